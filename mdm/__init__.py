@@ -1,0 +1,1 @@
+"""Open master data management."""

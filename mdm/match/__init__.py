@@ -1,0 +1,1 @@
+"""Keys, comparisons, training and scoring."""

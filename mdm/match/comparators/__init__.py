@@ -1,0 +1,1 @@
+"""One module per way of comparing two values."""

@@ -1,0 +1,1 @@
+"""Entity types, configuration and errors."""

@@ -1,0 +1,79 @@
+"""Attributes: an entity type's fields, gathered into the values that are standardized and compared."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, cast
+
+from mdm.model.fields import ChildList, Field, FieldType
+
+Kind = Literal[
+    "person_name", "business_name", "address", "coordinates",
+    "phone", "email", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
+]  # fmt: skip
+
+COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
+    "person_name": ("person_name", "title", "given_name", "middle_name", "family_name", "generation"),
+    "address": ("address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"),
+    "coordinates": ("coordinates", "latitude", "longitude"),
+}
+
+# All fields of these kinds are one attribute, so that a home phone can match a mobile.
+_POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The fields that together give one value of an attribute."""
+
+    fields: dict[FieldType, str] = field(default_factory=dict)
+    child: str | None = None
+    """The child list that holds the fields, which then give one value per child row."""
+    subtype: str | None = None
+    """The child list's subtype field."""
+    group: str | None = None
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One sort of evidence. A record has any number of values of it."""
+
+    name: str
+    kind: Kind
+    origins: list[Origin]
+    issuer: str | None = None
+    standardizer: str | None = None
+
+
+def kind_of(field_type: FieldType) -> Kind:
+    return next((kind for kind, types in COMPOSITE_KINDS.items() if field_type in types), cast(Kind, field_type))
+
+
+def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildList]) -> list[Attribute]:
+    """The attributes that the matched fields make, in order of name."""
+    attributes: dict[str, Attribute] = {}
+    places = [(None, None, fields), *((name, child.subtype, child.fields) for name, child in children.items())]
+    for child, subtype, members in places:
+        for name, spec in members.items():
+            if not spec.match or name == subtype:
+                continue
+            kind = kind_of(spec.type)
+            label = spec.attribute or _default_name(kind, spec, f"{child}.{name}" if child else name)
+            attribute = attributes.setdefault(label, Attribute(label, kind, [], spec.issuer, spec.standardizer))
+            if attribute.kind != kind:
+                raise ValueError(f"field '{name}' is a {kind}, but the attribute '{label}' is a {attribute.kind}")
+            _origin_with_room(attribute, Origin({}, child, subtype, spec.group), spec.type).fields[spec.type] = name
+    return [attributes[name] for name in sorted(attributes)]
+
+
+def _default_name(kind: Kind, spec: Field, path: str) -> str:
+    if kind in _POOLED_KINDS:
+        return kind
+    return spec.issuer or path
+
+
+def _origin_with_room(attribute: Attribute, fresh: Origin, field_type: FieldType) -> Origin:
+    for origin in attribute.origins:
+        if (origin.child, origin.group) == (fresh.child, fresh.group) and field_type not in origin.fields:
+            return origin
+    attribute.origins.append(fresh)
+    return fresh

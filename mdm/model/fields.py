@@ -1,0 +1,51 @@
+"""Typed fields and child lists."""
+
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from mdm.model.settings import Settings
+
+FieldType = Literal[
+    "person_name", "title", "given_name", "middle_name", "family_name", "generation",
+    "business_name",
+    "address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country",
+    "coordinates", "latitude", "longitude",
+    "phone", "email", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
+]  # fmt: skip
+"""`person_name` and `address` hold a whole value, or as much of it as the other fields leave out.
+`code` is a category or reference, `string` a short label, and `text` a title or description."""
+
+
+class Field(Settings):
+    """One field. In `mdm.yaml`, its type alone may stand for the whole."""
+
+    type: FieldType
+    issuer: str | None = None
+    """Who issues an identifier. Identifiers are compared only within one issuer."""
+    group: str | None = None
+    """Tells apart two names or addresses of one record, such as `home` and `work`."""
+    attribute: str | None = None
+    """What the field is compared as. Set it to keep, say, a mother's name apart from the person's own."""
+    match: bool = True
+    """Whether the field is evidence, or only carried into the golden record."""
+    sensitive: bool | None = None
+    standardizer: str | None = None
+    """A plug-in that replaces the type's own standardizer."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_type_alone(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else value
+
+    @property
+    def masked(self) -> bool:
+        return self.type == "identifier" if self.sensitive is None else self.sensitive
+
+
+class ChildList(Settings):
+    """Rows of which a record may hold any number, such as addresses."""
+
+    fields: dict[str, Field]
+    subtype: str | None = None
+    """The field that says what sort of row this is, such as billing or shipping."""

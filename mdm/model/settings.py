@@ -1,0 +1,15 @@
+"""The base of every section of `mdm.yaml`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Settings(BaseModel):
+    """Immutable, and refuses unknown keys so that a misspelt setting is never ignored."""
+
+    # Building every schema at import would slow the commands that validate only a few.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+DateOrder = Literal["dmy", "mdy", "ymd"]

@@ -1,0 +1,7 @@
+"""The `standardization` section of `mdm.yaml`."""
+
+from mdm.model.settings import Settings
+
+
+class Standardization(Settings):
+    pass

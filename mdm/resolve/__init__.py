@@ -1,0 +1,1 @@
+"""Scores, judgements and constraints in; entities and their EUIDs out."""

@@ -1,0 +1,1 @@
+"""One module per use case: the only layer that joins engine and store."""

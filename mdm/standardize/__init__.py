@@ -1,0 +1,1 @@
+"""Parse, normalize and encode values."""

@@ -1,0 +1,1 @@
+"""The master index's schema, queries and bulk load."""

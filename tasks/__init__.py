@@ -1,0 +1,1 @@
+"""Prefect tasks: thin, coarse, one per stage."""

@@ -1,0 +1,106 @@
+"""Fixtures for every test: both databases, and the command line as a user runs it."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With MDM_TEST_NO_SKIPS set, as it is in CI, a skipped test fails."""
+    report = yield
+    if report.skipped and os.environ.get("MDM_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"No test may be skipped here: {report.longrepr}"
+    return report
+
+
+def _free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@pytest.fixture
+def free_port():
+    return _free_port()
+
+
+def _postgres_programs():
+    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
+    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    return next((program.parent for program in on_path + packaged), None)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL, less the database's name, of a PostgreSQL server that lives as long as the test run."""
+    programs = _postgres_programs()
+    if programs is None:
+        pytest.skip("PostgreSQL is not installed: install the system package `postgresql`")
+    user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    port, password = _free_port(), uuid.uuid4().hex
+    with tempfile.TemporaryDirectory(prefix="mdm-postgres-") as folder:
+        Path(folder, "password").write_text(password)
+        if user:
+            shutil.chown(folder, user)
+            shutil.chown(Path(folder, "password"), user)
+
+        def run(program, *arguments):
+            command = [programs / program, "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "-U", "mdm", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--locale=C", "--no-sync")
+        options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
+        run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
+        try:
+            yield f"postgresql://mdm:{password}@127.0.0.1:{port}"
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty PostgreSQL database."""
+    import psycopg
+
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        yield f"{postgres_server}/{name}"
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'index.db'}"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session")
+def mdm():
+    """Runs the command in a process of its own: `mdm("status", "--json", hub=folder).stdout`.
+
+    It must succeed unless `ok=False`, when it must fail. It may never print a traceback.
+    """
+
+    def run(*arguments, hub=None, ok=True, env=None, **options):
+        command = [Path(sys.executable).with_name("mdm"), *(["--hub", hub] if hub else []), *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert (result.returncode == 0) == ok, result.stdout + result.stderr
+        return result
+
+    return run

@@ -1,9 +1,36 @@
 """The `mdm` command."""
 
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+@app.callback()
+def _choose_hub(
+    context: typer.Context,
+    hub: Annotated[
+        Path, typer.Option(envvar="MDM_HUB", metavar="DIR", help="The folder that holds mdm.yaml.")
+    ] = Path(),
+) -> None:
+    """Master data management: profile, cleanse, match and load a master index."""
+    context.obj = hub
+
+
+# One line per command, in the order of the help page.
+
+
 def main() -> None:
-    app()
+    os.umask(0o077)  # Whatever a command writes may hold personal data.
+    try:
+        app()
+    except MdmError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")

@@ -1,30 +1,22 @@
 """The whole of `mdm.yaml`."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, PrivateAttr, model_validator
 
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
-from mdm.model.settings import DateOrder, Settings
+from mdm.model.mistakes import must_be_one_of
+from mdm.model.settings import Settings
+from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
 
-
-class System(Settings):
-    unique: bool = False
-    """The system holds no two records of one entity."""
-    reference: bool = False
-    """Reference data: other systems link to its records, which are never merged with other reference records."""
-    locale: str | None = None
-    date_order: DateOrder | None = None
-
-
-class Source(Settings):
-    system: str
-    entity_type: str
-    path: str
+__all__ = ["HubConfig", "Source", "System"]
 
 
 class HubConfig(Settings):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
     database: str | None = None
     locale: str | None = None
     """Worked out from the values when absent."""
@@ -33,3 +25,35 @@ class HubConfig(Settings):
     systems: dict[str, System] = {}
     sources: dict[str, Source] = {}
     standardization: Standardization = Standardization()
+
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @property
+    def folder(self) -> Path:
+        """Where the relative paths of sources, word lists and plug-ins start."""
+        return self._folder
+
+    def within(self, folder: Path) -> "HubConfig":
+        config = self.model_copy()
+        config._folder = folder
+        return config
+
+    def sources_of(self, entity_type: str) -> dict[str, Source]:
+        return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
+
+    @model_validator(mode="after")
+    def _sources_name_what_exists(self) -> "HubConfig":
+        for name, source in self.sources.items():
+            place = ("sources", name)
+            must_be_one_of(source.system, self.systems, "system", *place, "system")
+            must_be_one_of(source.entity_type, self.entity_types, "entity type", *place, "entity_type")
+            entity = self.entity_types[source.entity_type]
+            for field in source.fields or ():
+                must_be_one_of(field, entity.fields, "field", *place, "fields", field)
+            for child, rows in source.children.items():
+                must_be_one_of(child, entity.children, "child list", *place, "children", child)
+                for number, row in enumerate(rows):
+                    for field in row:
+                        fields = entity.children[child].fields
+                        must_be_one_of(field, fields, "field", *place, "children", child, number, field)
+        return self

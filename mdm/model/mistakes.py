@@ -1,0 +1,25 @@
+"""How a section's validator points at the setting that is wrong."""
+
+from collections.abc import Collection
+
+Place = tuple[str | int, ...]
+
+
+class Mistake(ValueError):  # noqa: N818
+    """`place` leads from the section that raises it to the setting, so that the message can give its line."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place, self.problem = place, problem
+
+
+def choices(given: str, valid: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    near = get_close_matches(given.lower(), valid, n=1)
+    return (f"Did you mean '{near[0]}'? " if near else "") + f"Valid choices: {', '.join(valid) or 'none'}."
+
+
+def must_be_one_of(name: str, valid: Collection[str], what: str, *place: str | int) -> None:
+    if name not in valid:
+        raise Mistake(place, f"there is no {what} '{name}'. {choices(name, valid)}")

@@ -1,0 +1,72 @@
+"""Systems, their sources, and how a source's columns become an entity type's fields."""
+
+from typing import Any
+
+from pydantic import model_validator
+
+from mdm.model.patterns import Pattern
+from mdm.model.settings import DateOrder, Settings
+
+
+class LocalIdRule(Settings):
+    """What a system's local ids look like. A row whose id does not is rejected."""
+
+    pattern: Pattern | None = None
+    min_length: int = 1
+    max_length: int = 255
+
+
+class System(Settings):
+    unique: bool = False
+    """The system holds no two records of one entity."""
+    reference: bool = False
+    """Reference data: other systems link to its records, which are never merged with other reference records."""
+    locale: str | None = None
+    date_order: DateOrder | None = None
+    local_id: LocalIdRule = LocalIdRule()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name_alone(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class Value(Settings):
+    """Where one value comes from. In `mdm.yaml`, a column's name or a list of them may stand for the whole."""
+
+    columns: list[str] = []
+    """Those that are not empty are joined."""
+    separator: str = " "
+    constant: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_columns_alone(cls, value: Any) -> Any:
+        if isinstance(value, str | list):
+            return {"columns": [value] if isinstance(value, str) else value}
+        return value
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> "Value":
+        if bool(self.columns) == (self.constant is not None):
+            raise ValueError("give either 'columns' or 'constant'.")
+        return self
+
+
+class Source(Settings):
+    system: str
+    entity_type: str
+    path: str
+    """Absolute, or from the hub's folder."""
+    reader: str | None = None
+    """A format or a plug-in. By default the file's extension decides."""
+    options: dict[str, str] = {}
+    """Passed to the reader."""
+    id: Value | None = None
+    """The local id. Without one it is a digest of the row."""
+    updated_at: str | None = None
+    """The column that says when the row last changed."""
+    fields: dict[str, Value] | None = None
+    """By default each field comes from the column of its own name."""
+    children: dict[str, list[dict[str, Value]]] = {}
+    """For each child list, one mapping per child row that a source row can hold."""

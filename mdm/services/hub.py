@@ -1,0 +1,99 @@
+"""A hub: one folder with `mdm.yaml`, its working files and, by default, its database."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mdm.model.config import HubConfig
+from mdm.model.config_file import parse_config
+from mdm.model.errors import ConfigError
+
+CONFIG_NAME = "mdm.yaml"
+_SECRETS_NAME = ".env"
+_PASSWORD = "MDM_DATABASE_PASSWORD"
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Hub:
+    folder: Path
+    config: HubConfig
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Hub":
+        folder = Path(folder).resolve()
+        if not (folder / CONFIG_NAME).is_file():
+            raise ConfigError(
+                f"{folder} is not a hub: it has no {CONFIG_NAME}. "
+                "Make one with `mdm init DIR FILE...`, or name one with `mdm --hub DIR`."
+            )
+        return cls(folder, read_config(folder / CONFIG_NAME))
+
+    @property
+    def work(self) -> Path:
+        """The folder of the stages' files, which others cannot enter whatever the caller's umask."""
+        return self._private("work")
+
+    @property
+    def reports(self) -> Path:
+        return self._private("reports")
+
+    @property
+    def database_url(self) -> str:
+        url = self.config.database or f"{_SQLITE}index.db"
+        return f"{_SQLITE}{self.folder / url.removeprefix(_SQLITE)}" if url.startswith(_SQLITE) else url
+
+    def with_database(self, url: str) -> "Hub":
+        """Records the URL in `mdm.yaml`, and its password apart from it."""
+        path = self.folder / CONFIG_NAME
+        line = database_line(self.folder, url)
+        text, replaced = re.subn(r"(?m)^database:.*$", lambda _: line, path.read_text("utf-8"))
+        path.write_text(text if replaced else f"{text.rstrip()}\n{line}\n", "utf-8")
+        return Hub.open(self.folder)
+
+    def _private(self, name: str) -> Path:
+        (self.folder / name).mkdir(mode=0o700, exist_ok=True)
+        return self.folder / name
+
+
+def read_config(path: Path) -> HubConfig:
+    """Reads an `mdm.yaml`. Its `${NAMES}` come from the environment, or else from the `.env` file beside it."""
+    try:
+        text = path.read_text("utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    secrets: dict[str, str] = {}
+    if (path.parent / _SECRETS_NAME).is_file():
+        from dotenv import dotenv_values
+
+        stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
+        secrets = {name: value for name, value in stored.items() if value is not None}
+    return parse_config(text, path, secrets | dict(os.environ))
+
+
+def database_line(folder: Path, url: str) -> str:
+    """The `database` setting for a URL. A password in it moves to the hub's `.env`, so `mdm.yaml` can be shared."""
+    import json
+
+    if not re.match(r"(sqlite:///.|postgres(ql)?(\+psycopg)?://)", url):
+        raise ConfigError("--database takes postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
+    if url.startswith(_SQLITE):
+        url = f"{_SQLITE}{Path(url.removeprefix(_SQLITE)).resolve()}"
+    elif (password := _password(url)) and not password.startswith("${"):
+        from dotenv import set_key
+
+        (folder / _SECRETS_NAME).touch(mode=0o600)
+        set_key(folder / _SECRETS_NAME, _PASSWORD, password)
+        url = url.replace(f":{password}@", f":${{{_PASSWORD}}}@", 1).replace(
+            f"password={password}", f"password=${{{_PASSWORD}}}", 1
+        )
+    return f"database: {json.dumps(url, ensure_ascii=False)}"
+
+
+def _password(url: str) -> str | None:
+    found = re.match(r"[^/]*//[^:/]*:(.*)@", url) or re.search(r"(?:^|&)password=([^&]*)", urlsplit(url).query)
+    return found[1] if found else None

@@ -1,0 +1,33 @@
+"""What differs between the databases."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import polars as pl
+from sqlalchemy import URL, Connection, Engine, Select, Table
+
+
+class Backend(Protocol):
+    """Met by the modules `sqlite` and `postgresql`."""
+
+    def make_engine(self, url: URL) -> Engine: ...
+
+    def lock_schema(self, connection: Connection) -> None:
+        """Keeps other migrations out until the transaction ends."""
+
+    def constraints_lifted(self, connection: Connection, tables: Sequence[Table]) -> AbstractContextManager[None]:
+        """Drops constraints and indexes, then restores and validates them. On failure, a rollback restores them."""
+
+    def copy_in(self, connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None: ...
+
+    def copy_out(self, connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+        """Runs a query for numbers and text."""
+
+    def empty(self, connection: Connection, tables: Sequence[Table]) -> None: ...
+
+    def unenforced(self, connection: Connection, tables: Sequence[Table]) -> list[str]:
+        """The constraints and indexes that exist but cannot be trusted."""
+
+    def explain(self, error: BaseException) -> str:
+        """A driver's error, without the row values that its own message may quote."""

@@ -1,0 +1,110 @@
+"""Opening the master index, and transactions on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import polars as pl
+from sqlalchemy import Connection, Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from mdm.model.errors import ConfigError, MdmError
+from mdm.store import schema
+from mdm.store.backend import Backend
+
+VERSION_TABLE = "mdm_version"
+
+
+class DatabaseError(MdmError):
+    """The database cannot be reached, or refused a statement."""
+
+
+def _backend(name: str) -> Backend:
+    if name == "sqlite":
+        from mdm.store import sqlite
+
+        return sqlite
+    if name in ("postgresql", "postgres"):
+        from mdm.store import postgresql
+
+        return postgresql
+    raise ConfigError(f"The master index cannot be kept in '{name}'. Give a postgresql:// or sqlite:/// URL.")
+
+
+class Database:
+    """Creates or migrates the tables on opening."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url)
+        except (ArgumentError, ValueError):
+            raise ConfigError("The database is not a URL such as postgresql://user@host:5432/name.") from None
+        self.name = parsed.set(query={}).render_as_string(hide_password=True)
+        self.backend = _backend(parsed.get_backend_name())
+        self.engine = self.backend.make_engine(parsed)
+        with self.reading() as connection:
+            revision = _revision(connection)
+        if revision != schema.REVISION:
+            from mdm.store.migrations import upgrade
+
+            with self.writing() as connection:
+                self.backend.lock_schema(connection)
+                upgrade(connection, _revision(connection), VERSION_TABLE)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Every statement sees the index as it stood at one moment."""
+        options = {"isolation_level": "REPEATABLE READ"} if self.engine.name == "postgresql" else {}
+        with self._transaction(**options) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, *, bulk: bool = False) -> Iterator[Connection]:
+        """Commits at the end, or rolls back. With `bulk`, the caller answers for the foreign keys."""
+        with self._transaction(writes=True, bulk=bulk) as connection:
+            yield connection
+
+    @contextmanager
+    def _transaction(self, **options: Any) -> Iterator[Connection]:
+        problem = "Cannot reach the database {}: {}. Check the URL, and that the server is running."
+        try:
+            with self.engine.connect() as connection:
+                problem = "The database {} failed: {}."
+                with connection.execution_options(**options).begin():
+                    yield connection
+        except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = self.backend.explain(getattr(error, "orig", error))
+            raise DatabaseError(problem.format(self.name, cause)) from None
+
+    def frame(self, connection: Connection, query: Select[Any]) -> pl.DataFrame:
+        """A query's rows in bulk. JSON comes as text."""
+        types = {name: _polars_type(selected.type) for name, selected in query.selected_columns.items()}
+        as_text = [
+            cast(selected, Text).label(name) if types[name] == pl.String else selected
+            for name, selected in query.selected_columns.items()
+        ]
+        frame = self.backend.copy_out(connection, query.with_only_columns(*as_text), pl.Schema(types))
+        instants = [name for name, c in query.selected_columns.items() if isinstance(c.type, schema.Instant)]
+        return frame.with_columns(_instant(name, self.engine.name) for name in instants)
+
+
+def _instant(name: str, dialect: str) -> pl.Expr:
+    return pl.col(name).str.to_datetime("%F %T%.f" + "%#z" * (dialect == "postgresql"), time_unit="us", time_zone="UTC")
+
+
+def _polars_type(kind: object) -> pl.DataType:
+    if isinstance(kind, Integer):
+        return pl.Int64()
+    return pl.Float64() if isinstance(kind, Double) else pl.String()
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))

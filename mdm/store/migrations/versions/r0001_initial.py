@@ -1,0 +1,199 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ID = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "mdm_counters",
+        sa.Column("counters_id", ID, autoincrement=False, nullable=False),
+        sa.Column("last_entity", ID, nullable=False),
+        sa.Column("last_record", ID, nullable=False),
+        sa.Column("last_transaction", ID, nullable=False),
+        sa.Column("last_event", ID, nullable=False),
+        sa.PrimaryKeyConstraint("counters_id", name=op.f("mdm_counters_pk")),
+    )
+    op.create_table(
+        "mdm_entities",
+        sa.Column("entity_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("euid", NAME, nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("survivor_id", ID, nullable=True),
+        sa.ForeignKeyConstraint(["survivor_id"], ["mdm_entities.entity_id"], name=op.f("mdm_entities_survivor_id_fk")),
+        sa.PrimaryKeyConstraint("entity_id", name=op.f("mdm_entities_pk")),
+    )
+    op.create_index("mdm_entities_one_per_euid", "mdm_entities", ["euid"], unique=True)
+    op.create_table(
+        "mdm_loads",
+        sa.Column("image", NAME, nullable=False),
+        sa.Column("inputs", NAME, nullable=False),
+        sa.Column("committed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("image", name=op.f("mdm_loads_pk")),
+    )
+    op.create_table(
+        "mdm_models",
+        sa.Column("model_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("config", sa.JSON(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
+    )
+    op.create_table(
+        "mdm_record_keys",
+        sa.Column("key", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("record_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("model_id", sa.SmallInteger(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("key", "record_id", "model_id", name=op.f("mdm_record_keys_pk")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "mdm_transactions",
+        sa.Column("transaction_id", ID, autoincrement=False, nullable=False),
+        sa.Column("kind", NAME, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("committed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("transaction_id", name=op.f("mdm_transactions_pk")),
+    )
+    op.create_index("mdm_transactions_by_time", "mdm_transactions", ["committed_at"])
+    op.create_table(
+        "mdm_golden_records",
+        sa.Column("entity_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("origins", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_golden_records_entity_id_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_golden_records_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("entity_id", name=op.f("mdm_golden_records_pk")),
+    )
+    op.create_table(
+        "mdm_records",
+        sa.Column("record_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_id", ID, nullable=True),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("system", NAME, nullable=False),
+        sa.Column("local_id", NAME, nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_records_entity_id_fk")),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_records_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("record_id", name=op.f("mdm_records_pk")),
+    )
+    op.create_index("mdm_records_by_entity", "mdm_records", ["entity_id"])
+    op.create_index("mdm_records_one_per_local_id", "mdm_records", ["local_id", "system", "entity_type"], unique=True)
+    op.create_table(
+        "mdm_rejects",
+        sa.Column("reject_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_rejects_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("reject_id", name=op.f("mdm_rejects_pk")),
+    )
+    op.create_table(
+        "mdm_assumed_matches",
+        sa.Column("match_id", ID, autoincrement=False, nullable=False),
+        sa.Column("record_id", ID, nullable=False),
+        sa.Column("partner_id", ID, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("model_id", ID, nullable=False),
+        sa.Column("weight", sa.Double(), nullable=True),
+        sa.Column("probability", sa.Double(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=True),
+        sa.Column("status", NAME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["partner_id"], ["mdm_records.record_id"], name=op.f("mdm_assumed_matches_partner_id_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["record_id"], ["mdm_records.record_id"], name=op.f("mdm_assumed_matches_record_id_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_assumed_matches_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("match_id", name=op.f("mdm_assumed_matches_pk")),
+    )
+    op.create_index("mdm_assumed_matches_by_partner", "mdm_assumed_matches", ["partner_id"])
+    op.create_index("mdm_assumed_matches_by_record", "mdm_assumed_matches", ["record_id"])
+    op.create_table(
+        "mdm_child_rows",
+        sa.Column("record_id", ID, autoincrement=False, nullable=False),
+        sa.Column("child", NAME, nullable=False),
+        sa.Column("position", ID, autoincrement=False, nullable=False),
+        sa.Column("subtype", sa.Text(), nullable=True),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_child_rows_record_id_fk")),
+        sa.PrimaryKeyConstraint("record_id", "child", "position", name=op.f("mdm_child_rows_pk")),
+    )
+    op.create_table(
+        "mdm_events",
+        sa.Column("event_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("entity_id", ID, nullable=True),
+        sa.Column("record_id", ID, nullable=True),
+        sa.Column("kind", NAME, nullable=False),
+        sa.ForeignKeyConstraint(["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_events_entity_id_fk")),
+        sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_events_record_id_fk")),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_events_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("event_id", name=op.f("mdm_events_pk")),
+    )
+    op.create_index("mdm_events_by_entity", "mdm_events", ["entity_id"])
+    op.create_index("mdm_events_by_record", "mdm_events", ["record_id"])
+    op.create_table(
+        "mdm_potential_duplicates",
+        sa.Column("duplicate_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_a", ID, nullable=False),
+        sa.Column("entity_b", ID, nullable=False),
+        sa.Column("record_a", ID, nullable=False),
+        sa.Column("record_b", ID, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("model_id", ID, nullable=False),
+        sa.Column("weight", sa.Double(), nullable=True),
+        sa.Column("probability", sa.Double(), nullable=True),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("status", NAME, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["entity_a"], ["mdm_entities.entity_id"], name=op.f("mdm_potential_duplicates_entity_a_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["entity_b"], ["mdm_entities.entity_id"], name=op.f("mdm_potential_duplicates_entity_b_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["record_a"], ["mdm_records.record_id"], name=op.f("mdm_potential_duplicates_record_a_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["record_b"], ["mdm_records.record_id"], name=op.f("mdm_potential_duplicates_record_b_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"],
+            ["mdm_transactions.transaction_id"],
+            name=op.f("mdm_potential_duplicates_transaction_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("duplicate_id", name=op.f("mdm_potential_duplicates_pk")),
+    )
+    op.create_index("mdm_potential_duplicates_by_entity_a", "mdm_potential_duplicates", ["entity_a"])
+    op.create_index("mdm_potential_duplicates_by_entity_b", "mdm_potential_duplicates", ["entity_b"])
+    op.execute("INSERT INTO mdm_counters VALUES (1, 0, 0, 0, 0)")

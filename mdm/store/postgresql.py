@@ -1,0 +1,99 @@
+"""What is particular to PostgreSQL."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+import polars as pl
+import psycopg
+from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, text
+
+_SCHEMA_LOCK = 0x6D646D
+
+# Read from the catalogue, so that what an administrator added comes back too. Foreign keys first.
+_CONSTRAINTS = text("""
+    SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
+    WHERE contype IN ('f', 'p', 'u') AND ARRAY[conrelid, confrelid] && CAST(:tables AS regclass[])::oid[]
+    ORDER BY contype, conname
+""")
+_INDEXES = text("""
+    SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
+    WHERE indrelid = ANY(CAST(:tables AS regclass[]))
+""")
+_UNENFORCED = text("""
+    SELECT conname::text FROM pg_constraint WHERE NOT convalidated AND conrelid = ANY(CAST(:tables AS regclass[]))
+    UNION SELECT indexrelid::regclass::text FROM pg_index
+    WHERE NOT indisvalid AND indrelid = ANY(CAST(:tables AS regclass[]))
+""")
+
+
+def make_engine(url: URL) -> Engine:
+    defaults = {"connect_timeout": "10", "application_name": "mdm", "client_encoding": "utf8"}
+    return create_engine(
+        url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)), hide_parameters=True
+    )
+
+
+def _driver(connection: Connection) -> psycopg.Connection[Any]:
+    return cast(psycopg.Connection[Any], connection.connection.driver_connection)
+
+
+def lock_schema(connection: Connection) -> None:
+    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _SCHEMA_LOCK})
+
+
+@contextmanager
+def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Iterator[None]:
+    run, names = _driver(connection).execute, {"tables": [table.name for table in tables]}
+    run("SET LOCAL statement_timeout = 0; SET LOCAL maintenance_work_mem = '512MB'; SET LOCAL work_mem = '128MB'")
+    constraints = connection.execute(_CONSTRAINTS, names).all()
+    for table, name, _ in constraints:
+        run(f"ALTER TABLE {table} DROP CONSTRAINT {name}")
+    indexes = connection.execute(_INDEXES, names).all()
+    for name, _ in indexes:
+        run(f"DROP INDEX {name}")
+    yield
+    for _, definition in indexes:
+        run(definition)
+    run(f"ANALYZE {', '.join(names['tables'])}")  # Foreign keys are validated by joins, which need statistics.
+    for table, name, definition in reversed(constraints):
+        run(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
+
+
+def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
+    columns = ", ".join(f'"{column.name}"' for column in table.columns)
+    with _driver(connection).cursor().copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT csv)") as copy:
+        for batch in batches:
+            buffer = io.BytesIO()
+            batch.select(table.columns.keys()).write_csv(buffer, include_header=False)
+            copy.write(buffer.getbuffer())
+
+
+def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+    statement = query.compile(connection, compile_kwargs={"render_postcompile": True})
+    buffer = io.BytesIO()
+    with (
+        _driver(connection)
+        .cursor()
+        .copy(f"COPY ({statement}) TO STDOUT (FORMAT csv, HEADER)", statement.params) as copy
+    ):
+        buffer.writelines(copy)
+    return pl.read_csv(buffer.getvalue(), schema=schema)
+
+
+def empty(connection: Connection, tables: Sequence[Table]) -> None:
+    connection.execute(text(f"TRUNCATE {', '.join(table.name for table in tables)}"))
+
+
+def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
+    return list(connection.scalars(_UNENFORCED, {"tables": [table.name for table in tables]}))
+
+
+def explain(error: BaseException) -> str:
+    if not isinstance(error, psycopg.Error):
+        return type(error).__name__
+    # Classes 22 and 23 are about data, and P0 is whatever a trigger chose to say.
+    if error.sqlstate and error.sqlstate[:2] in ("22", "23", "P0"):
+        return " ".join(filter(None, [type(error).__name__, error.diag.constraint_name or error.diag.table_name]))
+    return error.diag.message_primary or str(error).partition("\n")[0]

@@ -1,0 +1,220 @@
+"""The master index's tables, the same on both databases."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+REVISION = "0001"
+"""The migration that gives these tables."""
+
+metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
+
+
+class Instant(TypeDecorator[datetime]):
+    """A time in UTC. SQLite would keep the clock's reading and drop the zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+# SQLite stores rows in the order of a key declared INTEGER, and then needs no index for it.
+Id = BigInteger().with_variant(Integer, "sqlite")
+# Compared byte by byte: quick to index, and in the same order on both databases.
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _key(name: str, *references: ForeignKey) -> Column[int]:
+    return Column(name, Id, *references, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any, *references: ForeignKey) -> Column[Any]:
+    return Column(name, kind, *references, nullable=False)
+
+
+def _to(table: Table) -> ForeignKey:
+    return ForeignKey(next(iter(table.primary_key)))
+
+
+# One row. A writer locks it first and holds it to the commit, so these numbers are in commit order.
+counters = Table(
+    "mdm_counters",
+    metadata,
+    _key("counters_id"),
+    _required("last_entity", Id),
+    _required("last_record", Id),
+    _required("last_transaction", Id),
+    _required("last_event", Id),
+)
+
+# Nothing refers to the next two tables, so a bulk load never locks their readers out.
+loads = Table(
+    "mdm_loads",
+    metadata,
+    Column("image", Name, primary_key=True),
+    _required("inputs", Name),
+    _required("committed_at", Instant),
+)
+
+models = Table(
+    "mdm_models",
+    metadata,
+    _key("model_id"),
+    _required("entity_type", Name),
+    _required("status", Name),  # active or retired
+    _required("config", JSON),  # the rules of mdm.yaml, as they were
+    _required("body", Text),
+)
+
+transactions = Table(
+    "mdm_transactions",
+    metadata,
+    _key("transaction_id"),
+    _required("kind", Name),
+    _required("actor", Text),
+    Column("reason", Text),
+    _required("committed_at", Instant),
+    Index("mdm_transactions_by_time", "committed_at"),
+)
+
+entities = Table(
+    "mdm_entities",
+    metadata,
+    _key("entity_id"),
+    _required("entity_type", Name),
+    _required("euid", Name),
+    _required("status", Name),  # active, or retired for good: its row stays so that the EUID is not issued again
+    Column("survivor_id", Id, ForeignKey("mdm_entities.entity_id")),
+    Index("mdm_entities_one_per_euid", "euid", unique=True),
+)
+
+# In the next two, transaction_id is the transaction that wrote the row's present values.
+records = Table(
+    "mdm_records",
+    metadata,
+    _key("record_id"),
+    Column("entity_id", Id, _to(entities)),
+    _required("transaction_id", Id, _to(transactions)),
+    Column("updated_at", Instant),  # by the source's own clock
+    _required("received_at", Instant),
+    _required("entity_type", Name),
+    _required("system", Name),
+    _required("local_id", Name),
+    _required("status", Name),  # only an active record counts towards keys and the golden record
+    _required("data", JSON),  # fields and child lists, as they came
+    Index("mdm_records_one_per_local_id", "local_id", "system", "entity_type", unique=True),
+    Index("mdm_records_by_entity", "entity_id"),
+)
+
+golden_records = Table(
+    "mdm_golden_records",
+    metadata,
+    _key("entity_id", _to(entities)),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("data", JSON),
+    _required("origins", JSON),
+)
+
+# The child lists in `records.data` again, a row each, for SQL.
+child_rows = Table(
+    "mdm_child_rows",
+    metadata,
+    _key("record_id", _to(records)),
+    Column("child", Name, primary_key=True),
+    _key("position"),
+    Column("subtype", Text),
+    _required("data", JSON),
+)
+
+# Ten rows a record, so it is kept to 16 bytes and one index. A record's keys are found by computing them again,
+# and `mdm check` stands in for a foreign key.
+record_keys = Table(
+    "mdm_record_keys",
+    metadata,
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
+    Column("record_id", Integer, primary_key=True, autoincrement=False),
+    Column("model_id", SmallInteger, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
+)
+
+assumed_matches = Table(
+    "mdm_assumed_matches",
+    metadata,
+    _key("match_id"),
+    _required("record_id", Id, _to(records)),
+    _required("partner_id", Id, _to(records)),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("model_id", Id),
+    Column("weight", Double),
+    Column("probability", Double),
+    Column("rule", Text),
+    _required("status", Name),  # active or undone
+    Index("mdm_assumed_matches_by_record", "record_id"),
+    Index("mdm_assumed_matches_by_partner", "partner_id"),
+)
+
+potential_duplicates = Table(
+    "mdm_potential_duplicates",
+    metadata,
+    _key("duplicate_id"),
+    _required("entity_a", Id, _to(entities)),
+    _required("entity_b", Id, _to(entities)),
+    _required("record_a", Id, _to(records)),
+    _required("record_b", Id, _to(records)),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("model_id", Id),
+    Column("weight", Double),
+    Column("probability", Double),
+    _required("entity_type", Name),
+    Column("reason", Text),
+    _required("status", Name),  # open or closed
+    Index("mdm_potential_duplicates_by_entity_a", "entity_a"),
+    Index("mdm_potential_duplicates_by_entity_b", "entity_b"),
+)
+
+# The feed, and the history of membership. A record's last `linked` event names its entity. No personal data.
+events = Table(
+    "mdm_events",
+    metadata,
+    _key("event_id"),
+    _required("transaction_id", Id, _to(transactions)),
+    Column("entity_id", Id, _to(entities)),
+    Column("record_id", Id, _to(records)),
+    _required("kind", Name),
+    Index("mdm_events_by_entity", "entity_id"),
+    Index("mdm_events_by_record", "record_id"),
+)
+
+rejects = Table(
+    "mdm_rejects",
+    metadata,
+    _key("reject_id"),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("entity_type", Name),
+    _required("source", Name),
+    _required("data", JSON),  # the row's position, its original text and every reason
+)
+
+INDEX_TABLES = [table for table in metadata.sorted_tables if table is not counters]
+"""All that a load fills and that starting over empties, referenced tables first."""

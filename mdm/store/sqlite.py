@@ -1,0 +1,99 @@
+"""What is particular to SQLite."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import polars as pl
+from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event
+
+from mdm.model.errors import ConfigError, MdmError
+
+_ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
+
+
+def make_engine(url: URL) -> Engine:
+    if not url.database or url.database == ":memory:":
+        raise ConfigError("A SQLite database needs a file, as in sqlite:///index.db.")
+    try:
+        if not (file := Path(url.database)).exists():
+            file.touch(mode=0o600)
+    except OSError as error:
+        raise ConfigError(f"Cannot create the database {url.database}: {error.strerror}.") from None
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 60, "isolation_level": None})
+
+    @event.listens_for(engine, "connect")
+    def configure(driver: sqlite3.Connection, _: object) -> None:
+        driver.execute("PRAGMA journal_mode = WAL")
+        driver.execute("PRAGMA synchronous = FULL")
+
+    # The driver would leave DDL and reads outside the transaction.
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        options, driver = connection.get_execution_options(), _driver(connection)
+        driver.execute(f"PRAGMA foreign_keys = {not options.get('bulk')}")  # Cannot change once begun.
+        driver.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+
+    return engine
+
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+def lock_schema(connection: Connection) -> None:
+    """A writing transaction already has the whole file to itself."""
+
+
+@contextmanager
+def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Iterator[None]:
+    run, names = _driver(connection).execute, {table.name for table in tables}
+    run("PRAGMA cache_size = -262144")
+    catalogue = run("SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL")
+    indexes = [(name, definition) for table, name, definition in catalogue.fetchall() if table in names]
+    for name, _ in indexes:
+        run(f"DROP INDEX {connection.dialect.identifier_preparer.quote_identifier(name)}")
+    yield
+    for _, definition in indexes:
+        run(definition)
+    if broken := run("PRAGMA foreign_key_check").fetchone():
+        raise MdmError(f"A row of {broken[0]} refers to a missing row of {broken[2]}.")
+
+
+def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
+    driver, names = _driver(connection), table.columns.keys()
+    columns = ", ".join(f'"{name}"' for name in names)
+    insert = f"INSERT INTO {table.name} ({columns}) VALUES "
+    row, width = f"({', '.join('?' * len(names))})", len(names) * _ROWS_PER_INSERT
+    for batch in batches:
+        batch = batch.select(names).with_columns(pl.col(pl.Datetime("us", "UTC")).dt.to_string("%F %T%.6f"))
+        values: list[Any] = [None] * (batch.height * batch.width)
+        for place, column in enumerate(batch):
+            values[place :: batch.width] = column.to_list()
+        for start in range(0, len(values), width):
+            part = values[start : start + width]
+            driver.execute(insert + ", ".join([row] * (len(part) // batch.width)), part)
+
+
+def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+    with connection.execute(query) as result:
+        assert result.cursor
+        # The driver's own tuples: wrapping each in a Row would double the time.
+        batches = iter(lambda: result.cursor.fetchmany(100_000), [])
+        return pl.concat([schema.to_frame(), *(pl.DataFrame(rows, schema, orient="row") for rows in batches)])
+
+
+def empty(connection: Connection, tables: Sequence[Table]) -> None:
+    connection.exec_driver_sql("PRAGMA secure_delete = ON")
+    for table in reversed(tables):
+        connection.execute(table.delete())
+
+
+def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
+    return [problem for problem in connection.exec_driver_sql("PRAGMA integrity_check(5)").scalars() if problem != "ok"]
+
+
+def explain(error: BaseException) -> str:
+    return str(error)  # SQLite names constraints and columns, never values.

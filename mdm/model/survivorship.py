@@ -1,7 +1,122 @@
 """The `survivorship` section of `mdm.yaml`."""
 
+from collections.abc import Collection, Container, Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from mdm.model.attributes import Attribute, gather_attributes
+from mdm.model.fields import ChildList, Field
+from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.settings import Settings
+
+RuleName = Literal[
+    "system_priority", "most_recent", "most_recent_at_source", "most_frequent", "most_agreed", "most_complete",
+    "valid", "union",
+]  # fmt: skip
+
+_NEEDS_SYSTEMS = "system_priority needs `systems`, a list with the most trusted first."
+
+
+def _check_rules(rules: list[str]) -> list[str]:
+    for rule in rules:
+        if rule not in get_args(RuleName) and ":" not in rule:
+            raise ValueError(
+                f"'{rule}' is not a survivorship rule. Choose from {', '.join(get_args(RuleName))}, "
+                "or name a plug-in as module:function or plugin:NAME"
+            )
+    if "union" in rules and len(rules) > 1:
+        raise ValueError("union keeps every value, so it cannot be listed with other rules")
+    return rules
+
+
+Rules = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), AfterValidator(_check_rules)
+]
+"""Applied in order: each settles what those before it left tied."""
+
+
+class Survival(Settings):
+    """How one field, group of fields or child list survives. In `mdm.yaml`, its rules may stand for the whole."""
+
+    rules: Rules = []
+    fields: list[str] = []
+    """Makes a group of these fields, which then all come from one record."""
+    systems: list[str] | None = None
+    """Replaces the entity type's order of trust."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_rules_alone(cls, value: Any) -> Any:
+        return {"rules": value} if isinstance(value, str | list) else value
 
 
 class Survivorship(Settings):
-    pass
+    systems: list[str] = []
+    """Most trusted first. Systems left out come last."""
+    default: Rules = []
+    """For the fields that `fields` does not name."""
+    fields: dict[str, Survival] = {}
+    """By the name of a field, a child list or a group."""
+
+    def members(self, fields: Mapping[str, Field], natural: Mapping[str, Attribute]) -> dict[str, list[str]]:
+        """Each group's fields. A field named here leaves the name or address that it is part of."""
+        members: dict[str, list[str]] = {}
+        taken: set[str] = set()
+        for name, survival in self.fields.items():
+            if own := survival.fields or ([name] if name in fields and name not in natural else []):
+                if twice := taken.intersection(own):
+                    raise Mistake(("fields", name), f"the field '{min(twice)}' is in two groups. Keep it in one.")
+                members[name] = list(dict.fromkeys(own))
+                taken.update(own)
+        for name, attribute in natural.items():
+            if left := [field for field in fields_of(attribute) if field not in taken]:
+                members[_unused(name, members)] = left
+        return members
+
+    def check(self, fields: Mapping[str, Field], children: Mapping[str, ChildList], _: object = None) -> None:
+        natural = natural_groups(fields, children)
+        if "system_priority" in self.default and not self.systems:
+            raise Mistake(("default",), _NEEDS_SYSTEMS)
+        for name, survival in self.fields.items():
+            if not survival.fields:
+                must_be_one_of(name, sorted({*natural, *fields, *children}), "field or group", "fields", name)
+            elif name in children:
+                raise Mistake(("fields", name), "a child list survives in whole rows, so it takes no `fields`.")
+            for field in survival.fields:
+                must_be_one_of(field, fields, "field", "fields", name, "fields")
+            if "system_priority" in survival.rules and not (survival.systems or self.systems):
+                raise Mistake(("fields", name), _NEEDS_SYSTEMS)
+        self.members(fields, natural)
+
+    def check_systems(self, systems: Collection[str], *place: str) -> None:
+        for system in self.systems:
+            must_be_one_of(system, systems, "system", *place, "systems")
+        for name, survival in self.fields.items():
+            for system in survival.systems or ():
+                must_be_one_of(system, systems, "system", *place, "fields", name, "systems")
+
+
+def natural_groups(fields: Mapping[str, Field], children: Container[str]) -> dict[str, Attribute]:
+    """Each name, address and pair of coordinates as a whole, and every other field alone."""
+    carried = {name: field.model_copy(update={"match": True}) for name, field in fields.items() if not field.match}
+    groups: dict[str, Attribute] = {}
+    for attribute in gather_attributes(fields, {}) + gather_attributes(carried, {}):
+        for origin in attribute.origins:
+            name, *others = own = list(origin.fields.values())
+            if others:
+                name = f"{origin.group}_{attribute.name}" if origin.group else attribute.name
+                name = _unused(name, groups, children, set(fields) - set(own))
+            groups[name] = replace(attribute, origins=[origin])
+    return groups
+
+
+def fields_of(attribute: Attribute) -> list[str]:
+    return list(attribute.origins[0].fields.values())
+
+
+def _unused(name: str, *taken: Container[str]) -> str:
+    while any(name in names for names in taken):
+        name += "_"
+    return name

@@ -1,0 +1,51 @@
+"""Writing a table to a file that a user named."""
+
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from mdm.model.errors import ConfigError
+
+_FORMATS = (".csv", ".parquet", ".jsonl", ".ndjson")
+# A spreadsheet would run these. A sign before nothing but a number or a phone number is harmless.
+_FORMULA, _HARMLESS = r"^\s*[=@+-]|^[\t\r]", r"^[+-][0-9 ().-]*$"
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise ConfigError(f"{path}: the name must end in .csv, .parquet or .jsonl, which sets the format.")
+    if not path.parent.is_dir():
+        raise ConfigError(f"{path}: the folder {path.parent} does not exist.")
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """The file appears whole or not at all."""
+    check_destination(path)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            match path.suffix.lower():
+                case ".csv":
+                    _for_spreadsheets(table).write_csv(file)
+                case ".parquet":
+                    table.write_parquet(file)
+                case _:
+                    table.write_ndjson(file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
+    nested = [name for name, kind in table.schema.items() if kind.is_nested()]
+    table = table.with_columns(_as_json(name) for name in nested)
+    text = cs.string()
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return table.with_columns(pl.when(runs).then(text.str.replace("^", "'")).otherwise(text))
+
+
+def _as_json(name: str) -> pl.Expr:
+    # Only a struct can be encoded, so wrap the value in one and cut the wrapping off.
+    text = pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+    return pl.when(pl.col(name).is_not_null()).then(text).alias(name)

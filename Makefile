@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+
+.PHONY: demo test lint check-install lock
+
+demo: $(VENV)/installed
+	$(BIN)/mdm demo
+
+test: lint
+	sh infra/install-postgresql.sh
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -ra
+
+# mypy and import-linter cannot follow package-dir, so they read an installed copy.
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lib build/installed
+	$(PIP) install --quiet --no-deps --no-build-isolation --no-compile --target build/installed .
+	cd build/installed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mdm
+	cd build/installed && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+# Installs the last commit from its git URL, with the newest dependencies, and runs the demo far from the checkout.
+check-install:
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; $(PYTHON) -m venv venv; \
+	venv/bin/python -m pip install --quiet "git+file://$(CURDIR)"; venv/bin/mdm demo; venv/bin/mdm --hub demo-hub check
+
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/python -m pip install --quiet ".[dev]"
+	build/lock/bin/python -m pip list --format freeze --exclude open-mdm --exclude pip > constraints.txt
+
+$(VENV)/created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	touch $@
+
+$(VENV)/installed: $(VENV)/created pyproject.toml constraints.txt
+	@echo "Installing the dependencies, which takes a few minutes the first time."
+	$(PIP) install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/created pyproject.toml constraints.txt
+	$(PIP) install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@ $(VENV)/installed

@@ -1,0 +1,1 @@
+"""Made-up people in three messy sources, with the truth about who is who."""

@@ -1,0 +1,73 @@
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import make_url, text
+
+from mdm.model.errors import MdmError
+from mdm.store import schema
+from mdm.store.counters import Counters, read_counters
+from mdm.store.database import VERSION_TABLE, Database
+from mdm.store.integrity import constraint_faults
+
+
+def test_the_migrations_give_the_declared_tables(database_url):
+    with Database(database_url) as database, database.reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+        assert context.get_current_revision() == schema.REVISION
+        assert list(constraint_faults(database, connection)) == []
+        assert read_counters(connection) == Counters()
+
+
+def test_a_newer_format_is_refused(database_url):
+    with Database(database_url) as database, database.writing() as connection:
+        connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
+    with pytest.raises(MdmError, match=r"9999.*newer release"):
+        Database(database_url)
+
+
+def test_several_openers_of_an_empty_database_create_it_once(database_url):
+    def last_entity(_):
+        with Database(database_url) as database, database.reading() as connection:
+            return read_counters(connection).last_entity
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(last_entity, range(4))) == [0] * 4
+
+
+def test_an_unreachable_server_is_named_without_its_password(free_port):
+    with pytest.raises(MdmError, match=f"Cannot reach the database .*127.0.0.1:{free_port}/hub") as failure:
+        Database(f"postgresql://me:opensesame@127.0.0.1:{free_port}/hub?password=opensesame")
+    assert "opensesame" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("nonsense", "not a URL"),
+        ("mysql://me@127.0.0.1/hub", "cannot be kept in 'mysql'"),
+        ("sqlite://", "needs a file"),
+        ("sqlite:///{folder}/absent/index.db", "No such file"),
+        ("sqlite:///{folder}/notes.txt", "not a database"),
+    ],
+)
+def test_an_unusable_url_is_explained(url, message, tmp_path):
+    (tmp_path / "notes.txt").write_text("Some notes. " * 100)
+    with pytest.raises(MdmError, match=message):
+        Database(url.format(folder=tmp_path))
+
+
+def test_the_role_that_infra_creates_can_hold_an_index(postgres_server):
+    script = Path(__file__).parents[2] / "infra" / "create-database.sql"
+    command = ["psql", "-q", "-v", "name=plain_hub", "-f", script, f"{postgres_server}/postgres"]
+    subprocess.run(command, env=os.environ | {"MDM_DATABASE_PASSWORD": "it's"}, check=True)
+    url = make_url(postgres_server).set(username="plain_hub", password="it's", database="plain_hub")
+    with Database(url.render_as_string(hide_password=False)) as database, database.writing() as connection:
+        with database.backend.constraints_lifted(connection, schema.INDEX_TABLES):
+            assert list(constraint_faults(database, connection))
+        assert list(constraint_faults(database, connection)) == []

@@ -1,7 +1,132 @@
-"""The `matching` section of `mdm.yaml`."""
+"""The `matching` section of `mdm.yaml`. Every setting is optional."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from mdm.model.settings import Settings
 
+SearchLevel = Literal["narrow", "typical", "wide", "exhaustive"]
+Curve = Literal["linear", "gentle", "steep", "step"]
+Measure = Literal["jaro_winkler", "levenshtein", "token_sort", "token_set"]
+
+
+class Threshold(Settings):
+    """A probability, or the same thing as a weight in bits. A bare number is a probability."""
+
+    probability: float | None = Field(default=None, gt=0, lt=1)
+    weight: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        return {"probability": value} if isinstance(value, int | float | str) else value
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if (self.probability is None) == (self.weight is None):
+            raise ValueError("give either a probability or a weight")
+        return self
+
+    @property
+    def bits(self) -> float:
+        if self.probability is None:
+            return self.weight or 0.0
+        return math.log2(self.probability / (1 - self.probability))
+
+
+class AttributeMatching(Settings):
+    comparator: str | None = None
+    """A built-in comparator or a plug-in. The default follows the attribute's kind."""
+    parameters: dict[str, Annotated[float | str, Field(union_mode="left_to_right")]] = {}
+    by_subtype: bool = False
+    """Compare child rows only within one subtype: billing with billing."""
+
+
+class Weights(Settings):
+    """Weights for one comparison, in place of learnt ones."""
+
+    m: float | None = Field(default=None, gt=0, lt=1)
+    u: float | None = Field(default=None, gt=0, lt=1)
+    agreement: float | None = Field(default=None, ge=-60, le=60)
+    disagreement: float | None = Field(default=None, ge=-60, le=60)
+    curve: Curve = "linear"
+    """How the weight falls from agreement to disagreement as values grow less alike."""
+    levels: dict[str, float] = {}
+    """Weights of single levels, by name."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = [value is not None for value in (self.m, self.u, self.agreement, self.disagreement)]
+        if given not in ([True, True, False, False], [False, False, True, True]) and (any(given) or not self.levels):
+            raise ValueError("give m and u, or agreement and disagreement, or levels")
+        return self
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """The weights of full disagreement and of full agreement."""
+        if self.m is not None and self.u is not None:
+            return math.log2((1 - self.m) / (1 - self.u)), math.log2(self.m / self.u)
+        if self.agreement is not None and self.disagreement is not None:
+            return self.disagreement, self.agreement
+        return None
+
+
+class Similar(Settings):
+    """A condition on the text of two values."""
+
+    at_least: float = Field(gt=0, le=1)
+    measure: Measure = "jaro_winkler"
+
+
+class Rule(Settings):
+    """Decides a pair, whatever its weight, when all its conditions hold. The first such rule wins."""
+
+    name: str
+    when: dict[str, str | list[str] | Similar] = Field(min_length=1)
+    """Per comparison: `exact`, `fuzzy`, `different`, `missing` or level names. Per part: a similarity."""
+    then: Literal["merge", "review", "forbid"]
+
+
+class Key(Settings):
+    """Records are compared when they agree on all parts of some key. A bare list stands for its parts."""
+
+    parts: list[str] = Field(min_length=1)
+    split_by: list[str] | None = None
+    """Further parts that divide an oversized block, in turn. Chosen from the data when absent."""
+    max_block: int | None = Field(default=None, ge=2)
+    max_comparisons: int | None = Field(default=None, ge=1)
+    """Per block: another way to say how large one may be."""
+    empty: Literal["skip", "group"] = "skip"
+    """Whether a record that lacks a part has no such key, or shares it with others that lack it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_parts(cls, value: Any) -> Any:
+        return {"parts": value} if isinstance(value, list) else value
+
 
 class Matching(Settings):
-    pass
+    match_threshold: Threshold = Threshold(probability=0.7)
+    duplicate_threshold: Threshold = Threshold(probability=0.05)
+    prior_weight: float | None = Field(default=None, ge=-60, le=60)
+    """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
+    rivals: bool = True
+    """Weigh a match against relatives, twins, namesakes and branches as well as against strangers."""
+    attributes: dict[str, AttributeMatching] = {}
+    weights: dict[str, Weights] = {}
+    rules: list[Rule] = []
+    keys: list[Key] = []
+    automatic_keys: bool | None = None
+    """Choose keys from the data. By default, only when none are configured."""
+    search: SearchLevel = "typical"
+    max_block: int = Field(default=200, ge=2)
+    labels: str | None = None
+    """A CSV file of pairs known to be the same or different."""
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.duplicate_threshold.bits > self.match_threshold.bits:
+            raise ValueError("duplicate_threshold must not be above match_threshold")
+        return self

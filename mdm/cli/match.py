@@ -1,0 +1,47 @@
+"""`mdm match`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mdm.cli.options import Entity, Files, IdColumn, Locale, Unique, say
+
+if TYPE_CHECKING:
+    from mdm.services.files import FileSet
+
+
+def match(
+    files: Files,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write system, local_id and euid.")],
+    id_column: IdColumn = None,
+    entity: Entity = None,
+    unique: Unique = False,
+    locale: Locale = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="An mdm.yaml whose fields and rules to use.")] = None,
+    review: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the potential duplicates.")] = None,
+    explain: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write each link, explained.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A review file with decisions filled in.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, max=256, help="Threads. Default: one per core.")] = None,
+) -> None:
+    """Find the records that are the same thing. Needs no hub, database or Prefect."""
+    if workers:
+        os.environ["POLARS_MAX_THREADS"] = str(workers)
+    from mdm.services.files import read_files
+    from mdm.services.match_files import Destinations, match_files
+
+    def read() -> "FileSet":
+        found = read_files(files, id_column=id_column, entity=entity, unique=unique, locale=locale, config_file=config)
+        say(found.notes)
+        return found
+
+    destinations = Destinations(out, review, explain)
+    destinations.check([*files, *filter(None, (config, labels))])
+    summary = match_files(read, destinations, labels, workers)
+    say(summary.notes)
+    say([
+        f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.",
+        f"Potential duplicates: {summary.potential_duplicates:,}"
+        + (f", written to {review}." if review else ". Add --review FILE to see them." if summary.potential_duplicates else "."),
+    ])  # fmt: skip

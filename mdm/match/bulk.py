@@ -1,0 +1,83 @@
+"""Matching many records at once: values in, a trained model and partitions of candidate pairs out."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdm.match.arrays import Digests, Ints, mix
+from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
+from mdm.match.evidence import Evidence, gather_evidence
+from mdm.match.frequencies import digests_to_text
+from mdm.match.key_choice import choose_keys
+from mdm.match.keys import KeyMaker
+from mdm.match.links import Links, find_links
+from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.ownership import find_generic
+from mdm.match.scoring import Scorer
+from mdm.match.training import Labels, train
+from mdm.match.values import Values
+from mdm.model.attributes import Attribute
+
+_TIE_BITS = np.uint64(24)
+
+
+def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) -> Ints:
+    """Records in the order of a digest of their values, so that nothing depends on the order in which they came.
+
+    The digests of their `names` only order records that are alike in everything.
+    """
+
+    def summed(own: Values) -> Digests:
+        total = np.zeros(len(names), np.uint64)
+        np.add.at(total, own.record, mix(own.identity()))
+        return total
+
+    content = np.zeros(len(names), np.uint64)
+    for digests in pool.map(summed, values.values()):
+        content = mix(content + digests)
+    return np.argsort(content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS))
+
+
+@dataclass(frozen=True)
+class BulkMatcher:
+    scorer: Scorer
+    blocks: Blocks
+
+    @classmethod
+    def trained(
+        cls,
+        attributes: Sequence[Attribute],
+        values: Mapping[str, Values],
+        exclusive: Ints,
+        model: MatchModel,
+        labels: Labels,
+        pool: Executor,
+    ) -> "BulkMatcher":
+        """Fills in a new model from the records, which must be in content order."""
+        model.records = len(exclusive)
+        model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, values).items()}
+        evidence = gather_evidence(attributes, values, exclusive, model, pool)
+        model.frequencies = dict(sorted(model.frequencies.items()))
+        maker = KeyMaker(evidence)
+        model.keys = choose_keys(maker, model.settings)
+        blocks = _blocks(maker, model, pool, learn=True)
+        train(evidence, blocks, model, labels)
+        return cls(Scorer(evidence, model), blocks)
+
+    @classmethod
+    def frozen(cls, evidence: Evidence, model: MatchModel, pool: Executor) -> "BulkMatcher":
+        return cls(Scorer(evidence, model), _blocks(KeyMaker(evidence), model, pool, learn=False))
+
+    def score(self, partition: int) -> tuple[Links, int]:
+        """A partition's links, and the number of pairs that it compared."""
+        left, right = self.blocks.pairs(*self.blocks.bounds[partition : partition + 2])
+        return find_links(self.scorer, left, right), len(left)
+
+
+def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:
+    def of(plan: KeyPlan) -> KeyBlocks:
+        return make_blocks(plan, maker.entries(plan, learn))
+
+    return Blocks(list(pool.map(of, model.keys)), maker.evidence.records)

@@ -1,0 +1,206 @@
+"""Addresses. The street is judged given the place, so that one move or one shared home counts once."""
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present
+from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, exact_levels
+from mdm.match.values import Part
+
+PLACE = (
+    Level("same postcode", 0.66, 1, 1, "value"),
+    Level("same postcode in another city", 0.02, 0.2, 0.8, "near"),
+    Level("postcode mistyped", 0.04, 0.2, 0.8, "near"),
+    Level("same city", 0.05, 1, 0.5, "near"),
+    Level("close postcode", 0.03, 8, 0.4, "near"),
+    Level("different", 0.2, 0.97, 0),
+    Level("same city (no postcode)", 0.75, 1, 0.9, "value", context=1),
+    Level("city mistyped", 0.05, 0.1, 0.7, "near", context=1),
+    Level("other city", 0.2, 0.97, 0, context=1),
+    Level("same region", 0.9, 1, 0.4, "value", context=2),
+    Level("other region", 0.1, 0.8, 0, context=2),
+)
+(SAME_POSTCODE, POSTCODE_ONLY, POSTCODE_TYPO, CITY_ONLY, CLOSE_POSTCODE, OTHER_PLACE,
+ SAME_CITY, CITY_TYPO, OTHER_CITY, SAME_REGION, OTHER_REGION) = range(1, 12)  # fmt: skip
+
+SAME, CLOSE, OTHER_UNIT, NUMBER_TYPO, SAME_STREET, SAME_NUMBER, DIFFERENT = range(1, 8)
+HERE, UNKNOWN, ELSEWHERE = range(3)
+
+
+def _street_levels(context: int, suffix: str, m: tuple[float, ...]) -> tuple[Level, ...]:
+    return (
+        Level(f"same{suffix}", m[0], 1, 1, "value", context),
+        Level(f"close{suffix}", m[1], 1, 0.8, "near", context),
+        Level(f"other unit{suffix}", m[2], 1, 0.45, "near", context),
+        Level(f"number mistyped{suffix}", m[3], 0.002, 0.5, context=context),
+        Level(f"same street{suffix}", m[4], 0.01 if context == HERE else 0.003, 0.3, context=context),
+        Level(f"same number{suffix}", m[5], 0.01, 0.1, context=context),
+        Level(f"different{suffix}", m[6], 0.97, 0, context=context),
+    )
+
+
+STREET = (
+    *_street_levels(HERE, "", (0.72, 0.15, 0.005, 0.035, 0.02, 0.01, 0.06)),
+    *_street_levels(UNKNOWN, " (place unknown)", (0.6, 0.12, 0.005, 0.03, 0.02, 0.01, 0.215)),
+    *_street_levels(ELSEWHERE, " (other place)", (0.04, 0.01, 0.001, 0.003, 0.004, 0.01, 0.932)),
+)
+_CONTEXTS = np.array([UNKNOWN, HERE, HERE, HERE, HERE, ELSEWHERE, ELSEWHERE, HERE, HERE, ELSEWHERE, UNKNOWN, ELSEWHERE])
+_STREET_OFFSET = (_CONTEXTS * DIFFERENT).astype(np.uint8)
+
+
+class AddressComparator(Comparator):
+    defaults = {"similar": 0.88}  # noqa: RUF012
+
+    def prepare(self) -> None:
+        self.parts = parts = self.values.parts
+        self.postcode_chance = self.chances("postcode", parts["postcode"], 0.001, 1)
+        self.city_chance = self.chances("city", parts["city"], 0.005, 1)
+        self.region_chance = self.chances("region", parts["region"], 0.2, 1)
+        line = self._line()
+        postcode = parts["postcode"].digests
+        place = np.where(postcode == 0, parts["city"].digests, postcode)
+        self.line_chance = self.row_chances("line", line, 1e-5, 0.5)
+        self.home_chance = self.row_chances("home", combine_present(line, place), 1e-6, 0.2)
+        self.has_line = (line != 0) | (parts["extra"].codes != 0) | (parts["house_number"].codes != 0)
+        self.comparisons = (
+            Comparison(f"{self.name}.place", "place", PLACE, key_part=f"{self.name}.postcode"),
+            Comparison(f"{self.name}.street", "street", STREET, key_part=f"{self.name}.line"),
+        )
+
+    def _line(self) -> Digests:
+        street = self.parts["street_name"].digests
+        line = combine(street, self.parts["house_number"].digests)
+        return np.where(street == 0, self.parts["po_box"].digests, line)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        place = self._place(a, b)
+        level = np.zeros(len(a), np.uint8)
+        lined = np.flatnonzero(self.has_line.take(a) & self.has_line.take(b))
+        level[lined] = self._street(a.take(lined), b.take(lined))
+        chance = np.ones(len(a), np.float32)
+        alike = np.flatnonzero((level != MISSING) & (level <= OTHER_UNIT))
+        x, y = a.take(alike), b.take(alike)
+        here = np.maximum(self.home_chance.take(x), self.home_chance.take(y)) / place.chance.take(alike)
+        anywhere = np.maximum(self.line_chance.take(x), self.line_chance.take(y))
+        chance[alike] = np.where(_CONTEXTS.take(place.level.take(alike)) == HERE, np.minimum(here, 1), anywhere)
+        level += _STREET_OFFSET.take(place.level) * (level != MISSING)
+        return [place, Outcome(level, chance)]
+
+    def _place(self, a: Ints, b: Ints) -> Outcome:
+        postcodes, cities = self.parts["postcode"], self.parts["city"]
+        (code_a, code_b), (city_a, city_b) = postcodes.at(a, b), cities.at(a, b)
+        city = exact_levels(city_a, city_b, 3)
+        differing = np.flatnonzero(city == 3)
+        city[differing[self._alike(cities, city_a.take(differing), city_b.take(differing))]] = 2
+        code = exact_levels(code_a, code_b, 3)
+        differing = np.flatnonzero(code == 3)
+        code[differing[self._close_postcodes(code_a.take(differing), code_b.take(differing))]] = 2
+        level = _PLACE_BY_POSTCODE_AND_CITY.take(code * np.uint8(4) + city)
+
+        chance = np.maximum(self.postcode_chance.take(code_a), self.postcode_chance.take(code_b))
+        by_city = np.flatnonzero((code != 1) & ((city == 1) | (city == 2)))
+        chance[by_city] = np.maximum(self.city_chance[city_a.take(by_city)], self.city_chance[city_b.take(by_city)])
+        unplaced = np.flatnonzero(level == MISSING)
+        region_a, region_b = self.parts["region"].at(a.take(unplaced), b.take(unplaced))
+        level[unplaced] = np.array([MISSING, SAME_REGION, OTHER_REGION]).take(exact_levels(region_a, region_b, 2))
+        chance[unplaced] = self.region_chance.take(region_a)
+        return Outcome(level, chance)
+
+    def _close_postcodes(self, a: Ints, b: Ints) -> Bools:
+        """One character wrong, two swapped, or of a long code only the last two different."""
+        words = self.parts["postcode"].words
+        packed = np.ascontiguousarray(words.chunks[:, 0])
+        differing = (packed.take(a) ^ packed.take(b)).view(np.uint8).reshape(-1, 8) != 0
+        places = differing.view(np.uint64).ravel()
+        count = np.bitwise_count(places)
+        close: Bools = count <= 1
+        two = np.flatnonzero((count == 2) & (places & (places >> np.uint64(8)) != 0))
+        x, y = a.take(two), b.take(two)
+        length = words.length.take(x)
+        tail = (length >= 6) & (places.take(two) >> (8 * (length - 1)).astype(np.uint64) != 0)
+        close[two] = (words.letters.take(x) == words.letters.take(y)) | (tail & (length == words.length.take(y)))
+        return close
+
+    def _alike(self, part: Part, a: Ints, b: Ints) -> Bools:
+        """Whether differing names are one name mistyped, or cut short."""
+        words = part.words
+        left, right = words.bigrams.take(a), words.bigrams.take(b)
+        fewer = np.minimum(np.bitwise_count(left), np.bitwise_count(right))
+        shared = np.bitwise_count(left & right)
+        close = np.flatnonzero((shared + 3 >= fewer) | (shared * 3 >= fewer * 2))
+        close = close[words.may_resemble(a.take(close), b.take(close))]
+        x, y = a.take(close), b.take(close)
+        long_enough = np.minimum(words.length.take(x), words.length.take(y)) >= 4
+        found = words.one_starts_other(x, y) & long_enough
+        found |= (words.similarity(x, y) >= self.number("similar")) | ((words.edits(x, y, 1) == 1) & long_enough)
+        # 63rd and 64th Street are not one street misspelt.
+        found &= words.letters.take(x) & _DIGITS == words.letters.take(y) & _DIGITS
+        alike = np.zeros(len(a), bool)
+        alike[close] = found
+        return alike
+
+    def _names(self, a: Ints, b: Ints) -> Levels:
+        """Missing, 1 for the same name, 2 for a like one and 3 for another."""
+        level = exact_levels(a, b, 3)
+        differing = np.flatnonzero(level == 3)
+        level[differing[self._alike(self.parts["street_name"], a.take(differing), b.take(differing))]] = 2
+        return level
+
+    def _street(self, a: Ints, b: Ints) -> Levels:
+        parts = self.parts
+        street_a, street_b = parts["street_name"].at(a, b)
+        street = self._names(street_a, street_b)
+        if parts["extra"].codes.any():
+            self._try_second_lines(street, street_a, street_b, *parts["extra"].at(a, b))
+        number_a, number_b = parts["house_number"].at(a, b)
+        number = exact_levels(number_a, number_b, 3)
+        doubtful = np.flatnonzero((number == 3) & (street != 3))
+        number[doubtful[parts["house_number"].words.edits(number_a[doubtful], number_b[doubtful], 1) == 1]] = 2
+        level = _STREET_BY_NAME_AND_NUMBER.take(street * np.uint8(4) + number)
+
+        alike = np.flatnonzero((level == SAME) | (level == CLOSE))
+        x, y = a.take(alike), b.take(alike)
+        level[alike[exact_levels(*parts["direction"].at(x, y), 2) == 2]] = NUMBER_TYPO
+        level[alike[exact_levels(*parts["unit"].at(x, y), 2) == 2]] = OTHER_UNIT
+        if len(parts["po_box"].words) > 1:
+            box = exact_levels(*parts["po_box"].at(a, b), DIFFERENT)
+            level = np.where((box == SAME) | (level == MISSING), box, level)
+        return level
+
+    def _try_second_lines(self, street: Levels, street_a: Ints, street_b: Ints, extra_a: Ints, extra_b: Ints) -> None:
+        """Lines get swapped or lost, so a building's name may stand in for the street's."""
+        rest = np.flatnonzero(((street == 3) | (street == MISSING)) & ((extra_a != 0) | (extra_b != 0)))
+        for left, right in ((street_a, extra_b), (extra_a, street_b), (extra_a, extra_b)):
+            found = self._names(left.take(rest), right.take(rest))
+            street[rest[(found == 1) | (found == 2)]] = 2
+
+    def key_hints(self) -> list[KeyHint]:
+        return [
+            KeyHint("line", {"place": 0.62}),
+            KeyHint("postcode", {"place": 0.72}),
+            KeyHint("city", {"place": 0.7}),
+            KeyHint("house_number", {"place": 0.74}),
+        ]
+
+    def derived_parts(self) -> list[str]:
+        return ["line"]
+
+    def derived(self, part: str) -> Entries:
+        return Entries(self.values.record, self._line())
+
+
+_DIGITS = np.uint64(sum(1 << ord(digit) % 64 for digit in "0123456789"))
+
+# Rows and columns: missing, same, mistyped, different.
+_PLACE_BY_POSTCODE_AND_CITY = np.array([
+    MISSING, SAME_CITY, CITY_TYPO, OTHER_CITY,
+    SAME_POSTCODE, SAME_POSTCODE, SAME_POSTCODE, POSTCODE_ONLY,
+    CLOSE_POSTCODE, POSTCODE_TYPO, POSTCODE_TYPO, CLOSE_POSTCODE,
+    OTHER_PLACE, CITY_ONLY, CITY_ONLY, OTHER_PLACE,
+], np.uint8)  # fmt: skip
+_STREET_BY_NAME_AND_NUMBER = np.array([
+    MISSING, SAME_NUMBER, MISSING, DIFFERENT,
+    CLOSE, SAME, NUMBER_TYPO, SAME_STREET,
+    SAME_STREET, CLOSE, NUMBER_TYPO, SAME_STREET,
+    DIFFERENT, SAME_NUMBER, DIFFERENT, DIFFERENT,
+], np.uint8)  # fmt: skip

@@ -1,0 +1,91 @@
+"""What every comparator offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Digests, Floats, Ints
+from mdm.match.frequencies import Frequencies
+from mdm.match.levels import Comparison, Outcome
+from mdm.match.values import Part, Values
+from mdm.model.attributes import Attribute
+from mdm.model.mistakes import Mistake, must_be_one_of
+
+
+class Entries(NamedTuple):
+    """Digests by record, in order of record. A record may have none or several."""
+
+    record: Ints
+    digest: Digests
+
+    def present(self) -> "Entries":
+        kept = np.flatnonzero(self.digest)
+        return self if len(kept) == len(self.digest) else Entries(self.record.take(kept), self.digest.take(kept))
+
+
+@dataclass(frozen=True)
+class KeyHint:
+    """A part worth building keys from."""
+
+    part: str
+    facts: Mapping[str, float]
+    """The facts that the part rests on, each with the chance that two records of one entity agree on it."""
+    any_fact: bool = False
+    """Agreement on one of the facts is enough."""
+
+
+class Comparator(ABC):
+    """Compares the values of one attribute. Subclasses work out what they need per value once, in `prepare`."""
+
+    defaults: ClassVar[Mapping[str, float | str]] = {}
+    comparisons: tuple[Comparison, ...]
+
+    def __init__(
+        self, attribute: Attribute, values: Values, frequencies: Frequencies, parameters: Mapping[str, float | str]
+    ) -> None:
+        for name, value in parameters.items():
+            place = ("attributes", attribute.name, "parameters", name)
+            must_be_one_of(name, self.defaults, "parameter", *place)
+            if isinstance(value, str) != isinstance(self.defaults[name], str):
+                raise Mistake(place, f"give a value such as {self.defaults[name]}.")
+        self.attribute = attribute
+        self.name = attribute.name
+        self.values = values
+        self.frequencies = frequencies
+        self.parameters = {**self.defaults, **parameters}
+        self.prepare()
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Set `comparisons`, and look up frequencies."""
+
+    @abstractmethod
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        """For pairs of rows, an outcome per comparison. It must not depend on which row is `a`."""
+
+    def may_conflict(self) -> Bools | None:
+        """The rows that can reach a level of conflict, if not all of them."""
+        return None
+
+    def key_hints(self) -> list[KeyHint]:
+        return []
+
+    def derived_parts(self) -> list[str]:
+        """The key parts that `derived` makes, besides the standard parts."""
+        return []
+
+    def derived(self, part: str) -> Entries:
+        raise KeyError(part)
+
+    def number(self, parameter: str) -> float:
+        return float(self.parameters[parameter])
+
+    def chances(self, name: str, part: Part, usual: float, rare: float) -> Floats:
+        """By code, the chance that a stranger holds the same word."""
+        return self.frequencies.of(name, part.digests).chance(part.words.digest, usual, rare)
+
+    def row_chances(self, name: str, digests: Digests, usual: float, rare: float) -> Floats:
+        return self.frequencies.of(name, digests).chance(digests, usual, rare)

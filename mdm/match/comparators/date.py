@@ -1,0 +1,69 @@
+"""Dates, as eight digits, so that a mistyped one is still evidence."""
+
+import numpy as np
+
+from mdm.match.arrays import Ints
+from mdm.match.comparators.base import Comparator, KeyHint
+from mdm.match.levels import MISSING, Comparison, Level, Outcome, exact_levels
+
+SAME, SWAPPED, TYPO, CLOSE, TWO_TYPOS, DIFFERENT, FITS, CLASHES = range(1, 9)
+
+
+def _levels(same: float, close: float, different: float) -> tuple[Level, ...]:
+    return (
+        Level("same", same, 1, 1, "value"),
+        Level("day and month swapped", 0.015, 0.5, 0.85, "near"),
+        Level("typo", 0.07, 25, 0.7, "near"),
+        Level("close", close, 2, 0.5, "near"),
+        Level("two typos", 0.008, 0.02, 0.25),
+        Level("different", different, 0.97, 0),
+        Level("fits a partial date", 0.95, 0.015, 0.6, context=1),
+        Level("clashes with a partial date", 0.05, 0.985, 0, context=1),
+    )
+
+
+class DateComparator(Comparator):
+    defaults = {"days": 1}  # noqa: RUF012
+
+    def prepare(self) -> None:
+        self.part = self.values.parts["value"]
+        digits = self.part.words.bytes[:, :8].astype(np.int32) - ord("0")
+        self.year = digits[:, :4] @ np.array([1000, 100, 10, 1], np.int32)
+        self.month, self.day = digits[:, 4] * 10 + digits[:, 5], digits[:, 6] * 10 + digits[:, 7]
+        months = ((self.year - 1970) * 12 + self.month - 1).astype("datetime64[M]")
+        self.serial = months.astype("datetime64[D]").astype(np.int32) + self.day
+        self.packed = np.ascontiguousarray(self.part.words.chunks[:, 0])
+        self.partial = (self.day == 0) & (self.year >= 0)
+        self.turned = (self.year * 100 + self.day) * 100 + self.month
+        self.straight = (self.year * 100 + self.month) * 100 + self.day
+        born = self.attribute.kind == "birth_date"
+        self.chance = self.chances("value", self.part, 4e-5 if born else 5e-4, 1)
+        levels = _levels(0.89, 0.002, 0.015) if born else _levels(0.7, 0.05, 0.157)
+        self.comparisons = (Comparison(self.name, "birth_date" if born else "other", levels, born),)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        a, b = self.part.at(a, b)
+        level = exact_levels(a, b, DIFFERENT)
+        rest = np.flatnonzero(level == DIFFERENT)
+        x, y = a.take(rest).astype(np.intp), b.take(rest).astype(np.intp)
+        left, right = self.packed.take(x), self.packed.take(y)
+        places = ((left ^ right).view(np.uint8) != 0).view(np.uint64)
+        wrong = np.bitwise_count(places)
+        two = np.flatnonzero(wrong == 2)
+        level[rest.take(two)] = TWO_TYPOS
+        level[rest[np.abs(self.serial.take(x) - self.serial.take(y)) <= self.number("days")]] = CLOSE
+        level[rest[wrong == 1]] = TYPO
+        first = (places.take(two) & (places.take(two) >> np.uint64(8))) * np.uint64(255)
+        left, right, byte = left.take(two), right.take(two), np.uint64(8)
+        level[rest[two[(first != 0) & (((left ^ right >> byte) | (right ^ left >> byte)) & first == 0)]]] = TYPO
+        level[rest[self.turned.take(x) == self.straight.take(y)]] = SWAPPED
+        if self.partial.any():
+            vague = np.flatnonzero((self.partial.take(a) | self.partial.take(b)) & (level != MISSING))
+            x, y = a.take(vague), b.take(vague)
+            month_fits = (self.month[x] == self.month[y]) | (self.month[x] == 0) | (self.month[y] == 0)
+            level[vague] = np.where((self.year[x] == self.year[y]) & month_fits, FITS, CLASHES)
+        return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]
+
+    def key_hints(self) -> list[KeyHint]:
+        trust = 1 if self.attribute.kind == "birth_date" else 0.8
+        return [KeyHint("value", {"value": 0.85 * trust}), KeyHint("value:first4", {"value": 0.93 * trust})]

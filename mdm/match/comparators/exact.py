@@ -1,0 +1,36 @@
+"""Values that either agree or do not."""
+
+import numpy as np
+
+from mdm.match.arrays import Ints
+from mdm.match.comparators.base import Comparator, KeyHint
+from mdm.match.levels import Comparison, Level, Outcome, exact_levels
+
+
+class ExactComparator(Comparator):
+    def prepare(self) -> None:
+        self.part_name, self.part = next(iter(self.values.parts.items()))
+        # Nothing is known of the world beyond the file, so it is taken to be like the file.
+        table = self.frequencies.of(self.part_name, self.part.digests)
+        self.chance = table.share(self.part.words.digest)
+        levels = (Level("same", 0.9, 1, 1, "value"), Level("different", 0.1, 0.9, 0))
+        self.comparisons = (Comparison(self.name, "other", levels),)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        a, b = self.part.at(a, b)
+        return [Outcome(exact_levels(a, b, 2), self.chance.take(a))]
+
+    def key_hints(self) -> list[KeyHint]:
+        return [KeyHint(self.part_name, {"value": 0.8})]
+
+
+class SexComparator(Comparator):
+    def prepare(self) -> None:
+        self.part = self.values.parts["value"]
+        self.chance = self.chances("value", self.part, 0.5, 1)
+        levels = (Level("same", 0.985, 1, 1, "value"), Level("different", 0.015, 0.5, 0))
+        self.comparisons = (Comparison(self.name, "sex", levels, stable=True),)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        a, b = self.part.at(a, b)
+        return [Outcome(exact_levels(a, b, 2), np.maximum(self.chance.take(a), np.float32(0.2)))]

@@ -1,0 +1,203 @@
+"""People's names: given, middle and family name, and generation."""
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Digests, Floats, Ints, distinct, find, mix, pack, unpack
+from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, Role, exact_levels
+from mdm.standardize import full_forms
+
+GIVEN = (
+    Level("same", 0.75, 1, 1, "value"),
+    Level("nickname", 0.09, 0.6, 0.9, "near"),
+    Level("typo", 0.07, 0.2, 0.8, "near"),
+    Level("short form", 0.02, 0.2, 0.7, "near"),
+    Level("similar", 0.025, 0.7, 0.45, "near"),
+    Level("middle name", 0.015, 1, 0.5, "near"),
+    Level("different", 0.03, 0.98, 0),
+    Level("same initial", 0.93, 0.075, 0.5, context=1),
+    Level("other initial", 0.07, 0.925, 0, context=1),
+    Level("fits the middle initial", 0.01, 0.03, 0.3),
+)
+SAME, NICKNAME, TYPO, SHORT, SIMILAR, AS_MIDDLE, DIFFERENT, INITIAL, OTHER_INITIAL, AS_INITIAL = range(1, 11)
+
+FAMILY = (
+    Level("same", 0.82, 1, 1, "value"),
+    Level("typo", 0.09, 0.3, 0.8, "near"),
+    Level("part", 0.02, 0.5, 0.7, "near"),
+    Level("similar", 0.02, 1, 0.5, "near"),
+    Level("different", 0.05, 0.99, 0),
+)
+FAMILY_TYPO, FAMILY_PART, FAMILY_SIMILAR, FAMILY_DIFFERENT = range(2, 6)
+
+MIDDLE = (
+    Level("same", 0.88, 1, 1, "value"),
+    Level("similar", 0.08, 1, 0.7, "near"),
+    Level("different", 0.04, 0.98, 0),
+    Level("same initial", 0.97, 0.08, 0.6, context=1),
+    Level("other initial", 0.03, 0.92, 0, context=1),
+)
+MIDDLE_SIMILAR, MIDDLE_DIFFERENT, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL = range(2, 6)
+
+GENERATION = (Level("same", 0.995, 0.5, 1), Level("different", 0.005, 0.5, 0, conflict=True))
+
+# Names are seldom swapped, so agreement found by swapping them is worth less.
+_SWAP_DOUBT = 4
+# A spelling with at least this share of the other's bearers is a name of its own rather than a slip.
+_ESTABLISHED = 0.03
+
+
+class PersonNameComparator(Comparator):
+    defaults = {"similar": 0.87}  # noqa: RUF012
+
+    def prepare(self) -> None:
+        parts = self.values.parts
+        self.words = parts["given"].words
+        self.given, self.middle, self.family = parts["given"], parts["middle"], parts["family"]
+        self.generation = parts["generation"]
+        self.initial = self.words.bytes[:, 0].copy()
+        self.is_initial = self.words.length == 1
+        self.given_chance = self.chances("given", self.given, 0.003, 1)
+        self.family_chance = self.chances("family", self.family, 0.0005, 1)
+        self.listed = self.frequencies.get("given").counts_of(self.words.digest) > 0
+        self._index_full_forms()
+        own: tuple[tuple[Role, tuple[Level, ...]], ...] = (
+            ("given", GIVEN), ("family", FAMILY), ("middle", MIDDLE), ("generation", GENERATION),
+        )  # fmt: skip
+        # Somebody else's name, such as a mother's, says nothing about twins and namesakes.
+        self.comparisons = tuple(
+            Comparison(f"{self.name}.{role}", role if self.name == "person_name" else "other", levels, role == "given")
+            for role, levels in own
+        )
+
+    def _index_full_forms(self) -> None:
+        used = np.zeros(len(self.words), bool)
+        used[self.given.codes] = used[self.middle.codes] = True
+        codes = np.flatnonzero(used[1:]) + 1
+        self.forms = dict(zip(codes.tolist(), map(full_forms, self.words.strings(codes)), strict=True))
+        shared = {form for forms in self.forms.values() if len(forms) > 1 for form in forms}
+        bit = {form: 1 << number % 64 for number, form in enumerate(shared)}
+        self.form_bits = np.zeros(len(self.words), np.uint64)
+        self.form_bits[codes] = [sum({bit.get(form, 0) for form in forms}) for forms in self.forms.values()]
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        (given_a, given_b), (family_a, family_b) = self.given.at(a, b), self.family.at(a, b)
+        middle_a, middle_b = self.middle.at(a, b)
+        swapped = self._swapped(given_a, family_a, given_b, family_b)
+        # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
+        turn_a = self._oddness(given_a[swapped], family_a[swapped]) > self._oddness(given_b[swapped], family_b[swapped])
+        for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
+            given[turned], family[turned] = family[turned], given[turned]
+        outcomes = [self._given(given_a, given_b, middle_a, middle_b), self._family(family_a, family_b)]
+        for outcome in outcomes:
+            outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * _SWAP_DOUBT, 1)
+        generation = Outcome(exact_levels(*self.generation.at(a, b), 2), np.ones(len(a), np.float32))
+        return [*outcomes, self._middle(middle_a, middle_b), generation]
+
+    def _oddness(self, given: Ints, family: Ints) -> Floats:
+        def plausible(first: Ints, last: Ints) -> Floats:
+            chances = np.where(first == 0, 0.1, self.given_chance[first])
+            return chances * np.where(last == 0, 0.1, self.family_chance[last])
+
+        # The digest settles ties.
+        return plausible(family, given) / plausible(given, family) * (1 + self.words.digest[given] / 2.0**80)
+
+    def _swapped(self, given_a: Ints, family_a: Ints, given_b: Ints, family_b: Ints) -> Ints:
+        first, second = (given_a == family_b) & (given_a != 0), (family_a == given_b) & (given_b != 0)
+        crossed = np.flatnonzero((first | second) & (given_a != given_b) & (family_a != family_b))
+        x = np.where(first[crossed], family_a[crossed], given_a[crossed])
+        y = np.where(first[crossed], given_b[crossed], family_b[crossed])
+        fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | self._nicknames(x, y)
+        fits |= (self.is_initial[x] | self.is_initial[y]) & (self.initial[x] == self.initial[y])
+        return crossed[fits]
+
+    def _nicknames(self, a: Ints, b: Ints) -> Bools:
+        possible = np.flatnonzero(self.form_bits.take(a) & self.form_bits.take(b))
+        pairs = pack(a.take(possible), b.take(possible))
+        asked = distinct(pairs)
+        left, right = unpack(asked)
+        related = [not self.forms[x].isdisjoint(self.forms[y]) for x, y in zip(left.tolist(), right.tolist())]  # noqa: B905
+        result = np.zeros(len(a), bool)
+        result[possible] = find(asked[np.array(related, bool)], pairs)[1]
+        return result
+
+    def _spelling(self, a: Ints, b: Ints) -> tuple[Ints, Bools, Bools, Ints]:
+        """Of differing words, those that may be alike; which are one error apart, which similar; the shorter length."""
+        close = np.flatnonzero(self.words.may_resemble(a, b))
+        x, y = a.take(close), b.take(close)
+        shorter = np.minimum(self.words.length.take(x), self.words.length.take(y))
+        edits = self.words.edits(x, y, 2)
+        similar = (edits == 2) & (shorter >= 5)
+        rest = np.flatnonzero(~similar & (edits > 1) & (self.initial.take(x) == self.initial.take(y)))
+        similar[rest] = self.words.similarity(x.take(rest), y.take(rest)) >= self.number("similar")
+        return close, edits == 1, similar, shorter
+
+    def _initials(self, level: Levels, a: Ints, b: Ints, same: int, other: int) -> None:
+        short = np.flatnonzero((self.is_initial.take(a) | self.is_initial.take(b)) & (level != MISSING))
+        level[short] = np.where(self.initial.take(a.take(short)) == self.initial.take(b.take(short)), same, other)
+
+    def _given(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
+        level = exact_levels(a, b, DIFFERENT)
+        self._initials(level, a, b, INITIAL, OTHER_INITIAL)
+        chance_a, chance_b = self.given_chance.take(a), self.given_chance.take(b)
+        chance = np.maximum(chance_a, chance_b)
+
+        rest = np.flatnonzero(level == DIFFERENT)
+        x, y, middle_x, middle_y = a.take(rest), b.take(rest), middle_a.take(rest), middle_b.take(rest)
+        found = np.full(len(rest), DIFFERENT, np.uint8)
+        for given, middle in ((x, middle_y), (y, middle_x)):
+            found[self.is_initial.take(middle) & (self.initial.take(middle) == self.initial.take(given))] = AS_INITIAL
+        found[(x == middle_y) | (y == middle_x)] = AS_MIDDLE
+        close, typo, similar, shorter = self._spelling(x, y)
+        x_close, y_close, at = x.take(close), y.take(close), rest.take(close)
+        both_names = self.listed[x_close] & self.listed[y_close]
+        both_names &= np.minimum(chance_a[at], chance_b[at]) >= _ESTABLISHED * chance[at]
+        found[close[similar | typo]] = SIMILAR
+        found[close[(shorter >= 3) & self.words.one_starts_other(x_close, y_close) & ~typo]] = SHORT
+        found[close[typo & ~both_names & (shorter >= 3)]] = TYPO
+        found[self._nicknames(x, y)] = NICKNAME
+        level[rest] = found
+        return Outcome(level, chance)
+
+    def _family(self, a: Ints, b: Ints) -> Outcome:
+        level = exact_levels(a, b, FAMILY_DIFFERENT)
+        rest = np.flatnonzero(level == FAMILY_DIFFERENT)
+        x, y = a.take(rest), b.take(rest)
+        close, typo, similar, shorter = self._spelling(x, y)
+        at = rest.take(close)
+        level[at[similar | typo]] = FAMILY_SIMILAR
+        level[at[(shorter >= 3) & self.words.one_holds_other(x.take(close), y.take(close))]] = FAMILY_PART
+        level[at[typo & (shorter >= 3)]] = FAMILY_TYPO
+        return Outcome(level, np.maximum(self.family_chance.take(a), self.family_chance.take(b)))
+
+    def _middle(self, a: Ints, b: Ints) -> Outcome:
+        level = exact_levels(a, b, MIDDLE_DIFFERENT)
+        self._initials(level, a, b, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL)
+        rest = np.flatnonzero(level == MIDDLE_DIFFERENT)
+        x, y = a.take(rest), b.take(rest)
+        close, typo, similar, _ = self._spelling(x, y)
+        level[rest[close[typo | similar | self.words.one_holds_other(x[close], y[close])]]] = MIDDLE_SIMILAR
+        level[rest[self._nicknames(x, y)]] = MIDDLE_SIMILAR
+        return Outcome(level, np.maximum(self.given_chance.take(a), self.given_chance.take(b)))
+
+    def may_conflict(self) -> Bools:
+        return np.not_equal(self.generation.codes, 0)
+
+    def key_hints(self) -> list[KeyHint]:
+        return [
+            KeyHint("any_order", {"given": 0.68, "family": 0.82}),
+            KeyHint("family", {"family": 0.8}),
+            KeyHint("family:first3", {"family": 0.86}),
+            KeyHint("given", {"given": 0.66}),
+            KeyHint("given:first2", {"given": 0.8}),
+        ]
+
+    def derived_parts(self) -> list[str]:
+        return ["any_order", "any_order_fuzzy", "either"]
+
+    def derived(self, part: str) -> Entries:
+        digest: Digests = self.words.prefixes(3).digest if part == "any_order_fuzzy" else self.words.digest
+        given, family = digest.take(self.given.codes), digest.take(self.family.codes)
+        if part == "either":
+            return Entries(np.repeat(self.values.record, 2), np.column_stack((given, family)).ravel())
+        return Entries(self.values.record, np.where((given == 0) | (family == 0), np.uint64(0), mix(given + family)))

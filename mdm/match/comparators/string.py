@@ -1,0 +1,81 @@
+"""Short strings, graded by a similarity measure or by a plug-in."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA, JaroWinkler
+
+from mdm.match.arrays import Floats, Ints, pack, unpack
+from mdm.match.comparators.exact import ExactComparator
+from mdm.match.levels import Comparison, Level, Outcome, exact_levels
+from mdm.match.words import Words
+from mdm.model.mistakes import must_be_one_of
+from mdm.model.plugins import load_plugin
+
+# Each scorer with its top score.
+MEASURES: Mapping[str, tuple[Callable[..., Any], float]] = {
+    "jaro_winkler": (JaroWinkler.similarity, 1),
+    "levenshtein": (OSA.normalized_similarity, 1),
+    "token_sort": (fuzz.token_sort_ratio, 100),
+    "token_set": (fuzz.token_set_ratio, 100),
+}
+
+LEVELS = (
+    Level("same", 0.72, 1, 1, "value"),
+    Level("close", 0.07, 0.3, 0.8, "near"),
+    Level("similar", 0.04, 0.01, 0.5),
+    Level("different", 0.17, 0.95, 0),
+)
+SAME, CLOSE, SIMILAR, DIFFERENT = range(1, 5)
+
+
+def similarity(words: Words, a: Ints, b: Ints, measure: str) -> Floats:
+    scorer, top = MEASURES[measure]
+    return words.score(a, b, scorer) / top
+
+
+class StringComparator(ExactComparator):
+    defaults: Mapping[str, float | str] = {"measure": "levenshtein", "close": 0.8, "similar": 0.6}  # type: ignore[misc]
+
+    def prepare(self) -> None:
+        super().prepare()
+        measure = str(self.parameters.get("measure", "levenshtein"))
+        must_be_one_of(measure, MEASURES, "measure", "attributes", self.name, "parameters", "measure")
+        self.comparisons = (Comparison(self.name, "other", LEVELS),)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        a, b = self.part.at(a, b)
+        level = exact_levels(a, b, DIFFERENT)
+        rest = np.flatnonzero(level == DIFFERENT)
+        alike = self.similarity(a.take(rest), b.take(rest))
+        level[rest[alike >= self.number("similar")]] = SIMILAR
+        level[rest[alike >= self.number("close")]] = CLOSE
+        return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]
+
+    def similarity(self, a: Ints, b: Ints) -> Floats:
+        words = self.part.words
+        close = np.flatnonzero(words.may_resemble(a, b)) if not self._tuned() else np.arange(len(a))
+        alike = np.zeros(len(a), np.float32)
+        alike[close] = similarity(words, a.take(close), b.take(close), str(self.parameters["measure"]))
+        return alike
+
+    def _tuned(self) -> bool:
+        """The letters in common rule out a pair only at the default settings."""
+        return self.parameters != self.defaults
+
+
+class PluginComparator(StringComparator):
+    """A user's function of two differing standard values, which returns their similarity from 0 to 1."""
+
+    defaults: Mapping[str, float | str] = {"function": "", "close": 0.8, "similar": 0.6}  # type: ignore[misc]
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.function = load_plugin("comparator", str(self.parameters["function"]))
+
+    def similarity(self, a: Ints, b: Ints) -> Floats:
+        pairs, position = np.unique(pack(np.minimum(a, b), np.maximum(a, b)), return_inverse=True)
+        texts = zip(*map(self.part.words.strings, unpack(pairs)), strict=True)
+        return np.array([self.function(*sorted(pair)) for pair in texts], np.float32).take(position)

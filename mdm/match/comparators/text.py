@@ -1,0 +1,106 @@
+"""Free text and business names, by the cosine of their character n-grams, weighted by rarity."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from mdm.match.arrays import Floats, Ints, cross, is_first, items_of, offsets_of
+from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.levels import MISSING, Comparison, Level, Outcome, Role
+from mdm.match.tokens import Pieces, split, squeezed
+from mdm.match.vectors import Vectors
+
+_STEPS = 10
+_LONG_TEXT = 100
+_KEY_WORDS, _PAIRED_WORDS = 8, 4
+_MOST_BEARERS = {"rare_words": 10, "uncommon_words": 60}
+
+
+def graded_levels(m: tuple[float, ...], u: tuple[float, ...]) -> tuple[Level, ...]:
+    """From "same" down through tenths of similarity."""
+    names = ["same", *(f"{100 - step * 10 - 10}% alike" for step in range(_STEPS - 1)), "different"]
+    closeness = [1, *(0.9 - step / 10 for step in range(_STEPS))]
+    return tuple(Level(*level, basis="graded") for level in zip(names, m, u, np.round(closeness, 1).tolist(), strict=True))
+
+
+TITLE = graded_levels(
+    (0.3, 0.12, 0.11, 0.11, 0.1, 0.085, 0.07, 0.05, 0.03, 0.015, 0.01),
+    (1e-5, 1e-5, 2e-5, 4e-5, 8e-5, 2e-4, 4e-4, 1e-3, 3e-3, 0.015, 0.98),
+)
+DETAIL = graded_levels(
+    (0.15, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.13),
+    (1e-4, 1e-4, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.02, 0.97),
+)
+
+
+class TextComparator(Comparator):
+    defaults: Mapping[str, float | str] = {"shortest": 0, "longest": 0}  # type: ignore[misc]
+    role: Role = "title"
+    grams = (3, 5)
+
+    def prepare(self) -> None:
+        self.part_name, self.part = next(iter(self.values.parts.items()))
+        words = self.part.words
+        self.is_long = self.frequencies.has("long") or (
+            not self.frequencies.has("short") and np.median(np.append(words.length[self.part.codes], 0)) > _LONG_TEXT
+        )
+        shortest, longest = (4, 4) if self.is_long else self.grams
+        shortest = min(max(int(self.number("shortest") or shortest), 1), 8)
+        sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
+        self.squeezed = squeezed(words)
+        self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
+        role, levels = ("other", DETAIL) if self.is_long else (self.role, TITLE)
+        self.comparisons = (Comparison(self.name, role, levels),)
+
+    def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        a, b = self.part.at(a, b)
+        cosine = self.vectors.cosine(a, b)
+        step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
+        level = np.where(cosine > 0.9999, 1, step.astype(np.uint8) + 2).astype(np.uint8)
+        level[(a == 0) | (b == 0)] = MISSING
+        return [Outcome(level, np.where(level == 1, 1, np.exp2(step % 1 - 0.5)).astype(np.float32))]
+
+    def key_hints(self) -> list[KeyHint]:
+        chances = {"rare_words": 0.7, "uncommon_words": 0.93, "word_pairs": 0.8, "start": 0.7, "any_order": 0.4}
+        trust = 0.5 if self.is_long else 1
+        return [KeyHint(part, {"text": 0.99, part: chance * trust}) for part, chance in chances.items()]
+
+    def derived_parts(self) -> list[str]:
+        return ["any_order", "rare_words", "uncommon_words", "word_pairs", "start"]
+
+    def derived(self, part: str) -> Entries:
+        count = len(self.squeezed)
+        if part == "start":
+            return Entries(self.values.record, self.squeezed.prefixes(8).digest.take(self.part.codes))
+        words, bearers, rank = self._ranked_words
+        if part == "any_order":
+            total = np.zeros(count, np.uint64)
+            np.add.at(total, words.code, words.digest)
+            return Entries(self.values.record, total.take(self.part.codes))
+        if part == "word_pairs":
+            rarest = np.flatnonzero(rank < _PAIRED_WORDS)
+            code, digest = words.code.take(rarest), words.digest.take(rarest)
+            code, i, j = cross(offsets_of(code, count), np.arange(count), np.arange(count))
+            pieces = Pieces(code[i < j], digest.take(i[i < j]) + digest.take(j[i < j]))
+        else:
+            kept = (bearers <= _MOST_BEARERS[part]) & (rank < _KEY_WORDS)
+            pieces = Pieces(words.code[kept], words.digest[kept])
+        row, position = items_of(offsets_of(pieces.code, count), self.part.codes.astype(np.intp))
+        return Entries(self.values.record.take(row), pieces.digest.take(position))
+
+    @cached_property
+    def _ranked_words(self) -> tuple[Pieces, Floats, Ints]:
+        """Each text's words from the rarest, with the number of texts that hold each and its rank in its own."""
+        code, digest = split(self.part.words)
+        bearers = self.frequencies.of("words", digest).counts_of(digest)
+        order = np.lexsort((digest, bearers, code))
+        order = order[is_first(code.take(order)) | is_first(digest.take(order))]
+        code = code.take(order)
+        rank = np.arange(len(code)) - offsets_of(code, len(self.squeezed)).take(code)
+        return Pieces(code, digest.take(order)), bearers.take(order), rank
+
+
+class BusinessNameComparator(TextComparator):
+    role = "business_name"
+    grams = (3, 3)

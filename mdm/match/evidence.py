@@ -1,0 +1,68 @@
+"""A set of records, ready to be compared."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdm.match.arrays import Ints, among
+from mdm.match.comparators.base import Comparator
+from mdm.match.comparators.registry import build_comparator
+from mdm.match.frequencies import Frequencies, digests_from_text
+from mdm.match.levels import Comparison
+from mdm.match.model import MatchModel
+from mdm.match.ownership import doubt_borrowed_identifiers
+from mdm.match.values import Values
+from mdm.model.attributes import Attribute
+from mdm.model.matching import AttributeMatching
+from mdm.model.mistakes import must_be_one_of
+
+
+@dataclass(frozen=True)
+class Evidence:
+    records: int
+    comparators: list[Comparator]
+    exclusive: Ints
+    """Per record, zero or the number of a set of which an entity may hold only one record."""
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return [comparison for comparator in self.comparators for comparison in comparator.comparisons]
+
+    def comparator(self, attribute: str) -> Comparator:
+        return next(comparator for comparator in self.comparators if comparator.name == attribute)
+
+    def index(self, comparison: str, *place: str | int) -> int:
+        names = [own.name for own in self.comparisons]
+        must_be_one_of(comparison, names, "comparison", *place, comparison)
+        return names.index(comparison)
+
+
+def gather_evidence(
+    attributes: Sequence[Attribute],
+    values: Mapping[str, Values],
+    exclusive: Ints,
+    model: MatchModel,
+    pool: Executor | None = None,
+) -> Evidence:
+    """Frequencies that the model lacks are counted from these values, and added to it."""
+    for name in model.settings.attributes:
+        must_be_one_of(name, values, "attribute", "attributes", name)
+
+    def build(attribute: Attribute) -> Comparator:
+        own = _without(values[attribute.name], model.generic.get(attribute.name))
+        settings = model.settings.attributes.get(attribute.name, AttributeMatching())
+        return build_comparator(attribute, own, Frequencies(model.frequencies, attribute.name), settings)
+
+    comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
+    doubt_borrowed_identifiers(comparators)
+    return Evidence(len(exclusive), comparators, exclusive)
+
+
+def _without(values: Values, generic: str | None) -> Values:
+    if not generic:
+        return values
+    dropped = among(next(iter(values.parts.values())).digests, digests_from_text(generic))
+    return values.take(np.delete(np.arange(len(values)), dropped))

@@ -1,0 +1,75 @@
+"""Why a score is what it is: a level and a weight per comparison, the rival that came closest, the rule that fired."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdm.match.arrays import Ints
+from mdm.match.groups import Groups
+from mdm.match.rules import NO_RULE
+from mdm.match.scoring import Bar, Scorer, probability
+
+REASONS: Mapping[int, str] = {
+    Bar.NONE: "below the match threshold",
+    Bar.THIN: "too little evidence",
+    Bar.TWINS: "possible twins",
+    Bar.REVIEW_RULE: "a rule asks for review",
+    Bar.AMBIGUOUS: "fits more than one entity",
+    Bar.CONFLICT: "conflicting values",
+    Bar.FORBID_RULE: "a rule forbids the match",
+    Bar.SAME_SYSTEM: "both hold a record of a duplicate-free system",
+    Bar.JUDGEMENT: "judged to be different",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    level: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    weight: float
+    probability: float
+    steps: list[Step]
+    """They add up to the weight: the prior, each comparison, then the corrections."""
+    rival: str
+    """The likeliest explanation other than one entity."""
+    rule: str | None
+    bar: str | None
+
+    def __str__(self) -> str:
+        steps = [f"{step.name}: {step.level} {step.weight:+.1f}" for step in self.steps if step.level != "missing"]
+        return "; ".join([*steps, f"closest rival: {self.rival}"])
+
+
+def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Explanation]:
+    findings = scorer.compare_groups(groups, left, right)
+    scores = scorer.judge(findings, groups, left, right)
+    weigher = scorer.weigher
+    bits = np.log2(findings.ratio)
+    evidence = weigher.evidence(findings.ratio)
+    against = weigher.against(findings.level, findings.ratio, evidence)
+    weight = -np.log2(against.sum(axis=0))
+    corrections = np.array([evidence - bits.sum(axis=0), weight - evidence - weigher.prior, scores.weight - weight])
+    rows = zip(
+        findings.level.T.tolist(), bits.T.tolist(), corrections.T.tolist(), against.argmax(axis=0).tolist(),
+        probability(scores.weight).tolist(), *(array.tolist() for array in scores), strict=True,
+    )  # fmt: skip
+    explanations = []
+    for levels, weights, (overlap, rivalry, ruled), closest, chance, total, bar, fired in rows:
+        rule = None if fired == NO_RULE else scorer.rules.rules[fired].name
+        steps = [Step("prior", "any two records", weigher.prior)]
+        steps += [
+            Step(comparison.name, comparison.names[level], own)
+            for comparison, level, own in zip(scorer.evidence.comparisons, levels, weights, strict=True)
+        ]
+        extras = (("overlap", "counted once", overlap), ("rival", weigher.names[closest], rivalry))
+        steps += [Step(*extra) for extra in extras if abs(extra[2]) > 0.005]
+        if rule:
+            steps.append(Step("rule", rule, ruled))
+        explanations.append(Explanation(total, chance, steps, weigher.names[closest], rule, REASONS[bar] if bar else None))
+    return explanations

@@ -1,0 +1,101 @@
+"""How common values are. Counted once, then frozen with the model; only digests of common values are kept."""
+
+import base64
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel
+
+from mdm.match.arrays import Digests, Floats, Ints, among, runs
+
+# A small file is a sample of a larger world, in which its values are about as common as their kind's usually are.
+_UNSEEN_VALUES = 2000
+# The two records being compared are not strangers to their own value.
+_OWN_RECORDS = 2
+_COMMON = 4
+
+
+def digests_to_text(digests: Digests) -> str:
+    return base64.b64encode(digests.astype("<u8").tobytes()).decode()
+
+
+def digests_from_text(text: str) -> Digests:
+    return np.frombuffer(base64.b64decode(text), "<u8")
+
+
+class FrequencyTable(BaseModel):
+    total: int
+    digests: str
+    counts: str
+    _dense: Floats | None = None
+
+    @classmethod
+    def count(cls, digests: Digests) -> "FrequencyTable":
+        ordered = np.sort(digests[digests != 0])
+        starts, counts = runs(ordered)
+        return cls._of_common(ordered[starts], counts, len(ordered))
+
+    @classmethod
+    def of_buckets(cls, counts: Ints, total: int) -> "FrequencyTable":
+        """A table whose digests are small numbers."""
+        return cls._of_common(np.arange(len(counts), dtype=np.uint64), counts, total)
+
+    @classmethod
+    def _of_common(cls, digests: Digests, counts: Ints, total: int) -> "FrequencyTable":
+        kept = counts >= _COMMON
+        encoded = base64.b64encode(counts[kept].astype("<u4").tobytes()).decode()
+        return cls(total=total, digests=digests_to_text(digests[kept]), counts=encoded)
+
+    def by_bucket(self, buckets: int) -> Floats:
+        if self._dense is None:
+            known, counts = self._arrays
+            dense = np.full(buckets, _COMMON / 2, np.float32)
+            dense[known] = counts
+            self._dense = dense
+        return self._dense
+
+    @cached_property
+    def _arrays(self) -> tuple[Digests, Floats]:
+        return digests_from_text(self.digests), np.frombuffer(base64.b64decode(self.counts), "<u4").astype(np.float32)
+
+    def counts_of(self, digests: Digests) -> Floats:
+        """Zero for a value too rare to have been kept."""
+        known, counts = self._arrays
+        found = among(digests, known)
+        result = np.zeros(len(digests), np.float32)
+        result[found] = counts.take(np.searchsorted(known, digests.take(found)))
+        return result
+
+    def chance(self, digests: Digests, usual: float, rare: float) -> Floats:
+        """The chance that a stranger holds each value.
+
+        `usual` is that chance for values of this kind at large; `rare` the strangers expected to hold an unlisted one.
+        """
+        strangers = np.maximum(self.counts_of(digests) - _OWN_RECORDS, rare)
+        return ((strangers + _UNSEEN_VALUES * usual) / (self.total + _UNSEEN_VALUES)).astype(np.float32)
+
+    def share(self, digests: Digests) -> Floats:
+        """The same chance for a kind of value that nothing is known of beforehand."""
+        return (np.maximum(self.counts_of(digests) - 1, 1) / max(self.total, 2)).astype(np.float32)
+
+
+class Frequencies:
+    """Tables by name. One that the model lacks is counted from the values at hand, which is how training fills them."""
+
+    def __init__(self, tables: dict[str, FrequencyTable], prefix: str) -> None:
+        self._tables = tables
+        self._prefix = prefix
+
+    def has(self, name: str) -> bool:
+        return f"{self._prefix}.{name}" in self._tables
+
+    def get(self, name: str) -> FrequencyTable:
+        return self._tables[f"{self._prefix}.{name}"]
+
+    def put(self, name: str, table: FrequencyTable) -> None:
+        self._tables[f"{self._prefix}.{name}"] = table
+
+    def of(self, name: str, digests: Digests) -> FrequencyTable:
+        if not self.has(name):
+            self.put(name, FrequencyTable.count(digests))
+        return self.get(name)

@@ -1,0 +1,76 @@
+"""Groups of records, each seen as the distinct values that it holds."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs
+from mdm.match.values import Values
+
+# Comparing two groups costs the product of their values, so only the commonest are kept.
+_MOST_VALUES = 24
+
+
+class Holdings(NamedTuple):
+    """One attribute's distinct values, by group."""
+
+    offsets: Ints
+    row: Ints
+    bearers: Floats
+    """How many of the group's records hold the value."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A record may be in several groups, so that a merge can be weighed before it is made."""
+
+    count: int
+    group: Ints
+    record: Ints
+
+    def holdings(self, values: Values, usable: Bools | None = None) -> Holdings:
+        if values.only_row is None:
+            member, row = items_of(values.offsets, self.record)
+        else:
+            row = values.only_row.take(self.record)
+            member = np.flatnonzero(row >= 0)
+            row = row.take(member).astype(np.intp)
+        if usable is not None:
+            member, row = member[usable.take(row)], row[usable.take(row)]
+        keys = pack(self.group.take(member), (values.identity(row) * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64))
+        order = np.argsort(keys)
+        starts, bearers = runs(keys.take(order))
+        kept = order.take(starts)
+        group, row = keys.take(kept) >> 32, row.take(kept)
+        offsets = offsets_of(group, self.count)
+        if np.diff(offsets).max(initial=0) > _MOST_VALUES:
+            ranked = np.lexsort((-bearers, group))
+            top = ranked[np.arange(len(group)) - offsets.take(group) < _MOST_VALUES]
+            group, row, bearers = group.take(top), row.take(top), bearers.take(top)
+            offsets = offsets_of(group, self.count)
+        return Holdings(offsets, row, bearers.astype(np.float32))
+
+
+class Members:
+    """The records of some clusters."""
+
+    def __init__(self, label: Ints, clusters: Ints) -> None:
+        wanted = np.zeros(len(label), bool)
+        wanted[clusters] = True
+        record = np.flatnonzero(wanted.take(label))
+        own = label.take(record)
+        self.record = record.take(order_by(own))
+        self.offsets = offsets_of(own, len(label))
+
+    def paired(self, a: Ints, b: Ints, also: Ints | None = None) -> tuple[Groups, Ints, Ints]:
+        """The groups of pairs of clusters, and each pair's two. A cluster of `also` joins the group of `a`."""
+        if also is None:
+            names, index = np.unique(np.concatenate((a, b)), return_inverse=True)
+            return self._groups(names, np.arange(len(names))), index[: len(a)], index[len(a) :]
+        left, right = np.arange(len(a)), np.arange(len(a), 2 * len(a))
+        return self._groups(np.concatenate((a, also, b)), np.concatenate((left, left, right))), left, right
+
+    def _groups(self, clusters: Ints, group: Ints) -> Groups:
+        owner, position = items_of(self.offsets, clusters)
+        return Groups(int(group.max(initial=-1)) + 1, group.take(owner), self.record.take(position))

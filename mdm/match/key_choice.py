@@ -1,0 +1,151 @@
+"""Chooses keys from the data's statistics: the most matches found for a level number of candidates per record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from math import isqrt, prod
+
+import numpy as np
+
+from mdm.match.arrays import Bools, runs
+from mdm.match.comparators.base import KeyHint
+from mdm.match.evidence import Evidence
+from mdm.match.keys import KeyMaker
+from mdm.match.model import KeyPlan
+from mdm.match.rules import allowed_levels
+from mdm.model.matching import Key, Matching, SearchLevel, Similar
+
+_SIMULATED_PAIRS = 4000
+_SAMPLED_RECORDS = 50_000
+_MOST_PARTS = 16
+
+
+@dataclass(frozen=True)
+class _Budget:
+    keys: int
+    strangers_per_record: float
+    least_pairs: int
+    """Small data can afford a much wider search than its size alone would allow."""
+
+
+_BUDGETS: Mapping[SearchLevel, _Budget] = {
+    "narrow": _Budget(5, 0.5, 20_000),
+    "typical": _Budget(10, 2, 150_000),
+    "wide": _Budget(14, 10, 1_000_000),
+    "exhaustive": _Budget(24, 50, 10_000_000),
+}
+
+
+@dataclass(frozen=True)
+class _Option:
+    spec: str
+    facts: frozenset[str]
+    agrees: Bools
+    """For each simulated pair of records of one entity."""
+    collision: float
+    """The chance that two strangers share the part."""
+
+
+def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
+    evidence = maker.evidence
+    options = _options(maker)
+    keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
+    if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
+        keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
+    plans = {}
+    for key in keys:
+        limit = key.max_block or settings.max_block
+        if key.max_comparisons:
+            limit = max(min(key.max_block or key.max_comparisons, (1 + isqrt(1 + 8 * key.max_comparisons)) // 2), 2)
+        split_by = _splitters(key.parts, options) if key.split_by is None else key.split_by
+        plans.setdefault(tuple(key.parts), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty))
+    return list(plans.values())
+
+
+def _options(maker: KeyMaker) -> list[_Option]:
+    records = maker.evidence.records
+    rng = np.random.default_rng(0)
+    # Records are in the order of a digest, so the first ones are a random sample.
+    sampled = min(records, _SAMPLED_RECORDS)
+    left, right = rng.integers(max(sampled, 1), size=(2, _SIMULATED_PAIRS))
+    options = []
+    for comparator in maker.evidence.comparators:
+        draws: dict[str, np.ndarray] = {}
+        for hint in comparator.key_hints():
+            for fact in hint.facts:
+                draws.setdefault(fact, rng.random(_SIMULATED_PAIRS))
+            entries = maker.part(f"{comparator.name}.{hint.part}")
+            count = np.searchsorted(entries.record, sampled)
+            present = np.zeros(max(sampled, 1), bool)
+            present[entries.record[:count]] = True
+            _, sizes = runs(np.sort(entries.digest[:count]))
+            collision = float((sizes * (sizes - 1.0)).sum() / max(sampled * (sampled - 1), 1))
+            agrees = _agreement(hint, draws) & present[left] & present[right]
+            facts = frozenset(f"{comparator.name}.{fact}" for fact in hint.facts)
+            options.append(_Option(f"{comparator.name}.{hint.part}", facts, agrees, collision))
+    options.sort(key=lambda option: option.agrees.mean() * np.log(option.collision + 1e-7))
+    return [option for option in options[:_MOST_PARTS] if option.agrees.any()]
+
+
+def _agreement(hint: KeyHint, draws: Mapping[str, np.ndarray]) -> Bools:
+    agreements = np.array([draws[fact] < chance for fact, chance in hint.facts.items()])
+    result: Bools = agreements.any(axis=0) if hint.any_fact else agreements.all(axis=0)
+    return result
+
+
+def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[str]]:
+    """Greedily, the keys that find the most simulated matches not yet found, for their cost."""
+    keys = [
+        key
+        for size in (1, 2, 3)
+        for key in combinations(options, size)
+        if all(first.facts.isdisjoint(second.facts) for first, second in combinations(key, 2))
+    ]
+    if not keys:
+        return []
+    finds = np.packbits([np.all([option.agrees for option in key], axis=0) for key in keys], axis=1)
+    allowance = max(budget.strangers_per_record * records, budget.least_pairs)
+    share = np.array([prod(option.collision for option in key) for key in keys]) * records**2 / 2 / allowance
+    unfound = np.full(finds.shape[1], 255, np.uint8)
+    chosen: list[list[str]] = []
+    spent = 0.0
+    while len(chosen) < budget.keys:
+        gain = np.bitwise_count(finds & unfound).sum(axis=1)
+        # With nothing affordable, the best key is still better than none: its blocks will be split.
+        value = gain / (1 / budget.keys + share) * ((spent + share <= 1) if (share <= 1).any() or chosen else 1)
+        best = int(np.argmax(value))
+        if not value[best]:
+            break
+        chosen.append([option.spec for option in keys[best]])
+        spent += share[best]
+        unfound &= ~finds[best]
+    return chosen
+
+
+def _splitters(parts: list[str], options: list[_Option]) -> list[str]:
+    """The most reliable parts that divide well, and that rest on other facts than the key does."""
+    used = {fact for option in options if option.spec in parts for fact in option.facts}
+    splitters = []
+    for option in sorted(options, key=lambda option: (option.collision > 0.05, -option.agrees.mean())):
+        if option.spec not in parts and used.isdisjoint(option.facts):
+            splitters.append(option.spec)
+            used |= option.facts
+    return splitters[:3]
+
+
+def _keys_for_rules(evidence: Evidence, settings: Matching) -> list[Key]:
+    """A rule can fire only on pairs that are compared, so what it wants exactly the same becomes a key."""
+    keys = []
+    for number, rule in enumerate(settings.rules):
+        parts = []
+        for name, condition in rule.when.items():
+            if rule.then == "forbid" or isinstance(condition, Similar):
+                continue
+            place = ("rules", number, "when")
+            comparison = evidence.comparisons[evidence.index(name, *place)]
+            exact = allowed_levels(comparison, "exact")
+            if not (allowed_levels(comparison, condition, *place, name) & ~exact).any():
+                parts.append(comparison.key_part or name)
+        if parts:
+            keys.append(Key(parts=parts))
+    return keys

@@ -1,0 +1,106 @@
+"""Keys: digests that two records must share to be compared. The same in bulk and for one live record."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from mdm.match.arrays import Digests, among, combine, items_of, mix, offsets_of, runs
+from mdm.match.comparators.base import Entries
+from mdm.match.evidence import Evidence
+from mdm.match.frequencies import digests_from_text, digests_to_text
+from mdm.match.model import KeyPlan
+from mdm.match.words import Words
+from mdm.model.errors import ConfigError
+from mdm.model.mistakes import Mistake, choices, must_be_one_of
+from mdm.model.plugins import load_plugin
+
+_PHONETIC = ("soundex", "nysiis", "metaphone", "french")
+_EMPTY = np.uint64(1)
+_CUTS: Mapping[str, Callable[[Words, int], Words]] = {
+    "first": Words.prefixes,
+    "last": lambda words, length: words.mapped(lambda word: word[-length:]),
+}
+
+
+class KeyMaker:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self._parts: dict[str, Entries] = {}
+
+    def part(self, spec: str) -> Entries:
+        """A part is written `attribute.part:transform`; an attribute alone stands for its first part."""
+        if spec not in self._parts:
+            self._parts[spec] = self._make_part(spec).present()
+        return self._parts[spec]
+
+    def entries(self, plan: KeyPlan, learn: bool = False) -> Entries:
+        """With `learn`, finds the blocks that are too large and notes them in the plan."""
+        fill = plan.empty == "group"
+        first = self._filled(self.part(plan.parts[0])) if fill else self.part(plan.parts[0])
+        entries = Entries(first.record, first.digest + Words.of([plan.name]).digest[0])
+        for spec in plan.parts[1:]:
+            entries = self._joined(entries, self._filled(self.part(spec)) if fill else self.part(spec))
+        for number, spec in enumerate(plan.split_by):
+            if learn and (found := _oversized(entries.digest, plan.max_block)).size:
+                plan.oversized.append(digests_to_text(found))
+            if number == len(plan.oversized):
+                break
+            rows = among(entries.digest, digests_from_text(plan.oversized[number]))
+            # The first value of the further part divides the block; those who lack it stay together.
+            further = self.part(spec)
+            dense = np.zeros(self.evidence.records, np.uint64)
+            dense[further.record[::-1]] = further.digest[::-1]
+            entries.digest[rows] = combine(entries.digest.take(rows), dense.take(entries.record.take(rows)))
+        return Entries(entries.record, mix(entries.digest))
+
+    def _joined(self, left: Entries, right: Entries) -> Entries:
+        if (right.record[1:] == right.record[:-1]).any():
+            rows, others = items_of(offsets_of(right.record, self.evidence.records), left.record)
+            return Entries(left.record.take(rows), combine(left.digest.take(rows), right.digest.take(others)))
+        dense = np.zeros(self.evidence.records, np.uint64)
+        dense[right.record] = right.digest
+        other = dense.take(left.record)
+        return Entries(left.record, combine(left.digest, other) * (other != 0)).present()
+
+    def _filled(self, entries: Entries) -> Entries:
+        lacking = np.setdiff1d(np.arange(self.evidence.records), entries.record)
+        at = np.searchsorted(entries.record, lacking)
+        return Entries(np.insert(entries.record, at, lacking), np.insert(entries.digest, at, _EMPTY))
+
+    def _make_part(self, spec: str) -> Entries:
+        path, _, transform = spec.partition(":")
+        known = {}
+        for own in self.evidence.comparators:
+            names = [*own.values.parts, *own.derived_parts()]
+            known |= {own.name: (own, names[0])} | {f"{own.name}.{name}": (own, name) for name in names}
+        must_be_one_of(path, known, "key part")
+        comparator, name = known[path]
+        part = comparator.values.parts.get(name)
+        if part:
+            return Entries(comparator.values.record, _transformed(part.words, transform).digest.take(part.codes))
+        if transform:
+            raise Mistake((), f"'{path}' takes no transform.")
+        return comparator.derived(name)
+
+
+def _transformed(words: Words, transform: str) -> Words:
+    if not transform:
+        return words
+    cut = transform.rstrip("0123456789")
+    if cut in _CUTS and transform[len(cut) :].strip("0"):
+        return _CUTS[cut](words, int(transform[len(cut) :]))
+    if transform in _PHONETIC:
+        from mdm.standardize import phonetics
+
+        return words.mapped(getattr(phonetics, transform))
+    try:
+        return words.mapped(load_plugin("key", transform))
+    except ConfigError as error:
+        valid = choices(transform, ("first3", "last4", *_PHONETIC))
+        raise Mistake((), f"there is no transform '{transform}'. {valid} As a plug-in: {error}") from None
+
+
+def _oversized(digests: Digests, limit: int) -> Digests:
+    ordered = np.sort(digests)
+    large = ordered[limit:][ordered[limit:] == ordered[:-limit]]
+    return large[runs(large)[0]]

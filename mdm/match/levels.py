@@ -1,0 +1,82 @@
+"""Comparisons and their labelled levels, with the priors that training starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdm.match.arrays import Bools, Floats
+
+MISSING = 0
+"""The level of any comparison when a side has no value. It weighs nothing."""
+
+Role = Literal[
+    "given", "middle", "family", "generation", "sex", "birth_date", "identifier",
+    "place", "street", "phone", "email", "business_name", "title", "other",
+]  # fmt: skip
+"""What a comparison says about an entity, which decides who else may share the value."""
+
+Levels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Level:
+    name: str
+    m: float
+    """The chance of this level for two records of one entity."""
+    u: float
+    """The chance of it for strangers; for the bases `value` and `near`, as a multiple of the value's frequency."""
+    closeness: float
+    """From 1, the same, to 0, nothing alike. Levels from a half up count as agreement."""
+    basis: Literal["plain", "value", "near", "graded"] = "plain"
+    """Whether `u` is learnt as it stands, is the value's own frequency, or is learnt as a multiple of that.
+    A graded level is learnt as it stands, and tilted by where in the level's range a pair falls."""
+    context: int = 0
+    """Levels compete only within a context, such as "one side has only an initial"."""
+    conflict: bool = False
+    """Two records at this level cannot be one entity, unless the data shows that they often are."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    role: Role
+    levels: tuple[Level, ...]
+    """Numbered from 1."""
+    stable: bool = False
+    """The true value never changes, so several records on each side that disagree are more than a typing error."""
+    key_part: str | None = None
+    """The part on which records at the best level agree, if the comparison is not named after it."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["missing", *(level.name for level in self.levels)]
+
+    @cached_property
+    def closeness(self) -> Floats:
+        return np.array([np.nan, *(level.closeness for level in self.levels)])
+
+    @cached_property
+    def agrees(self) -> Bools:
+        return self.closeness >= 0.5
+
+    @cached_property
+    def by_frequency(self) -> Bools:
+        return np.array([False, *(level.basis != "plain" for level in self.levels)])
+
+
+class Outcome(NamedTuple):
+    """One comparison's result for pairs of values."""
+
+    level: Levels
+    chance: Floats
+    """The value's frequency, for the levels that weigh by it."""
+
+
+def exact_levels(a: NDArray[np.generic], b: NDArray[np.generic], different: int) -> Levels:
+    """Level 1 for equal codes, `different` for others, and missing where either is zero."""
+    level: Levels = (a != b).view(np.uint8) * np.uint8(different - 1) + np.uint8(1)
+    level *= (a != 0) & (b != 0)
+    return level

@@ -1,0 +1,45 @@
+"""Links: the scored pairs of records that are worth a second look as part of whole entities."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdm.match.arrays import Floats, Ints
+from mdm.match.rules import NO_RULE
+from mdm.match.scoring import BATCH, Scorer
+
+# Other records of the two entities can make up this many bits.
+_REACH = 6
+
+
+class Links(NamedTuple):
+    left: Ints
+    right: Ints
+    weight: Floats
+    bar: NDArray[np.uint8]
+    rule: Ints
+
+    @classmethod
+    def joined(cls, parts: Sequence["Links"]) -> "Links":
+        empty = (np.zeros(0, dtype) for dtype in (np.int32, np.int32, np.float32, np.uint8, np.int16))
+        return cls(*(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)))
+
+    def take(self, chosen: Ints) -> "Links":
+        return Links(*(array.take(chosen) for array in self))
+
+
+def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:
+    floor = scorer.model.settings.duplicate_threshold.bits - _REACH
+    exclusive = scorer.evidence.exclusive
+    if exclusive.any():
+        own = exclusive.take(left)
+        allowed = (own == 0) | (own != exclusive.take(right))
+        left, right = left[allowed], right[allowed]
+    found = []
+    for start in range(0, len(left), BATCH):
+        a, b = left[start : start + BATCH], right[start : start + BATCH]
+        links = Links(a.astype(np.int32), b.astype(np.int32), *scorer.score_records(a, b))
+        found.append(links.take(np.flatnonzero((links.weight >= floor) | (links.rule != NO_RULE))))
+    return Links.joined(found)

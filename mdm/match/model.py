@@ -1,0 +1,64 @@
+"""The frozen model: everything that was configured, counted or learnt, as plain JSON."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mdm.match.frequencies import FrequencyTable
+from mdm.model.matching import Matching
+from mdm.standardize import Conventions
+
+
+class LevelOdds(BaseModel):
+    """One comparison's m and u, in the order of its levels."""
+
+    m: list[float]
+    u: list[float]
+
+
+class RivalOdds(BaseModel):
+    ratio: float
+    """Pairs of this sort, per pair of records of one entity."""
+    shares: dict[str, float]
+    """Per comparison, how often the two have the value in common as one entity would."""
+
+
+class Overlap(BaseModel):
+    """Two pieces of evidence that are largely one fact. A share of the lesser is not counted."""
+
+    first: list[str]
+    second: list[str]
+    share: float
+
+
+class KeyPlan(BaseModel):
+    parts: list[str]
+    split_by: list[str] = []
+    max_block: int
+    empty: Literal["skip", "group"] = "skip"
+    oversized: list[str] = []
+    """Per round of splitting, the digests of the blocks that were too large."""
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.parts)
+
+
+class MatchModel(BaseModel):
+    format: Literal[1] = 1
+    settings: Matching
+    conventions: Conventions
+    records: int = 0
+    frequencies: dict[str, FrequencyTable] = {}
+    generic: dict[str, str] = {}
+    """Per attribute, the digests of values that so many entities hold that they count as missing."""
+    keys: list[KeyPlan] = []
+    odds: dict[str, LevelOdds] = {}
+    prior: float = 0
+    """The weight of a random pair, before any evidence."""
+    rivals: dict[str, RivalOdds] = {}
+    overlaps: list[Overlap] = []
+    least_evidence: float = 0
+    """The bits of evidence that an automatic link needs, however favourable the prior."""
+    iterations: int = 0
+    converged: bool = False

@@ -1,0 +1,55 @@
+"""Likelihood ratios per level: learnt, or as the configuration gives them."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from mdm.match.arrays import Floats
+from mdm.match.levels import Comparison, Outcome
+from mdm.match.model import LevelOdds, MatchModel
+from mdm.model.matching import Curve, Weights
+from mdm.model.mistakes import must_be_one_of
+
+# A difference that one entity's own records show more often than this cannot forbid a match.
+_TOLERABLE_CONFLICTS = 0.025
+
+_CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
+    "linear": lambda closeness: closeness,
+    "gentle": np.sqrt,
+    "steep": lambda closeness: closeness**3,
+    "step": lambda closeness: (closeness >= 0.5).astype(float),
+}
+
+
+def prior_odds(comparison: Comparison) -> LevelOdds:
+    return LevelOdds(m=[level.m for level in comparison.levels], u=[level.u for level in comparison.levels])
+
+
+class Ratios:
+    """Arrays by level, the missing level first."""
+
+    def __init__(self, comparison: Comparison, model: MatchModel) -> None:
+        odds = model.odds.get(comparison.name) or prior_odds(comparison)
+        self.m = np.array([1, *odds.m])
+        self.base = (self.m / np.array([1, *odds.u])).astype(np.float32)
+        self.by_frequency = comparison.by_frequency.copy()
+        conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
+        self.conflicts = conflicts & (self.m <= _TOLERABLE_CONFLICTS)
+        weights = model.settings.weights.get(comparison.name)
+        self.given = weights is not None
+        if weights:
+            self._override(comparison, weights)
+
+    def of(self, outcome: Outcome) -> Floats:
+        level = outcome.level.astype(np.intp)
+        return self.base.take(level) / np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
+
+    def _override(self, comparison: Comparison, weights: Weights) -> None:
+        if weights.span:
+            worst, best = weights.span
+            self.base[1:] = np.exp2(worst + (best - worst) * _CURVES[weights.curve](comparison.closeness[1:]))
+            self.by_frequency[:] = False
+        for name, weight in weights.levels.items():
+            must_be_one_of(name, comparison.names[1:], "level", "weights", comparison.name, "levels", name)
+            self.base[comparison.names.index(name)] = 2.0 ** max(min(weight, 60), -60)
+            self.by_frequency[comparison.names.index(name)] = False

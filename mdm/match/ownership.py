@@ -1,0 +1,79 @@
+"""Whose value is it? Finds the values that many entities hold, and identifiers that two people hold."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mdm.match.arrays import Digests, Ints, distinct, order_by, pack
+from mdm.match.comparators.base import Comparator
+from mdm.match.comparators.token import IdentifierComparator
+from mdm.match.values import Values
+from mdm.model.attributes import Attribute, Kind
+
+# How many evidently different entities make a value generic. A family shares a phone; nobody shares an identifier.
+_GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12}
+# A default birth date stands out from its neighbours.
+_SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.01, 30, 25
+
+_TELLING_PARTS = {"person_name": "given", "birth_date": "value", "business_name": "name"}
+
+
+def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) -> dict[str, Digests]:
+    """Per attribute, the sorted digests of values that say nothing about who holds them."""
+    marks = _marks([(attribute, values[attribute.name]) for attribute in attributes])
+    generic = {}
+    for attribute in attributes:
+        own = values[attribute.name]
+        if attribute.kind not in (*_GENERIC_FROM, "birth_date") or not len(own):
+            continue
+        part = next(iter(own.parts.values()))
+        bearers = np.bincount(part.codes, minlength=len(part.words))
+        if attribute.kind == "birth_date":
+            usual = np.median(bearers[bearers > 0])
+            found = bearers >= max(_SPIKE_SHARE * len(own), _SPIKE_RATIO * usual, _SPIKE_RECORDS)
+        else:
+            limit = _GENERIC_FROM[attribute.kind]
+            rows = np.flatnonzero((bearers >= limit).take(part.codes))
+            # Every mark must vary: one entity's many records also differ here and there, but in a smaller share.
+            holders = [_variety(part.codes.take(rows), mark.take(own.record.take(rows)), len(bearers)) for mark in marks]
+            fewest = np.min(holders, axis=0) if holders else np.zeros(len(bearers))
+            found = (fewest >= limit) & (fewest >= np.minimum(bearers / 3, 4 * limit))
+        if found.any():
+            generic[attribute.name] = np.sort(part.words.digest[found])
+    return generic
+
+
+def doubt_borrowed_identifiers(comparators: Sequence[Comparator]) -> None:
+    """An identifier on the records of two evidently different people is wrong on one, so it proves no conflict."""
+    people = [(each.attribute, each.values) for each in comparators if each.attribute.kind != "business_name"]
+    identifiers = [each for each in comparators if isinstance(each, IdentifierComparator)]
+    marks = _marks(people) if identifiers else []
+    if len(marks) < 2:
+        return
+    for comparator in identifiers:
+        rows = order_by(comparator.part.codes)
+        codes, record = comparator.part.codes.take(rows), comparator.values.record.take(rows)
+        borrowed = np.zeros(len(comparator.part.words), bool)
+        for step in (1, 2, 3):
+            same = np.flatnonzero(codes[step:] == codes[:-step])
+            for mark in marks:
+                a, b = mark.take(record.take(same)), mark.take(record.take(same + step))
+                same = same[(a != b) & (a != 0) & (b != 0)]
+            borrowed[codes.take(same)] = True
+        comparator.doubt(np.flatnonzero(borrowed.take(comparator.part.codes)))
+
+
+def _marks(attributes: Sequence[tuple[Attribute, Values]]) -> list[Ints]:
+    """Per record, codes of things in which two entities nearly always differ."""
+    marks = []
+    for attribute, values in attributes:
+        part = values.parts.get(_TELLING_PARTS.get(attribute.kind, ""))
+        if part and 2 * len(values) >= values.records:
+            mark = np.zeros(values.records, part.codes.dtype)
+            mark[values.record] = part.codes
+            marks.append(mark)
+    return marks
+
+
+def _variety(codes: Ints, marks: Ints, count: int) -> Ints:
+    return np.bincount(distinct(pack(codes, marks)) >> 32, minlength=count)

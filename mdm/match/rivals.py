@@ -1,0 +1,141 @@
+"""Explanations of a likeness other than "one entity", and the weight of a pair against them all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mdm.match.arrays import Floats
+from mdm.match.levels import Comparison, Levels, Role
+from mdm.match.model import MatchModel, Overlap, RivalOdds
+from mdm.match.odds import Ratios
+
+STRANGERS = "strangers"
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Two entities that have some values in common. In the others they are as strangers are."""
+
+    name: str
+    ratio: float
+    shares: Mapping[Role, float]
+    needs: tuple[tuple[Role, ...], ...]
+    """The rival can be told from a match only if the data has a role from each of these."""
+    follows: str | None = None
+    """Too like a match to be counted apart: its number stays in proportion to this rival's."""
+    alike: Mapping[tuple[Role, str], float] = field(default_factory=dict)
+    """Levels that such a pair reaches by design rather than by error, with their chances."""
+
+
+_HOME: Mapping[Role, float] = {"place": 1, "street": 1}
+_CONTACT: tuple[Role, ...] = ("street", "phone", "email")
+RIVALS = (
+    Rival(
+        "one household", 1.5,
+        {**_HOME, "family": 0.7, "phone": 0.5, "email": 0.2, "identifier": 0.01, "other": 0.3},
+        (("given", "birth_date"), _CONTACT),
+    ),
+    Rival(
+        "twins", 0.012,
+        {**_HOME, "family": 1, "birth_date": 1, "phone": 0.8, "email": 0.6, "identifier": 0.005, "other": 0.8},
+        (("given",), ("birth_date",), _CONTACT),
+        "one household",
+        {("identifier", "typo"): 0.4, ("identifier", "two typos"): 0.08, ("given", "similar"): 0.03},
+    ),
+    Rival(
+        "parent and child", 0.02,
+        {**_HOME, "given": 1, "middle": 0.8, "family": 1, "sex": 1, "phone": 0.5, "email": 0.2, "identifier": 0.01,
+         "other": 0.3},
+        (("given",), ("birth_date",), _CONTACT),
+        "one household",
+    ),
+    Rival(
+        "branches", 0.5,
+        {"business_name": 1, "place": 0.2, "phone": 0.2, "email": 0.4, "identifier": 0.3, "other": 0.6},
+        (("business_name",), ("street", "place")),
+    ),
+    Rival(
+        "neighbours in one building", 0.05,
+        {**_HOME, "phone": 0.05, "other": 0.1},
+        (("business_name",), ("street",)),
+    ),
+)  # fmt: skip
+BY_NAME = {rival.name: rival for rival in RIVALS}
+
+
+def prior_rivals(comparisons: Sequence[Comparison]) -> dict[str, RivalOdds]:
+    roles = {comparison.role for comparison in comparisons}
+    return {
+        rival.name: RivalOdds(
+            ratio=rival.ratio,
+            shares={each.name: rival.shares[each.role] for each in comparisons if each.role in rival.shares},
+        )
+        for rival in RIVALS
+        if all(roles.intersection(options) for options in rival.needs)
+    }
+
+
+def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
+    """Those who share a home tend to share its phone and its mailbox, and a given name tells the sex."""
+
+    def having(*roles: Role) -> list[str]:
+        return [comparison.name for comparison in comparisons if comparison.role in roles]
+
+    home, phone, email = having("place", "street"), having("phone"), having("email")
+    pairs = ((home, phone, 0.6), (home, email, 0.5), (phone, email, 0.5), (having("given"), having("sex"), 0.9))
+    return [Overlap(first=first, second=second, share=share) for first, second, share in pairs if first and second]
+
+
+class Weigher:
+    """Turns the comparisons' results, as arrays of comparison by pair, into weights: base-2 logarithms of odds."""
+
+    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
+        self.prior = model.prior if model.settings.prior_weight is None else model.settings.prior_weight
+        self.names = [STRANGERS, *model.rivals]
+        index = {comparison.name: number for number, comparison in enumerate(comparisons)}
+        self.overlaps = [
+            ([index[name] for name in overlap.first], [index[name] for name in overlap.second], overlap.share)
+            for overlap in model.overlaps
+            if not model.settings.weights.keys() & {*overlap.first, *overlap.second}
+        ]
+        self.ratios = [odds.ratio for odds in model.rivals.values()]
+        m = [Ratios(comparison, model).m for comparison in comparisons]
+        self.tables = [
+            [_table(BY_NAME[name], odds.shares.get(each.name, 0), each, own) for each, own in zip(comparisons, m)]  # noqa: B905
+            for name, odds in model.rivals.items()
+        ]
+
+    def evidence(self, ratio: Floats) -> Floats:
+        """The bits for one entity against strangers."""
+        bits = np.log2(ratio)
+        total: Floats = bits.sum(axis=0)
+        for first, second, share in self.overlaps:
+            total -= share * np.maximum(np.minimum(bits[first].sum(axis=0), bits[second].sum(axis=0)), 0)
+        return total
+
+    def against(self, level: Levels, ratio: Floats, evidence: Floats) -> Floats:
+        """The odds of each explanation against one entity, as an array of explanation by pair."""
+        odds = np.empty((len(self.names), ratio.shape[1]))
+        odds[0] = np.exp2(-np.clip(evidence + self.prior, -500, 500), dtype=np.float64)
+        inverse = 1 / ratio
+        for own, prior, tables in zip(odds[1:], self.ratios, self.tables, strict=True):
+            own[:] = prior
+            for number, table in enumerate(tables):
+                if table == "independent":
+                    own *= inverse[number]
+                elif table != "shared":
+                    apart, together = table
+                    at = level[number].astype(np.intp)
+                    own *= apart.take(at) * inverse[number] + together.take(at)
+        return odds
+
+
+def _table(rival: Rival, share: float, comparison: Comparison, m: Floats) -> "str | tuple[Floats, Floats]":
+    """By level, how a rival's likelihood divides into a strangers' part and a part like one entity's."""
+    alike = np.array([rival.alike.get((comparison.role, name), 0) for name in comparison.names])
+    if share in (0, 1) and not alike.any():
+        return "shared" if share else "independent"
+    apart, together = np.full(len(m), 1 - share - alike.sum()), share + alike / m
+    apart[0], together[0] = 0, 1
+    return apart.astype(np.float32), together.astype(np.float32)

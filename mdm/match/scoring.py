@@ -1,0 +1,141 @@
+"""Scores pairs of records or of groups: a weight, the likeliest rival, and whatever bars an automatic link."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdm.match.arrays import Bools, Floats, Ints, cross
+from mdm.match.comparing import AttributeComparer, Finding
+from mdm.match.evidence import Evidence
+from mdm.match.groups import Groups
+from mdm.match.levels import Levels, Role
+from mdm.match.model import MatchModel
+from mdm.match.rivals import Weigher
+from mdm.match.rules import RuleBook
+
+BATCH = 100_000
+"""Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
+CERTAIN = 30.0
+"""The least weight of a pair that a rule or a steward has joined."""
+
+# Twins are a real risk once relatives are this common, per pair of records of one entity.
+_HOUSEHOLDS_EVIDENT = 0.1
+
+
+class Bar(IntEnum):
+    """Why two records or entities are not linked, whatever their weight. From CONFLICT on, they cannot be one."""
+
+    NONE = 0
+    THIN = 1
+    TWINS = 2
+    REVIEW_RULE = 3
+    AMBIGUOUS = 4
+    CONFLICT = 5
+    FORBID_RULE = 6
+    SAME_SYSTEM = 7
+    JUDGEMENT = 8
+
+
+class Scores(NamedTuple):
+    weight: Floats
+    bar: NDArray[np.uint8]
+    rule: Ints
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Arrays of comparison by pair."""
+
+    level: Levels
+    ratio: Floats
+    chance: Floats
+
+    @classmethod
+    def of(cls, findings: list[Finding], pairs: int) -> "Findings":
+        if not findings:
+            return cls(np.zeros((0, pairs), np.uint8), np.ones((0, pairs)), np.ones((0, pairs)))
+        return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
+
+
+def probability(weight: Floats) -> Floats:
+    result: Floats = 1 / (1 + np.exp2(-np.clip(weight, -100, 100).astype(np.float64)))
+    return result
+
+
+class Scorer:
+    def __init__(self, evidence: Evidence, model: MatchModel) -> None:
+        self.evidence = evidence
+        self.model = model
+        for name in model.settings.weights:
+            evidence.index(name, "weights")
+        self.comparers = [AttributeComparer(comparator, model) for comparator in evidence.comparators]
+        self.ratios = [ratios for comparer in self.comparers for ratios in comparer.ratios]
+        self.weigher = Weigher(evidence.comparisons, model)
+        self.rules = RuleBook(model.settings.rules, evidence)
+        household = model.rivals.get("one household")
+        self.twins_possible = "twins" in model.rivals and household is not None and household.ratio > _HOUSEHOLDS_EVIDENT
+
+    def compare_records(self, left: Ints, right: Ints) -> Findings:
+        return Findings.of([found for each in self.comparers for found in each.of_records(left, right)], len(left))
+
+    def compare_groups(self, groups: Groups, left: Ints, right: Ints) -> Findings:
+        findings = []
+        for comparer in self.comparers:
+            findings += comparer.of_groups(groups.holdings(comparer.comparator.values), left, right)
+        return Findings.of(findings, len(left))
+
+    def score_records(self, left: Ints, right: Ints) -> Scores:
+        return self.judge(self.compare_records(left, right), None, left, right)
+
+    def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
+        return self.judge(self.compare_groups(groups, left, right), groups, left, right)
+
+    def judge(self, findings: Findings, groups: Groups | None, left: Ints, right: Ints) -> Scores:
+        level = findings.level
+        evidence = self.weigher.evidence(findings.ratio)
+        weight = -np.log2(self.weigher.against(level, findings.ratio, evidence).sum(axis=0)).astype(np.float32)
+        bar = np.zeros(len(left), np.uint8)
+        bar[(evidence < self.model.least_evidence) | ~level.any(axis=0)] = Bar.THIN
+        if self.twins_possible:
+            bar[self._may_be_twins(level)] = Bar.TWINS
+        rule = self.rules.first_fired(level, groups, left, right)
+        for number, own in enumerate(self.rules.rules):
+            fired = rule == number
+            bar[fired] = {"merge": Bar.NONE, "review": Bar.REVIEW_RULE, "forbid": Bar.FORBID_RULE}[own.then]
+            if own.then == "merge":
+                weight[fired] = np.maximum(weight[fired], max(CERTAIN, self.model.settings.match_threshold.bits))
+            elif own.then == "review":
+                weight[fired] = np.maximum(weight[fired], self.model.settings.duplicate_threshold.bits)
+        for ratios, own_level in zip(self.ratios, level, strict=True):
+            if ratios.conflicts.any():
+                bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
+        return Scores(weight, bar, rule)
+
+    def consistent(self, groups: Groups) -> Bools:
+        """Whether no two values within each group conflict."""
+        sound = np.ones(groups.count, bool)
+        for comparer in self.comparers:
+            if not any(ratios.conflicts.any() for ratios in comparer.ratios):
+                continue
+            holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_conflict())
+            mixed = np.flatnonzero(np.diff(holdings.offsets) > 1)
+            pair, i, j = cross(holdings.offsets, mixed, mixed)
+            a, b = holdings.row.take(i[i < j]), holdings.row.take(j[i < j])
+            for outcome, ratios in zip(comparer.outcomes(a, b), comparer.ratios, strict=True):
+                sound[mixed[pair[i < j][ratios.conflicts.take(outcome.level)]]] = False
+        return sound
+
+    def _may_be_twins(self, level: Levels) -> Bools:
+        """One birthday, other given names, and no identifier to show one person."""
+
+        def any_of(role: Role, least: float, most: float = 1) -> Bools:
+            found = np.zeros(level.shape[1], bool)
+            for comparison, own in zip(self.evidence.comparisons, level, strict=True):
+                if comparison.role == role:
+                    found |= ((comparison.closeness >= least) & (comparison.closeness <= most)).take(own)
+            return found
+
+        return any_of("given", 0, 0.49) & any_of("birth_date", 0.5) & ~any_of("identifier", 1)

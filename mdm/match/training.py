@@ -1,0 +1,180 @@
+"""Learns the weights without labels: u from random pairs, then m and the rivals by one EM over candidate pairs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Floats, Ints, find, pack
+from mdm.match.blocks import Blocks
+from mdm.match.evidence import Evidence
+from mdm.match.levels import Comparison, Levels, Outcome
+from mdm.match.model import LevelOdds, MatchModel, Overlap
+from mdm.match.odds import Ratios, prior_odds
+from mdm.match.rivals import BY_NAME, Weigher, prior_overlaps, prior_rivals
+from mdm.match.scoring import Findings, Scorer
+
+_RANDOM_PAIRS = 40_000
+_CANDIDATE_PAIRS = 40_000
+_MOST_ITERATIONS = 30
+_SETTLED = 0.002
+"""Training has converged when pairs' probabilities move less than this, on average over the likely matches."""
+_HOPELESS = -14
+
+# How many observations each prior is worth.
+_M_STRENGTH, _U_STRENGTH, _SHARE_STRENGTH, _RIVAL_STRENGTH = 40, 3, 50, 10
+_LEAST_EVIDENCE = 16
+
+
+class Labels(NamedTuple):
+    """Pairs of records known to be one entity, or known not to be."""
+
+    left: Ints
+    right: Ints
+    same: Bools
+
+
+NO_LABELS = Labels(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, bool))
+
+
+def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels = NO_LABELS) -> None:
+    """Fill in the model's odds, prior, rivals and overlaps."""
+    comparisons = evidence.comparisons
+    model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
+    model.prior = -float(np.log2(max(evidence.records, 2)))
+    model.rivals = prior_rivals(comparisons) if model.settings.rivals else {}
+    model.overlaps = prior_overlaps(comparisons)
+    if evidence.records > 1:
+        _learn_strangers(evidence, model)
+        _Expectation(evidence, blocks, model, labels).maximise()
+
+
+def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
+    rng = np.random.default_rng(0)
+    count = min(_RANDOM_PAIRS, evidence.records * (evidence.records - 1) // 2)
+    left = np.sort(rng.integers(evidence.records, size=count))
+    right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
+    scorer = Scorer(evidence, model)
+    found = scorer.compare_records(left, right)
+    # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
+    odds = scorer.weigher.against(found.level, found.ratio, scorer.weigher.evidence(found.ratio))
+    strangers = odds[0] / (1 + odds.sum(axis=0))
+    for comparison, level, chance in zip(evidence.comparisons, found.level, found.chance, strict=True):
+        size = len(comparison.names)
+        seen, expected = np.bincount(level, strangers, size)[1:], np.bincount(level, strangers * chance, size)[1:]
+        for number, own in enumerate(comparison.levels):
+            context = _context(comparison, own.context)
+            if own.basis != "value":
+                exposure = (expected if own.basis == "near" else seen)[context].sum()
+                u = (seen[number] + _U_STRENGTH) / (exposure + _U_STRENGTH / own.u)
+                model.odds[comparison.name].u[number] = float(u)
+    model.overlaps += _dependences(evidence.comparisons, found.level, strangers)
+
+
+def _dependences(comparisons: Sequence[Comparison], level: Levels, strangers: Floats) -> list[Overlap]:
+    """Columns of no known meaning that agree together among strangers, such as a town and its county."""
+    agree = np.array([comparison.agrees.take(own) for comparison, own in zip(comparisons, level, strict=True)])
+    agree, present = (np.reshape(each, level.shape).astype(np.float32) for each in (agree, level != 0))
+    both, alone, pairs = (agree * strangers) @ agree.T, (agree * strangers) @ present.T, (present * strangers) @ present.T
+    overlaps = []
+    for i, j in zip(*np.nonzero(np.triu(both >= 10, 1)), strict=True):
+        if {comparisons[i].role, comparisons[j].role} & {"other", "title"}:
+            lift = np.log2(both[i, j] * pairs[i, j] / (alone[i, j] * alone[j, i]))
+            lesser = np.log2(pairs[i, j] / max(alone[i, j], alone[j, i]))
+            if lift > 1:
+                share = float(min(lift / lesser, 1))
+                overlaps.append(Overlap(first=[comparisons[i].name], second=[comparisons[j].name], share=share))
+    return _forest(overlaps)
+
+
+def _forest(overlaps: list[Overlap]) -> list[Overlap]:
+    """The strongest overlaps that make no cycle: three copies of a column must count once, not nought times."""
+    tree: dict[str, set[str]] = {}
+    kept = []
+    for overlap in sorted(overlaps, key=lambda overlap: -overlap.share):
+        first, second = (tree.get(name, {name}) for name in (*overlap.first, *overlap.second))
+        if first != second:
+            tree |= dict.fromkeys(first | second, first | second)
+            kept.append(overlap)
+    return kept
+
+
+def _context(comparison: Comparison, context: int) -> Bools:
+    return np.array([level.context == context for level in comparison.levels])
+
+
+class _Expectation:
+    """The EM over a sample of candidate pairs. Pairs that are not candidates count as strangers."""
+
+    def __init__(self, evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
+        self.evidence, self.model = evidence, model
+        records = evidence.records
+        stop = max(min(int(np.searchsorted(blocks.work, _CANDIDATE_PAIRS * 2, "right")), records), 1)
+        left, right = blocks.pairs(0, stop)
+        self.all_pairs = stop * (records - (stop + 1) / 2)
+        labelled = np.sort(pack(np.minimum(labels.left, labels.right), np.maximum(labels.left, labels.right)))
+        exclusive = evidence.exclusive.take(left)
+        free = ~find(labelled, pack(left, right))[1] & ((exclusive == 0) | (exclusive != evidence.exclusive.take(right)))
+        left, right = np.concatenate((labels.left, left[free])), np.concatenate((labels.right, right[free]))
+        scorer = Scorer(evidence, model)
+        found = scorer.compare_records(left, right)
+        kept = scorer.weigher.evidence(found.ratio) + model.prior > _HOPELESS
+        kept[: len(labels.same)] = True
+        self.found = Findings(found.level[:, kept], found.ratio[:, kept], found.chance[:, kept])
+        self.left, self.right = left[kept], right[kept]
+        self.known = labels.same
+        self.sampled = np.minimum(self.left, self.right) < stop
+
+    def maximise(self) -> None:
+        model, before = self.model, np.zeros(len(self.left))
+        for model.iterations in range(1, _MOST_ITERATIONS + 1):  # noqa: B020
+            ratio = self._ratios()
+            weigher = Weigher(self.evidence.comparisons, model)
+            evidence = weigher.evidence(ratio)
+            odds = weigher.against(self.found.level, ratio, evidence)
+            same = self._probabilities(odds)
+            rivals = odds[1:] / odds.sum(axis=0) * (1 - same)
+            self._update_m(same)
+            self._update_rivals(same, rivals, ratio)
+            matches = same[self.sampled].sum()
+            model.prior = float(np.log2((matches + 1) / (self.all_pairs + self.evidence.records)))
+            model.converged = bool(np.abs(same - before).sum() <= _SETTLED * (same.sum() + 1))
+            before = same
+            if model.converged:
+                break
+        # Where records hold little, little must do.
+        typical = float(np.average(np.append(evidence, 0), weights=np.append(same, 1e-9)))
+        model.least_evidence = min(_LEAST_EVIDENCE, typical / 2)
+
+    def _ratios(self) -> Floats:
+        outcomes = zip(self.evidence.comparisons, self.found.level, self.found.chance, strict=True)
+        ratios = [Ratios(comparison, self.model).of(Outcome(level, chance)) for comparison, level, chance in outcomes]
+        return np.reshape(ratios, self.found.level.shape)
+
+    def _probabilities(self, against: Floats) -> Floats:
+        same: Floats = 1 / (1 + against.sum(axis=0))
+        same[: len(self.known)] = self.known
+        return same
+
+    def _update_m(self, same: Floats) -> None:
+        for comparison, level in zip(self.evidence.comparisons, self.found.level, strict=True):
+            m = np.bincount(level, same, len(comparison.names))[1:] + _M_STRENGTH * np.array(prior_odds(comparison).m)
+            totals = [m[_context(comparison, own.context)].sum() for own in comparison.levels]
+            self.model.odds[comparison.name] = LevelOdds(m=(m / totals).tolist(), u=self.model.odds[comparison.name].u)
+
+    def _update_rivals(self, same: Floats, rivals: Floats, ratio: Floats) -> None:
+        for (name, odds), own in zip(self.model.rivals.items(), rivals, strict=True):
+            rival = BY_NAME[name]
+            if rival.follows:
+                odds.ratio = rival.ratio * self.model.rivals[rival.follows].ratio
+                continue
+            prior = _RIVAL_STRENGTH * rival.ratio
+            odds.ratio = float((own[self.sampled].sum() + prior) / (same[self.sampled].sum() + _RIVAL_STRENGTH))
+            for comparison, level, likelihood in zip(self.evidence.comparisons, self.found.level, ratio, strict=True):
+                share = odds.shares.get(comparison.name, 0)
+                # A rival free to share identifiers could pass for the entity itself.
+                if 0 < share < 1 and comparison.role != "identifier":
+                    weight = own * (level != 0)
+                    shared = (weight * share * likelihood / (1 - share + share * likelihood)).sum()
+                    prior = _SHARE_STRENGTH * rival.shares[comparison.role]
+                    odds.shares[comparison.name] = float((shared + prior) / (weight.sum() + _SHARE_STRENGTH))

@@ -1,0 +1,170 @@
+"""Standardized values as integer codes: the form in which the matcher holds records."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mdm.match.arrays import Digests, Floats, Ints, combine, offsets_of, order_by
+from mdm.match.words import Words
+from mdm.model.attributes import Attribute, Kind
+
+# Parts in one tuple share their codes, because people type one in the place of another.
+_TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
+    "person_name": (("given", "middle", "family"), ("generation",)),
+    "business_name": (("name",), ("legal_form",)),
+    "address": (
+        ("house_number",), ("street_name", "extra"), ("direction",), ("unit",), ("po_box",),
+        ("city",), ("region",), ("postcode",),
+    ),
+    "phone": (("number",),),
+    "number": (),
+    "coordinates": (),
+}  # fmt: skip
+_NUMBER_PARTS: Mapping[Kind, tuple[str, ...]] = {
+    "number": ("value",),
+    "coordinates": ("latitude", "longitude"),
+    "identifier": ("valid",),
+}
+# Characters that are compared. Values are held at one width, so a runaway value must not set it.
+_WIDTHS: Mapping[Kind, int] = {"text": 400, "business_name": 128, "string": 128}
+_USUAL_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Part:
+    """One standard part, such as the family name, of every value."""
+
+    codes: Ints
+    words: Words
+
+    @property
+    def digests(self) -> Digests:
+        return self.words.digest.take(self.codes)
+
+    def at(self, a: Ints, b: Ints) -> tuple[Ints, Ints]:
+        return self.codes.take(a), self.codes.take(b)
+
+
+@dataclass(frozen=True)
+class Values:
+    """One attribute's values, a row each, in order of record."""
+
+    records: int
+    record: Ints
+    parts: dict[str, Part]
+    numbers: dict[str, Floats]
+    subtype: Part | None = None
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.record, self.records)
+
+    @cached_property
+    def only_row(self) -> Ints | None:
+        """Each record's row, or -1; None if some record has several."""
+        if (self.record[1:] == self.record[:-1]).any():
+            return None
+        row = np.full(self.records, -1, np.int32)
+        row[self.record] = np.arange(len(self), dtype=np.int32)
+        return row
+
+    def identity(self, rows: Ints | None = None) -> Digests:
+        """A digest of each whole value."""
+        chosen = slice(None) if rows is None else rows
+        parts = [*self.parts.values(), *([self.subtype] if self.subtype else [])]
+        texts = [part.words.digest.take(part.codes[chosen]) for part in parts]
+        return combine(*texts, *(number[chosen].view(np.uint64) for number in self.numbers.values()))
+
+    def take(self, rows: Ints) -> "Values":
+        def taken(part: Part) -> Part:
+            return Part(part.codes.take(rows), part.words)
+
+        parts = {name: taken(part) for name, part in self.parts.items()}
+        numbers = {name: number.take(rows) for name, number in self.numbers.items()}
+        return Values(self.records, self.record.take(rows), parts, numbers, self.subtype and taken(self.subtype))
+
+    def renumbered(self, number: Ints) -> "Values":
+        """The same values after each record has been given a new number."""
+        record = number.take(self.record)
+        return replace(self, record=record).take(order_by(record))
+
+    def texts(self, rows: Ints) -> list[str]:
+        """Whole values, with their parts in one string."""
+        texts = [part.words.strings(part.codes.take(rows)) for part in self.parts.values()]
+        numbers = [[f"{x:.15g}" for x in number.take(rows)] for name, number in self.numbers.items() if name != "valid"]
+        return [" ".join(filter(None, pieces)) for pieces in zip(*texts, *numbers, strict=True)]
+
+    def as_text(self) -> "Values":
+        if len(self.parts) == 1:
+            return self
+        _, first, codes = np.unique(self.identity(), return_index=True, return_inverse=True)
+        return replace(self, parts={"value": Part(codes + 1, Words.of(["", *self.texts(first)]))})
+
+
+def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Values:
+    """Values from the bulk standardizer's table."""
+    if not frame["record"].is_sorted():
+        frame = frame.sort("record", maintain_order=True)
+    parts: dict[str, Part] = {}
+    for names in _text_parts(attribute):
+        codes, words = encode_series(pl.concat([frame[name] for name in names]), _width(attribute))
+        parts |= {name: Part(own, words) for name, own in zip(names, np.split(codes, len(names)), strict=True)}
+    numbers = {name: frame[name].cast(pl.Float64).to_numpy() for name in _NUMBER_PARTS.get(attribute.kind, ())}
+    subtype = parts.pop("subtype", None)
+    return Values(records, frame["record"].to_numpy().astype(np.int32), parts, numbers, subtype)
+
+
+def encode_rows(records: Sequence[Sequence[Mapping[str, Any]]], attribute: Attribute) -> Values:
+    """Values from the standard rows of a few records, without a dataframe's fixed costs."""
+    rows = [row for own in records for row in own]
+    width = _width(attribute)
+    parts: dict[str, Part] = {}
+    for names in _text_parts(attribute):
+        known = {"": 0}
+        codes = [[known.setdefault((row.get(name) or "")[:width], len(known)) for row in rows] for name in names]
+        words = Words.of(known)
+        parts |= {name: Part(np.array(own, np.int32), words) for name, own in zip(names, codes, strict=True)}
+    numbers = {
+        name: np.array([row[name] for row in rows], np.float64) for name in _NUMBER_PARTS.get(attribute.kind, ())
+    }
+    record = np.repeat(np.arange(len(records), dtype=np.int32), [len(own) for own in records])
+    subtype = parts.pop("subtype", None)
+    return Values(len(records), record, parts, numbers, subtype)
+
+
+def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, Words]:
+    if series.null_count() == len(series):
+        return np.zeros(len(series), np.uint8), Words.of([""])
+    if (series.str.len_bytes() > width).any():
+        series = series.str.slice(0, width)
+    categories = pl.Categories.random()
+    encoded = series.cast(pl.Categorical(categories))
+    physical = (encoded.to_physical() + 1).fill_null(0).to_numpy()
+    strings = categories.to_series().head(int(physical.max()))
+    # Narrow codes stay in the processor's cache, where the look-ups for pairs are several times faster.
+    codes = physical.astype(np.uint8 if len(strings) < 255 else np.uint16 if len(strings) < 65535 else np.int32)
+    return codes, words_of(pl.concat([pl.Series([""]), strings]))
+
+
+def words_of(strings: pl.Series) -> Words:
+    lengths = strings.str.len_bytes().to_numpy()
+    width = max(-(-int(lengths.max(initial=1)) // 8) * 8, 8)
+    matrix = np.zeros((len(strings), width), np.uint8)
+    matrix[np.arange(width) < lengths[:, None]] = np.frombuffer(strings.str.join("").cast(pl.Binary)[0], np.uint8)
+    return Words(matrix.view(f"S{width}").ravel())
+
+
+def _text_parts(attribute: Attribute) -> tuple[tuple[str, ...], ...]:
+    parts = _TEXT_PARTS.get(attribute.kind, (("value",),))
+    return (*parts, ("subtype",)) if any(origin.subtype for origin in attribute.origins) else parts
+
+
+def _width(attribute: Attribute) -> int:
+    return _WIDTHS.get(attribute.kind, _USUAL_WIDTH)

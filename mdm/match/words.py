@@ -1,0 +1,117 @@
+"""The distinct strings of a column, with what makes them quick to compare."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA, JaroWinkler
+
+from mdm.match.arrays import Bools, Digests, Floats, Ints, mix
+
+FAR = 9
+"""Stands for any edit distance above the one asked about."""
+
+_BITS = np.uint64(1) << (np.arange(256, dtype=np.uint64) % np.uint64(64))
+_LETTER_BITS = np.where(np.arange(256) == 0, np.uint64(0), _BITS)
+_pairs = np.arange(1 << 16, dtype=np.uint64)
+_BIGRAM_BITS = np.where(_pairs < 256, np.uint64(0), np.uint64(1) << (mix(_pairs) >> np.uint64(58)))
+
+
+class Words:
+    """Byte strings by code. Code 0 is the empty string, a missing value."""
+
+    def __init__(self, text: NDArray[np.bytes_]) -> None:
+        self.text = text.astype(f"S{-(-text.itemsize // 8) * 8}", copy=False)
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> "Words":
+        return cls(np.array([string.encode() for string in strings], dtype=np.bytes_))
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    @property
+    def bytes(self) -> NDArray[np.uint8]:
+        return self.text.view(np.uint8).reshape(len(self.text), self.text.itemsize)
+
+    @property
+    def chunks(self) -> Digests:
+        return self.text.view("<u8").reshape(len(self.text), self.text.itemsize // 8)
+
+    @cached_property
+    def digest(self) -> Digests:
+        """Does not depend on the padding, so a value has one digest in any company."""
+        digest = np.zeros(len(self), np.uint64)
+        for chunk in self.chunks.T[::-1]:
+            digest = mix(digest + chunk)
+        return digest
+
+    @cached_property
+    def length(self) -> Ints:
+        return np.strings.str_len(self.text).astype(np.int16)
+
+    @cached_property
+    def letters(self) -> Digests:
+        """One bit for each character that a word holds."""
+        bits = np.zeros(len(self), np.uint64)
+        for column in self.bytes.T[: self.length.max(initial=0)]:
+            bits |= _LETTER_BITS.take(column)
+        return bits
+
+    @cached_property
+    def bigrams(self) -> Digests:
+        """One bit for each pair of neighbouring characters. Tells numbers apart, which `letters` cannot."""
+        bits = np.zeros(len(self), np.uint64)
+        columns = self.bytes.T[: self.length.max(initial=0)]
+        for first, second in zip(columns, columns[1:], strict=False):
+            bits |= _BIGRAM_BITS.take(second.astype(np.uint16) << 8 | first)
+        return bits
+
+    def strings(self, codes: Ints | None = None) -> list[str]:
+        chosen = self.text if codes is None else self.text.take(codes)
+        return [word.decode(errors="replace") for word in chosen.tolist()]
+
+    def mapped(self, function: Callable[[str], str | None]) -> "Words":
+        """The same codes, each for its word's image."""
+        return Words.of((word and function(word)) or "" for word in self.strings())
+
+    def prefixes(self, length: int) -> "Words":
+        return Words(self.text.astype(f"S{length}"))
+
+    def score(self, a: Ints, b: Ints, scorer: Callable[..., Any], **options: Any) -> NDArray[Any]:
+        """A RapidFuzz score for each pair of codes."""
+        if not len(a):
+            return np.zeros(0, np.float32)
+        return process.cpdist(self.text.take(a).tolist(), self.text.take(b).tolist(), scorer=scorer, **options)
+
+    def edits(self, a: Ints, b: Ints, limit: int) -> Ints:
+        """The typing errors between pairs of words, or `FAR` above the limit. A transposition is one."""
+        # One error takes away at most three bigrams and brings at most three.
+        possible = np.flatnonzero(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
+        found = self.score(a.take(possible), b.take(possible), OSA.distance, score_cutoff=limit)
+        edits = np.full(len(a), FAR, np.int8)
+        edits[possible] = np.where(found > limit, FAR, found)
+        return edits
+
+    def may_resemble(self, a: Ints, b: Ints) -> Bools:
+        """Whether the word with fewer letters has at most one that the other lacks, or two if it is long."""
+        left, right = self.letters.take(a), self.letters.take(b)
+        shared = np.bitwise_count(left & right)
+        fewer = np.minimum(np.bitwise_count(left), np.bitwise_count(right))
+        result: Bools = (fewer - shared <= 1 + (fewer >= 6).view(np.uint8)) & (shared > 0)
+        return result
+
+    def similarity(self, a: Ints, b: Ints) -> Floats:
+        return self.score(a, b, JaroWinkler.similarity)
+
+    def one_starts_other(self, a: Ints, b: Ints) -> Bools:
+        left, right = self.text.take(a), self.text.take(b)
+        return np.strings.startswith(left, right) | np.strings.startswith(right, left)
+
+    def one_holds_other(self, a: Ints, b: Ints) -> Bools:
+        left, right = self.text.take(a), self.text.take(b)
+        result: Bools = (np.strings.find(left, right) >= 0) | (np.strings.find(right, left) >= 0)
+        return result

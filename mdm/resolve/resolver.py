@@ -1,0 +1,176 @@
+"""Links, judgements and earlier membership in; entities and potential duplicates out.
+
+Near-certain links seed clusters. Then clusters are scored against each other on all the values that they hold, and
+mutual best partners merge, round after round, until nothing changes.
+"""
+
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans
+from mdm.match.links import Links
+from mdm.match.scoring import Bar, Scorer
+from mdm.match.training import NO_LABELS, Labels
+from mdm.resolve.clusters import Clusters
+from mdm.resolve.components import components
+
+_SEED_MARGIN = 8
+"""Bits above the match threshold from which a link is near certain."""
+_AMBIGUITY = 2
+"""A second partner within this many bits of the best is a serious alternative."""
+_ALTERNATIVES = 4
+_PATIENCE = 12
+"""After this many rounds, clusters join their best partners all at once, so that a large entity need not grow by ones."""
+_MOST_ROUNDS = 60
+
+
+class Resolution(NamedTuple):
+    label: Ints
+    """Per record, the lowest record of its entity."""
+    merges: Links
+    """One link per merge, with the score of the two clusters at that time."""
+    duplicates: Links
+    """One link per pair of entities that a steward should see, with the score of the two entities."""
+    near_misses: Floats
+    """The weights of the pairs of entities that a lower duplicate threshold would add."""
+
+
+def resolve(
+    scorer: Scorer,
+    links: Links,
+    judgements: Labels = NO_LABELS,
+    entities: Ints | None = None,
+    pool: Executor | None = None,
+) -> Resolution:
+    """`entities` gives each record a record that it is already known to be with."""
+    records = scorer.evidence.records
+    own = np.arange(records)
+    bound = own[:0] if entities is None else np.flatnonzero(entities != own)
+    label, _ = components(
+        records,
+        np.concatenate((judgements.left[judgements.same], bound)),
+        np.concatenate((judgements.right[judgements.same], bound if entities is None else entities[bound])),
+    )
+    return _Resolver(Clusters(scorer, label, judgements, pool), links).run()
+
+
+class _Resolver:
+    def __init__(self, clusters: Clusters, links: Links) -> None:
+        self.clusters = clusters
+        self.settings = clusters.scorer.model.settings
+        self.threshold = self.settings.match_threshold.bits
+        self.edges = links
+        """One link per pair of clusters, with their current score."""
+        self.merges: list[Links] = []
+        grown = np.bincount(clusters.label, minlength=len(clusters.label)) > 1
+        grown[np.concatenate(clusters.apart)] = True
+        if grown.any():
+            self._rescore(grown)
+
+    def run(self) -> Resolution:
+        self._merge(self._sound(self._eligible(self.threshold + _SEED_MARGIN)))
+        ambiguous = np.zeros(0, np.intp)
+        for number in range(_MOST_ROUNDS):
+            chosen, ambiguous = self._choose(hurry=number >= _PATIENCE)
+            if not len(chosen):
+                break
+            self._merge(chosen)
+            ambiguous = ambiguous[:0]
+        edges = self.edges
+        edges.bar[ambiguous] = Bar.AMBIGUOUS
+        edges = edges.take(np.flatnonzero(edges.bar <= Bar.CONFLICT))
+        doubtful = edges.weight >= self.settings.duplicate_threshold.bits
+        duplicates = edges.take(np.flatnonzero(doubtful))
+        return Resolution(self.clusters.label, Links.joined(self.merges), duplicates, edges.weight[~doubtful])
+
+    def _ends(self, edges: Ints) -> tuple[Ints, Ints]:
+        return self.clusters.label.take(self.edges.left.take(edges)), self.clusters.label.take(self.edges.right.take(edges))
+
+    def _eligible(self, weight: float) -> Ints:
+        return np.flatnonzero((self.edges.weight >= weight) & (self.edges.bar == Bar.NONE))
+
+    def _sound(self, edges: Ints) -> Ints:
+        """A spanning forest of the edges, less the trees that cannot be one entity."""
+        if not len(edges):
+            return edges
+        a, b = self._ends(edges)
+        root, forest = components(len(self.clusters.label), a, b)
+        unsound = np.zeros(len(root), bool)
+        unsound[self.clusters.unsound(root)] = True
+        return edges.take(forest[~unsound.take(root.take(a.take(forest)))])
+
+    def _choose(self, hurry: bool) -> tuple[Ints, Ints]:
+        """The edges to merge in this round, and those held back as ambiguous."""
+        edges = self._eligible(self.threshold)
+        if not len(edges):
+            return edges, edges
+        choices = self._ranked(edges)
+        torn = np.zeros(len(self.clusters.label), bool)
+        torn[self._torn(choices)] = True
+        a, b = self._ends(edges)
+        # A cluster that is torn between two partners joins neither, and must not keep them waiting.
+        held = torn.take(a) | torn.take(b)
+        choices = self._ranked(edges[~held])
+        best = np.sort(choices.edge[is_first(choices.cluster)])
+        mutual = best[1:][best[1:] == best[:-1]]
+        if hurry and len(together := self._sound(best[is_first(best)])) > len(mutual):
+            return together, edges[held]
+        return mutual, edges[held]
+
+    def _ranked(self, edges: Ints) -> "_Choices":
+        a, b = self._ends(edges)
+        # Ties fall by a digest, so that many equal partners pair off instead of all waiting for one.
+        luck = mix(pack(np.minimum(a, b), np.maximum(a, b)).view(np.uint64))
+        order = np.lexsort((luck, -self.edges.weight.take(edges)))
+        cluster, partner = np.column_stack((a, b))[order].ravel(), np.column_stack((b, a))[order].ravel()
+        grouped = np.argsort(cluster, kind="stable")
+        return _Choices(cluster.take(grouped), partner.take(grouped), edges.take(order).take(grouped // 2))
+
+    def _torn(self, choices: "_Choices") -> Ints:
+        """Clusters with a near-best partner that could not join them once they had joined the best."""
+        starts, counts = runs(choices.cluster)
+        owner, other = spans(starts + 1, np.minimum(counts - 1, _ALTERNATIVES))
+        best = starts.take(owner)
+        weight = self.edges.weight.take(choices.edge)
+        serious = weight.take(other) > weight.take(best) - _AMBIGUITY
+        best, other = best[serious], other[serious]
+        if not len(best):
+            return best
+        cluster = choices.cluster.take(best)
+        scores = self.clusters.score(cluster, choices.partner.take(other), also=choices.partner.take(best))
+        return cluster[(scores.weight < 0) | (scores.bar >= Bar.TWINS)]
+
+    def _merge(self, edges: Ints) -> None:
+        if not len(edges):
+            return
+        self.merges.append(self.edges.take(edges))
+        a, b = self._ends(edges)
+        root, _ = components(len(self.clusters.label), a, b)
+        self.clusters.label = root.take(self.clusters.label)
+        grown = np.zeros(len(root), bool)
+        grown[root.take(a)] = True
+        self._rescore(grown)
+
+    def _rescore(self, changed: Bools) -> None:
+        label = self.clusters.label
+        a, b = label.take(self.edges.left), label.take(self.edges.right)
+        touched = changed.take(a) | changed.take(b)
+        stale = np.flatnonzero(touched & (a != b))
+        a, b = a.take(stale), b.take(stale)
+        pairs = pack(np.minimum(a, b), np.maximum(a, b))
+        order = np.lexsort((-self.edges.weight.take(stale), pairs))
+        order = order[is_first(pairs.take(order))]
+        stale, pairs = stale.take(order), pairs.take(order)
+        scores = self.clusters.score(pairs >> 32, pairs & 0xFFFFFFFF)
+        fresh = Links(self.edges.left.take(stale), self.edges.right.take(stale), *scores)
+        self.edges = Links.joined([self.edges.take(np.flatnonzero(~touched)), fresh])
+
+
+class _Choices(NamedTuple):
+    """Each cluster's partners, best first."""
+
+    cluster: Ints
+    partner: Ints
+    edge: Ints

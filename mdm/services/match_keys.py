@@ -1,0 +1,33 @@
+"""The keys by which live matching finds a record's candidates."""
+
+import numpy as np
+import polars as pl
+
+from mdm.match.evidence import gather_evidence
+from mdm.match.keys import KeyMaker
+from mdm.match.model import MatchModel
+from mdm.match.values import Values, encode_frame
+from mdm.model.attributes import Attribute
+from mdm.model.config import HubConfig
+from mdm.services.matching import thread_pool
+from mdm.standardize import Standardizer
+
+
+def record_keys(records: pl.DataFrame, config: HubConfig, entity_type: str, model_json: str) -> pl.DataFrame:
+    """Distinct (record, key) rows, where a record is its row in `records`. Any slice gives its own records' keys."""
+    model = MatchModel.model_validate_json(model_json)
+    attributes = config.entity_types[entity_type].attributes
+    standardizer = Standardizer(config, model.conventions)
+
+    def encoded(attribute: Attribute) -> tuple[str, Values]:
+        return attribute.name, encode_frame(standardizer.attribute(records, attribute), attribute, len(records))
+
+    with thread_pool() as pool:
+        values = dict(pool.map(encoded, attributes))
+        maker = KeyMaker(gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, pool))
+        frames = [pl.DataFrame(schema={"record": pl.UInt32, "key": pl.Int64})]
+        for entries in pool.map(maker.entries, model.keys):
+            frame = pl.DataFrame({"record": entries.record.astype(np.uint32), "key": entries.digest.view(np.int64)})
+            several = (entries.record[1:] == entries.record[:-1]).any()
+            frames.append(frame.unique(maintain_order=True) if several else frame)
+    return pl.concat(frames)

@@ -19,7 +19,7 @@ lint: $(VENV)/installed-dev
 	rm -rf build/lib build/installed
 	$(PIP) install --quiet --no-deps --no-build-isolation --no-compile --target build/installed .
 	cd build/installed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mdm
-	cd build/installed && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/installed && $(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 # Installs the last commit from its git URL, with the newest dependencies, and runs the demo far from the checkout.
 check-install:

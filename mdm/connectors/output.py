@@ -29,7 +29,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
                 case ".csv":
                     _for_spreadsheets(table).write_csv(file)
                 case ".parquet":
-                    table.write_parquet(file)
+                    table.write_parquet(file, compression="snappy")
                 case _:
                     table.write_ndjson(file)
         partial.replace(path)
@@ -40,9 +40,13 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
 def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     nested = [name for name, kind in table.schema.items() if kind.is_nested()]
     table = table.with_columns(_as_json(name) for name in nested)
-    text = cs.string()
+    header = pl.DataFrame({"name": table.columns}).select(_defused(pl.col("name"))).to_series()
+    return table.with_columns(_defused(cs.string())).rename(dict(zip(table.columns, header, strict=True)))
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
     runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return table.with_columns(pl.when(runs).then(text.str.replace("^", "'")).otherwise(text))
+    return pl.when(runs).then(text.str.replace("^", "'")).otherwise(text)
 
 
 def _as_json(name: str) -> pl.Expr:

@@ -1,1 +1,7 @@
-"""Parse, normalize and encode values."""
+"""Parses and normalizes names, addresses and other values, so that they can be compared."""
+
+from mdm.standardize.conventions import Conventions, infer_conventions
+from mdm.standardize.nicknames import full_forms
+from mdm.standardize.standardizer import Standardizer
+
+__all__ = ["Conventions", "Standardizer", "full_forms", "infer_conventions"]

@@ -1,0 +1,299 @@
+"""The rules that give each token of an address line its role."""
+
+from collections.abc import Iterable
+
+from mdm.standardize.grammar import COMMA, Shape, phrase_from, phrase_until
+from mdm.standardize.locale import Locale
+
+_IDENTIFIERS = frozenset({"number", "letter", "mixed"})
+
+
+class AddressLine:
+    """Settles a line from its end inwards: country, postcode and region, then boxes and units, then the street."""
+
+    def __init__(self, shape: Shape, locale: Locale, field: str) -> None:
+        self.shape = shape
+        self.tags = [form.tags for form in shape]
+        self.locale = locale
+        self.field = field
+        self.roles: list[str | None] = [None] * len(shape)
+        self.open = [form != COMMA for form in shape]
+        self.type_first = locale.settings["street_type_position"] == "first"
+
+    def read(self) -> list[str | None]:
+        self._take_boxes()
+        end = self._take_country(self._last_word(len(self.shape)))
+        self._take_region(self._take_postcode(end))
+        self._take_units()
+        self._take_street_and_city()
+        return self.roles
+
+    def _give(self, places: Iterable[int], role: str | None) -> None:
+        for place in places:
+            if self.open[place]:
+                self.roles[place], self.open[place] = role, False
+
+    def _has(self, place: int, *tags: str) -> bool:
+        return 0 <= place < len(self.tags) and not self.tags[place].isdisjoint(tags)
+
+    def _last_word(self, end: int) -> int:
+        while end and self.shape[end - 1] == COMMA:
+            end -= 1
+        return end
+
+    def _take_boxes(self) -> None:
+        for place in range(len(self.shape) - 1):
+            if self.shape[place].word and (length := phrase_from(self.shape, place, self.locale["po_boxes"])):
+                number = place + length + self._has(place + length, "number_sign")
+                if self.open[place] and self._has(number, "number", "mixed"):
+                    self._give(range(place, number), None)
+                    self._give([number], "po_box")
+
+    def _take_country(self, end: int) -> int:
+        length = phrase_until(self.shape, end, self.locale["countries"])
+        start = end - length
+        # CA after a city is California. After a postcode or a region it is Canada.
+        is_region = phrase_until(self.shape, end, self.locale["regions"]) >= length or self._has(start, "region")
+        before = self._last_word(start) - 1
+        closed = self._has(before, "postcode", "postcode_end", "plus_four") and before > 0
+        after_city = self.locale.settings["postcode_position"] == "before_city" and any(
+            self._has(place, "postcode") for place in range(1, start - 1)
+        )
+        set_off = self._has(start - 1, "comma") or after_city or (self._has(before, "region") and before > 2)
+        if length and (closed or (set_off and not is_region)) and not self._has(start, "type", "direction"):
+            self._give(range(start, end), "country")
+            return self._last_word(start)
+        return end
+
+    def _take_postcode(self, end: int) -> int:
+        """Returns where the words before the postcode end."""
+        before_city = self.locale.settings["postcode_position"] == "before_city"
+        for place in range(end - 1, -1, -1):
+            start = place - (self._has(place, "postcode_end") and self._has(place - 1, "postcode_start"))
+            if not self.open[place] or (start == place and not self._has(place, "postcode")):
+                continue
+            after = place + 1 + self._has(place + 1, "plus_four")
+            if self._has(start, "digits"):
+                earlier = range(start)
+                after_street = any(self._has(other, "digits", "type") or self.roles[other] for other in earlier)
+                is_last = after >= end or (before_city and (after_street or start > 0 or self.field == "address_2"))
+                names_street = any(self._has(other, "type") for other in range(after, end)) and not after_street
+                is_number = self._has(start - 1, "unit", "number_sign", "route") and not self._has(start - 1, "region")
+                if is_number or names_street or not (is_last or (after_street and self._has(start - 1, "comma"))):
+                    continue
+                if start == 0 and after >= end:
+                    continue
+            self._give(range(start, place + 1), "postcode")
+            self._give(range(place + 1, after), None)
+            if after < end:
+                self._give((other for other in range(after, end) if self._has(other, "cedex", "digits")), None)
+                self._take_region(end, after_postcode=after)
+                self._give(range(after, end), "city" if before_city else "extra")
+            return self._last_word(start)
+        return end
+
+    def _take_region(self, end: int, after_postcode: int = 0) -> None:
+        length = phrase_until(self.shape, end, self.locale["regions"]) or int(self._has(end - 1, "region"))
+        start = end - length
+        if not length or not all(self.open[start:end]) or "region" in self.roles:
+            return
+        commas = sum(self.shape[place] == COMMA for place in range(start))
+        if after_postcode:
+            found = start > after_postcode and self._has(start - 1, "comma")
+        elif self._has(start - 1, "comma"):
+            # New York on its own after the street is the city.
+            earlier_city = any(self._has(place, "strong_type") for place in range(start - 2))
+            found = commas > 1 or earlier_city or self._has(start, "region_code")
+        else:
+            street_ended = any(self._has(place, "strong_type") or self.roles[place] for place in range(1, start - 1))
+            plain_code = self._has(start, "region_code") and not self._has(start, "type", "direction", "unit")
+            has_postcode = "postcode" in self.roles
+            if self._has(start, "type", "direction", "unit") and not commas:
+                found = street_ended and (has_postcode or not self._has(start - 1, "type"))
+                found = found and (has_postcode or not self._has(start, "type"))
+            else:
+                found = bool(commas) or street_ended or (plain_code and has_postcode)
+            found = found and not (self._has(start - 1, "particle") or (commas and self._names_city(start)))
+        if found:
+            self._give(range(start, end), "region")
+
+    def _names_city(self, start: int) -> bool:
+        """As in Port Washington or West New York."""
+        return not self._has(start, "region_code") and self._has(start - 1, "direction", "city_prefix")
+
+    def _take_units(self) -> None:
+        for place in range(len(self.shape)):
+            if not self.open[place]:
+                continue
+            value = place + 1 + self._has(place + 1, "number_sign")
+            follows = value < len(self.open) and self.open[value] and self._has(value, *_IDENTIFIERS)
+            if self._has(place, "unit_prefix"):
+                self._give([place], "unit")
+            elif self._has(place, "floor") and self._has(place - 1, "ordinal") and self.open[place - 1]:
+                self._give([place - 1, place], "extra")
+            elif follows and self._has(place, "floor", "building"):
+                self._give(range(place, value + 1), "extra")
+            elif self._has(place, "number_sign") and (place == 0 and self._has(value + 1, "word")):
+                self._give([place], None)  # "No. 12 High Street"
+            elif self._has(place, "unit", "number_sign") and not self._has(place - 1, "route"):
+                named = self._has(value, "word") and self.open[value] and not self._has(value, "type")
+                ends = value + 1 >= len(self.shape) or not self.open[value + 1]
+                if follows or (named and ends and self._has(place - 1, "type", "comma")):
+                    letter = self._has(value + 1, "letter") and not self._has(value + 2, "word", "number")
+                    letter = letter or (self._has(value, "letter") and self._has(value + 1, "digits") and place > 1)
+                    self._give(range(place, value), None)
+                    self._give(range(value, value + 1 + letter), "extra" if "unit" in self.roles else "unit")
+
+    def _stretches(self) -> list[list[int]]:
+        """The runs of words still open."""
+        stretches: list[list[int]] = []
+        for place, is_open in enumerate(self.open):
+            if is_open and place and self.open[place - 1]:
+                stretches[-1].append(place)
+            elif is_open:
+                stretches.append([place])
+        return stretches
+
+    def _take_street_and_city(self) -> None:
+        stretches = self._stretches()
+        for index, stretch in enumerate(stretches[:-1]):
+            # "12, High Street"
+            bare = self._has(stretch[0], "number") and all(self._has(p, *_IDENTIFIERS, "repeat") for p in stretch)
+            if bare and index < 2 and not self._has(stretches[index + 1][0], "number") and stretch[0] < 4:
+                stretches[index : index + 2] = [stretch + stretches[index + 1]]
+                break
+        if not stretches:
+            return
+        likeness = [self._street_likeness(stretch) for stretch in stretches]
+        index = likeness.index(max(likeness))
+        placed = not {"postcode", "region", "country", "po_box"}.isdisjoint(self.roles)
+        if likeness[index] < 2 and self.field == "address_2" and not placed:
+            for stretch in stretches:
+                bare = all(self._has(place, *_IDENTIFIERS) for place in stretch) and "unit" not in self.roles
+                self._give(stretch, "unit" if bare and len(stretch) < 3 else "extra")
+            return
+        last = stretches[-1]
+        if likeness[index] == 0 and placed and "city" not in self.roles and ("po_box" in self.roles or index == 0):
+            self._give(stretches.pop(), "city")
+            if not stretches or "po_box" in self.roles:
+                self._give(range(len(self.shape)), "extra")
+                return
+        for stretch in stretches[index + 1 :]:
+            if all(self._has(place, *_IDENTIFIERS) for place in stretch) and "unit" not in self.roles:
+                self._give(stretch, "unit")
+        if last is not stretches[index] and "city" not in self.roles:
+            self._give(last, "city")
+        self._take_street(stretches[index], may_hold_city="city" not in self.roles, placed=placed)
+        self._give(range(len(self.shape)), "extra")
+
+    def _street_likeness(self, stretch: list[int]) -> int:
+        numbered = self._has(stretch[0], "number") and len(stretch) > 1
+        named = stretch if self.type_first else stretch[1:]
+        if any(self._has(place, "strong_type", "route") for place in named):
+            return 3 + numbered
+        if numbered and (self.field != "address_2" or self._has(stretch[-1], "type")):
+            return 3
+        return int(any(self._has(place, "type") for place in named) and self.field != "address_2" and stretch[0] == 0)
+
+    def _take_street(self, places: list[int], may_hold_city: bool, placed: bool) -> None:
+        places = self._take_house_number(places)
+        if not places:
+            return
+        if self.type_first:
+            if self._has(places[0], "type") and len(places) > 1:
+                self._give(places[:1], "street_type")
+            if len(places) > 2 and self._has(places[-1], "number") and self._has(places[-2], "word"):
+                is_date = any(self._has(place, "number") for place in places[:-1])
+                if not is_date and not self._has(places[-2], "particle", "type", "route"):
+                    self._give(places[-1:], "unit" if "house_number" in self.roles else "house_number")
+            self._give(places, "street_name")
+            return
+        end = self._street_end(places, may_hold_city, placed)
+        street, rest = places[:end], places[end:]
+        ends_with_direction = len(rest) == 1 or not may_hold_city or not self._has(rest[0] if rest else -1, "spelt_out")
+        if rest and self._has(rest[0], "direction") and (ends_with_direction or self._has(rest[1], *_IDENTIFIERS)):
+            self._give([rest.pop(0)], "direction")
+        while rest and self._has(rest[0], *_IDENTIFIERS):
+            self._give([rest.pop(0)], "unit" if "unit" not in self.roles[places[-1] + 1 :] else "extra")
+        self._give(rest, "city" if may_hold_city and not any(self._has(p, "number") for p in rest) else "extra")
+
+        if len(street) > 1 and self._has(street[-1], "type"):
+            self._give([street.pop()], "street_type")
+        if len(street) > 1 and self._has(street[0], "direction"):
+            self._give([street.pop(0)], "direction")
+            if len(street) > 1 and self._has(street[0], "direction"):
+                self._give([street.pop(0)], "direction")
+        self._give(street, "street_name")
+
+    def _take_house_number(self, places: list[int]) -> list[int]:
+        """Returns the places after it."""
+        if self.locale.settings["house_number_position"] == "last":
+            index = next((i for i, place in enumerate(places) if i and self._has(place, "number")), None)
+            if index is not None:
+                self._give((place for place in places[index:] if self._has(place, *_IDENTIFIERS)), "house_number")
+                self._give(places[index:], "extra" if "city" in self.roles else "city")
+                return places[:index]
+        index = next((i for i, place in enumerate(places) if self._has(place, "number")), 0)
+        first = places[index]
+        if index:
+            # "Rose Cottage 12 High Street", but neither "Route 9" nor "West 47 Street".
+            follows = places[index + 1 :]
+            named = any(self._has(place, "type") for place in (follows[:1] if self.type_first else follows[1:]))
+            if not named or self._has(first - 1, "route", "direction", "particle") or self.field == "street":
+                index, first = 0, places[0]
+        if not self._has(first, "number") and not (self._has(first, "mixed") and len(places) > 2):
+            return places
+        rest = places[index + 1 :]
+        if len(rest) == 1 and self._has(rest[0], "strong_type") and not self.type_first:
+            return places  # "51 Street"
+        self._give(places[:index], "extra")
+        self._give([first], "house_number")
+        if len(rest) > 1:
+            named = len(rest) > 2 or not self._has(rest[1], "type")
+            letter = self._has(rest[0], "letter") and not self._has(rest[0], "direction", "particle") and named
+            if self.type_first:
+                letter = self._has(rest[0], "letter") and self._has(rest[1], "type")
+            if letter or self._has(rest[0], "fraction", "repeat", "plus_four"):
+                self._give([rest.pop(0)], "house_number")
+        return rest
+
+    def _street_end(self, places: list[int], may_hold_city: bool, placed: bool) -> int:
+        """How many of the words name the street, its type included."""
+        for index, place in enumerate(places[:-1]):
+            # "State Route 11", "County Road 5" and "Avenue B" end with their number or letter.
+            leading = all(self._has(other, "direction") for other in places[:index])
+            qualified = leading or self._has(place - 1, "route_qualifier")
+            numbered = self._has(place, "route") or (qualified and self._has(place, "strong_type"))
+            follows = self._has(place + 1, "number", "mixed") or (qualified and self._has(place + 1, "letter"))
+            if leading and index and self._has(place, "type") and not self._has(place + 1, "letter"):
+                numbered = self._has(place, "route")  # "East Street 2"
+            if numbered and follows and not self._has(place + 2, "type"):
+                return index + 2
+        for tag in ("strong_type", "type") if placed else ("strong_type",):
+            types = [index for index, place in enumerate(places) if index and self._has(place, tag)]
+            # In "N St Louis Ave" the first St is a saint.
+            while len(types) > 1 and all(self._has(place, "direction") for place in places[: types[0]]):
+                types.pop(0)
+            if types and may_hold_city:
+                end = types[0] + 1
+                while end < len(places) and self._has(places[end], "type"):
+                    begins_city = end + 1 < len(places) and self._has(places[end + 1], "word")
+                    if begins_city and not self._has(places[end + 1], "type", "direction"):
+                        break
+                    end += 1
+                later = [index for index in types if index >= end and not self._has(places[index], "city_prefix")]
+                saint = self._has(places[end - 1], "city_prefix") and end == 2 and self._has(places[0], "direction")
+                if later:
+                    return later[-1] + 1
+                if not saint or end == len(places) or placed:
+                    return end
+        end = len(places)
+        while end > 1 and self._has(places[end - 1], *_IDENTIFIERS, "direction"):
+            if all(self._has(place, "direction", "type") for place in places[: end - 1]) and end == 2:
+                if not self._has(places[0], "direction"):
+                    return end - self._has(places[1], "number")
+                return end
+            if self._has(places[end - 1], "spelt_out", "letter") and not self._has(places[end - 2], "type", "number"):
+                break
+            end -= 1
+        return end

@@ -1,0 +1,185 @@
+"""What is inferred from the data once, and then frozen with the match model."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date
+from typing import get_args
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field
+
+from mdm.model.attributes import Origin
+from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
+from mdm.model.fields import FieldType
+from mdm.model.settings import DateOrder
+from mdm.standardize.dates import DateReader
+from mdm.standardize.locale import DEFAULT_LOCALE, Locale, Locales, WordLists, read_hub_word_lists
+from mdm.standardize.reader import Context
+from mdm.standardize.text import MAX_LENGTH, words
+
+_LOCALE_SAMPLE = 120
+_DATE_SAMPLE = 300
+_TELLING_FIELDS = ("country", "postcode", "region", "address", "street", "phone")
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+class Conventions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    locale: str = DEFAULT_LOCALE
+    """For a system that was not there when the conventions were inferred."""
+    locales: dict[str, str] = {}
+    """By system."""
+    date_orders: dict[str, dict[str, DateOrder]] = {}
+    """By system and column."""
+    pivot_year: int = Field(default_factory=lambda: date.today().year)
+    """The latest year that a birth date's two-digit year may mean."""
+    word_lists: dict[str, WordLists] = {}
+    """The hub's own, by locale. Frozen too, since an edit changes standard forms and so the stored keys."""
+    notes: list[str] = []
+
+
+def column_name(origin: Origin, field_type: FieldType) -> str:
+    return f"{origin.child}.{origin.fields[field_type]}" if origin.child else origin.fields[field_type]
+
+
+def hub_word_lists(config: HubConfig) -> dict[str, WordLists]:
+    settings = config.standardization
+    lists = read_hub_word_lists(config.folder / settings.locales) if settings.locales else {}
+    for kind, entries in settings.placeholders.items():
+        name = "placeholders" if kind == "all" else f"{kind}_placeholders"
+        lists.setdefault("common", {}).setdefault(name, {}).update({word: word for word in map(words, entries) if word})
+    return lists
+
+
+def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, config: HubConfig) -> Conventions:
+    """Settles each system's locale and each date column's order. The order of the rows does not matter."""
+    entity = config.entity_types[entity_type] if isinstance(entity_type, str) else entity_type
+    word_lists = hub_word_lists(config)
+    locales = Locales(word_lists)
+    pivot_year = config.standardization.pivot_year or date.today().year
+    sizes = dict(records["system"].value_counts().sort("system").iter_rows())
+    given = {
+        system: (config.systems[system].locale if system in config.systems else None) or config.locale
+        for system in sizes
+    }
+
+    votes = {system: Counter[str]() for system in sizes}
+    if not all(given.values()):
+        # A sample by a hash of the id, so that it is the same in any row order.
+        ids = records["local_id"].hash()
+        for system, size in sizes.items():
+            share = (2**64 - 1) * min(_LOCALE_SAMPLE, size) // size
+            rows = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
+            sample = records[rows].filter(pl.col("system") == system)
+            votes[system] = _locale_votes(sample, entity, locales)
+    overall = locales[config.locale or _winner(sum(votes.values(), Counter[str]()), DEFAULT_LOCALE)].code
+    chosen = {system: locales[given[system] or _winner(votes[system], overall)].code for system in sizes}
+    notes = [
+        f"Locale {code} was worked out from the values of {', '.join(systems)}."
+        for code in locales.codes
+        if (systems := [system for system in sizes if chosen[system] == code and not given[system] and votes[system]])
+    ]
+
+    date_orders: dict[str, dict[str, DateOrder]] = {}
+    for field_type, name, column in _columns(records, entity, ("birth_date", "date")):
+        # Neither a year that comes first nor a month's name leaves a doubt.
+        doubtful = column.filter(pl.col("text").str.contains(r"^\s*(?:[0-9]{1,2}[^0-9A-Za-z]+[0-9]|[0-9]{6})")).unique()
+        for (system,), rows in sorted(doubtful.partition_by("system", as_dict=True).items()):
+            if system in config.systems and config.systems[system].date_order:
+                continue
+            texts = rows["text"].sort()
+            reader = DateReader(Context(locales[chosen[system]], pivot_year), field_type)
+            order, settled = _date_order(texts.gather_every(len(texts) // _DATE_SAMPLE + 1).to_list(), reader)
+            date_orders.setdefault(system, {})[name] = order
+            if not settled:
+                notes.append(
+                    f"The values of {name} in {system} do not settle the order of day and month. They are read "
+                    f"{_ORDER_NAMES[order]}, by the locale {chosen[system]}; the system's date_order changes that."
+                )
+    return Conventions(
+        locale=overall,
+        locales=chosen,
+        date_orders=date_orders,
+        pivot_year=pivot_year,
+        word_lists=word_lists,
+        notes=notes,
+    )
+
+
+def _columns(
+    records: pl.DataFrame, entity: EntityType, types: tuple[str, ...]
+) -> Iterator[tuple[FieldType, str, pl.DataFrame]]:
+    """Each field of these types, with its name and its values as `system` and `text`."""
+    for name, field in entity.fields.items():
+        if field.type in types and name in records:
+            yield field.type, name, records.select("system", text=pl.col(name).cast(pl.String))
+    for child, members in entity.children.items():
+        for name, field in members.fields.items():
+            if field.type in types and child in records:
+                rows = records.select("system", child).explode(child)
+                yield field.type, f"{child}.{name}", rows.select("system", text=pl.col(child).struct.field(name))
+
+
+def _winner(votes: Counter[str], default: str) -> str:
+    return max(sorted(votes), key=lambda code: (votes[code], code == default), default=default)
+
+
+def _locale_votes(sample: pl.DataFrame, entity: EntityType, locales: Locales) -> Counter[str]:
+    votes = Counter[str]()
+    for field_type, _, column in _columns(sample, entity, _TELLING_FIELDS):
+        for text, count in Counter(column["text"].drop_nulls().str.head(MAX_LENGTH)).items():
+            plain = words(text)
+            for code in locales.codes if plain else ():
+                votes[code] += count * _fit(field_type, text, plain, locales[code])
+    return +votes
+
+
+def _fit(field_type: str, text: str, plain: str, locale: Locale) -> int:
+    """How strongly a value speaks for a locale."""
+    settings, tokens = locale.settings, plain.split()
+    if field_type == "country":
+        return 4 * (locale["countries"].get(plain, plain) == locale.code)
+    if field_type == "region":
+        return 2 * (plain in locale["regions"])
+    if field_type == "postcode":
+        return 2 * any(re.fullmatch(settings["postcode"], code) for code in ("".join(tokens), tokens[0]))
+    if field_type == "phone":
+        digits = re.sub(r"\D", "", plain)
+        if text.lstrip().startswith("+"):
+            return 2 * digits.startswith(settings.get("calling_code", "+"))
+        trunk = "0" if settings["trunk_prefix"] == "0" else "[2-9]"
+        return int(
+            bool(re.fullmatch(rf"{trunk}[1-9]\d{{{int(settings['phone_length']) - 1 - (trunk != '0')}}}", digits))
+        )
+    named = [token for token in tokens if token.isalpha()]
+    typed = named[:1] if settings["street_type_position"] == "first" else named[1:]
+    endings = [*tokens[2:][-3:], "".join(tokens[-2:])] if len(tokens) > 3 else []
+    return (
+        any(token in locale["street_types"] for token in typed)
+        + 2 * any(re.fullmatch(settings["postcode"], token) for token in endings)
+        + any(token in locale["regions"] for token in endings)
+        + 4 * (len(tokens) > 3 and locale["countries"].get(tokens[-1]) == locale.code)
+    )
+
+
+def _date_order(texts: list[str], reader: DateReader) -> tuple[DateOrder, bool]:
+    """The order under which most values are real dates, and whether the values alone decided it."""
+    readings: dict[DateOrder, list[str | None]] = {
+        order: [
+            value if (value := reader.in_order(text, order)) and reader.is_plausible(value) else None for text in texts
+        ]
+        for order in get_args(DateOrder)
+    }
+    fits = {order: sum(map(bool, values)) for order, values in readings.items()}
+    usual = reader.context.locale.date_order
+    # A typing error or two does not overrule the locale.
+    best = [order for order, count in fits.items() if count >= max(fits.values()) - len(texts) // 100]
+    if all(len(text.strip()) == 8 and text.strip().isdigit() for text in texts) and "ymd" in best:
+        return "ymd", True
+    if any(len(max(re.findall("[0-9]+", text), key=len)) == 4 for text in texts) and best != ["ymd"]:
+        best = [order for order in best if order != "ymd"]
+    order = usual if usual in best else best[0]
+    return order, all(readings[other] == readings[order] for other in best)

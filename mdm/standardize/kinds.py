@@ -1,0 +1,52 @@
+"""The registry of kinds of value."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from mdm.model.attributes import Kind
+from mdm.standardize import address, business_name, numbers, person_name, phone
+from mdm.standardize.dates import DateReader
+from mdm.standardize.email import EmailReader
+from mdm.standardize.identifier import IdentifierReader
+from mdm.standardize.locale import Locale
+from mdm.standardize.merging import Fields
+from mdm.standardize.plain import LabelReader, SexReader, TextReader
+from mdm.standardize.reader import Context, Reader, schema_of
+
+
+@dataclass(frozen=True)
+class Rules:
+    schema: pl.Schema
+    reader: Callable[[Context, str], Reader]
+    """Makes the reader for a type of field."""
+    merge: Callable[[Fields[Any], Locale], list[dict[str, Any]]] | None = None
+    """Makes values from the fields' parts. Without it, the one field's parts are the value."""
+    qualifiers: tuple[str, ...] = ()
+    """Parts that make no value on their own."""
+
+    @property
+    def essentials(self) -> list[str]:
+        return [part for part in self.schema if part not in self.qualifiers]
+
+
+KINDS: Mapping[Kind, Rules] = {
+    "person_name": Rules(schema_of(person_name.PARTS), person_name.NameGrammar, person_name.merge, ("title",)),
+    "business_name": Rules(
+        schema_of(business_name.PARTS), business_name.BusinessGrammar, business_name.merge, ("legal_form",)
+    ),
+    "address": Rules(schema_of(address.PARTS), address.reader, address.merge),
+    "coordinates": Rules(numbers.CoordinateReader.schema, numbers.CoordinateReader, numbers.merge_coordinates),
+    "phone": Rules(phone.PhoneReader.schema, phone.PhoneReader, qualifiers=("country", "extension")),
+    "email": Rules(EmailReader.schema, EmailReader),
+    "identifier": Rules(IdentifierReader.schema, IdentifierReader, qualifiers=("valid",)),
+    "sex": Rules(SexReader.schema, SexReader),
+    "birth_date": Rules(DateReader.schema, DateReader, qualifiers=("valid",)),
+    "date": Rules(DateReader.schema, DateReader, qualifiers=("valid",)),
+    "number": Rules(numbers.NumberReader.schema, numbers.NumberReader),
+    "code": Rules(LabelReader.schema, LabelReader),
+    "string": Rules(LabelReader.schema, LabelReader),
+    "text": Rules(TextReader.schema, TextReader),
+}

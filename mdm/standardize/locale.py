@@ -1,0 +1,158 @@
+"""Locales: the word lists and habits of a country, read from data files."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import cast, get_args
+
+from mdm.model.errors import ConfigError
+from mdm.model.settings import DateOrder
+from mdm.standardize.text import words
+
+DEFAULT_LOCALE = "us"
+
+WordLists = dict[str, dict[str, str]]
+"""List name -> spelling -> standard form."""
+
+_BUILT_IN = Path(__file__).with_name("locales")
+_BASE = "common"
+_SETTINGS = {
+    "inherits": r"\w+",
+    "date_order": "|".join(get_args(DateOrder)),
+    "calling_code": r"\d{1,3}",
+    "trunk_prefix": r"\d{0,2}",
+    "phone_length": r"[1-9]\d?",
+    "postcode": ".+",
+    "postcode_start": ".+",
+    "postcode_end": ".+",
+    "postcode_digits": r"\d",
+    "postcode_position": "before_city|last",
+    "street_type_position": "first|last",
+    "house_number_position": "first|last",
+    "decimal_mark": "point|comma",
+    "slash_parts_unit": "yes|no",
+    "apostrophe_parts_words": "yes|no",
+}
+
+
+def parse_word_lists(text: str, source: str) -> WordLists:
+    """Reads `[list]` headings, each over lines of `entry, entry` or of `standard: spelling, spelling`."""
+    lists: WordLists = {}
+    name = None
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        if line.startswith("["):
+            name = line.strip("[] ")
+            lists.setdefault(name, {})
+            continue
+        if name is None:
+            raise ConfigError(f"{source}, line {number}: put a heading such as [street_types] above the entries")
+        head, colon, rest = line.partition(":")
+        if name == "settings":
+            lists[name][head.strip()] = _checked_setting(head.strip(), rest.strip(), f"{source}, line {number}")
+        elif colon:
+            standard = words(head)
+            lists[name] |= {spelling: standard for spelling in (standard, *map(words, rest.split(","))) if spelling}
+        else:
+            lists[name] |= {entry: entry for entry in map(words, line.split(",")) if entry}
+    return lists
+
+
+def _checked_setting(name: str, value: str, place: str) -> str:
+    if name not in _SETTINGS:
+        raise ConfigError(f"{place}: unknown setting '{name}'. Choose from: {', '.join(_SETTINGS)}")
+    if not re.fullmatch(_SETTINGS[name], value):
+        raise ConfigError(f"{place}: '{name}' must match {_SETTINGS[name]}")
+    if name in ("postcode", "postcode_start", "postcode_end"):
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise ConfigError(f"{place}: '{name}' is not a regular expression: {error}") from None
+        if re.search(r"\(\?(?!:)|\\[1-9]", value):
+            raise ConfigError(f"{place}: '{name}' may use no look-around, flag or back-reference")
+    return value
+
+
+@cache
+def _built_in(code: str) -> WordLists:
+    return parse_word_lists((_BUILT_IN / f"{code}.txt").read_text(encoding="utf-8"), code)
+
+
+@cache
+def _built_in_codes() -> frozenset[str]:
+    return frozenset(path.stem for path in _BUILT_IN.glob("*.txt"))
+
+
+def read_hub_word_lists(folder: Path) -> dict[str, WordLists]:
+    """A hub's own files, by locale."""
+    if not folder.is_dir():
+        raise ConfigError(f"standardization.locales: {folder} is not a folder")
+    known = sorted({"settings", *_built_in(_BASE)})
+    found = {}
+    for path in sorted(folder.glob("*.txt")):
+        try:
+            lists = found[path.stem.lower()] = parse_word_lists(path.read_text(encoding="utf-8-sig"), str(path))
+        except (OSError, UnicodeError):
+            raise ConfigError(f"{path} cannot be read as UTF-8 text") from None
+        if unknown := sorted(lists.keys() - known):
+            raise ConfigError(f"{path}: unknown list [{unknown[0]}]. Choose from: {', '.join(known)}")
+    return found
+
+
+class Locale:
+    """One country's lists, laid over those that it inherits."""
+
+    def __init__(self, code: str, layers: list[WordLists]) -> None:
+        self.code = code
+        self._lists: WordLists = {}
+        for layer in layers:
+            for name, entries in layer.items():
+                self._lists.setdefault(name, {}).update(entries)
+        self.settings = self._lists["settings"]
+
+    def __getitem__(self, name: str) -> Mapping[str, str]:
+        return self._lists[name]
+
+    @property
+    def date_order(self) -> DateOrder:
+        return cast(DateOrder, self.settings["date_order"])
+
+    def placeholders(self, kind: str) -> frozenset[str]:
+        return frozenset((*self["placeholders"], *self[f"{kind}_placeholders"]))
+
+    @cached_property
+    def filler_numbers(self) -> frozenset[str]:
+        """What is typed to get past a required number."""
+        zeros = ("0" * length for length in range(1, 21))
+        repeats = (digit * length for digit in "123456789x" for length in range(5, 21))
+        return frozenset((*zeros, *repeats))
+
+
+class Locales:
+    """The built-in locales, with a hub's additions."""
+
+    def __init__(self, hub_lists: Mapping[str, WordLists] | None = None) -> None:
+        self._hub_lists = hub_lists or {}
+        self._loaded: dict[str, Locale] = {}
+        self._files = _built_in_codes() | self._hub_lists.keys()
+        # Longer names are bases, such as `common` and `english`.
+        self.codes = sorted(code for code in self._files if len(code) == 2)
+
+    def __getitem__(self, code: str) -> Locale:
+        code = code.lower()
+        if code not in self._loaded:
+            if code not in self.codes:
+                raise ConfigError(f"unknown locale '{code}'. Choose from: {', '.join(self.codes)}")
+            self._loaded[code] = Locale(code, self._layers(code, ()))
+        return self._loaded[code]
+
+    def _layers(self, code: str, heirs: tuple[str, ...]) -> list[WordLists]:
+        if code not in self._files or code in heirs:
+            raise ConfigError(f"locale '{heirs[-1]}' cannot inherit from '{code}': it is missing, or inherits in turn")
+        layers = [_built_in(code) if code in _built_in_codes() else {}, self._hub_lists.get(code, {})]
+        if code == _BASE:
+            return layers
+        parents = [parent for layer in layers if (parent := layer.get("settings", {}).get("inherits"))]
+        return [*self._layers(parents[-1] if parents else _BASE, (*heirs, code)), *layers]

@@ -1,0 +1,103 @@
+"""The operations by which a kind merges its fields' parts, on one record and on whole columns alike."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol, TypeVar
+
+import polars as pl
+
+from mdm.standardize.reader import Parts
+
+T = TypeVar("T")
+
+
+class Fields(Protocol[T]):
+    """The parts read from each field. A part, or a condition, may be None: absent, or false."""
+
+    def part(self, field: str, part: str) -> T | None: ...
+
+    def first(self, *parts: T | None) -> T | None: ...
+
+    def join(self, *parts: T | None) -> T | None: ...
+
+    def choose(self, condition: T | None, then: T | None, otherwise: T | None) -> T | None:
+        """`then` where the condition is present."""
+
+    def same(self, a: T | None, b: T | None) -> T | None:
+        """Present where both are, and equal."""
+
+    def among(self, part: T | None, values: Collection[object]) -> T | None:
+        """Present where the part is one of the values."""
+
+
+class RecordFields:
+    def __init__(self, fields: Mapping[str, Parts]) -> None:
+        self._fields = fields
+
+    def part(self, field: str, part: str) -> Any:
+        return self._fields[field].get(part) if field in self._fields else None
+
+    def first(self, *parts: Any) -> Any:
+        for part in parts:
+            if part is not None:
+                return part
+        return None
+
+    def join(self, *parts: Any) -> Any:
+        return " ".join(filter(None, parts)) or None
+
+    def choose(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        return otherwise if condition is None else then
+
+    def same(self, a: Any, b: Any) -> Any:
+        return a if a == b else None
+
+    def among(self, part: Any, values: Collection[object]) -> Any:
+        return part if part in values else None
+
+
+class ColumnFields:
+    """A column that holds nothing is None here, so that a rule about an absent field costs nothing."""
+
+    def __init__(self, fields: Mapping[str, pl.DataFrame]) -> None:
+        self._fields = fields
+
+    def part(self, field: str, part: str) -> pl.Series | None:
+        return _filled(self._fields[field].get_column(part, default=None)) if field in self._fields else None
+
+    def first(self, *parts: pl.Series | None) -> pl.Series | None:
+        result = None
+        for part in reversed(parts):
+            result = self.choose(part, part, result)
+        return result
+
+    def join(self, *parts: pl.Series | None) -> pl.Series | None:
+        result = None
+        for part in parts:
+            if result is None or part is None or not (result.is_not_null() & part.is_not_null()).any():
+                result = self.first(result, part)
+            else:
+                result = self.first(result + " " + part, result, part)
+        return result
+
+    def choose(
+        self, condition: pl.Series | None, then: pl.Series | None, otherwise: pl.Series | None
+    ) -> pl.Series | None:
+        if condition is None or then is otherwise:
+            return otherwise
+        if condition is then and otherwise is None:
+            return then
+        return _filled(pl.select(pl.when(condition.is_not_null()).then(then).otherwise(otherwise)).to_series())
+
+    def same(self, a: pl.Series | None, b: pl.Series | None) -> pl.Series | None:
+        return None if a is None or b is None else _where(a == b)
+
+    def among(self, part: pl.Series | None, values: Collection[object]) -> pl.Series | None:
+        return None if part is None or not values else _where(part.is_in(list(values)))
+
+
+def _where(condition: pl.Series) -> pl.Series | None:
+    return pl.select(pl.when(condition).then(True)).to_series() if condition.any() else None
+
+
+def _filled(column: pl.Series | None) -> pl.Series | None:
+    return None if column is None or column.null_count() == len(column) else column

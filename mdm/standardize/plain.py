@@ -1,0 +1,51 @@
+"""Values with no inner structure: sex, codes, labels and free text."""
+
+import re
+
+import polars as pl
+
+from mdm.standardize.reader import Context, Parts, ValueReader
+from mdm.standardize.text import MAX_LENGTH, fold, squeeze, unescape, words
+
+_TAG = re.compile(r"</?(?:br|p|b|i|u|em|strong|span|div|li|ul|ol|sub|sup) ?/?>")
+
+
+class SexReader(ValueReader):
+    def one(self, text: str) -> Parts:
+        value = self.context.locale["sexes"].get(words(text[:MAX_LENGTH].removesuffix(".0")))
+        return {"value": value} if value else {}
+
+    def __init__(self, context: Context, field: str) -> None:
+        super().__init__(context)
+
+
+class LabelReader(ValueReader):
+    """A `string` keeps its words apart. A `code` does not, so AB-12 is AB12."""
+
+    def __init__(self, context: Context, field: str) -> None:
+        super().__init__(context)
+        self._separator = "" if field == "code" else " "
+        self._placeholders = {entry.replace(" ", self._separator) for entry in context.locale.placeholders("text")}
+
+    def one(self, text: str) -> Parts:
+        value = words(text).replace(" ", self._separator)
+        return {"value": value} if value and value not in self._placeholders else {}
+
+    def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
+        lowered = texts.str.to_lowercase()
+        plain = texts.str.contains(f"^[A-Za-z0-9]+(?:{self._separator}[A-Za-z0-9]+)*$")
+        return plain & ~lowered.is_in(list(self._placeholders)), lowered.to_frame("value")
+
+
+class TextReader(ValueReader):
+    """Punctuation stays, since it holds a model number or a decimal together."""
+
+    def __init__(self, context: Context, field: str) -> None:
+        super().__init__(context)
+        self._placeholders = context.locale.placeholders("text")
+
+    def one(self, text: str) -> Parts:
+        # A space after each & and < leaves nothing that a second pass could take for markup.
+        value = squeeze(_TAG.sub(" ", fold(unescape(text))).replace("&", " & ").replace("<", "< "))
+        named = words(value[:MAX_LENGTH])
+        return {"value": value} if (named or len(value) > MAX_LENGTH) and named not in self._placeholders else {}

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from mdm.cli import standardize
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +25,7 @@ def _choose_hub(
 
 
 # One line per command, in the order of the help page.
+app.command()(standardize.standardize)
 
 
 def main() -> None:

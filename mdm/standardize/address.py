@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from mdm.standardize.address_line import AddressLine
-from mdm.standardize.grammar import COMMA, Grammar, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar import COMMA, Form, Grammar, Lexicon, Shape, Token, fold_with_places, phrase_at
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
 from mdm.standardize.reader import Context, Parts, Reader, ValueReader, schema_of
@@ -23,7 +23,7 @@ _PIECE = re.compile(
       | (?P<zip>\d{5})-?(?P<plus>\d{4})(?![a-z0-9])
       | (?P<flat>[a-z]?\d+[a-z]?)/(?P<house>\d+[a-z]?(?:-\d+[a-z]?)?)(?![a-z0-9])
       | (?P<range>\d+[a-z]?(?:-\d+[a-z]?)+)(?![a-z0-9])
-      | (?:\d+-[a-z]|[a-z]-\d+)(?![a-z0-9])
+      | (?:\d+-[a-z]|[a-z]\d*-\d+)(?![a-z0-9])
       | [a-z](?:\.[a-z](?![a-z0-9]))+\.?
       | (?:apt|unit|ste|suite|box|flat)(?=\d)
       | ELISION [a-z0-9]+(?:['`][a-z0-9]+)*\.?""",
@@ -111,12 +111,12 @@ class AddressGrammar(Grammar):
                 add(piece["plus"], "plus", "plus_four")
             elif piece["flat"] and self._locale.settings["slash_parts_unit"] == "yes":
                 add(piece["flat"], "flat", "unit_prefix")
-                add(piece["house"], "house")
+                add(piece["house"])  # As typed, 2/18 is the house number.
             elif piece["flat"] or piece["range"]:
                 add(piece[0], 0, *(["fraction"] if piece[0] in ("1/2", "1/4", "3/4") else []))
             elif ordinal := _ORDINAL.fullmatch(text := compact(piece[0])):
                 # 51st Street is also written 51 Street. Left untagged, it is never taken for a house number.
-                form = COMMA._replace(tags=frozenset({"ordinal"}))
+                form = Form(frozenset({"ordinal"}))
                 if "postcode_end" in self.lexicon.form(text).tags:
                     add(text)
                 else:

@@ -95,7 +95,8 @@ class AddressLine:
     def _take_region(self, end: int, after_postcode: int = 0) -> None:
         length = phrase_until(self.shape, end, self.locale["regions"]) or int(self._has(end - 1, "region"))
         start = end - length
-        if not length or not all(self.open[start:end]) or "region" in self.roles:
+        is_floor = self._has(start, "floor") and self._has(start - 1, "ordinal")
+        if not length or is_floor or not all(self.open[start:end]) or "region" in self.roles:
             return
         commas = sum(self.shape[place] == COMMA for place in range(start))
         if after_postcode:
@@ -159,8 +160,9 @@ class AddressLine:
         for index, stretch in enumerate(stretches[:-1]):
             # "12, High Street"
             bare = self._has(stretch[0], "number") and all(self._has(p, *_IDENTIFIERS, "repeat") for p in stretch)
-            if bare and index < 2 and not self._has(stretches[index + 1][0], "number") and stretch[0] < 4:
-                stretches[index : index + 2] = [stretch + stretches[index + 1]]
+            following = stretches[index + 1]
+            if bare and len(stretch) < 3 and index < 2 and stretch[0] < 4 and not self._has(following[0], "number"):
+                stretches[index : index + 2] = [stretch + following]
                 break
         if not stretches:
             return
@@ -215,7 +217,9 @@ class AddressLine:
             self._give([rest.pop(0)], "direction")
         while rest and self._has(rest[0], *_IDENTIFIERS):
             self._give([rest.pop(0)], "unit" if "unit" not in self.roles[places[-1] + 1 :] else "extra")
-        self._give(rest, "city" if may_hold_city and not any(self._has(p, "number") for p in rest) else "extra")
+        self._give(
+            rest, "city" if may_hold_city and not any(self._has(p, "number", "ordinal") for p in rest) else "extra"
+        )
 
         if len(street) > 1 and self._has(street[-1], "type"):
             self._give([street.pop()], "street_type")
@@ -266,7 +270,8 @@ class AddressLine:
             numbered = self._has(place, "route") or (qualified and self._has(place, "strong_type"))
             follows = self._has(place + 1, "number", "mixed") or (qualified and self._has(place + 1, "letter"))
             if leading and index and self._has(place, "type") and not self._has(place + 1, "letter"):
-                numbered = self._has(place, "route")  # "East Street 2"
+                # "East Street 2" has a unit, and "North Loop 1604 East" has none.
+                numbered = self._has(place, "route") or self._has(place + 2, "direction")
             if numbered and follows and not self._has(place + 2, "type"):
                 return index + 2
         for tag in ("strong_type", "type") if placed else ("strong_type",):
@@ -293,7 +298,9 @@ class AddressLine:
                 if not self._has(places[0], "direction"):
                     return end - self._has(places[1], "number")
                 return end
-            if self._has(places[end - 1], "spelt_out", "letter") and not self._has(places[end - 2], "type", "number"):
+            # A last word or letter is part of the name, unless the name is whole without it.
+            whole = self._has(places[end - 2], "type", "number", "ordinal") or (end > 2 and not may_hold_city)
+            if self._has(places[end - 1], "spelt_out", "letter") and not whole:
                 break
             end -= 1
         return end

@@ -82,11 +82,11 @@ class DateReader(ValueReader):
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
         value = texts.str.replace_all("-", "", literal=True)
-        spelling = "-?" if self._order == "ymd" else "-"
-        plain = texts.str.contains(f"^(?:1[0-9]|20)[0-9]{{2}}{spelling}[0-9]{{2}}{spelling}[0-9]{{2}}$")
-        plain &= value.str.to_date("%Y%m%d", strict=False).is_not_null() & ~value.is_in(list(self._placeholders))
-        plain &= texts.str.len_bytes() != 9
-        return plain, pl.DataFrame({"value": value, "valid": plain})
+        valid = value.str.to_date("%Y%m%d", strict=False).is_not_null()
+        plain = texts.str.contains("^[1-9][0-9]{3}(?:-(?:0[1-9]|[1-9][0-9])){2}$")
+        if self._order == "ymd":
+            plain |= valid & texts.str.contains("^(?:1[0-9]|20)[0-9]{6}$")
+        return plain & ~value.is_in(list(self._placeholders)), pl.DataFrame({"value": value, "valid": valid})
 
 
 def _beside_month(numbers: list[str], month: str, order: DateOrder) -> Digits | None:

@@ -32,12 +32,15 @@ class NameGrammar(Grammar):
             "name": [*locale["titles_also_names"], *locale["credentials_also_names"]],
             "particle": [*locale["particles"], *locale["particles_also_names"]],
             "given": locale["particles_also_names"],
+            "rank": locale["ranks"],
+            "style": locale["styles"],
         }
-        self.lexicon = Lexicon(lists, {"initial": "[a-z]"}, [*self._placeholders, *self._trades, "and"])
+        patterns = {"initial": "[a-z]", "ordinal": "[0-9]+(?:st|nd|rd|th)"}
+        self.lexicon = Lexicon(lists, patterns, [*self._placeholders, *self._trades, "and", "of"])
         self.spellings = {
             "title": {**locale["titles"], **locale["titles_also_names"]},
             "generation": locale["generations"],
-            "family": {"saint": "st"},
+            **dict.fromkeys(("family", "family_start"), {"saint": "st"}),
         }
         self.synonyms = {"generation": {f"{name} {name}": name for name in locale["generations"].values()}}
 
@@ -68,6 +71,7 @@ class NameGrammar(Grammar):
         whole = phrase_at(shape, 0, len(shape))
         if whole in self._placeholders:
             return name.roles
+        name.take_peerage()
         match self._field:
             case "person_name":
                 name.read_whole(self._trades)
@@ -86,6 +90,7 @@ class NameGrammar(Grammar):
             initials = self._field == "person_name" and all("initial" in form.tags for form in stretch)
             if not initials and phrase_at(stretch, 0, len(stretch)) in self._placeholders:
                 name.give(places, None)
+        name.mark_possible_whole(self._field)
         return name.roles
 
 
@@ -102,6 +107,28 @@ class _Name:
         for place in places:
             self.roles[place] = role
         self.left = [place for place in self.left if place not in places]
+
+    def take_peerage(self) -> None:
+        """Sets aside "5th Earl of", and after a whole name and a comma, the place too."""
+        words = self.left
+        for index, place in enumerate(words):
+            tags, ends = self.tags[place], place + 1 == len(self.shape) or self.shape[place + 1] == COMMA
+            after_ordinal = index > 0 and "ordinal" in self.tags[words[index - 1]]
+            before_of = not ends and self.shape[place + 1].word == "of"
+            set_off = index > 1 and self.shape[place - 1] == COMMA
+            ordinal = "ordinal" in tags and not ("generation" in tags and ends and (index or len(words) == 1))
+            rank = "rank" in tags and (after_ordinal or before_of or (set_off and not ends and "name" not in tags))
+            if ordinal or rank or "style" in tags or (self.shape[place].word == "of" and not ends):
+                self.give(words[index:] if set_off else [place], "suffix")
+
+    def mark_possible_whole(self, field: str) -> None:
+        """Parts off the word that would be the other name, had the whole name been typed into this field."""
+        role = field.removesuffix("_name")
+        places = [place for place, given in enumerate(self.roles) if given == role]
+        if role == "given" and len(places) > 1 and "initial" not in self.tags[places[-1]]:
+            self.roles[places[-1]] = "given_end"
+        elif role == "family" and len(places) > 1 and "particle" not in self.tags[places[0]]:
+            self.roles[places[0]] = "family_start"
 
     def read_affixes(self) -> None:
         for tag in ("generation", "title"):
@@ -125,7 +152,10 @@ class _Name:
             self._take_titles(names_needed=len(self.shape))
         self._take_generations(numerals_from=len(self.shape))
         self._take_credentials(names_needed=1)
-        self.give(self.left, "family")
+        comma = next((place for place in self.left if self._after_comma(place)), None)
+        self.give([place for place in self.left if comma is None or place < comma], "family")
+        self.give(self.left[:1], "given")
+        self.give(self.left, "middle")
 
     def read_whole(self, trades: Collection[str]) -> None:
         self._take_nickname()
@@ -153,7 +183,10 @@ class _Name:
 
     def _after_comma(self, place: int) -> bool:
         earlier = [other for other in self.left if other < place]
-        return bool(earlier) and COMMA in self.shape[earlier[-1] : place]
+        between = range(earlier[-1], place) if earlier else ()
+        # The comma in "George, Duke of Kent" belongs to the rank.
+        ranked = any(self.roles[other] == "suffix" and self.tags[other].isdisjoint(_SUFFIXES) for other in between)
+        return not ranked and any(self.shape[other] == COMMA for other in between)
 
     def _family_places(self) -> list[int]:
         left, tags = self.left, self.tags
@@ -213,29 +246,42 @@ class _Name:
 
 
 def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
-    """Fields win, and a whole name supplies what they lack."""
-    part, first = fields.part, fields.first
+    """Fields win, and a whole name supplies what they lack. Where it differs from them, it is a second value."""
+    part, first, choose = fields.part, fields.first, fields.choose
 
     def anywhere(name: str) -> T | None:
         sources = ("generation", "title", "given_name", "family_name", "middle_name", "person_name")
         return first(*(part(field, name) for field in sources))
 
     def unless(value: T | None, *others: T | None) -> T | None:
-        return fields.choose(first(*(fields.same(value, other) for other in others)), None, value)
+        return choose(first(*(fields.same(value, other) for other in others)), None, value)
 
-    given, family = part("given_name", "given"), part("family_name", "family")
+    given_end, family_start = part("given_name", "given_end"), part("family_name", "family_start")
+    given = first(fields.join(part("given_name", "given"), given_end), part("family_name", "given"))
+    family = fields.join(family_start, part("family_name", "family"))
     whole_given, whole_family = part("person_name", "given"), part("person_name", "family")
     given, family = first(given, unless(whole_given, family)), first(family, unless(whole_family, given))
-    middle = first(part("middle_name", "middle"), part("given_name", "middle"))
+    middle = first(part("middle_name", "middle"), part("given_name", "middle"), part("family_name", "middle"))
     middle = first(middle, unless(part("person_name", "middle"), given, family))
-
-    # Doe is a real family name, and John a real given name. Only the pair is a placeholder.
-    unnamed = None
-    pairs = [name.partition(" ") for name in locale["full_name_placeholders"]]
-    for surname in sorted({surname for _, _, surname in pairs}):
-        if (suspect := fields.among(family, [surname])) is not None:
-            forenames = [forename for forename, _, other in pairs if other == surname]
-            unnamed = first(unnamed, fields.choose(suspect, fields.among(given, forenames), None))
     name = {"title": anywhere("title"), "given": given, "middle": middle, "family": family}
     name["generation"] = anywhere("generation")
-    return [{key: fields.choose(unnamed, None, value) for key, value in name.items()}]
+
+    # "John Smith" in one field, with the other empty, may be a whole name.
+    only_given, only_family = choose(family, None, given_end), choose(given, None, family_start)
+    differing = choose(whole_given, unless(whole_family, family, given), None)
+    other_family = first(differing, only_given, choose(only_family, part("family_name", "family"), None))
+    other_given = choose(differing, whole_given, choose(only_given, part("given_name", "given"), only_family))
+    other = {key: choose(other_family, value, None) for key, value in name.items()}
+    other |= {"given": other_given, "family": other_family}
+
+    unnamed = first(*(_is_placeholder(fields, locale, value) for value in (name, other)))
+    return [{key: choose(unnamed, None, piece) for key, piece in value.items()} for value in (name, other)]
+
+
+def _is_placeholder(fields: Fields[T], locale: Locale, name: dict[str, T | None]) -> T | None:
+    """Doe is a real family name, and John a real given name. Only the pair is a placeholder."""
+    pairs = locale["full_name_placeholders"]
+    suspect = fields.among(name["family"], {pair.rpartition(" ")[2] for pair in pairs})
+    if suspect is None:
+        return None
+    return fields.among(fields.join(*(fields.choose(suspect, name[key], None) for key in ("given", "family"))), pairs)

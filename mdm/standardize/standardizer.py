@@ -76,6 +76,11 @@ class Standardizer:
             return pl.concat(pieces).sort("record", maintain_order=True)
         return pieces[0] if pieces else pl.DataFrame(schema=schema)
 
+    def typed(self, text: str, attribute: Attribute, country: str | None = None) -> dict[str, str]:
+        """The parts of a value that one field holds whole, as they were typed."""
+        context = self._abroad(self._context(None, attribute, attribute.origins[0]), country)
+        return self._reader(attribute, context, attribute.kind).typed(text)
+
     def _context(self, system: str | None, attribute: Attribute, origin: Origin) -> Context:
         conventions, settings = self._conventions, self._config.systems.get(system or "")
         code = conventions.locales.get(system or "") or (settings and settings.locale) or conventions.locale

@@ -1,0 +1,51 @@
+"""Scores the address and name parsers on labelled rows.
+
+python benchmarks/standardize_accuracy.py DATA/parsing [--errors]
+"""
+
+import argparse
+import csv
+import re
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from mdm.standardize import ValueStandardizer
+
+SETS = (
+    ("addresses.csv", "address", ("house_number", "street", "postcode")),
+    ("person_names.csv", "person-name", ("given", "family")),
+)
+
+
+def letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--errors", action="store_true", help="list the misses, except among the held-out rows")
+    arguments = parser.parse_args()
+    standardizer = cache(ValueStandardizer)
+    for name, kind, parts in SETS:
+        right, total = Counter[str](), Counter[str]()
+        with (arguments.folder / name).open(encoding="utf-8", newline="") as file:
+            for number, row in enumerate(csv.DictReader(file), 2):
+                locale = row.get("locale", "us")
+                found = standardizer(kind, locale).one(row["text"]).parts
+                is_right = all(letters(found.get(part, "")) == letters(row[part]) for part in parts)
+                # The rules are written against the rows that --errors shows. The rest stay unseen.
+                seen = number % 2 == 0 or (kind == "person-name" and number % 3 == 0)
+                group = kind if kind != "address" else "address, us" if locale == "us" else "address, gb fr au"
+                for label in (group, *(() if seen else (f"{group}, held out",))):
+                    total[label] += 1
+                    right[label] += is_right
+                if arguments.errors and seen and not is_right:
+                    print(list(row.values()), found)
+        for label, count in sorted(total.items()):
+            print(f"{label}: {right[label]} of {count}, {right[label] / count:.1%}")
+
+
+if __name__ == "__main__":
+    main()

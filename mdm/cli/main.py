@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from mdm.cli import standardize
+from mdm.cli import match
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -25,6 +26,7 @@ def _choose_hub(
 
 
 # One line per command, in the order of the help page.
+app.command()(match.match)
 app.command()(standardize.standardize)
 
 

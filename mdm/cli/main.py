@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli import standardize
-from mdm.cli import match
+from mdm.cli import match, standardize
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, PrivateAttr, model_validator
 
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
-from mdm.model.mistakes import must_be_one_of
+from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -40,6 +40,18 @@ class HubConfig(Settings):
 
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
+
+    @model_validator(mode="after")
+    def _names_are_usable(self) -> "HubConfig":
+        if not self.entity_types:
+            raise Mistake(("entity_types",), "a hub needs at least one entity type.")
+        for name, entity in self.entity_types.items():
+            must_be_a_name(name, "entity_types")
+            entity.survivorship.check_systems(self.systems, "entity_types", name, "survivorship")
+        for name in self.sources:
+            if not name or name.startswith(".") or set(name) & set("/\\\0"):
+                raise Mistake(("sources", name), "a source's name becomes a file's, so it takes no slash or first dot.")
+        return self
 
     @model_validator(mode="after")
     def _sources_name_what_exists(self) -> "HubConfig":

@@ -1,7 +1,7 @@
 """Turns the text of `mdm.yaml` into a `HubConfig`, or into a message for each mistake with its line."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
@@ -18,7 +18,10 @@ _MOST_VALUES = 200_000  # Aliases can make a small file unfold without end.
 _DEEPEST = 30
 
 
-def parse_config(text: str, path: Path, environment: Mapping[str, str]) -> HubConfig:
+def parse_config(
+    text: str, path: Path, environment: Mapping[str, str], check: Callable[[HubConfig], None] = lambda _: None
+) -> HubConfig:
+    """`check` may raise a `Mistake` about settings that only the engines can judge."""
     try:
         root = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -32,7 +35,11 @@ def parse_config(text: str, path: Path, environment: Mapping[str, str]) -> HubCo
     data = document.read(root, ())
     if not document.mistakes:
         try:
-            return HubConfig.model_validate(data).within(path.resolve().parent)
+            config = HubConfig.model_validate(data).within(path.resolve().parent)
+            check(config)
+            return config
+        except Mistake as mistake:
+            document.mistakes.append(mistake)
         except ValidationError as error:
             document.mistakes.extend(mistake for details in error.errors() for mistake in _explain(details))
     raise ConfigError("\n".join(dict.fromkeys(map(document.describe, document.mistakes))))

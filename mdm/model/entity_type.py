@@ -1,14 +1,22 @@
 """What is mastered, and by which rules."""
 
+from typing import Any
+
+from pydantic import model_validator
+
 from mdm.model.attributes import Attribute, gather_attributes
 from mdm.model.cleansing import Cleansing
-from mdm.model.fields import ChildList, Field
+from mdm.model.fields import RESERVED_NAMES, ChildList, Field
 from mdm.model.matching import Matching
+from mdm.model.mistakes import Mistake, inside, must_be_a_name
 from mdm.model.settings import Settings
 from mdm.model.survivorship import Survivorship
+from mdm.model.templates import TEMPLATES, Template
 
 
 class EntityType(Settings):
+    template: Template | None = None
+    """Supplies the usual fields, which `fields` adds to or replaces."""
     fields: dict[str, Field]
     children: dict[str, ChildList] = {}
     cleansing: Cleansing = Cleansing()
@@ -18,3 +26,36 @@ class EntityType(Settings):
     @property
     def attributes(self) -> list[Attribute]:
         return gather_attributes(self.fields, self.children)
+
+    @property
+    def all_fields(self) -> dict[str, Field]:
+        """With those of the child lists, as `CHILD.FIELD`."""
+        return self.fields | {
+            f"{child}.{name}": field for child, rows in self.children.items() for name, field in rows.fields.items()
+        }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_template(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("template") and isinstance(value.get("fields", {}), dict):
+            return value | {"fields": TEMPLATES.get(str(value["template"]), {}) | value.get("fields", {})}
+        return value
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> "EntityType":
+        if not self.fields and not self.children:
+            raise Mistake(("fields",), "an entity type needs at least one field.")
+        for section, names in (("fields", self.fields), ("children", self.children)):
+            for name in names:
+                must_be_a_name(name, section)
+                if name in RESERVED_NAMES or (name in self.fields and name in self.children):
+                    raise Mistake((section, name), f"the name '{name}' is taken. Choose another.")
+        for child, rows in self.children.items():
+            for name in rows.fields:
+                must_be_a_name(name, "children", child, "fields")
+        attributes = self.attributes
+        with inside("cleansing"):
+            self.cleansing.check(self.all_fields)
+        with inside("survivorship"):
+            self.survivorship.check(self.fields, self.children, attributes)
+        return self

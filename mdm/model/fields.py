@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
+from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.settings import Settings
 
 FieldType = Literal[
@@ -15,6 +16,9 @@ FieldType = Literal[
 ]  # fmt: skip
 """`person_name` and `address` hold a whole value, or as much of it as the other fields leave out.
 `code` is a category or reference, `string` a short label, and `text` a title or description."""
+
+RESERVED_NAMES = ("system", "local_id", "updated_at", "euid", "record", "entity")
+"""Columns that stand beside the fields in records and exports."""
 
 
 class Field(Settings):
@@ -38,6 +42,12 @@ class Field(Settings):
     def _from_type_alone(cls, value: Any) -> Any:
         return {"type": value} if isinstance(value, str) else value
 
+    @model_validator(mode="after")
+    def _issues_only_identifiers(self) -> "Field":
+        if self.issuer and self.type != "identifier":
+            raise Mistake(("issuer",), "only a field of the type identifier has an issuer.")
+        return self
+
     @property
     def masked(self) -> bool:
         return self.type == "identifier" if self.sensitive is None else self.sensitive
@@ -49,3 +59,11 @@ class ChildList(Settings):
     fields: dict[str, Field]
     subtype: str | None = None
     """The field that says what sort of row this is, such as billing or shipping."""
+
+    @model_validator(mode="after")
+    def _subtype_is_a_field(self) -> "ChildList":
+        if not self.fields:
+            raise Mistake(("fields",), "a child list needs at least one field.")
+        if self.subtype:
+            must_be_one_of(self.subtype, self.fields, "field", "subtype")
+        return self

@@ -1,6 +1,8 @@
 """How a section's validator points at the setting that is wrong."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 Place = tuple[str | int, ...]
 
@@ -11,6 +13,21 @@ class Mistake(ValueError):  # noqa: N818
     def __init__(self, place: Place, problem: str) -> None:
         super().__init__(problem)
         self.place, self.problem = place, problem
+
+
+@contextmanager
+def inside(*place: str | int) -> Iterator[None]:
+    """Passes on a mistake that was found in a subsection."""
+    try:
+        yield
+    except Mistake as mistake:
+        raise Mistake((*place, *mistake.place), mistake.problem) from None
+
+
+def must_be_a_name(name: str, *place: str | int) -> None:
+    """Such names become files, columns and parts of URLs."""
+    if not re.fullmatch(r"(?!_mdm_)\w[\w-]{0,99}", name):
+        raise Mistake((*place, name), "a name takes up to 100 letters, digits, '_' and '-'.")
 
 
 def choices(given: str, valid: Collection[str]) -> str:

@@ -7,6 +7,9 @@ from pydantic import model_validator
 from mdm.model.patterns import Pattern
 from mdm.model.settings import DateOrder, Settings
 
+FORMATS = {"csv": "delimited", "parquet": "parquet"}
+"""The built-in readers, each with its module in `mdm.connectors`."""
+
 
 class LocalIdRule(Settings):
     """What a system's local ids look like. A row whose id does not is rejected."""
@@ -53,6 +56,19 @@ class Value(Settings):
         return self
 
 
+class UpdateTime(Settings):
+    """The column that says when a row last changed. In `mdm.yaml`, its name alone may stand for the whole."""
+
+    column: str
+    format: str | None = None
+    """A strptime format, or `unix` for seconds since 1970. ISO 8601 is always understood."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_column_alone(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str) else value
+
+
 class Source(Settings):
     system: str
     entity_type: str
@@ -64,9 +80,8 @@ class Source(Settings):
     """Passed to the reader."""
     id: Value | None = None
     """The local id. Without one it is a digest of the row."""
-    updated_at: str | None = None
-    """The column that says when the row last changed."""
+    updated_at: UpdateTime | None = None
     fields: dict[str, Value] | None = None
-    """By default each field comes from the column of its own name."""
+    """By default each field comes from the column of its own name, if there is one."""
     children: dict[str, list[dict[str, Value]]] = {}
     """For each child list, one mapping per child row that a source row can hold."""

@@ -1,5 +1,6 @@
 """A hub: one folder with `mdm.yaml`, its working files and, by default, its database."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from mdm.model.config import HubConfig
-from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError
+from mdm.model.plugins import use_hub_folder
 
 CONFIG_NAME = "mdm.yaml"
 _SECRETS_NAME = ".env"
@@ -60,6 +61,9 @@ class Hub:
 
 def read_config(path: Path) -> HubConfig:
     """Reads an `mdm.yaml`. Its `${NAMES}` come from the environment, or else from the `.env` file beside it."""
+    from mdm.model.config_file import parse_config
+    from mdm.services.config_check import check_config
+
     try:
         text = path.read_text("utf-8-sig")
     except OSError as error:
@@ -72,13 +76,12 @@ def read_config(path: Path) -> HubConfig:
 
         stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
         secrets = {name: value for name, value in stored.items() if value is not None}
-    return parse_config(text, path, secrets | dict(os.environ))
+    use_hub_folder(path.resolve().parent)
+    return parse_config(text, path, secrets | dict(os.environ), check_config)
 
 
 def database_line(folder: Path, url: str) -> str:
     """The `database` setting for a URL. A password in it moves to the hub's `.env`, so `mdm.yaml` can be shared."""
-    import json
-
     if not re.match(r"(sqlite:///.|postgres(ql)?(\+psycopg)?://)", url):
         raise ConfigError("--database takes postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
     if url.startswith(_SQLITE):

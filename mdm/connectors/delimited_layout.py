@@ -1,0 +1,91 @@
+"""Works out a delimited file's separator and where its header is."""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from mdm.connectors.table import column_names
+
+_SEPARATORS = ",;\t|"
+_ROWS_SEEN = 60
+# No one names a column with an e-mail address, a date, or a number of five digits or more.
+_A_VALUE = re.compile(r"\S+@\S+\.\w+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[+(]?(\d[-(). ]{0,2}){5,}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    columns: list[str]
+    header: list[str]
+    """Empty when the file has none."""
+    title_lines: int
+    lines_before_data: int
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    start: int
+    end: int
+
+    @property
+    def names(self) -> int:
+        return len(set(self.cells) - {""})
+
+
+def find_layout(lines: list[str], separator: str | None, header_line: int | None) -> Layout | None:
+    """`header_line` counts from 1, and 0 says that there is no header. None for a file with nothing in it."""
+    skipped = max((header_line or 0) - 1, 0)
+    if lines and not skipped and (declared := re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*\n?', lines[0], re.IGNORECASE)):
+        separator, skipped = separator or declared[1], 1
+    readings = {mark: _rows(lines, skipped, mark) for mark in separator or _SEPARATORS}
+    separator = max(readings, key=lambda mark: _regularity(readings[mark]))
+    if not (rows := readings[separator]):
+        return None
+    first = rows[0] if header_line is not None else _first_of_table(rows)
+    if header_line == 0 or (header_line is None and any(map(_A_VALUE.fullmatch, first.cells))):
+        return Layout(separator, column_names([""] * len(first.cells)), [], first.start, first.start)
+    # A separator at the end of each line makes no column.
+    width = max(max(at for at, cell in enumerate(row.cells, 1) if cell) for row in _as_wide_as(first, rows))
+    return Layout(separator, column_names(first.cells[:width]), first.cells[:width], first.start, first.end)
+
+
+def _rows(lines: list[str], skipped: int, separator: str) -> list[_Row]:
+    reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
+    rows, start = [], skipped
+    with suppress(csv.Error):  # The rows before a broken one are enough to go by.
+        for cells in islice(reader, 10 * _ROWS_SEEN):
+            rows.append(_Row([cell.strip() for cell in cells], start, skipped + reader.line_num))
+            start = rows[-1].end
+    return [row for row in rows if row.names][:_ROWS_SEEN]
+
+
+def _regularity(rows: list[_Row]) -> tuple[float, int]:
+    """How well a separator splits the rows alike. One that the values hold does not split the header."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if not widths:
+        return 0.3, 1
+    width, count = widths.most_common(1)[0]
+    first = next(row for row in rows if len(row.cells) == width)
+    splits_header = len(rows[0].cells) > 1 or not any(cell[:1].isdigit() for cell in first.cells)
+    return (count + (len(rows[0].cells) > 1)) / len(rows) * (1 if splits_header else 0.5), width
+
+
+def _as_wide_as(first: _Row, rows: list[_Row]) -> list[_Row]:
+    return [row for row in rows if len(row.cells) == len(first.cells)]
+
+
+def _first_of_table(rows: list[_Row]) -> _Row:
+    """Passes over titles, export details and group names, which fill fewer cells than the header does."""
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    filled = sorted(row.names for row in rows if len(row.cells) == width)[-1]
+    for row, following in zip(rows, rows[1:], strict=False):
+        outdone = following.names > row.names and not any(re.search(r"\d\d|^\d", cell) for cell in following.cells)
+        if row.names >= filled and not (outdone and width == 1 < len(rows[-1].cells)):
+            return row
+        if row.names > 0.6 * filled and not outdone:
+            return row
+    return rows[-1] if width == 1 else rows[0]

@@ -1,0 +1,82 @@
+"""What every reader gives: named columns of text, a batch of rows at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from mdm.model.rows import POSITION, PROBLEM, TEXT, text_of
+
+BATCH_ROWS = 100_000
+
+
+class Unreadable(NamedTuple):
+    """A row that could not be split into the table's columns."""
+
+    position: int
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: pl.DataFrame
+    """The table's columns, as trimmed text or null if empty, and `POSITION`."""
+    unreadable: list[Unreadable] = field(default_factory=list)
+
+    @property
+    def unreadable_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self.unreadable, {POSITION: pl.Int64, TEXT: pl.String, PROBLEM: pl.String}, orient="row")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    batches: Iterator[Batch]
+    notes: list[str] = field(default_factory=list)
+    """What the reader assumed about the file."""
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({**dict.fromkeys(self.columns, pl.String()), POSITION: pl.Int64()})
+
+    def collect(self) -> Batch:
+        batches = list(self.batches)
+        rows = pl.concat([batch.rows for batch in batches] or [self.schema.to_frame()], rechunk=False)
+        return Batch(rows, [row for batch in batches for row in batch.unreadable])
+
+
+def column_names(header: Iterable[str]) -> list[str]:
+    """Gives every column a name of its own that Polars will not take for a pattern."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(header, 1):
+        name = " ".join(cell.replace("\0", "").split()).lstrip("^")
+        name = f"column_{number}" if name in ("", "*") or name.startswith("_mdm_") else name
+        while name in names:
+            name = f"{name}_{number}"
+        names[name] = None
+    return list(names)
+
+
+def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col(pl.String)
+    return rows.with_columns(text.str.strip_chars()).with_columns(pl.when(text != "").then(text))
+
+
+def typed_batches(frames: Iterable[pl.DataFrame], columns: list[str]) -> Iterator[Batch]:
+    """Batches from frames of any types, with rows numbered from 1."""
+    start = 1
+    for frame in frames:
+        rows = pl.DataFrame([_as_text(series).alias(name) for series, name in zip(frame, columns, strict=True)])
+        yield Batch(trimmed(rows).with_columns(pl.int_range(start, start + rows.height).alias(POSITION)))
+        start += rows.height
+
+
+def _as_text(series: pl.Series) -> pl.Series:
+    """Spells each value as `text_of` does on a live record."""
+    if series.dtype.is_integer() or series.dtype in (pl.String, pl.Date, pl.Boolean, pl.Categorical, pl.Enum, pl.Null):
+        return series.cast(pl.String)
+    if series.dtype == pl.Float32:
+        series = series.cast(pl.String).cast(pl.Float64)  # Widening the bits would turn 9.99 into 9.9899997.
+    return pl.Series(map(text_of, series.to_list()), dtype=pl.String)

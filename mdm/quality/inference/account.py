@@ -1,0 +1,39 @@
+"""Tells the user what each column was taken for."""
+
+from collections.abc import Iterator
+
+from mdm.model.fields import Field
+from mdm.quality.inference.proposal import Proposal
+
+
+def _type(field: Field) -> str:
+    detail = field.issuer or field.group
+    return f"{field.type} ({detail})" if detail else field.type
+
+
+def in_full(proposal: Proposal) -> Iterator[str]:
+    """A table for each source."""
+    config = proposal.config
+    for name, source in config.sources.items():
+        fields = config.entity_types[source.entity_type].fields
+        rows = [(source.id.columns[0], "the local id")] if source.id else []
+        rows += [(source.updated_at.column, "the update time")] if source.updated_at else []
+        for field, value in (source.fields or {}).items():
+            reason = proposal.not_evidence.get((source.entity_type, field))
+            taken_for = _type(fields[field]) + (f", as the field {field}" if [field] != value.columns else "")
+            rows.append((" + ".join(value.columns), taken_for + (f"; not evidence: {reason}" if reason else "")))
+        width = max(len(column) for column, _ in rows)
+        yield f"{name} holds records of the type {source.entity_type}:"
+        yield from (f"  {column:<{width}}  {taken_for}" for column, taken_for in rows)
+
+
+def in_brief(proposal: Proposal) -> Iterator[str]:
+    for name, entity in proposal.config.entity_types.items():
+        evidence = [
+            field if field == spec.type else f"{field} as {spec.issuer or spec.type}"
+            for field, spec in entity.fields.items()
+            if spec.match
+        ]
+        yield f"Matching records of the type {name} on {', '.join(evidence) or 'nothing'}."
+        if others := [field for field, spec in entity.fields.items() if not spec.match]:
+            yield f"Not used as evidence: {', '.join(others)}."

@@ -1,0 +1,67 @@
+"""The columns that are about the row: its local id and its update time."""
+
+from collections.abc import Sequence
+
+from mdm.model.sources import UpdateTime
+from mdm.quality.inference import shapes
+from mdm.quality.inference.meanings import Reading
+from mdm.quality.timestamps import parse_time
+
+_SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
+_SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
+_SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
+_NAMED_IDS = {"mrn", "medicalrecordnumber", "medrecno", "ipp", "sku", "matricule", "hospitalnumber", "chartnumber"}
+_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
+_DAYS += ("%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+
+
+def find_local_id(readings: Sequence[Reading], system: str) -> Reading | None:
+    """A column that plainly is the id. Rows that repeat an id collapse, so a doubtful one must have no repeats."""
+    dated = any(reading.meaning == "updated_at" for reading in readings)
+    ranked = [(rank, reading) for reading in readings if (rank := _rank(reading, system, dated)) is not None]
+    return min(ranked, key=lambda pair: (pair[0], pair[1].column.name), default=(0, None))[1]
+
+
+def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None:
+    column, others = reading.column, reading.qualifiers
+    if reading.meaning not in ("own_id", "reference", "row_number", "serial"):
+        return None
+    repeats = round((1 - column.uniqueness) * column.height)
+    if reading.meaning == "own_id" and not others:
+        plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
+        return (0 if column.header.words == ("id",) else 1, repeats > 0) if plain else None
+    named = "".join(column.header.words) in _NAMED_IDS
+    if reading.by_name and (named or (others and others <= _SUBJECTS | {system.lower(), system.lower().rstrip("s")})):
+        nearly_unique = repeats <= 1 or column.uniqueness >= (0.5 if dated else 0.98)
+        return (2, repeats > 0) if nearly_unique and (column.filled >= 0.9 or not column.height) else None
+    if repeats or column.filled < 1:
+        return None
+    if reading.meaning == "row_number":
+        return 5, False
+    if reading.meaning == "serial":
+        return 4, column.share(shapes.DIGITS) == 1
+    plain = (column.place == 0 and reading.meaning == "own_id") or (not others and column.share(shapes.PHONE) < 0.5)
+    return (3, False) if plain or column.is_counter or column.share(shapes.UUID) == 1 else None
+
+
+def find_update_time(readings: Sequence[Reading], locale: str | None) -> tuple[UpdateTime | None, str | None]:
+    """The column with its format, and a note if the values leave the order of day and month open."""
+    columns = [reading.column for reading in readings if reading.meaning == "updated_at"]
+    for column in sorted(columns, key=lambda column: (-column.filled, column.name)):
+        if column.share(r"\d{9,10}(\.\d+)?") > 0.5:
+            return UpdateTime(column=column.name, format="unix"), None
+
+        def read(time_format: str | None, values: list[str]) -> int:
+            return sum(parse_time(value, time_format) is not None for value in values)
+
+        if (plain := read(None, column.values)) >= 0.9 * len(column.values):
+            return UpdateTime(column=column.name), None
+        few = column.values[:8]
+        formats = [day + time for day in _DAYS for time in _TIMES if read(day + time, few) > read(None, few)]
+        counts = {time_format: read(time_format, column.values) for time_format in formats}
+        if best := [time_format for time_format in formats if counts[time_format] == max(counts.values()) > plain]:
+            best.sort(key=lambda time_format: time_format.startswith("%m") != (locale in (None, "us")))
+            note = f"'{column.name}' could have its day or its month first, and was read as {best[0]}."
+            return UpdateTime(column=column.name, format=best[0]), note if len({f[:2] for f in best}) > 1 else None
+    return None, None

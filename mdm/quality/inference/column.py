@@ -1,0 +1,132 @@
+"""One column of one file: a sample of its values, and what they look like."""
+
+import re
+from collections import Counter
+from functools import cached_property
+from typing import cast
+
+import polars as pl
+
+from mdm.model.rows import POSITION
+from mdm.quality.inference.headers import read_header
+from mdm.quality.inference.words import word_list, words_of
+
+_SAMPLE_ROWS = 400
+_LONGEST_SEEN = 300
+_EMPTY = {"n/a", "na", "null", "none", "nan", "unknown", "unk", "-", "--", "?", ".", "inconnu", "\\n", "#n/a"}
+
+
+class Column:
+    def __init__(self, rows: pl.LazyFrame, height: int, place: int, sample: pl.Series) -> None:
+        self.name, self.place, self.height = sample.name, place, height
+        self.header = read_header(self.name)
+        self.cells: list[str | None] = [
+            None if cell is None or cell.lower() in _EMPTY else cell[:_LONGEST_SEEN] for cell in sample.to_list()
+        ]
+        self.values = [cell for cell in self.cells if cell]
+        self._rows = rows
+        self._counts = Counter(self.values)
+
+    def share(self, pattern: str) -> float:
+        """Of the sampled values, those that the pattern matches whole."""
+        matches = re.compile(pattern, re.IGNORECASE).fullmatch
+        return sum(count for value, count in self._counts.items() if matches(value)) / (len(self.values) or 1)
+
+    def share_with_word(self, words: str, at: int | None = None) -> float:
+        """The share of values that hold a word of a list, anywhere or at one place."""
+        listed = word_list(words)
+        held = (value if at is None else value[at:][:1] for value in self.words)
+        return sum(not listed.isdisjoint(value) for value in held) / (len(self.values) or 1)
+
+    def share_in(self, words: str) -> float:
+        listed = word_list(words)
+        return sum("".join(value) in listed for value in self.words) / (len(self.values) or 1)
+
+    @cached_property
+    def words(self) -> list[list[str]]:
+        return [words_of(value) for value in self.values]
+
+    @cached_property
+    def tokens(self) -> Counter[str]:
+        return Counter(re.findall(r"[^\W_]+", " ".join(self.values).lower()))
+
+    @cached_property
+    def shapes(self) -> Counter[str]:
+        """Letters as A and digits as 9, without punctuation."""
+        compact = (re.sub(r"[\W_]", "", value) for value in self.values)
+        return Counter(re.sub(r"\d", "9", re.sub(r"\D", "A", value)) for value in compact)
+
+    @property
+    def mean_words(self) -> float:
+        return sum(len(value.split()) for value in self.values) / (len(self.values) or 1)
+
+    @property
+    def variety(self) -> float:
+        """The share of sampled values that are distinct."""
+        return len(self._counts) / (len(self.values) or 1)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self._counts) == 1
+
+    @property
+    def filled(self) -> float:
+        return len(self.values) / (len(self.cells) or 1)
+
+    @cached_property
+    def uniqueness(self) -> float:
+        """Over the whole file, the share of values that are distinct."""
+        distinct, count = self._whole(pl.col("value").drop_nulls().hash().n_unique(), pl.col("value").count())
+        return distinct / count if count else 1
+
+    @cached_property
+    def is_counter(self) -> bool:
+        """Whether the values are numbers handed out one after another, perhaps behind a prefix and with gaps."""
+        prefixes = {value.rstrip("0123456789") for value in self.values}
+        if len(prefixes) != 1 or self.share(r".{0,20}?\d{1,18}") < 1 or self.variety < 0.9 or self.filled < 0.99:
+            return False
+        prefix = prefixes.pop()
+        number = pl.col("value").str.strip_prefix(prefix).cast(pl.Int64, strict=False)
+        span, count = self._whole(number.max() - number.min() + 1, number.count())
+        return count > 1 and span <= count * (20 if prefix else 4) and self.uniqueness > 0.99
+
+    def rows_by_value(self, share: float) -> pl.LazyFrame:
+        """For a share of the values: the `count` of their rows, and the `rest` of one row and of an `other`."""
+        value = pl.col(self.name).str.replace_all(r"\W", "").str.to_lowercase()
+        rest = pl.concat_str(pl.exclude(self.name), separator=" ", ignore_nulls=True)
+        rows = self._rows.filter(value.hash() <= pl.lit(min(int(2**64 * share), 2**64 - 1), pl.UInt64))
+        return (
+            rows.select(value=value, rest=rest)
+            .group_by("value")
+            .agg(rest=pl.col("rest").min(), other=pl.col("rest").max(), count=pl.len())
+        )
+
+    def _whole(self, first: pl.Expr, second: pl.Expr) -> tuple[int, int]:
+        values = self._rows.select(value=pl.col(self.name))
+        return cast(tuple[int, int], values.select(first=first, second=second).collect().row(0))
+
+
+def columns_of(rows: pl.LazyFrame) -> list[Column]:
+    rows = rows.drop(POSITION)
+    height = rows.select(pl.len()).collect().item()
+    return [Column(rows, height, place, series) for place, series in enumerate(_sample(rows, height))]
+
+
+def _sample(rows: pl.LazyFrame, height: int) -> pl.DataFrame:
+    """Picks rows by a hash of their content, so that their order does not matter.
+
+    Hashing every column of a large file would cost as much as reading it, so the fullest varied one is tried first.
+    """
+    if height <= _SAMPLE_ROWS:
+        return rows.collect()
+    names = sorted(rows.collect_schema())
+    keys = [names]
+    if height > 20_000:
+        nulls = rows.null_count().collect().row(0, named=True)
+        keys = [*([name] for name in sorted(names, key=nulls.__getitem__)[:6] if not nulls[name]), names]
+    for key in keys:
+        hashed = pl.struct(key).hash() if len(key) > 1 else pl.col(key[0]).hash()
+        sample = rows.filter(hashed < pl.lit(2**64 * _SAMPLE_ROWS // height, pl.UInt64)).collect()
+        if sample.height > _SAMPLE_ROWS / 2 and (key is names or sample.n_unique(key) > 0.5 * sample.height):
+            return sample.sort(pl.struct(names).hash()).head(2 * _SAMPLE_ROWS)
+    return rows.unique().sort(pl.struct(names).hash()).head(_SAMPLE_ROWS).collect()

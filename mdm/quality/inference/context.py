@@ -1,0 +1,250 @@
+"""Settles each column's meaning in the light of the entity type and of the file's other columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from mdm.quality.inference import shapes
+from mdm.quality.inference.entity import is_staff
+from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, person_share
+
+_MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
+_FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other", "ancien"}
+_GROUPS = _MAIN | _FORMER | {"work", "office", "business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
+_GROUPS |= {"mail", "postal", "registered", "facturation", "livraison", "secondary", "nick", "nickname", "preferred"}
+
+
+class _File:
+    def __init__(self, readings: list[Reading]) -> None:
+        self.readings = readings
+
+    def all(self, *meanings: str) -> list[Reading]:
+        return [reading for reading in self.readings if reading.meaning in meanings]
+
+    def open(self, meaning: str, pattern: str, least: float = 0.8) -> list[Reading]:
+        """Columns of that shape whose name told nothing."""
+        return [r for r in self.all(meaning) if not r.by_name and r.column.share(pattern) >= least]
+
+    def distance(self, reading: Reading, *meanings: str) -> int:
+        return min((abs(reading.column.place - other.column.place) for other in self.all(*meanings)), default=99)
+
+
+def _take(readings: Iterable[Reading], meaning: str) -> None:
+    for reading in readings:
+        reading.meaning = meaning
+
+
+def settle(readings: list[Reading], entity: str) -> list[Reading]:
+    """Changes the readings, and returns those left when the parts of one value have been joined."""
+    file = _File(readings)
+    if entity == "person":
+        _person_names(file)
+        _birth_date(file)
+    else:
+        _names_of_things(file, entity)
+    if entity in ("person", "organization") or file.all("address", "street", "postcode"):
+        _unnamed_address_parts(file)
+        _unnamed_numbers(file, entity)
+        _address_lines(file)
+    else:
+        _take(file.all(*ADDRESS_PARTS), "string")
+    if entity in ("person", "organization"):
+        # The date of a visit or an order belongs to the row, and not to whom it describes.
+        _take(file.all("date", "price", "number"), "bookkeeping")
+    _coordinates(file)
+    for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
+        _tell_apart(file.all(*family))
+    return file.readings
+
+
+def _person_names(file: _File) -> None:
+    for reading in file.all("name"):
+        column = reading.column
+        parts = {other.meaning for other in file.all("given_name", "family_name")}
+        if (file.all("person_name") and not column.header.meaning == "name" == "".join(column.header.words)) or (reading.qualifiers - _GROUPS and parts and person_share(column) < 0.05):
+            reading.meaning = "string"
+        elif len(parts) == 1 and column.mean_words < 1.7:
+            reading.meaning = "family_name" if "given_name" in parts else "given_name"
+        else:
+            reading.meaning = "person_name"
+    for reading in file.all("birth_name"):
+        reading.meaning, reading.group = "family_name", "birth" if file.all("family_name") else None
+    _take(file.all("business_name", "heading"), "string")
+
+    # Of two columns of given names that only their values revealed, the emptier holds middle names.
+    givens = sorted(file.all("given_name"), key=lambda r: (not r.by_name, -round(r.column.filled, 1), r.column.place))
+    for reading in givens[1:]:
+        if not reading.by_name or reading.column.header.number == 2:
+            lone = not file.all("family_name") and reading.column.filled > 0.9
+            reading.meaning = "family_name" if lone else "words" if file.all("middle_name") else "middle_name"
+    for meaning in ("family_name", "person_name"):
+        ranked = sorted(file.all(meaning), key=lambda r: (not r.by_name, -r.column.share_with_word("family_names")))
+        _take((reading for reading in ranked[1:] if not reading.by_name), "words")
+    if any(r.by_name for r in file.all("given_name")) and any(r.by_name for r in file.all("family_name")):
+        _take((reading for reading in file.all("person_name") if not reading.by_name), "words")
+
+    # Names from a language that the lists lack are known by their variety and their place.
+    for missing, partner in (("given_name", "family_name"), ("family_name", "given_name")):
+        spare = [r for r in file.open("words", shapes.WORDS) if r.column.variety > 0.3 and r.column.filled > 0.7]
+        if spare and not file.all(missing, "person_name"):
+            best = min(spare, key=lambda reading: file.distance(reading, partner, "middle_name"))
+            if best.column.mean_words < 1.5:
+                best.meaning = missing
+            elif best.column.mean_words < 4 and not file.all(partner):
+                best.meaning = "person_name"
+
+
+def _birth_date(file: _File) -> None:
+    parts = [file.all(part)[0] for part in ("birth_year", "birth_month", "birth_day") if file.all(part)]
+    day = [r for r in file.all("birth_date") if r.column.values and r.column.share(r"\d\d?") == 1]
+    if len(parts) == 2 and day:
+        parts.append(day[0])
+    if parts and parts[0].meaning == "birth_year" and len(file.all("birth_date")) == len(day):
+        _join(file, parts[0], parts if len(parts) == 3 else parts[:1], "-")
+        parts[0].meaning = "birth_date"
+    _take(file.all("birth_year", "birth_month", "birth_day"), "aside")
+    if not file.all("birth_date"):
+        dates = [r for r in file.all("date", "year") if not r.by_name or not r.qualifiers]
+        if (best := max(dates, key=_years_spanned, default=None)) and _years_spanned(best) >= 15:
+            best.meaning = "birth_date"
+    _take(file.all("birth_date")[1:], "aside")
+
+
+def _years_spanned(reading: Reading) -> int:
+    """Births spread over generations. A column that starts before computers kept records counts as spread too."""
+    found = (re.search(r"(?<!\d)(1[5-9]|20)\d\d|(?<=[-/. ])\d\d$", value) for value in reading.column.values)
+    years = sorted(int(year[0]) if len(year[0]) == 4 else 1930 + (int(year[0]) - 30) % 100 for year in found if year)
+    if not years:
+        return 0
+    early, late = years[len(years) // 20], years[-1 - len(years) // 20]
+    return late - early + 15 * (early < 1995)
+
+
+def _names_of_things(file: _File, entity: str) -> None:
+    _take(file.all("birth_date"), "lasting_date")
+    _take(file.all("birth_year"), "year")
+    _take(file.all("sex", "birth_month", "birth_day"), "string")
+    names = [r for r in file.all("name", "heading") if not is_staff(r)]
+    names.sort(key=lambda reading: (len(reading.qualifiers - _GROUPS), reading.meaning != "name"))
+    if entity == "organization":
+        if not any(reading.by_name for reading in file.all("business_name")):
+            varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
+            varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))
+            _take(names[:1] or ([] if file.all("business_name") else varied[:1]), "business_name")
+        _take((r for r in file.all("name") if not r.qualifiers - _GROUPS and not is_staff(r)), "business_name")
+    else:
+        _take(names[:1], "heading")
+        _take((reading for reading in names[1:] if reading.column.mean_words >= 3), "text")
+        _take((reading for reading in names[1:] if reading.meaning == "heading"), "string")
+    for reading in file.all("name", *NAME_PARTS, *([] if entity == "organization" else ["business_name"])):
+        reading.meaning = "string" if reading.by_name else "words"
+
+
+def _unnamed_address_parts(file: _File) -> None:
+    if not file.all("postcode"):
+        found = [r for r in file.open("unknown", shapes.POSTCODE) if r.column.share(r"\d{1,3}") < 0.1]
+        found = [r for r in found if r.column.header.meaningless or file.distance(r, *ADDRESS_PARTS) <= 2]
+        _take(sorted(found, key=lambda r: file.distance(r, "city", "region", "address"))[:1], "postcode")
+    unnumbered = [r for r in file.all("address", "street") if r.column.share(shapes.NUMBERED_STREET) < 0.3]
+    if unnumbered and not file.all("house_number"):
+        found = file.open("unknown", shapes.HOUSE_NUMBER, 0.9)
+        found += [r for r in file.all("reference", "row_number") if not r.qualifiers and r.column.uniqueness < 0.9]
+        found = [r for r in found if r.column.header.meaningless or file.distance(r, "address", "street") == 1]
+        _take(sorted(found, key=lambda r: file.distance(r, "address", "street"))[:1], "house_number")
+    if not file.all("city") and file.all(*ADDRESS_PARTS):
+
+        def likeness(reading: Reading) -> float:
+            beside = file.distance(reading, "postcode", "region") == 1
+            column = reading.column
+            return 4 * column.share_with_word("places") + 0.3 * beside + column.filled - column.share(r".*\d.*") * 3
+
+        found = [r for r in file.open("words", shapes.WORDS) if r.column.mean_words < 2.5]
+        found = [r for r in found if likeness(r) >= (0.8 if r.column.header.meaningless else 1.25)]
+        _take(sorted(found, key=likeness)[-1:], "city")
+    if not file.all("address_2") and file.all("city"):
+        between = (
+            r for r in file.all("words") if file.distance(r, "address", "street") == file.distance(r, "city") == 1
+        )
+        _take((reading for reading in between if reading.column.header.meaningless), "address_2")
+
+
+def _unnamed_numbers(file: _File, entity: str) -> None:
+    for reading in file.all("unknown"):
+        column = reading.column
+        if entity == "organization" and column.header.meaningless and column.share(shapes.LOCAL_PHONE) >= 0.9:
+            reading.meaning = "phone"
+        elif column.variety > 0.5 and column.share(r"(?=(\D*\d){5})[\w -]{6,30}") >= 0.8:
+            reading.meaning = "reference"
+
+
+def _address_lines(file: _File) -> None:
+    numbers = {r.column.header.number for r in file.all("city", "postcode")} - {None}
+    for reading in file.all("address", "street"):
+        number = reading.column.header.number
+        if number is not None and number > 1 and reading.by_name and len(numbers) < 2:
+            reading.meaning = "address_2"
+    if len(file.all("address")) > 1 and len(file.all("city", "postcode")) < 3:
+        ranked = sorted(file.all("address"), key=lambda r: (not r.by_name, -r.column.share_with_word("streets")))
+        _take((reading for reading in ranked[1:] if not reading.by_name), "address_2")
+    for reading in file.all("address", "street"):
+        numbered = reading.column.share(shapes.NUMBERED_STREET) >= 0.3
+        if file.all("house_number") and not numbered:
+            reading.meaning = "street"
+        elif numbered:
+            reading.meaning = "address"
+    for street in file.all("street")[:1]:
+        types = file.all("street_type")[:1]
+        leads = any("voie" in reading.column.name.lower() for reading in types)
+        _join(
+            file, street, [*file.all("street_direction")[:1], *([*types, street] if leads else [street, *types])], " "
+        )
+    _take(file.all("street_type", "street_direction"), "string")
+    lines: defaultdict[frozenset[str], list[Reading]] = defaultdict(list)
+    for reading in sorted(file.all("address_2"), key=lambda r: (r.column.header.number or 9, r.column.name)):
+        lines[frozenset(reading.qualifiers & _GROUPS)].append(reading)
+    for group in lines.values():
+        _join(file, group[0], group, ", ")
+
+
+def _coordinates(file: _File) -> None:
+    degrees = file.open("unknown", shapes.DEGREES)
+    if len(degrees) == 2 and not file.all("latitude", "longitude"):
+        degrees.sort(key=lambda reading: reading.column.share(r"-?(9\d|1\d\d)[.,].*") > 0)
+        degrees[0].meaning, degrees[1].meaning = "latitude", "longitude"
+    if not (file.all("latitude") and file.all("longitude")):
+        _take(file.all("latitude", "longitude"), "number")
+
+
+def _join(file: _File, into: Reading, parts: list[Reading], separator: str) -> None:
+    if len(parts) > 1:
+        into.joined, into.separator = [part.column.name for part in parts], separator
+        file.readings = [reading for reading in file.readings if reading is into or reading not in parts]
+
+
+def _tell_apart(family: list[Reading]) -> None:
+    """Gives a second name, address or phone a group. The main one has none, so it lines up with a file's only one."""
+    meanings = [reading.meaning for reading in family if not reading.group]
+    if len(set(meanings)) == len(meanings):
+        return
+
+    def label(reading: Reading) -> str:
+        header = reading.column.header
+        named = [word for word in header.words if word in _GROUPS and header.words != ("postal", "code")]
+        if len(set(meanings)) == 1 and not header.meaningless:
+            return "_".join(named or (word for word in header.words if word != "1"))
+        numbered = header.number not in (None, 1) and reading.meaning != "address_2" and reading.by_name
+        return "_".join(named) or (str(header.number) if numbered else "")
+
+    labels = {reading: label(reading) for reading in family if not reading.group}
+
+    def rank(name: str) -> tuple[bool, bool, bool, float, str]:
+        filled = sum(reading.column.filled for reading in labels if labels[reading] == name)
+        return name != "", name not in _MAIN, name in _FORMER or "fax" in name, -round(filled), name
+
+    main = min(labels.values(), key=rank)
+    taken: set[tuple[str, str | None]] = set()
+    for reading, name in labels.items():
+        reading.group = None if name == main else name
+        while (reading.meaning, reading.group) in taken:
+            reading.group = f"{reading.group}_2" if reading.group else "other"
+        taken.add((reading.meaning, reading.group))

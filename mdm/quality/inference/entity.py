@@ -1,0 +1,60 @@
+"""What sort of thing a file describes."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from mdm.quality.inference.meanings import ADDRESS_PARTS, Reading, person_share
+
+GENERIC = "item"
+_PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
+_BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number"}
+_STAFF = {"contact", "owner", "director", "ceo", "president", "dirigeant", "gerant", "responsable", "officer"}
+_OF_GOODS = {"product", "produit", "sku", "asin", "article"}
+
+
+def is_staff(reading: Reading) -> bool:
+    return bool(_STAFF & set(reading.column.header.words)) or "".join(reading.column.header.words) in _STAFF
+
+
+def signs(readings: Sequence[Reading]) -> Counter[str]:
+    """Points for each entity type that the file's columns suggest."""
+    meanings = {reading.meaning for reading in readings}
+    own = {reading.meaning for reading in readings if not is_staff(reading)}
+    issuers = {reading.issuer for reading in readings}
+    words = {word for reading in readings for word in reading.column.header.words}
+    reachable = bool(meanings & ({*ADDRESS_PARTS, "phone", "email", "latitude", "coordinates"} - {"country"}))
+    prose = any(r.meaning in ("text", "heading", "words") and r.column.mean_words >= 5 for r in readings)
+
+    points: Counter[str] = Counter()
+    points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
+    points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(own & {"given_name", "family_name"})
+    points["person"] += 3 * ("person_name" in own and (reachable or not prose))
+    points["organization"] += 3 * bool(issuers & _BUSINESS_ISSUERS)
+    points["organization"] += ("business_name" in meanings) * (2.5 if reachable or not prose else 0.5)
+    points["product"] += 2 * len(meanings & {"price", "model"}) + 1.5 * ("brand" in meanings)
+    points["product"] += 3 * ("gtin" in issuers) + 2 * bool(words & _OF_GOODS)
+    points[GENERIC] += 0.9
+    for column in (reading.column for reading in readings if reading.meaning == "name" and not is_staff(reading)):
+        if person_share(column) >= 0.2:
+            points["person"] += 3
+        elif reachable or (not prose and column.share_with_word("businesses") >= 0.3):
+            # Names of people that the lists lack are still two or three plain words.
+            plain = column.share(r"[^\W\d_][^\s\d&]*,?( [^\W\d_][^\s\d&]*){1,2}") > 0.9
+            unmarked = column.share_with_word("businesses") < 0.05 and "website" not in meanings
+            points["person" if plain and unmarked else "organization"] += 1.5 if plain and unmarked else 2.6
+    if reachable:
+        points["organization"] += 1
+        points["person"] += 0.95
+        points["product"] /= 2
+    return points
+
+
+def entity_of(files: Sequence[Sequence[Reading]]) -> str:
+    total = sum((signs(readings) for readings in files), Counter[str]())
+    return max(sorted(total), key=total.__getitem__)
+
+
+def sure_entity_of(readings: Sequence[Reading]) -> str | None:
+    """The file's entity type, where no other comes near."""
+    (best, most), (_, second) = signs(readings).most_common(2)
+    return best if most >= 3.5 and second <= 1 else None

@@ -1,0 +1,99 @@
+"""Gives each slot its field: a name, a type, and whether it is evidence."""
+
+import re
+from collections.abc import Collection
+from typing import cast
+
+import polars as pl
+
+from mdm.model.fields import RESERVED_NAMES, Field, FieldType
+from mdm.quality.inference import shapes
+from mdm.quality.inference.column import Column
+from mdm.quality.inference.slots import FIXED_TYPES, NEVER_EVIDENCE, Slot
+
+# Numbers that another body hands out, so that two systems can both hold them.
+_ISSUED_ELSEWHERE = {"member", "insurance", "policy", "license", "licence", "voter", "student", "employee", "medicaid"}
+_ROWS_TRIED = 10_000
+_PAIRS_TRIED = 200
+
+
+def field_name(slot: Slot, field: Field, taken: Collection[str]) -> str:
+    """The columns' own name where the files agree on one, since that is what their users know."""
+    first = slot.first
+    header = first.column.header
+    agreed = len({"".join(column.header.words) for column in slot.columns}) == 1
+    generic = first.meaning not in FIXED_TYPES and not first.issuer
+    if not header.meaningless and (generic or (agreed and not first.joined)):
+        name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))
+    else:
+        name = "_".join(filter(None, (first.group, first.issuer or field.type)))
+    name = f"source_{name}" if name in RESERVED_NAMES else name
+    return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
+
+
+def field_of(slot: Slot) -> tuple[Field, str | None]:
+    """The field, and the reason if it is no evidence."""
+    first, columns = slot.first, [column for column in slot.columns if column.values]
+    meanings = {reading.meaning for reading in slot.readings.values()}
+    if first.meaning in FIXED_TYPES:
+        return Field(type=cast(FieldType, first.meaning), group=first.group), None
+    if first.meaning == "identifier":
+        return Field(type="identifier", issuer=first.issuer), None
+
+    reason = None
+    issued = first.meaning == "reference" or (first.meaning == "own_id" and first.qualifiers & _ISSUED_ELSEWHERE)
+    if issued and any(column.variety > 0.3 for column in columns):
+        if not any(column.is_counter for column in columns) and _links_like_rows(columns):
+            return Field(type="identifier"), None
+        reason = "a key of its own system"
+    elif meanings & {"own_id", "row_number", "serial"}:
+        reason = "a row number or a key of its own system"
+    elif meanings & NEVER_EVIDENCE:
+        reason = "it is about the row, not about the thing"
+    elif columns and all(column.is_constant and len(column.values) > 2 for column in columns):
+        reason = "it does not vary"
+    elif not columns:
+        reason = "it is empty"
+    sensitive = True if issued else None
+    return Field(type=_loose_type(first.meaning, columns), match=reason is None, sensitive=sensitive), reason
+
+
+def _loose_type(meaning: str, columns: list[Column]) -> FieldType:
+    def most(pattern: str) -> bool:
+        return bool(columns) and all(column.share(pattern) >= 0.8 for column in columns)
+
+    if meaning in ("date", "lasting_date") or most(shapes.DATE):
+        return "date"
+    if meaning == "year":
+        return "code"
+    if meaning in ("price", "number") or (most(shapes.AMOUNT) and any(c.share(shapes.DECIMAL) > 0.3 for c in columns)):
+        return "number"
+    if meaning == "heading":
+        return "text"
+    if meaning == "model" or most(shapes.CODE) or most(r"\w{1,3}"):
+        return "code"
+    fewest_words = 2 if meaning == "text" else 3.5
+    return "text" if any(c.mean_words >= fewest_words and c.variety > 0.3 for c in columns) else "string"
+
+
+def _links_like_rows(columns: list[Column]) -> bool:
+    """Whether rows that share a value resemble each other more than others do.
+
+    Two hospitals' record numbers overlap by chance, and taking them for one identifier would forbid true matches.
+    """
+    share = min(1, _ROWS_TRIED / max(column.height for column in columns))
+    left, *others = (column.rows_by_value(share) for column in columns)
+    if not others:
+        return _resemble(left.filter(pl.col("count") > 1).rename({"other": "rest_right"}))
+    return all(_resemble(left.join(right, on="value")) for right in others)
+
+
+def _resemble(pairs: pl.LazyFrame) -> bool:
+    chosen = pairs.bottom_k(_PAIRS_TRIED, by=pl.col("value").hash()).sort("value", "rest", "rest_right").collect()
+    ones, twos = ([set(re.findall(r"\w+", text.lower())) for text in chosen[side]] for side in ("rest", "rest_right"))
+
+    def overlap(shift: int) -> float:
+        shifted = twos[shift:] + twos[:shift]
+        return sum(len(one & two) / (len(one | two) or 1) for one, two in zip(ones, shifted, strict=True)) / len(ones)
+
+    return bool(ones) and overlap(0) > 0.1 + (overlap(len(ones) // 2) if len(ones) > 3 else 0.1)

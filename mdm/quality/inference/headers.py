@@ -1,0 +1,92 @@
+"""What a column's name says."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from mdm.quality.inference.words import lines, unaccented
+
+_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_MEANINGLESS = {"col", "column", "colonne", "field", "fld", "champ", "attr", "attribute", "var", "value", "val", "data"}
+_FILLER = {"of", "de", "du", "d", "la", "le", "the", "s", "txt", "text", "value", "raw", "std", "clean"}
+# `company_id` is an id and `product_code` a reference, whatever the first word means alone.
+_KEY_WORDS = {"id": "own_id", "key": "own_id", "pk": "own_id", "sk": "own_id", "fk": "own_id", "uid": "own_id"}
+_KEY_WORDS |= dict.fromkeys(("no", "num", "number", "nbr", "nr", "numero", "code", "ref", "reference"), "reference")
+_CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand", "bookkeeping", "row_number"}
+_CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
+# In `company_phone` or `product_weight`, the first word only says whose it is.
+_OWNERS = {"business_name"}
+
+
+@dataclass(frozen=True)
+class Header:
+    words: tuple[str, ...]
+    meaning: str | None = None
+    issuer: str | None = None
+    weak: bool = False
+    qualifiers: tuple[str, ...] = ()
+    """The words that the meaning leaves over, such as `home` or `mother`."""
+    number: int | None = None
+    """The 2 of `address_2`."""
+
+    @property
+    def meaningless(self) -> bool:
+        """Like `col3` or `F12`, which says nothing about the column of that name in another file."""
+        return self.meaning is None and all(len(w) < 2 or w.isdigit() or w in _MEANINGLESS for w in self.words)
+
+
+@cache
+def _vocabulary() -> dict[str, tuple[str, bool]]:
+    entries = (line.split(": ") for line in lines("headers"))
+    return {word.rstrip("?"): (meaning, word.endswith("?")) for meaning, words in entries for word in words.split()}
+
+
+def read_header(name: str) -> Header:
+    tokens = tuple(token.lower() for token in _TOKEN.findall(unaccented(name[:200]).replace("#", " no ")))
+    number = next((int(token) for token in reversed(tokens) if token.isdecimal()), None)
+    words = [token for token in tokens if not token.isdigit()]
+    if words == ["n"] and number is not None:
+        return Header(tokens)
+    found = _best_phrase(words) or _best_phrase(words := [part for word in words for part in _unglued(word)])
+    if found is None:
+        return Header(tokens, qualifiers=tuple(words), number=number)
+    start, end = found
+    meaning, weak = _vocabulary()["".join(words[start:end])]
+    others = [word for word in words[:start] + words[end:] if word not in _FILLER]
+    key = next((word for word in others if word in _KEY_WORDS), None)
+    if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
+        if meaning not in ("bookkeeping", "row_number"):
+            meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
+    meaning, _, issuer = meaning.partition("/")
+    return Header(tokens, meaning, issuer or None, weak, tuple(others), number)
+
+
+def _best_phrase(words: list[str]) -> tuple[int, int] | None:
+    """The run of words that says most: strong before weak, a thing before its owner, then the longest."""
+    vocabulary, ranked = _vocabulary(), []
+    for start in range(len(words)):
+        for end in range(start + 1, min(start + 6, len(words)) + 1):
+            if entry := vocabulary.get(phrase := "".join(words[start:end])):
+                meaning, weak = entry
+                whole = end - start == len(words)
+                owner = meaning in _OWNERS and not phrase.endswith("name")
+                rank = 3 if not (weak or owner) else 2 if meaning in ("address", "date") else 1 if owner else 0
+                ranked.append(((whole, rank, meaning in ("updated_at", "bookkeeping"), len(phrase), end), (start, end)))
+    return max(ranked)[1] if ranked else None
+
+
+def _unglued(word: str) -> list[str]:
+    """Splits `custfirstname` or `PATDOB` around the longest spelling at either end."""
+    vocabulary = _vocabulary()
+    for size in range(len(word) - 1, 1, -1):
+        tail, head = word[-size:], word[:size]
+        if tail in vocabulary and (size > 4 or tail in ("dob", "ssn", "zip", "name", "addr", "date")):
+            return [word[:-size], tail]
+        if tail in ("id", "no", "num", "city", "sex", "tel") and (word[:-size] in vocabulary or word[:-size] in _STEMS):
+            return [word[:-size], tail]
+        if head in vocabulary and size > 4 and len(word) - size > 1 and not vocabulary[head][1]:
+            return [head, word[size:]]
+    return [word]
+
+
+_STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", "work", "bill", "ship", "mail"}

@@ -1,0 +1,227 @@
+"""What one column holds, judged alone: by its name where the values bear that out, or else by the values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mdm.quality.inference import shapes
+from mdm.quality.inference.column import Column
+
+# `phone_type` describes a phone, and is none.
+_ASIDES = {
+    "type",
+    "kind",
+    "status",
+    "flag",
+    "verified",
+    "valid",
+    "opt",
+    "optin",
+    "consent",
+    "count",
+    "ext",
+    "extension",
+}
+_ASIDES |= {"is", "has", "soundex", "metaphone", "hash", "quality", "use", "updated", "modified", "length"}
+_OTHER_PEOPLE = {
+    "mother",
+    "mothers",
+    "father",
+    "fathers",
+    "parent",
+    "spouse",
+    "partner",
+    "guardian",
+    "kin",
+    "nok",
+    "mere",
+}
+_OTHER_PEOPLE |= {"pere", "conjoint", "emergency", "doctor", "physician", "gp", "pcp", "provider", "manager", "agent"}
+_OTHER_PEOPLE |= {"rep", "guarantor", "referrer", "teacher", "supervisor", "medecin", "insurer"}
+_OF_BIRTH = {"birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
+
+NAME_PARTS = {"person_name", "title", "given_name", "middle_name", "family_name", "birth_name", "generation"}
+ADDRESS_PARTS = {"address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"}
+_PERSONAL = {*NAME_PARTS, *ADDRESS_PARTS, "name", "phone", "email", "sex", "birth_date", "identifier"}
+
+
+@dataclass(eq=False)
+class Reading:
+    """What a column is taken for. `meaning` is one of headers.txt's, or `unknown`, `words`, `serial` or `aside`."""
+
+    column: Column
+    meaning: str
+    by_name: bool
+    issuer: str | None = None
+    group: str | None = None
+    joined: list[str] = field(default_factory=list)
+    """The columns that make the value, where it takes several."""
+    separator: str = " "
+
+    @property
+    def qualifiers(self) -> set[str]:
+        return set(self.column.header.qualifiers)
+
+
+def _is_words(column: Column) -> bool:
+    return column.share(shapes.WORDS) >= 0.6
+
+
+def _is_name_part(words: str) -> Callable[[Column], bool]:
+    # `last_order` begins like `last_name`, so its values have to show more.
+    def fits(column: Column) -> bool:
+        doubtful = column.header.weak and column.header.qualifiers
+        return _is_words(column) and (not doubtful or column.share_with_word(words) > 0.05)
+
+    return fits
+
+
+def _is_date(column: Column) -> bool:
+    return column.share(f"{shapes.DATE}|{shapes.TIMESTAMP}|{shapes.YEAR}|\\d{{4,8}}(\\.\\d+)?") >= 0.5
+
+
+def _is_address(column: Column) -> bool:
+    if column.share(f"{shapes.EMAIL}|{shapes.URL}|[\\da-f.:]+") >= 0.5:
+        return False
+    return not {"location", "line", "add"} & set(column.header.words) or _street_share(column) >= 0.3
+
+
+def _at_least(share: float, pattern: str) -> Callable[[Column], bool]:
+    return lambda column: column.share(pattern) >= share
+
+
+_FITS: dict[str, Callable[[Column], bool]] = {
+    "person_name": _is_words,
+    "name": lambda column: column.share(f"{shapes.CODE}|{shapes.EMAIL}") < 0.7,
+    "given_name": _is_name_part("given_names"),
+    "family_name": _is_name_part("family_names"),
+    "middle_name": _is_words,
+    "birth_name": _is_words,
+    "title": _is_words,
+    "business_name": lambda column: column.share(f"{shapes.CODE}|{shapes.URL}|{shapes.EMAIL}") < 0.5,
+    "address": _is_address,
+    "house_number": _at_least(0.5, r"\d.{0,9}"),
+    "unit": lambda column: not column.header.weak or column.share(rf".*\d.*|{shapes.UNIT}|[a-z]") >= 0.5,
+    "city": lambda column: column.share(shapes.DIGITS) < 0.5,
+    "region": lambda column: column.share("(in)?active|open|closed|new|used|pending|draft|deleted") < 0.5,
+    "postcode": _at_least(0.5, r"(?=.*\d).{3,12}"),
+    "latitude": _at_least(0.5, r"[-+]?\d.*"),
+    "longitude": _at_least(0.5, r"[-+]?\d.*"),
+    "phone": _at_least(0.4, r"(\D{0,12}\d){6}.{0,40}"),
+    "email": _at_least(0.3, r".*@.*"),
+    "sex": lambda column: column.share(shapes.SEX_OR_OTHER) >= 0.6 or not column.header.weak,
+    "birth_date": lambda column: _is_date(column) or not column.header.weak,
+    "lasting_date": _is_date,
+    "date": _is_date,
+    "updated_at": lambda column: _is_date(column) or column.share(r"\d{9,10}(\.\d+)?") > 0.5,
+    "identifier": lambda column: column.share(r".*\d.*") >= 0.3,
+    "row_number": _at_least(0.9, shapes.DIGITS),
+    "reference": lambda column: column.share(r".*\d.*") >= 0.5 and column.share(f"(?!\\d+$){shapes.PHONE}") < 0.7,
+    "price": _at_least(0.6, shapes.AMOUNT),
+    "number": _at_least(0.6, shapes.AMOUNT),
+    "year": _at_least(0.6, shapes.YEAR),
+}
+
+
+def read_column(column: Column) -> Reading:
+    header = column.header
+    meaning, others = header.meaning, set(header.qualifiers)
+    if meaning in _PERSONAL and others & _ASIDES:
+        return Reading(column, "aside", True)
+    if meaning in _PERSONAL and (others & _OTHER_PEOPLE or (meaning in ADDRESS_PARTS and others & _OF_BIRTH)):
+        return Reading(column, "string", True)
+    if meaning == "heading" and column.share(shapes.HONORIFIC) >= 0.5:
+        meaning = "title"
+    if meaning in ("own_id", "reference") and column.share(shapes.SSN) >= 0.5:
+        meaning = None
+    if meaning and (not column.values or _FITS.get(meaning, bool)(column)):
+        return Reading(column, meaning, True, _issuer(column, header.issuer))
+    meaning, _, issuer = _by_values(column).partition("/")
+    return Reading(column, meaning, False, issuer or None)
+
+
+def _issuer(column: Column, named: str | None) -> str | None:
+    """An issuer's rules would call every value invalid if the column only borrows its name."""
+    if named == "ssn" and column.values and column.share(shapes.NINE_DIGITS) < 0.5:
+        return "nir" if column.share(r"[12]( ?[\dab]){12,14}") >= 0.5 else None
+    return named
+
+
+def _by_values(column: Column) -> str:
+    if not column.values:
+        return "unknown"
+    if column.share(shapes.UUID) >= 0.9 or column.is_counter:
+        return "serial"
+    for meaning, pattern, least in _TELLING_SHAPES:
+        if column.share(pattern) >= least:
+            return meaning
+    if column.share(shapes.SEX) >= 0.6 and column.share(shapes.SEX_OR_OTHER) >= 0.9:
+        return "sex"
+    if column.share(shapes.HONORIFIC) >= 0.7:
+        return "title"
+    if column.share(shapes.BOOLEAN) == 1:
+        return "aside"
+    if sum(map(_is_nhs_number, column.values)) >= 0.8 * max(len(column.values), 3):
+        return "identifier/nhs"
+    if column.share(shapes.PHONE) >= 0.7 and column.share(r"0\d{11,}") < 0.5:
+        return "phone"
+    if _street_share(column) >= 0.4 and column.mean_words < 12:
+        return "address"
+    return _kind_of_words(column) if column.share(rf"(?s)(?!({shapes.CODE})$).*[^\W\d_].*") >= 0.6 else "unknown"
+
+
+_TELLING_SHAPES = (
+    ("email", shapes.EMAIL, 0.6),
+    ("website", shapes.URL, 0.6),
+    ("date", shapes.DATE, 0.7),
+    ("bookkeeping", f"{shapes.TIMESTAMP}|{shapes.DATE}", 0.7),
+    ("identifier/ssn", shapes.SSN, 0.3),
+    ("identifier/nino", shapes.NINO, 0.7),
+    ("postcode", shapes.LETTERED_POSTCODE, 0.6),
+    ("coordinates", shapes.COORDINATES, 0.7),
+    ("generation", shapes.GENERATION, 0.7),
+    ("unit", shapes.UNIT, 0.6),
+    ("year", shapes.YEAR, 0.95),
+)
+
+
+def _is_nhs_number(value: str) -> bool:
+    digits = value.replace(" ", "").replace("-", "")
+    if len(digits) != 10 or not digits.isdecimal():
+        return False
+    return sum(int(digit) * (10 - at) for at, digit in enumerate(digits)) % 11 == 0
+
+
+def _street_share(column: Column) -> float:
+    if column.mean_words < 1.5:
+        return 0
+    typed = column.share_with_word("streets")
+    return max(typed, column.share(shapes.NUMBERED_STREET) if typed > 0.05 or column.variety > 0.5 else 0)
+
+
+def person_share(column: Column) -> float:
+    """How much the values look like people's whole names, less how much they look like businesses'."""
+    if column.mean_words > 4.5:
+        return 0
+    known = max(column.share_with_word("given_names"), column.share_with_word("family_names"))
+    return known * column.share(shapes.WORDS) - column.share_with_word("businesses")
+
+
+def _kind_of_words(column: Column) -> str:
+    if not column.is_constant and column.share(shapes.INITIAL) >= 0.8 and len(column.tokens) > 8:
+        return "middle_name"
+    regions, countries = column.share_in("regions"), column.share_in("countries")
+    if max(regions, countries) >= 0.7:
+        return "country" if countries > regions else "region"
+    if column.mean_words >= 1.5:
+        if person_share(column) >= 0.2:
+            return "person_name"
+        if column.share_with_word("businesses") >= 0.3 and column.mean_words < 7.5 and column.variety > 0.3:
+            return "business_name"
+    elif _is_words(column):
+        given, family = column.share_with_word("given_names", 0), column.share_with_word("family_names")
+        if max(given, family) > column.share_with_word("places"):
+            if given >= 0.12 and given > 1.5 * family:
+                return "middle_name" if column.share(shapes.INITIAL) > 0.25 else "given_name"
+            if family >= 0.05 and column.variety > 0.2:
+                return "family_name"
+    return "words"

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli import match, standardize
+from mdm.cli import check, cleanse, demo, export, init, load, match, profile, reset, standardize, status
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -25,7 +25,16 @@ def _choose_hub(
 
 
 # One line per command, in the order of the help page.
+app.command()(demo.demo)
 app.command()(match.match)
+app.command()(init.init)
+app.command()(profile.profile)
+app.command()(cleanse.cleanse)
+app.command()(load.load)
+app.command()(export.export)
+app.command()(status.status)
+app.command()(check.check)
+app.command()(reset.reset)
 app.command()(standardize.standardize)
 
 

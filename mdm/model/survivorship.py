@@ -24,7 +24,7 @@ def _check_rules(rules: list[str]) -> list[str]:
         if rule not in get_args(RuleName) and ":" not in rule:
             raise ValueError(
                 f"'{rule}' is not a survivorship rule. Choose from {', '.join(get_args(RuleName))}, "
-                "or name a plug-in as module:function or plugin:NAME"
+                "or name a plug-in as file.py:function, package.module:function or plugin:NAME"
             )
     if "union" in rules and len(rules) > 1:
         raise ValueError("union keeps every value, so it cannot be listed with other rules")

@@ -84,14 +84,18 @@ class Database:
 
     def frame(self, connection: Connection, query: Select[Any]) -> pl.DataFrame:
         """A query's rows in bulk. JSON comes as text."""
-        types = {name: _polars_type(selected.type) for name, selected in query.selected_columns.items()}
+        types = frame_schema(query)
         as_text = [
             cast(selected, Text).label(name) if types[name] == pl.String else selected
             for name, selected in query.selected_columns.items()
         ]
-        frame = self.backend.copy_out(connection, query.with_only_columns(*as_text), pl.Schema(types))
+        frame = self.backend.copy_out(connection, query.with_only_columns(*as_text), types)
         instants = [name for name, c in query.selected_columns.items() if isinstance(c.type, schema.Instant)]
         return frame.with_columns(_instant(name, self.engine.name) for name in instants)
+
+
+def frame_schema(query: Select[Any]) -> pl.Schema:
+    return pl.Schema({name: _polars_type(selected.type) for name, selected in query.selected_columns.items()})
 
 
 def _instant(name: str, dialect: str) -> pl.Expr:

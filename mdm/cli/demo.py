@@ -1,0 +1,39 @@
+"""`mdm demo`."""
+
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mdm.cli.load import run_load
+from mdm.cli.options import say
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to make the hub.")] = Path("demo-hub"),
+    records: Annotated[
+        int | None, typer.Option(min=10, max=5_000_000, help="How many records. Default: 5,000.")
+    ] = None,
+) -> None:
+    """Make a sample hub with three messy sources, and load it."""
+    from mdm.services.demo import make_demo_hub
+
+    hub, notes = make_demo_hub(folder, records)
+    say(notes)
+    run_load(hub)
+    program = "mdm" if shutil.which("mdm") == sys.argv[0] else min(sys.argv[0], os.path.relpath(sys.argv[0]), key=len)
+    mdm = shlex.join([program, "--hub", str(folder)])
+    say(
+        [
+            "",
+            f"Open the report in a browser, read the rules in {folder / 'mdm.yaml'}, and try:",
+            f"  {mdm} export golden --origins --out golden.csv",
+            f"  {mdm} export duplicates --out duplicates.csv",
+            f"  {mdm} export rejects --out rejects.csv",
+            f"  {mdm} check",
+        ]
+    )

@@ -1,0 +1,68 @@
+"""`mdm load`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+from mdm.model.stages import Stage
+
+if TYPE_CHECKING:
+    from mdm.services.hub import Hub
+    from mdm.services.load_report import LoadReport
+
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--database", metavar="URL", help="Keep the index here from now on, as in postgresql://user@host/name."
+    ),
+]
+
+
+def load(
+    context: typer.Context,
+    until: Annotated[
+        Stage,
+        typer.Option(case_sensitive=False, help="Stop after this stage. After image, the next run loads that image."),
+    ] = Stage.REPORT,
+    database: DatabaseUrl = None,
+) -> None:
+    """Run the initial load. After a failure, run it again and it resumes."""
+    run_load(open_hub(context), until, database)
+
+
+def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = None) -> None:
+    from mdm.flows.history import prefect_history
+    from mdm.services.load_lock import load_lock
+
+    with load_lock(hub), prefect_history(hub.folder) as history:
+        from mdm.services.load_plan import choose_database
+
+        hub = choose_database(hub, database)
+
+        from mdm.cli.progress import showing_progress
+        from mdm.flows.load import initial_load
+
+        with showing_progress():
+            report = history.run(initial_load, hub=hub.folder, until=until)
+    if report:
+        _summarize(report)
+    if until == Stage.IMAGE:
+        say(["Stopped for sign-off. Inspect the image with `mdm export --image`; `mdm load` then loads exactly it."])
+    elif until != Stage.REPORT:
+        say([f"Stopped after {until}. `mdm load` goes on from here."])
+
+
+def _summarize(report: "LoadReport") -> None:
+    from mdm.cli.tables import print_table
+
+    say(report.notes)
+    print_table(
+        ["Source", "Read", "Loaded" if report.loaded else "To load", "Rejected", "Collapsed"],
+        [[source.name, source.read, source.good, source.rejected, source.collapsed] for source in report.sources],
+    )
+    print_table(
+        ["Entity type", "Records", "Entities", "Potential duplicates"],
+        [[name, match.records, match.entities, match.potential_duplicates] for name, match in report.matches.items()],
+    )
+    typer.echo(f"\nReport: {report.page}")

@@ -1,0 +1,23 @@
+"""`mdm status`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from mdm.cli.options import open_hub
+from mdm.cli.tables import print_table
+
+
+def status(
+    context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """Count what the index holds."""
+    from mdm.services.status import index_status
+
+    counts = {name: status.model_dump() for name, status in index_status(open_hub(context)).items()}
+    if as_json:
+        typer.echo(json.dumps(counts))
+    else:
+        header = ["Entity type", "Records", "Entities", "Rejected", "Potential duplicates", "Queued"]
+        print_table(header, [[name, *numbers.values()] for name, numbers in counts.items()])

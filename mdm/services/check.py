@@ -1,0 +1,32 @@
+"""The index's invariants. Faults name rows by their numbers, never by their values."""
+
+from collections.abc import Callable, Iterator
+
+from mdm.services import check_derived, check_identity
+from mdm.services.frozen_model import active_models
+from mdm.services.hub import Hub
+from mdm.services.snapshot import Snapshot
+from mdm.store.database import Database
+from mdm.store.integrity import constraint_faults, missing_tables
+
+INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
+    "constraints": lambda index: constraint_faults(index.database, index.connection),
+    "EUIDs": check_identity.euids,
+    "membership": check_identity.membership,
+    "history": check_identity.history,
+    "potential duplicates": check_identity.potential_duplicates,
+    "golden records": check_derived.golden_records,
+    "child rows": check_derived.child_rows,
+    "keys": check_derived.keys,
+}
+
+
+def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
+    """Each invariant and its faults, by the rules that the index was loaded with."""
+    with Database(hub.database_url) as database, database.reading() as connection:
+        if missing := missing_tables(connection):
+            yield "constraints", [f"the table {name} is missing" for name in missing]
+            return
+        index = Snapshot(database, connection, active_models(connection, hub.folder))
+        for name, invariant in INVARIANTS.items():
+            yield name, list(invariant(index))

@@ -1,0 +1,72 @@
+"""Invariants of the tables that follow from the records: each is computed again and compared."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import wraps
+
+import polars as pl
+from polars.exceptions import ComputeError
+
+from mdm.services.snapshot import Snapshot, fault
+from mdm.store import schema
+
+Invariant = Callable[[Snapshot], Iterator[str]]
+
+
+def _if_readable(invariant: Invariant) -> Invariant:
+    @wraps(invariant)
+    def guarded(index: Snapshot) -> Iterator[str]:
+        try:
+            yield from invariant(index)
+        except (ComputeError, json.JSONDecodeError):
+            yield "some stored values are not JSON in the entity type's shape"
+
+    return guarded
+
+
+@_if_readable
+def golden_records(index: Snapshot) -> Iterator[str]:
+    table, wrong = schema.golden_records, [pl.Series("entity_id", [], pl.Int64)]
+    for model in index.models:
+        for low, high, records in index.slices(model):
+            stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
+            wrong.append(
+                _differing(model.golden_rows(records), stored, ["entity_id"], ["data", "origins"])["entity_id"]
+            )
+    yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
+    spare = index.read(table, "entity_id").join(index.members, on="entity_id", how="anti")
+    yield from fault(spare["entity_id"], "golden records of no record")
+
+
+@_if_readable
+def child_rows(index: Snapshot) -> Iterator[str]:
+    key = ["record_id", "child", "position", "subtype"]
+    stored = index.read(schema.child_rows, *key, "data")
+    models = [model for model in index.models if model.spec.children]
+    expected = pl.concat([stored.clear(), *(m.child_rows(records) for m in models for *_, records in index.slices(m))])
+    wrong = pl.concat([_differing(expected, stored, key, ["data"]), _differing(stored, expected, key, [])])
+    yield from fault(wrong["record_id"], "records whose child rows are not those in their values")
+
+
+@_if_readable
+def keys(index: Snapshot) -> Iterator[str]:
+    table, wrong = schema.record_keys, [pl.Series("record_id", [], pl.Int64)]
+    stored = index.read(table, "key", "record_id", "model_id")
+    for model in index.models:
+        for *_, records in index.slices(model):
+            here = pl.col("record_id").is_in(records["_record"].implode()) & (pl.col("model_id") == model.model_id)
+            both = pl.concat([stored.filter(here), model.key_rows(records).cast(pl.Int64)])
+            wrong.append(both.filter(pl.struct("key", "record_id").is_unique())["record_id"])
+            stored = stored.filter(~here)
+    yield from fault(pl.concat([*wrong, stored["record_id"]]), "records whose keys are not what their values give")
+
+
+def _differing(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], documents: list[str]) -> pl.DataFrame:
+    """The keys of the expected rows that are not stored. JSON may be spaced and ordered in any way."""
+    suspects = expected.join(stored, on=key + documents, how="anti", nulls_equal=True)
+    suspects = suspects.join(stored, on=key, how="left", nulls_equal=True)
+    same = [
+        bool(documents) and all(json.loads(row[name]) == json.loads(row[f"{name}_right"] or "0") for name in documents)
+        for row in suspects.iter_rows(named=True)
+    ]
+    return suspects.filter(~pl.Series(same, dtype=pl.Boolean)).select(key)

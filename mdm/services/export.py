@@ -1,0 +1,145 @@
+"""The index, or the image that will become it, as plain tables."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+from sqlalchemy import Table, select
+
+from mdm.model.errors import ConfigError, MdmError
+from mdm.model.mistakes import choices
+from mdm.model.stages import Stage
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.hub import Hub
+from mdm.services.image import scan_table
+from mdm.services.load_state import stage_folder
+from mdm.services.manifest import Manifest
+from mdm.store import schema
+from mdm.store.database import Database, frame_schema
+
+_REJECT = pl.Struct(
+    {
+        "system": pl.String,
+        "local_id": pl.String,
+        "position": pl.Int64,
+        "reasons": pl.List(pl.String),
+        "original": pl.String,
+    }
+)
+
+
+@dataclass(frozen=True)
+class _Tables:
+    read: Callable[[Table, list[str]], pl.DataFrame]
+    entity_types: list[str]
+
+    def rows(self, table: Table, *columns: str, status: str | None = None) -> pl.DataFrame:
+        filters: dict[str, Sequence[str | None]] = {"entity_type": self.entity_types, "status": [status]}
+        filters = {name: filters[name] for name in filters if name in table.c}
+        frame = self.read(table, list(dict.fromkeys([*columns, *filters])))
+        return frame.filter(True, *(pl.col(name).is_in(kept) for name, kept in filters.items())).select(columns)
+
+    def entities(self) -> pl.DataFrame:
+        return self.rows(schema.entities, "entity_id", "euid", "entity_type", status="active")
+
+    def records(self) -> pl.DataFrame:
+        return self.rows(schema.records, "record_id", "entity_id", "system", "local_id", status="active")
+
+
+def export_table(
+    hub: Hub, what: str, *, entity_type: str | None = None, origins: bool = False, from_image: bool = False
+) -> pl.DataFrame:
+    with _image(hub) if from_image else _index(hub) as read:
+        rows = read(schema.models, ["model_id", "entity_type", "config", "status"]).filter(status="active")
+        models = [
+            FrozenModel.from_row(row | {"config": json.loads(row["config"]), "body": ""}, hub.folder)
+            for row in rows.sort("model_id").iter_rows(named=True)
+        ]
+        known = list(dict.fromkeys([*hub.config.entity_types, *rows["entity_type"]]))
+        if entity_type and entity_type not in known:
+            raise ConfigError(f"--entity: there is no entity type '{entity_type}'. {choices(entity_type, known)}")
+        tables = _Tables(read, [entity_type] if entity_type else known)
+        if not models:
+            return _before_the_load(hub, what, tables.entity_types)
+        if what == "golden":
+            return _golden(tables, [model for model in models if model.entity_type in tables.entity_types], origins)
+        return {"xref": _xref, "duplicates": _duplicates, "rejects": _rejects}[what](tables)
+
+
+@contextmanager
+def _index(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
+    with Database(hub.database_url) as database, database.reading() as connection:
+        yield lambda table, columns: database.frame(connection, select(*(table.c[name] for name in columns)))
+
+
+@contextmanager
+def _image(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
+    image = Manifest.find(stage_folder(hub, Stage.IMAGE))
+    if image is None:
+        raise MdmError("The hub has no master image. Make one with `mdm load --until image`.")
+
+    def read(table: Table, columns: list[str]) -> pl.DataFrame:
+        rows = scan_table(image.folder, table)
+        return (frame_schema(select(table)).to_frame().lazy() if rows is None else rows).select(columns).collect()
+
+    yield read
+
+
+def _before_the_load(hub: Hub, what: str, entity_types: list[str]) -> pl.DataFrame:
+    """Rejects are wanted most when they are why nothing was loaded."""
+    if what == "rejects":
+        from mdm.services.cleanse import rejects_path
+
+        paths = (rejects_path(stage_folder(hub, Stage.CLEANSE), name) for name in entity_types)
+        if files := [path for path in paths if path.exists()]:
+            return pl.read_parquet(files, glob=False).select("source", *_REJECT.to_schema())
+    raise MdmError("The index is empty. Run `mdm load` first, or add --image to read an image left for sign-off.")
+
+
+def _xref(tables: _Tables) -> pl.DataFrame:
+    xref = tables.records().join(tables.entities(), on="entity_id")
+    return xref.select("system", "local_id", "euid").sort(pl.all())
+
+
+def _golden(tables: _Tables, models: list[FrozenModel], with_origins: bool) -> pl.DataFrame:
+    stored = tables.rows(schema.golden_records, "entity_id", "data", *["origins"] * with_origins)
+    stored = tables.entities().join(stored, on="entity_id").sort("entity_id")
+    frames = []
+    for model in models:
+        rows = stored.filter(entity_type=model.entity_type)
+        values = rows["data"].str.json_decode(model.golden_type).struct.unnest()
+        frame = rows.select("euid", *["entity_type"] * (len(models) > 1))
+        frame = frame.hstack(values.rename({name: f"{name}_field" for name in frame.columns}, strict=False))
+        frames.append(frame.hstack(_origins(rows, model, tables.records())) if with_origins else frame)
+    return pl.concat(frames or [stored.select("euid")], how="diagonal_relaxed")
+
+
+def _origins(golden: pl.DataFrame, model: FrozenModel, records: pl.DataFrame) -> pl.DataFrame:
+    origins = golden["origins"].str.json_decode(model.origins_type).struct.unnest()
+    labels = records.select(pl.concat_str("system", "local_id", separator="/")).to_series()
+    label = pl.element().replace_strict(records["record_id"], labels, default=None)
+    columns = {}
+    for group in model.groups:
+        sources = pl.col(group.name).struct["records"].list.eval(label)
+        columns[f"{group.name}_from"] = sources if group.is_union else sources.list.first()
+        columns[f"{group.name}_rule"] = pl.col(group.name).struct["rule"]
+    return origins.select(**columns)
+
+
+def _duplicates(tables: _Tables) -> pl.DataFrame:
+    columns = "duplicate_id", "record_a", "record_b", "weight", "probability", "reason"
+    pairs = tables.rows(schema.potential_duplicates, *columns, status="open")
+    records = tables.records().join(tables.entities(), on="entity_id")
+    names = "euid", "system", "local_id"
+    for side in "ab":
+        named = records.select(pl.col("record_id").alias(f"record_{side}"), pl.col(names).name.suffix(f"_{side}"))
+        pairs = pairs.join(named, on=f"record_{side}")
+    pairs = pairs.sort("weight", "duplicate_id", descending=[True, False])
+    return pairs.select(*(f"{name}_{side}" for side in "ab" for name in names), "weight", "probability", "reason")
+
+
+def _rejects(tables: _Tables) -> pl.DataFrame:
+    rows = tables.rows(schema.rejects, "reject_id", "source", "data").sort("reject_id")
+    return rows.select("source", pl.col("data").str.json_decode(_REJECT).struct.unnest())

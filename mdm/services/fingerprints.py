@@ -1,0 +1,53 @@
+"""Digests of what each stage depends on. A stage runs again only when its digest changes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from mdm.model.errors import InputError
+from mdm.model.stages import Stage
+from mdm.services.extract import source_files
+from mdm.services.hub import Hub
+from mdm.services.manifest import digest, file_digest
+
+# The sections of an entity type that a stage does not read.
+_UNREAD = {
+    Stage.PROFILE: {"cleansing", "matching", "survivorship"},
+    Stage.CLEANSE: {"matching", "survivorship"},
+    Stage.MATCH: {"cleansing", "survivorship"},
+}
+
+
+def source_fingerprint(hub: Hub, name: str) -> str:
+    source = hub.config.sources[name]
+    settings = [
+        source.model_dump(mode="json"),
+        hub.config.entity_types[source.entity_type].model_dump(mode="json", include={"fields", "children"}),
+    ]
+    try:
+        files = [(path.name, file_digest(path)) for path in source_files(hub, name)]
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}. Check sources.{name}.path in mdm.yaml.") from None
+    return digest(version("open-mdm"), settings, files)
+
+
+def rules_fingerprint(hub: Hub, stage: Stage = Stage.IMAGE) -> str:
+    """Covers `mdm.yaml`, and the word lists and plug-in files that it names."""
+    unread: dict[str, Any] = {"database": True, "entity_types": {"__all__": _UNREAD.get(stage, set())}}
+    settings = hub.config.model_dump(mode="json", exclude=unread)
+    files = {}
+    for text in _texts(settings | {"sources": None}):
+        for name in (text, text.rpartition(":")[0]):
+            with suppress(OSError, ValueError):  # Most settings are not paths at all.
+                if (hub.folder / name).is_file():
+                    files[name] = file_digest(hub.folder / name)
+    return digest(version("open-mdm"), settings, files)
+
+
+def _texts(settings: Any) -> Iterator[str]:
+    if isinstance(settings, str):
+        yield settings
+    elif isinstance(settings, dict | list):
+        for value in settings.values() if isinstance(settings, dict) else settings:
+            yield from _texts(value)

@@ -1,0 +1,60 @@
+"""The whole index at one moment, as frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.image import SLICE_RECORDS
+from mdm.store import schema
+from mdm.store.database import Database
+
+
+@dataclass
+class Snapshot:
+    database: Database
+    connection: Connection
+    models: list[FrozenModel]
+    _last: tuple[tuple[int, int], pl.DataFrame] | None = None
+
+    def read(self, table: Table, *columns: str, where: ColumnElement[bool] | None = None) -> pl.DataFrame:
+        query = select(*(table.c[name] for name in columns))
+        return self.database.frame(self.connection, query if where is None else query.where(where))
+
+    @cached_property
+    def entities(self) -> pl.DataFrame:
+        return self.read(schema.entities, "entity_id", "entity_type", "euid", "status", "survivor_id")
+
+    @cached_property
+    def members(self) -> pl.DataFrame:
+        """The active records, without their values."""
+        columns = "record_id", "entity_id", "entity_type", "system"
+        return self.read(schema.records, *columns, where=schema.records.c.status == "active")
+
+    def slices(self, model: FrozenModel) -> Iterator[tuple[int, int, pl.DataFrame]]:
+        """The lowest and highest entity id of a slice, and its active records as `FrozenModel` takes them."""
+        ids = self.members.filter(entity_type=model.entity_type)["entity_id"].drop_nulls().sort()
+        lows = ids.gather_every(SLICE_RECORDS).unique(maintain_order=True).to_list()
+        for low, above in zip(lows, [*lows[1:], ids[-1] + 1] if lows else [], strict=True):
+            yield low, above - 1, self._records(model, low, above - 1)
+
+    def _records(self, model: FrozenModel, low: int, high: int) -> pl.DataFrame:
+        # An index of one slice is read and decoded once, however many invariants ask.
+        if self._last is None or self._last[0] != (model.model_id, low):
+            c = schema.records.c
+            wanted = (c.status == "active") & (c.entity_type == model.entity_type) & c.entity_id.between(low, high)
+            columns = "record_id", "entity_id", "received_at", "system", "local_id", "updated_at", "data"
+            rows = self.read(schema.records, *columns, where=wanted).sort("record_id")
+            rows = rows.rename({"record_id": "_record", "entity_id": "_entity", "received_at": "_received_at"})
+            values = rows["data"].str.json_decode(model.record_type).struct.unnest()
+            self._last = (model.model_id, low), rows.drop("data").hstack(values)
+        return self._last[1]
+
+
+def fault(ids: pl.Series, problem: str) -> Iterator[str]:
+    """Nothing, if no row is at fault."""
+    if count := len(ids := ids.unique().sort()):
+        yield f"{problem}: {count:,} ({ids.name} {', '.join(map(str, ids[:5]))}{', ...' * (count > 5)})"

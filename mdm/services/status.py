@@ -1,0 +1,40 @@
+"""What the index holds."""
+
+from collections import defaultdict
+
+from pydantic import BaseModel
+from sqlalchemy import func, select
+
+from mdm.services.hub import Hub
+from mdm.store import schema
+from mdm.store.database import Database
+
+
+class Status(BaseModel):
+    records: int = 0
+    entities: int = 0
+    rejected: int = 0
+    potential_duplicates: int = 0
+    queued: int = 0
+
+
+_COUNTED = {
+    "records": (schema.records, "active"),
+    "entities": (schema.entities, "active"),
+    "rejected": (schema.rejects, None),
+    "potential_duplicates": (schema.potential_duplicates, "open"),
+}
+
+
+def index_status(hub: Hub) -> dict[str, Status]:
+    counts: dict[str, dict[str, int]] = defaultdict(dict, {name: {} for name in hub.config.entity_types})
+    with Database(hub.database_url) as database, database.reading() as connection:
+        # With no model there is nothing to count, and a running load may have the other tables locked.
+        if connection.scalar(select(func.count()).select_from(schema.models)):
+            for name, (table, status) in _COUNTED.items():
+                query = select(table.c.entity_type, func.count()).group_by(table.c.entity_type)
+                for entity_type, count in connection.execute(
+                    query.where(table.c.status == status) if status else query
+                ):
+                    counts[entity_type][name] = count
+    return {entity_type: Status(**numbers) for entity_type, numbers in counts.items()}

@@ -1,0 +1,37 @@
+"""How fit a value is to survive, as the standardizer sees it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from mdm.standardize import Standardizer
+from mdm.survive.groups import Group
+
+PLACEHOLDER, FLAWED, SOUND = 0, 1, 2
+
+# The standard parts that a sound value has.
+_NEEDED = {
+    "person_name": ("given", "family"),
+    "identifier": ("valid",),
+    "birth_date": ("valid",),
+    "date": ("valid",),
+}
+
+
+def fitness(standardizer: Standardizer, group: Group, record: Mapping[str, Any]) -> int:
+    if group.attribute is None:
+        return SOUND
+    needed = _NEEDED.get(group.attribute.kind, ())
+    values = standardizer.record(record, group.attribute)
+    return max((SOUND if all(value.get(part) for part in needed) else FLAWED for value in values), default=PLACEHOLDER)
+
+
+def fitness_column(standardizer: Standardizer, group: Group, records: pl.DataFrame) -> pl.Series:
+    if group.attribute is None:
+        return pl.repeat(SOUND, records.height, dtype=pl.Int8, eager=True)
+    values = standardizer.attribute(records, group.attribute)
+    needed = _NEEDED.get(group.attribute.kind, ())
+    sound = values.filter(*(pl.col(part) if part == "valid" else pl.col(part).is_not_null() for part in needed), True)
+    scores = pl.repeat(PLACEHOLDER, records.height, dtype=pl.Int8, eager=True)
+    return scores.scatter(values["record"], FLAWED).scatter(sound["record"], SOUND)

@@ -1,0 +1,121 @@
+"""The rules. Each scores the candidates for a value, and those with an entity's top score stay in the running.
+
+A rule scores one entity's candidates in plain Python and many entities' as a Polars expression, because a dataframe
+call costs more than a live write may. A property test holds the two to one answer.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from mdm.survive.groups import Group
+
+ONLY_VALUE = "only_value"
+"""Named as the rule when no record holds another value."""
+NOT_PLACEHOLDER = "not_placeholder"
+FIRST_RECORD = "first_record"
+"""Named when every rule left a tie, which the order of (system, local id) then broke."""
+LOCKED = "locked"
+
+_PUNCTUATION = " .,'()/-"
+_WITHOUT_PUNCTUATION = str.maketrans("", "", _PUNCTUATION)
+_APART = "\x1f"
+_MANY = 1 << 32
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """One record's value for a group. Plug-ins receive a list of these."""
+
+    system: str
+    local_id: str
+    updated_at: datetime | None
+    received_at: datetime
+    values: Mapping[str, Any]
+    """By field name. For a child list, its name and its rows."""
+
+
+def plain(group: Group, row: Mapping[str, Any]) -> tuple[str, ...]:
+    """The row's values, less what does not tell two of them apart."""
+    texts = ((field, (row.get(field) or "").lower()) for field in group.fields)
+    return tuple(text.translate(_WITHOUT_PUNCTUATION) if field in group.loose else text for field, text in texts)
+
+
+def plain_columns(group: Group, column: Callable[[str], pl.Expr] = pl.col) -> list[pl.Expr]:
+    texts = ((field, column(field).fill_null("").str.to_lowercase()) for field in group.fields)
+    return [text.str.replace_all(f"[{_PUNCTUATION}]", "") if field in group.loose else text for field, text in texts]
+
+
+def parts(group: Group, candidate: Candidate) -> tuple[str, ...]:
+    """What the rules count and measure. A child list is one part."""
+    if group.is_child:
+        return (_APART.join(_APART.join(plain(group, row)) for row in candidate.values[group.name]),)
+    return plain(group, candidate.values)
+
+
+def part_columns(group: Group) -> list[pl.Expr]:
+    if group.is_child:
+        row = pl.concat_str(plain_columns(group, pl.element().struct.field), separator=_APART)
+        return [pl.col(group.name).list.eval(row).list.join(_APART)]
+    return plain_columns(group)
+
+
+@dataclass(frozen=True)
+class Rule:
+    one: Callable[[Group, Sequence[Candidate]], Sequence[float]]
+    many: Callable[[Group, Sequence[pl.Expr]], pl.Expr]
+    """Takes the columns that hold the parts."""
+
+
+def _priority(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+    ranks = {system: len(group.systems) - place for place, system in enumerate(group.systems)}
+    return [ranks.get(candidate.system, 0) for candidate in candidates]
+
+
+def _priority_column(group: Group, _: Sequence[pl.Expr]) -> pl.Expr:
+    ranks = {system: len(group.systems) - place for place, system in enumerate(group.systems)}
+    return pl.col("system").replace_strict(ranks, default=0) if ranks else pl.lit(0)
+
+
+def _frequency(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+    values = [parts(group, candidate) for candidate in candidates]
+    counts = Counter(values)
+    return [counts[value] for value in values]
+
+
+def _agreement(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+    values = [parts(group, candidate) for candidate in candidates]
+    counts = Counter(pair for value in values for pair in enumerate(value))
+    return [sum(counts[place, part] - 1 for place, part in enumerate(value) if part) for value in values]
+
+
+def _agreement_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
+    return pl.sum_horizontal((pl.len().over("_entity", part) - 1) * (part != "") for part in columns)
+
+
+def _completeness(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+    return [sum(_MANY + len(part) for part in parts(group, candidate) if part) for candidate in candidates]
+
+
+def _completeness_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
+    return pl.sum_horizontal((part != "").cast(pl.Int64) * _MANY + part.str.len_chars() for part in columns)
+
+
+RULES: Mapping[str, Rule] = {
+    "system_priority": Rule(_priority, _priority_column),
+    "most_recent": Rule(
+        lambda _, candidates: [(c.updated_at or c.received_at).timestamp() for c in candidates],
+        lambda *_: pl.coalesce("updated_at", "_received_at").dt.epoch("us"),
+    ),
+    "most_recent_at_source": Rule(
+        lambda _, candidates: [c.updated_at.timestamp() if c.updated_at else float("-inf") for c in candidates],
+        lambda *_: pl.col("updated_at").dt.epoch("us").fill_null(-(1 << 62)),
+    ),
+    "most_frequent": Rule(_frequency, lambda _, columns: pl.len().over("_entity", *columns)),
+    "most_agreed": Rule(_agreement, _agreement_column),
+    "most_complete": Rule(_completeness, _completeness_column),
+}

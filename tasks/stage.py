@@ -1,0 +1,44 @@
+"""What every task of a load has in common."""
+
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from prefect import Task, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from mdm.services.failures import without_row_values
+from mdm.services.manifest import Manifest
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def stage_task(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """Manifests decide what is skipped, because Prefect's cache sees neither files nor rules."""
+
+    def decorate(function: Callable[P, R]) -> Task[P, R]:
+        options = task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)
+        return options(without_row_values(function))
+
+    return decorate
+
+
+class Progress:
+    """Writes to the run's log. The terminal picks out the records that carry `step`."""
+
+    def __init__(self, step: str) -> None:
+        self._step, self._log, self._started = step, get_run_logger(), time.monotonic()
+
+    def __call__(self, message: str, *, done: bool = False) -> None:
+        self._log.info("%s", message, extra={"step": self._step, "done": done})
+
+    def done(self, message: str, manifest: Manifest | None = None) -> None:
+        if manifest and manifest.reused:
+            self(f"skipped, as its inputs have not changed: {message}", done=True)
+        else:
+            self(f"{message} ({manifest.seconds if manifest else self.seconds:.1f} s)", done=True)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from mdm.connectors.table import column_names
@@ -82,7 +82,7 @@ def _first_of_table(rows: list[_Row]) -> _Row:
     """Passes over titles, export details and group names, which fill fewer cells than the header does."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     filled = sorted(row.names for row in rows if len(row.cells) == width)[-1]
-    for row, following in zip(rows, rows[1:], strict=False):
+    for row, following in pairwise(rows):
         outdone = following.names > row.names and not any(re.search(r"\d\d|^\d", cell) for cell in following.cells)
         if row.names >= filled and not (outdone and width == 1 < len(rows[-1].cells)):
             return row

@@ -61,7 +61,8 @@ def _person_names(file: _File) -> None:
     for reading in file.all("name"):
         column = reading.column
         parts = {other.meaning for other in file.all("given_name", "family_name")}
-        if (file.all("person_name") and not column.header.meaning == "name" == "".join(column.header.words)) or (reading.qualifiers - _GROUPS and parts and person_share(column) < 0.05):
+        # Beside the person's own name, `team_name` names something else.
+        if reading.qualifiers - _GROUPS and (parts or file.all("person_name")) and person_share(column) < 0.05:
             reading.meaning = "string"
         elif len(parts) == 1 and column.mean_words < 1.7:
             reading.meaning = "family_name" if "given_name" in parts else "given_name"

@@ -12,7 +12,7 @@ _FILLER = {"of", "de", "du", "d", "la", "le", "the", "s", "txt", "text", "value"
 # `company_id` is an id and `product_code` a reference, whatever the first word means alone.
 _KEY_WORDS = {"id": "own_id", "key": "own_id", "pk": "own_id", "sk": "own_id", "fk": "own_id", "uid": "own_id"}
 _KEY_WORDS |= dict.fromkeys(("no", "num", "number", "nbr", "nr", "numero", "code", "ref", "reference"), "reference")
-_CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand", "bookkeeping", "row_number"}
+_CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
 _OWNERS = {"business_name"}
@@ -55,8 +55,7 @@ def read_header(name: str) -> Header:
     others = [word for word in words[:start] + words[end:] if word not in _FILLER]
     key = next((word for word in others if word in _KEY_WORDS), None)
     if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
-        if meaning not in ("bookkeeping", "row_number"):
-            meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
+        meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
     meaning, _, issuer = meaning.partition("/")
     return Header(tokens, meaning, issuer or None, weak, tuple(others), number)
 

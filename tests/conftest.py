@@ -6,10 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
+import urllib.request
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -104,3 +107,65 @@ def mdm():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def prefect_env(tmp_path_factory):
+    """The environment in which commands use one shared Prefect server, which saves each its start-up."""
+    home = tmp_path_factory.mktemp("prefect")
+    env = {"PREFECT_HOME": str(home), "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        env["PREFECT_API_URL"] = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+        command = [sys.executable, "-P", "-m", "mdm.flows.server", str(listener.fileno())]
+        server = subprocess.Popen(command, env=os.environ | env, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
+    with server:
+        urllib.request.urlopen(f"{env['PREFECT_API_URL']}/health", timeout=120).close()
+        yield env
+
+
+@pytest.fixture(scope="session")
+def editing():
+    """`with editing(folder) as config:` changes a hub's mdm.yaml as a dict."""
+
+    @contextmanager
+    def edit(folder):
+        config = yaml.safe_load((folder / "mdm.yaml").read_text())
+        yield config
+        (folder / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    return edit
+
+
+@pytest.fixture(scope="session")
+def signed_off(tmp_path_factory, mdm, prefect_env, editing):
+    """A hub of sample data with a child list, stopped at its image, and the `Sample`. Use `hub_folder` to change it."""
+    from mdm.sample.sources import write_sample
+
+    folder = tmp_path_factory.mktemp("signed-off") / "hub"
+    sample = write_sample(folder / "sample", 1500, seed=7)
+    mdm("init", folder, *sample.files)
+    with editing(folder) as config:
+        places = {"fields": {"kind": "code", "town": {"type": "string", "match": False}}, "subtype": "kind"}
+        config["entity_types"]["person"]["children"] = {"places": places}
+        config["sources"]["clinic"]["children"] = {"places": [{"kind": {"constant": "home"}, "town": "city"}]}
+    mdm("load", "--until", "image", hub=folder, env=prefect_env)
+    return folder, sample
+
+
+@pytest.fixture
+def hub_folder(signed_off, tmp_path):
+    return Path(shutil.copytree(signed_off[0], tmp_path / "hub"))
+
+
+@pytest.fixture
+def loaded_hub(hub_folder, database_url):
+    """The sample `Hub`, loaded into each kind of database."""
+    from mdm.model.stages import Stage
+    from mdm.services.hub import Hub
+    from mdm.services.load_image import load_image
+    from mdm.services.load_plan import plan_load
+
+    hub = Hub.open(hub_folder).with_database(database_url)
+    plan = plan_load(hub, Stage.LOAD)
+    load_image(plan, plan.image, lambda _: None)
+    return hub

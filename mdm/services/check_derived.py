@@ -54,7 +54,7 @@ def keys(index: Snapshot) -> Iterator[str]:
     stored = index.read(table, "key", "record_id", "model_id")
     for model in index.models:
         for *_, records in index.slices(model):
-            here = pl.col("record_id").is_in(records["_record"].implode()) & (pl.col("model_id") == model.model_id)
+            here = pl.col("record_id").is_in(records["_record_id"].implode()) & (pl.col("model_id") == model.model_id)
             both = pl.concat([stored.filter(here), model.key_rows(records).cast(pl.Int64)])
             wrong.append(both.filter(pl.struct("key", "record_id").is_unique())["record_id"])
             stored = stored.filter(~here)

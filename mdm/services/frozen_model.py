@@ -17,7 +17,7 @@ from mdm.survive.groups import Group, plan_groups
 
 @dataclass(frozen=True)
 class FrozenModel:
-    """Its methods take a records frame with `_record` and `_entity` (the ids) and `_received_at`."""
+    """Its methods take a records frame with `_record_id` and `_entity_id` (the ids) and `_received_at`."""
 
     model_id: int
     entity_type: str
@@ -81,7 +81,7 @@ class FrozenModel:
         keys = record_keys(records, self.config, self.entity_type, self.body)
         return keys.select(
             "key",
-            record_id=records["_record"].cast(pl.Int32).gather(keys["record"]),
+            record_id=records["_record_id"].cast(pl.Int32).gather(keys["record"]),
             model_id=pl.lit(self.model_id, pl.Int16),
         )
 
@@ -95,12 +95,12 @@ class FrozenModel:
         }
         frames = [pl.DataFrame(schema=types)]
         for name, child in self.spec.children.items():
-            rows = records.select("_record", name).filter(pl.col(name).list.len() > 0).explode(name)
+            rows = records.select("_record_id", name).filter(pl.col(name).list.len() > 0).explode(name)
             frames.append(
                 rows.select(
-                    record_id="_record",
+                    record_id="_record_id",
                     child=pl.lit(name),
-                    position=pl.int_range(pl.len()).over("_record"),
+                    position=pl.int_range(pl.len()).over("_record_id"),
                     # PostgreSQL's text cannot hold NUL, though its JSON can.
                     subtype=pl.col(name).struct[child.subtype].str.replace_all("\0", "")
                     if child.subtype

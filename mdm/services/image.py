@@ -64,18 +64,18 @@ class ImageWriter:
             .sort("entity", "record")
             .select(
                 _row=pl.col("record").cast(pl.UInt32),
-                _entity=pl.col("entity") + last_entity,
-                _record=self._numbers(self.counters.last_record),
+                _entity_id=pl.col("entity") + last_entity,
+                _record_id=self._numbers(self.counters.last_record),
             )
         )
         done = 0
         for part in _slices(members):
             source = pl.scan_parquet(records, glob=False).with_row_index("_row")
-            rows = source.join(part.lazy(), on="_row").collect(engine="streaming").sort("_record")
+            rows = source.join(part.lazy(), on="_row").collect(engine="streaming").sort("_record_id")
             self._add_slice(model, rows.drop("_row").with_columns(_received_at=pl.lit(self.received_at)))
             done += part.height
             self.progress(f"{model.entity_type}: {done:,} of {members.height:,} records")
-        self._add_links(model, matched, members.sort("_row")["_record"], last_entity)
+        self._add_links(model, matched, members.sort("_row")["_record_id"], last_entity)
 
     def finish(self) -> None:
         """Sorts the keys, whose index then builds several times faster."""
@@ -87,8 +87,8 @@ class ImageWriter:
                 part.unlink()
 
     def _add_slice(self, model: FrozenModel, records: pl.DataFrame) -> None:
-        entity_type, ids = pl.lit(model.entity_type), {"record_id": "_record", "entity_id": "_entity"}
-        numbers = records["_entity"].unique(maintain_order=True)
+        entity_type, ids = pl.lit(model.entity_type), {"record_id": "_record_id", "entity_id": "_entity_id"}
+        numbers = records["_entity_id"].unique(maintain_order=True)
         entities = pl.DataFrame({"entity_id": numbers, "euid": format_euids(numbers, model.config.euid)})
         self._write(
             schema.entities,
@@ -157,7 +157,7 @@ class ImageWriter:
 
 
 def _slices(members: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    entities = members["_entity"]
+    entities = members["_entity_id"]
     starts = entities.search_sorted(entities.gather_every(SLICE_RECORDS), "left").unique(maintain_order=True)
     for start, end in pairwise([*starts, members.height]):
         yield members[start:end]

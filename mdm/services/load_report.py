@@ -10,7 +10,6 @@ from mdm.model.stages import Stage
 from mdm.reports.page import render
 from mdm.services.hub import Hub
 from mdm.services.manifest import Manifest
-from mdm.services.match_results import MatchSummary
 from mdm.services.replacing import write_text
 
 _LARGE = 10
@@ -25,13 +24,26 @@ class SourceBalance(BaseModel):
     reasons: dict[str, int]
 
 
+class MatchCounts(BaseModel):
+    """The part of a `MatchSummary` that the report shows."""
+
+    records: int
+    entities: int
+    pairs: int
+    potential_duplicates: int
+    match_threshold: float
+    duplicate_threshold: float
+    histogram: list[tuple[float, int]]
+    cluster_sizes: dict[int, int]
+
+
 class LoadReport(BaseModel):
     page: Path
     loaded: bool
     """False while the image waits for sign-off."""
     image: str
     sources: list[SourceBalance]
-    matches: dict[str, MatchSummary]
+    matches: dict[str, MatchCounts]
     seconds: dict[str, float]
     notes: list[str]
 
@@ -62,14 +74,14 @@ def write_report(hub: Hub, image: Manifest, *, loaded: bool, load_seconds: float
     return report
 
 
-def _sizes(match: MatchSummary) -> list[tuple[str, int]]:
+def _sizes(match: MatchCounts) -> list[tuple[str, int]]:
     counts: Counter[int] = Counter()
     for size, count in match.cluster_sizes.items():
         counts[min(size, _LARGE)] += count
     return [(f"{size}{'+' * (size == _LARGE)}", counts[size]) for size in range(1, max(counts, default=0) + 1)]
 
 
-def _weights(match: MatchSummary) -> tuple[list[tuple[str, int]], list[tuple[str, float]]]:
+def _weights(match: MatchCounts) -> tuple[list[tuple[str, int]], list[tuple[str, float]]]:
     """The histogram's columns, and where the thresholds fall among them."""
     edges = [edge for edge, _ in match.histogram]
     columns = [(f"{edge:g}", count) for edge, count in match.histogram]

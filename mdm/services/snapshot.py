@@ -48,7 +48,7 @@ class Snapshot:
             wanted = (c.status == "active") & (c.entity_type == model.entity_type) & c.entity_id.between(low, high)
             columns = "record_id", "entity_id", "received_at", "system", "local_id", "updated_at", "data"
             rows = self.read(schema.records, *columns, where=wanted).sort("record_id")
-            rows = rows.rename({"record_id": "_record", "entity_id": "_entity", "received_at": "_received_at"})
+            rows = rows.rename({"record_id": "_record_id", "entity_id": "_entity_id", "received_at": "_received_at"})
             values = rows["data"].str.json_decode(model.record_type).struct.unnest()
             self._last = (model.model_id, low), rows.drop("data").hstack(values)
         return self._last[1]

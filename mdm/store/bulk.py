@@ -12,6 +12,7 @@ from mdm.store.counters import Counters, read_counters, write_counters
 from mdm.store.database import Database
 
 _BATCH_ROWS = 100_000
+_PROGRESS_ROWS = 2_000_000
 
 
 class IndexNotEmptyError(MdmError):
@@ -42,7 +43,8 @@ def bulk_load(
         for batch in frame.collect_batches(chunk_size=_BATCH_ROWS):
             yield batch
             done += batch.height
-            progress(f"{table.name.removeprefix('mdm_').replace('_', ' ')}: {done:,} of {total:,} rows")
+            if done % _PROGRESS_ROWS == 0 or done == total >= _BATCH_ROWS:
+                progress(f"{table.name.removeprefix('mdm_').replace('_', ' ')}: {done:,} of {total:,} rows")
 
     with database.writing(bulk=True) as connection:
         issued = read_counters(connection, lock=True)

@@ -20,24 +20,24 @@ _IDENTITY = ("system", "local_id", "updated_at", "_received_at")
 def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer: Standardizer) -> pl.DataFrame:
     """`entity_id`, and the structs `values` and `origins`, each row as `golden_record` gives it.
 
-    `records` is a records frame with `_entity`, `_record` (the ids) and `_received_at`.
+    `records` is a records frame with `_entity_id`, `_record_id` (the ids) and `_received_at`.
     """
-    records = records.sort("_entity", "system", "local_id")
-    entities = records.select(pl.col("_entity").unique(maintain_order=True))
+    records = records.sort("_entity_id", "system", "local_id")
+    entities = records.select(pl.col("_entity_id").unique(maintain_order=True))
     values: list[pl.Series] = []
     origins: list[pl.Series] = []
     for group in groups:
         columns = [group.name] if group.is_child else list(group.fields)
         held = pl.col(group.name).list.len() > 0 if group.is_child else pl.any_horizontal(pl.col(columns) != "")
-        holders = records.select("_entity", "_record", *_IDENTITY, *columns).filter(held)
+        holders = records.select("_entity_id", "_record_id", *_IDENTITY, *columns).filter(held)
         kept = _union(group, holders) if group.is_union else _choose(group, columns, holders, standardizer)
-        kept = kept.select("_entity", *columns, _origin=pl.struct(rule="_rule", records="_records"))
-        aligned = entities.join(kept, on="_entity", how="left", maintain_order="left")
+        kept = kept.select("_entity_id", *columns, _origin=pl.struct(rule="_rule", records="_records"))
+        aligned = entities.join(kept, on="_entity_id", how="left", maintain_order="left")
         values += aligned.select(columns).get_columns()
         origins.append(aligned["_origin"].alias(group.name))
     return pl.DataFrame(
         [
-            entities["_entity"].alias("entity_id"),
+            entities["_entity_id"].alias("entity_id"),
             pl.DataFrame(values).to_struct("values"),
             pl.DataFrame(origins).to_struct("origins"),
         ]
@@ -45,19 +45,19 @@ def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer:
 
 
 def _union(group: Group, holders: pl.DataFrame) -> pl.DataFrame:
-    rows = holders.select("_entity", "_record", group.name).explode(group.name) if group.is_child else holders
+    rows = holders.select("_entity_id", "_record_id", group.name).explode(group.name) if group.is_child else holders
     rows = rows.unnest(group.name) if group.is_child else rows
     rows = rows.filter(pl.any_horizontal(pl.col(group.fields) != ""))
-    rows = rows.filter(pl.struct("_entity", *plain_columns(group)).is_first_distinct())
+    rows = rows.filter(pl.struct("_entity_id", *plain_columns(group)).is_first_distinct())
     values = pl.struct(group.fields).alias(group.name) if group.is_child else pl.col(group.fields)
-    united = rows.group_by("_entity").agg(values, _records="_record")
+    united = rows.group_by("_entity_id").agg(values, _records="_record_id")
     return united.with_columns(_rule=pl.lit("union"))
 
 
 def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
     # Rows stay in order of entity, so each entity is one run of rows and needs no hashing.
     differs = pl.any_horizontal(pl.col(column).ne_missing(pl.col(column).shift()) for column in columns)
-    opens = pl.col("_entity").ne_missing(pl.col("_entity").shift())
+    opens = pl.col("_entity_id").ne_missing(pl.col("_entity_id").shift())
     parts = [pl.col(f"_part{place}") for place in range(len(part_columns(group)))]
     winners = []
 
@@ -65,7 +65,7 @@ def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardize
         if group.systems:
             running = _best(running, running.select(RULES["system_priority"].many(group, parts)).to_series())
         firsts = running.filter(opens)
-        winners.append(firsts.select("_entity", *columns, _rule=pl.lit(rule), _records=pl.concat_list("_record")))
+        winners.append(firsts.select("_entity_id", *columns, _rule=pl.lit(rule), _records=pl.concat_list("_record_id")))
 
     running, decided_by = holders, ONLY_VALUE
     for rule in (NOT_PLACEHOLDER, *group.rules, FIRST_RECORD):
@@ -95,7 +95,7 @@ def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardize
 
 def _entity_max(rows: pl.DataFrame, scores: pl.Series) -> NDArray[np.generic]:
     """For each row, the top score among its entity's rows."""
-    starts = np.flatnonzero(np.diff(rows["_entity"].to_numpy(), prepend=-1))
+    starts = np.flatnonzero(np.diff(rows["_entity_id"].to_numpy(), prepend=-1))
     return np.repeat(np.maximum.reduceat(scores.to_numpy(), starts), np.diff(starts, append=rows.height))
 
 
@@ -105,6 +105,6 @@ def _best(rows: pl.DataFrame, scores: pl.Series) -> pl.DataFrame:
 
 def _plugin_column(name: str, columns: list[str], rows: pl.DataFrame) -> pl.Series:
     scores: list[int] = []
-    for _, members in groupby(rows.select("_entity", *_IDENTITY, _values=pl.struct(columns)).rows(), itemgetter(0)):
+    for _, members in groupby(rows.select("_entity_id", *_IDENTITY, _values=pl.struct(columns)).rows(), itemgetter(0)):
         scores += plugin_scores(name, [Candidate(*member[1:]) for member in members])
     return pl.Series(scores)

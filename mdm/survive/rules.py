@@ -94,7 +94,7 @@ def _agreement(group: Group, candidates: Sequence[Candidate]) -> list[int]:
 
 
 def _agreement_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
-    return pl.sum_horizontal((pl.len().over("_entity", part) - 1) * (part != "") for part in columns)
+    return pl.sum_horizontal((pl.len().over("_entity_id", part) - 1) * (part != "") for part in columns)
 
 
 def _completeness(group: Group, candidates: Sequence[Candidate]) -> list[int]:
@@ -115,7 +115,7 @@ RULES: Mapping[str, Rule] = {
         lambda _, candidates: [c.updated_at.timestamp() if c.updated_at else float("-inf") for c in candidates],
         lambda *_: pl.col("updated_at").dt.epoch("us").fill_null(-(1 << 62)),
     ),
-    "most_frequent": Rule(_frequency, lambda _, columns: pl.len().over("_entity", *columns)),
+    "most_frequent": Rule(_frequency, lambda _, columns: pl.len().over("_entity_id", *columns)),
     "most_agreed": Rule(_agreement, _agreement_column),
     "most_complete": Rule(_completeness, _completeness_column),
 }

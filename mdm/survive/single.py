@@ -11,7 +11,7 @@ from mdm.survive.plugins import plugin_scores
 from mdm.survive.rules import FIRST_RECORD, LOCKED, NOT_PLACEHOLDER, ONLY_VALUE, RULES, Candidate, plain
 
 Record = Mapping[str, Any]
-"""A row of the records frame, with `_record` (its id) and `_received_at`. An empty field may be left out."""
+"""A row of the records frame, with `_record_id` (its id) and `_received_at`. An empty field may be left out."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def golden_record(
     locks: Mapping[str, Lock] | None = None,
 ) -> GoldenRecord:
     ordered = sorted(records, key=lambda record: (record["system"], record["local_id"]))
-    present = {None, *(record["_record"] for record in records)}
+    present = {None, *(record["_record_id"] for record in records)}
     golden = GoldenRecord({}, {})
     for group in groups:
         columns = (group.name,) if group.is_child else group.fields
@@ -51,7 +51,7 @@ def golden_record(
             origin = {"rule": "union", "records": sources}
         elif holders:
             values, rule = _choose(group, columns, holders, standardizer)
-            origin = {"rule": rule, "records": [values["_record"]]}
+            origin = {"rule": rule, "records": [values["_record_id"]]}
         golden.values.update({column: values.get(column) for column in columns})
         golden.origins[group.name] = origin
     return golden
@@ -62,7 +62,7 @@ def _union(group: Group, holders: list[Record]) -> tuple[dict[str, Any], list[in
     for record in holders:
         for row in record[group.name] if group.is_child else [record]:
             if any(row.get(field) for field in group.fields):
-                kept.setdefault(plain(group, row), (row, record["_record"]))
+                kept.setdefault(plain(group, row), (row, record["_record_id"]))
     rows = [{field: row.get(field) for field in group.fields} for row, _ in kept.values()]
     values = {group.name: rows} if group.is_child else {field: [row[field] for row in rows] for field in group.fields}
     return values, [source for _, source in kept.values()]
@@ -78,10 +78,10 @@ def _choose(
         candidates = [candidate for _, candidate in running]
         scores: Sequence[float]
         if rule == NOT_PLACEHOLDER:
-            fit.update({record["_record"]: fitness(standardizer, group, record) for record, _ in running})
+            fit.update({record["_record_id"]: fitness(standardizer, group, record) for record, _ in running})
             scores = [score != PLACEHOLDER for score in fit.values()]
         elif rule == "valid":
-            scores = [fit[record["_record"]] for record, _ in running]
+            scores = [fit[record["_record_id"]] for record, _ in running]
         else:
             scores = RULES[rule].one(group, candidates) if rule in RULES else plugin_scores(rule, candidates)
         best = max(scores)

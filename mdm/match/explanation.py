@@ -1,27 +1,14 @@
 """Why a score is what it is: a level and a weight per comparison, the rival that came closest, the rule that fired."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from mdm.match.arrays import Ints
+from mdm.match.bars import REASONS
 from mdm.match.groups import Groups
 from mdm.match.rules import NO_RULE
-from mdm.match.scoring import Bar, Scorer, probability
-
-REASONS: Mapping[int, str] = {
-    Bar.NONE: "below the match threshold",
-    Bar.THIN: "too little evidence",
-    Bar.TWINS: "possible twins",
-    Bar.REVIEW_RULE: "a rule asks for review",
-    Bar.AMBIGUOUS: "fits more than one entity",
-    Bar.CONFLICT: "conflicting values",
-    Bar.FORBID_RULE: "a rule forbids the match",
-    Bar.SAME_SYSTEM: "both hold a record of a duplicate-free system",
-    Bar.JUDGEMENT: "judged to be different",
-}
-
+from mdm.match.scoring import Scorer, probability
 
 @dataclass(frozen=True)
 class Step:

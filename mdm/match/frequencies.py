@@ -2,6 +2,7 @@
 
 import base64
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,7 +13,17 @@ from mdm.match.arrays import Digests, Floats, Ints, among, runs
 _UNSEEN_VALUES = 2000
 # The two records being compared are not strangers to their own value.
 _OWN_RECORDS = 2
+_OWN_HOUSEHOLD = 6
 _COMMON = 4
+
+
+class Spread(NamedTuple):
+    """How values of one kind are spread over the world at large."""
+
+    usual: float
+    """The chance that two strangers hold the same one."""
+    personal: bool = False
+    """Most belong to one entity or household, so a value on a few records is probably on no stranger's."""
 
 
 def digests_to_text(digests: Digests) -> str:
@@ -30,19 +41,19 @@ class FrequencyTable(BaseModel):
     _dense: Floats | None = None
 
     @classmethod
-    def count(cls, digests: Digests) -> "FrequencyTable":
+    def count(cls, digests: Digests, least: int) -> "FrequencyTable":
         ordered = np.sort(digests[digests != 0])
         starts, counts = runs(ordered)
-        return cls._of_common(ordered[starts], counts, len(ordered))
+        return cls._of_common(ordered[starts], counts, len(ordered), least)
 
     @classmethod
     def of_buckets(cls, counts: Ints, total: int) -> "FrequencyTable":
         """A table whose digests are small numbers."""
-        return cls._of_common(np.arange(len(counts), dtype=np.uint64), counts, total)
+        return cls._of_common(np.arange(len(counts), dtype=np.uint64), counts, total, _COMMON)
 
     @classmethod
-    def _of_common(cls, digests: Digests, counts: Ints, total: int) -> "FrequencyTable":
-        kept = counts >= _COMMON
+    def _of_common(cls, digests: Digests, counts: Ints, total: int, least: int) -> "FrequencyTable":
+        kept = counts >= least
         encoded = base64.b64encode(counts[kept].astype("<u4").tobytes()).decode()
         return cls(total=total, digests=digests_to_text(digests[kept]), counts=encoded)
 
@@ -66,13 +77,11 @@ class FrequencyTable(BaseModel):
         result[found] = counts.take(np.searchsorted(known, digests.take(found)))
         return result
 
-    def chance(self, digests: Digests, usual: float, rare: float) -> Floats:
-        """The chance that a stranger holds each value.
-
-        `usual` is that chance for values of this kind at large; `rare` the strangers expected to hold an unlisted one.
-        """
-        strangers = np.maximum(self.counts_of(digests) - _OWN_RECORDS, rare)
-        return ((strangers + _UNSEEN_VALUES * usual) / (self.total + _UNSEEN_VALUES)).astype(np.float32)
+    def chance(self, digests: Digests, spread: Spread) -> Floats:
+        """The chance that a stranger holds each value."""
+        rare = min(spread.usual * self.total, 0.2) if spread.personal else 1
+        strangers = np.maximum(self.counts_of(digests) - (_OWN_HOUSEHOLD if spread.personal else _OWN_RECORDS), rare)
+        return ((strangers + _UNSEEN_VALUES * spread.usual) / (self.total + _UNSEEN_VALUES)).astype(np.float32)
 
     def share(self, digests: Digests) -> Floats:
         """The same chance for a kind of value that nothing is known of beforehand."""
@@ -95,7 +104,7 @@ class Frequencies:
     def put(self, name: str, table: FrequencyTable) -> None:
         self._tables[f"{self._prefix}.{name}"] = table
 
-    def of(self, name: str, digests: Digests) -> FrequencyTable:
+    def of(self, name: str, digests: Digests, personal: bool = False) -> FrequencyTable:
         if not self.has(name):
-            self.put(name, FrequencyTable.count(digests))
+            self.put(name, FrequencyTable.count(digests, _OWN_HOUSEHOLD + 1 if personal else _COMMON))
         return self.get(name)

@@ -1,13 +1,14 @@
 """Chooses keys from the data's statistics: the most matches found for a level number of candidates per record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
 from math import isqrt, prod
 
 import numpy as np
 
-from mdm.match.arrays import Bools, runs
+from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans
 from mdm.match.comparators.base import KeyHint
 from mdm.match.evidence import Evidence
 from mdm.match.keys import KeyMaker
@@ -15,7 +16,7 @@ from mdm.match.model import KeyPlan
 from mdm.match.rules import allowed_levels
 from mdm.model.matching import Key, Matching, SearchLevel, Similar
 
-_SIMULATED_PAIRS = 4000
+_SIMULATED_PAIRS = 8000
 _SAMPLED_RECORDS = 50_000
 _MOST_PARTS = 16
 
@@ -30,8 +31,8 @@ class _Budget:
 
 _BUDGETS: Mapping[SearchLevel, _Budget] = {
     "narrow": _Budget(5, 0.5, 20_000),
-    "typical": _Budget(10, 2, 150_000),
-    "wide": _Budget(14, 10, 1_000_000),
+    "typical": _Budget(12, 3, 150_000),
+    "wide": _Budget(16, 12, 1_000_000),
     "exhaustive": _Budget(24, 50, 10_000_000),
 }
 
@@ -65,36 +66,64 @@ def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
 def _options(maker: KeyMaker) -> list[_Option]:
     records = maker.evidence.records
     rng = np.random.default_rng(0)
-    # Records are in the order of a digest, so the first ones are a random sample.
-    sampled = min(records, _SAMPLED_RECORDS)
-    left, right = rng.integers(max(sampled, 1), size=(2, _SIMULATED_PAIRS))
-    options = []
+    sample = np.flatnonzero(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
+    if len(sample) < 2:
+        return []
+    pairs = len(sample) * (len(sample) - 1) / 2
+    left, right = rng.integers(len(sample), size=(2, _SIMULATED_PAIRS))
+    options, firsts = [], {}
     for comparator in maker.evidence.comparators:
-        draws: dict[str, np.ndarray] = {}
+        draws: dict[str, Floats] = {}
         for hint in comparator.key_hints():
             for fact in hint.facts:
                 draws.setdefault(fact, rng.random(_SIMULATED_PAIRS))
-            entries = maker.part(f"{comparator.name}.{hint.part}")
-            count = np.searchsorted(entries.record, sampled)
-            present = np.zeros(max(sampled, 1), bool)
-            present[entries.record[:count]] = True
-            _, sizes = runs(np.sort(entries.digest[:count]))
-            collision = float((sizes * (sizes - 1.0)).sum() / max(sampled * (sampled - 1), 1))
-            agrees = _agreement(hint, draws) & present[left] & present[right]
+            spec = f"{comparator.name}.{hint.part}"
+            entries = maker.part(spec)
+            starts = np.searchsorted(entries.record, sample)
+            owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
+            firsts[spec] = first = np.zeros(len(sample), np.uint64)
+            first[owner[::-1]] = entries.digest.take(position[::-1])
+            agrees = _agreement(hint, draws) & (first[left] != 0) & (first[right] != 0)
             facts = frozenset(f"{comparator.name}.{fact}" for fact in hint.facts)
-            options.append(_Option(f"{comparator.name}.{hint.part}", facts, agrees, collision))
+            options.append(_Option(spec, facts, agrees, _colliding(entries.digest.take(position)) / pairs))
     options.sort(key=lambda option: option.agrees.mean() * np.log(option.collision + 1e-7))
-    return [option for option in options[:_MOST_PARTS] if option.agrees.any()]
+    options = [option for option in options[:_MOST_PARTS] if option.agrees.any()]
+    # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
+    duplicates = _duplicate_rate(options, firsts) / pairs
+    return [
+        replace(option, collision=max(option.collision - duplicates * option.agrees.mean(), option.collision / 20))
+        for option in options
+    ]
 
 
-def _agreement(hint: KeyHint, draws: Mapping[str, np.ndarray]) -> Bools:
+def _colliding(digests: Digests) -> float:
+    _, sizes = runs(np.sort(digests[digests != 0]))
+    return float((sizes * (sizes - 1.0)).sum() / 2)
+
+
+def _duplicate_rate(options: list[_Option], firsts: Mapping[str, Digests]) -> float:
+    """The sample's pairs of duplicates, judged from those that agree on its best parts all at once."""
+    best: list[_Option] = []
+    for option in options:
+        if len(best) < 3 and all(option.facts.isdisjoint(other.facts) for other in best):
+            best.append(option)
+    if len(best) < 2:
+        return 0
+    together = reduce(combine_present, (firsts[option.spec] for option in best))
+    return _colliding(together) / max(float(np.all([option.agrees for option in best], axis=0).mean()), 0.05)
+
+
+def _agreement(hint: KeyHint, draws: Mapping[str, Floats]) -> Bools:
     agreements = np.array([draws[fact] < chance for fact, chance in hint.facts.items()])
     result: Bools = agreements.any(axis=0) if hint.any_fact else agreements.all(axis=0)
     return result
 
 
 def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[str]]:
-    """Greedily, the keys that find the most simulated matches not yet found, for their cost."""
+    """Greedily, the keys that find the most simulated matches not yet found, for their cost.
+
+    A key that later ones make needless is dropped again.
+    """
     keys = [
         key
         for size in (1, 2, 3)
@@ -106,20 +135,20 @@ def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[s
     finds = np.packbits([np.all([option.agrees for option in key], axis=0) for key in keys], axis=1)
     allowance = max(budget.strangers_per_record * records, budget.least_pairs)
     share = np.array([prod(option.collision for option in key) for key in keys]) * records**2 / 2 / allowance
-    unfound = np.full(finds.shape[1], 255, np.uint8)
-    chosen: list[list[str]] = []
-    spent = 0.0
+    chosen: list[int] = []
     while len(chosen) < budget.keys:
-        gain = np.bitwise_count(finds & unfound).sum(axis=1)
+        gain = np.bitwise_count(finds & ~np.bitwise_or.reduce(finds[chosen], axis=0)).sum(axis=1)
         # With nothing affordable, the best key is still better than none: its blocks will be split.
-        value = gain / (1 / budget.keys + share) * ((spent + share <= 1) if (share <= 1).any() or chosen else 1)
-        best = int(np.argmax(value))
-        if not value[best]:
+        affordable = share[chosen].sum() + share <= 1 if chosen or (share <= 1).any() else True
+        value = gain / (1 / budget.keys + share) * affordable
+        if not value.any():
             break
-        chosen.append([option.spec for option in keys[best]])
-        spent += share[best]
-        unfound &= ~finds[best]
-    return chosen
+        chosen.append(int(np.argmax(value)))
+        for key in chosen[:-1]:
+            others = [other for other in chosen if other != key]
+            if not (finds[key] & ~np.bitwise_or.reduce(finds[others], axis=0)).any():
+                chosen = others
+    return [[option.spec for option in keys[key]] for key in chosen]
 
 
 def _splitters(parts: list[str], options: list[_Option]) -> list[str]:

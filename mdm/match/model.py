@@ -14,6 +14,8 @@ class LevelOdds(BaseModel):
 
     m: list[float]
     u: list[float]
+    forbids: bool = False
+    """Whether a conflict here keeps two records apart."""
 
 
 class RivalOdds(BaseModel):

@@ -10,8 +10,7 @@ from mdm.match.model import LevelOdds, MatchModel
 from mdm.model.matching import Curve, Weights
 from mdm.model.mistakes import must_be_one_of
 
-# A difference that one entity's own records show more often than this cannot forbid a match.
-_TOLERABLE_CONFLICTS = 0.025
+_TOLERABLE_CONFLICTS, _CONFLICT_STRENGTH = 0.025, 400
 
 _CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
     "linear": lambda closeness: closeness,
@@ -22,7 +21,15 @@ _CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
 
 
 def prior_odds(comparison: Comparison) -> LevelOdds:
-    return LevelOdds(m=[level.m for level in comparison.levels], u=[level.u for level in comparison.levels])
+    levels = comparison.levels
+    return LevelOdds(m=[level.m for level in levels], u=[level.u for level in levels], forbids=forbids(comparison, 0, 0))
+
+
+def forbids(comparison: Comparison, conflicts: float, matches: float) -> bool:
+    """A difference that many of the data's evident matches show cannot be allowed to forbid a match."""
+    expected = sum(level.m for level in comparison.levels if level.conflict)
+    rate = (conflicts + expected * _CONFLICT_STRENGTH) / (matches + _CONFLICT_STRENGTH)
+    return bool(expected and (rate <= _TOLERABLE_CONFLICTS or comparison.role != "identifier"))
 
 
 class Ratios:
@@ -34,7 +41,7 @@ class Ratios:
         self.base = (self.m / np.array([1, *odds.u])).astype(np.float32)
         self.by_frequency = comparison.by_frequency.copy()
         conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
-        self.conflicts = conflicts & (self.m <= _TOLERABLE_CONFLICTS)
+        self.conflicts = conflicts & odds.forbids
         weights = model.settings.weights.get(comparison.name)
         self.given = weights is not None
         if weights:

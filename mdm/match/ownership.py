@@ -12,8 +12,9 @@ from mdm.model.attributes import Attribute, Kind
 
 # How many evidently different entities make a value generic. A family shares a phone; nobody shares an identifier.
 _GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12}
-# A default birth date stands out from its neighbours.
-_SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.01, 30, 25
+# A default birth date stands out from the commonest real ones.
+_SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.002, 8, 25
+_SPIKE_RANK = 12
 
 _TELLING_PARTS = {"person_name": "given", "birth_date": "value", "business_name": "name"}
 
@@ -29,7 +30,7 @@ def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) 
         part = next(iter(own.parts.values()))
         bearers = np.bincount(part.codes, minlength=len(part.words))
         if attribute.kind == "birth_date":
-            usual = np.median(bearers[bearers > 0])
+            usual = np.sort(bearers)[-_SPIKE_RANK:][0]
             found = bearers >= max(_SPIKE_SHARE * len(own), _SPIKE_RATIO * usual, _SPIKE_RECORDS)
         else:
             limit = _GENERIC_FROM[attribute.kind]

@@ -26,6 +26,8 @@ class Rival:
     """Too like a match to be counted apart: its number stays in proportion to this rival's."""
     alike: Mapping[tuple[Role, str], float] = field(default_factory=dict)
     """Levels that such a pair reaches by design rather than by error, with their chances."""
+    fixed: tuple[Role, ...] = ("identifier",)
+    """Shares that are not learnt, because a rival free to share these could pass for the entity itself."""
 
 
 _HOME: Mapping[Role, float] = {"place": 1, "street": 1}
@@ -41,7 +43,8 @@ RIVALS = (
         {**_HOME, "family": 1, "birth_date": 1, "phone": 0.8, "email": 0.6, "identifier": 0.005, "other": 0.8},
         (("given",), ("birth_date",), _CONTACT),
         "one household",
-        {("identifier", "typo"): 0.4, ("identifier", "two typos"): 0.08, ("given", "similar"): 0.03},
+        {("identifier", "typo"): 0.4, ("identifier", "two typos"): 0.08, ("given", "similar"): 0.03,
+         ("given", "typo"): 0.005},
     ),
     Rival(
         "parent and child", 0.02,
@@ -49,11 +52,13 @@ RIVALS = (
          "other": 0.3},
         (("given",), ("birth_date",), _CONTACT),
         "one household",
+        {("generation", "different"): 0.95},
     ),
     Rival(
         "branches", 0.5,
         {"business_name": 1, "place": 0.2, "phone": 0.2, "email": 0.4, "identifier": 0.3, "other": 0.6},
         (("business_name",), ("street", "place")),
+        fixed=("identifier", "phone", "email"),
     ),
     Rival(
         "neighbours in one building", 0.05,

@@ -1,17 +1,17 @@
 """Scores pairs of records or of groups: a weight, the likeliest rival, and whatever bars an automatic link."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mdm.match.arrays import Bools, Floats, Ints, cross
+from mdm.match.bars import Bar, Doubts
 from mdm.match.comparing import AttributeComparer, Finding
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
-from mdm.match.levels import Levels, Role
+from mdm.match.levels import Levels
 from mdm.match.model import MatchModel
 from mdm.match.rivals import Weigher
 from mdm.match.rules import RuleBook
@@ -20,23 +20,6 @@ BATCH = 100_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
 CERTAIN = 30.0
 """The least weight of a pair that a rule or a steward has joined."""
-
-# Twins are a real risk once relatives are this common, per pair of records of one entity.
-_HOUSEHOLDS_EVIDENT = 0.1
-
-
-class Bar(IntEnum):
-    """Why two records or entities are not linked, whatever their weight. From CONFLICT on, they cannot be one."""
-
-    NONE = 0
-    THIN = 1
-    TWINS = 2
-    REVIEW_RULE = 3
-    AMBIGUOUS = 4
-    CONFLICT = 5
-    FORBID_RULE = 6
-    SAME_SYSTEM = 7
-    JUDGEMENT = 8
 
 
 class Scores(NamedTuple):
@@ -75,8 +58,7 @@ class Scorer:
         self.ratios = [ratios for comparer in self.comparers for ratios in comparer.ratios]
         self.weigher = Weigher(evidence.comparisons, model)
         self.rules = RuleBook(model.settings.rules, evidence)
-        household = model.rivals.get("one household")
-        self.twins_possible = "twins" in model.rivals and household is not None and household.ratio > _HOUSEHOLDS_EVIDENT
+        self.doubts = Doubts(evidence.comparisons, model)
 
     def compare_records(self, left: Ints, right: Ints) -> Findings:
         return Findings.of([found for each in self.comparers for found in each.of_records(left, right)], len(left))
@@ -98,9 +80,10 @@ class Scorer:
         evidence = self.weigher.evidence(findings.ratio)
         weight = -np.log2(self.weigher.against(level, findings.ratio, evidence).sum(axis=0)).astype(np.float32)
         bar = np.zeros(len(left), np.uint8)
-        bar[(evidence < self.model.least_evidence) | ~level.any(axis=0)] = Bar.THIN
-        if self.twins_possible:
-            bar[self._may_be_twins(level)] = Bar.TWINS
+        slight = np.flatnonzero(evidence < self.model.least_evidence + 1)
+        agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
+        bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
+        self.doubts.mark(level, bar)
         rule = self.rules.first_fired(level, groups, left, right)
         for number, own in enumerate(self.rules.rules):
             fired = rule == number
@@ -128,14 +111,3 @@ class Scorer:
                 sound[mixed[pair[i < j][ratios.conflicts.take(outcome.level)]]] = False
         return sound
 
-    def _may_be_twins(self, level: Levels) -> Bools:
-        """One birthday, other given names, and no identifier to show one person."""
-
-        def any_of(role: Role, least: float, most: float = 1) -> Bools:
-            found = np.zeros(level.shape[1], bool)
-            for comparison, own in zip(self.evidence.comparisons, level, strict=True):
-                if comparison.role == role:
-                    found |= ((comparison.closeness >= least) & (comparison.closeness <= most)).take(own)
-            return found
-
-        return any_of("given", 0, 0.49) & any_of("birth_date", 0.5) & ~any_of("identifier", 1)

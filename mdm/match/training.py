@@ -9,8 +9,8 @@ from mdm.match.arrays import Bools, Floats, Ints, find, pack
 from mdm.match.blocks import Blocks
 from mdm.match.evidence import Evidence
 from mdm.match.levels import Comparison, Levels, Outcome
-from mdm.match.model import LevelOdds, MatchModel, Overlap
-from mdm.match.odds import Ratios, prior_odds
+from mdm.match.model import MatchModel, Overlap
+from mdm.match.odds import Ratios, forbids, prior_odds
 from mdm.match.rivals import BY_NAME, Weigher, prior_overlaps, prior_rivals
 from mdm.match.scoring import Findings, Scorer
 
@@ -23,7 +23,9 @@ _HOPELESS = -14
 
 # How many observations each prior is worth.
 _M_STRENGTH, _U_STRENGTH, _SHARE_STRENGTH, _RIVAL_STRENGTH = 40, 3, 50, 10
-_LEAST_EVIDENCE = 16
+_LEAST_EVIDENCE = 15
+# Keys pick out the rivals that share most, which must not pass for all of them.
+_MOST_SHARED = 0.8
 
 
 class Labels(NamedTuple):
@@ -144,7 +146,7 @@ class _Expectation:
                 break
         # Where records hold little, little must do.
         typical = float(np.average(np.append(evidence, 0), weights=np.append(same, 1e-9)))
-        model.least_evidence = min(_LEAST_EVIDENCE, typical / 2)
+        model.least_evidence = min(_LEAST_EVIDENCE, max(typical / 2, 0))
 
     def _ratios(self) -> Floats:
         outcomes = zip(self.evidence.comparisons, self.found.level, self.found.chance, strict=True)
@@ -158,9 +160,12 @@ class _Expectation:
 
     def _update_m(self, same: Floats) -> None:
         for comparison, level in zip(self.evidence.comparisons, self.found.level, strict=True):
-            m = np.bincount(level, same, len(comparison.names))[1:] + _M_STRENGTH * np.array(prior_odds(comparison).m)
+            seen = np.bincount(level, same, len(comparison.names))[1:]
+            m = seen + _M_STRENGTH * np.array(prior_odds(comparison).m)
             totals = [m[_context(comparison, own.context)].sum() for own in comparison.levels]
-            self.model.odds[comparison.name] = LevelOdds(m=(m / totals).tolist(), u=self.model.odds[comparison.name].u)
+            odds = self.model.odds[comparison.name]
+            odds.m = (m / totals).tolist()
+            odds.forbids = forbids(comparison, seen[[own.conflict for own in comparison.levels]].sum(), seen.sum())
 
     def _update_rivals(self, same: Floats, rivals: Floats, ratio: Floats) -> None:
         for (name, odds), own in zip(self.model.rivals.items(), rivals, strict=True):
@@ -172,9 +177,9 @@ class _Expectation:
             odds.ratio = float((own[self.sampled].sum() + prior) / (same[self.sampled].sum() + _RIVAL_STRENGTH))
             for comparison, level, likelihood in zip(self.evidence.comparisons, self.found.level, ratio, strict=True):
                 share = odds.shares.get(comparison.name, 0)
-                # A rival free to share identifiers could pass for the entity itself.
-                if 0 < share < 1 and comparison.role != "identifier":
+                if 0 < share < 1 and comparison.role not in rival.fixed:
                     weight = own * (level != 0)
                     shared = (weight * share * likelihood / (1 - share + share * likelihood)).sum()
                     prior = _SHARE_STRENGTH * rival.shares[comparison.role]
-                    odds.shares[comparison.name] = float((shared + prior) / (weight.sum() + _SHARE_STRENGTH))
+                    learnt = (shared + prior) / (weight.sum() + _SHARE_STRENGTH)
+                    odds.shares[comparison.name] = float(min(learnt, _MOST_SHARED))

@@ -6,7 +6,8 @@ import numpy as np
 
 from mdm.match.arrays import Bools, Ints, distinct, find, items_of, offsets_of, order_by, pack, spans
 from mdm.match.groups import Groups, Members
-from mdm.match.scoring import Bar, Scorer, Scores
+from mdm.match.bars import Bar
+from mdm.match.scoring import Scorer, Scores
 from mdm.match.training import Labels
 
 _BATCH = 20_000

@@ -11,7 +11,8 @@ import numpy as np
 
 from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans
 from mdm.match.links import Links
-from mdm.match.scoring import Bar, Scorer
+from mdm.match.bars import Bar
+from mdm.match.scoring import Scorer
 from mdm.match.training import NO_LABELS, Labels
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components

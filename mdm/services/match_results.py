@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from mdm.match.arrays import Ints
 from mdm.match.blocks import KeySummary
-from mdm.match.explanation import REASONS
+from mdm.match.bars import REASONS
 from mdm.match.frequencies import digests_from_text
 from mdm.match.links import Links
 from mdm.match.scoring import probability

@@ -4,6 +4,7 @@ import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, exact_levels
 from mdm.match.values import Part
 
@@ -53,14 +54,14 @@ class AddressComparator(Comparator):
 
     def prepare(self) -> None:
         self.parts = parts = self.values.parts
-        self.postcode_chance = self.chances("postcode", parts["postcode"], 0.001, 1)
-        self.city_chance = self.chances("city", parts["city"], 0.005, 1)
-        self.region_chance = self.chances("region", parts["region"], 0.2, 1)
+        self.postcode_chance = self.chances("postcode", parts["postcode"], Spread(0.001))
+        self.city_chance = self.chances("city", parts["city"], Spread(0.005))
+        self.region_chance = self.chances("region", parts["region"], Spread(0.2))
         line = self._line()
         postcode = parts["postcode"].digests
         place = np.where(postcode == 0, parts["city"].digests, postcode)
-        self.line_chance = self.row_chances("line", line, 1e-5, 0.5)
-        self.home_chance = self.row_chances("home", combine_present(line, place), 1e-6, 0.2)
+        self.line_chance = self.row_chances("line", line, Spread(1e-5, personal=True))
+        self.home_chance = self.row_chances("home", combine_present(line, place), Spread(1e-6, personal=True))
         self.has_line = (line != 0) | (parts["extra"].codes != 0) | (parts["house_number"].codes != 0)
         self.comparisons = (
             Comparison(f"{self.name}.place", "place", PLACE, key_part=f"{self.name}.postcode"),
@@ -155,7 +156,9 @@ class AddressComparator(Comparator):
         number_a, number_b = parts["house_number"].at(a, b)
         number = exact_levels(number_a, number_b, 3)
         doubtful = np.flatnonzero((number == 3) & (street != 3))
-        number[doubtful[parts["house_number"].words.edits(number_a[doubtful], number_b[doubtful], 1) == 1]] = 2
+        words, x, y = parts["house_number"].words, number_a.take(doubtful), number_b.take(doubtful)
+        in_range = words.one_starts_other(x, y) & (np.abs(words.length.take(x) - words.length.take(y)) > 2)
+        number[doubtful[(words.edits(x, y, 1) == 1) | in_range]] = 2
         level = _STREET_BY_NAME_AND_NUMBER.take(street * np.uint8(4) + number)
 
         alike = np.flatnonzero((level == SAME) | (level == CLOSE))

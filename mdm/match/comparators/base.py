@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints
-from mdm.match.frequencies import Frequencies
+from mdm.match.frequencies import Frequencies, Spread
 from mdm.match.levels import Comparison, Outcome
 from mdm.match.values import Part, Values
 from mdm.model.attributes import Attribute
@@ -83,9 +83,9 @@ class Comparator(ABC):
     def number(self, parameter: str) -> float:
         return float(self.parameters[parameter])
 
-    def chances(self, name: str, part: Part, usual: float, rare: float) -> Floats:
+    def chances(self, name: str, part: Part, spread: Spread) -> Floats:
         """By code, the chance that a stranger holds the same word."""
-        return self.frequencies.of(name, part.digests).chance(part.words.digest, usual, rare)
+        return self.frequencies.of(name, part.digests, spread.personal).chance(part.words.digest, spread)
 
-    def row_chances(self, name: str, digests: Digests, usual: float, rare: float) -> Floats:
-        return self.frequencies.of(name, digests).chance(digests, usual, rare)
+    def row_chances(self, name: str, digests: Digests, spread: Spread) -> Floats:
+        return self.frequencies.of(name, digests, spread.personal).chance(digests, spread)

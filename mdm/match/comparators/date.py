@@ -4,6 +4,7 @@ import numpy as np
 
 from mdm.match.arrays import Ints
 from mdm.match.comparators.base import Comparator, KeyHint
+from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Outcome, exact_levels
 
 SAME, SWAPPED, TYPO, CLOSE, TWO_TYPOS, DIFFERENT, FITS, CLASHES = range(1, 9)
@@ -37,7 +38,7 @@ class DateComparator(Comparator):
         self.turned = (self.year * 100 + self.day) * 100 + self.month
         self.straight = (self.year * 100 + self.month) * 100 + self.day
         born = self.attribute.kind == "birth_date"
-        self.chance = self.chances("value", self.part, 4e-5 if born else 5e-4, 1)
+        self.chance = self.chances("value", self.part, Spread(4e-5 if born else 5e-4))
         levels = _levels(0.89, 0.002, 0.015) if born else _levels(0.7, 0.05, 0.157)
         self.comparisons = (Comparison(self.name, "birth_date" if born else "other", levels, born),)
 

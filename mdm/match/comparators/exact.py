@@ -4,6 +4,7 @@ import numpy as np
 
 from mdm.match.arrays import Ints
 from mdm.match.comparators.base import Comparator, KeyHint
+from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Outcome, exact_levels
 
 
@@ -27,7 +28,7 @@ class ExactComparator(Comparator):
 class SexComparator(Comparator):
     def prepare(self) -> None:
         self.part = self.values.parts["value"]
-        self.chance = self.chances("value", self.part, 0.5, 1)
+        self.chance = self.chances("value", self.part, Spread(0.5))
         levels = (Level("same", 0.985, 1, 1, "value"), Level("different", 0.015, 0.5, 0))
         self.comparisons = (Comparison(self.name, "sex", levels, stable=True),)
 

@@ -1,11 +1,15 @@
 """People's names: given, middle and family name, and generation."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, Ints, distinct, find, mix, pack, unpack
+from mdm.match.arrays import Bools, Digests, Floats, Ints, mix
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, Role, exact_levels
-from mdm.standardize import full_forms
+from mdm.match.nicknames import Nicknames
+from mdm.match.values import Part
 
 GIVEN = (
     Level("same", 0.75, 1, 1, "value"),
@@ -18,8 +22,10 @@ GIVEN = (
     Level("same initial", 0.93, 0.075, 0.5, context=1),
     Level("other initial", 0.07, 0.925, 0, context=1),
     Level("fits the middle initial", 0.01, 0.03, 0.3),
+    Level("mistyped nickname", 0.01, 0.3, 0.6, "near"),
 )
 SAME, NICKNAME, TYPO, SHORT, SIMILAR, AS_MIDDLE, DIFFERENT, INITIAL, OTHER_INITIAL, AS_INITIAL = range(1, 11)
+MISTYPED_NICKNAME = 11
 
 FAMILY = (
     Level("same", 0.82, 1, 1, "value"),
@@ -41,26 +47,30 @@ MIDDLE_SIMILAR, MIDDLE_DIFFERENT, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL = range(2
 
 GENERATION = (Level("same", 0.995, 0.5, 1), Level("different", 0.005, 0.5, 0, conflict=True))
 
-# Names are seldom swapped, so agreement found by swapping them is worth less.
-_SWAP_DOUBT = 4
+# Names are seldom swapped, so agreement found by swapping them is worth less; far less if only one agrees.
+_SWAP_DOUBT, _HALF_SWAP_DOUBT = 4, 100
 # A spelling with at least this share of the other's bearers is a name of its own rather than a slip.
 _ESTABLISHED = 0.03
+_RARE_NAME = 5e-5
 
 
 class PersonNameComparator(Comparator):
     defaults = {"similar": 0.87}  # noqa: RUF012
 
     def prepare(self) -> None:
+        self.words = self.values.parts["given"].words
+        self._place_lone_names()
         parts = self.values.parts
-        self.words = parts["given"].words
         self.given, self.middle, self.family = parts["given"], parts["middle"], parts["family"]
         self.generation = parts["generation"]
         self.initial = self.words.bytes[:, 0].copy()
         self.is_initial = self.words.length == 1
-        self.given_chance = self.chances("given", self.given, 0.003, 1)
-        self.family_chance = self.chances("family", self.family, 0.0005, 1)
-        self.listed = self.frequencies.get("given").counts_of(self.words.digest) > 0
-        self._index_full_forms()
+        self.given_chance = self.chances("given", self.given, Spread(0.003))
+        self.family_chance = self.chances("family", self.family, Spread(0.0005))
+        used = np.zeros(len(self.words), bool)
+        used[self.given.codes] = used[self.middle.codes] = True
+        self.nicknames = Nicknames(self.words, np.flatnonzero(used[1:]) + 1)
+        self.rare = ~self.nicknames.known & (~self.listed | (self.given_chance < _RARE_NAME))
         own: tuple[tuple[Role, tuple[Level, ...]], ...] = (
             ("given", GIVEN), ("family", FAMILY), ("middle", MIDDLE), ("generation", GENERATION),
         )  # fmt: skip
@@ -70,27 +80,35 @@ class PersonNameComparator(Comparator):
             for role, levels in own
         )
 
-    def _index_full_forms(self) -> None:
-        used = np.zeros(len(self.words), bool)
-        used[self.given.codes] = used[self.middle.codes] = True
-        codes = np.flatnonzero(used[1:]) + 1
-        self.forms = dict(zip(codes.tolist(), map(full_forms, self.words.strings(codes)), strict=True))
-        shared = {form for forms in self.forms.values() if len(forms) > 1 for form in forms}
-        bit = {form: 1 << number % 64 for number, form in enumerate(shared)}
-        self.form_bits = np.zeros(len(self.words), np.uint64)
-        self.form_bits[codes] = [sum({bit.get(form, 0) for form in forms}) for forms in self.forms.values()]
+    def _place_lone_names(self) -> None:
+        """A name that stands alone is often typed into the wrong field. It goes where the data usually has it."""
+        parts, digest = self.values.parts, self.words.digest
+        as_given, as_family = (
+            self.frequencies.of(role, parts[role].digests).counts_of(digest) for role in ("given", "family")
+        )
+        self.listed = as_given > 0
+        given, family = parts["given"].codes, parts["family"].codes
+        lone = np.flatnonzero((given == 0) != (family == 0))
+        name = given[lone] + family[lone]
+        wrong = lone[np.where(given[lone] == 0, as_given[name] > 3 * as_family[name], as_family[name] > as_given[name])]
+        if len(wrong):
+            given, family = given.copy(), family.copy()
+            given[wrong], family[wrong] = family[wrong], given[wrong]
+            turned = {"given": Part(given, self.words), "family": Part(family, self.words)}
+            self.values = replace(self.values, parts=parts | turned)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         (given_a, given_b), (family_a, family_b) = self.given.at(a, b), self.family.at(a, b)
         middle_a, middle_b = self.middle.at(a, b)
-        swapped = self._swapped(given_a, family_a, given_b, family_b)
+        swapped, doubt = self._swapped(given_a, family_a, given_b, family_b)
         # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
         turn_a = self._oddness(given_a[swapped], family_a[swapped]) > self._oddness(given_b[swapped], family_b[swapped])
         for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
             given[turned], family[turned] = family[turned], given[turned]
         outcomes = [self._given(given_a, given_b, middle_a, middle_b), self._family(family_a, family_b)]
+        self._find_mistyped_nicknames(*outcomes, given_a, given_b)
         for outcome in outcomes:
-            outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * _SWAP_DOUBT, 1)
+            outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
         generation = Outcome(exact_levels(*self.generation.at(a, b), 2), np.ones(len(a), np.float32))
         return [*outcomes, self._middle(middle_a, middle_b), generation]
 
@@ -102,24 +120,14 @@ class PersonNameComparator(Comparator):
         # The digest settles ties.
         return plausible(family, given) / plausible(given, family) * (1 + self.words.digest[given] / 2.0**80)
 
-    def _swapped(self, given_a: Ints, family_a: Ints, given_b: Ints, family_b: Ints) -> Ints:
+    def _swapped(self, given_a: Ints, family_a: Ints, given_b: Ints, family_b: Ints) -> tuple[Ints, Floats]:
         first, second = (given_a == family_b) & (given_a != 0), (family_a == given_b) & (given_b != 0)
         crossed = np.flatnonzero((first | second) & (given_a != given_b) & (family_a != family_b))
         x = np.where(first[crossed], family_a[crossed], given_a[crossed])
         y = np.where(first[crossed], given_b[crossed], family_b[crossed])
-        fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | self._nicknames(x, y)
+        fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | self.nicknames.related(x, y)
         fits |= (self.is_initial[x] | self.is_initial[y]) & (self.initial[x] == self.initial[y])
-        return crossed[fits]
-
-    def _nicknames(self, a: Ints, b: Ints) -> Bools:
-        possible = np.flatnonzero(self.form_bits.take(a) & self.form_bits.take(b))
-        pairs = pack(a.take(possible), b.take(possible))
-        asked = distinct(pairs)
-        left, right = unpack(asked)
-        related = [not self.forms[x].isdisjoint(self.forms[y]) for x, y in zip(left.tolist(), right.tolist())]  # noqa: B905
-        result = np.zeros(len(a), bool)
-        result[possible] = find(asked[np.array(related, bool)], pairs)[1]
-        return result
+        return crossed, np.where(fits, _SWAP_DOUBT, _HALF_SWAP_DOUBT)
 
     def _spelling(self, a: Ints, b: Ints) -> tuple[Ints, Bools, Bools, Ints]:
         """Of differing words, those that may be alike; which are one error apart, which similar; the shorter length."""
@@ -155,9 +163,18 @@ class PersonNameComparator(Comparator):
         found[close[similar | typo]] = SIMILAR
         found[close[(shorter >= 3) & self.words.one_starts_other(x_close, y_close) & ~typo]] = SHORT
         found[close[typo & ~both_names & (shorter >= 3)]] = TYPO
-        found[self._nicknames(x, y)] = NICKNAME
+        found[self.nicknames.related(x, y)] = NICKNAME
         level[rest] = found
         return Outcome(level, chance)
+
+    def _find_mistyped_nicknames(self, given: Outcome, family: Outcome, a: Ints, b: Ints) -> None:
+        """Dear, so only where the family name leaves hope and one given name is too rare to be meant."""
+        unlike = (given.level == DIFFERENT) | (given.level == SIMILAR) | (given.level == AS_INITIAL)
+        hopeful = np.flatnonzero(unlike & (family.level != FAMILY_DIFFERENT))
+        for slip, other in ((a.take(hopeful), b.take(hopeful)), (b.take(hopeful), a.take(hopeful))):
+            asked = np.flatnonzero(self.rare.take(slip) & self.nicknames.known.take(other))
+            found = self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))
+            given.level[hopeful[asked[found]]] = MISTYPED_NICKNAME
 
     def _family(self, a: Ints, b: Ints) -> Outcome:
         level = exact_levels(a, b, FAMILY_DIFFERENT)
@@ -177,7 +194,7 @@ class PersonNameComparator(Comparator):
         x, y = a.take(rest), b.take(rest)
         close, typo, similar, _ = self._spelling(x, y)
         level[rest[close[typo | similar | self.words.one_holds_other(x[close], y[close])]]] = MIDDLE_SIMILAR
-        level[rest[self._nicknames(x, y)]] = MIDDLE_SIMILAR
+        level[rest[self.nicknames.related(x, y)]] = MIDDLE_SIMILAR
         return Outcome(level, np.maximum(self.given_chance.take(a), self.given_chance.take(b)))
 
     def may_conflict(self) -> Bools:

@@ -4,6 +4,7 @@ import numpy as np
 
 from mdm.match.arrays import Bools, Ints
 from mdm.match.comparators.base import Comparator, KeyHint
+from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Levels, Outcome, Role, exact_levels
 
 SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL = range(1, 6)
@@ -19,7 +20,7 @@ class TokenComparator(Comparator):
 
     def prepare(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
-        self.chance = self.chances(self.part_name, self.part, 1e-6, 0.1)
+        self.chance = self.chances(self.part_name, self.part, Spread(1e-6, personal=True))
         self.comparisons = (Comparison(self.name, self.role, self.levels, self.role == "identifier"),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:

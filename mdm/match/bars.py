@@ -1,0 +1,72 @@
+"""What keeps two records or entities from being linked, whatever their weight."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mdm.match.arrays import Bools
+from mdm.match.levels import Comparison, Levels, Role
+from mdm.match.model import MatchModel
+
+# A rival is a real risk from this many of its pairs per pair of records of one entity. Small data keeps the prior.
+_EVIDENT = 0.1
+
+
+class Bar(IntEnum):
+    """From TWINS on, the two may well be different; from CONFLICT on, they cannot be one."""
+
+    NONE = 0
+    THIN = 1
+    AMBIGUOUS = 2
+    TWINS = 3
+    HOUSEMATES = 4
+    BRANCHES = 5
+    REVIEW_RULE = 6
+    CONFLICT = 7
+    FORBID_RULE = 8
+    SAME_SYSTEM = 9
+    JUDGEMENT = 10
+
+
+REASONS: Mapping[int, str] = {
+    Bar.NONE: "below the match threshold",
+    Bar.THIN: "too little evidence",
+    Bar.AMBIGUOUS: "fits more than one entity",
+    Bar.TWINS: "possible twins",
+    Bar.HOUSEMATES: "different birth dates",
+    Bar.BRANCHES: "possible branches",
+    Bar.REVIEW_RULE: "a rule asks for review",
+    Bar.CONFLICT: "conflicting values",
+    Bar.FORBID_RULE: "a rule forbids the match",
+    Bar.SAME_SYSTEM: "both hold a record of a duplicate-free system",
+    Bar.JUDGEMENT: "judged to be different",
+}
+
+
+class Doubts:
+    """Pairs that differ just as a rival would go to review even when "same" is likelier: a false merge costs more."""
+
+    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
+        self.comparisons = comparisons
+        evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT}
+        self.households, self.branches = "one household" in evident, "branches" in evident
+
+    def mark(self, level: Levels, bar: NDArray[np.uint8]) -> None:
+        def any_of(role: Role, least: float, most: float = 1) -> Bools:
+            found = np.zeros(level.shape[1], bool)
+            for comparison, own in zip(self.comparisons, level, strict=True):
+                if comparison.role == role:
+                    found |= ((comparison.closeness >= least) & (comparison.closeness <= most)).take(own)
+            return found
+
+        unproven = ~any_of("identifier", 1)
+        if self.households:
+            # Twins' names may be a letter apart, so a slip in the name plus one more difference is enough.
+            second_sign = any_of("identifier", 0.4, 0.99) | any_of("sex", 0, 0) | any_of("middle", 0, 0)
+            named_apart = any_of("given", 0, 0.49) | (any_of("given", 0, 0.85) & second_sign)
+            bar[named_apart & any_of("birth_date", 0.5) & unproven] = Bar.TWINS
+            bar[any_of("birth_date", 0, 0) & unproven] = Bar.HOUSEMATES
+        if self.branches:
+            bar[any_of("street", 0, 0.4) & unproven] = Bar.BRANCHES

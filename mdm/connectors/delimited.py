@@ -6,6 +6,7 @@ pads a short row, and lets a stray quote swallow the rows after it, without a wo
 
 import codecs
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -27,7 +28,8 @@ LONGEST_VALUE = 1 << 21
 LONGEST_LINE = 1 << 24
 MOST_COLUMNS = 2_000
 _OPTIONS = ("separator", "encoding", "header_line")
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TOTAL = re.compile(r"(grand |sub-?)?tota(ls?|ux)( général)? ?:?", re.IGNORECASE)
 
 csv.field_size_limit(LONGEST_VALUE)
 
@@ -39,6 +41,8 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
         notes.append(f"{path.name} is not UTF-8, and was read as Windows-1252.")
     with _open(path, encoding) as stream:
         head = list(StringIO(_next_block(stream, path, 1 << 16)))
+    if head and head[0].count("\0") > 1:
+        raise InputError(f"{path} is not a text file, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
     layout = find_layout(head, separator, header_line)
     if layout is None:
         raise InputError(f"{path} is empty. It needs a header line and a line for each record.")
@@ -73,12 +77,14 @@ def _encoding(path: Path) -> str:
     """Only bytes outside ASCII tell encodings apart, so the first block that has any is the sample."""
     with path.open("rb") as stream:
         blocks = iter(lambda: stream.read(1 << 16) + stream.readline(1 << 16), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block[:2]), None)
+        sample = next((block for block in blocks if not block.isascii()), None)
     if sample is None:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample + b"\0" * (len(sample) % 2 and b"\0" in sample[:4]), cp_isolation=_ENCODINGS).best()
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        sample = sample[: len(sample) // 2 * 2]  # The cut at a line end may have split a character.
+    best = from_bytes(sample, cp_isolation=_ENCODINGS).best()
     if best is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
     return best.encoding
@@ -105,12 +111,17 @@ def _batches(path: Path, encoding: str, layout: Layout) -> Iterator[Batch]:
     with _open(path, encoding) as stream:
         deque(islice(stream, layout.lines_before_data), maxlen=0)
         line = layout.lines_before_data + 1
+        last = None
         while block := _next_block(stream, path, BLOCK):
             if regular := _read_regular(block, layout, line):
                 batch, line = regular
             else:
                 batch, line = _read_row_by_row(block, layout, line, iter(lambda: _next_block(stream, path, 0), ""))
-            yield _without_filler(batch, layout)
+            if last:
+                yield last
+            last = _without_filler(batch, layout)
+    if last:
+        yield _without_total(last, layout)
 
 
 def _read_regular(block: str, layout: Layout, line: int) -> tuple[Batch, int] | None:
@@ -210,6 +221,16 @@ def _fits(cells: list[str], width: int) -> bool:
 
 def _is_text(text: str) -> bool:
     return text.isascii() or text.encode(errors="ignore").decode() == text
+
+
+def _without_total(batch: Batch, layout: Layout) -> Batch:
+    """Rejects a last row that holds only the word Total and a few sums."""
+    *cells, position = batch.rows.row(-1) if batch.rows.height else (0,)
+    label, *sums = [cell for cell in cells if cell] or [""]
+    if not _TOTAL.fullmatch(label) or 2 * len(sums) >= len(cells) or any(map(str.isalpha, "".join(sums))):
+        return batch
+    total = Unreadable(position, layout.separator.join(cell or "" for cell in cells), "the row is a total")
+    return Batch(batch.rows.head(-1), sorted([*batch.unreadable, total]))
 
 
 def _without_filler(batch: Batch, layout: Layout) -> Batch:

@@ -1,10 +1,11 @@
 """The `cleansing` section of `mdm.yaml`."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import Field, model_validator
 
+from mdm.model.fields import Field as EntityField
 from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.patterns import Pattern
 from mdm.model.settings import Settings
@@ -67,6 +68,8 @@ class Cleansing(Settings):
     max_reject_rate: float = Field(default=1, ge=0, le=1)
     """The stage fails if it rejects a larger share of one source's rows."""
 
-    def check(self, fields: Collection[str]) -> None:
+    def check(self, fields: Mapping[str, EntityField]) -> None:
         for number, rule in enumerate(self.rules):
             must_be_one_of(rule.field, fields, "field", "rules", number, "field")
+            if rule.valid and (part := fields[rule.field].type) in ("title", "latitude", "longitude"):
+                raise Mistake(("rules", number, "valid"), f"a {part} has no validity alone. Use one_of or range.")

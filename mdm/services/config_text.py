@@ -101,7 +101,7 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
     yield ""
     yield "    # Which value reaches the golden record. Each rule breaks the ties of the one before."
     yield "    survivorship:"
-    yield f"      # default: [{', '.join(map(str, entity.survivorship.default))}]"
+    yield "      # default: [most_frequent, most_recent]"
     yield ""
 
 

@@ -7,9 +7,9 @@ from mdm.quality.inference import shapes
 from mdm.quality.inference.meanings import Reading
 from mdm.quality.timestamps import parse_time
 
-_SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
-_SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
-_SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
+SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
+SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
+SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
 _NAMED_IDS = {"mrn", "medicalrecordnumber", "medrecno", "ipp", "sku", "matricule", "hospitalnumber", "chartnumber"}
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
 _DAYS += ("%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y")
@@ -32,7 +32,7 @@ def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None
         plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
         return (0 if column.header.words == ("id",) else 1, repeats > 0) if plain else None
     named = "".join(column.header.words) in _NAMED_IDS
-    if reading.by_name and (named or (others and others <= _SUBJECTS | {system.lower(), system.lower().rstrip("s")})):
+    if reading.by_name and (named or (others and others <= SUBJECTS | {system.lower(), system.lower().rstrip("s")})):
         nearly_unique = repeats <= 1 or column.uniqueness >= (0.5 if dated else 0.98)
         return (2, repeats > 0) if nearly_unique and (column.filled >= 0.9 or not column.height) else None
     if repeats or column.filled < 1:

@@ -12,6 +12,7 @@ from mdm.quality.inference.headers import read_header
 from mdm.quality.inference.words import word_list, words_of
 
 _SAMPLE_ROWS = 400
+_FEWEST_VALUES = 20
 _LONGEST_SEEN = 300
 _EMPTY = {"n/a", "na", "null", "none", "nan", "unknown", "unk", "-", "--", "?", ".", "inconnu", "\\n", "#n/a"}
 
@@ -20,10 +21,11 @@ class Column:
     def __init__(self, rows: pl.LazyFrame, height: int, place: int, sample: pl.Series) -> None:
         self.name, self.place, self.height = sample.name, place, height
         self.header = read_header(self.name)
-        self.cells: list[str | None] = [
-            None if cell is None or cell.lower() in _EMPTY else cell[:_LONGEST_SEEN] for cell in sample.to_list()
-        ]
-        self.values = [cell for cell in self.cells if cell]
+        self.values = _usable(sample)
+        self.filled = len(self.values) / (len(sample) or 1)
+        if len(self.values) < _FEWEST_VALUES and height > len(sample):
+            present = rows.select(pl.col(self.name).drop_nulls().sort()).collect().to_series()
+            self.values = _usable(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
         self._rows = rows
         self._counts = Counter(self.values)
 
@@ -69,10 +71,6 @@ class Column:
     def is_constant(self) -> bool:
         return len(self._counts) == 1
 
-    @property
-    def filled(self) -> float:
-        return len(self.values) / (len(self.cells) or 1)
-
     @cached_property
     def uniqueness(self) -> float:
         """Over the whole file, the share of values that are distinct."""
@@ -83,12 +81,13 @@ class Column:
     def is_counter(self) -> bool:
         """Whether the values are numbers handed out one after another, perhaps behind a prefix and with gaps."""
         prefixes = {value.rstrip("0123456789") for value in self.values}
-        if len(prefixes) != 1 or self.share(r".{0,20}?\d{1,18}") < 1 or self.variety < 0.9 or self.filled < 0.99:
+        if len(prefixes) != 1 or self.variety < 0.9 or self.filled < 0.99 or self.share(r".{0,20}?\d{1,18}") < 1:
             return False
         prefix = prefixes.pop()
         number = pl.col("value").str.strip_prefix(prefix).cast(pl.Int64, strict=False)
         span, count = self._whole(number.max() - number.min() + 1, number.count())
-        return count > 1 and span <= count * (20 if prefix else 4) and self.uniqueness > 0.99
+        padded = bool(prefix) and self.share(r".*\D0\d+") > 0.9
+        return count > 1 and (padded or span <= count * (20 if prefix else 4)) and self.uniqueness > 0.99
 
     def rows_by_value(self, share: float) -> pl.LazyFrame:
         """For a share of the values: the `count` of their rows, and the `rest` of one row and of an `other`."""
@@ -104,6 +103,10 @@ class Column:
     def _whole(self, first: pl.Expr, second: pl.Expr) -> tuple[int, int]:
         values = self._rows.select(value=pl.col(self.name))
         return cast(tuple[int, int], values.select(first=first, second=second).collect().row(0))
+
+
+def _usable(cells: pl.Series) -> list[str]:
+    return [cell[:_LONGEST_SEEN] for cell in cells.to_list() if cell and cell.lower() not in _EMPTY]
 
 
 def columns_of(rows: pl.LazyFrame) -> list[Column]:

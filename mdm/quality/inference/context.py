@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from mdm.quality.inference import shapes
+from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.entity import is_staff
 from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, person_share
 
@@ -62,7 +63,11 @@ def _person_names(file: _File) -> None:
         column = reading.column
         parts = {other.meaning for other in file.all("given_name", "family_name")}
         # Beside the person's own name, `team_name` names something else.
-        if reading.qualifiers - _GROUPS and (parts or file.all("person_name")) and person_share(column) < 0.05:
+        if (
+            reading.qualifiers - _GROUPS - SUBJECTS
+            and (parts or file.all("person_name"))
+            and person_share(column) < 0.05
+        ):
             reading.meaning = "string"
         elif len(parts) == 1 and column.mean_words < 1.7:
             reading.meaning = "family_name" if "given_name" in parts else "given_name"
@@ -191,7 +196,7 @@ def _address_lines(file: _File) -> None:
         numbered = reading.column.share(shapes.NUMBERED_STREET) >= 0.3
         if file.all("house_number") and not numbered:
             reading.meaning = "street"
-        elif numbered:
+        elif numbered and not file.all("address"):
             reading.meaning = "address"
     for street in file.all("street")[:1]:
         types = file.all("street_type")[:1]
@@ -244,7 +249,8 @@ def _tell_apart(family: list[Reading]) -> None:
 
     main = min(labels.values(), key=rank)
     taken: set[tuple[str, str | None]] = set()
-    for reading, name in labels.items():
+    # Of two lines with one label, the shorter is the one that the city and postcode complete.
+    for reading, name in sorted(labels.items(), key=lambda item: round(item[0].column.mean_words / 2)):
         reading.group = None if name == main else name
         while (reading.meaning, reading.group) in taken:
             reading.group = f"{reading.group}_2" if reading.group else "other"

@@ -13,13 +13,14 @@ _OF_GOODS = {"product", "produit", "sku", "asin", "article"}
 
 
 def is_staff(reading: Reading) -> bool:
-    return bool(_STAFF & set(reading.column.header.words)) or "".join(reading.column.header.words) in _STAFF
+    return bool(_STAFF & set(reading.column.header.words))
 
 
 def signs(readings: Sequence[Reading]) -> Counter[str]:
     """Points for each entity type that the file's columns suggest."""
     meanings = {reading.meaning for reading in readings}
-    own = {reading.meaning for reading in readings if not is_staff(reading)}
+    employed = any(r.meaning in ("name", "business_name") and not is_staff(r) for r in readings)
+    own = {reading.meaning for reading in readings if not (employed and is_staff(reading))}
     issuers = {reading.issuer for reading in readings}
     words = {word for reading in readings for word in reading.column.header.words}
     reachable = bool(meanings & ({*ADDRESS_PARTS, "phone", "email", "latitude", "coordinates"} - {"country"}))
@@ -34,7 +35,9 @@ def signs(readings: Sequence[Reading]) -> Counter[str]:
     points["product"] += 2 * len(meanings & {"price", "model"}) + 1.5 * ("brand" in meanings)
     points["product"] += 3 * ("gtin" in issuers) + 2 * bool(words & _OF_GOODS)
     points[GENERIC] += 0.9
-    for column in (reading.column for reading in readings if reading.meaning == "name" and not is_staff(reading)):
+    for column in (
+        reading.column for reading in readings if reading.meaning == "name" and not (employed and is_staff(reading))
+    ):
         if person_share(column) >= 0.2:
             points["person"] += 3
         elif reachable or (not prose and column.share_with_word("businesses") >= 0.3):

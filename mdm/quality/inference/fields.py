@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import chain, count
 from typing import cast
 
 import polars as pl
@@ -23,12 +24,12 @@ def field_name(slot: Slot, field: Field, taken: Collection[str]) -> str:
     header = first.column.header
     agreed = len({"".join(column.header.words) for column in slot.columns}) == 1
     generic = first.meaning not in FIXED_TYPES and not first.issuer
+    name = by_type = "_".join(filter(None, (first.group, first.issuer or field.type)))
     if not header.meaningless and (generic or (agreed and not first.joined)):
-        name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))
-    else:
-        name = "_".join(filter(None, (first.group, first.issuer or field.type)))
+        name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))[:80]
     name = f"source_{name}" if name in RESERVED_NAMES else name
-    return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
+    numbered = (f"{name}_{number}" for number in count(2))
+    return next(free for free in chain([name, name if generic else by_type], numbered) if free not in taken)
 
 
 def field_of(slot: Slot) -> tuple[Field, str | None]:

@@ -16,6 +16,13 @@ _CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
 _OWNERS = {"business_name"}
+_WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5}
+_CHANGED_BY = {
+    "family_name": [({"first", "firstname", "given", "forename"}, "person_name")],
+    "given_name": [({"last", "lastname", "surname", "family"}, "person_name")],
+    "date": [({"birth", "born", "nais", "naiss", "naissance", "brth"}, "birth_date")],
+    "identifier": [({"last", "partial"}, "string")],
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ def _vocabulary() -> dict[str, tuple[str, bool]]:
 
 
 def read_header(name: str) -> Header:
-    tokens = tuple(token.lower() for token in _TOKEN.findall(unaccented(name[:200]).replace("#", " no ")))
+    tokens = tuple(token.lower() for token in _TOKEN.findall(unaccented(re.sub("[Nn][°º]|[#№]", " no ", name[:200]))))
     number = next((int(token) for token in reversed(tokens) if token.isdecimal()), None)
     words = [token for token in tokens if not token.isdigit()]
     if words == ["n"] and number is not None:
@@ -57,7 +64,8 @@ def read_header(name: str) -> Header:
     if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
         meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
     meaning, _, issuer = meaning.partition("/")
-    return Header(tokens, meaning, issuer or None, weak, tuple(others), number)
+    meaning = next((changed for words, changed in _CHANGED_BY.get(meaning, ()) if words & set(others)), meaning)
+    return Header(tokens, meaning, (meaning == "identifier" and issuer) or None, weak, tuple(others), number)
 
 
 def _best_phrase(words: list[str]) -> tuple[int, int] | None:
@@ -69,7 +77,7 @@ def _best_phrase(words: list[str]) -> tuple[int, int] | None:
                 meaning, weak = entry
                 whole = end - start == len(words)
                 owner = meaning in _OWNERS and not phrase.endswith("name")
-                rank = 3 if not (weak or owner) else 2 if meaning in ("address", "date") else 1 if owner else 0
+                rank = 1 if owner else _WEAK_RANKS.get(phrase, _WEAK_RANKS.get(meaning, 0)) if weak else 3
                 ranked.append(((whole, rank, meaning in ("updated_at", "bookkeeping"), len(phrase), end), (start, end)))
     return max(ranked)[1] if ranked else None
 

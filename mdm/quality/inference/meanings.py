@@ -181,6 +181,7 @@ _TELLING_SHAPES = (
     ("generation", shapes.GENERATION, 0.7),
     ("unit", shapes.UNIT, 0.6),
     ("year", shapes.YEAR, 0.95),
+    ("price", shapes.PRICE, 0.6),
 )
 
 

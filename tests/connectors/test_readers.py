@@ -1,0 +1,63 @@
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+
+from mdm.connectors.readers import open_table
+from mdm.model.errors import InputError
+
+
+def test_parquet_values_become_the_text_that_a_csv_would_hold(tmp_path):
+    typed = {
+        "id": [7, 8],
+        "zip": [60651.0, float("nan")],
+        "price": pl.Series([9.99, None], dtype=pl.Float32),
+        "born": [date(1980, 1, 2), None],
+        "seen": [datetime(2024, 5, 1), datetime(2024, 5, 1, 9, 30)],
+        "name": [" Ann ", ""],
+        "tags": [["a"], None],
+    }
+    pl.DataFrame(typed).write_parquet(tmp_path / "a.parquet")
+    path = (tmp_path / "a.parquet").rename(tmp_path / "a[1].PARQUET")
+    assert open_table(path).collect().rows.rows() == [
+        ("7", "60651", "9.99", "1980-01-02", "2024-05-01", "Ann", '["a"]', 1),
+        ("8", None, None, None, "2024-05-01 09:30:00", None, None, 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.parquet", b"", "is empty"),
+        ("a.parquet", b"id,name\n1,Ann\n", "not a Parquet file"),
+        ("a.pdf", b"%PDF", "Save it as CSV or Parquet"),
+        ("a.csv", None, "no such file"),
+        ("", None, "is a folder"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_cause(tmp_path, name, content, cause):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause) as caught:
+        open_table(tmp_path / name).collect()
+    assert str(tmp_path / name) in str(caught.value)
+
+
+READERS = """
+def pairs(path, mark):
+    for line in path.read_text().splitlines():
+        yield dict(pair.split(mark) for pair in line.split())
+
+def broken(path):
+    yield {"id": int(path.read_text())}
+"""
+
+
+def test_a_reader_plug_in_gives_rows_and_its_errors_lose_their_values(tmp_path):
+    (tmp_path / "readers.py").write_text(READERS)
+    (path := tmp_path / "a.dat").write_text("id=1 ssn=219-09-9999\nid=2\n")
+    rows = open_table(path, "readers.py:pairs", {"mark": "="}, tmp_path).collect().rows
+    assert rows.rows() == [("1", "219-09-9999", 1), ("2", None, 2)]
+    with pytest.raises(InputError, match=r"ValueError in readers\.py, line 7") as caught:
+        open_table(path, "readers.py:broken", {}, tmp_path)
+    assert "219-09" not in str(caught.value)

@@ -1,0 +1,206 @@
+import random
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from mdm.model.rows import POSITION
+from mdm.quality.inference.proposal import Choices, SourceFile, propose
+
+GIVEN = ["Mary", "John", "Aiko", "Pierre", "Tariq", "Linda", "Oluchi", "Peter", "Sophie", "Ingrid", "David", "Zoltan"]
+SYLLABLES = ["bar", "kel", "mon", "dra", "vik", "sol", "tan", "rud", "pel", "gor"]
+
+
+def people(count=150, seed=0):
+    pick = random.Random(seed)
+
+    def word():
+        return "".join(pick.sample(SYLLABLES, 3)).title()
+
+    towns = [f"{pick.choice(['North ', '', '', 'Port '])}{word()}" for _ in range(40)]
+    return pl.DataFrame(
+        {
+            "id": f"P{number + 1:05}",
+            "given_name": pick.choice(GIVEN),
+            "family_name": pick.choice(["Smith", "Garcia", "Nguyen"]) if pick.random() < 0.15 else word(),
+            "sex": pick.choice("FM"),
+            "birth_date": f"{pick.randint(1930, 2015)}-{pick.randint(1, 12):02}-{pick.randint(1, 28):02}",
+            "identifier": f"{pick.randint(100, 665)}-{pick.randint(10, 99)}-{pick.randint(1000, 9999)}",
+            "address": f"{pick.randint(1, 900)} {word()} {pick.choice(['St', 'Road', 'Ave'])}",
+            "city": pick.choice(towns),
+            "region": pick.choice(["MA", "NY", "NJ"]),
+            "postcode": f"{pick.randint(1000, 14999):05}",
+            "phone": f"({pick.randint(201, 989)}) 555-{pick.randint(1000, 9999)}",
+            "email": f"{word().lower()}@example.org",
+        }
+        for number in range(count)
+    )
+
+
+def infer(*, several_types=False, chosen=None, **frames):
+    files = [
+        SourceFile(name, Path(f"{name}.csv"), pl.DataFrame(frame).cast(pl.String).with_row_index(POSITION).lazy())
+        for name, frame in frames.items()
+    ]
+    return propose(files, chosen or Choices(), several_types=several_types).config
+
+
+def taken_for(config, name="a"):
+    """Each column's type, or `id`, or None where it is no evidence."""
+    source = config.sources[name]
+    fields = config.entity_types[source.entity_type].fields
+    found = {source.id.columns[0]: "id"} if source.id else {}
+    for field, value in source.fields.items():
+        found |= dict.fromkeys(value.columns, fields[field].type if fields[field].match else None)
+    return found
+
+
+HEADERS = [
+    "ID|FirstName|LastName|Gender|DOB|SSN|Address1|City|State|ZIP|Phone #|E-mail",
+    "PAT_ID|PAT_FRST_NM|PAT_LST_NM|SEX_CD|BIRTH_DT|SOC_SEC_NO|ADDR_LINE_1|CITY_NM|ST|ZIP_CD|HOME_PH|EMAIL_ADDR",
+    "custid|custfname|custlname|sex|birthdate|socsec|street|town|province|postalcode|mobile|mail",
+    "N° client|Prénom|Nom|Sexe|Né(e) le|x|Adresse|Ville|Région|Code postal|Téléphone|Courriel",
+    "|".join(f"col{number}" for number in range(12)),
+]
+
+
+@pytest.mark.parametrize("header", HEADERS)
+@pytest.mark.parametrize("count", [30, 600])
+def test_a_persons_columns_are_known_by_name_or_by_values_in_any_order(header, count):
+    frame = people(count)
+    expected = dict(zip(header.split("|"), frame.columns, strict=True))
+    frame.columns = list(expected)
+    config = infer(a=frame, b=frame[frame.columns[::-1]])
+    assert taken_for(config, "a") == taken_for(config, "b") == expected
+    assert config.sources["a"].fields == config.sources["b"].fields
+    assert list(config.entity_types) == ["person"]
+
+
+def test_the_order_of_rows_changes_nothing():
+    frame = people(1500).rename(lambda name: f"c{sum(map(ord, name))}")
+    assert infer(a=frame) == infer(a=frame.sample(fraction=1, shuffle=True, seed=1))
+
+
+def test_whole_values_in_one_file_and_parts_in_another_are_one_attribute():
+    frame = people()
+    whole = frame.select(
+        name=pl.format("{}, {}", "family_name", "given_name"),
+        address=pl.format("{}, {} {} {}", "address", "city", "region", "postcode"),
+        born="birth_date",
+    )
+    line, day = pl.col("address").str.split(" "), pl.col("birth_date").str.split("-")
+    parts = frame.select(
+        "given_name",
+        "family_name",
+        "city",
+        house_no=line.list[0],
+        street_name=line.list[1],
+        street_type=line.list[2],
+        birth_day=day.list[2],
+        birth_month=day.list[1],
+        birth_year=day.list[0],
+    )
+    config = infer(a=whole, b=parts)
+    attributes = config.entity_types["person"].attributes
+    assert {attribute.name: len(attribute.origins) for attribute in attributes} == dict.fromkeys(
+        ("address", "birth_date", "person_name"), 1
+    )
+    assert config.sources["b"].fields["birth_date"].columns == ["birth_year", "birth_month", "birth_day"]
+    assert config.sources["b"].fields["street"].columns == ["street_name", "street_type"]
+
+
+def test_what_is_about_the_row_is_never_evidence():
+    frame, row = people(), pl.int_range(pl.len())
+    extra = {
+        "Unnamed: 0": row,
+        "x7": row + 50_000,
+        "cluster_id": row // 2,
+        "person_key": row // 3 * 977,
+        "x8": pl.format("3f2504e0-4f89-41d3-9a0c-{}", (row * 7919).cast(pl.String).str.zfill(12)),
+        "x9": pl.format("2024-05-01 10:{}:00", row % 50 + 10),
+        "load_date": pl.lit("2024-05-01"),
+        "visit_date": pl.format("2023-01-{}", row % 18 + 10),
+        "phone_type": pl.lit("home"),
+        "origin": pl.lit("crm"),
+    }
+    found = taken_for(infer(a=frame.with_columns(**extra)))
+    assert found == {name: name for name in frame.columns} | dict.fromkeys(extra)
+
+
+def test_a_number_is_evidence_only_if_the_rows_that_share_it_are_alike():
+    numbers = pl.Series("mrn", random.Random(1).sample(range(10**6, 10**7), 150))
+    first = people().with_columns(numbers)
+    assert taken_for(infer(a=first, b=first))["mrn"] == "identifier"
+    assert taken_for(infer(a=first, b=people(seed=2).with_columns(numbers)))["mrn"] is None
+
+
+@pytest.mark.parametrize("name", ["id", "ssn", "national_id", "c1"])
+def test_a_national_identifier_is_never_the_local_id(name):
+    config = infer(a=people().drop("id").rename({"identifier": name}))
+    assert (config.sources["a"].id, taken_for(config)[name]) == (None, "identifier")
+
+
+def test_a_column_whose_repeats_are_different_people_is_no_local_id():
+    assert infer(a=people().drop("id").with_columns(household_id=pl.int_range(150) * 2 // 3)).sources["a"].id is None
+
+
+def test_other_peoples_names_and_places_of_birth_stay_apart_from_the_persons_own():
+    frame = people().with_columns(mother_last_name="family_name", birth_city="city", emergency_phone="phone")
+    found = taken_for(infer(a=frame))
+    assert not {found["mother_last_name"], found["birth_city"], found["emergency_phone"]} - {"string", "code"}
+
+
+def test_a_second_address_gets_a_group_and_the_main_one_lines_up_with_another_files():
+    frame = people()
+    two = frame.select(
+        "given_name", "family_name", work_address="address", work_city="city", home_address="address", home_city="city"
+    )
+    config = infer(a=frame, b=two)
+    assert config.sources["b"].fields["city"].columns == ["home_city"]
+    address = config.entity_types["person"].attributes[0]
+    assert {origin.group: origin.fields["city"] for origin in address.origins} == {None: "city", "work": "work_city"}
+
+
+def businesses():
+    name = pl.format("{} {}", "family_name", pl.Series(["Bakery", "& Sons Ltd", "Dental Clinic"] * 50))
+    return people().select("address", "postcode", "phone", name=name, contact_name=pl.format("{} Lee", "given_name"))
+
+
+def products():
+    return people().select(
+        title=pl.format("{} cordless drill with {} case", "family_name", "city"),
+        maker="given_name",
+        cost=pl.format("{}.99", pl.int_range(150) % 40),
+    )
+
+
+def test_organizations_and_products_are_told_from_their_columns():
+    config = infer(a=businesses())
+    assert list(config.entity_types) == ["organization"]
+    assert (taken_for(config)["name"], taken_for(config)["contact_name"]) == ("business_name", "string")
+    config = infer(a=products())
+    assert list(config.entity_types) == ["product"]
+    assert taken_for(config) == {"title": "text", "maker": "string", "cost": "number"}
+
+
+def test_a_generic_types_columns_line_up_by_their_values():
+    books = people().select(
+        title=pl.format("On the {} of {} in {}", "family_name", "city", "region"),
+        shelf="city",
+        year=pl.int_range(150) % 20 + 1990,
+    )
+    config = infer(a=books, b=books.select(f1="year", f2="shelf", f3="title"))
+    assert taken_for(config) == {"title": "text", "shelf": "string", "year": "code"}
+    mapped = {field: value.columns for field, value in config.sources["b"].fields.items()}
+    assert mapped == {"title": ["f3"], "shelf": ["f2"], "year": ["f1"]}
+    assert list(infer(a=books, chosen=Choices(entity="book")).entity_types) == ["book"]
+
+
+def test_files_of_different_things_get_an_entity_type_each():
+    config = infer(a=people(), b=products(), c=businesses(), several_types=True)
+    assert [source.entity_type for source in config.sources.values()] == ["person", "product", "organization"]
+
+
+def test_the_update_times_format_is_worked_out():
+    frame = people().with_columns(last_modified=pl.format("{}/03/2024 09:15", pl.int_range(150) % 18 + 10))
+    assert infer(a=frame).sources["a"].updated_at.format == "%d/%m/%Y %H:%M"

@@ -48,7 +48,7 @@ def golden_record(
             values, origin = lock.values, {"rule": LOCKED, "records": [lock.record_id]}
         elif holders and group.is_union:
             values, sources = _union(group, holders)
-            origin = {"rule": "union", "records": sources}
+            origin = {"rule": "union", "records": sources} if sources else None
         elif holders:
             values, rule = _choose(group, columns, holders, standardizer)
             origin = {"rule": rule, "records": [values["_record_id"]]}
@@ -63,6 +63,8 @@ def _union(group: Group, holders: list[Record]) -> tuple[dict[str, Any], list[in
         for row in record[group.name] if group.is_child else [record]:
             if any(row.get(field) for field in group.fields):
                 kept.setdefault(plain(group, row), (row, record["_record_id"]))
+    if not kept:
+        return {}, []
     rows = [{field: row.get(field) for field in group.fields} for row, _ in kept.values()]
     values = {group.name: rows} if group.is_child else {field: [row[field] for row in rows] for field in group.fields}
     return values, [source for _, source in kept.values()]

@@ -1,3 +1,7 @@
+import pickle
+import signal
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import polars as pl
@@ -85,7 +89,8 @@ def fail_at(step):
     ],
     ids=["repeated id", "missing entity", "null id", "while copying", "while restoring"],
 )
-def test_a_failure_leaves_the_database_as_it_was(database, image, progress):
+def test_a_failure_leaves_the_database_as_it_was(database, image, progress, monkeypatch):
+    monkeypatch.setattr("mdm.store.bulk._PROGRESS_ROWS", 1)
     before = structure(database)
     with pytest.raises(MdmError) as failure:
         bulk_load(database, image, Counters(), AFTER, progress)
@@ -110,3 +115,27 @@ def test_an_emptied_index_refuses_the_numbers_that_it_issued(database):
     assert empty_index(database) == AFTER
     with pytest.raises(MdmError, match="already issued"):
         bulk_load(database, rows(["1"]), Counters(), AFTER)
+
+
+KILLED_LOAD = """
+import os, pickle, signal, sys
+from mdm.store import schema
+from mdm.store.bulk import bulk_load
+from mdm.store.counters import Counters
+from mdm.store.database import Database
+
+def die(message):
+    if message.startswith("restoring"):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+rows = {schema.metadata.tables[name]: frame.lazy() for name, frame in pickle.load(sys.stdin.buffer).items()}
+bulk_load(Database(sys.argv[1]), rows, Counters(), Counters(last_entity=1), die)
+"""
+
+
+def test_a_kill_with_the_constraints_dropped_loses_none_of_them(database, database_url):
+    before = structure(database)
+    image = pickle.dumps({table.name: frame.collect() for table, frame in rows(["1", "2"]).items()})
+    assert subprocess.run([sys.executable, "-c", KILLED_LOAD, database_url], input=image).returncode == -signal.SIGKILL
+    assert structure(database) == before
+    bulk_load(database, rows(["1", "2"]), Counters(), AFTER)

@@ -1,0 +1,73 @@
+import pytest
+
+from mdm.model.errors import MdmError
+from mdm.model.stages import Stage
+from mdm.services.fingerprints import rules_fingerprint
+from mdm.services.hub import Hub
+from mdm.services.load_plan import plan_load
+from mdm.services.manifest import Manifest, once
+
+
+@pytest.fixture
+def with_survivorship(editing):
+    def change(folder, rule):
+        with editing(folder) as config:
+            config["entity_types"]["person"]["survivorship"] = {"default": rule}
+        return Hub.open(folder)
+
+    return change
+
+
+def drop_last_row(path):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
+
+
+def test_a_stage_runs_again_only_for_new_inputs_or_damaged_files(tmp_path):
+    def make(folder):
+        (folder / "out").write_text("result")
+        return {}
+
+    folder = tmp_path / "stage"
+    assert [once(folder, inputs, make).reused for inputs in "aabb"] == [False, True, False, True]
+    (folder / "out").write_text("resulT")
+    assert Manifest.find(folder) is None
+    assert not once(folder, "b", make).reused
+
+
+def test_a_rule_or_its_plug_in_changes_only_the_stages_that_read_it(hub_folder, with_survivorship):
+    def fingerprints(hub):
+        return {stage: rules_fingerprint(hub, stage) for stage in (Stage.CLEANSE, Stage.MATCH, Stage.IMAGE)}
+
+    first = fingerprints(Hub.open(hub_folder))
+    (hub_folder / "own.py").write_text("def pick(candidates): return None")
+    second = fingerprints(with_survivorship(hub_folder, "own.py:pick"))
+    (hub_folder / "own.py").write_text("def pick(candidates): return candidates[0]")
+    third = fingerprints(Hub.open(hub_folder))
+    assert [len({first[stage], second[stage], third[stage]}) for stage in first] == [1, 1, 3]
+
+
+def test_a_signed_off_image_is_not_loaded_under_other_rules(hub_folder, with_survivorship):
+    hub = with_survivorship(hub_folder, "union")
+    with pytest.raises(MdmError, match=r"rules .* changed"):
+        plan_load(hub, Stage.REPORT)
+    assert plan_load(hub, Stage.IMAGE).image is None
+
+
+def test_a_signed_off_image_is_not_loaded_once_altered(hub_folder):
+    next((hub_folder / "work/load/image/records").iterdir()).write_bytes(b"other")
+    with pytest.raises(MdmError, match="changed or removed"):
+        plan_load(Hub.open(hub_folder), Stage.REPORT)
+
+
+def test_a_loaded_index_is_refused_new_data(loaded_hub):
+    assert plan_load(loaded_hub, Stage.REPORT).image
+    drop_last_row(loaded_hub.folder / "sample/lab.csv")
+    with pytest.raises(MdmError, match=r"already holds data.*mdm reset"):
+        plan_load(loaded_hub, Stage.REPORT)
+
+
+def test_an_edit_to_the_rules_stops_a_running_load(hub_folder, with_survivorship):
+    plan = plan_load(Hub.open(hub_folder), Stage.IMAGE)
+    with_survivorship(hub_folder, "union")
+    with pytest.raises(MdmError, match="changed while the load ran"):
+        plan.open_hub()

@@ -19,8 +19,12 @@ def match(
     entity: Entity = None,
     unique: Unique = False,
     locale: Locale = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="An mdm.yaml whose fields and rules to use.")] = None,
-    review: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write the potential duplicates.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An mdm.yaml whose fields and rules to use.")
+    ] = None,
+    review: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the potential duplicates.")
+    ] = None,
     explain: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write each link, explained.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A review file with decisions filled in.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Threads. Default: one per core.")] = None,

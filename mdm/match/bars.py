@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from mdm.match.arrays import Bools
 from mdm.match.levels import Comparison, Levels, Role
 from mdm.match.model import MatchModel
+from mdm.match.siblings import SIBLINGS
 
 # A rival is a real risk from this many of its pairs per pair of records of one entity. Small data keeps the prior.
-_EVIDENT = 0.1
+_EVIDENT = {"one household": 0.1, "branches": 0.03}
 
 
 class Bar(IntEnum):
@@ -23,11 +24,12 @@ class Bar(IntEnum):
     TWINS = 3
     HOUSEMATES = 4
     BRANCHES = 5
-    REVIEW_RULE = 6
-    CONFLICT = 7
-    FORBID_RULE = 8
-    SAME_SYSTEM = 9
-    JUDGEMENT = 10
+    VARIANTS = 6
+    REVIEW_RULE = 7
+    CONFLICT = 8
+    FORBID_RULE = 9
+    SAME_SYSTEM = 10
+    JUDGEMENT = 11
 
 
 REASONS: Mapping[int, str] = {
@@ -35,8 +37,9 @@ REASONS: Mapping[int, str] = {
     Bar.THIN: "too little evidence",
     Bar.AMBIGUOUS: "fits more than one entity",
     Bar.TWINS: "possible twins",
-    Bar.HOUSEMATES: "different birth dates",
+    Bar.HOUSEMATES: "possibly two people of one household",
     Bar.BRANCHES: "possible branches",
+    Bar.VARIANTS: "other model numbers",
     Bar.REVIEW_RULE: "a rule asks for review",
     Bar.CONFLICT: "conflicting values",
     Bar.FORBID_RULE: "a rule forbids the match",
@@ -48,10 +51,12 @@ REASONS: Mapping[int, str] = {
 class Doubts:
     """Pairs that differ just as a rival would go to review even when "same" is likelier: a false merge costs more."""
 
-    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
+    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel, duplicate_free: bool) -> None:
         self.comparisons = comparisons
-        evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT}
+        evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT.get(name, 1)}
         self.households, self.branches = "one household" in evident, "branches" in evident
+        # Where systems are duplicate-free, a variant has a better partner of its own.
+        self.variants = SIBLINGS in model.rivals and not duplicate_free
 
     def mark(self, level: Levels, bar: NDArray[np.uint8]) -> None:
         def any_of(role: Role, least: float, most: float = 1) -> Bools:
@@ -66,7 +71,9 @@ class Doubts:
             # Twins' names may be a letter apart, so a slip in the name plus one more difference is enough.
             second_sign = any_of("identifier", 0.4, 0.99) | any_of("sex", 0, 0) | any_of("middle", 0, 0)
             named_apart = any_of("given", 0, 0.49) | (any_of("given", 0, 0.85) & second_sign)
+            bar[(named_apart | any_of("birth_date", 0, 0)) & unproven] = Bar.HOUSEMATES
             bar[named_apart & any_of("birth_date", 0.5) & unproven] = Bar.TWINS
-            bar[any_of("birth_date", 0, 0) & unproven] = Bar.HOUSEMATES
         if self.branches:
             bar[any_of("street", 0, 0.4) & unproven] = Bar.BRANCHES
+        if self.variants:
+            bar[any_of("model_number", 0, 0.99) & unproven] = Bar.VARIANTS

@@ -1,5 +1,6 @@
 """Compares pairs of records, or of groups of records, attribute by attribute."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,21 @@ class Finding(NamedTuple):
     ratio: Floats
     """The likelihood ratio of one entity against strangers, averaged over all pairs of values."""
     chance: Floats
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Arrays of comparison by pair."""
+
+    level: Levels
+    ratio: Floats
+    chance: Floats
+
+    @classmethod
+    def of(cls, findings: list[Finding], pairs: int) -> "Findings":
+        if not findings:
+            return cls(np.zeros((0, pairs), np.uint8), np.ones((0, pairs)), np.ones((0, pairs)))
+        return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
 
 
 class AttributeComparer:
@@ -56,9 +72,11 @@ class AttributeComparer:
             present = outcome.level != MISSING
             ratio, share = ratios.of(outcome) * present, bearers_a * bearers_b * present
             total = np.bincount(pair, share, len(left)).take(pair.take(starts))
-            mean = (np.bincount(pair, ratio * share, len(left)).take(pair.take(starts)) / np.maximum(total, 1)).astype(
-                np.float32
-            )
+            # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
+            graded = repeated and comparison.role in ("title", "model_number", "detail")
+            terms = np.log2(ratio + ~present) if graded else ratio
+            mean = np.bincount(pair, terms * share, len(left)).take(pair.take(starts)) / np.maximum(total, 1)
+            mean = (np.exp2(mean) if graded else mean).astype(np.float32)
             mean[total == 0] = 1
             best = _best(ratio, starts)
             level = outcome.level.take(best)

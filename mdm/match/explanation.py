@@ -10,6 +10,7 @@ from mdm.match.groups import Groups
 from mdm.match.rules import NO_RULE
 from mdm.match.scoring import Scorer, probability
 
+
 @dataclass(frozen=True)
 class Step:
     name: str
@@ -39,7 +40,7 @@ def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Exp
     weigher = scorer.weigher
     bits = np.log2(findings.ratio)
     evidence = weigher.evidence(findings.ratio)
-    against = weigher.against(findings.level, findings.ratio, evidence)
+    against = weigher.against(findings, evidence)
     weight = -np.log2(against.sum(axis=0))
     corrections = np.array([evidence - bits.sum(axis=0), weight - evidence - weigher.prior, scores.weight - weight])
     rows = zip(
@@ -58,5 +59,7 @@ def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Exp
         steps += [Step(*extra) for extra in extras if abs(extra[2]) > 0.005]
         if rule:
             steps.append(Step("rule", rule, ruled))
-        explanations.append(Explanation(total, chance, steps, weigher.names[closest], rule, REASONS[bar] if bar else None))
+        explanations.append(
+            Explanation(total, chance, steps, weigher.names[closest], rule, REASONS[bar] if bar else None)
+        )
     return explanations

@@ -38,7 +38,9 @@ class Groups:
             row = row.take(member).astype(np.intp)
         if usable is not None:
             member, row = member[usable.take(row)], row[usable.take(row)]
-        keys = pack(self.group.take(member), (values.identity(row) * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64))
+        keys = pack(
+            self.group.take(member), (values.identity(row) * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64)
+        )
         order = np.argsort(keys)
         starts, bearers = runs(keys.take(order))
         kept = order.take(starts)

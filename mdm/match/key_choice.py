@@ -59,7 +59,9 @@ def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
         if key.max_comparisons:
             limit = max(min(key.max_block or key.max_comparisons, (1 + isqrt(1 + 8 * key.max_comparisons)) // 2), 2)
         split_by = _splitters(key.parts, options) if key.split_by is None else key.split_by
-        plans.setdefault(tuple(key.parts), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty))
+        plans.setdefault(
+            tuple(key.parts), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty)
+        )
     return list(plans.values())
 
 

@@ -18,10 +18,18 @@ class LevelOdds(BaseModel):
     """Whether a conflict here keeps two records apart."""
 
 
+class Leaning(BaseModel):
+    """A rival's chance of a level is one entity's times 2 ** (offset - slope * closeness)."""
+
+    slope: float
+    offset: float
+
+
 class RivalOdds(BaseModel):
     ratio: float
     """Pairs of this sort, per pair of records of one entity."""
-    shares: dict[str, float]
+    leanings: dict[str, Leaning] = {}
+    shares: dict[str, float] = {}
     """Per comparison, how often the two have the value in common as one entity would."""
 
 
@@ -58,6 +66,8 @@ class MatchModel(BaseModel):
     odds: dict[str, LevelOdds] = {}
     prior: float = 0
     """The weight of a random pair, before any evidence."""
+    scarcity: float = 0
+    """The part of the prior that is due to few records of duplicate-free systems being left without a partner."""
     rivals: dict[str, RivalOdds] = {}
     overlaps: list[Overlap] = []
     least_evidence: float = 0

@@ -22,7 +22,9 @@ _CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
 
 def prior_odds(comparison: Comparison) -> LevelOdds:
     levels = comparison.levels
-    return LevelOdds(m=[level.m for level in levels], u=[level.u for level in levels], forbids=forbids(comparison, 0, 0))
+    return LevelOdds(
+        m=[level.m for level in levels], u=[level.u for level in levels], forbids=forbids(comparison, 0, 0)
+    )
 
 
 def forbids(comparison: Comparison, conflicts: float, matches: float) -> bool:

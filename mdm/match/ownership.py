@@ -36,7 +36,9 @@ def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) 
             limit = _GENERIC_FROM[attribute.kind]
             rows = np.flatnonzero((bearers >= limit).take(part.codes))
             # Every mark must vary: one entity's many records also differ here and there, but in a smaller share.
-            holders = [_variety(part.codes.take(rows), mark.take(own.record.take(rows)), len(bearers)) for mark in marks]
+            holders = [
+                _variety(part.codes.take(rows), mark.take(own.record.take(rows)), len(bearers)) for mark in marks
+            ]
             fewest = np.min(holders, axis=0) if holders else np.zeros(len(bearers))
             found = (fewest >= limit) & (fewest >= np.minimum(bearers / 3, 4 * limit))
         if found.any():

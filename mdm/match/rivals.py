@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mdm.match.arrays import Floats
-from mdm.match.levels import Comparison, Levels, Role
+from mdm.match.comparing import Findings
+from mdm.match.levels import Comparison, Role
 from mdm.match.model import MatchModel, Overlap, RivalOdds
 from mdm.match.odds import Ratios
+from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, bits_for_siblings, prior_leanings
 
 STRANGERS = "strangers"
 
@@ -71,6 +73,8 @@ BY_NAME = {rival.name: rival for rival in RIVALS}
 
 def prior_rivals(comparisons: Sequence[Comparison]) -> dict[str, RivalOdds]:
     roles = {comparison.role for comparison in comparisons}
+    if "title" in roles and not roles & {"given", "business_name"}:
+        return {SIBLINGS: RivalOdds(ratio=PRIOR_RATIO, leanings=prior_leanings(comparisons))}
     return {
         rival.name: RivalOdds(
             ratio=rival.ratio,
@@ -82,13 +86,17 @@ def prior_rivals(comparisons: Sequence[Comparison]) -> dict[str, RivalOdds]:
 
 
 def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
-    """Those who share a home tend to share its phone and its mailbox, and a given name tells the sex."""
+    """A home has a phone and a mailbox, a given name tells the sex, and a description repeats the title."""
 
     def having(*roles: Role) -> list[str]:
         return [comparison.name for comparison in comparisons if comparison.role in roles]
 
     home, phone, email = having("place", "street"), having("phone"), having("email")
-    pairs = ((home, phone, 0.6), (home, email, 0.5), (phone, email, 0.5), (having("given"), having("sex"), 0.9))
+    title = having("title")
+    pairs = (
+        (home, phone, 0.6), (home, email, 0.5), (phone, email, 0.5), (having("given"), having("sex"), 0.9),
+        (title, having("model_number"), 0.5), (title, having("detail"), 0.6),
+    )  # fmt: skip
     return [Overlap(first=first, second=second, share=share) for first, second, share in pairs if first and second]
 
 
@@ -104,10 +112,13 @@ class Weigher:
             for overlap in model.overlaps
             if not model.settings.weights.keys() & {*overlap.first, *overlap.second}
         ]
-        self.ratios = [odds.ratio for odds in model.rivals.values()]
+        self.ratios = [odds.ratio * 2**-model.scarcity for odds in model.rivals.values()]
         m = [Ratios(comparison, model).m for comparison in comparisons]
+        self.comparisons, self.siblings = comparisons, model.rivals.get(SIBLINGS)
         self.tables = [
             [_table(BY_NAME[name], odds.shares.get(each.name, 0), each, own) for each, own in zip(comparisons, m)]  # noqa: B905
+            if name in BY_NAME
+            else []
             for name, odds in model.rivals.items()
         ]
 
@@ -119,8 +130,9 @@ class Weigher:
             total -= share * np.maximum(np.minimum(bits[first].sum(axis=0), bits[second].sum(axis=0)), 0)
         return total
 
-    def against(self, level: Levels, ratio: Floats, evidence: Floats) -> Floats:
+    def against(self, findings: Findings, evidence: Floats) -> Floats:
         """The odds of each explanation against one entity, as an array of explanation by pair."""
+        level, ratio = findings.level, findings.ratio
         odds = np.empty((len(self.names), ratio.shape[1]))
         odds[0] = np.exp2(-np.clip(evidence + self.prior, -500, 500), dtype=np.float64)
         inverse = 1 / ratio
@@ -133,6 +145,10 @@ class Weigher:
                     apart, together = table
                     at = level[number].astype(np.intp)
                     own *= apart.take(at) * inverse[number] + together.take(at)
+        if self.siblings:
+            for comparison, own_level, chance in zip(self.comparisons, level, findings.chance, strict=True):
+                leaning = self.siblings.leanings[comparison.name]
+                odds[self.names.index(SIBLINGS)] *= np.exp2(bits_for_siblings(comparison, leaning, own_level, chance))
         return odds
 
 

@@ -29,7 +29,9 @@ class _TextCondition:
         pair, i, j = cross(offsets, left, right)
         part = values.parts[self.part]
         a, b = part.at(row.take(i), row.take(j))
-        alike = (similarity(part.words, a, b, self.similar.measure) >= self.similar.at_least - 1e-6) & (a != 0) & (b != 0)
+        alike = (
+            (similarity(part.words, a, b, self.similar.measure) >= self.similar.at_least - 1e-6) & (a != 0) & (b != 0)
+        )
         return np.bincount(pair[alike], minlength=len(left)) > 0
 
 

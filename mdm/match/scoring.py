@@ -1,6 +1,5 @@
 """Scores pairs of records or of groups: a weight, the likeliest rival, and whatever bars an automatic link."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,9 @@ from numpy.typing import NDArray
 
 from mdm.match.arrays import Bools, Floats, Ints, cross
 from mdm.match.bars import Bar, Doubts
-from mdm.match.comparing import AttributeComparer, Finding
+from mdm.match.comparing import AttributeComparer, Findings
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
-from mdm.match.levels import Levels
 from mdm.match.model import MatchModel
 from mdm.match.rivals import Weigher
 from mdm.match.rules import RuleBook
@@ -26,21 +24,6 @@ class Scores(NamedTuple):
     weight: Floats
     bar: NDArray[np.uint8]
     rule: Ints
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Arrays of comparison by pair."""
-
-    level: Levels
-    ratio: Floats
-    chance: Floats
-
-    @classmethod
-    def of(cls, findings: list[Finding], pairs: int) -> "Findings":
-        if not findings:
-            return cls(np.zeros((0, pairs), np.uint8), np.ones((0, pairs)), np.ones((0, pairs)))
-        return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
 
 
 def probability(weight: Floats) -> Floats:
@@ -58,7 +41,7 @@ class Scorer:
         self.ratios = [ratios for comparer in self.comparers for ratios in comparer.ratios]
         self.weigher = Weigher(evidence.comparisons, model)
         self.rules = RuleBook(model.settings.rules, evidence)
-        self.doubts = Doubts(evidence.comparisons, model)
+        self.doubts = Doubts(evidence.comparisons, model, bool(evidence.exclusive.any()))
 
     def compare_records(self, left: Ints, right: Ints) -> Findings:
         return Findings.of([found for each in self.comparers for found in each.of_records(left, right)], len(left))
@@ -78,7 +61,7 @@ class Scorer:
     def judge(self, findings: Findings, groups: Groups | None, left: Ints, right: Ints) -> Scores:
         level = findings.level
         evidence = self.weigher.evidence(findings.ratio)
-        weight = -np.log2(self.weigher.against(level, findings.ratio, evidence).sum(axis=0)).astype(np.float32)
+        weight = -np.log2(self.weigher.against(findings, evidence).sum(axis=0)).astype(np.float32)
         bar = np.zeros(len(left), np.uint8)
         slight = np.flatnonzero(evidence < self.model.least_evidence + 1)
         agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
@@ -110,4 +93,3 @@ class Scorer:
             for outcome, ratios in zip(comparer.outcomes(a, b), comparer.ratios, strict=True):
                 sound[mixed[pair[i < j][ratios.conflicts.take(outcome.level)]]] = False
         return sound
-

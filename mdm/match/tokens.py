@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdm.match.arrays import Digests, Ints, is_first, mix
+from mdm.match.arrays import Bools, Digests, Ints, is_first, mix, pack
 from mdm.match.words import Words
 
 _KEPT = np.array([chr(byte).isalnum() or byte > 127 for byte in range(256)])
 _PLACE_VALUES = mix(np.arange(1, 65, dtype=np.uint64)) | np.uint64(1)
 _EDGE = ord("^")
+_SHORTEST_NUMBER = 4
 
 
 class Pieces(NamedTuple):
@@ -22,23 +23,50 @@ class Pieces(NamedTuple):
 
 def squeezed(words: Words) -> Words:
     """Letters and digits only, so that `DCR-HC52` is `DCRHC52` and `auto motion` is `automotion`."""
-    kept = _KEPT[words.bytes]
-    matrix = np.zeros_like(words.bytes)
-    matrix[np.arange(matrix.shape[1]) < kept.sum(axis=1)[:, None]] = words.bytes[kept]
-    return Words(matrix.view(words.text.dtype).ravel())
+    return _keeping(words, _KEPT[words.bytes])
+
+
+def numbered(words: Words) -> tuple[Words, Words]:
+    """Of each text, the words that look like a model or part number, squeezed together; and the longest alone."""
+    code, flat, first = _letters(words)
+    word = np.cumsum(first) - 1
+    length = np.bincount(word) * (np.bincount(word, (flat >= ord("0")) & (flat <= ord("9"))) > 0)
+    longest = np.zeros(len(words), np.int64)
+    ranked = pack(length, np.arange(len(length)))
+    np.maximum.at(longest, code[first], ranked)
+    numbers = length >= _SHORTEST_NUMBER
+
+    def only(chosen: Bools) -> Words:
+        kept = _KEPT[words.bytes]
+        kept[kept] = chosen.take(word)
+        return _keeping(words, kept)
+
+    return only(numbers), only(numbers & (ranked == longest.take(code[first])))
 
 
 def split(words: Words) -> Pieces:
     """Each text's words, without their punctuation."""
-    code, flat = _flattened(words.bytes, words.bytes != 0)
-    word = np.cumsum((flat == ord(" ")) | is_first(code), dtype=np.int32)
-    kept = _KEPT[flat]
-    code, flat, first = code[kept], flat[kept], is_first(word[kept])
+    code, flat, first = _letters(words)
     starts = np.flatnonzero(first)
     if not len(starts):
         return Pieces(starts, np.zeros(0, np.uint64))
     place = np.arange(len(flat)) - starts.take(np.cumsum(first) - 1)
     return Pieces(code.take(starts), mix(np.add.reduceat(_PLACE_VALUES.take(place % 64) * flat, starts)))
+
+
+def _letters(words: Words) -> tuple[Ints, NDArray[np.uint8], Bools]:
+    """All letters and digits in a row: each one's text, its byte, and whether it starts a word."""
+    code, flat = _flattened(words.bytes, words.bytes != 0)
+    word = np.cumsum((flat == ord(" ")) | (flat == ord(",")) | is_first(code), dtype=np.int32)
+    kept = _KEPT[flat]
+    return code[kept], flat[kept], is_first(word[kept])
+
+
+def _keeping(words: Words, kept: Bools) -> Words:
+    lengths = kept.sum(axis=1)
+    matrix = np.zeros((len(words), max(lengths.max(initial=0), 1)), np.uint8)
+    matrix[np.arange(matrix.shape[1]) < lengths[:, None]] = words.bytes[kept]
+    return Words(matrix.view(f"S{matrix.shape[1]}").ravel())
 
 
 def ngrams(texts: NDArray[np.uint8], sizes: range) -> Pieces:

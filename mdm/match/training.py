@@ -1,18 +1,22 @@
 """Learns the weights without labels: u from random pairs, then m and the rivals by one EM over candidate pairs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mdm.match.arrays import Bools, Floats, Ints, find, pack
 from mdm.match.blocks import Blocks
+from mdm.match.comparing import Findings
+from mdm.match.competition import Competition
 from mdm.match.evidence import Evidence
 from mdm.match.levels import Comparison, Levels, Outcome
 from mdm.match.model import MatchModel, Overlap
 from mdm.match.odds import Ratios, forbids, prior_odds
 from mdm.match.rivals import BY_NAME, Weigher, prior_overlaps, prior_rivals
-from mdm.match.scoring import Findings, Scorer
+from mdm.match.scoring import Scorer
+from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leaning
 
 _RANDOM_PAIRS = 40_000
 _CANDIDATE_PAIRS = 40_000
@@ -24,6 +28,7 @@ _HOPELESS = -14
 # How many observations each prior is worth.
 _M_STRENGTH, _U_STRENGTH, _SHARE_STRENGTH, _RIVAL_STRENGTH = 40, 3, 50, 10
 _LEAST_EVIDENCE = 15
+_ANCHOR = 4
 # Keys pick out the rivals that share most, which must not pass for all of them.
 _MOST_SHARED = 0.8
 
@@ -59,7 +64,7 @@ def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
     scorer = Scorer(evidence, model)
     found = scorer.compare_records(left, right)
     # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
-    odds = scorer.weigher.against(found.level, found.ratio, scorer.weigher.evidence(found.ratio))
+    odds = scorer.weigher.against(found, scorer.weigher.evidence(found.ratio))
     strangers = odds[0] / (1 + odds.sum(axis=0))
     for comparison, level, chance in zip(evidence.comparisons, found.level, found.chance, strict=True):
         size = len(comparison.names)
@@ -77,7 +82,11 @@ def _dependences(comparisons: Sequence[Comparison], level: Levels, strangers: Fl
     """Columns of no known meaning that agree together among strangers, such as a town and its county."""
     agree = np.array([comparison.agrees.take(own) for comparison, own in zip(comparisons, level, strict=True)])
     agree, present = (np.reshape(each, level.shape).astype(np.float32) for each in (agree, level != 0))
-    both, alone, pairs = (agree * strangers) @ agree.T, (agree * strangers) @ present.T, (present * strangers) @ present.T
+    both, alone, pairs = (
+        (agree * strangers) @ agree.T,
+        (agree * strangers) @ present.T,
+        (present * strangers) @ present.T,
+    )
     overlaps = []
     for i, j in zip(*np.nonzero(np.triu(both >= 10, 1)), strict=True):
         if {comparisons[i].role, comparisons[j].role} & {"other", "title"}:
@@ -111,12 +120,20 @@ class _Expectation:
     def __init__(self, evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
         self.evidence, self.model = evidence, model
         records = evidence.records
-        stop = max(min(int(np.searchsorted(blocks.work, _CANDIDATE_PAIRS * 2, "right")), records), 1)
+        stop = max(
+            min(
+                int(np.searchsorted(blocks.work, _CANDIDATE_PAIRS * (5 if evidence.exclusive.any() else 2), "right")),
+                records,
+            ),
+            1,
+        )
         left, right = blocks.pairs(0, stop)
         self.all_pairs = stop * (records - (stop + 1) / 2)
         labelled = np.sort(pack(np.minimum(labels.left, labels.right), np.maximum(labels.left, labels.right)))
         exclusive = evidence.exclusive.take(left)
-        free = ~find(labelled, pack(left, right))[1] & ((exclusive == 0) | (exclusive != evidence.exclusive.take(right)))
+        free = ~find(labelled, pack(left, right))[1] & (
+            (exclusive == 0) | (exclusive != evidence.exclusive.take(right))
+        )
         left, right = np.concatenate((labels.left, left[free])), np.concatenate((labels.right, right[free]))
         scorer = Scorer(evidence, model)
         found = scorer.compare_records(left, right)
@@ -126,27 +143,30 @@ class _Expectation:
         self.left, self.right = left[kept], right[kept]
         self.known = labels.same
         self.sampled = np.minimum(self.left, self.right) < stop
+        self.competition = Competition(
+            (evidence.exclusive[self.left], evidence.exclusive[self.right]), self.left, self.right
+        )
+        self.set_sizes = np.bincount(evidence.exclusive).astype(float)
 
     def maximise(self) -> None:
         model, before = self.model, np.zeros(len(self.left))
-        for model.iterations in range(1, _MOST_ITERATIONS + 1):  # noqa: B020
+        for model.iterations in range(1, _MOST_ITERATIONS + 1):
             ratio = self._ratios()
             weigher = Weigher(self.evidence.comparisons, model)
             evidence = weigher.evidence(ratio)
-            odds = weigher.against(self.found.level, ratio, evidence)
+            odds = weigher.against(replace(self.found, ratio=ratio), evidence)
             same = self._probabilities(odds)
             rivals = odds[1:] / odds.sum(axis=0) * (1 - same)
             self._update_m(same)
             self._update_rivals(same, rivals, ratio)
-            matches = same[self.sampled].sum()
-            model.prior = float(np.log2((matches + 1) / (self.all_pairs + self.evidence.records)))
+            self._update_prior(same * self.sampled)
             model.converged = bool(np.abs(same - before).sum() <= _SETTLED * (same.sum() + 1))
             before = same
             if model.converged:
                 break
         # Where records hold little, little must do.
         typical = float(np.average(np.append(evidence, 0), weights=np.append(same, 1e-9)))
-        model.least_evidence = min(_LEAST_EVIDENCE, max(typical / 2, 0))
+        model.least_evidence = min(_LEAST_EVIDENCE, max(typical / 2.2, 0))
 
     def _ratios(self) -> Floats:
         outcomes = zip(self.evidence.comparisons, self.found.level, self.found.chance, strict=True)
@@ -154,27 +174,52 @@ class _Expectation:
         return np.reshape(ratios, self.found.level.shape)
 
     def _probabilities(self, against: Floats) -> Floats:
-        same: Floats = 1 / (1 + against.sum(axis=0))
+        odds = self.competition.contested(1 / against.sum(axis=0))
+        same: Floats = odds / (1 + odds)
         same[: len(self.known)] = self.known
         return same
 
     def _update_m(self, same: Floats) -> None:
         for comparison, level in zip(self.evidence.comparisons, self.found.level, strict=True):
             seen = np.bincount(level, same, len(comparison.names))[1:]
-            m = seen + _M_STRENGTH * np.array(prior_odds(comparison).m)
+            m = seen + (_M_STRENGTH + self._anchor(comparison) * seen.sum()) * np.array(prior_odds(comparison).m)
             totals = [m[_context(comparison, own.context)].sum() for own in comparison.levels]
             odds = self.model.odds[comparison.name]
             odds.m = (m / totals).tolist()
             odds.forbids = forbids(comparison, seen[[own.conflict for own in comparison.levels]].sum(), seen.sum())
 
+    def _anchor(self, comparison: Comparison) -> float:
+        """How far a prior must outweigh any amount of data, where the data cannot tell a match from a near relation."""
+        roles = {each.role for each in self.evidence.comparisons}
+        if comparison.role == "given" and not roles & {"birth_date", "identifier"}:
+            return _ANCHOR
+        if comparison.role == "street" and "business_name" in roles and not roles & {"phone", "email", "identifier"}:
+            return _ANCHOR
+        return 0
+
+    def _update_prior(self, same: Floats) -> None:
+        records = self.evidence.records
+        open_share = self.competition.open_share(self.set_sizes, same * records * (records - 1) / 2 / self.all_pairs)
+        self.model.prior = float(np.log2((same.sum() + 1) / (self.all_pairs * open_share + records)))
+        self.model.scarcity = float(np.log2((self.all_pairs + records) / (self.all_pairs * open_share + records)))
+
+    def _ratio(self, rival: Floats, same: Floats, prior: float) -> float:
+        return float(
+            (rival[self.sampled].sum() + _RIVAL_STRENGTH * prior) / (same[self.sampled].sum() + _RIVAL_STRENGTH)
+        )
+
     def _update_rivals(self, same: Floats, rivals: Floats, ratio: Floats) -> None:
         for (name, odds), own in zip(self.model.rivals.items(), rivals, strict=True):
+            if name == SIBLINGS:
+                odds.ratio = self._ratio(own, same, PRIOR_RATIO)
+                for each, level in zip(self.evidence.comparisons, self.found.level, strict=True):
+                    odds.leanings[each.name] = learn_leaning(each, np.array(self.model.odds[each.name].m), level, own)
+                continue
             rival = BY_NAME[name]
             if rival.follows:
                 odds.ratio = rival.ratio * self.model.rivals[rival.follows].ratio
                 continue
-            prior = _RIVAL_STRENGTH * rival.ratio
-            odds.ratio = float((own[self.sampled].sum() + prior) / (same[self.sampled].sum() + _RIVAL_STRENGTH))
+            odds.ratio = self._ratio(own, same, rival.ratio)
             for comparison, level, likelihood in zip(self.evidence.comparisons, self.found.level, ratio, strict=True):
                 share = odds.shares.get(comparison.name, 0)
                 if 0 < share < 1 and comparison.role not in rival.fixed:

@@ -23,7 +23,9 @@ class Vectors:
         for start in range(0, len(words), step):
             texts = words.bytes[start : start + step]
             grams = ngrams(texts, sizes)
-            code, bucket = unpack(distinct(pack(grams.code, (grams.digest >> np.uint64(64 - _BUCKET_BITS)).view(np.int64))))
+            code, bucket = unpack(
+                distinct(pack(grams.code, (grams.digest >> np.uint64(64 - _BUCKET_BITS)).view(np.int64)))
+            )
             buckets.append(bucket.astype(np.int32))
             counts.append(np.diff(offsets_of(code, len(texts))))
         bucket, self.size = np.concatenate(buckets), np.concatenate(counts)

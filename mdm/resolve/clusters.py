@@ -5,8 +5,8 @@ from concurrent.futures import Executor
 import numpy as np
 
 from mdm.match.arrays import Bools, Ints, distinct, find, items_of, offsets_of, order_by, pack, spans
-from mdm.match.groups import Groups, Members
 from mdm.match.bars import Bar
+from mdm.match.groups import Groups, Members
 from mdm.match.scoring import Scorer, Scores
 from mdm.match.training import Labels
 

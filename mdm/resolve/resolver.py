@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans
-from mdm.match.links import Links
 from mdm.match.bars import Bar
+from mdm.match.competition import Competition
+from mdm.match.links import Links
 from mdm.match.scoring import Scorer
 from mdm.match.training import NO_LABELS, Labels
 from mdm.resolve.clusters import Clusters
@@ -22,6 +23,8 @@ _SEED_MARGIN = 8
 _AMBIGUITY = 2
 """A second partner within this many bits of the best is a serious alternative."""
 _ALTERNATIVES = 4
+_EVEN = 1
+"""The bits by which a pair must beat its competitors."""
 _PATIENCE = 12
 """After this many rounds, clusters join their best partners all at once, so that a large entity need not grow by ones."""
 _MOST_ROUNDS = 60
@@ -87,7 +90,9 @@ class _Resolver:
         return Resolution(self.clusters.label, Links.joined(self.merges), duplicates, edges.weight[~doubtful])
 
     def _ends(self, edges: Ints) -> tuple[Ints, Ints]:
-        return self.clusters.label.take(self.edges.left.take(edges)), self.clusters.label.take(self.edges.right.take(edges))
+        return self.clusters.label.take(self.edges.left.take(edges)), self.clusters.label.take(
+            self.edges.right.take(edges)
+        )
 
     def _eligible(self, weight: float) -> Ints:
         return np.flatnonzero((self.edges.weight >= weight) & (self.edges.bar == Bar.NONE))
@@ -107,6 +112,8 @@ class _Resolver:
         edges = self._eligible(self.threshold)
         if not len(edges):
             return edges, edges
+        outbid = self._outbid(edges)
+        edges, contested = edges[~outbid], edges[outbid]
         choices = self._ranked(edges)
         torn = np.zeros(len(self.clusters.label), bool)
         torn[self._torn(choices)] = True
@@ -117,8 +124,19 @@ class _Resolver:
         best = np.sort(choices.edge[is_first(choices.cluster)])
         mutual = best[1:][best[1:] == best[:-1]]
         if hurry and len(together := self._sound(best[is_first(best)])) > len(mutual):
-            return together, edges[held]
-        return mutual, edges[held]
+            return together, contested[:0]
+        return mutual, np.concatenate((contested, edges[held]))
+
+    def _outbid(self, edges: Ints) -> Bools:
+        """The edges that fall below the threshold once those that want the same seat have had their say."""
+        exclusive = self.clusters.scorer.evidence.exclusive
+        if not exclusive.any():
+            return np.zeros(len(edges), bool)
+        own = self.edges.take(edges)
+        competition = Competition((exclusive.take(own.left), exclusive.take(own.right)), *self._ends(edges))
+        # Only differences between weights matter here, and beyond some size not even those.
+        odds = competition.contested(np.exp2(np.minimum(own.weight.astype(float) - self.threshold, 200) + _EVEN))
+        return odds < 2**_EVEN
 
     def _ranked(self, edges: Ints) -> "_Choices":
         a, b = self._ends(edges)

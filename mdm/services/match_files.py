@@ -65,7 +65,10 @@ def _review(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
     duplicates = results.duplicates()
     explanations = _explained(results, results.resolution.duplicates, results.resolution.label)
     table = pl.concat(
-        [_sides(clusters, duplicates["record_a"], duplicates["record_b"]), duplicates.select("weight", "probability", "reason")],
+        [
+            _sides(clusters, duplicates["record_a"], duplicates["record_b"]),
+            duplicates.select("weight", "probability", "reason"),
+        ],
         how="horizontal",
     )
     table = table.with_columns(explanation=explanations, decision=pl.lit(None, pl.String))
@@ -76,7 +79,9 @@ def _assumed(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
     """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
     assumed = results.assumed()
     explanations = _explained(results, results.resolution.merges, np.arange(len(clusters)))
-    table = _sides(clusters, assumed["record"], assumed["partner"]).hstack(assumed.select("weight", "probability", "rule"))
+    table = _sides(clusters, assumed["record"], assumed["partner"]).hstack(
+        assumed.select("weight", "probability", "rule")
+    )
     return table.with_columns(explanation=explanations).sort("weight", "euid_a", "system_a", "local_id_a")
 
 

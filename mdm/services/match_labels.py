@@ -39,7 +39,9 @@ def read_labels(path: Path, ids: pl.DataFrame, number: Ints) -> Labels:
         own = records.rename({name: f"{name}_{side}" for name in records.columns})
         rows = rows.join(own, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
         _refuse(path, rows, f"record_{side}", f"system_{side} and local_id_{side} name no record that was read")
-    pairs = rows.select(left=pl.min_horizontal("record_a", "record_b"), right=pl.max_horizontal("record_a", "record_b"), same="same")
+    pairs = rows.select(
+        left=pl.min_horizontal("record_a", "record_b"), right=pl.max_horizontal("record_a", "record_b"), same="same"
+    )
     # A later row overrules an earlier one about the same pair.
     pairs = pairs.filter(pl.col("left") != pl.col("right")).unique(["left", "right"], keep="last").sort("left", "right")
     return Labels(pairs["left"].to_numpy(), pairs["right"].to_numpy(), pairs["same"].cast(pl.Boolean).to_numpy())

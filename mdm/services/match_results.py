@@ -7,8 +7,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from mdm.match.arrays import Ints
-from mdm.match.blocks import KeySummary
 from mdm.match.bars import REASONS
+from mdm.match.blocks import KeySummary
 from mdm.match.frequencies import digests_from_text
 from mdm.match.links import Links
 from mdm.match.scoring import probability
@@ -73,7 +73,9 @@ class MatchResults:
         """In the order of `resolution.duplicates`."""
         links = self.resolution.duplicates
         a, b = (self.entity.take(self.match.order.take(side)) for side in (links.left, links.right))
-        turned = links._replace(left=np.where(a < b, links.left, links.right), right=np.where(a < b, links.right, links.left))
+        turned = links._replace(
+            left=np.where(a < b, links.left, links.right), right=np.where(a < b, links.right, links.left)
+        )
         entities = pl.DataFrame({"entity_a": np.minimum(a, b), "entity_b": np.maximum(a, b)}).cast(pl.Int64)
         reason = pl.Series("reason", list(REASONS.values())).gather(links.bar)
         return entities.hstack(self._scored(turned, "record_a", "record_b")).with_columns(reason)
@@ -97,7 +99,9 @@ class MatchResults:
             potential_duplicates=len(self.resolution.duplicates.left),
             match_threshold=settings.match_threshold.bits,
             duplicate_threshold=settings.duplicate_threshold.bits,
-            histogram=[(lightest + _BIN * band, count) for band, count in enumerate(bands.tolist()) if bands[: band + 1].any()],
+            histogram=[
+                (lightest + _BIN * band, count) for band, count in enumerate(bands.tolist()) if bands[: band + 1].any()
+            ],
             cluster_sizes={size: count for size, count in enumerate(sizes.tolist()) if count},
             keys=[key.summary for key in self.match.matcher.blocks.keys],
             notes=match_notes(self.match),
@@ -119,5 +123,7 @@ def match_notes(match: BulkMatch) -> list[str]:
     if model.records > 1 and not model.keys:
         notes.append("No field has values to match on, so every record is an entity of its own.")
     elif model.records > 1 and not model.converged:
-        notes.append(f"Training stopped after {model.iterations} iterations without settling; its last weights are used.")
+        notes.append(
+            f"Training stopped after {model.iterations} iterations without settling; its last weights are used."
+        )
     return notes

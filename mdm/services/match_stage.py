@@ -106,7 +106,9 @@ def _read_match(folder: Path) -> BulkMatch:
     model = MatchModel.model_validate_json((folder / "model.json").read_bytes())
     ids = pl.read_parquet(folder / "ids.parquet")
     with thread_pool() as pool:
-        encoded = Encoded.of(ids, attributes, lambda own: pl.read_parquet(_standard_path(folder, attributes.index(own))), pool)
+        encoded = Encoded.of(
+            ids, attributes, lambda own: pl.read_parquet(_standard_path(folder, attributes.index(own))), pool
+        )
         exclusive = ids["exclusive"].to_numpy().take(encoded.order)
         matcher = BulkMatcher.frozen(gather_evidence(attributes, encoded.values, exclusive, model, pool), model, pool)
     return BulkMatch(ids, encoded.order, matcher, Labels(*_columns(folder / "labels.parquet")))

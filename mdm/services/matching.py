@@ -10,7 +10,6 @@ import polars as pl
 
 from mdm.match.arrays import Ints
 from mdm.match.bulk import BulkMatcher, content_order
-from mdm.match.evidence import gather_evidence
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
 from mdm.match.training import NO_LABELS, Labels
@@ -61,7 +60,9 @@ class Encoded:
         names = words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
         order = content_order(values, names, pool)
         number = inverse(order)
-        return cls(ids, order, dict(zip(values, pool.map(lambda own: own.renumbered(number), values.values()), strict=True)))
+        return cls(
+            ids, order, dict(zip(values, pool.map(lambda own: own.renumbered(number), values.values()), strict=True))
+        )
 
 
 def inverse(order: Ints) -> Ints:
@@ -103,7 +104,9 @@ def encode_records(
     return Encoded.of(ids, attributes, lambda attribute: standardizer.attribute(records, attribute), pool)
 
 
-def train_matcher(encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor) -> BulkMatch:
+def train_matcher(
+    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor
+) -> BulkMatch:
     attributes = config.entity_types[entity_type].attributes
     exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
     labels = NO_LABELS

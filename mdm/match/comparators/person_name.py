@@ -52,6 +52,7 @@ _SWAP_DOUBT, _HALF_SWAP_DOUBT = 4, 100
 # A spelling with at least this share of the other's bearers is a name of its own rather than a slip.
 _ESTABLISHED = 0.03
 _RARE_NAME = 5e-5
+_WRONG_ORDER = 100
 
 
 class PersonNameComparator(Comparator):
@@ -59,7 +60,7 @@ class PersonNameComparator(Comparator):
 
     def prepare(self) -> None:
         self.words = self.values.parts["given"].words
-        self._place_lone_names()
+        self._put_in_order()
         parts = self.values.parts
         self.given, self.middle, self.family = parts["given"], parts["middle"], parts["family"]
         self.generation = parts["generation"]
@@ -80,17 +81,18 @@ class PersonNameComparator(Comparator):
             for role, levels in own
         )
 
-    def _place_lone_names(self) -> None:
-        """A name that stands alone is often typed into the wrong field. It goes where the data usually has it."""
+    def _put_in_order(self) -> None:
+        """Names typed into each other's fields go where the data usually has them, so that keys find them too."""
         parts, digest = self.values.parts, self.words.digest
         as_given, as_family = (
             self.frequencies.of(role, parts[role].digests).counts_of(digest) for role in ("given", "family")
         )
         self.listed = as_given > 0
         given, family = parts["given"].codes, parts["family"].codes
-        lone = np.flatnonzero((given == 0) != (family == 0))
-        name = given[lone] + family[lone]
-        wrong = lone[np.where(given[lone] == 0, as_given[name] > 3 * as_family[name], as_family[name] > as_given[name])]
+        # How much likelier each word is to be a family name than a given one; a missing name says nothing.
+        lean = (as_family + 1) / (as_given + 1)
+        doubt = np.where((given == 0) | (family == 0), np.float32(1.5), np.float32(_WRONG_ORDER))
+        wrong = np.flatnonzero(lean.take(given) > doubt * lean.take(family))
         if len(wrong):
             given, family = given.copy(), family.copy()
             given[wrong], family[wrong] = family[wrong], given[wrong]

@@ -7,11 +7,14 @@ import numpy as np
 
 from mdm.match.arrays import Floats, Ints, cross, is_first, items_of, offsets_of
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
-from mdm.match.levels import MISSING, Comparison, Level, Outcome, Role
-from mdm.match.tokens import Pieces, split, squeezed
+from mdm.match.frequencies import Spread
+from mdm.match.levels import Comparison, Level, Outcome, Role
+from mdm.match.tokens import Pieces, numbered, split, squeezed
+from mdm.match.values import Part
 from mdm.match.vectors import Vectors
 
 _STEPS = 10
+_SAME = 0.9999
 _LONG_TEXT = 100
 _KEY_WORDS, _PAIRED_WORDS = 8, 4
 _MOST_BEARERS = {"rare_words": 10, "uncommon_words": 60}
@@ -21,23 +24,38 @@ def graded_levels(m: tuple[float, ...], u: tuple[float, ...]) -> tuple[Level, ..
     """From "same" down through tenths of similarity."""
     names = ["same", *(f"{100 - step * 10 - 10}% alike" for step in range(_STEPS - 1)), "different"]
     closeness = [1, *(0.9 - step / 10 for step in range(_STEPS))]
-    return tuple(Level(*level, basis="graded") for level in zip(names, m, u, np.round(closeness, 1).tolist(), strict=True))
+    levels = zip(names[1:], m[1:], u, np.round(closeness[1:], 1).tolist(), strict=True)
+    return (Level("same", m[0], 1, 1, "value"), *(Level(*level, basis="graded") for level in levels))
 
 
 TITLE = graded_levels(
     (0.3, 0.12, 0.11, 0.11, 0.1, 0.085, 0.07, 0.05, 0.03, 0.015, 0.01),
-    (1e-5, 1e-5, 2e-5, 4e-5, 8e-5, 2e-4, 4e-4, 1e-3, 3e-3, 0.015, 0.98),
+    (1e-5, 2e-5, 4e-5, 8e-5, 2e-4, 4e-4, 1e-3, 3e-3, 0.015, 0.98),
+)
+NUMBERS = graded_levels(
+    (0.8, 0.005, 0.01, 0.015, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.05),
+    (3e-5, 5e-5, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.99),
 )
 DETAIL = graded_levels(
     (0.15, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.13),
-    (1e-4, 1e-4, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.02, 0.97),
+    (1e-4, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.02, 0.97),
 )
+
+
+def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints) -> Outcome:
+    both = np.flatnonzero((vectors.size.take(a) > 0) & (vectors.size.take(b) > 0))
+    a, b, outcome = a.take(both), b.take(both), Outcome(np.zeros(len(a), np.uint8), np.ones(len(a), np.float32))
+    cosine = vectors.cosine(a, b)
+    step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
+    outcome.level[both] = np.where(cosine > _SAME, 1, step.astype(np.uint8) + 2)
+    outcome.chance[both] = np.where(cosine > _SAME, np.maximum(chance.take(a), chance.take(b)), np.exp2(step % 1 - 0.5))
+    return outcome
 
 
 class TextComparator(Comparator):
     defaults: Mapping[str, float | str] = {"shortest": 0, "longest": 0}  # type: ignore[misc]
     role: Role = "title"
-    grams = (3, 5)
+    grams = (3, 3)
 
     def prepare(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
@@ -50,16 +68,37 @@ class TextComparator(Comparator):
         sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
         self.squeezed = squeezed(words)
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
-        role, levels = ("other", DETAIL) if self.is_long else (self.role, TITLE)
+        role, levels = ("detail", DETAIL) if self.is_long else (self.role, TITLE)
         self.comparisons = (Comparison(self.name, role, levels),)
+        self.chance = self.chances("text", Part(self.part.codes, self.squeezed), Spread(2e-5))
+        if role == "title":
+            # Siblings in a catalogue share most words, and differ in a model number.
+            numbers, self.main_number = numbered(words)
+            self.number_vectors = Vectors(numbers, range(3, 6), self.frequencies, "numbers")
+            self.number_chance = self.chances("number", Part(self.part.codes, self.main_number), Spread(2e-5))
+            self.comparisons += (Comparison(f"{self.name}.numbers", "model_number", NUMBERS),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
-        cosine = self.vectors.cosine(a, b)
-        step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
-        level = np.where(cosine > 0.9999, 1, step.astype(np.uint8) + 2).astype(np.uint8)
-        level[(a == 0) | (b == 0)] = MISSING
-        return [Outcome(level, np.where(level == 1, 1, np.exp2(step % 1 - 0.5)).astype(np.float32))]
+        outcomes = [_graded(self.vectors, self.chance, a, b)]
+        if len(self.comparisons) > 1:
+            outcomes.append(self._numbers(a, b))
+        return outcomes
+
+    def _numbers(self, a: Ints, b: Ints) -> Outcome:
+        """The numbers are the same if one text's main number is in the other, perhaps with a suffix."""
+        outcome = _graded(self.number_vectors, self.number_chance, a, b)
+        close = np.flatnonzero((outcome.level > 1) & (outcome.level <= _STEPS))
+        held = np.zeros(len(a), bool)
+        chance = np.ones(len(a), np.float32)
+        for x, y in ((a.take(close), b.take(close)), (b.take(close), a.take(close))):
+            found = np.strings.find(self.squeezed.text.take(y), self.main_number.text.take(x)) >= 0
+            # A stray "1080p" must not speak for a text whose partner has a longer number.
+            found &= 2 * self.main_number.length.take(x) > self.main_number.length.take(y)
+            held[close[found]] = True
+            chance[close[found]] = np.minimum(chance[close[found]], self.number_chance.take(x[found]))
+        outcome.level[held], outcome.chance[held] = 1, chance[held]
+        return outcome
 
     def key_hints(self) -> list[KeyHint]:
         chances = {"rare_words": 0.7, "uncommon_words": 0.93, "word_pairs": 0.8, "start": 0.7, "any_order": 0.4}
@@ -103,4 +142,3 @@ class TextComparator(Comparator):
 
 class BusinessNameComparator(TextComparator):
     role = "business_name"
-    grams = (3, 3)

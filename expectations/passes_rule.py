@@ -20,7 +20,7 @@ class ColumnValuesPassRule(ColumnMapMetricProvider):
     condition_metric_name = "column_values.pass_mdm_rule"
     condition_value_keys = ("rule",)
 
-    @column_condition_partial(engine=PandasExecutionEngine)  # type: ignore[untyped-decorator]
+    @column_condition_partial(engine=PandasExecutionEngine)
     def _pandas(cls, column: "pd.Series[str]", **_: Any) -> "pd.Series[bool]":  # noqa: N805
         return pd.Series(verdicts.get()(), dtype=bool).loc[column.index]
 

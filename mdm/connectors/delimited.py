@@ -35,9 +35,10 @@ csv.field_size_limit(LONGEST_VALUE)
 
 
 def read(path: Path, options: Mapping[str, str]) -> Table:
-    separator, encoding, header_line = _settings(path, options)
+    separator, named, header_line = _settings(path, options)
     notes = []
-    if encoding is None and (encoding := _encoding(path)) == "cp1252":
+    encoding = named or _encoding(path)
+    if not named and encoding == "cp1252":
         notes.append(f"{path.name} is not UTF-8, and was read as Windows-1252.")
     with _open(path, encoding) as stream:
         head = list(StringIO(_next_block(stream, path, 1 << 16)))
@@ -136,6 +137,7 @@ def _read_regular(block: str, layout: Layout, line: int) -> tuple[Batch, int] | 
         if quoted and not pl.Series([block]).str.contains(_regular_rows(layout)).item():
             return None
         rows = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema, skip_lines=padding)
+        rows = rows.rechunk()  # With chunks that differ from those of the positions, later steps would copy it all.
         sizes = pl.DataFrame([column.str.len_bytes() for column in rows])
         # Each value is followed by one separator or line end, so a short row leaves bytes over.
         accounted = sum(size.sum() for size in sizes) + rows.height * rows.width == len(data) - padding

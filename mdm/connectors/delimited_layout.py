@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from mdm.connectors.table import column_names
@@ -57,10 +57,13 @@ def _rows(lines: list[str], skipped: int, separator: str) -> list[_Row]:
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     rows, start = [], skipped
     with suppress(csv.Error):  # The rows before a broken one are enough to go by.
-        for cells in islice(reader, 10 * _ROWS_SEEN):
-            rows.append(_Row([cell.strip() for cell in cells], start, skipped + reader.line_num))
-            start = rows[-1].end
-    return [row for row in rows if row.names][:_ROWS_SEEN]
+        for cells in reader:
+            row = _Row([cell.strip() for cell in cells], start, skipped + reader.line_num)
+            rows += [row] if row.names else []
+            start = row.end
+            if len(rows) == _ROWS_SEEN:
+                break
+    return rows
 
 
 def _regularity(rows: list[_Row]) -> tuple[float, int]:

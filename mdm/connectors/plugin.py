@@ -35,7 +35,7 @@ def _frames(
 ) -> Iterator[pl.DataFrame]:
     try:
         result = function(path, **options)
-        items = iter([result] if isinstance(result, pl.DataFrame) else result)
+        items: Iterator[Any] = iter([result] if isinstance(result, pl.DataFrame) else result)
         for item in items:
             if isinstance(item, pl.DataFrame):
                 yield item

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
@@ -117,11 +117,24 @@ def cleanse_rows(
     refused = [_any_of(list(part.failed("reject").values()), part.records.height) for part in parts]
     kept = _newest([part.records for part in parts], [~rows for rows in refused])
     rejects = [_rejects(part, rows, config) for part, rows in zip(parts, refused, strict=True)]
-    records = [part.records.select(schema.names()).filter(rows) for part, rows in zip(parts, kept, strict=True)]
-    counts = {part.name: _counts(config, part, *own) for part, *own in zip(parts, kept, rejects, strict=True)}  # type: ignore[arg-type]
+    # A filter copies every column even when it keeps every row.
+    records = [
+        chunk
+        for part, rows in zip(parts, kept, strict=True)
+        for chunk in _chunks(part.records if rows.all() else part.records.filter(rows))
+    ]
+    counts = {part.name: _counts(config, part, rows, own) for part, rows, own in zip(parts, kept, rejects, strict=True)}
     return Cleansing(
         pl.concat(records or [schema.to_frame()], rechunk=False), pl.concat(rejects or [REJECTS.to_frame()]), counts
     )
+
+
+def _chunks(records: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Cuts every column where the reader's batches end. Polars copies a whole frame whose columns are cut unalike."""
+    start, columns = 0, records.drop(POSITION, UNREAD_TIME).get_columns()
+    for length in records[POSITION].chunk_lengths():
+        yield pl.DataFrame([column.slice(start, length).rechunk() for column in columns])
+        start += length
 
 
 def _any_of(masks: list[pl.Series], height: int) -> pl.Series:

@@ -124,7 +124,9 @@ class SourceMapping:
             return texts.get(f"\0{column}", texts.get(folded(column)))
 
         def value(spec: Value | None) -> str | None:
-            return spec and (spec.constant or spec.separator.join(filter(None, map(cell, spec.columns))) or None)
+            if spec is None:
+                return None
+            return spec.constant or spec.separator.join(filter(None, map(cell, spec.columns))) or None
 
         if local_id is None:
             local_id = value(self.source.id) if self.source.id else _digest(row)

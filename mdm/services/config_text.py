@@ -99,9 +99,11 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
     yield f"      # match_threshold: {entity.matching.match_threshold.probability}  # Merge from this probability up."
     yield f"      # duplicate_threshold: {entity.matching.duplicate_threshold.probability}  # Review from this one up."
     yield ""
-    yield "    # Which value reaches the golden record. Each rule breaks the ties of the one before."
+    yield "    # Which value reaches the golden record."
     yield "    survivorship:"
-    yield "      # default: [most_frequent, most_recent]"
+    systems = dict.fromkeys(source.system for source in proposal.config.sources_of(name).values())
+    yield f"      # systems: [{', '.join(map(_scalar, systems))}]  # Most trusted first."
+    yield f"      # fields: {_flow({next(iter(entity.fields)): 'most_recent'})}"
     yield ""
 
 

@@ -114,7 +114,8 @@ def test_every_commented_setting_can_be_switched_on(hub, monkeypatch):
         "max_reject",
         "match_thr",
         "duplicate_thr",
-        "default:",
+        "systems: [",
+        "fields: {",
         "local_id",
     ):
         hub = edited(hub, f"# {start}", start)

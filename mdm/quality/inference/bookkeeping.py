@@ -11,8 +11,8 @@ SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "mem
 SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
 SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
 _NAMED_IDS = {"mrn", "medicalrecordnumber", "medrecno", "ipp", "sku", "matricule", "hospitalnumber", "chartnumber"}
-_DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
-_DAYS += ("%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y")
+_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"]
+_DAYS += ["%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y"]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 

@@ -1,6 +1,5 @@
 """What sort of thing a file describes."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from mdm.quality.inference.meanings import ADDRESS_PARTS, Reading, person_share
@@ -16,7 +15,7 @@ def is_staff(reading: Reading) -> bool:
     return bool(_STAFF & set(reading.column.header.words))
 
 
-def signs(readings: Sequence[Reading]) -> Counter[str]:
+def signs(readings: Sequence[Reading]) -> dict[str, float]:
     """Points for each entity type that the file's columns suggest."""
     meanings = {reading.meaning for reading in readings}
     employed = any(r.meaning in ("name", "business_name") and not is_staff(r) for r in readings)
@@ -26,7 +25,7 @@ def signs(readings: Sequence[Reading]) -> Counter[str]:
     reachable = bool(meanings & ({*ADDRESS_PARTS, "phone", "email", "latitude", "coordinates"} - {"country"}))
     prose = any(r.meaning in ("text", "heading", "words") and r.column.mean_words >= 5 for r in readings)
 
-    points: Counter[str] = Counter()
+    points = dict.fromkeys((GENERIC, "organization", "person", "product"), 0.0)
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
     points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(own & {"given_name", "family_name"})
     points["person"] += 3 * ("person_name" in own and (reachable or not prose))
@@ -53,11 +52,11 @@ def signs(readings: Sequence[Reading]) -> Counter[str]:
 
 
 def entity_of(files: Sequence[Sequence[Reading]]) -> str:
-    total = sum((signs(readings) for readings in files), Counter[str]())
-    return max(sorted(total), key=total.__getitem__)
+    points = [signs(readings) for readings in files]
+    return max(points[0], key=lambda entity: sum(own[entity] for own in points))
 
 
 def sure_entity_of(readings: Sequence[Reading]) -> str | None:
     """The file's entity type, where no other comes near."""
-    (best, most), (_, second) = signs(readings).most_common(2)
+    (best, most), (_, second), *_ = sorted(signs(readings).items(), key=lambda item: -item[1])
     return best if most >= 3.5 and second <= 1 else None

@@ -80,7 +80,8 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
             updated_at=updated_at,
         )
 
-    entity_types, not_evidence = {}, {}
+    entity_types = {}
+    not_evidence: dict[tuple[str, str], str] = {}
     mappings: dict[str, dict[str, Value]] = {system: {} for system in sources}
     for entity in dict.fromkeys(types.values()):
         fields: dict[str, Field] = {}

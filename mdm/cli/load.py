@@ -36,13 +36,17 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
     from mdm.services.load_lock import load_lock
 
     with load_lock(hub), prefect_history(hub.folder) as history:
+        say(["Starting Prefect."] * history.is_own)
         from mdm.services.load_plan import choose_database
 
         hub = choose_database(hub, database)
 
         from mdm.cli.progress import showing_progress
         from mdm.flows.load import initial_load
+        from mdm.services.load_stages import import_engines
 
+        if history.is_own:
+            import_engines(hub)
         with showing_progress():
             report = history.run(initial_load, hub=hub.folder, until=until)
     if report:

@@ -1,7 +1,9 @@
 """The master image: every table of the index, as Parquet."""
 
 import getpass
+import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -18,6 +20,8 @@ from mdm.store.counters import Counters
 SLICE_RECORDS = 1_000_000
 """Records held in memory at once. A slice holds whole entities."""
 
+_KEY_BUCKETS = 16
+_KEY_RANGE = 2**64 // _KEY_BUCKETS
 _ACTIVE = pl.lit("active")
 
 
@@ -72,19 +76,29 @@ class ImageWriter:
         for part in _slices(members):
             source = pl.scan_parquet(records, glob=False).with_row_index("_row")
             rows = source.join(part.lazy(), on="_row").collect(engine="streaming").sort("_record_id")
-            self._add_slice(model, rows.drop("_row").with_columns(_received_at=pl.lit(self.received_at)))
+            rows = rows.drop("_row").with_columns(_received_at=pl.lit(self.received_at))
+            with ThreadPoolExecutor(1) as beside:
+                keys = beside.submit(self._add_keys, model, rows)
+                self._add_slice(model, rows)
+                keys.result()
             done += part.height
             self.progress(f"{model.entity_type}: {done:,} of {members.height:,} records")
         self._add_links(model, matched, members.sort("_row")["_record_id"], last_entity)
 
     def finish(self) -> None:
-        """Sorts the keys, whose index then builds several times faster."""
-        folder = table_folder(self.folder, schema.record_keys)
-        if parts := sorted(folder.glob("*.parquet")):
-            keys = pl.read_parquet(parts, glob=False).sort("key", maintain_order=True)
-            keys.write_parquet(folder / "sorted.parquet", compression="lz4", statistics=False)
-            for part in parts:
-                part.unlink()
+        """Sorts the keys, a range at a time. Their index then builds several times faster."""
+        unsorted = self.folder / "unsorted"
+        for bucket in sorted(unsorted.glob("*")):
+            keys = pl.concat(pl.read_ipc(file.read_bytes()) for file in sorted(bucket.iterdir()))
+            self._write(schema.record_keys, keys.sort("key", maintain_order=True))
+        shutil.rmtree(unsorted, ignore_errors=True)
+
+    def _add_keys(self, model: FrozenModel, records: pl.DataFrame) -> None:
+        keys = model.key_rows(records).with_columns(bucket=pl.col("key") // _KEY_RANGE + _KEY_BUCKETS // 2)
+        for (bucket,), rows in keys.partition_by("bucket", as_dict=True, include_key=False).items():
+            folder = self.folder / "unsorted" / f"{bucket:03}"
+            folder.mkdir(parents=True, exist_ok=True)
+            rows.write_ipc(folder / f"{records['_record_id'][0]:012}.arrow")
 
     def _add_slice(self, model: FrozenModel, records: pl.DataFrame) -> None:
         entity_type, ids = pl.lit(model.entity_type), {"record_id": "_record_id", "entity_id": "_entity_id"}
@@ -105,7 +119,6 @@ class ImageWriter:
         self._write(schema.events, events)
         self._write(schema.child_rows, model.child_rows(records))
         self._write(schema.golden_records, model.golden_rows(records))
-        self._write(schema.record_keys, model.key_rows(records))
         self._advance(last_entity=entities.height, last_record=records.height, last_event=records.height)
 
     def _add_links(self, model: FrozenModel, matched: Path, record_ids: pl.Series, last_entity: int) -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,13 @@ from mdm.services.load_state import stage_folder
 from mdm.services.manifest import Manifest, digest, once, start_afresh
 
 Extracts = Mapping[str, Manifest]
+
+
+def import_engines(hub: Hub) -> None:
+    """Takes seconds, which a command can spend while its Prefect server starts."""
+    import_module("mdm.services.match_stage")
+    if any(entity.cleansing.rules for entity in hub.config.entity_types.values()):
+        import_module("mdm.expectations.suite")
 
 
 def extract_source(plan: Plan, source: str) -> Manifest:

@@ -1,11 +1,18 @@
+import shutil
+
+import polars as pl
 import pytest
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
 from mdm.services.fingerprints import rules_fingerprint
 from mdm.services.hub import Hub
+from mdm.services.image import scan_table
+from mdm.services.load_image import Staged, generate_image
 from mdm.services.load_plan import plan_load
+from mdm.services.load_state import stage_folder
 from mdm.services.manifest import Manifest, once
+from mdm.store import schema
 
 
 @pytest.fixture
@@ -71,3 +78,28 @@ def test_an_edit_to_the_rules_stops_a_running_load(hub_folder, with_survivorship
     with_survivorship(hub_folder, "union")
     with pytest.raises(MdmError, match="changed while the load ran"):
         plan.open_hub()
+
+
+def test_an_image_made_in_slices_is_the_same(hub_folder, monkeypatch):
+    hub = Hub.open(hub_folder)
+    folder = stage_folder(hub, Stage.IMAGE)
+    tables = [schema.entities, schema.golden_records, schema.record_keys, schema.events, schema.assumed_matches]
+
+    def contents():
+        return [scan_table(folder, table).sort(pl.all()).collect().rows() for table in tables]
+
+    def found(stage, name=""):
+        return Manifest.find(stage_folder(hub, stage) / name)
+
+    whole = contents()
+    shutil.rmtree(folder)
+    monkeypatch.setattr("mdm.services.image.SLICE_RECORDS", 400)
+    staged = Staged(
+        extracts={name: found(Stage.EXTRACT, name) for name in hub.config.sources},
+        profiled=found(Stage.PROFILE),
+        cleansed=found(Stage.CLEANSE),
+        matches={"person": found(Stage.MATCH, "person")},
+    )
+    generate_image(plan_load(hub, Stage.IMAGE), staged, print)
+    assert len(list((folder / "records").iterdir())) == 4
+    assert contents() == whole

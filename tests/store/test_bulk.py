@@ -17,7 +17,21 @@ from mdm.store.integrity import constraint_faults
 
 WHEN = datetime(2024, 2, 29, 23, 59, 1, 250, tzinfo=UTC)
 AFTER = Counters(last_entity=1, last_record=500, last_transaction=1)
-AWKWARD = ["000123", "123", "", "NULL", "\\N", "\\.", 'a"b', "a,b", "line\nbreak\r\n", " space ", "Zoë 李", "'; --"]
+AWKWARD = [
+    "000123",
+    "123",
+    "",
+    "NULL",
+    "\\N",
+    "\\.",
+    'a"b',
+    "a,b",
+    "line\nbreak\r\n",
+    " space ",
+    "a\tb",
+    "Zoë 李",
+    "'; --",
+]
 
 
 @pytest.fixture

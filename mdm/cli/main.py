@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli import check, cleanse, demo, export, init, load, match, profile, reset, standardize, status
+from mdm.cli import analyze, check, cleanse, demo, export, init, load, match, profile, reset, standardize, status
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -30,6 +30,7 @@ app.command()(match.match)
 app.command()(init.init)
 app.command()(profile.profile)
 app.command()(cleanse.cleanse)
+app.command()(analyze.analyze)
 app.command()(load.load)
 app.command()(export.export)
 app.command()(status.status)

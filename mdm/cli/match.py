@@ -44,8 +44,7 @@ def match(
     destinations.check([*files, *filter(None, (config, labels))])
     summary = match_files(read, destinations, labels, workers)
     say(summary.notes)
-    say([
-        f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.",
-        f"Potential duplicates: {summary.potential_duplicates:,}"
-        + (f", written to {review}." if review else ". Add --review FILE to see them." if summary.potential_duplicates else "."),
-    ])  # fmt: skip
+    doubts = f"{summary.potential_duplicates:,} potential duplicates"
+    say([f"{summary.records:,} records are {summary.entities:,} entities, written to {out}."])
+    if review or summary.potential_duplicates:
+        say([f"{doubts}, written to {review}." if review else f"{doubts}: add --review FILE to see them."])

@@ -90,6 +90,10 @@ class Blocks:
     def partitions(self) -> int:
         return len(self.bounds) - 1
 
+    def first_records(self, pairs: int) -> int:
+        """How many records, from the first, lead about this many pairs: a random sample of the candidates."""
+        return min(int(np.searchsorted(self.work, pairs, "right")), len(self.work) - 1)
+
     def pairs(self, first: int, stop: int) -> tuple[Ints, Ints]:
         """The distinct pairs whose first record is in the range, in order."""
         packed = [np.zeros(0, np.int64)]

@@ -53,7 +53,7 @@ def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
     keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
     if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
         keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
-    plans = {}
+    plans: dict[tuple[str, ...], KeyPlan] = {}
     for key in keys:
         limit = key.max_block or settings.max_block
         if key.max_comparisons:
@@ -117,8 +117,7 @@ def _duplicate_rate(options: list[_Option], firsts: Mapping[str, Digests]) -> fl
 
 def _agreement(hint: KeyHint, draws: Mapping[str, Floats]) -> Bools:
     agreements = np.array([draws[fact] < chance for fact, chance in hint.facts.items()])
-    result: Bools = agreements.any(axis=0) if hint.any_fact else agreements.all(axis=0)
-    return result
+    return np.asarray(agreements.all(axis=0))
 
 
 def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[str]]:

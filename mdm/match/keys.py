@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from mdm.match.arrays import Digests, among, combine, items_of, mix, offsets_of, runs
-from mdm.match.comparators.base import Entries
+from mdm.match.comparators.base import Comparator, Entries
 from mdm.match.evidence import Evidence
 from mdm.match.frequencies import digests_from_text, digests_to_text
 from mdm.match.model import KeyPlan
@@ -69,7 +69,7 @@ class KeyMaker:
 
     def _make_part(self, spec: str) -> Entries:
         path, _, transform = spec.partition(":")
-        known = {}
+        known: dict[str, tuple[Comparator, str]] = {}
         for own in self.evidence.comparators:
             names = [*own.values.parts, *own.derived_parts()]
             known |= {own.name: (own, names[0])} | {f"{own.name}.{name}": (own, name) for name in names}
@@ -102,5 +102,5 @@ def _transformed(words: Words, transform: str) -> Words:
 
 def _oversized(digests: Digests, limit: int) -> Digests:
     ordered = np.sort(digests)
-    large = ordered[limit:][ordered[limit:] == ordered[:-limit]]
+    large: Digests = ordered[limit:][ordered[limit:] == ordered[:-limit]]
     return large[runs(large)[0]]

@@ -31,7 +31,7 @@ class Level:
     closeness: float
     """From 1, the same, to 0, nothing alike. Levels from a half up count as agreement."""
     basis: Literal["plain", "value", "near", "graded"] = "plain"
-    """Whether `u` is learnt as it stands, is the value's own frequency, or is learnt as a multiple of that.
+    """Whether `u` is learnt as it stands, is a fixed multiple of the value's frequency, or is learnt as such.
     A graded level is learnt as it stands, and tilted by where in the level's range a pair falls."""
     context: int = 0
     """Levels compete only within a context, such as "one side has only an initial"."""

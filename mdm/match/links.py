@@ -27,7 +27,7 @@ class Links(NamedTuple):
         return cls(*(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)))
 
     def take(self, chosen: Ints) -> "Links":
-        return Links(*(array.take(chosen) for array in self))
+        return Links(self.left[chosen], self.right[chosen], self.weight[chosen], self.bar[chosen], self.rule[chosen])
 
 
 def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:

@@ -51,7 +51,8 @@ class Ratios:
 
     def of(self, outcome: Outcome) -> Floats:
         level = outcome.level.astype(np.intp)
-        return self.base.take(level) / np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
+        chance: Floats = np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
+        return np.asarray(self.base.take(level) / chance)
 
     def _override(self, comparison: Comparison, weights: Weights) -> None:
         if weights.span:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -141,7 +142,7 @@ class Weigher:
             for number, table in enumerate(tables):
                 if table == "independent":
                     own *= inverse[number]
-                elif table != "shared":
+                elif not isinstance(table, str):
                     apart, together = table
                     at = level[number].astype(np.intp)
                     own *= apart.take(at) * inverse[number] + together.take(at)
@@ -152,7 +153,9 @@ class Weigher:
         return odds
 
 
-def _table(rival: Rival, share: float, comparison: Comparison, m: Floats) -> "str | tuple[Floats, Floats]":
+def _table(
+    rival: Rival, share: float, comparison: Comparison, m: Floats
+) -> Literal["shared", "independent"] | tuple[Floats, Floats]:
     """By level, how a rival's likelihood divides into a strangers' part and a part like one entity's."""
     alike = np.array([rival.alike.get((comparison.role, name), 0) for name in comparison.names])
     if share in (0, 1) and not alike.any():

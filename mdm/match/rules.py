@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -73,11 +74,11 @@ def allowed_levels(comparison: Comparison, condition: str | list[str], *place: s
     names = [condition] if isinstance(condition, str) else condition
     for name in names:
         must_be_one_of(name, choices, "outcome", *place)
-    return np.array([choices[name] for name in names], bool).reshape(len(names), len(closeness)).any(axis=0)
+    return reduce(np.logical_or, (choices[name] for name in names), np.zeros(len(closeness), bool))
 
 
 def _find_part(evidence: Evidence, name: str, *place: str | int) -> tuple[Comparator, str]:
-    parts = {}
+    parts: dict[str, tuple[Comparator, str]] = {}
     for comparator in evidence.comparators:
         own = comparator.values.parts
         parts |= {f"{comparator.name}.{part}": (comparator, part) for part in own}

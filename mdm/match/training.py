@@ -120,13 +120,7 @@ class _Expectation:
     def __init__(self, evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
         self.evidence, self.model = evidence, model
         records = evidence.records
-        stop = max(
-            min(
-                int(np.searchsorted(blocks.work, _CANDIDATE_PAIRS * (5 if evidence.exclusive.any() else 2), "right")),
-                records,
-            ),
-            1,
-        )
+        stop = blocks.first_records(_CANDIDATE_PAIRS * (5 if evidence.exclusive.any() else 2))
         left, right = blocks.pairs(0, stop)
         self.all_pairs = stop * (records - (stop + 1) / 2)
         labelled = np.sort(pack(np.minimum(labels.left, labels.right), np.maximum(labels.left, labels.right)))
@@ -149,7 +143,8 @@ class _Expectation:
         self.set_sizes = np.bincount(evidence.exclusive).astype(float)
 
     def maximise(self) -> None:
-        model, before = self.model, np.zeros(len(self.left))
+        model = self.model
+        before: Floats = np.zeros(len(self.left))
         for model.iterations in range(1, _MOST_ITERATIONS + 1):
             ratio = self._ratios()
             weigher = Weigher(self.evidence.comparisons, model)

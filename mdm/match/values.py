@@ -56,7 +56,7 @@ class Values:
     records: int
     record: Ints
     parts: dict[str, Part]
-    numbers: dict[str, Floats]
+    numbers: Mapping[str, Floats]
     subtype: Part | None = None
 
     def __len__(self) -> int:
@@ -149,7 +149,7 @@ def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, W
     physical = (encoded.to_physical() + 1).fill_null(0).to_numpy()
     strings = categories.to_series().head(int(physical.max()))
     # Narrow codes stay in the processor's cache, where the look-ups for pairs are several times faster.
-    codes = physical.astype(np.uint8 if len(strings) < 255 else np.uint16 if len(strings) < 65535 else np.int32)
+    codes: Ints = physical.astype(np.uint8 if len(strings) < 255 else np.uint16 if len(strings) < 65535 else np.int32)
     return codes, words_of(pl.concat([pl.Series([""]), strings]))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Words:
         """One bit for each pair of neighbouring characters. Tells numbers apart, which `letters` cannot."""
         bits = np.zeros(len(self), np.uint64)
         columns = self.bytes.T[: self.length.max(initial=0)]
-        for first, second in zip(columns, columns[1:], strict=False):
+        for first, second in pairwise(columns):
             bits |= _BIGRAM_BITS.take(second.astype(np.uint16) << 8 | first)
         return bits
 

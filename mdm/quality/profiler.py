@@ -1,15 +1,14 @@
 """What a column's values are like."""
 
-import re
 import string
 
 import polars as pl
 from pydantic import BaseModel
 
+from mdm.quality.masking import shown
+
 _SHOWN = 8
-_LONGEST_SHOWN = 60
 _LONGEST_PATTERN = 32
-_LONG_NUMBER = re.compile(r"\d(?:[- ]?\d){8,}")
 # On UTF-8 bytes: a character outside ASCII becomes one *, and control characters keep out of the way.
 _CLASSES = bytes.maketrans(
     (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode() + bytes(range(0xC0, 0x100)),
@@ -45,7 +44,7 @@ def profile_column(values: pl.Series, fields: list[str], *, masked: bool) -> Col
         distinct=counts.height,
         shortest=shortest,
         longest=longest,
-        top=[(_shown(value, masked), count) for value, count in _commonest(counts.filter(pl.col("count") > 1))],
+        top=[(shown(value, masked), count) for value, count in _commonest(counts.filter(pl.col("count") > 1))],
         patterns=_commonest(_patterns(counts)) if counts.height else [],
     )
 
@@ -60,14 +59,3 @@ def _patterns(counts: pl.DataFrame) -> pl.DataFrame:
     joined = counts["value"].str.head(_LONGEST_PATTERN).str.replace_all("\0", " ", literal=True).str.join("\0").item()
     shapes = pl.Series([joined.encode().translate(_CLASSES, _CONTINUATIONS).decode()]).str.split("\0").item()
     return counts.with_columns(value=shapes).group_by("value").agg(pl.col("count").sum())
-
-
-def _shown(value: str, masked: bool) -> str:
-    """A long number is masked in any column, since identifiers get typed into the wrong ones."""
-    value = _hidden(value) if masked else _LONG_NUMBER.sub(lambda found: _hidden(found[0]), value[:200])
-    return value if len(value) <= _LONGEST_SHOWN else f"{value[: _LONGEST_SHOWN - 1]}…"
-
-
-def _hidden(text: str) -> str:
-    """999-99-9999 is no one's number, and is what a profile is read for."""
-    return text if len(set(re.findall(r"[^\W_]", text))) == 1 and len(text) > 3 else re.sub(r"[^\W_]", "•", text)

@@ -26,7 +26,7 @@ _ALTERNATIVES = 4
 _EVEN = 1
 """The bits by which a pair must beat its competitors."""
 _PATIENCE = 12
-"""After this many rounds, clusters join their best partners all at once, so that a large entity need not grow by ones."""
+"""After this many rounds, clusters join their best partners all at once, so that none need grow by ones."""
 _MOST_ROUNDS = 60
 
 
@@ -75,7 +75,7 @@ class _Resolver:
 
     def run(self) -> Resolution:
         self._merge(self._sound(self._eligible(self.threshold + _SEED_MARGIN)))
-        ambiguous = np.zeros(0, np.intp)
+        ambiguous: Ints = np.zeros(0, np.intp)
         for number in range(_MOST_ROUNDS):
             chosen, ambiguous = self._choose(hurry=number >= _PATIENCE)
             if not len(chosen):
@@ -136,7 +136,7 @@ class _Resolver:
         competition = Competition((exclusive.take(own.left), exclusive.take(own.right)), *self._ends(edges))
         # Only differences between weights matter here, and beyond some size not even those.
         odds = competition.contested(np.exp2(np.minimum(own.weight.astype(float) - self.threshold, 200) + _EVEN))
-        return odds < 2**_EVEN
+        return np.less(odds, 2**_EVEN)
 
     def _ranked(self, edges: Ints) -> "_Choices":
         a, b = self._ends(edges)

@@ -90,7 +90,7 @@ def _sides(clusters: pl.DataFrame, a: pl.Series, b: pl.Series) -> pl.DataFrame:
 
 
 def _explained(results: MatchResults, links: Links, label: Ints) -> pl.Series:
-    texts = []
+    texts: list[str] = []
     a, b = label.take(links.left), label.take(links.right)
     members = Members(label, np.concatenate((a, b)))
     for start in range(0, len(a), _EXPLAINED_AT_ONCE):

@@ -17,7 +17,7 @@ _DECISIONS = {
 }
 
 
-def read_columns(path: Path, wanted: tuple[str, ...]) -> pl.DataFrame:
+def read_columns(path: Path, wanted: tuple[str, ...], optional: tuple[str, ...] = ()) -> pl.DataFrame:
     """The wanted columns, in whatever letter case they are named, with each row's position."""
     table = open_table(path)
     names = {name.lower(): name for name in table.columns}
@@ -26,11 +26,12 @@ def read_columns(path: Path, wanted: tuple[str, ...]) -> pl.DataFrame:
     rows = table.collect()
     for row in rows.unreadable:
         raise InputError(f"{path}, line {row.position}: {row.reason}")
-    return rows.rows.select(POSITION, **{name: names[name] for name in wanted})
+    return rows.rows.select(POSITION, **{name: names[name] for name in wanted + optional if name in names})
 
 
-def read_labels(path: Path, ids: pl.DataFrame, number: Ints) -> Labels:
-    """`number` is the matcher's number for each row of `ids`. Pairs with no decision are passed over."""
+def read_labels(path: Path, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:
+    """`number` is the matcher's number for each row of `ids`. Pairs with no decision are passed over, and so
+    are those of absent records unless `ids` is the `whole` of the data."""
     rows = read_columns(path, _COLUMNS).drop_nulls("decision")
     rows = rows.with_columns(same=pl.col("decision").str.to_lowercase().replace_strict(_DECISIONS, default=None))
     _refuse(path, rows, "same", "the decision must be 'same' or 'different'")
@@ -38,7 +39,9 @@ def read_labels(path: Path, ids: pl.DataFrame, number: Ints) -> Labels:
     for side in "ab":
         own = records.rename({name: f"{name}_{side}" for name in records.columns})
         rows = rows.join(own, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
-        _refuse(path, rows, f"record_{side}", f"system_{side} and local_id_{side} name no record that was read")
+        if whole:
+            _refuse(path, rows, f"record_{side}", f"system_{side} and local_id_{side} name no record that was read")
+        rows = rows.drop_nulls(f"record_{side}")
     pairs = rows.select(
         left=pl.min_horizontal("record_a", "record_b"), right=pl.max_horizontal("record_a", "record_b"), same="same"
     )

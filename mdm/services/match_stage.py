@@ -17,6 +17,7 @@ from mdm.match.training import Labels
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.model.euid import EuidFormat
+from mdm.model.plugins import use_hub_folder
 from mdm.services.match_results import MatchResults, MatchSummary, match_notes
 from mdm.services.matching import BulkMatch, Encoded, exclusive_sets, new_model, thread_pool, train_matcher
 from mdm.standardize import Standardizer
@@ -31,6 +32,7 @@ class _Plan(BaseModel):
     attributes: list[Attribute]
     euid: EuidFormat
     partitions: int
+    plugins: Path
 
 
 @dataclass
@@ -63,7 +65,9 @@ def prepare(records: pl.DataFrame, config: HubConfig, entity_type: str, folder: 
     write_table(ids.with_columns(exclusive=exclusive_sets(ids["system"], config)), folder / "ids.parquet")
     write_table(pl.DataFrame(match.labels._asdict()), folder / "labels.parquet")
     (folder / "model.json").write_text(model.model_dump_json(), encoding="utf-8")
-    plan = _Plan(attributes=attributes, euid=config.euid, partitions=match.matcher.blocks.partitions)
+    plan = _Plan(
+        attributes=attributes, euid=config.euid, partitions=match.matcher.blocks.partitions, plugins=config.folder
+    )
     (folder / "plan.json").write_text(plan.model_dump_json(), encoding="utf-8")
     with _loading:
         _loaded.stamp, _loaded.match = _stamp(folder), match
@@ -102,7 +106,9 @@ def _load(folder: Path) -> BulkMatch:
 
 
 def _read_match(folder: Path) -> BulkMatch:
-    attributes = _read_plan(folder).attributes
+    plan = _read_plan(folder)
+    attributes = plan.attributes
+    use_hub_folder(plan.plugins)
     model = MatchModel.model_validate_json((folder / "model.json").read_bytes())
     ids = pl.read_parquet(folder / "ids.parquet")
     with thread_pool() as pool:

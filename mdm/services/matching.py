@@ -105,12 +105,12 @@ def encode_records(
 
 
 def train_matcher(
-    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor
+    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor, whole: bool = True
 ) -> BulkMatch:
     attributes = config.entity_types[entity_type].attributes
     exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
     labels = NO_LABELS
     if model.settings.labels:
-        labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order))
+        labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
     matcher = BulkMatcher.trained(attributes, encoded.values, exclusive, model, labels, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, labels)

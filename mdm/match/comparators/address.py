@@ -1,5 +1,7 @@
 """Addresses. The street is judged given the place, so that one move or one shared home counts once."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present
@@ -31,8 +33,8 @@ HERE, UNKNOWN, ELSEWHERE = range(3)
 def _street_levels(context: int, suffix: str, m: tuple[float, ...]) -> tuple[Level, ...]:
     return (
         Level(f"same{suffix}", m[0], 1, 1, "value", context),
-        Level(f"close{suffix}", m[1], 1, 0.8, "near", context),
-        Level(f"other unit{suffix}", m[2], 1, 0.45, "near", context),
+        Level(f"close{suffix}", m[1], 0.25, 0.8, "value", context),
+        Level(f"other unit{suffix}", m[2], 1, 0.45, "value", context),
         Level(f"number mistyped{suffix}", m[3], 0.002, 0.5, context=context),
         Level(f"same street{suffix}", m[4], 0.01 if context == HERE else 0.003, 0.3, context=context),
         Level(f"same number{suffix}", m[5], 0.01, 0.1, context=context),
@@ -50,7 +52,7 @@ _STREET_OFFSET = (_CONTEXTS * DIFFERENT).astype(np.uint8)
 
 
 class AddressComparator(Comparator):
-    defaults = {"similar": 0.88}  # noqa: RUF012
+    defaults = MappingProxyType({"similar": 0.88})
 
     def prepare(self) -> None:
         self.parts = parts = self.values.parts

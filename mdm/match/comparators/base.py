@@ -33,8 +33,6 @@ class KeyHint:
     part: str
     facts: Mapping[str, float]
     """The facts that the part rests on, each with the chance that two records of one entity agree on it."""
-    any_fact: bool = False
-    """Agreement on one of the facts is enough."""
 
 
 class Comparator(ABC):

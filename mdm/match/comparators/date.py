@@ -1,5 +1,7 @@
 """Dates, as eight digits, so that a mistyped one is still evidence."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from mdm.match.arrays import Ints
@@ -24,7 +26,7 @@ def _levels(same: float, close: float, different: float) -> tuple[Level, ...]:
 
 
 class DateComparator(Comparator):
-    defaults = {"days": 1}  # noqa: RUF012
+    defaults = MappingProxyType({"days": 1})
 
     def prepare(self) -> None:
         self.part = self.values.parts["value"]
@@ -60,7 +62,7 @@ class DateComparator(Comparator):
         level[rest[self.turned.take(x) == self.straight.take(y)]] = SWAPPED
         if self.partial.any():
             vague = np.flatnonzero((self.partial.take(a) | self.partial.take(b)) & (level != MISSING))
-            x, y = a.take(vague), b.take(vague)
+            x, y = a.take(vague).astype(np.intp), b.take(vague).astype(np.intp)
             month_fits = (self.month[x] == self.month[y]) | (self.month[x] == 0) | (self.month[y] == 0)
             level[vague] = np.where((self.year[x] == self.year[y]) & month_fits, FITS, CLASHES)
         return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]

@@ -1,5 +1,7 @@
 """Numbers and coordinates, graded by how far apart they are."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from mdm.match.arrays import Digests, Floats, Ints, combine, mix
@@ -20,7 +22,7 @@ def _digests(numbers: Floats) -> Digests:
 class NumberComparator(Comparator):
     """Limits are shares of the larger number, or plain differences with `scale: absolute`."""
 
-    defaults = {"close": 0.05, "similar": 0.25, "scale": "relative"}  # noqa: RUF012
+    defaults = MappingProxyType({"close": 0.05, "similar": 0.25, "scale": "relative"})
 
     def prepare(self) -> None:
         self.value = self.values.numbers["value"]
@@ -54,7 +56,7 @@ class NumberComparator(Comparator):
 class CoordinatesComparator(Comparator):
     """Limits are metres along the earth's surface."""
 
-    defaults = {"same": 25, "close": 200, "similar": 2000}  # noqa: RUF012
+    defaults = MappingProxyType({"same": 25, "close": 200, "similar": 2000})
 
     def prepare(self) -> None:
         latitude, longitude = (np.radians(self.values.numbers[name]) for name in ("latitude", "longitude"))

@@ -1,6 +1,7 @@
 """People's names: given, middle and family name, and generation."""
 
 from dataclasses import replace
+from types import MappingProxyType
 
 import numpy as np
 
@@ -56,7 +57,7 @@ _WRONG_ORDER = 100
 
 
 class PersonNameComparator(Comparator):
-    defaults = {"similar": 0.87}  # noqa: RUF012
+    defaults = MappingProxyType({"similar": 0.87})
 
     def prepare(self) -> None:
         self.words = self.values.parts["given"].words
@@ -108,7 +109,7 @@ class PersonNameComparator(Comparator):
         for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
             given[turned], family[turned] = family[turned], given[turned]
         outcomes = [self._given(given_a, given_b, middle_a, middle_b), self._family(family_a, family_b)]
-        self._find_mistyped_nicknames(*outcomes, given_a, given_b)
+        self._find_mistyped_nicknames(outcomes[0], outcomes[1], given_a, given_b)
         for outcome in outcomes:
             outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
         generation = Outcome(exact_levels(*self.generation.at(a, b), 2), np.ones(len(a), np.float32))

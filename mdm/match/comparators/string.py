@@ -1,7 +1,8 @@
 """Short strings, graded by a similarity measure or by a plug-in."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from types import MappingProxyType
+from typing import Any, ClassVar
 
 import numpy as np
 from rapidfuzz import fuzz
@@ -33,11 +34,13 @@ SAME, CLOSE, SIMILAR, DIFFERENT = range(1, 5)
 
 def similarity(words: Words, a: Ints, b: Ints, measure: str) -> Floats:
     scorer, top = MEASURES[measure]
-    return words.score(a, b, scorer) / top
+    return np.asarray(words.score(a, b, scorer) / top)
 
 
 class StringComparator(ExactComparator):
-    defaults: Mapping[str, float | str] = {"measure": "levenshtein", "close": 0.8, "similar": 0.6}  # type: ignore[misc]
+    defaults: ClassVar[Mapping[str, float | str]] = MappingProxyType(
+        {"measure": "levenshtein", "close": 0.8, "similar": 0.6}
+    )
 
     def prepare(self) -> None:
         super().prepare()
@@ -69,7 +72,7 @@ class StringComparator(ExactComparator):
 class PluginComparator(StringComparator):
     """A user's function of two differing standard values, which returns their similarity from 0 to 1."""
 
-    defaults: Mapping[str, float | str] = {"function": "", "close": 0.8, "similar": 0.6}  # type: ignore[misc]
+    defaults: ClassVar[Mapping[str, float | str]] = MappingProxyType({"function": "", "close": 0.8, "similar": 0.6})
 
     def prepare(self) -> None:
         super().prepare()

@@ -1,7 +1,7 @@
 """Free text and business names, by the cosine of their character n-grams, weighted by rarity."""
 
-from collections.abc import Mapping
 from functools import cached_property
+from types import MappingProxyType
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints) -> Outcome:
 
 
 class TextComparator(Comparator):
-    defaults: Mapping[str, float | str] = {"shortest": 0, "longest": 0}  # type: ignore[misc]
+    defaults = MappingProxyType({"shortest": 0, "longest": 0})
     role: Role = "title"
     grams = (3, 3)
 
@@ -68,8 +68,8 @@ class TextComparator(Comparator):
         sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
         self.squeezed = squeezed(words)
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
-        role, levels = ("detail", DETAIL) if self.is_long else (self.role, TITLE)
-        self.comparisons = (Comparison(self.name, role, levels),)
+        role: Role = "detail" if self.is_long else self.role
+        self.comparisons = (Comparison(self.name, role, DETAIL if self.is_long else TITLE),)
         self.chance = self.chances("text", Part(self.part.codes, self.squeezed), Spread(2e-5))
         if role == "title":
             # Siblings in a catalogue share most words, and differ in a model number.

@@ -1,5 +1,7 @@
 """Values that belong to one entity and are mistyped rather than reworded: identifiers, phones and e-mail addresses."""
 
+from types import MappingProxyType
+
 import numpy as np
 
 from mdm.match.arrays import Bools, Ints
@@ -13,7 +15,7 @@ SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL = range(1, 6)
 class TokenComparator(Comparator):
     """Same, one typing error apart, or different."""
 
-    defaults = {"typos": 1}  # noqa: RUF012
+    defaults = MappingProxyType({"typos": 1})
     role: Role = "other"
     levels: tuple[Level, ...]
     reliability: float

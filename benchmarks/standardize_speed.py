@@ -15,6 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from mdm.standardize import ValueStandardizer
+from mdm.standardize.kinds import KINDS
 
 TYPES = ("Street", "St", "St.", "Avenue", "Ave", "Road", "Rd", "Drive", "Dr", "Lane", "Court", "Place", "Blvd", "Way")
 DIRECTIONS = ("N ", "S ", "E. ", "West ", "North ", "SW ", *[""] * 18)
@@ -43,6 +44,19 @@ def make_addresses(reference: Path, count: int) -> list[str]:
     return list(addresses)
 
 
+def slowest_hostile(size: int) -> float:
+    """The longest that any kind takes over one long repetitive value."""
+    slowest = 0.0
+    for kind in KINDS:
+        standardizer = ValueStandardizer(kind)
+        standardizer.one("Zoë &amp; Co")
+        for piece in ("a", "1", "a ", "1 ", "a,", "1-", "a.", "(", "&amp;", "é", "a@", "jr md ", "st n "):
+            start = time.perf_counter()
+            standardizer.one(piece * (size // len(piece)))
+            slowest = max(slowest, time.perf_counter() - start)
+    return slowest
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path)
@@ -62,6 +76,9 @@ def main() -> None:
     for address in some:
         standardizer.one(address)
     print(f"one at a time: {(time.perf_counter() - start) / len(some) * 1e6:.0f} microseconds each")
+
+    for size in (10_000, 100_000, 1_000_000):
+        print(f"slowest hostile value of {size:,} characters: {slowest_hostile(size) * 1e3:.0f} ms")
 
     if theirs := addresses[: arguments.peer_count]:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,8 +1,10 @@
 """`mdm standardize`."""
 
 import json
+import os
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, cast, get_args
 
 import typer
 
@@ -28,21 +30,30 @@ def standardize(
     date_order: Annotated[
         str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd. Default: the locale's.")
     ] = None,
+    phonetic: Annotated[bool, typer.Option("--phonetic", help="Add the phonetic codes of each name.")] = False,
 ) -> None:
     """Parse values, and print their parts and standard forms as JSON."""
+    from mdm.model.settings import DateOrder
     from mdm.standardize import ValueStandardizer
 
-    if date_order not in (None, "dmy", "mdy", "ymd"):
-        raise ConfigError(f"unknown date order '{date_order}'. Choose from: dmy, mdy, ymd")
+    if date_order is not None and date_order not in get_args(DateOrder):
+        raise ConfigError(f"unknown date order '{date_order}'. Choose from: {', '.join(get_args(DateOrder))}")
     config = open_hub(context).config if (context.obj / "mdm.yaml").is_file() else None
-    standardizer = ValueStandardizer(kind, locale, issuer=issuer, date_order=date_order, config=config)
-    if text is None:
-        lines = typer.get_text_stream("stdin", encoding="utf-8-sig", errors="surrogateescape")
-    for number, line in enumerate(lines if text is None else [text], 1):
+    order = cast("DateOrder | None", date_order)
+    standardizer = ValueStandardizer(kind, locale, issuer=issuer, date_order=order, config=config)
+    for line in _lines(text):
+        value = standardizer.one(line)
+        answer: dict[str, object] = {"parts": value.parts, "standard": value.standard}
+        if phonetic:
+            answer["phonetic"] = value.phonetic
+        # Flushed, since a program at the other end of a pipe may wait for each answer.
+        print(json.dumps(answer, ensure_ascii=False), flush=True)
+
+
+def _lines(text: str | None) -> Iterator[str]:
+    typed = sys.stdin.buffer if text is None else [os.fsencode(text)]
+    for number, line in enumerate(typed, 1):
         try:
-            line.encode()
-        except UnicodeEncodeError:
-            raise InputError(f"line {number} is not UTF-8 text: save or convert the input as UTF-8") from None
-        value = standardizer.one(line.rstrip("\r\n"))
-        sys.stdout.write(json.dumps({"parts": value.parts, "standard": value.standard}, ensure_ascii=False) + "\n")
-        sys.stdout.flush()  # A program at the other end of a pipe may wait for each answer.
+            yield line.decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise InputError(f"line {number} is not UTF-8 text. Save or convert the input as UTF-8.") from None

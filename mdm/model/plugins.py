@@ -9,9 +9,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, cast
-
-from pydantic import AfterValidator, ValidationInfo
+from typing import Any, cast
 
 from mdm.model.errors import ConfigError
 
@@ -19,21 +17,6 @@ GROUPS = ("standardizer", "comparator", "key", "validator", "survivorship", "rea
 
 _importing = threading.RLock()
 _hub_folder = Path()
-
-
-def _anchored_path(path: str, info: ValidationInfo) -> str:
-    folder = (info.context or {}).get("folder")
-    return str(Path(folder, path).absolute()) if folder else path
-
-
-def _anchored_plugin(name: str, info: ValidationInfo) -> str:
-    return _anchored_path(name, info) if name.rpartition(":")[0].endswith(".py") else name
-
-
-HubPath = Annotated[str, AfterValidator(_anchored_path)]
-"""A path in `mdm.yaml`. Validated with the context `{"folder": ...}`, it becomes absolute."""
-PluginName = Annotated[str, AfterValidator(_anchored_plugin)]
-"""A plug-in in `mdm.yaml`. A file's path is anchored as a `HubPath` is."""
 
 
 def use_hub_folder(folder: Path) -> None:

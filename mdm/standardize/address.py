@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 
-import polars as pl
-
+from mdm.standardize.address_field import PartReader
 from mdm.standardize.address_line import AddressLine
 from mdm.standardize.grammar import COMMA, Form, Grammar, Lexicon, Shape, Token, fold_with_places, phrase_at
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
-from mdm.standardize.reader import Context, Parts, Reader, ValueReader, schema_of
-from mdm.standardize.text import MAX_LENGTH, compact, fold, words
+from mdm.standardize.reader import Context, Reader
+from mdm.standardize.text import compact
 
 PARTS = (
     "house_number", "direction", "street_name", "street_type", "unit", "po_box", "extra",
@@ -21,7 +20,8 @@ _PIECE = re.compile(
     r"""(?P<comma>[,;|\n\r])
       | (?P<sign>\#)
       | (?P<zip>\d{5})-?(?P<plus>\d{4})(?![a-z0-9])
-      | (?P<flat>[a-z]?\d+[a-z]?)/(?P<house>\d+[a-z]?(?:-\d+[a-z]?)?)(?![a-z0-9])
+      | (?P<half>(?:\d+-)?(?:1/2|[13]/4))(?![a-z0-9])
+      | (?P<flat>[a-z]?\d+[a-z]?/\d+[a-z]?(?:-\d+[a-z]?)?)(?![a-z0-9])
       | (?P<range>\d+[a-z]?(?:-\d+[a-z]?)+)(?![a-z0-9])
       | (?:\d+-[a-z]|[a-z]\d*-\d+)(?![a-z0-9])
       | [a-z](?:\.[a-z](?![a-z0-9]))+\.?
@@ -29,6 +29,7 @@ _PIECE = re.compile(
       | ELISION [a-z0-9]+(?:['`][a-z0-9]+)*\.?""",
     re.VERBOSE,
 )
+_FLAT = re.compile(r"u?(\w+)/(.+)")
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th|er|eme)")
 _STREET = ("direction", "street_name", "street_type")
 
@@ -44,6 +45,7 @@ class AddressGrammar(Grammar):
         locale = self._locale = context.locale
         self._field = field
         self._placeholders = locale.placeholders("address")
+        self._slash_parts_unit = locale.settings["slash_parts_unit"] == "yes"
         elision = "(?:[ld]|qu)'|" if locale.settings["apostrophe_parts_words"] == "yes" else ""
         self._piece = re.compile(_PIECE.pattern.replace("ELISION", elision), re.VERBOSE)
         types = {**locale["street_types"], **locale["street_types_also_names"]}
@@ -61,6 +63,9 @@ class AddressGrammar(Grammar):
             "number_sign": locale["number_signs"],
             "route": locale["routes"],
             "route_qualifier": locale["route_qualifiers"],
+            "route_suffix": locale["route_suffixes"],
+            "numbered_type": locale["numbered_street_types"],
+            "unit_word": locale["unnumbered_units"],
             "repeat": locale["house_number_suffixes"],
             "particle": locale["place_particles"],
             "city_prefix": locale["city_prefixes"],
@@ -79,18 +84,20 @@ class AddressGrammar(Grammar):
         }
         phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"]]
         self.lexicon = Lexicon(lists, patterns, [*phrases, *(name for name in regions if " " in name)])
-        place_words = {**locale["directions"], **locale["place_words"]}
+        # An ordinal that might have ended a postcode, as in G1 1ST, loses its letters only here.
+        ordinals = {f"{digit}{letters}": str(digit) for digit in range(10) for letters in ("st", "nd", "rd", "th")}
+        place_words = {**locale["directions"], **locale["place_words"], **ordinals}
         self.spellings = {
             "direction": locale["directions"],
             "street_name": {**locale["street_types"], **place_words},
             "street_type": types,
             "extra": {**locale["street_types"], **locale["floors"], **locale["buildings"], **place_words},
             "city": place_words,
-            "house_number": locale["house_number_suffixes"],
+            "house_number": {**locale["house_number_suffixes"], **{half: f"-{half}" for half in ("1/2", "1/4", "3/4")}},
         }
         compass = {f"{a} {b}": a + b for a in "ns" for b in "ew"}
         self.synonyms = {"region": regions, "country": locale["countries"], "direction": compass}
-        self.typed_as = dict.fromkeys(_STREET, "street")
+        self.typed_as = dict.fromkeys(_STREET, "street") | {"plus_four": "postcode"}
 
     def _tokens(self, chunk: str) -> list[Token]:
         folded, places = fold_with_places(chunk)
@@ -109,18 +116,19 @@ class AddressGrammar(Grammar):
             elif piece["zip"]:
                 add(piece["zip"], "zip")
                 add(piece["plus"], "plus", "plus_four")
-            elif piece["flat"] and self._locale.settings["slash_parts_unit"] == "yes":
-                add(piece["flat"], "flat", "unit_prefix")
-                add(piece["house"])  # As typed, 2/18 is the house number.
-            elif piece["flat"] or piece["range"]:
-                add(piece[0], 0, *(["fraction"] if piece[0] in ("1/2", "1/4", "3/4") else []))
+            elif piece["half"] and not self._slash_parts_unit:
+                add(piece[0], 0, *([] if "-" in piece[0] else ["fraction"]))
+            elif (flat := _FLAT.fullmatch(piece[0])) and self._slash_parts_unit:
+                add(flat[1], 0, "unit_prefix")
+                tokens[-1] = tokens[-1]._replace(end=places[piece.start() + flat.end(1)])
+                add(flat[2])  # As typed, 2/18 is the house number.
+            elif piece["half"] or piece["flat"] or piece["range"]:
+                add(piece[0])
             elif ordinal := _ORDINAL.fullmatch(text := compact(piece[0])):
                 # 51st Street is also written 51 Street. Left untagged, it is never taken for a house number.
-                form = Form(frozenset({"ordinal"}))
-                if "postcode_end" in self.lexicon.form(text).tags:
-                    add(text)
-                else:
-                    tokens.append(Token(ordinal[1], form, places[piece.start()], places[piece.end()]))
+                tags = {"ordinal", *self.lexicon.form(text).tags & {"postcode_end"}}
+                start, end = places[piece.start()], places[piece.end()]
+                tokens.append(Token(text if "postcode_end" in tags else ordinal[1], Form(frozenset(tags)), start, end))
             else:
                 add(text)
         return tokens
@@ -131,82 +139,10 @@ class AddressGrammar(Grammar):
         return AddressLine(shape, self._locale, self._field).read()
 
 
-class _PartReader(ValueReader):
-    """A field that holds one part."""
-
-    def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
-        self.schema = schema_of([field])
-        self._field = field
-        locale = context.locale
-        self._placeholders = locale.placeholders("address")
-        self._place_words = {**locale["directions"], **locale["place_words"]}
-        self._postcode_digits = int(locale.settings.get("postcode_digits", 0))
-        self._standard = getattr(self, f"_{field}")
-
-    def one(self, text: str) -> Parts:
-        text = text[:MAX_LENGTH]
-        if (plain := words(text)) in self._placeholders and not self._is_code(plain):
-            return {}
-        standard = self._standard(text, plain)
-        return (
-            {self._field: standard}
-            if standard and (standard not in self._placeholders or self._is_code(standard))
-            else {}
-        )
-
-    def _is_code(self, plain: str) -> bool:
-        return self._field == "country" and plain in self.context.locale["countries"]
-
-    def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame] | None:
-        if self._field == "city":
-            lowered = texts.str.to_lowercase()
-            listed = "|".join([*self._place_words, *self.context.locale["postal_words"]])
-            plain = texts.str.contains("^[A-Za-z]{1,30}(?: [A-Za-z]{1,30}){0,4}$")
-            plain &= ~lowered.str.contains(f"(?:^| )(?:{listed})(?: |$)") & ~lowered.is_in(list(self._placeholders))
-            return plain, lowered.to_frame("city")
-        if self._field == "postcode" and self._postcode_digits:
-            plain = texts.str.contains(f"^[0-9]{{{self._postcode_digits}}}$")
-            return plain & ~texts.is_in(["00000", "0000", "99999", *self._placeholders]), texts.to_frame("postcode")
-        return None
-
-    def _city(self, text: str, plain: str) -> str:
-        if self.context.locale.settings["apostrophe_parts_words"] == "yes":
-            plain = words(re.sub(r"\b([ld]|qu)'", r"\1 ", fold(text)))
-        names = plain.split()
-        end = next((place for place, name in enumerate(names) if name in self.context.locale["postal_words"]), None)
-        return " ".join([self._place_words.get(name, name) for name in names[:end]])
-
-    def _region(self, text: str, plain: str) -> str:
-        regions = self.context.locale["regions"]
-        return regions.get(plain) or regions.get(plain.replace(" ", ""), plain)
-
-    def _country(self, text: str, plain: str) -> str:
-        countries = self.context.locale["countries"]
-        return countries.get(plain) or countries.get(plain.replace(" ", ""), plain)
-
-    def _postcode(self, text: str, plain: str) -> str:
-        code = plain.removesuffix(" 0").replace(" ", "") if text.endswith(".0") else plain.replace(" ", "")
-        if code.isdigit() and (digits := self._postcode_digits):
-            # A spreadsheet drops leading zeros.
-            code = code.zfill(digits + 4)[:digits] if digits == 5 and len(code) in (8, 9) else code.zfill(digits)
-        return "" if not code.strip("0") or code == "99999" else code
-
-    def _house_number(self, text: str, plain: str) -> str:
-        suffixes = self.context.locale["house_number_suffixes"]
-        kept = re.findall(r"[a-z0-9]+|(?<=\d)[-/](?=\d)", fold(text.removesuffix(".0")))
-        return "".join(suffixes.get(piece, piece) for piece in kept)
-
-    def _unit(self, text: str, plain: str) -> str:
-        locale = self.context.locale
-        names = plain.split()
-        return "".join(name for name in names if name not in locale["units"] and name not in locale["number_signs"])
-
-
 def reader(context: Context, field: str) -> Reader:
     if field in ("address", "address_2", "street"):
         return AddressGrammar(context, field)
-    return _PartReader(context, field)
+    return PartReader(context, field)
 
 
 def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:

@@ -6,6 +6,7 @@ from mdm.standardize.grammar import COMMA, Shape, phrase_from, phrase_until
 from mdm.standardize.locale import Locale
 
 _IDENTIFIERS = frozenset({"number", "letter", "mixed"})
+_DESIGNATORS = frozenset({"unit", "unit_prefix", "unit_word", "number_sign", "floor", "building"})
 
 
 class AddressLine:
@@ -13,7 +14,8 @@ class AddressLine:
 
     def __init__(self, shape: Shape, locale: Locale, field: str) -> None:
         self.shape = shape
-        self.tags = [form.tags for form in shape]
+        # Padded, so that a rule may look a few places past either end.
+        self.tags = [*(form.tags for form in shape), *[frozenset[str]()] * 4]
         self.locale = locale
         self.field = field
         self.roles: list[str | None] = [None] * len(shape)
@@ -34,7 +36,7 @@ class AddressLine:
                 self.roles[place], self.open[place] = role, False
 
     def _has(self, place: int, *tags: str) -> bool:
-        return 0 <= place < len(self.tags) and not self.tags[place].isdisjoint(tags)
+        return not self.tags[place].isdisjoint(tags)
 
     def _last_word(self, end: int) -> int:
         while end and self.shape[end - 1] == COMMA:
@@ -84,7 +86,7 @@ class AddressLine:
                 if start == 0 and after >= end:
                     continue
             self._give(range(start, place + 1), "postcode")
-            self._give(range(place + 1, after), None)
+            self._give(range(place + 1, after), "plus_four")
             if after < end:
                 self._give((other for other in range(after, end) if self._has(other, "cedex", "digits")), None)
                 self._take_region(end, after_postcode=after)
@@ -106,14 +108,15 @@ class AddressLine:
             earlier_city = any(self._has(place, "strong_type") for place in range(start - 2))
             found = commas > 1 or earlier_city or self._has(start, "region_code")
         else:
-            street_ended = any(self._has(place, "strong_type") or self.roles[place] for place in range(1, start - 1))
-            plain_code = self._has(start, "region_code") and not self._has(start, "type", "direction", "unit")
-            has_postcode = "postcode" in self.roles
+            street_ended = any(
+                self.roles[place] or (self._has(place, "strong_type") and not self._is_saint(place))
+                for place in range(1, start - 1)
+            )
             if self._has(start, "type", "direction", "unit") and not commas:
-                found = street_ended and (has_postcode or not self._has(start - 1, "type"))
-                found = found and (has_postcode or not self._has(start, "type"))
+                # CT may be a court, and NE a direction.
+                found = street_ended and ("postcode" in self.roles or not self._has(start - 1, "type"))
             else:
-                found = bool(commas) or street_ended or (plain_code and has_postcode)
+                found = bool(commas) or street_ended or (self._has(start, "region_code") and "postcode" in self.roles)
             found = found and not (self._has(start - 1, "particle") or (commas and self._names_city(start)))
         if found:
             self._give(range(start, end), "region")
@@ -124,12 +127,16 @@ class AddressLine:
 
     def _take_units(self) -> None:
         for place in range(len(self.shape)):
-            if not self.open[place]:
+            if not self.open[place] or self.tags[place].isdisjoint(_DESIGNATORS):
                 continue
             value = place + 1 + self._has(place + 1, "number_sign")
             follows = value < len(self.open) and self.open[value] and self._has(value, *_IDENTIFIERS)
             if self._has(place, "unit_prefix"):
-                self._give([place], "unit")
+                # In Scotland's "2/1 10 High Street", both numbers are the flat's.
+                self._give(range(place, place + 1 + self._has(place + 2, "number")), "unit")
+            elif self._has(place, "unit_word"):
+                if self._has(place - 1, "strong_type", "comma") and not self._has(place + 1, "word"):
+                    self._give([place], "extra")
             elif self._has(place, "floor") and self._has(place - 1, "ordinal") and self.open[place - 1]:
                 self._give([place - 1, place], "extra")
             elif follows and self._has(place, "floor", "building"):
@@ -253,7 +260,7 @@ class AddressLine:
         self._give(places[:index], "extra")
         self._give([first], "house_number")
         if len(rest) > 1:
-            named = len(rest) > 2 or not self._has(rest[1], "type")
+            named = not self._has(rest[1], "type") or (len(rest) > 2 and self._has(rest[-1], "strong_type"))
             letter = self._has(rest[0], "letter") and not self._has(rest[0], "direction", "particle") and named
             if self.type_first:
                 letter = self._has(rest[0], "letter") and self._has(rest[1], "type")
@@ -263,41 +270,59 @@ class AddressLine:
 
     def _street_end(self, places: list[int], may_hold_city: bool, placed: bool) -> int:
         """How many of the words name the street, its type included."""
+        end = self._route_end(places)
+        if may_hold_city:
+            end = end or self._type_end(places, "strong_type") or (placed and self._type_end(places, "type"))
+            if not end and "region" in self.roles and len(places) > 1 and not self._has(places[-1] + 1, "comma"):
+                # With neither type nor comma to go by, the city is the last word, as in "Broadway New York NY".
+                end = len(places) - 1 - (len(places) > 2 and self._has(places[-2], "city_prefix"))
+        return end or self._end_before_unit(places, may_hold_city)
+
+    def _route_end(self, places: list[int]) -> int:
+        """State Route 11, County Road 5 and Avenue B end with their number or letter."""
         for index, place in enumerate(places[:-1]):
-            # "State Route 11", "County Road 5" and "Avenue B" end with their number or letter.
             leading = all(self._has(other, "direction") for other in places[:index])
-            qualified = leading or self._has(place - 1, "route_qualifier")
-            numbered = self._has(place, "route") or (qualified and self._has(place, "strong_type"))
-            follows = self._has(place + 1, "number", "mixed") or (qualified and self._has(place + 1, "letter"))
-            if leading and index and self._has(place, "type") and not self._has(place + 1, "letter"):
+            qualified = self._has(place, "numbered_type") and self._has(place - 1, "route_qualifier")
+            if self._has(place + 1, "number", "mixed"):
                 # "East Street 2" has a unit, and "North Loop 1604 East" has none.
-                numbered = self._has(place, "route") or self._has(place + 2, "direction")
-            if numbered and follows and not self._has(place + 2, "type"):
-                return index + 2
-        for tag in ("strong_type", "type") if placed else ("strong_type",):
-            types = [index for index, place in enumerate(places) if index and self._has(place, tag)]
-            # In "N St Louis Ave" the first St is a saint.
-            while len(types) > 1 and all(self._has(place, "direction") for place in places[: types[0]]):
-                types.pop(0)
-            if types and may_hold_city:
-                end = types[0] + 1
-                while end < len(places) and self._has(places[end], "type"):
-                    begins_city = end + 1 < len(places) and self._has(places[end + 1], "word")
-                    if begins_city and not self._has(places[end + 1], "type", "direction"):
-                        break
-                    end += 1
-                later = [index for index in types if index >= end and not self._has(places[index], "city_prefix")]
-                saint = self._has(places[end - 1], "city_prefix") and end == 2 and self._has(places[0], "direction")
-                if later:
-                    return later[-1] + 1
-                if not saint or end == len(places) or placed:
-                    return end
+                typed = leading and self._has(place, "type") and (not index or self._has(place, "numbered_type"))
+                found = qualified or typed or self._has(place, "route")
+            else:
+                typed = (
+                    leading and self._has(place, "strong_type") and not (index and self._has(place + 1, "direction"))
+                )
+                found = self._has(place + 1, "letter") and (qualified or typed or self._has(place, "route"))
+            if found and not self._has(place + 2, "strong_type"):
+                return index + 2 + (place + 2 in places and self._has(place + 2, "route_suffix"))
+        return 0
+
+    def _type_end(self, places: list[int], tag: str) -> int:
+        """Where the street ends on a line that goes on to the city with no comma."""
+        types = [index for index, place in enumerate(places) if index and self._has(place, tag)]
+        if types and self._is_saint(places[types[0]]) and places[types[0]] != places[-1]:
+            types.pop(0)
+        if not types:
+            return 0
+        end = types[0] + 1
+        while end < len(places) and self._has(places[end], "type"):
+            following = places[end + 1] if end + 1 < len(places) else -1
+            if self._has(following, "word") and not self._has(following, "type", "direction"):
+                break  # It begins the city, as in St Louis.
+            end += 1
+        later = [index for index in types if index >= end and not self._has(places[index], "city_prefix")]
+        ends_city = "region" in self.roles and later == [len(places) - 1]
+        return later[-1] + 1 if later and not ends_city else end
+
+    def _is_saint(self, place: int) -> bool:
+        """As in "12 St James Court" and "N St Louis Ave"."""
+        named = self._has(place + 1, "word") and not self._has(place + 1, "direction")
+        return named and self._has(place, "city_prefix") and self._has(place - 1, "direction", "number", "city_prefix")
+
+    def _end_before_unit(self, places: list[int], may_hold_city: bool) -> int:
         end = len(places)
         while end > 1 and self._has(places[end - 1], *_IDENTIFIERS, "direction"):
-            if all(self._has(place, "direction", "type") for place in places[: end - 1]) and end == 2:
-                if not self._has(places[0], "direction"):
-                    return end - self._has(places[1], "number")
-                return end
+            if end == 2 and self._has(places[0], "direction"):
+                break
             # A last word or letter is part of the name, unless the name is whole without it.
             whole = self._has(places[end - 2], "type", "number", "ordinal") or (end > 2 and not may_hold_city)
             if self._has(places[end - 1], "spelt_out", "letter") and not whole:

@@ -72,8 +72,8 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
         ids = records["local_id"].hash()
         for system, size in sizes.items():
             share = (2**64 - 1) * min(_LOCALE_SAMPLE, size) // size
-            rows = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
-            sample = records[rows].filter(pl.col("system") == system)
+            picked = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
+            sample = records[picked].filter(pl.col("system") == system)
             votes[system] = _locale_votes(sample, entity, locales)
     overall = locales[config.locale or _winner(sum(votes.values(), Counter[str]()), DEFAULT_LOCALE)].code
     chosen = {system: locales[given[system] or _winner(votes[system], overall)].code for system in sizes}

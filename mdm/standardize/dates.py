@@ -15,6 +15,7 @@ _PIECE = re.compile(r"\d+|[a-z]+|\?+")
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?")
 _UNKNOWN = re.compile(r"\?+|x+|u+|unk?|dd|mm")
 _SERIAL_ZERO = date(1899, 12, 30)
+_MODERN = 1850
 _YEARS_AHEAD = 20
 """How far past the pivot year a two-digit year may fall, unless it is a birth date's."""
 
@@ -36,7 +37,7 @@ class DateReader(ValueReader):
     schema = schema_of(["value", "valid"])
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._months = context.locale["months"]
         self._placeholders = {entry.replace(" ", "") for entry in context.locale["date_placeholders"]}
         self._latest = context.pivot_year + (0 if field == "birth_date" else _YEARS_AHEAD)
@@ -47,12 +48,20 @@ class DateReader(ValueReader):
         if value is None or value in self._placeholders:
             return {}
         if not self.is_plausible(value):
-            # A value that fits only another order was typed in that order. One that fits none keeps its digits.
-            others = (self.in_order(text, order) for order in ("ymd", self.context.locale.date_order, "dmy", "mdy"))
-            value = next((other for other in others if other and self.is_plausible(other)), value)
+            value = self._second_reading(text, value)
         if value in self._placeholders or not value.strip("0"):
             return {}
         return {"value": value, "valid": is_real(value)}
+
+    def _second_reading(self, text: str, value: str) -> str:
+        """A value that fits only another order was typed in that order. One that fits none keeps its digits."""
+        orders: list[DateOrder] = ["ymd", self.context.locale.date_order, "dmy", "mdy"]
+        readings = [value, *filter(None, (self.in_order(text, order) for order in orders))]
+        if digits := re.fullmatch(r"\s*(\d{6}|\d{8})\s*", text, re.ASCII):
+            # Bare digits fit some order by chance, if any year will do.
+            readings += [f"{digits[1]}00"] if len(digits[1]) == 6 else []
+            readings = [reading for reading in readings if _MODERN <= int(reading[:4]) <= self._latest]
+        return next(filter(self.is_plausible, readings), readings[0] if readings else value)
 
     def is_plausible(self, value: str) -> bool:
         return is_real(value) and 1000 <= int(value[:4]) <= self._latest + 100

@@ -17,7 +17,7 @@ class EmailReader(ValueReader):
     repeats = False
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._placeholders = {entry.replace(" ", "") for entry in context.locale.placeholders("email")}
 
     def one(self, text: str) -> Parts:

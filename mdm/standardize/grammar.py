@@ -86,6 +86,8 @@ class Grammar(ABC):
     lexicon: Lexicon
     ordinary = "[a-z]+"
     """A chunk that matches this, and is not in the lexicon, is one token as it stands."""
+    respelt = ""
+    """Unless it holds a match of this."""
     spellings: Mapping[str, Mapping[str, str]] = {}
     """By role, the standard form of a word."""
     synonyms: Mapping[str, Mapping[str, str]] = {}
@@ -97,7 +99,7 @@ class Grammar(ABC):
 
     def __init__(self) -> None:
         self.tokens = lru_cache(maxsize=4096)(self._tokens)
-        self.roles = lru_cache(maxsize=16384)(self._roles)
+        self.roles = lru_cache(maxsize=32768)(self._roles)
 
     @abstractmethod
     def _tokens(self, chunk: str) -> Sequence[Token]:
@@ -137,7 +139,8 @@ class Grammar(ABC):
                 run = runs.setdefault(name, [])
                 run.append((run.pop()[0] if name == previous else start, end))
             previous = name
-        return {name: " ".join(text[start:end] for start, end in run) for name, run in runs.items()}
+        parts = {name: " ".join(text[start:end] for start, end in run) for name, run in runs.items()}
+        return {name: part for name, part in parts.items() if part}
 
 
 def prepare(text: str) -> str:

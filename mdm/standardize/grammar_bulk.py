@@ -1,6 +1,7 @@
 """Runs a grammar over a column: its rules see each distinct chunk and each distinct shape once."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import numpy.typing as npt
@@ -49,18 +50,21 @@ def _parse_in_batches(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
 def _parse(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
     tokens = _tokenize(grammar, _prepared(texts))
     shape_of_text, examples = _shapes(tokens)
-    # For each role, and each of its words in turn: that word's place in each shape, or -1.
-    places: dict[str, list[Numbers]] = {}
-    for number, (start, end) in enumerate(zip(tokens.starts[examples], tokens.starts[examples + 1], strict=True)):
-        shape = tuple([tokens.forms[form] for form in tokens.word_forms[tokens.sequence[start:end]].tolist()])
-        seen: dict[str, int] = {}
-        for place, role in enumerate(grammar.roles(shape)):
-            if role:
-                turn = seen[role] = seen.get(role, -1) + 1
-                if turn == len(places.setdefault(role, [])):
-                    places[role].append(np.full(len(examples), -1, np.int32))
-                places[role][turn][number] = place
-    parts = {role: _assemble(grammar, role, tokens, shape_of_text, turns) for role, turns in places.items()}
+    starts, lengths = tokens.starts[examples], np.diff(tokens.starts)[examples]
+    offsets = _offsets(lengths)
+    places = np.arange(offsets[-1], dtype=np.int32) - np.repeat(offsets[:-1], lengths)
+    numbers = tokens.word_forms[tokens.sequence[np.repeat(starts, lengths) + places]]
+    forms = [tokens.forms[number] for number in numbers.tolist()]
+    roles = [role for start, end in pairwise(offsets.tolist()) for role in grammar.roles(tuple(forms[start:end]))]
+    shapes, role_of_token = np.repeat(np.arange(len(examples)), lengths), np.array(roles, dtype=object)
+    parts = {}
+    for role in sorted(filter(None, set(roles))):
+        own = np.flatnonzero(role_of_token == role)
+        # For each of the role's words in turn: that word's place in each shape, or -1.
+        turn = np.arange(len(own)) - np.searchsorted(shapes[own], shapes[own])
+        turns = np.full((turn.max() + 1, len(examples)), -1, np.int32)
+        turns[turn, shapes[own]] = places[own]
+        parts[role] = _assemble(grammar, role, tokens, shape_of_text, turns)
     return pl.DataFrame({"_row": shape_of_text, **parts})
 
 
@@ -77,6 +81,8 @@ def _tokenize(grammar: Grammar, texts: pl.Series) -> _Tokens:
     chunks, chunk_positions = distinct(split.explode())
     stems = chunks.str.strip_suffix(",")
     ordinary = stems.str.contains(f"^(?:{grammar.ordinary})$") & ~stems.is_in(list(grammar.lexicon.vocabulary))
+    if grammar.respelt:
+        ordinary &= ~stems.str.contains(grammar.respelt)
 
     # Each chunk has a word of its own, used if it is ordinary. A comma and the other chunks' words follow those.
     form_numbers = {COMMA: 0}
@@ -160,7 +166,7 @@ def _renumber(keys: Numbers) -> tuple[Numbers, int]:
     return ranks.take(keys) - 1, int(ranks[-1])
 
 
-def _assemble(grammar: Grammar, role: str, tokens: _Tokens, shape_of_text: Numbers, turns: list[Numbers]) -> pl.Series:
+def _assemble(grammar: Grammar, role: str, tokens: _Tokens, shape_of_text: Numbers, turns: Numbers) -> pl.Series:
     """Joins each text's words of one role."""
     words = tokens.words.replace(dict(spelt)) if (spelt := grammar.spellings.get(role)) else tokens.words
     separator = "" if role in grammar.unspaced else " "

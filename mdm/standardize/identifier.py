@@ -47,7 +47,7 @@ class IdentifierReader(ValueReader):
     repeats = False
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         listed = context.locale.placeholders("identifier")
         self._placeholders = context.locale.filler_numbers | {entry.replace(" ", "") for entry in listed}
         self._rule = validity_rule(context.issuer)

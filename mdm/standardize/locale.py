@@ -44,7 +44,7 @@ def parse_word_lists(text: str, source: str) -> WordLists:
         if not line or line.startswith("#"):
             continue
         if line.startswith("["):
-            name = line.strip("[] ")
+            name = line.strip("[] ").lower()
             lists.setdefault(name, {})
             continue
         if name is None:
@@ -145,7 +145,7 @@ class Locales:
         if code not in self._loaded:
             if code not in self.codes:
                 raise ConfigError(f"unknown locale '{code}'. Choose from: {', '.join(self.codes)}")
-            self._loaded[code] = Locale(code, self._layers(code, ()))
+            self._loaded.setdefault(code, Locale(code, self._layers(code, ())))
         return self._loaded[code]
 
     def _layers(self, code: str, heirs: tuple[str, ...]) -> list[WordLists]:

@@ -73,10 +73,11 @@ class ColumnFields:
     def join(self, *parts: pl.Series | None) -> pl.Series | None:
         result = None
         for part in parts:
-            if result is None or part is None or not (result.is_not_null() & part.is_not_null()).any():
-                result = self.first(result, part)
-            else:
-                result = self.first(result + " " + part, result, part)
+            before, result = result, self.first(result, part)
+            if before is not None and part is not None and result is not None:
+                both = (before.is_not_null() & part.is_not_null()).arg_true()
+                if len(both):
+                    result = result.clone().scatter(both, before.gather(both) + " " + part.gather(both))
         return result
 
     def choose(

@@ -19,7 +19,7 @@ class NumberReader(ValueReader):
     schema = schema_of(["value"], numeric=True)
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._decimal_comma = context.locale.settings["decimal_mark"] == "comma"
 
     def one(self, text: str) -> Parts:
@@ -48,7 +48,7 @@ class CoordinateReader(ValueReader):
     schema = schema_of(list(_LIMITS))
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._axes = list(_LIMITS) if field == "coordinates" else [field]
 
     def one(self, text: str) -> Parts:

@@ -12,6 +12,7 @@ PARTS = ("country", "number", "extension")
 _EXTENSION = re.compile(r"(?:ext(?:ension|n)?|x|#|poste)[\s.:=]*(\d{1,6})\D*$")
 _NEXT_NUMBER = re.compile(r"[/;,|\n]|\bor\b|\bou\b")
 _VANITY = re.compile(r"\W*(?:1\W*)?8\d\d\W+(?:[a-z0-9]\W?){7}")
+_ZIP_PLUS_FOUR = re.compile(r"\d{5}-\d{4}")
 _KEYPAD = str.maketrans("abcdefghijklmnopqrstuvwxyz", "22233344455566677778889999")
 _NOT_DIGIT = re.compile(r"\D")
 _SHORTEST, _LONGEST = 5, 17
@@ -22,7 +23,7 @@ class PhoneReader(ValueReader):
     repeats = False
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         locale = context.locale
         self._code = locale.settings.get("calling_code", "")
         self._trunk = locale.settings["trunk_prefix"]
@@ -34,10 +35,10 @@ class PhoneReader(ValueReader):
         if _VANITY.fullmatch(text) and self._code == "1" and "xxx" not in text:
             text = text.translate(_KEYPAD)
         digits = _NOT_DIGIT.sub("", text.replace("(0)", "") if "+" in text else text)
-        if digits in self._placeholders:
+        if digits in self._placeholders or (self._code == "1" and _ZIP_PLUS_FOUR.fullmatch(text)):
             return {}
         code, number = self._national(digits, international=bool(re.match(r"\D*\+", text)))
-        if number in self._placeholders or not _SHORTEST <= len(number) <= _LONGEST:
+        if (code == self._code and number in self._placeholders) or not _SHORTEST <= len(number) <= _LONGEST:
             return {}
         return {part: value for part, value in zip(PARTS, (code, number, extension), strict=True) if value}
 
@@ -50,8 +51,8 @@ class PhoneReader(ValueReader):
             rest = digits[len(self._code) :]
             if international or len(rest) == self._length:
                 digits, international = rest, False
-        if international:
-            return _foreign(digits) or ("", digits)
+        if international and (foreign := _foreign(digits)):
+            return foreign
         # A leading 1 is a trunk prefix only before a whole number. No national number starts with 0.
         if self._trunk == "0" and len(digits) >= self._length:
             return self._code, digits.lstrip("0")

@@ -15,15 +15,12 @@ class SexReader(ValueReader):
         value = self.context.locale["sexes"].get(words(text[:MAX_LENGTH].removesuffix(".0")))
         return {"value": value} if value else {}
 
-    def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
-
 
 class LabelReader(ValueReader):
     """A `string` keeps its words apart. A `code` does not, so AB-12 is AB12."""
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._separator = "" if field == "code" else " "
         self._placeholders = {entry.replace(" ", self._separator) for entry in context.locale.placeholders("text")}
 
@@ -41,7 +38,7 @@ class TextReader(ValueReader):
     """Punctuation stays, since it holds a model number or a decimal together."""
 
     def __init__(self, context: Context, field: str) -> None:
-        super().__init__(context)
+        super().__init__(context, field)
         self._placeholders = context.locale.placeholders("text")
 
     def one(self, text: str) -> Parts:

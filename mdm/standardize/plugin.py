@@ -1,42 +1,51 @@
 """Calls a hub's own standardizer, and holds its answer to the kind's parts."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
+from traceback import extract_tb
 
-import polars as pl
-
+from mdm.model.attributes import COMPOSITE_KINDS, Kind
 from mdm.model.errors import ConfigError
-from mdm.model.fields import FieldType
 from mdm.model.plugins import load_plugin
+from mdm.standardize.kinds import KINDS
 from mdm.standardize.reader import Parts
+from mdm.standardize.text import fold, squeeze
 
 
-def run_plugin(name: str, folder: Path, texts: Mapping[FieldType, str], schema: pl.Schema) -> list[Parts]:
-    """The plug-in takes each field that has a value as a keyword argument, named after the field's type."""
+def run_plugin(name: str, folder: Path, kind: Kind, texts: Mapping[str, str]) -> list[Parts]:
+    """The plug-in takes the text or, where a kind has several fields, each as a keyword named after its type."""
     if not texts:
         return []
     function = load_plugin("standardizer", name, folder)
     try:
-        answer = function(**texts) if len(schema) > 3 or "latitude" in schema else function(*texts.values())
+        answer = function(**texts) if kind in COMPOSITE_KINDS else function(*texts.values())
     except Exception as error:
         # The error's own text may quote the value.
-        raise ConfigError(f"the standardizer '{name}' raised {type(error).__name__}") from None
+        line = extract_tb(error.__traceback__)[-1]
+        raise ConfigError(
+            f"the standardizer '{name}' raised {type(error).__name__} in {Path(line.filename).name}, "
+            f"line {line.lineno}. It must accept any text, and return None for one that it cannot use."
+        ) from None
     answers = answer if isinstance(answer, list) else [answer]
-    return [_checked(name, value, schema) for value in answers if value is not None]
+    return [_checked(name, kind, value) for value in answers if value is not None]
 
 
-def _checked(name: str, value: object, schema: pl.Schema) -> Parts:
-    main = next((part for part in ("value", "name", "number") if part in schema), None)
-    parts = dict(value) if isinstance(value, Mapping) else {main: value}
-    if parts.keys() - set(schema):
+def _checked(name: str, kind: Kind, value: object) -> Parts:
+    schema, essentials = KINDS[kind].schema, KINDS[kind].essentials
+    if not isinstance(value, Mapping) and len(essentials) == 1:
+        value = {essentials[0]: value}
+    if not isinstance(value, Mapping) or value.keys() - set(schema):
         raise ConfigError(f"the standardizer '{name}' must return a dict with keys among: {', '.join(schema)}")
-    checked: Parts = {"valid": True} if "valid" in schema else {}
-    for part, dtype in schema.items():
-        given, expected = parts.get(part), dtype.to_python()
+    parts: Parts = {"valid": True} if "valid" in schema else {}
+    for part, given in value.items():
+        expected = schema[part].to_python()
         given = float(given) if expected is float and isinstance(given, int) else given
-        if given is None or given == "":
-            continue
-        if not isinstance(given, expected):
+        if given is not None and not isinstance(given, expected):
             raise ConfigError(f"the standardizer '{name}' must give '{part}' as {expected.__name__}")
-        checked[part] = given
-    return checked
+        given = squeeze(fold(given)) if isinstance(given, str) else given
+        if given is not None and given != "":
+            parts[part] = given
+    if kind in ("birth_date", "date") and not re.fullmatch("[0-9]{8}", parts.get("value", "00000000")):
+        raise ConfigError(f"the standardizer '{name}' must give a date as eight digits, YYYYMMDD")
+    return parts

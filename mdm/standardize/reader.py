@@ -61,8 +61,9 @@ class ValueReader(ABC):
     repeats = True
     """Whether a column usually repeats its values, so that finding the distinct ones first pays."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, field: str) -> None:
         self.context = context
+        self.field = field
 
     @abstractmethod
     def one(self, text: str) -> Parts: ...

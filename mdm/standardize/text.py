@@ -8,6 +8,8 @@ MAX_LENGTH = 500
 
 _SPACE = re.compile(r"[\x00-\x20\x7f]+")
 _WORD = re.compile(r"[a-z0-9]+")
+_PICTURE = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")
+"""Emoji, which would be transliterated as their names."""
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,12};)?")
 
 
@@ -26,7 +28,7 @@ def fold(text: str) -> str:
         return text.lower()
     from anyascii import anyascii
 
-    return anyascii(unicodedata.normalize("NFC", text.lower())).lower()
+    return anyascii(_PICTURE.sub("", unicodedata.normalize("NFC", text.lower()))).lower()
 
 
 def squeeze(text: str) -> str:

@@ -13,8 +13,12 @@ from mdm.model.settings import DateOrder
 from mdm.standardize.conventions import Conventions, hub_word_lists
 from mdm.standardize.kinds import KINDS
 from mdm.standardize.locale import DEFAULT_LOCALE, Locales
+from mdm.standardize.nicknames import full_forms
 from mdm.standardize.reader import Parts
 from mdm.standardize.standardizer import Standardizer
+from mdm.standardize.writing import write
+
+_NAMES = ("given", "middle", "family", "name", "street_name", "city")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,15 @@ class Standardized:
     """The pieces as they were typed."""
     standard: Parts
     """Their standard forms. Empty for a missing value or a placeholder."""
+
+    @property
+    def phonetic(self) -> dict[str, dict[str, str | None]]:
+        """The four codes of each part that is a name."""
+        from mdm.standardize.phonetics import french, metaphone, nysiis, soundex
+
+        names = {part: self.standard[part] for part in _NAMES if part in self.standard}
+        codes = (soundex, nysiis, metaphone, french)
+        return {part: {code.__name__: code(name) for code in codes} for part, name in names.items()}
 
 
 class ValueStandardizer:
@@ -43,8 +56,10 @@ class ValueStandardizer:
             raise ConfigError(f"unknown kind '{kind}'. Choose from: {', '.join(KINDS).replace('_', '-')}")
         config = config or HubConfig.model_construct(entity_types={})
         word_lists = hub_word_lists(config)
+        self._locales = Locales(word_lists)
+        self._locale = self._locales[locale or config.locale or DEFAULT_LOCALE]
         conventions = Conventions(
-            locale=Locales(word_lists)[locale or config.locale or DEFAULT_LOCALE].code,
+            locale=self._locale.code,
             date_orders={"": {"text": date_order}} if date_order else {},
             word_lists=word_lists,
         )
@@ -65,7 +80,24 @@ class ValueStandardizer:
                 "sorted": " ".join(sorted(standard["name"].split())),
             }
             standard |= {f"trading_{part}": value for other in values[1:] for part, value in other.items() if value}
-        return Standardized(self._standardizer.typed(text, self._attribute, standard.get("country")), standard)
+        if self._attribute.kind == "person_name" and "given" in standard:
+            standard["full_forms"] = sorted(full_forms(standard["given"]))
+        country = standard.get("country") if self._attribute.kind == "address" else None
+        return Standardized(self._standardizer.typed(text, self._attribute, country), standard)
+
+    def line(self, text: str) -> str:
+        """The value in standard form, on one line. Standardizing that line again changes nothing."""
+        # A jumble of words may read differently once it is put in order, so the line is reread until it settles.
+        lines: list[str] = []
+        while (text := self._written(text)) not in lines:
+            lines.append(text)
+        return min(lines[lines.index(text) :])
+
+    def _written(self, text: str) -> str:
+        standard = self.one(text).standard
+        country = standard.get("country")
+        locale = self._locales[country] if country in self._locales.codes else self._locale
+        return write(self._attribute.kind, standard, locale) if standard else ""
 
     def many(self, texts: pl.Series | list[str]) -> pl.DataFrame:
         """A row per usable value: `record`, its position in `texts`, and a column per standard part."""

@@ -1,0 +1,126 @@
+"""Standardizes an attribute of every record in a frame."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import polars as pl
+
+from mdm.model.attributes import Attribute, Origin
+from mdm.standardize.kinds import KINDS, Rules
+from mdm.standardize.merging import ColumnFields
+from mdm.standardize.reader import Context, distinct
+from mdm.standardize.rulebook import Rulebook, label
+
+Group = tuple[Context, pl.DataFrame]
+"""Rows that are read alike."""
+
+
+def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: Attribute) -> pl.DataFrame:
+    schema = pl.Schema({"record": pl.UInt32(), "subtype": pl.String(), **KINDS[attribute.kind].schema})
+    pieces = []
+    for origin in attribute.origins:
+        if records.is_empty() or (origin.child and origin.child not in records):
+            continue
+        rows = _rows(records, origin, rulebook.country_field(attribute, origin))
+        found = [
+            values
+            for usual, own in _by_system(rulebook, rows, attribute, origin)
+            for context, group in _by_country(rulebook, own, "_country", usual)
+            for values in _read_following_country(rulebook, group, attribute, context)
+        ]
+        if len(found) > 1:
+            found = [pl.concat(found, how="diagonal").sort("_row", maintain_order=True)]
+        pieces += [_conformed(values, schema) for values in found]
+    if len(pieces) > 1:
+        return pl.concat(pieces).sort("record", maintain_order=True)
+    return pieces[0] if pieces else pl.DataFrame(schema=schema)
+
+
+def _rows(records: pl.DataFrame, origin: Origin, country: str | None) -> pl.DataFrame:
+    """A row per record, or per child row, with a column for each type of field."""
+    system = pl.col("system") if "system" in records else pl.lit("")
+    rows = records.with_row_index("_record").with_columns(_system=system)
+    if origin.child:
+        rows = rows.select("_record", "_system", origin.child).explode(origin.child).unnest(origin.child)
+    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", country)]
+    texts = {alias: pl.col(name).cast(pl.String) for alias, name in names if name and name in rows}
+    rows = rows.select("_system", record="_record", **texts).with_row_index("_row")
+    return rows.with_columns(subtype=_mapped(rows["subtype"], label)) if "subtype" in rows else rows
+
+
+def _by_system(rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, origin: Origin) -> Iterator[Group]:
+    default = rulebook.context("", attribute, origin)
+    others: dict[Context, list[str]] = {}
+    for system in rulebook.systems:
+        if (context := rulebook.context(system, attribute, origin)) != default:
+            others.setdefault(context, []).append(system)
+    for context, systems in others.items():
+        among = rows["_system"].is_in(systems).fill_null(False)
+        yield context, rows.filter(among)
+        rows = rows.filter(~among)
+    yield default, rows
+
+
+def _by_country(rulebook: Rulebook, rows: pl.DataFrame, column: str, context: Context) -> Iterator[Group]:
+    if column not in rows or rows[column].null_count() == len(rows):
+        yield context, rows
+        return
+    codes = _mapped(rows[column], lambda country: rulebook.abroad(context, country).locale.code)
+    codes = codes.fill_null(context.locale.code)
+    for code in codes.unique().sort():
+        yield rulebook.abroad(context, code), rows.filter(codes == code)
+
+
+def _read_following_country(
+    rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, context: Context
+) -> list[pl.DataFrame]:
+    """An address line that names another country is read again, by that country's rules."""
+    found = _read(rulebook, rows, attribute, context)
+    if attribute.kind != "address" or len(found) != 1:
+        return found
+    pieces = []
+    for named, values in _by_country(rulebook, found[0], "country", context):
+        if named == context:
+            pieces.append(values)
+        else:
+            pieces += _read(rulebook, rows.join(values.select("_row"), on="_row", how="semi"), attribute, named)
+    return pieces
+
+
+def _read(rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, context: Context) -> list[pl.DataFrame]:
+    rules = KINDS[attribute.kind]
+    keys = rows.select(name for name in ("_row", "record", "subtype") if name in rows)
+    fields = [name for name in rows.columns if name not in keys and name[0] != "_" and rows[name].count()]
+    if not fields:
+        return []
+    if attribute.standardizer:
+        inputs = rows.select(fields).unique(maintain_order=True)
+        values = _through_plugin(rulebook, inputs, attribute, context)
+        numbered = rows.join(inputs.with_row_index("_input"), on=fields, nulls_equal=True, maintain_order="left")
+        return [numbered.select(*keys.columns, "_input").join(values, on="_input", maintain_order="left_right")]
+    parts = {field: rulebook.reader(attribute, context, field).many(rows[field]) for field in fields}
+    merged = rules.merge(ColumnFields(parts), context.locale) if rules.merge else [parts[fields[0]].to_dict()]
+    return [usable for value in merged if (usable := _usable(keys, value, rules)) is not None]
+
+
+def _through_plugin(rulebook: Rulebook, inputs: pl.DataFrame, attribute: Attribute, context: Context) -> pl.DataFrame:
+    found = []
+    for number, row in enumerate(inputs.iter_rows(named=True)):
+        texts = {field: text for field, text in row.items() if text is not None}
+        found += [{"_input": number, **value} for value in rulebook.read(texts, attribute, context)]
+    return pl.DataFrame(found, schema={"_input": pl.UInt32(), **KINDS[attribute.kind].schema})
+
+
+def _mapped(texts: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
+    values, positions = distinct(texts)
+    return pl.Series([function(value) for value in values], dtype=pl.String).gather(positions)
+
+
+def _usable(keys: pl.DataFrame, value: Mapping[str, pl.Series | None], rules: Rules) -> pl.DataFrame | None:
+    parts = {part: column for part, column in value.items() if column is not None and part in rules.schema}
+    essentials = [pl.col(part).is_not_null() for part in rules.essentials if part in parts]
+    return keys.with_columns(**parts).filter(pl.any_horizontal(essentials)) if essentials else None
+
+
+def _conformed(values: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    absent = {name: pl.lit(None, dtype) for name, dtype in schema.items() if name not in values}
+    return values.with_columns(**absent).select(schema.names())

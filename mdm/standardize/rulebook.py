@@ -1,0 +1,69 @@
+"""Which locale, date order and reader apply to a value, and the reading of one row by them."""
+
+from collections.abc import Mapping
+
+from mdm.model.attributes import Attribute, Origin
+from mdm.model.config import HubConfig
+from mdm.standardize.conventions import Conventions, column_name
+from mdm.standardize.kinds import KINDS
+from mdm.standardize.locale import Locales
+from mdm.standardize.merging import RecordFields
+from mdm.standardize.plugin import run_plugin
+from mdm.standardize.reader import Context, Parts, Reader
+from mdm.standardize.text import MAX_LENGTH, words
+
+
+class Rulebook:
+    def __init__(self, config: HubConfig, conventions: Conventions) -> None:
+        self._config = config
+        self._conventions = conventions
+        self._locales = Locales(conventions.word_lists)
+        self._readers: dict[tuple[Context, str], Reader] = {}
+        self.systems = sorted({*conventions.locales, *conventions.date_orders, *config.systems})
+        self._phone_countries = {
+            (attribute.name, *origin.fields.values()): country
+            for entity in config.entity_types.values()
+            if (country := next((name for name, field in entity.fields.items() if field.type == "country"), None))
+            for attribute in entity.attributes
+            for origin in attribute.origins
+            if attribute.kind == "phone" and not origin.child
+        }
+
+    def context(self, system: str, attribute: Attribute, origin: Origin) -> Context:
+        conventions, settings = self._conventions, self._config.systems.get(system)
+        code = conventions.locales.get(system) or (settings.locale if settings else None) or conventions.locale
+        order = None
+        if attribute.kind in ("birth_date", "date"):
+            inferred = conventions.date_orders.get(system, {}).get(column_name(origin, next(iter(origin.fields))))
+            order = inferred or (settings.date_order if settings else None)
+        return Context(self._locales[code], conventions.pivot_year, order, attribute.issuer)
+
+    def country_field(self, attribute: Attribute, origin: Origin) -> str | None:
+        """A country picks the locale of an address or a phone. A date is spelt as its system spells dates."""
+        return origin.fields.get("country") or self._phone_countries.get((attribute.name, *origin.fields.values()))
+
+    def abroad(self, context: Context, country: str | None) -> Context:
+        """The context with the country's locale, if it has one."""
+        name = label(country) or ""
+        code = context.locale["countries"].get(name, name)
+        return Context(self._locales[code], context.pivot_year) if code in self._locales.codes else context
+
+    def reader(self, attribute: Attribute, context: Context, field: str) -> Reader:
+        if (context, field) not in self._readers:
+            self._readers[context, field] = KINDS[attribute.kind].reader(context, field)
+        return self._readers[context, field]
+
+    def read(self, texts: Mapping[str, str], attribute: Attribute, context: Context) -> list[Parts]:
+        """The values in one row's texts, which are given by type of field."""
+        rules = KINDS[attribute.kind]
+        if attribute.standardizer:
+            values = run_plugin(attribute.standardizer, self._config.folder, attribute.kind, texts)
+        else:
+            parts = {field: self.reader(attribute, context, field).one(text) for field, text in texts.items()}
+            values = rules.merge(RecordFields(parts), context.locale) if rules.merge else list(parts.values())
+        return [value for value in values if any(value.get(part) is not None for part in rules.essentials)]
+
+
+def label(text: object) -> str | None:
+    """The standard form of a subtype or a country's name."""
+    return None if text is None else words(str(text)[:MAX_LENGTH]) or None

@@ -18,7 +18,7 @@ COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
 }
 
 # All fields of these kinds are one attribute, so that a home phone can match a mobile.
-_POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email")
+POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
 
 
 def _default_name(kind: Kind, spec: Field, path: str) -> str:
-    if kind in _POOLED_KINDS:
+    if kind in POOLED_KINDS:
         return kind
     return spec.issuer or path
 

@@ -115,6 +115,7 @@ def test_what_is_about_the_row_is_never_evidence():
         "Unnamed: 0": row,
         "x7": row + 50_000,
         "cluster_id": row // 2,
+        "grouping": row // 2 + 1,
         "person_key": row // 3 * 977,
         "x8": pl.format("3f2504e0-4f89-41d3-9a0c-{}", (row * 7919).cast(pl.String).str.zfill(12)),
         "x9": pl.format("2024-05-01 10:{}:00", row % 50 + 10),
@@ -132,6 +133,19 @@ def test_a_number_is_evidence_only_if_the_rows_that_share_it_are_alike():
     first = people().with_columns(numbers)
     assert taken_for(infer(a=first, b=first))["mrn"] == "identifier"
     assert taken_for(infer(a=first, b=people(seed=2).with_columns(numbers)))["mrn"] is None
+
+
+def test_identifiers_with_different_names_line_up_only_if_they_share_values():
+    ours = people().rename({"identifier": "ssn"})
+    digits = pl.col("identifier").str.replace_all("-", "")
+    theirs = people().with_columns(national_id=digits, account_no=digits.str.reverse()).drop("identifier")
+    assert infer(a=ours, b=theirs).sources["b"].fields["ssn"].columns == ["national_id"]
+    assert "ssn" not in infer(a=ours, b=theirs.drop("national_id")).sources["b"].fields
+
+
+def test_a_column_whose_name_misleads_goes_by_its_values():
+    frame = people().select("given_name", "family_name", phone="birth_date", dob_note="region", email="phone")
+    assert [taken_for(infer(a=frame))[name] for name in ("phone", "email")] == ["birth_date", "phone"]
 
 
 @pytest.mark.parametrize("name", ["id", "ssn", "national_id", "c1"])

@@ -78,21 +78,25 @@ class Column:
         return distinct / count if count else 1
 
     @cached_property
-    def is_counter(self) -> bool:
+    def is_numbering(self) -> bool:
         """Whether the values are numbers handed out one after another, perhaps behind a prefix and with gaps."""
         prefixes = {value.rstrip("0123456789") for value in self.values}
-        if len(prefixes) != 1 or self.variety < 0.9 or self.filled < 0.99 or self.share(r".{0,20}?\d{1,18}") < 1:
+        if len(prefixes) != 1 or self.variety < 0.3 or self.filled < 0.99 or self.share(r".{0,20}?\d{1,18}") < 1:
             return False
         prefix = prefixes.pop()
         number = pl.col("value").str.strip_prefix(prefix).cast(pl.Int64, strict=False)
-        span, count = self._whole(number.max() - number.min() + 1, number.count())
+        span, distinct = self._whole(number.max() - number.min() + 1, number.n_unique())
         padded = bool(prefix) and self.share(r".*\D0\d+") > 0.9
-        return count > 1 and (padded or span <= count * (20 if prefix else 4)) and self.uniqueness > 0.99
+        return distinct > max(1, self.height / 20) and (padded or span <= distinct * (20 if prefix else 4))
+
+    @property
+    def is_counter(self) -> bool:
+        return self.variety >= 0.9 and self.is_numbering and self.uniqueness > 0.99
 
     def rows_by_value(self, share: float) -> pl.LazyFrame:
         """For a share of the values: the `count` of their rows, and the `rest` of one row and of an `other`."""
         value = pl.col(self.name).str.replace_all(r"\W", "").str.to_lowercase()
-        rest = pl.concat_str(pl.exclude(self.name), separator=" ", ignore_nulls=True)
+        rest = pl.concat_str(pl.lit(""), pl.exclude(self.name), separator=" ", ignore_nulls=True)
         rows = self._rows.filter(value.hash() <= pl.lit(min(int(2**64 * share), 2**64 - 1), pl.UInt64))
         return (
             rows.select(value=value, rest=rest)

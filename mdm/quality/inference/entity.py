@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mdm.quality.inference.meanings import ADDRESS_PARTS, Reading, person_share
+from mdm.quality.inference.meanings import Reading, person_share
 
 GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
@@ -22,8 +22,9 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
     own = {reading.meaning for reading in readings if not (employed and is_staff(reading))}
     issuers = {reading.issuer for reading in readings}
     words = {word for reading in readings for word in reading.column.header.words}
-    reachable = bool(meanings & ({*ADDRESS_PARTS, "phone", "email", "latitude", "coordinates"} - {"country"}))
     prose = any(r.meaning in ("text", "heading", "words") and r.column.mean_words >= 5 for r in readings)
+    places = set() if prose else {"city", "region", "latitude", "coordinates"}
+    reachable = bool(meanings & {"address", "street", "postcode", "phone", "email", *places})
 
     points = dict.fromkeys((GENERIC, "organization", "person", "product"), 0.0)
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)

@@ -5,20 +5,18 @@ from collections.abc import Collection
 from itertools import chain, count
 from typing import cast
 
-import polars as pl
-
+from mdm.model.attributes import POOLED_KINDS, kind_of
 from mdm.model.fields import RESERVED_NAMES, Field, FieldType
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
+from mdm.quality.inference.overlap import links_like_rows
 from mdm.quality.inference.slots import FIXED_TYPES, NEVER_EVIDENCE, Slot
 
 # Numbers that another body hands out, so that two systems can both hold them.
 _ISSUED_ELSEWHERE = {"member", "insurance", "policy", "license", "licence", "voter", "student", "employee", "medicaid"}
-_ROWS_TRIED = 10_000
-_PAIRS_TRIED = 200
 
 
-def field_name(slot: Slot, field: Field, taken: Collection[str]) -> str:
+def field_name(slot: Slot, field: Field, taken: Collection[str], issuers: Collection[str]) -> str:
     """The columns' own name where the files agree on one, since that is what their users know."""
     first = slot.first
     header = first.column.header
@@ -28,6 +26,9 @@ def field_name(slot: Slot, field: Field, taken: Collection[str]) -> str:
     if not header.meaningless and (generic or (agreed and not first.joined)):
         name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))[:80]
     name = f"source_{name}" if name in RESERVED_NAMES else name
+    # A field that is an attribute by itself lends it its name, which others may need for theirs.
+    if kind_of(field.type) not in POOLED_KINDS and not field.issuer and name in (*POOLED_KINDS, *issuers):
+        name = f"{name}_{field.type}"
     numbered = (f"{name}_{number}" for number in count(2))
     return next(free for free in chain([name, name if generic else by_type], numbered) if free not in taken)
 
@@ -44,10 +45,12 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
     reason = None
     issued = first.meaning == "reference" or (first.meaning == "own_id" and first.qualifiers & _ISSUED_ELSEWHERE)
     if issued and any(column.variety > 0.3 for column in columns):
-        if not any(column.is_counter for column in columns) and _links_like_rows(columns):
+        if not any(column.is_numbering for column in columns) and links_like_rows(columns):
             return Field(type="identifier"), None
         reason = "a key of its own system"
-    elif meanings & {"own_id", "row_number", "serial"}:
+    elif meanings & {"own_id", "row_number", "serial"} or (
+        first.meaning == "unknown" and any(column.is_numbering and column.height > 20 for column in columns)
+    ):
         reason = "a row number or a key of its own system"
     elif meanings & NEVER_EVIDENCE:
         reason = "it is about the row, not about the thing"
@@ -75,26 +78,3 @@ def _loose_type(meaning: str, columns: list[Column]) -> FieldType:
         return "code"
     fewest_words = 2 if meaning == "text" else 3.5
     return "text" if any(c.mean_words >= fewest_words and c.variety > 0.3 for c in columns) else "string"
-
-
-def _links_like_rows(columns: list[Column]) -> bool:
-    """Whether rows that share a value resemble each other more than others do.
-
-    Two hospitals' record numbers overlap by chance, and taking them for one identifier would forbid true matches.
-    """
-    share = min(1, _ROWS_TRIED / max(column.height for column in columns))
-    left, *others = (column.rows_by_value(share) for column in columns)
-    if not others:
-        return _resemble(left.filter(pl.col("count") > 1).rename({"other": "rest_right"}))
-    return all(_resemble(left.join(right, on="value")) for right in others)
-
-
-def _resemble(pairs: pl.LazyFrame) -> bool:
-    chosen = pairs.bottom_k(_PAIRS_TRIED, by=pl.col("value").hash()).sort("value", "rest", "rest_right").collect()
-    ones, twos = ([set(re.findall(r"\w+", text.lower())) for text in chosen[side]] for side in ("rest", "rest_right"))
-
-    def overlap(shift: int) -> float:
-        shifted = twos[shift:] + twos[:shift]
-        return sum(len(one & two) / (len(one | two) or 1) for one, two in zip(ones, shifted, strict=True)) / len(ones)
-
-    return bool(ones) and overlap(0) > 0.1 + (overlap(len(ones) // 2) if len(ones) > 3 else 0.1)

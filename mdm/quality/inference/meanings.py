@@ -97,6 +97,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "middle_name": _is_words,
     "birth_name": _is_words,
     "title": _is_words,
+    "heading": lambda column: column.variety > 0.2,
     "business_name": lambda column: column.share(f"{shapes.CODE}|{shapes.URL}|{shapes.EMAIL}") < 0.5,
     "address": _is_address,
     "house_number": _at_least(0.5, r"\d.{0,9}"),
@@ -106,7 +107,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "postcode": _at_least(0.5, r"(?=.*\d).{3,12}"),
     "latitude": _at_least(0.5, r"[-+]?\d.*"),
     "longitude": _at_least(0.5, r"[-+]?\d.*"),
-    "phone": _at_least(0.4, r"(\D{0,12}\d){6}.{0,40}"),
+    "phone": _at_least(0.4, r"(?!\d{4}-\d\d-\d\d$)(\D{0,12}\d){6}.{0,40}"),
     "email": _at_least(0.3, r".*@.*"),
     "sex": lambda column: column.share(shapes.SEX_OR_OTHER) >= 0.6 or not column.header.weak,
     "birth_date": lambda column: _is_date(column) or not column.header.weak,
@@ -141,6 +142,8 @@ def read_column(column: Column) -> Reading:
 
 def _issuer(column: Column, named: str | None) -> str | None:
     """An issuer's rules would call every value invalid if the column only borrows its name."""
+    if named in ("national_id", "tax_id") and column.share(shapes.SSN) >= 0.5:
+        return "ssn"
     if named == "ssn" and column.values and column.share(shapes.NINE_DIGITS) < 0.5:
         return "nir" if column.share(r"[12]( ?[\dab]){12,14}") >= 0.5 else None
     return named

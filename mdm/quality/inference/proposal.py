@@ -85,9 +85,11 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
     mappings: dict[str, dict[str, Value]] = {system: {} for system in sources}
     for entity in dict.fromkeys(types.values()):
         fields: dict[str, Field] = {}
-        for slot in line_up({system: own for system, own in readings.items() if types[system] == entity}):
+        slots = line_up({system: own for system, own in readings.items() if types[system] == entity})
+        issuers = {slot.first.issuer for slot in slots if slot.first.issuer}
+        for slot in slots:
             spec, reason = field_of(slot)
-            fields[name := field_name(slot, spec, fields)] = spec
+            fields[name := field_name(slot, spec, fields, issuers)] = spec
             not_evidence |= {(entity, name): reason} if reason else {}
             for system, part in slot.readings.items():
                 mappings[system][name] = Value(columns=part.joined or [part.column.name], separator=part.separator)

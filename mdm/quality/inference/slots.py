@@ -9,12 +9,15 @@ from typing import get_args
 from mdm.model.fields import FieldType
 from mdm.quality.inference.column import Column
 from mdm.quality.inference.meanings import Reading
+from mdm.quality.inference.overlap import links_like_rows
 
 LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier"}
 """Types of which a record may have many unrelated fields."""
 FIXED_TYPES = set(get_args(FieldType)) - LOOSE_TYPES
 NEVER_EVIDENCE = {"own_id", "row_number", "serial", "bookkeeping", "updated_at", "aside"}
 _ONE_OF_A_KIND = {"heading", "price", "year", "model", "brand", "website"}
+# `national_id` in one file may be `ssn` in the next.
+_VAGUE_ISSUERS = {None, "national_id", "tax_id", "company_number"}
 _ALIKE = 0.4
 
 
@@ -66,7 +69,7 @@ def line_up(files: Mapping[str, Sequence[Reading]]) -> list[Slot]:
 
 def _surest_first(item: tuple[str, Reading]) -> tuple[bool, bool, bool, str]:
     source, reading = item
-    return reading.meaning not in FIXED_TYPES, reading.issuer is None, not reading.by_name, source
+    return reading.meaning not in FIXED_TYPES, reading.issuer in _VAGUE_ISSUERS, not reading.by_name, source
 
 
 def _key(source: str, reading: Reading) -> tuple[str | None, ...]:
@@ -79,12 +82,12 @@ def _key(source: str, reading: Reading) -> tuple[str | None, ...]:
 
 
 def _may_move(slot: Slot) -> bool:
-    return slot.first.meaning not in FIXED_TYPES and not slot.first.issuer
+    return slot.first.meaning not in FIXED_TYPES and slot.first.issuer in _VAGUE_ISSUERS
 
 
 def _likeness(loose: Slot, other: Slot) -> float:
     ours, theirs = loose.first, other.first
-    if (ours.meaning in NEVER_EVIDENCE) != (theirs.meaning in NEVER_EVIDENCE) or ours.meaning in NEVER_EVIDENCE:
+    if {ours.meaning, theirs.meaning} & NEVER_EVIDENCE:
         return 0
     if theirs.meaning in FIXED_TYPES and ours.by_name:
         return 0
@@ -96,9 +99,11 @@ def _likeness(loose: Slot, other: Slot) -> float:
     lengths = min(one.mean_words, two.mean_words) / max(one.mean_words, two.mean_words)
     if min(one.share(r".*\d.*"), two.share(r".*\d.*")) > 0.8 and one.mean_words + two.mean_words < 5:
         # Samples of two columns of numbers have few values in common even when they are the same column.
-        kin = ours.meaning == theirs.meaning or {ours.meaning, theirs.meaning} <= {"reference", "identifier"}
-        if kin or not (ours.by_name and theirs.by_name):
-            words = max(words, 0.6 * _cosine(one.shapes, two.shapes) ** 2)
+        shapes = 0.6 * _cosine(one.shapes, two.shapes) ** 2
+        if {ours.meaning, theirs.meaning} & {"reference", "identifier"}:
+            words = 0.6 if shapes > 0.1 and links_like_rows([one, two]) else 0
+        elif ours.meaning == theirs.meaning or not (ours.by_name and theirs.by_name):
+            words = max(words, shapes)
     return words + 0.2 * names + 0.15 * lengths + 0.05 * (one.place == two.place) if words > 0.1 else 0
 
 

@@ -118,13 +118,12 @@ class History:
 def prefect_history(hub: Path) -> Iterator[History]:
     """Returns while the server is still starting, so that the caller's imports overlap with it."""
     home = hub / "prefect"
-    home.mkdir(mode=0o700, exist_ok=True)
     os.environ.update(_NO_TELEMETRY, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
     if os.environ.get("PREFECT_API_URL"):
-        os.environ.setdefault("PREFECT_HOME", str(home))
         yield History(home, is_own=False)
         return
 
+    home.mkdir(mode=0o700, exist_ok=True)
     password = f"mdm:{secrets.token_urlsafe()}"
     with socket.create_server(("127.0.0.1", 0)) as listener, (home / "server.log").open("w") as log:
         os.environ.update(

@@ -19,7 +19,7 @@ CORRUPTIONS = {
         "INSERT INTO mdm_potential_duplicates VALUES (999, 30, 40, 1, 2, 1, 1, 0, 0.5, 'person', 'x', 'open')"
     ],
     "golden records": [
-        "UPDATE mdm_golden_records SET data = (SELECT data FROM mdm_golden_records WHERE entity_id = 1) WHERE entity_id = 2",
+        "UPDATE mdm_golden_records SET data = (SELECT data FROM mdm_records WHERE record_id = 99) WHERE entity_id = 2",
         "UPDATE mdm_golden_records SET origins = '{}' WHERE entity_id = 2",
         "DELETE FROM mdm_golden_records WHERE entity_id = 2",
         "UPDATE mdm_records SET data = '[1]' WHERE record_id = 2",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdm.match.arrays import Digests, Ints, mix
+from mdm.match.arrays import Digests, Ints, is_first, mix
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
@@ -15,18 +15,20 @@ from mdm.match.keys import KeyMaker
 from mdm.match.links import Links, find_links
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.ownership import find_generic
+from mdm.match.part_statistics import measure_parts
 from mdm.match.scoring import Scorer
 from mdm.match.training import Labels, train
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 
 _TIE_BITS = np.uint64(24)
+_MANY_COPIES, _FULL_RECORD = 0.05, 3
 
 
-def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) -> Ints:
+def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) -> tuple[Ints, Digests]:
     """Records in the order of a digest of their values, so that nothing depends on the order in which they came.
 
-    The digests of their `names` only order records that are alike in everything.
+    The digests of their `names` only order records that are alike in everything. Also gives the digests, in order.
     """
 
     def summed(own: Values) -> Digests:
@@ -37,7 +39,8 @@ def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) 
     content = np.zeros(len(names), np.uint64)
     for digests in pool.map(summed, values.values()):
         content = mix(content + digests)
-    return np.argsort(content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS))
+    order = np.argsort(content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS))
+    return order, content.take(order)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class BulkMatcher:
         cls,
         attributes: Sequence[Attribute],
         values: Mapping[str, Values],
+        content: Digests,
         exclusive: Ints,
         model: MatchModel,
         labels: Labels,
@@ -57,13 +61,17 @@ class BulkMatcher:
     ) -> "BulkMatcher":
         """Fills in a new model from the records, which must be in content order."""
         model.records = len(exclusive)
-        model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, values).items()}
+        counted = _without_copies(values, content)
+        model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
+        if counted is not values:
+            gather_evidence(attributes, counted, exclusive, model, pool)
         evidence = gather_evidence(attributes, values, exclusive, model, pool)
         model.frequencies = dict(sorted(model.frequencies.items()))
         maker = KeyMaker(evidence)
-        model.keys = choose_keys(maker, model.settings)
+        statistics = measure_parts(maker)
+        model.keys = choose_keys(evidence, statistics, model.settings)
         blocks = _blocks(maker, model, pool, learn=True)
-        train(evidence, blocks, model, labels)
+        train(evidence, blocks, model, labels, statistics)
         return cls(Scorer(evidence, model), blocks)
 
     @classmethod
@@ -74,6 +82,15 @@ class BulkMatcher:
         """A partition's links, and the number of pairs that it compared."""
         left, right = self.blocks.pairs(*self.blocks.bounds[partition : partition + 2])
         return find_links(self.scorer, left, right), len(left)
+
+
+def _without_copies(values: Mapping[str, Values], content: Digests) -> Mapping[str, Values]:
+    """A full record repeated many times, as in a log of visits, does not make its values common."""
+    repeated = ~is_first(content)
+    if repeated.sum() <= _MANY_COPIES * len(content):
+        return values
+    repeated &= np.sum([np.diff(own.offsets) > 0 for own in values.values()], axis=0) >= _FULL_RECORD
+    return {name: own.take(np.flatnonzero(~repeated.take(own.record))) for name, own in values.items()}
 
 
 def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:

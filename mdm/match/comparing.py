@@ -54,11 +54,19 @@ class AttributeComparer:
         if values.only_row is None:
             holdings = Holdings(values.offsets, np.arange(len(values)), np.ones(len(values), np.float32))
             return self.of_groups(holdings, left, right, repeated=False)
-        a, b = values.only_row.take(left), values.only_row.take(right)
+        return self._of_rows(values.only_row.take(left), values.only_row.take(right))
+
+    def of_one_value(self, left: Ints, right: Ints) -> list[Finding]:
+        """Each record's first value only, for counting how two values compare."""
+        offsets = self.comparator.values.offsets
+        row = np.where(np.diff(offsets) > 0, offsets[:-1], -1)
+        return self._of_rows(row.take(left), row.take(right))
+
+    def _of_rows(self, a: Ints, b: Ints) -> list[Finding]:
         both = np.flatnonzero((a | b) >= 0)
         outcomes = self.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
         return [
-            _spread(Finding(outcome.level, ratios.of(outcome), outcome.chance), both, len(left))
+            _spread(Finding(outcome.level, ratios.of(outcome), outcome.chance), both, len(a))
             for outcome, ratios in zip(outcomes, self.ratios, strict=True)
         ]
 
@@ -78,7 +86,12 @@ class AttributeComparer:
             mean = np.bincount(pair, terms * share, len(left)).take(pair.take(starts)) / np.maximum(total, 1)
             mean = (np.exp2(mean) if graded else mean).astype(np.float32)
             mean[total == 0] = 1
-            best = _best(ratio, starts)
+            rank = ratio
+            if ratios.conflicts.any():
+                # Only agreement can excuse a conflict; a doubtful value beside it cannot.
+                idle = (comparison.closeness == 0) & ~ratios.conflicts
+                rank = np.where(idle.take(outcome.level), np.float32(1e-30), ratio)
+            best = _best(rank, starts)
             level = outcome.level.take(best)
             if repeated and comparison.stable and not ratios.given:
                 against = np.flatnonzero((mean < 1) & (total >= 4))

@@ -1,23 +1,18 @@
 """Chooses keys from the data's statistics: the most matches found for a level number of candidates per record."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from itertools import combinations
 from math import isqrt, prod
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans
-from mdm.match.comparators.base import KeyHint
 from mdm.match.evidence import Evidence
-from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan
+from mdm.match.part_statistics import PartSample, PartStatistics
 from mdm.match.rules import allowed_levels
 from mdm.model.matching import Key, Matching, SearchLevel, Similar
 
-_SIMULATED_PAIRS = 8000
-_SAMPLED_RECORDS = 50_000
 _MOST_PARTS = 16
 
 
@@ -37,19 +32,8 @@ _BUDGETS: Mapping[SearchLevel, _Budget] = {
 }
 
 
-@dataclass(frozen=True)
-class _Option:
-    spec: str
-    facts: frozenset[str]
-    agrees: Bools
-    """For each simulated pair of records of one entity."""
-    collision: float
-    """The chance that two strangers share the part."""
-
-
-def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
-    evidence = maker.evidence
-    options = _options(maker)
+def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matching) -> list[KeyPlan]:
+    options = statistics.parts[:_MOST_PARTS]
     keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
     if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
         keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
@@ -65,62 +49,7 @@ def choose_keys(maker: KeyMaker, settings: Matching) -> list[KeyPlan]:
     return list(plans.values())
 
 
-def _options(maker: KeyMaker) -> list[_Option]:
-    records = maker.evidence.records
-    rng = np.random.default_rng(0)
-    sample = np.flatnonzero(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
-    if len(sample) < 2:
-        return []
-    pairs = len(sample) * (len(sample) - 1) / 2
-    left, right = rng.integers(len(sample), size=(2, _SIMULATED_PAIRS))
-    options, firsts = [], {}
-    for comparator in maker.evidence.comparators:
-        draws: dict[str, Floats] = {}
-        for hint in comparator.key_hints():
-            for fact in hint.facts:
-                draws.setdefault(fact, rng.random(_SIMULATED_PAIRS))
-            spec = f"{comparator.name}.{hint.part}"
-            entries = maker.part(spec)
-            starts = np.searchsorted(entries.record, sample)
-            owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
-            firsts[spec] = first = np.zeros(len(sample), np.uint64)
-            first[owner[::-1]] = entries.digest.take(position[::-1])
-            agrees = _agreement(hint, draws) & (first[left] != 0) & (first[right] != 0)
-            facts = frozenset(f"{comparator.name}.{fact}" for fact in hint.facts)
-            options.append(_Option(spec, facts, agrees, _colliding(entries.digest.take(position)) / pairs))
-    options.sort(key=lambda option: option.agrees.mean() * np.log(option.collision + 1e-7))
-    options = [option for option in options[:_MOST_PARTS] if option.agrees.any()]
-    # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
-    duplicates = _duplicate_rate(options, firsts) / pairs
-    return [
-        replace(option, collision=max(option.collision - duplicates * option.agrees.mean(), option.collision / 20))
-        for option in options
-    ]
-
-
-def _colliding(digests: Digests) -> float:
-    _, sizes = runs(np.sort(digests[digests != 0]))
-    return float((sizes * (sizes - 1.0)).sum() / 2)
-
-
-def _duplicate_rate(options: list[_Option], firsts: Mapping[str, Digests]) -> float:
-    """The sample's pairs of duplicates, judged from those that agree on its best parts all at once."""
-    best: list[_Option] = []
-    for option in options:
-        if len(best) < 3 and all(option.facts.isdisjoint(other.facts) for other in best):
-            best.append(option)
-    if len(best) < 2:
-        return 0
-    together = reduce(combine_present, (firsts[option.spec] for option in best))
-    return _colliding(together) / max(float(np.all([option.agrees for option in best], axis=0).mean()), 0.05)
-
-
-def _agreement(hint: KeyHint, draws: Mapping[str, Floats]) -> Bools:
-    agreements = np.array([draws[fact] < chance for fact, chance in hint.facts.items()])
-    return np.asarray(agreements.all(axis=0))
-
-
-def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[str]]:
+def _cover(options: list[PartSample], records: int, budget: _Budget) -> list[list[str]]:
     """Greedily, the keys that find the most simulated matches not yet found, for their cost.
 
     A key that later ones make needless is dropped again.
@@ -152,7 +81,7 @@ def _cover(options: list[_Option], records: int, budget: _Budget) -> list[list[s
     return [[option.spec for option in keys[key]] for key in chosen]
 
 
-def _splitters(parts: list[str], options: list[_Option]) -> list[str]:
+def _splitters(parts: list[str], options: list[PartSample]) -> list[str]:
     """The most reliable parts that divide well, and that rest on other facts than the key does."""
     used = {fact for option in options if option.spec in parts for fact in option.facts}
     splitters = []

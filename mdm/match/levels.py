@@ -35,6 +35,8 @@ class Level:
     A graded level is learnt as it stands, and tilted by where in the level's range a pair falls."""
     context: int = 0
     """Levels compete only within a context, such as "one side has only an initial"."""
+    most: float = 1
+    """A cap on `m`, without which training could drift into calling strangers a match."""
     conflict: bool = False
     """Two records at this level cannot be one entity, unless the data shows that they often are."""
 

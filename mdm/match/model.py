@@ -68,6 +68,8 @@ class MatchModel(BaseModel):
     """The weight of a random pair, before any evidence."""
     scarcity: float = 0
     """The part of the prior that is due to few records of duplicate-free systems being left without a partner."""
+    calibration: float = 0
+    """The bits by which labelled pairs showed all weights to be too low."""
     rivals: dict[str, RivalOdds] = {}
     overlaps: list[Overlap] = []
     least_evidence: float = 0

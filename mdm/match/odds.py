@@ -41,6 +41,7 @@ class Ratios:
         odds = model.odds.get(comparison.name) or prior_odds(comparison)
         self.m = np.array([1, *odds.m])
         self.base = (self.m / np.array([1, *odds.u])).astype(np.float32)
+        np.minimum(self.base, 1, out=self.base, where=(comparison.closeness == 0) & ~comparison.by_frequency)
         self.by_frequency = comparison.by_frequency.copy()
         conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
         self.conflicts = conflicts & odds.forbids

@@ -105,7 +105,8 @@ class Weigher:
     """Turns the comparisons' results, as arrays of comparison by pair, into weights: base-2 logarithms of odds."""
 
     def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
-        self.prior = model.prior if model.settings.prior_weight is None else model.settings.prior_weight
+        given = model.settings.prior_weight
+        self.prior = model.prior + model.calibration if given is None else given
         self.names = [STRANGERS, *model.rivals]
         index = {comparison.name: number for number, comparison in enumerate(comparisons)}
         self.overlaps = [
@@ -113,7 +114,7 @@ class Weigher:
             for overlap in model.overlaps
             if not model.settings.weights.keys() & {*overlap.first, *overlap.second}
         ]
-        self.ratios = [odds.ratio * 2**-model.scarcity for odds in model.rivals.values()]
+        self.ratios = [odds.ratio * 2 ** -(model.scarcity + model.calibration) for odds in model.rivals.values()]
         m = [Ratios(comparison, model).m for comparison in comparisons]
         self.comparisons, self.siblings = comparisons, model.rivals.get(SIBLINGS)
         self.tables = [

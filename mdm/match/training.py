@@ -1,6 +1,5 @@
 """Learns the weights without labels: u from random pairs, then m and the rivals by one EM over candidate pairs."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,10 +9,12 @@ from mdm.match.arrays import Bools, Floats, Ints, find, pack
 from mdm.match.blocks import Blocks
 from mdm.match.comparing import Findings
 from mdm.match.competition import Competition
+from mdm.match.dependence import find_overlaps
 from mdm.match.evidence import Evidence
-from mdm.match.levels import Comparison, Levels, Outcome
-from mdm.match.model import MatchModel, Overlap
+from mdm.match.levels import Comparison, Outcome
+from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios, forbids, prior_odds
+from mdm.match.part_statistics import PartStatistics
 from mdm.match.rivals import BY_NAME, Weigher, prior_overlaps, prior_rivals
 from mdm.match.scoring import Scorer
 from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leaning
@@ -44,16 +45,31 @@ class Labels(NamedTuple):
 NO_LABELS = Labels(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, bool))
 
 
-def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels = NO_LABELS) -> None:
+def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, statistics: PartStatistics) -> None:
     """Fill in the model's odds, prior, rivals and overlaps."""
     comparisons = evidence.comparisons
     model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
     model.prior = -float(np.log2(max(evidence.records, 2)))
-    model.rivals = prior_rivals(comparisons) if model.settings.rivals else {}
-    model.overlaps = prior_overlaps(comparisons)
+    by_hand = model.settings.prior_weight is not None
+    with_rivals = not by_hand if model.settings.rivals is None else model.settings.rivals
+    model.rivals = prior_rivals(comparisons) if with_rivals else {}
+    model.overlaps = prior_overlaps(comparisons) + find_overlaps(comparisons, statistics)
     if evidence.records > 1:
         _learn_strangers(evidence, model)
         _Expectation(evidence, blocks, model, labels).maximise()
+    if by_hand:
+        model.least_evidence = 0
+    elif len(labels.same):
+        model.calibration = _calibration(
+            Scorer(evidence, model).score_records(labels.left, labels.right).weight, labels
+        )
+
+
+def _calibration(weight: Floats, labels: Labels) -> float:
+    """The shift that best fits the labels. Unlike m, it is not biased when they were picked by weight for review."""
+    shifts = np.linspace(-8, 8, 65)
+    margin = (np.clip(weight, -12, 12) + shifts[:, None]) * np.where(labels.same, 1, -1)
+    return float(shifts[np.argmin(np.logaddexp2(0, -margin).sum(axis=1) + shifts**2 / 2)])
 
 
 def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
@@ -62,7 +78,7 @@ def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
     left = np.sort(rng.integers(evidence.records, size=count))
     right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
     scorer = Scorer(evidence, model)
-    found = scorer.compare_records(left, right)
+    found = Findings.of([own for each in scorer.comparers for own in each.of_one_value(left, right)], count)
     # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
     odds = scorer.weigher.against(found, scorer.weigher.evidence(found.ratio))
     strangers = odds[0] / (1 + odds.sum(axis=0))
@@ -75,39 +91,6 @@ def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
                 exposure = (expected if own.basis == "near" else seen)[context].sum()
                 u = (seen[number] + _U_STRENGTH) / (exposure + _U_STRENGTH / own.u)
                 model.odds[comparison.name].u[number] = float(u)
-    model.overlaps += _dependences(evidence.comparisons, found.level, strangers)
-
-
-def _dependences(comparisons: Sequence[Comparison], level: Levels, strangers: Floats) -> list[Overlap]:
-    """Columns of no known meaning that agree together among strangers, such as a town and its county."""
-    agree = np.array([comparison.agrees.take(own) for comparison, own in zip(comparisons, level, strict=True)])
-    agree, present = (np.reshape(each, level.shape).astype(np.float32) for each in (agree, level != 0))
-    both, alone, pairs = (
-        (agree * strangers) @ agree.T,
-        (agree * strangers) @ present.T,
-        (present * strangers) @ present.T,
-    )
-    overlaps = []
-    for i, j in zip(*np.nonzero(np.triu(both >= 10, 1)), strict=True):
-        if {comparisons[i].role, comparisons[j].role} & {"other", "title"}:
-            lift = np.log2(both[i, j] * pairs[i, j] / (alone[i, j] * alone[j, i]))
-            lesser = np.log2(pairs[i, j] / max(alone[i, j], alone[j, i]))
-            if lift > 1:
-                share = float(min(lift / lesser, 1))
-                overlaps.append(Overlap(first=[comparisons[i].name], second=[comparisons[j].name], share=share))
-    return _forest(overlaps)
-
-
-def _forest(overlaps: list[Overlap]) -> list[Overlap]:
-    """The strongest overlaps that make no cycle: three copies of a column must count once, not nought times."""
-    tree: dict[str, set[str]] = {}
-    kept = []
-    for overlap in sorted(overlaps, key=lambda overlap: -overlap.share):
-        first, second = (tree.get(name, {name}) for name in (*overlap.first, *overlap.second))
-        if first != second:
-            tree |= dict.fromkeys(first | second, first | second)
-            kept.append(overlap)
-    return kept
 
 
 def _context(comparison: Comparison, context: int) -> Bools:
@@ -178,6 +161,7 @@ class _Expectation:
         for comparison, level in zip(self.evidence.comparisons, self.found.level, strict=True):
             seen = np.bincount(level, same, len(comparison.names))[1:]
             m = seen + (_M_STRENGTH + self._anchor(comparison) * seen.sum()) * np.array(prior_odds(comparison).m)
+            m = np.minimum(m, m.sum() * np.array([own.most for own in comparison.levels]))
             totals = [m[_context(comparison, own.context)].sum() for own in comparison.levels]
             odds = self.model.odds[comparison.name]
             odds.m = (m / totals).tolist()
@@ -196,6 +180,9 @@ class _Expectation:
         records = self.evidence.records
         open_share = self.competition.open_share(self.set_sizes, same * records * (records - 1) / 2 / self.all_pairs)
         self.model.prior = float(np.log2((same.sum() + 1) / (self.all_pairs * open_share + records)))
+        if len(self.evidence.comparators) == 1:
+            # One attribute cannot tell how many of its agreements are chance, so duplicates are taken to be common.
+            self.model.prior = max(self.model.prior, -float(np.log2(records)))
         self.model.scarcity = float(np.log2((self.all_pairs + records) / (self.all_pairs * open_share + records)))
 
     def _ratio(self, rival: Floats, same: Floats, prior: float) -> float:

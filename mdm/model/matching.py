@@ -112,8 +112,8 @@ class Matching(Settings):
     duplicate_threshold: Threshold = Threshold(probability=0.05)
     prior_weight: float | None = Field(default=None, ge=-60, le=60)
     """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
-    rivals: bool = True
-    """Weigh a match against relatives, twins, namesakes and branches as well as against strangers."""
+    rivals: bool | None = None
+    """Weigh a match against relatives, twins and branches too. By default, unless the prior weight is given."""
     attributes: dict[str, AttributeMatching] = {}
     weights: dict[str, Weights] = {}
     rules: list[Rule] = []

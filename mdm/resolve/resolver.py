@@ -136,7 +136,7 @@ class _Resolver:
         competition = Competition((exclusive.take(own.left), exclusive.take(own.right)), *self._ends(edges))
         # Only differences between weights matter here, and beyond some size not even those.
         odds = competition.contested(np.exp2(np.minimum(own.weight.astype(float) - self.threshold, 200) + _EVEN))
-        return np.less(odds, 2**_EVEN)
+        return np.asarray(odds < 2**_EVEN)
 
     def _ranked(self, edges: Ints) -> "_Choices":
         a, b = self._ends(edges)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Ints
+from mdm.match.arrays import Digests, Ints
 from mdm.match.bulk import BulkMatcher, content_order
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
@@ -48,6 +48,7 @@ class Encoded:
 
     ids: pl.DataFrame
     order: Ints
+    content: Digests
     values: Mapping[str, Values]
 
     @classmethod
@@ -58,11 +59,10 @@ class Encoded:
         values = dict(zip((attribute.name for attribute in attributes), pool.map(encoded, attributes), strict=True))
         codes, systems = encode_series(ids["system"])
         names = words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
-        order = content_order(values, names, pool)
+        order, content = content_order(values, names, pool)
         number = inverse(order)
-        return cls(
-            ids, order, dict(zip(values, pool.map(lambda own: own.renumbered(number), values.values()), strict=True))
-        )
+        renumbered = pool.map(lambda own: own.renumbered(number), values.values())
+        return cls(ids, order, content, dict(zip(values, renumbered, strict=True)))
 
 
 def inverse(order: Ints) -> Ints:
@@ -112,5 +112,5 @@ def train_matcher(
     labels = NO_LABELS
     if model.settings.labels:
         labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
-    matcher = BulkMatcher.trained(attributes, encoded.values, exclusive, model, labels, pool)
+    matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, exclusive, model, labels, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, labels)

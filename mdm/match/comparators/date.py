@@ -19,7 +19,7 @@ def _levels(same: float, close: float, different: float) -> tuple[Level, ...]:
         Level("typo", 0.07, 25, 0.7, "near"),
         Level("close", close, 2, 0.5, "near"),
         Level("two typos", 0.008, 0.02, 0.25),
-        Level("different", different, 0.97, 0),
+        Level("different", different, 0.97, 0, most=8 * different),
         Level("fits a partial date", 0.95, 0.015, 0.6, context=1),
         Level("clashes with a partial date", 0.05, 0.985, 0, context=1),
     )

@@ -19,7 +19,7 @@ GIVEN = (
     Level("short form", 0.02, 0.2, 0.7, "near"),
     Level("similar", 0.025, 0.7, 0.45, "near"),
     Level("middle name", 0.015, 1, 0.5, "near"),
-    Level("different", 0.03, 0.98, 0),
+    Level("different", 0.03, 0.98, 0, most=0.25),
     Level("same initial", 0.93, 0.075, 0.5, context=1),
     Level("other initial", 0.07, 0.925, 0, context=1),
     Level("fits the middle initial", 0.01, 0.03, 0.3),
@@ -33,7 +33,7 @@ FAMILY = (
     Level("typo", 0.09, 0.3, 0.8, "near"),
     Level("part", 0.02, 0.5, 0.7, "near"),
     Level("similar", 0.02, 1, 0.5, "near"),
-    Level("different", 0.05, 0.99, 0),
+    Level("different", 0.05, 0.99, 0, most=0.25),
 )
 FAMILY_TYPO, FAMILY_PART, FAMILY_SIMILAR, FAMILY_DIFFERENT = range(2, 6)
 

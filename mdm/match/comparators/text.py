@@ -12,6 +12,7 @@ from mdm.match.levels import Comparison, Level, Outcome, Role
 from mdm.match.tokens import Pieces, numbered, split, squeezed
 from mdm.match.values import Part
 from mdm.match.vectors import Vectors
+from mdm.match.words import Words
 
 _STEPS = 10
 _SAME = 0.9999
@@ -42,10 +43,18 @@ DETAIL = graded_levels(
 )
 
 
-def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints) -> Outcome:
+def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints, typed: Words | None = None) -> Outcome:
     both = np.flatnonzero((vectors.size.take(a) > 0) & (vectors.size.take(b) > 0))
     a, b, outcome = a.take(both), b.take(both), Outcome(np.zeros(len(a), np.uint8), np.ones(len(a), np.float32))
     cosine = vectors.cosine(a, b)
+    if typed:
+        # One slip spoils several n-grams of a short name.
+        close = np.flatnonzero((cosine > 0.25) & (cosine < 0.9))
+        x, y = a.take(close), b.take(close)
+        edits = typed.edits(x, y, 1)
+        cosine[close] = np.maximum(
+            cosine[close], (edits == 1) * (1 - 2 / typed.length.take(x).clip(typed.length.take(y)))
+        )
     step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
     outcome.level[both] = np.where(cosine > _SAME, 1, step.astype(np.uint8) + 2)
     outcome.chance[both] = np.where(cosine > _SAME, np.maximum(chance.take(a), chance.take(b)), np.exp2(step % 1 - 0.5))
@@ -70,7 +79,7 @@ class TextComparator(Comparator):
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
         role: Role = "detail" if self.is_long else self.role
         self.comparisons = (Comparison(self.name, role, DETAIL if self.is_long else TITLE),)
-        self.chance = self.chances("text", Part(self.part.codes, self.squeezed), Spread(2e-5))
+        self.chance = self.chances("text", Part(self.part.codes, self.squeezed), Spread(1e-5, personal=True))
         if role == "title":
             # Siblings in a catalogue share most words, and differ in a model number.
             numbers, self.main_number = numbered(words)
@@ -80,7 +89,7 @@ class TextComparator(Comparator):
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
-        outcomes = [_graded(self.vectors, self.chance, a, b)]
+        outcomes = [_graded(self.vectors, self.chance, a, b, self.squeezed if self.role == "business_name" else None)]
         if len(self.comparisons) > 1:
             outcomes.append(self._numbers(a, b))
         return outcomes

@@ -1,0 +1,87 @@
+"""How often records agree on each key part, measured on all pairs of a sample."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans
+from mdm.match.keys import KeyMaker
+
+_SAMPLED_RECORDS = 50_000
+_SIMULATED_PAIRS = 8000
+
+
+@dataclass(frozen=True)
+class PartSample:
+    spec: str
+    attribute: str
+    facts: frozenset[str]
+    first: Digests
+    """Each sampled record's first digest."""
+    agrees: Bools
+    """For each simulated pair of records of one entity."""
+    collision: float
+    """The chance that two strangers share the part."""
+
+
+@dataclass(frozen=True)
+class PartStatistics:
+    parts: list[PartSample]
+    """Most useful first."""
+    duplicates: float
+    """The chance that two records are one entity."""
+
+
+def measure_parts(maker: KeyMaker) -> PartStatistics:
+    records = maker.evidence.records
+    rng = np.random.default_rng(0)
+    sample = np.flatnonzero(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
+    if len(sample) < 2:
+        return PartStatistics([], 0)
+    pairs = len(sample) * (len(sample) - 1) / 2
+    left, right = rng.integers(len(sample), size=(2, _SIMULATED_PAIRS))
+    # Errors come together, and it is the worst records that need further keys.
+    wear = rng.choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
+    parts = []
+    for comparator in maker.evidence.comparators:
+        draws: dict[str, Floats] = {}
+        for hint in comparator.key_hints():
+            spec = f"{comparator.name}.{hint.part}"
+            entries = maker.part(spec)
+            starts = np.searchsorted(entries.record, sample)
+            owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
+            first = np.zeros(len(sample), np.uint64)
+            first[owner[::-1]] = entries.digest.take(position[::-1])
+            agrees = (first[left] != 0) & (first[right] != 0)
+            for fact, chance in hint.facts.items():
+                agrees &= draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear
+            facts = frozenset(f"{comparator.name}.{fact}" for fact in hint.facts)
+            collision = colliding(entries.digest.take(position)) / pairs
+            if agrees.any():
+                parts.append(PartSample(spec, comparator.name, facts, first, agrees, collision))
+    parts.sort(key=lambda part: part.agrees.mean() * np.log(part.collision + 1e-7))
+    # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
+    duplicates = _duplicate_pairs(parts) / pairs
+    strangers = [max(part.collision - duplicates * part.agrees.mean(), part.collision / 20) for part in parts]
+    return PartStatistics(
+        [replace(part, collision=own) for part, own in zip(parts, strangers, strict=True)], duplicates
+    )
+
+
+def colliding(digests: Digests) -> float:
+    """The pairs that share a digest."""
+    _, sizes = runs(np.sort(digests[digests != 0]))
+    return float((sizes * (sizes - 1.0)).sum() / 2)
+
+
+def _duplicate_pairs(parts: list[PartSample]) -> float:
+    """Judged from the pairs that agree on the best parts all at once."""
+    best: list[PartSample] = []
+    for part in parts:
+        if len(best) < 3 and all(part.facts.isdisjoint(other.facts) for other in best):
+            best.append(part)
+    if len(best) < 2:
+        return 0
+    together = reduce(combine_present, (part.first for part in best))
+    return colliding(together) / max(float(np.all([part.agrees for part in best], axis=0).mean()), 0.05)

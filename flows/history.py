@@ -154,5 +154,5 @@ def prefect_history(hub: Path) -> Iterator[History]:
         finally:
             del os.environ["PREFECT_API_URL"]
             with suppress(subprocess.TimeoutExpired):
-                server.communicate(timeout=10)
+                server.communicate(timeout=10 if (home / "ready").exists() else 0)  # Else it has nothing to lose.
             server.kill()

@@ -92,7 +92,6 @@ def image(plan: Plan, staged: Staged, for_sign_off: bool) -> Manifest:
 def load(plan: Plan, image: Manifest) -> float | None:
     """The seconds that it took, if there was anything to do."""
     progress = Progress(Stage.LOAD)
-    progress("dropping constraints and indexes")
     if not load_image.load_image(plan, image, progress):
         progress("skipped, as the index already holds this image", done=True)
         return None

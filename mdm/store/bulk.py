@@ -55,6 +55,7 @@ def bulk_load(
                 f"{database.name} has already issued some of this image's EUIDs. "
                 "Run `mdm load --until image` to make a new image."
             )
+        progress("dropping constraints and indexes")
         large = [table for table in schema.INDEX_TABLES if table not in (schema.loads, schema.models)]
         with database.backend.constraints_lifted(connection, large):
             for table in schema.INDEX_TABLES:

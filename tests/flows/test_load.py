@@ -128,6 +128,13 @@ def test_a_bad_source_is_named(hub_folder, load, spoil, message):
     assert message in load(ok=False).stderr.splitlines()[-1]
 
 
+def test_headers_alone_load_nothing_and_say_so(hub_folder, load):
+    forget_stages(hub_folder)
+    for path in (hub_folder / "sample").iterdir():
+        path.write_text(path.read_text().splitlines()[0])
+    assert "nothing to load" in load(ok=False).stderr
+
+
 def test_several_entity_types_share_one_run_of_euids(hub_folder, load, editing):
     forget_stages(hub_folder)
     (hub_folder / "firms.csv").write_text("id,name\n1,Acme Tools Inc\n2,Birch Bakery\n")

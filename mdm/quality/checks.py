@@ -29,6 +29,8 @@ class Check:
         self.reason = rule.message or f"{rule.field} {complaint}"
         self.child, _, self.field = rule.field.rpartition(".")
         self.context: list[str] = []
+        self.substance: list[str] = []
+        """In a child list, the fields of which a row must keep one after a blanking; a subtype alone is no row."""
 
     def passes(self, subject: dict[str, str | None]) -> bool:
         value = subject["value"]
@@ -70,6 +72,13 @@ class _Valid(Check):
 
 def make_check(rule: Rule, entity: EntityType, folder: Path, standardizer: Callable[[], "Standardizer"]) -> Check:
     """Plug-ins are looked for in `folder`. `standardizer` is called only if the rule needs one."""
+    check = _check_for(rule, entity, folder, standardizer)
+    if child := entity.children.get(check.child):
+        check.substance = [name for name in child.fields if name != child.subtype] or list(child.fields)
+    return check
+
+
+def _check_for(rule: Rule, entity: EntityType, folder: Path, standardizer: Callable[[], "Standardizer"]) -> Check:
     if rule.valid:
         return _Valid(rule, entity, standardizer())
     if rule.pattern:

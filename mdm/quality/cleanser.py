@@ -169,8 +169,9 @@ def _apply(check: Check, records: pl.DataFrame, judge: Judge) -> tuple[pl.DataFr
         how="left",
         maintain_order="left",
     )
-    rows = rows.with_columns(pl.when(pl.col("_bad").is_null()).then(check.field).alias(check.field)).drop("_bad")
-    mended = rows.group_by("_record").agg(pl.struct(pl.exclude("_record")).alias(check.child))
+    rows = rows.with_columns(pl.when(pl.col("_bad").is_null()).then(check.field).alias(check.field))
+    stays = pl.col("_bad").is_null() | pl.any_horizontal(pl.col(check.substance).is_not_null())
+    mended = rows.group_by("_record").agg(pl.struct(pl.exclude("_record", "_bad")).filter(stays).alias(check.child))
     return records.with_row_index("_record").update(mended, on="_record").drop("_record"), failing
 
 

@@ -53,4 +53,6 @@ def _fails(check: Check, record: dict[str, Any]) -> bool:
     if check.rule.action == "blank":
         for holder in failing:
             holder[check.field] = None
+            if check.child and not any(map(holder.get, check.substance)):
+                record[check.child] = [row for row in record[check.child] if row is not holder]
     return bool(failing)

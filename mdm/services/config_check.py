@@ -30,10 +30,17 @@ def check_config(config: HubConfig) -> None:
             from mdm.services.match_settings import check_matching
 
             check_matching(entity, "entity_types", name, "matching")
-    check_locales(config)
+    _check_locales(config)
 
 
-def check_locales(config: HubConfig) -> None:
+def check_locale_option(config: HubConfig) -> None:
+    try:
+        _check_locales(config)
+    except Mistake as mistake:
+        raise ConfigError(f"--locale: {mistake.problem}") from None
+
+
+def _check_locales(config: HubConfig) -> None:
     chosen = {("locale",): config.locale} | {("systems", n, "locale"): s.locale for n, s in config.systems.items()}
     for place, code in chosen.items():
         if code:

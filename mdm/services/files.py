@@ -9,12 +9,11 @@ import polars as pl
 
 from mdm.connectors.readers import open_source, open_table
 from mdm.model.config import HubConfig
-from mdm.model.errors import ConfigError, InputError
-from mdm.model.mistakes import Mistake, choices
-from mdm.model.sources import Source, System, Value
+from mdm.model.errors import InputError
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.proposal import Choices, Proposal, SourceFile, propose
+from mdm.services.config_check import check_locale_option
 
 _POSITIONS_SHOWN = 5
 
@@ -39,7 +38,11 @@ def read_files(
     config_file: Path | str | None = None,
 ) -> FileSet:
     paths, chosen = name_systems(files), Choices(id_column, entity, unique, locale)
-    config = _configured(Path(config_file), paths, chosen) if config_file else None
+    config = None
+    if config_file:
+        from mdm.services.file_config import config_for_files
+
+        config = config_for_files(Path(config_file), paths, chosen.checked())
     notes, sources = [], {}
     for name, path in paths.items():
         table = open_source(config, name) if config else open_table(path)
@@ -86,73 +89,8 @@ def name_systems(files: Sequence[Path | str]) -> dict[str, Path]:
 
 def proposal_for(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:
     proposal = propose(files, chosen.checked(), several_types=several_types)
-    if chosen.locale:
-        check_locale(proposal.config)
+    check_locale_option(proposal.config)
     return proposal
-
-
-def check_locale(config: HubConfig) -> None:
-    from mdm.services.config_check import check_locales
-
-    try:
-        check_locales(config)
-    except Mistake as mistake:
-        raise ConfigError(f"--locale: {mistake.problem}") from None
-
-
-def _configured(config_file: Path, paths: dict[str, Path], chosen: Choices) -> HubConfig:
-    """The configuration, with one source for each file and the command's options laid over it."""
-    from mdm.services.hub import read_config
-
-    config = read_config(config_file)
-    known = {name: _source_for(config, name, path) for name, path in paths.items()}
-    types = {source.entity_type for source in known.values() if source} or set(config.entity_types)
-    entity = chosen.entity or (next(iter(types)) if len(types) == 1 else None)
-    if entity not in config.entity_types:
-        raise ConfigError(f"{config_file}: say which entity type to match with --entity. {choices('', sorted(types))}")
-    templates = list(config.sources_of(entity).values())
-    sources, systems = {}, dict(config.systems)
-    for name, path in paths.items():
-        source = known[name] or _new_source(name, path, entity, templates)
-        if source.entity_type != entity:
-            raise ConfigError(f"{config_file}: {path.name} is a source of {source.entity_type}, and not of {entity}.")
-        named_id = {"id": Value(columns=[chosen.id_column])} if chosen.id_column else {}
-        sources[name] = source.model_copy(update={"path": str(path.absolute()), **named_id})
-        system = systems.get(source.system, System())
-        systems[source.system] = system.model_copy(update={"unique": system.unique or chosen.unique})
-    config = config.model_copy(
-        update={"sources": sources, "systems": systems, "locale": chosen.locale or config.locale}
-    )
-    check_locale(config)
-    return config
-
-
-def _source_for(config: HubConfig, name: str, path: Path) -> Source | None:
-    same_file = (
-        source for source in config.sources.values() if (config.folder / source.path).resolve() == path.resolve()
-    )
-    return next(same_file, config.sources.get(name))
-
-
-def _new_source(name: str, path: Path, entity: str, templates: list[Source]) -> Source:
-    """A file that the configuration lacks is read like a source whose columns it has, or else by the fields' names."""
-    from mdm.quality.inference.bookkeeping import find_local_id
-    from mdm.quality.inference.column import columns_of
-    from mdm.quality.inference.meanings import read_column
-    from mdm.quality.mapping import columns_used, folded
-
-    rows = open_table(path).collect().rows
-    present = set(map(folded, rows.columns))
-    fitting = [
-        source for source in templates if source.fields and {*map(folded, dict(columns_used(source)))} <= present
-    ]
-    if fitting:
-        best = max(fitting, key=lambda source: len(source.fields or ()))
-        return best.model_copy(update={"system": name, "reader": None, "options": {}})
-    local_id = find_local_id([read_column(column) for column in columns_of(rows.lazy())], name)
-    return Source(
-        system=name, entity_type=entity, path=str(path), id=local_id and Value(columns=[local_id.column.name])
-    )
 
 
 def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:

@@ -12,9 +12,10 @@ from mdm.model.errors import ConfigError
 from mdm.model.templates import TEMPLATES
 from mdm.quality.inference.account import in_full
 from mdm.quality.inference.proposal import Choices, Proposal, SourceFile
+from mdm.services.config_check import check_locale_option
 from mdm.services.config_text import config_text
 from mdm.services.extract import scan_rows, write_table
-from mdm.services.files import check_locale, name_systems, proposal_for
+from mdm.services.files import name_systems, proposal_for
 from mdm.services.hub import CONFIG_NAME, Hub, database_line
 from mdm.services.replacing import write_text
 
@@ -61,7 +62,7 @@ def _from_template(chosen: Choices) -> Proposal:
         raise ConfigError(f"Name the files to load, or a template with --entity: {', '.join(TEMPLATES)}.")
     types = {chosen.entity: {"template": chosen.entity}}
     config = HubConfig.model_validate({"locale": chosen.locale, "entity_types": types})
-    check_locale(config)
+    check_locale_option(config)
     return Proposal(config)
 
 

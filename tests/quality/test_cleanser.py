@@ -103,9 +103,7 @@ def test_a_bad_row_keeps_its_text_its_position_and_every_reason(config, suite):
 
 def test_one_bad_phone_costs_the_value_and_not_the_record(config, suite):
     result = cleanse(config, [GOOD | {"home": "000-000-0000"}], suite.judge)
-    assert result.records["phones"].to_list() == [
-        [{"use": "home", "number": None}, {"use": "work", "number": "413-555-0142"}]
-    ]
+    assert result.records["phones"].to_list() == [[{"use": "work", "number": "413-555-0142"}]]
     assert result.counts["crm"].blanked == {"phones.number is a placeholder or not a valid phone": 1}
 
 

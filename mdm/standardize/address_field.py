@@ -14,6 +14,7 @@ class PartReader(ValueReader):
         self.schema = schema_of([field])
         locale = context.locale
         self._placeholders = locale.placeholders("address")
+        self._unspaced_placeholders = {entry.replace(" ", "") for entry in self._placeholders}
         self._place_words = {**locale["directions"], **locale["place_words"]}
         self._postcode_digits = int(locale.settings.get("postcode_digits", 0))
         self._standard = getattr(self, f"_{field}")
@@ -39,9 +40,14 @@ class PartReader(ValueReader):
             plain = texts.str.contains("^[A-Za-z]{1,30}(?: [A-Za-z]{1,30}){0,4}$")
             plain &= ~lowered.str.contains(f"(?:^| )(?:{listed})(?: |$)") & ~lowered.is_in(list(self._placeholders))
             return plain, lowered.to_frame("city")
-        if self.field == "postcode" and self._postcode_digits:
-            plain = texts.str.contains(f"^[0-9]{{{self._postcode_digits}}}$")
-            return plain & ~texts.is_in(["00000", "0000", "99999", *self._placeholders]), texts.to_frame("postcode")
+        if self.field == "postcode":
+            code = texts.str.to_lowercase().str.replace(" ", "", literal=True)
+            digits = f"[0-9]{{{self._postcode_digits or '3,8'}}}"
+            if self._postcode_digits == 5:
+                code, digits = code.str.replace("^([0-9]{5})-[0-9]{4}$", "$1"), f"{digits}(?:-[0-9]{{4}})?"
+            plain = texts.str.contains(f"^(?:{digits}|[A-Za-z]{{1,2}}[0-9][A-Za-z0-9]? ?[0-9][A-Za-z]{{2}})$")
+            plain &= ~code.str.contains("^(?:0+|99999)$")
+            return plain & ~code.is_in(list(self._unspaced_placeholders)), code.to_frame("postcode")
         return None
 
     def _city(self, text: str, plain: str) -> str:

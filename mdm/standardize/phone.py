@@ -60,12 +60,13 @@ class PhoneReader(ValueReader):
         return self._code, digits.removeprefix(self._trunk) if whole else digits
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
-        digits = texts.str.replace_many(dict.fromkeys("() -", ""))
+        digits = texts.str.strip_suffix(".0").str.replace_many(dict.fromkeys("() -.", ""))
         prefix = rf"(?:\+{self._code}|{self._trunk})?" if self._code else f"(?:{self._trunk})?"
         plain = digits.str.contains(f"^{prefix}[1-9][0-9]{{{self._length - 1}}}$") & (texts.str.len_bytes() < 40)
         number = digits.str.tail(self._length)
         fillers = [filler[-self._length :] for filler in self._placeholders if len(filler) >= self._length]
         plain &= ~number.is_in(fillers) & ~texts.str.contains("(0)", literal=True)
+        plain &= ~texts.str.contains(r"\.0 +$")
         return plain, number.to_frame("number").with_columns(country=pl.lit(self._code or None, pl.String))
 
     def typed(self, text: str) -> dict[str, str]:

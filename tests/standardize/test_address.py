@@ -67,6 +67,12 @@ def test_a_line_and_fields_give_one_form(standardize):
     assert others == [first] * 3
 
 
+def test_a_postcode_field_has_one_form(standardize):
+    typed = ["01056", "1056", "01056-1234", "010561234", "SW1A 2AA", "00000", "99999-9999", "n/a"]
+    found = standardize({"zip": "postcode"}, [[text] for text in typed], locale="us")
+    assert found == [[{"postcode": "01056"}]] * 4 + [[{"postcode": "sw1a2aa"}], [], [], []]
+
+
 def test_swapped_lines_are_put_back(standardize):
     fields = {"one": "address", "two": "address_2"}
     usual, swapped = standardize(fields, [("Mather Street", "Rose Villa"), ("Rose Villa", "Mather Street")])

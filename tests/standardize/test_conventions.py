@@ -57,6 +57,10 @@ def test_each_system_gets_its_own_locale():
     assert read("fr", "9 rue Zola")["street_type"] == "rue"
 
 
+def test_no_records_give_no_values(standardize):
+    assert standardize({"born": "birth_date", "zip": "postcode"}, [], attribute="address") == []
+
+
 def test_a_hub_adds_placeholders(standardize):
     settings = {"placeholders": {"all": ["Ask Later"], "identifier": ["555-12-1212"], "date": ["1950-01-01"]}}
     for kind, text in (("person_name", "ASK LATER"), ("identifier", "555121212"), ("date", "1/1/1950")):

@@ -149,16 +149,19 @@ def _read_regular(block: str, layout: Layout, line: int) -> tuple[Batch, int] | 
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
             positions += breaks.cum_sum() - breaks
         rows = rows.with_columns(positions.alias(POSITION))
-        return Batch(trimmed(rows) if quoted or _has_padding(block, layout.separator) else rows), line + lines
+        return Batch(trimmed(rows) if _has_padding(block, layout.separator, quoted) else rows), line + lines
     return None
 
 
-def _has_padding(block: str, separator: str) -> bool:
+def _has_padding(block: str, separator: str, quoted: bool) -> bool:
     """Searching the block costs far less than trimming each value."""
     if block.startswith(" ") or any(blank in block for blank in BLANKS[2:] if blank != separator):
         return True
     mark = f"\\x{ord(separator):02x}"
-    return bool(pl.Series([block]).str.contains(f"{mark} | {mark}|\n | \n").item())
+    padding = f"{mark} | {mark}|\n | \n"
+    if quoted:
+        padding += f'|(^|[{mark}\n])"["\\s]|\\s"[{mark}\n]'
+    return bool(pl.Series([block]).str.contains(padding).item())
 
 
 def _regular_rows(layout: Layout) -> str:

@@ -164,6 +164,12 @@ def test_other_peoples_names_and_places_of_birth_stay_apart_from_the_persons_own
     assert not {found["mother_last_name"], found["birth_city"], found["emergency_phone"]} - {"string", "code"}
 
 
+def test_a_county_or_a_doctor_makes_no_second_address():
+    frame = people().with_columns(county="city", seen_by=pl.format("Dr {}", "family_name"))
+    found = taken_for(infer(a=frame[frame.columns[::-1]]))
+    assert (found["region"], found["county"], found["seen_by"]) == ("region", "string", "string")
+
+
 def test_a_second_address_gets_a_group_and_the_main_one_lines_up_with_another_files():
     frame = people()
     two = frame.select(

@@ -191,7 +191,13 @@ def _address_lines(file: _File) -> None:
             reading.meaning = "address_2"
     if len(file.all("address")) > 1 and len(file.all("city", "postcode")) < 3:
         ranked = sorted(file.all("address"), key=lambda r: (not r.by_name, -r.column.share_with_word("streets")))
-        _take((reading for reading in ranked[1:] if not reading.by_name), "address_2")
+        for reading in (reading for reading in ranked[1:] if not reading.by_name):
+            reading.meaning = "address_2" if reading.column.header.meaningless else "words"
+    # A county beside a state, or a village beside a town, makes no second address.
+    for part in ("region", "city", "country"):
+        plain = [r for r in file.all(part) if not _GROUPS & r.qualifiers and r.column.header.number is None]
+        plain.sort(key=lambda r: (not r.by_name, r.column.header.weak, bool(r.qualifiers), -round(r.column.filled, 1)))
+        _take(plain[1:], "string")
     for reading in file.all("address", "street"):
         numbered = reading.column.share(shapes.NUMBERED_STREET) >= 0.3
         if file.all("house_number") and not numbered:

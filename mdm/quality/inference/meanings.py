@@ -130,6 +130,8 @@ def read_column(column: Column) -> Reading:
         return Reading(column, "aside", True)
     if meaning in _PERSONAL and (others & _OTHER_PEOPLE or (meaning in ADDRESS_PARTS and others & _OF_BIRTH)):
         return Reading(column, "string", True)
+    if meaning is None and others & _OTHER_PEOPLE and column.share(shapes.WORDS) >= 0.6:
+        return Reading(column, "string", True)
     if meaning == "heading" and column.share(shapes.HONORIFIC) >= 0.5:
         meaning = "title"
     if meaning in ("own_id", "reference") and column.share(shapes.SSN) >= 0.5:
@@ -198,7 +200,7 @@ def _is_nhs_number(value: str) -> bool:
 def _street_share(column: Column) -> float:
     if column.mean_words < 1.5:
         return 0
-    typed = column.share_with_word("streets")
+    typed = column.share_with_word("streets") - column.share(r"(dr|st)\b\D*")  # Doctors and saints.
     return max(typed, column.share(shapes.NUMBERED_STREET) if typed > 0.05 or column.variety > 0.5 else 0)
 
 

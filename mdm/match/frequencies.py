@@ -85,7 +85,9 @@ class FrequencyTable(BaseModel):
 
     def share(self, digests: Digests) -> Floats:
         """The same chance for a kind of value that nothing is known of beforehand."""
-        return (np.maximum(self.counts_of(digests) - 1, 1) / max(self.total, 2)).astype(np.float32)
+        return (np.maximum(self.counts_of(digests) - 1, 1) / (max(self.total, 2) if self.total else 100)).astype(
+            np.float32
+        )
 
 
 class Frequencies:

@@ -9,11 +9,12 @@ import numpy as np
 
 from mdm.match.evidence import Evidence
 from mdm.match.model import KeyPlan
-from mdm.match.part_statistics import PartSample, PartStatistics
+from mdm.match.part_statistics import PartSample, PartStatistics, assumed_parts
 from mdm.match.rules import allowed_levels
 from mdm.model.matching import Key, Matching, SearchLevel, Similar
 
 _MOST_PARTS = 16
+_SMALL, _GROWN = 5000, 500_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matchi
     keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
     if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
         keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
+        if evidence.records < _SMALL:
+            # An index grows, and keys that suit a handful of records would come to match half of it.
+            assumed = assumed_parts(evidence, present=0.7)[:_MOST_PARTS]
+            keys += [Key(parts=parts) for parts in _cover(assumed, _GROWN, _BUDGETS[settings.search])]
+        # Whatever the statistics say, those who hold one identifier must meet.
+        keys += [Key(parts=[f"{own.name}.value"]) for own in evidence.comparators if own.attribute.kind == "identifier"]
     plans: dict[tuple[str, ...], KeyPlan] = {}
     for key in keys:
         limit = key.max_block or settings.max_block
@@ -44,7 +51,7 @@ def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matchi
             limit = max(min(key.max_block or key.max_comparisons, (1 + isqrt(1 + 8 * key.max_comparisons)) // 2), 2)
         split_by = _splitters(key.parts, options) if key.split_by is None else key.split_by
         plans.setdefault(
-            tuple(key.parts), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty)
+            tuple(sorted(key.parts)), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty)
         )
     return list(plans.values())
 

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans
+from mdm.match.evidence import Evidence
 from mdm.match.keys import KeyMaker
 
 _SAMPLED_RECORDS = 50_000
@@ -41,32 +42,46 @@ def measure_parts(maker: KeyMaker) -> PartStatistics:
         return PartStatistics([], 0)
     pairs = len(sample) * (len(sample) - 1) / 2
     left, right = rng.integers(len(sample), size=(2, _SIMULATED_PAIRS))
-    # Errors come together, and it is the worst records that need further keys.
-    wear = rng.choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
     parts = []
-    for comparator in maker.evidence.comparators:
-        draws: dict[str, Floats] = {}
-        for hint in comparator.key_hints():
-            spec = f"{comparator.name}.{hint.part}"
-            entries = maker.part(spec)
-            starts = np.searchsorted(entries.record, sample)
-            owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
-            first = np.zeros(len(sample), np.uint64)
-            first[owner[::-1]] = entries.digest.take(position[::-1])
-            agrees = (first[left] != 0) & (first[right] != 0)
-            for fact, chance in hint.facts.items():
-                agrees &= draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear
-            facts = frozenset(f"{comparator.name}.{fact}" for fact in hint.facts)
+    for simulated in assumed_parts(maker.evidence, present=1):
+        entries = maker.part(simulated.spec)
+        starts = np.searchsorted(entries.record, sample)
+        owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
+        first = np.zeros(len(sample), np.uint64)
+        first[owner[::-1]] = entries.digest.take(position[::-1])
+        agrees = simulated.agrees & (first[left] != 0) & (first[right] != 0)
+        if agrees.any():
             collision = colliding(entries.digest.take(position)) / pairs
-            if agrees.any():
-                parts.append(PartSample(spec, comparator.name, facts, first, agrees, collision))
-    parts.sort(key=lambda part: part.agrees.mean() * np.log(part.collision + 1e-7))
+            parts.append(replace(simulated, first=first, agrees=agrees, collision=collision))
+    parts.sort(key=_usefulness)
     # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
     duplicates = _duplicate_pairs(parts) / pairs
     strangers = [max(part.collision - duplicates * part.agrees.mean(), part.collision / 20) for part in parts]
     return PartStatistics(
         [replace(part, collision=own) for part, own in zip(parts, strangers, strict=True)], duplicates
     )
+
+
+def assumed_parts(evidence: Evidence, present: float) -> list[PartSample]:
+    """The parts as their comparators expect them, in records that have each attribute with the chance `present`."""
+    rng = np.random.default_rng(1)
+    # Errors come together, and it is the worst records that need further keys.
+    wear = rng.choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
+    parts = []
+    for comparator in evidence.comparators:
+        draws: dict[str, Floats] = {}
+        both = rng.random(_SIMULATED_PAIRS) < present**2
+        for hint in comparator.key_hints():
+            agrees = both
+            for fact, chance in hint.facts.items():
+                agrees = agrees & (draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear)
+            spec, facts = f"{comparator.name}.{hint.part}", frozenset(f"{comparator.name}.{own}" for own in hint.facts)
+            parts.append(PartSample(spec, comparator.name, facts, np.zeros(0, np.uint64), agrees, hint.collision))
+    return sorted(parts, key=_usefulness)
+
+
+def _usefulness(part: PartSample) -> float:
+    return float(part.agrees.mean() * np.log(part.collision + 1e-7))
 
 
 def colliding(digests: Digests) -> float:

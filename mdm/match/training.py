@@ -1,5 +1,6 @@
 """Learns the weights without labels: u from random pairs, then m and the rivals by one EM over candidate pairs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ _HOPELESS = -14
 
 # How many observations each prior is worth.
 _M_STRENGTH, _U_STRENGTH, _SHARE_STRENGTH, _RIVAL_STRENGTH = 40, 3, 50, 10
-_LEAST_EVIDENCE = 15
+_LEAST_EVIDENCE, _SMALL_FILE_DOUBT = 15, 6
 _ANCHOR = 4
 # Keys pick out the rivals that share most, which must not pass for all of them.
 _MOST_SHARED = 0.8
@@ -48,21 +49,26 @@ NO_LABELS = Labels(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, bool)
 def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, statistics: PartStatistics) -> None:
     """Fill in the model's odds, prior, rivals and overlaps."""
     comparisons = evidence.comparisons
-    model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
+    assume_priors(comparisons, model)
     model.prior = -float(np.log2(max(evidence.records, 2)))
-    by_hand = model.settings.prior_weight is not None
-    with_rivals = not by_hand if model.settings.rivals is None else model.settings.rivals
-    model.rivals = prior_rivals(comparisons) if with_rivals else {}
-    model.overlaps = prior_overlaps(comparisons) + find_overlaps(comparisons, statistics)
+    model.overlaps += find_overlaps(comparisons, statistics)
     if evidence.records > 1:
         _learn_strangers(evidence, model)
         _Expectation(evidence, blocks, model, labels).maximise()
-    if by_hand:
+    if model.settings.prior_weight is not None:
         model.least_evidence = 0
     elif len(labels.same):
         model.calibration = _calibration(
             Scorer(evidence, model).score_records(labels.left, labels.right).weight, labels
         )
+
+
+def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
+    settings = model.settings
+    with_rivals = settings.prior_weight is None if settings.rivals is None else settings.rivals
+    model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
+    model.rivals = prior_rivals(comparisons) if with_rivals else {}
+    model.overlaps = prior_overlaps(comparisons)
 
 
 def _calibration(weight: Floats, labels: Labels) -> float:
@@ -144,7 +150,9 @@ class _Expectation:
                 break
         # Where records hold little, little must do.
         typical = float(np.average(np.append(evidence, 0), weights=np.append(same, 1e-9)))
-        model.least_evidence = min(_LEAST_EVIDENCE, max(typical / 2.2, 0))
+        # A small file cannot show that a name is common, so there a name alone is not enough either.
+        least = _LEAST_EVIDENCE + _SMALL_FILE_DOUBT / (1 + self.evidence.records / 1000)
+        model.least_evidence = min(least, max(typical / 2.2, 0))
 
     def _ratios(self) -> Floats:
         outcomes = zip(self.evidence.comparisons, self.found.level, self.found.chance, strict=True)

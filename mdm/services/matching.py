@@ -29,14 +29,17 @@ def thread_pool(workers: int | None = None) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers or cores or 1)
 
 
-def exclusive_sets(systems: pl.Series, config: HubConfig) -> Ints:
-    """Per record, the number of the set of which an entity holds at most one: a duplicate-free system, or all
-    reference data."""
-    numbers = {
+def exclusive_numbers(config: HubConfig) -> dict[str, int]:
+    """The sets of which an entity holds at most one record: each duplicate-free system, and all reference data."""
+    return {
         name: 1 if system.reference else number
         for number, (name, system) in enumerate(sorted(config.systems.items()), 2)
         if system.unique or system.reference
     }
+
+
+def exclusive_sets(systems: pl.Series, config: HubConfig) -> Ints:
+    numbers = exclusive_numbers(config)
     if not numbers:
         return np.zeros(len(systems), np.uint16)
     return systems.replace_strict(numbers, default=0, return_dtype=pl.UInt16).to_numpy()

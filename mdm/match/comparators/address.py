@@ -181,10 +181,10 @@ class AddressComparator(Comparator):
 
     def key_hints(self) -> list[KeyHint]:
         return [
-            KeyHint("line", {"place": 0.62}),
-            KeyHint("postcode", {"place": 0.72}),
-            KeyHint("city", {"place": 0.7}),
-            KeyHint("house_number", {"place": 0.74}),
+            KeyHint("line", {"place": 0.62}, 2e-6),
+            KeyHint("postcode", {"place": 0.72}, 2e-3),
+            KeyHint("city", {"place": 0.7}, 0.02),
+            KeyHint("house_number", {"place": 0.74}, 5e-3),
         ]
 
     def derived_parts(self) -> list[str]:

@@ -33,6 +33,8 @@ class KeyHint:
     part: str
     facts: Mapping[str, float]
     """The facts that the part rests on, each with the chance that two records of one entity agree on it."""
+    collision: float
+    """The chance that two strangers share the part, where the data cannot say."""
 
 
 class Comparator(ABC):

@@ -68,5 +68,6 @@ class DateComparator(Comparator):
         return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]
 
     def key_hints(self) -> list[KeyHint]:
-        trust = 1 if self.attribute.kind == "birth_date" else 0.8
-        return [KeyHint("value", {"value": 0.85 * trust}), KeyHint("value:first4", {"value": 0.93 * trust})]
+        if self.attribute.kind == "birth_date":
+            return [KeyHint("value", {"value": 0.85}, 4e-5), KeyHint("value:first4", {"value": 0.93}, 0.015)]
+        return [KeyHint("value", {"value": 0.68}, 5e-4), KeyHint("value:first4", {"value": 0.75}, 0.1)]

@@ -7,6 +7,8 @@ from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Outcome, exact_levels
 
+_USUAL_CHANCE = 0.01
+
 
 class ExactComparator(Comparator):
     def prepare(self) -> None:
@@ -22,7 +24,7 @@ class ExactComparator(Comparator):
         return [Outcome(exact_levels(a, b, 2), self.chance.take(a))]
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint(self.part_name, {"value": 0.8})]
+        return [KeyHint(self.part_name, {"value": 0.8}, _USUAL_CHANCE)]
 
 
 class SexComparator(Comparator):

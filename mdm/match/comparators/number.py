@@ -44,7 +44,7 @@ class NumberComparator(Comparator):
         return _graded(distance, [0, self.number("close"), self.number("similar")], self.chance.take(a))
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint("value", {"value": 0.4})]
+        return [KeyHint("value", {"value": 0.4}, 0.01)]
 
     def derived_parts(self) -> list[str]:
         return ["value"]
@@ -77,7 +77,7 @@ class CoordinatesComparator(Comparator):
         return _graded(distance, [self.number(name) for name in self.defaults], np.ones(len(a), np.float32))
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint("cell", {"point": 0.85})]
+        return [KeyHint("cell", {"point": 0.85}, 1e-5)]
 
     def derived_parts(self) -> list[str]:
         return ["cell"]

@@ -205,11 +205,11 @@ class PersonNameComparator(Comparator):
 
     def key_hints(self) -> list[KeyHint]:
         return [
-            KeyHint("any_order", {"given": 0.68, "family": 0.82}),
-            KeyHint("family", {"family": 0.8}),
-            KeyHint("family:first3", {"family": 0.86}),
-            KeyHint("given", {"given": 0.66}),
-            KeyHint("given:first2", {"given": 0.8}),
+            KeyHint("any_order", {"given": 0.68, "family": 0.82}, 2e-6),
+            KeyHint("family", {"family": 0.8}, 5e-4),
+            KeyHint("family:first3", {"family": 0.86}, 4e-3),
+            KeyHint("given", {"given": 0.66}, 3e-3),
+            KeyHint("given:first2", {"given": 0.8}, 0.02),
         ]
 
     def derived_parts(self) -> list[str]:

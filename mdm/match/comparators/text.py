@@ -18,6 +18,10 @@ _STEPS = 10
 _SAME = 0.9999
 _LONG_TEXT = 100
 _KEY_WORDS, _PAIRED_WORDS = 8, 4
+_KEYS = (
+    ("rare_words", 0.7, 1e-3), ("uncommon_words", 0.93, 1e-2), ("word_pairs", 0.8, 2e-6),
+    ("start", 0.7, 1e-4), ("any_order", 0.4, 1e-6),
+)  # fmt: skip
 _MOST_BEARERS = {"rare_words": 10, "uncommon_words": 60}
 
 
@@ -110,9 +114,8 @@ class TextComparator(Comparator):
         return outcome
 
     def key_hints(self) -> list[KeyHint]:
-        chances = {"rare_words": 0.7, "uncommon_words": 0.93, "word_pairs": 0.8, "start": 0.7, "any_order": 0.4}
         trust = 0.5 if self.is_long else 1
-        return [KeyHint(part, {"text": 0.99, part: chance * trust}) for part, chance in chances.items()]
+        return [KeyHint(part, {"text": 0.99, part: chance * trust}, collision) for part, chance, collision in _KEYS]
 
     def derived_parts(self) -> list[str]:
         return ["any_order", "rare_words", "uncommon_words", "word_pairs", "start"]

@@ -38,7 +38,7 @@ class TokenComparator(Comparator):
         return np.where(self.part.words.edits(x, y, typos) <= typos, np.uint8(TYPO), np.uint8(DIFFERENT))
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint(self.part_name, {"value": self.reliability})]
+        return [KeyHint(self.part_name, {"value": self.reliability}, 1e-7)]
 
 
 class PhoneComparator(TokenComparator):

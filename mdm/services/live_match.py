@@ -1,0 +1,92 @@
+"""The matcher for a few records at a time: the bulk run's rules, keys, scores and resolver, under a frozen model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mdm.match.evidence import Evidence, gather_evidence
+from mdm.match.explanation import Explanation, explain
+from mdm.match.groups import Groups
+from mdm.match.keys import KeyMaker
+from mdm.match.links import find_links
+from mdm.match.model import MatchModel
+from mdm.match.scoring import Scorer
+from mdm.match.starter import start_model
+from mdm.match.training import Labels
+from mdm.match.values import encode_rows
+from mdm.model.config import HubConfig
+from mdm.resolve.resolver import Resolution, resolve
+from mdm.services.matching import exclusive_numbers, new_model
+from mdm.standardize import Standardizer
+
+Standard = Mapping[str, Sequence[Mapping[str, Any]]]
+"""A record's standard values, by attribute."""
+
+
+class LiveMatcher:
+    """Safe to share between threads."""
+
+    def __init__(self, config: HubConfig, entity_type: str, model: MatchModel) -> None:
+        self.model = model
+        self.attributes = config.entity_types[entity_type].attributes
+        self._standardizer = Standardizer(config, model.conventions)
+        self._exclusive = exclusive_numbers(config)
+
+    def standardize(self, record: Mapping[str, Any]) -> Standard:
+        """`record` has `system`, the fields and the child lists, as a row of the records frame does."""
+        return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
+
+    def keys(self, records: Sequence[Standard]) -> list[set[int]]:
+        maker = KeyMaker(self.evidence(records, [""] * len(records)))
+        keys: list[set[int]] = [set() for _ in records]
+        for entries in map(maker.entries, self.model.keys):
+            for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
+                keys[record].add(key)
+        return keys
+
+    def pool(self, records: Sequence[Standard], systems: Sequence[str]) -> "Pool":
+        return Pool(Scorer(self.evidence(records, systems), self.model))
+
+    def evidence(self, records: Sequence[Standard], systems: Sequence[str]) -> Evidence:
+        values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
+        exclusive = np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
+        return gather_evidence(self.attributes, values, exclusive, self.model)
+
+
+class Pool:
+    """Some records, known by their positions. Problems that share no record can share a pool and its fixed costs."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+
+    def resolve(
+        self,
+        entities: Sequence[int],
+        pairs: Sequence[tuple[int, int]],
+        judgements: Sequence[tuple[int, int, bool]] = (),
+    ) -> Resolution:
+        """`entities` gives each record the position of one that it stays with, or its own. `pairs` are the candidates,
+        and a judgement is two records and whether they are the same."""
+        left, right = np.array(pairs, np.intp).reshape(-1, 2).T
+        first, second, same = np.array(judgements, np.intp).reshape(-1, 3).T
+        links = find_links(self.scorer, left, right)
+        return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp))
+
+    def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:
+        """The score of each pair of groups of records. It does not know of judgements or duplicate-free systems."""
+        sides = [side for pair in pairs for side in pair]
+        group = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
+        groups = Groups(len(sides), group, np.array([record for side in sides for record in side], np.intp))
+        return explain(self.scorer, groups, np.arange(0, len(sides), 2), np.arange(1, len(sides), 2))
+
+
+def starter_model(config: HubConfig, entity_type: str) -> MatchModel:
+    """The model of a hub that was never loaded."""
+    entity = config.entity_types[entity_type]
+    columns: dict[str, Any] = dict.fromkeys(("system", "local_id", *entity.fields), pl.String)
+    columns |= {name: pl.List(pl.Struct(dict.fromkeys(own.fields, pl.String))) for name, own in entity.children.items()}
+    model = new_model(pl.DataFrame(schema=columns), config, entity_type)
+    start_model(LiveMatcher(config, entity_type, model).evidence([], []), model)
+    return model

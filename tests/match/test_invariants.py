@@ -1,0 +1,104 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rapidfuzz.distance import OSA
+
+from mdm.match.blocks import Blocks, make_blocks
+from mdm.match.comparators.base import Entries
+from mdm.match.evidence import gather_evidence
+from mdm.match.explanation import explain
+from mdm.match.groups import Members
+from mdm.match.keys import KeyMaker
+from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.scoring import Scorer
+from mdm.match.values import encode_rows, words_of
+from mdm.match.words import FAR, Words
+from mdm.sample.sources import write_sample
+from mdm.services.files import read_files
+from mdm.services.match_keys import record_keys
+from mdm.services.matching import encode_records, new_model, thread_pool, train_matcher
+from mdm.standardize import Standardizer
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    files = read_files(write_sample(tmp_path_factory.mktemp("people"), 2000, seed=5).files)
+    with thread_pool() as pool:
+        model = new_model(files.records, files.config, files.entity_type)
+        encoded = encode_records(files.records, files.config, files.entity_type, model, pool)
+        match = train_matcher(encoded, files.config, files.entity_type, model, pool)
+    return replace(files, records=files.records[match.order]), match, match.matcher.blocks.pairs(0, len(match.order))
+
+
+def test_digests_never_change():
+    """Stored keys are made of them."""
+    assert Words.of(["smith", "a much longer value"]).digest.tolist() == [11128918040478293112, 1369218048937946937]
+
+
+@given(st.lists(st.text("ab 1", max_size=30), min_size=1, max_size=5))
+def test_a_digest_does_not_depend_on_its_company(texts):
+    assert words_of(pl.Series(texts)).digest.tolist() == [Words.of([text]).digest[0] for text in texts]
+
+
+@given(st.text("abcd01", min_size=1, max_size=12), st.data())
+def test_the_quick_filter_loses_no_typing_error(word, data):
+    at = data.draw(st.integers(0, len(word)))
+    other = word[:at] + data.draw(st.text("abz0", max_size=2)) + word[at + data.draw(st.integers(0, 2)) :]
+    distance = OSA.distance(word, other)
+    for limit in (1, 2):
+        assert Words.of([word, other]).edits(np.array([0]), np.array([1]), limit)[0] == (
+            distance if distance <= limit else FAR
+        )
+
+
+@given(st.lists(st.lists(st.integers(1, 6), min_size=12, max_size=12), max_size=3), st.integers(0, 12))
+def test_partitions_hold_every_pair_that_shares_a_key_once(keys, cut):
+    entries = [Entries(np.arange(12), np.array(key, np.uint64) << np.uint64(40)) for key in keys]
+    blocks = Blocks([make_blocks(KeyPlan(parts=["x"], max_block=99), own) for own in entries], 12)
+    pairs = [pair for span in ((0, cut), (cut, 12)) for pair in zip(*blocks.pairs(*span), strict=True)]
+    assert pairs == [(a, b) for a, b in combinations(range(12), 2) if any(key[a] == key[b] for key in keys)]
+
+
+def test_a_score_is_the_same_either_way_round(trained):
+    _, match, (left, right) = trained
+    forth, back = match.matcher.scorer.score_records(left, right), match.matcher.scorer.score_records(right, left)
+    assert np.isfinite(forth.weight).all()
+    np.testing.assert_allclose(forth.weight, back.weight, atol=1e-3)
+    assert (forth.bar == back.bar).all()
+
+
+def test_an_explanation_adds_up_to_the_score(trained):
+    _, match, (left, right) = trained
+    left, right = left[::40], right[::40]
+    members = Members(np.arange(len(match.order)), np.concatenate((left, right)))
+    explanations = explain(match.matcher.scorer, *members.paired(left, right))
+    weights = match.matcher.scorer.score_records(left, right).weight
+    np.testing.assert_allclose([sum(step.weight for step in own.steps) for own in explanations], weights, atol=0.02)
+
+
+def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(trained):
+    files, match, (left, right) = trained
+    stored = match.model.model_dump_json()
+    model = MatchModel.model_validate_json(stored)
+    attributes = files.config.entity_types[files.entity_type].attributes
+    standardizer = Standardizer(files.config, model.conventions)
+    keys = record_keys(files.records, files.config, files.entity_type, stored)
+    # Whether an identifier is somebody else's shows only among all who hold it.
+    identifiers = [own for own in match.matcher.scorer.evidence.comparators if own.attribute.kind == "identifier"]
+    doubted = np.concatenate([own.values.record[own.doubtful] for own in identifiers])
+    left, right = (side[~np.isin(left, doubted) & ~np.isin(right, doubted)] for side in (left, right))
+    for a, b in list(zip(left.tolist(), right.tolist(), strict=True))[:: len(left) // 60]:
+        rows = files.records[[a, b]].to_dicts()
+        values = {own.name: encode_rows([standardizer.record(row, own) for row in rows], own) for own in attributes}
+        evidence = gather_evidence(attributes, values, np.zeros(2, np.uint16), model)
+        alone = Scorer(evidence, model).score_records(np.array([0]), np.array([1])).weight
+        assert alone == pytest.approx(match.matcher.scorer.score_records(np.array([a]), np.array([b])).weight, abs=1e-3)
+        entries = [KeyMaker(evidence).entries(plan) for plan in model.keys]
+        live = {key for own in entries for key in own.digest[own.record == 0].view(np.int64).tolist()}
+        assert live == set(keys.filter(record=a)["key"])
+    assert model.model_dump_json() == stored

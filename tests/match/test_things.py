@@ -1,0 +1,44 @@
+"""Organizations, products and other things that are known by their text."""
+
+SITES = """
+    id|business_name|address|zip|phone
+    a1|Automotion Corporation|225 Brae Blvd|07656|201-555-0110
+    a2|AUTO MOTION|225 Brae Boulevard|07656|
+    b1|Hearth & Crumb Bakery LLC|14 Mill St|01852|978-555-0131
+    b2|Hearth and Crumb Bakery|14 Mill Street|01852|978-555-0131
+    c1|Hearth & Crumb Bakery LLC|902 Shore Rd|02360|508-555-0164
+    d1|Quill Tax Advisers|14 Mill St|01852|978-555-0199
+"""
+LEFT = """
+    id|title
+    a1|Norvo 12-Cup Drip Coffee Maker in Black - NV-DC1200B
+    b1|Norvo 12-Cup Drip Coffee Maker in White - NV-DC1200W
+    c1|Trelling Cordless Hedge Trimmer 22 inch - HT2240
+    d1|Pacewell Folding Treadmill with Incline - PW900X
+"""
+RIGHT = """
+    id|title
+    a2|Norvo NVDC1200B Coffee Maker
+    b2|NORVO Coffee Maker, 12 cups, NVDC1200W
+    c2|Trelling HT2240 hedge trimmer, cordless
+    e2|Glimmer Desk Lamp with USB Port - GL77
+"""
+
+
+def test_a_business_is_told_from_its_branch_and_its_neighbour(match):
+    found = match(sites=SITES)
+    assert found.groups == {"a1 a2", "b1 b2", "c1", "d1"}
+
+
+def test_duplicate_free_catalogues_pair_off_by_model_number(match):
+    assert match(left=LEFT, right=RIGHT, unique=True).groups == {"a1 a2", "b1 b2", "c1 c2", "d1", "e2"}
+
+
+def test_variants_in_one_catalogue_stay_apart(match):
+    assert not match(left=LEFT, right=RIGHT).together("a1", "b1")
+
+
+def test_a_record_with_two_equal_partners_in_a_duplicate_free_system_joins_neither(match):
+    found = match(left=LEFT + "c3|Trelling Cordless Hedge Trimmer 22 inch - HT2240", right=RIGHT, unique=True)
+    assert {"c1", "c2", "c3"} <= found.groups
+    assert found.reason("c1", "c2") == "fits more than one entity"

@@ -11,13 +11,17 @@ Bools = NDArray[np.bool_]
 Digests = NDArray[np.uint64]
 """Stable 64-bit digests of values. Zero is a missing value."""
 
+# As arrays of no dimensions, which NumPy takes faster than scalars.
+_SHIFTS = [np.array(shift, np.uint64) for shift in (31, 29, 32)]
+_FACTORS = [np.array(factor, np.uint64) for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9)]
+
 
 def mix(digests: Digests) -> Digests:
     """Scramble bits one to one, keeping zero. Stored keys depend on this: it must never change."""
-    mixed = (digests ^ (digests >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    mixed ^= mixed >> np.uint64(29)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(32)
+    mixed = (digests ^ (digests >> _SHIFTS[0])) * _FACTORS[0]
+    mixed ^= mixed >> _SHIFTS[1]
+    mixed *= _FACTORS[1]
+    mixed ^= mixed >> _SHIFTS[2]
     return mixed
 
 
@@ -51,7 +55,7 @@ def is_first(ordered: NDArray[Any]) -> Bools:
 def runs(ordered: NDArray[Any]) -> tuple[Ints, Ints]:
     """The start and length of each run of equal values."""
     starts = np.flatnonzero(is_first(ordered))
-    return starts, np.diff(starts, append=len(ordered))
+    return starts, np.concatenate((starts[1:], [len(ordered)]))[: len(starts)] - starts
 
 
 def distinct(values: NDArray[Any]) -> NDArray[Any]:

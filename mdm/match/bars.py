@@ -51,12 +51,12 @@ REASONS: Mapping[int, str] = {
 class Doubts:
     """Pairs that differ just as a rival would go to review even when "same" is likelier: a false merge costs more."""
 
-    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel, duplicate_free: bool) -> None:
+    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
         self.comparisons = comparisons
         evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT.get(name, 1)}
         self.households, self.branches = "one household" in evident, "branches" in evident
         # Where systems are duplicate-free, a variant has a better partner of its own.
-        self.variants = SIBLINGS in model.rivals and not duplicate_free
+        self.variants = SIBLINGS in model.rivals and not model.duplicate_free
 
     def mark(self, level: Levels, bar: NDArray[np.uint8]) -> None:
         def any_of(role: Role, least: float, most: float = 1) -> Bools:

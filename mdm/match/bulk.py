@@ -60,7 +60,7 @@ class BulkMatcher:
         pool: Executor,
     ) -> "BulkMatcher":
         """Fills in a new model from the records, which must be in content order."""
-        model.records = len(exclusive)
+        model.records, model.duplicate_free = len(exclusive), bool(exclusive.any())
         counted = _without_copies(values, content)
         model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
         if counted is not values:

@@ -1,11 +1,12 @@
 """Compares pairs of records, or of groups of records, attribute by attribute."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Floats, Ints, cross, runs
+from mdm.match.arrays import Floats, Ints, cross, is_first
 from mdm.match.comparators.base import Comparator
 from mdm.match.groups import Holdings
 from mdm.match.levels import MISSING, Comparison, Levels, Outcome
@@ -14,6 +15,7 @@ from mdm.match.odds import Ratios
 
 # Each doubling of the records on the thinner side makes their disagreement on a stable value this much stronger.
 _REPEATED_DISAGREEMENT = 0.5
+_TEXTS = ("title", "model_number", "detail")
 
 
 class Finding(NamedTuple):
@@ -42,10 +44,10 @@ class Findings:
 
 
 class AttributeComparer:
-    def __init__(self, comparator: Comparator, model: MatchModel) -> None:
+    def __init__(self, comparator: Comparator, model: MatchModel, ratios: Mapping[str, Ratios]) -> None:
         self.comparator = comparator
         self.comparisons: tuple[Comparison, ...] = comparator.comparisons
-        self.ratios = [Ratios(comparison, model) for comparison in self.comparisons]
+        self.ratios = [ratios[comparison.name] for comparison in self.comparisons]
         settings = model.settings.attributes.get(comparator.name)
         self.subtype = comparator.values.subtype if settings and settings.by_subtype else None
 
@@ -64,6 +66,8 @@ class AttributeComparer:
 
     def _of_rows(self, a: Ints, b: Ints) -> list[Finding]:
         both = np.flatnonzero((a | b) >= 0)
+        if not len(both):
+            return self._missing(len(a))
         outcomes = self.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
         return [
             _spread(Finding(outcome.level, ratios.of(outcome), outcome.chance), both, len(a))
@@ -72,33 +76,35 @@ class AttributeComparer:
 
     def of_groups(self, holdings: Holdings, left: Ints, right: Ints, repeated: bool = True) -> list[Finding]:
         pair, i, j = cross(holdings.offsets, left, right)
+        if not len(pair):
+            return self._missing(len(left))
         bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
         outcomes = self.outcomes(holdings.row.take(i), holdings.row.take(j))
-        starts, _ = runs(pair)
+        first = is_first(pair)
+        starts, owner, weights = np.flatnonzero(first), np.cumsum(first) - 1, bearers_a * bearers_b
+        compared = pair.take(starts)
         findings = []
         for comparison, outcome, ratios in zip(self.comparisons, outcomes, self.ratios, strict=True):
             present = outcome.level != MISSING
-            ratio, share = ratios.of(outcome) * present, bearers_a * bearers_b * present
-            total = np.bincount(pair, share, len(left)).take(pair.take(starts))
-            # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
-            graded = repeated and comparison.role in ("title", "model_number", "detail")
-            terms = np.log2(ratio + ~present) if graded else ratio
-            mean = np.bincount(pair, terms * share, len(left)).take(pair.take(starts)) / np.maximum(total, 1)
-            mean = (np.exp2(mean) if graded else mean).astype(np.float32)
-            mean[total == 0] = 1
-            rank = ratio
-            if ratios.conflicts.any():
-                # Only agreement can excuse a conflict; a doubtful value beside it cannot.
-                idle = (comparison.closeness == 0) & ~ratios.conflicts
-                rank = np.where(idle.take(outcome.level), np.float32(1e-30), ratio)
-            best = _best(rank, starts)
-            level = outcome.level.take(best)
-            if repeated and comparison.stable and not ratios.given:
-                against = np.flatnonzero((mean < 1) & (total >= 4))
-                support = _largest(np.minimum(bearers_a, bearers_b) * present, starts).take(against)
+            ratio, share = ratios.of(outcome) * present, weights * present
+            total = np.bincount(owner, share)
+            if repeated and comparison.role in _TEXTS:
+                # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
+                mean = np.exp2(np.bincount(owner, np.log2(ratio + ~present) * share) / np.maximum(total, 1))
+            else:
+                mean = (np.bincount(owner, ratio * share) + (total == 0)) / np.maximum(total, 1)
+            if repeated and comparison.stable and not ratios.given and (against := (mean < 1) & (total >= 4)).any():
+                support = np.maximum.reduceat(np.minimum(bearers_a, bearers_b) * present, starts)[against]
                 mean[against] **= 1 + _REPEATED_DISAGREEMENT * np.log2(np.minimum(support, 8))
-            findings.append(_spread(Finding(level, mean, outcome.chance.take(best)), pair.take(starts), len(left)))
+            if ratios.idle is not None:
+                ratio = np.where(ratios.idle.take(outcome.level), np.float32(1e-30), ratio)
+            best = _best(ratio, starts)
+            finding = Finding(outcome.level.take(best), mean.astype(np.float32), outcome.chance.take(best))
+            findings.append(_spread(finding, compared, len(left)))
         return findings
+
+    def _missing(self, count: int) -> list[Finding]:
+        return [_all_missing(count) for _ in self.comparisons]
 
     def outcomes(self, a: Ints, b: Ints) -> list[Outcome]:
         outcomes = self.comparator.compare(a, b)
@@ -109,23 +115,21 @@ class AttributeComparer:
         return outcomes
 
 
-def _largest(values: Floats, starts: Ints) -> Floats:
-    return np.maximum.reduceat(values, starts) if len(starts) else values
-
-
 def _best(ratio: Floats, starts: Ints) -> Ints:
     """The position of the largest ratio of each run. Positive floats sort as their bits do."""
-    if not len(starts):
-        return starts
     ranked = ratio.astype(np.float32, copy=False).view(np.int32).astype(np.int64) << 32 | np.arange(len(ratio))
     best: Ints = np.maximum.reduceat(ranked, starts) & 0xFFFFFFFF
     return best
+
+
+def _all_missing(count: int) -> Finding:
+    return Finding(np.zeros(count, np.uint8), np.ones(count, np.float32), np.ones(count, np.float32))
 
 
 def _spread(finding: Finding, at: Ints, count: int) -> Finding:
     """The finding for all pairs, missing for those not in `at`."""
     if len(at) == count:
         return finding
-    whole = Finding(np.zeros(count, np.uint8), np.ones(count, np.float32), np.ones(count, np.float32))
+    whole = _all_missing(count)
     whole.level[at], whole.ratio[at], whole.chance[at] = finding
     return whole

@@ -46,6 +46,7 @@ def gather_evidence(
     exclusive: Ints,
     model: MatchModel,
     pool: Executor | None = None,
+    keys_only: bool = False,
 ) -> Evidence:
     """Frequencies that the model lacks are counted from these values, and added to it."""
     for name in model.settings.attributes:
@@ -54,10 +55,14 @@ def gather_evidence(
     def build(attribute: Attribute) -> Comparator:
         own = _without(values[attribute.name], model.generic.get(attribute.name))
         settings = model.settings.attributes.get(attribute.name, AttributeMatching())
-        return build_comparator(attribute, own, Frequencies(model.frequencies, attribute.name), settings)
+        comparator = build_comparator(attribute, own, Frequencies(model.frequencies, attribute.name), settings)
+        if not keys_only:
+            comparator.prepare()
+        return comparator
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
-    doubt_borrowed_identifiers(comparators)
+    if not keys_only:
+        doubt_borrowed_identifiers(comparators)
     return Evidence(len(exclusive), comparators, exclusive)
 
 

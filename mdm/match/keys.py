@@ -1,6 +1,7 @@
 """Keys: digests that two records must share to be compared. The same in bulk and for one live record."""
 
 from collections.abc import Callable, Mapping
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class KeyMaker:
         """With `learn`, finds the blocks that are too large and notes them in the plan."""
         fill = plan.empty == "group"
         first = self._filled(self.part(plan.parts[0])) if fill else self.part(plan.parts[0])
-        entries = Entries(first.record, first.digest + Words.of([plan.name]).digest[0])
+        entries = Entries(first.record, first.digest + _salt(plan.name))
         for spec in plan.parts[1:]:
             entries = self._joined(entries, self._filled(self.part(spec)) if fill else self.part(spec))
         for number, spec in enumerate(plan.split_by):
@@ -67,20 +68,29 @@ class KeyMaker:
         at = np.searchsorted(entries.record, lacking)
         return Entries(np.insert(entries.record, at, lacking), np.insert(entries.digest, at, _EMPTY))
 
-    def _make_part(self, spec: str) -> Entries:
-        path, _, transform = spec.partition(":")
+    @cached_property
+    def _known(self) -> dict[str, tuple[Comparator, str]]:
         known: dict[str, tuple[Comparator, str]] = {}
         for own in self.evidence.comparators:
             names = [*own.values.parts, *own.derived_parts()]
             known |= {own.name: (own, names[0])} | {f"{own.name}.{name}": (own, name) for name in names}
-        must_be_one_of(path, known, "key part")
-        comparator, name = known[path]
+        return known
+
+    def _make_part(self, spec: str) -> Entries:
+        path, _, transform = spec.partition(":")
+        must_be_one_of(path, self._known, "key part")
+        comparator, name = self._known[path]
         part = comparator.values.parts.get(name)
         if part:
             return Entries(comparator.values.record, _transformed(part.words, transform).digest.take(part.codes))
         if transform:
             raise Mistake((), f"'{path}' takes no transform.")
         return comparator.derived(name)
+
+
+@cache
+def _salt(name: str) -> Digests:
+    return Words.of([name]).digest
 
 
 def _transformed(words: Words, transform: str) -> Words:

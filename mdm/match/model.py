@@ -59,6 +59,8 @@ class MatchModel(BaseModel):
     settings: Matching
     conventions: Conventions
     records: int = 0
+    duplicate_free: bool = False
+    """Whether any system is."""
     frequencies: dict[str, FrequencyTable] = {}
     generic: dict[str, str] = {}
     """Per attribute, the digests of values that so many entities hold that they count as missing."""

@@ -30,6 +30,8 @@ class Nicknames:
         return self._share_a_form(slip, other, _forms_within_one_error)
 
     def _share_a_form(self, a: Ints, b: Ints, forms: Callable[[str], frozenset[str]]) -> Bools:
+        if not len(a):
+            return np.zeros(0, bool)
         pairs = pack(a, b)
         asked = distinct(pairs)
         texts = zip(*map(self.words.strings, unpack(asked)), strict=True)

@@ -45,6 +45,8 @@ class Ratios:
         self.by_frequency = comparison.by_frequency.copy()
         conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
         self.conflicts = conflicts & odds.forbids
+        self.idle = (comparison.closeness == 0) & ~self.conflicts if self.conflicts.any() else None
+        """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         weights = model.settings.weights.get(comparison.name)
         self.given = weights is not None
         if weights:

@@ -1,5 +1,6 @@
 """Scores pairs of records or of groups: a weight, the likeliest rival, and whatever bars an automatic link."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from mdm.match.bars import Bar, Doubts
 from mdm.match.comparing import AttributeComparer, Findings
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
+from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
+from mdm.match.odds import Ratios
 from mdm.match.rivals import Weigher
 from mdm.match.rules import RuleBook
 
@@ -31,17 +34,25 @@ def probability(weight: Floats) -> Floats:
     return result
 
 
+class Tables:
+    """What scoring takes from the model alone, and can keep from one set of records to the next."""
+
+    def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
+        self.ratios = {comparison.name: Ratios(comparison, model) for comparison in comparisons}
+        self.weigher = Weigher(comparisons, model)
+        self.doubts = Doubts(comparisons, model)
+
+
 class Scorer:
-    def __init__(self, evidence: Evidence, model: MatchModel) -> None:
+    def __init__(self, evidence: Evidence, model: MatchModel, tables: Tables | None = None) -> None:
         self.evidence = evidence
         self.model = model
         for name in model.settings.weights:
             evidence.index(name, "weights")
-        self.comparers = [AttributeComparer(comparator, model) for comparator in evidence.comparators]
-        self.ratios = [ratios for comparer in self.comparers for ratios in comparer.ratios]
-        self.weigher = Weigher(evidence.comparisons, model)
+        tables = tables or Tables(evidence.comparisons, model)
+        self.ratios, self.weigher, self.doubts = list(tables.ratios.values()), tables.weigher, tables.doubts
+        self.comparers = [AttributeComparer(comparator, model, tables.ratios) for comparator in evidence.comparators]
         self.rules = RuleBook(model.settings.rules, evidence)
-        self.doubts = Doubts(evidence.comparisons, model, bool(evidence.exclusive.any()))
 
     def compare_records(self, left: Ints, right: Ints) -> Findings:
         return Findings.of([found for each in self.comparers for found in each.of_records(left, right)], len(left))
@@ -88,6 +99,8 @@ class Scorer:
                 continue
             holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_conflict())
             mixed = np.flatnonzero(np.diff(holdings.offsets) > 1)
+            if not len(mixed):
+                continue
             pair, i, j = cross(holdings.offsets, mixed, mixed)
             a, b = holdings.row.take(i[i < j]), holdings.row.take(j[i < j])
             for outcome, ratios in zip(comparer.outcomes(a, b), comparer.ratios, strict=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from rapidfuzz.distance import OSA, JaroWinkler
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints, mix
 
+_ROWS_AT_ONCE = 8192
+
 FAR = 9
 """Stands for any edit distance above the one asked about."""
 
@@ -19,6 +20,15 @@ _BITS = np.uint64(1) << (np.arange(256, dtype=np.uint64) % np.uint64(64))
 _LETTER_BITS = np.where(np.arange(256) == 0, np.uint64(0), _BITS)
 _pairs = np.arange(1 << 16, dtype=np.uint64)
 _BIGRAM_BITS = np.where(_pairs < 256, np.uint64(0), np.uint64(1) << (mix(_pairs) >> np.uint64(58)))
+
+
+def _gathered(bits: Digests, matrix: Ints) -> Digests:
+    """Per row, the union of its cells' bits."""
+    union = np.zeros(len(matrix), np.uint64)
+    for start in range(0, len(matrix), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        np.bitwise_or.reduce(bits.take(matrix[rows].T), axis=0, out=union[rows])
+    return union
 
 
 class Words:
@@ -57,19 +67,13 @@ class Words:
     @cached_property
     def letters(self) -> Digests:
         """One bit for each character that a word holds."""
-        bits = np.zeros(len(self), np.uint64)
-        for column in self.bytes.T[: self.length.max(initial=0)]:
-            bits |= _LETTER_BITS.take(column)
-        return bits
+        return _gathered(_LETTER_BITS, self.bytes[:, : self.length.max(initial=0)])
 
     @cached_property
     def bigrams(self) -> Digests:
         """One bit for each pair of neighbouring characters. Tells numbers apart, which `letters` cannot."""
-        bits = np.zeros(len(self), np.uint64)
-        columns = self.bytes.T[: self.length.max(initial=0)]
-        for first, second in pairwise(columns):
-            bits |= _BIGRAM_BITS.take(second.astype(np.uint16) << 8 | first)
-        return bits
+        used = self.bytes[:, : self.length.max(initial=0)]
+        return _gathered(_BIGRAM_BITS, used[:, 1:].astype(np.uint16) << 8 | used[:, :-1])
 
     def strings(self, codes: Ints | None = None) -> list[str]:
         chosen = self.text if codes is None else self.text.take(codes)
@@ -90,6 +94,8 @@ class Words:
 
     def edits(self, a: Ints, b: Ints, limit: int) -> Ints:
         """The typing errors between pairs of words, or `FAR` above the limit. A transposition is one."""
+        if not len(a):
+            return np.zeros(0, np.int8)
         # One error takes away at most three bigrams and brings at most three.
         possible = np.flatnonzero(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
         found = self.score(a.take(possible), b.take(possible), OSA.distance, score_cutoff=limit)

@@ -177,6 +177,9 @@ class _Resolver:
         a, b = label.take(self.edges.left), label.take(self.edges.right)
         touched = changed.take(a) | changed.take(b)
         stale = np.flatnonzero(touched & (a != b))
+        if not len(stale):
+            self.edges = self.edges.take(np.flatnonzero(~touched))
+            return
         a, b = a.take(stale), b.take(stale)
         pairs = pack(np.minimum(a, b), np.maximum(a, b))
         order = np.lexsort((-self.edges.weight.take(stale), pairs))

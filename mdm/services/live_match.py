@@ -1,6 +1,7 @@
 """The matcher for a few records at a time: the bulk run's rules, keys, scores and resolver, under a frozen model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mdm.match.groups import Groups
 from mdm.match.keys import KeyMaker
 from mdm.match.links import find_links
 from mdm.match.model import MatchModel
-from mdm.match.scoring import Scorer
+from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
 from mdm.match.training import Labels
 from mdm.match.values import encode_rows
@@ -39,7 +40,7 @@ class LiveMatcher:
         return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
 
     def keys(self, records: Sequence[Standard]) -> list[set[int]]:
-        maker = KeyMaker(self.evidence(records, [""] * len(records)))
+        maker = KeyMaker(self.evidence(records, [""] * len(records), keys_only=True))
         keys: list[set[int]] = [set() for _ in records]
         for entries in map(maker.entries, self.model.keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
@@ -47,12 +48,16 @@ class LiveMatcher:
         return keys
 
     def pool(self, records: Sequence[Standard], systems: Sequence[str]) -> "Pool":
-        return Pool(Scorer(self.evidence(records, systems), self.model))
+        return Pool(Scorer(self.evidence(records, systems), self.model, self._tables))
 
-    def evidence(self, records: Sequence[Standard], systems: Sequence[str]) -> Evidence:
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self.evidence([], []).comparisons, self.model)
+
+    def evidence(self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False) -> Evidence:
         values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
         exclusive = np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
-        return gather_evidence(self.attributes, values, exclusive, self.model)
+        return gather_evidence(self.attributes, values, exclusive, self.model, keys_only=keys_only)
 
 
 class Pool:
@@ -88,5 +93,6 @@ def starter_model(config: HubConfig, entity_type: str) -> MatchModel:
     columns: dict[str, Any] = dict.fromkeys(("system", "local_id", *entity.fields), pl.String)
     columns |= {name: pl.List(pl.Struct(dict.fromkeys(own.fields, pl.String))) for name, own in entity.children.items()}
     model = new_model(pl.DataFrame(schema=columns), config, entity_type)
+    model.duplicate_free = bool(exclusive_numbers(config))
     start_model(LiveMatcher(config, entity_type, model).evidence([], []), model)
     return model

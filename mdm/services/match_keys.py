@@ -24,7 +24,9 @@ def record_keys(records: pl.DataFrame, config: HubConfig, entity_type: str, mode
 
     with thread_pool() as pool:
         values = dict(pool.map(encoded, attributes))
-        maker = KeyMaker(gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, pool))
+        maker = KeyMaker(
+            gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, pool, keys_only=True)
+        )
         frames = [pl.DataFrame(schema={"record": pl.UInt32, "key": pl.Int64})]
         for entries in pool.map(maker.entries, model.keys):
             frame = pl.DataFrame({"record": entries.record.astype(np.uint32), "key": entries.digest.view(np.int64)})

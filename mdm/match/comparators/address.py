@@ -54,8 +54,11 @@ _STREET_OFFSET = (_CONTEXTS * DIFFERENT).astype(np.uint8)
 class AddressComparator(Comparator):
     defaults = MappingProxyType({"similar": 0.88})
 
+    def arrange(self) -> None:
+        self.parts = self.values.parts
+
     def prepare(self) -> None:
-        self.parts = parts = self.values.parts
+        parts = self.parts
         self.postcode_chance = self.chances("postcode", parts["postcode"], Spread(0.001))
         self.city_chance = self.chances("city", parts["city"], Spread(0.005))
         self.region_chance = self.chances("region", parts["region"], Spread(0.2))

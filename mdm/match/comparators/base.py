@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints
-from mdm.match.frequencies import Frequencies, Spread
+from mdm.match.frequencies import Frequencies, FrequencyTable, Spread
 from mdm.match.levels import Comparison, Outcome
 from mdm.match.values import Part, Values
 from mdm.model.attributes import Attribute
@@ -56,7 +56,10 @@ class Comparator(ABC):
         self.values = values
         self.frequencies = frequencies
         self.parameters = {**self.defaults, **parameters}
-        self.prepare()
+        self.arrange()
+
+    def arrange(self) -> None:  # noqa: B027
+        """Do what keys need too. Making keys goes no further, which keeps one live record cheap."""
 
     @abstractmethod
     def prepare(self) -> None:
@@ -85,7 +88,12 @@ class Comparator(ABC):
 
     def chances(self, name: str, part: Part, spread: Spread) -> Floats:
         """By code, the chance that a stranger holds the same word."""
-        return self.frequencies.of(name, part.digests, spread.personal).chance(part.words.digest, spread)
+        return self.table(name, part, spread.personal).chance(part.words.digest, spread)
+
+    def table(self, name: str, part: Part, personal: bool = False) -> FrequencyTable:
+        if self.frequencies.has(name):
+            return self.frequencies.get(name)
+        return self.frequencies.of(name, part.digests, personal)
 
     def row_chances(self, name: str, digests: Digests, spread: Spread) -> Floats:
         return self.frequencies.of(name, digests, spread.personal).chance(digests, spread)

@@ -14,7 +14,7 @@ class ExactComparator(Comparator):
     def prepare(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
         # Nothing is known of the world beyond the file, so it is taken to be like the file.
-        table = self.frequencies.of(self.part_name, self.part.digests)
+        table = self.table(self.part_name, self.part)
         self.chance = table.share(self.part.words.digest)
         levels = (Level("same", 0.9, 1, 1, "value"), Level("different", 0.1, 0.9, 0))
         self.comparisons = (Comparison(self.name, "other", levels),)

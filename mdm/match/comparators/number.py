@@ -24,8 +24,10 @@ class NumberComparator(Comparator):
 
     defaults = MappingProxyType({"close": 0.05, "similar": 0.25, "scale": "relative"})
 
-    def prepare(self) -> None:
+    def arrange(self) -> None:
         self.value = self.values.numbers["value"]
+
+    def prepare(self) -> None:
         digests = _digests(self.value)
         self.chance = self.frequencies.of("value", digests).share(digests)
         levels = (
@@ -58,12 +60,14 @@ class CoordinatesComparator(Comparator):
 
     defaults = MappingProxyType({"same": 25, "close": 200, "similar": 2000})
 
-    def prepare(self) -> None:
+    def arrange(self) -> None:
         latitude, longitude = (np.radians(self.values.numbers[name]) for name in ("latitude", "longitude"))
         across = np.cos(latitude)
         self.point = _EARTH_METRES * np.column_stack(
             (across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude))
         )
+
+    def prepare(self) -> None:
         levels = (
             Level("same", 0.55, 1e-4, 1),
             Level("close", 0.3, 1e-3, 0.8),

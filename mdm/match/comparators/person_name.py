@@ -59,12 +59,14 @@ _WRONG_ORDER = 100
 class PersonNameComparator(Comparator):
     defaults = MappingProxyType({"similar": 0.87})
 
-    def prepare(self) -> None:
+    def arrange(self) -> None:
         self.words = self.values.parts["given"].words
         self._put_in_order()
         parts = self.values.parts
         self.given, self.middle, self.family = parts["given"], parts["middle"], parts["family"]
         self.generation = parts["generation"]
+
+    def prepare(self) -> None:
         self.initial = self.words.bytes[:, 0].copy()
         self.is_initial = self.words.length == 1
         self.given_chance = self.chances("given", self.given, Spread(0.003))
@@ -85,9 +87,7 @@ class PersonNameComparator(Comparator):
     def _put_in_order(self) -> None:
         """Names typed into each other's fields go where the data usually has them, so that keys find them too."""
         parts, digest = self.values.parts, self.words.digest
-        as_given, as_family = (
-            self.frequencies.of(role, parts[role].digests).counts_of(digest) for role in ("given", "family")
-        )
+        as_given, as_family = (self.table(role, parts[role]).counts_of(digest) for role in ("given", "family"))
         self.listed = as_given > 0
         given, family = parts["given"].codes, parts["family"].codes
         # How much likelier each word is to be a family name than a given one; a missing name says nothing.

@@ -74,8 +74,7 @@ class PluginComparator(StringComparator):
 
     defaults: ClassVar[Mapping[str, float | str]] = MappingProxyType({"function": "", "close": 0.8, "similar": 0.6})
 
-    def prepare(self) -> None:
-        super().prepare()
+    def arrange(self) -> None:
         self.function = load_plugin("comparator", str(self.parameters["function"]))
 
     def similarity(self, a: Ints, b: Ints) -> Floats:

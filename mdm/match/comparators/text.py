@@ -70,8 +70,11 @@ class TextComparator(Comparator):
     role: Role = "title"
     grams = (3, 3)
 
-    def prepare(self) -> None:
+    def arrange(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
+        self.squeezed = squeezed(self.part.words)
+
+    def prepare(self) -> None:
         words = self.part.words
         self.is_long = self.frequencies.has("long") or (
             not self.frequencies.has("short") and np.median(np.append(words.length[self.part.codes], 0)) > _LONG_TEXT
@@ -79,7 +82,6 @@ class TextComparator(Comparator):
         shortest, longest = (4, 4) if self.is_long else self.grams
         shortest = min(max(int(self.number("shortest") or shortest), 1), 8)
         sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
-        self.squeezed = squeezed(words)
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
         role: Role = "detail" if self.is_long else self.role
         self.comparisons = (Comparison(self.name, role, DETAIL if self.is_long else TITLE),)

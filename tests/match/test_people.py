@@ -60,6 +60,9 @@ CASES = {
         a1|Margaret||Lindqvist||F|1963-01-27||{HOME}
         a2|Peggy||Lindqvist||F|1963-01-27||{HOME}
         a3|Maggei||Lindqvist||F|1963-01-27||{HOME}""",
+    "one of two surnames": f"""
+        a1|Ximena|Arriaga|Soto||F|1984-10-17||{NOWHERE}
+        a2|Ximena||Arriaga||F|1984-10-17||{NOWHERE}""",
     "married and moved": f"""
         a1|Ottilie|May|Renshaw||F|1990-02-22|273-85-1149|{HOME}
         a2|Ottilie|M|Dacosta||F|1990-02-22|273-85-1149|{AWAY}""",

@@ -68,7 +68,7 @@ class PersonNameComparator(Comparator):
 
     def prepare(self) -> None:
         self.initial = self.words.bytes[:, 0].copy()
-        self.is_initial = self.words.length == 1
+        self.is_initial = (self.words.length == 1) | (self.words.bytes[:, 1] == ord(" "))
         self.given_chance = self.chances("given", self.given, Spread(0.003))
         self.family_chance = self.chances("family", self.family, Spread(0.0005))
         used = np.zeros(len(self.words), bool)
@@ -108,7 +108,10 @@ class PersonNameComparator(Comparator):
         turn_a = self._oddness(given_a[swapped], family_a[swapped]) > self._oddness(given_b[swapped], family_b[swapped])
         for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
             given[turned], family[turned] = family[turned], given[turned]
-        outcomes = [self._given(given_a, given_b, middle_a, middle_b), self._family(family_a, family_b)]
+        outcomes = [
+            self._given(given_a, given_b, middle_a, middle_b),
+            self._family(family_a, family_b, middle_a, middle_b),
+        ]
         self._find_mistyped_nicknames(outcomes[0], outcomes[1], given_a, given_b)
         for outcome in outcomes:
             outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
@@ -179,7 +182,7 @@ class PersonNameComparator(Comparator):
             found = self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))
             given.level[hopeful[asked[found]]] = MISTYPED_NICKNAME
 
-    def _family(self, a: Ints, b: Ints) -> Outcome:
+    def _family(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
         level = exact_levels(a, b, FAMILY_DIFFERENT)
         rest = np.flatnonzero(level == FAMILY_DIFFERENT)
         x, y = a.take(rest), b.take(rest)
@@ -188,6 +191,8 @@ class PersonNameComparator(Comparator):
         level[at[similar | typo]] = FAMILY_SIMILAR
         level[at[(shorter >= 3) & self.words.one_holds_other(x.take(close), y.take(close))]] = FAMILY_PART
         level[at[typo & (shorter >= 3)]] = FAMILY_TYPO
+        # A first surname, or a maiden name, often stands as the middle name.
+        level[rest[(x == middle_b.take(rest)) | (y == middle_a.take(rest))]] = FAMILY_PART
         return Outcome(level, np.maximum(self.family_chance.take(a), self.family_chance.take(b)))
 
     def _middle(self, a: Ints, b: Ints) -> Outcome:

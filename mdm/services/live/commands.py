@@ -1,0 +1,147 @@
+"""What can be asked of the index. Each command is one transaction, and survives a round trip through JSON."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+
+class RecordId(BaseModel, frozen=True, extra="forbid"):
+    system: str
+    local_id: str
+
+
+class BaseCommand(BaseModel, frozen=True, extra="forbid"):
+    entity_type: str
+    actor: str
+    reason: str | None = None
+    """Why, or a steward's note."""
+    seen: Mapping[str, int] = {}
+    """The `version` of each EUID as the sender saw it. The command is refused if one has changed since."""
+
+
+class RecordCommand(BaseCommand, frozen=True):
+    system: str
+    local_id: str
+    updated_at: AwareDatetime | None = None
+    """When the change was made, by the source's clock. A mapped column takes its place."""
+    received_at: AwareDatetime | None = None
+    """When the hub first had it: on entering a queue, or at the start of an extract. By default, now."""
+
+
+class Put(RecordCommand, frozen=True):
+    """Adds a record, or replaces all of its values."""
+
+    kind: Literal["put"] = "put"
+    values: Mapping[str, Any]
+    layout: Literal["source", "fields", "cleansed"] = "source"
+    """The system's own columns; the entity type's fields and child lists; or those, already cleansed."""
+    source: str | None = None
+    """Whose mapping to use. By default, that of the system's sources which knows most of the columns."""
+
+
+class Delete(RecordCommand, frozen=True):
+    kind: Literal["delete"] = "delete"
+    inferred: bool = False
+    """The record was only missing from a snapshot, so the same version may bring it back."""
+
+
+class Deactivate(RecordCommand, frozen=True):
+    kind: Literal["deactivate"] = "deactivate"
+
+
+class Reactivate(RecordCommand, frozen=True):
+    kind: Literal["reactivate"] = "reactivate"
+
+
+class Merge(BaseCommand, frozen=True):
+    """Judges two entities to be one. The older EUID survives."""
+
+    kind: Literal["merge"] = "merge"
+    euid: str
+    other: str
+
+
+class Unmerge(BaseCommand, frozen=True):
+    """Gives a retired EUID its records back, whoever merged it, and judges them different from the rest."""
+
+    kind: Literal["unmerge"] = "unmerge"
+    euid: str
+
+
+class Split(BaseCommand, frozen=True):
+    """Makes some of an entity's records an entity of their own, and judges them different from the rest."""
+
+    kind: Literal["split"] = "split"
+    euid: str
+    records: list[RecordId] = Field(min_length=1)
+
+
+class MergeRecords(BaseCommand, frozen=True):
+    """Retires the record `local_id` in favour of `survivor`, of the same system, and merges their entities."""
+
+    kind: Literal["merge_records"] = "merge_records"
+    system: str
+    local_id: str
+    survivor: str
+
+
+class UnmergeRecord(BaseCommand, frozen=True):
+    kind: Literal["unmerge_record"] = "unmerge_record"
+    system: str
+    local_id: str
+
+
+class UndoMatch(BaseCommand, frozen=True):
+    """Splits an entity at one assumed match."""
+
+    kind: Literal["undo_match"] = "undo_match"
+    match_id: int
+
+
+class DecideDuplicate(BaseCommand, frozen=True):
+    """`different` is for good. `dismiss` is for now: a later change to either entity may raise the pair again."""
+
+    kind: Literal["decide_duplicate"] = "decide_duplicate"
+    duplicate_id: int
+    decision: Literal["same", "different", "dismiss"]
+
+
+class DecideHeld(BaseCommand, frozen=True):
+    """`same` applies the update and keeps the record in its entity; `different` applies it and matches it afresh."""
+
+    kind: Literal["decide_held"] = "decide_held"
+    hold_id: int
+    decision: Literal["same", "different", "discard"]
+
+
+class LockValue(BaseCommand, frozen=True):
+    """Fixes one group of the golden record, to a record's values or to those given."""
+
+    kind: Literal["lock"] = "lock"
+    euid: str
+    group: str
+    """A survivorship group, or any field of it."""
+    record: RecordId | None = None
+    values: Mapping[str, Any] | None = None
+
+
+class UnlockValue(BaseCommand, frozen=True):
+    kind: Literal["unlock"] = "unlock"
+    euid: str
+    group: str
+
+
+class Undo(BaseCommand, frozen=True):
+    """Takes back a steward's transaction as if it had not been made, provided that its entities are as it left them."""
+
+    kind: Literal["undo"] = "undo"
+    transaction_id: int
+
+
+RecordChange = Put | Delete | Deactivate | Reactivate
+Decision = (
+    Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | DecideDuplicate | DecideHeld | LockValue
+    | UnlockValue | Undo
+)  # fmt: skip
+Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]

@@ -1,0 +1,66 @@
+"""What became of a command, and of a batch."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from mdm.services.live.errors import ERRORS, RefusalCode, RefusedError
+
+Result = Literal[
+    "created",  # a new record, which started an entity
+    "flagged",  # the same, and it is a potential duplicate
+    "matched",  # a new record, which joined an entity
+    "merged",  # entities or records became one, by a steward's word or through this record
+    "updated",
+    "unchanged",
+    "outdated",  # older than what the index holds, and so passed over
+    "held",  # looks like another person or thing, and waits for a steward
+    "deleted",
+    "deactivated",
+    "reactivated",
+    "split",
+    "decided",
+    "undone",
+    "refused",
+]
+
+
+class Outcome(BaseModel, frozen=True):
+    outcome: Result
+    euid: str | None = None
+    """The entity that the record, or the records split off, were in just after the command."""
+    transaction_id: int | None = None
+    """None if nothing was written."""
+    retired: list[str] = []
+    """The EUIDs that the command merged into others."""
+    potential_duplicates: list[str] = []
+    """The EUIDs that a steward is asked to compare with this one."""
+    warnings: list[str] = []
+    refusal: RefusalCode | None = None
+    reasons: list[str] = []
+
+    @classmethod
+    def refused(cls, error: RefusedError) -> Self:
+        return cls(outcome="refused", refusal=error.code, reasons=error.reasons)
+
+    def or_raise(self) -> Self:
+        if self.refusal:
+            raise ERRORS[self.refusal](*self.reasons)
+        return self
+
+
+class Impact(BaseModel):
+    """What a batch did, or would do."""
+
+    outcomes: dict[Result, int] = {}
+    deletes: int = 0
+    merges: int = 0
+    """Entities merged into others. A new record that joins an entity is not one."""
+
+    def add(self, outcomes: Iterable[Outcome]) -> Self:
+        for own in outcomes:
+            self.outcomes[own.outcome] = self.outcomes.get(own.outcome, 0) + 1
+            self.deletes += own.outcome == "deleted"
+            self.merges += len(own.retired)
+        return self

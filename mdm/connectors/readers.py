@@ -8,8 +8,9 @@ from typing import cast
 from mdm.connectors.table import Table
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
+from mdm.model.locations import FORMATS
 from mdm.model.plugins import load_plugin
-from mdm.model.sources import FORMATS
+
 
 _EXTENSIONS = {".parquet": "parquet", ".pq": "parquet", ".parq": "parquet"}
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".xml", ".html", ".gz", ".zip", ".pdf", ".db"}

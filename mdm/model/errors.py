@@ -11,3 +11,7 @@ class ConfigError(MdmError):
 
 class InputError(MdmError):
     """A source that cannot be read."""
+
+
+class PassingError(MdmError):
+    """A fault that may be gone on the next try, such as a dropped connection or a time-out."""

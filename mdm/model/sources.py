@@ -4,11 +4,9 @@ from typing import Any
 
 from pydantic import model_validator
 
+from mdm.model.locations import Location
 from mdm.model.patterns import Pattern
 from mdm.model.settings import DateOrder, Settings
-
-FORMATS = {"csv": "delimited", "parquet": "parquet"}
-"""The built-in readers, each with its module in `mdm.connectors`."""
 
 
 class LocalIdRule(Settings):
@@ -69,15 +67,9 @@ class UpdateTime(Settings):
         return {"column": value} if isinstance(value, str) else value
 
 
-class Source(Settings):
+class Source(Location):
     system: str
     entity_type: str
-    path: str
-    """Absolute, or from the hub's folder."""
-    reader: str | None = None
-    """A format or a plug-in. By default the file's extension decides."""
-    options: dict[str, str] = {}
-    """Passed to the reader."""
     id: Value | None = None
     """The local id. Without one it is a digest of the row."""
     updated_at: UpdateTime | None = None

@@ -1,0 +1,144 @@
+"""Where rows come from: files here or on a server, a web service, or a database."""
+
+import re
+from typing import Literal
+
+from pydantic import Field, SecretStr, model_validator
+
+from mdm.model.mistakes import Mistake, must_be_one_of
+from mdm.model.settings import Settings
+
+FORMATS = {
+    "csv": "delimited",
+    "fixed": "fixed_width",
+    "flat": "flat",
+    "excel": "excel",
+    "parquet": "parquet",
+    "json": "json_document",
+    "jsonl": "json_lines",
+    "xml": "xml_records",
+    "html": "html_tables",
+}
+"""The built-in readers, each with its module in `mdm.connectors`."""
+
+_FTP = {"user", "password", "settle_seconds", "timeout_seconds"}
+_HTTP = {"user", "password", "token", "headers", "parameters", "paging", "retries", "ca_file", "timeout_seconds"}
+_S3 = {"endpoint", "region", "access_key", "secret_key", "token", "profile", "retries", "ca_file", "timeout_seconds"}
+_CONNECTION_SETTINGS = {
+    "file": {"settle_seconds"},
+    "sftp": _FTP | {"key_file", "passphrase", "host_key", "known_hosts"},
+    "ftp": _FTP,
+    "ftps": _FTP | {"ca_file"},
+    "http": _HTTP,
+    "https": _HTTP,
+    "s3": _S3,
+}
+
+
+def scheme_of(address: str) -> str:
+    found = re.match(r"([A-Za-z][\w+]+)://", address)
+    return found[1].lower() if found else "file"
+
+
+def without_secrets(address: str) -> str:
+    """A URL less its user, password and query, any of which may be a secret."""
+    scheme = scheme_of(address)
+    if scheme == "file" or scheme == "s3":
+        return address
+    address = re.sub(r"(?s)://[^/]*@" if scheme in _CONNECTION_SETTINGS else r"(?s)://(?!/).*@", "://", address)
+    return address if "ftp" in scheme else address.partition("?")[0]
+
+
+class Paging(Settings):
+    """How a web service leads to its next page. A `Link` header and the usual `next` members need no setting."""
+
+    by: Literal["link", "cursor", "page", "offset", "none"] = "link"
+    next: str | None = None
+    """The member of a JSON page that holds the next page's address or cursor, such as `meta.next_cursor`."""
+    parameter: str | None = None
+    """The query parameter that takes the cursor, page number or offset. By default it is named like `by`."""
+    first: int | None = None
+    """The first page number (1) or offset (0)."""
+    max_pages: int = Field(100_000, gt=0)
+
+    @model_validator(mode="after")
+    def _finds_its_cursor(self) -> "Paging":
+        if self.by == "cursor" and not self.next:
+            raise Mistake(("by",), "paging by cursor needs 'next', the member that holds the cursor.")
+        return self
+
+
+class Connection(Settings):
+    """How to reach and sign in to the server that a `path` names."""
+
+    user: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    """A bearer token, or an S3 session token."""
+    timeout_seconds: float = Field(60, gt=0)
+    retries: int = Field(4, ge=0, le=20)
+    ca_file: str | None = None
+    settle_seconds: float | None = Field(None, ge=0)
+    """How long a file must have stayed the same to count as fully written."""
+
+    key_file: str | None = None
+    passphrase: SecretStr | None = None
+    host_key: str | None = None
+    """The server's SHA256 fingerprint. Without it, the server must be in `known_hosts`."""
+    known_hosts: str | None = None
+
+    headers: dict[str, SecretStr] = {}
+    parameters: dict[str, SecretStr] = {}
+    paging: Paging = Paging()
+
+    endpoint: str | None = None
+    region: str | None = None
+    access_key: str | None = None
+    secret_key: SecretStr | None = None
+    profile: str | None = None
+
+
+class Location(Settings):
+    path: str = ""
+    """A file, folder or pattern: absolute, from the hub's folder, or a URL."""
+    reader: str | None = None
+    """A format or a plug-in. By default the file's content and extension decide."""
+    options: dict[str, str] = {}
+    """Passed to the reader."""
+    connection: Connection = Connection()
+    database: SecretStr | None = None
+    """An SQLAlchemy URL, in place of `path`."""
+    table: str | None = None
+    query: str | None = None
+
+    @property
+    def kind(self) -> Literal["database", "web", "files"]:
+        return "database" if self.database else "web" if scheme_of(self.path) in ("http", "https") else "files"
+
+    @property
+    def where(self) -> str:
+        """Names the place in a message."""
+        if self.database is None:
+            return without_secrets(self.path)
+        what = f"table {self.table}" if self.table else "the query"
+        return f"{what} at {without_secrets(self.database.get_secret_value())}"
+
+    @model_validator(mode="after")
+    def _is_one_place(self) -> "Location":
+        if bool(self.path) == bool(self.database):
+            raise Mistake((), "needs either 'path', or 'database' with 'table' or 'query'.")
+        if self.database:
+            if bool(self.table) == bool(self.query):
+                raise Mistake(("database",), "needs either 'table' or 'query' beside it.")
+            for name in ("reader", "options", "connection"):
+                if getattr(self, name) != Location.model_fields[name].default:
+                    raise Mistake((name,), "does not apply to a database, whose settings go in its URL.")
+            return self
+        if self.table or self.query:
+            raise Mistake(("table" if self.table else "query",), "needs 'database' in place of 'path'.")
+        must_be_one_of(scheme := scheme_of(self.path), _CONNECTION_SETTINGS, "kind of address", "path")
+        if re.match(r"\w+://[^/:]*:[^/]*@", self.path):
+            raise Mistake(("path",), "holds a password. Give it as `connection: {password: ${NAME}}`.")
+        for name in self.connection.model_dump(exclude_defaults=True):
+            must_be_one_of(name, sorted(_CONNECTION_SETTINGS[scheme]), f"{scheme} setting", "connection", name)
+        return self

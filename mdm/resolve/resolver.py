@@ -57,11 +57,12 @@ def resolve(
         np.concatenate((judgements.left[judgements.same], bound)),
         np.concatenate((judgements.right[judgements.same], bound if entities is None else entities[bound])),
     )
-    return _Resolver(Clusters(scorer, label, judgements, pool), links).run()
+    return _Resolver(Clusters(scorer, label, judgements, pool), links, scattered=entities is None).run()
 
 
 class _Resolver:
-    def __init__(self, clusters: Clusters, links: Links) -> None:
+    def __init__(self, clusters: Clusters, links: Links, scattered: bool) -> None:
+        self.scattered = scattered
         self.clusters = clusters
         self.settings = clusters.scorer.model.settings
         self.threshold = self.settings.match_threshold.bits
@@ -141,7 +142,9 @@ class _Resolver:
     def _ranked(self, edges: Ints) -> "_Choices":
         a, b = self._ends(edges)
         # Ties fall by a digest, so that many equal partners pair off instead of all waiting for one.
-        luck = mix(pack(np.minimum(a, b), np.maximum(a, b)).view(np.uint64))
+        # Among earlier entities they fall by order alone, which other problems in the same run do not disturb.
+        pairs = pack(np.minimum(a, b), np.maximum(a, b)).view(np.uint64)
+        luck = mix(pairs) if self.scattered else pairs
         order = np.lexsort((luck, -self.edges.weight.take(edges)))
         cluster, partner = np.column_stack((a, b))[order].ravel(), np.column_stack((b, a))[order].ravel()
         grouped = np.argsort(cluster, kind="stable")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from mdm.match.arrays import Ints
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.explanation import Explanation, explain
 from mdm.match.groups import Groups
@@ -16,11 +17,14 @@ from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
 from mdm.match.training import Labels
-from mdm.match.values import encode_rows
+from mdm.match.values import encode_frame, encode_rows
 from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
+
+_WORTH_A_FRAME = 250
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
 """A record's standard values, by attribute."""
@@ -33,6 +37,7 @@ class LiveMatcher:
         self.model = model
         self.attributes = config.entity_types[entity_type].attributes
         self._standardizer = Standardizer(config, model.conventions)
+        self._schema = _schema(config.entity_types[entity_type])
         self._exclusive = exclusive_numbers(config)
 
     def standardize(self, record: Mapping[str, Any]) -> Standard:
@@ -50,14 +55,28 @@ class LiveMatcher:
     def pool(self, records: Sequence[Standard], systems: Sequence[str]) -> "Pool":
         return Pool(Scorer(self.evidence(records, systems), self.model, self._tables))
 
+    def pool_of(self, records: Sequence[Mapping[str, Any]]) -> "Pool":
+        """The same pool from records as they came. Many are standardized as columns, at a fraction of the cost."""
+        systems = [record["system"] for record in records]
+        if len(records) < _WORTH_A_FRAME:
+            return self.pool([self.standardize(record) for record in records], systems)
+        frame = pl.DataFrame({name: [own.get(name) for own in records] for name in self._schema}, self._schema)
+        values = {
+            own.name: encode_frame(self._standardizer.attribute(frame, own), own, len(frame)) for own in self.attributes
+        }
+        evidence = gather_evidence(self.attributes, values, self._sets(systems), self.model)
+        return Pool(Scorer(evidence, self.model, self._tables))
+
+    def _sets(self, systems: Sequence[str]) -> Ints:
+        return np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
+
     @cached_property
     def _tables(self) -> Tables:
         return Tables(self.evidence([], []).comparisons, self.model)
 
     def evidence(self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False) -> Evidence:
         values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
-        exclusive = np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
-        return gather_evidence(self.attributes, values, exclusive, self.model, keys_only=keys_only)
+        return gather_evidence(self.attributes, values, self._sets(systems), self.model, keys_only=keys_only)
 
 
 class Pool:
@@ -89,10 +108,14 @@ class Pool:
 
 def starter_model(config: HubConfig, entity_type: str) -> MatchModel:
     """The model of a hub that was never loaded."""
-    entity = config.entity_types[entity_type]
-    columns: dict[str, Any] = dict.fromkeys(("system", "local_id", *entity.fields), pl.String)
-    columns |= {name: pl.List(pl.Struct(dict.fromkeys(own.fields, pl.String))) for name, own in entity.children.items()}
-    model = new_model(pl.DataFrame(schema=columns), config, entity_type)
+    model = new_model(pl.DataFrame(schema=_schema(config.entity_types[entity_type])), config, entity_type)
     model.duplicate_free = bool(exclusive_numbers(config))
     start_model(LiveMatcher(config, entity_type, model).evidence([], []), model)
     return model
+
+
+def _schema(entity: EntityType) -> dict[str, pl.DataType]:
+    columns: dict[str, pl.DataType] = dict.fromkeys(("system", *entity.fields), pl.String())
+    for name, child in entity.children.items():
+        columns[name] = pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String)))
+    return columns

@@ -20,6 +20,7 @@ from mdm.match.values import encode_rows, words_of
 from mdm.match.words import FAR, Words
 from mdm.sample.sources import write_sample
 from mdm.services.files import read_files
+from mdm.services.live_match import LiveMatcher
 from mdm.services.match_keys import record_keys
 from mdm.services.matching import encode_records, new_model, thread_pool, train_matcher
 from mdm.standardize import Standardizer
@@ -102,3 +103,12 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
         live = {key for own in entries for key in own.digest[own.record == 0].view(np.int64).tolist()}
         assert live == set(keys.filter(record=a)["key"])
     assert model.model_dump_json() == stored
+
+
+def test_a_large_pool_scores_as_a_small_one_does(trained):
+    files, match, (left, right) = trained
+    live, records = LiveMatcher(files.config, files.entity_type, match.model), files.records.to_dicts()
+    by_columns = live.pool_of(records)
+    by_rows = live.pool([live.standardize(record) for record in records], files.records["system"].to_list())
+    weights = [pool.scorer.score_records(left, right).weight for pool in (by_columns, by_rows)]
+    np.testing.assert_allclose(*weights, atol=1e-3)

@@ -10,6 +10,7 @@ from mdm.model.fields import RESERVED_NAMES, ChildList, Field
 from mdm.model.matching import Matching
 from mdm.model.mistakes import Mistake, inside, must_be_a_name
 from mdm.model.settings import Settings
+from mdm.model.stewardship import Stewardship
 from mdm.model.survivorship import Survivorship
 from mdm.model.templates import TEMPLATES, Template
 
@@ -22,6 +23,7 @@ class EntityType(Settings):
     cleansing: Cleansing = Cleansing()
     matching: Matching = Matching()
     survivorship: Survivorship = Survivorship()
+    stewardship: Stewardship = Stewardship()
 
     @property
     def attributes(self) -> list[Attribute]:
@@ -58,4 +60,6 @@ class EntityType(Settings):
             self.cleansing.check(self.all_fields)
         with inside("survivorship"):
             self.survivorship.check(self.fields, self.children, attributes)
+        with inside("stewardship"):
+            self.stewardship.check([*self.fields, *self.children])
         return self

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from mdm.model.errors import ConfigError
 
-GROUPS = ("standardizer", "comparator", "key", "validator", "survivorship", "reader")
+GROUPS = ("standardizer", "comparator", "key", "validator", "survivorship", "reader", "transaction")
 
 _importing = threading.RLock()
 _hub_folder = Path()

@@ -10,12 +10,13 @@ from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
-from sqlalchemy import Table
+from sqlalchemy import Table, select
 
 from mdm.resolve.euids import format_euids
 from mdm.services.frozen_model import FrozenModel
 from mdm.store import schema
 from mdm.store.counters import Counters
+from mdm.store.database import frame_schema
 
 SLICE_RECORDS = 1_000_000
 """Records held in memory at once. A slice holds whole entities."""
@@ -104,10 +105,7 @@ class ImageWriter:
         entity_type, ids = pl.lit(model.entity_type), {"record_id": "_record_id", "entity_id": "_entity_id"}
         numbers = records["_entity_id"].unique(maintain_order=True)
         entities = pl.DataFrame({"entity_id": numbers, "euid": format_euids(numbers, model.config.euid)})
-        self._write(
-            schema.entities,
-            entities.with_columns(entity_type=entity_type, status=_ACTIVE, survivor_id=pl.lit(None, pl.Int64)),
-        )
+        self._write(schema.entities, entities.with_columns(entity_type=entity_type, status=_ACTIVE))
         self._write(
             schema.records,
             records.select(
@@ -156,6 +154,10 @@ class ImageWriter:
             return
         folder.mkdir(mode=0o700, exist_ok=True)
         rows = rows.with_columns(transaction_id=pl.lit(self._transaction, pl.Int64))
+        absent = {c.name: c for c in table.columns if c.nullable and c.name not in rows.columns}
+        rows = rows.with_columns(
+            pl.lit(None, kind).alias(name) for name, kind in frame_schema(select(*absent.values())).items()
+        )
         rows = rows.select(column.name for column in table.columns if column.name != "committed_at")
         rows.write_parquet(folder / f"{before:012}.parquet", compression="lz4", statistics=False)
         self.rows[table] = before + rows.height

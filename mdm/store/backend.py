@@ -1,6 +1,6 @@
 """What differs between the databases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -23,6 +23,14 @@ class Backend(Protocol):
 
     def copy_out(self, connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
         """Runs a query for numbers and text."""
+
+    def write_rows(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
+        """Whole rows, with JSON as text. With `replace`, each takes the place of the row that has its key."""
+
+    def key_holders(
+        self, connection: Connection, keys: Collection[int], model_id: int, most: int
+    ) -> list[tuple[int, int]]:
+        """(key, record id) for the newest records that hold each key."""
 
     def empty(self, connection: Connection, tables: Sequence[Table]) -> None: ...
 

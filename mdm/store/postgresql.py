@@ -1,7 +1,7 @@
 """What is particular to PostgreSQL."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -10,6 +10,8 @@ import polars as pl
 import psycopg
 from psycopg.copy import QueuedLibpqWriter
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, text
+
+from mdm.store.statements import array_literal, column_list, insert_statement
 
 _SCHEMA_LOCK = 0x6D646D
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
@@ -110,6 +112,26 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
     ):
         buffer.writelines(copy)
     return pl.read_csv(buffer.getvalue(), schema=schema)
+
+
+def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
+    with _driver(connection).cursor() as cursor:
+        if replace:
+            cursor.executemany(insert_statement(table, "%s", replace), rows)
+            return
+        with cursor.copy(f"COPY {table.name} ({column_list(table)}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:
+    query = """
+        SELECT wanted.key, held.record_id FROM unnest(%s::bigint[]) AS wanted(key), LATERAL (
+            SELECT record_id FROM mdm_record_keys WHERE key = wanted.key AND model_id = %s
+            ORDER BY record_id DESC LIMIT %s
+        ) AS held
+    """
+    return _driver(connection).execute(query, (array_literal(sorted(keys)), model_id, most)).fetchall()
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 REVISION = "0001"
@@ -53,6 +54,10 @@ def _required(name: str, kind: Any, *references: ForeignKey) -> Column[Any]:
     return Column(name, kind, *references, nullable=False)
 
 
+def _only(condition: str) -> dict[str, Any]:
+    return {"postgresql_where": text(condition), "sqlite_where": text(condition)}
+
+
 def _to(table: Table) -> ForeignKey:
     return ForeignKey(next(iter(table.primary_key)))
 
@@ -85,6 +90,7 @@ models = Table(
     _required("status", Name),  # active or retired
     _required("config", JSON),  # the rules of mdm.yaml, as they were
     _required("body", Text),
+    _required("transaction_id", Id),  # tells it from a model that had its number before the index started over
 )
 
 transactions = Table(
@@ -104,9 +110,11 @@ entities = Table(
     _key("entity_id"),
     _required("entity_type", Name),
     _required("euid", Name),
-    _required("status", Name),  # active, or retired for good: its row stays so that the EUID is not issued again
+    # active; inactive while all its records are; or retired. The row stays, so that the EUID is not issued again.
+    _required("status", Name),
     Column("survivor_id", Id, ForeignKey("mdm_entities.entity_id")),
     Index("mdm_entities_one_per_euid", "euid", unique=True),
+    Index("mdm_entities_by_survivor", "survivor_id", **_only("survivor_id IS NOT NULL")),
 )
 
 # In the next two, transaction_id is the transaction that wrote the row's present values.
@@ -121,8 +129,10 @@ records = Table(
     _required("entity_type", Name),
     _required("system", Name),
     _required("local_id", Name),
-    _required("status", Name),  # only an active record counts towards keys and the golden record
+    _required("status", Name),  # active, inactive, deleted or merged. Only the first has keys and golden values
     _required("data", JSON),  # fields and child lists, as they came
+    Column("survivor_id", Id),  # the record that a merged one gave way to
+    Column("confirmed_at", Instant),  # when the same values last came again
     Index("mdm_records_one_per_local_id", "local_id", "system", "entity_type", unique=True),
     Index("mdm_records_by_entity", "entity_id"),
 )
@@ -132,6 +142,28 @@ golden_records = Table(
     metadata,
     _key("entity_id", _to(entities)),
     _required("transaction_id", Id, _to(transactions)),
+    _required("data", JSON),
+    _required("origins", JSON),
+)
+
+# The rows that the last two tables held before. Nothing is copied here until it is overwritten.
+record_versions = Table(
+    "mdm_record_versions",
+    metadata,
+    _key("record_id"),
+    _key("transaction_id"),
+    Column("updated_at", Instant),
+    _required("received_at", Instant),
+    _required("status", Name),
+    _required("data", JSON),
+    Column("survivor_id", Id),
+)
+
+golden_versions = Table(
+    "mdm_golden_versions",
+    metadata,
+    _key("entity_id"),
+    _key("transaction_id"),
     _required("data", JSON),
     _required("origins", JSON),
 )
@@ -158,6 +190,7 @@ record_keys = Table(
     sqlite_with_rowid=False,
 )
 
+# From here on, a row holds from its `transaction_id` until the transaction that it was `ended_by`.
 assumed_matches = Table(
     "mdm_assumed_matches",
     metadata,
@@ -169,7 +202,8 @@ assumed_matches = Table(
     Column("weight", Double),
     Column("probability", Double),
     Column("rule", Text),
-    _required("status", Name),  # active or undone
+    _required("status", Name),  # active, undone by a steward, or superseded when a record changed
+    Column("ended_by", Id),
     Index("mdm_assumed_matches_by_record", "record_id"),
     Index("mdm_assumed_matches_by_partner", "partner_id"),
 )
@@ -188,12 +222,63 @@ potential_duplicates = Table(
     Column("probability", Double),
     _required("entity_type", Name),
     Column("reason", Text),
-    _required("status", Name),  # open or closed
+    _required("status", Name),  # open, moot, or the steward's decision
+    Column("ended_by", Id),
     Index("mdm_potential_duplicates_by_entity_a", "entity_a"),
     Index("mdm_potential_duplicates_by_entity_b", "entity_b"),
 )
 
-# The feed, and the history of membership. A record's last `linked` event names its entity. No personal data.
+# `same` keeps all of its records together; `different` keeps its two sides apart.
+judgements = Table(
+    "mdm_judgements",
+    metadata,
+    _key("judgement_id"),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("verdict", Name),
+    Column("ended_by", Id),
+)
+
+judged_records = Table(
+    "mdm_judged_records",
+    metadata,
+    _key("judgement_id", _to(judgements)),
+    _key("record_id", _to(records)),
+    _required("side", Id),
+    Index("mdm_judged_records_by_record", "record_id"),
+)
+
+held_updates = Table(
+    "mdm_held_updates",
+    metadata,
+    _key("hold_id"),
+    _required("record_id", Id, _to(records)),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("model_id", Id),
+    _required("weight", Double),
+    Column("updated_at", Instant),
+    _required("received_at", Instant),
+    _required("data", JSON),
+    _required("status", Name),  # open, moot, or the steward's decision
+    Column("ended_by", Id),
+    Index("mdm_held_updates_by_record", "record_id"),
+)
+
+locks = Table(
+    "mdm_locks",
+    metadata,
+    _key("lock_id"),
+    _required("entity_id", Id, _to(entities)),
+    _required("set_on", Id),  # the entity that a steward locked, which may since have been merged into this one
+    _required("transaction_id", Id, _to(transactions)),
+    _required("field_group", Name),
+    Column("record_id", Id, _to(records)),  # where the values were taken from, unless they were typed
+    _required("data", JSON),
+    Column("ended_by", Id),
+    Index("mdm_locks_by_entity", "entity_id"),
+)
+
+# The feed, and the history of membership: a record's last `linked` or `unlinked` event says where it is.
+# No personal data.
 events = Table(
     "mdm_events",
     metadata,
@@ -202,6 +287,7 @@ events = Table(
     Column("entity_id", Id, _to(entities)),
     Column("record_id", Id, _to(records)),
     _required("kind", Name),
+    Column("other_id", Id),  # a second entity
     Index("mdm_events_by_entity", "entity_id"),
     Index("mdm_events_by_record", "record_id"),
 )

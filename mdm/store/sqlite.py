@@ -1,8 +1,9 @@
 """What is particular to SQLite."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,6 +11,8 @@ import polars as pl
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event
 
 from mdm.model.errors import ConfigError, MdmError
+from mdm.store.schema import Instant
+from mdm.store.statements import insert_statement
 
 _ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
 
@@ -83,6 +86,26 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
         # The driver's own tuples: wrapping each in a Row would double the time.
         batches = iter(lambda: result.cursor.fetchmany(100_000), [])
         return pl.concat([schema.to_frame(), *(pl.DataFrame(rows, schema, orient="row") for rows in batches)])
+
+
+def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
+    times = [place for place, column in enumerate(table.columns) if isinstance(column.type, Instant)]
+    values = [list(row) for row in rows]
+    for row in values:
+        for place in times:
+            row[place] = row[place] and row[place].astimezone(UTC).isoformat(" ", "microseconds")[:-6]
+    _driver(connection).executemany(insert_statement(table, "?", replace), values)
+
+
+def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:
+    query = """
+        SELECT held.key, held.record_id FROM json_each(:keys) AS wanted CROSS JOIN mdm_record_keys AS held
+        WHERE held.key = wanted.value AND held.model_id = :model AND held.record_id > coalesce((
+            SELECT record_id FROM mdm_record_keys WHERE key = wanted.value AND model_id = :model
+            ORDER BY record_id DESC LIMIT 1 OFFSET :most
+        ), 0)
+    """
+    return _driver(connection).execute(query, {"keys": str(list(keys)), "model": model_id, "most": most}).fetchall()
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:

@@ -30,7 +30,22 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["survivor_id"], ["mdm_entities.entity_id"], name=op.f("mdm_entities_survivor_id_fk")),
         sa.PrimaryKeyConstraint("entity_id", name=op.f("mdm_entities_pk")),
     )
+    op.create_index(
+        "mdm_entities_by_survivor",
+        "mdm_entities",
+        ["survivor_id"],
+        postgresql_where=sa.text("survivor_id IS NOT NULL"),
+        sqlite_where=sa.text("survivor_id IS NOT NULL"),
+    )
     op.create_index("mdm_entities_one_per_euid", "mdm_entities", ["euid"], unique=True)
+    op.create_table(
+        "mdm_golden_versions",
+        sa.Column("entity_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, autoincrement=False, nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("origins", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("entity_id", "transaction_id", name=op.f("mdm_golden_versions_pk")),
+    )
     op.create_table(
         "mdm_loads",
         sa.Column("image", NAME, nullable=False),
@@ -45,6 +60,7 @@ def upgrade() -> None:
         sa.Column("status", NAME, nullable=False),
         sa.Column("config", sa.JSON(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
         sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
     )
     op.create_table(
@@ -54,6 +70,17 @@ def upgrade() -> None:
         sa.Column("model_id", sa.SmallInteger(), autoincrement=False, nullable=False),
         sa.PrimaryKeyConstraint("key", "record_id", "model_id", name=op.f("mdm_record_keys_pk")),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "mdm_record_versions",
+        sa.Column("record_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, autoincrement=False, nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("survivor_id", ID, nullable=True),
+        sa.PrimaryKeyConstraint("record_id", "transaction_id", name=op.f("mdm_record_versions_pk")),
     )
     op.create_table(
         "mdm_transactions",
@@ -80,6 +107,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("entity_id", name=op.f("mdm_golden_records_pk")),
     )
     op.create_table(
+        "mdm_judgements",
+        sa.Column("judgement_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("verdict", NAME, nullable=False),
+        sa.Column("ended_by", ID, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_judgements_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("judgement_id", name=op.f("mdm_judgements_pk")),
+    )
+    op.create_table(
         "mdm_records",
         sa.Column("record_id", ID, autoincrement=False, nullable=False),
         sa.Column("entity_id", ID, nullable=True),
@@ -91,6 +129,8 @@ def upgrade() -> None:
         sa.Column("local_id", NAME, nullable=False),
         sa.Column("status", NAME, nullable=False),
         sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("survivor_id", ID, nullable=True),
+        sa.Column("confirmed_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_records_entity_id_fk")),
         sa.ForeignKeyConstraint(
             ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_records_transaction_id_fk")
@@ -122,6 +162,7 @@ def upgrade() -> None:
         sa.Column("probability", sa.Double(), nullable=True),
         sa.Column("rule", sa.Text(), nullable=True),
         sa.Column("status", NAME, nullable=False),
+        sa.Column("ended_by", ID, nullable=True),
         sa.ForeignKeyConstraint(
             ["partner_id"], ["mdm_records.record_id"], name=op.f("mdm_assumed_matches_partner_id_fk")
         ),
@@ -152,6 +193,7 @@ def upgrade() -> None:
         sa.Column("entity_id", ID, nullable=True),
         sa.Column("record_id", ID, nullable=True),
         sa.Column("kind", NAME, nullable=False),
+        sa.Column("other_id", ID, nullable=True),
         sa.ForeignKeyConstraint(["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_events_entity_id_fk")),
         sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_events_record_id_fk")),
         sa.ForeignKeyConstraint(
@@ -161,6 +203,55 @@ def upgrade() -> None:
     )
     op.create_index("mdm_events_by_entity", "mdm_events", ["entity_id"])
     op.create_index("mdm_events_by_record", "mdm_events", ["record_id"])
+    op.create_table(
+        "mdm_held_updates",
+        sa.Column("hold_id", ID, autoincrement=False, nullable=False),
+        sa.Column("record_id", ID, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("model_id", ID, nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("ended_by", ID, nullable=True),
+        sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_held_updates_record_id_fk")),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_held_updates_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("hold_id", name=op.f("mdm_held_updates_pk")),
+    )
+    op.create_index("mdm_held_updates_by_record", "mdm_held_updates", ["record_id"])
+    op.create_table(
+        "mdm_judged_records",
+        sa.Column("judgement_id", ID, autoincrement=False, nullable=False),
+        sa.Column("record_id", ID, autoincrement=False, nullable=False),
+        sa.Column("side", ID, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["judgement_id"], ["mdm_judgements.judgement_id"], name=op.f("mdm_judged_records_judgement_id_fk")
+        ),
+        sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_judged_records_record_id_fk")),
+        sa.PrimaryKeyConstraint("judgement_id", "record_id", name=op.f("mdm_judged_records_pk")),
+    )
+    op.create_index("mdm_judged_records_by_record", "mdm_judged_records", ["record_id"])
+    op.create_table(
+        "mdm_locks",
+        sa.Column("lock_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_id", ID, nullable=False),
+        sa.Column("set_on", ID, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("field_group", NAME, nullable=False),
+        sa.Column("record_id", ID, nullable=True),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("ended_by", ID, nullable=True),
+        sa.ForeignKeyConstraint(["entity_id"], ["mdm_entities.entity_id"], name=op.f("mdm_locks_entity_id_fk")),
+        sa.ForeignKeyConstraint(["record_id"], ["mdm_records.record_id"], name=op.f("mdm_locks_record_id_fk")),
+        sa.ForeignKeyConstraint(
+            ["transaction_id"], ["mdm_transactions.transaction_id"], name=op.f("mdm_locks_transaction_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("lock_id", name=op.f("mdm_locks_pk")),
+    )
+    op.create_index("mdm_locks_by_entity", "mdm_locks", ["entity_id"])
     op.create_table(
         "mdm_potential_duplicates",
         sa.Column("duplicate_id", ID, autoincrement=False, nullable=False),
@@ -175,6 +266,7 @@ def upgrade() -> None:
         sa.Column("entity_type", NAME, nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("status", NAME, nullable=False),
+        sa.Column("ended_by", ID, nullable=True),
         sa.ForeignKeyConstraint(
             ["entity_a"], ["mdm_entities.entity_id"], name=op.f("mdm_potential_duplicates_entity_a_fk")
         ),

@@ -1,0 +1,62 @@
+"""Pieces of SQL for working on sets of rows, each with one text however many rows there are."""
+
+import json
+from collections.abc import Collection
+from functools import cache
+from typing import Any
+
+from sqlalchemy import BindParameter, Boolean, ColumnElement, Dialect, Integer, Table, Text, TypeDecorator, bindparam
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+def array_literal(values: Collection[int] | Collection[str]) -> str:
+    """PostgreSQL reads JSON's numbers and quoted strings alike, so long as the strings hold no control character."""
+    return f"{{{json.dumps(list(values), ensure_ascii=False)[1:-1]}}}"
+
+
+class _Values(TypeDecorator[Any]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str:
+        return array_literal(value) if dialect.name == "postgresql" else json.dumps(list(value))
+
+
+class _Among(FunctionElement[bool]):
+    type = Boolean()
+    inherit_cache = True
+
+
+@compiles(_Among, "postgresql")
+def _among_array(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    kind = "bigint" if isinstance(next(iter(element.clauses)).type, Integer) else "text"
+    return f"{column} = ANY(CAST({values} AS {kind}[]))"
+
+
+@compiles(_Among, "sqlite")
+def _among_json(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def among(column: ColumnElement[Any], name: str = "wanted") -> ColumnElement[bool]:
+    """Whether the column is in the collection that is passed as the parameter `name`."""
+    values: BindParameter[Any] = bindparam(name, type_=_Values())
+    return _Among(column, values).as_comparison(1, 2)
+
+
+def column_list(table: Table) -> str:
+    return ", ".join(f'"{column.name}"' for column in table.columns)
+
+
+@cache
+def insert_statement(table: Table, mark: str, replace: bool) -> str:
+    insert = f"INSERT INTO {table.name} ({column_list(table)}) VALUES ({', '.join([mark] * len(table.columns))})"
+    if not replace:
+        return insert
+    keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    rest = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.columns if not c.primary_key)
+    return f"{insert} ON CONFLICT ({keys}) DO UPDATE SET {rest}"

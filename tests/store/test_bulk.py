@@ -46,6 +46,8 @@ def rows(local_ids, entity_id=1):
     records = records.with_columns(
         **{name: pl.lit(value) for name, value in same.items()},
         status=pl.lit("active"),
+        survivor_id=pl.lit(None, pl.Int64),
+        confirmed_at=pl.lit(None, pl.String),
         updated_at=pl.when(pl.col("record_id") == 1).then(WHEN),
         data=pl.struct(name=pl.col("local_id") + "\0").struct.json_encode(),
     )

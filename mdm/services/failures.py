@@ -24,7 +24,7 @@ def without_row_values(function: Callable[P, R]) -> Callable[P, R]:
         except MdmError as error:
             failure = error
         except (Exception, PanicException) as error:
-            failure = MdmError(f"The step '{function.__name__}' failed: {_describe(error)}")
+            failure = MdmError(f"The step '{function.__name__}' failed: {describe(error)}")
         # Raised out here, or Python would chain the original to it.
         failure.__cause__ = failure.__context__ = None
         raise failure
@@ -32,7 +32,7 @@ def without_row_values(function: Callable[P, R]) -> Callable[P, R]:
     return guarded
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     frames = traceback.extract_tb(error.__traceback__)[1:]

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from mdm.services.hub import Hub
+from mdm.services.queue.holding import is_empty
+from mdm.services.queue.storage import Queue
 from mdm.store import schema
-from mdm.store.database import Database
 
 
 class Status(BaseModel):
@@ -27,10 +28,16 @@ _COUNTED = {
 
 
 def index_status(hub: Hub) -> dict[str, Status]:
+    with Queue.open(hub) as queue:
+        return count_index(hub, queue)
+
+
+def count_index(hub: Hub, queue: Queue) -> dict[str, Status]:
     counts: dict[str, dict[str, int]] = defaultdict(dict, {name: {} for name in hub.config.entity_types})
-    with Database(hub.database_url) as database, database.reading() as connection:
-        # With no model there is nothing to count, and a running load may have the other tables locked.
-        if connection.scalar(select(func.count()).select_from(schema.models)):
+    for entity_type, backlog in queue.backlog().items():
+        counts[entity_type]["queued"] = backlog.queued
+    with queue.index.reading() as connection:
+        if not is_empty(connection):  # A running load may have the other tables locked.
             for name, (table, status) in _COUNTED.items():
                 query = select(table.c.entity_type, func.count()).group_by(table.c.entity_type)
                 for entity_type, count in connection.execute(

@@ -65,6 +65,13 @@ class Database:
             yield connection
 
     @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        """For one quick query, which on PostgreSQL then takes one round trip instead of three."""
+        options = {"isolation_level": "AUTOCOMMIT"} if self.engine.name == "postgresql" else {}
+        with self._transaction(**options) as connection:
+            yield connection
+
+    @contextmanager
     def writing(self, *, bulk: bool = False) -> Iterator[Connection]:
         """Commits at the end, or rolls back. With `bulk`, the caller answers for the foreign keys."""
         with self._transaction(writes=True, bulk=bulk) as connection:

@@ -1,4 +1,6 @@
+import importlib
 import os
+import pkgutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import make_url, text
 
+from mdm import store
 from mdm.model.errors import MdmError
 from mdm.store import schema
 from mdm.store.counters import Counters, read_counters
@@ -16,6 +19,8 @@ from mdm.store.integrity import constraint_faults
 
 
 def test_the_migrations_give_the_declared_tables(database_url):
+    for module in pkgutil.iter_modules(store.__path__, "mdm.store."):
+        importlib.import_module(module.name)
     with Database(database_url) as database, database.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []

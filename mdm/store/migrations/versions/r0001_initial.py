@@ -21,6 +21,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("counters_id", name=op.f("mdm_counters_pk")),
     )
     op.create_table(
+        "mdm_dead_letters",
+        sa.Column("ticket", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("command", sa.JSON(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.Column("failed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("ticket", name=op.f("mdm_dead_letters_pk")),
+    )
+    op.create_table(
         "mdm_entities",
         sa.Column("entity_id", ID, autoincrement=False, nullable=False),
         sa.Column("entity_type", NAME, nullable=False),
@@ -64,6 +73,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
     )
     op.create_table(
+        "mdm_queue",
+        sa.Column("ticket", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("command", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("ticket", name=op.f("mdm_queue_pk")),
+    )
+    op.create_table(
+        "mdm_queue_state",
+        sa.Column("queue_id", NAME, nullable=False),
+        sa.Column("held_by", NAME, nullable=True),
+        sa.Column("last_cleared", ID, nullable=False),
+        sa.Column("last_ticket", ID, nullable=False),
+        sa.PrimaryKeyConstraint("queue_id", name=op.f("mdm_queue_state_pk")),
+    )
+    op.create_table(
         "mdm_record_keys",
         sa.Column("key", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("record_id", sa.Integer(), autoincrement=False, nullable=False),
@@ -82,6 +106,23 @@ def upgrade() -> None:
         sa.Column("survivor_id", ID, nullable=True),
         sa.PrimaryKeyConstraint("record_id", "transaction_id", name=op.f("mdm_record_versions_pk")),
     )
+    op.create_table(
+        "mdm_replay_marks",
+        sa.Column("queue_id", NAME, nullable=False),
+        sa.Column("last_ticket", ID, nullable=False),
+        sa.PrimaryKeyConstraint("queue_id", name=op.f("mdm_replay_marks_pk")),
+    )
+    op.create_table(
+        "mdm_tokens",
+        sa.Column("digest", NAME, nullable=False),
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("role", NAME, nullable=False),
+        sa.Column("systems", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("digest", name=op.f("mdm_tokens_pk")),
+    )
+    op.create_index("mdm_tokens_by_name", "mdm_tokens", ["name"])
     op.create_table(
         "mdm_transactions",
         sa.Column("transaction_id", ID, autoincrement=False, nullable=False),

@@ -1,0 +1,56 @@
+"""`mdm token`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+from mdm.model.access import Role
+
+app = typer.Typer(no_args_is_help=True, help="Create, list and revoke the API's tokens.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="Who holds the token. The history gives it as the actor.")]
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    name: Name,
+    role: Annotated[Role, typer.Option(case_sensitive=False, help="What the token may do.")],
+    systems: Annotated[
+        list[str] | None,
+        typer.Option("--system", metavar="SYSTEM", help="Let a writer change only this system's records. Repeatable."),
+    ] = None,
+) -> None:
+    """Print a new token. It cannot be shown again."""
+    from mdm.services.tokens import create_token
+
+    typer.echo(create_token(open_hub(context), name, role, systems or ()))
+
+
+@app.command("list")
+def list_(context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List the tokens, without their secrets."""
+    from mdm.services.tokens import list_tokens
+
+    tokens = list_tokens(open_hub(context))
+    if as_json:
+        typer.echo(json.dumps([token.model_dump(mode="json") for token in tokens]))
+        return
+    if not tokens:
+        say(["There are no tokens. `mdm token create NAME --role ROLE` makes one."])
+    width = max((len(token.name) for token in tokens), default=0)
+    for token in tokens:
+        limit = f"  only {', '.join(token.systems)}" if token.systems else ""
+        revoked = f"  revoked {token.revoked_at:%F}" if token.revoked_at else ""
+        typer.echo(f"{token.name:{width}}  {token.role:7}  created {token.created_at:%F}{limit}{revoked}")
+
+
+@app.command()
+def revoke(context: typer.Context, name: Name) -> None:
+    """Refuse a token from now on, in running servers too."""
+    from mdm.services.tokens import revoke_token
+
+    revoke_token(open_hub(context), name)
+    say([f"Revoked '{name}'."])

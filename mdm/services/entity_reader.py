@@ -1,0 +1,106 @@
+"""All that can be read about one entity type."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from mdm.match.explanation import Explanation
+from mdm.services.live.errors import NotFoundError
+from mdm.services.live.index import LiveIndex
+from mdm.services.live.views import (
+    AssumedMatch,
+    Candidate,
+    EntityView,
+    Event,
+    HeldUpdate,
+    Judgement,
+    PotentialDuplicate,
+    RecordView,
+    Transaction,
+    TransactionDetail,
+)
+from mdm.services.opened_hub import OpenedHub
+from mdm.services.queue.letters import DeadLetter, list_letters
+from mdm.services.search.ranking import Mode
+from mdm.services.search.searcher import Hits
+
+
+class EntityReader:
+    def __init__(self, opened: Callable[[], OpenedHub], entity_type: str) -> None:
+        self._opened, self.entity_type = opened, entity_type
+
+    def record(self, system: str, local_id: str) -> RecordView:
+        """The record with its EUID. A deleted one is not found."""
+        record = self._filled().record(self.entity_type, system, local_id)
+        if record.status == "deleted":
+            raise NotFoundError("The record has been deleted.")
+        return record
+
+    def entity(self, euid: str, as_of: datetime | None = None) -> EntityView:
+        """A retired EUID leads to its survivor. A time with no zone is in UTC."""
+        as_of = as_of.replace(tzinfo=UTC) if as_of and not as_of.tzinfo else as_of
+        return self._filled().entity(self.entity_type, euid, as_of)
+
+    def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:
+        """The entities that hold an identifier, however it is spelt."""
+        return self._opened().searcher.holders(self.entity_type, identifier, value, offset, limit)
+
+    def search(
+        self,
+        text: str = "",
+        fields: Mapping[str, str] | None = None,
+        *,
+        mode: Mode | str = Mode.WEIGHTED,
+        system: str | None = None,
+        offset: int = 0,
+        limit: int = 20,
+    ) -> Hits:
+        """`text` is whatever was typed into one box: details in any order, an EUID or a local id."""
+        return self._opened().searcher.search(
+            self.entity_type, text, fields, mode=Mode(mode), system=system, offset=offset, limit=limit
+        )
+
+    def prepare_search(self) -> None:
+        """Does the work that the first search after a load would otherwise wait for."""
+        self._opened().searcher.warm(self.entity_type)
+
+    def match(self, values: Mapping[str, Any], system: str | None = None, limit: int = 10) -> list[Candidate]:
+        """Best first. `values` are in the system's layout or, with no system, are the entity type's fields."""
+        return self._opened().live.match(self.entity_type, values, system, limit)
+
+    def keys(self, values: Mapping[str, Any], system: str | None = None) -> list[int]:
+        return self._opened().live.keys(self.entity_type, values, system)
+
+    def events(self, after: int = 0, limit: int = 1000) -> tuple[list[Event], int]:
+        """In commit order, with the cursor for the next call."""
+        return self._opened().live.events(self.entity_type, after, limit)
+
+    def history(self, euid: str) -> list[Transaction]:
+        return self._filled().history(self.entity_type, euid)
+
+    def transaction(self, transaction_id: int) -> TransactionDetail:
+        return self._filled().transaction(self.entity_type, transaction_id)
+
+    def assumed_matches(self, euid: str) -> list[AssumedMatch]:
+        return self._filled().assumed_matches(self.entity_type, euid)
+
+    def judgements(self, euid: str) -> list[Judgement]:
+        return self._filled().judgements(self.entity_type, euid)
+
+    def compare(self, euid: str, other: str) -> Explanation:
+        return self._filled().compare(self.entity_type, euid, other)
+
+    def preview_merge(self, euid: str, other: str) -> EntityView:
+        return self._filled().preview_merge(self.entity_type, euid, other)
+
+    def potential_duplicates(self, after: int = 0, limit: int = 100) -> list[PotentialDuplicate]:
+        return self._opened().live.potential_duplicates(self.entity_type, after, limit)
+
+    def held_updates(self, after: int = 0, limit: int = 100) -> list[HeldUpdate]:
+        return self._opened().live.held_updates(self.entity_type, after, limit)
+
+    def dead_letters(self, after: int = 0, limit: int = 100) -> list[DeadLetter]:
+        return list_letters(self._opened().queue, self.entity_type, after, limit)
+
+    def _filled(self) -> LiveIndex:
+        return self._opened().live

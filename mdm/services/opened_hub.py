@@ -1,0 +1,53 @@
+"""The live services of a hub, for as long as its settings and its database stay the same."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from mdm.model.errors import MdmError
+from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.services.live.index import LiveIndex
+from mdm.services.queue.admission import Admission
+from mdm.services.queue.storage import Queue
+from mdm.services.search.searcher import Searcher
+from mdm.store.queue import queue_url
+
+_SQLITE = "sqlite:///"
+
+Stamp = tuple[object, ...]
+
+
+class HubChangedError(MdmError):
+    """Nothing was stored. Open the hub again, as its queue may have moved."""
+
+
+class OpenedHub:
+    def __init__(self, folder: Path) -> None:
+        settings = _edition(folder / CONFIG_NAME)  # Taken first, so that an edit made meanwhile is noticed.
+        self.hub = Hub.open(folder)
+        self.live = LiveIndex(self.hub)
+        self.queue = Queue(self.live.database, self.hub.database_url)
+        self.admission = Admission(self.live, self.queue, self._must_be_current)
+        self.searcher = Searcher(self.hub, self.live.database)
+        self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
+
+    def disconnect(self) -> None:
+        """Connections in use are left to finish, and new ones open on demand."""
+        self.live.database.engine.dispose()
+        self.queue.database.engine.dispose()
+
+    def _must_be_current(self) -> None:
+        if stamp_of(self.hub) != self.stamp:
+            raise HubChangedError
+
+
+def stamp_of(hub: Hub) -> Stamp:
+    """Changes when `mdm.yaml` is edited, or a SQLite file is deleted or replaced."""
+    files = [hub.database_url, queue_url(hub.database_url)] if hub.database_url.startswith(_SQLITE) else []
+    return _edition(hub.folder / CONFIG_NAME), *(_edition(Path(url.removeprefix(_SQLITE)))[:1] for url in files)
+
+
+def _edition(file: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+    return ()

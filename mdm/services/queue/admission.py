@@ -1,0 +1,66 @@
+"""The way in for every live write: into the index while it is open, and into the queue while it is held."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mdm.model.errors import MdmError
+from mdm.services.live.commands import Command
+from mdm.services.live.gathering import Gatherer
+from mdm.services.live.index import LiveIndex
+from mdm.services.live.outcomes import Outcome
+from mdm.services.queue.replaying import Replayer
+from mdm.services.queue.storage import Queue
+from mdm.store.counters import read_counters
+
+
+class Queued(BaseModel, frozen=True):
+    """The write is on disk, and will be applied when the queue is replayed."""
+
+    outcome: Literal["queued"] = "queued"
+    euid: None = None
+    ticket: int
+
+
+Answer = Outcome | Queued
+
+
+class Admission:
+    """Concurrent callers share one commit. `check` runs under the queue's lock, and may raise to store nothing."""
+
+    def __init__(self, live: LiveIndex, queue: Queue, check: Callable[[], None]) -> None:
+        self._live, self._queue, self._check = live, queue, check
+        self._gathered = Gatherer(self._submit_all)
+
+    def submit(self, commands: Sequence[Command]) -> list[Answer]:
+        answers = self._gathered(commands)
+        if isinstance(answers, Exception):
+            raise answers
+        return answers
+
+    def _submit_all(self, calls: list[Sequence[Command]]) -> list[list[Answer] | Exception]:
+        try:
+            answers = iter(self._submit([command for call in calls for command in call]))
+        except MdmError:
+            raise
+        except Exception as error:  # Nothing was written, and one caller's fault must not fail the others.
+            return [error] if len(calls) == 1 else [self._submit_all([call])[0] for call in calls]
+        return [list(islice(answers, len(call))) for call in calls]
+
+    def _submit(self, commands: list[Command]) -> Sequence[Answer]:
+        state = self._queue.state()
+        while True:
+            if state.held:
+                stored = [command.model_dump(mode="json") for command in commands]
+                if (tickets := self._queue.add_if_held(stored, self._check)) is not None:
+                    return [Queued(ticket=ticket) for ticket in tickets]
+            elif state.last_cleared < state.last_ticket:  # Just reopened, and earlier writes come first.
+                Replayer(self._queue, lambda: self._live).run(reopen=False)
+            else:
+                with self._live.database.writing() as connection:
+                    read_counters(connection, lock=True)
+                    if self._queue.state() == state:
+                        return self._live.apply(commands, connection)
+            state = self._queue.state()

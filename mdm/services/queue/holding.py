@@ -1,0 +1,48 @@
+"""Holding the queue. Writers look at the hold under the index's lock, so none commits once one of these returns."""
+
+from sqlalchemy import Connection, exists, select
+
+from mdm.services.hub import Hub
+from mdm.services.queue.storage import Queue, QueueState
+from mdm.store import schema
+from mdm.store.counters import read_counters
+from mdm.store.queue import queue_state as state_table
+
+# A load does not lock these two tables, so they can be read while it runs.
+_IN_USE = select(exists().select_from(schema.models) | exists().select_from(schema.loads))
+
+
+def queue_state(hub: Hub) -> QueueState:
+    with Queue.open(hub) as queue:
+        return queue.state()
+
+
+def hold(hub: Hub) -> None:
+    with Queue.open(hub) as queue:
+        hold_queue(queue)
+
+
+def hold_queue(queue: Queue) -> None:
+    """A load's hold stays the load's."""
+    queue.state()
+    with queue.locked() as (connection, state):
+        if state.held:
+            return
+        connection.execute(state_table.update().values(held_by="operator"))
+    with queue.index.writing() as connection:
+        read_counters(connection, lock=True)  # Waits for a write that was let in before the hold.
+
+
+def hold_for_load(hub: Hub) -> None:
+    """Holds the queue if the index is empty, so that it stays empty until the load has filled it."""
+    with Queue.open(hub) as queue:
+        if not hub.config.sources or queue.state().held_by == "load":
+            return
+        with queue.index.writing() as connection:
+            read_counters(connection, lock=True)
+            if is_empty(connection):
+                queue.set_holder("load")
+
+
+def is_empty(index: Connection) -> bool:
+    return not index.scalar(_IN_USE)

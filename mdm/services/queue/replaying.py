@@ -1,0 +1,135 @@
+"""Applying queued writes in order, exactly once.
+
+A batch, its dead letters and the mark of how far the queue has been applied commit in one transaction of the index.
+The batch is read under the index's lock, so any number of processes may replay, and any may be killed.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, TypeAdapter
+from sqlalchemy import Connection
+
+from mdm.model.errors import MdmError
+from mdm.services.failures import describe
+from mdm.services.hub import Hub
+from mdm.services.live.commands import Command
+from mdm.services.live.errors import ConflictError
+from mdm.services.queue.holding import is_empty
+from mdm.services.queue.storage import Queue, QueueState, Stored, last_applied, mark_applied
+from mdm.store.counters import read_counters
+from mdm.store.queue import dead_letters
+
+if TYPE_CHECKING:
+    from mdm.services.live.index import LiveIndex
+
+BATCH = 2000
+
+Progress = Callable[[str], None]
+
+
+class Replayed(BaseModel):
+    applied: int = 0
+    dead_letters: int = 0
+
+    def __str__(self) -> str:
+        letters = f", {self.dead_letters:,} to the dead letters (`mdm queue dead`)" if self.dead_letters else ""
+        return f"{self.applied:,} queued writes applied{letters}"
+
+
+def replay(hub: Hub, progress: Progress = lambda _: None, *, without_load: bool = False) -> Replayed:
+    """Applies all that is queued and reopens the index. `without_load` gives up on a load that never finished."""
+    from mdm.services.load_lock import load_lock
+
+    with Queue.open(hub) as queue:
+        if without_load and queue.state().held_by == "load":
+            with load_lock(hub):
+                queue.set_holder("operator")
+        return Replayer(queue, lambda: _live_index(hub, queue)).run(progress)
+
+
+def replay_after_load(hub: Hub, progress: Progress = lambda _: None) -> Replayed | None:
+    """None if an operator has held the queue since the load, as that hold is theirs to end."""
+    with Queue.open(hub) as queue:
+        if queue.state().held_by == "operator":
+            return None
+        return Replayer(queue, lambda: _live_index(hub, queue)).run(progress)
+
+
+def _live_index(hub: Hub, queue: Queue) -> "LiveIndex":
+    from mdm.services.live.index import LiveIndex  # Most loads have nothing to replay, and are spared the import.
+
+    return LiveIndex(hub, queue.index)
+
+
+class Replayer:
+    def __init__(self, queue: Queue, open_index: Callable[[], "LiveIndex"]) -> None:
+        self._queue, self._open_index, self._done = queue, open_index, Replayed()
+        self._live: LiveIndex | None = None
+        self._reopen = False
+
+    def run(self, progress: Progress = lambda _: None, *, reopen: bool = True) -> Replayed:
+        """Reopens on catching up. What slips in meanwhile is applied next, by this or by the first direct writer."""
+        if reopen:
+            with self._queue.index.reading() as connection:  # A running load would keep us waiting for the lock.
+                self._refuse_before_load(connection, self._queue.state())
+        self._reopen, size = reopen, BATCH
+        while True:
+            try:
+                if not self._step(size):
+                    return self._done
+            except MdmError:
+                raise
+            except Exception as error:  # One write breaks the matcher or a plug-in: halve the batch to find it.
+                if size > 1:
+                    size //= 2
+                    continue
+                self._step(1, failure=f"It could not be applied: {describe(error)}")
+            size = min(2 * size, BATCH)
+            progress(str(self._done))
+
+    def _step(self, size: int, failure: str | None = None) -> int:
+        queue = self._queue
+        with queue.index.writing() as connection:
+            read_counters(connection, lock=True)
+            state = queue.state()
+            if state.held and not self._reopen:
+                return 0
+            self._refuse_before_load(connection, state)
+            through = last_applied(connection, state)
+            batch = queue.after(through, size)
+            letters = []
+            if batch:
+                through, now = batch[-1][0], datetime.now(UTC)
+                problems = [failure] if failure else self._apply(connection, [command for _, command in batch])
+                letters = [
+                    {"ticket": ticket, "entity_type": own["entity_type"], "command": own, "problem": problem}
+                    for (ticket, own), problem in zip(batch, problems, strict=True)
+                    if problem
+                ]
+                if letters:
+                    connection.execute(dead_letters.insert().values(failed_at=now), letters)
+                mark_applied(connection, state, through)
+            reopening = self._reopen and len(batch) < size
+            if reopening:
+                queue.set_holder(None)
+        self._reopen &= not reopening
+        self._done.applied += len(batch) - len(letters)
+        self._done.dead_letters += len(letters)
+        if through > state.last_cleared:
+            queue.clear(through)
+        return len(batch) or int(reopening and queue.state().last_ticket > through)
+
+    def _apply(self, connection: Connection, commands: list[Stored]) -> list[str | None]:
+        self._live = self._live or self._open_index()
+        outcomes = self._live.apply(TypeAdapter(list[Command]).validate_python(commands), connection)
+        return ["; ".join(own.reasons).replace("\0", "") or own.refusal for own in outcomes]
+
+    @staticmethod
+    def _refuse_before_load(connection: Connection, state: QueueState) -> None:
+        if state.held_by == "load" and is_empty(connection):
+            raise ConflictError(
+                "The queue is held for a load that has not finished. `mdm load` replays it at the end. "
+                "To use the index with no load, run `mdm queue replay --without-load`."
+            )

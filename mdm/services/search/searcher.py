@@ -1,0 +1,163 @@
+"""Search and look-up by identifier."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, select
+
+from mdm.model.mistakes import choices
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.hub import Hub
+from mdm.services.live.commands import RecordId
+from mdm.services.live.errors import RejectedError
+from mdm.services.search.clauses import box_clauses, field_clauses, identifier_terms, searchable_fields
+from mdm.services.search.ranking import Mode, Ranking
+from mdm.services.search.segments import InvertedIndex
+from mdm.services.search.terms import Vocabulary
+from mdm.store import schema
+from mdm.store.database import Database
+
+MOST_DETAILS = 24
+LONGEST_TEXT = 300
+
+
+class Hit(BaseModel):
+    euid: str
+    score: float
+    """1 if every detail agrees exactly. It orders the hits, and is no probability."""
+    golden: dict[str, Any]
+    records: list[RecordId]
+
+
+class Hits(BaseModel):
+    total: int = 0
+    hits: list[Hit] = []
+    next_offset: int | None = None
+
+
+class Searcher:
+    """Safe to share between threads."""
+
+    def __init__(self, hub: Hub, database: Database) -> None:
+        self._hub, self._database = hub, database
+        self._indexes: dict[str, InvertedIndex] = {}
+        self._lock = threading.Lock()
+
+    def warm(self, entity_type: str) -> None:
+        """Does the work that the first search after a load would otherwise wait for."""
+        if index := self._index(entity_type):
+            index.segments()
+
+    def search(
+        self,
+        entity_type: str,
+        text: str = "",
+        fields: Mapping[str, str] | None = None,
+        *,
+        mode: Mode = Mode.WEIGHTED,
+        system: str | None = None,
+        offset: int = 0,
+        limit: int = 20,
+    ) -> Hits:
+        """`system` says by whose conventions, such as the order of a date, `fields` are read."""
+        text, fields = text.strip(), {name: value for name, value in (fields or {}).items() if value.strip()}
+        if not text and not fields:
+            raise RejectedError("Give some text or a field to search for.")
+        if max(map(len, [text, *fields.values()])) > LONGEST_TEXT or len(text.split()) > MOST_DETAILS:
+            raise RejectedError(f"A search takes at most {MOST_DETAILS} words, and {LONGEST_TEXT} characters a field.")
+        if not (index := self._index(entity_type)):
+            return Hits()
+        vocabulary = index.vocabulary
+        searchable = searchable_fields(vocabulary.attributes)
+        for name in fields:
+            if name not in searchable:
+                raise RejectedError(f"There is no field '{name}' to search. {choices(name, list(searchable))}")
+        named = self._named(entity_type, text) if not fields else []
+        ranking = Ranking(index.segments(), vocabulary.conventions)
+        clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
+        clauses += field_clauses(vocabulary, fields, system)
+        if len(clauses) > MOST_DETAILS:
+            raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
+        # An id names its entity, and near misses beside it would only be noise.
+        entities, scores = ranking.rank(clauses, Mode.EXACT if named else mode)
+        others = ~np.isin(entities, named)
+        entities, scores = entities[others], scores[others]
+        best = np.argsort(-scores, kind="stable")[: offset + limit]
+        found = [
+            *((entity, 1.0) for entity in named),
+            *zip(entities[best].tolist(), scores[best].tolist(), strict=True),
+        ]
+        return self._page(found, len(named) + len(entities), offset, limit)
+
+    def holders(self, entity_type: str, identifier: str | None, value: str, offset: int = 0, limit: int = 20) -> Hits:
+        """The entities that hold an identifier, however it is spelt. It is named by its field or issuer, or is any."""
+        if not (index := self._index(entity_type)):
+            return Hits()
+        vocabulary = index.vocabulary
+        fields = searchable_fields(vocabulary.attributes)
+        known = {
+            name: own for field, (own, kind) in fields.items() if kind == "identifier" for name in (field, own.name)
+        }
+        if identifier and identifier not in known:
+            raise RejectedError(f"There is no identifier '{identifier}'. {choices(identifier, list(known))}")
+        attributes = [known[identifier]] if identifier else list(known.values())
+        clause = [term for attribute in attributes for term in identifier_terms(vocabulary, attribute, value)]
+        entities, _ = Ranking(index.segments(), vocabulary.conventions).rank([clause], Mode.EXACT)
+        return self._page([(own, 1.0) for own in entities[: offset + limit].tolist()], len(entities), offset, limit)
+
+    def _index(self, entity_type: str) -> InvertedIndex | None:
+        """None while the index is empty. A running load has not locked the table that says so."""
+        models, transactions = schema.models.c, schema.transactions.c
+        active = (models.entity_type == entity_type) & (models.status == "active")
+        with self._lock, self._database.reading() as connection:
+            if not (model := connection.execute(select(models.model_id, models.transaction_id).where(active)).first()):
+                return None
+            made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
+            generation = f"{model.model_id} {model.transaction_id} {connection.scalar(made)}"
+            if entity_type not in self._indexes or self._indexes[entity_type].generation != generation:
+                row = connection.execute(select(schema.models).where(active)).mappings().one()
+                vocabulary = Vocabulary(FrozenModel.from_row(row, self._hub.folder))
+                folder = self._hub.work / "search" / entity_type
+                self._indexes[entity_type] = InvertedIndex(self._database, vocabulary, generation, folder)
+            return self._indexes[entity_type]
+
+    def _named(self, entity_type: str, text: str) -> list[int]:
+        """The entities that the text names as an EUID, a local id, or `SYSTEM/LOCAL_ID`."""
+        entities, records = schema.entities.c, schema.records.c
+        text = text.replace("\0", "")
+        system, _, local_id = text.partition("/")
+        is_named: ColumnElement[bool] = records.local_id.in_({text, text.upper(), text.lower()})
+        is_named |= (records.local_id == local_id) & (records.system == system)
+        with self._database.reading() as connection:
+            query = select(entities.entity_id, entities.status, entities.survivor_id)
+            row = connection.execute(
+                query.where(entities.euid.in_({text, text.upper()}), entities.entity_type == entity_type)
+            ).first()
+            while row and row.survivor_id:
+                row = connection.execute(query.where(entities.entity_id == row.survivor_id)).first()
+            holders = connection.scalars(
+                select(records.entity_id)
+                .where(is_named, records.entity_type == entity_type, records.entity_id.is_not(None))
+                .order_by(records.entity_id)
+            )
+            return list(dict.fromkeys([*([row.entity_id] if row and row.status != "retired" else []), *holders]))
+
+    def _page(self, found: Sequence[tuple[int, float]], total: int, offset: int, limit: int) -> Hits:
+        scores = dict(found[offset : offset + limit])
+        entities, records = schema.entities.c, schema.records.c
+        hits = {}
+        with self._database.reading() as connection:
+            query = select(entities.entity_id, entities.euid, schema.golden_records.c.data)
+            query = query.outerjoin(schema.golden_records).where(entities.entity_id.in_(scores))
+            for entity, euid, golden in connection.execute(query):
+                hits[entity] = Hit(euid=euid, score=round(scores[entity], 4), golden=golden or {}, records=[])
+            members = select(records.entity_id, records.system, records.local_id).order_by(records.record_id)
+            for entity, system, local_id in connection.execute(
+                members.where(records.entity_id.in_(scores), records.status == "active")
+            ):
+                hits[entity].records.append(RecordId(system=system, local_id=local_id))
+        following = offset + limit if offset + limit < total else None
+        return Hits(total=total, hits=[hits[entity] for entity in scores if entity in hits], next_offset=following)

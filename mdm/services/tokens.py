@@ -1,0 +1,78 @@
+"""Making, checking and revoking the API's tokens. Only a token's digest is stored."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from hashlib import sha256
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, bindparam, select
+
+from mdm.model.access import Caller, Role
+from mdm.model.errors import ConfigError
+from mdm.model.mistakes import choices
+from mdm.services.hub import Hub
+from mdm.store.database import Database
+from mdm.store.queue import queue_url
+from mdm.store.tokens import tokens
+
+_IN_USE = tokens.c.revoked_at.is_(None)
+_HOLDER = select(tokens.c.name, tokens.c.role, tokens.c.systems).where(tokens.c.digest == bindparam("digest"), _IN_USE)
+
+
+class Token(BaseModel):
+    name: str
+    role: Role
+    systems: list[str]
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+
+def create_token(hub: Hub, name: str, role: Role, systems: Sequence[str] = ()) -> str:
+    """The token itself, which cannot be read again."""
+    if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
+        raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
+    if systems and role != Role.WRITER:
+        raise ConfigError("Only a writer can be limited to a system.")
+    for system in systems:
+        if system not in hub.config.systems:
+            raise ConfigError(f"There is no system '{system}'. {choices(system, list(hub.config.systems))}")
+    secret = f"mdm_{secrets.token_urlsafe(32)}"
+    token = Token(name=name, role=role, systems=sorted(set(systems)), created_at=datetime.now(UTC))
+    with _changing(hub) as connection:
+        if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _IN_USE)):
+            raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
+        connection.execute(tokens.insert().values(digest=_digest(secret), **token.model_dump()))
+    return secret
+
+
+def list_tokens(hub: Hub) -> list[Token]:
+    with Database(queue_url(hub.database_url)) as database, database.reading() as connection:
+        rows = connection.execute(select(tokens).order_by(tokens.c.created_at)).mappings()
+        return [Token.model_validate(row) for row in rows]
+
+
+def revoke_token(hub: Hub, name: str) -> None:
+    """Running servers refuse it from their next request."""
+    with _changing(hub) as connection:
+        revoke = tokens.update().where(tokens.c.name == name, _IN_USE).values(revoked_at=datetime.now(UTC))
+        if not connection.execute(revoke).rowcount:
+            raise ConfigError(f"No token named '{name}' is in use. `mdm token list` shows them.")
+
+
+def holder_of(connection: Connection, secret: str) -> Caller | None:
+    row = connection.execute(_HOLDER, {"digest": _digest(secret)}).first()
+    return Caller(row.name, Role(row.role), tuple(row.systems)) if row else None
+
+
+def _digest(secret: str) -> str:
+    return sha256(secret.encode()).hexdigest()
+
+
+@contextmanager
+def _changing(hub: Hub) -> Iterator[Connection]:
+    with Database(queue_url(hub.database_url)) as database, database.writing() as connection:
+        database.backend.lock_schema(connection)  # Or two tokens could take one name.
+        yield connection

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
@@ -11,6 +11,7 @@ from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
+from mdm.model.sync import Housekeeping
 
 __all__ = ["HubConfig", "Source", "System"]
 
@@ -25,6 +26,7 @@ class HubConfig(Settings):
     systems: dict[str, System] = {}
     sources: dict[str, Source] = {}
     standardization: Standardization = Standardization()
+    housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from mdm.model.locations import Location
+from mdm.model.mistakes import inside
 from mdm.model.patterns import Pattern
 from mdm.model.settings import DateOrder, Settings
+from mdm.model.sync import Sync
 
 
 class LocalIdRule(Settings):
@@ -77,3 +79,10 @@ class Source(Location):
     """By default each field comes from the column of its own name, if there is one."""
     children: dict[str, list[dict[str, Value]]] = {}
     """For each child list, one mapping per child row that a source row can hold."""
+    sync: Sync = Field(default_factory=Sync, exclude=True)
+
+    @model_validator(mode="after")
+    def _can_be_synced(self) -> "Source":
+        with inside("sync"):
+            self.sync.check(self.kind)
+        return self

@@ -101,6 +101,8 @@ transactions = Table(
     _required("actor", Text),
     Column("reason", Text),
     _required("committed_at", Instant),
+    Column("first_event", Id),  # null for a load, whose events are too many to list
+    Column("last_event", Id),
     Index("mdm_transactions_by_time", "committed_at"),
 )
 
@@ -300,6 +302,23 @@ rejects = Table(
     _required("entity_type", Name),
     _required("source", Name),
     _required("data", JSON),  # the row's position, its original text and every reason
+)
+
+# How far each source has been read. These two commit with the rows that they stand for.
+source_positions = Table(
+    "mdm_source_positions",
+    metadata,
+    Column("source", Name, primary_key=True),
+    _required("position", JSON),
+)
+
+# A digest of each row as it was last read, by a digest of its local id. Later parts override earlier ones.
+source_digests = Table(
+    "mdm_source_digests",
+    metadata,
+    Column("source", Name, primary_key=True),
+    _key("part"),
+    _required("digests", Text),
 )
 
 INDEX_TABLES = [table for table in metadata.sorted_tables if table is not counters]

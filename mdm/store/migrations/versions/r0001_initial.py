@@ -113,6 +113,38 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("queue_id", name=op.f("mdm_replay_marks_pk")),
     )
     op.create_table(
+        "mdm_source_digests",
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("part", ID, autoincrement=False, nullable=False),
+        sa.Column("digests", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("source", "part", name=op.f("mdm_source_digests_pk")),
+    )
+    op.create_table(
+        "mdm_source_positions",
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("position", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("source", name=op.f("mdm_source_positions_pk")),
+    )
+    op.create_table(
+        "mdm_sync_runs",
+        sa.Column("run_id", ID, nullable=False),
+        sa.Column("source", NAME, nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("taken_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("first_transaction", ID, nullable=True),
+        sa.Column("last_transaction", ID, nullable=True),
+        sa.Column("approves", ID, nullable=True),
+        sa.Column("counts", sa.JSON(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("pending", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("mdm_sync_runs_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("mdm_sync_runs_by_start", "mdm_sync_runs", ["started_at"])
+    op.create_table(
         "mdm_tokens",
         sa.Column("digest", NAME, nullable=False),
         sa.Column("name", NAME, nullable=False),
@@ -130,6 +162,8 @@ def upgrade() -> None:
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("committed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("first_event", ID, nullable=True),
+        sa.Column("last_event", ID, nullable=True),
         sa.PrimaryKeyConstraint("transaction_id", name=op.f("mdm_transactions_pk")),
     )
     op.create_index("mdm_transactions_by_time", "mdm_transactions", ["committed_at"])

@@ -8,21 +8,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 def render(template: str, **values: Any) -> str:
     """Fills a file of `templates/`. Every value is escaped."""
-    return _environment().get_template(template).render(**values)
+    return environment().get_template(template).render(**values)
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    made = Environment(
         loader=PackageLoader("mdm.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = "{:,}".format
-    environment.filters["percent"] = _percent
-    return environment
+    made.filters["number"] = "{:,}".format
+    made.filters["percent"] = _percent
+    return made
 
 
 def _percent(share: float) -> str:

@@ -1,0 +1,1 @@
+"""One module for each page, or set of pages that make one job."""

@@ -1,0 +1,73 @@
+"""Templates to responses."""
+
+import hashlib
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
+
+from mdm.reports.page import environment as report_environment
+from mdm.web.navigation import MENU
+
+STATIC = Path(__file__).with_name("static")
+_NOTICE = "mdm_notice"
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    """Fills a file of `templates/`, which also gets `request`, `viewer` (None before sign-in) and `site`."""
+    notice = unquote(request.cookies.get(_NOTICE, ""))
+    viewer = getattr(request.state, "viewer", None)
+    shared = {"request": request, "viewer": viewer, "site": request.app.state.site, "notice": notice}
+    response = HTMLResponse(_environment().get_template(template).render(shared | values), status)
+    if notice:
+        response.delete_cookie(_NOTICE, httponly=True, samesite="strict")
+    return response
+
+
+def redirect(location: str, notice: str = "") -> RedirectResponse:
+    """The answer to a form. The next page shows the notice once; it travels in a cookie, so it holds no values."""
+    response = RedirectResponse(location, 303)
+    if notice:
+        response.set_cookie(_NOTICE, quote(notice[:600]), max_age=60, httponly=True, samesite="strict")
+    return response
+
+
+def url(*segments: object, **query: Any) -> str:
+    """A path from its segments, with those parameters that have a value."""
+    given = {name: value for name, value in query.items() if value not in (None, "", [])}
+    path = "/" + "/".join(quote(str(segment), safe="") for segment in segments)
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+def url_with(request: Request, **changes: Any) -> str:
+    """This page's address with some parameters changed, or with None removed."""
+    kept = {name: request.query_params.getlist(name) for name in request.query_params}
+    return url(*request.url.path.strip("/").split("/"), **kept | changes)
+
+
+@cache
+def _asset(name: str) -> str:
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+
+
+def _when(instant: datetime | None) -> str:
+    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if instant else ""
+
+
+def _label(name: str) -> str:
+    words = name.replace("_", " ").replace(".", ": ")
+    return words[:1].upper() + words[1:]
+
+
+@cache
+def _environment() -> Environment:
+    reports = PrefixLoader({"reports": PackageLoader("mdm.reports")})
+    environment = report_environment().overlay(loader=ChoiceLoader([PackageLoader("mdm.web"), reports]))
+    environment.filters = environment.filters | {"when": _when, "label": _label}
+    environment.globals = {**environment.globals, "url": url, "url_with": url_with, "asset": _asset, "menu": MENU}
+    return environment

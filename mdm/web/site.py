@@ -1,0 +1,45 @@
+"""What the pages of one hub share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from mdm.services.hub import Hub
+from mdm.services.live.errors import NotFoundError
+from mdm.services.live.index import LiveIndex
+from mdm.services.master_index import MasterIndex
+from mdm.store.database import Database
+
+
+@dataclass(frozen=True)
+class Site:
+    master: MasterIndex
+    """Every write goes through it, as it honours the queue."""
+
+    @property
+    def index(self) -> LiveIndex:
+        return self.master.live
+
+    @property
+    def hub(self) -> Hub:
+        return self.master.hub
+
+    @property
+    def database(self) -> Database:
+        return self.index.database
+
+    def entity_type(self, name: str | None) -> str:
+        """The type that was asked for, or else the hub's first."""
+        types = self.hub.config.entity_types
+        if name and name not in types:
+            raise NotFoundError(f"This hub has no entity type '{name}'. It has {', '.join(types)}.")
+        return name or next(iter(types))
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+CurrentSite = Annotated[Site, Depends(_site)]

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.locations import FORMATS
 from mdm.model.matching import Matching
 from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.plugins import load_plugin
-from mdm.model.sources import FORMATS
 
 
 def check_config(config: HubConfig) -> None:

@@ -39,7 +39,7 @@ REASONS: Mapping[int, str] = {
     Bar.TWINS: "possible twins",
     Bar.HOUSEMATES: "possibly two people of one household",
     Bar.BRANCHES: "possible branches",
-    Bar.VARIANTS: "other model numbers",
+    Bar.VARIANTS: "possible variants",
     Bar.REVIEW_RULE: "a rule asks for review",
     Bar.CONFLICT: "conflicting values",
     Bar.FORBID_RULE: "a rule forbids the match",
@@ -81,4 +81,5 @@ class Doubts:
         if self.branches:
             bar[any_of("street", 0, 0.4) & unproven] = Bar.BRANCHES
         if self.variants:
-            bar[any_of("model_number", 0, 0.99) & unproven] = Bar.VARIANTS
+            replaced = any_of("wording", 0, 0) & ~any_of("model_number", 1)
+            bar[(any_of("model_number", 0, 0.99) | replaced) & unproven] = Bar.VARIANTS

@@ -14,7 +14,7 @@ MISSING = 0
 
 Role = Literal[
     "given", "middle", "family", "generation", "sex", "birth_date", "identifier",
-    "place", "street", "phone", "email", "business_name", "title", "model_number", "detail", "other",
+    "place", "street", "phone", "email", "business_name", "title", "model_number", "wording", "detail", "other",
 ]  # fmt: skip
 """What a comparison says about an entity, which decides who else may share the value."""
 

@@ -97,6 +97,7 @@ def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
     pairs = (
         (home, phone, 0.6), (home, email, 0.5), (phone, email, 0.5), (having("given"), having("sex"), 0.9),
         (title, having("model_number"), 0.5), (title, having("detail"), 0.6),
+        (title, having("wording"), 1),
     )  # fmt: skip
     return [Overlap(first=first, second=second, share=share) for first, second, share in pairs if first and second]
 
@@ -118,7 +119,10 @@ class Weigher:
         m = [Ratios(comparison, model).m for comparison in comparisons]
         self.comparisons, self.siblings = comparisons, model.rivals.get(SIBLINGS)
         self.tables = [
-            [_table(BY_NAME[name], odds.shares.get(each.name, 0), each, own) for each, own in zip(comparisons, m)]  # noqa: B905
+            [
+                _table(BY_NAME[name], odds.shares.get(each.name, 0), each, own)
+                for each, own in zip(comparisons, m, strict=True)
+            ]
             if name in BY_NAME
             else []
             for name, odds in model.rivals.items()

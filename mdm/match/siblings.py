@@ -13,7 +13,7 @@ from mdm.match.model import Leaning
 
 SIBLINGS = "similar items"
 PRIOR_RATIO = 3.0
-_PRIOR_SLOPES = {"title": 9.0, "model_number": 9.0, "detail": 3.0}
+_PRIOR_SLOPES = {"title": 9.0, "model_number": 9.0, "wording": 5.0, "detail": 3.0}
 _USUAL_SLOPE = 2.0
 _LEAST_SHARE_OF_PRIOR = 0.5
 _STRENGTH = 40

@@ -22,7 +22,7 @@ from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leaning
 
 _RANDOM_PAIRS = 40_000
 _CANDIDATE_PAIRS = 40_000
-_MOST_ITERATIONS = 30
+_MOST_ITERATIONS = 80
 _SETTLED = 0.002
 """Training has converged when pairs' probabilities move less than this, on average over the likely matches."""
 _HOPELESS = -14

@@ -42,3 +42,16 @@ def test_a_record_with_two_equal_partners_in_a_duplicate_free_system_joins_neith
     found = match(left=LEFT + "c3|Trelling Cordless Hedge Trimmer 22 inch - HT2240", right=RIGHT, unique=True)
     assert {"c1", "c2", "c3"} <= found.groups
     assert found.reason("c1", "c2") == "fits more than one entity"
+
+
+def test_sizes_and_colours_are_variants_but_slips_and_word_order_are_not(match):
+    text = """
+        id|product_name|brand
+        a1|Ferncliff Enamel Stock Pot Black|Ferncliff
+        a2|FERNCLIFF ENAMEL STOCK POT BLK|Ferncliff
+        a3|Enamel Stock Pot, Black, Ferncliff|Ferncliff
+        b1|Ferncliff Enamel Stock Pot Blue|Ferncliff
+        c1|Oakhaven Lavender Hand Wash 250 ml|Oakhaven
+        c2|Oakhaven Lavendar Hand Wash 250ml|Oakhaven
+        d1|Oakhaven Lavender Hand Wash 750 ml|Oakhaven"""
+    assert match(shop=text).groups == {"a1 a2 a3", "b1", "c1 c2", "d1"}

@@ -1,21 +1,24 @@
 """Free text and business names, by the cosine of their character n-grams, weighted by rarity."""
 
+from collections.abc import Callable
 from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
 
-from mdm.match.arrays import Floats, Ints, cross, is_first, items_of, offsets_of
+from mdm.match import wording
+from mdm.match.arrays import Digests, Floats, Ints, cross, is_first, items_of, offsets_of
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Outcome, Role
 from mdm.match.tokens import Pieces, numbered, split, squeezed
 from mdm.match.values import Part
 from mdm.match.vectors import Vectors
-from mdm.match.words import Words
 
 _STEPS = 10
-_SAME = 0.9999
+_SAME, _REORDERED = 0.9999, 0.97
+_MUCH_ALIKE = 6
+"""The level of texts that are half alike."""
 _LONG_TEXT = 100
 _KEY_WORDS, _PAIRED_WORDS = 8, 4
 _KEYS = (
@@ -47,18 +50,15 @@ DETAIL = graded_levels(
 )
 
 
-def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints, typed: Words | None = None) -> Outcome:
+def _graded(
+    vectors: Vectors, chance: Floats, a: Ints, b: Ints, least: Callable[[Ints, Ints], Floats] | None = None
+) -> Outcome:
     both = np.flatnonzero((vectors.size.take(a) > 0) & (vectors.size.take(b) > 0))
     a, b, outcome = a.take(both), b.take(both), Outcome(np.zeros(len(a), np.uint8), np.ones(len(a), np.float32))
     cosine = vectors.cosine(a, b)
-    if typed:
-        # One slip spoils several n-grams of a short name.
-        close = np.flatnonzero((cosine > 0.25) & (cosine < 0.9))
-        x, y = a.take(close), b.take(close)
-        edits = typed.edits(x, y, 1)
-        cosine[close] = np.maximum(
-            cosine[close], (edits == 1) * (1 - 2 / typed.length.take(x).clip(typed.length.take(y)))
-        )
+    if least:
+        close = np.flatnonzero((cosine > 0.25) & (cosine < _REORDERED))
+        cosine[close] = np.maximum(cosine[close], least(a.take(close), b.take(close)))
     step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
     outcome.level[both] = np.where(cosine > _SAME, 1, step.astype(np.uint8) + 2)
     outcome.chance[both] = np.where(cosine > _SAME, np.maximum(chance.take(a), chance.take(b)), np.exp2(step % 1 - 0.5))
@@ -68,7 +68,6 @@ def _graded(vectors: Vectors, chance: Floats, a: Ints, b: Ints, typed: Words | N
 class TextComparator(Comparator):
     defaults = MappingProxyType({"shortest": 0, "longest": 0})
     role: Role = "title"
-    grams = (3, 3)
 
     def arrange(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
@@ -79,7 +78,7 @@ class TextComparator(Comparator):
         self.is_long = self.frequencies.has("long") or (
             not self.frequencies.has("short") and np.median(np.append(words.length[self.part.codes], 0)) > _LONG_TEXT
         )
-        shortest, longest = (4, 4) if self.is_long else self.grams
+        shortest = longest = 4 if self.is_long else 3
         shortest = min(max(int(self.number("shortest") or shortest), 1), 8)
         sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
@@ -91,14 +90,23 @@ class TextComparator(Comparator):
             numbers, self.main_number = numbered(words)
             self.number_vectors = Vectors(numbers, range(3, 6), self.frequencies, "numbers")
             self.number_chance = self.chances("number", Part(self.part.codes, self.main_number), Spread(2e-5))
-            self.comparisons += (Comparison(f"{self.name}.numbers", "model_number", NUMBERS),)
+            self.comparisons += (
+                Comparison(f"{self.name}.numbers", "model_number", NUMBERS),
+                Comparison(f"{self.name}.words", "wording", wording.LEVELS),
+            )
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
-        outcomes = [_graded(self.vectors, self.chance, a, b, self.squeezed if self.role == "business_name" else None)]
+        outcomes = [_graded(self.vectors, self.chance, a, b, self._least_alike)]
         if len(self.comparisons) > 1:
-            outcomes.append(self._numbers(a, b))
+            outcomes += [self._numbers(a, b), self._wording(a, b, outcomes[0])]
         return outcomes
+
+    def _least_alike(self, a: Ints, b: Ints) -> Floats:
+        """N-grams make too much of another word order, and of one slip in a short name."""
+        length = np.maximum(self.squeezed.length.take(a), self.squeezed.length.take(b))
+        slip = (self.squeezed.edits(a, b, 1) == 1) * (1 - 2 / length) * (self.role == "business_name")
+        return np.where(self._any_order.take(a) == self._any_order.take(b), _REORDERED, slip)
 
     def _numbers(self, a: Ints, b: Ints) -> Outcome:
         """The numbers are the same if one text's main number is in the other, perhaps with a suffix."""
@@ -115,6 +123,13 @@ class TextComparator(Comparator):
         outcome.level[held], outcome.chance[held] = 1, chance[held]
         return outcome
 
+    def _wording(self, a: Ints, b: Ints, text: Outcome) -> Outcome:
+        level = np.zeros(len(a), np.uint8)
+        alike = np.flatnonzero((text.level >= 1) & (text.level <= _MUCH_ALIKE))
+        texts = (self.part.words.strings(side.take(alike)) for side in (a, b))
+        level[alike] = list(map(wording.compare_wording, *texts))
+        return Outcome(level, np.ones(len(a), np.float32))
+
     def key_hints(self) -> list[KeyHint]:
         trust = 0.5 if self.is_long else 1
         return [KeyHint(part, {"text": 0.99, part: chance * trust}, collision) for part, chance, collision in _KEYS]
@@ -126,11 +141,9 @@ class TextComparator(Comparator):
         count = len(self.squeezed)
         if part == "start":
             return Entries(self.values.record, self.squeezed.prefixes(8).digest.take(self.part.codes))
-        words, bearers, rank = self._ranked_words
         if part == "any_order":
-            total = np.zeros(count, np.uint64)
-            np.add.at(total, words.code, words.digest)
-            return Entries(self.values.record, total.take(self.part.codes))
+            return Entries(self.values.record, self._any_order.take(self.part.codes))
+        words, bearers, rank = self._ranked_words
         if part == "word_pairs":
             rarest = np.flatnonzero(rank < _PAIRED_WORDS)
             code, digest = words.code.take(rarest), words.digest.take(rarest)
@@ -143,9 +156,19 @@ class TextComparator(Comparator):
         return Entries(self.values.record.take(row), pieces.digest.take(position))
 
     @cached_property
+    def _words(self) -> Pieces:
+        return split(self.part.words)
+
+    @cached_property
+    def _any_order(self) -> Digests:
+        total = np.zeros(len(self.squeezed), np.uint64)
+        np.add.at(total, *self._words)
+        return total
+
+    @cached_property
     def _ranked_words(self) -> tuple[Pieces, Floats, Ints]:
         """Each text's words from the rarest, with the number of texts that hold each and its rank in its own."""
-        code, digest = split(self.part.words)
+        code, digest = self._words
         bearers = self.frequencies.of("words", digest).counts_of(digest)
         order = np.lexsort((digest, bearers, code))
         order = order[is_first(code.take(order)) | is_first(digest.take(order))]

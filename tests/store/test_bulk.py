@@ -53,7 +53,9 @@ def rows(local_ids, entity_id=1):
     )
     entity = {"entity_id": 1, "entity_type": "person", "euid": "18", "status": "active", "survivor_id": None}
     return {
-        schema.transactions: pl.LazyFrame([{"transaction_id": 1, "kind": "load", "actor": "me", "reason": None}]),
+        schema.transactions: pl.LazyFrame(
+            [{"transaction_id": 1, "kind": "load", "actor": "me", "reason": None}]
+        ).with_columns(first_event=None, last_event=None),
         schema.entities: pl.LazyFrame([entity]),
         schema.records: records.lazy(),
     }

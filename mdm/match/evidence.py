@@ -47,6 +47,7 @@ def gather_evidence(
     model: MatchModel,
     pool: Executor | None = None,
     keys_only: bool = False,
+    scopes: Ints | None = None,
 ) -> Evidence:
     """Frequencies that the model lacks are counted from these values, and added to it."""
     for name in model.settings.attributes:
@@ -62,7 +63,7 @@ def gather_evidence(
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
     if not keys_only:
-        doubt_borrowed_identifiers(comparators)
+        doubt_borrowed_identifiers(comparators, scopes)
     return Evidence(len(exclusive), comparators, exclusive)
 
 

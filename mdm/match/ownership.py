@@ -46,32 +46,38 @@ def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) 
     return generic
 
 
-def doubt_borrowed_identifiers(comparators: Sequence[Comparator]) -> None:
-    """An identifier on the records of two evidently different people is wrong on one, so it proves no conflict."""
+def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints | None = None) -> None:
+    """An identifier on the records of two evidently different people is wrong on one, so it proves no conflict.
+
+    With `scopes`, only the records of one scope bear on each other.
+    """
     people = [(each.attribute, each.values) for each in comparators if each.attribute.kind != "business_name"]
     identifiers = [each for each in comparators if isinstance(each, IdentifierComparator)]
-    marks = _marks(people) if identifiers else []
+    marks = _marks(people, sparse=scopes is not None) if identifiers else []
     if len(marks) < 2:
         return
     for comparator in identifiers:
-        rows = order_by(comparator.part.codes)
-        codes, record = comparator.part.codes.take(rows), comparator.values.record.take(rows)
-        borrowed = np.zeros(len(comparator.part.words), bool)
+        held = comparator.part.codes
+        if scopes is not None:
+            held = np.unique(pack(scopes.take(comparator.values.record), held), return_inverse=True)[1]
+        rows = order_by(held)
+        codes, record = held.take(rows), comparator.values.record.take(rows)
+        borrowed = np.zeros(int(held.max(initial=0)) + 1, bool)
         for step in (1, 2, 3):
             same = np.flatnonzero(codes[step:] == codes[:-step])
             for mark in marks:
                 a, b = mark.take(record.take(same)), mark.take(record.take(same + step))
                 same = same[(a != b) & (a != 0) & (b != 0)]
             borrowed[codes.take(same)] = True
-        comparator.doubt(np.flatnonzero(borrowed.take(comparator.part.codes)))
+        comparator.doubt(np.flatnonzero(borrowed.take(held)))
 
 
-def _marks(attributes: Sequence[tuple[Attribute, Values]]) -> list[Ints]:
+def _marks(attributes: Sequence[tuple[Attribute, Values]], sparse: bool = False) -> list[Ints]:
     """Per record, codes of things in which two entities nearly always differ."""
     marks = []
     for attribute, values in attributes:
         part = values.parts.get(_TELLING_PARTS.get(attribute.kind, ""))
-        if part and 2 * len(values) >= values.records:
+        if part and (sparse or 2 * len(values) >= values.records):
             mark = np.zeros(values.records, part.codes.dtype)
             mark[values.record] = part.codes
             marks.append(mark)

@@ -24,7 +24,7 @@ from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
-_WORTH_A_FRAME = 250
+WORTH_A_FRAME = 250
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
 """A record's standard values, by attribute."""
@@ -45,26 +45,29 @@ class LiveMatcher:
         return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
 
     def keys(self, records: Sequence[Standard]) -> list[set[int]]:
-        maker = KeyMaker(self.evidence(records, [""] * len(records), keys_only=True))
-        keys: list[set[int]] = [set() for _ in records]
-        for entries in map(maker.entries, self.model.keys):
+        return self.keys_in(self.evidence(records, [""] * len(records), keys_only=True))
+
+    def keys_in(self, evidence: Evidence) -> list[set[int]]:
+        keys: list[set[int]] = [set() for _ in range(evidence.records)]
+        for entries in map(KeyMaker(evidence).entries, self.model.keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
                 keys[record].add(key)
         return keys
 
-    def pool(self, records: Sequence[Standard], systems: Sequence[str]) -> "Pool":
-        return Pool(Scorer(self.evidence(records, systems), self.model, self._tables))
+    def pool(self, records: Sequence[Standard], systems: Sequence[str], scopes: Ints | None = None) -> "Pool":
+        """`scopes` numbers the problems that share the pool, so that none bears on another."""
+        return Pool(Scorer(self.evidence(records, systems, scopes=scopes), self.model, self._tables))
 
-    def pool_of(self, records: Sequence[Mapping[str, Any]]) -> "Pool":
+    def pool_of(self, records: Sequence[Mapping[str, Any]], scopes: Ints | None = None) -> "Pool":
         """The same pool from records as they came. Many are standardized as columns, at a fraction of the cost."""
         systems = [record["system"] for record in records]
-        if len(records) < _WORTH_A_FRAME:
-            return self.pool([self.standardize(record) for record in records], systems)
+        if len(records) < WORTH_A_FRAME:
+            return self.pool([self.standardize(record) for record in records], systems, scopes)
         frame = pl.DataFrame({name: [own.get(name) for own in records] for name in self._schema}, self._schema)
         values = {
             own.name: encode_frame(self._standardizer.attribute(frame, own), own, len(frame)) for own in self.attributes
         }
-        evidence = gather_evidence(self.attributes, values, self._sets(systems), self.model)
+        evidence = gather_evidence(self.attributes, values, self._sets(systems), self.model, scopes=scopes)
         return Pool(Scorer(evidence, self.model, self._tables))
 
     def _sets(self, systems: Sequence[str]) -> Ints:
@@ -74,9 +77,13 @@ class LiveMatcher:
     def _tables(self) -> Tables:
         return Tables(self.evidence([], []).comparisons, self.model)
 
-    def evidence(self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False) -> Evidence:
+    def evidence(
+        self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False, scopes: Ints | None = None
+    ) -> Evidence:
         values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
-        return gather_evidence(self.attributes, values, self._sets(systems), self.model, keys_only=keys_only)
+        return gather_evidence(
+            self.attributes, values, self._sets(systems), self.model, keys_only=keys_only, scopes=scopes
+        )
 
 
 class Pool:

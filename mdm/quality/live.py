@@ -21,16 +21,30 @@ class Verdict:
     warnings: list[str] = field(default_factory=list)
 
 
+class RecordChecks:
+    """An entity type's cleansing rules. The standardizer should hold the conventions frozen with the match model."""
+
+    def __init__(self, config: HubConfig, entity_type: str, standardizer: Standardizer) -> None:
+        entity = config.entity_types[entity_type]
+        self._checks = [
+            make_check(rule, entity, config.folder, lambda: standardizer) for rule in entity.cleansing.rules
+        ]
+
+    def judge(self, verdict: Verdict) -> Verdict:
+        lists = {"reject": verdict.reasons, "blank": verdict.blanked, "warn": verdict.warnings}
+        for check in self._checks:
+            if _fails(check, verdict.record) and check.reason not in lists[check.rule.action]:
+                lists[check.rule.action].append(check.reason)
+        return verdict
+
+
 class RecordCleanser:
-    """Make one per source and keep it. The standardizer should hold the conventions frozen with the match model."""
+    """Make one per source and keep it."""
 
     def __init__(self, config: HubConfig, source: str, standardizer: Standardizer) -> None:
         self._mapping = SourceMapping(config, source)
         self._id_rule = config.systems[self._mapping.source.system].local_id
-        entity = self._mapping.entity
-        self._checks = [
-            make_check(rule, entity, config.folder, lambda: standardizer) for rule in entity.cleansing.rules
-        ]
+        self._checks = RecordChecks(config, self._mapping.source.entity_type, standardizer)
 
     def cleanse(self, row: Mapping[str, object], local_id: str | None = None) -> Verdict:
         """`row` has the source's own columns. A `local_id` given here takes the place of the row's."""
@@ -38,11 +52,7 @@ class RecordCleanser:
         verdict = Verdict(record, id_faults(record["local_id"], self._id_rule))
         if record.pop(UNREAD_TIME):
             verdict.warnings.append(UNREAD_TIME_WARNING)
-        lists = {"reject": verdict.reasons, "blank": verdict.blanked, "warn": verdict.warnings}
-        for check in self._checks:
-            if _fails(check, record) and check.reason not in lists[check.rule.action]:
-                lists[check.rule.action].append(check.reason)
-        return verdict
+        return self._checks.judge(verdict)
 
 
 def _fails(check: Check, record: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
@@ -208,6 +209,7 @@ assumed_matches = Table(
     Column("ended_by", Id),
     Index("mdm_assumed_matches_by_record", "record_id"),
     Index("mdm_assumed_matches_by_partner", "partner_id"),
+    Index("mdm_assumed_matches_by_weight", "weight"),
 )
 
 potential_duplicates = Table(
@@ -302,6 +304,52 @@ rejects = Table(
     _required("entity_type", Name),
     _required("source", Name),
     _required("data", JSON),  # the row's position, its original text and every reason
+)
+
+# Who has a case of the review queue. A case gets its row when a steward first touches it.
+review_cases = Table(
+    "mdm_review_cases",
+    metadata,
+    Column("kind", Name, primary_key=True),
+    _key("case_id"),
+    Column("assignee", Name),
+    Column("holder", Name),  # who has it open, until `held_until`
+    Column("held_until", Instant),
+    Column("sampled", Boolean),  # drawn at random
+    Column("deferrer", Name),
+    Column("deferred_at", Instant),
+    Column("note", Text),
+    Index("mdm_review_cases_by_holder", "holder"),
+)
+
+# Stewards' verdicts on assumed matches. Only the sampled ones tell the matcher's precision.
+match_reviews = Table(
+    "mdm_match_reviews",
+    metadata,
+    _key("match_id"),
+    _required("entity_type", Name),
+    _required("correct", Boolean),
+    _required("sampled", Boolean),
+    _required("actor", Text),
+    _required("reviewed_at", Instant),
+    Column("note", Text),
+    Column("transaction_id", Id),  # the split, if it was wrong
+)
+
+# Decisions that wait for a second approver.
+proposals = Table(
+    "mdm_proposals",
+    metadata,
+    Column("proposal_id", Id, primary_key=True),
+    _required("entity_type", Name),
+    _required("proposer", Name),
+    _required("proposed_at", Instant),
+    _required("command", JSON),
+    Column("kind", Name),  # with case_id, the case that it settles
+    Column("case_id", Id),
+    Column("probability", Double),
+    Index("mdm_proposals_one_per_case", "kind", "case_id", unique=True),
+    sqlite_autoincrement=True,
 )
 
 # How far each source has been read. These two commit with the rows that they stand for.

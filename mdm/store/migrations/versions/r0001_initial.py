@@ -63,6 +63,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("image", name=op.f("mdm_loads_pk")),
     )
     op.create_table(
+        "mdm_match_reviews",
+        sa.Column("match_id", ID, autoincrement=False, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("correct", sa.Boolean(), nullable=False),
+        sa.Column("sampled", sa.Boolean(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("reviewed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("transaction_id", ID, nullable=True),
+        sa.PrimaryKeyConstraint("match_id", name=op.f("mdm_match_reviews_pk")),
+    )
+    op.create_table(
         "mdm_models",
         sa.Column("model_id", ID, autoincrement=False, nullable=False),
         sa.Column("entity_type", NAME, nullable=False),
@@ -72,6 +84,20 @@ def upgrade() -> None:
         sa.Column("transaction_id", ID, nullable=False),
         sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
     )
+    op.create_table(
+        "mdm_proposals",
+        sa.Column("proposal_id", ID, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("proposer", NAME, nullable=False),
+        sa.Column("proposed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("command", sa.JSON(), nullable=False),
+        sa.Column("kind", NAME, nullable=True),
+        sa.Column("case_id", ID, nullable=True),
+        sa.Column("probability", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("proposal_id", name=op.f("mdm_proposals_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("mdm_proposals_one_per_case", "mdm_proposals", ["kind", "case_id"], unique=True)
     op.create_table(
         "mdm_queue",
         sa.Column("ticket", ID, autoincrement=False, nullable=False),
@@ -112,6 +138,20 @@ def upgrade() -> None:
         sa.Column("last_ticket", ID, nullable=False),
         sa.PrimaryKeyConstraint("queue_id", name=op.f("mdm_replay_marks_pk")),
     )
+    op.create_table(
+        "mdm_review_cases",
+        sa.Column("kind", NAME, nullable=False),
+        sa.Column("case_id", ID, autoincrement=False, nullable=False),
+        sa.Column("assignee", NAME, nullable=True),
+        sa.Column("holder", NAME, nullable=True),
+        sa.Column("held_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("sampled", sa.Boolean(), nullable=True),
+        sa.Column("deferrer", NAME, nullable=True),
+        sa.Column("deferred_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("kind", "case_id", name=op.f("mdm_review_cases_pk")),
+    )
+    op.create_index("mdm_review_cases_by_holder", "mdm_review_cases", ["holder"])
     op.create_table(
         "mdm_source_digests",
         sa.Column("source", NAME, nullable=False),
@@ -251,6 +291,7 @@ def upgrade() -> None:
     )
     op.create_index("mdm_assumed_matches_by_partner", "mdm_assumed_matches", ["partner_id"])
     op.create_index("mdm_assumed_matches_by_record", "mdm_assumed_matches", ["record_id"])
+    op.create_index("mdm_assumed_matches_by_weight", "mdm_assumed_matches", ["weight"])
     op.create_table(
         "mdm_child_rows",
         sa.Column("record_id", ID, autoincrement=False, nullable=False),

@@ -11,7 +11,6 @@ from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
-from mdm.model.stewardship import Stewardship
 from mdm.model.sync import Housekeeping
 
 __all__ = ["HubConfig", "Source", "System"]
@@ -27,7 +26,6 @@ class HubConfig(Settings):
     systems: dict[str, System] = {}
     sources: dict[str, Source] = {}
     standardization: Standardization = Standardization()
-    stewardship: Stewardship = Field(default_factory=Stewardship, exclude=True)
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)

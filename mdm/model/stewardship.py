@@ -1,8 +1,23 @@
-"""How stewards work."""
+"""The `stewardship` section of `mdm.yaml`. It governs what happens next, so it is not frozen with the model."""
 
+from collections.abc import Collection
+
+from mdm.model.mistakes import must_be_one_of
 from mdm.model.settings import Settings
 
 
 class Stewardship(Settings):
+    decision_key: list[str] = []
+    """The fields and child lists whose change frees a record from the judgements made about it."""
+    hold_overtyped: bool = True
+    """Whether an update that looks like another entity typed over a record waits for a steward."""
+    plugins: list[str] = []
+    """Functions that may veto or amend each transaction, in turn."""
+    euids: str | None = None
+    """A file of `system`, `local_id` and `euid` from an older index, which the load keeps."""
     second_approver: bool = False
-    """Whether a decision that joins or parts records waits until a second person approves it."""
+    """Whether a steward's decision to join or part records waits until a second person approves it."""
+
+    def check(self, names: Collection[str]) -> None:
+        for number, name in enumerate(self.decision_key):
+            must_be_one_of(name, names, "field", "decision_key", number)

@@ -42,6 +42,9 @@ class Findings:
             return cls(np.zeros((0, pairs), np.uint8), np.ones((0, pairs)), np.ones((0, pairs)))
         return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
 
+    def take(self, pairs: Ints) -> "Findings":
+        return Findings(*(array.take(pairs, axis=1) for array in (self.level, self.ratio, self.chance)))
+
 
 class AttributeComparer:
     def __init__(self, comparator: Comparator, model: MatchModel, ratios: Mapping[str, Ratios]) -> None:

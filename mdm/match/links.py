@@ -40,6 +40,7 @@ def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:
     found = []
     for start in range(0, len(left), BATCH):
         a, b = left[start : start + BATCH], right[start : start + BATCH]
-        links = Links(a.astype(np.int32), b.astype(np.int32), *scorer.score_records(a, b))
+        hopeful, scores = scorer.score_hopeful(a, b, floor)
+        links = Links(a.take(hopeful).astype(np.int32), b.take(hopeful).astype(np.int32), *scores)
         found.append(links.take(np.flatnonzero((links.weight >= floor) | (links.rule != NO_RULE))))
     return Links.joined(found)

@@ -1,70 +1,70 @@
 """Which given names may be one name: nicknames of one formal name, also when mistyped."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cached_property
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Ints, distinct, find, pack, unpack
+from mdm.match.arrays import Bools, Digests, Ints, find, spans
 from mdm.match.words import Words
 from mdm.standardize import full_forms
 from mdm.standardize.nicknames import listed_names
 
+_LONGEST = 15
+
+
+class _Listed:
+    """The names that have or are nicknames, numbered from 1 in order of digest."""
+
+    def __init__(self) -> None:
+        names = list(listed_names())
+        self.words = Words.of(["", *(names[at] for at in np.argsort(Words.of(names).digest))])
+        by_form: dict[str, list[int]] = {}
+        for number, name in enumerate(self.words.strings()[1:], 1):
+            for form in full_forms(name):
+                by_form.setdefault(form, []).append(number)
+        self.related = np.zeros((len(self.words), len(self.words)), bool)
+        for numbers in map(np.array, by_form.values()):
+            self.related[numbers[:, None], numbers] = True
+
+    @cached_property
+    def by_deletion(self) -> tuple[Digests, Ints]:
+        name, digest = _deletions(self.words, np.arange(len(self.words)))
+        order = np.argsort(digest)
+        return digest.take(order), name.take(order)
+
+
+_listed = cache(_Listed)
+
 
 class Nicknames:
-    def __init__(self, words: Words, used: Ints) -> None:
+    def __init__(self, words: Words) -> None:
         self.words = words
-        self.known = np.zeros(len(words), bool)
-        self.known[used[find(_listed_digests(), words.digest.take(used))[1]]] = True
-        # A bit per formal name rules out most pairs without a look at the lists.
-        self.bits = np.zeros(len(words), np.uint64)
-        self.bits[self.known] = [_bits(name) for name in words.strings(np.flatnonzero(self.known))]
+        position, found = find(_listed().words.digest, words.digest)
+        self.number = position * found
+        self.known: Bools = self.number != 0
 
     def related(self, a: Ints, b: Ints) -> Bools:
-        result = np.zeros(len(a), bool)
-        possible = np.flatnonzero(self.bits.take(a) & self.bits.take(b))
-        result[possible] = self._share_a_form(a.take(possible), b.take(possible), full_forms)
-        return result
+        return _listed().related[self.number.take(a), self.number.take(b)]
 
     def related_but_mistyped(self, slip: Ints, other: Ints) -> Bools:
-        return self._share_a_form(slip, other, _forms_within_one_error)
-
-    def _share_a_form(self, a: Ints, b: Ints, forms: Callable[[str], frozenset[str]]) -> Bools:
-        if not len(a):
-            return np.zeros(0, bool)
-        pairs = pack(a, b)
-        asked = distinct(pairs)
-        texts = zip(*map(self.words.strings, unpack(asked)), strict=True)
-        shared = np.array([not forms(left).isdisjoint(full_forms(right)) for left, right in texts], bool)
-        return find(asked[shared], pairs)[1]
-
-
-@cache
-def _listed_digests() -> Digests:
-    return np.sort(Words.of(listed_names()).digest)
+        result = np.zeros(len(slip), bool)
+        if len(slip):
+            listed, (digests, names) = _listed(), _listed().by_deletion
+            pair, digest = _deletions(self.words, slip)
+            starts = np.searchsorted(digests, digest)
+            owner, position = spans(starts, np.searchsorted(digests, digest, "right") - starts)
+            pair = pair.take(owner)
+            result[pair[listed.related[names.take(position), self.number.take(other.take(pair))]]] = True
+        return result
 
 
-@cache
-def _bits(name: str) -> int:
-    return sum({1 << hash(form) % 64 for form in full_forms(name)})
-
-
-def _deletions(name: str) -> list[str]:
-    return [name, *(name[:at] + name[at + 1 :] for at in range(len(name)))]
-
-
-@cache
-def _by_deletion() -> dict[str, list[str]]:
-    """Two names one error apart have a deletion in common."""
-    index: dict[str, list[str]] = {}
-    for name in listed_names():
-        for key in _deletions(name):
-            index.setdefault(key, []).append(name)
-    return index
-
-
-@lru_cache(1 << 16)
-def _forms_within_one_error(name: str) -> frozenset[str]:
-    index = _by_deletion()
-    near = {listed for key in _deletions(name) if len(key) > 1 for listed in index.get(key, ())}
-    return frozenset().union(*map(full_forms, near))
+def _deletions(words: Words, codes: Ints) -> tuple[Ints, Digests]:
+    """Each word whole and less each one letter: two words one error apart have one of these in common."""
+    letters = words.text.take(codes).astype(f"S{_LONGEST + 2}").view(np.uint8).reshape(len(codes), -1)
+    length = words.length.take(codes)
+    # One letter says nothing, so two letters are taken only whole.
+    first = np.where(length > 2, 0, length)
+    owner, dropped = spans(first, (length + 1 - first) * ((length > 1) & (length <= _LONGEST)))
+    columns = np.arange(_LONGEST + 1)
+    kept = np.where(columns < dropped[:, None], letters[owner, :-1], letters[owner, 1:])
+    return owner, Words(kept.view(f"S{_LONGEST + 1}").ravel()).digest

@@ -17,7 +17,7 @@ from mdm.match.odds import Ratios
 from mdm.match.rivals import Weigher
 from mdm.match.rules import RuleBook
 
-BATCH = 100_000
+BATCH = 200_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
 CERTAIN = 30.0
 """The least weight of a pair that a rule or a steward has joined."""
@@ -65,6 +65,13 @@ class Scorer:
 
     def score_records(self, left: Ints, right: Ints) -> Scores:
         return self.judge(self.compare_records(left, right), None, left, right)
+
+    def score_hopeful(self, left: Ints, right: Ints, floor: float) -> tuple[Ints, Scores]:
+        """Only the pairs that could reach the floor: rivals can lower a weight, and only a rule can raise it."""
+        findings = self.compare_records(left, right)
+        bound = self.weigher.evidence(findings.ratio) + self.weigher.prior
+        hopeful = np.flatnonzero((bound >= floor) | bool(self.rules.rules))
+        return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
         return self.judge(self.compare_groups(groups, left, right), groups, left, right)

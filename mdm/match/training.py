@@ -122,7 +122,7 @@ class _Expectation:
         found = scorer.compare_records(left, right)
         kept = scorer.weigher.evidence(found.ratio) + model.prior > _HOPELESS
         kept[: len(labels.same)] = True
-        self.found = Findings(found.level[:, kept], found.ratio[:, kept], found.chance[:, kept])
+        self.found = found.take(np.flatnonzero(kept))
         self.left, self.right = left[kept], right[kept]
         self.known = labels.same
         self.sampled = np.minimum(self.left, self.right) < stop

@@ -71,9 +71,7 @@ class PersonNameComparator(Comparator):
         self.is_initial = (self.words.length == 1) | (self.words.bytes[:, 1] == ord(" "))
         self.given_chance = self.chances("given", self.given, Spread(0.003))
         self.family_chance = self.chances("family", self.family, Spread(0.0005))
-        used = np.zeros(len(self.words), bool)
-        used[self.given.codes] = used[self.middle.codes] = True
-        self.nicknames = Nicknames(self.words, np.flatnonzero(used[1:]) + 1)
+        self.nicknames = Nicknames(self.words)
         self.rare = ~self.nicknames.known & (~self.listed | (self.given_chance < _RARE_NAME))
         own: tuple[tuple[Role, tuple[Level, ...]], ...] = (
             ("given", GIVEN), ("family", FAMILY), ("middle", MIDDLE), ("generation", GENERATION),

@@ -7,7 +7,23 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli import analyze, check, cleanse, demo, export, init, load, match, profile, reset, standardize, status
+from mdm.cli import (
+    analyze,
+    check,
+    cleanse,
+    demo,
+    export,
+    init,
+    load,
+    match,
+    profile,
+    queue,
+    reset,
+    serve,
+    standardize,
+    status,
+    token,
+)
 from mdm.model.errors import MdmError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -32,6 +48,9 @@ app.command()(profile.profile)
 app.command()(cleanse.cleanse)
 app.command()(analyze.analyze)
 app.command()(load.load)
+app.command()(serve.serve)
+app.add_typer(token.app, name="token")
+app.add_typer(queue.app, name="queue")
 app.command()(export.export)
 app.command()(status.status)
 app.command()(check.check)

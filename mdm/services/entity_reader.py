@@ -66,14 +66,14 @@ class EntityReader:
 
     def match(self, values: Mapping[str, Any], system: str | None = None, limit: int = 10) -> list[Candidate]:
         """Best first. `values` are in the system's layout or, with no system, are the entity type's fields."""
-        return self._opened().live.match(self.entity_type, values, system, limit)
+        return live.match(self.entity_type, values, system, limit) if (live := self._live()) else []
 
     def keys(self, values: Mapping[str, Any], system: str | None = None) -> list[int]:
         return self._opened().live.keys(self.entity_type, values, system)
 
     def events(self, after: int = 0, limit: int = 1000) -> tuple[list[Event], int]:
         """In commit order, with the cursor for the next call."""
-        return self._opened().live.events(self.entity_type, after, limit)
+        return live.events(self.entity_type, after, limit) if (live := self._live()) else ([], after)
 
     def history(self, euid: str) -> list[Transaction]:
         return self._filled().history(self.entity_type, euid)
@@ -94,13 +94,19 @@ class EntityReader:
         return self._filled().preview_merge(self.entity_type, euid, other)
 
     def potential_duplicates(self, after: int = 0, limit: int = 100) -> list[PotentialDuplicate]:
-        return self._opened().live.potential_duplicates(self.entity_type, after, limit)
+        return live.potential_duplicates(self.entity_type, after, limit) if (live := self._live()) else []
 
     def held_updates(self, after: int = 0, limit: int = 100) -> list[HeldUpdate]:
-        return self._opened().live.held_updates(self.entity_type, after, limit)
+        return live.held_updates(self.entity_type, after, limit) if (live := self._live()) else []
 
     def dead_letters(self, after: int = 0, limit: int = 100) -> list[DeadLetter]:
         return list_letters(self._opened().queue, self.entity_type, after, limit)
 
+    def _live(self) -> LiveIndex | None:
+        opened = self._opened()
+        return None if opened.is_empty() else opened.live
+
     def _filled(self) -> LiveIndex:
-        return self._opened().live
+        if live := self._live():
+            return live
+        raise NotFoundError("The index is empty.")

@@ -19,7 +19,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.opened_hub import HubChangedError, OpenedHub, stamp_of
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.holding import hold_queue
-from mdm.services.queue.letters import Ticket, trace_ticket
+from mdm.services.queue.letters import DeadLetter, Ticket, find_letter, trace_ticket
 from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.status import Status, count_index
@@ -102,6 +102,9 @@ class MasterIndex:
 
     def ticket(self, ticket: int) -> Ticket:
         return trace_ticket(self._current().queue, ticket)
+
+    def dead_letter(self, ticket: int) -> DeadLetter:
+        return find_letter(self._current().queue, None, ticket)
 
     def _reconnecting(self, read: Callable[[OpenedHub], R]) -> R:
         """A request's first query finds out that the database has restarted, and drops the dead connections."""

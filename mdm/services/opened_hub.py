@@ -1,5 +1,6 @@
 """The live services of a hub, for as long as its settings and its database stay the same."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from mdm.model.errors import MdmError
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.queue.admission import Admission
+from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.search.searcher import Searcher
 from mdm.store.queue import queue_url
@@ -29,6 +31,16 @@ class OpenedHub:
         self.admission = Admission(self.live, self.queue, self._must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
         self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
+        self._filled_until = 0.0
+
+    def is_empty(self) -> bool:
+        """Readers ask first, since a load locks an empty index. No load gets that far within a second of a reset."""
+        if time.monotonic() > self._filled_until:
+            with self.live.database.glancing() as connection:
+                if is_empty(connection):
+                    return True
+            self._filled_until = time.monotonic() + 1
+        return False
 
     def disconnect(self) -> None:
         """Connections in use are left to finish, and new ones open on demand."""

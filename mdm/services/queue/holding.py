@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, exists, select
 
 from mdm.services.hub import Hub
-from mdm.services.queue.storage import Queue, QueueState
+from mdm.services.queue.storage import Holder, Queue, QueueState
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.queue import queue_state as state_table
@@ -17,18 +17,19 @@ def queue_state(hub: Hub) -> QueueState:
         return queue.state()
 
 
-def hold(hub: Hub) -> None:
+def hold(hub: Hub, holder: Holder = "operator") -> None:
     with Queue.open(hub) as queue:
-        hold_queue(queue)
+        hold_queue(queue, holder)
 
 
-def hold_queue(queue: Queue) -> None:
-    """A load's hold stays the load's."""
+def hold_queue(queue: Queue, holder: Holder = "operator") -> None:
+    """An operator takes over a sync's hold, so that it outlasts the sync. Any other hold stays whose it is."""
     queue.state()
     with queue.locked() as (connection, state):
+        if state.held_by in (None, "sync"):
+            connection.execute(state_table.update().values(held_by=holder))
         if state.held:
             return
-        connection.execute(state_table.update().values(held_by="operator"))
     with queue.index.writing() as connection:
         read_counters(connection, lock=True)  # Waits for a write that was let in before the hold.
 

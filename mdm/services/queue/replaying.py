@@ -17,7 +17,7 @@ from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import ConflictError
 from mdm.services.queue.holding import is_empty
-from mdm.services.queue.storage import Queue, QueueState, Stored, last_applied, mark_applied
+from mdm.services.queue.storage import Holder, Queue, QueueState, Stored, last_applied, mark_applied
 from mdm.store.counters import read_counters
 from mdm.store.queue import dead_letters
 
@@ -50,9 +50,13 @@ def replay(hub: Hub, progress: Progress = lambda _: None, *, without_load: bool 
 
 
 def replay_after_load(hub: Hub, progress: Progress = lambda _: None) -> Replayed | None:
-    """None if an operator has held the queue since the load, as that hold is theirs to end."""
+    return release(hub, "load", progress)
+
+
+def release(hub: Hub, holder: Holder, progress: Progress = lambda _: None) -> Replayed | None:
+    """Replays and reopens, unless the hold is another's to end: then it gives None."""
     with Queue.open(hub) as queue:
-        if queue.state().held_by == "operator":
+        if queue.state().held_by not in (holder, None):
             return None
         return Replayer(queue, lambda: _live_index(hub, queue)).run(progress)
 
@@ -71,10 +75,13 @@ class Replayer:
 
     def run(self, progress: Progress = lambda _: None, *, reopen: bool = True) -> Replayed:
         """Reopens on catching up. What slips in meanwhile is applied next, by this or by the first direct writer."""
+        state = self._queue.state()
+        if not state.held and state.last_cleared == state.last_ticket:
+            return self._done
         if reopen:
             with self._queue.index.reading() as connection:  # A running load would keep us waiting for the lock.
-                self._refuse_before_load(connection, self._queue.state())
-        self._reopen, size = reopen, BATCH
+                self._refuse_before_load(connection, state)
+        self._reopen, size = reopen and state.held, BATCH
         while True:
             try:
                 if not self._step(size):

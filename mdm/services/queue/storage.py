@@ -13,7 +13,7 @@ from mdm.services.hub import Hub
 from mdm.store.database import Database
 from mdm.store.queue import dead_letters, queue, queue_state, queue_url, replay_marks
 
-Holder = Literal["load", "operator"]
+Holder = Literal["load", "operator", "sync"]
 Stored = Mapping[str, Any]
 """A command as JSON."""
 

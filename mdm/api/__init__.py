@@ -1,0 +1,22 @@
+"""The Python API. The HTTP API over the same services is in `mdm.api.app`."""
+
+from mdm.model.errors import MdmError
+from mdm.services.entity_index import EntityIndex
+from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError, StaleError, VetoedError
+from mdm.services.live.outcomes import Outcome
+from mdm.services.master_index import MasterIndex
+from mdm.services.queue.admission import Queued
+
+__all__ = [
+    "ConflictError",
+    "EntityIndex",
+    "MasterIndex",
+    "MdmError",
+    "NotFoundError",
+    "Outcome",
+    "Queued",
+    "RefusedError",
+    "RejectedError",
+    "StaleError",
+    "VetoedError",
+]

@@ -1,0 +1,35 @@
+"""The HTTP application."""
+
+from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
+
+from mdm.api.observer import Observer
+from mdm.api.openapi import describe_api
+from mdm.api.problems import answer_errors, problem
+from mdm.api.routes import entities, finding, history, operations, records, reviews
+from mdm.services.master_index import MasterIndex
+from mdm.web.app import create_pages
+
+
+def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,  # It is served by a route that needs a token.
+        redirect_slashes=False,
+        # FastAPI's own telemetry records URLs and exception messages, which may hold personal data.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.index = index
+    app.openapi = lambda: describe_api(app, index.hub.config)  # type: ignore[method-assign]
+    app.add_middleware(Observer, behind_proxy=behind_proxy)
+    answer_errors(app)
+    for module in (records, finding, entities, history, reviews, operations):
+        app.router.routes += module.router.routes
+    pages = app.state.pages = create_pages(index)
+
+    async def unrouted(scope: Scope, receive: Receive, send: Send) -> None:
+        """A mount at / would also take the API's wrong paths and methods, and answer them with pages."""
+        in_api = scope["path"].startswith("/api/")
+        await (problem(404, "There is no such route. See /openapi.json.") if in_api else pages)(scope, receive, send)
+
+    app.router.default = unrouted
+    return app

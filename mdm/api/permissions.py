@@ -1,0 +1,26 @@
+"""The permission that each operation of the HTTP API needs. A route that is not listed cannot be added."""
+
+from collections.abc import Mapping
+
+from mdm.model.access import Permission
+
+_OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
+    None: ("check_health",),
+    Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket"),
+    Permission.READ: (
+        "get_record", "get_entity", "match", "get_keys", "look_up", "search", "search_text",
+        "list_events", "list_history", "get_transaction",
+        "list_assumed_matches", "list_judgements", "compare_entities", "preview_merge",
+    ),
+    Permission.WRITE: ("put_record", "delete_record", "deactivate_record", "reactivate_record", "write_batch"),
+    Permission.STEWARD: (
+        "merge_entities", "unmerge_entity", "split_entity", "merge_records", "unmerge_record",
+        "lock_value", "unlock_value", "undo_match", "undo_transaction",
+        "list_potential_duplicates", "decide_duplicate", "list_held_updates", "decide_held_update",
+        "list_dead_letters", "resend_dead_letter", "discard_dead_letter",
+    ),
+    Permission.OPERATE: ("hold_queue", "replay_queue"),
+}  # fmt: skip
+
+NEEDED = {operation: permission for permission, operations in _OPERATIONS.items() for operation in operations}
+"""By the name of the route's function, which is also its OpenAPI `operationId`. None is public."""

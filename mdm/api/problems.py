@@ -1,0 +1,73 @@
+"""Errors as RFC 9457 problem documents. None repeats a value from the request."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
+
+from mdm.api.logs import log
+from mdm.model.access import ForbiddenError
+from mdm.model.errors import MdmError
+from mdm.services.live.errors import RefusedError
+from mdm.store.database import DatabaseError
+
+MEDIA_TYPE = "application/problem+json"
+
+_REFUSALS = {"not_found": 404, "stale": 409, "conflict": 409, "rejected": 422, "vetoed": 422}
+_CODES = {400: "malformed", 401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "not_allowed"}
+_CODES |= {413: "too_large", 422: "invalid", 500: "failed", 503: "unavailable"}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="What is wrong, and what to do.")
+    code: str = Field(description=f"For programs: {', '.join(dict.fromkeys([*_REFUSALS, *_CODES.values()]))}.")
+    reasons: list[str] = Field([], description="Each rule or field at fault.")
+
+
+def problem(
+    status: int,
+    detail: str,
+    code: str | None = None,
+    reasons: Sequence[str] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    code = code or _CODES.get(status, "failed")
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code, reasons=list(reasons))
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def answer_errors(app: FastAPI) -> None:
+    for kind in (MdmError, HTTPException, RequestValidationError, PoolTimeoutError):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case RefusedError():
+            return problem(_REFUSALS[error.code], str(error), error.code, error.reasons)
+        case ForbiddenError():
+            return problem(403, str(error))
+        case HTTPException(status_code=405):
+            routes = (route for route in request.app.routes if route.matches(request.scope)[0] != Match.NONE)
+            allowed = ", ".join(sorted({method for route in routes for method in route.methods}))
+            return problem(405, f"This route takes {allowed}.", headers={"Allow": allowed})
+        case HTTPException():
+            return problem(error.status_code, error.detail, headers=error.headers)
+        case RequestValidationError():
+            reasons = [f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:20]]
+            too_many = any(own["type"] == "too_long" and own["loc"][-1] == "changes" for own in error.errors())
+            return problem(413 if too_many else 422, "; ".join(reasons), reasons=reasons)
+        case DatabaseError() | PoolTimeoutError():
+            log.error("%s", error)
+            detail = "The database is not answering. Send the request again; a repeated write changes nothing."
+            return problem(503, detail, headers={"Retry-After": "1"})
+    log.error("%s", error)
+    return problem(500, "The hub's settings keep this from working. The server's log says why.")

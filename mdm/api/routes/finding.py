@@ -1,0 +1,75 @@
+"""Match, search and look-up. None writes. Details go in the body, where proxies do not log them."""
+
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+
+from mdm.api.bodies import Body, Name, Values
+from mdm.api.guard import Index, guarded_router
+from mdm.services.live.views import Candidate
+from mdm.services.search.ranking import Mode
+from mdm.services.search.searcher import LONGEST_TEXT, Hits
+
+router = guarded_router("Finding")
+
+Layout = Annotated[
+    str | None, Query(max_length=1000, description="Whose layout the body has. Default: the entity type's fields.")
+]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT, coerce_numbers_to_str=True)]
+Offset = Annotated[int, Field(ge=0, le=100_000)]
+PageSize = Annotated[int, Field(ge=1, le=200)]
+
+
+class Candidates(BaseModel):
+    candidates: list[Candidate]
+
+
+class Keys(BaseModel):
+    keys: list[str] = Field(description="64-bit integers, as text, since JavaScript would round them.")
+
+
+class Search(Body):
+    q: Text = Field("", description="Details in any order, an EUID or a local id.")
+    fields: dict[str, Text] = Field({}, description="By the entity type's field names. A last * matches any ending.")
+    mode: Mode = Mode.WEIGHTED
+    system: Name | None = Field(None, description="Whose conventions, such as the order of a date, the fields follow.")
+    offset: Offset = 0
+    limit: PageSize = 20
+
+
+class Lookup(Body):
+    value: Text
+    identifier: Name | None = Field(None, description="Its field or issuer. Default: any.")
+    offset: Offset = 0
+    limit: PageSize = 20
+
+
+@router.post("/match")
+def match(index: Index, values: Values, system: Layout = None, limit: PageSize = 10) -> Candidates:
+    """The entities that a record may belong to, best first, as adding it would score them."""
+    return Candidates(candidates=index.match(values, system, limit))
+
+
+@router.post("/keys")
+def get_keys(index: Index, values: Values, system: Layout = None) -> Keys:
+    """A record's keys. Two records are compared only if they share one."""
+    return Keys(keys=[str(key) for key in index.keys(values, system)])
+
+
+@router.post("/search")
+def search(index: Index, body: Search) -> Hits:
+    """The entities that fit some partial details."""
+    return index.search(body.q, body.fields, mode=body.mode, system=body.system, offset=body.offset, limit=body.limit)
+
+
+@router.get("/search")
+def search_text(index: Index, q: Text, mode: Mode = Mode.WEIGHTED, offset: Offset = 0, limit: PageSize = 20) -> Hits:
+    """The same, for the text of one search box."""
+    return index.search(q, mode=mode, offset=offset, limit=limit)
+
+
+@router.post("/lookup")
+def look_up(index: Index, body: Lookup) -> Hits:
+    """The entities that hold an identifier, however it is spelt."""
+    return index.lookup(body.value, body.identifier, offset=body.offset, limit=body.limit)

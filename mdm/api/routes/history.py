@@ -1,0 +1,47 @@
+"""The event feed and transactions."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from mdm.api.bodies import MAY_QUEUE, After, Decision, Euid, Number, answered
+from mdm.api.guard import Index, guarded_router
+from mdm.services.live.outcomes import Outcome
+from mdm.services.live.views import Event, Transaction, TransactionDetail
+
+router = guarded_router("History")
+
+
+class Events(BaseModel):
+    events: list[Event]
+    next: int = Field(description="Send it as `after`. A page with no events means that you have caught up.")
+
+
+class Transactions(BaseModel):
+    transactions: list[Transaction]
+
+
+@router.get("/events")
+def list_events(index: Index, after: After = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000) -> Events:
+    """In commit order, so a reader who follows the cursor misses none."""
+    events, cursor = index.events(after, limit)
+    return Events(events=events, next=cursor)
+
+
+@router.get("/entities/{euid}/history")
+def list_history(index: Index, euid: Euid) -> Transactions:
+    """The transactions that changed an entity."""
+    return Transactions(transactions=index.history(euid))
+
+
+@router.get("/transactions/{transaction_id}")
+def get_transaction(index: Index, transaction_id: Number) -> TransactionDetail:
+    """Who, when and why, before and after, and the evidence."""
+    return index.transaction(transaction_id)
+
+
+@router.post("/transactions/{transaction_id}/undo", response_model=Outcome, responses=MAY_QUEUE)
+def undo_transaction(index: Index, transaction_id: Number, body: Decision | None = None) -> Response:
+    """Takes back a steward's decision, if its entities are as it left them."""
+    return answered(index, index.do("undo", transaction_id=transaction_id, **dict(body or {})))

@@ -1,0 +1,79 @@
+"""The hub as a whole: health, counts, metrics and the queue."""
+
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+
+from mdm.api.bodies import Number
+from mdm.api.guard import Master, guarded_router
+from mdm.api.metrics import exposition
+from mdm.services.queue.letters import Ticket
+from mdm.services.queue.replaying import Replayed
+from mdm.services.queue.storage import Backlog, Holder
+from mdm.services.status import Status
+
+router = guarded_router("Operations", prefix="")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class QueueView(BaseModel):
+    held: bool
+    held_by: Holder | None
+    entity_types: dict[str, Backlog]
+
+
+@router.get("/healthz")
+def check_health(index: Master) -> Health:
+    """200 while the server can take writes, whether they are applied or queued."""
+    index.queue_state()
+    return Health()
+
+
+@router.get("/openapi.json")
+def get_openapi(request: Request) -> dict[str, Any]:
+    """This document."""
+    return dict(request.app.openapi())
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(index: Master) -> Response:
+    """For Prometheus."""
+    return Response(exposition(index), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/api/v1/status")
+def get_status(index: Master) -> dict[str, Status]:
+    """The counts of `mdm status`, by entity type."""
+    return index.status()
+
+
+@router.get("/api/v1/queue")
+def get_queue(index: Master) -> QueueView:
+    """Whether writes are being queued, and how many wait."""
+    state = index.queue_state()
+    return QueueView(held=state.held, held_by=state.held_by, entity_types=index.backlog())
+
+
+@router.get("/api/v1/queue/tickets/{ticket}")
+def get_ticket(index: Master, ticket: Number) -> Ticket:
+    """What became of a write that was answered 202."""
+    return index.ticket(ticket)
+
+
+@router.post("/api/v1/queue/hold")
+def hold_queue(index: Master) -> QueueView:
+    """Queues all writes from now on."""
+    index.hold()
+    return get_queue(index)
+
+
+@router.post("/api/v1/queue/replay")
+def replay_queue(index: Master) -> Replayed:
+    """Applies the queued writes and reopens the index. Answers when that is done."""
+    return index.replay()

@@ -1,0 +1,105 @@
+"""Running the application under uvicorn."""
+
+import gc
+import ipaddress
+import os
+import socket
+import ssl
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from pydantic import BaseModel
+from uvicorn.supervisors import Multiprocess
+
+from mdm.api.app import create_app
+from mdm.api.logs import LOGGING
+from mdm.api.metrics import SHARED_FOLDER
+from mdm.model.errors import ConfigError
+from mdm.services.master_index import MasterIndex
+
+_SETTINGS = "MDM_SERVE_SETTINGS"
+
+
+class ServerSettings(BaseModel, frozen=True):
+    hub: Path
+    host: str = "127.0.0.1"
+    port: int = 8000
+    workers: int = 1
+    certificate: Path | None = None
+    key: Path | None = None
+    proxies: list[str] = []
+
+
+def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
+    """Runs until interrupted. `announce` gets the address once it accepts connections."""
+    family, address = _check(settings)
+    MasterIndex(settings.hub).close()  # So that a wrong setting is told here, and not by each worker.
+    try:
+        listener = socket.create_server((address, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise ConfigError(f"Cannot listen on {settings.host}:{settings.port}: {reason}. Try another --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    os.environ[_SETTINGS] = settings.model_dump_json()
+    config = uvicorn.Config(
+        f"{__name__}:worker_app",
+        factory=True,
+        workers=settings.workers,
+        log_config=LOGGING,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        proxy_headers=bool(settings.proxies),
+        forwarded_allow_ips=settings.proxies,
+        ssl_certfile=settings.certificate,
+        ssl_keyfile=settings.key,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=20,
+        timeout_worker_healthcheck=60,
+    )
+    with listener:
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        announce(f"{'https' if settings.certificate else 'http'}://{host}:{listener.getsockname()[1]}")
+        if settings.workers == 1:
+            uvicorn.Server(config).run([listener])
+            return
+        with tempfile.TemporaryDirectory(prefix="mdm-metrics-") as os.environ[SHARED_FOLDER]:
+            Multiprocess(config, sockets=[listener]).run()
+
+
+def worker_app() -> FastAPI:
+    settings = ServerSettings.model_validate_json(os.environ[_SETTINGS])
+    app = create_app(MasterIndex(settings.hub), behind_proxy=bool(settings.proxies) and not settings.certificate)
+    gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
+    return app
+
+
+def _check(settings: ServerSettings) -> tuple[socket.AddressFamily, str]:
+    try:
+        family, *_, address = min(socket.getaddrinfo(settings.host, None, type=socket.SOCK_STREAM))
+    except (OSError, UnicodeError):
+        raise ConfigError(f"--host: '{settings.host}' is not an address or a known name.") from None
+    if not (ipaddress.ip_address(address[0]).is_loopback or settings.certificate or settings.proxies):
+        raise ConfigError(
+            f"On {settings.host}, tokens and personal data would cross the network in clear. Give --tls-cert and "
+            "--tls-key, or name the proxy that does the TLS with --proxy ADDRESS."
+        )
+    for proxy in settings.proxies:
+        try:
+            ipaddress.ip_network(proxy)
+        except ValueError:
+            raise ConfigError(f"--proxy: '{proxy}' is not an address such as 10.0.0.5 or 10.0.0.0/24.") from None
+    if settings.key and not settings.certificate:
+        raise ConfigError("--tls-key needs --tls-cert.")
+    if settings.certificate:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.certificate, settings.key, password="")
+        except OSError as error:
+            problem = (
+                "they are not a PEM certificate and its unencrypted key" if isinstance(error, ssl.SSLError) else None
+            )
+            raise ConfigError(f"--tls-cert and --tls-key: {problem or error.strerror}.") from None
+    return family, str(address[0])

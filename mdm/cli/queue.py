@@ -1,0 +1,101 @@
+"""`mdm queue`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+from mdm.model.errors import ConfigError
+
+if TYPE_CHECKING:
+    from mdm.services.entity_index import EntityIndex
+
+app = typer.Typer(no_args_is_help=True, help="Hold live writes back, replay them, and mend those that failed.")
+
+Ticket = Annotated[int, typer.Argument(metavar="TICKET", min=1, max=2**53, help="As `mdm queue dead` lists it.")]
+
+
+@app.command()
+def hold(context: typer.Context) -> None:
+    """Store writes instead of applying them, until `mdm queue replay`."""
+    from mdm.services import queue
+
+    queue.hold(open_hub(context))
+    say(["The queue is held. Writes are stored and answered 202 until `mdm queue replay`."])
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    without_load: Annotated[
+        bool, typer.Option("--without-load", help="Give up on an unfinished load, and open the empty index.")
+    ] = False,
+) -> None:
+    """Apply the queued writes in order, and reopen the index. After a failure, run it again."""
+    from mdm.services import queue
+
+    done = queue.replay(open_hub(context), lambda line: say([line]), without_load=without_load)
+    say([f"The index is open: {done}."])
+
+
+@app.command()
+def status(context: typer.Context) -> None:
+    """Say whether the queue is held, and count what waits."""
+    from mdm.cli.tables import print_table
+    from mdm.services.queue.storage import Backlog, Queue
+
+    hub = open_hub(context)
+    with Queue.open(hub) as queue:
+        holder, backlog = queue.state().held_by, dict.fromkeys(hub.config.entity_types, Backlog()) | queue.backlog()
+    typer.echo("Held by `mdm queue hold`." if holder == "operator" else f"Held for a {holder}." if holder else "Open.")
+    rows: list[list[str | int]] = [[name, own.queued, own.dead_letters] for name, own in backlog.items()]
+    print_table(["Entity type", "Queued", "Dead letters"], rows)
+
+
+@app.command()
+def dead(context: typer.Context) -> None:
+    """List the dead letters, one JSON object a line: writes that could not be applied, and why."""
+    from mdm.services.queue.letters import list_letters
+    from mdm.services.queue.storage import Queue
+
+    with Queue.open(open_hub(context)) as queue:
+        letters = list_letters(queue, None, 0, None)
+    for letter in letters:
+        typer.echo(letter.model_dump_json())
+    say(["There are no dead letters."] * (not letters))
+
+
+@app.command()
+def resend(
+    context: typer.Context,
+    ticket: Ticket,
+    corrections: Annotated[
+        list[str] | None, typer.Option("--set", metavar="COLUMN=VALUE", help="Correct a value first. Repeatable.")
+    ] = None,
+    local_id: Annotated[str | None, typer.Option(metavar="ID", help="Correct the local id first.")] = None,
+) -> None:
+    """Send a dead letter again. It stays listed if it is refused again."""
+    if any("=" not in correction for correction in corrections or ()):
+        raise ConfigError("--set takes COLUMN=VALUE.")
+    values = dict(correction.split("=", 1) for correction in corrections or ())
+    with _index_of(context, ticket) as index:
+        typer.echo(json.dumps(index.resend(ticket, values, local_id).model_dump()))
+
+
+@app.command()
+def discard(context: typer.Context, ticket: Ticket) -> None:
+    """Give up a dead letter."""
+    with _index_of(context, ticket) as index:
+        index.discard(ticket)
+    say([f"Discarded the dead letter {ticket}."])
+
+
+@contextmanager
+def _index_of(context: typer.Context, ticket: int) -> Iterator["EntityIndex"]:
+    from mdm.services.master_index import MasterIndex
+
+    with MasterIndex(open_hub(context).folder) as index:
+        yield index[index.dead_letter(ticket).command.entity_type]

@@ -1,0 +1,34 @@
+"""`mdm serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+
+
+def serve(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Anything but loopback needs --tls-cert or --proxy.")
+    ] = "127.0.0.1",
+    workers: Annotated[int, typer.Option(min=1, help="Server processes.")] = 1,
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate chain, as PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its key, if in a file of its own.")] = None,
+    proxy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="The address or network of a proxy that does the TLS. Repeatable."),
+    ] = None,
+) -> None:
+    """Serve the HTTP API and the steward pages."""
+    folder = open_hub(context).folder
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # A request's arrays are tiny, and idle threads spin.
+    from mdm.api import server
+
+    settings = server.ServerSettings(
+        hub=folder, host=host, port=port, workers=workers, certificate=tls_cert, key=tls_key, proxies=proxy or []
+    )
+    server.serve(settings, lambda url: say([f"Serving {folder} at {url}"]))

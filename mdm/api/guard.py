@@ -1,6 +1,7 @@
 """What a request must pass before its route runs: the token, the permission, and only then the body and its limits."""
 
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
@@ -8,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 
+from mdm.api.disclosure import disclosing
 from mdm.api.permissions import NEEDED
 from mdm.model.access import Caller, Permission
 from mdm.services.entity_index import EntityIndex
@@ -59,7 +61,9 @@ async def _admit(request: Request, permission: Permission) -> Caller:
     index: MasterIndex = request.app.state.index
     if not (caller := await run_in_threadpool(index.authenticate, token.strip())):
         raise HTTPException(401, "The token is unknown, or has been revoked.", challenge)
-    request.state.caller = caller
+    request.state.caller = caller = replace(caller, address=request.client.host if request.client else None)
+    if not caller.may(permission):
+        await run_in_threadpool(index.access.audit, caller, "denied", what=request.scope["route"].name)
     caller.require(permission)
     return caller
 
@@ -67,7 +71,7 @@ async def _admit(request: Request, permission: Permission) -> Caller:
 class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         self.permission = NEEDED[endpoint.__name__]
-        super().__init__(path, endpoint, **options | {"operation_id": endpoint.__name__})
+        super().__init__(path, disclosing(endpoint), **options | {"operation_id": endpoint.__name__})
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

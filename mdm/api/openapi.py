@@ -49,7 +49,7 @@ def _complete(operation: dict[str, Any], method: str, names: dict[str, list[str]
     operation["summary"] = operation["operationId"].replace("_", " ").capitalize()
     statuses = {"503"}
     if permission := NEEDED[operation["operationId"]]:
-        roles = ", ".join(role for role, granted in GRANTS.items() if permission in granted)
+        roles = ", ".join(role for role, granted in GRANTS.items() if permission in granted.permissions)
         operation["description"] += f"\n\nNeeds the permission `{permission}`: {roles}."
         operation |= {"security": [{"token": []}], "x-permission": str(permission)}
         statuses |= {"401", "403"}

@@ -17,7 +17,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="Who holds the token. 
 def create(
     context: typer.Context,
     name: Name,
-    role: Annotated[Role, typer.Option(case_sensitive=False, help="What the token may do.")],
+    role: Annotated[str, typer.Option(help=f"What it may do: {', '.join(Role)}, or a role of mdm.yaml.")],
     systems: Annotated[
         list[str] | None,
         typer.Option("--system", metavar="SYSTEM", help="Let a writer change only this system's records. Repeatable."),

@@ -1,39 +1,66 @@
-"""Who may do what."""
+"""Who may do what, and see what."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mdm.model.errors import MdmError
 
 
 class Permission(StrEnum):
+    MONITOR = "monitor"
+    """Read the dashboard, counts and metrics, which hold no personal data."""
     READ = "read"
     """Look up, search, match, and follow history and events."""
     WRITE = "write"
     """Add, update, deactivate, reactivate and delete records."""
     STEWARD = "steward"
     """Merge, split, lock values, and settle reviews and dead letters."""
-    MONITOR = "monitor"
-    """Read counts and metrics, which hold no personal data."""
+    APPROVE = "approve"
+    """Be the second approver of another steward's decision."""
+    REPORT = "report"
+    """Read and download the reports."""
+    AUDIT = "audit"
+    """Search and verify the audit log."""
     OPERATE = "operate"
     """Hold and replay the queue."""
+    ADMINISTER = "administer"
+    """Manage users and tokens, and read the rules."""
 
 
 class Role(StrEnum):
+    """Those that every hub has."""
+
     ADMIN = "admin"
     STEWARD = "steward"
     WRITER = "writer"
     READER = "reader"
+    AUDITOR = "auditor"
     MONITOR = "monitor"
 
 
-GRANTS: Mapping[Role, frozenset[Permission]] = {
-    Role.ADMIN: frozenset(Permission),
-    Role.STEWARD: frozenset({Permission.MONITOR, Permission.READ, Permission.WRITE, Permission.STEWARD}),
-    Role.WRITER: frozenset({Permission.MONITOR, Permission.READ, Permission.WRITE}),
-    Role.READER: frozenset({Permission.MONITOR, Permission.READ}),
-    Role.MONITOR: frozenset({Permission.MONITOR}),
+@dataclass(frozen=True)
+class Grant:
+    """What one role gives. A field is named as `FIELD` or `CHILD.FIELD`, with `TYPE:` before it for one entity type."""
+
+    permissions: frozenset[Permission]
+    sees: frozenset[str] = frozenset()
+    """The sensitive fields that it may see. `all` stands for every one."""
+    hides: frozenset[str] = frozenset()
+    """Other fields that are masked for it."""
+
+
+ALL_FIELDS = "all"
+_READING = frozenset({Permission.MONITOR, Permission.READ})
+_STEWARDING = _READING | {Permission.WRITE, Permission.STEWARD, Permission.APPROVE, Permission.REPORT}
+
+GRANTS: Mapping[str, Grant] = {
+    Role.ADMIN: Grant(frozenset(Permission), sees=frozenset({ALL_FIELDS})),
+    Role.STEWARD: Grant(_STEWARDING, sees=frozenset({ALL_FIELDS})),
+    Role.WRITER: Grant(_READING | {Permission.WRITE}),
+    Role.READER: Grant(_READING),
+    Role.AUDITOR: Grant(_READING | {Permission.REPORT, Permission.AUDIT}),
+    Role.MONITOR: Grant(frozenset({Permission.MONITOR})),
 }
 
 
@@ -45,13 +72,25 @@ class ForbiddenError(MdmError):
 class Caller:
     name: str
     """The actor in the history."""
-    role: Role
+    role: str
+    """Several are joined by commas."""
     systems: tuple[str, ...] = ()
     """The only systems whose records it may change. Empty for all."""
+    via: str = "api"
+    address: str | None = None
+    known_roles: Mapping[str, Grant] = field(default_factory=lambda: GRANTS, compare=False, repr=False)
+
+    @property
+    def grants(self) -> list[Grant]:
+        """A role that has left `mdm.yaml` gives nothing."""
+        return [self.known_roles[role] for role in self.role.split(", ") if role in self.known_roles]
+
+    def may(self, permission: Permission | str) -> bool:
+        return any(Permission(permission) in grant.permissions for grant in self.grants)
 
     def require(self, permission: Permission) -> None:
-        if permission not in GRANTS[self.role]:
-            roles = " or ".join(role for role, granted in GRANTS.items() if permission in granted)
+        if not self.may(permission):
+            roles = " or ".join(role for role, grant in self.known_roles.items() if permission in grant.permissions)
             raise ForbiddenError(f"This needs the role {roles}, and '{self.name}' has the role {self.role}.")
 
     def require_system(self, system: str) -> None:

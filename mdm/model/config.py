@@ -5,9 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
+from mdm.model.access_settings import AccessSettings
+from mdm.model.alerts import Alert
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
-from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
+from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
+from mdm.model.operations import Operations
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -26,7 +29,10 @@ class HubConfig(Settings):
     systems: dict[str, System] = {}
     sources: dict[str, Source] = {}
     standardization: Standardization = Standardization()
+    operations: Operations = Field(default_factory=Operations, exclude=True)
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
+    access: AccessSettings = Field(default_factory=AccessSettings, exclude=True)
+    alerts: list[Alert] = Field(default=[], exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -40,6 +46,10 @@ class HubConfig(Settings):
         config._folder = folder
         return config
 
+    def rules(self) -> str:
+        """As JSON. Where the data comes from and goes to may hold secrets, and decides nothing."""
+        return self.model_dump_json(exclude={"database", "sources"}, by_alias=True)
+
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
 
@@ -50,6 +60,11 @@ class HubConfig(Settings):
         for name, entity in self.entity_types.items():
             must_be_a_name(name, "entity_types")
             entity.survivorship.check_systems(self.systems, "entity_types", name, "survivorship")
+        with inside("access"):
+            self.access.check(self.entity_types)
+        for number, alert in enumerate(self.alerts):
+            with inside("alerts", number):
+                alert.check(self.entity_types, self.systems)
         for name in self.sources:
             if not name or name.startswith(".") or set(name) & set("/\\\0"):
                 raise Mistake(("sources", name), "a source's name becomes a file's, so it takes no slash or first dot.")
@@ -57,6 +72,10 @@ class HubConfig(Settings):
 
     @model_validator(mode="after")
     def _sources_name_what_exists(self) -> "HubConfig":
+        for name, trigger in self.operations.sync.items():
+            must_be_one_of(name, self.sources, "source", "operations", "sync", name)
+            if trigger.on_arrival and self.sources[name].kind != "files":
+                raise Mistake(("operations", "sync", name, "on_arrival"), "needs a source of files. Use 'every'.")
         for name, source in self.sources.items():
             place = ("sources", name)
             must_be_one_of(source.system, self.systems, "system", *place, "system")

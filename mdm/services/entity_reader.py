@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from mdm.match.explanation import Explanation
+from mdm.services.access.guard import Access
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.views import (
@@ -28,6 +29,11 @@ from mdm.services.search.searcher import Hits
 class EntityReader:
     def __init__(self, opened: Callable[[], OpenedHub], entity_type: str) -> None:
         self._opened, self.entity_type = opened, entity_type
+
+    @property
+    def access(self) -> Access:
+        """Nothing here masks or audits. The HTTP API and the pages do, with this."""
+        return self._opened().access
 
     def record(self, system: str, local_id: str) -> RecordView:
         """The record with its EUID. A deleted one is not found."""

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from mdm.model.access import Caller, Role
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
+from mdm.services.access.guard import Access
 from mdm.services.entity_index import EntityIndex
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
@@ -69,6 +70,11 @@ class MasterIndex:
         """For reading. Ask again for each use, and write through `submit`, which honours the queue."""
         return self._current().live
 
+    @property
+    def access(self) -> Access:
+        """Accounts, masks and the audit log. Ask again for each use."""
+        return self._current().access
+
     def submit(self, commands: Sequence[Command]) -> list[Answer]:
         """An answer for each command, in order. One that is refused does not stop the rest."""
         while True:
@@ -78,7 +84,7 @@ class MasterIndex:
     def authenticate(self, token: str) -> Caller | None:
         def look_up(opened: OpenedHub) -> Caller | None:
             with opened.queue.database.glancing() as connection:
-                return holder_of(connection, token)
+                return holder_of(connection, token, opened.hub.config.access)
 
         return self._reconnecting(look_up)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mdm.model.errors import MdmError
+from mdm.services.access.guard import Access
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.queue.admission import Admission
@@ -30,6 +31,7 @@ class OpenedHub:
         self.queue = Queue(self.live.database, self.hub.database_url)
         self.admission = Admission(self.live, self.queue, self._must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
+        self.access = Access(self.hub)
         self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
         self._filled_until = 0.0
 
@@ -46,6 +48,7 @@ class OpenedHub:
         """Connections in use are left to finish, and new ones open on demand."""
         self.live.database.engine.dispose()
         self.queue.database.engine.dispose()
+        self.access.database.engine.dispose()
 
     def _must_be_current(self) -> None:
         if stamp_of(self.hub) != self.stamp:

@@ -10,7 +10,8 @@ from hashlib import sha256
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, select
 
-from mdm.model.access import Caller, Role
+from mdm.model.access import Caller, Permission
+from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
 from mdm.services.hub import Hub
@@ -24,17 +25,21 @@ _HOLDER = select(tokens.c.name, tokens.c.role, tokens.c.systems).where(tokens.c.
 
 class Token(BaseModel):
     name: str
-    role: Role
+    role: str
     systems: list[str]
     created_at: datetime
     revoked_at: datetime | None = None
 
 
-def create_token(hub: Hub, name: str, role: Role, systems: Sequence[str] = ()) -> str:
+def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = ()) -> str:
     """The token itself, which cannot be read again."""
     if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
         raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
-    if systems and role != Role.WRITER:
+    grants = hub.config.access.grants
+    role = role if role in grants else role.lower()
+    if role not in grants:
+        raise ConfigError(f"There is no role '{role}'. {choices(role, grants)}")
+    if systems and grants[role].permissions & {Permission.WRITE, Permission.STEWARD} != {Permission.WRITE}:
         raise ConfigError("Only a writer can be limited to a system.")
     for system in systems:
         if system not in hub.config.systems:
@@ -62,9 +67,9 @@ def revoke_token(hub: Hub, name: str) -> None:
             raise ConfigError(f"No token named '{name}' is in use. `mdm token list` shows them.")
 
 
-def holder_of(connection: Connection, secret: str) -> Caller | None:
+def holder_of(connection: Connection, secret: str, settings: AccessSettings) -> Caller | None:
     row = connection.execute(_HOLDER, {"digest": _digest(secret)}).first()
-    return Caller(row.name, Role(row.role), tuple(row.systems)) if row else None
+    return settings.caller(row.name, [row.role], row.systems) if row else None
 
 
 def _digest(secret: str) -> str:

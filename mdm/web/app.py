@@ -4,7 +4,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from mdm.services.master_index import MasterIndex
-from mdm.web import errors
+from mdm.web import errors, headers
 from mdm.web.rendering import STATIC
 from mdm.web.site import Site
 
@@ -15,6 +15,7 @@ def create_pages(master: MasterIndex) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.site = Site(master)
     errors.install(app)
+    app.add_middleware(headers.SafeHeaders)
     app.mount("/static", StaticFiles(directory=STATIC))
     for router in PAGES:
         app.include_router(router)

@@ -12,6 +12,40 @@ NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "mdm_audit",
+        sa.Column("entry_id", ID, autoincrement=False, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", NAME, nullable=False),
+        sa.Column("via", NAME, nullable=False),
+        sa.Column("action", NAME, nullable=False),
+        sa.Column("entity_type", NAME, nullable=True),
+        sa.Column("what", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=True),
+        sa.Column("detail_digest", NAME, nullable=True),
+        sa.Column("seal", NAME, nullable=False),
+        sa.PrimaryKeyConstraint("entry_id", name=op.f("mdm_audit_pk")),
+    )
+    op.create_index("mdm_audit_by_action", "mdm_audit", ["action", "entry_id"])
+    op.create_index("mdm_audit_by_actor", "mdm_audit", ["actor", "entry_id"])
+    op.create_index("mdm_audit_by_time", "mdm_audit", ["at"])
+    op.create_table(
+        "mdm_audit_subjects",
+        sa.Column("entry_id", ID, autoincrement=False, nullable=False),
+        sa.Column("euid", NAME, nullable=False),
+        sa.PrimaryKeyConstraint("entry_id", "euid", name=op.f("mdm_audit_subjects_pk")),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("mdm_audit_subjects_by_euid", "mdm_audit_subjects", ["euid", "entry_id"])
+    op.create_table(
+        "mdm_censuses",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("taken_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_transaction", ID, nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("counts", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("day", name=op.f("mdm_censuses_pk")),
+    )
+    op.create_table(
         "mdm_counters",
         sa.Column("counters_id", ID, autoincrement=False, nullable=False),
         sa.Column("last_entity", ID, nullable=False),
@@ -56,6 +90,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("entity_id", "transaction_id", name=op.f("mdm_golden_versions_pk")),
     )
     op.create_table(
+        "mdm_history_marks",
+        sa.Column("follower", NAME, nullable=False),
+        sa.Column("last_transaction", ID, nullable=False),
+        sa.PrimaryKeyConstraint("follower", name=op.f("mdm_history_marks_pk")),
+    )
+    op.create_table(
         "mdm_loads",
         sa.Column("image", NAME, nullable=False),
         sa.Column("inputs", NAME, nullable=False),
@@ -85,6 +125,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
     )
     op.create_table(
+        "mdm_password_links",
+        sa.Column("digest", NAME, nullable=False),
+        sa.Column("name", NAME, nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("mdm_password_links_pk")),
+    )
+    op.create_table(
         "mdm_proposals",
         sa.Column("proposal_id", ID, nullable=False),
         sa.Column("entity_type", NAME, nullable=False),
@@ -112,6 +159,12 @@ def upgrade() -> None:
         sa.Column("last_cleared", ID, nullable=False),
         sa.Column("last_ticket", ID, nullable=False),
         sa.PrimaryKeyConstraint("queue_id", name=op.f("mdm_queue_state_pk")),
+    )
+    op.create_table(
+        "mdm_raised_alerts",
+        sa.Column("alert", NAME, nullable=False),
+        sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("alert", name=op.f("mdm_raised_alerts_pk")),
     )
     op.create_table(
         "mdm_record_keys",
@@ -153,6 +206,21 @@ def upgrade() -> None:
     )
     op.create_index("mdm_review_cases_by_holder", "mdm_review_cases", ["holder"])
     op.create_table(
+        "mdm_sessions",
+        sa.Column("digest", NAME, nullable=False),
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reveal", NAME, nullable=True),
+        sa.PrimaryKeyConstraint("digest", name=op.f("mdm_sessions_pk")),
+    )
+    op.create_table(
+        "mdm_sign_in_attempts",
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("address", NAME, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.create_table(
         "mdm_source_digests",
         sa.Column("source", NAME, nullable=False),
         sa.Column("part", ID, autoincrement=False, nullable=False),
@@ -185,6 +253,15 @@ def upgrade() -> None:
     )
     op.create_index("mdm_sync_runs_by_start", "mdm_sync_runs", ["started_at"])
     op.create_table(
+        "mdm_tallies",
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("measure", NAME, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("subject", NAME, nullable=False),
+        sa.Column("count", ID, nullable=False),
+        sa.PrimaryKeyConstraint("entity_type", "measure", "day", "subject", name=op.f("mdm_tallies_pk")),
+    )
+    op.create_table(
         "mdm_tokens",
         sa.Column("digest", NAME, nullable=False),
         sa.Column("name", NAME, nullable=False),
@@ -207,6 +284,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("transaction_id", name=op.f("mdm_transactions_pk")),
     )
     op.create_index("mdm_transactions_by_time", "mdm_transactions", ["committed_at"])
+    op.create_table(
+        "mdm_users",
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("roles", sa.JSON(), nullable=False),
+        sa.Column("password", sa.Text(), nullable=True),
+        sa.Column("subject", NAME, nullable=True),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("signed_in_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("mdm_users_pk")),
+    )
+    op.create_index("mdm_users_one_per_subject", "mdm_users", ["subject"], unique=True)
     op.create_table(
         "mdm_golden_records",
         sa.Column("entity_id", ID, autoincrement=False, nullable=False),

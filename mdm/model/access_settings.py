@@ -1,0 +1,105 @@
+"""The `access` section of `mdm.yaml`: a hub's own roles, single sign-on and sessions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from mdm.model.access import ALL_FIELDS, GRANTS, Caller, Grant, Permission, Role
+from mdm.model.entity_type import EntityType
+from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
+from mdm.model.settings import Settings
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def protected_url(url: str) -> str:
+    parts = urlsplit(url)
+    local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    if not parts.hostname or not (local or parts.scheme == "https"):
+        raise ValueError("give an address that starts with https://. Only loopback may use http://.")
+    return url
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+ProtectedUrl = Annotated[str, AfterValidator(protected_url)]
+
+
+class RoleSettings(Settings):
+    """Where it has the name of a built-in role, what is left out stays as it was."""
+
+    permissions: Annotated[list[Permission], BeforeValidator(_listed)] | None = None
+    sees: Names | None = None
+    hides: Names = []
+
+
+class OpenId(Settings):
+    issuer: ProtectedUrl
+    client_id: str
+    client_secret: SecretStr | None = None
+    label: str = "single sign-on"
+    scopes: Names = ["profile", "email"]
+    groups_claim: str = "groups"
+    """A dotted name reaches into objects, as in `realm_access.roles`."""
+    groups: dict[str, Names] = Field(min_length=1)
+    """The roles of each group's members. Nobody else gets in."""
+
+
+class AccessSettings(Settings):
+    url: ProtectedUrl | None = None
+    """The pages' address, as users' browsers know it."""
+    roles: dict[str, RoleSettings] = {}
+    oidc: OpenId | None = None
+    idle_minutes: int = Field(default=30, ge=2, le=10_080)
+    session_hours: int = Field(default=12, ge=1, le=720)
+
+    @property
+    def grants(self) -> dict[str, Grant]:
+        grants = {str(name): grant for name, grant in GRANTS.items()}
+        for name, role in self.roles.items():
+            base = grants.get(name, Grant(frozenset()))
+            permissions = base.permissions if role.permissions is None else frozenset(role.permissions)
+            sees = base.sees if role.sees is None else frozenset(role.sees)
+            grants[name] = Grant(permissions, sees, frozenset(role.hides))
+        return grants
+
+    def caller(
+        self, name: str, roles: Iterable[str], systems: Iterable[str] = (), via: str = "api", address: str | None = None
+    ) -> Caller:
+        return Caller(name, ", ".join(roles), tuple(systems), via, address, self.grants)
+
+    def check(self, entity_types: Mapping[str, EntityType]) -> None:
+        fields = dict.fromkeys(
+            prefix + field
+            for name, spec in entity_types.items()
+            for prefix in ("", f"{name}:")
+            for field in spec.all_fields
+        )
+        for name, role in self.roles.items():
+            for field in role.sees or ():
+                must_be_one_of(field, [ALL_FIELDS, *fields], "field", "roles", name, "sees")
+            for field in role.hides:
+                must_be_one_of(field, fields, "field", "roles", name, "hides")
+
+    @model_validator(mode="after")
+    def _roles_are_usable(self) -> "AccessSettings":
+        for name, role in self.roles.items():
+            must_be_a_name(name, "roles")
+            if name not in GRANTS and not role.permissions:
+                raise Mistake(("roles", name), f"a new role needs permissions, from: {', '.join(Permission)}.")
+        grants = self.grants
+        if Permission.ADMINISTER not in grants[Role.ADMIN].permissions:
+            raise Mistake(("roles", "admin", "permissions"), "the role admin must keep 'administer'.")
+        for name, grant in grants.items():
+            needing = grant.permissions & {Permission.STEWARD, Permission.APPROVE, Permission.WRITE}
+            if needing and Permission.READ not in grant.permissions:
+                raise Mistake(
+                    ("roles", name, "permissions"), f"'{min(needing)}' shows records, so it needs 'read' too."
+                )
+        for group, roles in self.oidc.groups.items() if self.oidc else ():
+            for given in roles:
+                must_be_one_of(given, grants, "role", "oidc", "groups", group)
+        return self

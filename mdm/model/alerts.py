@@ -1,0 +1,45 @@
+"""The `alerts` section of `mdm.yaml`."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from pydantic import model_validator
+
+from mdm.model.mistakes import Mistake, must_be_one_of
+from mdm.model.settings import Settings
+
+Measure = Literal[
+    "review_backlog", "held_updates", "queued", "dead_letters", "rejected_rows", "duplicate_rate", "completeness",
+    "precision", "merges_today", "unmerges_today", "deactivations_today", "deletes_today", "errors_today",
+]  # fmt: skip
+SHARES: tuple[Measure, ...] = ("duplicate_rate", "completeness", "precision")
+BY_SYSTEM: tuple[Measure, ...] = (
+    "rejected_rows", "duplicate_rate", "completeness", "deactivations_today", "deletes_today", "errors_today",
+)  # fmt: skip
+
+
+class Alert(Settings):
+    measure: Measure
+    above: float | None = None
+    below: float | None = None
+    entity_type: str | None = None
+    """By default, each."""
+    system: str | None = None
+    """By default, all together."""
+
+    def check(self, entity_types: Collection[str], systems: Collection[str]) -> None:
+        if self.entity_type:
+            must_be_one_of(self.entity_type, entity_types, "entity type", "entity_type")
+        if self.system:
+            must_be_one_of(self.system, systems, "system", "system")
+
+    @model_validator(mode="after")
+    def _can_be_raised(self) -> "Alert":
+        if (self.above is None) == (self.below is None):
+            raise Mistake(("measure",), "give either 'above' or 'below'.")
+        side, limit = ("below", self.below) if self.above is None else ("above", self.above)
+        if self.measure in SHARES and not 0 <= (limit or 0) <= 1:
+            raise Mistake((side,), f"{self.measure} is a share from 0 to 1, so 5% is 0.05.")
+        if self.system and self.measure not in BY_SYSTEM:
+            raise Mistake(("system",), f"only these are measured by system: {', '.join(BY_SYSTEM)}.")
+        return self

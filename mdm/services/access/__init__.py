@@ -1,0 +1,1 @@
+"""Accounts, masking and the audit log. Start at `guard.Access`."""

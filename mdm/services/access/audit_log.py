@@ -1,0 +1,109 @@
+"""Adding to the audit log. Each entry's seal covers the one before it."""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from mdm.services.access.keys import HubKey, digest
+from mdm.services.live.gathering import Gatherer
+from mdm.store.audit import entries, subjects, take_turn
+from mdm.store.database import Database
+
+_LAST = select(entries.c.entry_id, entries.c.seal).order_by(entries.c.entry_id.desc()).limit(1)
+_ADD, _ADD_SUBJECTS = entries.insert(), subjects.insert()
+_SEALED = ("entry_id", "actor", "via", "action", "entity_type", "what", "detail_digest")
+
+
+@dataclass(frozen=True)
+class Entry:
+    actor: str
+    via: str
+    action: str
+    entity_type: str | None = None
+    euids: Iterable[str] = ()
+    what: str | None = None
+    """Never a personal value."""
+    detail: Mapping[str, str] = field(default_factory=dict)
+    """Whatever may have to be erased."""
+    at: datetime | None = None
+
+
+class Head(NamedTuple):
+    entry_id: int = 0
+    seal: str = ""
+
+
+class AuditLog:
+    def __init__(self, database: Database, key: HubKey, folder: Path) -> None:
+        self.database, self._key, self._witness = database, key, folder / "audit-head"
+        self._gathered = Gatherer(self._commit)
+
+    def record(self, entry: Entry) -> None:
+        """Returns once the entry is committed. Concurrent callers share a commit."""
+        self._gathered(entry)
+
+    def append(self, connection: Connection, new: Sequence[Entry]) -> Head:
+        """Within the caller's transaction. Give the result to `witness` after the commit."""
+        take_turn(connection, "audit")
+        # Where the last entries were removed, going on from the witness leaves the gap there for good.
+        head = max(self.witnessed(), Head(*connection.execute(_LAST).first() or ()))
+        rows, named, now = [], [], datetime.now(UTC)
+        for entry in new:
+            detail = json.dumps({"salt": secrets.token_hex(16), **entry.detail}) if entry.detail else None
+            row = {
+                "entry_id": head.entry_id + 1,
+                "at": entry.at or now,
+                "actor": _storable(entry.actor),
+                "via": entry.via,
+                "action": entry.action,
+                "entity_type": entry.entity_type,
+                "what": entry.what and _storable(entry.what),
+                "detail": detail,
+                "detail_digest": detail and digest(detail),
+            }
+            euids = set(map(_storable, entry.euids))
+            head = Head(head.entry_id + 1, self.seal(head.seal, row, euids))
+            rows.append(row | {"seal": head.seal})
+            named += [{"entry_id": head.entry_id, "euid": euid} for euid in euids]
+        for statement, values in ((_ADD, rows), (_ADD_SUBJECTS, named)):
+            if values:
+                connection.execute(statement, values)
+        return head
+
+    def seal(self, previous: str, row: Mapping[Any, Any], euids: Iterable[str]) -> str:
+        at = row["at"].astimezone(UTC).isoformat(timespec="microseconds")
+        return self._key.sign("audit", json.dumps([previous, at, *(row[name] for name in _SEALED), sorted(euids)]))
+
+    def witness(self, head: Head) -> None:
+        """Notes the last entry outside the database, so that cutting the log short shows."""
+        if head > self.witnessed():
+            descriptor = os.open(self._witness, os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.pwrite(descriptor, f"{head.entry_id:020} {head.seal}\n".encode(), 0)
+            finally:
+                os.close(descriptor)
+
+    def witnessed(self) -> Head:
+        try:
+            found = re.fullmatch(r"(\d{20}) ([0-9a-f]{64})\n", self._witness.read_text())
+        except FileNotFoundError:
+            found = None
+        return Head(int(found[1]), found[2]) if found else Head()
+
+    def _commit(self, new: list[Entry]) -> list[None]:
+        with self.database.writing() as connection:
+            head = self.append(connection, new)
+        self.witness(head)
+        return [None] * len(new)
+
+
+def _storable(text: str) -> str:
+    return text[:500].replace("\0", "").encode(errors="replace").decode()

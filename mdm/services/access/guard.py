@@ -1,0 +1,76 @@
+"""What stands between a caller and the index's data: accounts, masks and the audit log."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from mdm.model.access import Caller, Permission
+from mdm.model.mistakes import choices
+from mdm.services.access.accounts import Accounts
+from mdm.services.access.audit_log import AuditLog, Entry
+from mdm.services.access.keys import HubKey, access_folder
+from mdm.services.access.masks import Mask, View, hidden_fields, sensitive_fields
+from mdm.services.access.sessions import Sessions
+from mdm.services.access.throttle import Throttle
+from mdm.services.hub import Hub
+from mdm.services.live.errors import NotFoundError
+from mdm.store.database import Database
+from mdm.store.queue import queue_url
+
+
+class Access:
+    """Safe to share between threads."""
+
+    def __init__(self, hub: Hub) -> None:
+        self.hub, self.settings = hub, hub.config.access
+        # With connections of its own, so that a request which holds one of the index's can always be audited.
+        self.database = Database(queue_url(hub.database_url))
+        self.key = HubKey(hub)
+        self.accounts = Accounts(self.database, self.settings)
+        self.sessions = Sessions(self.database, self.settings)
+        self.throttle = Throttle(self.database, self.key)
+        self.log = AuditLog(self.database, self.key, access_folder(hub))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.engine.dispose()
+
+    def stewards(self) -> list[str]:
+        return [user.name for user in self.accounts.holding(Permission.STEWARD)]
+
+    def mask(self, caller: Caller, entity_type: str, *, reveal: bool = True) -> Mask:
+        """Without `reveal`, even the sensitive fields that the caller may see are masked."""
+        config = self.hub.config
+        if entity_type not in config.entity_types:
+            raise NotFoundError(f"There is no such entity type. {choices(entity_type, config.entity_types)}")
+        hidden = hidden_fields(config, entity_type, caller.grants)
+        return Mask(
+            config, entity_type, hidden if reveal else hidden | sensitive_fields(config.entity_types[entity_type])
+        )
+
+    def show(self, caller: Caller, action: str, entity_type: str, view: View, euids: Iterable[str] = ()) -> View:
+        """The view as the caller may see it. The read is in the audit log before this returns."""
+        mask = self.mask(caller, entity_type)
+        shown = mask.view(view)
+        self.audit_read(caller, action, entity_type, {*mask.euids, *euids}, mask.revealed)
+        return shown
+
+    def audit_read(
+        self, caller: Caller, action: str, entity_type: str | None, euids: Iterable[str], revealed: Iterable[str]
+    ) -> None:
+        if fields := ", ".join(sorted(revealed)):
+            self.audit(caller, "reveal", entity_type, euids, f"{action}: {fields}")
+        else:
+            self.audit(caller, action, entity_type, euids)
+
+    def audit(
+        self,
+        caller: Caller,
+        action: str,
+        entity_type: str | None = None,
+        euids: Iterable[str] = (),
+        what: str | None = None,
+    ) -> None:
+        detail = {"address": caller.address} if caller.address else {}
+        self.log.record(Entry(caller.name, caller.via, action, entity_type, euids, what, detail))

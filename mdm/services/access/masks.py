@@ -1,0 +1,151 @@
+"""Hiding the fields that a caller may not see, wherever their values turn up."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass, replace
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
+
+from mdm.model.access import ALL_FIELDS, Grant, Permission
+from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
+from mdm.quality.mapping import SourceMapping, folded
+
+MASK = "••••••"
+"""The same for every value, so that not even a length shows."""
+
+View = TypeVar("View")
+
+_VALUES = ("values", "golden")
+_FREE_TEXT = ("reason", "note")
+_LONG_NUMBER = re.compile(r"\d(?:[-. ]?\d){8,}")
+
+
+def sensitive_fields(spec: EntityType) -> frozenset[str]:
+    return frozenset(name for name, field in spec.all_fields.items() if field.masked)
+
+
+def hidden_fields(config: HubConfig, entity_type: str, grants: Iterable[Grant]) -> frozenset[str]:
+    """Those that none of the roles may see. A role that reads no records has no say."""
+    spec = config.entity_types[entity_type]
+    hidden, sensitive = frozenset(spec.all_fields), sensitive_fields(spec)
+    for grant in grants:
+        if Permission.READ in grant.permissions:
+            sees, hides = ({n.removeprefix(f"{entity_type}:") for n in names} for names in (grant.sees, grant.hides))
+            hidden &= (set() if ALL_FIELDS in sees else sensitive - sees) | hides
+    return hidden
+
+
+class Mask:
+    """For one answer. It notes the sensitive values that it lets through, and the entities that it passes."""
+
+    def __init__(self, config: HubConfig, entity_type: str, hidden: frozenset[str]) -> None:
+        self._config, self._entity_type, self.hidden = config, entity_type, hidden
+        self._spec = config.entity_types[entity_type]
+        self._fields = self._spec.all_fields
+        self.revealed: set[str] = set()
+        self.euids: set[str] = set()
+
+    def hides(self, field: str) -> bool:
+        # Values stored under a name that has left mdm.yaml may have been sensitive.
+        return field in self.hidden or (bool(self.hidden) and field not in self._fields)
+
+    def value(self, field: str, value: Any) -> Any:
+        if value is None or value == "":
+            return value
+        if self.hides(field):
+            return [MASK for _ in value] if isinstance(value, list) else MASK
+        if field in self._fields and self._fields[field].masked:
+            self.revealed.add(field)
+        return value
+
+    def values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A record's or a golden record's fields and child lists."""
+        return {
+            name: [{part: self.value(f"{name}.{part}", own) for part, own in row.items()} for row in value]
+            if isinstance(value, list) and all(isinstance(row, Mapping) for row in value)
+            else self.value(name, value)
+            for name, value in values.items()
+        }
+
+    def row(self, origin: str, row: Mapping[str, Any]) -> dict[str, Any]:
+        """A row in a source's or system's layout. A column that feeds no field is hidden, as it may be anything."""
+        feeds = self._feeds(origin)
+        shown = {}
+        for column, value in row.items():
+            fields = feeds.get(folded(column), set())
+            if self.hidden and (not fields or fields & self.hidden or isinstance(value, dict | list)):
+                shown[column] = value if value in (None, "") else MASK
+                continue
+            # A bad row is often one whose values have slipped into the wrong columns.
+            numeric = any(
+                f not in self._fields or self._fields[f].type in ("phone", "identifier", "postcode") for f in fields
+            )
+            shown[column] = self.text(value) if isinstance(value, str) and not numeric else value
+            for field in fields & self._fields.keys():
+                self.value(field, value)
+            if value and not fields:
+                self.revealed.add("unmapped columns")
+        return shown
+
+    def text(self, text: str) -> str:
+        """Free text, less any number long enough to identify someone. An EUID stays."""
+        return _LONG_NUMBER.sub(self._number, text) if self.hidden else text
+
+    def restore(self, posted: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Puts the stored values back wherever a form returned the mask."""
+        return {name: _restored(value, stored.get(name)) for name, value in posted.items()}
+
+    def view(self, view: View) -> View:
+        """A copy of any nest of models, dataclasses and collections, in which all `values` and `golden` are masked."""
+        if isinstance(view, str | float | int | None):
+            return view
+        if isinstance(view, BaseModel):
+            return cast(View, view.model_copy(update=self._members(dict(view))))
+        if isinstance(view, Mapping):
+            return cast(View, self._members(view))
+        if isinstance(view, list | tuple):
+            items = map(self.view, view)
+            return cast(View, view._make(items) if hasattr(view, "_make") else type(view)(items))
+        if is_dataclass(view) and not isinstance(view, type):
+            return replace(view, **self._members({name: getattr(view, name) for name in view.__dataclass_fields__}))
+        return view
+
+    def _members(self, members: Mapping[Any, Any]) -> dict[Any, Any]:
+        shown = {}
+        for name, value in members.items():
+            if name in _VALUES and isinstance(value, Mapping):
+                raw = members.get("layout") == "source"
+                shown[name] = self.row(members.get("source") or members["system"], value) if raw else self.values(value)
+            elif isinstance(value, str):
+                shown[name] = self.text(value) if name in _FREE_TEXT else value
+                if name in ("euid", "euid_a", "euid_b", "other_euid"):
+                    self.euids.add(value)
+            else:
+                shown[name] = self.view(value)
+        return shown
+
+    def _number(self, found: re.Match[str]) -> str:
+        is_euid = len(found[0]) == self._config.euid.length and found[0].startswith("00") and found[0].isdigit()
+        return found[0] if is_euid else MASK
+
+    def _feeds(self, origin: str) -> dict[str, set[str]]:
+        sources = self._config.sources_of(self._entity_type)
+        names = [origin] if origin in sources else [name for name, own in sources.items() if own.system == origin]
+        uses = [use for name in names for use in SourceMapping(self._config, name).uses()]
+        feeds: dict[str, set[str]] = {}
+        for column, field in uses or [(name, name) for name in self._spec.fields]:
+            feeds.setdefault(folded(column), set()).add(field)
+        return feeds
+
+
+def _restored(posted: Any, stored: Any) -> Any:
+    if posted == MASK:
+        return stored
+    if isinstance(posted, Mapping):
+        return {name: _restored(value, (stored or {}).get(name)) for name, value in posted.items()}
+    if isinstance(posted, list):
+        before = stored or []
+        return [_restored(item, before[place] if place < len(before) else None) for place, item in enumerate(posted)]
+    return posted

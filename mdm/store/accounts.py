@@ -1,0 +1,47 @@
+"""People who sign in. Like the tokens, these tables are kept with the queue, out of a load's way."""
+
+from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
+
+from mdm.store.schema import Instant, Name, metadata
+
+# A row is never removed, so that a name in the history always means one person.
+users = Table(
+    "mdm_users",
+    metadata,
+    Column("name", Name, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("roles", JSON, nullable=False),
+    Column("password", Text),  # Argon2id
+    Column("subject", Name),  # the provider and its id for the user; null for a local account
+    Column("disabled", Boolean, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("signed_in_at", Instant),
+    Index("mdm_users_one_per_subject", "subject", unique=True),
+)
+
+# The next two hold the SHA-256 of 256 random bits.
+sessions = Table(
+    "mdm_sessions",
+    metadata,
+    Column("digest", Name, primary_key=True),
+    Column("name", Name, nullable=False),
+    Column("started_at", Instant, nullable=False),
+    Column("seen_at", Instant, nullable=False),
+    Column("reveal", Name),  # the digest of the one address that will next be shown unmasked
+)
+
+password_links = Table(
+    "mdm_password_links",
+    metadata,
+    Column("digest", Name, primary_key=True),
+    Column("name", Name),  # null for the link that makes the first administrator
+    Column("expires_at", Instant, nullable=False),
+)
+
+sign_in_attempts = Table(
+    "mdm_sign_in_attempts",
+    metadata,
+    Column("name", Name, nullable=False),  # a keyed digest, since people type passwords there by mistake
+    Column("address", Name, nullable=False),
+    Column("at", Instant, nullable=False),
+)

@@ -1,0 +1,49 @@
+"""The audit log's tables. They are kept with the queue, so that reads are recorded all through a load."""
+
+from sqlalchemy import Column, Connection, Index, Table, Text, text
+
+from mdm.store.schema import Id, Instant, Name, metadata
+
+entries = Table(
+    "mdm_audit",
+    metadata,
+    Column("entry_id", Id, primary_key=True, autoincrement=False),  # without gaps
+    Column("at", Instant, nullable=False),
+    Column("actor", Name, nullable=False),
+    Column("via", Name, nullable=False),
+    Column("action", Name, nullable=False),
+    Column("entity_type", Name),
+    Column("what", Text),  # never a personal value
+    Column("detail", Text),  # salted JSON, which can be erased: the seal covers only its digest
+    Column("detail_digest", Name),
+    Column("seal", Name, nullable=False),  # keyed digest of the last seal, this row and its EUIDs
+    Index("mdm_audit_by_actor", "actor", "entry_id"),
+    Index("mdm_audit_by_action", "action", "entry_id"),
+    Index("mdm_audit_by_time", "at"),
+)
+
+subjects = Table(
+    "mdm_audit_subjects",
+    metadata,
+    Column("entry_id", Id, primary_key=True, autoincrement=False),
+    Column("euid", Name, primary_key=True),
+    Index("mdm_audit_subjects_by_euid", "euid", "entry_id"),
+    sqlite_with_rowid=False,
+)
+
+# How far the index's history has been copied into the log, and counted for the reports.
+marks = Table(
+    "mdm_history_marks",
+    metadata,
+    Column("follower", Name, primary_key=True),
+    Column("last_transaction", Id, nullable=False),
+)
+
+
+def take_turn(connection: Connection, name: str) -> None:
+    """Keeps out others who name the same turn, until the transaction ends. SQLite has only one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(_TURN, {"name": f"mdm {name}"})
+
+
+_TURN = text("SELECT pg_advisory_xact_lock(hashtext(:name))")

@@ -1,0 +1,120 @@
+"""Each page's rule: who is asking, whether they may, and that a form came from these pages."""
+
+import secrets
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from mdm.model.access import ForbiddenError, Permission
+from mdm.services.access.guard import Access
+from mdm.services.access.keys import digest, same
+from mdm.web.rendering import url
+from mdm.web.viewer import Viewer
+
+__all__ = ["PUBLIC", "Viewer", "needs"]
+
+SESSION, VISITOR = "mdm_session", "mdm_visitor"
+_SAFE_METHODS = ("GET", "HEAD")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Every route has one among its dependencies."""
+
+    permission: Permission | None
+    """None admits whoever is signed in."""
+    public: bool = False
+
+    async def __call__(self, request: Request) -> AsyncIterator[Viewer | None]:
+        if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+            raise HTTPException(400, "An address cannot hold the character NUL.")
+        if self.public:
+            await _check_form(request, cookie(request, VISITOR))
+            yield None
+            return
+        viewer = getattr(request.state, "viewer", None) or await run_in_threadpool(_sign_on, request)
+        await _check_form(request, cookie(request, SESSION))
+        try:
+            if self.permission:
+                viewer.caller.require(self.permission)
+            yield viewer
+        except ForbiddenError:
+            what = f"{request.method} {request.scope['route'].path}"
+            await run_in_threadpool(viewer.access.audit, viewer.caller, "denied", what=what)
+            raise
+        await run_in_threadpool(viewer.record_reads)
+
+
+def needs(permission: Permission | None) -> Any:
+    # With this scope, a page whose reads cannot be audited is not sent.
+    return Depends(Rule(permission), scope="function")
+
+
+PUBLIC = Depends(Rule(None, public=True))
+SignedIn = Annotated[Viewer, needs(None)]
+
+
+def access_of(request: Request) -> Access:
+    access: Access = request.app.state.site.master.access
+    return access
+
+
+def address_of(request: Request) -> str:
+    return request.client.host[:100] if request.client else ""
+
+
+def cookie(request: Request, name: str) -> str:
+    return request.cookies.get(_cookie_name(request, name), "")
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str) -> None:
+    """It lasts until the browser closes. An empty value removes it."""
+    response.set_cookie(_cookie_name(request, name), value, None if value else 0, httponly=True, samesite="lax")
+
+
+def visitor_of(request: Request) -> str:
+    """Stands in for the session in the forms that come before one."""
+    return cookie(request, VISITOR) or secrets.token_urlsafe(32)
+
+
+def csrf_token(secret: str) -> str:
+    return digest(f"csrf {secret}")
+
+
+def own_address(address: str) -> str:
+    """The address if it is one of these pages', or else the dashboard's."""
+    local = address.startswith("/") and not address.startswith("//") and "\\" not in address
+    return address if local and address.isprintable() else "/"
+
+
+def here(request: Request) -> str:
+    query = request.scope["query_string"].decode("latin-1")
+    return str(request.scope["raw_path"].decode("latin-1").partition("?")[0]) + (f"?{query}" if query else "")
+
+
+def _cookie_name(request: Request, name: str) -> str:
+    # A browser takes a cookie with this prefix from no other host, not even a sibling.
+    return f"__Host-{name}" if request.url.scheme == "https" else name
+
+
+def _sign_on(request: Request) -> Viewer:
+    access, secret, reading = access_of(request), cookie(request, SESSION), request.method in _SAFE_METHODS
+    if not (session := access.sessions.resume(secret, here(request) if reading else "") if secret else None):
+        back = here(request) if reading else "/"
+        raise HTTPException(303, "Sign in first.", {"location": url("sign-in", next=None if back == "/" else back)})
+    caller = access.settings.caller(session.name, session.roles, via="pages", address=address_of(request))
+    request.state.caller = caller
+    request.state.viewer = viewer = Viewer(access, caller, session.label, csrf_token(secret), session.revealing)
+    return viewer
+
+
+async def _check_form(request: Request, secret: str) -> None:
+    if request.method in _SAFE_METHODS:
+        return
+    token = request.headers.get("x-csrf-token") or str((await request.form()).get("csrf", ""))
+    foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    if foreign or not secret or not same(token, csrf_token(secret)):
+        raise HTTPException(400, "The form is out of date, or came from another site. Reload its page.")

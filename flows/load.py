@@ -1,29 +1,25 @@
 """The initial load. The order of its stages is written here and nowhere else."""
 
-import os
 from pathlib import Path
-from typing import Any, TypeVar
 
+from mdm.flows.operated import hub_flow
 from mdm.tasks import load as tasks
-from prefect import flow, unmapped
-from prefect.futures import PrefectFutureList
-from prefect.task_runners import ThreadPoolTaskRunner
+from mdm.tasks.artifacts import ProgressBar
+from mdm.tasks.replay import replay_loaded
+from mdm.tasks.workers import Workers, workers
+from prefect import unmapped
 
 from mdm.model.stages import Stage
 from mdm.services.hub import Hub
 from mdm.services.load_image import Staged
 from mdm.services.load_lock import load_lock
+from mdm.services.load_match import types_to_match
 from mdm.services.load_plan import Plan
 from mdm.services.load_report import LoadReport
-from mdm.services.load_stages import Blocks, types_to_match
 from mdm.services.manifest import Manifest
 
-R = TypeVar("R")
 
-_THREADS: Any = ThreadPoolTaskRunner(max_workers=os.cpu_count())
-
-
-@flow(name="initial-load", flow_run_name="load {hub.name} until {until}", task_runner=_THREADS, persist_result=False)
+@hub_flow("initial-load", "load {hub.name} until {until}")
 def initial_load(hub: Path, until: Stage = Stage.REPORT) -> LoadReport | None:
     """Extracts, profiles, cleanses and matches a hub's sources, then loads its empty master index.
 
@@ -31,42 +27,61 @@ def initial_load(hub: Path, until: Stage = Stage.REPORT) -> LoadReport | None:
         hub: The folder that holds mdm.yaml.
         until: The last stage to run. After `image`, the next run loads exactly that image.
     """
-    with load_lock(Hub.open(hub)):
-        plan = tasks.plan_load(hub, until)
-        image = plan.image or _make_image(plan, until)
-        if image is None:
-            return None
-        loading = until != Stage.IMAGE
-        seconds = tasks.load(plan, image) if loading else None
-        return None if until == Stage.LOAD else tasks.report(plan, image, loading, seconds)
+    opened = Hub.open(hub)
+    with load_lock(opened) as since:
+        bar = ProgressBar("Planning")
+        plan = tasks.plan_load(hub, until, since)
+        with workers(opened) as crew:
+            image = plan.image or _make_image(plan, until, crew, bar)
+        report = image and _load(plan, image, until, bar)
+        bar(100, f"Done, up to {until}")
+        return report
 
 
-def _make_image(plan: Plan, until: Stage) -> Manifest | None:
-    extracts = dict(zip(plan.sources, _gather(tasks.extract.map(unmapped(plan), list(plan.sources))), strict=True))
+def _make_image(plan: Plan, until: Stage, crew: Workers, bar: ProgressBar) -> Manifest | None:
+    bar(0, "Extracting")
+    futures = tasks.extract.map(unmapped(plan), list(plan.sources))
+    futures.wait()  # Even if one fails: none may be writing once the lock is freed.
+    extracts = {source: future.result() for source, future in zip(plan.sources, futures, strict=True)}
     if until == Stage.EXTRACT:
         return None
+    bar(5, "Profiling")
     profiled = tasks.profile(plan, extracts)
     if until == Stage.PROFILE:
         return None
+    bar(10, "Cleansing")
     cleansed = tasks.cleanse(plan, extracts)
     if until == Stage.CLEANSE:
         return None
-    matches = {name: _match(plan, cleansed, name) for name in types_to_match(plan, cleansed)}
+    bar(20, "Matching")
+    matches = {name: _match(plan, cleansed, name, crew) for name in types_to_match(plan, cleansed)}
     if until == Stage.MATCH:
         return None
+    bar(45, "Making the image")
     staged = Staged(extracts=extracts, profiled=profiled, cleansed=cleansed, matches=matches)
-    return tasks.image(plan, staged, until == Stage.IMAGE)
+    draft = tasks.number(plan, staged)
+    for job in () if isinstance(draft, Manifest) else draft.writer.jobs:
+        crew.run(job, Stage.IMAGE)
+    return tasks.image(plan, staged, draft, until == Stage.IMAGE)
 
 
-def _match(plan: Plan, cleansed: Manifest, entity_type: str) -> Manifest:
-    blocks = tasks.distribute(plan, cleansed, entity_type)
-    if not isinstance(blocks, Blocks):
-        return blocks
-    if blocks.partitions:
-        _gather(tasks.score.map(unmapped(blocks), range(blocks.partitions)))
-    return tasks.resolve(blocks, entity_type)
+def _match(plan: Plan, cleansed: Manifest, entity_type: str, crew: Workers) -> Manifest:
+    matching = tasks.split(plan, cleansed, entity_type)
+    if isinstance(matching, Manifest):
+        return matching
+    crew.run(matching.slices, Stage.MATCH)
+    partitions = tasks.distribute(plan, matching)
+    crew.run(partitions, Stage.MATCH)
+    return tasks.resolve(plan, matching, partitions)
 
 
-def _gather(futures: PrefectFutureList[R]) -> list[R]:
-    futures.wait()  # Even if one fails: none may be writing once the lock is freed.
-    return [future.result() for future in futures]
+def _load(plan: Plan, image: Manifest, until: Stage, bar: ProgressBar) -> LoadReport | None:
+    if until == Stage.IMAGE:
+        return tasks.report(plan, image, False, None)
+    bar(65, "Loading")
+    seconds = tasks.load(plan, image)
+    if until == Stage.LOAD:
+        return None
+    bar(95, "Replaying the queue")
+    replay_loaded(plan.hub)
+    return tasks.report(plan, image, True, seconds)

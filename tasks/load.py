@@ -1,22 +1,29 @@
 """The tasks of the initial load. They pass each other manifests, never rows."""
 
+from datetime import datetime
 from pathlib import Path
 
+from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, table
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.stages import Stage
-from mdm.services import load_image, load_plan, load_report, load_stages
+from mdm.services import load_image, load_match, load_plan, load_report, load_stages
 from mdm.services.hub import Hub
-from mdm.services.load_image import Staged
+from mdm.services.load_image import Draft, Staged
+from mdm.services.load_match import Matching
 from mdm.services.load_plan import Plan
 from mdm.services.load_report import LoadReport
-from mdm.services.load_stages import Blocks, Extracts
+from mdm.services.load_stages import Extracts
 from mdm.services.manifest import Manifest
+from mdm.services.parts import Job
+from mdm.services.queue import hold_for_load
 
 
 @stage_task("plan")
-def plan_load(hub: Path, until: Stage) -> Plan:
-    plan = load_plan.plan_load(Hub.open(hub), until)
+def plan_load(hub: Path, until: Stage, since: datetime) -> Plan:
+    opened = Hub.open(hub)
+    hold_for_load(opened)
+    plan = load_plan.plan_load(opened, until, since)
     for note in plan.notes:
         Progress("plan")(note, done=True)
     return plan
@@ -48,43 +55,54 @@ def cleanse(plan: Plan, extracts: Extracts) -> Manifest:
     sources = manifest.summary["sources"].values()
     counts = (f"{sum(source[name] for source in sources):,} {name}" for name in ("good", "rejected", "collapsed"))
     progress.done(", ".join(counts), manifest)
+    publish("load-rows", *cleansing_tables(manifest.summary["sources"]))
     return manifest
 
 
-@stage_task("distribute {entity_type}")
-def distribute(plan: Plan, cleansed: Manifest, entity_type: str) -> Blocks | Manifest:
+@stage_task("split {entity_type}")
+def split(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manifest:
     progress = Progress(Stage.MATCH)
-    progress(f"{entity_type}: standardizing, learning weights and distributing blocks")
-    result = load_stages.distribute_blocks(plan, cleansed, entity_type)
+    progress(f"{entity_type}: standardizing")
+    result = load_match.split_records(plan, cleansed, entity_type)
     if isinstance(result, Manifest):
-        progress.done(f"{result.summary['entities']:,} {entity_type} entities", result)
+        _matched(entity_type, result, progress)
     return result
 
 
-@stage_task("score partition {partition}")
-def score(blocks: Blocks, partition: int) -> int:
-    pairs = load_stages.score_partition(blocks, partition)
-    Progress(Stage.MATCH)(f"partition {partition + 1} of {blocks.partitions}: {pairs:,} pairs compared")
-    return pairs
+@stage_task("distribute {matching.entity_type}")
+def distribute(plan: Plan, matching: Matching) -> Job:
+    Progress(Stage.MATCH)(f"{matching.entity_type}: learning weights and distributing blocks")
+    return load_match.distribute_blocks(plan, matching)
 
 
-@stage_task("resolve {entity_type}")
-def resolve(blocks: Blocks, entity_type: str) -> Manifest:
+@stage_task("resolve {matching.entity_type}")
+def resolve(plan: Plan, matching: Matching, scored: Job) -> Manifest:
     progress = Progress(Stage.MATCH)
-    progress(f"{entity_type}: resolving entities")
-    manifest = load_stages.resolve_entities(blocks)
-    progress.done(f"{manifest.summary['entities']:,} {entity_type} entities", manifest)
+    progress(f"{matching.entity_type}: resolving entities")
+    manifest = load_match.resolve_entities(plan, matching, scored)
+    _matched(matching.entity_type, manifest, progress)
     return manifest
 
 
+def _matched(entity_type: str, manifest: Manifest, progress: Progress) -> None:
+    progress.done(f"{manifest.summary['entities']:,} {entity_type} entities", manifest)
+    publish("load-matching", *matching_tables(entity_type, manifest.summary))
+
+
+@stage_task("number")
+def number(plan: Plan, staged: Staged) -> Draft | Manifest:
+    Progress(Stage.IMAGE)("assigning EUIDs, and making golden records and keys")
+    return load_image.draft_image(plan, staged)
+
+
 @stage_task("image")
-def image(plan: Plan, staged: Staged, for_sign_off: bool) -> Manifest:
-    progress = Progress(Stage.IMAGE)
-    progress("making golden records and keys")
-    manifest = load_image.generate_image(plan, staged, progress)
+def image(plan: Plan, staged: Staged, draft: Draft | Manifest, for_sign_off: bool) -> Manifest:
+    manifest = draft if isinstance(draft, Manifest) else load_image.finish_image(plan, staged, draft)
     if for_sign_off:
         load_image.leave_for_sign_off(plan, manifest)
-    progress.done(f"{sum(manifest.summary['rows'].values()):,} rows", manifest)
+    rows = manifest.summary["rows"]
+    Progress(Stage.IMAGE).done(f"{sum(rows.values()):,} rows", manifest)
+    publish("load-image", table("Master image", ["Table", "Rows"], rows.items()))
     return manifest
 
 

@@ -1,12 +1,15 @@
-"""What every task of a load has in common."""
+"""What every task has in common: retries, a readable name, progress, and errors without row values."""
 
 import time
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import get_current_settings
+from prefect.states import State
 
+from mdm.model.errors import PassingError
 from mdm.services.failures import without_row_values
 from mdm.services.manifest import Manifest
 
@@ -14,11 +17,31 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+def retry_delays() -> list[float]:
+    """The seconds before each further try."""
+    chosen = get_current_settings().tasks.default_retry_delay_seconds
+    if not chosen:
+        return [2, 10, 30, 120]
+    return list(chosen) if isinstance(chosen, list) else [chosen]
+
+
+def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:
+    return isinstance(state.data, PassingError)
+
+
 def stage_task(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     """Manifests decide what is skipped, because Prefect's cache sees neither files nor rules."""
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
-        options = task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)
+        options = task(
+            task_run_name=run_name,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=len(retry_delays()),
+            retry_delay_seconds=retry_delays(),
+            retry_jitter_factor=0.2,
+            retry_condition_fn=_is_passing,
+        )
         return options(without_row_values(function))
 
     return decorate

@@ -38,8 +38,10 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
     with load_lock(hub), prefect_history(hub.folder) as history:
         say(["Starting Prefect."] * history.is_own)
         from mdm.services.load_plan import choose_database
+        from mdm.services.queue import hold_for_load
 
         hub = choose_database(hub, database)
+        hold_for_load(hub)  # At once, as Prefect takes seconds to start.
 
         from mdm.cli.progress import showing_progress
         from mdm.flows.load import initial_load

@@ -31,10 +31,12 @@ def showing_progress() -> Iterator[None]:
     console = Console(stderr=True)
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     live = Progress(*columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal)
-    logger, display = logging.getLogger("prefect.task_runs"), _Display(live)
-    logger.addHandler(display)
+    loggers, display = [logging.getLogger(f"prefect.{kind}_runs") for kind in ("flow", "task")], _Display(live)
+    for logger in loggers:
+        logger.addHandler(display)
     try:
         with live:
             yield
     finally:
-        logger.removeHandler(display)
+        for logger in loggers:
+            logger.removeHandler(display)

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import Mistake, Place, choices
+from mdm.model.operations import Operations
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _MOST_VALUES = 200_000  # Aliases can make a small file unfold without end.
@@ -43,6 +44,18 @@ def parse_config(
         except ValidationError as error:
             document.mistakes.extend(mistake for details in error.errors() for mistake in _explain(details))
     raise ConfigError("\n".join(dict.fromkeys(map(document.describe, document.mistakes))))
+
+
+def parse_operations(text: str, path: Path, environment: Mapping[str, str]) -> Operations:
+    """Reads the `operations` section, even from a file whose other lines are not YAML."""
+    section = re.search(r"(?m)^operations:.*(?:\n(?![^\s#]).*)*", text)
+    document = _Document(path, environment)
+    try:
+        root = yaml.compose(section[0] if section else text, yaml.SafeLoader)
+        data = document.read(root, ()) if isinstance(root, yaml.MappingNode) else {}
+        return Operations.model_validate(data.get("operations", {}))
+    except (yaml.YAMLError, RecursionError, ValidationError):
+        raise ConfigError(f"{path}: the section `operations` cannot be read.") from None
 
 
 class _Document:

@@ -36,13 +36,25 @@ def rules_fingerprint(hub: Hub, stage: Stage = Stage.IMAGE) -> str:
     """Covers `mdm.yaml`, and the word lists and plug-in files that it names."""
     unread: dict[str, Any] = {"database": True, "entity_types": {"__all__": _UNREAD.get(stage, set())}}
     settings = hub.config.model_dump(mode="json", exclude=unread)
-    files = {}
+    files = {name: file_digest(hub.folder / name) for name in _named_files(hub, settings)}
+    return digest(version("open-mdm"), settings, files)
+
+
+def named_files(hub: Hub) -> list[str]:
+    """The word lists and plug-in files that the rules name."""
+    return _named_files(hub, hub.config.model_dump(mode="json", exclude={"database"}))
+
+
+def _named_files(hub: Hub, settings: dict[str, Any]) -> list[str]:
+    names = []
     for text in _texts(settings | {"sources": None}):
         for name in (text, text.rpartition(":")[0]):
             with suppress(OSError, ValueError):  # Most settings are not paths at all.
                 if (hub.folder / name).is_file():
-                    files[name] = file_digest(hub.folder / name)
-    return digest(version("open-mdm"), settings, files)
+                    names.append(name)
+    if lists := hub.config.standardization.locales:
+        names += [f"{lists}/{file.name}" for file in sorted((hub.folder / lists).glob("*.txt"))]
+    return list(dict.fromkeys(names))
 
 
 def _texts(settings: Any) -> Iterator[str]:

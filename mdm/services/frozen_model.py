@@ -30,8 +30,7 @@ class FrozenModel:
         return cls(row["model_id"], row["entity_type"], config, row["body"])
 
     def row(self) -> dict[str, Any]:
-        # Where the data comes from and goes to may hold secrets, and decides nothing.
-        config = self.config.model_dump_json(exclude={"database", "sources"}, by_alias=True)
+        config = self.config.rules()
         return {"model_id": self.model_id, "entity_type": self.entity_type, "config": config, "body": self.body}
 
     @property

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.operations import Operations
 from mdm.model.plugins import use_hub_folder
 
 CONFIG_NAME = "mdm.yaml"
@@ -64,20 +65,34 @@ def read_config(path: Path) -> HubConfig:
     from mdm.model.config_file import parse_config
     from mdm.services.config_check import check_config
 
+    text = _text(path)
+    use_hub_folder(path.resolve().parent)
+    return parse_config(text, path, _environment(path), check_config)
+
+
+def read_operations(path: Path) -> Operations:
+    """That section alone, so that a mistake elsewhere in the file can still be notified."""
+    from mdm.model.config_file import parse_operations
+
+    return parse_operations(_text(path), path, _environment(path))
+
+
+def _text(path: Path) -> str:
     try:
-        text = path.read_text("utf-8-sig")
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    secrets: dict[str, str] = {}
-    if (path.parent / _SECRETS_NAME).is_file():
-        from dotenv import dotenv_values
 
-        stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
-        secrets = {name: value for name, value in stored.items() if value is not None}
-    use_hub_folder(path.resolve().parent)
-    return parse_config(text, path, secrets | dict(os.environ), check_config)
+
+def _environment(path: Path) -> dict[str, str]:
+    if not (path.parent / _SECRETS_NAME).is_file():
+        return dict(os.environ)
+    from dotenv import dotenv_values
+
+    stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
+    return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
 
 
 def database_line(folder: Path, url: str) -> str:

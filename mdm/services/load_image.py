@@ -1,9 +1,9 @@
 """The stages of a load that make the master image and put it into the database."""
 
+import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 from pydantic import BaseModel
@@ -16,7 +16,7 @@ from mdm.services.frozen_model import FrozenModel
 from mdm.services.image import ImageWriter, scan_table
 from mdm.services.load_plan import Plan
 from mdm.services.load_state import read_state, stage_folder, update_state
-from mdm.services.manifest import Manifest, digest, once
+from mdm.services.manifest import Manifest, digest, start_afresh
 from mdm.store import schema
 from mdm.store.bulk import bulk_load
 from mdm.store.counters import Counters
@@ -34,55 +34,67 @@ class Staged(BaseModel):
     matches: Mapping[str, Manifest]
 
 
-def generate_image(plan: Plan, staged: Staged, progress: Progress) -> Manifest:
+@dataclass(frozen=True)
+class Draft:
+    """An image whose slices are yet to be made."""
+
+    writer: ImageWriter
+    rules: str
+    inputs: str
+    before: Counters
+    started: float
+
+
+def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
+    """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
     from mdm.services.cleanse import records_path, rejects_path
 
-    hub = plan.open_hub()
+    hub, started = plan.open_hub(), time.time()
     folder, rules = stage_folder(hub, Stage.IMAGE), rules_fingerprint(hub)
     inputs = digest(rules, plan.sources, staged.cleansed.content, [match.content for match in staged.matches.values()])
     if (image := Manifest.find(folder, inputs)) and Counters(**image.summary["before"]).covers(plan.issued):
         return image
+    start_afresh(folder)
     before = plan.issued.highest(read_state(hub).issued)
+    extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
+    writer = ImageWriter(folder, before, extracted)
+    writer.begin()
+    for entity_type in plan.entity_types:
+        writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))
+    for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
+        model = FrozenModel(number, entity_type, hub.config, (match.folder / "model.json").read_text("utf-8"))
+        writer.add_entities(model, records_path(staged.cleansed.folder, entity_type), match.folder)
+    return Draft(writer, rules, inputs, before, started)
 
-    def make(folder: Path) -> dict[str, Any]:
-        extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
-        writer = ImageWriter(folder, before, extracted, progress)
-        for entity_type in plan.entity_types:
-            writer.add_rejects(
-                entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False)
-            )
-        for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
-            model = FrozenModel(number, entity_type, hub.config, (match.folder / "model.json").read_text("utf-8"))
-            writer.add_entities(model, records_path(staged.cleansed.folder, entity_type), match.folder)
-        writer.finish()
-        _balance(staged, writer)
-        return {
-            "rules": rules,
-            "fingerprints": plan.sources,
-            "before": before.model_dump(),
-            "after": writer.counters.model_dump(),
-            "rows": {table.name: count for table, count in writer.rows.items()},
-            "sources": staged.cleansed.summary["sources"],
-            "matches": {entity_type: match.summary for entity_type, match in staged.matches.items()},
-            "notes": [note for m in (*staged.extracts.values(), staged.cleansed) for note in m.summary["notes"]],
-            "seconds": {
-                Stage.EXTRACT: max(extract.seconds for extract in staged.extracts.values()),
-                Stage.PROFILE: staged.profiled.seconds,
-                Stage.CLEANSE: staged.cleansed.seconds,
-                Stage.MATCH: sum(match.seconds for match in staged.matches.values()),
-            },
-        }
 
-    if image:  # Its EUIDs have been issued since.
-        (folder / "manifest.json").unlink()
-    return once(folder, inputs, make)
+def finish_image(plan: Plan, staged: Staged, draft: Draft) -> Manifest:
+    writer = draft.writer
+    writer.finish()
+    _balance(staged, writer)
+    summary = {
+        "rules": draft.rules,
+        "fingerprints": plan.sources,
+        "before": draft.before.model_dump(),
+        "after": writer.counters.model_dump(),
+        "rows": writer.rows,
+        "sources": staged.cleansed.summary["sources"],
+        "matches": {entity_type: match.summary for entity_type, match in staged.matches.items()},
+        "notes": [note for m in (*staged.extracts.values(), staged.cleansed) for note in m.summary["notes"]],
+        "seconds": {
+            Stage.EXTRACT: max(extract.seconds for extract in staged.extracts.values()),
+            Stage.PROFILE: staged.profiled.seconds,
+            Stage.CLEANSE: staged.cleansed.seconds,
+            Stage.MATCH: sum(match.seconds for match in staged.matches.values()),
+        },
+    }
+    return Manifest.seal(writer.folder, draft.inputs, summary, time.time() - draft.started)
 
 
 def _balance(staged: Staged, writer: ImageWriter) -> None:
     """Counts from three stages must agree before anything is loaded."""
     read = sum(extract.summary["rows"] for extract in staged.extracts.values())
     collapsed = sum(source["collapsed"] for source in staged.cleansed.summary["sources"].values())
-    records, rejects = (writer.rows.get(table, 0) for table in (schema.records, schema.rejects))
+    records, rejects = (writer.rows.get(table.name, 0) for table in (schema.records, schema.rejects))
     if read != records + rejects + collapsed:
         raise MdmError(
             f"The image does not account for every row: {read:,} were read, but it has {records:,} records and "

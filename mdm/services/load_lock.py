@@ -1,30 +1,37 @@
-"""One load at a time in a hub."""
+"""One load, sync or housekeeping run at a time in a hub."""
 
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from pathlib import Path
 
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 
-_held: ContextVar[Path | None] = ContextVar("load_lock", default=None)
+_held: ContextVar[tuple[Path, datetime] | None] = ContextVar("load_lock", default=None)
 
 
 @contextmanager
-def load_lock(hub: Hub) -> Iterator[None]:
-    """The system frees it when the process dies. A flow may take it again inside the command that holds it."""
-    if _held.get() == hub.folder:
-        yield
+def load_lock(hub: Hub, *, wait: bool = False) -> Iterator[datetime]:
+    """Gives the time at which it was taken. A flow may take it again inside the command that holds it.
+
+    Without `wait`, it is refused only beside another such holder: it sits out those who wait their turn themselves.
+    The system frees it when the process dies.
+    """
+    if (held := _held.get()) and held[0] == hub.folder:
+        yield held[1]
         return
-    with (hub.work / "load.lock").open("w") as file:
+    with (hub.work / "load.lock").open("w") as alone, (hub.work / "turn.lock").open("w") as turn:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not wait:
+                fcntl.flock(alone, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise MdmError(f"Another load is running in {hub.folder}. Wait for it to end.") from None
-        token = _held.set(hub.folder)
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        token = _held.set((hub.folder, since := datetime.now(UTC)))
         try:
-            yield
+            yield since
         finally:
             _held.reset(token)

@@ -13,6 +13,7 @@ from mdm.services.fingerprints import rules_fingerprint, source_fingerprint
 from mdm.services.hub import Hub
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.manifest import Manifest, digest
+from mdm.services.queue.moving import move_hub
 from mdm.store import schema
 from mdm.store.bulk import IndexNotEmptyError, holds_data
 from mdm.store.counters import Counters, read_counters
@@ -42,11 +43,13 @@ class Plan(BaseModel):
 
 def choose_database(hub: Hub, url: str | None) -> Hub:
     """Checks that the database answers. A new URL is recorded only then, so a mistyped one changes nothing."""
-    with Database(hub.database_url if url is None else os.path.expandvars(url)):
-        return hub if url is None else hub.with_database(url)
+    expanded = hub.database_url if url is None else os.path.expandvars(url)
+    with Database(expanded) as database:
+        return hub if url is None else move_hub(hub, database, expanded, url)
 
 
-def plan_load(hub: Hub, until: Stage) -> Plan:
+def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> Plan:
+    """`since` dates the extracts. No write that was queued for this load may count as older than they are."""
     if not hub.config.sources:
         raise ConfigError("mdm.yaml names no sources, so there is nothing to load.")
     with Database(hub.database_url) as database, database.reading() as connection:
@@ -55,7 +58,7 @@ def plan_load(hub: Hub, until: Stage) -> Plan:
     plan = Plan(
         hub=hub.folder,
         settings=_settings_digest(hub),
-        started_at=datetime.now(UTC),
+        started_at=since or datetime.now(UTC),
         entity_types=list(hub.config.entity_types),
         issued=issued,
     )

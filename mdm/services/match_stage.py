@@ -1,6 +1,8 @@
-"""The load's match stage, in three steps that hand over through files, so that any worker can score a partition."""
+"""The load's match stage: split, standardize, train, score, resolve. Any worker can do the second and the fourth.
 
-import threading
+The steps hand over through files in `folder`, and each skips what an interrupted run has finished.
+"""
+
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,121 +18,133 @@ from mdm.match.model import MatchModel
 from mdm.match.training import Labels
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
-from mdm.model.euid import EuidFormat
-from mdm.model.plugins import use_hub_folder
-from mdm.services.match_results import MatchResults, MatchSummary, match_notes
+from mdm.services.match_results import MatchResults, MatchSummary
 from mdm.services.matching import BulkMatch, Encoded, exclusive_sets, new_model, thread_pool, train_matcher
+from mdm.services.parts import Desk, Job, forget, remembered
+from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
+from mdm.standardize.conventions import telling_columns
+
+_SPLIT, _TRAINED = "split.json", "trained.json"
 
 
-class Prepared(BaseModel):
-    partitions: int
-    notes: list[str]
+class _Progress(BaseModel):
+    """Written last by a step."""
+
+    entity_type: str
+    model: MatchModel
+    starts: list[int]
+    """Each slice's first record."""
+    partitions: int = 0
 
 
-class _Plan(BaseModel):
-    attributes: list[Attribute]
-    euid: EuidFormat
-    partitions: int
-    plugins: Path
+@dataclass(frozen=True)
+class MatchStage:
+    config: HubConfig
+    entity_type: str
+    folder: Path
+
+    def split(self, records: Path) -> Job:
+        """Infers the conventions, and gives the slices to standardize."""
+        if not (self.folder / _SPLIT).exists():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            source, size = pl.scan_parquet(records, glob=False), self.config.operations.slice_records
+            telling = source.select(telling_columns(self.config.entity_types[self.entity_type])).collect()
+            model, starts = new_model(telling, self.config, self.entity_type), list(range(0, len(telling), size))
+            write_table(telling.select("system", "local_id"), self.folder / "ids.parquet")
+            del telling
+            for number, rows in enumerate(source.collect_batches(chunk_size=size)):
+                rows.write_parquet(self.folder / f"records-{number}.parquet", compression="lz4", statistics=False)
+            done = _Progress(entity_type=self.entity_type, model=model, starts=starts)
+            write_text(self.folder / _SPLIT, done.model_dump_json())
+        slices = len(_read(self.folder / _SPLIT).starts)
+        inputs = (_SPLIT, *(f"records-{number}.parquet" for number in range(slices)))
+        return Job("standardize", self.folder, _standardize, slices, inputs, self.config.rules(), self.config.folder)
+
+    def train(self) -> Job:
+        """Learns the model, and gives the partitions to score."""
+        attributes = self.config.entity_types[self.entity_type].attributes
+        if not (self.folder / _TRAINED).exists():
+            done = _read(self.folder / _SPLIT)
+            forget()
+            encoded = _encoded(self._desk(), done)
+            with thread_pool() as pool:
+                match = train_matcher(encoded, self.config, self.entity_type, done.model, pool)
+            write_table(pl.DataFrame(match.labels._asdict()), self.folder / "labels.parquet")
+            done.partitions = match.matcher.blocks.partitions
+            write_text(self.folder / _TRAINED, done.model_dump_json())
+            remembered((self.folder, "score"), lambda: match)
+        done = _read(self.folder / _TRAINED)
+        standard = (name for number in range(len(attributes)) for name in _standard_files(done, number))
+        inputs = (_TRAINED, "ids.parquet", "labels.parquet", *standard)
+        return Job("score", self.folder, _score, done.partitions, inputs, self.config.rules(), self.config.folder)
+
+    def resolve(self, scored: Job, out: Path) -> MatchSummary:
+        """Resolves entities from every partition's links, and leaves the model and the results in `out`."""
+        match = remembered((self.folder, "score"), lambda: _read_match(self._desk()))
+        forget()
+        parts = [scored.output(part) for part in range(scored.parts)]
+        links = Links.joined([Links(*_columns(part / "links.parquet")) for part in parts])
+        pairs = sum(pl.read_parquet(part / "compared.parquet", glob=False).item() for part in parts)
+        with thread_pool() as pool:
+            results = MatchResults.of(match, match.resolve(links, pool))
+        write_text(out / "model.json", _read(self.folder / _TRAINED).model.model_dump_json())
+        write_table(results.membership(self.config.euid), out / "membership.parquet")
+        write_table(results.assumed(), out / "assumed.parquet")
+        write_table(results.duplicates().sort("entity_a", "entity_b"), out / "duplicates.parquet")
+        return results.summary(links, pairs)
+
+    def _desk(self) -> Desk:
+        return Desk(lambda: self.config, self.folder.joinpath, self.folder)
 
 
-@dataclass
-class _Loaded:
-    """The match that this process last worked on, so that its partitions need not each read it again."""
+def _standardize(desk: Desk, part: int) -> None:
+    config, done = desk.config(), _read(desk.file(_SPLIT))
+    records = pl.read_parquet(desk.file(f"records-{part}.parquet"), glob=False)
+    standardizer = Standardizer(config, done.model.conventions)
 
-    stamp: tuple[Path, int] | None = None
-    match: BulkMatch | None = None
+    def write(number: int, attribute: Attribute) -> None:
+        table = standardizer.attribute(records, attribute).with_columns(pl.col("record") + done.starts[part])
+        table.write_parquet(desk.out / f"{number}.parquet", compression="lz4", statistics=False)
+
+    with thread_pool() as pool:
+        list(pool.map(lambda pair: write(*pair), enumerate(config.entity_types[done.entity_type].attributes)))
 
 
-_loaded = _Loaded()
-_loading = threading.Lock()
+def _score(desk: Desk, partition: int) -> None:
+    links, pairs = remembered(desk.key, lambda: _read_match(desk)).matcher.score(partition)
+    pl.DataFrame({"pairs": [pairs]}).write_parquet(desk.out / "compared.parquet")
+    pl.DataFrame(links._asdict()).write_parquet(desk.out / "links.parquet", compression="lz4", statistics=False)
 
 
-def prepare(records: pl.DataFrame, config: HubConfig, entity_type: str, folder: Path) -> Prepared:
-    """Standardize, train, and divide the blocks into partitions."""
-    folder.mkdir(parents=True, exist_ok=True)
-    attributes = config.entity_types[entity_type].attributes
-    model = new_model(records, config, entity_type)
-    standardizer = Standardizer(config, model.conventions)
+def _encoded(desk: Desk, done: _Progress) -> Encoded:
+    attributes = desk.config().entity_types[done.entity_type].attributes
 
     def standard(attribute: Attribute) -> pl.DataFrame:
-        table = standardizer.attribute(records, attribute)
-        write_table(table, _standard_path(folder, attributes.index(attribute)))
-        return table
+        files = [desk.file(name) for name in _standard_files(done, attributes.index(attribute))]
+        return pl.read_parquet(files, glob=False)
 
-    ids = records.select("system", "local_id")
+    with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
+        return Encoded.of(pl.read_parquet(desk.file("ids.parquet"), glob=False), attributes, standard, pool)
+
+
+def _read_match(desk: Desk) -> BulkMatch:
+    config, done = desk.config(), _read(desk.file(_TRAINED))
+    encoded, attributes = _encoded(desk, done), config.entity_types[done.entity_type].attributes
+    exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
     with thread_pool() as pool:
-        match = train_matcher(Encoded.of(ids, attributes, standard, pool), config, entity_type, model, pool)
-    write_table(ids.with_columns(exclusive=exclusive_sets(ids["system"], config)), folder / "ids.parquet")
-    write_table(pl.DataFrame(match.labels._asdict()), folder / "labels.parquet")
-    (folder / "model.json").write_text(model.model_dump_json(), encoding="utf-8")
-    plan = _Plan(
-        attributes=attributes, euid=config.euid, partitions=match.matcher.blocks.partitions, plugins=config.folder
-    )
-    (folder / "plan.json").write_text(plan.model_dump_json(), encoding="utf-8")
-    with _loading:
-        _loaded.stamp, _loaded.match = _stamp(folder), match
-    return Prepared(partitions=plan.partitions, notes=match_notes(match))
+        evidence = gather_evidence(attributes, encoded.values, exclusive, done.model, pool)
+        matcher = BulkMatcher.frozen(evidence, done.model, pool)
+    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(desk.file("labels.parquet"))))
 
 
-def score(folder: Path, partition: int) -> int:
-    """Score one partition, and return the number of pairs compared."""
-    links, pairs = _load(folder).matcher.score(partition)
-    write_table(pl.DataFrame({"pairs": [pairs]}), folder / f"compared-{partition}.parquet")
-    write_table(pl.DataFrame(links._asdict()), folder / f"links-{partition}.parquet")
-    return pairs
+def _standard_files(done: _Progress, attribute: int) -> list[str]:
+    return [f"standardize-{part}/{attribute}.parquet" for part in range(len(done.starts))]
 
 
-def resolve(folder: Path) -> MatchSummary:
-    """Resolve entities from every partition's links, assign EUIDs and find the potential duplicates."""
-    match, plan = _load(folder), _read_plan(folder)
-    parts = range(plan.partitions)
-    links = Links.joined([Links(*_columns(folder / f"links-{part}.parquet")) for part in parts])
-    pairs = sum(pl.read_parquet(folder / f"compared-{part}.parquet").item() for part in parts)
-    with thread_pool() as pool:
-        results = MatchResults.of(match, match.resolve(links, pool))
-    write_table(results.membership(plan.euid), folder / "membership.parquet")
-    write_table(results.assumed(), folder / "assumed.parquet")
-    write_table(results.duplicates().sort("entity_a", "entity_b"), folder / "duplicates.parquet")
-    with _loading:
-        _loaded.stamp = _loaded.match = None
-    return results.summary(links, pairs)
-
-
-def _load(folder: Path) -> BulkMatch:
-    with _loading:
-        if _loaded.match is None or _loaded.stamp != _stamp(folder):
-            _loaded.stamp, _loaded.match = _stamp(folder), _read_match(folder)
-        return _loaded.match
-
-
-def _read_match(folder: Path) -> BulkMatch:
-    plan = _read_plan(folder)
-    attributes = plan.attributes
-    use_hub_folder(plan.plugins)
-    model = MatchModel.model_validate_json((folder / "model.json").read_bytes())
-    ids = pl.read_parquet(folder / "ids.parquet")
-    with thread_pool() as pool:
-        encoded = Encoded.of(
-            ids, attributes, lambda own: pl.read_parquet(_standard_path(folder, attributes.index(own))), pool
-        )
-        exclusive = ids["exclusive"].to_numpy().take(encoded.order)
-        matcher = BulkMatcher.frozen(gather_evidence(attributes, encoded.values, exclusive, model, pool), model, pool)
-    return BulkMatch(ids, encoded.order, matcher, Labels(*_columns(folder / "labels.parquet")))
-
-
-def _read_plan(folder: Path) -> _Plan:
-    return _Plan.model_validate_json((folder / "plan.json").read_bytes())
-
-
-def _stamp(folder: Path) -> tuple[Path, int]:
-    return folder.resolve(), (folder / "plan.json").stat().st_mtime_ns
-
-
-def _standard_path(folder: Path, number: int) -> Path:
-    return folder / f"standard-{number}.parquet"
+def _read(path: Path) -> _Progress:
+    return _Progress.model_validate_json(path.read_bytes())
 
 
 def _columns(path: Path) -> list[np.ndarray]:
-    return [column.to_numpy() for column in pl.read_parquet(path)]
+    return [column.to_numpy() for column in pl.read_parquet(path, glob=False)]

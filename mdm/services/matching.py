@@ -23,10 +23,13 @@ from mdm.standardize import Standardizer, infer_conventions
 Standard = Callable[[Attribute], pl.DataFrame]
 
 
+def core_count() -> int:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
 def thread_pool(workers: int | None = None) -> ThreadPoolExecutor:
     """NumPy and Polars release the interpreter's lock, so threads share the records and still use every core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(workers or cores or 1)
+    return ThreadPoolExecutor(workers or core_count())
 
 
 def exclusive_numbers(config: HubConfig) -> dict[str, int]:

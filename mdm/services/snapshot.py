@@ -8,9 +8,11 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, Table, select
 
 from mdm.services.frozen_model import FrozenModel
-from mdm.services.image import SLICE_RECORDS
 from mdm.store import schema
 from mdm.store.database import Database
+
+SLICE_RECORDS = 1_000_000
+"""Records held in memory at once. A slice holds whole entities."""
 
 
 @dataclass

@@ -54,6 +54,13 @@ def hub_word_lists(config: HubConfig) -> dict[str, WordLists]:
     return lists
 
 
+def telling_columns(entity: EntityType) -> list[str]:
+    """All that `infer_conventions` reads."""
+    types = (*_TELLING_FIELDS, "birth_date", "date")
+    children = (name for name, child in entity.children.items() if any(f.type in types for f in child.fields.values()))
+    return ["system", "local_id", *(name for name, field in entity.fields.items() if field.type in types), *children]
+
+
 def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, config: HubConfig) -> Conventions:
     """Settles each system's locale and each date column's order. The order of the rows does not matter."""
     entity = config.entity_types[entity_type] if isinstance(entity_type, str) else entity_type

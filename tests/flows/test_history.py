@@ -53,7 +53,8 @@ def test_every_run_and_task_is_kept_with_its_last_state(story):
     assert [state for _, state in runs] == ["CRASHED", "FAILED", "COMPLETED"]
     assert query(hub, "SELECT name FROM task_run WHERE state_type IN ('PENDING', 'RUNNING')") == []
     last = query(hub, f"SELECT name FROM task_run WHERE flow_run_id = '{runs[-1][0]}' ORDER BY start_time")
-    names = ["plan", "extract people", "profile", "cleanse", "distribute person", "image", "load", "report"]
+    names = ["plan", "extract people", "profile", "cleanse", "split person", "number", "image part 0", "image"]
+    names += ["load", "replay", "report"]
     assert [name for (name,) in last] == names
     assert (hub / "prefect/server.log").read_text() == ""
 

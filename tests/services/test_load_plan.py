@@ -8,10 +8,11 @@ from mdm.model.stages import Stage
 from mdm.services.fingerprints import rules_fingerprint
 from mdm.services.hub import Hub
 from mdm.services.image import scan_table
-from mdm.services.load_image import Staged, generate_image
+from mdm.services.load_image import Staged, draft_image, finish_image
 from mdm.services.load_plan import plan_load
 from mdm.services.load_state import stage_folder
 from mdm.services.manifest import Manifest, once
+from mdm.services.parts import do_part
 from mdm.store import schema
 
 
@@ -80,7 +81,7 @@ def test_an_edit_to_the_rules_stops_a_running_load(hub_folder, with_survivorship
         plan.open_hub()
 
 
-def test_an_image_made_in_slices_is_the_same(hub_folder, monkeypatch):
+def test_an_image_made_in_slices_is_the_same(hub_folder, editing):
     hub = Hub.open(hub_folder)
     folder = stage_folder(hub, Stage.IMAGE)
     tables = [schema.entities, schema.golden_records, schema.record_keys, schema.events, schema.assumed_matches]
@@ -93,13 +94,18 @@ def test_an_image_made_in_slices_is_the_same(hub_folder, monkeypatch):
 
     whole = contents()
     shutil.rmtree(folder)
-    monkeypatch.setattr("mdm.services.image.SLICE_RECORDS", 400)
+    with editing(hub.folder) as config:
+        config["operations"] = {"slice_records": 400}
     staged = Staged(
         extracts={name: found(Stage.EXTRACT, name) for name in hub.config.sources},
         profiled=found(Stage.PROFILE),
         cleansed=found(Stage.CLEANSE),
         matches={"person": found(Stage.MATCH, "person")},
     )
-    generate_image(plan_load(hub, Stage.IMAGE), staged, print)
+    plan = plan_load(hub, Stage.IMAGE)
+    draft = draft_image(plan, staged)
+    for part in reversed(range(4)):
+        do_part(*draft.writer.jobs, part)
+    finish_image(plan, staged, draft)
     assert len(list((folder / "records").iterdir())) == 4
     assert contents() == whole

@@ -1,0 +1,81 @@
+"""What every flow has in common: private files, errors without row values, notices of failure, a second wind."""
+
+import os
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from mdm.tasks.stage import retry_delays
+from prefect import Flow, flow
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import FlowRun
+from prefect.logging.loggers import flow_run_logger
+from prefect.settings import get_current_settings
+from prefect.states import AwaitingRetry, State
+
+from mdm.model.errors import ConfigError
+from mdm.services.failures import without_row_values
+from mdm.services.hub import CONFIG_NAME, read_operations
+from mdm.services.notifications import Failure, notify
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_MOST_ATTEMPTS = 3
+
+
+def hub_flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
+    """The function's first parameter is `hub`, the folder. Its docstring's `Args` label the form in the UI."""
+
+    def decorate(function: Callable[P, R]) -> Flow[P, R]:
+        @wraps(function)
+        def private(*args: P.args, **kwargs: P.kwargs) -> R:
+            os.umask(0o077)  # A work pool's worker has not been through the command line.
+            os.environ["GX_ANALYTICS_ENABLED"] = "false"
+            return without_row_values(function)(*args, **kwargs)
+
+        return flow(
+            name=name,
+            flow_run_name=run_name,
+            description=(function.__doc__ or "").partition("\n\n")[0],
+            persist_result=False,
+            on_failure=[_notify],
+            on_crashed=[after_crash],
+        )(private)
+
+    return decorate
+
+
+def after_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """A deployment's run whose process was lost is started again, and resumes."""
+    if not flow_run.deployment_id or flow_run.run_count not in range(1, _MOST_ATTEMPTS):
+        _notify(flow, flow_run, state)
+        return
+    delay = retry_delays()[: flow_run.run_count + 1][-1]
+    again: State[Any] = AwaitingRetry(
+        scheduled_time=datetime.now(UTC) + timedelta(seconds=delay), message="Its process was lost, so it runs again."
+    )
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(flow_run.id, again, force=True)
+
+
+def _notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    hub, log = Path(flow_run.parameters.get("hub", ".")), flow_run_logger(flow_run, flow)
+    try:
+        settings = read_operations(hub / CONFIG_NAME).notify
+    except ConfigError:
+        log.warning("Nobody was notified, as the `operations` section of mdm.yaml cannot be read.")
+        return
+    ui = flow_run.deployment_id and get_current_settings().ui_url
+    failure = Failure(
+        hub=str(hub),
+        flow=flow.name,
+        run=flow_run.name,
+        state=state.name or "Failed",
+        message=(state.message or "").removeprefix("Flow run encountered an exception: "),
+        url=f"{ui}/runs/flow-run/{flow_run.id}" if ui else None,
+    )
+    for problem in notify(settings, failure):
+        log.warning("%s", problem, extra={"step": "notify", "done": True})

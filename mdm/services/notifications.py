@@ -1,0 +1,68 @@
+"""Tells operators of a failed run, by webhook and by e-mail."""
+
+import smtplib
+import ssl
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+
+import httpx
+from pydantic import BaseModel
+
+from mdm.model.operations import Email, Notify
+
+_SECONDS = 20
+
+
+class Failure(BaseModel):
+    hub: str
+    flow: str
+    run: str
+    state: str
+    message: str
+    """Free of row values."""
+    url: str | None = None
+
+    @property
+    def headline(self) -> str:
+        return " ".join(f"{self.flow} {self.state.lower()} in {self.hub}".split())
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [f"{self.headline}: {self.run}", self.message, self.url]))
+
+
+def notify(settings: Notify, failure: Failure) -> list[str]:
+    """Tries each channel, and says what went wrong with any. A webhook's address is a secret, and is not named."""
+    problems = []
+    if settings.webhook:
+        try:
+            with httpx.Client(timeout=_SECONDS) as client:
+                body = failure.model_dump() | {"text": failure.text}
+                if not (answer := client.post(settings.webhook.get_secret_value(), json=body)).is_success:
+                    problems.append(f"The webhook of operations.notify answered {answer.status_code}.")
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problems.append(f"The webhook of operations.notify could not be reached ({type(error).__name__}).")
+    if settings.email:
+        try:
+            _send(settings.email, failure)
+        except (OSError, ValueError) as error:
+            problems.append(f"No e-mail could be sent through {settings.email.server} ({type(error).__name__}).")
+    return problems
+
+
+def _send(email: Email, failure: Failure) -> None:
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = email.sender, ", ".join(email.to), f"mdm: {failure.headline}"
+    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=email.server)
+    message.set_content(failure.text)
+    trust = ssl.create_default_context()
+    with (
+        smtplib.SMTP_SSL(email.server, email.port, timeout=_SECONDS, context=trust)
+        if email.security == "tls"
+        else smtplib.SMTP(email.server, email.port, timeout=_SECONDS)
+    ) as server:
+        if email.security == "starttls":
+            server.starttls(context=trust)
+        if email.user:
+            server.login(email.user, email.password.get_secret_value())
+        server.send_message(message)

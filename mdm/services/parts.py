@@ -1,0 +1,101 @@
+"""Work in parts that any thread, process or machine can do. A part reads files and leaves a folder of files."""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, TypeVar, cast
+
+from mdm.model.config import HubConfig
+from mdm.model.plugins import use_hub_folder
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    folder: Path
+    """Named after its contents, so that a worker left over from another run cannot write into it."""
+    work: Callable[["Desk", int], None]
+    parts: int
+    inputs: tuple[str, ...]
+    """The files within the folder that the parts read."""
+    rules: str
+    """From `HubConfig.rules`."""
+    hub: Path
+
+    @property
+    def key(self) -> object:
+        return self.folder, self.name
+
+    def output(self, part: int) -> Path:
+        """It exists once the part is done."""
+        return self.folder / f"{self.name}-{part}"
+
+    def unfinished(self) -> list[int]:
+        return [part for part in range(self.parts) if not self.output(part).exists()]
+
+
+@dataclass(frozen=True)
+class Desk:
+    """What a part is done with."""
+
+    config: Callable[[], HubConfig]
+    file: Callable[[str], Path]
+    """Gives one of the job's inputs as a local file."""
+    out: Path
+    key: object = None
+    """The job's, for `remembered`."""
+
+
+_memory: dict[object, Any] = {}
+_remembering = threading.RLock()
+
+
+def remembered(key: object, make: Callable[[], T]) -> T:
+    """What a job's parts share within a process. Only the last is kept, as it may fill most of the memory."""
+    with _remembering:
+        if key not in _memory:
+            _memory.clear()
+            _memory[key] = make()
+        return cast(T, _memory[key])
+
+
+def forget() -> None:
+    with _remembering:
+        _memory.clear()
+
+
+def job_config(job: Job, hub: Path) -> HubConfig:
+    use_hub_folder(hub)
+    return HubConfig.model_validate(json.loads(job.rules)).within(hub)
+
+
+@contextmanager
+def finishing(job: Job, part: int) -> Iterator[Path]:
+    """Gives a folder to fill, which becomes the part's output unless another worker's got there first."""
+    partial = Path(mkdtemp(prefix=".partial-", dir=job.folder))
+    try:
+        yield partial
+        for file in partial.iterdir():
+            with file.open("rb") as written:  # A later run trusts it, even after a power cut.
+                os.fsync(written.fileno())
+        try:
+            partial.rename(job.output(part))
+        except OSError:
+            if not job.output(part).exists():
+                raise
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def do_part(job: Job, part: int) -> None:
+    """For a worker that reaches the hub's folder."""
+    with finishing(job, part) as out:
+        job.work(Desk(lambda: job_config(job, job.hub), job.folder.joinpath, out, job.key), part)

@@ -1,0 +1,70 @@
+"""What a run shows in Prefect's UI. Counts and reasons only: never a value from a row."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, cast
+from uuid import UUID
+
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+
+
+def text(value: object) -> str:
+    """A name from `mdm.yaml` stays text in Markdown."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    return re.sub(r"[\\`*_\[\]<>|!#&~]", lambda mark: f"\\{mark[0]}", " ".join(str(value).split()))
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Empty if there are no rows."""
+    lines = [f"| {' | '.join(map(text, row))} |" for row in rows]
+    head = [f"## {text(title)}", "", f"| {' | '.join(map(text, header))} |", "|---" * len(header) + "|"]
+    return "\n".join([*head, *lines]) if lines else ""
+
+
+def publish(key: str, *sections: str) -> None:
+    """The key takes lower-case letters, digits and dashes. The UI keeps each key's history."""
+    create_markdown_artifact("\n\n".join(filter(None, sections)), key=key)
+
+
+def cleansing_tables(sources: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """From each source's `SourceCounts`."""
+    counts = ("read", "good", "rejected", "collapsed")
+    outcomes = {"reasons": "rejected", "blanked": "blanked", "warnings": "warned"}
+    totals = ([name, *(own[count] for count in counts)] for name, own in sources.items())
+    reasons = (
+        [name, outcome, reason, rows]
+        for name, own in sources.items()
+        for tally, outcome in outcomes.items()
+        for reason, rows in own[tally].items()
+    )
+    return [
+        table("Rows", ["Source", *map(str.title, counts)], totals),
+        table("Reasons", ["Source", "Outcome", "Reason", "Rows"], reasons),
+    ]
+
+
+def matching_tables(entity_type: str, summary: Mapping[str, Any]) -> list[str]:
+    """From a `MatchSummary`."""
+    counts = {
+        "Records": "records",
+        "Entities": "entities",
+        "Pairs compared": "pairs",
+        "Assumed matches": "assumed_matches",
+        "Potential duplicates": "potential_duplicates",
+    }
+    sizes = [(int(size), entities) for size, entities in summary["cluster_sizes"].items()]
+    return [
+        table(f"Matching of {entity_type}", list(counts), [[summary[name] for name in counts.values()]]),
+        table("Entities by size", ["Records", "Entities"], sizes),
+        table("Keys", ["Key", "Blocks", "Pairs"], ([k["name"], k["blocks"], k["pairs"]] for k in summary["keys"])),
+        *map(text, summary["notes"]),
+    ]
+
+
+class ProgressBar:
+    def __init__(self, description: str) -> None:
+        self._id = cast(UUID, create_progress_artifact(0, description=description))
+
+    def __call__(self, percent: float, description: str) -> None:
+        update_progress_artifact(self._id, percent, description)

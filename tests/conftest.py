@@ -45,9 +45,9 @@ def _postgres_programs():
     return next((program.parent for program in on_path + packaged), None)
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
-    """The URL, less the database's name, of a PostgreSQL server that lives as long as the test run."""
+@contextmanager
+def _running_postgres():
+    """The server's URL, less the database's name, and a function that crashes and restarts it."""
     programs = _postgres_programs()
     if programs is None:
         pytest.skip("PostgreSQL is not installed: install the system package `postgresql`")
@@ -67,9 +67,24 @@ def postgres_server():
         options = f"-p {port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c fsync=off"
         run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
         try:
-            yield f"postgresql://mdm:{password}@127.0.0.1:{port}"
+            restart = ("pg_ctl", "-w", "-l", "log", "-m", "immediate", "-o", options, "restart")
+            yield f"postgresql://mdm:{password}@127.0.0.1:{port}", lambda: run(*restart)
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL, less the database's name, of a PostgreSQL server that lives as long as the test run."""
+    with _running_postgres() as (url, _):
+        yield url
+
+
+@pytest.fixture
+def crashing_postgres():
+    """A server for this test alone: its URL, and a function that crashes and restarts it."""
+    with _running_postgres() as server:
+        yield server
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from mdm.services import check_derived, check_identity
+from mdm.services import check_derived, check_identity, check_stewardship
 from mdm.services.frozen_model import active_models
 from mdm.services.hub import Hub
 from mdm.services.snapshot import Snapshot
@@ -15,6 +15,9 @@ INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
     "membership": check_identity.membership,
     "history": check_identity.history,
     "potential duplicates": check_identity.potential_duplicates,
+    "judgements": check_stewardship.judgements,
+    "locks": check_stewardship.locks,
+    "held updates": check_stewardship.held_updates,
     "golden records": check_derived.golden_records,
     "child rows": check_derived.child_rows,
     "keys": check_derived.keys,

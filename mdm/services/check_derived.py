@@ -7,8 +7,10 @@ from functools import wraps
 import polars as pl
 from polars.exceptions import ComputeError
 
+from mdm.services.frozen_model import FrozenModel
 from mdm.services.snapshot import Snapshot, fault
 from mdm.store import schema
+from mdm.survive.rules import LOCKED
 
 Invariant = Callable[[Snapshot], Iterator[str]]
 
@@ -30,12 +32,24 @@ def golden_records(index: Snapshot) -> Iterator[str]:
     for model in index.models:
         for low, high, records in index.slices(model):
             stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
-            wrong.append(
-                _differing(model.golden_rows(records), stored, ["entity_id"], ["data", "origins"])["entity_id"]
-            )
+            expected = _with_locks(model, model.golden_rows(records), index.locks)
+            wrong.append(_differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
     spare = index.read(table, "entity_id").join(index.members, on="entity_id", how="anti")
     yield from fault(spare["entity_id"], "golden records of no record")
+
+
+def _with_locks(model: FrozenModel, golden: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
+    locked = golden.join(locks, on="entity_id", how="semi")
+    rows = {number: (json.loads(data), json.loads(origins)) for number, data, origins in locked.iter_rows()}
+    groups = {group.name for group in model.groups}
+    for lock in locks.filter(pl.col("entity_id").is_in(list(rows))).iter_rows(named=True):
+        if lock["field_group"] in groups:
+            data, origins = rows[lock["entity_id"]]
+            data |= json.loads(lock["data"])
+            origins[lock["field_group"]] = {"rule": LOCKED, "records": [lock["record_id"]]}
+    changed = pl.DataFrame([(n, *map(json.dumps, own)) for n, own in rows.items()], golden.schema, orient="row")
+    return pl.concat([golden.join(locks, on="entity_id", how="anti"), changed])
 
 
 @_if_readable

@@ -36,6 +36,18 @@ class Snapshot:
         columns = "record_id", "entity_id", "entity_type", "system"
         return self.read(schema.records, *columns, where=schema.records.c.status == "active")
 
+    @cached_property
+    def judged(self) -> pl.DataFrame:
+        """Each record of each judgement that holds."""
+        table = schema.judgements
+        holding = self.read(table, "judgement_id", "verdict", where=table.c.ended_by.is_(None))
+        return holding.join(self.read(schema.judged_records, "judgement_id", "record_id", "side"), on="judgement_id")
+
+    @cached_property
+    def locks(self) -> pl.DataFrame:
+        columns = "lock_id", "entity_id", "field_group", "record_id", "data"
+        return self.read(schema.locks, *columns, where=schema.locks.c.ended_by.is_(None))
+
     def slices(self, model: FrozenModel) -> Iterator[tuple[int, int, pl.DataFrame]]:
         """The lowest and highest entity id of a slice, and its active records as `FrozenModel` takes them."""
         ids = self.members.filter(entity_type=model.entity_type)["entity_id"].drop_nulls().sort()

@@ -99,6 +99,13 @@ class UndoMatch(BaseCommand, frozen=True):
     match_id: int
 
 
+class ConfirmMatch(BaseCommand, frozen=True):
+    """Judges the two records of an assumed match to be the same."""
+
+    kind: Literal["confirm_match"] = "confirm_match"
+    match_id: int
+
+
 class DecideDuplicate(BaseCommand, frozen=True):
     """`different` is for good. `dismiss` is for now: a later change to either entity may raise the pair again."""
 
@@ -141,7 +148,7 @@ class Undo(BaseCommand, frozen=True):
 
 RecordChange = Put | Delete | Deactivate | Reactivate
 Decision = (
-    Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | DecideDuplicate | DecideHeld | LockValue
-    | UnlockValue | Undo
+    Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | ConfirmMatch | DecideDuplicate | DecideHeld
+    | LockValue | UnlockValue | Undo
 )  # fmt: skip
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]

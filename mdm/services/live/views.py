@@ -67,6 +67,8 @@ class AssumedMatch(BaseModel):
     model_id: int
     transaction_id: int
     active: bool
+    explanation: Explanation | None
+    """None if another model has taken the place of its own."""
 
 
 class Judgement(BaseModel):

@@ -1,0 +1,215 @@
+"""What each command does to its own record. That never depends on entities, so it is settled first, in order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from mdm.model.rows import text_of
+from mdm.services.live.commands import Deactivate, Delete, Put, RecordChange
+from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError
+from mdm.services.live.outcomes import Result
+from mdm.services.live.overtyping import typed_over
+from mdm.services.live.plugins import consult
+from mdm.services.live.rules import Rules
+from mdm.services.live.state import Change, Entity, Record, Version
+from mdm.services.live.views import RecordStatus
+from mdm.services.live.workspace import Name, Workspace
+from mdm.store.live_rows import HoldRow
+
+Times = tuple[datetime | None, datetime]
+"""By the source's clock, and by the hub's."""
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One record's change, on its way through the index."""
+
+    result: Result
+    record: Record | None = None
+    before: Version | None = None
+    after: Version | None = None
+    """None if the record stays as it is."""
+    confirmed_at: datetime | None = None
+    change: Change | None = None
+    refusal: RefusedError | None = None
+    warnings: list[str] = field(default_factory=list)
+    rematch: bool = True
+    released: bool = False
+    """It is freed from its judgements."""
+    stranger: bool = False
+    """It now describes another entity, and has no claim on its old EUID."""
+    neighbours: Sequence[tuple[Record, Version]] = ()
+    """The records that shared a key with it when its turn came."""
+    links: list[Record] = field(default_factory=list)
+    """Those of them that are alike enough to matter."""
+    entity: Entity | None = None
+    doubted: list[Entity] = field(default_factory=list)
+    """The potential duplicates of that entity which it raised."""
+
+
+def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
+    """Steps for the first commands, and nearly always for all."""
+    names = [(command.system, text_of(command.local_id) or "") for command in commands]
+    records = space.named(set(names))
+    latest = {name: (record.version, record.confirmed_at) for name, record in records.items()}
+    steps = []
+    for command, name in zip(commands, names, strict=True):
+        try:
+            step = _plan(space.rules, command, *latest.get(name, (None, None)))
+        except RefusedError as error:
+            step = Step("refused", refusal=error)
+        if version := (step.after or (step.confirmed_at and step.before)):
+            latest[name] = version, step.confirmed_at
+        steps.append(step)
+
+    holds = defaultdict(list)
+    for hold in space.holds(records.values()):
+        holds[hold.record_id].append(hold)
+    suspects, waiting = _suspects(space.rules, steps), set[Name]()
+    for number, (command, name, step) in enumerate(zip(commands, names, steps, strict=True)):
+        if name in waiting:  # It was planned on values that have turned out to be held.
+            return steps[:number]
+        if step.refusal:
+            continue
+        if step.after and not step.before:
+            records[name] = space.new_record(step.after)
+        step.record = records[name]
+        if step in suspects and step.before and step.before.status != "deleted":
+            _hold(space, command, step, suspects[step], holds[step.record.record_id])
+            waiting.add(name)
+            continue
+        step.released |= step in suspects
+        moot = [hold for hold in holds[step.record.record_id] if hold.ended_by is None and _overtakes(step, hold)]
+        if step.after or moot:
+            step.change = space.begin(command, command.kind)
+            for hold in moot:
+                space.end(hold, step.change, "moot")
+    return steps
+
+
+def _plan(rules: Rules, command: RecordChange, before: Version | None, confirmed_at: datetime | None) -> Step:
+    received_at = _utc(command.received_at) or datetime.now(UTC)
+    stored = before and (before.updated_at, confirmed_at or before.received_at)
+    if isinstance(command, Put):
+        return _plan_put(rules, command, before, stored, received_at)
+    rules.layouts.check_system(command.system)
+    if before is None or stored is None:
+        raise NotFoundError(f"The system {command.system} has no record with that local id.")
+    consult(rules, command, before.row)
+    status: RecordStatus
+    result: Result
+    if isinstance(command, Delete):
+        status, result = "deleted", "deleted"
+    elif before.status in ("deleted", "merged"):
+        raise ConflictError(f"The record has been {before.status}.")
+    else:
+        status, result = ("inactive", "deactivated") if isinstance(command, Deactivate) else ("active", "reactivated")
+    updated_at = _utc(command.updated_at)
+    if _is_older((updated_at, received_at), stored):
+        return Step("outdated", before=before)
+    if status == before.status:
+        return Step("unchanged", before=before, confirmed_at=max(received_at, stored[1]))
+    updated_at = updated_at or before.updated_at
+    if isinstance(command, Delete) and command.inferred and updated_at:
+        updated_at -= timedelta(microseconds=1)  # So that the version which went missing is newer.
+    after = replace(before, status=status, updated_at=updated_at, survivor_id=None)
+    return Step(result, before=before, after=after, confirmed_at=max(received_at, stored[1]))
+
+
+def _plan_put(rules: Rules, put: Put, before: Version | None, stored: Times | None, received_at: datetime) -> Step:
+    verdict = rules.layouts.read(put.values, put.system, put.local_id, put.layout, put.source)
+    if verdict.reasons:
+        raise RejectedError(*verdict.reasons)
+    present = before.row if before and before.status != "deleted" else None
+    values = consult(rules, put, present, rules.values(verdict.record)) or {}
+    updated_at = _utc(verdict.record["updated_at"] or put.updated_at)
+    after = Version(
+        put.system, verdict.record["local_id"], "active", updated_at, received_at, None, 0, to_json(values).decode()
+    )
+    step = Step("created", before=before, after=after, warnings=[*verdict.blanked, *verdict.warnings])
+    if before is None or stored is None:
+        return step
+    differing = [name for name in rules.names if (values[name] or None) != (before.row.get(name) or None)]
+    # The very version that was deleted is older than its deletion, whenever it comes again.
+    resent = present is None and not differing and updated_at is not None and updated_at == before.updated_at
+    if resent or _is_older((updated_at, received_at), stored):
+        return Step("outdated", before=before)
+    after.updated_at = updated_at or before.updated_at
+    if present is not None:
+        if not differing and after.updated_at == before.updated_at:
+            return Step("unchanged", before=before, confirmed_at=max(received_at, stored[1]), warnings=step.warnings)
+        step.result, after.status, after.survivor_id = "updated", before.status, before.survivor_id
+    step.released = any(
+        _plain(values[name]) != _plain(before.row.get(name))
+        for name in differing
+        if name in rules.stewardship.decision_key
+    )
+    step.rematch = step.released or present is None or not rules.evidential.isdisjoint(differing)
+    return step
+
+
+def _suspects(rules: Rules, steps: Sequence[Step]) -> dict[Step, float]:
+    pairs = {
+        step: (step.before, step.after)
+        for step in steps
+        if step.before and step.after and step.rematch and step.before.data != step.after.data
+        if rules.stewardship.hold_overtyped or step.before.status == "deleted"
+    }
+    weights = typed_over(rules, list(pairs.values()))
+    return {step: weight for step, weight in zip(pairs, weights, strict=True) if weight is not None}
+
+
+def _hold(space: Workspace, command: RecordChange, step: Step, weight: float, holds: list[HoldRow]) -> None:
+    sent, step.after, step.result = step.after, None, "held"
+    assert sent is not None
+    assert step.record is not None
+    values = from_json(sent.data)
+    for hold in holds:
+        if hold.status in ("open", "discard") and from_json(hold.data) == values:
+            step.result = "held" if hold.status == "open" else "unchanged"
+            return
+        if hold.status == "open" and _is_older(_times(sent), _times(hold)):
+            step.result = "outdated"
+            return
+    step.change = space.begin(command, command.kind)
+    for hold in holds:
+        space.end(hold, step.change, "moot")
+    held = HoldRow(
+        hold_id=space.number(HoldRow), record_id=step.record.record_id, transaction_id=step.change.transaction_id,
+        model_id=space.rules.model.model_id, weight=weight,
+        updated_at=sent.updated_at, received_at=sent.received_at, data=sent.data,
+    )  # fmt: skip
+    space.add(held)
+
+
+def _overtakes(step: Step, hold: HoldRow) -> bool:
+    """Whether the source has since said something else."""
+    if step.result == "unchanged" and step.before and step.before.active and step.confirmed_at:
+        return not _is_older((step.before.updated_at, step.confirmed_at), _times(hold))
+    if step.result == "updated" and step.after:
+        return not _is_older(_times(step.after), _times(hold))
+    return step.result == "deleted"
+
+
+def _times(own: Version | HoldRow) -> Times:
+    return own.updated_at, own.received_at
+
+
+def _is_older(sent: Times, stored: Times) -> bool:
+    if sent[0] and stored[0] and sent[0] != stored[0]:
+        return sent[0] < stored[0]
+    return sent[1] < stored[1]
+
+
+def _utc(time: datetime | None) -> datetime | None:
+    if time and not 1 < time.year < 9999:
+        return time.replace(year=min(max(time.year, 2), 9998), tzinfo=UTC)  # Placeholders, which zones would overflow.
+    return time and time.astimezone(UTC)
+
+
+def _plain(value: Any) -> str:
+    return " ".join(str(value or "").casefold().split())

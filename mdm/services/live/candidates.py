@@ -1,0 +1,72 @@
+"""The records that each changed record must be compared with, as they were when its turn came."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from mdm.match.links import find_links
+from mdm.services.live.admission import Step
+from mdm.services.live.rules import UNSTORED
+from mdm.services.live.state import Version
+from mdm.services.live.workspace import Reader, Workspace
+
+_NEIGHBOURS = 24
+"""In a block that is too large, a record meets this many others, as it does in bulk."""
+
+
+def holders_of(reader: Reader, keys: Collection[int], spare: int = 0) -> dict[int, set[int]]:
+    """Enough of each key's records to choose from, even when `spare` of them have gone."""
+    holders, model_id = defaultdict(set), reader.rules.model.model_id
+    if keys and model_id != UNSTORED:
+        most = reader.rules.max_block + spare
+        for key, record_id in reader.backend.key_holders(reader.connection, keys, model_id, most):
+            holders[key].add(record_id)
+    return holders
+
+
+def neighbours_of(keys: Iterable[int], holders: dict[int, set[int]], max_block: int) -> list[int]:
+    found: set[int] = set()
+    for key in keys:
+        if block := holders.get(key):
+            found.update(block if len(block) < max_block else sorted(block)[-_NEIGHBOURS:])
+    return sorted(found)
+
+
+def keys_of(version: Version | None) -> set[int]:
+    return (version and version.active and version.keys) or set()
+
+
+def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
+    """Fills in each step's neighbours and links, with one look-up and one pool for all."""
+    changing = [(step, step.record, step.after) for step in steps if step.after and step.record]
+    space.rules.find_keys([own for step, *_ in changing for own in (step.before, step.after) if own and own.active])
+    wanted = {key for step, _, after in changing if step.rematch for key in keys_of(after)}
+    holders = holders_of(space, wanted, sum(step.before is not None for step in steps))
+    current: dict[int, Version] = {}
+    met: dict[Step, list[tuple[int, Version | None]]] = {}
+    for step, record, after in changing:
+        for key in keys_of(step.before):
+            holders[key].discard(record.record_id)
+        if step.rematch:
+            found = neighbours_of(keys_of(after), holders, space.rules.max_block)
+            met[step] = [(number, current.get(number)) for number in found]
+        for key in keys_of(after):
+            holders[key].add(record.record_id)
+        current[record.record_id] = after
+    space.numbered({number for found in met.values() for number, _ in found})
+
+    places: dict[Version, int] = {}
+    left, right, owners = [], [], {}
+    for step, neighbours in met.items():
+        step.neighbours = [(space.records[n], version or space.records[n].version) for n, version in neighbours]
+        for record, version in step.neighbours:
+            assert step.after is not None
+            left.append(places.setdefault(version, len(places)))
+            right.append(places.setdefault(step.after, len(places)))
+            owners[left[-1], right[-1]] = step, record
+    if places:
+        links = find_links(space.rules.pool(list(places)).scorer, np.array(left), np.array(right))
+        for pair in zip(links.left.tolist(), links.right.tolist(), strict=True):
+            step, record = owners[pair]
+            step.links.append(record)

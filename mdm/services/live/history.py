@@ -1,0 +1,75 @@
+"""Reading transactions and the event feed."""
+
+from sqlalchemy import Connection
+
+from mdm.services.live.entities import record_view, view_at
+from mdm.services.live.errors import NotFoundError
+from mdm.services.live.evidence import duplicate_views, match_views
+from mdm.services.live.past import versions_at
+from mdm.services.live.state import Record
+from mdm.services.live.views import Event, RecordView, Transaction, TransactionDetail
+from mdm.services.live.workspace import Reader
+from mdm.store import history_queries as history
+from mdm.store.live_queries import ENTITIES_BY_SURVIVOR, MODELS, fetch_rows
+from mdm.store.live_rows import DuplicateRow, MatchRow
+
+
+def read_events(connection: Connection, entity_type: str | None, after: int, limit: int) -> tuple[list[Event], int]:
+    """Reads a range of numbers at a time, so that a page costs the same however long the feed is."""
+    events: list[Event] = []
+    cursor = min(max(after, 0), 2**62)
+    loaded = connection.execute(MODELS).first() is not None
+    while loaded and len(events) < limit and (first := history.next_event(connection, cursor)):
+        cursor = first - 1 + (limit if events else max(limit, 0 if cursor == after else 10_000))
+        events += [Event(**row._mapping) for row in history.feed(connection, entity_type, first - 1, cursor)]
+    del events[limit:]
+    return events, events[-1].event_id if events else after
+
+
+def transactions_of(reader: Reader, euid: str, before: int | None, limit: int) -> list[Transaction]:
+    """With those of the entities that were merged into it."""
+    ids = fresh = {reader.entity(euid).heir.entity_id}
+    while fresh := {row.entity_id for row in reader.fetch(ENTITIES_BY_SURVIVOR, fresh)}:
+        ids = ids | fresh
+    numbers = {event.transaction_id for event in history.events_of_entities(reader.connection, ids)}
+    for row in fetch_rows(reader.connection, DuplicateRow, ("entity_b",), ids, ended=True):
+        numbers |= {row.ended_by} if row.ended_by and row.status != "moot" else set()
+    wanted = sorted((number for number in numbers if before is None or number < before), reverse=True)[:limit]
+    return [Transaction(**row._mapping) for row in history.transactions(reader.connection, wanted)]
+
+
+def transaction_detail(reader: Reader, number: int) -> TransactionDetail:
+    connection = reader.connection
+    found = history.transactions(connection, [number] if reader.rules.model.model_id else [])
+    row = found[0] if found else None
+    span = (row.first_event - 1, row.last_event) if row and row.first_event else None
+    feed = history.feed(connection, reader.rules.entity_type, *span) if span else ()
+    if row is None or (span and not feed):
+        raise NotFoundError("There is no transaction with that number.")
+    events = history.events_of_transaction(connection, row)
+    entities = [reader.stub(n) for n in sorted({n for own in events for n in (own.entity_id, own.other_id) if n})]
+    reader.complete(entities)
+    named = reader.numbered(sorted({event.record_id for event in events if event.record_id}))
+    written = [record for record, own in versions_at(reader, named, number).items() if own.transaction_id == number]
+    members = {n for own in entities for n in history.members_at(connection, own.entity_id, number)}
+    matches = fetch_rows(connection, MatchRow, ("record_id",), members, ended=True)
+    pairs = fetch_rows(connection, DuplicateRow, ("record_a", "record_b"), members, ended=True)
+    return TransactionDetail(
+        **row._mapping,
+        before=[view for entity in entities if (view := view_at(reader, entity, number - 1))],
+        after=[view for entity in entities if (view := view_at(reader, entity, number))],
+        records_before=_records_at(reader, written, number - 1),
+        records_after=_records_at(reader, written, number),
+        events=[Event(**own._mapping) for own in feed],
+        matches=match_views(reader, [own for own in matches if number in (own.transaction_id, own.ended_by)]),
+        potential_duplicates=duplicate_views(reader, [p for p in pairs if number in (p.transaction_id, p.ended_by)]),
+    )
+
+
+def _records_at(reader: Reader, records: list[Record], moment: int) -> list[RecordView]:
+    links = history.link_events(reader.connection, [record.record_id for record in records])
+    places = {event.record_id: reader.stub(event.entity_id) for event in links if event.transaction_id <= moment}
+    return [
+        record_view(reader, version, None if version.status == "deleted" else places.get(record.record_id))
+        for record, version in versions_at(reader, records, moment).items()
+    ]

@@ -1,0 +1,133 @@
+"""An entity type's frozen model, made ready for a few records at a time."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+from sqlalchemy import Connection, select
+
+from mdm.match.model import MatchModel
+from mdm.model.attributes import Attribute
+from mdm.model.mistakes import choices
+from mdm.quality.live import Verdict
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.hub import Hub
+from mdm.services.live.errors import NotFoundError
+from mdm.services.live.layouts import Layouts
+from mdm.services.live.state import Record, Version
+from mdm.services.live_match import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
+from mdm.services.matching import exclusive_numbers
+from mdm.standardize import Standardizer
+from mdm.store import schema
+from mdm.store.live_queries import MODELS
+from mdm.store.live_rows import LockRow
+from mdm.survive.single import GoldenRecord, Lock, golden_record
+
+UNSTORED = 0
+"""The id of a starter model until the first write stores it."""
+
+
+class Rules:
+    def __init__(self, hub: Hub, model: FrozenModel) -> None:
+        self.model, self.entity_type = model, model.entity_type
+        # Sources, further systems and stewardship decide only what happens next, so they are today's.
+        today = {"sources": hub.config.sources, "systems": hub.config.systems | model.config.systems}
+        self.config = model.config.model_copy(update=today)
+        self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
+        self.matcher = LiveMatcher(self.config, self.entity_type, MatchModel.model_validate_json(model.body))
+        self.settings = self.matcher.model.settings
+        self.standardizer = Standardizer(self.config, self.matcher.model.conventions)
+        self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
+        self.exclusive = exclusive_numbers(self.config)
+        self.names = [*model.spec.fields, *model.spec.children]
+
+    @cached_property
+    def max_block(self) -> int:
+        return max((key.max_block for key in self.matcher.model.keys), default=self.settings.max_block)
+
+    @cached_property
+    def evidential(self) -> set[str]:
+        """The fields and child lists that matching reads."""
+        origins = [origin for attribute in self.matcher.attributes for origin in attribute.origins]
+        return {name for own in origins for name in ([own.child] if own.child else own.fields.values())}
+
+    def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:
+        """A record in a system's own columns or, with no system, by the entity type's fields."""
+        return self.layouts.read(values, system, "?", "fields" if system is None else "source")
+
+    def values(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: row.get(name) for name in self.names}
+
+    def standard(self, version: Version) -> Standard:
+        if version.standard is None:
+            version.standard = self.matcher.standardize(version.row)
+        return version.standard
+
+    def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
+        """Without scopes, no record bears on the score of two others."""
+        own = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
+        if self._many(versions):
+            return self.matcher.pool_of([version.row for version in versions], own)
+        return self.matcher.pool(list(map(self.standard, versions)), [version.system for version in versions], own)
+
+    def find_keys(self, versions: Sequence[Version]) -> None:
+        if wanted := [version for version in dict.fromkeys(versions) if version.keys is None]:
+            if self._many(wanted):
+                found = self.matcher.keys_in(self.pool(wanted).scorer.evidence)
+            else:
+                found = self.matcher.keys(list(map(self.standard, wanted)))
+            for version, keys in zip(wanted, found, strict=True):
+                version.keys = keys
+
+    def witnesses(self, inside: Sequence[Version], outside: Sequence[Version]) -> list[Version]:
+        """Where the identifiers of some records differ, the others that hold one, and may show that it was borrowed."""
+        found: dict[Version, None] = {}
+        for attribute in self.matcher.attributes if outside else ():
+            if attribute.kind == "identifier":
+                held = {value for version in inside for value in self._identifiers(version, attribute)}
+                if len(held) > 1:
+                    found |= {own: None for own in outside if held & self._identifiers(own, attribute)}
+        return list(found)
+
+    def _identifiers(self, version: Version, attribute: Attribute) -> set[str]:
+        known = version.standard
+        return {
+            own["value"]
+            for own in (known[attribute.name] if known else self.standardizer.record(version.row, attribute))
+        }
+
+    def golden(self, records: Sequence[Record], locks: Sequence[LockRow] = ()) -> GoldenRecord:
+        for record in records:
+            record.version.row["_record_id"] = record.record_id
+        held = {lock.field_group: Lock(from_json(lock.data), lock.record_id) for lock in locks}
+        return golden_record([record.version.row for record in records], self.model.groups, self.standardizer, held)
+
+    @staticmethod
+    def _many(versions: Sequence[Version]) -> bool:
+        return len(versions) >= WORTH_A_FRAME and sum(own.standard is None for own in versions) >= WORTH_A_FRAME
+
+
+class Rulebook:
+    """Asks each time which model is active, so that a load or a reset by another process is noticed."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._known: dict[str, tuple[tuple[int, int] | None, Rules]] = {}
+
+    def rules(self, connection: Connection, entity_type: str) -> Rules:
+        active = {name: (number, stored_by) for name, number, stored_by in connection.execute(MODELS)}
+        mark, known = active.get(entity_type), self._known.get(entity_type)
+        if known is None or known[0] != mark:
+            known = self._known[entity_type] = mark, Rules(self._hub, self._model(connection, entity_type, mark))
+        return known[1]
+
+    def _model(self, connection: Connection, entity_type: str, mark: tuple[int, int] | None) -> FrozenModel:
+        config = self._hub.config
+        if mark:
+            row = connection.execute(select(schema.models).where(schema.models.c.model_id == mark[0])).mappings().one()
+            return FrozenModel.from_row(row, self._hub.folder)
+        if entity_type not in config.entity_types:
+            raise NotFoundError(f"There is no such entity type. {choices(entity_type, list(config.entity_types))}")
+        return FrozenModel(UNSTORED, entity_type, config, starter_model(config, entity_type).model_dump_json())

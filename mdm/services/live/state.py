@@ -1,0 +1,122 @@
+"""Records, entities and transactions as they stand in memory between reading and committing."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from mdm.services.live.views import EventKind, RecordStatus
+from mdm.services.live_match import Standard
+from mdm.store.live_rows import LockRow
+
+
+@dataclass(slots=True, eq=False)
+class Version:
+    """A record's state as one transaction left it. What follows from its values is worked out once."""
+
+    system: str
+    local_id: str
+    status: RecordStatus
+    updated_at: datetime | None
+    received_at: datetime
+    survivor_id: int | None
+    transaction_id: int
+    data: str
+    _row: dict[str, Any] | None = field(default=None, init=False)
+    standard: Standard | None = field(default=None, init=False)
+    keys: set[int] | None = field(default=None, init=False)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """As the matcher and survivorship take it."""
+        if self._row is None:
+            self._row = from_json(self.data)
+            self._row.update(
+                system=self.system, local_id=self.local_id, updated_at=self.updated_at, _received_at=self.received_at
+            )
+        return self._row
+
+    @property
+    def active(self) -> bool:
+        return self.status == "active"
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    record_id: int
+    version: Version
+    entity: "Entity | None" = None
+    confirmed_at: datetime | None = None
+    stored: Version | None = None
+    """What the database holds."""
+    linked: bool = False
+    """Whether the cross-reference has it. An inactive record only remembers its entity."""
+    earlier: tuple[Version, ...] = ()
+    """The versions that were replaced since it was read."""
+
+
+@dataclass(slots=True, eq=False)
+class Entity:
+    age: tuple[int, int]
+    """Lower is older. A new entity gets its number only at the commit, once all before it are known."""
+    entity_id: int = 0
+    euid: str = ""
+    status: str = "active"
+    survivor: "Entity | None" = None
+    members: dict[int, Record] = field(default_factory=dict)
+    locks: list[LockRow] = field(default_factory=list)
+    whole: bool = False
+    """Whether all of its records have been read."""
+    changed_by: "Change | None" = None
+
+    @property
+    def active(self) -> list[Record]:
+        return [record for _, record in sorted(self.members.items()) if record.linked]
+
+    @property
+    def heir(self) -> "Entity":
+        entity = self
+        while entity.survivor:
+            entity = entity.survivor
+        return entity
+
+    @property
+    def is_new(self) -> bool:
+        return self.age[0] > 0
+
+
+class Effect(NamedTuple):
+    kind: EventKind
+    entity: Entity | None
+    record_id: int | None = None
+    other: Entity | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Change:
+    """A transaction in the making."""
+
+    transaction_id: int
+    kind: str
+    actor: str
+    reason: str | None
+    effects: list[Effect] = field(default_factory=list)
+    touched: dict[Entity, None] = field(default_factory=dict)
+    golden: list[tuple[Entity, str, str]] = field(default_factory=list)
+    """The values and origins that it left each entity with."""
+
+
+class Score(NamedTuple):
+    weight: float
+    probability: float
+    reason: str
+
+
+class Doubt(NamedTuple):
+    """Two records whose entities a steward should compare."""
+
+    a: Record
+    b: Record
+    change: Change
+    score: Score | None = None

@@ -1,0 +1,84 @@
+"""The index as it was. A moment is a transaction id: the state that it left."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select
+
+from mdm.store import schema
+from mdm.store.live_queries import as_text, fetch
+from mdm.store.statements import among
+
+_v, _t = schema.events.c, schema.transactions.c
+_LINKS = select(schema.events).where(among(_v.record_id), _v.kind.in_(["linked", "unlinked"])).order_by(_v.event_id)
+_OF_ENTITIES = select(schema.events).where(among(_v.entity_id)).order_by(_v.event_id)
+_RECORD_VERSIONS = select(*as_text(*schema.record_versions.columns)).where(among(schema.record_versions.c.record_id))
+
+_entity, _other, _record = schema.entities.alias("entity"), schema.entities.alias("other"), schema.records.c
+_entity_type = func.coalesce(_entity.c.entity_type, _record.entity_type)
+_FEED = (
+    select(
+        _v.event_id, _v.transaction_id, _t.committed_at, _entity_type.label("entity_type"), _v.kind,
+        _entity.c.euid, _other.c.euid.label("other_euid"), _record.system, _record.local_id,
+    )
+    .select_from(schema.events)
+    .join(schema.transactions, _t.transaction_id == _v.transaction_id)
+    .outerjoin(_entity, _entity.c.entity_id == _v.entity_id)
+    .outerjoin(_other, _other.c.entity_id == _v.other_id)
+    .outerjoin(schema.records, _record.record_id == _v.record_id)
+    .order_by(_v.event_id)
+)  # fmt: skip
+
+
+def feed(connection: Connection, entity_type: str | None, after: int, last: int) -> Sequence[Any]:
+    query = _FEED.where(_v.event_id > after, _v.event_id <= last)
+    return connection.execute(query.where(_entity_type == entity_type) if entity_type else query).all()
+
+
+def next_event(connection: Connection, after: int) -> int | None:
+    return connection.scalar(select(func.min(_v.event_id)).where(_v.event_id > after))
+
+
+def moment_at(connection: Connection, time: datetime) -> int:
+    query = select(_t.transaction_id).where(_t.committed_at <= time)
+    return connection.scalar(query.order_by(_t.committed_at.desc(), _t.transaction_id.desc()).limit(1)) or 0
+
+
+def transactions(connection: Connection, ids: Collection[int]) -> Sequence[Any]:
+    """Newest first."""
+    query = select(schema.transactions).where(among(_t.transaction_id)).order_by(_t.transaction_id.desc())
+    return fetch(connection, query, [number for number in ids if 0 < number < 2**63])
+
+
+def events_of_transaction(connection: Connection, transaction: Row[Any]) -> Sequence[Any]:
+    span = _v.event_id.between(transaction.first_event or 0, transaction.last_event or 0)
+    return connection.execute(select(schema.events).where(span).order_by(_v.event_id)).all()
+
+
+def events_of_entities(connection: Connection, entity_ids: Collection[int]) -> Sequence[Any]:
+    return fetch(connection, _OF_ENTITIES, entity_ids)
+
+
+def link_events(connection: Connection, record_ids: Collection[int]) -> Sequence[Any]:
+    return fetch(connection, _LINKS, record_ids)
+
+
+def members_at(connection: Connection, entity_id: int, moment: int) -> list[int]:
+    ever = {event.record_id for event in events_of_entities(connection, [entity_id]) if event.kind == "linked"}
+    last = {event.record_id: event for event in link_events(connection, ever) if event.transaction_id <= moment}
+    return sorted(number for number, own in last.items() if own.kind == "linked" and own.entity_id == entity_id)
+
+
+def past_records(connection: Connection, record_ids: Collection[int], moment: int) -> dict[int, Any]:
+    """Each record's last superseded version up to the moment."""
+    rows = sorted(fetch(connection, _RECORD_VERSIONS, record_ids), key=lambda row: row.transaction_id)
+    return {row.record_id: row for row in rows if row.transaction_id <= moment}
+
+
+def golden_at(connection: Connection, entity_id: int, moment: int) -> Any:
+    for table in (schema.golden_records, schema.golden_versions):
+        query = select(table).where(table.c.entity_id == entity_id, table.c.transaction_id <= moment)
+        if row := connection.execute(query.order_by(table.c.transaction_id.desc()).limit(1)).first():
+            return row
+    return None

@@ -15,7 +15,7 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
     Permission.WRITE: ("put_record", "delete_record", "deactivate_record", "reactivate_record", "write_batch"),
     Permission.STEWARD: (
         "merge_entities", "unmerge_entity", "split_entity", "merge_records", "unmerge_record",
-        "lock_value", "unlock_value", "undo_match", "undo_transaction",
+        "lock_value", "unlock_value", "undo_match", "confirm_match", "undo_transaction",
         "list_potential_duplicates", "decide_duplicate", "list_held_updates", "decide_held_update",
         "list_dead_letters", "resend_dead_letter", "discard_dead_letter",
     ),

@@ -1,7 +1,7 @@
 """All that can be read about one entity type."""
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from mdm.match.explanation import Explanation
@@ -37,14 +37,10 @@ class EntityReader:
 
     def record(self, system: str, local_id: str) -> RecordView:
         """The record with its EUID. A deleted one is not found."""
-        record = self._filled().record(self.entity_type, system, local_id)
-        if record.status == "deleted":
-            raise NotFoundError("The record has been deleted.")
-        return record
+        return self._filled().record(self.entity_type, system, local_id)
 
     def entity(self, euid: str, as_of: datetime | None = None) -> EntityView:
         """A retired EUID leads to its survivor. A time with no zone is in UTC."""
-        as_of = as_of.replace(tzinfo=UTC) if as_of and not as_of.tzinfo else as_of
         return self._filled().entity(self.entity_type, euid, as_of)
 
     def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:
@@ -81,8 +77,9 @@ class EntityReader:
         """In commit order, with the cursor for the next call."""
         return live.events(self.entity_type, after, limit) if (live := self._live()) else ([], after)
 
-    def history(self, euid: str) -> list[Transaction]:
-        return self._filled().history(self.entity_type, euid)
+    def history(self, euid: str, before: int | None = None, limit: int = 100) -> list[Transaction]:
+        """Newest first. Pass the last one's id as `before` for more."""
+        return self._filled().history(self.entity_type, euid, before, limit)
 
     def transaction(self, transaction_id: int) -> TransactionDetail:
         return self._filled().transaction(self.entity_type, transaction_id)

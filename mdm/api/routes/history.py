@@ -5,12 +5,14 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
-from mdm.api.bodies import MAY_QUEUE, After, Decision, Euid, Number, answered
+from mdm.api.bodies import LARGEST_NUMBER, MAY_QUEUE, After, Decision, Euid, Limit, Number, answered
 from mdm.api.guard import Index, guarded_router
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Event, Transaction, TransactionDetail
 
 router = guarded_router("History")
+
+Before = Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER, description="The last id of the page before.")]
 
 
 class Events(BaseModel):
@@ -30,9 +32,9 @@ def list_events(index: Index, after: After = 0, limit: Annotated[int, Query(ge=1
 
 
 @router.get("/entities/{euid}/history")
-def list_history(index: Index, euid: Euid) -> Transactions:
-    """The transactions that changed an entity."""
-    return Transactions(transactions=index.history(euid))
+def list_history(index: Index, euid: Euid, before: Before = None, limit: Limit = 100) -> Transactions:
+    """The transactions that changed an entity, newest first."""
+    return Transactions(transactions=index.history(euid, before, limit))
 
 
 @router.get("/transactions/{transaction_id}")

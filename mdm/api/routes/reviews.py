@@ -74,6 +74,12 @@ def undo_match(index: Index, match_id: Number, body: Decision | None = None) -> 
     return answered(index, index.do("undo_match", match_id=match_id, **dict(body or {})))
 
 
+@router.post("/matches/{match_id}/confirm", response_model=Outcome, responses=MAY_QUEUE)
+def confirm_match(index: Index, match_id: Number, body: Decision | None = None) -> Response:
+    """Makes an assumed match a lasting judgement."""
+    return answered(index, index.do("confirm_match", match_id=match_id, **dict(body or {})))
+
+
 @router.get("/dead-letters")
 def list_dead_letters(index: Index, after: After = 0, limit: Limit = 100) -> DeadLetters:
     """Queued writes that could not be applied, each with its reason."""

@@ -10,6 +10,7 @@ from mdm.services.search.terms import WORD, Facet, Vocabulary, facets_of
 from mdm.standardize.text import compact, words
 
 _LONGEST_RUN = 5
+_LESS_LIKELY = 0.75
 _NAMES = ("person_name", "business_name", "string", "text")
 _WHOLE = ("identifier", "phone", "email", "birth_date", "date", "code", "number", "sex")
 
@@ -31,9 +32,7 @@ def field_clauses(vocabulary: Vocabulary, fields: Mapping[str, str], system: str
     """Fields are named as in the entity type, those of a child list as `CHILD.FIELD`."""
     clauses: list[Clause] = []
     for name, text in fields.items():
-        child, _, field = name.rpartition(".")
-        row = {field: text.rstrip("* ")}
-        record: dict[str, Any] = {"system": system, **({child: [row]} if child else row)}
+        record = {"system": system, **_record(name, text.rstrip("* "))}
         attribute, field_type = searchable_fields(vocabulary.attributes)[name]
         if attribute.kind == "person_name" and field_type == "person_name":
             terms = [_in_any(facets_of(attribute), word) for word in words(text).split()]
@@ -49,17 +48,15 @@ def box_clauses(vocabulary: Vocabulary, text: str, is_held: Callable[[Term], boo
     """One box's text. Pieces that together are a value that somebody holds, such as a phone number, are one clause."""
     pieces, clauses = re.findall(r"[^\s,;]+", text), list[Clause]()
     while pieces:
-        for length in range(min(_LONGEST_RUN, len(pieces)), 0, -1):
-            run = " ".join(pieces[:length])
-            whole = _as_whole_values(vocabulary, run) if re.search(r"[\d@]", run) else []
-            if length == 1 or (_is_one_value(vocabulary, pieces[:length], whole) and any(map(is_held, whole))):
-                break
-        if length > 1 or (whole and ("@" in run or len(words(run).split()) == 1 or any(map(is_held, whole)))):
-            terms = [whole + (_in_any(vocabulary.facets, compact(run)) if length == 1 else [])]
-        elif whole and not re.search("[a-zA-Z]", run):
+        runs = range(min(_LONGEST_RUN, len(pieces)), 1, -1)
+        length = next((own for own in runs if any(map(is_held, _as_one_value(vocabulary, pieces[:own])))), 1)
+        run, whole = " ".join(pieces[:length]), _as_one_value(vocabulary, pieces[:length])
+        if length > 1:
             terms = [whole]
+        elif whole and ("@" in run or not re.search("[a-zA-Z]", run) or any(map(is_held, whole))):
+            terms = [whole + _in_any(vocabulary.facets, compact(run))]
         else:
-            terms = [_in_any(vocabulary.facets, word) for word in words(run).split()]
+            terms = [_in_any(vocabulary.facets, own) + _street_types(vocabulary, own) for own in words(run).split()]
         clauses += _starts(terms) if run.endswith("*") else terms
         pieces = pieces[length:]
     return clauses
@@ -80,15 +77,15 @@ def identifier_terms(vocabulary: Vocabulary, attribute: Attribute, text: str) ->
     return list(_standard_terms(vocabulary, _holding(attribute, text), attribute))
 
 
-def _is_one_value(vocabulary: Vocabulary, pieces: list[str], whole: Clause) -> bool:
-    """A reader may skip a stray word, which would then be lost to the search."""
-    shorter = (" ".join(part) for part in (pieces[1:], pieces[:-1]))
-    kept = {(term.facet.name, term.text) for run in shorter for term in _as_whole_values(vocabulary, run)}
-    whole[:] = [term for term in whole if (term.facet.name, term.text) not in kept]
-    return bool(whole)
+def _as_one_value(vocabulary: Vocabulary, pieces: list[str]) -> Clause:
+    """Only readings that need the first and last piece: a reader may skip a stray word, which would then be lost."""
+    shorter = [term for part in (pieces[1:], pieces[:-1]) for term in _as_whole_values(vocabulary, " ".join(part))]
+    return [term for term in _as_whole_values(vocabulary, " ".join(pieces)) if term not in shorter]
 
 
 def _as_whole_values(vocabulary: Vocabulary, text: str) -> Clause:
+    if not re.search(r"[\d@]", text):
+        return []
     terms = [Term(facet, compact(text)) for facet in vocabulary.facets if facet.label == "postcode"]
     for attribute in vocabulary.attributes:
         if attribute.kind in _WHOLE:
@@ -117,8 +114,27 @@ def _standard_terms(
 
 
 def _in_any(facets: list[Facet], word: str) -> Clause:
-    """A bare word is likelier a name than a street or a town."""
-    return [Term(facet, word, fit=1.0 if facet.attribute.kind in _NAMES else 0.85) for facet in facets]
+    """A bare word is likelier a name than a middle name, a street or a town."""
+    return [
+        Term(facet, word, fit=1.0 if facet.attribute.kind in _NAMES and facet.label != "middle" else _LESS_LIKELY)
+        for facet in facets
+    ]
+
+
+def _street_types(vocabulary: Vocabulary, word: str) -> Clause:
+    """The word's standard form, if it would end a street's name: `court` is filed as `ct`."""
+    return [
+        Term(term.facet, term.text, fit=_LESS_LIKELY)
+        for name, (attribute, field_type) in searchable_fields(vocabulary.attributes).items()
+        if field_type in ("address", "street")
+        for term in _standard_terms(vocabulary, _record(name, f"1 Mill {word}"), attribute)
+        if term.facet.label == "street_type"
+    ]
+
+
+def _record(name: str, text: str) -> dict[str, Any]:
+    child, _, field = name.rpartition(".")
+    return {child: [{field: text}]} if child else {field: text}
 
 
 def _starts(clauses: list[Clause]) -> list[Clause]:

@@ -71,7 +71,7 @@ class Ranking:
                 yield _LOOSE_SOUND, self._entities(term, [], pl.col("other_sound") == other)
         if mode != Mode.WEIGHTED:
             return
-        if facet.label == "given":
+        if facet.label in ("given", "middle"):
             yield _NICKNAME, self._entities(term, _namesakes(text))
         if 4 <= len(text) <= 30 and (facet.in_words or facet.attribute.kind in _MISTYPED):
             yield _TYPING_ERROR, self._entities(term, _one_edit_away(text))

@@ -15,7 +15,7 @@ TERMS = pl.Schema({**dict.fromkeys(("facet", "text", "sound", "other_sound"), pl
 
 # For each kind, its standard parts and the facet that each is filed under. Other kinds have one whole `value`.
 _PARTS: Mapping[Kind, Mapping[str, str]] = {
-    "person_name": {"given": "given", "middle": "given", "family": "family", "generation": "generation"},
+    "person_name": {"given": "given", "middle": "middle", "family": "family", "generation": "generation"},
     "business_name": {"name": "name"},
     "address": {
         "house_number": "number", "unit": "number", "po_box": "number", "street_name": "street", "extra": "street",
@@ -26,7 +26,7 @@ _PARTS: Mapping[Kind, Mapping[str, str]] = {
     "text": {"value": "words"},
     "coordinates": {},
 }  # fmt: skip
-_IN_WORDS = frozenset({"given", "family", "name", "street", "city", "words"})
+_IN_WORDS = frozenset({"given", "middle", "family", "name", "street", "city", "words"})
 
 
 @dataclass(frozen=True)

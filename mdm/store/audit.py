@@ -17,8 +17,8 @@ entries = Table(
     Column("detail", Text),  # salted JSON, which can be erased: the seal covers only its digest
     Column("detail_digest", Name),
     Column("seal", Name, nullable=False),  # keyed digest of the last seal, this row and its EUIDs
-    Index("mdm_audit_by_actor", "actor", "entry_id"),
-    Index("mdm_audit_by_action", "action", "entry_id"),
+    Index("mdm_audit_by_actor", "actor", "at"),
+    Index("mdm_audit_by_action", "action", "at"),
     Index("mdm_audit_by_time", "at"),
 )
 

@@ -105,6 +105,7 @@ transactions = Table(
     Column("first_event", Id),  # null for a load, whose events are too many to list
     Column("last_event", Id),
     Index("mdm_transactions_by_time", "committed_at"),
+    Index("mdm_transactions_of_status", "transaction_id", **_only("kind IN ('deactivate', 'reactivate', 'delete')")),
 )
 
 entities = Table(
@@ -294,6 +295,7 @@ events = Table(
     Column("other_id", Id),  # a second entity
     Index("mdm_events_by_entity", "entity_id"),
     Index("mdm_events_by_record", "record_id"),
+    Index("mdm_events_of_merges", "event_id", **_only("kind IN ('merged', 'split')")),
 )
 
 rejects = Table(

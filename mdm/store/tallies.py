@@ -1,6 +1,9 @@
 """What the dashboard and reports read in place of counting the index. None of it is personal data."""
 
-from sqlalchemy import JSON, Column, Date, Double, Table
+from collections.abc import Mapping
+from datetime import date
+
+from sqlalchemy import JSON, Column, Connection, Date, Double, Table, bindparam, text
 
 from mdm.store.schema import Id, Instant, Name, metadata
 
@@ -31,3 +34,17 @@ raised_alerts = Table(
     Column("alert", Name, primary_key=True),
     Column("raised_at", Instant, nullable=False),
 )
+
+
+_ADD = text("""
+    INSERT INTO mdm_tallies (entity_type, measure, day, subject, count)
+    VALUES (:entity_type, :measure, :day, :subject, :count)
+    ON CONFLICT (entity_type, measure, day, subject) DO UPDATE SET count = mdm_tallies.count + excluded.count
+""").bindparams(bindparam("day", type_=Date))
+
+
+def add_tallies(connection: Connection, day: date, counts: Mapping[tuple[str, str, str], int]) -> None:
+    """By entity type, measure and subject. Rows are locked in one order, so that two writers cannot deadlock."""
+    names = ("entity_type", "measure", "subject")
+    if rows := [dict(zip(names, key, strict=True), day=day, count=counts[key]) for key in sorted(counts)]:
+        connection.execute(_ADD, rows)

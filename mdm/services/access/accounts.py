@@ -130,10 +130,12 @@ class Accounts:
             _set_password(connection, holder, hashed)
             return _user(connection, holder)
 
-    def admit(self, subject: str, name: str, label: str, roles: Sequence[str]) -> User:
-        """The account of someone whom the provider vouches for. It is never one that somebody else had."""
+    def admit(self, subject: str, name: str, label: str, roles: Sequence[str]) -> User | None:
+        """The account of someone whom the provider vouches for: never another's, and none for a newcomer with no role."""
         with self._changing() as connection:
             if not (known := _users(connection, users.c.subject == subject)):
+                if not roles:
+                    return None
                 stem = re.sub(r"[^\w.@+-]+", "-", name.lower()).lstrip(".@+-")[:90] or "user"
                 names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
                 free = next(own for own in names if not _users(connection, users.c.name == own))

@@ -25,8 +25,8 @@ def upgrade() -> None:
         sa.Column("seal", NAME, nullable=False),
         sa.PrimaryKeyConstraint("entry_id", name=op.f("mdm_audit_pk")),
     )
-    op.create_index("mdm_audit_by_action", "mdm_audit", ["action", "entry_id"])
-    op.create_index("mdm_audit_by_actor", "mdm_audit", ["actor", "entry_id"])
+    op.create_index("mdm_audit_by_action", "mdm_audit", ["action", "at"])
+    op.create_index("mdm_audit_by_actor", "mdm_audit", ["actor", "at"])
     op.create_index("mdm_audit_by_time", "mdm_audit", ["at"])
     op.create_table(
         "mdm_audit_subjects",
@@ -284,6 +284,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("transaction_id", name=op.f("mdm_transactions_pk")),
     )
     op.create_index("mdm_transactions_by_time", "mdm_transactions", ["committed_at"])
+    op.create_index(
+        "mdm_transactions_of_status",
+        "mdm_transactions",
+        ["transaction_id"],
+        postgresql_where=sa.text("kind IN ('deactivate', 'reactivate', 'delete')"),
+        sqlite_where=sa.text("kind IN ('deactivate', 'reactivate', 'delete')"),
+    )
     op.create_table(
         "mdm_users",
         sa.Column("name", NAME, nullable=False),
@@ -409,6 +416,13 @@ def upgrade() -> None:
     )
     op.create_index("mdm_events_by_entity", "mdm_events", ["entity_id"])
     op.create_index("mdm_events_by_record", "mdm_events", ["record_id"])
+    op.create_index(
+        "mdm_events_of_merges",
+        "mdm_events",
+        ["event_id"],
+        postgresql_where=sa.text("kind IN ('merged', 'split')"),
+        sqlite_where=sa.text("kind IN ('merged', 'split')"),
+    )
     op.create_table(
         "mdm_held_updates",
         sa.Column("hold_id", ID, autoincrement=False, nullable=False),

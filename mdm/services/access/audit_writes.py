@@ -1,0 +1,68 @@
+"""Copying the index's history into the audit log.
+
+Every writer, be it the API, a steward, a sync or a replay, commits its change and its history together. So following
+the history misses no write, and costs the writer nothing.
+"""
+
+from collections import defaultdict
+
+from sqlalchemy import Connection, func, select
+
+from mdm.services.access.audit_log import AuditLog, Entry
+from mdm.services.queue.holding import is_empty
+from mdm.store import schema
+from mdm.store.database import Database
+from mdm.store.history_ranges import move_mark, read_mark
+
+_FOLLOWER, _STEP = "audit", 500
+
+
+def copy_writes(index: Database, log: AuditLog, steps: int | None = None) -> bool:
+    """Whether the log has caught up."""
+    while steps is None or (steps := steps - 1) >= 0:
+        with log.database.glancing() as connection:
+            mark = read_mark(connection, _FOLLOWER)
+        with index.reading() as connection:
+            found = {} if is_empty(connection) else _writes(connection, mark)  # A load locks an empty index.
+        if found:
+            with log.database.writing() as connection:
+                if not move_mark(connection, _FOLLOWER, mark, max(found)):
+                    continue
+                head = log.append(connection, list(found.values()))
+            log.witness(head)
+        if len(found) < _STEP:
+            return True
+    return False
+
+
+def _writes(connection: Connection, after: int) -> dict[int, Entry]:
+    transactions, events, entities = schema.transactions.c, schema.events.c, schema.entities.c
+    later = select(schema.transactions).where(transactions.transaction_id > after)
+    rows = connection.execute(later.order_by(transactions.transaction_id).limit(_STEP)).all()
+    # A load lists no events, since it touched every entity.
+    spans: list[list[int]] = []
+    for row in rows:
+        if spans and spans[-1][1] + 1 == row.first_event:
+            spans[-1][1] = row.last_event
+        elif row.first_event is not None:
+            spans.append([row.first_event, row.last_event])
+    euids, types = defaultdict(set), {}
+    for first, last in spans:
+        for entity in (events.entity_id, events.other_id):
+            named = select(events.transaction_id, entities.euid, func.min(entities.entity_type))
+            named = named.join_from(schema.events, schema.entities, entities.entity_id == entity)
+            named = named.where(events.event_id.between(first, last)).group_by(events.transaction_id, entities.euid)
+            for number, euid, types[number] in connection.execute(named):
+                euids[number].add(euid)
+    return {
+        row.transaction_id: Entry(
+            row.actor,
+            "index",
+            row.kind,
+            types.get(row.transaction_id),
+            euids[row.transaction_id],
+            f"transaction {row.transaction_id}",
+            at=row.committed_at,
+        )
+        for row in rows
+    }

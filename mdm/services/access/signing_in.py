@@ -1,0 +1,42 @@
+"""The ways in, each throttled or vouched for, and audited."""
+
+from contextlib import suppress
+
+from mdm.model.access import Caller
+from mdm.services.access.accounts import AccountError
+from mdm.services.access.guard import Access
+from mdm.services.access.openid import Identity, SignOnError
+
+
+def check_password(access: Access, name: str, password: str, address: str) -> str:
+    """Gives the account's name."""
+    name = name.strip().lower()
+    access.throttle.attempt(name, address)
+    if not access.accounts.password_matches(name, password):
+        actor = "unknown"  # What was typed may be a password.
+        with suppress(AccountError):
+            actor = access.accounts.user(name).name
+        access.audit(_visitor(actor, address), "sign_in_failed", what="password")
+        raise AccountError("The user name or the password is wrong.")
+    access.throttle.forgive(name, address)
+    return name
+
+
+def admit(access: Access, identity: Identity, address: str) -> str:
+    user = access.accounts.admit(*identity)
+    if user is None or user.disabled or not user.roles:
+        access.audit(_visitor(user.name if user else identity.name, address), "sign_in_failed", what="single sign-on")
+        why = "Your account here is disabled" if user and user.disabled else "None of your groups has a role here"
+        raise SignOnError(f"{why}. Ask an administrator of this hub.")
+    return user.name
+
+
+def open_session(access: Access, name: str, address: str, means: str) -> str:
+    """Gives its cookie."""
+    roles = ", ".join(access.accounts.user(name).roles)
+    access.audit(_visitor(name, address), "sign_in", what=f"{means}, as {roles}")
+    return access.accounts.start_session(name)
+
+
+def _visitor(name: str, address: str) -> Caller:
+    return Caller(name, "", via="pages", address=address)

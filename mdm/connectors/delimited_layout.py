@@ -26,7 +26,7 @@ class Layout:
     lines_before_data: int
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     cells: list[str]
     start: int
     end: int
@@ -45,20 +45,33 @@ def find_layout(lines: list[str], separator: str | None, header_line: int | None
     separator = max(readings, key=lambda mark: _regularity(readings[mark]))
     if not (rows := readings[separator]):
         return None
-    first = rows[0] if header_line is not None else _first_of_table(rows)
-    if header_line == 0 or (header_line is None and any(map(_A_VALUE.fullmatch, first.cells))):
+    first, is_header = first_row(rows, header_line)
+    if not is_header:
         return Layout(separator, column_names([""] * len(first.cells)), [], first.start, first.start)
     # A separator at the end of each line makes no column.
     width = max(max(at for at, cell in enumerate(row.cells, 1) if cell) for row in _as_wide_as(first, rows))
     return Layout(separator, column_names(first.cells[:width]), first.cells[:width], first.start, first.end)
 
 
-def _rows(lines: list[str], skipped: int, separator: str) -> list[_Row]:
+def first_row(rows: list[Row], header_line: int | None) -> tuple[Row, bool]:
+    """The row on which the table starts, and whether it is a header."""
+    if header_line is not None:
+        return rows[0], header_line > 0
+    first = _first_of_table(rows)
+    return first, not any(map(_A_VALUE.fullmatch, first.cells))
+
+
+def layout_notes(name: str, title_lines: int, has_header: bool) -> list[str]:
+    notes = [f"{name}: the table starts on line {title_lines + 1}; what is above it was skipped."] * bool(title_lines)
+    return notes + [f"{name} has no header, so its columns are named column_1, column_2 and so on."] * (not has_header)
+
+
+def _rows(lines: list[str], skipped: int, separator: str) -> list[Row]:
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     rows, start = [], skipped
     with suppress(csv.Error):  # The rows before a broken one are enough to go by.
         for cells in reader:
-            row = _Row([cell.strip() for cell in cells], start, skipped + reader.line_num)
+            row = Row([cell.strip() for cell in cells], start, skipped + reader.line_num)
             rows += [row] if row.names else []
             start = row.end
             if len(rows) == _ROWS_SEEN:
@@ -66,7 +79,7 @@ def _rows(lines: list[str], skipped: int, separator: str) -> list[_Row]:
     return rows
 
 
-def _regularity(rows: list[_Row]) -> tuple[float, int]:
+def _regularity(rows: list[Row]) -> tuple[float, int]:
     """How well a separator splits the rows alike. One that the values hold does not split the header."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
@@ -77,11 +90,11 @@ def _regularity(rows: list[_Row]) -> tuple[float, int]:
     return (count + (len(rows[0].cells) > 1)) / len(rows) * (1 if splits_header else 0.5), width
 
 
-def _as_wide_as(first: _Row, rows: list[_Row]) -> list[_Row]:
+def _as_wide_as(first: Row, rows: list[Row]) -> list[Row]:
     return [row for row in rows if len(row.cells) == len(first.cells)]
 
 
-def _first_of_table(rows: list[_Row]) -> _Row:
+def _first_of_table(rows: list[Row]) -> Row:
     """Passes over titles, export details and group names, which fill fewer cells than the header does."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     filled = sorted(row.names for row in rows if len(row.cells) == width)[-1]

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 import polars as pl
 
+from mdm.model.errors import InputError
+from mdm.model.nesting import list_text
 from mdm.model.rows import POSITION, PROBLEM, TEXT, text_of
 
 BATCH_ROWS = 100_000
+LONGEST_VALUE = 1 << 21
+MOST_COLUMNS = 2_000
+
+
+class Since(NamedTuple):
+    """A database's rows from a watermark on: those whose column has at least the value, or is null."""
+
+    column: str
+    value: datetime | int | Decimal | str
 
 
 class Unreadable(NamedTuple):
@@ -35,7 +48,13 @@ class Table:
     columns: list[str]
     batches: Iterator[Batch]
     notes: list[str] = field(default_factory=list)
-    """What the reader assumed about the file."""
+    """What the reader assumed about the file. Complete once the batches have been read."""
+    options: dict[str, str] = field(default_factory=dict)
+    """What it worked out and a later, smaller file might not show. `mdm init` records these."""
+    lists: frozenset[str] = frozenset()
+    """The columns that hold a list."""
+    sparse: bool = False
+    """The format has no header, so a column exists only if some record has it."""
 
     @property
     def schema(self) -> pl.Schema:
@@ -59,6 +78,24 @@ def column_names(header: Iterable[str]) -> list[str]:
     return list(names)
 
 
+def check_width(name: object, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{name} has at least {columns:,} columns; the limit is {MOST_COLUMNS:,}.")
+
+
+def without_oversized(batch: Batch) -> Batch:
+    """Rejects the rows that have a value past the limit, keeping the start of each value."""
+    if batch.rows.width == 1 or batch.rows.estimated_size() <= LONGEST_VALUE:
+        return batch
+    text = pl.col(pl.String)
+    over = batch.rows.select(pl.any_horizontal(text.str.len_bytes() > LONGEST_VALUE).fill_null(False)).to_series()
+    if not over.any():
+        return batch
+    starts = batch.rows.filter(over).select(POSITION, pl.concat_str(text.str.head(200).fill_null(""), separator="\t"))
+    rejected = [Unreadable(at, start, f"a value has over {LONGEST_VALUE:,} bytes") for at, start in starts.iter_rows()]
+    return Batch(batch.rows.filter(~over), sorted([*batch.unreadable, *rejected]))
+
+
 def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
     text = pl.col(pl.String)
     return rows.with_columns(text.str.strip_chars()).with_columns(pl.when(text != "").then(text))
@@ -69,7 +106,8 @@ def typed_batches(frames: Iterable[pl.DataFrame], columns: list[str]) -> Iterato
     start = 1
     for frame in frames:
         rows = pl.DataFrame([_as_text(series).alias(name) for series, name in zip(frame, columns, strict=True)])
-        yield Batch(trimmed(rows).with_columns(pl.int_range(start, start + rows.height).alias(POSITION)))
+        numbered = trimmed(rows).with_columns(pl.int_range(start, start + rows.height).alias(POSITION))
+        yield without_oversized(Batch(numbered))
         start += rows.height
 
 
@@ -77,6 +115,8 @@ def _as_text(series: pl.Series) -> pl.Series:
     """Spells each value as `text_of` does on a live record."""
     if series.dtype.is_integer() or series.dtype in (pl.String, pl.Date, pl.Boolean, pl.Categorical, pl.Enum, pl.Null):
         return series.cast(pl.String)
+    if isinstance(series.dtype, pl.List | pl.Array):
+        return pl.Series([list_text(items or []) for items in series.to_list()], dtype=pl.String)
     if series.dtype == pl.Float32:
         series = series.cast(pl.String).cast(pl.Float64)  # Widening the bits would turn 9.99 into 9.9899997.
     return pl.Series(map(text_of, series.to_list()), dtype=pl.String)

@@ -1,11 +1,13 @@
 """How a nested record becomes a row of text, alike for a file and for a live record."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mdm.model.rows import text_of
 
 DEEPEST = 32
+OWN_TEXT = "#text"
+"""The member that holds the text of an XML element which also has attributes."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -15,27 +17,29 @@ class TooDeepError(ValueError):
 
 
 def flatten(record: Mapping[str, object], depth: int = 1) -> dict[str, str | None]:
-    """An object's members become columns such as `address.city`.
-
-    A list becomes one column: a JSON array of flat objects of text, in which a plain item is `{"value": ITEM}`.
-    """
+    """An object's members become columns such as `address.city`, and a list becomes one column."""
     row: dict[str, str | None] = {}
     _add(row, "", record, depth)
     return row
 
 
+def list_text(items: Iterable[object], depth: int = 1) -> str | None:
+    """A JSON array of flat objects of text, in which a plain item is `{"value": ITEM}`. None if it is empty."""
+    rows = (flatten(item if isinstance(item, dict) else {"value": item}, depth + 1) for item in items)
+    filled = [kept for row in rows if (kept := {key: text for key, text in row.items() if text})]
+    text = _encode(filled) if filled else None
+    # A list in a list is escaped again, which doubles its backslashes at each level.
+    if text and len(text) > 1 << 16 and "\\" * 255 in text:
+        raise TooDeepError
+    return text
+
+
 def _add(row: dict[str, str | None], prefix: str, members: Mapping[str, object], depth: int) -> None:
     if depth > DEEPEST:
         raise TooDeepError
-    for name, value in members.items():
+    for key, value in members.items():
+        name = (prefix[:-1] or "value") if key == OWN_TEXT else f"{prefix}{key}"
         if isinstance(value, dict):
-            _add(row, f"{prefix}{name}.", value, depth + 1)
-        elif isinstance(value, list):
-            items = (flatten(item if isinstance(item, dict) else {"value": item}, depth + 1) for item in value)
-            filled = [kept for item in items if (kept := {key: text for key, text in item.items() if text})]
-            # A list in a list is escaped again, which doubles its quotes at each level.
-            if len(listed := _encode(filled)) > 1 << 16 and "\\" * 255 in listed:
-                raise TooDeepError
-            row[prefix + name] = listed if filled else None
+            _add(row, f"{name}.", value, depth + 1)
         else:
-            row[prefix + name] = text_of(value)
+            row[name] = list_text(value, depth) if isinstance(value, list) else text_of(value)

@@ -1,16 +1,25 @@
 """Stage 1: each source to one Parquet file of text, a batch at a time."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.connectors.readers import open_source
+from mdm.connectors.locations import Opened, read_location
+from mdm.connectors.readers import Reading
+from mdm.connectors.sources import read_source
+from mdm.connectors.stores import LocalStore, open_store, settled_files
+from mdm.connectors.stores import RemoteFile as RemoteFile
+from mdm.connectors.table import Since as Since
 from mdm.connectors.table import Table
+from mdm.model.errors import ConfigError
+from mdm.model.locations import Location
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.quality.cleanser import SourceRows
-from mdm.quality.mapping import SourceMapping
 from mdm.services.hub import Hub
+from mdm.services.manifest import file_digest
 from mdm.services.replacing import replacing
 
 
@@ -22,22 +31,70 @@ class Extracted(BaseModel):
     unreadable: int
     columns: list[str]
     notes: list[str]
+    taken_at: datetime
+    """Just before the reading began."""
+    files: list[RemoteFile] = []
+    waiting: list[str] = []
+    """Files left alone as they are still being written, so that the extract is no full snapshot."""
 
 
-def source_files(hub: Hub, source: str) -> list[Path]:
-    """The files whose content decides what `extract` gives, a reader plug-in's included."""
-    settings = hub.config.sources[source]
-    path, plugin = hub.folder / settings.path, (settings.reader or "").rpartition(":")[0]
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if plugin and path.is_dir() else [path]
-    return [*files, hub.folder / plugin] if plugin.endswith(".py") else files
+def list_files(hub: Hub, source: str, settle_seconds: float = 0) -> list[RemoteFile]:
+    """In order of name. `settle_seconds` applies to local files whose source does not set its own."""
+    location = hub.config.sources[source]
+    if location.kind != "files":
+        raise ConfigError(f"The source '{source}' reads {location.where}, which has no files to list.")
+    with open_store(location, hub.folder) as store:
+        return settled_files(store, location, settle_seconds)
 
 
-def extract(hub: Hub, source: str, folder: Path) -> Extracted:
-    table, path = open_source(hub.config, source), folder / f"{source}.parquet"
-    SourceMapping(hub.config, source).locate(table.columns)
-    rows, unreadable = write_table(table, path)
-    notes = table.notes if rows else [*table.notes, f"{hub.config.sources[source].path} has a header but no rows."]
-    return Extracted(source=source, path=path, rows=rows, unreadable=unreadable, columns=table.columns, notes=notes)
+def location_state(hub: Hub, location: Location) -> list[object]:
+    """What shows that a location's rows have changed. A database or web service has nothing of the kind."""
+    if location.kind != "files":
+        return [location.where]
+    plugin, local = (location.reader or "").rpartition(":")[0], hub.folder / location.path
+    named = [plugin if plugin.endswith(".py") else None, location.options.get("object")]
+    paths = [hub.folder / name for name in named if name]
+    with open_store(location, hub.folder) as store:
+        if not isinstance(store, LocalStore):
+            return [*(file.model_dump(mode="json") for file in store.files()), *map(file_digest, paths)]
+        if plugin and local.is_dir():
+            paths += sorted(file for file in local.rglob("*") if file.is_file())
+        else:
+            paths += [hub.folder / file.name for file in store.files()] or [local]
+    return [(path.name, file_digest(path)) for path in paths]
+
+
+def extract(
+    hub: Hub, source: str, folder: Path, *, files: Sequence[RemoteFile] | None = None, since: Since | None = None
+) -> Extracted:
+    """`files` chooses among those of `list_files`, and `since` among a database's rows."""
+    taken_at = datetime.now(UTC)
+    opened = read_source(hub.config, source, hub.work, files, since)
+    done = _written(source, opened, folder / f"{source}.parquet", taken_at)
+    if not done.rows and since is None:
+        done.notes.append(f"{hub.config.sources[source].where} has a header but no rows.")
+    return done
+
+
+def extract_location(hub: Hub, location: Location, path: Path) -> Extracted:
+    taken_at = datetime.now(UTC)
+    opened = read_location(location, Reading(folder=hub.folder, scratch=hub.work))
+    return _written(location.where, opened, path, taken_at)
+
+
+def _written(source: str, opened: Opened, path: Path, taken_at: datetime) -> Extracted:
+    rows, unreadable = write_table(opened.table, path)
+    return Extracted(
+        source=source,
+        path=path,
+        rows=rows,
+        unreadable=unreadable,
+        columns=opened.table.columns,
+        notes=opened.table.notes,
+        taken_at=taken_at,
+        files=opened.files,
+        waiting=opened.waiting,
+    )
 
 
 def write_table(table: Table, path: Path) -> tuple[int, int]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from mdm.connectors.readers import open_source, open_table
+from mdm.connectors.readers import open_table
+from mdm.connectors.sources import open_source
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows

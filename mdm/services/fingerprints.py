@@ -7,7 +7,7 @@ from typing import Any
 
 from mdm.model.errors import InputError
 from mdm.model.stages import Stage
-from mdm.services.extract import source_files
+from mdm.services.extract import location_state
 from mdm.services.hub import Hub
 from mdm.services.manifest import digest, file_digest
 
@@ -26,7 +26,7 @@ def source_fingerprint(hub: Hub, name: str) -> str:
         hub.config.entity_types[source.entity_type].model_dump(mode="json", include={"fields", "children"}),
     ]
     try:
-        files = [(path.name, file_digest(path)) for path in source_files(hub, name)]
+        files = location_state(hub, source)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check sources.{name}.path in mdm.yaml.") from None
     return digest(version("open-mdm"), settings, files)

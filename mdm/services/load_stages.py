@@ -33,7 +33,10 @@ def extract_source(plan: Plan, source: str) -> Manifest:
         summary = done.model_dump(mode="json", exclude={"path"})
         return summary | {"file": done.path.name, "started_at": plan.started_at.isoformat()}
 
-    return once(stage_folder(hub, Stage.EXTRACT) / source, plan.sources[source], make)
+    # Only reading a database or a web service shows whether it has changed. If not, the later stages are skipped.
+    run = None if hub.config.sources[source].kind == "files" else plan.started_at.isoformat()
+    inputs = digest(plan.sources[source], run) if run else plan.sources[source]
+    return once(stage_folder(hub, Stage.EXTRACT) / source, inputs, make)
 
 
 def profile_sources(plan: Plan, extracts: Extracts) -> Manifest:

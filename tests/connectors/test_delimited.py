@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdm.connectors import delimited
+from mdm.connectors import delimited, text_file
 from mdm.connectors.readers import open_table
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.rows import POSITION, text_of
@@ -122,7 +122,7 @@ def test_options_overrule_what_would_be_worked_out(read):
         ("\n \n", "is empty"),
         (CLEAN.encode("ascii", "ignore").decode().encode("utf-16-le"), "UTF-16"),
         (",".join(f"c{n}" for n in range(2001)), "the limit is 2,000"),
-        ("a,b\n" + "x" * (delimited.LONGEST_LINE + (1 << 17)), "has a line of over"),
+        ("a,b\n" + "x" * (text_file.LONGEST_LINE + (1 << 17)), "has a line of over"),
     ],
     ids=["empty", "blank", "utf-16 unmarked", "wide", "endless line"],
 )

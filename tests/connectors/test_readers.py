@@ -20,7 +20,7 @@ def test_parquet_values_become_the_text_that_a_csv_would_hold(tmp_path):
     pl.DataFrame(typed).write_parquet(tmp_path / "a.parquet")
     path = (tmp_path / "a.parquet").rename(tmp_path / "a[1].PARQUET")
     assert open_table(path).collect().rows.rows() == [
-        ("7", "60651", "9.99", "1980-01-02", "2024-05-01", "Ann", '["a"]', 1),
+        ("7", "60651", "9.99", "1980-01-02", "2024-05-01", "Ann", '[{"value":"a"}]', 1),
         ("8", None, None, None, "2024-05-01 09:30:00", None, None, 2),
     ]
 

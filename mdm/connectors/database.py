@@ -1,0 +1,158 @@
+"""A table or query of any database that SQLAlchemy knows, streamed in one read-only transaction."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, cast
+from urllib.parse import quote
+
+import polars as pl
+import sqlalchemy as sql
+from sqlalchemy import exc
+
+from mdm.connectors.table import Since, Table, check_width, column_names, typed_batches
+from mdm.model.errors import ConfigError, InputError, MdmError, PassingError
+from mdm.model.locations import Location
+from mdm.model.mistakes import choices
+from mdm.model.nesting import list_text
+from mdm.model.rows import text_of
+
+FETCH_ROWS = 20_000
+_DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
+_DRIVERS |= {"mariadb": "mariadb+pymysql"}
+_MYSQL = ["SET time_zone = '+00:00'", "SET net_write_timeout = 3600", "START TRANSACTION READ ONLY"]
+_SESSION = {
+    "postgresql": ["SET TRANSACTION READ ONLY", "SET LOCAL TIME ZONE 'UTC'"],
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "sqlite": ["PRAGMA query_only = ON"],
+}
+# Connections, rollbacks, resources, shutdowns and locks: PostgreSQL's classes, then MySQL's numbers.
+_PASSING_STATES = ("08", "40", "53", "55P03", "57")
+_PASSING_NUMBERS = {1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013}
+_REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|invalid|certificate")
+
+
+@contextmanager
+def connect(location: Location, folder: Path) -> Iterator[sql.Connection]:
+    """Whatever goes wrong in the database, inside the block too, comes out as an `MdmError`."""
+    engine = _engine(location, folder)
+    try:
+        with engine.connect() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.connection.driver_connection.text_factory = _lenient_text  # type: ignore[union-attr]
+            for statement in _SESSION.get(connection.dialect.name, []):
+                connection.exec_driver_sql(statement)
+            yield connection
+    except exc.DBAPIError as error:
+        raise _explained(location, error) from None
+    finally:
+        engine.dispose()
+
+
+def _lenient_text(value: bytes) -> str:
+    return value.decode(errors="backslashreplace")
+
+
+def _engine(location: Location, folder: Path) -> sql.Engine:
+    try:
+        url = sql.make_url(location.database.get_secret_value() if location.database else "")
+        url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
+        if url.get_backend_name() == "sqlite":
+            if not (path := folder / (url.database or "")).is_file():
+                raise InputError(f"{path}: no such file. Check the database's URL.")
+            url = url.set(database=f"file:{quote(str(path))}", query={"mode": "ro", "uri": "true"})
+        elif url.get_driver_name() in ("psycopg", "pymysql"):
+            url = url.set(query={"connect_timeout": "30", **url.query})
+        return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
+    except ImportError as error:
+        raise ConfigError(f"{location.where} needs the driver {error.name}. Install it with pip.") from None
+    except exc.NoSuchModuleError:
+        raise ConfigError(f"{location.where}: SQLAlchemy knows no such database. Install its dialect.") from None
+    except (exc.ArgumentError, ValueError):
+        raise ConfigError("A source's database should be a URL such as postgresql://USER:PASSWORD@HOST/NAME.") from None
+
+
+def _explained(location: Location, error: exc.DBAPIError) -> MdmError:
+    cause = error.orig or error
+    state, number = getattr(cause, "sqlstate", None) or "", next(iter(cause.args), None)
+    text = str(cause.args[-1] if cause.args else "").strip().partition("\n")[0]
+    if not isinstance(number, int) and not state and isinstance(error, exc.OperationalError):
+        is_sqlite = hasattr(cause, "sqlite_errorcode")
+        passing = "is locked" in text if is_sqlite else not _REFUSED.search(text)
+    else:
+        passing = state.startswith(_PASSING_STATES) or number in _PASSING_NUMBERS
+    if passing or error.connection_invalidated:
+        return PassingError(f"{location.where}: the database did not answer: {text}")
+    # A message about the statement or the account names no data. One about the data may quote it.
+    if isinstance(error, exc.DataError) or state.startswith(("22", "P0")) or "JSON" in text:
+        text = f"it met a value that it could not work with (error {state or type(cause).__name__})"
+    return InputError(f"{location.where}: the database refused: {text.rstrip('.')}.")
+
+
+def find_table(connection: sql.Connection, location: Location, name: str) -> tuple[str | None, str]:
+    """The schema and the table or view that `name` means, whatever its letter case."""
+    inspector = sql.inspect(connection)
+    schema, _, table = name.rpartition(".")
+    for place, wanted in [(None, name), *[(schema, table)] * bool(schema)]:
+        if inspector.has_table(wanted, place):
+            return place, wanted
+    known = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
+    if len(alike := [own for own in known if own.lower() == table.lower()]) == 1:
+        return schema or None, alike[0]
+    raise InputError(f"{location.where}: there is no such table. {choices(table, known[:100])}")
+
+
+def read_database(location: Location, folder: Path, since: Since | None = None) -> Table:
+    stream = _stream(location, folder, since)
+    columns = column_names(cast(list[str], next(stream)))
+    check_width(location.where, len(columns))
+    return Table(columns, typed_batches(cast(Iterator[pl.DataFrame], stream), columns))
+
+
+def _stream(location: Location, folder: Path, since: Since | None) -> Generator[list[str] | pl.DataFrame]:
+    """The columns' names, and then the rows."""
+    with connect(location, folder) as connection:
+        statement = _statement(connection, location, since)
+        with connection.execute(statement, execution_options={"yield_per": FETCH_ROWS}) as result:
+            if not result.returns_rows:
+                raise ConfigError(f"{location.where} gives no rows. It should be a SELECT statement.")
+            yield list(result.keys())
+            for rows in result.partitions(FETCH_ROWS):
+                yield pl.DataFrame([_texts(str(place), values) for place, values in enumerate(zip(*rows, strict=True))])
+
+
+def _statement(connection: sql.Connection, location: Location, since: Since | None) -> sql.Executable:
+    source: sql.FromClause
+    if location.table:
+        schema, name = find_table(connection, location, location.table)
+        source = sql.table(name, schema=schema)
+    else:
+        # The query is the user's own SQL, in which a colon marks no parameter.
+        query = sql.text((location.query or "").strip().rstrip(";").replace(":", r"\:") + "\n")
+        if since is None:
+            return query
+        source = query.columns().subquery("mdm_source")
+    everything: sql.Select[Any] = sql.select(sql.text("*")).select_from(source)
+    if since is None:
+        return everything
+    names = list(connection.execute(everything.where(sql.false())).keys())
+    found = [name for name in names if name == since.column] or [n for n in names if n.lower() == since.column.lower()]
+    if not found:
+        raise InputError(f"{location.where} has no column '{since.column}'. {choices(since.column, names)}")
+    column: sql.ColumnElement[Any] = sql.column(found[0])
+    value = since.value
+    if isinstance(value, datetime):
+        value = (value.astimezone(UTC) if value.tzinfo else value).replace(tzinfo=None)
+    bound: sql.ColumnElement[Any] = sql.literal(value, sql.types.NullType() if isinstance(value, str) else None)
+    if connection.dialect.name == "sqlite" and isinstance(value, datetime):
+        column, bound = sql.func.julianday(column), sql.func.julianday(value.isoformat())
+    return everything.where(sql.or_(column >= bound, column.is_(None)))
+
+
+def _texts(name: str, values: Sequence[object]) -> pl.Series:
+    if set(map(type, values)) <= {str, type(None)}:
+        return pl.Series(name, values, pl.String)
+    return pl.Series(name, [list_text(v) if type(v) is list else text_of(v) for v in values], pl.String)

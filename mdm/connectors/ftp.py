@@ -1,0 +1,106 @@
+"""FTP, and FTP with explicit TLS."""
+
+import ftplib
+import posixpath
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mdm.connectors.stores import Address, RemoteFile, Store
+from mdm.connectors.tls import tls_context, untrusted
+from mdm.model.errors import ConfigError, InputError, PassingError
+from mdm.model.locations import Location, scheme_of
+
+
+class _SessionKeepingFtps(ftplib.FTP_TLS):
+    """Most servers insist that a transfer resumes the control connection's TLS session, which ftplib does not do."""
+
+    def ntransfercmd(self, cmd: str, rest: int | str | None = None) -> tuple[socket.socket, int | None]:
+        plain, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
+        session = self.sock.session if isinstance(self.sock, ssl.SSLSocket) else None
+        return self.context.wrap_socket(plain, server_hostname=self.host, session=session), size
+
+
+class _FtpStore(Store):
+    settle_seconds = 10
+
+    def __init__(self, location: Location, folder: Path) -> None:
+        self._location, self._folder, self._address = location, folder, Address.of(location)
+        super().__init__(self._address.path)
+        self._client = self._connect()
+
+    def _connect(self) -> ftplib.FTP:
+        settings, secure = self._location.connection, scheme_of(self._location.path) == "ftps"
+        client = _SessionKeepingFtps(context=tls_context(self._location, self._folder)) if secure else ftplib.FTP()
+        client.connect(self._address.host, self._address.port or 21, settings.timeout_seconds)
+        try:
+            client.login(self._address.user or "", settings.password.get_secret_value() if settings.password else "")
+            if isinstance(client, ftplib.FTP_TLS):
+                client.prot_p()
+        except BaseException as error:
+            client.close()
+            if not isinstance(error, ftplib.error_perm):
+                raise
+            remedy = "or has no TLS" if secure else "or asks for ftps://"
+            raise ConfigError(f"{self._location.where}: the server refused the user or password, {remedy}.") from None
+        return client
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _ready(self) -> ftplib.FTP:
+        """In binary mode, and connected again if the server hung up while a long file was being read."""
+        try:
+            self._client.voidcmd("TYPE I")
+        except (ftplib.error_temp, EOFError, ConnectionError, ssl.SSLError):
+            self.close()
+            self._client = self._connect()
+            self._client.voidcmd("TYPE I")
+        return self._client
+
+    def file(self, name: str) -> RemoteFile | None:
+        try:
+            size = self._ready().size(name or ".") or 0
+        except ftplib.error_perm as error:
+            if not str(error).startswith("550"):
+                raise
+            return None
+        modified = datetime.strptime(self._client.voidcmd(f"MDTM {name}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+        return RemoteFile(name=name, size=size, modified=modified)
+
+    def names(self, folder: str) -> list[str]:
+        """Lists from inside the folder, since servers differ on what an argument to NLST means."""
+        home = (client := self._ready()).pwd()
+        try:
+            client.cwd(folder or ".")
+            return [posixpath.basename(name) for name in client.nlst()]
+        except ftplib.error_perm as error:
+            if not str(error).startswith("550"):
+                raise
+            return []
+        finally:
+            client.cwd(home)
+
+    def fetch(self, name: str, scratch: Path) -> Path:
+        with (copy := scratch / posixpath.basename(name)).open("wb") as file:
+            self._ready().retrbinary(f"RETR {name}", file.write, 1 << 18)
+        return copy
+
+    def label(self, name: str) -> str:
+        return f"{scheme_of(self._location.path)}://{self._address.host}/{name.lstrip('/')}"
+
+
+@contextmanager
+def open_store(location: Location, folder: Path) -> Iterator[Store]:
+    try:
+        with closing(_FtpStore(location, folder)) as store:
+            yield store
+    except ssl.SSLCertVerificationError:
+        raise untrusted(location) from None
+    except (ftplib.error_perm, ftplib.error_proto, UnicodeError) as error:
+        raise InputError(f"{location.where} cannot be read: {error}") from None
+    except (ftplib.Error, EOFError, OSError) as error:
+        raise PassingError(f"{location.where}: the connection failed: {str(error) or type(error).__name__}") from None

@@ -1,0 +1,89 @@
+"""Reads one of a hub's sources: its own rows, checked against its mapping, with its joins."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import polars as pl
+
+from mdm.connectors.locations import Opened, read_location
+from mdm.connectors.readers import Reading
+from mdm.connectors.stores import RemoteFile
+from mdm.connectors.table import Batch, Since, Table
+from mdm.model.config import HubConfig
+from mdm.model.errors import InputError
+from mdm.model.rows import POSITION
+from mdm.quality.mapping import SourceMapping, folded
+
+_FEW_ROWS = 1_000
+
+
+def open_source(config: HubConfig, name: str) -> Table:
+    return read_source(config, name).table
+
+
+def read_source(
+    config: HubConfig,
+    name: str,
+    scratch: Path | None = None,
+    files: Sequence[RemoteFile] | None = None,
+    since: Since | None = None,
+) -> Opened:
+    source, mapping = config.sources[name], SourceMapping(config, name)
+    wanted = [column for column, _ in mapping.uses()]
+    seen: dict[str, list[str]] = {}
+
+    def remember(file: str, table: Table) -> None:
+        if not table.sparse:
+            seen[file] = table.columns
+
+    reading = Reading(folder=config.folder, scratch=scratch, lists=_lists(source), check=remember)
+    opened = read_location(source, reading, files, since)
+    own = table = opened.table
+    if table.sparse:
+        table = _with_absent_members(table, wanted, is_part=files is not None)
+    table = _joined(table, source, reading)
+    mapping.locate(table.columns)
+    # Lining files up would hide that one of them lacks a column.
+    for file, columns in seen.items() if len(seen) > 1 else ():
+        lacking = set(map(folded, own.columns)) - set(map(folded, columns))
+        if missing := [column for column in wanted if folded(column) in lacking]:
+            raise InputError(f"{file} has no column '{missing[0]}', which the other files of source '{name}' have.")
+    return opened._replace(table=table)
+
+
+def _lists(source):
+    return ()
+
+
+def _joined(table, source, reading):
+    return table
+
+
+def _with_absent_members(table: Table, wanted: list[str], is_part: bool) -> Table:
+    """A few new records need not have every member. One that seems renamed or reshaped still stops the run."""
+    present, used = set(map(folded, table.columns)), set(map(folded, wanted))
+    absent = [column for column in dict.fromkeys(wanted) if folded(column) not in present]
+    if not absent or (table.columns and not is_part):
+        return table
+    head, batches = list[Batch](), table.batches
+    while sum(batch.rows.height for batch in head) <= _FEW_ROWS and (batch := next(batches, None)):
+        head.append(batch)
+    unused = sorted(present - used)
+    changed = any(
+        get_close_matches(folded(column), unused, cutoff=0.75)
+        or any(column.startswith(f"{own}.") for own in table.lists)
+        for column in absent
+    )
+    if changed or sum(batch.rows.height for batch in head) > _FEW_ROWS or (present and not present & used):
+        return replace(table, batches=_chained(head, batches))
+    empty = [pl.lit(None, pl.String).alias(column) for column in absent]
+    filled = (Batch(batch.rows.select(*table.columns, *empty, POSITION), batch.unreadable) for batch in head)
+    table.notes.extend([f"No new record has {', '.join(absent)}."] * bool(table.columns))
+    return replace(table, columns=[*table.columns, *absent], batches=filled)
+
+
+def _chained(head: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
+    yield from head
+    yield from rest

@@ -1,7 +1,8 @@
-"""The `cleansing` section of `mdm.yaml`."""
+"""The `cleansing` and `profiling` sections of `mdm.yaml`."""
 
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Collection, Mapping
+from datetime import date
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -9,9 +10,20 @@ from mdm.model.fields import Field as EntityField
 from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.patterns import Pattern
 from mdm.model.settings import Settings
+from mdm.model.sql import Condition, formula
+from mdm.model.transforms import TRANSFORMS, DateFormat, Transforms
 
 Action = Literal["reject", "blank", "warn"]
-CHECKS = ("required", "valid", "pattern", "one_of", "length", "range", "validator")
+CHECKS = ("required", "valid", "pattern", "one_of", "none_of", "length", "range", "date", "sql", "validator")
+
+
+def visible_fields(fields: Collection[str], child: str = "") -> dict[str, str]:
+    """The names that a rule on a record, or on a row of its list `child`, can use, each with the field's full name."""
+    names = {name: name for name in (*fields, "system", "local_id") if "." not in name}
+    for name in fields:
+        if name.startswith(f"{child}."):
+            names[name] = names[name.partition(".")[2]] = name
+    return names
 
 
 class Bounds(Settings):
@@ -27,27 +39,46 @@ class Bounds(Settings):
         return self
 
 
-class Rule(Settings):
-    """One check of one field. An empty value passes every check but `required`."""
+class DateBounds(Settings):
+    """In `mdm.yaml`, the format alone may stand for the whole."""
+
+    format: DateFormat = "%Y-%m-%d"
+    min: date | Literal["today"] | None = None
+    max: date | Literal["today"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_alone(cls, value: Any) -> Any:
+        return {} if value in (True, "true") else {"format": value} if isinstance(value, str) else value
+
+
+class Rule(Transforms):
+    """One check of a field, or changes to it. An empty value passes every check but `required` and `sql`."""
 
     field: str
     """A field, or `CHILD.FIELD`."""
+    when: Condition | None = None
     required: bool | None = None
     valid: bool | None = None
     """The standardization engine can use the value: it is no placeholder, and keeps its type's and issuer's rules."""
     pattern: Pattern | None = None
     one_of: list[str] | None = Field(default=None, min_length=1)
+    none_of: list[str] | None = Field(default=None, min_length=1)
     length: Bounds | None = None
     range: Bounds | None = None
+    date: DateBounds | None = None
+    sql: Condition | None = None
+    """A condition across fields. As in SQL's CHECK, an unknown answer passes."""
     validator: str | None = None
-    """A plug-in that takes the text and says whether it is acceptable."""
+    """A plug-in that takes the text, then that of each field in `using`, and says whether it is acceptable."""
+    using: list[str] = []
     on_failure: Action | None = None
     message: str | None = None
     """The reason to give, in place of the check's own."""
 
     @property
-    def check(self) -> str:
-        return next(name for name in CHECKS if getattr(self, name))
+    def check(self) -> str | None:
+        return next((name for name in CHECKS if getattr(self, name)), None)
 
     @property
     def action(self) -> Action:
@@ -55,16 +86,34 @@ class Rule(Settings):
         return self.on_failure or ("reject" if self.required else "blank")
 
     @model_validator(mode="after")
-    def _has_one_check(self) -> "Rule":
-        if sum(bool(getattr(self, name)) for name in CHECKS) != 1:
-            raise ValueError(f"a rule takes exactly one of: {', '.join(CHECKS)}.")
+    def _does_one_thing(self) -> "Rule":
+        if sum(bool(getattr(self, name)) for name in CHECKS) + bool(self.transforms) != 1:
+            raise ValueError(f"a rule takes exactly one of: {', '.join(CHECKS)}; or any of: {', '.join(TRANSFORMS)}.")
         if self.required and self.on_failure == "blank":
             raise Mistake(("on_failure",), "a missing value cannot be blanked. Valid choices: reject, warn.")
+        if self.transforms and self.on_failure:
+            raise Mistake(("on_failure",), "a rule that changes a value cannot fail. Add a check after it.")
+        if self.using and not self.validator:
+            raise Mistake(("using",), "only a validator takes further fields.")
         return self
+
+
+class SuiteFile(Settings):
+    """A Great Expectations suite in JSON. In `mdm.yaml`, its path alone may stand for the whole."""
+
+    path: str
+    on_failure: Action | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
 
 
 class Cleansing(Settings):
     rules: list[Rule] = []
+    suites: list[SuiteFile] = []
+    """They name fields, and run after the rules."""
     max_reject_rate: float = Field(default=1, ge=0, le=1)
     """The stage fails if it rejects a larger share of one source's rows."""
 
@@ -73,3 +122,44 @@ class Cleansing(Settings):
             must_be_one_of(rule.field, fields, "field", "rules", number, "field")
             if rule.valid and (part := fields[rule.field].type) in ("title", "latitude", "longitude"):
                 raise Mistake(("rules", number, "valid"), f"a {part} has no validity alone. Use one_of or range.")
+            named = {key: formula(text).names for key, text in (("when", rule.when), ("sql", rule.sql)) if text}
+            visible = visible_fields(fields, rule.field.rpartition(".")[0])
+            for key, names in (named | {"using": rule.using}).items():
+                for name in names:
+                    must_be_one_of(name, visible, "field", "rules", number, key)
+
+
+class Frequency(Settings):
+    """A count of the values of a field, or of several together. In `mdm.yaml`, the fields may stand for the whole."""
+
+    fields: list[str] = Field(min_length=1)
+    where: Condition | None = None
+    patterns: bool = False
+    """Counts the values' shapes instead."""
+    top: int = Field(default=10, ge=1, le=1000)
+    min_count: int = Field(default=1, ge=1)
+    rarest: bool = False
+
+    @property
+    def child(self) -> str:
+        return max(name.rpartition(".")[0] for name in self.fields)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_fields_alone(cls, value: Any) -> Any:
+        value = {"fields": value} if isinstance(value, str | list) else value
+        if isinstance(value, dict) and isinstance(value.get("fields"), str):
+            return value | {"fields": [value["fields"]]}
+        return value
+
+
+class Profiling(Settings):
+    frequencies: list[Frequency] = []
+
+    def check(self, fields: Collection[str]) -> None:
+        for number, frequency in enumerate(self.frequencies):
+            visible = visible_fields(fields, frequency.child)
+            for name in frequency.fields:
+                must_be_one_of(name, [own for own in fields if own in visible], "field", "frequencies", number)
+            for name in formula(frequency.where).names if frequency.where else ():
+                must_be_one_of(name, visible, "field", "frequencies", number, "where")

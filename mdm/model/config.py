@@ -15,6 +15,7 @@ from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
 from mdm.model.sync import Housekeeping
+from mdm.model.transforms import Lookup
 
 __all__ = ["HubConfig", "Source", "System"]
 
@@ -28,6 +29,7 @@ class HubConfig(Settings):
     entity_types: dict[str, EntityType]
     systems: dict[str, System] = {}
     sources: dict[str, Source] = {}
+    lookups: dict[str, Lookup] = {}
     standardization: Standardization = Standardization()
     operations: Operations = Field(default_factory=Operations, exclude=True)
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
@@ -86,7 +88,20 @@ class HubConfig(Settings):
             for child, rows in source.children.items():
                 must_be_one_of(child, entity.children, "child list", *place, "children", child)
                 for number, row in enumerate(rows):
-                    for field in row:
+                    for field in row.fields:
                         fields = entity.children[child].fields
                         must_be_one_of(field, fields, "field", *place, "children", child, number, field)
+        return self
+
+    @model_validator(mode="after")
+    def _lookups_exist(self) -> "HubConfig":
+        for name, source in self.sources.items():
+            for value in source.values():
+                if isinstance(value.lookup, str):
+                    must_be_one_of(value.lookup, self.lookups, "look-up", "sources", name)
+        for name, entity in self.entity_types.items():
+            for number, rule in enumerate(entity.cleansing.rules):
+                if isinstance(rule.lookup, str):
+                    place = ("entity_types", name, "cleansing", "rules", number, "lookup")
+                    must_be_one_of(rule.lookup, self.lookups, "look-up", *place)
         return self

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import model_validator
 
 from mdm.model.attributes import Attribute, gather_attributes
-from mdm.model.cleansing import Cleansing
+from mdm.model.cleansing import Cleansing, Profiling
 from mdm.model.fields import RESERVED_NAMES, ChildList, Field
 from mdm.model.matching import Matching
 from mdm.model.mistakes import Mistake, inside, must_be_a_name
@@ -20,6 +20,7 @@ class EntityType(Settings):
     """Supplies the usual fields, which `fields` adds to or replaces."""
     fields: dict[str, Field]
     children: dict[str, ChildList] = {}
+    profiling: Profiling = Profiling()
     cleansing: Cleansing = Cleansing()
     matching: Matching = Matching()
     survivorship: Survivorship = Survivorship()
@@ -56,6 +57,8 @@ class EntityType(Settings):
             for name in rows.fields:
                 must_be_a_name(name, "children", child, "fields")
         attributes = self.attributes
+        with inside("profiling"):
+            self.profiling.check(self.all_fields)
         with inside("cleansing"):
             self.cleansing.check(self.all_fields)
         with inside("survivorship"):

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, time
+from functools import lru_cache
 
 POSITION = "_mdm_position"
 """The line on which a row starts in a text file, or its number in any other source."""
@@ -12,6 +13,12 @@ TEXT = "_mdm_text"
 
 BLANKS = " \n\t\r\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 """What Polars trims from the ends of a value. Python's own idea of white space is wider."""
+
+
+@lru_cache(maxsize=4096)
+def folded(column: str) -> str:
+    """`First Name`, `first_name` and `FirstName` are one column."""
+    return "".join(filter(str.isalnum, column.casefold())) or column
 
 
 def text_of(value: object) -> str | None:

@@ -1,14 +1,18 @@
 """Systems, their sources, and how a source's columns become an entity type's fields."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from mdm.model.cleansing import SuiteFile
 from mdm.model.locations import Location
 from mdm.model.mistakes import inside
 from mdm.model.patterns import Pattern
 from mdm.model.settings import DateOrder, Settings
+from mdm.model.sql import Condition, Sql, formula
 from mdm.model.sync import Sync
+from mdm.model.transforms import Transforms
 
 
 class LocalIdRule(Settings):
@@ -34,26 +38,87 @@ class System(Settings):
         return {} if value is None else value
 
 
-class Value(Settings):
+class Case(Settings):
+    when: Condition | None = None
+    """Without one, the case takes every row that is left."""
+    then: "Value"
+
+
+class Value(Transforms):
     """Where one value comes from. In `mdm.yaml`, a column's name or a list of them may stand for the whole."""
 
     columns: list[str] = []
-    """Those that are not empty are joined."""
+    """Those that are not empty are joined. `column` names one."""
     separator: str = " "
     constant: str | None = None
+    sql: Sql | None = None
+    cases: list[Case] = []
+    """The first whose condition holds gives the value."""
+
+    @property
+    def reads(self) -> list[str]:
+        """Every column that the value depends on."""
+        texts = [self.sql, *(case.when for case in self.cases)]
+        named = [name for text in texts if text for name in formula(text).names]
+        return [*self.columns, *named, *(name for case in self.cases for name in case.then.reads)]
+
+    def within(self) -> Iterator["Value"]:
+        yield self
+        for case in self.cases:
+            yield from case.then.within()
 
     @model_validator(mode="before")
     @classmethod
     def _from_columns_alone(cls, value: Any) -> Any:
         if isinstance(value, str | list):
             return {"columns": [value] if isinstance(value, str) else value}
+        if isinstance(value, dict) and "column" in value and "columns" not in value:
+            return {"columns": [value["column"]]} | {key: own for key, own in value.items() if key != "column"}
         return value
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> "Value":
-        if bool(self.columns) == (self.constant is not None):
-            raise ValueError("give either 'columns' or 'constant'.")
+        if sum(map(bool, (self.columns, self.constant is not None, self.sql, self.cases))) != 1:
+            raise ValueError("give exactly one of: column, columns, constant, sql, cases.")
         return self
+
+
+class ChildRows(Settings):
+    """Rows of a child list. In `mdm.yaml`, `fields` alone may stand for the whole. `{n}` in a column is any number."""
+
+    each: str | None = None
+    """A column that holds a list. Each item gives a row, and its members are the columns."""
+    separator: str | None = Field(default=None, min_length=1)
+    """The column is text, with this between its items."""
+    when: Condition | None = None
+    fields: dict[str, Value]
+
+    @property
+    def reads(self) -> dict[str, str]:
+        """Each column, or member of an item, with the field that it feeds."""
+        tested = dict.fromkeys(formula(self.when).names if self.when else (), "when")
+        return tested | {column: field for field, value in self.fields.items() for column in value.reads}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_fields_alone(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "each" not in value and not isinstance(value.get("fields"), dict):
+            return {"fields": value}
+        return value
+
+
+class Join(Location):
+    """A table whose columns join a source's as `NAME.COLUMN` or, with `many`, as the one list `NAME`."""
+
+    on: dict[str, str] = Field(min_length=1)
+    """The source's columns, each with the table's that it equals. A name alone stands for both."""
+    many: bool = False
+
+    @field_validator("on", mode="before")
+    @classmethod
+    def _from_names_alone(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        return {str(name): name for name in names} if isinstance(names, list) else names
 
 
 class UpdateTime(Settings):
@@ -77,8 +142,27 @@ class Source(Location):
     updated_at: UpdateTime | None = None
     fields: dict[str, Value] | None = None
     """By default each field comes from the column of its own name, if there is one."""
-    children: dict[str, list[dict[str, Value]]] = {}
-    """For each child list, one mapping per child row that a source row can hold."""
+    children: dict[str, list[ChildRows]] = {}
+    joins: dict[str, Join] = {}
+    filter: Condition | None = None
+    """Only the rows for which it is true are loaded."""
+    columns: list[str] | None = None
+    """All of the source's own columns. With it, any change to them stops the run."""
+    suites: list[SuiteFile] = []
+    """They name the source's columns, and run before the mapping."""
+
+    def values(self) -> Iterator[Value]:
+        children = (value for lists in self.children.values() for rows in lists for value in rows.fields.values())
+        for value in (*([self.id] if self.id else []), *(self.fields or {}).values(), *children):
+            yield from value.within()
+
+    @field_validator("children", mode="before")
+    @classmethod
+    def _from_one_mapping(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: [rows] if isinstance(rows, dict) else rows for name, rows in value.items()}
+        return value
+
     sync: Sync = Field(default_factory=Sync, exclude=True)
 
     @model_validator(mode="after")

@@ -1,7 +1,9 @@
 """What each cleansing rule checks, on one value and on a column of them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from functools import lru_cache
 from pathlib import Path
 from traceback import extract_tb
 from typing import TYPE_CHECKING
@@ -9,94 +11,161 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from mdm.model.attributes import Attribute, Origin, kind_of
-from mdm.model.cleansing import Bounds, Rule
+from mdm.model.cleansing import Action, Bounds, DateBounds, Rule
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError
 from mdm.model.patterns import searcher, whole
 from mdm.model.plugins import load_plugin
+from mdm.model.sql import formula
+from mdm.quality.transforms import by_distinct
 
 if TYPE_CHECKING:
     from mdm.standardize import Standardizer
 
-_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+NUMBER = r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
+_IS_NUMBER = re.compile(NUMBER).fullmatch
 
 
 class Check:
-    """A rule, ready to run. A subject is a `value` with its `system` and the fields named in `context`."""
+    """Judges the values of `columns`, of which the first is the one that a failure may blank."""
 
-    def __init__(self, rule: Rule, complaint: str, test: Callable[[str], bool]) -> None:
-        self.rule, self._test = rule, test
-        self.reason = rule.message or f"{rule.field} {complaint}"
-        self.child, _, self.field = rule.field.rpartition(".")
-        self.context: list[str] = []
-        self.substance: list[str] = []
-        """In a child list, the fields of which a row must keep one after a blanking; a subtype alone is no row."""
+    def __init__(self, columns: list[str], reason: str, action: Action, rule: Rule | None = None) -> None:
+        self.columns, self.reason, self.action, self.rule = columns, reason, action, rule
 
-    def passes(self, subject: dict[str, str | None]) -> bool:
-        value = subject["value"]
-        return not self.rule.required if value is None else self._test(value)
+    def passes(self, values: Sequence[str | None]) -> bool:
+        raise NotImplementedError
 
     def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
-        """`passes` for each row. Only `required` is ever shown an empty value."""
-        if self.rule.pattern:
-            return subjects["value"].str.contains(whole(self.rule.pattern))
-        return pl.Series([value is not None and self._test(value) for value in subjects["value"]], dtype=pl.Boolean)
+        """`passes` for each row of the columns. Each distinct row is judged once."""
+        distinct = subjects.unique()
+        judged = distinct.with_columns(_mdm_passes=pl.Series(map(self.passes, distinct.iter_rows()), dtype=pl.Boolean))
+        return spread(judged, subjects)
 
 
-class _Valid(Check):
+def spread(judged: pl.DataFrame, subjects: pl.DataFrame) -> pl.Series:
+    """From the distinct subjects, with their verdicts in a last column, to the verdict of each."""
+    return subjects.join(judged, on=subjects.columns, how="left", nulls_equal=True, maintain_order="left")[:, -1]
+
+
+class _RuleCheck(Check):
+    def __init__(self, rule: Rule, complaint: str, context: Sequence[str] = ()) -> None:
+        columns = list(dict.fromkeys([rule.field, *context]))
+        super().__init__(columns, rule.message or f"{rule.field} {complaint}", rule.action, rule)
+
+
+class _OfValue(_RuleCheck):
+    def __init__(
+        self, rule: Rule, complaint: str, one: Callable[[str], bool], many: Callable[[pl.Series], pl.Series] | None
+    ) -> None:
+        super().__init__(rule, complaint)
+        self._one, self._many, self._may_be_empty = one, many, not rule.required
+
+    def passes(self, values: Sequence[str | None]) -> bool:
+        return self._may_be_empty if values[0] is None else self._one(values[0])
+
+    def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
+        texts = subjects.to_series()
+        return (self._many(texts) if self._many else by_distinct(texts, self._one, pl.Boolean)).fill_null(True)
+
+
+class _Sql(_RuleCheck):
+    def __init__(self, rule: Rule, sql: str, visible: Mapping[str, str]) -> None:
+        self._formula = formula(sql)
+        super().__init__(rule, f"fails `{sql}`", inputs := [visible[name] for name in self._formula.names])
+        self._places = [self.columns.index(name) for name in inputs]
+
+    def passes(self, values: Sequence[str | None]) -> bool:
+        answer, failed = self._formula.one(*(values[place] for place in self._places))
+        return answer is not False and not failed
+
+    def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
+        answers, failed = self._formula.many([subjects.to_series(place) for place in self._places], subjects.height)
+        return answers.fill_null(True) & ~failed
+
+
+class _Validator(_RuleCheck):
+    def __init__(self, rule: Rule, name: str, folder: Path, visible: Mapping[str, str]) -> None:
+        super().__init__(rule, f"fails {name}", inputs := [visible[field] for field in rule.using])
+        self._name, self._function = name, load_plugin("validator", name, folder)
+        self._places = [0, *map(self.columns.index, inputs)]
+
+    def passes(self, values: Sequence[str | None]) -> bool:
+        try:
+            return values[0] is None or bool(self._function(*(values[place] for place in self._places)))
+        except Exception as error:
+            # The error's own text may quote the value.
+            line = extract_tb(error.__traceback__)[-1]
+            raise ConfigError(
+                f"the validator '{self._name}' raised {type(error).__name__} in {Path(line.filename).name}, "
+                f"line {line.lineno}. It must answer True or False for any text."
+            ) from None
+
+
+class _Valid(_RuleCheck):
     """Asks the standardization engine, which reads a value by its system's conventions and its record's country."""
 
-    def __init__(self, rule: Rule, entity: EntityType, standardizer: "Standardizer") -> None:
+    def __init__(self, rule: Rule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
         spec = entity.all_fields[rule.field]
-        super().__init__(rule, f"is a placeholder or not a valid {spec.issuer or spec.type.replace('_', ' ')}", bool)
-        kind, origin = kind_of(spec.type), Origin({spec.type: self.field}, self.child or None)
+        self._child, _, self._field = rule.field.rpartition(".")
+        kind, origin = kind_of(spec.type), Origin({spec.type: self._field}, self._child or None)
+        countries = [name for name, field in entity.fields.items() if field.type == "country" and kind == "phone"]
+        complaint = f"is a placeholder or not a valid {spec.issuer or spec.type.replace('_', ' ')}"
+        super().__init__(rule, complaint, ["system", *countries[:1]])
         self._attribute = Attribute(spec.attribute or kind, kind, [origin], spec.issuer, spec.standardizer)
         self._standardizer = standardizer
-        countries = [name for name, field in entity.fields.items() if field.type == "country"]
-        self.context = ["system", *(countries[:1] if kind == "phone" else [])]
 
-    def passes(self, subject: dict[str, str | None]) -> bool:
-        if (value := subject["value"]) is None:
+    def passes(self, values: Sequence[str | None]) -> bool:
+        if values[0] is None:
             return True
-        holder = {self.child: [{self.field: value}]} if self.child else {self.field: value}
-        values = self._standardizer.record(subject | holder, self._attribute)
-        return any(parts.get("valid") is not False for parts in values)
+        holder = {self._child: [{self._field: values[0]}]} if self._child else {}
+        found = self._standardizer().record(dict(zip(self.columns, values, strict=True)) | holder, self._attribute)
+        return any(parts.get("valid") is not False for parts in found)
 
     def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
-        value = pl.col("value").alias(self.field)
-        holder = pl.concat_list(pl.struct(value)).alias(self.child) if self.child else value
-        values = self._standardizer.attribute(subjects.select(*self.context, holder), self._attribute)
-        usable = values.filter(pl.col("valid").fill_null(True)) if "valid" in values else values
-        return pl.repeat(False, subjects.height, eager=True).scatter(usable["record"], True)
+        value = pl.nth(0).alias(self._field)
+        holder = pl.concat_list(pl.struct(value)).alias(self._child) if self._child else value
+        values = self._standardizer().attribute(subjects.select(*self.columns[1:], holder), self._attribute)
+        usable = values["record"].filter(values["valid"].fill_null(True)) if "valid" in values else values["record"]
+        return subjects.to_series().is_null().rechunk().scatter(usable, True)
 
 
-def make_check(rule: Rule, entity: EntityType, folder: Path, standardizer: Callable[[], "Standardizer"]) -> Check:
-    """Plug-ins are looked for in `folder`. `standardizer` is called only if the rule needs one."""
-    check = _check_for(rule, entity, folder, standardizer)
-    if child := entity.children.get(check.child):
-        check.substance = [name for name in child.fields if name != child.subtype] or list(child.fields)
-    return check
-
-
-def _check_for(rule: Rule, entity: EntityType, folder: Path, standardizer: Callable[[], "Standardizer"]) -> Check:
+def make_check(
+    rule: Rule, entity: EntityType, visible: Mapping[str, str], folder: Path, standardizer: Callable[[], "Standardizer"]
+) -> Check:
+    """Plug-ins are looked for in `folder`. `standardizer` is called only when a value needs one."""
     if rule.valid:
-        return _Valid(rule, entity, standardizer())
-    if rule.pattern:
-        return Check(rule, f"does not match {rule.pattern}", searcher(whole(rule.pattern)))
-    if rule.one_of:
-        return Check(rule, "is not one of the allowed values", frozenset(rule.one_of).__contains__)
-    if length := rule.length:
-        return Check(rule, f"is not {_spelt(length)} characters long", lambda value: _within(len(value), length))
-    if bounds := rule.range:
-        complaint = f"is not a number of {_spelt(bounds)}"
-        return Check(rule, complaint, lambda value: bool(_NUMBER.fullmatch(value)) and _within(float(value), bounds))
+        return _Valid(rule, entity, standardizer)
+    if rule.sql:
+        return _Sql(rule, rule.sql, visible)
     if rule.validator:
-        return Check(rule, f"fails {rule.validator}", _guarded(rule.validator, folder))
-    return Check(rule, "is missing", bool)
+        return _Validator(rule, rule.validator, folder, visible)
+    if rule.pattern:
+        pattern = whole(rule.pattern)
+        return _OfValue(rule, f"does not match {rule.pattern}", searcher(pattern), lambda v: v.str.contains(pattern))
+    if allowed := frozenset(rule.one_of or ()):
+        return _OfValue(rule, "is not one of the allowed values", allowed.__contains__, lambda v: v.is_in(allowed))
+    if barred := frozenset(rule.none_of or ()):
+        return _OfValue(rule, "is one of the barred values", lambda v: v not in barred, lambda v: ~v.is_in(barred))
+    if length := rule.length:
+        least, most = _ends(length)
+        return _OfValue(
+            rule,
+            f"is not {_spelt(length)} characters long",
+            lambda value: least <= len(value) <= most,
+            lambda values: values.str.len_chars().is_between(least, most),
+        )
+    if bounds := rule.range:
+        low, high = _ends(bounds)
+        complaint = f"is not a number of {_spelt(bounds)}"
+        return _OfValue(rule, complaint, lambda value: bool(_IS_NUMBER(value)) and low <= float(value) <= high, None)
+    if dates := rule.date:
+        span = (f" from {dates.min}" if dates.min else "") + (f" up to {dates.max}" if dates.max else "")
+        return _OfValue(rule, f"is not a date as {dates.format}{span}", lambda value: _is_date(value, dates), None)
+    return _OfValue(rule, "is missing", bool, pl.Series.is_not_null)
 
 
-def _within(number: float, bounds: Bounds) -> bool:
-    return (bounds.min is None or number >= bounds.min) and (bounds.max is None or number <= bounds.max)
+def _ends(bounds: Bounds) -> tuple[float, float]:
+    return float("-inf") if bounds.min is None else bounds.min, float("inf") if bounds.max is None else bounds.max
 
 
 def _spelt(bounds: Bounds) -> str:
@@ -105,18 +174,23 @@ def _spelt(bounds: Bounds) -> str:
     return f"{bounds.min:.15g}" if bounds.min == bounds.max else f"{bounds.min:.15g} to {bounds.max:.15g}"
 
 
-def _guarded(name: str, folder: Path) -> Callable[[str], bool]:
-    function = load_plugin("validator", name, folder)
+def _is_date(value: str, bounds: DateBounds) -> bool:
+    if (day := _day(value, bounds.format)) is None:
+        return False
+    first, last = (datetime.now(UTC).date() if end == "today" else end or day for end in (bounds.min, bounds.max))
+    return first <= day <= last
 
-    def test(value: str) -> bool:
-        try:
-            return bool(function(value))
-        except Exception as error:
-            # The error's own text may quote the value.
-            line = extract_tb(error.__traceback__)[-1]
-            raise ConfigError(
-                f"the validator '{name}' raised {type(error).__name__} in {Path(line.filename).name}, "
-                f"line {line.lineno}. It must answer True or False for any text."
-            ) from None
 
-    return test
+@lru_cache(maxsize=1 << 16)
+def _day(value: str, spelling: str) -> date | None:
+    try:
+        if (
+            spelling == "%Y-%m-%d"
+            and len(value) == 10
+            and value[4::3] == "--"
+            and value.replace("-", "", 2).encode().isdigit()
+        ):
+            return date.fromisoformat(value)  # Twenty times as fast.
+        return datetime.strptime(value, spelling).date()
+    except ValueError:
+        return None

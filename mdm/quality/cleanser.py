@@ -1,7 +1,7 @@
-"""Splits an entity type's rows into good records and rejects."""
+"""Splits an entity type's rows into good records and rejects, whole or a slice at a time."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from mdm.model.cleansing import Action
 from mdm.model.config import HubConfig
+from mdm.model.errors import InputError
+from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION, PROBLEM, TEXT
-from mdm.quality.checks import Check, make_check
+from mdm.quality.checks import Check
 from mdm.quality.local_ids import id_failures
-from mdm.quality.mapping import UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
+from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, folded, records_schema
+from mdm.quality.steps import Judge, Step, entity_steps, suite_steps
 
 if TYPE_CHECKING:
     from mdm.standardize import Standardizer
@@ -30,13 +32,13 @@ REJECTS = pl.Schema(
         "original": pl.String(),
     }
 )
-
-Judge = Callable[[Check, pl.DataFrame], pl.Series]
-"""Says which of a rule's distinct subjects pass."""
+_KEY = ["system", "local_id", "updated_at"]
+_EXAMPLES = 20
+_SAMPLE = 30_000
 
 
 class SourceCounts(BaseModel):
-    """read = good + rejected + collapsed. The tallies are by reason, and hold no values."""
+    """read = good + rejected + collapsed + filtered. The tallies are by reason, and hold no values."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -46,9 +48,12 @@ class SourceCounts(BaseModel):
     good: int
     rejected: int
     collapsed: int
+    filtered: int = 0
     reasons: dict[str, int]
     blanked: dict[str, int]
     warnings: dict[str, int]
+    changed: dict[str, int] = {}
+    """By field."""
 
 
 @dataclass(frozen=True)
@@ -67,165 +72,229 @@ class Cleansing:
 
 
 @dataclass
-class _Part:
-    """One source on its way through the rules."""
+class Tally:
+    """What one check found among a source's values."""
 
-    name: str
-    given: SourceRows
-    records: pl.DataFrame
-    failures: list[tuple[Action, str, pl.Series]] = field(default_factory=list)
+    values: int = 0
+    empty: int = 0
+    failed: int = 0
+    examples: Counter[str] = field(default_factory=Counter)
 
-    def failed(self, action: Action) -> dict[str, pl.Series]:
-        found: dict[str, pl.Series] = {}
-        for taken, reason, rows in self.failures:
-            if taken == action and rows.any():
-                found[reason] = found[reason] | rows if reason in found else rows
-        return found
+
+def _own_verdicts(check: Check, subjects: pl.DataFrame) -> pl.Series:
+    return check.verdicts(subjects)
+
+
+class SourceCleanser:
+    """Takes a source's slices in order. Of the good rows it keeps only the ids, and a bit for each reason."""
+
+    def __init__(self, config: HubConfig, name: str, steps: Sequence[Step], judge: Judge = _own_verdicts) -> None:
+        self.name, self.mapping = name, SourceMapping(config, name)
+        self.source = self.mapping.source
+        self.tallies: dict[Check, Tally] = defaultdict(Tally)
+        self.column_steps, self.steps = suite_steps(self.source.suites, config.folder), steps
+        self._judge, self._id_rule = judge, config.systems[self.source.system].local_id
+        self.keys = records_schema(self.mapping.entity).to_frame()[_KEY]
+        self._marks: dict[tuple[str, str], list[tuple[int, pl.Series]]] = defaultdict(list)
+        self._read = self._filtered = self._rejected = 0
+        self._reasons = Counter[str]()
+
+    def cleanse(self, given: SourceRows, number_rows: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The good records, before repeated ids collapse, and the rejects. Each rule sees what earlier ones did."""
+        rows, numbers = given.rows, None
+        if number_rows and not self.source.id:
+            skipped = given.unreadable[POSITION].search_sorted(rows[POSITION])
+            numbers = pl.int_range(1, rows.height + 1, eager=True) + skipped
+        if self.source.filter:
+            kept = self.mapping.keeps(rows)
+            rows, numbers = rows.filter(kept), None if numbers is None else numbers.filter(kept)
+        marks: dict[tuple[str, str], pl.Series] = {}
+        records = self.mapping.mapped(rows, numbers)
+        if self.column_steps and (blanked := self._check_columns(rows, marks)) is not None:
+            records = self.mapping.mapped(blanked).with_columns(records["local_id"])
+        for fault in records[FAULT].drop_nulls().unique(maintain_order=True):
+            _mark(marks, "reject", fault, records[FAULT].eq_missing(fault))
+        _mark(marks, "warn", UNREAD_TIME_WARNING, records[UNREAD_TIME])
+        for reason, failing in id_failures(records["local_id"], self._id_rule).items():
+            _mark(marks, "reject", reason, failing)
+        records = self._run(self.steps, records, marks)
+
+        failed = {reason: marks.pop((action, reason)) for action, reason in list(marks) if action == "reject"}
+        refused = pl.select(pl.any_horizontal(failed.values())).to_series() if failed else None
+        rejects = self._rejects(rows, given.unreadable, records, failed, refused)
+        # A filter copies every column even when it keeps every row.
+        good = records if refused is None else records.filter(~refused)
+        for key, mask in marks.items():
+            self._marks[key].append((self.keys.height, mask if refused is None else mask.filter(~refused)))
+        self.keys = pl.concat([self.keys, good[_KEY]], rechunk=False)
+        self._read += given.rows.height + given.unreadable.height
+        self._filtered += given.rows.height - rows.height
+        self._rejected += rejects.height
+        self._reasons.update(rejects["reasons"].explode().drop_nulls())
+        return good, rejects
+
+    def counts(self, kept: pl.Series) -> SourceCounts:
+        """`kept` says which good rows outlasted the collapse."""
+        tallies: dict[str, dict[str, int]] = defaultdict(dict)
+        for (action, reason), masks in self._marks.items():
+            if count := sum(int((mask & kept.slice(start, len(mask))).sum()) for start, mask in masks):
+                tallies[action][reason] = count
+        return SourceCounts(
+            system=self.source.system,
+            entity_type=self.source.entity_type,
+            read=self._read,
+            good=int(kept.sum()),
+            rejected=self._rejected,
+            collapsed=int((~kept).sum()),
+            filtered=self._filtered,
+            reasons=dict(self._reasons.most_common()),
+            blanked=tallies["blank"],
+            warnings=tallies["warn"],
+            changed=tallies["change"],
+        )
+
+    def _run(self, steps: Sequence[Step], rows: pl.DataFrame, marks: dict[tuple[str, str], pl.Series]) -> pl.DataFrame:
+        for step in steps if rows.height else ():
+            applied = step.many(rows, self._judge)
+            rows = applied.records
+            if step.check is None:
+                _mark(marks, "change", step.field, applied.touched)
+                continue
+            _mark(marks, step.check.action, step.check.reason, applied.touched)
+            tally = self.tallies[step.check]
+            tally.values += len(applied.values)
+            tally.empty += applied.values.null_count()
+            tally.failed += len(applied.failures)
+            if applied.failures.count():
+                commonest = (
+                    applied.failures.alias("value").drop_nulls().value_counts().top_k(_EXAMPLES, by=pl.nth(1, 0))
+                )
+                tally.examples.update(dict(commonest.iter_rows()))
+        return rows
+
+    def _check_columns(self, rows: pl.DataFrame, marks: dict[tuple[str, str], pl.Series]) -> pl.DataFrame | None:
+        """The rows after the source's own suites, if those blanked anything."""
+        columns = [name for name in rows.columns if name != POSITION]
+        spellings = {folded(name): name for name in columns}
+        found = {}
+        for name in (name for step in self.column_steps if step.check for name in step.check.columns):
+            if folded(name) not in spellings:
+                raise InputError(
+                    f"Source '{self.name}' has no column '{name}', which its suite checks. " + choices(name, columns)
+                )
+            found[name] = name if name in columns else spellings[folded(name)]
+        checked = self._run(self.column_steps, pl.DataFrame({name: rows[found[name]] for name in found}), marks)
+        if all(action != "blank" for action, _ in marks):
+            return None
+        return rows.with_columns(**{found[name]: checked[name] for name in found})
+
+    def _rejects(
+        self,
+        rows: pl.DataFrame,
+        unreadable: pl.DataFrame,
+        records: pl.DataFrame,
+        failed: Mapping[str, pl.Series],
+        refused: pl.Series | None,
+    ) -> pl.DataFrame:
+        frames = [unreadable.select(position=POSITION, reasons=pl.concat_list(PROBLEM), original=TEXT)]
+        if refused is not None:
+            reasons = pl.concat_list(pl.when(mask.filter(refused)).then(pl.lit(why)) for why, mask in failed.items())
+            named = {
+                "position": POSITION,
+                "reasons": reasons.list.drop_nulls(),
+                "original": originals(rows.filter(refused)),
+            }
+            frames.append(records["local_id", POSITION].filter(refused).select("local_id", **named))
+        rejects = pl.concat([REJECTS.to_frame(), *frames], how="diagonal").sort("position")
+        return rejects.with_columns(
+            without_nul(pl.col("local_id", "original")), source=pl.lit(self.name), system=pl.lit(self.source.system)
+        )
+
+
+def without_nul(text: pl.Expr) -> pl.Expr:
+    """PostgreSQL stores no NUL."""
+    return text.str.replace_all("\0", r"\u0000", literal=True)
+
+
+def original_of(row: Mapping[str, str | None]) -> str:
+    return json.dumps(row, ensure_ascii=False)
+
+
+def originals(rows: pl.DataFrame) -> pl.Series:
+    return pl.Series(map(original_of, rows.drop(POSITION).iter_rows(named=True)), dtype=pl.String)
+
+
+def _mark(marks: dict[tuple[str, str], pl.Series], action: str, reason: str, rows: pl.Series) -> None:
+    if rows.any():
+        marks[action, reason] = marks[action, reason] | rows if (action, reason) in marks else rows
+
+
+def inferred_standardizer(config: HubConfig, entity_type: str, sources: Mapping[str, pl.LazyFrame]) -> "Standardizer":
+    """Works out the locales and date orders from a sample, which is the same in any order of the rows."""
+    from mdm.standardize import Conventions, Standardizer, infer_conventions
+
+    samples = []
+    for name, rows in sources.items():
+        mapping, columns = SourceMapping(config, name), rows.drop(POSITION).collect_schema().names()
+        if (every := rows.select(pl.len()).collect().item() // _SAMPLE) > 1:
+            ids = [column for column, targets in mapping.feeds(columns).items() if "local_id" in targets]
+            rows = rows.filter(pl.struct(ids or sorted(columns, key=folded)).hash(7) % every == 0)
+        samples.append(mapping.frame(rows.collect(engine="streaming")))
+    sample = pl.concat(samples)
+    for step in entity_steps(config, entity_type, lambda: Standardizer(config, Conventions())):
+        sample = sample if step.check else step.many(sample, _own_verdicts).records
+    return Standardizer(config, infer_conventions(sample, entity_type, config))
+
+
+def newest(cleansers: Sequence[SourceCleanser]) -> list[pl.Series]:
+    """Of the good rows that share a system and id, keeps the last updated, and among equals the last read."""
+    if not cleansers:
+        return []
+    keys = pl.concat([own.keys for own in cleansers], rechunk=False)
+    digests = keys.select(pl.col("system").hash() ^ pl.col("local_id").hash(1)).to_series()
+    kept, start, masks = pl.repeat(True, keys.height, eager=True), 0, []
+    if digests.n_unique() < keys.height:
+        repeats = keys.with_row_index("row").filter(digests.is_duplicated()).sort("updated_at", "row")
+        kept.scatter(repeats.filter(~pl.struct("system", "local_id").is_last_distinct())["row"], False)
+    for own in cleansers:
+        masks.append(kept.slice(start, own.keys.height))
+        start += own.keys.height
+    return masks
 
 
 def cleanse_rows(
     config: HubConfig,
     entity_type: str,
     sources: Mapping[str, SourceRows],
-    judge: Judge = lambda check, subjects: check.verdicts(subjects),
+    judge: Judge = _own_verdicts,
     *,
     number_rows: bool = False,
+    standardizer: "Standardizer | None" = None,
 ) -> Cleansing:
-    """Rules run in order, so each sees what earlier ones blanked. Good rows that repeat an id then collapse."""
-    entity, schema = config.entity_types[entity_type], records_schema(config.entity_types[entity_type])
-    parts = [
-        _Part(name, given, SourceMapping(config, name).frame(given.rows, given.unreadable if number_rows else None))
-        for name, given in sources.items()
-    ]
-
-    @cache
-    def standardizer() -> "Standardizer":
-        from mdm.standardize import Standardizer, infer_conventions
-
-        records = pl.concat(part.records for part in parts)
-        return Standardizer(config, infer_conventions(records, entity, config))
-
-    checks = [make_check(rule, entity, config.folder, standardizer) for rule in entity.cleansing.rules] if parts else []
-    for part in parts:
-        id_rule = config.systems[config.sources[part.name].system].local_id
-        part.failures += [("reject", *failure) for failure in id_failures(part.records["local_id"], id_rule).items()]
-        part.failures.append(("warn", UNREAD_TIME_WARNING, part.records[UNREAD_TIME]))
-        for check in checks:
-            part.records, failing = _apply(check, part.records, judge)
-            part.failures.append((check.rule.action, check.reason, failing))
-
-    refused = [_any_of(list(part.failed("reject").values()), part.records.height) for part in parts]
-    kept = _newest([part.records for part in parts], [~rows for rows in refused])
-    rejects = [_rejects(part, rows, config) for part, rows in zip(parts, refused, strict=True)]
-    # A filter copies every column even when it keeps every row.
+    """Cleanses rows that fit in memory. Without a standardizer, the conventions are worked out from the rows."""
+    scans = {name: given.rows.lazy() for name, given in sources.items()}
+    chosen: Callable[[], Standardizer] = cache(
+        lambda: standardizer or inferred_standardizer(config, entity_type, scans)
+    )
+    steps = entity_steps(config, entity_type, chosen)
+    cleansers = [SourceCleanser(config, name, steps, judge) for name in sources]
+    results = [own.cleanse(sources[own.name], number_rows) for own in cleansers]
+    kept = newest(cleansers)
     records = [
         chunk
-        for part, rows in zip(parts, kept, strict=True)
-        for chunk in _chunks(part.records if rows.all() else part.records.filter(rows))
+        for (good, _), rows in zip(results, kept, strict=True)
+        for chunk in _chunks(good if rows.all() else good.filter(rows))
     ]
-    counts = {part.name: _counts(config, part, rows, own) for part, rows, own in zip(parts, kept, rejects, strict=True)}
     return Cleansing(
-        pl.concat(records or [schema.to_frame()], rechunk=False), pl.concat(rejects or [REJECTS.to_frame()]), counts
+        pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
+        pl.concat([REJECTS.to_frame(), *(rejects for _, rejects in results)]),
+        {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)},
     )
 
 
 def _chunks(records: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Cuts every column where the reader's batches end. Polars copies a whole frame whose columns are cut unalike."""
-    start, columns = 0, records.drop(POSITION, UNREAD_TIME).get_columns()
+    start, columns = 0, records.drop(POSITION, UNREAD_TIME, FAULT).get_columns()
     for length in records[POSITION].chunk_lengths():
         yield pl.DataFrame([column.slice(start, length).rechunk() for column in columns])
         start += length
-
-
-def _any_of(masks: list[pl.Series], height: int) -> pl.Series:
-    found = pl.repeat(False, height, eager=True)
-    for mask in masks:
-        found |= mask
-    return found
-
-
-def _apply(check: Check, records: pl.DataFrame, judge: Judge) -> tuple[pl.DataFrame, pl.Series]:
-    """The records after the rule, and those that failed it. Each distinct subject is judged once."""
-    subjects = records.select(*check.context, value=check.child or check.field).with_row_index("_record")
-    if check.child:
-        values = pl.col("value").list.eval(pl.element().struct.field(check.field))
-        # A record with no child rows is one empty value, and so fails `required`.
-        subjects = subjects.with_columns(pl.when(values.list.len() > 0).then(values).otherwise([None]).alias("value"))
-        subjects = subjects.explode("value")
-    subjects, keys = subjects.with_row_index("_subject"), [*check.context, "value"]
-    distinct = (subjects if check.rule.required else subjects.drop_nulls("value")).select(keys).unique()
-    bad = distinct.filter(~judge(check, distinct)) if distinct.height else distinct
-    bad = subjects.join(bad, on=keys, how="semi", nulls_equal=True)
-    failing = pl.repeat(False, records.height, eager=True).scatter(bad["_record"], True)
-    if check.rule.action != "blank" or not bad.height:
-        return records, failing
-    if not check.child:
-        return records.with_columns(pl.when(~failing).then(check.field).alias(check.field)), failing
-    # The verdict may depend on the record, so each record gets the list of its own bad values.
-    rows = records.select(check.child).with_row_index("_record").filter(failing).explode(check.child)
-    rows = rows.unnest(check.child).join(
-        bad.select("_record", pl.col("value").alias(check.field), _bad=True).unique(),
-        on=["_record", check.field],
-        how="left",
-        maintain_order="left",
-    )
-    rows = rows.with_columns(pl.when(pl.col("_bad").is_null()).then(check.field).alias(check.field))
-    stays = pl.col("_bad").is_null() | pl.any_horizontal(pl.col(check.substance).is_not_null())
-    mended = rows.group_by("_record").agg(pl.struct(pl.exclude("_record", "_bad")).filter(stays).alias(check.child))
-    return records.with_row_index("_record").update(mended, on="_record").drop("_record"), failing
-
-
-def _newest(records: Sequence[pl.DataFrame], good: Sequence[pl.Series]) -> list[pl.Series]:
-    """Of the good rows that share a system and id, keeps the last updated, and among equals the last read."""
-    key = pl.col("system").hash() ^ pl.col("local_id").hash(1)
-    if not records:
-        return []
-    keys = pl.concat([frame.select("system", "local_id", "updated_at") for frame in records], rechunk=False)
-    if keys.select(key.n_unique()).item() == keys.height:
-        return list(good)
-    candidates = keys.with_row_index("_row").filter(pl.concat(good))
-    winners = candidates.sort("updated_at", "_row").unique(["system", "local_id"], keep="last")["_row"]
-    kept, start, masks = pl.repeat(False, keys.height, eager=True).scatter(winners, True), 0, []
-    for frame in records:
-        masks.append(kept.slice(start, frame.height))
-        start += frame.height
-    return masks
-
-
-def _rejects(part: _Part, refused: pl.Series, config: HubConfig) -> pl.DataFrame:
-    unreadable = part.given.unreadable
-    frames = [unreadable.select(position=POSITION, reasons=pl.concat_list(PROBLEM), original=TEXT)]
-    if failed := part.failed("reject"):
-        reasons = (pl.when(rows.filter(refused)).then(pl.lit(reason)) for reason, rows in failed.items())
-        rows = part.given.rows.filter(refused).drop(POSITION).iter_rows(named=True)
-        originals = pl.Series([json.dumps(row, ensure_ascii=False) for row in rows], dtype=pl.String)
-        frames.append(
-            part.records.filter(refused).select(
-                "local_id", position=POSITION, reasons=pl.concat_list(reasons).list.drop_nulls(), original=originals
-            )
-        )
-    rejects = pl.concat([REJECTS.to_frame(), *frames], how="diagonal").sort("position")
-    return rejects.with_columns(
-        pl.col("local_id", "original").str.replace_all("\0", r"\u0000", literal=True),  # PostgreSQL stores no NUL.
-        source=pl.lit(part.name),
-        system=pl.lit(config.sources[part.name].system),
-    )
-
-
-def _counts(config: HubConfig, part: _Part, kept: pl.Series, rejects: pl.DataFrame) -> SourceCounts:
-    def among_good(action: Action) -> dict[str, int]:
-        return {reason: count for reason, rows in part.failed(action).items() if (count := int((rows & kept).sum()))}
-
-    source, good = config.sources[part.name], int(kept.sum())
-    read = part.records.height + part.given.unreadable.height
-    return SourceCounts(
-        system=source.system,
-        entity_type=source.entity_type,
-        read=read,
-        good=good,
-        rejected=rejects.height,
-        collapsed=read - good - rejects.height,
-        reasons=dict(Counter(rejects["reasons"].explode().drop_nulls()).most_common()),
-        blanked=among_good("blank"),
-        warnings=among_good("warn"),
-    )

@@ -1,14 +1,18 @@
 """One record through the mapping and rules that its source's rows go through, with no dataframe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from mdm.model.config import HubConfig
-from mdm.quality.checks import Check, make_check
+from mdm.model.nesting import TooDeepError, flatten
 from mdm.quality.local_ids import id_faults
-from mdm.quality.mapping import UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping
+from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, folded
+from mdm.quality.steps import Step, entity_steps, suite_steps
+from mdm.quality.values import cells_of
 from mdm.standardize import Standardizer
+
+FILTERED = "the source's filter leaves the record out"
 
 
 @dataclass
@@ -20,21 +24,21 @@ class Verdict:
     blanked: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def run(self, steps: Sequence[Step], row: dict[str, Any]) -> None:
+        lists = {"reject": self.reasons, "blank": self.blanked, "warn": self.warnings}
+        for step in steps:
+            if step.one(row) and (check := step.check) and check.reason not in lists[check.action]:
+                lists[check.action].append(check.reason)
+
 
 class RecordChecks:
     """An entity type's cleansing rules. The standardizer should hold the conventions frozen with the match model."""
 
     def __init__(self, config: HubConfig, entity_type: str, standardizer: Standardizer) -> None:
-        entity = config.entity_types[entity_type]
-        self._checks = [
-            make_check(rule, entity, config.folder, lambda: standardizer) for rule in entity.cleansing.rules
-        ]
+        self._steps = entity_steps(config, entity_type, lambda: standardizer)
 
     def judge(self, verdict: Verdict) -> Verdict:
-        lists = {"reject": verdict.reasons, "blank": verdict.blanked, "warn": verdict.warnings}
-        for check in self._checks:
-            if _fails(check, verdict.record) and check.reason not in lists[check.rule.action]:
-                lists[check.rule.action].append(check.reason)
+        verdict.run(self._steps, verdict.record)
         return verdict
 
 
@@ -42,27 +46,38 @@ class RecordCleanser:
     """Make one per source and keep it."""
 
     def __init__(self, config: HubConfig, source: str, standardizer: Standardizer) -> None:
-        self._mapping = SourceMapping(config, source)
-        self._id_rule = config.systems[self._mapping.source.system].local_id
-        self._checks = RecordChecks(config, self._mapping.source.entity_type, standardizer)
+        self.mapping = SourceMapping(config, source)
+        self._column_steps = suite_steps(self.mapping.source.suites, config.folder)
+        self._checked = {name for step in self._column_steps if step.check for name in step.check.columns}
+        self._id_rule = config.systems[self.mapping.source.system].local_id
+        self._checks = RecordChecks(config, self.mapping.source.entity_type, standardizer)
 
     def cleanse(self, row: Mapping[str, object], local_id: str | None = None) -> Verdict:
         """`row` has the source's own columns. A `local_id` given here takes the place of the row's."""
-        record = self._mapping.record(row, local_id)
-        verdict = Verdict(record, id_faults(record["local_id"], self._id_rule))
-        if record.pop(UNREAD_TIME):
+        try:
+            flat, refusal = flatten(row), None
+        except TooDeepError as error:
+            flat, refusal = {}, str(error)
+        refusal = refusal or (FILTERED if self.mapping.leaves_out(flat) else None)
+        verdict = Verdict(self.mapping.flat_record(flat, local_id))
+        if self._column_steps and not refusal:
+            self._check_columns(flat, verdict)
+        record = verdict.record
+        fault, unread = record.pop(FAULT), record.pop(UNREAD_TIME)
+        if refusal:
+            return Verdict(record, [refusal])
+        if fault:
+            verdict.reasons.append(fault)
+        if unread:
             verdict.warnings.append(UNREAD_TIME_WARNING)
+        verdict.reasons += id_faults(record["local_id"], self._id_rule)
         return self._checks.judge(verdict)
 
-
-def _fails(check: Check, record: dict[str, Any]) -> bool:
-    """Blanks the failing values too, if the rule says so."""
-    context = {name: record[name] for name in check.context}
-    holders = (record[check.child] or [{check.field: None}]) if check.child else [record]
-    failing = [holder for holder in holders if not check.passes(context | {"value": holder[check.field]})]
-    if check.rule.action == "blank":
-        for holder in failing:
-            holder[check.field] = None
-            if check.child and not any(map(holder.get, check.substance)):
-                record[check.child] = [row for row in record[check.child] if row is not holder]
-    return bool(failing)
+    def _check_columns(self, row: dict[str, str | None], verdict: Verdict) -> None:
+        cell = cells_of(row)
+        checked = {name: cell(name) for name in self._checked}
+        verdict.run(self._column_steps, checked)
+        if verdict.blanked:
+            emptied = {folded(name) for name, text in checked.items() if text is None}
+            record = self.mapping.flat_record({name: text for name, text in row.items() if folded(name) not in emptied})
+            verdict.record = record | {"local_id": verdict.record["local_id"]}

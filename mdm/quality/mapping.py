@@ -1,7 +1,6 @@
 """From a source's own columns to its entity type's fields, for a frame of rows or for one."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -11,28 +10,33 @@ from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
-from mdm.model.rows import POSITION, text_of
+from mdm.model.nesting import flatten
+from mdm.model.rows import POSITION, folded, text_of
 from mdm.model.sources import Source, Value
+from mdm.model.sql import formula
+from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in
 from mdm.quality.timestamps import TIME, parse_time, parse_times
+from mdm.quality.values import Row, Rows, ValueMaker, cells_of
+
+__all__ = ["FAULT", "UNREAD_TIME", "UNREAD_TIME_WARNING", "SourceMapping", "columns_used", "folded", "records_schema"]
 
 UNREAD_TIME = "_mdm_unread_time"
 """True for a row whose update time is there but cannot be read."""
 UNREAD_TIME_WARNING = "the update time cannot be read"
-
-
-@lru_cache(maxsize=4096)
-def folded(column: str) -> str:
-    """`First Name`, `first_name` and `FirstName` are one column."""
-    return "".join(filter(str.isalnum, column.casefold())) or column
+FAULT = "_mdm_fault"
+"""Why a row cannot be mapped; null for the others."""
 
 
 def columns_used(source: Source) -> Iterator[tuple[str, str]]:
     values = [*(source.fields or {}).items(), *([("local_id", source.id)] if source.id else [])]
-    for child, rows in source.children.items():
-        values += [(f"{child}.{field}", value) for row in rows for field, value in row.items()]
-    yield from ((column, target) for target, value in values for column in value.columns)
+    yield from ((column, target) for target, value in values for column in value.reads)
+    for child, lists in source.children.items():
+        for rows in lists:
+            reads = {rows.each: child} if rows.each else {name: f"{child}.{to}" for name, to in rows.reads.items()}
+            yield from reads.items()
     if source.updated_at:
         yield source.updated_at.column, "updated_at"
+    yield from ((column, "filter") for column in (formula(source.filter).names if source.filter else ()))
 
 
 def records_schema(entity: EntityType) -> pl.Schema:
@@ -46,112 +50,149 @@ def records_schema(entity: EntityType) -> pl.Schema:
 class SourceMapping:
     def __init__(self, config: HubConfig, name: str) -> None:
         self.name = name
-        self.source = config.sources[name]
-        self.entity = config.entity_types[self.source.entity_type]
+        self.source = source = config.sources[name]
+        self.entity = config.entity_types[source.entity_type]
         own_names = {field: Value(columns=[field]) for field in self.entity.fields}
-        self.fields = own_names if self.source.fields is None else self.source.fields
+        self.fields = own_names if source.fields is None else source.fields
+        self.values = {field: ValueMaker(value, config.lookups) for field, value in self.fields.items()}
+        self._id = ValueMaker(source.id, config.lookups) if source.id else None
+        self._children = {
+            name: [ChildMaker(rows, child, config.lookups) for rows in source.children.get(name, [])]
+            for name, child in self.entity.children.items()
+        }
 
     def uses(self) -> Iterator[tuple[str, str]]:
         """Each column that is read, with the field or setting that it feeds."""
         return columns_used(self.source.model_copy(update={"fields": self.fields}))
 
+    def feeds(self, columns: Collection[str]) -> dict[str, list[str]]:
+        """What each of the columns feeds."""
+        found: dict[str, list[str]] = {column: [] for column in columns}
+        for name, target in dict.fromkeys(self.uses()):
+            for column in self._spellings(name, columns):
+                found[column].append(target)
+        return found
+
+    def _spellings(self, name: str, columns: Collection[str]) -> list[str]:
+        """The columns that a name stands for."""
+        if NUMBER in name:
+            return [column for column in columns if numbers_in(name, [column])]
+        found = [name] if name in columns else [column for column in columns if folded(column) == folded(name)][-1:]
+        if any(rows.each == name for lists in self.source.children.values() for rows in lists):
+            found += [column for column in columns if column.casefold().startswith(f"{name.casefold()}.")]
+        return found
+
+    def is_masked(self, targets: Collection[str]) -> bool:
+        """Whether reports hide a column that feeds these. Nothing says what an unmapped column holds."""
+        fields = self.entity.all_fields
+        masked = [fields[name].masked for name in targets if name in fields]
+        return not masked or any(masked) or "local_id" in targets
+
     def locate(self, columns: Collection[str]) -> dict[str, str]:
-        """The source's present spelling of each column that is read. Stops if one has gone."""
-        spellings = {folded(column): column for column in columns}
-        wanted = dict(self.uses())
-        found = {name: name if name in columns else spellings.get(folded(name), "") for name in wanted}
-        optional = self.entity.fields if self.source.fields is None else {}
-        missing = [name for name in wanted if not found[name] and wanted[name] not in optional]
-        where = f"{self.source.path} (source '{self.name}')"
-        if not any(found[name] for name in wanted):
+        """The source's present spelling of each column that is read. Stops if the columns have changed."""
+        wanted, where = dict(self.uses()), f"{self.source.where} (source '{self.name}')"
+        found = {name: self._spellings(name, columns) for name in (*wanted, *(self.source.columns or ()))}
+        if not any(found.values()):
             # What stands in the header's place may be a person's data, so it is not quoted.
             raise InputError(f"{where} has none of the columns {', '.join(wanted)}. Check the file and its header.")
+        optional = self.entity.fields if self.source.fields is None else {}
+        pinned = self.source.columns or ()
+        missing = [name for name in found if not found[name] and (name in pinned or wanted[name] not in optional)]
+        known = {column for spellings in found.values() for column in spellings}
+        others = [name for name in columns if name not in known and name.partition(".")[0] not in self.source.joins]
         if missing:
-            listed = ", ".join(f"'{name}'" for name in missing)
+            fed = ", ".join(f"'{name}'" + (f" (for {wanted[name]})" if name in wanted else "") for name in missing)
+            rest = f"Of its {'new' if pinned else 'unmapped'} columns: {choices(missing[0], others)}" if others else ""
+            raise InputError(f"{where} has no column {fed}. Restore it, or change the source in mdm.yaml. {rest}")
+        if pinned and others:
             raise InputError(
-                f"{where} has no column {listed}. Restore it in the file, or change the source in mdm.yaml. "
-                + choices(missing[0], list(columns))
+                f"{where} has gained the column {', '.join(map(repr, others))}. Remove it, or add it to the source's "
+                "`columns` in mdm.yaml." + ("" if self._id else " With no `id`, that makes new records of its rows.")
             )
-        return {name: column for name, column in found.items() if column}
+        return {name: found[name][0] for name in wanted if found[name]}
 
-    def frame(self, rows: pl.DataFrame, numbered_with: pl.DataFrame | None = None) -> pl.DataFrame:
-        """A records frame, with `POSITION`.
+    def keeps(self, rows: pl.DataFrame) -> pl.Series:
+        """The rows that pass the filter, and those on which it fails, which must be rejected and not lost."""
+        kept = pl.repeat(True, rows.height, eager=True)
+        if self.source.filter:
+            kept = (own := _rows_of(rows)).answers(self.source.filter).fill_null(False)
+            kept = kept.scatter(own.faults[0][1], True) if own.faults else kept
+        return kept
 
-        In a source with no id a row gets a digest or, given the unreadable rows to count too, its number.
-        """
-        columns = [name for name in rows.columns if not name.startswith("_mdm_")]
-        found = self.locate(columns)
-        local_id: pl.Expr | pl.Series
-        if self.source.id:
-            local_id = _expression(self.source.id, found)
-        elif numbered_with is not None:
-            skipped = numbered_with[POSITION].search_sorted(rows[POSITION])
-            local_id = (pl.int_range(1, rows.height + 1, eager=True) + skipped).cast(pl.String)
+    def frame(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A records frame of the rows that pass the filter, with `POSITION`, `UNREAD_TIME` and `FAULT`."""
+        return self.mapped(rows.filter(self.keeps(rows)) if self.source.filter else rows)
+
+    def mapped(self, rows: pl.DataFrame, numbers: pl.Series | None = None) -> pl.DataFrame:
+        """As `frame`, with every row. In a source with no id, a row gets its number if given, or else a digest."""
+        columns, own = [name for name in rows.columns if not name.startswith("_mdm_")], _rows_of(rows)
+        self.locate(columns)
+        if self.source.filter:
+            own.answers(self.source.filter)
+        if self._id:
+            local_id = self._id.many(own)
         else:
-            local_id = _digests(rows[columns])
+            local_id = _digests(rows[columns]) if numbers is None else numbers.cast(pl.String)
         times, unread = pl.lit(None, TIME), pl.lit(False)
         if update := self.source.updated_at:
-            times = pl.lit(parse_times(rows[found[update.column]], update.format))
-            unread = times.is_null() & pl.col(found[update.column]).is_not_null()
-        return rows.select(
-            pl.lit(self.source.system).alias("system"),
-            local_id.alias("local_id"),
-            times.alias("updated_at"),
-            *(_expression(self.fields.get(name), found).alias(name) for name in self.entity.fields),
-            *(self._child_rows(name, found).alias(name) for name in self.entity.children),
-            unread.alias(UNREAD_TIME),
-            POSITION,
-        )
+            times = pl.lit(parse_times(own.column(update.column), update.format))
+            unread = times.is_null() & pl.lit(own.column(update.column)).is_not_null()
+        absent = pl.lit(None, pl.String)
+        values = {name: self.values[name].many(own) if name in self.values else absent for name in self.entity.fields}
+        values |= {name: self._child_rows(name, own, columns) for name in self._children}
+        fault: pl.Expr | pl.Series = absent
+        if own.faults:
+            fault = own.repeated(None)
+            for reason, failing in reversed(own.faults):
+                fault = fault.scatter(failing, reason)
+        head = {"system": pl.lit(self.source.system), "local_id": local_id, "updated_at": times}
+        named = {**head, **values, UNREAD_TIME: unread, FAULT: fault}
+        return rows[[POSITION]].with_columns(value.alias(name) for name, value in named.items())[[*named, POSITION]]
 
-    def _child_rows(self, child: str, found: Mapping[str, str]) -> pl.Expr:
-        fields = self.entity.children[child].fields
-        rows = []
-        for row in self.source.children.get(child, []):
-            # Constants label a child row; they do not make one.
-            filled = [_expression(value, found).is_not_null() for value in row.values() if value.columns]
-            members = pl.struct(_expression(row.get(name), found).alias(name) for name in fields)
-            rows.append(pl.when(pl.any_horizontal(filled or [True])).then(members))
-        if not rows:
-            return pl.lit([], pl.List(pl.Struct(dict.fromkeys(fields, pl.String))))
-        return pl.concat_list(rows).list.drop_nulls()
+    def _child_rows(self, child: str, rows: Rows, columns: Collection[str]) -> pl.Expr | pl.Series:
+        none = pl.lit([], records_schema(self.entity)[child])
+        if not (made := [frame for maker in self._children[child] for frame in maker.many(rows, columns)]):
+            return none
+        lists = pl.concat(made).group_by("number").agg("row")
+        lists = rows.numbers.to_frame("number").join(lists, on="number", how="left", maintain_order="left")
+        return lists.select(pl.col("row").fill_null(none)).to_series()
+
+    def leaves_out(self, row: Mapping[str, str | None]) -> bool:
+        """Whether the filter drops a flat row."""
+        if not self.source.filter:
+            return False
+        own = Row(cells_of(row), [])
+        return not own.answer(self.source.filter) and not own.faults
 
     def record(self, row: Mapping[str, object], local_id: str | None = None) -> dict[str, Any]:
-        """What `frame` gives for one row. A column that the row lacks is empty."""
-        texts = {name: text_of(value) for name, value in row.items()}
-        texts = {folded(name): text for name, text in texts.items()} | {f"\0{name}": t for name, t in texts.items()}
+        """What `mapped` gives for one row, which may be nested. A column that the row lacks is empty."""
+        return self.flat_record(flatten(row), local_id)
 
-        def cell(column: str) -> str | None:
-            return texts.get(f"\0{column}", texts.get(folded(column)))
-
-        def value(spec: Value | None) -> str | None:
-            if spec is None:
-                return None
-            return spec.constant or spec.separator.join(filter(None, map(cell, spec.columns))) or None
-
+    def flat_record(self, row: Mapping[str, str | None], local_id: str | None = None) -> dict[str, Any]:
+        own, update = Row(cells_of(row), []), self.source.updated_at
+        if self.source.filter:
+            own.answer(self.source.filter)
         if local_id is None:
-            local_id = value(self.source.id) if self.source.id else _digest(row)
-        update = self.source.updated_at
-        time = cell(update.column) if update else None
+            local_id = self._id.one(own) if self._id else _digest(row)
+        time = own.cell(update.column) if update else None
         record: dict[str, Any] = {"system": self.source.system, "local_id": text_of(local_id)}
         record["updated_at"] = parse_time(time, update.format) if update and time else None
         record[UNREAD_TIME] = bool(time) and record["updated_at"] is None
-        record |= {name: value(self.fields.get(name)) for name in self.entity.fields}
-        for name, child in self.entity.children.items():
-            record[name] = [
-                {field: value(specs.get(field)) for field in child.fields}
-                for specs in self.source.children.get(name, [])
-                if any([value(spec) for spec in specs.values() if spec.columns] or [True])
-            ]
+        for name in self.entity.fields:
+            record[name] = self.values[name].one(own) if name in self.values else None
+        for name, makers in self._children.items():
+            record[name] = [child for maker in makers for child in maker.one(own, row)]
+        record[FAULT] = own.faults[0] if own.faults else None
         return record
 
 
-def _expression(value: Value | None, found: Mapping[str, str]) -> pl.Expr:
-    columns = [pl.col(found[name]) for name in value.columns if name in found] if value else []
-    if value is None or not columns:
-        return pl.lit((value and value.constant) or None, pl.String)
-    if len(columns) == 1:
-        return columns[0]
-    return pl.concat_str(columns, separator=value.separator, ignore_nulls=True).replace("", None)
+def _rows_of(rows: pl.DataFrame) -> Rows:
+    spellings = {folded(name): name for name in rows.columns if not name.startswith("_mdm_")}
+
+    def find(name: str) -> pl.Series | None:
+        return rows.get_column(name if name in rows else spellings.get(folded(name), ""), default=None)
+
+    return Rows(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
 
 
 # A digest covers the filled cells under their folded names, so it outlasts a new order or spelling of the columns.
@@ -161,9 +202,8 @@ def _digests(rows: pl.DataFrame) -> pl.Series:
     return pl.Series(map(_hashed, texts), dtype=pl.String)
 
 
-def _digest(row: Mapping[str, object]) -> str:
-    cells = ((folded(name), text_of(row[name])) for name in sorted(row, key=folded))
-    return _hashed("\x1e".join(f"{name}\x1f{text}" for name, text in cells if text))
+def _digest(row: Mapping[str, str | None]) -> str:
+    return _hashed("\x1e".join(f"{folded(name)}\x1f{row[name]}" for name in sorted(row, key=folded) if row[name]))
 
 
 def _hashed(text: str) -> str:

@@ -1,20 +1,28 @@
-"""Stage 3: extracts to a good file and a bad file for each entity type."""
+"""Stage 3: extracts to a good file and a bad file for each entity type, a slice at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import polars as pl
 from pydantic import BaseModel
 
 from mdm.model.errors import InputError
-from mdm.quality.cleanser import Cleansing, SourceCounts, cleanse_rows
+from mdm.model.rows import POSITION, PROBLEM, TEXT
+from mdm.quality.cleanser import REJECTS, SourceCleanser, SourceCounts, SourceRows, inferred_standardizer, newest
+from mdm.quality.mapping import records_schema
+from mdm.quality.steps import entity_steps
 from mdm.reports.page import render
-from mdm.services.extract import read_extract
+from mdm.services.corrections import Corrections
+from mdm.services.extract import scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import replacing, write_text
 
 __all__ = ["REPORT", "Cleansed", "SourceCounts", "cleanse", "records_path", "rejects_path"]
 
 REPORT = "cleanse.html"
+SLICE_CELLS = 6_000_000
 _REJECTS_LISTED = 50
 
 
@@ -31,38 +39,116 @@ def rejects_path(folder: Path, entity_type: str) -> Path:
     return folder / entity_type / "rejects.parquet"
 
 
+def scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> pl.LazyFrame:
+    """One source's part of its entity type's good file."""
+    own, earlier = counts[source], list(counts.values())[: list(counts).index(source)]
+    start = sum(other.good for other in earlier if other.entity_type == own.entity_type)
+    return scan(records_path(folder, own.entity_type)).slice(start, own.good)
+
+
+def slices(extract: Path) -> Iterator[SourceRows]:
+    """At least one, even if it is empty."""
+    rows = scan(extract)
+    size = max(SLICE_CELLS // len(rows.collect_schema()), 1)
+    for start in range(0, rows.select(pl.len()).collect().item() or 1, size):
+        part = rows.slice(start, size).collect()
+        unreadable = part[POSITION, TEXT, PROBLEM].drop_nulls(PROBLEM)
+        yield SourceRows(
+            (part.filter(pl.col(PROBLEM).is_null()) if unreadable.height else part).drop(TEXT, PROBLEM), unreadable
+        )
+
+
+def uses_expectations(hub: Hub) -> bool:
+    """Importing Great Expectations takes seconds, so it is done only where there is something to check."""
+    sections = [entity.cleansing for entity in hub.config.entity_types.values()]
+    checks = any(section.suites or any(rule.check for rule in section.rules) for section in sections)
+    return checks or any(source.suites for source in hub.config.sources.values())
+
+
 def cleanse(hub: Hub, extracts: Mapping[str, Path], folder: Path) -> Cleansed:
-    counts: dict[str, SourceCounts] = {}
-    listed: dict[str, list[tuple[int, list[str]]]] = {}
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for entity_type in hub.config.entity_types:
-        result = _cleanse_entity_type(hub, entity_type, extracts, folder)
-        for frame, path in ((result.records, records_path), (result.rejects, rejects_path)):
-            with replacing(path(folder, entity_type)) as partial, partial.open("wb") as file:
-                frame.write_parquet(file, compression="lz4", statistics=False)
-        counts |= result.counts
-        for name in result.counts:
-            listed[name] = result.rejects.filter(source=name)["position", "reasons"].head(_REJECTS_LISTED).rows()
-    write_text(folder / REPORT, render(REPORT, hub=hub.folder.name, sources=counts, rejects=listed))
+    """The files and reports are written even if the stage then fails, since they say why."""
+    documented, faults, notes = uses_expectations(hub), [], []
+    cleansers, counts = split_rows(hub, extracts, folder, by_expectations=documented)
+    if documented:
+        from mdm.services.data_docs import write_data_docs
+
+        faults, notes = write_data_docs(hub, cleansers, counts, extracts, folder)
+    listed = {
+        name: scan(rejects_path(folder, own.entity_type)).filter(source=name).select("position", "reasons")
+        for name, own in counts.items()
+    }
+    listed_rows = {name: rows.head(_REJECTS_LISTED).collect().rows() for name, rows in listed.items()}
+    values = {"sources": counts, "rejects": listed_rows, "documented": documented, "notes": faults + notes}
+    write_text(folder / REPORT, render(REPORT, hub=hub.folder.name, **values))
 
     for name, own in counts.items():
-        limit = hub.config.entity_types[own.entity_type].cleansing.max_reject_rate
-        if own.rejected > limit * own.read:
-            raise InputError(
-                f"Source '{name}' has {own.rejected:,} of its {own.read:,} rows rejected, which is over "
-                f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(own.reasons))}. "
-                "Run `mdm cleanse` for a report, then mend the source or the rules."
+        limit, read = hub.config.entity_types[own.entity_type].cleansing.max_reject_rate, own.read - own.filtered
+        if own.rejected > limit * read:
+            faults.append(
+                f"Source '{name}' has {own.rejected:,} of its {read:,} rows rejected, which is over "
+                f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(own.reasons))}."
             )
-    notes = [f"Every row of {name} was rejected." for name, own in counts.items() if 0 < own.read == own.rejected]
+        elif own.read and not own.good and not own.collapsed:
+            notes.append(f"Every row of {name} was {'rejected' if own.rejected else 'left out by its filter'}.")
+    if faults:
+        raise InputError(f"{' '.join(faults)} Run `mdm cleanse` for a report, then mend the source or the rules.")
     return Cleansed(sources=counts, notes=notes)
 
 
-def _cleanse_entity_type(hub: Hub, entity_type: str, extracts: Mapping[str, Path], folder: Path) -> Cleansing:
-    sources = {name: read_extract(extracts[name]) for name in hub.config.sources_of(entity_type) if name in extracts}
-    if not (rules := hub.config.entity_types[entity_type].cleansing.rules):
-        return cleanse_rows(hub.config, entity_type, sources)
-    from mdm.expectations.suite import Suite  # Takes seconds, so only where there is a rule to run.
+def split_rows(
+    hub: Hub, extracts: Mapping[str, Path], folder: Path, *, by_expectations: bool = False
+) -> tuple[list[SourceCleanser], dict[str, SourceCounts]]:
+    """Writes the good and bad files alone."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cleansers: list[SourceCleanser] = []
+    counts: dict[str, SourceCounts] = {}
+    for entity_type in hub.config.entity_types:
+        paths = {name: extracts[name] for name in hub.config.sources_of(entity_type) if name in extracts}
+        own = _cleansers(hub, entity_type, paths, by_expectations)
+        with TemporaryDirectory(prefix=".slices-", dir=folder) as parts:
+            counts |= _split(hub, entity_type, own, paths, Path(parts), folder)
+        cleansers += own
+    return cleansers, counts
 
-    suite = Suite(entity_type, rules)
-    write_text(folder / entity_type / "suite.json", suite.to_json())
-    return cleanse_rows(hub.config, entity_type, sources, suite.judge)
+
+def _cleansers(hub: Hub, entity_type: str, paths: Mapping[str, Path], by_expectations: bool) -> list[SourceCleanser]:
+    scans = {name: scan_rows(path) for name, path in paths.items()}
+    steps = entity_steps(hub.config, entity_type, cache(lambda: inferred_standardizer(hub.config, entity_type, scans)))
+    if not by_expectations:
+        return [SourceCleanser(hub.config, name, steps) for name in paths]
+    from mdm.expectations.suite import judge
+
+    return [SourceCleanser(hub.config, name, steps, judge) for name in paths]
+
+
+def _split(
+    hub: Hub, entity_type: str, cleansers: list[SourceCleanser], paths: Mapping[str, Path], parts: Path, folder: Path
+) -> dict[str, SourceCounts]:
+    """Which of a repeated id's rows stays is known only at the end, so the slices wait in `parts` until then."""
+    schema, corrections = records_schema(hub.config.entity_types[entity_type]), Corrections(hub)
+    good, bad, heights = [], [REJECTS.to_frame().lazy()], []
+    for cleanser in cleansers:
+        for given in slices(paths[cleanser.name]):
+            records, rejects = cleanser.cleanse(corrections.applied(cleanser.name, given))
+            good.append(_spilt(records[schema.names()], parts / f"good-{len(good)}"))
+            bad.append(_spilt(rejects, parts / f"bad-{len(bad)}"))
+            heights.append(records.height)
+    kept = newest(cleansers)
+    every, start = pl.concat(kept or [pl.Series(dtype=pl.Boolean)]), 0
+    for number, height in enumerate(heights):
+        if not (stays := every.slice(start, height)).all():
+            good[number] = _spilt(good[number].collect().filter(stays), parts / f"kept-{number}")
+        start += height
+    for frames, path in ((good or [schema.to_frame().lazy()], records_path), (bad, rejects_path)):
+        with replacing(path(folder, entity_type)) as partial:
+            pl.concat(frames).sink_parquet(partial, compression="lz4", statistics=False)
+    return {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)}
+
+
+def _spilt(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
+    frame.write_ipc(path)
+    return pl.scan_ipc(path, glob=False, hive_partitioning=False)

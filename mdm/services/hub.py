@@ -67,7 +67,12 @@ def read_config(path: Path) -> HubConfig:
 
     text = _text(path)
     use_hub_folder(path.resolve().parent)
-    return parse_config(text, path, _environment(path), check_config)
+    config = parse_config(text, path, secrets | dict(os.environ), check_config)
+    if any(lookup.path for lookup in config.lookups.values()):
+        from mdm.services.lookups import with_lookups
+
+        return with_lookups(config)
+    return config
 
 
 def read_operations(path: Path) -> Operations:

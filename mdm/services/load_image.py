@@ -93,12 +93,12 @@ def finish_image(plan: Plan, staged: Staged, draft: Draft) -> Manifest:
 def _balance(staged: Staged, writer: ImageWriter) -> None:
     """Counts from three stages must agree before anything is loaded."""
     read = sum(extract.summary["rows"] for extract in staged.extracts.values())
-    collapsed = sum(source["collapsed"] for source in staged.cleansed.summary["sources"].values())
+    collapsed = sum(source["collapsed"] + source["filtered"] for source in staged.cleansed.summary["sources"].values())
     records, rejects = (writer.rows.get(table.name, 0) for table in (schema.records, schema.rejects))
     if read != records + rejects + collapsed:
         raise MdmError(
             f"The image does not account for every row: {read:,} were read, but it has {records:,} records and "
-            f"{rejects:,} rejects, with {collapsed:,} repeats collapsed. Nothing was loaded."
+            f"{rejects:,} rejects, with {collapsed:,} collapsed or filtered. Nothing was loaded."
         )
 
 

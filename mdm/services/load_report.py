@@ -21,6 +21,7 @@ class SourceBalance(BaseModel):
     good: int
     rejected: int
     collapsed: int
+    filtered: int
     reasons: dict[str, int]
 
 

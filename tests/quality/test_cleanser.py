@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mdm.expectations.suite import Suite
+from mdm.expectations.suite import judge
 
 from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
@@ -82,27 +82,22 @@ def config(tmp_path_factory):
     return parse_config(CONFIG, folder / "mdm.yaml", {})
 
 
-@pytest.fixture(scope="module")
-def suite(config):
-    return Suite("person", config.entity_types["person"].cleansing.rules)
-
-
 def cleanse(config, rows, *judge):
     (batch,) = typed_batches([pl.DataFrame(rows, dict.fromkeys(CELLS, pl.String))], list(CELLS))
     return cleanse_rows(config, "person", {"crm": SourceRows(batch.rows, Batch(batch.rows).unreadable_frame)}, *judge)
 
 
-def test_a_bad_row_keeps_its_text_its_position_and_every_reason(config, suite):
+def test_a_bad_row_keeps_its_text_its_position_and_every_reason(config):
     bad = GOOD | {"id": "x", "first": None, "last": None, "tier": "tin"}
-    result = cleanse(config, [GOOD, bad], suite.judge)
+    result = cleanse(config, [GOOD, bad], judge)
     (reject,) = result.rejects.to_dicts()
     assert reject["reasons"] == [r"the local id does not match C\d+", "name is missing", "unknown tier"]
     assert (reject["position"], reject["local_id"], json.loads(reject["original"])) == (2, "x", bad)
     assert result.records["local_id"].to_list() == ["C1"]
 
 
-def test_one_bad_phone_costs_the_value_and_not_the_record(config, suite):
-    result = cleanse(config, [GOOD | {"home": "000-000-0000"}], suite.judge)
+def test_one_bad_phone_costs_the_value_and_not_the_record(config):
+    result = cleanse(config, [GOOD | {"home": "000-000-0000"}], judge)
     assert result.records["phones"].to_list() == [[{"use": "work", "number": "413-555-0142"}]]
     assert result.counts["crm"].blanked == {"phones.number is a placeholder or not a valid phone": 1}
 
@@ -116,19 +111,10 @@ def test_repeats_collapse_to_the_newest_good_row_and_are_counted(config):
     assert (counts.read, counts.good, counts.rejected, counts.collapsed) == (5, 1, 1, 3)
 
 
-def test_a_validators_failure_is_named_without_the_value(config, suite):
+def test_a_validators_failure_is_named_without_the_value(config):
     with pytest.raises(ConfigError, match=r"raised KeyError in rules\.py, line 2") as caught:
-        cleanse(config, [GOOD | {"zip": "66666"}], suite.judge)
+        cleanse(config, [GOOD | {"zip": "66666"}], judge)
     assert "66666" not in str(caught.value)
-
-
-def test_the_suite_is_one_of_great_expectations(suite):
-    types = [expectation["type"] for expectation in json.loads(suite.to_json())["expectations"]]
-    assert types[:3] == [
-        "expect_column_value_lengths_to_be_between",
-        "expect_column_values_to_not_be_null",
-        "expect_column_values_to_pass_rule",
-    ]
 
 
 rows = st.lists(st.fixed_dictionaries({name: st.sampled_from(cells) for name, cells in CELLS.items()}), max_size=25)
@@ -136,12 +122,12 @@ rows = st.lists(st.fixed_dictionaries({name: st.sampled_from(cells) for name, ce
 
 @settings(max_examples=20)
 @given(rows=rows)
-def test_a_live_record_gets_the_verdict_that_its_row_gets_in_bulk(config, suite, rows):
+def test_a_live_record_gets_the_verdict_that_its_row_gets_in_bulk(config, rows):
     rows = [row | {"id": row["id"] and row["id"].replace("C", f"C{n}0")} for n, row in enumerate(rows)]
     live = RecordCleanser(config, "crm", Standardizer(config, Conventions(locale="us")))
     verdicts = [live.cleanse(row) for row in rows]
     good = [verdict for verdict in verdicts if not verdict.reasons]
-    for result in (cleanse(config, rows, suite.judge), cleanse(config, rows)):
+    for result in (cleanse(config, rows, judge), cleanse(config, rows)):
         assert result.records.to_dicts() == [verdict.record for verdict in good]
         assert result.rejects["reasons"].to_list() == [verdict.reasons for verdict in verdicts if verdict.reasons]
         counts = result.counts["crm"]

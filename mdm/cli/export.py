@@ -10,13 +10,15 @@ from mdm.cli.options import open_hub, say
 
 def export(
     context: typer.Context,
-    what: Annotated[Literal["xref", "golden", "duplicates", "rejects"], typer.Argument(help="What to write.")],
+    what: Annotated[
+        Literal["xref", "golden", "duplicates", "rejects", "labels"], typer.Argument(help="What to write.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Its ending sets the format: .csv, .parquet or .jsonl.")],
     entity: Annotated[str | None, typer.Option(metavar="TYPE", help="One entity type. Default: all.")] = None,
     origins: Annotated[bool, typer.Option("--origins", help="Add each golden value's record and rule.")] = False,
     image: Annotated[bool, typer.Option("--image", help="Read the master image, as for sign-off.")] = False,
 ) -> None:
-    """Write the cross-reference, golden records, potential duplicates or rejects to a file."""
+    """Write the cross-reference, golden records, potential duplicates, rejects or stewards' labels to a file."""
     from mdm.connectors.output import check_destination, write_table
     from mdm.services.export import export_table
 

@@ -9,17 +9,21 @@ from scipy.sparse.csgraph import connected_components
 from sqlalchemy import func, select
 
 from mdm.resolve.euids import format_euids
+from mdm.services.inheritance import highest_number
 from mdm.services.snapshot import Snapshot, fault
 from mdm.store import schema
 from mdm.store.counters import read_counters
 
 
 def euids(index: Snapshot) -> Iterator[str]:
+    counters = read_counters(index.connection)
     for model in index.models:
         entities = index.entities.filter(entity_type=model.entity_type)
         wrong = entities.filter(pl.col("euid") != format_euids(entities["entity_id"], model.config.euid))
-        yield from fault(wrong["entity_id"], "entities whose EUID is not their number")
-    counters = read_counters(index.connection)
+        if not model.spec.stewardship.euids:
+            yield from fault(wrong["entity_id"], "entities whose EUID is not their number")
+        elif highest_number(wrong["euid"], model.config.euid) > counters.last_entity:
+            yield "an EUID from the older index is yet to be issued again"
     for column, last in (
         (schema.entities.c.entity_id, counters.last_entity),
         (schema.records.c.record_id, counters.last_record),

@@ -65,7 +65,7 @@ def export_table(
             return _before_the_load(hub, what, tables.entity_types)
         if what == "golden":
             return _golden(tables, [model for model in models if model.entity_type in tables.entity_types], origins)
-        return {"xref": _xref, "duplicates": _duplicates, "rejects": _rejects}[what](tables)
+        return {"xref": _xref, "duplicates": _duplicates, "rejects": _rejects, "labels": _labels}[what](tables)
 
 
 @contextmanager
@@ -138,6 +138,19 @@ def _duplicates(tables: _Tables) -> pl.DataFrame:
         pairs = pairs.join(named, on=f"record_{side}")
     pairs = pairs.sort("weight", "duplicate_id", descending=[True, False])
     return pairs.select(*(f"{name}_{side}" for side in "ab" for name in names), "weight", "probability", "reason")
+
+
+def _labels(tables: _Tables) -> pl.DataFrame:
+    """Each judged record with the first of each other side: enough to train on, and to bind them all again."""
+    holding = tables.rows(schema.judgements, "judgement_id", "verdict", "ended_by").filter(pl.col("ended_by").is_null())
+    judged = tables.rows(schema.judged_records, "judgement_id", "record_id", "side").join(holding, on="judgement_id")
+    judged = judged.join(tables.records(), on="record_id").sort("judgement_id", "record_id")
+    firsts = judged.unique(["judgement_id", "side"], keep="first")
+    pairs = firsts.join(judged, on="judgement_id", suffix="_b").filter(pl.col("side") != pl.col("side_b"))
+    ends = pl.min_horizontal("record_id", "record_id_b"), pl.max_horizontal("record_id", "record_id_b").alias("high")
+    pairs = pairs.sort("judgement_id", "record_id", "record_id_b").filter(pl.struct(ends).is_first_distinct())
+    names = {"system": "system_a", "local_id": "local_id_a", "verdict": "decision"}
+    return pairs.select("system", "local_id", "system_b", "local_id_b", "verdict").rename(names)
 
 
 def _rejects(tables: _Tables) -> pl.DataFrame:

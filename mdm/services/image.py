@@ -13,6 +13,7 @@ from sqlalchemy import Table
 
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.image_slices import KEY_BUCKETS, SLICING, Slicing, keys_file, make_slice, slice_file, write_rows
+from mdm.services.inheritance import Inheritance
 from mdm.services.parts import Job
 from mdm.store import schema
 from mdm.store.counters import Counters
@@ -55,16 +56,22 @@ class ImageWriter:
 
     def add_entities(self, model: FrozenModel, records: Path, matched: Path) -> None:
         self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]))
-        last, size = self.counters, model.config.operations.slice_records
+        size, taken_over = (
+            model.config.operations.slice_records,
+            Inheritance.read(matched, self.counters.last_entity, model.config.euid),
+        )
         # Numbered by entity, so that an entity's records lie together on disk. A slice holds whole entities.
         members = (
-            pl.read_parquet(matched / "membership.parquet", columns=["record", "entity"], glob=False)
-            .sort("entity", "record")
-            .select("record", _entity_id=pl.col("entity") + last.last_entity, _record_id=_numbers(last.last_record))
+            pl.DataFrame({"_entity_id": taken_over.entities, "_euid": taken_over.euids()})
+            .with_row_index("record")
+            .sort("_entity_id", "record")
+            .with_columns(_record_id=_numbers(self.counters.last_record))
         )
         entities = members["_entity_id"]
         firsts = entities.gather_every(size).unique(maintain_order=True)
         members = members.with_columns(_slice=firsts.search_sorted(entities, "right") - 1).sort("record").drop("record")
+        linked, retired = taken_over.mergers(members["_record_id"])
+        self._add_events(linked.with_columns(kind=pl.lit("linked")))
 
         folder = self.folder / f"parts-{uuid4().hex}"
         folder.mkdir(mode=0o700)
@@ -74,15 +81,20 @@ class ImageWriter:
             entity_type=model.entity_type,
             body=model.body,
             received_at=self.received_at,
-            counters=last,
+            counters=self.counters,
         )
         (folder / SLICING).write_text(slicing.model_dump_json(), "utf-8")
         inputs = (SLICING, *map(slice_file, range(len(firsts))))
         self.jobs.append(
             Job("image", folder, make_slice, len(firsts), inputs, model.config.rules(), model.config.folder)
         )
-        self._add_links(model, matched, members["_record_id"], last.last_entity)
-        self._advance(last_entity=entities.n_unique(), last_record=members.height, last_event=members.height)
+        self._add_links(model, matched, members["_record_id"], taken_over)
+        numbered = taken_over.last_entity - self.counters.last_entity
+        self._advance(last_entity=numbered, last_record=members.height, last_event=members.height)
+        self.write(
+            schema.entities, retired.with_columns(entity_type=pl.lit(model.entity_type), status=pl.lit("retired"))
+        )
+        self._add_events(retired.select("entity_id", other_id="survivor_id", kind=pl.lit("merged")))
 
     def finish(self) -> None:
         """Gathers the slices, and sorts the keys a range at a time. Their index then builds several times faster."""
@@ -100,7 +112,19 @@ class ImageWriter:
         if rows.height:
             write_rows(table, rows, self.counters.last_transaction, self._next_file(table, rows.height))
 
-    def _add_links(self, model: FrozenModel, matched: Path, record_ids: pl.Series, last_entity: int) -> None:
+    def _add_events(self, events: pl.DataFrame) -> None:
+        self.write(schema.events, events.with_columns(event_id=_numbers(self.counters.last_event)))
+        self._advance(last_event=events.height)
+
+    def _add_links(self, model: FrozenModel, matched: Path, record_ids: pl.Series, taken_over: Inheritance) -> None:
+        last = self.rows.get(schema.judgements.name, 0)
+        for table, rows in taken_over.judgements(record_ids, last, model.spec.matching.labels):
+            self.write(table, rows)
+        kept = taken_over.links(record_ids).with_columns(
+            model_id=pl.lit(model.model_id, pl.Int64), status=pl.lit("active")
+        )
+        self.write(schema.assumed_matches, kept.with_columns(match_id=self._next_ids(schema.assumed_matches)))
+
         assumed = pl.read_parquet(matched / "assumed.parquet", glob=False)
         evidence = [
             pl.col("weight", "probability").cast(pl.Float64),
@@ -116,12 +140,16 @@ class ImageWriter:
         self.write(schema.assumed_matches, assumed.with_columns(match_id=self._next_ids(schema.assumed_matches)))
 
         duplicates = pl.read_parquet(matched / "duplicates.parquet", glob=False)
+        # Old EUIDs are numbered out of the matcher's order.
+        a, b = (taken_over.entities.gather(duplicates[name]) for name in ("record_a", "record_b"))
+        first, second = (record_ids.gather(duplicates[name]) for name in ("record_a", "record_b"))
         duplicates = duplicates.select(
             *evidence,
             pl.col("reason").cast(pl.String),
-            pl.col("entity_a", "entity_b").cast(pl.Int64) + last_entity,
-            record_a=record_ids.gather(duplicates["record_a"]),
-            record_b=record_ids.gather(duplicates["record_b"]),
+            entity_a=a.zip_with(a < b, b),
+            entity_b=b.zip_with(a < b, a),
+            record_a=first.zip_with(a < b, second),
+            record_b=second.zip_with(a < b, first),
             duplicate_id=self._next_ids(schema.potential_duplicates),
             entity_type=pl.lit(model.entity_type),
             status=pl.lit("open"),

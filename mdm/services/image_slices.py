@@ -65,9 +65,9 @@ def write_rows(table: Table, rows: pl.DataFrame, transaction: int, file: Path) -
 def _tables(model: FrozenModel, records: pl.DataFrame, last: Counters) -> Iterator[tuple[Table, pl.DataFrame]]:
     same = {"entity_type": pl.lit(model.entity_type), "status": pl.lit("active")}
     ids = {"record_id": "_record_id", "entity_id": "_entity_id"}
-    numbers = records["_entity_id"].unique(maintain_order=True)
-    entities = pl.DataFrame({"entity_id": numbers, "euid": format_euids(numbers, model.config.euid)})
-    yield schema.entities, entities.with_columns(**same)
+    entities = records.select("_euid", entity_id="_entity_id").unique("entity_id", maintain_order=True)
+    euid = pl.coalesce("_euid", format_euids(entities["entity_id"], model.config.euid))
+    yield schema.entities, entities.with_columns(euid=euid, **same)
     values = {"received_at": pl.col("_received_at"), "data": model.payload()}
     yield schema.records, records.select("system", "local_id", "updated_at", **ids, **same, **values)
     event = pl.col("_record_id") - last.last_record + last.last_event

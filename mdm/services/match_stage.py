@@ -18,6 +18,7 @@ from mdm.match.model import MatchModel
 from mdm.match.training import Labels
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
+from mdm.services.inheritance import bring_over
 from mdm.services.match_results import MatchResults, MatchSummary
 from mdm.services.matching import BulkMatch, Encoded, exclusive_sets, new_model, thread_pool, train_matcher
 from mdm.services.parts import Desk, Job, forget, remembered
@@ -86,8 +87,9 @@ class MatchStage:
         parts = [scored.output(part) for part in range(scored.parts)]
         links = Links.joined([Links(*_columns(part / "links.parquet")) for part in parts])
         pairs = sum(pl.read_parquet(part / "compared.parquet", glob=False).item() for part in parts)
+        together = bring_over(match, self.config, self.entity_type, out)
         with thread_pool() as pool:
-            results = MatchResults.of(match, match.resolve(links, pool))
+            results = MatchResults.of(match, match.resolve(links, pool, together))
         write_text(out / "model.json", _read(self.folder / _TRAINED).model.model_dump_json())
         write_table(results.membership(self.config.euid), out / "membership.parquet")
         write_table(results.assumed(), out / "assumed.parquet")

@@ -92,8 +92,8 @@ class BulkMatch:
         scored = list(pool.map(self.matcher.score, range(self.matcher.blocks.partitions)))
         return Links.joined([links for links, _ in scored]), sum(pairs for _, pairs in scored)
 
-    def resolve(self, links: Links, pool: Executor) -> Resolution:
-        return resolve(self.matcher.scorer, links, self.labels, pool=pool)
+    def resolve(self, links: Links, pool: Executor, entities: Ints | None = None) -> Resolution:
+        return resolve(self.matcher.scorer, links, self.labels, entities, pool)
 
 
 def new_model(records: pl.DataFrame, config: HubConfig, entity_type: str) -> MatchModel:

@@ -37,7 +37,8 @@ def feed(connection: Connection, entity_type: str | None, after: int, last: int)
 
 
 def next_event(connection: Connection, after: int) -> int | None:
-    return connection.scalar(select(func.min(_v.event_id)).where(_v.event_id > after))
+    number: int | None = connection.scalar(select(func.min(_v.event_id)).where(_v.event_id > after))
+    return number
 
 
 def moment_at(connection: Connection, time: datetime) -> int:

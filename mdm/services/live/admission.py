@@ -93,7 +93,7 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
 
 def _plan(rules: Rules, command: RecordChange, before: Version | None, confirmed_at: datetime | None) -> Step:
     received_at = _utc(command.received_at) or datetime.now(UTC)
-    stored = before and (before.updated_at, confirmed_at or before.received_at)
+    stored = (before.updated_at, confirmed_at or before.received_at) if before else None
     if isinstance(command, Put):
         return _plan_put(rules, command, before, stored, received_at)
     rules.layouts.check_system(command.system)

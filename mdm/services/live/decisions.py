@@ -189,10 +189,10 @@ def _lock(
     for lock in old:
         space.end(lock, change)
     if isinstance(command, commands.LockValue):
-        record = command.record and _member(space, entity, command.record)
+        record = _member(space, entity, command.record) if command.record else None
         lock = LockRow(
             lock_id=space.number(LockRow), entity_id=entity.entity_id, set_on=entity.entity_id,
-            transaction_id=change.transaction_id, field_group=group.name, record_id=record and record.record_id,
+            transaction_id=change.transaction_id, field_group=group.name, record_id=record.record_id if record else None,
             data=to_json(_locked_values(space, group, command, record)).decode(),
         )  # fmt: skip
         entity.locks.append(space.add(lock))

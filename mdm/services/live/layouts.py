@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
+
+from pydantic_core import to_json
 
 from mdm.model.config import HubConfig
 from mdm.model.mistakes import choices
+from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import text_of
 from mdm.quality.live import RecordChecks, RecordCleanser, Verdict
 from mdm.quality.local_ids import id_faults
-from mdm.quality.mapping import SourceMapping, folded
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.standardize import Standardizer
 
-_SURROGATES = re.compile("[\ud800-\udfff]")
 _UNNAMEABLE = re.compile("[\0-\x1f\ud800-\udfff]")
 
 
@@ -23,11 +25,11 @@ def nameable(text: str) -> bool:
 
 
 def is_unicode(value: object) -> bool:
-    if isinstance(value, str):
-        return value.isascii() or not _SURROGATES.search(value)
-    if isinstance(value, Mapping):
-        return all(map(is_unicode, value.values()))
-    return not isinstance(value, list) or all(map(is_unicode, value))
+    try:
+        to_json(value, fallback=str)
+    except ValueError:
+        return False
+    return True
 
 
 class Layouts:
@@ -36,10 +38,10 @@ class Layouts:
         self._checks = RecordChecks(config, entity_type, standardizer)
         sources = config.sources_of(entity_type)
         self._cleansers = {name: RecordCleanser(config, name, standardizer) for name in sources}
-        self._columns: dict[str, dict[str, set[str]]] = {}
+        self._sources: dict[str, list[str]] = {}
         for name, source in sources.items():
-            used = {folded(column) for column, target in SourceMapping(config, name).uses() if target != "local_id"}
-            self._columns.setdefault(source.system, {})[name] = used
+            self._sources.setdefault(source.system, []).append(name)
+        self._known = lru_cache(256)(self._count_known)
 
     def check_system(self, system: str) -> None:
         if system not in self._config.systems:
@@ -52,8 +54,8 @@ class Layouts:
         if system is not None:
             self.check_system(system)
         if not is_unicode(values) or not is_unicode(local_id):
-            raise RejectedError("a value is not valid Unicode")
-        if layout == "source" and system in self._columns:
+            raise RejectedError("a value is not valid Unicode, or is nested too deeply")
+        if layout == "source" and system in self._sources:
             return self._cleansers[self._source(values, system, source)].cleanse(values, local_id)
         record = self.by_fields(values, strict=layout != "cleansed")
         record.update(system=system or "", local_id=text_of(local_id), updated_at=None)
@@ -75,13 +77,22 @@ class Layouts:
         return record
 
     def _source(self, values: Mapping[str, Any], system: str, source: str | None) -> str:
-        own, sent = self._columns[system], set(map(folded, values))
+        own = self._sources[system]
         if source is not None and source not in own:
-            raise NotFoundError(f"The system has no such source. {choices(source, list(own))}")
-        source = source or max(own, key=lambda name: len(own[name] & sent))
-        if not own[source] & sent:
-            raise RejectedError(f"the record has none of its system's columns: {', '.join(sorted(own[source]))}")
+            raise NotFoundError(f"The system has no such source. {choices(source, own)}")
+        try:
+            columns = tuple(flatten(values) if any(isinstance(v, Mapping | list) for v in values.values()) else values)
+        except TooDeepError as error:
+            raise RejectedError(str(error)) from None
+        source = source or max(own, key=lambda name: self._known(name, columns))
+        if not self._known(source, columns):
+            wanted = dict.fromkeys(column for column, _ in self._cleansers[source].mapping.uses())
+            raise RejectedError(f"the record has none of its system's columns: {', '.join(wanted)}")
         return source
+
+    def _count_known(self, source: str, columns: tuple[str, ...]) -> int:
+        feeds = self._cleansers[source].mapping.feeds(columns).values()
+        return sum(bool(set(targets) - {"local_id", "updated_at"}) for targets in feeds)
 
 
 def _refuse_unknown(values: Mapping[str, Any], known: Mapping[str, Any]) -> None:

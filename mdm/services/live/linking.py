@@ -48,7 +48,8 @@ def link(space: Workspace, steps: Sequence[Step]) -> None:
     space.read_matches({record.entity for step, record in waiting if step.after and record.entity})
     while waiting:
         taken: set[Entity | Record] = set()
-        wave, later = [], []
+        wave: list[tuple[Step, Record]] = []
+        later: list[tuple[Step, Record]] = []
         for step, record in waiting:
             needed = {record, *(own.entity or own for own in reach[step])}
             (wave if taken.isdisjoint(needed) else later).append((step, record))

@@ -28,7 +28,7 @@ def consult(
     for name in rules.stewardship.plugins:
         function = load_plugin("transaction", name, rules.config.folder)
         try:
-            amended = function(Proposal(command, deepcopy(before and rules.values(before)), deepcopy(after)))
+            amended = function(Proposal(command, deepcopy(rules.values(before) if before else None), deepcopy(after)))
             if amended is not None and after is not None:
                 if not is_unicode(amended):
                     raise UnicodeError

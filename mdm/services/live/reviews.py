@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 from mdm.match.bars import REASONS, Bar
 from mdm.match.explanation import Explanation
@@ -111,7 +112,7 @@ def _rescore(space: Workspace, pairs: dict[tuple[Entity, Entity], _Pair]) -> Non
 
 
 def _keep(space: Workspace, a: Entity, b: Entity, pair: _Pair, score: Score) -> None:
-    values = score._asdict() | {
+    values: dict[str, Any] = score._asdict() | {
         "entity_a": a.entity_id, "entity_b": b.entity_id, "record_a": pair.a.record_id, "record_b": pair.b.record_id,
         "model_id": space.rules.model.model_id,
     }  # fmt: skip
@@ -120,8 +121,8 @@ def _keep(space: Workspace, a: Entity, b: Entity, pair: _Pair, score: Score) -> 
             setattr(pair.row, name, value)
         space.altered(pair.row)
     else:
-        ids = {"duplicate_id": space.number(DuplicateRow), "transaction_id": pair.change.transaction_id}
-        space.add(DuplicateRow(**ids, **values, entity_type=space.rules.entity_type))
+        values |= {"duplicate_id": space.number(DuplicateRow), "transaction_id": pair.change.transaction_id}
+        space.add(DuplicateRow(**values, entity_type=space.rules.entity_type))
         pair.change.effects.append(Effect("review_opened", a, other=b))
 
 

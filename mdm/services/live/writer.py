@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 from mdm.services.live.admission import Step, admit
-from mdm.services.live.commands import Command, Decision, RecordChange, RecordCommand
+from mdm.services.live.commands import Command, RecordChange, RecordCommand
 from mdm.services.live.commit import commit, prepare
 from mdm.services.live.decisions import decide
 from mdm.services.live.errors import RefusedError, RejectedError, StaleError
@@ -115,7 +115,7 @@ def _work_out(space: Workspace, commands: Sequence[Command]) -> list[Step]:
         if entity.survivor or (versions or [0]) != [seen]:
             raise StaleError(f"The entity {entity.euid} has changed since it was read. Look at it again.")
     if not isinstance(first, RecordCommand):
-        return [decide(space, cast(Decision, first))]
+        return [decide(space, first)]
     steps = admit(space, cast(Sequence[RecordChange], commands))
     link(space, steps)
     return steps

@@ -1,19 +1,22 @@
 """What every flow has in common: private files, errors without row values, notices of failure, a second wind."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from mdm.flows.hosting import try_lock
 from mdm.tasks.stage import retry_delays
 from prefect import Flow, flow
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
-from prefect.states import AwaitingRetry, State
+from prefect.states import AwaitingRetry, Completed, State
 
 from mdm.model.errors import ConfigError
 from mdm.services.failures import without_row_values
@@ -31,10 +34,13 @@ def hub_flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]
 
     def decorate(function: Callable[P, R]) -> Flow[P, R]:
         @wraps(function)
-        def private(*args: P.args, **kwargs: P.kwargs) -> R:
+        def private(*args: P.args, **kwargs: P.kwargs) -> Any:
             os.umask(0o077)  # A work pool's worker has not been through the command line.
             os.environ["GX_ANALYTICS_ENABLED"] = "false"
-            return without_row_values(function)(*args, **kwargs)
+            with _schedules_turn() as free:
+                if not free:
+                    return Completed(name="Skipped", message="This schedule's last run is still going.")
+                return without_row_values(function)(*args, **kwargs)
 
         return flow(
             name=name,
@@ -46,6 +52,18 @@ def hub_flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]
         )(private)
 
     return decorate
+
+
+@contextmanager
+def _schedules_turn() -> Iterator[bool]:
+    """Keeps a schedule's runs from piling up. Unlike Prefect's concurrency slots, a lock cannot outlast its holder."""
+    context = FlowRunContext.get()
+    run = context and context.flow_run
+    if not run or not run.auto_scheduled or not (work := Path(run.parameters["hub"], "work")).is_dir():
+        yield True
+        return
+    with (work / f"schedule-{run.deployment_id}.lock").open("w") as lock:
+        yield try_lock(lock)
 
 
 def after_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:

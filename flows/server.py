@@ -1,4 +1,4 @@
-"""The process that serves a hub's Prefect history while one command runs. See `mdm.flows.history`."""
+"""The process that serves a hub's Prefect history while one command runs. See `mdm.flows.hosting`."""
 
 import fcntl
 import os
@@ -10,7 +10,8 @@ from pathlib import Path
 import uvicorn
 
 
-def serve(listener: socket.socket, home: Path) -> None:
+def serve(listener: socket.socket, home: Path, standing: bool) -> None:
+    """A standing server also has the UI and the scheduler."""
     with (home / "server.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The server of a killed command may still be closing.
         if not (home / "ready").exists():  # Prefect cannot resume its first migration.
@@ -19,7 +20,7 @@ def serve(listener: socket.socket, home: Path) -> None:
 
         from prefect.server.api.server import create_app
 
-        app = create_app(ephemeral=True, final=True)
+        app = create_app(ephemeral=not standing, final=True)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
 
         def stop_with_the_command() -> None:
@@ -31,5 +32,5 @@ def serve(listener: socket.socket, home: Path) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), Path(os.environ["PREFECT_HOME"]))
+    serve(socket.socket(fileno=int(sys.argv[1])), Path(os.environ["PREFECT_HOME"]), "--standing" in sys.argv)
     os._exit(0)  # All is on disk, and the command is waiting.

@@ -23,6 +23,7 @@ from mdm.cli import (
     standardize,
     status,
     token,
+    up,
 )
 from mdm.model.errors import MdmError
 
@@ -49,6 +50,8 @@ app.command()(cleanse.cleanse)
 app.command()(analyze.analyze)
 app.command()(load.load)
 app.command()(serve.serve)
+app.command()(up.up)
+app.command()(up.deploy)
 app.add_typer(token.app, name="token")
 app.add_typer(queue.app, name="queue")
 app.command()(export.export)

@@ -1,14 +1,21 @@
 """Places where machines leave files for each other: a shared folder, an S3 bucket or an SFTP server."""
 
+import posixpath
 import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from stat import S_ISDIR
+from typing import TYPE_CHECKING, Any, Protocol
 
+from mdm.connectors.stores import Address
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location, scheme_of
+
+if TYPE_CHECKING:
+    from paramiko import SFTPClient
 
 
 class Shelf(Protocol):
@@ -38,9 +45,71 @@ class _Folder:
         shutil.rmtree(self.root / folder, ignore_errors=True)
 
 
+@dataclass(frozen=True)
+class _Bucket:
+    client: Any
+    bucket: str
+    root: str
+
+    def put(self, file: Path, name: str) -> None:
+        with file.open("rb") as content:
+            self.client.upload_fileobj(content, self.bucket, posixpath.join(self.root, name))
+
+    def get(self, name: str, file: Path) -> None:
+        body = self.client.get_object(Bucket=self.bucket, Key=posixpath.join(self.root, name))["Body"]
+        with file.open("wb") as copy:
+            copy.writelines(body.iter_chunks(1 << 20))
+
+    def clear(self, folder: str) -> None:
+        listing = self.client.get_paginator("list_objects_v2")
+        for page in listing.paginate(Bucket=self.bucket, Prefix=posixpath.join(self.root, folder, "")):
+            if keys := [{"Key": item["Key"]} for item in page.get("Contents", [])]:
+                self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": keys})
+
+
+@dataclass(frozen=True)
+class _Server:
+    client: "SFTPClient"
+    root: PurePosixPath
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    """A connection serves one thread at a time."""
+
+    def put(self, file: Path, name: str) -> None:
+        with self.turn:
+            for folder in reversed(PurePosixPath(name).parents[:-1]):
+                with suppress(OSError):  # It exists, or the upload will say what is wrong.
+                    self.client.mkdir(str(self.root / folder), 0o700)
+            self.client.put(str(file), str(self.root / name))
+
+    def get(self, name: str, file: Path) -> None:
+        with self.turn:
+            self.client.get(str(self.root / name), str(file), max_concurrent_prefetch_requests=256)
+
+    def clear(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            for entry in self.client.listdir_attr(str(self.root / folder)):
+                if S_ISDIR(entry.st_mode or 0):
+                    self.clear(f"{folder}/{entry.filename}")
+                else:
+                    self.client.remove(str(self.root / folder / entry.filename))
+            self.client.rmdir(str(self.root / folder))
+
+
 @contextmanager
 def open_shelf(location: Location, hub: Path) -> Iterator[Shelf]:
-    if scheme_of(location.path) == "file":
-        if not (root := hub / location.path).is_dir():
-            raise ConfigError(f"The exchange folder {root} does not exist. Every machine must mount it at that path.")
-        yield _Folder(root)
+    scheme = scheme_of(location.path)
+    if scheme == "s3":
+        from mdm.connectors.s3 import s3_client
+
+        bucket, _, root = location.path.partition("://")[2].partition("/")
+        with s3_client(location, hub) as s3:
+            yield _Bucket(s3, bucket, root)
+    elif scheme == "sftp":
+        from mdm.connectors.sftp import sftp_client
+
+        with sftp_client(location, hub) as sftp:
+            yield _Server(sftp, PurePosixPath(Address.of(location).path))
+    elif (folder := hub / location.path.removeprefix("file://")).is_dir():
+        yield _Folder(folder)
+    else:
+        raise ConfigError(f"The exchange folder {folder} does not exist. Every machine must mount it at that path.")

@@ -48,6 +48,8 @@ class Draft:
 def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
     """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
     from mdm.services.cleanse import records_path, rejects_path
+    from mdm.services.extract import Extracted
+    from mdm.services.sync.baseline import baseline_rows
 
     hub, started = plan.open_hub(), time.time()
     folder, rules = stage_folder(hub, Stage.IMAGE), rules_fingerprint(hub)
@@ -59,6 +61,9 @@ def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
     extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
     writer = ImageWriter(folder, before, extracted)
     writer.begin()
+    for own in staged.extracts.values():
+        for table, rows in baseline_rows(hub, Extracted(**own.summary, path=own.folder / own.summary["file"])).items():
+            writer.write(table, rows)
     for entity_type in plan.entity_types:
         writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))
     for number, (entity_type, match) in enumerate(staged.matches.items(), 1):

@@ -37,5 +37,8 @@ class Backend(Protocol):
     def unenforced(self, connection: Connection, tables: Sequence[Table]) -> list[str]:
         """The constraints and indexes that exist but cannot be trusted."""
 
+    def is_passing(self, error: BaseException) -> bool:
+        """Whether the same work may succeed a little later."""
+
     def explain(self, error: BaseException) -> str:
         """A driver's error, without the row values that its own message may quote."""

@@ -1,6 +1,7 @@
 """Filling an empty index and emptying a full one, each all or nothing."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import polars as pl
@@ -36,38 +37,80 @@ def bulk_load(
 ) -> None:
     """Loads rows whose ids lie between the counters `before` and `after`. `committed_at` is filled in here."""
     now = pl.lit(datetime.now(UTC)).alias("committed_at")
+    sizes = {table: frame.select(pl.len()).collect().item() for table, frame in rows.items()}
+    small = [schema.loads, schema.models]
+    large = [table for table in schema.INDEX_TABLES if table not in small]
 
     def batches(table: Table) -> Iterator[pl.DataFrame]:
-        frame, done = rows[table].with_columns(now) if "committed_at" in table.c else rows[table], 0
-        total = frame.select(pl.len()).collect().item()
+        if table not in rows:
+            return
+        frame, done, total = (
+            rows[table].with_columns(now) if "committed_at" in table.c else rows[table],
+            0,
+            sizes[table],
+        )
         for batch in frame.collect_batches(chunk_size=_BATCH_ROWS):
             yield batch
             done += batch.height
             if done % _PROGRESS_ROWS == 0 or done == total >= _BATCH_ROWS:
                 progress(f"{table.name.removeprefix('mdm_').replace('_', ' ')}: {done:,} of {total:,} rows")
 
-    with database.writing(bulk=True) as connection:
-        issued = read_counters(connection, lock=True)
-        if holds_data(connection):
-            raise IndexNotEmptyError(database)
-        if not before.covers(issued):
-            raise MdmError(
-                f"{database.name} has already issued some of this image's EUIDs. "
-                "Run `mdm load --until image` to make a new image."
-            )
+    def copy(connection: Connection, tables: list[Table]) -> None:
+        for table in filter(rows.__contains__, tables):
+            database.backend.copy_in(connection, table, batches(table))
+
+    @contextmanager
+    def committing() -> Iterator[Connection]:
+        with database.writing(bulk=True) as connection:
+            _refuse_unless_free(database, connection, before)
+            copy(connection, small)
+            yield connection
+            write_counters(connection, after)
+
+    if _stages(database, large, before):
+        from mdm.store.staging import staging
+
+        with staging(database, sorted(large, key=lambda table: -sizes.get(table, 0))) as staged:
+            progress("filling and indexing staging tables")
+            staged.fill(batches, progress)
+            with committing() as connection:
+                staged.publish(connection)
+        return
+    with committing() as connection:
         progress("dropping constraints and indexes")
-        large = [table for table in schema.INDEX_TABLES if table not in (schema.loads, schema.models)]
         with database.backend.constraints_lifted(connection, large):
-            for table in schema.INDEX_TABLES:
-                if table in rows:
-                    database.backend.copy_in(connection, table, batches(table))
+            copy(connection, large)
             progress("restoring indexes and validating constraints")
-        write_counters(connection, after)
+
+
+def _stages(database: Database, tables: list[Table], before: Counters) -> bool:
+    if database.engine.name != "postgresql":
+        return False
+    from mdm.store.staging import can_stage
+
+    with database.writing() as connection:
+        _refuse_unless_free(database, connection, before)
+        return can_stage(connection, tables)
+
+
+def _refuse_unless_free(database: Database, connection: Connection, before: Counters) -> None:
+    issued = read_counters(connection, lock=True)
+    if holds_data(connection):
+        raise IndexNotEmptyError(database)
+    if not before.covers(issued):
+        raise MdmError(
+            f"{database.name} has already issued some of this image's EUIDs. "
+            "Run `mdm load --until image` to make a new image."
+        )
 
 
 def empty_index(database: Database) -> Counters:
     """Deletes everything but the counters, and returns them."""
     with database.writing(bulk=True) as connection:
+        if database.engine.name == "postgresql":
+            from mdm.store.staging import drop_leftovers
+
+            drop_leftovers(connection)
         counters = read_counters(connection, lock=True)
         database.backend.empty(connection, schema.INDEX_TABLES)
     return counters

@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import Connection, Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from mdm.model.errors import ConfigError, MdmError
+from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.store import schema
 from mdm.store.backend import Backend
 
@@ -17,6 +17,10 @@ VERSION_TABLE = "mdm_version"
 
 class DatabaseError(MdmError):
     """The database cannot be reached, or refused a statement."""
+
+
+class DatabaseUnavailableError(DatabaseError, PassingError):
+    """For now."""
 
 
 def _backend(name: str) -> Backend:
@@ -86,8 +90,9 @@ class Database:
                 with connection.execution_options(**options).begin():
                     yield connection
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
-            cause = self.backend.explain(getattr(error, "orig", error))
-            raise DatabaseError(problem.format(self.name, cause)) from None
+            cause = getattr(error, "orig", error)
+            kind = DatabaseUnavailableError if self.backend.is_passing(cause) else DatabaseError
+            raise kind(problem.format(self.name, self.backend.explain(cause))) from None
 
     def frame(self, connection: Connection, query: Select[Any]) -> pl.DataFrame:
         """A query's rows in bulk. JSON comes as text."""

@@ -1,6 +1,7 @@
 """What is particular to PostgreSQL."""
 
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -41,7 +42,7 @@ def make_engine(url: URL) -> Engine:
     )
 
 
-def _driver(connection: Connection) -> psycopg.Connection[Any]:
+def driver_of(connection: Connection) -> psycopg.Connection[Any]:
     return cast(psycopg.Connection[Any], connection.connection.driver_connection)
 
 
@@ -51,7 +52,7 @@ def lock_schema(connection: Connection) -> None:
 
 @contextmanager
 def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Iterator[None]:
-    run, names = _driver(connection).execute, {"tables": [table.name for table in tables]}
+    run, names = driver_of(connection).execute, {"tables": [table.name for table in tables]}
     run("SET LOCAL statement_timeout = 0; SET LOCAL maintenance_work_mem = '512MB'; SET LOCAL work_mem = '128MB'")
     constraints = connection.execute(_CONSTRAINTS, names).all()
     for table, name, _ in constraints:
@@ -73,7 +74,7 @@ def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame
     binary = set(types) <= set(_INTEGERS) and not any(column.nullable for column in table.columns)
     batches = (batch.select(table.columns.keys()) for batch in batches)
     statement = f"COPY {table.name} ({columns}) FROM STDIN (FORMAT {'binary' if binary else 'text'})"
-    cursor = _driver(connection).cursor()
+    cursor = driver_of(connection).cursor()
     # A thread sends each batch while the next is being encoded.
     with cursor.copy(statement, writer=QueuedLibpqWriter(cursor)) as copy:
         for chunk in _as_binary(batches, types) if binary else _as_text(batches):
@@ -106,7 +107,7 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
     statement = query.compile(connection, compile_kwargs={"render_postcompile": True})
     buffer = io.BytesIO()
     with (
-        _driver(connection)
+        driver_of(connection)
         .cursor()
         .copy(f"COPY ({statement}) TO STDOUT (FORMAT csv, HEADER)", statement.params) as copy
     ):
@@ -115,7 +116,7 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
 
 
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
-    with _driver(connection).cursor() as cursor:
+    with driver_of(connection).cursor() as cursor:
         if replace:
             cursor.executemany(insert_statement(table, "%s", replace), rows)
             return
@@ -131,7 +132,7 @@ def key_holders(connection: Connection, keys: Collection[int], model_id: int, mo
             ORDER BY record_id DESC LIMIT %s
         ) AS held
     """
-    return _driver(connection).execute(query, (array_literal(sorted(keys)), model_id, most)).fetchall()
+    return driver_of(connection).execute(query, (array_literal(sorted(keys)), model_id, most)).fetchall()
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:
@@ -140,6 +141,15 @@ def empty(connection: Connection, tables: Sequence[Table]) -> None:
 
 def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
     return list(connection.scalars(_UNENFORCED, {"tables": [table.name for table in tables]}))
+
+
+def is_passing(error: BaseException) -> bool:
+    """A lost or refused connection, a server that is stopping or full, or a deadlock."""
+    if not isinstance(error, psycopg.OperationalError):
+        return False
+    if error.sqlstate:
+        return error.sqlstate.startswith(("08", "40", "53300", "57P"))
+    return not re.search("password|authentication|does not exist|pg_hba|permission denied|certificate", str(error))
 
 
 def explain(error: BaseException) -> str:

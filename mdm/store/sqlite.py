@@ -118,5 +118,9 @@ def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
     return [problem for problem in connection.exec_driver_sql("PRAGMA integrity_check(5)").scalars() if problem != "ok"]
 
 
+def is_passing(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
 def explain(error: BaseException) -> str:
     return str(error)  # SQLite names constraints and columns, never values.

@@ -1,4 +1,5 @@
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -65,7 +66,7 @@ def structure(database):
     with database.reading() as connection:
         inspector = inspect(connection)
         readers = inspector.get_multi_indexes, inspector.get_multi_foreign_keys, inspector.get_multi_pk_constraint
-        return [read() for read in readers]
+        return [re.sub(" at 0x[0-9a-f]+", "", repr(sorted(read().items()))) for read in readers]
 
 
 def test_every_value_comes_back_as_it_went_in(database):

@@ -1,0 +1,108 @@
+"""A hub's deployments and their schedules, as `mdm up` and `mdm deploy` register them."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from mdm.flows import tuning
+from mdm.flows.hosting import QUIET
+from mdm.flows.housekeeping import housekeeping
+from mdm.flows.load import initial_load
+from mdm.flows.replay import replay_queue
+from mdm.flows.sync import sync_sources
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.workers.process import ProcessWorker
+
+from mdm.model.errors import ConfigError
+from mdm.model.operations import Schedule
+from mdm.services.hub import Hub
+
+FLOWS: list[Flow[..., Any]] = [
+    initial_load,
+    tuning.profile,
+    tuning.cleanse,
+    tuning.analyze,
+    sync_sources,
+    replay_queue,
+    housekeeping,
+]
+_ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # So that a restart does not move an interval's times.
+
+
+def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
+    """Makes the server agree with `mdm.yaml`, and gives the deployments by name. Others use a `shared` server too."""
+    operations, tag = hub.config.operations, f"mdm:{pool}"
+    wanted: list[tuple[Flow[..., Any], str, dict[str, Any], Schedule | None]] = [
+        (flow, pool, {}, operations.housekeeping if flow is housekeeping else None) for flow in FLOWS
+    ]
+    wanted += [
+        (sync_sources, f"{pool}-{plain_name(source)}", {"sources": [source]}, trigger)
+        for source, trigger in operations.sync.items()
+    ]
+    with get_client(sync_client=True) as client:
+        ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}} if shared else {"name": {"like_": ""}})
+        known = client.read_deployments(deployment_filter=ours)
+        known = [own for own in known if any(mark.startswith("mdm:") for mark in own.tags)]
+        for other in {own.parameters.get("hub") for own in known} - {str(hub.folder)} if shared else ():
+            raise ConfigError(f"The pool '{pool}' has the deployments of the hub {other}. Choose another with --pool.")
+        with suppress(ObjectAlreadyExists):
+            template = ProcessWorker.get_default_base_job_template()
+            client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
+        registered = {
+            f"{flow.name}/{name}": client.create_deployment(
+                client.create_flow(flow),
+                name,
+                description=flow.description,
+                tags=[tag],
+                entrypoint=f"{flow.fn.__module__}.{flow.fn.__name__}",
+                pull_steps=[{"prefect.deployments.steps.set_working_directory": {"directory": "."}}],
+                parameters={"hub": str(hub.folder)} | parameters,
+                parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
+                enforce_parameter_schema=True,
+                schedules=_schedules(schedule),
+                work_pool_name=pool,
+                job_variables={"env": QUIET},
+            )
+            for flow, name, parameters, schedule in wanted
+        }
+        for own in known:
+            if own.id in registered.values():
+                _drop_missed_runs(client, own.id)
+            else:
+                with suppress(ObjectNotFound):
+                    client.delete_deployment(own.id)
+    return registered
+
+
+def plain_name(name: str) -> str:
+    return "".join("-" if mark in "/%&<>" else mark for mark in name)
+
+
+def _schedules(schedule: Schedule | None) -> list[DeploymentScheduleCreate]:
+    if schedule and schedule.every:
+        return [DeploymentScheduleCreate(schedule=IntervalSchedule(interval=schedule.every, anchor_date=_ANCHOR))]
+    if schedule and schedule.cron:
+        return [DeploymentScheduleCreate(schedule=CronSchedule(cron=schedule.cron, timezone=schedule.timezone))]
+    return []
+
+
+def _drop_missed_runs(client: SyncPrefectClient, deployment: UUID) -> None:
+    """Of the runs that a schedule missed while no worker ran, the last does the work of all."""
+    missed = {
+        "deployment_id": {"any_": [deployment]},
+        "state": {"type": {"any_": ["SCHEDULED"]}},
+        "expected_start_time": {"before_": datetime.now(UTC)},
+    }
+    runs = client.read_flow_runs(
+        flow_run_filter=FlowRunFilter.model_validate(missed), sort=FlowRunSort.EXPECTED_START_TIME_DESC
+    )
+    for run in [run for run in runs if run.auto_scheduled][1:]:
+        with suppress(ObjectNotFound):
+            client.delete_flow_run(run.id)

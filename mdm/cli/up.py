@@ -1,0 +1,45 @@
+"""`mdm up` and `mdm deploy`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+from mdm.model.errors import ConfigError
+
+Pool = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Names the work pool and the deployments. Default: mdm- and the hub's name."),
+]
+
+
+def up(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the API and the steward pages.")] = 8000,
+    prefect_port: Annotated[int, typer.Option(min=0, max=65535, help="Of Prefect's UI and API.")] = 4200,
+    pool: Pool = None,
+    serve: Annotated[bool, typer.Option(help="Leave it out where `mdm serve` runs by itself.")] = True,
+) -> None:
+    """Start Prefect with every deployment, a worker and `serve`, on loopback."""
+    from mdm.flows.up import pool_name, run_up
+
+    hub = open_hub(context)
+    run_up(hub, port if serve else None, prefect_port, pool_name(hub, pool), lambda line: say(line.splitlines()))
+
+
+def deploy(context: typer.Context, pool: Pool = None) -> None:
+    """Register the deployments and schedules on the Prefect server in PREFECT_API_URL."""
+    from mdm.flows.history import prefect_history
+    from mdm.flows.up import pool_name
+
+    hub = open_hub(context)
+    pool = pool_name(hub, pool)
+    if not os.environ.get("PREFECT_API_URL"):
+        raise ConfigError("Set PREFECT_API_URL to your Prefect server, or run `mdm up`, which has one of its own.")
+    with prefect_history(hub.folder) as history:
+        from mdm.flows.catalogue import register
+
+        history.wait_until_ready()
+        typer.echo("\n".join(register(hub, pool, shared=True)))
+    say([f"Start a worker where the hub's folder is: prefect worker start --pool {pool}"])

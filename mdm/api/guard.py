@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from functools import wraps
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
+from pydantic import BaseModel
 from pydantic_core import from_json
 
+from mdm.api.bodies import as_json
 from mdm.api.disclosure import disclosing
 from mdm.api.permissions import NEEDED
 from mdm.model.access import Caller, Permission
@@ -68,10 +71,22 @@ async def _admit(request: Request, permission: Permission) -> Caller:
     return caller
 
 
+def _rendering(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+    """FastAPI would validate the model once more, in another thread."""
+
+    @wraps(endpoint)
+    def rendered(**arguments: Any) -> Any:
+        answer = endpoint(**arguments)
+        return as_json(answer) if isinstance(answer, BaseModel) else answer
+
+    return rendered
+
+
 class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         self.permission = NEEDED[endpoint.__name__]
-        super().__init__(path, disclosing(endpoint), **options | {"operation_id": endpoint.__name__})
+        options["operation_id"] = endpoint.__name__
+        super().__init__(path, _rendering(disclosing(endpoint)), **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

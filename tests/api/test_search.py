@@ -90,7 +90,7 @@ def test_pages_and_saved_segments_agree_with_a_fresh_index(loaded_hub, monkeypat
         followed = everyone(persons, 200)
     assert followed == [euid for euid in before if euid not in before[::40]]
     saved = loaded_hub.work / "search"
-    for damage in (lambda: None, lambda: next(saved.glob("*/*.terms")).write_text("?"), lambda: shutil.rmtree(saved)):
+    for damage in (lambda: None, lambda: next(saved.glob("*/*.npz")).write_text("?"), lambda: shutil.rmtree(saved)):
         damage()
         with MasterIndex(loaded_hub.folder) as index:
             assert everyone(index["person"], 200) == followed

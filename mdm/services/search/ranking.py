@@ -2,22 +2,22 @@
 
 import math
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from functools import lru_cache
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from mdm.services.search.clauses import Clause, Term
+from mdm.services.search.postings import Postings, Rows, Texts, as_texts
 from mdm.services.search.segments import Ids, Segment
 from mdm.services.search.terms import sounds
 from mdm.standardize import Conventions
 from mdm.standardize.nicknames import full_forms, listed_names
 
 # What a near miss is worth, beside the text itself.
-_NICKNAME, _TYPING_ERROR, _SOUND, _PIECE, _LOOSE_SOUND = 0.8, 0.7, 0.6, 0.55, 0.4
+_NICKNAME, _TYPING_ERROR, _PIECE, _SOUNDS = 0.8, 0.7, 0.55, (0.6, 0.4)
 _LEAST_OF_BEST = 0.55
 _MISTYPED = ("birth_date", "date", "phone")
 
@@ -36,7 +36,8 @@ class Ranking:
         self._segments, self._conventions = segments, conventions
 
     def holders(self, term: Term) -> Ids:
-        return self._entities(term, [term.text], pl.col("text").str.starts_with(term.text) if term.is_start else None)
+        texts = as_texts([term.text])
+        return self._entities(term, Postings.starting, texts[0]) if term.is_start else self._listed(term, texts)
 
     def rank(self, clauses: Sequence[Clause], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
         """Entities in order of id, and their scores. A score of 1 meets every clause exactly."""
@@ -60,53 +61,45 @@ class Ranking:
         return entities, total[entities] / np.float32(possible or 1)
 
     def _near(self, term: Term, mode: Mode) -> Iterator[tuple[float, Ids]]:
-        facet, text, column = term.facet, term.text, pl.col("text")
+        facet, text = term.facet, term.text
         if mode == Mode.EXACT or term.is_start:
             return
         if facet.in_words and len(text) > 1:
-            sound, other = sounds(text, self._conventions)
-            if sound:
-                yield _SOUND, self._entities(term, [], pl.col("sound") == sound)
-            if other:
-                yield _LOOSE_SOUND, self._entities(term, [], pl.col("other_sound") == other)
+            for which, code in enumerate(sounds(text, self._conventions)):
+                if code:
+                    yield _SOUNDS[which], self._entities(term, Postings.sounding, which, code.encode())
         if mode != Mode.WEIGHTED:
             return
         if facet.label in ("given", "middle"):
-            yield _NICKNAME, self._entities(term, _namesakes(text))
+            yield _NICKNAME, self._listed(term, _namesakes(text))
         if 4 <= len(text) <= 30 and (facet.in_words or facet.attribute.kind in _MISTYPED):
-            yield _TYPING_ERROR, self._entities(term, _one_edit_away(text))
+            yield _TYPING_ERROR, self._listed(term, _one_edit_away(text))
         if facet.in_words and (len(text) >= 3 or facet.label == "given"):
-            yield _PIECE, self._entities(term, [], column.str.starts_with(text))
+            yield _PIECE, self._entities(term, Postings.starting, text.encode())
         if facet.attribute.kind == "phone" and len(text) == 7:
-            yield _NICKNAME, self._entities(term, [], column.str.ends_with(text))
+            yield _NICKNAME, self._entities(term, Postings.ending, text.encode())
 
-    def _entities(self, term: Term, texts: Sequence[str], condition: pl.Expr | None = None) -> Ids:
-        """Those that hold a text which meets the condition or, without one, which is listed."""
-        found, wanted = [np.empty(0, np.int64)], pl.Series(texts, dtype=pl.String)
-        for segment in self._segments:
-            if (terms := segment.facets.get(term.facet.name)) is None:
-                continue
-            if condition is None:
-                places = terms["text"].search_sorted(wanted, "left").to_numpy().clip(max=terms.height - 1)
-                lists = terms["rows"].gather(places[(terms["text"].gather(places) == wanted).to_numpy()])
-            else:
-                lists = terms.select(pl.col("rows").filter(condition)).to_series()
-            if len(lists):
-                found.append(segment.entities[lists.explode().to_numpy()])
-        entities = np.concatenate(found)
+    def _listed(self, term: Term, texts: Texts) -> Ids:
+        return self._entities(term, Postings.listed, texts)
+
+    def _entities(self, term: Term, find: Callable[..., Rows], *arguments: object) -> Ids:
+        name = term.facet.name
+        found = [own.entities[find(own.facets[name], *arguments)] for own in self._segments if name in own.facets]
+        entities = np.concatenate([np.empty(0, np.int64), *found])
         return entities[entities > 0]
 
 
 @lru_cache(maxsize=1024)
-def _namesakes(given: str) -> list[str]:
+def _namesakes(given: str) -> Texts:
     """Its formal names and its nicknames."""
-    return [*full_forms(given), *(name for name in listed_names() if given in full_forms(name))]
+    return as_texts([*full_forms(given), *(name for name in listed_names() if given in full_forms(name))])
 
 
-def _one_edit_away(text: str) -> list[str]:
+@lru_cache(maxsize=32)
+def _one_edit_away(text: str) -> Texts:
     letters = string.digits if text.isdigit() else string.ascii_lowercase
     cuts = [(text[:place], text[place:]) for place in range(len(text) + 1)]
     edits = {head + tail[1:] for head, tail in cuts}
     edits |= {head + tail[1] + tail[0] + tail[2:] for head, tail in cuts[:-2]}
     edits |= {head + letter + tail[skip:] for head, tail in cuts for letter in letters for skip in (0, 1)}
-    return list(edits)
+    return as_texts(sorted(edits))

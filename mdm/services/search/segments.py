@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from uuid import uuid4
+from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
-from mdm.services.replacing import write_text
+from mdm.services.replacing import replacing, write_text
+from mdm.services.search.postings import Postings
 from mdm.services.search.terms import Vocabulary
 from mdm.store import schema
 from mdm.store.counters import read_counters
@@ -36,18 +38,22 @@ class Segment:
     records: Ids
     entities: Ids
     """For each record; 0 if it is not active, or is overridden."""
-    terms: pl.DataFrame
-    facets: dict[str, pl.DataFrame]
+    facets: dict[str, Postings]
     through: int
     """The last event when it was built."""
     name: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
-    def of(cls, members: pl.DataFrame, terms: pl.DataFrame, through: int) -> "Segment":
-        facets, start = {}, 0
-        for length, name in terms["facet"].rle().struct.unnest().iter_rows():
-            facets[name], start = terms.slice(start, length), start + length
-        return cls(members["record_id"].to_numpy(), members["entity_id"].to_numpy(), terms, facets, through)
+    def read(cls, file: Path, through: int) -> "Segment":
+        with np.load(file) as arrays:
+            names = [name.removesuffix(" texts") for name in arrays if name.endswith(" texts")]
+            facets = {name: Postings(*(arrays[f"{name} {part}"] for part in Postings._fields)) for name in names}
+            return cls(arrays["records"], arrays["entities"], facets, through, file.stem)
+
+    def write(self, file: Path) -> None:
+        arrays = {f"{name} {part}": array for name, own in self.facets.items() for part, array in own._asdict().items()}
+        with replacing(file) as partial, partial.open("wb") as stream:
+            np.savez(stream, allow_pickle=False, records=self.records, entities=self.entities, **arrays)
 
     def without(self, records: Ids) -> "Segment":
         places = np.searchsorted(self.records, records).clip(max=len(self.records) - 1)
@@ -119,11 +125,11 @@ class InvertedIndex:
             conditions = [table.record_id.in_(part) for part in parts]
         rows = pl.concat(self._database.frame(connection, query.where(condition)) for condition in conditions)
         rows = pl.DataFrame({"record_id": ids}).join(rows, on="record_id", how="left", maintain_order="left")
-        members = rows.select("record_id", pl.col("entity_id").fill_null(0))
+        entities = rows["entity_id"].fill_null(0).to_numpy()
         rows = rows.select(
             pl.col("system").fill_null(""), pl.col("data").fill_null("{}").str.json_decode(model.record_type)
         )
-        return Segment.of(members, self.vocabulary.terms(rows.unnest("data")), through)
+        return Segment(ids, entities, self.vocabulary.postings(rows.unnest("data")), through)
 
     @contextmanager
     def _folder_lock(self) -> Iterator[None]:
@@ -137,21 +143,17 @@ class InvertedIndex:
         try:
             saved = _Saved.model_validate_json((self._folder / "segments.json").read_bytes())
             for name, through in saved.segments.items() if saved.generation == self.generation else ():
-                members, terms = (self._folder / f"{name}.{part}" for part in ("members", "terms"))
-                segment = Segment.of(pl.read_ipc(members.read_bytes()), pl.read_ipc(terms.read_bytes()), through)
-                segments = [*(own.without(segment.records) for own in segments), replace(segment, name=name)]
-        except (OSError, ValueError, pl.exceptions.PolarsError):
+                segment = Segment.read(self._folder / f"{name}.npz", through)
+                segments = [*(own.without(segment.records) for own in segments), segment]
+        except (OSError, EOFError, ValueError, BadZipFile):
             return []  # What cannot be read is built again.
         return segments
 
     def _save(self) -> None:
         saved = _Saved(generation=self.generation, segments={own.name: own.through for own in self._segments})
         for own in self._segments:
-            if not (terms := self._folder / f"{own.name}.terms").exists():
-                pl.DataFrame({"record_id": own.records, "entity_id": own.entities}).write_ipc(
-                    terms.with_suffix(".members")
-                )
-                own.terms.write_ipc(terms, compression="lz4")
+            if not (file := self._folder / f"{own.name}.npz").exists():
+                own.write(file)
         write_text(self._folder / "segments.json", saved.model_dump_json())
         for file in self._folder.iterdir():
             if file.stem not in ("segments", *saved.segments):

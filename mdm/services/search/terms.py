@@ -8,10 +8,11 @@ import polars as pl
 
 from mdm.model.attributes import Attribute, Kind
 from mdm.services.frozen_model import FrozenModel
+from mdm.services.search.postings import Postings, as_texts
 from mdm.standardize import Conventions, Standardizer, phonetics
 
 WORD = r"[a-z0-9]+"
-TERMS = pl.Schema({**dict.fromkeys(("facet", "text", "sound", "other_sound"), pl.String()), "rows": pl.List(pl.UInt32)})
+
 
 # For each kind, its standard parts and the facet that each is filed under. Other kinds have one whole `value`.
 _PARTS: Mapping[Kind, Mapping[str, str]] = {
@@ -72,20 +73,18 @@ class Vocabulary:
         self.attributes = model.spec.attributes
         self.facets = [facet for attribute in self.attributes for facet in facets_of(attribute)]
 
-    def terms(self, records: pl.DataFrame) -> pl.DataFrame:
-        """A row for each `facet` and `text`, in order of text, with its sounds and the `rows` that hold it."""
-        frames = [TERMS.to_frame()]
+    def postings(self, records: pl.DataFrame) -> dict[str, Postings]:
+        """For each facet of which the records hold anything."""
+        found: dict[str, Postings] = {}
         for attribute in self.attributes:
             values = self.standardizer.attribute(records, attribute)
-            frames += [self._terms(facet, values) for facet in facets_of(attribute)]
-        return pl.concat(frames, how="diagonal", rechunk=True)
+            found |= {facet.name: self._postings(facet, values) for facet in facets_of(attribute)}
+        return {name: postings for name, postings in found.items() if postings.texts.size}
 
-    def _terms(self, facet: Facet, values: pl.DataFrame) -> pl.DataFrame:
+    def _postings(self, facet: Facet, values: pl.DataFrame) -> Postings:
         pairs = pl.concat(values.select("record", text=pl.col(part).cast(pl.String)) for part in facet.parts)
-        if facet.in_words:
-            pairs = pairs.with_columns(pl.col("text").str.extract_all(WORD)).explode("text")
-        terms = pairs.drop_nulls().group_by("text").agg(rows="record").sort("text")
-        if facet.in_words:
-            codes = [sounds(word, self.conventions) for word in terms["text"]]
-            terms = terms.hstack(pl.DataFrame(codes, {"sound": pl.String, "other_sound": pl.String}, orient="row"))
-        return terms.with_columns(facet=pl.lit(facet.name))
+        if not facet.in_words:
+            return Postings.of(pairs)
+        postings = Postings.of(pairs.with_columns(pl.col("text").str.extract_all(WORD)).explode("text"))
+        codes = [code for word in postings.texts.tolist() for code in sounds(word.decode(), self.conventions)]
+        return postings._replace(sounds=as_texts(codes).reshape(-1, 2).T.copy())

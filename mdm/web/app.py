@@ -5,10 +5,20 @@ from fastapi.staticfiles import StaticFiles
 
 from mdm.services.master_index import MasterIndex
 from mdm.web import errors, headers
+from mdm.web.pages import approvals, case, entity, identity, letters, queue, records, search
 from mdm.web.rendering import STATIC
 from mdm.web.site import Site
 
-PAGES: list[APIRouter] = []
+PAGES: list[APIRouter] = [
+    search.router,
+    entity.router,
+    identity.router,
+    records.router,
+    queue.router,
+    case.router,
+    approvals.router,
+    letters.router,
+]
 
 
 def create_pages(master: MasterIndex) -> FastAPI:

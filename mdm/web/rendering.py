@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -20,20 +20,22 @@ _NOTICE = "mdm_notice"
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     """Fills a file of `templates/`, which also gets `request`, `viewer` (None before sign-in) and `site`."""
-    notice = unquote(request.cookies.get(_NOTICE, ""))
+    offer = dict(parse_qsl(unquote(request.cookies.get(_NOTICE, ""))))
+    notice = offer.pop("notice", "")
     viewer = getattr(request.state, "viewer", None)
-    shared = {"request": request, "viewer": viewer, "site": request.app.state.site, "notice": notice}
+    shared = {"request": request, "viewer": viewer, "site": request.app.state.site, "notice": notice, "offer": offer}
     response = HTMLResponse(_environment().get_template(template).render(shared | values), status)
     if notice:
         response.delete_cookie(_NOTICE, httponly=True, samesite="strict")
     return response
 
 
-def redirect(location: str, notice: str = "") -> RedirectResponse:
-    """The answer to a form. The next page shows the notice once; it travels in a cookie, so it holds no values."""
+def redirect(location: str, notice: str = "", **offer: str | None) -> RedirectResponse:
+    """The answer to a form. The next page gets the notice and the offer once, in a cookie, so they hold no values."""
     response = RedirectResponse(location, 303)
     if notice:
-        response.set_cookie(_NOTICE, quote(notice[:600]), max_age=60, httponly=True, samesite="strict")
+        parts = urlencode({"notice": notice[:400]} | {name: own for name, own in offer.items() if own})
+        response.set_cookie(_NOTICE, quote(parts), max_age=60, httponly=True, samesite="strict")
     return response
 
 

@@ -2,6 +2,7 @@
 //   data-key="s", "g r"   that key, or those two in turn, clicks or focuses the element
 //   data-opens="ID"       opens that dialog
 //   data-submit           a change of the control sends its form
+//   data-ticks="ID"       typing within the element ticks that control
 //   data-back, data-expands, data-all="NAME" (ticks every box of that name)
 // j and k move between the elements marked data-row.
 
@@ -64,6 +65,11 @@ document.addEventListener("change", ({ target }) => {
   if ("submit" in target.dataset) target.form.requestSubmit();
   if ("shortcuts" in target.dataset) localStorage.setItem("shortcuts", target.checked ? "on" : "off");
   if (target.dataset.all) for (const box of document.getElementsByName(target.dataset.all)) box.checked = target.checked;
+});
+
+document.addEventListener("input", ({ target }) => {
+  const ticks = target.closest("[data-ticks]")?.dataset.ticks;
+  if (ticks) document.getElementById(ticks).checked = true;
 });
 
 // A second press while the first is on its way would be refused as stale, and hide the first one's answer.

@@ -1,0 +1,1 @@
+"""The review queue, and what a steward needs in order to decide."""

@@ -1,0 +1,185 @@
+"""The cases that wait for a steward, filtered and in order."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, exists, func, literal, null, or_, select
+
+from mdm.model.matching import Threshold
+from mdm.services.live.errors import NotFoundError
+from mdm.store import schema
+from mdm.store.schema import review_cases
+
+Kind = Literal["duplicate", "assumed", "held"]
+KINDS: tuple[Kind, ...] = ("duplicate", "assumed", "held")
+MOST_COUNTED = 10_000
+
+
+class CaseFilter(BaseModel, frozen=True):
+    kind: Kind = "duplicate"
+    system: str = ""
+    reason: str = ""
+    least: float | None = Field(None, ge=0, le=100)
+    most: float | None = Field(None, ge=0, le=100)
+    """The bounds of the probability, in percent."""
+    show: Literal["open", "mine", "unassigned", "assigned", "later"] = "open"
+    sort: Literal["riskiest", "safest", "newest", "oldest", "sample"] = "riskiest"
+    """`sample` hands out assumed matches at random."""
+
+
+class Case(BaseModel):
+    kind: Kind
+    case_id: int
+    record_a: int
+    record_b: int
+    """For a held update, both are its record."""
+    entity_a: int | None
+    entity_b: int | None
+    """Only for a potential duplicate."""
+    weight: float | None
+    reason: str | None
+    status: str
+    ended_by: int | None
+    is_open: bool
+    assignee: str | None
+    holder: str | None
+    held_until: datetime | None
+    sampled: bool | None
+    deferrer: str | None
+    note: str | None
+    proposal_id: int | None
+
+    @property
+    def probability(self) -> float | None:
+        return None if self.weight is None else 1 / (1 + 2 ** min(-self.weight, 1000))
+
+    @property
+    def working(self) -> str | None:
+        """Who has it open now."""
+        return self.holder if self.held_until and self.held_until > datetime.now(UTC) else None
+
+    def other_than(self, steward: str) -> str | None:
+        """Who else has it, whether open or assigned."""
+        return next((name for name in (self.working, self.assignee) if name and name != steward), None)
+
+
+class Cases:
+    """One entity type's cases, as one steward sees them."""
+
+    def __init__(self, connection: Connection, entity_type: str, steward: str) -> None:
+        self._connection, self._entity_type, self._steward = connection, entity_type, steward
+
+    def page(self, wanted: CaseFilter, offset: int, limit: int) -> list[Case]:
+        return self._read(self._ordered(wanted).offset(offset).limit(limit))
+
+    def free(self, wanted: CaseFilter, limit: int) -> list[Case]:
+        """Those that may be handed to the steward."""
+        own = review_cases.c
+        unassigned = or_(own.assignee.is_(None), own.assignee == self._steward)
+        return self._read(self._ordered(wanted).where(unassigned, is_free(self._steward)).limit(limit))
+
+    def count(self, wanted: CaseFilter) -> int:
+        """Stops at one more than `MOST_COUNTED`."""
+        rows, query = self._filtered(wanted)
+        some = query.with_only_columns(rows.c.case_id).limit(MOST_COUNTED + 1).subquery()
+        return self._connection.scalar(select(func.count()).select_from(some)) or 0
+
+    def numbered(self, kind: Kind, ids: Sequence[int]) -> list[Case]:
+        """Whether open or not, in the order asked for."""
+        rows, query = self._all(kind)
+        found = {case.case_id: case for case in self._read(query.where(rows.c.case_id.in_(ids)))}
+        return [found[number] for number in dict.fromkeys(ids) if number in found]
+
+    def one(self, kind: Kind, case_id: int) -> Case:
+        if not (found := self.numbered(kind, [case_id])):
+            raise NotFoundError("There is no such case.")
+        return found[0]
+
+    def reopened(self, case: Case) -> Case | None:
+        """The open case about the same records. Undoing a decision may bring one back under a new number."""
+        rows, query = self._all(case.kind)
+        if case.kind == "duplicate":
+            ends = (case.entity_a, case.entity_b)
+            query = query.where(rows.c.entity_a.in_(ends), rows.c.entity_b.in_(ends))
+        else:
+            query = query.where(rows.c.record_a == case.record_a, rows.c.record_b == case.record_b)
+        return next(iter(self._read(query.where(rows.c.is_open))), None)
+
+    def _read(self, query: Select[Any]) -> list[Case]:
+        return [Case.model_validate(row) for row in self._connection.execute(query).mappings()]
+
+    def _all(self, kind: Kind) -> tuple[Subquery, Select[Any]]:
+        rows, own, proposed = _rows(kind, self._entity_type), review_cases.c, schema.proposals.c
+        state = (own.assignee, own.holder, own.held_until, own.sampled, own.deferrer, own.note, proposed.proposal_id)
+        query = select(literal(kind).label("kind"), rows, *state).select_from(rows)
+        query = query.outerjoin(review_cases, and_(own.kind == kind, own.case_id == rows.c.case_id))
+        return rows, query.outerjoin(schema.proposals, and_(proposed.kind == kind, proposed.case_id == rows.c.case_id))
+
+    def _filtered(self, wanted: CaseFilter) -> tuple[Subquery, Select[Any]]:
+        rows, query = self._all(wanted.kind)
+        own, records = review_cases.c, schema.records.c
+        shown: dict[str, ColumnElement[bool]] = {
+            "open": own.deferrer.is_(None),
+            "later": own.deferrer.is_not(None),
+            "mine": and_(own.deferrer.is_(None), own.assignee == self._steward),
+            "assigned": own.assignee.is_not(None),
+            "unassigned": and_(own.deferrer.is_(None), own.assignee.is_(None)),
+        }
+        # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
+        proposed = schema.proposals.alias().c
+        waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
+        query = query.where(rows.c.is_open, ~waits, shown[wanted.show])
+        if wanted.reason:
+            query = query.where(rows.c.reason == wanted.reason)
+        if wanted.least:
+            query = query.where(rows.c.weight >= _bits(wanted.least))
+        if wanted.most is not None and wanted.most < 100:
+            query = query.where(rows.c.weight <= _bits(wanted.most))
+        if wanted.system:
+            sides = (rows.c.record_a, rows.c.record_b)
+            systems = (select(records.system).where(records.record_id == side).scalar_subquery() for side in sides)
+            query = query.where(or_(*(system == wanted.system for system in systems)))
+        return rows, query
+
+    def _ordered(self, wanted: CaseFilter) -> Select[Any]:
+        rows, query = self._filtered(wanted)
+        if wanted.show == "later":
+            query = query.order_by(review_cases.c.deferred_at)
+        if wanted.sort in ("newest", "oldest"):
+            return query.order_by(rows.c.case_id.desc() if wanted.sort == "newest" else rows.c.case_id)
+        # The riskiest is where the index is likeliest to be wrong: a strong pair left apart, or a weak one joined.
+        falling = (wanted.kind == "duplicate") != (wanted.sort == "safest")
+        return query.order_by(rows.c.weight.desc() if falling else rows.c.weight, rows.c.case_id)
+
+
+def is_free(steward: str) -> ColumnElement[bool]:
+    own = review_cases.c
+    return or_(own.holder.is_(None), own.holder == steward, own.held_until <= datetime.now(UTC))
+
+
+def _bits(percent: float) -> float:
+    return Threshold(probability=min(max(percent / 100, 1e-12), 1 - 1e-12)).bits
+
+
+def _rows(kind: Kind, entity_type: str) -> Subquery:
+    """Each kind's table, in the columns of `Case`."""
+    columns: tuple[ColumnElement[Any], ...]
+    if kind == "duplicate":
+        own = schema.potential_duplicates.c
+        columns = (own.duplicate_id, own.record_a, own.record_b, own.entity_a, own.entity_b, own.reason)
+        is_open = own.status == "open"
+    elif kind == "assumed":
+        own = schema.assumed_matches.c
+        columns = (own.match_id, own.record_id, own.partner_id, null(), null(), own.rule)
+        is_open = and_(own.status == "active", ~exists().where(schema.match_reviews.c.match_id == own.match_id))
+    else:
+        own = schema.held_updates.c
+        columns = (own.hold_id, own.record_id, own.record_id, null(), null(), null())
+        is_open = own.status == "open"
+    names = ("case_id", "record_a", "record_b", "entity_a", "entity_b", "reason")
+    named = (column.label(name) for column, name in zip(columns, names, strict=True))
+    models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
+    query = select(*named, own.weight, own.status, own.ended_by, is_open.label("is_open"))
+    return query.where(own.model_id.in_(models)).subquery()

@@ -1,0 +1,111 @@
+"""Records side by side, field by field. Two spellings of one value are no difference."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any, Literal
+
+from mdm.model.entity_type import EntityType
+from mdm.standardize import Standardizer
+
+Agreement = Literal["same", "partly", "different", "alone"]
+Values = Mapping[str, Any]
+_LONGEST_MARKED = 300
+
+
+@dataclass
+class Value:
+    text: str
+    key: str
+    """Equal for values that mean the same."""
+    system: str | None
+    differs: bool = False
+    pieces: list[tuple[str, bool]] = field(default_factory=list)
+    """The text in parts, each with whether to mark it."""
+
+
+@dataclass
+class Row:
+    name: str
+    cells: list[list[Value]]
+    agreement: Agreement
+
+
+class Differ:
+    """`shown` hides what the viewer may not see. Values are compared before that, but marked after it."""
+
+    def __init__(self, spec: EntityType, standardizer: Standardizer, shown: Callable[[Values], Values]) -> None:
+        self._spec, self._standardizer, self._shown = spec, standardizer, shown
+        self._attributes = {
+            name: attribute
+            for attribute in spec.attributes
+            for origin in attribute.origins
+            if not origin.child
+            for name in origin.fields.values()
+        }
+        self._keys: dict[tuple[str, str, str | None], str] = {}
+
+    def rows(self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False) -> list[Row]:
+        """Each column is some records, as a system and values, and gets their distinct values. A value differs if
+        another column that has values lacks it or, with `against_first`, if the first one does."""
+        records = [[(system, values, self._shown(values)) for system, values in column] for column in columns]
+        rows = []
+        for name in [*self._spec.fields, *self._spec.children]:
+            cells = [self._cell(name, column) for column in records]
+            if any(cells):
+                for number, cell in enumerate(cells):
+                    others = cells[: min(number, 1)] if against_first else cells[:number] + cells[number + 1 :]
+                    _mark(cell, [other for other in others if other])
+                rows.append(Row(name, cells, _agreement([cell for cell in cells if cell])))
+        return rows
+
+    def _cell(self, name: str, records: Sequence[tuple[str | None, Values, Values]]) -> list[Value]:
+        values: dict[str, Value] = {}
+        # A golden value is read as its record's system wrote it, since 04/07 is not one date everywhere.
+        systems = {text: system for system, raw, _ in records if system for text in texts_of(raw.get(name))}
+        for system, raw, shown in records:
+            own, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
+            for text, seen in zip(own, visible if len(visible) == len(own) else visible[:1] * len(own), strict=False):
+                key = self._key(name, text, system or systems.get(text))
+                values.setdefault(key, Value(seen, key, system, pieces=[(seen, False)]))
+        return list(values.values())
+
+    def _key(self, name: str, text: str, system: str | None) -> str:
+        if (name, text, system) not in self._keys:
+            attribute = self._attributes.get(name)
+            found = self._standardizer.record({"system": system or "", name: text}, attribute) if attribute else []
+            parts = [str(part) for label, part in found[0].items() if part and label != "subtype"] if found else []
+            self._keys[name, text, system] = "|".join(parts) or " ".join(text.casefold().split())
+        return self._keys[name, text, system]
+
+
+def texts_of(value: Any) -> list[str]:
+    """A field's value, the several that a union keeps, or a child list's rows."""
+    items = value if isinstance(value, list) else [value]
+    texts = (", ".join(filter(None, item.values())) if isinstance(item, Mapping) else item for item in items)
+    return [text for text in texts if text]
+
+
+def _agreement(cells: Sequence[list[Value]]) -> Agreement:
+    if len(cells) < 2:
+        return "alone"
+    keys = [{value.key for value in cell} for cell in cells]
+    return "same" if all(own == keys[0] for own in keys) else "partly" if set.intersection(*keys) else "different"
+
+
+def _mark(cell: list[Value], others: list[list[Value]]) -> None:
+    for value in cell:
+        lacking = [other for other in others if all(own.key != value.key for own in other)]
+        if lacking:
+            value.differs, value.pieces = True, _pieces(value.text, lacking[0][0].text)
+
+
+def _pieces(text: str, other: str) -> list[tuple[str, bool]]:
+    """Marks the letters that differ where the two are much alike, and otherwise the whole."""
+    a, b = text.lower(), other.lower()
+    if a == b or len(a) != len(text) or max(len(a), len(b)) > _LONGEST_MARKED:
+        return [(text, True)]
+    matcher = SequenceMatcher(None, a, b, autojunk=False)
+    if matcher.ratio() < 0.7:
+        return [(text, True)]
+    return [(text[start:end], tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start]

@@ -1,0 +1,154 @@
+"""One user's work on one entity type, for the length of a request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+from fastapi import Depends, Form, Path, Query, Request, Response
+from pydantic import AfterValidator
+from starlette.datastructures import FormData
+
+from mdm.model.access import Permission
+from mdm.model.entity_type import EntityType
+from mdm.services.access.masks import Mask
+from mdm.services.entity_index import EntityIndex
+from mdm.services.live.commands import RecordId
+from mdm.services.live.errors import RejectedError
+from mdm.services.live.rules import Rules
+from mdm.services.review.deciding import Decisions, Receipt
+from mdm.services.review.differences import Differ, Row, texts_of
+from mdm.services.review.pairings import Pairing, Pairings
+from mdm.web import wording
+from mdm.web.guard import Viewer, needs
+from mdm.web.rendering import page, redirect
+from mdm.web.site import CurrentSite, Site
+from mdm.web.waterfall import Waterfall
+
+ROWS_A_PAGE = 25
+
+
+@dataclass
+class Desk:
+    request: Request
+    site: Site
+    viewer: Viewer
+    entity_type: str
+
+    @cached_property
+    def index(self) -> EntityIndex:
+        return self.site.master.of(self.entity_type, self.viewer.caller)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return self.site.index.rules(self.entity_type)
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions(self.site.master, self.entity_type, self.viewer.caller)
+
+    @cached_property
+    def differ(self) -> Differ:
+        return Differ(self.spec, self.rules.standardizer, self.mask.values)
+
+    @property
+    def pairings(self) -> Pairings:
+        return Pairings(self.site.index, self.entity_type)
+
+    @property
+    def spec(self) -> EntityType:
+        """The fields as the index holds them, which an edit of `mdm.yaml` does not change."""
+        return self.rules.model.spec
+
+    @property
+    def mask(self) -> Mask:
+        return self.viewer.mask(self.entity_type)
+
+    def title(self, values: dict[str, Any]) -> str:
+        return wording.title_of(self.spec, values, self.mask)
+
+    def details(self, values: dict[str, Any]) -> str:
+        return wording.details_of(self.spec, values, self.mask)
+
+    def text(self, values: dict[str, Any], names: Sequence[str]) -> str:
+        shown = self.mask.values({name: values.get(name) for name in names})
+        return ", ".join(text for value in shown.values() for text in texts_of(value))
+
+    def command(self, note: str | None, seen: dict[str, int]) -> dict[str, Any]:
+        """What every command starts from."""
+        return {"entity_type": self.entity_type, "actor": self.viewer.name, "reason": note, "seen": seen}
+
+    def page(self, template: str, status: int = 200, **values: Any) -> Response:
+        """Templates mask whatever they print of the values, through `desk`."""
+        shared = {"desk": self, "entity_type": self.entity_type, "noun": self.entity_type.replace("_", " ")}
+        return page(self.request, f"steward/{template}", status, wording=wording, **shared, **values)
+
+    def pairing_page(self, template: str, action: str, pairing: Pairing, **values: Any) -> Response:
+        self.viewer.audit(action, self.entity_type, [*pairing.seen, *(side.euid for side in pairing.sides)])
+        columns = [[(None, side.golden), *((own.system, own.values) for own in side.records)] for side in pairing.sides]
+        together = self.differ.rows([[(None, pairing.together)]]) if pairing.together else []
+        rows: list[Row] = self.differ.rows(columns)
+        waterfall = pairing.explanation and Waterfall(pairing.explanation, self.rules.settings.match_threshold.bits)
+        merged = {row.name: row.cells[0] for row in together}
+        return self.page(template, pairing=pairing, rows=rows, merged=merged, waterfall=waterfall, **values)
+
+    def done(self, location: str, receipt: Receipt, words: str, back: str | None = None) -> Response:
+        """Goes on to a page that says what came of a decision, and offers to undo it and return to `back`."""
+        return redirect(location, wording.outcome_of(receipt, words), undo=receipt.token, back=back)
+
+    def item(self, text: str) -> str | RecordId:
+        """An EUID, or a record as SYSTEM/LOCAL_ID."""
+        system, slash, local_id = text.strip().partition("/")
+        return (
+            RecordId(system=system, local_id=local_id)
+            if slash and system in self.rules.config.systems
+            else text.strip()
+        )
+
+    def record_id(self, text: str) -> RecordId:
+        if isinstance(item := self.item(text), str):
+            raise RejectedError("Name a record as SYSTEM/LOCAL_ID.")
+        return item
+
+
+def _desk(permission: Permission) -> Any:
+    async def open_desk(request: Request, site: CurrentSite, viewer: Annotated[Viewer, needs(permission)]) -> Desk:
+        name = request.path_params.get("entity_type") or request.query_params.get("type")
+        return Desk(request, site, viewer, site.entity_type(name))
+
+    return Depends(open_desk)
+
+
+Reading = Annotated[Desk, _desk(Permission.READ)]
+Writing = Annotated[Desk, _desk(Permission.WRITE)]
+Stewarding = Annotated[Desk, _desk(Permission.STEWARD)]
+
+
+async def _posted(request: Request) -> dict[str, str]:
+    form: FormData = await request.form()
+    return {name: own.replace("\r\n", "\n").replace("\0", "") for name, own in form.items() if isinstance(own, str)}
+
+
+async def _seen(seen: Annotated[list[str], Form(default_factory=list)]) -> dict[str, int]:
+    try:
+        return {euid: int(version) for version, euid in (own.split(" ", 1) for own in seen)}
+    except ValueError:
+        raise RejectedError("The form is damaged. Reload its page.") from None
+
+
+async def _note(note: Annotated[str, Form(max_length=2000)] = "") -> str | None:
+    return note.replace("\0", "").strip() or None
+
+
+def _printable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("cannot hold the character NUL")
+    return text
+
+
+Posted = Annotated[dict[str, str], Depends(_posted)]
+Seen = Annotated[dict[str, int], Depends(_seen)]
+Note = Annotated[str | None, Depends(_note)]
+Text = Annotated[str, Form(), AfterValidator(_printable)]
+Number = Annotated[int, Path(ge=1, le=2**62)]
+PageNumber = Annotated[int, Query(alias="page", ge=1, le=100_000)]

@@ -1,0 +1,77 @@
+"""The second approver's pages."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from mdm.services.live import commands
+from mdm.services.live.errors import RefusedError
+from mdm.services.review.cases import Cases
+from mdm.services.review.pairings import Pairing
+from mdm.services.review.proposals import Proposal, find_proposals, list_proposals
+from mdm.web.desk import ROWS_A_PAGE, Note, Number, PageNumber, Stewarding
+from mdm.web.pages.queue import numbers_in, tabs_of
+from mdm.web.rendering import url
+from mdm.web.wording import count_of
+
+router = APIRouter()
+
+_PROPOSED = {
+    "merge": "Merge two entities", "unmerge": "Unmerge an entity", "split": "Split an entity",
+    "merge_records": "Merge two records", "unmerge_record": "Unmerge a record", "undo": "Undo a decision",
+    "confirm_match": "Same: confirm an assumed match", "undo_match": "Different: undo an assumed match",
+    "duplicate same": "Same: merge two entities", "duplicate different": "Different: keep two entities apart",
+    "duplicate dismiss": "Dismiss a potential duplicate", "held same": "Same: apply a held update",
+    "held different": "Different: apply a held update and match afresh", "held discard": "Discard a held update",
+}  # fmt: skip
+
+
+def _summary(proposal: Proposal) -> str:
+    command = proposal.command
+    is_choice = isinstance(command, commands.DecideDuplicate | commands.DecideHeld)
+    return _PROPOSED[f"{proposal.kind} {dict(command)['decision']}" if is_choice else command.kind]
+
+
+@router.get("/review/approvals")
+def approvals(desk: Stewarding, number: PageNumber = 1) -> Response:
+    with desk.site.database.reading() as connection:
+        found = list_proposals(connection, desk.entity_type, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
+        tabs = tabs_of(desk, connection, "approvals")
+    listed = [(own, _summary(own)) for own in found[:ROWS_A_PAGE]]
+    return desk.page("approvals.html", listed=listed, tabs=tabs, number=number, more=len(found) > ROWS_A_PAGE)
+
+
+@router.get("/review/approvals/{proposal_id}")
+def approval(desk: Stewarding, proposal_id: Number) -> Response:
+    with desk.site.database.reading() as connection:
+        (own,) = find_proposals(connection, desk.entity_type, [proposal_id])
+        cases = Cases(connection, desk.entity_type, desk.viewer.name)
+        case = cases.one(own.kind, own.case_id) if own.kind and own.case_id else None
+    try:
+        pairing = desk.pairings.of_case(case) if case else desk.pairings.of_command(own.command)
+        changed = any(pairing.seen.get(euid) != version for euid, version in own.command.seen.items())
+    except RefusedError:
+        pairing, changed = Pairing([]), True
+    stale = changed or bool(case and not case.is_open)
+    return desk.pairing_page("approval.html", "review", pairing, proposal=own, summary=_summary(own), stale=stale)
+
+
+@router.post("/review/approvals")
+def settle(
+    desk: Stewarding,
+    verdict: Annotated[Literal["approve", "decline"], Form()],
+    note: Note,
+    proposal: Annotated[list[str], Form(default_factory=list)],
+    onward: Annotated[bool, Form()] = False,
+) -> Response:
+    ids = numbers_in(" ".join(proposal))
+    if verdict == "approve":
+        receipt = desk.decisions.approve(ids, note)
+        words = f"Approved {count_of(len(receipt.done), 'decision')}."
+    else:
+        receipt = desk.decisions.decline(ids, note)
+        words = f"Dropped {count_of(receipt.withdrawn, 'proposal')}. Nothing was changed."
+    with desk.site.database.reading() as connection:
+        following = list_proposals(connection, desk.entity_type, limit=1, not_by=desk.viewer.name) if onward else []
+    location = url("review", "approvals", *(own.proposal_id for own in following), type=desk.entity_type)
+    return desk.done(location, receipt, words, url("review", "approvals", type=desk.entity_type))

@@ -1,0 +1,73 @@
+"""One case of the review queue, its decision, and taking a decision back."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from mdm.services.review.cases import Case, CaseFilter, Cases
+from mdm.services.review.deciding import Verdict
+from mdm.web.desk import Desk, Note, Number, Seen, Stewarding, Text
+from mdm.web.guard import own_address
+from mdm.web.pages.queue import Wanted, assign, case_url, counted, onward, query_of
+from mdm.web.rendering import redirect, url
+from mdm.web.wording import outcome_of
+
+router = APIRouter()
+
+_DONE = {
+    ("duplicate", "same"): "Same: merged into {euid}.",
+    ("duplicate", "different"): "Different: they will be kept apart.",
+    ("duplicate", "dismiss"): "Dismissed. A change to either may raise the pair again.",
+    ("assumed", "same"): "Same: the match is confirmed.",
+    ("assumed", "different"): "Different: the match is undone, and they will be kept apart.",
+    ("held", "same"): "Same: the update is applied.",
+    ("held", "different"): "Different: the update is applied, and the record is now in {euid}.",
+    ("held", "dismiss"): "The update is discarded.",
+}
+
+
+@router.get("/review/cases/{case_id}")
+def show_case(desk: Stewarding, wanted: Wanted, case_id: Number, undone: bool = False) -> Response:
+    if undone and (again := desk.decisions.dealer.reopened(wanted.kind, case_id)):
+        return redirect(case_url(desk, again, wanted))
+    case, query = _find(desk, wanted, case_id), query_of(desk, wanted)
+    if case.proposal_id:
+        return redirect(url("review", "approvals", case.proposal_id, type=desk.entity_type))
+    if not case.is_open:
+        return desk.page("settled.html", case=case, query=query)
+    if not desk.decisions.dealer.claim(case):
+        case = _find(desk, wanted, case_id)
+    with desk.site.database.reading() as connection:
+        left = counted(Cases(connection, desk.entity_type, desk.viewer.name).count(wanted))
+    return desk.pairing_page(
+        "case.html", "review", desk.pairings.of_case(case), case=case, query=query, left=left, wanted=wanted,
+        other=case.other_than(desk.viewer.name),
+    )  # fmt: skip
+
+
+@router.post("/review/cases/{case_id}")
+def decide(
+    desk: Stewarding, wanted: Wanted, case_id: Number, verdict: Annotated[Verdict, Form()], note: Note, seen: Seen
+) -> Response:
+    case = _find(desk, wanted, case_id)
+    receipt = desk.decisions.decide([case], verdict, note, seen)
+    words = _DONE.get((case.kind, verdict), "Put off until later.").format(euid=receipt.done and receipt.done[0].euid)
+    back = url("review", "cases", case_id, **query_of(desk, wanted), undone=1)
+    return desk.done(onward(desk, wanted), receipt, words, back)
+
+
+@router.post("/review/cases/{case_id}/assign")
+def assign_case(desk: Stewarding, wanted: Wanted, case_id: Number, assignee: Text = "") -> Response:
+    notice = assign(desk, wanted, [case_id], assignee)
+    stays = assignee in ("", desk.viewer.name)
+    return redirect(case_url(desk, _find(desk, wanted, case_id), wanted) if stays else onward(desk, wanted), notice)
+
+
+@router.post("/undo")
+def undo(desk: Stewarding, token: Text, back: Text = "/review") -> Response:
+    return redirect(own_address(back), outcome_of(desk.decisions.undo(token), "Undone."))
+
+
+def _find(desk: Desk, wanted: CaseFilter, case_id: int) -> Case:
+    with desk.site.database.reading() as connection:
+        return Cases(connection, desk.entity_type, desk.viewer.name).one(wanted.kind, case_id)

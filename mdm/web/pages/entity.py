@@ -1,0 +1,112 @@
+"""An entity, now or as it was, and the transactions that made it."""
+
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from mdm.services.live import commands
+from mdm.services.live.errors import NotFoundError, RejectedError
+from mdm.services.live.views import EntityView
+from mdm.services.review.pairings import id_of
+from mdm.services.review.relations import at_same_address, surroundings_of
+from mdm.web.desk import ROWS_A_PAGE, Desk, Note, Number, PageNumber, Reading, Stewarding
+from mdm.web.link_picture import LinkPicture
+from mdm.web.rendering import url
+from mdm.web.waterfall import Waterfall
+
+router = APIRouter()
+
+_RECORDS_A_PAGE = 12
+_MOST_PICTURED = 30
+_NOT_UNDONE = ("load", "model", "put", "delete", "deactivate", "reactivate")
+
+
+@router.get("/entities/{entity_type}/{euid}")
+def show_entity(
+    desk: Reading,
+    euid: str,
+    as_of: str = "",
+    before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
+    number: PageNumber = 1,
+) -> Response:
+    live, instant = desk.site.index, _instant(as_of)
+    try:
+        entity = desk.index.entity(euid, instant)
+    except NotFoundError:
+        if instant is None:
+            raise
+        return desk.page("not_yet.html", 404, euid=desk.index.entity(euid).euid, instant=instant)
+    records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
+    # The golden record's column also tells how each system wrote its values.
+    columns = [[(None, entity.golden)], *([(record.system, record.values)] for record in records)]
+    timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
+    desk.viewer.audit("history" if instant else "view", desk.entity_type, [entity.euid])
+    return desk.page(
+        "entity.html", entity=entity, asked=euid, instant=instant, records=records, number=number,
+        more=len(entity.records) > number * _RECORDS_A_PAGE, rows=desk.differ.rows(columns, against_first=True),
+        timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
+        **({} if instant else _links(desk, entity) | _surroundings(desk, entity)),
+    )  # fmt: skip
+
+
+@router.get("/transactions/{entity_type}/{transaction_id}")
+def show_transaction(desk: Reading, transaction_id: Number) -> Response:
+    detail = desk.index.transaction(transaction_id)
+    desk.viewer.audit("history", desk.entity_type, [event.euid for event in detail.events])
+    old_records = {id_of(own): own.values for own in detail.records_before}
+    old_golden = {own.euid: own.golden for own in detail.before}
+    changes = [
+        *(
+            (f"Record {r.system} {r.local_id}", r.system, old_records.get(id_of(r)), r.values)
+            for r in detail.records_after
+        ),
+        *((f"Golden record of {own.euid}", None, old_golden.get(own.euid), own.golden) for own in detail.after),
+    ]
+    tables = []
+    for title, system, old, new in changes[:ROWS_A_PAGE]:
+        changed = {name for name in {*new, *(old or {})} if (new.get(name) or None) != ((old or {}).get(name) or None)}
+        rows = desk.differ.rows([[(system, old or {})], [(system, new)]])
+        tables += [(title, [row for row in rows if row.name in changed])] if changed else []
+    merged = any(event.kind == "merged" for event in detail.events)
+    return desk.page(
+        "transaction.html", detail=detail, tables=tables, undoable=merged or detail.kind not in _NOT_UNDONE
+    )
+
+
+@router.post("/transactions/{entity_type}/{transaction_id}/undo")
+def undo_transaction(desk: Stewarding, transaction_id: Number, note: Note) -> Response:
+    receipt = desk.decisions.make(commands.Undo(**desk.command(note, {}), transaction_id=transaction_id))
+    here = url("transactions", desk.entity_type, transaction_id)
+    euid = receipt.done[0].euid if receipt.done else None
+    return desk.done(url("entities", desk.entity_type, euid) if euid else here, receipt, "Undone.", here)
+
+
+def _instant(text: str) -> datetime | None:
+    """A date stands for the end of that day, in UTC."""
+    try:
+        if len(text := text.strip()) <= len("2000-01-01"):
+            return datetime.combine(date.fromisoformat(text), time.max, UTC) if text else None
+        given = datetime.fromisoformat(text)
+        return given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise RejectedError("Give the date as 2026-03-31, or with a time as 2026-03-31T14:30.") from None
+
+
+def _links(desk: Desk, entity: EntityView) -> dict[str, object]:
+    active = [id_of(record) for record in entity.records if record.status == "active"]
+    if not 1 < len(active) <= _MOST_PICTURED:
+        return {"picture": None, "linked": len(active)}
+    matches = [match for match in desk.index.assumed_matches(entity.euid) if match.active]
+    threshold = desk.rules.settings.match_threshold.bits
+    return {
+        "picture": LinkPicture(active, matches, desk.index.judgements(entity.euid)),
+        "matches": [(match, match.explanation and Waterfall(match.explanation, threshold)) for match in matches],
+    }
+
+
+def _surroundings(desk: Desk, entity: EntityView) -> dict[str, object]:
+    around = surroundings_of(desk.site.index, desk.entity_type, entity.euid)
+    around.relations += at_same_address(desk.index, desk.spec, entity, desk.mask.hidden)
+    desk.viewer.audit("view", desk.entity_type, [own.euid for own in around.relations])
+    return {"around": around}

@@ -1,0 +1,90 @@
+"""Comparing, merging and parting. Each change is shown before it is made."""
+
+from itertools import combinations
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Response
+
+from mdm.services.live import commands
+from mdm.services.live.errors import ConflictError, NotFoundError
+from mdm.services.review.pairings import Pairing
+from mdm.web.desk import Desk, Note, Reading, Seen, Stewarding, Text
+from mdm.web.rendering import url
+
+router = APIRouter()
+
+MOST_COMPARED = 6
+Items = Annotated[list[str], Query(alias="item", default_factory=list)]
+
+
+@router.get("/compare")
+def compare(desk: Reading, items: Items) -> Response:
+    items = list(dict.fromkeys(filter(None, map(str.strip, items))))
+    pairing, problem, status = Pairing([]), "", 200
+    if len(items) > MOST_COMPARED:
+        items, problem = items[:MOST_COMPARED], f"At most {MOST_COMPARED} fit side by side, so these are the first."
+    try:
+        pairing = desk.pairings.of_items([desk.item(own) for own in items])
+    except NotFoundError as error:
+        problem, status = f"{error} Give EUIDs, or records as SYSTEM/LOCAL_ID.", 404
+    return desk.pairing_page(
+        "compare.html", "compare", pairing,
+        status=status, items=items, problem=problem, pairs=list(combinations(items, 2)),
+    )  # fmt: skip
+
+
+@router.post("/entities/{entity_type}/{euid}/merge")
+def merge(desk: Stewarding, euid: str, other: Text, note: Note, seen: Seen) -> Response:
+    command = commands.Merge(**desk.command(note, seen), euid=euid, other=other)
+    return _make(desk, command, euid, "Merged.", url("compare", type=desk.entity_type, item=[euid, other]))
+
+
+@router.get("/entities/{entity_type}/{euid}/split")
+def split_form(desk: Stewarding, euid: str, items: Items) -> Response:
+    pairing = desk.pairings.of_parting(desk.index.entity(euid), [desk.record_id(own) for own in items])
+    return desk.pairing_page("parting.html", "compare", pairing, euid=euid, items=items, change="split")
+
+
+@router.post("/entities/{entity_type}/{euid}/split")
+def split(desk: Stewarding, euid: str, item: Annotated[list[str], Form()], note: Note, seen: Seen) -> Response:
+    command = commands.Split(**desk.command(note, seen), euid=euid, records=[desk.record_id(own) for own in item])
+    return _make(desk, command, euid, "Split. This is the entity of the records that left.")
+
+
+@router.get("/entities/{entity_type}/{euid}/unmerge")
+def unmerge_form(desk: Stewarding, euid: str) -> Response:
+    return desk.pairing_page("parting.html", "compare", desk.pairings.of_unmerge(euid), euid=euid, change="unmerge")
+
+
+@router.post("/entities/{entity_type}/{euid}/unmerge")
+def unmerge(desk: Stewarding, euid: str, note: Note, seen: Seen) -> Response:
+    return _make(desk, commands.Unmerge(**desk.command(note, seen), euid=euid), euid, "Unmerged. The old EUID is back.")
+
+
+@router.post("/records/{entity_type}/merge")
+def merge_records(desk: Stewarding, item: Annotated[list[str], Form()], keep: Text, note: Note, seen: Seen) -> Response:
+    survivor, others = desk.record_id(keep), [desk.record_id(own) for own in item if own != keep]
+    if len(others) != 1 or others[0].system != survivor.system:
+        raise ConflictError("Only two records of one system can be merged.")
+    command = commands.MergeRecords(**desk.command(note, seen), **dict(others[0]), survivor=survivor.local_id)
+    return _make(desk, command, desk.index.record(**dict(survivor)).euid or "", "The records are merged.")
+
+
+@router.get("/records/{entity_type}/unmerge")
+def unmerge_record_form(desk: Stewarding, item: str) -> Response:
+    pairing = desk.pairings.of_command(commands.UnmergeRecord(**desk.command(None, {}), **dict(desk.record_id(item))))
+    euid = next(iter(pairing.seen))
+    return desk.pairing_page("parting.html", "compare", pairing, euid=euid, items=[item], change="unmerge_record")
+
+
+@router.post("/records/{entity_type}/unmerge")
+def unmerge_record(desk: Stewarding, item: Text, note: Note, seen: Seen) -> Response:
+    name = dict(desk.record_id(item))
+    command = commands.UnmergeRecord(**desk.command(note, seen), **name)
+    return _make(desk, command, desk.index.record(**name).euid or "", "The record is active again.")
+
+
+def _make(desk: Desk, command: commands.Command, euid: str, words: str, back: str | None = None) -> Response:
+    receipt, here = desk.decisions.make(command), url("entities", desk.entity_type, euid)
+    result = receipt.done[0].euid if receipt.done else None
+    return desk.done(url("entities", desk.entity_type, result) if result else here, receipt, words, back or here)

@@ -1,0 +1,178 @@
+"""Adding and editing records, switching them off and on, and locking a golden value."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Query, Response
+
+from mdm.model.entity_type import EntityType
+from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError
+from mdm.services.live.outcomes import Outcome
+from mdm.services.live.views import Candidate, EntityView, RecordView
+from mdm.services.queue.admission import Answer
+from mdm.services.review.deciding import Receipt
+from mdm.services.review.pairings import id_of
+from mdm.survive.groups import Group
+from mdm.web.desk import Desk, Note, Posted, Seen, Stewarding, Text, Writing
+from mdm.web.rendering import redirect, url
+from mdm.web.waterfall import Waterfall
+from mdm.web.wording import answer_of
+
+router = APIRouter()
+
+Switch = Literal["deactivate", "reactivate"]
+
+
+@router.get("/add")
+def add_form(desk: Writing) -> Response:
+    return _add_page(desk, {}, {})
+
+
+@router.post("/add")
+def add(desk: Writing, posted: Posted, note: Note) -> Response:
+    """Whatever looks like an entity of the index is shown first, and again if the values change after that."""
+    system, local_id = posted.get("system", ""), posted.get("local_id", "").strip()
+    values = _values(desk.spec, posted)
+    digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()
+    try:
+        _refuse_taken(desk, system, local_id)
+        if not any(any(map(any, map(dict.values, own))) if isinstance(own, list) else own for own in values.values()):
+            raise ConflictError("Fill in at least one field.")
+        if posted.get("warned") != digest:
+            alike = [own for own in desk.index.match(values, limit=5) if own.verdict != "no_match"]
+            if alike:
+                return _add_page(desk, posted, values, alike=alike, digest=digest)
+        answer = desk.index.do("put", system=system, local_id=local_id, values=values, layout="fields", reason=note)
+    except RefusedError as error:
+        return _add_page(desk, posted, values, problem=str(error))
+    return _saved(desk, answer, url("add", type=desk.entity_type))
+
+
+@router.get("/records/{entity_type}/edit")
+def edit_form(desk: Writing, item: str) -> Response:
+    record, entity = _record(desk, item)
+    shown = desk.mask.values(record.values)
+    return desk.page("edit.html", record=record, values=shown, seen={entity.euid: entity.version}, problem="", note="")
+
+
+@router.post("/records/{entity_type}/edit")
+def edit(desk: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> Response:
+    record, entity = _record(desk, item)
+    typed = _values(desk.spec, posted)
+    values = desk.mask.restore(typed, record.values)
+    try:
+        answer = desk.index.do("put", **dict(id_of(record)), values=values, layout="fields", reason=note, seen=seen)
+    except RefusedError as error:
+        return desk.page("edit.html", 422, record=record, values=typed, seen=seen, problem=str(error), note=note)
+    return _saved(desk, answer, url("entities", desk.entity_type, entity.euid))
+
+
+@router.get("/entities/{entity_type}/{euid}/records/{change}")
+def switch_form(
+    desk: Writing, euid: str, change: Switch, items: Annotated[list[str], Query(alias="item", default_factory=list)]
+) -> Response:
+    """With no record named, it is for all that can be switched."""
+    entity, named = desk.index.entity(euid), [desk.record_id(own) for own in items]
+    status = "active" if change == "deactivate" else "inactive"
+    records = [own for own in entity.records if own.status == status and (not named or id_of(own) in named)]
+    if not records:
+        raise ConflictError(f"There is no {status} record to {change}.")
+    desk.viewer.audit("view", desk.entity_type, [entity.euid])
+    return desk.page("switch.html", entity=entity, records=records, change=change)
+
+
+@router.post("/entities/{entity_type}/{euid}/records/{change}")
+def switch(
+    desk: Writing, euid: str, change: Switch, item: Annotated[list[str], Form()], note: Note, seen: Seen
+) -> Response:
+    names = [dict(desk.record_id(own)) for own in item]
+    # The first change makes the view stale for the rest, so it alone carries `seen`, and goes by itself.
+    answers = [desk.index.do(change, **names[0], reason=note, seen=seen)]
+    answers += desk.index.batch({"kind": change, **name, "reason": note} for name in names[1:])
+    for answer in answers:
+        if isinstance(answer, Outcome):
+            answer.or_raise()
+    return _saved(desk, answers[-1], url("entities", desk.entity_type, euid))
+
+
+@router.get("/entities/{entity_type}/{euid}/locks/{name}")
+def lock_form(desk: Stewarding, euid: str, name: str) -> Response:
+    entity, group = desk.index.entity(euid), _group(desk, name)
+    desk.viewer.audit("view", desk.entity_type, [entity.euid])
+    columns = (group.name,) if group.is_child else group.fields
+    holders = [own for own in entity.records if own.status == "active" and any(map(own.values.get, columns))]
+    return desk.page("lock.html", entity=entity, group=group, columns=columns, holders=holders)
+
+
+@router.post("/entities/{entity_type}/{euid}/locks/{name}")
+def lock(desk: Stewarding, euid: str, name: str, choice: Text, posted: Posted, note: Note, seen: Seen) -> Response:
+    group, about = _group(desk, name), {"euid": euid, "group": name, "reason": note, "seen": seen}
+    if choice == "unlock":
+        answer = desk.index.do("unlock", **about)
+    elif choice == "typed":
+        typed = {field: posted.get(f"f.{field}", "") for field in group.fields}
+        answer = desk.index.do("lock", **about, values=desk.mask.restore(typed, desk.index.entity(euid).golden))
+    else:
+        answer = desk.index.do("lock", **about, record=desk.record_id(choice))
+    here = url("entities", desk.entity_type, euid)
+    receipt = Receipt(done=[answer]) if isinstance(answer, Outcome) else Receipt(queued=1)
+    return desk.done(here, receipt, "Unlocked." if choice == "unlock" else "Locked.", here)
+
+
+def _values(spec: EntityType, posted: Mapping[str, str]) -> dict[str, Any]:
+    """Empty child rows stay, so that each row keeps the place that it had in the form."""
+    values: dict[str, Any] = {name: posted.get(f"f.{name}", "").strip() for name in spec.fields}
+    for name, child in spec.children.items():
+        rows = values[name] = []
+        while any(f"c.{name}.{len(rows)}.{field}" in posted for field in child.fields):
+            rows.append({field: posted.get(f"c.{name}.{len(rows)}.{field}", "").strip() for field in child.fields})
+    return values
+
+
+def _add_page(
+    desk: Desk,
+    posted: Mapping[str, str],
+    values: Mapping[str, Any],
+    alike: list[Candidate] | None = None,
+    digest: str | None = None,
+    problem: str = "",
+) -> Response:
+    entities = desk.site.index.entities(desk.entity_type, [own.euid for own in alike or []])
+    if entities:
+        desk.viewer.audit("match", desk.entity_type, entities)
+    threshold = desk.rules.settings.match_threshold.bits
+    shown = [(own, entities[own.euid], Waterfall(own.explanation, threshold)) for own in alike or []]
+    systems = desk.viewer.caller.systems or list(desk.site.hub.config.systems)
+    return desk.page(
+        "add.html", 422 if problem else 200,
+        posted=posted, values=values, alike=shown, digest=digest, problem=problem, systems=systems,
+    )  # fmt: skip
+
+
+def _refuse_taken(desk: Desk, system: str, local_id: str) -> None:
+    try:
+        desk.index.record(system, local_id)
+    except NotFoundError:
+        return
+    raise ConflictError(
+        f"{system} already has a record with that local id. Choose another, or search for it to edit it."
+    )
+
+
+def _record(desk: Desk, item: str) -> tuple[RecordView, EntityView]:
+    record = desk.index.record(**dict(desk.record_id(item)))
+    entity = desk.index.entity(record.euid or "")
+    desk.viewer.audit("view", desk.entity_type, [entity.euid])
+    return record, entity
+
+
+def _group(desk: Desk, name: str) -> Group:
+    if group := next((own for own in desk.rules.model.groups if own.name == name), None):
+        return group
+    raise NotFoundError("There is no such group of fields.")
+
+
+def _saved(desk: Desk, answer: Answer, otherwise: str) -> Response:
+    return redirect(url("entities", desk.entity_type, answer.euid) if answer.euid else otherwise, answer_of(answer))

@@ -1,0 +1,40 @@
+"""Search, from one box or by fields."""
+
+import threading
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from mdm.services.live.errors import RejectedError
+from mdm.services.search.clauses import searchable_fields
+from mdm.services.search.ranking import Mode
+from mdm.web.desk import ROWS_A_PAGE, PageNumber, Reading
+from mdm.web.rendering import redirect, url
+
+router = APIRouter()
+
+
+@router.get("/search")
+def search(
+    desk: Reading, text: Annotated[str, Query(alias="q")] = "", mode: Mode = Mode.WEIGHTED, number: PageNumber = 1
+) -> Response:
+    hidden = desk.viewer.access.mask(desk.viewer.caller, desk.entity_type).hidden
+    searchable = searchable_fields(desk.spec.attributes)
+    names = [name for name in desk.spec.all_fields if name in searchable and name not in hidden]
+    fields = {name: desk.request.query_params.get(f"f.{name}", "").strip() for name in names}
+    hits, problem, given = None, "", {name: value for name, value in fields.items() if value}
+    if text.strip() or given:
+        try:
+            hits = desk.index.search(text, given, mode=mode, offset=(number - 1) * ROWS_A_PAGE, limit=ROWS_A_PAGE)
+        except RejectedError as error:
+            problem = str(error)
+    else:  # The first search after a load has an index to build, which can happen while the user types.
+        threading.Thread(target=desk.index.prepare_search, daemon=True).start()
+    if hits:
+        if hits.hits and hits.hits[0].euid == text.strip():
+            return redirect(url("entities", desk.entity_type, hits.hits[0].euid))
+        desk.viewer.audit("search", desk.entity_type, [hit.euid for hit in hits.hits])
+    return desk.page(
+        "search.html", 422 if problem else 200,
+        text=text, mode=mode, fields=fields, hits=hits, problem=problem, number=number,
+    )  # fmt: skip

@@ -1,0 +1,114 @@
+"""The index's terms in a steward's words."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from mdm.model.entity_type import EntityType
+from mdm.services.access.masks import Mask
+from mdm.services.live.outcomes import Outcome
+from mdm.services.queue.admission import Answer
+from mdm.services.review.deciding import Receipt
+from mdm.services.review.differences import texts_of
+
+KINDS = {"duplicate": "Potential duplicates", "assumed": "Assumed matches", "held": "Held updates"}
+
+TRANSACTIONS = {
+    "load": "Loaded", "put": "Record added or updated", "delete": "Record deleted",
+    "deactivate": "Record deactivated", "reactivate": "Record reactivated",
+    "merge": "Merged", "unmerge": "Unmerged", "split": "Split",
+    "merge_records": "Records merged", "unmerge_record": "Record unmerged",
+    "undo_match": "Assumed match undone", "confirm_match": "Assumed match confirmed",
+    "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",
+    "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
+}  # fmt: skip
+
+EVENTS = {
+    "linked": "Record joined", "unlinked": "Record left", "created": "Entity created",
+    "updated": "Entity updated", "merged": "Merged into another", "split": "Split from another",
+    "retired": "EUID retired", "changed": "Record changed", "held": "Update held",
+    "review_opened": "Review opened", "review_closed": "Review closed",
+}  # fmt: skip
+
+RULES = {
+    "only_value": "no record disagrees", "not_placeholder": "not a placeholder", "first_record": "a tie",
+    "system_priority": "most trusted system", "most_recent": "most recent", "most_recent_at_source": "most recent",
+    "most_frequent": "most frequent", "most_agreed": "most agreed on", "most_complete": "most complete",
+    "valid": "the valid value", "union": "all values kept", "locked": "locked by a steward",
+}  # fmt: skip
+
+_WRITES = {
+    "created": "Added, as a new entity.",
+    "flagged": "Added as a new entity, and sent to review as a potential duplicate.",
+    "matched": "Added. It matched this entity, and joined it.",
+    "merged": "Saved. It showed that two entities are one, and they were merged.",
+    "updated": "Saved.",
+    "unchanged": "Nothing needed changing.",
+    "outdated": "Not applied: the index holds a newer version of the record.",
+    "held": "The change looks like another entity typed over the record, so it is held for review.",
+    "deleted": "Deleted.",
+    "deactivated": "Deactivated.",
+    "reactivated": "Reactivated.",
+}
+_QUEUED = "The queue is held, so this is stored and will be applied when the queue is replayed."
+_NAME_PARTS = ("given_name", "middle_name", "family_name", "generation")
+_DETAILS = ("birth_date", "address", "house_number", "street", "city", "code", "string", "number", "phone", "email")
+_LONGEST_TITLE = 90
+
+
+def title_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
+    text = " ".join(_first(name, values, mask) for name in _title_fields(spec, values))
+    return (text if len(text) <= _LONGEST_TITLE else f"{text[:_LONGEST_TITLE]}…") or "(no name)"
+
+
+def details_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
+    """A few values that tell namesakes apart."""
+    skipped = _title_fields(spec, values)
+    names = [name for kind in _DETAILS for name, own in spec.fields.items() if own.type == kind and values.get(name)]
+    return " · ".join([_first(name, values, mask) for name in names if name not in skipped][:3])
+
+
+def _title_fields(spec: EntityType, values: Mapping[str, Any]) -> list[str]:
+    # A field with an attribute of its own, such as a mother's name, names somebody else.
+    held = [(own.type, name) for name, own in spec.fields.items() if texts_of(values.get(name)) and not own.attribute]
+    first = dict(reversed(held))
+    if "given_name" in first or "family_name" in first:
+        return [first[kind] for kind in _NAME_PARTS if kind in first]
+    named = [first[kind] for kind in ("person_name", "business_name", "text", "string", "code") if kind in first]
+    return named[:1]
+
+
+def _first(name: str, values: Mapping[str, Any], mask: Mask) -> str:
+    return next(iter(texts_of(mask.value(name, values[name]))), "")
+
+
+def chance(probability: float | None) -> str:
+    if probability is None:
+        return "no score"
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def count_of(number: int, thing: str, things: str = "") -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+
+
+def answer_of(answer: Answer) -> str:
+    """What became of a record that was sent."""
+    if not isinstance(answer, Outcome):
+        return _QUEUED
+    warnings = f" Note: {'; '.join(answer.warnings)}." if answer.warnings else ""
+    return _WRITES.get(answer.outcome, "Done.") + warnings
+
+
+def outcome_of(receipt: Receipt, words: str) -> str:
+    """`words` is for the decisions that took effect."""
+    parts = [words] if receipt.done or receipt.deferred or receipt.withdrawn else []
+    if receipt.proposed:
+        waits = "It waits" if receipt.proposed == 1 else f"{receipt.proposed:,} decisions wait"
+        parts.append(f"Proposed. {waits} for a second approver.")
+    if receipt.queued:
+        parts.append(_QUEUED)
+    for reason, count in Counter("; ".join(own.reasons) for own in receipt.refused).most_common(1):
+        others = " Others had other reasons." if count < len(receipt.refused) else ""
+        parts.append(f"{len(receipt.refused):,} left undecided: {reason}{others}")
+    return " ".join(parts)

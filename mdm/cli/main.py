@@ -13,15 +13,18 @@ from mdm.cli import (
     cleanse,
     demo,
     export,
+    housekeeping,
     init,
     load,
     match,
     profile,
     queue,
     reset,
+    runs,
     serve,
     standardize,
     status,
+    sync,
     token,
     up,
 )
@@ -49,6 +52,8 @@ app.command()(profile.profile)
 app.command()(cleanse.cleanse)
 app.command()(analyze.analyze)
 app.command()(load.load)
+app.command()(sync.sync)
+app.add_typer(runs.app, name="runs")
 app.command()(serve.serve)
 app.command()(up.up)
 app.command()(up.deploy)
@@ -57,6 +62,7 @@ app.add_typer(queue.app, name="queue")
 app.command()(export.export)
 app.command()(status.status)
 app.command()(check.check)
+app.command()(housekeeping.housekeeping)
 app.command()(reset.reset)
 app.command()(standardize.standardize)
 

@@ -44,7 +44,8 @@ def list_files(hub: Hub, source: str, settle_seconds: float = 0) -> list[RemoteF
     if location.kind != "files":
         raise ConfigError(f"The source '{source}' reads {location.where}, which has no files to list.")
     with open_store(location, hub.folder) as store:
-        return settled_files(store, location, settle_seconds)
+        files = settled_files(store, location, settle_seconds)
+    return files[-1:] if location.sync.newest_file else files
 
 
 def location_state(hub: Hub, location: Location) -> list[object]:
@@ -69,6 +70,8 @@ def extract(
 ) -> Extracted:
     """`files` chooses among those of `list_files`, and `since` among a database's rows."""
     taken_at = datetime.now(UTC)
+    if files is None and hub.config.sources[source].sync.newest_file:
+        files = list_files(hub, source)
     opened = read_source(hub.config, source, hub.work, files, since)
     done = _written(source, opened, folder / f"{source}.parquet", taken_at)
     if not done.rows and since is None:

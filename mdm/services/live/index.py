@@ -79,7 +79,10 @@ class LiveIndex:
             trial.rollback()
         return impact
 
-    def rules(self, entity_type: str) -> Rules:
+    def rules(self, entity_type: str, connection: Connection | None = None) -> Rules:
+        """With a connection, as its transaction sees them."""
+        if connection:
+            return self._rulebook.rules(connection, entity_type)
         with self.reader(entity_type) as reader:
             return reader.rules
 

@@ -1,0 +1,101 @@
+"""Times `mdm sync`, and prints a line of JSON for each measure.
+
+    python benchmarks/sync.py changes FILE... [--changes 10000] [--database URL] [--hub DIR]
+    python benchmarks/sync.py join FILE... [--new 1000000] [--truth TRUTH.csv] [--database URL] [--check]
+
+The files are those of population.py, and the database must be empty. `changes` loads them, then twice rewrites them
+all with 40% updates, 40% new rows and 20% deletes, and syncs them as full snapshots. `join` loads all but `--new`
+random rows, and syncs those as a new system. The seconds are from the start of the first run to the end of the last.
+"""
+
+import argparse
+import json
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+import yaml
+from load import f1, run
+
+from mdm.services.export import export_table
+from mdm.services.hub import Hub
+from mdm.services.sync.runs import list_runs
+
+COUNTS = ("read", "added", "matched", "updated", "held", "deleted", "merges", "potential_duplicates")
+
+
+def write_files(rows: pl.DataFrame, hub: Path) -> list[Path]:
+    (hub / "data").mkdir(parents=True, exist_ok=True)
+    for (system,), own in rows.sort("id").group_by("system"):
+        own.drop("system").write_csv(hub / "data" / f"{system}.csv")
+    return sorted((hub / "data").iterdir())
+
+
+def load(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> float:
+    database = ["--database", options.database] if options.database else []
+    run("init", hub, *write_files(rows, hub), "--entity", "person", *database)
+    return run("--hub", hub, "load")[0]
+
+
+def sync(hub: Path, *sources: str) -> dict[str, object]:
+    started = datetime.now().astimezone()
+    command, memory, _ = run("--hub", hub, "sync", *sources)
+    runs = [own for own in list_runs(Hub.open(hub)) if own.started_at > started]
+    seconds = round((runs[0].ended_at - runs[-1].started_at).total_seconds(), 1)
+    counts = {name: sum(getattr(own.counts, name) for own in runs) for name in COUNTS}
+    return {"seconds": seconds, "command_seconds": command, "peak_gb": memory, **counts}
+
+
+def changes(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
+    fifth = options.changes // 5
+    spare, rows = rows[: 4 * fifth], rows[4 * fifth :]
+    load(rows, hub, options)
+    config = yaml.safe_load((hub / "mdm.yaml").read_text())
+    for source in config["sources"].values():
+        source["sync"] = "snapshot"
+    (hub / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    for arrivals in spare.iter_slices(2 * fifth):
+        moved, rest = rows[fifth : 3 * fifth], rows[3 * fifth :]
+        moved = moved.with_columns(rest["address", "city", "state", "zip", "phone"].tail(moved.height).reverse())
+        rows = pl.concat([moved, arrivals, rest]).reverse()
+        write_files(rows, hub)
+        print(json.dumps({"measure": "changes", **sync(hub)}), flush=True)
+    print(json.dumps({"measure": "no changes", **sync(hub)}), flush=True)
+
+
+def join(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
+    count = options.new or rows.height // 2
+    load_seconds = load(rows[count:], hub, options)
+    before = export_table(Hub.open(hub), "xref")
+    write_files(rows[:count].with_columns(system=pl.lit("new")), hub)
+    config = yaml.safe_load((hub / "mdm.yaml").read_text())
+    config["systems"]["new"] = {}
+    config["sources"]["new"] = next(iter(config["sources"].values())) | {"system": "new", "path": "data/new.csv"}
+    (hub / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    result = {"measure": "join", "index": before.height, "load_seconds": load_seconds, **sync(hub, "new")}
+    after = export_table(Hub.open(hub), "xref")
+    result["euids_changed"] = before.join(after, on=before.columns, how="anti").height
+    if options.truth:
+        result["f1"] = f1(after, pl.read_csv(options.truth, infer_schema=False))
+    print(json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("measure", choices=["changes", "join"])
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--changes", type=int, default=10_000)
+    parser.add_argument("--new", type=int, help="default: half of the rows")
+    parser.add_argument("--truth", type=Path)
+    parser.add_argument("--database")
+    parser.add_argument("--hub", type=Path, help="a new folder for the hub, which then stays")
+    parser.add_argument("--check", action="store_true", help="run `mdm check` afterwards")
+    arguments = parser.parse_args()
+    frames = [pl.read_csv(file, infer_schema=False).with_columns(system=pl.lit(file.stem)) for file in arguments.files]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (arguments.hub or Path(scratch, "hub")).resolve()
+        measure = {"changes": changes, "join": join}[arguments.measure]
+        measure(pl.concat(frames).sample(fraction=1, shuffle=True, seed=1), folder, arguments)
+        if arguments.check:
+            run("--hub", folder, "check")

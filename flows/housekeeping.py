@@ -1,0 +1,21 @@
+"""Housekeeping."""
+
+from pathlib import Path
+
+from mdm.flows.operated import hub_flow
+from mdm.tasks.sync import tidy
+
+from mdm.services.housekeeping import Tidied
+from mdm.services.hub import Hub
+from mdm.services.load_lock import load_lock
+
+
+@hub_flow("housekeeping", "housekeeping {hub.name}")
+def housekeeping(hub: Path) -> Tidied:
+    """Removes old working files, which hold personal data, and old sync runs.
+
+    Args:
+        hub: The folder that holds mdm.yaml.
+    """
+    with load_lock(Hub.open(hub), wait=True):
+        return tidy(hub)

@@ -1,0 +1,89 @@
+"""What the index holds of one system, and how fresh each record is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, exists, func, select
+
+from mdm.model.entity_type import EntityType
+from mdm.quality.mapping import records_schema
+from mdm.quality.timestamps import TIME
+from mdm.store import schema
+from mdm.store.database import Database, frame_schema
+from mdm.store.live_queries import as_text, fetch
+from mdm.store.statements import among
+from mdm.store.sync_runs import sync_runs
+
+PRESENT = ("active", "inactive")
+_MOST_LOOKUPS = 50_000
+_BATCH_ROWS = 100_000
+_LONG_AGO = datetime(1, 1, 2, tzinfo=UTC)
+
+_records = schema.records.c
+
+
+@dataclass(frozen=True)
+class Stored:
+    database: Database
+    connection: Connection
+    entity_type: str
+    system: str
+
+    @property
+    def _own(self) -> ColumnElement[bool]:
+        return (_records.system == self.system) & (_records.entity_type == self.entity_type)
+
+    def has_records(self) -> bool:
+        return bool(self.connection.scalar(select(exists().where(self._own))))
+
+    def local_ids(self) -> pl.Series:
+        query = select(_records.local_id).where(self._own, _records.status.in_(PRESENT))
+        return self.database.frame(self.connection, query).to_series()
+
+    def count_entities(self) -> int:
+        entities = schema.entities.c
+        query = select(func.count()).where(entities.entity_type == self.entity_type, entities.status != "retired")
+        return self.connection.scalar(query) or 0
+
+    def look_up(self, local_ids: pl.Series, with_data: bool = False) -> pl.DataFrame:
+        """Those that have a record of any status. `as_of` is the time of the newest word on each.
+
+        That is when the API received it, or when the source that a sync read was taken. A sync is newer than the load.
+        """
+        names = ["local_id", "record_id", "status", "updated_at", "received_at", "confirmed_at", *["data"] * with_data]
+        query = select(*(_records[name] for name in names), schema.transactions.c.kind)
+        found = self.read(query.join(schema.transactions).where(self._own), _records.local_id, local_ids.to_list())
+        written = pl.when(pl.col("kind") == "load").then(_LONG_AGO).otherwise("received_at")
+        taken = self._times_taken()
+        times = [time.replace(taken) if taken else time for time in (written, pl.col("confirmed_at"))]
+        return found.with_columns(as_of=pl.max_horizontal(times))
+
+    def read(self, query: Select[Any], column: Column[Any] | None = None, wanted: Sequence[Any] = ()) -> pl.DataFrame:
+        """A query's rows, with JSON as text; given a column, only those that have a wanted value in it."""
+        if column is None:
+            return self.database.frame(self.connection, query)
+        if len(wanted) > _MOST_LOOKUPS:
+            return self.read(query).filter(pl.col(column.name).is_in(wanted))
+        columns = query.selected_columns
+        times = {name: TIME for name, own in columns.items() if isinstance(own.type, schema.Instant)}
+        rows = fetch(self.connection, query.with_only_columns(*as_text(*columns)).where(among(column)), wanted)
+        return pl.DataFrame(list(map(tuple, rows)), {**frame_schema(query), **times}, orient="row")
+
+    def copy_in(self, table: Table, rows: pl.DataFrame) -> None:
+        if rows.height:
+            rows = rows.with_columns(pl.lit(None).alias(own.name) for own in table.columns if own.name not in rows)
+            self.database.backend.copy_in(self.connection, table, rows.iter_slices(_BATCH_ROWS))
+
+    def _times_taken(self) -> Mapping[datetime, datetime]:
+        """A run dates its writes with its start."""
+        query = select(sync_runs.c.started_at, sync_runs.c.taken_at).where(sync_runs.c.taken_at.is_not(None))
+        return {row.started_at: row.taken_at for row in self.connection.execute(query)}
+
+
+def values_of(found: pl.DataFrame, entity: EntityType) -> pl.DataFrame:
+    types = records_schema(entity)
+    shape = pl.Struct({name: types[name] for name in (*entity.fields, *entity.children)})
+    return found["data"].str.json_decode(shape).struct.unnest()

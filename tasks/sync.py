@@ -1,0 +1,49 @@
+"""The tasks of a sync and of housekeeping. A retry is safe, as a source commits whole or not at all."""
+
+from pathlib import Path
+
+from mdm.tasks.artifacts import publish, table, text
+from mdm.tasks.stage import Progress, stage_task
+
+from mdm.services import housekeeping
+from mdm.services.housekeeping import Tidied
+from mdm.services.hub import Hub
+from mdm.services.sync import running
+from mdm.services.sync.runs import COLUMNS, Run
+
+
+@stage_task("choose sources")
+def choose_sources(hub: Path, sources: list[str], approve: int) -> list[str]:
+    return running.choose_sources(Hub.open(hub), sources, approve)
+
+
+@stage_task("sync {source}")
+def sync_source(hub: Path, source: str, approve: int, full: bool) -> Run:
+    progress = Progress("sync")
+    run = running.sync_source(
+        Hub.open(hub), source, lambda line: progress(f"{source}: {line}"), approve=approve or None, full=full
+    )
+    for note in run.notes:
+        progress(f"{source}: {note}", done=True)
+    progress.done(str(run))
+    return run
+
+
+def publish_runs(runs: list[Run]) -> None:
+    counts = ([run.source, run.run_id, run.status, *(getattr(run.counts, name) for name in COLUMNS)] for run in runs)
+    reasons = ([run.source, reason, rows] for run in runs for reason, rows in run.counts.reasons.items())
+    publish(
+        "sync-counts",
+        table("Rows", ["Source", "Run", "Status", *map(str.title, COLUMNS)], counts),
+        table("Reasons", ["Source", "Reason", "Rows"], reasons),
+        *(text(f"{run.source}: {line}") for run in runs for line in (*run.notes, run.problem) if line),
+    )
+
+
+@stage_task("tidy")
+def tidy(hub: Path) -> Tidied:
+    progress = Progress("tidy")
+    done = housekeeping.tidy(Hub.open(hub))
+    progress.done(str(done))
+    publish("housekeeping", *map(text, [done, *done.notes]))
+    return done

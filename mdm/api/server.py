@@ -51,6 +51,7 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
         log_config=LOGGING,
         access_log=False,
         server_header=False,
+        http="h11",  # httptools is quicker, but would buffer headers of any size before the token is checked.
         ws="none",
         proxy_headers=bool(settings.proxies),
         forwarded_allow_ips=settings.proxies,

@@ -24,3 +24,4 @@ def reset(
             raise MdmError("Nothing was deleted.")
     reset_index(hub)
     say(["The index is empty. `mdm load` fills it again, with new EUIDs."])
+    say(["If systems are sending changes, run `mdm queue hold` now: a load needs the index to stay empty."])

@@ -6,30 +6,50 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import Entity, IdColumn, Locale, Unique, say
+from mdm.cli.options import Entity, IdColumn, Locale, Options, Unique, named_values, say
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to make the hub in.")],
     files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="FILE...", help="CSV or Parquet files. Each is one system, named after it."),
+        list[str] | None,
+        typer.Argument(
+            metavar="SOURCE...", help="Files, quoted patterns, URLs of files or databases, or an object.xml."
+        ),
     ] = None,
     id_column: IdColumn = None,
     entity: Entity = None,
     unique: Unique = False,
     locale: Locale = None,
     database: Annotated[
-        str | None, typer.Option(metavar="URL", help="A postgresql:// URL. Default: SQLite, in the hub's folder.")
+        str | None,
+        typer.Option(metavar="URL", help="The index's postgresql:// URL. Default: SQLite, in the hub's folder."),
+    ] = None,
+    table: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A source database's table. Repeatable. Default: found.")
+    ] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="Read a source database through this.")] = None,
+    option: Options = None,
+    connection: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For a server, such as key_file=FILE. Repeatable.")
     ] = None,
 ) -> None:
-    """Make a hub, with a commented mdm.yaml worked out from the files."""
+    """Make a hub, with a commented mdm.yaml worked out from the sources."""
+    from mdm.services.discovery import Access
     from mdm.services.init import init_hub
 
+    access = Access(named_values(option), named_values(connection), table or (), query)
     made = init_hub(
-        folder, files or [], id_column=id_column, entity=entity, unique=unique, locale=locale, database=database
+        folder,
+        files or [],
+        id_column=id_column,
+        entity=entity,
+        unique=unique,
+        locale=locale,
+        database=database,
+        access=access,
     )
     for line in made.notes:
         typer.echo(line)
-    following = "Check it" if files else "Add its systems and sources"
+    following = "Check it" if made.hub.config.sources else "Add its systems and sources"
     say([f"Wrote {folder / 'mdm.yaml'}. {following}, then run: mdm --hub {shlex.quote(str(folder))} load"])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import Entity, Files, IdColumn, Locale, Unique, say
+from mdm.cli.options import Entity, Files, IdColumn, Locale, Options, Unique, named_values, say
 
 if TYPE_CHECKING:
     from mdm.services.files import FileSet
@@ -19,6 +19,7 @@ def match(
     entity: Entity = None,
     unique: Unique = False,
     locale: Locale = None,
+    option: Options = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An mdm.yaml whose fields and rules to use.")
     ] = None,
@@ -36,7 +37,15 @@ def match(
     from mdm.services.match_files import Destinations, match_files
 
     def read() -> "FileSet":
-        found = read_files(files, id_column=id_column, entity=entity, unique=unique, locale=locale, config_file=config)
+        found = read_files(
+            files,
+            id_column=id_column,
+            entity=entity,
+            unique=unique,
+            locale=locale,
+            config_file=config,
+            options=named_values(option),
+        )
         say(found.notes)
         return found
 

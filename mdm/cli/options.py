@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mdm.services.hub import Hub
 
 Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="CSV or Parquet files. Each is one system, named after it.")
+    list[Path], typer.Argument(metavar="FILE...", help="Files, or quoted patterns. Each is one system, named after it.")
 ]
 IdColumn = Annotated[
     str | None,
@@ -28,6 +28,16 @@ Unique = Annotated[bool, typer.Option("--unique", help="No file holds two record
 Locale = Annotated[
     str | None, typer.Option("--locale", metavar="CODE", help="us, gb, fr or au. Default: from the values.")
 ]
+Options = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="NAME=VALUE", help="For the file's format, such as sheet=People. Repeatable."),
+]
+
+
+def named_values(pairs: list[str] | None) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs or ()):
+        raise typer.BadParameter("a setting is written NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def open_hub(context: typer.Context) -> "Hub":

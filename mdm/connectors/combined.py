@@ -7,8 +7,7 @@ import polars as pl
 
 from mdm.connectors.spool import Spool
 from mdm.connectors.table import Batch, Table
-from mdm.model.rows import POSITION
-from mdm.quality.mapping import folded
+from mdm.model.rows import POSITION, folded
 
 _MOST_NOTES = 20
 

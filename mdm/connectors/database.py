@@ -120,8 +120,7 @@ def _stream(location: Location, folder: Path, since: Since | None) -> Generator[
             if not result.returns_rows:
                 raise ConfigError(f"{location.where} gives no rows. It should be a SELECT statement.")
             yield list(result.keys())
-            for rows in result.partitions(FETCH_ROWS):
-                yield pl.DataFrame([_texts(str(place), values) for place, values in enumerate(zip(*rows, strict=True))])
+            yield from map(frame_of, result.partitions(FETCH_ROWS))
 
 
 def _statement(connection: sql.Connection, location: Location, since: Since | None) -> sql.Executable:
@@ -150,6 +149,10 @@ def _statement(connection: sql.Connection, location: Location, since: Since | No
     if connection.dialect.name == "sqlite" and isinstance(value, datetime):
         column, bound = sql.func.julianday(column), sql.func.julianday(value.isoformat())
     return everything.where(sql.or_(column >= bound, column.is_(None)))
+
+
+def frame_of(rows: Sequence[Sequence[object]]) -> pl.DataFrame:
+    return pl.DataFrame([_texts(str(place), values) for place, values in enumerate(zip(*rows, strict=True))])
 
 
 def _texts(name: str, values: Sequence[object]) -> pl.Series:

@@ -1,6 +1,6 @@
 """Reads one of a hub's sources: its own rows, checked against its mapping, with its joins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,8 +13,9 @@ from mdm.connectors.stores import RemoteFile
 from mdm.connectors.table import Batch, Since, Table
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
-from mdm.model.rows import POSITION
-from mdm.quality.mapping import SourceMapping, folded
+from mdm.model.rows import POSITION, folded
+from mdm.model.sources import Join
+from mdm.quality.mapping import SourceMapping
 
 _FEW_ROWS = 1_000
 
@@ -31,19 +32,21 @@ def read_source(
     since: Since | None = None,
 ) -> Opened:
     source, mapping = config.sources[name], SourceMapping(config, name)
-    wanted = [column for column, _ in mapping.uses()]
+    wanted = [column for column, _ in mapping.uses() if column.partition(".")[0] not in source.joins]
+    wanted = [column for column in wanted if "{n}" not in column]  # Numbered columns come and go.
     seen: dict[str, list[str]] = {}
 
     def remember(file: str, table: Table) -> None:
         if not table.sparse:
             seen[file] = table.columns
 
-    reading = Reading(folder=config.folder, scratch=scratch, lists=_lists(source), check=remember)
+    lists = [rows.each for child in source.children.values() for rows in child if rows.each and not rows.separator]
+    reading = Reading(folder=config.folder, scratch=scratch, lists=lists, check=remember)
     opened = read_location(source, reading, files, since)
     own = table = opened.table
     if table.sparse:
         table = _with_absent_members(table, wanted, is_part=files is not None)
-    table = _joined(table, source, reading)
+    table = joined(table, source.joins, reading)
     mapping.locate(table.columns)
     # Lining files up would hide that one of them lacks a column.
     for file, columns in seen.items() if len(seen) > 1 else ():
@@ -53,12 +56,14 @@ def read_source(
     return opened._replace(table=table)
 
 
-def _lists(source):
-    return ()
+def joined(table: Table, joins: Mapping[str, Join], reading: Reading) -> Table:
+    if not joins:
+        return table
+    from mdm.connectors.joins import with_joins
 
-
-def _joined(table, source, reading):
-    return table
+    own = replace(reading, lists=(), check=Reading().check)
+    table = with_joins(table, joins, lambda join: read_location(join, own).table)
+    return replace(table, lists=table.lists | {name for name, join in joins.items() if join.many})
 
 
 def _with_absent_members(table: Table, wanted: list[str], is_part: bool) -> Table:

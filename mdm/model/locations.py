@@ -33,6 +33,8 @@ _CONNECTION_SETTINGS = {
     "https": _HTTP,
     "s3": _S3,
 }
+SCHEMES = set(_CONNECTION_SETTINGS)
+"""Those of a `path`. Any other URL is a database's."""
 
 
 def scheme_of(address: str) -> str:
@@ -120,8 +122,8 @@ class Location(Settings):
         """Names the place in a message."""
         if self.database is None:
             return without_secrets(self.path)
-        what = f"table {self.table}" if self.table else "the query"
-        return f"{what} at {without_secrets(self.database.get_secret_value())}"
+        what = f"table {self.table} at " if self.table else "the query at " * bool(self.query)
+        return f"{what}{without_secrets(self.database.get_secret_value())}"
 
     @model_validator(mode="after")
     def _is_one_place(self) -> "Location":

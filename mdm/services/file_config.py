@@ -2,36 +2,41 @@
 
 from pathlib import Path
 
-from mdm.connectors.readers import open_table
+from mdm.connectors.locations import open_location
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.locations import Location
 from mdm.model.mistakes import choices
 from mdm.model.sources import Source, System, Value
 from mdm.quality.inference.bookkeeping import find_local_id
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.meanings import read_column
-from mdm.quality.inference.proposal import Choices
+from mdm.quality.inference.proposal import Choices, Origin
 from mdm.quality.mapping import columns_used, folded
 from mdm.services.config_check import check_locale_option
 from mdm.services.hub import read_config
 
 
-def config_for_files(config_file: Path, paths: dict[str, Path], chosen: Choices) -> HubConfig:
+def config_for_files(config_file: Path, origins: dict[str, Origin], chosen: Choices) -> HubConfig:
     """The configuration, with one source for each file and the command's options laid over it."""
     config = read_config(config_file)
-    known = {name: _source_for(config, name, path) for name, path in paths.items()}
+    places = {name: origin.location for name, origin in origins.items() if origin.location}
+    known = {name: _source_for(config, name, Path(place.path)) for name, place in places.items()}
     types = {source.entity_type for source in known.values() if source} or set(config.entity_types)
     entity = chosen.entity or (next(iter(types)) if len(types) == 1 else None)
     if entity not in config.entity_types:
         raise ConfigError(f"{config_file}: say which entity type to match with --entity. {choices('', sorted(types))}")
     templates = list(config.sources_of(entity).values())
     sources, systems = {}, dict(config.systems)
-    for name, path in paths.items():
-        source = known[name] or _new_source(name, path, entity, templates)
+    for name, place in places.items():
+        source, path = known[name] or _new_source(name, place, entity, templates), Path(place.where)
         if source.entity_type != entity:
             raise ConfigError(f"{config_file}: {path.name} is a source of {source.entity_type}, and not of {entity}.")
         named_id = {"id": Value(columns=[chosen.id_column])} if chosen.id_column else {}
-        sources[name] = source.model_copy(update={"path": str(path.absolute()), **named_id})
+        # The source's reader and options still hold, unless the command names others.
+        own = {"reader": place.reader or source.reader, "options": source.options | place.options}
+        moved = dict(place) | ({**own, "path": str(path.absolute())} if place.path else {})
+        sources[name] = source.model_copy(update=moved | named_id)
         system = systems.get(source.system, System())
         systems[source.system] = system.model_copy(update={"unique": system.unique or chosen.unique})
     config = config.model_copy(
@@ -45,12 +50,12 @@ def _source_for(config: HubConfig, name: str, path: Path) -> Source | None:
     same_file = (
         source for source in config.sources.values() if (config.folder / source.path).resolve() == path.resolve()
     )
-    return next(same_file, config.sources.get(name))
+    return min(same_file, key=lambda source: source.system != name, default=config.sources.get(name))
 
 
-def _new_source(name: str, path: Path, entity: str, templates: list[Source]) -> Source:
+def _new_source(name: str, place: Location, entity: str, templates: list[Source]) -> Source:
     """A file that the configuration lacks is read like a source whose columns it has, or else by the fields' names."""
-    rows = open_table(path).collect().rows
+    rows = open_location(place, Path()).collect().rows
     present = set(map(folded, rows.columns))
     fitting = [
         source for source in templates if source.fields and {*map(folded, dict(columns_used(source)))} <= present
@@ -60,5 +65,5 @@ def _new_source(name: str, path: Path, entity: str, templates: list[Source]) -> 
         return best.model_copy(update={"system": name, "reader": None, "options": {}})
     local_id = find_local_id([read_column(column) for column in columns_of(rows.lazy())], name)
     return Source(
-        system=name, entity_type=entity, path=str(path), id=local_id and Value(columns=[local_id.column.name])
+        system=name, entity_type=entity, path=place.path or name, id=local_id and Value(columns=[local_id.column.name])
     )

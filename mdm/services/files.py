@@ -1,20 +1,22 @@
 """Files to records with no hub: the front half of `mdm match`."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from mdm.connectors.readers import open_table
-from mdm.connectors.sources import open_source
+from mdm.connectors.locations import read_location
+from mdm.connectors.readers import Reading
+from mdm.connectors.sources import joined, open_source
+from mdm.connectors.table import Table
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
-from mdm.quality.inference.proposal import Choices, Proposal, SourceFile, propose
+from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
 from mdm.services.config_check import check_locale_option
+from mdm.services.discovery import Access, find_origins
 
 _POSITIONS_SHOWN = 5
 
@@ -37,25 +39,28 @@ def read_files(
     unique: bool = False,
     locale: str | None = None,
     config_file: Path | str | None = None,
+    options: Mapping[str, str] | None = None,
 ) -> FileSet:
-    paths, chosen = name_systems(files), Choices(id_column, entity, unique, locale)
+    notes: list[str] = []
+    origins, chosen = find_origins(files, Access(options or {}), notes), Choices(id_column, entity, unique, locale)
     config = None
     if config_file:
         from mdm.services.file_config import config_for_files
 
-        config = config_for_files(Path(config_file), paths, chosen.checked())
-    notes, sources = [], {}
-    for name, path in paths.items():
-        table = open_source(config, name) if config else open_table(path)
+        config = config_for_files(Path(config_file), origins, chosen.checked())
+    sources, found = {}, []
+    for name, origin in origins.items():
+        origin, table = (origin, open_source(config, name)) if config else open_origin(origin)
         batch = table.collect()
         sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
+        found.append(SourceFile(name, origin, batch.rows.lazy(), table.lists))
         notes += table.notes
     if config is None:
-        proposal = proposal_for(
-            [SourceFile(name, paths[name], own.rows.lazy()) for name, own in sources.items()], chosen
-        )
+        proposal = proposal_for(found, chosen)
         config = proposal.config
         notes += [*proposal.notes, *in_brief(proposal)]
+    paths = {file.system: Path(file.name) for file in found}
+    del found
     (entity_type,) = {source.entity_type for source in config.sources.values()}
     result = cleanse_rows(config, entity_type, sources, number_rows=True)
     losses = list(_losses(result, config, paths))
@@ -64,28 +69,16 @@ def read_files(
     return FileSet(config, entity_type, result.records, result.rejects, notes + losses)
 
 
-def name_systems(files: Sequence[Path | str]) -> dict[str, Path]:
-    """Each file's system is its stem. Files of one stem are told apart by their folders, or else their extensions."""
-    paths = [Path(file) for file in files]
-    if not paths:
-        raise InputError("Name at least one file.")
-    for path, count in Counter(path.resolve() for path in paths).items():
-        if count > 1:
-            raise InputError(f"{path} is named twice. Name each file once.")
-    stems = Counter(path.stem for path in paths)
-    folders = Counter((path.absolute().parent.name, path.stem) for path in paths)
-
-    def system(path: Path) -> str:
-        folder = path.absolute().parent.name
-        if stems[path.stem] == 1:
-            return path.stem
-        return f"{folder}_{path.stem}" if folders[folder, path.stem] == 1 else path.name.replace(".", "_")
-
-    # A name that the locale cannot decode reaches Python with surrogates in it.
-    named = {system(path).encode(errors="surrogateescape").decode(errors="replace").lstrip("."): path for path in paths}
-    if len(named) < len(paths):
-        raise InputError("Two files would give one system name. Rename one of them.")
-    return named
+def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Table]:
+    """The origin's rows, and the origin with the options that its reader worked out."""
+    if origin.location is None:
+        raise InputError("An object structure has no records. Name its flat file too.")
+    reading = Reading(scratch=scratch)
+    table = read_location(origin.location, reading).table
+    location = origin.location.model_copy(update={"options": table.options | origin.location.options})
+    if not table.columns:
+        raise InputError(f"{location.where} holds no records, so it has no columns to go by.")
+    return replace(origin, location=location), joined(table, origin.joins, reading)
 
 
 def proposal_for(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:

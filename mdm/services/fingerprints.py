@@ -15,7 +15,7 @@ from mdm.services.manifest import digest, file_digest
 _UNREAD = {
     Stage.PROFILE: {"cleansing", "matching", "survivorship"},
     Stage.CLEANSE: {"matching", "survivorship"},
-    Stage.MATCH: {"cleansing", "survivorship"},
+    Stage.MATCH: {"profiling", "cleansing", "survivorship"},
 }
 
 
@@ -26,7 +26,7 @@ def source_fingerprint(hub: Hub, name: str) -> str:
         hub.config.entity_types[source.entity_type].model_dump(mode="json", include={"fields", "children"}),
     ]
     try:
-        files = location_state(hub, source)
+        files = [location_state(hub, location) for location in (source, *source.joins.values())]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check sources.{name}.path in mdm.yaml.") from None
     return digest(version("open-mdm"), settings, files)
@@ -52,6 +52,8 @@ def _named_files(hub: Hub, settings: dict[str, Any]) -> list[str]:
             with suppress(OSError, ValueError):  # Most settings are not paths at all.
                 if (hub.folder / name).is_file():
                     names.append(name)
+    suites = (suite.path for source in hub.config.sources.values() for suite in source.suites)
+    names += [path for path in suites if (hub.folder / path).is_file()]
     if lists := hub.config.standardization.locales:
         names += [f"{lists}/{file.name}" for file in sorted((hub.folder / lists).glob("*.txt"))]
     return list(dict.fromkeys(names))

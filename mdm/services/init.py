@@ -2,22 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mdm.connectors.readers import open_table
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.locations import Location, scheme_of
+from mdm.model.rows import POSITION
 from mdm.model.templates import TEMPLATES
 from mdm.quality.inference.account import in_full
-from mdm.quality.inference.proposal import Choices, Proposal, SourceFile
+from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile
 from mdm.services.config_check import check_locale_option
 from mdm.services.config_text import config_text
+from mdm.services.discovery import Access, find_origins
 from mdm.services.extract import scan_rows, write_table
-from mdm.services.files import name_systems, proposal_for
+from mdm.services.files import open_origin, proposal_for
 from mdm.services.hub import CONFIG_NAME, Hub, database_line
 from mdm.services.replacing import write_text
+from mdm.services.source_text import Secrets
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ def init_hub(
     unique: bool = False,
     locale: str | None = None,
     database: str | None = None,
+    access: Access | None = None,
 ) -> Initialized:
     """With no files, `entity` names the template to start from."""
     folder, chosen = Path(folder).resolve(), Choices(id_column, entity, unique, locale).checked()
@@ -46,8 +50,11 @@ def init_hub(
     is_new = not folder.exists()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        proposal, notes = _from_files(folder, files, chosen) if files else (_from_template(chosen), [])
-        text = config_text(proposal, database_line(folder, database) if database else None)
+        proposal, notes = (
+            _from_sources(folder, files, access or Access(), chosen) if files else (_from_template(chosen), [])
+        )
+        text = config_text(proposal, database_line(folder, database) if database else None, secrets := Secrets())
+        secrets.save(folder / ".env")
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -66,27 +73,55 @@ def _from_template(chosen: Choices) -> Proposal:
     return Proposal(config)
 
 
-def _from_files(folder: Path, files: Sequence[Path | str], chosen: Choices) -> tuple[Proposal, list[str]]:
-    notes, scans = [], []
-    # Through Parquet, so that a file need not fit in memory.
+def _from_sources(
+    folder: Path, places: Sequence[Path | str], access: Access, chosen: Choices
+) -> tuple[Proposal, list[str]]:
+    notes: list[str] = []
+    # Through Parquet, so that a source need not fit in memory.
     with TemporaryDirectory(prefix=".init-", dir=folder) as scratch:
-        for number, (system, path) in enumerate(name_systems(files).items()):
-            table, copy = open_table(path), Path(scratch, f"{number}.parquet")
-            rows, unreadable = write_table(table, copy)
-            notes += table.notes
-            if not rows:
-                notes.append(f"{path} has a header but no rows, so its columns were judged by their names alone.")
-            if unreadable:
-                notes.append(f"{path.name}: {unreadable:,} of {rows:,} rows cannot be read, and will be rejected.")
-            whole = path.parent.resolve() / path.name
-            scans.append(
-                SourceFile(system, whole.relative_to(folder) if folder in whole.parents else whole, scan_rows(copy))
-            )
-        proposal = proposal_for(scans, chosen, several_types=True)
+        files = [
+            _copied(name, origin, folder, Path(scratch, f"{number}.parquet"), notes)
+            for number, (name, origin) in enumerate(find_origins(places, access, notes).items())
+        ]
+        proposal = proposal_for(files, replace(chosen, pin_columns=True), several_types=True)
     notes += [
         f"{name} has no column that plainly is an id. A digest of the row stands in, so an edited row will be a new "
         "record. --id names a column."
         for name, source in proposal.config.sources.items()
         if not source.id
     ]
-    return proposal, [*in_full(proposal), *proposal.notes, *notes]
+    return proposal, [*in_full(proposal), *proposal.notes, *dict.fromkeys(notes)]
+
+
+def _copied(name: str, origin: Origin, folder: Path, copy: Path, notes: list[str]) -> SourceFile:
+    if origin.structure and not origin.location:
+        no_rows = origin.structure.no_rows.with_row_index(POSITION).lazy()
+        return SourceFile(name, origin, no_rows, origin.structure.members)
+    origin, table = open_origin(origin, copy.parent)
+    rows, unreadable = write_table(table, copy)
+    file = SourceFile(name, origin, scan_rows(copy), table.lists, table.sparse)
+    notes += table.notes
+    if not rows:
+        notes.append(f"{file.name} has a header but no rows, so its columns were judged by their names alone.")
+    if unreadable:
+        notes.append(f"{Path(file.name).name}: {unreadable:,} of {rows:,} rows cannot be read, and will be rejected.")
+    return replace(file, origin=replace(origin, location=origin.location and _from_hub(origin.location, folder)))
+
+
+def _from_hub(location: Location, folder: Path) -> Location:
+    """The location with its files named as the hub will look for them, and not from the current folder."""
+
+    def moved(name: str) -> str:
+        whole = Path(name).expanduser().parent.resolve() / Path(name).name
+        return str(whole.relative_to(folder) if folder in whole.parents else whole)
+
+    files = location.connection.model_dump(include={"key_file", "known_hosts", "ca_file"}, exclude_none=True)
+    changes: dict[str, object] = {
+        "connection": location.connection.model_copy(update={key: moved(name) for key, name in files.items()}),
+        "options": {key: moved(value) if key == "object" else value for key, value in location.options.items()},
+    }
+    if location.path and scheme_of(location.path) == "file":
+        changes["path"] = moved(location.path)
+    if location.reader and ".py:" in location.reader:
+        changes["reader"] = moved(location.reader)
+    return location.model_copy(update=changes)

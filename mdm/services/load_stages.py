@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from mdm.model.stages import Stage
+from mdm.services.corrections import CORRECTIONS
 from mdm.services.fingerprints import rules_fingerprint
 from mdm.services.hub import Hub
 from mdm.services.load_plan import Plan
 from mdm.services.load_state import stage_folder
-from mdm.services.manifest import Manifest, digest, once
+from mdm.services.manifest import Manifest, digest, file_digest, once
 
 Extracts = Mapping[str, Manifest]
 
@@ -19,8 +20,7 @@ Extracts = Mapping[str, Manifest]
 def import_engines(hub: Hub) -> None:
     """Takes seconds, which a command can spend while its Prefect server starts."""
     import_module("mdm.services.match_stage")
-    if any(entity.cleansing.rules for entity in hub.config.entity_types.values()):
-        import_module("mdm.expectations.suite")
+    import_module("mdm.services.cleanse").import_expectations(hub)
 
 
 def extract_source(plan: Plan, source: str) -> Manifest:
@@ -34,7 +34,8 @@ def extract_source(plan: Plan, source: str) -> Manifest:
         return summary | {"file": done.path.name, "started_at": plan.started_at.isoformat()}
 
     # Only reading a database or a web service shows whether it has changed. If not, the later stages are skipped.
-    run = None if hub.config.sources[source].kind == "files" else plan.started_at.isoformat()
+    own = hub.config.sources[source]
+    run = None if all(place.kind == "files" for place in (own, *own.joins.values())) else plan.started_at.isoformat()
     inputs = digest(plan.sources[source], run) if run else plan.sources[source]
     return once(stage_folder(hub, Stage.EXTRACT) / source, inputs, make)
 
@@ -56,10 +57,17 @@ def cleanse_sources(plan: Plan, extracts: Extracts) -> Manifest:
 
     def make(folder: Path) -> dict[str, Any]:
         from mdm.services.cleanse import cleanse
+        from mdm.services.profile import Profiled, add_cleansed
 
-        return cleanse(hub, _paths(extracts), folder).model_dump(mode="json")
+        cleansed = cleanse(hub, _paths(extracts), folder)
+        if Manifest.find(before := stage_folder(hub, Stage.PROFILE), _inputs(hub, Stage.PROFILE, extracts)):
+            add_cleansed(hub, Profiled.of(before), cleansed.sources, folder)
+        return cleansed.model_dump(mode="json")
 
-    return _with_page(hub, once(stage_folder(hub, Stage.CLEANSE), _inputs(hub, Stage.CLEANSE, extracts), make))
+    corrections = hub.folder / CORRECTIONS
+    keys = [entity.matching.model_dump(include={"keys", "max_block"}) for entity in hub.config.entity_types.values()]
+    inputs = digest(_inputs(hub, Stage.CLEANSE, extracts), keys, corrections.exists() and file_digest(corrections))
+    return _with_page(hub, once(stage_folder(hub, Stage.CLEANSE), inputs, make))
 
 
 def _paths(extracts: Extracts) -> dict[str, Path]:

@@ -1,11 +1,11 @@
 import random
-from pathlib import Path
 
 import polars as pl
 import pytest
 
+from mdm.model.locations import Location
 from mdm.model.rows import POSITION
-from mdm.quality.inference.proposal import Choices, SourceFile, propose
+from mdm.quality.inference.proposal import Choices, Origin, SourceFile, propose
 
 GIVEN = ["Mary", "John", "Aiko", "Pierre", "Tariq", "Linda", "Oluchi", "Peter", "Sophie", "Ingrid", "David", "Zoltan"]
 SYLLABLES = ["bar", "kel", "mon", "dra", "vik", "sol", "tan", "rud", "pel", "gor"]
@@ -39,7 +39,11 @@ def people(count=150, seed=0):
 
 def infer(*, several_types=False, chosen=None, **frames):
     files = [
-        SourceFile(name, Path(f"{name}.csv"), pl.DataFrame(frame).cast(pl.String).with_row_index(POSITION).lazy())
+        SourceFile(
+            name,
+            Origin(Location(path=f"{name}.csv")),
+            pl.DataFrame(frame).cast(pl.String).with_row_index(POSITION).lazy(),
+        )
         for name, frame in frames.items()
     ]
     return propose(files, chosen or Choices(), several_types=several_types).config

@@ -16,12 +16,17 @@ def in_full(proposal: Proposal) -> Iterator[str]:
     config = proposal.config
     for name, source in config.sources.items():
         fields = config.entity_types[source.entity_type].fields
-        rows = [(source.id.columns[0], "the local id")] if source.id else []
+        rows = [(" + ".join(source.id.columns), "the local id")] if source.id else []
         rows += [(source.updated_at.column, "the update time")] if source.updated_at else []
         for field, value in (source.fields or {}).items():
             reason = proposal.not_evidence.get((source.entity_type, field))
             taken_for = _type(fields[field]) + (f", as the field {field}" if [field] != value.columns else "")
             rows.append((" + ".join(value.columns), taken_for + (f"; not evidence: {reason}" if reason else "")))
+        for child, lists in source.children.items():
+            members = config.entity_types[source.entity_type].children[child].fields.items()
+            evidence = ", ".join(_type(spec) for _, spec in members if spec.match)
+            taken_for = f"the child list {child}" + (f", with {evidence}" if evidence else "; not evidence")
+            rows += [(own.each or child, taken_for) for own in lists]
         width = max(len(column) for column, _ in rows)
         yield f"{name} holds records of the type {source.entity_type}:"
         yield from (f"  {column:<{width}}  {taken_for}" for column, taken_for in rows)
@@ -31,9 +36,9 @@ def in_brief(proposal: Proposal) -> Iterator[str]:
     for name, entity in proposal.config.entity_types.items():
         evidence = [
             field if field == spec.type else f"{field} as {spec.issuer or spec.type}"
-            for field, spec in entity.fields.items()
+            for field, spec in entity.all_fields.items()
             if spec.match
         ]
         yield f"Matching records of the type {name} on {', '.join(evidence) or 'nothing'}."
-        if others := [field for field, spec in entity.fields.items() if not spec.match]:
+        if others := [field for field, spec in entity.all_fields.items() if not spec.match]:
             yield f"Not used as evidence: {', '.join(others)}."

@@ -115,6 +115,8 @@ def _usable(cells: pl.Series) -> list[str]:
 
 def columns_of(rows: pl.LazyFrame) -> list[Column]:
     rows = rows.drop(POSITION)
+    if not rows.collect_schema():
+        return []
     height = rows.select(pl.len()).collect().item()
     return [Column(rows, height, place, series) for place, series in enumerate(_sample(rows, height))]
 

@@ -11,8 +11,8 @@ from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, p
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
 _FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other", "ancien"}
-_GROUPS = _MAIN | _FORMER | {"work", "office", "business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
-_GROUPS |= {"mail", "postal", "registered", "facturation", "livraison", "secondary", "nick", "nickname", "preferred"}
+GROUPS = _MAIN | _FORMER | {"work", "office", "business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
+GROUPS |= {"mail", "postal", "registered", "facturation", "livraison", "secondary", "nick", "nickname", "preferred"}
 
 
 class _File:
@@ -64,7 +64,7 @@ def _person_names(file: _File) -> None:
         parts = {other.meaning for other in file.all("given_name", "family_name")}
         # Beside the person's own name, `team_name` names something else.
         if (
-            reading.qualifiers - _GROUPS - SUBJECTS
+            reading.qualifiers - GROUPS - SUBJECTS
             and (parts or file.all("person_name"))
             and person_share(column) < 0.05
         ):
@@ -131,13 +131,13 @@ def _names_of_things(file: _File, entity: str) -> None:
     _take(file.all("birth_year"), "year")
     _take(file.all("sex", "birth_month", "birth_day"), "string")
     names = [r for r in file.all("name", "heading") if not is_staff(r)]
-    names.sort(key=lambda reading: (len(reading.qualifiers - _GROUPS), reading.meaning != "name"))
+    names.sort(key=lambda reading: (len(reading.qualifiers - GROUPS), reading.meaning != "name"))
     if entity == "organization":
         if not any(reading.by_name for reading in file.all("business_name")):
             varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
             varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))
             _take(names[:1] or ([] if file.all("business_name") else varied[:1]), "business_name")
-        _take((r for r in file.all("name") if not r.qualifiers - _GROUPS and not is_staff(r)), "business_name")
+        _take((r for r in file.all("name") if not r.qualifiers - GROUPS and not is_staff(r)), "business_name")
     else:
         _take(names[:1], "heading")
         _take((reading for reading in names[1:] if reading.column.mean_words >= 3), "text")
@@ -195,7 +195,7 @@ def _address_lines(file: _File) -> None:
             reading.meaning = "address_2" if reading.column.header.meaningless else "words"
     # A county beside a state, or a village beside a town, makes no second address.
     for part in ("region", "city", "country"):
-        plain = [r for r in file.all(part) if not _GROUPS & r.qualifiers and r.column.header.number is None]
+        plain = [r for r in file.all(part) if not GROUPS & r.qualifiers and r.column.header.number is None]
         plain.sort(key=lambda r: (not r.by_name, r.column.header.weak, bool(r.qualifiers), -round(r.column.filled, 1)))
         _take(plain[1:], "string")
     for reading in file.all("address", "street"):
@@ -213,7 +213,7 @@ def _address_lines(file: _File) -> None:
     _take(file.all("street_type", "street_direction"), "string")
     lines: defaultdict[frozenset[str], list[Reading]] = defaultdict(list)
     for reading in sorted(file.all("address_2"), key=lambda r: (r.column.header.number or 9, r.column.name)):
-        lines[frozenset(reading.qualifiers & _GROUPS)].append(reading)
+        lines[frozenset(reading.qualifiers & GROUPS)].append(reading)
     for group in lines.values():
         _join(file, group[0], group, ", ")
 
@@ -241,7 +241,7 @@ def _tell_apart(family: list[Reading]) -> None:
 
     def label(reading: Reading) -> str:
         header = reading.column.header
-        named = [word for word in header.words if word in _GROUPS and header.words != ("postal", "code")]
+        named = [word for word in header.words if word in GROUPS and header.words != ("postal", "code")]
         if len(set(meanings)) == 1 and not header.meaningless:
             return "_".join(named or (word for word in header.words if word != "1"))
         numbered = header.number not in (None, 1) and reading.meaning != "address_2" and reading.by_name

@@ -37,7 +37,7 @@ _OTHER_PEOPLE = {
 }
 _OTHER_PEOPLE |= {"pere", "conjoint", "emergency", "doctor", "physician", "gp", "pcp", "provider", "manager", "agent"}
 _OTHER_PEOPLE |= {"rep", "guarantor", "referrer", "teacher", "supervisor", "medecin", "insurer"}
-_OF_BIRTH = {"birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
+_OF_BIRTH = {"pob", "birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
 
 NAME_PARTS = {"person_name", "title", "given_name", "middle_name", "family_name", "birth_name", "generation"}
 ADDRESS_PARTS = {"address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"}

@@ -1,8 +1,10 @@
 """From files to a configuration."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -10,24 +12,61 @@ from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.fields import Field
+from mdm.model.locations import Location
 from mdm.model.mistakes import Mistake, choices, must_be_a_name
-from mdm.model.sources import Source, System, Value
+from mdm.model.rows import POSITION
+from mdm.model.sources import Join, Source, System, UpdateTime, Value
 from mdm.model.templates import TEMPLATES
 from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
+from mdm.quality.inference.children import ChildLists, ListReading, read_list
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
 from mdm.quality.inference.entity import entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
 from mdm.quality.inference.meanings import Reading, read_column
-from mdm.quality.inference.slots import line_up
+from mdm.quality.inference.slots import FIXED_TYPES, line_up
 from mdm.quality.mapping import folded
+
+_SECRET_WORDS = {"password", "passwd", "pwd", "secret", "salt"}
+
+
+@dataclass(frozen=True)
+class Structure:
+    """An entity type that a file describes, apart from any rows."""
+
+    name: str
+    members: dict[str, list[str]]
+    """Those of each list."""
+    no_rows: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a source is, and what its schema says about it. A list's members are named `LIST.MEMBER`."""
+
+    location: Location | None
+    """None where there is only a structure."""
+    joins: dict[str, Join] = field(default_factory=dict)
+    key: list[str] = field(default_factory=list)
+    updated_at: str | None = None
+    carried: Collection[str] = ()
+    """Columns that are never evidence."""
+    ignored: Collection[str] = ()
+    structure: Structure | None = None
 
 
 @dataclass(frozen=True)
 class SourceFile:
     system: str
-    path: Path
+    origin: Origin
     rows: pl.LazyFrame
+    lists: Collection[str] = ()
+    """The columns that hold lists."""
+    sparse: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.origin.location.where if self.origin.location else self.system
 
 
 @dataclass(frozen=True)
@@ -38,6 +77,8 @@ class Choices:
     entity: str | None = None
     unique: bool = False
     locale: str | None = None
+    pin_columns: bool = False
+    """Whether a source with no id records its columns, since a new one would change every row's digest."""
 
     def checked(self) -> "Choices":
         entity = self.entity and self.entity.lower().replace("organisation", "organization")
@@ -46,7 +87,7 @@ class Choices:
         except Mistake as mistake:
             raise ConfigError(f"--entity: {mistake.problem}") from None
         known = entity if entity in TEMPLATES else self.entity
-        return Choices(self.id_column, known, self.unique, self.locale and self.locale.lower())
+        return replace(self, entity=known, locale=self.locale and self.locale.lower())
 
 
 @dataclass
@@ -59,48 +100,98 @@ class Proposal:
 
 def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:
     """With `several_types`, files that plainly describe different things get an entity type each."""
-    readings = {file.system: [read_column(column) for column in columns_of(file.rows)] for file in files}
-    types = _entity_types(readings, chosen.entity, several_types)
     notes: list[str] = []
-    sources = {}
+    readings = {file.system: _readings(file, notes) for file in files}
+    lists = {file.system: _lists(file) for file in files}
+    details = {name: [r for one in own if one.is_own for r in one.members.values()] for name, own in lists.items()}
+    types = _entity_types({name: own + details[name] for name, own in readings.items()}, chosen.entity, several_types)
+    names = {types[f.system]: _type_name(f.origin.structure) for f in files if f.origin.structure and not chosen.entity}
+    sources: dict[str, dict[str, Any]] = {}
     for file in files:
-        own = readings[file.system]
-        local_id = _named_id(file, own, chosen.id_column) if chosen.id_column else find_local_id(own, file.system)
-        updated_at, note = find_update_time(own, chosen.locale)
-        notes += [f"{file.path.name}: {note}"] if note else []
-        own = [r for r in own if r is not local_id and not (updated_at and r.column.name == updated_at.column)]
-        if not own:
-            raise InputError(f"{file.path} has no column to match on. Check its separator and its header.")
+        sources[file.system], own = _source(file, readings[file.system], chosen, notes)
+        if not own and not details[file.system]:
+            raise InputError(f"{file.name} has no column to match on. Check its separator and its header.")
         readings[file.system] = settle(own, types[file.system])
-        sources[file.system] = Source(
-            system=file.system,
-            entity_type=types[file.system],
-            path=str(file.path),
-            id=local_id and Value(columns=[local_id.column.name]),
-            updated_at=updated_at,
-        )
 
     entity_types = {}
     not_evidence: dict[tuple[str, str], str] = {}
-    mappings: dict[str, dict[str, Value]] = {system: {} for system in sources}
-    for entity in dict.fromkeys(types.values()):
-        fields: dict[str, Field] = {}
-        slots = line_up({system: own for system, own in readings.items() if types[system] == entity})
+    for kind in dict.fromkeys(types.values()):
+        entity, fields = names.get(kind, kind), dict[str, Field]()
+        slots = line_up({system: own for system, own in readings.items() if types[system] == kind})
         issuers = {slot.first.issuer for slot in slots if slot.first.issuer}
         for slot in slots:
             spec, reason = field_of(slot)
             fields[name := field_name(slot, spec, fields, issuers)] = spec
             not_evidence |= {(entity, name): reason} if reason else {}
             for system, part in slot.readings.items():
-                mappings[system][name] = Value(columns=part.joined or [part.column.name], separator=part.separator)
-        entity_types[entity] = EntityType(fields=fields)
-    config = HubConfig(
-        locale=chosen.locale,
-        entity_types=entity_types,
-        systems={system: System(unique=chosen.unique) for system in sources},
-        sources={name: source.model_copy(update={"fields": mappings[name]}) for name, source in sources.items()},
-    )
+                value = Value(columns=part.joined or [part.column.name], separator=part.separator)
+                sources[system]["fields"][name] = value
+        children = ChildLists(kind, fields)
+        for file in (file for file in files if types[file.system] == kind):
+            sources[file.system]["entity_type"] = entity
+            for found in lists[file.system]:
+                name, members = children.add(found, file.origin.carried)
+                rows = {"each": found.column, "fields": members}
+                sources[file.system].setdefault("children", {}).setdefault(name, []).append(rows)
+        entity_types[entity] = EntityType(fields=fields, children=children.settings())
+    placed = {
+        file.system: Source.model_validate({**dict(file.origin.location), **sources[file.system]})
+        for file in files
+        if file.origin.location
+    }
+    systems = {source.system: System(unique=chosen.unique) for source in placed.values()}
+    config = HubConfig(locale=chosen.locale, entity_types=entity_types, systems=systems, sources=placed)
     return Proposal(config, not_evidence, notes)
+
+
+def _type_name(structure: Structure) -> str:
+    return re.sub(r"\W", "_", structure.name.lower())[:100]
+
+
+def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
+    readings = []
+    for column in columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False)):
+        if _SECRET_WORDS & set(column.header.words):
+            notes.append(f"{file.system}: left out '{column.name}', which seems to hold secrets.")
+        else:
+            readings.append(
+                Reading(column, "aside", True) if column.name in file.origin.carried else read_column(column)
+            )
+    return readings
+
+
+def _lists(file: SourceFile) -> list[ListReading]:
+    known, found = file.origin.structure.members if file.origin.structure else {}, []
+    for column in (name for name in file.rows.collect_schema() if name in file.lists):
+        own = read_list(file.rows, column, file.system, known.get(column, ()))
+        members = {name: r for name, r in own.members.items() if f"{column}.{name}" not in file.origin.ignored}
+        found += [replace(own, members=members)] if members else []
+    return found
+
+
+def _source(
+    file: SourceFile, readings: list[Reading], chosen: Choices, notes: list[str]
+) -> tuple[dict[str, Any], list[Reading]]:
+    """The source's settings so far, and the columns that are left for its fields."""
+    key = [own for name in file.origin.key for own in readings if own.column.name == name]
+    if chosen.id_column and not file.origin.structure:
+        key = [_named_id(file, readings, chosen.id_column)]
+    elif not key or any(own.meaning == "identifier" and own.issuer for own in key):
+        key = [own] if (own := find_local_id(readings, file.system)) else []
+    updated_at, note = find_update_time(readings, chosen.locale)
+    updated_at = UpdateTime(column=file.origin.updated_at) if file.origin.updated_at else updated_at
+    notes += [f"{Path(file.name).name}: {note}"] if note else []
+    options = file.origin.location.options if file.origin.location else {}
+    system = options.get("system", file.system) if file.origin.structure else file.system
+    settings = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
+    if key:
+        settings["id"] = Value(columns=[own.column.name for own in key], separator="|" if len(key) > 1 else " ")
+    elif chosen.pin_columns and not file.sparse:
+        columns = file.rows.drop(POSITION).collect_schema()
+        settings["columns"] = [name for name in columns if name.partition(".")[0] not in file.origin.joins]
+    # A key such as an e-mail address is evidence too.
+    spent = [own for own in key if not (file.origin.key and own.meaning in FIXED_TYPES)]
+    return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
 
 
 def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, several: bool) -> dict[str, str]:
@@ -115,5 +206,5 @@ def _named_id(file: SourceFile, readings: list[Reading], name: str) -> Reading:
     columns = {reading.column.name: reading for reading in readings}
     found = columns.get(name) or next((columns[column] for column in columns if folded(column) == folded(name)), None)
     if found is None:
-        raise InputError(f"{file.path} has no column '{name}' for --id. {choices(name, list(columns))}")
+        raise InputError(f"{file.name} has no column '{name}' for --id. {choices(name, list(columns))}")
     return found

@@ -19,6 +19,7 @@ from prefect.settings import get_current_settings
 from prefect.states import AwaitingRetry, Completed, State
 
 from mdm.model.errors import ConfigError
+from mdm.services import flow_runs
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, read_operations
 from mdm.services.notifications import Failure, notify
@@ -47,8 +48,11 @@ def hub_flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]
             flow_run_name=run_name,
             description=(function.__doc__ or "").partition("\n\n")[0],
             persist_result=False,
-            on_failure=[_notify],
-            on_crashed=[after_crash],
+            on_running=[_note],
+            on_completion=[_note],
+            on_cancellation=[_note],
+            on_failure=[_note, _notify],
+            on_crashed=[_note, after_crash],
         )(private)
 
     return decorate
@@ -77,6 +81,22 @@ def after_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> N
     )
     with get_client(sync_client=True) as client:
         client.set_flow_run_state(flow_run.id, again, force=True)
+
+
+def _note(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """For the dashboard."""
+    settings, now = get_current_settings(), datetime.now(UTC)
+    hub = Path(flow_run.parameters.get("hub", "."))
+    run = flow_runs.FlowRun(
+        run_id=str(flow_run.id),
+        flow=flow.name,
+        name=flow_run.name,
+        state=state.name or "",
+        started_at=flow_run.start_time or now,
+        ended_at=None if state.is_running() else now,
+        prefect_url=None if settings.home == hub / "prefect" else settings.ui_url,
+    )
+    flow_runs.note_run(hub, run)
 
 
 def _notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:

@@ -9,7 +9,6 @@ from fastapi import Response
 
 from mdm.model.access import ForbiddenError
 from mdm.services.entity_index import EntityIndex
-from mdm.services.live.errors import RejectedError
 
 _ACTIONS = {
     "match": "match", "search": "search", "search_text": "search", "look_up": "search",
@@ -33,10 +32,6 @@ def disclosing(endpoint: Callable[..., Any]) -> Callable[..., Any]:
             answer = endpoint(**arguments)
         except ForbiddenError:
             access.audit(caller, "denied", index.entity_type, what=name)
-            raise
-        except RejectedError:
-            if name == "put_record":
-                access.audit(caller, "rejected", index.entity_type, what=arguments["system"])
             raise
         if answer is None or isinstance(answer, Response):
             return answer  # A write's outcome holds no values, and the log copies the write from the history.

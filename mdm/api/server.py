@@ -74,6 +74,7 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
 def worker_app() -> FastAPI:
     settings = ServerSettings.model_validate_json(os.environ[_SETTINGS])
     app = create_app(MasterIndex(settings.hub), behind_proxy=bool(settings.proxies) and not settings.certificate)
+    app.state.pages.state.keeper.start()
     gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
     return app
 

@@ -9,6 +9,7 @@ import typer
 
 from mdm.cli import (
     analyze,
+    audit,
     check,
     cleanse,
     demo,
@@ -17,9 +18,11 @@ from mdm.cli import (
     init,
     load,
     match,
+    preview,
     profile,
     queue,
     reset,
+    resubmit,
     runs,
     serve,
     standardize,
@@ -27,6 +30,7 @@ from mdm.cli import (
     sync,
     token,
     up,
+    user,
 )
 from mdm.model.errors import MdmError
 
@@ -48,8 +52,10 @@ def _choose_hub(
 app.command()(demo.demo)
 app.command()(match.match)
 app.command()(init.init)
+app.command()(preview.preview)
 app.command()(profile.profile)
 app.command()(cleanse.cleanse)
+app.command()(resubmit.resubmit)
 app.command()(analyze.analyze)
 app.command()(load.load)
 app.command()(sync.sync)
@@ -58,6 +64,8 @@ app.command()(serve.serve)
 app.command()(up.up)
 app.command()(up.deploy)
 app.add_typer(token.app, name="token")
+app.add_typer(user.app, name="user")
+app.add_typer(audit.app, name="audit")
 app.add_typer(queue.app, name="queue")
 app.command()(export.export)
 app.command()(status.status)

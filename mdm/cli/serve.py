@@ -24,11 +24,13 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the HTTP API and the steward pages."""
-    folder = open_hub(context).folder
+    hub = open_hub(context)
+    folder = hub.folder
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # A request's arrays are tiny, and idle threads spin.
     from mdm.api import server
+    from mdm.services.access.signing_in import welcome
 
     settings = server.ServerSettings(
         hub=folder, host=host, port=port, workers=workers, certificate=tls_cert, key=tls_key, proxies=proxy or []
     )
-    server.serve(settings, lambda url: say([f"Serving {folder} at {url}"]))
+    server.serve(settings, lambda url: say([f"Serving {folder} at {url}", *welcome(hub, url)]))

@@ -27,7 +27,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
         with partial.open("wb") as file:
             match path.suffix.lower():
                 case ".csv":
-                    _for_spreadsheets(table).write_csv(file)
+                    for_spreadsheets(table).write_csv(file)
                 case ".parquet":
                     table.write_parquet(file, compression="snappy")
                 case _:
@@ -37,7 +37,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
+def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     nested = [name for name, kind in table.schema.items() if kind.is_nested()]
     table = table.with_columns(_as_json(name) for name in nested)
     header = pl.DataFrame({"name": table.columns}).select(_defused(pl.col("name"))).to_series()

@@ -20,6 +20,9 @@ FieldType = Literal[
 RESERVED_NAMES = ("system", "local_id", "updated_at", "euid", "record", "entity")
 """Columns that stand beside the fields in records and exports."""
 
+PUBLIC_ISSUERS = ("gtin", "upc", "ean", "isbn", "issn", "isin", "lei", "siren", "siret", "abn", "acn")
+"""Their numbers are printed on goods or listed in public registers, so they are not masked."""
+
 
 class Field(Settings):
     """One field. In `mdm.yaml`, its type alone may stand for the whole."""
@@ -50,7 +53,8 @@ class Field(Settings):
 
     @property
     def masked(self) -> bool:
-        return self.type == "identifier" if self.sensitive is None else self.sensitive
+        private = self.type == "identifier" and (self.issuer or "").lower() not in PUBLIC_ISSUERS
+        return private if self.sensitive is None else self.sensitive
 
 
 class ChildList(Settings):

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mdm.model.access import Caller
 from mdm.model.mistakes import choices
+from mdm.services.access.masks import MASK
 from mdm.services.entity_reader import EntityReader
 from mdm.services.live import commands
 from mdm.services.live.commands import Command, RecordId
@@ -36,8 +37,8 @@ class EntityIndex(EntityReader):
         entity_type: str,
         caller: Caller,
     ) -> None:
-        super().__init__(opened, entity_type)
-        self._submit, self.caller = submit, caller
+        super().__init__(opened, entity_type, caller)
+        self._submit = submit
 
     def put(
         self,
@@ -133,6 +134,8 @@ class EntityIndex(EntityReader):
             raise RejectedError(*problems) from None
         if any("\0" in value for value in given.values() if isinstance(value, str)):
             raise RejectedError("An id or a reason cannot hold the character NUL.")
+        if MASK in str(given.get("values", "")):
+            raise RejectedError("A value is the mask that stands for a hidden one. Send the real value.")
         if (system := given.get("system")) is not None:
             self.caller.require_system(system)
             if system not in (known := self._opened().hub.config.systems):

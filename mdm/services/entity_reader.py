@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from mdm.match.explanation import Explanation
+from mdm.model.access import Caller
 from mdm.services.access.guard import Access
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
@@ -27,8 +28,8 @@ from mdm.services.search.searcher import Hits
 
 
 class EntityReader:
-    def __init__(self, opened: Callable[[], OpenedHub], entity_type: str) -> None:
-        self._opened, self.entity_type = opened, entity_type
+    def __init__(self, opened: Callable[[], OpenedHub], entity_type: str, caller: Caller) -> None:
+        self._opened, self.entity_type, self.caller = opened, entity_type, caller
 
     @property
     def access(self) -> Access:
@@ -58,8 +59,9 @@ class EntityReader:
         limit: int = 20,
     ) -> Hits:
         """`text` is whatever was typed into one box: details in any order, an EUID or a local id."""
+        hidden = self.access.mask(self.caller, self.entity_type).hidden
         return self._opened().searcher.search(
-            self.entity_type, text, fields, mode=Mode(mode), system=system, offset=offset, limit=limit
+            self.entity_type, text, fields, mode=Mode(mode), system=system, offset=offset, limit=limit, hidden=hidden
         )
 
     def prepare_search(self) -> None:

@@ -20,9 +20,10 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.opened_hub import HubChangedError, OpenedHub, stamp_of
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.holding import hold_queue
-from mdm.services.queue.letters import DeadLetter, Ticket, find_letter, trace_ticket
+from mdm.services.queue.letters import DeadLetter, Ticket, find_letter, list_letters, trace_ticket
 from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
+from mdm.services.reporting.tallying import tally_refusals
 from mdm.services.status import Status, count_index
 from mdm.services.tokens import holder_of
 from mdm.store.database import DatabaseError
@@ -79,7 +80,9 @@ class MasterIndex:
         """An answer for each command, in order. One that is refused does not stop the rest."""
         while True:
             with suppress(HubChangedError):
-                return self._current().admission.submit(commands)
+                answers = self._current().admission.submit(commands)
+                tally_refusals(self.access.database, commands, answers)
+                return answers
 
     def authenticate(self, token: str) -> Caller | None:
         def look_up(opened: OpenedHub) -> Caller | None:
@@ -108,6 +111,9 @@ class MasterIndex:
 
     def ticket(self, ticket: int) -> Ticket:
         return trace_ticket(self._current().queue, ticket)
+
+    def dead_letters(self) -> list[DeadLetter]:
+        return list_letters(self._current().queue, None, 0, None)
 
     def dead_letter(self, ticket: int) -> DeadLetter:
         return find_letter(self._current().queue, None, ticket)

@@ -14,6 +14,7 @@ from mdm.model.access import Caller, Permission
 from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
+from mdm.services.access.guard import Access, operator
 from mdm.services.hub import Hub
 from mdm.store.database import Database
 from mdm.store.queue import queue_url
@@ -31,7 +32,7 @@ class Token(BaseModel):
     revoked_at: datetime | None = None
 
 
-def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = ()) -> str:
+def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by: Caller | None = None) -> str:
     """The token itself, which cannot be read again."""
     if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
         raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
@@ -46,7 +47,7 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = ()) ->
             raise ConfigError(f"There is no system '{system}'. {choices(system, list(hub.config.systems))}")
     secret = f"mdm_{secrets.token_urlsafe(32)}"
     token = Token(name=name, role=role, systems=sorted(set(systems)), created_at=datetime.now(UTC))
-    with _changing(hub) as connection:
+    with _changing(hub, by, "add_token", f"{name} as {role}") as connection:
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _IN_USE)):
             raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
         connection.execute(tokens.insert().values(digest=_digest(secret), **token.model_dump()))
@@ -59,9 +60,9 @@ def list_tokens(hub: Hub) -> list[Token]:
         return [Token.model_validate(row) for row in rows]
 
 
-def revoke_token(hub: Hub, name: str) -> None:
+def revoke_token(hub: Hub, name: str, by: Caller | None = None) -> None:
     """Running servers refuse it from their next request."""
-    with _changing(hub) as connection:
+    with _changing(hub, by, "revoke_token", name) as connection:
         revoke = tokens.update().where(tokens.c.name == name, _IN_USE).values(revoked_at=datetime.now(UTC))
         if not connection.execute(revoke).rowcount:
             raise ConfigError(f"No token named '{name}' is in use. `mdm token list` shows them.")
@@ -77,7 +78,9 @@ def _digest(secret: str) -> str:
 
 
 @contextmanager
-def _changing(hub: Hub) -> Iterator[Connection]:
-    with Database(queue_url(hub.database_url)) as database, database.writing() as connection:
-        database.backend.lock_schema(connection)  # Or two tokens could take one name.
-        yield connection
+def _changing(hub: Hub, by: Caller | None, action: str, what: str) -> Iterator[Connection]:
+    with Access(hub) as access:
+        with access.database.writing() as connection:
+            access.database.backend.lock_schema(connection)  # Or two tokens could take one name.
+            yield connection
+        access.audit(by or operator(), action, what=what)

@@ -2,13 +2,30 @@
 
 from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from mdm.services.master_index import MasterIndex
+from mdm.services.reporting.keeper import Keeper
 from mdm.web import errors, headers
-from mdm.web.pages import approvals, case, entity, identity, letters, queue, records, search
+from mdm.web.pages import (
+    admin,
+    approvals,
+    audit,
+    case,
+    dashboard,
+    entity,
+    identity,
+    letters,
+    queue,
+    records,
+    reports,
+    search,
+    sign_in,
+)
 from mdm.web.rendering import STATIC
 from mdm.web.site import Site
 
+LARGEST_FORM = 2 << 20
 PAGES: list[APIRouter] = [
     search.router,
     entity.router,
@@ -18,13 +35,20 @@ PAGES: list[APIRouter] = [
     case.router,
     approvals.router,
     letters.router,
+    sign_in.router,
+    dashboard.router,
+    reports.router,
+    audit.router,
+    admin.router,
 ]
 
 
 def create_pages(master: MasterIndex) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.site = Site(master)
+    app.state.keeper = Keeper(master)
     errors.install(app)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_FORM)
     app.add_middleware(headers.SafeHeaders)
     app.mount("/static", StaticFiles(directory=STATIC))
     for router in PAGES:

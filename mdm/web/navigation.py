@@ -27,5 +27,9 @@ MENU: dict[str, list[Entry]] = {
         Entry("Rejected rows", "/rejects", "reject", Permission.STEWARD),
         Entry("Dead letters", "/dead-letters", "letter", Permission.STEWARD),
     ],
-    "Oversee": [],
+    "Oversee": [
+        Entry("Reports", "/reports", "report", Permission.REPORT, "p"),
+        Entry("Audit log", "/audit", "audit", Permission.AUDIT),
+        Entry("Administration", "/admin", "admin", Permission.ADMINISTER),
+    ],
 }

@@ -131,7 +131,7 @@ class Accounts:
             return _user(connection, holder)
 
     def admit(self, subject: str, name: str, label: str, roles: Sequence[str]) -> User | None:
-        """The account of someone whom the provider vouches for: never another's, and none for a newcomer with no role."""
+        """For someone whom the provider vouches for. Never another's account, and none for a newcomer with no role."""
         with self._changing() as connection:
             if not (known := _users(connection, users.c.subject == subject)):
                 if not roles:

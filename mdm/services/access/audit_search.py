@@ -10,7 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, RowMapping, Select, func, select, tuple_
 
+from mdm.model.access import Caller
 from mdm.services.access.audit_log import AuditLog
+from mdm.services.access.guard import Access
 from mdm.services.access.keys import digest
 from mdm.store import schema
 from mdm.store.audit import entries, subjects
@@ -105,6 +107,12 @@ def verify_log(log: AuditLog) -> Verdict:
                 verdict.entries += 1
                 verdict.erased += bool(row["detail_digest"] and not row["detail"])
     verdict.note(_missing(last, witnessed.entry_id))
+    return verdict
+
+
+def verify_and_record(access: Access, caller: Caller) -> Verdict:
+    verdict = verify_log(access.log)
+    access.audit(caller, "verify", what=str(verdict))
     return verdict
 
 

@@ -1,9 +1,10 @@
 """What stands between a caller and the index's data: accounts, masks and the audit log."""
 
+import getpass
 from collections.abc import Iterable
 from typing import Self
 
-from mdm.model.access import Caller, Permission
+from mdm.model.access import Caller, Permission, Role
 from mdm.model.mistakes import choices
 from mdm.services.access.accounts import Accounts
 from mdm.services.access.audit_log import AuditLog, Entry
@@ -74,3 +75,8 @@ class Access:
     ) -> None:
         detail = {"address": caller.address} if caller.address else {}
         self.log.record(Entry(caller.name, caller.via, action, entity_type, euids, what, detail))
+
+
+def operator() -> Caller:
+    """Whoever runs a command. They can read the hub's files, so no role limits them."""
+    return Caller(getpass.getuser(), Role.ADMIN, via="command")

@@ -1,7 +1,7 @@
 """Hiding the fields that a caller may not see, wherever their values turn up."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any, TypeVar, cast
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from mdm.model.access import ALL_FIELDS, Grant, Permission
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
-from mdm.quality.mapping import SourceMapping, folded
+from mdm.quality.mapping import SourceMapping
 
 MASK = "••••••"
 """The same for every value, so that not even a length shows."""
@@ -19,6 +19,8 @@ View = TypeVar("View")
 
 _VALUES = ("values", "golden")
 _FREE_TEXT = ("reason", "note")
+_BOOKKEEPING = ("local_id", "updated_at")
+_NUMERIC = ("phone", "identifier", "postcode", "number", "date", "birth_date", "coordinates", "latitude", "longitude")
 _LONG_NUMBER = re.compile(r"\d(?:[-. ]?\d){8,}")
 
 
@@ -42,8 +44,8 @@ class Mask:
 
     def __init__(self, config: HubConfig, entity_type: str, hidden: frozenset[str]) -> None:
         self._config, self._entity_type, self.hidden = config, entity_type, hidden
-        self._spec = config.entity_types[entity_type]
-        self._fields = self._spec.all_fields
+        spec = config.entity_types[entity_type]
+        self._fields, self._sensitive = spec.all_fields, sensitive_fields(spec)
         self.revealed: set[str] = set()
         self.euids: set[str] = set()
 
@@ -56,7 +58,7 @@ class Mask:
             return value
         if self.hides(field):
             return [MASK for _ in value] if isinstance(value, list) else MASK
-        if field in self._fields and self._fields[field].masked:
+        if field in self._sensitive:
             self.revealed.add(field)
         return value
 
@@ -71,23 +73,8 @@ class Mask:
 
     def row(self, origin: str, row: Mapping[str, Any]) -> dict[str, Any]:
         """A row in a source's or system's layout. A column that feeds no field is hidden, as it may be anything."""
-        feeds = self._feeds(origin)
-        shown = {}
-        for column, value in row.items():
-            fields = feeds.get(folded(column), set())
-            if self.hidden and (not fields or fields & self.hidden or isinstance(value, dict | list)):
-                shown[column] = value if value in (None, "") else MASK
-                continue
-            # A bad row is often one whose values have slipped into the wrong columns.
-            numeric = any(
-                f not in self._fields or self._fields[f].type in ("phone", "identifier", "postcode") for f in fields
-            )
-            shown[column] = self.text(value) if isinstance(value, str) and not numeric else value
-            for field in fields & self._fields.keys():
-                self.value(field, value)
-            if value and not fields:
-                self.revealed.add("unmapped columns")
-        return shown
+        feeds = self._feeds(origin, row)
+        return {column: self._cell(feeds[column], value) for column, value in row.items()}
 
     def text(self, text: str) -> str:
         """Free text, less any number long enough to identify someone. An EUID stays."""
@@ -130,14 +117,24 @@ class Mask:
         is_euid = len(found[0]) == self._config.euid.length and found[0].startswith("00") and found[0].isdigit()
         return found[0] if is_euid else MASK
 
-    def _feeds(self, origin: str) -> dict[str, set[str]]:
+    def _feeds(self, origin: str, columns: Collection[str]) -> dict[str, set[str]]:
         sources = self._config.sources_of(self._entity_type)
         names = [origin] if origin in sources else [name for name, own in sources.items() if own.system == origin]
-        uses = [use for name in names for use in SourceMapping(self._config, name).uses()]
-        feeds: dict[str, set[str]] = {}
-        for column, field in uses or [(name, name) for name in self._spec.fields]:
-            feeds.setdefault(folded(column), set()).add(field)
-        return feeds
+        found = [SourceMapping(self._config, name).feeds(columns) for name in names]
+        found = found or [{column: [column] for column in columns}]
+        known = {*self._fields, *_BOOKKEEPING}
+        return {column: {field for feeds in found for field in feeds[column]} & known for column in columns}
+
+    def _cell(self, fields: set[str], value: Any) -> Any:
+        if value is None or value == "":
+            return value
+        opaque = not fields or isinstance(value, dict | list) or str(value).startswith("[{")
+        if fields & self.hidden or (opaque and self.hidden):
+            return MASK
+        self.revealed |= {"unmapped columns"} if opaque else fields & self._sensitive
+        # A bad row is often one whose values have slipped into the wrong columns.
+        numeric = any(own in _BOOKKEEPING or self._fields[own].type in _NUMERIC for own in fields)
+        return self.text(value) if isinstance(value, str) and not numeric else value
 
 
 def _restored(posted: Any, stored: Any) -> Any:

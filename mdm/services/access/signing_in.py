@@ -6,6 +6,7 @@ from mdm.model.access import Caller
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.guard import Access
 from mdm.services.access.openid import Identity, SignOnError
+from mdm.services.hub import Hub
 
 
 def check_password(access: Access, name: str, password: str, address: str) -> str:
@@ -40,3 +41,16 @@ def open_session(access: Access, name: str, address: str, means: str) -> str:
 
 def _visitor(name: str, address: str) -> Caller:
     return Caller(name, "", via="pages", address=address)
+
+
+def link_address(access: Access, served_at: str, code: str) -> str:
+    return f"{(access.settings.url or served_at).rstrip('/')}/welcome?code={code}"
+
+
+def welcome(hub: Hub, served_at: str) -> list[str]:
+    """What a server says on starting, until the hub has an administrator."""
+    with Access(hub) as access:
+        if not (code := access.accounts.first_link()):
+            return []
+        link = link_address(access, served_at, code)
+    return ["To make the first administrator, open this link. It works once, within a day:", f"  {link}"]

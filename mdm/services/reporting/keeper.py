@@ -38,10 +38,10 @@ class Keeper:
         self._asked.set()
         self._thread.join(10)
 
-    def tallied(self) -> bool:
+    def tallied(self, *, patient: bool = False) -> bool:
         """For a page. False if the newest changes are too many to count now."""
-        master = self._master
-        if not (done := tally_history(master.hub.config, master.live.database, master.access.database, SMALL)):
+        master, most = self._master, None if patient else SMALL
+        if not (done := tally_history(master.hub.config, master.live.database, master.access.database, most)):
             self._asked.set()
         return done
 

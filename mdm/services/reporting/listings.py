@@ -1,4 +1,4 @@
-"""The reports that list changes one by one, newest first. They name records and entities, and hold none of their values."""
+"""The reports that list changes one by one, newest first. They name records and entities, but give no values."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The reports that are sums: activity, errors by system and stewards' throughput."""
+"""The reports that are sums: activity, errors by system, stewards' throughput, precision and alerts."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,10 @@ from sqlalchemy import func, select
 
 from mdm.services.master_index import MasterIndex
 from mdm.services.queue.holding import is_empty
-from mdm.services.reporting.census import Holding, TypeCensus
+from mdm.services.reporting.alerts import read_alerts
+from mdm.services.reporting.census import Census, Holding, TypeCensus
 from mdm.services.reporting.periods import Period, read_tallies
+from mdm.services.reporting.precision import precisions
 from mdm.services.reporting.tallying import DECISIONS, midnight
 from mdm.store import schema
 
@@ -19,6 +21,7 @@ ACTIVITY = {
     "reactivations": "Reactivated", "assumed_matches": "Assumed matches", "duplicates": "Potential duplicates",
     "held_updates": "Held updates", "merges": "Merges", "unmerges": "Unmerges and splits", "rejected": "Rejected rows",
 }  # fmt: skip
+MEASURES = ACTIVITY | {"refused": "Refused writes"}
 _WORK = {
     "Potential duplicates": ("decide_duplicate",),
     "Held updates": ("decide_held",),
@@ -72,6 +75,25 @@ def throughput(master: MasterIndex, entity_type: str, period: Period) -> Sheet:
     work = {actor: [sum(counts[actor, kind] for kind in kinds) for kinds in _WORK.values()] for actor in stewards}
     order = sorted(stewards, key=lambda actor: (-sum(work[actor]), actor))
     return Sheet(["Steward", "Decisions", *_WORK], [(actor, sum(work[actor]), *work[actor]) for actor in order])
+
+
+def precision(master: MasterIndex, entity_type: str) -> Sheet:
+    with master.live.database.reading() as connection:
+        found = precisions(connection, entity_type)
+    rows = [
+        (str(own.model_id), "active" if own.active else "retired", own.sampled, own.wrong, own.estimate,
+         *(own.interval or (None, None)), own.chosen)
+        for own in found
+        if own.sampled or own.chosen
+    ]  # fmt: skip
+    bounds = "Lower bound (95%)", "Upper bound (95%)"
+    return Sheet(["Model", "State", "Sampled", "Wrong", "Precision", *bounds, "Other reviews, not counted"], rows)
+
+
+def alerts(master: MasterIndex, entity_type: str, census: Census | None) -> Sheet:
+    readings = [own for own in read_alerts(master, census) if own.entity_type == entity_type] if census else []
+    rows = [(own.subject, own.limit, own.shown(own.value), "raised" if own.raised else "clear") for own in readings]
+    return Sheet(["Measure", "Raised when", "Now", "State"], rows)
 
 
 def _by_subject(

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from mdm.model.config import HubConfig
 from mdm.services.live.commands import Command, Decision, RecordCommand
+from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.counters import read_counters
@@ -58,9 +59,15 @@ def tally_history(config: HubConfig, index: Database, store: Database, most_even
             return True
 
 
-def tally_refusals(store: Database, commands: Sequence[Command]) -> None:
+def tally_refusals(store: Database, commands: Sequence[Command], answers: Sequence[object]) -> None:
     """A refused write leaves no history to count later."""
-    counts = Counter((own.entity_type, "refused", own.system) for own in commands if isinstance(own, RecordCommand))
+    counts = Counter(
+        (command.entity_type, "refused", command.system)
+        for command, answer in zip(commands, answers, strict=True)
+        if isinstance(answer, Outcome)
+        and answer.refusal in ("rejected", "vetoed")
+        and isinstance(command, RecordCommand)
+    )
     if counts:
         with suppress(DatabaseError), store.writing() as connection:  # The other writes of the batch have committed.
             add_tallies(connection, today(), counts)

@@ -1,13 +1,14 @@
 """Search and look-up by identifier."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, select
 
+from mdm.model.access import ForbiddenError
 from mdm.model.mistakes import choices
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
@@ -61,8 +62,12 @@ class Searcher:
         system: str | None = None,
         offset: int = 0,
         limit: int = 20,
+        hidden: Collection[str] = (),
     ) -> Hits:
-        """`system` says by whose conventions, such as the order of a date, `fields` are read."""
+        """`system` says by whose conventions, such as the order of a date, `fields` are read.
+
+        `hidden` fields are not searched, or the hits would tell their values. A whole identifier tells nothing new.
+        """
         text, fields = text.strip(), {name: value for name, value in (fields or {}).items() if value.strip()}
         if not text and not fields:
             raise RejectedError("Give some text or a field to search for.")
@@ -72,13 +77,17 @@ class Searcher:
             return Hits()
         vocabulary = index.vocabulary
         searchable = searchable_fields(vocabulary.attributes)
+        barred = {own.name for name, (own, kind) in searchable.items() if name in hidden and kind != "identifier"}
         for name in fields:
             if name not in searchable:
                 raise RejectedError(f"There is no field '{name}' to search. {choices(name, list(searchable))}")
+            if searchable[name][0].name in barred:
+                raise ForbiddenError(f"Your role may not search by '{name}', as it may not see it.")
         named = self._named(entity_type, text) if not fields else []
         ranking = Ranking(index.segments(), vocabulary.conventions)
         clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
         clauses += field_clauses(vocabulary, fields, system)
+        clauses = [[term for term in clause if term.facet.attribute.name not in barred] for clause in clauses]
         if len(clauses) > MOST_DETAILS:
             raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
         # An id names its entity, and near misses beside it would only be noise.

@@ -1,0 +1,46 @@
+"""The rules that the index runs by, for an administrator to read."""
+
+from dataclasses import dataclass
+
+import yaml
+
+from mdm.match.model import MatchModel
+from mdm.model.entity_type import EntityType
+from mdm.services.frozen_model import active_models
+from mdm.services.master_index import MasterIndex
+from mdm.survive.groups import Group
+
+
+@dataclass(frozen=True)
+class ActiveRules:
+    model_id: int
+    spec: EntityType
+    model: MatchModel
+    groups: list[Group]
+    edited: bool
+    """Whether `mdm.yaml` now says otherwise."""
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """As probabilities."""
+        settings = self.model.settings
+        bits = {"match": settings.match_threshold.bits, "review": settings.duplicate_threshold.bits}
+        return {name: 1 / (1 + 2 ** min(-own, 1000)) for name, own in bits.items()}
+
+    @property
+    def text(self) -> str:
+        return yaml.safe_dump(
+            self.spec.model_dump(mode="json", exclude_defaults=True), sort_keys=False, allow_unicode=True
+        )
+
+
+def active_rules(master: MasterIndex, entity_type: str) -> ActiveRules | None:
+    hub = master.hub
+    with master.live.database.reading() as connection:
+        frozen = next((own for own in active_models(connection, hub.folder) if own.entity_type == entity_type), None)
+    if frozen is None:
+        return None
+    then, now = (own.model_dump(exclude={"stewardship"}) for own in (frozen.spec, hub.config.entity_types[entity_type]))
+    return ActiveRules(
+        frozen.model_id, frozen.spec, MatchModel.model_validate_json(frozen.body), frozen.groups, then != now
+    )

@@ -1,0 +1,45 @@
+"""The first page: the state of one entity type, and of the hub."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from mdm.model.access import Permission
+from mdm.services.flow_runs import recent_runs
+from mdm.services.reporting.alerts import read_alerts, waiting_writes
+from mdm.services.reporting.keeper import Keeper
+from mdm.services.reporting.periods import Period
+from mdm.services.reporting.summaries import series
+from mdm.web.guard import Viewer, needs
+from mdm.web.rendering import page
+from mdm.web.site import CurrentSite
+
+router = APIRouter()
+
+_DAYS_OF_QUALITY = 90
+
+
+@router.get("/")
+def dashboard(
+    request: Request,
+    site: CurrentSite,
+    viewer: Annotated[Viewer, needs(Permission.MONITOR)],
+    name: Annotated[str | None, Query(alias="type")] = None,
+) -> Response:
+    entity_type, master, period = site.entity_type(name), site.master, Period.of()
+    keeper: Keeper = request.app.state.keeper
+    keeper.tallied()
+    censuses = keeper.censuses(_DAYS_OF_QUALITY)
+    changes = series(master, entity_type, period, ["additions", "updates", "deletes"])
+    return page(
+        request,
+        "oversight/dashboard.html",
+        entity_type=entity_type,
+        census=censuses[-1] if censuses else None,
+        quality=[(own.day, total) for own in censuses if (total := own.of(entity_type).total).records],
+        changes=[(day, sum(own)) for day, *own in zip(period.steps, *changes.values(), strict=True)],
+        alerts=[own for own in read_alerts(master, censuses[-1]) if own.raised] if censuses else [],
+        queue=master.queue_state(),
+        waiting=waiting_writes(master),
+        runs=recent_runs(site.hub.folder, 6),
+    )

@@ -342,7 +342,7 @@ match_reviews = Table(
 proposals = Table(
     "mdm_proposals",
     metadata,
-    Column("proposal_id", Id, primary_key=True),
+    _key("proposal_id"),  # random, so that a page left open never approves a later proposal
     _required("entity_type", Name),
     _required("proposer", Name),
     _required("proposed_at", Instant),
@@ -351,7 +351,6 @@ proposals = Table(
     Column("case_id", Id),
     Column("probability", Double),
     Index("mdm_proposals_one_per_case", "kind", "case_id", unique=True),
-    sqlite_autoincrement=True,
 )
 
 # How far each source has been read. These two commit with the rows that they stand for.

@@ -1,5 +1,6 @@
 """Decisions that wait for a second approver."""
 
+import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -11,6 +12,8 @@ from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
 from mdm.services.review.cases import Case, Kind
 from mdm.store.schema import proposals
+
+_OLDEST_FIRST = (proposals.c.proposed_at, proposals.c.case_id, proposals.c.proposal_id)
 
 
 class Proposal(BaseModel):
@@ -28,7 +31,7 @@ def propose(connection: Connection, command: Command, case: Case | None, at: dat
     row = {"entity_type": command.entity_type, "proposer": command.actor, "command": command.model_dump(mode="json")}
     about = {"kind": case.kind, "case_id": case.case_id, "probability": case.probability} if case else {}
     insert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
-    query = insert(proposals).values(proposed_at=at, **row, **about).on_conflict_do_nothing()
+    query = insert(proposals).values(proposal_id=1 + secrets.randbits(52), proposed_at=at, **row, **about).on_conflict_do_nothing()
     return connection.scalar(query.returning(proposals.c.proposal_id)) is not None
 
 
@@ -36,7 +39,7 @@ def list_proposals(
     connection: Connection, entity_type: str, offset: int = 0, limit: int = 50, not_by: str = ""
 ) -> list[Proposal]:
     query = select(proposals).where(proposals.c.entity_type == entity_type, proposals.c.proposer != not_by)
-    rows = connection.execute(query.order_by(proposals.c.proposal_id).offset(offset).limit(limit))
+    rows = connection.execute(query.order_by(*_OLDEST_FIRST).offset(offset).limit(limit))
     return [Proposal.model_validate(row) for row in rows.mappings()]
 
 
@@ -46,7 +49,7 @@ def count_proposals(connection: Connection, entity_type: str) -> int:
 
 def find_proposals(connection: Connection, entity_type: str, ids: Sequence[int]) -> list[Proposal]:
     query = select(proposals).where(proposals.c.entity_type == entity_type, proposals.c.proposal_id.in_(ids))
-    if not (rows := connection.execute(query.order_by(proposals.c.proposal_id)).mappings().all()):
+    if not (rows := connection.execute(query.order_by(*_OLDEST_FIRST)).mappings().all()):
         raise NotFoundError("That proposal no longer waits: it has been approved, turned down or withdrawn.")
     return [Proposal.model_validate(row) for row in rows]
 

@@ -133,7 +133,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "mdm_proposals",
-        sa.Column("proposal_id", ID, nullable=False),
+        sa.Column("proposal_id", ID, autoincrement=False, nullable=False),
         sa.Column("entity_type", NAME, nullable=False),
         sa.Column("proposer", NAME, nullable=False),
         sa.Column("proposed_at", sa.DateTime(timezone=True), nullable=False),
@@ -142,7 +142,6 @@ def upgrade() -> None:
         sa.Column("case_id", ID, nullable=True),
         sa.Column("probability", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("proposal_id", name=op.f("mdm_proposals_pk")),
-        sqlite_autoincrement=True,
     )
     op.create_index("mdm_proposals_one_per_case", "mdm_proposals", ["kind", "case_id"], unique=True)
     op.create_table(

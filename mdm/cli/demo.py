@@ -35,5 +35,8 @@ def demo(
             f"  {mdm} export duplicates --out duplicates.csv",
             f"  {mdm} export rejects --out rejects.csv",
             f"  {mdm} check",
+            "",
+            "To review the doubtful matches in a browser, run this and open the link that it prints:",
+            f"  {mdm} serve",
         ]
     )

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from mdm.model.rows import text_of
-from mdm.quality.mapping import SourceMapping, folded
+from mdm.model.rows import folded, text_of
+from mdm.quality.mapping import SourceMapping
 from mdm.services.live.errors import RejectedError
 from mdm.web.desk import Desk
 
@@ -28,7 +28,7 @@ class Cells:
         """With the columns that the source or system reads and the row lacks, since one of them may be the fault."""
         config, held = desk.site.hub.config, set(map(folded, row))
         sources = [name for name, own in config.sources_of(desk.entity_type).items() if origin in (name, own.system)]
-        read = (column for name in sources[:1] for column, _ in SourceMapping(config, name).uses())
+        read = (column for name in sources[:1] for column, _ in SourceMapping(config, name).uses() if "{" not in column)
         return cls({**row, **{own: None for own in read if folded(own) not in held}}, desk.mask.row(origin, row))
 
     def shown(self, posted: Mapping[str, str]) -> list[Cell]:

@@ -1,6 +1,7 @@
 """Templates to responses."""
 
 import hashlib
+import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from mdm.web.navigation import MENU
 
 STATIC = Path(__file__).with_name("static")
 _NOTICE = "mdm_notice"
+_INITIALS = re.compile(r"\b(ssn|mrn|nhs|npi|dob|ein|vat|iban|lei|duns|gtin|ean|upc|isbn|sku|mpn|url|euid)\b")
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -62,14 +64,18 @@ def _when(instant: datetime | None) -> str:
 
 
 def _label(name: str) -> str:
-    words = name.replace("_", " ").replace(".", ": ")
+    words = _words(name)
     return words[:1].upper() + words[1:]
+
+
+def _words(name: str) -> str:
+    return _INITIALS.sub(lambda found: found[0].upper(), name.replace("_", " ").replace(".", ": "))
 
 
 @cache
 def _environment() -> Environment:
     reports = PrefixLoader({"reports": PackageLoader("mdm.reports")})
     environment = report_environment().overlay(loader=ChoiceLoader([PackageLoader("mdm.web"), reports]))
-    environment.filters = environment.filters | {"when": _when, "label": _label}
+    environment.filters = environment.filters | {"when": _when, "label": _label, "words": _words}
     environment.globals = {**environment.globals, "url": url, "url_with": url_with, "asset": _asset, "menu": MENU}
     return environment

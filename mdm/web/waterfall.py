@@ -7,10 +7,10 @@ from mdm.match.explanation import Explanation, Step
 
 _PARTS = {
     "given": "given name", "middle": "middle name", "family": "family name", "generation": "generation",
-    "place": "town and postcode", "street": "street address", "numbers": "model numbers", "words": "wording",
+    "place": "place", "street": "street address", "numbers": "model numbers", "words": "wording",
 }  # fmt: skip
 _LEVELS = {
-    "same": "the same", "typo": "one typing error apart", "two typos": "two typing errors apart",
+    "same": "the same", "typo": "one typo apart", "two typos": "two typos apart",
     "nickname": "one is a nickname", "short form": "one is a short form", "start": "one starts the other",
     "part": "one is part of the other", "middle name": "matches the middle name",
 }  # fmt: skip
@@ -51,11 +51,11 @@ class Waterfall:
 
 def _words(step: Step) -> tuple[str, str]:
     if step.name == "prior":
-        return "start", "two records at random"
+        return "start", "any two records"
     if step.name == "overlap":
         return "overlap", "related facts count once"
     if step.name == "rival":
-        return "could be", step.level
+        return "doubt", f"could be {step.level}"
     return _subject(step.name), _LEVELS.get(step.level, step.level)
 
 

@@ -40,7 +40,8 @@ RULES = {
 _WRITES = {
     "created": "Added, as a new entity.",
     "flagged": "Added as a new entity, and sent to review as a potential duplicate.",
-    "matched": "Added. It matched this entity, and joined it.",
+    "matched": "Added. It matched an entity, and joined it.",
+    "filtered": "Its source's filter leaves it out.",
     "merged": "Saved. It showed that two entities are one, and they were merged.",
     "updated": "Saved.",
     "unchanged": "Nothing needed changing.",
@@ -94,10 +95,12 @@ def count_of(number: int, thing: str, things: str = "") -> str:
 
 def answer_of(answer: Answer) -> str:
     """What became of a record that was sent."""
-    if not isinstance(answer, Outcome):
-        return _QUEUED
-    warnings = f" Note: {'; '.join(answer.warnings)}." if answer.warnings else ""
-    return _WRITES.get(answer.outcome, "Done.") + warnings
+    warnings = answer.warnings if isinstance(answer, Outcome) else []
+    return written(answer.outcome) + (f" Note: {'; '.join(warnings)}." if warnings else "")
+
+
+def written(outcome: str) -> str:
+    return _QUEUED if outcome == "queued" else _WRITES.get(outcome, "Done.")
 
 
 def outcome_of(receipt: Receipt, words: str) -> str:

@@ -11,13 +11,18 @@ from mdm.standardize import Standardizer
 Agreement = Literal["same", "partly", "different", "alone"]
 Values = Mapping[str, Any]
 _LONGEST_MARKED = 300
+# Without the rest of their name or address, these have no standard form.
+_DEPENDENT = (
+    "title", "middle_name", "generation", "address_2", "house_number", "unit", "region", "country",
+    "latitude", "longitude",
+)  # fmt: skip
 
 
 @dataclass
 class Value:
     text: str
-    key: str
-    """Equal for values that mean the same."""
+    key: str | None
+    """Equal for values that mean the same. None for a placeholder such as N/A, which agrees and differs with nothing."""
     system: str | None
     differs: bool = False
     pieces: list[tuple[str, bool]] = field(default_factory=list)
@@ -43,7 +48,7 @@ class Differ:
             if not origin.child
             for name in origin.fields.values()
         }
-        self._keys: dict[tuple[str, str, str | None], str] = {}
+        self._keys: dict[tuple[str, str, str | None], str | None] = {}
 
     def rows(self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False) -> list[Row]:
         """Each column is some records, as a system and values, and gets their distinct values. A value differs if
@@ -51,18 +56,21 @@ class Differ:
         records = [[(system, values, self._shown(values)) for system, values in column] for column in columns]
         rows = []
         for name in [*self._spec.fields, *self._spec.children]:
-            cells = [self._cell(name, column) for column in records]
+            # A golden value is read as its record's system wrote it, since 04/07 is not one date everywhere.
+            systems = {t: own for column in columns for own, raw in column if own for t in texts_of(raw.get(name))}
+            cells = [self._cell(name, column, systems) for column in records]
             if any(cells):
-                for number, cell in enumerate(cells):
-                    others = cells[: min(number, 1)] if against_first else cells[:number] + cells[number + 1 :]
+                real = [[value for value in cell if value.key is not None] for cell in cells]
+                for number, cell in enumerate(real):
+                    others = real[: min(number, 1)] if against_first else real[:number] + real[number + 1 :]
                     _mark(cell, [other for other in others if other])
-                rows.append(Row(name, cells, _agreement([cell for cell in cells if cell])))
+                rows.append(Row(name, cells, _agreement([cell for cell in real if cell])))
         return rows
 
-    def _cell(self, name: str, records: Sequence[tuple[str | None, Values, Values]]) -> list[Value]:
-        values: dict[str, Value] = {}
-        # A golden value is read as its record's system wrote it, since 04/07 is not one date everywhere.
-        systems = {text: system for system, raw, _ in records if system for text in texts_of(raw.get(name))}
+    def _cell(
+        self, name: str, records: Sequence[tuple[str | None, Values, Values]], systems: Mapping[str, str]
+    ) -> list[Value]:
+        values: dict[str | None, Value] = {}
         for system, raw, shown in records:
             own, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
             for text, seen in zip(own, visible if len(visible) == len(own) else visible[:1] * len(own), strict=False):
@@ -70,12 +78,14 @@ class Differ:
                 values.setdefault(key, Value(seen, key, system, pieces=[(seen, False)]))
         return list(values.values())
 
-    def _key(self, name: str, text: str, system: str | None) -> str:
+    def _key(self, name: str, text: str, system: str | None) -> str | None:
         if (name, text, system) not in self._keys:
             attribute = self._attributes.get(name)
             found = self._standardizer.record({"system": system or "", name: text}, attribute) if attribute else []
             parts = [str(part) for label, part in found[0].items() if part and label != "subtype"] if found else []
-            self._keys[name, text, system] = "|".join(parts) or " ".join(text.casefold().split())
+            is_placeholder = attribute and not found and self._spec.fields[name].type not in _DEPENDENT
+            key = "|".join(parts) or " ".join(text.casefold().split())
+            self._keys[name, text, system] = None if is_placeholder else key
         return self._keys[name, text, system]
 
 

@@ -38,12 +38,13 @@ def show_entity(
             raise
         return desk.page("not_yet.html", 404, euid=desk.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
-    # The golden record's column also tells how each system wrote its values.
     columns = [[(None, entity.golden)], *([(record.system, record.values)] for record in records)]
     timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
+    order = [*desk.spec.fields, *desk.spec.children]
+    groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.name if own.is_child else own.fields[0]))
     desk.viewer.audit("history" if instant else "view", desk.entity_type, [entity.euid])
     return desk.page(
-        "entity.html", entity=entity, asked=euid, instant=instant, records=records, number=number,
+        "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,
         more=len(entity.records) > number * _RECORDS_A_PAGE, rows=desk.differ.rows(columns, against_first=True),
         timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
         **({} if instant else _links(desk, entity) | _surroundings(desk, entity)),

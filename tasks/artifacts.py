@@ -29,7 +29,7 @@ def publish(key: str, *sections: str) -> None:
 
 def cleansing_tables(sources: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """From each source's `SourceCounts`."""
-    counts = ("read", "good", "rejected", "collapsed")
+    counts = ("read", "good", "rejected", "collapsed", "filtered")
     outcomes = {"reasons": "rejected", "blanked": "blanked", "warnings": "warned"}
     totals = ([name, *(own[count] for count in counts)] for name, own in sources.items())
     reasons = (

@@ -18,7 +18,7 @@ def profile(hub: Path) -> None:
     opened = Hub.open(hub)
     with trial(opened, stage.REPORT) as run:
         _note(["Profiling the extracts.", *run.notes])
-        sources = stage.profile(opened, run.extracts, run.folder).sources
+        sources = stage.profile_both(opened, run.extracts, run.folder).sources
     header = ["Column", "Filled", "Distinct"]
     tables = (
         table(f"{name}: {source.rows:,} rows", header, ([c.name, c.filled, c.distinct] for c in source.columns))

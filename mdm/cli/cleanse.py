@@ -1,29 +1,47 @@
 """`mdm cleanse`."""
 
+from threading import Thread
+from typing import Annotated
+
 import typer
 
 from mdm.cli.options import open_hub, say
 
 
-def cleanse(context: typer.Context) -> None:
-    """Try the cleansing rules on every source, and write an HTML report. Nothing is loaded."""
+def cleanse(
+    context: typer.Context,
+    profile: Annotated[bool, typer.Option("--profile", help="Also write the profile, before and after.")] = False,
+) -> None:
+    """Try the cleansing rules on every source, and write an HTML report and Data Docs. Nothing is loaded."""
     from mdm.services import cleanse as stage
+    from mdm.services import profile as profiler
     from mdm.services.tuning import trial
 
     hub = open_hub(context)
-    report = hub.reports / stage.REPORT
-    report.unlink(missing_ok=True)
+    pages = [hub.reports / name for name in (stage.REPORT, stage.DATA_DOCS, *[profiler.REPORT] * profile)]
+    for page in pages:
+        page.unlink(missing_ok=True)
+    importing = Thread(target=stage.import_expectations, args=[hub])
+    importing.start()
     try:
         with trial(hub, stage.REPORT) as run:
             say(run.notes)
+            before = profiler.profile(hub, run.extracts, run.folder, findings=False) if profile else None
+            importing.join()
             cleansed = stage.cleanse(hub, run.extracts, run.folder)
+            if before:
+                profiler.add_cleansed(hub, before, cleansed.sources, run.folder)
         say(cleansed.notes)
         for name, own in cleansed.sources.items():
             outcomes = f"{own.good:,} good + {own.rejected:,} rejected + {own.collapsed:,} collapsed"
-            typer.echo(f"{name}: {own.read:,} read = {outcomes}")
-            for outcome, tally in (("rejected", own.reasons), ("blanked", own.blanked), ("warned", own.warnings)):
+            typer.echo(f"{name}: {own.read:,} read = {outcomes}" + f" + {own.filtered:,} filtered" * bool(own.filtered))
+            tallies = {"rejected": own.reasons, "blanked": own.blanked, "warned": own.warnings, "changed": own.changed}
+            for outcome, tally in tallies.items():
                 for reason, count in tally.items():
                     typer.echo(f"  {count:>9,} {outcome}: {reason}")
+        if any(own.rejected for own in cleansed.sources.values()):
+            say(["To correct the rejects: `mdm export rejects --out bad.xlsx`, then `mdm resubmit bad.xlsx`."])
     finally:
-        if report.exists():
-            typer.echo(f"Report: {report}")
+        for page in pages:
+            if page.exists():
+                typer.echo(f"Report: {page}")

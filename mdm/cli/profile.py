@@ -6,20 +6,28 @@ from mdm.cli.options import open_hub, say
 
 
 def profile(context: typer.Context) -> None:
-    """Profile every source, and write an HTML report. Nothing is loaded."""
+    """Profile every source before and after cleansing, and write an HTML report. Nothing is loaded."""
     from mdm.services import profile as stage
     from mdm.services.tuning import trial
 
     hub = open_hub(context)
     with trial(hub, stage.REPORT) as run:
         say(run.notes)
-        profiled = stage.profile(hub, run.extracts, run.folder)
+        profiled = stage.profile_both(hub, run.extracts, run.folder)
     for name, source in profiled.sources.items():
         width = max(len("column"), *(len(column.name) for column in source.columns))
         typer.echo(f"{name}: {source.rows:,} rows")
         typer.echo(f"  {'column':<{width}}  {'filled':>7}  {'distinct':>10}  commonest pattern")
         for column in source.columns:
             filled, pattern = column.filled / (source.rows or 1), column.patterns[0][0] if column.patterns else ""
-            pattern = "".join(mark if mark.isprintable() else " " for mark in pattern)
-            typer.echo(f"  {column.name:<{width}}  {filled:>7.1%}  {column.distinct:>10,}  {pattern}")
+            typer.echo(f"  {column.name:<{width}}  {filled:>7.1%}  {column.distinct:>10,}  {_printable(pattern)}")
+    for entity_type, findings in profiled.findings.items():
+        for finding in findings:
+            typer.echo(_printable(f"{entity_type}, {finding.subject}: {finding.text}"))
+        if proposal := profiled.proposal(entity_type):
+            typer.echo(f"Rules proposed for entity_types.{entity_type}.cleansing.rules in mdm.yaml:\n{proposal}")
     typer.echo(f"Report: {hub.reports / stage.REPORT}")
+
+
+def _printable(text: str) -> str:
+    return "".join(mark if mark.isprintable() else " " for mark in text)

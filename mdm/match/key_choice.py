@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from math import isqrt, prod
+from math import prod
 
 import numpy as np
 
@@ -46,9 +46,7 @@ def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matchi
         keys += [Key(parts=[f"{own.name}.value"]) for own in evidence.comparators if own.attribute.kind == "identifier"]
     plans: dict[tuple[str, ...], KeyPlan] = {}
     for key in keys:
-        limit = key.max_block or settings.max_block
-        if key.max_comparisons:
-            limit = max(min(key.max_block or key.max_comparisons, (1 + isqrt(1 + 8 * key.max_comparisons)) // 2), 2)
+        limit = key.limit(settings.max_block)
         split_by = _splitters(key.parts, options) if key.split_by is None else key.split_by
         plans.setdefault(
             tuple(sorted(key.parts)), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty)

@@ -1,6 +1,7 @@
 """The `matching` section of `mdm.yaml`. Every setting is optional."""
 
 import math
+from math import isqrt
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -100,6 +101,12 @@ class Key(Settings):
     """Per block: another way to say how large one may be."""
     empty: Literal["skip", "group"] = "skip"
     """Whether a record that lacks a part has no such key, or shares it with others that lack it."""
+
+    def limit(self, usual: int) -> int:
+        """The most records that a block may have."""
+        if self.max_comparisons:
+            return max(min(self.max_block or self.max_comparisons, (1 + isqrt(1 + 8 * self.max_comparisons)) // 2), 2)
+        return self.max_block or usual
 
     @model_validator(mode="before")
     @classmethod

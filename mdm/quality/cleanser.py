@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceM
 from mdm.quality.steps import Judge, Step, entity_steps, suite_steps
 
 if TYPE_CHECKING:
-    from mdm.standardize import Standardizer
+    from mdm.standardize import Conventions, Standardizer
 
 REJECTS = pl.Schema(
     {
@@ -229,7 +229,7 @@ def _mark(marks: dict[tuple[str, str], pl.Series], action: str, reason: str, row
         marks[action, reason] = marks[action, reason] | rows if (action, reason) in marks else rows
 
 
-def inferred_standardizer(config: HubConfig, entity_type: str, sources: Mapping[str, pl.LazyFrame]) -> "Standardizer":
+def inferred_conventions(config: HubConfig, entity_type: str, sources: Mapping[str, pl.LazyFrame]) -> "Conventions":
     """Works out the locales and date orders from a sample, which is the same in any order of the rows."""
     from mdm.standardize import Conventions, Standardizer, infer_conventions
 
@@ -243,7 +243,7 @@ def inferred_standardizer(config: HubConfig, entity_type: str, sources: Mapping[
     sample = pl.concat(samples)
     for step in entity_steps(config, entity_type, lambda: Standardizer(config, Conventions())):
         sample = sample if step.check else step.many(sample, _own_verdicts).records
-    return Standardizer(config, infer_conventions(sample, entity_type, config))
+    return infer_conventions(sample, entity_type, config)
 
 
 def newest(cleansers: Sequence[SourceCleanser]) -> list[pl.Series]:
@@ -272,10 +272,14 @@ def cleanse_rows(
     standardizer: "Standardizer | None" = None,
 ) -> Cleansing:
     """Cleanses rows that fit in memory. Without a standardizer, the conventions are worked out from the rows."""
-    scans = {name: given.rows.lazy() for name, given in sources.items()}
-    chosen: Callable[[], Standardizer] = cache(
-        lambda: standardizer or inferred_standardizer(config, entity_type, scans)
-    )
+
+    @cache
+    def chosen() -> "Standardizer":
+        from mdm.standardize import Standardizer
+
+        scans = {name: given.rows.lazy() for name, given in sources.items()}
+        return standardizer or Standardizer(config, inferred_conventions(config, entity_type, scans))
+
     steps = entity_steps(config, entity_type, chosen)
     cleansers = [SourceCleanser(config, name, steps, judge) for name in sources]
     results = [own.cleanse(sources[own.name], number_rows) for own in cleansers]

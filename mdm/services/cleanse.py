@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 import polars as pl
 from pydantic import BaseModel
 
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION, PROBLEM, TEXT
-from mdm.quality.cleanser import REJECTS, SourceCleanser, SourceCounts, SourceRows, inferred_standardizer, newest
+from mdm.quality.cleanser import REJECTS, SourceCleanser, SourceCounts, SourceRows, inferred_conventions, newest
 from mdm.quality.mapping import records_schema
 from mdm.quality.steps import entity_steps
 from mdm.reports.page import render
@@ -18,10 +20,9 @@ from mdm.services.corrections import Corrections
 from mdm.services.extract import scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import replacing, write_text
+from mdm.standardize import Conventions, Standardizer
 
-__all__ = ["REPORT", "Cleansed", "SourceCounts", "cleanse", "records_path", "rejects_path"]
-
-REPORT = "cleanse.html"
+REPORT, DATA_DOCS = "cleanse.html", "data-docs.html"
 SLICE_CELLS = 6_000_000
 _REJECTS_LISTED = 50
 
@@ -29,6 +30,20 @@ _REJECTS_LISTED = 50
 class Cleansed(BaseModel):
     sources: dict[str, SourceCounts]
     notes: list[str]
+
+
+class Readings(BaseModel):
+    """How the sources were read, so that a corrected row can be read alike without them."""
+
+    FILE: ClassVar[str] = "readings.json"
+
+    columns: dict[str, list[str]] = {}
+    conventions: dict[str, Conventions] = {}
+    """By entity type, where a rule needed them."""
+
+    @classmethod
+    def of(cls, folder: Path) -> "Readings":
+        return cls.model_validate_json((folder / cls.FILE).read_bytes())
 
 
 def records_path(folder: Path, entity_type: str) -> Path:
@@ -69,6 +84,12 @@ def uses_expectations(hub: Hub) -> bool:
     return checks or any(source.suites for source in hub.config.sources.values())
 
 
+def import_expectations(hub: Hub) -> None:
+    """For a command to call in a thread of its own, while it reads the sources."""
+    if uses_expectations(hub):
+        import_module("mdm.services.data_docs")
+
+
 def cleanse(hub: Hub, extracts: Mapping[str, Path], folder: Path) -> Cleansed:
     """The files and reports are written even if the stage then fails, since they say why."""
     documented, faults, notes = uses_expectations(hub), [], []
@@ -106,18 +127,29 @@ def split_rows(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     cleansers: list[SourceCleanser] = []
     counts: dict[str, SourceCounts] = {}
+    readings = Readings()
     for entity_type in hub.config.entity_types:
         paths = {name: extracts[name] for name in hub.config.sources_of(entity_type) if name in extracts}
-        own = _cleansers(hub, entity_type, paths, by_expectations)
+        own = _cleansers(hub, entity_type, paths, readings, by_expectations)
         with TemporaryDirectory(prefix=".slices-", dir=folder) as parts:
             counts |= _split(hub, entity_type, own, paths, Path(parts), folder)
         cleansers += own
+    write_text(folder / Readings.FILE, readings.model_dump_json(indent=1))
     return cleansers, counts
 
 
-def _cleansers(hub: Hub, entity_type: str, paths: Mapping[str, Path], by_expectations: bool) -> list[SourceCleanser]:
+def _cleansers(
+    hub: Hub, entity_type: str, paths: Mapping[str, Path], readings: Readings, by_expectations: bool
+) -> list[SourceCleanser]:
     scans = {name: scan_rows(path) for name, path in paths.items()}
-    steps = entity_steps(hub.config, entity_type, cache(lambda: inferred_standardizer(hub.config, entity_type, scans)))
+    readings.columns |= {name: rows.drop(POSITION).collect_schema().names() for name, rows in scans.items()}
+
+    @cache
+    def standardizer() -> Standardizer:
+        readings.conventions[entity_type] = inferred_conventions(hub.config, entity_type, scans)
+        return Standardizer(hub.config, readings.conventions[entity_type])
+
+    steps = entity_steps(hub.config, entity_type, standardizer)
     if not by_expectations:
         return [SourceCleanser(hub.config, name, steps) for name in paths]
     from mdm.expectations.suite import judge
@@ -134,14 +166,14 @@ def _split(
     for cleanser in cleansers:
         for given in slices(paths[cleanser.name]):
             records, rejects = cleanser.cleanse(corrections.applied(cleanser.name, given))
-            good.append(_spilt(records[schema.names()], parts / f"good-{len(good)}"))
-            bad.append(_spilt(rejects, parts / f"bad-{len(bad)}"))
+            good.append(spilt(records[schema.names()], parts / f"good-{len(good)}"))
+            bad.append(spilt(rejects, parts / f"bad-{len(bad)}"))
             heights.append(records.height)
     kept = newest(cleansers)
     every, start = pl.concat(kept or [pl.Series(dtype=pl.Boolean)]), 0
     for number, height in enumerate(heights):
         if not (stays := every.slice(start, height)).all():
-            good[number] = _spilt(good[number].collect().filter(stays), parts / f"kept-{number}")
+            good[number] = spilt(good[number].collect().filter(stays), parts / f"kept-{number}")
         start += height
     for frames, path in ((good or [schema.to_frame().lazy()], records_path), (bad, rejects_path)):
         with replacing(path(folder, entity_type)) as partial:
@@ -149,6 +181,6 @@ def _split(
     return {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)}
 
 
-def _spilt(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
+def spilt(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
     frame.write_ipc(path)
     return pl.scan_ipc(path, glob=False, hive_partitioning=False)

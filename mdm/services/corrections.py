@@ -13,7 +13,7 @@ from mdm.quality.cleanser import SourceRows, original_of, without_nul
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
 
-FILE = "corrections.jsonl"
+CORRECTIONS = "corrections.jsonl"
 
 
 class Correction(BaseModel):
@@ -40,7 +40,7 @@ def cells_in(original: str) -> dict[str, str | None] | None:
 
 class Corrections:
     def __init__(self, hub: Hub) -> None:
-        self.path = hub.folder / FILE
+        self.path = hub.folder / CORRECTIONS
         self._known = self._read()
 
     def __contains__(self, key: str) -> bool:
@@ -52,7 +52,7 @@ class Corrections:
         return {reject_key(own.source, own.original): own for own in found}
 
     def add(self, corrections: Iterable[Correction]) -> None:
-        with self.path.with_name(f".{FILE}.lock").open("w") as lock:
+        with self.path.with_name(f".{CORRECTIONS}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._known = self._read() | {reject_key(new.source, new.original): new for new in corrections}
             write_text(self.path, "".join(f"{own.model_dump_json()}\n" for own in self._known.values()))

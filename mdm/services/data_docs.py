@@ -16,12 +16,10 @@ from mdm.quality.cleanser import SourceCleanser, SourceCounts
 from mdm.quality.masking import shown
 from mdm.quality.steps import child_rows
 from mdm.reports.page import render
-from mdm.services.cleanse import scan_good
+from mdm.services.cleanse import DATA_DOCS, scan_good
 from mdm.services.extract import scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
-
-REPORT = "data-docs.html"
 
 
 def write_data_docs(
@@ -46,7 +44,7 @@ def write_data_docs(
             documents[name] = document(name, entity_type, results)
         expectations = [expectation_for(step.check, cleanser.mapping.entity) for step in cleanser.steps if step.check]
         write_text(folder / entity_type / "suite.json", json.dumps(suite_json(entity_type, expectations), indent=1))
-    write_text(folder / REPORT, render(REPORT, hub=hub.folder.name, documents=documents, pieces=text_of_block))
+    write_text(folder / DATA_DOCS, render(DATA_DOCS, hub=hub.folder.name, documents=documents, pieces=text_of_block))
     return failures["reject"], failures["warn"]
 
 

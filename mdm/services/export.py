@@ -65,7 +65,9 @@ def export_table(
             return _before_the_load(hub, what, tables.entity_types)
         if what == "golden":
             return _golden(tables, [model for model in models if model.entity_type in tables.entity_types], origins)
-        return {"xref": _xref, "duplicates": _duplicates, "rejects": _rejects, "labels": _labels}[what](tables)
+        if what == "rejects":
+            return _bad_file(hub, _rejects(tables))
+        return {"xref": _xref, "duplicates": _duplicates, "labels": _labels}[what](tables)
 
 
 @contextmanager
@@ -90,11 +92,11 @@ def _image(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
 def _before_the_load(hub: Hub, what: str, entity_types: list[str]) -> pl.DataFrame:
     """Rejects are wanted most when they are why nothing was loaded."""
     if what == "rejects":
-        from mdm.services.cleanse import rejects_path
+        from mdm.services.rejects import unloaded_rejects
 
-        paths = (rejects_path(stage_folder(hub, Stage.CLEANSE), name) for name in entity_types)
-        if files := [path for path in paths if path.exists()]:
-            return pl.read_parquet(files, glob=False).select("source", *_REJECT.to_schema())
+        if (rejects := unloaded_rejects(hub, entity_types)) is not None:
+            return _bad_file(hub, rejects)
+        raise MdmError("Nothing has been cleansed yet. Run `mdm cleanse` or `mdm load` first.")
     raise MdmError("The index is empty. Run `mdm load` first, or add --image to read an image left for sign-off.")
 
 
@@ -151,6 +153,12 @@ def _labels(tables: _Tables) -> pl.DataFrame:
     pairs = pairs.sort("judgement_id", "record_id", "record_id_b").filter(pl.struct(ends).is_first_distinct())
     names = {"system": "system_a", "local_id": "local_id_a", "verdict": "decision"}
     return pairs.select("system", "local_id", "system_b", "local_id_b", "verdict").rename(names)
+
+
+def _bad_file(hub: Hub, rejects: pl.DataFrame) -> pl.DataFrame:
+    from mdm.services.bad_file import bad_table
+
+    return bad_table(hub, rejects)
 
 
 def _rejects(tables: _Tables) -> pl.DataFrame:

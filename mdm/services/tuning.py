@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mdm.model.errors import ConfigError
+from mdm.services.cleanse import Readings, records_path
 from mdm.services.extract import extract
 from mdm.services.hub import CONFIG_NAME, Hub
 
@@ -22,7 +23,7 @@ class Trial:
 
 @contextmanager
 def trial(hub: Hub, report: str) -> Iterator[Trial]:
-    """Extracts every source afresh. Only the report is kept, and it is kept even if the stage fails."""
+    """Extracts every source afresh. Only the reports and the bad files are kept, even if the stage fails."""
     if not hub.config.sources:
         raise ConfigError(f"{hub.folder / CONFIG_NAME} has no sources. Add one under `sources:`.")
     with TemporaryDirectory(prefix="trial-", dir=hub.work) as name:
@@ -32,5 +33,20 @@ def trial(hub: Hub, report: str) -> Iterator[Trial]:
         try:
             yield Trial({own.source: own.path for own in done}, folder / "out", [n for own in done for n in own.notes])
         finally:
-            if (folder / "out" / report).exists():
-                shutil.move(folder / "out" / report, hub.reports / report)
+            _keep(hub, folder / "out", report)
+
+
+def kept_folder(hub: Hub) -> Path:
+    """Holds the bad files of the last trial that cleansed."""
+    return hub.work / "trial"
+
+
+def _keep(hub: Hub, folder: Path, report: str) -> None:
+    if (folder / report).exists():
+        for page in folder.glob("*.html"):
+            shutil.move(page, hub.reports / page.name)
+    if (folder / Readings.FILE).exists():
+        for entity_type in hub.config.entity_types:
+            records_path(folder, entity_type).unlink()
+        shutil.rmtree(kept_folder(hub), ignore_errors=True)
+        shutil.move(folder, kept_folder(hub))

@@ -1,0 +1,28 @@
+"""`mdm resubmit`."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+
+_LISTED = 50
+
+
+def resubmit(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `mdm export rejects` wrote, once corrected.")],
+) -> None:
+    """Process the rows of a corrected bad file, and no others."""
+    from mdm.services.resubmit import resubmit_file
+
+    done = resubmit_file(open_hub(context), file, getpass.getuser())
+    outcomes = {**done.outcomes, "still rejected": len(done.refusals)}
+    typer.echo(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()))
+    for line, reasons in done.refusals[:_LISTED]:
+        typer.echo(f"  line {line}: {reasons}")
+    if len(done.refusals) > _LISTED:
+        typer.echo(f"  and {len(done.refusals) - _LISTED:,} more")
+    say(done.notes)

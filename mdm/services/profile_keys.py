@@ -1,0 +1,55 @@
+"""The blocks that the keys in `mdm.yaml` would make, found a slice at a time with the matcher's own keys."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from mdm.match.evidence import gather_evidence
+from mdm.match.keys import KeyMaker
+from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.values import encode_frame
+from mdm.model.config import HubConfig
+from mdm.model.matching import Matching
+from mdm.quality.findings import Finding
+from mdm.standardize import Conventions, Standardizer
+
+_SLICE = 500_000
+
+
+def key_findings(
+    config: HubConfig, entity_type: str, sources: Sequence[pl.LazyFrame], conventions: Conventions
+) -> Iterator[Finding]:
+    entity = config.entity_types[entity_type]
+    plans = [
+        KeyPlan(parts=key.parts, max_block=key.limit(entity.matching.max_block), empty=key.empty)
+        for key in entity.matching.keys
+    ]
+    paths = {f"{part.partition(':')[0]}." for plan in plans for part in plan.parts}
+    attributes = [own for own in entity.attributes if any(path.startswith(f"{own.name}.") for path in paths)]
+    compared = {
+        own.name: entity.matching.attributes[own.name] for own in attributes if own.name in entity.matching.attributes
+    }
+    standardizer, digests = Standardizer(config, conventions), [[np.zeros(0, np.uint64)] for _ in plans]
+    for source in sources:
+        for start in range(0, source.select(pl.len()).collect().item(), _SLICE):
+            records = source.slice(start, _SLICE).collect()
+            values = {
+                own.name: encode_frame(standardizer.attribute(records, own), own, len(records)) for own in attributes
+            }
+            model = MatchModel(settings=Matching(attributes=compared), conventions=conventions)
+            maker = KeyMaker(
+                gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, keys_only=True)
+            )
+            for plan, found in zip(plans, digests, strict=True):
+                entries = maker.entries(plan)
+                found.append(pl.DataFrame({"record": entries.record, "key": entries.digest}).unique()["key"].to_numpy())
+    for plan, found in zip(plans, digests, strict=True):
+        sizes = np.unique(np.concatenate(found), return_counts=True)[1]
+        if len(large := sizes[sizes > plan.max_block]):
+            pairs = (large * (large - 1) // 2).sum()
+            text = (
+                f"{len(large):,} of its {len(sizes):,} blocks are over the limit of {plan.max_block:,} records, and "
+                f"the largest has {large.max():,}. They hold {pairs:,} pairs until they are split. Add a part to it."
+            )
+            yield Finding(kind="key", subject=plan.name, text=text)

@@ -10,6 +10,7 @@ from mdm.api.permissions import NEEDED
 from mdm.api.problems import MEDIA_TYPE, Problem
 from mdm.model.access import GRANTS
 from mdm.model.config import HubConfig
+from mdm.quality.mapping import SourceMapping
 
 _DESCRIPTION = """\
 The master index: each record's EUID, and each entity's golden record.
@@ -42,7 +43,18 @@ def describe_api(app: FastAPI, config: HubConfig) -> dict[str, Any]:
     for methods in document["paths"].values():
         for method, operation in methods.items():
             _complete(operation, method, names)
+            if operation["operationId"] in ("put_record", "match", "get_keys"):
+                operation["requestBody"]["content"]["application/json"]["schema"]["properties"] = _columns(config)
     return document
+
+
+def _columns(config: HubConfig) -> dict[str, Any]:
+    """What a record's body may hold in this hub, and for which systems."""
+    users = {field: [f"the {name} fields"] for name, own in config.entity_types.items() for field in own.fields}
+    for name, source in config.sources.items():
+        for column, _ in SourceMapping(config, name).uses():
+            users.setdefault(column, []).append(source.system)
+    return {column: {"description": f"In {', '.join(dict.fromkeys(own))}."} for column, own in users.items()}
 
 
 def _complete(operation: dict[str, Any], method: str, names: dict[str, list[str]]) -> None:

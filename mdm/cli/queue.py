@@ -1,21 +1,15 @@
 """`mdm queue`."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from mdm.cli.options import open_hub, say
-from mdm.model.errors import ConfigError
-
-if TYPE_CHECKING:
-    from mdm.services.entity_index import EntityIndex
+from mdm.model.errors import ConfigError, MdmError
 
 app = typer.Typer(no_args_is_help=True, help="Hold live writes back, replay them, and mend those that failed.")
 
-Ticket = Annotated[int, typer.Argument(metavar="TICKET", min=1, max=2**53, help="As `mdm queue dead` lists it.")]
+_TICKET = typer.Argument(metavar="TICKET", min=1, max=2**53, help="As `mdm queue dead` lists it.")
 
 
 @app.command()
@@ -71,31 +65,38 @@ def dead(context: typer.Context) -> None:
 @app.command()
 def resend(
     context: typer.Context,
-    ticket: Ticket,
+    ticket: Annotated[int | None, _TICKET] = None,
     corrections: Annotated[
         list[str] | None, typer.Option("--set", metavar="COLUMN=VALUE", help="Correct a value first. Repeatable.")
     ] = None,
     local_id: Annotated[str | None, typer.Option(metavar="ID", help="Correct the local id first.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Send every dead letter again, as it is.")] = False,
 ) -> None:
-    """Send a dead letter again. It stays listed if it is refused again."""
+    """Send a dead letter again, and print its outcome. It stays listed if it is refused again."""
+    from mdm.services.live.errors import RefusedError
+    from mdm.services.master_index import MasterIndex
+
+    if every == bool(ticket) or (every and (corrections or local_id)):
+        raise ConfigError("Give either a ticket, with any corrections, or --all.")
     if any("=" not in correction for correction in corrections or ()):
         raise ConfigError("--set takes COLUMN=VALUE.")
-    values = dict(correction.split("=", 1) for correction in corrections or ())
-    with _index_of(context, ticket) as index:
-        typer.echo(json.dumps(index.resend(ticket, values, local_id).model_dump()))
+    values, refused = dict(correction.split("=", 1) for correction in corrections or ()), 0
+    with MasterIndex(open_hub(context).folder) as index:
+        for letter in [index.dead_letter(ticket)] if ticket else index.dead_letters():
+            try:
+                typer.echo(index[letter.command.entity_type].resend(letter.ticket, values, local_id).model_dump_json())
+            except RefusedError as error:
+                say([f"Ticket {letter.ticket}: {error}"])
+                refused += 1
+    if refused:
+        raise MdmError(f"{refused:,} refused again, and still listed.")
 
 
 @app.command()
-def discard(context: typer.Context, ticket: Ticket) -> None:
+def discard(context: typer.Context, ticket: Annotated[int, _TICKET]) -> None:
     """Give up a dead letter."""
-    with _index_of(context, ticket) as index:
-        index.discard(ticket)
-    say([f"Discarded the dead letter {ticket}."])
-
-
-@contextmanager
-def _index_of(context: typer.Context, ticket: int) -> Iterator["EntityIndex"]:
     from mdm.services.master_index import MasterIndex
 
     with MasterIndex(open_hub(context).folder) as index:
-        yield index[index.dead_letter(ticket).command.entity_type]
+        index[index.dead_letter(ticket).command.entity_type].discard(ticket)
+    say([f"Discarded the dead letter {ticket}."])

@@ -1,17 +1,21 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 from mdm.api.permissions import NEEDED
+from mdm.services import queue
+from mdm.services.hub import Hub
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
 
 
 def test_the_manual_names_every_route_and_the_document_describes_it(client):
     document = client.get("http://testserver/openapi.json").json()
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     described = set()
     for path, methods in document["paths"].items():
-        assert f"{path.removeprefix('/api/v1/{entity_type}')}" in manual
+        assert f"{path.removeprefix('/api/v1/{entity_type}')}" in MANUAL
         for operation in methods.values():
             described.add(operation["operationId"])
             assert operation["description"]
@@ -19,9 +23,9 @@ def test_the_manual_names_every_route_and_the_document_describes_it(client):
     assert described == set(NEEDED)
 
 
-def test_schemathesis_finds_no_server_error(make_hub, database_url, serve, people, tmp_path):
+def test_schemathesis_finds_no_server_error(make_hub, postgres_url, serve, people, tmp_path):
     """Half of the generated requests name real records and entities, so that they get past the look-up."""
-    server = serve(make_hub(database_url))
+    server = serve(make_hub(postgres_url))
     euids = [server.client.put(f"/records/clinic/{name}", json=own).json()["euid"] for name, own in people.items()]
     known = {"euid": euids, "other": euids, "local_id": list(people), "group": ["phone", "family"]}
     known |= {name: [1, 2, 3] for name in ("transaction_id", "match_id", "ticket")}
@@ -39,3 +43,12 @@ def test_schemathesis_finds_no_server_error(make_hub, database_url, serve, peopl
     result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     assert '"level": "error"' not in server.log.read_text()
+
+
+def test_the_python_example_of_the_manual_runs(hub_folder, capsys):
+    queue.replay(Hub.open(hub_folder), without_load=True)
+    example = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+    exec(example.replace("path/to/hub", str(hub_folder)), {})
+    outcome, golden = capsys.readouterr().out.splitlines()
+    assert outcome.startswith("created ")
+    assert "Okafor" in golden

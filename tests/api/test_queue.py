@@ -1,3 +1,4 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
@@ -174,3 +175,17 @@ def test_a_half_made_edit_of_the_settings_does_not_stop_writes(hub, index, peopl
     assert index["person"].put("clinic", "1", people["ann"]).ticket == 1
     (hub.folder / "mdm.yaml").write_text(settings.replace("lab: {}", "lab: {}, ward: {}"))
     assert "ward" in index.hub.config.systems
+
+
+def test_dead_letters_are_mended_from_the_command_line(make_hub, mdm, people):
+    folder = make_hub().folder
+    with MasterIndex(folder) as index:
+        index.hold()
+        for name, values in people.items():
+            index["person"].put("clinic", name, values | {"family": None})
+        index.replay()
+        letters = [json.loads(line) for line in mdm("queue", "dead", hub=folder).stdout.splitlines()]
+        assert [(own["ticket"], own["command"]["local_id"]) for own in letters] == [(1, "ann"), (2, "bob"), (3, "cho")]
+        assert '"created"' in mdm("queue", "resend", 2, "--set", "family=Smith", hub=folder).stdout
+        assert "2 refused again" in mdm("queue", "resend", "--all", hub=folder, ok=False).stderr
+        assert [letter.ticket for letter in index.dead_letters()] == [1, 3]

@@ -4,6 +4,7 @@ A batch, its dead letters and the mark of how far the queue has been applied com
 The batch is read under the index's lock, so any number of processes may replay, and any may be killed.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -15,7 +16,8 @@ from mdm.model.errors import MdmError
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
-from mdm.services.live.errors import ConflictError
+from mdm.services.live.errors import ConflictError, RejectedError
+from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Holder, Queue, QueueState, Stored, last_applied, mark_applied
 from mdm.store.counters import read_counters
@@ -31,11 +33,14 @@ Progress = Callable[[str], None]
 
 class Replayed(BaseModel):
     applied: int = 0
+    outdated: int = 0
+    """Of those applied, the ones that changed nothing because the index held a newer version."""
     dead_letters: int = 0
 
     def __str__(self) -> str:
         letters = f", {self.dead_letters:,} to the dead letters (`mdm queue dead`)" if self.dead_letters else ""
-        return f"{self.applied:,} queued writes applied{letters}"
+        outdated = f" ({self.outdated:,} passed over as older than the index's version)" if self.outdated else ""
+        return f"{self.applied:,} queued writes applied{outdated}{letters}"
 
 
 def replay(hub: Hub, progress: Progress = lambda _: None, *, without_load: bool = False) -> Replayed:
@@ -106,32 +111,37 @@ class Replayer:
             self._refuse_before_load(connection, state)
             through = last_applied(connection, state)
             batch = queue.after(through, size)
-            letters = []
+            outcomes = self._apply(connection, batch, failure) if batch else []
             if batch:
-                through, now = batch[-1][0], datetime.now(UTC)
-                problems = [failure] if failure else self._apply(connection, [command for _, command in batch])
-                letters = [
-                    {"ticket": ticket, "entity_type": own["entity_type"], "command": own, "problem": problem}
-                    for (ticket, own), problem in zip(batch, problems, strict=True)
-                    if problem
-                ]
-                if letters:
-                    connection.execute(dead_letters.insert().values(failed_at=now), letters)
-                mark_applied(connection, state, through)
+                mark_applied(connection, state, through := batch[-1][0])
             reopening = self._reopen and len(batch) < size
             if reopening:
                 queue.set_holder(None)
         self._reopen &= not reopening
-        self._done.applied += len(batch) - len(letters)
-        self._done.dead_letters += len(letters)
+        results = Counter(own.outcome for own in outcomes)
+        self._done.applied += len(batch) - results["refused"]
+        self._done.outdated += results["outdated"]
+        self._done.dead_letters += results["refused"]
         if through > state.last_cleared:
             queue.clear(through)
         return len(batch) or int(reopening and queue.state().last_ticket > through)
 
-    def _apply(self, connection: Connection, commands: list[Stored]) -> list[str | None]:
-        self._live = self._live or self._open_index()
-        outcomes = self._live.apply(TypeAdapter(list[Command]).validate_python(commands), connection)
-        return ["; ".join(own.reasons).replace("\0", "") or own.refusal for own in outcomes]
+    def _apply(self, connection: Connection, batch: list[tuple[int, Stored]], failure: str | None) -> list[Outcome]:
+        if failure:
+            outcomes = [Outcome.refused(RejectedError(failure))]
+        else:
+            self._live = self._live or self._open_index()
+            commands = TypeAdapter(list[Command]).validate_python([command for _, command in batch])
+            outcomes = self._live.apply(commands, connection)
+        letters = [
+            {"ticket": ticket, "entity_type": command["entity_type"], "command": command}
+            | {"problem": "; ".join(outcome.reasons).replace("\0", ""), "failed_at": datetime.now(UTC)}
+            for (ticket, command), outcome in zip(batch, outcomes, strict=True)
+            if outcome.refusal
+        ]
+        if letters:
+            connection.execute(dead_letters.insert(), letters)
+        return outcomes
 
     @staticmethod
     def _refuse_before_load(connection: Connection, state: QueueState) -> None:

@@ -6,6 +6,7 @@ import os
 import socket
 import ssl
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,12 +16,14 @@ from pydantic import BaseModel
 from uvicorn.supervisors import Multiprocess
 
 from mdm.api.app import create_app
-from mdm.api.logs import LOGGING
+from mdm.api.logs import LOGGING, log
 from mdm.api.metrics import SHARED_FOLDER
 from mdm.model.errors import ConfigError
 from mdm.services.master_index import MasterIndex
 
 _SETTINGS = "MDM_SERVE_SETTINGS"
+_WARMING_SECONDS = 12
+"""How long the first start after a load waits for search's index, which would slow the requests served beside it."""
 
 
 class ServerSettings(BaseModel, frozen=True):
@@ -75,8 +78,19 @@ def worker_app() -> FastAPI:
     settings = ServerSettings.model_validate_json(os.environ[_SETTINGS])
     app = create_app(MasterIndex(settings.hub), behind_proxy=bool(settings.proxies) and not settings.certificate)
     app.state.pages.state.keeper.start()
+    warming = threading.Thread(target=_prepare_search, args=[app.state.index], daemon=True)
+    warming.start()
+    warming.join(_WARMING_SECONDS)
     gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
     return app
+
+
+def _prepare_search(index: MasterIndex) -> None:
+    try:
+        for entity_type in index.hub.config.entity_types:
+            index[entity_type].prepare_search()
+    except Exception:  # The first search tries again.
+        log.exception("search could not be prepared")
 
 
 def _check(settings: ServerSettings) -> tuple[socket.AddressFamily, str]:

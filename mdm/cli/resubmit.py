@@ -1,12 +1,12 @@
 """`mdm resubmit`."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mdm.cli.options import open_hub, say
+from mdm.services.system_user import system_user
 
 _LISTED = 50
 
@@ -18,7 +18,7 @@ def resubmit(
     """Process the rows of a corrected bad file, and no others."""
     from mdm.services.resubmit import resubmit_file
 
-    done = resubmit_file(open_hub(context), file, getpass.getuser())
+    done = resubmit_file(open_hub(context), file, system_user())
     outcomes = {**done.outcomes, "still rejected": len(done.refusals)}
     typer.echo(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()))
     for line, reasons in done.refusals[:_LISTED]:

@@ -1,6 +1,5 @@
 """The master image: every table of the index, as Parquet. All numbering is done here, and the slices by any worker."""
 
-import getpass
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from mdm.services.frozen_model import FrozenModel
 from mdm.services.image_slices import KEY_BUCKETS, SLICING, Slicing, keys_file, make_slice, slice_file, write_rows
 from mdm.services.inheritance import Inheritance
 from mdm.services.parts import Job
+from mdm.services.system_user import system_user
 from mdm.store import schema
 from mdm.store.counters import Counters
 
@@ -43,7 +43,9 @@ class ImageWriter:
 
     def begin(self) -> None:
         self._advance(last_transaction=1)
-        self.write(schema.transactions, pl.DataFrame([{"kind": "load", "actor": _actor(), "reason": "Initial load"}]))
+        self.write(
+            schema.transactions, pl.DataFrame([{"kind": "load", "actor": system_user(), "reason": "Initial load"}])
+        )
 
     def add_rejects(self, entity_type: str, rejects: pl.DataFrame) -> None:
         rows = rejects.select(
@@ -192,10 +194,3 @@ def _split(records: Path, members: pl.DataFrame, folder: Path) -> None:
                         ParquetWriter(folder / slice_file(part), table.schema, **options)
                     )
                 writers[part].write_table(table)
-
-
-def _actor() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under a number that has no name.
-        return "mdm"

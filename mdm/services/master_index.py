@@ -1,6 +1,5 @@
 """A hub, open for live use. The HTTP API, the steward pages and Python programs all start here."""
 
-import getpass
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -25,6 +24,7 @@ from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.reporting.tallying import tally_refusals
 from mdm.services.status import Status, count_index
+from mdm.services.system_user import system_user
 from mdm.services.tokens import holder_of
 from mdm.store.database import DatabaseError
 
@@ -51,7 +51,7 @@ class MasterIndex:
         self.close()
 
     def __getitem__(self, entity_type: str) -> EntityIndex:
-        return self.of(entity_type, Caller(self._actor or getpass.getuser(), Role.ADMIN))
+        return self.of(entity_type, Caller(self._actor or system_user(), Role.ADMIN))
 
     def of(self, entity_type: str, caller: Caller) -> EntityIndex:
         """One entity type, whose changes are made in the caller's name."""

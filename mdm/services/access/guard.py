@@ -1,6 +1,5 @@
 """What stands between a caller and the index's data: accounts, masks and the audit log."""
 
-import getpass
 from collections.abc import Iterable
 from typing import Self
 
@@ -14,6 +13,7 @@ from mdm.services.access.sessions import Sessions
 from mdm.services.access.throttle import Throttle
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
+from mdm.services.system_user import system_user
 from mdm.store.database import Database
 from mdm.store.queue import queue_url
 
@@ -79,4 +79,4 @@ class Access:
 
 def operator() -> Caller:
     """Whoever runs a command. They can read the hub's files, so no role limits them."""
-    return Caller(getpass.getuser(), Role.ADMIN, via="command")
+    return Caller(system_user(), Role.ADMIN, via="command")

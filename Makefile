@@ -9,7 +9,7 @@ demo: $(VENV)/installed
 	$(BIN)/mdm demo
 
 test: lint
-	sh infra/install-postgresql.sh
+	sh infra/install-test-packages.sh
 	sh infra/install-source-servers.sh
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -ra
 

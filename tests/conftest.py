@@ -187,3 +187,25 @@ def loaded_hub(hub_folder, database_url):
     plan = plan_load(hub, Stage.LOAD)
     load_image(plan, plan.image, lambda _: None)
     return hub
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The system's Chromium. It resolves no name, so a page that needs another host fails."""
+    from playwright.sync_api import expect, sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("Chromium is not installed: install the system package `chromium`")
+    expect.set_options(timeout=120_000)
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    # Not for the whole session: Playwright keeps an event loop running, which other tests' asyncio.run would refuse.
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=offline) as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        context.set_default_timeout(120_000)
+        yield context.new_page()

@@ -32,14 +32,14 @@ def golden_records(index: Snapshot) -> Iterator[str]:
     for model in index.models:
         for low, high, records in index.slices(model):
             stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
-            expected = _with_locks(model, model.golden_rows(records), index.locks)
+            expected = with_locks(model, model.golden_rows(records), index.locks)
             wrong.append(_differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
     spare = index.read(table, "entity_id").join(index.members, on="entity_id", how="anti")
     yield from fault(spare["entity_id"], "golden records of no record")
 
 
-def _with_locks(model: FrozenModel, golden: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
+def with_locks(model: FrozenModel, golden: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
     locked = golden.join(locks, on="entity_id", how="semi")
     rows = {number: (json.loads(data), json.loads(origins)) for number, data, origins in locked.iter_rows()}
     groups = {group.name for group in model.groups}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from mdm.cli.options import Options, open_hub, say
+from mdm.cli.options import Options, named_values, open_hub, say
 
 
 def export(
@@ -23,6 +23,15 @@ def export(
     from mdm.connectors.output import check_destination, write_table
     from mdm.services.export import export_table
 
+    if what == "flat":
+        from mdm.services.flat_export import export_flat
+
+        if image or origins:
+            raise typer.BadParameter("a flat file takes neither --image nor --origins.")
+        say(export_flat(open_hub(context), out, entity, named_values(option)))
+        return
+    if option:
+        raise typer.BadParameter("only a flat file takes --option.")
     is_workbook = what == "rejects" and out.suffix.lower() == ".xlsx"
     check_destination(out.with_suffix(".csv") if is_workbook else out)
     table = export_table(open_hub(context), what, entity_type=entity, origins=origins, from_image=image)

@@ -1,6 +1,7 @@
-# Registers the flows on a work pool whose workers have open-mdm installed and can reach the hub's folder:
+# Registers the flows on a work pool whose workers have open-mdm installed and can reach the hubs' folders:
 #   prefect work-pool create mdm --type process
 #   prefect --no-prompt deploy --all --prefect-file deployments/prefect.yaml
+# Each run then names its hub. `mdm deploy` registers them for one hub instead, with the schedules of its mdm.yaml.
 name: open-mdm
 
 # The code is installed, so a worker has nothing to fetch.
@@ -8,13 +9,20 @@ pull:
   - prefect.deployments.steps.set_working_directory:
       directory: .
 
+definitions:
+  pool: &pool
+    name: mdm
+    job_variables:
+      env:
+        DO_NOT_TRACK: "1"
+        GX_ANALYTICS_ENABLED: "false"
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
+
 deployments:
-  - name: initial-load
-    entrypoint: mdm.flows.load.initial_load
-    work_pool:
-      name: mdm
-      job_variables:
-        env:
-          DO_NOT_TRACK: "1"
-          GX_ANALYTICS_ENABLED: "false"
-          PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
+  - {name: initial-load, entrypoint: mdm.flows.load.initial_load, work_pool: *pool}
+  - {name: profile, entrypoint: mdm.flows.tuning.profile, work_pool: *pool}
+  - {name: cleanse, entrypoint: mdm.flows.tuning.cleanse, work_pool: *pool}
+  - {name: analyze, entrypoint: mdm.flows.tuning.analyze, work_pool: *pool}
+  - {name: sync, entrypoint: mdm.flows.sync.sync_sources, work_pool: *pool}
+  - {name: replay, entrypoint: mdm.flows.replay.replay_queue, work_pool: *pool}
+  - {name: housekeeping, entrypoint: mdm.flows.housekeeping.housekeeping, work_pool: *pool}

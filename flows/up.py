@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
         with listen(port, "--port") as free:
             port = free.getsockname()[1]
         serve = ["-c", "from mdm.cli.main import main; main()", "--hub", str(hub.folder), "serve", "--port", str(port)]
-        parts["serve"] = stack.enter_context(_tethered(serve, home / "serve.log"))
+        parts["serve"] = stack.enter_context(_tethered(serve, None))
     if not os.environ.get("PREFECT_API_URL"):
         with (home / "server.lock").open("w") as lock:
             say("Starting Prefect." if try_lock(lock) else "Waiting for the command that is running in this hub.")
@@ -72,7 +72,8 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
     def check() -> None:
         for name, process in parts.items():
             if process.poll() is not None:
-                raise MdmError(f"The {name} process has ended. See {home / name}.log.")
+                where = "the lines above" if name == "serve" else f"{home / name}.log"
+                raise MdmError(f"The {name} process has ended. See {where}.")
 
     while port is not None and not _answers(port):
         check()
@@ -112,12 +113,12 @@ def _addresses(address: Address | None, port: int | None, pool: str) -> str:
 
 
 @contextmanager
-def _tethered(arguments: list[str], log_file: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _tethered(arguments: list[str], log_file: Path | None) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving closes its input, and waits for it to end."""
     python = [sys.executable, "-P"]
     defaults = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_WORKER_PREFETCH_SECONDS": "2", "PYTHONUNBUFFERED": "1"}
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
-    with log_file.open("w") as log:
+    with log_file.open("w") if log_file else nullcontext() as log:
         process = subprocess.Popen(
             [*python, "-m", "mdm.flows.tether", *python, *arguments],
             env=defaults | dict(os.environ) | path,

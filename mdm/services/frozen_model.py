@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from sqlalchemy import Connection, select
@@ -13,6 +13,9 @@ from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.store import schema
 from mdm.survive.groups import Group, plan_groups
+
+if TYPE_CHECKING:
+    from mdm.standardize import Standardizer
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,12 @@ class FrozenModel:
     def payload(self) -> pl.Expr:
         return pl.struct(*self.spec.fields, *self.spec.children).struct.json_encode()
 
-    def golden_rows(self, records: pl.DataFrame) -> pl.DataFrame:
+    def golden_rows(self, records: pl.DataFrame, standardizer: "Standardizer | None" = None) -> pl.DataFrame:
         from mdm.match.model import MatchModel
         from mdm.standardize import Standardizer
         from mdm.survive.bulk import golden_records
 
-        standardizer = Standardizer(self.config, MatchModel.model_validate_json(self.body).conventions)
+        standardizer = standardizer or Standardizer(self.config, MatchModel.model_validate_json(self.body).conventions)
         golden = golden_records(records, self.groups, standardizer)
         return golden.select(
             "entity_id", data=pl.col("values").struct.json_encode(), origins=pl.col("origins").struct.json_encode()

@@ -31,14 +31,15 @@ _FEED = (
 )  # fmt: skip
 
 
-def feed(connection: Connection, entity_type: str | None, after: int, last: int) -> Sequence[Any]:
-    query = _FEED.where(_v.event_id > after, _v.event_id <= last)
+def feed(
+    connection: Connection, entity_type: str | None, after: int, last: int, limit: int | None = None
+) -> Sequence[Any]:
+    query = _FEED.where(_v.event_id > after, _v.event_id <= last).limit(limit)
     return connection.execute(query.where(_entity_type == entity_type) if entity_type else query).all()
 
 
-def next_event(connection: Connection, after: int) -> int | None:
-    number: int | None = connection.scalar(select(func.min(_v.event_id)).where(_v.event_id > after))
-    return number
+def last_event(connection: Connection) -> int:
+    return connection.scalar(select(func.max(_v.event_id))) or 0
 
 
 def moment_at(connection: Connection, time: datetime) -> int:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Select, Table, Text, cast, func, or_, select
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Table, Text, cast, func, select, union_all
 
 from mdm.store import schema
 from mdm.store.live_rows import DuplicateRow, HoldRow, JudgementRow, LockRow, MatchRow, Row
@@ -80,13 +80,15 @@ def fetch_rows(
     connection: Connection, kind: type[AnyRow], by: tuple[str, ...], wanted: Collection[int], ended: bool = False
 ) -> list[AnyRow]:
     """The rows that have a wanted id in any of the columns `by`, oldest first. With `ended`, past ones too."""
-    return [kind(**row._mapping) for row in fetch(connection, _rows_by(kind.table, by, ended), wanted)]
+    found = {row[0]: row for row in fetch(connection, _rows_by(kind.table, by, ended), wanted)}
+    return [kind(**row._mapping) for _, row in sorted(found.items())]
 
 
 @cache
-def _rows_by(table: Table, by: tuple[str, ...], ended: bool) -> Select[Any]:
-    query = select(*as_text(*table.columns)).where(or_(*(among(table.c[name]) for name in by)))
-    return (query if ended else query.where(table.c.ended_by.is_(None))).order_by(key_of(table))
+def _rows_by(table: Table, by: tuple[str, ...], ended: bool) -> Executable:
+    query = select(*as_text(*table.columns))
+    query = query if ended else query.where(table.c.ended_by.is_(None))
+    return union_all(*(query.where(among(table.c[name])) for name in by))  # With OR, the planner would scan the table.
 
 
 def open_rows(connection: Connection, kind: type[AnyRow], entity_type: str, after: int, limit: int) -> list[AnyRow]:

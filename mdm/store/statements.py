@@ -5,10 +5,11 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
-from sqlalchemy import BindParameter, Boolean, ColumnElement, Dialect, Integer, Table, Text, TypeDecorator, bindparam
+from sqlalchemy import BindParameter, Boolean, ColumnElement, Dialect, Integer, Table, TypeDecorator, bindparam
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import NullType
 
 
 def array_literal(values: Collection[int] | Collection[str]) -> str:
@@ -17,7 +18,7 @@ def array_literal(values: Collection[int] | Collection[str]) -> str:
 
 
 class _Values(TypeDecorator[Any]):
-    impl = Text
+    impl = NullType  # Sent as text, it would be parsed into an array again for each row that it is tested on.
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str:

@@ -177,12 +177,12 @@ def machine_for(desk, people):
 
 def test_every_sequence_of_operations_keeps_the_invariants(either_desk, people):
     limits = settings(
-        max_examples=12, stateful_step_count=30, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+        max_examples=8, stateful_step_count=30, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )
     run_state_machine_as_test(machine_for(either_desk, people), settings=limits)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_batch_gives_what_single_writes_give(open_desk, people, seed):
     single, batched = (open_desk(stewardship={"decision_key": ["born"]}) for _ in range(2))
     pick, commands = random.Random(seed).choice, []

@@ -207,3 +207,15 @@ def test_matching_writes_nothing_and_keys_tell_who_is_compared(either_desk, peop
     keys = {who: set(index.keys("person", values)) for who, values in people.items()}
     assert keys["ann"] & keys["ann_card"]
     assert not keys["ann"] & keys["bob"]
+
+
+def test_the_feed_is_the_same_in_pages_of_any_size(either_desk, people):
+    index = either_desk.index
+    assert index.events() == ([], 0)
+    index.apply([either_desk.command("Put", f"a/{who}", values=values) for who, values in people.items()])
+    whole, end = index.events()
+    paged, cursor = [], 0
+    while (page := index.events("person", cursor, 5))[0]:
+        paged, cursor = paged + page[0], page[1]
+    assert (paged, cursor) == (whole, end)
+    assert index.events(after=10**30) == ([], 10**30)

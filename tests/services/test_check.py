@@ -16,7 +16,7 @@ CORRUPTIONS = {
     ],
     "history": ["DELETE FROM mdm_events WHERE record_id = 9"],
     "potential duplicates": [
-        "INSERT INTO mdm_potential_duplicates VALUES (999, 30, 40, 1, 2, 1, 1, 0, 0.5, 'person', 'x', 'open')"
+        "INSERT INTO mdm_potential_duplicates VALUES (999, 30, 40, 1, 2, 1, 1, 0, 0.5, 'person', 'x', 'open', NULL)"
     ],
     "golden records": [
         "UPDATE mdm_golden_records SET data = (SELECT data FROM mdm_records WHERE record_id = 99) WHERE entity_id = 2",

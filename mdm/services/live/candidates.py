@@ -1,6 +1,6 @@
 """The records that each changed record must be compared with, as they were when its turn came."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -42,7 +42,8 @@ def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
     changing = [(step, step.record, step.after) for step in steps if step.after and step.record]
     space.rules.find_keys([own for step, *_ in changing for own in (step.before, step.after) if own and own.active])
     wanted = {key for step, _, after in changing if step.rematch for key in keys_of(after)}
-    holders = holders_of(space, wanted, sum(step.before is not None for step in steps))
+    leaving = Counter(key for step, *_ in changing for key in keys_of(step.before))
+    holders = holders_of(space, wanted, max(leaving.values(), default=0))
     current: dict[int, Version] = {}
     met: dict[Step, list[tuple[int, Version | None]]] = {}
     for step, record, after in changing:

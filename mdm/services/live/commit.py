@@ -1,15 +1,17 @@
 """The one way into the index: records, membership, golden records, history and events change together."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
 from datetime import UTC, datetime
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from pydantic_core import to_json
 
 from mdm.resolve.euids import format_euids
 from mdm.services.live.candidates import keys_of
+from mdm.services.live.golden import start_golden
 from mdm.services.live.reviews import refresh_reviews
 from mdm.services.live.state import Entity, Record
 from mdm.services.live.workspace import Workspace
@@ -19,9 +21,16 @@ from mdm.store.live_rows import JudgementRow
 from mdm.store.live_writes import Writes
 
 
-def prepare(space: Workspace) -> tuple[Writes, Counters]:
+class Prepared(NamedTuple):
+    writes: Writes
+    golden: Future[Writes]
+    counters: Counters
+
+
+def prepare(space: Workspace) -> Prepared:
     """Every row that the workspace's changes come to. Nothing is written yet."""
     _number_entities(space)
+    golden = start_golden(space)
     refresh_reviews(space)
     writes = Writes()
     last_event = _add_history(space, writes)
@@ -33,19 +42,22 @@ def prepare(space: Workspace) -> tuple[Writes, Counters]:
     for row in space.added:
         if isinstance(row, JudgementRow):
             writes.added[schema.judged_records] += [(row.judgement_id, *own) for own in row.sides.items()]
-    return writes, Counters(
+    counters = Counters(
         last_entity=space.counters.last_entity + len(space.new_entities),
         last_record=space.counters.last_record + len(space.new_records),
         last_transaction=space.counters.last_transaction + len(space.changes),
         last_event=last_event,
     )
+    return Prepared(writes, golden, counters)
 
 
-def commit(space: Workspace, writes: Writes, counters: Counters) -> None:
+def commit(space: Workspace, prepared: Prepared) -> Counters:
     """Inside the caller's database transaction, which holds the lock on the counters."""
-    writes.send(space.connection, space.backend)
-    if counters != space.counters:
-        write_counters(space.connection, counters)
+    prepared.writes.send(space.connection, space.backend)
+    prepared.golden.result().send(space.connection, space.backend)
+    if prepared.counters != space.counters:
+        write_counters(space.connection, prepared.counters)
+    return prepared.counters
 
 
 def _number_entities(space: Workspace) -> None:
@@ -82,10 +94,6 @@ def _add_entities(space: Workspace, writes: Writes) -> None:
         (writes.added if entity.is_new else writes.replaced)[schema.entities].append(row)
     touched = {entity.entity_id for change in space.changes for entity in change.touched if not entity.is_new}
     writes.old_golden = sorted(touched)
-    for change in space.changes:
-        for entity, values, origins in change.golden:
-            table = schema.golden_records if entity.changed_by is change else schema.golden_versions
-            writes.added[table].append((entity.entity_id, change.transaction_id, values, origins))
 
 
 def _add_records(space: Workspace, writes: Writes) -> None:

@@ -190,9 +190,10 @@ def _lock(
         space.end(lock, change)
     if isinstance(command, commands.LockValue):
         record = _member(space, entity, command.record) if command.record else None
+        source = record.record_id if record else None
         lock = LockRow(
             lock_id=space.number(LockRow), entity_id=entity.entity_id, set_on=entity.entity_id,
-            transaction_id=change.transaction_id, field_group=group.name, record_id=record.record_id if record else None,
+            transaction_id=change.transaction_id, field_group=group.name, record_id=source,
             data=to_json(_locked_values(space, group, command, record)).decode(),
         )  # fmt: skip
         entity.locks.append(space.add(lock))

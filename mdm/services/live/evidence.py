@@ -127,14 +127,16 @@ def merged_view(reader: Reader, euid: str, other: str) -> EntityView:
     entities = sorted({_active(reader, euid), _active(reader, other)}, key=lambda entity: entity.age)
     records = [record for entity in entities for record in entity.active]
     locks = fetch_rows(reader.connection, LockRow, ("entity_id",), [entity.entity_id for entity in entities])
-    golden = reader.rules.golden(records, sorted(locks, key=lambda lock: -lock.entity_id))
+    golden = reader.rules.golden(
+        {own.record_id: own.version for own in records}, sorted(locks, key=lambda lock: -lock.entity_id)
+    )
     return entity_view(reader, entities[0], [record.version for record in records], 0, golden.values, golden.origins)
 
 
 def imagined_view(reader: Reader, views: Sequence[RecordView]) -> EntityView:
     reader.records = {number: Record(number, version_of(view)) for number, view in enumerate(views, 1)}
     records = list(reader.records.values())
-    golden, entity = reader.rules.golden(records), Entity((0, 0), whole=True)
+    golden, entity = reader.rules.golden({own.record_id: own.version for own in records}), Entity((0, 0), whole=True)
     return entity_view(reader, entity, [record.version for record in records], 0, golden.values, golden.origins)
 
 

@@ -1,12 +1,17 @@
 """Concurrent calls gathered into batches, so that they share one lock, one pool and one commit."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+_LINGER = 0.5
+"""How long to wait for the last batch's callers to come back, as a share of the time that it took."""
+_LONGEST_LINGER = 0.02
 
 
 class Gatherer(Generic[Item, Answer]):
@@ -17,15 +22,22 @@ class Gatherer(Generic[Item, Answer]):
         self._turn = threading.Condition()
         self._waiting: list[tuple[Item, Future[Answer]]] = []
         self._running = False
+        self._crowd, self._patience = 0, 0.0
 
     def __call__(self, item: Item) -> Answer:
         answer: Future[Answer] = Future()
         with self._turn:
             self._waiting.append((item, answer))
+            if len(self._waiting) == self._crowd:
+                self._turn.notify_all()
             self._turn.wait_for(lambda: answer.done() or not self._running)
             if answer.done():
                 return answer.result()
-            batch, self._waiting, self._running = self._waiting, [], True
+            self._running = True
+            # Otherwise steady callers fall into two groups that take turns, and each pays the fixed costs.
+            self._turn.wait_for(lambda: len(self._waiting) >= self._crowd, self._patience - time.monotonic())
+            batch, self._waiting = self._waiting, []
+        started = time.monotonic()
         try:
             for (_, future), own in zip(batch, self._run([item for item, _ in batch]), strict=True):
                 future.set_result(own)
@@ -35,6 +47,8 @@ class Gatherer(Generic[Item, Answer]):
                     future.set_exception(error)
         finally:
             with self._turn:
-                self._running = False
+                now = time.monotonic()
+                self._patience = now + min(_LINGER * (now - started), _LONGEST_LINGER)
+                self._running, self._crowd = False, len(batch) + len(self._waiting)
                 self._turn.notify_all()
         return answer.result()

@@ -16,14 +16,15 @@ from mdm.store.live_rows import DuplicateRow, MatchRow
 
 def read_events(connection: Connection, entity_type: str | None, after: int, limit: int) -> tuple[list[Event], int]:
     """Reads a range of numbers at a time, so that a page costs the same however long the feed is."""
+    if limit < 1 or connection.execute(MODELS).first() is None:  # A running load may have the events locked.
+        return [], after
     events: list[Event] = []
-    cursor = min(max(after, 0), 2**62)
-    loaded = connection.execute(MODELS).first() is not None
-    while loaded and len(events) < limit and (first := history.next_event(connection, cursor)):
-        cursor = first - 1 + (limit if events else max(limit, 0 if cursor == after else 10_000))
-        events += [Event(**row._mapping) for row in history.feed(connection, entity_type, first - 1, cursor)]
-    del events[limit:]
-    return events, events[-1].event_id if events else after
+    cursor, last, width = max(after, 0), history.last_event(connection), limit
+    while len(events) < limit and cursor < last:
+        start, cursor = cursor, min(cursor + width, last)
+        events += [Event(**row._mapping) for row in history.feed(connection, entity_type, start, cursor, limit)]
+        width *= 2
+    return (events[:limit], events[limit - 1].event_id) if len(events) >= limit else (events, cursor)
 
 
 def transactions_of(reader: Reader, euid: str, before: int | None, limit: int) -> list[Transaction]:

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pydantic_core import to_json
-
-from mdm.services.live.state import Change, Effect, Entity, Record, Version
+from mdm.services.live.state import Change, Effect, Entity, Makeup, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.store.live_rows import LockRow
 
@@ -120,7 +118,7 @@ def settle(space: Workspace, change: Change, clusters: Sequence[Sequence[Record]
 
 
 def conclude(space: Workspace, change: Change) -> None:
-    """Brings the status, locks and golden record of each entity that was touched into line with its records."""
+    """Brings the status and locks of each entity that was touched into line with its records."""
     for entity in change.touched:
         entity.changed_by = change
         if entity.survivor:
@@ -138,5 +136,4 @@ def conclude(space: Workspace, change: Change) -> None:
         if status != "retired" and entity.age[0] != change.transaction_id:
             change.effects.append(Effect("updated", entity))
         if active:
-            golden = space.rules.golden(active, locks_of(entity))
-            change.golden.append((entity, to_json(golden.values).decode(), to_json(golden.origins).decode()))
+            change.left[entity] = Makeup({record.record_id: record.version for record in active}, locks_of(entity))

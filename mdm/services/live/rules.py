@@ -16,10 +16,10 @@ from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
-from mdm.services.live.state import Record, Version
+from mdm.services.live.remembering import RememberingStandardizer
+from mdm.services.live.state import Version
 from mdm.services.live_match import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.services.matching import exclusive_numbers
-from mdm.standardize import Standardizer
 from mdm.store import schema
 from mdm.store.live_queries import MODELS
 from mdm.store.live_rows import LockRow
@@ -38,7 +38,7 @@ class Rules:
         self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
         self.matcher = LiveMatcher(self.config, self.entity_type, MatchModel.model_validate_json(model.body))
         self.settings = self.matcher.model.settings
-        self.standardizer = Standardizer(self.config, self.matcher.model.conventions)
+        self.standardizer = RememberingStandardizer(self.config, self.entity_type, self.matcher.model.conventions)
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]
@@ -62,7 +62,7 @@ class Rules:
 
     def standard(self, version: Version) -> Standard:
         if version.standard is None:
-            version.standard = self.matcher.standardize(version.row)
+            version.standard = {own.name: self.standardizer.record(version.row, own) for own in self.matcher.attributes}
         return version.standard
 
     def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
@@ -92,17 +92,13 @@ class Rules:
         return list(found)
 
     def _identifiers(self, version: Version, attribute: Attribute) -> set[str]:
-        known = version.standard
-        return {
-            own["value"]
-            for own in (known[attribute.name] if known else self.standardizer.record(version.row, attribute))
-        }
+        return {own["value"] for own in self.standardizer.record(version.row, attribute)}
 
-    def golden(self, records: Sequence[Record], locks: Sequence[LockRow] = ()) -> GoldenRecord:
-        for record in records:
-            record.version.row["_record_id"] = record.record_id
+    def golden(self, versions: Mapping[int, Version], locks: Sequence[LockRow] = ()) -> GoldenRecord:
+        """`versions` are by record id. Of two locks on a group, the last holds."""
+        rows = [version.row | {"_record_id": number} for number, version in versions.items()]
         held = {lock.field_group: Lock(from_json(lock.data), lock.record_id) for lock in locks}
-        return golden_record([record.version.row for record in records], self.model.groups, self.standardizer, held)
+        return golden_record(rows, self.model.groups, self.standardizer, held)
 
     @staticmethod
     def _many(versions: Sequence[Version]) -> bool:

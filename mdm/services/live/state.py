@@ -93,6 +93,13 @@ class Effect(NamedTuple):
     other: Entity | None = None
 
 
+class Makeup(NamedTuple):
+    """All that a golden record follows from."""
+
+    versions: dict[int, Version]
+    locks: list[LockRow]
+
+
 @dataclass(slots=True, eq=False)
 class Change:
     """A transaction in the making."""
@@ -103,8 +110,8 @@ class Change:
     reason: str | None
     effects: list[Effect] = field(default_factory=list)
     touched: dict[Entity, None] = field(default_factory=dict)
-    golden: list[tuple[Entity, str, str]] = field(default_factory=list)
-    """The values and origins that it left each entity with."""
+    left: dict[Entity, Makeup] = field(default_factory=dict)
+    """The entities that it touched and that are still active."""
 
 
 class Score(NamedTuple):

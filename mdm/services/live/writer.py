@@ -1,9 +1,12 @@
 """Applies commands in order, inside one database transaction."""
 
+import gc
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import cast
 
 from sqlalchemy import Connection, func, select
@@ -25,7 +28,7 @@ from mdm.store.backend import Backend
 from mdm.store.counters import read_counters, write_counters
 from mdm.store.live_queries import GOLDEN, read_last
 
-RUN = 2000
+RUN = 10_000
 """The most commands that share a workspace."""
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -40,8 +43,13 @@ class Writer:
 
     def apply(self, commands: Sequence[Command]) -> list[Outcome]:
         outcomes: list[Outcome] = []
+        most = RUN
         while len(outcomes) < len(commands):
-            outcomes += self._run(list(_alike(commands[len(outcomes) : len(outcomes) + RUN])))
+            with _collector_paused():
+                run = list(islice(_alike(commands, len(outcomes)), most))
+                outcomes += (done := self._run(run))
+            # A run that was cut short wasted the planning of its rest, so the next are kept in proportion.
+            most = min(2 * most if len(done) == len(run) else 2 * len(done), RUN)
         return outcomes
 
     def _run(self, commands: Sequence[Command]) -> list[Outcome]:
@@ -55,14 +63,13 @@ class Writer:
         space = Workspace(self._connection, self._backend, rules, self._counters)
         try:
             steps = _work_out(space, commands)
-            writes, counters = prepare(space)
+            prepared = prepare(space)
         except MdmError as error:
             # Nothing is written yet. A command that breaks a plug-in must not keep the others out for ever.
             if len(commands) > 1:
                 return self._run(commands[: len(commands) // 2])
             return [Outcome.refused(error if isinstance(error, RefusedError) else RejectedError(str(error)))]
-        commit(space, writes, counters)
-        self._counters = counters
+        self._counters = commit(space, prepared)
         return [_outcome(step) for step in steps]
 
     def _start(self, rules: Rules, commands: Sequence[Command]) -> list[Outcome]:
@@ -88,6 +95,18 @@ class Writer:
         return outcomes
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A run frees next to nothing until it ends, and looking for garbage meanwhile took a fifth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def _is_plain(command: Command) -> bool:
     return isinstance(command, RecordCommand) and not command.seen and _is_storable(command)
 
@@ -96,10 +115,10 @@ def _is_storable(command: Command) -> bool:
     return not _UNSTORABLE.search(command.actor + (command.reason or ""))
 
 
-def _alike(commands: Sequence[Command]) -> Iterator[Command]:
-    """The first command, and those after it that can be worked out with it."""
-    yield (first := commands[0])
-    for command in commands[1:] if _is_plain(first) else ():
+def _alike(commands: Sequence[Command], start: int) -> Iterator[Command]:
+    """The command at `start`, and those after it that can be worked out with it."""
+    yield (first := commands[start])
+    for command in map(commands.__getitem__, range(start + 1, len(commands))) if _is_plain(first) else ():
         if command.entity_type != first.entity_type or not _is_plain(command):
             return
         yield command

@@ -1,0 +1,42 @@
+"""A standardizer that reads each value once. Candidates share many of theirs, and survivorship asks again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mdm.model.attributes import Attribute
+from mdm.model.config import HubConfig
+from mdm.standardize import Conventions, Standardizer
+
+_MOST = 20_000
+"""Values kept for each attribute."""
+
+Known = dict[tuple[Any, ...], list[Any]]
+
+
+class RememberingStandardizer(Standardizer):
+    """Its answers are shared, and must not be changed."""
+
+    def __init__(self, config: HubConfig, entity_type: str, conventions: Conventions) -> None:
+        super().__init__(config, conventions)
+        fields = config.entity_types[entity_type].fields
+        self._context = ("system", *(name for name, field in fields.items() if field.type == "country"))
+        self._by_content: dict[str, Known] = {}
+        self._by_identity: dict[int, tuple[Attribute, tuple[str, ...], Known]] = {}
+
+    def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Any]:
+        _, names, known = self._by_identity.get(id(attribute)) or self._meet(attribute)
+        if not names:
+            return super().record(record, attribute)
+        key = tuple(map(record.get, names))
+        if (found := known.get(key)) is None:
+            if len(known) >= _MOST:
+                known.clear()
+            found = known[key] = super().record(record, attribute)
+        return found
+
+    def _meet(self, attribute: Attribute) -> tuple[Attribute, tuple[str, ...], Known]:
+        """Holding the attribute keeps its identity from being given to another."""
+        names = (*self._context, *(name for origin in attribute.origins for name in origin.fields.values()))
+        plain = not any(origin.child for origin in attribute.origins)
+        entry = attribute, names if plain else (), self._by_content.setdefault(repr(attribute), {})
+        return self._by_identity.setdefault(id(attribute), entry)

@@ -38,15 +38,18 @@ _REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission
 @contextmanager
 def connect(location: Location, folder: Path) -> Iterator[sql.Connection]:
     """Whatever goes wrong in the database, inside the block too, comes out as an `MdmError`."""
-    engine = _engine(location, folder)
+    engine, driver = engine_for(location, folder), cast(Any, None)
     try:
         with engine.connect() as connection:
+            driver = connection.connection.driver_connection
             if connection.dialect.name == "sqlite":
-                connection.connection.driver_connection.text_factory = _lenient_text  # type: ignore[union-attr]
+                cast(Any, driver).text_factory = _lenient_text
             for statement in _SESSION.get(connection.dialect.name, []):
                 connection.exec_driver_sql(statement)
             yield connection
     except exc.DBAPIError as error:
+        if result := getattr(driver, "_result", None):
+            result.unbuffered_active = False  # Or PyMySQL prints a traceback as it tries to drain a closed socket.
         raise _explained(location, error) from None
     finally:
         engine.dispose()
@@ -56,7 +59,7 @@ def _lenient_text(value: bytes) -> str:
     return value.decode(errors="backslashreplace")
 
 
-def _engine(location: Location, folder: Path) -> sql.Engine:
+def engine_for(location: Location, folder: Path) -> sql.Engine:
     try:
         url = sql.make_url(location.database.get_secret_value() if location.database else "")
         url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))

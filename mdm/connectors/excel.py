@@ -74,7 +74,7 @@ def _old_sheets(path: Path) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
             grids = {
                 (about.name, about.visible == SheetVisibleEnum.Visible): book.get_sheet_by_name(about.name)
                 for about in book.sheets_metadata

@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line. A broken line costs that line alone."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from mdm.connectors.options import listed, take
 from mdm.connectors.records import LONGEST_RECORD, table_of, too_deep, too_long
 from mdm.connectors.table import Table
 from mdm.connectors.text_file import TextFile
+
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[]}])')
 
 
 def read(path: Path, options: Mapping[str, str]) -> Table:
@@ -27,9 +30,15 @@ def _values(path: Path, first: int, lines: list[str]) -> Iterator[tuple[int, Any
         if not (text := line.strip(" \t\x1e\ufeff,")):
             continue
         try:
-            value, end = DECODER.raw_decode(text)
-            yield number, value if end == len(text) else ValueError(), line
+            yield number, _decoded(text), line
         except ValueError as error:
             yield number, error, line
         except RecursionError:
             raise too_deep(path) from None
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return DECODER.decode(text)
+    except ValueError:
+        return DECODER.decode(_TRAILING_COMMA.sub(r"\1", text))

@@ -35,7 +35,7 @@ def sheets_of(path: Path, notes: list[str]) -> list[Sheet]:
     with open_zip(path) as archive:
         try:
             return _sheets(path, archive, notes)
-        except (KeyError, ExpatError):
+        except (LookupError, ValueError, ExpatError):
             raise InputError(f"{path} is damaged, or is not an .xlsx workbook. Save it again as .xlsx.") from None
 
 
@@ -81,7 +81,7 @@ def _frames(book: _Book, part: str) -> Iterator[pl.DataFrame]:
         try:
             for cells in xlsx_markup.cells(book.path, archive, part):
                 yield from _grid(book.path, _texts(book, cells))
-        except (ExpatError, ValueError, pl.exceptions.PolarsError):
+        except (ExpatError, LookupError, ValueError, pl.exceptions.PolarsError):
             raise InputError(f"{book.path} has a damaged sheet. Open it, and save it again as .xlsx.") from None
 
 

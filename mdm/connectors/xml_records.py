@@ -7,10 +7,11 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
 
+from mdm.connectors import xml_tree
 from mdm.connectors.options import listed, take
 from mdm.connectors.records import LONGEST_RECORD, Records, table_of, too_deep, too_long
 from mdm.connectors.table import Table
-from mdm.connectors.xml_tree import PIECE, Element, growing_tree, local_name
+from mdm.connectors.xml_tree import Element, growing_tree, local_name
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.nesting import DEEPEST, OWN_TEXT, TooDeepError
@@ -56,7 +57,7 @@ def _record_tag(root: Element) -> str:
         if len(level) > 1:
             is_record = len(values) > 1 or sizes[largest] < 0.8 * sum(sizes.values())
         else:
-            is_record = level[0] is not root and len(values) > 2 and sizes[largest] < 5 * len(values)
+            is_record = level[0] is not root and len(values) > 1 and sizes[largest] < 5 * len(values)
         if is_record:
             return local_name(level[0].tag)
         level = groups[largest]
@@ -70,7 +71,7 @@ def _records(path: Path, tags: set[str], passed: dict[str, None], is_feed: bool)
             in_record = _harvest(root, finished, tags, found, passed)
         except TooDeepError:
             raise too_deep(path) from None
-        idle = idle + PIECE if in_record and not found else 0
+        idle = idle + xml_tree.PIECE if in_record and not found else 0
         if idle > LONGEST_RECORD:
             raise too_long(path, number)
         for record in found if is_feed else ():

@@ -108,7 +108,7 @@ def _source(name: str, source: Source, secrets: Secrets) -> Iterator[str]:
     else:
         yield "    # id: COLUMN  # Without one the id is a digest of the row, so an edited row is a new record."
     if source.columns:
-        yield f"    columns: {flow(source.columns)}  # Any change to them would change every digest, so it stops the run."
+        yield f"    columns: {flow(source.columns)}  # A change would alter every digest, so it stops the run."
     if update := source.updated_at:
         yield f"    updated_at: {flow(update.model_dump()) if update.format else scalar(update.column)}"
     yield "    fields:" + " {}" * (not source.fields)

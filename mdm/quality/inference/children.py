@@ -77,7 +77,14 @@ class ChildLists:
         name = _name(max(found.column.split("."), key=lambda part: holds_details(part) or part.endswith("s")))
         name = f"{name}_list" if name in self._taken or name in RESERVED_NAMES else name
         fields, mapping = self._fields.setdefault(name, {}), dict[str, str]()
-        evidence = [own for member, own in found.members.items() if f"{found.column}.{member}" not in carried]
+        # Only names are trusted here: by its values, a list's `label` could pass for a given name.
+        evidence = [
+            own
+            for member, own in found.members.items()
+            if f"{found.column}.{member}" not in carried
+            and (own.by_name or own.meaning in ("phone", "email", "address", "identifier"))
+            and _name(member).split("_")[-1] not in _SUBTYPES
+        ]
         kept = settle(evidence, self._entity) if found.is_own else []
         parts = {label for own in kept for label in own.joined}
         for member, reading in found.members.items():

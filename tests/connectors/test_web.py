@@ -1,0 +1,142 @@
+import gzip
+import json
+import ssl
+import threading
+from base64 import b64encode
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from mdm.connectors import downloads
+from mdm.connectors.locations import open_location
+from mdm.model.errors import ConfigError, InputError, PassingError
+from mdm.model.locations import Location
+
+ROWS = [{"id": str(number), "name": f"n{number}"} for number in range(5)]
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """`serve(answer)` gives a URL. `answer(query, headers)` gives a body, or a status, headers and a body."""
+    monkeypatch.setattr(downloads, "FIRST_WAIT", 0)
+
+    def start(answer, certificate=None):
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                reply = answer(dict(parse_qsl(urlsplit(self.path).query)), self.headers)
+                status, headers, body = reply if isinstance(reply, tuple) else (200, {}, reply)
+                body = body if isinstance(body, bytes) else json.dumps(body).encode()
+                self.send_response(status)
+                for name, value in ({"Content-Length": len(body)} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_):
+                pass
+
+        server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if certificate:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        stack.callback(server.shutdown)
+        return f"http{'s' * bool(certificate)}://127.0.0.1:{server.server_port}/people"
+
+    with ExitStack() as stack:
+        yield start
+
+
+def read(url, **connection):
+    return open_location(Location(path=url, connection=connection), Path()).collect().rows["id", "name"].to_dicts()
+
+
+def paged(wrap, start=lambda query: int(query.get("at", 0))):
+    def answer(query, _):
+        at = start(query)
+        return wrap(ROWS[at : at + 2], at + 2 if at + 2 < len(ROWS) else None)
+
+    return answer
+
+
+PAGING = {
+    "header": (paged(lambda rows, at: (200, {"Link": f'<?at={at}>; rel="next"'} if at else {}, rows)), {}),
+    "member": (paged(lambda rows, at: {"value": rows, "@odata.nextLink": at and f"/people?at={at}"}), {}),
+    "relation": (
+        paged(lambda rows, at: {"link": [{"relation": "next", "url": at and f"?at={at}"}], "entry": rows}),
+        {},
+    ),
+    "cursor": (
+        paged(lambda rows, at: {"people": rows, "meta": {"after": at}}),
+        {"by": "cursor", "next": "meta.after", "parameter": "at"},
+    ),
+    "offset": (paged(lambda rows, _: {"people": rows}), {"by": "offset", "parameter": "at"}),
+    "page": (paged(lambda rows, _: rows, lambda query: 2 * int(query["page"]) - 2), {"by": "page"}),
+}
+
+
+@pytest.mark.parametrize("name", PAGING)
+def test_every_page_is_read(serve, name):
+    answer, paging = PAGING[name]
+    assert read(serve(answer), paging=paging) == ROWS
+
+
+@pytest.mark.parametrize("sign", [{"has_more": True}, {"nextPageToken": "x"}, {"meta": {"total": 9}}])
+def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
+    url = serve(lambda *_: {"data": ROWS, **sign})
+    with pytest.raises(ConfigError, match="seems to have more pages"):
+        read(url)
+    assert read(url, paging={"by": "none"}) == ROWS
+    with pytest.raises(ConfigError, match="same page twice"):
+        read(url, paging={"by": "page"})
+
+
+@pytest.mark.parametrize(
+    ("connection", "expected"),
+    [
+        ({"token": "s3cret"}, "Bearer s3cret"),
+        ({"user": "é", "password": "s3cret"}, "Basic " + b64encode("é:s3cret".encode()).decode()),
+        ({"headers": {"X-Key": "s3cret"}}, "s3cret"),
+        ({"parameters": {"key": "s3cret"}}, "s3cret"),
+    ],
+)
+def test_credentials_reach_the_named_host_alone(serve, connection, expected):
+    def given(query, headers):
+        return headers["Authorization"] or headers["X-Key"] or query.get("key")
+
+    other = serve(lambda *request: (400, {}, b"") if given(*request) else ROWS)
+    url = serve(lambda *request: (302, {"Location": other}, b"") if given(*request) == expected else (401, {}, b""))
+    assert read(url, **connection) == ROWS
+    with pytest.raises(ConfigError, match="401") as caught:
+        read(f"{url}?other=s3cret")
+    assert "s3cret" not in str(caught.value)
+    with pytest.raises(InputError, match="another host"):
+        read(serve(lambda *_: {"data": ROWS, "next": other}), **connection)
+
+
+def test_passing_faults_are_retried_and_others_are_not(serve):
+    replies = [(503, {}, b""), (429, {"Retry-After": "0"}, b""), (200, {"Content-Length": 99}, b"id,name\n9,cut"), ROWS]
+    waiting = list(replies)
+    url = serve(lambda *_: waiting.pop(0))
+    assert read(url) == ROWS
+    waiting += replies
+    with pytest.raises(PassingError, match=r"429.*try 2"):
+        read(url, retries=1)
+    waiting[:] = [(404, {}, b""), ROWS]
+    with pytest.raises(InputError, match="404"):
+        read(url)
+
+
+def test_https_checks_the_certificate(serve, certificate):
+    url = serve(lambda *_: (200, {"Content-Encoding": "gzip"}, gzip.compress(b"id;name\n0;n0\n")), certificate)
+    assert read(url, ca_file=str(certificate)) == ROWS[:1]
+    with pytest.raises(ConfigError, match="certificate is not trusted"):
+        read(url)
+
+
+def test_an_answer_that_unpacks_without_end_is_refused(serve):
+    with pytest.raises(InputError, match="200 times its size"):
+        read(serve(lambda *_: (200, {"Content-Encoding": "gzip"}, gzip.compress(b"0" * (40 << 20)))))

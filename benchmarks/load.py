@@ -1,9 +1,10 @@
 """Times `mdm load` from files to a loaded index, in a new hub, and prints one line of JSON.
 
-    python benchmarks/load.py FILE... [--truth TRUTH.csv] [--database URL] [--check]
+    python benchmarks/load.py FILE... [--truth TRUTH.csv] [--database URL] [--check] [--peer-python PATH]
     python benchmarks/load.py --records 1000000          # made-up data, as in the demo
 
 The truth has the columns id and entity. The database must be empty, and is emptied again afterwards.
+With --peer-python, a Python that has Splink, it also times Splink's matching of the same folder from population.py.
 """
 
 import argparse
@@ -57,6 +58,13 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, object]:
     seconds, memory, messages = run("--hub", hub, "load")
     stages = {stage: float(took) for stage, took in re.findall(r"(?m)^(\w+) .*\(([\d.]+) s\)$", messages)}
     result: dict[str, object] = {"seconds": seconds, "peak_gb": memory, "stages": stages}
+    result["working_files_gb"] = round(sum(file.stat().st_size for file in hub.rglob("*.parquet")) / 1e9, 2)
+    if options.peer_python:
+        peer = [options.peer_python, Path(__file__).with_name("splink_baseline.py"), "population", files[0].parent]
+        started = time.perf_counter()
+        subprocess.run([*peer, folder / "peer.csv"], check=True, capture_output=True)
+        took = time.perf_counter() - started
+        result |= {"splink_seconds": round(took, 1), "times_splink": round(seconds / took, 2)}
     result["export_seconds"] = run("--hub", hub, "export", "xref", "--out", folder / "xref.csv")[0]
     if options.check:
         result["check_seconds"] = run("--hub", hub, "check")[0]
@@ -71,6 +79,7 @@ if __name__ == "__main__":
     parser.add_argument("--records", type=int, default=100_000)
     parser.add_argument("--truth", type=Path)
     parser.add_argument("--database")
+    parser.add_argument("--peer-python", type=Path)
     parser.add_argument("--check", action="store_true", help="also time `mdm check`")
     with tempfile.TemporaryDirectory() as scratch:
         print(json.dumps(measure(parser.parse_args(), Path(scratch))))

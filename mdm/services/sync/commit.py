@@ -158,7 +158,7 @@ class Commit:
         place = {"entity_type": self.stored.entity_type, "system": self.stored.system, "local_id": local_id}
         return place | {"actor": self.run.actor, "reason": self.run.reason}
 
-    def _send(self, commands: Iterable[Put] | Iterable[Delete], total: int) -> None:
+    def _send(self, commands: Iterable[Put | Delete], total: int) -> None:
         waiting, done = iter(commands), 0
         while batch := list(islice(waiting, _BATCH)):
             for command, outcome in zip(batch, self.index.apply(batch, self.stored.connection), strict=True):

@@ -4,16 +4,15 @@ Each entity that takes records gets one transaction.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import polars as pl
-from pydantic_core import to_json
-from sqlalchemy import select
 
 from mdm.resolve.euids import format_euids
-from mdm.services.live.membership import locks_of
+from mdm.services.check_derived import with_locks
 from mdm.services.live.rules import Rules
-from mdm.services.live.workspace import Workspace
+from mdm.services.snapshot import Snapshot
 from mdm.services.sync.join_matching import Joined, match_new
 from mdm.services.sync.join_reading import read_surroundings
 from mdm.services.sync.runs import Run, commit_time
@@ -24,6 +23,7 @@ from mdm.store.live_queries import read_last
 from mdm.store.live_writes import Writes
 
 _ACTIVE = pl.lit("active")
+_KEYED_AT_ONCE = 500_000
 _PAIR = ["entity_a", "entity_b"]
 
 
@@ -82,6 +82,17 @@ class _Writer:
         self.last = read_last(self.stored.connection).numbers
 
     def write(self, joined: Joined, reviews: pl.DataFrame) -> None:
+        """The golden records and keys are worked out while the database takes the rest."""
+        locks = Snapshot(self.stored.database, self.stored.connection, []).locks
+        with ThreadPoolExecutor(1) as beside:
+            golden, keys = beside.submit(self._golden, locks), beside.submit(self._keys)
+            self._write_identity(joined, reviews)
+            self.progress("writing golden records")
+            self.stored.copy_in(schema.golden_records, golden.result())
+            self.progress("writing keys")
+            self.stored.copy_in(schema.record_keys, keys.result())
+
+    def _write_identity(self, joined: Joined, reviews: pl.DataFrame) -> None:
         model, put = self.rules.model, self.stored.copy_in
         entity_type, founded = pl.lit(model.entity_type), self.entities.filter("is_new")
         opened, rescored, closed = self._reviews(joined.doubts, reviews)
@@ -106,10 +117,6 @@ class _Writer:
         writes = Writes(old_golden=self.entities.filter(~pl.col("is_new"))["entity_id"].to_list())
         writes.replaced[schema.potential_duplicates] = altered
         writes.send(self.stored.connection, self.stored.database.backend)
-        self.progress("writing golden records")
-        put(schema.golden_records, self._golden())
-        self.progress("writing keys")
-        put(schema.record_keys, model.key_rows(self.new).sort("key"))
 
         steps = {"entity": founded, "record": self.new, "transaction": self.entities, "event": events}
         after = {f"last_{name}": getattr(self.counters, f"last_{name}") + len(own) for name, own in steps.items()}
@@ -178,14 +185,11 @@ class _Writer:
             committed_at=pl.lit(commit_time(self.stored.connection)),
         )
 
-    def _golden(self) -> pl.DataFrame:
-        """The few entities with a steward's lock are worked out singly."""
+    def _golden(self, locks: pl.DataFrame) -> pl.DataFrame:
         golden = self.rules.model.golden_rows(self.records.drop("_transaction_id"))
-        locks = self.stored.read(select(schema.locks.c.entity_id).where(schema.locks.c.ended_by.is_(None)))
-        space = Workspace(self.stored.connection, self.stored.database.backend, self.rules, self.counters)
-        locked = [space.stub(number) for number in self.entities.join(locks, on="entity_id", how="semi")["entity_id"]]
-        space.complete(locked)
-        made = {entity.entity_id: self.rules.golden(entity.active, locks_of(entity)) for entity in locked}
-        rows = [(number, to_json(own.values).decode(), to_json(own.origins).decode()) for number, own in made.items()]
-        golden = golden.update(pl.DataFrame(rows, golden.schema, orient="row"), on="entity_id")
-        return golden.join(self.entities, on="entity_id").sort("entity_id")
+        locked = with_locks(self.rules.model, golden, locks)
+        return locked.join(self.entities, on="entity_id").sort("entity_id")
+
+    def _keys(self) -> pl.DataFrame:
+        """Sorted, so that their index is filled page by page."""
+        return pl.concat(map(self.rules.model.key_rows, self.new.iter_slices(_KEYED_AT_ONCE))).sort("key")

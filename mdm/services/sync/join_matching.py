@@ -46,22 +46,23 @@ def match_new(rules: Rules, records: pl.DataFrame, around: Surroundings) -> Join
         evidence = gather_evidence(rules.matcher.attributes, encoded.values, exclusive, model, pool)
         matcher, is_new = BulkMatcher.frozen(evidence, model, pool), order >= count
 
-        def numbers(pairs: pl.DataFrame) -> list[Ints]:
-            ids = around.records["_record_id"]
-            rows = (pairs[side].replace_strict(ids, np.arange(count)) for side in ("record_a", "record_b"))
-            return [number.take(own.cast(pl.Int64).to_numpy()) for own in rows]
+        def numbers(record_ids: pl.Series) -> Ints:
+            rows = record_ids.replace_strict(around.records["_record_id"], np.arange(count), return_dtype=pl.Int64)
+            return number.take(rows.to_numpy())
 
-        first = around.records.select(pl.row_index().min().over("_entity_id")).to_series().to_numpy()
-        before = number.take(np.concatenate((first, np.arange(count, records.height))).take(order))
-        apart = Labels(*numbers(around.apart), np.zeros(around.apart.height, bool))  # type: ignore[call-arg]
+        _, first, entity = np.unique(around.records["_entity_id"].to_numpy(), return_index=True, return_inverse=True)
+        before = number.take(np.concatenate((first.take(entity), np.arange(count, records.height))).take(order))
+        judged = numbers(around.apart["record_a"]), numbers(around.apart["record_b"])
+        apart = Labels(*judged, np.zeros(around.apart.height, bool))
         found = resolve(matcher.scorer, _links(matcher, is_new, pool), apart, before, pool)
 
         kept = _keeping_euids(found.merges, found.label, before, is_new)
         merges, bridges = found.merges.take(np.flatnonzero(kept)), found.merges.take(np.flatnonzero(~kept))
         root, _ = components(len(order), before.take(merges.left), before.take(merges.right))
         clusters = Clusters(matcher.scorer, root.take(before), apart, pool)
-        candidates = [*zip(found.duplicates[:2], bridges[:2], numbers(around.reviews), strict=True)]
-        doubts = _doubts(clusters, *(np.concatenate(side) for side in candidates), is_new, found.duplicates)
+        left = np.concatenate((found.duplicates.left, bridges.left, numbers(around.reviews["record_a"])))
+        right = np.concatenate((found.duplicates.right, bridges.right, numbers(around.reviews["record_b"])))
+        doubts = _doubts(clusters, left, right, is_new, found.duplicates)
 
     names = pl.Series([*(rule.name for rule in model.settings.rules), None], dtype=pl.String)
     reasons = pl.Series(list(REASONS.values())).gather(doubts.bar)
@@ -110,7 +111,7 @@ def _doubts(clusters: Clusters, left: Ints, right: Ints, is_new: Bools, earlier:
         return pack(np.minimum(label.take(left), label.take(right)), np.maximum(label.take(left), label.take(right)))
 
     packed, chosen = np.unique(pairs(left, right), return_index=True)
-    a, b = unpack(packed)
+    a, b = unpack(packed.astype(np.int64))
     wanted = (a != b) & (grown.take(a) | grown.take(b))
     if not wanted.any():
         return Links.joined([])

@@ -57,11 +57,8 @@ def _may_be_rejected(records: pl.DataFrame, reading: Reading, stored: Stored) ->
     malformed = pl.any_horizontal(False, *id_failures(reading.rows.digests["local_id"], rule).values())
     nameless = reading.rows.digests.filter(malformed)
     if not mapping.source.id:  # A row's id is its digest, so any bad row may be any record, edited.
-        return pl.repeat(
-            reading.rows.unreadable.height + listed_rejects(stored, reading.source).height > 0,
-            records.height,
-            eager=True,
-        )
+        bad = reading.rows.unreadable.height + listed_rejects(stored, reading.source).height
+        return pl.repeat(bad > 0, records.height, eager=True)
     if nameless.is_empty() and reading.rows.unreadable.is_empty():
         return pl.repeat(False, records.height, eager=True)
     texts = pl.concat([reading.rows.unreadable[TEXT], nameless["local_id"]]).drop_nulls()

@@ -199,6 +199,8 @@ def browser():
         pytest.skip("Chromium is not installed: install the system package `chromium`")
     expect.set_options(timeout=120_000)
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+    offline += ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    offline += ["--disable-component-update", "--disable-sync"]
     # Not for the whole session: Playwright keeps an event loop running, which other tests' asyncio.run would refuse.
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=offline) as chromium:
         yield chromium

@@ -27,6 +27,9 @@ class Backend(Protocol):
     def write_rows(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
         """Whole rows, with JSON as text. With `replace`, each takes the place of the row that has its key."""
 
+    def drop_keys(self, connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:
+        """Each is a key, a record id and a model id. There is at least one."""
+
     def key_holders(
         self, connection: Connection, keys: Collection[int], model_id: int, most: int
     ) -> list[tuple[int, int]]:

@@ -4,19 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import Connection, Table, select
 
 from mdm.store import schema
 from mdm.store.backend import Backend
 from mdm.store.statements import among
 
-_golden, _keys, _children = schema.golden_records, schema.record_keys, schema.child_rows
+_golden, _children = schema.golden_records, schema.child_rows
 _KEEP_GOLDEN = schema.golden_versions.insert().from_select(
     _golden.columns.keys(), select(_golden).where(among(_golden.c.entity_id))
 )
 _DROP_GOLDEN = _golden.delete().where(among(_golden.c.entity_id))
 _DROP_CHILDREN = _children.delete().where(among(_children.c.record_id))
-_DROP_KEY = _keys.delete().where(*(column == bindparam(f"old_{column.name}") for column in _keys.columns))
 _ORDER = {table: place for place, table in enumerate(schema.INDEX_TABLES)}
 
 
@@ -38,8 +37,7 @@ class Writes:
         if self.old_children:
             connection.execute(_DROP_CHILDREN, {"wanted": self.old_children})
         if self.old_keys:
-            names = [f"old_{column.name}" for column in _keys.columns]
-            connection.execute(_DROP_KEY, [dict(zip(names, row, strict=True)) for row in self.old_keys])
+            backend.drop_keys(connection, self.old_keys)
         for table in sorted({*self.added, *self.replaced}, key=_ORDER.__getitem__):
             for rows, replace in ((self.added[table], False), (self.replaced[table], True)):
                 if rows:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import psycopg
 from psycopg.copy import QueuedLibpqWriter
+from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, text
 
 from mdm.store.statements import array_literal, column_list, insert_statement
@@ -118,11 +119,24 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
     with driver_of(connection).cursor() as cursor:
         if replace:
-            cursor.executemany(insert_statement(table, "%s", replace), rows)
+            # One statement for all, since sending each row by itself costs more than storing it.
+            types = (column.type.compile(connection.dialect).partition(" COLLATE")[0] for column in table.columns)
+            values = ", ".join(f"(sent ->> {place})::{kind}" for place, kind in enumerate(types))
+            source = f"SELECT {values} FROM jsonb_array_elements(%s::jsonb) AS sent"
+            cursor.execute(insert_statement(table, source, replace), [to_json(rows, inf_nan_mode="strings").decode()])
             return
         with cursor.copy(f"COPY {table.name} ({column_list(table)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+
+def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:
+    statement = """
+        DELETE FROM mdm_record_keys AS held
+        USING unnest(%s::bigint[], %s::integer[], %s::smallint[]) AS old(key, record_id, model_id)
+        WHERE held.key = old.key AND held.record_id = old.record_id AND held.model_id = old.model_id
+    """
+    driver_of(connection).execute(statement, [array_literal(column) for column in zip(*sorted(rows), strict=True)])
 
 
 def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:

@@ -94,7 +94,13 @@ def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any
     for row in values:
         for place in times:
             row[place] = row[place] and row[place].astimezone(UTC).isoformat(" ", "microseconds")[:-6]
-    _driver(connection).executemany(insert_statement(table, "?", replace), values)
+    marks = f"VALUES ({', '.join('?' * len(table.columns))})"
+    _driver(connection).executemany(insert_statement(table, marks, replace), values)
+
+
+def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:
+    statement = "DELETE FROM mdm_record_keys WHERE key = ? AND record_id = ? AND model_id = ?"
+    _driver(connection).executemany(statement, sorted(rows))
 
 
 def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:

@@ -54,8 +54,8 @@ def column_list(table: Table) -> str:
 
 
 @cache
-def insert_statement(table: Table, mark: str, replace: bool) -> str:
-    insert = f"INSERT INTO {table.name} ({column_list(table)}) VALUES ({', '.join([mark] * len(table.columns))})"
+def insert_statement(table: Table, rows: str, replace: bool) -> str:
+    insert = f"INSERT INTO {table.name} ({column_list(table)}) {rows}"
     if not replace:
         return insert
     keys = ", ".join(f'"{column.name}"' for column in table.primary_key)

@@ -17,6 +17,7 @@ from mdm.services.live.commands import Delete, Put
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.rules import UNSTORED, Rules
+from mdm.services.live.writer import RUN
 from mdm.services.sync.changes import Changes
 from mdm.services.sync.digests import add_digests, digest_records, digest_texts, forgetting
 from mdm.services.sync.missing import find_missing
@@ -29,7 +30,6 @@ from mdm.services.sync.stored import PRESENT, Stored, values_of
 
 BULK_RECORDS = 50_000
 """So many new records are joined a set at a time, as those of a new system always are."""
-_BATCH = 5000
 
 
 class ApprovalError(MdmError):
@@ -160,7 +160,7 @@ class Commit:
 
     def _send(self, commands: Iterable[Put | Delete], total: int) -> None:
         waiting, done = iter(commands), 0
-        while batch := list(islice(waiting, _BATCH)):
+        while batch := list(islice(waiting, RUN)):
             for command, outcome in zip(batch, self.index.apply(batch, self.stored.connection), strict=True):
                 self._count(command, outcome)
             done += len(batch)

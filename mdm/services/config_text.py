@@ -71,7 +71,7 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
         yield from (f"          {scalar(field)}: {_field(spec)}" for field, spec in rows.fields.items())
     yield ""
     yield "    cleansing:"
-    yield "      # A rule is one of required, valid, pattern, one_of, length, range and validator. On failure it can"
+    yield "      # A rule is a check, such as required, valid or pattern, or a change, such as case. A check can"
     yield "      # reject the row, blank the value, or warn. A mistyped value is still evidence, so these only warn."
     yield "      rules:"
     for field, spec in entity.fields.items():

@@ -101,7 +101,7 @@ def _split_all(first: int, records: list[str], shape: _Shape) -> tuple[list[list
         if not record or record.isspace():
             continue
         own, *children = record.split("#")
-        cells: list[object] = [*(values := own.split("|"))]
+        values = own.split("|")
         system = values[1].strip() if len(values) > 1 else ""
         if system in shape.other_systems:
             continue
@@ -116,7 +116,8 @@ def _split_all(first: int, records: list[str], shape: _Shape) -> tuple[list[list
                 raise InputError(f"the row has {len(values)} fields where the object structure has {shape.width}")
             if "".join(children[len(shape.children) :]).strip():
                 raise InputError("the row has more child types than the object structure; write a plain # as ~#")
-            cells = [*([value.translate(_RESTORED) for value in values] if held else values), ""][: shape.width]
+            values = [value.translate(_RESTORED) for value in values] if held else values
+            cells: list[object] = [*values[: shape.width], *[None] * (shape.width - len(values))]
             cells += [_child_list(text, keys, bool(held)) for text, keys in zip(children, shape.children, strict=False)]
             rows.append([*cells, *[None] * (len(shape.children) - len(children)), number])
         except InputError as error:

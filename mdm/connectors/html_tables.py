@@ -77,8 +77,8 @@ def _rows(file: TextFile) -> Iterator[tuple[str, str | None, Element]]:
                 yield *open_tables[-1], element
                 rows, idle = rows + 1, 0
                 element.clear()
-                while element.getprevious() is not None:
-                    del element.getparent()[0]
+                while element.getprevious() is not None and (parent := element.getparent()) is not None:
+                    del parent[0]
         # Past its own limits libxml2 stops without raising, which would lose the rest of the page.
         if len(open_tables) > _DEEPEST or any(entry.level_name == "FATAL" for entry in parser.feed_error_log):
             raise too_deep(file.path)

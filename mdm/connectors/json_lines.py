@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,8 @@ def _values(path: Path, first: int, lines: list[str]) -> Iterator[tuple[int, Any
 
 
 def _decoded(text: str) -> Any:
-    try:
-        return DECODER.decode(text)
-    except ValueError:
-        return DECODER.decode(_TRAILING_COMMA.sub(r"\1", text))
+    with suppress(ValueError):
+        value, end = DECODER.raw_decode(text)
+        if end == len(text):
+            return value
+    return DECODER.decode(_TRAILING_COMMA.sub(r"\1", text))

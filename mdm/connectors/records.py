@@ -1,7 +1,9 @@
 """Nested records as a table, in the shape that `mdm.model.nesting` describes, but built a column at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from types import NoneType
 from typing import Any, NamedTuple
@@ -70,16 +72,23 @@ def _frame(path: Path, records: list[Any], positions: Sequence[int], lists: set[
     return trimmed(pl.DataFrame([*columns.values(), pl.Series(POSITION, positions, pl.Int64)]))
 
 
-def _members(
-    prefix: str, objects: list[dict[str, Any]], lists: set[str], depth: int, path: Path
-) -> Iterator[tuple[str, list[str | None]]]:
-    if depth > DEEPEST:
-        raise TooDeepError
+def _by_key(objects: list[dict[str, Any]], path: Path) -> Iterator[tuple[str, Sequence[Any]]]:
+    if objects and len(set(map(len, objects))) == 1 and len(first := objects[0]) > 1:
+        check_width(path, len(first))
+        with suppress(KeyError):  # Mostly they all have the same keys.
+            return zip(first, zip(*map(itemgetter(*first), objects), strict=True), strict=True)
     keys = dict.fromkeys(chain.from_iterable(objects))
     check_width(path, len(keys))
-    for key in keys:
+    return ((key, [members.get(key) for members in objects]) for key in keys)
+
+
+def _members(
+    prefix: str, objects: list[dict[str, Any]], lists: set[str], depth: int, path: Path
+) -> Iterator[tuple[str, Sequence[str | None]]]:
+    if depth > DEEPEST:
+        raise TooDeepError
+    for key, values in _by_key(objects, path):
         name = (prefix or ".value") if key == OWN_TEXT else f"{prefix}.{key}"
-        values = [members.get(key) for members in objects]
         kinds = set(map(type, values)) - {NoneType}
         if name[1:] in lists or (list in kinds and any(type(value) is list and value for value in values)):
             lists.add(name[1:])

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from stat import S_ISDIR, S_ISREG
 
 import paramiko
+from paramiko.pkey import UnknownKeyType
 from paramiko.ssh_exception import IncompatiblePeer
 
 from mdm.connectors.stores import Address, RemoteFile, Store
@@ -85,11 +86,10 @@ def _key(location: Location, folder: Path) -> paramiko.PKey | None:
     if not settings.key_file:
         return None
     path = _file(folder, settings.key_file)
+    passphrase = settings.passphrase.get_secret_value().encode() if settings.passphrase else None
     try:
-        return paramiko.PKey.from_path(
-            path, settings.passphrase.get_secret_value().encode() if settings.passphrase else None
-        )
-    except (ValueError, TypeError, paramiko.SSHException, paramiko.UnknownKeyType):
+        return paramiko.PKey.from_path(path, passphrase)  # type: ignore[arg-type]  # It hands bytes on.
+    except (ValueError, TypeError, paramiko.SSHException, UnknownKeyType):
         raise ConfigError(
             f"{path} cannot be used. It must be a private Ed25519, ECDSA or RSA key in OpenSSH or PEM form, "
             "with the right passphrase if it has one."

@@ -68,7 +68,7 @@ def _related(path: Path, archive: ZipFile, part: str) -> dict[str, str]:
     folder, name = posixpath.split(part)
     links = xlsx_markup.tags(path, archive, posixpath.join(folder, "_rels", f"{name}.rels"))
     spellings = {member.lower(): member for member in archive.namelist()}
-    related = {}
+    related: dict[str, str] = {}
     for link in links["Relationships/Relationship"]:
         target = posixpath.normpath(posixpath.join(folder, link["Target"])).lstrip("/")
         if target.lower() in spellings:

@@ -26,7 +26,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
     root, _ = next(growing_tree(path))
     if root.tag == "{urn:schemas-microsoft-com:office:spreadsheet}Workbook":
         raise InputError(f"{path} is an Excel 2003 XML workbook. Save it as .xlsx.")
-    feed = _FEEDS.get(root.tag) or (_FEEDS.get(local_name(root.tag)) if "rss" in str(root.nsmap) else None)
+    feed = _FEEDS.get(str(root.tag)) or (_FEEDS.get(local_name(root.tag)) if "rss" in str(root.nsmap) else None)
     tags = listed(named) or [feed or _record_tag(root)]
     passed: dict[str, None] = {}
     table = table_of(path, lambda: _records(path, set(tags), passed, bool(feed)), listed(lists), [])
@@ -50,7 +50,7 @@ def _record_tag(root: Element) -> str:
                 groups[name := local_name(child.tag)].append(child)
                 sizes[name] += sum(1 + len(inner.attrib) for inner in child.iter())
             else:
-                values.add(child.get("name") or child.tag)
+                values.add(child.get("name") or str(child.tag))
         if not groups:
             return local_name(level[0].tag)
         largest = max(sizes, key=sizes.__getitem__)
@@ -97,7 +97,7 @@ def _harvest(
     if finished and is_list and len(found) == before and len(passed) < 100:
         passed[name] = None
     count = len(children)
-    children = child = None  # lxml frees an element at once only if nothing refers to it.
+    del children  # lxml frees an element at once only if nothing refers to it.
     if not finished:
         del element[:count]
     return unfinished is not None and _harvest(unfinished, False, tags, found, passed)

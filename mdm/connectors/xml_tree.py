@@ -1,7 +1,7 @@
 """XML parsed a piece at a time, within libxml2's limits, and never reaching for another file or host."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -28,8 +28,11 @@ _PROBLEMS = {
 
 
 @lru_cache(maxsize=4096)
-def local_name(tag: str) -> str:
-    return tag.rpartition("}")[2]
+def _local_name(tag: object) -> str:
+    return str(tag).rpartition("}")[2]
+
+
+local_name: Callable[[object], str] = _local_name
 
 
 def growing_tree(path: Path) -> Iterator[tuple[Element, bool]]:
@@ -40,7 +43,7 @@ def growing_tree(path: Path) -> Iterator[tuple[Element, bool]]:
         if (root := next(opened, None)) is None:
             raise InputError(f"{path} is empty, or is not XML.")
         # Only the root is reported, since an event for each element would cost more than the parsing.
-        parser = _parser(root.tag)
+        parser = _parser(str(root.tag))
         root = next(element for _, element in _feed(parser, piece))
         while piece := stream.read(PIECE):
             yield root, False

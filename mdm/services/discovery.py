@@ -1,11 +1,13 @@
 """From the arguments of `mdm init` and `mdm match` to one origin for each system."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import ValidationError
 
@@ -95,7 +97,17 @@ def _usable(name: str) -> str:
     return re.sub(r"[/\\\0]", "_", name.encode(errors="surrogateescape").decode(errors="replace").lstrip("."))
 
 
+def _from_environment(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise ConfigError(f"The environment variable {found[1]} is not set.")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, text)
+
+
 def _as_url(place: str) -> str:
+    place = re.sub(r"^\w[\w+]+://[^/]*@", lambda found: _from_environment(found[0]), place)
     if place.startswith("sqlite:///"):
         return f"sqlite:///{Path(place.removeprefix('sqlite:///')).absolute()}"
     is_sqlite = scheme_of(place) == "file" and Path(place).is_file() and packing_of(Path(place)) == "sqlite"
@@ -122,11 +134,10 @@ def _structure_for(location: Location, named: Path | None) -> Path | None:
 
 
 def _location(place: str, access: Access) -> Location:
-    from urllib.parse import unquote
-
     connection: dict[str, Any] = {}
     for name, value in access.connection.items() if scheme_of(place) != "file" else ():
         section, dot, inner = name.partition(".")
+        value = _from_environment(value)
         connection[section] = {**connection.get(section, {}), inner: value} if dot else value
     if found := re.match(r"(\w+://[^/:]*):([^/]*)(@.*)", place):
         place, connection["password"] = found[1] + found[3], unquote(found[2])

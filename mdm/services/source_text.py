@@ -23,7 +23,7 @@ class Secrets:
             for own in (name + f"_{number}" * (number > 1) for number in count(1))
             if own not in self._names.values()
         )
-        return value if re.fullmatch(r"\$\{\w+\}", value) else f"${{{self._names.setdefault(value, next(free))}}}"
+        return f"${{{self._names.setdefault(value, next(free))}}}"
 
     def save(self, path: Path) -> None:
         from dotenv import set_key

@@ -63,10 +63,11 @@ def structure(tmp_path_factory):
 
 
 def test_flat_records_have_children_and_dates_of_a_stated_order(read_as, structure):
-    text = "1|LAB|007|04/07/2020 13:15:20|ann|Zoé ~#1~|~~|04/07/1980##$H|11$W|\r\n\r\n2|LAB|8|||Bob|31/31/1980#$Rob\r\n"
+    text = "1|LAB|007|04/07/2020 13:15:20|an|Zoé ~#1~|~~|04/07/1980##$H|11$W|\r\n\r\n"
+    text += "2|LAB|8|||Bob|31/31/1980#$Rob\r\n"
     one, two = read_as("a.txt", text, object=structure).rows
     assert list(one.values())[2:] == [
-        "007", "2020-07-04 13:15:20", "ann", "Zoé #1|~", "1980-07-04", None, '[{"Type":"H","Number":"11"},{"Type":"W"}]',
+        "007", "2020-07-04 13:15:20", "an", "Zoé #1|~", "1980-07-04", None, '[{"Type":"H","Number":"11"},{"Type":"W"}]',
     ]  # fmt: skip
     assert (two["Born"], two["Alias"], two["Phone"]) == ("31/31/1980", '[{"Name":"Rob"}]', None)
     settings = {"date_format": "mm/dd/yyyy", "time_format": "hh:mm", "record_delimiter": "$$$"}

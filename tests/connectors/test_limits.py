@@ -132,8 +132,10 @@ SAMPLES = {
     "a.flat": b"1|A|1|04/07/2020 13:15:20|u|Ann~|x|04/07/1980#$a$b\n2|B|2|||Bob|\n",
     "a.json": b'{"n": 1e3, "data": [{"a": {"b": "\\u00e9"}, "c": [1, {"d": null}]}, {"a": 2.50, "c": []}]}',
     "a.jsonl": b'{"a": {"b": "x"}, "c": [1, [2]]}\n{"a": true, "": "#text"}\n',
-    "a.xml": b'<?xml version="1.0"?><a xmlns:x="u"><p i="1"><n x:k="2">A</n><n>&amp;</n></p><p><field name="f">1</field></p></a>',
-    "a.html": b"<meta charset=gb2312><table><tr><th>a<th colspan=2>b<tr><td rowspan=2>1<td><table><tr><td>2</table><tr><td>3<br></table>",
+    "a.xml": b'<?xml version="1.0"?><a xmlns:x="u"><p i="1"><n x:k="2">A</n><n>&amp;</n></p>'
+    b'<p><field name="f">1</field></p></a>',
+    "a.html": b"<meta charset=gb2312><table><tr><th>a<th colspan=2>b<tr><td rowspan=2>1"
+    b"<td><table><tr><td>2</table><tr><td>3<br></table>",
     "a.csv.gz": gzip.compress(CSV.encode(), mtime=0),
     "a.zip": zipped({"a.csv": CSV}),
     "a.xlsx": b"",

@@ -57,7 +57,8 @@ def test_json_numbers_keep_every_digit(read_as):
 def test_one_record_is_not_mistaken_for_its_list(read_as):
     record = {"id": "1", "first": "Ann", "last": "Lee", "phones": [{"n": "1"}, {"n": "2"}]}
     assert read_as("a.json", json.dumps(record)).rows == [flatten(record)]
-    xml = "<all><p><id>1</id><first>Ann</first><last>Lee</last><phones><n>1</n></phones><phones><n>2</n></phones></p></all>"
+    xml = "<all><p><id>1</id><first>Ann</first><last>Lee</last>"
+    xml += "<phones><n>1</n></phones><phones><n>2</n></phones></p></all>"
     assert read_as("a.xml", xml).rows == [flatten(record)]
 
 
@@ -88,7 +89,8 @@ def test_what_is_not_read_is_named(read_as):
 
 
 def test_feeds_give_their_items(read_as):
-    item = "<item><title>Acme</title><guid isPermaLink='false'>7</guid><pubDate>Tue, 04 Jun 2024 09:00:00 GMT</pubDate></item>"
+    item = "<item><title>Acme</title><guid isPermaLink='false'>7</guid>"
+    item += "<pubDate>Tue, 04 Jun 2024 09:00:00 GMT</pubDate></item>"
     (row,) = read_as(
         "a.rss", f"<rss><channel><title>News</title><image><url>x</url></image>{item}</channel></rss>"
     ).rows

@@ -119,9 +119,9 @@ def test_one_file_of_a_pattern_cannot_lose_a_column_unnoticed(tmp_path):
 
 def test_init_keeps_a_servers_password_out_of_the_settings(sftp_server, tmp_path, mdm):
     (sftp_server.folder / "init.csv").write_text("id,first_name,last_name\n1,Ann,Lee\n")
-    settings = {"host_key": sftp_server.connection["host_key"], "password": PASSWORD, "settle_seconds": 0}
+    settings = {"host_key": sftp_server.connection["host_key"], "password": "${SECRET}", "settle_seconds": 0}
     options = [word for name, value in settings.items() for word in ("--connection", f"{name}={value}")]
-    said = mdm("init", tmp_path, f"{sftp_server.url}/init.csv", *options)
+    said = mdm("init", tmp_path, f"{sftp_server.url}/init.csv", *options, env={"SECRET": PASSWORD})
     assert PASSWORD not in said.stdout + said.stderr + (tmp_path / "mdm.yaml").read_text()
     assert records_of(Hub.open(tmp_path))["last_name"].to_list() == ["Lee"]
 

@@ -183,7 +183,7 @@ def _source(
     notes += [f"{Path(file.name).name}: {note}"] if note else []
     options = file.origin.location.options if file.origin.location else {}
     system = options.get("system", file.system) if file.origin.structure else file.system
-    settings = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
+    settings: dict[str, Any] = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
     if key:
         settings["id"] = Value(columns=[own.column.name for own in key], separator="|" if len(key) > 1 else " ")
     elif chosen.pin_columns and not file.sparse:

@@ -13,8 +13,8 @@ from pydantic_core import from_json
 
 from mdm.api.bodies import as_json
 from mdm.api.disclosure import disclosing
-from mdm.api.permissions import NEEDED
-from mdm.model.access import Caller, Permission
+from mdm.api.permissions import NEEDED, TWO_PERSON
+from mdm.model.access import Caller, ForbiddenError, Permission
 from mdm.services.entity_index import EntityIndex
 from mdm.services.master_index import MasterIndex
 
@@ -119,7 +119,11 @@ async def _master(request: Request) -> MasterIndex:
 
 async def _of_type(request: Request, entity_type: Annotated[str, Path(description="As in mdm.yaml.")]) -> EntityIndex:
     index: MasterIndex = request.app.state.index
-    return index.of(entity_type, request.state.caller)
+    own = index.of(entity_type, request.state.caller)
+    is_decision = request.scope["route"].name in TWO_PERSON
+    if is_decision and index.hub.config.entity_types[entity_type].stewardship.second_approver:
+        raise ForbiddenError("This decision needs a second approver. Make it on the steward pages.")
+    return own
 
 
 Master = Annotated[MasterIndex, Depends(_master)]

@@ -24,3 +24,9 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
 
 NEEDED = {operation: permission for permission, operations in _OPERATIONS.items() for operation in operations}
 """By the name of the route's function, which is also its OpenAPI `operationId`. None is public."""
+
+TWO_PERSON = frozenset({
+    "merge_entities", "unmerge_entity", "split_entity", "merge_records", "unmerge_record",
+    "undo_match", "confirm_match", "undo_transaction", "decide_duplicate", "decide_held_update",
+})  # fmt: skip
+"""Refused where the entity type has `second_approver`, which a token cannot give."""

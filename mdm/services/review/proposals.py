@@ -31,7 +31,11 @@ def propose(connection: Connection, command: Command, case: Case | None, at: dat
     row = {"entity_type": command.entity_type, "proposer": command.actor, "command": command.model_dump(mode="json")}
     about = {"kind": case.kind, "case_id": case.case_id, "probability": case.probability} if case else {}
     insert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
-    query = insert(proposals).values(proposal_id=1 + secrets.randbits(52), proposed_at=at, **row, **about).on_conflict_do_nothing()
+    query = (
+        insert(proposals)
+        .values(proposal_id=1 + secrets.randbits(52), proposed_at=at, **row, **about)
+        .on_conflict_do_nothing()
+    )
     return connection.scalar(query.returning(proposals.c.proposal_id)) is not None
 
 

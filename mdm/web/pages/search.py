@@ -1,6 +1,5 @@
 """Search, from one box or by fields."""
 
-import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -28,8 +27,6 @@ def search(
             hits = desk.index.search(text, given, mode=mode, offset=(number - 1) * ROWS_A_PAGE, limit=ROWS_A_PAGE)
         except RejectedError as error:
             problem = str(error)
-    else:  # The first search after a load has an index to build, which can happen while the user types.
-        threading.Thread(target=desk.index.prepare_search, daemon=True).start()
     if hits:
         if hits.hits and hits.hits[0].euid == text.strip():
             return redirect(url("entities", desk.entity_type, hits.hits[0].euid))

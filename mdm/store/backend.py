@@ -19,10 +19,16 @@ class Backend(Protocol):
     def constraints_lifted(self, connection: Connection, tables: Sequence[Table]) -> AbstractContextManager[None]:
         """Drops constraints and indexes, then restores and validates them. On failure, a rollback restores them."""
 
+    def appending(self, connection: Connection) -> AbstractContextManager[None]:
+        """For a mass of rows into an index that is being read. The caller answers for the foreign keys."""
+
     def copy_in(self, connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None: ...
 
     def copy_out(self, connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
         """Runs a query for numbers and text."""
+
+    def using_indexes(self, connection: Connection) -> AbstractContextManager[None]:
+        """Within it, rows are found by index even in a table that the planner believes to be tiny."""
 
     def write_rows(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
         """Whole rows, with JSON as text. With `replace`, each takes the place of the row that has its key."""

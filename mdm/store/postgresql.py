@@ -29,6 +29,9 @@ _INDEXES = text("""
     SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index
     WHERE indrelid = ANY(CAST(:tables AS regclass[]))
 """)
+_MAY_SKIP_TRIGGERS = text("""
+    SELECT current_setting('is_superuser')::boolean AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal)
+""")
 _UNENFORCED = text("""
     SELECT conname::text FROM pg_constraint WHERE NOT convalidated AND conrelid = ANY(CAST(:tables AS regclass[]))
     UNION SELECT indexrelid::regclass::text FROM pg_index
@@ -67,6 +70,21 @@ def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Itera
     run(f"ANALYZE {', '.join(names['tables'])}")  # Foreign keys are validated by joins, which need statistics.
     for table, name, definition in reversed(constraints):
         run(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
+
+
+@contextmanager
+def appending(connection: Connection) -> Iterator[None]:
+    """Checking foreign keys row by row is two thirds of the cost, and dropping them would lock readers out.
+
+    They are skipped where the role may do so, unless that would also skip a trigger of the user's own.
+    """
+    run = driver_of(connection).execute
+    run("SET LOCAL statement_timeout = 0")
+    if skipping := connection.scalar(_MAY_SKIP_TRIGGERS):
+        run("SET LOCAL session_replication_role = replica")
+    yield
+    if skipping:
+        run("SET LOCAL session_replication_role = DEFAULT")
 
 
 def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
@@ -114,6 +132,14 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
     ):
         buffer.writelines(copy)
     return pl.read_csv(buffer.getvalue(), schema=schema)
+
+
+@contextmanager
+def using_indexes(connection: Connection) -> Iterator[None]:
+    # A load leaves one transaction, and a session would go on scanning that table for every foreign key as it grew.
+    driver_of(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
+    yield
+    driver_of(connection).execute("SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL jit TO DEFAULT")
 
 
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:

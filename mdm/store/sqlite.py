@@ -65,6 +65,12 @@ def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Itera
         raise MdmError(f"A row of {broken[0]} refers to a missing row of {broken[2]}.")
 
 
+@contextmanager
+def appending(connection: Connection) -> Iterator[None]:
+    _driver(connection).execute("PRAGMA cache_size = -262144")
+    yield
+
+
 def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
     driver, names = _driver(connection), table.columns.keys()
     columns = ", ".join(f'"{name}"' for name in names)
@@ -86,6 +92,11 @@ def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> p
         # The driver's own tuples: wrapping each in a Row would double the time.
         batches = iter(lambda: result.cursor.fetchmany(100_000), [])
         return pl.concat([schema.to_frame(), *(pl.DataFrame(rows, schema, orient="row") for rows in batches)])
+
+
+@contextmanager
+def using_indexes(connection: Connection) -> Iterator[None]:
+    yield
 
 
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:

@@ -182,8 +182,9 @@ def test_every_sequence_of_operations_keeps_the_invariants(either_desk, people):
     run_state_machine_as_test(machine_for(either_desk, people), settings=limits)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_batch_gives_what_single_writes_give(open_desk, people, seed):
+@pytest.mark.parametrize(("seed", "most_waves"), [(0, 100), (1, 8)])
+def test_a_batch_gives_what_single_writes_give(open_desk, people, seed, most_waves, monkeypatch):
+    monkeypatch.setattr("mdm.services.live.linking._MOST_WAVES", most_waves)
     single, batched = (open_desk(stewardship={"decision_key": ["born"]}) for _ in range(2))
     pick, commands = random.Random(seed).choice, []
     for _ in range(120):

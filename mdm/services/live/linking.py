@@ -7,6 +7,7 @@ shares one with an earlier step waits for the next wave.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from mdm.match.bars import REASONS
 from mdm.match.links import Links
@@ -20,8 +21,13 @@ from mdm.services.live.state import Change, Doubt, Effect, Entity, Record, Score
 from mdm.services.live.workspace import Workspace
 from mdm.store.live_rows import MatchRow
 
+_MOST_WAVES = 100
 _REGROUP_REACH = 24
 """When an entity is taken apart, each record is compared with this many others of it, and with the changed one."""
+
+
+class EntangledError(Exception):
+    """Too many of the steps depend on each other. Each holds its entity's records, so memory would grow as a square."""
 
 
 @dataclass(slots=True)
@@ -46,7 +52,11 @@ def link(space: Workspace, steps: Sequence[Step]) -> None:
     reach = {step: [record, *step.links, *_mates(space, step, record)] for step, record in waiting}
     space.complete(record.entity for records in reach.values() for record in records)
     space.read_matches({record.entity for step, record in waiting if step.after and record.entity})
-    while waiting:
+    for number in count():
+        if not waiting:
+            return
+        if number == _MOST_WAVES:
+            raise EntangledError
         taken: set[Entity | Record] = set()
         wave: list[tuple[Step, Record]] = []
         later: list[tuple[Step, Record]] = []

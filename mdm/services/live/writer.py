@@ -18,7 +18,7 @@ from mdm.services.live.commands import Command, RecordChange, RecordCommand
 from mdm.services.live.commit import commit, prepare
 from mdm.services.live.decisions import decide
 from mdm.services.live.errors import RefusedError, RejectedError, StaleError
-from mdm.services.live.linking import link
+from mdm.services.live.linking import EntangledError, link
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.workspace import Workspace
@@ -45,7 +45,7 @@ class Writer:
         outcomes: list[Outcome] = []
         most = RUN
         while len(outcomes) < len(commands):
-            with _collector_paused():
+            with _collector_paused(), self._backend.using_indexes(self._connection):
                 run = list(islice(_alike(commands, len(outcomes)), most))
                 outcomes += (done := self._run(run))
             # A run that was cut short wasted the planning of its rest, so the next are kept in proportion.
@@ -64,8 +64,8 @@ class Writer:
         try:
             steps = _work_out(space, commands)
             prepared = prepare(space)
-        except MdmError as error:
-            # Nothing is written yet. A command that breaks a plug-in must not keep the others out for ever.
+        except (MdmError, EntangledError) as error:
+            # Nothing is written yet, so fewer can be tried: a command that breaks a plug-in must not keep the rest out.
             if len(commands) > 1:
                 return self._run(commands[: len(commands) // 2])
             return [Outcome.refused(error if isinstance(error, RefusedError) else RejectedError(str(error)))]

@@ -1,6 +1,7 @@
 """What every flow has in common: private files, errors without row values, notices of failure, a second wind."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -16,7 +17,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
-from prefect.states import AwaitingRetry, Completed, State
+from prefect.states import Completed, Scheduled, State
 
 from mdm.model.errors import ConfigError
 from mdm.services import flow_runs
@@ -27,7 +28,7 @@ from mdm.services.notifications import Failure, notify
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_MOST_ATTEMPTS = 3
+_ATTEMPTS = (2, 3)
 
 
 def hub_flow(name: str, run_name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
@@ -71,16 +72,23 @@ def _schedules_turn() -> Iterator[bool]:
 
 
 def after_crash(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """A deployment's run whose process was lost is started again, and resumes."""
-    if not flow_run.deployment_id or flow_run.run_count not in range(1, _MOST_ATTEMPTS):
+    """A deployment's run whose process was lost gets a successor, which resumes.
+
+    The run itself cannot be revived here, as its worker goes on to mark it crashed once more.
+    """
+    attempt = next((number for number in _ATTEMPTS if f"attempt-{number}" in flow_run.tags), 1) + 1
+    if not flow_run.deployment_id or attempt not in _ATTEMPTS:
         _notify(flow, flow_run, state)
         return
-    delay = retry_delays()[: flow_run.run_count + 1][-1]
-    again: State[Any] = AwaitingRetry(
-        scheduled_time=datetime.now(UTC) + timedelta(seconds=delay), message="Its process was lost, so it runs again."
-    )
+    when = datetime.now(UTC) + timedelta(seconds=retry_delays()[:attempt][-1])
     with get_client(sync_client=True) as client:
-        client.set_flow_run_state(flow_run.id, again, force=True)
+        client.create_flow_run_from_deployment(
+            flow_run.deployment_id,
+            parameters=flow_run.parameters,
+            state=Scheduled(scheduled_time=when, message=f"The process of run {flow_run.id} was lost."),
+            tags=[f"attempt-{attempt}"],
+            idempotency_key=f"after {flow_run.id} {client.read_flow_run(flow_run.id).run_count}",
+        )
 
 
 def _note(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
@@ -112,7 +120,7 @@ def _notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         flow=flow.name,
         run=flow_run.name,
         state=state.name or "Failed",
-        message=(state.message or "").removeprefix("Flow run encountered an exception: "),
+        message=re.sub(r"^Flow run encountered an exception: \w+: ", "", state.message or ""),
         url=f"{ui}/runs/flow-run/{flow_run.id}" if ui else None,
     )
     for problem in notify(settings, failure):

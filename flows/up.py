@@ -16,7 +16,6 @@ from mdm.flows.history import History
 from mdm.flows.hosting import QUIET, Address, announced, listen, own_server, try_lock
 
 from mdm.model.errors import ConfigError, MdmError
-from mdm.services.access.signing_in import welcome
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, Hub
 
@@ -78,8 +77,6 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
     while port is not None and not _answers(port):
         check()
         time.sleep(0.2)
-    for line in welcome(hub, f"http://127.0.0.1:{port}") if port is not None else ():
-        say(line)
     say(_addresses(address, port, pool))
     while True:
         time.sleep(1)

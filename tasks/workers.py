@@ -21,7 +21,7 @@ from mdm.services.parts import Job, do_part
 
 
 @stage_task("{job.name} part {part}")
-def work_on(job: Job, part: int, exchange: Exchange | None) -> list[str]:
+def work(job: Job, part: int, exchange: Exchange | None) -> list[str]:
     """Gives the files that it left in the exchange, if there is one."""
     if exchange:
         return exchange.do_part(job, part)
@@ -62,7 +62,7 @@ class Workers:
         if self._exchange:
             self._exchange.send(job)
         # Prefect has no retry of its own to add here: this loop covers the worker as well as the task.
-        task = work_on.with_options(retries=0, retry_delay_seconds=0)
+        task = work.with_options(retries=0, retry_delay_seconds=0)
         with self._losses():
             futures = [runner.submit(task, {"job": job, "part": part, "exchange": self._exchange}) for part in parts]
         for number, (part, future) in enumerate(zip(parts, futures, strict=True), job.parts - len(parts) + 1):

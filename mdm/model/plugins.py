@@ -25,6 +25,14 @@ def use_hub_folder(folder: Path) -> None:
     _hub_folder = folder.absolute()
 
 
+def forget_plugin_files() -> None:
+    """Has them read again, for a process that outlives an edit."""
+    with _importing:
+        _load.cache_clear()
+        for name in [name for name in list(sys.modules) if name.startswith("mdm_plugin_")]:
+            del sys.modules[name]
+
+
 def load_plugin(group: str, name: str, folder: Path | None = None) -> Callable[..., Any]:
     """`name` is `file.py:function` in the hub, `package.module:function`, or an entry point of `mdm.GROUP`."""
     if group not in GROUPS:

@@ -15,7 +15,7 @@ from mdm.model.locations import Location
 from mdm.services.fingerprints import named_files
 from mdm.services.hub import Hub
 from mdm.services.manifest import digest
-from mdm.services.parts import Desk, Job, finishing, job_config
+from mdm.services.parts import Desk, Job, finishing, job_config, turn_of
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Exchange:
 
     def do_part(self, job: Job, part: int) -> list[str]:
         """Runs on a worker, and leaves no personal data on its disk."""
-        with self._shelf() as shelf, TemporaryDirectory(prefix="mdm-") as scratch:
+        with turn_of(job), self._shelf() as shelf, TemporaryDirectory(prefix="mdm-") as scratch:
 
             def fetch(name: str, to: Path | None = None) -> Path:
                 file = to or Path(scratch, "in", name)

@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 from typing import Any, TypeVar, cast
 
 from mdm.model.config import HubConfig
-from mdm.model.plugins import use_hub_folder
+from mdm.model.plugins import forget_plugin_files, use_hub_folder
 
 T = TypeVar("T")
 
@@ -72,6 +72,32 @@ def forget() -> None:
         _memory.clear()
 
 
+class _Turns:
+    """Plug-ins belong to a whole process, while a Dask worker lives through edits and may serve several hubs."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._folder: Path | None = None
+        self._busy = 0
+
+    @contextmanager
+    def __call__(self, job: Job) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._folder == job.folder or not self._busy)
+            if self._folder != job.folder:
+                forget_plugin_files()
+            self._folder, self._busy = job.folder, self._busy + 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._changed.notify_all()
+
+
+turn_of = _Turns()
+
+
 def job_config(job: Job, hub: Path) -> HubConfig:
     use_hub_folder(hub)
     return HubConfig.model_validate(json.loads(job.rules)).within(hub)
@@ -97,5 +123,5 @@ def finishing(job: Job, part: int) -> Iterator[Path]:
 
 def do_part(job: Job, part: int) -> None:
     """For a worker that reaches the hub's folder."""
-    with finishing(job, part) as out:
+    with turn_of(job), finishing(job, part) as out:
         job.work(Desk(lambda: job_config(job, job.hub), job.folder.joinpath, out, job.key), part)

@@ -24,7 +24,7 @@ class RowCondition:
 
     def passing(self, frame: pd.DataFrame) -> pl.Series:
         engine = PandasExecutionEngine()
-        engine.load_batch_data("rows", frame)  # type: ignore[arg-type]
+        engine.load_batch_data("rows", frame)
         known: dict[str, Any] = {"table.columns": list(frame)}
         for metric, provider, function in self._metrics:
             domain = {**metric.metric_domain_kwargs, "batch_id": "rows"}

@@ -21,6 +21,7 @@ from mdm.standardize import Conventions, Standardizer
 class ColumnValuesPassRule(ColumnMapMetricProvider):
     condition_metric_name = "column_values.pass_mdm_rule"
     condition_value_keys = ("rule", "entity")
+    filter_column_isnull = False  # The rule decides what an empty value means.
 
     @metric_partial(PandasExecutionEngine, MetricPartialFunctionTypes.MAP_CONDITION_SERIES, MetricDomainTypes.COLUMN)
     def _pandas(

@@ -50,7 +50,7 @@ def columns_of(expectation: Expectation) -> list[str]:
 
 def tested_columns(expectation: Expectation) -> dict[str, bool]:
     """Those of its row condition, each with whether it is compared with a number."""
-    return dict(_tested(expectation.configuration.to_json_dict()["kwargs"].get("row_condition")))  # type: ignore[call-overload,index,union-attr]
+    return dict(_tested(expectation.configuration.to_json_dict()["kwargs"].get("row_condition")))  # type: ignore[union-attr]
 
 
 def _tested(condition: Any) -> Iterator[tuple[str, bool]]:

@@ -1,5 +1,7 @@
 """`mdm cleanse`."""
 
+import gc
+import sys
 from threading import Thread
 from typing import Annotated
 
@@ -21,6 +23,10 @@ def cleanse(
     pages = [hub.reports / name for name in (stage.REPORT, stage.DATA_DOCS, *[profiler.REPORT] * profile)]
     for page in pages:
         page.unlink(missing_ok=True)
+    # Importing Great Expectations takes as long as the reading. Neither may hold up the other, and no garbage is worth
+    # looking for among its modules.
+    sys.setswitchinterval(0.0002)
+    gc.disable()
     importing = Thread(target=stage.import_expectations, args=[hub])
     importing.start()
     try:
@@ -28,6 +34,8 @@ def cleanse(
             say(run.notes)
             before = profiler.profile(hub, run.extracts, run.folder, findings=False) if profile else None
             importing.join()
+            gc.freeze()
+            gc.enable()
             cleansed = stage.cleanse(hub, run.extracts, run.folder)
             if before:
                 profiler.add_cleansed(hub, before, cleansed.sources, run.folder)

@@ -114,6 +114,12 @@ class Join(Location):
     """The source's columns, each with the table's that it equals. A name alone stands for both."""
     many: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _after_other_tools(cls, value: Any) -> Any:
+        """YAML 1.1 libraries take the key `on` for a Boolean, and write it back as `true`."""
+        return {"on" if key == "true" else key: own for key, own in value.items()} if isinstance(value, dict) else value
+
     @field_validator("on", mode="before")
     @classmethod
     def _from_names_alone(cls, value: Any) -> Any:

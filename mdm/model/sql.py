@@ -18,6 +18,7 @@ _GUESSES_DATES = re.compile(
     r"(?i)(\bas\s+|::\s*)(date|time|timestamp|datetime)\b|\b(date|time|timestamp|datetime)\s*\("
 )
 _MOST_FAILURES = 1000
+_ONE_ROW = "an expression sees one row, so it takes no query, aggregate or window."
 
 
 class Formula:
@@ -26,20 +27,34 @@ class Formula:
     def __init__(self, text: str) -> None:
         import polars as pl
 
+        # Polars refuses an aggregate beside the plain column.
         self.text, self._query = text, f"SELECT ({text}\n) AS _mdm_answer, _mdm_row FROM self"
         bare = _QUOTED.sub("''", text)
         if _GUESSES_DATES.search(bare):
             raise ValueError("read a date with STRPTIME(column, '%Y-%m-%d'), which names its format.")
+        self.names: list[str] = []
+        if re.search(r"(?i)\b(select|over)\b", bare):
+            raise ValueError(_ONE_ROW)
         try:
-            expression = None if re.search(r"(?i)\bselect\b", bare) else pl.sql_expr(text)
-            if expression is None or not expression.meta.is_row_separable():
-                raise ValueError("an expression sees one row, so it takes no query, aggregate or window.")
-            self.names = list(dict.fromkeys(expression.meta.root_names()))
-            self.is_condition = self._answers(self._frame([None] * len(self.names))).dtype == pl.Boolean
+            self.is_condition = self._tried().dtype == pl.Boolean
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0].rstrip(".")
-            raise ValueError(f"is not valid SQL: {cause}. Every column is text until it is cast.") from None
+            problem = f"is not valid SQL: {cause}. Every column is text until it is cast."
+            raise ValueError(_ONE_ROW if "GROUP BY" in cause else problem) from None
         self.one = lru_cache(maxsize=4096)(self._one)
+
+    def _tried(self) -> "pl.Series":
+        """The answer for an empty row. Finds the names on the way, as Polars misses each."""
+        import polars as pl
+
+        while True:
+            try:
+                return self._answers(self._frame([None] * len(self.names)))
+            except pl.exceptions.ColumnNotFoundError as error:
+                missed = re.match(r'unable to find column "(.*?)"; valid', str(error))
+                if not missed or missed[1] in self.names:
+                    raise
+                self.names.append(missed[1])
 
     def many(self, columns: Sequence["pl.Series"], height: int) -> tuple["pl.Series", "pl.Series"]:
         """Each row's answer, and whether it could not be worked out, as when a cast fails."""

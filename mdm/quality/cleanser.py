@@ -199,12 +199,8 @@ class SourceCleanser:
         frames = [unreadable.select(position=POSITION, reasons=pl.concat_list(PROBLEM), original=TEXT)]
         if refused is not None:
             reasons = pl.concat_list(pl.when(mask.filter(refused)).then(pl.lit(why)) for why, mask in failed.items())
-            named = {
-                "position": POSITION,
-                "reasons": reasons.list.drop_nulls(),
-                "original": originals(rows.filter(refused)),
-            }
-            frames.append(records["local_id", POSITION].filter(refused).select("local_id", **named))
+            bad = records["local_id", POSITION].filter(refused).rename({POSITION: "position"})
+            frames.append(bad.with_columns(reasons=reasons.list.drop_nulls(), original=originals(rows.filter(refused))))
         rejects = pl.concat([REJECTS.to_frame(), *frames], how="diagonal").sort("position")
         return rejects.with_columns(
             without_nul(pl.col("local_id", "original")), source=pl.lit(self.name), system=pl.lit(self.source.system)

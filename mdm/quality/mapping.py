@@ -145,7 +145,11 @@ class SourceMapping:
             fault = own.repeated(None)
             for reason, failing in reversed(own.faults):
                 fault = fault.scatter(failing, reason)
-        head = {"system": pl.lit(self.source.system), "local_id": local_id, "updated_at": times}
+        head: dict[str, pl.Expr | pl.Series] = {
+            "system": pl.lit(self.source.system),
+            "local_id": local_id,
+            "updated_at": times,
+        }
         named = {**head, **values, UNREAD_TIME: unread, FAULT: fault}
         return rows[[POSITION]].with_columns(value.alias(name) for name, value in named.items())[[*named, POSITION]]
 
@@ -190,7 +194,8 @@ def _rows_of(rows: pl.DataFrame) -> Rows:
     spellings = {folded(name): name for name in rows.columns if not name.startswith("_mdm_")}
 
     def find(name: str) -> pl.Series | None:
-        return rows.get_column(name if name in rows else spellings.get(folded(name), ""), default=None)
+        found = name if name in rows else spellings.get(folded(name))
+        return None if found is None else rows[found]
 
     return Rows(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
 

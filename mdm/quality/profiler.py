@@ -3,7 +3,9 @@
 import string
 from collections import Counter
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from mdm.model.cleansing import Frequency
@@ -11,13 +13,12 @@ from mdm.quality.masking import shown
 
 _SHOWN, _KEPT = 8, 40
 _LONGEST_PATTERN = 32
-_SHAPED_AT_ONCE = 250_000
-# On UTF-8 bytes: a character outside ASCII becomes one *, and control characters keep out of the way.
+_PROBED, _SHAPED_AT_ONCE = 10_000, 250_000
+# On UTF-8 bytes: a character outside ASCII becomes a * and then NULs, which are taken out afterwards.
 _CLASSES = bytes.maketrans(
-    (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode() + bytes(range(0xC0, 0x100)),
-    b"A" * 26 + b"a" * 26 + b"9" * 10 + b"*" * 0x40,
+    (string.ascii_uppercase + string.ascii_lowercase + string.digits).encode() + bytes([0, *range(0x80, 0x100)]),
+    b"A" * 26 + b"a" * 26 + b"9" * 10 + b" " + b"\0" * 0x40 + b"*" * 0x40,
 )
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 Counts = list[tuple[str, int]]
 
@@ -52,25 +53,41 @@ class FrequencyProfile(BaseModel):
 
 
 def profile_column(values: pl.Series, fields: list[str], *, masked: bool) -> ColumnProfile:
-    counts = values.alias("value").drop_nulls().value_counts()
-    length, count = pl.col("value").str.len_chars(), pl.col("count").cast(pl.Int64)
-    figures = counts.select(shortest=length.min(), longest=length.max(), pairs=(count * (count - 1) // 2).sum())
-    commonest = _commonest(counts if counts.height <= _KEPT else counts.filter(count > 1))
+    filled = values.alias("value").drop_nulls()
+    if filled.head(_PROBED).n_unique() > 0.8 * _PROBED:
+        sizes, commonest = _mostly_distinct(filled)
+        counts = filled.to_frame().with_columns(count=pl.lit(1, pl.UInt32))
+    else:
+        counts = filled.value_counts()
+        sizes = counts["count"].to_numpy().astype(np.int64)
+        commonest = _commonest(counts if counts.height <= _KEPT else counts.filter(pl.col("count") > 1))
+    lengths = counts["value"].str.len_chars()
     patterns = Counter[str]()
     for part in counts.iter_slices(_SHAPED_AT_ONCE):
-        patterns.update(dict(_commonest(part.with_columns(value=shapes(part["value"])).group_by("value").sum(), 1000)))
+        found = part.with_columns(value=_classes(part["value"])).group_by("value").sum()
+        patterns.update(dict(_commonest(found.group_by(_tidied(pl.col("value"))).sum(), 1000)))
     return ColumnProfile(
         name=values.name,
         fields=fields,
         masked=masked,
         rows=len(values),
         filled=values.count(),
-        distinct=counts.height,
-        **figures.fill_null(0).row(0, named=True),
+        distinct=len(sizes),
+        pairs=int((sizes * (sizes - 1) // 2).sum()),
+        shortest=lengths.min() or 0,
+        longest=lengths.max() or 0,
         top=[(shown(value, masked), count) for value, count in commonest[:_SHOWN] if count > 1],
         patterns=sorted(patterns.items(), key=lambda pair: (-pair[1], pair[0]))[:_SHOWN],
         commonest=commonest,
     )
+
+
+def _mostly_distinct(values: pl.Series) -> tuple[NDArray[np.int64], Counts]:
+    """How often each value occurs, and the commonest. Sorting hashes takes a third of the time of grouping values."""
+    hashes = values.hash()
+    distinct, sizes = np.unique(hashes.to_numpy(), return_counts=True)
+    least = max(int(np.partition(sizes, -_KEPT)[-_KEPT]), 2)
+    return sizes, _commonest(values.filter(hashes.is_in(pl.Series(distinct[sizes >= least]).implode())).value_counts())
 
 
 def _commonest(counts: pl.DataFrame, most: int = _KEPT) -> Counts:
@@ -80,16 +97,18 @@ def _commonest(counts: pl.DataFrame, most: int = _KEPT) -> Counts:
     return counts.bottom_k(most, by=order, reverse=descending).sort(order, descending=descending).rows()
 
 
-def shapes(texts: pl.Series) -> pl.Series:
-    """One translation of all the values joined is many times faster than a regex on each. An empty value stays so."""
-    if texts.is_empty():
-        return texts
-    cut = texts.str.head(_LONGEST_PATTERN).fill_null("")
-    joined = cut.str.join("\0").item()
-    if joined.count("\0") >= len(texts):
-        joined = cut.str.replace_all("\0", " ", literal=True).str.join("\0").item()
-    found: pl.Series = pl.Series([joined.encode().translate(_CLASSES, _CONTINUATIONS).decode()]).str.split("\0").item()
-    return (found.replace("", None) if texts.has_nulls() else found).alias(texts.name)
+def _classes(texts: pl.Series) -> pl.Series:
+    """One translation of all the values' bytes is many times faster than a regex on each."""
+    import pyarrow as pa
+
+    array = texts.str.head(_LONGEST_PATTERN).to_arrow(compat_level=pl.CompatLevel.oldest())
+    present, offsets, text = array.buffers()
+    buffers = [present, offsets, pa.py_buffer(bytes(text or b"").translate(_CLASSES))]
+    return pl.Series(texts.name, pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset))
+
+
+def _tidied(classes: pl.Expr) -> pl.Expr:
+    return classes.str.replace_all("\0", "", literal=True)
 
 
 def count_values(rows: pl.DataFrame, frequency: Frequency, masked: list[bool]) -> FrequencyProfile:
@@ -98,7 +117,7 @@ def count_values(rows: pl.DataFrame, frequency: Frequency, masked: list[bool]) -
     counts = rows.group_by(fields).len("_mdm_count")
     largest = counts.drop_nulls().select(count.max().fill_null(0)).item()
     if frequency.patterns:
-        counts = counts.with_columns(shapes(counts[name]) for name in fields).group_by(fields).sum()
+        counts = counts.with_columns(_classes(counts[name]) for name in fields).group_by(_tidied(pl.col(fields))).sum()
     order = [count.cast(pl.Int64) * (1 if frequency.rarest else -1), *map(pl.col, fields)]
     listed = counts.filter(count >= frequency.min_count).bottom_k(frequency.top, by=order).sort(order, nulls_last=True)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import ClassVar
 
 import polars as pl
@@ -16,6 +15,7 @@ from mdm.quality.cleanser import REJECTS, SourceCleanser, SourceCounts, SourceRo
 from mdm.quality.mapping import records_schema
 from mdm.quality.steps import entity_steps
 from mdm.reports.page import render
+from mdm.services.appending import appending
 from mdm.services.corrections import Corrections
 from mdm.services.extract import scan_rows
 from mdm.services.hub import Hub
@@ -67,14 +67,16 @@ def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> 
 
 def slices(extract: Path) -> Iterator[SourceRows]:
     """At least one, even if it is empty."""
-    rows = scan(extract)
+    for _, part in _sliced(scan(extract)):
+        unreadable = part[POSITION, TEXT, PROBLEM].drop_nulls(PROBLEM)
+        readable = part.filter(pl.col(PROBLEM).is_null()) if unreadable.height else part
+        yield SourceRows(readable.drop(TEXT, PROBLEM), unreadable)
+
+
+def _sliced(rows: pl.LazyFrame) -> Iterator[tuple[int, pl.DataFrame]]:
     size = max(SLICE_CELLS // len(rows.collect_schema()), 1)
     for start in range(0, rows.select(pl.len()).collect().item() or 1, size):
-        part = rows.slice(start, size).collect()
-        unreadable = part[POSITION, TEXT, PROBLEM].drop_nulls(PROBLEM)
-        yield SourceRows(
-            (part.filter(pl.col(PROBLEM).is_null()) if unreadable.height else part).drop(TEXT, PROBLEM), unreadable
-        )
+        yield start, rows.slice(start, size).collect()
 
 
 def uses_expectations(hub: Hub) -> bool:
@@ -131,8 +133,7 @@ def split_rows(
     for entity_type in hub.config.entity_types:
         paths = {name: extracts[name] for name in hub.config.sources_of(entity_type) if name in extracts}
         own = _cleansers(hub, entity_type, paths, readings, by_expectations)
-        with TemporaryDirectory(prefix=".slices-", dir=folder) as parts:
-            counts |= _split(hub, entity_type, own, paths, Path(parts), folder)
+        counts |= _split(hub, entity_type, own, paths, folder)
         cleansers += own
     write_text(folder / Readings.FILE, readings.model_dump_json(indent=1))
     return cleansers, counts
@@ -158,29 +159,21 @@ def _cleansers(
 
 
 def _split(
-    hub: Hub, entity_type: str, cleansers: list[SourceCleanser], paths: Mapping[str, Path], parts: Path, folder: Path
+    hub: Hub, entity_type: str, cleansers: list[SourceCleanser], paths: Mapping[str, Path], folder: Path
 ) -> dict[str, SourceCounts]:
-    """Which of a repeated id's rows stays is known only at the end, so the slices wait in `parts` until then."""
     schema, corrections = records_schema(hub.config.entity_types[entity_type]), Corrections(hub)
-    good, bad, heights = [], [REJECTS.to_frame().lazy()], []
-    for cleanser in cleansers:
-        for given in slices(paths[cleanser.name]):
-            records, rejects = cleanser.cleanse(corrections.applied(cleanser.name, given))
-            good.append(spilt(records[schema.names()], parts / f"good-{len(good)}"))
-            bad.append(spilt(rejects, parts / f"bad-{len(bad)}"))
-            heights.append(records.height)
-    kept = newest(cleansers)
-    every, start = pl.concat(kept or [pl.Series(dtype=pl.Boolean)]), 0
-    for number, height in enumerate(heights):
-        if not (stays := every.slice(start, height)).all():
-            good[number] = spilt(good[number].collect().filter(stays), parts / f"kept-{number}")
-        start += height
-    for frames, path in ((good or [schema.to_frame().lazy()], records_path), (bad, rejects_path)):
-        with replacing(path(folder, entity_type)) as partial:
-            pl.concat(frames).sink_parquet(partial, compression="lz4", statistics=False)
+    with replacing(records_path(folder, entity_type)) as good, replacing(rejects_path(folder, entity_type)) as bad:
+        with appending(good, schema) as add_records, appending(bad, REJECTS) as add_rejects:
+            for cleanser in cleansers:
+                for given in slices(paths[cleanser.name]):
+                    records, rejects = cleanser.cleanse(corrections.applied(cleanser.name, given))
+                    add_records(records)
+                    add_rejects(rejects)
+            kept = newest(cleansers)
+        # Which of a repeated id's rows stays is known only now.
+        if not all(rows.all() for rows in kept):
+            with replacing(good) as collapsed, appending(collapsed, schema) as add_records:
+                stays = pl.concat(kept)
+                for start, records in _sliced(scan(good)):
+                    add_records(records.filter(stays.slice(start, records.height)))
     return {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)}
-
-
-def spilt(frame: pl.DataFrame, path: Path) -> pl.LazyFrame:
-    frame.write_ipc(path)
-    return pl.scan_ipc(path, glob=False, hive_partitioning=False)

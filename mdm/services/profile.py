@@ -21,7 +21,8 @@ from mdm.quality.mapping import SourceMapping, records_schema
 from mdm.quality.profiler import ColumnProfile, FrequencyProfile, count_values, profile_column
 from mdm.quality.steps import child_rows
 from mdm.reports.page import render
-from mdm.services.cleanse import scan_good, slices, spilt, split_rows
+from mdm.services.appending import appending
+from mdm.services.cleanse import scan, scan_good, slices, split_rows
 from mdm.services.extract import scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
@@ -117,9 +118,10 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
     copied = {field: found.get(value.column) for field, value in mapping.values.items() if value.column}
     source, entity = mapping.source, mapping.entity
     if source.filter or source.children or entity.profiling.frequencies or len(copied) < len(mapping.values):
-        schema = records_schema(entity).names()
-        frames = (mapping.frame(part.rows)[schema] for part in slices(path))
-        records = pl.concat([spilt(frame, scratch.with_suffix(f".{n}")) for n, frame in enumerate(frames)])
+        with appending(scratch, records_schema(entity)) as append:
+            for part in slices(path):
+                append(mapping.frame(part.rows))
+        records = scan(scratch)
     else:  # Every field is a column, so nothing need be written.
         absent = {field: pl.lit(None, pl.String) for field in entity.fields}
         values = absent | {field: pl.col(own) for field, own in copied.items() if own}

@@ -18,3 +18,9 @@ def test_identifiers_are_masked_wherever_they_are_but_fillers_show():
 def test_an_empty_column_has_a_profile():
     found = profile_column(pl.Series("c", [None], pl.String), [], masked=False)
     assert (found.filled, found.top, found.patterns) == (0, [], [])
+
+
+def test_a_column_of_mostly_distinct_values_is_counted_exactly():
+    found = profile_column(pl.Series("c", [*map(str, range(12_000)), "7", "7", "11"]), [], masked=False)
+    assert (found.distinct, found.pairs, found.top) == (12_000, 4, [("7", 3), ("11", 2)])
+    assert found.patterns == [("9999", 9000), ("99999", 2000), ("999", 900), ("99", 91), ("9", 12)]

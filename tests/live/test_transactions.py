@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from mdm.model.errors import ConfigError
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError, VetoedError
 from mdm.store.bulk import holds_data
 
@@ -181,6 +182,8 @@ def test_refusals_and_rehearsals_leave_a_new_hub_free_to_be_loaded(either_desk, 
 
 def test_a_plug_in_vetoes_or_amends(open_desk, people):
     desk = open_desk(stewardship={"plugins": ["rules.py:check"]})
+    with pytest.raises(ConfigError, match="cannot be loaded"):
+        desk.put("a/1", people["ann"])
     (desk.hub.folder / "rules.py").write_text(
         "from mdm.services.live.errors import VetoedError\n"
         "def check(proposal):\n"

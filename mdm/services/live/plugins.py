@@ -1,6 +1,6 @@
 """The hub's own functions, which may veto or amend a transaction."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -21,12 +21,15 @@ class Proposal:
     """For a `put`, its cleansed values. The function may return others to take their place."""
 
 
+def load_plugins(rules: Rules) -> dict[str, Callable[[Proposal], Any]]:
+    return {name: load_plugin("transaction", name, rules.config.folder) for name in rules.stewardship.plugins}
+
+
 def consult(
     rules: Rules, command: Command, before: Mapping[str, Any] | None = None, after: dict[str, Any] | None = None
 ) -> dict[str, Any] | None:
     """The values to store. A function that fails vetoes, since it may have been there to do so."""
-    for name in rules.stewardship.plugins:
-        function = load_plugin("transaction", name, rules.config.folder)
+    for name, function in load_plugins(rules).items():
         try:
             amended = function(Proposal(command, deepcopy(rules.values(before) if before else None), deepcopy(after)))
             if amended is not None and after is not None:

@@ -20,6 +20,7 @@ from mdm.services.live.decisions import decide
 from mdm.services.live.errors import RefusedError, RejectedError, StaleError
 from mdm.services.live.linking import EntangledError, link
 from mdm.services.live.outcomes import Outcome
+from mdm.services.live.plugins import load_plugins
 from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.workspace import Workspace
 from mdm.services.load_state import read_state
@@ -60,6 +61,7 @@ class Writer:
             return [Outcome.refused(error)] * len(commands)
         if rules.model.model_id == UNSTORED:
             return self._start(rules, commands)
+        load_plugins(rules)  # One that cannot be loaded is the hub's fault, and no reason to refuse a command.
         space = Workspace(self._connection, self._backend, rules, self._counters)
         try:
             steps = _work_out(space, commands)

@@ -28,14 +28,19 @@ import numpy as np
 from sqlalchemy import func, select
 
 from mdm.services.master_index import MasterIndex
+from mdm.services.reporting.keeper import Keeper
 from mdm.store import schema
 from mdm.web.guard import SESSION, csrf_token
+from mdm.web.pages.reports import REPORTS
 
 MDM = Path(sys.executable).with_name("mdm")
 SAME_EACH_TIME = (
     "/review", "/review?kind=assumed", "/review?kind=held", "/review?kind=assumed&system={system}&least=90",
     "/review?system={system}&sort=newest", "/review?kind=assumed&show=mine", "/review?kind=assumed&sort=safest",
     "/review/bulk", "/review/approvals", "/search", "/add", "/rejects", "/dead-letters",
+    "/", "/sign-in", "/account", "/audit", "/audit?action=put", "/audit?user=nobody", "/audit?page=100",
+    "/admin", "/admin/roles", "/admin/tokens", "/admin/systems", "/admin/rules",
+    "/reports/activity?step=month", *(f"/reports/{name}" for name in REPORTS),
 )  # fmt: skip
 
 
@@ -86,6 +91,7 @@ class Steward:
         self.ask("search by fields", f"/search?{fields}")
         entity, item = f"/entities/person/{record.euid}", quote(f"{record.system}/{record.local_id}")
         page = self.ask("entity", entity).text
+        self.ask("audit by person", f"/audit?person={record.euid}")
         self.ask("entity as of a date", f"{entity}?as_of=2999-01-01")
         self.ask("compare", f"/compare?item={record.euid}&item={other}")
         self.ask("edit", f"/records/person/edit?item={item}")
@@ -127,7 +133,8 @@ def main() -> None:
         }
         types = {own.type: name for name, own in reversed(master.hub.config.entity_types["person"].fields.items())}
         print(json.dumps(master.status()["person"].model_dump()))
-        master.access.accounts.create(user := f"benchmark-{uuid4().hex[:8]}", ["steward"])
+        master.access.accounts.create(user := f"benchmark-{uuid4().hex[:8]}", ["admin"])
+        Keeper(master).catch_up()  # Or the dashboard would only say that it is counting.
         session = master.access.accounts.start_session(user)
 
     with serving(options.hub) as address:

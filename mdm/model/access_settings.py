@@ -62,6 +62,7 @@ class AccessSettings(Settings):
         for name, role in self.roles.items():
             base = grants.get(name, Grant(frozenset()))
             permissions = base.permissions if role.permissions is None else frozenset(role.permissions)
+            permissions |= {Permission.MONITOR}  # Or its users would have no first page.
             sees = base.sees if role.sees is None else frozenset(role.sees)
             grants[name] = Grant(permissions, sees, frozenset(role.hides))
         return grants

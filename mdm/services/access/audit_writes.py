@@ -6,7 +6,7 @@ the history misses no write, and costs the writer nothing.
 
 from collections import defaultdict
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from mdm.services.access.audit_log import AuditLog, Entry
 from mdm.services.queue.holding import is_empty
@@ -49,9 +49,9 @@ def _writes(connection: Connection, after: int) -> dict[int, Entry]:
     euids, types = defaultdict(set), {}
     for first, last in spans:
         for entity in (events.entity_id, events.other_id):
-            named = select(events.transaction_id, entities.euid, func.min(entities.entity_type))
+            named = select(events.transaction_id, entities.euid, entities.entity_type)
             named = named.join_from(schema.events, schema.entities, entities.entity_id == entity)
-            named = named.where(events.event_id.between(first, last)).group_by(events.transaction_id, entities.euid)
+            named = named.where(events.event_id.between(first, last))
             for number, euid, types[number] in connection.execute(named):
                 euids[number].add(euid)
     return {

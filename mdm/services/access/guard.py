@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-from mdm.model.access import Caller, Permission, Role
+from mdm.model.access import ALL_FIELDS, Caller, Permission, Role
 from mdm.model.mistakes import choices
 from mdm.services.access.accounts import Accounts
 from mdm.services.access.audit_log import AuditLog, Entry
@@ -46,9 +46,9 @@ class Access:
         if entity_type not in config.entity_types:
             raise NotFoundError(f"There is no such entity type. {choices(entity_type, config.entity_types)}")
         hidden = hidden_fields(config, entity_type, caller.grants)
-        return Mask(
-            config, entity_type, hidden if reveal else hidden | sensitive_fields(config.entity_types[entity_type])
-        )
+        if not reveal:
+            hidden |= sensitive_fields(config.entity_types[entity_type])
+        return Mask(config, entity_type, hidden, reveal and any(ALL_FIELDS in own.sees for own in caller.grants))
 
     def show(self, caller: Caller, action: str, entity_type: str, view: View, euids: Iterable[str] = ()) -> View:
         """The view as the caller may see it. The read is in the audit log before this returns."""

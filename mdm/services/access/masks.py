@@ -42,7 +42,8 @@ def hidden_fields(config: HubConfig, entity_type: str, grants: Iterable[Grant]) 
 class Mask:
     """For one answer. It notes the sensitive values that it lets through, and the entities that it passes."""
 
-    def __init__(self, config: HubConfig, entity_type: str, hidden: frozenset[str]) -> None:
+    def __init__(self, config: HubConfig, entity_type: str, hidden: frozenset[str], sees_all: bool) -> None:
+        self._sees_all = sees_all
         self._config, self._entity_type, self.hidden = config, entity_type, hidden
         spec = config.entity_types[entity_type]
         self._fields, self._sensitive = spec.all_fields, sensitive_fields(spec)
@@ -51,14 +52,14 @@ class Mask:
 
     def hides(self, field: str) -> bool:
         # Values stored under a name that has left mdm.yaml may have been sensitive.
-        return field in self.hidden or (bool(self.hidden) and field not in self._fields)
+        return field in self.hidden or (field not in self._fields and not self._sees_all)
 
     def value(self, field: str, value: Any) -> Any:
         if value is None or value == "":
             return value
         if self.hides(field):
             return [MASK for _ in value] if isinstance(value, list) else MASK
-        if field in self._sensitive:
+        if field in self._sensitive or field not in self._fields:
             self.revealed.add(field)
         return value
 

@@ -6,7 +6,7 @@ import yaml
 
 from mdm.match.model import MatchModel
 from mdm.model.entity_type import EntityType
-from mdm.services.frozen_model import active_models
+from mdm.services.live.rules import UNSTORED
 from mdm.services.master_index import MasterIndex
 from mdm.survive.groups import Group
 
@@ -35,12 +35,10 @@ class ActiveRules:
 
 
 def active_rules(master: MasterIndex, entity_type: str) -> ActiveRules | None:
-    hub = master.hub
-    with master.live.database.reading() as connection:
-        frozen = next((own for own in active_models(connection, hub.folder) if own.entity_type == entity_type), None)
-    if frozen is None:
+    rules = master.live.rules(entity_type)
+    frozen = rules.model
+    if frozen.model_id == UNSTORED:
         return None
-    then, now = (own.model_dump(exclude={"stewardship"}) for own in (frozen.spec, hub.config.entity_types[entity_type]))
-    return ActiveRules(
-        frozen.model_id, frozen.spec, MatchModel.model_validate_json(frozen.body), frozen.groups, then != now
-    )
+    specs = frozen.spec, master.hub.config.entity_types[entity_type]
+    then, now = (own.model_dump(exclude={"stewardship"}) for own in specs)
+    return ActiveRules(frozen.model_id, frozen.spec, rules.matcher.model, frozen.groups, then != now)

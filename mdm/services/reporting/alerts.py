@@ -34,7 +34,7 @@ class Reading:
 
     @property
     def subject(self) -> str:
-        measure = "precision (upper bound)" if self.alert.measure == "precision" else self.alert.measure
+        measure = "the upper bound of precision" if self.alert.measure == "precision" else self.alert.measure
         where = ", ".join(filter(None, (self.entity_type, self.alert.system)))
         return f"{measure.replace('_', ' ').capitalize()} ({where})"
 
@@ -46,7 +46,7 @@ class Reading:
     def shown(self, value: float | None) -> str:
         if value is None:
             return "not known"
-        return f"{100 * value:.4g}%" if self.alert.measure in SHARES else f"{value:,.0f}"
+        return f"{100 * value:.3g}%" if self.alert.measure in SHARES else f"{value:,.0f}"
 
     def __str__(self) -> str:
         return f"{self.subject} is {self.shown(self.value)}, {'' if self.raised else 'no longer '}{self.limit}."

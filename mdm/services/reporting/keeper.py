@@ -14,7 +14,8 @@ from mdm.services.reporting.tallying import tally_history, today
 from mdm.store.counters import read_counters
 
 SMALL = 20_000
-"""Records, or events still to be tallied, that a page can count while its user waits."""
+"""The records that a page can count while its user waits."""
+FEW_EVENTS = 1000
 _TICK, _ROUND, _LONGEST_REST = 2, 30, 900
 # A census takes at most these parts of the time, while someone is looking at it and otherwise.
 _WATCHED, _UNWATCHED = 1 / 20, 1 / 200
@@ -40,16 +41,14 @@ class Keeper:
 
     def tallied(self, *, patient: bool = False) -> bool:
         """For a page. False if the newest changes are too many to count now."""
-        master, most = self._master, None if patient else SMALL
+        master, most = self._master, None if patient or self._is_small() else FEW_EVENTS
         if not (done := tally_history(master.hub.config, master.live.database, master.access.database, most)):
             self._asked.set()
         return done
 
     def censuses(self, days: int = 1) -> list[Census]:
         """For a page. A small index is counted afresh; a large one as it was lately, or not yet."""
-        master = self._master
-        with master.live.database.glancing() as connection:
-            small = is_empty(connection) or read_counters(connection).last_record <= SMALL
+        master, small = self._master, self._is_small()
         if small:
             take_census(master.hub.config, master.live.database, master.access.database)
         else:
@@ -64,6 +63,10 @@ class Keeper:
             census = take_census(config, index, store)
         tally_history(config, index, store)
         announce_alerts(master, census)
+
+    def _is_small(self) -> bool:
+        with self._master.live.database.glancing() as connection:
+            return is_empty(connection) or read_counters(connection).last_record <= SMALL
 
     def _is_due(self, census: Census, share: float) -> bool:
         with self._master.live.database.glancing() as connection:

@@ -99,11 +99,10 @@ def _merges(entity_type: str) -> Select[Any]:
 
 def _deactivations(entity_type: str) -> Select[Any]:
     change, name = _transactions.kind.label("change"), (_record.c.system, _record.c.local_id)
-    own_events = _events.event_id.between(_transactions.first_event, _transactions.last_event)
     return (
         select(_when, _a.c.euid, change, *name, _actor, _note, _transaction)
         .select_from(schema.transactions)
-        .join(schema.events, own_events & (_events.kind == "changed"))
+        .join(schema.events, _events.event_id == _transactions.first_event)  # The record's own comes first.
         .join(_record, _record.c.record_id == _events.record_id)
         .outerjoin(_a, _a.c.entity_id == _events.entity_id)
         .where(text("mdm_transactions.kind IN ('deactivate', 'reactivate', 'delete')"))

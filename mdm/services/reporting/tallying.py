@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, get_args
 
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from mdm.model.config import HubConfig
 from mdm.services.live.commands import Command, Decision, RecordCommand
@@ -20,10 +21,12 @@ from mdm.store.tallies import add_tallies
 Count = tuple[str, str, str, int]
 """Entity type, measure, subject and number."""
 
-DECISIONS = tuple(command.model_fields["kind"].default for command in Decision.__args__)
+DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))
 _FOLLOWER, _STEP = "tallies", 20_000
 _OF_RECORDS = {"delete": "deletes", "deactivate": "deactivations", "reactivate": "reactivations"}
 _OF_EVENTS = {"merged": "merges", "split": "unmerges", "held": "held_updates"}
+_transactions, _events = schema.transactions.c, schema.events.c
+_HAPPENINGS = schema.events.join(schema.transactions)
 
 
 def midnight(day: date) -> datetime:
@@ -36,12 +39,15 @@ def today() -> date:
 
 def tally_history(config: HubConfig, index: Database, store: Database, most_events: int | None = None) -> bool:
     """Whether the tallies are up to date. With `most_events`, a longer backlog is left alone."""
-    columns = schema.transactions.c
     while True:
         with store.glancing() as connection:
             mark = read_mark(connection, _FOLLOWER)
         with index.reading() as connection:
-            later = select(schema.transactions).where(columns.transaction_id > mark).order_by(columns.transaction_id)
+            later = (
+                select(schema.transactions)
+                .where(_transactions.transaction_id > mark)
+                .order_by(_transactions.transaction_id)
+            )
             if is_empty(connection) or not (first := connection.execute(later.limit(1)).first()):
                 return True
             counters, day = read_counters(connection), first.committed_at.date()
@@ -74,54 +80,46 @@ def tally_refusals(store: Database, commands: Sequence[Command], answers: Sequen
 
 
 def _counts(connection: Connection, config: HubConfig, after: int, until: int) -> Iterator[Count]:
-    transactions, events, records = schema.transactions.c, schema.events.c, schema.records.c
-    entities, versions = schema.entities.c, schema.record_versions.c
-    in_range = transactions.transaction_id.between(after + 1, until)
-    new_events = written(connection, schema.events, after, until)
-    happenings = schema.events.join(schema.transactions)
-
-    had_values = exists().where(versions.record_id == events.record_id, versions.transaction_id < events.transaction_id)
-    changed = (events.kind == "changed") | (transactions.first_event.is_(None) & (events.kind == "linked"))
-    changes = select(records.entity_type, records.system, transactions.kind, had_values.label("old"))
-    changes = changes.select_from(happenings.join(schema.records, records.record_id == events.record_id))
-    each = changes.where(new_events, in_range, changed, transactions.kind != "load").subquery()
-    for entity_type, system, kind, old, number in connection.execute(select(each, func.count()).group_by(*each.c)):
-        yield entity_type, _OF_RECORDS.get(kind, "updates" if old else "additions"), system, number
-
-    if connection.scalar(select(exists().where(in_range, transactions.kind == "load"))):
-        loaded = select(records.entity_type, records.system, func.count()).group_by(records.entity_type, records.system)
-        loaded = loaded.select_from(happenings.join(schema.records, records.record_id == events.record_id))
-        for entity_type, system, number in connection.execute(
-            loaded.where(new_events, events.kind == "linked", transactions.kind == "load")
-        ):
-            yield entity_type, "additions", system, number
-
-    with_entity = happenings.join(schema.entities, entities.entity_id == events.entity_id)
-    effects = select(entities.entity_type, events.kind, transactions.kind, func.count()).select_from(with_entity)
-    effects = effects.where(new_events, in_range, events.kind.in_(_OF_EVENTS))
-    for entity_type, effect, kind, number in connection.execute(
-        effects.group_by(entities.entity_type, events.kind, transactions.kind)
-    ):
-        yield entity_type, _OF_EVENTS[effect], "steward" if kind in DECISIONS else "matcher", number
-
-    decisions = select(
-        entities.entity_type, transactions.kind, transactions.actor, func.count(transactions.transaction_id.distinct())
-    )
-    decisions = decisions.select_from(with_entity).where(new_events, in_range, transactions.kind.in_(DECISIONS))
-    yield from connection.execute(decisions.group_by(entities.entity_type, transactions.kind, transactions.actor))
-
+    # Both bounds, so that the database reads no more of either table than is new.
+    new = written(connection, schema.events, after, until) & _transactions.transaction_id.between(after + 1, until)
+    yield from _of_records(connection, new)
+    yield from _of_entities(connection, new)
     types = dict(connection.execute(select(schema.models.c.model_id, schema.models.c.entity_type)).all())
     for table, measure in ((schema.assumed_matches, "assumed_matches"), (schema.potential_duplicates, "duplicates")):
-        rows = select(table.c.model_id, func.count()).where(written(connection, table, after, until))
-        for model_id, number in connection.execute(rows.group_by(table.c.model_id)):
-            yield types[model_id], measure, "", number
-
-    rejects = schema.rejects.c
-    rejected = select(rejects.entity_type, rejects.source, func.count()).group_by(rejects.entity_type, rejects.source)
-    for entity_type, source, number in connection.execute(
-        rejected.where(written(connection, schema.rejects, after, until))
+        rows = select(table.c.model_id).where(written(connection, table, after, until))
+        yield from ((types[model_id], measure, "", number) for model_id, number in _grouped(connection, rows))
+    rejected = select(schema.rejects.c.entity_type, schema.rejects.c.source)
+    for entity_type, source, number in _grouped(
+        connection, rejected.where(written(connection, schema.rejects, after, until))
     ):
         yield entity_type, "rejected", system_of(config, source), number
+
+
+def _of_records(connection: Connection, new: ColumnElement[bool]) -> Iterator[Count]:
+    records, earlier = schema.records.c, schema.events.alias("earlier").c
+    query = select(records.entity_type, records.system, _transactions.kind).where(new)
+    query = query.select_from(_HAPPENINGS.join(schema.records, records.record_id == _events.record_id))
+    for entity_type, system, kind, number in _grouped(connection, query.where(_events.kind == "changed")):
+        yield entity_type, _OF_RECORDS.get(kind, "updates"), system, number
+    first = select(func.min(earlier.event_id)).where(earlier.record_id == _events.record_id).scalar_subquery()
+    added = query.where(_events.kind == "linked", (_transactions.kind == "load") | (_events.event_id == first))
+    for entity_type, system, _, number in _grouped(connection, added):
+        yield entity_type, "additions", system, number
+
+
+def _of_entities(connection: Connection, new: ColumnElement[bool]) -> Iterator[Count]:
+    query = select(schema.entities.c.entity_type, _transactions.kind).where(new)
+    query = query.select_from(_HAPPENINGS.join(schema.entities, schema.entities.c.entity_id == _events.entity_id))
+    effects = query.add_columns(_events.kind.label("effect")).where(_events.kind.in_(_OF_EVENTS))
+    for entity_type, _, effect, number in _grouped(connection, effects):
+        yield entity_type, _OF_EVENTS[effect], "", number
+    decided = _transactions.kind.in_(DECISIONS), _events.event_id == _transactions.first_event
+    yield from _grouped(connection, query.add_columns(_transactions.actor).where(*decided))
+
+
+def _grouped(connection: Connection, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
+    """Each distinct row, with its count."""
+    return connection.execute(query.add_columns(func.count()).group_by(*query.selected_columns)).all()
 
 
 def system_of(config: HubConfig, source: str) -> str:

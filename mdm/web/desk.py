@@ -94,7 +94,8 @@ class Desk:
 
     def done(self, location: str, receipt: Receipt, words: str, back: str | None = None) -> Response:
         """Goes on to a page that says what came of a decision, and offers to undo it and return to `back`."""
-        return redirect(location, wording.outcome_of(receipt, words), undo=receipt.token, back=back)
+        tone = "warn" if receipt.refused else None
+        return redirect(location, wording.outcome_of(receipt, words), undo=receipt.token, back=back, tone=tone)
 
     def item(self, text: str) -> str | RecordId:
         """An EUID, or a record as SYSTEM/LOCAL_ID."""

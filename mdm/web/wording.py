@@ -113,5 +113,5 @@ def outcome_of(receipt: Receipt, words: str) -> str:
         parts.append(_QUEUED)
     for reason, count in Counter("; ".join(own.reasons) for own in receipt.refused).most_common(1):
         others = " Others had other reasons." if count < len(receipt.refused) else ""
-        parts.append(f"{len(receipt.refused):,} left undecided: {reason}{others}")
+        parts.append(f"{len(receipt.refused):,} left as they were: {reason}{others}")
     return " ".join(parts)

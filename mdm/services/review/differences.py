@@ -22,7 +22,7 @@ _DEPENDENT = (
 class Value:
     text: str
     key: str | None
-    """Equal for values that mean the same. None for a placeholder such as N/A, which agrees and differs with nothing."""
+    """Equal for values that mean the same. None for a placeholder such as N/A, which is not compared."""
     system: str | None
     differs: bool = False
     pieces: list[tuple[str, bool]] = field(default_factory=list)

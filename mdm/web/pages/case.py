@@ -65,7 +65,8 @@ def assign_case(desk: Stewarding, wanted: Wanted, case_id: Number, assignee: Tex
 
 @router.post("/undo")
 def undo(desk: Stewarding, token: Text, back: Text = "/review") -> Response:
-    return redirect(own_address(back), outcome_of(desk.decisions.undo(token), "Undone."))
+    receipt = desk.decisions.undo(token)
+    return redirect(own_address(back), outcome_of(receipt, "Undone."), tone="warn" if receipt.refused else None)
 
 
 def _find(desk: Desk, wanted: CaseFilter, case_id: int) -> Case:

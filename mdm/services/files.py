@@ -98,6 +98,8 @@ def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Ite
             places = own.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
             shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
             yield f"{file.name}: rejected {_rows(count)} (line{'s' * (count > 1)} {shown}): {reason}."
+        if counts.filtered:
+            yield f"{file.name}: the filter left out {_rows(counts.filtered)}."
         if counts.collapsed:
             yield f"{file.name}: left out {_rows(counts.collapsed)} whose id a newer row repeats."
         yield from (f"{file.name}: blanked a value in {_rows(n)}: {reason}." for reason, n in counts.blanked.items())

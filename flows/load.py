@@ -33,7 +33,7 @@ def initial_load(hub: Path, until: Stage = Stage.REPORT) -> LoadReport | None:
         plan = tasks.plan_load(hub, until, since)
         with workers(opened) as crew:
             image = plan.image or _make_image(plan, until, crew, bar)
-        report = image and _load(plan, image, until, bar)
+        report = _load(plan, image, until, bar) if image else None
         bar(100, f"Done, up to {until}")
         return report
 

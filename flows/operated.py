@@ -13,11 +13,11 @@ from mdm.flows.hosting import try_lock
 from mdm.tasks.stage import retry_delays
 from prefect import Flow, flow
 from prefect.client.orchestration import get_client
-from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.objects import FlowRun, State
 from prefect.context import FlowRunContext
 from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
-from prefect.states import Completed, Scheduled, State
+from prefect.states import Completed, Scheduled
 
 from mdm.model.errors import ConfigError
 from mdm.services import flow_runs

@@ -25,8 +25,7 @@ class Supervisor:
         with get_client(sync_client=True) as client:
             for run in self._history.close_abandoned_runs(*flows):
                 if run.deployment_id:
-                    crashed = Crashed(message="The process ended before the run did.")
-                    after_crash(flows[client.read_flow(run.flow_id).name], run, crashed)
+                    after_crash(flows[client.read_flow(run.flow_id).name], run, Crashed(message="Its process ended."))
         self._watch()
 
     def stop(self) -> None:

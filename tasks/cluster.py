@@ -9,15 +9,14 @@ from typing import Any, cast
 
 import httpx
 from distributed import KilledWorker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from prefect.client.orchestration import get_client
 from prefect.context import SettingsContext
 from prefect.events.worker import EventsWorker
 from prefect.futures import PrefectFuture
 from prefect.settings import Profile, Settings, get_current_settings
 from prefect.task_runners import TaskRunner
-from prefect_dask import DaskTaskRunner
-from prefect_dask.task_runners import PrefectDaskFuture
+from prefect_dask.task_runners import DaskTaskRunner, PrefectDaskFuture
 
 from mdm.model.errors import ConfigError, PassingError
 from mdm.services.parts import forget
@@ -49,7 +48,8 @@ def cluster(address: str) -> Iterator[TaskRunner[Any]]:
 
 def wait_for(future: PrefectFuture[Any]) -> None:
     """Dask itself would wait for ever, once its last worker has gone."""
-    own, staffed = cast(PrefectDaskFuture[Any], future).wrapped_future, time.monotonic()
+    own: Any = cast(PrefectDaskFuture[Any], future).wrapped_future
+    staffed = time.monotonic()
     while not own.done():
         future.wait(timeout=2)
         if own.done() or own.client.nthreads():

@@ -6,8 +6,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 from prefect.settings import get_current_settings
-from prefect.states import State
 
 from mdm.model.errors import PassingError
 from mdm.services.failures import without_row_values
@@ -22,7 +22,7 @@ def retry_delays() -> list[float]:
     chosen = get_current_settings().tasks.default_retry_delay_seconds
     if not chosen:
         return [2, 10, 30, 120]
-    return list(chosen) if isinstance(chosen, list) else [chosen]
+    return list(chosen) if isinstance(chosen, list) else [float(chosen)]
 
 
 def _is_passing(task: Any, run: Any, state: State[Any]) -> bool:

@@ -23,8 +23,7 @@ def result_of(expectation: Expectation, tally: Tally, show: Callable[[str], str]
         counts[show(value)] = counts.get(show(value), 0) + count
     commonest = sorted(counts.items(), key=lambda pair: -pair[1])[:_EXAMPLES]
     result = {
-        "element_count": tally.values,
-        "missing_count": tally.empty,
+        "element_count": max(judged, tally.failed),  # The renderer words the share as one of this.
         "unexpected_count": tally.failed,
         "unexpected_percent": 100 * share,
         "partial_unexpected_list": [value for value, _ in commonest],

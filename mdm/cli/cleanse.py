@@ -3,11 +3,14 @@
 import gc
 import sys
 from threading import Thread
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mdm.cli.options import open_hub, say
+
+if TYPE_CHECKING:
+    from mdm.services.hub import Hub
 
 
 def cleanse(
@@ -23,19 +26,13 @@ def cleanse(
     pages = [hub.reports / name for name in (stage.REPORT, stage.DATA_DOCS, *[profiler.REPORT] * profile)]
     for page in pages:
         page.unlink(missing_ok=True)
-    # Importing Great Expectations takes as long as the reading. Neither may hold up the other, and no garbage is worth
-    # looking for among its modules.
-    sys.setswitchinterval(0.0002)
-    gc.disable()
-    importing = Thread(target=stage.import_expectations, args=[hub])
+    importing = Thread(target=_import_beside, args=[hub])
     importing.start()
     try:
         with trial(hub, stage.REPORT) as run:
             say(run.notes)
             before = profiler.profile(hub, run.extracts, run.folder, findings=False) if profile else None
             importing.join()
-            gc.freeze()
-            gc.enable()
             cleansed = stage.cleanse(hub, run.extracts, run.folder)
             if before:
                 profiler.add_cleansed(hub, before, cleansed.sources, run.folder)
@@ -53,3 +50,18 @@ def cleanse(
         for page in pages:
             if page.exists():
                 typer.echo(f"Report: {page}")
+
+
+def _import_beside(hub: "Hub") -> None:
+    """Importing Great Expectations takes as long as reading a million rows, so the two are done at once."""
+    from mdm.services.cleanse import import_expectations
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(0.0002)  # Or each return from Polars would wait 5 ms for this thread.
+    gc.disable()  # Looking for garbage among its modules is a fifth of the time.
+    try:
+        import_expectations(hub)
+    finally:
+        gc.freeze()
+        gc.enable()
+        sys.setswitchinterval(interval)

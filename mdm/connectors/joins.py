@@ -33,17 +33,21 @@ def _joined(table: Table, name: str, join: Join, other: Table) -> Table:
     def batches() -> Iterator[Batch]:
         partners, unreadable, total = _partners(name, join, other, other_key)
         keys, values, used = partners[_KEY], partners[added], np.zeros(partners.height, bool)
+        alone = 0
         for batch in table.batches:
             wanted = batch.rows.select(own_key).to_series()
             places = keys.search_sorted(wanted).clip(upper_bound=max(len(keys) - 1, 0))
             found = keys.gather(places).eq_missing(wanted) if len(keys) else wanted.is_in([]).fill_null(False)
             used[places.filter(found).to_numpy()] = True
+            alone += wanted.count() - int(found.sum())
             places = pl.select(pl.when(found).then(places)).to_series()
             rows = batch.rows.hstack([column.gather(places) for column in values])
             yield Batch(rows[[*table.columns, *added, POSITION]], batch.unreadable)
         if unreadable:
             yield Batch(joined.schema.to_frame(), unreadable)
         table.notes.extend(other.notes)
+        if alone and not join.many:
+            table.notes.append(f"{join.where} has no partner for {alone:,} of the rows that join it as '{name}'.")
         if join.many and (orphans := total - int(partners["_mdm_rows"].filter(pl.Series(used)).sum())):
             table.notes.append(f"{join.where}: {orphans:,} of its {total:,} rows belong to no row that was read.")
 

@@ -67,8 +67,8 @@ def findings_for(own: FieldSummary, is_usable: Callable[[str], bool], max_block:
 
 
 def _placeholder_finding(own: FieldSummary, found: Counts, known: bool) -> Finding:
-    """A known placeholder is nobody's, so it is not masked. Any other may be real, like a care home's phone."""
-    spelt = [value if known else shown(value, own.field.masked) for value, _ in found]
+    """A placeholder for an identifier is nobody's, so it shows. A value that is only common may be real."""
+    spelt = [value if known and own.field.masked else shown(value, own.field.masked) for value, _ in found]
     listed = ", ".join(f"{text} ({count:,})" for text, (_, count) in zip(spelt, found, strict=True))
     named = [value for text, (value, _) in zip(spelt, found, strict=True) if text == value]
     rule = {"field": own.name, "none_of": named, "on_failure": "blank" if known else "warn"}

@@ -18,6 +18,7 @@ from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.quality.cleanser import SourceRows
+from mdm.services.appending import appending
 from mdm.services.hub import Hub
 from mdm.services.manifest import file_digest
 from mdm.services.replacing import replacing
@@ -102,14 +103,12 @@ def _written(source: str, opened: Opened, path: Path, taken_at: datetime) -> Ext
 
 def write_table(table: Table, path: Path) -> tuple[int, int]:
     """Returns how many rows there were, and how many of them were unreadable."""
-    from pyarrow.parquet import ParquetWriter
-
     empty = pl.DataFrame(schema={**table.schema, TEXT: pl.String, PROBLEM: pl.String})
     rows = unreadable = 0
-    with replacing(path) as partial, ParquetWriter(partial, empty.to_arrow().schema, write_statistics=False) as writer:
+    with replacing(path) as partial, appending(partial, empty.schema) as append:
         for batch in table.batches:
             frame = pl.concat([empty, batch.rows, batch.unreadable_frame], how="diagonal")
-            writer.write_table(frame.to_arrow())
+            append(frame)
             rows, unreadable = rows + frame.height, unreadable + len(batch.unreadable)
     return rows, unreadable
 

@@ -65,6 +65,7 @@ def joined(tmp_path):
 def test_a_file_is_joined_with_a_file_a_child_table_and_a_table_of_codes(joined):
     done = extract(joined, "crm", joined.work)
     assert any("1 of its 5 rows belong to no row" in note for note in done.notes)
+    assert any("no partner for 1 of the rows" in note for note in done.notes)
     counts = stage.cleanse(joined, {"crm": done.path}, joined.work).sources["crm"]
     assert (counts.read, counts.good, counts.rejected, counts.filtered) == (5, 3, 1, 1)
     assert next(iter(counts.reasons)).startswith("in the joined table plan")

@@ -11,6 +11,7 @@ random rows, and syncs those as a new system. The seconds are from the start of 
 import argparse
 import json
 import tempfile
+import time
 from datetime import datetime
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def changes(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
         moved = moved.with_columns(rest["address", "city", "state", "zip", "phone"].tail(moved.height).reverse())
         rows = pl.concat([moved, arrivals, rest]).reverse()
         write_files(rows, hub)
+        time.sleep(2)  # A sync watches a file that is younger, in case it is still being written.
         print(json.dumps({"measure": "changes", **sync(hub)}), flush=True)
     print(json.dumps({"measure": "no changes", **sync(hub)}), flush=True)
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -69,11 +69,7 @@ class Commit:
         add_rejects(stored, self.run, rejects)
         self.run.counts.reasons = dict(Counter(rejects["reasons"].explode().drop_nulls()).most_common())
         gone = self._gone() if self.settings.mode == "snapshot" else pl.DataFrame(schema={"local_id": pl.String})
-        # An entity may have room for only one record of the system. Elsewhere it must not fall empty and lose its EUID.
-        deletes_first = stored.system in self.rules.exclusive
-        self._send(self._deletes(gone.head(gone.height * deletes_first)), gone.height)
-        self._put(compare)
-        self._send(self._deletes(gone.head(gone.height * (not deletes_first))), gone.height)
+        self._apply(gone, compare)
         self._check_merges(gone)
         self._list_refused()
 
@@ -105,7 +101,7 @@ class Commit:
         merges, limit = self.run.counts.merges, self.settings.max_merges
         if merges <= self.approved.merges:
             return
-        entities = self.stored.count_entities() + merges
+        entities = self.stored.count_entities(int(merges / limit) + 1 if limit > 1e-9 else None) + merges
         if is_unusual(merges - self.approved.merges, entities, limit):
             raise ApprovalError(
                 f"It would merge {merges:,} of the {entities:,} entities into others, which is over max_merges "
@@ -113,7 +109,7 @@ class Commit:
                 Pending(deletes=gone["record_id"].to_list() if gone.height else [], merges=merges),
             )
 
-    def _put(self, compare: bool) -> None:
+    def _apply(self, gone: pl.DataFrame, compare: bool) -> None:
         records, stored = self.changes.records, self.stored
         found = stored.look_up(records["local_id"], with_data=compare)
         if compare and found.height:
@@ -126,7 +122,12 @@ class Commit:
         singly = records.filter(~is_new) if in_bulk else records
         self.existing = set(found.filter(pl.col("status") != "deleted")["local_id"])
         newer = found.filter(pl.col("as_of") > self.reading.taken_at)["local_id"]
-        self._send(self._puts(singly, set(newer)), singly.height)
+        puts, deletes = self._puts(singly, set(newer)), self._deletes(gone)
+        # An entity may have room for only one record of the system. Elsewhere it must not fall empty and lose its EUID.
+        both: list[Iterable[Put | Delete]] = (
+            [deletes, puts] if stored.system in self.rules.exclusive else [puts, deletes]
+        )
+        self._send(chain(*both), singly.height + gone.height)
         if in_bulk:
             from mdm.services.sync.join import join_records
 
@@ -135,11 +136,10 @@ class Commit:
     def _differing(self, records: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
         spec, found = self.rules.model.spec, found.filter(pl.col("status").is_in(PRESENT))
         held = found.select(
-            "local_id", digest=digest_records(values_of(found, spec).hstack(found[["updated_at"]]), spec)
+            "local_id", _digest=digest_records(values_of(found, spec).hstack(found[["updated_at"]]), spec)
         )
         sent = records.with_columns(_digest=digest_records(records, spec))
-        keys = {"left_on": ["local_id", "_digest"], "right_on": ["local_id", "digest"]}
-        return sent.join(held, **keys, how="anti", maintain_order="left").drop("_digest")  # type: ignore[arg-type]
+        return sent.join(held, on=["local_id", "_digest"], how="anti", maintain_order="left").drop("_digest")
 
     def _puts(self, records: pl.DataFrame, newer: set[str]) -> Iterator[Put]:
         """Where the index has later word than the source, the row carries the source's date, and loses to it."""
@@ -164,7 +164,7 @@ class Commit:
             for command, outcome in zip(batch, self.index.apply(batch, self.stored.connection), strict=True):
                 self._count(command, outcome)
             done += len(batch)
-            self.progress(f"{done:,} of {total:,} {'changes' if isinstance(batch[0], Put) else 'deletes'}")
+            self.progress(f"{done:,} of {total:,} changes")
 
     def _count(self, command: Put | Delete, outcome: Outcome) -> None:
         counts, result = self.run.counts, outcome.outcome

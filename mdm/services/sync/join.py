@@ -84,7 +84,8 @@ class _Writer:
     def write(self, joined: Joined, reviews: pl.DataFrame) -> None:
         """The golden records and keys are worked out while the database takes the rest."""
         locks = Snapshot(self.stored.database, self.stored.connection, []).locks
-        with ThreadPoolExecutor(1) as beside:
+        backend, connection = self.stored.database.backend, self.stored.connection
+        with ThreadPoolExecutor(1) as beside, backend.using_indexes(connection), backend.appending(connection):
             golden, keys = beside.submit(self._golden, locks), beside.submit(self._keys)
             self._write_identity(joined, reviews)
             self.progress("writing golden records")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Column, ColumnElement, Connection, Select, Table, exists, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Integer, Select, Table, exists, func, literal_column, select
 
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import records_schema
@@ -20,6 +20,7 @@ from mdm.store.sync_runs import sync_runs
 PRESENT = ("active", "inactive")
 _MOST_LOOKUPS = 50_000
 _BATCH_ROWS = 100_000
+_IDS_PER_TEXT = 1_000_000
 _LONG_AGO = datetime(1, 1, 2, tzinfo=UTC)
 
 _records = schema.records.c
@@ -40,13 +41,17 @@ class Stored:
         return bool(self.connection.scalar(select(exists().where(self._own))))
 
     def local_ids(self) -> pl.Series:
-        query = select(_records.local_id).where(self._own, _records.status.in_(PRESENT))
-        return self.database.frame(self.connection, query).to_series()
+        """Fetched as a few long texts, which costs far less than a row each. No local id holds a line break."""
+        query = select(func.aggregate_strings(_records.local_id, "\n")).where(self._own, _records.status.in_(PRESENT))
+        texts = self.connection.scalars(
+            query.group_by(_records.record_id // literal_column(str(_IDS_PER_TEXT), Integer))
+        )
+        return pl.Series(texts.all(), dtype=pl.String).str.split("\n").explode().drop_nulls()
 
-    def count_entities(self) -> int:
-        entities = schema.entities.c
-        query = select(func.count()).where(entities.entity_type == self.entity_type, entities.status != "retired")
-        return self.connection.scalar(query) or 0
+    def count_entities(self, at_most: int | None) -> int:
+        c = schema.entities.c
+        own = select(c.entity_id).where(c.entity_type == self.entity_type, c.status != "retired").limit(at_most)
+        return self.connection.scalar(select(func.count()).select_from(own.subquery())) or 0
 
     def look_up(self, local_ids: pl.Series, with_data: bool = False) -> pl.DataFrame:
         """Those that have a record of any status. `as_of` is the time of the newest word on each.

@@ -50,10 +50,7 @@ def write_flat(
                 row = _row(fields, {member: pl.element().struct[member] for member in members}, day)
                 pieces.append(pl.col(name).list.eval("$" + row).list.join("").fill_null(""))
         lines = data.select(pl.concat_str(pieces)).to_series()
-        if (
-            delimiter.strip("\r\n")
-            and (lines + delimiter).str.find(delimiter, literal=True).lt(lines.str.len_bytes()).any()
-        ):
+        if delimiter.strip("\r\n") and (lines + delimiter[:-1]).str.contains(delimiter, literal=True).any():
             raise ConfigError("A record holds the record delimiter, or ends with its start. Choose another one.")
         file.write((lines + delimiter).str.join("").item().encode())
         count += len(lines)

@@ -1,6 +1,7 @@
 """The index's records in the bulk loader's flat format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from mdm.connectors.options import take
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.fields import Field
 from mdm.model.mistakes import choices
+from mdm.model.sources import Source, Value
 from mdm.services.frozen_model import FrozenModel, active_models
 from mdm.services.hub import Hub
 from mdm.services.replacing import replacing
@@ -29,6 +31,7 @@ def export_flat(hub: Hub, out: Path, entity_type: str | None, options: Mapping[s
     with Database(hub.database_url) as database, database.reading() as connection:
         model = _model(active_models(connection, hub.folder), entity_type)
         structure = ObjectStructure.read(Path(named)) if named else _structure(model, date_format)
+        structure = _in_own_names(structure, hub.config.sources_of(model.entity_type).values()) if named else structure
         with replacing(out) as partial, partial.open("wb") as file:
             count = write_flat(_records(database, connection, model), structure, file, options)
     notes = [f"Wrote {count:,} records to {out}."]
@@ -58,6 +61,24 @@ def _structure(model: FrozenModel, date_format: str | None) -> ObjectStructure:
     children = {name: fields(child.fields) for name, child in model.spec.children.items()}
     # Values are kept as they came. Under any other default, a 04/07 of unknown order would seem to have a known one.
     return ObjectStructure(model.entity_type, fields(model.spec.fields), children, date_format or "yyyy-MM-dd")
+
+
+def _in_own_names(structure: ObjectStructure, sources: Iterable[Source]) -> ObjectStructure:
+    """What a flat source reads from a place in the structure goes back to that place, whatever its name here."""
+
+    def renamed(fields: list[ObjectField], mapping: Mapping[str, Value]) -> list[ObjectField]:
+        names = {value.columns[0]: name for name, value in mapping.items() if value.columns}
+        return [replace(field, name=names.get(field.name, field.name)) for field in fields]
+
+    source = next((source for source in sources if source.reader == "flat" or "object" in source.options), None)
+    if source is None:
+        return structure
+    lists = {rows.each: (name, rows.fields) for name, own in source.children.items() for rows in own}
+    children = {}
+    for child, fields in structure.children.items():
+        name, mapping = lists.get(child, (child, {}))
+        children[child if name in children else name] = renamed(fields, mapping)
+    return replace(structure, fields=renamed(structure.fields, source.fields or {}), children=children)
 
 
 def _records(database: Database, connection: Connection, model: FrozenModel) -> Iterator[pl.DataFrame]:

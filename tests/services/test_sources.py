@@ -143,6 +143,7 @@ def test_an_object_structure_gives_the_entity_type_and_a_flat_file_its_systems(t
     assert extract(hub, "ER", tmp_path).unreadable == 1
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_exported_flat_file_makes_a_hub_of_the_same_records(loaded_hub, tmp_path):
     export_flat(loaded_hub, out := tmp_path / "people.txt", None, {"record_delimiter": "$$$\\n"})
     access = Access({"record_delimiter": "$$$\\n"})

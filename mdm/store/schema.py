@@ -334,8 +334,7 @@ match_reviews = Table(
     _required("sampled", Boolean),
     _required("actor", Text),
     _required("reviewed_at", Instant),
-    Column("note", Text),
-    Column("transaction_id", Id),  # the split, if it was wrong
+    Column("transaction_id", Id),  # which confirmed or undid it
 )
 
 # Decisions that wait for a second approver.

@@ -110,7 +110,6 @@ def upgrade() -> None:
         sa.Column("sampled", sa.Boolean(), nullable=False),
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("reviewed_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("note", sa.Text(), nullable=True),
         sa.Column("transaction_id", ID, nullable=True),
         sa.PrimaryKeyConstraint("match_id", name=op.f("mdm_match_reviews_pk")),
     )

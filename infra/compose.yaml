@@ -98,6 +98,7 @@ services:
       postgres: {condition: service_healthy}
 
 networks:
+  default: {}
   data: {internal: true}
   cluster: {internal: true}
 

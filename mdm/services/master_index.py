@@ -119,12 +119,11 @@ class MasterIndex:
         return find_letter(self._current().queue, None, ticket)
 
     def _reconnecting(self, read: Callable[[OpenedHub], R]) -> R:
-        """A request's first query finds out that the database has restarted, and drops the dead connections."""
+        """A request's first query is the one to find that the database has restarted."""
         opened = self._current()
         try:
             return read(opened)
         except DatabaseError:
-            opened.disconnect()
             return read(opened)
 
     def _current(self) -> OpenedHub:

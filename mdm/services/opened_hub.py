@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from sqlalchemy import event
+
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
 from mdm.services.hub import CONFIG_NAME, Hub
@@ -34,6 +36,9 @@ class OpenedHub:
         self.access = Access(self.hub)
         self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
         self._filled_until = 0.0
+        self._engines = [own.database.engine for own in (self.live, self.queue, self.access)]
+        for engine in self._engines:  # Whichever finds that the database has restarted tells the others.
+            event.listen(engine, "handle_error", lambda failure: self.disconnect() if failure.is_disconnect else None)
 
     def is_empty(self) -> bool:
         """Readers ask first, since a load locks an empty index. No load gets that far within a second of a reset."""
@@ -46,9 +51,8 @@ class OpenedHub:
 
     def disconnect(self) -> None:
         """Connections in use are left to finish, and new ones open on demand."""
-        self.live.database.engine.dispose()
-        self.queue.database.engine.dispose()
-        self.access.database.engine.dispose()
+        for engine in self._engines:
+            engine.dispose()
 
     def _must_be_current(self) -> None:
         if stamp_of(self.hub) != self.stamp:

@@ -4,6 +4,7 @@ import json
 import os
 import ssl
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
@@ -166,7 +167,16 @@ def test_a_load_under_a_running_server_replays_what_came_meanwhile(hub_folder, s
     assert client.put("/records/clinic/new", json=new).json()["euid"] > euid
 
 
-def test_two_workers_serve_tls_and_add_up_their_metrics(hub, serve, tmp_path):
+def test_the_replay_flow_reopens_the_index(hub, index, people, prefect_env):
+    index.hold()
+    index["person"].put("clinic", "1", people["ann"])
+    program = "import sys; from mdm.flows.replay import replay_queue; print(replay_queue(sys.argv[1]))"
+    command = [sys.executable, "-P", "-c", program, hub.folder]
+    assert subprocess.check_output(command, env=os.environ | prefect_env, text=True) == "1 queued writes applied\n"
+    assert index["person"].put("clinic", "1", people["ann"]).outcome == "unchanged"
+
+
+def test_two_workers_serve_tls_metrics_and_a_structured_log(hub, serve, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -days 2"
     files = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -178,7 +188,8 @@ def test_two_workers_serve_tls_and_add_up_their_metrics(hub, serve, tmp_path):
         server.client.get("/events", headers={"Connection": "close"}).raise_for_status()
     counted = 'mdm_http_requests_total{method="GET",route="/api/v1/{entity_type}/events",status="200"}'
     assert counted in server.client.get(f"{server.url}/metrics").text
-    assert all(json.loads(line)["time"] for line in server.log.read_text().splitlines()[1:])
+    logged = [json.loads(line) for line in server.log.read_text().splitlines() if line.startswith("{")]
+    assert {line["status"] for line in logged} == {200}
 
 
 def test_behind_a_proxy_only_what_it_forwards_over_tls_is_served(hub, serve):

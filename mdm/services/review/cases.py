@@ -14,7 +14,6 @@ from mdm.store.schema import review_cases
 
 Kind = Literal["duplicate", "assumed", "held"]
 KINDS: tuple[Kind, ...] = ("duplicate", "assumed", "held")
-MOST_COUNTED = 10_000
 
 
 class CaseFilter(BaseModel, frozen=True):
@@ -27,6 +26,11 @@ class CaseFilter(BaseModel, frozen=True):
     show: Literal["open", "mine", "unassigned", "assigned", "later"] = "open"
     sort: Literal["riskiest", "safest", "newest", "oldest", "sample"] = "riskiest"
     """`sample` hands out assumed matches at random."""
+
+    @property
+    def most_counted(self) -> int:
+        """A filter by system has to look up each case's records."""
+        return 1000 if self.system else 10_000
 
 
 class Case(BaseModel):
@@ -69,7 +73,12 @@ class Cases:
     """One entity type's cases, as one steward sees them."""
 
     def __init__(self, connection: Connection, entity_type: str, steward: str) -> None:
-        self._connection, self._entity_type, self._steward = connection, entity_type, steward
+        self._connection, self._steward = connection, steward
+        # Read first, since the planner would take a join with the models to leave hardly any cases.
+        models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
+        self._models = connection.scalars(models).all()
+        if connection.dialect.name == "postgresql":  # Compiling takes ten times as long as these queries run.
+            connection.exec_driver_sql("SET LOCAL jit = off")
 
     def page(self, wanted: CaseFilter, offset: int, limit: int) -> list[Case]:
         return self._read(self._ordered(wanted).offset(offset).limit(limit))
@@ -81,9 +90,9 @@ class Cases:
         return self._read(self._ordered(wanted).where(unassigned, is_free(self._steward)).limit(limit))
 
     def count(self, wanted: CaseFilter) -> int:
-        """Stops at one more than `MOST_COUNTED`."""
+        """Stops at one more than `most_counted`."""
         rows, query = self._filtered(wanted)
-        some = query.with_only_columns(rows.c.case_id).limit(MOST_COUNTED + 1).subquery()
+        some = query.with_only_columns(rows.c.case_id).limit(wanted.most_counted + 1).subquery()
         return self._connection.scalar(select(func.count()).select_from(some)) or 0
 
     def numbered(self, kind: Kind, ids: Sequence[int]) -> list[Case]:
@@ -105,15 +114,16 @@ class Cases:
             query = query.where(rows.c.entity_a.in_(ends), rows.c.entity_b.in_(ends))
         else:
             query = query.where(rows.c.record_a == case.record_a, rows.c.record_b == case.record_b)
-        return next(iter(self._read(query.where(rows.c.is_open))), None)
+        return next(iter(self._read(query.where(_is_open(case.kind, rows)))), None)
 
     def _read(self, query: Select[Any]) -> list[Case]:
         return [Case.model_validate(row) for row in self._connection.execute(query).mappings()]
 
     def _all(self, kind: Kind) -> tuple[Subquery, Select[Any]]:
-        rows, own, proposed = _rows(kind, self._entity_type), review_cases.c, schema.proposals.c
+        rows, own, proposed = _rows(kind, self._models), review_cases.c, schema.proposals.c
         state = (own.assignee, own.holder, own.held_until, own.sampled, own.deferrer, own.note, proposed.proposal_id)
-        query = select(literal(kind).label("kind"), rows, *state).select_from(rows)
+        query = select(literal(kind).label("kind"), rows, _is_open(kind, rows).label("is_open"), *state)
+        query = query.select_from(rows)
         query = query.outerjoin(review_cases, and_(own.kind == kind, own.case_id == rows.c.case_id))
         return rows, query.outerjoin(schema.proposals, and_(proposed.kind == kind, proposed.case_id == rows.c.case_id))
 
@@ -130,7 +140,7 @@ class Cases:
         # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
         proposed = schema.proposals.alias().c
         waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
-        query = query.where(rows.c.is_open, ~waits, shown[wanted.show])
+        query = query.where(_is_open(wanted.kind, rows), ~waits, shown[wanted.show])
         if wanted.reason:
             query = query.where(rows.c.reason == wanted.reason)
         if wanted.least:
@@ -159,27 +169,29 @@ def is_free(steward: str) -> ColumnElement[bool]:
     return or_(own.holder.is_(None), own.holder == steward, own.held_until <= datetime.now(UTC))
 
 
+def _is_open(kind: Kind, rows: Subquery) -> ColumnElement[bool]:
+    if kind != "assumed":
+        return rows.c.status == "open"
+    return and_(rows.c.status == "active", ~exists().where(schema.match_reviews.c.match_id == rows.c.case_id))
+
+
 def _bits(percent: float) -> float:
     return Threshold(probability=min(max(percent / 100, 1e-12), 1 - 1e-12)).bits
 
 
-def _rows(kind: Kind, entity_type: str) -> Subquery:
+def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
     """Each kind's table, in the columns of `Case`."""
     columns: tuple[ColumnElement[Any], ...]
     if kind == "duplicate":
         own = schema.potential_duplicates.c
         columns = (own.duplicate_id, own.record_a, own.record_b, own.entity_a, own.entity_b, own.reason)
-        is_open = own.status == "open"
     elif kind == "assumed":
         own = schema.assumed_matches.c
         columns = (own.match_id, own.record_id, own.partner_id, null(), null(), own.rule)
-        is_open = and_(own.status == "active", ~exists().where(schema.match_reviews.c.match_id == own.match_id))
     else:
         own = schema.held_updates.c
         columns = (own.hold_id, own.record_id, own.record_id, null(), null(), null())
-        is_open = own.status == "open"
     names = ("case_id", "record_a", "record_b", "entity_a", "entity_b", "reason")
     named = (column.label(name) for column, name in zip(columns, names, strict=True))
-    models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
-    query = select(*named, own.weight, own.status, own.ended_by, is_open.label("is_open"))
+    query = select(*named, own.weight, own.status, own.ended_by)
     return query.where(own.model_id.in_(models)).subquery()

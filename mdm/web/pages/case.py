@@ -38,7 +38,7 @@ def show_case(desk: Stewarding, wanted: Wanted, case_id: Number, undone: bool = 
     if not desk.decisions.dealer.claim(case):
         case = _find(desk, wanted, case_id)
     with desk.site.database.reading() as connection:
-        left = counted(Cases(connection, desk.entity_type, desk.viewer.name).count(wanted))
+        left = counted(Cases(connection, desk.entity_type, desk.viewer.name), wanted)
     return desk.pairing_page(
         "case.html", "review", desk.pairings.of_case(case), case=case, query=query, left=left, wanted=wanted,
         other=case.other_than(desk.viewer.name),

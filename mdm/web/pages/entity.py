@@ -1,13 +1,14 @@
 """An entity, now or as it was, and the transactions that made it."""
 
 from datetime import UTC, date, datetime, time
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
 from mdm.services.live import commands
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
+from mdm.services.review.differences import Values
 from mdm.services.review.pairings import id_of
 from mdm.services.review.relations import at_same_address, surroundings_of
 from mdm.web.desk import ROWS_A_PAGE, Desk, Note, Number, PageNumber, Reading, Stewarding
@@ -38,14 +39,15 @@ def show_entity(
             raise
         return desk.page("not_yet.html", 404, euid=desk.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
-    columns = [[(None, entity.golden)], *([(record.system, record.values)] for record in records)]
+    columns: list[list[tuple[str | None, Values]]] = [[(own.system, own.values)] for own in records]
+    rows = desk.differ.rows([[(None, entity.golden)], *columns], against_first=True)
     timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
     order = [*desk.spec.fields, *desk.spec.children]
     groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.name if own.is_child else own.fields[0]))
     desk.viewer.audit("history" if instant else "view", desk.entity_type, [entity.euid])
     return desk.page(
         "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,
-        more=len(entity.records) > number * _RECORDS_A_PAGE, rows=desk.differ.rows(columns, against_first=True),
+        more=len(entity.records) > number * _RECORDS_A_PAGE, rows=rows,
         timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
         **({} if instant else _links(desk, entity) | _surroundings(desk, entity)),
     )  # fmt: skip
@@ -94,7 +96,7 @@ def _instant(text: str) -> datetime | None:
         raise RejectedError("Give the date as 2026-03-31, or with a time as 2026-03-31T14:30.") from None
 
 
-def _links(desk: Desk, entity: EntityView) -> dict[str, object]:
+def _links(desk: Desk, entity: EntityView) -> dict[str, Any]:
     active = [id_of(record) for record in entity.records if record.status == "active"]
     if not 1 < len(active) <= _MOST_PICTURED:
         return {"picture": None, "linked": len(active)}
@@ -106,7 +108,7 @@ def _links(desk: Desk, entity: EntityView) -> dict[str, object]:
     }
 
 
-def _surroundings(desk: Desk, entity: EntityView) -> dict[str, object]:
+def _surroundings(desk: Desk, entity: EntityView) -> dict[str, Any]:
     around = surroundings_of(desk.site.index, desk.entity_type, entity.euid)
     around.relations += at_same_address(desk.index, desk.spec, entity, desk.mask.hidden)
     desk.viewer.audit("view", desk.entity_type, [own.euid for own in around.relations])

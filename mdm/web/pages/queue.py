@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from mdm.match.bars import REASONS
 from mdm.services.live.errors import RejectedError
 from mdm.services.review.briefs import briefs_of
-from mdm.services.review.cases import KINDS, MOST_COUNTED, Case, CaseFilter, Cases
+from mdm.services.review.cases import KINDS, Case, CaseFilter, Cases
 from mdm.services.review.deciding import MOST_AT_ONCE, Receipt, Verdict
 from mdm.services.review.proposals import count_proposals
 from mdm.web.desk import ROWS_A_PAGE, Desk, Note, PageNumber, Stewarding, Text
@@ -47,14 +47,15 @@ def onward(desk: Desk, wanted: CaseFilter) -> str:
     return case_url(desk, case, wanted) if case else url("review", **query_of(desk, wanted))
 
 
-def counted(number: int) -> str:
-    return f"{MOST_COUNTED:,}+" if number > MOST_COUNTED else f"{number:,}"
+def counted(cases: Cases, wanted: CaseFilter) -> str:
+    number = cases.count(wanted)
+    return f"{wanted.most_counted:,}+" if number > wanted.most_counted else f"{number:,}"
 
 
 def tabs_of(desk: Desk, connection: Connection, here: str) -> list[tuple[str, str, bool, str]]:
     cases, typed = Cases(connection, desk.entity_type, desk.viewer.name), {"type": desk.entity_type}
     tabs = [
-        (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases.count(CaseFilter(kind=kind))))
+        (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases, CaseFilter(kind=kind)))
         for kind in KINDS
     ]
     waiting = count_proposals(connection, desk.entity_type)
@@ -89,7 +90,7 @@ def queue(desk: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response:
         listed = _listed(desk, connection, found[:ROWS_A_PAGE], wanted)
         tabs = tabs_of(desk, connection, wanted.kind)
         narrowed = wanted.model_copy(update={"sort": "riskiest"}) != CaseFilter(kind=wanted.kind)
-        total = counted(cases.count(wanted)) if narrowed else next(own[3] for own in tabs if own[2])
+        total = counted(cases, wanted) if narrowed else next(own[3] for own in tabs if own[2])
         put_off = 0 if found else cases.count(CaseFilter(kind=wanted.kind, show="later"))
     return desk.page(
         "queue.html", wanted=wanted, query=query_of(desk, wanted), listed=listed, tabs=tabs, total=total,

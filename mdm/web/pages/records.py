@@ -38,7 +38,7 @@ def add(desk: Writing, posted: Posted, note: Note) -> Response:
     digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     try:
         _refuse_taken(desk, system, local_id)
-        if not any(any(map(any, map(dict.values, own))) if isinstance(own, list) else own for own in values.values()):
+        if not any(values.values()):
             raise ConflictError("Fill in at least one field.")
         if posted.get("warned") != digest:
             alike = [own for own in desk.index.match(values, limit=5) if own.verdict != "no_match"]
@@ -122,12 +122,14 @@ def lock(desk: Stewarding, euid: str, name: str, choice: Text, posted: Posted, n
 
 
 def _values(spec: EntityType, posted: Mapping[str, str]) -> dict[str, Any]:
-    """Empty child rows stay, so that each row keeps the place that it had in the form."""
+    """An empty child row stays if a filled one follows, so that each keeps the place that it had in the form."""
     values: dict[str, Any] = {name: posted.get(f"f.{name}", "").strip() for name in spec.fields}
     for name, child in spec.children.items():
         rows = values[name] = []
         while any(f"c.{name}.{len(rows)}.{field}" in posted for field in child.fields):
             rows.append({field: posted.get(f"c.{name}.{len(rows)}.{field}", "").strip() for field in child.fields})
+        while rows and not any(rows[-1].values()):
+            rows.pop()
     return values
 
 

@@ -94,7 +94,7 @@ def import_expectations(hub: Hub) -> None:
 
 def cleanse(hub: Hub, extracts: Mapping[str, Path], folder: Path) -> Cleansed:
     """The files and reports are written even if the stage then fails, since they say why."""
-    documented, faults, notes = uses_expectations(hub), [], []
+    documented, faults, notes = uses_expectations(hub), list[str](), list[str]()
     cleansers, counts = split_rows(hub, extracts, folder, by_expectations=documented)
     if documented:
         from mdm.services.data_docs import write_data_docs

@@ -9,8 +9,8 @@ def test_init_profile_and_cleanse_as_a_user_runs_them(mdm, tmp_path):
     assert "crm: 2 rows" in mdm("profile", env={"MDM_HUB": str(hub)}).stdout
     cleansed = mdm("cleanse", cwd=hub)
     assert "crm: 3 read = 2 good + 1 rejected + 0 collapsed" in cleansed.stdout
-    assert cleansed.stderr == ""
-    assert {path.name for path in (hub / "reports").iterdir()} == {"profile.html", "cleanse.html"}
+    assert "mdm resubmit" in cleansed.stderr
+    assert {path.name for path in (hub / "reports").iterdir()} == {"profile.html", "cleanse.html", "data-docs.html"}
     (tmp_path / "crm.csv").unlink()
     assert "crm.csv: no such file" in mdm("cleanse", hub=hub, ok=False).stderr
 

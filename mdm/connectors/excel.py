@@ -73,9 +73,8 @@ def _old_sheets(path: Path) -> list[Sheet]:
     """The binary format has at most 65,536 rows a sheet, so it is read whole."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-    load: Callable[..., CalamineWorkbook] = CalamineWorkbook.from_filelike  # Its stubs lack an argument.
     try:
-        with path.open("rb") as file, load(file, load_merged_cells=False) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             grids = {
                 (about.name, about.visible == SheetVisibleEnum.Visible): book.get_sheet_by_name(about.name)
                 for about in book.sheets_metadata

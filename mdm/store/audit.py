@@ -1,8 +1,12 @@
 """The audit log's tables. They are kept with the queue, so that reads are recorded all through a load."""
 
+from collections.abc import Collection, Mapping
+from typing import Any
+
 from sqlalchemy import Column, Connection, Index, Table, Text, text
 
 from mdm.store.schema import Id, Instant, Name, metadata
+from mdm.store.statements import column_list
 
 entries = Table(
     "mdm_audit",
@@ -46,4 +50,17 @@ def take_turn(connection: Connection, name: str) -> None:
         connection.execute(_TURN, {"name": f"mdm {name}"})
 
 
+def add_if_next(connection: Connection, row: Mapping[str, Any], euids: Collection[str]) -> bool:
+    """On PostgreSQL, adds an entry in a single statement, unless its number has been taken."""
+    return bool(connection.scalar(_ADD_IF_NEXT, {**row, "euids": list(euids)}))
+
+
 _TURN = text("SELECT pg_advisory_xact_lock(hashtext(:name))")
+_ADD_IF_NEXT = text(f"""
+    WITH entry AS (
+        INSERT INTO mdm_audit ({column_list(entries)})
+        SELECT {", ".join(f":{column.name}" for column in entries.c)} FROM pg_advisory_xact_lock(hashtext('mdm audit'))
+        ON CONFLICT DO NOTHING RETURNING entry_id
+    ), named AS (INSERT INTO mdm_audit_subjects SELECT entry_id, unnest(CAST(:euids AS text[])) FROM entry)
+    SELECT entry_id FROM entry
+""")

@@ -7,6 +7,8 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
 
 from mdm.store import schema
 from mdm.store.audit import marks, take_turn
+from mdm.store.counters import read_counters
+from mdm.store.database import Database
 
 
 def last_id(connection: Connection, table: Table, transaction_id: int) -> int:
@@ -38,6 +40,15 @@ def last_before(connection: Connection, time: datetime) -> int:
 
 def read_mark(connection: Connection, follower: str) -> int:
     return connection.scalar(select(marks.c.last_transaction).where(marks.c.follower == follower)) or 0
+
+
+def rewound(store: Database, follower: str, mark: int, index: Connection) -> bool:
+    """Starts the follower again if the index's file was replaced by one whose numbers start again."""
+    if mark <= read_counters(index).last_transaction:
+        return False
+    with store.writing() as connection:
+        move_mark(connection, follower, mark, 0)
+    return True
 
 
 def move_mark(connection: Connection, follower: str, start: int, end: int) -> bool:

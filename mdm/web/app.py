@@ -46,7 +46,10 @@ PAGES: list[APIRouter] = [
 
 
 def create_pages(master: MasterIndex) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    # FastAPI's own telemetry records addresses, which hold search terms.
+    app = FastAPI(
+        openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+    )
     app.state.site = Site(master)
     app.state.keeper = Keeper(master)
     errors.install(app)

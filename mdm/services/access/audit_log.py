@@ -4,7 +4,7 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from sqlalchemy import Connection, select
 
 from mdm.services.access.keys import HubKey, digest
 from mdm.services.live.gathering import Gatherer
-from mdm.store.audit import entries, subjects, take_turn
+from mdm.store.audit import add_if_next, entries, subjects, take_turn
 from mdm.store.database import Database
 
 _LAST = select(entries.c.entry_id, entries.c.seal).order_by(entries.c.entry_id.desc()).limit(1)
@@ -28,7 +28,7 @@ class Entry:
     via: str
     action: str
     entity_type: str | None = None
-    euids: Iterable[str] = ()
+    euids: Collection[str] = ()
     what: str | None = None
     """Never a personal value."""
     detail: Mapping[str, str] = field(default_factory=dict)
@@ -55,23 +55,10 @@ class AuditLog:
         take_turn(connection, "audit")
         # Where the last entries were removed, going on from the witness leaves the gap there for good.
         head = max(self.witnessed(), Head(*connection.execute(_LAST).first() or ()))
-        rows, named, now = [], [], datetime.now(UTC)
+        rows, named = [], []
         for entry in new:
-            detail = json.dumps({"salt": secrets.token_hex(16), **entry.detail}) if entry.detail else None
-            row = {
-                "entry_id": head.entry_id + 1,
-                "at": entry.at or now,
-                "actor": _storable(entry.actor),
-                "via": entry.via,
-                "action": entry.action,
-                "entity_type": entry.entity_type,
-                "what": entry.what and _storable(entry.what),
-                "detail": detail,
-                "detail_digest": detail and digest(detail),
-            }
-            euids = set(map(_storable, entry.euids))
-            head = Head(head.entry_id + 1, self.seal(head.seal, row, euids))
-            rows.append(row | {"seal": head.seal})
+            row, euids, head = self._following(head, entry)
+            rows.append(row)
             named += [{"entry_id": head.entry_id, "euid": euid} for euid in euids]
         for statement, values in ((_ADD, rows), (_ADD_SUBJECTS, named)):
             if values:
@@ -99,10 +86,34 @@ class AuditLog:
         return Head(int(found[1]), found[2]) if found else Head()
 
     def _commit(self, new: list[Entry]) -> list[None]:
+        if len(new) == 1 and self.database.engine.name == "postgresql":
+            # The witness nearly always knows the last entry, which saves a lone read five trips to the server.
+            row, euids, head = self._following(self.witnessed(), new[0])
+            with self.database.glancing() as connection:
+                if add_if_next(connection, row, euids):
+                    self.witness(head)
+                    return [None]
         with self.database.writing() as connection:
             head = self.append(connection, new)
         self.witness(head)
         return [None] * len(new)
+
+    def _following(self, head: Head, entry: Entry) -> tuple[dict[str, Any], set[str], Head]:
+        detail = json.dumps({"salt": secrets.token_hex(16), **entry.detail}) if entry.detail else None
+        row = {
+            "entry_id": head.entry_id + 1,
+            "at": entry.at or datetime.now(UTC),
+            "actor": _storable(entry.actor),
+            "via": entry.via,
+            "action": entry.action,
+            "entity_type": entry.entity_type,
+            "what": entry.what and _storable(entry.what),
+            "detail": detail,
+            "detail_digest": detail and digest(detail),
+        }
+        euids = set(map(_storable, entry.euids))
+        seal = self.seal(head.seal, row, euids)
+        return row | {"seal": seal}, euids, Head(head.entry_id + 1, seal)
 
 
 def _storable(text: str) -> str:

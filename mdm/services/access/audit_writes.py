@@ -12,7 +12,7 @@ from mdm.services.access.audit_log import AuditLog, Entry
 from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.database import Database
-from mdm.store.history_ranges import move_mark, read_mark
+from mdm.store.history_ranges import move_mark, read_mark, rewound
 
 _FOLLOWER, _STEP = "audit", 500
 
@@ -23,6 +23,8 @@ def copy_writes(index: Database, log: AuditLog, steps: int | None = None) -> boo
         with log.database.glancing() as connection:
             mark = read_mark(connection, _FOLLOWER)
         with index.reading() as connection:
+            if rewound(log.database, _FOLLOWER, mark, connection):
+                continue
             found = {} if is_empty(connection) else _writes(connection, mark)  # A load locks an empty index.
         if found:
             with log.database.writing() as connection:

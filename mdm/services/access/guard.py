@@ -74,7 +74,7 @@ class Access:
         what: str | None = None,
     ) -> None:
         detail = {"address": caller.address} if caller.address else {}
-        self.log.record(Entry(caller.name, caller.via, action, entity_type, euids, what, detail))
+        self.log.record(Entry(caller.name, caller.via, action, entity_type, list(euids), what, detail))
 
 
 def operator() -> Caller:

@@ -101,7 +101,7 @@ class Mask:
         return view
 
     def _members(self, members: Mapping[Any, Any]) -> dict[Any, Any]:
-        shown = {}
+        shown: dict[Any, Any] = {}
         for name, value in members.items():
             if name in _VALUES and isinstance(value, Mapping):
                 raw = members.get("layout") == "source"

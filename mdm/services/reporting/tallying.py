@@ -15,7 +15,7 @@ from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Database, DatabaseError
-from mdm.store.history_ranges import last_before, last_id, move_mark, read_mark, written
+from mdm.store.history_ranges import last_before, last_id, move_mark, read_mark, rewound, written
 from mdm.store.tallies import add_tallies
 
 Count = tuple[str, str, str, int]
@@ -43,6 +43,8 @@ def tally_history(config: HubConfig, index: Database, store: Database, most_even
         with store.glancing() as connection:
             mark = read_mark(connection, _FOLLOWER)
         with index.reading() as connection:
+            if rewound(store, _FOLLOWER, mark, connection):
+                continue
             later = (
                 select(schema.transactions)
                 .where(_transactions.transaction_id > mark)

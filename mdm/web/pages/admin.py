@@ -67,7 +67,7 @@ def list_roles(request: Request, site: CurrentSite, viewer: Admin) -> Response:
             hidden, prefix = hidden_fields(config, name, [grant]), f"{name}:" * several
             seen[role] += sorted(prefix + field for field in sensitive_fields(spec) - hidden)
             masked[role] += sorted(prefix + field for field in hidden)
-    values = {"grants": grants, "seen": seen, "masked": masked, "oidc": config.access.oidc}
+    values: dict[str, Any] = {"grants": grants, "seen": seen, "masked": masked, "oidc": config.access.oidc}
     return page(request, "admin/roles.html", permissions=list(Permission), **values)
 
 

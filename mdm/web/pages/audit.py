@@ -51,7 +51,8 @@ def search_audit(request: Request, site: CurrentSite, viewer: Auditor, asked: An
     log, person = viewer.access.log, asked.person.strip()
     caught_up = copy_writes(site.database, log, steps=None if asked.format == "csv" else 1)
     euids, candidates = _identify(site, viewer, person) if person else (None, [])
-    start, end = asked.start and midnight(asked.start), asked.end and midnight(asked.end + timedelta(1))
+    start = midnight(asked.start) if asked.start else None
+    end = midnight(asked.end + timedelta(1)) if asked.end else None
     question = Question(euids, asked.user.strip(), asked.action, start, end)
     if asked.format == "csv":
         viewer.access.audit(viewer.caller, "export", what="audit log")

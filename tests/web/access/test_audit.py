@@ -98,3 +98,12 @@ def test_what_cannot_be_audited_is_not_shown(door, monkeypatch):
     monkeypatch.setattr(door.world.master.access.log, "record", fail)
     for answer in (user.get(door.world.page("a/0")), program.get("/records/a/0")):
         assert (answer.status_code, "Marguerite" in answer.text) == (503, False)
+
+
+def test_the_writes_to_an_index_that_was_deleted_and_made_again_are_audited(door):
+    before = len(door.log())
+    door.world.master.close()
+    for file in door.world.folder.glob("index.db*"):
+        file.unlink()
+    door.world.put("a/5", 5)
+    assert [own.action for own in door.log()][:-before] == ["put", "model"]

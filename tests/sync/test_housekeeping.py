@@ -45,3 +45,6 @@ def test_the_commands_stop_approve_list_and_purge(site, mdm, prefect_env):
     assert "90 deleted" in mdm("sync", "--approve", run["run_id"], hub=site.folder, env=prefect_env).stderr
     assert "superseded" in mdm("runs", "list", "--source", "lab", hub=site.folder).stdout
     assert "purged: 4" in mdm("runs", "purge", "--older-than", "0d", hub=site.folder).stderr
+    age(site.hub.work, 8)
+    mdm("housekeeping", hub=site.folder)
+    assert not list(site.hub.work.rglob("*.parquet"))

@@ -1,11 +1,15 @@
 """A new system joins a loaded hub a set at a time."""
 
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
 
 from mdm.services.export import export_table
 from mdm.services.live.commands import LockValue, RecordId, Split
+from mdm.services.queue import queue_state
+from mdm.services.sync.runs import list_runs
 
 
 def add_source(site, rows, **system):
@@ -102,4 +106,22 @@ def test_its_date_order_is_frozen_for_later_syncs(site):
     rules = site.index.rules("person")
     standard = rules.matcher.standardize(site.index.record("person", "ward", "W-late").values | {"system": "ward"})
     assert "19510704" in [value.get("value") for values in standard.values() for value in values]
+    site.check()
+
+
+def test_a_killed_sync_leaves_nothing_and_the_next_finishes_it(site):
+    before = site.xref()
+    add_source(site, copies(site.lab.plain))
+    program = """
+import os, sys
+from mdm.services.hub import Hub
+from mdm.services.sync import running
+running.LONG_COMMIT = 1
+running.sync_source(Hub.open(sys.argv[1]), "ward", lambda line: "keys" in line and os.kill(os.getpid(), 9))
+"""
+    assert subprocess.run([sys.executable, "-c", program, site.folder]).returncode == -9
+    assert (site.xref(), queue_state(site.hub).held_by) == (before, "sync")
+    assert site.changed("ward") == {"added": len(site.lab.plain)}
+    assert not queue_state(site.hub).held
+    assert [run.status for run in list_runs(site.hub)] == ["applied", "failed"]
     site.check()

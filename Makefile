@@ -10,7 +10,6 @@ demo: $(VENV)/installed
 
 test: lint
 	sh infra/install-test-packages.sh
-	sh infra/install-source-servers.sh
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -ra
 
 # mypy and import-linter cannot follow package-dir, so they read an installed copy.

@@ -43,7 +43,7 @@ class Findings:
         return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
 
     def take(self, pairs: Ints) -> "Findings":
-        return Findings(*(array.take(pairs, axis=1) for array in (self.level, self.ratio, self.chance)))
+        return Findings(self.level.take(pairs, axis=1), self.ratio.take(pairs, axis=1), self.chance.take(pairs, axis=1))
 
 
 class AttributeComparer:

@@ -24,12 +24,13 @@ def test_each_command_is_one_that_its_program_takes(name):
 
 
 def test_prefects_command_and_settings_exist():
-    from prefect.cli import app
+    from prefect.cli.server import server_app
     from prefect.settings import Settings
+    from prefect.settings.legacy import _get_valid_setting_names
 
-    assert app.parse_args(SERVICES["prefect"]["command"][1:], exit_on_error=False)[1].arguments["port"] == 4200
+    assert server_app.parse_args(SERVICES["prefect"]["command"][2:], exit_on_error=False)[1].arguments["port"] == 4200
     names = {name for service in ("prefect", "worker") for name in SERVICES[service]["environment"]}
-    assert {name for name in names if name.startswith("PREFECT_")} <= Settings.valid_setting_names()
+    assert {name for name in names if name.startswith("PREFECT_")} <= _get_valid_setting_names(Settings)
 
 
 def test_only_prefect_and_the_api_are_published_and_on_loopback_by_default():

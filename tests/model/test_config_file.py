@@ -64,7 +64,7 @@ def test_values_mean_what_their_setting_says_and_not_what_yaml_guesses():
         ("one_of: [NO, 007]", "validator: 'nowhere.py:f'", 14, "cannot be loaded"),
         ("systems:\n  crm:", "systems:\n  crm: {locale: uss}", 16, "Did you mean 'us'"),
         ("sources:", "sorces:", 17, "Did you mean 'sources'"),
-        ("    path: crm.csv\n", "", 18, "needs the setting 'path'"),
+        ("    path: crm.csv\n", "", 18, "needs either 'path', or 'database'"),
         ("system: crm", "system: erp", 19, "no system 'erp'. Valid choices: crm"),
         ("path: crm.csv", "path: ${DATA}/crm.csv", 21, "environment variable DATA"),
         ("path: crm.csv", "path: a: b", 21, "not valid YAML"),

@@ -79,11 +79,12 @@ def test_after_a_kill_in_each_stage_the_load_resumes_to_the_same_result(hub_fold
     rows = [line.replace(",", "").split() for line in result.stdout.splitlines()]
     counts = [[int(cell) for cell in row[1:]] for row in rows if row and row[0] in ("clinic", "billing", "lab")]
     sample = signed_off[1]
-    assert all(read == loaded + rejected + collapsed for read, loaded, rejected, collapsed in counts)
+    assert all(read == sum(fates) for read, *fates in counts)
     assert [sum(column) for column in zip(*counts, strict=True)][1:] == [
         len(sample.truth),
         sample.rejects,
         sample.repeats,
+        0,
     ]
 
 

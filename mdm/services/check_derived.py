@@ -68,7 +68,7 @@ def keys(index: Snapshot) -> Iterator[str]:
     stored = index.read(table, "key", "record_id", "model_id")
     for model in index.models:
         for *_, records in index.slices(model):
-            here = pl.col("record_id").is_in(records["_record_id"].implode()) & (pl.col("model_id") == model.model_id)
+            here = pl.col("record_id").is_in(records["_record_id"].implode()) & (pl.col("model_id") == model.keyed_as)
             both = pl.concat([stored.filter(here), model.key_rows(records).cast(pl.Int64)])
             wrong.append(both.filter(pl.struct("key", "record_id").is_unique())["record_id"])
             stored = stored.filter(~here)
@@ -80,7 +80,12 @@ def _differing(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], doc
     suspects = expected.join(stored, on=key + documents, how="anti", nulls_equal=True)
     suspects = suspects.join(stored, on=key, how="left", nulls_equal=True)
     same = [
-        bool(documents) and all(json.loads(row[name]) == json.loads(row[f"{name}_right"] or "0") for name in documents)
+        bool(documents) and all(_read(row[name]) == _read(row[f"{name}_right"] or "0") for name in documents)
         for row in suspects.iter_rows(named=True)
     ]
     return suspects.filter(~pl.Series(same, dtype=pl.Boolean)).select(key)
+
+
+def _read(document: str) -> object:
+    """An empty value need not be stored, so that a new field rewrites no row."""
+    return json.loads(document, object_pairs_hook=lambda pairs: {name: own for name, own in pairs if own is not None})

@@ -26,15 +26,21 @@ class FrozenModel:
     entity_type: str
     config: HubConfig
     body: str
+    key_set: int | None = None
 
     @classmethod
     def from_row(cls, row: Mapping[Any, Any], folder: Path) -> "FrozenModel":
         config = HubConfig.model_validate(row["config"]).within(folder)
-        return cls(row["model_id"], row["entity_type"], config, row["body"])
+        return cls(row["model_id"], row["entity_type"], config, row["body"], row.get("key_set"))
 
     def row(self) -> dict[str, Any]:
-        config = self.config.rules()
-        return {"model_id": self.model_id, "entity_type": self.entity_type, "config": config, "body": self.body}
+        names = {"model_id": self.model_id, "entity_type": self.entity_type, "key_set": self.key_set}
+        return names | {"config": self.config.rules(), "body": self.body}
+
+    @property
+    def keyed_as(self) -> int:
+        """The model that its rows of keys name. A change of rules keeps it, and so writes only the keys that differ."""
+        return self.key_set or self.model_id
 
     @property
     def spec(self) -> EntityType:
@@ -84,7 +90,7 @@ class FrozenModel:
         return keys.select(
             "key",
             record_id=records["_record_id"].cast(pl.Int32).gather(keys["record"]),
-            model_id=pl.lit(self.model_id, pl.Int16),
+            model_id=pl.lit(self.keyed_as, pl.Int16),
         )
 
     def child_rows(self, records: pl.DataFrame) -> pl.DataFrame:

@@ -57,7 +57,7 @@ class ImageWriter:
         self.write(schema.rejects, rows)
 
     def add_entities(self, model: FrozenModel, records: Path, matched: Path) -> None:
-        self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]))
+        self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]).drop("key_set"))
         size, taken_over = (
             model.config.operations.slice_records,
             Inheritance.read(matched, self.counters.last_entity, model.config.euid),

@@ -20,7 +20,7 @@ queue_state = Table(
     "mdm_queue_state",
     metadata,
     Column("queue_id", Name, primary_key=True),
-    Column("held_by", Name),  # load, operator or sync; null while the index is open
+    Column("held_by", Name),  # load, operator, sync or rule change; null while the index is open
     Column("last_cleared", Id, nullable=False),  # this ticket and those before it are applied and removed
     Column("last_ticket", Id, nullable=False),
 )

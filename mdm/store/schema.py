@@ -92,6 +92,7 @@ models = Table(
     _required("config", JSON),  # the rules of mdm.yaml, as they were
     _required("body", Text),
     _required("transaction_id", Id),  # tells it from a model that had its number before the index started over
+    Column("key_set", Id),  # the earlier model whose rows of keys it has taken over
 )
 
 transactions = Table(

@@ -21,6 +21,7 @@ TRANSACTIONS = {
     "undo_match": "Assumed match undone", "confirm_match": "Assumed match confirmed",
     "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",
     "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
+    "apply": "Rules changed", "rollback": "Rule change rolled back", "backout": "Backed out",
 }  # fmt: skip
 
 EVENTS = {

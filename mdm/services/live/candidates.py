@@ -17,7 +17,7 @@ _NEIGHBOURS = 24
 
 def holders_of(reader: Reader, keys: Collection[int], spare: int = 0) -> dict[int, set[int]]:
     """Enough of each key's records to choose from, even when `spare` of them have gone."""
-    holders, model_id = defaultdict(set), reader.rules.model.model_id
+    holders, model_id = defaultdict(set), reader.rules.model.keyed_as
     if keys and model_id != UNSTORED:
         most = reader.rules.max_block + spare
         for key, record_id in reader.backend.key_holders(reader.connection, keys, model_id, most):

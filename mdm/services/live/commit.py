@@ -107,7 +107,7 @@ def _add_records(space: Workspace, writes: Writes) -> None:
             record.confirmed_at,
         )  # fmt: skip
         (writes.replaced if record.stored else writes.added)[schema.records].append(row)
-    model_id = space.rules.model.model_id
+    model_id = space.rules.model.keyed_as
     for record in rewritten:
         number, old, new = record.record_id, keys_of(record.stored), keys_of(record.version)
         writes.old_keys += [(key, number, model_id) for key in old - new]

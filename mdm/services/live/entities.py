@@ -55,7 +55,7 @@ def entity_view(
         euid=entity.euid,
         version=version,
         status="active" if any(own.active for own in versions) else "inactive",
-        golden=values,
+        golden=values and reader.rules.values({}) | values,  # A field may be newer than the row.
         origins=named,
         records=[record_view(reader, own, entity) for own in sorted(versions, key=lambda v: (v.system, v.local_id))],
     )

@@ -5,7 +5,7 @@ shares one with an earlier step waits for the next wave.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -24,6 +24,9 @@ from mdm.store.live_rows import MatchRow
 _MOST_WAVES = 100
 _REGROUP_REACH = 24
 """When an entity is taken apart, each record is compared with this many others of it, and with the changed one."""
+
+Settle = Callable[[Workspace, Change, Sequence[Sequence[Record]], Record], None]
+"""Decides which EUID each cluster gets."""
 
 
 class EntangledError(Exception):
@@ -45,7 +48,8 @@ class _Problem:
     outer: list[tuple[int, int]] = field(default_factory=list)
 
 
-def link(space: Workspace, steps: Sequence[Step]) -> None:
+def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle) -> None:
+    """A step whose `after` is its `before` matches the record again as it is."""
     find_candidates(space, steps)
     waiting = [(step, step.record) for step in steps if step.record]
     space.read_judgements(record.record_id for step, record in waiting if step.before)
@@ -64,7 +68,7 @@ def link(space: Workspace, steps: Sequence[Step]) -> None:
             needed = {record, *(own.entity or own for own in reach[step])}
             (wave if taken.isdisjoint(needed) else later).append((step, record))
             taken |= needed
-        _run_wave(space, wave)
+        _run_wave(space, wave, settle)
         waiting = later
 
 
@@ -74,7 +78,7 @@ def _mates(space: Workspace, step: Step, record: Record) -> list[Record]:
     return space.numbered({number for own in judgements for number in own.sides}) if judgements else []
 
 
-def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]]) -> None:
+def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], settle: Settle) -> None:
     problems = [problem for step, record in wave if (problem := _pose(space, step, record))]
     known = len(space.doubts)
     _solve(space, [problem for problem in problems if problem.inner or problem.outer])
@@ -104,10 +108,10 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     if not change or not after:
         return None
     was_linked = record.linked
-    if step.before:
-        rewrite(space, change, record, after)
-    else:
+    if not step.before:
         after.transaction_id = change.transaction_id
+    elif after is not step.before:
+        rewrite(space, change, record, after)
     if step.released:
         release(space, change, record)
     if not step.rematch or not (after.active or was_linked):

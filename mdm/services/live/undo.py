@@ -14,7 +14,7 @@ from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 from mdm.store.live_rows import DuplicateRow, LockRow, MatchRow
 
-_BY_SOURCES = ("put", "delete", "deactivate", "reactivate")
+_BY_SOURCES = ("put", "delete", "deactivate", "reactivate", "apply", "rollback", "backout")
 _ASIDE = ("review_opened", "review_closed", "held")
 
 

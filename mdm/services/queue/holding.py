@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, exists, select
 
 from mdm.services.hub import Hub
-from mdm.services.queue.storage import Holder, Queue, QueueState
+from mdm.services.queue.storage import PASSING, Holder, Queue, QueueState
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.queue import queue_state as state_table
@@ -26,7 +26,7 @@ def hold_queue(queue: Queue, holder: Holder = "operator") -> None:
     """An operator takes over a sync's hold, so that it outlasts the sync. Any other hold stays whose it is."""
     queue.state()
     with queue.locked() as (connection, state):
-        if state.held_by in (None, "sync"):
+        if state.held_by in (None, *PASSING):
             connection.execute(state_table.update().values(held_by=holder))
         if state.held:
             return

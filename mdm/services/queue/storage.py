@@ -13,7 +13,9 @@ from mdm.services.hub import Hub
 from mdm.store.database import Database
 from mdm.store.queue import dead_letters, queue, queue_state, queue_url, replay_marks
 
-Holder = Literal["load", "operator", "sync"]
+Holder = Literal["load", "operator", "sync", "rule change"]
+PASSING: tuple[Holder, ...] = ("sync", "rule change")
+"""They hold it for one commit, under the hub's lock. The next to take that lock ends a hold that they left."""
 Stored = Mapping[str, Any]
 """A command as JSON."""
 

@@ -28,7 +28,19 @@ Day = Annotated[
 
 ACTIONS = {
     "Reads": ("view", "reveal", "search", "match", "compare", "history", "review", "events", "report", "export"),
-    "Writes": ("put", "delete", "deactivate", "reactivate", *DECISIONS, "load", "model", "discard"),
+    "Writes": (
+        "put",
+        "delete",
+        "deactivate",
+        "reactivate",
+        *DECISIONS,
+        "load",
+        "model",
+        "apply",
+        "rollback",
+        "backout",
+        "discard",
+    ),
     "Access": ("sign_in", "sign_in_failed", "sign_out", "denied", "read_audit", "verify"),
     "Administration": ("add_user", "change_user", "password_link", "add_token", "revoke_token"),
 }

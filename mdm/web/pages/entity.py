@@ -20,7 +20,7 @@ router = APIRouter()
 
 _RECORDS_A_PAGE = 12
 _MOST_PICTURED = 30
-_NOT_UNDONE = ("load", "model", "put", "delete", "deactivate", "reactivate")
+_NOT_UNDONE = ("load", "model", "put", "delete", "deactivate", "reactivate", "apply", "rollback", "backout")
 
 
 @router.get("/entities/{entity_type}/{euid}")

@@ -121,6 +121,7 @@ def upgrade() -> None:
         sa.Column("config", sa.JSON(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("key_set", ID, nullable=True),
         sa.PrimaryKeyConstraint("model_id", name=op.f("mdm_models_pk")),
     )
     op.create_table(
@@ -203,6 +204,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "case_id", name=op.f("mdm_review_cases_pk")),
     )
     op.create_index("mdm_review_cases_by_holder", "mdm_review_cases", ["holder"])
+    op.create_table(
+        "mdm_rule_changes",
+        sa.Column("first_transaction", ID, autoincrement=False, nullable=False),
+        sa.Column("last_transaction", ID, nullable=False),
+        sa.Column("kind", NAME, nullable=False),
+        sa.Column("status", NAME, nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("reviews", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("first_transaction", name=op.f("mdm_rule_changes_pk")),
+    )
     op.create_table(
         "mdm_sessions",
         sa.Column("digest", NAME, nullable=False),

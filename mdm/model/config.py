@@ -16,6 +16,7 @@ from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
 from mdm.model.sync import Housekeeping
 from mdm.model.transforms import Lookup
+from mdm.model.views import View, check_views
 
 __all__ = ["HubConfig", "Source", "System"]
 
@@ -35,6 +36,7 @@ class HubConfig(Settings):
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
     access: AccessSettings = Field(default_factory=AccessSettings, exclude=True)
     alerts: list[Alert] = Field(default=[], exclude=True)
+    views: dict[str, View] = Field(default={}, exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -64,6 +66,8 @@ class HubConfig(Settings):
             entity.survivorship.check_systems(self.systems, "entity_types", name, "survivorship")
         with inside("access"):
             self.access.check(self.entity_types)
+        with inside("views"):
+            check_views(self.views, self.entity_types, self.systems)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):
                 alert.check(self.entity_types, self.systems)

@@ -113,7 +113,9 @@ class _Document:
 
 def _is_named(place: Place) -> bool:
     """Whether the keys here are the user's own names, which count even with nothing after them."""
-    return place[-1:] in (("systems",), ("sources",), ("entity_types",), ("fields",))
+    # A filter's field with no value must be refused, since dropping it would widen the filter.
+    in_filter = "where" in place[-3:]
+    return in_filter or place[-1:] in (("systems",), ("sources",), ("entity_types",), ("fields",), ("views",))
 
 
 def _explain(details: ErrorDetails) -> Iterator[Mistake]:

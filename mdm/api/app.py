@@ -3,6 +3,8 @@
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
+from mdm.api.fhir import routes as fhir
+from mdm.api.fhir.formats import is_fhir
 from mdm.api.observer import Observer
 from mdm.api.openapi import describe_api
 from mdm.api.problems import answer_errors, problem
@@ -24,12 +26,19 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
     answer_errors(app)
     for module in (records, finding, entities, history, reviews, operations):
         app.router.routes += module.router.routes
+    app.router.routes += fhir.router.routes
     pages = app.state.pages = create_pages(index)
 
     async def unrouted(scope: Scope, receive: Receive, send: Send) -> None:
         """A mount at / would also take the API's wrong paths and methods, and answer them with pages."""
+        if is_fhir(scope["path"]):
+            return await problem(404, "There is no such route. See /fhir/metadata.", "unsupported")(
+                scope, receive, send
+            )
         in_api = scope["path"].startswith("/api/")
-        await (problem(404, "There is no such route. See /openapi.json.") if in_api else pages)(scope, receive, send)
+        return await (problem(404, "There is no such route. See /openapi.json.") if in_api else pages)(
+            scope, receive, send
+        )
 
     app.router.default = unrouted
     return app

@@ -27,20 +27,24 @@ class _JsonRequest(Request):
     """Read as JSON whatever its Content-Type, which is safe since no browser sends a bearer token unasked."""
 
     async def read(self, limit: int) -> None:
-        too_large = HTTPException(413, f"The body is larger than the limit of {limit >> 20} MiB.")
-        if int(self.headers.get("content-length", 0)) > limit:
-            raise too_large
-        body = bytearray()
-        async for chunk in self.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
-        self._body = bytes(body)
+        body = self._body = await read_body(self, limit)
         if body:
-            self._json = await run_in_threadpool(_parse, self._body) if len(body) > 50_000 else _parse(self._body)
+            self._json = await run_in_threadpool(parse_json, body) if len(body) > 50_000 else parse_json(body)
 
 
-def _parse(body: bytes) -> Any:
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"The body is larger than the limit of {limit >> 20} MiB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body)
+
+
+def parse_json(body: bytes) -> Any:
     too_deep = HTTPException(400, f"The body is nested deeper than the limit of {DEEPEST} levels.")
     try:
         parsed = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)

@@ -5,14 +5,19 @@ from collections.abc import Mapping
 from mdm.model.access import Permission
 
 _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
-    None: ("check_health",),
+    None: ("check_health", "fhir_capabilities"),
     Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket"),
     Permission.READ: (
         "get_record", "get_entity", "match", "get_keys", "look_up", "search", "search_text",
         "list_events", "list_history", "get_transaction",
         "list_assumed_matches", "list_judgements", "compare_entities", "preview_merge",
+        "fhir_read", "fhir_read_version", "fhir_search", "fhir_search_by_form", "fhir_match",
+        "fhir_pix", "fhir_pix_by_body",
     ),
-    Permission.WRITE: ("put_record", "delete_record", "deactivate_record", "reactivate_record", "write_batch"),
+    Permission.WRITE: (
+        "put_record", "delete_record", "deactivate_record", "reactivate_record", "write_batch",
+        "fhir_create", "fhir_update", "fhir_update_where",
+    ),
     Permission.STEWARD: (
         "merge_entities", "unmerge_entity", "split_entity", "merge_records", "unmerge_record",
         "lock_value", "unlock_value", "undo_match", "confirm_match", "undo_transaction",

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problem documents. None repeats a value from the request."""
+"""Errors as RFC 9457 problem documents or, under /fhir, as OperationOutcomes. None repeats a value from the request."""
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -9,10 +9,14 @@ from pydantic import BaseModel, Field
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
+from starlette.types import Receive, Scope, Send
 
+from mdm.api.fhir.formats import is_fhir, respond
 from mdm.api.logs import log
 from mdm.model.access import ForbiddenError
 from mdm.model.errors import MdmError
+from mdm.services.fhir.errors import FhirError
+from mdm.services.fhir.resources import outcome
 from mdm.services.live.errors import RefusedError
 from mdm.store.database import DatabaseError
 
@@ -21,6 +25,12 @@ MEDIA_TYPE = "application/problem+json"
 _REFUSALS = {"not_found": 404, "stale": 409, "conflict": 409, "rejected": 422, "vetoed": 422}
 _CODES = {400: "malformed", 401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "not_allowed"}
 _CODES |= {413: "too_large", 422: "invalid", 500: "failed", 503: "unavailable"}
+_ISSUES = {
+    "not_found": "not-found", "stale": "conflict", "conflict": "conflict", "rejected": "business-rule",
+    "vetoed": "business-rule", "malformed": "structure", "unauthorized": "login", "forbidden": "forbidden",
+    "not_allowed": "not-supported", "unsupported": "not-supported", "too_large": "too-long", "invalid": "invalid",
+    "unavailable": "transient",
+}  # fmt: skip
 
 
 class Problem(BaseModel):
@@ -32,6 +42,20 @@ class Problem(BaseModel):
     reasons: list[str] = Field([], description="Each rule or field at fault.")
 
 
+class _ProblemResponse(Response):
+    def __init__(self, body: Problem, headers: Mapping[str, str] | None) -> None:
+        super().__init__(body.model_dump_json(), body.status, headers, MEDIA_TYPE)
+        self._problem, self._own_headers = body, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not is_fhir(scope["path"]):
+            return await super().__call__(scope, receive, send)
+        body = self._problem
+        resource = outcome("error", _ISSUES.get(body.code, "exception"), body.reasons or [body.detail])
+        status = 412 if body.code == "stale" else body.status
+        return await respond(Request(scope), resource, status, self._own_headers)(scope, receive, send)
+
+
 def problem(
     status: int,
     detail: str,
@@ -41,7 +65,7 @@ def problem(
 ) -> Response:
     code = code or _CODES.get(status, "failed")
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code, reasons=list(reasons))
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    return _ProblemResponse(body, headers)
 
 
 def answer_errors(app: FastAPI) -> None:
@@ -51,6 +75,8 @@ def answer_errors(app: FastAPI) -> None:
 
 async def _answer(request: Request, error: Exception) -> Response:
     match error:
+        case FhirError():
+            return respond(request, outcome("error", error.issue, [str(error)]), error.status)
         case RefusedError():
             return problem(_REFUSALS[error.code], str(error), error.code, error.reasons)
         case ForbiddenError():

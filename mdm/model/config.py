@@ -9,6 +9,7 @@ from mdm.model.access_settings import AccessSettings
 from mdm.model.alerts import Alert
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
+from mdm.model.fhir import Fhir
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.settings import Settings
@@ -35,6 +36,7 @@ class HubConfig(Settings):
     operations: Operations = Field(default_factory=Operations, exclude=True)
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
     access: AccessSettings = Field(default_factory=AccessSettings, exclude=True)
+    fhir: Fhir = Field(default_factory=Fhir, exclude=True)
     alerts: list[Alert] = Field(default=[], exclude=True)
     views: dict[str, View] = Field(default={}, exclude=True)
 
@@ -68,6 +70,8 @@ class HubConfig(Settings):
             self.access.check(self.entity_types)
         with inside("views"):
             check_views(self.views, self.entity_types, self.systems)
+        with inside("fhir"):
+            self.fhir.check(self.entity_types, self.systems)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):
                 alert.check(self.entity_types, self.systems)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mdm.model.entity_type import EntityType
+from mdm.model.fhir import OWN_SYSTEM
 from mdm.model.fields import Field
 from mdm.model.sources import Source, Value
 from mdm.quality.inference.proposal import Proposal
@@ -49,6 +50,9 @@ def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> I
         yield f"    unique: {str(system.unique).lower()}" + "  # Whether it holds each entity only once." * (not number)
         if not number:
             yield "    # local_id: {pattern: '[A-Z]\\d+', max_length: 12}  # Rejects a row whose id differs."
+    if config.fhir.patient_type(config.entity_types) and OWN_SYSTEM not in config.systems:
+        yield f"  {OWN_SYSTEM}:  # Takes the Patients that FHIR clients create with no id of the systems above."
+        yield "    unique: false"
     yield ""
     yield "# What to load, and the column that each field comes from."
     yield "sources:"

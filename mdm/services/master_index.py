@@ -23,6 +23,7 @@ from mdm.services.queue.letters import DeadLetter, Ticket, find_letter, list_let
 from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.reporting.tallying import tally_refusals
+from mdm.services.search.searcher import Searcher
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
 from mdm.services.tokens import holder_of
@@ -75,6 +76,11 @@ class MasterIndex:
     def access(self) -> Access:
         """Accounts, masks and the audit log. Ask again for each use."""
         return self._current().access
+
+    @property
+    def searcher(self) -> Searcher:
+        """Ask again for each use."""
+        return self._current().searcher
 
     def submit(self, commands: Sequence[Command]) -> list[Answer]:
         """An answer for each command, in order. One that is refused does not stop the rest."""

@@ -25,12 +25,12 @@ def every_route(client):
         yield route, next(iter(route.methods)), ROOT + path
 
 
-def test_every_route_but_the_health_check_needs_a_token(client):
+def test_every_route_but_the_health_check_and_the_capabilities_needs_a_token(client):
     assert {route.name for route in client.app.routes} == set(NEEDED)
     for route, method, url in every_route(client):
         for header in ("", "Bearer", "Bearer mdm_wrong", "Basic cm9vdDo="):
             response = client.request(method, url, headers={"Authorization": header}, content="{not json")
-            assert response.status_code == (200 if route.path == "/healthz" else 401), url
+            assert response.status_code == (200 if route.path in ("/healthz", "/fhir/metadata") else 401), url
 
 
 @pytest.mark.parametrize("role", GRANTS)
@@ -45,7 +45,8 @@ def test_a_role_reaches_exactly_what_it_is_granted(client, hub, role):
 def test_a_reader_changes_nothing_and_a_writer_decides_nothing(client):
     for route, method, _ in every_route(client):
         if method != "GET" and route.permission in GRANTS["reader"].permissions:
-            assert route.name in {"match", "get_keys", "search", "look_up"}
+            fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body"}
+            assert route.name in {"match", "get_keys", "search", "look_up", *fhir}
         if re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path):
             assert route.permission not in GRANTS["writer"].permissions
 

@@ -48,6 +48,10 @@ class Postings(NamedTuple):
         )
         return self.rows[self.starts[first] : self.starts[last]]
 
+    def between(self, first: bytes, end: bytes) -> Rows:
+        start, stop = self.starts[np.searchsorted(self.texts, [first, end])]
+        return self.rows[start:stop]
+
     def ending(self, text: bytes) -> Rows:
         return self._at(np.flatnonzero(np.strings.endswith(self.texts, text)))
 

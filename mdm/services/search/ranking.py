@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mdm.services.search.clauses import Clause, Term
 from mdm.services.search.postings import Postings, Rows, Texts, as_texts
 from mdm.services.search.segments import Ids, Segment
-from mdm.services.search.terms import sounds
+from mdm.services.search.terms import Facet, sounds
 from mdm.standardize import Conventions
 from mdm.standardize.nicknames import full_forms, listed_names
 
@@ -38,6 +38,12 @@ class Ranking:
     def holders(self, term: Term) -> Ids:
         texts = as_texts([term.text])
         return self._entities(term, Postings.starting, texts[0]) if term.is_start else self._listed(term, texts)
+
+    def between(self, facet: Facet, first: str, end: str) -> Ids:
+        return self._entities(Term(facet, first), Postings.between, first.encode(), end.encode())
+
+    def everyone(self) -> list[Ids]:
+        return [own.entities[own.entities > 0] for own in self._segments]
 
     def rank(self, clauses: Sequence[Clause], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
         """Entities in order of id, and their scores. A score of 1 meets every clause exactly."""

@@ -117,6 +117,11 @@ class Searcher:
         entities, _ = Ranking(index.segments(), vocabulary.conventions).rank([clause], Mode.EXACT)
         return self._page([(own, 1.0) for own in entities[: offset + limit].tolist()], len(entities), offset, limit)
 
+    def ranking(self, entity_type: str) -> tuple[Vocabulary, Ranking] | None:
+        """For a caller that makes its own clauses. None while the index is empty."""
+        index = self._index(entity_type)
+        return (index.vocabulary, Ranking(index.segments(), index.vocabulary.conventions)) if index else None
+
     def _index(self, entity_type: str) -> InvertedIndex | None:
         """None while the index is empty. A running load has not locked the table that says so."""
         models, transactions = schema.models.c, schema.transactions.c

@@ -22,7 +22,7 @@ MAY = {
 }
 PUBLIC = {
     "GET /healthz", "GET /sign-in", "POST /sign-in", "GET /sign-in/oidc", "GET /sign-in/callback",
-    "GET /welcome", "POST /welcome",
+    "GET /welcome", "POST /welcome", "GET /fhir/metadata",
 }  # fmt: skip
 SECRETS = ("7301", "9911-2233", "99112233", "8844-6677", "88446677", "212-34-5671")
 
@@ -72,7 +72,7 @@ def test_only_the_ways_in_are_public_and_a_reader_changes_nothing(door):
     assert {str(route) for route in routes if route.needs == "public"} == PUBLIC
     sent = {route.path for route in routes if route.method != "GET" and route.needs in ("read", "monitor", "session")}
     assert {path.rpartition("/")[2] for path in sent} == {
-        "match", "keys", "search", "lookup", "reveal", "sign-out", "password",
+        "match", "keys", "search", "lookup", "reveal", "sign-out", "password", "_search", "$match", "$ihe-pix",
     }  # fmt: skip
 
 

@@ -1,0 +1,94 @@
+"""Patients, bundles and the results of writes, as responses."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from email.utils import format_datetime
+from urllib.parse import quote, urlencode
+from uuid import uuid4
+
+from fastapi import Request, Response
+
+from mdm.api.bodies import counted
+from mdm.api.fhir.formats import BASE, respond
+from mdm.services.fhir.domains import resource_id
+from mdm.services.fhir.patients import Patients
+from mdm.services.fhir.resources import Json, element, outcome
+from mdm.services.fhir.writing import Written
+from mdm.services.queue.admission import Queued
+
+_HELD = "The queue is held, so writes that wait in it are not shown. During a first load, nobody is."
+
+
+def base_of(request: Request) -> str:
+    return (request.app.state.index.hub.config.access.url or str(request.base_url)).rstrip("/") + BASE
+
+
+def prefers(request: Request, preference: str) -> bool:
+    return preference.lower() in request.headers.get("prefer", "").lower().replace(" ", "").replace('"', "")
+
+
+def version_headers(patient: Json) -> dict[str, str]:
+    meta = patient.get("meta", {})
+    headers = {"ETag": f'W/"{meta["versionId"]}"'} if meta else {}
+    if "lastUpdated" in meta:
+        headers["Last-Modified"] = format_datetime(datetime.fromisoformat(meta["lastUpdated"]), usegmt=True)
+    return headers
+
+
+def bundle(
+    request: Request, patients: Patients, total: int, entries: Sequence[tuple[Json, Json]], links: Mapping[str, str]
+) -> Response:
+    """Each entry is a Patient and its `search`."""
+    base = base_of(request)
+    listed = [{"fullUrl": f"{base}/Patient/{own['id']}", "resource": own, "search": how} for own, how in entries]
+    if patients.master.queue_state().held:
+        note = outcome("warning", "incomplete", [_HELD])
+        listed.append({"fullUrl": uuid4().urn, "resource": note, "search": {"mode": "outcome"}})
+    resource = element(
+        resourceType="Bundle",
+        id=str(uuid4()),
+        type="searchset",
+        timestamp=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        total=total,
+        link=[{"relation": relation, "url": url} for relation, url in links.items()],
+        entry=listed,
+    )
+    return respond(request, resource)
+
+
+def written(request: Request, patients: Patients, result: Written) -> Response:
+    base, headers = base_of(request), dict[str, str]()
+    outcomes = dict.fromkeys(counted(patients.index, own).outcome for own in result.answers)
+    if result.warnings:  # Most clients ask for the Patient, which has no room for them.
+        headers["Warning"] = f'199 - "{quote(" ".join(result.warnings)[:1000], safe=" ,.:;()[]")}"'
+
+    def report(text: str) -> Json:
+        resource = outcome("information", "informational", [text])
+        resource["issue"] += outcome("warning", "informational", result.warnings)["issue"]
+        return resource
+
+    if tickets := [own.ticket for own in result.answers if isinstance(own, Queued)]:
+        headers["Content-Location"] = f"{base.removesuffix(BASE)}/api/v1/queue/tickets/{tickets[-1]}"
+        text = f"Stored with the ticket {tickets[-1]}. The queue is held, and it will be applied at the replay."
+        if result.record:
+            query = urlencode({"identifier": _as_token(patients.domains.identifier(**dict(result.record)))})
+            text += f" Patient?{query} then finds it."
+        return respond(request, report(text), 202, headers)
+    if "held" in outcomes or not result.euid:
+        return respond(request, report("The update looks like another person, and waits for a steward."), 202, headers)
+    status, address = 201 if result.is_new else 200, f"{base}/Patient/{resource_id(result.euid)}"
+    resource = report(f"{', '.join(outcomes) or 'unchanged'}: Patient/{resource_id(result.euid)}")
+    if not (prefers(request, "return=minimal") or prefers(request, "return=OperationOutcome")):
+        resource = patients.read(resource_id(result.euid))
+        headers |= version_headers(resource)
+    else:
+        headers["ETag"] = f'W/"{patients.index.entity(result.euid).version}"'
+    headers["Location"] = f"{address}/_history/{headers['ETag'][3:-1]}" if "ETag" in headers else address
+    if prefers(request, "return=minimal"):
+        return Response(status_code=status, headers=headers)
+    return respond(request, resource, status, headers)
+
+
+def _as_token(identifier: Json) -> str:
+    value = "".join(f"\\{own}" if own in "\\,|$" else own for own in identifier["value"])
+    return f"{identifier['system']}|{value}"

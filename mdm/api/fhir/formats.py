@@ -1,0 +1,89 @@
+"""Resources as JSON and XML."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from lxml import etree
+from pydantic_core import to_json
+
+from mdm.services.fhir.errors import FhirError
+from mdm.services.fhir.resources import Json
+
+BASE = "/fhir"
+JSON, XML = "application/fhir+json", "application/fhir+xml"
+
+_NAMESPACE = "http://hl7.org/fhir"
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def is_fhir(path: str) -> bool:
+    return path == BASE or path.startswith(f"{BASE}/")
+
+
+def media_type(request: Request) -> str | None:
+    """None if the caller takes neither."""
+    offers = (request.query_params.get("_format") or request.headers.get("accept") or "*/*").lower().split(",")
+
+    def quality(offer: str) -> float:
+        return float(found[1]) if (found := re.search(r";\s*q=([01](?:\.\d+)?)", offer)) else 1.0
+
+    for offer in sorted(offers, key=lambda own: (-quality(own), "json" not in own)):
+        if "json" in offer or "/*" in offer or "xml" in offer:
+            return XML if "xml" in offer else JSON
+    return None
+
+
+def respond(request: Request, resource: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    pretty = request.query_params.get("_pretty") == "true"
+    if media_type(request) != XML:
+        return Response(to_json(resource, indent=2 if pretty else None), status, headers, f"{JSON}; charset=utf-8")
+    root = etree.Element(f"{{{_NAMESPACE}}}{resource['resourceType']}", nsmap={None: _NAMESPACE})
+    _write(root, resource)
+    return Response(
+        etree.tostring(root, encoding="utf-8", pretty_print=pretty), status, headers, f"{XML}; charset=utf-8"
+    )
+
+
+def _write(parent: etree._Element, members: Json) -> None:
+    for name, value in members.items():
+        if name == "url" and parent.tag == f"{{{_NAMESPACE}}}extension":
+            parent.set(name, value)
+            continue
+        for item in () if name == "resourceType" else value if isinstance(value, list) else [value]:
+            child = etree.SubElement(parent, f"{{{_NAMESPACE}}}{name}")
+            if not isinstance(item, dict):
+                child.set("value", _NOT_XML.sub(" ", item) if isinstance(item, str) else to_json(item).decode())
+            elif "resourceType" in item:
+                _write(etree.SubElement(child, f"{{{_NAMESPACE}}}{item['resourceType']}"), item)
+            else:
+                _write(child, item)
+
+
+def from_xml(body: bytes, deepest: int) -> Any:
+    """As JSON would have it, except that all values are text and a list of one is its item."""
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(body, parser)
+    except etree.XMLSyntaxError as error:
+        raise FhirError(400, "structure", f"The body is not XML, at line {error.lineno}.") from None
+    if root.getroottree().docinfo.doctype or etree.QName(root).namespace != _NAMESPACE:
+        raise FhirError(400, "structure", f"FHIR's XML has the namespace {_NAMESPACE}, and no DOCTYPE.")
+    return _read(root, deepest)
+
+
+def _read(node: etree._Element, levels: int) -> Any:
+    if levels < 0:
+        raise FhirError(400, "too-costly", "The body is nested too deep.")
+    if (value := node.get("value")) is not None:
+        return value
+    found: dict[str, list[Any]] = {}
+    for child in node.iterchildren(f"{{{_NAMESPACE}}}*"):
+        if (name := etree.QName(child).localname)[0].isupper():
+            return _read(child, levels - 1)
+        if name != "extension" or etree.QName(node).localname[0].isupper():
+            found.setdefault(name, []).append(_read(child, levels - 1))
+    members = {name: own[0] if len(own) == 1 else own for name, own in found.items() if own != [None]}
+    name = etree.QName(node).localname
+    return members | {"resourceType": name} if name[0].isupper() else members or None

@@ -1,0 +1,187 @@
+"""The routes under /fhir. The CapabilityStatement describes them, so OpenAPI does not."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlencode
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from mdm.api.fhir.answers import base_of, bundle, prefers, version_headers, written
+from mdm.api.fhir.capabilities import capabilities
+from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, respond
+from mdm.api.guard import DEEPEST, LARGEST_BODY, GuardedRoute, Master, parse_json, read_body
+from mdm.model.access import ForbiddenError
+from mdm.services.fhir import operations
+from mdm.services.fhir.criteria import PARAMETERS, token
+from mdm.services.fhir.domains import euid_of
+from mdm.services.fhir.errors import FhirError
+from mdm.services.fhir.patients import Patients, patient_type
+from mdm.services.fhir.resources import Parameters, Patient
+from mdm.services.fhir.searching import Query, Search, is_supported
+from mdm.services.fhir.writing import Writer
+
+LARGEST_PAGE = 200
+
+_GRADE = "http://hl7.org/fhir/StructureDefinition/match-grade"
+# These shape the answer and choose nobody. A server may give more elements than were asked for.
+_SHAPING = ("_format", "_pretty", "_count", "_after", "_summary", "_elements", "_total", "_totalMethod")
+
+
+async def _acceptable(request: Request) -> None:
+    if not media_type(request):
+        raise FhirError(406, "not-supported", f"The answer can be {JSON} or {XML}.")
+
+
+def _patients(request: Request, master: Master) -> Iterator[Patients]:
+    patients = Patients(master, request.state.caller)
+    try:
+        yield patients
+    except ForbiddenError:
+        master.access.audit(patients.caller, "denied", patients.entity_type, what=request.scope["route"].name)
+        raise
+
+
+async def _body(request: Request) -> bytes:
+    return await read_body(request, LARGEST_BODY)
+
+
+Own = Annotated[Patients, Depends(_patients)]
+Body = Annotated[bytes, Depends(_body)]
+
+router = APIRouter(prefix=BASE, route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(_acceptable)])
+
+
+@router.get("/metadata")
+def fhir_capabilities(request: Request, master: Master) -> Response:
+    patient_type(master)
+    return respond(request, capabilities(base_of(request)))
+
+
+@router.get("/Patient")
+def fhir_search(request: Request, patients: Own) -> Response:
+    return _search(request, patients, request.query_params.multi_items())
+
+
+@router.post("/Patient/_search")
+def fhir_search_by_form(request: Request, patients: Own, body: Body) -> Response:
+    if body and "x-www-form-urlencoded" not in request.headers.get("content-type", ""):
+        raise FhirError(415, "not-supported", "Send the parameters as application/x-www-form-urlencoded.")
+    return _search(request, patients, [*request.query_params.multi_items(), *parse_qsl(body.decode(errors="replace"))])
+
+
+@router.post("/Patient/$match")
+def fhir_match(request: Request, patients: Own, body: Body) -> Response:
+    sent = _resource(body)
+    if isinstance(sent, dict) and sent.get("resourceType") == "Patient":
+        sent = {"resourceType": "Parameters", "parameter": [{"name": "resource", "resource": sent}]}
+    given = Parameters.parse(sent).named("resource", "onlyCertainMatches", "count")
+    if len(given["resource"]) != 1:
+        raise FhirError(400, "required", "Give one parameter named resource, with the Patient to match.")
+    count = next((own.value_integer for own in given["count"]), 10)
+    flags = [own.value_boolean for own in given["onlyCertainMatches"]]
+    if count is None or count < 1 or None in flags:
+        raise FhirError(400, "value", "count takes a valueInteger of 1 or more, and onlyCertainMatches a valueBoolean.")
+    found = operations.match(patients, Patient.parse(given["resource"][0].resource), any(flags), count)
+    entries = [
+        (
+            own.patient,
+            {"extension": [{"url": _GRADE, "valueCode": own.grade}], "mode": "match", "score": round(own.score, 6)},
+        )
+        for own in found
+    ]
+    return bundle(request, patients, len(found), entries, {"self": f"{base_of(request)}/Patient/$match"})
+
+
+@router.get("/Patient/$ihe-pix")
+def fhir_pix(request: Request, patients: Own) -> Response:
+    sources = [token(own) for own in request.query_params.getlist("sourceIdentifier")]
+    return _pix(request, patients, sources, request.query_params.getlist("targetSystem"))
+
+
+@router.post("/Patient/$ihe-pix")
+def fhir_pix_by_body(request: Request, patients: Own, body: Body) -> Response:
+    given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem")
+    sources = [
+        (known.system, known.value or "") if (known := own.value_identifier) else token(own.value_string or "")
+        for own in given["sourceIdentifier"]
+    ]
+    return _pix(request, patients, sources, [own.value_uri or own.value_string or "" for own in given["targetSystem"]])
+
+
+@router.get("/Patient/{euid}")
+def fhir_read(request: Request, patients: Own, euid: str) -> Response:
+    patient = patients.read(euid)
+    return respond(request, patient, headers=version_headers(patient))
+
+
+@router.get("/Patient/{euid}/_history/{version}")
+def fhir_read_version(request: Request, patients: Own, euid: str, version: str) -> Response:
+    patient = patients.read(euid)
+    if patient.get("meta", {}).get("versionId") != version:
+        raise FhirError(404, "not-found", "Only a Patient's present version is served.")
+    return respond(request, patient, headers=version_headers(patient))
+
+
+@router.post("/Patient")
+def fhir_create(request: Request, patients: Own, body: Body) -> Response:
+    unless = _criteria(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
+    return written(request, patients, Writer(patients, Patient.parse(_resource(body))).create(unless))
+
+
+@router.put("/Patient")
+def fhir_update_where(request: Request, patients: Own, body: Body) -> Response:
+    writer, query = Writer(patients, Patient.parse(_resource(body))), _criteria(request.query_params.multi_items())
+    return written(request, patients, writer.update_where(query, _version(request)))
+
+
+@router.put("/Patient/{euid}")
+def fhir_update(request: Request, patients: Own, euid: str, body: Body) -> Response:
+    sent = Patient.parse(_resource(body))
+    if euid_of(sent.id or "") != euid_of(euid):
+        raise FhirError(400, "invalid", "The body's id must be the one in the URL.")
+    return written(request, patients, Writer(patients, sent).update(euid, _version(request)))
+
+
+def _resource(body: bytes) -> Any:
+    return from_xml(body, DEEPEST) if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") else parse_json(body)
+
+
+def _version(request: Request) -> int | None:
+    if (tag := request.headers.get("if-match", "*")) == "*":
+        return None
+    if found := re.fullmatch(r'(?:W/)?"?([0-9]{1,18})"?', tag):
+        return int(found[1])
+    raise FhirError(400, "value", 'If-Match takes the ETag as it came, such as W/"3".')
+
+
+def _criteria(query: Query, lenient: bool = False) -> Query:
+    """An ignored parameter would give other people than were asked for, so that is done only on request."""
+    asked = [(name, value) for name, value in query if name not in _SHAPING and value.strip(", ")]
+    if not lenient and (unknown := [name for name, _ in asked if not is_supported(name)]):
+        known = f"These are: {', '.join(PARAMETERS)}. Those of text take :exact."
+        raise FhirError(400, "not-supported", f"The parameter {unknown[0][:50]!r} is not supported. {known}")
+    return [(name, value) for name, value in asked if is_supported(name)]
+
+
+def _search(request: Request, patients: Patients, query: Query) -> Response:
+    criteria, options = _criteria(query, prefers(request, "handling=lenient")), dict(query)
+    count, after = options.get("_count") or "20", options.get("_after") or "0"
+    if not re.fullmatch("[0-9]{1,18} [0-9]{1,18}", f"{count} {after}"):
+        raise FhirError(400, "value", "_count and _after are whole numbers.")
+    size = 0 if options.get("_summary") == "count" else min(int(count), LARGEST_PAGE)
+    page = Search(patients).page(criteria, int(after), size)
+    kept = [*criteria, *((name, options[name]) for name in ("_format",) if name in options), ("_count", str(size))]
+    first = f"{base_of(request)}/Patient?{urlencode(kept)}"
+    links = {"self": f"{first}&_after={after}" if int(after) else first}
+    if page.next_after:
+        links["next"] = f"{first}&_after={page.next_after}"
+    entries = [(own, {"mode": "match"}) for own in patients.show("search", page.euids).values()]
+    return bundle(request, patients, page.total, entries, links)
+
+
+def _pix(request: Request, patients: Patients, sources: list[tuple[str | None, str]], targets: list[str]) -> Response:
+    if len(sources) != 1 or len(targets) > LARGEST_PAGE:
+        raise FhirError(400, "required", f"Give one sourceIdentifier, and at most {LARGEST_PAGE} of targetSystem.")
+    targets = [uri for own in targets for uri in own.split(",") if uri]
+    return respond(request, operations.cross_reference(patients, base_of(request), *sources[0], targets))

@@ -1,0 +1,1 @@
+"""The entities of a person hub as FHIR R4 Patients."""

@@ -27,6 +27,7 @@ import polars as pl
 MDM = Path(sys.executable).with_name("mdm")
 API = "/api/v1/person"
 CLIENTS = 8
+KEPT = 75_000
 
 Row = dict[str, Any]
 
@@ -49,9 +50,9 @@ class Client:
     def put(self, row: Row) -> int:
         return self.send("PUT", f"{API}/records/{row['system']}/{row['id']}", values_of(row))[0]
 
-    def batches(self, rows: list[Row]) -> None:
-        for start in range(0, len(rows), 2000):
-            part = rows[start : start + 2000]
+    def batches(self, rows: list[Row], size: int = 10_000) -> None:
+        for start in range(0, len(rows), size):
+            part = rows[start : start + size]
             changes = [{"system": row["system"], "local_id": row["id"], "values": values_of(row)} for row in part]
             self.send("POST", f"{API}/batch", {"changes": changes})
 
@@ -85,9 +86,9 @@ class Bench:
     def client(self) -> Client:
         return Client(self.port, self.token)
 
-    def take(self, share: float) -> list[Row]:
+    def take(self, count: int) -> list[Row]:
         """Some of the kept rows, each of which is sent only once."""
-        kept, count = pl.read_parquet(self.hub / "kept.parquet"), round(share * self.options.keep)
+        kept, count = pl.read_parquet(self.hub / "kept.parquet"), count * self.options.keep // KEPT
         if kept.height < count:
             sys.exit("The kept rows are used up. Start from a new hub.")
         kept[count:].write_parquet(self.hub / "kept.parquet")
@@ -119,7 +120,7 @@ class Bench:
 
     def load(self) -> Row:
         """Ten writes a second, from the moment that the load holds the queue until it has reopened the index."""
-        client, rows, seconds = self.client(), self.take(0.06), []
+        client, rows, seconds = self.client(), self.take(1800), []
         with ThreadPoolExecutor(1) as pool:
             loading = pool.submit(timed, self.mdm, "load")
             while not loading.done() and not client.send("GET", "/api/v1/queue")[1]["held"]:
@@ -142,18 +143,19 @@ class Bench:
             client = self.client()
             return [timed(client.put, row) for row in rows]
 
-        rows, started = self.take(0.1), time.perf_counter()
+        rows, started = self.take(4000), time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as pool:
             seconds = [own for part in pool.map(send, (rows[n::CLIENTS] for n in range(CLIENTS))) for own in part]
         return {"per_second": round(len(rows) / (time.perf_counter() - started)), **spread(seconds)}
 
     def batch(self) -> Row:
-        rows = self.take(0.2)
-        return {"records": len(rows), "per_second": round(len(rows) / timed(self.client().batches, rows))}
+        sent = {size: self.take(count) for size, count in ((10_000, 20_000), (2000, 6000), (200, 2000))}
+        rates = {size: len(rows) / timed(self.client().batches, rows, size) for size, rows in sent.items()}
+        return {f"per_second_by_{size}": round(rate) for size, rate in rates.items()}
 
     def replay(self) -> Row:
         """The whole command, its start included."""
-        rows = self.take(0.6)
+        rows = self.take(40_000)
         self.mdm("queue", "hold")
         self.client().batches(rows)
         return {"records": len(rows), "per_second": round(len(rows) / timed(self.mdm, "queue", "replay"))}
@@ -188,7 +190,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--database")
-    parser.add_argument("--keep", type=int, default=30_000, help="rows kept back from the load")
+    parser.add_argument("--keep", type=int, default=KEPT, help="rows kept back from the load")
     parser.add_argument("--splink", metavar="PYTHON", help="a Python that has Splink")
     parser.add_argument("--hub", type=Path)
     parser.add_argument("--only", nargs="+", choices=[*measures, "check"], default=measures)

@@ -66,7 +66,8 @@ async def _admit(request: Request, permission: Permission) -> Caller:
             401, "Send the header Authorization: Bearer TOKEN. `mdm token create` makes one.", challenge
         )
     index: MasterIndex = request.app.state.index
-    if not (caller := await run_in_threadpool(index.authenticate, token.strip())):
+    token = token.strip()
+    if not (caller := index.recognize(token) or await run_in_threadpool(index.authenticate, token)):
         raise HTTPException(401, "The token is unknown, or has been revoked.", challenge)
     request.state.caller = caller = replace(caller, address=request.client.host if request.client else None)
     if not caller.may(permission):

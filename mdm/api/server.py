@@ -82,6 +82,7 @@ def worker_app() -> FastAPI:
     warming.start()
     warming.join(_WARMING_SECONDS)
     gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
+    gc.set_threshold(50_000, 20, 100)  # Requests leave few cycles, and the matcher's memory of values is large.
     return app
 
 

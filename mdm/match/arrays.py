@@ -37,6 +37,11 @@ def combine_present(first: Digests, second: Digests) -> Digests:
     return np.where((first == 0) | (second == 0), np.uint64(0), combine(first, second))
 
 
+def where_true(marks: NDArray[Any]) -> NDArray[np.intp]:
+    """`np.flatnonzero` for one dimension, at a fifth of its fixed cost."""
+    return marks.nonzero()[0]
+
+
 def pack(high: Ints, low: Ints) -> NDArray[np.int64]:
     return (high.astype(np.int64, copy=False) << 32) | low
 
@@ -54,7 +59,7 @@ def is_first(ordered: NDArray[Any]) -> Bools:
 
 def runs(ordered: NDArray[Any]) -> tuple[Ints, Ints]:
     """The start and length of each run of equal values."""
-    starts = np.flatnonzero(is_first(ordered))
+    starts = where_true(is_first(ordered))
     return starts, np.concatenate((starts[1:], [len(ordered)]))[: len(starts)] - starts
 
 
@@ -105,9 +110,9 @@ def find(ordered: NDArray[Any], wanted: NDArray[Any]) -> tuple[Ints, Bools]:
 def among(wanted: Digests, ordered: Digests) -> Ints:
     """The indexes of the digests that a sorted array holds."""
     if len(wanted) < 10_000:
-        return np.flatnonzero(find(ordered, wanted)[1])
+        return where_true(find(ordered, wanted)[1])
     # Most are absent, and a bit table says so faster than a binary search.
     sieve = np.zeros(1 << 20, bool)
     sieve[(mix(ordered) >> np.uint64(44)).view(np.int64)] = True
-    likely = np.flatnonzero(sieve.take((mix(wanted) >> np.uint64(44)).view(np.int64)))
+    likely = where_true(sieve.take((mix(wanted) >> np.uint64(44)).view(np.int64)))
     return likely[find(ordered, wanted.take(likely))[1]]

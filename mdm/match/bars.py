@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,18 +53,21 @@ class Doubts:
     """Pairs that differ just as a rival would go to review even when "same" is likelier: a false merge costs more."""
 
     def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
-        self.comparisons = comparisons
+        self.comparisons, self._within = comparisons, cache(self._levels_within)
         evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT.get(name, 1)}
         self.households, self.branches = "one household" in evident, "branches" in evident
         # Where systems are duplicate-free, a variant has a better partner of its own.
         self.variants = SIBLINGS in model.rivals and not model.duplicate_free
 
+    def _levels_within(self, role: Role, least: float, most: float) -> list[tuple[int, Bools]]:
+        own = (entry for entry in enumerate(self.comparisons) if entry[1].role == role)
+        return [(number, (each.closeness >= least) & (each.closeness <= most)) for number, each in own]
+
     def mark(self, level: Levels, bar: NDArray[np.uint8]) -> None:
         def any_of(role: Role, least: float, most: float = 1) -> Bools:
             found = np.zeros(level.shape[1], bool)
-            for comparison, own in zip(self.comparisons, level, strict=True):
-                if comparison.role == role:
-                    found |= ((comparison.closeness >= least) & (comparison.closeness <= most)).take(own)
+            for number, within in self._within(role, least, most):
+                found |= within.take(level[number])
             return found
 
         named = {comparison.role for comparison in self.comparisons}

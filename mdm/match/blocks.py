@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from mdm.match.arrays import Ints, distinct, pack, runs, spans, unpack
+from mdm.match.arrays import Ints, distinct, pack, runs, spans, unpack, where_true
 from mdm.match.comparators.base import Entries
 from mdm.match.model import KeyPlan
 
@@ -58,9 +58,9 @@ def make_blocks(plan: KeyPlan, entries: Entries) -> KeyBlocks:
     members = entries.record.take(entry).astype(np.int32)
     later = (starts + sizes - 1).take(block) - position
     later = np.minimum(later, np.where(sizes > plan.max_block, min(_WINDOW, plan.max_block - 1), sizes).take(block))
-    leading = np.flatnonzero(later)
+    leading = where_true(later)
     record, at = unpack(np.sort(pack(members.take(leading), leading)))
-    top = np.flatnonzero(sizes >= np.sort(sizes)[-_LARGEST_REPORTED:].min(initial=len(ordered)))
+    top = where_true(sizes >= np.sort(sizes)[-_LARGEST_REPORTED:].min(initial=len(ordered)))
     top = top[np.argsort(-sizes[top], kind="stable")[:_LARGEST_REPORTED]]
     summary = KeySummary(
         name=plan.name,

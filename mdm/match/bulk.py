@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdm.match.arrays import Digests, Ints, is_first, mix
+from mdm.match.arrays import Digests, Ints, is_first, mix, where_true
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
@@ -90,7 +90,7 @@ def _without_copies(values: Mapping[str, Values], content: Digests) -> Mapping[s
     if repeated.sum() <= _MANY_COPIES * len(content):
         return values
     repeated &= np.sum([np.diff(own.offsets) > 0 for own in values.values()], axis=0) >= _FULL_RECORD
-    return {name: own.take(np.flatnonzero(~repeated.take(own.record))) for name, own in values.items()}
+    return {name: own.take(where_true(~repeated.take(own.record))) for name, own in values.items()}
 
 
 def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:

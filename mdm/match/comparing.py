@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Floats, Ints, cross, is_first
+from mdm.match.arrays import Floats, Ints, cross, is_first, where_true
 from mdm.match.comparators.base import Comparator
 from mdm.match.groups import Holdings
 from mdm.match.levels import MISSING, Comparison, Levels, Outcome
@@ -68,7 +68,7 @@ class AttributeComparer:
         return self._of_rows(row.take(left), row.take(right))
 
     def _of_rows(self, a: Ints, b: Ints) -> list[Finding]:
-        both = np.flatnonzero((a | b) >= 0)
+        both = where_true((a | b) >= 0)
         if not len(both):
             return self._missing(len(a))
         outcomes = self.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
@@ -84,7 +84,7 @@ class AttributeComparer:
         bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
         outcomes = self.outcomes(holdings.row.take(i), holdings.row.take(j))
         first = is_first(pair)
-        starts, owner, weights = np.flatnonzero(first), np.cumsum(first) - 1, bearers_a * bearers_b
+        starts, owner, weights = where_true(first), np.cumsum(first) - 1, bearers_a * bearers_b
         compared = pair.take(starts)
         findings = []
         for comparison, outcome, ratios in zip(self.comparisons, outcomes, self.ratios, strict=True):

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from math import log2
 
-import numpy as np
-
-from mdm.match.arrays import combine_present
+from mdm.match.arrays import combine_present, where_true
 from mdm.match.levels import Comparison
 from mdm.match.model import Overlap
 from mdm.match.part_statistics import PartSample, PartStatistics, colliding
@@ -35,7 +33,7 @@ def find_overlaps(comparisons: Sequence[Comparison], statistics: PartStatistics)
 
 def _shared_information(a: PartSample, b: PartSample, duplicates: float) -> float:
     """Of the bits in the less telling of two parts, the share that agreement on the other already gives."""
-    both = np.flatnonzero((a.first != 0) & (b.first != 0))
+    both = where_true((a.first != 0) & (b.first != 0))
     both = both[:: max(len(both) // _RECORDS, 1)]
     pairs = len(both) * (len(both) - 1) / 2
     first, second = a.first.take(both), b.first.take(both)

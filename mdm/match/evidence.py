@@ -19,6 +19,8 @@ from mdm.model.attributes import Attribute
 from mdm.model.matching import AttributeMatching
 from mdm.model.mistakes import must_be_one_of
 
+_USUAL = AttributeMatching()
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -26,6 +28,8 @@ class Evidence:
     comparators: list[Comparator]
     exclusive: Ints
     """Per record, zero or the number of a set of which an entity may hold only one record."""
+    borrowed: bool = False
+    """Whether some records bear on the scores of others, by holding their identifiers."""
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -55,16 +59,15 @@ def gather_evidence(
 
     def build(attribute: Attribute) -> Comparator:
         own = _without(values[attribute.name], model.generic.get(attribute.name))
-        settings = model.settings.attributes.get(attribute.name, AttributeMatching())
+        settings = model.settings.attributes.get(attribute.name, _USUAL)
         comparator = build_comparator(attribute, own, Frequencies(model.frequencies, attribute.name), settings)
         if not keys_only:
             comparator.prepare()
         return comparator
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
-    if not keys_only:
-        doubt_borrowed_identifiers(comparators, scopes)
-    return Evidence(len(exclusive), comparators, exclusive)
+    borrowed = not keys_only and doubt_borrowed_identifiers(comparators, scopes)
+    return Evidence(len(exclusive), comparators, exclusive, borrowed)
 
 
 def _without(values: Values, generic: str | None) -> Values:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs
+from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs, where_true
 from mdm.match.values import Values
 
 # Comparing two groups costs the product of their values, so only the commonest are kept.
@@ -34,7 +34,7 @@ class Groups:
             member, row = items_of(values.offsets, self.record)
         else:
             row = values.only_row.take(self.record)
-            member = np.flatnonzero(row >= 0)
+            member = where_true(row >= 0)
             row = row.take(member).astype(np.intp)
         if usable is not None:
             member, row = member[usable.take(row)], row[usable.take(row)]
@@ -60,7 +60,7 @@ class Members:
     def __init__(self, label: Ints, clusters: Ints) -> None:
         wanted = np.zeros(len(label), bool)
         wanted[clusters] = True
-        record = np.flatnonzero(wanted.take(label))
+        record = where_true(wanted.take(label))
         own = label.take(record)
         self.record = record.take(order_by(own))
         self.offsets = offsets_of(own, len(label))

@@ -79,6 +79,6 @@ class Outcome(NamedTuple):
 
 def exact_levels(a: NDArray[np.generic], b: NDArray[np.generic], different: int) -> Levels:
     """Level 1 for equal codes, `different` for others, and missing where either is zero."""
-    level: Levels = (a != b).view(np.uint8) * np.uint8(different - 1) + np.uint8(1)
-    level *= (a != 0) & (b != 0)
+    level: Levels = (a != b).view(np.uint8) * (different - 1) + 1
+    level *= np.logical_and(a, b)
     return level

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdm.match.arrays import Floats, Ints
+from mdm.match.arrays import Floats, Ints, where_true
 from mdm.match.rules import NO_RULE
 from mdm.match.scoring import BATCH, Scorer
 
@@ -42,5 +42,5 @@ def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:
         a, b = left[start : start + BATCH], right[start : start + BATCH]
         hopeful, scores = scorer.score_hopeful(a, b, floor)
         links = Links(a.take(hopeful).astype(np.int32), b.take(hopeful).astype(np.int32), *scores)
-        found.append(links.take(np.flatnonzero((links.weight >= floor) | (links.rule != NO_RULE))))
+        found.append(links.take(where_true((links.weight >= floor) | (links.rule != NO_RULE))))
     return Links.joined(found)

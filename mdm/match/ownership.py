@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mdm.match.arrays import Digests, Ints, distinct, order_by, pack
+from mdm.match.arrays import Digests, Ints, distinct, order_by, pack, where_true
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.token import IdentifierComparator
 from mdm.match.values import Values
@@ -34,7 +34,7 @@ def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) 
             found = bearers >= max(_SPIKE_SHARE * len(own), _SPIKE_RATIO * usual, _SPIKE_RECORDS)
         else:
             limit = _GENERIC_FROM[attribute.kind]
-            rows = np.flatnonzero((bearers >= limit).take(part.codes))
+            rows = where_true((bearers >= limit).take(part.codes))
             # Every mark must vary: one entity's many records also differ here and there, but in a smaller share.
             holders = [
                 _variety(part.codes.take(rows), mark.take(own.record.take(rows)), len(bearers)) for mark in marks
@@ -46,17 +46,18 @@ def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) 
     return generic
 
 
-def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints | None = None) -> None:
+def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints | None = None) -> bool:
     """An identifier on the records of two evidently different people is wrong on one, so it proves no conflict.
 
-    With `scopes`, only the records of one scope bear on each other.
+    With `scopes`, only the records of one scope bear on each other. Says whether there was any.
     """
+    if scopes is not None and (scopes[1:] > scopes[:-1]).all():
+        return False
     people = [(each.attribute, each.values) for each in comparators if each.attribute.kind != "business_name"]
     identifiers = [each for each in comparators if isinstance(each, IdentifierComparator)]
     marks = _marks(people, sparse=scopes is not None) if identifiers else []
-    if len(marks) < 2:
-        return
-    for comparator in identifiers:
+    found = False
+    for comparator in identifiers if len(marks) > 1 else ():
         held = comparator.part.codes
         if scopes is not None:
             held = np.unique(pack(scopes.take(comparator.values.record), held), return_inverse=True)[1]
@@ -64,12 +65,14 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
         codes, record = held.take(rows), comparator.values.record.take(rows)
         borrowed = np.zeros(int(held.max(initial=0)) + 1, bool)
         for step in (1, 2, 3):
-            same = np.flatnonzero(codes[step:] == codes[:-step])
+            same = where_true(codes[step:] == codes[:-step])
             for mark in marks:
                 a, b = mark.take(record.take(same)), mark.take(record.take(same + step))
                 same = same[(a != b) & (a != 0) & (b != 0)]
             borrowed[codes.take(same)] = True
-        comparator.doubt(np.flatnonzero(borrowed.take(held)))
+        comparator.doubt(where_true(borrowed.take(held)))
+        found |= bool(borrowed.any())
+    return found
 
 
 def _marks(attributes: Sequence[tuple[Attribute, Values]], sparse: bool = False) -> list[Ints]:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans
+from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans, where_true
 from mdm.match.evidence import Evidence
 from mdm.match.keys import KeyMaker
 
@@ -37,7 +37,7 @@ class PartStatistics:
 def measure_parts(maker: KeyMaker) -> PartStatistics:
     records = maker.evidence.records
     rng = np.random.default_rng(0)
-    sample = np.flatnonzero(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
+    sample = where_true(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
     if len(sample) < 2:
         return PartStatistics([], 0)
     pairs = len(sample) * (len(sample) - 1) / 2

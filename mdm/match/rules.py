@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Ints, cross
+from mdm.match.arrays import Bools, Ints, cross, where_true
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.string import similarity
 from mdm.match.evidence import Evidence
@@ -55,7 +55,7 @@ class RuleBook:
         fired = np.full(len(left), NO_RULE, np.int16)
         for number, (levels, texts) in enumerate(zip(self._levels, self._texts, strict=True)):
             # Levels are already known, so they thin out the pairs before any text is compared.
-            pairs = np.flatnonzero(fired == NO_RULE)
+            pairs = where_true(fired == NO_RULE)
             for index, allowed in levels:
                 pairs = pairs[allowed.take(level[index].take(pairs))]
             for text in texts:

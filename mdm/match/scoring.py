@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdm.match.arrays import Bools, Floats, Ints, cross
+from mdm.match.arrays import Bools, Floats, Ints, cross, where_true
 from mdm.match.bars import Bar, Doubts
 from mdm.match.comparing import AttributeComparer, Findings
 from mdm.match.evidence import Evidence
@@ -70,7 +70,7 @@ class Scorer:
         """Only the pairs that could reach the floor: rivals can lower a weight, and only a rule can raise it."""
         findings = self.compare_records(left, right)
         bound = self.weigher.evidence(findings.ratio) + self.weigher.prior
-        hopeful = np.flatnonzero((bound >= floor) | bool(self.rules.rules))
+        hopeful = where_true((bound >= floor) | bool(self.rules.rules))
         return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
@@ -81,7 +81,7 @@ class Scorer:
         evidence = self.weigher.evidence(findings.ratio)
         weight = -np.log2(self.weigher.against(findings, evidence).sum(axis=0)).astype(np.float32)
         bar = np.zeros(len(left), np.uint8)
-        slight = np.flatnonzero(evidence < self.model.least_evidence + 1)
+        slight = where_true(evidence < self.model.least_evidence + 1)
         agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
         bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
         self.doubts.mark(level, bar)
@@ -105,7 +105,7 @@ class Scorer:
             if not any(ratios.conflicts.any() for ratios in comparer.ratios):
                 continue
             holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_conflict())
-            mixed = np.flatnonzero(np.diff(holdings.offsets) > 1)
+            mixed = where_true(np.diff(holdings.offsets) > 1)
             if not len(mixed):
                 continue
             pair, i, j = cross(holdings.offsets, mixed, mixed)

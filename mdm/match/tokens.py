@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdm.match.arrays import Bools, Digests, Ints, is_first, mix, pack
+from mdm.match.arrays import Bools, Digests, Ints, is_first, mix, pack, where_true
 from mdm.match.words import Words
 
 _KEPT = np.array([chr(byte).isalnum() or byte > 127 for byte in range(256)])
@@ -47,7 +47,7 @@ def numbered(words: Words) -> tuple[Words, Words]:
 def split(words: Words) -> Pieces:
     """Each text's words, without their punctuation."""
     code, flat, first = _letters(words)
-    starts = np.flatnonzero(first)
+    starts = where_true(first)
     if not len(starts):
         return Pieces(starts, np.zeros(0, np.uint64))
     place = np.arange(len(flat)) - starts.take(np.cumsum(first) - 1)
@@ -79,7 +79,7 @@ def ngrams(texts: NDArray[np.uint8], sizes: range) -> Pieces:
         if size > 1:
             gram = gram[:-1] << np.uint64(8) | flat[size - 1 :]
         if size in sizes:
-            whole = np.flatnonzero(code[: len(gram)] == code[size - 1 :])
+            whole = where_true(code[: len(gram)] == code[size - 1 :])
             codes.append(code.take(whole))
             digests.append(mix(gram.take(whole)))
     return Pieces(np.concatenate(codes), np.concatenate(digests))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, find, pack
+from mdm.match.arrays import Bools, Floats, Ints, find, pack, where_true
 from mdm.match.blocks import Blocks
 from mdm.match.comparing import Findings
 from mdm.match.competition import Competition
@@ -122,7 +122,7 @@ class _Expectation:
         found = scorer.compare_records(left, right)
         kept = scorer.weigher.evidence(found.ratio) + model.prior > _HOPELESS
         kept[: len(labels.same)] = True
-        self.found = found.take(np.flatnonzero(kept))
+        self.found = found.take(where_true(kept))
         self.left, self.right = left[kept], right[kept]
         self.known = labels.same
         self.sampled = np.minimum(self.left, self.right) < stop

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, JaroWinkler
 
-from mdm.match.arrays import Bools, Digests, Floats, Ints, mix
+from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 
 _ROWS_AT_ONCE = 8192
 
@@ -97,7 +97,7 @@ class Words:
         if not len(a):
             return np.zeros(0, np.int8)
         # One error takes away at most three bigrams and brings at most three.
-        possible = np.flatnonzero(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
+        possible = where_true(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
         found = self.score(a.take(possible), b.take(possible), OSA.distance, score_cutoff=limit)
         edits = np.full(len(a), FAR, np.int8)
         edits[possible] = np.where(found > limit, FAR, found)

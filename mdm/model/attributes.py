@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, cast
 
 from mdm.model.fields import ChildList, Field, FieldType
@@ -42,6 +43,11 @@ class Attribute:
     origins: list[Origin]
     issuer: str | None = None
     standardizer: str | None = None
+
+    @cached_property
+    def signature(self) -> str:
+        """Equal for equal attributes, and quick to look up."""
+        return repr(self)
 
 
 def kind_of(field_type: FieldType) -> Kind:

@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Ints, distinct, find, items_of, offsets_of, order_by, pack, spans
+from mdm.match.arrays import Bools, Ints, distinct, find, items_of, offsets_of, order_by, pack, spans, where_true
 from mdm.match.bars import Bar
 from mdm.match.groups import Groups, Members
 from mdm.match.scoring import Scorer, Scores
@@ -52,7 +52,7 @@ class Clusters:
         label = root.take(self.label)
         grown = np.zeros(len(root), bool)
         grown[root[root != np.arange(len(root))]] = True
-        record = np.flatnonzero(grown.take(label))
+        record = where_true(grown.take(label))
         groups = Groups(len(root), label.take(record), record)
         unsound = ~self.scorer.consistent(groups)
         x, y = (label.take(records) for records in self.apart)
@@ -62,17 +62,17 @@ class Clusters:
         unsound[sets[1:][sets[1:] == sets[:-1]] >> 32] = True
         if any(rule.then != "merge" for rule in self.scorer.rules.rules):
             unsound[self._ruled_out(groups)] = True
-        return np.flatnonzero(unsound)
+        return where_true(unsound)
 
     def _ruled_out(self, groups: Groups) -> Ints:
         order = order_by(groups.group)
         group, record = groups.group.take(order), groups.record.take(order)
         offsets = offsets_of(group, groups.count)
         large = np.diff(offsets) > _MOST_CHECKED
-        position = np.flatnonzero(~large.take(group))
+        position = where_true(~large.take(group))
         owner, other = spans(position + 1, offsets.take(group.take(position) + 1) - position - 1)
         first = position.take(owner)
-        ruled = [np.flatnonzero(large)]
+        ruled = [where_true(large)]
         for start in range(0, len(first), _BATCH):
             i, j = first[start : start + _BATCH], other[start : start + _BATCH]
             bar = self.scorer.score_records(record.take(i), record.take(j)).bar

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mdm.match.arrays import Ints, pack
+from mdm.match.arrays import Ints, pack, where_true
 
 _UNHOOKED = np.iinfo(np.int64).max
 
@@ -16,12 +16,12 @@ def components(nodes: int, a: Ints, b: Ints) -> tuple[Ints, Ints]:
         # Every root hooks onto the lowest root beside it, which makes no cycle.
         hook = np.full(nodes, _UNHOOKED)
         np.minimum.at(hook, np.maximum(a, b), pack(np.minimum(a, b), edge))
-        hooked = np.flatnonzero((hook >> 32) < np.arange(nodes))
+        hooked = where_true((hook >> 32) < np.arange(nodes))
         root[hooked] = hook.take(hooked) >> 32
         forest.append(hook.take(hooked) & 0xFFFFFFFF)
         while not np.array_equal(higher := root.take(root), root):
             root = higher
         a, b = root.take(a), root.take(b)
-        apart = np.flatnonzero(a != b)
+        apart = where_true(a != b)
         a, b, edge = a.take(apart), b.take(apart), edge.take(apart)
     return root, np.concatenate(forest)

@@ -16,8 +16,12 @@ def format_euids(numbers: pl.Series, form: EuidFormat) -> pl.Series:
     return (form.prefix + padded).alias("euid") if form.prefix else padded
 
 
+def list_euids(numbers: Ints, form: EuidFormat) -> list[str]:
+    return [f"{form.prefix}{digits:0{form.length}}" for digits in _with_check_digit(numbers, form).tolist()]
+
+
 def format_euid(number: int, form: EuidFormat) -> str:
-    return f"{form.prefix}{_with_check_digit(np.array([number]), form)[0]:0{form.length}}"
+    return list_euids(np.array([number]), form)[0]
 
 
 def parse_euid(euid: str, form: EuidFormat) -> int | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans
+from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans, where_true
 from mdm.match.bars import Bar
 from mdm.match.competition import Competition
 from mdm.match.links import Links
@@ -51,7 +51,7 @@ def resolve(
     """`entities` gives each record a record that it is already known to be with."""
     records = scorer.evidence.records
     own = np.arange(records)
-    bound = own[:0] if entities is None else np.flatnonzero(entities != own)
+    bound = own[:0] if entities is None else where_true(entities != own)
     label, _ = components(
         records,
         np.concatenate((judgements.left[judgements.same], bound)),
@@ -85,9 +85,9 @@ class _Resolver:
             ambiguous = ambiguous[:0]
         edges = self.edges
         edges.bar[ambiguous] = Bar.AMBIGUOUS
-        edges = edges.take(np.flatnonzero(edges.bar <= Bar.CONFLICT))
+        edges = edges.take(where_true(edges.bar <= Bar.CONFLICT))
         doubtful = edges.weight >= self.settings.duplicate_threshold.bits
-        duplicates = edges.take(np.flatnonzero(doubtful))
+        duplicates = edges.take(where_true(doubtful))
         return Resolution(self.clusters.label, Links.joined(self.merges), duplicates, edges.weight[~doubtful])
 
     def _ends(self, edges: Ints) -> tuple[Ints, Ints]:
@@ -96,7 +96,7 @@ class _Resolver:
         )
 
     def _eligible(self, weight: float) -> Ints:
-        return np.flatnonzero((self.edges.weight >= weight) & (self.edges.bar == Bar.NONE))
+        return where_true((self.edges.weight >= weight) & (self.edges.bar == Bar.NONE))
 
     def _sound(self, edges: Ints) -> Ints:
         """A spanning forest of the edges, less the trees that cannot be one entity."""
@@ -179,9 +179,9 @@ class _Resolver:
         label = self.clusters.label
         a, b = label.take(self.edges.left), label.take(self.edges.right)
         touched = changed.take(a) | changed.take(b)
-        stale = np.flatnonzero(touched & (a != b))
+        stale = where_true(touched & (a != b))
         if not len(stale):
-            self.edges = self.edges.take(np.flatnonzero(~touched))
+            self.edges = self.edges.take(where_true(~touched))
             return
         a, b = a.take(stale), b.take(stale)
         pairs = pack(np.minimum(a, b), np.maximum(a, b))
@@ -190,7 +190,7 @@ class _Resolver:
         stale, pairs = stale.take(order), pairs.take(order)
         scores = self.clusters.score(pairs >> 32, pairs & 0xFFFFFFFF)
         fresh = Links(self.edges.left.take(stale), self.edges.right.take(stale), *scores)
-        self.edges = Links.joined([self.edges.take(np.flatnonzero(~touched)), fresh])
+        self.edges = Links.joined([self.edges.take(where_true(~touched)), fresh])
 
 
 class _Choices(NamedTuple):

@@ -1,6 +1,7 @@
 """The matcher for a few records at a time: the bulk run's rules, keys, scores and resolver, under a frozen model."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -12,22 +13,26 @@ from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.explanation import Explanation, explain
 from mdm.match.groups import Groups
 from mdm.match.keys import KeyMaker
-from mdm.match.links import find_links
+from mdm.match.links import Links, find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
 from mdm.match.training import Labels
-from mdm.match.values import encode_frame, encode_rows
+from mdm.match.values import Values, encode_frame, encode_rows
+from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
-WORTH_A_FRAME = 250
+WORTH_A_FRAME = 600
+_THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
 """A record's standard values, by attribute."""
+PairScore = tuple[float, int, int]
+"""The weight, bar and rule of two records by themselves."""
 
 
 class LiveMatcher:
@@ -37,7 +42,6 @@ class LiveMatcher:
         self.model = model
         self.attributes = config.entity_types[entity_type].attributes
         self._standardizer = Standardizer(config, model.conventions)
-        self._schema = _schema(config.entity_types[entity_type])
         self._exclusive = exclusive_numbers(config)
 
     def standardize(self, record: Mapping[str, Any]) -> Standard:
@@ -45,9 +49,9 @@ class LiveMatcher:
         return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
 
     def keys(self, records: Sequence[Standard]) -> list[set[int]]:
-        return self.keys_in(self.evidence(records, [""] * len(records), keys_only=True))
+        return self._keys_in(self.evidence(records, [""] * len(records), keys_only=True))
 
-    def keys_in(self, evidence: Evidence) -> list[set[int]]:
+    def _keys_in(self, evidence: Evidence) -> list[set[int]]:
         keys: list[set[int]] = [set() for _ in range(evidence.records)]
         for entries in map(KeyMaker(evidence).entries, self.model.keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
@@ -58,17 +62,21 @@ class LiveMatcher:
         """`scopes` numbers the problems that share the pool, so that none bears on another."""
         return Pool(Scorer(self.evidence(records, systems, scopes=scopes), self.model, self._tables))
 
-    def pool_of(self, records: Sequence[Mapping[str, Any]], scopes: Ints | None = None) -> "Pool":
-        """The same pool from records as they came. Many are standardized as columns, at a fraction of the cost."""
-        systems = [record["system"] for record in records]
-        if len(records) < WORTH_A_FRAME:
-            return self.pool([self.standardize(record) for record in records], systems, scopes)
-        frame = pl.DataFrame({name: [own.get(name) for own in records] for name in self._schema}, self._schema)
-        values = {
-            own.name: encode_frame(self._standardizer.attribute(frame, own), own, len(frame)) for own in self.attributes
-        }
-        evidence = gather_evidence(self.attributes, values, self._sets(systems), self.model, scopes=scopes)
-        return Pool(Scorer(evidence, self.model, self._tables))
+    def pool_of(self, records: pl.DataFrame, scopes: Ints | None = None) -> "Pool":
+        """The same pool from a records frame. For many records, that is a fraction of the cost."""
+        return Pool(Scorer(self._evidence_of(records, scopes), self.model, self._tables))
+
+    def keys_of(self, records: pl.DataFrame) -> list[set[int]]:
+        return self._keys_in(self._evidence_of(records, keys_only=True))
+
+    def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
+        def encode(own: Attribute) -> tuple[str, Values]:
+            return own.name, encode_frame(self._standardizer.attribute(records, own), own, len(records))
+
+        with ThreadPoolExecutor(_THREADS) as threads:
+            values = dict(threads.map(encode, self.attributes))
+        sets = self._sets(records["system"].to_list())
+        return gather_evidence(self.attributes, values, sets, self.model, keys_only=keys_only, scopes=scopes)
 
     def _sets(self, systems: Sequence[str]) -> Ints:
         return np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
@@ -97,12 +105,17 @@ class Pool:
         entities: Sequence[int],
         pairs: Sequence[tuple[int, int]],
         judgements: Sequence[tuple[int, int, bool]] = (),
+        scores: Sequence[PairScore] | None = None,
     ) -> Resolution:
         """`entities` gives each record the position of one that it stays with, or its own. `pairs` are the candidates,
-        and a judgement is two records and whether they are the same."""
+        and a judgement is two records and whether they are the same. Pairs that are known links may bring `scores`."""
         left, right = np.array(pairs, np.intp).reshape(-1, 2).T
         first, second, same = np.array(judgements, np.intp).reshape(-1, 3).T
-        links = find_links(self.scorer, left, right)
+        if scores and not self.scorer.evidence.borrowed:
+            weight, bar, rule = zip(*scores, strict=True)
+            links = Links(left, right, np.array(weight, np.float32), np.array(bar, np.uint8), np.array(rule, np.int16))
+        else:
+            links = find_links(self.scorer, left, right)
         return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp))
 
     def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:

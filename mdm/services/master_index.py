@@ -26,7 +26,6 @@ from mdm.services.reporting.tallying import tally_refusals
 from mdm.services.search.searcher import Searcher
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
-from mdm.services.tokens import holder_of
 from mdm.store.database import DatabaseError
 
 R = TypeVar("R")
@@ -52,13 +51,15 @@ class MasterIndex:
         self.close()
 
     def __getitem__(self, entity_type: str) -> EntityIndex:
-        return self.of(entity_type, Caller(self._actor or system_user(), Role.ADMIN))
+        caller = Caller(self._actor or system_user(), Role.ADMIN)
+        return EntityIndex(self._current, self.submit, self.of(entity_type, caller).entity_type, caller)
 
     def of(self, entity_type: str, caller: Caller) -> EntityIndex:
-        """One entity type, whose changes are made in the caller's name."""
-        if entity_type not in (known := self.hub.config.entity_types):
+        """One entity type, for one request of the caller's. It reads by the settings as they are now."""
+        opened = self._current()
+        if entity_type not in (known := opened.hub.config.entity_types):
             raise NotFoundError(f"There is no such entity type. {choices(entity_type, list(known))}")
-        return EntityIndex(self._current, self.submit, entity_type, caller)
+        return EntityIndex(lambda: opened, self.submit, entity_type, caller)
 
     def close(self) -> None:
         self._opened.disconnect()
@@ -86,16 +87,17 @@ class MasterIndex:
         """An answer for each command, in order. One that is refused does not stop the rest."""
         while True:
             with suppress(HubChangedError):
-                answers = self._current().admission.submit(commands)
-                tally_refusals(self.access.database, commands, answers)
+                opened = self._current()
+                answers = opened.admission.submit(commands)
+                tally_refusals(opened.access.database, commands, answers)
                 return answers
 
     def authenticate(self, token: str) -> Caller | None:
-        def look_up(opened: OpenedHub) -> Caller | None:
-            with opened.queue.database.glancing() as connection:
-                return holder_of(connection, token, opened.hub.config.access)
+        return self._reconnecting(lambda opened: opened.holders.look_up(token))
 
-        return self._reconnecting(look_up)
+    def recognize(self, token: str) -> Caller | None:
+        """The holder of a token that was authenticated a moment ago."""
+        return self._opened.holders.known(token)
 
     def status(self) -> dict[str, Status]:
         opened = self._current()

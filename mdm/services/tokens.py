@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -20,6 +21,7 @@ from mdm.store.database import Database
 from mdm.store.queue import queue_url
 from mdm.store.tokens import tokens
 
+_TRUSTED_SECONDS = 0.5
 _IN_USE = tokens.c.revoked_at.is_(None)
 _HOLDER = select(tokens.c.name, tokens.c.role, tokens.c.systems).where(tokens.c.digest == bindparam("digest"), _IN_USE)
 
@@ -61,16 +63,35 @@ def list_tokens(hub: Hub) -> list[Token]:
 
 
 def revoke_token(hub: Hub, name: str, by: Caller | None = None) -> None:
-    """Running servers refuse it from their next request."""
+    """Once this returns, running servers refuse it."""
     with _changing(hub, by, "revoke_token", name) as connection:
         revoke = tokens.update().where(tokens.c.name == name, _IN_USE).values(revoked_at=datetime.now(UTC))
         if not connection.execute(revoke).rowcount:
             raise ConfigError(f"No token named '{name}' is in use. `mdm token list` shows them.")
+    time.sleep(_TRUSTED_SECONDS)
 
 
-def holder_of(connection: Connection, secret: str, settings: AccessSettings) -> Caller | None:
-    row = connection.execute(_HOLDER, {"digest": _digest(secret)}).first()
-    return settings.caller(row.name, [row.role], row.systems) if row else None
+class Holders:
+    """Whose a token is. A steady caller's is looked up twice a second, and a revocation waits that out."""
+
+    def __init__(self, database: Database, settings: AccessSettings) -> None:
+        self._database, self._settings = database, settings
+        self._lately: dict[str, tuple[Caller | None, float]] = {}
+
+    def known(self, secret: str) -> Caller | None:
+        """Never waits for the database."""
+        caller, until = self._lately.get(_digest(secret), (None, 0))
+        return caller if time.monotonic() < until else None
+
+    def look_up(self, secret: str) -> Caller | None:
+        digest, until = _digest(secret), time.monotonic() + _TRUSTED_SECONDS
+        with self._database.glancing() as connection:
+            row = connection.execute(_HOLDER, {"digest": digest}).first()
+        if not row:
+            return None
+        caller = self._settings.caller(row.name, [row.role], row.systems)
+        self._lately[digest] = caller, until
+        return caller
 
 
 def _digest(secret: str) -> str:

@@ -149,7 +149,10 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     """A part's own field wins over a line. Of two lines, the street is the one that has a street type."""
     part, first, choose = fields.part, fields.first, fields.choose
     lines = ("street", "address", "address_2")
-    address = {name: first(part(name, name), *(part(line, name) for line in lines)) for name in PARTS}
+    address = {
+        name: first(part(name, name), part("street", name), part("address", name), part("address_2", name))
+        for name in PARTS
+    }
 
     has_street = part("street", "street_name")
     main = {name: choose(has_street, part("street", name), part("address", name)) for name in _STREET}

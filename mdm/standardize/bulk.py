@@ -103,10 +103,10 @@ def _read(rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, context:
 
 
 def _through_plugin(rulebook: Rulebook, inputs: pl.DataFrame, attribute: Attribute, context: Context) -> pl.DataFrame:
-    found = []
+    found, reader = [], rulebook.row_reader(attribute, context)
     for number, row in enumerate(inputs.iter_rows(named=True)):
         texts = {field: text for field, text in row.items() if text is not None}
-        found += [{"_input": number, **value} for value in rulebook.read(texts, attribute, context)]
+        found += [{"_input": number, **value} for value in reader.read(texts)]
     return pl.DataFrame(found, schema={"_input": pl.UInt32(), **KINDS[attribute.kind].schema})
 
 

@@ -111,12 +111,14 @@ class Grammar(ABC):
 
     def one(self, text: str) -> Parts:
         tokens = [token for chunk in prepare(text).lower().split(" ") for token in self.tokens(chunk)]
-        found: dict[str, list[str]] = {}
+        parts: Parts = {}
         for token, role in zip(tokens, self.roles(tuple([token.form for token in tokens])), strict=True):
             if role:
-                found.setdefault(role, []).append(self.spellings.get(role, {}).get(token.text, token.text))
-        parts = {role: ("" if role in self.unspaced else " ").join(words) for role, words in found.items()}
-        return {role: self.synonyms.get(role, {}).get(part, part) for role, part in parts.items()}
+                word = self.spellings[role].get(token.text, token.text) if role in self.spellings else token.text
+                parts[role] = parts[role] + " " * (role not in self.unspaced) + word if role in parts else word
+        for role in parts.keys() & self.synonyms:
+            parts[role] = self.synonyms[role].get(parts[role], parts[role])
+        return parts
 
     def many(self, texts: pl.Series) -> pl.DataFrame:
         from mdm.standardize.grammar_bulk import parse_column

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -27,7 +28,7 @@ class Rules:
     qualifiers: tuple[str, ...] = ()
     """Parts that make no value on their own."""
 
-    @property
+    @cached_property
     def essentials(self) -> list[str]:
         return [part for part in self.schema if part not in self.qualifiers]
 

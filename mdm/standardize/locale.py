@@ -123,6 +123,10 @@ class Locale:
         return frozenset((*self["placeholders"], *self[f"{kind}_placeholders"]))
 
     @cached_property
+    def placeholder_families(self) -> frozenset[str]:
+        return frozenset(name.rpartition(" ")[2] for name in self["full_name_placeholders"])
+
+    @cached_property
     def filler_numbers(self) -> frozenset[str]:
         """What is typed to get past a required number."""
         zeros = ("0" * length for length in range(1, 21))

@@ -132,10 +132,10 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
 
     def anywhere(name: str) -> T | None:
         sources = ("generation", "title", "given_name", "family_name", "middle_name", "person_name")
-        return first(*(part(field, name) for field in sources))
+        return first(*[part(field, name) for field in sources])
 
     def unless(value: T | None, *others: T | None) -> T | None:
-        return choose(first(*(fields.same(value, other) for other in others)), None, value)
+        return None if value is None else choose(first(*[fields.same(value, other) for other in others]), None, value)
 
     given_end, family_start = part("given_name", "given_end"), part("family_name", "family_start")
     given = first(fields.join(part("given_name", "given"), given_end), part("family_name", "given"))
@@ -156,14 +156,17 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     other = {key: choose(other_family, value, None) for key, value in name.items()}
     other |= {"given": other_given, "family": other_family}
 
-    unnamed = first(*(_is_placeholder(fields, locale, value) for value in (name, other)))
-    return [{key: choose(unnamed, None, piece) for key, piece in value.items()} for value in (name, other)]
+    values = [name] if other_family is None and other_given is None else [name, other]
+    unnamed = first(*[_is_placeholder(fields, locale, value) for value in values])
+    if unnamed is None:
+        return values
+    return [{key: choose(unnamed, None, piece) for key, piece in value.items()} for value in values]
 
 
 def _is_placeholder(fields: Fields[T], locale: Locale, name: dict[str, T | None]) -> T | None:
     """Doe is a real family name, and John a real given name. Only the pair is a placeholder."""
     pairs = locale["full_name_placeholders"]
-    suspect = fields.among(name["family"], {pair.rpartition(" ")[2] for pair in pairs})
+    suspect = fields.among(name["family"], locale.placeholder_families)
     if suspect is None:
         return None
     return fields.among(fields.join(*(fields.choose(suspect, name[key], None) for key in ("given", "family"))), pairs)

@@ -1,6 +1,8 @@
 """Which locale, date order and reader apply to a value, and the reading of one row by them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
 
 from mdm.model.attributes import Attribute, Origin
 from mdm.model.config import HubConfig
@@ -12,6 +14,8 @@ from mdm.standardize.plugin import run_plugin
 from mdm.standardize.reader import Context, Parts, Reader
 from mdm.standardize.text import MAX_LENGTH, words
 
+_REMEMBERED, _SHORT = 32_768, 40
+
 
 class Rulebook:
     def __init__(self, config: HubConfig, conventions: Conventions) -> None:
@@ -19,6 +23,7 @@ class Rulebook:
         self._conventions = conventions
         self._locales = Locales(conventions.word_lists)
         self._readers: dict[tuple[Context, str], Reader] = {}
+        self._row_readers: dict[tuple[str, Context], RowReader] = {}
         self.systems = sorted({*conventions.locales, *conventions.date_orders, *config.systems})
         self._phone_countries = {
             (attribute.name, *origin.fields.values()): country
@@ -53,15 +58,39 @@ class Rulebook:
             self._readers[context, field] = KINDS[attribute.kind].reader(context, field)
         return self._readers[context, field]
 
-    def read(self, texts: Mapping[str, str], attribute: Attribute, context: Context) -> list[Parts]:
+    def row_reader(self, attribute: Attribute, context: Context) -> "RowReader":
+        key = attribute.signature, context
+        if key not in self._row_readers:
+            self._row_readers[key] = RowReader(self, attribute, context, self._config.folder)
+        return self._row_readers[key]
+
+
+class RowReader:
+    """Reads an attribute's fields in one context. Names and places recur, so short texts are read only once."""
+
+    def __init__(self, rulebook: Rulebook, attribute: Attribute, context: Context, folder: Path) -> None:
+        self.context, self._attribute, self._folder, self._rules = context, attribute, folder, KINDS[attribute.kind]
+        self._part = lambda field, text: rulebook.reader(attribute, context, field).one(text)
+        self._known_part = lru_cache(_REMEMBERED)(self._part)
+
+    def read(self, texts: Mapping[str, str]) -> list[Parts]:
         """The values in one row's texts, which are given by type of field."""
-        rules = KINDS[attribute.kind]
+        attribute, rules = self._attribute, self._rules
         if attribute.standardizer:
-            values = run_plugin(attribute.standardizer, self._config.folder, attribute.kind, texts)
+            values = run_plugin(attribute.standardizer, self._folder, attribute.kind, texts)
         else:
-            parts = {field: self.reader(attribute, context, field).one(text) for field, text in texts.items()}
-            values = rules.merge(RecordFields(parts), context.locale) if rules.merge else list(parts.values())
-        return [value for value in values if any(value.get(part) is not None for part in rules.essentials)]
+            parts = {
+                field: (self._known_part if len(text) <= _SHORT else self._part)(field, text)
+                for field, text in texts.items()
+            }
+            values = rules.merge(RecordFields(parts), self.context.locale) if rules.merge else list(parts.values())
+        usable = []
+        for value in values:
+            for part in rules.essentials:
+                if value.get(part) is not None:
+                    usable.append(value)
+                    break
+        return usable
 
 
 def label(text: object) -> str | None:

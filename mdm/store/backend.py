@@ -30,6 +30,9 @@ class Backend(Protocol):
     def using_indexes(self, connection: Connection) -> AbstractContextManager[None]:
         """Within it, rows are found by index even in a table that the planner believes to be tiny."""
 
+    def in_one_trip(self, connection: Connection) -> AbstractContextManager[None]:
+        """For small writes. They are sent without waiting for each other, and a failure is raised at the end."""
+
     def write_rows(self, connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
         """Whole rows, with JSON as text. With `replace`, each takes the place of the row that has its key."""
 

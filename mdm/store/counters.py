@@ -21,11 +21,14 @@ class Counters(BaseModel, frozen=True):
         return self.highest(other) == self
 
 
+_READ = select(*(schema.counters.c[name] for name in Counters.model_fields))
+_LOCK, _WRITE = _READ.with_for_update(), schema.counters.update()
+
+
 def read_counters(connection: Connection, *, lock: bool = False) -> Counters:
     """With `lock`, waits for other writers and keeps them out until the transaction ends."""
-    query = select(*(schema.counters.c[name] for name in Counters.model_fields))
-    return Counters(**connection.execute(query.with_for_update() if lock else query).one()._asdict())
+    return Counters(**connection.execute(_LOCK if lock else _READ).one()._asdict())
 
 
 def write_counters(connection: Connection, counters: Counters) -> None:
-    connection.execute(schema.counters.update().values(counters.model_dump()))
+    connection.execute(_WRITE, counters.model_dump())

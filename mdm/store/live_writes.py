@@ -30,6 +30,9 @@ class Writes:
     old_children: list[int] = field(default_factory=list)
     old_keys: list[tuple[int, int, int]] = field(default_factory=list)
 
+    def count(self) -> int:
+        return sum(map(len, (*self.added.values(), *self.replaced.values())))
+
     def send(self, connection: Connection, backend: Backend) -> None:
         if self.old_golden:
             connection.execute(_KEEP_GOLDEN, {"wanted": self.old_golden})

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -11,10 +12,11 @@ import polars as pl
 import psycopg
 from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
-from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, text
+from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, make_url, text
 
 from mdm.store.statements import array_literal, column_list, insert_statement
 
+_DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
@@ -142,18 +144,28 @@ def using_indexes(connection: Connection) -> Iterator[None]:
     driver_of(connection).execute("SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL jit TO DEFAULT")
 
 
+@contextmanager
+def in_one_trip(connection: Connection) -> Iterator[None]:
+    with driver_of(connection).pipeline():
+        yield
+
+
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
-    with driver_of(connection).cursor() as cursor:
-        if replace:
-            # One statement for all, since sending each row by itself costs more than storing it.
-            types = (column.type.compile(connection.dialect).partition(" COLLATE")[0] for column in table.columns)
-            values = ", ".join(f"(sent ->> {place})::{kind}" for place, kind in enumerate(types))
-            source = f"SELECT {values} FROM jsonb_array_elements(%s::jsonb) AS sent"
-            cursor.execute(insert_statement(table, source, replace), [to_json(rows, inf_nan_mode="strings").decode()])
-            return
-        with cursor.copy(f"COPY {table.name} ({column_list(table)}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
+    driver = driver_of(connection)
+    if replace or driver.pgconn.pipeline_status:
+        driver.execute(_insert_json(table, replace), [to_json(rows, inf_nan_mode="strings").decode()])
+        return
+    with driver.cursor() as cursor, cursor.copy(f"COPY {table.name} ({column_list(table)}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+@cache
+def _insert_json(table: Table, replace: bool) -> str:
+    """One statement for all rows, since sending each by itself costs more than storing it."""
+    types = (column.type.compile(_DIALECT).partition(" COLLATE")[0] for column in table.columns)
+    values = ", ".join(f"(sent ->> {place})::{kind}" for place, kind in enumerate(types))
+    return insert_statement(table, f"SELECT {values} FROM jsonb_array_elements(%s::jsonb) AS sent", replace)
 
 
 def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:

@@ -99,6 +99,11 @@ def using_indexes(connection: Connection) -> Iterator[None]:
     yield
 
 
+@contextmanager
+def in_one_trip(connection: Connection) -> Iterator[None]:
+    yield
+
+
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
     times = [place for place, column in enumerate(table.columns) if isinstance(column.type, Instant)]
     values = [list(row) for row in rows]

@@ -108,7 +108,7 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
 def test_a_large_pool_scores_as_a_small_one_does(trained):
     files, match, (left, right) = trained
     live, records = LiveMatcher(files.config, files.entity_type, match.model), files.records.to_dicts()
-    by_columns = live.pool_of(records)
+    by_columns = live.pool_of(files.records)
     by_rows = live.pool([live.standardize(record) for record in records], files.records["system"].to_list())
     weights = [pool.scorer.score_records(left, right).weight for pool in (by_columns, by_rows)]
     np.testing.assert_allclose(*weights, atol=1e-3)

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present
+from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, exact_levels
@@ -81,10 +81,10 @@ class AddressComparator(Comparator):
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         place = self._place(a, b)
         level = np.zeros(len(a), np.uint8)
-        lined = np.flatnonzero(self.has_line.take(a) & self.has_line.take(b))
+        lined = where_true(self.has_line.take(a) & self.has_line.take(b))
         level[lined] = self._street(a.take(lined), b.take(lined))
         chance = np.ones(len(a), np.float32)
-        alike = np.flatnonzero((level != MISSING) & (level <= OTHER_UNIT))
+        alike = where_true((level != MISSING) & (level <= OTHER_UNIT))
         x, y = a.take(alike), b.take(alike)
         here = np.maximum(self.home_chance.take(x), self.home_chance.take(y)) / place.chance.take(alike)
         anywhere = np.maximum(self.line_chance.take(x), self.line_chance.take(y))
@@ -96,17 +96,19 @@ class AddressComparator(Comparator):
         postcodes, cities = self.parts["postcode"], self.parts["city"]
         (code_a, code_b), (city_a, city_b) = postcodes.at(a, b), cities.at(a, b)
         city = exact_levels(city_a, city_b, 3)
-        differing = np.flatnonzero(city == 3)
+        differing = where_true(city == 3)
         city[differing[self._alike(cities, city_a.take(differing), city_b.take(differing))]] = 2
         code = exact_levels(code_a, code_b, 3)
-        differing = np.flatnonzero(code == 3)
+        differing = where_true(code == 3)
         code[differing[self._close_postcodes(code_a.take(differing), code_b.take(differing))]] = 2
         level = _PLACE_BY_POSTCODE_AND_CITY.take(code * np.uint8(4) + city)
 
         chance = np.maximum(self.postcode_chance.take(code_a), self.postcode_chance.take(code_b))
-        by_city = np.flatnonzero((code != 1) & ((city == 1) | (city == 2)))
+        by_city = where_true((code != 1) & ((city == 1) | (city == 2)))
         chance[by_city] = np.maximum(self.city_chance[city_a.take(by_city)], self.city_chance[city_b.take(by_city)])
-        unplaced = np.flatnonzero(level == MISSING)
+        unplaced = where_true(level == MISSING)
+        if not len(unplaced):
+            return Outcome(level, chance)
         region_a, region_b = self.parts["region"].at(a.take(unplaced), b.take(unplaced))
         level[unplaced] = np.array([MISSING, SAME_REGION, OTHER_REGION]).take(exact_levels(region_a, region_b, 2))
         chance[unplaced] = self.region_chance.take(region_a)
@@ -120,7 +122,9 @@ class AddressComparator(Comparator):
         places = differing.view(np.uint64).ravel()
         count = np.bitwise_count(places)
         close: Bools = count <= 1
-        two = np.flatnonzero((count == 2) & (places & (places >> np.uint64(8)) != 0))
+        two = where_true((count == 2) & (places & (places >> np.uint64(8)) != 0))
+        if not len(two):
+            return close
         x, y = a.take(two), b.take(two)
         length = words.length.take(x)
         tail = (length >= 6) & (places.take(two) >> (8 * (length - 1)).astype(np.uint64) != 0)
@@ -129,11 +133,15 @@ class AddressComparator(Comparator):
 
     def _alike(self, part: Part, a: Ints, b: Ints) -> Bools:
         """Whether differing names are one name mistyped, or cut short."""
-        words = part.words
+        words, alike = part.words, np.zeros(len(a), bool)
+        if not len(a):
+            return alike
         left, right = words.bigrams.take(a), words.bigrams.take(b)
         fewer = np.minimum(np.bitwise_count(left), np.bitwise_count(right))
         shared = np.bitwise_count(left & right)
-        close = np.flatnonzero((shared + 3 >= fewer) | (shared * 3 >= fewer * 2))
+        close = where_true((shared + 3 >= fewer) | (shared * 3 >= fewer * 2))
+        if not len(close):
+            return alike
         close = close[words.may_resemble(a.take(close), b.take(close))]
         x, y = a.take(close), b.take(close)
         long_enough = np.minimum(words.length.take(x), words.length.take(y)) >= 4
@@ -141,14 +149,13 @@ class AddressComparator(Comparator):
         found |= (words.similarity(x, y) >= self.number("similar")) | ((words.edits(x, y, 1) == 1) & long_enough)
         # 63rd and 64th Street are not one street misspelt.
         found &= words.letters.take(x) & _DIGITS == words.letters.take(y) & _DIGITS
-        alike = np.zeros(len(a), bool)
         alike[close] = found
         return alike
 
     def _names(self, a: Ints, b: Ints) -> Levels:
         """Missing, 1 for the same name, 2 for a like one and 3 for another."""
         level = exact_levels(a, b, 3)
-        differing = np.flatnonzero(level == 3)
+        differing = where_true(level == 3)
         level[differing[self._alike(self.parts["street_name"], a.take(differing), b.take(differing))]] = 2
         return level
 
@@ -160,13 +167,13 @@ class AddressComparator(Comparator):
             self._try_second_lines(street, street_a, street_b, *parts["extra"].at(a, b))
         number_a, number_b = parts["house_number"].at(a, b)
         number = exact_levels(number_a, number_b, 3)
-        doubtful = np.flatnonzero((number == 3) & (street != 3))
-        words, x, y = parts["house_number"].words, number_a.take(doubtful), number_b.take(doubtful)
-        in_range = words.one_starts_other(x, y) & (np.abs(words.length.take(x) - words.length.take(y)) > 2)
-        number[doubtful[(words.edits(x, y, 1) == 1) | in_range]] = 2
+        if len(doubtful := where_true((number == 3) & (street != 3))):
+            words, x, y = parts["house_number"].words, number_a.take(doubtful), number_b.take(doubtful)
+            in_range = words.one_starts_other(x, y) & (np.abs(words.length.take(x) - words.length.take(y)) > 2)
+            number[doubtful[(words.edits(x, y, 1) == 1) | in_range]] = 2
         level = _STREET_BY_NAME_AND_NUMBER.take(street * np.uint8(4) + number)
 
-        alike = np.flatnonzero((level == SAME) | (level == CLOSE))
+        alike = where_true((level == SAME) | (level == CLOSE))
         x, y = a.take(alike), b.take(alike)
         level[alike[exact_levels(*parts["direction"].at(x, y), 2) == 2]] = NUMBER_TYPO
         level[alike[exact_levels(*parts["unit"].at(x, y), 2) == 2]] = OTHER_UNIT
@@ -177,7 +184,7 @@ class AddressComparator(Comparator):
 
     def _try_second_lines(self, street: Levels, street_a: Ints, street_b: Ints, extra_a: Ints, extra_b: Ints) -> None:
         """Lines get swapped or lost, so a building's name may stand in for the street's."""
-        rest = np.flatnonzero(((street == 3) | (street == MISSING)) & ((extra_a != 0) | (extra_b != 0)))
+        rest = where_true(((street == 3) | (street == MISSING)) & ((extra_a != 0) | (extra_b != 0)))
         for left, right in ((street_a, extra_b), (extra_a, street_b), (extra_a, extra_b)):
             found = self._names(left.take(rest), right.take(rest))
             street[rest[(found == 1) | (found == 2)]] = 2

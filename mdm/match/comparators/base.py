@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-import numpy as np
-
-from mdm.match.arrays import Bools, Digests, Floats, Ints
+from mdm.match.arrays import Bools, Digests, Floats, Ints, where_true
 from mdm.match.frequencies import Frequencies, FrequencyTable, Spread
 from mdm.match.levels import Comparison, Outcome
 from mdm.match.values import Part, Values
@@ -22,7 +20,7 @@ class Entries(NamedTuple):
     digest: Digests
 
     def present(self) -> "Entries":
-        kept = np.flatnonzero(self.digest)
+        kept = where_true(self.digest)
         return self if len(kept) == len(self.digest) else Entries(self.record.take(kept), self.digest.take(kept))
 
 

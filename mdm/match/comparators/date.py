@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from mdm.match.arrays import Ints
+from mdm.match.arrays import Ints, where_true
 from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Outcome, exact_levels
@@ -47,12 +47,12 @@ class DateComparator(Comparator):
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
         level = exact_levels(a, b, DIFFERENT)
-        rest = np.flatnonzero(level == DIFFERENT)
+        rest = where_true(level == DIFFERENT)
         x, y = a.take(rest).astype(np.intp), b.take(rest).astype(np.intp)
         left, right = self.packed.take(x), self.packed.take(y)
         places = ((left ^ right).view(np.uint8) != 0).view(np.uint64)
         wrong = np.bitwise_count(places)
-        two = np.flatnonzero(wrong == 2)
+        two = where_true(wrong == 2)
         level[rest.take(two)] = TWO_TYPOS
         level[rest[np.abs(self.serial.take(x) - self.serial.take(y)) <= self.number("days")]] = CLOSE
         level[rest[wrong == 1]] = TYPO
@@ -61,7 +61,7 @@ class DateComparator(Comparator):
         level[rest[two[(first != 0) & (((left ^ right >> byte) | (right ^ left >> byte)) & first == 0)]]] = TYPO
         level[rest[self.turned.take(x) == self.straight.take(y)]] = SWAPPED
         if self.partial.any():
-            vague = np.flatnonzero((self.partial.take(a) | self.partial.take(b)) & (level != MISSING))
+            vague = where_true((self.partial.take(a) | self.partial.take(b)) & (level != MISSING))
             x, y = a.take(vague).astype(np.intp), b.take(vague).astype(np.intp)
             month_fits = (self.month[x] == self.month[y]) | (self.month[x] == 0) | (self.month[y] == 0)
             level[vague] = np.where((self.year[x] == self.year[y]) & month_fits, FITS, CLASHES)

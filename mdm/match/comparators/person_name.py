@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, Ints, mix
+from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, Role, exact_levels
@@ -91,7 +91,7 @@ class PersonNameComparator(Comparator):
         # How much likelier each word is to be a family name than a given one; a missing name says nothing.
         lean = (as_family + 1) / (as_given + 1)
         doubt = np.where((given == 0) | (family == 0), np.float32(1.5), np.float32(_WRONG_ORDER))
-        wrong = np.flatnonzero(lean.take(given) > doubt * lean.take(family))
+        wrong = where_true(lean.take(given) > doubt * lean.take(family))
         if len(wrong):
             given, family = given.copy(), family.copy()
             given[wrong], family[wrong] = family[wrong], given[wrong]
@@ -102,16 +102,21 @@ class PersonNameComparator(Comparator):
         (given_a, given_b), (family_a, family_b) = self.given.at(a, b), self.family.at(a, b)
         middle_a, middle_b = self.middle.at(a, b)
         swapped, doubt = self._swapped(given_a, family_a, given_b, family_b)
-        # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
-        turn_a = self._oddness(given_a[swapped], family_a[swapped]) > self._oddness(given_b[swapped], family_b[swapped])
-        for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
-            given[turned], family[turned] = family[turned], given[turned]
+        if len(swapped):
+            # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
+            odd_a, odd_b = (
+                self._oddness(given_a[swapped], family_a[swapped]),
+                self._oddness(given_b[swapped], family_b[swapped]),
+            )
+            turn_a = odd_a > odd_b
+            for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
+                given[turned], family[turned] = family[turned], given[turned]
         outcomes = [
             self._given(given_a, given_b, middle_a, middle_b),
             self._family(family_a, family_b, middle_a, middle_b),
         ]
         self._find_mistyped_nicknames(outcomes[0], outcomes[1], given_a, given_b)
-        for outcome in outcomes:
+        for outcome in outcomes if len(swapped) else ():
             outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
         generation = Outcome(exact_levels(*self.generation.at(a, b), 2), np.ones(len(a), np.float32))
         return [*outcomes, self._middle(middle_a, middle_b), generation]
@@ -126,7 +131,9 @@ class PersonNameComparator(Comparator):
 
     def _swapped(self, given_a: Ints, family_a: Ints, given_b: Ints, family_b: Ints) -> tuple[Ints, Floats]:
         first, second = (given_a == family_b) & (given_a != 0), (family_a == given_b) & (given_b != 0)
-        crossed = np.flatnonzero((first | second) & (given_a != given_b) & (family_a != family_b))
+        crossed = where_true((first | second) & (given_a != given_b) & (family_a != family_b))
+        if not len(crossed):
+            return crossed, np.ones(0)
         x = np.where(first[crossed], family_a[crossed], given_a[crossed])
         y = np.where(first[crossed], given_b[crossed], family_b[crossed])
         fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | self.nicknames.related(x, y)
@@ -135,17 +142,19 @@ class PersonNameComparator(Comparator):
 
     def _spelling(self, a: Ints, b: Ints) -> tuple[Ints, Bools, Bools, Ints]:
         """Of differing words, those that may be alike; which are one error apart, which similar; the shorter length."""
-        close = np.flatnonzero(self.words.may_resemble(a, b))
+        close = where_true(self.words.may_resemble(a, b))
+        if not len(close):
+            return close, close > 0, close > 0, close
         x, y = a.take(close), b.take(close)
         shorter = np.minimum(self.words.length.take(x), self.words.length.take(y))
         edits = self.words.edits(x, y, 2)
         similar = (edits == 2) & (shorter >= 5)
-        rest = np.flatnonzero(~similar & (edits > 1) & (self.initial.take(x) == self.initial.take(y)))
+        rest = where_true(~similar & (edits > 1) & (self.initial.take(x) == self.initial.take(y)))
         similar[rest] = self.words.similarity(x.take(rest), y.take(rest)) >= self.number("similar")
         return close, edits == 1, similar, shorter
 
     def _initials(self, level: Levels, a: Ints, b: Ints, same: int, other: int) -> None:
-        short = np.flatnonzero((self.is_initial.take(a) | self.is_initial.take(b)) & (level != MISSING))
+        short = where_true((self.is_initial.take(a) | self.is_initial.take(b)) & (level != MISSING))
         level[short] = np.where(self.initial.take(a.take(short)) == self.initial.take(b.take(short)), same, other)
 
     def _given(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
@@ -154,7 +163,9 @@ class PersonNameComparator(Comparator):
         chance_a, chance_b = self.given_chance.take(a), self.given_chance.take(b)
         chance = np.maximum(chance_a, chance_b)
 
-        rest = np.flatnonzero(level == DIFFERENT)
+        rest = where_true(level == DIFFERENT)
+        if not len(rest):
+            return Outcome(level, chance)
         x, y, middle_x, middle_y = a.take(rest), b.take(rest), middle_a.take(rest), middle_b.take(rest)
         found = np.full(len(rest), DIFFERENT, np.uint8)
         for given, middle in ((x, middle_y), (y, middle_x)):
@@ -174,15 +185,20 @@ class PersonNameComparator(Comparator):
     def _find_mistyped_nicknames(self, given: Outcome, family: Outcome, a: Ints, b: Ints) -> None:
         """Dear, so only where the family name leaves hope and one given name is too rare to be meant."""
         unlike = (given.level == DIFFERENT) | (given.level == SIMILAR) | (given.level == AS_INITIAL)
-        hopeful = np.flatnonzero(unlike & (family.level != FAMILY_DIFFERENT))
+        hopeful = where_true(unlike & (family.level != FAMILY_DIFFERENT))
+        if not len(hopeful):
+            return
         for slip, other in ((a.take(hopeful), b.take(hopeful)), (b.take(hopeful), a.take(hopeful))):
-            asked = np.flatnonzero(self.rare.take(slip) & self.nicknames.known.take(other))
+            asked = where_true(self.rare.take(slip) & self.nicknames.known.take(other))
             found = self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))
             given.level[hopeful[asked[found]]] = MISTYPED_NICKNAME
 
     def _family(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
         level = exact_levels(a, b, FAMILY_DIFFERENT)
-        rest = np.flatnonzero(level == FAMILY_DIFFERENT)
+        outcome = Outcome(level, np.maximum(self.family_chance.take(a), self.family_chance.take(b)))
+        rest = where_true(level == FAMILY_DIFFERENT)
+        if not len(rest):
+            return outcome
         x, y = a.take(rest), b.take(rest)
         close, typo, similar, shorter = self._spelling(x, y)
         at = rest.take(close)
@@ -191,17 +207,20 @@ class PersonNameComparator(Comparator):
         level[at[typo & (shorter >= 3)]] = FAMILY_TYPO
         # A first surname, or a maiden name, often stands as the middle name.
         level[rest[(x == middle_b.take(rest)) | (y == middle_a.take(rest))]] = FAMILY_PART
-        return Outcome(level, np.maximum(self.family_chance.take(a), self.family_chance.take(b)))
+        return outcome
 
     def _middle(self, a: Ints, b: Ints) -> Outcome:
         level = exact_levels(a, b, MIDDLE_DIFFERENT)
         self._initials(level, a, b, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL)
-        rest = np.flatnonzero(level == MIDDLE_DIFFERENT)
+        outcome = Outcome(level, np.maximum(self.given_chance.take(a), self.given_chance.take(b)))
+        rest = where_true(level == MIDDLE_DIFFERENT)
+        if not len(rest):
+            return outcome
         x, y = a.take(rest), b.take(rest)
         close, typo, similar, _ = self._spelling(x, y)
         level[rest[close[typo | similar | self.words.one_holds_other(x[close], y[close])]]] = MIDDLE_SIMILAR
         level[rest[self.nicknames.related(x, y)]] = MIDDLE_SIMILAR
-        return Outcome(level, np.maximum(self.given_chance.take(a), self.given_chance.take(b)))
+        return outcome
 
     def may_conflict(self) -> Bools:
         return np.not_equal(self.generation.codes, 0)

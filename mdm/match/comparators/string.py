@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, JaroWinkler
 
-from mdm.match.arrays import Floats, Ints, pack, unpack
+from mdm.match.arrays import Floats, Ints, pack, unpack, where_true
 from mdm.match.comparators.exact import ExactComparator
 from mdm.match.levels import Comparison, Level, Outcome, exact_levels
 from mdm.match.words import Words
@@ -51,7 +51,7 @@ class StringComparator(ExactComparator):
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
         level = exact_levels(a, b, DIFFERENT)
-        rest = np.flatnonzero(level == DIFFERENT)
+        rest = where_true(level == DIFFERENT)
         alike = self.similarity(a.take(rest), b.take(rest))
         level[rest[alike >= self.number("similar")]] = SIMILAR
         level[rest[alike >= self.number("close")]] = CLOSE
@@ -59,7 +59,7 @@ class StringComparator(ExactComparator):
 
     def similarity(self, a: Ints, b: Ints) -> Floats:
         words = self.part.words
-        close = np.flatnonzero(words.may_resemble(a, b)) if not self._tuned() else np.arange(len(a))
+        close = where_true(words.may_resemble(a, b)) if not self._tuned() else np.arange(len(a))
         alike = np.zeros(len(a), np.float32)
         alike[close] = similarity(words, a.take(close), b.take(close), str(self.parameters["measure"]))
         return alike

@@ -7,7 +7,7 @@ from types import MappingProxyType
 import numpy as np
 
 from mdm.match import wording
-from mdm.match.arrays import Digests, Floats, Ints, cross, is_first, items_of, offsets_of
+from mdm.match.arrays import Digests, Floats, Ints, cross, is_first, items_of, offsets_of, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Outcome, Role
@@ -53,11 +53,11 @@ DETAIL = graded_levels(
 def _graded(
     vectors: Vectors, chance: Floats, a: Ints, b: Ints, least: Callable[[Ints, Ints], Floats] | None = None
 ) -> Outcome:
-    both = np.flatnonzero((vectors.size.take(a) > 0) & (vectors.size.take(b) > 0))
+    both = where_true((vectors.size.take(a) > 0) & (vectors.size.take(b) > 0))
     a, b, outcome = a.take(both), b.take(both), Outcome(np.zeros(len(a), np.uint8), np.ones(len(a), np.float32))
     cosine = vectors.cosine(a, b)
     if least:
-        close = np.flatnonzero((cosine > 0.25) & (cosine < _REORDERED))
+        close = where_true((cosine > 0.25) & (cosine < _REORDERED))
         cosine[close] = np.maximum(cosine[close], least(a.take(close), b.take(close)))
     step = np.clip((1 - cosine) * _STEPS, 0, _STEPS - 1e-3)
     outcome.level[both] = np.where(cosine > _SAME, 1, step.astype(np.uint8) + 2)
@@ -111,7 +111,7 @@ class TextComparator(Comparator):
     def _numbers(self, a: Ints, b: Ints) -> Outcome:
         """The numbers are the same if one text's main number is in the other, perhaps with a suffix."""
         outcome = _graded(self.number_vectors, self.number_chance, a, b)
-        close = np.flatnonzero((outcome.level > 1) & (outcome.level <= _STEPS))
+        close = where_true((outcome.level > 1) & (outcome.level <= _STEPS))
         held = np.zeros(len(a), bool)
         chance = np.ones(len(a), np.float32)
         for x, y in ((a.take(close), b.take(close)), (b.take(close), a.take(close))):
@@ -125,7 +125,7 @@ class TextComparator(Comparator):
 
     def _wording(self, a: Ints, b: Ints, text: Outcome) -> Outcome:
         level = np.zeros(len(a), np.uint8)
-        alike = np.flatnonzero((text.level >= 1) & (text.level <= _MUCH_ALIKE))
+        alike = where_true((text.level >= 1) & (text.level <= _MUCH_ALIKE))
         texts = (self.part.words.strings(side.take(alike)) for side in (a, b))
         level[alike] = list(map(wording.compare_wording, *texts))
         return Outcome(level, np.ones(len(a), np.float32))
@@ -145,7 +145,7 @@ class TextComparator(Comparator):
             return Entries(self.values.record, self._any_order.take(self.part.codes))
         words, bearers, rank = self._ranked_words
         if part == "word_pairs":
-            rarest = np.flatnonzero(rank < _PAIRED_WORDS)
+            rarest = where_true(rank < _PAIRED_WORDS)
             code, digest = words.code.take(rarest), words.digest.take(rarest)
             code, i, j = cross(offsets_of(code, count), np.arange(count), np.arange(count))
             pieces = Pieces(code[i < j], digest.take(i[i < j]) + digest.take(j[i < j]))

@@ -4,7 +4,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Ints
+from mdm.match.arrays import Bools, Ints, where_true
 from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Levels, Outcome, Role, exact_levels
@@ -28,8 +28,8 @@ class TokenComparator(Comparator):
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         x, y = self.part.at(a, b)
         level = exact_levels(x, y, DIFFERENT)
-        rest = np.flatnonzero(level == DIFFERENT)
-        level[rest] = self.grade(a.take(rest), b.take(rest), x.take(rest), y.take(rest))
+        if len(rest := where_true(level == DIFFERENT)):
+            level[rest] = self.grade(a.take(rest), b.take(rest), x.take(rest), y.take(rest))
         return [Outcome(level, np.maximum(self.chance.take(x), self.chance.take(y)))]
 
     def grade(self, a: Ints, b: Ints, x: Ints, y: Ints) -> Levels:
@@ -49,7 +49,7 @@ class PhoneComparator(TokenComparator):
         level = super().grade(a, b, x, y)
         # A local number is the end of the full one.
         length, text = self.part.words.length, self.part.words.text
-        uneven = np.flatnonzero(length.take(x) != length.take(y))
+        uneven = where_true(length.take(x) != length.take(y))
         left, right = text[x[uneven]], text[y[uneven]]
         ends = np.strings.endswith(left, right) | np.strings.endswith(right, left)
         level[uneven[ends & (np.minimum(length[x[uneven]], length[y[uneven]]) >= 7)]] = TYPO

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from mdm.store.audit import add_if_next, entries, subjects, take_turn
 from mdm.store.database import Database
 
 _LAST = select(entries.c.entry_id, entries.c.seal).order_by(entries.c.entry_id.desc()).limit(1)
-_ADD, _ADD_SUBJECTS = entries.insert(), subjects.insert()
+_IN_ORDER = itemgetter(*entries.columns.keys())
 _SEALED = ("entry_id", "actor", "via", "action", "entity_type", "what", "detail_digest")
 
 
@@ -58,11 +59,11 @@ class AuditLog:
         rows, named = [], []
         for entry in new:
             row, euids, head = self._following(head, entry)
-            rows.append(row)
-            named += [{"entry_id": head.entry_id, "euid": euid} for euid in euids]
-        for statement, values in ((_ADD, rows), (_ADD_SUBJECTS, named)):
+            rows.append(_IN_ORDER(row))
+            named += [(head.entry_id, euid) for euid in euids]
+        for table, values in ((entries, rows), (subjects, named)):
             if values:
-                connection.execute(statement, values)
+                self.database.backend.write_rows(connection, table, values, False)
         return head
 
     def seal(self, previous: str, row: Mapping[Any, Any], euids: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from mdm.store import schema
 from mdm.store.database import Database
 from mdm.store.history_ranges import move_mark, read_mark, rewound
 
-_FOLLOWER, _STEP = "audit", 500
+_FOLLOWER, _STEP = "audit", 2000
 
 
 def copy_writes(index: Database, log: AuditLog, steps: int | None = None) -> bool:

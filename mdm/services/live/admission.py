@@ -18,6 +18,7 @@ from mdm.services.live.rules import Rules
 from mdm.services.live.state import Change, Entity, Record, Version
 from mdm.services.live.views import RecordStatus
 from mdm.services.live.workspace import Name, Workspace
+from mdm.services.live_match import PairScore
 from mdm.store.live_rows import HoldRow
 
 Times = tuple[datetime | None, datetime]
@@ -44,7 +45,7 @@ class Step:
     """It now describes another entity, and has no claim on its old EUID."""
     neighbours: Sequence[tuple[Record, Version]] = ()
     """The records that shared a key with it when its turn came."""
-    links: list[Record] = field(default_factory=list)
+    links: dict[Record, PairScore] = field(default_factory=dict)
     """Those of them that are alike enough to matter."""
     entity: Entity | None = None
     doubted: list[Entity] = field(default_factory=list)

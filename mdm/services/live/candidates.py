@@ -68,6 +68,6 @@ def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
             owners[left[-1], right[-1]] = step, record
     if places:
         links = find_links(space.rules.pool(list(places)).scorer, np.array(left), np.array(right))
-        for pair in zip(links.left.tolist(), links.right.tolist(), strict=True):
-            step, record = owners[pair]
-            step.links.append(record)
+        for a, b, weight, bar, rule in zip(*(column.tolist() for column in links), strict=True):
+            step, record = owners[a, b]
+            step.links[record] = weight, bar, rule

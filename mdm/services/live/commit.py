@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import polars as pl
+import numpy as np
 from pydantic_core import to_json
 
-from mdm.resolve.euids import format_euids
+from mdm.resolve.euids import list_euids
 from mdm.services.live.candidates import keys_of
 from mdm.services.live.golden import start_golden
 from mdm.services.live.reviews import refresh_reviews
@@ -19,6 +20,8 @@ from mdm.store import schema
 from mdm.store.counters import Counters, write_counters
 from mdm.store.live_rows import JudgementRow
 from mdm.store.live_writes import Writes
+
+_FEW_ROWS = 2000
 
 
 class Prepared(NamedTuple):
@@ -53,10 +56,12 @@ def prepare(space: Workspace) -> Prepared:
 
 def commit(space: Workspace, prepared: Prepared) -> Counters:
     """Inside the caller's database transaction, which holds the lock on the counters."""
-    prepared.writes.send(space.connection, space.backend)
-    prepared.golden.result().send(space.connection, space.backend)
-    if prepared.counters != space.counters:
-        write_counters(space.connection, prepared.counters)
+    connection, backend = space.connection, space.backend
+    with backend.in_one_trip(connection) if prepared.writes.count() < _FEW_ROWS else nullcontext():
+        prepared.writes.send(connection, backend)
+        prepared.golden.result().send(connection, backend)
+        if prepared.counters != space.counters:
+            write_counters(connection, prepared.counters)
     return prepared.counters
 
 
@@ -65,8 +70,8 @@ def _number_entities(space: Workspace) -> None:
         return
     space.new_entities.sort(key=attrgetter("age"))
     numbers = range(space.counters.last_entity + 1, space.counters.last_entity + 1 + len(space.new_entities))
-    euids = format_euids(pl.Series(list(numbers)), space.rules.config.euid)
-    for entity, number, euid in zip(space.new_entities, numbers, euids.to_list(), strict=True):
+    euids = list_euids(np.array(numbers), space.rules.config.euid)
+    for entity, number, euid in zip(space.new_entities, numbers, euids, strict=True):
         entity.entity_id, entity.euid, space.entities[number] = number, euid, entity
 
 

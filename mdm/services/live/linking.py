@@ -5,7 +5,7 @@ shares one with an earlier step waits for the next wave.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -137,7 +137,7 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     return _regrouped(space, problem, own if step.stranger or not home else [*own, record], others)
 
 
-def _entities(records: Sequence[Record], but: Record) -> dict[Entity, None]:
+def _entities(records: Iterable[Record], but: Record) -> dict[Entity, None]:
     return {record.entity: None for record in records if record.entity and record.linked and record is not but}
 
 
@@ -181,8 +181,11 @@ def _solve(space: Workspace, problems: Sequence[_Problem]) -> None:
             labels[places[record_id]] = places[root]
     apart = [(places[a], places[b], False) for problem in problems for a, b in _apart(space, problem)]
     first = [pair for problem in problems if problem.outer for pair in problem.inner]
+    scores = None
+    if not any(problem.inner for problem in problems):
+        scores = [problem.step.links[space.records[other]] for problem in problems for other, _ in problem.outer]
     for pairs in filter(None, (first, [pair for problem in problems for pair in problem.inner + problem.outer])):
-        resolution = pool.resolve(labels, [(places[a], places[b]) for a, b in pairs], apart)
+        resolution = pool.resolve(labels, [(places[a], places[b]) for a, b in pairs], apart, scores)
         labels = resolution.label.tolist()
         for left, right, score, rule in _scored(resolution.merges):
             (problem, partner), (_, record) = owners[left], owners[right]

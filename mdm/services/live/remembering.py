@@ -20,11 +20,10 @@ class RememberingStandardizer(Standardizer):
         super().__init__(config, conventions)
         fields = config.entity_types[entity_type].fields
         self._context = ("system", *(name for name, field in fields.items() if field.type == "country"))
-        self._by_content: dict[str, Known] = {}
-        self._by_identity: dict[int, tuple[Attribute, tuple[str, ...], Known]] = {}
+        self._known: dict[str, tuple[tuple[str, ...], Known]] = {}
 
     def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Any]:
-        _, names, known = self._by_identity.get(id(attribute)) or self._meet(attribute)
+        names, known = self._known.get(attribute.signature) or self._meet(attribute)
         if not names:
             return super().record(record, attribute)
         key = tuple(map(record.get, names))
@@ -34,9 +33,7 @@ class RememberingStandardizer(Standardizer):
             found = known[key] = super().record(record, attribute)
         return found
 
-    def _meet(self, attribute: Attribute) -> tuple[Attribute, tuple[str, ...], Known]:
-        """Holding the attribute keeps its identity from being given to another."""
+    def _meet(self, attribute: Attribute) -> tuple[tuple[str, ...], Known]:
         names = (*self._context, *(name for origin in attribute.origins for name in origin.fields.values()))
         plain = not any(origin.child for origin in attribute.origins)
-        entry = attribute, names if plain else (), self._by_content.setdefault(repr(attribute), {})
-        return self._by_identity.setdefault(id(attribute), entry)
+        return self._known.setdefault(attribute.signature, (names if plain else (), {}))

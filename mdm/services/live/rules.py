@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic_core import from_json
 from sqlalchemy import Connection, select
 
@@ -69,13 +70,13 @@ class Rules:
         """Without scopes, no record bears on the score of two others."""
         own = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
         if self._many(versions):
-            return self.matcher.pool_of([version.row for version in versions], own)
+            return self.matcher.pool_of(self._frame(versions), own)
         return self.matcher.pool(list(map(self.standard, versions)), [version.system for version in versions], own)
 
     def find_keys(self, versions: Sequence[Version]) -> None:
         if wanted := [version for version in dict.fromkeys(versions) if version.keys is None]:
             if self._many(wanted):
-                found = self.matcher.keys_in(self.pool(wanted).scorer.evidence)
+                found = self.matcher.keys_of(self._frame(wanted))
             else:
                 found = self.matcher.keys(list(map(self.standard, wanted)))
             for version, keys in zip(wanted, found, strict=True):
@@ -99,6 +100,10 @@ class Rules:
         rows = [version.row | {"_record_id": number} for number, version in versions.items()]
         held = {lock.field_group: Lock(from_json(lock.data), lock.record_id) for lock in locks}
         return golden_record(rows, self.model.groups, self.standardizer, held)
+
+    def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
+        values = pl.Series([own.data for own in versions]).str.json_decode(self.model.record_type).struct.unnest()
+        return values.with_columns(system=pl.Series([own.system for own in versions]))
 
     @staticmethod
     def _many(versions: Sequence[Version]) -> bool:

@@ -26,7 +26,9 @@ from mdm.store.queue import dead_letters
 if TYPE_CHECKING:
     from mdm.services.live.index import LiveIndex
 
-BATCH = 2000
+BATCH = 10_000
+
+_COMMANDS = TypeAdapter(list[Command])
 
 Progress = Callable[[str], None]
 
@@ -131,7 +133,7 @@ class Replayer:
             outcomes = [Outcome.refused(RejectedError(failure))]
         else:
             self._live = self._live or self._open_index()
-            commands = TypeAdapter(list[Command]).validate_python([command for _, command in batch])
+            commands = _COMMANDS.validate_python([command for _, command in batch])
             outcomes = self._live.apply(commands, connection)
         letters = [
             {"ticket": ticket, "entity_type": command["entity_type"], "command": command}

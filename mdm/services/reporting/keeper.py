@@ -83,7 +83,7 @@ class Keeper:
             self._asked.clear()
             behind = False
             try:
-                behind = not copy_writes(self._master.live.database, self._master.access.log, steps=20)
+                behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
                 if asked or time.monotonic() > next_round:
                     next_round = time.monotonic() + _ROUND
                     self.catch_up(_WATCHED if asked else _UNWATCHED)

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from mdm.services.live.index import LiveIndex
 
 BATCH = 10_000
+_FIRST_BATCH = 2000
+"""Larger ones are quicker, but this shows progress soon."""
 
 _COMMANDS = TypeAdapter(list[Command])
 
@@ -88,7 +90,7 @@ class Replayer:
         if reopen:
             with self._queue.index.reading() as connection:  # A running load would keep us waiting for the lock.
                 self._refuse_before_load(connection, state)
-        self._reopen, size = reopen and state.held, BATCH
+        self._reopen, size = reopen and state.held, min(_FIRST_BATCH, BATCH)
         while True:
             try:
                 if not self._step(size):

@@ -22,4 +22,5 @@ command -v chromium >/dev/null || command -v chromium-browser >/dev/null || add 
 command -v openssl >/dev/null || add openssl openssl
 [ -x /usr/sbin/sshd ] || add openssh-server openssh-server
 [ -x /usr/sbin/mariadbd ] || add mariadb-server mariadb-server
+[ -x /usr/lib/rabbitmq/bin/rabbitmq-server ] || add rabbitmq-server rabbitmq-server
 ls /usr/lib/*/libnss_wrapper.so >/dev/null 2>&1 || add libnss-wrapper nss_wrapper

@@ -14,6 +14,7 @@ _ACTIONS = {
     "match": "match", "search": "search", "search_text": "search", "look_up": "search",
     "list_history": "history", "get_transaction": "history", "compare_entities": "compare", "preview_merge": "compare",
     "list_potential_duplicates": "review", "list_held_updates": "review", "list_dead_letters": "review",
+    "list_sent_messages": "history",
 }  # fmt: skip
 
 

@@ -1,12 +1,14 @@
 """Prometheus metrics. No label comes from a request's own text."""
 
 import os
+import time
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily
 
 from mdm.services.master_index import MasterIndex
+from mdm.services.subscribers.standing import read_standings
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """Names the folder in which several workers add up their counts. It must be set before they start."""
@@ -31,6 +33,15 @@ class _QueueGauges:
             queued.add_metric([entity_type], backlog.queued)
             dead.add_metric([entity_type], backlog.dead_letters)
         yield from (queued, dead)
+        labels = ["name", "direction"]
+        failures = GaugeMetricFamily("mdm_subscriber_failures", "Tries that have failed in a row", labels=labels)
+        lag = GaugeMetricFamily("mdm_subscriber_lag_seconds", "Age of the oldest event that waits", labels=labels)
+        for own in read_standings(self._index.opened):
+            failures.add_metric([own.name, own.direction], own.failures)
+            lag.add_metric(
+                [own.name, own.direction], time.time() - own.waiting_since.timestamp() if own.waiting_since else 0
+            )
+        yield from (failures, lag)
 
 
 def exposition(index: MasterIndex) -> bytes:

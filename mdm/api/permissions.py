@@ -6,7 +6,7 @@ from mdm.model.access import Permission
 
 _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
     None: ("check_health", "fhir_capabilities"),
-    Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket"),
+    Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket", "list_subscribers"),
     Permission.READ: (
         "get_record", "get_entity", "match", "get_keys", "look_up", "search", "search_text",
         "list_events", "list_history", "get_transaction",
@@ -22,9 +22,9 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
         "merge_entities", "unmerge_entity", "split_entity", "merge_records", "unmerge_record",
         "lock_value", "unlock_value", "undo_match", "confirm_match", "undo_transaction",
         "list_potential_duplicates", "decide_duplicate", "list_held_updates", "decide_held_update",
-        "list_dead_letters", "resend_dead_letter", "discard_dead_letter",
+        "list_dead_letters", "resend_dead_letter", "discard_dead_letter", "list_sent_messages",
     ),
-    Permission.OPERATE: ("hold_queue", "replay_queue"),
+    Permission.OPERATE: ("hold_queue", "replay_queue", "snapshot_subscriber", "rewind_subscriber", "retry_subscriber"),
 }  # fmt: skip
 
 NEEDED = {operation: permission for permission, operations in _OPERATIONS.items() for operation in operations}

@@ -20,6 +20,7 @@ from mdm.api.logs import LOGGING, log
 from mdm.api.metrics import SHARED_FOLDER
 from mdm.model.errors import ConfigError
 from mdm.services.master_index import MasterIndex
+from mdm.services.subscribers.dispatcher import Dispatcher
 
 _SETTINGS = "MDM_SERVE_SETTINGS"
 _WARMING_SECONDS = 12
@@ -34,6 +35,7 @@ class ServerSettings(BaseModel, frozen=True):
     certificate: Path | None = None
     key: Path | None = None
     proxies: list[str] = []
+    deliver: bool = True
 
 
 def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
@@ -78,6 +80,9 @@ def worker_app() -> FastAPI:
     settings = ServerSettings.model_validate_json(os.environ[_SETTINGS])
     app = create_app(MasterIndex(settings.hub), behind_proxy=bool(settings.proxies) and not settings.certificate)
     app.state.pages.state.keeper.start()
+    if settings.deliver:
+        (dispatcher := Dispatcher(app.state.index)).start()
+        app.router.on_shutdown.append(dispatcher.stop)
     warming = threading.Thread(target=_prepare_search, args=[app.state.index], daemon=True)
     warming.start()
     warming.join(_WARMING_SECONDS)

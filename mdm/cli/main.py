@@ -27,6 +27,7 @@ from mdm.cli import (
     serve,
     standardize,
     status,
+    subscribers,
     sync,
     token,
     up,
@@ -67,6 +68,8 @@ app.add_typer(token.app, name="token")
 app.add_typer(user.app, name="user")
 app.add_typer(audit.app, name="audit")
 app.add_typer(queue.app, name="queue")
+app.command()(subscribers.deliver)
+app.add_typer(subscribers.app, name="subscribers")
 app.command()(export.export)
 app.command()(status.status)
 app.command()(check.check)

@@ -22,6 +22,7 @@ def serve(
         list[str] | None,
         typer.Option(metavar="ADDRESS", help="The address or network of a proxy that does the TLS. Repeatable."),
     ] = None,
+    deliver: Annotated[bool, typer.Option(help="Also do the work of `mdm deliver`.")] = True,
 ) -> None:
     """Serve the HTTP API and the steward pages."""
     hub = open_hub(context)
@@ -31,6 +32,13 @@ def serve(
     from mdm.services.access.signing_in import welcome
 
     settings = server.ServerSettings(
-        hub=folder, host=host, port=port, workers=workers, certificate=tls_cert, key=tls_key, proxies=proxy or []
+        hub=folder,
+        host=host,
+        port=port,
+        workers=workers,
+        certificate=tls_cert,
+        key=tls_key,
+        proxies=proxy or [],
+        deliver=deliver,
     )
     server.serve(settings, lambda url: say([f"Serving {folder} at {url}", *welcome(hub, url)]))

@@ -50,7 +50,7 @@ def connect(location: Location, folder: Path) -> Iterator[sql.Connection]:
     except exc.DBAPIError as error:
         if result := getattr(driver, "_result", None):
             result.unbuffered_active = False  # Or PyMySQL prints a traceback as it tries to drain a closed socket.
-        raise _explained(location, error) from None
+        raise explained(location, error) from None
     finally:
         engine.dispose()
 
@@ -78,7 +78,7 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
         raise ConfigError("A source's database should be a URL such as postgresql://USER:PASSWORD@HOST/NAME.") from None
 
 
-def _explained(location: Location, error: exc.DBAPIError) -> MdmError:
+def explained(location: Location, error: exc.DBAPIError) -> MdmError:
     cause = error.orig or error
     state, number = getattr(cause, "sqlstate", None) or "", next(iter(cause.args), None)
     text = str(cause.args[-1] if cause.args else "").strip().partition("\n")[0]

@@ -23,7 +23,7 @@ class Permission(StrEnum):
     AUDIT = "audit"
     """Search and verify the audit log."""
     OPERATE = "operate"
-    """Hold and replay the queue."""
+    """Hold and replay the queue, and rewind subscribers."""
     ADMINISTER = "administer"
     """Manage users and tokens, and read the rules."""
 

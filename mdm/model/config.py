@@ -15,6 +15,7 @@ from mdm.model.operations import Operations
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
+from mdm.model.subscribers import Inbound, Subscriber, check_subscribers
 from mdm.model.sync import Housekeeping
 from mdm.model.transforms import Lookup
 from mdm.model.views import View, check_views
@@ -39,6 +40,8 @@ class HubConfig(Settings):
     fhir: Fhir = Field(default_factory=Fhir, exclude=True)
     alerts: list[Alert] = Field(default=[], exclude=True)
     views: dict[str, View] = Field(default={}, exclude=True)
+    subscribers: dict[str, Subscriber] = Field(default={}, exclude=True)
+    inbound: dict[str, Inbound] = Field(default={}, exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -72,6 +75,7 @@ class HubConfig(Settings):
             check_views(self.views, self.entity_types, self.systems)
         with inside("fhir"):
             self.fhir.check(self.entity_types, self.systems)
+        check_subscribers(self.subscribers, self.inbound, self.entity_types, self.systems, self.views)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):
                 alert.check(self.entity_types, self.systems)

@@ -69,6 +69,11 @@ class MasterIndex:
         return self._current().hub
 
     @property
+    def opened(self) -> OpenedHub:
+        """Another object once the settings or the database have changed."""
+        return self._current()
+
+    @property
     def live(self) -> LiveIndex:
         """For reading. Ask again for each use, and write through `submit`, which honours the queue."""
         return self._current().live

@@ -44,17 +44,18 @@ def notify(settings: Notify, failure: Failure) -> list[str]:
             problems.append(f"The webhook of operations.notify could not be reached ({type(error).__name__}).")
     if settings.email:
         try:
-            _send(settings.email, failure)
+            send_mail(settings.email, failure.headline, failure.text)
         except (OSError, ValueError) as error:
             problems.append(f"No e-mail could be sent through {settings.email.server} ({type(error).__name__}).")
     return problems
 
 
-def _send(email: Email, failure: Failure) -> None:
+def send_mail(email: Email, subject: str, text: str) -> list[str]:
+    """Gives the addresses that the server refused, if it took any other."""
     message = EmailMessage()
-    message["From"], message["To"], message["Subject"] = email.sender, ", ".join(email.to), f"mdm: {failure.headline}"
+    message["From"], message["To"], message["Subject"] = email.sender, ", ".join(email.to), f"mdm: {subject}"
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=email.server)
-    message.set_content(failure.text)
+    message.set_content(text)
     trust = ssl.create_default_context()
     with (
         smtplib.SMTP_SSL(email.server, email.port, timeout=_SECONDS, context=trust)
@@ -65,4 +66,4 @@ def _send(email: Email, failure: Failure) -> None:
             server.starttls(context=trust)
         if email.user:
             server.login(email.user, email.password.get_secret_value())
-        server.send_message(message)
+        return list(server.send_message(message))

@@ -32,7 +32,7 @@ class OpenedHub:
         self.hub = Hub.open(folder)
         self.live = LiveIndex(self.hub)
         self.queue = Queue(self.live.database, self.hub.database_url)
-        self.admission = Admission(self.live, self.queue, self._must_be_current)
+        self.admission = Admission(self.live, self.queue, self.must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
         self.access = Access(self.hub)
         self.holders = Holders(self.queue.database, self.hub.config.access)
@@ -56,7 +56,7 @@ class OpenedHub:
         for engine in self._engines:
             engine.dispose()
 
-    def _must_be_current(self) -> None:
+    def must_be_current(self) -> None:
         if stamp_of(self.hub) != self.stamp:
             raise HubChangedError
 

@@ -22,6 +22,7 @@ from mdm.web.pages import (
     reports,
     search,
     sign_in,
+    subscribers,
 )
 from mdm.web.rendering import STATIC
 from mdm.web.site import Site
@@ -39,6 +40,7 @@ PAGES: list[APIRouter] = [
     letters.router,
     sign_in.router,
     dashboard.router,
+    subscribers.router,
     reports.router,
     audit.router,
     admin.router,

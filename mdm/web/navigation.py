@@ -29,6 +29,7 @@ MENU: dict[str, list[Entry]] = {
     ],
     "Oversee": [
         Entry("Reports", "/reports", "report", Permission.REPORT, "p"),
+        Entry("Subscribers", "/subscribers", "send", Permission.MONITOR),
         Entry("Audit log", "/audit", "audit", Permission.AUDIT),
         Entry("Administration", "/admin", "admin", Permission.ADMINISTER),
     ],

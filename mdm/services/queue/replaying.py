@@ -19,7 +19,7 @@ from mdm.services.live.commands import Command
 from mdm.services.live.errors import ConflictError, RejectedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.holding import is_empty
-from mdm.services.queue.storage import Holder, Queue, QueueState, Stored, last_applied, mark_applied
+from mdm.services.queue.storage import REFUSAL, Holder, Queue, QueueState, Stored, last_applied, mark_applied
 from mdm.store.counters import read_counters
 from mdm.store.queue import dead_letters
 
@@ -135,11 +135,15 @@ class Replayer:
             outcomes = [Outcome.refused(RejectedError(failure))]
         else:
             self._live = self._live or self._open_index()
-            commands = _COMMANDS.validate_python([command for _, command in batch])
-            outcomes = self._live.apply(commands, connection)
+            commands = _COMMANDS.validate_python([own for _, own in batch if REFUSAL not in own])
+            applied = iter(self._live.apply(commands, connection))
+            outcomes = [
+                Outcome.refused(RejectedError(own[REFUSAL])) if REFUSAL in own else next(applied) for _, own in batch
+            ]
         letters = [
-            {"ticket": ticket, "entity_type": command["entity_type"], "command": command}
-            | {"problem": "; ".join(outcome.reasons).replace("\0", ""), "failed_at": datetime.now(UTC)}
+            {"ticket": ticket, "entity_type": command["entity_type"], "failed_at": datetime.now(UTC)}
+            | {"command": {name: own for name, own in command.items() if name != REFUSAL}}
+            | {"problem": "; ".join(outcome.reasons).replace("\0", "")}
             for (ticket, command), outcome in zip(batch, outcomes, strict=True)
             if outcome.refusal
         ]

@@ -18,6 +18,8 @@ PASSING: tuple[Holder, ...] = ("sync", "rule change")
 """They hold it for one commit, under the hub's lock. The next to take that lock ends a hold that they left."""
 Stored = Mapping[str, Any]
 """A command as JSON."""
+REFUSAL = "refusal"
+"""A further member of one that was stored only to become a dead letter: the reason."""
 
 _STATE = select(queue_state)
 

@@ -42,7 +42,7 @@ ACTIONS = {
         "discard",
     ),
     "Access": ("sign_in", "sign_in_failed", "sign_out", "denied", "read_audit", "verify"),
-    "Administration": ("add_user", "change_user", "password_link", "add_token", "revoke_token"),
+    "Administration": ("add_user", "change_user", "password_link", "add_token", "revoke_token", "subscriber"),
 }
 _PAGE, _VERIFIED_AT_ONCE = 50, 3000
 _verifying = threading.Lock()

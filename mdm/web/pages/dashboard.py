@@ -10,6 +10,7 @@ from mdm.services.reporting.alerts import read_alerts, waiting_writes
 from mdm.services.reporting.keeper import Keeper
 from mdm.services.reporting.periods import Period
 from mdm.services.reporting.summaries import series
+from mdm.services.subscribers.standing import read_standings
 from mdm.web.guard import Viewer, needs
 from mdm.web.rendering import page
 from mdm.web.site import CurrentSite
@@ -39,6 +40,7 @@ def dashboard(
         quality=[(own.day, total) for own in censuses if (total := own.of(entity_type).total).records],
         changes=[(day, sum(own)) for day, *own in zip(period.steps, *changes.values(), strict=True)],
         alerts=[own for own in read_alerts(master, censuses[-1]) if own.raised] if censuses else [],
+        standings=read_standings(master.opened),
         queue=master.queue_state(),
         waiting=waiting_writes(master),
         runs=recent_runs(site.hub.folder, 6),

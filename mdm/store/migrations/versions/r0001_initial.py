@@ -55,6 +55,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("counters_id", name=op.f("mdm_counters_pk")),
     )
     op.create_table(
+        "mdm_couriers",
+        sa.Column("courier", NAME, nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("messages", ID, nullable=False),
+        sa.Column("succeeded_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failures", ID, nullable=False),
+        sa.Column("failing_since", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("retry_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("courier", name=op.f("mdm_couriers_pk")),
+    )
+    op.create_table(
         "mdm_dead_letters",
         sa.Column("ticket", ID, autoincrement=False, nullable=False),
         sa.Column("entity_type", NAME, nullable=False),
@@ -62,6 +74,19 @@ def upgrade() -> None:
         sa.Column("problem", sa.Text(), nullable=False),
         sa.Column("failed_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("ticket", name=op.f("mdm_dead_letters_pk")),
+    )
+    op.create_table(
+        "mdm_deliveries",
+        sa.Column("delivery_id", ID, autoincrement=False, nullable=False),
+        sa.Column("subscriber", NAME, nullable=False),
+        sa.Column("channel", NAME, nullable=False),
+        sa.Column("view", NAME, nullable=True),
+        sa.Column("fields", sa.JSON(), nullable=False),
+        sa.Column("masked", sa.JSON(), nullable=False),
+        sa.Column("tries", ID, nullable=False),
+        sa.Column("sent_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("acknowledged_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("delivery_id", name=op.f("mdm_deliveries_pk")),
     )
     op.create_table(
         "mdm_entities",
@@ -215,6 +240,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("first_transaction", name=op.f("mdm_rule_changes_pk")),
     )
     op.create_table(
+        "mdm_sent",
+        sa.Column("entity_id", ID, autoincrement=False, nullable=False),
+        sa.Column("delivery_id", ID, autoincrement=False, nullable=False),
+        sa.Column("position", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("kind", NAME, nullable=False),
+        sa.Column("with_values", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("entity_id", "delivery_id", "position", name=op.f("mdm_sent_pk")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "mdm_sessions",
         sa.Column("digest", NAME, nullable=False),
         sa.Column("name", NAME, nullable=False),
@@ -241,6 +277,20 @@ def upgrade() -> None:
         sa.Column("source", NAME, nullable=False),
         sa.Column("position", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("source", name=op.f("mdm_source_positions_pk")),
+    )
+    op.create_table(
+        "mdm_subscriptions",
+        sa.Column("subscriber", NAME, nullable=False),
+        sa.Column("feed", ID, nullable=False),
+        sa.Column("last_event", ID, nullable=False),
+        sa.Column("last_transaction", ID, nullable=False),
+        sa.Column("committed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("rewound", NAME, nullable=True),
+        sa.Column("snapshot", NAME, nullable=True),
+        sa.Column("snapshot_after", ID, nullable=True),
+        sa.Column("scope", NAME, nullable=False),
+        sa.Column("unanswered", ID, nullable=False),
+        sa.PrimaryKeyConstraint("subscriber", name=op.f("mdm_subscriptions_pk")),
     )
     op.create_table(
         "mdm_sync_runs",

@@ -1,0 +1,73 @@
+"""Subscribers: how they stand, what they were sent, and sending it again."""
+
+from typing import Annotated
+
+from fastapi import Path, Query, Request
+from pydantic import BaseModel, Field
+
+from mdm.api.bodies import LARGEST_NUMBER, Body, Euid, Limit, Time
+from mdm.api.guard import Index, Master, guarded_router
+from mdm.services.live.errors import RejectedError
+from mdm.services.subscribers import controls
+from mdm.services.subscribers.ledger import Sent, list_sent
+from mdm.services.subscribers.standing import Standing, read_standings
+
+router = guarded_router("Subscribers", prefix="/api/v1")
+
+Name = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
+
+
+class Standings(BaseModel):
+    subscribers: list[Standing]
+
+
+class SentMessages(BaseModel):
+    sent: list[Sent]
+
+
+class Rewind(Body):
+    time: Time | None = Field(None, description="Changes from this time on are sent again.")
+    version: int | None = Field(None, ge=0, le=LARGEST_NUMBER, description="Or those after this version.")
+
+
+class Snapshot(Body):
+    skip_backlog: bool = Field(False, description="Give up the changes that wait for it.")
+
+
+@router.get("/subscribers")
+def list_subscribers(master: Master) -> Standings:
+    """Each subscriber and inbound queue, with its backlog and any problem."""
+    return Standings(subscribers=read_standings(master.opened))
+
+
+@router.post("/subscribers/{name}/snapshot")
+def snapshot_subscriber(request: Request, master: Master, name: Name, body: Snapshot | None = None) -> Standings:
+    """Sends it every entity that it may see."""
+    controls.send_snapshot(master.opened, request.state.caller, name, **dict(body or {}))
+    return list_subscribers(master)
+
+
+@router.post("/subscribers/{name}/rewind")
+def rewind_subscriber(request: Request, master: Master, name: Name, body: Rewind) -> Standings:
+    """Sends its changes again, from an earlier point."""
+    if (body.time is None) == (body.version is None):
+        raise RejectedError("Give either a time or a version.")
+    controls.rewind(master.opened, request.state.caller, name, body.time or body.version or 0)
+    return list_subscribers(master)
+
+
+@router.post("/subscribers/{name}/retry")
+def retry_subscriber(master: Master, name: Name) -> Standings:
+    """Ends its wait after a failure."""
+    controls.retry(master.opened, name)
+    return list_subscribers(master)
+
+
+@router.get("/{entity_type}/entities/{euid}/sent")
+def list_sent_messages(
+    index: Index, master: Master, euid: Euid, offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Limit = 100
+) -> SentMessages:
+    """Who was sent what about an entity and those merged into it, newest first."""
+    return SentMessages(
+        sent=list_sent(master.live.database, master.access.database, index.entity_type, euid, offset, limit)
+    )

@@ -1,0 +1,190 @@
+"""`mdm subscribers` and `mdm deliver`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mdm.cli.options import open_hub, say
+from mdm.cli.tables import print_table
+from mdm.model.errors import ConfigError, MdmError
+
+if TYPE_CHECKING:
+    from mdm.services.master_index import MasterIndex
+
+app = typer.Typer(no_args_is_help=True, help="See how subscribers stand, who was sent what, and send it again.")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="As in mdm.yaml.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+
+
+@contextmanager
+def _master(context: typer.Context) -> Iterator["MasterIndex"]:
+    folder = open_hub(context).folder
+    from mdm.services.master_index import MasterIndex
+
+    with MasterIndex(folder) as master:
+        yield master
+
+
+def _when(time: datetime | None) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S}" if time else "-"
+
+
+def deliver(
+    context: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="End when nothing is left, or at a failure.")] = False,
+) -> None:
+    """Send changes to subscribers and take in inbound queues, as `mdm serve` also does."""
+    import logging.config
+    import signal
+    import threading
+
+    from mdm.model.mistakes import choices
+    from mdm.services.subscribers.dispatcher import Dispatcher
+
+    with _master(context) as master:
+        known = [*master.hub.config.subscribers, *master.hub.config.inbound]
+        if not known:
+            raise ConfigError("mdm.yaml has no `subscribers` and no `inbound` queues.")
+        for name in set(names or ()) - set(known):
+            raise ConfigError(f"There is no subscriber or inbound queue '{name}'. {choices(name, known)}")
+        dispatcher = Dispatcher(master, names or ())
+        if once:
+            problems = dispatcher.catch_up()
+            say(f"{route}: {problem or 'Nothing is left.'}" for route, problem in problems.items())
+            if failed := sum(map(bool, problems.values())):
+                raise MdmError(f"{failed} of {len(problems)} did not catch up. Nothing is lost.")
+            return
+        from mdm.api.logs import LOGGING
+
+        logging.config.dictConfig(LOGGING)
+        stopping = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        dispatcher.start()
+        say([f"Delivering for {', '.join(names or known)}. Ctrl-C stops it."])
+        stopping.wait()
+        dispatcher.stop()
+
+
+@app.command()
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Say how each subscriber and inbound queue stands. Times are in UTC."""
+    from mdm.services.subscribers.standing import read_standings
+
+    with _master(context) as master:
+        standings = read_standings(master.opened)
+    if not standings:
+        say(["mdm.yaml has no `subscribers` and no `inbound` queues."])
+    elif as_json:
+        typer.echo("\n".join(own.model_dump_json() for own in standings))
+    else:
+        rows: list[list[str | int]] = [
+            [
+                own.name,
+                f"{own.channel} {own.direction}",
+                own.state,
+                own.messages,
+                _when(own.succeeded_at),
+                own.waiting_events,
+            ]
+            for own in standings
+        ]
+        print_table(["Name", "Channel", "State", "Messages", "Last message", "Events waiting"], rows)
+        for own in (own for own in standings if own.problem):
+            typer.echo(f"\n{own.name}, failing since {_when(own.failing_since)}: {own.problem}")
+        if any(own.state == "stopped" for own in standings):
+            say(["\nThose that are stopped wait for `mdm serve`, `mdm up` or `mdm deliver`."])
+
+
+@app.command()
+def sent(context: typer.Context, euid: Annotated[str, typer.Argument(metavar="EUID")], as_json: AsJson = False) -> None:
+    """List who was sent what about an entity, newest first. Times are in UTC."""
+    from mdm.services.access.guard import operator
+    from mdm.services.subscribers.ledger import list_sent
+
+    with _master(context) as master:
+        found = list_sent(master.live.database, master.access.database, None, euid.strip())
+        master.access.audit(operator(), "history", None, [euid.strip()], "who was sent what")
+    if not found:
+        say(["Nothing has been sent about it."])
+    elif as_json:
+        typer.echo("\n".join(own.model_dump_json() for own in found))
+    else:
+        rows: list[list[str | int]] = [
+            [
+                own.subscriber, own.type, own.euid, own.version, f"{len(own.fields)} + {len(own.masked)} masked",
+                _when(own.sent_at), _when(own.acknowledged_at),
+            ]
+            for own in found
+        ]  # fmt: skip
+        print_table(["Subscriber", "Message", "EUID", "Version", "Fields", "Sent", "Acknowledged"], rows)
+
+
+@app.command()
+def snapshot(
+    context: typer.Context,
+    name: Name,
+    skip_backlog: Annotated[
+        bool,
+        typer.Option("--skip-backlog", help="Give up the changes that wait for it, and show the index as it is now."),
+    ] = False,
+) -> None:
+    """Send a subscriber every entity that it may see, and then go on with its changes."""
+    from mdm.services.access.guard import operator
+    from mdm.services.subscribers.controls import send_snapshot
+
+    with _master(context) as master:
+        send_snapshot(master.opened, operator(), name, skip_backlog=skip_backlog)
+        takes = "snapshot" in master.hub.config.subscribers[name].kinds
+    say([f"{name} will be sent a snapshot." if takes else f"{name} takes no snapshots, and goes on from now."])
+
+
+@app.command()
+def rewind(
+    context: typer.Context,
+    name: Name,
+    to: Annotated[
+        str,
+        typer.Option(
+            metavar="TIME|VERSION",
+            help="A date or a time such as 2026-03-31T14:30, in UTC unless it says; or the last version to keep.",
+        ),
+    ],
+) -> None:
+    """Send a subscriber its changes again, from an earlier point."""
+    from mdm.services.access.guard import operator
+    from mdm.services.subscribers import controls
+
+    try:
+        point = int(to) if to.strip().isdecimal() else datetime.fromisoformat(to.strip())
+    except ValueError:
+        raise ConfigError(
+            "--to takes a date such as 2026-03-31, a time such as 2026-03-31T14:30, or a version."
+        ) from None
+    with _master(context) as master:
+        controls.rewind(master.opened, operator(), name, point)
+    say([f"{name} will be sent its changes again from there."])
+
+
+@app.command()
+def retry(context: typer.Context, name: Name) -> None:
+    """Try a failing subscriber or inbound queue now, rather than when its wait ends."""
+    from mdm.services.subscribers import controls
+
+    with _master(context) as master:
+        controls.retry(master.opened, name)
+    say([f"{name} will be tried at once. `mdm subscribers status` says how that went."])
+
+
+@app.command()
+def secret() -> None:
+    """Print a new secret for signing webhooks."""
+    import base64
+    import secrets
+
+    typer.echo(f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}")

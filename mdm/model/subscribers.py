@@ -1,0 +1,250 @@
+"""The `subscribers` and `inbound` sections: who is sent changes, and which message queues bring writes."""
+
+import ipaddress
+import re
+from base64 import b64decode
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+
+from mdm.model.durations import Duration
+from mdm.model.entity_type import EntityType
+from mdm.model.locations import Connection, Location, scheme_of, without_secrets
+from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
+from mdm.model.operations import Email
+from mdm.model.settings import Settings
+from mdm.model.views import View, Where, check_where
+
+Kind = Literal[
+    "created", "updated", "merged", "split", "deactivated", "removed", "erased", "review_decided", "snapshot"
+]
+CHANNELS = ("webhook", "amqp", "email", "database", "files")
+
+_ONE_OR_MORE = BeforeValidator(lambda own: own if isinstance(own, list) else [own])
+_AmqpName = Annotated[str, Field(min_length=1, max_length=200)]
+_SHORTEST_KEY = 24
+
+
+def _must_be_private(url: SecretStr, plain: str, allowed: bool) -> None:
+    try:
+        parts = urlsplit(url.get_secret_value())
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host or parts.scheme not in (plain, f"{plain}s"):
+        raise Mistake(("url",), f"must be an address that starts with {plain}s:// or {plain}://.")
+    with suppress(ValueError):
+        allowed |= host == "localhost" or ipaddress.ip_address(host).is_loopback
+    if parts.scheme == plain and not allowed:
+        raise Mistake(
+            ("url",), f"personal data would cross the network in clear. Use {plain}s://, or set `unencrypted: true`."
+        )
+
+
+class Webhook(Settings):
+    url: SecretStr
+    secret: Annotated[list[SecretStr], _ONE_OR_MORE, Field(min_length=1)]
+    """Each signs every request, so that a key can be changed with no gap."""
+    headers: dict[str, SecretStr] = {}
+    timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=30)
+    ca_file: str | None = None
+    unencrypted: bool = False
+
+    @property
+    def keys(self) -> list[bytes]:
+        texts = (own.get_secret_value().removeprefix("whsec_").rstrip("=") for own in self.secret)
+        return [b64decode(text + "=" * (-len(text) % 4), validate=True) for text in texts]
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> "Webhook":
+        _must_be_private(self.url, "http", self.unencrypted)
+        for name, value in self.headers.items():
+            if not re.fullmatch(r"[\w-]+:[!-~]([ -~]*[!-~])?", f"{name}:{value.get_secret_value()}", re.ASCII):
+                raise Mistake(("headers", name), "a header takes one line of ASCII text.")
+        with suppress(ValueError):
+            if min(map(len, self.keys)) >= _SHORTEST_KEY:
+                return self
+        raise Mistake(
+            ("secret",),
+            f"must be whsec_ and at least {_SHORTEST_KEY} bytes in base64. `mdm subscribers secret` makes one.",
+        )
+
+
+class Broker(Settings):
+    url: SecretStr
+    ca_file: str | None = None
+    unencrypted: bool = False
+
+    @property
+    def where(self) -> str:
+        return without_secrets(self.url.get_secret_value())
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> "Broker":
+        _must_be_private(self.url, "amqp", self.unencrypted)
+        return self
+
+
+class Topic(Broker):
+    exchange: _AmqpName = "mdm"
+    queue: _AmqpName | None = None
+    """A durable queue to make, and bind to all of this subscriber's messages."""
+    unrouted: Literal["wait", "drop"] = "wait"
+    """What becomes of a message that no queue is bound for."""
+
+
+class Tables(Settings):
+    url: SecretStr
+    table: str
+
+    @property
+    def location(self) -> Location:
+        return Location(database=self.url, table=self.table)
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> "Tables":
+        if scheme_of(self.url.get_secret_value()) == "file":
+            raise Mistake(("url",), "should be a URL such as postgresql://USER:PASSWORD@HOST/NAME.")
+        if not re.fullmatch(r"(?i)(\w+\.)?(?!mdm_)\w{1,40}", self.table, re.ASCII):
+            raise Mistake(("table",), "takes up to 40 letters, digits and '_', after any SCHEMA., and no first mdm_.")
+        return self
+
+
+class Files(Settings):
+    path: Annotated[str, Field(min_length=1)]
+    connection: Connection = Connection()
+
+    @property
+    def location(self) -> Location:
+        return Location(path=self.path, connection=self.connection)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_a_folder(self) -> "Files":
+        if scheme_of(self.path) not in ("file", "sftp"):
+            raise Mistake(("path",), "must be a folder, or sftp://HOST/FOLDER.")
+        try:
+            Location(path=self.path, connection=self.connection)
+        except ValidationError as error:
+            raise error.errors()[0]["ctx"]["error"] from None
+        return self
+
+
+class Subscriber(Settings):
+    webhook: Webhook | None = None
+    amqp: Topic | None = None
+    email: Email | None = None
+    database: Tables | None = None
+    files: Files | None = None
+
+    view: str | None = None
+    entity_type: str | None = None
+    where: Where = []
+    events: Annotated[list[Kind], _ONE_OR_MORE, Field(min_length=1)] | None = None
+    system: str | None = None
+    """The source system that this subscriber is."""
+    echo: Literal["none", "ids", "all"] = "none"
+    all_entities: bool = False
+    """Whether a source system also hears of entities that have none of its records."""
+
+    start: Literal["snapshot", "now"] = "snapshot"
+    batch: int | None = Field(None, ge=1, le=10_000)
+    every: Duration | None = None
+    paused: bool = False
+
+    @property
+    def channel(self) -> str:
+        return next(name for name in CHANNELS if getattr(self, name))
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        usual = (kind for kind in get_args(Kind) if not (self.email and kind == "snapshot"))
+        return frozenset(self.events or usual) | {"erased"}
+
+    @property
+    def batch_size(self) -> int:
+        return self.batch or (10_000 if self.files else 500)
+
+    @property
+    def rest(self) -> timedelta:
+        """The least time between two batches that are not full."""
+        return timedelta(minutes=bool(self.email or self.files)) if self.every is None else self.every
+
+    def view_in(self, views: Mapping[str, View]) -> View:
+        everyone = [] if self.system else ["all"]
+        return views[self.view] if self.view else View(entity_type=self.entity_type, local_ids=everyone)
+
+    def check(
+        self, entity_types: Mapping[str, EntityType], systems: Collection[str], views: Mapping[str, View]
+    ) -> None:
+        if self.view:
+            must_be_one_of(self.view, views, "view", "view")
+        elif not self.entity_type and len(entity_types) > 1:
+            raise Mistake((), f"needs the setting 'view' or 'entity_type': one of {', '.join(entity_types)}.")
+        entity_type = self.view_in(views).type_in(entity_types)
+        must_be_one_of(entity_type, entity_types, "entity type", "entity_type")
+        if self.entity_type not in (None, entity_type):
+            raise Mistake(("entity_type",), f"differs from that of the view, which is {entity_type}.")
+        if self.system:
+            must_be_one_of(self.system, systems, "system", "system")
+        with inside("where"):
+            check_where(self.where, entity_types[entity_type], systems)
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> "Subscriber":
+        if sum(bool(getattr(self, name)) for name in CHANNELS) != 1:
+            raise Mistake((), f"needs exactly one of: {', '.join(CHANNELS)}.")
+        for name in ("echo", "all_entities"):
+            if name in self.model_fields_set and not self.system:
+                raise Mistake((name,), "needs 'system', the source system that this subscriber is.")
+        for name, given in (("events", self.events), ("start", self.start == "now"), ("echo", self.echo == "ids")):
+            if self.database and given:
+                raise Mistake((name,), "would leave the table's rows out of date. Remove it.")
+        if self.start == "snapshot" and "start" in self.model_fields_set and "snapshot" not in self.kinds:
+            raise Mistake(("start",), "needs 'snapshot' among the 'events'.")
+        return self
+
+
+class Inbound(Broker):
+    queue: _AmqpName
+    entity_type: str | None = None
+    system: str | None = None
+    """The only system whose records its messages may change, which they then need not name."""
+    paused: bool = False
+
+    def check(self, entity_types: Collection[str], systems: Collection[str]) -> None:
+        if self.entity_type:
+            must_be_one_of(self.entity_type, entity_types, "entity type", "entity_type")
+        elif len(entity_types) > 1:
+            raise Mistake((), f"needs the setting 'entity_type': one of {', '.join(entity_types)}.")
+        if self.system:
+            must_be_one_of(self.system, systems, "system", "system")
+
+
+def check_subscribers(
+    subscribers: Mapping[str, Subscriber],
+    inbound: Mapping[str, Inbound],
+    entity_types: Mapping[str, EntityType],
+    systems: Collection[str],
+    views: Mapping[str, View],
+) -> None:
+    tables: list[Tables] = []
+    for name, subscriber in subscribers.items():
+        must_be_a_name(name, "subscribers")
+        with inside("subscribers", name):
+            subscriber.check(entity_types, systems, views)
+            if subscriber.database in tables:
+                raise Mistake(("database", "table"), "is already another subscriber's.")
+        tables += [subscriber.database] if subscriber.database else []
+    for name, queue in inbound.items():
+        must_be_a_name(name, "inbound")
+        with inside("inbound", name):
+            queue.check(entity_types, systems)

@@ -1,0 +1,1 @@
+"""Sending changes out to subscribers, and taking writes in from message queues."""

@@ -1,0 +1,40 @@
+"""What every channel has in common."""
+
+import ssl
+from pathlib import Path
+
+from mdm.model.errors import ConfigError, MdmError
+from mdm.services.subscribers.messages import Batch
+
+
+class DeliveryError(MdmError):
+    """The other side did not take the batch. The message holds no secret and none of its answer."""
+
+    def __init__(self, problem: str, wait: float = 0) -> None:
+        super().__init__(problem)
+        self.wait = wait
+        """The seconds for which it asked to be left alone."""
+
+
+class TooLargeError(DeliveryError):
+    """A smaller batch may do."""
+
+
+class CopyLostError(MdmError):
+    """The subscriber has nothing to apply changes to, and needs a snapshot."""
+
+
+class Channel:
+    def send(self, batch: Batch) -> None:
+        """Returns only once the other side has stored every message."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """The next `send` connects again."""
+
+
+def trust(folder: Path, ca_file: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file and folder / ca_file)
+    except OSError:
+        raise ConfigError(f"{ca_file} is missing, or holds no certificate in PEM form.") from None

@@ -1,0 +1,54 @@
+"""Work that only one process may do at a time. The lease ends with the process, however that ends."""
+
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
+
+from mdm.store.database import Database, DatabaseUnavailableError
+
+Lease = Callable[[], None]
+"""Raises if the lease has been lost."""
+
+_TRY = text("SELECT pg_try_advisory_lock(:key)")
+# So that the server frees the lease of a machine that has vanished within half a minute, rather than two hours.
+_WATCHED = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+
+
+@contextmanager
+def try_lease(database: Database, folder: Path, name: str) -> Iterator[Lease | None]:
+    """None if another has it. On SQLite it is a lock on a file in `folder`."""
+    digest = sha256(name.encode()).digest()[:7]
+    if database.engine.name == "postgresql":
+        with _advisory(database, int.from_bytes(digest)) as lease:
+            yield lease
+        return
+    with (folder / f"lease-{digest.hex()}.lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield None
+        else:
+            yield lambda: None
+
+
+@contextmanager
+def _advisory(database: Database, key: int) -> Iterator[Lease | None]:
+    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        if not connection.scalar(_TRY, {"key": key}):
+            yield None
+            return
+        connection.detach()  # It is closed at the end, which frees the lock, and takes no place in the pool.
+        connection.exec_driver_sql(_WATCHED)
+
+        def check() -> None:
+            try:
+                connection.exec_driver_sql("SELECT 1")
+            except DBAPIError:
+                raise DatabaseUnavailableError(f"The connection to {database.name} was lost.") from None
+
+        yield check

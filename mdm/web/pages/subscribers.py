@@ -1,0 +1,35 @@
+"""Subscribers: how they stand, and who was sent what about an entity."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+
+from mdm.model.access import Permission
+from mdm.services.subscribers import controls
+from mdm.services.subscribers.ledger import list_sent
+from mdm.services.subscribers.standing import read_standings
+from mdm.web.desk import ROWS_A_PAGE, PageNumber, Stewarding
+from mdm.web.guard import Viewer, needs
+from mdm.web.rendering import page, redirect, url
+from mdm.web.site import CurrentSite
+
+router = APIRouter()
+
+
+@router.get("/subscribers")
+def subscribers(request: Request, site: CurrentSite, viewer: Annotated[Viewer, needs(Permission.MONITOR)]) -> Response:
+    return page(request, "oversight/subscribers.html", standings=read_standings(site.master.opened))
+
+
+@router.post("/subscribers/{name}/retry")
+def retry(site: CurrentSite, viewer: Annotated[Viewer, needs(Permission.OPERATE)], name: str) -> Response:
+    controls.retry(site.master.opened, name)
+    return redirect(url("subscribers"), f"{name} is being tried again.")
+
+
+@router.get("/entities/{entity_type}/{euid}/sent")
+def show_sent(desk: Stewarding, euid: str, number: PageNumber = 1) -> Response:
+    store, offset = desk.viewer.access.database, (number - 1) * ROWS_A_PAGE
+    found = list_sent(desk.site.database, store, desk.entity_type, euid, offset, ROWS_A_PAGE + 1)
+    desk.viewer.audit("history", desk.entity_type, [euid])
+    return desk.page("sent.html", euid=euid, sent=found[:ROWS_A_PAGE], number=number, more=len(found) > ROWS_A_PAGE)

@@ -25,4 +25,5 @@ deployments:
   - {name: analyze, entrypoint: mdm.flows.tuning.analyze, work_pool: *pool}
   - {name: sync, entrypoint: mdm.flows.sync.sync_sources, work_pool: *pool}
   - {name: replay, entrypoint: mdm.flows.replay.replay_queue, work_pool: *pool}
+  - {name: export-views, entrypoint: mdm.flows.views.export_views, work_pool: *pool}
   - {name: housekeeping, entrypoint: mdm.flows.housekeeping.housekeeping, work_pool: *pool}

@@ -11,6 +11,7 @@ from mdm.flows.housekeeping import housekeeping
 from mdm.flows.load import initial_load
 from mdm.flows.replay import replay_queue
 from mdm.flows.sync import sync_sources
+from mdm.flows.views import export_views
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
@@ -31,6 +32,7 @@ FLOWS: list[Flow[..., Any]] = [
     tuning.analyze,
     sync_sources,
     replay_queue,
+    export_views,
     housekeeping,
 ]
 _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # So that a restart does not move an interval's times.
@@ -45,6 +47,11 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
     wanted += [
         (sync_sources, f"{pool}-{plain_name(source)}", {"sources": [source]}, trigger)
         for source, trigger in operations.sync.items()
+    ]
+    wanted += [
+        (export_views, f"{pool}-{name}", {"views": [name]}, view.export)
+        for name, view in hub.config.views.items()
+        if view.export
     ]
     with get_client(sync_client=True) as client:
         ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}} if shared else {"name": {"like_": ""}})

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from mdm.api.bodies import as_json
 from mdm.api.disclosure import disclosing
-from mdm.api.permissions import NEEDED, TWO_PERSON
+from mdm.api.permissions import FOR_PARTNERS, NEEDED, TWO_PERSON
 from mdm.model.access import Caller, ForbiddenError, Permission
 from mdm.services.entity_index import EntityIndex
 from mdm.services.master_index import MasterIndex
@@ -70,6 +70,8 @@ async def _admit(request: Request, permission: Permission) -> Caller:
     if not (caller := index.recognize(token) or await run_in_threadpool(index.authenticate, token)):
         raise HTTPException(401, "The token is unknown, or has been revoked.", challenge)
     request.state.caller = caller = replace(caller, address=request.client.host if request.client else None)
+    if caller.view and request.scope["route"].name in FOR_PARTNERS:
+        return caller
     if not caller.may(permission):
         await run_in_threadpool(index.access.audit, caller, "denied", what=request.scope["route"].name)
     caller.require(permission)

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 
 from mdm.model.access import Permission
 
+FOR_PARTNERS = ("list_views", "download_view", "page_view", "get_view_entity", "search_view", "search_view_text")
+"""A partner's token has no permission. It opens these, for its own view."""
+
 _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
     None: ("check_health", "fhir_capabilities"),
     Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket", "list_subscribers"),
@@ -11,6 +14,7 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
         "get_record", "get_entity", "match", "get_keys", "look_up", "search", "search_text",
         "list_events", "list_history", "get_transaction",
         "list_assumed_matches", "list_judgements", "compare_entities", "preview_merge",
+        *FOR_PARTNERS, "list_queries", "run_query", "post_query",
         "fhir_read", "fhir_read_version", "fhir_search", "fhir_search_by_form", "fhir_match",
         "fhir_pix", "fhir_pix_by_body",
     ),

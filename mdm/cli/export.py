@@ -20,25 +20,16 @@ def export(
     option: Options = None,
 ) -> None:
     """Write the cross-reference, golden records, potential duplicates, rejects, labels or a flat file of records."""
-    from mdm.connectors.output import check_destination, write_table
-    from mdm.services.export import export_table
+    from mdm.services.export import audit_export, export_file
 
     if what == "flat":
         from mdm.services.flat_export import export_flat
 
         if image or origins:
             raise typer.BadParameter("a flat file takes neither --image nor --origins.")
-        say(export_flat(open_hub(context), out, entity, named_values(option)))
+        audit_export(hub := open_hub(context), what, entity)
+        say(export_flat(hub, out, entity, named_values(option)))
         return
     if option:
         raise typer.BadParameter("only a flat file takes --option.")
-    is_workbook = what == "rejects" and out.suffix.lower() == ".xlsx"
-    check_destination(out.with_suffix(".csv") if is_workbook else out)
-    table = export_table(open_hub(context), what, entity_type=entity, origins=origins, from_image=image)
-    if is_workbook:
-        from mdm.services.bad_file import write_bad_workbook
-
-        write_bad_workbook(table, out)
-    else:
-        write_table(table, out)
-    say([f"Wrote {table.height:,} rows to {out}."])
+    say([f"Wrote {export_file(open_hub(context), what, out, entity, origins, image):,} rows to {out}."])

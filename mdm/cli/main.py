@@ -20,6 +20,7 @@ from mdm.cli import (
     match,
     preview,
     profile,
+    query,
     queue,
     reset,
     resubmit,
@@ -32,6 +33,7 @@ from mdm.cli import (
     token,
     up,
     user,
+    view,
 )
 from mdm.model.errors import MdmError
 
@@ -71,6 +73,8 @@ app.add_typer(queue.app, name="queue")
 app.command()(subscribers.deliver)
 app.add_typer(subscribers.app, name="subscribers")
 app.command()(export.export)
+app.add_typer(view.app, name="view")
+app.command()(query.query)
 app.command()(status.status)
 app.command()(check.check)
 app.command()(housekeeping.housekeeping)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mdm.cli.options import open_hub, say
-from mdm.model.access import Role
+from mdm.model.access import PARTNER, Role
 
 app = typer.Typer(no_args_is_help=True, help="Create, list and revoke the API's tokens.")
 
@@ -17,7 +17,8 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="Who holds the token. 
 def create(
     context: typer.Context,
     name: Name,
-    role: Annotated[str, typer.Option(help=f"What it may do: {', '.join(Role)}, or a role of mdm.yaml.")],
+    role: Annotated[str | None, typer.Option(help=f"What it may do: {', '.join(Role)}, or a role of mdm.yaml.")] = None,
+    view: Annotated[str | None, typer.Option(help="In place of a role: the only view that a partner may read.")] = None,
     systems: Annotated[
         list[str] | None,
         typer.Option("--system", metavar="SYSTEM", help="Let a writer change only this system's records. Repeatable."),
@@ -26,7 +27,9 @@ def create(
     """Print a new token. It cannot be shown again."""
     from mdm.services.tokens import create_token
 
-    typer.echo(create_token(open_hub(context), name, role, systems or ()))
+    if bool(role) == bool(view):
+        raise typer.BadParameter("give either --role or --view.")
+    typer.echo(create_token(open_hub(context), name, role or f"{PARTNER}{view}", systems or ()))
 
 
 @app.command("list")

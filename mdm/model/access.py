@@ -51,6 +51,8 @@ class Grant:
 
 
 ALL_FIELDS = "all"
+PARTNER = "view:"
+"""Before a view's name, the role of a token that reads that view and has no permission."""
 _READING = frozenset({Permission.MONITOR, Permission.READ})
 _STEWARDING = _READING | {Permission.WRITE, Permission.STEWARD, Permission.APPROVE, Permission.REPORT}
 
@@ -85,10 +87,17 @@ class Caller:
         """A role that has left `mdm.yaml` gives nothing."""
         return [self.known_roles[role] for role in self.role.split(", ") if role in self.known_roles]
 
+    @property
+    def view(self) -> str | None:
+        """The only view that it may read, if it is a partner."""
+        return self.role.removeprefix(PARTNER) if self.role.startswith(PARTNER) else None
+
     def may(self, permission: Permission | str) -> bool:
         return any(Permission(permission) in grant.permissions for grant in self.grants)
 
     def require(self, permission: Permission) -> None:
+        if self.view:
+            raise ForbiddenError(f"This token reads only /api/v1/views/{self.view}.")
         if not self.may(permission):
             roles = " or ".join(role for role, grant in self.known_roles.items() if permission in grant.permissions)
             raise ForbiddenError(f"This needs the role {roles}, and '{self.name}' has the role {self.role}.")

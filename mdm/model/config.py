@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
+from mdm.model.access import Caller
 from mdm.model.access_settings import AccessSettings
 from mdm.model.alerts import Alert
 from mdm.model.entity_type import EntityType
@@ -12,6 +13,7 @@ from mdm.model.euid import EuidFormat
 from mdm.model.fhir import Fhir
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
+from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -42,6 +44,9 @@ class HubConfig(Settings):
     views: dict[str, View] = Field(default={}, exclude=True)
     subscribers: dict[str, Subscriber] = Field(default={}, exclude=True)
     inbound: dict[str, Inbound] = Field(default={}, exclude=True)
+    queries: dict[str, Query] = Field(default={}, exclude=True)
+    query_sources: dict[str, QuerySource] = Field(default={}, exclude=True)
+    query_limits: QueryLimits = Field(default_factory=QueryLimits, exclude=True)
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -62,6 +67,10 @@ class HubConfig(Settings):
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
 
+    def queries_of(self, caller: Caller) -> dict[str, Query]:
+        roles = set(caller.role.split(", "))
+        return {name: query for name, query in self.queries.items() if not query.roles or roles & set(query.roles)}
+
     @model_validator(mode="after")
     def _names_are_usable(self) -> "HubConfig":
         if not self.entity_types:
@@ -76,6 +85,7 @@ class HubConfig(Settings):
         with inside("fhir"):
             self.fhir.check(self.entity_types, self.systems)
         check_subscribers(self.subscribers, self.inbound, self.entity_types, self.systems, self.views)
+        check_queries(self.queries, self.query_sources, self.entity_types, self.sources, self.access.grants)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):
                 alert.check(self.entity_types, self.systems)

@@ -63,16 +63,17 @@ def dates_of(text: str) -> list[date]:
 
 def numbers_of(text: str) -> list[float]:
     """Two where a comma could be a decimal mark or stand between thousands."""
+    return [float(digits) for digits in digits_of(text, either="," in text) if digits]
+
+
+def digits_of(text: str, *, either: bool) -> tuple[str | None, str | None]:
+    """The plain number, with a point as the decimal mark and, with `either`, with a comma."""
     for sign in (*CURRENCY_SIGNS, " "):
         text = text.replace(sign, "")
-    # With commas between thousands, and then with points.
-    grouped = [(",", "."), (".", ",")] if "," in text else [(",", ".")]
-    return [
-        float(text.replace(group, "").replace(mark, "."))
-        for group, mark in grouped
-        if len(text) <= LONGEST_NUMBER and re.fullmatch(number_pattern(group, mark), text)
-    ]
 
+    def reading(group: str, mark: str) -> str | None:
+        pattern = f"-?(?!0[{group}])[0-9]+([{group}][0-9]{{3}})*([{mark}][0-9]+)?"
+        fits = len(text) <= LONGEST_NUMBER and re.fullmatch(pattern, text)
+        return text.replace(group, "").replace(mark, ".") if fits else None
 
-def number_pattern(group: str, mark: str) -> str:
-    return f"-?[0-9]+([{group}][0-9][0-9][0-9])*([{mark}][0-9]+)?"
+    return reading(",", "."), reading(".", ",") if either else None

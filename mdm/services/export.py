@@ -1,24 +1,34 @@
 """The index, or the image that will become it, as plain tables."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
 
 import polars as pl
-from sqlalchemy import Table, select
+from sqlalchemy import Table, func, select
 
+from mdm.connectors.output import check_destination
+from mdm.connectors.streams import format_of, streaming
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.mistakes import choices
 from mdm.model.stages import Stage
+from mdm.services.access.guard import Access, operator
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.image import scan_table
 from mdm.services.load_state import stage_folder
 from mdm.services.manifest import Manifest
+from mdm.services.replacing import whole_file
 from mdm.store import schema
 from mdm.store.database import Database, frame_schema
 
+_Read = Callable[[Table, list[str]], pl.DataFrame]
+
+_SLICE_ENTITIES = 50_000
 _REJECT = pl.Struct(
     {
         "system": pl.String,
@@ -32,7 +42,7 @@ _REJECT = pl.Struct(
 
 @dataclass(frozen=True)
 class _Tables:
-    read: Callable[[Table, list[str]], pl.DataFrame]
+    read: _Read
     entity_types: list[str]
 
     def rows(self, table: Table, *columns: str, status: str | None = None) -> pl.DataFrame:
@@ -51,7 +61,38 @@ class _Tables:
 def export_table(
     hub: Hub, what: str, *, entity_type: str | None = None, origins: bool = False, from_image: bool = False
 ) -> pl.DataFrame:
-    with _image(hub) if from_image else _index(hub) as read:
+    return pl.concat(export_frames(hub, what, entity_type, origins, from_image))
+
+
+def export_file(hub: Hub, what: str, out: Path, entity_type: str | None, origins: bool, from_image: bool) -> int:
+    """Nothing is masked. Gives the number of rows."""
+    count, is_workbook = 0, what == "rejects" and out.suffix.lower() == ".xlsx"
+    check_destination(out.with_suffix(".csv") if is_workbook else out)
+    with closing(export_frames(hub, what, entity_type, origins, from_image)) as frames:
+        first = next(frames)
+        audit_export(hub, what + " of the image" * from_image, entity_type)
+        if is_workbook:
+            from mdm.services.bad_file import write_bad_workbook
+
+            write_bad_workbook(first, out)
+            return first.height
+        with whole_file(out) as file, streaming(file, format_of(out), first.schema) as write:
+            for frame in chain([first], frames):
+                write(frame)
+                count += frame.height
+    return count
+
+
+def audit_export(hub: Hub, what: str, entity_type: str | None) -> None:
+    with Access(hub) as access:
+        access.audit(operator(), "export", entity_type, what=f"{what}, not masked")
+
+
+def export_frames(
+    hub: Hub, what: str, entity_type: str | None, origins: bool, from_image: bool
+) -> Generator[pl.DataFrame]:
+    """At least one. The index's golden records come a slice at a time, all as they stood at one moment."""
+    with _image(hub) if from_image else _index(hub) as (read, slices):
         rows = read(schema.models, ["model_id", "entity_type", "config", "status"]).filter(status="active")
         models = [
             FrozenModel.from_row(row | {"config": json.loads(row["config"]), "body": ""}, hub.folder)
@@ -62,22 +103,38 @@ def export_table(
             raise ConfigError(f"--entity: there is no entity type '{entity_type}'. {choices(entity_type, known)}")
         tables = _Tables(read, [entity_type] if entity_type else known)
         if not models:
-            return _before_the_load(hub, what, tables.entity_types)
-        if what == "golden":
-            return _golden(tables, [model for model in models if model.entity_type in tables.entity_types], origins)
-        if what == "rejects":
-            return _bad_file(hub, _rejects(tables))
-        return {"xref": _xref, "duplicates": _duplicates, "labels": _labels}[what](tables)
+            yield _before_the_load(hub, what, tables.entity_types)
+        elif what == "golden":
+            models = [model for model in models if model.entity_type in tables.entity_types]
+            yield from (_golden(_Tables(part, tables.entity_types), models, origins) for part in slices)
+        elif what == "rejects":
+            yield _bad_file(hub, _rejects(tables))
+        else:
+            yield {"xref": _xref, "duplicates": _duplicates, "labels": _labels}[what](tables)
 
 
 @contextmanager
-def _index(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
+def _index(hub: Hub) -> Iterator[tuple[_Read, Iterable[_Read]]]:
+    """Reads whole tables, and the rows of each slice of entities."""
     with Database(hub.database_url) as database, database.reading() as connection:
-        yield lambda table, columns: database.frame(connection, select(*(table.c[name] for name in columns)))
+
+        def read(table: Table, columns: list[str], entities: tuple[int, int] | None = None) -> pl.DataFrame:
+            query = select(*(table.c[name] for name in columns))
+            return database.frame(connection, query.where(table.c.entity_id.between(*entities)) if entities else query)
+
+        def slices() -> Iterator[_Read]:
+            ids, first = schema.entities.c.entity_id, 0
+            following = select(ids).order_by(ids).offset(_SLICE_ENTITIES).limit(1)
+            while end := connection.scalar(following.where(ids >= first)):
+                yield partial(read, entities=(first, end - 1))
+                first = end
+            yield partial(read, entities=(first, connection.scalar(select(func.max(ids))) or 0))
+
+        yield read, slices()
 
 
 @contextmanager
-def _image(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
+def _image(hub: Hub) -> Iterator[tuple[_Read, Iterable[_Read]]]:
     image = Manifest.find(stage_folder(hub, Stage.IMAGE))
     if image is None:
         raise MdmError("The hub has no master image. Make one with `mdm load --until image`.")
@@ -86,7 +143,7 @@ def _image(hub: Hub) -> Iterator[Callable[[Table, list[str]], pl.DataFrame]]:
         rows = scan_table(image.folder, table)
         return (frame_schema(select(table)).to_frame().lazy() if rows is None else rows).select(columns).collect()
 
-    yield read
+    yield read, [read]
 
 
 def _before_the_load(hub: Hub, what: str, entity_types: list[str]) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from mdm.services.image import ImageWriter, scan_table
 from mdm.services.load_plan import Plan
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.manifest import Manifest, digest, start_afresh
+from mdm.services.views.publishing import publish_in
 from mdm.store import schema
 from mdm.store.bulk import bulk_load
 from mdm.store.counters import Counters
@@ -124,5 +125,9 @@ def load_image(plan: Plan, image: Manifest, progress: Progress) -> bool:
             }
             rows[schema.loads] = pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})
             bulk_load(database, rows, before, after, progress)
+        try:
+            publish_in(database, hub.config)
+        except MdmError as error:  # The load has succeeded, and the queue must still be replayed.
+            progress(f"the SQL views do not agree with mdm.yaml. {error}")
     update_state(hub, signed_off=None, issued=read_state(hub).issued.highest(after))
     return wanted

@@ -26,6 +26,7 @@ from mdm.services.reporting.tallying import tally_refusals
 from mdm.services.search.searcher import Searcher
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
+from mdm.services.views.serving import Views
 from mdm.store.database import DatabaseError
 
 R = TypeVar("R")
@@ -87,6 +88,11 @@ class MasterIndex:
     def searcher(self) -> Searcher:
         """Ask again for each use."""
         return self._current().searcher
+
+    @property
+    def views(self) -> Views:
+        """The named views, masked and audited. Ask again for each use."""
+        return self._current().views
 
     def submit(self, commands: Sequence[Command]) -> list[Answer]:
         """An answer for each command, in order. One that is refused does not stop the rest."""

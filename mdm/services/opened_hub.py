@@ -15,6 +15,7 @@ from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.search.searcher import Searcher
 from mdm.services.tokens import Holders
+from mdm.services.views.serving import Views
 from mdm.store.queue import queue_url
 
 _SQLITE = "sqlite:///"
@@ -36,6 +37,7 @@ class OpenedHub:
         self.searcher = Searcher(self.hub, self.live.database)
         self.access = Access(self.hub)
         self.holders = Holders(self.queue.database, self.hub.config.access)
+        self.views = Views(self.hub, self.live.database, self.access, self.is_empty)
         self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
         self._filled_until = 0.0
         self._engines = [own.database.engine for own in (self.live, self.queue, self.access)]

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+from uuid import uuid4
+
+from mdm.model.errors import PassingError
 
 
 @contextmanager
@@ -14,6 +18,21 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """For a file that several may write at once. If it is deleted while it is written, it does not appear."""
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        try:
+            partial.replace(path)
+        except FileNotFoundError:
+            raise PassingError(f"{path.name} was deleted while it was written, as by an erasure. Try again.") from None
     finally:
         partial.unlink(missing_ok=True)
 

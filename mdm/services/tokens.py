@@ -11,7 +11,7 @@ from hashlib import sha256
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, select
 
-from mdm.model.access import Caller, Permission
+from mdm.model.access import PARTNER, Caller, Grant, Permission
 from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
@@ -39,7 +39,11 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
         raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
     grants = hub.config.access.grants
+    grants |= {f"{PARTNER}{view}": Grant(frozenset()) for view in hub.config.views}
     role = role if role in grants else role.lower()
+    if role not in grants and role.startswith(PARTNER):
+        view = role.removeprefix(PARTNER)
+        raise ConfigError(f"There is no view '{view}'. {choices(view, hub.config.views)}")
     if role not in grants:
         raise ConfigError(f"There is no role '{role}'. {choices(role, grants)}")
     if systems and grants[role].permissions & {Permission.WRITE, Permission.STEWARD} != {Permission.WRITE}:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Table, text
 
 from mdm.store.database import Database, DatabaseError
 from mdm.store.postgresql import copy_in, driver_of
+from mdm.store.published_views import OPTIONS, PUBLISHED
 
 Batches = Callable[[Table], Iterable[pl.DataFrame]]
 
@@ -36,8 +37,14 @@ _ENCUMBERED = text(f"""
     OR EXISTS (
         SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY({_TABLES})
         AND classid <> ALL('{{pg_constraint, pg_class, pg_type, pg_attrdef}}'::regclass[])
+        AND NOT (classid = 'pg_rewrite'::regclass AND objid IN (
+            SELECT rule.oid FROM pg_rewrite AS rule JOIN pg_class ON pg_class.oid = ev_class
+            WHERE ev_class IN ({PUBLISHED}) AND pg_get_userbyid(relowner) = current_user
+        ))
     )
 """)
+_VIEWS = text(f"SELECT quote_ident(relname), pg_get_viewdef(oid) FROM pg_class WHERE oid IN ({PUBLISHED})")
+_SET_PATH = text("SELECT set_config('search_path', :path, true)")
 _HOME = text("SELECT quote_ident(nspname), oid::bigint FROM pg_namespace WHERE nspname = current_schema()")
 _STRUCTURE = text("""
     SELECT format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
@@ -104,7 +111,13 @@ class Staging:
 
     def publish(self, connection: Connection) -> None:
         names = [table.name for table in self._tables]
-        _lock(connection, names)
+        views = connection.execute(_VIEWS).all()
+        _lock(connection, [*(view for view, _ in views), *names])
+        # The hub's own views are pointed at the copies, and so keep their grants and whatever is built on them.
+        path = connection.scalar(text("SHOW search_path"))
+        connection.execute(_SET_PATH, {"path": f"{self._name}, {path}"})
+        _run(connection, *(f"CREATE OR REPLACE VIEW {self._home}.{view} {OPTIONS} AS {query}" for view, query in views))
+        connection.execute(_SET_PATH, {"path": path})
         grants = connection.scalars(_GRANTS, {"tables": names}).all()
         sequences = connection.execute(_SEQUENCES, {"tables": names}).all()
         _run(

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.master_index import MasterIndex
+from mdm.services.queries.cache_files import sweep_cache
 from mdm.services.queue.holding import is_empty
 from mdm.services.reporting.alerts import announce_alerts
 from mdm.services.reporting.census import Census, read_censuses, take_census
@@ -84,7 +85,9 @@ class Keeper:
             behind = False
             try:
                 behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
+                self._master.views.keep_published()
                 if asked or time.monotonic() > next_round:
+                    sweep_cache(self._master.hub)
                     next_round = time.monotonic() + _ROUND
                     self.catch_up(_WATCHED if asked else _UNWATCHED)
                 failing = False

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from mdm.model.access import ForbiddenError
 from mdm.model.mistakes import choices
@@ -39,6 +39,25 @@ class Hits(BaseModel):
     next_offset: int | None = None
 
 
+def checked_search(text: str, fields: Mapping[str, str] | None) -> tuple[str, dict[str, str]]:
+    text, fields = text.strip(), {name: value for name, value in (fields or {}).items() if value.strip()}
+    if not text and not fields:
+        raise RejectedError("Give some text or a field to search for.")
+    if max(map(len, [text, *fields.values()])) > LONGEST_TEXT or len(text.split()) > MOST_DETAILS:
+        raise RejectedError(f"A search takes at most {MOST_DETAILS} words, and {LONGEST_TEXT} characters a field.")
+    return text, fields
+
+
+def generation_of(connection: Connection, entity_type: str) -> str | None:
+    """None while the index is empty. A running load has not locked the table that says so."""
+    models, transactions = schema.models.c, schema.transactions.c
+    active = (models.entity_type == entity_type) & (models.status == "active")
+    if not (model := connection.execute(select(models.model_id, models.transaction_id).where(active)).first()):
+        return None
+    made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
+    return f"{model.model_id} {model.transaction_id} {connection.scalar(made)}"
+
+
 class Searcher:
     """Safe to share between threads."""
 
@@ -68,11 +87,7 @@ class Searcher:
 
         `hidden` fields are not searched, or the hits would tell their values. A whole identifier tells nothing new.
         """
-        text, fields = text.strip(), {name: value for name, value in (fields or {}).items() if value.strip()}
-        if not text and not fields:
-            raise RejectedError("Give some text or a field to search for.")
-        if max(map(len, [text, *fields.values()])) > LONGEST_TEXT or len(text.split()) > MOST_DETAILS:
-            raise RejectedError(f"A search takes at most {MOST_DETAILS} words, and {LONGEST_TEXT} characters a field.")
+        text, fields = checked_search(text, fields)
         if not (index := self._index(entity_type)):
             return Hits()
         vocabulary = index.vocabulary
@@ -123,14 +138,11 @@ class Searcher:
         return (index.vocabulary, Ranking(index.segments(), index.vocabulary.conventions)) if index else None
 
     def _index(self, entity_type: str) -> InvertedIndex | None:
-        """None while the index is empty. A running load has not locked the table that says so."""
-        models, transactions = schema.models.c, schema.transactions.c
+        models = schema.models.c
         active = (models.entity_type == entity_type) & (models.status == "active")
         with self._lock, self._database.reading() as connection:
-            if not (model := connection.execute(select(models.model_id, models.transaction_id).where(active)).first()):
+            if not (generation := generation_of(connection, entity_type)):
                 return None
-            made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
-            generation = f"{model.model_id} {model.transaction_id} {connection.scalar(made)}"
             if entity_type not in self._indexes or self._indexes[entity_type].generation != generation:
                 row = connection.execute(select(schema.models).where(active)).mappings().one()
                 vocabulary = Vocabulary(FrozenModel.from_row(row, self._hub.folder))

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from mdm.services.replacing import replacing, write_text
 from mdm.services.search.postings import Postings
@@ -62,6 +62,13 @@ class Segment:
         return replace(self, entities=entities)
 
 
+def among(column: ColumnElement[int], ids: Ids) -> list[ColumnElement[bool]]:
+    """Conditions that between them take in the ids, which are in order, and perhaps a few more."""
+    if ids[-1] - ids[0] < 2 * ids.size:
+        return [column.between(int(ids[0]), int(ids[-1]))]
+    return [column.in_(ids[start : start + _LISTED_IDS].tolist()) for start in range(0, ids.size, _LISTED_IDS)]
+
+
 class _Saved(BaseModel):
     generation: str
     segments: dict[str, int]
@@ -97,12 +104,8 @@ class InvertedIndex:
         """True if it made a segment worth saving."""
         if last_event == self._through:
             return False
-        events, records, kept = schema.events, schema.records, list(self._segments)
-        if kept:
-            query = select(events.c.record_id).where(events.c.event_id > self._through, events.c.record_id.is_not(None))
-        else:
-            query = select(records.c.record_id).where(records.c.entity_type == self.vocabulary.model.entity_type)
-        changed = self._database.frame(connection, query)["record_id"].unique().sort().to_numpy()
+        kept = list(self._segments)
+        changed = self._changed(connection, self._through if kept else None)
         if changed.size:
             kept = [segment.without(changed) for segment in kept]
             # Each segment stays well above the size of the next, so that there are few.
@@ -113,16 +116,21 @@ class InvertedIndex:
         self._segments, self._through = kept, last_event
         return changed.size >= SMALLEST_SAVED
 
+    def _changed(self, connection: Connection, after: int | None) -> Ids:
+        """In order: the records that have changed after an event or, with None, all."""
+        events, records = schema.events.c, schema.records.c
+        if after is None:
+            query = select(records.record_id).where(records.entity_type == self.vocabulary.model.entity_type)
+        else:
+            query = select(events.record_id).where(events.event_id > after, events.record_id.is_not(None))
+        return self._database.frame(connection, query)["record_id"].unique().sort().to_numpy()
+
     def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
         table, model = schema.records.c, self.vocabulary.model
         query = select(table.record_id, table.entity_id, table.system, table.data).where(
             table.status == "active", table.entity_type == model.entity_type
         )
-        if ids[-1] - ids[0] < 2 * ids.size:
-            conditions = [table.record_id.between(int(ids[0]), int(ids[-1]))]
-        else:
-            parts = (ids[start : start + _LISTED_IDS].tolist() for start in range(0, ids.size, _LISTED_IDS))
-            conditions = [table.record_id.in_(part) for part in parts]
+        conditions = among(table.record_id, ids)
         rows = pl.concat(self._database.frame(connection, query.where(condition)) for condition in conditions)
         rows = pl.DataFrame({"record_id": ids}).join(rows, on="record_id", how="left", maintain_order="left")
         entities = rows["entity_id"].fill_null(0).to_numpy()

@@ -64,13 +64,13 @@ def sounds(word: str, conventions: Conventions) -> tuple[str | None, str | None]
 
 
 class Vocabulary:
-    """An entity type's facets under one frozen model."""
+    """An entity type's facets under one frozen model, or those of some of its attributes."""
 
-    def __init__(self, model: FrozenModel) -> None:
+    def __init__(self, model: FrozenModel, attributes: list[Attribute] | None = None) -> None:
         self.model = model
         self.conventions = Conventions.model_validate(json.loads(model.body)["conventions"])
         self.standardizer = Standardizer(model.config, self.conventions)
-        self.attributes = model.spec.attributes
+        self.attributes = model.spec.attributes if attributes is None else attributes
         self.facets = [facet for attribute in self.attributes for facet in facets_of(attribute)]
 
     def postings(self, records: pl.DataFrame) -> dict[str, Postings]:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from mdm.model.access import Permission, Role
+from mdm.model.access import PARTNER, Permission, Role
 from mdm.model.errors import ConfigError
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.masks import hidden_fields, sensitive_fields
@@ -133,4 +133,5 @@ def _users_page(request: Request, viewer: Viewer, status: int = 200, **values: A
 def _tokens_page(request: Request, viewer: Viewer, status: int = 200, **values: Any) -> Response:
     usual = {"problem": "", "made": None, "typed": {"name": "", "role": Role.READER, "system": ""}}
     tokens, roles = list_tokens(viewer.access.hub), list(viewer.access.settings.grants)
+    roles += [f"{PARTNER}{view}" for view in viewer.access.hub.config.views]
     return page(request, "admin/tokens.html", status, tokens=tokens, roles=roles, **usual | values)

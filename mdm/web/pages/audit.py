@@ -27,7 +27,19 @@ Day = Annotated[
 ]
 
 ACTIONS = {
-    "Reads": ("view", "reveal", "search", "match", "compare", "history", "review", "events", "report", "export"),
+    "Reads": (
+        "view",
+        "reveal",
+        "search",
+        "match",
+        "compare",
+        "history",
+        "review",
+        "events",
+        "report",
+        "export",
+        "query",
+    ),
     "Writes": (
         "put",
         "delete",

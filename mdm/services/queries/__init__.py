@@ -1,0 +1,1 @@
+"""Federated queries: the index and the sources in one SQL statement."""

@@ -1,0 +1,84 @@
+"""Keeping the database's SQL views as `mdm.yaml` describes them."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection
+
+from mdm.model.config import HubConfig
+from mdm.model.errors import MdmError
+from mdm.model.views import sql_name
+from mdm.services.access.masks import MASK
+from mdm.services.hub import Hub
+from mdm.services.views.columns import RECORDS, Columns
+from mdm.services.views.lens import Lens
+from mdm.store.database import Database
+from mdm.store.published_views import outdated, publish
+from mdm.store.view_sql import identifier, quoted
+
+
+def publish_views(hub: Hub) -> list[str]:
+    """Gives the names of the SQL views. It changes nothing where they are up to date."""
+    with Database(hub.database_url) as database:
+        return publish_in(database, hub.config)
+
+
+def publish_in(database: Database, config: HubConfig) -> list[str]:
+    with database.reading() as connection:
+        lenses = [Lens.named(config, name) for name, view in config.views.items() if view.sql]
+        wanted = {name: query for lens in lenses for name, query in _queries(connection, lens)}
+        names = outdated(connection, wanted)
+    problems = []
+    for name in names:  # One that cannot be changed must not keep the others as they were.
+        try:
+            with database.writing() as connection:
+                database.backend.lock_schema(connection)
+                publish(connection, name, wanted.get(name))
+        except MdmError as error:
+            problems.append(error)
+    if problems:
+        raise type(problems[0])(" ".join(dict.fromkeys(map(str, problems))))
+    return list(wanted)
+
+
+def _queries(connection: Connection, lens: Lens) -> Iterator[tuple[str, str]]:
+    columns = Columns(connection, lens)
+    sql = columns.sql
+    entities = "mdm_entities AS e JOIN mdm_golden_records AS g ON g.entity_id = e.entity_id"
+    admitted = f"e.entity_type = {quoted(lens.entity_type)} AND e.status = 'active'"
+    admitted += f" AND {sql.condition(lens.view.where, lens.spec)}"
+
+    def query(values: list[str], more: str, *conditions: str) -> str:
+        where = " AND ".join([admitted, *conditions])
+        return f"SELECT {', '.join(['e.euid', *values])} FROM {entities}{more} WHERE {where}"
+
+    fields = [name for name, parts in lens.members.items() if not parts]
+    texts, parsed = {name: sql.member(sql.golden, name) for name in fields}, ""
+    if sql.postgresql and fields:  # Reads the JSON once for all columns.
+        parsed = f", json_to_record({sql.golden}) AS f({', '.join(f'{identifier(name)} text' for name in fields)})"
+        texts = {name: f"f.{identifier(name)}" for name in fields}
+    yield sql_name(lens.name), query([own for name in fields for own in _values(columns, name, texts[name])], parsed)
+    for child, parts in lens.members.items():
+        if parts:
+            values = [own for part in parts for own in _values(columns, f"{child}.{part}", sql.member("c.value", part))]
+            yield (
+                sql_name(lens.name, child),
+                query(values, f", {sql.items(sql.golden, child, 'c')}", "c.value IS NOT NULL"),
+            )
+    if lens.systems:
+        shown = f"r.status = 'active' AND r.system IN ({', '.join(map(quoted, lens.systems))})"
+        records = " JOIN mdm_records AS r ON r.entity_id = e.entity_id"
+        yield sql_name(lens.name, RECORDS), query(["r.system", "r.local_id"], records, shown)
+
+
+def _values(columns: Columns, field: str, text: str) -> Iterator[str]:
+    def named(value: str, name: str) -> str:
+        own = name.rpartition(".")[2]
+        return f"{value} AS {identifier(name.replace('.', '_') if own == 'euid' else own)}"
+
+    if columns.is_typed(field):
+        yield named(columns.typed(field, text), field)
+        yield named(f"CAST({text} AS text)", columns.text_column(field))
+    elif field in columns.lens.masked:
+        yield named(f"CAST(CASE WHEN {text} <> '' THEN {quoted(MASK)} END AS text)", field)
+    else:
+        yield named(f"CAST({text} AS text)", field)

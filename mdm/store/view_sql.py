@@ -92,7 +92,8 @@ class ViewSql:
 
         def some(*conditions: str) -> str:
             tests = " AND ".join([f"{text} <> ''", *conditions])
-            return f"EXISTS (SELECT 1 FROM {rows} AND {tests})"
+            # From an EXISTS, PostgreSQL would make a join of whole tables, for each page.
+            return f"((SELECT 1 FROM {rows} AND {tests} LIMIT 1) IS NOT NULL)"
 
         wanted = [f"{text} IN ({_listed(criterion.wanted)})"] if criterion.one_of else []
         if criterion.starts_with:

@@ -243,4 +243,6 @@ def test_the_command_prints_csv_when_piped(small, mdm):
     )
     with pytest.raises(QueryError, match="person has: euid, given"):
         rows(small.hub, "SELECT surname FROM person")
+    with pytest.raises(MdmError, match="Did you mean 'orders_of'"):
+        rows(small.hub, "order_of")
     assert ("orders", "source") in rows(small.hub, "SHOW TABLES")

@@ -46,7 +46,7 @@ def list_queries(request: Request, master: Master) -> QueryList:
             QuerySummary(
                 name=name,
                 description=own.description,
-                parameters=own.parameters,
+                parameters={key: _described(parameter) for key, parameter in own.parameters.items()},
                 cache_seconds=int(own.cache.total_seconds()),
             )
             for name, own in queries.items()
@@ -67,6 +67,10 @@ def run_query(request: Request, master: Master, query: Name, kind: Wanted) -> Re
 def post_query(request: Request, master: Master, query: Name, kind: Wanted, body: Arguments) -> Response:
     """The same, with the parameters in the body, where proxies do not log them."""
     return _answer(request, master, query, kind, body.parameters)
+
+
+def _described(parameter: Parameter) -> Parameter:
+    return parameter.model_copy(update={"required": parameter.required and parameter.default is None})
 
 
 def _answer(request: Request, master: MasterIndex, name: str, kind: Format, given: Mapping[str, Any]) -> Response:

@@ -1,5 +1,6 @@
 """A query from the command line, whose user wrote it and may be told why it failed."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from pydantic import ValidationError
 
 from mdm.connectors.streams import format_of, streaming
 from mdm.model.errors import ConfigError
-from mdm.model.mistakes import Mistake
+from mdm.model.mistakes import Mistake, choices
 from mdm.model.queries import Query, check_reveal
 from mdm.services.access.guard import Access, operator
 from mdm.services.hub import Hub
@@ -21,6 +22,8 @@ from mdm.store.database import Database
 def run_command(hub: Hub, text: str, given: Mapping[str, str], options: Mapping[str, object]) -> Result:
     """`text` is SQL or a saved query's name. Those `options` that are not None replace the query's settings."""
     config, name = hub.config, text if text in hub.config.queries else ""
+    if not name and re.fullmatch(r"[\w-]+", text):
+        raise ConfigError(f"There is no saved query '{text}'. {choices(text, config.queries)}")
     given = {own.lower(): value for own, value in given.items()}
     usual = (
         dict(config.queries[name]) if name else {"sql": text, "cache": "0s", "parameters": dict.fromkeys(given, "text")}

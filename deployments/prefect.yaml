@@ -24,6 +24,10 @@ deployments:
   - {name: cleanse, entrypoint: mdm.flows.tuning.cleanse, work_pool: *pool}
   - {name: analyze, entrypoint: mdm.flows.tuning.analyze, work_pool: *pool}
   - {name: sync, entrypoint: mdm.flows.sync.sync_sources, work_pool: *pool}
+  - {name: plan, entrypoint: mdm.flows.changes.plan, work_pool: *pool}
+  - {name: apply, entrypoint: mdm.flows.changes.apply, work_pool: *pool}
+  - {name: rollback, entrypoint: mdm.flows.changes.rollback, work_pool: *pool}
+  - {name: backout, entrypoint: mdm.flows.changes.backout, work_pool: *pool}
   - {name: replay, entrypoint: mdm.flows.replay.replay_queue, work_pool: *pool}
   - {name: export-views, entrypoint: mdm.flows.views.export_views, work_pool: *pool}
   - {name: housekeeping, entrypoint: mdm.flows.housekeeping.housekeeping, work_pool: *pool}

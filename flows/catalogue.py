@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from mdm.flows import tuning
+from mdm.flows import changes, tuning
 from mdm.flows.hosting import QUIET
 from mdm.flows.housekeeping import housekeeping
 from mdm.flows.load import initial_load
@@ -31,6 +31,10 @@ FLOWS: list[Flow[..., Any]] = [
     tuning.cleanse,
     tuning.analyze,
     sync_sources,
+    changes.plan,
+    changes.apply,
+    changes.rollback,
+    changes.backout,
     replay_queue,
     export_views,
     housekeeping,

@@ -10,6 +10,7 @@ import typer
 from mdm.cli import (
     analyze,
     audit,
+    changes,
     check,
     cleanse,
     demo,
@@ -63,6 +64,10 @@ app.command()(analyze.analyze)
 app.command()(load.load)
 app.command()(sync.sync)
 app.add_typer(runs.app, name="runs")
+app.command()(changes.plan)
+app.command()(changes.apply)
+app.command()(changes.rollback)
+app.command()(changes.backout)
 app.command()(serve.serve)
 app.command()(up.up)
 app.command()(up.deploy)

@@ -64,6 +64,12 @@ class HubConfig(Settings):
         """As JSON. Where the data comes from and goes to may hold secrets, and decides nothing."""
         return self.model_dump_json(exclude={"database", "sources"}, by_alias=True)
 
+    def fitted_to(self, entity_types: dict[str, EntityType]) -> "HubConfig":
+        """With the fields that an index has, whatever else the sources have been edited to map."""
+        types = self.entity_types | entity_types
+        sources = {name: own.fitted_to(types[own.entity_type]) for name, own in self.sources.items()}
+        return self.model_copy(update={"entity_types": types, "sources": sources})
+
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
 

@@ -1,11 +1,12 @@
 """Systems, their sources, and how a source's columns become an entity type's fields."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
 from mdm.model.cleansing import SuiteFile
+from mdm.model.entity_type import EntityType
 from mdm.model.locations import Location
 from mdm.model.mistakes import inside
 from mdm.model.patterns import Pattern
@@ -161,6 +162,23 @@ class Source(Location):
         children = (value for lists in self.children.values() for rows in lists for value in rows.fields.values())
         for value in (*([self.id] if self.id else []), *(self.fields or {}).values(), *children):
             yield from value.within()
+
+    def fitted_to(self, entity: EntityType) -> "Source":
+        """Without the mappings of fields that the entity type lacks."""
+
+        def known(values: dict[str, Value], fields: Collection[str]) -> dict[str, Value]:
+            return {name: value for name, value in values.items() if name in fields}
+
+        children = {
+            name: [
+                own.model_copy(update={"fields": kept}) for own in lists if (kept := known(own.fields, child.fields))
+            ]
+            for name, lists in self.children.items()
+            if (child := entity.children.get(name))
+        }
+        return self.model_copy(
+            update={"fields": self.fields and known(self.fields, entity.fields), "children": children}
+        )
 
     @field_validator("children", mode="before")
     @classmethod

@@ -25,7 +25,7 @@ INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
 
 
 def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
-    """Each invariant and its faults, by the rules that the index was loaded with."""
+    """Each invariant and its faults, by the rules of the index's model."""
     with Database(hub.database_url) as database, database.reading() as connection:
         if missing := missing_tables(connection):
             yield "constraints", [f"the table {name} is missing" for name in missing]

@@ -16,7 +16,12 @@ from mdm.standardize import Standardizer
 def record_keys(records: pl.DataFrame, config: HubConfig, entity_type: str, model_json: str) -> pl.DataFrame:
     """Distinct (record, key) rows, where a record is its row in `records`. Any slice gives its own records' keys."""
     model = MatchModel.model_validate_json(model_json)
-    attributes = config.entity_types[entity_type].attributes
+    parts = [part for plan in model.keys for part in (*plan.parts, *plan.split_by)]
+    attributes = [
+        own for own in config.entity_types[entity_type].attributes if any(part.startswith(own.name) for part in parts)
+    ]
+    settings = {own.name: chosen for own in attributes if (chosen := model.settings.attributes.get(own.name))}
+    model.settings = model.settings.model_copy(update={"attributes": settings})
     standardizer = Standardizer(config, model.conventions)
 
     def encoded(attribute: Attribute) -> tuple[str, Values]:

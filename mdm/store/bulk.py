@@ -20,6 +20,7 @@ class IndexNotEmptyError(MdmError):
     def __init__(self, database: Database) -> None:
         super().__init__(
             f"The index in {database.name} already holds data, and a load never overwrites it. "
+            "`mdm sync` takes changed sources, and `mdm plan` changed rules. "
             "To delete that data and start over, run `mdm reset`."
         )
 

@@ -122,7 +122,20 @@ def test_it_listens_on_loopback_behind_a_password_with_every_deployment(up, mdm)
     parts = psutil.Process(up.process.pid).children(recursive=True)
     assert {own.laddr.ip for part in parts for own in part.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
     flows = {flow["name"] for flow in up.api.post("/flows/filter").json()}
-    assert flows == {"initial-load", "profile", "cleanse", "analyze", "sync", "replay", "housekeeping", "export-views"}
+    assert flows == {
+        "initial-load",
+        "profile",
+        "cleanse",
+        "analyze",
+        "sync",
+        "plan",
+        "apply",
+        "rollback",
+        "backout",
+        "replay",
+        "housekeeping",
+        "export-views",
+    }
     assert "already running" in mdm("up", hub=up.hub, ok=False).stderr
 
 

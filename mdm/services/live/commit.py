@@ -30,11 +30,12 @@ class Prepared(NamedTuple):
     counters: Counters
 
 
-def prepare(space: Workspace) -> Prepared:
-    """Every row that the workspace's changes come to. Nothing is written yet."""
+def prepare(space: Workspace, reviews: bool = True) -> Prepared:
+    """Every row that the changes come to. Nothing is written yet. Without `reviews`, the caller sees to those."""
     _number_entities(space)
     golden = start_golden(space)
-    refresh_reviews(space)
+    if reviews:
+        refresh_reviews(space)
     writes = Writes()
     last_event = _add_history(space, writes)
     _add_entities(space, writes)

@@ -10,7 +10,7 @@ from mdm.services.live.errors import NotFoundError
 from mdm.services.live.judgements import Partition
 from mdm.services.live.past import versions_at
 from mdm.services.live.reviews import explain_sides
-from mdm.services.live.state import Entity, Record
+from mdm.services.live.state import Entity, Record, Version
 from mdm.services.live.views import AssumedMatch, EntityView, HeldUpdate, Judgement, PotentialDuplicate, RecordView
 from mdm.services.live.workspace import Reader
 from mdm.store import history_queries as history
@@ -45,19 +45,20 @@ def hold_views(reader: Reader, rows: Sequence[HoldRow]) -> list[HeldUpdate]:
 def match_views(reader: Reader, rows: Sequence[MatchRow]) -> list[AssumedMatch]:
     """Each is explained from the records as they were when it was made. A frozen model gives the same figures."""
     reader.numbered({number for row in rows for number in (row.record_id, row.partner_id)})
-    sides = []
+    sides: dict[int, list[tuple[list[Version], list[Version]]]] = {}
     for row in rows:
         versions = versions_at(reader, reader.numbered(list(side := _sides(reader, row))), row.transaction_id)
         a, b = ([own for record, own in versions.items() if side[record.record_id] == first] for first in (True, False))
-        sides.append((a, b))
+        sides.setdefault(row.model_id, []).append((a, b))
+    found = {n: iter(explain_sides(reader.rules.of_model(reader.connection, n), own)) for n, own in sides.items()}
     return [
         AssumedMatch(
             match_id=row.match_id, record=name_of(reader.records[row.record_id]),
             partner=name_of(reader.records[row.partner_id]), weight=row.weight, probability=row.probability,
             rule=row.rule, model_id=row.model_id, transaction_id=row.transaction_id, active=row.ended_by is None,
-            explanation=explanation if row.model_id == reader.rules.model.model_id else None,
+            explanation=next(found[row.model_id]),
         )
-        for row, explanation in zip(rows, explain_sides(reader.rules, sides), strict=True)
+        for row in rows
     ]  # fmt: skip
 
 

@@ -32,9 +32,14 @@ UNSTORED = 0
 
 class Rules:
     def __init__(self, hub: Hub, model: FrozenModel) -> None:
-        self.model, self.entity_type = model, model.entity_type
+        self.model, self.entity_type, self._hub = model, model.entity_type, hub
+        self._models = {model.model_id: self}
         # Sources, further systems and stewardship decide only what happens next, so they are today's.
-        today = {"sources": hub.config.sources, "systems": hub.config.systems | model.config.systems}
+        today = {
+            "sources": hub.config.fitted_to({self.entity_type: model.spec}).sources,
+            "systems": hub.config.systems | model.config.systems,
+            "lookups": hub.config.lookups | model.config.lookups,
+        }
         self.config = model.config.model_copy(update=today)
         self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
         self.matcher = LiveMatcher(self.config, self.entity_type, MatchModel.model_validate_json(model.body))
@@ -43,6 +48,13 @@ class Rules:
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]
+
+    def of_model(self, connection: Connection, model_id: int) -> "Rules":
+        """These rules, or those of a model that they took the place of."""
+        if model_id not in self._models:
+            row = connection.execute(select(schema.models).where(schema.models.c.model_id == model_id)).mappings().one()
+            self._models[model_id] = Rules(self._hub, FrozenModel.from_row(row, self._hub.folder))
+        return self._models[model_id]
 
     @cached_property
     def max_block(self) -> int:

@@ -68,7 +68,7 @@ class AssumedMatch(BaseModel):
     transaction_id: int
     active: bool
     explanation: Explanation | None
-    """None if another model has taken the place of its own."""
+    """By the model that made it."""
 
 
 class Judgement(BaseModel):

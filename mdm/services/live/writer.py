@@ -46,7 +46,7 @@ class Writer:
         outcomes: list[Outcome] = []
         most = RUN
         while len(outcomes) < len(commands):
-            with _collector_paused(), self._backend.using_indexes(self._connection):
+            with collector_paused(), self._backend.using_indexes(self._connection):
                 run = list(islice(_alike(commands, len(outcomes)), most))
                 outcomes += (done := self._run(run))
             # A run that was cut short wasted the planning of its rest, so the next are kept in proportion.
@@ -98,7 +98,7 @@ class Writer:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A run frees next to nothing until it ends, and looking for garbage meanwhile took a fifth of its time."""
     enabled = gc.isenabled()
     gc.disable()

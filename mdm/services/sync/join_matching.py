@@ -62,7 +62,7 @@ def match_new(rules: Rules, records: pl.DataFrame, around: Surroundings) -> Join
         clusters = Clusters(matcher.scorer, root.take(before), apart, pool)
         left = np.concatenate((found.duplicates.left, bridges.left, numbers(around.reviews["record_a"])))
         right = np.concatenate((found.duplicates.right, bridges.right, numbers(around.reviews["record_b"])))
-        doubts = _doubts(clusters, left, right, is_new, found.duplicates)
+        doubts = rescored(clusters, left, right, is_new, found.duplicates)
 
     names = pl.Series([*(rule.name for rule in model.settings.rules), None], dtype=pl.String)
     reasons = pl.Series(list(REASONS.values())).gather(doubts.bar)
@@ -102,7 +102,7 @@ def _keeping_euids(merges: Links, label: Ints, before: Ints, is_new: Bools) -> B
     return kept
 
 
-def _doubts(clusters: Clusters, left: Ints, right: Ints, is_new: Bools, earlier: Links) -> Links:
+def rescored(clusters: Clusters, left: Ints, right: Ints, is_new: Bools, earlier: Links) -> Links:
     """Scores the pairs again, as the entities now stand."""
     label, grown = clusters.label, np.zeros(len(is_new), bool)
     grown[label[is_new]] = True

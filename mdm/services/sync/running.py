@@ -85,9 +85,15 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
         approved = stopped_run(connection, run.approves)[1] if run.approves else Pending()
     refuse_if_held(queue)
     release(hub, queue, progress)
-    # Sources and mappings are today's; fields and rules are those that the index was loaded with.
-    frozen = {"entity_types": hub.config.entity_types | rules.config.entity_types, "systems": rules.config.systems}
-    hub = replace(hub, config=hub.config.model_copy(update=frozen))
+    listed = hub.config.entity_types[source.entity_type].all_fields
+    if dropped := [name for name in rules.model.spec.all_fields if name not in listed]:
+        raise PostponedError(
+            f"mdm.yaml no longer has the field '{dropped[0]}', so a sync would empty it in the index. "
+            "Put it back, or remove it from the index with `mdm plan` and `mdm apply`."
+        )
+    # Sources and mappings are today's; fields and rules are those of the index's model.
+    config = hub.config.fitted_to({source.entity_type: rules.model.spec})
+    hub = replace(hub, config=config.model_copy(update={"systems": rules.config.systems}))
 
     progress("reading")
     reading = take_reading(hub, run.source, position or Position(), folder, full)

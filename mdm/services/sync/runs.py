@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.services.hub import Hub
+from mdm.services.live.commands import BaseCommand
 from mdm.store import schema
 from mdm.store.counters import read_counters, write_counters
 from mdm.store.database import Database
@@ -124,7 +125,7 @@ def commit_time(connection: Connection) -> datetime:
     return max(filter(None, (datetime.now(UTC), read_last(connection).committed_at)))
 
 
-def add_transaction(connection: Connection, run: Run, kind: str) -> int:
+def add_transaction(connection: Connection, run: Run | BaseCommand, kind: str) -> int:
     """For what a run writes that concerns no entity, and so has no events."""
     counters = read_counters(connection)
     number = counters.last_transaction + 1

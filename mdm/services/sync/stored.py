@@ -18,6 +18,8 @@ from mdm.store.statements import among
 from mdm.store.sync_runs import sync_runs
 
 PRESENT = ("active", "inactive")
+_UNSOURCED = ["apply", "rollback", "backout"]
+"""These write a record without any new word from its source."""
 _MOST_LOOKUPS = 50_000
 _BATCH_ROWS = 100_000
 _IDS_PER_TEXT = 1_000_000
@@ -61,7 +63,14 @@ class Stored:
         names = ["local_id", "record_id", "status", "updated_at", "received_at", "confirmed_at", *["data"] * with_data]
         query = select(*(_records[name] for name in names), schema.transactions.c.kind)
         found = self.read(query.join(schema.transactions).where(self._own), _records.local_id, local_ids.to_list())
-        written = pl.when(pl.col("kind") == "load").then(_LONG_AGO).otherwise("received_at")
+        is_old = pl.col("kind") == "load"
+        if found["kind"].is_in(_UNSOURCED).any():
+            own = schema.transactions.c
+            loaded = self.connection.scalar(select(own.committed_at).order_by(own.transaction_id).limit(1))
+            is_old |= pl.col("kind").is_in(_UNSOURCED) & (
+                (pl.col("received_at") <= loaded) | (pl.col("status") == "deleted")
+            )
+        written = pl.when(is_old).then(_LONG_AGO).otherwise("received_at")
         taken = self._times_taken()
         times = [time.replace(taken) if taken else time for time in (written, pl.col("confirmed_at"))]
         return found.with_columns(as_of=pl.max_horizontal(times))

@@ -1,0 +1,76 @@
+"""Times `mdm plan`, `mdm apply` and `mdm rollback` beside `mdm match`, and prints a line of JSON for each edit.
+
+    python benchmarks/rule_changes.py FILE... [--database URL] [--hub DIR] [--edit NAME]... [--check]
+
+The files are those of population.py, and the database must be empty. A `--hub` that is loaded already is used as it is.
+Each edit is rolled back before the next, and `same` says whether that gave back the cross-reference and golden records.
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import yaml
+from load import run
+
+from mdm.services.changes.plan import Shelf
+from mdm.services.export import export_table
+from mdm.services.hub import Hub
+
+EDITS = {
+    "retrain": {},
+    "threshold": {"matching": {"match_threshold": 0.8}},
+    "strict": {"matching": {"match_threshold": 0.999}},
+    "survivorship": {"survivorship": {"fields": {"phone": {"systems": ["billing"]}}}},
+    "keys": {"matching": {"automatic_keys": True, "keys": [["person_name.family:soundex", "phone:last4"]]}},
+}
+COUNTS = {"merges", "splits", "reviews_opened", "golden_changed", "origins_changed", "keys_added", "keys_dropped"}
+
+
+def state(hub: Path) -> list[int]:
+    return [export_table(Hub.open(hub), what).hash_rows().sum() for what in ("xref", "golden")]
+
+
+def measure(hub: Path, name: str, match_seconds: float, before: list[int], check: bool) -> dict[str, object]:
+    settings = hub / "mdm.yaml"
+    config = yaml.safe_load(original := settings.read_text())
+    config["entity_types"]["person"] |= EDITS[name]
+    settings.write_text(yaml.safe_dump(config, sort_keys=False))
+    try:
+        seconds, memory, _ = run("--hub", hub, "plan", *["--retrain"] * (name == "retrain"))
+        plan = Shelf(Hub.open(hub)).find()
+        result = {
+            "edit": name,
+            "plan_seconds": seconds,
+            "to_match": round(seconds / match_seconds, 2),
+            "peak_gb": memory,
+        }
+        result |= plan.entity_types["person"].model_dump(include=COUNTS)
+        for command in () if plan.is_empty else ("apply", "rollback"):
+            result[f"{command}_seconds"] = run("--hub", hub, command)[0]
+            if check:
+                run("--hub", hub, "check")
+        return result if plan.is_empty else result | {"same": state(hub) == before}
+    finally:
+        settings.write_text(original)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--database")
+    parser.add_argument("--hub", type=Path, help="a folder for the hub, which then stays")
+    parser.add_argument("--edit", action="append", choices=EDITS, help="default: all")
+    parser.add_argument("--check", action="store_true", help="run `mdm check` after each apply and rollback")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.hub or Path(scratch, "hub")).resolve()
+        if not folder.exists():
+            run("init", folder, *options.files, *(["--database", options.database] if options.database else []))
+            run("--hub", folder, "load")
+        match, peak, _ = run("match", *options.files, "--out", Path(scratch, "clusters.csv"))
+        print(json.dumps({"match_seconds": match, "peak_gb": peak}), flush=True)
+        start = state(folder)
+        for edit in options.edit or EDITS:
+            print(json.dumps(measure(folder, edit, match, start, options.check)), flush=True)

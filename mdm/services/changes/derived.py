@@ -1,0 +1,122 @@
+"""The keys and golden values that differ between two models. Only those that can differ are computed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from mdm.match.model import MatchModel
+from mdm.services.changes.differences import Difference
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.match_keys import record_keys
+from mdm.standardize import Standardizer
+from mdm.survive.bulk import golden_records
+from mdm.survive.groups import Group
+
+_IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
+_EXAMPLES = 3
+
+
+def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """`before` and `after` are the same stored records, as each model reads them."""
+    sides = []
+    models, records = (difference.old, difference.new), (before, after)
+    for added, (model, body, plans, own) in enumerate(
+        zip(models, difference.bodies, difference.keys, records, strict=True)
+    ):
+        keys = record_keys(
+            own, model.config, model.entity_type, body.model_copy(update={"keys": plans}).model_dump_json()
+        )
+        sides.append(keys.select("key", record_id=own["_record_id"].gather(keys["record"]), added=bool(added)))
+    changes = pl.concat(sides)
+    shared = all(difference.keys) and {own.name for own in difference.keys[0]} & {
+        own.name for own in difference.keys[1]
+    }
+    return changes.filter(pl.struct("key", "record_id").is_unique()) if shared else changes
+
+
+@dataclass(frozen=True)
+class ValueChange:
+    entity_id: int
+    field: str
+    before: object
+    after: object
+    rule: str | None
+
+
+@dataclass
+class GoldenChanges:
+    """Among the entities that have the same EUID before and after."""
+
+    rewritten: set[int] = field(default_factory=set)
+    """Those too in which only the origin of a value changes."""
+    entities: set[int] = field(default_factory=set)
+    fields: Counter[str] = field(default_factory=Counter)
+    examples: list[ValueChange] = field(default_factory=list)
+
+
+def golden_changes(
+    difference: Difference, before: pl.DataFrame, after: pl.DataFrame, locks: pl.DataFrame, regrouped: pl.Series
+) -> GoldenChanges:
+    """`regrouped` marks the rows, of both frames, whose entities change."""
+    found, (old, new) = GoldenChanges(), (difference.old, difference.new)
+    for rows, (old_groups, new_groups) in ((regrouped, (old.groups, new.groups)), (~regrouped, difference.groups)):
+        if rows.any() and (old_groups or new_groups):
+            was = _golden(old, difference.bodies[0], old_groups, before, rows)
+            will = _golden(new, difference.bodies[1], new_groups, after, rows)
+            _compare(found, was.join(will, on="entity_id", maintain_order="left"), [*old_groups, *new_groups], locks)
+    # A lock is on a group, so it holds other fields, or none, once that group has changed.
+    shapes = [{(own.name, own.fields) for own in groups} for groups in difference.groups]
+    moved = locks.filter(pl.col("field_group").is_in([name for name, _ in shapes[0] ^ shapes[1]]))
+    found.rewritten |= set(moved.join(before, left_on="entity_id", right_on="_entity_id", how="semi")["entity_id"])
+    return found
+
+
+def _columns(group: Group) -> Sequence[str]:
+    return (group.name,) if group.is_child else group.fields
+
+
+def _golden(
+    model: FrozenModel, body: MatchModel, groups: Sequence[Group], records: pl.DataFrame, rows: pl.Series
+) -> pl.DataFrame:
+    records = records.select(*_IDENTITY, *(name for group in groups for name in _columns(group))).filter(rows)
+    if not groups:
+        nothing = pl.struct(_none=pl.lit(None, pl.String))
+        return records.select(entity_id=pl.col("_entity_id").unique()).with_columns(values=nothing, origins=nothing)
+    return golden_records(records, groups, Standardizer(model.config, body.conventions))
+
+
+def _compare(found: GoldenChanges, both: pl.DataFrame, groups: Sequence[Group], locks: pl.DataFrame) -> None:
+    ids, (was, will) = both["entity_id"], (both[name].struct.unnest() for name in ("values", "values_right"))
+    origins = [both[name].struct.unnest() for name in ("origins", "origins_right")]
+    free = {own.name: ~ids.is_in(locks.filter(field_group=own.name)["entity_id"].implode()) for own in groups}
+    for group, unlocked in free.items():
+        found.rewritten.update(ids.filter(_differs(origins[0], origins[1], group) & unlocked).to_list())
+    for name, group in {column: own.name for own in groups for column in _columns(own)}.items():
+        rows = (_differs(was, will, name) & free[group]).arg_true()
+        if len(rows):
+            found.entities.update(ids.gather(rows).to_list())
+            found.fields[name] += len(rows)
+        for row in rows[: _EXAMPLES - sum(own.field == name for own in found.examples)]:
+            before, after, origin = (
+                own[[key]].row(row, named=True)[key] if key in own else None
+                for own, key in ((was, name), (will, name), (origins[1], group))
+            )
+            found.examples.append(ValueChange(ids[row], name, before, after, origin and origin["rule"]))
+    found.rewritten |= found.entities
+
+
+def _differs(before: pl.DataFrame, after: pl.DataFrame, name: str) -> pl.Series:
+    if name not in before or name not in after:
+        return (before if name in before else after)[name].is_not_null()
+    old, new = before[name], after[name]
+    if old.dtype == new.dtype:
+        return old.ne_missing(new)
+    if not all(isinstance(own.dtype, pl.List) and isinstance(own.dtype.inner, pl.Struct) for own in (old, new)):
+        return old.is_not_null() | new.is_not_null()
+    # Child rows with other fields: both are read in the shape that has them all.
+    names = {own.name: pl.String for side in (old, new) for own in side.dtype.inner.fields}  # type: ignore[attr-defined]
+    shape = pl.Struct({name: pl.List(pl.Struct(names))})
+    old, new = (own.to_frame().to_struct().struct.json_encode().str.json_decode(shape) for own in (old, new))
+    return old.ne_missing(new)

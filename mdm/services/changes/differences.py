@@ -1,0 +1,176 @@
+"""How `mdm.yaml` differs from a frozen model, and what two models therefore do differently."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from mdm.match.model import KeyPlan, MatchModel
+from mdm.model.config import HubConfig
+from mdm.model.errors import ConfigError
+from mdm.services.frozen_model import FrozenModel
+from mdm.services.matching import exclusive_numbers
+from mdm.standardize.conventions import hub_word_lists
+from mdm.survive.groups import Group
+
+_SHARED = {"locale", "systems", "lookups", "standardization"}
+_OWN = {"fields", "children", "cleansing", "matching", "survivorship"}
+_THRESHOLDS = {"match_threshold", "duplicate_threshold"}
+_LONGEST = 120
+
+
+class Edit(BaseModel):
+    setting: str
+    before: str | None
+    after: str | None
+
+
+def edited(old: FrozenModel, today: HubConfig) -> FrozenModel:
+    """Today's rules with the old weights. A system that `mdm.yaml` has dropped stays, as its records do."""
+    if today.euid != old.config.euid:
+        raise ConfigError("The `euid` settings cannot change once EUIDs have been issued. Put them back in mdm.yaml.")
+    spec = today.entity_types[old.entity_type]
+    inherited = spec.stewardship.model_copy(update={"euids": old.spec.stewardship.euids})
+    types = today.entity_types | {old.entity_type: spec.model_copy(update={"stewardship": inherited})}
+    config = today.model_copy(update={"entity_types": types, "systems": old.config.systems | today.systems})
+    body = MatchModel.model_validate_json(old.body).model_copy(update={"settings": spec.matching})
+    return replace(old, config=config, body=body.model_dump_json(), key_set=old.keyed_as)
+
+
+def settings_of(model: FrozenModel) -> dict[str, Any]:
+    """All of `mdm.yaml` that the model freezes."""
+    settings = model.config.model_dump(mode="json", by_alias=True, include=_SHARED)
+    return settings | model.spec.model_dump(mode="json", by_alias=True, include=_OWN)
+
+
+@dataclass(frozen=True)
+class Difference:
+    old: FrozenModel
+    new: FrozenModel
+
+    @cached_property
+    def bodies(self) -> tuple[MatchModel, MatchModel]:
+        return MatchModel.model_validate_json(self.old.body), MatchModel.model_validate_json(self.new.body)
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        found = list(_edits((), settings_of(self.old), settings_of(self.new)))
+        if self._lists_edited and self.old.config.standardization == self.new.config.standardization:
+            found.append(Edit(setting="standardization.locales", before="the word lists", after="edited"))
+        return found
+
+    @property
+    def needs_training(self) -> bool:
+        """Thresholds only cut the weights. Whatever else matching reads also shapes what is learnt."""
+        before, after = (own.spec.matching.model_dump(exclude=_THRESHOLDS) for own in (self.old, self.new))
+        return before != after or self._lists_edited or not (self._same_evidence and self._set_alike)
+
+    @property
+    def matches_alike(self) -> bool:
+        before, after = (own.model_dump(exclude={"conventions"}) for own in self.bodies)
+        return before == after and self.reads_alike and self._same_evidence
+
+    @cached_property
+    def reads_alike(self) -> bool:
+        """Whether a value has the same standard form under both."""
+        before, after = (own.conventions.model_dump(exclude={"notes"}) for own in self.bodies)
+        return before == after and self._set_alike
+
+    @property
+    def gained(self) -> list[str]:
+        """The new fields, and the child lists that are new or have new fields."""
+        before, after = self.old.spec.all_fields, self.new.spec.all_fields
+        return list(dict.fromkeys(name.partition(".")[0] for name in after if name not in before))
+
+    @property
+    def reshaped(self) -> list[str]:
+        """The child lists whose rows are stored differently."""
+        before, after = (
+            {name: (set(child.fields), child.subtype) for name, child in own.spec.children.items()}
+            for own in (self.old, self.new)
+        )
+        return [name for name in before | after if before.get(name) != after.get(name)]
+
+    @cached_property
+    def groups(self) -> tuple[list[Group], list[Group]]:
+        """Each model's survivorship groups that may give other values than the other's."""
+        kept = [own for own in self.old.groups if own in self.new.groups and (self.reads_alike or not own.attribute)]
+        return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]
+
+    @cached_property
+    def keys(self) -> tuple[list[KeyPlan], list[KeyPlan]]:
+        """Each model's keys that may give other digests than the other's."""
+        (old, new), (before, after) = self.bodies, map(_key_inputs, (self.old, self.new), self.bodies)
+        moved = tuple(name for name in before | after if before.get(name) != after.get(name))
+        kept = [
+            plan
+            for plan in old.keys
+            if plan in new.keys and self.reads_alike
+            if not any(part.startswith(moved) for part in (*plan.parts, *plan.split_by))
+        ]
+        return [plan for plan in old.keys if plan not in kept], [plan for plan in new.keys if plan not in kept]
+
+    @cached_property
+    def _lists_edited(self) -> bool:
+        return hub_word_lists(self.new.config) != self.bodies[1].conventions.word_lists
+
+    @cached_property
+    def _systems(self) -> list[str]:
+        return [name for name in self.old.config.systems if name in self.new.config.systems]
+
+    @cached_property
+    def _set_alike(self) -> bool:
+        def reading(model: FrozenModel) -> object:
+            config, fields = model.config, model.spec.all_fields
+            systems = [(config.systems[name].locale, config.systems[name].date_order) for name in self._systems]
+            countries = {name: own.group for name, own in fields.items() if own.type == "country"}
+            return config.locale, config.standardization, systems, countries
+
+        return reading(self.old) == reading(self.new)
+
+    @cached_property
+    def _same_evidence(self) -> bool:
+        def evidence(model: FrozenModel) -> object:
+            seats = exclusive_numbers(model.config)
+            kinds = [(name in seats, model.config.systems[name].reference) for name in self._systems]
+            return {own.name: own for own in model.spec.attributes}, kinds
+
+        return evidence(self.old) == evidence(self.new)
+
+
+def _key_inputs(model: FrozenModel, body: MatchModel) -> dict[str, object]:
+    """By attribute, all that its parts of keys follow from. A text's keys are its rarest words."""
+    return {
+        own.name: (
+            own,
+            body.generic.get(own.name),
+            body.settings.attributes.get(own.name),
+            (words := body.frequencies.get(f"{own.name}.words")) and words.model_dump(),
+        )
+        for own in model.spec.attributes
+    }
+
+
+def _edits(place: tuple[str, ...], before: Any, after: Any) -> Iterator[Edit]:
+    whole = place[-1:] in (("match_threshold",), ("duplicate_threshold",)) or place[:-1] == ("lookups",)
+    if isinstance(before, dict) and isinstance(after, dict) and not whole:
+        for name in before | after:
+            yield from _edits((*place, name), before.get(name), after.get(name))
+    elif before != after:
+        yield Edit(setting=".".join(place), before=_text(before), after=_text(after))
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    text = json.dumps(_filled(value), ensure_ascii=False).replace('"', "")
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+
+
+def _filled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled(own) for name, own in value.items() if own not in (None, [], {})}
+    return list(map(_filled, value)) if isinstance(value, list) else value

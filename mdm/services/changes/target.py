@@ -1,0 +1,57 @@
+"""The state that a plan, a rollback or a back-out leads to, as far as it differs from the index."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from mdm.resolve.components import components
+
+
+@dataclass
+class Target:
+    """A frame that is None stands for no change."""
+
+    places: pl.DataFrame | None = None
+    """`record_id`, `group`, `cluster` and `home`, the entity whose EUID the cluster gets, or null for a new one.
+    A group is all the records of some entities, before and after."""
+    links: pl.DataFrame | None = None
+    """`record_id`, `partner_id`, `weight`, `probability`, `rule` and `model_id`: the matches among those records."""
+    reviews: pl.DataFrame | None = None
+    """`record_a`, `record_b` and the score of every review that is open afterwards."""
+    golden: pl.DataFrame | None = None
+    """`entity_id` of the others whose golden record changes."""
+    keys: pl.DataFrame | None = None
+    """`key`, `record_id`, and whether it is `added` or dropped."""
+    values: pl.DataFrame | None = None
+    """`record_id` and `data`, the values of its new fields."""
+    digests: pl.DataFrame | None = None
+    """`source`, `id`, and a row's digest `before` and `after` it covers those fields."""
+
+    @property
+    def size(self) -> int:
+        """About as many records as are written."""
+        rows = (self.places, self.golden, self.values)
+        return sum(own.height for own in rows if own is not None) + (0 if self.keys is None else self.keys.height // 10)
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700)
+        for name, frame in vars(self).items():
+            if frame is not None:
+                frame.write_parquet(folder / f"{name}.parquet", compression="lz4", statistics=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        files = {own.name: folder / f"{own.name}.parquet" for own in fields(cls)}
+        return cls(**{name: pl.read_parquet(file, glob=False) for name, file in files.items() if file.exists()})
+
+
+def with_groups(places: pl.DataFrame, other: str) -> pl.DataFrame:
+    """Numbers the sets of records that `cluster` and the column `other` connect."""
+    if places.is_empty():
+        return places.with_columns(group=pl.lit(None, pl.Int64))
+    a, b = (np.unique(places[name].to_numpy(), return_inverse=True)[1] for name in (other, "cluster"))
+    root, _ = components(2 * places.height, a, b + places.height)
+    return places.with_columns(group=pl.Series(root.take(a), dtype=pl.Int64)).sort("group", "record_id")

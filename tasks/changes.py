@@ -1,0 +1,65 @@
+"""The tasks of a change of rules and of a back-out. A retry is safe, as each commits whole or not at all."""
+
+from pathlib import Path
+
+from mdm.tasks.artifacts import publish, table, text
+from mdm.tasks.stage import Progress, stage_task
+
+from mdm.services.changes import applying, backout, planning, rollback
+from mdm.services.changes.ledger import Entry
+from mdm.services.changes.plan import REPORT, Plan
+from mdm.services.hub import Hub
+
+
+@stage_task("plan")
+def make_plan(hub: Path, retrain: bool) -> Plan:
+    progress, opened = Progress("plan"), Hub.open(hub)
+    plan = planning.make_plan(opened, progress, retrain=retrain)
+    headline = "No changes." if plan.is_empty else f"Plan {plan.plan_id}. Its report is {opened.reports / REPORT}."
+    sections = [text(headline)]
+    for name, own in plan.entity_types.items():
+        judged = (
+            [j.judged, sum(j.before.values()), j.before.get(j.wanted, 0), j.after.get(j.wanted, 0)]
+            for j in own.judgements
+        )
+        sections += [
+            table(f"Edited: {name}", ["Setting"], ([edit.setting] for edit in own.edits)),
+            table(f"Changes: {name}", ["Change", "Count"], () if own.is_empty else own.counts.items()),
+            table(f"Judgements: {name}", ["Judged", "Pairs", "The live model agrees", "The new one agrees"], judged),
+            *map(text, own.notes),
+        ]
+    publish("plan", *sections, *map(text, plan.notes))
+    progress.done(headline)
+    return plan
+
+
+@stage_task("apply")
+def apply_plan(hub: Path, plan_id: str) -> Entry | None:
+    progress = Progress("apply")
+    if entry := applying.apply_plan(Hub.open(hub), progress, plan_id or None):
+        return _published(entry, progress)
+    progress.done("There is nothing to apply.")
+    return None
+
+
+@stage_task("find the last apply")
+def last_apply(hub: Path, again: bool) -> str:
+    return rollback.last_plan(Hub.open(hub), again)
+
+
+@stage_task("roll back")
+def roll_back(hub: Path, plan_id: str) -> Entry:
+    progress = Progress("rollback")
+    return _published(rollback.roll_back(Hub.open(hub), progress, plan_id), progress)
+
+
+@stage_task("back out")
+def back_out(hub: Path, run: int, system: str) -> Entry:
+    progress = Progress("backout")
+    return _published(backout.back_out(Hub.open(hub), progress, run_id=run or None, system=system or None), progress)
+
+
+def _published(entry: Entry, progress: Progress) -> Entry:
+    publish(entry.kind, text(entry.headline), table("Written", ["Change", "Count"], entry.details.done.counts.items()))
+    progress.done(entry.headline)
+    return entry

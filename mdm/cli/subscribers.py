@@ -117,12 +117,12 @@ def sent(context: typer.Context, euid: Annotated[str, typer.Argument(metavar="EU
     else:
         rows: list[list[str | int]] = [
             [
-                own.subscriber, own.type, own.euid, own.version, f"{len(own.fields)} + {len(own.masked)} masked",
+                own.subscriber, own.type, own.euid, own.version, len(own.fields), len(own.masked),
                 _when(own.sent_at), _when(own.acknowledged_at),
             ]
             for own in found
         ]  # fmt: skip
-        print_table(["Subscriber", "Message", "EUID", "Version", "Fields", "Sent", "Acknowledged"], rows)
+        print_table(["Subscriber", "Message", "EUID", "Version", "In clear", "Masked", "Sent", "Acknowledged"], rows)
 
 
 @app.command()

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -177,6 +178,8 @@ def test_starting_pausing_and_rewinding(office, make_receiver):
     assert [own["euid"] for own in paused.take()] == [bob]
     with pytest.raises(ConflictError, match="has not got that far"):
         controls.rewind(office.master.opened, operator(), "late", 99)
+    with pytest.raises(ConflictError, match="not come yet"):
+        controls.rewind(office.master.opened, operator(), "late", datetime(2999, 1, 1))
 
     office.index.merge(ann, bob)
     controls.send_snapshot(office.master.opened, operator(), "late")
@@ -185,6 +188,15 @@ def test_starting_pausing_and_rewinding(office, make_receiver):
     assert [own["type"] for own in late.messages[1:]] == ["snapshot", "snapshot", "snapshot_end", "merged", "updated"]
     assert [own["type"] for own in whole.messages[1:]] == ["snapshot", "snapshot_end"]
     assert late.xref == whole.xref == office.xref
+
+
+def test_a_new_subscriber_misses_nothing_written_before_a_sender_first_runs(office, receiver):
+    office.put("a/1", "ann")
+    office.configure(subscribers={"crm": receiver.settings | {"start": "now"}})
+    time.sleep(0.05)
+    bob = office.put("a/2", "bob")
+    office.deliver()
+    assert [(own["type"], own["euid"]) for own in receiver.messages] == [("created", bob)]
 
 
 def test_a_load_comes_as_a_snapshot_and_a_reset_is_told(hub_folder, open_office, receiver):

@@ -11,9 +11,8 @@ from mdm.services.queue.holding import is_empty
 from mdm.services.subscribers.audience import Audience
 from mdm.services.subscribers.courier import Route
 from mdm.services.subscribers.health import Health
-from mdm.services.subscribers.positions import Position, at_head, committed_at, move
-from mdm.store import schema
-from mdm.store.history_ranges import last_before, last_id
+from mdm.services.subscribers.positions import Position, at_head, back_to, move
+from mdm.store.history_ranges import last_before
 
 
 def retry(opened: OpenedHub, name: str) -> None:
@@ -43,16 +42,18 @@ def send_snapshot(opened: OpenedHub, caller: Caller, name: str, *, skip_backlog:
 def rewind(opened: OpenedHub, caller: Caller, name: str, to: datetime | int) -> None:
     """Sends again every change from a time on, or after a version."""
     audience = Audience(opened.hub.config, name)
+    if isinstance(to, datetime):
+        to = max(to if to.tzinfo else to.replace(tzinfo=UTC), datetime.fromtimestamp(0, UTC))
+        if to > datetime.now(UTC):
+            raise ConflictError("That time has not come yet. A time with no zone is in UTC.")
 
     def step(index: Connection, old: Position) -> Position:
         if is_empty(index):
             raise ConflictError("The index is empty, so there is nothing to send again.")
-        number = to if isinstance(to, int) else last_before(index, to if to.tzinfo else to.replace(tzinfo=UTC))
+        number = to if isinstance(to, int) else last_before(index, to)
         if number > old.last_transaction:
             raise ConflictError(f"The subscriber {name} has not got that far: it is at version {old.last_transaction}.")
-        event = min(last_id(index, schema.events, number), old.last_event)
-        start = old._replace(last_event=event, last_transaction=number, committed_at=committed_at(index, number))
-        return start.afresh(None, "request")
+        return back_to(index, old, number).afresh(None, "request")
 
     moved = move(opened.live.database, opened.access.database, audience, step)
     what = f"{name}: rewound to version {moved.last_transaction}"

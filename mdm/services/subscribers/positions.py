@@ -2,18 +2,24 @@
 
 import secrets
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
+from mdm.services.hub import CONFIG_NAME
 from mdm.services.queue.holding import is_empty
 from mdm.services.subscribers.audience import Audience
+from mdm.store import schema
 from mdm.store.audit import take_turn
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
 from mdm.store.deliveries import subscriptions
 from mdm.store.feed_queries import COMMITTED_AT
+from mdm.store.history_ranges import last_before, last_id
+
+_CLOCK_TICK = timedelta(milliseconds=20)
+"""A file's time may lag by so much."""
 
 
 class Position(NamedTuple):
@@ -49,6 +55,24 @@ def at_head(index: Connection, audience: Audience) -> Position:
     return Position(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope).afresh(None)
 
 
+def back_to(index: Connection, position: Position, transaction_id: int) -> Position:
+    event = min(last_id(index, schema.events, transaction_id), position.last_event)
+    time = committed_at(index, transaction_id)
+    return position._replace(last_event=event, last_transaction=transaction_id, committed_at=time)
+
+
+def _first(index: Connection, audience: Audience) -> Position:
+    """From when `mdm.yaml` was saved, so that it misses nothing that was written before a sender first ran."""
+    head = at_head(index, audience)
+    if is_empty(index):
+        return head
+    saved = datetime.fromtimestamp((audience.lens.config.folder / CONFIG_NAME).stat().st_ctime, UTC)
+    loaded = index.scalar(select(func.max(schema.loads.c.committed_at)))
+    number = last_before(index, max(saved, loaded or saved) + _CLOCK_TICK)
+    start = back_to(index, head, number) if number < head.last_transaction else head
+    return start.afresh(audience.snapshot_for("start") if audience.settings.start == "snapshot" and number else None)
+
+
 def read_position(store: Connection, subscriber: str) -> Position | None:
     row = store.execute(_READ.where(subscriptions.c.subscriber == subscriber)).first()
     return Position(*row) if row else None
@@ -70,10 +94,7 @@ def move(
         with store.writing() as connection, index.reading() as reading:
             take_turn(connection, f"subscriber {audience.name}")
             if not (old := read_position(connection, audience.name)):
-                old = at_head(reading, audience)
-                if audience.settings.start == "snapshot" and not is_empty(reading):
-                    old = old.afresh(audience.snapshot_for("start"))
-                connection.execute(subscriptions.insert(), old._asdict())
+                connection.execute(subscriptions.insert(), (old := _first(reading, audience))._asdict())
             if advance(connection, old, new := step(reading, old)):
                 return new
 

@@ -46,12 +46,13 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
         for route in sorted(routes, key=lambda own: own.section == "inbound"):
             own, position = health.get(str(route), {}), positions.get(route)
             backlog = _backlog(index, position) if position else {}
+            rest = config.subscribers[route.name].rest if position else timedelta()
             states = {
                 "paused": route not in active,
                 "failing": own.get("failures"),
                 "stopped": not own.get("seen_at") or own["seen_at"] < now - _SILENT,
                 "snapshot": position and position.snapshot,
-                "behind": backlog and backlog["waiting_since"] < now - _MOMENT,
+                "behind": backlog and backlog["waiting_since"] < now - rest - _MOMENT,
                 "current": True,
             }
             channel = config.subscribers[route.name].channel if route in positions else "amqp"

@@ -7,16 +7,18 @@ from typing import Any
 
 import sqlalchemy as sql
 from pydantic_core import to_json
+from sqlalchemy.dialects.mysql import LONGTEXT
 from sqlalchemy.schema import CreateColumn
 
 from mdm.connectors.database import engine_for, explained
 from mdm.model.errors import ConfigError
 from mdm.model.subscribers import Tables
-from mdm.services.subscribers.channels.base import Channel, CopyLostError
+from mdm.services.subscribers.channels.base import Channel, CopyLostError, DeliveryError
 from mdm.services.subscribers.messages import Batch, Message
 
 _DELETED_AT_ONCE = 500
 _FEED = "mdm_feed"
+_TEXT = sql.UnicodeText().with_variant(LONGTEXT, "mysql", "mariadb")  # Their TEXT ends at 64 kB.
 
 
 class TablesChannel(Channel):
@@ -30,7 +32,7 @@ class TablesChannel(Channel):
             name,
             metadata,
             sql.Column("euid", sql.String(64), primary_key=True),
-            *(sql.Column(field, sql.UnicodeText) for field in fields),
+            *(sql.Column(field, _TEXT) for field in fields),
             sql.Column("mdm_version", sql.BigInteger),
             sql.Column("mdm_as_of", sql.DateTime),
             sql.Column(_FEED, sql.String(14)),
@@ -61,6 +63,10 @@ class TablesChannel(Channel):
                 if not self._ready:
                     self._prepare(connection, may_create="snapshot_begin" in kinds)
                 self._apply(connection, batch.messages)
+        except sql.exc.IntegrityError:  # Its message may quote the row.
+            raise DeliveryError(
+                f"{self._location.where}: a constraint that was added there refuses a change."
+            ) from None
         except sql.exc.DBAPIError as error:
             raise explained(self._location, error) from None
         self._ready = True

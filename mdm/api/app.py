@@ -8,7 +8,7 @@ from mdm.api.fhir.formats import is_fhir
 from mdm.api.observer import Observer
 from mdm.api.openapi import describe_api
 from mdm.api.problems import answer_errors, problem
-from mdm.api.routes import entities, finding, history, operations, queries, records, reviews, subscribers, views
+from mdm.api.routes import entities, erasure, finding, history, operations, queries, records, reviews, subscribers, views
 from mdm.services.master_index import MasterIndex
 from mdm.web.app import create_pages
 
@@ -24,7 +24,7 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
     app.openapi = lambda: describe_api(app, index.hub.config)  # type: ignore[method-assign]
     app.add_middleware(Observer, behind_proxy=behind_proxy)
     answer_errors(app)
-    for module in (views, queries, subscribers, records, finding, entities, history, reviews, operations):
+    for module in (views, queries, subscribers, records, finding, entities, history, reviews, erasure, operations):
         app.router.routes += module.router.routes
     app.router.routes += fhir.router.routes
     pages = app.state.pages = create_pages(index)

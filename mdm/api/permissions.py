@@ -29,6 +29,10 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
         "list_dead_letters", "resend_dead_letter", "discard_dead_letter", "list_sent_messages",
     ),
     Permission.OPERATE: ("hold_queue", "replay_queue", "snapshot_subscriber", "rewind_subscriber", "retry_subscriber"),
+    Permission.ERASE: (
+        "erase_entity", "export_entity", "list_erasures", "get_erasure", "lift_erasure",
+        "place_legal_hold", "list_legal_holds", "release_legal_hold",
+    ),
 }  # fmt: skip
 
 NEEDED = {operation: permission for permission, operations in _OPERATIONS.items() for operation in operations}

@@ -23,11 +23,13 @@ def export(
     from mdm.services.export import audit_export, export_file
 
     if what == "flat":
+        from mdm.services.erasure.copies import note_copy
         from mdm.services.flat_export import export_flat
 
         if image or origins:
             raise typer.BadParameter("a flat file takes neither --image nor --origins.")
         audit_export(hub := open_hub(context), what, entity)
+        note_copy(hub, out, "export")
         say(export_flat(hub, out, entity, named_values(option)))
         return
     if option:

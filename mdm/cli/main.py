@@ -11,9 +11,11 @@ from mdm.cli import (
     analyze,
     audit,
     changes,
+    backup,
     check,
     cleanse,
     demo,
+    erasure,
     export,
     housekeeping,
     init,
@@ -83,6 +85,12 @@ app.command()(query.query)
 app.command()(status.status)
 app.command()(check.check)
 app.command()(housekeeping.housekeeping)
+app.command()(backup.backup)
+app.command()(backup.restore)
+app.command()(erasure.erase)
+app.add_typer(erasure.erasures, name="erasure")
+app.add_typer(erasure.holds, name="legal-hold")
+app.command()(erasure.subject)
 app.command()(reset.reset)
 app.command()(standardize.standardize)
 

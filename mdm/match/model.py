@@ -1,10 +1,11 @@
 """The frozen model: everything that was configured, counted or learnt, as plain JSON."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from mdm.match.frequencies import FrequencyTable
+from mdm.model.formats import MODEL
 from mdm.model.matching import Matching
 from mdm.standardize import Conventions
 
@@ -55,7 +56,7 @@ class KeyPlan(BaseModel):
 
 
 class MatchModel(BaseModel):
-    format: Literal[1] = 1
+    format: int = MODEL.current
     settings: Matching
     conventions: Conventions
     records: int = 0
@@ -78,3 +79,9 @@ class MatchModel(BaseModel):
     """The bits of evidence that an automatic link needs, however favourable the prior."""
     iterations: int = 0
     converged: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_the_present_format(cls, document: Any) -> Any:
+        # One that is being made names no format, and is of the present one.
+        return MODEL.upgraded(document) if isinstance(document, dict) and "format" in document else document

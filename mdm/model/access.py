@@ -24,6 +24,8 @@ class Permission(StrEnum):
     """Search and verify the audit log."""
     OPERATE = "operate"
     """Hold and replay the queue, and rewind subscribers."""
+    ERASE = "erase"
+    """Erase an entity, place and release legal holds, and export all that is held on one."""
     ADMINISTER = "administer"
     """Manage users and tokens, and read the rules."""
 

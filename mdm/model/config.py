@@ -1,9 +1,9 @@
 """The whole of `mdm.yaml`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from mdm.model.access import Caller
 from mdm.model.access_settings import AccessSettings
@@ -11,6 +11,7 @@ from mdm.model.alerts import Alert
 from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
 from mdm.model.fhir import Fhir
+from mdm.model.formats import CONFIGURATION
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
@@ -26,7 +27,7 @@ __all__ = ["HubConfig", "Source", "System"]
 
 
 class HubConfig(Settings):
-    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    version: int = CONFIGURATION.current
     database: str | None = None
     locale: str | None = None
     """Worked out from the values when absent."""
@@ -76,6 +77,10 @@ class HubConfig(Settings):
     def queries_of(self, caller: Caller) -> dict[str, Query]:
         roles = set(caller.role.split(", "))
         return {name: query for name, query in self.queries.items() if not query.roles or roles & set(query.roles)}
+    @model_validator(mode="before")
+    @classmethod
+    def _in_the_present_format(cls, document: Any) -> Any:
+        return CONFIGURATION.upgraded(document)
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> "HubConfig":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from mdm.services import check_derived, check_identity, check_stewardship
+from mdm.services.erasure.erasing import erasure_faults
 from mdm.services.frozen_model import active_models
 from mdm.services.hub import Hub
 from mdm.services.snapshot import Snapshot
@@ -33,3 +34,4 @@ def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
         index = Snapshot(database, connection, active_models(connection, hub.folder))
         for name, invariant in INVARIANTS.items():
             yield name, list(invariant(index))
+        yield "erasures", list(erasure_faults(hub, database, connection))

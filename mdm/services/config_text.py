@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mdm.model.entity_type import EntityType
 from mdm.model.fhir import OWN_SYSTEM
 from mdm.model.fields import Field
+from mdm.model.formats import CONFIGURATION
 from mdm.model.sources import Source, Value
 from mdm.quality.inference.proposal import Proposal
 from mdm.services.source_text import Secrets, location_lines
@@ -29,7 +30,7 @@ def _value(value: Value) -> str:
 def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> Iterator[str]:
     config = proposal.config
     yield "# The hub's settings. A value can take ${NAME} from the environment, or from a .env file in this folder."
-    yield "version: 1"
+    yield f"version: {CONFIGURATION.current}"
     yield ""
     yield "# By default the index is the SQLite file index.db in this folder."
     yield database_line or "# database: postgresql://mdm:${MDM_DATABASE_PASSWORD}@localhost/mdm"

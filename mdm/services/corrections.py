@@ -2,7 +2,8 @@
 
 import fcntl
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 
 import polars as pl
@@ -46,15 +47,29 @@ class Corrections:
     def __contains__(self, key: str) -> bool:
         return key in self._known
 
+    def __iter__(self) -> Iterator[Correction]:
+        return iter(self._known.values())
+
     def _read(self) -> dict[str, Correction]:
         lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         found = (Correction.model_validate_json(line) for line in lines)
         return {reject_key(own.source, own.original): own for own in found}
 
     def add(self, corrections: Iterable[Correction]) -> None:
+        with self._changing():
+            self._known |= {reject_key(new.source, new.original): new for new in corrections}
+
+    def remove(self, corrections: Iterable[Correction]) -> None:
+        with self._changing():
+            for old in corrections:
+                self._known.pop(reject_key(old.source, old.original), None)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
         with self.path.with_name(f".{CORRECTIONS}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            self._known = self._read() | {reject_key(new.source, new.original): new for new in corrections}
+            self._known = self._read()
+            yield
             write_text(self.path, "".join(f"{own.model_dump_json()}\n" for own in self._known.values()))
 
     def applied(self, source: str, given: SourceRows) -> SourceRows:

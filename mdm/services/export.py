@@ -17,6 +17,7 @@ from mdm.model.errors import ConfigError, MdmError
 from mdm.model.mistakes import choices
 from mdm.model.stages import Stage
 from mdm.services.access.guard import Access, operator
+from mdm.services.erasure.copies import note_copy
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.image import scan_table
@@ -70,6 +71,7 @@ def export_file(hub: Hub, what: str, out: Path, entity_type: str | None, origins
     check_destination(out.with_suffix(".csv") if is_workbook else out)
     with closing(export_frames(hub, what, entity_type, origins, from_image)) as frames:
         first = next(frames)
+        note_copy(hub, out, "export")
         audit_export(hub, what + " of the image" * from_image, entity_type)
         if is_workbook:
             from mdm.services.bad_file import write_bad_workbook

@@ -19,6 +19,7 @@ from mdm.model.locations import Location
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.quality.cleanser import SourceRows
 from mdm.services.appending import appending
+from mdm.services.erasure.screening import Screen
 from mdm.services.hub import Hub
 from mdm.services.manifest import file_digest
 from mdm.services.replacing import replacing
@@ -74,8 +75,11 @@ def extract(
     if files is None and hub.config.sources[source].sync.newest_file:
         files = list_files(hub, source)
     opened = read_source(hub.config, source, hub.work, files, since)
-    done = _written(source, opened, folder / f"{source}.parquet", taken_at)
-    if not done.rows and since is None:
+    screen = Screen(hub, source)
+    done = _written(source, opened, folder / f"{source}.parquet", taken_at, screen)
+    if screen.dropped:
+        done.notes.append(f"Rows of {source} that were left out, as they have been erased: {screen.dropped:,}.")
+    elif not done.rows and since is None:
         done.notes.append(f"{hub.config.sources[source].where} has a header but no rows.")
     return done
 
@@ -86,8 +90,8 @@ def extract_location(hub: Hub, location: Location, path: Path) -> Extracted:
     return _written(location.where, opened, path, taken_at)
 
 
-def _written(source: str, opened: Opened, path: Path, taken_at: datetime) -> Extracted:
-    rows, unreadable = write_table(opened.table, path)
+def _written(source: str, opened: Opened, path: Path, taken_at: datetime, screen: Screen | None = None) -> Extracted:
+    rows, unreadable = write_table(opened.table, path, screen)
     return Extracted(
         source=source,
         path=path,
@@ -101,15 +105,15 @@ def _written(source: str, opened: Opened, path: Path, taken_at: datetime) -> Ext
     )
 
 
-def write_table(table: Table, path: Path) -> tuple[int, int]:
+def write_table(table: Table, path: Path, screen: Screen | None = None) -> tuple[int, int]:
     """Returns how many rows there were, and how many of them were unreadable."""
     empty = pl.DataFrame(schema={**table.schema, TEXT: pl.String, PROBLEM: pl.String})
     rows = unreadable = 0
     with replacing(path) as partial, appending(partial, empty.schema) as append:
         for batch in table.batches:
             frame = pl.concat([empty, batch.rows, batch.unreadable_frame], how="diagonal")
-            append(frame)
-            rows, unreadable = rows + frame.height, unreadable + len(batch.unreadable)
+            append(frame := screen(frame) if screen else frame)
+            rows, unreadable = rows + frame.height, unreadable + frame[PROBLEM].count()
     return rows, unreadable
 
 

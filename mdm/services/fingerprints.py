@@ -45,13 +45,18 @@ def named_files(hub: Hub) -> list[str]:
     return _named_files(hub, hub.config.model_dump(mode="json", exclude={"database"}))
 
 
-def _named_files(hub: Hub, settings: dict[str, Any]) -> list[str]:
+def files_named_in(hub: Hub, settings: Any) -> list[str]:
     names = []
-    for text in _texts(settings | {"sources": None}):
+    for text in _texts(settings):
         for name in (text, text.rpartition(":")[0]):
             with suppress(OSError, ValueError):  # Most settings are not paths at all.
                 if (hub.folder / name).is_file():
                     names.append(name)
+    return names
+
+
+def _named_files(hub: Hub, settings: dict[str, Any]) -> list[str]:
+    names = files_named_in(hub, settings | {"sources": None})
     suites = (suite.path for source in hub.config.sources.values() for suite in source.suites)
     names += [path for path in suites if (hub.folder / path).is_file()]
     if lists := hub.config.standardization.locales:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mdm.services.erasure.erasing import finish_erasures
 from mdm.services.hub import Hub
 from mdm.services.load_state import read_state
 from mdm.services.queue.storage import Queue
@@ -29,6 +30,8 @@ class Tidied(BaseModel):
 
 def tidy(hub: Hub) -> Tidied:
     settings, done = hub.config.housekeeping, Tidied()
+    if finished := finish_erasures(hub):
+        done.notes.append(f"Erasures that had been left unfinished, and are now complete: {finished:,}.")
     oldest = time.time() - settings.keep_working_files.total_seconds()
     for folder in _working_folders(hub, done.notes):
         # A folder goes whole or not at all: half of a stage's files would serve nobody.

@@ -16,6 +16,7 @@ CONFIG_NAME = "mdm.yaml"
 _SECRETS_NAME = ".env"
 _PASSWORD = "MDM_DATABASE_PASSWORD"
 _SQLITE = "sqlite:///"
+_DATABASE = re.compile(r"(?m)^database:.*$")
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,7 @@ class Hub:
 
     def with_database(self, url: str) -> "Hub":
         """Records the URL in `mdm.yaml`, and its password apart from it."""
-        path = self.folder / CONFIG_NAME
-        line = database_line(self.folder, url)
-        text, replaced = re.subn(r"(?m)^database:.*$", lambda _: line, path.read_text("utf-8"))
-        path.write_text(text if replaced else f"{text.rstrip()}\n{line}\n", "utf-8")
+        set_database(self.folder, url)
         return Hub.open(self.folder)
 
     def _private(self, name: str) -> Path:
@@ -98,6 +96,19 @@ def _environment(path: Path) -> dict[str, str]:
 
     stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
     return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
+
+
+def written_database(folder: Path) -> str:
+    """The line of `mdm.yaml` that names the database, as it is written. Empty if there is none."""
+    found = _DATABASE.search(_text(folder / CONFIG_NAME)) if (folder / CONFIG_NAME).is_file() else None
+    return found[0] if found else ""
+
+
+def set_database(folder: Path, url: str | None, line: str = "") -> None:
+    """Writes the setting for a URL or, with none, the line that is given."""
+    path, line = folder / CONFIG_NAME, line if url is None else database_line(folder, url)
+    text, replaced = _DATABASE.subn(lambda _: line, path.read_text("utf-8"))
+    path.write_text(text if replaced or not line else f"{text.rstrip()}\n{line}\n", "utf-8")
 
 
 def database_line(folder: Path, url: str) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import event
 
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
+from mdm.services.erasure.ledger import ERASURES
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.queue.admission import Admission
@@ -29,7 +30,7 @@ class HubChangedError(MdmError):
 
 class OpenedHub:
     def __init__(self, folder: Path) -> None:
-        settings = _edition(folder / CONFIG_NAME)  # Taken first, so that an edit made meanwhile is noticed.
+        settings = _settings(folder)  # Taken first, so that an edit made meanwhile is noticed.
         self.hub = Hub.open(folder)
         self.live = LiveIndex(self.hub)
         self.queue = Queue(self.live.database, self.hub.database_url)
@@ -64,9 +65,13 @@ class OpenedHub:
 
 
 def stamp_of(hub: Hub) -> Stamp:
-    """Changes when `mdm.yaml` is edited, or a SQLite file is deleted or replaced."""
+    """Changes when `mdm.yaml` is edited, an entity is erased, or a SQLite file is deleted or replaced."""
     files = [hub.database_url, queue_url(hub.database_url)] if hub.database_url.startswith(_SQLITE) else []
-    return _edition(hub.folder / CONFIG_NAME), *(_edition(Path(url.removeprefix(_SQLITE)))[:1] for url in files)
+    return _settings(hub.folder), *(_edition(Path(url.removeprefix(_SQLITE)))[:1] for url in files)
+
+
+def _settings(folder: Path) -> Stamp:
+    return _edition(folder / CONFIG_NAME), _edition(folder / ERASURES)
 
 
 def _edition(file: Path) -> tuple[int, ...]:

@@ -85,7 +85,7 @@ def open_rejects(hub: Hub) -> list[Reject]:
 
 def unloaded_rejects(hub: Hub, entity_types: Collection[str]) -> pl.DataFrame | None:
     """Those of the latest load or `mdm cleanse` that have not been corrected since. None if neither has run."""
-    folder, corrections = _latest_cleansing(hub), Corrections(hub)
+    folder, corrections = latest_cleansing(hub), Corrections(hub)
     paths = {name: rejects_path(folder, name) for name in entity_types} if folder else {}
     frames = [scan(path).with_columns(entity_type=pl.lit(name)) for name, path in paths.items() if path.exists()]
     if not frames:
@@ -96,7 +96,7 @@ def unloaded_rejects(hub: Hub, entity_types: Collection[str]) -> pl.DataFrame | 
 
 
 def latest_readings(hub: Hub) -> Readings:
-    return Readings.of(folder) if (folder := _latest_cleansing(hub)) else Readings()
+    return Readings.of(folder) if (folder := latest_cleansing(hub)) else Readings()
 
 
 def source_columns(hub: Hub, source: str) -> list[str]:
@@ -106,7 +106,7 @@ def source_columns(hub: Hub, source: str) -> list[str]:
     return list(dict(SourceMapping(hub.config, source).uses())) if source in hub.config.sources else []
 
 
-def _latest_cleansing(hub: Hub) -> Path | None:
+def latest_cleansing(hub: Hub) -> Path | None:
     folders = [own for own in (stage_folder(hub, Stage.CLEANSE), kept_folder(hub)) if (own / Readings.FILE).exists()]
     return max(folders, key=lambda folder: (folder / Readings.FILE).stat().st_mtime_ns, default=None)
 

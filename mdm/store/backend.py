@@ -46,6 +46,12 @@ class Backend(Protocol):
 
     def empty(self, connection: Connection, tables: Sequence[Table]) -> None: ...
 
+    def compact(self, connection: Connection, tables: Sequence[str]) -> bool:
+        """Outside a transaction, clears what is left of deleted rows. False if a reader still holds some."""
+
+    def resume_numbering(self, connection: Connection, table: Table) -> None:
+        """After rows were copied in, has a key that numbers itself go on above them."""
+
     def unenforced(self, connection: Connection, tables: Sequence[Table]) -> list[str]:
         """The constraints and indexes that exist but cannot be trusted."""
 

@@ -1,6 +1,6 @@
 """Opening the master index, and transactions on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -83,12 +83,22 @@ class Database:
 
     @contextmanager
     def _transaction(self, **options: Any) -> Iterator[Connection]:
+        with self._connection() as connection, connection.execution_options(**options).begin():
+            yield connection
+
+    def compact(self, tables: Sequence[str]) -> None:
+        """Clears what is left of the rows that were deleted from these tables."""
+        with self._connection() as connection:
+            if not self.backend.compact(connection, tables):
+                raise DatabaseUnavailableError(f"A long read keeps the log of {self.name} from being cleared.")
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
         problem = "Cannot reach the database {}: {}. Check the URL, and that the server is running."
         try:
             with self.engine.connect() as connection:
                 problem = "The database {} failed: {}."
-                with connection.execution_options(**options).begin():
-                    yield connection
+                yield connection
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = getattr(error, "orig", error)
             kind = DatabaseUnavailableError if self.backend.is_passing(cause) else DatabaseError

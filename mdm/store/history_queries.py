@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select
 
 from mdm.store import schema
+from mdm.store.erasures import rewinds
 from mdm.store.live_queries import as_text, fetch
 from mdm.store.statements import among
 
@@ -16,17 +17,18 @@ _OF_ENTITIES = select(schema.events).where(among(_v.entity_id)).order_by(_v.even
 _RECORD_VERSIONS = select(*as_text(*schema.record_versions.columns)).where(among(schema.record_versions.c.record_id))
 
 _entity, _other, _record = schema.entities.alias("entity"), schema.entities.alias("other"), schema.records.c
-_entity_type = func.coalesce(_entity.c.entity_type, _record.entity_type)
+_entity_type = func.coalesce(_entity.c.entity_type, _record.entity_type, rewinds.c.entity_type)
 _FEED = (
     select(
         _v.event_id, _v.transaction_id, _t.committed_at, _entity_type.label("entity_type"), _v.kind,
-        _entity.c.euid, _other.c.euid.label("other_euid"), _record.system, _record.local_id,
+        _entity.c.euid, _other.c.euid.label("other_euid"), _record.system, _record.local_id, rewinds.c.rewound_to,
     )
     .select_from(schema.events)
     .join(schema.transactions, _t.transaction_id == _v.transaction_id)
     .outerjoin(_entity, _entity.c.entity_id == _v.entity_id)
     .outerjoin(_other, _other.c.entity_id == _v.other_id)
     .outerjoin(schema.records, _record.record_id == _v.record_id)
+    .outerjoin(rewinds, rewinds.c.event_id == _v.event_id)
     .order_by(_v.event_id)
 )  # fmt: skip
 

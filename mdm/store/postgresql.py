@@ -19,6 +19,10 @@ from mdm.store.statements import array_literal, column_list, insert_statement
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+_QUOTED = """
+    mdm_records (local_id), mdm_transactions (reason), mdm_review_cases (note), mdm_dead_letters (problem),
+    mdm_child_rows (subtype)
+"""
 _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
 
 # Read from the catalogue, so that what an administrator added comes back too. Foreign keys first.
@@ -189,6 +193,20 @@ def key_holders(connection: Connection, keys: Collection[int], model_id: int, mo
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:
     connection.execute(text(f"TRUNCATE {', '.join(table.name for table in tables)}"))
+
+
+def compact(connection: Connection, tables: Sequence[str]) -> bool:
+    # The planner's statistics quote sample values, so those of the columns that held some are taken anew.
+    driver_of(connection.execution_options(isolation_level="AUTOCOMMIT")).execute(f"VACUUM {', '.join(tables)}")
+    driver_of(connection).execute(f"ANALYZE {_QUOTED}")
+    return True
+
+
+def resume_numbering(connection: Connection, table: Table) -> None:
+    if (key := table.autoincrement_column) is not None:
+        sequence = f"pg_get_serial_sequence('{table.name}', '{key.name}')"
+        highest = f"greatest(max({key.name}), nextval({sequence}) - 1)"
+        connection.execute(text(f"SELECT setval({sequence}, {highest} + 1, false) FROM {table.name}"))
 
 
 def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:

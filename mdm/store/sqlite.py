@@ -31,6 +31,7 @@ def make_engine(url: URL) -> Engine:
     def configure(driver: sqlite3.Connection, _: object) -> None:
         driver.execute("PRAGMA journal_mode = WAL")
         driver.execute("PRAGMA synchronous = FULL")
+        driver.execute("PRAGMA secure_delete = ON")
 
     # The driver would leave DDL and reads outside the transaction.
     @event.listens_for(engine, "begin")
@@ -131,9 +132,19 @@ def key_holders(connection: Connection, keys: Collection[int], model_id: int, mo
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:
-    connection.exec_driver_sql("PRAGMA secure_delete = ON")
     for table in reversed(tables):
         connection.execute(table.delete())
+
+
+def compact(connection: Connection, tables: Sequence[str]) -> bool:
+    """Zeroing on delete is not enough: rows that moved between pages have left copies behind."""
+    run = _driver(connection).execute
+    run("VACUUM")
+    return not run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+
+def resume_numbering(connection: Connection, table: Table) -> None:
+    """SQLite notes the highest key as it is inserted."""
 
 
 def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:

@@ -14,6 +14,7 @@ from mdm.web.pages import (
     case,
     dashboard,
     entity,
+    erasure,
     identity,
     letters,
     queue,
@@ -31,6 +32,7 @@ LARGEST_FORM = 2 << 20
 PAGES: list[APIRouter] = [
     search.router,
     entity.router,
+    erasure.router,
     identity.router,
     records.router,
     queue.router,

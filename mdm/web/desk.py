@@ -112,7 +112,7 @@ class Desk:
         return item
 
 
-def _desk(permission: Permission) -> Any:
+def desk_for(permission: Permission) -> Any:
     async def open_desk(request: Request, site: CurrentSite, viewer: Annotated[Viewer, needs(permission)]) -> Desk:
         name = request.path_params.get("entity_type") or request.query_params.get("type")
         return Desk(request, site, viewer, site.entity_type(name))
@@ -120,9 +120,9 @@ def _desk(permission: Permission) -> Any:
     return Depends(open_desk)
 
 
-Reading = Annotated[Desk, _desk(Permission.READ)]
-Writing = Annotated[Desk, _desk(Permission.WRITE)]
-Stewarding = Annotated[Desk, _desk(Permission.STEWARD)]
+Reading = Annotated[Desk, desk_for(Permission.READ)]
+Writing = Annotated[Desk, desk_for(Permission.WRITE)]
+Stewarding = Annotated[Desk, desk_for(Permission.STEWARD)]
 
 
 async def _posted(request: Request) -> dict[str, str]:

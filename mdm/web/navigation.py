@@ -31,6 +31,7 @@ MENU: dict[str, list[Entry]] = {
         Entry("Reports", "/reports", "report", Permission.REPORT, "p"),
         Entry("Subscribers", "/subscribers", "send", Permission.MONITOR),
         Entry("Audit log", "/audit", "audit", Permission.AUDIT),
+        Entry("Erasures", "/erasures", "lock", Permission.ERASE),
         Entry("Administration", "/admin", "admin", Permission.ADMINISTER),
     ],
 }

@@ -21,6 +21,7 @@ TRANSACTIONS = {
     "undo_match": "Assumed match undone", "confirm_match": "Assumed match confirmed",
     "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",
     "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
+    "erase": "Erased", "restore": "Backup restored",
     "apply": "Rules changed", "rollback": "Rule change rolled back", "backout": "Backed out",
 }  # fmt: skip
 
@@ -28,7 +29,7 @@ EVENTS = {
     "linked": "Record joined", "unlinked": "Record left", "created": "Entity created",
     "updated": "Entity updated", "merged": "Merged into another", "split": "Split from another",
     "retired": "EUID retired", "changed": "Record changed", "held": "Update held",
-    "review_opened": "Review opened", "review_closed": "Review closed",
+    "review_opened": "Review opened", "review_closed": "Review closed", "erased": "Erased", "rewound": "Rewound",
 }  # fmt: skip
 
 RULES = {

@@ -9,6 +9,7 @@ from typing import Any, Self
 from sqlalchemy import Connection
 
 from mdm.match.explanation import Explanation
+from mdm.services.erasure.barring import Bar
 from mdm.services.hub import Hub
 from mdm.services.live import entities, evidence, history, probing
 from mdm.services.live.commands import Command
@@ -46,6 +47,7 @@ class LiveIndex:
         self.hub = hub
         self.database = database or Database(hub.database_url)
         self._rulebook = Rulebook(hub)
+        self.bar = Bar(hub)
         self._gathered = Gatherer[Command, Outcome](self.apply)
 
     def __enter__(self) -> Self:
@@ -67,7 +69,7 @@ class LiveIndex:
         if connection is None:
             with self.database.writing() as own:
                 return self.apply(commands, own)
-        return Writer(self.hub, connection, self.database.backend, self._rulebook).apply(commands)
+        return self.bar.passing(commands, Writer(self.hub, connection, self.database.backend, self._rulebook).apply)
 
     def rehearse(self, commands: Iterable[Command]) -> Impact:
         """What the commands would do. Nothing is kept, but other writers wait meanwhile."""
@@ -120,7 +122,7 @@ class LiveIndex:
                 return entities.heir_at(reader, entity, moment_at(reader.connection, time))
             for view in entities.present(reader, [euid]).values():
                 return view
-        raise NotFoundError("All of that EUID's records have been deleted.")
+        raise NotFoundError("All of that EUID's records have been deleted or erased.")
 
     def entities(self, entity_type: str, euids: Collection[str]) -> dict[str, EntityView]:
         """By the EUID asked for. Those that lead nowhere are left out."""

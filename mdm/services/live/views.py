@@ -14,6 +14,7 @@ EventKind = Literal[
     "created", "updated", "merged", "split", "retired",  # an entity
     "changed", "held",  # a record's values
     "review_opened", "review_closed",
+    "erased", "rewound",  # an entity's data is gone; the index went back to a backup
 ]  # fmt: skip
 
 
@@ -115,6 +116,8 @@ class Event(BaseModel):
     """The survivor of a merge, the entity that a split came from, or the other side of a review."""
     system: str | None = None
     local_id: str | None = None
+    rewound_to: int | None = None
+    """Of `rewound`: the last event that still holds. Those between it and this one are void."""
 
 
 class Transaction(BaseModel):

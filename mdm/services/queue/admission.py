@@ -1,6 +1,7 @@
 """The way in for every live write: into the index while it is open, and into the queue while it is held."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Literal
 
@@ -25,6 +26,10 @@ class Queued(BaseModel, frozen=True):
 
 
 Answer = Outcome | Queued
+
+
+class _ReopenedError(Exception):
+    """Nothing was queued."""
 
 
 class Admission:
@@ -53,9 +58,8 @@ class Admission:
         state = self._queue.state()
         while True:
             if state.held:
-                stored = [command.model_dump(mode="json") for command in commands]
-                if (tickets := self._queue.add_if_held(stored, self._check)) is not None:
-                    return [Queued(ticket=ticket) for ticket in tickets]
+                with suppress(_ReopenedError):
+                    return self._live.bar.passing(commands, self._enqueue)
             elif state.last_cleared < state.last_ticket:  # Just reopened, and earlier writes come first.
                 Replayer(self._queue, lambda: self._live).run(reopen=False)
             else:
@@ -64,3 +68,9 @@ class Admission:
                     if self._queue.state() == state:
                         return self._live.apply(commands, connection)
             state = self._queue.state()
+
+    def _enqueue(self, commands: Sequence[Command]) -> list[Queued]:
+        stored = [command.model_dump(mode="json") for command in commands]
+        if (tickets := self._queue.add_if_held(stored, self._check)) is None:
+            raise _ReopenedError
+        return [Queued(ticket=ticket) for ticket in tickets]

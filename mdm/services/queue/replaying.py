@@ -116,8 +116,10 @@ class Replayer:
             through = last_applied(connection, state)
             batch = queue.after(through, size)
             outcomes = self._apply(connection, batch, failure) if batch else []
-            if batch:
-                mark_applied(connection, state, through := batch[-1][0])
+            # An erasure or a restore may have taken the last tickets out.
+            last = max(batch[-1][0] if batch else 0, state.last_ticket if len(batch) < size else 0)
+            if last > through:
+                mark_applied(connection, state, through := last)
             reopening = self._reopen and len(batch) < size
             if reopening:
                 queue.set_holder(None)

@@ -19,7 +19,9 @@ from mdm.services.search.ranking import Mode, Ranking
 from mdm.services.search.segments import InvertedIndex
 from mdm.services.search.terms import Vocabulary
 from mdm.store import schema
+from mdm.store.erasures import epoch
 from mdm.store.database import Database
+from mdm.store.erasures import epoch
 
 MOST_DETAILS = 24
 LONGEST_TEXT = 300
@@ -55,7 +57,7 @@ def generation_of(connection: Connection, entity_type: str) -> str | None:
     if not (model := connection.execute(select(models.model_id, models.transaction_id).where(active)).first()):
         return None
     made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
-    return f"{model.model_id} {model.transaction_id} {connection.scalar(made)}"
+    return f"{epoch(connection)} {model.model_id} {model.transaction_id} {connection.scalar(made)}"
 
 
 class Searcher:

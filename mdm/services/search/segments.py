@@ -25,6 +25,7 @@ from mdm.services.search.terms import Vocabulary
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
+from mdm.store.erasures import epoch
 
 Ids = NDArray[np.int64]
 
@@ -75,7 +76,7 @@ class _Saved(BaseModel):
 
 
 class InvertedIndex:
-    """Safe to share between threads. `generation` differs after a reset, a load or a change of model."""
+    """Safe to share between threads. `generation` starts with the epoch, and differs after a load or a new model."""
 
     def __init__(self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path) -> None:
         self.vocabulary, self.generation = vocabulary, generation
@@ -158,6 +159,10 @@ class InvertedIndex:
         return segments
 
     def _save(self) -> None:
+        with self._database.glancing() as connection:
+            if not self.generation.startswith(f"{epoch(connection)} "):
+                return  # These segments may hold what has just been erased.
+        self._folder.mkdir(mode=0o700, exist_ok=True)
         saved = _Saved(generation=self.generation, segments={own.name: own.through for own in self._segments})
         for own in self._segments:
             if not (file := self._folder / f"{own.name}.npz").exists():

@@ -10,6 +10,7 @@ from mdm.model.access import Caller
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.views import Export, Format
 from mdm.services.access.guard import Access, operator
+from mdm.services.erasure.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.queue.holding import is_empty
 from mdm.services.replacing import whole_file
@@ -43,6 +44,7 @@ def export_view(hub: Hub, name: str, out: Path | None = None) -> tuple[int, list
     lens = Lens.named(hub.config, name)
     if out:
         paths = {format_of(out): out}
+        note_copy(hub, out, "export")
     else:
         (hub.folder / EXPORTS).mkdir(mode=0o700, exist_ok=True)
         paths = {kind: hub.folder / EXPORTS / f"{name}.{kind}" for kind in (lens.view.export or Export()).formats}

@@ -7,11 +7,21 @@ from sqlalchemy import Connection
 
 from mdm.model.errors import MdmError
 
+SCRIPTS = "mdm.store:migrations"
 
-def upgrade(connection: Connection, revision: str | None, version_table: str) -> None:
+
+def revisions() -> set[str]:
+    return {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
+
+
+def _config(**attributes: object) -> Config:
+    config = Config(attributes=attributes)
+    config.set_main_option("script_location", SCRIPTS)
+    return config
+
+
+def upgrade(connection: Connection, revision: str | None, version_table: str, to: str = "head") -> None:
     """Brings the tables from `revision` to the newest, inside the caller's transaction."""
-    config = Config(attributes={"connection": connection, "version_table": version_table})
-    config.set_main_option("script_location", "mdm.store:migrations")
-    if revision not in {None, *(script.revision for script in ScriptDirectory.from_config(config).walk_revisions())}:
+    if revision not in {None, *revisions()}:
         raise MdmError(f"The database has format {revision}, which a newer release wrote. Upgrade this installation.")
-    command.upgrade(config, "head")
+    command.upgrade(_config(connection=connection, version_table=version_table), to)

@@ -13,7 +13,7 @@ from mdm.web.guard import Rule
 
 # Written out again, so that a slip in the product's table fails here.
 MAY = {
-    "admin": "monitor read write steward approve report audit operate administer",
+    "admin": "monitor read write steward approve report audit operate erase administer",
     "steward": "monitor read write steward approve report",
     "writer": "monitor read write",
     "reader": "monitor read",

@@ -107,6 +107,12 @@ def upgrade() -> None:
     )
     op.create_index("mdm_entities_one_per_euid", "mdm_entities", ["euid"], unique=True)
     op.create_table(
+        "mdm_erasures",
+        sa.Column("erasure_id", NAME, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.PrimaryKeyConstraint("erasure_id", name=op.f("mdm_erasures_pk")),
+    )
+    op.create_table(
         "mdm_golden_versions",
         sa.Column("entity_id", ID, autoincrement=False, nullable=False),
         sa.Column("transaction_id", ID, autoincrement=False, nullable=False),
@@ -229,6 +235,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "case_id", name=op.f("mdm_review_cases_pk")),
     )
     op.create_index("mdm_review_cases_by_holder", "mdm_review_cases", ["holder"])
+    op.create_table(
+        "mdm_rewinds",
+        sa.Column("event_id", ID, autoincrement=False, nullable=False),
+        sa.Column("transaction_id", ID, nullable=False),
+        sa.Column("entity_type", NAME, nullable=False),
+        sa.Column("rewound_to", ID, nullable=False),
+        sa.PrimaryKeyConstraint("event_id", name=op.f("mdm_rewinds_pk")),
+    )
     op.create_table(
         "mdm_rule_changes",
         sa.Column("first_transaction", ID, autoincrement=False, nullable=False),

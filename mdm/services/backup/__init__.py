@@ -1,0 +1,1 @@
+"""A whole hub in one file, which restores into either database."""

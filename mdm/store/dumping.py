@@ -1,0 +1,32 @@
+"""A whole table as frames that are the same from either database."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from sqlalchemy import JSON, Boolean, Connection, Date, Double, Integer, Table, Text, cast, select
+
+from mdm.store.database import Database
+from mdm.store.schema import Instant
+
+PORTABLE = (Integer, Double, Boolean, Date, Instant, Text, JSON)
+"""The column types that make the trip. Dates and JSON go as text."""
+
+_ROWS, _ROWS_OF_NUMBERS = 200_000, 2_000_000
+
+
+def dump(database: Database, connection: Connection, table: Table) -> Iterator[pl.DataFrame]:
+    """In order of key, a range at a time. At least one frame, even if it is empty."""
+    flags = [own.name for own in table.c if isinstance(own.type, Boolean)]
+    columns = (cast(own, Integer).label(own.name) if own.name in flags else own for own in table.c)
+    query, key = select(*columns).order_by(*table.primary_key), next(iter(table.primary_key), None)
+    size = _ROWS_OF_NUMBERS if all(isinstance(own.type, Integer) for own in table.c) else _ROWS
+    last: object = None
+    while True:
+        part, bound = query, None
+        if key is not None:
+            rest = [] if last is None else [key > last]
+            bound = connection.scalar(select(key).where(*rest).order_by(key).offset(size).limit(1))
+            part = query.where(*rest, *([] if bound is None else [key <= bound]))
+        yield database.frame(connection, part).cast(dict.fromkeys(flags, pl.Boolean))
+        if (last := bound) is None:
+            return

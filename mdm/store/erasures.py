@@ -1,0 +1,33 @@
+"""What was taken out of this database: by an erasure, or by going back to a backup. Both outlive starting over."""
+
+from sqlalchemy import Column, Connection, Table, func, select
+
+from mdm.store.schema import Id, Name, metadata
+
+ERASED_ID = "(erased "
+"""How the local id of an erased record starts."""
+
+# The entries of the hub's ledger that have been carried out here.
+erasures = Table(
+    "mdm_erasures",
+    metadata,
+    Column("erasure_id", Name, primary_key=True),
+    Column("transaction_id", Id, nullable=False),  # 0 if there was nothing to remove
+)
+
+# One row for each `rewound` event.
+rewinds = Table(
+    "mdm_rewinds",
+    metadata,
+    Column("event_id", Id, primary_key=True, autoincrement=False),
+    Column("transaction_id", Id, nullable=False),
+    Column("entity_type", Name, nullable=False),
+    Column("rewound_to", Id, nullable=False),  # the backup's last event
+)
+
+_LATEST = select(*(select(func.max(own.c.transaction_id)).scalar_subquery() for own in (erasures, rewinds)))
+
+
+def epoch(connection: Connection) -> int:
+    """Rises whenever a copy of the index can no longer be brought up to date by following its events."""
+    return max(number or 0 for number in connection.execute(_LATEST).one())

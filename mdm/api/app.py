@@ -8,7 +8,18 @@ from mdm.api.fhir.formats import is_fhir
 from mdm.api.observer import Observer
 from mdm.api.openapi import describe_api
 from mdm.api.problems import answer_errors, problem
-from mdm.api.routes import entities, erasure, finding, history, operations, queries, records, reviews, subscribers, views
+from mdm.api.routes import (
+    entities,
+    erasure,
+    finding,
+    history,
+    operations,
+    queries,
+    records,
+    reviews,
+    subscribers,
+    views,
+)
 from mdm.services.master_index import MasterIndex
 from mdm.web.app import create_pages
 

@@ -77,6 +77,7 @@ class HubConfig(Settings):
     def queries_of(self, caller: Caller) -> dict[str, Query]:
         roles = set(caller.role.split(", "))
         return {name: query for name, query in self.queries.items() if not query.roles or roles & set(query.roles)}
+
     @model_validator(mode="before")
     @classmethod
     def _in_the_present_format(cls, document: Any) -> Any:

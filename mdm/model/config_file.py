@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.formats import FormatError
 from mdm.model.mistakes import Mistake, Place, choices
 from mdm.model.operations import Operations
 
@@ -41,6 +42,8 @@ def parse_config(
             return config
         except Mistake as mistake:
             document.mistakes.append(mistake)
+        except FormatError as error:
+            document.mistakes.append(Mistake(("version",), str(error)))
         except ValidationError as error:
             document.mistakes.extend(mistake for details in error.errors() for mistake in _explain(details))
     raise ConfigError("\n".join(dict.fromkeys(map(document.describe, document.mistakes))))

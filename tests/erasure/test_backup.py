@@ -231,7 +231,7 @@ def test_settings_and_models_of_a_newer_format_are_refused_and_older_ones_migrat
 
     settings = "entity_types: {person: {fields: {name: person_name}}}\n"
     (tmp_path / "mdm.yaml").write_text(f"version: 2\nunheard_of: 1\n{settings}")
-    with pytest.raises(MdmError, match=r"^mdm.yaml has version 2, which a newer release wrote.*Upgrade"):
+    with pytest.raises(MdmError, match=r"mdm.yaml has version 2, which a newer release wrote.*Upgrade"):
         Hub.open(tmp_path)
     (tmp_path / "mdm.yaml").write_text(f"version: 1\n{settings}")
     body = starter_model(Hub.open(tmp_path).config, "person").model_dump_json()

@@ -50,7 +50,7 @@ def test_values_mean_what_their_setting_says_and_not_what_yaml_guesses():
 @pytest.mark.parametrize(
     ("right", "wrong", "line", "advice"),
     [
-        ("version: 1", "version: 2", 1, "Valid choices: 1"),
+        ("version: 1", "version: 2", 1, "which a newer release wrote"),
         ("length: 8", "length: two", 2, "valid integer"),
         ("length: 8", "check_digit: lunh", 2, "Did you mean 'luhn'? Valid choices: luhn, none"),
         ("name: person_name", "name: persn_name", 6, "Did you mean 'person_name'"),

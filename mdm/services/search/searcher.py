@@ -19,7 +19,6 @@ from mdm.services.search.ranking import Mode, Ranking
 from mdm.services.search.segments import InvertedIndex
 from mdm.services.search.terms import Vocabulary
 from mdm.store import schema
-from mdm.store.erasures import epoch
 from mdm.store.database import Database
 from mdm.store.erasures import epoch
 

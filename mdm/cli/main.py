@@ -10,8 +10,8 @@ import typer
 from mdm.cli import (
     analyze,
     audit,
-    changes,
     backup,
+    changes,
     check,
     cleanse,
     demo,

@@ -11,6 +11,7 @@ from mdm.model.errors import ConfigError
 from mdm.model.mistakes import Mistake, choices
 from mdm.model.queries import Query, check_reveal
 from mdm.services.access.guard import Access, operator
+from mdm.services.erasure.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.queries.asking import ask
 from mdm.services.queries.engine import Result
@@ -45,5 +46,6 @@ def run_command(hub: Hub, text: str, given: Mapping[str, str], options: Mapping[
 
 
 def save_result(hub: Hub, result: Result, path: Path) -> None:
+    note_copy(hub, path, "export")
     with whole_file(path) as file, streaming(file, format_of(path), result.rows.schema) as write:
         write(result.rows)

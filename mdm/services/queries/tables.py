@@ -18,6 +18,7 @@ from mdm.model.queries import XREF
 from mdm.model.rows import POSITION, folded
 from mdm.model.views import View, sql_name
 from mdm.services.access.masks import MASK
+from mdm.services.extract import list_files
 from mdm.services.hub import Hub
 from mdm.services.queries.errors import QueryError
 from mdm.services.queries.source_types import with_type
@@ -123,7 +124,8 @@ class Tables:
             table = read_location(own, Reading(folder=hub.folder, scratch=hub.work)).table
             _check_columns(table, own.where, [*own.types, *own.sensitive])
         else:
-            table = read_source(hub.config, name, hub.work).table
+            files = list_files(hub, name) if hub.config.sources[name].sync.newest_file else None
+            table = read_source(hub.config, name, hub.work, files).table
         wanted = [column for column in table.columns if self._statement.may_read(column)] or table.columns[:1]
         frames, fetched = [table.schema.to_frame()[*wanted, POSITION]], Fetched(pl.DataFrame(), table.columns)
         for batch in table.batches:

@@ -228,3 +228,15 @@ def test_files_of_different_things_get_an_entity_type_each():
 def test_the_update_times_format_is_worked_out():
     frame = people().with_columns(last_modified=pl.format("{}/03/2024 09:15", pl.int_range(150) % 18 + 10))
     assert infer(a=frame).sources["a"].updated_at.format == "%d/%m/%Y %H:%M"
+
+
+@pytest.mark.parametrize("dressed", ["{}.0", "{:,}", "{:_}"])
+def test_whole_numbers_mean_the_same_in_any_format(dressed):
+    def fields(spelling):
+        accounts = [spelling.format(4 * 10**14 + 7919 * number).replace("_", " ") for number in range(150)]
+        counters = [spelling.format(1_000_000 + number) for number in range(150)]
+        config = infer(a=people().with_columns(account=pl.Series(accounts), seq=pl.Series(counters)))
+        return config.entity_types["person"].fields
+
+    assert fields(dressed) == fields("{}")
+    assert not fields(dressed)["account"].match

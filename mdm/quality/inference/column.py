@@ -15,6 +15,14 @@ _SAMPLE_ROWS = 400
 _FEWEST_VALUES = 20
 _LONGEST_SEEN = 300
 _EMPTY = {"n/a", "na", "null", "none", "nan", "unknown", "unk", "-", "--", "?", ".", "inconnu", "\\n", "#n/a"}
+_DRESSINGS = [
+    (r"\.0+$", r"\d+(\.0+)?", r"\d+\.0+"),
+    # One separator alone could be a decimal point.
+    *(
+        (mark, rf"[1-9]\d{{0,2}}({mark}\d{{3}})*", rf"\d+({mark}\d+){{2,}}")
+        for mark in (",", r"\.", "'", "[ \u00a0\u202f]")
+    ),
+]
 
 
 class Column:
@@ -26,6 +34,9 @@ class Column:
         if len(self.values) < _FEWEST_VALUES and height > len(sample):
             present = rows.select(pl.col(self.name).drop_nulls().sort()).collect().to_series()
             self.values = _usable(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
+        if dressing := _dressing(self.values):
+            self.values = [re.sub(dressing, "", value) for value in self.values]
+            rows = rows.with_columns(pl.col(self.name).str.replace_all(dressing, ""))
         self._rows = rows
         self._counts = Counter(self.values)
 
@@ -111,6 +122,14 @@ class Column:
 
 def _usable(cells: pl.Series) -> list[str]:
     return [cell[:_LONGEST_SEEN] for cell in cells.to_list() if cell and cell.lower() not in _EMPTY]
+
+
+def _dressing(values: list[str]) -> str | None:
+    """What a spreadsheet has added, if all the values are whole numbers: an account number is one in any format."""
+    for dressing, whole, telling in _DRESSINGS:
+        if any(re.fullmatch(telling, own) for own in values) and all(re.fullmatch(whole, own) for own in values):
+            return dressing
+    return None
 
 
 def columns_of(rows: pl.LazyFrame) -> list[Column]:

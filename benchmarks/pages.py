@@ -37,9 +37,9 @@ MDM = Path(sys.executable).with_name("mdm")
 SAME_EACH_TIME = (
     "/review", "/review?kind=assumed", "/review?kind=held", "/review?kind=assumed&system={system}&least=90",
     "/review?system={system}&sort=newest", "/review?kind=assumed&show=mine", "/review?kind=assumed&sort=safest",
-    "/review/bulk", "/review/approvals", "/search", "/add", "/rejects", "/dead-letters",
-    "/", "/sign-in", "/account", "/audit", "/audit?action=put", "/audit?user=nobody", "/audit?page=100",
-    "/admin", "/admin/roles", "/admin/tokens", "/admin/systems", "/admin/rules",
+    "/review?kind=assumed&reason=none", "/review/bulk", "/review/approvals", "/search", "/add", "/rejects",
+    "/dead-letters", "/", "/sign-in", "/account", "/audit", "/audit?action=put", "/audit?user=nobody",
+    "/audit?page=100", "/admin", "/admin/roles", "/admin/tokens", "/admin/systems", "/admin/rules",
     "/reports/activity?step=month", *(f"/reports/{name}" for name in REPORTS),
 )  # fmt: skip
 
@@ -131,6 +131,7 @@ def main() -> None:
                 ("assumed", links.match_id, links.status == "active"),
             )
         }
+        systems = list(master.hub.config.systems)
         types = {own.type: name for name, own in reversed(master.hub.config.entity_types["person"].fields.items())}
         print(json.dumps(master.status()["person"].model_dump()))
         master.access.accounts.create(user := f"benchmark-{uuid4().hex[:8]}", ["admin"])
@@ -143,6 +144,8 @@ def main() -> None:
             steward.look_up(record, types, sample[number - 1].euid)
             for page in SAME_EACH_TIME:
                 steward.ask(page, page.format(system=record.system))
+            for page in (f"/review?kind={kind}&system={system}" for kind in cases for system in systems):
+                steward.ask(page, page)
             steward.ask("/review?kind=assumed&page=N", f"/review?kind=assumed&page={random.randint(2, 400)}")
             steward.ask("assumed: random case", "/review/next?kind=assumed&sort=sample", {})
             for kind, ids in cases.items():

@@ -76,7 +76,9 @@ def _old_sheets(path: Path) -> list[Sheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             grids = {
-                (about.name, about.visible == SheetVisibleEnum.Visible): book.get_sheet_by_name(about.name, load_merged_cells=False)
+                (about.name, about.visible == SheetVisibleEnum.Visible): book.get_sheet_by_name(
+                    about.name, load_merged_cells=False
+                )
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet
             }

@@ -140,6 +140,7 @@ records = Table(
     Column("confirmed_at", Instant),  # when the same values last came again
     Index("mdm_records_one_per_local_id", "local_id", "system", "entity_type", unique=True),
     Index("mdm_records_by_entity", "entity_id"),
+    Index("mdm_records_by_system", "system"),
 )
 
 golden_records = Table(
@@ -211,7 +212,7 @@ assumed_matches = Table(
     Column("ended_by", Id),
     Index("mdm_assumed_matches_by_record", "record_id"),
     Index("mdm_assumed_matches_by_partner", "partner_id"),
-    Index("mdm_assumed_matches_by_weight", "weight"),
+    Index("mdm_assumed_matches_by_weight", "weight", "match_id"),  # Thousands have the same weight.
 )
 
 potential_duplicates = Table(
@@ -232,6 +233,7 @@ potential_duplicates = Table(
     Column("ended_by", Id),
     Index("mdm_potential_duplicates_by_entity_a", "entity_a"),
     Index("mdm_potential_duplicates_by_entity_b", "entity_b"),
+    Index("mdm_potential_duplicates_by_weight", "weight"),
 )
 
 # `same` keeps all of its records together; `different` keeps its two sides apart.

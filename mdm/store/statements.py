@@ -49,6 +49,11 @@ def among(column: ColumnElement[Any], name: str = "wanted") -> ColumnElement[boo
     return _Among(column, values).as_comparison(1, 2)
 
 
+def one_of(column: ColumnElement[Any], values: Collection[int] | Collection[str]) -> ColumnElement[bool]:
+    """The same, for a statement that is made for these values."""
+    return _Among(column, bindparam(None, values, type_=_Values())).as_comparison(1, 2)
+
+
 def column_list(table: Table) -> str:
     return ", ".join(f'"{column.name}"' for column in table.columns)
 

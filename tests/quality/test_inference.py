@@ -233,8 +233,8 @@ def test_the_update_times_format_is_worked_out():
 @pytest.mark.parametrize("dressed", ["{}.0", "{:,}", "{:_}"])
 def test_whole_numbers_mean_the_same_in_any_format(dressed):
     def fields(spelling):
-        accounts = [spelling.format(4 * 10**14 + 7919 * number).replace("_", " ") for number in range(150)]
-        counters = [spelling.format(1_000_000 + number) for number in range(150)]
+        accounts = [spelling.format(4 * 10**14 + 7919 * number).replace("_", "\u00a0") for number in range(150)]
+        counters = [spelling.format(1_000_000 + number).replace("_", " ") for number in range(150)]
         config = infer(a=people().with_columns(account=pl.Series(accounts), seq=pl.Series(counters)))
         return config.entity_types["person"].fields
 

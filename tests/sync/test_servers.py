@@ -64,7 +64,9 @@ def test_a_load_and_a_sync_read_every_kind_of_server(request, tmp_path, mdm, pre
     with MasterIndex(hub) as master:
         people = master["person"]
         ann = people.record("s3", "1").euid
-        assert {own.system: own.values["city"] for own in people.entity(ann).records} == dict.fromkeys(servers, "Dayton")
+        assert {own.system: own.values["city"] for own in people.entity(ann).records} == dict.fromkeys(
+            servers, "Dayton"
+        )
         assert (master.status()["person"].records, master.status()["person"].entities) == (10, 2)
         for kind, server in servers.items():
             publish(server, f"{kind}.csv", HEADER + ANN.format("Xenia") + CHO)

@@ -56,7 +56,7 @@ def test_assigned_cases_come_first_and_go_to_nobody_else(people):
     assert bob.dealer.next_case(CaseFilter()).case_id == first
 
 
-def test_filters_and_orders_on_a_loaded_hub(loaded_hub, client):
+def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
     with MasterIndex(loaded_hub.folder) as master, master.live.database.reading() as connection:
         cases = Cases(connection, "person", "ann")
         doubts, links = cases.page(CaseFilter(), 0, 10_000), cases.page(CaseFilter(kind="assumed"), 0, 10_000)
@@ -68,7 +68,10 @@ def test_filters_and_orders_on_a_loaded_hub(loaded_hub, client):
         assert cases.count(CaseFilter(reason=doubts[0].reason)) == sum(o.reason == doubts[0].reason for o in doubts)
         lab = set(connection.scalars(select(schema.records.c.record_id).where(schema.records.c.system == "lab")))
         in_lab = sum(bool(lab & {own.record_a, own.record_b}) for own in links)
-        assert cases.count(CaseFilter(kind="assumed", system="lab")) == in_lab
+        for few in (0, 20_000):  # A large system, and a small one.
+            monkeypatch.setattr("mdm.services.review.cases.FEW_RECORDS", few)
+            assert Cases(connection, "person", "ann").count(CaseFilter(kind="assumed", system="lab")) == in_lab
+        assert cases.page(CaseFilter(kind="assumed", system="fhir"), 0, 10) == []
 
         master.access.accounts.create("ann", ["steward"])
         ann = client(master, "ann")

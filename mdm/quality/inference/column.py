@@ -15,13 +15,11 @@ _SAMPLE_ROWS = 400
 _FEWEST_VALUES = 20
 _LONGEST_SEEN = 300
 _EMPTY = {"n/a", "na", "null", "none", "nan", "unknown", "unk", "-", "--", "?", ".", "inconnu", "\\n", "#n/a"}
+_FIXED_SPACE = "[\u00a0\u202f]"
 _DRESSINGS = [
     (r"\.0+$", r"\d+(\.0+)?", r"\d+\.0+"),
     # One separator alone could be a decimal point.
-    *(
-        (mark, rf"[1-9]\d{{0,2}}({mark}\d{{3}})*", rf"\d+({mark}\d+){{2,}}")
-        for mark in (",", r"\.", "'", "[ \u00a0\u202f]")
-    ),
+    *((mark, rf"[1-9]\d{{0,2}}({mark}\d{{3}})*", rf"\d+({mark}\d+){{2,}}") for mark in (",", r"\.", "'", " ")),
 ]
 
 
@@ -36,7 +34,7 @@ class Column:
             self.values = _usable(present.gather_every(len(present) // _SAMPLE_ROWS + 1))
         if dressing := _dressing(self.values):
             self.values = [re.sub(dressing, "", value) for value in self.values]
-            rows = rows.with_columns(pl.col(self.name).str.replace_all(dressing, ""))
+            rows = rows.with_columns(pl.col(self.name).str.replace_all(f"{dressing}|{_FIXED_SPACE}", ""))
         self._rows = rows
         self._counts = Counter(self.values)
 
@@ -121,7 +119,11 @@ class Column:
 
 
 def _usable(cells: pl.Series) -> list[str]:
-    return [cell[:_LONGEST_SEEN] for cell in cells.to_list() if cell and cell.lower() not in _EMPTY]
+    return [
+        re.sub(_FIXED_SPACE, " ", cell[:_LONGEST_SEEN])
+        for cell in cells.to_list()
+        if cell and cell.lower() not in _EMPTY
+    ]
 
 
 def _dressing(values: list[str]) -> str | None:

@@ -11,9 +11,18 @@ from mdm.model.matching import Threshold
 from mdm.services.live.errors import NotFoundError
 from mdm.store import schema
 from mdm.store.schema import review_cases
+from mdm.store.statements import one_of
 
 Kind = Literal["duplicate", "assumed", "held"]
 KINDS: tuple[Kind, ...] = ("duplicate", "assumed", "held")
+
+FEW_RECORDS = 20_000
+"""Up to this size, a system's cases are found from its records. A larger one's turn up soon enough among all."""
+# Compiling, or starting workers, takes longer than these queries run. A cached plan would read every case.
+_PLANNING = (
+    "SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true),"
+    " set_config('plan_cache_mode', 'force_custom_plan', true)"
+)
 
 
 class CaseFilter(BaseModel, frozen=True):
@@ -30,7 +39,7 @@ class CaseFilter(BaseModel, frozen=True):
     @property
     def most_counted(self) -> int:
         """A filter by system has to look up each case's records."""
-        return 1000 if self.system else 10_000
+        return 500 if self.system else 10_000
 
 
 class Case(BaseModel):
@@ -77,8 +86,9 @@ class Cases:
         # Read first, since the planner would take a join with the models to leave hardly any cases.
         models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
         self._models = connection.scalars(models).all()
-        if connection.dialect.name == "postgresql":  # Compiling takes ten times as long as these queries run.
-            connection.exec_driver_sql("SET LOCAL jit = off")
+        self._few: dict[str, Sequence[int] | None] = {}
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(_PLANNING)
 
     def page(self, wanted: CaseFilter, offset: int, limit: int) -> list[Case]:
         return self._read(self._ordered(wanted).offset(offset).limit(limit))
@@ -129,7 +139,7 @@ class Cases:
 
     def _filtered(self, wanted: CaseFilter) -> tuple[Subquery, Select[Any]]:
         rows, query = self._all(wanted.kind)
-        own, records = review_cases.c, schema.records.c
+        own = review_cases.c
         shown: dict[str, ColumnElement[bool]] = {
             "open": own.deferrer.is_(None),
             "later": own.deferrer.is_not(None),
@@ -148,10 +158,25 @@ class Cases:
         if wanted.most is not None and wanted.most < 100:
             query = query.where(rows.c.weight <= _bits(wanted.most))
         if wanted.system:
-            sides = (rows.c.record_a, rows.c.record_b)
-            systems = (select(records.system).where(records.record_id == side).scalar_subquery() for side in sides)
-            query = query.where(or_(*(system == wanted.system for system in systems)))
+            query = query.where(self._has_record_of(wanted.system, rows))
         return rows, query
+
+    def _has_record_of(self, system: str, rows: Subquery) -> ColumnElement[bool]:
+        records, sides = schema.records.c, (rows.c.record_a, rows.c.record_b)
+        if system not in self._few:
+            # As a range in order, so that the index is used even for a large system whose records came last.
+            own = (
+                select(records.record_id)
+                .where(records.system >= system, records.system <= system)
+                .order_by(records.system)
+            )
+            ids = self._connection.scalars(own.limit(FEW_RECORDS + 1)).all()
+            self._few[system] = ids if len(ids) <= FEW_RECORDS else None
+        if (few := self._few[system]) is not None:
+            return or_(*(one_of(own, few) for own in sides))
+        return or_(
+            *(select(records.system).where(records.record_id == own).scalar_subquery() == system for own in sides)
+        )
 
     def _ordered(self, wanted: CaseFilter) -> Select[Any]:
         rows, query = self._filtered(wanted)
@@ -161,6 +186,8 @@ class Cases:
             return query.order_by(rows.c.case_id.desc() if wanted.sort == "newest" else rows.c.case_id)
         # The riskiest is where the index is likeliest to be wrong: a strong pair left apart, or a weak one joined.
         falling = (wanted.kind == "duplicate") != (wanted.sort == "safest")
+        if falling and wanted.kind == "assumed":  # The index, read backwards.
+            return query.order_by(rows.c.weight.desc(), rows.c.case_id.desc())
         return query.order_by(rows.c.weight.desc() if falling else rows.c.weight, rows.c.case_id)
 
 

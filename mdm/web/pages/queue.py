@@ -90,7 +90,10 @@ def queue(desk: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response:
         listed = _listed(desk, connection, found[:ROWS_A_PAGE], wanted)
         tabs = tabs_of(desk, connection, wanted.kind)
         narrowed = wanted.model_copy(update={"sort": "riskiest"}) != CaseFilter(kind=wanted.kind)
-        total = counted(cases, wanted) if narrowed else next(own[3] for own in tabs if own[2])
+        if number == 1 and len(found) <= ROWS_A_PAGE:  # To count them would be to look through every case again.
+            total = str(len(found))
+        else:
+            total = counted(cases, wanted) if narrowed else next(own[3] for own in tabs if own[2])
         put_off = 0 if found else cases.count(CaseFilter(kind=wanted.kind, show="later"))
     return desk.page(
         "queue.html", wanted=wanted, query=query_of(desk, wanted), listed=listed, tabs=tabs, total=total,

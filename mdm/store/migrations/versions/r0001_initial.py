@@ -423,6 +423,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("record_id", name=op.f("mdm_records_pk")),
     )
     op.create_index("mdm_records_by_entity", "mdm_records", ["entity_id"])
+    op.create_index("mdm_records_by_system", "mdm_records", ["system"])
     op.create_index("mdm_records_one_per_local_id", "mdm_records", ["local_id", "system", "entity_type"], unique=True)
     op.create_table(
         "mdm_rejects",
@@ -461,7 +462,7 @@ def upgrade() -> None:
     )
     op.create_index("mdm_assumed_matches_by_partner", "mdm_assumed_matches", ["partner_id"])
     op.create_index("mdm_assumed_matches_by_record", "mdm_assumed_matches", ["record_id"])
-    op.create_index("mdm_assumed_matches_by_weight", "mdm_assumed_matches", ["weight"])
+    op.create_index("mdm_assumed_matches_by_weight", "mdm_assumed_matches", ["weight", "match_id"])
     op.create_table(
         "mdm_child_rows",
         sa.Column("record_id", ID, autoincrement=False, nullable=False),
@@ -581,4 +582,5 @@ def upgrade() -> None:
     )
     op.create_index("mdm_potential_duplicates_by_entity_a", "mdm_potential_duplicates", ["entity_a"])
     op.create_index("mdm_potential_duplicates_by_entity_b", "mdm_potential_duplicates", ["entity_b"])
+    op.create_index("mdm_potential_duplicates_by_weight", "mdm_potential_duplicates", ["weight"])
     op.execute("INSERT INTO mdm_counters VALUES (1, 0, 0, 0, 0)")

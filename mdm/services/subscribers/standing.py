@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from mdm.services.opened_hub import OpenedHub
 from mdm.services.queue.holding import is_empty
@@ -12,6 +12,7 @@ from mdm.services.subscribers.courier import Route, routes_of
 from mdm.services.subscribers.positions import Position, committed_at, read_position
 from mdm.store.counters import read_counters
 from mdm.store.deliveries import couriers
+from mdm.store.erasures import rewinds
 from mdm.store.feed_queries import EVENTS_AFTER
 
 _SILENT = timedelta(seconds=90)
@@ -67,5 +68,10 @@ def _backlog(index: Connection, position: Position) -> dict[str, Any]:
     first = None if is_empty(index) else index.execute(EVENTS_AFTER, {"after": position.last_event, "most": 1}).first()
     if not first:
         return {}
-    count = read_counters(index).last_event - first.event_id + 1
+    # A restore makes the numbers jump.
+    jumps = select(func.min(rewinds.c.event_id) - rewinds.c.rewound_to - 1).where(
+        rewinds.c.rewound_to >= first.event_id
+    )
+    skipped = sum(index.scalars(jumps.group_by(rewinds.c.transaction_id, rewinds.c.rewound_to)))
+    count = read_counters(index).last_event - first.event_id + 1 - skipped
     return {"waiting_events": count, "waiting_since": committed_at(index, first.transaction_id)}

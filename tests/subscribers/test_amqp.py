@@ -16,6 +16,7 @@ import pytest
 
 from mdm.services.access.masks import MASK
 from mdm.services.subscribers import inbound
+from mdm.services.subscribers.dispatcher import Dispatcher
 
 pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
 
@@ -144,3 +145,22 @@ def test_a_message_is_acknowledged_only_once_it_is_stored(office, broker, channe
     assert (drain(channel, "writes"), office.master.backlog()["person"].queued) == ([], 1)
     office.master.replay()
     assert office.index.record("b", "1").values["given"] == "Annika"
+
+
+def test_a_running_hub_passes_a_write_from_one_queue_to_another_and_outlives_a_deleted_one(
+    office, broker, channel, wait_until
+):
+    office.configure(
+        inbound={"his": {"url": broker, "queue": "from-his", "system": "a"}},
+        subscribers={"bus": {"amqp": {"url": broker, "queue": "to-bus"}}},
+    )
+    (dispatcher := Dispatcher(office.master)).start()
+    try:
+        for number, person in enumerate(("ann", "bob"), 1):
+            wait_until(lambda: channel.queue_declare("from-his", durable=True).method.consumer_count)
+            channel.basic_publish("", "from-his", json.dumps({"local_id": number, "values": office.values(person)}))
+            wait_until(lambda number=number: office.standing("bus").messages == number)
+            channel.queue_delete("from-his")
+    finally:
+        dispatcher.stop()
+    assert [json.loads(body)["golden"]["given"] for *_, body in drain(channel, "to-bus")] == ["Annika", "Robert"]

@@ -70,15 +70,15 @@ def test_a_consumer_holds_the_cross_reference_though_the_sender_is_killed_and_it
     office.configure(subscribers={"copy": receiver.settings | {"batch": 25}})
     rows = clinic_rows(office)
     busy = list(rows)[:40]
-    command = [Path(sys.executable).with_name("mdm"), "--hub", office.folder, "deliver"]
-    senders = [subprocess.Popen(command, stderr=subprocess.DEVNULL)]
+    command = [Path(sys.executable).with_name("mdm"), "--hub", office.folder]
+    senders = [subprocess.Popen([*command, "serve", "--port", "0"], stderr=subprocess.DEVNULL)]
 
     def kill_unanswered(events):
         """The batch is applied, and its sender dies before it hears so."""
         receiver.answer = lambda _: 204
         senders[-1].kill()
         senders[-1].wait()
-        senders.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+        senders.append(subprocess.Popen([*command, "deliver"], stderr=subprocess.DEVNULL))
         return 204
 
     try:

@@ -112,7 +112,7 @@ class Staging:
     def publish(self, connection: Connection) -> None:
         names = [table.name for table in self._tables]
         views = connection.execute(_VIEWS).all()
-        _lock(connection, [*(view for view, _ in views), *names])
+        lock_tables(connection, [*(view for view, _ in views), *names])
         # The hub's own views are pointed at the copies, and so keep their grants and whatever is built on them.
         path = connection.scalar(text("SHOW search_path"))
         connection.execute(_SET_PATH, {"path": f"{self._name}, {path}"})
@@ -199,7 +199,7 @@ def _take_turn(connection: Connection) -> tuple[str, str]:
     return home, f"mdm_staging_{number}"
 
 
-def _lock(connection: Connection, names: Sequence[str]) -> None:
+def lock_tables(connection: Connection, names: Sequence[str]) -> None:
     """Gives way to readers until all the tables are free, so that neither side is ended for a deadlock."""
     while True:
         with suppress(psycopg.errors.LockNotAvailable), connection.begin_nested():

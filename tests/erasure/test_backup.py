@@ -2,6 +2,7 @@ import json
 import shutil
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
@@ -175,6 +176,28 @@ def test_a_hub_moves_to_postgresql_with_no_gap_and_its_old_file_is_erased_too(si
     assert 0 < int(site.euid("N2")) - int(last) < 20
     site.index.erase(site.euid())
     assert site.traces() == set()
+
+
+@pytest.mark.parametrize("moving", [False, True])
+def test_no_write_queued_during_a_restore_is_lost_on_both_databases(site, request, tmp_path, moving):
+    is_sqlite, acknowledged, stop = site.hub.database_url.startswith("sqlite"), [], threading.Event()
+    other = request.getfixturevalue("postgres_url") if is_sqlite else f"sqlite:///{tmp_path / 'other.db'}"
+    site.master.hold()
+    back_up(site.hub, tmp_path / "b.zip")
+
+    def write():
+        while not stop.wait(0.02):
+            number = len(acknowledged)
+            acknowledged.append(site.index.put("clinic", f"W{number}", {"ssn": f"419-70-{1000 + 7 * number}"}).ticket)
+
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(write)
+        try:
+            restore(tmp_path / "b.zip", site.folder, database=other if moving else None, overwrite=not moving)
+        finally:
+            stop.set()
+        writer.result()
+    assert site.master.replay().applied == len(set(acknowledged)) == len(acknowledged) > 0
 
 
 def rewritten(path, **changes):

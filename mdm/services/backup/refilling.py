@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Table, func, select
 
 from mdm.services.backup.migrating import Tables
 from mdm.services.backup.standing import Standing
+from mdm.services.queue.storage import QueueState
 from mdm.services.sync.runs import commit_time
 from mdm.store import schema
 from mdm.store.counters import Counters, write_counters
@@ -21,7 +22,12 @@ UNWOUND = {
 
 
 def refill(database: Database, connection: Connection, tables: Sequence[Table], rows: Tables) -> None:
-    backend = database.backend
+    """The rows that writers lock are left in place, since some may be waiting for them."""
+    backend, tables = database.backend, [own for own in tables if own not in (schema.counters, queue_state)]
+    if connection.dialect.name == "postgresql":
+        from mdm.store.staging import lock_tables
+
+        lock_tables(connection, [own.name for own in tables])
     backend.empty(connection, tables)
     with backend.constraints_lifted(connection, tables):
         for table in tables:
@@ -30,16 +36,17 @@ def refill(database: Database, connection: Connection, tables: Sequence[Table], 
         backend.resume_numbering(connection, table)
 
 
-def settle_queue(index: Connection, aside: Connection, before: Standing | None) -> None:
+def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Standing | None) -> None:
     """No ticket is issued twice. With `before`, its hold stands, and so do the writes that it took since the backup."""
-    state = aside.execute(select(queue_state)).one()
+    state = QueueState(**next(iter(rows(queue_state))).row(0, named=True))
     last = max(state.last_ticket, index.scalar(select(func.max(replay_marks.c.last_ticket))) or 0)
     holder = state.held_by
     if before:
         if newer := [row for row in before.waiting if row["ticket"] > last]:
             aside.execute(queue.insert(), newer)
         last, holder = max(last, before.queue.last_ticket), "operator" if before.queue.held else holder
-    aside.execute(queue_state.update().values(last_ticket=last, held_by="operator" if holder == "sync" else holder))
+    changes = {"last_ticket": last, "held_by": "operator" if holder == "sync" else holder}
+    aside.execute(queue_state.update().values(state.model_dump() | changes))
 
 
 def tell_feed(

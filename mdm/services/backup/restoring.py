@@ -32,9 +32,10 @@ from mdm.store.database import Database, DatabaseError
 from mdm.store.dumping import dump
 from mdm.store.history_ranges import read_mark
 from mdm.store.placement import WITH_THE_QUEUE, all_tables
-from mdm.store.queue import queue_url
+from mdm.store.queue import queue_state, queue_url
 
 _SQLITE = "sqlite:///"
+_REMEDY = "Nothing was changed. To go back to the backup all the same, add --overwrite."
 
 
 @dataclass
@@ -88,7 +89,7 @@ class _Restorer:
     """`hub` is in the scratch folder, and `placed` is the same in its own."""
 
     def __init__(self, archive: Archive, hub: Hub, placed: Hub, overwrite: bool, stack: ExitStack) -> None:
-        self._manifest, self._hub, self._placed = archive.manifest, hub, placed
+        self._manifest, self._hub, self._placed, self._overwrite = archive.manifest, hub, placed, overwrite
         self._is_same = is_same_hub(archive, placed.folder)
         self._target, standing = _open_target(hub, archive.manifest, overwrite, stack)
         self.done = Restored(archive.manifest, standing.name)
@@ -112,24 +113,31 @@ class _Restorer:
         return None
 
     def _refuse_loss(self, target: Standing) -> None:
-        remedy = "Nothing was changed. To go back to the backup all the same, add --overwrite."
         if target.has_data or (not self._is_same and (target.has_accounts or target.waiting)):
             held = f"{target.records:,} records" if target.has_data else "users, tokens or queued writes"
-            raise MdmError(f"{target.name} already holds {held}, which the restore would overwrite. {remedy}")
+            raise MdmError(f"{target.name} already holds {held}, which the restore would overwrite. {_REMEDY}")
+        self._refuse_to_leave()
+
+    def _refuse_to_leave(self) -> None:
         if (old := self._before) and old.has_data and (old.later or not old.continues):
-            raise MdmError(f"{old.name} has changed since the backup, and those changes would be left behind. {remedy}")
+            raise MdmError(
+                f"{old.name} has changed since the backup, and those changes would be left behind. {_REMEDY}"
+            )
 
     def run(self, tables: Tables, skip_euids: int | None) -> None:
         target, former, actor = self._target, self._former, operator().name
         if former and former is self._target:
             with Access(self._placed) as access, suppress(DatabaseError):
                 copy_writes(former.index, access.log)
-        with target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
+        with ExitStack() as left, target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
             issued = self._issued.highest(read_counters(connection, lock=True))
-            aside.exec_driver_sql("UPDATE mdm_queue_state SET held_by = held_by")  # No write is queued meanwhile.
-            before = Standing.of(former, self._manifest) if former else None
-            self._fill(connection, aside, tables)
-            settle_queue(connection, aside, before)
+            aside.execute(select(queue_state).with_for_update())  # No write is queued meanwhile.
+            before = Standing.of(target, self._manifest) if former is target else None
+            refill(target.index, connection, [own for own in all_tables() if own.name not in WITH_THE_QUEUE], tables)
+            if former and former is not target:
+                before = self._leave(former, left)
+            self._fill_aside(aside, tables)
+            settle_queue(connection, aside, tables, before)
 
             taken = self._manifest.counters
             issued = issued.highest(taken).highest(before.counters if before else taken)
@@ -165,10 +173,19 @@ class _Restorer:
             with self._target.database.writing(bulk=True) as aside:
                 yield aside
 
-    def _fill(self, connection: Connection, aside: Connection, tables: Tables) -> None:
-        index, former, every = self._target.index, self._former, all_tables()
-        refill(index, connection, [own for own in every if own.name not in WITH_THE_QUEUE], tables)
-        queued = [own for own in every if own.name in WITH_THE_QUEUE]
+    def _leave(self, former: Queue, left: ExitStack) -> Standing:
+        """Its writers wait until the hub has moved. They then find its queue held, and follow the hub."""
+        read_counters(left.enter_context(former.index.writing()), lock=True)
+        connection, _ = left.enter_context(former.locked())
+        before = self._before = Standing.of(former, self._manifest)
+        if not self._overwrite:
+            self._refuse_to_leave()
+        connection.execute(queue_state.update().values(held_by="operator"))
+        return before
+
+    def _fill_aside(self, aside: Connection, tables: Tables) -> None:
+        index, former = self._target.index, self._former
+        queued = [own for own in all_tables() if own.name in WITH_THE_QUEUE]
         if former is None:
             refill(index, aside, queued, tables)
             return

@@ -32,29 +32,41 @@ class RoleSettings(Settings):
     """Where it has the name of a built-in role, what is left out stays as it was."""
 
     permissions: Annotated[list[Permission], BeforeValidator(_listed)] | None = None
+    """What the role may do. A new role needs at least one."""
     sees: Names | None = None
+    """The sensitive fields that it may see, or `all`. A field is `FIELD` or `CHILD.FIELD`, after any `TYPE:`."""
     hides: Names = []
+    """Further fields that are masked for it."""
 
 
 class OpenId(Settings):
     issuer: ProtectedUrl
+    """The provider's address."""
     client_id: str
+    """The client that is registered there."""
     client_secret: SecretStr | None = None
+    """Leave it out for a public client."""
     label: str = "single sign-on"
+    """The button reads "Sign in with" this."""
     scopes: Names = ["profile", "email"]
+    """Asked for besides `openid`. Some providers send groups only for a `groups` scope."""
     groups_claim: str = "groups"
-    """A dotted name reaches into objects, as in `realm_access.roles`."""
+    """Read from the ID token, or else from UserInfo. It may be dotted, as in `realm_access.roles`."""
     groups: dict[str, Names] = Field(min_length=1)
     """The roles of each group's members. Nobody else gets in."""
 
 
 class AccessSettings(Settings):
     url: ProtectedUrl | None = None
-    """The pages' address, as users' browsers know it."""
+    """The pages' address as browsers know it, for redirects, links and alerts. By default, that of the request."""
     roles: dict[str, RoleSettings] = {}
+    """Roles of the hub's own, and changes to the built-in ones."""
     oidc: OpenId | None = None
+    """Single sign-on with OpenID Connect."""
     idle_minutes: int = Field(default=30, ge=2, le=10_080)
+    """A session ends after so long unused."""
     session_hours: int = Field(default=12, ge=1, le=720)
+    """A session ends after so long in all."""
 
     @property
     def grants(self) -> dict[str, Grant]:

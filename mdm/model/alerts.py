@@ -20,12 +20,15 @@ BY_SYSTEM: tuple[Measure, ...] = (
 
 class Alert(Settings):
     measure: Measure
+    """What is watched. A share runs from 0 to 1."""
     above: float | None = None
+    """The alert is raised while the measure is over this."""
     below: float | None = None
+    """Or while it is under this."""
     entity_type: str | None = None
-    """By default, each."""
+    """The one to watch. By default, each."""
     system: str | None = None
-    """By default, all together."""
+    """The one to watch. By default, all together."""
 
     def check(self, entity_types: Collection[str], systems: Collection[str]) -> None:
         if self.entity_type:

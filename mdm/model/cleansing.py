@@ -28,7 +28,9 @@ def visible_fields(fields: Collection[str], child: str = "") -> dict[str, str]:
 
 class Bounds(Settings):
     min: float | None = Field(default=None, allow_inf_nan=False)
+    """The least that passes."""
     max: float | None = Field(default=None, allow_inf_nan=False)
+    """The most that passes."""
 
     @model_validator(mode="after")
     def _hold_something(self) -> "Bounds":
@@ -43,8 +45,11 @@ class DateBounds(Settings):
     """In `mdm.yaml`, the format alone may stand for the whole."""
 
     format: DateFormat = "%Y-%m-%d"
+    """A strptime format."""
     min: date | Literal["today"] | None = None
+    """The earliest date that passes."""
     max: date | Literal["today"] | None = None
+    """The latest date that passes."""
 
     @model_validator(mode="before")
     @classmethod
@@ -58,21 +63,31 @@ class Rule(Transforms):
     field: str
     """A field, or `CHILD.FIELD`."""
     when: Condition | None = None
+    """Limits the rule to the rows for which this SQL condition is true."""
     required: bool | None = None
+    """The value is there. In a child list, the record needs a row and every row needs the value."""
     valid: bool | None = None
     """The standardization engine can use the value: it is no placeholder, and keeps its type's and issuer's rules."""
     pattern: Pattern | None = None
+    """The whole value matches this regular expression, in Rust's syntax: no look-around or back-references."""
     one_of: list[str] | None = Field(default=None, min_length=1)
+    """The value is in this list, in the same letter case."""
     none_of: list[str] | None = Field(default=None, min_length=1)
+    """The value is not in this list, in the same letter case."""
     length: Bounds | None = None
+    """The value has so many characters."""
     range: Bounds | None = None
+    """The value is a number, with a decimal point if any, within these bounds."""
     date: DateBounds | None = None
+    """The value is a real date in this format, within these bounds."""
     sql: Condition | None = None
     """A condition across fields. As in SQL's CHECK, an unknown answer passes."""
     validator: str | None = None
     """A plug-in that takes the text, then that of each field in `using`, and says whether it is acceptable."""
     using: list[str] = []
+    """Further fields for the validator."""
     on_failure: Action | None = None
+    """Send the row to the bad file, empty the value, or only count it. By default `blank`; for `required`, `reject`."""
     message: str | None = None
     """The reason to give, in place of the check's own."""
 
@@ -102,7 +117,9 @@ class SuiteFile(Settings):
     """A Great Expectations suite in JSON. In `mdm.yaml`, its path alone may stand for the whole."""
 
     path: str
+    """The suite's file, of Great Expectations 1 or 0."""
     on_failure: Action | None = None
+    """Replaces each expectation's usual action."""
 
     @model_validator(mode="before")
     @classmethod
@@ -112,8 +129,9 @@ class SuiteFile(Settings):
 
 class Cleansing(Settings):
     rules: list[Rule] = []
+    """They run in order, and each sees what the earlier ones did."""
     suites: list[SuiteFile] = []
-    """They name fields, and run after the rules."""
+    """Great Expectations suites that name fields, and run after the rules."""
     max_reject_rate: float = Field(default=1, ge=0, le=1)
     """The stage fails if it rejects a larger share of one source's rows."""
 
@@ -133,12 +151,17 @@ class Frequency(Settings):
     """A count of the values of a field, or of several together. In `mdm.yaml`, the fields may stand for the whole."""
 
     fields: list[str] = Field(min_length=1)
+    """One field, or several to count together. `CHILD.FIELD` counts a child list's rows."""
     where: Condition | None = None
+    """An SQL condition on the fields."""
     patterns: bool = False
     """Counts the values' shapes instead."""
     top: int = Field(default=10, ge=1, le=1000)
+    """How many values to list."""
     min_count: int = Field(default=1, ge=1)
+    """How often a listed value must occur."""
     rarest: bool = False
+    """Lists the rarest values, and not the commonest."""
 
     @property
     def child(self) -> str:
@@ -155,6 +178,7 @@ class Frequency(Settings):
 
 class Profiling(Settings):
     frequencies: list[Frequency] = []
+    """Counts to add to the profile. Each also gives its largest block, were its fields a key."""
 
     def check(self, fields: Collection[str]) -> None:
         for number, frequency in enumerate(self.frequencies):

@@ -28,26 +28,45 @@ __all__ = ["HubConfig", "Source", "System"]
 
 class HubConfig(Settings):
     version: int = CONFIGURATION.current
+    """The format of this file."""
     database: str | None = None
+    """A `postgresql://` or `sqlite:///` URL. By default, `index.db` in the hub."""
     locale: str | None = None
-    """Worked out from the values when absent."""
+    """`us`, `gb`, `fr`, `au`, or one that the hub adds. By default, worked out from each system's values."""
     euid: EuidFormat = EuidFormat()
+    """How EUIDs are written. It cannot change once the index is loaded."""
     entity_types: dict[str, EntityType]
+    """What is mastered, and by which rules."""
     systems: dict[str, System] = {}
+    """The owners of records. Each has its own local ids."""
     sources: dict[str, Source] = {}
+    """Where the systems' rows are read, and how their columns become fields."""
     lookups: dict[str, Lookup] = {}
+    """Tables of codes, for mappings and cleansing rules."""
     standardization: Standardization = Standardization()
+    """The hub's own word lists and placeholders."""
     operations: Operations = Field(default_factory=Operations, exclude=True)
+    """Schedules, notices of failure and workers."""
     housekeeping: Housekeeping = Field(default_factory=Housekeeping, exclude=True)
+    """How long working files and sync runs are kept."""
     access: AccessSettings = Field(default_factory=AccessSettings, exclude=True)
+    """Roles, single sign-on and sessions."""
     fhir: Fhir = Field(default_factory=Fhir, exclude=True)
+    """What is served as FHIR Patients, and the URIs of their identifiers."""
     alerts: list[Alert] = Field(default=[], exclude=True)
+    """Limits on the hub's measures, which a running server watches."""
     views: dict[str, View] = Field(default={}, exclude=True)
+    """The entities and fields that each audience gets."""
     subscribers: dict[str, Subscriber] = Field(default={}, exclude=True)
+    """Who is sent the index's changes. Each has exactly one channel."""
     inbound: dict[str, Inbound] = Field(default={}, exclude=True)
+    """AMQP queues that bring writes."""
     queries: dict[str, Query] = Field(default={}, exclude=True)
+    """Saved federated queries, which the API serves."""
     query_sources: dict[str, QuerySource] = Field(default={}, exclude=True)
+    """Tables that queries can join, and that are never loaded."""
     query_limits: QueryLimits = Field(default_factory=QueryLimits, exclude=True)
+    """The limits of each query."""
 
     _folder: Path = PrivateAttr(default_factory=Path)
 

@@ -19,12 +19,19 @@ class EntityType(Settings):
     template: Template | None = None
     """Supplies the usual fields, which `fields` adds to or replaces."""
     fields: dict[str, Field]
+    """Each field's type, or its settings. With a `template`, it may be left out."""
     children: dict[str, ChildList] = {}
+    """Lists of which a record holds any number of rows."""
     profiling: Profiling = Profiling()
+    """What the profile counts, besides the usual."""
     cleansing: Cleansing = Cleansing()
+    """The checks and changes that each record passes through."""
     matching: Matching = Matching()
+    """Thresholds, weights, rules and keys, in place of learnt ones."""
     survivorship: Survivorship = Survivorship()
+    """Which record each golden value comes from."""
     stewardship: Stewardship = Stewardship()
+    """What happens to updates and stewards' decisions after the load."""
 
     @property
     def attributes(self) -> list[Attribute]:

@@ -16,10 +16,11 @@ Uri = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:[^\s|]+$")]
 
 class Fhir(Settings):
     entity_type: str | None = None
-    """The one that is served as `Patient`."""
+    """Served as `Patient`. By default, the first named `person` or `patient`, or with that template or a birth date."""
     system: str = OWN_SYSTEM
-    """Takes the new Patients that name no record of another system."""
+    """Takes the new Patients that name no record. If it is not among the hub's `systems`, each must name one."""
     euid: Uri = "urn:mdm:euid"
+    """The URI of the EUID."""
     systems: dict[str, Uri] = {}
     """The URI of each system's local ids."""
     identifiers: dict[str, Uri] = {}

@@ -28,8 +28,10 @@ class Field(Settings):
     """One field. In `mdm.yaml`, its type alone may stand for the whole."""
 
     type: FieldType
+    """Decides how the field is standardized and compared."""
     issuer: str | None = None
-    """Who issues an identifier. Identifiers are compared only within one issuer."""
+    """Who issues an identifier, such as `ssn`. It is compared only within one issuer, and by that one's validity
+    rule."""
     group: str | None = None
     """Tells apart two names or addresses of one record, such as `home` and `work`."""
     attribute: str | None = None
@@ -37,6 +39,7 @@ class Field(Settings):
     match: bool = True
     """Whether the field is evidence, or only carried into the golden record."""
     sensitive: bool | None = None
+    """Whether it is masked. By default identifiers are, except public ones such as GTIN."""
     standardizer: str | None = None
     """A plug-in that replaces the type's own standardizer."""
 
@@ -61,6 +64,7 @@ class ChildList(Settings):
     """Rows of which a record may hold any number, such as addresses."""
 
     fields: dict[str, Field]
+    """Each field's type, or its settings."""
     subtype: str | None = None
     """The field that says what sort of row this is, such as billing or shipping."""
 

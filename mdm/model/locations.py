@@ -55,6 +55,8 @@ class Paging(Settings):
     """How a web service leads to its next page. A `Link` header and the usual `next` members need no setting."""
 
     by: Literal["link", "cursor", "page", "offset", "none"] = "link"
+    """`link` follows an address, `cursor` sends back the member `next`, `page` and `offset` count until a page is
+    empty."""
     next: str | None = None
     """The member of a JSON page that holds the next page's address or cursor, such as `meta.next_cursor`."""
     parameter: str | None = None
@@ -62,6 +64,7 @@ class Paging(Settings):
     first: int | None = None
     """The first page number (1) or offset (0)."""
     max_pages: int = Field(100_000, gt=0)
+    """More pages than this stop the run."""
 
     @model_validator(mode="after")
     def _finds_its_cursor(self) -> "Paging":
@@ -74,44 +77,64 @@ class Connection(Settings):
     """How to reach and sign in to the server that a `path` names."""
 
     user: str | None = None
+    """For SFTP, FTP, or HTTP's basic authentication."""
     password: SecretStr | None = None
+    """That user's password."""
     token: SecretStr | None = None
     """A bearer token, or an S3 session token."""
     timeout_seconds: float = Field(60, gt=0)
+    """How long to wait for the server."""
     retries: int = Field(4, ge=0, le=20)
+    """How often HTTP and S3 try a failed request again."""
     ca_file: str | None = None
+    """The certificates of an authority of your own, for FTPS, HTTPS and S3."""
     settle_seconds: float | None = Field(None, ge=0)
-    """How long a file must have stayed the same to count as fully written."""
+    """How long a file must have stayed the same to count as fully written. By default, 10 on SFTP and FTP."""
 
     key_file: str | None = None
+    """SFTP's private key. By default, the agent's keys and those in `~/.ssh`."""
     passphrase: SecretStr | None = None
+    """That key's passphrase."""
     host_key: str | None = None
-    """The server's SHA256 fingerprint. Without it, the server must be in `known_hosts`."""
+    """The SFTP server's SHA256 fingerprint. Without it, the server must be in `known_hosts`."""
     known_hosts: str | None = None
+    """A file of SSH host keys. By default, `~/.ssh/known_hosts`."""
 
     headers: dict[str, SecretStr] = {}
+    """Sent with each HTTP request."""
     parameters: dict[str, SecretStr] = {}
+    """Added to each HTTP request's query."""
     paging: Paging = Paging()
+    """How a web service leads to its next page."""
 
     endpoint: str | None = None
+    """The address of an S3 service other than Amazon's."""
     region: str | None = None
+    """The S3 bucket's region."""
     access_key: str | None = None
+    """S3's key id. By default, `AWS_ACCESS_KEY_ID` and its kin."""
     secret_key: SecretStr | None = None
+    """That key's secret."""
     profile: str | None = None
+    """An AWS profile, in place of the keys."""
 
 
 class Location(Settings):
     path: str = ""
-    """A file, folder or pattern: absolute, from the hub's folder, or a URL."""
+    """A file, folder or pattern, here or at `sftp://`, `ftp://`, `ftps://` or `s3://`; or an `http(s)://` URL."""
     reader: str | None = None
-    """A format or a plug-in. By default the file's content and extension decide."""
+    """`csv`, `fixed`, `flat`, `excel`, `parquet`, `json`, `jsonl`, `xml`, `html` or a plug-in. By default, worked
+    out."""
     options: dict[str, str] = {}
-    """Passed to the reader."""
+    """Passed to the reader, such as `encoding` or `sheet`."""
     connection: Connection = Connection()
+    """How to reach the server that `path` names."""
     database: SecretStr | None = None
     """An SQLAlchemy URL, in place of `path`."""
     table: str | None = None
+    """The database's table or view, after any `SCHEMA.`."""
     query: str | None = None
+    """A `SELECT`, in place of `table`."""
 
     @property
     def kind(self) -> Literal["database", "web", "files"]:

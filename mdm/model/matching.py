@@ -17,7 +17,9 @@ class Threshold(Settings):
     """A probability, or the same thing as a weight in bits. A bare number is a probability."""
 
     probability: float | None = Field(default=None, gt=0, lt=1)
+    """The chance that the two are one."""
     weight: float | None = None
+    """The base-2 logarithm of those odds."""
 
     @model_validator(mode="before")
     @classmethod
@@ -39,8 +41,9 @@ class Threshold(Settings):
 
 class AttributeMatching(Settings):
     comparator: str | None = None
-    """A built-in comparator or a plug-in. The default follows the attribute's kind."""
+    """`exact`, `string`, `text`, `identifier` or a plug-in. The default follows the attribute's kind."""
     parameters: dict[str, Annotated[float | str, Field(union_mode="left_to_right")]] = {}
+    """The comparator's own, such as `close` or `typos`."""
     by_subtype: bool = False
     """Compare child rows only within one subtype: billing with billing."""
 
@@ -49,9 +52,13 @@ class Weights(Settings):
     """Weights for one comparison, in place of learnt ones."""
 
     m: float | None = Field(default=None, gt=0, lt=1)
+    """The chance that two records of one entity agree."""
     u: float | None = Field(default=None, gt=0, lt=1)
+    """The chance that two strangers agree."""
     agreement: float | None = Field(default=None, ge=-60, le=60)
+    """The weight of full agreement in bits, in place of `m` and `u`."""
     disagreement: float | None = Field(default=None, ge=-60, le=60)
+    """The weight of full disagreement in bits."""
     curve: Curve = "linear"
     """How the weight falls from agreement to disagreement as values grow less alike."""
     levels: dict[str, float] = {}
@@ -78,25 +85,31 @@ class Similar(Settings):
     """A condition on the text of two values."""
 
     at_least: float = Field(gt=0, le=1)
+    """The least similarity that meets the condition."""
     measure: Measure = "jaro_winkler"
+    """How similarity is measured."""
 
 
 class Rule(Settings):
     """Decides a pair, whatever its weight, when all its conditions hold. The first such rule wins."""
 
     name: str
+    """Names the rule in explanations and on the links that it makes."""
     when: dict[str, str | list[str] | Similar] = Field(min_length=1)
     """Per comparison: `exact`, `fuzzy`, `different`, `missing` or level names. Per part: a similarity."""
     then: Literal["merge", "review", "forbid"]
+    """What becomes of the pair. No rule overrides a conflict, a duplicate-free system or a label."""
 
 
 class Key(Settings):
     """Records are compared when they agree on all parts of some key. A bare list stands for its parts."""
 
     parts: list[str] = Field(min_length=1)
+    """Each is `attribute` or `attribute.part`, perhaps with an encoding such as `:soundex` or `:first4`."""
     split_by: list[str] | None = None
     """Further parts that divide an oversized block, in turn. Chosen from the data when absent."""
     max_block: int | None = Field(default=None, ge=2)
+    """Replaces the entity type's `max_block`."""
     max_comparisons: int | None = Field(default=None, ge=1)
     """Per block: another way to say how large one may be."""
     empty: Literal["skip", "group"] = "skip"
@@ -116,19 +129,27 @@ class Key(Settings):
 
 class Matching(Settings):
     match_threshold: Threshold = Threshold(probability=0.7)
+    """From here two are merged."""
     duplicate_threshold: Threshold = Threshold(probability=0.05)
+    """From here they go to review."""
     prior_weight: float | None = Field(default=None, ge=-60, le=60)
     """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
     rivals: bool | None = None
     """Weigh a match against relatives, twins and branches too. By default, unless the prior weight is given."""
     attributes: dict[str, AttributeMatching] = {}
+    """How each attribute is compared."""
     weights: dict[str, Weights] = {}
+    """By comparison, in place of learnt ones. They are not adjusted for frequency."""
     rules: list[Rule] = []
+    """They decide a pair whatever its weight."""
     keys: list[Key] = []
+    """They choose the pairs to compare."""
     automatic_keys: bool | None = None
     """Choose keys from the data. By default, only when none are configured."""
     search: SearchLevel = "typical"
+    """How widely automatic keys search."""
     max_block: int = Field(default=200, ge=2)
+    """The records in a block before it is split."""
     labels: str | None = None
     """A CSV file of pairs known to be the same or different."""
 

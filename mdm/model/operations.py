@@ -16,8 +16,11 @@ _Period = Annotated[Duration, Field(gt=timedelta(0))]
 
 class Schedule(Settings):
     every: _Period | None = None
+    """The time between runs."""
     cron: str | None = None
+    """Or five fields: minute, hour, day, month and weekday."""
     timezone: str = "UTC"
+    """That of `cron`, such as `Europe/London`."""
 
     @model_validator(mode="after")
     def _is_readable(self) -> "Schedule":
@@ -40,23 +43,33 @@ class Schedule(Settings):
 
 class SyncTrigger(Schedule):
     on_arrival: bool = False
+    """Syncs when a file is new or changed and has stopped growing. It can stand beside a schedule."""
     look_every: _Period = timedelta(seconds=30)
     """How often the source's files are listed, with `on_arrival`."""
 
 
 class Email(Settings):
     server: str
+    """The SMTP server's host name."""
     port: int = Field(587, gt=0, lt=65536)
+    """Its port."""
     security: Literal["starttls", "tls", "none"] = "starttls"
+    """How the connection is encrypted."""
     user: str | None = None
+    """Who signs in, if the server asks."""
     password: SecretStr = SecretStr("")
+    """That user's password."""
     sender: str
+    """The address that mail comes from."""
     to: Annotated[list[str], BeforeValidator(lambda to: [to] if isinstance(to, str) else to), Field(min_length=1)]
+    """The addresses that it goes to."""
 
 
 class Notify(Settings):
     webhook: SecretStr | None = None
+    """A URL that is sent each notice as JSON."""
     email: Email | None = None
+    """Where each notice is mailed."""
 
     @model_validator(mode="after")
     def _is_a_web_address(self) -> "Notify":
@@ -67,18 +80,21 @@ class Notify(Settings):
 
 class Operations(Settings):
     workers: str = "threads"
-    """`threads`, `processes`, or a Dask scheduler's address."""
+    """`threads` suits one machine, `processes` slow plug-ins, and a Dask scheduler's address many machines."""
     max_workers: int | None = Field(None, gt=0)
-    """Of threads or processes. By default, one for each core."""
+    """How many threads or processes. By default, one for each core."""
     slice_records: int = Field(250_000, ge=100)
-    """The records that a worker standardizes, or makes the image of, at once."""
+    """The records that a worker standardizes, or makes the image of, at once. Lower it to save memory."""
     exchange: Annotated[
         Location | None, BeforeValidator(lambda place: {"path": place} if isinstance(place, str) else place)
     ] = None
     """Where Dask workers that cannot reach the hub's folder find their input and leave their output."""
     sync: dict[str, SyncTrigger] = {}
+    """When each source is synced."""
     housekeeping: Schedule = Schedule.model_construct(cron="30 3 * * *")
+    """When housekeeping runs. `{}` switches it off."""
     notify: Notify = Notify.model_construct()
+    """Who hears of a failed run or an alert."""
 
     @property
     def on_dask(self) -> bool:

@@ -38,15 +38,20 @@ class QuerySource(Location):
     """A table that queries can join, and that is never loaded."""
 
     types: dict[str, ColumnType] = {}
-    """Any other column is text."""
+    """The type of each column that is not text. A timestamp is ISO 8601. Leave ids as text, as `local_id` is."""
     sensitive: Names = []
+    """Columns to mask."""
     date_order: Literal["dmy", "mdy"] | None = None
+    """Needed only where a column's own values leave it open."""
     decimal_mark: Literal["point", "comma"] | None = None
+    """The same, for numbers."""
 
 
 class QueryLimits(Settings):
     timeout: _Timeout = timedelta(seconds=60)
+    """How long a query may take, reading its sources included."""
     max_rows: int = Field(1_000_000, gt=0)
+    """A larger result is an error, and is never cut short."""
     memory_mb: int = Field(1024, ge=16)
     """For the tables that a query reads and its result, and as much again for DuckDB's work."""
 
@@ -55,9 +60,11 @@ class Parameter(Settings):
     """In `mdm.yaml`, its type alone may stand for the whole."""
 
     type: ColumnType | Literal["euid"] = "text"
+    """What it takes. `euid` turns a retired EUID into its survivor."""
     default: str | None = None
+    """Its value when it is left out."""
     required: bool = True
-    """Unless it has a default. Otherwise it is null when it is left out."""
+    """Whether it must be given, unless it has a default. Otherwise it is null when it is left out."""
 
     def read(self, value: object) -> Any:
         """Raises a `ValueError` that says what it takes."""
@@ -81,15 +88,21 @@ class Parameter(Settings):
 
 class Query(Settings):
     sql: str = Field(min_length=1)
+    """One `SELECT`, in DuckDB's dialect. `$NAME` stands for a parameter."""
     description: str = ""
+    """Shown to whoever may run it."""
     parameters: dict[str, Parameter] = {}
+    """What a caller gives. A value is never pasted into the SQL."""
     cache: Duration = timedelta(minutes=1)
+    """How long a result is reused, for the same parameters and masks. `0s` turns it off."""
     reveal: Names = []
-    """Sensitive fields, `SOURCE.COLUMN`, or `all`."""
+    """What is shown in clear: sensitive fields, `SOURCE.COLUMN`, or `all`."""
     roles: Annotated[Names, Field(min_length=1)] | None = None
     """Those that may run it over HTTP. By default, any that may read."""
     timeout: _Timeout | None = None
+    """Replaces that of `query_limits`."""
     max_rows: int | None = Field(None, gt=0)
+    """Replaces that of `query_limits`."""
 
     @model_validator(mode="after")
     def _parameters_can_be_given(self) -> "Query":

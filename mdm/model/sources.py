@@ -20,8 +20,11 @@ class LocalIdRule(Settings):
     """What a system's local ids look like. A row whose id does not is rejected."""
 
     pattern: Pattern | None = None
+    """A regular expression that the whole id must match."""
     min_length: int = 1
+    """The fewest characters."""
     max_length: int = 255
+    """The most characters."""
 
 
 class System(Settings):
@@ -30,8 +33,11 @@ class System(Settings):
     reference: bool = False
     """Reference data: other systems link to its records, which are never merged with other reference records."""
     locale: str | None = None
+    """Replaces the hub's, or what would be worked out."""
     date_order: DateOrder | None = None
+    """Replaces what would be worked out."""
     local_id: LocalIdRule = LocalIdRule()
+    """What its ids look like. An empty one, or one with a control character, is always rejected."""
 
     @model_validator(mode="before")
     @classmethod
@@ -41,18 +47,22 @@ class System(Settings):
 
 class Case(Settings):
     when: Condition | None = None
-    """Without one, the case takes every row that is left."""
+    """An SQL condition. Without one, the case takes every row that is left."""
     then: "Value"
+    """The value."""
 
 
 class Value(Transforms):
     """Where one value comes from. In `mdm.yaml`, a column's name or a list of them may stand for the whole."""
 
     columns: list[str] = []
-    """Those that are not empty are joined. `column` names one."""
+    """Those that are not empty are joined. `column` names just one."""
     separator: str = " "
+    """Goes between the columns."""
     constant: str | None = None
+    """This text, in every row."""
     sql: Sql | None = None
+    """An SQL expression on the row's columns."""
     cases: list[Case] = []
     """The first whose condition holds gives the value."""
 
@@ -90,9 +100,11 @@ class ChildRows(Settings):
     each: str | None = None
     """A column that holds a list. Each item gives a row, and its members are the columns."""
     separator: str | None = Field(default=None, min_length=1)
-    """The column is text, with this between its items."""
+    """The column of `each` is text, with this between its items."""
     when: Condition | None = None
+    """Only the rows for which this SQL condition is true."""
     fields: dict[str, Value]
+    """Where each of the child list's fields comes from."""
 
     @property
     def reads(self) -> dict[str, str]:
@@ -114,6 +126,7 @@ class Join(Location):
     on: dict[str, str] = Field(min_length=1)
     """The source's columns, each with the table's that it equals. A name alone stands for both."""
     many: bool = False
+    """Adds a list of all the rows that agree. Otherwise two differing rows for one key stop the run."""
 
     @model_validator(mode="before")
     @classmethod
@@ -132,6 +145,7 @@ class UpdateTime(Settings):
     """The column that says when a row last changed. In `mdm.yaml`, its name alone may stand for the whole."""
 
     column: str
+    """Its name. A time with no zone is UTC."""
     format: str | None = None
     """A strptime format, or `unix` for seconds since 1970. ISO 8601 is always understood."""
 
@@ -143,20 +157,25 @@ class UpdateTime(Settings):
 
 class Source(Location):
     system: str
+    """Whose records these are. A system may have several sources."""
     entity_type: str
+    """What they describe."""
     id: Value | None = None
-    """The local id. Without one it is a digest of the row."""
+    """The local id. Without one it is a digest of the row, so an edited row is a new record and equal rows collapse."""
     updated_at: UpdateTime | None = None
+    """When the source last changed the row, which decides between versions."""
     fields: dict[str, Value] | None = None
-    """By default each field comes from the column of its own name, if there is one."""
+    """Where each field comes from. By default, from the column of its own name, if there is one."""
     children: dict[str, list[ChildRows]] = {}
+    """The rows of each child list."""
     joins: dict[str, Join] = {}
+    """Other tables whose columns the mapping uses."""
     filter: Condition | None = None
-    """Only the rows for which it is true are loaded."""
+    """Only the rows for which this SQL condition is true are loaded."""
     columns: list[str] | None = None
     """All of the source's own columns. With it, any change to them stops the run."""
     suites: list[SuiteFile] = []
-    """They name the source's columns, and run before the mapping."""
+    """Great Expectations suites that name the source's columns, and run before the mapping."""
 
     def values(self) -> Iterator[Value]:
         children = (value for lists in self.children.values() for rows in lists for value in rows.fields.values())
@@ -188,6 +207,7 @@ class Source(Location):
         return value
 
     sync: Sync = Field(default_factory=Sync, exclude=True)
+    """How its changes are found, and whether deletes are followed. The mode alone may stand for the whole."""
 
     @model_validator(mode="after")
     def _can_be_synced(self) -> "Source":

@@ -47,12 +47,17 @@ def _must_be_private(url: SecretStr, plain: str, allowed: bool) -> None:
 
 class Webhook(Settings):
     url: SecretStr
+    """Each batch is posted here. Redirects are not followed."""
     secret: Annotated[list[SecretStr], _ONE_OR_MORE, Field(min_length=1)]
-    """Each signs every request, so that a key can be changed with no gap."""
+    """`whsec_` and 24 or more bytes in base64. While changing it, give a list: each signs every request."""
     headers: dict[str, SecretStr] = {}
+    """Any others, such as `Authorization`."""
     timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=30)
+    """How long to wait for the answer."""
     ca_file: str | None = None
+    """The certificates of an authority of your own."""
     unencrypted: bool = False
+    """Allows `http://` to another host."""
 
     @property
     def keys(self) -> list[bytes]:
@@ -76,8 +81,11 @@ class Webhook(Settings):
 
 class Broker(Settings):
     url: SecretStr
+    """The broker, as `amqps://USER:PASSWORD@HOST/VHOST`."""
     ca_file: str | None = None
+    """The certificates of an authority of your own."""
     unencrypted: bool = False
+    """Allows `amqp://` to another host."""
 
     @property
     def where(self) -> str:
@@ -91,15 +99,18 @@ class Broker(Settings):
 
 class Topic(Broker):
     exchange: _AmqpName = "mdm"
+    """A durable topic exchange, made if it is missing."""
     queue: _AmqpName | None = None
     """A durable queue to make, and bind to all of this subscriber's messages."""
     unrouted: Literal["wait", "drop"] = "wait"
-    """What becomes of a message that no queue is bound for."""
+    """For a message that no queue is bound for. `wait` fails the batch until one is; `drop` suits partial bindings."""
 
 
 class Tables(Settings):
     url: SecretStr
+    """The database's SQLAlchemy URL."""
     table: str
+    """The table of golden records, after any `SCHEMA.`. `TABLE_xref` is made beside it."""
 
     @property
     def location(self) -> Location:
@@ -116,7 +127,9 @@ class Tables(Settings):
 
 class Files(Settings):
     path: Annotated[str, Field(min_length=1)]
+    """A folder that exists, here or at `sftp://`."""
     connection: Connection = Connection()
+    """How to reach an SFTP server."""
 
     @property
     def location(self) -> Location:
@@ -140,25 +153,40 @@ class Files(Settings):
 
 class Subscriber(Settings):
     webhook: Webhook | None = None
+    """Posts signed batches."""
     amqp: Topic | None = None
+    """Publishes on a topic exchange."""
     email: Email | None = None
+    """Mails each batch as plain text."""
     database: Tables | None = None
+    """Keeps two tables current in another database."""
     files: Files | None = None
+    """Writes each batch as a JSON Lines file."""
 
     view: str | None = None
+    """Its entities, fields, masks and local ids. By default all of them, with sensitive fields masked."""
     entity_type: str | None = None
+    """Needed if there are several, and no `view`."""
     where: Where = []
+    """A filter on top of the view's."""
     events: Annotated[list[Kind], _ONE_OR_MORE, Field(min_length=1)] | None = None
+    """The types of message to send; by default all, or by e-mail all but `snapshot`. `erased` is always sent."""
     system: str | None = None
     """The source system that this subscriber is."""
     echo: Literal["none", "ids", "all"] = "none"
+    """What a source system is sent of its own changes: nothing, the ids, or the whole messages."""
     all_entities: bool = False
     """Whether a source system also hears of entities that have none of its records."""
 
     start: Literal["snapshot", "now"] = "snapshot"
+    """With a snapshot, if that is among its `events`; or with the changes since `mdm.yaml` was saved."""
     batch: int | None = Field(None, ge=1, le=10_000)
+    """The most messages in one request, transaction, e-mail or file. By default 500, or for files 10,000."""
     every: Duration | None = None
+    """How long changes gather after a batch; a large backlog does not wait. By default `0s`, or `1m` for e-mail and
+    files."""
     paused: bool = False
+    """Its changes wait until this is removed."""
 
     @property
     def channel(self) -> str:
@@ -215,10 +243,13 @@ class Subscriber(Settings):
 
 class Inbound(Broker):
     queue: _AmqpName
+    """Made, durable, if it is missing."""
     entity_type: str | None = None
+    """Needed if there are several."""
     system: str | None = None
     """The only system whose records its messages may change, which they then need not name."""
     paused: bool = False
+    """Its messages stay with the broker until this is removed."""
 
     def check(self, entity_types: Collection[str], systems: Collection[str]) -> None:
         if self.entity_type:

@@ -41,6 +41,7 @@ class Survival(Settings):
     """How one field, group of fields or child list survives. In `mdm.yaml`, its rules may stand for the whole."""
 
     rules: Rules = []
+    """Built-in rules or plug-ins. Each settles what those before it left tied."""
     fields: list[str] = []
     """Makes a group of these fields, which then all come from one record."""
     systems: list[str] | None = None
@@ -56,9 +57,9 @@ class Survivorship(Settings):
     systems: list[str] = []
     """Most trusted first. Systems left out come last."""
     default: Rules = []
-    """For the fields that `fields` does not name."""
+    """The rules for whatever `fields` does not name."""
     fields: dict[str, Survival] = {}
-    """By the name of a field, a child list or a group."""
+    """The rules of a field, a child list or a group, by its name."""
 
     def members(self, fields: Mapping[str, Field], natural: Mapping[str, Attribute]) -> dict[str, list[str]]:
         """Each group's fields. A field named here leaves the name or address that it is part of."""

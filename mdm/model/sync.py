@@ -27,18 +27,19 @@ Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 
 class Sync(Settings):
     mode: Mode = "changes"
+    """What is read, and whether records that the source lacks are deleted. Only `snapshot` deletes."""
     newest_file: bool = False
     """Of the files that a pattern finds, only the last by name counts, as with dated full exports."""
     watermark: str | None = None
-    """A column of times or numbers that rises whenever a row changes."""
+    """A column of times or numbers that rises whenever a row changes. It implies its mode."""
     overlap: Duration = timedelta(days=1)
     """How far back from a time watermark rows are read again, to catch those that committed late."""
     overlap_numbers: int = Field(100_000, ge=0)
     """The same, for a watermark that is a number."""
     max_deletes: Share = 0.05
-    """Of the system's records."""
+    """The share of the system's records that a run may delete without approval, as `0.05` or `5%`."""
     max_merges: Share = 0.01
-    """Of the entity type's entities."""
+    """The share of the entities that a run may merge into others without approval."""
 
     @property
     def reads_everything(self) -> bool:
@@ -75,4 +76,6 @@ def is_unusual(count: int, total: int, share: float) -> bool:
 
 class Housekeeping(Settings):
     keep_working_files: Duration = timedelta(days=7)
+    """How long the files in `work/` stay."""
     keep_runs: Duration = timedelta(days=365)
+    """How long a sync run stays listed, and can be backed out."""

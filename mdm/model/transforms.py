@@ -26,8 +26,9 @@ DateFormat = Annotated[str, AfterValidator(_is_date_format)]
 
 class Split(Settings):
     separator: str = Field(default=" ", min_length=1)
+    """What the value is split at."""
     part: int = 1
-    """From 1, or from -1 for the last."""
+    """The part to take, from 1, or from -1 for the last."""
     rest: bool = False
     """Takes the parts after it too."""
 
@@ -40,18 +41,24 @@ class Split(Settings):
 
 class Replace(Settings):
     pattern: Pattern
+    """A regular expression."""
     by: str = ""
-    """`$1` stands for the pattern's first group."""
+    """What each match becomes. `$1` stands for the pattern's first group."""
 
 
 class Lookup(Settings):
     """A table of codes, written out in `values` or read from the columns `key` and `value` of a file."""
 
     values: dict[str, str] = {}
+    """Each code, with what replaces it."""
     path: str | None = None
+    """Or a local file of them."""
     key: str | None = None
+    """The file's column of codes. By default, its first."""
     value: str | None = None
+    """The file's column of replacements. By default, its second."""
     unknown: Literal["keep", "empty"] = "keep"
+    """What becomes of a code that the table lacks."""
 
     @model_validator(mode="after")
     def _has_codes(self) -> "Lookup":
@@ -62,18 +69,23 @@ class Lookup(Settings):
 
 class Transforms(Settings):
     split: Split | None = None
+    """Takes one part of the value."""
     extract: Pattern | None = None
-    """Keeps the first match, or its first group if it has one."""
+    """Keeps a regular expression's first match, or its first group. With no match, the value is empty."""
     replace: list[Replace] = []
+    """Replaces every match of each pattern."""
     trim: str | None = None
     """Characters to take off both ends, with white space. `true` only makes each run of white space one space."""
     case: Literal["upper", "lower", "title"] | None = None
+    """Changes the letter case."""
     date_format: DateFormat | None = None
-    """A date in this format is rewritten as YYYY-MM-DD."""
+    """A date in this strptime format is rewritten as YYYY-MM-DD. Any other value stays."""
     lookup: str | dict[str, str] | None = None
-    """The name of a table in `lookups`, or the codes themselves."""
+    """Replaces a code, in its exact letter case, by a table of `lookups` or one given here. `""` empties it."""
     truncate: int | None = Field(default=None, ge=1)
+    """Keeps so many characters."""
     default: str | None = None
+    """Fills an empty value."""
 
     @property
     def transforms(self) -> list[str]:

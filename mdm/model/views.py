@@ -31,11 +31,17 @@ class Criterion(Settings):
     """What one field must meet. In `mdm.yaml`, a value or a list of them stands for `one_of`."""
 
     one_of: _Texts | None = None
+    """The field is one of these."""
     none_of: _Texts | None = None
+    """It is none of these, or is empty."""
     starts_with: _Texts | None = None
+    """It starts with one of these."""
     present: bool | None = None
+    """It has a value, or with `false` has none."""
     min: str | None = None
+    """It is a date or number from this one on."""
     max: str | None = None
+    """It is a date or number up to this one."""
 
     @cached_property
     def wanted(self) -> frozenset[str]:
@@ -135,22 +141,26 @@ class Export(Schedule):
     formats: Annotated[
         list[Format], BeforeValidator(lambda own: [own] if isinstance(own, str) else own), Field(min_length=1)
     ] = ["csv"]
+    """A file is written in each."""
 
 
 class View(Settings):
     entity_type: str | None = None
     """A hub with one entity type need not name it."""
     description: str = ""
+    """Shown to whoever may read the view."""
     where: Where = []
+    """The entities that meet every line of any one filter. By default, every active one."""
     fields: _Texts | None = None
-    """By default, all. A child list's name stands for each of its fields, here and in the next two."""
+    """`FIELD`, `CHILD` or `CHILD.FIELD`, in the order of the columns. By default all, later ones included."""
     reveal: Names = []
     """The sensitive fields that are shown in clear, or `all`."""
     mask: Names = []
-    """Other fields that are masked."""
+    """Other fields to mask. It wins over `reveal`."""
     local_ids: Names = []
-    """The systems whose local ids are shown, or `all`."""
+    """The systems whose active records are listed in `records`, or `all`."""
     export: Export | None = None
+    """When it is written to `view-exports/`, and in which formats."""
     sql: bool = False
     """Whether it is published in the index's database."""
 

@@ -16,7 +16,7 @@ class BaseCommand(BaseModel, frozen=True, extra="forbid"):
     actor: str
     reason: str | None = None
     """Why, or a steward's note."""
-    seen: Mapping[str, int] = {}
+    seen: Mapping[str, int] = Field(default_factory=dict)
     """The `version` of each EUID as the sender saw it. The command is refused if one has changed since."""
 
 

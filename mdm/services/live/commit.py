@@ -11,8 +11,8 @@ import numpy as np
 from pydantic_core import to_json
 
 from mdm.resolve.euids import list_euids
-from mdm.services.live.candidates import keys_of
 from mdm.services.live.golden import start_golden
+from mdm.services.live.key_rows import key_changes
 from mdm.services.live.reviews import refresh_reviews
 from mdm.services.live.state import Entity, Record
 from mdm.services.live.workspace import Workspace
@@ -104,7 +104,8 @@ def _add_entities(space: Workspace, writes: Writes) -> None:
 
 def _add_records(space: Workspace, writes: Writes) -> None:
     rewritten = [record for record in space.changed_records if record.version is not record.stored]
-    space.rules.find_keys([own for r in rewritten for own in (r.stored, r.version) if own and own.active])
+    writes.old_keys, new_keys = key_changes(space, [(record, record.version) for record in rewritten])
+    writes.added[schema.record_keys] = sorted(new_keys)
     for record in space.changed_records:
         own = record.version
         row = (
@@ -113,11 +114,8 @@ def _add_records(space: Workspace, writes: Writes) -> None:
             record.confirmed_at,
         )  # fmt: skip
         (writes.replaced if record.stored else writes.added)[schema.records].append(row)
-    model_id = space.rules.model.keyed_as
     for record in rewritten:
-        number, old, new = record.record_id, keys_of(record.stored), keys_of(record.version)
-        writes.old_keys += [(key, number, model_id) for key in old - new]
-        writes.added[schema.record_keys] += [(key, number, model_id) for key in new - old]
+        number = record.record_id
         writes.added[schema.record_versions] += [
             (number, own.transaction_id, own.updated_at, own.received_at, own.status, own.data, own.survivor_id)
             for own in record.earlier
@@ -125,7 +123,6 @@ def _add_records(space: Workspace, writes: Writes) -> None:
         if space.rules.model.spec.children:
             writes.old_children += [number] * (record.stored is not None)
             writes.added[schema.child_rows] += _child_rows(space, record)
-    writes.added[schema.record_keys].sort()
 
 
 def _child_rows(space: Workspace, record: Record) -> Iterator[tuple[Any, ...]]:

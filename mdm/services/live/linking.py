@@ -16,6 +16,7 @@ from mdm.match.scoring import probability
 from mdm.services.live.admission import Step
 from mdm.services.live.candidates import find_candidates
 from mdm.services.live.judgements import held_together, kept_apart, release
+from mdm.services.live.key_rows import write_keys_ahead
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
 from mdm.services.live.state import Change, Doubt, Effect, Entity, Record, Score, Version
 from mdm.services.live.workspace import Workspace
@@ -48,14 +49,19 @@ class _Problem:
     outer: list[tuple[int, int]] = field(default_factory=list)
 
 
-def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle) -> None:
-    """A step whose `after` is its `before` matches the record again as it is."""
+def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle, keys_ahead: bool = False) -> None:
+    """A step whose `after` is its `before` matches the record again as it is.
+
+    With `keys_ahead` this writes, so a caller that may give the workspace up needs a savepoint.
+    """
     find_candidates(space, steps)
     waiting = [(step, step.record) for step in steps if step.record]
     space.read_judgements(record.record_id for step, record in waiting if step.before)
     reach = {step: [record, *step.links, *_mates(space, step, record)] for step, record in waiting}
     space.complete(record.entity for records in reach.values() for record in records)
     space.read_matches({record.entity for step, record in waiting if step.after and record.entity})
+    if keys_ahead:
+        write_keys_ahead(space, steps)
     for number in count():
         if not waiting:
             return

@@ -1,7 +1,8 @@
 """The part of the index that some commands need, read a set at a time. Changes stay here until they are committed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Executable
@@ -25,9 +26,26 @@ class Reader:
     """Records and entities, each read once."""
 
     def __init__(self, connection: Connection, backend: Backend, rules: Rules) -> None:
-        self.connection, self.backend, self.rules = connection, backend, rules
+        self._connection, self.backend, self.rules = connection, backend, rules
+        self._borrower: Future[None] | None = None
         self.records: dict[int, Record] = {}
         self.entities: dict[int, Entity] = {}
+
+    @property
+    def connection(self) -> Connection:
+        self.take_back_connection()
+        return self._connection
+
+    def take_back_connection(self) -> None:
+        if borrower := self._borrower:
+            self._borrower = None
+            borrower.result()
+
+    def lend_connection(self, work: Callable[[], None]) -> None:
+        """Runs the work in another thread. Whoever next asks for the connection waits for it, and gets its failure."""
+        beside = ThreadPoolExecutor(1)
+        self._borrower = beside.submit(work)
+        beside.shutdown(wait=False)
 
     def fetch(self, query: Executable, wanted: Collection[int] | Collection[str]) -> Sequence[Any]:
         # With no model there is nothing to find, and a running load may have the tables locked.
@@ -111,6 +129,8 @@ class Workspace(Reader):
         self.changed_records: dict[Record, None] = {}
         self.changed_entities: dict[Entity, None] = {}
         """Those whose own row changed."""
+        self.keyed: dict[Record, Version] = {}
+        """The versions whose keys have been dealt with."""
         self.added: dict[Row, None] = {}
         self.replaced: dict[Row, None] = {}
         self.doubts: list[Doubt] = []

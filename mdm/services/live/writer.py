@@ -3,7 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -31,6 +31,7 @@ from mdm.store.live_queries import GOLDEN, read_last
 
 RUN = 10_000
 """The most commands that share a workspace."""
+_KEYS_AHEAD = 300
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -64,10 +65,11 @@ class Writer:
         load_plugins(rules)  # One that cannot be loaded is the hub's fault, and no reason to refuse a command.
         space = Workspace(self._connection, self._backend, rules, self._counters)
         try:
-            steps = _work_out(space, commands)
-            prepared = prepare(space)
+            with _revocable(space) if len(commands) >= _KEYS_AHEAD else nullcontext():
+                steps = _work_out(space, commands)
+                prepared = prepare(space)
         except (MdmError, EntangledError) as error:
-            # Nothing is written yet, so fewer can be tried: a command that breaks a plug-in must not keep the rest out.
+            # Nothing is kept yet, so fewer can be tried: a command that breaks a plug-in must not keep the rest out.
             if len(commands) > 1:
                 return self._run(commands[: len(commands) // 2])
             return [Outcome.refused(error if isinstance(error, RefusedError) else RejectedError(str(error)))]
@@ -109,6 +111,15 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _revocable(space: Workspace) -> Iterator[None]:
+    with space.connection.begin_nested():
+        try:
+            yield
+        finally:
+            space.take_back_connection()
+
+
 def _is_plain(command: Command) -> bool:
     return isinstance(command, RecordCommand) and not command.seen and _is_storable(command)
 
@@ -138,7 +149,7 @@ def _work_out(space: Workspace, commands: Sequence[Command]) -> list[Step]:
     if not isinstance(first, RecordCommand):
         return [decide(space, first)]
     steps = admit(space, cast(Sequence[RecordChange], commands))
-    link(space, steps)
+    link(space, steps, keys_ahead=len(commands) >= _KEYS_AHEAD)
     return steps
 
 

@@ -49,9 +49,9 @@ class LiveMatcher:
         return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
 
     def keys(self, records: Sequence[Standard]) -> list[set[int]]:
-        return self._keys_in(self.evidence(records, [""] * len(records), keys_only=True))
+        return self.keys_in(self.evidence(records, [""] * len(records), keys_only=True))
 
-    def _keys_in(self, evidence: Evidence) -> list[set[int]]:
+    def keys_in(self, evidence: Evidence) -> list[set[int]]:
         keys: list[set[int]] = [set() for _ in range(evidence.records)]
         for entries in map(KeyMaker(evidence).entries, self.model.keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
@@ -67,7 +67,7 @@ class LiveMatcher:
         return Pool(Scorer(self._evidence_of(records, scopes), self.model, self._tables))
 
     def keys_of(self, records: pl.DataFrame) -> list[set[int]]:
-        return self._keys_in(self._evidence_of(records, keys_only=True))
+        return self.keys_in(self._evidence_of(records, keys_only=True))
 
     def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
         def encode(own: Attribute) -> tuple[str, Values]:

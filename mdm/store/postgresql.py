@@ -93,12 +93,13 @@ def appending(connection: Connection) -> Iterator[None]:
         run("SET LOCAL session_replication_role = DEFAULT")
 
 
-def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
+def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame], *, new: bool = False) -> None:
+    """Into a table that is `new` in this transaction, rows go frozen, and no reader or vacuum has to rewrite them."""
     columns = ", ".join(f'"{column.name}"' for column in table.columns)
     types = [column.type.compile(connection.dialect) for column in table.columns]
     binary = set(types) <= set(_INTEGERS) and not any(column.nullable for column in table.columns)
     batches = (batch.select(table.columns.keys()) for batch in batches)
-    statement = f"COPY {table.name} ({columns}) FROM STDIN (FORMAT {'binary' if binary else 'text'})"
+    statement = f"COPY {table.name} ({columns}) FROM STDIN (FORMAT {'binary' if binary else 'text'}, FREEZE {new})"
     cursor = driver_of(connection).cursor()
     # A thread sends each batch while the next is being encoded.
     with cursor.copy(statement, writer=QueuedLibpqWriter(cursor)) as copy:

@@ -93,7 +93,7 @@ class Staging:
             with self._session() as connection:
                 like = f"LIKE {self._home}.{table.name} INCLUDING ALL EXCLUDING INDEXES"
                 _run(connection, f"CREATE TABLE {table.name} ({like})")
-                copy_in(connection, table, self._until_stopped(batches(table)))
+                copy_in(connection, table, self._until_stopped(batches(table)), new=True)
                 _run(connection, *structure[table], f"ANALYZE {table.name}")
 
         def validate(table: Table) -> None:

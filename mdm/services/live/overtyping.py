@@ -18,7 +18,9 @@ def typed_over(rules: Rules, pairs: Sequence[tuple[Version, Version]]) -> list[f
     wholly different (or the only one that can be compared). Otherwise None."""
     if not pairs:
         return []
-    scorer = rules.pool([version for pair in pairs for version in pair]).scorer
+    versions = [version for pair in pairs for version in pair]
+    scorer = rules.pool(versions).scorer
+    rules.note_keys(versions, scorer.evidence)  # They are wanted next, and would cost a second reading.
     old = np.arange(0, 2 * len(pairs), 2)
     findings = scorer.compare_records(old, old + 1)
     scores = scorer.judge(findings, None, old, old + 1)

@@ -9,6 +9,7 @@ import polars as pl
 from pydantic_core import from_json
 from sqlalchemy import Connection, select
 
+from mdm.match.evidence import Evidence
 from mdm.match.model import MatchModel
 from mdm.model.attributes import Attribute
 from mdm.model.mistakes import choices
@@ -93,6 +94,10 @@ class Rules:
                 found = self.matcher.keys(list(map(self.standard, wanted)))
             for version, keys in zip(wanted, found, strict=True):
                 version.keys = keys
+
+    def note_keys(self, versions: Sequence[Version], evidence: Evidence) -> None:
+        for version, keys in zip(versions, self.matcher.keys_in(evidence), strict=True):
+            version.keys = keys
 
     def witnesses(self, inside: Sequence[Version], outside: Sequence[Version]) -> list[Version]:
         """Where the identifiers of some records differ, the others that hold one, and may show that it was borrowed."""

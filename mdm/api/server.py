@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 from mdm.api.app import create_app
 from mdm.api.logs import LOGGING, log
 from mdm.api.metrics import SHARED_FOLDER
+from mdm.api.protocol import BoundedProtocol
 from mdm.model.errors import ConfigError
 from mdm.services.master_index import MasterIndex
 from mdm.services.subscribers.dispatcher import Dispatcher
@@ -56,7 +57,7 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
         log_config=LOGGING,
         access_log=False,
         server_header=False,
-        http="h11",  # httptools is quicker, but would buffer headers of any size before the token is checked.
+        http=BoundedProtocol,
         ws="none",
         proxy_headers=bool(settings.proxies),
         forwarded_allow_ips=settings.proxies,

@@ -15,6 +15,7 @@ _UNSEEN_VALUES = 2000
 _OWN_RECORDS = 2
 _OWN_HOUSEHOLD = 6
 _COMMON = 4
+_FEW = 1000
 
 
 class Spread(NamedTuple):
@@ -72,6 +73,9 @@ class FrequencyTable(BaseModel):
     def counts_of(self, digests: Digests) -> Floats:
         """Zero for a value too rare to have been kept."""
         known, counts = self._arrays
+        if len(known) and len(digests) < _FEW:
+            position = known.searchsorted(digests)
+            return np.where(known.take(position, mode="clip") == digests, counts.take(position, mode="clip"), 0)
         found = among(digests, known)
         result = np.zeros(len(digests), np.float32)
         result[found] = counts.take(np.searchsorted(known, digests.take(found)))

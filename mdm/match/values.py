@@ -128,13 +128,16 @@ def encode_rows(records: Sequence[Sequence[Mapping[str, Any]]], attribute: Attri
     parts: dict[str, Part] = {}
     for names in _text_parts(attribute):
         known = {"": 0}
-        codes = [[known.setdefault((row.get(name) or "")[:width], len(known)) for row in rows] for name in names]
+        codes = [
+            [known.setdefault(text[:width], len(known)) if (text := row.get(name)) else 0 for row in rows]
+            for name in names
+        ]
         words = Words.of(known)
         parts |= {name: Part(np.array(own, np.int32), words) for name, own in zip(names, codes, strict=True)}
     numbers = {
         name: np.array([row[name] for row in rows], np.float64) for name in _NUMBER_PARTS.get(attribute.kind, ())
     }
-    record = np.repeat(np.arange(len(records), dtype=np.int32), [len(own) for own in records])
+    record = np.array([number for number, own in enumerate(records) for _ in own], np.int32)
     subtype = parts.pop("subtype", None)
     return Values(len(records), record, parts, numbers, subtype)
 

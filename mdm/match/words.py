@@ -55,8 +55,9 @@ class Words:
     @cached_property
     def digest(self) -> Digests:
         """Does not depend on the padding, so a value has one digest in any company."""
-        digest = np.zeros(len(self), np.uint64)
-        for chunk in self.chunks.T[::-1]:
+        last, *earlier = self.chunks.T[::-1]
+        digest = mix(last)
+        for chunk in earlier:
             digest = mix(digest + chunk)
         return digest
 

@@ -43,6 +43,11 @@ MEMBERS_BESIDE = (
 
 _ENTITIES = select(_e.entity_id, _e.entity_type, _e.euid, _e.status, _e.survivor_id)
 ENTITIES_BY_ID = _ENTITIES.where(among(_e.entity_id))
+ENTITIES_WITH_RECORDS = (
+    _ENTITIES.add_columns(*_RECORDS.selected_columns)
+    .outerjoin_from(schema.entities, schema.records)
+    .where(among(_e.entity_id))
+)
 ENTITIES_BY_EUID = _ENTITIES.where(among(_e.euid))
 ENTITIES_BY_SURVIVOR = _ENTITIES.where(among(_e.survivor_id), _e.survivor_id.is_not(None))
 

@@ -7,7 +7,7 @@ import pytest
 
 from mdm.api import ConflictError, MasterIndex, Queued
 from mdm.services import queue
-from mdm.services.live.index import LiveIndex
+from mdm.services.live.writer import Writer
 from mdm.services.load_plan import choose_database
 from mdm.services.queue import replaying
 from mdm.services.queue.storage import Queue
@@ -89,8 +89,8 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
     index.hold()
     for number in range(5):
         index["person"].put("clinic", "same", numbered(0) | {"city": f"Town {number}"})
-    applied, apply = [], LiveIndex.apply
-    monkeypatch.setattr(LiveIndex, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
+    applied, apply = [], Writer.apply
+    monkeypatch.setattr(Writer, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
     monkeypatch.setattr(replaying, "BATCH", 2)
     with monkeypatch.context() as dying:
         dying.setattr(Queue, "clear", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
@@ -102,7 +102,7 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
 
 
 def test_a_write_that_breaks_the_matcher_becomes_a_dead_letter(hub, index, monkeypatch):
-    apply = LiveIndex.apply
+    apply = Writer.apply
 
     def fussy(live, commands, connection):
         if any(command.local_id == "3" for command in commands):
@@ -111,7 +111,7 @@ def test_a_write_that_breaks_the_matcher_becomes_a_dead_letter(hub, index, monke
 
     index.hold()
     index["person"].batch({"system": "clinic", "local_id": str(n), "values": numbered(n)} for n in range(6))
-    monkeypatch.setattr(LiveIndex, "apply", fussy)
+    monkeypatch.setattr(Writer, "apply", fussy)
     assert queue.replay(hub) == queue.Replayed(applied=5, dead_letters=1)
     [letter] = index["person"].dead_letters()
     assert "ZeroDivisionError" in letter.problem
@@ -127,8 +127,8 @@ def test_a_resent_letter_does_not_overwrite_a_later_write(index, people):
 
 
 def test_reopening_leaves_no_gap_while_writers_keep_sending(hub, index, monkeypatch):
-    applied, apply, stop = [], LiveIndex.apply, threading.Event()
-    monkeypatch.setattr(LiveIndex, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
+    applied, apply, stop = [], Writer.apply, threading.Event()
+    monkeypatch.setattr(Writer, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
     progress = threading.Semaphore(0)
 
     def send(writer):

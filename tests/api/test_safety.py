@@ -9,7 +9,7 @@ import pytest
 from mdm.api.logs import JsonLines
 from mdm.api.permissions import NEEDED
 from mdm.model.access import GRANTS
-from mdm.services.live.index import LiveIndex
+from mdm.services.live.writer import Writer
 from mdm.services.tokens import create_token, revoke_token
 
 ROOT = "http://testserver"
@@ -108,7 +108,7 @@ def test_logs_and_metrics_hold_no_personal_data(client, people, caplog, monkeypa
     def choke(*_):
         raise ValueError(people["ann"]["family"])
 
-    monkeypatch.setattr(LiveIndex, "apply", choke)
+    monkeypatch.setattr(Writer, "apply", choke)
     failed = client.put("/records/clinic/2", json=people["ann"])
     assert failed.status_code == 500
     lines = [JsonLines().format(record) for record in caplog.records if record.name.startswith("mdm")]

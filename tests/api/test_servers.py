@@ -190,6 +190,8 @@ def test_two_workers_serve_tls_metrics_and_a_structured_log(hub, serve, tmp_path
     assert counted in server.client.get(f"{server.url}/metrics").text
     logged = [json.loads(line) for line in server.log.read_text().splitlines() if line.startswith("{")]
     assert {line["status"] for line in logged} == {200}
+    assert server.client.get("/events", headers={"Padding": "x" * 60_000}).status_code == 200
+    assert "64 KiB" in server.client.get("/events", headers={"Padding": "x" * 66_000}).text
 
 
 def test_behind_a_proxy_only_what_it_forwards_over_tls_is_served(hub, serve):

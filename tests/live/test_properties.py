@@ -185,6 +185,7 @@ def test_every_sequence_of_operations_keeps_the_invariants(either_desk, people):
 @pytest.mark.parametrize(("seed", "most_waves"), [(0, 100), (1, 8)])
 def test_a_batch_gives_what_single_writes_give(open_desk, people, seed, most_waves, monkeypatch):
     monkeypatch.setattr("mdm.services.live.linking._MOST_WAVES", most_waves)
+    monkeypatch.setattr("mdm.services.live.writer._KEYS_AHEAD", 10)
     single, batched = (open_desk(stewardship={"decision_key": ["born"]}) for _ in range(2))
     pick, commands = random.Random(seed).choice, []
     for _ in range(120):

@@ -1,6 +1,6 @@
 """The live master index of one hub."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
@@ -69,7 +69,12 @@ class LiveIndex:
         if connection is None:
             with self.database.writing() as own:
                 return self.apply(commands, own)
-        return self.bar.passing(commands, Writer(self.hub, connection, self.database.backend, self._rulebook).apply)
+        return self.lock(connection)(commands)
+
+    def lock(self, connection: Connection) -> Callable[[Sequence[Command]], list[Outcome]]:
+        """Waits for other writers, and keeps them out of this transaction's way. Gives its `apply`."""
+        writer = Writer(self.hub, connection, self.database.backend, self._rulebook)
+        return lambda commands: self.bar.passing(commands, writer.apply)
 
     def rehearse(self, commands: Iterable[Command]) -> Impact:
         """What the commands would do. Nothing is kept, but other writers wait meanwhile."""
@@ -96,7 +101,8 @@ class LiveIndex:
 
     def match(self, entity_type: str, values: Values, system: str | None = None, limit: int = 10) -> list[Candidate]:
         """The likeliest entities, best first. `values` are in the system's columns, or else by field."""
-        with self.reader(entity_type) as reader:
+        with self.database.glancing() as connection:  # The candidates' entities come whole, from one statement.
+            reader = Reader(connection, self.database.backend, self._rulebook.rules(connection, entity_type))
             return probing.probe(reader, probing.as_version(reader.rules, values, system), limit)
 
     def keys(self, entity_type: str, values: Values, system: str | None = None) -> list[int]:

@@ -103,7 +103,7 @@ class Rules:
         """Where the identifiers of some records differ, the others that hold one, and may show that it was borrowed."""
         found: dict[Version, None] = {}
         for attribute in self.matcher.attributes if outside else ():
-            if attribute.kind == "identifier":
+            if attribute.kind == "identifier" and _may_differ(inside, attribute):
                 held = {value for version in inside for value in self._identifiers(version, attribute)}
                 if len(held) > 1:
                     found |= {own: None for own in outside if held & self._identifiers(own, attribute)}
@@ -119,12 +119,24 @@ class Rules:
         return golden_record(rows, self.model.groups, self.standardizer, held)
 
     def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
-        values = pl.Series([own.data for own in versions]).str.json_decode(self.model.record_type).struct.unnest()
+        texts = pl.LazyFrame({"data": [own.data for own in versions]})
+        # The streaming engine shares the rows between the cores.
+        values = texts.select(pl.col("data").str.json_decode(self.model.record_type).struct.unnest()).collect(
+            engine="streaming"
+        )
         return values.with_columns(system=pl.Series([own.system for own in versions]))
 
     @staticmethod
     def _many(versions: Sequence[Version]) -> bool:
         return len(versions) >= WORTH_A_FRAME and sum(own.standard is None for own in versions) >= WORTH_A_FRAME
+
+
+def _may_differ(versions: Sequence[Version], attribute: Attribute) -> bool:
+    """By the texts alone, which is quick."""
+    if any(origin.child for origin in attribute.origins) or attribute.standardizer:
+        return True
+    names = [name for origin in attribute.origins for name in origin.fields.values()]
+    return len({version.row.get(name) for version in versions for name in names} - {None}) > 1
 
 
 class Rulebook:

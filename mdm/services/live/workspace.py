@@ -88,13 +88,14 @@ class Reader:
         wanted = {entity.entity_id: entity for entity in entities if entity and not entity.whole}
         if not wanted:
             return
-        for entity_id, entity_type, euid, status, survivor_id in self.fetch(queries.ENTITIES_BY_ID, wanted):
+        rows = self.fetch(queries.ENTITIES_WITH_RECORDS, wanted)
+        for entity_id, entity_type, euid, status, survivor_id in {row[:5] for row in rows}:
             if entity_type != self.rules.entity_type:
                 raise NotFoundError(f"That is not about a {self.rules.entity_type}.")
             entity = wanted[entity_id]
             entity.euid, entity.status, entity.whole = euid, status, True
             entity.survivor = self.stub(survivor_id) if survivor_id else None
-        self._take(self.fetch(queries.RECORDS_BY_ENTITY, wanted))
+        self._take(row[5:] for row in rows)
         self._completed(wanted)
         self.complete([entity.survivor for entity in wanted.values()])
 

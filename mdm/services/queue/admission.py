@@ -14,7 +14,6 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import Queue
-from mdm.store.counters import read_counters
 
 
 class Queued(BaseModel, frozen=True):
@@ -64,9 +63,9 @@ class Admission:
                 Replayer(self._queue, lambda: self._live).run(reopen=False)
             else:
                 with self._live.database.writing() as connection:
-                    read_counters(connection, lock=True)
+                    apply = self._live.lock(connection)
                     if self._queue.state() == state:
-                        return self._live.apply(commands, connection)
+                        return apply(commands)
             state = self._queue.state()
 
     def _enqueue(self, commands: Sequence[Command]) -> list[Queued]:

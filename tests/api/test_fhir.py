@@ -151,9 +151,12 @@ def test_a_patient_is_the_golden_record_with_every_id(front):
         "birthDate": "1961-03-04",
         "address": [{"line": ["12 Larch Court"], "city": "Dayton", "state": "OH", "postalCode": "45402"}],
     }
+    unusable = {"sex": "?", "email": "N/A", "ssn": "999-99-9999"}
     for born, shown in (("1978-12-37", None), ("1978", "1978"), ("May 1978", "1978-05")):
-        euid = front.index.put("lab", born, {"family": f"Odd{len(born) * 'y'}", "born": born, "sex": "?"}).euid
-        assert front.admin.get(f"/Patient/{euid}").json().get("birthDate") == shown
+        euid = front.index.put("lab", born, {"family": f"Odd{len(born) * 'y'}", "born": born, **unusable}).euid
+        patient = front.admin.get(f"/Patient/{euid}").json()
+        assert (patient.get("birthDate"), len(patient["identifier"])) == (shown, 2)
+        assert not patient.keys() & {"gender", "telecom"}
 
 
 def test_merged_patients_are_linked_and_deleted_ones_are_gone(front):

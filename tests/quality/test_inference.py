@@ -240,3 +240,9 @@ def test_whole_numbers_mean_the_same_in_any_format(dressed):
 
     assert fields(dressed) == fields("{}")
     assert not fields(dressed)["account"].match
+
+
+@pytest.mark.parametrize("amount", ["{},250.75", "{}.250,75", "{}\u00a0250,75"])
+def test_an_amount_is_a_number_with_any_separators(amount):
+    config = infer(a=people().with_columns(balance=pl.Series(map(amount.format, range(1, 151)))))
+    assert config.entity_types["person"].fields["balance"].type == "number"

@@ -15,7 +15,7 @@ def identifiers(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
         {"system": layout.domains.of_issuer[slot.attribute.name], "value": parts["identifier"]}
         for slot in layout.of("identifier")
         for parts, _ in slot.held(values)
-        if layout.standardizer.record(_alone(slot, parts["identifier"]), slot.attribute)  # Not a placeholder.
+        if not _is_placeholder(layout, slot, parts["identifier"])
     ]
 
 
@@ -39,11 +39,16 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
             for kind in ("phone", "email")
             for slot in layout.of(kind)
             for parts, use in slot.held(values)
+            if not _is_placeholder(layout, slot, parts[kind])
         ],
         gender=GENDERS.get(standard("sex")),
         birthDate="-".join(part for part in (born[:4], born[4:6], born[6:]) if part.strip("0")),
         address=[_address(layout, slot, *held) for slot in layout.of("address") for held in slot.held(values)],
     )
+
+
+def _is_placeholder(layout: Layout, slot: Slot, text: str) -> bool:
+    return not layout.standardizer.record(_alone(slot, text), slot.attribute)
 
 
 def _alone(slot: Slot, text: str) -> dict[str, Any]:

@@ -259,7 +259,7 @@ def test_an_update_changes_what_was_edited_and_loses_nothing(front):
     assert [own.values["city"] for own in front.index.entity(front.ann).records] == ["Dayton", "Xenia"]
     assert issue(writer.put(address, json=edit | {"id": front.bob})) == (400, "invalid")
     assert issue(writer.put(address, json=edit | {"identifier": [{"system": CLINIC, "value": "C2"}]}))[0] == 422
-    assert issue(writer.put("/Patient/77", json=edit | {"id": "77"})) == (404, "not-found")
+    assert issue(writer.put("/Patient/77", json=edit | {"id": "77"})) == (405, "not-supported")
 
 
 def test_a_system_feeds_its_records_by_conditional_update(front):
@@ -391,6 +391,15 @@ def test_names_and_addresses_that_are_held_whole(tmp_path):
         assert re.fullmatch(r"[A-Za-z0-9.-]+", made["id"])
         assert front.admin.put(f"/Patient/{made['id']}", json=made).json() == made
         assert front.found("family=garcia&address-city=salem") == [made["id"]]
+
+
+def test_writes_are_taken_before_the_first_load(hub_folder):
+    front = Front(hub_folder)
+    with front.master:
+        assert front.admin.put(f"/Patient?identifier={CLINIC}|C42", json=CHO).status_code == 202
+        assert issue(front.admin.put("/Patient/0000000018", json=CHO | {"id": "0000000018"})) == (503, "transient")
+        assert front.found("family=smith") == []
+        assert front.master.backlog()["person"].queued == 1
 
 
 def test_a_client_library_and_the_manual_work_on_a_hub_as_init_wrote_it(hub_folder, serve):

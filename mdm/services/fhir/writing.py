@@ -15,9 +15,10 @@ from mdm.services.fhir.resources import Json, Patient, Reference
 from mdm.services.fhir.searching import Query, Search
 from mdm.services.fhir.to_patient import demographics, identifiers
 from mdm.services.live.commands import RecordId
-from mdm.services.live.errors import StaleError
+from mdm.services.live.errors import NotFoundError, StaleError
 from mdm.services.live.outcomes import Outcome
-from mdm.services.live.views import RecordView
+from mdm.services.live.rules import UNSTORED
+from mdm.services.live.views import EntityView, RecordView
 from mdm.services.queue.admission import Answer
 
 _REASON = "Sent as a FHIR Patient"
@@ -71,7 +72,7 @@ class Writer:
     def update(self, patient_id: str, version: int | None) -> Written:
         """Makes the edit in each record that the Patient names and the caller may change."""
         patients = self._patients
-        entity = patients.entity(patient_id)
+        entity = self._existing(patient_id)
         if entity.euid != euid_of(patient_id):
             raise FhirError(409, "conflict", f"That Patient has been merged. Update Patient/{entity.euid}.")
         self._check_version(entity.euid, version)
@@ -100,6 +101,20 @@ class Writer:
         written = self._apply(changes, None, seen)
         written.euid = written.euid or entity.euid
         return written
+
+    def _existing(self, patient_id: str) -> EntityView:
+        try:
+            return self._patients.entity(patient_id)
+        except NotFoundError:
+            patients = self._patients
+            if (
+                patients.live.rules(patients.entity_type).model.model_id == UNSTORED
+                and patients.master.queue_state().held
+            ):
+                raise FhirError(
+                    503, "transient", "The index is not loaded yet. PUT Patient?identifier= works."
+                ) from None
+            raise FhirError(405, "not-supported", "No Patient has that id, and only the hub issues ids.") from None
 
     def _write_record(self, name: RecordId, stored: RecordView | None, version: int | None = None) -> Written:
         self._patients.caller.require_system(name.system)

@@ -10,6 +10,7 @@ from mdm.match.model import MatchModel
 from mdm.services.changes.differences import Difference
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.match_keys import record_keys
+from mdm.services.matching import thread_pool
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records
 from mdm.survive.groups import Group
@@ -63,8 +64,9 @@ def golden_changes(
     found, (old, new) = GoldenChanges(), (difference.old, difference.new)
     for rows, (old_groups, new_groups) in ((regrouped, (old.groups, new.groups)), (~regrouped, difference.groups)):
         if rows.any() and (old_groups or new_groups):
-            was = _golden(old, difference.bodies[0], old_groups, before, rows)
-            will = _golden(new, difference.bodies[1], new_groups, after, rows)
+            with thread_pool(2) as pool:
+                sides = (old, new), difference.bodies, (old_groups, new_groups), (before, after), (rows, rows)
+                was, will = pool.map(_golden, *sides)
             _compare(found, was.join(will, on="entity_id", maintain_order="left"), [*old_groups, *new_groups], locks)
     # A lock is on a group, so it holds other fields, or none, once that group has changed.
     shapes = [{(own.name, own.fields) for own in groups} for groups in difference.groups]

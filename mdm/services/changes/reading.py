@@ -9,6 +9,7 @@ import polars as pl
 from sqlalchemy import Column, Connection, Select, exists, select
 
 from mdm.services.frozen_model import FrozenModel
+from mdm.services.matching import thread_pool
 from mdm.services.snapshot import Snapshot
 from mdm.services.sync.stored import PRESENT, Stored, values_of
 from mdm.store import schema
@@ -16,6 +17,7 @@ from mdm.store.database import Database
 
 SCORE = ["weight", "probability", "reason", "model_id"]
 _records, _reviews, _matches = schema.records.c, schema.potential_duplicates.c, schema.assumed_matches.c
+_DECODED_AT_ONCE = 50_000
 _IDS = {name: f"_{name}" for name in ("record_id", "entity_id", "received_at")}
 
 
@@ -77,7 +79,9 @@ class Frames:
 
 def decoded(rows: pl.DataFrame, model: FrozenModel) -> pl.DataFrame:
     """A records frame, as `FrozenModel` takes it."""
-    return rows.drop("data").rename(_IDS).hstack(values_of(rows, model.spec))
+    parts = list(rows.iter_slices(_DECODED_AT_ONCE)) or [rows]
+    with thread_pool() as pool:  # Decoding JSON uses one core.
+        return pl.concat(pool.map(lambda own: own.drop("data").rename(_IDS).hstack(values_of(own, model.spec)), parts))
 
 
 def paired(reviews: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:

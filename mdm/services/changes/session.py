@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from mdm.model.errors import MdmError
 from mdm.services.changes.ledger import Details, Done, Entry, Kind
 from mdm.services.changes.reading import Frames
 from mdm.services.hub import Hub
@@ -23,6 +24,7 @@ from mdm.services.queue.storage import Queue
 from mdm.services.sync.holding import refuse_if_held, release
 from mdm.services.sync.runs import add_transaction
 from mdm.services.system_user import system_user
+from mdm.services.views.publishing import publish_in
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
 
@@ -108,3 +110,7 @@ def changing(hub: Hub, queue: Queue, kind: Kind, reason: str, size: int, progres
             yield Session(hub, queue.index, connection, kind, command, progress, first)
     finally:
         release(hub, queue, progress)
+    try:
+        publish_in(queue.index, hub.config)
+    except MdmError as error:  # The change itself has committed.
+        progress(f"The SQL views could not be brought up to date. {error}")

@@ -7,7 +7,7 @@ from mdm.tasks.stage import Progress, stage_task
 
 from mdm.services.changes import applying, backout, planning, rollback
 from mdm.services.changes.ledger import Entry
-from mdm.services.changes.plan import REPORT, Plan
+from mdm.services.changes.plan import REPORT, VERDICTS, Plan
 from mdm.services.hub import Hub
 
 
@@ -18,14 +18,10 @@ def make_plan(hub: Path, retrain: bool) -> Plan:
     headline = "No changes." if plan.is_empty else f"Plan {plan.plan_id}. Its report is {opened.reports / REPORT}."
     sections = [text(headline)]
     for name, own in plan.entity_types.items():
-        judged = (
-            [j.judged, sum(j.before.values()), j.before.get(j.wanted, 0), j.after.get(j.wanted, 0)]
-            for j in own.judgements
-        )
         sections += [
             table(f"Edited: {name}", ["Setting"], ([edit.setting] for edit in own.edits)),
             table(f"Changes: {name}", ["Change", "Count"], () if own.is_empty else own.counts.items()),
-            table(f"Judgements: {name}", ["Judged", "Pairs", "The live model agrees", "The new one agrees"], judged),
+            table(f"Judgements: {name}", VERDICTS, own.verdicts),
             *map(text, own.notes),
         ]
     publish("plan", *sections, *map(text, plan.notes))

@@ -51,21 +51,14 @@ def plan(
 
 
 def _describe(name: str, own: "Forecast") -> None:
+    from mdm.services.changes.plan import VERDICTS
+
     typer.secho(f"\n{name}{', retrained' * own.retrained}", bold=True)
     for edit in own.edits:
         typer.echo(f"  {edit.setting}: {edit.before or 'none'} -> {edit.after or 'none'}")
     print_table(["The plan makes", ""], [[label, count] for label, count in own.counts.items()])
     if own.judgements:
-        rows = [
-            [
-                found.judged,
-                sum(found.before.values()),
-                found.before.get(found.wanted, 0),
-                found.after.get(found.wanted, 0),
-            ]
-            for found in own.judgements
-        ]
-        print_table(["Stewards judged", "Pairs", "The live model agrees", "The new one agrees"], rows)  # type: ignore[arg-type]
+        print_table(VERDICTS, own.verdicts)
 
 
 def apply(

@@ -16,7 +16,7 @@ from mdm.survive.bulk import golden_records
 from mdm.survive.groups import Group
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
-_EXAMPLES = 3
+_EXAMPLES = 2
 
 
 def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:

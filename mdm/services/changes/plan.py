@@ -4,16 +4,18 @@ import shutil
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import get_args
 
 from pydantic import BaseModel, computed_field
 
 from mdm.services.changes.differences import Edit
 from mdm.services.changes.intake import Arrival
-from mdm.services.changes.judged import Agreement
+from mdm.services.changes.judged import Agreement, Verdict
 from mdm.services.hub import Hub
 from mdm.services.manifest import Manifest
 
 REPORT = "plan.html"
+VERDICTS = ["Stewards judged them", "Links them", "Asks a steward", "Keeps them apart"]
 
 
 class Forecast(BaseModel):
@@ -49,6 +51,15 @@ class Forecast(BaseModel):
     def is_empty(self) -> bool:
         changes = self.moved, self.reviews_opened, self.reviews_closed, self.arrival.records
         return not self.new_model and not any(changes)
+
+    @property
+    def verdicts(self) -> list[list[str | int]]:
+        """Under `VERDICTS`, what each model would do with the records that stewards have judged."""
+        return [
+            [f"{own.judged}: the {model} model", *(found.get(verdict, 0) for verdict in get_args(Verdict))]
+            for own in self.judgements
+            for model, found in (("live", own.before), ("new", own.after))
+        ]
 
     @property
     def counts(self) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Times `mdm plan`, `mdm apply` and `mdm rollback` beside `mdm match`, and prints a line of JSON for each edit.
 
-    python benchmarks/rule_changes.py FILE... [--database URL] [--hub DIR] [--edit NAME]... [--check]
+    python benchmarks/rule_changes.py FILE... [--database URL] [--hub DIR] [--edit NAME]... [--check] [--plan-only]
 
 The files are those of population.py, and the database must be empty. A `--hub` that is loaded already is used as it is.
 Each edit is rolled back before the next, and `same` says whether that gave back the cross-reference and golden records.
@@ -24,19 +24,42 @@ EDITS = {
     "strict": {"matching": {"match_threshold": 0.999}},
     "survivorship": {"survivorship": {"fields": {"phone": {"systems": ["billing"]}}}},
     "keys": {"matching": {"automatic_keys": True, "keys": [["person_name.family:soundex", "phone:last4"]]}},
+    "standardization": {},
+    "field": {"fields": {"town": {"type": "string", "match": False}}},
+    "system": {},
 }
-COUNTS = {"merges", "splits", "reviews_opened", "golden_changed", "origins_changed", "keys_added", "keys_dropped"}
+COUNTS = {
+    "merges",
+    "splits",
+    "reviews_opened",
+    "golden_changed",
+    "origins_changed",
+    "keys_added",
+    "keys_dropped",
+    "filled",
+}
 
 
 def state(hub: Path) -> list[int]:
     return [export_table(Hub.open(hub), what).hash_rows().sum() for what in ("xref", "golden")]
 
 
-def measure(hub: Path, name: str, match_seconds: float, before: list[int], check: bool) -> dict[str, object]:
+def edited(config: dict, name: str) -> dict:
+    person, (source, *_) = config["entity_types"]["person"], config["sources"].values()
+    person |= {section: (person.get(section) or {}) | own for section, own in EDITS[name].items()}
+    if name == "standardization":
+        config["standardization"] = {"placeholders": {"name": ["Tiffany"]}}
+    elif name == "field":
+        source["fields"]["town"] = "city"
+    elif name == "system":
+        config["systems"]["copy"], config["sources"]["copy"] = {}, source | {"system": "copy"}
+    return config
+
+
+def measure(hub: Path, name: str, match_seconds: float, before: list[int]) -> dict[str, object]:
     settings = hub / "mdm.yaml"
     config = yaml.safe_load(original := settings.read_text())
-    config["entity_types"]["person"] |= EDITS[name]
-    settings.write_text(yaml.safe_dump(config, sort_keys=False))
+    settings.write_text(yaml.safe_dump(edited(config, name), sort_keys=False))
     try:
         seconds, memory, _ = run("--hub", hub, "plan", *["--retrain"] * (name == "retrain"))
         plan = Shelf(Hub.open(hub)).find()
@@ -47,11 +70,13 @@ def measure(hub: Path, name: str, match_seconds: float, before: list[int], check
             "peak_gb": memory,
         }
         result |= plan.entity_types["person"].model_dump(include=COUNTS)
-        for command in () if plan.is_empty else ("apply", "rollback"):
+        if plan.is_empty or options.plan_only:
+            return result
+        for command in ("apply", "rollback"):
             result[f"{command}_seconds"] = run("--hub", hub, command)[0]
-            if check:
+            if options.check:
                 run("--hub", hub, "check")
-        return result if plan.is_empty else result | {"same": state(hub) == before}
+        return result | {"same": state(hub) == before}
     finally:
         settings.write_text(original)
 
@@ -63,6 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--hub", type=Path, help="a folder for the hub, which then stays")
     parser.add_argument("--edit", action="append", choices=EDITS, help="default: all")
     parser.add_argument("--check", action="store_true", help="run `mdm check` after each apply and rollback")
+    parser.add_argument("--plan-only", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.hub or Path(scratch, "hub")).resolve()
@@ -73,4 +99,4 @@ if __name__ == "__main__":
         print(json.dumps({"match_seconds": match, "peak_gb": peak}), flush=True)
         start = state(folder)
         for edit in options.edit or EDITS:
-            print(json.dumps(measure(folder, edit, match, start, options.check)), flush=True)
+            print(json.dumps(measure(folder, edit, match, start)), flush=True)

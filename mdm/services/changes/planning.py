@@ -23,6 +23,7 @@ from mdm.services.changes.plan import REPORT, Forecast, Plan, Shelf
 from mdm.services.changes.reading import Frames, decoded
 from mdm.services.changes.rematching import Rematch, rematch
 from mdm.services.changes.target import Target
+from mdm.services.erasure.copies import note_copy
 from mdm.services.frozen_model import FrozenModel, active_models
 from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
@@ -71,6 +72,7 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
         shelf.seal(plan, time.time() - started)
     if out:
         write_table(pl.concat(own.moves for own in planners.values()), out)
+        note_copy(hub, out, "export")
     return plan
 
 

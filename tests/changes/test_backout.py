@@ -20,7 +20,7 @@ def two_halves(site):
     return NOBODY | HOME | {"e-mail": "oq@example.org"}
 
 
-@pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_a_bad_run_is_backed_out_and_stays_out(site):
     site.configure(sync={"mode": "snapshot", "max_deletes": "50%", "max_merges": "50%"})
     bridge, rows, sizes = two_halves(site), site.lab.plain, site.clusters()

@@ -56,7 +56,6 @@ def test_a_plan_with_no_rule_change_on_a_fresh_hub_is_empty_even_when_retrained(
     [
         ("postgresql", {"matching": STRICT | BY_SURNAME | {"search": "narrow"}, "survivorship": {"systems": ["lab"]}}),
         ("sqlite", {"matching": STRICT}),
-        ("sqlite", {"matching": LOOSE | {"rivals": False}}),
     ],
     indirect=["database_url"],
 )

@@ -79,9 +79,12 @@ class Frames:
 
 def decoded(rows: pl.DataFrame, model: FrozenModel) -> pl.DataFrame:
     """A records frame, as `FrozenModel` takes it."""
-    parts = list(rows.iter_slices(_DECODED_AT_ONCE)) or [rows]
+
+    def decode(part: pl.DataFrame) -> pl.DataFrame:
+        return part.drop("data").rename(_IDS).hstack(values_of(part, model.spec))
+
     with thread_pool() as pool:  # Decoding JSON uses one core.
-        return pl.concat(pool.map(lambda own: own.drop("data").rename(_IDS).hstack(values_of(own, model.spec)), parts))
+        return pl.concat(list(pool.map(decode, rows.iter_slices(_DECODED_AT_ONCE))) or [decode(rows)])
 
 
 def paired(reviews: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from mdm.store.queue import queue, queue_state, replay_marks
 
 UNWOUND = {
     "mdm_audit", "mdm_audit_subjects", "mdm_tokens", "mdm_users", "mdm_sessions", "mdm_password_links",
-    "mdm_sign_in_attempts",
+    "mdm_sign_in_attempts", "mdm_deliveries", "mdm_sent",
 }  # fmt: skip
 """They do not go back with the index if the hub still has them: a revoked token must stay so, and a read recorded."""
 

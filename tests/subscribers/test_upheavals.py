@@ -73,6 +73,7 @@ def test_after_a_restore_a_subscriber_is_rewound_and_holds_the_restored_index(
         ("snapshot_end", "restore"), ("updated", None),
     ]  # fmt: skip
     assert receiver.xref == office.xref
+    assert ("crm", "merged") in sent(office, bob)  # What was disclosed stays on record.
 
 
 def test_a_change_of_rules_comes_as_ordinary_changes(office, receiver):

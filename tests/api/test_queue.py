@@ -90,7 +90,7 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
     for number in range(5):
         index["person"].put("clinic", "same", numbered(0) | {"city": f"Town {number}"})
     applied, apply = [], Writer.apply
-    monkeypatch.setattr(Writer, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
+    monkeypatch.setattr(Writer, "apply", lambda writer, own: applied.extend(own) or apply(writer, own))
     monkeypatch.setattr(replaying, "BATCH", 2)
     with monkeypatch.context() as dying:
         dying.setattr(Queue, "clear", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
@@ -104,10 +104,10 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
 def test_a_write_that_breaks_the_matcher_becomes_a_dead_letter(hub, index, monkeypatch):
     apply = Writer.apply
 
-    def fussy(live, commands, connection):
+    def fussy(writer, commands):
         if any(command.local_id == "3" for command in commands):
             raise ZeroDivisionError("Number 3")
-        return apply(live, commands, connection)
+        return apply(writer, commands)
 
     index.hold()
     index["person"].batch({"system": "clinic", "local_id": str(n), "values": numbered(n)} for n in range(6))
@@ -128,7 +128,7 @@ def test_a_resent_letter_does_not_overwrite_a_later_write(index, people):
 
 def test_reopening_leaves_no_gap_while_writers_keep_sending(hub, index, monkeypatch):
     applied, apply, stop = [], Writer.apply, threading.Event()
-    monkeypatch.setattr(Writer, "apply", lambda live, own, *rest: applied.extend(own) or apply(live, own, *rest))
+    monkeypatch.setattr(Writer, "apply", lambda writer, own: applied.extend(own) or apply(writer, own))
     progress = threading.Semaphore(0)
 
     def send(writer):

@@ -314,7 +314,7 @@ def test_a_new_system_is_planned_added_and_rolled_back(site):
     with site.editing() as config:
         config["systems"]["ward"] = {}
         config["sources"]["ward"] = copy.deepcopy(config["sources"]["lab"]) | {"system": "ward", "path": "ward.csv"}
-    rows = [[f"W{row[0]}", *row[1:]] for row in site.lab.plain[:60]]
+    rows = [[f"W{row[0]}", *row[1:]] for row in site.lab.plain]
     site.lab.save(
         site.folder / "ward.csv", [*rows, ["W-a", "Quillfeather", "Ottoline", "f", "19510203", "", "", "", ""]]
     )
@@ -325,13 +325,15 @@ def test_a_new_system_is_planned_added_and_rolled_back(site):
     with pytest.raises(MdmError, match="not wholly applied"):
         site.plan()
     (site.folder / "away.csv").rename(site.folder / "ward.csv")
-    assert site.apply().added == plan.arrival.records == 61
+    done = site.apply()
+    assert done.added == plan.arrival.records == len(rows) + 1
+    assert done.reviews_opened == plan.arrival.reviews
 
     after = site.xref()
     joined = Counter(euid in before["xref"].values() for key, euid in after.items() if key not in before["xref"])
     assert before["xref"].items() <= after.items()
-    assert joined[True] == plan.arrival.matched >= 55
+    assert joined[True] == plan.arrival.matched > 0.9 * len(rows)
     site.check()
-    assert site.roll_back().deleted == 61
+    assert site.roll_back().deleted == done.added
     assert site.state() == before
     site.check()

@@ -80,7 +80,7 @@ def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
                 continue
             number = (connection.scalar(select(func.max(schema.models.c.model_id))) or 0) + 1
             new = replace(edited(old, hub.config), model_id=number, body=shelf.model_file(name).read_text("utf-8"))
-            if target.reviews is not None:
+            if target.reviews is not None or forecasts[name].arrival.sources:
                 reviews[name] = session.frames(name).reviews()["record_a", "record_b", *SCORE].to_dict(as_series=False)
             switch(session, Difference(old, new), target, plan.as_of)
             details.models[name] = old.model_id, number
@@ -99,6 +99,8 @@ def _add_sources(hub: Hub, queue: Queue, entry: Entry, progress: Progress) -> No
                 f"The new rules are in force, but the source '{source}' has not been added: {run.problem} "
                 "Then run `mdm apply` again, or `mdm rollback`."
             )
+        if run.first_transaction and run.last_transaction:
+            details.syncs.append((run.first_transaction, run.last_transaction))
         details.done.added += run.counts.added
         details.done.reviews_opened += run.counts.potential_duplicates
     entry.status = "done"

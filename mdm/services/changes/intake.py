@@ -14,7 +14,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.quality.cleanser import Cleansing, cleanse_rows
 from mdm.services.changes.differences import Difference
-from mdm.services.changes.reading import Frames, decoded
+from mdm.services.changes.reading import Frames, decoded, paired
 from mdm.services.changes.rematching import judged_pairs
 from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
@@ -154,17 +154,26 @@ def new_records(hub: Hub, frames: Frames) -> tuple[Arrival, pl.DataFrame | None]
 
 
 def rehearse(
-    arrival: Arrival, hub: Hub, frames: Frames, model: FrozenModel, records: pl.DataFrame, new: pl.DataFrame
+    arrival: Arrival,
+    hub: Hub,
+    frames: Frames,
+    model: FrozenModel,
+    records: pl.DataFrame,
+    reviews: pl.DataFrame,
+    new: pl.DataFrame,
 ) -> None:
-    """Matches the new records as their sync will, against the entities as the plan leaves them."""
+    """Matches the new records as their sync will, against the entities and reviews as the plan leaves them."""
     rules = Rules(hub, model)
     body = rules.matcher.model.model_copy(update={"conventions": conventions_with(rules, hub.config, new)})
     rules = Rules(hub, replace(model, body=body.model_dump_json()))
     numbers = records.select(record_id="_record_id", number="_record_id")
     apart = judged_pairs(frames.judged, numbers).filter(same=False).select(record_a="left", record_b="right")
-    around = Surroundings(records, apart.clear(), apart)
+    around = Surroundings(records, reviews, apart)
     joined = match_new(rules, pl.concat([records, new], how="diagonal"), around)
     old, own = np.split(joined.label, [records.height])
     joins = np.isin(own, old)
     arrival.matched, arrival.entities = int(joins.sum()), len(np.unique(own[~joins]))
-    arrival.reviews = joined.doubts.height
+    ends = {name: joined.label.take(joined.doubts[side].to_numpy()) for name, side in (("a", "left"), ("b", "right"))}
+    doubts = pl.DataFrame(ends).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
+    known = paired(reviews, records.select("_record_id", label=pl.Series(old)))
+    arrival.reviews = doubts.join(known, on=["a", "b"], how="anti").height

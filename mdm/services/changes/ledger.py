@@ -52,6 +52,8 @@ class Details(BaseModel):
     sources: list[str] = []
     systems: list[tuple[str, str]] = []
     """The entity type and name of each that was added or backed out."""
+    syncs: list[Span] = []
+    """The transactions that added those sources."""
     undoes: Span | None = None
     run_id: int | None = None
     done: Done = Done()

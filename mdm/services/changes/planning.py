@@ -138,7 +138,8 @@ class _Planner:
         self._compare(difference, before, after, found, target)
         if arriving is not None:
             self.progress(f"{name}: matching {arriving.height:,} new records")
-            intake.rehearse(forecast.arrival, self.hub, self.frames, difference.new, after, arriving)
+            reviews = found.reviews if found else self.frames.reviews()
+            intake.rehearse(forecast.arrival, self.hub, self.frames, difference.new, after, reviews, arriving)
         forecast.new_model = bool(forecast.edits or forecast.moved) or not difference.matches_alike
         forecast.new_model |= bool(forecast.reviews_opened or forecast.reviews_closed)
         if forecast.new_model:

@@ -69,7 +69,7 @@ def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None
             size = sum(way.target.size for way in ways.values()) + as_of - applied.last_transaction
             size += sum(count_records(Frames(queue.index, connection, name), system) for name, system in was.systems)
         with changing(hub, queue, "rollback", f"Rollback of plan {was.plan_id}", size, progress) as session:
-            but = cancelled(session.connection, applied.last_transaction)
+            but = cancelled(session.connection, applied.last_transaction) + was.syncs
             later = {name: Since.read(session.frames(name), applied.last_transaction, but) for name in ways}
             for name, system in was.systems:
                 remove_system(session, name, system)

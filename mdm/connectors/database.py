@@ -18,13 +18,19 @@ from mdm.model.locations import Location
 from mdm.model.mistakes import choices
 from mdm.model.nesting import list_text
 from mdm.model.rows import text_of
+from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
 
 FETCH_ROWS = 20_000
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
 _DRIVERS |= {"mariadb": "mariadb+pymysql"}
 _MYSQL = ["SET time_zone = '+00:00'", "SET net_write_timeout = 3600", "START TRANSACTION READ ONLY"]
 _SESSION = {
-    "postgresql": ["SET TRANSACTION READ ONLY", "SET LOCAL TIME ZONE 'UTC'"],
+    "postgresql": [
+        "SET TRANSACTION READ ONLY",
+        "SET LOCAL TIME ZONE 'UTC'",
+        "SET LOCAL DateStyle = ISO",
+        "SET LOCAL extra_float_digits = 1",
+    ],
     "mysql": _MYSQL,
     "mariadb": _MYSQL,
     "sqlite": ["PRAGMA query_only = ON"],
@@ -68,7 +74,8 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
                 raise InputError(f"{path}: no such file. Check the database's URL.")
             url = url.set(database=f"file:{quote(str(path))}", query={"mode": "ro", "uri": "true"})
         elif url.get_driver_name() in ("psycopg", "pymysql"):
-            url = url.set(query={"connect_timeout": "30", **url.query})
+            tls = postgres_tls(url.query.get("host") or url.host) if url.get_driver_name() == "psycopg" else {}
+            url = url.set(query={"connect_timeout": "30", **tls, **url.query})
         return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
     except ImportError as error:
         raise ConfigError(f"{location.where} needs the driver {error.name}. Install it with pip.") from None
@@ -82,6 +89,8 @@ def explained(location: Location, error: exc.DBAPIError) -> MdmError:
     cause = error.orig or error
     state, number = getattr(cause, "sqlstate", None) or "", next(iter(cause.args), None)
     text = str(cause.args[-1] if cause.args else "").strip().partition("\n")[0]
+    if NO_POSTGRES_TLS in text:
+        return ConfigError(f"{location.where}: the server has no TLS. {TLS_REMEDY}.")
     if not isinstance(number, int) and not state and isinstance(error, exc.OperationalError):
         is_sqlite = hasattr(cause, "sqlite_errorcode")
         passing = "is locked" in text if is_sqlite else not _REFUSED.search(text)

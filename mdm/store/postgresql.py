@@ -12,8 +12,9 @@ import polars as pl
 import psycopg
 from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
-from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, make_url, text
+from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event, make_url, text
 
+from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
 from mdm.store.statements import array_literal, column_list, insert_statement
 
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
@@ -25,6 +26,12 @@ _QUOTED = """
 """
 _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
 
+# What the code counts on, whatever the server's defaults: a writer that has waited for a lock sees what was committed
+# meanwhile, times and weights read back exactly, and an acknowledged write outlives a crash.
+_SESSION = """
+    SET default_transaction_isolation = 'read committed'; SET DateStyle = ISO; SET extra_float_digits = 1;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
 # Read from the catalogue, so that what an administrator added comes back too. Foreign keys first.
 _CONSTRAINTS = text("""
     SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
@@ -47,9 +54,17 @@ _UNENFORCED = text("""
 
 def make_engine(url: URL) -> Engine:
     defaults = {"connect_timeout": "10", "application_name": "mdm", "client_encoding": "utf8"}
-    return create_engine(
+    defaults |= postgres_tls(url.query.get("host") or url.host)
+    engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)), hide_parameters=True
     )
+
+    @event.listens_for(engine, "connect", insert=True)  # Before SQLAlchemy notes the session's isolation level.
+    def configure(driver: psycopg.Connection[Any], _: object) -> None:
+        driver.execute(_SESSION)
+        driver.commit()
+
+    return engine
 
 
 def driver_of(connection: Connection) -> psycopg.Connection[Any]:
@@ -215,17 +230,20 @@ def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
 
 
 def is_passing(error: BaseException) -> bool:
-    """A lost or refused connection, a server that is stopping or full, or a deadlock."""
+    """A lost or refused connection, a server that is stopping or full, a deadlock, or a lock that took too long."""
     if not isinstance(error, psycopg.OperationalError):
         return False
     if error.sqlstate:
-        return error.sqlstate.startswith(("08", "40", "53300", "57P"))
-    return not re.search("password|authentication|does not exist|pg_hba|permission denied|certificate", str(error))
+        return error.sqlstate.startswith(("08", "40", "53300", "55P03", "57P"))
+    lasting = f"password|authentication|does not exist|pg_hba|permission denied|certificate|{NO_POSTGRES_TLS}"
+    return not re.search(lasting, str(error))
 
 
 def explain(error: BaseException) -> str:
     if not isinstance(error, psycopg.Error):
         return type(error).__name__
+    if NO_POSTGRES_TLS in str(error):
+        return f"it has no TLS. {TLS_REMEDY}"
     # Classes 22 and 23 are about data, and P0 is whatever a trigger chose to say.
     if error.sqlstate and error.sqlstate[:2] in ("22", "23", "P0"):
         return " ".join(filter(None, [type(error).__name__, error.diag.constraint_name or error.diag.table_name]))

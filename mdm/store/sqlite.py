@@ -1,6 +1,7 @@
 """What is particular to SQLite."""
 
 import sqlite3
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
@@ -14,6 +15,7 @@ from mdm.model.errors import ConfigError, MdmError
 from mdm.store.schema import Instant
 from mdm.store.statements import insert_statement
 
+_PATIENCE = 60
 _ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
 
 
@@ -25,11 +27,11 @@ def make_engine(url: URL) -> Engine:
             file.touch(mode=0o600)
     except OSError as error:
         raise ConfigError(f"Cannot create the database {url.database}: {error.strerror}.") from None
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 60, "isolation_level": None})
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _PATIENCE, "isolation_level": None})
 
     @event.listens_for(engine, "connect")
     def configure(driver: sqlite3.Connection, _: object) -> None:
-        driver.execute("PRAGMA journal_mode = WAL")
+        _use_log(driver)
         driver.execute("PRAGMA synchronous = FULL")
         driver.execute("PRAGMA secure_delete = ON")
 
@@ -41,6 +43,19 @@ def make_engine(url: URL) -> Engine:
         driver.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
     return engine
+
+
+def _use_log(driver: sqlite3.Connection) -> None:
+    """Switching a new file to WAL fails at once beside another opener, whatever the busy timeout."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            driver.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_passing(error) or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:

@@ -3,10 +3,12 @@ import socket
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sql
 
 from mdm.connectors import database
+from mdm.connectors.database import engine_for, read_database
 from mdm.connectors.table import Since
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
@@ -144,3 +146,22 @@ def test_init_finds_tables_keys_and_child_tables(url, tmp_path):
     query = Access(query="SELECT chart AS id, first_name, last_name FROM patients WHERE site = '01'")
     hub = init_hub(tmp_path / "other", [url], access=query).hub
     assert extract(hub, next(iter(hub.config.sources)), tmp_path).rows == 2
+
+
+def test_postgresql_gives_the_same_text_whatever_its_own_defaults(postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        for default in ("DateStyle = 'SQL, DMY'", "extra_float_digits = -5"):
+            admin.execute(f"ALTER DATABASE {admin.info.dbname} SET {default}")
+    query = "SELECT timestamptz '2024-03-04 05:06:07Z' AS at, 1 / 3::float8 AS share"
+    ((at, share),) = (
+        read_database(Location(database=postgres_url, query=query), Path()).collect().rows["at", "share"].rows()
+    )
+    assert (at[:10], float(share)) == ("2024-03-04", 1 / 3)
+
+
+def test_postgresql_on_another_machine_needs_tls(postgres_url, monkeypatch):
+    monkeypatch.delenv("PGSSLMODE", raising=False)
+    remote = engine_for(Location(database="postgresql://db.example.org/clinic", table="people"), Path())
+    assert remote.url.query["sslmode"] == "require"
+    with pytest.raises(ConfigError, match=r"no TLS.*sslmode=disable"):
+        read_database(Location(database=f"{postgres_url}?sslmode=require", table="people"), Path())

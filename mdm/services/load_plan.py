@@ -13,7 +13,7 @@ from mdm.services.fingerprints import rules_fingerprint, source_fingerprint
 from mdm.services.hub import Hub
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.manifest import Manifest, digest
-from mdm.services.queue.moving import move_hub
+from mdm.services.queue.moving import move_hub, refuse_if_writes_are_stranded
 from mdm.store import schema
 from mdm.store.bulk import IndexNotEmptyError, holds_data
 from mdm.store.counters import Counters, read_counters
@@ -55,6 +55,8 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> Plan:
     with Database(hub.database_url) as database, database.reading() as connection:
         full, issued = holds_data(connection), read_counters(connection)
         loaded = connection.scalars(select(schema.loads.c.image)).all()
+    if not full:
+        refuse_if_writes_are_stranded(hub)
     plan = Plan(
         hub=hub.folder,
         settings=_settings_digest(hub),

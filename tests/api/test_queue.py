@@ -6,9 +6,14 @@ from random import Random
 import pytest
 
 from mdm.api import ConflictError, MasterIndex, Queued
+from mdm.model.errors import ConfigError
+from mdm.model.stages import Stage
 from mdm.services import queue
+from mdm.services.access.audit_search import verify_log
+from mdm.services.access.guard import Access, operator
+from mdm.services.hub import Hub
 from mdm.services.live.writer import Writer
-from mdm.services.load_plan import choose_database
+from mdm.services.load_plan import choose_database, plan_load
 from mdm.services.queue import replaying
 from mdm.services.queue.storage import Queue
 from mdm.services.reset import reset_index
@@ -166,6 +171,37 @@ def test_the_queue_and_tokens_follow_the_hub_to_another_database(hub, index, peo
     assert isinstance(index["person"].put("clinic", "2", people["bob"]), Queued)
     assert queue.replay(moved).applied == 2
     assert index["person"].record("clinic", "1").values["city"] == "Dayton"
+
+
+def test_accounts_and_the_audit_log_follow_the_hub_there_and_back(make_hub, database_url, tmp_path):
+    hub = make_hub()
+    with Access(hub) as access:
+        access.accounts.create("ann", ["admin"])
+    for entries, url in enumerate([database_url, f"sqlite:///{tmp_path / 'third.db'}", hub.database_url], 1):
+        with Access(hub) as access:
+            access.audit(operator(), "view", "person", ["0000000018"])
+            access.accounts.create(f"user{entries}", ["reader"])
+        hub = choose_database(hub, url)
+        with Access(hub) as access:
+            assert str(verify_log(access.log)) == f"Intact: all {entries} entries."
+            assert len(access.accounts.users()) == entries + 1
+            assert access.accounts.first_link() is None
+
+
+def test_a_load_is_refused_while_writes_wait_in_a_database_that_was_edited_away(hub_folder, editing, tmp_path):
+    with MasterIndex(hub_folder) as index:
+        index.hold()
+        index["person"].delete("clinic", "1")
+    url = f"sqlite:///{tmp_path / 'other.db'}"
+    with editing(hub_folder) as config:
+        config["database"] = url
+    with pytest.raises(ConfigError, match=r"still wait in .*index\.queue\.db: 1\."):
+        plan_load(Hub.open(hub_folder), Stage.LOAD)
+    with editing(hub_folder) as config:
+        del config["database"]
+    hub = choose_database(Hub.open(hub_folder), url)
+    assert plan_load(hub, Stage.LOAD).image
+    assert queue.queue_state(hub).last_ticket == 1
 
 
 def test_a_half_made_edit_of_the_settings_does_not_stop_writes(hub, index, people):

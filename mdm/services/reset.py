@@ -1,5 +1,7 @@
 """Starting over."""
 
+from mdm.model.errors import MdmError
+from mdm.services.erasure.ledger import Ledger
 from mdm.services.hub import Hub
 from mdm.services.load_lock import load_lock
 from mdm.services.load_state import read_state, update_state
@@ -17,5 +19,8 @@ def describe_loss(hub: Hub) -> str:
 
 def reset_index(hub: Hub) -> None:
     with load_lock(hub), Database(hub.database_url) as database:
+        for hold in Ledger.of(hub).holds.read():
+            if not hold.released_at:
+                raise MdmError(f"The legal hold {hold.id} is in force, so nothing was deleted. Release it first.")
         issued = empty_index(database)
         update_state(hub, signed_off=None, issued=read_state(hub).issued.highest(issued))

@@ -1,10 +1,12 @@
 import shutil
+import sys
 
 import polars as pl
 import pytest
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
+from mdm.services import fingerprints
 from mdm.services.fingerprints import rules_fingerprint
 from mdm.services.hub import Hub
 from mdm.services.image import scan_table
@@ -43,15 +45,36 @@ def test_a_stage_runs_again_only_for_new_inputs_or_damaged_files(tmp_path):
 
 
 def test_a_rule_or_its_plug_in_changes_only_the_stages_that_read_it(hub_folder, with_survivorship):
-    def fingerprints(hub):
+    def digests(hub):
         return {stage: rules_fingerprint(hub, stage) for stage in (Stage.CLEANSE, Stage.MATCH, Stage.IMAGE)}
 
-    first = fingerprints(Hub.open(hub_folder))
+    first = digests(Hub.open(hub_folder))
     (hub_folder / "own.py").write_text("def pick(candidates): return None")
-    second = fingerprints(with_survivorship(hub_folder, "own.py:pick"))
+    second = digests(with_survivorship(hub_folder, "own.py:pick"))
     (hub_folder / "own.py").write_text("def pick(candidates): return candidates[0]")
-    third = fingerprints(Hub.open(hub_folder))
+    third = digests(Hub.open(hub_folder))
     assert [len({first[stage], second[stage], third[stage]}) for stage in first] == [1, 1, 3]
+
+
+@pytest.mark.parametrize("name", ["acme.rules:pick", "plugin:acme-pick"])
+def test_upgrading_an_installed_plug_in_repeats_its_stage(hub_folder, with_survivorship, tmp_path, monkeypatch, name):
+    for folder in ("acme", "acme-1.dist-info"):
+        (tmp_path / "site" / folder).mkdir(parents=True)
+    (tmp_path / "site/acme-1.dist-info/METADATA").write_text("Name: acme\nVersion: 1\n")
+    (tmp_path / "site/acme-1.dist-info/entry_points.txt").write_text(
+        "[mdm.survivorship]\nacme-pick = acme.rules:pick\n"
+    )
+    (tmp_path / "site/acme/__init__.py").touch()
+    (rules := tmp_path / "site/acme/rules.py").write_text("def pick(candidates): return None")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setattr(fingerprints, "_entry_points", fingerprints._entry_points.__wrapped__)
+    hub = with_survivorship(hub_folder, name)
+    before = [rules_fingerprint(hub, stage) for stage in (Stage.MATCH, Stage.IMAGE)]
+    rules.write_text("def pick(candidates): return candidates[0]")
+    after = [rules_fingerprint(hub, stage) for stage in (Stage.MATCH, Stage.IMAGE)]
+    for module in ("acme", "acme.rules"):
+        sys.modules.pop(module, None)
+    assert (after[0] == before[0], after[1] == before[1]) == (True, False)
 
 
 def test_a_signed_off_image_is_not_loaded_under_other_rules(hub_folder, with_survivorship):

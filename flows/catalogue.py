@@ -8,6 +8,7 @@ from uuid import UUID
 from mdm.flows import changes, tuning
 from mdm.flows.hosting import QUIET
 from mdm.flows.housekeeping import housekeeping
+from mdm.flows.listing import every
 from mdm.flows.load import initial_load
 from mdm.flows.replay import replay_queue
 from mdm.flows.sync import sync_sources
@@ -17,7 +18,7 @@ from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
-from prefect.client.schemas.sorting import FlowRunSort
+from prefect.client.schemas.sorting import DeploymentSort, FlowRunSort
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.workers.process import ProcessWorker
 
@@ -42,9 +43,9 @@ FLOWS: list[Flow[..., Any]] = [
 _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # So that a restart does not move an interval's times.
 
 
-def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
-    """Makes the server agree with `mdm.yaml`, and gives the deployments by name. Others use a `shared` server too."""
-    operations, tag = hub.config.operations, f"mdm:{pool}"
+def wanted_deployments(hub: Hub, pool: str) -> list[tuple[Flow[..., Any], str, dict[str, Any], Schedule | None]]:
+    """Each one's flow, name, parameters and schedule."""
+    operations = hub.config.operations
     wanted: list[tuple[Flow[..., Any], str, dict[str, Any], Schedule | None]] = [
         (flow, pool, {}, operations.housekeeping if flow is housekeeping else None) for flow in FLOWS
     ]
@@ -57,9 +58,15 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
         for name, view in hub.config.views.items()
         if view.export
     ]
+    return wanted
+
+
+def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
+    """Makes the server agree with `mdm.yaml`, and gives the deployments by name. Others use a `shared` server too."""
+    tag = f"mdm:{pool}"
     with get_client(sync_client=True) as client:
         ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}} if shared else {"name": {"like_": ""}})
-        known = client.read_deployments(deployment_filter=ours)
+        known = every(client.read_deployments, deployment_filter=ours, sort=DeploymentSort.CREATED_DESC)
         known = [own for own in known if any(mark.startswith("mdm:") for mark in own.tags)]
         for other in {own.parameters.get("hub") for own in known} - {str(hub.folder)} if shared else ():
             raise ConfigError(f"The pool '{pool}' has the deployments of the hub {other}. Choose another with --pool.")
@@ -81,7 +88,7 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
                 work_pool_name=pool,
                 job_variables={"env": QUIET},
             )
-            for flow, name, parameters, schedule in wanted
+            for flow, name, parameters, schedule in wanted_deployments(hub, pool)
         }
         for own in known:
             if own.id in registered.values():
@@ -111,8 +118,10 @@ def _drop_missed_runs(client: SyncPrefectClient, deployment: UUID) -> None:
         "state": {"type": {"any_": ["SCHEDULED"]}},
         "expected_start_time": {"before_": datetime.now(UTC)},
     }
-    runs = client.read_flow_runs(
-        flow_run_filter=FlowRunFilter.model_validate(missed), sort=FlowRunSort.EXPECTED_START_TIME_DESC
+    runs = every(
+        client.read_flow_runs,
+        flow_run_filter=FlowRunFilter.model_validate(missed),
+        sort=FlowRunSort.EXPECTED_START_TIME_DESC,
     )
     for run in [run for run in runs if run.auto_scheduled][1:]:
         with suppress(ObjectNotFound):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
 
 from mdm.flows.hosting import QUIET, own_server, pointed_at, standing_address
+from mdm.flows.listing import every
 
 from mdm.model.errors import MdmError
 
@@ -76,11 +77,13 @@ class History:
         flows = FlowFilter.model_validate({"name": {"any_": names}})
         why = "The process ended before the run did."
         with get_client(sync_client=True) as client:
-            for task in client.read_task_runs(
-                flow_filter=flows, task_run_filter=TaskRunFilter.model_validate(unfinished)
+            for task in every(
+                client.read_task_runs, flow_filter=flows, task_run_filter=TaskRunFilter.model_validate(unfinished)
             ):
                 client.set_task_run_state(task.id, Crashed(message=why), force=True)
-            runs = client.read_flow_runs(flow_filter=flows, flow_run_filter=FlowRunFilter.model_validate(unfinished))
+            runs = every(
+                client.read_flow_runs, flow_filter=flows, flow_run_filter=FlowRunFilter.model_validate(unfinished)
+            )
             for run in runs:
                 client.set_flow_run_state(run.id, Crashed(message=why), force=True)
         return runs

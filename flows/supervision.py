@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from mdm.flows.arrivals import Lookout
-from mdm.flows.catalogue import FLOWS, plain_name, register
+from mdm.flows.catalogue import FLOWS, plain_name, register, wanted_deployments
 from mdm.flows.history import History
 from mdm.flows.operated import after_crash
 from prefect.client.orchestration import get_client
@@ -35,9 +35,7 @@ class Supervisor:
         if self._saved == (stamp := self._stamp()):
             return
         self._saved, hub = stamp, Hub.open(self._hub.folder)
-        if (new := hub.config.operations).sync != (old := self._hub.config.operations).sync or (
-            new.housekeeping != old.housekeeping
-        ):
+        if wanted_deployments(hub, self._pool) != wanted_deployments(self._hub, self._pool):
             self._register(hub)
             self._say(f"The schedules now follow the new {CONFIG_NAME}.")
         self._hub = hub

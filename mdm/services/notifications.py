@@ -36,7 +36,7 @@ def notify(settings: Notify, failure: Failure) -> list[str]:
     problems = []
     if settings.webhook:
         try:
-            with httpx.Client(timeout=_SECONDS) as client:
+            with httpx.Client(timeout=_SECONDS, verify=ssl.create_default_context()) as client:
                 body = failure.model_dump() | {"text": failure.text}
                 if not (answer := client.post(settings.webhook.get_secret_value(), json=body)).is_success:
                     problems.append(f"The webhook of operations.notify answered {answer.status_code}.")

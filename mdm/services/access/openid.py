@@ -1,6 +1,7 @@
 """Single sign-on: OpenID Connect's authorization code flow, with PKCE."""
 
 import base64
+import ssl
 from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote_plus
@@ -9,6 +10,7 @@ import httpx
 from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
+from joserfc.jws import JWSRegistry
 
 from mdm.model.access_settings import OpenId, protected_url
 from mdm.model.errors import MdmError
@@ -17,6 +19,9 @@ from mdm.services.access.keys import HubKey, same
 # None takes a shared secret, so a public key can never be passed off as one.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"]
 _CLOCK_SKEW = 120
+# A header's unknown members are to be ignored (RFC 7515, section 4), and it may hold a chain of certificates.
+_SIGNATURES = JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
+_SIGNATURES.max_header_length = 32_000
 
 
 class SignOnError(MdmError):
@@ -59,11 +64,14 @@ class SignOn:
         tokens = self._redeem(provider, code)
         claims = self._verified(provider, str(tokens.get("id_token")))
         groups = _claim(claims, self._settings.groups_claim)
-        if groups is None and "userinfo_endpoint" in provider:
+        # In this flow a provider may keep every claim but the subject for UserInfo.
+        is_named = claims.get("preferred_username") or claims.get("email")
+        if (groups is None or not is_named) and "userinfo_endpoint" in provider:
             bearer = {"authorization": f"Bearer {tokens.get('access_token')}"}
             more = _ask("GET", _endpoint(provider, "userinfo_endpoint"), headers=bearer)
             if more.get("sub") == claims["sub"]:
-                claims, groups = more | claims, _claim(more, self._settings.groups_claim)
+                claims = more | claims
+                groups = _claim(more, self._settings.groups_claim) if groups is None else groups
         groups = groups if isinstance(groups, list) else [groups]
         roles = {role: None for group, own in self._settings.groups.items() if group in groups for role in own}
         name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
@@ -99,7 +107,7 @@ class SignOn:
             exp={"essential": True},
         )
         try:
-            claims = jwt.decode(token, KeySet.import_key_set(keys), _ALGORITHMS).claims
+            claims = jwt.decode(token, KeySet.import_key_set(keys), registry=_SIGNATURES).claims
             rules.validate(claims)
         except (JoseError, ValueError, KeyError) as error:
             raise SignOnError(f"The provider's ID token is not valid ({type(error).__name__}).") from None
@@ -123,7 +131,8 @@ def _endpoint(provider: dict[str, Any], name: str) -> str:
 
 def _ask(method: str, address: str, **options: Any) -> dict[str, Any]:
     try:
-        answer = httpx.request(method, address, timeout=10, **options)
+        # The system's authorities: httpx's own list lacks an organization's.
+        answer = httpx.request(method, address, timeout=10, verify=ssl.create_default_context(), **options)
         if answer.is_success:
             return dict(answer.json())
     except (httpx.HTTPError, ValueError, TypeError) as error:

@@ -4,9 +4,10 @@ import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from mdm.model.alerts import SHARES, Alert
+from mdm.services.hub import Hub
 from mdm.services.master_index import MasterIndex
 from mdm.services.notifications import Failure, notify
 from mdm.services.queue.storage import last_applied
@@ -69,26 +70,39 @@ def read_alerts(master: MasterIndex, census: Census) -> list[Reading]:
 
 
 def announce_alerts(master: MasterIndex, census: Census) -> None:
-    """Each change is told once, however many servers run."""
-    hub, news = master.hub, []
+    """Each change is told once, however many servers run. One that no channel took is news again in the next round."""
     readings = {f"{own.subject} {own.limit}": own for own in read_alerts(master, census)}
+    raised = {name for name, reading in readings.items() if reading.raised}
     with master.access.database.writing() as connection:
         take_turn(connection, "alerts")
-        before = set(connection.scalars(select(raised_alerts.c.alert)))
-        raised = {name for name, reading in readings.items() if reading.raised}
-        connection.execute(raised_alerts.delete().where(raised_alerts.c.alert.in_(before - raised)))
-        for name in raised - before:
-            connection.execute(raised_alerts.insert().values(alert=name, raised_at=datetime.now(UTC)))
-        news = [readings[name] for name in sorted(raised ^ before) if name in readings]
-    for reading in news:
-        _log.warning("%s", reading)
-        address = hub.config.access.url and f"{hub.config.access.url.rstrip('/')}/reports/alerts"
-        state = "Raised" if reading.raised else "Cleared"
-        word = Failure(
-            hub=hub.folder.name, flow="alert", run=reading.subject, state=state, message=str(reading), url=address
-        )
-        for problem in notify(hub.config.operations.notify, word):
-            _log.warning("%s", problem)
+        changed = sorted(raised ^ set(connection.scalars(select(raised_alerts.c.alert))))
+        for name in changed:
+            _note(connection, name, name in raised)
+    for name in changed:
+        if name in readings and not _tell(master.hub, readings[name]):
+            with master.access.database.writing() as connection:
+                take_turn(connection, "alerts")
+                _note(connection, name, name not in raised)
+
+
+def _note(connection: Connection, name: str, raised: bool) -> None:
+    connection.execute(raised_alerts.delete().where(raised_alerts.c.alert == name))
+    if raised:
+        connection.execute(raised_alerts.insert().values(alert=name, raised_at=datetime.now(UTC)))
+
+
+def _tell(hub: Hub, reading: Reading) -> bool:
+    """False if every channel failed."""
+    _log.warning("%s", reading)
+    address = hub.config.access.url and f"{hub.config.access.url.rstrip('/')}/reports/alerts"
+    state, settings = "Raised" if reading.raised else "Cleared", hub.config.operations.notify
+    notice = Failure(
+        hub=hub.folder.name, flow="alert", run=reading.subject, state=state, message=str(reading), url=address
+    )
+    problems = notify(settings, notice)
+    for problem in problems:
+        _log.warning("%s", problem)
+    return not problems or len(problems) < bool(settings.webhook) + bool(settings.email)
 
 
 def _measure(master: MasterIndex, census: Census, alert: Alert, entity_type: str) -> float | None:

@@ -144,6 +144,26 @@ def test_an_alert_is_told_once_when_raised_and_once_when_cleared(door, configure
     assert told == ["Review backlog (person) is 3, above 2.", "Review backlog (person) is 2, no longer above 2."]
 
 
+def test_an_alert_that_reached_nobody_is_sent_again(door, configure):
+    statuses, answered = iter([503, 204]), []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            answered.append(next(statuses, 500))
+            self.send_response(answered[-1])
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        notify = {"webhook": f"http://127.0.0.1:{server.server_port}"}
+        configure(door.world, alerts=[{"measure": "review_backlog", "above": 2}], operations={"notify": notify})
+        for _ in range(3):
+            keeper.Keeper(door.world.master).catch_up()
+        server.shutdown()
+    assert answered == [503, 204]
+
+
 def test_no_page_counts_a_large_index_and_the_keeper_does(door, monkeypatch):
     monkeypatch.setattr(keeper, "SMALL", 1)
     monkeypatch.setattr(keeper, "FEW_EVENTS", 1)

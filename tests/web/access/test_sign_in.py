@@ -7,6 +7,7 @@ import httpx
 import pytest
 from joserfc import jwt
 from joserfc.jwk import RSAKey
+from joserfc.jws import JWSRegistry
 
 from mdm.services.access import openid, throttle
 from mdm.services.access.accounts import AccountError
@@ -172,6 +173,24 @@ def test_an_id_token_is_checked(door, single_sign_on, monkeypatch, change):
     browser = door.stranger()
     answer = browser.get(return_from_provider(browser, "1"))
     assert (answer.status_code, "not valid" in answer.text) == ((401, True) if change else (303, False))
+
+
+def test_an_id_token_may_have_a_header_of_the_providers_own_and_no_name(door, single_sign_on, monkeypatch):
+    key, ask = RSAKey.generate_key(2048, auto_kid=True), openid._ask
+    header = {"alg": "RS256", "kid": key.kid, "tenant": "staff", "x5c": ["A" * 2000]}
+
+    def altered(method, address, **options):
+        answer = ask(method, address, **options)
+        if "id_token" in answer:
+            claims = json.loads(base64.urlsafe_b64decode(answer["id_token"].split(".")[1] + "=="))
+            claims = {name: own for name, own in claims.items() if name not in ("preferred_username", "email", "name")}
+            answer["id_token"] = jwt.encode(header, claims, key, registry=JWSRegistry(strict_check_header=False))
+        return {"keys": [key.as_dict()]} if "keys" in answer else answer
+
+    monkeypatch.setattr(openid, "_ask", altered)
+    browser = door.stranger()
+    assert browser.get(return_from_provider(browser, "2")).status_code == 303
+    assert door.world.master.access.accounts.user("ann-2").roles == ["reader"]
 
 
 def test_a_provider_that_is_down_leaves_the_passwords(door, single_sign_on, configure, free_port):

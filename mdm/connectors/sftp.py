@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from stat import S_ISDIR, S_ISREG
 
 import paramiko
+from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 from paramiko.pkey import UnknownKeyType
 from paramiko.ssh_exception import IncompatiblePeer
 
@@ -20,24 +21,37 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
 
 
-class _Pinned(paramiko.MissingHostKeyPolicy):
+_ALGORITHMS = {"ssh-rsa": ["rsa-sha2-512", "rsa-sha2-256"]}  # The other types of key have one, of their own name.
+_KEEPALIVE_SECONDS = 30  # The connection idles while a long file is being read.
+
+
+class _Trust(paramiko.MissingHostKeyPolicy):
     def __init__(self, location: Location) -> None:
         self._location = location
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
-        pinned, offered = self._location.connection.host_key, f"{key.get_name()} key {key.fingerprint}"
+        pinned = self._location.connection.host_key
         if not pinned:
             raise ConfigError(
-                f"{self._location.where}: the server is not known. It offers the {offered}. If its owner confirms "
+                f"{self._location.where}: the server is not known. It offers the {_named(key)}. If its owner confirms "
                 "that fingerprint, set it as the connection's host_key, or add the server to known_hosts."
             )
         if not {key.fingerprint, key.get_base64().rstrip("=")} & {word.rstrip("=,") for word in pinned.split()}:
-            raise _changed_key(self._location, offered)
+            raise _NotPinnedError(key)
 
 
-def _changed_key(location: Location, offered: str) -> ConfigError:
+class _NotPinnedError(Exception):
+    def __init__(self, key: paramiko.PKey) -> None:
+        self.key = key
+
+
+def _named(key: paramiko.PKey) -> str:
+    return f"{key.get_name()} key {key.fingerprint}"
+
+
+def _changed_key(location: Location, offered: paramiko.PKey) -> ConfigError:
     return ConfigError(
-        f"{location.where}: the server offers the {offered}, which is not the one on record. "
+        f"{location.where}: the server offers the {_named(offered)}, which is not the one on record. "
         "It may be another machine. Ask its owner before you change the host key."
     )
 
@@ -45,13 +59,35 @@ def _changed_key(location: Location, offered: str) -> ConfigError:
 @contextmanager
 def sftp_client(location: Location, folder: Path) -> Iterator[paramiko.SFTPClient]:
     """Whatever goes wrong with the connection, inside the block too, comes out as an `MdmError`."""
-    address, settings = Address.of(location), location.connection
     with paramiko.SSHClient() as client:
-        client.set_missing_host_key_policy(_Pinned(location))
-        if not settings.host_key:
-            client.load_system_host_keys(settings.known_hosts and str(_file(folder, settings.known_hosts)))
-        key, own_keys = _key(location, folder), not (settings.password or settings.key_file)
+        client.set_missing_host_key_policy(_Trust(location))
+        if not location.connection.host_key:
+            _load_known_hosts(client.get_host_keys(), location.connection.known_hosts, folder)
+        key = _key(location, folder)
         with _faults_reported(location):
+            _connect(client, location, key)
+            transport, seconds = client.get_transport(), location.connection.timeout_seconds
+            assert transport
+            transport.set_keepalive(_KEEPALIVE_SECONDS)
+            # `open_sftp` would wait an hour for the channel, and for ever for the server's greeting.
+            channel = transport.open_session(timeout=seconds)
+            channel.settimeout(seconds)
+            channel.invoke_subsystem("sftp")
+            try:
+                yield paramiko.SFTPClient(channel)
+            except OSError:
+                if channel.closed:
+                    raise EOFError from None
+                raise
+
+
+def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey | None) -> None:
+    """A server has a host key of each type but shows one, so the others are asked for until the pinned one comes."""
+    address, settings, shown = Address.of(location), location.connection, list[paramiko.PKey]()
+    own_keys = not (settings.password or settings.key_file)
+    while True:
+        passed = [name for own in shown for name in _ALGORITHMS.get(own.get_name(), [own.get_name()])]
+        try:
             client.connect(
                 address.host,
                 address.port or 22,
@@ -63,16 +99,31 @@ def sftp_client(location: Location, folder: Path) -> Iterator[paramiko.SFTPClien
                 timeout=settings.timeout_seconds,
                 banner_timeout=settings.timeout_seconds,
                 auth_timeout=settings.timeout_seconds,
+                disabled_algorithms={"keys": passed},
             )
-            sftp = client.open_sftp()
-            if channel := sftp.get_channel():
-                channel.settimeout(settings.timeout_seconds)
-            try:
-                yield sftp
-            except OSError:
-                if channel and channel.closed:
-                    raise EOFError from None
-                raise
+            return
+        except _NotPinnedError as error:
+            client.close()
+            if any(own.get_name() == error.key.get_name() for own in shown):
+                raise _changed_key(location, shown[0]) from None
+            shown.append(error.key)
+        except (IncompatiblePeer, EOFError):  # With no type left, the server may hang up first.
+            if shown:
+                raise _changed_key(location, shown[0]) from None
+            raise
+
+
+def _load_known_hosts(known: paramiko.HostKeys, named: str | None, folder: Path) -> None:
+    """paramiko's own reader fails on the whole file at a line marked `@cert-authority` or `@revoked`."""
+    path = _file(folder, named) if named else Path("~/.ssh/known_hosts").expanduser()
+    lines = [line.split() for line in path.read_text(errors="replace").splitlines()] if path.is_file() else []
+    revoked = {words[3] for words in lines if len(words) > 3 and words[0] == "@revoked"}
+    for words in lines:
+        if len(words) > 2 and not words[0].startswith(("#", "@")) and words[2] not in revoked:
+            with suppress(InvalidHostKey, paramiko.SSHException, ValueError):
+                if entry := HostKeyEntry.from_line(" ".join(words)):
+                    for host in entry.hostnames:
+                        known.add(host, entry.key.get_name(), entry.key)
 
 
 def _file(folder: Path, name: str) -> Path:
@@ -101,7 +152,7 @@ def _faults_reported(location: Location) -> Iterator[None]:
     try:
         yield
     except paramiko.BadHostKeyException as error:
-        raise _changed_key(location, f"{error.key.get_name()} key {error.key.fingerprint}") from None
+        raise _changed_key(location, error.key) from None
     except IncompatiblePeer:
         raise ConfigError(
             f"{location.where}: the server offers only methods that are no longer safe, such as DSA, ssh-rsa or "

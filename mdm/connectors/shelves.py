@@ -11,7 +11,7 @@ from stat import S_ISDIR
 from typing import TYPE_CHECKING, Any, Protocol
 
 from mdm.connectors.stores import Address
-from mdm.model.errors import ConfigError
+from mdm.model.errors import ConfigError, PassingError
 from mdm.model.locations import Location, scheme_of
 
 if TYPE_CHECKING:
@@ -64,7 +64,12 @@ class _Bucket:
         listing = self.client.get_paginator("list_objects_v2")
         for page in listing.paginate(Bucket=self.bucket, Prefix=posixpath.join(self.root, folder, "")):
             if keys := [{"Key": item["Key"]} for item in page.get("Contents", [])]:
-                self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": keys})
+                # S3 answers 200 even where it has kept some.
+                for kept in self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": keys}).get("Errors", ()):
+                    fault = ConfigError if kept["Code"] == "AccessDenied" else PassingError
+                    raise fault(
+                        f"s3://{self.bucket}/{kept['Key']} holds personal data, and cannot be deleted: {kept['Code']}."
+                    )
 
 
 @dataclass(frozen=True)

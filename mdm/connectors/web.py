@@ -87,7 +87,8 @@ def _following(
         links = (value for name, value in texts.items() if _NEXT_LINK.fullmatch(name))
         lead = page.next_link or next((link for link in links if re.match(r"https?://|[/?]|\w+\?", link)), None)
     if lead is None:
-        if pages == 1 and (sign := _sign_of_more(members, rows)):
+        # A last page may still have a cursor, or a total that has since grown. Only a plain yes counts there.
+        if sign := _sign_of_more(members, rows) if pages == 1 else _says_more(members):
             raise ConfigError(
                 f"{location.where} seems to have more pages, going by '{sign}'. Set the connection's paging, "
                 "or `paging: {by: none}` to read this page alone."
@@ -110,3 +111,7 @@ def _sign_of_more(members: dict[str, Any], rows: int) -> str | None:
         if _TOTAL.fullmatch(name) and isinstance(value, str) and value.isdecimal() and int(value[:18]) > rows:
             return name
     return None
+
+
+def _says_more(members: dict[str, Any]) -> str | None:
+    return next((name for name, value in members.items() if _MORE.fullmatch(name) and value in (True, "true")), None)

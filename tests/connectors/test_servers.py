@@ -1,11 +1,14 @@
 import gzip
+import json
 import os
 import shutil
 import socket
 import subprocess
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import paramiko
 import pytest
 from source_servers import PASSWORD
 
@@ -13,6 +16,7 @@ from mdm.connectors import stores
 from mdm.connectors.locations import open_location, read_location
 from mdm.connectors.readers import Reading
 from mdm.connectors.s3 import s3_client
+from mdm.connectors.shelves import open_shelf
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -124,6 +128,45 @@ def test_sftp_takes_a_password_or_a_key_with_a_passphrase(drop, tmp_path):
     assert drop.read("a.csv", key_file=key, passphrase="open up") == ROWS[:2]
     with pytest.raises(ConfigError, match="passphrase"):
         drop.read("a.csv", key_file=key)
+
+
+@on("sftp")
+def test_any_of_a_servers_host_keys_can_be_the_pinned_one(drop):
+    drop.put("a.csv", ONE)
+    other = subprocess.check_output(["ssh-keygen", "-l", "-f", drop.server.folder.with_name("host-rsa.pub")], text=True)
+    assert drop.read("a.csv", host_key=other.split()[1]) == ROWS[:2]
+
+
+@on("sftp")
+def test_known_hosts_may_have_authorities_and_revoked_keys(drop, tmp_path):
+    drop.put("a.csv", ONE)
+    key, file = drop.server.folder.with_name("host.pub").read_text().strip(), tmp_path / "known_hosts"
+    known = (
+        f"@cert-authority *.example.org {key}\nbroken ssh-rsa A\n[127.0.0.1]:{urlsplit(drop.server.url).port}  {key}\n"
+    )
+    file.write_text(known)
+    assert drop.read("a.csv", host_key=None, known_hosts=str(file)) == ROWS[:2]
+    file.write_text(f"{known}@revoked * {key}\n")
+    with pytest.raises(ConfigError, match="not known"):
+        drop.read("a.csv", host_key=None, known_hosts=str(file))
+
+
+@on("sftp")
+def test_a_server_that_never_greets_is_given_up(drop, monkeypatch):
+    monkeypatch.setattr(paramiko.Channel, "invoke_subsystem", lambda *_: None)
+    with pytest.raises(PassingError, match="connection failed"):
+        drop.read("a.csv", timeout_seconds=1)
+
+
+@on("s3")
+def test_a_bucket_that_refuses_to_delete_the_exchanges_files_is_an_error(drop):
+    drop.put("work/a.csv", ONE)
+    bucket = drop.server.url[5:]
+    denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject", "Resource": f"arn:aws:s3:::{bucket}/*"}
+    with s3_client(drop.location(""), Path()) as client:
+        client.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [denial]}))
+    with open_shelf(drop.location(""), Path()) as shelf, pytest.raises(ConfigError, match="AccessDenied"):
+        shelf.clear("work")
 
 
 @on("sftp")

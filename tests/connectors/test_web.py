@@ -94,6 +94,12 @@ def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
         read(url, paging={"by": "page"})
 
 
+def test_a_later_page_that_has_more_but_leads_nowhere_is_not_the_last(serve):
+    url = serve(lambda query, _: {"data": ROWS, "has_more": True} | ({} if query else {"next": "?page=2"}))
+    with pytest.raises(ConfigError, match="seems to have more pages"):
+        read(url)
+
+
 @pytest.mark.parametrize(
     ("connection", "expected"),
     [

@@ -65,6 +65,7 @@ def sftp_server(tmp_path_factory):
         pytest.skip("nss_wrapper is not installed: install the system package `libnss-wrapper`")
     for name in ("host", "client"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / name], check=True)
+    subprocess.run(["ssh-keygen", "-q", "-t", "rsa", "-b", "2048", "-N", "", "-f", home / "host-rsa"], check=True)
     fingerprint = subprocess.check_output(["ssh-keygen", "-l", "-f", home / "host.pub"], text=True).split()[1]
     hashed = subprocess.check_output(["openssl", "passwd", "-6", PASSWORD], text=True).strip()
     (files := home / "files").mkdir()
@@ -72,6 +73,7 @@ def sftp_server(tmp_path_factory):
     (home / "passwd").write_text(users)
     (home / "group").write_text(f"loader:x:{os.getgid()}:\n")
     settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {home}/host", f"AuthorizedKeysFile {home}/client.pub"]
+    settings += [f"HostKey {home}/host-rsa"]
     settings += ["AllowUsers loader", "PermitRootLogin yes", "StrictModes no", "UsePAM no", "PidFile none"]
     settings += ["Subsystem sftp internal-sftp", "ForceCommand internal-sftp", "DisableForwarding yes"]
     (home / "config").write_text("\n".join(settings))

@@ -46,7 +46,7 @@ def test_a_reader_changes_nothing_and_a_writer_decides_nothing(client):
     for route, method, _ in every_route(client):
         if method != "GET" and route.permission in GRANTS["reader"].permissions:
             fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body"}
-            assert route.name in {"match", "get_keys", "search", "look_up", "search_view", *fhir}
+            assert route.name in {"match", "get_keys", "search", "look_up", "search_view", "post_query", *fhir}
         if re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path):
             assert route.permission not in GRANTS["writer"].permissions
 

@@ -6,7 +6,6 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
@@ -69,7 +68,7 @@ def problem(
 
 
 def answer_errors(app: FastAPI) -> None:
-    for kind in (MdmError, HTTPException, RequestValidationError, PoolTimeoutError):
+    for kind in (MdmError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _answer)
 
 
@@ -91,7 +90,7 @@ async def _answer(request: Request, error: Exception) -> Response:
             reasons = [f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:20]]
             too_many = any(own["type"] == "too_long" and own["loc"][-1] == "changes" for own in error.errors())
             return problem(413 if too_many else 422, "; ".join(reasons), reasons=reasons)
-        case DatabaseError() | PoolTimeoutError():
+        case DatabaseError():
             log.error("%s", error)
             detail = "The database is not answering. Send the request again; a repeated write changes nothing."
             return problem(503, detail, headers={"Retry-After": "1"})

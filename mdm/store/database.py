@@ -7,6 +7,7 @@ from typing import Any, Self
 import polars as pl
 from sqlalchemy import Connection, Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.store import schema
@@ -99,6 +100,8 @@ class Database:
             with self.engine.connect() as connection:
                 problem = "The database {} failed: {}."
                 yield connection
+        except PoolTimeoutError:
+            raise DatabaseUnavailableError(f"Every connection to the database {self.name} is busy.") from None
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = getattr(error, "orig", error)
             kind = DatabaseUnavailableError if self.backend.is_passing(cause) else DatabaseError

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 import psycopg
@@ -67,3 +67,10 @@ def test_opening_a_new_file_waits_for_another_opener(tmp_path):
         with Database(f"sqlite:///{tmp_path / 'index.db'}") as database, database.reading() as connection:
             assert connection.scalar(text("PRAGMA journal_mode")) == "wal"
         release.join()
+
+
+def test_waiting_in_vain_for_a_free_connection_is_a_passing_fault(tmp_path, monkeypatch):
+    with Database(f"sqlite:///{tmp_path / 'index.db'}") as database, ExitStack() as readers:
+        monkeypatch.setattr(database.engine.pool, "_timeout", 0.01)
+        with pytest.raises(DatabaseUnavailableError, match="busy"):
+            [readers.enter_context(database.reading()) for _ in range(100)]

@@ -103,7 +103,12 @@ def _add_tables(writer: ArchiveWriter, queue: Queue) -> None:
 
 def _hub_files(hub: Hub) -> list[Path]:
     """The settings and secrets, all that they name inside the hub but the sources' rows, and every Python file."""
-    sections = [hub.config.operations, hub.config.access, *hub.config.sources.values()]
+    config = hub.config
+    sections = [config.operations, config.access, *config.sources.values(), *config.subscribers.values()]
+    sections += [
+        *config.inbound.values(),
+        *(own.model_copy(update={"path": ""}) for own in config.query_sources.values()),
+    ]
     named = [*named_files(hub), *files_named_in(hub, [own.model_dump(mode="json") for own in sections])]
     files = [hub.folder / name for name in (CONFIG_NAME, ".env", "state.json", CORRECTIONS, *named)]
     files += [own for own in (hub.folder / "access").iterdir() if not own.name.startswith(".")]

@@ -37,9 +37,9 @@ _IMPORTS = """
 import pyarrow.parquet
 from mdm.connectors.locations import open_location
 from mdm.model.locations import Location
-from mdm.services.extract import write_table
+from mdm.services.extract import write_extract
 """
-_EXTRACT = "write_table(open_location(Location.model_validate_json(sys.argv[1]), Path()), Path('out.parquet'))[0]"
+_EXTRACT = "write_extract(open_location(Location.model_validate_json(sys.argv[1]), Path()), Path('out.parquet'))[0]"
 _PEERS = {
     "a.csv": "read_csv(name, dtype=str)",
     "a.fwf": "read_fwf(name, dtype=str)",

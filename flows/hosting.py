@@ -9,9 +9,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from mdm.model.errors import MdmError
+from mdm.model.file_locks import try_lock
 
 QUIET = {
     "DO_NOT_TRACK": "1",
@@ -26,14 +27,6 @@ class Address(NamedTuple):
     home: Path
     url: str
     password: str
-
-
-def try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def listen(port: int, option: str) -> socket.socket:

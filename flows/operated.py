@@ -9,7 +9,6 @@ from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from mdm.flows.hosting import try_lock
 from mdm.tasks.stage import retry_delays
 from prefect import Flow, flow
 from prefect.client.orchestration import get_client
@@ -20,10 +19,11 @@ from prefect.settings import get_current_settings
 from prefect.states import Completed, Scheduled
 
 from mdm.model.errors import ConfigError
+from mdm.model.file_locks import try_lock
 from mdm.services import flow_runs
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, read_operations
-from mdm.services.notifications import Failure, notify
+from mdm.services.notifications import Notice, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -115,7 +115,7 @@ def _notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         log.warning("Nobody was notified, as the `operations` section of mdm.yaml cannot be read.")
         return
     ui = flow_run.deployment_id and get_current_settings().ui_url
-    failure = Failure(
+    notice = Notice(
         hub=str(hub),
         flow=flow.name,
         run=flow_run.name,
@@ -123,5 +123,5 @@ def _notify(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         message=re.sub(r"^Flow run encountered an exception: \w+: ", "", state.message or ""),
         url=f"{ui}/runs/flow-run/{flow_run.id}" if ui else None,
     )
-    for problem in notify(settings, failure):
+    for problem in notify(settings, notice):
         log.warning("%s", problem, extra={"step": "notify", "done": True})

@@ -13,9 +13,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from mdm.flows.history import History
-from mdm.flows.hosting import QUIET, Address, announced, listen, own_server, try_lock
+from mdm.flows.hosting import QUIET, Address, announced, listen, own_server
 
 from mdm.model.errors import ConfigError, MdmError
+from mdm.model.file_locks import try_lock
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, Hub
 

@@ -15,6 +15,7 @@ from mdm.api.bodies import as_json
 from mdm.api.disclosure import disclosing
 from mdm.api.permissions import FOR_PARTNERS, NEEDED, TWO_PERSON
 from mdm.model.access import Caller, ForbiddenError, Permission
+from mdm.model.nesting import is_deeper
 from mdm.services.entity_index import EntityIndex
 from mdm.services.master_index import MasterIndex
 
@@ -50,12 +51,9 @@ def parse_json(body: bytes) -> Any:
         parsed = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
         raise too_deep if "recursion" in str(error) else HTTPException(400, f"The body is not JSON: {error}.") from None
-    level = [parsed]
-    for _ in range(DEEPEST + 1):
-        if not (nests := [own for own in level if isinstance(own, dict | list)]):
-            return parsed
-        level = [member for own in nests for member in (own.values() if isinstance(own, dict) else own)]
-    raise too_deep
+    if is_deeper(parsed, DEEPEST):
+        raise too_deep
+    return parsed
 
 
 async def _admit(request: Request, permission: Permission) -> Caller:

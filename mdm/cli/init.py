@@ -35,10 +35,10 @@ def init(
     ] = None,
 ) -> None:
     """Make a hub, with a commented mdm.yaml worked out from the sources."""
-    from mdm.services.discovery import Access
+    from mdm.services.discovery import SourceOptions
     from mdm.services.init import init_hub
 
-    access = Access(named_values(option), named_values(connection), table or (), query)
+    source_options = SourceOptions(named_values(option), named_values(connection), table or (), query)
     made = init_hub(
         folder,
         files or [],
@@ -47,7 +47,7 @@ def init(
         unique=unique,
         locale=locale,
         database=database,
-        access=access,
+        source_options=source_options,
     )
     for line in made.notes:
         typer.echo(line)

@@ -51,7 +51,9 @@ class Downloader:
             raise ConfigError(f"{location.where}: a token or header has a line break or a character outside ASCII.")
         self.start = self.start.copy_with(userinfo=b"")
         self._client = httpx.Client(
-            verify=tls_context(location, folder), timeout=settings.timeout_seconds, headers={"Accept-Encoding": "gzip"}
+            verify=tls_context(folder, settings.ca_file),
+            timeout=settings.timeout_seconds,
+            headers={"Accept-Encoding": "gzip"},
         )
 
     def close(self) -> None:

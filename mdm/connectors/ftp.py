@@ -34,7 +34,7 @@ class _FtpStore(Store):
 
     def _connect(self) -> ftplib.FTP:
         settings, secure = self._location.connection, scheme_of(self._location.path) == "ftps"
-        client = _SessionKeepingFtps(context=tls_context(self._location, self._folder)) if secure else ftplib.FTP()
+        client = _SessionKeepingFtps(context=tls_context(self._folder, settings.ca_file)) if secure else ftplib.FTP()
         client.connect(self._address.host, self._address.port or 21, settings.timeout_seconds)
         try:
             client.login(self._address.user or "", settings.password.get_secret_value() if settings.password else "")

@@ -7,13 +7,13 @@ from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 
 
-def tls_context(location: Location, folder: Path) -> ssl.SSLContext:
-    """The system's authorities, or those of the connection's `ca_file`."""
-    ca_file = location.connection.ca_file and folder / location.connection.ca_file
+def tls_context(folder: Path, ca_file: str | None) -> ssl.SSLContext:
+    """The system's authorities, or those of a `ca_file`."""
+    path = folder / ca_file if ca_file else None
     try:
-        return ssl.create_default_context(cafile=ca_file or None)
+        return ssl.create_default_context(cafile=path)
     except OSError:
-        raise ConfigError(f"{ca_file} is missing, or holds no certificate in PEM form.") from None
+        raise ConfigError(f"{path} is missing, or holds no certificate in PEM form.") from None
 
 
 def untrusted(location: Location) -> ConfigError:

@@ -12,12 +12,13 @@ from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
 from mdm.match.key_choice import choose_keys
 from mdm.match.keys import KeyMaker
+from mdm.match.labels import Labels
 from mdm.match.links import Links, find_links
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.ownership import find_generic
 from mdm.match.part_statistics import measure_parts
 from mdm.match.scoring import Scorer
-from mdm.match.training import Labels, train
+from mdm.match.training import train
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, find, pack, where_true
+from mdm.match.arrays import Bools, Floats, find, pack, where_true
 from mdm.match.blocks import Blocks
 from mdm.match.comparing import Findings
 from mdm.match.competition import Competition
 from mdm.match.dependence import find_overlaps
 from mdm.match.evidence import Evidence
+from mdm.match.labels import Labels
 from mdm.match.levels import Comparison, Outcome
 from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios, forbids, prior_odds
@@ -33,17 +33,6 @@ _LEAST_EVIDENCE, _SMALL_FILE_DOUBT = 15, 6
 _ANCHOR = 4
 # Keys pick out the rivals that share most, which must not pass for all of them.
 _MOST_SHARED = 0.8
-
-
-class Labels(NamedTuple):
-    """Pairs of records known to be one entity, or known not to be."""
-
-    left: Ints
-    right: Ints
-    same: Bools
-
-
-NO_LABELS = Labels(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, bool))
 
 
 def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, statistics: PartStatistics) -> None:

@@ -1,37 +1,34 @@
 """The `access` section of `mdm.yaml`: a hub's own roles, single sign-on and sessions."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from mdm.model.access import ALL_FIELDS, GRANTS, Caller, Grant, Permission, Role
 from mdm.model.entity_type import EntityType
 from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
-from mdm.model.settings import Settings
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+from mdm.model.settings import ONE_OR_MORE, Settings
+from mdm.model.transport import is_this_machine
 
 
 def protected_url(url: str) -> str:
     parts = urlsplit(url)
-    local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    local = parts.scheme == "http" and is_this_machine(parts.hostname or "")
     if not parts.hostname or not (local or parts.scheme == "https"):
         raise ValueError("give an address that starts with https://. Only loopback may use http://.")
     return url
 
 
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Names = Annotated[list[str], ONE_OR_MORE]
 ProtectedUrl = Annotated[str, AfterValidator(protected_url)]
 
 
 class RoleSettings(Settings):
     """Where it has the name of a built-in role, what is left out stays as it was."""
 
-    permissions: Annotated[list[Permission], BeforeValidator(_listed)] | None = None
+    permissions: Annotated[list[Permission], ONE_OR_MORE] | None = None
     """What the role may do. A new role needs at least one."""
     sees: Names | None = None
     """The sensitive fields that it may see, or `all`. A field is `FIELD` or `CHILD.FIELD`, after any `TYPE:`."""

@@ -43,3 +43,13 @@ def _add(row: dict[str, str | None], prefix: str, members: Mapping[str, object],
             _add(row, f"{name}.", value, depth + 1)
         else:
             row[name] = list_text(value, depth) if isinstance(value, list) else text_of(value)
+
+
+def is_deeper(parsed: object, levels: int) -> bool:
+    """Of parsed JSON. It goes level by level, so no depth can overflow the stack."""
+    level = [parsed]
+    for _ in range(levels + 1):
+        if not (nests := [own for own in level if isinstance(own, dict | list)]):
+            return False
+        level = [member for own in nests for member in (own.values() if isinstance(own, dict) else own)]
+    return True

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from mdm.model.durations import Duration
 from mdm.model.locations import Location, scheme_of
 from mdm.model.mistakes import Mistake
-from mdm.model.settings import Settings
+from mdm.model.settings import ONE_OR_MORE, Settings
 
 _Period = Annotated[Duration, Field(gt=timedelta(0))]
 
@@ -51,8 +51,8 @@ class SyncTrigger(Schedule):
 class Email(Settings):
     server: str
     """The SMTP server's host name."""
-    port: int = Field(587, gt=0, lt=65536)
-    """Its port."""
+    port: int | None = Field(None, gt=0, lt=65536)
+    """Its port: by default 587, or 465 with `tls`."""
     security: Literal["starttls", "tls", "none"] = "starttls"
     """How the connection is encrypted."""
     user: str | None = None
@@ -61,7 +61,7 @@ class Email(Settings):
     """That user's password."""
     sender: str
     """The address that mail comes from."""
-    to: Annotated[list[str], BeforeValidator(lambda to: [to] if isinstance(to, str) else to), Field(min_length=1)]
+    to: Annotated[list[str], ONE_OR_MORE, Field(min_length=1)]
     """The addresses that it goes to."""
 
 

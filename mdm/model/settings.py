@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 class Settings(BaseModel):
@@ -13,3 +13,5 @@ class Settings(BaseModel):
 
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+"""For a list of texts, of which one may stand alone."""

@@ -1,6 +1,5 @@
 """The `subscribers` and `inbound` sections: who is sent changes, and which message queues bring writes."""
 
-import ipaddress
 import re
 from base64 import b64decode
 from collections.abc import Collection, Mapping
@@ -9,14 +8,15 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, SecretStr, ValidationError, model_validator
 
 from mdm.model.durations import Duration
 from mdm.model.entity_type import EntityType
 from mdm.model.locations import Connection, Location, scheme_of, without_secrets
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Email
-from mdm.model.settings import Settings
+from mdm.model.settings import ONE_OR_MORE, Settings
+from mdm.model.transport import is_this_machine
 from mdm.model.views import View, Where, check_where
 
 Kind = Literal[
@@ -24,7 +24,6 @@ Kind = Literal[
 ]
 CHANNELS = ("webhook", "amqp", "email", "database", "files")
 
-_ONE_OR_MORE = BeforeValidator(lambda own: own if isinstance(own, list) else [own])
 _AmqpName = Annotated[str, Field(min_length=1, max_length=200)]
 _SHORTEST_KEY = 24
 
@@ -37,9 +36,7 @@ def _must_be_private(url: SecretStr, plain: str, allowed: bool) -> None:
         host = None
     if not host or parts.scheme not in (plain, f"{plain}s"):
         raise Mistake(("url",), f"must be an address that starts with {plain}s:// or {plain}://.")
-    with suppress(ValueError):
-        allowed |= host == "localhost" or ipaddress.ip_address(host).is_loopback
-    if parts.scheme == plain and not allowed:
+    if parts.scheme == plain and not (allowed or is_this_machine(host)):
         raise Mistake(
             ("url",), f"personal data would cross the network in clear. Use {plain}s://, or set `unencrypted: true`."
         )
@@ -48,7 +45,7 @@ def _must_be_private(url: SecretStr, plain: str, allowed: bool) -> None:
 class Webhook(Settings):
     url: SecretStr
     """Each batch is posted here. Redirects are not followed."""
-    secret: Annotated[list[SecretStr], _ONE_OR_MORE, Field(min_length=1)]
+    secret: Annotated[list[SecretStr], ONE_OR_MORE, Field(min_length=1)]
     """`whsec_` and 24 or more bytes in base64. While changing it, give a list: each signs every request."""
     headers: dict[str, SecretStr] = {}
     """Any others, such as `Authorization`."""
@@ -169,7 +166,7 @@ class Subscriber(Settings):
     """Needed if there are several, and no `view`."""
     where: Where = []
     """A filter on top of the view's."""
-    events: Annotated[list[Kind], _ONE_OR_MORE, Field(min_length=1)] | None = None
+    events: Annotated[list[Kind], ONE_OR_MORE, Field(min_length=1)] | None = None
     """The types of message to send; by default all, or by e-mail all but `snapshot`. `erased` is always sent."""
     system: str | None = None
     """The source system that this subscriber is."""

@@ -4,12 +4,12 @@ from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, model_validator
 
 from mdm.model.attributes import Attribute, gather_attributes
 from mdm.model.fields import ChildList, Field
 from mdm.model.mistakes import Mistake, must_be_one_of
-from mdm.model.settings import Settings
+from mdm.model.settings import ONE_OR_MORE, Settings
 
 RuleName = Literal[
     "system_priority", "most_recent", "most_recent_at_source", "most_frequent", "most_agreed", "most_complete",
@@ -31,9 +31,7 @@ def _check_rules(rules: list[str]) -> list[str]:
     return rules
 
 
-Rules = Annotated[
-    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value), AfterValidator(_check_rules)
-]
+Rules = Annotated[list[str], ONE_OR_MORE, AfterValidator(_check_rules)]
 """Applied in order: each settles what those before it left tied."""
 
 

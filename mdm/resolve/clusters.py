@@ -7,8 +7,8 @@ import numpy as np
 from mdm.match.arrays import Bools, Ints, distinct, find, items_of, offsets_of, order_by, pack, spans, where_true
 from mdm.match.bars import Bar
 from mdm.match.groups import Groups, Members
+from mdm.match.labels import Labels
 from mdm.match.scoring import Scorer, Scores
-from mdm.match.training import Labels
 
 _BATCH = 20_000
 # Rules are checked between all records of a cluster that is made in one step, so such a cluster must be small.

@@ -12,9 +12,9 @@ import numpy as np
 from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans, where_true
 from mdm.match.bars import Bar
 from mdm.match.competition import Competition
+from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links
 from mdm.match.scoring import Scorer
-from mdm.match.training import NO_LABELS, Labels
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 

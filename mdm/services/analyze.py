@@ -14,8 +14,8 @@ from mdm.reports.page import render
 from mdm.services.analysis import Analysis, Analyst
 from mdm.services.cleanse import cleanse, records_path
 from mdm.services.hub import Hub
-from mdm.services.match_labels import read_columns
 from mdm.services.matching import encode_records, new_model, thread_pool, train_matcher
+from mdm.services.named_columns import read_columns
 from mdm.services.replacing import write_text
 from mdm.services.tuning import trial
 

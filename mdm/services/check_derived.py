@@ -7,10 +7,9 @@ from functools import wraps
 import polars as pl
 from polars.exceptions import ComputeError
 
-from mdm.services.frozen_model import FrozenModel
+from mdm.services.locked_values import with_locks
 from mdm.services.snapshot import Snapshot, fault
 from mdm.store import schema
-from mdm.survive.rules import LOCKED
 
 Invariant = Callable[[Snapshot], Iterator[str]]
 
@@ -37,19 +36,6 @@ def golden_records(index: Snapshot) -> Iterator[str]:
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
     spare = index.read(table, "entity_id").join(index.members, on="entity_id", how="anti")
     yield from fault(spare["entity_id"], "golden records of no record")
-
-
-def with_locks(model: FrozenModel, golden: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
-    locked = golden.join(locks, on="entity_id", how="semi")
-    rows = {number: (json.loads(data), json.loads(origins)) for number, data, origins in locked.iter_rows()}
-    groups = {own.name: [own.name] if own.is_child else own.fields for own in model.groups}
-    for lock in locks.filter(pl.col("entity_id").is_in(list(rows))).iter_rows(named=True):
-        if lock["field_group"] in groups:
-            data, origins = rows[lock["entity_id"]]
-            data |= {name: json.loads(lock["data"]).get(name) for name in groups[lock["field_group"]]}
-            origins[lock["field_group"]] = {"rule": LOCKED, "records": [lock["record_id"]]}
-    changed = pl.DataFrame([(n, *map(json.dumps, own)) for n, own in rows.items()], golden.schema, orient="row")
-    return pl.concat([golden.join(locks, on="entity_id", how="anti"), changed])
 
 
 @_if_readable

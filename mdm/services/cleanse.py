@@ -17,7 +17,7 @@ from mdm.quality.steps import entity_steps
 from mdm.reports.page import render
 from mdm.services.appending import appending
 from mdm.services.corrections import Corrections
-from mdm.services.extract import scan_rows
+from mdm.services.extract import scan, scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import replacing, write_text
 from mdm.standardize import Conventions, Standardizer
@@ -52,10 +52,6 @@ def records_path(folder: Path, entity_type: str) -> Path:
 
 def rejects_path(folder: Path, entity_type: str) -> Path:
     return folder / entity_type / "rejects.parquet"
-
-
-def scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
 
 def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> pl.LazyFrame:

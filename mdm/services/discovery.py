@@ -18,7 +18,7 @@ from mdm.quality.inference.proposal import Origin
 
 
 @dataclass(frozen=True)
-class Access:
+class SourceOptions:
     """What the command's options say about every source."""
 
     options: Mapping[str, str] = field(default_factory=dict)
@@ -29,18 +29,18 @@ class Access:
     query: str | None = None
 
 
-def find_origins(arguments: Sequence[Path | str], access: Access, notes: list[str]) -> dict[str, Origin]:
+def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions, notes: list[str]) -> dict[str, Origin]:
     """A file is one system, as is a pattern, a URL or a table. A flat file has one for each of its system codes."""
     if not (places := [_as_url(str(argument)) for argument in arguments]):
         raise InputError("Name at least one file.")
     databases = [place for place in places if scheme_of(place) not in SCHEMES]
-    if (access.tables or access.query) and not databases:
+    if (source_options.tables or source_options.query) and not databases:
         raise ConfigError("--table and --query need a database's URL among the sources.")
     structure = next((Path(place) for place in places if _is_structure(place)), None)
     others = [place for place in places if place not in databases and Path(place) != structure]
     found: list[tuple[str, str, Origin]] = []
     for name, place in name_systems(others).items():
-        location = _location(place, access)
+        location = _location(place, source_options)
         if own := _structure_for(location, structure):
             from mdm.services.flat_discovery import systems_of
 
@@ -55,10 +55,12 @@ def find_origins(arguments: Sequence[Path | str], access: Access, notes: list[st
         from mdm.services.database_discovery import tables_of
 
         database = Path(without_secrets(url)).stem
-        if access.query:
-            found.append(("", database, Origin(Location.model_validate({"database": url, "query": access.query}))))
+        if source_options.query:
+            found.append(
+                ("", database, Origin(Location.model_validate({"database": url, "query": source_options.query})))
+            )
         else:
-            found += [(database, *table) for table in tables_of(url, list(access.tables), notes).items()]
+            found += [(database, *table) for table in tables_of(url, list(source_options.tables), notes).items()]
     counts = Counter(name for _, name, _ in found)
     origins = {_usable(f"{owner}_{name}" if owner and counts[name] > 1 else name): own for owner, name, own in found}
     if len(origins) < len(found):
@@ -133,15 +135,15 @@ def _structure_for(location: Location, named: Path | None) -> Path | None:
     return named if is_plain and not location.reader else None
 
 
-def _location(place: str, access: Access) -> Location:
+def _location(place: str, source_options: SourceOptions) -> Location:
     connection: dict[str, Any] = {}
-    for name, value in access.connection.items() if scheme_of(place) != "file" else ():
+    for name, value in source_options.connection.items() if scheme_of(place) != "file" else ():
         section, dot, inner = name.partition(".")
         value = _from_environment(value)
         connection[section] = {**connection.get(section, {}), inner: value} if dot else value
     if found := re.match(r"(\w+://[^/:]*):([^/]*)(@.*)", place):
         place, connection["password"] = found[1] + found[3], unquote(found[2])
-    options = dict(access.options)
+    options = dict(source_options.options)
     settings = {"path": place, "reader": options.pop("reader", None), "options": options, "connection": connection}
     try:
         return Location.model_validate(settings)

@@ -15,7 +15,7 @@ from mdm.model.locations import Location
 from mdm.services.fingerprints import named_files
 from mdm.services.hub import Hub
 from mdm.services.manifest import digest
-from mdm.services.parts import Desk, Job, finishing, job_config, turn_of
+from mdm.services.parts import Bench, Job, finishing, job_config, turn_of
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Exchange:
                 return job_config(job, hub)
 
             (out := Path(scratch, "out")).mkdir()
-            job.work(Desk(config, fetch, out, job.key), part)
+            job.work(Bench(config, fetch, out, job.key), part)
             # A worker that was given up for lost may still be writing, so each attempt has names of its own.
             folder = self._name(job, f"out-{part}-{uuid4().hex}")
             for file in out.iterdir():

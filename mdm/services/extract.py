@@ -7,8 +7,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.connectors.locations import Opened, read_location
-from mdm.connectors.readers import Reading
+from mdm.connectors.locations import Opened
 from mdm.connectors.sources import read_source
 from mdm.connectors.stores import LocalStore, open_store, settled_files
 from mdm.connectors.stores import RemoteFile as RemoteFile
@@ -84,14 +83,8 @@ def extract(
     return done
 
 
-def extract_location(hub: Hub, location: Location, path: Path) -> Extracted:
-    taken_at = datetime.now(UTC)
-    opened = read_location(location, Reading(folder=hub.folder, scratch=hub.work))
-    return _written(location.where, opened, path, taken_at)
-
-
-def _written(source: str, opened: Opened, path: Path, taken_at: datetime, screen: Screen | None = None) -> Extracted:
-    rows, unreadable = write_table(opened.table, path, screen)
+def _written(source: str, opened: Opened, path: Path, taken_at: datetime, screen: Screen) -> Extracted:
+    rows, unreadable = write_extract(opened.table, path, screen)
     return Extracted(
         source=source,
         path=path,
@@ -105,7 +98,7 @@ def _written(source: str, opened: Opened, path: Path, taken_at: datetime, screen
     )
 
 
-def write_table(table: Table, path: Path, screen: Screen | None = None) -> tuple[int, int]:
+def write_extract(table: Table, path: Path, screen: Screen | None = None) -> tuple[int, int]:
     """Returns how many rows there were, and how many of them were unreadable."""
     empty = pl.DataFrame(schema={**table.schema, TEXT: pl.String, PROBLEM: pl.String})
     rows = unreadable = 0
@@ -119,13 +112,13 @@ def write_table(table: Table, path: Path, screen: Screen | None = None) -> tuple
 
 def scan_rows(path: Path) -> pl.LazyFrame:
     """The readable rows of an extract."""
-    return _scan(path).filter(pl.col(PROBLEM).is_null()).drop(TEXT, PROBLEM)
+    return scan(path).filter(pl.col(PROBLEM).is_null()).drop(TEXT, PROBLEM)
 
 
 def read_extract(path: Path) -> SourceRows:
-    unreadable = _scan(path).filter(pl.col(PROBLEM).is_not_null()).select(POSITION, TEXT, PROBLEM)
+    unreadable = scan(path).filter(pl.col(PROBLEM).is_not_null()).select(POSITION, TEXT, PROBLEM)
     return SourceRows(scan_rows(path).collect(), unreadable.collect())
 
 
-def _scan(path: Path) -> pl.LazyFrame:
+def scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)

@@ -16,7 +16,7 @@ from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
 from mdm.services.config_check import check_locale_option
-from mdm.services.discovery import Access, find_origins
+from mdm.services.discovery import SourceOptions, find_origins
 
 _POSITIONS_SHOWN = 5
 
@@ -42,7 +42,8 @@ def read_files(
     options: Mapping[str, str] | None = None,
 ) -> FileSet:
     notes: list[str] = []
-    origins, chosen = find_origins(files, Access(options or {}), notes), Choices(id_column, entity, unique, locale)
+    origins = find_origins(files, SourceOptions(options or {}), notes)
+    chosen = Choices(id_column, entity, unique, locale)
     config = None
     if config_file:
         from mdm.services.file_config import config_for_files

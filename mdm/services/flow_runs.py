@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from mdm.services.hub import CONFIG_NAME
+from mdm.services.replacing import write_text
 
 _KEPT = 50
 
@@ -33,12 +34,8 @@ def note_run(hub: Path, run: FlowRun) -> None:
     folder = hub / "prefect" / "runs"
     with suppress(OSError):
         folder.parent.mkdir(mode=0o700, exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        partial = folder / f"{run.run_id}.partial"
-        partial.write_text(
-            run.model_copy(update={"host": socket.gethostname(), "process": os.getpid()}).model_dump_json()
-        )
-        partial.replace(partial.with_suffix(".json"))
+        noted = run.model_copy(update={"host": socket.gethostname(), "process": os.getpid()})
+        write_text(folder / f"{run.run_id}.json", noted.model_dump_json())
         for old in sorted(folder.glob("*.json"), key=lambda path: path.stat().st_mtime)[:-_KEPT]:
             old.unlink()
 

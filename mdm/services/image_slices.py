@@ -11,7 +11,7 @@ from sqlalchemy import Table, select
 
 from mdm.resolve.euids import format_euids
 from mdm.services.frozen_model import FrozenModel
-from mdm.services.parts import Desk, forget
+from mdm.services.parts import Bench, forget
 from mdm.store import schema
 from mdm.store.counters import Counters
 from mdm.store.database import frame_schema
@@ -40,17 +40,17 @@ def keys_file(bucket: int) -> str:
     return f"keys-{bucket}.parquet"
 
 
-def make_slice(desk: Desk, part: int) -> None:
+def make_slice(bench: Bench, part: int) -> None:
     forget()
-    slicing = Slicing.model_validate_json(desk.file(SLICING).read_bytes())
-    model = FrozenModel(slicing.model_id, slicing.entity_type, desk.config(), slicing.body)
-    records = pl.read_parquet(desk.file(slice_file(part)), glob=False).sort("_record_id")
+    slicing = Slicing.model_validate_json(bench.file(SLICING).read_bytes())
+    model = FrozenModel(slicing.model_id, slicing.entity_type, bench.config(), slicing.body)
+    records = pl.read_parquet(bench.file(slice_file(part)), glob=False).sort("_record_id")
     records = records.with_columns(_received_at=pl.lit(slicing.received_at))
     with ThreadPoolExecutor(1) as beside:
-        keys = beside.submit(_write_keys, model, records, desk.out)
+        keys = beside.submit(_write_keys, model, records, bench.out)
         for table, rows in _tables(model, records, slicing.counters):
             if rows.height:
-                write_rows(table, rows, slicing.counters.last_transaction, desk.out / f"{table.name}.parquet")
+                write_rows(table, rows, slicing.counters.last_transaction, bench.out / f"{table.name}.parquet")
         keys.result()
 
 

@@ -15,8 +15,8 @@ from mdm.model.errors import InputError
 from mdm.model.euid import EuidFormat
 from mdm.model.rows import POSITION
 from mdm.resolve.euids import format_euids
-from mdm.services.match_labels import read_columns
 from mdm.services.matching import BulkMatch, inverse
+from mdm.services.named_columns import read_columns
 from mdm.store import schema
 
 KEPT = "kept from the older index"

@@ -15,8 +15,8 @@ from mdm.quality.inference.account import in_full
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile
 from mdm.services.config_check import check_locale_option
 from mdm.services.config_text import config_text
-from mdm.services.discovery import Access, find_origins
-from mdm.services.extract import scan_rows, write_table
+from mdm.services.discovery import SourceOptions, find_origins
+from mdm.services.extract import scan_rows, write_extract
 from mdm.services.files import open_origin, proposal_for
 from mdm.services.hub import CONFIG_NAME, Hub, database_line
 from mdm.services.replacing import write_text
@@ -39,7 +39,7 @@ def init_hub(
     unique: bool = False,
     locale: str | None = None,
     database: str | None = None,
-    access: Access | None = None,
+    source_options: SourceOptions | None = None,
 ) -> Initialized:
     """With no files, `entity` names the template to start from."""
     folder, chosen = Path(folder).resolve(), Choices(id_column, entity, unique, locale).checked()
@@ -51,7 +51,9 @@ def init_hub(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         proposal, notes = (
-            _from_sources(folder, files, access or Access(), chosen) if files else (_from_template(chosen), [])
+            _from_sources(folder, files, source_options or SourceOptions(), chosen)
+            if files
+            else (_from_template(chosen), [])
         )
         text = config_text(proposal, database_line(folder, database) if database else None, secrets := Secrets())
         secrets.save(folder / ".env")
@@ -74,14 +76,14 @@ def _from_template(chosen: Choices) -> Proposal:
 
 
 def _from_sources(
-    folder: Path, places: Sequence[Path | str], access: Access, chosen: Choices
+    folder: Path, places: Sequence[Path | str], source_options: SourceOptions, chosen: Choices
 ) -> tuple[Proposal, list[str]]:
     notes: list[str] = []
     # Through Parquet, so that a source need not fit in memory.
     with TemporaryDirectory(prefix=".init-", dir=folder) as scratch:
         files = [
             _copied(name, origin, folder, Path(scratch, f"{number}.parquet"), notes)
-            for number, (name, origin) in enumerate(find_origins(places, access, notes).items())
+            for number, (name, origin) in enumerate(find_origins(places, source_options, notes).items())
         ]
         proposal = proposal_for(files, replace(chosen, pin_columns=True), several_types=True)
     notes += [
@@ -98,7 +100,7 @@ def _copied(name: str, origin: Origin, folder: Path, copy: Path, notes: list[str
         no_rows = origin.structure.no_rows.with_row_index(POSITION).lazy()
         return SourceFile(name, origin, no_rows, origin.structure.members)
     origin, table = open_origin(origin, copy.parent)
-    rows, unreadable = write_table(table, copy)
+    rows, unreadable = write_extract(table, copy)
     file = SourceFile(name, origin, scan_rows(copy), table.lists, table.sparse)
     notes += table.notes
     if not rows:

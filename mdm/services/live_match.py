@@ -13,11 +13,11 @@ from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.explanation import Explanation, explain
 from mdm.match.groups import Groups
 from mdm.match.keys import KeyMaker
+from mdm.match.labels import Labels
 from mdm.match.links import Links, find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
-from mdm.match.training import Labels
 from mdm.match.values import Values, encode_frame, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig

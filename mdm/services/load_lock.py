@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mdm.model.errors import MdmError
+from mdm.model.file_locks import try_lock
 from mdm.services.hub import Hub
 
 _held: ContextVar[tuple[Path, datetime] | None] = ContextVar("load_lock", default=None)
@@ -24,11 +25,8 @@ def load_lock(hub: Hub, *, wait: bool = False) -> Iterator[datetime]:
         yield held[1]
         return
     with (hub.work / "load.lock").open("w") as alone, (hub.work / "turn.lock").open("w") as turn:
-        try:
-            if not wait:
-                fcntl.flock(alone, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MdmError(f"Another load is running in {hub.folder}. Wait for it to end.") from None
+        if not wait and not try_lock(alone):
+            raise MdmError(f"Another load is running in {hub.folder}. Wait for it to end.")
         fcntl.flock(turn, fcntl.LOCK_EX)
         token = _held.set((hub.folder, since := datetime.now(UTC)))
         try:

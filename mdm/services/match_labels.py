@@ -4,29 +4,17 @@ from pathlib import Path
 
 import polars as pl
 
-from mdm.connectors.readers import open_table
 from mdm.match.arrays import Ints
-from mdm.match.training import Labels
+from mdm.match.labels import Labels
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
+from mdm.services.named_columns import read_columns
 
 _COLUMNS = ("system_a", "local_id_a", "system_b", "local_id_b", "decision")
 _DECISIONS = {
     **dict.fromkeys(("same", "match", "yes", "y", "true", "1"), True),
     **dict.fromkeys(("different", "non-match", "no", "n", "false", "0"), False),
 }
-
-
-def read_columns(path: Path, wanted: tuple[str, ...], optional: tuple[str, ...] = ()) -> pl.DataFrame:
-    """The wanted columns, in whatever letter case they are named, with each row's position."""
-    table = open_table(path)
-    names = {name.lower(): name for name in table.columns}
-    if lacking := [name for name in wanted if name not in names]:
-        raise InputError(f"{path} lacks the column {lacking[0]}. It needs: {', '.join(wanted)}.")
-    rows = table.collect()
-    for row in rows.unreadable:
-        raise InputError(f"{path}, line {row.position}: {row.reason}")
-    return rows.rows.select(POSITION, **{name: names[name] for name in wanted + optional if name in names})
 
 
 def read_labels(path: Path, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:

@@ -13,15 +13,15 @@ from pydantic import BaseModel
 from mdm.connectors.output import write_table
 from mdm.match.bulk import BulkMatcher
 from mdm.match.evidence import gather_evidence
+from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
-from mdm.match.training import Labels
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.services.inheritance import bring_over
 from mdm.services.match_results import MatchResults, MatchSummary
 from mdm.services.matching import BulkMatch, Encoded, exclusive_sets, new_model, thread_pool, train_matcher
-from mdm.services.parts import Desk, Job, forget, remembered
+from mdm.services.parts import Bench, Job, forget, remembered
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
 from mdm.standardize.conventions import telling_columns
@@ -68,7 +68,7 @@ class MatchStage:
         if not (self.folder / _TRAINED).exists():
             done = _read(self.folder / _SPLIT)
             forget()
-            encoded = _encoded(self._desk(), done)
+            encoded = _encoded(self._bench(), done)
             with thread_pool() as pool:
                 match = train_matcher(encoded, self.config, self.entity_type, done.model, pool)
             write_table(pl.DataFrame(match.labels._asdict()), self.folder / "labels.parquet")
@@ -82,7 +82,7 @@ class MatchStage:
 
     def resolve(self, scored: Job, out: Path) -> MatchSummary:
         """Resolves entities from every partition's links, and leaves the model and the results in `out`."""
-        match = remembered((self.folder, "score"), lambda: _read_match(self._desk()))
+        match = remembered((self.folder, "score"), lambda: _read_match(self._bench()))
         forget()
         parts = [scored.output(part) for part in range(scored.parts)]
         links = Links.joined([Links(*_columns(part / "links.parquet")) for part in parts])
@@ -96,48 +96,48 @@ class MatchStage:
         write_table(results.duplicates().sort("entity_a", "entity_b"), out / "duplicates.parquet")
         return results.summary(links, pairs)
 
-    def _desk(self) -> Desk:
-        return Desk(lambda: self.config, self.folder.joinpath, self.folder)
+    def _bench(self) -> Bench:
+        return Bench(lambda: self.config, self.folder.joinpath, self.folder)
 
 
-def _standardize(desk: Desk, part: int) -> None:
-    config, done = desk.config(), _read(desk.file(_SPLIT))
-    records = pl.read_parquet(desk.file(f"records-{part}.parquet"), glob=False)
+def _standardize(bench: Bench, part: int) -> None:
+    config, done = bench.config(), _read(bench.file(_SPLIT))
+    records = pl.read_parquet(bench.file(f"records-{part}.parquet"), glob=False)
     standardizer = Standardizer(config, done.model.conventions)
 
     def write(number: int, attribute: Attribute) -> None:
         table = standardizer.attribute(records, attribute).with_columns(pl.col("record") + done.starts[part])
-        table.write_parquet(desk.out / f"{number}.parquet", compression="lz4", statistics=False)
+        table.write_parquet(bench.out / f"{number}.parquet", compression="lz4", statistics=False)
 
     with thread_pool() as pool:
         list(pool.map(lambda pair: write(*pair), enumerate(config.entity_types[done.entity_type].attributes)))
 
 
-def _score(desk: Desk, partition: int) -> None:
-    links, pairs = remembered(desk.key, lambda: _read_match(desk)).matcher.score(partition)
-    pl.DataFrame({"pairs": [pairs]}).write_parquet(desk.out / "compared.parquet")
-    pl.DataFrame(links._asdict()).write_parquet(desk.out / "links.parquet", compression="lz4", statistics=False)
+def _score(bench: Bench, partition: int) -> None:
+    links, pairs = remembered(bench.key, lambda: _read_match(bench)).matcher.score(partition)
+    pl.DataFrame({"pairs": [pairs]}).write_parquet(bench.out / "compared.parquet")
+    pl.DataFrame(links._asdict()).write_parquet(bench.out / "links.parquet", compression="lz4", statistics=False)
 
 
-def _encoded(desk: Desk, done: _Progress) -> Encoded:
-    attributes = desk.config().entity_types[done.entity_type].attributes
+def _encoded(bench: Bench, done: _Progress) -> Encoded:
+    attributes = bench.config().entity_types[done.entity_type].attributes
 
     def standard(attribute: Attribute) -> pl.DataFrame:
-        files = [desk.file(name) for name in _standard_files(done, attributes.index(attribute))]
+        files = [bench.file(name) for name in _standard_files(done, attributes.index(attribute))]
         return pl.read_parquet(files, glob=False)
 
     with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
-        return Encoded.of(pl.read_parquet(desk.file("ids.parquet"), glob=False), attributes, standard, pool)
+        return Encoded.of(pl.read_parquet(bench.file("ids.parquet"), glob=False), attributes, standard, pool)
 
 
-def _read_match(desk: Desk) -> BulkMatch:
-    config, done = desk.config(), _read(desk.file(_TRAINED))
-    encoded, attributes = _encoded(desk, done), config.entity_types[done.entity_type].attributes
+def _read_match(bench: Bench) -> BulkMatch:
+    config, done = bench.config(), _read(bench.file(_TRAINED))
+    encoded, attributes = _encoded(bench, done), config.entity_types[done.entity_type].attributes
     exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
     with thread_pool() as pool:
         evidence = gather_evidence(attributes, encoded.values, exclusive, done.model, pool)
         matcher = BulkMatcher.frozen(evidence, done.model, pool)
-    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(desk.file("labels.parquet"))))
+    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(bench.file("labels.parquet"))))
 
 
 def _standard_files(done: _Progress, attribute: int) -> list[str]:

@@ -10,9 +10,9 @@ import polars as pl
 
 from mdm.match.arrays import Digests, Ints
 from mdm.match.bulk import BulkMatcher, content_order
+from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
-from mdm.match.training import NO_LABELS, Labels
 from mdm.match.values import Values, encode_frame, encode_series, words_of
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig

@@ -1,4 +1,4 @@
-"""Tells operators of a failed run, by webhook and by e-mail."""
+"""Tells operators of a failed run or an alert, by webhook and by e-mail."""
 
 import smtplib
 import ssl
@@ -13,7 +13,7 @@ from mdm.model.operations import Email, Notify
 _SECONDS = 20
 
 
-class Failure(BaseModel):
+class Notice(BaseModel):
     hub: str
     flow: str
     run: str
@@ -31,20 +31,20 @@ class Failure(BaseModel):
         return "\n".join(filter(None, [f"{self.headline}: {self.run}", self.message, self.url]))
 
 
-def notify(settings: Notify, failure: Failure) -> list[str]:
+def notify(settings: Notify, notice: Notice) -> list[str]:
     """Tries each channel, and says what went wrong with any. A webhook's address is a secret, and is not named."""
     problems = []
     if settings.webhook:
         try:
             with httpx.Client(timeout=_SECONDS, verify=ssl.create_default_context()) as client:
-                body = failure.model_dump() | {"text": failure.text}
+                body = notice.model_dump() | {"text": notice.text}
                 if not (answer := client.post(settings.webhook.get_secret_value(), json=body)).is_success:
                     problems.append(f"The webhook of operations.notify answered {answer.status_code}.")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             problems.append(f"The webhook of operations.notify could not be reached ({type(error).__name__}).")
     if settings.email:
         try:
-            send_mail(settings.email, failure.headline, failure.text)
+            send_mail(settings.email, notice.headline, notice.text)
         except (OSError, ValueError) as error:
             problems.append(f"No e-mail could be sent through {settings.email.server} ({type(error).__name__}).")
     return problems
@@ -58,9 +58,9 @@ def send_mail(email: Email, subject: str, text: str) -> list[str]:
     message.set_content(text)
     trust = ssl.create_default_context()
     with (
-        smtplib.SMTP_SSL(email.server, email.port, timeout=_SECONDS, context=trust)
+        smtplib.SMTP_SSL(email.server, email.port or 465, timeout=_SECONDS, context=trust)
         if email.security == "tls"
-        else smtplib.SMTP(email.server, email.port, timeout=_SECONDS)
+        else smtplib.SMTP(email.server, email.port or 587, timeout=_SECONDS)
     ) as server:
         if email.security == "starttls":
             server.starttls(context=trust)

@@ -22,8 +22,8 @@ from mdm.quality.profiler import ColumnProfile, FrequencyProfile, count_values, 
 from mdm.quality.steps import child_rows
 from mdm.reports.page import render
 from mdm.services.appending import appending
-from mdm.services.cleanse import scan, scan_good, slices, split_rows
-from mdm.services.extract import scan_rows
+from mdm.services.cleanse import scan_good, slices, split_rows
+from mdm.services.extract import scan, scan_rows
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer, infer_conventions

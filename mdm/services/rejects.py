@@ -11,8 +11,9 @@ from sqlalchemy import select
 
 from mdm.model.stages import Stage
 from mdm.quality.mapping import SourceMapping
-from mdm.services.cleanse import Readings, rejects_path, scan
+from mdm.services.cleanse import Readings, rejects_path
 from mdm.services.corrections import Corrections, cells_in, reject_key
+from mdm.services.extract import scan
 from mdm.services.hub import Hub
 from mdm.services.load_state import stage_folder
 from mdm.services.tuning import kept_folder

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from hashlib import sha256
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, select
@@ -16,6 +15,7 @@ from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
 from mdm.services.access.guard import Access, operator
+from mdm.services.access.keys import digest
 from mdm.services.hub import Hub
 from mdm.store.database import Database
 from mdm.store.queue import queue_url
@@ -56,7 +56,7 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     with _changing(hub, by, "add_token", f"{name} as {role}") as connection:
         if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _IN_USE)):
             raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
-        connection.execute(tokens.insert().values(digest=_digest(secret), **token.model_dump()))
+        connection.execute(tokens.insert().values(digest=digest(secret), **token.model_dump()))
     return secret
 
 
@@ -84,22 +84,18 @@ class Holders:
 
     def known(self, secret: str) -> Caller | None:
         """Never waits for the database."""
-        caller, until = self._lately.get(_digest(secret), (None, 0))
+        caller, until = self._lately.get(digest(secret), (None, 0))
         return caller if time.monotonic() < until else None
 
     def look_up(self, secret: str) -> Caller | None:
-        digest, until = _digest(secret), time.monotonic() + _TRUSTED_SECONDS
+        known_as, until = digest(secret), time.monotonic() + _TRUSTED_SECONDS
         with self._database.glancing() as connection:
-            row = connection.execute(_HOLDER, {"digest": digest}).first()
+            row = connection.execute(_HOLDER, {"digest": known_as}).first()
         if not row:
             return None
         caller = self._settings.caller(row.name, [row.role], row.systems)
-        self._lately[digest] = caller, until
+        self._lately[known_as] = caller, until
         return caller
-
-
-def _digest(secret: str) -> str:
-    return sha256(secret.encode()).hexdigest()
 
 
 @contextmanager

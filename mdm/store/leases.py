@@ -1,6 +1,5 @@
 """Work that only one process may do at a time. The lease ends with the process, however that ends."""
 
-import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -9,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
+from mdm.model.file_locks import try_lock
 from mdm.store.database import Database, DatabaseUnavailableError
 
 Lease = Callable[[], None]
@@ -28,12 +28,7 @@ def try_lease(database: Database, folder: Path, name: str) -> Iterator[Lease | N
             yield lease
         return
     with (folder / f"lease-{digest.hex()}.lock").open("w") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield None
-        else:
-            yield lambda: None
+        yield (lambda: None) if try_lock(file) else None
 
 
 @contextmanager

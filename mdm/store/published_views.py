@@ -21,12 +21,12 @@ _MARKS = {
     "postgresql": text(f"SELECT relname, obj_description(oid, 'pg_class') FROM pg_class WHERE oid IN ({PUBLISHED})"),
     "sqlite": text(f"SELECT name, sql FROM sqlite_master WHERE type = 'view' AND instr(sql, '{MARK}')"),
 }
-_GRANTS = text("""
+GRANTS = text("""
     SELECT format(
         'GRANT %s ON %s TO %s%s', privilege_type, oid::regclass,
         CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
         CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
-    ) FROM pg_class, aclexplode(relacl) WHERE oid = CAST(:name AS regclass) AND grantee <> relowner
+    ) FROM pg_class, aclexplode(relacl) WHERE oid = ANY(CAST(:tables AS regclass[])) AND grantee <> relowner
 """)
 
 
@@ -58,7 +58,7 @@ def publish(connection: Connection, name: str, query: str | None) -> None:
     except DBAPIError as error:
         if getattr(error.orig, "sqlstate", None) != "42P16":  # Its columns have changed.
             raise
-        grants = connection.scalars(_GRANTS, {"name": view}).all()
+        grants = connection.scalars(GRANTS, {"tables": [view]}).all()
         _drop(connection, name)
         _run(connection, *create, *grants)
 

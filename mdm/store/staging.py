@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table, text
 
 from mdm.store.database import Database, DatabaseError
 from mdm.store.postgresql import copy_in, driver_of
-from mdm.store.published_views import OPTIONS, PUBLISHED
+from mdm.store.published_views import GRANTS, OPTIONS, PUBLISHED
 
 Batches = Callable[[Table], Iterable[pl.DataFrame]]
 
@@ -61,13 +61,6 @@ _SEQUENCES = text(f"""
     FROM pg_depend JOIN pg_sequence ON seqrelid = objid
     JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
     WHERE classid = 'pg_class'::regclass AND refobjid = ANY({_TABLES})
-""")
-_GRANTS = text(f"""
-    SELECT format(
-        'GRANT %s ON %s TO %s%s', privilege_type, oid::regclass,
-        CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
-        CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
-    ) FROM pg_class, aclexplode(relacl) WHERE oid = ANY({_TABLES}) AND grantee <> relowner
 """)
 
 
@@ -118,7 +111,7 @@ class Staging:
         connection.execute(_SET_PATH, {"path": f"{self._name}, {path}"})
         _run(connection, *(f"CREATE OR REPLACE VIEW {self._home}.{view} {OPTIONS} AS {query}" for view, query in views))
         connection.execute(_SET_PATH, {"path": path})
-        grants = connection.scalars(_GRANTS, {"tables": names}).all()
+        grants = connection.scalars(GRANTS, {"tables": names}).all()
         sequences = connection.execute(_SEQUENCES, {"tables": names}).all()
         _run(
             connection,

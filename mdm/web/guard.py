@@ -35,7 +35,7 @@ class Rule:
             await _check_form(request, cookie(request, VISITOR))
             yield None
             return
-        viewer = getattr(request.state, "viewer", None) or await run_in_threadpool(_sign_on, request)
+        viewer = getattr(request.state, "viewer", None) or await run_in_threadpool(_resume_session, request)
         await _check_form(request, cookie(request, SESSION))
         try:
             if self.permission:
@@ -100,7 +100,7 @@ def _cookie_name(request: Request, name: str) -> str:
     return f"__Host-{name}" if request.url.scheme == "https" else name
 
 
-def _sign_on(request: Request) -> Viewer:
+def _resume_session(request: Request) -> Viewer:
     access, secret, reading = access_of(request), cookie(request, SESSION), request.method in _SAFE_METHODS
     if not (session := access.sessions.resume(secret, here(request) if reading else "") if secret else None):
         back = here(request) if reading else "/"

@@ -13,7 +13,7 @@ from mdm.connectors.table import Since
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 from mdm.quality.cleanser import cleanse_rows
-from mdm.services.discovery import Access
+from mdm.services.discovery import SourceOptions
 from mdm.services.extract import extract, read_extract
 from mdm.services.init import init_hub
 
@@ -143,8 +143,8 @@ def test_init_finds_tables_keys_and_child_tables(url, tmp_path):
     ]
     assert types["patient_phones.number"] == "phone"
     assert "password" not in json.dumps(list(record))
-    query = Access(query="SELECT chart AS id, first_name, last_name FROM patients WHERE site = '01'")
-    hub = init_hub(tmp_path / "other", [url], access=query).hub
+    query = SourceOptions(query="SELECT chart AS id, first_name, last_name FROM patients WHERE site = '01'")
+    hub = init_hub(tmp_path / "other", [url], source_options=query).hub
     assert extract(hub, next(iter(hub.config.sources)), tmp_path).rows == 2
 
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdm.match.evidence import gather_evidence
+from mdm.match.labels import Labels
 from mdm.match.links import find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
-from mdm.match.training import Labels
 from mdm.match.values import encode_rows
 from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import resolve

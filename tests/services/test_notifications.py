@@ -2,6 +2,7 @@
 
 import email
 import re
+import smtplib
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -9,9 +10,9 @@ from aiosmtpd.controller import Controller
 from mdm.model.errors import ConfigError
 from mdm.model.operations import Notify
 from mdm.services.hub import read_config, read_operations
-from mdm.services.notifications import Failure, notify
+from mdm.services.notifications import Notice, notify
 
-FAILURE = Failure(hub="/hubs/a\nBcc: x@example.org", flow="sync", run="sync a", state="Failed", message="It broke.")
+FAILURE = Notice(hub="/hubs/a\nBcc: x@example.org", flow="sync", run="sync a", state="Failed", message="It broke.")
 HUB = """entity_types: {item: {fields: {name: string}}}
 systems: {shop: {}}
 sources:
@@ -72,3 +73,17 @@ def test_a_mistake_is_named_with_its_line(tmp_path, section, message):
     (path := tmp_path / "mdm.yaml").write_text(f"{HUB}operations: {section}\n")
     with pytest.raises(ConfigError, match=f"line 6: operations.*{re.escape(message)}"):
         read_config(path)
+
+
+@pytest.mark.parametrize(("security", "port"), [("starttls", 587), ("tls", 465)])
+def test_the_default_port_is_that_of_the_kind_of_encryption(monkeypatch, security, port):
+    asked = []
+
+    def connect(_, host, port):
+        asked.append(port)
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(smtplib.SMTP, "connect", connect)
+    settings = {"server": "127.0.0.1", "security": security, "sender": "mdm@example.org", "to": "ops@example.org"}
+    notify(Notify(email=settings), FAILURE)
+    assert asked == [port]

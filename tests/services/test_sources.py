@@ -14,7 +14,7 @@ from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import cleanse_rows
 from mdm.sample.sources import write_sample
-from mdm.services.discovery import Access
+from mdm.services.discovery import SourceOptions
 from mdm.services.export import export_table
 from mdm.services.extract import extract, list_files, read_extract
 from mdm.services.files import read_files
@@ -146,8 +146,8 @@ def test_an_object_structure_gives_the_entity_type_and_a_flat_file_its_systems(t
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_an_exported_flat_file_makes_a_hub_of_the_same_records(loaded_hub, tmp_path):
     export_flat(loaded_hub, out := tmp_path / "people.txt", None, {"record_delimiter": "$$$\\n"})
-    access = Access({"record_delimiter": "$$$\\n"})
-    copy = records_of(init_hub(tmp_path / "copy", [tmp_path / "people.object.xml", out], access=access).hub)
+    access = SourceOptions({"record_delimiter": "$$$\\n"})
+    copy = records_of(init_hub(tmp_path / "copy", [tmp_path / "people.object.xml", out], source_options=access).hub)
     loaded, order = records_of(loaded_hub), ("system", "local_id")
     assert copy.height == export_table(loaded_hub, "xref").height
     shared = [name for name in loaded.columns if name in copy.columns]

@@ -12,7 +12,7 @@ from source_servers import Server
 from mdm.api import MasterIndex, NotFoundError
 from mdm.connectors.s3 import s3_client
 from mdm.model.locations import Location
-from mdm.services.discovery import Access
+from mdm.services.discovery import SourceOptions
 from mdm.services.init import init_hub
 
 HEADER = "id,first_name,last_name,dob,ssn,city\n"
@@ -50,7 +50,7 @@ def test_a_load_and_a_sync_read_every_kind_of_server(request, tmp_path, mdm, pre
     for kind, server in servers.items():
         publish(server, f"{kind}.csv", HEADER + ANN.format("Dayton") + BOB)
         connection = {name: str(value) for name, value in server.connection.items()}
-        init_hub(tmp_path / kind, [f"{server.url}/{kind}.csv"], access=Access({}, connection))
+        init_hub(tmp_path / kind, [f"{server.url}/{kind}.csv"], source_options=SourceOptions({}, connection))
     hub = tmp_path / "sftp"
     with editing(hub) as config:
         for kind in servers:

@@ -10,9 +10,9 @@ from mdm.match.arrays import Ints
 from mdm.match.bars import REASONS
 from mdm.match.bulk import BulkMatcher
 from mdm.match.evidence import gather_evidence
+from mdm.match.labels import Labels
 from mdm.match.model import MatchModel
 from mdm.match.scoring import probability
-from mdm.match.training import Labels
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.services.changes.reading import Frames, followed, paired

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from mdm.model.alerts import SHARES, Alert
 from mdm.services.hub import Hub
 from mdm.services.master_index import MasterIndex
-from mdm.services.notifications import Failure, notify
+from mdm.services.notifications import Notice, notify
 from mdm.services.queue.storage import last_applied
 from mdm.services.reporting.census import Census, Holding
 from mdm.services.reporting.periods import Period, read_tallies
@@ -96,7 +96,7 @@ def _tell(hub: Hub, reading: Reading) -> bool:
     _log.warning("%s", reading)
     address = hub.config.access.url and f"{hub.config.access.url.rstrip('/')}/reports/alerts"
     state, settings = "Raised" if reading.raised else "Cleared", hub.config.operations.notify
-    notice = Failure(
+    notice = Notice(
         hub=hub.folder.name, flow="alert", run=reading.subject, state=state, message=str(reading), url=address
     )
     problems = notify(settings, notice)

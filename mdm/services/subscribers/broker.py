@@ -10,8 +10,9 @@ from pika import exceptions
 from pika.adapters.blocking_connection import BlockingChannel
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 
+from mdm.connectors.tls import tls_context
 from mdm.model.subscribers import Broker
-from mdm.services.subscribers.channels.base import DeliveryError, trust
+from mdm.services.subscribers.channels.base import DeliveryError
 
 # Its faults are reported as errors. Its own log would add tracebacks, and may quote a message.
 logging.getLogger("pika").propagate = False
@@ -27,7 +28,7 @@ def connect(settings: Broker, folder: Path) -> pika.BlockingConnection:
         raise DeliveryError("The broker's url should have the form amqps://USER:PASSWORD@HOST:PORT/VHOST.") from None
     parameters.blocked_connection_timeout = _SECONDS
     if parameters.ssl_options:
-        parameters.ssl_options = pika.SSLOptions(trust(folder, settings.ca_file), parameters.host)
+        parameters.ssl_options = pika.SSLOptions(tls_context(folder, settings.ca_file), parameters.host)
     return pika.BlockingConnection(parameters)
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from mdm.model.config import HubConfig
+from mdm.model.nesting import is_deeper
 from mdm.services.access.masks import MASK
 from mdm.services.live.commands import Command, Put
 from mdm.services.queue.storage import REFUSAL, Stored
@@ -42,7 +43,7 @@ class Reading:
             parsed = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
         except ValueError as error:
             return [self._unreadable(text, f"The message is not JSON in UTF-8: {error}.")]
-        if _is_too_deep(parsed):
+        if is_deeper(parsed, DEEPEST):
             return [self._unreadable(text, f"The message is nested deeper than the limit of {DEEPEST} levels.")]
         if isinstance(parsed, dict) and list(parsed) == ["changes"]:
             parsed = parsed["changes"]
@@ -77,12 +78,3 @@ class Reading:
             self._sender | {"system": self._system or "", "local_id": "", "values": {"message": text}}
         )
         return kept.model_dump(mode="json") | {REFUSAL: problem}
-
-
-def _is_too_deep(parsed: Any) -> bool:
-    level = [parsed]
-    for _ in range(DEEPEST + 1):
-        if not (nests := [own for own in level if isinstance(own, dict | list)]):
-            return False
-        level = [member for own in nests for member in (own.values() if isinstance(own, dict) else own)]
-    return True

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from mdm.resolve.euids import format_euids
-from mdm.services.check_derived import with_locks
 from mdm.services.live.rules import Rules
+from mdm.services.locked_values import with_locks
 from mdm.services.snapshot import Snapshot
 from mdm.services.sync.join_matching import Joined, match_new
 from mdm.services.sync.join_reading import read_surroundings

@@ -10,9 +10,9 @@ from mdm.match.arrays import Bools, Ints, distinct, find, pack, unpack
 from mdm.match.bars import REASONS, Bar
 from mdm.match.bulk import BulkMatcher
 from mdm.match.evidence import gather_evidence
+from mdm.match.labels import Labels
 from mdm.match.links import Links, find_links
 from mdm.match.scoring import probability
-from mdm.match.training import Labels
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.resolve.resolver import resolve

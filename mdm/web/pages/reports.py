@@ -94,8 +94,8 @@ def _asked(
     return Asked(request, site, viewer, report, site.entity_type(name), Period.of(step, start, end))
 
 
-@router.get("/reports", dependencies=[needs(Permission.REPORT)])
-def first_report() -> Response:
+@router.get("/reports")
+def first_report(viewer: Annotated[Viewer, needs(Permission.REPORT)]) -> Response:
     return redirect(url("reports", "activity"))
 
 

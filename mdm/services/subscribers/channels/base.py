@@ -1,9 +1,6 @@
 """What every channel has in common."""
 
-import ssl
-from pathlib import Path
-
-from mdm.model.errors import ConfigError, MdmError
+from mdm.model.errors import MdmError
 from mdm.services.subscribers.messages import Batch
 
 
@@ -31,10 +28,3 @@ class Channel:
 
     def close(self) -> None:
         """The next `send` connects again."""
-
-
-def trust(folder: Path, ca_file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file and folder / ca_file)
-    except OSError:
-        raise ConfigError(f"{ca_file} is missing, or holds no certificate in PEM form.") from None

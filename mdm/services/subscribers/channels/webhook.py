@@ -9,8 +9,9 @@ from pathlib import Path
 import httpx
 from pydantic_core import to_json
 
+from mdm.connectors.tls import tls_context
 from mdm.model.subscribers import Webhook
-from mdm.services.subscribers.channels.base import Channel, DeliveryError, TooLargeError, trust
+from mdm.services.subscribers.channels.base import Channel, DeliveryError, TooLargeError
 from mdm.services.subscribers.messages import Batch
 
 _LONGEST_ANSWER = 1 << 16
@@ -24,7 +25,7 @@ class WebhookChannel(Channel):
     def send(self, batch: Batch) -> None:
         settings = self._settings
         if not self._client:
-            context = trust(self._folder, settings.ca_file)
+            context = tls_context(self._folder, settings.ca_file)
             self._client = httpx.Client(timeout=settings.timeout.total_seconds(), verify=context)
         body = to_json({"type": "events", "timestamp": datetime.now(UTC), "events": batch.messages})
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}

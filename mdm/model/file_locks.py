@@ -1,0 +1,12 @@
+"""Locks on files, which the system frees when their process dies."""
+
+import fcntl
+from typing import IO
+
+
+def try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

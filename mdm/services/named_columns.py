@@ -1,0 +1,21 @@
+"""A small file that a user made for the hub, such as labels, true entities or old EUIDs."""
+
+from pathlib import Path
+
+import polars as pl
+
+from mdm.connectors.readers import open_table
+from mdm.model.errors import InputError
+from mdm.model.rows import POSITION
+
+
+def read_columns(path: Path, wanted: tuple[str, ...], optional: tuple[str, ...] = ()) -> pl.DataFrame:
+    """The wanted columns, in whatever letter case they are named, with each row's position."""
+    table = open_table(path)
+    names = {name.lower(): name for name in table.columns}
+    if lacking := [name for name in wanted if name not in names]:
+        raise InputError(f"{path} lacks the column {lacking[0]}. It needs: {', '.join(wanted)}.")
+    rows = table.collect()
+    for row in rows.unreadable:
+        raise InputError(f"{path}, line {row.position}: {row.reason}")
+    return rows.rows.select(POSITION, **{name: names[name] for name in wanted + optional if name in names})

@@ -11,7 +11,11 @@ from mdm.cli.options import Options, named_values, open_hub, say
 def export(
     context: typer.Context,
     what: Annotated[
-        Literal["xref", "golden", "duplicates", "rejects", "labels", "flat"], typer.Argument(help="What to write.")
+        Literal["xref", "golden", "records", "matches", "duplicates", "rejects", "labels", "flat"],
+        typer.Argument(
+            help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
+            "duplicates, rejected rows, stewards' judgements, or records in the flat format."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],
     entity: Annotated[str | None, typer.Option(metavar="TYPE", help="One entity type. Default: all.")] = None,
@@ -19,7 +23,7 @@ def export(
     image: Annotated[bool, typer.Option("--image", help="Read the master image, as for sign-off.")] = False,
     option: Options = None,
 ) -> None:
-    """Write the cross-reference, golden records, potential duplicates, rejects, labels or a flat file of records."""
+    """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
     from mdm.services.export import audit_export, export_file
 
     if what == "flat":

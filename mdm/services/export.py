@@ -30,6 +30,8 @@ from mdm.store.database import Database, frame_schema
 _Read = Callable[[Table, list[str]], pl.DataFrame]
 
 _SLICE_ENTITIES = 50_000
+_NAMES = "euid", "system", "local_id"
+_SIDES = [f"{name}_{side}" for side in "ab" for name in _NAMES]
 _REJECT = pl.Struct(
     {
         "system": pl.String,
@@ -93,7 +95,7 @@ def audit_export(hub: Hub, what: str, entity_type: str | None) -> None:
 def export_frames(
     hub: Hub, what: str, entity_type: str | None, origins: bool, from_image: bool
 ) -> Generator[pl.DataFrame]:
-    """At least one. The index's golden records come a slice at a time, all as they stood at one moment."""
+    """At least one. The index's records and golden records come a slice at a time, all as they stood at one moment."""
     with _image(hub) if from_image else _index(hub) as (read, slices):
         rows = read(schema.models, ["model_id", "entity_type", "config", "status"]).filter(status="active")
         models = [
@@ -104,15 +106,18 @@ def export_frames(
         if entity_type and entity_type not in known:
             raise ConfigError(f"--entity: there is no entity type '{entity_type}'. {choices(entity_type, known)}")
         tables = _Tables(read, [entity_type] if entity_type else known)
+        wanted = [model for model in models if model.entity_type in tables.entity_types]
         if not models:
             yield _before_the_load(hub, what, tables.entity_types)
         elif what == "golden":
-            models = [model for model in models if model.entity_type in tables.entity_types]
-            yield from (_golden(_Tables(part, tables.entity_types), models, origins) for part in slices)
+            yield from (_golden(_Tables(part, tables.entity_types), wanted, origins) for part in slices)
+        elif what == "records":
+            groups = _review_groups(tables)
+            yield from (_records(_Tables(part, tables.entity_types), wanted, groups) for part in slices)
         elif what == "rejects":
             yield _bad_file(hub, _rejects(tables))
         else:
-            yield {"xref": _xref, "duplicates": _duplicates, "labels": _labels}[what](tables)
+            yield {"xref": _xref, "matches": _matches, "duplicates": _duplicates, "labels": _labels}[what](tables)
 
 
 @contextmanager
@@ -189,16 +194,52 @@ def _origins(golden: pl.DataFrame, model: FrozenModel, records: pl.DataFrame) ->
     return origins.select(**columns)
 
 
+def _records(tables: _Tables, models: list[FrozenModel], groups: pl.DataFrame) -> pl.DataFrame:
+    stored = tables.rows(schema.records, "entity_id", "system", "local_id", "updated_at", "data", status="active")
+    stored = stored.join(tables.entities(), on="entity_id").join(groups, on="entity_id", how="left")
+    stored = stored.sort("entity_id", "system", "local_id")
+    frames = []
+    for model in models:
+        rows = stored.filter(entity_type=model.entity_type)
+        values = rows["data"].str.json_decode(model.record_type).struct.unnest()
+        frame = rows.select(
+            "euid", *["entity_type"] * (len(models) > 1), "review_group", "system", "local_id", "updated_at"
+        )
+        frames.append(frame.hstack(values.rename({name: f"{name}_field" for name in frame.columns}, strict=False)))
+    return pl.concat(frames or [stored.select("euid")], how="diagonal_relaxed")
+
+
+def _review_groups(tables: _Tables) -> pl.DataFrame:
+    """Numbers the sets of entities that open potential duplicates connect."""
+    from mdm.resolve.components import components
+
+    pairs = tables.rows(schema.potential_duplicates, "entity_a", "entity_b", status="open")
+    entities = pl.concat([pairs["entity_a"], pairs["entity_b"]]).unique().sort()
+    a, b = (entities.search_sorted(side).cast(pl.Int32).to_numpy() for side in pairs)
+    roots = pl.Series(components(len(entities), a, b)[0])
+    return pl.DataFrame({"entity_id": entities, "review_group": roots.rank("dense")})
+
+
+def _matches(tables: _Tables) -> pl.DataFrame:
+    columns = "match_id", "record_id", "partner_id", "weight", "probability", "rule"
+    pairs = tables.rows(schema.assumed_matches, *columns, status="active").sort("weight", "match_id", nulls_last=True)
+    pairs = _with_sides(pairs.rename({"record_id": "record_a", "partner_id": "record_b"}), tables)
+    return pairs.select(pl.col("euid_a").alias("euid"), *(own for own in _SIDES if "euid" not in own), *columns[3:])
+
+
+def _with_sides(pairs: pl.DataFrame, tables: _Tables) -> pl.DataFrame:
+    records = tables.records().join(tables.entities(), on="entity_id")
+    for side in "ab":
+        named = records.select(pl.col("record_id").alias(f"record_{side}"), pl.col(_NAMES).name.suffix(f"_{side}"))
+        pairs = pairs.join(named, on=f"record_{side}", maintain_order="left")
+    return pairs
+
+
 def _duplicates(tables: _Tables) -> pl.DataFrame:
     columns = "duplicate_id", "record_a", "record_b", "weight", "probability", "reason"
     pairs = tables.rows(schema.potential_duplicates, *columns, status="open")
-    records = tables.records().join(tables.entities(), on="entity_id")
-    names = "euid", "system", "local_id"
-    for side in "ab":
-        named = records.select(pl.col("record_id").alias(f"record_{side}"), pl.col(names).name.suffix(f"_{side}"))
-        pairs = pairs.join(named, on=f"record_{side}")
     pairs = pairs.sort("weight", "duplicate_id", descending=[True, False])
-    return pairs.select(*(f"{name}_{side}" for side in "ab" for name in names), "weight", "probability", "reason")
+    return _with_sides(pairs, tables).select(*_SIDES, "weight", "probability", "reason")
 
 
 def _labels(tables: _Tables) -> pl.DataFrame:

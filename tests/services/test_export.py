@@ -1,6 +1,7 @@
 import csv
 import json
 
+import networkx as nx
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -11,7 +12,7 @@ from mdm.services.export import export_table
 from mdm.services.hub import Hub
 from mdm.services.status import index_status
 
-KINDS = ["xref", "golden", "duplicates", "rejects"]
+KINDS = ["xref", "golden", "records", "matches", "duplicates", "rejects"]
 
 
 def test_the_index_gives_what_its_image_gave_and_status_counts_it(loaded_hub, signed_off):
@@ -37,10 +38,29 @@ def test_each_golden_value_names_a_record_of_its_entity(hub_folder):
     assert set(golden.select("euid", "person_name_from").rows()) <= members
 
 
+def test_records_come_with_their_entities_their_links_and_their_review_groups(hub_folder):
+    xref, records, matches, doubts = (
+        export_table(Hub.open(hub_folder), what, from_image=True)
+        for what in ("xref", "records", "matches", "duplicates")
+    )
+    assert_frame_equal(records.select(xref.columns), xref, check_row_order=False)
+    source = pl.read_csv(hub_folder / "sample" / "clinic.csv", infer_schema=False, truncate_ragged_lines=True)
+    assert set(records.filter(system="clinic").select("local_id", "city").rows()) <= set(
+        source["patient_id", "city"].rows()
+    )
+    linked = nx.Graph(matches["local_id_a", "local_id_b"].rows())
+    entities = {frozenset(ids) for ids in xref.group_by("euid").agg("local_id")["local_id"] if len(ids) > 1}
+    assert set(map(frozenset, nx.connected_components(linked))) == entities
+    assert matches["weight"].is_sorted()
+    groups = records.drop_nulls("review_group").group_by("review_group").agg("euid")["euid"]
+    doubted = nx.Graph(doubts["euid_a", "euid_b"].rows())
+    assert set(map(frozenset, groups)) == set(map(frozenset, nx.connected_components(doubted))) != set()
+
+
 @pytest.mark.parametrize("ending", ["csv", "parquet", "jsonl"])
 def test_every_export_can_be_written_in_every_format(hub_folder, tmp_path, ending):
     read = {"csv": pl.read_csv, "parquet": pl.read_parquet, "jsonl": pl.read_ndjson}[ending]
-    for what in ("xref", "golden", "rejects"):
+    for what in ("xref", "golden", "records", "rejects"):
         table = export_table(Hub.open(hub_folder), what, origins=True, from_image=True)
         write_table(table, tmp_path / f"out.{ending}")
         options = {} if ending == "parquet" else {"infer_schema_length": None}

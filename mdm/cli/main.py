@@ -19,6 +19,7 @@ from mdm.cli import (
     export,
     housekeeping,
     init,
+    link,
     load,
     match,
     preview,
@@ -80,6 +81,7 @@ app.add_typer(queue.app, name="queue")
 app.command()(subscribers.deliver)
 app.add_typer(subscribers.app, name="subscribers")
 app.command()(export.export)
+app.command()(link.link)
 app.add_typer(view.app, name="view")
 app.command()(query.query)
 app.command()(status.status)

@@ -1,0 +1,82 @@
+"""Which of a file's columns stand for which fields of an index that has never seen the file."""
+
+from collections.abc import Mapping
+
+from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
+from mdm.model.errors import ConfigError
+from mdm.model.fields import Field
+from mdm.model.mistakes import choices
+from mdm.model.rows import POSITION, folded
+from mdm.model.sources import Source, Value
+from mdm.quality.inference.proposal import Choices, SourceFile, propose
+from mdm.quality.mapping import columns_used
+
+_VAGUE = ("identifier", "date", "number", "code", "string", "text")
+"""Two fields of one of these types need not mean the same."""
+_WHOLE = ("person_name", "address")
+
+
+def layout_of(
+    file: SourceFile, config: HubConfig, entity_type: str, named: Mapping[str, str]
+) -> tuple[Source, EntityType]:
+    """`named` gives some fields' columns. The source has the system whose layout the file has, if any.
+
+    The entity type gains a field where the file has a name or address whole, and the index has only the parts.
+    """
+    spec, columns = config.entity_types[entity_type], file.rows.drop(POSITION).collect_schema().names()
+    present = set(map(folded, columns))
+    for field, column in named.items():
+        if field not in spec.fields:
+            raise ConfigError(f"--column: there is no field '{field}'. {choices(field, spec.fields)}")
+        if folded(column) not in present:
+            raise ConfigError(f"--column: the file has no column '{column}'. {choices(column, columns)}")
+    blank = Source(system=file.system, entity_type=entity_type, path=file.system, fields={})
+    layouts = [
+        blank.model_copy(update={"system": own.system, "fields": own.fields, "children": own.children})
+        for own in config.sources_of(entity_type).values()
+        if own.fields
+    ]
+    fitting = [own for own in layouts if {*map(folded, dict(columns_used(own)))} <= present]
+    source = max(fitting, key=lambda own: len(own.fields or ()), default=blank)
+    fields = {name: Value(columns=[column]) for name, column in named.items()}
+    by_name = {name: Value(columns=[name]) for name in spec.fields if folded(name) in present}
+    for found in (source.fields or {}, by_name):
+        fields |= _unused(found, fields)
+    found, spec = _by_meaning(file, spec, entity_type)
+    return source.model_copy(update={"fields": fields | _unused(found, fields)}), spec
+
+
+def _unused(found: Mapping[str, Value], fields: Mapping[str, Value]) -> dict[str, Value]:
+    taken = {folded(column) for value in fields.values() for column in value.columns}
+    return {
+        name: own for name, own in found.items() if name not in fields and taken.isdisjoint(map(folded, own.columns))
+    }
+
+
+def _by_meaning(file: SourceFile, spec: EntityType, entity_type: str) -> tuple[dict[str, Value], EntityType]:
+    """Takes the columns for what `mdm init` would."""
+    proposed = propose([file], Choices(None, entity_type, False, None).checked()).config
+    meanings = proposed.entity_types[entity_type].fields
+    found, fields = dict[str, Value](), dict(spec.fields)
+    for name, value in (next(iter(proposed.sources.values())).fields or {}).items():
+        meaning = meanings[name]
+        if not meaning.match or meaning.attribute or (meaning.type in _VAGUE and not meaning.issuer):
+            continue
+        alike = [
+            field
+            for field, own in spec.fields.items()
+            if own.match and not own.attribute and field not in found
+            if (own.type, own.issuer) == (meaning.type, meaning.issuer)
+            if own.group == meaning.group or own.type in ("phone", "email")
+        ]
+        if (
+            not alike
+            and meaning.type in _WHOLE
+            and not meaning.group
+            and meaning.type in (own.name for own in spec.attributes)
+        ):
+            alike = [f"whole_{meaning.type}"]
+            fields[alike[0]] = Field(type=meaning.type)
+        found |= dict.fromkeys(alike[:1], value)
+    return found, spec.model_copy(update={"fields": fields})

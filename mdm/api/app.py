@@ -23,6 +23,9 @@ from mdm.api.routes import (
 from mdm.services.master_index import MasterIndex
 from mdm.web.app import create_pages
 
+_MODULES = (views, queries, subscribers, records, finding, entities, history, reviews, erasure, operations, fhir)
+ROUTES = [route for module in _MODULES for route in module.router.routes]
+
 
 def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
     app = FastAPI(
@@ -35,9 +38,7 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
     app.openapi = lambda: describe_api(app, index.hub.config)  # type: ignore[method-assign]
     app.add_middleware(Observer, behind_proxy=behind_proxy)
     answer_errors(app)
-    for module in (views, queries, subscribers, records, finding, entities, history, reviews, erasure, operations):
-        app.router.routes += module.router.routes
-    app.router.routes += fhir.router.routes
+    app.router.routes += ROUTES
     pages = app.state.pages = create_pages(index)
 
     async def unrouted(scope: Scope, receive: Receive, send: Send) -> None:

@@ -35,7 +35,7 @@ Values = dict[str, Any]
 Euid = Annotated[str, Path(max_length=100)]
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 After = Annotated[int, Query(ge=0, le=LARGEST_NUMBER, description="The `next` of the page before.")]
-Limit = Annotated[int, Query(ge=1, le=1000)]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most on a page.")]
 
 MAY_QUEUE: dict[int | str, dict[str, Any]] = {202: {"model": Queued, "description": "Stored; the queue is held"}}
 

@@ -16,11 +16,13 @@ _ACTIONS = {
     "list_potential_duplicates": "review", "list_held_updates": "review", "list_dead_letters": "review",
     "list_sent_messages": "history",
 }  # fmt: skip
+_OF_WHAT_WAS_SENT = ("get_keys", "standardize_record", "score_records")
+"""Their answers hold nothing of any entity."""
 
 
 def disclosing(endpoint: Callable[..., Any]) -> Callable[..., Any]:
     name, parameters = endpoint.__name__, signature(endpoint).parameters
-    if "index" not in parameters or name == "get_keys":  # Keys are digests of what the caller sent.
+    if "index" not in parameters or name in _OF_WHAT_WAS_SENT:
         return endpoint
 
     @wraps(endpoint)

@@ -12,6 +12,7 @@ _OPERATIONS: Mapping[Permission | None, tuple[str, ...]] = {
     Permission.MONITOR: ("get_openapi", "get_metrics", "get_status", "get_queue", "get_ticket", "list_subscribers"),
     Permission.READ: (
         "get_record", "get_entity", "match", "get_keys", "look_up", "search", "search_text",
+        "standardize_record", "score_records",
         "list_events", "list_history", "get_transaction",
         "list_assumed_matches", "list_judgements", "compare_entities", "preview_merge",
         *FOR_PARTNERS, "list_queries", "run_query", "post_query",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 erasures = typer.Typer(no_args_is_help=True, help="Read the receipts of erasures, and finish or lift one.")
 holds = typer.Typer(no_args_is_help=True, help="Keep an entity from being erased.")
 
-Euid = Annotated[str, typer.Argument(metavar="EUID")]
+Euid = Annotated[str, typer.Argument(metavar="EUID", help="A retired one means its survivor.")]
 Named = Annotated[str, typer.Argument(metavar="ID", help="The erasure's id, or an EUID.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object a line.")]
 
@@ -25,7 +25,9 @@ def erase(
     context: typer.Context,
     euids: Annotated[list[str], typer.Argument(metavar="EUID...", help="A retired one means its survivor.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
-    reason: Annotated[str | None, typer.Option(help="For the receipt, such as the request's number.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For the receipt, such as the request's number.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Remove entities and every trace of their data, for good, and print a receipt for each."""
@@ -101,7 +103,9 @@ def lift(context: typer.Context, name: Named) -> None:
 
 @holds.command()
 def place(
-    context: typer.Context, euid: Euid, reason: Annotated[str, typer.Option(help="Such as the number of the case.")]
+    context: typer.Context,
+    euid: Euid,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Such as the number of the case.")],
 ) -> None:
     """Place a hold, and print its id."""
     from mdm.services.access.guard import operator
@@ -111,7 +115,9 @@ def place(
 
 
 @holds.command()
-def release(context: typer.Context, hold_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def release(
+    context: typer.Context, hold_id: Annotated[str, typer.Argument(metavar="ID", help="As `place` printed it.")]
+) -> None:
     """Release a hold."""
     from mdm.services.access.guard import operator
     from mdm.services.erasure.holds import release_hold
@@ -135,7 +141,9 @@ def list_holds(context: typer.Context, as_json: AsJson = False) -> None:
 def subject(
     context: typer.Context,
     euid: Euid,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write it. Default: standard output.")
+    ] = None,
 ) -> None:
     """Export all that is held on an entity, with who has read it, as JSON."""
     from pydantic_core import to_json

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 def preview(
     context: typer.Context,
-    sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Default: all.")] = None,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="As named in mdm.yaml. Default: all.")
+    ] = None,
     rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows of each source.")] = 3,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object for each row.")] = False,
 ) -> None:

@@ -26,14 +26,24 @@ def query(
         list[str] | None,
         typer.Option(metavar="FIELD", help="Show a sensitive field, SOURCE.COLUMN or all in clear. Repeatable."),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Its ending sets the format.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the rows. Its ending sets the format.")
+    ] = None,
     kind: Annotated[
         Literal["csv", "json", "jsonl", "xml", "parquet"] | None,
         typer.Option("--format", help="For standard output. Default: a table on a terminal, or else csv."),
     ] = None,
-    timeout: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 30s or 10m.")] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Replaces the time limit. Such as 30s or 10m.")
+    ] = None,
     max_rows: Annotated[int | None, typer.Option(metavar="N", min=1, help="Fail if the result has more.")] = None,
-    cache: Annotated[str | None, typer.Option(metavar="TIME", help="Take a result up to this old.")] = None,
+    cache: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Take a result up to this old. A statement is not cached without it; 0s runs a saved query afresh.",
+        ),
+    ] = None,
 ) -> None:
     """Run a read-only query over the index and the sources. `mdm query "show tables"` lists them."""
     from mdm.connectors.streams import as_bytes, format_of

@@ -22,7 +22,7 @@ def standardize(
             "coordinates, code, string or text.",
         ),
     ],
-    text: Annotated[str | None, typer.Argument(help="Default: each line of standard input.")] = None,
+    text: Annotated[str | None, typer.Argument(help="The value. Default: each line of standard input.")] = None,
     locale: Annotated[
         str | None, typer.Option(metavar="CODE", help="us, gb, fr, au or a hub's own. Default: the hub's, or us.")
     ] = None,

@@ -35,7 +35,9 @@ def _when(time: datetime | None) -> str:
 
 def deliver(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Subscribers and inbound queues. Default: all.")
+    ] = None,
     once: Annotated[bool, typer.Option("--once", help="End when nothing is left, or at a failure.")] = False,
 ) -> None:
     """Send changes to subscribers and take in inbound queues, as `mdm serve` also does."""
@@ -102,7 +104,11 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def sent(context: typer.Context, euid: Annotated[str, typer.Argument(metavar="EUID")], as_json: AsJson = False) -> None:
+def sent(
+    context: typer.Context,
+    euid: Annotated[str, typer.Argument(metavar="EUID", help="With those merged into it.")],
+    as_json: AsJson = False,
+) -> None:
     """List who was sent what about an entity, newest first. Times are in UTC."""
     from mdm.services.access.guard import operator
     from mdm.services.subscribers.ledger import list_sent

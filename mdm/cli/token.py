@@ -18,7 +18,9 @@ def create(
     context: typer.Context,
     name: Name,
     role: Annotated[str | None, typer.Option(help=f"What it may do: {', '.join(Role)}, or a role of mdm.yaml.")] = None,
-    view: Annotated[str | None, typer.Option(help="In place of a role: the only view that a partner may read.")] = None,
+    view: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In place of a role: the only view that a partner may read.")
+    ] = None,
     systems: Annotated[
         list[str] | None,
         typer.Option("--system", metavar="SYSTEM", help="Let a writer change only this system's records. Repeatable."),

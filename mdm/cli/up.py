@@ -19,7 +19,7 @@ def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Of the API and the steward pages.")] = 8000,
     prefect_port: Annotated[int, typer.Option(min=0, max=65535, help="Of Prefect's UI and API.")] = 4200,
     pool: Pool = None,
-    serve: Annotated[bool, typer.Option(help="Leave it out where `mdm serve` runs by itself.")] = True,
+    serve: Annotated[bool, typer.Option(help="Also run `mdm serve`, unless it runs by itself.")] = True,
 ) -> None:
     """Start Prefect with every deployment, a worker and `serve`, on loopback."""
     from mdm.flows.up import pool_name, run_up

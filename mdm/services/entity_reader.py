@@ -25,6 +25,7 @@ from mdm.services.opened_hub import OpenedHub
 from mdm.services.queue.letters import DeadLetter, list_letters
 from mdm.services.search.ranking import Mode
 from mdm.services.search.searcher import Hits
+from mdm.services.trying import Standardized, score_records, standardize_record
 
 
 class EntityReader:
@@ -74,6 +75,20 @@ class EntityReader:
 
     def keys(self, values: Mapping[str, Any], system: str | None = None) -> list[int]:
         return self._opened().live.keys(self.entity_type, values, system)
+
+    def standardize(self, values: Mapping[str, Any], system: str | None = None) -> Standardized:
+        """The record as a write would map, cleanse and standardize it."""
+        return standardize_record(self._opened().live.rules(self.entity_type), values, system)
+
+    def score(
+        self,
+        values: Mapping[str, Any],
+        other: Mapping[str, Any],
+        system: str | None = None,
+        other_system: str | None = None,
+    ) -> Explanation:
+        """The score of two records, neither of which need be in the index."""
+        return score_records(self._opened().live.rules(self.entity_type), values, other, system, other_system)
 
     def events(self, after: int = 0, limit: int = 1000) -> tuple[list[Event], int]:
         """In commit order, with the cursor for the next call."""

@@ -54,17 +54,20 @@ router = APIRouter(prefix=BASE, route_class=GuardedRoute, include_in_schema=Fals
 
 @router.get("/metadata")
 def fhir_capabilities(request: Request, master: Master) -> Response:
+    """The `CapabilityStatement`."""
     patient_type(master)
     return respond(request, capabilities(base_of(request)))
 
 
 @router.get("/Patient")
 def fhir_search(request: Request, patients: Own) -> Response:
+    """Searches for Patients."""
     return _search(request, patients, request.query_params.multi_items())
 
 
 @router.post("/Patient/_search")
 def fhir_search_by_form(request: Request, patients: Own, body: Body) -> Response:
+    """The same with a form, which keeps names out of a proxy's log."""
     if body and "x-www-form-urlencoded" not in request.headers.get("content-type", ""):
         raise FhirError(415, "not-supported", "Send the parameters as application/x-www-form-urlencoded.")
     return _search(request, patients, [*request.query_params.multi_items(), *parse_qsl(body.decode(errors="replace"))])
@@ -72,6 +75,7 @@ def fhir_search_by_form(request: Request, patients: Own, body: Body) -> Response
 
 @router.post("/Patient/$match")
 def fhir_match(request: Request, patients: Own, body: Body) -> Response:
+    """The Patients that some details may be, with scores and grades."""
     sent = _resource(body)
     if isinstance(sent, dict) and sent.get("resourceType") == "Patient":
         sent = {"resourceType": "Parameters", "parameter": [{"name": "resource", "resource": sent}]}
@@ -95,12 +99,14 @@ def fhir_match(request: Request, patients: Own, body: Body) -> Response:
 
 @router.get("/Patient/$ihe-pix")
 def fhir_pix(request: Request, patients: Own) -> Response:
+    """A person's other identifiers."""
     sources = [token(own) for own in request.query_params.getlist("sourceIdentifier")]
     return _pix(request, patients, sources, request.query_params.getlist("targetSystem"))
 
 
 @router.post("/Patient/$ihe-pix")
 def fhir_pix_by_body(request: Request, patients: Own, body: Body) -> Response:
+    """The same, with `Parameters` as the body."""
     given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem")
     sources = [
         (known.system, known.value or "") if (known := own.value_identifier) else token(own.value_string or "")
@@ -111,12 +117,14 @@ def fhir_pix_by_body(request: Request, patients: Own, body: Body) -> Response:
 
 @router.get("/Patient/{euid}")
 def fhir_read(request: Request, patients: Own, euid: str) -> Response:
+    """A Patient. 410 once all its records are deleted."""
     patient = patients.read(euid)
     return respond(request, patient, headers=version_headers(patient))
 
 
 @router.get("/Patient/{euid}/_history/{version}")
 def fhir_read_version(request: Request, patients: Own, euid: str, version: str) -> Response:
+    """The same, if that is the Patient's present version."""
     patient = patients.read(euid)
     if patient.get("meta", {}).get("versionId") != version:
         raise FhirError(404, "not-found", "Only a Patient's present version is served.")
@@ -125,18 +133,21 @@ def fhir_read_version(request: Request, patients: Own, euid: str, version: str) 
 
 @router.post("/Patient")
 def fhir_create(request: Request, patients: Own, body: Body) -> Response:
+    """Adds a record."""
     unless = _criteria(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
     return written(request, patients, Writer(patients, Patient.parse(_resource(body))).create(unless))
 
 
 @router.put("/Patient")
 def fhir_update_where(request: Request, patients: Own, body: Body) -> Response:
+    """Adds or replaces the record that an identifier names, or edits the one Patient found."""
     writer, query = Writer(patients, Patient.parse(_resource(body))), _criteria(request.query_params.multi_items())
     return written(request, patients, writer.update_where(query, _version(request)))
 
 
 @router.put("/Patient/{euid}")
 def fhir_update(request: Request, patients: Own, euid: str, body: Body) -> Response:
+    """Makes an edit in the Patient's records."""
     sent = Patient.parse(_resource(body))
     if euid_of(sent.id or "") != euid_of(euid):
         raise FhirError(400, "invalid", "The body's id must be the one in the URL.")

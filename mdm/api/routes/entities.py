@@ -25,7 +25,7 @@ class Merge(Decision):
 
 
 class Split(Decision):
-    records: list[RecordName] = Field(min_length=1, max_length=10_000)
+    records: list[RecordName] = Field(min_length=1, max_length=10_000, description="Those that leave.")
 
 
 class Lock(Decision):

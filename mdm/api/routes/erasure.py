@@ -22,7 +22,7 @@ class Erasing(Body):
 
 
 class Holding(Body):
-    reason: _Text
+    reason: _Text = Field(description="Such as the number of the case.")
 
 
 class Receipts(BaseModel):
@@ -71,7 +71,7 @@ def place_legal_hold(index: Index, euid: Euid, body: Holding) -> Response:
 
 @router.get("/legal-holds", response_model=LegalHolds)
 def list_legal_holds(index: Index) -> Response:
-    """Released ones too."""
+    """The legal holds, released ones too."""
     return as_json(LegalHolds(legal_holds=holds.list_holds(index.access.hub, index.entity_type)))
 
 

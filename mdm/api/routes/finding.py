@@ -7,9 +7,11 @@ from pydantic import BaseModel, Field
 
 from mdm.api.bodies import Body, Name, Values
 from mdm.api.guard import Index, guarded_router
+from mdm.match.explanation import Explanation
 from mdm.services.live.views import Candidate
 from mdm.services.search.ranking import Mode
 from mdm.services.search.searcher import LONGEST_TEXT, Hits
+from mdm.services.trying import Standardized
 
 router = guarded_router("Finding")
 
@@ -17,8 +19,10 @@ Layout = Annotated[
     str | None, Query(max_length=1000, description="Whose layout the body has. Default: the entity type's fields.")
 ]
 Text = Annotated[str, Field(max_length=LONGEST_TEXT, coerce_numbers_to_str=True)]
-Offset = Annotated[int, Field(ge=0, le=100_000)]
-PageSize = Annotated[int, Field(ge=1, le=200)]
+Offset = Annotated[int, Field(ge=0, le=100_000, description="How many to pass over.")]
+PageSize = Annotated[int, Field(ge=1, le=200, description="The most to answer with.")]
+Words = Annotated[Text, Field(description="Details in any order, an EUID or a local id.")]
+Strictness = Annotated[Mode, Field(description="How closely the details must agree.")]
 
 
 class Candidates(BaseModel):
@@ -29,17 +33,24 @@ class Keys(BaseModel):
     keys: list[str] = Field(description="64-bit integers, as text, since JavaScript would round them.")
 
 
+class Pair(Body):
+    a: Values = Field(description="One record.")
+    b: Values = Field(description="The other.")
+    system_a: Name | None = Field(None, description="Whose layout `a` has. Default: the entity type's fields.")
+    system_b: Name | None = Field(None, description="The same for `b`.")
+
+
 class Search(Body):
-    q: Text = Field("", description="Details in any order, an EUID or a local id.")
+    q: Words = ""
     fields: dict[str, Text] = Field({}, description="By the entity type's field names. A last * matches any ending.")
-    mode: Mode = Mode.WEIGHTED
+    mode: Strictness = Mode.WEIGHTED
     system: Name | None = Field(None, description="Whose conventions, such as the order of a date, the fields follow.")
     offset: Offset = 0
     limit: PageSize = 20
 
 
 class Lookup(Body):
-    value: Text
+    value: Text = Field(description="The whole identifier.")
     identifier: Name | None = Field(None, description="Its field or issuer. Default: any.")
     offset: Offset = 0
     limit: PageSize = 20
@@ -57,6 +68,18 @@ def get_keys(index: Index, values: Values, system: Layout = None) -> Keys:
     return Keys(keys=[str(key) for key in index.keys(values, system)])
 
 
+@router.post("/standardize")
+def standardize_record(index: Index, values: Values, system: Layout = None) -> Standardized:
+    """A record as a write would map, cleanse and standardize it, and why it would be refused. Writes nothing."""
+    return index.standardize(values, system)
+
+
+@router.post("/score")
+def score_records(index: Index, body: Pair) -> Explanation:
+    """The score of two records, step by step. Neither need be in the index."""
+    return index.score(body.a, body.b, body.system_a, body.system_b)
+
+
 @router.post("/search")
 def search(index: Index, body: Search) -> Hits:
     """The entities that fit some partial details."""
@@ -64,8 +87,10 @@ def search(index: Index, body: Search) -> Hits:
 
 
 @router.get("/search")
-def search_text(index: Index, q: Text, mode: Mode = Mode.WEIGHTED, offset: Offset = 0, limit: PageSize = 20) -> Hits:
-    """The same, for the text of one search box."""
+def search_text(
+    index: Index, q: Words, mode: Strictness = Mode.WEIGHTED, offset: Offset = 0, limit: PageSize = 20
+) -> Hits:
+    """A search for the text of one search box."""
     return index.search(q, mode=mode, offset=offset, limit=limit)
 
 

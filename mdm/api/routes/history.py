@@ -13,6 +13,7 @@ from mdm.services.live.views import Event, Transaction, TransactionDetail
 router = guarded_router("History")
 
 Before = Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER, description="The last id of the page before.")]
+ManyEvents = Annotated[int, Query(ge=1, le=10_000, description="The most on a page.")]
 
 
 class Events(BaseModel):
@@ -25,8 +26,8 @@ class Transactions(BaseModel):
 
 
 @router.get("/events")
-def list_events(index: Index, after: After = 0, limit: Annotated[int, Query(ge=1, le=10_000)] = 1000) -> Events:
-    """In commit order, so a reader who follows the cursor misses none."""
+def list_events(index: Index, after: After = 0, limit: ManyEvents = 1000) -> Events:
+    """The event feed, from 0. It is in commit order, so a reader who follows the cursor misses none."""
     events, cursor = index.events(after, limit)
     return Events(events=events, next=cursor)
 

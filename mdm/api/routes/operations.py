@@ -37,13 +37,13 @@ def check_health(index: Master) -> Health:
 
 @router.get("/openapi.json")
 def get_openapi(request: Request) -> dict[str, Any]:
-    """This document."""
+    """The OpenAPI document."""
     return dict(request.app.openapi())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(index: Master) -> Response:
-    """For Prometheus."""
+    """The metrics, for Prometheus."""
     return Response(exposition(index), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -34,7 +34,7 @@ class QueryList(BaseModel):
 
 
 class Arguments(Body):
-    parameters: dict[str, Any] = Field({}, max_length=1000)
+    parameters: dict[str, Any] = Field({}, max_length=1000, description="Each one's value.")
 
 
 @router.get("")
@@ -65,7 +65,7 @@ def run_query(request: Request, master: Master, query: Name, kind: Wanted) -> Re
 
 @router.post("/{query}", responses=TABLE, response_class=Response)
 def post_query(request: Request, master: Master, query: Name, kind: Wanted, body: Arguments) -> Response:
-    """The same, with the parameters in the body, where proxies do not log them."""
+    """The query's rows, with the parameters in the body, where proxies do not log them."""
     return _answer(request, master, query, kind, body.parameters)
 
 

@@ -34,7 +34,7 @@ class Change(Body):
 
 
 class Batch(Body):
-    changes: list[Change] = Field(max_length=LARGEST_BATCH)
+    changes: list[Change] = Field(max_length=LARGEST_BATCH, description="Applied in order.")
 
 
 class Results(BaseModel):

@@ -30,16 +30,16 @@ class DeadLetters(BaseModel):
 
 
 class DuplicateDecision(Decision):
-    decision: Literal["same", "different", "dismiss"]
+    decision: Literal["same", "different", "dismiss"] = Field(description="Whether the two are one.")
 
 
 class HeldDecision(Decision):
-    decision: Literal["same", "different", "discard"]
+    decision: Literal["same", "different", "discard"] = Field(description="Whether it is still the same one.")
 
 
 class Correction(Body):
     values: Values | None = Field(None, description="Only those that change.")
-    local_id: Name | None = None
+    local_id: Name | None = Field(None, description="The right local id.")
 
 
 @router.get("/duplicates")
@@ -64,7 +64,8 @@ def list_held_updates(index: Index, after: After = 0, limit: Limit = 100) -> Hel
 
 @router.post("/held-updates/{hold_id}/decide", response_model=Outcome, responses=MAY_QUEUE)
 def decide_held_update(index: Index, hold_id: Number, body: HeldDecision) -> Response:
-    """`same` applies it and keeps the record in its entity; `different` applies it and matches it afresh."""
+    """`same` applies it and keeps the record in its entity; `different` applies it and matches it afresh;
+    `discard` drops it."""
     return answered(index, index.do("decide_held", hold_id=hold_id, **dict(body)))
 
 
@@ -89,11 +90,11 @@ def list_dead_letters(index: Index, after: After = 0, limit: Limit = 100) -> Dea
 
 @router.post("/dead-letters/{ticket}/resend", response_model=Outcome, responses=MAY_QUEUE)
 def resend_dead_letter(index: Index, ticket: Number, body: Correction | None = None) -> Response:
-    """Sends it again, corrected. It stays listed if it is refused again."""
+    """Sends a dead letter again, corrected. It stays listed if it is refused again."""
     return answered(index, index.resend(ticket, **dict(body or {})))
 
 
 @router.delete("/dead-letters/{ticket}", status_code=204)
 def discard_dead_letter(index: Index, ticket: Number) -> None:
-    """Gives it up."""
+    """Gives a dead letter up."""
     index.discard(ticket)

@@ -42,14 +42,14 @@ def list_subscribers(master: Master) -> Standings:
 
 @router.post("/subscribers/{name}/snapshot")
 def snapshot_subscriber(request: Request, master: Master, name: Name, body: Snapshot | None = None) -> Standings:
-    """Sends it every entity that it may see."""
+    """Sends a subscriber every entity that it may see."""
     controls.send_snapshot(master.opened, request.state.caller, name, **dict(body or {}))
     return list_subscribers(master)
 
 
 @router.post("/subscribers/{name}/rewind")
 def rewind_subscriber(request: Request, master: Master, name: Name, body: Rewind) -> Standings:
-    """Sends its changes again, from an earlier point."""
+    """Sends a subscriber its changes again, from an earlier point."""
     if (body.time is None) == (body.version is None):
         raise RejectedError("Give either a time or a version.")
     controls.rewind(master.opened, request.state.caller, name, body.time or body.version or 0)
@@ -58,14 +58,18 @@ def rewind_subscriber(request: Request, master: Master, name: Name, body: Rewind
 
 @router.post("/subscribers/{name}/retry")
 def retry_subscriber(master: Master, name: Name) -> Standings:
-    """Ends its wait after a failure."""
+    """Ends a subscriber's wait after a failure."""
     controls.retry(master.opened, name)
     return list_subscribers(master)
 
 
 @router.get("/{entity_type}/entities/{euid}/sent")
 def list_sent_messages(
-    index: Index, master: Master, euid: Euid, offset: Annotated[int, Query(ge=0, le=10**9)] = 0, limit: Limit = 100
+    index: Index,
+    master: Master,
+    euid: Euid,
+    offset: Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")] = 0,
+    limit: Limit = 100,
 ) -> SentMessages:
     """Who was sent what about an entity and those merged into it, newest first."""
     return SentMessages(

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from mdm.api.bodies import Body, Euid, Limit
 from mdm.api.guard import Master, guarded_router
-from mdm.api.routes.finding import Offset, PageSize, Text
+from mdm.api.routes.finding import Offset, PageSize, Strictness, Text
 from mdm.api.tables import TABLE, Wanted, file_headers, heavy_work
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
 from mdm.services.search.ranking import Mode
@@ -18,6 +18,7 @@ from mdm.services.views.serving import ViewHits, ViewPage, ViewSummary
 router = guarded_router("Views", "/api/v1/views")
 
 View = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
+Words = Annotated[Text, Field(description="Details in any order, or an EUID.")]
 
 
 class ViewList(BaseModel):
@@ -25,9 +26,9 @@ class ViewList(BaseModel):
 
 
 class ViewSearch(Body):
-    q: Text = Field("", description="Details in any order, or an EUID.")
+    q: Words = ""
     fields: dict[str, Text] = Field({}, description="By the view's field names. A last * matches any ending.")
-    mode: Mode = Mode.WEIGHTED
+    mode: Strictness = Mode.WEIGHTED
     offset: Offset = 0
     limit: PageSize = 20
 
@@ -40,7 +41,7 @@ def list_views(request: Request, master: Master) -> ViewList:
 
 @router.get("/{view}", responses=TABLE, response_class=Response)
 def download_view(request: Request, master: Master, view: View, kind: Wanted) -> Response:
-    """Every entity of the view, as it stood at one moment."""
+    """Every entity of the view, as it stood at one moment. 404 while the index is empty."""
     with heavy_work():
         file = master.views.download(request.state.caller, view, kind)
     headers = file_headers(view, kind) | {"Content-Length": str(file.seek(0, 2))}
@@ -55,7 +56,7 @@ def page_view(
     after: Annotated[str, Query(max_length=100, description="The `next` of the page before.")] = "",
     limit: Limit = 100,
 ) -> ViewPage:
-    """A page of the view's entities, in order of EUID."""
+    """A page of the view's entities, in order of EUID. It takes as long as passing those that the filter leaves out."""
     return master.views.page(request.state.caller, view, after, limit)
 
 
@@ -80,12 +81,12 @@ def search_view_text(
     request: Request,
     master: Master,
     view: View,
-    q: Text,
-    mode: Mode = Mode.WEIGHTED,
+    q: Words,
+    mode: Strictness = Mode.WEIGHTED,
     offset: Offset = 0,
     limit: PageSize = 20,
 ) -> ViewHits:
-    """The same, for the text of one search box."""
+    """A search of the view for the text of one search box."""
     return master.views.search(request.state.caller, view, q, {}, mode, offset, limit)
 
 

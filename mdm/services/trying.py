@@ -1,0 +1,40 @@
+"""What an index's rules make of records that it does not store."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from mdm.match.explanation import Explanation
+from mdm.services.live.probing import as_version
+from mdm.services.live.reviews import explain_sides
+from mdm.services.live.rules import Rules
+
+
+class Standardized(BaseModel):
+    values: dict[str, Any] = Field(description="By field, after the mapping and the cleansing rules.")
+    standard: dict[str, list[dict[str, Any]]] = Field(description="The standard parts of each attribute's values.")
+    rejected: list[str] = Field(description="Why a write of it would be refused.")
+    blanked: list[str]
+    warnings: list[str]
+
+
+def standardize_record(rules: Rules, values: Mapping[str, Any], system: str | None) -> Standardized:
+    verdict = rules.read(values, system)
+    standard = {
+        name: [{part: own for part, own in value.items() if own is not None} for value in found]
+        for name, found in rules.matcher.standardize(verdict.record).items()
+    }
+    return Standardized(
+        values=rules.values(verdict.record),
+        standard=standard,
+        rejected=[own for own in verdict.reasons if not own.startswith("the local id")],  # None was given.
+        blanked=verdict.blanked,
+        warnings=verdict.warnings,
+    )
+
+
+def score_records(
+    rules: Rules, values: Mapping[str, Any], other: Mapping[str, Any], system: str | None, other_system: str | None
+) -> Explanation:
+    return explain_sides(rules, [([as_version(rules, values, system)], [as_version(rules, other, other_system)])])[0]

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test lint check-install lock
+.PHONY: demo test lint docs check-install lock
 
 demo: $(VENV)/installed
 	$(BIN)/mdm demo
@@ -20,6 +20,10 @@ lint: $(VENV)/installed-dev
 	$(PIP) install --quiet --no-deps --no-build-isolation --no-compile --target build/installed .
 	cd build/installed && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p mdm
 	cd build/installed && $(BIN)/lint-imports ../../pyproject.toml --no-cache
+
+# Rewrites docs/reference/ from the code. A test fails while it is stale.
+docs: $(VENV)/installed
+	$(BIN)/python -m tools.reference
 
 # Installs the last commit from its git URL, with the newest dependencies, and runs the demo far from the checkout.
 check-install:

@@ -19,6 +19,7 @@ add() {
 
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || add postgresql postgresql-server
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || add chromium chromium
+command -v curl >/dev/null || add curl curl
 command -v openssl >/dev/null || add openssl openssl
 [ -x /usr/sbin/sshd ] || add openssh-server openssh-server
 [ -x /usr/sbin/mariadbd ] || add mariadb-server mariadb-server

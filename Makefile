@@ -3,14 +3,20 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test lint docs check-install lock
+.PHONY: demo test servers lint docs check-install lock
 
 demo: $(VENV)/installed
 	$(BIN)/mdm demo
 
-test: lint
+# Many tests start the command, and where PYTHONDONTWRITEBYTECODE is set each start would compile it again.
+# Many also wait for servers, so three workers keep two cores busy.
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint servers
+	$(BIN)/python -m compileall -q mdm flows tasks expectations
+	$(BIN)/pytest -n 3 --dist loadfile -ra
+
+servers:
 	sh infra/install-test-packages.sh
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -ra
 
 # mypy and import-linter cannot follow package-dir, so they read an installed copy.
 lint: $(VENV)/installed-dev

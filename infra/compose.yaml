@@ -21,7 +21,7 @@ services:
     image: postgres:17
     restart: unless-stopped
     shm_size: 1gb
-    command: [postgres, -c, max_wal_size=8GB]
+    command: [postgres, -c, shared_buffers=3GB, -c, max_wal_size=8GB]
     environment:
       <<: *database
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?the password of the administrator}

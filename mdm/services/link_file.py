@@ -17,8 +17,7 @@ from mdm.model.sources import System
 from mdm.quality.inference.proposal import SourceFile
 from mdm.quality.mapping import SourceMapping
 from mdm.services.access.guard import Access, operator
-from mdm.services.discovery import Access as FileAccess
-from mdm.services.discovery import find_origins
+from mdm.services.discovery import SourceOptions, find_origins
 from mdm.services.erasure.copies import note_copy
 from mdm.services.files import open_origin
 from mdm.services.hub import Hub
@@ -57,7 +56,7 @@ def link_file(
     if out.resolve() == file.resolve():
         raise ConfigError(f"{out} would be overwritten. Give the result a file of its own.")
     entity_type = _entity_type(hub, entity_type)
-    origins = find_origins([file], FileAccess(options or {}), notes := list[str]())
+    origins = find_origins([file], SourceOptions(options or {}), notes := list[str]())
     if len(origins) > 1:
         raise InputError(f"{file} holds several systems. Choose one with --option system=CODE.")
     origin, table = open_origin(origins.popitem()[1])

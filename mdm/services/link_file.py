@@ -16,7 +16,7 @@ from mdm.model.settings import DateOrder
 from mdm.model.sources import System
 from mdm.quality.inference.proposal import SourceFile
 from mdm.quality.mapping import SourceMapping
-from mdm.services.access.guard import SourceOptions, operator
+from mdm.services.access.guard import Access, operator
 from mdm.services.discovery import SourceOptions, find_origins
 from mdm.services.erasure.copies import note_copy
 from mdm.services.files import open_origin
@@ -62,7 +62,7 @@ def link_file(
     origin, table = open_origin(origins.popitem()[1])
     batch = table.collect()
     say([*notes, *table.notes])
-    with LiveIndex(hub) as live, SourceOptions(hub) as access:
+    with LiveIndex(hub) as live, Access(hub) as access:
         stored = live.rules(entity_type)
         if stored.model.model_id == UNSTORED:
             raise MdmError("The index is empty. Run `mdm load` first.")

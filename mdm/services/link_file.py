@@ -119,7 +119,7 @@ def _rules_for(
     feeds = mapping.feeds(rows.drop(POSITION).columns)
     if not any(feeds.values()):
         raise InputError(f"No column is known as a field. Give --column FIELD=COLUMN. {choices('', spec.fields)}")
-    used = (f"{column} as {' and '.join(fields)}" for column, fields in feeds.items() if fields)
+    used = (own + f" as {' and '.join(fields)}" * (fields != [own]) for own, fields in feeds.items() if fields)
     say([f"Compared: {', '.join(used)}."])
     if unused := [column for column, fields in feeds.items() if not fields]:
         say([f"Only copied: {', '.join(unused)}. --column FIELD=COLUMN has one compared."])

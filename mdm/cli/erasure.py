@@ -64,7 +64,7 @@ def _in_words(receipt: "Receipt") -> Iterator[str]:
 @erasures.command("list")
 def list_erasures(context: typer.Context, as_json: AsJson = False) -> None:
     """List the erasures, oldest first."""
-    from mdm.services.erasure.erasing import list_receipts
+    from mdm.services.erasure.receipts import list_receipts
 
     for own in (receipts := list_receipts(open_hub(context))):
         state = "  lifted" if own.lifted_at else "" if own.finished_at else "  unfinished"
@@ -76,7 +76,7 @@ def list_erasures(context: typer.Context, as_json: AsJson = False) -> None:
 @erasures.command()
 def show(context: typer.Context, name: Named, as_json: AsJson = False) -> None:
     """Print a receipt again."""
-    from mdm.services.erasure.erasing import find_receipt
+    from mdm.services.erasure.receipts import find_receipt
 
     receipt = find_receipt(open_hub(context), name)
     typer.echo(receipt.model_dump_json() if as_json else "\n".join(_in_words(receipt)))
@@ -128,9 +128,9 @@ def release(
 @holds.command("list")
 def list_holds(context: typer.Context, as_json: AsJson = False) -> None:
     """List the holds, released ones too."""
-    from mdm.services.erasure import holds as service
+    from mdm.services.erasure import receipts
 
-    for own in (found := service.list_holds(open_hub(context))):
+    for own in (found := receipts.list_holds(open_hub(context))):
         state = f"released {own.released_at:%F}" if own.released_at else "in force"
         reason = " ".join(own.reason.split())
         line = f"{own.id}  {own.euid}  placed {own.placed_at:%F} by {own.actor}  {state}  {reason}"

@@ -1,5 +1,7 @@
 """The `mdm` command."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -99,6 +101,7 @@ app.command()(standardize.standardize)
 
 def main() -> None:
     os.umask(0o077)  # Whatever a command writes may hold personal data.
+    atexit.register(gc.freeze)  # Or Python takes every module apart as it exits, for up to a second.
     try:
         app()
     except MdmError as error:

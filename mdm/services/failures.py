@@ -6,8 +6,6 @@ from functools import wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from polars.exceptions import PanicException
-
 from mdm.model.errors import MdmError
 
 P = ParamSpec("P")
@@ -19,6 +17,8 @@ def without_row_values(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        from polars.exceptions import PanicException
+
         try:
             return function(*args, **kwargs)
         except MdmError as error:

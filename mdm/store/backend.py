@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-import polars as pl
 from sqlalchemy import URL, Connection, Engine, Select, Table
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Backend(Protocol):
@@ -22,9 +24,9 @@ class Backend(Protocol):
     def appending(self, connection: Connection) -> AbstractContextManager[None]:
         """For a mass of rows into an index that is being read. The caller answers for the foreign keys."""
 
-    def copy_in(self, connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None: ...
+    def copy_in(self, connection: Connection, table: Table, batches: Iterable["pl.DataFrame"]) -> None: ...
 
-    def copy_out(self, connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+    def copy_out(self, connection: Connection, query: Select[Any], schema: "pl.Schema") -> "pl.DataFrame":
         """Runs a query for numbers and text."""
 
     def using_indexes(self, connection: Connection) -> AbstractContextManager[None]:

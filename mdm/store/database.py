@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import polars as pl
 from sqlalchemy import Connection, Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
@@ -12,6 +11,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.store import schema
 from mdm.store.backend import Backend
+
+if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of their time on this import.
+    import polars as pl
 
 VERSION_TABLE = "mdm_version"
 
@@ -107,8 +109,10 @@ class Database:
             kind = DatabaseUnavailableError if self.backend.is_passing(cause) else DatabaseError
             raise kind(problem.format(self.name, self.backend.explain(cause))) from None
 
-    def frame(self, connection: Connection, query: Select[Any]) -> pl.DataFrame:
+    def frame(self, connection: Connection, query: Select[Any]) -> "pl.DataFrame":
         """A query's rows in bulk. JSON comes as text."""
+        import polars as pl
+
         types = frame_schema(query)
         as_text = [
             cast(selected, Text).label(name) if types[name] == pl.String else selected
@@ -119,15 +123,21 @@ class Database:
         return frame.with_columns(_instant(name, self.engine.name) for name in instants)
 
 
-def frame_schema(query: Select[Any]) -> pl.Schema:
+def frame_schema(query: Select[Any]) -> "pl.Schema":
+    import polars as pl
+
     return pl.Schema({name: _polars_type(selected.type) for name, selected in query.selected_columns.items()})
 
 
-def _instant(name: str, dialect: str) -> pl.Expr:
+def _instant(name: str, dialect: str) -> "pl.Expr":
+    import polars as pl
+
     return pl.col(name).str.to_datetime("%F %T%.f" + "%#z" * (dialect == "postgresql"), time_unit="us", time_zone="UTC")
 
 
-def _polars_type(kind: object) -> pl.DataType:
+def _polars_type(kind: object) -> "pl.DataType":
+    import polars as pl
+
     if isinstance(kind, Integer):
         return pl.Int64()
     return pl.Float64() if isinstance(kind, Double) else pl.String()

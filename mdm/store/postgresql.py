@@ -5,10 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-import polars as pl
 import psycopg
 from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
@@ -16,6 +14,9 @@ from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, ev
 
 from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
 from mdm.store.statements import array_literal, column_list, insert_statement
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
@@ -108,7 +109,7 @@ def appending(connection: Connection) -> Iterator[None]:
         run("SET LOCAL session_replication_role = DEFAULT")
 
 
-def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame], *, new: bool = False) -> None:
+def copy_in(connection: Connection, table: Table, batches: Iterable["pl.DataFrame"], *, new: bool = False) -> None:
     """Into a table that is `new` in this transaction, rows go frozen, and no reader or vacuum has to rewrite them."""
     columns = ", ".join(f'"{column.name}"' for column in table.columns)
     types = [column.type.compile(connection.dialect) for column in table.columns]
@@ -122,8 +123,10 @@ def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame
             copy.write(chunk)
 
 
-def _as_text(batches: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+def _as_text(batches: Iterable["pl.DataFrame"]) -> Iterator[bytes]:
     """Twice as fast as CSV for JSON, whose many quotes then need no escaping."""
+    import polars as pl
+
     for batch in batches:
         buffer = io.BytesIO()
         escaped = batch.with_columns(pl.col(pl.String).str.replace_many(_ESCAPES))
@@ -131,8 +134,10 @@ def _as_text(batches: Iterable[pl.DataFrame]) -> Iterator[bytes]:
         yield buffer.getvalue()
 
 
-def _as_binary(batches: Iterable[pl.DataFrame], types: list[str]) -> Iterator[bytes]:
+def _as_binary(batches: Iterable["pl.DataFrame"], types: list[str]) -> Iterator[bytes]:
     """Rows of integers load in half the time this way. Each is its width, then each value's size and the value."""
+    import numpy as np
+
     layout = np.dtype(",".join([">i2", *(f">i4,>i{_INTEGERS[name]}" for name in types)]))
     yield b"PGCOPY\n\xff\r\n\0" + bytes(8)
     for batch in batches:
@@ -144,7 +149,9 @@ def _as_binary(batches: Iterable[pl.DataFrame], types: list[str]) -> Iterator[by
     yield b"\xff\xff"
 
 
-def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+def copy_out(connection: Connection, query: Select[Any], schema: "pl.Schema") -> "pl.DataFrame":
+    import polars as pl
+
     statement = query.compile(connection, compile_kwargs={"render_postcompile": True})
     buffer = io.BytesIO()
     with (

@@ -6,14 +6,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-import polars as pl
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.store.schema import Instant
 from mdm.store.statements import insert_statement
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _PATIENCE = 60
 _ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
@@ -87,7 +89,9 @@ def appending(connection: Connection) -> Iterator[None]:
     yield
 
 
-def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame]) -> None:
+def copy_in(connection: Connection, table: Table, batches: Iterable["pl.DataFrame"]) -> None:
+    import polars as pl
+
     driver, names = _driver(connection), table.columns.keys()
     columns = ", ".join(f'"{name}"' for name in names)
     insert = f"INSERT INTO {table.name} ({columns}) VALUES "
@@ -102,7 +106,9 @@ def copy_in(connection: Connection, table: Table, batches: Iterable[pl.DataFrame
             driver.execute(insert + ", ".join([row] * (len(part) // batch.width)), part)
 
 
-def copy_out(connection: Connection, query: Select[Any], schema: pl.Schema) -> pl.DataFrame:
+def copy_out(connection: Connection, query: Select[Any], schema: "pl.Schema") -> "pl.DataFrame":
+    import polars as pl
+
     with connection.execute(query) as result:
         assert result.cursor
         # The driver's own tuples: wrapping each in a Row would double the time.

@@ -18,7 +18,7 @@ from mdm.model.access import Caller
 from mdm.model.errors import MdmError
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import operator
-from mdm.services.erasure import erasing, holds
+from mdm.services.erasure import erasing, receipts
 from mdm.services.erasure.places import IMPERSONAL, PLACES
 from mdm.services.export import export_table
 from mdm.services.extract import extract
@@ -189,10 +189,10 @@ def test_a_legal_hold_follows_the_records_and_outlasts_a_restore(site, command, 
     for euid in (site.euid(), parted):
         with pytest.raises(ConflictError, match=f"legal hold {hold}"):
             erasing.erase(site.hub, operator(), [free, euid])
-    assert (site.euid("C0000085"), erasing.list_receipts(site.hub)) == (free, [])
+    assert (site.euid("C0000085"), receipts.list_receipts(site.hub)) == (free, [])
     command(site.folder, "legal-hold", "release", hold)
     command(site.folder, "erase", site.euid(), parted, "--yes")
-    assert holds.list_holds(site.hub)[0].released_by
+    assert receipts.list_holds(site.hub)[0].released_by
     assert site.traces() == set()
 
 
@@ -269,7 +269,7 @@ def test_the_pages_export_hold_and_erase(site):
     assert len(client.post(f"{here}/export").json()["records"]) == 4
     assert "cannot be erased while" in client.post(f"{here}/legal-holds", data={"note": "Case 12"}).text
     assert client.post(f"{here}/erase", data={"confirm": euid}).status_code == 409
-    client.post(f"/legal-holds/{holds.list_holds(site.hub)[0].id}/release")
+    client.post(f"/legal-holds/{receipts.list_holds(site.hub)[0].id}/release")
     assert "Nothing was erased" in client.post(f"{here}/erase", data={"confirm": "1"}).text
     assert "Receipt for erasure" in client.post(f"{here}/erase", data={"confirm": euid}).text
     assert euid in client.get("/erasures").text

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from mdm.api.bodies import Body, Euid, as_json
 from mdm.api.guard import Index, guarded_router
-from mdm.services.erasure import erasing, holds
+from mdm.services.erasure import erasing, holds, receipts
 from mdm.services.erasure.ledger import LegalHold, Receipt
 
 router = guarded_router("Erasure")
@@ -48,13 +48,13 @@ def export_entity(index: Index, euid: Euid) -> Response:
 @router.get("/erasures", response_model=Receipts)
 def list_erasures(index: Index) -> Response:
     """The receipts, oldest first."""
-    return as_json(Receipts(erasures=erasing.list_receipts(index.access.hub, index.entity_type)))
+    return as_json(Receipts(erasures=receipts.list_receipts(index.access.hub, index.entity_type)))
 
 
 @router.get("/erasures/{erasure_id}", response_model=Receipt)
 def get_erasure(index: Index, erasure_id: Id) -> Response:
     """A receipt, by its id or by an erased EUID."""
-    return as_json(erasing.find_receipt(index.access.hub, erasure_id, index.entity_type))
+    return as_json(receipts.find_receipt(index.access.hub, erasure_id, index.entity_type))
 
 
 @router.post("/erasures/{erasure_id}/lift", response_model=Receipt)
@@ -72,7 +72,7 @@ def place_legal_hold(index: Index, euid: Euid, body: Holding) -> Response:
 @router.get("/legal-holds", response_model=LegalHolds)
 def list_legal_holds(index: Index) -> Response:
     """The legal holds, released ones too."""
-    return as_json(LegalHolds(legal_holds=holds.list_holds(index.access.hub, index.entity_type)))
+    return as_json(LegalHolds(legal_holds=receipts.list_holds(index.access.hub, index.entity_type)))
 
 
 @router.delete("/legal-holds/{legal_hold_id}", response_model=LegalHold)

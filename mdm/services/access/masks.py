@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from mdm.model.access import ALL_FIELDS, Grant, Permission
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
-from mdm.quality.mapping import SourceMapping
 
 MASK = "••••••"
 """The same for every value, so that not even a length shows."""
@@ -119,6 +118,8 @@ class Mask:
         return found[0] if is_euid else MASK
 
     def _feeds(self, origin: str, columns: Collection[str]) -> dict[str, set[str]]:
+        from mdm.quality.mapping import SourceMapping  # It brings Polars, which accounts and tokens do without.
+
         sources = self._config.sources_of(self._entity_type)
         names = [origin] if origin in sources else [name for name, own in sources.items() if own.system == origin]
         found = [SourceMapping(self._config, name).feeds(columns) for name in names]

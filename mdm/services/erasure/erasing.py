@@ -24,10 +24,10 @@ from mdm.services.erasure.ledger import Erasure, Ledger, Receipt, now
 from mdm.services.erasure.likeness import ERASED
 from mdm.services.erasure.marks import Marks
 from mdm.services.erasure.places import PLACES
+from mdm.services.erasure.receipts import find_erasure, find_receipt
 from mdm.services.erasure.removing import find_again, marked_records, remove, unvetoed
 from mdm.services.erasure.subject import Subject, find_entity
 from mdm.services.hub import Hub
-from mdm.services.live.errors import NotFoundError
 from mdm.services.load_lock import load_lock
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
@@ -188,27 +188,12 @@ def _compact(queue: Queue) -> None:
         database.compact(list(PLACES))
 
 
-def list_receipts(hub: Hub, entity_type: str | None = None) -> list[Receipt]:
-    return [own.receipt for own in Ledger.of(hub).erasures.read() if entity_type in (None, own.entity_type)]
-
-
-def _find(hub: Hub, name: str, entity_type: str | None) -> Erasure:
-    for erasure in Ledger.of(hub).erasures.read():
-        if name.strip() in (erasure.id, *erasure.euids) and entity_type in (None, erasure.entity_type):
-            return erasure
-    raise NotFoundError("No erasure has that id or EUID.")
-
-
-def find_receipt(hub: Hub, name: str, entity_type: str | None = None) -> Receipt:
-    return _find(hub, name, entity_type).receipt
-
-
 def lift(hub: Hub, caller: Caller, name: str, entity_type: str | None = None) -> Receipt:
     """Accepts its local ids again, as new records. What was erased stays so."""
-    if not _find(hub, name, entity_type).lifted_at:
+    if not find_erasure(hub, name, entity_type).lifted_at:
         with load_lock(hub, wait=True), erasure_lock(hub), Queue.open(hub) as queue:
             _finish(hub, queue)
-            erasure = _find(hub, name, entity_type)
+            erasure = find_erasure(hub, name, entity_type)
             erasure.lifted_at = now()
             Ledger.of(hub).erasures.put(erasure)
         with Access(hub) as access:

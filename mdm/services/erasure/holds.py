@@ -28,10 +28,6 @@ def refuse_if_held(subject: Subject) -> None:
             )
 
 
-def list_holds(hub: Hub, entity_type: str | None = None) -> list[LegalHold]:
-    return [own.hold for own in Ledger.of(hub).holds.read() if entity_type in (None, own.entity_type)]
-
-
 def place_hold(hub: Hub, caller: Caller, euid: str, reason: str, entity_type: str | None = None) -> LegalHold:
     if not reason.strip():
         raise RejectedError("A legal hold needs a reason, such as the number of the case.")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Response
 from pydantic_core import to_json
 
 from mdm.model.access import Permission
-from mdm.services.erasure import erasing, holds
+from mdm.services.erasure import erasing, holds, receipts
 from mdm.web.desk import ROWS_A_PAGE, Desk, Note, PageNumber, desk_for
 from mdm.web.rendering import redirect, url
 
@@ -60,12 +60,12 @@ def release_hold(desk: Erasing, legal_hold_id: str) -> Response:
 
 @router.get("/erasures")
 def list_erasures(desk: Erasing, number: PageNumber = 1) -> Response:
-    receipts = erasing.list_receipts(desk.site.hub, desk.entity_type)[::-1][(number - 1) * ROWS_A_PAGE :]
-    in_force = [own for own in holds.list_holds(desk.site.hub, desk.entity_type) if not own.released_at]
+    listed = receipts.list_receipts(desk.site.hub, desk.entity_type)[::-1][(number - 1) * ROWS_A_PAGE :]
+    in_force = [own for own in receipts.list_holds(desk.site.hub, desk.entity_type) if not own.released_at]
     return desk.page(
         "erasures.html",
-        receipts=receipts[:ROWS_A_PAGE],
-        more=len(receipts) > ROWS_A_PAGE,
+        receipts=listed[:ROWS_A_PAGE],
+        more=len(listed) > ROWS_A_PAGE,
         number=number,
         holds=in_force,
     )
@@ -73,7 +73,7 @@ def list_erasures(desk: Erasing, number: PageNumber = 1) -> Response:
 
 @router.get("/erasures/{erasure_id}")
 def show_receipt(desk: Erasing, erasure_id: str) -> Response:
-    return desk.page("receipt.html", receipt=erasing.find_receipt(desk.site.hub, erasure_id, desk.entity_type))
+    return desk.page("receipt.html", receipt=receipts.find_receipt(desk.site.hub, erasure_id, desk.entity_type))
 
 
 @router.post("/erasures/{erasure_id}/lift")

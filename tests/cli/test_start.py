@@ -1,0 +1,25 @@
+import subprocess
+import sys
+
+import pytest
+
+from mdm.sample.sources import write_sample
+
+MDM = [sys.executable, "-X", "importtime", "-c", "from mdm.cli.main import main; main()"]
+
+
+@pytest.fixture(scope="module")
+def hub(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("start")
+    subprocess.run([*MDM, "init", folder / "hub", *write_sample(folder, 30).files], check=True, capture_output=True)
+    return folder / "hub"
+
+
+@pytest.mark.parametrize(
+    ("command", "needless"),
+    [("status", "polars"), ("token create feed --role writer", "polars"), ("erasure list", "sqlalchemy")],
+)
+def test_a_small_command_imports_only_what_it_uses_and_closes_the_database(hub, command, needless):
+    done = subprocess.run([*MDM, "--hub", hub, *command.split()], check=True, capture_output=True, text=True)
+    assert f" {needless}\n" not in done.stderr
+    assert not list(hub.glob("*-wal"))

@@ -47,8 +47,9 @@ def reading(call: Caller) -> None:
         call("GET", path)
     call("POST", "search", {"q": text})
     call("POST", "lookup", {"value": one.data["ssn"] or "123-45-6789"})
-    call("POST", "match", one.data)
-    call("POST", "keys", one.data)
+    for path in ("match", "keys", "standardize"):
+        call("POST", path, one.data)
+    call("POST", "score", {"a": one.data, "b": call.rig.someone().data})
     view = "/api/v1/views/partner"
     call("GET", view + "?format=csv")
     call("GET", f"{view}/entities/{call('GET', f'{view}/entities')['entities'][-1]['euid']}")

@@ -140,8 +140,7 @@ def _rules_for(
 def _linked(reader: Reader, rows: pl.DataFrame, golden: Sequence[str]) -> list[dict[str, Any]]:
     readable = rows.filter(pl.col(PROBLEM).is_null()).drop(POSITION, PROBLEM).iter_rows(named=True)
     sought = [probing.as_version(reader.rules, row, _FILE) for row in readable]
-    reader.rules.find_keys(sought)
-    answers = (probing.probe(reader, own, _MOST_CANDIDATES) for own in sought)
+    answers = iter(probing.probe(reader, sought, _MOST_CANDIDATES))
     found: list[dict[str, Any]] = []
     for problem in rows[PROBLEM]:
         candidates = [] if problem else [own for own in next(answers) if own.verdict != "no_match"]

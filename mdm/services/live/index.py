@@ -103,7 +103,7 @@ class LiveIndex:
         """The likeliest entities, best first. `values` are in the system's columns, or else by field."""
         with self.database.glancing() as connection:  # The candidates' entities come whole, from one statement.
             reader = Reader(connection, self.database.backend, self._rulebook.rules(connection, entity_type))
-            return probing.probe(reader, probing.as_version(reader.rules, values, system), limit)
+            return probing.probe(reader, [probing.as_version(reader.rules, values, system)], limit)[0]
 
     def keys(self, entity_type: str, values: Values, system: str | None = None) -> list[int]:
         """Two records are compared if they share a key."""

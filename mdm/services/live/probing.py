@@ -1,12 +1,15 @@
 """Matching without writing."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_core import to_json
 
 from mdm.match.bars import REASONS, Bar
+from mdm.match.explanation import Explanation
 from mdm.services.live.candidates import holders_of, neighbours_of
 from mdm.services.live.reviews import share_a_seat
 from mdm.services.live.rules import Rules
@@ -25,38 +28,77 @@ def as_version(rules: Rules, values: Mapping[str, Any], system: str | None) -> V
     return Version(system or "", "", "active", None, datetime.now(UTC), None, 0, to_json(rules.values(record)).decode())
 
 
-def probe(reader: Reader, sought: Version, limit: int) -> list[Candidate]:
-    rules = reader.rules
-    rules.find_keys([sought])
-    near = neighbours_of(sought.keys or (), holders_of(reader, sought.keys or ()), rules.max_block)
-    versions, places = [sought], dict[str, list[int]]()
-    records: dict[int, int] = {}
-    for record_id, euid, *state in reader.fetch(MEMBERS_BESIDE, near):
-        records[record_id] = len(versions)
-        places.setdefault(euid, []).append(len(versions))
-        versions.append(Version(*state))
-    if not places:
-        return []
-    pool, settings = rules.pool(versions, [0] * len(versions)), rules.settings
-    found = dict(zip(places, pool.explain([([0], own) for own in places.values()]), strict=True))
-    possible = {
-        euid
-        for euid, own in found.items()
-        if own.weight >= settings.duplicate_threshold.bits and own.bar != REASONS[Bar.FORBID_RULE]
-        if not share_a_seat(rules, [sought], [versions[place] for place in places[euid]])
-    }
-    joins = {e for e in possible if found[e].weight >= settings.match_threshold.bits and not found[e].bar}
-    if len(joins) > 1:  # Only the resolver knows whether they can all be one.
-        labels = {place: own[0] for own in places.values() for place in own}
-        pairs = [(records[number], 0) for number in near if number in records]
-        label = pool.resolve([labels.get(place, 0) for place in range(len(versions))], pairs).label
-        joins = {euid for euid, own in places.items() if label[own[0]] == label[0]}
-    candidates = []
-    for euid, own in sorted(found.items(), key=lambda item: (-item[1].weight, item[0]))[:limit]:
-        if own.weight >= settings.duplicate_threshold.bits - _WORTH_SHOWING:
-            verdict: Literal["match", "review", "no_match"]
-            verdict = "match" if euid in joins else "review" if euid in possible else "no_match"
-            candidates.append(
-                Candidate(euid=euid, probability=own.probability, weight=own.weight, verdict=verdict, explanation=own)
-            )
-    return candidates
+@dataclass(slots=True)
+class _Probe:
+    """One sought record. The numbers are places in the pool."""
+
+    place: int
+    entities: dict[str, list[int]] = field(default_factory=dict)
+    near: list[int] = field(default_factory=list)
+    """The records that share a key with it."""
+    found: dict[str, Explanation] = field(default_factory=dict)
+    possible: set[str] = field(default_factory=set)
+    joins: set[str] = field(default_factory=set)
+
+
+def probe(reader: Reader, sought: Sequence[Version], limit: int) -> list[list[Candidate]]:
+    """Each record's candidates, best first. They share the queries and one pool, but do not bear on each other."""
+    rules, settings = reader.rules, reader.rules.settings
+    probes, versions, scopes = _gather(reader, sought)
+    asked = [(own, euid) for own in probes for euid in own.entities]
+    if not asked:
+        return [[] for _ in probes]
+    pool = rules.pool(versions, scopes)
+    explanations = pool.explain([([own.place], own.entities[euid]) for own, euid in asked])
+    for (own, euid), found in zip(asked, explanations, strict=True):
+        own.found[euid] = found
+        if found.weight < settings.duplicate_threshold.bits or found.bar == REASONS[Bar.FORBID_RULE]:
+            continue
+        if not share_a_seat(rules, [versions[own.place]], [versions[place] for place in own.entities[euid]]):
+            own.possible.add(euid)
+            if found.weight >= settings.match_threshold.bits and not found.bar:
+                own.joins.add(euid)
+    if torn := [own for own in probes if len(own.joins) > 1]:  # Only the resolver knows whether they can all be one.
+        labels = {place: places[0] for own in torn for places in own.entities.values() for place in places}
+        pairs = [(place, own.place) for own in torn for place in own.near]
+        label = pool.resolve([labels.get(place, place) for place in range(len(versions))], pairs).label
+        for own in torn:
+            own.joins = {euid for euid, places in own.entities.items() if label[places[0]] == label[own.place]}
+    return [_candidates(own, settings.duplicate_threshold.bits - _WORTH_SHOWING, limit) for own in probes]
+
+
+def _gather(reader: Reader, sought: Sequence[Version]) -> tuple[list[_Probe], list[Version], list[int]]:
+    """The pool's records and scopes: each sought one, then the whole entities of those that share a key with it."""
+    reader.rules.find_keys(sought)
+    holders = holders_of(reader, {key for own in sought for key in own.keys or ()})
+    nears = [neighbours_of(own.keys or (), holders, reader.rules.max_block) for own in sought]
+    stored: dict[int, tuple[str, Version]] = {}
+    members: dict[str, list[int]] = defaultdict(list)
+    for record_id, euid, *state in reader.fetch(MEMBERS_BESIDE, {number for near in nears for number in near}):
+        stored[record_id] = euid, Version(*state)
+        members[euid].append(record_id)
+    probes, versions, scopes = list[_Probe](), list[Version](), list[int]()
+    for number, (version, near) in enumerate(zip(sought, nears, strict=True)):
+        probes.append(own := _Probe(len(versions)))
+        versions.append(version)
+        euids, is_near = {stored[record_id][0] for record_id in near if record_id in stored}, set(near)
+        for record_id in sorted(record_id for euid in euids for record_id in members[euid]):
+            own.entities.setdefault(stored[record_id][0], []).append(len(versions))
+            own.near += [len(versions)] * (record_id in is_near)
+            versions.append(stored[record_id][1])
+        scopes += [number] * (len(versions) - len(scopes))
+    return probes, versions, scopes
+
+
+def _candidates(own: _Probe, least: float, limit: int) -> list[Candidate]:
+    return [
+        Candidate(
+            euid=euid,
+            probability=found.probability,
+            weight=found.weight,
+            verdict="match" if euid in own.joins else "review" if euid in own.possible else "no_match",
+            explanation=found,
+        )
+        for euid, found in sorted(own.found.items(), key=lambda item: (-item[1].weight, item[0]))[:limit]
+        if found.weight >= least
+    ]

@@ -40,6 +40,8 @@ class Sync(Settings):
     """The share of the system's records that a run may delete without approval, as `0.05` or `5%`."""
     max_merges: Share = 0.01
     """The share of the entities that a run may merge into others without approval."""
+    max_emptied: Share = 0.2
+    """The share of the system's records in which a run may empty one field without approval."""
 
     @property
     def reads_everything(self) -> bool:

@@ -95,6 +95,19 @@ def test_approval_covers_only_what_the_run_reported(site, lab):
     site.check()
 
 
+def test_a_column_that_arrives_blank_stops_for_approval(site, lab):
+    row = next(own for own in lab.plain if own[lab.header.index("e-mail")] in site.values(own[0]))
+    email = row[lab.header.index("e-mail")]
+    for own in lab.plain:
+        lab.set(own, **{"e-mail": ""})
+    lab.save()
+    stopped = site.sync(expect="stopped")
+    assert "max_emptied" in stopped.problem
+    assert email in site.values(row[0])
+    assert site.sync(approve=stopped.run_id).counts.updated > 10
+    assert email not in site.values(row[0])
+
+
 def test_merges_stop_for_approval_too(site, lab):
     person = {"lname": "Quillfeather", "fname": "Ottoline"}
     born = {"birthdate": "19510203", "addr1": "4 Larch Rd", "zipcode": "10001"}

@@ -38,6 +38,15 @@ class ApprovalError(MdmError):
         self.pending = pending
 
 
+def _enough(count: int, share: float) -> int | None:
+    """From this total on, the count is within the share, so counting can stop there."""
+    return int(count / share) + 1 if share > 1e-9 else None
+
+
+def _filled(values: pl.Series) -> pl.Series:
+    return (values.list.len() > 0).fill_null(False) if isinstance(values.dtype, pl.List) else values.is_not_null()
+
+
 @dataclass
 class Commit:
     """Works inside one database transaction, which holds the counters' lock."""
@@ -93,7 +102,7 @@ class Commit:
             raise ApprovalError(
                 f"It would delete {len(numbers):,} of the {missing.held:,} records of {self.stored.system}, which is "
                 f"over max_deletes ({self.settings.max_deletes * 100:g}%). The source may be cut short.",
-                Pending(deletes=numbers, merges=self.approved.merges),
+                self.approved.model_copy(update={"deletes": numbers}),
             )
         return missing.gone
 
@@ -101,19 +110,38 @@ class Commit:
         merges, limit = self.run.counts.merges, self.settings.max_merges
         if merges <= self.approved.merges:
             return
-        entities = self.stored.count_entities(int(merges / limit) + 1 if limit > 1e-9 else None) + merges
+        entities = self.stored.count_entities(_enough(merges, limit)) + merges
         if is_unusual(merges - self.approved.merges, entities, limit):
             raise ApprovalError(
                 f"It would merge {merges:,} of the {entities:,} entities into others, which is over max_merges "
                 f"({limit * 100:g}%). A column may hold the wrong values.",
-                Pending(deletes=gone["record_id"].to_list() if gone.height else [], merges=merges),
+                self._pending(gone, merges=merges),
             )
+
+    def _check_emptied(self, records: pl.DataFrame, found: pl.DataFrame, gone: pl.DataFrame) -> None:
+        found = found.filter(pl.col("status").is_in(PRESENT))
+        before = values_of(found, self.rules.model.spec).hstack(found[["local_id"]])
+        before, after = pl.align_frames(before, records.select(before.columns), on="local_id", how="inner")
+        lost = {own.name: int((_filled(own) & ~_filled(after[own.name])).sum()) for own in before}
+        name = max(lost, key=lambda own: lost[own] - self.approved.emptied.get(own, 0))
+        count, limit = lost[name] - self.approved.emptied.get(name, 0), self.settings.max_emptied
+        if count > 0 and is_unusual(count, held := self.stored.count_records(_enough(count, limit)), limit):
+            raise ApprovalError(
+                f"It would empty {name} in {lost[name]:,} of the {held:,} records of {self.stored.system}, which is "
+                f"over max_emptied ({limit * 100:g}%). The column may have been left out of the export.",
+                self._pending(gone, emptied=lost),
+            )
+
+    def _pending(self, gone: pl.DataFrame, **more: object) -> Pending:
+        return self.approved.model_copy(update={"deletes": gone["record_id"].to_list() if gone.height else [], **more})
 
     def _apply(self, gone: pl.DataFrame, compare: bool) -> None:
         records, stored = self.changes.records, self.stored
-        found = stored.look_up(records["local_id"], with_data=compare)
+        found = stored.look_up(records["local_id"], with_data=True)
         if compare and found.height:
             records = self._differing(records, found)
+        if found.height and records.height:
+            self._check_emptied(records, found, gone)
         is_new = ~records["local_id"].is_in(found["local_id"].implode())
         modelled = self.rules.model.model_id != UNSTORED
         if first := modelled and is_new.all() and records.height > 0 and not stored.has_records():

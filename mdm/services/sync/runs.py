@@ -53,6 +53,8 @@ class Pending(BaseModel):
 
     deletes: list[int] = []
     merges: int = 0
+    emptied: dict[str, int] = {}
+    """By field or child list, the records that lose its value."""
 
 
 class Run(BaseModel):

@@ -50,6 +50,10 @@ class Stored:
         )
         return pl.Series(texts.all(), dtype=pl.String).str.split("\n").explode().drop_nulls()
 
+    def count_records(self, at_most: int | None) -> int:
+        own = select(_records.record_id).where(self._own, _records.status.in_(PRESENT)).limit(at_most)
+        return self.connection.scalar(select(func.count()).select_from(own.subquery())) or 0
+
     def count_entities(self, at_most: int | None) -> int:
         c = schema.entities.c
         own = select(c.entity_id).where(c.entity_type == self.entity_type, c.status != "retired").limit(at_most)

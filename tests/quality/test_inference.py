@@ -158,6 +158,20 @@ def test_a_national_identifier_is_never_the_local_id(name):
     assert (config.sources["a"].id, taken_for(config)[name]) == (None, "identifier")
 
 
+@pytest.mark.parametrize("name", ["userId", "File #", "filing_no"])
+def test_a_number_of_a_user_or_a_file_is_the_local_id_unless_it_repeats(name):
+    keys = pl.Series(name, [f"u{number:x}9" for number in random.Random(1).sample(range(16**8), 150)])
+    assert infer(a=people().drop("id").with_columns(keys)).sources["a"].id.columns == [name]
+    assert infer(a=people().with_columns(keys)).sources["a"].id.columns == ["id"]
+    assert infer(a=people().drop("id").with_columns(keys.gather([0, 1, 2] * 50))).sources["a"].id is None
+
+
+@pytest.mark.parametrize("name", ["LAST_UPD_TS", "UPD_DATE", "LastModDt", "SystemModstamp"])
+def test_the_update_time_is_found_under_a_short_name(name):
+    times = pl.format("2024-05-01 10:{}:00", pl.int_range(150) % 50 + 10).alias(name)
+    assert infer(a=people().with_columns(times)).sources["a"].updated_at.column == name
+
+
 def test_a_column_whose_repeats_are_different_people_is_no_local_id():
     assert infer(a=people().drop("id").with_columns(household_id=pl.int_range(150) * 2 // 3)).sources["a"].id is None
 

@@ -10,6 +10,8 @@ from mdm.quality.timestamps import parse_time
 SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
 SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
 SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
+# `user_id` is the id in a file of users. Elsewhere it says who typed the row, and repeats.
+_IDS_IF_UNIQUE = {"userid", "userno", "usernumber", "userkey", "fileno", "filenumber", "filingno", "filingnumber"}
 _NAMED_IDS = {"mrn", "medicalrecordnumber", "medrecno", "ipp", "sku", "matricule", "hospitalnumber", "chartnumber"}
 _DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"]
 _DAYS += ["%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y"]
@@ -25,9 +27,11 @@ def find_local_id(readings: Sequence[Reading], system: str) -> Reading | None:
 
 def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None:
     column, others = reading.column, reading.qualifiers
+    repeats = round((1 - column.uniqueness) * column.height)
+    if "".join(column.header.words) in _IDS_IF_UNIQUE and reading.by_name and not repeats and column.filled >= 0.9:
+        return 3, True
     if reading.meaning not in ("own_id", "reference", "row_number", "serial"):
         return None
-    repeats = round((1 - column.uniqueness) * column.height)
     if reading.meaning == "own_id" and not others:
         plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
         return (0 if column.header.words == ("id",) else 1, repeats > 0) if plain else None

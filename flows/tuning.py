@@ -33,6 +33,6 @@ def analyze(hub: Path, sample: int = 0, truth: str = "") -> None:
     Args:
         hub: The folder that holds mdm.yaml.
         sample: Match about this many records. 0 takes them all.
-        truth: A file in the hub with the columns id and entity. It adds precision and recall.
+        truth: A file in the hub with the columns local_id and entity. It adds precision and recall.
     """
     tasks.analyze(hub, sample, truth)

@@ -12,7 +12,7 @@ def analyze(
     context: typer.Context,
     sample: Annotated[int | None, typer.Option(min=2, metavar="N", help="Match about this many records.")] = None,
     truth: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Columns id and entity. Adds precision and recall.")
+        Path | None, typer.Option(metavar="FILE", help="Columns local_id and entity. Adds precision and recall.")
     ] = None,
 ) -> None:
     """Try the matching rules on the sources, and write an HTML report. Nothing is loaded."""

@@ -27,14 +27,16 @@ _SAMPLED_LETTERS = {"birth_date": 10, "postcode": 5}
 
 def analyze(hub: Hub, sample: int | None, truth: Path | None, say: Callable[[Iterable[str]], None]) -> list[Analysis]:
     """Writes the report, and nothing else that lasts."""
-    true_entities = read_columns(truth, ("id", "entity"), optional=("system",)) if truth else None
-    analyses = []
+    true_entities = _read_truth(truth) if truth else None
+    analyses, named = [], 0
     with trial(hub, REPORT) as run, thread_pool() as pool:
         say(run.notes)
         say(cleanse(hub, run.extracts, run.folder).notes)
         for name, entity in hub.config.entity_types.items():
             records = pl.read_parquet(records_path(run.folder, name))
             total, sampled_by = len(records), None
+            if true_entities is not None:
+                named += int((_true_numbers(records, true_entities) >= 0).sum())
             if sample and sample < total:
                 records, sampled_by = _sampled(records, entity, sample)
             say([f"Matching {len(records):,} records of the type {name}."])
@@ -45,8 +47,19 @@ def analyze(hub: Hub, sample: int | None, truth: Path | None, say: Callable[[Ite
             analyses.append(Analyst(match, encoded.values, records, entity, pool).run(name, total, sampled_by, known))
         if truth and not any(analysis.labelled for analysis in analyses):
             raise InputError(f"{truth}: none of its ids is the local id of a record.")
+        if true_entities is not None and (left := len(true_entities) - named) > 0:
+            say([f"{truth}: the accuracy leaves out the rows that name no record: {left:,} of {len(true_entities):,}."])
         write_text(run.folder / REPORT, render(REPORT, hub=hub.folder.name, analyses=analyses))
     return analyses
+
+
+def _read_truth(path: Path) -> pl.DataFrame:
+    truth = read_columns(path, ("entity",), optional=("system", "local_id", "id"))
+    if "local_id" in truth.columns:
+        return truth
+    if "id" not in truth.columns:
+        raise InputError(f"{path} lacks the column local_id. It needs: local_id, entity.")
+    return truth.rename({"id": "local_id"})
 
 
 def _sampled(records: pl.DataFrame, entity: EntityType, size: int) -> tuple[pl.DataFrame, str]:
@@ -66,7 +79,7 @@ def _sampled(records: pl.DataFrame, entity: EntityType, size: int) -> tuple[pl.D
 def _true_numbers(records: pl.DataFrame, truth: pl.DataFrame) -> Ints:
     """By row, the number of the true entity, or -1."""
     keys = ["system", "local_id"] if "system" in truth.columns else ["local_id"]
-    truth = truth.rename({"id": "local_id"}).with_columns(pl.col("entity").rank("dense").cast(pl.Int64))
+    truth = truth.with_columns(pl.col("entity").rank("dense").cast(pl.Int64))
     for position in truth.filter(~pl.struct(keys).is_first_distinct())[POSITION]:
         raise InputError(f"The truth file repeats an id on line {position}. If systems share ids, add a system column.")
     joined = records.select(keys).join(truth, on=keys, how="left", maintain_order="left")

@@ -39,9 +39,12 @@ def test_match_does_not_overwrite_its_input(mdm, sample):
 
 def test_analyze_reports_accuracy_and_masks_identifiers(mdm, sample, tmp_path):
     hub, truth = tmp_path / "hub", tmp_path / "truth.csv"
-    pl.DataFrame({"id": list(sample.truth), "entity": list(sample.truth.values())}).write_csv(truth)
+    known = {**sample.truth, "of no source": next(iter(sample.truth.values()))}
+    pl.DataFrame({"local_id": list(known), "entity": list(known.values())}).write_csv(truth)
     mdm("init", hub, *sample.files)
-    printed = mdm("analyze", "--truth", truth, hub=hub).stdout
+    result = mdm("analyze", "--truth", truth, hub=hub)
+    printed = result.stdout
+    assert f"name no record: 1 of {len(known):,}" in printed + result.stderr
     assert float(re.search(r"F1 ([\d.]+)", printed)[1]) > 0.97
     page = (hub / "reports" / "analyze.html").read_text()
     for part in (

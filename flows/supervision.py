@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from uuid import UUID
 
 from mdm.flows.arrivals import Lookout
 from mdm.flows.catalogue import FLOWS, plain_name, register, wanted_deployments
@@ -27,6 +28,10 @@ class Supervisor:
                 if run.deployment_id:
                     after_crash(flows[client.read_flow(run.flow_id).name], run, Crashed(message="Its process ended."))
         self._watch()
+
+    @property
+    def first_load(self) -> UUID:
+        return self._deployments[f"initial-load/{self._pool}"]
 
     def stop(self) -> None:
         self._stop.set()

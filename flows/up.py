@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
+from uuid import UUID
 
 from mdm.flows.history import History
 from mdm.flows.hosting import QUIET, Address, announced, listen, own_server
@@ -78,7 +79,7 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
     while port is not None and not _answers(port):
         check()
         time.sleep(0.2)
-    say(_addresses(address, port, pool))
+    say(_addresses(address, port, pool, supervisor.first_load))
     while True:
         time.sleep(1)
         check()
@@ -97,13 +98,15 @@ def _answers(port: int) -> bool:
             return False
 
 
-def _addresses(address: Address | None, port: int | None, pool: str) -> str:
+def _addresses(address: Address | None, port: int | None, pool: str, first_load: UUID) -> str:
     lines = [f"Prefect        {address.url if address else 'the server in PREFECT_API_URL'}"]
     if address:
         file = address.home / "password"
         stored = file.exists() and file.read_text().strip() == address.password
         where = f"in {file}" if stored else "as in PREFECT_API_AUTH_STRING"
         lines.append(f"  password     {address.password if stored and sys.stderr.isatty() else where}")
+        # The UI lists ten deployments a page, by a name that most of them share.
+        lines.append(f"  first load   {address.url}/deployments/deployment/{first_load}")
     lines.append(f"  work pool    {pool}")
     if port is not None:
         lines.append(f"API and pages  http://127.0.0.1:{port}")

@@ -136,6 +136,8 @@ def test_it_listens_on_loopback_behind_a_password_with_every_deployment(up, mdm)
         "housekeeping",
         "export-views",
     }
+    linked = up.api.get(f"/deployments/{re.search(r'first load +http.+/(.+)', up.log.read_text())[1]}").json()
+    assert up.api.get(f"/flows/{linked['flow_id']}").json()["name"] == "initial-load"
     assert "already running" in mdm("up", hub=up.hub, ok=False).stderr
 
 

@@ -164,6 +164,11 @@ def test_an_alert_that_reached_nobody_is_sent_again(door, configure):
     assert answered == [503, 204]
 
 
+def test_a_steward_starts_reviewing_from_the_dashboard(door):
+    assert 'data-key="r"' in door.user("steward").get("/").text
+    assert 'data-key="r"' not in door.user("reader").get("/").text
+
+
 def test_no_page_counts_a_large_index_and_the_keeper_does(door, monkeypatch):
     monkeypatch.setattr(keeper, "SMALL", 1)
     monkeypatch.setattr(keeper, "FEW_EVENTS", 1)

@@ -47,6 +47,10 @@ def test_the_queue_is_worked_by_keyboard_alone(world, visit):
     number = next(n for n in (1, 2, 3) if world.values(n)["name"] in title)
     pair = f"a/{number}", f"b/{number}"
 
+    tab.keyboard.press("/")
+    tab.keyboard.type("smith")  # Without a search box to take it, the first letter would merge the two.
+    expect(tab.get_by_role("searchbox")).to_have_value("smith")
+    tab.keyboard.press("Escape")
     tab.keyboard.press("n")
     tab.keyboard.type("asked the sales desk")  # Its letters are shortcuts, and must decide nothing here.
     tab.keyboard.press("Enter")

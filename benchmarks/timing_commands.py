@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 from uuid import uuid4
 
+import polars as pl
 from load import MDM
 from pages import serving
 from timing_rig import CHANGES, Rig
@@ -39,7 +40,7 @@ def _up(rig: Rig, pool: str) -> None:
                 if not any(line.startswith("Ready") for line in up.stderr or ()):
                     raise RuntimeError("mdm up did not start.")
             with rig.timing("flow", "housekeeping", "as a deployment, on a worker that has just started"):
-                if not run_deployment(f"housekeeping/{pool}", poll_interval=0.5, timeout=120).state.is_completed():
+                if not run_deployment(f"housekeeping/{pool}", poll_interval=0.5, timeout=40).state.is_completed():
                     raise RuntimeError("The deployment did not complete.")
         finally:
             up.terminate()
@@ -66,6 +67,8 @@ def reading(rig: Rig) -> None:
     rig.mdm("resubmit", "rejects.csv")
     rig.mdm("query", f"SELECT * FROM person WHERE euid = '{euid}'", variant="one entity")
     rig.mdm("subject", euid)
+    pl.DataFrame([rig.stranger() for _ in range(CHANGES)]).write_csv(rig.folder / "rows.csv")
+    rig.mdm("link", "rows.csv", "--out", "linked.csv", variant=f"{CHANGES} rows")
     with ExitStack() as stack, rig.timing("command", "mdm serve", "until it listens"):
         stack.enter_context(serving(rig.hub))
 

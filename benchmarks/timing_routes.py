@@ -99,7 +99,7 @@ def operating(call: Caller) -> None:
     call("POST", f"dead-letters/{first}/resend")
     call("DELETE", f"dead-letters/{second}")
     call("POST", "/api/v1/subscribers/paused/snapshot")
-    call("POST", "/api/v1/subscribers/paused/rewind", {"version": 1})
+    call("POST", "/api/v1/subscribers/paused/rewind", {"version": 0})
     call("POST", "/api/v1/subscribers/paused/retry")
 
 

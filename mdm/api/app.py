@@ -1,5 +1,7 @@
 """The HTTP application."""
 
+from functools import lru_cache
+
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
@@ -35,7 +37,8 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.index = index
-    app.openapi = lambda: describe_api(app, index.hub.config)  # type: ignore[method-assign]
+    described = lru_cache(1)(lambda _stamp: describe_api(app, index.hub.config))  # Until mdm.yaml changes.
+    app.openapi = lambda: described(index.opened.stamp)  # type: ignore[method-assign]
     app.add_middleware(Observer, behind_proxy=behind_proxy)
     answer_errors(app)
     app.router.routes += ROUTES

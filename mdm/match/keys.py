@@ -15,6 +15,9 @@ from mdm.model.errors import ConfigError
 from mdm.model.mistakes import Mistake, choices, must_be_one_of
 from mdm.model.plugins import load_plugin
 
+KEYED_TABLES = ("words", "given", "family")
+"""The frequency tables that keys depend on: a text's are its rarest words, and names go in their usual order."""
+
 _PHONETIC = ("soundex", "nysiis", "metaphone", "french")
 _EMPTY = np.uint64(1)
 _CUTS: Mapping[str, Callable[[Words, int], Words]] = {

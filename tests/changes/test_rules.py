@@ -14,6 +14,7 @@ from mdm.model.errors import MdmError
 from mdm.services.changes.applying import apply_plan
 from mdm.services.changes.planning import make_plan
 from mdm.services.changes.rollback import roll_back
+from mdm.services.live.commands import Put
 from mdm.services.master_index import MasterIndex
 from mdm.services.queue import queue_state
 from mdm.store import schema
@@ -49,6 +50,30 @@ def test_a_plan_with_no_rule_change_on_a_fresh_hub_is_empty_even_when_retrained(
         assert apply_plan(site.hub) is None
     assert plan.entity_types["person"].retrained
     assert count(site, schema.transactions) == before
+
+
+def test_a_new_placeholder_changes_the_keys_and_golden_values_that_it_touches(site):
+    given = Counter(row[site.lab.header.index("fname")].strip() for row in site.lab.plain)
+    with site.editing() as config:
+        config["standardization"] = {"placeholders": {"name": [name for name, _ in given.most_common(20) if name]}}
+    plan = site.plan()
+    assert plan.keys_dropped
+    assert plan.golden_changed
+    site.apply()
+    site.check()
+
+
+def test_retraining_gives_new_keys_to_a_name_that_is_now_read_the_other_way_round(site):
+    names = [("Zorkan", "Blapwick"), *(("Ann", "Zorkan") for _ in range(130))]
+    born = (f"19{10 + number % 80}{1 + number % 12:02}{1 + number % 27:02}" for number in range(len(names)))
+    values = (
+        {"fname": given, "lname": family, "birthdate": day} for (given, family), day in zip(names, born, strict=True)
+    )
+    who = {"entity_type": "person", "actor": "desk", "system": "lab"}
+    site.index.apply([Put(**who, local_id=f"L-z{number}", values=own) for number, own in enumerate(values)])
+    assert site.plan(retrain=True).keys_dropped
+    site.apply()
+    site.check()
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from mdm.match.model import MatchModel
@@ -13,6 +14,7 @@ from mdm.services.match_keys import record_keys
 from mdm.services.matching import thread_pool
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records
+from mdm.survive.fitness import fitness_column
 from mdm.survive.groups import Group
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
@@ -21,7 +23,7 @@ _EXAMPLES = 2
 
 def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """`before` and `after` are the same stored records, as each model reads them."""
-    sides = []
+    sides, sums = [], np.zeros((2, before.height), np.int64)
     models, records = (difference.old, difference.new), (before, after)
     for added, (model, body, plans, own) in enumerate(
         zip(models, difference.bodies, difference.keys, records, strict=True)
@@ -29,8 +31,11 @@ def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFram
         keys = record_keys(
             own, model.config, model.entity_type, body.model_copy(update={"keys": plans}).model_dump_json()
         )
-        sides.append(keys.select("key", record_id=own["_record_id"].gather(keys["record"]), added=bool(added)))
-    changes = pl.concat(sides)
+        np.add.at(sums[added], keys["record"].to_numpy(), keys["key"].to_numpy())
+        sides.append(keys.with_columns(added=bool(added)))
+    # Keys are digests, so a record whose keys have the same sum has the same keys.
+    changes = pl.concat(own.filter(pl.Series(sums[0] != sums[1]).gather(own["record"])) for own in sides)
+    changes = changes.select("key", record_id=before["_record_id"].gather(changes["record"]), added="added")
     shared = all(difference.keys) and {own.name for own in difference.keys[0]} & {
         own.name for own in difference.keys[1]
     }
@@ -62,7 +67,12 @@ def golden_changes(
 ) -> GoldenChanges:
     """`regrouped` marks the rows, of both frames, whose entities change."""
     found, (old, new) = GoldenChanges(), (difference.old, difference.new)
-    for rows, (old_groups, new_groups) in ((regrouped, (old.groups, new.groups)), (~regrouped, difference.groups)):
+    alike = [own for own in difference.groups[0] if own in difference.groups[1]]
+    edited = [[own for own in groups if own not in alike] for groups in difference.groups]
+    reread = ~regrouped & _in_reread_entities(difference, alike, before, after)
+    for rows, (old_groups, new_groups) in (
+        (regrouped, (old.groups, new.groups)), (~regrouped, edited), (reread, (alike, alike)),
+    ):  # fmt: skip
         if rows.any() and (old_groups or new_groups):
             with thread_pool(2) as pool:
                 sides = (old, new), difference.bodies, (old_groups, new_groups), (before, after), (rows, rows)
@@ -73,6 +83,23 @@ def golden_changes(
     moved = locks.filter(pl.col("field_group").is_in([name for name, _ in shapes[0] ^ shapes[1]]))
     found.rewritten |= set(moved.join(before, left_on="entity_id", right_on="_entity_id", how="semi")["entity_id"])
     return found
+
+
+def _in_reread_entities(
+    difference: Difference, groups: Sequence[Group], before: pl.DataFrame, after: pl.DataFrame
+) -> pl.Series:
+    """Under the same rules, another standardization changes a choice only by changing how fit a value is."""
+    entities = before["_entity_id"]
+    shared = entities.is_duplicated() if groups else pl.repeat(False, len(entities), eager=True)
+
+    def fitness(model: FrozenModel, body: MatchModel, records: pl.DataFrame) -> list[pl.Series]:
+        standardizer, records = Standardizer(model.config, body.conventions), records.filter(shared)
+        return [fitness_column(standardizer, group, records) for group in groups]
+
+    with thread_pool(2) as pool:
+        was, will = pool.map(fitness, (difference.old, difference.new), difference.bodies, (before, after))
+    found = [entities.filter(shared).filter(a != b) for a, b in zip(was, will, strict=True)]
+    return entities.is_in(pl.concat([entities.clear(), *found]).implode())
 
 
 def _columns(group: Group) -> Sequence[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
@@ -142,13 +143,13 @@ class Difference:
 
 
 def _key_inputs(model: FrozenModel, body: MatchModel) -> dict[str, object]:
-    """By attribute, all that its parts of keys follow from. A text's keys are its rarest words."""
+    """By attribute, all that its parts of keys follow from."""
     return {
         own.name: (
             own,
             body.generic.get(own.name),
             body.settings.attributes.get(own.name),
-            (words := body.frequencies.get(f"{own.name}.words")) and words.model_dump(),
+            [(table := body.frequencies.get(f"{own.name}.{name}")) and table.model_dump() for name in KEYED_TABLES],
         )
         for own in model.spec.attributes
     }

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, Table, select
 
 from mdm.match.frequencies import FrequencyTable, digests_from_text, digests_to_text
+from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import MatchModel
 from mdm.services.erasure.subject import Subject
 from mdm.services.frozen_model import FrozenModel
@@ -36,7 +37,8 @@ def uncount(subject: Subject, connection: Connection, table: Table) -> int:
             counted += [[_count(frozen, model, list(values.values()), n * _COPIES) for n in (1, 2)]] if values else []
         before = dict(model.frequencies)
         for name, stored in before.items():
-            model.frequencies[name] = _less(stored, [(a[name], b[name]) for a, b in counted if name in a and name in b])
+            own = [(a[name], b[name]) for a, b in counted if name in a and name in b]
+            model.frequencies[name] = _less(stored, own, keyed=name.rpartition(".")[2] in KEYED_TABLES)
         if tables := sum(model.frequencies[name] is not stored for name, stored in before.items()):
             same = table.c.model_id == frozen.model_id
             connection.execute(table.update().where(same).values(body=model.model_dump_json()))
@@ -54,13 +56,15 @@ def _count(
     return blank.frequencies
 
 
-def _less(stored: FrequencyTable, own: Sequence[tuple[FrequencyTable, FrequencyTable]]) -> FrequencyTable:
+def _less(stored: FrequencyTable, own: Sequence[tuple[FrequencyTable, FrequencyTable]], keyed: bool) -> FrequencyTable:
     digests, counts = digests_from_text(stored.digests), np.frombuffer(b64decode(stored.counts), "<u4").astype(np.int64)
     share = np.zeros(len(digests), np.int64)
     for fewer, more in own:
         once, twice = (table.counts_of(digests).astype(np.int64) for table in (fewer, more))
-        # Copies do not add to a count of distinct texts. Others' keys rest on those, so one goes whole or stays.
+        # Copies do not add to a count of distinct texts.
         share = np.maximum(share, np.where(twice > once, (twice - once) // _COPIES, counts * (once >= counts)))
+    if keyed:  # Others' stored keys rest on these counts, so one goes whole or stays as it is.
+        share *= share >= counts
     if not share.any():
         return stored
     kept = (share == 0) | (counts - share >= _FEWEST)

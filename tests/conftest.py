@@ -149,7 +149,8 @@ def editing():
     def edit(folder):
         config = yaml.safe_load((folder / "mdm.yaml").read_text())
         yield config
-        (folder / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+        (folder / "mdm.new").write_text(yaml.safe_dump(config, sort_keys=False))
+        (folder / "mdm.new").replace(folder / "mdm.yaml")  # A flow that is running must not read it half written.
 
     return edit
 

@@ -49,7 +49,7 @@ CONFIRM = re.compile("Retry|Confirm|Cancel .*[Rr]un")
 
 
 def until(condition):
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + 240
     while not (result := condition()):
         assert time.monotonic() < deadline, "Gave up waiting"
         time.sleep(0.25)

@@ -107,8 +107,9 @@ class MasterIndex:
         return self._reconnecting(lambda opened: opened.holders.look_up(token))
 
     def recognize(self, token: str) -> Caller | None:
-        """The holder of a token that was authenticated a moment ago."""
-        return self._opened.holders.known(token)
+        """The holder of a token that was authenticated a moment ago, unless the roles may have been edited since."""
+        opened = self._opened
+        return opened.holders.known(token) if stamp_of(opened.hub) == opened.stamp else None
 
     def status(self) -> dict[str, Status]:
         opened = self._current()

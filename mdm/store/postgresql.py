@@ -11,6 +11,7 @@ import psycopg
 from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event, make_url, text
+from sqlalchemy.exc import DisconnectionError
 
 from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
 from mdm.store.statements import array_literal, column_list, insert_statement
@@ -64,6 +65,15 @@ def make_engine(url: URL) -> Engine:
     def configure(driver: psycopg.Connection[Any], _: object) -> None:
         driver.execute(_SESSION)
         driver.commit()
+
+    @event.listens_for(engine, "checkout")
+    def replace_if_closed(driver: psycopg.Connection[Any], *_: object) -> None:
+        """Needs no trip, as a ping would: a server that has stopped leaves its last words and a closed socket."""
+        try:
+            driver.pgconn.consume_input()
+            driver.pgconn.consume_input()
+        except psycopg.OperationalError:
+            raise DisconnectionError from None
 
     return engine
 

@@ -45,8 +45,9 @@ def test_a_role_reaches_exactly_what_it_is_granted(client, hub, role):
 def test_a_reader_changes_nothing_and_a_writer_decides_nothing(client):
     for route, method, _ in every_route(client):
         if method != "GET" and route.permission in GRANTS["reader"].permissions:
+            others = {"search_view", "post_query", "standardize_record", "score_records"}
             fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body"}
-            assert route.name in {"match", "get_keys", "search", "look_up", "search_view", "post_query", *fhir}
+            assert route.name in {"match", "get_keys", "search", "look_up", *others, *fhir}
         if re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path):
             assert route.permission not in GRANTS["writer"].permissions
 

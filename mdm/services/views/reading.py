@@ -136,7 +136,8 @@ class ViewReader:
     def _records(self, condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
         own = schema.records.c
         query = select(own.entity_id, own.system, own.local_id).order_by(own.entity_id, own.record_id)
-        return query.where(condition, own.status == "active", own.system.in_(self.lens.systems))
+        # As an expression, the system cannot tempt the planner to read all of its records by their index.
+        return query.where(condition, own.status == "active", (own.system + "").in_(self.lens.systems))
 
 
 def _masked(text: pl.Expr) -> pl.Expr:

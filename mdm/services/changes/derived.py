@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from mdm.match.model import MatchModel
+from mdm.match.values import Values
 from mdm.services.changes.differences import Difference
 from mdm.services.frozen_model import FrozenModel
-from mdm.services.match_keys import record_keys
+from mdm.services.match_keys import NO_KEYS, keys_by_name
 from mdm.services.matching import thread_pool
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records
@@ -23,23 +24,27 @@ _EXAMPLES = 2
 
 def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     """`before` and `after` are the same stored records, as each model reads them."""
-    sides, sums = [], np.zeros((2, before.height), np.int64)
+    sides, read = [], dict[str, Values]()
     models, records = (difference.old, difference.new), (before, after)
-    for added, (model, body, plans, own) in enumerate(
-        zip(models, difference.bodies, difference.keys, records, strict=True)
-    ):
-        keys = record_keys(
-            own, model.config, model.entity_type, body.model_copy(update={"keys": plans}).model_dump_json()
-        )
-        np.add.at(sums[added], keys["record"].to_numpy(), keys["key"].to_numpy())
-        sides.append(keys.with_columns(added=bool(added)))
-    # Keys are digests, so a record whose keys have the same sum has the same keys.
-    changes = pl.concat(own.filter(pl.Series(sums[0] != sums[1]).gather(own["record"])) for own in sides)
-    changes = changes.select("key", record_id=before["_record_id"].gather(changes["record"]), added="added")
-    shared = all(difference.keys) and {own.name for own in difference.keys[0]} & {
-        own.name for own in difference.keys[1]
-    }
-    return changes.filter(pl.struct("key", "record_id").is_unique()) if shared else changes
+    for model, body, plans, own in zip(models, difference.bodies, difference.keys, records, strict=True):
+        text = body.model_copy(update={"keys": plans}).model_dump_json()
+        sides.append(keys_by_name(own, model.config, model.entity_type, text, read if difference.reads_alike else {}))
+    old, new = sides
+    pairs = [(old.get(name, NO_KEYS), new.get(name, NO_KEYS)) for name in old | new] or [(NO_KEYS, NO_KEYS)]
+    changes = pl.concat(_unshared(*pair, before.height) for pair in pairs)
+    return changes.select("key", record_id=before["_record_id"].gather(changes["record"]), added="added")
+
+
+def _unshared(old: pl.DataFrame, new: pl.DataFrame, records: int) -> pl.DataFrame:
+    """The rows of one key that only one side has."""
+    both = pl.concat([old.with_columns(added=False), new.with_columns(added=True)])
+    if old.is_empty() or new.is_empty():
+        return both
+    # Keys are digests, so a record whose keys have the same sum has the same keys. Most do, and need no hashing.
+    balance = np.zeros(records, np.int64)
+    np.add.at(balance, new["record"].to_numpy(), new["key"].to_numpy())
+    np.subtract.at(balance, old["record"].to_numpy(), old["key"].to_numpy())
+    return both.filter(pl.Series(balance != 0).gather(both["record"])).filter(pl.struct("key", "record").is_unique())
 
 
 @dataclass(frozen=True)

@@ -150,6 +150,7 @@ def editing():
         config = yaml.safe_load((folder / "mdm.yaml").read_text())
         yield config
         (folder / "mdm.new").write_text(yaml.safe_dump(config, sort_keys=False))
+        shutil.copymode(folder / "mdm.yaml", folder / "mdm.new")
         (folder / "mdm.new").replace(folder / "mdm.yaml")  # A flow that is running must not read it half written.
 
     return edit

@@ -72,8 +72,8 @@ def can_stage(connection: Connection, tables: Sequence[Table]) -> bool:
 class Staging:
     """Statements name no schema: with the staging schema first in the search path, they mean the copies."""
 
-    def __init__(self, database: Database, tables: Sequence[Table], home: str, name: str) -> None:
-        self._database, self._tables, self._home, self._name = database, tables, home, name
+    def __init__(self, database: Database, guard: Connection, tables: Sequence[Table], home: str, name: str) -> None:
+        self._database, self._guard, self._tables, self._home, self._name = database, guard, tables, home, name
         self._busy: set[psycopg.Connection[Any]] = set()
         self._stopped = False
 
@@ -103,6 +103,7 @@ class Staging:
         self._side_by_side(partial(validate, table) for table in self._tables if references[table])
 
     def publish(self, connection: Connection) -> None:
+        _run(self._guard, "SELECT")  # Fails if the turn was lost with its connection: the copies may be another load's.
         names = [table.name for table in self._tables]
         views = connection.execute(_VIEWS).all()
         lock_tables(connection, [*(view for view, _ in views), *names])
@@ -173,7 +174,7 @@ def staging(database: Database, tables: Sequence[Table]) -> Iterator[Staging]:
 
         run(f"CREATE SCHEMA {name}")
         try:
-            yield Staging(database, tables, home, name)
+            yield Staging(database, guard, tables, home, name)
         except BaseException:
             with suppress(DatabaseError):
                 run()

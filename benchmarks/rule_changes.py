@@ -15,7 +15,7 @@ import yaml
 from load import run
 
 from mdm.services.changes.plan import Shelf
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 
 EDITS = {

@@ -19,7 +19,7 @@ import polars as pl
 import yaml
 from load import f1, run
 
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.sync.runs import list_runs
 

@@ -9,7 +9,7 @@ from live import API
 from timing_inventory import Routes
 from timing_rig import CHANGES, Rig
 
-from mdm.services.tokens import create_token
+from mdm.services.access.tokens import create_token
 from mdm.store import schema
 
 

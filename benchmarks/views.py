@@ -27,8 +27,8 @@ from load import MDM, run
 from sqlalchemy import event
 
 from mdm.api import MasterIndex
+from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
-from mdm.services.tokens import create_token
 from mdm.store.database import Database
 
 SETTINGS = """

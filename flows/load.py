@@ -11,12 +11,12 @@ from prefect import unmapped
 
 from mdm.model.stages import Stage
 from mdm.services.hub import Hub
-from mdm.services.load_image import Staged
-from mdm.services.load_lock import load_lock
-from mdm.services.load_match import types_to_match
-from mdm.services.load_plan import Plan
-from mdm.services.load_report import LoadReport
-from mdm.services.manifest import Manifest
+from mdm.services.load.image_stages import Staged
+from mdm.services.load.lock import load_lock
+from mdm.services.load.manifest import Manifest
+from mdm.services.load.plan import Plan
+from mdm.services.load.report import LoadReport
+from mdm.services.load.resuming import types_to_match
 
 
 @hub_flow("initial-load", "load {hub.name} until {until}")

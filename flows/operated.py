@@ -20,10 +20,10 @@ from prefect.states import Completed, Scheduled
 
 from mdm.model.errors import ConfigError
 from mdm.model.file_locks import try_lock
-from mdm.services import flow_runs
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, read_operations
-from mdm.services.notifications import Notice, notify
+from mdm.services.operating import flow_runs
+from mdm.services.operating.notifications import Notice, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")

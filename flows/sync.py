@@ -7,7 +7,7 @@ from mdm.tasks import sync as tasks
 
 from mdm.model.errors import PassingError
 from mdm.services.hub import Hub
-from mdm.services.load_lock import load_lock
+from mdm.services.load.lock import load_lock
 from mdm.services.sync.runs import Run, SyncError
 
 

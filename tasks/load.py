@@ -7,15 +7,17 @@ from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, tabl
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.stages import Stage
-from mdm.services import load_image, load_match, load_plan, load_report, load_stages
 from mdm.services.hub import Hub
-from mdm.services.load_image import Draft, Staged
-from mdm.services.load_match import Matching
-from mdm.services.load_plan import Plan
-from mdm.services.load_report import LoadReport
-from mdm.services.load_stages import Extracts
-from mdm.services.manifest import Manifest
-from mdm.services.parts import Job
+from mdm.services.load import image_stages, intake_stages, resuming
+from mdm.services.load import plan as load_plan
+from mdm.services.load import report as load_report
+from mdm.services.load.image_stages import Draft, Staged
+from mdm.services.load.intake_stages import Extracts
+from mdm.services.load.manifest import Manifest
+from mdm.services.load.parts import Job
+from mdm.services.load.plan import Plan
+from mdm.services.load.report import LoadReport
+from mdm.services.load.resuming import Matching
 from mdm.services.queue import hold_for_load
 
 
@@ -33,7 +35,7 @@ def plan_load(hub: Path, until: Stage, since: datetime) -> Plan:
 def extract(plan: Plan, source: str) -> Manifest:
     progress = Progress(Stage.EXTRACT)
     progress(f"reading {source}")
-    manifest = load_stages.extract_source(plan, source)
+    manifest = intake_stages.extract_source(plan, source)
     progress.done(f"{source}, {manifest.summary['rows']:,} rows", manifest)
     return manifest
 
@@ -42,7 +44,7 @@ def extract(plan: Plan, source: str) -> Manifest:
 def profile(plan: Plan, extracts: Extracts) -> Manifest:
     progress = Progress(Stage.PROFILE)
     progress("counting values and patterns")
-    manifest = load_stages.profile_sources(plan, extracts)
+    manifest = intake_stages.profile_sources(plan, extracts)
     progress.done(f"{manifest.summary['columns']:,} columns", manifest)
     return manifest
 
@@ -51,7 +53,7 @@ def profile(plan: Plan, extracts: Extracts) -> Manifest:
 def cleanse(plan: Plan, extracts: Extracts) -> Manifest:
     progress = Progress(Stage.CLEANSE)
     progress("applying the rules")
-    manifest = load_stages.cleanse_sources(plan, extracts)
+    manifest = intake_stages.cleanse_sources(plan, extracts)
     sources = manifest.summary["sources"].values()
     counts = (f"{sum(source[name] for source in sources):,} {name}" for name in ("good", "rejected", "collapsed"))
     progress.done(", ".join(counts), manifest)
@@ -63,7 +65,7 @@ def cleanse(plan: Plan, extracts: Extracts) -> Manifest:
 def split(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manifest:
     progress = Progress(Stage.MATCH)
     progress(f"{entity_type}: standardizing")
-    result = load_match.split_records(plan, cleansed, entity_type)
+    result = resuming.split_records(plan, cleansed, entity_type)
     if isinstance(result, Manifest):
         _matched(entity_type, result, progress)
     return result
@@ -72,14 +74,14 @@ def split(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manife
 @stage_task("distribute {matching.entity_type}")
 def distribute(plan: Plan, matching: Matching) -> Job:
     Progress(Stage.MATCH)(f"{matching.entity_type}: learning weights and distributing blocks")
-    return load_match.distribute_blocks(plan, matching)
+    return resuming.distribute_blocks(plan, matching)
 
 
 @stage_task("resolve {matching.entity_type}")
 def resolve(plan: Plan, matching: Matching, scored: Job) -> Manifest:
     progress = Progress(Stage.MATCH)
     progress(f"{matching.entity_type}: resolving entities")
-    manifest = load_match.resolve_entities(plan, matching, scored)
+    manifest = resuming.resolve_entities(plan, matching, scored)
     _matched(matching.entity_type, manifest, progress)
     return manifest
 
@@ -92,14 +94,14 @@ def _matched(entity_type: str, manifest: Manifest, progress: Progress) -> None:
 @stage_task("number")
 def number(plan: Plan, staged: Staged) -> Draft | Manifest:
     Progress(Stage.IMAGE)("assigning EUIDs, and making golden records and keys")
-    return load_image.draft_image(plan, staged)
+    return image_stages.draft_image(plan, staged)
 
 
 @stage_task("image")
 def image(plan: Plan, staged: Staged, draft: Draft | Manifest, for_sign_off: bool) -> Manifest:
-    manifest = draft if isinstance(draft, Manifest) else load_image.finish_image(plan, staged, draft)
+    manifest = draft if isinstance(draft, Manifest) else image_stages.finish_image(plan, staged, draft)
     if for_sign_off:
-        load_image.leave_for_sign_off(plan, manifest)
+        image_stages.leave_for_sign_off(plan, manifest)
     rows = manifest.summary["rows"]
     Progress(Stage.IMAGE).done(f"{sum(rows.values()):,} rows", manifest)
     publish("load-image", table("Master image", ["Table", "Rows"], rows.items()))
@@ -110,7 +112,7 @@ def image(plan: Plan, staged: Staged, draft: Draft | Manifest, for_sign_off: boo
 def load(plan: Plan, image: Manifest) -> float | None:
     """The seconds that it took, if there was anything to do."""
     progress = Progress(Stage.LOAD)
-    if not load_image.load_image(plan, image, progress):
+    if not image_stages.load_image(plan, image, progress):
         progress("skipped, as the index already holds this image", done=True)
         return None
     progress.done("committed, with every constraint validated")

@@ -11,7 +11,7 @@ from prefect.settings import get_current_settings
 
 from mdm.model.errors import PassingError
 from mdm.services.failures import without_row_values
-from mdm.services.manifest import Manifest
+from mdm.services.load.manifest import Manifest
 
 P = ParamSpec("P")
 R = TypeVar("R")

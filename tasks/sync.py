@@ -5,9 +5,9 @@ from pathlib import Path
 from mdm.tasks.artifacts import publish, table, text
 from mdm.tasks.stage import Progress, stage_task
 
-from mdm.services import housekeeping
-from mdm.services.housekeeping import Tidied
 from mdm.services.hub import Hub
+from mdm.services.operating import housekeeping
+from mdm.services.operating.housekeeping import Tidied
 from mdm.services.sync import running
 from mdm.services.sync.runs import COLUMNS, Run
 

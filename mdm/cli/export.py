@@ -24,11 +24,11 @@ def export(
     option: Options = None,
 ) -> None:
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
-    from mdm.services.export import audit_export, export_file
+    from mdm.services.export.tables import audit_export, export_file
 
     if what == "flat":
         from mdm.services.erasure.copies import note_copy
-        from mdm.services.flat_export import export_flat
+        from mdm.services.export.flat import export_flat
 
         if image or origins:
             raise typer.BadParameter("a flat file takes neither --image nor --origins.")

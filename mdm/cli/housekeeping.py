@@ -7,8 +7,8 @@ from mdm.cli.options import open_hub, say
 
 def housekeeping(context: typer.Context) -> None:
     """Remove old working files, which hold personal data, and old sync runs."""
-    from mdm.services.housekeeping import tidy
-    from mdm.services.load_lock import load_lock
+    from mdm.services.load.lock import load_lock
+    from mdm.services.operating.housekeeping import tidy
 
     hub = open_hub(context)
     with load_lock(hub, wait=True):

@@ -9,7 +9,7 @@ from mdm.model.stages import Stage
 
 if TYPE_CHECKING:
     from mdm.services.hub import Hub
-    from mdm.services.load_report import LoadReport
+    from mdm.services.load.report import LoadReport
 
 DatabaseUrl = Annotated[
     str | None,
@@ -33,11 +33,11 @@ def load(
 
 def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = None) -> None:
     from mdm.flows.history import prefect_history
-    from mdm.services.load_lock import load_lock
+    from mdm.services.load.lock import load_lock
 
     with load_lock(hub), prefect_history(hub.folder) as history:
         say(["Starting Prefect."] * history.is_own)
-        from mdm.services.load_plan import choose_database
+        from mdm.services.load.plan import choose_database
         from mdm.services.queue import hold_for_load
 
         hub = choose_database(hub, database)
@@ -45,7 +45,7 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
 
         from mdm.cli.progress import showing_progress
         from mdm.flows.load import initial_load
-        from mdm.services.load_stages import import_engines
+        from mdm.services.load.intake_stages import import_engines
 
         if history.is_own:
             import_engines(hub)

@@ -9,7 +9,7 @@ import typer
 from mdm.cli.options import Entity, Files, IdColumn, Locale, Options, Unique, named_values, say
 
 if TYPE_CHECKING:
-    from mdm.services.files import FileSet
+    from mdm.services.matching.file_records import FileSet
 
 
 def match(
@@ -33,8 +33,8 @@ def match(
     """Find the records that are the same thing. Needs no hub, database or Prefect."""
     if workers:
         os.environ["POLARS_MAX_THREADS"] = str(workers)
-    from mdm.services.files import read_files
-    from mdm.services.match_files import Destinations, match_files
+    from mdm.services.matching.file_records import read_files
+    from mdm.services.matching.files import Destinations, match_files
 
     def read() -> "FileSet":
         found = read_files(

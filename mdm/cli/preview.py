@@ -22,7 +22,7 @@ def preview(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object for each row.")] = False,
 ) -> None:
     """Show the first rows of a source as they will be loaded, after its mapping and the cleansing rules."""
-    from mdm.services import preview as service
+    from mdm.services.intake import preview as service
 
     hub = open_hub(context)
     for source in sources or hub.config.sources:

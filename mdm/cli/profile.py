@@ -7,8 +7,8 @@ from mdm.cli.options import open_hub, say
 
 def profile(context: typer.Context) -> None:
     """Profile every source before and after cleansing, and write an HTML report. Nothing is loaded."""
-    from mdm.services import profile as stage
-    from mdm.services.tuning import trial
+    from mdm.services.intake import profile as stage
+    from mdm.services.intake.tuning import trial
 
     hub = open_hub(context)
     with trial(hub, stage.REPORT) as run:

@@ -13,7 +13,7 @@ def reset(
     context: typer.Context, yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False
 ) -> None:
     """Delete all that the index holds, so that it can be loaded again. Its EUIDs are never issued again."""
-    from mdm.services.reset import describe_loss, reset_index
+    from mdm.services.operating.reset import describe_loss, reset_index
 
     hub = open_hub(context)
     if not yes:

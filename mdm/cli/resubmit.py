@@ -16,7 +16,7 @@ def resubmit(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What `mdm export rejects` wrote, once corrected.")],
 ) -> None:
     """Process the rows of a corrected bad file, and no others."""
-    from mdm.services.resubmit import resubmit_file
+    from mdm.services.intake.resubmit import resubmit_file
 
     done = resubmit_file(open_hub(context), file, system_user())
     outcomes = {**done.outcomes, "still rejected": len(done.refusals)}

@@ -13,7 +13,7 @@ def status(
     context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
 ) -> None:
     """Count what the index holds."""
-    from mdm.services.status import index_status
+    from mdm.services.operating.status import index_status
 
     counts = {name: status.model_dump() for name, status in index_status(open_hub(context)).items()}
     if as_json:

@@ -25,7 +25,7 @@ def sync(
 ) -> None:
     """Apply what changed in the sources since the last sync or the load."""
     from mdm.flows.history import prefect_history
-    from mdm.services.load_lock import load_lock
+    from mdm.services.load.lock import load_lock
 
     hub = open_hub(context)
     with load_lock(hub, wait=True), prefect_history(hub.folder) as history:

@@ -27,7 +27,7 @@ def create(
     ] = None,
 ) -> None:
     """Print a new token. It cannot be shown again."""
-    from mdm.services.tokens import create_token
+    from mdm.services.access.tokens import create_token
 
     if bool(role) == bool(view):
         raise typer.BadParameter("give either --role or --view.")
@@ -37,7 +37,7 @@ def create(
 @app.command("list")
 def list_(context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """List the tokens, without their secrets."""
-    from mdm.services.tokens import list_tokens
+    from mdm.services.access.tokens import list_tokens
 
     tokens = list_tokens(open_hub(context))
     if as_json:
@@ -55,7 +55,7 @@ def list_(context: typer.Context, as_json: Annotated[bool, typer.Option("--json"
 @app.command()
 def revoke(context: typer.Context, name: Name) -> None:
     """Refuse a token from now on, in running servers too."""
-    from mdm.services.tokens import revoke_token
+    from mdm.services.access.tokens import revoke_token
 
     revoke_token(open_hub(context), name)
     say([f"Revoked '{name}'."])

@@ -27,7 +27,7 @@ def check_config(config: HubConfig) -> None:
                 with _at("entity_types", name, *(("children", child) if child else ()), "fields", own, "standardizer"):
                     load_plugin("standardizer", field.standardizer, config.folder)
         if entity.matching != Matching():
-            from mdm.services.match_settings import check_matching
+            from mdm.services.matching.settings import check_matching
 
             check_matching(entity, "entity_types", name, "matching")
     _check_locales(config)

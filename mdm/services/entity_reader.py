@@ -21,11 +21,11 @@ from mdm.services.live.views import (
     Transaction,
     TransactionDetail,
 )
+from mdm.services.matching.trying import Standardized, score_records, standardize_record
 from mdm.services.opened_hub import OpenedHub
 from mdm.services.queue.letters import DeadLetter, list_letters
 from mdm.services.search.ranking import Mode
 from mdm.services.search.searcher import Hits
-from mdm.services.trying import Standardized, score_records, standardize_record
 
 
 class EntityReader:

@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 
-from mdm.services.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.survive.rules import LOCKED
 
 

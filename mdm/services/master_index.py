@@ -17,6 +17,7 @@ from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
 from mdm.services.opened_hub import HubChangedError, OpenedHub, stamp_of
+from mdm.services.operating.status import Status, count_index
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.holding import hold_queue
 from mdm.services.queue.letters import DeadLetter, Ticket, find_letter, list_letters, trace_ticket
@@ -24,7 +25,6 @@ from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.reporting.tallying import tally_refusals
 from mdm.services.search.searcher import Searcher
-from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
 from mdm.services.views.serving import Views
 from mdm.store.database import DatabaseError

@@ -8,6 +8,7 @@ from sqlalchemy import event
 
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
+from mdm.services.access.tokens import Holders
 from mdm.services.erasure.ledger import ERASURES
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
@@ -15,7 +16,6 @@ from mdm.services.queue.admission import Admission
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.search.searcher import Searcher
-from mdm.services.tokens import Holders
 from mdm.services.views.serving import Views
 from mdm.store.queue import queue_url
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, Table, select
 
-from mdm.services.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
 from mdm.store.database import Database
 

@@ -9,8 +9,8 @@ import pytest
 from mdm.api.logs import JsonLines
 from mdm.api.permissions import NEEDED
 from mdm.model.access import GRANTS
+from mdm.services.access.tokens import create_token, revoke_token
 from mdm.services.live.writer import Writer
-from mdm.services.tokens import create_token, revoke_token
 
 ROOT = "http://testserver"
 

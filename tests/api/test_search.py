@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from mdm.api import MasterIndex, RejectedError
-from mdm.services.reset import reset_index
+from mdm.services.operating.reset import reset_index
 from mdm.services.search import segments
 
 

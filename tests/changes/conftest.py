@@ -6,7 +6,7 @@ from sites import Site
 from mdm.services.changes.applying import apply_plan
 from mdm.services.changes.planning import make_plan
 from mdm.services.changes.rollback import roll_back
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.live import commands
 from mdm.services.live.index import LiveIndex
 

@@ -4,7 +4,7 @@ import pytest
 
 from mdm.model.errors import MdmError
 from mdm.services.changes.backout import back_out
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.master_index import MasterIndex
 
 MARKER = "Zyxqwvut"

@@ -13,9 +13,9 @@ from mdm.connectors.table import Since
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 from mdm.quality.cleanser import cleanse_rows
-from mdm.services.discovery import SourceOptions
-from mdm.services.extract import extract, read_extract
-from mdm.services.init import init_hub
+from mdm.services.init.discovery import SourceOptions
+from mdm.services.init.new_hub import init_hub
+from mdm.services.intake.extract import extract, read_extract
 
 CLINIC = """
 CREATE TABLE address (id INTEGER PRIMARY KEY, street VARCHAR(40), city VARCHAR(40), zip VARCHAR(9));

@@ -14,10 +14,10 @@ import pytest
 from mdm.api import MasterIndex
 from mdm.model.stages import Stage
 from mdm.sample.sources import write_sample
-from mdm.services.check import check_index
+from mdm.services.check.faults import check_index
 from mdm.services.hub import Hub
-from mdm.services.load_image import load_image
-from mdm.services.load_plan import plan_load
+from mdm.services.load.image_stages import load_image
+from mdm.services.load.plan import plan_load
 from mdm.services.sync.running import sync_source
 
 MARKER = "Zqxmarkvel"

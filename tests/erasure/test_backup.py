@@ -13,11 +13,11 @@ from mdm.match.model import MatchModel
 from mdm.model import formats
 from mdm.model.errors import MdmError
 from mdm.services.access.audit_search import verify_log
+from mdm.services.access.tokens import create_token, revoke_token
 from mdm.services.backup.restoring import restore
 from mdm.services.backup.saving import back_up
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.tokens import create_token, revoke_token
 from mdm.store import migrations, schema
 from mdm.store.dumping import PORTABLE
 from mdm.store.placement import WITH_THE_QUEUE, all_tables
@@ -250,7 +250,7 @@ def test_an_older_backup_and_database_pass_through_the_migrations(site, tmp_path
 
 
 def test_settings_and_models_of_a_newer_format_are_refused_and_older_ones_migrate(tmp_path, monkeypatch):
-    from mdm.services.live_match import starter_model
+    from mdm.services.matching.live import starter_model
 
     settings = "entity_types: {person: {fields: {name: person_name}}}\n"
     (tmp_path / "mdm.yaml").write_text(f"version: 2\nunheard_of: 1\n{settings}")

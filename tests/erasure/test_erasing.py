@@ -18,18 +18,18 @@ from mdm.model.access import Caller
 from mdm.model.errors import MdmError
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import operator
+from mdm.services.access.tokens import create_token
 from mdm.services.erasure import erasing, receipts
 from mdm.services.erasure.places import IMPERSONAL, PLACES
-from mdm.services.export import export_table
-from mdm.services.extract import extract
-from mdm.services.housekeeping import tidy
+from mdm.services.export.tables import export_table
+from mdm.services.intake.extract import extract
+from mdm.services.intake.rejects import open_rejects
+from mdm.services.intake.resubmit import resubmit
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
-from mdm.services.rejects import open_rejects
-from mdm.services.resubmit import resubmit
+from mdm.services.operating.housekeeping import tidy
 from mdm.services.review.handing import Dealer
 from mdm.services.review.proposals import propose
-from mdm.services.tokens import create_token
 from mdm.store import schema
 from mdm.store.placement import all_tables
 from mdm.web.guard import csrf_token

@@ -3,8 +3,8 @@ import pytest
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import operator
 from mdm.services.erasure.holds import place_hold, release_hold
-from mdm.services.reset import reset_index
-from mdm.services.status import index_status
+from mdm.services.operating.reset import reset_index
+from mdm.services.operating.status import index_status
 
 
 def test_a_legal_hold_stops_a_reset_until_it_is_released(site):

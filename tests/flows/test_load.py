@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from polars.testing import assert_frame_equal
 
-from mdm.services.check import check_index
-from mdm.services.export import export_table
+from mdm.services.check.faults import check_index
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.load_lock import load_lock
+from mdm.services.load.lock import load_lock
 
 
 def exported(folder, what="xref", **options):

@@ -20,8 +20,8 @@ import pytest
 from playwright.sync_api import expect
 
 from mdm.model.errors import MdmError
-from mdm.services.check import check_index
-from mdm.services.export import export_table
+from mdm.services.check.faults import check_index
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 
 PEOPLE = """id,first_name,last_name,dob,phone

@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from mdm.sample.sources import write_sample
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 
 DASK = Path(sys.executable).with_name("dask")

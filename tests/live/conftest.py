@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 import yaml
 
-from mdm.services.check import check_index
+from mdm.services.check.faults import check_index
 from mdm.services.hub import Hub
 from mdm.services.live import commands
 from mdm.services.live.index import LiveIndex

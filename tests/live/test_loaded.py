@@ -10,13 +10,13 @@ import pytest
 from mdm.model.errors import InputError
 from mdm.resolve.accuracy import Accuracy
 from mdm.sample.sources import write_sample
-from mdm.services.check import check_index
-from mdm.services.export import export_table
-from mdm.services.files import read_files
+from mdm.services.check.faults import check_index
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.inheritance import read_euids
 from mdm.services.live.commands import Put, RecordId, Split, Unmerge
 from mdm.services.live.index import LiveIndex
+from mdm.services.load.inheritance import read_euids
+from mdm.services.matching.file_records import read_files
 
 WHO = {"entity_type": "person", "actor": "tester"}
 

@@ -2,7 +2,7 @@ import pytest
 
 from mdm.match.model import MatchModel
 from mdm.model.config import HubConfig
-from mdm.services.live_match import LiveMatcher, starter_model
+from mdm.services.matching.live import LiveMatcher, starter_model
 
 ANN = {"given_name": "Ann", "family_name": "Veldkamp", "birth_date": "1971-04-23", "postcode": "03431"}
 THINGS = {

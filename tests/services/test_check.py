@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import text
 
-from mdm.services.check import check_index
+from mdm.services.check.faults import check_index
 from mdm.services.hub import Hub
 from mdm.store.database import Database
 

@@ -8,9 +8,9 @@ from polars.testing import assert_frame_equal
 
 from mdm.connectors.output import write_table
 from mdm.model.errors import MdmError
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.status import index_status
+from mdm.services.operating.status import index_status
 
 KINDS = ["xref", "golden", "records", "matches", "duplicates", "rejects"]
 

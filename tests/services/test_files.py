@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from mdm.model.errors import ConfigError, InputError
-from mdm.services.files import read_files
-from mdm.services.init import init_hub
+from mdm.services.init.new_hub import init_hub
+from mdm.services.matching.file_records import read_files
 
 PEOPLE = "id,first_name,last_name,phone\n1,Ann,Lee,413-555-0141\n2,Bob,Ray,bad\n"
 
@@ -73,6 +73,6 @@ def test_a_configuration_maps_and_cleanses_its_own_files_and_others_like_them(wr
 
 
 def test_reading_a_csv_file_imports_nothing_heavy(write):
-    code = "import sys; from mdm.services.files import read_files; read_files(sys.argv[1:]); print(*sys.modules)"
+    code = "import sys, mdm.services.matching.file_records as own; own.read_files(sys.argv[1:]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, write("a.csv", PEOPLE)], text=True).split()
     assert not {"prefect", "great_expectations", "pandas", "pyarrow", "sqlalchemy", "yaml"} & set(loaded)

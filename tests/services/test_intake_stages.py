@@ -4,12 +4,12 @@ import polars as pl
 import pytest
 
 from mdm.model.errors import ConfigError, InputError
-from mdm.services.cleanse import cleanse, records_path, rejects_path
-from mdm.services.extract import extract
-from mdm.services.files import read_files
 from mdm.services.hub import Hub
-from mdm.services.init import init_hub
-from mdm.services.profile import profile
+from mdm.services.init.new_hub import init_hub
+from mdm.services.intake.cleanse import cleanse, records_path, rejects_path
+from mdm.services.intake.extract import extract
+from mdm.services.intake.profile import profile
+from mdm.services.matching.file_records import read_files
 
 SSN = "412-70-5531"
 PEOPLE = f"""\

@@ -5,11 +5,11 @@ import pytest
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.link_file import link_file
-from mdm.services.load_image import load_image
-from mdm.services.load_plan import plan_load
+from mdm.services.load.image_stages import load_image
+from mdm.services.load.plan import plan_load
+from mdm.services.matching.link_file import link_file
 
 
 @pytest.fixture

@@ -6,15 +6,15 @@ import pytest
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
-from mdm.services import fingerprints
-from mdm.services.fingerprints import rules_fingerprint
 from mdm.services.hub import Hub
-from mdm.services.image import scan_table
-from mdm.services.load_image import Staged, draft_image, finish_image
-from mdm.services.load_plan import plan_load
-from mdm.services.load_state import stage_folder
-from mdm.services.manifest import Manifest, once
-from mdm.services.parts import do_part
+from mdm.services.load import fingerprints
+from mdm.services.load.fingerprints import rules_fingerprint
+from mdm.services.load.image import scan_table
+from mdm.services.load.image_stages import Staged, draft_image, finish_image
+from mdm.services.load.manifest import Manifest, once
+from mdm.services.load.parts import do_part
+from mdm.services.load.plan import plan_load
+from mdm.services.load.state import stage_folder
 from mdm.store import schema
 
 

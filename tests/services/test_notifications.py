@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 from mdm.model.errors import ConfigError
 from mdm.model.operations import Notify
 from mdm.services.hub import read_config, read_operations
-from mdm.services.notifications import Notice, notify
+from mdm.services.operating.notifications import Notice, notify
 
 FAILURE = Notice(hub="/hubs/a\nBcc: x@example.org", flow="sync", run="sync a", state="Failed", message="It broke.")
 HUB = """entity_types: {item: {fields: {name: string}}}

@@ -6,13 +6,13 @@ import pytest
 
 from mdm.model.plugins import load_plugin
 from mdm.model.stages import Stage
-from mdm.services import load_match
-from mdm.services.exchange import Exchange
 from mdm.services.hub import Hub
-from mdm.services.load_plan import plan_load
-from mdm.services.load_state import stage_folder
-from mdm.services.manifest import Manifest
-from mdm.services.parts import Job, do_part, forget
+from mdm.services.load import resuming
+from mdm.services.load.exchange import Exchange
+from mdm.services.load.manifest import Manifest
+from mdm.services.load.parts import Job, do_part, forget
+from mdm.services.load.plan import plan_load
+from mdm.services.load.state import stage_folder
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def unmatched(hub_folder, editing):
         whole = Manifest.find(stage_folder(hub, Stage.MATCH) / "person")
         shutil.rmtree(whole.folder)
         plan, cleansed = plan_load(hub, Stage.MATCH), Manifest.find(stage_folder(hub, Stage.CLEANSE))
-        return plan, lambda: load_match.split_records(plan, cleansed, "person"), whole.files
+        return plan, lambda: resuming.split_records(plan, cleansed, "person"), whole.files
 
     return prepare
 
@@ -38,15 +38,15 @@ def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monke
     assert split().slices.unfinished() == [0, 1, 3]
     for part in (0, 1, 3):
         do_part(split().slices, part)
-    do_part(load_match.distribute_blocks(plan, split()), 1)
+    do_part(resuming.distribute_blocks(plan, split()), 1)
 
     forget()
-    monkeypatch.setattr("mdm.services.match_stage.train_matcher", None)
-    scoring = load_match.distribute_blocks(plan, split())
+    monkeypatch.setattr("mdm.services.load.match_stage.train_matcher", None)
+    scoring = resuming.distribute_blocks(plan, split())
     assert scoring.unfinished() == [0, *range(2, scoring.parts)]
     for part in [*scoring.unfinished(), 1]:  # A part may be done twice.
         do_part(scoring, part)
-    resumed = load_match.resolve_entities(plan, split(), scoring).files
+    resumed = resuming.resolve_entities(plan, split(), scoring).files
     assert resumed.keys() == whole.keys()
     assert all(resumed[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
 
@@ -58,7 +58,7 @@ def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder
         config["entity_types"]["person"]["matching"] = {"match_threshold": 0.99}
     hub = Hub.open(hub_folder)
     cleansed = Manifest.find(stage_folder(hub, Stage.CLEANSE))
-    assert load_match.split_records(plan_load(hub, Stage.MATCH), cleansed, "person").slices.unfinished() == [0, 1, 2, 3]
+    assert resuming.split_records(plan_load(hub, Stage.MATCH), cleansed, "person").slices.unfinished() == [0, 1, 2, 3]
     with pytest.raises(FileNotFoundError):
         do_part(stale, 1)
 
@@ -98,8 +98,8 @@ def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched,
         return job
 
     run(split().slices)
-    scored = run(load_match.distribute_blocks(plan, split()))
-    assert load_match.resolve_entities(plan, split(), scored).files == whole
+    scored = run(resuming.distribute_blocks(plan, split()))
+    assert resuming.resolve_entities(plan, split(), scored).files == whole
     assert (shelf / exchange.prefix).stat().st_mode & 0o077 == 0
     exchange.clear()
     assert [path.name for path in shelf.iterdir()] == ["theirs"]

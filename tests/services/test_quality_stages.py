@@ -8,13 +8,13 @@ import yaml
 
 from mdm.model.errors import ConfigError, InputError
 from mdm.sample.sources import write_sample
-from mdm.services import cleanse as stage
-from mdm.services.extract import extract
-from mdm.services.fingerprints import source_fingerprint
 from mdm.services.hub import Hub
-from mdm.services.init import init_hub
-from mdm.services.preview import preview
-from mdm.services.profile import profile_both
+from mdm.services.init.new_hub import init_hub
+from mdm.services.intake import cleanse as stage
+from mdm.services.intake.extract import extract
+from mdm.services.intake.preview import preview
+from mdm.services.intake.profile import profile_both
+from mdm.services.load.fingerprints import source_fingerprint
 
 SSN = "412-70-5531"
 JOINED = """

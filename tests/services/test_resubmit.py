@@ -9,16 +9,16 @@ from mdm.connectors.output import write_table
 from mdm.connectors.readers import open_table
 from mdm.model.errors import InputError
 from mdm.model.stages import Stage
-from mdm.services.bad_file import write_bad_workbook
-from mdm.services.cleanse import records_path
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.load_plan import plan_load
-from mdm.services.load_stages import cleanse_sources, extract_source
+from mdm.services.intake.bad_file import write_bad_workbook
+from mdm.services.intake.cleanse import records_path
+from mdm.services.intake.rejects import find_reject, list_rejects, source_columns
+from mdm.services.intake.resubmit import resubmit, resubmit_file
+from mdm.services.load.intake_stages import cleanse_sources, extract_source
+from mdm.services.load.plan import plan_load
 from mdm.services.master_index import MasterIndex
-from mdm.services.rejects import find_reject, list_rejects, source_columns
-from mdm.services.resubmit import resubmit, resubmit_file
-from mdm.services.status import index_status
+from mdm.services.operating.status import index_status
 
 CONFIG = """
 entity_types:

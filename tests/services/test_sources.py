@@ -14,14 +14,14 @@ from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import cleanse_rows
 from mdm.sample.sources import write_sample
-from mdm.services.discovery import SourceOptions
-from mdm.services.export import export_table
-from mdm.services.extract import extract, list_files, read_extract
-from mdm.services.files import read_files
-from mdm.services.fingerprints import source_fingerprint
-from mdm.services.flat_export import export_flat
+from mdm.services.export.flat import export_flat
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
-from mdm.services.init import init_hub
+from mdm.services.init.discovery import SourceOptions
+from mdm.services.init.new_hub import init_hub
+from mdm.services.intake.extract import extract, list_files, read_extract
+from mdm.services.load.fingerprints import source_fingerprint
+from mdm.services.matching.file_records import read_files
 
 ANN = {"id": "1", "name": {"first": "Ann", "last": "Lee"}, "dob": "1980-07-04"}
 PHONES = [{"type": "home", "number": "617-555-0110"}, {"type": "work", "number": "617-555-0111"}]

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from standardwebhooks import Webhook
 
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.master_index import MasterIndex
 from mdm.services.subscribers.dispatcher import Dispatcher
 from mdm.services.subscribers.standing import read_standings

@@ -15,10 +15,10 @@ import pytest
 from mdm.model.stages import Stage
 from mdm.services.access.guard import operator
 from mdm.services.live.errors import ConflictError, RefusedError
-from mdm.services.load_image import load_image
-from mdm.services.load_plan import plan_load
+from mdm.services.load.image_stages import load_image
+from mdm.services.load.plan import plan_load
 from mdm.services.master_index import MasterIndex
-from mdm.services.reset import reset_index
+from mdm.services.operating.reset import reset_index
 from mdm.services.subscribers import controls
 from mdm.services.subscribers.dispatcher import Dispatcher
 from mdm.services.views.lens import Lens

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from mdm.api.app import create_app
 from mdm.cli.main import app
-from mdm.services.tokens import create_token
+from mdm.services.access.tokens import create_token
 
 
 @pytest.fixture

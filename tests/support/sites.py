@@ -5,8 +5,8 @@ import os
 import time
 from collections import Counter
 
-from mdm.services.check import check_index
-from mdm.services.export import export_table
+from mdm.services.check.faults import check_index
+from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
 from mdm.services.sync.running import sync_source

@@ -6,9 +6,9 @@ import pytest
 
 from mdm.model.errors import ConfigError, PassingError
 from mdm.services import queue
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.live.commands import Delete
-from mdm.services.reset import reset_index
+from mdm.services.operating.reset import reset_index
 from mdm.services.sync.running import choose_sources
 from mdm.services.sync.runs import list_runs, purge_runs
 

@@ -4,8 +4,8 @@ import json
 import os
 import time
 
-from mdm.services.housekeeping import tidy
 from mdm.services.hub import Hub
+from mdm.services.operating.housekeeping import tidy
 
 
 def age(folder, days):

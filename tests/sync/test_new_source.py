@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from mdm.services.export import export_table
+from mdm.services.export.tables import export_table
 from mdm.services.live.commands import LockValue, RecordId, Split
 from mdm.services.queue import queue_state
 from mdm.services.sync.runs import list_runs

@@ -12,8 +12,8 @@ from source_servers import Server
 from mdm.api import MasterIndex, NotFoundError
 from mdm.connectors.s3 import s3_client
 from mdm.model.locations import Location
-from mdm.services.discovery import SourceOptions
-from mdm.services.init import init_hub
+from mdm.services.init.discovery import SourceOptions
+from mdm.services.init.new_hub import init_hub
 
 HEADER = "id,first_name,last_name,dob,ssn,city\n"
 ANN = "1,Annabel,Quigley,1961-03-14,212-34-5671,{}\n"

@@ -11,8 +11,8 @@ from fastapi.testclient import TestClient
 
 from mdm.api import MasterIndex
 from mdm.api.app import create_app
+from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
-from mdm.services.tokens import create_token
 from mdm.store.audit import entries, subjects
 
 CONFIG = """

@@ -9,12 +9,12 @@ from mdm.model.errors import MdmError
 from mdm.model.plain_values import dates_of, numbers_of
 from mdm.model.stages import Stage
 from mdm.model.views import View, Where
-from mdm.services import export
 from mdm.services.access.masks import MASK
+from mdm.services.export import tables
 from mdm.services.hub import Hub
-from mdm.services.load_image import load_image
-from mdm.services.load_plan import plan_load
-from mdm.services.reset import reset_index
+from mdm.services.load.image_stages import load_image
+from mdm.services.load.plan import plan_load
+from mdm.services.operating.reset import reset_index
 from mdm.services.views.lens import Lens
 from mdm.services.views.publishing import publish_in, publish_views
 from mdm.services.views.reading import ViewReader
@@ -126,13 +126,13 @@ def test_a_load_and_a_reset_work_under_published_views(hub_folder, database_url,
         load_image(plan, plan.image, messages.append)
         assert any("staging" in own for own in messages) == (database.engine.name == "postgresql")
         assert not [own for own in messages if "SQL views" in own]
-        clinic = export.export_table(hub, "xref").filter(system="clinic")["euid"].n_unique()
+        clinic = tables.export_table(hub, "xref").filter(system="clinic")["euid"].n_unique()
         assert sql(database, "SELECT * FROM report") == [(clinic,)]
 
-        monkeypatch.setattr(export, "_SLICE_ENTITIES", 100)
-        whole = export.export_table(hub, "golden", origins=True, from_image=True)
-        assert export.export_table(hub, "golden", origins=True).equals(whole)
-        assert export.export_file(hub, "golden", tmp_path / "all.csv", None, False, False) == whole.height
+        monkeypatch.setattr(tables, "_SLICE_ENTITIES", 100)
+        whole = tables.export_table(hub, "golden", origins=True, from_image=True)
+        assert tables.export_table(hub, "golden", origins=True).equals(whole)
+        assert tables.export_file(hub, "golden", tmp_path / "all.csv", None, False, False) == whole.height
 
         reset_index(hub)
         assert sql(database, "SELECT * FROM report") == [(0,)]

@@ -6,7 +6,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from mdm.services.access.masks import MASK
-from mdm.services.check import check_index
+from mdm.services.check.faults import check_index
 
 FOCUSED = "(own => own.ariaLabel || own.labels?.[0]?.innerText || own.innerText)(document.activeElement)"
 

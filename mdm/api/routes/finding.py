@@ -9,9 +9,9 @@ from mdm.api.bodies import Body, Name, Values
 from mdm.api.guard import Index, guarded_router
 from mdm.match.explanation import Explanation
 from mdm.services.live.views import Candidate
+from mdm.services.matching.trying import Standardized
 from mdm.services.search.ranking import Mode
 from mdm.services.search.searcher import LONGEST_TEXT, Hits
-from mdm.services.trying import Standardized
 
 router = guarded_router("Finding")
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from mdm.api.bodies import Number
 from mdm.api.guard import Master, guarded_router
 from mdm.api.metrics import exposition
+from mdm.services.operating.status import Status
 from mdm.services.queue.letters import Ticket
 from mdm.services.queue.replaying import Replayed
 from mdm.services.queue.storage import Backlog, Holder
-from mdm.services.status import Status
 
 router = guarded_router("Operations", prefix="")
 

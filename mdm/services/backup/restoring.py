@@ -21,8 +21,8 @@ from mdm.services.erasure.copies import note_copy, source_files
 from mdm.services.erasure.derived import RESTORING, clear_derived
 from mdm.services.erasure.erasing import apply_again, erasure_lock, finish_erasures, outstanding
 from mdm.services.hub import CONFIG_NAME, Hub
-from mdm.services.load_lock import load_lock
-from mdm.services.load_state import read_state, update_state
+from mdm.services.load.lock import load_lock
+from mdm.services.load.state import read_state, update_state
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.views.publishing import publish_views

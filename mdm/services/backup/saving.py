@@ -13,14 +13,14 @@ from sqlalchemy import Connection, Table, exists, select, text
 from mdm.model.errors import ConfigError, MdmError
 from mdm.services.access.guard import Access, operator
 from mdm.services.backup.archive import ArchiveWriter, Manifest
-from mdm.services.cleanse import Readings
-from mdm.services.corrections import CORRECTIONS
 from mdm.services.erasure.copies import note_copy, source_files, user_files
 from mdm.services.erasure.erasing import erasure_lock
-from mdm.services.fingerprints import files_named_in, named_files
 from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.services.intake.cleanse import Readings
+from mdm.services.intake.corrections import CORRECTIONS
+from mdm.services.intake.rejects import latest_cleansing
+from mdm.services.load.fingerprints import files_named_in, named_files
 from mdm.services.queue.storage import Queue
-from mdm.services.rejects import latest_cleansing
 from mdm.services.replacing import replacing
 from mdm.store import schema
 from mdm.store.counters import read_counters

@@ -8,9 +8,9 @@ from dotenv import dotenv_values, set_key
 
 from mdm.model.errors import ConfigError
 from mdm.services.backup.archive import Archive
-from mdm.services.corrections import CORRECTIONS
 from mdm.services.erasure.ledger import ERASURES, Ledger
 from mdm.services.hub import CONFIG_NAME, Hub, set_database, written_database
+from mdm.services.intake.corrections import CORRECTIONS
 
 KEY, WITNESS, SECRETS = "access/key", "access/audit-head", ".env"
 _MERGED = (SECRETS, "state.json", "work")

@@ -15,7 +15,6 @@ from mdm.services.changes.reading import Frames, paired
 from mdm.services.changes.reshaping import Reshaping
 from mdm.services.changes.session import Progress, Session, changing
 from mdm.services.changes.systems import count_records, remove_system, removed
-from mdm.services.frozen_model import active_models
 from mdm.services.hub import Hub
 from mdm.services.live.judgements import judge
 from mdm.services.live.membership import rewrite
@@ -23,7 +22,8 @@ from mdm.services.live.past import versions_at
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Change, Effect, Record, Version
 from mdm.services.live.workspace import Reader, Workspace
-from mdm.services.load_lock import load_lock
+from mdm.services.load.lock import load_lock
+from mdm.services.matching.frozen_model import active_models
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
 from mdm.store.database import Database

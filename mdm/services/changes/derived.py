@@ -10,9 +10,9 @@ import polars as pl
 from mdm.match.model import MatchModel
 from mdm.match.values import Values
 from mdm.services.changes.differences import Difference
-from mdm.services.frozen_model import FrozenModel
-from mdm.services.match_keys import NO_KEYS, keys_by_name
-from mdm.services.matching import thread_pool
+from mdm.services.matching.bulk import thread_pool
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records
 from mdm.survive.fitness import fitness_column

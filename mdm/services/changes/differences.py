@@ -12,8 +12,8 @@ from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
-from mdm.services.frozen_model import FrozenModel
-from mdm.services.matching import exclusive_numbers
+from mdm.services.matching.bulk import exclusive_numbers
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.standardize.conventions import hub_word_lists
 from mdm.survive.groups import Group
 

@@ -16,9 +16,9 @@ from mdm.quality.cleanser import Cleansing, cleanse_rows
 from mdm.services.changes.differences import Difference
 from mdm.services.changes.reading import Frames, decoded, paired
 from mdm.services.changes.rematching import judged_pairs
-from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.sync.digests import add_digests, by_id, digest_texts, read_digests
 from mdm.services.sync.join_matching import match_new
 from mdm.services.sync.join_reading import Surroundings

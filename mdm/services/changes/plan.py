@@ -12,7 +12,7 @@ from mdm.services.changes.differences import Edit
 from mdm.services.changes.intake import Arrival
 from mdm.services.changes.judged import Agreement, Verdict
 from mdm.services.hub import Hub
-from mdm.services.manifest import Manifest
+from mdm.services.load.manifest import Manifest
 
 REPORT = "plan.html"
 VERDICTS = ["Stewards judged them", "Links them", "Asks a steward", "Keeps them apart"]

@@ -24,11 +24,11 @@ from mdm.services.changes.reading import Frames, decoded
 from mdm.services.changes.rematching import Rematch, rematch
 from mdm.services.changes.target import Target
 from mdm.services.erasure.copies import note_copy
-from mdm.services.frozen_model import FrozenModel, active_models
 from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
-from mdm.services.load_lock import load_lock
-from mdm.services.manifest import digest
+from mdm.services.load.lock import load_lock
+from mdm.services.load.manifest import digest
+from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.replacing import write_text
 from mdm.standardize.conventions import hub_word_lists
 from mdm.store import schema

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Column, Connection, Select, exists, select
 
-from mdm.services.frozen_model import FrozenModel
-from mdm.services.matching import thread_pool
+from mdm.services.matching.bulk import thread_pool
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.snapshot import Snapshot
 from mdm.services.sync.stored import PRESENT, Stored, values_of
 from mdm.store import schema

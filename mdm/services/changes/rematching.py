@@ -17,9 +17,7 @@ from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.services.changes.reading import Frames, followed, paired
 from mdm.services.changes.target import with_groups
-from mdm.services.frozen_model import FrozenModel
-from mdm.services.match_results import MatchResults, match_notes
-from mdm.services.matching import (
+from mdm.services.matching.bulk import (
     BulkMatch,
     encode_records,
     exclusive_sets,
@@ -28,6 +26,8 @@ from mdm.services.matching import (
     thread_pool,
     train_matcher,
 )
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.results import MatchResults, match_notes
 from mdm.services.sync.join_matching import rescored
 
 _NEW_MODEL = pl.lit(None, pl.Int64)

@@ -19,9 +19,9 @@ from mdm.services.changes.session import Progress, changing
 from mdm.services.changes.switching import switch
 from mdm.services.changes.systems import count_records, remove_system
 from mdm.services.changes.target import Target
-from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
-from mdm.services.load_lock import load_lock
+from mdm.services.load.lock import load_lock
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.queue.storage import Queue
 from mdm.services.sync.holding import release
 from mdm.store import schema

@@ -4,9 +4,9 @@ import fcntl
 import shutil
 from contextlib import ExitStack
 
-from mdm.services.cleanse import Readings
 from mdm.services.hub import Hub
-from mdm.services.load_state import read_state, update_state
+from mdm.services.intake.cleanse import Readings
+from mdm.services.load.state import read_state, update_state
 from mdm.services.views.exporting import remove_exports
 
 RESTORING = ".restoring-"

@@ -28,7 +28,7 @@ from mdm.services.erasure.receipts import find_erasure, find_receipt
 from mdm.services.erasure.removing import find_again, marked_records, remove, unvetoed
 from mdm.services.erasure.subject import Subject, find_entity
 from mdm.services.hub import Hub
-from mdm.services.load_lock import load_lock
+from mdm.services.load.lock import load_lock
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters

@@ -13,10 +13,10 @@ import polars as pl
 from mdm.connectors.readers import open_table
 from mdm.model.errors import MdmError
 from mdm.quality.mapping import SourceMapping
-from mdm.services.corrections import CORRECTIONS, Correction, Corrections, cells_in
 from mdm.services.erasure.copies import source_files, user_files
 from mdm.services.erasure.ledger import Ledger, Remaining
 from mdm.services.erasure.subject import Subject
+from mdm.services.intake.corrections import CORRECTIONS, Correction, Corrections, cells_in
 from mdm.services.replacing import replacing
 
 _TABLES = (".parquet", ".xlsx")

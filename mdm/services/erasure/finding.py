@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, false, or_, select
 
-from mdm.services.corrections import cells_in
 from mdm.services.erasure.subject import Subject
+from mdm.services.intake.corrections import cells_in
 from mdm.services.live.commands import Decision, RecordChange
 from mdm.store import audit, schema
 

@@ -11,8 +11,8 @@ from mdm.match.frequencies import FrequencyTable, digests_from_text, digests_to_
 from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import MatchModel
 from mdm.services.erasure.subject import Subject
-from mdm.services.frozen_model import FrozenModel
-from mdm.services.live_match import LiveMatcher
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.live import LiveMatcher
 
 _FEWEST = 4
 """A model keeps no count below this."""

@@ -18,7 +18,7 @@ from mdm.services.live.rules import Rules
 from mdm.services.live.state import Change, Entity, Record, Version
 from mdm.services.live.views import RecordStatus
 from mdm.services.live.workspace import Name, Workspace
-from mdm.services.live_match import PairScore
+from mdm.services.matching.live import PairScore
 from mdm.store.live_rows import HoldRow
 
 Times = tuple[datetime | None, datetime]

@@ -14,14 +14,14 @@ from mdm.match.model import MatchModel
 from mdm.model.attributes import Attribute
 from mdm.model.mistakes import choices
 from mdm.quality.live import Verdict
-from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
 from mdm.services.live.remembering import RememberingStandardizer
 from mdm.services.live.state import Version
-from mdm.services.live_match import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
-from mdm.services.matching import exclusive_numbers
+from mdm.services.matching.bulk import exclusive_numbers
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.store import schema
 from mdm.store.live_queries import MODELS
 from mdm.store.live_rows import LockRow

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from mdm.services.live.views import EventKind, RecordStatus
-from mdm.services.live_match import Standard
+from mdm.services.matching.live import Standard
 from mdm.store.live_rows import LockRow
 
 

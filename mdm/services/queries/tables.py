@@ -18,8 +18,8 @@ from mdm.model.queries import XREF
 from mdm.model.rows import POSITION, folded
 from mdm.model.views import View, sql_name
 from mdm.services.access.masks import MASK
-from mdm.services.extract import list_files
 from mdm.services.hub import Hub
+from mdm.services.intake.extract import list_files
 from mdm.services.queries.errors import QueryError
 from mdm.services.queries.source_types import with_type
 from mdm.services.queries.statement import Statement

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from mdm.model.alerts import SHARES, Alert
 from mdm.services.hub import Hub
 from mdm.services.master_index import MasterIndex
-from mdm.services.notifications import Notice, notify
+from mdm.services.operating.notifications import Notice, notify
 from mdm.services.queue.storage import last_applied
 from mdm.services.reporting.census import Census, Holding
 from mdm.services.reporting.periods import Period, read_tallies

@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from mdm.model.access import ForbiddenError
 from mdm.model.mistakes import choices
-from mdm.services.frozen_model import FrozenModel
 from mdm.services.hub import Hub
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.search.clauses import box_clauses, field_clauses, identifier_terms, searchable_fields
 from mdm.services.search.ranking import Mode, Ranking
 from mdm.services.search.segments import InvertedIndex

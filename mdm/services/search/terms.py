@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from mdm.model.attributes import Attribute, Kind
-from mdm.services.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.search.postings import Postings, as_texts
 from mdm.standardize import Conventions, Standardizer, phonetics
 

@@ -3,8 +3,8 @@
 import polars as pl
 from sqlalchemy import Table
 
-from mdm.services.extract import Extracted
 from mdm.services.hub import Hub
+from mdm.services.intake.extract import Extracted
 from mdm.services.sync.digests import by_id, digest_parts
 from mdm.services.sync.position import Position
 from mdm.services.sync.rows import Rows

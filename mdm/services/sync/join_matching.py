@@ -18,7 +18,7 @@ from mdm.resolve.components import components
 from mdm.resolve.resolver import resolve
 from mdm.services.live.judgements import Partition
 from mdm.services.live.rules import Rules
-from mdm.services.matching import encode_records, exclusive_sets, inverse, thread_pool
+from mdm.services.matching.bulk import encode_records, exclusive_sets, inverse, thread_pool
 from mdm.services.sync.join_reading import Surroundings
 
 _BRIDGED = "joined by a new source's records"

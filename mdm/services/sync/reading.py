@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mdm.connectors.stores import RemoteFile
 from mdm.model.errors import MdmError
-from mdm.services.extract import Extracted, extract, list_files
-from mdm.services.fingerprints import source_fingerprint
 from mdm.services.hub import Hub
-from mdm.services.manifest import digest
+from mdm.services.intake.extract import Extracted, extract, list_files
+from mdm.services.load.fingerprints import source_fingerprint
+from mdm.services.load.manifest import digest
 from mdm.services.sync.position import Position
 from mdm.services.sync.rows import Rows
 from mdm.services.sync.watermark import advance, applicable

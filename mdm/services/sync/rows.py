@@ -9,9 +9,9 @@ import polars as pl
 from mdm.model.rows import POSITION
 from mdm.quality.cleanser import SourceRows
 from mdm.quality.mapping import FAULT, SourceMapping
-from mdm.services.cleanse import slices
-from mdm.services.corrections import Corrections
 from mdm.services.hub import Hub
+from mdm.services.intake.cleanse import slices
+from mdm.services.intake.corrections import Corrections
 from mdm.services.sync.digests import digest_records, digest_texts
 
 

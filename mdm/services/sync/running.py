@@ -11,7 +11,7 @@ from mdm.model.mistakes import choices
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
-from mdm.services.manifest import start_afresh
+from mdm.services.load.manifest import start_afresh
 from mdm.services.queue.holding import hold_queue, is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.sync.changes import find_changes

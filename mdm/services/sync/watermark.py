@@ -11,7 +11,7 @@ from mdm.model.errors import InputError
 from mdm.model.sync import Sync
 from mdm.quality.mapping import folded
 from mdm.quality.timestamps import parse_times
-from mdm.services.extract import Since, scan_rows
+from mdm.services.intake.extract import Since, scan_rows
 
 
 class Watermark(BaseModel, frozen=True):

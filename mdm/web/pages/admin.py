@@ -9,8 +9,8 @@ from mdm.model.errors import ConfigError
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.masks import hidden_fields, sensitive_fields
 from mdm.services.access.signing_in import link_address
+from mdm.services.access.tokens import create_token, list_tokens, revoke_token
 from mdm.services.reporting.active_rules import active_rules
-from mdm.services.tokens import create_token, list_tokens, revoke_token
 from mdm.web.guard import Viewer, needs
 from mdm.web.rendering import page, redirect
 from mdm.web.site import CurrentSite

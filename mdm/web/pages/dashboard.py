@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from mdm.model.access import Permission
-from mdm.services.flow_runs import recent_runs
+from mdm.services.operating.flow_runs import recent_runs
 from mdm.services.reporting.alerts import read_alerts, waiting_writes
 from mdm.services.reporting.keeper import Keeper
 from mdm.services.reporting.periods import Period

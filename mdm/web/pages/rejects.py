@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from mdm.services.intake.rejects import Reject, clear_rejects, find_reject, list_rejects, source_columns
+from mdm.services.intake.resubmit import resubmit
 from mdm.services.live.errors import NotFoundError, RejectedError
-from mdm.services.rejects import Reject, clear_rejects, find_reject, list_rejects, source_columns
-from mdm.services.resubmit import resubmit
 from mdm.web.cells import Cells
 from mdm.web.desk import ROWS_A_PAGE, Desk, Number, Posted, Stewarding
 from mdm.web.rendering import redirect, url

@@ -8,7 +8,7 @@ from starlette.testclient import TestClient
 from mdm.api.app import create_app
 from mdm.services.access.audit_search import Question, search_log
 from mdm.services.access.audit_writes import copy_writes
-from mdm.services.tokens import create_token
+from mdm.services.access.tokens import create_token
 from mdm.web.guard import csrf_token
 
 

@@ -9,8 +9,8 @@ import pytest
 from scipy.stats import binomtest
 from sqlalchemy import event
 
-from mdm.services.flow_runs import FlowRun, note_run
 from mdm.services.master_index import MasterIndex
+from mdm.services.operating.flow_runs import FlowRun, note_run
 from mdm.services.reporting import keeper, tallying
 from mdm.services.reporting.periods import Period
 from mdm.services.reporting.precision import Precision

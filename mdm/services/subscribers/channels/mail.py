@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mdm.model.operations import Email
-from mdm.services.notifications import send_mail
+from mdm.services.operating.notifications import send_mail
 from mdm.services.subscribers.channels.base import Channel, DeliveryError
 from mdm.services.subscribers.messages import Batch, Message
 

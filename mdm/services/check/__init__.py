@@ -1,0 +1,1 @@
+"""`mdm check`: the index's invariants. Start at `faults`."""

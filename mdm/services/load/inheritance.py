@@ -1,0 +1,131 @@
+"""What a load takes over from an older index: its EUIDs, and its stewards' judgements."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Table
+
+from mdm.connectors.output import write_table
+from mdm.match.arrays import Ints
+from mdm.model.config import HubConfig
+from mdm.model.errors import InputError
+from mdm.model.euid import EuidFormat
+from mdm.model.rows import POSITION
+from mdm.resolve.euids import format_euids
+from mdm.services.matching.bulk import BulkMatch, inverse
+from mdm.services.named_columns import read_columns
+from mdm.store import schema
+
+KEPT = "kept from the older index"
+_EUIDS, _JUDGED = "euids.parquet", "judged.parquet"
+_NAME = ["system", "local_id"]
+
+
+def bring_over(match: BulkMatch, config: HubConfig, entity_type: str, out: Path) -> Ints | None:
+    """Leaves the old EUIDs and the judgements in `out`, by row. Gives the resolver the records that stay together."""
+    labels, order = match.labels, match.order
+    write_table(
+        pl.DataFrame({"a": order.take(labels.left), "b": order.take(labels.right), "same": labels.same}), out / _JUDGED
+    )
+    if not (name := config.entity_types[entity_type].stewardship.euids):
+        return None
+    # A record that was not loaded keeps its row, with no number, so that its EUID is still never issued.
+    rows = read_euids(config.folder / name).join(match.ids.with_row_index("record"), on=_NAME, how="left")
+    if rows.height and rows["record"].null_count() == rows.height:
+        raise InputError(f"{config.folder / name}: none of its systems and local ids names a record that was read.")
+    write_table(rows.select("record", "euid"), out / _EUIDS)
+    rows = rows.drop_nulls("record").with_columns(first=pl.col("record").min().over("euid"))
+    entities, number = np.arange(len(order)), inverse(order)
+    entities[number.take(rows["record"].to_numpy())] = number.take(rows["first"].to_numpy())
+    return entities
+
+
+def read_euids(path: Path) -> pl.DataFrame:
+    rows = read_columns(path, (*_NAME, "euid")).drop_nulls("euid").unique([*_NAME, "euid"], keep="first").sort(POSITION)
+    problems = {
+        "this record has two EUIDs": ~pl.struct(_NAME).is_first_distinct(),
+        "an EUID may have at most 64 letters, digits and signs among _ . : -": ~pl.col("euid").str.contains(
+            r"^[A-Za-z0-9_.:-]{1,64}$"
+        ),
+    }
+    for problem, failing in problems.items():
+        for position in rows.filter(failing)[POSITION]:
+            raise InputError(f"{path}, line {position}: {problem}.")
+    return rows
+
+
+def highest_number(euids: pl.Series, form: EuidFormat) -> int:
+    """The highest entity number that this hub would write as one of these EUIDs."""
+    own = euids.filter(euids.str.contains(f"^{form.prefix}[0-9]{{{form.length}}}$"))
+    numbers = own.str.strip_prefix(form.prefix).cast(pl.Int64) // (10 if form.check_digit == "luhn" else 1)
+    return max(numbers.filter(format_euids(numbers, form) == own).to_list(), default=0)
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    entities: pl.Series
+    """Each record's entity id, by row."""
+    old: pl.DataFrame
+    """`record`, `euid` and `old_id`, for each record that had an EUID."""
+    judged: pl.DataFrame
+    last_entity: int
+
+    @classmethod
+    def read(cls, matched: Path, last_entity: int, form: EuidFormat) -> "Inheritance":
+        """Old EUIDs are numbered first, in their own order, so that the older of two survives a merge."""
+        entity = pl.read_parquet(matched / "membership.parquet", columns=["record", "entity"], glob=False)
+        entity = entity.sort("record")
+        judged = pl.read_parquet(matched / _JUDGED, glob=False)
+        if not (matched / _EUIDS).exists():
+            ids = entity["entity"] + last_entity
+            old = pl.DataFrame(schema={"record": pl.UInt32, "euid": pl.String, "old_id": pl.Int64})
+            return cls(ids, old, judged, last_entity + ids.n_unique())
+        old = pl.read_parquet(matched / _EUIDS, glob=False)
+        last = max(last_entity, highest_number(old["euid"], form))
+        old = old.drop_nulls("record").sort(pl.col("euid").str.len_bytes(), "euid", "record")
+        old = old.with_columns(old_id=pl.col("euid").rle_id().cast(pl.Int64) + last + 1)
+        last += old["euid"].n_unique()
+        oldest = entity.join(old, on="record", how="left", maintain_order="left").select(
+            "entity", pl.col("old_id").min().over("entity")
+        )
+        fresh = pl.when(pl.col("old_id").is_null()).then("entity").rank("dense").cast(pl.Int64) + last
+        ids = oldest.select(pl.coalesce("old_id", fresh)).to_series()
+        return cls(ids, old, judged, last + oldest.filter(pl.col("old_id").is_null())["entity"].n_unique())
+
+    def euids(self) -> pl.Series:
+        """By row, the old EUID of each record's entity, or null."""
+        names = self.old.unique("old_id")
+        return self.entities.replace_strict(names["old_id"], names["euid"], default=None, return_dtype=pl.String)
+
+    def links(self, record_ids: pl.Series) -> pl.DataFrame:
+        rows = self.old.select("old_id", record_id=record_ids.gather(self.old["record"]))
+        rows = rows.select("record_id", partner_id=pl.col("record_id").min().over("old_id"), rule=pl.lit(KEPT))
+        return rows.filter(pl.col("record_id") != pl.col("partner_id"))
+
+    def mergers(self, record_ids: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Where old EUIDs turned out to be one entity: the events that say how they stood, and the retired ones."""
+        rows = self.old.with_columns(
+            record_id=record_ids.gather(self.old["record"]), survivor_id=self.entities.gather(self.old["record"])
+        )
+        rows = rows.filter(pl.col("old_id").n_unique().over("survivor_id") > 1).rename({"old_id": "entity_id"})
+        retired = rows.filter(pl.col("entity_id") != pl.col("survivor_id")).unique("entity_id", maintain_order=True)
+        return rows.select("entity_id", "record_id"), retired.select("entity_id", "euid", "survivor_id")
+
+    def judgements(self, record_ids: pl.Series, last: int, labels: str | None) -> Iterator[tuple[Table, pl.DataFrame]]:
+        judged = self.judged.with_columns(judgement_id=pl.int_range(pl.len(), dtype=pl.Int64) + last + 1)
+        together = self.entities.gather(judged["a"]) == self.entities.gather(judged["b"])
+        if count := (together != judged["same"]).sum():
+            raise InputError(
+                f"{labels}: {count:,} pairs are judged different, but other judgements or one old EUID join them. "
+                "Remove one or the other."
+            )
+        verdict = pl.when("same").then(pl.lit("same")).otherwise(pl.lit("different"))
+        yield schema.judgements, judged.select("judgement_id", verdict=verdict)
+        sides = [
+            judged.select("judgement_id", record_id=record_ids.gather(judged[name]), side=pl.lit(side, pl.Int64))
+            for side, name in enumerate("ab")
+        ]
+        yield schema.judged_records, pl.concat(sides)

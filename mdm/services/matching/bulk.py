@@ -1,0 +1,122 @@
+"""A bulk match in memory. `mdm match`, `mdm analyze` and the load's match stage all run these steps."""
+
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mdm.match.arrays import Digests, Ints
+from mdm.match.bulk import BulkMatcher, content_order
+from mdm.match.labels import NO_LABELS, Labels
+from mdm.match.links import Links
+from mdm.match.model import MatchModel
+from mdm.match.values import Values, encode_frame, encode_series, words_of
+from mdm.model.attributes import Attribute
+from mdm.model.config import HubConfig
+from mdm.resolve.resolver import Resolution, resolve
+from mdm.services.matching.labels import read_labels
+from mdm.standardize import Standardizer, infer_conventions
+
+Standard = Callable[[Attribute], pl.DataFrame]
+
+
+def core_count() -> int:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
+
+
+def thread_pool(workers: int | None = None) -> ThreadPoolExecutor:
+    """NumPy and Polars release the interpreter's lock, so threads share the records and still use every core."""
+    return ThreadPoolExecutor(workers or core_count())
+
+
+def exclusive_numbers(config: HubConfig) -> dict[str, int]:
+    """The sets of which an entity holds at most one record: each duplicate-free system, and all reference data."""
+    return {
+        name: 1 if system.reference else number
+        for number, (name, system) in enumerate(sorted(config.systems.items()), 2)
+        if system.unique or system.reference
+    }
+
+
+def exclusive_sets(systems: pl.Series, config: HubConfig) -> Ints:
+    numbers = exclusive_numbers(config)
+    if not numbers:
+        return np.zeros(len(systems), np.uint16)
+    return systems.replace_strict(numbers, default=0, return_dtype=pl.UInt16).to_numpy()
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Records as the matcher holds them. Its record `n` is row `order[n]` of `ids`."""
+
+    ids: pl.DataFrame
+    order: Ints
+    content: Digests
+    values: Mapping[str, Values]
+
+    @classmethod
+    def of(cls, ids: pl.DataFrame, attributes: list[Attribute], standard: Standard, pool: Executor) -> "Encoded":
+        def encoded(attribute: Attribute) -> Values:
+            return encode_frame(standard(attribute), attribute, len(ids))
+
+        values = dict(zip((attribute.name for attribute in attributes), pool.map(encoded, attributes), strict=True))
+        codes, systems = encode_series(ids["system"])
+        names = words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
+        order, content = content_order(values, names, pool)
+        number = inverse(order)
+        renumbered = pool.map(lambda own: own.renumbered(number), values.values())
+        return cls(ids, order, content, dict(zip(values, renumbered, strict=True)))
+
+
+def inverse(order: Ints) -> Ints:
+    number = np.empty(len(order), np.int32)
+    number[order] = np.arange(len(order), dtype=np.int32)
+    return number
+
+
+@dataclass(frozen=True)
+class BulkMatch:
+    ids: pl.DataFrame
+    order: Ints
+    matcher: BulkMatcher
+    labels: Labels = NO_LABELS
+
+    @property
+    def model(self) -> MatchModel:
+        return self.matcher.scorer.model
+
+    def score_all(self, pool: Executor) -> tuple[Links, int]:
+        scored = list(pool.map(self.matcher.score, range(self.matcher.blocks.partitions)))
+        return Links.joined([links for links, _ in scored]), sum(pairs for _, pairs in scored)
+
+    def resolve(self, links: Links, pool: Executor, entities: Ints | None = None) -> Resolution:
+        return resolve(self.matcher.scorer, links, self.labels, entities, pool)
+
+
+def new_model(records: pl.DataFrame, config: HubConfig, entity_type: str) -> MatchModel:
+    entity = config.entity_types[entity_type]
+    return MatchModel(settings=entity.matching, conventions=infer_conventions(records, entity, config))
+
+
+def encode_records(
+    records: pl.DataFrame, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor
+) -> Encoded:
+    standardizer = Standardizer(config, model.conventions)
+    attributes = config.entity_types[entity_type].attributes
+    ids = records.select("system", "local_id")
+    return Encoded.of(ids, attributes, lambda attribute: standardizer.attribute(records, attribute), pool)
+
+
+def train_matcher(
+    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor, whole: bool = True
+) -> BulkMatch:
+    attributes = config.entity_types[entity_type].attributes
+    exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
+    labels = NO_LABELS
+    if model.settings.labels:
+        labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
+    matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, exclusive, model, labels, pool)
+    return BulkMatch(encoded.ids, encoded.order, matcher, labels)

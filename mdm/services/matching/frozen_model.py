@@ -1,0 +1,124 @@
+"""An entity type's rules as they were frozen, and the rows that follow from them. The load and `check` share it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sqlalchemy import Connection, select
+
+from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
+from mdm.store import schema
+from mdm.survive.groups import Group, plan_groups
+
+if TYPE_CHECKING:
+    from mdm.standardize import Standardizer
+
+
+@dataclass(frozen=True)
+class FrozenModel:
+    """Its methods take a records frame with `_record_id` and `_entity_id` (the ids) and `_received_at`."""
+
+    model_id: int
+    entity_type: str
+    config: HubConfig
+    body: str
+    key_set: int | None = None
+
+    @classmethod
+    def from_row(cls, row: Mapping[Any, Any], folder: Path) -> "FrozenModel":
+        config = HubConfig.model_validate(row["config"]).within(folder)
+        return cls(row["model_id"], row["entity_type"], config, row["body"], row.get("key_set"))
+
+    def row(self) -> dict[str, Any]:
+        names = {"model_id": self.model_id, "entity_type": self.entity_type, "key_set": self.key_set}
+        return names | {"config": self.config.rules(), "body": self.body}
+
+    @property
+    def keyed_as(self) -> int:
+        """The model that its rows of keys name. A change of rules keeps it, and so writes only the keys that differ."""
+        return self.key_set or self.model_id
+
+    @property
+    def spec(self) -> EntityType:
+        return self.config.entity_types[self.entity_type]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return plan_groups(self.config, self.entity_type)
+
+    @property
+    def record_type(self) -> pl.Struct:
+        """The shape of a record's `data`."""
+        children = {
+            name: pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String)))
+            for name, child in self.spec.children.items()
+        }
+        return pl.Struct({**dict.fromkeys(self.spec.fields, pl.String), **children})
+
+    @property
+    def golden_type(self) -> pl.Struct:
+        united = (field for group in self.groups if group.is_union and not group.is_child for field in group.fields)
+        return pl.Struct({**self.record_type.to_schema(), **dict.fromkeys(united, pl.List(pl.String))})
+
+    @property
+    def origins_type(self) -> pl.Struct:
+        origin = pl.Struct({"rule": pl.String, "records": pl.List(pl.Int64)})
+        return pl.Struct({group.name: origin for group in self.groups})
+
+    def payload(self) -> pl.Expr:
+        return pl.struct(*self.spec.fields, *self.spec.children).struct.json_encode()
+
+    def golden_rows(self, records: pl.DataFrame, standardizer: "Standardizer | None" = None) -> pl.DataFrame:
+        from mdm.match.model import MatchModel
+        from mdm.standardize import Standardizer
+        from mdm.survive.bulk import golden_records
+
+        standardizer = standardizer or Standardizer(self.config, MatchModel.model_validate_json(self.body).conventions)
+        golden = golden_records(records, self.groups, standardizer)
+        return golden.select(
+            "entity_id", data=pl.col("values").struct.json_encode(), origins=pl.col("origins").struct.json_encode()
+        )
+
+    def key_rows(self, records: pl.DataFrame) -> pl.DataFrame:
+        from mdm.services.matching.keys import record_keys
+
+        keys = record_keys(records, self.config, self.entity_type, self.body)
+        return keys.select(
+            "key",
+            record_id=records["_record_id"].cast(pl.Int32).gather(keys["record"]),
+            model_id=pl.lit(self.keyed_as, pl.Int16),
+        )
+
+    def child_rows(self, records: pl.DataFrame) -> pl.DataFrame:
+        types = {
+            "record_id": pl.Int64,
+            "child": pl.String,
+            "position": pl.Int64,
+            "subtype": pl.String,
+            "data": pl.String,
+        }
+        frames = [pl.DataFrame(schema=types)]
+        for name, child in self.spec.children.items():
+            rows = records.select("_record_id", name).filter(pl.col(name).list.len() > 0).explode(name)
+            frames.append(
+                rows.select(
+                    record_id="_record_id",
+                    child=pl.lit(name),
+                    position=pl.int_range(pl.len()).over("_record_id"),
+                    # PostgreSQL's text cannot hold NUL, though its JSON can.
+                    subtype=pl.col(name).struct[child.subtype].str.replace_all("\0", "")
+                    if child.subtype
+                    else pl.lit(None, pl.String),
+                    data=pl.col(name).struct.json_encode(),
+                )
+            )
+        return pl.concat(frames)
+
+
+def active_models(connection: Connection, folder: Path) -> list[FrozenModel]:
+    query = select(schema.models).where(schema.models.c.status == "active").order_by(schema.models.c.model_id)
+    return [FrozenModel.from_row(row, folder) for row in connection.execute(query).mappings()]

@@ -1,0 +1,141 @@
+"""The matcher for a few records at a time: the bulk run's rules, keys, scores and resolver, under a frozen model."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mdm.match.arrays import Ints
+from mdm.match.evidence import Evidence, gather_evidence
+from mdm.match.explanation import Explanation, explain
+from mdm.match.groups import Groups
+from mdm.match.keys import KeyMaker
+from mdm.match.labels import Labels
+from mdm.match.links import Links, find_links
+from mdm.match.model import MatchModel
+from mdm.match.scoring import Scorer, Tables
+from mdm.match.starter import start_model
+from mdm.match.values import Values, encode_frame, encode_rows
+from mdm.model.attributes import Attribute
+from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
+from mdm.resolve.resolver import Resolution, resolve
+from mdm.services.matching.bulk import exclusive_numbers, new_model
+from mdm.standardize import Standardizer
+
+WORTH_A_FRAME = 600
+_THREADS = 3
+
+Standard = Mapping[str, Sequence[Mapping[str, Any]]]
+"""A record's standard values, by attribute."""
+PairScore = tuple[float, int, int]
+"""The weight, bar and rule of two records by themselves."""
+
+
+class LiveMatcher:
+    """Safe to share between threads."""
+
+    def __init__(self, config: HubConfig, entity_type: str, model: MatchModel) -> None:
+        self.model = model
+        self.attributes = config.entity_types[entity_type].attributes
+        self._standardizer = Standardizer(config, model.conventions)
+        self._exclusive = exclusive_numbers(config)
+
+    def standardize(self, record: Mapping[str, Any]) -> Standard:
+        """`record` has `system`, the fields and the child lists, as a row of the records frame does."""
+        return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
+
+    def keys(self, records: Sequence[Standard]) -> list[set[int]]:
+        return self.keys_in(self.evidence(records, [""] * len(records), keys_only=True))
+
+    def keys_in(self, evidence: Evidence) -> list[set[int]]:
+        keys: list[set[int]] = [set() for _ in range(evidence.records)]
+        for entries in map(KeyMaker(evidence).entries, self.model.keys):
+            for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
+                keys[record].add(key)
+        return keys
+
+    def pool(self, records: Sequence[Standard], systems: Sequence[str], scopes: Ints | None = None) -> "Pool":
+        """`scopes` numbers the problems that share the pool, so that none bears on another."""
+        return Pool(Scorer(self.evidence(records, systems, scopes=scopes), self.model, self._tables))
+
+    def pool_of(self, records: pl.DataFrame, scopes: Ints | None = None) -> "Pool":
+        """The same pool from a records frame. For many records, that is a fraction of the cost."""
+        return Pool(Scorer(self._evidence_of(records, scopes), self.model, self._tables))
+
+    def keys_of(self, records: pl.DataFrame) -> list[set[int]]:
+        return self.keys_in(self._evidence_of(records, keys_only=True))
+
+    def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
+        def encode(own: Attribute) -> tuple[str, Values]:
+            return own.name, encode_frame(self._standardizer.attribute(records, own), own, len(records))
+
+        with ThreadPoolExecutor(_THREADS) as threads:
+            values = dict(threads.map(encode, self.attributes))
+        sets = self._sets(records["system"].to_list())
+        return gather_evidence(self.attributes, values, sets, self.model, keys_only=keys_only, scopes=scopes)
+
+    def _sets(self, systems: Sequence[str]) -> Ints:
+        return np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return Tables(self.evidence([], []).comparisons, self.model)
+
+    def evidence(
+        self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False, scopes: Ints | None = None
+    ) -> Evidence:
+        values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
+        return gather_evidence(
+            self.attributes, values, self._sets(systems), self.model, keys_only=keys_only, scopes=scopes
+        )
+
+
+class Pool:
+    """Some records, known by their positions. Problems that share no record can share a pool and its fixed costs."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+
+    def resolve(
+        self,
+        entities: Sequence[int],
+        pairs: Sequence[tuple[int, int]],
+        judgements: Sequence[tuple[int, int, bool]] = (),
+        scores: Sequence[PairScore] | None = None,
+    ) -> Resolution:
+        """`entities` gives each record the position of one that it stays with, or its own. `pairs` are the candidates,
+        and a judgement is two records and whether they are the same. Pairs that are known links may bring `scores`."""
+        left, right = np.array(pairs, np.intp).reshape(-1, 2).T
+        first, second, same = np.array(judgements, np.intp).reshape(-1, 3).T
+        if scores and not self.scorer.evidence.borrowed:
+            weight, bar, rule = zip(*scores, strict=True)
+            links = Links(left, right, np.array(weight, np.float32), np.array(bar, np.uint8), np.array(rule, np.int16))
+        else:
+            links = find_links(self.scorer, left, right)
+        return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp))
+
+    def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:
+        """The score of each pair of groups of records. It does not know of judgements or duplicate-free systems."""
+        sides = [side for pair in pairs for side in pair]
+        group = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
+        groups = Groups(len(sides), group, np.array([record for side in sides for record in side], np.intp))
+        return explain(self.scorer, groups, np.arange(0, len(sides), 2), np.arange(1, len(sides), 2))
+
+
+def starter_model(config: HubConfig, entity_type: str) -> MatchModel:
+    """The model of a hub that was never loaded."""
+    model = new_model(pl.DataFrame(schema=_schema(config.entity_types[entity_type])), config, entity_type)
+    model.duplicate_free = bool(exclusive_numbers(config))
+    start_model(LiveMatcher(config, entity_type, model).evidence([], []), model)
+    return model
+
+
+def _schema(entity: EntityType) -> dict[str, pl.DataType]:
+    columns: dict[str, pl.DataType] = dict.fromkeys(("system", *entity.fields), pl.String())
+    for name, child in entity.children.items():
+        columns[name] = pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String)))
+    return columns

@@ -1,0 +1,129 @@
+"""What a bulk match found, as tables and as counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from mdm.match.arrays import Ints
+from mdm.match.bars import REASONS
+from mdm.match.blocks import KeySummary
+from mdm.match.frequencies import digests_from_text
+from mdm.match.links import Links
+from mdm.match.scoring import probability
+from mdm.model.euid import EuidFormat
+from mdm.resolve.euids import format_euids
+from mdm.resolve.resolver import Resolution
+from mdm.services.matching.bulk import BulkMatch
+
+_BIN, _LIGHTEST, _HEAVIEST = 2, -20, 40
+
+
+class MatchSummary(BaseModel):
+    """Holds no row values."""
+
+    records: int
+    entities: int
+    pairs: int
+    """Pairs of records compared."""
+    assumed_matches: int
+    potential_duplicates: int
+    match_threshold: float
+    duplicate_threshold: float
+    histogram: list[tuple[float, int]]
+    """The lower edge of each band of weights, and the pairs of records in it. Hopeless pairs are left out."""
+    cluster_sizes: dict[int, int]
+    """Entities by their number of records."""
+    keys: list[KeySummary]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class MatchResults:
+    """In each table, a record is its row among the records that were matched."""
+
+    match: BulkMatch
+    resolution: Resolution
+    entity: Ints
+    """By row, from 1 in order of each entity's first (system, local id)."""
+
+    @classmethod
+    def of(cls, match: BulkMatch, resolution: Resolution) -> "MatchResults":
+        count = len(match.order)
+        label = np.empty(count, np.int32)
+        label[match.order] = resolution.label
+        by_id = match.ids.select(pl.arg_sort_by("system", "local_id")).to_series().to_numpy()
+        labels = label.take(by_id)
+        first = np.full(count, count)
+        np.minimum.at(first, labels, np.arange(count))
+        number = np.cumsum(first.take(labels) == np.arange(count))
+        return cls(match, resolution, number.take(first.take(label)))
+
+    def membership(self, form: EuidFormat) -> pl.DataFrame:
+        entity = pl.Series("entity", self.entity, pl.Int64)
+        return pl.DataFrame([entity, format_euids(entity, form)]).with_row_index("record")
+
+    def assumed(self) -> pl.DataFrame:
+        merges = self.resolution.merges
+        rules = pl.Series([rule.name for rule in self.match.model.settings.rules] + [None], dtype=pl.String)
+        return self._scored(merges, "record", "partner").with_columns(rule=rules.gather(merges.rule.astype(np.int64)))
+
+    def duplicates(self) -> pl.DataFrame:
+        """In the order of `resolution.duplicates`."""
+        links = self.resolution.duplicates
+        a, b = (self.entity.take(self.match.order.take(side)) for side in (links.left, links.right))
+        turned = links._replace(
+            left=np.where(a < b, links.left, links.right), right=np.where(a < b, links.right, links.left)
+        )
+        entities = pl.DataFrame({"entity_a": np.minimum(a, b), "entity_b": np.maximum(a, b)}).cast(pl.Int64)
+        reason = pl.Series("reason", list(REASONS.values())).gather(links.bar)
+        return entities.hstack(self._scored(turned, "record_a", "record_b")).with_columns(reason)
+
+    def _scored(self, links: Links, left: str, right: str) -> pl.DataFrame:
+        rows = {left: self.match.order.take(links.left), right: self.match.order.take(links.right)}
+        scores = {"weight": links.weight.astype(np.float64).round(2), "probability": probability(links.weight).round(6)}
+        return pl.DataFrame(rows).cast(pl.UInt32).hstack(pl.DataFrame(scores))
+
+    def summary(self, links: Links, pairs: int) -> MatchSummary:
+        settings = self.match.model.settings
+        sizes = np.bincount(np.bincount(self.entity)[1:])
+        lightest = min(_LIGHTEST, int(settings.duplicate_threshold.bits // _BIN) * _BIN)
+        heaviest = max(_HEAVIEST, int(settings.match_threshold.bits) + 10)
+        bands = np.bincount(((np.clip(links.weight, lightest, heaviest) - lightest) // _BIN).astype(np.intp))
+        return MatchSummary(
+            records=len(self.entity),
+            entities=int(sizes.sum()),
+            pairs=pairs,
+            assumed_matches=len(self.resolution.merges.left),
+            potential_duplicates=len(self.resolution.duplicates.left),
+            match_threshold=settings.match_threshold.bits,
+            duplicate_threshold=settings.duplicate_threshold.bits,
+            histogram=[
+                (lightest + _BIN * band, count) for band, count in enumerate(bands.tolist()) if bands[: band + 1].any()
+            ],
+            cluster_sizes={size: count for size, count in enumerate(sizes.tolist()) if count},
+            keys=[key.summary for key in self.match.matcher.blocks.keys],
+            notes=match_notes(self.match),
+        )
+
+
+def match_notes(match: BulkMatch) -> list[str]:
+    """What the run worked out or had to limit, for the user to read."""
+    model = match.model
+    notes = list(model.conventions.notes)
+    for name, digests in model.generic.items():
+        notes.append(f"{name}: {len(digests_from_text(digests))} values that many entities share count as missing.")
+    for key in (key.summary for key in match.matcher.blocks.keys):
+        if key.sampled:
+            notes.append(
+                f"Key {key.name}: {key.sampled} blocks stayed too large after splitting (the largest has "
+                f"{key.largest[0].size:,} records), so each of their records met only some of the others."
+            )
+    if model.records > 1 and not any(len(own.values) for own in match.matcher.scorer.evidence.comparators):
+        notes.append("No field has values to match on, so every record is an entity of its own.")
+    elif model.records > 1 and not model.converged:
+        notes.append(
+            f"Training stopped after {model.iterations} iterations without settling; its last weights are used."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""What keeps a hub running: its runs, notices of failures, housekeeping and starting over."""

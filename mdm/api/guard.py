@@ -1,36 +1,36 @@
-"""What a request must pass before its route runs: the token, the permission, and only then the body and its limits."""
+"""Around every route: the token, the permission, only then the body, and last the masks and the audit."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import wraps
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from pydantic_core import from_json
 
 from mdm.api.bodies import as_json
-from mdm.api.disclosure import disclosing
-from mdm.api.permissions import FOR_PARTNERS, NEEDED, TWO_PERSON
-from mdm.model.access import Caller, ForbiddenError, Permission
+from mdm.api.rules import Rule, rule_of
+from mdm.model.access import ForbiddenError
 from mdm.model.nesting import is_deeper
+from mdm.services.access.guard import Access
 from mdm.services.entity_index import EntityIndex
 from mdm.services.master_index import MasterIndex
 
-LARGEST_BODY = 1 << 20
-LARGEST_BATCH_BODY = 32 << 20
 DEEPEST = 16
 
 
-class _JsonRequest(Request):
+async def _with_json(original: Request, limit: int) -> Request:
     """Read as JSON whatever its Content-Type, which is safe since no browser sends a bearer token unasked."""
-
-    async def read(self, limit: int) -> None:
-        body = self._body = await read_body(self, limit)
-        if body:
-            self._json = await run_in_threadpool(parse_json, body) if len(body) > 50_000 else parse_json(body)
+    headers = [own for own in original.scope["headers"] if own[0] != b"content-type"]
+    original.scope["headers"] = [*headers, (b"content-type", b"application/json")]
+    request = Request(original.scope, original.receive)
+    if body := await read_body(request, limit):
+        request._json = await run_in_threadpool(parse_json, body) if len(body) > 50_000 else parse_json(body)
+    request._body = body
+    return request
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -56,7 +56,9 @@ def parse_json(body: bytes) -> Any:
     return parsed
 
 
-async def _admit(request: Request, permission: Permission) -> Caller:
+async def _admit(request: Request, rule: Rule) -> None:
+    if not rule.permission:
+        return
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     challenge = {"WWW-Authenticate": "Bearer"}
     if scheme.lower() != "bearer":
@@ -68,68 +70,55 @@ async def _admit(request: Request, permission: Permission) -> Caller:
     if not (caller := index.recognize(token) or await run_in_threadpool(index.authenticate, token)):
         raise HTTPException(401, "The token is unknown, or has been revoked.", challenge)
     request.state.caller = caller = replace(caller, address=request.client.host if request.client else None)
-    if caller.view and request.scope["route"].name in FOR_PARTNERS:
-        return caller
-    if not caller.may(permission):
-        await run_in_threadpool(index.access.audit, caller, "denied", what=request.scope["route"].name)
-    caller.require(permission)
-    return caller
+    if not (caller.view and rule.for_partners):
+        caller.require(rule.permission)
 
 
-def _rendering(endpoint: Callable[..., Any]) -> Callable[..., Any]:
-    """FastAPI would validate the model once more, in another thread."""
+def _disclosing(endpoint: Callable[..., Any], rule: Rule) -> Callable[..., Any]:
+    """Every answer about an entity type is masked for its caller and audited here, so that no route can forget to."""
 
     @wraps(endpoint)
-    def rendered(**arguments: Any) -> Any:
+    def disclosed(**arguments: Any) -> Any:
         answer = endpoint(**arguments)
+        if answer is None or isinstance(answer, Response):
+            return answer  # A write's outcome holds no values, and the log copies the write from the history.
+        index = next((own for own in arguments.values() if isinstance(own, EntityIndex)), None)
+        if index and rule.audited_as:
+            named = [arguments[own] for own in ("euid", "other") if own in arguments]
+            answer = index.access.show(index.caller, rule.audited_as, index.entity_type, answer, named)
+        # FastAPI would validate a model once more, in another thread.
         return as_json(answer) if isinstance(answer, BaseModel) else answer
 
-    return rendered
+    return disclosed
 
 
 class GuardedRoute(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        self.permission = NEEDED[endpoint.__name__]
+        self.rule = rule_of(endpoint)
         options["operation_id"] = endpoint.__name__
-        super().__init__(path, _rendering(disclosing(endpoint)), **options)
+        super().__init__(path, _disclosing(endpoint, self.rule), **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        limit = LARGEST_BATCH_BODY if self.name == "write_batch" else LARGEST_BODY
 
-        async def guarded(original: Request) -> Response:
-            if self.permission:
-                await _admit(original, self.permission)
-            if "\0" in original.scope["path"] or b"%00" in original.scope["query_string"]:
-                raise HTTPException(400, "A URL cannot hold the character NUL.")
-            if not self.body_field:
-                return await handle(original)
-            headers = [own for own in original.scope["headers"] if own[0] != b"content-type"]
-            original.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-            request = _JsonRequest(original.scope, original.receive)
-            await request.read(limit)
-            return await handle(request)
+        async def guarded(request: Request) -> Response:
+            try:
+                await _admit(request, self.rule)
+                if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
+                    raise HTTPException(400, "A URL cannot hold the character NUL.")
+                return await handle(await _with_json(request, self.rule.largest_body) if self.body_field else request)
+            except ForbiddenError:
+                await run_in_threadpool(self._audit_refusal, request)
+                raise
 
         return guarded
+
+    def _audit_refusal(self, request: Request) -> None:
+        access: Access = request.app.state.index.access
+        named = request.path_params.get("entity_type")
+        entity_type = named if named in access.hub.config.entity_types else None
+        access.audit(request.state.caller, "denied", entity_type, what=self.name)
 
 
 def guarded_router(tag: str, prefix: str = "/api/v1/{entity_type}") -> APIRouter:
     return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
-
-
-async def _master(request: Request) -> MasterIndex:
-    index: MasterIndex = request.app.state.index
-    return index
-
-
-async def _of_type(request: Request, entity_type: Annotated[str, Path(description="As in mdm.yaml.")]) -> EntityIndex:
-    index: MasterIndex = request.app.state.index
-    own = index.of(entity_type, request.state.caller)
-    is_decision = request.scope["route"].name in TWO_PERSON
-    if is_decision and index.hub.config.entity_types[entity_type].stewardship.second_approver:
-        raise ForbiddenError("This decision needs a second approver. Make it on the steward pages.")
-    return own
-
-
-Master = Annotated[MasterIndex, Depends(_master)]
-Index = Annotated[EntityIndex, Depends(_of_type)]

@@ -6,9 +6,9 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from mdm.api.permissions import NEEDED
+from mdm.api.guard import GuardedRoute
 from mdm.api.problems import MEDIA_TYPE, Problem
-from mdm.model.access import GRANTS
+from mdm.model.access import GRANTS, Permission
 from mdm.model.config import HubConfig
 from mdm.quality.mapping import SourceMapping
 
@@ -40,9 +40,10 @@ def describe_api(app: FastAPI, config: HubConfig) -> dict[str, Any]:
     components["schemas"]["Problem"] = Problem.model_json_schema()
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     names = {"entity_type": list(config.entity_types), "system": list(config.systems)}
+    needed = {route.name: route.rule.permission for route in app.routes if isinstance(route, GuardedRoute)}
     for methods in document["paths"].values():
         for method, operation in methods.items():
-            _complete(operation, method, names)
+            _complete(operation, method, needed[operation["operationId"]], names)
             if operation["operationId"] in ("put_record", "match", "get_keys"):
                 operation["requestBody"]["content"]["application/json"]["schema"]["properties"] = _columns(config)
     return document
@@ -57,10 +58,12 @@ def _columns(config: HubConfig) -> dict[str, Any]:
     return {column: {"description": f"In {', '.join(dict.fromkeys(own))}."} for column, own in users.items()}
 
 
-def _complete(operation: dict[str, Any], method: str, names: dict[str, list[str]]) -> None:
+def _complete(
+    operation: dict[str, Any], method: str, permission: Permission | None, names: dict[str, list[str]]
+) -> None:
     operation["summary"] = operation["operationId"].replace("_", " ").capitalize()
     statuses = {"503"}
-    if permission := NEEDED[operation["operationId"]]:
+    if permission:
         roles = ", ".join(role for role, granted in GRANTS.items() if permission in granted.permissions)
         operation["description"] += f"\n\nNeeds the permission `{permission}`: {roles}."
         operation |= {"security": [{"token": []}], "x-permission": str(permission)}

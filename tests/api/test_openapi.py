@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mdm.api.permissions import NEEDED
 from mdm.services import queue
 from mdm.services.hub import Hub
 
@@ -19,7 +18,7 @@ def test_the_document_describes_every_route(client):
             described.add(operation["operationId"])
             assert operation["description"]
             assert ("security" in operation) == (path != "/healthz")
-    assert described == {name for name in NEEDED if not name.startswith("fhir_")}
+    assert described == {route.name for route in client.app.routes if not route.name.startswith("fhir_")}
 
 
 def test_schemathesis_finds_no_server_error(make_hub, postgres_url, serve, people, tmp_path):

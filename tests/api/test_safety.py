@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from mdm.api.guard import guarded_router
 from mdm.api.logs import JsonLines
-from mdm.api.permissions import NEEDED
 from mdm.model.access import GRANTS
 from mdm.services.access.tokens import create_token, revoke_token
 from mdm.services.live.writer import Writer
@@ -25,8 +25,12 @@ def every_route(client):
         yield route, next(iter(route.methods)), ROOT + path
 
 
+def test_a_route_without_a_rule_cannot_be_added():
+    with pytest.raises(TypeError, match="must have one Rule"):
+        guarded_router("Loose").get("/loose")(lambda euid: euid)
+
+
 def test_every_route_but_the_health_check_and_the_capabilities_needs_a_token(client):
-    assert {route.name for route in client.app.routes} == set(NEEDED)
     for route, method, url in every_route(client):
         for header in ("", "Bearer", "Bearer mdm_wrong", "Basic cm9vdDo="):
             response = client.request(method, url, headers={"Authorization": header}, content="{not json")
@@ -39,17 +43,17 @@ def test_a_role_reaches_exactly_what_it_is_granted(client, hub, role):
     for route, method, url in every_route(client):
         status = client.request(method, url, headers=headers).status_code
         assert status < 500
-        assert (status == 403) == (route.permission not in {None, *GRANTS[role].permissions}), url
+        assert (status == 403) == (route.rule.permission not in {None, *GRANTS[role].permissions}), url
 
 
 def test_a_reader_changes_nothing_and_a_writer_decides_nothing(client):
     for route, method, _ in every_route(client):
-        if method != "GET" and route.permission in GRANTS["reader"].permissions:
+        if method != "GET" and route.rule.permission in GRANTS["reader"].permissions:
             others = {"search_view", "post_query", "standardize_record", "score_records"}
             fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body"}
             assert route.name in {"match", "get_keys", "search", "look_up", *others, *fhir}
         if re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path):
-            assert route.permission not in GRANTS["writer"].permissions
+            assert route.rule.permission not in GRANTS["writer"].permissions
 
 
 def test_a_writer_can_be_limited_to_its_system(client, hub, people):

@@ -8,7 +8,6 @@ import pytest
 from lxml import etree
 from sqlalchemy import event
 
-from mdm.api.permissions import FOR_PARTNERS
 from mdm.services.access.masks import MASK
 from mdm.services.views import reading
 
@@ -42,7 +41,7 @@ def test_a_partner_gets_the_views_entities_and_fields(world, partner):
 
 def test_every_other_route_refuses_a_partner_and_names_nothing(world, partner):
     for route in world.client.app.routes:
-        if route.permission and route.name not in FOR_PARTNERS:
+        if route.rule.permission and not route.path.startswith("/api/v1/views"):
             path = re.sub(r"{[\w:]+}", "1", route.path.replace("{entity_type}", "person"))
             answer = partner(f"http://testserver{path}", min(route.methods))
             assert (answer.status_code, "This token reads only /api/v1/views/ohio." in answer.text) == (403, True), path

@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 
 from mdm.api.app import ROUTES
-from mdm.api.permissions import FOR_PARTNERS, NEEDED
+from mdm.api.guard import GuardedRoute
 from tools.reference.markdown import bounded, code, described, link, table
 
 Schema = dict[str, Any]
@@ -88,8 +88,8 @@ def _fhir() -> Iterator[list[str]]:
 
 
 def _needs(operation: str) -> str:
-    permission = NEEDED[operation]
-    return (code(permission) if permission else "no token") + ", or a partner's token" * (operation in FOR_PARTNERS)
+    rule = next(route.rule for route in ROUTES if isinstance(route, GuardedRoute) and route.name == operation)
+    return (code(rule.permission) if rule.permission else "no token") + ", or a partner's token" * rule.for_partners
 
 
 def _objects(text: str, schemas: Schema, found: set[str]) -> set[str]:

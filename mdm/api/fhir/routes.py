@@ -1,7 +1,6 @@
 """The routes under /fhir. The CapabilityStatement describes them, so OpenAPI does not."""
 
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,8 +9,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from mdm.api.fhir.answers import base_of, bundle, prefers, version_headers, written
 from mdm.api.fhir.capabilities import capabilities
 from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, respond
-from mdm.api.guard import DEEPEST, LARGEST_BODY, GuardedRoute, Master, parse_json, read_body
-from mdm.model.access import ForbiddenError
+from mdm.api.guard import DEEPEST, GuardedRoute, parse_json, read_body
+from mdm.api.rules import LARGEST_BODY, Master, Public, Rule
+from mdm.model.access import Permission
 from mdm.services.fhir import operations
 from mdm.services.fhir.criteria import PARAMETERS, token
 from mdm.services.fhir.domains import euid_of
@@ -33,40 +33,36 @@ async def _acceptable(request: Request) -> None:
         raise FhirError(406, "not-supported", f"The answer can be {JSON} or {XML}.")
 
 
-def _patients(request: Request, master: Master) -> Iterator[Patients]:
-    patients = Patients(master, request.state.caller)
-    try:
-        yield patients
-    except ForbiddenError:
-        master.access.audit(patients.caller, "denied", patients.entity_type, what=request.scope["route"].name)
-        raise
+def _patients(request: Request, master: Master) -> Patients:
+    return Patients(master, request.state.caller)
 
 
 async def _body(request: Request) -> bytes:
     return await read_body(request, LARGEST_BODY)
 
 
-Own = Annotated[Patients, Depends(_patients)]
+Reading = Annotated[Patients, Depends(_patients), Rule(Permission.READ)]
+Writing = Annotated[Patients, Depends(_patients), Rule(Permission.WRITE)]
 Body = Annotated[bytes, Depends(_body)]
 
 router = APIRouter(prefix=BASE, route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(_acceptable)])
 
 
 @router.get("/metadata")
-def fhir_capabilities(request: Request, master: Master) -> Response:
+def fhir_capabilities(request: Request, master: Public) -> Response:
     """The `CapabilityStatement`."""
     patient_type(master)
     return respond(request, capabilities(base_of(request)))
 
 
 @router.get("/Patient")
-def fhir_search(request: Request, patients: Own) -> Response:
+def fhir_search(request: Request, patients: Reading) -> Response:
     """Searches for Patients."""
     return _search(request, patients, request.query_params.multi_items())
 
 
 @router.post("/Patient/_search")
-def fhir_search_by_form(request: Request, patients: Own, body: Body) -> Response:
+def fhir_search_by_form(request: Request, patients: Reading, body: Body) -> Response:
     """The same with a form, which keeps names out of a proxy's log."""
     if body and "x-www-form-urlencoded" not in request.headers.get("content-type", ""):
         raise FhirError(415, "not-supported", "Send the parameters as application/x-www-form-urlencoded.")
@@ -74,7 +70,7 @@ def fhir_search_by_form(request: Request, patients: Own, body: Body) -> Response
 
 
 @router.post("/Patient/$match")
-def fhir_match(request: Request, patients: Own, body: Body) -> Response:
+def fhir_match(request: Request, patients: Reading, body: Body) -> Response:
     """The Patients that some details may be, with scores and grades."""
     sent = _resource(body)
     if isinstance(sent, dict) and sent.get("resourceType") == "Patient":
@@ -98,14 +94,14 @@ def fhir_match(request: Request, patients: Own, body: Body) -> Response:
 
 
 @router.get("/Patient/$ihe-pix")
-def fhir_pix(request: Request, patients: Own) -> Response:
+def fhir_pix(request: Request, patients: Reading) -> Response:
     """A person's other identifiers."""
     sources = [token(own) for own in request.query_params.getlist("sourceIdentifier")]
     return _pix(request, patients, sources, request.query_params.getlist("targetSystem"))
 
 
 @router.post("/Patient/$ihe-pix")
-def fhir_pix_by_body(request: Request, patients: Own, body: Body) -> Response:
+def fhir_pix_by_body(request: Request, patients: Reading, body: Body) -> Response:
     """The same, with `Parameters` as the body."""
     given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem")
     sources = [
@@ -116,14 +112,14 @@ def fhir_pix_by_body(request: Request, patients: Own, body: Body) -> Response:
 
 
 @router.get("/Patient/{euid}")
-def fhir_read(request: Request, patients: Own, euid: str) -> Response:
+def fhir_read(request: Request, patients: Reading, euid: str) -> Response:
     """A Patient. 410 once all its records are deleted."""
     patient = patients.read(euid)
     return respond(request, patient, headers=version_headers(patient))
 
 
 @router.get("/Patient/{euid}/_history/{version}")
-def fhir_read_version(request: Request, patients: Own, euid: str, version: str) -> Response:
+def fhir_read_version(request: Request, patients: Reading, euid: str, version: str) -> Response:
     """The same, if that is the Patient's present version."""
     patient = patients.read(euid)
     if patient.get("meta", {}).get("versionId") != version:
@@ -132,21 +128,21 @@ def fhir_read_version(request: Request, patients: Own, euid: str, version: str) 
 
 
 @router.post("/Patient")
-def fhir_create(request: Request, patients: Own, body: Body) -> Response:
+def fhir_create(request: Request, patients: Writing, body: Body) -> Response:
     """Adds a record."""
     unless = _criteria(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
     return written(request, patients, Writer(patients, Patient.parse(_resource(body))).create(unless))
 
 
 @router.put("/Patient")
-def fhir_update_where(request: Request, patients: Own, body: Body) -> Response:
+def fhir_update_where(request: Request, patients: Writing, body: Body) -> Response:
     """Adds or replaces the record that an identifier names, or edits the one Patient found."""
     writer, query = Writer(patients, Patient.parse(_resource(body))), _criteria(request.query_params.multi_items())
     return written(request, patients, writer.update_where(query, _version(request)))
 
 
 @router.put("/Patient/{euid}")
-def fhir_update(request: Request, patients: Own, euid: str, body: Body) -> Response:
+def fhir_update(request: Request, patients: Writing, euid: str, body: Body) -> Response:
     """Makes an edit in the Patient's records."""
     sent = Patient.parse(_resource(body))
     if euid_of(sent.id or "") != euid_of(euid):

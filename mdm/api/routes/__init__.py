@@ -1,1 +1,1 @@
-"""The HTTP routes. Each is a thin call to the Python API, and `mdm.api.permissions` says who may make it."""
+"""The HTTP routes. Each is a thin call to the Python API, and its `Rule` says who may make it."""

@@ -6,8 +6,10 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import Body, Name, Values
-from mdm.api.guard import Index, guarded_router
+from mdm.api.guard import guarded_router
+from mdm.api.rules import Index, Rule, Searching
 from mdm.match.explanation import Explanation
+from mdm.model.access import Permission
 from mdm.services.live.views import Candidate
 from mdm.services.matching.trying import Standardized
 from mdm.services.search.ranking import Mode
@@ -15,6 +17,9 @@ from mdm.services.search.searcher import LONGEST_TEXT, Hits
 
 router = guarded_router("Finding")
 
+Matching = Annotated[Index, Rule(Permission.READ, "match")]
+Trying = Annotated[Index, Rule(Permission.READ, audited_as=None)]
+"""The answer is made of what was sent, and of no entity."""
 Layout = Annotated[
     str | None, Query(max_length=1000, description="Whose layout the body has. Default: the entity type's fields.")
 ]
@@ -57,44 +62,44 @@ class Lookup(Body):
 
 
 @router.post("/match")
-def match(index: Index, values: Values, system: Layout = None, limit: PageSize = 10) -> Candidates:
+def match(index: Matching, values: Values, system: Layout = None, limit: PageSize = 10) -> Candidates:
     """The entities that a record may belong to, best first, as adding it would score them."""
     return Candidates(candidates=index.match(values, system, limit))
 
 
 @router.post("/keys")
-def get_keys(index: Index, values: Values, system: Layout = None) -> Keys:
+def get_keys(index: Trying, values: Values, system: Layout = None) -> Keys:
     """A record's keys. Two records are compared only if they share one."""
     return Keys(keys=[str(key) for key in index.keys(values, system)])
 
 
 @router.post("/standardize")
-def standardize_record(index: Index, values: Values, system: Layout = None) -> Standardized:
+def standardize_record(index: Trying, values: Values, system: Layout = None) -> Standardized:
     """A record as a write would map, cleanse and standardize it, and why it would be refused. Writes nothing."""
     return index.standardize(values, system)
 
 
 @router.post("/score")
-def score_records(index: Index, body: Pair) -> Explanation:
+def score_records(index: Trying, body: Pair) -> Explanation:
     """The score of two records, step by step. Neither need be in the index."""
     return index.score(body.a, body.b, body.system_a, body.system_b)
 
 
 @router.post("/search")
-def search(index: Index, body: Search) -> Hits:
+def search(index: Searching, body: Search) -> Hits:
     """The entities that fit some partial details."""
     return index.search(body.q, body.fields, mode=body.mode, system=body.system, offset=body.offset, limit=body.limit)
 
 
 @router.get("/search")
 def search_text(
-    index: Index, q: Words, mode: Strictness = Mode.WEIGHTED, offset: Offset = 0, limit: PageSize = 20
+    index: Searching, q: Words, mode: Strictness = Mode.WEIGHTED, offset: Offset = 0, limit: PageSize = 20
 ) -> Hits:
     """A search for the text of one search box."""
     return index.search(q, mode=mode, offset=offset, limit=limit)
 
 
 @router.post("/lookup")
-def look_up(index: Index, body: Lookup) -> Hits:
+def look_up(index: Searching, body: Lookup) -> Hits:
     """The entities that hold an identifier, however it is spelt."""
     return index.lookup(body.value, body.identifier, offset=body.offset, limit=body.limit)

@@ -8,8 +8,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from mdm.api.bodies import Number
-from mdm.api.guard import Master, guarded_router
+from mdm.api.guard import guarded_router
 from mdm.api.metrics import exposition
+from mdm.api.rules import (
+    Monitoring,
+    Operating,
+    Public,
+)
 from mdm.services.operating.status import Status
 from mdm.services.queue.letters import Ticket
 from mdm.services.queue.replaying import Replayed
@@ -29,51 +34,51 @@ class QueueView(BaseModel):
 
 
 @router.get("/healthz")
-def check_health(index: Master) -> Health:
+def check_health(master: Public) -> Health:
     """200 while the server can take writes, whether they are applied or queued."""
-    index.queue_state()
+    master.queue_state()
     return Health()
 
 
 @router.get("/openapi.json")
-def get_openapi(request: Request) -> dict[str, Any]:
+def get_openapi(request: Request, _: Monitoring) -> dict[str, Any]:
     """The OpenAPI document."""
     return dict(request.app.openapi())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(index: Master) -> Response:
+def get_metrics(master: Monitoring) -> Response:
     """The metrics, for Prometheus."""
-    return Response(exposition(index), media_type=CONTENT_TYPE_LATEST)
+    return Response(exposition(master), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/api/v1/status")
-def get_status(index: Master) -> dict[str, Status]:
+def get_status(master: Monitoring) -> dict[str, Status]:
     """The counts of `mdm status`, by entity type."""
-    return index.status()
+    return master.status()
 
 
 @router.get("/api/v1/queue")
-def get_queue(index: Master) -> QueueView:
+def get_queue(master: Monitoring) -> QueueView:
     """Whether writes are being queued, and how many wait."""
-    state = index.queue_state()
-    return QueueView(held=state.held, held_by=state.held_by, entity_types=index.backlog())
+    state = master.queue_state()
+    return QueueView(held=state.held, held_by=state.held_by, entity_types=master.backlog())
 
 
 @router.get("/api/v1/queue/tickets/{ticket}")
-def get_ticket(index: Master, ticket: Number) -> Ticket:
+def get_ticket(master: Monitoring, ticket: Number) -> Ticket:
     """What became of a write that was answered 202."""
-    return index.ticket(ticket)
+    return master.ticket(ticket)
 
 
 @router.post("/api/v1/queue/hold")
-def hold_queue(index: Master) -> QueueView:
+def hold_queue(master: Operating) -> QueueView:
     """Queues all writes from now on."""
-    index.hold()
-    return get_queue(index)
+    master.hold()
+    return get_queue(master)
 
 
 @router.post("/api/v1/queue/replay")
-def replay_queue(index: Master) -> Replayed:
+def replay_queue(master: Operating) -> Replayed:
     """Applies the queued writes and reopens the index. Answers when that is done."""
-    return index.replay()
+    return master.replay()

@@ -7,10 +7,12 @@ from fastapi import HTTPException, Path, Request, Response
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import Body
-from mdm.api.guard import Master, guarded_router
+from mdm.api.guard import guarded_router
 from mdm.api.logs import log
+from mdm.api.rules import Master, Rule
 from mdm.api.tables import TABLE, Wanted, file_headers, heavy_work
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
+from mdm.model.access import Permission
 from mdm.model.errors import PassingError
 from mdm.model.queries import FORMAT, Parameter
 from mdm.model.views import Format
@@ -19,6 +21,7 @@ from mdm.services.queries.errors import QueryTimeoutError, QueryTooLargeError
 
 router = guarded_router("Queries", "/api/v1/queries")
 
+Querying = Annotated[Master, Rule(Permission.READ)]
 Name = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 
 
@@ -38,7 +41,7 @@ class Arguments(Body):
 
 
 @router.get("")
-def list_queries(request: Request, master: Master) -> QueryList:
+def list_queries(request: Request, master: Querying) -> QueryList:
     """The saved queries that this token may run, with their parameters."""
     queries = master.hub.config.queries_of(request.state.caller)
     return QueryList(
@@ -55,7 +58,7 @@ def list_queries(request: Request, master: Master) -> QueryList:
 
 
 @router.get("/{query}", responses=TABLE, response_class=Response)
-def run_query(request: Request, master: Master, query: Name, kind: Wanted) -> Response:
+def run_query(request: Request, master: Querying, query: Name, kind: Wanted) -> Response:
     """The query's rows. Its parameters are those of the URL."""
     given = request.query_params
     if len(given.multi_items()) > len(given):
@@ -64,7 +67,7 @@ def run_query(request: Request, master: Master, query: Name, kind: Wanted) -> Re
 
 
 @router.post("/{query}", responses=TABLE, response_class=Response)
-def post_query(request: Request, master: Master, query: Name, kind: Wanted, body: Arguments) -> Response:
+def post_query(request: Request, master: Querying, query: Name, kind: Wanted, body: Arguments) -> Response:
     """The query's rows, with the parameters in the body, where proxies do not log them."""
     return _answer(request, master, query, kind, body.parameters)
 

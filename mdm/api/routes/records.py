@@ -6,7 +6,9 @@ from fastapi import Path, Query, Response
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import MAY_QUEUE, Body, Decision, Name, Reason, Time, Values, answered, as_json, counted
-from mdm.api.guard import Index, guarded_router
+from mdm.api.guard import guarded_router
+from mdm.api.rules import Deciding, Index, Reading, Rule, Writing
+from mdm.model.access import Permission
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import RecordView
 from mdm.services.queue.admission import Queued
@@ -15,6 +17,7 @@ LARGEST_BATCH = 10_000
 
 router = guarded_router("Records")
 
+Batching = Annotated[Index, Rule(Permission.WRITE, largest_body=32 << 20)]
 _RECORD = "/records/{system}/{local_id:path}"
 System = Annotated[str, Path(max_length=1000)]
 LocalId = Annotated[str, Path(max_length=1000, description="The system's own id. It may hold slashes.")]
@@ -47,52 +50,52 @@ class RecordMerge(Decision):
 
 @router.put(_RECORD, response_model=Outcome, responses=MAY_QUEUE)
 def put_record(
-    index: Index, system: System, local_id: LocalId, values: Values, updated_at: UpdatedAt = None, reason: Why = None
+    index: Writing, system: System, local_id: LocalId, values: Values, updated_at: UpdatedAt = None, reason: Why = None
 ) -> Response:
     """Adds a record, or replaces all of its values. The body has the columns of the system's files."""
     return answered(index, index.put(system, local_id, values, updated_at=updated_at, reason=reason))
 
 
 @router.get(_RECORD)
-def get_record(index: Index, system: System, local_id: LocalId) -> RecordView:
+def get_record(index: Reading, system: System, local_id: LocalId) -> RecordView:
     """The record with its EUID."""
     return index.record(system, local_id)
 
 
 @router.delete(_RECORD, response_model=Outcome, responses=MAY_QUEUE)
 def delete_record(
-    index: Index, system: System, local_id: LocalId, updated_at: UpdatedAt = None, reason: Why = None
+    index: Writing, system: System, local_id: LocalId, updated_at: UpdatedAt = None, reason: Why = None
 ) -> Response:
     """Removes the record from its entity. Its history stays."""
     return answered(index, index.delete(system, local_id, updated_at=updated_at, reason=reason))
 
 
 @router.post(f"{_RECORD}/deactivate", response_model=Outcome, responses=MAY_QUEUE)
-def deactivate_record(index: Index, system: System, local_id: LocalId, reason: Why = None) -> Response:
+def deactivate_record(index: Writing, system: System, local_id: LocalId, reason: Why = None) -> Response:
     """Keeps the record out of matching and of the golden record until it is reactivated."""
     return answered(index, index.deactivate(system, local_id, reason=reason))
 
 
 @router.post(f"{_RECORD}/reactivate", response_model=Outcome, responses=MAY_QUEUE)
-def reactivate_record(index: Index, system: System, local_id: LocalId, reason: Why = None) -> Response:
+def reactivate_record(index: Writing, system: System, local_id: LocalId, reason: Why = None) -> Response:
     """Takes back a deactivation."""
     return answered(index, index.reactivate(system, local_id, reason=reason))
 
 
 @router.post(f"{_RECORD}/merge", response_model=Outcome, responses=MAY_QUEUE)
-def merge_records(index: Index, system: System, local_id: LocalId, body: RecordMerge) -> Response:
+def merge_records(index: Deciding, system: System, local_id: LocalId, body: RecordMerge) -> Response:
     """Retires this record in favour of another of its system, and merges their entities."""
     return answered(index, index.do("merge_records", system=system, local_id=local_id, **dict(body)))
 
 
 @router.post(f"{_RECORD}/unmerge", response_model=Outcome, responses=MAY_QUEUE)
-def unmerge_record(index: Index, system: System, local_id: LocalId, body: Decision | None = None) -> Response:
+def unmerge_record(index: Deciding, system: System, local_id: LocalId, body: Decision | None = None) -> Response:
     """Brings back a record that was merged into another."""
     return answered(index, index.do("unmerge_record", system=system, local_id=local_id, **dict(body or {})))
 
 
 @router.post("/batch", response_model=Results, responses={202: MAY_QUEUE[202] | {"model": Results}})
-def write_batch(index: Index, batch: Batch) -> Response:
+def write_batch(index: Batching, batch: Batch) -> Response:
     """Many changes in one commit, with the result of sending them one by one. A refused one does not stop the rest."""
     results = [counted(index, answer) for answer in index.batch(map(dict, batch.changes))]
     return as_json(Results(results=results), 202 if any(isinstance(own, Queued) for own in results) else 200)

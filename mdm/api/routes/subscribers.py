@@ -6,7 +6,9 @@ from fastapi import Path, Query, Request
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import LARGEST_NUMBER, Body, Euid, Limit, Time
-from mdm.api.guard import Index, Master, guarded_router
+from mdm.api.guard import guarded_router
+from mdm.api.rules import Index, Master, Monitoring, Operating, Rule
+from mdm.model.access import Permission
 from mdm.services.live.errors import RejectedError
 from mdm.services.subscribers import controls
 from mdm.services.subscribers.ledger import Sent, list_sent
@@ -35,20 +37,20 @@ class Snapshot(Body):
 
 
 @router.get("/subscribers")
-def list_subscribers(master: Master) -> Standings:
+def list_subscribers(master: Monitoring) -> Standings:
     """Each subscriber and inbound queue, with its backlog and any problem."""
     return Standings(subscribers=read_standings(master.opened))
 
 
 @router.post("/subscribers/{name}/snapshot")
-def snapshot_subscriber(request: Request, master: Master, name: Name, body: Snapshot | None = None) -> Standings:
+def snapshot_subscriber(request: Request, master: Operating, name: Name, body: Snapshot | None = None) -> Standings:
     """Sends a subscriber every entity that it may see."""
     controls.send_snapshot(master.opened, request.state.caller, name, **dict(body or {}))
     return list_subscribers(master)
 
 
 @router.post("/subscribers/{name}/rewind")
-def rewind_subscriber(request: Request, master: Master, name: Name, body: Rewind) -> Standings:
+def rewind_subscriber(request: Request, master: Operating, name: Name, body: Rewind) -> Standings:
     """Sends a subscriber its changes again, from an earlier point."""
     if (body.time is None) == (body.version is None):
         raise RejectedError("Give either a time or a version.")
@@ -57,7 +59,7 @@ def rewind_subscriber(request: Request, master: Master, name: Name, body: Rewind
 
 
 @router.post("/subscribers/{name}/retry")
-def retry_subscriber(master: Master, name: Name) -> Standings:
+def retry_subscriber(master: Operating, name: Name) -> Standings:
     """Ends a subscriber's wait after a failure."""
     controls.retry(master.opened, name)
     return list_subscribers(master)
@@ -65,7 +67,7 @@ def retry_subscriber(master: Master, name: Name) -> Standings:
 
 @router.get("/{entity_type}/entities/{euid}/sent")
 def list_sent_messages(
-    index: Index,
+    index: Annotated[Index, Rule(Permission.STEWARD, "history")],
     master: Master,
     euid: Euid,
     offset: Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")] = 0,

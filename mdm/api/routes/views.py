@@ -8,15 +8,18 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import Body, Euid, Limit
-from mdm.api.guard import Master, guarded_router
+from mdm.api.guard import guarded_router
 from mdm.api.routes.finding import Offset, PageSize, Strictness, Text
+from mdm.api.rules import Master, Rule
 from mdm.api.tables import TABLE, Wanted, file_headers, heavy_work
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
+from mdm.model.access import Permission
 from mdm.services.search.ranking import Mode
 from mdm.services.views.serving import ViewHits, ViewPage, ViewSummary
 
 router = guarded_router("Views", "/api/v1/views")
 
+Viewing = Annotated[Master, Rule(Permission.READ, for_partners=True)]
 View = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 Words = Annotated[Text, Field(description="Details in any order, or an EUID.")]
 
@@ -34,13 +37,13 @@ class ViewSearch(Body):
 
 
 @router.get("")
-def list_views(request: Request, master: Master) -> ViewList:
+def list_views(request: Request, master: Viewing) -> ViewList:
     """The views that this token may read, with their fields."""
     return ViewList(views=master.views.summaries(request.state.caller))
 
 
 @router.get("/{view}", responses=TABLE, response_class=Response)
-def download_view(request: Request, master: Master, view: View, kind: Wanted) -> Response:
+def download_view(request: Request, master: Viewing, view: View, kind: Wanted) -> Response:
     """Every entity of the view, as it stood at one moment. 404 while the index is empty."""
     with heavy_work():
         file = master.views.download(request.state.caller, view, kind)
@@ -51,7 +54,7 @@ def download_view(request: Request, master: Master, view: View, kind: Wanted) ->
 @router.get("/{view}/entities")
 def page_view(
     request: Request,
-    master: Master,
+    master: Viewing,
     view: View,
     after: Annotated[str, Query(max_length=100, description="The `next` of the page before.")] = "",
     limit: Limit = 100,
@@ -61,7 +64,7 @@ def page_view(
 
 
 @router.get("/{view}/entities/{euid}", responses=TABLE, response_class=Response)
-def get_view_entity(request: Request, master: Master, view: View, euid: Euid, kind: Wanted) -> Response:
+def get_view_entity(request: Request, master: Viewing, view: View, euid: Euid, kind: Wanted) -> Response:
     """One entity. A retired EUID answers with its survivor."""
     views, caller = master.views, request.state.caller
     row = views.entity(caller, view, euid)
@@ -71,7 +74,7 @@ def get_view_entity(request: Request, master: Master, view: View, euid: Euid, ki
 
 
 @router.post("/{view}/search")
-def search_view(request: Request, master: Master, view: View, body: ViewSearch) -> ViewHits:
+def search_view(request: Request, master: Viewing, view: View, body: ViewSearch) -> ViewHits:
     """The view's entities that fit some partial details. Only values that the view shows in clear are searched."""
     return master.views.search(request.state.caller, view, body.q, body.fields, body.mode, body.offset, body.limit)
 
@@ -79,7 +82,7 @@ def search_view(request: Request, master: Master, view: View, body: ViewSearch) 
 @router.get("/{view}/search")
 def search_view_text(
     request: Request,
-    master: Master,
+    master: Viewing,
     view: View,
     q: Words,
     mode: Strictness = Mode.WEIGHTED,

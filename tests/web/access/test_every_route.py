@@ -50,7 +50,7 @@ def rules_of(dependant):
 def routes_of(app):
     for route in app.routes:
         assert isinstance(route, GuardedRoute), f"{route} has no rule"
-        yield from (Route(method, route.path, True, route.permission or "public") for method in route.methods)
+        yield from (Route(method, route.path, True, route.rule.permission or "public") for method in route.methods)
     for route in iter_route_contexts(app.state.pages.routes):
         if isinstance(route.route, Mount) and route.path == "/static":
             continue

@@ -1,0 +1,64 @@
+"""What a route asks of its caller. As a page does, each states that in the type of one parameter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+
+from mdm.model.access import ForbiddenError, Permission
+from mdm.services.entity_index import EntityIndex
+from mdm.services.master_index import MasterIndex
+
+LARGEST_BODY = 1 << 20
+
+
+@dataclass(frozen=True)
+class Rule:
+    permission: Permission | None
+    """None needs no token."""
+    audited_as: str | None = "view"
+    """The action under which an answer from an `Index` is masked and audited. None is for one that holds no values."""
+    for_partners: bool = False
+    """A partner's token has no permission. It opens these routes, for its own view."""
+    two_person: bool = False
+    """Refused where the entity type has `second_approver`, which a token cannot give."""
+    largest_body: int = LARGEST_BODY
+
+
+def rule_of(endpoint: Callable[..., Any]) -> Rule:
+    types = [own.annotation for own in signature(endpoint).parameters.values()]
+    rules = [mark for own in types for mark in getattr(own, "__metadata__", ()) if isinstance(mark, Rule)]
+    if len(rules) != 1:
+        raise TypeError(f"The route {endpoint.__name__} must have one Rule among its parameters' types.")
+    return rules[0]
+
+
+async def _master(request: Request) -> MasterIndex:
+    master: MasterIndex = request.app.state.index
+    return master
+
+
+async def _of_type(request: Request, entity_type: Annotated[str, Path(description="As in mdm.yaml.")]) -> EntityIndex:
+    master = await _master(request)
+    index = master.of(entity_type, request.state.caller)
+    stewardship = index.access.hub.config.entity_types[entity_type].stewardship
+    if request.scope["route"].rule.two_person and stewardship.second_approver:
+        raise ForbiddenError("This decision needs a second approver. Make it on the steward pages.")
+    return index
+
+
+Master = Annotated[MasterIndex, Depends(_master)]
+Index = Annotated[EntityIndex, Depends(_of_type)]
+
+Reading = Annotated[Index, Rule(Permission.READ)]
+Searching = Annotated[Index, Rule(Permission.READ, "search")]
+Writing = Annotated[Index, Rule(Permission.WRITE)]
+Stewarding = Annotated[Index, Rule(Permission.STEWARD)]
+Deciding = Annotated[Index, Rule(Permission.STEWARD, two_person=True)]
+Erasing = Annotated[Index, Rule(Permission.ERASE, audited_as=None)]
+
+Public = Annotated[Master, Rule(None)]
+Monitoring = Annotated[Master, Rule(Permission.MONITOR)]
+Operating = Annotated[Master, Rule(Permission.OPERATE)]

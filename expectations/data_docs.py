@@ -16,20 +16,19 @@ _EXAMPLES = 10
 
 def result_of(expectation: Expectation, tally: Tally, show: Callable[[str], str]) -> ExpectationValidationResult:
     """A check's tally over every slice, as the result that one validation of them all would give."""
-    judged = tally.values if expectation.expectation_type.endswith("null") else tally.values - tally.empty
-    share = tally.failed / max(judged, tally.failed, 1)
+    judged = max(tally.judged, tally.failed)
     counts: dict[str, int] = {}
     for value, count in tally.examples.most_common():
         counts[show(value)] = counts.get(show(value), 0) + count
     commonest = sorted(counts.items(), key=lambda pair: -pair[1])[:_EXAMPLES]
     result = {
-        "element_count": max(judged, tally.failed),  # The renderer words the share as one of this.
+        "element_count": judged,  # The renderer words the share as one of this.
         "unexpected_count": tally.failed,
-        "unexpected_percent": 100 * share,
+        "unexpected_percent": 100 * tally.failed / (judged or 1),
         "partial_unexpected_list": [value for value, _ in commonest],
         "partial_unexpected_counts": [{"value": value, "count": count} for value, count in commonest],
     }
-    success = not tally.failed or 1 - share >= getattr(expectation, "mostly", 1)
+    success = not tally.failed or (judged - tally.failed) / judged >= getattr(expectation, "mostly", 1)
     return ExpectationValidationResult(success, _masked(expectation, show), result)
 
 

@@ -1,44 +1,64 @@
 """The expectations of a whole table or column, which no single row passes or fails."""
 
+from functools import cache
 from typing import Any
 
-import great_expectations as gx
 import pandas as pd
 import polars as pl
 from great_expectations.core import ExpectationValidationResult
-from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.core.batch import Batch
+from great_expectations.data_context import EphemeralDataContext
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations import Expectation
-from mdm.expectations.suite_file import as_numbers, columns_of, tested_columns
+from great_expectations.validator.validator import Validator
+from mdm.expectations.expectation_check import columns_of
+from mdm.expectations.row_filter import RowFilter
+from mdm.expectations.typed import as_flags, as_numbers
 
-from mdm.model.rows import folded
-
-
-def validate_overall(expectation: Expectation, table: pl.LazyFrame) -> ExpectationValidationResult:
-    """Only the columns that it names are read. One that holds only numbers is numeric, as pandas would read it."""
-    names = table.collect_schema().names()
-    spellings = {folded(name): name for name in names}
-    wanted = [name for name in (*columns_of(expectation), *tested_columns(expectation)) if folded(name) in spellings]
-    if wanted:
-        rows = table.select(**{name: name if name in names else spellings[folded(name)] for name in wanted}).collect()
-        frame = (rows if _wants_text(expectation) else pl.DataFrame([_typed(column) for column in rows])).to_pandas()
-    else:
-        frame = pd.DataFrame(False, pd.RangeIndex(table.select(pl.len()).collect().item()), names)
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    asset = context.data_sources.add_pandas("mdm").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("rows").get_batch({"dataframe": frame})
-    return batch.validate(expectation, result_format="BASIC")
+from mdm.quality.columns import find_column
 
 
-def _wants_text(expectation: Expectation) -> bool:
+def validate_overall(expectation: Expectation, table: pl.LazyFrame) -> ExpectationValidationResult | None:
+    """None if it cannot be worked out, as the mean of text cannot. Only the columns that it names are read."""
+    names, row_filter = table.collect_schema().names(), RowFilter(expectation)
+    own = {name: found for name in columns_of(expectation) if (found := find_column(name, names))}
+    tested = {name: found for name in row_filter.columns if (found := find_column(name, names))}
+    rows = table.with_row_index("_mdm_row").select("_mdm_row", **own | tested).collect()
+    try:
+        rows = rows.filter(row_filter.keeps(rows))
+        frame = pd.DataFrame(False, pd.RangeIndex(rows.height), names).rename(columns={b: a for a, b in own.items()})
+        for name in own:
+            frame[name] = _as_pandas_reads(rows[name], expectation)
+        batch = Batch(frame)  # type: ignore[arg-type]  # Its annotation names the class for an instance.
+        validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[batch])
+        whole = expectation.copy(update={"row_condition": None, "batch_id": None} if tested else {"batch_id": None})
+        return validator.graph_validate([whole.configuration], {"catch_exceptions": False, "result_format": "BASIC"})[0]
+    except Exception:  # Its text may quote a value.
+        return None
+
+
+@cache
+def _context() -> EphemeralDataContext:
+    """`get_context` would also take the place of the context of a program that calls this one."""
+    stores = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
+    return EphemeralDataContext(
+        DataContextConfig(store_backend_defaults=stores, progress_bars=ProgressBarsConfig(globally=False))
+    )
+
+
+def _as_pandas_reads(texts: pl.Series, expectation: Expectation) -> "pd.Series[Any]":
+    """A column that holds only numbers, or only flags, is of that type unless the expectation looks for text."""
     kwargs: dict[str, Any] = expectation.configuration.kwargs
-    types = [kwargs.get("type_"), *(kwargs.get("type_list") or ())]
-    listed = any(isinstance(value, str) for value in kwargs.get("value_set") or ())
-    return listed or "unique" in expectation.expectation_type or bool({"str", "object", "string"} & set(types))
-
-
-def _typed(texts: pl.Series) -> pl.Series:
-    if texts.dtype != pl.String or (numbers := as_numbers(texts)).count() < texts.count():
-        return texts
-    whole = texts.cast(pl.Int64, strict=False)
-    return numbers if whole.null_count() else whole
+    if {"str", "object", "string"} & {kwargs.get("type_"), *(kwargs.get("type_list") or ())}:
+        return texts.to_pandas().astype(object)  # As text was before pandas 3, and so is in most suites.
+    wants_text = "unique" in expectation.expectation_type or str in map(type, kwargs.get("value_set") or ())
+    if texts.dtype == pl.String and not wants_text:
+        for typed in (texts.cast(pl.Int64, strict=False), as_numbers(texts), as_flags(texts)):
+            if typed.count() == texts.count():
+                return typed.to_pandas()
+    return texts.to_pandas()

@@ -47,7 +47,7 @@ def _failing(frame: pd.DataFrame, settings: dict[str, Any], fields: dict[str, An
         return texts.cast(pl.String).alias(name)
 
     check = make_check(rule, entity, visible, config.folder, lambda: standardizer)
-    failing = ~check.verdicts(pl.DataFrame([column(name) for name in check.columns]))
+    failing = ~check.verdicts(pl.DataFrame([column(name) for name in check.columns])).fill_null(True)
     if rule.when:
         when = formula(rule.when)
         failing &= when.many([column(visible[name]) for name in when.names], len(frame))[0].fill_null(False)

@@ -11,9 +11,9 @@ from great_expectations.expectations import (
     ExpectColumnValuesToNotBeInSet,
     ExpectColumnValuesToNotBeNull,
 )
-from mdm.expectations.conditions import RowCondition
+from mdm.expectations.expectation_check import ExpectationCheck
 from mdm.expectations.passes_rule import ExpectColumnValuesToPassRule
-from mdm.expectations.suite_file import ExpectationCheck
+from mdm.expectations.row_verdicts import RowVerdicts
 
 from mdm.model.cleansing import Rule
 from mdm.model.entity_type import EntityType
@@ -41,7 +41,7 @@ def expectation_for(check: Check, entity: EntityType) -> Expectation:
 def judge(check: Check, subjects: pl.DataFrame) -> pl.Series:
     """A load's verdicts. Great Expectations gives those for which it has an expectation of its own."""
     if check.rule and (stock := _stock(check.rule, {})):
-        return RowCondition(stock).passing(subjects.to_pandas())
+        return RowVerdicts(stock).of(subjects.to_pandas())
     return check.verdicts(subjects)
 
 

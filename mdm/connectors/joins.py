@@ -10,8 +10,9 @@ import polars as pl
 from mdm.connectors.table import Batch, Table, Unreadable
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
-from mdm.model.rows import POSITION, folded
+from mdm.model.rows import POSITION
 from mdm.model.sources import Join
+from mdm.quality.columns import find_column
 
 _KEY = "_mdm_key"
 
@@ -88,8 +89,9 @@ def _item(columns: Sequence[str]) -> pl.Expr:
 
 def _key(names: Sequence[str], columns: Sequence[str], where: str) -> pl.Expr:
     """Null if any part is empty, so that such a row joins nothing."""
-    spellings = {folded(column): column for column in columns}
+    found = []
     for name in names:
-        if folded(name) not in spellings:
+        if not (column := find_column(name, columns)):
             raise InputError(f"{where} has no column '{name}' to join on. {choices(name, columns)}")
-    return pl.concat_str([name if name in columns else spellings[folded(name)] for name in names], separator="\x1f")
+        found.append(column)
+    return pl.concat_str(found, separator="\x1f")

@@ -36,7 +36,7 @@ class Check:
         raise NotImplementedError
 
     def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
-        """`passes` for each row of the columns. Each distinct row is judged once."""
+        """`passes` for each row of the columns, or null if the check has no say in it. Each is judged once."""
         distinct = subjects.unique()
         judged = distinct.with_columns(_mdm_passes=pl.Series(map(self.passes, distinct.iter_rows()), dtype=pl.Boolean))
         return spread(judged, subjects)
@@ -65,7 +65,7 @@ class _OfValue(_RuleCheck):
 
     def verdicts(self, subjects: pl.DataFrame) -> pl.Series:
         texts = subjects.to_series()
-        return (self._many(texts) if self._many else by_distinct(texts, self._one, pl.Boolean)).fill_null(True)
+        return self._many(texts) if self._many else by_distinct(texts, self._one, pl.Boolean)
 
 
 class _Sql(_RuleCheck):
@@ -126,7 +126,8 @@ class _Valid(_RuleCheck):
         holder = pl.concat_list(pl.struct(value)).alias(self._child) if self._child else value
         values = self._standardizer().attribute(subjects.select(*self.columns[1:], holder), self._attribute)
         usable = values["record"].filter(values["valid"].fill_null(True)) if "valid" in values else values["record"]
-        return subjects.to_series().is_null().rechunk().scatter(usable, True)
+        unusable = subjects.select(pl.when(pl.nth(0).is_not_null()).then(False)).to_series()
+        return unusable.rechunk().scatter(usable, True)
 
 
 def make_check(

@@ -13,10 +13,11 @@ from pydantic import BaseModel, ConfigDict
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
-from mdm.model.rows import POSITION, PROBLEM, TEXT
+from mdm.model.rows import POSITION, PROBLEM, TEXT, folded
 from mdm.quality.checks import Check
+from mdm.quality.columns import find_column
 from mdm.quality.local_ids import id_failures
-from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, folded, records_schema
+from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
 from mdm.quality.steps import Judge, Step, entity_steps, suite_steps
 
 if TYPE_CHECKING:
@@ -75,8 +76,7 @@ class Cleansing:
 class Tally:
     """What one check found among a source's values."""
 
-    values: int = 0
-    empty: int = 0
+    judged: int = 0
     failed: int = 0
     examples: Counter[str] = field(default_factory=Counter)
 
@@ -162,8 +162,7 @@ class SourceCleanser:
                 continue
             _mark(marks, step.check.action, step.check.reason, applied.touched)
             tally = self.tallies[step.check]
-            tally.values += len(applied.values)
-            tally.empty += applied.values.null_count()
+            tally.judged += applied.judged
             tally.failed += len(applied.failures)
             if applied.failures.count():
                 commonest = (
@@ -175,14 +174,13 @@ class SourceCleanser:
     def _check_columns(self, rows: pl.DataFrame, marks: dict[tuple[str, str], pl.Series]) -> pl.DataFrame | None:
         """The rows after the source's own suites, if those blanked anything."""
         columns = [name for name in rows.columns if name != POSITION]
-        spellings = {folded(name): name for name in columns}
         found = {}
         for name in (name for step in self.column_steps if step.check for name in step.check.columns):
-            if folded(name) not in spellings:
+            if not (column := find_column(name, columns)):
                 raise InputError(
                     f"Source '{self.name}' has no column '{name}', which its suite checks. " + choices(name, columns)
                 )
-            found[name] = name if name in columns else spellings[folded(name)]
+            found[name] = column
         checked = self._run(self.column_steps, pl.DataFrame({name: rows[found[name]] for name in found}), marks)
         if all(action != "blank" for action, _ in marks):
             return None

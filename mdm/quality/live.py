@@ -6,10 +6,11 @@ from typing import Any
 
 from mdm.model.config import HubConfig
 from mdm.model.nesting import TooDeepError, flatten
+from mdm.model.rows import folded
+from mdm.quality.columns import cells_of
 from mdm.quality.local_ids import id_faults
-from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, folded
+from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping
 from mdm.quality.steps import Step, entity_steps, suite_steps
-from mdm.quality.values import cells_of
 from mdm.standardize import Standardizer
 
 FILTERED = "the source's filter leaves the record out"

@@ -11,14 +11,14 @@ from mdm.model.entity_type import EntityType
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.nesting import flatten
-from mdm.model.rows import POSITION, folded, text_of
+from mdm.model.rows import POSITION, text_of
+from mdm.model.rows import folded as folded
 from mdm.model.sources import Source, Value
 from mdm.model.sql import formula
 from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in
+from mdm.quality.columns import cells_of, find_column
 from mdm.quality.timestamps import TIME, parse_time, parse_times
-from mdm.quality.values import Row, Rows, ValueMaker, cells_of
-
-__all__ = ["FAULT", "UNREAD_TIME", "UNREAD_TIME_WARNING", "SourceMapping", "columns_used", "folded", "records_schema"]
+from mdm.quality.values import Row, Rows, ValueMaker
 
 UNREAD_TIME = "_mdm_unread_time"
 """True for a row whose update time is there but cannot be read."""
@@ -77,7 +77,7 @@ class SourceMapping:
         """The columns that a name stands for."""
         if NUMBER in name:
             return [column for column in columns if numbers_in(name, [column])]
-        found = [name] if name in columns else [column for column in columns if folded(column) == folded(name)][-1:]
+        found = [own] if (own := find_column(name, columns)) else []
         if any(rows.each == name for lists in self.source.children.values() for rows in lists):
             found += [column for column in columns if column.casefold().startswith(f"{name.casefold()}.")]
         return found
@@ -191,11 +191,10 @@ class SourceMapping:
 
 
 def _rows_of(rows: pl.DataFrame) -> Rows:
-    spellings = {folded(name): name for name in rows.columns if not name.startswith("_mdm_")}
+    columns = [name for name in rows.columns if not name.startswith("_mdm_")]
 
     def find(name: str) -> pl.Series | None:
-        found = name if name in rows else spellings.get(folded(name))
-        return None if found is None else rows[found]
+        return rows[found] if (found := find_column(name, columns)) else None
 
     return Rows(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
 

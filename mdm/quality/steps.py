@@ -28,8 +28,8 @@ class Applied:
     records: pl.DataFrame
     touched: pl.Series
     """The records that failed the check, or that were changed."""
-    values: pl.Series
-    """Those that the step looked at."""
+    judged: int
+    """How many values a check had a say in."""
     failures: pl.Series
     """Those that failed."""
 
@@ -84,7 +84,7 @@ class Step:
     def many(self, records: pl.DataFrame, judge: Judge) -> Applied:
         rows = child_rows(records, self.child, [*self._columns, *self._tested]) if self.child else records
         subjects, before = rows[self._columns], rows[self.field]
-        taken = None
+        taken, judged = None, 0
         if self._when:
             taken = self._when.many([rows[name] for name in self._tested], rows.height)[0].fill_null(False)
             subjects = subjects.filter(taken)
@@ -92,7 +92,8 @@ class Step:
             after = self.work.many(before)
             touched = after.ne_missing(before) if taken is None else after.ne_missing(before) & taken
         else:
-            after, touched = pl.Series([None], dtype=pl.String), ~judge(self.work, subjects)
+            verdicts = judge(self.work, subjects)
+            after, touched, judged = pl.Series([None], dtype=pl.String), verdicts.eq_missing(False), verdicts.count()
             if taken is not None:
                 touched = pl.repeat(False, rows.height, eager=True).scatter(taken.arg_true().filter(touched), True)
             if self._changes:
@@ -104,7 +105,7 @@ class Step:
         if changed:
             rows = rows.with_columns(after.zip_with(touched, before).alias(self.field))
         if not self.child:
-            return Applied(rows, touched, subjects.to_series(), failures)
+            return Applied(rows, touched, judged, failures)
         owners = pl.repeat(False, records.height, eager=True).scatter(rows[_RECORD].filter(touched), True)
         if changed:
             filled = pl.any_horizontal(pl.col(f"{self.child}.{name}").is_not_null() for name in self._substance)
@@ -112,7 +113,7 @@ class Step:
             row = pl.struct(pl.col(path).alias(name) for path, name in self._members.items())
             lists = rows.group_by(_RECORD, maintain_order=True).agg(row.filter(_REAL).alias(self.child))
             records = records.with_columns(lists[self.child])
-        return Applied(records, owners, subjects.to_series(), failures)
+        return Applied(records, owners, judged, failures)
 
 
 def child_rows(records: pl.DataFrame, child: str, wanted: Collection[str]) -> pl.DataFrame:

@@ -4,17 +4,11 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from mdm.model.rows import folded, text_of
+from mdm.model.rows import text_of
 from mdm.model.sources import Value
 from mdm.model.sql import formula
 from mdm.model.transforms import Lookup
 from mdm.quality.transforms import Transformer, tidied
-
-
-def cells_of(row: Mapping[str, str | None]) -> Callable[[str], str | None]:
-    """Finds a row's value under any spelling of its column. A column that the row lacks is empty."""
-    spellings = {folded(name): text for name, text in row.items()}
-    return lambda column: row[column] if column in row else spellings.get(folded(column))
 
 
 def _fault(sql: str) -> str:

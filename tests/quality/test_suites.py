@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from great_expectations import expectations as kinds
+from great_expectations.data_context import project_manager
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.row_conditions import Column
 from mdm.expectations.suite_file import read_suite
@@ -27,6 +28,7 @@ ROWS = pd.DataFrame(
         "limit": [10, 5, 200, 1, 100],
         "ssn": [None, None, f"{SSN}x", SSN, "1"],
         "born": ["1980-01-31", "1850-01-01", None, "2001-02-03", "1999-12-31"],
+        "insured": [True, False, True, True, False],
     }
 )
 BY_ROW = [
@@ -41,9 +43,11 @@ BY_ROW = [
         column_A="limit", column_B="age", ignore_row_if="either_value_is_missing"
     ),
     kinds.ExpectColumnValuesToNotBeNull(column="ssn", row_condition=Column("age") >= 18),
-    kinds.ExpectColumnValuesToNotBeNull(
-        column="ssn", row_condition='age < 18 & name == "Ann"', condition_parser="pandas"
-    ),
+    kinds.ExpectColumnValuesToBeInSet(column="age", value_set=[40], row_condition=Column("age") > 10),
+    kinds.ExpectColumnValuesToNotBeNull(column="ssn", row_condition=Column("age") < Column("limit")),
+    kinds.ExpectColumnValuesToNotBeNull(column="ssn", row_condition=Column("insured") == True),  # noqa: E712
+    kinds.ExpectColumnValuesToBeInSet(column="insured", value_set=[True]),
+    kinds.ExpectColumnPairValuesToBeInSet(column_A="limit", column_B="name", value_pairs_set=[(10, "Ann"), (1, "Di")]),
 ]
 CONFIG = """
 entity_types:
@@ -82,7 +86,7 @@ def test_a_teams_expectation_fails_the_rows_that_it_fails_on_typed_data(expectat
     (check,) = saved(tmp_path, expectation).checks
     texts = pl.from_pandas(ROWS.convert_dtypes()).cast(pl.String)[check.columns]
     assert (~check.verdicts(texts)).arg_true().to_list() == failing(expectation, ROWS) != []
-    assert check.verdicts(texts).to_list() == [check.passes(row) for row in texts.iter_rows()]
+    assert check.verdicts(texts).fill_null(True).to_list() == [check.passes(row) for row in texts.iter_rows()]
 
 
 def test_text_that_is_no_number_or_date_is_out_of_bounds(tmp_path):
@@ -90,9 +94,70 @@ def test_text_that_is_no_number_or_date_is_out_of_bounds(tmp_path):
     dated = kinds.ExpectColumnValuesToBeBetween(column="a", min_value=date(1900, 1, 1))
     numbers, dates = saved(tmp_path, adult, dated).checks
     rows = pl.DataFrame({"a": ["100", "9", "old", "old", None], "b": ["x", "x", "x", "y", "x"]})
-    assert numbers.verdicts(rows).to_list() == [True, False, False, True, True]
+    assert numbers.verdicts(rows).to_list() == [True, False, False, None, None]
     rows = pl.DataFrame({"a": ["1980-01-31", "1850-01-01", "soon", None]})
-    assert dates.verdicts(rows).to_list() == [True, False, False, True]
+    assert dates.verdicts(rows).to_list() == [True, False, False, None]
+
+
+def written(folder, kind, parameters=None, **kwargs):
+    entry = {"expectation_type": f"expect_{kind}", "kwargs": kwargs}
+    (folder / "team.json").write_text(json.dumps({"expectations": [entry], "evaluation_parameters": parameters}))
+    return read_suite(SuiteFile(path="team.json"), folder)
+
+
+@pytest.mark.filterwarnings("error:.*deprecated as of GX")
+@pytest.mark.parametrize(
+    "query",
+    [
+        'age < 18 & name == "Ann"',
+        "18 > `age`",
+        "limit.between(6, 99)",
+        "name.str.startswith('A', na=False) and insured",
+        "~ssn.notnull() & (name.str.len() > 2)",
+    ],
+)
+def test_a_row_condition_of_version_0_keeps_the_rows_that_pandas_keeps(query, tmp_path):
+    kwargs = {"column": "id", "row_condition": query, "condition_parser": "pandas", "include_config": True}
+    (check,) = written(tmp_path, "column_values_to_be_null", **kwargs).checks
+    texts = pl.from_pandas(ROWS.convert_dtypes()).cast(pl.String)[check.columns]
+    assert (~check.verdicts(texts)).arg_true().to_list() == ROWS.query(query).index.to_list() != []
+
+
+def test_one_odd_value_fails_alone(tmp_path):
+    (check,) = written(
+        tmp_path, "column_values_to_match_json_schema", column="a", json_schema={"type": "object"}
+    ).checks
+    assert check.verdicts(pl.DataFrame({"a": ["{}", "{", "[]"]})).to_list() == [True, False, False]
+    (check,) = written(tmp_path, "column_values_to_be_in_set", column="a", value_set=[10**20 + 1, "007", False]).checks
+    texts = [str(10**20 + 1), str(10**20), "007", "7", "FALSE"]
+    assert check.verdicts(pl.DataFrame({"a": texts})).to_list() == [True, False, True, False, True]
+
+
+def test_a_parameter_takes_its_value_from_the_suite(tmp_path):
+    kwargs = {"column": "a", "min_value": {"$PARAMETER": "adult"}}
+    (check,) = written(tmp_path, "column_values_to_be_between", {"adult": 18}, **kwargs).checks
+    assert check.verdicts(pl.DataFrame({"a": ["9", "100"]})).to_list() == [False, True]
+    with pytest.raises(ConfigError, match="the parameter 'adult' has no value"):
+        written(tmp_path, "column_values_to_be_between", **kwargs)
+
+
+def test_a_source_fails_what_it_would_fail_in_great_expectations(tmp_path):
+    adults = Column("age") >= 18
+    saved(
+        tmp_path,
+        kinds.ExpectColumnValuesToNotBeNull(column="ssn", mostly=0.6),
+        kinds.ExpectColumnValuesToNotBeNull(column="name", mostly=0.6, row_condition=adults),
+        kinds.ExpectColumnValuesToBeUnique(column="name", row_condition=adults),
+        kinds.ExpectTableRowCountToEqual(value=2, row_condition=adults),
+        kinds.ExpectColumnToExist(column="age", column_index=2),
+        kinds.ExpectColumnValuesToBeOfType(column="name", type_="object"),
+        kinds.ExpectColumnMeanToBeBetween(column="ssn", min_value=1),
+    )
+    context = gx.get_context(mode="ephemeral")
+    fails, unknown = run(tmp_path, "suites: []", "suites: [team.json]")[1].notes
+    assert fails == "Source 'crm' fails expect_column_values_to_not_be_null on name."
+    assert "expect_column_mean_to_be_between on ssn cannot be worked out" in unknown
+    assert project_manager.get_current_project() is context
 
 
 @pytest.mark.parametrize(("old", "new"), [("suites: []", "suites: [team.json]"), ("{}", "{suites: [team.json]}")])

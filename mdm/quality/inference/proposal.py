@@ -17,6 +17,7 @@ from mdm.model.mistakes import Mistake, choices, must_be_a_name
 from mdm.model.rows import POSITION
 from mdm.model.sources import Join, Source, System, UpdateTime, Value
 from mdm.model.templates import TEMPLATES
+from mdm.quality.columns import find_column
 from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
 from mdm.quality.inference.children import ChildLists, ListReading, read_list
 from mdm.quality.inference.column import columns_of
@@ -25,7 +26,6 @@ from mdm.quality.inference.entity import entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
 from mdm.quality.inference.meanings import Reading, read_column
 from mdm.quality.inference.slots import FIXED_TYPES, line_up
-from mdm.quality.mapping import folded
 
 _SECRET_WORDS = {"password", "passwd", "pwd", "secret", "salt"}
 
@@ -204,7 +204,6 @@ def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, severa
 
 def _named_id(file: SourceFile, readings: list[Reading], name: str) -> Reading:
     columns = {reading.column.name: reading for reading in readings}
-    found = columns.get(name) or next((columns[column] for column in columns if folded(column) == folded(name)), None)
-    if found is None:
+    if not (found := find_column(name, columns)):
         raise InputError(f"{file.name} has no column '{name}' for --id. {choices(name, list(columns))}")
-    return found
+    return columns[found]

@@ -9,8 +9,9 @@ from hashlib import sha256
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.model.rows import POSITION, TEXT, folded
+from mdm.model.rows import POSITION, TEXT
 from mdm.quality.cleanser import SourceRows, original_of, without_nul
+from mdm.quality.columns import cells_of
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
 
@@ -105,5 +106,4 @@ class Corrections:
 
 
 def _fitted(row: dict[str, str | None], columns: list[str]) -> dict[str, str | None]:
-    spellings = {folded(name): text for name, text in row.items()}
-    return {name: row[name] if name in row else spellings.get(folded(name)) for name in columns}
+    return dict(zip(columns, map(cells_of(row), columns), strict=True))

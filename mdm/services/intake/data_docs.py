@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from mdm.expectations.data_docs import document, masked_result, result_of, suite_json, text_of_block
+from mdm.expectations.expectation_check import columns_of
 from mdm.expectations.overall import validate_overall
 from mdm.expectations.suite import expectation_for
-from mdm.expectations.suite_file import columns_of, read_suite
+from mdm.expectations.suite_file import read_suite
 from mdm.model.rows import POSITION, folded
 from mdm.quality.cleanser import SourceCleanser, SourceCounts
 from mdm.quality.masking import shown
@@ -34,12 +35,14 @@ def write_data_docs(
     for cleanser in cleansers:
         name, entity_type = cleanser.name, cleanser.source.entity_type
         results = []
-        for result, action in _results(hub, cleanser, scan_rows(extracts[name]), scan_good(folder, counts, name)):
-            results.append(result)
-            if action and not result.success:
-                config = result.expectation_config
-                on = f" on {config.kwargs['column']}" if "column" in config.kwargs else ""
-                failures[action].append(f"Source '{name}' fails {config.type}{on}.")
+        for own, result, action in _results(hub, cleanser, scan_rows(extracts[name]), scan_good(folder, counts, name)):
+            what = " on ".join(filter(None, [own.expectation_type, ", ".join(columns_of(own))]))
+            results += [] if result is None else [result]
+            if action and result is None:
+                reason = "A column is missing or holds text among numbers, or pandas has no such expectation"
+                failures[action].append(f"Source '{name}': {what} cannot be worked out. {reason}.")
+            elif action and not result.success:
+                failures[action].append(f"Source '{name}' fails {what}.")
         if results:
             documents[name] = document(name, entity_type, results)
         expectations = [expectation_for(step.check, cleanser.mapping.entity) for step in cleanser.steps if step.check]
@@ -50,8 +53,8 @@ def write_data_docs(
 
 def _results(
     hub: Hub, cleanser: SourceCleanser, rows: pl.LazyFrame, good: pl.LazyFrame
-) -> Iterator[tuple[Any, str | None]]:
-    """Each expectation's result, with its action if it is of a whole table."""
+) -> Iterator[tuple[Any, Any, str | None]]:
+    """Each expectation and its result, with an action if the source as a whole can fail it."""
     mapping, rows = cleanser.mapping, rows.drop(POSITION)
     feeds = {folded(column): targets for column, targets in mapping.feeds(rows.collect_schema().names()).items()}
     sides: list[tuple[Any, ...]] = [
@@ -61,13 +64,16 @@ def _results(
     for steps, suites, table, targets in sides:
         for check in (step.check for step in steps if step.check):
             show = _shower(mapping.is_masked(targets(check.columns[0])))
-            yield result_of(expectation_for(check, mapping.entity), cleanser.tallies[check], show), None
+            expectation = expectation_for(check, mapping.entity)
+            tolerant = getattr(expectation, "mostly", 1) < 1
+            yield expectation, result_of(expectation, cleanser.tallies[check], show), "warn" if tolerant else None
         for expectation, action in (own for suite in suites for own in read_suite(suite, hub.folder).overall):
             columns = columns_of(expectation)
             child = columns[0].rpartition(".")[0] if columns and table is not rows else ""
             subject = child_rows(table.select(child).collect(), child, []).lazy() if child else table
             show = _shower(any(mapping.is_masked(targets(column)) for column in columns))
-            yield masked_result(validate_overall(expectation, subject), expectation, show), action
+            found = validate_overall(expectation, subject)
+            yield expectation, None if found is None else masked_result(found, expectation, show), action
 
 
 def _shower(masked: bool) -> Callable[[str], str]:

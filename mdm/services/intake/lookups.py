@@ -8,8 +8,8 @@ from mdm.connectors.readers import open_table
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
-from mdm.model.rows import folded
 from mdm.model.transforms import Lookup
+from mdm.quality.columns import find_column
 
 
 def with_lookups(config: HubConfig) -> HubConfig:
@@ -22,16 +22,16 @@ def _filled(name: str, lookup: Lookup, folder: Path) -> Lookup:
     if not lookup.path:
         return lookup
     table, where = open_table(folder / lookup.path), f"{lookup.path} (look-up '{name}')"
-    batch, spellings = table.collect(), {folded(column): column for column in table.columns}
+    batch = table.collect()
     if batch.unreadable:
         raise ConfigError(f"{where}, line {batch.unreadable[0].position}: {batch.unreadable[0].reason}.")
     if len(table.columns) < 2:
         raise ConfigError(f"{where} needs a column of codes and one of values.")
     wanted = lookup.key or table.columns[0], lookup.value or table.columns[1]
     for column in wanted:
-        if folded(column) not in spellings:
+        if not find_column(column, table.columns):
             raise ConfigError(f"{where} has no column '{column}'. {choices(column, table.columns)}")
-    key, value = (pl.col(spellings[folded(column)]) for column in wanted)
+    key, value = (pl.col(find_column(column, table.columns) or column) for column in wanted)
     pairs = batch.rows.select(key=key, value=value.fill_null("")).drop_nulls("key").unique(maintain_order=True)
     if len(values := dict(pairs.iter_rows())) < pairs.height:
         raise ConfigError(f"{where} gives a code two values. Keep one row for each code.")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import polars as pl
 from great_expectations.execution_engine import PandasExecutionEngine
@@ -11,8 +10,8 @@ from great_expectations.expectations.registry import get_metric_kwargs, get_metr
 from great_expectations.validator.metric_configuration import MetricConfiguration
 
 
-class RowCondition:
-    """Computes the expectation's own metric, without the graph of metrics that `validate` builds at every call."""
+class RowVerdicts:
+    """Computes the expectation's own metric. `validate` builds a graph at each call, and lists only some failures."""
 
     def __init__(self, expectation: Expectation) -> None:
         engine, name = PandasExecutionEngine(), f"{expectation.map_metric}.condition"  # type: ignore[attr-defined]
@@ -22,7 +21,8 @@ class RowCondition:
         metrics = [*(own for own in needs.values() if own.metric_name.endswith(".map")), metric]
         self._metrics: list[Any] = [(own, *get_metric_provider(own.metric_name, engine)) for own in metrics]
 
-    def passing(self, frame: pd.DataFrame) -> pl.Series:
+    def of(self, frame: pd.DataFrame) -> pl.Series:
+        """Null for the rows that it does not judge, such as empty ones."""
         engine = PandasExecutionEngine()
         engine.load_batch_data("rows", frame)
         known: dict[str, Any] = {"table.columns": list(frame)}
@@ -31,7 +31,5 @@ class RowCondition:
             known[metric.metric_name] = found = function(
                 provider, engine, domain, metric.metric_value_kwargs, known, {}
             )
-        # It leaves out the rows that it does not judge, such as empty ones.
-        passing, failing = np.ones(len(frame), bool), found[0]
-        passing[failing.index[failing.to_numpy(bool)]] = False
-        return pl.Series(passing)
+        failing, verdicts = found[0], pl.repeat(None, len(frame), dtype=pl.Boolean, eager=True)
+        return verdicts.scatter(failing.index.to_numpy(int), pl.Series(~failing.to_numpy(bool)))

@@ -1,0 +1,15 @@
+"""Finds a column under any spelling of its name. The very name wins, and then the last that is like it."""
+
+from collections.abc import Callable, Collection, Mapping
+
+from mdm.model.rows import folded
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    return name if name in columns else {folded(column): column for column in columns}.get(folded(name))
+
+
+def cells_of(row: Mapping[str, str | None]) -> Callable[[str], str | None]:
+    """A column that the row lacks is empty."""
+    spellings = {folded(name): text for name, text in row.items()}
+    return lambda column: row[column] if column in row else spellings.get(folded(column))

@@ -82,8 +82,8 @@ class Blocks:
             self.work[1:] += np.bincount(key.record, key.count, records).astype(np.int64)
         np.cumsum(self.work, out=self.work)
         total = int(self.work[-1])
-        # At least a few partitions for any work worth sharing, whatever the number of workers.
-        count = max(-(-total // PARTITION_PAIRS), min(total // 50_000, 4), 1)
+        # In fours for any work worth sharing, whatever the number of workers, so that none works on alone.
+        count = max(min(total // 50_000, -(-total // (4 * PARTITION_PAIRS)) * 4), -(-total // PARTITION_PAIRS), 1)
         self.bounds = [0, *np.searchsorted(self.work, np.arange(1, count) * total / count).tolist(), records]
 
     @property

@@ -18,7 +18,7 @@ from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.ownership import find_generic
 from mdm.match.part_statistics import measure_parts
 from mdm.match.scoring import Scorer
-from mdm.match.training import train
+from mdm.match.training import learn_chance, learn_matches
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 
@@ -69,10 +69,12 @@ class BulkMatcher:
         evidence = gather_evidence(attributes, values, exclusive, model, pool)
         model.frequencies = dict(sorted(model.frequencies.items()))
         maker = KeyMaker(evidence)
-        statistics = measure_parts(maker)
+        statistics = measure_parts(maker, pool)
         model.keys = choose_keys(evidence, statistics, model.settings)
+        chance = pool.submit(learn_chance, evidence, model, statistics)
         blocks = _blocks(maker, model, pool, learn=True)
-        train(evidence, blocks, model, labels, statistics)
+        chance.result()
+        learn_matches(evidence, blocks, model, labels)
         return cls(Scorer(evidence, model), blocks)
 
     @classmethod

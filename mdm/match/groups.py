@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs, where_true
+from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs, spans, where_true
 from mdm.match.values import Values
 
 # Comparing two groups costs the product of their values, so only the commonest are kept.
@@ -62,8 +62,8 @@ class Members:
         wanted[clusters] = True
         record = where_true(wanted.take(label))
         own = label.take(record)
-        self.record = record.take(order_by(own))
-        self.offsets = offsets_of(own, len(label))
+        order = order_by(own)
+        self.record, self.label = record.take(order), own.take(order)
 
     def paired(self, a: Ints, b: Ints, also: Ints | None = None) -> tuple[Groups, Ints, Ints]:
         """The groups of pairs of clusters, and each pair's two. A cluster of `also` joins the group of `a`."""
@@ -74,5 +74,7 @@ class Members:
         return self._groups(np.concatenate((a, also, b)), np.concatenate((left, left, right))), left, right
 
     def _groups(self, clusters: Ints, group: Ints) -> Groups:
-        owner, position = items_of(self.offsets, clusters)
+        clusters = clusters.astype(self.label.dtype)  # Or NumPy converts all the labels for each search.
+        starts = self.label.searchsorted(clusters)
+        owner, position = spans(starts, self.label.searchsorted(clusters, "right") - starts)
         return Groups(int(group.max(initial=-1)) + 1, group.take(owner), self.record.take(position))

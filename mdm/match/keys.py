@@ -114,6 +114,7 @@ def _transformed(words: Words, transform: str) -> Words:
 
 
 def _oversized(digests: Digests, limit: int) -> Digests:
-    ordered = np.sort(digests)
+    bucket = (digests >> np.uint64(64 - max(len(digests).bit_length() - 3, 1))).view(np.int64)
+    ordered = np.sort(digests[(np.bincount(bucket) > limit).take(bucket)])  # Few buckets could hold such a block.
     large: Digests = ordered[limit:][ordered[limit:] == ordered[:-limit]]
     return large[runs(large)[0]]

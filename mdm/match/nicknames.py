@@ -4,12 +4,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Ints, find, spans
-from mdm.match.words import Words
+from mdm.match.arrays import Bools, Digests, Ints, among, find, spans
+from mdm.match.words import Words, leading_bytes
 from mdm.standardize import full_forms
 from mdm.standardize.nicknames import listed_names
 
 _LONGEST = 15
+_LETTERS_BEFORE = leading_bytes(_LONGEST + 1)
 
 
 class _Listed:
@@ -51,6 +52,8 @@ class Nicknames:
         if len(slip):
             listed, (digests, names) = _listed(), _listed().by_deletion
             pair, digest = _deletions(self.words, slip)
+            found = among(digest, digests)
+            pair, digest = pair.take(found), digest.take(found)
             starts = np.searchsorted(digests, digest)
             owner, position = spans(starts, np.searchsorted(digests, digest, "right") - starts)
             pair = pair.take(owner)
@@ -61,10 +64,11 @@ class Nicknames:
 def _deletions(words: Words, codes: Ints) -> tuple[Ints, Digests]:
     """Each word whole and less each one letter: two words one error apart have one of these in common."""
     letters = words.text.take(codes).astype(f"S{_LONGEST + 2}").view(np.uint8).reshape(len(codes), -1)
+    before, after = (np.ascontiguousarray(own).view(np.uint64) for own in (letters[:, :-1], letters[:, 1:]))
     length = words.length.take(codes)
     # One letter says nothing, so two letters are taken only whole.
     first = np.where(length > 2, 0, length)
     owner, dropped = spans(first, (length + 1 - first) * ((length > 1) & (length <= _LONGEST)))
-    columns = np.arange(_LONGEST + 1)
-    kept = np.where(columns < dropped[:, None], letters[owner, :-1], letters[owner, 1:])
+    mask = _LETTERS_BEFORE.take(dropped, axis=0)
+    kept = before.take(owner, axis=0) & mask | after.take(owner, axis=0) & ~mask
     return owner, Words(kept.view(f"S{_LONGEST + 1}").ravel()).digest

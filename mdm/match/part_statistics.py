@@ -1,5 +1,6 @@
 """How often records agree on each key part, measured on all pairs of a sample."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -34,7 +35,7 @@ class PartStatistics:
     """The chance that two records are one entity."""
 
 
-def measure_parts(maker: KeyMaker) -> PartStatistics:
+def measure_parts(maker: KeyMaker, pool: Executor) -> PartStatistics:
     records = maker.evidence.records
     rng = np.random.default_rng(0)
     sample = where_true(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
@@ -42,17 +43,19 @@ def measure_parts(maker: KeyMaker) -> PartStatistics:
         return PartStatistics([], 0)
     pairs = len(sample) * (len(sample) - 1) / 2
     left, right = rng.integers(len(sample), size=(2, _SIMULATED_PAIRS))
-    parts = []
-    for simulated in assumed_parts(maker.evidence, present=1):
+
+    def measured(simulated: PartSample) -> PartSample:
         entries = maker.part(simulated.spec)
         starts = np.searchsorted(entries.record, sample)
         owner, position = spans(starts, np.searchsorted(entries.record, sample, "right") - starts)
         first = np.zeros(len(sample), np.uint64)
         first[owner[::-1]] = entries.digest.take(position[::-1])
         agrees = simulated.agrees & (first[left] != 0) & (first[right] != 0)
-        if agrees.any():
-            collision = colliding(entries.digest.take(position)) / pairs
-            parts.append(replace(simulated, first=first, agrees=agrees, collision=collision))
+        return replace(
+            simulated, first=first, agrees=agrees, collision=colliding(entries.digest.take(position)) / pairs
+        )
+
+    parts = [part for part in pool.map(measured, assumed_parts(maker.evidence, present=1)) if part.agrees.any()]
     parts.sort(key=_usefulness)
     # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
     duplicates = _duplicate_pairs(parts) / pairs

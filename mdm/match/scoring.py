@@ -19,6 +19,7 @@ from mdm.match.rules import RuleBook
 
 BATCH = 200_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
+_ROUNDING = 0.01
 CERTAIN = 30.0
 """The least weight of a pair that a rule or a steward has joined."""
 
@@ -67,10 +68,11 @@ class Scorer:
         return self.judge(self.compare_records(left, right), None, left, right)
 
     def score_hopeful(self, left: Ints, right: Ints, floor: float) -> tuple[Ints, Scores]:
-        """Only the pairs that could reach the floor: rivals can lower a weight, and only a rule can raise it."""
+        """Only the pairs that could reach the floor: overlaps and rivals lower a weight; only a rule raises it."""
         findings = self.compare_records(left, right)
-        bound = self.weigher.evidence(findings.ratio) + self.weigher.prior
-        hopeful = where_true((bound >= floor) | bool(self.rules.rules))
+        with np.errstate(over="ignore"):
+            bound = np.log2(findings.ratio.prod(axis=0, dtype=np.float64)) + self.weigher.prior
+        hopeful = where_true((bound >= floor - _ROUNDING) | bool(self.rules.rules))
         return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:

@@ -35,14 +35,18 @@ _ANCHOR = 4
 _MOST_SHARED = 0.8
 
 
-def train(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, statistics: PartStatistics) -> None:
-    """Fill in the model's odds, prior, rivals and overlaps."""
-    comparisons = evidence.comparisons
-    assume_priors(comparisons, model)
+def learn_chance(evidence: Evidence, model: MatchModel, statistics: PartStatistics) -> None:
+    """Fill in how strangers compare, and the overlaps. It needs no blocks, so it can be done while they are made."""
+    assume_priors(evidence.comparisons, model)
     model.prior = -float(np.log2(max(evidence.records, 2)))
-    model.overlaps += find_overlaps(comparisons, statistics)
+    model.overlaps += find_overlaps(evidence.comparisons, statistics)
     if evidence.records > 1:
         _learn_strangers(evidence, model)
+
+
+def learn_matches(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
+    """Then fill in how one entity's records compare, the prior and the rivals."""
+    if evidence.records > 1:
         _Expectation(evidence, blocks, model, labels).maximise()
     if model.settings.prior_weight is not None:
         model.least_evidence = 0

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from mdm.match.arrays import Digests, Floats, Ints, combine, offsets_of, order_by
-from mdm.match.words import Words
+from mdm.match.words import Words, leading_bytes
 from mdm.model.attributes import Attribute, Kind
+from mdm.standardize.distinct import distinct
 
 # Parts in one tuple share their codes, because people type one in the place of another.
 _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
@@ -147,10 +148,8 @@ def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, W
         return np.zeros(len(series), np.uint8), Words.of([""])
     if (series.str.len_bytes() > width).any():
         series = series.str.slice(0, width)
-    categories = pl.Categories.random()
-    encoded = series.cast(pl.Categorical(categories))
-    physical = (encoded.to_physical() + 1).fill_null(0).to_numpy()
-    strings = categories.to_series().head(int(physical.max()))
+    strings, positions = distinct(series)
+    physical = (positions + 1).fill_null(0).to_numpy()
     # Narrow codes stay in the processor's cache, where the look-ups for pairs are several times faster.
     codes: Ints = physical.astype(np.uint8 if len(strings) < 255 else np.uint16 if len(strings) < 65535 else np.int32)
     return codes, words_of(pl.concat([pl.Series([""]), strings]))
@@ -159,9 +158,12 @@ def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, W
 def words_of(strings: pl.Series) -> Words:
     lengths = strings.str.len_bytes().to_numpy()
     width = max(-(-int(lengths.max(initial=1)) // 8) * 8, 8)
-    matrix = np.zeros((len(strings), width), np.uint8)
-    matrix[np.arange(width) < lengths[:, None]] = np.frombuffer(strings.str.join("").cast(pl.Binary)[0], np.uint8)
-    return Words(matrix.view(f"S{width}").ravel())
+    joined = strings.str.join("").cast(pl.Binary)[0] + bytes(width)
+    # Each word is cut out with the bytes that follow it, which are then blanked.
+    windows = np.ndarray(len(joined) - width + 1, f"S{width}", joined, strides=1)
+    words = Words(windows[np.cumsum(lengths, dtype=np.int64) - lengths])
+    words.chunks[:] &= leading_bytes(width).take(lengths, axis=0)
+    return words
 
 
 def _text_parts(attribute: Attribute) -> tuple[tuple[str, ...], ...]:

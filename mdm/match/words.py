@@ -1,7 +1,7 @@
 """The distinct strings of a column, with what makes them quick to compare."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,12 @@ def _gathered(bits: Digests, matrix: Ints) -> Digests:
         rows = slice(start, start + _ROWS_AT_ONCE)
         np.bitwise_or.reduce(bits.take(matrix[rows].T), axis=0, out=union[rows])
     return union
+
+
+@cache
+def leading_bytes(width: int) -> Digests:
+    """Row `n` masks the chunks of a word of this width down to its first `n` bytes."""
+    return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint64)
 
 
 class Words:
@@ -116,8 +122,10 @@ class Words:
         return self.score(a, b, JaroWinkler.similarity)
 
     def one_starts_other(self, a: Ints, b: Ints) -> Bools:
-        left, right = self.text.take(a), self.text.take(b)
-        return np.strings.startswith(left, right) | np.strings.startswith(right, left)
+        mask = leading_bytes(self.text.itemsize).take(np.minimum(self.length.take(a), self.length.take(b)), axis=0)
+        differences = (self.chunks.take(a, axis=0) ^ self.chunks.take(b, axis=0)) & mask
+        result: Bools = np.bitwise_or.reduce(differences.T) == 0
+        return result
 
     def one_holds_other(self, a: Ints, b: Ints) -> Bools:
         left, right = self.text.take(a), self.text.take(b)

@@ -10,7 +10,7 @@ from mdm.match.groups import Groups, Members
 from mdm.match.labels import Labels
 from mdm.match.scoring import Scorer, Scores
 
-_BATCH = 20_000
+_BATCH, _WORTH_SHARING = 20_000, 4000
 # Rules are checked between all records of a cluster that is made in one step, so such a cluster must be small.
 _MOST_CHECKED = 40
 
@@ -27,9 +27,11 @@ class Clusters:
     def score(self, a: Ints, b: Ints, also: Ints | None = None) -> Scores:
         """Each cluster of `a`, joined with that of `also` if given, against that of `b`."""
         members = Members(self.label, np.concatenate((a, b) if also is None else (a, b, also)))
+        # An even number of batches, so that no thread works on alone.
+        size = _BATCH if self._map is map or len(a) < _WORTH_SHARING else len(a) // (len(a) // (2 * _BATCH) * 2 + 2) + 1
 
         def batch(start: int) -> Scores:
-            chosen = slice(start, start + _BATCH)
+            chosen = slice(start, start + size)
             groups, left, right = members.paired(a[chosen], b[chosen], None if also is None else also[chosen])
             scores = self.scorer.score_groups(groups, left, right)
             exclusive = self.scorer.evidence.exclusive
@@ -38,7 +40,7 @@ class Clusters:
                 scores.bar[_hold_same(groups, held, left, right)] = Bar.SAME_SYSTEM
             return scores
 
-        scores = Scores(*map(np.concatenate, zip(*self._map(batch, range(0, max(len(a), 1), _BATCH)), strict=True)))
+        scores = Scores(*map(np.concatenate, zip(*self._map(batch, range(0, max(len(a), 1), size)), strict=True)))
         for side in (a,) if also is None else (a, also):
             scores.bar[self.kept_apart(side, b)] = Bar.JUDGEMENT
         return scores

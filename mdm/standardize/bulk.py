@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 import polars as pl
 
 from mdm.model.attributes import Attribute, Origin
+from mdm.standardize.distinct import distinct
 from mdm.standardize.kinds import KINDS, Rules
 from mdm.standardize.merging import ColumnFields
-from mdm.standardize.reader import Context, distinct
+from mdm.standardize.reader import Context
 from mdm.standardize.rulebook import Rulebook, label
 
 Group = tuple[Context, pl.DataFrame]

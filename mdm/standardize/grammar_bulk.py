@@ -7,8 +7,9 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from mdm.standardize.distinct import distinct
 from mdm.standardize.grammar import COMMA, Form, Grammar, prepare
-from mdm.standardize.reader import distinct, spread
+from mdm.standardize.reader import spread
 from mdm.standardize.text import MAX_LENGTH
 
 Numbers = npt.NDArray[np.int32]

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from mdm.model.settings import DateOrder
+from mdm.standardize.distinct import distinct
 from mdm.standardize.locale import Locale
 
 Parts = dict[str, Any]
@@ -38,14 +39,6 @@ class Reader(Protocol):
 
     def typed(self, text: str) -> dict[str, str]:
         """The parts as they were typed."""
-
-
-def distinct(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The distinct texts, and each row's position among them (null for a null)."""
-    # Categories of their own, which are freed with the series.
-    coded = texts.cast(pl.Categorical(pl.Categories.random()))
-    assert isinstance(coded.dtype, pl.Categorical)
-    return coded.dtype.categories.to_series(), coded.to_physical()
 
 
 def spread(table: pl.DataFrame, positions: pl.Series) -> pl.DataFrame:

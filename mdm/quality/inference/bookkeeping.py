@@ -27,11 +27,12 @@ def find_local_id(readings: Sequence[Reading], system: str) -> Reading | None:
 
 def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None:
     column, others = reading.column, reading.qualifiers
-    repeats = round((1 - column.uniqueness) * column.height)
-    if "".join(column.header.words) in _IDS_IF_UNIQUE and reading.by_name and not repeats and column.filled >= 0.9:
+    if_unique = "".join(column.header.words) in _IDS_IF_UNIQUE and reading.by_name
+    if if_unique and column.uniqueness == 1 and column.filled >= 0.9:
         return 3, True
     if reading.meaning not in ("own_id", "reference", "row_number", "serial"):
         return None
+    repeats = round((1 - column.uniqueness) * column.height)
     if reading.meaning == "own_id" and not others:
         plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
         return (0 if column.header.words == ("id",) else 1, repeats > 0) if plain else None

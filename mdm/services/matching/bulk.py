@@ -62,10 +62,13 @@ class Encoded:
         def encoded(attribute: Attribute) -> Values:
             return encode_frame(standard(attribute), attribute, len(ids))
 
-        values = dict(zip((attribute.name for attribute in attributes), pool.map(encoded, attributes), strict=True))
-        codes, systems = encode_series(ids["system"])
-        names = words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
-        order, content = content_order(values, names, pool)
+        def named() -> Digests:
+            codes, systems = encode_series(ids["system"])
+            return words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
+
+        coming, names = pool.map(encoded, attributes), pool.submit(named)
+        values = dict(zip((attribute.name for attribute in attributes), coming, strict=True))
+        order, content = content_order(values, names.result(), pool)
         number = inverse(order)
         renumbered = pool.map(lambda own: own.renumbered(number), values.values())
         return cls(ids, order, content, dict(zip(values, renumbered, strict=True)))

@@ -1,6 +1,7 @@
 """Files to records with no hub: the front half of `mdm match`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import polars as pl
 from mdm.connectors.locations import read_location
 from mdm.connectors.readers import Reading
 from mdm.connectors.sources import joined, open_source
-from mdm.connectors.table import Table
+from mdm.connectors.table import Batch, Table
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
@@ -19,6 +20,7 @@ from mdm.services.config_check import check_locale_option
 from mdm.services.init.discovery import SourceOptions, find_origins
 
 _POSITIONS_SHOWN = 5
+_FILES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,7 @@ def read_files(
         from mdm.services.matching.file_config import config_for_files
 
         config = config_for_files(Path(config_file), origins, chosen.checked())
-    sources, found = {}, []
-    for name, origin in origins.items():
-        origin, table = (origin, open_source(config, name)) if config else open_origin(origin)
-        batch = table.collect()
-        sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
-        found.append(SourceFile(name, origin, batch.rows.lazy(), table.lists))
-        notes += table.notes
+    sources, found = _read_side_by_side(origins, config, notes)
     if config is None:
         proposal = proposal_for(found, chosen)
         config = proposal.config
@@ -68,6 +64,22 @@ def read_files(
     if result.records.is_empty():
         raise InputError(" ".join(["There is nothing to match.", *losses]))
     return FileSet(config, entity_type, result.records, result.rejects, notes + losses)
+
+
+def _read_side_by_side(
+    origins: Mapping[str, Origin], config: HubConfig | None, notes: list[str]
+) -> tuple[dict[str, SourceRows], list[SourceFile]]:
+    def read(name: str) -> tuple[Origin, Table, Batch]:
+        origin, table = (origins[name], open_source(config, name)) if config else open_origin(origins[name])
+        return origin, table, table.collect()
+
+    sources, found = {}, []
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for name, (origin, table, batch) in zip(origins, pool.map(read, origins), strict=True):
+            sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
+            found.append(SourceFile(name, origin, batch.rows.lazy(), table.lists))
+            notes += table.notes
+    return sources, found
 
 
 def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Table]:

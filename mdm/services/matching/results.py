@@ -62,7 +62,8 @@ class MatchResults:
 
     def membership(self, form: EuidFormat) -> pl.DataFrame:
         entity = pl.Series("entity", self.entity, pl.Int64)
-        return pl.DataFrame([entity, format_euids(entity, form)]).with_row_index("record")
+        euids = format_euids(pl.int_range(1, self.entity.max(initial=0) + 1, eager=True), form)
+        return pl.DataFrame([entity, euids.gather(entity - 1)]).with_row_index("record")
 
     def assumed(self) -> pl.DataFrame:
         merges = self.resolution.merges

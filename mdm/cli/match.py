@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -18,6 +18,10 @@ def match(
     id_column: IdColumn = None,
     entity: Entity = None,
     unique: Unique = False,
+    organization_is: Annotated[
+        Literal["site", "company"] | None,
+        typer.Option(help="Whether each branch is an entity, or a company with all its addresses. Default: site."),
+    ] = None,
     locale: Locale = None,
     option: Options = None,
     config: Annotated[
@@ -51,7 +55,7 @@ def match(
 
     destinations = Destinations(out, review, explain)
     destinations.check([*files, *filter(None, (config, labels))])
-    summary = match_files(read, destinations, labels, workers)
+    summary = match_files(read, destinations, labels, workers, organization_is)
     say(summary.notes)
     doubts = f"{summary.potential_duplicates:,} potential duplicates"
     say([f"{summary.records:,} records are {summary.entities:,} entities, written to {out}."])

@@ -56,6 +56,7 @@ class Doubts:
         self.comparisons, self._within = comparisons, cache(self._levels_within)
         evident = {name for name, odds in model.rivals.items() if odds.ratio > _EVIDENT.get(name, 1)}
         self.households, self.branches = "one household" in evident, "branches" in evident
+        self.namesakes = "namesakes" in model.rivals
         # Where systems are duplicate-free, a variant has a better partner of its own.
         self.variants = SIBLINGS in model.rivals and not model.duplicate_free
 
@@ -84,6 +85,10 @@ class Doubts:
             bar[named_apart & any_of("birth_date", 0.5) & unproven] = Bar.TWINS
         if self.branches:
             bar[any_of("street", 0, 0.4) & unproven] = Bar.BRANCHES
+        if self.namesakes:
+            # Unrelated companies share a name, however rare it is in this data.
+            more = [any_of(role, 0.5) for role in ("street", "identifier", "phone", "email", "website")]
+            bar[(any_of("street", 0, 0.4) | any_of("place", 0, 0)) & ~np.any(more, axis=0) & (bar == 0)] = Bar.THIN
         if self.variants:
             replaced = any_of("wording", 0, 0) & ~any_of("model_number", 1)
             bar[(any_of("model_number", 0, 0.99) | replaced) & unproven] = Bar.VARIANTS

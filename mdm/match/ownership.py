@@ -11,7 +11,7 @@ from mdm.match.values import Values
 from mdm.model.attributes import Attribute, Kind
 
 # How many evidently different entities make a value generic. A family shares a phone; nobody shares an identifier.
-_GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12}
+_GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12, "website": 12}
 # A default birth date stands out from the commonest real ones.
 _SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.002, 8, 25
 _SPIKE_RANK = 12

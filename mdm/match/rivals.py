@@ -12,6 +12,7 @@ from mdm.match.levels import Comparison, Role
 from mdm.match.model import MatchModel, Overlap, RivalOdds
 from mdm.match.odds import Ratios
 from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, bits_for_siblings, prior_leanings
+from mdm.model.matching import OrganizationIs
 
 STRANGERS = "strangers"
 
@@ -31,6 +32,7 @@ class Rival:
     """Levels that such a pair reaches by design rather than by error, with their chances."""
     fixed: tuple[Role, ...] = ("identifier",)
     """Shares that are not learnt, because a rival free to share these could pass for the entity itself."""
+    only_for: OrganizationIs | None = None
 
 
 _HOME: Mapping[Role, float] = {"place": 1, "street": 1}
@@ -59,9 +61,16 @@ RIVALS = (
     ),
     Rival(
         "branches", 0.5,
-        {"business_name": 1, "place": 0.2, "phone": 0.2, "email": 0.4, "identifier": 0.3, "other": 0.6},
+        {"business_name": 1, "place": 0.2, "phone": 0.2, "email": 0.4, "website": 0.8, "identifier": 0.3,
+         "other": 0.6},
         (("business_name",), ("street", "place")),
-        fixed=("identifier", "phone", "email"),
+        fixed=("identifier", "phone", "email", "website"), only_for="site",
+    ),
+    Rival(
+        "namesakes", 0.05,
+        {"business_name": 1},
+        (("business_name",), ("street", "place")),
+        only_for="company",
     ),
     Rival(
         "neighbours in one building", 0.05,
@@ -72,7 +81,7 @@ RIVALS = (
 BY_NAME = {rival.name: rival for rival in RIVALS}
 
 
-def prior_rivals(comparisons: Sequence[Comparison]) -> dict[str, RivalOdds]:
+def prior_rivals(comparisons: Sequence[Comparison], organization_is: OrganizationIs) -> dict[str, RivalOdds]:
     roles = {comparison.role for comparison in comparisons}
     if "title" in roles and not roles & {"given", "business_name"}:
         return {SIBLINGS: RivalOdds(ratio=PRIOR_RATIO, leanings=prior_leanings(comparisons))}
@@ -82,12 +91,12 @@ def prior_rivals(comparisons: Sequence[Comparison]) -> dict[str, RivalOdds]:
             shares={each.name: rival.shares[each.role] for each in comparisons if each.role in rival.shares},
         )
         for rival in RIVALS
-        if all(roles.intersection(options) for options in rival.needs)
+        if rival.only_for in (None, organization_is) and all(roles.intersection(options) for options in rival.needs)
     }
 
 
 def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
-    """A home has a phone and a mailbox, a given name tells the sex, and a description repeats the title."""
+    """A home has a phone and a mailbox, a given name tells the sex, and a description or a website repeats a name."""
 
     def having(*roles: Role) -> list[str]:
         return [comparison.name for comparison in comparisons if comparison.role in roles]
@@ -97,7 +106,7 @@ def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
     pairs = (
         (home, phone, 0.6), (home, email, 0.5), (phone, email, 0.5), (having("given"), having("sex"), 0.9),
         (title, having("model_number"), 0.5), (title, having("detail"), 0.6),
-        (title, having("wording"), 1),
+        (title, having("wording"), 1), (having("business_name"), having("website"), 0.5),
     )  # fmt: skip
     return [Overlap(first=first, second=second, share=share) for first, second, share in pairs if first and second]
 

@@ -60,7 +60,7 @@ def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
     settings = model.settings
     with_rivals = settings.prior_weight is None if settings.rivals is None else settings.rivals
     model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
-    model.rivals = prior_rivals(comparisons) if with_rivals else {}
+    model.rivals = prior_rivals(comparisons, settings.organization_is) if with_rivals else {}
     model.overlaps = prior_overlaps(comparisons)
 
 

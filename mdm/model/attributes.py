@@ -9,7 +9,7 @@ from mdm.model.fields import ChildList, Field, FieldType
 
 Kind = Literal[
     "person_name", "business_name", "address", "coordinates",
-    "phone", "email", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
+    "phone", "email", "website", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
 ]  # fmt: skip
 
 COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
@@ -19,7 +19,7 @@ COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
 }
 
 # All fields of these kinds are one attribute, so that a home phone can match a mobile.
-POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email")
+POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email", "website")
 
 
 @dataclass(frozen=True)

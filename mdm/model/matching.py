@@ -11,6 +11,7 @@ from mdm.model.settings import Settings
 SearchLevel = Literal["narrow", "typical", "wide", "exhaustive"]
 Curve = Literal["linear", "gentle", "steep", "step"]
 Measure = Literal["jaro_winkler", "levenshtein", "token_sort", "token_set"]
+OrganizationIs = Literal["site", "company"]
 
 
 class Threshold(Settings):
@@ -132,6 +133,9 @@ class Matching(Settings):
     """From here two are merged."""
     duplicate_threshold: Threshold = Threshold(probability=0.05)
     """From here they go to review."""
+    organization_is: OrganizationIs = "site"
+    """What one organization is. As a `site`, each branch is an entity of its own. As a `company`, its branches and
+    former addresses are one entity."""
     prior_weight: float | None = Field(default=None, ge=-60, le=60)
     """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
     rivals: bool | None = None

@@ -7,7 +7,7 @@ from pydantic import Field
 from mdm.model.settings import Settings
 
 PlaceholderKind = Literal[
-    "all", "name", "full_name", "business", "address", "phone", "email", "identifier", "date", "text"
+    "all", "name", "full_name", "business", "address", "phone", "email", "website", "identifier", "date", "text"
 ]
 
 

@@ -21,7 +21,7 @@ TEMPLATES: dict[str, dict[str, str | dict[str, str]]] = {
         "registration_number": "identifier",
         "tax_number": "identifier",
         **_CONTACT,
-        "website": "string",
+        "website": "website",
     },
     "product": {
         "name": "text",

@@ -16,6 +16,7 @@ from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields
 from mdm.standardize.plain import LabelReader, SexReader, TextReader
 from mdm.standardize.reader import Context, Reader, schema_of
+from mdm.standardize.website import WebsiteReader
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ KINDS: Mapping[Kind, Rules] = {
     "coordinates": Rules(numbers.CoordinateReader.schema, numbers.CoordinateReader, numbers.merge_coordinates),
     "phone": Rules(phone.PhoneReader.schema, phone.PhoneReader, qualifiers=("country", "extension")),
     "email": Rules(EmailReader.schema, EmailReader),
+    "website": Rules(WebsiteReader.schema, WebsiteReader),
     "identifier": Rules(IdentifierReader.schema, IdentifierReader, qualifiers=("valid",)),
     "sex": Rules(SexReader.schema, SexReader),
     "birth_date": Rules(DateReader.schema, DateReader, qualifiers=("valid",)),

@@ -55,3 +55,24 @@ def test_sizes_and_colours_are_variants_but_slips_and_word_order_are_not(match):
         c2|Oakhaven Lavendar Hand Wash 250ml|Oakhaven
         d1|Oakhaven Lavender Hand Wash 750 ml|Oakhaven"""
     assert match(shop=text).groups == {"a1 a2 a3", "b1", "c1 c2", "d1"}
+
+
+COMPANIES = """
+    id|business_name|address|zip|ein|website
+    a1|Hearth & Crumb Bakery LLC|14 Mill St|01852|04-2817365|
+    a2|Hearth and Crumb Bakery|902 Shore Rd|02360|042817365|
+    b1|Quill Tax Advisers|7 Canal St|01840||https://www.quilltax.example/contact
+    b2|Quill Tax Advisers Inc|31 Bay Ave|02532||quilltax.example
+    c1|Corner Pizza|5 Elm St|01201||https://www.facebook.com/
+    d1|Corner Pizza|88 Ocean Dr|02554||facebook.com
+"""
+
+
+def test_a_company_keeps_its_sites_together_but_not_its_namesakes(match):
+    fields = {"business_name": "business_name", "address": "address", "zip": "postcode", "website": "website"}
+    fields["ein"] = {"type": "identifier", "issuer": "ein"}
+    sites = match(firms=COMPANIES, entity={"fields": fields})
+    assert not sites.together("b1", "b2")
+    assert sites.reason("b1", "b2") == "possible branches"
+    companies = match(firms=COMPANIES, entity={"fields": fields, "matching": {"organization_is": "company"}})
+    assert companies.groups == {"a1 a2", "b1 b2", "c1", "d1"}

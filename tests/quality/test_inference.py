@@ -260,3 +260,16 @@ def test_whole_numbers_mean_the_same_in_any_format(dressed):
 def test_an_amount_is_a_number_with_any_separators(amount):
     config = infer(a=people().with_columns(balance=pl.Series(map(amount.format, range(1, 151)))))
     assert config.entity_types["person"].fields["balance"].type == "number"
+
+
+@pytest.mark.parametrize("header", ["Website", "col3"])
+def test_websites_are_told_from_links_into_one_site(header):
+    names = [f"{a}{b}" for a in SYLLABLES for b in SYLLABLES]
+    frame = {
+        "company": [f"{name.title()} Foods Inc" for name in names],
+        header: [f"{name}.com" for name in names],
+        "logo_url": [f"https://cdn.example.com/{name}.png" for name in names],
+    }
+    found = taken_for(infer(a=frame))
+    assert found[header] == "website"
+    assert found["logo_url"] != "website"

@@ -82,6 +82,7 @@ PIECES = [
 ]
 SHAPES = (
     r"\(\d{3}\) \d{3}-\d{4}|\+?\d{7,12}|\d{3}-\d\d-\d{4}|[12]\d{3}-[01]\d-[0-3]\d|[a-zA-Z.]{1,6}@[a-z.]{1,6}|-?\d+\.\d+"
+    r"|(http://)?(www\.|m\.|WWW2\.){0,2}(x|Acme|xn--caf-dma|wix|a-b)\.(com|co\.uk)(/[a./]{0,3})?(\?id=1)?"
 )
 
 
@@ -94,7 +95,7 @@ shaped = st.from_regex(re.compile(SHAPES, re.ASCII), fullmatch=True)
 texts = st.one_of(st.text(max_size=30), scraps, shaped, phrases(NAME_WORDS), phrases(ADDRESS_WORDS))
 NAME_FIELDS = ["person_name", "title", "given_name", "middle_name", "family_name", "generation"]
 ADDRESS_FIELDS = ["address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"]
-ONE_PART = ["email", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text"]
+ONE_PART = ["email", "website", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text"]
 
 
 def assert_standard(found):

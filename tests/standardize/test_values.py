@@ -152,3 +152,26 @@ def test_coordinates_are_decimal_degrees(values, text):
 )
 def test_a_placeholder_is_missing(standardize, kind, texts):
     assert standardize({"field": kind}, [[text] for text in texts]) == [[]] * len(texts)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("HTTPS://www.Acme.com:8080/about?x=1#top", "acme.com"),
+        ("shop.acme.co.uk/", "shop.acme.co.uk"),
+        ("info@acme.com", "acme.com"),
+        ("xn--caf-dma.fr", "cafe.fr"),
+        ("www.café.fr", "cafe.fr"),
+        ("https://m.facebook.com/AcmeTools/?ref=page", "facebook.com/acmetools"),
+        ("facebook.com/profile.php?id=42&sk=about", "facebook.com/profile.php?id=42"),
+        ("acme.wordpress.com/blog", "acme.wordpress.com"),
+        ("netflix.com", "netflix.com"),
+        ("https://www.facebook.com/", None),
+        ("acme@gmail.com", None),
+        ("wordpress.com", None),
+        ("n.a.", None),
+        ("http://", None),
+    ],
+)
+def test_a_website_is_its_host_or_its_page_on_a_shared_host(standardize, text, value):
+    assert standardize({"site": "website"}, [[text]]) == [[{"value": value}] if value else []]

@@ -10,7 +10,7 @@ from mdm.match.comparators.number import CoordinatesComparator, NumberComparator
 from mdm.match.comparators.person_name import PersonNameComparator
 from mdm.match.comparators.string import PluginComparator, StringComparator
 from mdm.match.comparators.text import BusinessNameComparator, TextComparator
-from mdm.match.comparators.token import EmailComparator, IdentifierComparator, PhoneComparator
+from mdm.match.comparators.token import EmailComparator, IdentifierComparator, PhoneComparator, WebsiteComparator
 from mdm.match.frequencies import Frequencies
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute, Kind
@@ -25,6 +25,7 @@ _BY_KIND: Mapping[Kind, type[Comparator]] = {
     "coordinates": CoordinatesComparator,
     "phone": PhoneComparator,
     "email": EmailComparator,
+    "website": WebsiteComparator,
     "identifier": IdentifierComparator,
     "sex": SexComparator,
     "birth_date": DateComparator,

@@ -1,4 +1,4 @@
-"""Values that belong to one entity and are mistyped rather than reworded: identifiers, phones and e-mail addresses."""
+"""Values that belong to one entity and are mistyped rather than reworded: identifiers, phones, e-mail and websites."""
 
 from types import MappingProxyType
 
@@ -59,6 +59,11 @@ class PhoneComparator(TokenComparator):
 class EmailComparator(TokenComparator):
     role, reliability = "email", 0.7
     levels = (Level("same", 0.7, 1, 1, "value"), Level("typo", 0.05, 3, 0.7, "near"), Level("different", 0.25, 1, 0))
+
+
+class WebsiteComparator(TokenComparator):
+    role, reliability = "website", 0.8
+    levels = (Level("same", 0.85, 1, 1, "value"), Level("typo", 0.02, 3, 0.7, "near"), Level("different", 0.13, 1, 0))
 
 
 class IdentifierComparator(TokenComparator):

@@ -85,6 +85,12 @@ def _is_address(column: Column) -> bool:
     return not {"location", "line", "add"} & set(column.header.words) or _street_share(column) >= 0.3
 
 
+def _has_own_hosts(column: Column) -> bool:
+    """Links to one shop's products, or to pictures, differ only in their paths."""
+    links = set(column.values)
+    return len({link.split("//")[-1].partition("/")[0] for link in links}) > len(links) / 2
+
+
 def _at_least(share: float, pattern: str) -> Callable[[Column], bool]:
     return lambda column: column.share(pattern) >= share
 
@@ -109,6 +115,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "longitude": _at_least(0.5, r"[-+]?\d.*"),
     "phone": _at_least(0.4, r"(?!\d{4}-\d\d-\d\d$)(\D{0,12}\d){6}.{0,40}"),
     "email": _at_least(0.3, r".*@.*"),
+    "website": lambda column: column.share(shapes.WEBSITE) >= 0.4 and _has_own_hosts(column),
     "sex": lambda column: column.share(shapes.SEX_OR_OTHER) >= 0.6 or not column.header.weak,
     "birth_date": lambda column: _is_date(column) or not column.header.weak,
     "lasting_date": _is_date,
@@ -159,6 +166,8 @@ def _by_values(column: Column) -> str:
     for meaning, pattern, least in _TELLING_SHAPES:
         if column.share(pattern) >= least:
             return meaning
+    if column.share(shapes.SURE_WEBSITE) >= 0.6 and _has_own_hosts(column):
+        return "website"
     if column.share(shapes.SEX) >= 0.6 and column.share(shapes.SEX_OR_OTHER) >= 0.9:
         return "sex"
     if column.share(shapes.HONORIFIC) >= 0.7:
@@ -176,7 +185,6 @@ def _by_values(column: Column) -> str:
 
 _TELLING_SHAPES = (
     ("email", shapes.EMAIL, 0.6),
-    ("website", shapes.URL, 0.6),
     ("date", shapes.DATE, 0.7),
     ("bookkeeping", f"{shapes.TIMESTAMP}|{shapes.DATE}", 0.7),
     ("identifier/ssn", shapes.SSN, 0.3),

@@ -13,6 +13,7 @@ from mdm.match.explanation import explain
 from mdm.match.groups import Members
 from mdm.match.links import Links
 from mdm.model.errors import ConfigError
+from mdm.model.matching import OrganizationIs
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
 from mdm.services.matching.file_records import FileSet
 from mdm.services.matching.results import MatchResults, MatchSummary
@@ -36,7 +37,11 @@ class Destinations:
 
 
 def match_files(
-    read: Callable[[], FileSet], to: Destinations, labels: Path | None = None, workers: int | None = None
+    read: Callable[[], FileSet],
+    to: Destinations,
+    labels: Path | None = None,
+    workers: int | None = None,
+    organization_is: OrganizationIs | None = None,
 ) -> MatchSummary:
     """Takes a way to read the files rather than their rows, so that the rows can be freed once they are encoded."""
     files = read()
@@ -44,6 +49,8 @@ def match_files(
     model = new_model(files.records, config, entity_type)
     if labels:
         model.settings = model.settings.model_copy(update={"labels": str(labels.resolve())})
+    if organization_is:
+        model.settings = model.settings.model_copy(update={"organization_is": organization_is})
     with thread_pool(workers) as pool:
         encoded = encode_records(files.records, config, entity_type, model, pool)
         del files

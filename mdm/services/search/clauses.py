@@ -12,7 +12,7 @@ from mdm.standardize.text import compact, words
 _LONGEST_RUN = 5
 _LESS_LIKELY = 0.75
 _NAMES = ("person_name", "business_name", "string", "text")
-_WHOLE = ("identifier", "phone", "email", "birth_date", "date", "code", "number", "sex")
+_WHOLE = ("identifier", "phone", "email", "website", "birth_date", "date", "code", "number", "sex")
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from mdm.api.routes import (
     entities,
     erasure,
     finding,
+    groups,
     history,
     operations,
     queries,
@@ -25,7 +26,20 @@ from mdm.api.routes import (
 from mdm.services.master_index import MasterIndex
 from mdm.web.app import create_pages
 
-_MODULES = (views, queries, subscribers, records, finding, entities, history, reviews, erasure, operations, fhir)
+_MODULES = (
+    views,
+    queries,
+    subscribers,
+    records,
+    finding,
+    entities,
+    groups,
+    history,
+    reviews,
+    erasure,
+    operations,
+    fhir,
+)
 ROUTES = [route for module in _MODULES for route in module.router.routes]
 
 

@@ -11,10 +11,10 @@ from mdm.cli.options import Options, named_values, open_hub, say
 def export(
     context: typer.Context,
     what: Annotated[
-        Literal["xref", "golden", "records", "matches", "duplicates", "rejects", "labels", "flat"],
+        Literal["xref", "golden", "records", "matches", "duplicates", "rejects", "labels", "groups", "flat"],
         typer.Argument(
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
-            "duplicates, rejected rows, stewards' judgements, or records in the flat format."
+            "duplicates, rejected rows, stewards' judgements, households, or records in the flat format."
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],

@@ -12,6 +12,7 @@ from mdm.model.entity_type import EntityType
 from mdm.model.euid import EuidFormat
 from mdm.model.fhir import Fhir
 from mdm.model.formats import CONFIGURATION
+from mdm.model.groupings import Grouping, check_groupings, usual_groupings
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
@@ -55,6 +56,8 @@ class HubConfig(Settings):
     """What is served as FHIR Patients, and the URIs of their identifiers."""
     alerts: list[Alert] = Field(default=[], exclude=True)
     """Limits on the hub's measures, which a running server watches."""
+    groupings: dict[str, Grouping] = Field(default={}, exclude=True)
+    """Entities that belong together. Those with an address have `household` or `site` without being told."""
     views: dict[str, View] = Field(default={}, exclude=True)
     """The entities and fields that each audience gets."""
     subscribers: dict[str, Subscriber] = Field(default={}, exclude=True)
@@ -93,6 +96,10 @@ class HubConfig(Settings):
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
 
+    def groupings_of(self, entity_type: str) -> dict[str, Grouping]:
+        own = {name: own for name, own in self.groupings.items() if own.type_in(self.entity_types) == entity_type}
+        return usual_groupings(self.entity_types[entity_type]) | own
+
     def queries_of(self, caller: Caller) -> dict[str, Query]:
         roles = set(caller.role.split(", "))
         return {name: query for name, query in self.queries.items() if not query.roles or roles & set(query.roles)}
@@ -111,6 +118,8 @@ class HubConfig(Settings):
             entity.survivorship.check_systems(self.systems, "entity_types", name, "survivorship")
         with inside("access"):
             self.access.check(self.entity_types)
+        with inside("groupings"):
+            check_groupings(self.groupings, self.entity_types)
         with inside("views"):
             check_views(self.views, self.entity_types, self.systems)
         with inside("fhir"):

@@ -7,6 +7,7 @@ from typing import Any
 from mdm.match.explanation import Explanation
 from mdm.model.access import Caller
 from mdm.services.access.guard import Access
+from mdm.services.groupings.finding import EntityGroup, groups_of
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.views import (
@@ -44,6 +45,11 @@ class EntityReader:
     def entity(self, euid: str, as_of: datetime | None = None) -> EntityView:
         """A retired EUID leads to its survivor. A time with no zone is in UTC."""
         return self._filled().entity(self.entity_type, euid, as_of)
+
+    def groups(self, euid: str) -> list[EntityGroup]:
+        """Its household and other groups, except those that rest on a field that the caller may not see."""
+        opened, hidden = self._opened(), self.access.mask(self.caller, self.entity_type).hidden
+        return groups_of(opened, self.entity_type, self.entity(euid).euid, hidden)
 
     def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:
         """The entities that hold an identifier, however it is spelt."""

@@ -114,6 +114,8 @@ def export_frames(
         elif what == "records":
             groups = _review_groups(tables)
             yield from (_records(_Tables(part, tables.entity_types), wanted, groups) for part in slices)
+        elif what == "groups":
+            yield _groups(hub, [model.entity_type for model in wanted], from_image)
         elif what == "rejects":
             yield _bad_file(hub, _rejects(tables))
         else:
@@ -218,6 +220,22 @@ def _review_groups(tables: _Tables) -> pl.DataFrame:
     a, b = (entities.search_sorted(side).cast(pl.Int32).to_numpy() for side in pairs)
     roots = pl.Series(components(len(entities), a, b)[0])
     return pl.DataFrame({"entity_id": entities, "review_group": roots.rank("dense")})
+
+
+def _groups(hub: Hub, entity_types: list[str], from_image: bool) -> pl.DataFrame:
+    from mdm.services.groupings.finding import all_groups
+
+    if from_image:
+        raise ConfigError("Groups are worked out from the index, so they take no --image.")
+    config = hub.config
+    named = [(own, name) for own in entity_types if own in config.entity_types for name in config.groupings_of(own)]
+    if not named:
+        raise ConfigError("There is no address to group by, and mdm.yaml has no `groupings` for these entities.")
+    with Database(hub.database_url) as database, database.reading() as connection:
+        return pl.concat(
+            all_groups(config, database, connection, own, name).select(pl.lit(name).alias("grouping"), pl.all())
+            for own, name in named
+        )
 
 
 def _matches(tables: _Tables) -> pl.DataFrame:

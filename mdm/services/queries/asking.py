@@ -43,7 +43,8 @@ def ask(
     visibility = Visibility(config, caller, query.reveal)
     limits = config.query_limits.model_copy(update=query.model_dump(include={"timeout", "max_rows"}, exclude_none=True))
     sources = [(own, own.where) for own in (*config.sources.values(), *config.query_sources.values())]
-    key = repr([query.sql, values, limits.max_rows, visibility.key, generations, sources, config.views, config.rules()])
+    sections = config.views, config.groupings, config.rules()
+    key = repr([query.sql, values, limits.max_rows, visibility.key, generations, sources, *sections])
     what = f"query {name}".strip()
     try:
         result = cached(hub, key, query.cache, lambda: Run(hub, database, visibility, limits).result(query.sql, values))

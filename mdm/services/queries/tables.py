@@ -18,6 +18,7 @@ from mdm.model.queries import XREF
 from mdm.model.rows import POSITION, folded
 from mdm.model.views import View, sql_name
 from mdm.services.access.masks import MASK
+from mdm.services.groupings.finding import all_groups
 from mdm.services.hub import Hub
 from mdm.services.intake.extract import list_files
 from mdm.services.queries.errors import QueryError
@@ -63,6 +64,9 @@ class Tables:
             table: partial(self._entities, view, name) for table, (view, name) in lenses.items()
         }
         self._indexed[XREF] = self._xref
+        for own in config.entity_types:
+            for name in config.groupings_of(own):
+                self._indexed.setdefault(f"{own}_{name}".lower(), partial(self._groups, own, name))
         self._sources = {
             f"source_{name.lower()}" if name.lower() in self._indexed else name.lower(): name
             for name in (*config.sources, *config.query_sources)
@@ -98,6 +102,14 @@ class Tables:
             frames.append(self._spend(self._database.frame(connection, part)))
             last = frames[-1]["record_id"][-1] if frames[-1].height == _XREF_ROWS else None
         return Fetched(pl.concat(frames).drop("record_id"), [own.name for own in columns])
+
+    def _groups(self, entity_type: str, name: str, connection: Connection, _euid: str | None) -> Fetched:
+        config = self._hub.config
+        fields = config.groupings_of(entity_type)[name].fields(config.entity_types[entity_type])
+        if hidden := sorted(fields & self._visibility.hidden[entity_type]):
+            raise QueryError(f"The grouping '{name}' rests on {', '.join(hidden)}, which this query has masked.")
+        rows = self._spend(all_groups(config, self._database, connection, entity_type, name))
+        return Fetched(rows, rows.columns)
 
     def _entities(self, view: View, name: str, connection: Connection, euid: str | None) -> Fetched:
         config, may_read = self._hub.config, self._statement.may_read

@@ -5,19 +5,15 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from mdm.model.entity_type import EntityType
-from mdm.services.entity_reader import EntityReader
 from mdm.services.live.commands import RecordId
-from mdm.services.live.errors import RejectedError
 from mdm.services.live.index import LiveIndex
-from mdm.services.live.views import EntityView
 from mdm.store import schema
 
 MOST_OF_A_KIND = 10
 
 
 class Relation(BaseModel):
-    kind: Literal["duplicate", "different", "address"]
+    kind: Literal["duplicate", "different"]
     euid: str
     golden: dict[str, Any]
     case_id: int | None = None
@@ -66,24 +62,3 @@ def surroundings_of(live: LiveIndex, entity_type: str, euid: str) -> Surrounding
             merged_records=[RecordId(**row._asdict()) for row in connection.execute(merged)],
             holds=list(connection.scalars(held)),
         )
-
-
-def at_same_address(
-    reader: EntityReader, spec: EntityType, entity: EntityView, hidden: frozenset[str]
-) -> list[Relation]:
-    """The others that have a record at the golden record's address: for people, the household."""
-    origins = [origin for own in spec.attributes if own.kind == "address" for origin in own.origins]
-    for origin in origins:
-        prefix = f"{origin.child}." if origin.child else ""
-        values = next(iter(entity.golden.get(origin.child) or []), {}) if origin.child else entity.golden
-        given = {kind: name for kind, name in origin.fields.items() if isinstance(values.get(name), str)}
-        if "postcode" in given:  # It stands for these, which not every system holds.
-            given = {kind: name for kind, name in given.items() if kind not in ("city", "region", "country")}
-        fields = {prefix + name: values[name] for name in given.values()}
-        if given.keys() & {"address", "street"} and hidden.isdisjoint(fields):
-            try:
-                hits = reader.search(fields=fields, mode="exact", limit=MOST_OF_A_KIND + 1)
-            except RejectedError:  # Too long to be an address.
-                continue
-            return [Relation(kind="address", euid=h.euid, golden=h.golden) for h in hits.hits if h.euid != entity.euid]
-    return []

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from mdm.services.groupings.finding import groups_of
 from mdm.services.live import commands
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
 from mdm.services.review.differences import Values
 from mdm.services.review.pairings import id_of
-from mdm.services.review.relations import at_same_address, surroundings_of
+from mdm.services.review.relations import surroundings_of
 from mdm.web.desk import ROWS_A_PAGE, Desk, Note, Number, PageNumber, Reading, Stewarding
 from mdm.web.link_picture import LinkPicture
 from mdm.web.rendering import url
@@ -110,6 +111,10 @@ def _links(desk: Desk, entity: EntityView) -> dict[str, Any]:
 
 def _surroundings(desk: Desk, entity: EntityView) -> dict[str, Any]:
     around = surroundings_of(desk.site.index, desk.entity_type, entity.euid)
-    around.relations += at_same_address(desk.index, desk.spec, entity, desk.mask.hidden)
-    desk.viewer.audit("view", desk.entity_type, [own.euid for own in around.relations])
-    return {"around": around}
+    kin = []
+    for group in groups_of(desk.site.master.opened, desk.entity_type, entity.euid, desk.mask.hidden):
+        others = [own for own in group.members if own.euid != entity.euid]
+        kin += [(group, others[:ROWS_A_PAGE])] if others or group.crowded else []
+    shown = [own.euid for own in around.relations] + [own.euid for _, others in kin for own in others]
+    desk.viewer.audit("view", desk.entity_type, shown)
+    return {"around": around, "kin": kin}

@@ -1,0 +1,105 @@
+"""The `groupings` section of `mdm.yaml`: which entities belong together, such as the people of one household."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, cast, get_args
+
+from pydantic import Field
+
+from mdm.model.access_settings import Names
+from mdm.model.attributes import Attribute, Kind, kind_of
+from mdm.model.entity_type import EntityType
+from mdm.model.fields import FieldType
+from mdm.model.mistakes import Mistake, choices, inside, must_be_a_name, must_be_one_of
+from mdm.model.settings import Settings
+
+# Strangers come to share these: in a care home or an office block, or as a clerk's stand-in.
+_OFTEN_GENERIC: tuple[Kind, ...] = ("address", "phone", "email")
+_FEW, _MANY = 10, 1000
+_ADDRESS_LINES: tuple[FieldType, ...] = ("address", "address_2", "street", "house_number", "unit")
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One thing that a group's entities have in common."""
+
+    attribute: Attribute
+    """With only the origin that is read."""
+    type: FieldType
+
+    @property
+    def is_address(self) -> bool:
+        return self.type in _ADDRESS_LINES
+
+    @property
+    def fields(self) -> list[str]:
+        """Those of a child list as `CHILD.FIELD`."""
+        origin = self.attribute.origins[0]
+        return [f"{origin.child}.{name}" if origin.child else name for name in origin.fields.values()]
+
+
+def detail_of(spec: EntityType, name: str) -> Detail | None:
+    """`name` is a matched field or, for the first of its kind, a type of field."""
+    each = [replace(own, origins=[origin]) for own in spec.attributes for origin in own.origins]
+    if field := spec.all_fields.get(name):
+        return next((found for own in each if name in (found := Detail(own, field.type)).fields), None)
+    if name not in get_args(FieldType):
+        return None
+    kind, declared = kind_of(cast(FieldType, name)), list(spec.all_fields)
+    fitting = [Detail(own, cast(FieldType, name)) for own in each if own.kind == kind]
+    # An attribute that is named for its kind is the entity's own, and not, say, a mother's name.
+    return min(fitting, key=lambda own: (own.attribute.name != kind, declared.index(own.fields[0])), default=None)
+
+
+class Grouping(Settings):
+    entity_type: str | None = None
+    """Needed if the hub has several."""
+    same: Annotated[Names, Field(min_length=1, max_length=8)] = ["address"]
+    """What a group's golden records have in common: fields, or types of field such as `family_name`. A line of an
+    address stands for the whole address."""
+    subtype: str | None = None
+    """Of a child list, only the rows of this subtype count, such as `home`."""
+    most: int | None = Field(None, ge=2, le=10_000)
+    """More entities than this make no group. By default 10 for an address, phone or e-mail address, or else 1,000."""
+
+    def type_in(self, entity_types: Mapping[str, EntityType]) -> str:
+        return self.entity_type or next(iter(entity_types))
+
+    def details(self, spec: EntityType) -> list[Detail]:
+        details: list[Detail] = []
+        for number, name in enumerate(self.same):
+            if not (found := detail_of(spec, name)) or found.attribute.kind == "coordinates":
+                usable = [own for own, field in spec.all_fields.items() if field.match and own != name]
+                problem = f"'{name}' is no matched field, or type of one, that can be grouped by."
+                raise Mistake(("same", number), f"{problem} {choices(name, usable)}")
+            if found.is_address and any(own.is_address for own in details):
+                raise Mistake(("same", number), "one line stands for the whole address, and a grouping takes one.")
+            details.append(found)
+        if self.subtype and not any(own.attribute.origins[0].subtype for own in details):
+            raise Mistake(("subtype",), "needs a field of a child list that has a subtype.")
+        return details
+
+    def fields(self, spec: EntityType) -> set[str]:
+        """A group tells that these agree, so it is not for those from whom one is hidden."""
+        return {field for own in self.details(spec) for field in own.fields}
+
+    def largest(self, spec: EntityType) -> int:
+        return self.most or (_FEW if any(own.attribute.kind in _OFTEN_GENERIC for own in self.details(spec)) else _MANY)
+
+
+def usual_groupings(spec: EntityType) -> dict[str, Grouping]:
+    """What an entity type with an address has without being told."""
+    if not detail_of(spec, "address"):
+        return {}
+    kinds = {own.kind for own in spec.attributes}
+    return {"household" if "person_name" in kinds and "business_name" not in kinds else "site": Grouping()}
+
+
+def check_groupings(groupings: Mapping[str, Grouping], entity_types: Mapping[str, EntityType]) -> None:
+    for name, grouping in groupings.items():
+        must_be_a_name(name)
+        with inside(name):
+            if grouping.entity_type is None and len(entity_types) > 1:
+                raise Mistake((), f"say which entity_type it groups. {choices('', entity_types)}")
+            must_be_one_of(grouping.type_in(entity_types), entity_types, "entity type", "entity_type")
+            grouping.details(entity_types[grouping.type_in(entity_types)])

@@ -62,7 +62,7 @@ def reading(rig: Rig) -> None:
     euid = rig.someone().euid
     for command in ("status", "check", "view list", "view publish", "view export"):
         rig.mdm(*command.split())
-    for what in ("xref", "golden", "rejects"):
+    for what in ("xref", "golden", "groups", "rejects"):
         rig.mdm("export", what, "--out", f"{what}.csv", variant=what)
     rig.mdm("resubmit", "rejects.csv")
     rig.mdm("query", f"SELECT * FROM person WHERE euid = '{euid}'", variant="one entity")

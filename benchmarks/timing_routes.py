@@ -42,7 +42,7 @@ def reading(call: Caller) -> None:
         "/api/v1/views", "/api/v1/queries", f"records/clinic/{one.local_id}", entity, f"{entity}/matches",
         f"{entity}/judgements", f"{entity}/history", f"{entity}/sent", f"{entity}/export", f"{entity}/compare/{other}",
         f"{entity}/preview-merge/{other}", "events", "duplicates", "held-updates", "dead-letters", "erasures",
-        "legal-holds", f"search?q={quote(text)}",
+        f"{entity}/groups", "legal-holds", f"search?q={quote(text)}",
     ):  # fmt: skip
         call("GET", path)
     call("POST", "search", {"q": text})

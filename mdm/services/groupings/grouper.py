@@ -3,12 +3,12 @@
 import polars as pl
 
 from mdm.model.attributes import Attribute
-from mdm.services.matching.live import WORTH_A_FRAME
-from mdm.standardize.kinds import KINDS
 from mdm.model.groupings import Detail, Grouping, detail_of
 from mdm.resolve.homes import address_keys, homes
+from mdm.services.matching.live import WORTH_A_FRAME
 from mdm.services.search.terms import Vocabulary, facets_of
 from mdm.standardize.address import PARTS
+from mdm.standardize.kinds import KINDS
 from mdm.standardize.rulebook import label
 from mdm.survive.groups import Group
 

@@ -36,6 +36,7 @@ entity_types:
       state: region
       zip: postcode
       email: email
+      mothers_maiden_name: string
       remark: {type: string, match: false}
     children:
       phones: {subtype: use, fields: {use: code, number: phone, note: {type: string, match: false}}}
@@ -64,11 +65,11 @@ CHO = {
 def validate(answer):
     if not answer.read():
         return
-    if "fhir+xml" in answer.headers["content-type"]:
+    if "xml" in answer.headers["content-type"]:
         kind = etree.QName(etree.fromstring(answer.content)).localname
         get_fhir_model_class(kind).model_validate_xml(answer.content)
         return
-    assert answer.headers["content-type"].startswith("application/fhir+json")
+    assert answer.headers["content-type"].startswith(("application/fhir+json", "application/json"))
     resource = answer.json()
     assert not re.search(r'null|\[\]|\{\}|""|••', answer.text)
     assert answer.status_code < 400 or resource["resourceType"] == "OperationOutcome"
@@ -198,12 +199,53 @@ def test_search(front):
     assert {query: front.found(query) for query in expected} == expected
     assert ids(front.admin.post("/Patient/_search", data={"family": "quigley"})) == ann
     first = front.admin.get("/Patient?_count=1").json()
-    second = front.admin.get(first["link"][1]["url"])
-    assert (first["total"], ids(second), len(second.json()["link"])) == (2, bob, 1)
+    second = front.admin.get(first["link"][2]["url"])
+    assert (first["total"], ids(second), len(second.json()["link"])) == (2, bob, 2)
     assert (front.admin.get("/Patient?_summary=count").json()["total"], front.found("_summary=count")) == (2, [])
-    for query in ("famly=x", "family:contains=x", "birthdate=soon", "gender=f", "_count=x", "name=" + "a," * 101):
+    for query in ("famly=x", "family:contains=x", "birthdate=soon", "_count=x", "name=" + "a," * 101):
         assert front.admin.get(f"/Patient?{query}").status_code == 400, query
     assert ids(front.admin.get("/Patient?famly=x&given=will", headers={"Prefer": "handling=lenient"})) == bob
+    assert front.admin.get("/Patient?family:contains=x", headers={"Prefer": "handling=lenient"}).status_code == 400
+    changed = front.admin.get(f"/Patient/{front.bob}").json()["meta"]["lastUpdated"]
+    expected = {f"ge{changed}": bob, f"gt{changed}": [], f"lt{changed}": ann, "gt2001": both, changed[:7]: both}
+    assert {own: front.found(f"_lastUpdated={own}") for own in expected} == expected
+    vague = [front.index.put("lab", "V", {"family": "Vague", "born": "1978"}).euid]
+    meets = [
+        own
+        for own in ("eq", "ne", "lt", "le", "gt", "ge", "sa", "eb")
+        if front.found(f"family=vague&birthdate={own}1978-06-15") == vague
+    ]
+    assert meets == ["ne", "lt", "le", "gt", "ge"]
+
+
+def test_a_search_by_domain_shows_only_its_identifiers_and_warns_of_what_is_unknown(front):
+    (entry,) = front.admin.get(f"/Patient/?identifier={LAB}|,{SSN}|").json()["entry"]
+    assert [own["system"] for own in entry["resource"]["identifier"]] == [LAB, SSN]
+    assert issue(front.admin.put(f"/Patient/{front.ann}", json=entry["resource"])) == (422, "business-rule")
+    assert (front.found(f"identifier={SSN}|"), len(front.found("identifier=urn:mdm:euid|"))) == ([front.ann], 2)
+    for query, code in (("identifier=urn:other|", "not-found"), ("gender=f", "code-invalid")):
+        (entry,) = front.admin.get(f"/Patient?{query}").json()["entry"]
+        assert [(own["severity"], own["code"]) for own in entry["resource"]["issue"]] == [("warning", code)]
+
+
+def test_a_mothers_maiden_name_is_kept_shown_and_found(front):
+    extension = [{"url": "http://hl7.org/fhir/StructureDefinition/patient-mothersMaidenName", "valueString": "Núñez"}]
+    body = get_fhir_model_class("Patient").model_validate(CHO | {"extension": extension}).model_dump_xml()
+    made = front.admin.post("/Patient", content=body).json()
+    assert made["extension"] == extension
+    assert front.found("mothersMaidenName=nun") == front.found("mothersMaidenName:exact=Núñez") == [made["id"]]
+    assert front.found("mothersMaidenName:exact=Nunez") == []
+    assert "extension" not in front.admin.put(f"/Patient/{made['id']}", json=CHO | {"id": made["id"]}).json()
+
+
+def test_a_phone_in_two_spellings_is_one_telecom_and_an_edit_keeps_both(front):
+    phones = [{"use": "cell", "number": "937.461.2278", "note": "work days"}, {"number": "+1 937 461 2278"}]
+    front.index.put("lab", "L/1", ANN | {"born": "04/03/1961", "phones": phones})
+    patient = front.admin.get(f"/Patient/{front.ann}").json()
+    assert [own["use"] for own in patient["telecom"]] == ["mobile"]
+    patient["telecom"].append({"system": "phone", "value": "937-555-0111"})
+    assert len(front.admin.put(f"/Patient/{front.ann}", json=patient).json()["telecom"]) == 2
+    assert [own.values["phones"][0] for own in front.index.entity(front.ann).records] == [*ANN["phones"], phones[0]]
 
 
 def test_create_makes_one_record_and_answers_with_its_entity(front):
@@ -277,6 +319,15 @@ def test_a_system_feeds_its_records_by_conditional_update(front):
     assert issue(put("C4", link=link, active=False)) == (403, "forbidden")
     assert [put("C4", front.admin, link=link, active=False).status_code for _ in "12"] == [200, 200]
     assert front.index.record("clinic", "C4").merged_into == "C3"
+    assert issue(clinic.get(f"/Patient/$ihe-pix?sourceIdentifier={CLINIC}|C4")) == (404, "not-found")
+    brief = clinic.put(f"/Patient?identifier={CLINIC}|C5", json=CHO, headers={"Prefer": "return=minimal"})
+    assert {"etag", "last-modified", "location"} <= set(brief.headers)
+    assert [clinic.delete(f"/Patient?identifier={CLINIC}|C5").status_code for _ in "12"] == [200, 200]
+    assert front.found(f"identifier={CLINIC}|C5") == []
+    assert issue(clinic.delete(f"/Patient?identifier={LAB}|L/1")) == (403, "forbidden")
+    assert issue(clinic.delete("/Patient?family=quigley")) == (400, "not-supported")
+    assert issue(front.admin.put("/Patient?family=nobody", json=CHO | {"id": "7"})) == (400, "not-supported")
+    assert front.admin.put("/Patient?family=nobody", json=CHO, headers={"If-Match": 'W/"1"'}).status_code == 412
 
 
 def test_a_held_queue_stores_writes_and_warns_readers(front):
@@ -326,6 +377,7 @@ def test_pix_gives_the_other_identifiers(front):
     ]  # fmt: skip
     for source in (f"{CLINIC}|C1", f"{SSN}|212345671", f"http://testserver/fhir|Patient/{front.ann}"):
         assert [own["valueIdentifier"]["value"] for own in ask(source, LAB).json()["parameter"]] == ["L/1"]
+    assert 'targetId"' not in ask(f"http://testserver/fhir|Patient/{front.ann}").text
     assert ask(f"{CLINIC}|C2", LAB).json() == {"resourceType": "Parameters"}
     body = {"resourceType": "Parameters", "parameter": [{"name": "sourceIdentifier", "valueString": f"{CLINIC}|C1"}]}
     assert reader.post("/Patient/$ihe-pix", json=body).json() == ask(f"{CLINIC}|C1").json()
@@ -358,6 +410,13 @@ def test_xml_is_read_and_written(front):
     assert b'<valueCode value="certain"/>' in front.admin.post("/Patient/$match", content=body, headers=xml).content
     for path in ("/metadata", "/Patient", "/Patient/77"):
         assert front.admin.get(path, params={"_format": "xml"}).content.startswith(b"<")
+    assert front.admin.post("/Patient/_search", data={"_format": "xml"}).content.startswith(b"<")
+    offers = {
+        "application/json": "application/json", "text/html, application/xml;q=0.9, */*;q=0.8": "application/xml",
+        "application/fhir+json;q=0, application/fhir+xml; fhirVersion=4.0": "application/fhir+xml",
+    }  # fmt: skip
+    for accept, kind in offers.items():
+        assert front.admin.get("/metadata", headers={"Accept": accept}).headers["content-type"].startswith(kind)
 
 
 def test_every_error_is_an_operation_outcome(front):
@@ -367,6 +426,8 @@ def test_every_error_is_an_operation_outcome(front):
     assert issue(admin.get("/Observation")) == (404, "not-supported")
     assert issue(admin.delete(f"/Patient/{front.ann}")) == (405, "not-supported")
     assert issue(admin.get("/Patient", headers={"Accept": "text/turtle"})) == (406, "not-supported")
+    assert admin.get("/Patient", headers={"Accept": "application/fhir+json; fhirVersion=5.0"}).status_code == 406
+    assert admin.post("/Patient", json=CHO, headers={"Content-Type": "application/fhir+turtle"}).status_code == 415
     assert issue(admin.post("/Patient", content=b" " * 2_000_000)) == (413, "too-long")
     entity = b'<!DOCTYPE p [<!ENTITY a "b">]><Patient xmlns="http://hl7.org/fhir"><id value="&a;"/></Patient>'
     for body in (b"", b"{", b"[]", b"<a", entity, b'{"resourceType": "Group"}', b"[" * 5000):

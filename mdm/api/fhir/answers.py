@@ -27,8 +27,7 @@ def prefers(request: Request, preference: str) -> bool:
     return preference.lower() in request.headers.get("prefer", "").lower().replace(" ", "").replace('"', "")
 
 
-def version_headers(patient: Json) -> dict[str, str]:
-    meta = patient.get("meta", {})
+def version_headers(meta: Json) -> dict[str, str]:
     headers = {"ETag": f'W/"{meta["versionId"]}"'} if meta else {}
     if "lastUpdated" in meta:
         headers["Last-Modified"] = format_datetime(datetime.fromisoformat(meta["lastUpdated"]), usegmt=True)
@@ -36,13 +35,18 @@ def version_headers(patient: Json) -> dict[str, str]:
 
 
 def bundle(
-    request: Request, patients: Patients, total: int, entries: Sequence[tuple[Json, Json]], links: Mapping[str, str]
+    request: Request,
+    patients: Patients,
+    total: int,
+    entries: Sequence[tuple[Json, Json]],
+    links: Mapping[str, str],
+    warnings: Mapping[str, str],
 ) -> Response:
-    """Each entry is a Patient and its `search`."""
+    """Each entry is a Patient and its `search`. Each warning has its type of issue."""
     base = base_of(request)
     listed = [{"fullUrl": f"{base}/Patient/{own['id']}", "resource": own, "search": how} for own, how in entries]
-    if patients.master.queue_state().held:
-        note = outcome("warning", "incomplete", [_HELD])
+    for text, issue in {**warnings, **({_HELD: "incomplete"} if patients.master.queue_state().held else {})}.items():
+        note = outcome("warning", issue, [text])
         listed.append({"fullUrl": uuid4().urn, "resource": note, "search": {"mode": "outcome"}})
     resource = element(
         resourceType="Bundle",
@@ -74,15 +78,17 @@ def written(request: Request, patients: Patients, result: Written) -> Response:
             query = urlencode({"identifier": _as_token(patients.domains.identifier(**dict(result.record)))})
             text += f" Patient?{query} then finds it."
         return respond(request, report(text), 202, headers)
-    if "held" in outcomes or not result.euid:
+    if "held" in outcomes:
         return respond(request, report("The update looks like another person, and waits for a steward."), 202, headers)
+    if not result.euid:
+        return respond(request, report(", ".join(outcomes) or "unchanged"), 200, headers)
     status, address = 201 if result.is_new else 200, f"{base}/Patient/{resource_id(result.euid)}"
     resource = report(f"{', '.join(outcomes) or 'unchanged'}: Patient/{resource_id(result.euid)}")
     if not (prefers(request, "return=minimal") or prefers(request, "return=OperationOutcome")):
         resource = patients.read(resource_id(result.euid))
-        headers |= version_headers(resource)
+        headers |= version_headers(resource.get("meta", {}))
     else:
-        headers["ETag"] = f'W/"{patients.index.entity(result.euid).version}"'
+        headers |= version_headers(patients.meta(result.euid))
     headers["Location"] = f"{address}/_history/{headers['ETag'][3:-1]}" if "ETag" in headers else address
     if prefers(request, "return=minimal"):
         return Response(status_code=status, headers=headers)

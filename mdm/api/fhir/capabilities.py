@@ -18,15 +18,16 @@ def capabilities(base: str) -> Json:
     patient = {
         "type": "Patient",
         "profile": "http://hl7.org/fhir/StructureDefinition/Patient",
-        "documentation": "A Patient is an entity of the index: its id is the EUID, and it has the golden values.",
-        "interaction": [{"code": own} for own in ("read", "vread", "search-type", "create", "update")],
+        "documentation": "A Patient is an entity of the index: its id is the EUID, and it has the golden values. "
+        "Only a record can be deleted, by its identifier.",
+        "interaction": [{"code": own} for own in ("read", "vread", "search-type", "create", "update", "delete")],
         "versioning": "versioned-update",
         "readHistory": False,
         "updateCreate": False,
         "conditionalCreate": True,
         "conditionalRead": "not-supported",
         "conditionalUpdate": True,
-        "conditionalDelete": "not-supported",
+        "conditionalDelete": "single",
         "searchParam": [{"name": name, "type": kind} for name, kind in PARAMETERS.items()],
         "operation": [{"name": name, "definition": definition} for name, definition in _OPERATIONS.items()],
     }

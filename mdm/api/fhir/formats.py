@@ -14,6 +14,14 @@ from mdm.services.fhir.resources import Json
 BASE = "/fhir"
 JSON, XML = "application/fhir+json", "application/fhir+xml"
 
+# In order of preference. A generic type is answered in kind.
+_ANSWERED_AS = {
+    **dict.fromkeys((JSON, "json", "application/json+fhir"), JSON),
+    **{own: own for own in ("application/json", "text/json")},
+    **dict.fromkeys((XML, "xml", "application/xml+fhir"), XML),
+    **{own: own for own in ("application/xml", "text/xml")},
+    **dict.fromkeys(("application/*", "*/*"), JSON),
+}
 _NAMESPACE = "http://hl7.org/fhir"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -22,28 +30,32 @@ def is_fhir(path: str) -> bool:
     return path == BASE or path.startswith(f"{BASE}/")
 
 
+def parameter(request: Request, name: str) -> str | None:
+    """A search's form can hold these as well as its URL."""
+    return getattr(request.state, "form", {}).get(name) or request.query_params.get(name)
+
+
 def media_type(request: Request) -> str | None:
-    """None if the caller takes neither."""
-    offers = (request.query_params.get("_format") or request.headers.get("accept") or "*/*").lower().split(",")
-
-    def quality(offer: str) -> float:
-        return float(found[1]) if (found := re.search(r";\s*q=([01](?:\.\d+)?)", offer)) else 1.0
-
-    for offer in sorted(offers, key=lambda own: (-quality(own), "json" not in own)):
-        if "json" in offer or "/*" in offer or "xml" in offer:
-            return XML if "xml" in offer else JSON
-    return None
+    """None if the caller takes neither format, or only in another release of FHIR."""
+    # The + of a type comes as a space from a client that does not escape it.
+    wanted = (parameter(request, "_format") or "").replace("fhir ", "fhir+") or request.headers.get("accept") or "*/*"
+    offers = []
+    for offer in wanted.lower().replace(" ", "").replace('"', "").split(","):
+        name, *settings = offer.split(";")
+        quality = float(found[1]) if (found := re.search(r";q=([01](?:\.\d+)?)", offer)) else 1.0
+        other_release = any(re.match(r"fhirversion=(?!4\.0)", own) for own in settings)
+        if quality and name in _ANSWERED_AS and not other_release:
+            offers.append((quality, -list(_ANSWERED_AS).index(name), _ANSWERED_AS[name]))
+    return max(offers)[2] if offers else None
 
 
 def respond(request: Request, resource: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    pretty = request.query_params.get("_pretty") == "true"
-    if media_type(request) != XML:
-        return Response(to_json(resource, indent=2 if pretty else None), status, headers, f"{JSON}; charset=utf-8")
+    pretty, kind = parameter(request, "_pretty") == "true", f"{media_type(request) or JSON}; charset=utf-8"
+    if "json" in kind:
+        return Response(to_json(resource, indent=2 if pretty else None), status, headers, kind)
     root = etree.Element(f"{{{_NAMESPACE}}}{resource['resourceType']}", nsmap={None: _NAMESPACE})
     _write(root, resource)
-    return Response(
-        etree.tostring(root, encoding="utf-8", pretty_print=pretty), status, headers, f"{XML}; charset=utf-8"
-    )
+    return Response(etree.tostring(root, encoding="utf-8", pretty_print=pretty), status, headers, kind)
 
 
 def _write(parent: etree._Element, members: Json) -> None:
@@ -78,7 +90,7 @@ def _read(node: etree._Element, levels: int) -> Any:
         raise FhirError(400, "too-costly", "The body is nested too deep.")
     if (value := node.get("value")) is not None:
         return value
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Any]] = {"url": [node.get("url")]}
     for child in node.iterchildren(f"{{{_NAMESPACE}}}*"):
         if (name := etree.QName(child).localname)[0].isupper():
             return _read(child, levels - 1)

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
+from starlette.routing import Match
+from starlette.types import Scope
 
 from mdm.api.fhir.answers import base_of, bundle, prefers, version_headers, written
 from mdm.api.fhir.capabilities import capabilities
-from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, respond
+from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, parameter, respond
 from mdm.api.guard import DEEPEST, GuardedRoute, parse_json, read_body
 from mdm.api.rules import LARGEST_BODY, Master, Public, Rule
 from mdm.model.access import Permission
@@ -16,10 +18,10 @@ from mdm.services.fhir import operations
 from mdm.services.fhir.criteria import PARAMETERS, token
 from mdm.services.fhir.domains import euid_of
 from mdm.services.fhir.errors import FhirError
-from mdm.services.fhir.patients import Patients, patient_type
+from mdm.services.fhir.patients import Patients, patient_type, with_identifiers_of
 from mdm.services.fhir.resources import Parameters, Patient
-from mdm.services.fhir.searching import Query, Search, is_supported
-from mdm.services.fhir.writing import Writer
+from mdm.services.fhir.searching import Query, Search, domains_asked, is_supported
+from mdm.services.fhir.writing import Writer, delete_where
 
 LARGEST_PAGE = 200
 
@@ -28,9 +30,16 @@ _GRADE = "http://hl7.org/fhir/StructureDefinition/match-grade"
 _SHAPING = ("_format", "_pretty", "_count", "_after", "_summary", "_elements", "_total", "_totalMethod")
 
 
+class _Route(GuardedRoute):
+    """FHIR's URLs may end in a slash."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return super().matches({**scope, "path": scope["path"].removesuffix("/")})
+
+
 async def _acceptable(request: Request) -> None:
     if not media_type(request):
-        raise FhirError(406, "not-supported", f"The answer can be {JSON} or {XML}.")
+        raise FhirError(406, "not-supported", f"The answer can be {JSON} or {XML}, of FHIR 4.0.")
 
 
 def _patients(request: Request, master: Master) -> Patients:
@@ -38,6 +47,8 @@ def _patients(request: Request, master: Master) -> Patients:
 
 
 async def _body(request: Request) -> bytes:
+    if re.search(r"(?i)turtle|fhirversion=\"?[^4\"]", request.headers.get("content-type", "")):
+        raise FhirError(415, "not-supported", f"The body can be {JSON} or {XML}, of FHIR 4.0.")
     return await read_body(request, LARGEST_BODY)
 
 
@@ -45,7 +56,7 @@ Reading = Annotated[Patients, Depends(_patients), Rule(Permission.READ)]
 Writing = Annotated[Patients, Depends(_patients), Rule(Permission.WRITE)]
 Body = Annotated[bytes, Depends(_body)]
 
-router = APIRouter(prefix=BASE, route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(_acceptable)])
+router = APIRouter(prefix=BASE, route_class=_Route, include_in_schema=False, dependencies=[Depends(_acceptable)])
 
 
 @router.get("/metadata")
@@ -66,7 +77,9 @@ def fhir_search_by_form(request: Request, patients: Reading, body: Body) -> Resp
     """The same with a form, which keeps names out of a proxy's log."""
     if body and "x-www-form-urlencoded" not in request.headers.get("content-type", ""):
         raise FhirError(415, "not-supported", "Send the parameters as application/x-www-form-urlencoded.")
-    return _search(request, patients, [*request.query_params.multi_items(), *parse_qsl(body.decode(errors="replace"))])
+    form = parse_qsl(body.decode(errors="replace"))
+    request.state.form = dict(form)
+    return _search(request, patients, [*request.query_params.multi_items(), *form])
 
 
 @router.post("/Patient/$match")
@@ -90,7 +103,7 @@ def fhir_match(request: Request, patients: Reading, body: Body) -> Response:
         )
         for own in found
     ]
-    return bundle(request, patients, len(found), entries, {"self": f"{base_of(request)}/Patient/$match"})
+    return bundle(request, patients, len(found), entries, {"self": f"{base_of(request)}/Patient/$match"}, {})
 
 
 @router.get("/Patient/$ihe-pix")
@@ -115,7 +128,7 @@ def fhir_pix_by_body(request: Request, patients: Reading, body: Body) -> Respons
 def fhir_read(request: Request, patients: Reading, euid: str) -> Response:
     """A Patient. 410 once all its records are deleted."""
     patient = patients.read(euid)
-    return respond(request, patient, headers=version_headers(patient))
+    return respond(request, patient, headers=version_headers(patient.get("meta", {})))
 
 
 @router.get("/Patient/{euid}/_history/{version}")
@@ -124,7 +137,7 @@ def fhir_read_version(request: Request, patients: Reading, euid: str, version: s
     patient = patients.read(euid)
     if patient.get("meta", {}).get("versionId") != version:
         raise FhirError(404, "not-found", "Only a Patient's present version is served.")
-    return respond(request, patient, headers=version_headers(patient))
+    return respond(request, patient, headers=version_headers(patient.get("meta", {})))
 
 
 @router.post("/Patient")
@@ -150,6 +163,12 @@ def fhir_update(request: Request, patients: Writing, euid: str, body: Body) -> R
     return written(request, patients, Writer(patients, sent).update(euid, _version(request)))
 
 
+@router.delete("/Patient")
+def fhir_delete_where(request: Request, patients: Writing) -> Response:
+    """Deletes the record that an identifier names."""
+    return written(request, patients, delete_where(patients, _criteria(request.query_params.multi_items())))
+
+
 def _resource(body: bytes) -> Any:
     return from_xml(body, DEEPEST) if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") else parse_json(body)
 
@@ -166,7 +185,7 @@ def _criteria(query: Query, lenient: bool = False) -> Query:
     """An ignored parameter would give other people than were asked for, so that is done only on request."""
     asked = [(name, value) for name, value in query if name not in _SHAPING and value.strip(", ")]
     if not lenient and (unknown := [name for name, _ in asked if not is_supported(name)]):
-        known = f"These are: {', '.join(PARAMETERS)}. Those of text take :exact."
+        known = f"These are: {', '.join(PARAMETERS)}."
         raise FhirError(400, "not-supported", f"The parameter {unknown[0][:50]!r} is not supported. {known}")
     return [(name, value) for name, value in asked if is_supported(name)]
 
@@ -178,13 +197,15 @@ def _search(request: Request, patients: Patients, query: Query) -> Response:
         raise FhirError(400, "value", "_count and _after are whole numbers.")
     size = 0 if options.get("_summary") == "count" else min(int(count), LARGEST_PAGE)
     page = Search(patients).page(criteria, int(after), size)
-    kept = [*criteria, *((name, options[name]) for name in ("_format",) if name in options), ("_count", str(size))]
+    shaping = [(name, value) for name in ("_format", "_pretty") if (value := parameter(request, name))]
+    kept = [*criteria, *shaping, ("_count", str(size))]
     first = f"{base_of(request)}/Patient?{urlencode(kept)}"
-    links = {"self": f"{first}&_after={after}" if int(after) else first}
+    links = {"self": f"{first}&_after={after}" if int(after) else first, "first": first}
     if page.next_after:
         links["next"] = f"{first}&_after={page.next_after}"
-    entries = [(own, {"mode": "match"}) for own in patients.show("search", page.euids).values()]
-    return bundle(request, patients, page.total, entries, links)
+    found, domains = patients.show("search", page.euids).values(), domains_asked(criteria)
+    entries = [(with_identifiers_of(own, domains) if domains else own, {"mode": "match"}) for own in found]
+    return bundle(request, patients, page.total, entries, links, page.warnings)
 
 
 def _pix(request: Request, patients: Patients, sources: list[tuple[str | None, str]], targets: list[str]) -> Response:

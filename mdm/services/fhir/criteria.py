@@ -41,10 +41,11 @@ TEXTS = {
 }
 PARAMETERS = {
     **dict.fromkeys(("_id", "identifier", "active", "gender", "telecom", "phone", "email"), "token"),
-    "birthdate": "date",
-    **dict.fromkeys(TEXTS, "string"),
+    **dict.fromkeys(("birthdate", "_lastUpdated"), "date"),
+    **dict.fromkeys((*TEXTS, "mothersMaidenName"), "string"),
 }
-_DATE = re.compile(r"(eq|ne|lt|le|gt|ge|sa|eb)?(\d{4})(?:-(0[1-9]|1[0-2])(?:-(0[1-9]|[12]\d|3[01])(?:T.+)?)?)?")
+_DATE = re.compile(r"(eq|ne|lt|le|gt|ge|sa|eb)?(\d{4})(?:-(0[1-9]|1[0-2])(?:-(0[1-9]|[12]\d|3[01])(T.+)?)?)?")
+_GENDER_SYSTEM = "http://hl7.org/fhir/administrative-gender"
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -68,6 +69,14 @@ def token(text: str) -> tuple[str | None, str]:
     return (first, "|".join(rest).strip()) if rest else (None, first.strip())
 
 
+def date_parts(name: str, value: str) -> tuple[str, str, str, str, str]:
+    """The prefix, year, month, day and time."""
+    if not (found := _DATE.fullmatch(value.strip())):
+        raise FhirError(400, "value", f"{name} is YYYY, YYYY-MM or YYYY-MM-DD, after eq, ne, lt, le, gt, ge, sa or eb.")
+    prefix, year, month, day, time = found.groups("")
+    return prefix or "eq", year, month, day, time
+
+
 def any_of(sets: Iterable[Ids]) -> Ids:
     found = np.concatenate([np.empty(0, np.int64), *sets])
     return np.flatnonzero(np.bincount(found))
@@ -81,6 +90,8 @@ class Criteria:
     def __init__(self, layout: Layout, vocabulary: Vocabulary, ranking: Ranking, hidden: Collection[str]) -> None:
         self._layout, self._vocabulary, self._ranking, self._hidden = layout, vocabulary, ranking, hidden
         self._fields = searchable_fields(vocabulary.attributes)
+        self.warnings: dict[str, str] = {}
+        """Why something could not be met, each with its type of issue."""
 
     def everyone(self) -> Ids:
         return any_of(self._ranking.everyone())
@@ -90,9 +101,11 @@ class Criteria:
             return self._text(name, unescaped(value))
         if name == "birthdate":
             return self._born(value)
+        if name == "mothersMaidenName":
+            return self._mothers_maiden_name(unescaped(value))
         system, code = token(value)
         if name == "gender":
-            return self._gender(code)
+            return self._gender(system, code)
         kinds = [own for own in ("phone", "email") if name == own or (name == "telecom" and system in (None, "", own))]
         facets = self._facets(name, *kinds)
         return self._meeting_any(
@@ -103,8 +116,13 @@ class Criteria:
         attributes = [own for own in self._vocabulary.attributes if own.name in issuers]
         return self._meeting_any(term for own in attributes for term in identifier_terms(self._vocabulary, own, value))
 
+    def holding_any(self, issuer: str) -> Ids:
+        return any_of(self._ranking.between(own, "", "~") for own in self._facets_of("identifier", {issuer}))
+
     def _facets(self, parameter: str, *kinds: str) -> list[Facet]:
-        names = {slot.attribute.name for kind in kinds for slot in self._layout.of(kind)}
+        return self._facets_of(parameter, {slot.attribute.name for kind in kinds for slot in self._layout.of(kind)})
+
+    def _facets_of(self, parameter: str, names: Collection[str]) -> list[Facet]:
         if any(field in self._hidden and own.name in names for field, (own, _) in self._fields.items()):
             raise ForbiddenError(f"Your role may not search by '{parameter}', as it may not see it.")
         return [own for own in self._vocabulary.facets if own.attribute.name in names]
@@ -134,24 +152,29 @@ class Criteria:
                     readings.append([[term for term in own if term.facet in facets] for own in clauses])
         return any_of(all_of(map(self._meeting_any, reading)) for reading in readings)
 
-    def _gender(self, code: str) -> Ids:
-        if code not in (*GENDERS.values(), "unknown"):
-            raise FhirError(400, "code-invalid", "gender is one of male, female, other and unknown.")
-        facets = self._facets("gender", "sex")
-        return self._meeting_any(Term(own, sex) for own in facets for sex in GENDERS if GENDERS[sex] == code)
+    def _mothers_maiden_name(self, text: str) -> Ids:
+        fields = [slot.origin.fields["string"] for slot in self._layout.mothers_maiden_name]
+        if any(name not in self._fields for name in fields):
+            raise FhirError(400, "not-supported", "mothersMaidenName has `match: false`, so it is not searchable.")
+        facets = self._facets_of("mothersMaidenName", {self._fields[name][0].name for name in fields})
+        return all_of(self._meeting_any(Term(own, word, True) for own in facets) for word in words(text).split())
+
+    def _gender(self, system: str | None, code: str) -> Ids:
+        is_known = system in (None, _GENDER_SYSTEM)
+        if not is_known or code not in (*GENDERS.values(), "unknown"):
+            self.warnings["gender is one of male, female, other and unknown."] = "code-invalid"
+        sexes = [sex for sex in GENDERS if is_known and GENDERS[sex] == code]
+        return self._meeting_any(Term(own, sex) for own in self._facets("gender", "sex") for sex in sexes)
 
     def _born(self, value: str) -> Ids:
-        if not (found := _DATE.fullmatch(value.strip())):
-            raise FhirError(
-                400, "value", "birthdate is YYYY, YYYY-MM or YYYY-MM-DD, after eq, ne, lt, le, gt, ge, sa or eb."
-            )
-        first = "".join(filter(None, found.groups()[1:]))
+        prefix, year, month, day, _ = date_parts("birthdate", value)
+        first = year + month + day
         end = f"{first}~"
-        before, after = ("", first), (end, "~")
-        spans = {"lt": [before], "eb": [before], "gt": [after], "sa": [after], "ne": [before, after]}
-        spans |= {"le": [("", end)], "ge": [(first, "~")], "eq": [(first, end)]}
-        return any_of(
-            self._ranking.between(own, *span)
-            for own in self._facets("birthdate", "birth_date")
-            for span in spans[found[1] or "eq"]
-        )
+        # A date that is known only to its year or month is filed with zeros. It lies on both sides of one inside it.
+        around = [(own, f"{own}~") for own in (f"{year}0000", f"{year}{month}00")[: bool(month) + bool(day)]]
+        cuts = ["", *(cut for span in around for cut in span), first]
+        before, after, same = list(zip(cuts[::2], cuts[1::2], strict=True)), (end, "~"), (first, end)
+        spans = {"eq": [same], "eb": before, "sa": [after], "lt": [("", first)], "gt": [after, *around]}
+        spans |= {"ne": [("", first), after], "le": [("", end)], "ge": [same, after, *around]}
+        facets = self._facets("birthdate", "birth_date")
+        return any_of(self._ranking.between(own, *span) for own in facets for span in spans[prefix])

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdm.services.fhir.layout import Layout, Slot
-from mdm.services.fhir.resources import Address, Dated, HumanName, Patient
+from mdm.services.fhir.resources import MOTHERS_MAIDEN_NAME, Address, Dated, HumanName, Patient
 from mdm.services.fhir.to_patient import GENDERS
 
 Parts = Mapping[str, str | None]
 
 _SEXES = {gender: code.upper() for code, gender in GENDERS.items()}
-_NOT_DATA = ("resourceType", "meta", "text", "language")
+_NOT_DATA = ("resourceType", "text", "language")
 
 
 @dataclass
@@ -41,6 +41,9 @@ def read_patient(layout: Layout, patient: Patient) -> Reading:
     keep("address", layout.of("address"), patient.address)
     keep("gender", layout.of("sex"), [_SEXES[patient.gender]] if patient.gender in _SEXES else [])
     keep("birthDate", layout.of("birth_date"), [patient.birth_date] if patient.birth_date else [])
+    maiden = [own.value_string for own in patient.extension if own.url == MOTHERS_MAIDEN_NAME and own.value_string]
+    keep("mothersMaidenName", layout.mothers_maiden_name, maiden)
+    reading.unkept += ["extension"] * (len(maiden) < len(patient.extension))
     for kind, systems in (
         ("phone", ("phone", "sms")),
         ("email", ("email",)),
@@ -68,8 +71,8 @@ def edited(
             if before != after:
                 unseen = any(name.startswith(f"{child}.") for name in hidden)
                 # A stored row may have fields that a Patient lacks.
-                kept = [row for row in rows if unseen or any(_says(slot, row, own) for own in after)]
-                new = [own for own in after if not any(_says(slot, row, own) for row in kept)]
+                kept = [row for row in rows if unseen or any(_says(layout, slot, row, own) for own in after)]
+                new = [own for own in after if not any(_says(layout, slot, row, own) for row in kept)]
                 values[child] = kept + [own for own in new if not (unseen and own in before)]
         elif any(shown.get(name) != sent.get(name) for name in slot.origin.fields.values()):
             values |= {
@@ -78,9 +81,13 @@ def edited(
     return values
 
 
-def _says(slot: Slot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
-    """Whether a stored row has what was sent. Its own word for the use, such as `cell`, may be another."""
-    return all(own == (slot.use(row) if name == slot.origin.subtype else row.get(name)) for name, own in sent.items())
+def _says(layout: Layout, slot: Slot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    """Whether a stored row has what was sent, in any spelling. Its word for the use may be another, such as `cell`."""
+    if slot.origin.subtype and sent.get(slot.origin.subtype) != slot.use(row):
+        return False
+    texts = [{name: own.get(name) for name in slot.origin.fields.values()} for own in (row, sent)]
+    stored, new = (layout.standardizer.record({slot.origin.child or "": [own]}, slot.attribute) for own in texts)
+    return texts[0] == texts[1] or (bool(stored) and stored == new)
 
 
 def _place(slots: Sequence[Slot], items: Sequence[Any]) -> list[tuple[Slot, Any]]:

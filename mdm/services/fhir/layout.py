@@ -1,5 +1,6 @@
 """Which of an entity type's fields hold each element of a Patient. Their types decide, not their names."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Any
 from mdm.model.attributes import POOLED_KINDS, Attribute, Origin, gather_attributes
 from mdm.model.config import HubConfig
 from mdm.model.fields import Field
+from mdm.model.rows import folded
 from mdm.services.access.masks import MASK
 from mdm.services.fhir.domains import Domains
 from mdm.services.live.rules import Rules
@@ -23,6 +25,8 @@ _USES = {
 }
 _SYNONYMS = {"cell": "mobile", "business": "work", "office": "work", "previous": "old", "former": "old"}
 _KINDS = (*_USES, "sex", "birth_date", "identifier")
+# No type of field says this, so its name does.
+_MOTHERS_MAIDEN_NAME = re.compile("mothers?(maiden(sur|last)?(name)?|birthname)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +47,25 @@ class Slot:
             if parts := {kind: text for kind, text in texts.items() if text and text != MASK}:
                 yield parts, self.use(row)
 
+    def holding(self, text: str) -> dict[str, Any]:
+        """A record that has nothing else."""
+        row = dict.fromkeys(self.origin.fields.values(), text)
+        return {self.origin.child: [row]} if self.origin.child else dict(row)
+
 
 class Layout:
     def __init__(self, config: HubConfig, rules: Rules) -> None:
         self.slots, self.standardizer = _prepared(rules)
         self.domains = Domains(config, (own.attribute.name for own in self.of("identifier")))
+        self.mothers_maiden_name = self.of("string")
 
     def of(self, kind: str) -> list[Slot]:
         return [own for own in self.slots if own.attribute.kind == kind]
+
+    def standard(self, slot: Slot, text: str) -> tuple[object, ...]:
+        """The same for every spelling of a value, and empty for a placeholder."""
+        found = self.standardizer.record(slot.holding(text), slot.attribute)
+        return tuple(part for value in found for part in value.values())
 
 
 @lru_cache(maxsize=2)
@@ -77,4 +92,8 @@ def _slots(rules: Rules) -> list[Slot]:
     for kind in ("sex", "birth_date"):
         first = next((own for own in slots if own.attribute.kind == kind and not own.origin.child), None)
         slots = [own for own in slots if own.attribute.kind != kind or own is first]
+    for name in [name for name in spec.fields if _MOTHERS_MAIDEN_NAME.fullmatch(folded(name))][:1]:
+        origin = Origin({"string": name})
+        slots = [own for own in slots if own.origin.child or name not in own.origin.fields.values()]
+        slots.append(Slot(Attribute(name, "string", [origin]), origin))
     return slots

@@ -51,7 +51,7 @@ def match(patients: Patients, sought: Patient, only_certain: bool, count: int) -
 def cross_reference(patients: Patients, base: str, uri: str | None, value: str, targets: Sequence[str]) -> Json:
     """The statuses and the words of the errors are those of IHE's transaction ITI-83."""
     domains = patients.domains
-    if uri == base:
+    if by_id := uri == base:
         uri, value = domains.euid, euid_of(value.removeprefix("Patient/"))
     if not uri or not value:
         raise FhirError(400, "required", "sourceIdentifier must be SYSTEM|VALUE.")
@@ -64,17 +64,24 @@ def cross_reference(patients: Patients, base: str, uri: str | None, value: str, 
     if len(euids) > 1:
         raise FhirError(409, "multiple-matches", "Several Patients hold that identifier. Ask by a local id.")
     for euid, patient in patients.show("search", euids).items():
+        is_deprecated = not domains.issuer(uri) and (uri, value) not in map(_pair, patient["identifier"])
+        if is_deprecated or not patient["active"]:
+            break
         source = (domains.of_issuer.get(domains.issuer(uri) or ""), compact(value))
         others = [
             own
             for own in patient["identifier"]
-            if (own["system"], own["value"]) != (uri, value) and (own["system"], compact(own["value"])) != source
+            if (by_id or _pair(own) != (uri, value)) and (own["system"], compact(own["value"])) != source
             if not targets or own["system"] in targets
         ]
         parameters = [{"name": "targetIdentifier", "valueIdentifier": own} for own in others]
-        if not targets or base in targets:
+        if not by_id and (not targets or base in targets):
             parameters.append(
                 {"name": "targetId", "valueReference": {"reference": f"{base}/{reference(euid)['reference']}"}}
             )
         return element(resourceType="Parameters", parameter=parameters)
     raise FhirError(404, "not-found", "sourceIdentifier Patient Identifier not found")
+
+
+def _pair(identifier: Json) -> tuple[str, str]:
+    return identifier["system"], identifier["value"]

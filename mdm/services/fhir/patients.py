@@ -8,11 +8,11 @@ from sqlalchemy import select
 
 from mdm.model.access import Caller
 from mdm.services.access.masks import MASK
-from mdm.services.fhir.domains import Domains, euid_of, resource_id
+from mdm.services.fhir.domains import euid_of, resource_id
 from mdm.services.fhir.errors import FhirError
 from mdm.services.fhir.layout import Layout
-from mdm.services.fhir.resources import Json, element
-from mdm.services.fhir.to_patient import demographics, identifiers
+from mdm.services.fhir.resources import SUBSETTED, Json, element
+from mdm.services.fhir.to_patient import demographics, extensions, identifiers
 from mdm.services.live.commands import RecordId
 from mdm.services.live.entities import present
 from mdm.services.live.errors import NotFoundError
@@ -20,7 +20,7 @@ from mdm.services.live.views import EntityView, RecordView
 from mdm.services.master_index import MasterIndex
 from mdm.store import history_queries, schema
 
-_REDACTED = {"system": "http://terminology.hl7.org/CodeSystem/v3-ObservationValue", "code": "REDACTED"}
+_LABELS = "http://terminology.hl7.org/CodeSystem/v3-ObservationValue"
 
 
 def patient_type(master: MasterIndex) -> str:
@@ -34,6 +34,17 @@ def reference(euid: str) -> Json:
     return {"reference": f"Patient/{resource_id(euid)}"}
 
 
+def with_identifiers_of(patient: Json, domains: Collection[str]) -> Json:
+    kept = [own for own in patient["identifier"] if own["system"] in domains]
+    meta = patient.get("meta", {}) | {"tag": [{"system": _LABELS, "code": SUBSETTED}]}
+    in_order = dict.fromkeys(("resourceType", "id", "meta")) | patient
+    return element(**in_order | {"meta": meta, "identifier": kept})
+
+
+def _meta(version: int, changed_at: datetime | None) -> Json:
+    return element(versionId=str(version), lastUpdated=changed_at and changed_at.isoformat(timespec="milliseconds"))
+
+
 class Patients:
     """Make one for each request."""
 
@@ -41,7 +52,7 @@ class Patients:
         self.master, self.caller, self.entity_type = master, caller, patient_type(master)
         self.index, self.live = master.of(self.entity_type, caller), master.live
         self.layout = Layout(master.hub.config, self.live.rules(self.entity_type))
-        self.domains: Domains = self.layout.domains
+        self.domains = self.layout.domains
         self.mask = master.access.mask(caller, self.entity_type)
 
     def read(self, patient_id: str) -> Json:
@@ -57,6 +68,13 @@ class Patients:
             for view in present(reader, [euid]).values():
                 return view
         raise FhirError(410, "deleted", "All of that Patient's records have been deleted.")
+
+    def meta(self, euid: str) -> Json:
+        """The version alone, which shows nothing and so is not audited."""
+        version = self.entity(resource_id(euid)).version
+        with self.live.database.reading() as connection:
+            times = [row.committed_at for row in history_queries.transactions(connection, {version})]
+        return _meta(version, next(iter(times), None))
 
     def record(self, name: RecordId | None) -> RecordView | None:
         """Not masked."""
@@ -97,14 +115,12 @@ class Patients:
 
     def _patient(self, view: EntityView, changed_at: datetime | None, replaced: Collection[str]) -> Json:
         records = [own for own in view.records if own.status == view.status]
+        redacted = {"system": _LABELS, "code": "REDACTED"}
         return element(
             resourceType="Patient",
             id=resource_id(view.euid),
-            meta=element(
-                versionId=str(view.version),
-                lastUpdated=changed_at and changed_at.isoformat(timespec="milliseconds"),
-                security=[MASK in str(view.golden) and _REDACTED],
-            ),
+            meta=element(**_meta(view.version, changed_at), security=[MASK in str(view.golden) and redacted]),
+            extension=extensions(self.layout, view.golden),
             identifier=[
                 {"use": "official", "system": self.domains.euid, "value": view.euid},
                 *(self.domains.identifier(own.system, own.local_id) for own in records),

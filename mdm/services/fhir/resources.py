@@ -12,6 +12,10 @@ from mdm.services.fhir.errors import FhirError
 Json = dict[str, Any]
 T = TypeVar("T")
 
+MOTHERS_MAIDEN_NAME = "http://hl7.org/fhir/StructureDefinition/patient-mothersMaidenName"
+SUBSETTED = "SUBSETTED"
+"""The tag of a resource that is shown only in part."""
+
 _DATE = r"^\d{4}(-\d\d(-\d\d)?)?$"
 
 
@@ -37,6 +41,8 @@ class Resource(Element):
     def parse(cls, body: object) -> Self:
         if not isinstance(body, dict) or body.get("resourceType") != cls.__name__:
             raise FhirError(400, "structure", f"The body must be a {cls.__name__} resource.")
+        if body.keys() & {"modifierExtension", "implicitRules"}:
+            raise FhirError(422, "extension", "The hub may not ignore modifierExtension or implicitRules.")
         try:
             return cls.model_validate(body)
         except ValidationError as error:
@@ -108,8 +114,19 @@ class Link(Element):
     type: Literal["replaced-by", "replaces", "refer", "seealso"]
 
 
+class Extension(Element):
+    url: str | None = None
+    value_string: str | None = None
+
+
+class Meta(Element):
+    tag: Many[Coding] = []
+
+
 class Patient(Resource):
     id: str | None = None
+    meta: Meta = Meta()
+    extension: Many[Extension] = []
     identifier: Many[Identifier] = []
     active: bool | None = None
     name: Many[HumanName] = []

@@ -1,18 +1,20 @@
 """Search for Patients."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import ColumnElement, select
 
-from mdm.services.fhir.criteria import PARAMETERS, TEXTS, Criteria, all_of, any_of, split, token, unescaped
+from mdm.services.fhir.criteria import PARAMETERS, TEXTS, Criteria, all_of, any_of, date_parts, split, token, unescaped
 from mdm.services.fhir.domains import euid_of
 from mdm.services.fhir.errors import FhirError
 from mdm.services.fhir.patients import Patients
 from mdm.services.fhir.resources import Json
-from mdm.services.fhir.to_patient import demographics
+from mdm.services.fhir.to_patient import demographics, extensions
 from mdm.services.live.layouts import nameable
 from mdm.services.search.searcher import LONGEST_TEXT
 from mdm.services.search.segments import Ids
@@ -25,7 +27,7 @@ _ELEMENTS = {
     "name": ("text", "family", "given", "prefix", "suffix"),
     "address": ("text", "line", "city", "state", "postalCode", "country"),
     "family": ("family",), "given": ("given",), "address-city": ("city",), "address-state": ("state",),
-    "address-postalcode": ("postalCode",), "address-country": ("country",),
+    "address-postalcode": ("postalCode",), "address-country": ("country",), "mothersMaidenName": ("valueString",),
 }  # fmt: skip
 _entities, _records = schema.entities.c, schema.records.c
 
@@ -36,11 +38,23 @@ class Page(NamedTuple):
     total: int
     euids: list[str]
     next_after: int | None
+    warnings: dict[str, str]
 
 
 def is_supported(parameter: str) -> bool:
+    """A modifier that is not supported is always refused, since FHIR forbids ignoring one."""
     name, _, modifier = parameter.partition(":")
-    return name in PARAMETERS and (not modifier or (modifier == "exact" and name in _ELEMENTS))
+    if name in PARAMETERS and modifier and (modifier != "exact" or name not in _ELEMENTS):
+        raise FhirError(
+            400, "not-supported", f"{name} takes {'only :exact as a' if name in _ELEMENTS else 'no'} modifier."
+        )
+    return name in PARAMETERS
+
+
+def domains_asked(query: Query) -> set[str]:
+    """IHE's ITI-78 shows only the identifiers of the domains that are given with no value."""
+    tokens = (token(own) for name, value in query if name == "identifier" for own in split(value, ","))
+    return {uri for uri, value in tokens if uri and not value}
 
 
 class Search:
@@ -58,7 +72,7 @@ class Search:
                 400, "too-costly", f"A search takes at most {MOST_VALUES} values of {LONGEST_TEXT} characters."
             )
         if not (criteria := self._criteria):
-            return Page(0, [], None)
+            return Page(0, [], None, {})
         sets = [
             any_of(self._meeting(criteria, name.partition(":")[0], own) for own in values) for name, values in choices
         ]
@@ -71,6 +85,7 @@ class Search:
             len(found),
             list(self._euids(rest[:count]).values()),
             int(rest[count - 1]) if 0 < count < len(rest) else None,
+            criteria.warnings,
         )
 
     def identified(self, uri: str | None, value: str) -> list[str]:
@@ -83,9 +98,16 @@ class Search:
         domains = self._patients.domains
         if domains.knows(uri) or not (self._criteria and domains.own_system and nameable(uri)):
             return domains.knows(uri)
-        query = select(_records.record_id).where(_records.local_id > f"{uri}|", _records.local_id < f"{uri}}}")
         with self._patients.live.database.reading() as connection:
-            return connection.scalar(query.where(_records.system == domains.own_system).limit(1)) is not None
+            return connection.scalar(select(_records.record_id).where(self._of_domain(uri)).limit(1)) is not None
+
+    def _of_domain(self, uri: str) -> ColumnElement[bool]:
+        domains = self._patients.domains
+        if system := domains.system(uri):
+            return _records.system == system
+        return (
+            (_records.system == domains.own_system) & (_records.local_id > f"{uri}|") & (_records.local_id < f"{uri}}}")
+        )
 
     @cached_property
     def _criteria(self) -> Criteria | None:
@@ -99,6 +121,9 @@ class Search:
         if name == "_id":
             asked = [euid for euid in [euid_of(value.strip())] if self._leads_to(euid)]
             return self._numbers(_entities.euid.in_(asked))
+        if name == "_lastUpdated":
+            changed = select(schema.golden_records.c.entity_id).join(schema.transactions).where(_committed(value))
+            return self._numbers(_entities.entity_id.in_(changed) & (_entities.status != "retired"))
         if name != "active":
             return criteria.meeting(name, value)
         if value not in ("true", "false"):
@@ -112,9 +137,7 @@ class Search:
         if not nameable(f"{uri}{value}"):
             return any_of([])
         if not value:
-            if system := domains.system(uri):
-                return self._holders((_records.system == system) & (_records.status == "active"))
-            raise FhirError(400, "not-supported", "Give the identifier's value. Only a system's records can be listed.")
+            return self._in_domain(criteria, uri or "")
         found = [
             criteria.holding([own for own in domains.of_issuer if uri is None or own == domains.issuer(uri)], value)
         ]
@@ -126,6 +149,16 @@ class Search:
             found.append(self._holders((_records.system == record.system) & (_records.local_id == record.local_id)))
         return any_of(found)
 
+    def _in_domain(self, criteria: Criteria, uri: str) -> Ids:
+        domains = self._patients.domains
+        if not self.knows(uri):
+            criteria.warnings["targetSystem not found"] = "not-found"  # IHE's words.
+        if issuer := domains.issuer(uri):
+            return criteria.holding_any(issuer)
+        if uri == domains.euid:
+            return criteria.everyone()
+        return self._holders(self._of_domain(uri) & (_records.status == "active"))
+
     def _exactly(self, found: Ids, name: str, wanted: set[str]) -> Ids:
         """The index knows only standard forms."""
         if len(found) > MOST_COMPARED_EXACTLY:
@@ -135,8 +168,11 @@ class Search:
 
         def texts(euid: str) -> Iterator[str]:
             for record in (own for own in views[euid].records if own.status == "active"):
-                details = demographics(patients.layout, record.values, [record])
-                yield from _texts(details.get("name" if TEXTS[name].kind == "person_name" else "address", ()), name)
+                if name in TEXTS:
+                    details = demographics(patients.layout, record.values, [record])
+                    yield from _texts(details.get("address" if "address" in name else "name", ()), name)
+                else:
+                    yield from _texts(extensions(patients.layout, record.values), name)
 
         return np.array([n for n, euid in euids.items() if euid in views and wanted & set(texts(euid))], np.int64)
 
@@ -160,6 +196,27 @@ class Search:
         query = select(_entities.entity_id, _entities.euid).where(_entities.entity_id.in_(numbers.tolist()))
         with self._patients.live.database.reading() as connection:
             return {row.entity_id: row.euid for row in connection.execute(query.order_by(_entities.entity_id))}
+
+
+def _committed(value: str) -> ColumnElement[bool]:
+    """A value stands for the whole of its last part, such as a day or a second. With no zone, it is in UTC."""
+    prefix, year, month, day, time = date_parts("_lastUpdated", value)
+    try:
+        # The + of a zone comes as a space from a client that does not escape it.
+        start = datetime.fromisoformat(f"{year}-{month or '01'}-{day or '01'}{time.replace(' ', '+')}")
+        start = start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+        if day:
+            clock = re.split("[-+ Z]", time)[0]
+            seconds = 10.0 ** -len(clock[10:16]) if len(clock) > 6 else 60 if clock else 86_400
+            end = start + timedelta(seconds=seconds)
+        else:
+            end = (start + timedelta(31 if month else 366)).replace(day=1)
+    except (ValueError, OverflowError):
+        raise FhirError(400, "value", "_lastUpdated is a date, or a time such as 2030-01-31T09:30:00Z.") from None
+    at = schema.transactions.c.committed_at
+    before, after = at < start, at >= end
+    tests = {"lt": before, "eb": before, "gt": after, "sa": after, "le": ~after, "ge": ~before}
+    return (tests | {"eq": ~before & ~after, "ne": before | after})[prefix]
 
 
 def _texts(items: Iterable[Json], parameter: str) -> Iterator[str]:

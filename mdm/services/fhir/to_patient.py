@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mdm.services.fhir.layout import Layout, Slot
-from mdm.services.fhir.resources import Json, element
+from mdm.services.fhir.resources import MOTHERS_MAIDEN_NAME, Json, element
 from mdm.services.live.views import RecordView
 
 GENDERS = {"m": "male", "f": "female", "x": "other"}
@@ -12,10 +12,16 @@ GENDERS = {"m": "male", "f": "female", "x": "other"}
 
 def identifiers(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
     return [
-        {"system": layout.domains.of_issuer[slot.attribute.name], "value": parts["identifier"]}
-        for slot in layout.of("identifier")
+        {"system": layout.domains.of_issuer[slot.attribute.name], "value": text}
+        for slot, text, _ in _distinct(layout, "identifier", values)
+    ]
+
+
+def extensions(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
+    return [
+        {"url": MOTHERS_MAIDEN_NAME, "valueString": parts["string"]}
+        for slot in layout.mothers_maiden_name
         for parts, _ in slot.held(values)
-        if not _is_placeholder(layout, slot, parts["identifier"])
     ]
 
 
@@ -26,7 +32,7 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
         for slot in layout.of(kind):
             for parts, _ in slot.held(values):
                 givers = (own.system for own in records if any(held == parts for held, _ in slot.held(own.values)))
-                record = {"system": next(givers, None), **_alone(slot, parts[kind])}
+                record = {"system": next(givers, None), **slot.holding(parts[kind])}
                 for value in layout.standardizer.record(record, slot.attribute):
                     return "" if value.get("valid") is False else value["value"]
         return ""
@@ -35,11 +41,9 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
     return element(
         name=[_name(layout, slot, *held) for slot in layout.of("person_name") for held in slot.held(values)],
         telecom=[
-            element(system=kind, value=parts[kind], use=use)
+            element(system=kind, value=text, use=use)
             for kind in ("phone", "email")
-            for slot in layout.of(kind)
-            for parts, use in slot.held(values)
-            if not _is_placeholder(layout, slot, parts[kind])
+            for _, text, use in _distinct(layout, kind, values)
         ],
         gender=GENDERS.get(standard("sex")),
         birthDate="-".join(part for part in (born[:4], born[4:6], born[6:]) if part.strip("0")),
@@ -47,13 +51,15 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
     )
 
 
-def _is_placeholder(layout: Layout, slot: Slot, text: str) -> bool:
-    return not layout.standardizer.record(_alone(slot, text), slot.attribute)
-
-
-def _alone(slot: Slot, text: str) -> dict[str, Any]:
-    row = dict.fromkeys(slot.origin.fields.values(), text)
-    return {slot.origin.child: [row]} if slot.origin.child else dict(row)
+def _distinct(layout: Layout, kind: str, values: Mapping[str, Any]) -> list[tuple[Slot, str, str | None]]:
+    """Each value once, however often and however it is spelt, with the first use that it is given. No placeholder."""
+    found: dict[object, tuple[Slot, str, str | None]] = {}
+    for slot in layout.of(kind):
+        for parts, use in slot.held(values):
+            if standard := layout.standard(slot, parts[kind]):
+                first, text, first_use = found.get(key := (slot.attribute.name, standard), (slot, parts[kind], use))
+                found[key] = first, text, first_use or use
+    return list(found.values())
 
 
 def _name(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) -> Json:

@@ -7,13 +7,13 @@ from uuid import uuid4
 
 from mdm.model.access import ForbiddenError, Permission
 from mdm.services.fhir.criteria import split, token
-from mdm.services.fhir.domains import euid_of
+from mdm.services.fhir.domains import euid_of, resource_id
 from mdm.services.fhir.errors import FhirError
 from mdm.services.fhir.from_patient import edited, read_patient
 from mdm.services.fhir.patients import Patients
-from mdm.services.fhir.resources import Json, Patient, Reference
+from mdm.services.fhir.resources import SUBSETTED, Json, Patient, Reference
 from mdm.services.fhir.searching import Query, Search
-from mdm.services.fhir.to_patient import demographics, identifiers
+from mdm.services.fhir.to_patient import demographics, extensions, identifiers
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import NotFoundError, StaleError
 from mdm.services.live.outcomes import Outcome
@@ -35,16 +35,30 @@ class Written:
     warnings: list[str] = field(default_factory=list)
 
 
+def _named_by(patients: Patients, query: Query) -> RecordId | None:
+    """The record, if the condition is one local id and no more."""
+    by_identifier = len(query) == 1 and query[0][0] == "identifier" and len(split(query[0][1], ",")) == 1
+    return patients.domains.record(*token(query[0][1])) if by_identifier else None
+
+
+def delete_where(patients: Patients, query: Query) -> Written:
+    """Deletes a record, and not its Patient, whose other records are other systems'. One that is gone is no fault."""
+    if not (name := _named_by(patients, query)):
+        raise FhirError(400, "not-supported", "Only a record can be deleted: Patient?identifier=SYSTEM|LOCAL_ID.")
+    try:
+        return Written(None, [patients.index.delete(name.system, name.local_id, reason="Deleted through FHIR")])
+    except NotFoundError:
+        return Written(None)
+
+
 class Writer:
     """For one Patient that was sent."""
 
     def __init__(self, patients: Patients, sent: Patient) -> None:
         self._patients, self._sent, self._domains = patients, sent, patients.domains
         self._reading = read_patient(patients.layout, sent)
-        if (sent.model_extra or {}).keys() & {"modifierExtension", "implicitRules"}:
-            raise FhirError(
-                422, "extension", "The hub knows no modifierExtension or implicitRules, and may not ignore one."
-            )
+        if any(own.code == SUBSETTED for own in sent.meta.tag):
+            raise FhirError(422, "business-rule", "The Patient is SUBSETTED, so a write would lose the rest. Read it.")
 
     def create(self, unless: Query = ()) -> Written:
         if unless and (euid := self._only(unless)):
@@ -58,16 +72,18 @@ class Writer:
 
     def update_where(self, query: Query, version: int | None) -> Written:
         """By one local id, it replaces that record. By anything else, it updates the Patient that is found."""
-        by_identifier = len(query) == 1 and query[0][0] == "identifier" and len(split(query[0][1], ",")) == 1
-        if by_identifier and (name := self._domains.record(*token(query[0][1]))):
+        if name := _named_by(self._patients, query):
             stored = self._patients.record(name)
             self._check_version(stored.euid if stored else None, version)
             return self._write_record(name, stored, version)
         if not (euid := self._only(query)):
+            self._check_version(None, version)
+            if self._sent.id:
+                raise FhirError(400, "not-supported", "No Patient was found, and only the hub issues ids. Send none.")
             return self.create()
         if self._sent.id and euid_of(self._sent.id) != euid:
             raise FhirError(400, "invalid", "The body's id is not that of the Patient that was found.")
-        return self.update(euid, version)
+        return self.update(resource_id(euid), version)
 
     def update(self, patient_id: str, version: int | None) -> Written:
         """Makes the edit in each record that the Patient names and the caller may change."""
@@ -94,7 +110,7 @@ class Writer:
                 f"'{patients.caller.name}' may change none of those records. Add its own with a create."
             )
         masked = patients.mask.view(entity)
-        shown = {"identifier": identifiers(patients.layout, masked.golden), **patients.details(masked)}
+        shown = self._shown(masked.golden, patients.details(masked))
         # One local id and no EUID is a system's own view of its record, and no edit of the golden one.
         is_edit = len(named) != 1 or any(own.system == self._domains.euid for own in self._sent.identifier)
         changes = [c for own in records for c in self._changes(own, self._values(own, shown if is_edit else None))]
@@ -144,9 +160,13 @@ class Writer:
         layout, mask = self._patients.layout, self._patients.mask
         if shown is None:
             masked = mask.view(stored)
-            shown = {"identifier": identifiers(layout, masked.values), **demographics(layout, masked.values, [masked])}
+            shown = self._shown(masked.values, demographics(layout, masked.values, [masked]))
         before = read_patient(layout, Patient.model_validate(shown)).values
         return edited(layout, stored.values, before, self._reading.values, mask.hidden)
+
+    def _shown(self, values: dict[str, Any], details: Json) -> Json:
+        layout = self._patients.layout
+        return {"extension": extensions(layout, values), "identifier": identifiers(layout, values), **details}
 
     def _changes(self, stored: RecordView, values: dict[str, Any]) -> list[Change]:
         name = RecordId(system=stored.system, local_id=stored.local_id)

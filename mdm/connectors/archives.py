@@ -1,6 +1,7 @@
 """gzip and zip files, unpacked within limits."""
 
 import gzip
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from mdm.model.mistakes import choices
 MOST_EXPANSION = 200
 ALWAYS_ALLOWED = 1 << 25
 MOST_MEMBERS = 10_000
+_ASIDE = re.compile(r"\..*|read_?me.*|licen[cs]e(\.(txt|md|html?|pdf|rst))?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 def check_expansion(path: object, packed: int, unpacked: int) -> None:
@@ -62,7 +64,9 @@ def gunzip(path: Path, folder: Path) -> Path:
 def unzip(path: Path, folder: Path, pattern: str | None) -> Iterator[tuple[str, Path]]:
     """Each member's name and its copy, which lasts until the next is asked for."""
     with open_zip(path) as archive:
-        members = {member.filename: member for member in archive.infolist() if _is_data(member)}
+        files = list(filter(_is_data, archive.infolist()))
+        if len(members := {member.filename: member for member in files}) < len(files):
+            raise InputError(f"{path} holds two files of one name. Unpack it yourself.")
         if not (chosen := sorted(name for name in members if not pattern or fnmatchcase(name, pattern))):
             raise InputError(f"{path} holds no file {pattern or 'with data'}. {choices(pattern or '', list(members))}")
         for name in chosen:
@@ -75,5 +79,5 @@ def unzip(path: Path, folder: Path, pattern: str | None) -> Iterator[tuple[str, 
 
 def _is_data(member: ZipInfo) -> bool:
     name = PurePosixPath(member.filename)
-    is_aside = name.name.lower().startswith((".", "readme", "license", "thumbs.db")) or "__MACOSX" in name.parts
+    is_aside = _ASIDE.fullmatch(name.name) or "__MACOSX" in name.parts
     return bool(name.name) and not (member.is_dir() or is_aside)

@@ -18,7 +18,7 @@ from mdm.model.locations import Location
 from mdm.model.mistakes import choices
 from mdm.model.nesting import list_text
 from mdm.model.rows import text_of
-from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
+from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, is_this_machine, postgres_tls
 
 FETCH_ROWS = 20_000
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
@@ -38,6 +38,7 @@ _SESSION = {
 # Connections, rollbacks, resources, shutdowns and locks: PostgreSQL's classes, then MySQL's numbers.
 _PASSING_STATES = ("08", "40", "53", "55P03", "57")
 _PASSING_NUMBERS = {1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013}
+_NO_MYSQL_TLS = "SSL is required but the server"
 _REFUSED = re.compile(r"authentication|password|does not exist|pg_hba|permission denied|invalid|certificate")
 
 
@@ -74,7 +75,8 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
                 raise InputError(f"{path}: no such file. Check the database's URL.")
             url = url.set(database=f"file:{quote(str(path))}", query={"mode": "ro", "uri": "true"})
         elif url.get_driver_name() in ("psycopg", "pymysql"):
-            tls = postgres_tls(url.query.get("host") or url.host) if url.get_driver_name() == "psycopg" else {}
+            is_postgres = url.get_driver_name() == "psycopg"
+            tls = postgres_tls(url.query.get("host") or url.host) if is_postgres else _mysql_tls(url)
             url = url.set(query={"connect_timeout": "30", **tls, **url.query})
         return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
     except ImportError as error:
@@ -85,12 +87,23 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
         raise ConfigError("A source's database should be a URL such as postgresql://USER:PASSWORD@HOST/NAME.") from None
 
 
+def _mysql_tls(url: sql.URL) -> dict[str, str]:
+    """PyMySQL silently falls back to clear text unless it is given some setting of TLS. This one asks for no more."""
+    if url.query.get("ssl_disabled", "true") not in ("true", "True", "1"):
+        raise ConfigError("In a database's URL, ssl_disabled can only be true: the driver takes any value for that.")
+    is_settled = any(name.startswith(("ssl_", "unix_socket")) for name in url.query)
+    return {} if is_settled or is_this_machine(url.host or "localhost") else {"ssl_check_hostname": "false"}
+
+
 def explained(location: Location, error: exc.DBAPIError) -> MdmError:
     cause = error.orig or error
     state, number = getattr(cause, "sqlstate", None) or "", next(iter(cause.args), None)
     text = str(cause.args[-1] if cause.args else "").strip().partition("\n")[0]
-    if NO_POSTGRES_TLS in text:
-        return ConfigError(f"{location.where}: the server has no TLS. {TLS_REMEDY}.")
+    if NO_POSTGRES_TLS in text or _NO_MYSQL_TLS in text:
+        remedy = TLS_REMEDY.replace("sslmode=disable", "ssl_disabled=true") if _NO_MYSQL_TLS in text else TLS_REMEDY
+        return ConfigError(f"{location.where}: the server has no TLS. {remedy}.")
+    if "CERTIFICATE_VERIFY_FAILED" in text:
+        return ConfigError(f"{location.where}: the server's certificate is not trusted. Check the URL's ssl_ca.")
     if not isinstance(number, int) and not state and isinstance(error, exc.OperationalError):
         is_sqlite = hasattr(cause, "sqlite_errorcode")
         passing = "is locked" in text if is_sqlite else not _REFUSED.search(text)

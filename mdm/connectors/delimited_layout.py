@@ -58,7 +58,14 @@ def first_row(rows: list[Row], header_line: int | None) -> tuple[Row, bool]:
     if header_line is not None:
         return rows[0], header_line > 0
     first = _first_of_table(rows)
-    return first, not any(map(_A_VALUE.fullmatch, first.cells))
+    if not any(map(_A_VALUE.fullmatch, first.cells)):
+        return first, True
+    # With no header to end a title, a row of several values is a record that has gaps.
+    for row in reversed(rows[: rows.index(first)]):
+        if row.names < 2 or len(row.cells) != len(first.cells):
+            break
+        first = row
+    return first, False
 
 
 def layout_notes(name: str, title_lines: int, has_header: bool) -> list[str]:

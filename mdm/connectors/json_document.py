@@ -131,16 +131,21 @@ def _find_records(file: TextFile) -> str:
         raise InputError(f"{file.path} is empty. To say that there are no records, it should hold [].")
     if mark != "{":
         return WHOLE
+    members = Counter[str]()
     for place, value, text in scanner.walk(WHOLE):
         if not text and type(value) is not list:
             plain += 1
+            members[place.partition(".")[2]] += 1
         elif type(value) is dict or (not text and place.rpartition(".")[2].lower() in _USUAL):
             sizes[place] += len(text)
             counts[place] += 1
         if sizes[place] > 1 << 18:
             return place
         if plain > 10_000:
-            raise InputError(f"{file.path} holds no list of records. Export it as an array of objects.")
+            break
+    # Objects of the same members under different names are records by their ids, or columns as pandas writes them.
+    if plain > 10_000 or (not sizes and "" not in members and len(members) > 1 and plain > 2 * len(members)):
+        raise InputError(f"{file.path} holds no list of records. Export it as an array of objects.")
     if not sizes:
         return WHOLE
     largest = max(sizes, key=sizes.__getitem__)

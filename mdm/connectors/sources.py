@@ -1,8 +1,9 @@
 """Reads one of a hub's sources: its own rows, checked against its mapping, with its joins."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION, folded
 from mdm.model.sources import Join
+from mdm.quality.child_rows import NUMBER
 from mdm.quality.mapping import SourceMapping
 
 _FEW_ROWS = 1_000
@@ -33,7 +35,7 @@ def read_source(
 ) -> Opened:
     source, mapping = config.sources[name], SourceMapping(config, name)
     wanted = [column for column, _ in mapping.uses() if column.partition(".")[0] not in source.joins]
-    wanted = [column for column in wanted if "{n}" not in column]  # Numbered columns come and go.
+    wanted = [column for column in wanted if NUMBER not in column]  # Numbered columns come and go.
     seen: dict[str, list[str]] = {}
 
     def remember(file: str, table: Table) -> None:
@@ -82,13 +84,8 @@ def _with_absent_members(table: Table, wanted: list[str], is_part: bool) -> Tabl
         for column in absent
     )
     if changed or sum(batch.rows.height for batch in head) > _FEW_ROWS or (present and not present & used):
-        return replace(table, batches=_chained(head, batches))
+        return replace(table, batches=chain(head, batches))
     empty = [pl.lit(None, pl.String).alias(column) for column in absent]
     filled = (Batch(batch.rows.select(*table.columns, *empty, POSITION), batch.unreadable) for batch in head)
     table.notes.extend([f"No new record has {', '.join(absent)}."] * bool(table.columns))
     return replace(table, columns=[*table.columns, *absent], batches=filled)
-
-
-def _chained(head: list[Batch], rest: Iterator[Batch]) -> Iterator[Batch]:
-    yield from head
-    yield from rest

@@ -28,7 +28,11 @@ class TextFile:
             raise ConfigError(f"{path}: there is no encoding '{named_encoding}'. Try utf-8 or cp1252.") from None
         encoding = named_encoding or _encoding(path)
         assumed = not named_encoding and encoding == "cp1252"
-        return cls(path, encoding, [f"{path.name} is not UTF-8, and was read as Windows-1252."] * assumed)
+        return cls(
+            path,
+            encoding,
+            [f"{path.name} is not UTF-8, and was read as Windows-1252. The option 'encoding' chooses."] * assumed,
+        )
 
     def open(self, newline: str | None = None) -> TextIO:
         """Bytes that are not text come through as surrogates, so that they cost their row alone."""
@@ -90,5 +94,5 @@ def _encoding(path: Path) -> str:
         sample = sample.rstrip(bytes(range(128, 256))) or sample
     best = from_bytes(sample, cp_isolation=_ENCODINGS).best()
     if best is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Give the option 'encoding'.")
     return best.encoding

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from hashlib import file_digest
 from pathlib import Path
@@ -13,6 +13,7 @@ import httpx
 
 from mdm.connectors.combined import combine_nested
 from mdm.connectors.downloads import Download, Downloader
+from mdm.connectors.feeds import feed_envelope
 from mdm.connectors.formats import format_of
 from mdm.connectors.json_document import envelope
 from mdm.connectors.readers import Reading, open_file
@@ -21,7 +22,7 @@ from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import Location
 
 _NEXT_LINK = re.compile(r"(.*\.)?(next(_?page)?(_?(records)?(url|link))?|next\.(href|url|link)|__next)", re.IGNORECASE)
-_MORE = re.compile(r"(.*\.)?(has_?(more|next\w*)|more|next\w*|(continuation|page)_?token)", re.IGNORECASE)
+_MORE = re.compile(r"(.*\.)?(has_?(more|next\w*)|more|next\w*|(continuation|page)_?token|prev-archive)", re.IGNORECASE)
 _TOTAL = re.compile(r"(.*\.)?(total(_?(count|items|results|records|size|elements))?|count)", re.IGNORECASE)
 
 
@@ -64,8 +65,19 @@ def _pages(location: Location, site: Downloader, reading: Reading, scratch: Path
             step = len(seen) if paging.by == "page" else total
             url = site.start.copy_set_param(parameter, first + step) if sum(rows) else None
         else:
-            is_json = (reading.reader or format_of(page.path)) == "json" and paging.by != "none"
-            url = _following(location, site, page, envelope(page.path) if is_json else {}, total, len(seen))
+            page, members = _with_envelope(page, reading) if paging.by != "none" else (page, {})
+            url = _following(location, site, page, members, total, len(seen))
+
+
+def _with_envelope(page: Download, reading: Reading) -> tuple[Download, dict[str, Any]]:
+    """What stands beside the page's records."""
+    match reading.reader or format_of(page.path):
+        case "json":
+            return page, envelope(page.path)
+        case "xml":
+            members = feed_envelope(page.path)
+            return replace(page, next_link=page.next_link or members.get("next")), members
+    return page, {}
 
 
 def _counted(batches: Iterator[Batch], counts: list[int]) -> Iterator[Batch]:
@@ -96,11 +108,9 @@ def _following(
         return None
     if paging.by == "cursor":
         return site.start.copy_set_param(paging.parameter or "cursor", lead)
-    try:
+    with suppress(httpx.InvalidURL):
         if site.is_own(url := page.url.join(lead)):
             return url
-    except httpx.InvalidURL:
-        pass
     raise InputError(f"{location.where} puts its next page on another host, which is not followed.")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mdm.connectors import xml_tree
+from mdm.connectors.feeds import entry_tag
 from mdm.connectors.options import listed, take
 from mdm.connectors.records import LONGEST_RECORD, Records, table_of, too_deep, too_long
 from mdm.connectors.table import Table
@@ -16,7 +17,6 @@ from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.nesting import DEEPEST, OWN_TEXT, TooDeepError
 
-_FEEDS = {"rss": "item", "RDF": "item", "{http://www.w3.org/2005/Atom}feed": "entry"}
 _GENERIC = {"field", "column", "col", "property", "attribute"}
 _ABOUT_THE_MARKUP = ("{http://www.w3.org/2001/XMLSchema-instance}", "{http://www.w3.org/XML/1998/namespace}")
 
@@ -26,7 +26,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
     root, _ = next(growing_tree(path))
     if root.tag == "{urn:schemas-microsoft-com:office:spreadsheet}Workbook":
         raise InputError(f"{path} is an Excel 2003 XML workbook. Save it as .xlsx.")
-    feed = _FEEDS.get(str(root.tag)) or (_FEEDS.get(local_name(root.tag)) if "rss" in str(root.nsmap) else None)
+    feed = entry_tag(root)
     tags = listed(named) or [feed or _record_tag(root)]
     passed: dict[str, None] = {}
     table = table_of(path, lambda: _records(path, set(tags), passed, bool(feed)), listed(lists), [])

@@ -12,7 +12,8 @@ _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", 
 def parse_time(text: str, time_format: str | None) -> datetime | None:
     with suppress(ValueError, OverflowError, OSError):
         if time_format == "unix":
-            return datetime.fromtimestamp(float(text), UTC)
+            # As seconds, twelve digits would be past the year 5000, so they are milliseconds.
+            return datetime.fromtimestamp(count / 1000 if (count := float(text)) >= 1e11 else count, UTC)
         if time_format:
             return _in_utc(datetime.strptime(text, time_format))
     with suppress(ValueError, OverflowError):

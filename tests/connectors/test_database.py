@@ -15,7 +15,8 @@ from mdm.model.locations import Location
 from mdm.quality.cleanser import cleanse_rows
 from mdm.services.init.discovery import SourceOptions
 from mdm.services.init.new_hub import init_hub
-from mdm.services.intake.extract import extract, read_extract
+from mdm.services.intake.cleanse import slices
+from mdm.services.intake.extract import extract
 
 CLINIC = """
 CREATE TABLE address (id INTEGER PRIMARY KEY, street VARCHAR(40), city VARCHAR(40), zip VARCHAR(9));
@@ -130,7 +131,7 @@ def test_init_finds_tables_keys_and_child_tables(url, tmp_path):
     assert "Left out the table visits" in " ".join(made.notes)
     if password := sql.make_url(url).password:
         assert password not in (tmp_path / "hub" / "mdm.yaml").read_text() + " ".join(made.notes)
-    rows = read_extract(extract(made.hub, "patients", tmp_path).path)
+    rows = next(slices(extract(made.hub, "patients", tmp_path).path))
     record = cleanse_rows(config, "person", {"patients": rows}).records.filter(local_id="01|1").row(0, named=True)
     types = {name: field.type for name, field in config.entity_types["person"].all_fields.items() if field.match}
     assert {types[name]: record[name] for name in types if name in record} == {
@@ -165,3 +166,12 @@ def test_postgresql_on_another_machine_needs_tls(postgres_url, monkeypatch):
     assert remote.url.query["sslmode"] == "require"
     with pytest.raises(ConfigError, match=r"no TLS.*sslmode=disable"):
         read_database(Location(database=f"{postgres_url}?sslmode=require", table="people"), Path())
+
+
+def test_mariadb_on_another_machine_needs_tls(mariadb_url, monkeypatch):
+    monkeypatch.setattr(database, "is_this_machine", lambda _: False)
+    with pytest.raises(ConfigError, match=r"no TLS.*ssl_disabled=true"):
+        read(mariadb_url, query="SELECT 1")
+    with pytest.raises(ConfigError, match="can only be true"):
+        read(f"{mariadb_url}?ssl_disabled=false", query="SELECT 1")
+    assert read(f"{mariadb_url}?ssl_disabled=true", query="SELECT 1").height == 1

@@ -1,4 +1,6 @@
+import json
 from datetime import date, datetime
+from zipfile import ZipFile
 
 import polars as pl
 import pytest
@@ -61,3 +63,23 @@ def test_a_reader_plug_in_gives_rows_and_its_errors_lose_their_values(tmp_path):
     with pytest.raises(InputError, match=r"ValueError in readers\.py, line 7") as caught:
         open_table(path, "readers.py:broken", {}, tmp_path)
     assert "219-09" not in str(caught.value)
+
+
+def test_only_a_readme_or_licence_is_left_in_a_zip(tmp_path):
+    with ZipFile(path := tmp_path / "all.zip", "w") as archive:
+        for name in ("LICENSE.txt", "README", "licensees.csv", "license.csv"):
+            archive.writestr(name, f"id,name\n1,{name}\n")
+    assert open_table(path).collect().rows["name"].to_list() == ["license.csv", "licensees.csv"]
+
+
+def test_a_first_record_with_gaps_is_no_title(tmp_path):
+    (path := tmp_path / "bare.csv").write_text(
+        "Staff,,,,\n1,Ann,,,\n2,Bob,Lee,1980-01-02,b@x.org\n3,Cy,Ng,1981-01-02,c@x.org\n"
+    )
+    assert open_table(path).collect().rows["column_2"].to_list() == ["Ann", "Bob", "Cy"]
+
+
+def test_json_by_id_or_by_column_is_not_taken_for_one_record(tmp_path):
+    (path := tmp_path / "keyed.json").write_text(json.dumps({key: {"first": "A", "last": "B"} for key in "123"}))
+    with pytest.raises(InputError, match="array of objects"):
+        open_table(path)

@@ -15,6 +15,7 @@ from mdm.connectors.locations import open_location
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
+ATOM = "http://www.w3.org/2005/Atom"
 ROWS = [{"id": str(number), "name": f"n{number}"} for number in range(5)]
 
 
@@ -62,7 +63,21 @@ def paged(wrap, start=lambda query: int(query.get("at", 0))):
     return answer
 
 
+def feed(frame, entry, relation="next"):
+    """The link comes last, as OData has it."""
+
+    def wrap(rows, at):
+        entries = "".join(f"<{entry}><id>{row['id']}</id><name>{row['name']}</name></{entry}>" for row in rows)
+        link = f'<link xmlns="{ATOM}" rel="{relation}" href="people?at={at}"/>' if at else ""
+        return frame.format(entries + link).encode()
+
+    return paged(wrap)
+
+
 PAGING = {
+    "atom": (feed(f'<feed xmlns="{ATOM}"><title>People</title>{{}}</feed>', "entry"), {}),
+    "rss": (feed("<rss><channel><title>People</title>{}</channel></rss>", "item"), {}),
+    "archive": (feed(f'<feed xmlns="{ATOM}">{{}}</feed>', "entry", "prev-archive"), {"next": "prev-archive"}),
     "header": (paged(lambda rows, at: (200, {"Link": f'<?at={at}>; rel="next"'} if at else {}, rows)), {}),
     "member": (paged(lambda rows, at: {"value": rows, "@odata.nextLink": at and f"/people?at={at}"}), {}),
     "relation": (
@@ -92,6 +107,11 @@ def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
     assert read(url, paging={"by": "none"}) == ROWS
     with pytest.raises(ConfigError, match="same page twice"):
         read(url, paging={"by": "page"})
+
+
+def test_a_feed_that_has_archives_is_not_taken_for_the_whole(serve):
+    with pytest.raises(ConfigError, match="going by 'prev-archive'"):
+        read(serve(PAGING["archive"][0]))
 
 
 def test_a_later_page_that_has_more_but_leads_nowhere_is_not_the_last(serve):

@@ -19,7 +19,8 @@ from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.init.discovery import SourceOptions
 from mdm.services.init.new_hub import init_hub
-from mdm.services.intake.extract import extract, list_files, read_extract
+from mdm.services.intake.cleanse import slices
+from mdm.services.intake.extract import extract, list_files
 from mdm.services.load.fingerprints import source_fingerprint
 from mdm.services.matching.file_records import read_files
 
@@ -28,7 +29,7 @@ PHONES = [{"type": "home", "number": "617-555-0110"}, {"type": "work", "number":
 
 
 def records_of(hub, **choice):
-    rows = {name: read_extract(extract(hub, name, hub.work, **choice).path) for name in hub.config.sources}
+    rows = {name: next(slices(extract(hub, name, hub.work, **choice).path)) for name in hub.config.sources}
     return cleanse_rows(hub.config, next(iter(hub.config.entity_types)), rows).records
 
 

@@ -15,8 +15,7 @@ from mdm.connectors.table import Since as Since
 from mdm.connectors.table import Table
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
-from mdm.model.rows import POSITION, PROBLEM, TEXT
-from mdm.quality.cleanser import SourceRows
+from mdm.model.rows import PROBLEM, TEXT
 from mdm.services.appending import appending
 from mdm.services.erasure.screening import Screen
 from mdm.services.hub import Hub
@@ -113,11 +112,6 @@ def write_extract(table: Table, path: Path, screen: Screen | None = None) -> tup
 def scan_rows(path: Path) -> pl.LazyFrame:
     """The readable rows of an extract."""
     return scan(path).filter(pl.col(PROBLEM).is_null()).drop(TEXT, PROBLEM)
-
-
-def read_extract(path: Path) -> SourceRows:
-    unreadable = scan(path).filter(pl.col(PROBLEM).is_not_null()).select(POSITION, TEXT, PROBLEM)
-    return SourceRows(scan_rows(path).collect(), unreadable.collect())
 
 
 def scan(path: Path) -> pl.LazyFrame:

@@ -18,6 +18,8 @@ class TooDeepError(ValueError):
 
 def flatten(record: Mapping[str, object], depth: int = 1) -> dict[str, str | None]:
     """An object's members become columns such as `address.city`, and a list becomes one column."""
+    if depth <= DEEPEST and OWN_TEXT not in record and set(map(type, record.values())) <= {str, type(None)}:
+        return {f"{key}": text_of(value) for key, value in record.items()}
     row: dict[str, str | None] = {}
     _add(row, "", record, depth)
     return row

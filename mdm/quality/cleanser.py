@@ -18,7 +18,7 @@ from mdm.quality.checks import Check
 from mdm.quality.columns import find_column
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
-from mdm.quality.steps import Judge, Step, entity_steps, suite_steps
+from mdm.quality.steps import Judge, Step, entity_steps, own_verdicts, suite_steps
 
 if TYPE_CHECKING:
     from mdm.standardize import Conventions, Standardizer
@@ -81,14 +81,10 @@ class Tally:
     examples: Counter[str] = field(default_factory=Counter)
 
 
-def _own_verdicts(check: Check, subjects: pl.DataFrame) -> pl.Series:
-    return check.verdicts(subjects)
-
-
 class SourceCleanser:
     """Takes a source's slices in order. Of the good rows it keeps only the ids, and a bit for each reason."""
 
-    def __init__(self, config: HubConfig, name: str, steps: Sequence[Step], judge: Judge = _own_verdicts) -> None:
+    def __init__(self, config: HubConfig, name: str, steps: Sequence[Step], judge: Judge = own_verdicts) -> None:
         self.name, self.mapping = name, SourceMapping(config, name)
         self.source = self.mapping.source
         self.tallies: dict[Check, Tally] = defaultdict(Tally)
@@ -236,7 +232,7 @@ def inferred_conventions(config: HubConfig, entity_type: str, sources: Mapping[s
         samples.append(mapping.frame(rows.collect(engine="streaming")))
     sample = pl.concat(samples)
     for step in entity_steps(config, entity_type, lambda: Standardizer(config, Conventions())):
-        sample = sample if step.check else step.many(sample, _own_verdicts).records
+        sample = sample if step.check else step.many(sample, own_verdicts).records
     return infer_conventions(sample, entity_type, config)
 
 
@@ -260,7 +256,7 @@ def cleanse_rows(
     config: HubConfig,
     entity_type: str,
     sources: Mapping[str, SourceRows],
-    judge: Judge = _own_verdicts,
+    judge: Judge = own_verdicts,
     *,
     number_rows: bool = False,
     standardizer: "Standardizer | None" = None,

@@ -11,5 +11,13 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 def cells_of(row: Mapping[str, str | None]) -> Callable[[str], str | None]:
     """A column that the row lacks is empty."""
-    spellings = {folded(name): text for name, text in row.items()}
-    return lambda column: row[column] if column in row else spellings.get(folded(column))
+    spellings: dict[str, str | None] = {}
+
+    def cell(column: str) -> str | None:
+        if column in row:
+            return row[column]
+        if not spellings:
+            spellings.update({folded(name): text for name, text in row.items()})
+        return spellings.get(folded(column))
+
+    return cell

@@ -1,19 +1,24 @@
-"""One record through the mapping and rules that its source's rows go through, with no dataframe."""
+"""One record through the mapping and rules that its source's rows go through."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import Any
+
+import polars as pl
 
 from mdm.model.config import HubConfig
 from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import folded
 from mdm.quality.columns import cells_of
 from mdm.quality.local_ids import id_faults
-from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping
-from mdm.quality.steps import Step, entity_steps, suite_steps
+from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, value_schema
+from mdm.quality.steps import Step, entity_steps, own_verdicts, suite_steps
 from mdm.standardize import Standardizer
 
 FILTERED = "the source's filter leaves the record out"
+_WORTH_A_FRAME = 1000
 
 
 @dataclass
@@ -24,6 +29,8 @@ class Verdict:
     """Why the record is rejected; empty if it is good."""
     blanked: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    judged: bool = False
+    """Whether the entity type's rules have no more to say about it."""
 
     def run(self, steps: Sequence[Step], row: dict[str, Any]) -> None:
         lists = {"reject": self.reasons, "blank": self.blanked, "warn": self.warnings}
@@ -37,10 +44,22 @@ class RecordChecks:
 
     def __init__(self, config: HubConfig, entity_type: str, standardizer: Standardizer) -> None:
         self._steps = entity_steps(config, entity_type, lambda: standardizer)
+        self._schema = {"system": pl.String(), **value_schema(config.entity_types[entity_type])}
 
     def judge(self, verdict: Verdict) -> Verdict:
-        verdict.run(self._steps, verdict.record)
+        if not verdict.judged:
+            verdict.run(self._steps, verdict.record)
+            verdict.judged = True
         return verdict
+
+    def clear(self, verdicts: Sequence[Verdict]) -> None:
+        """Marks those that no rule touches as judged. For many records, that is quicker in columns."""
+        if len(verdicts) < _WORTH_A_FRAME or not self._steps:
+            return
+        records = pl.DataFrame({name: [own.record[name] for own in verdicts] for name in self._schema}, self._schema)
+        touched = reduce(or_, (step.many(records, own_verdicts).touched.fill_null(True) for step in self._steps))
+        for verdict, is_touched in zip(verdicts, touched.to_list(), strict=True):
+            verdict.judged |= not is_touched
 
 
 class RecordCleanser:
@@ -55,6 +74,10 @@ class RecordCleanser:
 
     def cleanse(self, row: Mapping[str, object], local_id: str | None = None) -> Verdict:
         """`row` has the source's own columns. A `local_id` given here takes the place of the row's."""
+        return self._checks.judge(self.mapped(row, local_id))
+
+    def mapped(self, row: Mapping[str, object], local_id: str | None = None) -> Verdict:
+        """The same, short of the entity type's rules."""
         try:
             flat, refusal = flatten(row), None
         except TooDeepError as error:
@@ -66,13 +89,13 @@ class RecordCleanser:
         record = verdict.record
         fault, unread = record.pop(FAULT), record.pop(UNREAD_TIME)
         if refusal:
-            return Verdict(record, [refusal])
+            return Verdict(record, [refusal], judged=True)
         if fault:
             verdict.reasons.append(fault)
         if unread:
             verdict.warnings.append(UNREAD_TIME_WARNING)
         verdict.reasons += id_faults(record["local_id"], self._id_rule)
-        return self._checks.judge(verdict)
+        return verdict
 
     def _check_columns(self, row: dict[str, str | None], verdict: Verdict) -> None:
         cell = cells_of(row)

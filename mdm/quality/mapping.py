@@ -39,12 +39,15 @@ def columns_used(source: Source) -> Iterator[tuple[str, str]]:
     yield from ((column, "filter") for column in (formula(source.filter).names if source.filter else ()))
 
 
-def records_schema(entity: EntityType) -> pl.Schema:
+def value_schema(entity: EntityType) -> dict[str, pl.DataType]:
     lists = {
         name: pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String))) for name, child in entity.children.items()
     }
-    head = {"system": pl.String(), "local_id": pl.String(), "updated_at": TIME}
-    return pl.Schema({**head, **dict.fromkeys(entity.fields, pl.String()), **lists})
+    return {**dict.fromkeys(entity.fields, pl.String()), **lists}
+
+
+def records_schema(entity: EntityType) -> pl.Schema:
+    return pl.Schema({"system": pl.String(), "local_id": pl.String(), "updated_at": TIME, **value_schema(entity)})
 
 
 class SourceMapping:

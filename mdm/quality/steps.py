@@ -23,6 +23,10 @@ Judge = Callable[[Check, pl.DataFrame], pl.Series]
 _RECORD, _REAL = "_mdm_record", "_mdm_real"
 
 
+def own_verdicts(check: Check, subjects: pl.DataFrame) -> pl.Series:
+    return check.verdicts(subjects)
+
+
 @dataclass(frozen=True)
 class Applied:
     records: pl.DataFrame

@@ -41,6 +41,11 @@ class Backend(Protocol):
     def drop_keys(self, connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:
         """Each is a key, a record id and a model id. There is at least one."""
 
+    def streaming(
+        self, connection: Connection, query: Select[Any], wanted: Collection[int]
+    ) -> AbstractContextManager[Iterable[Sequence[Any]]]:
+        """The rows of a query with `among`, each as soon as it is found. Meanwhile the connection does nothing else."""
+
     def key_holders(
         self, connection: Connection, keys: Collection[int], model_id: int, most: int
     ) -> list[tuple[int, int]]:

@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
+_CHUNK = 1000
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _QUOTED = """
     mdm_records (local_id), mdm_transactions (reason), mdm_review_cases (note), mdm_dead_letters (problem),
@@ -31,7 +32,8 @@ _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
 # What the code counts on, whatever the server's defaults: a writer that has waited for a lock sees what was committed
 # meanwhile, times and weights read back exactly, and an acknowledged write outlives a crash.
 _SESSION = """
-    SET default_transaction_isolation = 'read committed'; SET DateStyle = ISO; SET extra_float_digits = 1;
+    SET default_transaction_isolation = 'read committed'; SET DateStyle = ISO; SET TimeZone = UTC;
+    SET extra_float_digits = 1;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 # Read from the catalogue, so that what an administrator added comes back too. Foreign keys first.
@@ -214,6 +216,28 @@ def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> N
     driver_of(connection).execute(statement, [array_literal(column) for column in zip(*sorted(rows), strict=True)])
 
 
+def streaming(
+    connection: Connection, query: Select[Any], wanted: Collection[int]
+) -> AbstractContextManager[Iterable[Sequence[Any]]]:
+    return _rows(connection, _sql(query), {"wanted": array_literal(wanted)}, len(wanted))
+
+
+@cache
+def _sql(query: Select[Any]) -> str:
+    return str(query.compile(dialect=_DIALECT))
+
+
+@contextmanager
+def _rows(connection: Connection, query: str, values: Any, expected: int) -> Iterator[Iterable[Any]]:
+    """Many rows come in chunks, so that the server finds the next while these are worked on."""
+    with driver_of(connection).cursor(binary=True) as cursor:
+        if expected < _CHUNK:
+            yield cursor.execute(query, values).fetchall()
+        else:
+            with closing(cast(Generator[Any, None, None], cursor.stream(query, values, size=_CHUNK))) as rows:
+                yield rows
+
+
 def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:
     query = """
         SELECT wanted.key, held.record_id FROM unnest(%s::bigint[]) AS wanted(key), LATERAL (
@@ -221,7 +245,8 @@ def key_holders(connection: Connection, keys: Collection[int], model_id: int, mo
             ORDER BY record_id DESC LIMIT %s
         ) AS held
     """
-    return driver_of(connection).execute(query, (array_literal(sorted(keys)), model_id, most)).fetchall()
+    with _rows(connection, query, (array_literal(sorted(keys)), model_id, most), len(keys)) as rows:
+        return list(rows)
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:

@@ -141,6 +141,11 @@ def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> N
     _driver(connection).executemany(statement, sorted(rows))
 
 
+@contextmanager
+def streaming(connection: Connection, query: Select[Any], wanted: Collection[int]) -> Iterator[Iterable[Sequence[Any]]]:
+    yield connection.execute(query, {"wanted": wanted}).all()
+
+
 def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:
     query = """
         SELECT held.key, held.record_id FROM json_each(:keys) AS wanted CROSS JOIN mdm_record_keys AS held

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -11,7 +12,7 @@ from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError
 from mdm.quality.cleanser import SourceRows, cleanse_rows
-from mdm.quality.live import RecordCleanser
+from mdm.quality.live import RecordChecks, RecordCleanser
 from mdm.quality.timestamps import parse_time, parse_times
 from mdm.standardize import Conventions, Standardizer
 
@@ -133,6 +134,17 @@ def test_a_live_record_gets_the_verdict_that_its_row_gets_in_bulk(config, rows):
         counts = result.counts["crm"]
         assert sum(counts.blanked.values()) == sum(len(verdict.blanked) for verdict in good)
         assert sum(counts.warnings.values()) == sum(len(verdict.warnings) for verdict in good)
+
+
+@given(rows=rows)
+def test_many_live_records_get_the_verdicts_that_each_gets_alone(config, rows):
+    standardizer = Standardizer(config, Conventions(locale="us"))
+    live = RecordCleanser(config, "crm", standardizer)
+    checks = RecordChecks(config, config.sources["crm"].entity_type, standardizer)
+    verdicts = [live.mapped(row) for row in [*rows, GOOD]]
+    with patch("mdm.quality.live._WORTH_A_FRAME", 1):
+        checks.clear(verdicts)
+    assert list(map(checks.judge, verdicts)) == [live.cleanse(row) for row in [*rows, GOOD]]
 
 
 def test_a_digest_is_the_same_live_and_in_bulk_however_the_columns_are_spelt(config):

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from mdm.model.rows import text_of
+from mdm.quality.live import Verdict
 from mdm.services.live.commands import Deactivate, Delete, Put, RecordChange
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError
 from mdm.services.live.outcomes import Result
@@ -23,6 +24,8 @@ from mdm.store.live_rows import HoldRow
 
 Times = tuple[datetime | None, datetime]
 """By the source's clock, and by the hub's."""
+Sent = Verdict | RefusedError | None
+"""A command's values as a record, if it has any."""
 
 
 @dataclass(slots=True, eq=False)
@@ -58,9 +61,9 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
     records = space.named(set(names))
     latest = {name: (record.version, record.confirmed_at) for name, record in records.items()}
     steps = []
-    for command, name in zip(commands, names, strict=True):
+    for command, name, sent in zip(commands, names, _mapped(space.rules, commands), strict=True):
         try:
-            step = _plan(space.rules, command, *latest.get(name, (None, None)))
+            step = _plan(space.rules, command, sent, *latest.get(name, (None, None)))
         except RefusedError as error:
             step = Step("refused", refusal=error)
         if version := (step.after or (step.confirmed_at and step.before)):
@@ -92,11 +95,28 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
     return steps
 
 
-def _plan(rules: Rules, command: RecordChange, before: Version | None, confirmed_at: datetime | None) -> Step:
+def _mapped(rules: Rules, commands: Sequence[RecordChange]) -> list[Sent]:
+    def mapped(put: Put) -> Sent:
+        try:
+            return rules.layouts.mapped(put.values, put.system, put.local_id, put.layout, put.source)
+        except RefusedError as error:
+            return error
+
+    sent = [mapped(command) if isinstance(command, Put) else None for command in commands]
+    rules.layouts.checks.clear([own for own in sent if isinstance(own, Verdict) and not own.judged])
+    return sent
+
+
+def _plan(
+    rules: Rules, command: RecordChange, sent: Sent, before: Version | None, confirmed_at: datetime | None
+) -> Step:
+    if isinstance(sent, RefusedError):
+        raise sent
     received_at = _utc(command.received_at) or datetime.now(UTC)
     stored = (before.updated_at, confirmed_at or before.received_at) if before else None
     if isinstance(command, Put):
-        return _plan_put(rules, command, before, stored, received_at)
+        assert sent is not None
+        return _plan_put(rules, command, rules.layouts.checks.judge(sent), before, stored, received_at)
     rules.layouts.check_system(command.system)
     if before is None or stored is None:
         raise NotFoundError(f"The system {command.system} has no record with that local id.")
@@ -121,8 +141,9 @@ def _plan(rules: Rules, command: RecordChange, before: Version | None, confirmed
     return Step(result, before=before, after=after, confirmed_at=max(received_at, stored[1]))
 
 
-def _plan_put(rules: Rules, put: Put, before: Version | None, stored: Times | None, received_at: datetime) -> Step:
-    verdict = rules.layouts.read(put.values, put.system, put.local_id, put.layout, put.source)
+def _plan_put(
+    rules: Rules, put: Put, verdict: Verdict, before: Version | None, stored: Times | None, received_at: datetime
+) -> Step:
     if verdict.reasons:
         raise RejectedError(*verdict.reasons)
     present = before.row if before and before.status != "deleted" else None

@@ -17,6 +17,7 @@ from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.standardize import Standardizer
 
 _UNNAMEABLE = re.compile("[\0-\x1f\ud800-\udfff]")
+_PLAIN = {str, int, float, type(None)}
 
 
 def nameable(text: str) -> bool:
@@ -35,7 +36,7 @@ def is_unicode(value: object) -> bool:
 class Layouts:
     def __init__(self, config: HubConfig, entity_type: str, standardizer: Standardizer) -> None:
         self._config, self._spec = config, config.entity_types[entity_type]
-        self._checks = RecordChecks(config, entity_type, standardizer)
+        self.checks = RecordChecks(config, entity_type, standardizer)
         sources = config.sources_of(entity_type)
         self._cleansers = {name: RecordCleanser(config, name, standardizer) for name in sources}
         self._sources: dict[str, list[str]] = {}
@@ -47,20 +48,20 @@ class Layouts:
         if system not in self._config.systems:
             raise NotFoundError(f"There is no such system. {choices(system, list(self._config.systems))}")
 
-    def read(
+    def mapped(
         self, values: Mapping[str, Any], system: str | None, local_id: str, layout: str, source: str | None = None
     ) -> Verdict:
-        """A system with no source of this entity type has the type's fields for its columns."""
+        """For `checks` to judge. A system with no source of this entity type has the type's fields for its columns."""
         if system is not None:
             self.check_system(system)
         if not is_unicode(values) or not is_unicode(local_id):
             raise RejectedError("a value is not valid Unicode, or is nested too deeply")
         if layout == "source" and system in self._sources:
-            return self._cleansers[self._source(values, system, source)].cleanse(values, local_id)
+            return self._cleansers[self._source(values, system, source)].mapped(values, local_id)
         record = self.by_fields(values, strict=layout != "cleansed")
         record.update(system=system or "", local_id=text_of(local_id), updated_at=None)
         faults = id_faults(record["local_id"], self._config.systems[system].local_id) if system else []
-        return Verdict(record, faults) if layout == "cleansed" else self._checks.judge(Verdict(record, faults))
+        return Verdict(record, faults, judged=layout == "cleansed")
 
     def by_fields(self, values: Mapping[str, Any], strict: bool = True) -> dict[str, Any]:
         record: dict[str, Any] = {name: text_of(values.get(name)) for name in self._spec.fields}
@@ -81,7 +82,7 @@ class Layouts:
         if source is not None and source not in own:
             raise NotFoundError(f"The system has no such source. {choices(source, own)}")
         try:
-            columns = tuple(flatten(values) if any(isinstance(v, Mapping | list) for v in values.values()) else values)
+            columns = tuple(values if set(map(type, values.values())) <= _PLAIN else flatten(values))
         except TooDeepError as error:
             raise RejectedError(str(error)) from None
         source = source or max(own, key=lambda name: self._known(name, columns))

@@ -69,7 +69,8 @@ class Rules:
 
     def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:
         """A record in a system's own columns or, with no system, by the entity type's fields."""
-        return self.layouts.read(values, system, "?", "fields" if system is None else "source")
+        layout = "fields" if system is None else "source"
+        return self.layouts.checks.judge(self.layouts.mapped(values, system, "?", layout))
 
     def values(self, row: Mapping[str, Any]) -> dict[str, Any]:
         return {name: row.get(name) for name in self.names}

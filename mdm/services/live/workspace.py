@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Executable
+from sqlalchemy import Connection, Executable, Select
 
 from mdm.services.live.commands import BaseCommand
 from mdm.services.live.errors import NotFoundError
@@ -51,6 +52,11 @@ class Reader:
         # With no model there is nothing to find, and a running load may have the tables locked.
         return () if self.rules.model.model_id == UNSTORED else queries.fetch(self.connection, query, wanted)
 
+    def _streaming(self, query: Select[Any], wanted: Collection[int]) -> AbstractContextManager[Iterable[Any]]:
+        if self.rules.model.model_id == UNSTORED:
+            return nullcontext(())
+        return self.backend.streaming(self.connection, query, wanted)
+
     def named(self, names: Collection[Name]) -> dict[Name, Record]:
         rows = self.fetch(queries.RECORDS_BY_LOCAL_ID, {local_id for _, local_id in names if nameable(local_id)})
         rows = [row for row in rows if (row.system, row.local_id) in names]
@@ -63,7 +69,9 @@ class Reader:
         raise NotFoundError(f"The system {system} has no record with that local id.")
 
     def numbered(self, record_ids: Collection[int]) -> list[Record]:
-        self._take(self.fetch(queries.RECORDS_BY_ID, {own for own in record_ids if own not in self.records}))
+        if wanted := {own for own in record_ids if own not in self.records}:
+            with self._streaming(queries.RECORDS_BY_ID, wanted) as rows:
+                self._take(rows)
         return [self.records[own] for own in record_ids if own in self.records]
 
     def entity(self, euid: str) -> Entity:
@@ -88,16 +96,20 @@ class Reader:
         wanted = {entity.entity_id: entity for entity in entities if entity and not entity.whole}
         if not wanted:
             return
-        rows = self.fetch(queries.ENTITIES_WITH_RECORDS, wanted)
-        for entity_id, entity_type, euid, status, survivor_id in {row[:5] for row in rows}:
-            if entity_type != self.rules.entity_type:
-                raise NotFoundError(f"That is not about a {self.rules.entity_type}.")
-            entity = wanted[entity_id]
-            entity.euid, entity.status, entity.whole = euid, status, True
-            entity.survivor = self.stub(survivor_id) if survivor_id else None
-        self._take(row[5:] for row in rows)
+        with self._streaming(queries.ENTITIES_WITH_RECORDS, wanted) as rows:
+            self._take(map(self._take_entity, rows))
         self._completed(wanted)
         self.complete([entity.survivor for entity in wanted.values()])
+
+    def _take_entity(self, row: Sequence[Any]) -> Sequence[Any]:
+        """Gives the rest of the row, which is a record."""
+        entity_id, entity_type, euid, status, survivor_id = row[:5]
+        if entity_type != self.rules.entity_type:
+            raise NotFoundError(f"That is not about a {self.rules.entity_type}.")
+        entity = self.entities[entity_id]
+        entity.euid, entity.status, entity.whole = euid, status, True
+        entity.survivor = self.stub(survivor_id) if survivor_id else None
+        return row[5:]
 
     def _completed(self, entities: dict[int, Entity]) -> None:
         pass
@@ -214,6 +226,15 @@ class Workspace(Reader):
             return []
         found = (own for record in records for own in self.judgements.get(record.record_id, ()))
         return [own for own in dict.fromkeys(found) if own.ended_by is None and verdict in (None, own.verdict)]
+
+    def dissolve(self) -> None:
+        """Frees the records and entities one by one. The garbage collector would stop every thread to do it."""
+        for entity in self.entities.values():
+            entity.members.clear()
+            entity.changed_by = None
+        for held in (self.changed_records, self.keyed, self.records, self.entities):
+            while held:
+                held.popitem()
 
     def _completed(self, entities: dict[int, Entity]) -> None:
         self.read_judgements(number for entity in entities.values() for number in entity.members)

@@ -3,6 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,7 +16,7 @@ from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 from mdm.services.live.admission import Step, admit
 from mdm.services.live.commands import Command, RecordChange, RecordCommand
-from mdm.services.live.commit import commit, prepare
+from mdm.services.live.commit import Prepared, commit, prepare
 from mdm.services.live.decisions import decide
 from mdm.services.live.errors import RefusedError, RejectedError, StaleError
 from mdm.services.live.linking import EntangledError, link
@@ -31,7 +32,7 @@ from mdm.store.live_queries import GOLDEN, read_last
 
 RUN = 10_000
 """The most commands that share a workspace."""
-_KEYS_AHEAD = 300
+_LARGE_RUN = 300
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -65,7 +66,7 @@ class Writer:
         load_plugins(rules)  # One that cannot be loaded is the hub's fault, and no reason to refuse a command.
         space = Workspace(self._connection, self._backend, rules, self._counters)
         try:
-            with _revocable(space) if len(commands) >= _KEYS_AHEAD else nullcontext():
+            with _revocable(space) if len(commands) >= _LARGE_RUN else nullcontext():
                 steps = _work_out(space, commands)
                 prepared = prepare(space)
         except (MdmError, EntangledError) as error:
@@ -73,8 +74,13 @@ class Writer:
             if len(commands) > 1:
                 return self._run(commands[: len(commands) // 2])
             return [Outcome.refused(error if isinstance(error, RefusedError) else RejectedError(str(error)))]
-        self._counters = commit(space, prepared)
-        return [_outcome(step) for step in steps]
+        if len(commands) < _LARGE_RUN:
+            self._counters = commit(space, prepared)
+            return [_outcome(step) for step in steps]
+        with ThreadPoolExecutor(1) as beside:  # The database takes a while, so the run is wound up meanwhile.
+            outcomes = beside.submit(_wind_up, space, prepared, steps)
+            self._counters = commit(space, prepared)
+        return outcomes.result()
 
     def _start(self, rules: Rules, commands: Sequence[Command]) -> list[Outcome]:
         """Stores the starter model with the first change. Refusals alone leave the index empty, to be loaded."""
@@ -149,8 +155,15 @@ def _work_out(space: Workspace, commands: Sequence[Command]) -> list[Step]:
     if not isinstance(first, RecordCommand):
         return [decide(space, first)]
     steps = admit(space, cast(Sequence[RecordChange], commands))
-    link(space, steps, keys_ahead=len(commands) >= _KEYS_AHEAD)
+    link(space, steps, keys_ahead=len(commands) >= _LARGE_RUN)
     return steps
+
+
+def _wind_up(space: Workspace, prepared: Prepared, steps: list[Step]) -> list[Outcome]:
+    wait([prepared.golden])
+    outcomes = [_outcome(steps.pop()) for _ in range(len(steps))]
+    space.dissolve()
+    return outcomes[::-1]
 
 
 def _outcome(step: Step) -> Outcome:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
+from mdm.quality.mapping import value_schema
 from mdm.store import schema
 from mdm.survive.groups import Group, plan_groups
 
@@ -53,11 +54,7 @@ class FrozenModel:
     @property
     def record_type(self) -> pl.Struct:
         """The shape of a record's `data`."""
-        children = {
-            name: pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String)))
-            for name, child in self.spec.children.items()
-        }
-        return pl.Struct({**dict.fromkeys(self.spec.fields, pl.String), **children})
+        return pl.Struct(value_schema(self.spec))
 
     @property
     def golden_type(self) -> pl.Struct:

@@ -21,12 +21,12 @@ from mdm.match.starter import start_model
 from mdm.match.values import Values, encode_frame, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
-from mdm.model.entity_type import EntityType
+from mdm.quality.mapping import records_schema
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching.bulk import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
-WORTH_A_FRAME = 600
+WORTH_A_FRAME = 500
 _THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
@@ -128,14 +128,7 @@ class Pool:
 
 def starter_model(config: HubConfig, entity_type: str) -> MatchModel:
     """The model of a hub that was never loaded."""
-    model = new_model(pl.DataFrame(schema=_schema(config.entity_types[entity_type])), config, entity_type)
+    model = new_model(records_schema(config.entity_types[entity_type]).to_frame(), config, entity_type)
     model.duplicate_free = bool(exclusive_numbers(config))
     start_model(LiveMatcher(config, entity_type, model).evidence([], []), model)
     return model
-
-
-def _schema(entity: EntityType) -> dict[str, pl.DataType]:
-    columns: dict[str, pl.DataType] = dict.fromkeys(("system", *entity.fields), pl.String())
-    for name, child in entity.children.items():
-        columns[name] = pl.List(pl.Struct(dict.fromkeys(child.fields, pl.String)))
-    return columns

@@ -60,7 +60,7 @@ def main() -> None:
     options = parser.parse_args()
     with MasterIndex(options.hub) as master:
         started = time.perf_counter()
-        groups = pl.concat(export_frames(master.hub, "groups", "person", False, False)).filter(grouping="household")
+        groups = pl.concat(export_frames(master.hub, "groups", "person")).filter(grouping="household")
         seconds, people, times = time.perf_counter() - started, master["person"], []
         people.prepare_search()
         for euid, group_id, size in groups.sample(LOOK_UPS, seed=1).select("euid", "group_id", "size").rows():
@@ -68,7 +68,7 @@ def main() -> None:
             found = people.groups(euid)[0]
             times.append(1000 * (time.perf_counter() - started))
             assert (found.group_id, len(found.members)) == (group_id, size), euid
-        golden = pl.concat(export_frames(master.hub, "golden", "person", True, False))
+        golden = pl.concat(export_frames(master.hub, "golden", "person", origins=True))
     placed = golden.filter(pl.col("zip").is_not_null()).select("euid", "address_from").join(groups, on="euid")
     placed = placed.join(true_homes(options.reference, options.records, options.seed), on="address_from")
     at_home = placed.filter(~pl.col("in_care"))

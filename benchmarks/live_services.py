@@ -17,7 +17,7 @@ from pathlib import Path
 import polars as pl
 from load import f1, run
 
-from mdm.services.export.tables import export_table
+from mdm.services.export.tables import export_frames
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
 from mdm.services.live.index import LiveIndex
@@ -78,7 +78,7 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, object]:
     if options.truth:
         truth = pl.read_csv(options.truth, infer_schema=False)
         run("match", *options.files, "--out", folder / "whole.csv")
-        result["f1"] = f1(export_table(hub, "xref"), truth)
+        result["f1"] = f1(pl.concat(export_frames(hub, "xref")), truth)
         result["f1_all_in_bulk"] = f1(pl.read_csv(folder / "whole.csv", infer_schema=False), truth)
     if options.check:
         result["check_seconds"] = run("--hub", hub.folder, "check")[0]

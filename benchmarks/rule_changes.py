@@ -11,11 +11,12 @@ import json
 import tempfile
 from pathlib import Path
 
+import polars as pl
 import yaml
 from load import run
 
 from mdm.services.changes.plan import Shelf
-from mdm.services.export.tables import export_table
+from mdm.services.export.tables import export_frames
 from mdm.services.hub import Hub
 
 EDITS = {
@@ -41,7 +42,7 @@ COUNTS = {
 
 
 def state(hub: Path) -> list[int]:
-    return [export_table(Hub.open(hub), what).hash_rows().sum() for what in ("xref", "golden")]
+    return [pl.concat(export_frames(Hub.open(hub), what)).hash_rows().sum() for what in ("xref", "golden")]
 
 
 def edited(config: dict, name: str) -> dict:

@@ -19,7 +19,7 @@ import polars as pl
 import yaml
 from load import f1, run
 
-from mdm.services.export.tables import export_table
+from mdm.services.export.tables import export_frames
 from mdm.services.hub import Hub
 from mdm.services.sync.runs import list_runs
 
@@ -69,14 +69,14 @@ def changes(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
 def join(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
     count = options.new or rows.height // 2
     load_seconds = load(rows[count:], hub, options)
-    before = export_table(Hub.open(hub), "xref")
+    before = pl.concat(export_frames(Hub.open(hub), "xref"))
     write_files(rows[:count].with_columns(system=pl.lit("new")), hub)
     config = yaml.safe_load((hub / "mdm.yaml").read_text())
     config["systems"]["new"] = {}
     config["sources"]["new"] = next(iter(config["sources"].values())) | {"system": "new", "path": "data/new.csv"}
     (hub / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     result = {"measure": "join", "index": before.height, "load_seconds": load_seconds, **sync(hub, "new")}
-    after = export_table(Hub.open(hub), "xref")
+    after = pl.concat(export_frames(Hub.open(hub), "xref"))
     result["euids_changed"] = before.join(after, on=before.columns, how="anti").height
     if options.truth:
         result["f1"] = f1(after, pl.read_csv(options.truth, infer_schema=False))

@@ -24,17 +24,14 @@ def export(
     option: Options = None,
 ) -> None:
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
-    from mdm.services.export.tables import audit_export, export_file
+    from mdm.services.export.files import export_file
 
     if what == "flat":
-        from mdm.services.erasure.copies import note_copy
         from mdm.services.export.flat import export_flat
 
         if image or origins:
             raise typer.BadParameter("a flat file takes neither --image nor --origins.")
-        audit_export(hub := open_hub(context), what, entity)
-        note_copy(hub, out, "export")
-        say(export_flat(hub, out, entity, named_values(option)))
+        say(export_flat(open_hub(context), out, entity, named_values(option)))
         return
     if option:
         raise typer.BadParameter("only a flat file takes --option.")

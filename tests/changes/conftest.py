@@ -1,12 +1,12 @@
 """The loaded sample hub, with short ways to change its rules."""
 
 import pytest
+from exports import export_table
 from sites import Site
 
 from mdm.services.changes.applying import apply_plan
 from mdm.services.changes.planning import make_plan
 from mdm.services.changes.rollback import roll_back
-from mdm.services.export.tables import export_table
 from mdm.services.live import commands
 from mdm.services.live.index import LiveIndex
 

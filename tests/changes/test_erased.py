@@ -1,10 +1,10 @@
 """No plan, rollback or back-out brings an erased person back."""
 
 import pytest
+from exports import export_table
 
 from mdm.model.errors import MdmError
 from mdm.services.changes.backout import back_out
-from mdm.services.export.tables import export_table
 from mdm.services.master_index import MasterIndex
 
 MARKER = "Zyxqwvut"

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from exports import export_table
 from sqlalchemy import select
 
 from mdm.match.model import MatchModel
@@ -16,7 +17,6 @@ from mdm.services.access.audit_search import verify_log
 from mdm.services.access.tokens import create_token, revoke_token
 from mdm.services.backup.restoring import restore
 from mdm.services.backup.saving import back_up
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.store import migrations, schema
 from mdm.store.dumping import PORTABLE

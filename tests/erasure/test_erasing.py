@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exports import export_table
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
@@ -21,7 +22,6 @@ from mdm.services.access.guard import operator
 from mdm.services.access.tokens import create_token
 from mdm.services.erasure import erasing, receipts
 from mdm.services.erasure.places import IMPERSONAL, PLACES
-from mdm.services.export.tables import export_table
 from mdm.services.intake.extract import extract
 from mdm.services.intake.rejects import open_rejects
 from mdm.services.intake.resubmit import resubmit

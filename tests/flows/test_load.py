@@ -10,10 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from exports import export_table
 from polars.testing import assert_frame_equal
 
 from mdm.services.check.faults import check_index
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.load.lock import load_lock
 

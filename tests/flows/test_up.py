@@ -17,11 +17,11 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from exports import export_table
 from playwright.sync_api import expect
 
 from mdm.model.errors import MdmError
 from mdm.services.check.faults import check_index
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 
 PEOPLE = """id,first_name,last_name,dob,phone

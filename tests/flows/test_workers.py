@@ -10,10 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from exports import export_table
 from polars.testing import assert_frame_equal
 
 from mdm.sample.sources import write_sample
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 
 DASK = Path(sys.executable).with_name("dask")

@@ -6,12 +6,12 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 import pytest
+from exports import export_table
 
 from mdm.model.errors import InputError
 from mdm.resolve.accuracy import Accuracy
 from mdm.sample.sources import write_sample
 from mdm.services.check.faults import check_index
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put, RecordId, Split, Unmerge
 from mdm.services.live.index import LiveIndex

@@ -4,11 +4,11 @@ import json
 import networkx as nx
 import polars as pl
 import pytest
+from exports import export_table
 from polars.testing import assert_frame_equal
 
 from mdm.connectors.output import write_table
 from mdm.model.errors import MdmError
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.operating.status import index_status
 

@@ -89,7 +89,7 @@ def write_hub(folder, **changes):
 
 
 def exported(hub, grouping):
-    return pl.concat(export_frames(hub, "groups", None, False, False)).filter(grouping=grouping)
+    return pl.concat(export_frames(hub, "groups")).filter(grouping=grouping)
 
 
 @pytest.fixture(scope="module")

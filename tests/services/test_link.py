@@ -2,10 +2,10 @@ import csv
 
 import polars as pl
 import pytest
+from exports import export_table
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.load.image_stages import load_image
 from mdm.services.load.plan import plan_load

@@ -4,12 +4,12 @@ import zipfile
 
 import polars as pl
 import pytest
+from exports import export_table
 
 from mdm.connectors.output import write_table
 from mdm.connectors.readers import open_table
 from mdm.model.errors import InputError
 from mdm.model.stages import Stage
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.intake.bad_file import write_bad_workbook
 from mdm.services.intake.cleanse import records_path

@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 import polars as pl
 import pytest
 import xlsxwriter
+from exports import export_table
 from source_servers import PASSWORD
 
 from mdm.connectors.object_structure import ObjectField, ObjectStructure
@@ -15,7 +16,6 @@ from mdm.model.errors import InputError
 from mdm.quality.cleanser import cleanse_rows
 from mdm.sample.sources import write_sample
 from mdm.services.export.flat import export_flat
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.init.discovery import SourceOptions
 from mdm.services.init.new_hub import init_hub

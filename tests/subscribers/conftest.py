@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
+from exports import export_table
 from standardwebhooks import Webhook
 
-from mdm.services.export.tables import export_table
 from mdm.services.master_index import MasterIndex
 from mdm.services.subscribers.dispatcher import Dispatcher
 from mdm.services.subscribers.standing import read_standings

@@ -5,8 +5,9 @@ import os
 import time
 from collections import Counter
 
+from exports import export_table
+
 from mdm.services.check.faults import check_index
-from mdm.services.export.tables import export_table
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
 from mdm.services.sync.running import sync_source

@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 import pytest
+from exports import export_table
 
 from mdm.model.errors import ConfigError, PassingError
 from mdm.services import queue
-from mdm.services.export.tables import export_table
 from mdm.services.live.commands import Delete
 from mdm.services.operating.reset import reset_index
 from mdm.services.sync.running import choose_sources

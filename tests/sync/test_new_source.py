@@ -5,8 +5,8 @@ import sys
 from collections import Counter
 
 import pytest
+from exports import export_table
 
-from mdm.services.export.tables import export_table
 from mdm.services.live.commands import LockValue, RecordId, Split
 from mdm.services.queue import queue_state
 from mdm.services.sync.runs import list_runs

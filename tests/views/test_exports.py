@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from mdm.model.errors import PassingError
-from mdm.services.export.tables import export_file
+from mdm.services.export.files import export_file
 from mdm.services.views import exporting
 
 FLOW = """

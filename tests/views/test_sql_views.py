@@ -3,6 +3,7 @@ import uuid
 from datetime import date
 
 import pytest
+from exports import export_table
 from pydantic import TypeAdapter
 
 from mdm.model.errors import MdmError
@@ -126,12 +127,12 @@ def test_a_load_and_a_reset_work_under_published_views(hub_folder, database_url,
         load_image(plan, plan.image, messages.append)
         assert any("staging" in own for own in messages) == (database.engine.name == "postgresql")
         assert not [own for own in messages if "SQL views" in own]
-        clinic = tables.export_table(hub, "xref").filter(system="clinic")["euid"].n_unique()
+        clinic = export_table(hub, "xref").filter(system="clinic")["euid"].n_unique()
         assert sql(database, "SELECT * FROM report") == [(clinic,)]
 
         monkeypatch.setattr(tables, "_SLICE_ENTITIES", 100)
-        whole = tables.export_table(hub, "golden", origins=True, from_image=True)
-        assert tables.export_table(hub, "golden", origins=True).equals(whole)
+        whole = export_table(hub, "golden", origins=True, from_image=True)
+        assert export_table(hub, "golden", origins=True).equals(whole)
         assert tables.export_file(hub, "golden", tmp_path / "all.csv", None, False, False) == whole.height
 
         reset_index(hub)

@@ -14,6 +14,7 @@ from mdm.model.errors import ConfigError, MdmError
 from mdm.model.fields import Field
 from mdm.model.mistakes import choices
 from mdm.model.sources import Source, Value
+from mdm.services.export.files import note_export
 from mdm.services.hub import Hub
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.replacing import replacing
@@ -32,6 +33,7 @@ def export_flat(hub: Hub, out: Path, entity_type: str | None, options: Mapping[s
         model = _model(active_models(connection, hub.folder), entity_type)
         structure = ObjectStructure.read(Path(named)) if named else _structure(model, date_format)
         structure = _in_own_names(structure, hub.config.sources_of(model.entity_type).values()) if named else structure
+        note_export(hub, out, "flat", entity_type)
         with replacing(out) as partial, partial.open("wb") as file:
             count = write_flat(_records(database, connection, model), structure, file, options)
     notes = [f"Wrote {count:,} records to {out}."]

@@ -2,28 +2,21 @@
 
 import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
-from pathlib import Path
 
 import polars as pl
 from sqlalchemy import Table, func, select
 
-from mdm.connectors.output import check_destination
-from mdm.connectors.streams import format_of, streaming
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.mistakes import choices
 from mdm.model.stages import Stage
-from mdm.services.access.guard import Access, operator
-from mdm.services.erasure.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.load.image import scan_table
 from mdm.services.load.manifest import Manifest
 from mdm.services.load.state import stage_folder
 from mdm.services.matching.frozen_model import FrozenModel
-from mdm.services.replacing import whole_file
 from mdm.store import schema
 from mdm.store.database import Database, frame_schema
 
@@ -61,39 +54,8 @@ class _Tables:
         return self.rows(schema.records, "record_id", "entity_id", "system", "local_id", status="active")
 
 
-def export_table(
-    hub: Hub, what: str, *, entity_type: str | None = None, origins: bool = False, from_image: bool = False
-) -> pl.DataFrame:
-    return pl.concat(export_frames(hub, what, entity_type, origins, from_image))
-
-
-def export_file(hub: Hub, what: str, out: Path, entity_type: str | None, origins: bool, from_image: bool) -> int:
-    """Nothing is masked. Gives the number of rows."""
-    count, is_workbook = 0, what == "rejects" and out.suffix.lower() == ".xlsx"
-    check_destination(out.with_suffix(".csv") if is_workbook else out)
-    with closing(export_frames(hub, what, entity_type, origins, from_image)) as frames:
-        first = next(frames)
-        note_copy(hub, out, "export")
-        audit_export(hub, what + " of the image" * from_image, entity_type)
-        if is_workbook:
-            from mdm.services.intake.bad_file import write_bad_workbook
-
-            write_bad_workbook(first, out)
-            return first.height
-        with whole_file(out) as file, streaming(file, format_of(out), first.schema) as write:
-            for frame in chain([first], frames):
-                write(frame)
-                count += frame.height
-    return count
-
-
-def audit_export(hub: Hub, what: str, entity_type: str | None) -> None:
-    with Access(hub) as access:
-        access.audit(operator(), "export", entity_type, what=f"{what}, not masked")
-
-
 def export_frames(
-    hub: Hub, what: str, entity_type: str | None, origins: bool, from_image: bool
+    hub: Hub, what: str, entity_type: str | None = None, origins: bool = False, from_image: bool = False
 ) -> Generator[pl.DataFrame]:
     """At least one. The index's records and golden records come a slice at a time, all as they stood at one moment."""
     with _image(hub) if from_image else _index(hub) as (read, slices):

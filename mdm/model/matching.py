@@ -34,6 +34,10 @@ class Threshold(Settings):
         return self
 
     @property
+    def chance(self) -> float:
+        return 1 / (1 + math.exp2(min(-self.bits, 1000)))
+
+    @property
     def bits(self) -> float:
         if self.probability is None:
             return self.weight or 0.0

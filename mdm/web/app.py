@@ -1,6 +1,6 @@
 """The pages as one application, which the server mounts at its root."""
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
@@ -17,6 +17,7 @@ from mdm.web.pages import (
     erasure,
     identity,
     letters,
+    locks,
     queue,
     records,
     rejects,
@@ -29,24 +30,10 @@ from mdm.web.rendering import STATIC
 from mdm.web.site import Site
 
 LARGEST_FORM = 2 << 20
-PAGES: list[APIRouter] = [
-    search.router,
-    entity.router,
-    erasure.router,
-    identity.router,
-    records.router,
-    queue.router,
-    case.router,
-    approvals.router,
-    rejects.router,
-    letters.router,
-    sign_in.router,
-    dashboard.router,
-    subscribers.router,
-    reports.router,
-    audit.router,
-    admin.router,
-]
+_PAGES = (
+    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, letters,
+    sign_in, dashboard, subscribers, reports, audit, admin,
+)  # fmt: skip
 
 
 def create_pages(master: MasterIndex) -> FastAPI:
@@ -54,12 +41,12 @@ def create_pages(master: MasterIndex) -> FastAPI:
     app = FastAPI(
         openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
     )
-    app.state.site = Site(master)
     app.state.keeper = Keeper(master)
+    app.state.site = Site(master, app.state.keeper)
     errors.install(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_FORM)
     app.add_middleware(headers.SafeHeaders)
     app.mount("/static", StaticFiles(directory=STATIC))
-    for router in PAGES:
-        app.include_router(router)
+    for module in _PAGES:
+        app.include_router(module.router)
     return app

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mdm.model.rows import folded, text_of
 from mdm.quality.mapping import SourceMapping
+from mdm.services.access.masks import MASK
 from mdm.services.live.errors import RejectedError
 from mdm.web.desk import Desk
 
@@ -44,7 +45,7 @@ class Cells:
     def _read(self, cell: Cell) -> Any:
         if not cell.text or not isinstance(self.stored[cell.column], list | dict):
             return cell.text
-        if self.masked[cell.column] != self.stored[cell.column] and "••" in cell.text:
+        if self.masked[cell.column] != self.stored[cell.column] and MASK in cell.text:
             raise RejectedError(f"{cell.column} holds masked values. Reveal them before you change it.")
         try:
             return json.loads(cell.text)

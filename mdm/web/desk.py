@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any
 
-from fastapi import Depends, Form, Path, Query, Request, Response
-from pydantic import AfterValidator
-from starlette.datastructures import FormData
+from fastapi import Depends, Request, Response
+from sqlalchemy import Connection
 
+from mdm.match.explanation import Explanation
 from mdm.model.access import Permission
 from mdm.model.entity_type import EntityType
 from mdm.services.access.masks import Mask
@@ -16,13 +16,15 @@ from mdm.services.entity_index import EntityIndex
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.rules import Rules
+from mdm.services.review.cases import Cases
 from mdm.services.review.deciding import Decisions, Receipt
-from mdm.services.review.differences import Differ, Row, texts_of
+from mdm.services.review.differences import Differ, texts_of
 from mdm.services.review.pairings import Pairing, Pairings
 from mdm.web import wording
-from mdm.web.guard import Viewer, needs
+from mdm.web.guard import needs
 from mdm.web.rendering import page, redirect
 from mdm.web.site import CurrentSite, Site
+from mdm.web.viewer import Viewer
 from mdm.web.waterfall import Waterfall
 
 ROWS_A_PAGE = 25
@@ -41,7 +43,7 @@ class Desk:
 
     @cached_property
     def rules(self) -> Rules:
-        return self.site.index.rules(self.entity_type)
+        return self.site.live.rules(self.entity_type)
 
     @cached_property
     def decisions(self) -> Decisions:
@@ -53,7 +55,7 @@ class Desk:
 
     @property
     def pairings(self) -> Pairings:
-        return Pairings(self.site.index, self.entity_type)
+        return Pairings(self.site.live, self.entity_type)
 
     @property
     def spec(self) -> EntityType:
@@ -63,6 +65,12 @@ class Desk:
     @property
     def mask(self) -> Mask:
         return self.viewer.mask(self.entity_type)
+
+    def cases(self, connection: Connection) -> Cases:
+        return Cases(connection, self.entity_type, self.viewer.name)
+
+    def waterfall(self, explanation: Explanation | None) -> Waterfall | None:
+        return Waterfall(explanation, self.rules.settings.match_threshold.bits) if explanation else None
 
     def title(self, values: dict[str, Any]) -> str:
         return wording.title_of(self.spec, values, self.mask)
@@ -81,14 +89,14 @@ class Desk:
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
         """Templates mask whatever they print of the values, through `desk`."""
         shared = {"desk": self, "entity_type": self.entity_type, "noun": self.entity_type.replace("_", " ")}
-        return page(self.request, f"steward/{template}", status, wording=wording, **shared, **values)
+        return page(self.request, f"steward/{template}", status, **shared, **values)
 
     def pairing_page(self, template: str, action: str, pairing: Pairing, **values: Any) -> Response:
         self.viewer.audit(action, self.entity_type, [*pairing.seen, *(side.euid for side in pairing.sides)])
         columns = [[(None, side.golden), *((own.system, own.values) for own in side.records)] for side in pairing.sides]
         together = self.differ.rows([[(None, pairing.together)]]) if pairing.together else []
-        rows: list[Row] = self.differ.rows(columns)
-        waterfall = pairing.explanation and Waterfall(pairing.explanation, self.rules.settings.match_threshold.bits)
+        rows = self.differ.rows(columns)
+        waterfall = self.waterfall(pairing.explanation)
         merged = {row.name: row.cells[0] for row in together}
         return self.page(template, pairing=pairing, rows=rows, merged=merged, waterfall=waterfall, **values)
 
@@ -123,33 +131,3 @@ def desk_for(permission: Permission) -> Any:
 Reading = Annotated[Desk, desk_for(Permission.READ)]
 Writing = Annotated[Desk, desk_for(Permission.WRITE)]
 Stewarding = Annotated[Desk, desk_for(Permission.STEWARD)]
-
-
-async def _posted(request: Request) -> dict[str, str]:
-    form: FormData = await request.form()
-    return {name: own.replace("\r\n", "\n").replace("\0", "") for name, own in form.items() if isinstance(own, str)}
-
-
-async def _seen(seen: Annotated[list[str], Form(default_factory=list)]) -> dict[str, int]:
-    try:
-        return {euid: int(version) for version, euid in (own.split(" ", 1) for own in seen)}
-    except ValueError:
-        raise RejectedError("The form is damaged. Reload its page.") from None
-
-
-async def _note(note: Annotated[str, Form(max_length=2000)] = "") -> str | None:
-    return note.replace("\0", "").strip() or None
-
-
-def _printable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("cannot hold the character NUL")
-    return text
-
-
-Posted = Annotated[dict[str, str], Depends(_posted)]
-Seen = Annotated[dict[str, int], Depends(_seen)]
-Note = Annotated[str | None, Depends(_note)]
-Text = Annotated[str, Form(), AfterValidator(_printable)]
-Number = Annotated[int, Path(ge=1, le=2**62)]
-PageNumber = Annotated[int, Query(alias="page", ge=1, le=100_000)]

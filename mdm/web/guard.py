@@ -14,8 +14,6 @@ from mdm.services.access.keys import digest, same
 from mdm.web.rendering import url
 from mdm.web.viewer import Viewer
 
-__all__ = ["PUBLIC", "Viewer", "needs"]
-
 SESSION, VISITOR = "mdm_session", "mdm_visitor"
 _SAFE_METHODS = ("GET", "HEAD")
 

@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
 
 from mdm.reports.page import environment as report_environment
+from mdm.web import wording
 from mdm.web.navigation import MENU
 
 STATIC = Path(__file__).with_name("static")
@@ -25,7 +26,10 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
     offer = dict(parse_qsl(unquote(request.cookies.get(_NOTICE, ""))))
     notice = offer.pop("notice", "")
     viewer = getattr(request.state, "viewer", None)
-    shared = {"request": request, "viewer": viewer, "site": request.app.state.site, "notice": notice, "offer": offer}
+    site = request.app.state.site
+    shared = {"request": request, "viewer": viewer, "site": site, "notice": notice, "offer": offer}
+    # In a hub of several entity types, the menu and the search box stay with the page's.
+    shared["chosen_type"] = values.get("entity_type") if len(site.hub.config.entity_types) > 1 else None
     response = HTMLResponse(_environment().get_template(template).render(shared | values), status)
     if notice:
         response.delete_cookie(_NOTICE, httponly=True, samesite="strict")
@@ -77,5 +81,6 @@ def _environment() -> Environment:
     reports = PrefixLoader({"reports": PackageLoader("mdm.reports")})
     environment = report_environment().overlay(loader=ChoiceLoader([PackageLoader("mdm.web"), reports]))
     environment.filters = environment.filters | {"when": _when, "label": _label, "words": _words}
-    environment.globals = {**environment.globals, "url": url, "url_with": url_with, "asset": _asset, "menu": MENU}
+    names = {"url": url, "url_with": url_with, "asset": _asset, "menu": MENU, "wording": wording}
+    environment.globals = {**environment.globals, **names}
     return environment

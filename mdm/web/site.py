@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
 from mdm.services.master_index import MasterIndex
+from mdm.services.reporting.keeper import Keeper
 from mdm.store.database import Database
 
 
@@ -16,9 +17,10 @@ from mdm.store.database import Database
 class Site:
     master: MasterIndex
     """Every write goes through it, as it honours the queue."""
+    keeper: Keeper
 
     @property
-    def index(self) -> LiveIndex:
+    def live(self) -> LiveIndex:
         return self.master.live
 
     @property
@@ -27,7 +29,7 @@ class Site:
 
     @property
     def database(self) -> Database:
-        return self.index.database
+        return self.live.database
 
     def entity_type(self, name: str | None) -> str:
         """The type that was asked for, or else the hub's first."""
@@ -43,3 +45,10 @@ async def _site(request: Request) -> Site:
 
 
 CurrentSite = Annotated[Site, Depends(_site)]
+
+
+async def _entity_type(site: CurrentSite, name: Annotated[str | None, Query(alias="type")] = None) -> str:
+    return site.entity_type(name)
+
+
+ChosenType = Annotated[str, Depends(_entity_type)]

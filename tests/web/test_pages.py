@@ -1,5 +1,7 @@
 """What the pages show and hide, and what they make of bad input."""
 
+import re
+
 import pytest
 
 from mdm.services.access.masks import MASK
@@ -25,6 +27,41 @@ def test_only_differences_of_meaning_are_marked(people):
     }  # fmt: skip
     assert rows["name"].cells[1][0].pieces == [("Fat", False), ("e", True), ("ma", False)]
     assert rows["code"].cells[0][0].pieces == [(MASK, True)]
+
+
+def test_a_value_that_lacks_a_part_is_marked_whole(people):
+    rules = people.master.live.rules("person")
+    sides = [[("a", {"street": street})] for street in ("12 Tanner Row.", "12 Tanner Row #2")]
+    (row,) = Differ(rules.model.spec, rules.standardizer, dict).rows(sides)
+    assert row.cells[0][0].pieces == [("12 Tanner Row.", True)]
+
+
+def test_no_single_key_merges_strangers(people, client):
+    ann = client(people.master, "ann")
+    strangers, alike = (ann.get(f"/compare?item={people.euid('a/1')}&item={people.euid(b)}") for b in ("a/2", "b/1"))
+    assert "Merge anyway" in strangers.text
+    assert 'data-key="m"' not in strangers.text
+    assert 'data-key="m"' in alike.text
+
+
+def test_the_menu_and_the_search_box_keep_to_the_entity_type(people, client, editing):
+    with editing(people.folder) as config:
+        config["entity_types"]["product"] = {"fields": {"name": "text"}}
+    page = client(people.master, "ann").get("/compare?type=product").text
+    assert 'href="/review?type=product"' in page
+    assert re.search(r'action="/search">\s*<input type="hidden" name="type" value="product">', page)
+
+
+def test_an_erasure_is_in_the_audit_filter_and_cannot_be_taken_back(people, client):
+    people.master.access.accounts.create("ada", ["admin"])
+    people.index.erase(euid := people.euid("a/0"))
+    ada = client(people.master, "ada")
+    log = ada.get("/audit?action=erase").text
+    assert '<option value="erase" selected>' in log
+    assert euid in log
+    erasure = ada.get(re.search(r"/transactions/person/\d+", log)[0]).text
+    assert "Erased" in erasure
+    assert "Take it back" not in erasure
 
 
 def test_a_masked_value_is_on_no_page_until_it_is_revealed(people, client):

@@ -21,13 +21,6 @@ class ActiveRules:
     """Whether `mdm.yaml` now says otherwise."""
 
     @property
-    def thresholds(self) -> dict[str, float]:
-        """As probabilities."""
-        settings = self.model.settings
-        bits = {"match": settings.match_threshold.bits, "review": settings.duplicate_threshold.bits}
-        return {name: 1 / (1 + 2 ** min(-own, 1000)) for name, own in bits.items()}
-
-    @property
     def text(self) -> str:
         return yaml.safe_dump(
             self.spec.model_dump(mode="json", exclude_defaults=True), sort_keys=False, allow_unicode=True

@@ -66,7 +66,7 @@ class Case(BaseModel):
 
     @property
     def probability(self) -> float | None:
-        return None if self.weight is None else 1 / (1 + 2 ** min(-self.weight, 1000))
+        return None if self.weight is None else Threshold(weight=self.weight).chance
 
     @property
     def working(self) -> str | None:

@@ -158,7 +158,7 @@ class Decisions:
         query = select(entities.entity_id, entities.euid)
         with self._database.glancing() as connection:
             rows = connection.execute(query.where(entities.entity_id.in_({n for own in pairs.values() for n in own})))
-            euids = {number: euid for number, euid in rows}  # noqa: C416 - dict() would take the result for a mapping
+            euids = dict(rows.all())
         versions = {euid: own.version for euid, own in self._live.entities(self._type, list(euids.values())).items()}
         return {number: {euids[n]: versions.get(euids[n], 0) for n in own} for number, own in pairs.items()}
 
@@ -176,14 +176,17 @@ class Decisions:
 
     def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Receipt) -> list[bool]:
         answers = self._index.batch([command.model_dump() for command, _ in decisions]) if decisions else []
-        for (_, case), answer in zip(decisions, answers, strict=True):
+        made = []
+        for (command, case), answer in zip(decisions, answers, strict=True):
             if not isinstance(answer, Outcome):
                 receipt.queued += 1
                 self._defer([case] if case else [], "A decision waits in the held queue.", receipt.at)
+            elif answer.refusal:
+                receipt.refused.append(answer)
             else:
-                (receipt.refused if answer.refusal else receipt.done).append(answer)
-        made = [(*own, answer) for own, answer in zip(decisions, answers, strict=True) if isinstance(answer, Outcome)]
-        self._keep_verdicts([(command, answer) for command, _, answer in made if not answer.refusal], receipt.at)
+                receipt.done.append(answer)
+                made.append((command, answer))
+        self._keep_verdicts(made, receipt.at)
         return [not (isinstance(answer, Outcome) and answer.refusal) for answer in answers]
 
     def _keep_verdicts(self, made: Sequence[tuple[Command, Outcome]], at: datetime) -> None:

@@ -116,6 +116,7 @@ def _pieces(text: str, other: str) -> list[tuple[str, bool]]:
     if a == b or len(a) != len(text) or max(len(a), len(b)) > _LONGEST_MARKED:
         return [(text, True)]
     matcher = SequenceMatcher(None, a, b, autojunk=False)
-    if matcher.ratio() < 0.7:
-        return [(text, True)]
-    return [(text[start:end], tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start]
+    pieces = [(text[start:end], tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start]
+    # Where the other has more, such as a unit, a marked full stop or no mark at all would hide the difference.
+    tells = any(marked and any(map(str.isalnum, piece)) for piece, marked in pieces)
+    return pieces if tells and matcher.ratio() >= 0.7 else [(text, True)]

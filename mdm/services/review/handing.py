@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, or_, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from mdm.services.review.cases import Case, CaseFilter, Cases, Kind, is_free
 from mdm.store import schema
 from mdm.store.database import Database
 from mdm.store.schema import review_cases
+from mdm.store.statements import upsert
 
 LEASE = timedelta(minutes=15)
 """How long a case stays with a steward who opened it and went away."""
@@ -106,7 +106,8 @@ def _set(
 ) -> int:
     if not ids:
         return 0
-    insert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
-    rows = insert(review_cases).values([{"kind": kind, "case_id": number, **values} for number in sorted(set(ids))])
+    rows = upsert(connection, review_cases).values(
+        [{"kind": kind, "case_id": number, **values} for number in sorted(set(ids))]
+    )
     query = rows.on_conflict_do_update(index_elements=["kind", "case_id"], set_=values, where=provided)
     return len(connection.execute(query.returning(review_cases.c.case_id)).all())

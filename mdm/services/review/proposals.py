@@ -6,12 +6,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, select
-from sqlalchemy.dialects import postgresql, sqlite
 
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
 from mdm.services.review.cases import Case, Kind
 from mdm.store.schema import proposals
+from mdm.store.statements import upsert
 
 _OLDEST_FIRST = (proposals.c.proposed_at, proposals.c.case_id, proposals.c.proposal_id)
 
@@ -30,9 +30,8 @@ def propose(connection: Connection, command: Command, case: Case | None, at: dat
     """False if the case already has a proposal."""
     row = {"entity_type": command.entity_type, "proposer": command.actor, "command": command.model_dump(mode="json")}
     about = {"kind": case.kind, "case_id": case.case_id, "probability": case.probability} if case else {}
-    insert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
     query = (
-        insert(proposals)
+        upsert(connection, proposals)
         .values(proposal_id=1 + secrets.randbits(52), proposed_at=at, **row, **about)
         .on_conflict_do_nothing()
     )

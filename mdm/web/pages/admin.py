@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from mdm.model.access import PARTNER, Permission, Role
 from mdm.model.errors import ConfigError
@@ -11,15 +11,18 @@ from mdm.services.access.masks import hidden_fields, sensitive_fields
 from mdm.services.access.signing_in import link_address
 from mdm.services.access.tokens import create_token, list_tokens, revoke_token
 from mdm.services.reporting.active_rules import active_rules
-from mdm.web.guard import Viewer, needs
+from mdm.web.guard import needs
+from mdm.web.parameters import (
+    Several,
+    Text,
+)
 from mdm.web.rendering import page, redirect
-from mdm.web.site import CurrentSite
+from mdm.web.site import ChosenType, CurrentSite
+from mdm.web.viewer import Viewer
 
 router = APIRouter(prefix="/admin")
 
 Admin = Annotated[Viewer, needs(Permission.ADMINISTER)]
-Text = Annotated[str, Form(pattern=r"^[^\x00]*$")]
-Several = Annotated[list[str], Form(default_factory=list)]
 
 
 @router.get("")
@@ -95,7 +98,7 @@ def remove_token(viewer: Admin, name: Text = "") -> Response:
 
 @router.get("/systems")
 def list_systems(request: Request, site: CurrentSite, viewer: Admin) -> Response:
-    censuses = request.app.state.keeper.censuses()
+    censuses = site.keeper.censuses()
     counts = censuses[-1].counts.values() if censuses else ()
     config = site.hub.config
     records = {name: sum(own.systems[name].records for own in counts if name in own.systems) for name in config.systems}
@@ -103,10 +106,7 @@ def list_systems(request: Request, site: CurrentSite, viewer: Admin) -> Response
 
 
 @router.get("/rules")
-def show_rules(
-    request: Request, site: CurrentSite, viewer: Admin, name: Annotated[str | None, Query(alias="type")] = None
-) -> Response:
-    entity_type = site.entity_type(name)
+def show_rules(request: Request, site: CurrentSite, viewer: Admin, entity_type: ChosenType) -> Response:
     return page(request, "admin/rules.html", entity_type=entity_type, rules=active_rules(site.master, entity_type))
 
 

@@ -6,12 +6,18 @@ from fastapi import APIRouter, Form, Response
 
 from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
-from mdm.services.review.cases import Cases
 from mdm.services.review.pairings import Pairing
 from mdm.services.review.proposals import Proposal, find_proposals, list_proposals
-from mdm.web.desk import ROWS_A_PAGE, Note, Number, PageNumber, Stewarding
-from mdm.web.pages.queue import numbers_in, tabs_of
+from mdm.web.desk import ROWS_A_PAGE, Stewarding
+from mdm.web.parameters import (
+    Note,
+    Number,
+    PageNumber,
+    Several,
+    numbers_in,
+)
 from mdm.web.rendering import url
+from mdm.web.reviewing import tabs_of
 from mdm.web.wording import count_of
 
 router = APIRouter()
@@ -45,7 +51,7 @@ def approvals(desk: Stewarding, number: PageNumber = 1) -> Response:
 def approval(desk: Stewarding, proposal_id: Number) -> Response:
     with desk.site.database.reading() as connection:
         (own,) = find_proposals(connection, desk.entity_type, [proposal_id])
-        cases = Cases(connection, desk.entity_type, desk.viewer.name)
+        cases = desk.cases(connection)
         case = cases.one(own.kind, own.case_id) if own.kind and own.case_id else None
     try:
         pairing = desk.pairings.of_case(case) if case else desk.pairings.of_command(own.command)
@@ -61,7 +67,7 @@ def settle(
     desk: Stewarding,
     verdict: Annotated[Literal["approve", "decline"], Form()],
     note: Note,
-    proposal: Annotated[list[str], Form(default_factory=list)],
+    proposal: Several,
     onward: Annotated[bool, Form()] = False,
 ) -> Response:
     ids = numbers_in(" ".join(proposal))

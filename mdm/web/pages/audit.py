@@ -1,11 +1,11 @@
 """Searching and verifying the audit log."""
 
 import threading
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
 from mdm.model.access import Permission
 from mdm.services.access import audit_search
@@ -13,49 +13,30 @@ from mdm.services.access.audit_search import Line, Question
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.queue.holding import is_empty
 from mdm.services.reporting.tallying import DECISIONS, midnight
-from mdm.services.search.searcher import Hit
 from mdm.web.downloads import csv_file
-from mdm.web.guard import Viewer, needs
+from mdm.web.guard import needs
+from mdm.web.parameters import (
+    Day,
+)
 from mdm.web.rendering import page, redirect
 from mdm.web.site import CurrentSite, Site
+from mdm.web.viewer import Viewer
+from mdm.web.wording import details_of, title_of
 
 router = APIRouter()
 
 Auditor = Annotated[Viewer, needs(Permission.AUDIT)]
-Day = Annotated[
-    Annotated[date, Field(ge=date(1970, 1, 1), lt=date(9999, 1, 1))] | None, BeforeValidator(lambda text: text or None)
-]
 
 ACTIONS = {
     "Reads": (
-        "view",
-        "reveal",
-        "search",
-        "match",
-        "compare",
-        "history",
-        "review",
-        "events",
-        "report",
-        "export",
-        "query",
+        "view", "reveal", "search", "match", "compare", "history", "review", "events", "report", "export", "query",
     ),
-    "Writes": (
-        "put",
-        "delete",
-        "deactivate",
-        "reactivate",
-        *DECISIONS,
-        "load",
-        "model",
-        "apply",
-        "rollback",
-        "backout",
-        "discard",
-    ),
+    "Writes": ("put", "delete", "deactivate", "reactivate", *DECISIONS, "discard"),
+    "Loads and rules": ("load", "model", "apply", "rollback", "backout", "backup", "restore"),
+    "Privacy": ("erase", "lift_erasure", "subject_export", "legal_hold", "release_hold"),
     "Access": ("sign_in", "sign_in_failed", "sign_out", "denied", "read_audit", "verify"),
     "Administration": ("add_user", "change_user", "password_link", "add_token", "revoke_token", "subscriber"),
-}
+}  # fmt: skip
 _PAGE, _VERIFIED_AT_ONCE = 50, 3000
 _verifying = threading.Lock()
 
@@ -119,8 +100,8 @@ def verify_audit(viewer: Auditor) -> Response:
     return redirect("/audit")
 
 
-def _identify(site: Site, viewer: Viewer, person: str) -> tuple[list[str], list[tuple[str, Hit]]]:
-    """An EUID with all that were merged with it, or else the entities that the text may mean."""
+def _identify(site: Site, viewer: Viewer, person: str) -> tuple[list[str], list[tuple[str, str, str]]]:
+    """An EUID with all that were merged with it, or else the EUID, title and details of each that the text may mean."""
     with site.database.glancing() as connection:
         if is_empty(connection):
             return [person], []
@@ -129,5 +110,7 @@ def _identify(site: Site, viewer: Viewer, person: str) -> tuple[list[str], list[
     candidates = []
     for entity_type in site.hub.config.entity_types if viewer.may(Permission.READ) else ():
         hits = site.master.of(entity_type, viewer.caller).search(person, limit=8).hits
-        candidates += [(entity_type, hit) for hit in viewer.show("search", entity_type, hits)]
+        viewer.audit("search", entity_type, [hit.euid for hit in hits])
+        spec, mask = site.live.rules(entity_type).model.spec, viewer.mask(entity_type)
+        candidates += [(own.euid, title_of(spec, own.golden, mask), details_of(spec, own.golden, mask)) for own in hits]
     return [person], candidates  # The log outlives a reset, so it may know an EUID that the index does not.

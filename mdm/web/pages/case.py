@@ -4,12 +4,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from mdm.services.review.cases import Case, CaseFilter, Cases
+from mdm.services.review.cases import Case, CaseFilter
 from mdm.services.review.deciding import Verdict
-from mdm.web.desk import Desk, Note, Number, Seen, Stewarding, Text
+from mdm.web.desk import Desk, Stewarding
 from mdm.web.guard import own_address
-from mdm.web.pages.queue import Wanted, assign, case_url, counted, onward, query_of
+from mdm.web.parameters import (
+    Note,
+    Number,
+    Seen,
+    Text,
+)
 from mdm.web.rendering import redirect, url
+from mdm.web.reviewing import Wanted, assign, case_url, counted, onward, query_of
 from mdm.web.wording import outcome_of
 
 router = APIRouter()
@@ -38,7 +44,7 @@ def show_case(desk: Stewarding, wanted: Wanted, case_id: Number, undone: bool = 
     if not desk.decisions.dealer.claim(case):
         case = _find(desk, wanted, case_id)
     with desk.site.database.reading() as connection:
-        left = counted(Cases(connection, desk.entity_type, desk.viewer.name), wanted)
+        left = counted(desk.cases(connection), wanted)
     return desk.pairing_page(
         "case.html", "review", desk.pairings.of_case(case), case=case, query=query, left=left, wanted=wanted,
         other=case.other_than(desk.viewer.name),
@@ -71,4 +77,4 @@ def undo(desk: Stewarding, token: Text, back: Text = "/review") -> Response:
 
 def _find(desk: Desk, wanted: CaseFilter, case_id: int) -> Case:
     with desk.site.database.reading() as connection:
-        return Cases(connection, desk.entity_type, desk.viewer.name).one(wanted.kind, case_id)
+        return desk.cases(connection).one(wanted.kind, case_id)

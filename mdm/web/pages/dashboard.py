@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from mdm.model.access import Permission
 from mdm.services.operating.flow_runs import recent_runs
 from mdm.services.reporting.alerts import read_alerts, waiting_writes
-from mdm.services.reporting.keeper import Keeper
 from mdm.services.reporting.periods import Period
 from mdm.services.reporting.summaries import series
 from mdm.services.subscribers.standing import read_standings
-from mdm.web.guard import Viewer, needs
+from mdm.web.guard import needs
 from mdm.web.rendering import page
-from mdm.web.site import CurrentSite
+from mdm.web.site import ChosenType, CurrentSite
+from mdm.web.viewer import Viewer
 
 router = APIRouter()
 
@@ -25,10 +25,9 @@ def dashboard(
     request: Request,
     site: CurrentSite,
     viewer: Annotated[Viewer, needs(Permission.MONITOR)],
-    name: Annotated[str | None, Query(alias="type")] = None,
+    entity_type: ChosenType,
 ) -> Response:
-    entity_type, master, period = site.entity_type(name), site.master, Period.of()
-    keeper: Keeper = request.app.state.keeper
+    master, keeper, period = site.master, site.keeper, Period.of()
     keeper.tallied()
     censuses = keeper.censuses(_DAYS_OF_QUALITY)
     changes = series(master, entity_type, period, ["additions", "updates", "deletes"])

@@ -1,27 +1,32 @@
 """An entity, now or as it was, and the transactions that made it."""
 
 from datetime import UTC, date, datetime, time
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from mdm.services.groupings.finding import groups_of
 from mdm.services.live import commands
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
+from mdm.services.reporting.tallying import DECISIONS
 from mdm.services.review.differences import Values
 from mdm.services.review.pairings import id_of
 from mdm.services.review.relations import surroundings_of
-from mdm.web.desk import ROWS_A_PAGE, Desk, Note, Number, PageNumber, Reading, Stewarding
+from mdm.web.desk import ROWS_A_PAGE, Desk, Reading, Stewarding
 from mdm.web.link_picture import LinkPicture
+from mdm.web.parameters import (
+    Before,
+    Note,
+    Number,
+    PageNumber,
+)
 from mdm.web.rendering import url
-from mdm.web.waterfall import Waterfall
 
 router = APIRouter()
 
 _RECORDS_A_PAGE = 12
 _MOST_PICTURED = 30
-_NOT_UNDONE = ("load", "model", "put", "delete", "deactivate", "reactivate", "apply", "rollback", "backout")
 
 
 @router.get("/entities/{entity_type}/{euid}")
@@ -29,10 +34,10 @@ def show_entity(
     desk: Reading,
     euid: str,
     as_of: str = "",
-    before: Annotated[int | None, Query(ge=1, le=2**62)] = None,
+    before: Before = None,
     number: PageNumber = 1,
 ) -> Response:
-    live, instant = desk.site.index, _instant(as_of)
+    live, instant = desk.site.live, _instant(as_of)
     try:
         entity = desk.index.entity(euid, instant)
     except NotFoundError:
@@ -73,9 +78,7 @@ def show_transaction(desk: Reading, transaction_id: Number) -> Response:
         rows = desk.differ.rows([[(system, old or {})], [(system, new)]])
         tables += [(title, [row for row in rows if row.name in changed])] if changed else []
     merged = any(event.kind == "merged" for event in detail.events)
-    return desk.page(
-        "transaction.html", detail=detail, tables=tables, undoable=merged or detail.kind not in _NOT_UNDONE
-    )
+    return desk.page("transaction.html", detail=detail, tables=tables, undoable=merged or detail.kind in DECISIONS)
 
 
 @router.post("/transactions/{entity_type}/{transaction_id}/undo")
@@ -102,15 +105,14 @@ def _links(desk: Desk, entity: EntityView) -> dict[str, Any]:
     if not 1 < len(active) <= _MOST_PICTURED:
         return {"picture": None, "linked": len(active)}
     matches = [match for match in desk.index.assumed_matches(entity.euid) if match.active]
-    threshold = desk.rules.settings.match_threshold.bits
     return {
         "picture": LinkPicture(active, matches, desk.index.judgements(entity.euid)),
-        "matches": [(match, match.explanation and Waterfall(match.explanation, threshold)) for match in matches],
+        "matches": [(match, desk.waterfall(match.explanation)) for match in matches],
     }
 
 
 def _surroundings(desk: Desk, entity: EntityView) -> dict[str, Any]:
-    around = surroundings_of(desk.site.index, desk.entity_type, entity.euid)
+    around = surroundings_of(desk.site.live, desk.entity_type, entity.euid)
     kin = []
     for group in groups_of(desk.site.master.opened, desk.entity_type, entity.euid, desk.mask.hidden):
         others = [own for own in group.members if own.euid != entity.euid]

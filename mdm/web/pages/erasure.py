@@ -7,7 +7,11 @@ from pydantic_core import to_json
 
 from mdm.model.access import Permission
 from mdm.services.erasure import erasing, holds, receipts
-from mdm.web.desk import ROWS_A_PAGE, Desk, Note, PageNumber, desk_for
+from mdm.web.desk import ROWS_A_PAGE, Desk, desk_for
+from mdm.web.parameters import (
+    Note,
+    PageNumber,
+)
 from mdm.web.rendering import redirect, url
 
 router = APIRouter()

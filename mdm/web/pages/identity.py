@@ -3,18 +3,23 @@
 from itertools import combinations
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Form, Response
 
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, NotFoundError
 from mdm.services.review.pairings import Pairing
-from mdm.web.desk import Desk, Note, Reading, Seen, Stewarding, Text
+from mdm.web.desk import Desk, Reading, Stewarding
+from mdm.web.parameters import (
+    Items,
+    Note,
+    Seen,
+    Text,
+)
 from mdm.web.rendering import url
 
 router = APIRouter()
 
 MOST_COMPARED = 6
-Items = Annotated[list[str], Query(alias="item", default_factory=list)]
 
 
 @router.get("/compare")
@@ -27,8 +32,10 @@ def compare(desk: Reading, items: Items) -> Response:
         pairing = desk.pairings.of_items([desk.item(own) for own in items])
     except NotFoundError as error:
         problem, status = f"{error} Give EUIDs, or records as SYSTEM/LOCAL_ID.", 404
+    score = pairing.explanation
+    unlikely = score is not None and score.weight < desk.rules.settings.duplicate_threshold.bits
     return desk.pairing_page(
-        "compare.html", "compare", pairing,
+        "compare.html", "compare", pairing, unlikely=unlikely, most=MOST_COMPARED,
         status=status, items=items, problem=problem, pairs=list(combinations(items, 2)),
     )  # fmt: skip
 

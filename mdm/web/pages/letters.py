@@ -1,14 +1,13 @@
 """Dead letters: queued writes that could not be applied."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from mdm.services.live.commands import Put
 from mdm.services.live.errors import NotFoundError, RefusedError
 from mdm.services.queue.letters import DeadLetter
 from mdm.web.cells import Cells
-from mdm.web.desk import ROWS_A_PAGE, Desk, Number, Posted, Stewarding
+from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding
+from mdm.web.parameters import After, Number, Posted
 from mdm.web.rendering import redirect, url
 from mdm.web.wording import answer_of
 
@@ -16,7 +15,7 @@ router = APIRouter()
 
 
 @router.get("/dead-letters")
-def letters(desk: Stewarding, after: Annotated[int, Query(ge=0, le=2**62)] = 0) -> Response:
+def letters(desk: Stewarding, after: After = 0) -> Response:
     found = desk.index.dead_letters(after, ROWS_A_PAGE + 1)
     return desk.page("letters.html", letters=found[:ROWS_A_PAGE], more=len(found) > ROWS_A_PAGE, after=after)
 

@@ -1,23 +1,26 @@
-"""Adding and editing records, switching them off and on, and locking a golden value."""
+"""Adding and editing records, and switching them off and on."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Form, Response
 
 from mdm.model.entity_type import EntityType
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Candidate, EntityView, RecordView
 from mdm.services.queue.admission import Answer
-from mdm.services.review.deciding import Receipt
 from mdm.services.review.pairings import id_of
-from mdm.survive.groups import Group
-from mdm.web.desk import Desk, Note, Posted, Seen, Stewarding, Text, Writing
+from mdm.web.desk import Desk, Writing
+from mdm.web.parameters import (
+    Items,
+    Note,
+    Posted,
+    Seen,
+)
 from mdm.web.rendering import redirect, url
-from mdm.web.waterfall import Waterfall
 from mdm.web.wording import answer_of
 
 router = APIRouter()
@@ -70,9 +73,7 @@ def edit(desk: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> Re
 
 
 @router.get("/entities/{entity_type}/{euid}/records/{change}")
-def switch_form(
-    desk: Writing, euid: str, change: Switch, items: Annotated[list[str], Query(alias="item", default_factory=list)]
-) -> Response:
+def switch_form(desk: Writing, euid: str, change: Switch, items: Items) -> Response:
     """With no record named, it is for all that can be switched."""
     entity, named = desk.index.entity(euid), [desk.record_id(own) for own in items]
     status = "active" if change == "deactivate" else "inactive"
@@ -97,30 +98,6 @@ def switch(
     return _saved(desk, answers[-1], url("entities", desk.entity_type, euid))
 
 
-@router.get("/entities/{entity_type}/{euid}/locks/{name}")
-def lock_form(desk: Stewarding, euid: str, name: str) -> Response:
-    entity, group = desk.index.entity(euid), _group(desk, name)
-    desk.viewer.audit("view", desk.entity_type, [entity.euid])
-    columns = (group.name,) if group.is_child else group.fields
-    holders = [own for own in entity.records if own.status == "active" and any(map(own.values.get, columns))]
-    return desk.page("lock.html", entity=entity, group=group, columns=columns, holders=holders)
-
-
-@router.post("/entities/{entity_type}/{euid}/locks/{name}")
-def lock(desk: Stewarding, euid: str, name: str, choice: Text, posted: Posted, note: Note, seen: Seen) -> Response:
-    group, about = _group(desk, name), {"euid": euid, "group": name, "reason": note, "seen": seen}
-    if choice == "unlock":
-        answer = desk.index.do("unlock", **about)
-    elif choice == "typed":
-        typed = {field: posted.get(f"f.{field}", "") for field in group.fields}
-        answer = desk.index.do("lock", **about, values=desk.mask.restore(typed, desk.index.entity(euid).golden))
-    else:
-        answer = desk.index.do("lock", **about, record=desk.record_id(choice))
-    here = url("entities", desk.entity_type, euid)
-    receipt = Receipt(done=[answer]) if isinstance(answer, Outcome) else Receipt(queued=1)
-    return desk.done(here, receipt, "Unlocked." if choice == "unlock" else "Locked.", here)
-
-
 def _values(spec: EntityType, posted: Mapping[str, str]) -> dict[str, Any]:
     """An empty child row stays if a filled one follows, so that each keeps the place that it had in the form."""
     values: dict[str, Any] = {name: posted.get(f"f.{name}", "").strip() for name in spec.fields}
@@ -141,11 +118,10 @@ def _add_page(
     digest: str | None = None,
     problem: str = "",
 ) -> Response:
-    entities = desk.site.index.entities(desk.entity_type, [own.euid for own in alike or []])
+    entities = desk.site.live.entities(desk.entity_type, [own.euid for own in alike or []])
     if entities:
         desk.viewer.audit("match", desk.entity_type, entities)
-    threshold = desk.rules.settings.match_threshold.bits
-    shown = [(own, entities[own.euid], Waterfall(own.explanation, threshold)) for own in alike or []]
+    shown = [(own, entities[own.euid], desk.waterfall(own.explanation)) for own in alike or []]
     systems = desk.viewer.caller.systems or list(desk.site.hub.config.systems)
     return desk.page(
         "add.html", 422 if problem else 200,
@@ -168,12 +144,6 @@ def _record(desk: Desk, item: str) -> tuple[RecordView, EntityView]:
     entity = desk.index.entity(record.euid or "")
     desk.viewer.audit("view", desk.entity_type, [entity.euid])
     return record, entity
-
-
-def _group(desk: Desk, name: str) -> Group:
-    if group := next((own for own in desk.rules.model.groups if own.name == name), None):
-        return group
-    raise NotFoundError("There is no such group of fields.")
 
 
 def _saved(desk: Desk, answer: Answer, otherwise: str) -> Response:

@@ -1,14 +1,13 @@
 """Rejected rows: why, and a form to correct one and send it again."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 
 from mdm.services.intake.rejects import Reject, clear_rejects, find_reject, list_rejects, source_columns
 from mdm.services.intake.resubmit import resubmit
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.web.cells import Cells
-from mdm.web.desk import ROWS_A_PAGE, Desk, Number, Posted, Stewarding
+from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding
+from mdm.web.parameters import After, Number, Posted
 from mdm.web.rendering import redirect, url
 from mdm.web.wording import written
 
@@ -16,11 +15,10 @@ router = APIRouter()
 
 
 @router.get("/rejects")
-def rejects(desk: Stewarding, source: str = "", after: Annotated[int, Query(ge=0, le=2**62)] = 0) -> Response:
+def rejects(desk: Stewarding, source: str = "", after: After = 0) -> Response:
     found = list_rejects(desk.site.hub, desk.entity_type, source, after, ROWS_A_PAGE + 1, desk.site.database)
     return desk.page(
         "rejects.html", rejects=found[:ROWS_A_PAGE], more=len(found) > ROWS_A_PAGE, after=after, source=source,
-        sources=[(name, name) for name in desk.site.hub.config.sources_of(desk.entity_type)],
     )  # fmt: skip
 
 

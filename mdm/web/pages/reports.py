@@ -1,27 +1,28 @@
 """The reports. Each is the same table on screen and as CSV."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BeforeValidator
 
 from mdm.model.access import Permission
 from mdm.services.live.errors import NotFoundError
 from mdm.services.reporting import summaries
 from mdm.services.reporting.census import Census, TypeCensus
-from mdm.services.reporting.keeper import Keeper
 from mdm.services.reporting.listings import LISTINGS
 from mdm.services.reporting.periods import Period, Step
 from mdm.web.downloads import csv_file
-from mdm.web.guard import Viewer, needs
+from mdm.web.guard import needs
+from mdm.web.parameters import (
+    Before,
+    Day,
+)
 from mdm.web.rendering import page, redirect, url
-from mdm.web.site import CurrentSite, Site
+from mdm.web.site import ChosenType, CurrentSite, Site
+from mdm.web.viewer import Viewer
 
 router = APIRouter()
 
-Day = Annotated[date | None, BeforeValidator(lambda text: text or None)]
 _PAGE = 50
 
 
@@ -36,12 +37,12 @@ REPORTS = {
     "activity": Report("Activity", "What changed in the index.", ("additions", "updates")),
     "assumed-matches": Report("Assumed matches", "The links that the matcher made by itself.", ("assumed_matches",)),
     "potential-duplicates": Report("Potential duplicates", "The pairs raised for review.", ("duplicates",)),
-    "merges": Report("Merges and unmerges", "Entities that were joined or parted.", ("merges", "unmerges")),
+    "merges": Report("Merges", "Entities that were merged, unmerged or split.", ("merges", "unmerges")),
     "deactivations": Report(
         "Deactivations", "Records deactivated, reactivated or deleted.", ("deactivations", "deletes")
     ),
-    "errors": Report("Errors by system", "Rows and writes that did not get in.", ("rejected", "refused")),
-    "stewards": Report("Stewards' throughput", "The decisions that each steward made."),
+    "errors": Report("Errors", "Each system's rows and writes that did not get in.", ("rejected", "refused")),
+    "stewards": Report("Stewards", "The decisions that each steward made."),
     "precision": Report("Precision", "How many assumed matches are right, going by a random sample.", dated=False),
     "alerts": Report("Alerts", "Each threshold in mdm.yaml, against its measure now.", dated=False),
 }
@@ -55,11 +56,6 @@ class Asked:
     name: str
     entity_type: str
     period: Period
-
-    @property
-    def keeper(self) -> Keeper:
-        keeper: Keeper = self.request.app.state.keeper
-        return keeper
 
     def sheet(self) -> summaries.Sheet:
         master, census = self.site.master, self._census() if self.name in ("errors", "alerts") else None
@@ -76,7 +72,7 @@ class Asked:
         return summaries.alerts(master, self.entity_type, census)
 
     def _census(self) -> Census | None:
-        return next(iter(self.keeper.censuses()), None)
+        return next(iter(self.site.keeper.censuses()), None)
 
 
 def _asked(
@@ -84,14 +80,14 @@ def _asked(
     site: CurrentSite,
     viewer: Annotated[Viewer, needs(Permission.REPORT)],
     report: str,
-    name: Annotated[str | None, Query(alias="type")] = None,
+    entity_type: ChosenType,
     step: Step = "day",
     start: Annotated[Day, Query(alias="from")] = None,
     end: Annotated[Day, Query(alias="to")] = None,
 ) -> Asked:
     if report not in REPORTS:
         raise NotFoundError("There is no such report.")
-    return Asked(request, site, viewer, report, site.entity_type(name), Period.of(step, start, end))
+    return Asked(request, site, viewer, report, entity_type, Period.of(step, start, end))
 
 
 @router.get("/reports")
@@ -102,13 +98,13 @@ def first_report(viewer: Annotated[Viewer, needs(Permission.REPORT)]) -> Respons
 @router.get("/reports/{report}")
 def show_report(
     asked: Annotated[Asked, Depends(_asked)],
-    before: Annotated[int | None, Query(ge=1, lt=2**62)] = None,
+    before: Before = None,
     form: Annotated[Literal["page", "csv"], Query(alias="format")] = "page",
 ) -> Response:
     if form == "csv":
         return _download(asked)
     report, master, entity_type, period = REPORTS[asked.name], asked.site.master, asked.entity_type, asked.period
-    values: dict[str, Any] = {"tallied": asked.keeper.tallied(), "sheet": None, "rows": None, "older": None}
+    values: dict[str, Any] = {"tallied": asked.site.keeper.tallied(), "sheet": None, "rows": None, "older": None}
     if listing := LISTINGS.get(asked.name):
         rows = listing.page(asked.site.database, entity_type, period, before, _PAGE + 1)
         shown = asked.viewer.show("report", entity_type, list(rows.values())[:_PAGE])
@@ -131,6 +127,6 @@ def _download(asked: Asked) -> Response:
         mask, rows = viewer.mask(entity_type), listing.whole(asked.site.database, entity_type, period)
         noted = (row | {"note": mask.text(row["note"])} if row.get("note") else row for row in rows)
         return csv_file(name, listing.columns, (row.values() for row in noted))
-    asked.keeper.tallied(patient=True)
+    asked.site.keeper.tallied(patient=True)
     sheet = asked.sheet()
     return csv_file(name, sheet.headings, sheet.rows)

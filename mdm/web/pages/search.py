@@ -7,7 +7,10 @@ from fastapi import APIRouter, Query, Response
 from mdm.services.live.errors import RejectedError
 from mdm.services.search.clauses import searchable_fields
 from mdm.services.search.ranking import Mode
-from mdm.web.desk import ROWS_A_PAGE, PageNumber, Reading
+from mdm.web.desk import ROWS_A_PAGE, Reading
+from mdm.web.parameters import (
+    PageNumber,
+)
 from mdm.web.rendering import redirect, url
 
 router = APIRouter()

@@ -13,8 +13,9 @@ from mdm.services.access.signing_in import admit, check_password, open_session
 from mdm.services.access.throttle import ThrottledError
 from mdm.services.live.errors import NotFoundError
 from mdm.web import guard
-from mdm.web.guard import PUBLIC, SignedIn, Viewer, access_of, address_of, needs, own_address
+from mdm.web.guard import PUBLIC, SignedIn, access_of, address_of, needs, own_address
 from mdm.web.rendering import page, redirect
+from mdm.web.viewer import Viewer
 
 router = APIRouter()
 

@@ -8,10 +8,14 @@ from mdm.model.access import Permission
 from mdm.services.subscribers import controls
 from mdm.services.subscribers.ledger import list_sent
 from mdm.services.subscribers.standing import read_standings
-from mdm.web.desk import ROWS_A_PAGE, PageNumber, Stewarding
-from mdm.web.guard import Viewer, needs
+from mdm.web.desk import ROWS_A_PAGE, Stewarding
+from mdm.web.guard import needs
+from mdm.web.parameters import (
+    PageNumber,
+)
 from mdm.web.rendering import page, redirect, url
 from mdm.web.site import CurrentSite
+from mdm.web.viewer import Viewer
 
 router = APIRouter()
 

@@ -1,7 +1,6 @@
 // Behaviour is asked for by data attributes, so that no page needs a script of its own.
 //   data-key="s", "g r"   that key, or those two in turn, clicks or focuses the element
 //   data-opens="ID"       opens that dialog
-//   data-submit           a change of the control sends its form
 //   data-ticks="ID"       typing within the element ticks that control
 //   data-back, data-expands, data-all="NAME" (ticks every box of that name)
 // j and k move between the elements marked data-row.
@@ -62,7 +61,6 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  if ("submit" in target.dataset) target.form.requestSubmit();
   if ("shortcuts" in target.dataset) localStorage.setItem("shortcuts", target.checked ? "on" : "off");
   if (target.dataset.all) for (const box of document.getElementsByName(target.dataset.all)) box.checked = target.checked;
 });

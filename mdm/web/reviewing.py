@@ -1,0 +1,67 @@
+"""What the pages of the review queue share: the filter, the tabs, and the way from case to case."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from mdm.services.live.errors import RejectedError
+from mdm.services.review.cases import KINDS, Case, CaseFilter, Cases
+from mdm.services.review.proposals import count_proposals
+from mdm.web.desk import Desk
+from mdm.web.rendering import url
+from mdm.web.wording import KINDS as NAMES
+from mdm.web.wording import count_of
+
+
+async def _filter(request: Request) -> CaseFilter:
+    """The filter travels in the address from case to case. An empty control sets nothing."""
+    try:
+        return CaseFilter.model_validate({name: own for name, own in request.query_params.items() if own})
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
+Wanted = Annotated[CaseFilter, Depends(_filter)]
+
+
+def query_of(desk: Desk, wanted: CaseFilter) -> dict[str, Any]:
+    return {"type": desk.entity_type, **wanted.model_dump(exclude_defaults=True)}
+
+
+def case_url(desk: Desk, case: Case, wanted: CaseFilter) -> str:
+    return url("review", "cases", case.case_id, **query_of(desk, wanted.model_copy(update={"kind": case.kind})))
+
+
+def onward(desk: Desk, wanted: CaseFilter) -> str:
+    """The steward's next case, or the list if there is none."""
+    case = desk.decisions.dealer.next_case(wanted)
+    return case_url(desk, case, wanted) if case else url("review", **query_of(desk, wanted))
+
+
+def counted(cases: Cases, wanted: CaseFilter) -> str:
+    number = cases.count(wanted)
+    return f"{wanted.most_counted:,}+" if number > wanted.most_counted else f"{number:,}"
+
+
+def tabs_of(desk: Desk, connection: Connection, here: str) -> list[tuple[str, str, bool, str]]:
+    cases, typed = desk.cases(connection), {"type": desk.entity_type}
+    tabs = [
+        (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases, CaseFilter(kind=kind)))
+        for kind in KINDS
+    ]
+    waiting = count_proposals(connection, desk.entity_type)
+    if waiting or desk.decisions.need_approval or here == "approvals":
+        tabs.append(("Approvals", url("review", "approvals", **typed), here == "approvals", f"{waiting:,}"))
+    return tabs
+
+
+def assign(desk: Desk, wanted: CaseFilter, ids: list[int], assignee: str) -> str:
+    if assignee and assignee not in desk.viewer.access.stewards():
+        raise RejectedError("There is no steward of that name.")
+    with desk.site.database.reading() as connection:
+        ids = [own.case_id for own in desk.cases(connection).numbered(wanted.kind, ids)]
+    desk.decisions.dealer.assign(wanted.kind, ids, assignee or None)
+    return f"Assigned {count_of(len(ids), 'case')} to {assignee or 'nobody'}."

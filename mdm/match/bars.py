@@ -74,8 +74,10 @@ class Doubts:
         named = {comparison.role for comparison in self.comparisons}
         if "given" in named:
             # An initial and a surname are nobody in particular, however rare they are in this data.
+            # Nor does a whole name outweigh another birth date or identifier.
             more = [any_of(role, 0.4) for role in named - {"given", "middle", "family", "generation", "sex"}]
-            bar[~np.any([any_of("given", 0.55), *more], axis=0)] = Bar.THIN
+            by_name = any_of("given", 0.55) & ~any_of("birth_date", 0, 0) & ~any_of("identifier", 0, 0)
+            bar[~np.any([by_name, *more], axis=0)] = Bar.THIN
         unproven = ~any_of("identifier", 1)
         if self.households:
             # Twins' names may be a letter apart, so a slip in the name plus one more difference is enough.

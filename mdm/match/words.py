@@ -18,6 +18,7 @@ FAR = 9
 
 _BITS = np.uint64(1) << (np.arange(256, dtype=np.uint64) % np.uint64(64))
 _LETTER_BITS = np.where(np.arange(256) == 0, np.uint64(0), _BITS)
+_DIGIT_BITS = _BITS * np.array([chr(byte) in "0123456789" for byte in range(256)])
 _pairs = np.arange(1 << 16, dtype=np.uint64)
 _BIGRAM_BITS = np.where(_pairs < 256, np.uint64(0), np.uint64(1) << (mix(_pairs) >> np.uint64(58)))
 
@@ -75,6 +76,11 @@ class Words:
     def letters(self) -> Digests:
         """One bit for each character that a word holds."""
         return _gathered(_LETTER_BITS, self.bytes[:, : self.length.max(initial=0)])
+
+    @cached_property
+    def digits(self) -> Digests:
+        """The same for digits alone, whose bits some letters share."""
+        return _gathered(_DIGIT_BITS, self.bytes[:, : self.length.max(initial=0)])
 
     @cached_property
     def bigrams(self) -> Digests:

@@ -67,6 +67,7 @@ class AddressGrammar(Grammar):
             "numbered_type": locale["numbered_street_types"],
             "unit_word": locale["unnumbered_units"],
             "repeat": locale["house_number_suffixes"],
+            "landmark": locale["landmark_words"],
             "particle": locale["place_particles"],
             "city_prefix": locale["city_prefixes"],
             "cedex": locale["postal_words"],

@@ -205,7 +205,7 @@ class AddressLine:
         return int(any(self._has(place, "type") for place in named) and self.field != "address_2" and stretch[0] == 0)
 
     def _take_street(self, places: list[int], may_hold_city: bool, placed: bool) -> None:
-        places = self._take_house_number(places)
+        places = self._take_house_number(self._take_landmark(places))
         if not places:
             return
         if self.type_first:
@@ -235,6 +235,15 @@ class AddressLine:
             if len(street) > 1 and self._has(street[0], "direction"):
                 self._give([street.pop(0)], "direction")
         self._give(street, "street_name")
+
+    def _take_landmark(self, places: list[int]) -> list[int]:
+        """Returns the places before directions such as "between 5th and 6th"."""
+        for index, place in enumerate(places[2:-1], 2):
+            ended = self._has(place - 1, "strong_type", "direction") and not self._has(place + 1, "strong_type")
+            if self._has(place, "landmark") and ((ended and index > 2) or len(places) - index > 3):
+                self._give(places[index:], "extra")
+                return places[:index]
+        return places
 
     def _take_house_number(self, places: list[int]) -> list[int]:
         """Returns the places after it."""

@@ -12,6 +12,8 @@ AWAY = "708 Foundry St|Tulsa|OK|74103|918-555-0177"
 NOWHERE = "||||"
 
 # Records whose ids start with one letter are one person.
+GIVEN_NAMES = ["Karin", "Manfred", "Odile", "Tobias", "Ursula", "Wendell", "Ximena", "Yusuf"]
+FAMILY_NAMES = ["Brauweiler", "Castellan", "Dunmore", "Eriksdotter", "Fenwick", "Gallardo", "Holloway", "Imbert"]
 CASES = {
     "twins": f"""
         a1|Imogen||Tarrant||F|2014-05-19||{HOME}
@@ -111,6 +113,16 @@ def test_the_cases_beside_a_population(match, sample):
 )
 def test_doubtful_cases_go_to_review(match, case, pair, reason):
     assert match(cases=HEADER + CASES[case]).reason(*pair) == reason
+
+
+def test_a_name_alone_does_not_outweigh_another_birth_date(match):
+    """Even where the data shows that dates are often wrong."""
+    lines = ["id|first_name|last_name|birth_date"]
+    for n, (given, family) in enumerate(zip(GIVEN_NAMES, FAMILY_NAMES, strict=True)):
+        other = f"19{90 - n}-11-{28 - n}" if n % 2 else f"19{40 + n}-03-{10 + n}"
+        lines += [f"a{n}|{given}|{family}|19{40 + n}-03-{10 + n}", f"b{n}|{given}|{family}|{other}"]
+    found = match(people="\n".join(lines))
+    assert [found.together(f"a{n}", f"b{n}") for n in range(len(GIVEN_NAMES))] == [True, False] * 4
 
 
 def test_a_population_is_matched_accurately(match, sample):

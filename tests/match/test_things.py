@@ -1,5 +1,7 @@
 """Organizations, products and other things that are known by their text."""
 
+import pytest
+
 SITES = """
     id|business_name|address|zip|phone
     a1|Automotion Corporation|225 Brae Blvd|07656|201-555-0110
@@ -28,6 +30,15 @@ RIGHT = """
 def test_a_business_is_told_from_its_branch_and_its_neighbour(match):
     found = match(sites=SITES)
     assert found.groups == {"a1 a2", "b1 b2", "c1", "d1"}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [("Maplewood", "Malewood", True), ("Hawthorne", "Hawhorne", True), ("Route 163", "Route 164", False)],
+)
+def test_a_street_may_lose_any_letter_but_no_digit(match, one, other, alike):
+    rows = f"a1|Quill Tax Advisers|14 {one} Rd|01852\na2|Quill Tax Advisers|14 {other} Rd|01852"
+    assert match(sites=f"id|business_name|address|zip\n{rows}").together("a1", "a2") == alike
 
 
 def test_duplicate_free_catalogues_pair_off_by_model_number(match):

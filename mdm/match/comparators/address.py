@@ -148,7 +148,7 @@ class AddressComparator(Comparator):
         found = words.one_starts_other(x, y) & long_enough
         found |= (words.similarity(x, y) >= self.number("similar")) | ((words.edits(x, y, 1) == 1) & long_enough)
         # 63rd and 64th Street are not one street misspelt.
-        found &= words.letters.take(x) & _DIGITS == words.letters.take(y) & _DIGITS
+        found &= words.digits.take(x) == words.digits.take(y)
         alike[close] = found
         return alike
 
@@ -203,8 +203,6 @@ class AddressComparator(Comparator):
     def derived(self, part: str) -> Entries:
         return Entries(self.values.record, self._line())
 
-
-_DIGITS = np.uint64(sum(1 << ord(digit) % 64 for digit in "0123456789"))
 
 # Rows and columns: missing, same, mistyped, different.
 _PLACE_BY_POSTCODE_AND_CITY = np.array([

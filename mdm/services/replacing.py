@@ -1,5 +1,6 @@
 """Writing a stage's file so that a reader sees all of it or none."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,7 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
     """For a file that several may write at once. If it is deleted while it is written, it does not appear."""
     partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
     try:
+        partial.touch(mode=0o600)
         with partial.open("wb") as file:
             yield file
         try:
@@ -35,6 +37,15 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
             raise PassingError(f"{path.name} was deleted while it was written, as by an erasure. Try again.") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """A file's new name is on disk only after this."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_text(path: Path, text: str) -> None:

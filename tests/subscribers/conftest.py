@@ -1,5 +1,6 @@
 """A small hub with subscribers, and a consumer that knows nothing but what it is sent."""
 
+import ssl
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -57,7 +58,7 @@ class Consumer:
 class Receiver(Consumer):
     """A webhook that checks signatures with the standard's own library. `answer` may give another status than 204."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         super().__init__()
         self.requests, self.answer, lock, receiver = [], lambda events: 204, threading.Lock(), self
 
@@ -78,9 +79,13 @@ class Receiver(Consumer):
                 pass
 
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if certificate:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
         self.server.handle_error = lambda *_: None  # A sender that is killed hangs up.
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
-        self.settings = {"webhook": {"url": f"http://127.0.0.1:{self.server.server_port}/hook", "secret": SECRET}}
+        url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.server.server_port}/hook"
+        self.settings = {"webhook": {"url": url, "secret": SECRET}}
 
 
 class Office:
@@ -142,7 +147,7 @@ def office(open_office):
 @pytest.fixture
 def make_receiver():
     receivers = []
-    yield lambda: receivers.append(Receiver()) or receivers[-1]
+    yield lambda certificate=None: receivers.append(Receiver(certificate)) or receivers[-1]
     for own in receivers:
         own.server.shutdown()
         own.server.server_close()

@@ -22,17 +22,19 @@ pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated
 
 
 @pytest.fixture(scope="module")
-def broker(tmp_path_factory):
-    """Its URL. The node, and the port mapper that Erlang needs, listen on loopback ports of their own."""
+def broker_urls(tmp_path_factory, certificate):
+    """Plain, and with TLS. The node, and the port mapper that Erlang needs, listen on loopback ports of their own."""
     server, epmd = Path("/usr/lib/rabbitmq/bin/rabbitmq-server"), shutil.which("epmd")
     if not server.exists() or not epmd:
         pytest.skip("RabbitMQ is not installed: install the system package `rabbitmq-server`")
     home, password = tmp_path_factory.mktemp("rabbitmq"), uuid.uuid4().hex
     with ExitStack() as held:
-        port, mapper, peers = (
-            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in "123"
+        port, secure, mapper, peers = (
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in "1234"
         )
     settings = [f"listeners.tcp.1 = 127.0.0.1:{port}", "default_user = mdm", f"default_pass = {password}"]
+    settings += [f"listeners.ssl.1 = 127.0.0.1:{secure}"]
+    settings += [f"ssl_options.{name} = {certificate}" for name in ("cacertfile", "certfile", "keyfile")]
     (home / "rabbitmq.conf").write_text("\n".join([*settings, "disk_free_limit.absolute = 1MB", ""]))
     (home / "plugins").write_text("[].")
     own = {
@@ -55,7 +57,12 @@ def broker(tmp_path_factory):
             assert process.poll() is None, (home / "output").read_text()
             assert time.monotonic() < deadline, "RabbitMQ did not start"
             time.sleep(0.2)
-        yield url
+        yield url, f"amqps://mdm:{password}@127.0.0.1:{secure}"
+
+
+@pytest.fixture
+def broker(broker_urls):
+    return broker_urls[0]
 
 
 @pytest.fixture
@@ -89,6 +96,33 @@ def test_a_topic_keeps_messages_back_until_a_queue_is_bound(office, broker, chan
     assert [own["type"] for own in consumer.messages] == ["created", "created", "merged", "updated"]
     assert consumer.xref == office.xref
     assert (len(drain(channel, "all")), len(drain(channel, "merges"))) == (4, 1)
+
+
+def test_nothing_passes_over_tls_unless_the_brokers_certificate_is_right(office, broker_urls, channel, certificate):
+    def deliver(**settings):
+        office.configure(inbound={"his": settings | {"queue": "tls-in", "system": "a"}})
+        return office.subscribe(bus={"amqp": settings | {"queue": "tls-out"}})
+
+    url, ca_file = broker_urls[1], str(certificate)
+    office.put("a/1", "ann")
+    channel.queue_declare("tls-in")
+    channel.basic_publish("", "tls-in", json.dumps({"local_id": "2", "values": office.values("bob")}))
+    for problems in (deliver(url=url), deliver(url=url.replace("127.0.0.1", "localhost"), ca_file=ca_file)):
+        assert ["certificate that is not trusted" in own for own in problems.values()] == [True, True], problems
+    assert deliver(url=url, ca_file=ca_file) == {}
+    sent = [json.loads(body).get("golden") for *_, body in drain(channel, "tls-out")]
+    assert [own["given"] for own in sent if own] == ["Annika", "Robert"]
+
+
+def test_an_erased_person_does_not_come_back_as_a_dead_letter(office, broker, channel):
+    office.index.erase(office.put("a/1", "ann"))
+    office.configure(inbound={"his": {"url": broker, "queue": "erased", "system": "a"}})
+    channel.queue_declare("erased")
+    channel.basic_publish("", "erased", json.dumps({"local_id": "1", "values": office.values("ann"), "reason": "Ann"}))
+    assert office.deliver() == {}
+    (letter,) = office.master.dead_letters()
+    assert (letter.command.local_id, letter.command.values, letter.command.reason) == ("", {}, None)
+    assert "has been erased" in letter.problem
 
 
 def test_a_refused_password_is_named_and_not_shown(office, broker):

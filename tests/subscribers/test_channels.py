@@ -89,16 +89,39 @@ def test_files_appear_whole_and_in_order(office, consumer, request, place):
     else:
         folder, files = office.folder / "outbox", "outbox"
     ann = office.put("a/1", "ann")
-    assert "outbox cannot be written to" in office.subscribe(batch={"files": files, "batch": 4})["batch"]
-    folder.mkdir()
+    astray = files | {"path": f"{server.url}/no/outbox"} if place == "sftp" else str(office.folder.parent / "no/outbox")
+    problems = office.subscribe(batch={"files": files, "batch": 4, "paused": True}, astray={"files": astray})
+    assert "no/outbox cannot be written to" in problems["astray"]
     office.index.merge(ann, office.put("a/2", "bob"))
     office.put("b/3", "cy")
-    assert office.deliver() == {}
+    assert office.subscribe(batch={"files": files, "batch": 4}) == {}
     names = sorted(folder.iterdir())
     assert [bool(re.fullmatch(r"batch-\d{8}T\d{12}Z\.jsonl", own.name)) for own in names] == [True, True]
     for line in (line for name in names for line in name.read_text().splitlines()):
         consumer.apply(json.loads(line))
     assert consumer.xref == office.xref
+
+
+def test_a_webhook_over_tls_is_sent_nothing_unless_its_certificate_is_right(office, make_receiver, certificate):
+    receiver = make_receiver(certificate)
+    unknown = receiver.settings["webhook"]
+    trusted = unknown | {"ca_file": str(certificate)}
+    another_host = trusted | {"url": trusted["url"].replace("127.0.0.1", "localhost")}
+    office.put("a/1", "ann")
+    problems = office.subscribe(unknown={"webhook": unknown}, another_host={"webhook": another_host})
+    assert ["certificate that is not trusted" in own for own in problems.values()] == [True, True]
+    assert receiver.requests == []
+    assert office.subscribe(unknown={"webhook": trusted}) == {}
+    assert receiver.xref == office.xref != []
+
+
+def test_a_webhook_in_clear_goes_through_no_proxy(office, make_receiver, monkeypatch):
+    receiver, proxy = make_receiver(), make_receiver()
+    monkeypatch.setenv("http_proxy", proxy.settings["webhook"]["url"])
+    monkeypatch.setenv("no_proxy", "")
+    office.put("a/1", "ann")
+    assert office.subscribe(crm=receiver.settings) == {}
+    assert (receiver.xref, proxy.requests) == (office.xref, [])
 
 
 HOOK = {"url": "https://crm.example.org/hook", "secret": "whsec_" + "A" * 32}

@@ -21,7 +21,7 @@ from mdm.services.intake.corrections import CORRECTIONS
 from mdm.services.intake.rejects import latest_cleansing
 from mdm.services.load.fingerprints import files_named_in, named_files
 from mdm.services.queue.storage import Queue
-from mdm.services.replacing import replacing
+from mdm.services.replacing import replacing, sync_folder
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.dumping import dump
@@ -48,9 +48,7 @@ def back_up(hub: Hub, path: Path) -> Manifest:
                 writer.finish()
             file.flush()
             os.fsync(file.fileno())
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync_folder(path.parent)
     return manifest
 
 

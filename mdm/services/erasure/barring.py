@@ -39,16 +39,18 @@ class Bar:
         self, commands: Sequence[Command], send: Callable[[Sequence[Command]], Sequence[Answer]]
     ) -> list[Answer | Outcome]:
         """Sends the commands that are not barred, and refuses the others in their places."""
-        if not (marks := self._marks()):
-            return list(send(commands))
-        barred = [
+        barred = self.barred(commands)
+        answers = iter(send([command for command, out in zip(commands, barred, strict=True) if not out]))
+        return [Outcome.refused(RejectedError(REFUSAL)) if out else next(answers) for out in barred]
+
+    def barred(self, commands: Sequence[Command]) -> list[bool]:
+        marks = self._marks()
+        return [
             isinstance(own, Put)
             and own.entity_type in marks
             and marks[own.entity_type].cover(own.system, text_of(own.local_id), own.values)
             for own in commands
         ]
-        answers = iter(send([command for command, out in zip(commands, barred, strict=True) if not out]))
-        return [Outcome.refused(RejectedError(REFUSAL)) if out else next(answers) for out in barred]
 
     def _marks(self) -> dict[str, Marks]:
         with suppress(FileNotFoundError):

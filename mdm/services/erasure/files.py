@@ -3,10 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import BinaryIO
 
 import polars as pl
 
@@ -20,6 +20,7 @@ from mdm.services.intake.corrections import CORRECTIONS, Correction, Corrections
 from mdm.services.replacing import replacing
 
 _TABLES = (".parquet", ".xlsx")
+_ROWS_AT_ONCE, _LONGEST_ROW = 20_000, 1 << 20
 _DATABASE = re.compile(r"\.(db|sqlite3?)(-wal|-shm|-journal)?$")
 
 
@@ -48,27 +49,43 @@ def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
         Corrections(hub).remove(corrections)
         removed["corrections"] = len(corrections)
 
-    def is_own(text: str) -> bool:
-        return bool(subject.named.search(text)) or subject.likeness.probably(text)
-
     kinds, sources = {Path(own.id): own.kind for own in Ledger.of(hub).copies.read()}, source_files(hub)
     for file in user_files(hub):
         kind, path = kinds.get(file.resolve()), file.resolve()
         is_source = path in sources or not sources.isdisjoint(path.parents)
         if is_source or kind == "backup" or _DATABASE.search(file.name) or file == hub.folder / CORRECTIONS:
             continue
-        rows = 0
+        rows = set[int]()
         with suppress(MdmError, pl.exceptions.PolarsError, PermissionError):  # It is no table, whatever its name.
-            rows = sum(map(is_own, _rows(file)))
+            rows = _own_rows(subject, file)
         if rows and kind == "dossier":
             file.unlink()
             removed["exported files"] += 1
         elif rows and kind == "export":
-            _rewrite(path, is_own)
-            removed["exported rows"] += rows
+            _rewrite(file, rows)
+            removed["exported rows"] += len(rows)
         elif rows:
             remaining.append(Remaining(kind="file", where=str(file)))
     return removed, remaining
+
+
+def _own_rows(subject: Subject, file: Path) -> set[int]:
+    """Their numbers."""
+    found, start = set[int](), 0
+    for texts in _texts(file):
+        found.update(start + number for number in subject.among(texts))
+        start += len(texts)
+    return found
+
+
+def _texts(file: Path) -> Iterator[pl.Series]:
+    if file.suffix.lower() in _TABLES:
+        for part in _table(file).iter_slices(_ROWS_AT_ONCE):
+            yield part.select(pl.struct(pl.all()).struct.json_encode()).to_series()
+        return
+    rows = _rows(file)
+    while texts := [row.decode(errors="replace") for row in islice(rows, _ROWS_AT_ONCE)]:
+        yield pl.Series(texts, dtype=pl.String)
 
 
 def _table(file: Path) -> pl.DataFrame:
@@ -78,42 +95,38 @@ def _table(file: Path) -> pl.DataFrame:
     return rows.drop(name for name in rows.columns if name.startswith("_mdm_"))
 
 
-def _texts(table: pl.DataFrame) -> Iterator[str]:
-    for part in table.iter_slices(100_000):
-        yield from part.select(pl.struct(pl.all()).struct.json_encode()).to_series()
+def _rows(file: Path) -> Iterator[bytes]:
+    """A row goes on over lines while a quote of CSV, or the element of XML, is open."""
+    is_csv, is_xml = (file.suffix.lower() == own for own in (".csv", ".xml"))
+    row, marks = bytearray(), 0
+    with file.open("rb") as lines:
+        for line in lines:
+            marks += line.count(b'"') if is_csv else line.count(b"<row>") + line.count(b"</row>") if is_xml else 0
+            if marks % 2 and len(row) < _LONGEST_ROW:
+                row += line
+            else:
+                yield bytes(row + line) if row else line
+                row, marks = bytearray(), 0
+    yield bytes(row)
 
 
-def _lines(file: BinaryIO, quoted: bool) -> Iterator[bytes]:
-    """In CSV, a row goes on while a quote is open."""
-    row = b""
-    for line in file:
-        row += line
-        if not (quoted and row.count(b'"') % 2 and len(row) < 1 << 20):
-            yield row
-            row = b""
-    yield row
-
-
-def _rows(file: Path) -> Iterator[str]:
-    if file.suffix.lower() in _TABLES:
-        yield from _texts(_table(file))
-        return
-    with file.open("rb") as stream:
-        yield from (row.decode(errors="replace") for row in _lines(stream, file.suffix.lower() == ".csv"))
-
-
-def _rewrite(file: Path, is_own: Callable[[str], bool]) -> None:
-    with replacing(file) as partial:
-        if file.suffix.lower() not in _TABLES:
-            with file.open("rb") as old, partial.open("wb") as new:
-                rows = _lines(old, file.suffix.lower() == ".csv")
-                new.writelines(row for row in rows if not is_own(row.decode(errors="replace")))
+def _rewrite(file: Path, without: set[int]) -> None:
+    kind = file.suffix.lower()
+    with replacing(file.resolve()) as partial:
+        if kind not in _TABLES:
+            rows = (row for number, row in enumerate(_rows(file)) if number not in without)
+            with partial.open("wb") as new:
+                new.writelines(_without_last_comma(rows) if kind == ".json" else rows)
             return
-        table = _table(file)
-        table = table.filter(~pl.Series(map(is_own, _texts(table)), dtype=pl.Boolean))
-        if file.suffix.lower() == ".parquet":
+        table = _table(file).filter(~pl.int_range(pl.len()).is_in(list(without)))
+        if kind == ".parquet":
             table.write_parquet(partial, compression="snappy")
         else:
             from mdm.connectors.workbook import write_workbook
 
             write_workbook(table, partial)
+
+
+def _without_last_comma(rows: Iterator[bytes]) -> Iterator[bytes]:
+    for row, following in pairwise(chain(rows, [b""])):
+        yield row.rstrip(b",\n") + b"\n" if following == b"]\n" else row

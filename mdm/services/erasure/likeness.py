@@ -35,15 +35,18 @@ class Likeness:
         def values(*types: str) -> set[str]:
             return {value for record in records for value in values_of(spec, record, *types)}
 
-        def codes(*types: str) -> dict[Words, re.Pattern[str]]:
-            long = (own for own in values(*types) if len("".join(words(own))) >= _SHORTEST_CODE)
-            return {frozenset(words(own)): whole([_spelt_anyhow(own)]) for own in long}
+        def long(*types: str) -> list[str]:
+            return [own for own in values(*types) if len("".join(words(own))) >= _SHORTEST_CODE]
+
+        def patterns(codes: list[str]) -> dict[Words, re.Pattern[str]]:
+            return {frozenset(words(own)): whole([_spelt_anyhow(own)]) for own in codes}
 
         self._is_shared = cache(is_shared)
         named = NAMES if values(*NAMES) else ("string", "text")
         self._names = {frozenset(words(text_in(values_of(spec, own, *named)))) for own in records} - {frozenset()}
         self._births = {frozenset(words(own)) for own in values("birth_date")} - {frozenset()}
-        self._codes, self._contacts = codes("identifier", "email"), codes("phone", "address")
+        codes, contacts = long("identifier", "email"), long("phone", "address")
+        self._codes, self._contacts = patterns(codes), patterns(contacts)
         last = [words(own)[-1:] for own in values("person_name")] + [words(own) for own in values("family_name")]
         self._surnames = {word for own in last for word in own if len(word) >= _SHORTEST_NAME}
         details = [_spelt_anyhow(own) for own in values("identifier", "email", "phone", "address", "birth_date")]
@@ -51,8 +54,9 @@ class Likeness:
             {*(re.escape(word) for name in self._names for word in name if word[1:]), *details} - {""}
         )
         hints = {max(own, key=len) for own in self._names} | self._surnames
-        self.hint = whole([*map(re.escape, hints), *(own.pattern for own in (self._codes | self._contacts).values())])
-        """A text in which this finds nothing is not about the entity."""
+        self.cues = [*map(re.escape, hints), *map(_spelt_anyhow, codes + contacts)]
+        """Patterns. A text that has none of them is not about the entity."""
+        self._hint = whole(self.cues)
 
     def surely(self, text: str) -> bool:
         """It has the name, and a birth date, identifier or e-mail address too."""
@@ -62,7 +66,7 @@ class Likeness:
         )
 
     def probably(self, text: str) -> bool:
-        if not self.hint.search(text):
+        if not self._hint.search(text):
             return False
         found = set(words(text))
         details = [name for name in self._names if name <= found]
@@ -70,7 +74,7 @@ class Likeness:
         return self.surely(text) or not all(map(self._is_shared, details))
 
     def mentions(self, text: str) -> bool:
-        if not self.hint.search(text):
+        if not self._hint.search(text):
             return False
         details = [frozenset([word]) for word in self._surnames.intersection(words(text))]
         details += [contact for contact, pattern in self._contacts.items() if pattern.search(text)]

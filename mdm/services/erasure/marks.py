@@ -15,7 +15,7 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return _WORD.findall(text.replace("İ", "i").lower())  # Whose lower case has a mark that would end the word.
 
 
 def text_in(value: Any) -> str:

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
+import polars as pl
 from sqlalchemy import Connection, Text, cast, select
 
 from mdm.model.rows import text_of
@@ -119,12 +119,17 @@ class Subject:
                 break
         return False
 
-    @cached_property
-    def named(self) -> re.Pattern[str]:
-        """Finds one of its EUIDs, or a system followed by one of its local ids there."""
+    def among(self, texts: pl.Series) -> list[int]:
+        """The numbers of the texts that have its likeness, one of its EUIDs, or a system and its local id there."""
         between = r"""["',;/\s]+(?:local_id\w*["': ]+)?"""
-        records = (f"{re.escape(own.system)}{between}{re.escape(own.local_id)}" for own in self.records)
-        return re.compile(rf"(?<![\w.:-]){whole([*map(re.escape, self.euids), *records]).pattern}(?![\w.:-])")
+        names = [f"{re.escape(own.system)}{between}{re.escape(own.local_id)}" for own in self.records]
+        names += map(re.escape, self.euids)
+        named = re.compile(rf"(?<![\w.:-]){whole(names).pattern}(?![\w.:-])")
+        # Polars finds the few worth a closer look, many times faster. It folds the case of all letters but this one.
+        cues = "|".join([*names, *self.likeness.cues]).replace("İ", "i")
+        near = texts.str.replace_all("İ", "i", literal=True).str.contains(f"(?i){cues}").arg_true()
+        closer = zip(near, texts.gather(near), strict=True)
+        return [number for number, text in closer if named.search(text) or self.likeness.probably(text)]
 
     def claims(self, system: str, local_id: str | None, content: Any) -> bool:
         """Whether a row that is not one of its records is about it."""

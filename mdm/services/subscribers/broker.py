@@ -12,7 +12,7 @@ from pika.adapters.utils.connection_workflow import AMQPConnectorException
 
 from mdm.connectors.tls import tls_context
 from mdm.model.subscribers import Broker
-from mdm.services.subscribers.channels.base import DeliveryError
+from mdm.services.subscribers.channels.base import UNTRUSTED, DeliveryError
 
 # Its faults are reported as errors. Its own log would add tracebacks, and may quote a message.
 logging.getLogger("pika").propagate = False
@@ -62,4 +62,6 @@ def faults_reported(settings: Broker) -> Iterator[None]:
     except (exceptions.ChannelClosedByBroker, exceptions.ConnectionClosedByBroker) as error:
         raise DeliveryError(f"{where} answered {error.reply_code}: {error.reply_text}.") from None
     except (exceptions.AMQPError, AMQPConnectorException, OSError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in repr(error):
+            raise DeliveryError(f"{where} {UNTRUSTED}") from None
         raise DeliveryError(f"{where} could not be reached ({type(error).__name__}).") from None

@@ -21,7 +21,8 @@ _WAIT, _GATHER = 0.3, 0.005
 class Intake(Job):
     def __init__(self, opened: OpenedHub, name: str, health: Health, lease: Lease) -> None:
         self._opened, self._health, self._lease = opened, health, lease
-        self._settings, self._reading = opened.hub.config.inbound[name], Reading(opened.hub.config, name)
+        self._settings = opened.hub.config.inbound[name]
+        self._reading = Reading(opened.hub.config, name, opened.live.bar)
         self._connection: pika.BlockingConnection | None = None
         self._channel: BlockingChannel | None = None
         self._arrived: list[tuple[int, bytes]] = []

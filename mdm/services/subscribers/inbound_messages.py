@@ -9,6 +9,7 @@ from pydantic_core import from_json, to_json
 from mdm.model.config import HubConfig
 from mdm.model.nesting import is_deeper
 from mdm.services.access.masks import MASK
+from mdm.services.erasure import barring
 from mdm.services.live.commands import Command, Put
 from mdm.services.queue.storage import REFUSAL, Stored
 
@@ -29,9 +30,9 @@ class _Change(BaseModel, extra="forbid"):
 
 
 class Reading:
-    def __init__(self, config: HubConfig, name: str) -> None:
+    def __init__(self, config: HubConfig, name: str, bar: barring.Bar) -> None:
         settings = config.inbound[name]
-        self._system = settings.system
+        self._system, self._bar = settings.system, bar
         self._sender = {"entity_type": settings.entity_type or next(iter(config.entity_types)), "actor": f"amqp:{name}"}
 
     def commands(self, body: bytes) -> list[Stored]:
@@ -67,6 +68,8 @@ class Reading:
             )
             return self._unreadable(to_json(given).decode(), f"{'; '.join(dict.fromkeys(problems))}.")
         stored = command.model_dump(mode="json")
+        if any(self._bar.barred([command])):  # Its dead letter must not bring the person back.
+            return stored | {"local_id": "", "values": {}, "reason": None, REFUSAL: barring.REFUSAL}
         if self._system not in (None, change.system):
             return stored | {REFUSAL: f"This queue may change only the records of {self._system}."}
         if MASK in str(change.values):

@@ -3,6 +3,11 @@
 from mdm.model.errors import MdmError
 from mdm.services.subscribers.messages import Batch
 
+UNTRUSTED = (
+    "has a certificate that is not trusted, has expired or is another host's. "
+    "For an authority of your own, set `ca_file`."
+)
+
 
 class DeliveryError(MdmError):
     """The other side did not take the batch. The message holds no secret and none of its answer."""

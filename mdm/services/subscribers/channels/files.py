@@ -12,6 +12,7 @@ from mdm.connectors.sftp import sftp_client
 from mdm.connectors.stores import Address
 from mdm.model.locations import scheme_of
 from mdm.model.subscribers import Files
+from mdm.services.replacing import sync_folder
 from mdm.services.subscribers.channels.base import Channel, DeliveryError
 from mdm.services.subscribers.messages import Batch
 
@@ -30,6 +31,10 @@ class FilesChannel(Channel):
         folder = Address.of(self._location).path
         with sftp_client(self._location, self._folder) as client:
             try:
+                try:
+                    client.stat(folder)
+                except FileNotFoundError:
+                    client.mkdir(folder.rstrip("/"))
                 client.putfo(io.BytesIO(content), posixpath.join(folder, partial))
                 client.rename(posixpath.join(folder, partial), posixpath.join(folder, name))
             except (FileNotFoundError, PermissionError) as error:
@@ -38,10 +43,13 @@ class FilesChannel(Channel):
     def _write(self, content: bytes, partial: str, name: str) -> None:
         folder = self._folder / Path(self._location.path.removeprefix("file://")).expanduser()
         try:
+            # Outside the hub, a missing parent may be a disk that is not mounted.
+            folder.mkdir(mode=0o700, parents=folder.resolve().is_relative_to(self._folder), exist_ok=True)
             with (folder / partial).open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             (folder / partial).rename(folder / name)
+            sync_folder(folder)
         except OSError as error:
             raise DeliveryError(f"{folder} cannot be written to: {error.strerror}.") from None

@@ -11,10 +11,10 @@ from pydantic_core import to_json
 
 from mdm.connectors.tls import tls_context
 from mdm.model.subscribers import Webhook
-from mdm.services.subscribers.channels.base import Channel, DeliveryError, TooLargeError
+from mdm.services.subscribers.channels.base import UNTRUSTED, Channel, DeliveryError, TooLargeError
 from mdm.services.subscribers.messages import Batch
 
-_LONGEST_ANSWER = 1 << 16
+_LONG_ANSWER = 1 << 16
 
 
 class WebhookChannel(Channel):
@@ -25,23 +25,24 @@ class WebhookChannel(Channel):
     def send(self, batch: Batch) -> None:
         settings = self._settings
         if not self._client:
-            context = tls_context(self._folder, settings.ca_file)
-            self._client = httpx.Client(timeout=settings.timeout.total_seconds(), verify=context)
+            context, seconds = tls_context(self._folder, settings.ca_file), settings.timeout.total_seconds()
+            # A proxy of the environment's would read whatever is not encrypted.
+            is_encrypted = settings.url.get_secret_value().lower().startswith("https:")
+            self._client = httpx.Client(timeout=seconds, verify=context, trust_env=is_encrypted)
         body = to_json({"type": "events", "timestamp": datetime.now(UTC), "events": batch.messages})
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         headers |= {"content-type": "application/json"} | _signed(settings.keys, f"msg_{batch.number:016x}", body)
         try:
             with self._client.stream("POST", settings.url.get_secret_value(), content=body, headers=headers) as answer:
                 # Reading a short answer keeps the connection. Any other is dropped unread.
-                if (
-                    int(answer.headers.get("content-length", _LONGEST_ANSWER * (answer.status_code != 204)))
-                    < _LONGEST_ANSWER
-                ):
+                if answer.status_code == 204 or int(answer.headers.get("content-length", _LONG_ANSWER)) < _LONG_ANSWER:
                     for _ in answer.iter_raw():
                         pass
         except httpx.TimeoutException:
             raise DeliveryError(f"The webhook did not answer in {settings.timeout.total_seconds():.0f} s.") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise DeliveryError(f"The webhook {UNTRUSTED}") from None
             cause = f"{error}" if isinstance(error, httpx.ConnectError) else type(error).__name__
             raise DeliveryError(f"The webhook could not be reached: {cause}.") from None
         if answer.status_code == 413:

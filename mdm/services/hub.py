@@ -5,7 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
@@ -13,7 +12,7 @@ from mdm.model.operations import Operations
 from mdm.model.plugins import use_hub_folder
 
 CONFIG_NAME = "mdm.yaml"
-_SECRETS_NAME = ".env"
+SECRETS_NAME = ".env"
 _PASSWORD = "MDM_DATABASE_PASSWORD"
 _SQLITE = "sqlite:///"
 _DATABASE = re.compile(r"(?m)^database:.*$")
@@ -90,11 +89,11 @@ def _text(path: Path) -> str:
 
 
 def _environment(path: Path) -> dict[str, str]:
-    if not (path.parent / _SECRETS_NAME).is_file():
+    if not (path.parent / SECRETS_NAME).is_file():
         return dict(os.environ)
     from dotenv import dotenv_values
 
-    stored = dotenv_values(path.parent / _SECRETS_NAME, interpolate=False)
+    stored = dotenv_values(path.parent / SECRETS_NAME, interpolate=False)
     return {name: value for name, value in stored.items() if value is not None} | dict(os.environ)
 
 
@@ -117,17 +116,17 @@ def database_line(folder: Path, url: str) -> str:
         raise ConfigError("--database takes postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.")
     if url.startswith(_SQLITE):
         url = f"{_SQLITE}{Path(url.removeprefix(_SQLITE)).resolve()}"
-    elif (password := _password(url)) and not password.startswith("${"):
+    elif (password := password_in(url)) and not password.startswith("${"):
         from dotenv import set_key
 
-        (folder / _SECRETS_NAME).touch(mode=0o600)
-        set_key(folder / _SECRETS_NAME, _PASSWORD, password)
+        (folder / SECRETS_NAME).touch(mode=0o600)
+        set_key(folder / SECRETS_NAME, _PASSWORD, password)
         url = url.replace(f":{password}@", f":${{{_PASSWORD}}}@", 1).replace(
             f"password={password}", f"password=${{{_PASSWORD}}}", 1
         )
     return f"database: {json.dumps(url, ensure_ascii=False)}"
 
 
-def _password(url: str) -> str | None:
-    found = re.match(r"[^/]*//[^:/]*:(.*)@", url) or re.search(r"(?:^|&)password=([^&]*)", urlsplit(url).query)
+def password_in(url: str) -> str | None:
+    found = re.match(r"[^/\s]*://[^:/]*:(?!\d+/)(.*)@", url) or re.search(r"://.*[?&]password=([^&]*)", url)
     return found[1] if found else None

@@ -3,12 +3,16 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile
 
 import polars as pl
+from nacl.exceptions import CryptoError
+from nacl.pwhash import argon2id
+from nacl.secret import Aead
 from pydantic import BaseModel
 
 from mdm.model.errors import InputError
@@ -17,7 +21,9 @@ from mdm.services.hub import CONFIG_NAME
 from mdm.store import schema
 from mdm.store.counters import Counters
 
-_MANIFEST, _FILES = "manifest.json", "hub/"
+_MANIFEST, _FILES, _SALT = "manifest.json", "hub/", "salt"
+_PASSES, _MEMORY = 3, 256 << 20
+"""Of Argon2id. They are part of the format."""
 
 
 class Manifest(BaseModel):
@@ -32,11 +38,21 @@ class Manifest(BaseModel):
     rows: dict[str, int] = {}
     members: dict[str, str] = {}
     """The SHA-256 of each."""
+    variables_left_out: list[str] = []
+    keys_left_out: list[str] = []
+    """Files of the hub."""
+
+
+def _cipher(passphrase: str, salt: bytes) -> Aead:
+    return Aead(argon2id.kdf(Aead.KEY_SIZE, os.fsencode(passphrase), salt, _PASSES, _MEMORY))
 
 
 class ArchiveWriter:
-    def __init__(self, archive: ZipFile, manifest: Manifest) -> None:
-        self._archive, self.manifest = archive, manifest
+    def __init__(self, archive: ZipFile, manifest: Manifest, passphrase: str | None) -> None:
+        self._archive, self.manifest, self._cipher = archive, manifest, None
+        if passphrase:
+            archive.writestr(_SALT, salt := os.urandom(argon2id.SALTBYTES))
+            self._cipher = _cipher(passphrase, salt)
 
     def add_rows(self, table: str, rows: pl.DataFrame) -> None:
         rows.write_parquet(buffer := io.BytesIO(), compression="zstd", compression_level=1, statistics=False)
@@ -49,30 +65,46 @@ class ArchiveWriter:
         self._add(_FILES + name, content)
 
     def finish(self) -> None:
-        self._archive.writestr(_MANIFEST, self.manifest.model_dump_json(indent=1))
+        self._write(_MANIFEST, self.manifest.model_dump_json(indent=1).encode())
 
     def _add(self, name: str, content: bytes) -> None:
-        self._archive.writestr(name, content)
+        self._write(name, content)
         self.manifest.members[name] = hashlib.sha256(content).hexdigest()
+
+    def _write(self, name: str, content: bytes) -> None:
+        self._archive.writestr(name, self._cipher.encrypt(content) if self._cipher else content)
 
 
 class Archive:
-    """Opening one reads all of it, and refuses it if a byte is wrong."""
+    """Opening one reads all of it, and refuses it if a byte is wrong. `passphrase` is asked only if one is needed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, passphrase: Callable[[], str] = str) -> None:
         with path.open("rb"):  # So that a wrong name is not told as damage.
             self.path = path
         try:
             self._zip = ZipFile(path)
-            self.manifest = Manifest.model_validate(BACKUP.upgraded(json.loads(self._zip.read(_MANIFEST))))
+            self._cipher = _cipher(passphrase(), self._zip.read(_SALT)) if _SALT in self._zip.namelist() else None
+            self.manifest = self._manifest()
             for name, digest in self.manifest.members.items():
-                if hashlib.sha256(self._zip.read(name)).hexdigest() != digest:
+                if hashlib.sha256(self._read(name)).hexdigest() != digest:
                     raise BadZipFile
             if CONFIG_NAME not in self.files or any(map(_leads_out, self.manifest.members)):
                 raise BadZipFile
-        except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError):
+        except (BadZipFile, KeyError, ValueError, EOFError, OSError, RuntimeError, CryptoError):
             raise InputError(f"{path} is damaged, cut short or not a backup. Nothing was changed.") from None
         self._check_schema()
+
+    def _manifest(self) -> Manifest:
+        try:
+            return Manifest.model_validate(BACKUP.upgraded(json.loads(self._read(_MANIFEST))))
+        except CryptoError:
+            raise InputError(
+                f"{self.path} is encrypted, and that is not its passphrase. Nothing was changed."
+            ) from None
+
+    def _read(self, name: str) -> bytes:
+        content = self._zip.read(name)
+        return self._cipher.decrypt(content) if self._cipher else content
 
     def _check_schema(self) -> None:
         if (revision := self.manifest.revision) != schema.REVISION:
@@ -92,12 +124,12 @@ class Archive:
         return [name.removeprefix(_FILES) for name in self.manifest.members if name.startswith(_FILES)]
 
     def file(self, name: str) -> bytes:
-        return self._zip.read(_FILES + name)
+        return self._read(_FILES + name)
 
     def rows(self, table: str) -> Iterator[pl.DataFrame]:
         for name in self.manifest.members:
             if name.startswith(f"tables/{table}/"):
-                yield from pl.read_parquet(self._zip.read(name)).iter_slices(100_000)
+                yield from pl.read_parquet(self._read(name)).iter_slices(100_000)
 
 
 def _leads_out(name: str) -> bool:

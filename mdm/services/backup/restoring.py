@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from mdm.services.backup.archive import Archive, Manifest
 from mdm.services.backup.migrating import Tables, present_tables
 from mdm.services.backup.refilling import UNWOUND, refill, settle_queue, tell_feed
 from mdm.services.backup.standing import Standing, skipped
-from mdm.services.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, move_in, unpack
+from mdm.services.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacking_variables, move_in, unpack
 from mdm.services.erasure.copies import note_copy, source_files
 from mdm.services.erasure.derived import RESTORING, clear_derived
 from mdm.services.erasure.erasing import apply_again, erasure_lock, finish_erasures, outstanding
@@ -50,9 +50,9 @@ class Restored:
 
 def restore(
     path: Path, folder: Path, *, database: str | None = None, overwrite: bool = False, ledger: Path | None = None,
-    skip_euids: int | None = None,
+    skip_euids: int | None = None, passphrase: Callable[[], str] = str,
 ) -> Restored:  # fmt: skip
-    with closing(Archive(path)) as archive, _scratch(folder := folder.resolve()) as scratch:
+    with closing(Archive(path, passphrase)) as archive, _scratch(folder := folder.resolve()) as scratch:
         hub = unpack(archive, scratch / "hub", folder, database, ledger)
         with load_lock(placed := replace(hub, folder=folder), wait=True):
             with erasure_lock(placed), present_tables(archive, scratch) as tables, ExitStack() as stack:
@@ -67,6 +67,9 @@ def restore(
         restorer.done.notes.append(str(error))
     if missing := [str(own) for own in source_files(hub) if not own.exists() and not set(str(own)) & set("*?[")]:
         restorer.done.notes.append(f"A backup holds no source files. A sync will need {', '.join(sorted(missing))}.")
+    keys = [name for name in archive.manifest.keys_left_out if not (folder / name).exists()]
+    if lacking := [*keys, *lacking_variables(archive, folder, optional=True)]:
+        restorer.done.notes.append(f"The backup holds no keys and no .env. Put back {', '.join(lacking)}.")
     return restorer.done
 
 

@@ -13,9 +13,10 @@ from sqlalchemy import Connection, Table, exists, select, text
 from mdm.model.errors import ConfigError, MdmError
 from mdm.services.access.guard import Access, operator
 from mdm.services.backup.archive import ArchiveWriter, Manifest
+from mdm.services.backup.withholding import is_private_key, secrets_of, without_secrets
 from mdm.services.erasure.copies import note_copy, source_files, user_files
 from mdm.services.erasure.erasing import erasure_lock
-from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.services.hub import CONFIG_NAME, SECRETS_NAME, Hub
 from mdm.services.intake.cleanse import Readings
 from mdm.services.intake.corrections import CORRECTIONS
 from mdm.services.intake.rejects import latest_cleansing
@@ -27,9 +28,13 @@ from mdm.store.counters import read_counters
 from mdm.store.dumping import dump
 from mdm.store.placement import WITH_THE_QUEUE, all_tables
 
+_SHORTEST_PASSPHRASE = 12
 
-def back_up(hub: Hub, path: Path) -> Manifest:
-    """The file appears whole or not at all, and is on disk when this returns."""
+
+def back_up(hub: Hub, path: Path, passphrase: str | None = None) -> Manifest:
+    """The file appears whole or not at all, and is on disk when this returns. Only an encrypted one has the secrets."""
+    if passphrase is not None and len(passphrase) < _SHORTEST_PASSPHRASE:
+        raise ConfigError(f"A backup's passphrase takes at least {_SHORTEST_PASSPHRASE} characters.")
     if not path.parent.is_dir():
         raise ConfigError(f"{path}: the folder {path.parent} does not exist.")
     if path.exists() and not _is_backup(path):
@@ -40,11 +45,10 @@ def back_up(hub: Hub, path: Path) -> Manifest:
         with replacing(path) as partial, partial.open("wb") as file:
             with ZipFile(file, "w") as archive:
                 manifest = Manifest(revision=schema.REVISION, taken_at=datetime.now(UTC), hub=hub.folder)
-                writer = ArchiveWriter(archive, manifest)
+                writer = ArchiveWriter(archive, manifest, passphrase)
                 _add_tables(writer, queue)
                 note_copy(hub, path, "backup")
-                for own in _hub_files(hub):
-                    writer.add_file(own.relative_to(hub.folder).as_posix(), own.read_bytes())
+                _add_files(writer, hub, with_secrets=bool(passphrase))
                 writer.finish()
             file.flush()
             os.fsync(file.fileno())
@@ -99,6 +103,17 @@ def _add_tables(writer: ArchiveWriter, queue: Queue) -> None:
         packed.pop().result()
 
 
+def _add_files(writer: ArchiveWriter, hub: Hub, *, with_secrets: bool) -> None:
+    files = {own.relative_to(hub.folder).as_posix(): own.read_bytes() for own in _hub_files(hub)}
+    if not with_secrets:
+        keys = [name for name, own in files.items() if is_private_key(own)]
+        writer.manifest.variables_left_out, writer.manifest.keys_left_out = sorted(secrets_of(hub.folder)), keys
+        files = {name: own for name, own in files.items() if name not in (SECRETS_NAME, *keys)}
+        files[CONFIG_NAME] = without_secrets(files[CONFIG_NAME].decode())[0].encode()
+    for name, content in files.items():
+        writer.add_file(name, content)
+
+
 def _hub_files(hub: Hub) -> list[Path]:
     """The settings and secrets, all that they name inside the hub but the sources' rows, and every Python file."""
     config = hub.config
@@ -108,7 +123,7 @@ def _hub_files(hub: Hub) -> list[Path]:
         *(own.model_copy(update={"path": ""}) for own in config.query_sources.values()),
     ]
     named = [*named_files(hub), *files_named_in(hub, [own.model_dump(mode="json") for own in sections])]
-    files = [hub.folder / name for name in (CONFIG_NAME, ".env", "state.json", CORRECTIONS, *named)]
+    files = [hub.folder / name for name in (CONFIG_NAME, SECRETS_NAME, "state.json", CORRECTIONS, *named)]
     files += [own for own in (hub.folder / "access").iterdir() if not own.name.startswith(".")]
     # The sources' columns, which the bad file gives for a row that could not be split.
     files += [folder / Readings.FILE] if (folder := latest_cleansing(hub)) else []

@@ -1,19 +1,23 @@
 """A backup's files, made ready in a folder of their own before any of the hub's is replaced."""
 
+import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from dotenv import dotenv_values, set_key
+from dotenv import set_key
 
 from mdm.model.errors import ConfigError
 from mdm.services.backup.archive import Archive
+from mdm.services.backup.withholding import secrets_of
 from mdm.services.erasure.ledger import ERASURES, Ledger
-from mdm.services.hub import CONFIG_NAME, Hub, set_database, written_database
+from mdm.services.hub import CONFIG_NAME, SECRETS_NAME, Hub, set_database, written_database
 from mdm.services.intake.corrections import CORRECTIONS
+from mdm.services.replacing import replacing
 
-KEY, WITNESS, SECRETS = "access/key", "access/audit-head", ".env"
-_MERGED = (SECRETS, "state.json", "work")
+KEY, WITNESS = "access/key", "access/audit-head"
+_MERGED = (SECRETS_NAME, "state.json", "work")
 SET_ASIDE = ".before-restore"
 
 
@@ -24,18 +28,29 @@ def is_same_hub(archive: Archive, folder: Path) -> bool:
         return False
 
 
+def add_missing_files(archive: Archive, folder: Path) -> list[str]:
+    names = [name for name in archive.files if name != WITNESS and not (folder / name).exists()]
+    for name in names:
+        with replacing(folder / name) as partial:
+            partial.write_bytes(archive.file(name))
+    return names
+
+
 def unpack(archive: Archive, scratch: Path, folder: Path, database: str | None, ledger: Path | None) -> Hub:
     """The hub as it will be, with the database and the secrets of `folder`, and every ledger that can be found."""
-    for name in archive.files:
-        if name != WITNESS:
-            (scratch / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (scratch / name).touch(mode=0o600)
-            (scratch / name).write_bytes(archive.file(name))
-    if (folder / SECRETS).is_file():
-        (scratch / SECRETS).touch(mode=0o600)
-        for name, value in dotenv_values(folder / SECRETS, interpolate=False).items():
-            set_key(scratch / SECRETS, name, value or "")
+    add_missing_files(archive, scratch)
+    homes = [own for own in (archive.manifest.hub, folder) if is_same_hub(archive, own)]
+    left_out = archive.manifest.variables_left_out
+    secrets = {name: own for home in homes for name, own in secrets_of(home).items() if name in left_out}
+    for name, value in (secrets | secrets_of(folder)).items():
+        (scratch / SECRETS_NAME).touch(mode=0o600)
+        set_key(scratch / SECRETS_NAME, name, value)
     set_database(scratch, database, written_database(folder))
+    if lacking := lacking_variables(archive, scratch, optional=False):
+        raise ConfigError(
+            f"The backup holds no secrets, and its mdm.yaml needs {', '.join(lacking)}. Nothing was changed. Put them "
+            f"in {folder / SECRETS_NAME} as NAME=VALUE lines, and run this again. They can be corrected later."
+        )
 
     if (folder / ERASURES).exists() and not is_same_hub(archive, folder):
         raise ConfigError(f"{folder} is another hub, whose erasures would be forgotten. Restore into a new folder.")
@@ -43,11 +58,17 @@ def unpack(archive: Archive, scratch: Path, folder: Path, database: str | None, 
         raise ConfigError(f"--ledger: {ledger} has no {ERASURES.name}. Name a copy of the hub's access folder.")
     if ledger and (ledger / "key").exists() and (ledger / "key").read_bytes() != archive.file(KEY):
         raise ConfigError(f"--ledger: {ledger} belongs to another hub than the backup does.")
-    known = [own / "access" for own in (archive.manifest.hub, folder) if is_same_hub(archive, own)]
-    for access in [*known, *([ledger] if ledger else [])]:
+    for access in [*(own / "access" for own in homes), *([ledger] if ledger else [])]:
         Ledger(scratch / "access").merge(Ledger(access))
     hub = Hub.open(scratch)
     return replace(hub, config=hub.config.model_copy(update={"database": replace(hub, folder=folder).database_url}))
+
+
+def lacking_variables(archive: Archive, folder: Path, *, optional: bool) -> list[str]:
+    """Those that the backup left out, that the folder's `mdm.yaml` names, and that have no value there."""
+    known, text = secrets_of(folder).keys() | os.environ.keys(), (folder / CONFIG_NAME).read_text("utf-8")
+    named = re.findall(r"\$\{(\w+):-" if optional else r"\$\{(\w+)\}", re.sub(r"(?m)^\s*#.*", "", text))
+    return [name for name in archive.manifest.variables_left_out if name in named and name not in known]
 
 
 def move_in(scratch: Path, folder: Path) -> list[str]:

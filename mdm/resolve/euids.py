@@ -24,15 +24,6 @@ def format_euid(number: int, form: EuidFormat) -> str:
     return list_euids(np.array([number]), form)[0]
 
 
-def parse_euid(euid: str, form: EuidFormat) -> int | None:
-    """The entity's number, or None if this is no EUID of the hub, as when a digit was mistyped."""
-    digits = euid.removeprefix(form.prefix)
-    if not (digits.isascii() and digits.isdigit() and len(digits) == form.length):
-        return None
-    number = int(digits) // (10 if form.check_digit == "luhn" else 1)
-    return number if format_euid(number, form) == euid else None
-
-
 def _with_check_digit(numbers: Ints, form: EuidFormat) -> Ints:
     checked = form.check_digit == "luhn"
     largest = int(numbers.max(initial=0))

@@ -6,18 +6,16 @@ from stdnum import luhn
 
 from mdm.model.errors import ConfigError
 from mdm.model.euid import EuidFormat
-from mdm.resolve.euids import format_euid, format_euids, parse_euid
+from mdm.resolve.euids import format_euid, format_euids
 
 FORM = EuidFormat(prefix="P-", length=12)
 
 
 @given(st.integers(1, 10**11 - 1))
-def test_an_euid_carries_a_luhn_digit_and_reads_back(number):
+def test_an_euid_carries_a_luhn_digit(number):
     euid = format_euid(number, FORM)
     assert luhn.is_valid(euid.removeprefix("P-"))
     assert format_euids(pl.Series([number]), FORM).item() == euid
-    assert parse_euid(euid, FORM) == number
-    assert parse_euid(euid[:-1] + str((int(euid[-1]) + 1) % 10), FORM) is None
 
 
 def test_without_a_check_digit_the_number_fills_the_length():

@@ -1,7 +1,7 @@
 """What can be asked of the index. Each command is one transaction, and survives a round trip through JSON."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -152,3 +152,5 @@ Decision = (
     | LockValue | UnlockValue | Undo
 )  # fmt: skip
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]
+DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))
+"""Their kinds."""

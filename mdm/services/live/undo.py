@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from mdm.services.live.commands import DECISIONS
 from mdm.services.live.errors import ConflictError, NotFoundError, StaleError
 from mdm.services.live.judgements import judge
 from mdm.services.live.membership import copy_lock, move, retire, revive, rewrite
@@ -14,7 +15,6 @@ from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 from mdm.store.live_rows import DuplicateRow, LockRow, MatchRow
 
-_BY_SOURCES = ("put", "delete", "deactivate", "reactivate", "apply", "rollback", "backout")
 _ASIDE = ("review_opened", "review_closed", "held")
 
 
@@ -27,7 +27,7 @@ def undo(space: Workspace, change: Change, number: int) -> Entity | None:
     space.complete(entities)
     if not entities:
         raise NotFoundError(f"No {space.rules.entity_type} has a transaction with that number that could be undone.")
-    if found[0].kind in _BY_SOURCES:
+    if found[0].kind not in DECISIONS:
         return _undo_merges(space, change, events)
     records = space.numbered(sorted({event.record_id for event in events if event.record_id}))
     since = [event for event in history.events_of_entities(space.connection, ids) if event.transaction_id > number]
@@ -48,9 +48,7 @@ def undo(space: Workspace, change: Change, number: int) -> Entity | None:
 def _undo_merges(space: Workspace, change: Change, events: Sequence[Any]) -> Entity:
     merged = [space.stub(event.entity_id) for event in events if event.kind == "merged"]
     if not merged:
-        raise ConflictError(
-            "Only a merge of entities can be taken back from a source's change. Undo its match instead."
-        )
+        raise ConflictError("Only a steward's decision, or a merge of entities, can be taken back.")
     for entity in merged:
         unmerge(space, change, entity)
     return merged[0]

@@ -7,13 +7,14 @@ from datetime import timedelta
 
 from sqlalchemy import func, select
 
+from mdm.services.live.commands import DECISIONS
 from mdm.services.master_index import MasterIndex
 from mdm.services.queue.holding import is_empty
 from mdm.services.reporting.alerts import read_alerts
 from mdm.services.reporting.census import Census, Holding, TypeCensus
 from mdm.services.reporting.periods import Period, read_tallies
 from mdm.services.reporting.precision import precisions
-from mdm.services.reporting.tallying import DECISIONS, midnight
+from mdm.services.reporting.tallying import midnight
 from mdm.store import schema
 
 ACTIVITY = {

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from mdm.model.config import HubConfig
-from mdm.services.live.commands import Command, Decision, RecordCommand
+from mdm.services.live.commands import DECISIONS, Command, RecordCommand
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.holding import is_empty
 from mdm.store import schema
@@ -21,7 +21,6 @@ from mdm.store.tallies import add_tallies
 Count = tuple[str, str, str, int]
 """Entity type, measure, subject and number."""
 
-DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))
 _FOLLOWER, _STEP = "tallies", 20_000
 _OF_RECORDS = {"delete": "deletes", "deactivate": "deactivations", "reactivate": "reactivations"}
 _OF_EVENTS = {"merged": "merges", "split": "unmerges", "held": "held_updates"}

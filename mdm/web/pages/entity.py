@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 
 from mdm.services.groupings.finding import groups_of
 from mdm.services.live import commands
+from mdm.services.live.commands import DECISIONS
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
-from mdm.services.reporting.tallying import DECISIONS
 from mdm.services.review.differences import Values
 from mdm.services.review.pairings import id_of
 from mdm.services.review.relations import surroundings_of

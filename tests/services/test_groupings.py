@@ -1,5 +1,7 @@
 """Households and other groups: who is in one, and that every way of asking agrees."""
 
+from datetime import UTC, datetime
+
 import polars as pl
 import pytest
 import yaml
@@ -171,6 +173,18 @@ def test_firms_are_grouped_by_name_and_by_one_sort_of_address(town):
     )
     assert members(master, a, "firm") == {"site": [a, c], "company": [a, b]}
     assert exported(master.hub, "site")["group_id"].to_list() == [a, a, b]
+
+
+def test_of_several_addresses_the_newest_counts(tmp_path):
+    with MasterIndex(write_hub(tmp_path)) as master:
+        firms, euids = master["firm"], []
+        for name, line, year in (("Norvo", "1 Old St", 2020), ("Norvo", "2 New St", 2024), ("Ash", "1 Old St", 2024),
+                                 ("Elm", "2 New St", 2024)):  # fmt: skip
+            values = {"name": name, "sites": [{"use": "works", "line": line, "zip": "01852"}]}
+            about = {"system": "a", "local_id": name + line, "updated_at": datetime(year, 1, 1, tzinfo=UTC)}
+            euids.append(firms.do("put", **about, values=values, layout="fields").euid)
+        firms.merge(*euids[:2])
+        assert members(master, euids[1], "firm")["site"] == [euids[0], euids[3]]
 
 
 def test_one_entity_is_in_the_group_that_the_export_gives_it(loaded_hub, editing):

@@ -6,6 +6,7 @@ import pytest
 from mdm.model.locations import Location
 from mdm.model.rows import POSITION
 from mdm.quality.inference.proposal import Choices, Origin, SourceFile, propose
+from mdm.quality.timestamps import parse_time
 
 GIVEN = ["Mary", "John", "Aiko", "Pierre", "Tariq", "Linda", "Oluchi", "Peter", "Sophie", "Ingrid", "David", "Zoltan"]
 SYLLABLES = ["bar", "kel", "mon", "dra", "vik", "sol", "tan", "rud", "pel", "gor"]
@@ -64,6 +65,11 @@ HEADERS = [
     "PAT_ID|PAT_FRST_NM|PAT_LST_NM|SEX_CD|BIRTH_DT|SOC_SEC_NO|ADDR_LINE_1|CITY_NM|ST|ZIP_CD|HOME_PH|EMAIL_ADDR",
     "custid|custfname|custlname|sex|birthdate|socsec|street|town|province|postalcode|mobile|mail",
     "N° client|Prénom|Nom|Sexe|Né(e) le|x|Adresse|Ville|Région|Code postal|Téléphone|Courriel",
+    "Kundennr.|Vorname|Name|Geschlecht|Geb.-Datum|x|Straße|Wohnort|Bundesland|PLZ|Handy|E-Mail",
+    "Cód. cliente|Nombres|Apellidos|Sexo|F. Nacimiento|x|Domicilio|Localidad|Provincia|C.P.|Móvil|Correo",
+    "Код|Имя|Фамилия|Пол|Дата рождения|x|Адрес|Город|Область|Индекс|Телефон|Почта",
+    "Student ID|Student First|Student Last|Sex|Born|SSN|Mailing Address|Mailing Address City|ST|Zip|Cell|Email",
+    "ID|Provider First Name|Provider Last Name|Provider Sex|DOB|SSN|Address|City|State|Zip|Provider Phone|Email",
     "|".join(f"col{number}" for number in range(12)),
 ]
 
@@ -176,6 +182,34 @@ def test_a_column_whose_repeats_are_different_people_is_no_local_id():
     assert infer(a=people().drop("id").with_columns(household_id=pl.int_range(150) * 2 // 3)).sources["a"].id is None
 
 
+def test_an_id_may_repeat_for_versions_of_a_person_but_not_for_a_household():
+    frame = people()
+    assert infer(a=pl.concat([frame, frame.head(20).with_columns(city=pl.lit("Salem"))])).sources["a"].id
+    assert infer(a=frame.with_columns(id=pl.int_range(150) * 2 // 3)).sources["a"].id is None
+
+
+@pytest.mark.parametrize(("name", "count", "gaps"), [("mrn", 4, 1), ("c1", 5, 1), ("Customer ID", 150, 20)])
+def test_an_id_column_may_have_gaps(name, count, gaps):
+    frame = people(count).with_columns(pl.when(pl.int_range(count) >= gaps).then("id"))
+    assert infer(a=frame.rename({"id": name})).sources["a"].id.columns == [name]
+
+
+def test_a_name_that_is_not_the_rows_own_is_set_apart_with_its_details():
+    staff = people(seed=3).select(owner_name=pl.format("{} Staff", "family_name"), owner_email="email")
+    frame = people().hstack(staff).with_columns(name=pl.format("{} {}", "given_name", "family_name"))
+    found = taken_for(infer(a=frame))
+    assert [found[own] for own in ("name", "owner_name", "owner_email")] == ["person_name", "string", "string"]
+
+
+def test_what_one_value_is_spread_over_is_joined_and_foreign_codes_are_looked_up():
+    columns = {"Primer apellido": "family_name", "Segundo apellido": "city", "Address": "address"}
+    columns |= {"City, State ZIP": pl.format("{}, {} {}", "city", "region", "postcode")}
+    frame = people().select("given_name", **columns, sexo=pl.col("sex").replace({"M": "h", "F": "m"}))
+    values = infer(a=frame).sources["a"].fields
+    assert [*values["family_name"].columns, *values["address"].columns] == list(columns)
+    assert values["sexo"].lookup == {"H": "M", "M": "F"}
+
+
 def test_other_peoples_names_and_places_of_birth_stay_apart_from_the_persons_own():
     frame = people().with_columns(mother_last_name="family_name", birth_city="city", emergency_phone="phone")
     found = taken_for(infer(a=frame))
@@ -242,6 +276,9 @@ def test_files_of_different_things_get_an_entity_type_each():
 def test_the_update_times_format_is_worked_out():
     frame = people().with_columns(last_modified=pl.format("{}/03/2024 09:15", pl.int_range(150) % 18 + 10))
     assert infer(a=frame).sources["a"].updated_at.format == "%d/%m/%Y %H:%M"
+    frame = people().with_columns(last_modified=pl.int_range(150) * 7_919_000 + 1_700_000_000_000)
+    assert infer(a=frame).sources["a"].updated_at.format == "unix"
+    assert parse_time("1700000000500", "unix") == parse_time("1700000000.5", "unix")
 
 
 @pytest.mark.parametrize("dressed", ["{}.0", "{:,}", "{:_}"])

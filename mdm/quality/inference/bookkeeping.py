@@ -1,6 +1,6 @@
 """The columns that are about the row: its local id and its update time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mdm.model.sources import UpdateTime
 from mdm.quality.inference import shapes
@@ -10,6 +10,19 @@ from mdm.quality.timestamps import parse_time
 SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
 SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
 SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
+SUBJECTS |= {"kunden", "kund", "patienten", "lieferanten", "mitglieds", "artikel", "klant", "lid", "relatie", "klienta"}
+SUBJECTS |= {
+    "cliente",
+    "paciente",
+    "paziente",
+    "proveedor",
+    "fornecedor",
+    "fornitore",
+    "producto",
+    "produto",
+    "articulo",
+}
+_TELLING = {"given_name", "person_name", "name", "business_name", "birth_date", "heading"}
 # `user_id` is the id in a file of users. Elsewhere it says who typed the row, and repeats.
 _IDS_IF_UNIQUE = {"userid", "userno", "usernumber", "userkey", "fileno", "filenumber", "filingno", "filingnumber"}
 _NAMED_IDS = {"mrn", "medicalrecordnumber", "medrecno", "ipp", "sku", "matricule", "hospitalnumber", "chartnumber"}
@@ -18,29 +31,35 @@ _DAYS += ["%d/%m/%y", "%m/%d/%y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y"]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
-def find_local_id(readings: Sequence[Reading], system: str) -> Reading | None:
-    """A column that plainly is the id. Rows that repeat an id collapse, so a doubtful one must have no repeats."""
+def find_local_id(readings: Sequence[Reading], system: str, note: Callable[[str], object] = str) -> Reading | None:
+    """A column that plainly is the id. `note` is told of those that only seemed to be."""
     dated = any(reading.meaning == "updated_at" for reading in readings)
     ranked = [(rank, reading) for reading in readings if (rank := _rank(reading, system, dated)) is not None]
-    return min(ranked, key=lambda pair: (pair[0], pair[1].column.name), default=(0, None))[1]
+    telling = [own.column for own in readings if own.meaning in _TELLING and own.by_name]
+    for _, reading in sorted(ranked, key=lambda pair: (pair[0], pair[1].column.name)):
+        # Rows that repeat an id collapse, so a household's or an order's number would lose all but one of its rows.
+        column = reading.column
+        if not (other := column.repeats and next(filter(column.repeats_differ_in, telling), None)):
+            return reading
+        note(f"'{column.name}' is not taken for the id, as the rows that share one differ in '{other.name}'.")
+    return None
 
 
 def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None:
-    column, others = reading.column, reading.qualifiers
-    if_unique = "".join(column.header.words) in _IDS_IF_UNIQUE and reading.by_name
-    if if_unique and column.uniqueness == 1 and column.filled >= 0.9:
+    column, others, name = reading.column, reading.qualifiers, "".join(reading.column.header.words)
+    mostly_filled = column.filled >= 0.75 or column.is_full or not column.height
+    if name in _IDS_IF_UNIQUE and reading.by_name and not column.repeats and mostly_filled:
         return 3, True
     if reading.meaning not in ("own_id", "reference", "row_number", "serial"):
         return None
-    repeats = round((1 - column.uniqueness) * column.height)
     if reading.meaning == "own_id" and not others:
         plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
-        return (0 if column.header.words == ("id",) else 1, repeats > 0) if plain else None
-    named = "".join(column.header.words) in _NAMED_IDS
-    if reading.by_name and (named or (others and others <= SUBJECTS | {system.lower(), system.lower().rstrip("s")})):
-        nearly_unique = repeats <= 1 or column.uniqueness >= (0.5 if dated else 0.98)
-        return (2, repeats > 0) if nearly_unique and (column.filled >= 0.9 or not column.height) else None
-    if repeats or column.filled < 1:
+        return (0 if name == "id" else 1, column.repeats > 0) if plain else None
+    own_words = SUBJECTS | {system.lower(), system.lower().rstrip("s")}
+    if reading.by_name and (name in _NAMED_IDS or (others and others <= own_words)):
+        nearly_unique = column.repeats <= 1 or column.uniqueness >= (0.5 if dated else 0.98)
+        return (2, column.repeats > 0 or column.gaps > 0) if nearly_unique and mostly_filled else None
+    if not column.is_full or column.repeats:
         return None
     if reading.meaning == "row_number":
         return 5, False
@@ -54,7 +73,7 @@ def find_update_time(readings: Sequence[Reading], locale: str | None) -> tuple[U
     """The column with its format, and a note if the values leave the order of day and month open."""
     columns = [reading.column for reading in readings if reading.meaning == "updated_at"]
     for column in sorted(columns, key=lambda column: (-column.filled, column.name)):
-        if column.share(r"\d{9,10}(\.\d+)?") > 0.5:
+        if column.share(shapes.UNIX_TIME) > 0.5:
             return UpdateTime(column=column.name, format="unix"), None
 
         def read(time_format: str | None, values: list[str]) -> int:

@@ -35,7 +35,7 @@ class Column:
         if dressing := _dressing(self.values):
             self.values = [re.sub(dressing, "", value) for value in self.values]
             rows = rows.with_columns(pl.col(self.name).str.replace_all(f"{dressing}|{_FIXED_SPACE}", ""))
-        self._rows = rows
+        self._rows, self._sample = rows, sample
         self._counts = Counter(self.values)
 
     def share(self, pattern: str) -> float:
@@ -77,20 +77,51 @@ class Column:
         return len(self._counts) / (len(self.values) or 1)
 
     @property
+    def is_full(self) -> bool:
+        """But for a slip."""
+        return self.filled >= 0.99 or (self.height > 2 and len(self.values) == self.height - 1)
+
+    @property
     def is_constant(self) -> bool:
         return len(self._counts) == 1
 
-    @cached_property
+    @property
     def uniqueness(self) -> float:
         """Over the whole file, the share of values that are distinct."""
-        distinct, count = self._whole(pl.col("value").drop_nulls().hash().n_unique(), pl.col("value").count())
-        return distinct / count if count else 1
+        return 1 - self.repeats / ((self.height - self.gaps) or 1)
+
+    @property
+    def repeats(self) -> int:
+        """The rows of the whole file whose value an earlier one has."""
+        return self.height - self.gaps - self._census[0]
+
+    @property
+    def gaps(self) -> int:
+        return self._census[1]
+
+    @cached_property
+    def _census(self) -> tuple[int, int]:
+        return self._whole(pl.col("value").drop_nulls().hash().n_unique(), pl.col("value").null_count())
+
+    def echoes(self, other: "Column") -> bool:
+        """Whether the two often have a word in common in the same row, or are too seldom both filled to tell."""
+        pairs = [(one, two) for one, two in zip(self._sample, other._sample, strict=True) if one and two]
+        alike = sum(
+            not set(words_of(one[:_LONGEST_SEEN])).isdisjoint(words_of(two[:_LONGEST_SEEN])) for one, two in pairs
+        )
+        return len(pairs) < 5 or alike >= 0.3 * len(pairs)
+
+    def repeats_differ_in(self, other: "Column") -> bool:
+        """Whether most of the values that repeat, if several do, stand beside differing values of the other."""
+        sizes = self._rows.select(key=self.name, beside=pl.col(other.name).str.to_lowercase()).drop_nulls()
+        groups = sizes.group_by("key").agg(pl.len(), pl.col("beside").n_unique()).filter(pl.col("len") > 1).collect()
+        return groups.height >= 3 and groups.filter(pl.col("beside") > 1).height > 0.7 * groups.height
 
     @cached_property
     def is_numbering(self) -> bool:
         """Whether the values are numbers handed out one after another, perhaps behind a prefix and with gaps."""
         prefixes = {value.rstrip("0123456789") for value in self.values}
-        if len(prefixes) != 1 or self.variety < 0.3 or self.filled < 0.99 or self.share(r".{0,20}?\d{1,18}") < 1:
+        if len(prefixes) != 1 or self.variety < 0.3 or not self.is_full or self.share(r".{0,20}?\d{1,18}") < 1:
             return False
         prefix = prefixes.pop()
         number = pl.col("value").str.strip_prefix(prefix).cast(pl.Int64, strict=False)

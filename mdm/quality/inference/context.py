@@ -8,6 +8,7 @@ from mdm.quality.inference import shapes
 from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.entity import is_staff
 from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, person_share
+from mdm.quality.inference.others import set_others_apart
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
 _FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other", "ancien"}
@@ -38,8 +39,10 @@ def _take(readings: Iterable[Reading], meaning: str) -> None:
 def settle(readings: list[Reading], entity: str) -> list[Reading]:
     """Changes the readings, and returns those left when the parts of one value have been joined."""
     file = _File(readings)
+    _split_values(file)
     if entity == "person":
         _person_names(file)
+        set_others_apart(file.readings, GROUPS | SUBJECTS - {"account", "acct", "company", "org", "organization"})
         _birth_date(file)
     else:
         _names_of_things(file, entity)
@@ -56,6 +59,18 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
     for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
         _tell_apart(file.all(*family))
     return file.readings
+
+
+def _split_values(file: _File) -> None:
+    """Joins the columns that are one part of a name or an address between them."""
+    for family in file.all("family_name")[:1]:
+        _join(file, family, [*file.all("family_prefix")[:1], family, *file.all("second_family_name")[:1]], " ")
+    for line in sorted(file.all("address", "street"), key=lambda own: file.distance(own, "last_line"))[:1]:
+        if last := file.all("last_line")[:1]:
+            line.meaning = "address"
+            _join(file, line, [line, *last], ", ")
+    _take(file.all("last_line"), "address")
+    _take(file.all("family_prefix", "second_family_name"), "string")
 
 
 def _person_names(file: _File) -> None:
@@ -110,7 +125,8 @@ def _birth_date(file: _File) -> None:
         parts[0].meaning = "birth_date"
     _take(file.all("birth_year", "birth_month", "birth_day"), "aside")
     if not file.all("birth_date"):
-        dates = [r for r in file.all("date", "year") if not r.by_name or not r.qualifiers]
+        # Under a name that says something else, only a lifetime's spread will do.
+        dates = [r for r in file.all("date", "year") if not (r.by_name and r.qualifiers) or _years_spanned(r) >= 65]
         if (best := max(dates, key=_years_spanned, default=None)) and _years_spanned(best) >= 15:
             best.meaning = "birth_date"
     _take(file.all("birth_date")[1:], "aside")
@@ -146,12 +162,16 @@ def _names_of_things(file: _File, entity: str) -> None:
         reading.meaning = "string" if reading.by_name else "words"
 
 
+def _is_numbered(line: Reading) -> bool:
+    return line.column.share(f"{shapes.NUMBERED_STREET}|{shapes.STREET_THEN_NUMBER}") >= 0.3
+
+
 def _unnamed_address_parts(file: _File) -> None:
     if not file.all("postcode"):
         found = [r for r in file.open("unknown", shapes.POSTCODE) if r.column.share(r"\d{1,3}") < 0.1]
         found = [r for r in found if r.column.header.meaningless or file.distance(r, *ADDRESS_PARTS) <= 2]
         _take(sorted(found, key=lambda r: file.distance(r, "city", "region", "address"))[:1], "postcode")
-    unnumbered = [r for r in file.all("address", "street") if r.column.share(shapes.NUMBERED_STREET) < 0.3]
+    unnumbered = [r for r in file.all("address", "street") if not _is_numbered(r)]
     if unnumbered and not file.all("house_number"):
         found = file.open("unknown", shapes.HOUSE_NUMBER, 0.9)
         found += [r for r in file.all("reference", "row_number") if not r.qualifiers and r.column.uniqueness < 0.9]
@@ -199,10 +219,10 @@ def _address_lines(file: _File) -> None:
         plain.sort(key=lambda r: (not r.by_name, r.column.header.weak, bool(r.qualifiers), -round(r.column.filled, 1)))
         _take(plain[1:], "string")
     for reading in file.all("address", "street"):
-        numbered = reading.column.share(shapes.NUMBERED_STREET) >= 0.3
-        if file.all("house_number") and not numbered:
+        numbered, label = _is_numbered(reading), reading.qualifiers & GROUPS
+        if file.all("house_number") and not numbered and not reading.joined:
             reading.meaning = "street"
-        elif numbered and not file.all("address"):
+        elif numbered and not any(own.qualifiers & GROUPS == label for own in file.all("address")):
             reading.meaning = "address"
     for street in file.all("street")[:1]:
         types = file.all("street_type")[:1]
@@ -241,7 +261,7 @@ def _tell_apart(family: list[Reading]) -> None:
 
     def label(reading: Reading) -> str:
         header = reading.column.header
-        named = [word for word in header.words if word in GROUPS and header.words != ("postal", "code")]
+        named = [word for word in header.words if word in GROUPS and (word, reading.meaning) != ("postal", "postcode")]
         if len(set(meanings)) == 1 and not header.meaningless:
             return "_".join(named or (word for word in header.words if word != "1"))
         numbered = header.number not in (None, 1) and reading.meaning != "address_2" and reading.by_name

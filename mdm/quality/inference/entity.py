@@ -8,6 +8,7 @@ GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
 _BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number"}
 _STAFF = {"contact", "owner", "director", "ceo", "president", "dirigeant", "gerant", "responsable", "officer"}
+_STAFF |= {"ansprechpartner", "contactpersoon", "contacto", "contato", "referente"}
 _OF_GOODS = {"product", "produit", "sku", "asin", "article"}
 
 

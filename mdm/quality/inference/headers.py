@@ -6,20 +6,23 @@ from functools import cache
 
 from mdm.quality.inference.words import lines, unaccented
 
-_TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _MEANINGLESS = {"col", "column", "colonne", "field", "fld", "champ", "attr", "attribute", "var", "value", "val", "data"}
 _FILLER = {"of", "de", "du", "d", "la", "le", "the", "s", "txt", "text", "value", "raw", "std", "clean"}
+_FILLER |= {"di", "da", "do", "del", "i", "y", "e", "und", "and"}
 # `company_id` is an id and `product_code` a reference, whatever the first word means alone.
 _KEY_WORDS = {"id": "own_id", "key": "own_id", "pk": "own_id", "sk": "own_id", "fk": "own_id", "uid": "own_id"}
 _KEY_WORDS |= dict.fromkeys(("no", "num", "number", "nbr", "nr", "numero", "code", "ref", "reference"), "reference")
+_KEY_WORDS |= dict.fromkeys(("nummer", "codigo", "cod", "codice"), "reference")
 _CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
 _OWNERS = {"business_name"}
-_WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5}
+_STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", "work", "bill", "ship", "mail"}
+_WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5, "name/owner": -1}
+_HALVES = {"given_name", "family_name"}
 _CHANGED_BY = {
-    "family_name": [({"first", "firstname", "given", "forename"}, "person_name")],
-    "given_name": [({"last", "lastname", "surname", "family"}, "person_name")],
     "date": [({"birth", "born", "nais", "naiss", "naissance", "brth"}, "birth_date")],
     "identifier": [({"last", "partial"}, "string")],
 }
@@ -43,13 +46,20 @@ class Header:
 
 
 @cache
-def _vocabulary() -> dict[str, tuple[str, bool]]:
-    entries = (line.split(": ") for line in lines("headers"))
+def _vocabulary(shortest_abroad: int = 0) -> dict[str, tuple[str, bool]]:
+    """Each spelling's meaning, and whether it is weak."""
+    abroad = _spellings("headers_abroad").items()
+    return {word: entry for word, entry in abroad if len(word) >= shortest_abroad} | _spellings("headers")
+
+
+def _spellings(name: str) -> dict[str, tuple[str, bool]]:
+    entries = (unaccented(line).split(": ") for line in lines(name))
     return {word.rstrip("?"): (meaning, word.endswith("?")) for meaning, words in entries for word in words.split()}
 
 
 def read_header(name: str) -> Header:
-    tokens = tuple(token.lower() for token in _TOKEN.findall(unaccented(re.sub("[Nn][°º]|[#№]", " no ", name[:200]))))
+    spaced = _HUMP.sub(" ", unaccented(re.sub("[Nn][°º]|[#№]", " no ", name[:200])))
+    tokens = tuple(_TOKEN.findall(spaced.casefold()))
     number = next((int(token) for token in reversed(tokens) if token.isdecimal()), None)
     words = [token for token in tokens if not token.isdigit()]
     if words == ["n"] and number is not None:
@@ -59,12 +69,18 @@ def read_header(name: str) -> Header:
         return Header(tokens, qualifiers=tuple(words), number=number)
     start, end = found
     meaning, weak = _vocabulary()["".join(words[start:end])]
+    if meaning == "address" and (part := _best_phrase(words[end:])):  # As in `mailing_address_city`.
+        later = _vocabulary()["".join(words[end:][part[0] : part[1]])]
+        if later[0] in ("city", "region", "postcode", "country") and not later[1]:
+            (meaning, weak), start, end = later, end + part[0], end + part[1]
+    meaning, _, issuer = meaning.partition("/")
     others = [word for word in words[:start] + words[end:] if word not in _FILLER]
     key = next((word for word in others if word in _KEY_WORDS), None)
     if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
         meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
-    meaning, _, issuer = meaning.partition("/")
     meaning = next((changed for words, changed in _CHANGED_BY.get(meaning, ()) if words & set(others)), meaning)
+    if meaning in _HALVES and any(_vocabulary().get(word, ("",))[0] in _HALVES - {meaning} for word in others):
+        meaning = "person_name"
     return Header(tokens, meaning, (meaning == "identifier" and issuer) or None, weak, tuple(others), number)
 
 
@@ -84,16 +100,15 @@ def _best_phrase(words: list[str]) -> tuple[int, int] | None:
 
 def _unglued(word: str) -> list[str]:
     """Splits `custfirstname` or `PATDOB` around the longest spelling at either end."""
-    vocabulary = _vocabulary()
+    vocabulary = _vocabulary(shortest_abroad=8)  # Or `marketing` would start with the German for a brand.
     for size in range(len(word) - 1, 1, -1):
         tail, head = word[-size:], word[:size]
         if tail in vocabulary and (size > 4 or tail in ("dob", "ssn", "zip", "name", "addr", "date")):
+            return [word[:-size], tail]
+        if tail in ("nr", "nummer") and len(word) - size > 2 and word[:-size] not in vocabulary:
             return [word[:-size], tail]
         if tail in ("id", "no", "num", "city", "sex", "tel") and (word[:-size] in vocabulary or word[:-size] in _STEMS):
             return [word[:-size], tail]
         if head in vocabulary and size > 4 and len(word) - size > 1 and not vocabulary[head][1]:
             return [head, word[size:]]
     return [word]
-
-
-_STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", "work", "bill", "ship", "mail"}

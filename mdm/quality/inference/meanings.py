@@ -7,36 +7,12 @@ from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
 
 # `phone_type` describes a phone, and is none.
-_ASIDES = {
-    "type",
-    "kind",
-    "status",
-    "flag",
-    "verified",
-    "valid",
-    "opt",
-    "optin",
-    "consent",
-    "count",
-    "ext",
-    "extension",
-}
-_ASIDES |= {"is", "has", "soundex", "metaphone", "hash", "quality", "use", "updated", "modified", "length"}
-_OTHER_PEOPLE = {
-    "mother",
-    "mothers",
-    "father",
-    "fathers",
-    "parent",
-    "spouse",
-    "partner",
-    "guardian",
-    "kin",
-    "nok",
-    "mere",
-}
-_OTHER_PEOPLE |= {"pere", "conjoint", "emergency", "doctor", "physician", "gp", "pcp", "provider", "manager", "agent"}
-_OTHER_PEOPLE |= {"rep", "guarantor", "referrer", "teacher", "supervisor", "medecin", "insurer"}
+_ASIDES = {"type", "kind", "status", "flag", "verified", "valid", "opt", "optin", "consent", "count", "ext"}
+_ASIDES |= {"extension", "is", "has", "soundex", "metaphone", "hash", "quality", "use", "updated", "modified", "length"}
+OTHER_PEOPLE = {"mother", "mothers", "father", "fathers", "parent", "spouse", "partner", "guardian", "kin", "nok"}
+OTHER_PEOPLE |= {"emergency", "doctor", "physician", "gp", "pcp", "provider", "manager", "agent", "rep", "guarantor"}
+OTHER_PEOPLE |= {"referrer", "teacher", "supervisor", "insurer", "assistant", "worker", "mere", "pere", "conjoint"}
+OTHER_PEOPLE |= {"medecin", "mutter", "vater", "arzt", "hausarzt", "huisarts", "madre", "padre", "mae", "pai", "medico"}
 _OF_BIRTH = {"pob", "birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
 
 NAME_PARTS = {"person_name", "title", "given_name", "middle_name", "family_name", "birth_name", "generation"}
@@ -97,11 +73,12 @@ def _at_least(share: float, pattern: str) -> Callable[[Column], bool]:
 
 _FITS: dict[str, Callable[[Column], bool]] = {
     "person_name": _is_words,
-    "name": lambda column: column.share(f"{shapes.CODE}|{shapes.EMAIL}") < 0.7,
+    "name": lambda column: column.share(f"{shapes.CODE}|{shapes.EMAIL}|[\\W\\d]+") < 0.7,
     "given_name": _is_name_part("given_names"),
     "family_name": _is_name_part("family_names"),
     "middle_name": _is_words,
     "birth_name": _is_words,
+    "second_family_name": _is_words,
     "title": _is_words,
     "heading": lambda column: column.variety > 0.2,
     "business_name": lambda column: column.share(f"{shapes.CODE}|{shapes.URL}|{shapes.EMAIL}") < 0.5,
@@ -120,7 +97,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "birth_date": lambda column: _is_date(column) or not column.header.weak,
     "lasting_date": _is_date,
     "date": _is_date,
-    "updated_at": lambda column: _is_date(column) or column.share(r"\d{9,10}(\.\d+)?") > 0.5,
+    "updated_at": lambda column: _is_date(column) or column.share(shapes.UNIX_TIME) > 0.5,
     "identifier": lambda column: column.share(r".*\d.*") >= 0.3,
     "row_number": _at_least(0.9, shapes.DIGITS),
     "reference": lambda column: column.share(r".*\d.*") >= 0.5 and column.share(f"(?!\\d+$){shapes.PHONE}") < 0.7,
@@ -130,17 +107,27 @@ _FITS: dict[str, Callable[[Column], bool]] = {
 }
 
 
-def read_column(column: Column) -> Reading:
+def could_be(column: Column, meaning: str) -> bool:
+    """For a column that nothing names: a birth date or a sex may be misspelt only under its own name."""
+    if meaning in ("birth_date", "sex"):
+        return _is_date(column) if meaning == "birth_date" else column.share(shapes.SEX_OR_OTHER) >= 0.6
+    return _FITS.get(meaning, bool)(column)
+
+
+def read_column(column: Column, subject: str | None = None) -> Reading:
+    """`subject` is a word for other people that in this file means its own."""
     header = column.header
-    meaning, others = header.meaning, set(header.qualifiers)
+    meaning, others = header.meaning, set(header.qualifiers) - {subject}
     if meaning in _PERSONAL and others & _ASIDES:
         return Reading(column, "aside", True)
-    if meaning in _PERSONAL and (others & _OTHER_PEOPLE or (meaning in ADDRESS_PARTS and others & _OF_BIRTH)):
+    if meaning in _PERSONAL and (others & OTHER_PEOPLE or (meaning in ADDRESS_PARTS and others & _OF_BIRTH)):
         return Reading(column, "string", True)
-    if meaning is None and others & _OTHER_PEOPLE and column.share(shapes.WORDS) >= 0.6:
+    if meaning is None and others & OTHER_PEOPLE and column.share(shapes.WORDS) >= 0.6:
         return Reading(column, "string", True)
     if meaning == "heading" and column.share(shapes.HONORIFIC) >= 0.5:
         meaning = "title"
+    if meaning == "family_name" and header.number == 2 and header.words[0] == "apellido":
+        meaning = "second_family_name"
     if meaning in ("own_id", "reference") and column.share(shapes.SSN) >= 0.5:
         meaning = None
     if meaning and (not column.values or _FITS.get(meaning, bool)(column)):
@@ -217,7 +204,7 @@ def person_share(column: Column) -> float:
     if column.mean_words > 4.5:
         return 0
     known = max(column.share_with_word("given_names"), column.share_with_word("family_names"))
-    return known * column.share(shapes.WORDS) - column.share_with_word("businesses")
+    return known * column.share(shapes.WORDS) - 2 * column.share_with_word("businesses")
 
 
 def _kind_of_words(column: Column) -> str:

@@ -1,7 +1,7 @@
 """From files to a configuration."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,9 @@ from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
 from mdm.quality.inference.entity import entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
-from mdm.quality.inference.meanings import Reading, read_column
+from mdm.quality.inference.meanings import Reading
+from mdm.quality.inference.others import read_columns
+from mdm.quality.inference.sex_codes import sex_codes
 from mdm.quality.inference.slots import FIXED_TYPES, line_up
 
 _SECRET_WORDS = {"password", "passwd", "pwd", "secret", "salt"}
@@ -77,8 +79,8 @@ class Choices:
     entity: str | None = None
     unique: bool = False
     locale: str | None = None
-    pin_columns: bool = False
-    """Whether a source with no id records its columns, since a new one would change every row's digest."""
+    for_hub: bool = False
+    """A hub's source with no id records its columns, since a new one would change every row's digest."""
 
     def checked(self) -> "Choices":
         entity = self.entity and self.entity.lower().replace("organisation", "organization")
@@ -125,6 +127,8 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
             not_evidence |= {(entity, name): reason} if reason else {}
             for system, part in slot.readings.items():
                 value = Value(columns=part.joined or [part.column.name], separator=part.separator)
+                if spec.type == "sex" and (codes := sex_codes(part.column)):
+                    value = Value(columns=value.columns, case="upper", lookup=codes)
                 sources[system]["fields"][name] = value
         children = ChildLists(kind, fields)
         for file in (file for file in files if types[file.system] == kind):
@@ -149,15 +153,11 @@ def _type_name(structure: Structure) -> str:
 
 
 def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
-    readings = []
-    for column in columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False)):
-        if _SECRET_WORDS & set(column.header.words):
-            notes.append(f"{file.system}: left out '{column.name}', which seems to hold secrets.")
-        else:
-            readings.append(
-                Reading(column, "aside", True) if column.name in file.origin.carried else read_column(column)
-            )
-    return readings
+    columns = columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False))
+    secret = [column for column in columns if _SECRET_WORDS & set(column.header.words)]
+    notes += [f"{file.system}: left out '{column.name}', which seems to hold secrets." for column in secret]
+    readings = read_columns([column for column in columns if column not in secret])
+    return [Reading(own.column, "aside", True) if own.column.name in file.origin.carried else own for own in readings]
 
 
 def _lists(file: SourceFile) -> list[ListReading]:
@@ -173,25 +173,39 @@ def _source(
     file: SourceFile, readings: list[Reading], chosen: Choices, notes: list[str]
 ) -> tuple[dict[str, Any], list[Reading]]:
     """The source's settings so far, and the columns that are left for its fields."""
+    remarks: list[str] = []
     key = [own for name in file.origin.key for own in readings if own.column.name == name]
     if chosen.id_column and not file.origin.structure:
         key = [_named_id(file, readings, chosen.id_column)]
     elif not key or any(own.meaning == "identifier" and own.issuer for own in key):
-        key = [own] if (own := find_local_id(readings, file.system)) else []
+        key = [own] if (own := find_local_id(readings, file.system, remarks.append)) else []
+    if len(key) == 1:
+        remarks += _flaws_of_id(key[0], chosen.for_hub)
     updated_at, note = find_update_time(readings, chosen.locale)
     updated_at = UpdateTime(column=file.origin.updated_at) if file.origin.updated_at else updated_at
-    notes += [f"{Path(file.name).name}: {note}"] if note else []
+    notes += [f"{Path(file.name).name}: {remark}" for remark in (*remarks, note) if remark]
     options = file.origin.location.options if file.origin.location else {}
     system = options.get("system", file.system) if file.origin.structure else file.system
     settings: dict[str, Any] = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
     if key:
         settings["id"] = Value(columns=[own.column.name for own in key], separator="|" if len(key) > 1 else " ")
-    elif chosen.pin_columns and not file.sparse:
+    elif chosen.for_hub and not file.sparse:
         columns = file.rows.drop(POSITION).collect_schema()
         settings["columns"] = [name for name in columns if name.partition(".")[0] not in file.origin.joins]
     # A key such as an e-mail address is evidence too.
     spent = [own for own in key if not (file.origin.key and own.meaning in FIXED_TYPES)]
     return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
+
+
+def _flaws_of_id(key: Reading, for_hub: bool) -> Iterator[str]:
+    column = key.column
+    if key.meaning == "row_number" and for_hub:
+        yield f"the id '{column.name}' seems to number the rows. If exports renumber them, take `id` out of mdm.yaml."
+    if column.gaps:
+        fate = "A load rejects those: fill them in, or name another --id" if for_hub else "Those are named row-N"
+        yield f"the id '{column.name}' is empty in {column.gaps:,} of {column.height:,} rows. {fate}."
+    if column.repeats and for_hub:
+        yield f"the id '{column.name}' repeats in {column.repeats:,} of {column.height:,} rows. The newest row is kept."
 
 
 def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, several: bool) -> dict[str, str]:

@@ -7,6 +7,7 @@ _DAY = (
 )
 DATE = rf"({_DAY})([ T]0?0:00(:00(\.0+)?)?(Z|\+00:?00)?)?"
 TIMESTAMP = rf"({_DAY})[ T]\d\d?:\d\d.{{0,20}}|\d\d?:\d\d:\d\d"
+UNIX_TIME = r"\d{9,10}(\.\d+)?|1\d{12}"
 YEAR = r"(1[6-9]\d|20[0-4])\d(\.0)?"
 EMAIL = r"[^@\s]+@[^@\s]+\.\w+"
 URL = r"(https?://|www\.)\S+"
@@ -30,6 +31,7 @@ LETTERED_POSTCODE = r"[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\
 POSTCODE = rf"{LETTERED_POSTCODE}|\d{{4,5}}(\.0)?"
 HOUSE_NUMBER = r"\d{1,5} ?([a-z]|bis|ter|[-/]\d{1,4})?"
 NUMBERED_STREET = r"(?s)\d{1,6}[a-z]?([-/]\d+)?,? +.*[^\W\d_]{2}.*"
+STREET_THEN_NUMBER = r"[^\W\d_]\D{3,60} \d{1,4} ?[a-z]?([-/]\d{1,4})?"
 UNIT = r"(apt|apartment|unit|suite|ste|flat|appt|fl|floor|#)\.? ?#?\w{1,5}"
 DEGREES = r"-?\d{1,3}[.,]\d{4,}"
 COORDINATES = r"\(?-?\d\d?\.\d{3,}[,; ]+-?\d{1,3}\.\d{3,}\)?"

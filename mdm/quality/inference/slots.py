@@ -8,7 +8,7 @@ from typing import get_args
 
 from mdm.model.fields import FieldType
 from mdm.quality.inference.column import Column
-from mdm.quality.inference.meanings import Reading
+from mdm.quality.inference.meanings import Reading, could_be
 from mdm.quality.inference.overlap import links_like_rows
 
 LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier"}
@@ -89,7 +89,7 @@ def _likeness(loose: Slot, other: Slot) -> float:
     ours, theirs = loose.first, other.first
     if {ours.meaning, theirs.meaning} & NEVER_EVIDENCE:
         return 0
-    if theirs.meaning in FIXED_TYPES and ours.by_name:
+    if theirs.meaning in FIXED_TYPES and (ours.by_name or not could_be(ours.column, theirs.meaning)):
         return 0
     one, two = ours.column, theirs.column
     if not one.values or not two.values:

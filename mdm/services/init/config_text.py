@@ -24,7 +24,8 @@ def _field(field: Field) -> str:
 
 
 def _value(value: Value) -> str:
-    return scalar(value.columns[0]) if len(value.columns) == 1 else flow(value.model_dump(exclude_defaults=True))
+    settings = value.model_dump(exclude_defaults=True)
+    return scalar(value.columns[0]) if settings == {"columns": value.columns[:1]} else flow(settings)
 
 
 def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> Iterator[str]:

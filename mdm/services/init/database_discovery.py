@@ -10,7 +10,7 @@ from mdm.model.sources import Join
 from mdm.quality.inference.children import holds_details
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.entity import GENERIC, signs
-from mdm.quality.inference.meanings import read_column
+from mdm.quality.inference.others import read_columns
 from mdm.quality.inference.proposal import Origin
 
 _LEAST_SIGNS = 2.5
@@ -38,7 +38,7 @@ def _describes_things(name: str, catalog: dict[str, TableAbout]) -> bool:
     related += [other for other, own in catalog.items() if any(link.table == name for link in own.foreign_keys)]
     if any(holds_details(_bare(name), _bare(other)) for other in related if other != name):
         return False
-    points = signs([read_column(column) for column in columns_of(about.sample.lazy())])
+    points = signs(read_columns(columns_of(about.sample.lazy())))
     # An order has a price and a product, but it is only a link between other rows.
     least = _LEAST_SIGNS * (2 if len({link.table for link in about.foreign_keys} - {name}) > 1 else 1)
     return any(own >= least for entity, own in points.items() if entity != GENERIC)

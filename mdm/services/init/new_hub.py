@@ -85,7 +85,7 @@ def _from_sources(
             _copied(name, origin, folder, Path(scratch, f"{number}.parquet"), notes)
             for number, (name, origin) in enumerate(find_origins(places, source_options, notes).items())
         ]
-        proposal = proposal_for(files, replace(chosen, pin_columns=True), several_types=True)
+        proposal = proposal_for(files, replace(chosen, for_hub=True), several_types=True)
     notes += [
         f"{name} has no column that plainly is an id. A digest of the row stands in, so an edited row will be a new "
         "record. --id names a column."

@@ -1,0 +1,16 @@
+"""The codes for sex that standardization does not know, or would misread."""
+
+from mdm.quality.inference.column import Column
+
+_MALE = "MASCHIO UOMO HOMEM VARÓN VARON MANN MAND MĘŻCZYZNA М МУЖ МУЖСКОЙ 男 男性"
+_FEMALE = "V VROUW K KVINNA KVINNE KVINDE KOBIETA FEMMINA DONNA FEMININO MULHER Ж ЖЕН ЖЕНСКИЙ 女 女性"
+_CODES = dict.fromkeys(_MALE.split(), "M") | dict.fromkeys(_FEMALE.split(), "F")
+
+
+def sex_codes(column: Column) -> dict[str, str]:
+    """A look-up of the column's values in capitals. It is empty if none is needed."""
+    seen = {value.upper() for value in column.values}
+    # In Spanish, M is a woman beside H or V, and a man only beside F.
+    is_spanish = "H" in seen or ("V" in seen and not {"sexo", "genero"}.isdisjoint(column.header.words))
+    codes = _CODES | ({"H": "M", "V": "M", "M": "F"} if is_spanish and "M" in seen and "F" not in seen else {})
+    return {code: codes[code] for code in sorted(seen) if code in codes}

@@ -96,12 +96,9 @@ class SourceCleanser:
         self._reasons = Counter[str]()
 
     def cleanse(self, given: SourceRows, number_rows: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The good records, before repeated ids collapse, and the rejects. Each rule sees what earlier ones did.
-
-        `number_rows` is for ids that need not last: a row that has none then goes by its number.
-        """
+        """The good records, before repeated ids collapse, and the rejects. Each rule sees what earlier ones did."""
         rows, numbers = given.rows, None
-        if number_rows:
+        if number_rows and not self.source.id:
             skipped = given.unreadable[POSITION].search_sorted(rows[POSITION])
             numbers = pl.int_range(1, rows.height + 1, eager=True) + skipped
         if self.source.filter:
@@ -109,8 +106,6 @@ class SourceCleanser:
             rows, numbers = rows.filter(kept), None if numbers is None else numbers.filter(kept)
         marks: dict[tuple[str, str], pl.Series] = {}
         records = self.mapping.mapped(rows, numbers)
-        if numbers is not None and records["local_id"].has_nulls():
-            records = records.with_columns(pl.col("local_id").fill_null("row-" + numbers.cast(pl.String)))
         if self.column_steps and (blanked := self._check_columns(rows, marks)) is not None:
             records = self.mapping.mapped(blanked).with_columns(records["local_id"])
         for fault in records[FAULT].drop_nulls().unique(maintain_order=True):

@@ -119,6 +119,23 @@ def test_whole_values_in_one_file_and_parts_in_another_are_one_attribute():
     assert config.sources["b"].fields["street"].columns == ["street_name", "street_type"]
 
 
+def test_the_parts_of_an_address_or_a_date_are_known_under_long_and_short_names():
+    line, day = pl.col("address").str.split(" "), pl.col("birth_date").str.split("-")
+    frame = people().select(
+        "given_name", "family_name", by=day.list[0], bm=day.list[1], bd=day.list[2], employer_city="city",
+        mailing_address_street_number=line.list[0], mailing_address_street_name=line.list[1],
+        mailing_address_zipcode="postcode",
+    )  # fmt: skip
+    found = taken_for(infer(a=frame))
+    assert [found[own] for own in frame.columns[2:]] == [
+        *["birth_date"] * 3,
+        "string",
+        "house_number",
+        "street",
+        "postcode",
+    ]
+
+
 def test_what_is_about_the_row_is_never_evidence():
     frame, row = people(), pl.int_range(pl.len())
     extra = {
@@ -188,10 +205,17 @@ def test_an_id_may_repeat_for_versions_of_a_person_but_not_for_a_household():
     assert infer(a=frame.with_columns(id=pl.int_range(150) * 2 // 3)).sources["a"].id is None
 
 
-@pytest.mark.parametrize(("name", "count", "gaps"), [("mrn", 4, 1), ("c1", 5, 1), ("Customer ID", 150, 20)])
+@pytest.mark.parametrize(
+    ("name", "count", "gaps"), [("mrn", 4, 1), ("c1", 5, 1), ("Customer ID", 150, 12), ("ID", 150, 40)]
+)
 def test_an_id_column_may_have_gaps(name, count, gaps):
     frame = people(count).with_columns(pl.when(pl.int_range(count) >= gaps).then("id"))
     assert infer(a=frame.rename({"id": name})).sources["a"].id.columns == [name]
+
+
+def test_a_doubtful_id_does_not_cost_many_rows():
+    frame = people().with_columns(mrn=pl.when(pl.int_range(150) >= 40).then("id")).drop("id")
+    assert infer(a=frame).sources["a"].id is None
 
 
 def test_a_name_that_is_not_the_rows_own_is_set_apart_with_its_details():

@@ -31,10 +31,10 @@ def test_files_with_different_columns_make_one_frame(write):
 
 def test_every_row_that_is_no_record_is_told(write):
     found = read_files([write("a.csv", PEOPLE + "3,Cy\n,Di,Poe,\n2,Rob,Ray,\n")])
-    assert found.records["local_id", "first_name"].rows() == [("1", "Ann"), ("row-4", "Di"), ("2", "Rob")]
-    assert found.notes[0] == "a.csv: the id 'id' is empty in 1 of 4 rows. Those are named row-N."
-    assert found.notes[2:] == [
+    assert found.records["first_name"].to_list() == ["Ann", "Rob"]
+    assert found.notes[1:] == [
         "a.csv: rejected 1 row (line 4): the row has 2 values where the header has 4.",
+        "a.csv: rejected 1 row (line 5): the local id is missing.",
         "a.csv: left out 1 row whose id a newer row repeats.",
     ]
 

@@ -37,23 +37,26 @@ def find_local_id(readings: Sequence[Reading], system: str, note: Callable[[str]
     ranked = [(rank, reading) for reading in readings if (rank := _rank(reading, system, dated)) is not None]
     telling = [own.column for own in readings if own.meaning in _TELLING and own.by_name]
     for _, reading in sorted(ranked, key=lambda pair: (pair[0], pair[1].column.name)):
+        column, is_plain = reading.column, reading.meaning == "own_id" and not reading.qualifiers
         # Rows that repeat an id collapse, so a household's or an order's number would lose all but one of its rows.
-        column = reading.column
-        if not (other := column.repeats and next(filter(column.repeats_differ_in, telling), None)):
+        if other := column.repeats and next(filter(column.repeats_differ_in, telling), None):
+            note(f"'{column.name}' is not taken for the id, as the rows that share one differ in '{other.name}'.")
+        elif column.gaps > max(1, column.height / 10) and not is_plain:
+            note(f"'{column.name}' is not taken for the id, as its {column.gaps:,} empty rows would be rejected.")
+        else:
             return reading
-        note(f"'{column.name}' is not taken for the id, as the rows that share one differ in '{other.name}'.")
     return None
 
 
 def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None:
     column, others, name = reading.column, reading.qualifiers, "".join(reading.column.header.words)
-    mostly_filled = column.filled >= 0.75 or column.is_full or not column.height
+    mostly_filled = column.filled >= 0.5 or not column.height
     if name in _IDS_IF_UNIQUE and reading.by_name and not column.repeats and mostly_filled:
         return 3, True
     if reading.meaning not in ("own_id", "reference", "row_number", "serial"):
         return None
     if reading.meaning == "own_id" and not others:
-        plain = not column.height or (column.filled >= 0.5 and column.uniqueness >= 0.5)
+        plain = not column.height or (mostly_filled and column.uniqueness >= 0.5)
         return (0 if name == "id" else 1, column.repeats > 0) if plain else None
     own_words = SUBJECTS | {system.lower(), system.lower().rstrip("s")}
     if reading.by_name and (name in _NAMED_IDS or (others and others <= own_words)):

@@ -13,8 +13,8 @@ from mdm.model.rows import POSITION
 from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import GROUPS, settle
-from mdm.quality.inference.headers import read_header
-from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, read_column
+from mdm.quality.inference.headers import ADDRESS_PARTS, read_header
+from mdm.quality.inference.meanings import NAME_PARTS, Reading, read_column
 from mdm.quality.inference.slots import FIXED_TYPES
 
 _LISTS_SEEN = 1_000

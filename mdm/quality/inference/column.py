@@ -113,8 +113,9 @@ class Column:
 
     def repeats_differ_in(self, other: "Column") -> bool:
         """Whether most of the values that repeat, if several do, stand beside differing values of the other."""
-        sizes = self._rows.select(key=self.name, beside=pl.col(other.name).str.to_lowercase()).drop_nulls()
-        groups = sizes.group_by("key").agg(pl.len(), pl.col("beside").n_unique()).filter(pl.col("len") > 1).collect()
+        repeated = self._rows.select(key=self.name, beside=other.name).filter(pl.col("key").is_duplicated())
+        pairs = repeated.with_columns(pl.col("beside").str.to_lowercase()).drop_nulls()
+        groups = pairs.group_by("key").agg(pl.len(), pl.col("beside").n_unique()).filter(pl.col("len") > 1).collect()
         return groups.height >= 3 and groups.filter(pl.col("beside") > 1).height > 0.7 * groups.height
 
     @cached_property

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from mdm.quality.inference import shapes
 from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.entity import is_staff
-from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, Reading, person_share
+from mdm.quality.inference.headers import ADDRESS_PARTS
+from mdm.quality.inference.meanings import NAME_PARTS, Reading, person_share
 from mdm.quality.inference.others import set_others_apart
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
@@ -115,7 +116,18 @@ def _person_names(file: _File) -> None:
                 best.meaning = "person_name"
 
 
+def _unnamed_birth_parts(file: _File) -> None:
+    """Years that spread over generations, with months and days beside them."""
+    for year in (own for own in file.all("year") if not own.by_name and _years_spanned(own) >= 15):
+        near = [own for own in file.open("unknown", shapes.DAY, 0.95) if abs(own.column.place - year.column.place) < 3]
+        near.sort(key=lambda own: -own.column.share(shapes.MONTH))
+        if len(near) == 2 and near[0].column.share(shapes.MONTH) >= 0.95 > near[1].column.share(shapes.MONTH):
+            year.meaning, near[0].meaning, near[1].meaning = "birth_year", "birth_month", "birth_day"
+
+
 def _birth_date(file: _File) -> None:
+    if not file.all("birth_date", "birth_year"):
+        _unnamed_birth_parts(file)
     parts = [file.all(part)[0] for part in ("birth_year", "birth_month", "birth_day") if file.all(part)]
     day = [r for r in file.all("birth_date") if r.column.values and r.column.share(r"\d\d?") == 1]
     if len(parts) == 2 and day:
@@ -264,7 +276,8 @@ def _tell_apart(family: list[Reading]) -> None:
         named = [word for word in header.words if word in GROUPS and (word, reading.meaning) != ("postal", "postcode")]
         if len(set(meanings)) == 1 and not header.meaningless:
             return "_".join(named or (word for word in header.words if word != "1"))
-        numbered = header.number not in (None, 1) and reading.meaning != "address_2" and reading.by_name
+        is_second_part = reading.meaning in ("address_2", "middle_name")
+        numbered = header.number not in (None, 1) and not is_second_part and reading.by_name
         return "_".join(named) or (str(header.number) if numbered else "")
 
     labels = {reading: label(reading) for reading in family if not reading.group}

@@ -6,6 +6,8 @@ from functools import cache
 
 from mdm.quality.inference.words import lines, unaccented
 
+ADDRESS_PARTS = {"address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"}
+
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _MEANINGLESS = {"col", "column", "colonne", "field", "fld", "champ", "attr", "attribute", "var", "value", "val", "data"}
@@ -69,10 +71,12 @@ def read_header(name: str) -> Header:
         return Header(tokens, qualifiers=tuple(words), number=number)
     start, end = found
     meaning, weak = _vocabulary()["".join(words[start:end])]
-    if meaning == "address" and (part := _best_phrase(words[end:])):  # As in `mailing_address_city`.
-        later = _vocabulary()["".join(words[end:][part[0] : part[1]])]
-        if later[0] in ("city", "region", "postcode", "country") and not later[1]:
-            (meaning, weak), start, end = later, end + part[0], end + part[1]
+    # In `mailing_address_city` and `address_street_number`, the last words say which part of the address it is.
+    for at in range(start + 1, len(words)) if meaning == "address" else ():
+        part, is_weak = _vocabulary().get("".join(words[at:]), ("", True))
+        if part in ADDRESS_PARTS - {"address"} and not is_weak:
+            meaning, weak, start, end = part, False, at, len(words)
+            break
     meaning, _, issuer = meaning.partition("/")
     others = [word for word in words[:start] + words[end:] if word not in _FILLER]
     key = next((word for word in others if word in _KEY_WORDS), None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
+from mdm.quality.inference.headers import ADDRESS_PARTS
 
 # `phone_type` describes a phone, and is none.
 _ASIDES = {"type", "kind", "status", "flag", "verified", "valid", "opt", "optin", "consent", "count", "ext"}
@@ -16,7 +17,6 @@ OTHER_PEOPLE |= {"medecin", "mutter", "vater", "arzt", "hausarzt", "huisarts", "
 _OF_BIRTH = {"pob", "birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
 
 NAME_PARTS = {"person_name", "title", "given_name", "middle_name", "family_name", "birth_name", "generation"}
-ADDRESS_PARTS = {"address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country"}
 _PERSONAL = {*NAME_PARTS, *ADDRESS_PARTS, "name", "phone", "email", "sex", "birth_date", "identifier"}
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mdm.quality.inference.column import Column
-from mdm.quality.inference.meanings import ADDRESS_PARTS, NAME_PARTS, OTHER_PEOPLE, Reading, read_column
+from mdm.quality.inference.headers import ADDRESS_PARTS
+from mdm.quality.inference.meanings import NAME_PARTS, OTHER_PEOPLE, Reading, read_column
 
 _NAMES = {*NAME_PARTS, "name", "business_name"} - {"title", "generation"}
 
@@ -33,11 +34,12 @@ def set_others_apart(readings: Sequence[Reading], own_words: set[str]) -> None:
             key=lambda own: (bool(own.qualifiers - own_words), -round(own.column.variety * own.column.filled, 1))
         )
         parts += wholes[:1]
+    theirs = {"employer", "school", "insurance"}
     for whole in wholes:
         is_labelled = bool(whole.qualifiers) and whole.qualifiers <= own_words
         if whole not in parts and not is_labelled and not any(whole.column.echoes(own.column) for own in parts):
             whole.meaning = "string"
-            theirs = whole.qualifiers - own_words
-            for own in readings:
-                if own.meaning in (*ADDRESS_PARTS, "phone", "email") and own.qualifiers & theirs:
-                    own.meaning = "string"
+            theirs |= whole.qualifiers - own_words
+    for own in readings:
+        if own.meaning in (*ADDRESS_PARTS, "phone", "email") and own.qualifiers & theirs:
+            own.meaning = "string"

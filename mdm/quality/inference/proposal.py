@@ -179,8 +179,8 @@ def _source(
         key = [_named_id(file, readings, chosen.id_column)]
     elif not key or any(own.meaning == "identifier" and own.issuer for own in key):
         key = [own] if (own := find_local_id(readings, file.system, remarks.append)) else []
-    if len(key) == 1:
-        remarks += _flaws_of_id(key[0], chosen.for_hub)
+    if len(key) == 1 and chosen.for_hub:
+        remarks += _flaws_of_id(key[0])
     updated_at, note = find_update_time(readings, chosen.locale)
     updated_at = UpdateTime(column=file.origin.updated_at) if file.origin.updated_at else updated_at
     notes += [f"{Path(file.name).name}: {remark}" for remark in (*remarks, note) if remark]
@@ -197,15 +197,16 @@ def _source(
     return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
 
 
-def _flaws_of_id(key: Reading, for_hub: bool) -> Iterator[str]:
+def _flaws_of_id(key: Reading) -> Iterator[str]:
+    """What a load will do to its rows."""
     column = key.column
-    if key.meaning == "row_number" and for_hub:
-        yield f"the id '{column.name}' seems to number the rows. If exports renumber them, take `id` out of mdm.yaml."
+    start, rows = f"the id '{column.name}'", f"of {column.height:,} rows"
+    if key.meaning == "row_number":
+        yield f"{start} seems to number the rows. If exports renumber them, take `id` out of mdm.yaml."
     if column.gaps:
-        fate = "A load rejects those: fill them in, or name another --id" if for_hub else "Those are named row-N"
-        yield f"the id '{column.name}' is empty in {column.gaps:,} of {column.height:,} rows. {fate}."
-    if column.repeats and for_hub:
-        yield f"the id '{column.name}' repeats in {column.repeats:,} of {column.height:,} rows. The newest row is kept."
+        yield f"{start} is empty in {column.gaps:,} {rows}, which will be rejected until they are corrected."
+    if column.repeats:
+        yield f"{start} repeats in {column.repeats:,} {rows}. The newest row of each is kept."
 
 
 def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, several: bool) -> dict[str, str]:

@@ -9,10 +9,8 @@ from pydantic import BaseModel
 
 from mdm.connectors.locations import Opened
 from mdm.connectors.sources import read_source
-from mdm.connectors.stores import LocalStore, open_store, settled_files
-from mdm.connectors.stores import RemoteFile as RemoteFile
-from mdm.connectors.table import Since as Since
-from mdm.connectors.table import Table
+from mdm.connectors.stores import LocalStore, RemoteFile, open_store, settled_files
+from mdm.connectors.table import Since, Table
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 from mdm.model.rows import PROBLEM, TEXT

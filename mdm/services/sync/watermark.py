@@ -7,11 +7,12 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
+from mdm.connectors.table import Since
 from mdm.model.errors import InputError
+from mdm.model.rows import folded
 from mdm.model.sync import Sync
-from mdm.quality.mapping import folded
 from mdm.quality.timestamps import parse_times
-from mdm.services.intake.extract import Since, scan_rows
+from mdm.services.intake.extract import scan_rows
 
 
 class Watermark(BaseModel, frozen=True):

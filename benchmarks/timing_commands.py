@@ -1,19 +1,17 @@
-"""The recipes of everything.py for the commands and the flows."""
+"""The recipes of everything.py for the commands."""
 
 import json
 import shutil
 import subprocess
 import time
 from contextlib import ExitStack
-from typing import Any
 from uuid import uuid4
 
+import httpx
 import polars as pl
 from load import MDM
 from pages import serving
 from timing_rig import CHANGES, Rig
-
-from mdm.services.sync.runs import list_runs
 
 STRICTER = {"match_threshold": 0.99}
 
@@ -60,38 +58,42 @@ def load(rig: Rig) -> None:
 
 def reading(rig: Rig) -> None:
     euid = rig.someone().euid
-    for command in ("status", "check", "view list", "view publish", "view export"):
+    for command in ("status", "view list", "view publish"):
         rig.mdm(*command.split())
-    for what in ("xref", "golden", "groups", "rejects"):
-        rig.mdm("export", what, "--out", f"{what}.csv", variant=what)
+    rig.mdm("export", "rejects", "--out", "rejects.csv", variant="rejects")
     rig.mdm("resubmit", "rejects.csv")
     rig.mdm("query", f"SELECT * FROM person WHERE euid = '{euid}'", variant="one entity")
     rig.mdm("subject", euid)
     pl.DataFrame([rig.stranger() for _ in range(CHANGES)]).write_csv(rig.folder / "rows.csv")
     rig.mdm("link", "rows.csv", "--out", "linked.csv", variant=f"{CHANGES} rows")
-    with ExitStack() as stack, rig.timing("command", "mdm serve", "until it listens"):
-        stack.enter_context(serving(rig.hub))
+    with ExitStack() as stack, rig.timing("command", "mdm serve", "until it answers"):
+        httpx.get(f"{stack.enter_context(serving(rig.hub))}/healthz", timeout=600).raise_for_status()
 
 
-def changing(rig: Rig) -> None:
+def reading_all(rig: Rig) -> None:
+    rig.mdm("check")
+    rig.mdm("view", "export")
+    for what in ("xref", "golden", "groups"):
+        rig.mdm("export", what, "--out", f"{what}.csv", variant=what)
+
+
+def syncing(rig: Rig) -> None:
     rig.add_to_source()
     rig.mdm("sync", "lab")
     rig.mdm("backout", "--run", json.loads(rig.mdm("runs", "list", "--json"))[0]["run_id"], "--yes")
     rig.mdm("runs", "purge", "--older-than", "30d")
-    with rig.edited(matching=STRICTER):
-        for command in ("plan", "apply", "rollback"):
-            rig.mdm(command)
     rig.mdm("housekeeping")
 
 
-def _queue_writes(rig: Rig) -> None:
-    rows = [rig.stranger() for _ in range(CHANGES)]
-    rig.master["person"].batch({"system": "lab", "local_id": row["id"], "values": row} for row in rows)
+def changing(rig: Rig) -> None:
+    with rig.edited(matching=STRICTER):
+        for command in ("plan", "apply", "rollback"):
+            rig.mdm(command)
 
 
 def queueing(rig: Rig) -> None:
     rig.mdm("queue", "hold")
-    _queue_writes(rig)
+    rig.queue_writes()
     rig.mdm("queue", "status")
     rig.mdm("queue", "replay")
     first, second = rig.dead_letters()
@@ -110,12 +112,12 @@ def subscribing(rig: Rig) -> None:
 
 
 def admitting(rig: Rig) -> None:
+    name = uuid4().hex
     for command in (
-        "token create feed --role writer", "token list", "token revoke feed", "user add ada --role reader",
-        "user link ada", "user roles ada --role steward", "user disable ada", "user enable ada", "user list",
-        "audit verify",
+        "token create {} --role writer", "token list", "token revoke {}", "user add {} --role reader", "user link {}",
+        "user roles {} --role steward", "user disable {}", "user enable {}", "user list", "audit verify",
     ):  # fmt: skip
-        rig.mdm(*command.split())
+        rig.mdm(*command.format(name).split())
 
 
 def erasing(rig: Rig) -> None:
@@ -128,38 +130,9 @@ def erasing(rig: Rig) -> None:
 
 def starting_over(rig: Rig) -> None:
     rig.mdm("backup", "backup.zip")
-    rig.mdm("restore", "backup.zip", "--overwrite")
     rig.mdm("reset", "--yes")
+    rig.mdm("restore", "backup.zip", "--overwrite")
+    (rig.folder / "backup.zip").unlink()
 
 
-def _flow(rig: Rig, name: str, **parameters: Any) -> None:
-    from mdm.flows.catalogue import FLOWS  # Prefect reads its settings on import.
-
-    with rig.timing("flow", name):
-        next(flow for flow in FLOWS if flow.name == name)(hub=rig.hub, **parameters)
-
-
-def load_flow(rig: Rig) -> None:
-    shutil.rmtree(rig.hub / "work", ignore_errors=True)
-    _flow(rig, "initial-load")
-
-
-def tuning_flows(rig: Rig) -> None:
-    for name in ("profile", "cleanse", "analyze"):
-        _flow(rig, name)
-
-
-def other_flows(rig: Rig) -> None:
-    rig.add_to_source()
-    _flow(rig, "sync", sources=["lab"])
-    _flow(rig, "backout", run=list_runs(rig.master.hub, "lab", 1)[0].run_id)
-    with rig.edited(matching=STRICTER):
-        for name in ("plan", "apply", "rollback"):
-            _flow(rig, name)
-    rig.master.hold()
-    _queue_writes(rig)
-    for name in ("replay", "export-views", "housekeeping"):
-        _flow(rig, name)
-
-
-ON_A_LOADED_HUB = (reading, changing, queueing, subscribing, admitting, erasing, starting_over)
+ON_A_LOADED_HUB = (reading, reading_all, syncing, changing, queueing, subscribing, admitting, erasing, starting_over)

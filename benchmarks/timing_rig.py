@@ -1,11 +1,13 @@
 """The hub that everything.py works on, and its stopwatch."""
 
 import csv
+import random
+import shutil
 import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -40,8 +42,8 @@ Row = dict[str, str]
 
 
 @contextmanager
-def new_database(server: str) -> Iterator[list[str]]:
-    """The options of `mdm init` for an empty database, which is dropped afterwards."""
+def new_database(server: str, kept: bool) -> Iterator[list[str]]:
+    """The options of `mdm init` for an empty database, which is dropped afterwards unless it is kept."""
     if server == "sqlite":
         yield []
         return
@@ -51,24 +53,32 @@ def new_database(server: str) -> Iterator[list[str]]:
         try:
             yield ["--database", make_url(server).set(database=name).render_as_string(hide_password=False)]
         finally:
-            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            if not kept:
+                connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 class Rig:
-    def __init__(self, folder: Path, records: int, database: list[str]) -> None:
+    def __init__(self, folder: Path, records: int) -> None:
         self.folder, self.hub, self.records = folder, folder / "hub", records
+        self.files = [folder / "data" / f"{name}.csv" for name in ("clinic", "billing", "lab")]
         self.seconds: dict[tuple[str, str, str], list[float]] = defaultdict(list)
         """By kind, name and variant."""
-        sample = write_sample(folder / "data", records)
-        self.files = sample.files
+        self._strangers = self._make_strangers()
+
+    def _make_hub(self, database: list[str]) -> None:
+        sample = write_sample(self.folder / "data", self.records)
         self.mdm("init", self.hub, *self.files, *database)
         with (self.hub / "mdm.yaml").open("a") as file:
             file.write(SETTINGS)
         (self.hub / "sent").mkdir()
         ids = [own for own in sample.truth if own.startswith("L")]
         pl.DataFrame({"local_id": ids}).with_columns(system=pl.lit("lab")).write_csv(self.hub / "orders.csv")
-        with write_sample(folder / "strangers", 20_000, seed=2).files[-1].open(encoding="utf-8") as file:
-            self._strangers = iter([row for row in csv.DictReader(file) if None not in row and all(row.values())])
+
+    def _make_strangers(self) -> Iterator[Row]:
+        while True:  # Any seed will do, but not that of an earlier run on a kept hub.
+            with write_sample(self.folder / "strangers", 5000, uuid4().int).files[-1].open(encoding="utf-8") as file:
+                rows = [row for row in csv.DictReader(file) if None not in row and all(row.values())]
+            yield from {row["id"]: row for row in rows}.values()  # Some are repeated.
 
     @contextmanager
     def timing(self, kind: str, name: str, variant: str = "") -> Iterator[None]:
@@ -110,7 +120,10 @@ class Rig:
         """A loaded record of the clinic, at random, with its EUID."""
         records = schema.records.c
         query = select(records.system, records.local_id, records.data, schema.entities.c.euid).join(schema.entities)
-        return self.ask(query.where(records.system == "clinic", records.status == "active").order_by(func.random()))
+        query = query.where(records.system == "clinic", records.status == "active").order_by(records.record_id)
+        with self.master.live.database.reading() as connection:
+            first = connection.scalar(select(func.min(records.record_id)))
+        return self.ask(query.where(records.record_id >= first + random.randrange(self.records * 9 // 10)))
 
     def newest(self, column: Any, *conditions: Any) -> int:
         return self.ask(select(column).where(*conditions).order_by(column.desc()))[0]
@@ -129,7 +142,16 @@ class Rig:
             people.put("lab", row["id"], row)
         return tickets
 
+    def queue_writes(self) -> None:
+        rows = [self.stranger() for _ in range(CHANGES)]
+        self.master["person"].batch({"system": "lab", "local_id": row["id"], "values": row} for row in rows)
+
     @contextmanager
-    def opened(self) -> Iterator[None]:
-        with MasterIndex(self.hub) as self.master:
+    def opened(self, server: str, kept: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if not self.hub.exists():
+                self._make_hub(stack.enter_context(new_database(server, kept)))
+            if not kept:
+                stack.callback(shutil.rmtree, self.folder)
+            self.master = stack.enter_context(MasterIndex(self.hub))
             yield

@@ -91,7 +91,7 @@ def measure(options: argparse.Namespace, master: MasterIndex, port: int) -> dict
     with subprocess.Popen(command) as server:
         try:
             wait_until(lambda: read_standings(master.opened)[0].state == "current")
-            wait_until(lambda: psutil.Process(server.pid).cpu_percent(1) < 20)  # It builds the search index first.
+            wait_until(lambda: psutil.cpu_percent(1) < 20)  # The search index is built first.
             delays = []
             for write in writes[:SINGLES]:
                 time.sleep(random.uniform(0.05, 0.25))

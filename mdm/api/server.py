@@ -6,7 +6,6 @@ import os
 import socket
 import ssl
 import tempfile
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,16 +15,15 @@ from pydantic import BaseModel
 from uvicorn.supervisors import Multiprocess
 
 from mdm.api.app import create_app
-from mdm.api.logs import LOGGING, log
+from mdm.api.logs import LOGGING
 from mdm.api.metrics import SHARED_FOLDER
+from mdm.api.preparing import SearchPreparer
 from mdm.api.protocol import BoundedProtocol
 from mdm.model.errors import ConfigError
 from mdm.services.master_index import MasterIndex
 from mdm.services.subscribers.dispatcher import Dispatcher
 
 _SETTINGS = "MDM_SERVE_SETTINGS"
-_WARMING_SECONDS = 12
-"""How long the first start after a load waits for search's index, which would slow the requests served beside it."""
 
 
 class ServerSettings(BaseModel, frozen=True):
@@ -84,20 +82,11 @@ def worker_app() -> FastAPI:
     if settings.deliver:
         (dispatcher := Dispatcher(app.state.index)).start()
         app.router.on_shutdown.append(dispatcher.stop)
-    warming = threading.Thread(target=_prepare_search, args=[app.state.index], daemon=True)
-    warming.start()
-    warming.join(_WARMING_SECONDS)
+    (preparer := SearchPreparer(app.state.index)).start()
+    app.router.on_shutdown.append(preparer.stop)
     gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
     gc.set_threshold(50_000, 20, 100)  # Requests leave few cycles, and the matcher's memory of values is large.
     return app
-
-
-def _prepare_search(index: MasterIndex) -> None:
-    try:
-        for entity_type in index.hub.config.entity_types:
-            index[entity_type].prepare_search()
-    except Exception:  # The first search tries again.
-        log.exception("search could not be prepared")
 
 
 def _check(settings: ServerSettings) -> tuple[socket.AddressFamily, str]:

@@ -1,8 +1,9 @@
 import shutil
+import subprocess
 
 import pytest
 
-from mdm.api import MasterIndex, RejectedError
+from mdm.api import MasterIndex, RejectedError, preparing
 from mdm.services.operating.reset import reset_index
 from mdm.services.search import segments
 
@@ -94,3 +95,24 @@ def test_pages_and_saved_segments_agree_with_a_fresh_index(loaded_hub, monkeypat
         damage()
         with MasterIndex(loaded_hub.folder) as index:
             assert everyone(index["person"], 200) == followed
+
+
+def test_a_server_has_another_process_build_the_index_again_after_an_erasure(index, persons, monkeypatch):
+    preparer = preparing.SearchPreparer(index)
+    preparer.catch_up()
+    persons.erase(persons.record("clinic", "ann").euid)
+    started, popen = [], subprocess.Popen
+
+    def saving_however_small(command, **options):
+        code = f"import runpy, {segments.__name__} as own; own.SMALLEST_SAVED = 1; "
+        code += f"runpy.run_module({command[-2]!r}, run_name='__main__')"
+        started.append(command)
+        return popen([command[0], "-c", code, command[-1]], **options)
+
+    monkeypatch.setattr(preparing, "FEW_RECORDS", 0)
+    monkeypatch.setattr(subprocess, "Popen", saving_however_small)
+    monkeypatch.setattr(segments.InvertedIndex, "_build", None)
+    preparer.catch_up()
+    preparer.catch_up()
+    assert len(started) == 1
+    assert (found(persons.search("smith")), found(persons.search("quigley"))) == (["bob"], [])

@@ -1,5 +1,7 @@
 """A hub's deployments and their schedules, as `mdm up` and `mdm deploy` register them."""
 
+import shlex
+import sys
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -40,6 +42,8 @@ FLOWS: list[Flow[..., Any]] = [
     export_views,
     housekeeping,
 ]
+# Without a command, each run first starts a process that fetches its code. The hub's own worker has it installed.
+_ENGINE = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
 _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # So that a restart does not move an interval's times.
 
 
@@ -86,7 +90,7 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
                 enforce_parameter_schema=True,
                 schedules=_schedules(schedule),
                 work_pool_name=pool,
-                job_variables={"env": QUIET},
+                job_variables={"env": QUIET} | ({} if shared else {"command": _ENGINE}),
             )
             for flow, name, parameters, schedule in wanted_deployments(hub, pool)
         }

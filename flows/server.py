@@ -1,6 +1,7 @@
 """The process that serves a hub's Prefect history while one command runs. See `mdm.flows.hosting`."""
 
 import fcntl
+import gc
 import os
 import socket
 import sys
@@ -32,5 +33,6 @@ def serve(listener: socket.socket, home: Path, standing: bool) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # A command waits for the start, which makes many objects and no garbage.
     serve(socket.socket(fileno=int(sys.argv[1])), Path(os.environ["PREFECT_HOME"]), "--standing" in sys.argv)
     os._exit(0)  # All is on disk, and the command is waiting.

@@ -10,6 +10,7 @@ from timing_rig import Rig
 
 from mdm.services.access.audit_log import Entry
 from mdm.services.access.audit_writes import copy_writes
+from mdm.services.subscribers.dispatcher import Dispatcher
 from mdm.store import schema
 
 _STEP = 5000
@@ -21,10 +22,12 @@ def age(rig: Rig) -> None:
     query = select(records.local_id, schema.entities.c.euid).join(schema.entities).where(records.system == "lab")
     with master.live.database.reading() as connection:
         known = connection.execute(query).all()
+    Dispatcher(master, ["files"]).catch_up()  # From here on it is sent the changes.
     master.hold()
     for changes in _steps(list(_changes(rig, [own.local_id for own in known]))):
         master["person"].batch(changes)
     master.replay()
+    Dispatcher(master, ["files"]).catch_up()
     log = master.access.log
     copy_writes(master.live.database, log)
     for drawn in _steps(random.choices(known, k=rig.records)):

@@ -56,7 +56,7 @@ def reading(user: Visitor) -> None:
     for page in ("/reports", "/subscribers", "/erasures", f"{entity}/sent", f"{entity}/privacy"):
         user.get(page)
     user.get(re.search(r'"(/static/[^"]+)"', user.post("/reveal", next=entity))[1])
-    for form in (f"{entity}/export", "/audit/verify", "/subscribers/paused/retry"):
+    for form in (f"{entity}/export", "/subscribers/paused/retry"):
         user.post(form)
 
 
@@ -64,7 +64,7 @@ def writing(user: Visitor) -> None:
     (first, euid), (second, other) = user.add(), user.add()
     entity = f"/entities/person/{euid}"
     user.post(f"{entity}/merge", other=other)
-    user.show_and_post(f"/entities/person/{other}/unmerge")
+    user.show_and_post(f"/entities/person/{max(euid, other)}/unmerge")
     user.post("/records/person/merge", item=[first, second], keep=first)
     user.show_and_post(f"/records/person/unmerge?item={quote(second)}", item=second)
     user.post(f"{entity}/locks/person_name", choice=first)
@@ -141,5 +141,10 @@ def erasing(user: Visitor) -> None:
     user.post(f"/erasures/{euid}/lift")
 
 
+def verifying(user: Visitor) -> None:
+    """Last, as it goes on in the background."""
+    user.post("/audit/verify")
+
+
 REPEATED = (reading, writing, reviewing, mending)
-ONCE = (correcting, administering, approving, erasing)
+ONCE = (correcting, administering, approving, erasing, verifying)

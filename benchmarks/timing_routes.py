@@ -62,7 +62,7 @@ def reading(call: Caller) -> None:
 def writing(call: Caller) -> None:
     (first, euid), (second, other) = call.add(), call.add()
     call("POST", f"entities/{euid}/merge", {"euid": other})
-    call("POST", f"entities/{other}/unmerge")
+    call("POST", f"entities/{max(euid, other)}/unmerge")
     call("PUT", f"entities/{euid}/locks/person_name", {"record": {"system": "lab", "local_id": first}})
     call("DELETE", f"entities/{euid}/locks/person_name")
     record = f"records/lab/{second}"

@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 
 def analyze(

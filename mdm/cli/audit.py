@@ -2,9 +2,11 @@
 
 import typer
 
-from mdm.cli.options import open_hub
+from mdm.cli.options import (
+    open_hub,
+)
 
-app = typer.Typer(no_args_is_help=True, help="Check the audit log.")
+app = typer.Typer(name="audit", no_args_is_help=True, help="Check the audit log.")
 
 
 @app.command()

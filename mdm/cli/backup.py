@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import open_hub
+from mdm.cli.terminal import say
 from mdm.model.errors import ConfigError
 
 if TYPE_CHECKING:

@@ -1,22 +1,16 @@
 """`mdm plan`, `mdm apply`, `mdm rollback` and `mdm backout`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
-from mdm.cli.tables import print_table
-from mdm.model.errors import MdmError
+from mdm.cli.options import Yes, open_hub
+from mdm.cli.terminal import confirm, print_table, say
 
 if TYPE_CHECKING:
     from mdm.services.changes.ledger import Entry
     from mdm.services.changes.plan import Forecast
-
-
-def _progress(line: str) -> None:
-    say([line])
 
 
 def plan(
@@ -34,7 +28,7 @@ def plan(
     from mdm.services.changes.planning import make_plan
 
     hub = open_hub(context)
-    made = make_plan(hub, _progress, retrain=retrain, out=out)
+    made = make_plan(hub, say, retrain=retrain, out=out)
     if as_json:
         typer.echo(made.model_dump_json())
     elif made.is_empty:
@@ -45,9 +39,9 @@ def plan(
         say(own.notes)
     say(made.notes)
     if not made.is_empty:
-        say([f"\nRead {hub.reports / REPORT}. Then `mdm apply` carries out plan {made.plan_id}."])
+        say(f"\nRead {hub.reports / REPORT}. Then `mdm apply` carries out plan {made.plan_id}.")
     elif not retrain:
-        say(["`mdm plan --retrain` learns the weights again from today's records."])
+        say("`mdm plan --retrain` learns the weights again from today's records.")
 
 
 def _describe(name: str, own: "Forecast") -> None:
@@ -64,15 +58,15 @@ def _describe(name: str, own: "Forecast") -> None:
 def apply(
     context: typer.Context,
     plan_id: Annotated[
-        str | None, typer.Argument(metavar="[PLAN]", help="Apply nothing but the plan with this id.")
+        str | None, typer.Argument(metavar="PLAN", help="Apply nothing but the plan with this id.")
     ] = None,
 ) -> None:
     """Carry out the last plan, while the index keeps serving. After a crash, run it again."""
     from mdm.services.changes.applying import apply_plan
 
-    if entry := apply_plan(open_hub(context), _progress, plan_id):
+    if entry := apply_plan(open_hub(context), say, plan_id):
         _summarize(entry)
-        say(["\n`mdm rollback` takes it back."])
+        say("\n`mdm rollback` takes it back.")
     else:
         typer.echo("There is nothing to apply. The index has the rules of mdm.yaml.")
 
@@ -80,14 +74,14 @@ def apply(
 def rollback(
     context: typer.Context,
     plan_id: Annotated[
-        str | None, typer.Argument(metavar="[PLAN]", help="Take back nothing but the plan with this id.")
+        str | None, typer.Argument(metavar="PLAN", help="Take back nothing but the plan with this id.")
     ] = None,
 ) -> None:
     """Take back the last apply: return to the earlier model and its EUIDs."""
     from mdm.services.changes.rollback import roll_back
 
-    _summarize(roll_back(open_hub(context), _progress, plan_id))
-    say(["\nmdm.yaml is as you left it. Undo the edit there too, or the next plan will propose it again."])
+    _summarize(roll_back(open_hub(context), say, plan_id))
+    say("\nmdm.yaml is as you left it. Undo the edit there too, or the next plan will propose it again.")
 
 
 def backout(
@@ -96,21 +90,20 @@ def backout(
         int | None, typer.Option(metavar="N", min=1, max=2**53, help="A sync run, as `mdm runs list` numbers it.")
     ] = None,
     system: Annotated[str | None, typer.Option(metavar="NAME", help="A system, with all of its records.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Take back what one sync run wrote, or all of one system's records."""
     from mdm.services.changes.backout import back_out, describe_backout
 
     hub = open_hub(context)
     if not yes:
-        say([f"This backs out {describe_backout(hub, run, system)}."])
-        if not sys.stdin.isatty() or not typer.confirm("Go ahead?", err=True):
-            raise MdmError("Nothing was changed. Add --yes to confirm.")
-    _summarize(back_out(hub, _progress, run_id=run, system=system))
+        say(f"This backs out {describe_backout(hub, run, system)}.")
+        confirm("backout", "Nothing was changed.")
+    _summarize(back_out(hub, say, run_id=run, system=system))
     if system:
-        say([f"\nRemove {system} and its sources from mdm.yaml, or its new and changed rows will be synced."])
+        say(f"\nRemove {system} and its sources from mdm.yaml, or its new and changed rows will be synced.")
     else:
-        say(["\nThose rows are synced again when they change, or by `mdm sync --full`."])
+        say("\nThose rows are synced again when they change, or by `mdm sync --full`.")
 
 
 def _summarize(entry: "Entry") -> None:

@@ -2,7 +2,9 @@
 
 import typer
 
-from mdm.cli.options import open_hub
+from mdm.cli.options import (
+    open_hub,
+)
 from mdm.model.errors import MdmError
 
 

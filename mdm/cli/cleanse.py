@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 if TYPE_CHECKING:
     from mdm.services.hub import Hub
@@ -45,7 +48,7 @@ def cleanse(
                 for reason, count in tally.items():
                     typer.echo(f"  {count:>9,} {outcome}: {reason}")
         if any(own.rejected for own in cleansed.sources.values()):
-            say(["To correct the rejects: `mdm export rejects --out bad.xlsx`, then `mdm resubmit bad.xlsx`."])
+            say("To correct the rejects: `mdm export rejects --out bad.xlsx`, then `mdm resubmit bad.xlsx`.")
     finally:
         for page in pages:
             if page.exists():

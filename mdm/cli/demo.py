@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 from mdm.cli.load import run_load
-from mdm.cli.options import say
+from mdm.cli.terminal import say
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to make the hub.")] = Path("demo-hub"),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the hub.")] = Path("demo-hub"),
     records: Annotated[
         int | None, typer.Option(min=10, max=5_000_000, help="How many records. Default: 5,000.")
     ] = None,

@@ -1,34 +1,34 @@
 """`mdm erase`, `mdm erasure`, `mdm legal-hold` and `mdm subject`."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
-from mdm.model.errors import MdmError
+from mdm.cli.options import AsJsonLines, Yes, open_hub
+from mdm.cli.terminal import confirm, say
 
 if TYPE_CHECKING:
     from mdm.services.erasure.ledger import Receipt
 
-erasures = typer.Typer(no_args_is_help=True, help="Read the receipts of erasures, and finish or lift one.")
-holds = typer.Typer(no_args_is_help=True, help="Keep an entity from being erased.")
+erasures = typer.Typer(
+    name="erasure", no_args_is_help=True, help="Read the receipts of erasures, and finish or lift one."
+)
+holds = typer.Typer(name="legal-hold", no_args_is_help=True, help="Keep an entity from being erased.")
 
 Euid = Annotated[str, typer.Argument(metavar="EUID", help="A retired one means its survivor.")]
 Named = Annotated[str, typer.Argument(metavar="ID", help="The erasure's id, or an EUID.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, an object a line.")]
 
 
 def erase(
     context: typer.Context,
-    euids: Annotated[list[str], typer.Argument(metavar="EUID...", help="A retired one means its survivor.")],
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
+    euids: Annotated[list[str], typer.Argument(metavar="EUID", help="A retired one means its survivor.")],
+    yes: Yes = False,
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", help="For the receipt, such as the request's number.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """Remove entities and every trace of their data, for good, and print a receipt for each."""
     from mdm.services.access.guard import operator
@@ -38,11 +38,9 @@ def erase(
     if not yes:
         for subject in erasing.preview(hub, euids):
             records = ", ".join(f"{own.system}/{own.local_id}" for own in subject.records)
-            say([f"This erases {subject.euids[0]}, with all history of its records: {records}."])
-        if not sys.stdin.isatty():
-            raise MdmError("Nothing was erased. It cannot be undone: add --yes to confirm.")
-        if typer.prompt("It cannot be undone. Type the word erase to confirm", err=True) != "erase":
-            raise MdmError("Nothing was erased.")
+            say(f"This erases {subject.euids[0]}, with all history of its records: {records}.")
+        say("It cannot be undone.")
+        confirm("erase", "Nothing was erased.")
     for receipt in erasing.erase(hub, operator(), euids, reason):
         typer.echo(receipt.model_dump_json() if as_json else "\n".join(_in_words(receipt)))
 
@@ -62,7 +60,7 @@ def _in_words(receipt: "Receipt") -> Iterator[str]:
 
 
 @erasures.command("list")
-def list_erasures(context: typer.Context, as_json: AsJson = False) -> None:
+def list_erasures(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the erasures, oldest first."""
     from mdm.services.erasure.receipts import list_receipts
 
@@ -74,7 +72,7 @@ def list_erasures(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @erasures.command()
-def show(context: typer.Context, name: Named, as_json: AsJson = False) -> None:
+def show(context: typer.Context, name: Named, as_json: AsJsonLines = False) -> None:
     """Print a receipt again."""
     from mdm.services.erasure.receipts import find_receipt
 
@@ -88,7 +86,7 @@ def finish(context: typer.Context) -> None:
     from mdm.services.erasure.erasing import finish_erasures
 
     count = finish_erasures(open_hub(context))
-    say([f"Erasures completed: {count:,}." if count else "Every erasure is complete."])
+    say(f"Erasures completed: {count:,}." if count else "Every erasure is complete.")
 
 
 @erasures.command()
@@ -98,7 +96,7 @@ def lift(context: typer.Context, name: Named) -> None:
     from mdm.services.erasure import erasing
 
     receipt = erasing.lift(open_hub(context), operator(), name)
-    say([f"Lifted {receipt.id}. `mdm sync --full` takes the rows that the sources still hold."])
+    say(f"Lifted {receipt.id}. `mdm sync --full` takes the rows that the sources still hold.")
 
 
 @holds.command()
@@ -122,11 +120,11 @@ def release(
     from mdm.services.access.guard import operator
     from mdm.services.erasure.holds import release_hold
 
-    say([f"Released the hold on {release_hold(open_hub(context), operator(), hold_id).euid}."])
+    say(f"Released the hold on {release_hold(open_hub(context), operator(), hold_id).euid}.")
 
 
 @holds.command("list")
-def list_holds(context: typer.Context, as_json: AsJson = False) -> None:
+def list_holds(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the holds, released ones too."""
     from mdm.services.erasure import receipts
 
@@ -160,4 +158,4 @@ def subject(
         return
     note_copy(hub, out, "dossier")
     write_text(out, f"{text}\n")
-    say([f"Wrote {out}. Notes and held updates may name other people, so read it before you hand it over."])
+    say(f"Wrote {out}. Notes and held updates may name other people, so read it before you hand it over.")

@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from mdm.cli.options import Options, named_values, open_hub, say
+from mdm.cli.options import (
+    Options,
+    named_values,
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 
 def export(
@@ -13,8 +18,9 @@ def export(
     what: Annotated[
         Literal["xref", "golden", "records", "matches", "duplicates", "rejects", "labels", "groups", "flat"],
         typer.Argument(
+            metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
-            "duplicates, rejected rows, stewards' judgements, households, or records in the flat format."
+            "duplicates, rejected rows, stewards' judgements, households, or records in the flat format.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],
@@ -35,4 +41,4 @@ def export(
         return
     if option:
         raise typer.BadParameter("only a flat file takes --option.")
-    say([f"Wrote {export_file(open_hub(context), what, out, entity, origins, image):,} rows to {out}."])
+    say(f"Wrote {export_file(open_hub(context), what, out, entity, origins, image):,} rows to {out}.")

@@ -2,7 +2,10 @@
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 
 def housekeeping(context: typer.Context) -> None:

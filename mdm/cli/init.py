@@ -6,16 +6,22 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import Entity, IdColumn, Locale, Options, Unique, named_values, say
+from mdm.cli.options import (
+    Entity,
+    IdColumn,
+    Locale,
+    Options,
+    Unique,
+    named_values,
+)
+from mdm.cli.terminal import say
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to make the hub in.")],
     files: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="SOURCE...", help="Files, quoted patterns, URLs of files or databases, or an object.xml."
-        ),
+        typer.Argument(metavar="SOURCE", help="Files, quoted patterns, URLs of files or databases, or an object.xml."),
     ] = None,
     id_column: IdColumn = None,
     entity: Entity = None,
@@ -52,4 +58,4 @@ def init(
     for line in made.notes:
         typer.echo(line)
     following = "Check it" if made.hub.config.sources else "Add its systems and sources"
-    say([f"Wrote {folder / 'mdm.yaml'}. {following}, then run: mdm --hub {shlex.quote(str(folder))} load"])
+    say(f"Wrote {folder / 'mdm.yaml'}. {following}, then run: mdm --hub {shlex.quote(str(folder))} load")

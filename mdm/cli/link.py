@@ -5,7 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from mdm.cli.options import Options, named_values, open_hub, say
+from mdm.cli.options import (
+    Options,
+    named_values,
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 
 def link(
@@ -43,4 +48,4 @@ def link(
         options=options,
     )
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in sorted(counts.items()))
-    say([f"Wrote {counts.total():,} rows to {out}" + f": {verdicts}" * bool(verdicts) + "."])
+    say(f"Wrote {counts.total():,} rows to {out}" + f": {verdicts}" * bool(verdicts) + ".")

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import print_table, say
 from mdm.model.stages import Stage
 
 if TYPE_CHECKING:
@@ -54,13 +57,12 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
     if report:
         _summarize(report)
     if until == Stage.IMAGE:
-        say(["Stopped for sign-off. Inspect the image with `mdm export --image`; `mdm load` then loads exactly it."])
+        say("Stopped for sign-off. Inspect the image with `mdm export --image`; `mdm load` then loads exactly it.")
     elif until != Stage.REPORT:
-        say([f"Stopped after {until}. `mdm load` goes on from here."])
+        say(f"Stopped after {until}. `mdm load` goes on from here.")
 
 
 def _summarize(report: "LoadReport") -> None:
-    from mdm.cli.tables import print_table
 
     say(report.notes)
     print_table(

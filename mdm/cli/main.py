@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -41,9 +42,25 @@ from mdm.cli import (
     user,
     view,
 )
+from mdm.cli.program import Program
 from mdm.model.errors import MdmError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Program,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"mdm {version('open-mdm')}")
+        raise typer.Exit
 
 
 @app.callback()
@@ -52,56 +69,35 @@ def _choose_hub(
     hub: Annotated[
         Path, typer.Option(envvar="MDM_HUB", metavar="DIR", help="The folder that holds mdm.yaml.")
     ] = Path(),
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Master data management: profile, cleanse, match and load a master index."""
+    """Master data management: profile, cleanse, match and load a master index. Begin with `mdm demo`."""
     context.obj = hub
 
 
-# One line per command, in the order of the help page.
-app.command()(demo.demo)
-app.command()(match.match)
-app.command()(init.init)
-app.command()(preview.preview)
-app.command()(profile.profile)
-app.command()(cleanse.cleanse)
-app.command()(resubmit.resubmit)
-app.command()(analyze.analyze)
-app.command()(load.load)
-app.command()(sync.sync)
-app.add_typer(runs.app, name="runs")
-app.command()(changes.plan)
-app.command()(changes.apply)
-app.command()(changes.rollback)
-app.command()(changes.backout)
-app.command()(serve.serve)
-app.command()(up.up)
-app.command()(up.deploy)
-app.add_typer(token.app, name="token")
-app.add_typer(user.app, name="user")
-app.add_typer(audit.app, name="audit")
-app.add_typer(queue.app, name="queue")
-app.command()(subscribers.deliver)
-app.add_typer(subscribers.app, name="subscribers")
-app.command()(export.export)
-app.command()(link.link)
-app.add_typer(view.app, name="view")
-app.command()(query.query)
-app.command()(status.status)
-app.command()(check.check)
-app.command()(housekeeping.housekeeping)
-app.command()(backup.backup)
-app.command()(backup.restore)
-app.command()(erasure.erase)
-app.add_typer(erasure.erasures, name="erasure")
-app.add_typer(erasure.holds, name="legal-hold")
-app.command()(erasure.subject)
-app.command()(reset.reset)
-app.command()(standardize.standardize)
+def _add(section: str, *commands: Callable[..., None] | typer.Typer) -> None:
+    for own in commands:
+        if isinstance(own, typer.Typer):
+            app.add_typer(own, rich_help_panel=section)
+        else:
+            app.command(rich_help_panel=section)(own)
+
+
+_add("Try it", demo.demo, match.match, standardize.standardize)
+_add("Set up a hub", init.init, preview.preview, profile.profile, cleanse.cleanse, resubmit.resubmit, analyze.analyze)
+_add("Load and keep it current", load.load, sync.sync, runs.app, queue.app)
+_add("Serve it", serve.serve, up.up, up.deploy, subscribers.deliver, subscribers.app)
+_add("Read it", status.status, export.export, link.link, query.query, view.app)
+_add("Change the rules, or take data back", changes.plan, changes.apply, changes.rollback, changes.backout)
+_add("Access and privacy", erasure.subject, erasure.erase, erasure.erasures, erasure.holds)
+_add("Access and privacy", token.app, user.app, audit.app)
+_add("Look after it", check.check, housekeeping.housekeeping, backup.backup, backup.restore, reset.reset)
 
 
 def main() -> None:
     os.umask(0o077)  # Whatever a command writes may hold personal data.
     atexit.register(gc.freeze)  # Or Python takes every module apart as it exits, for up to a second.
+    gc.set_threshold(20_000)  # Looking for garbage among new modules is a tenth of a small command.
     try:
         app()
     except MdmError as error:

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mdm.cli.options import Entity, Files, IdColumn, Locale, Options, Unique, named_values, say
+from mdm.cli.options import (
+    Entity,
+    Files,
+    IdColumn,
+    Locale,
+    Options,
+    Unique,
+    named_values,
+)
+from mdm.cli.terminal import say
 
 if TYPE_CHECKING:
     from mdm.services.matching.file_records import FileSet
@@ -58,6 +67,6 @@ def match(
     summary = match_files(read, destinations, labels, workers, organization_is)
     say(summary.notes)
     doubts = f"{summary.potential_duplicates:,} potential duplicates"
-    say([f"{summary.records:,} records are {summary.entities:,} entities, written to {out}."])
+    say(f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.")
     if review or summary.potential_duplicates:
-        say([f"{doubts}, written to {review}." if review else f"{doubts}: add --review FILE to see them."])
+        say(f"{doubts}, written to {review}." if review else f"{doubts}: add --review FILE to see them.")

@@ -1,6 +1,7 @@
 """Options and helpers that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,9 +9,10 @@ import typer
 
 if TYPE_CHECKING:
     from mdm.services.hub import Hub
+    from mdm.services.master_index import MasterIndex
 
 Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Files, or quoted patterns. Each is one system, named after it.")
+    list[Path], typer.Argument(metavar="FILE", help="Files, or quoted patterns. Each is one system, named after it.")
 ]
 IdColumn = Annotated[
     str | None,
@@ -32,11 +34,15 @@ Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="NAME=VALUE", help="For the file's format, such as sheet=People. Repeatable."),
 ]
+Sources = Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help="As named in mdm.yaml. Default: all.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJsonLines = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
 def named_values(pairs: list[str] | None) -> dict[str, str]:
     if not all("=" in pair for pair in pairs or ()):
-        raise typer.BadParameter("a setting is written NAME=VALUE.")
+        raise typer.BadParameter("a value is given as NAME=VALUE, and the = is missing.")
     return dict(pair.split("=", 1) for pair in pairs or ())
 
 
@@ -47,7 +53,10 @@ def open_hub(context: typer.Context) -> "Hub":
     return Hub.open(context.obj)
 
 
-def say(lines: Iterable[str]) -> None:
-    """Messages go to standard error, which leaves standard output to results."""
-    for line in lines:
-        typer.echo(line, err=True)
+@contextmanager
+def open_master(context: typer.Context) -> Iterator["MasterIndex"]:
+    folder = open_hub(context).folder  # First, so that a wrong folder is told before the long import.
+    from mdm.services.master_index import MasterIndex
+
+    with MasterIndex(folder) as master:
+        yield master

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    AsJsonLines,
+    Sources,
+    open_hub,
+)
+from mdm.cli.terminal import printable, say
 
 if TYPE_CHECKING:
     from mdm.quality.live import Verdict
@@ -15,11 +20,9 @@ if TYPE_CHECKING:
 
 def preview(
     context: typer.Context,
-    sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="As named in mdm.yaml. Default: all.")
-    ] = None,
+    sources: Sources = None,
     rows: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows of each source.")] = 3,
-    as_json: Annotated[bool, typer.Option("--json", help="One JSON object for each row.")] = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """Show the first rows of a source as they will be loaded, after its mapping and the cleansing rules."""
     from mdm.services.intake import preview as service
@@ -36,8 +39,7 @@ def preview(
             lines = list(_lines(verdict))
             width = max(len(label) for label, _ in lines)
             for label, text in lines:
-                # A value must not steer the terminal.
-                typer.echo(f"  {label:<{width}}  {''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)}")
+                typer.echo(f"  {label:<{width}}  {printable(text)}")
         say([f"{source}: the filter left out {found.filtered:,} rows on the way."] * bool(found.filtered))
         say([f"{source} has no rows to load."] * (not found.rows))
 

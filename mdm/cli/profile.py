@@ -2,7 +2,10 @@
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import printable, say
 
 
 def profile(context: typer.Context) -> None:
@@ -20,14 +23,10 @@ def profile(context: typer.Context) -> None:
         typer.echo(f"  {'column':<{width}}  {'filled':>7}  {'distinct':>10}  commonest pattern")
         for column in source.columns:
             filled, pattern = column.filled / (source.rows or 1), column.patterns[0][0] if column.patterns else ""
-            typer.echo(f"  {column.name:<{width}}  {filled:>7.1%}  {column.distinct:>10,}  {_printable(pattern)}")
+            typer.echo(f"  {column.name:<{width}}  {filled:>7.1%}  {column.distinct:>10,}  {printable(pattern)}")
     for entity_type, findings in profiled.findings.items():
         for finding in findings:
-            typer.echo(_printable(f"{entity_type}, {finding.subject}: {finding.text}"))
+            typer.echo(printable(f"{entity_type}, {finding.subject}: {finding.text}"))
         if proposal := profiled.proposal(entity_type):
             typer.echo(f"Rules proposed for entity_types.{entity_type}.cleansing.rules in mdm.yaml:\n{proposal}")
     typer.echo(f"Report: {hub.reports / stage.REPORT}")
-
-
-def _printable(text: str) -> str:
-    return "".join(mark if mark.isprintable() else " " for mark in text)

@@ -6,7 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mdm.cli.options import named_values, open_hub, say
+from mdm.cli.options import (
+    named_values,
+    open_hub,
+)
+from mdm.cli.terminal import printable, say
 
 if TYPE_CHECKING:
     import polars as pl
@@ -57,7 +61,7 @@ def query(
     say(result.notes + [f"This result is from the cache, and {result.age} s old."] * bool(result.age))
     if out:
         save_result(hub, result, out)
-        say([f"Wrote {result.rows.height:,} rows to {out}."])
+        say(f"Wrote {result.rows.height:,} rows to {out}.")
     elif kind or not sys.stdout.isatty():
         typer.echo(as_bytes(result.rows, kind or "csv"), nl=False)
     else:
@@ -65,14 +69,12 @@ def query(
 
 
 def _show(rows: "pl.DataFrame") -> None:
-    import re
-
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    def cell(value: object) -> Text:  # A value must not drive the terminal.
-        return Text("" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value)))
+    def cell(value: object) -> Text:
+        return Text("" if value is None else printable(str(value)))
 
     table = Table(box=None)
     for name, kind in rows.schema.items():
@@ -81,4 +83,4 @@ def _show(rows: "pl.DataFrame") -> None:
         table.add_row(*map(cell, row))
     Console(width=10_000).print(table)
     more = f", of which the first {_SHOWN_ROWS} are shown. Pipe it, or use --out, for all" * (rows.height > _SHOWN_ROWS)
-    say([f"{rows.height:,} {'row' if rows.height == 1 else 'rows'}{more}."])
+    say(f"{rows.height:,} {'row' if rows.height == 1 else 'rows'}{more}.")

@@ -4,10 +4,17 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    named_values,
+    open_hub,
+    open_master,
+)
+from mdm.cli.terminal import print_table, say
 from mdm.model.errors import ConfigError, MdmError
 
-app = typer.Typer(no_args_is_help=True, help="Hold live writes back, replay them, and mend those that failed.")
+app = typer.Typer(
+    name="queue", no_args_is_help=True, help="Hold live writes back, replay them, and mend those that failed."
+)
 
 _TICKET = typer.Argument(metavar="TICKET", min=1, max=2**53, help="As `mdm queue dead` lists it.")
 
@@ -18,7 +25,7 @@ def hold(context: typer.Context) -> None:
     from mdm.services import queue
 
     queue.hold(open_hub(context))
-    say(["The queue is held. Writes are stored and answered 202 until `mdm queue replay`."])
+    say("The queue is held. Writes are stored and answered 202 until `mdm queue replay`.")
 
 
 @app.command()
@@ -31,14 +38,13 @@ def replay(
     """Apply the queued writes in order, and reopen the index. After a failure, run it again."""
     from mdm.services import queue
 
-    done = queue.replay(open_hub(context), lambda line: say([line]), without_load=without_load)
-    say([f"The index is open: {done}."])
+    done = queue.replay(open_hub(context), say, without_load=without_load)
+    say(f"The index is open: {done}.")
 
 
 @app.command()
 def status(context: typer.Context) -> None:
     """Say whether the queue is held, and count what waits."""
-    from mdm.cli.tables import print_table
     from mdm.services.queue.storage import Backlog, Queue
 
     hub = open_hub(context)
@@ -74,19 +80,16 @@ def resend(
 ) -> None:
     """Send a dead letter again, and print its outcome. It stays listed if it is refused again."""
     from mdm.services.live.errors import RefusedError
-    from mdm.services.master_index import MasterIndex
 
     if every == bool(ticket) or (every and (corrections or local_id)):
         raise ConfigError("Give either a ticket, with any corrections, or --all.")
-    if any("=" not in correction for correction in corrections or ()):
-        raise ConfigError("--set takes COLUMN=VALUE.")
-    values, refused = dict(correction.split("=", 1) for correction in corrections or ()), 0
-    with MasterIndex(open_hub(context).folder) as index:
-        for letter in [index.dead_letter(ticket)] if ticket else index.dead_letters():
+    values, refused = named_values(corrections), 0
+    with open_master(context) as master:
+        for letter in [master.dead_letter(ticket)] if ticket else master.dead_letters():
             try:
-                typer.echo(index[letter.command.entity_type].resend(letter.ticket, values, local_id).model_dump_json())
+                typer.echo(master[letter.command.entity_type].resend(letter.ticket, values, local_id).model_dump_json())
             except RefusedError as error:
-                say([f"Ticket {letter.ticket}: {error}"])
+                say(f"Ticket {letter.ticket}: {error}")
                 refused += 1
     if refused:
         raise MdmError(f"{refused:,} refused again, and still listed.")
@@ -95,8 +98,7 @@ def resend(
 @app.command()
 def discard(context: typer.Context, ticket: Annotated[int, _TICKET]) -> None:
     """Give up a dead letter."""
-    from mdm.services.master_index import MasterIndex
 
-    with MasterIndex(open_hub(context).folder) as index:
-        index[index.dead_letter(ticket).command.entity_type].discard(ticket)
-    say([f"Discarded the dead letter {ticket}."])
+    with open_master(context) as master:
+        master[master.dead_letter(ticket).command.entity_type].discard(ticket)
+    say(f"Discarded the dead letter {ticket}.")

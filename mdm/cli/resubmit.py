@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 from mdm.services.system_user import system_user
 
 _LISTED = 50
@@ -13,9 +16,9 @@ _LISTED = 50
 
 def resubmit(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `mdm export rejects` wrote, once corrected.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The corrected file.")],
 ) -> None:
-    """Process the rows of a corrected bad file, and no others."""
+    """Take in the rows that `mdm export rejects` wrote, once you have corrected them."""
     from mdm.services.intake.resubmit import resubmit_file
 
     done = resubmit_file(open_hub(context), file, system_user())

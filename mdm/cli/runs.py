@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
-from mdm.cli.tables import print_table
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import print_table, say
 from mdm.model.errors import ConfigError
 
-app = typer.Typer(no_args_is_help=True, help="List and purge the history of syncs.")
+app = typer.Typer(name="runs", no_args_is_help=True, help="List and purge the history of syncs.")
 
 Source = Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's runs.")]
 
@@ -38,7 +40,7 @@ def list_(
         latest = {run.source: run for run in reversed(runs)}.values()
         say(f"\n{run.source} (run {run.run_id}): {run.problem}" for run in latest if run.problem)
     else:
-        say(["There are no runs."])
+        say("There are no runs.")
 
 
 @app.command()
@@ -55,4 +57,4 @@ def purge(
         age: timedelta = parse_duration(older_than)
     except ValueError as mistake:
         raise ConfigError(f"--older-than {mistake}") from None
-    say([f"Runs purged: {purge_runs(open_hub(context), age, source):,}."])
+    say(f"Runs purged: {purge_runs(open_hub(context), age, source):,}.")

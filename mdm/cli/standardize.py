@@ -4,12 +4,14 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import Annotated, cast, get_args
+from typing import Annotated, Literal
 
 import typer
 
-from mdm.cli.options import open_hub
-from mdm.model.errors import ConfigError, InputError
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.model.errors import InputError
 
 
 def standardize(
@@ -22,25 +24,21 @@ def standardize(
             "coordinates, code, string or text.",
         ),
     ],
-    text: Annotated[str | None, typer.Argument(help="The value. Default: each line of standard input.")] = None,
+    text: Annotated[
+        str | None, typer.Argument(metavar="VALUE", help="The value. Default: each line of standard input.")
+    ] = None,
     locale: Annotated[
         str | None, typer.Option(metavar="CODE", help="us, gb, fr, au or a hub's own. Default: the hub's, or us.")
     ] = None,
     issuer: Annotated[str | None, typer.Option(metavar="NAME", help="Of an identifier: ssn, nhs, nl.bsn, ...")] = None,
-    date_order: Annotated[
-        str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd. Default: the locale's.")
-    ] = None,
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="Default: the locale's.")] = None,
     phonetic: Annotated[bool, typer.Option("--phonetic", help="Add the phonetic codes of each name.")] = False,
 ) -> None:
     """Parse values, and print their parts and standard forms as JSON."""
-    from mdm.model.settings import DateOrder
     from mdm.standardize import ValueStandardizer
 
-    if date_order is not None and date_order not in get_args(DateOrder):
-        raise ConfigError(f"unknown date order '{date_order}'. Choose from: {', '.join(get_args(DateOrder))}")
     config = open_hub(context).config if (context.obj / "mdm.yaml").is_file() else None
-    order = cast("DateOrder | None", date_order)
-    standardizer = ValueStandardizer(kind, locale, issuer=issuer, date_order=order, config=config)
+    standardizer = ValueStandardizer(kind, locale, issuer=issuer, date_order=date_order, config=config)
     for line in _lines(text):
         value = standardizer.one(line)
         answer: dict[str, object] = {"parts": value.parts, "standard": value.standard}

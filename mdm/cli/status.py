@@ -1,17 +1,17 @@
 """`mdm status`."""
 
 import json
-from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub
-from mdm.cli.tables import print_table
+from mdm.cli.options import (
+    AsJson,
+    open_hub,
+)
+from mdm.cli.terminal import print_table
 
 
-def status(
-    context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-) -> None:
+def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Count what the index holds."""
     from mdm.services.operating.status import index_status
 

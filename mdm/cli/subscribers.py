@@ -1,32 +1,19 @@
 """`mdm subscribers` and `mdm deliver`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
-from mdm.cli.tables import print_table
+from mdm.cli.options import AsJsonLines, open_master
+from mdm.cli.terminal import print_table, say
 from mdm.model.errors import ConfigError, MdmError
 
-if TYPE_CHECKING:
-    from mdm.services.master_index import MasterIndex
-
-app = typer.Typer(no_args_is_help=True, help="See how subscribers stand, who was sent what, and send it again.")
+app = typer.Typer(
+    name="subscribers", no_args_is_help=True, help="See how subscribers stand, who was sent what, and send it again."
+)
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As in mdm.yaml.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-
-
-@contextmanager
-def _master(context: typer.Context) -> Iterator["MasterIndex"]:
-    folder = open_hub(context).folder
-    from mdm.services.master_index import MasterIndex
-
-    with MasterIndex(folder) as master:
-        yield master
 
 
 def _when(time: datetime | None) -> str:
@@ -36,7 +23,7 @@ def _when(time: datetime | None) -> str:
 def deliver(
     context: typer.Context,
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Subscribers and inbound queues. Default: all.")
+        list[str] | None, typer.Argument(metavar="NAME", help="Subscribers and inbound queues. Default: all.")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="End when nothing is left, or at a failure.")] = False,
 ) -> None:
@@ -48,7 +35,7 @@ def deliver(
     from mdm.model.mistakes import choices
     from mdm.services.subscribers.dispatcher import Dispatcher
 
-    with _master(context) as master:
+    with open_master(context) as master:
         known = [*master.hub.config.subscribers, *master.hub.config.inbound]
         if not known:
             raise ConfigError("mdm.yaml has no `subscribers` and no `inbound` queues.")
@@ -68,20 +55,20 @@ def deliver(
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         dispatcher.start()
-        say([f"Delivering for {', '.join(names or known)}. Ctrl-C stops it."])
+        say(f"Delivering for {', '.join(names or known)}. Ctrl-C stops it.")
         stopping.wait()
         dispatcher.stop()
 
 
 @app.command()
-def status(context: typer.Context, as_json: AsJson = False) -> None:
+def status(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """Say how each subscriber and inbound queue stands. Times are in UTC."""
     from mdm.services.subscribers.standing import read_standings
 
-    with _master(context) as master:
+    with open_master(context) as master:
         standings = read_standings(master.opened)
     if not standings:
-        say(["mdm.yaml has no `subscribers` and no `inbound` queues."])
+        say("mdm.yaml has no `subscribers` and no `inbound` queues.")
     elif as_json:
         typer.echo("\n".join(own.model_dump_json() for own in standings))
     else:
@@ -100,24 +87,24 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         for own in (own for own in standings if own.problem):
             typer.echo(f"\n{own.name}, failing since {_when(own.failing_since)}: {own.problem}")
         if any(own.state == "stopped" for own in standings):
-            say(["\nThose that are stopped wait for `mdm serve`, `mdm up` or `mdm deliver`."])
+            say("\nThose that are stopped wait for `mdm serve`, `mdm up` or `mdm deliver`.")
 
 
 @app.command()
 def sent(
     context: typer.Context,
     euid: Annotated[str, typer.Argument(metavar="EUID", help="With those merged into it.")],
-    as_json: AsJson = False,
+    as_json: AsJsonLines = False,
 ) -> None:
     """List who was sent what about an entity, newest first. Times are in UTC."""
     from mdm.services.access.guard import operator
     from mdm.services.subscribers.ledger import list_sent
 
-    with _master(context) as master:
+    with open_master(context) as master:
         found = list_sent(master.live.database, master.access.database, None, euid.strip())
         master.access.audit(operator(), "history", None, [euid.strip()], "who was sent what")
     if not found:
-        say(["Nothing has been sent about it."])
+        say("Nothing has been sent about it.")
     elif as_json:
         typer.echo("\n".join(own.model_dump_json() for own in found))
     else:
@@ -144,10 +131,10 @@ def snapshot(
     from mdm.services.access.guard import operator
     from mdm.services.subscribers.controls import send_snapshot
 
-    with _master(context) as master:
+    with open_master(context) as master:
         send_snapshot(master.opened, operator(), name, skip_backlog=skip_backlog)
         takes = "snapshot" in master.hub.config.subscribers[name].kinds
-    say([f"{name} will be sent a snapshot." if takes else f"{name} takes no snapshots, and goes on from now."])
+    say(f"{name} will be sent a snapshot." if takes else f"{name} takes no snapshots, and goes on from now.")
 
 
 @app.command()
@@ -172,9 +159,9 @@ def rewind(
         raise ConfigError(
             "--to takes a date such as 2026-03-31, a time such as 2026-03-31T14:30, or a version."
         ) from None
-    with _master(context) as master:
+    with open_master(context) as master:
         controls.rewind(master.opened, operator(), name, point)
-    say([f"{name} will be sent its changes again from there."])
+    say(f"{name} will be sent its changes again from there.")
 
 
 @app.command()
@@ -182,9 +169,9 @@ def retry(context: typer.Context, name: Name) -> None:
     """Try a failing subscriber or inbound queue now, rather than when its wait ends."""
     from mdm.services.subscribers import controls
 
-    with _master(context) as master:
+    with open_master(context) as master:
         controls.retry(master.opened, name)
-    say([f"{name} will be tried at once. `mdm subscribers status` says how that went."])
+    say(f"{name} will be tried at once. `mdm subscribers status` says how that went.")
 
 
 @app.command()

@@ -4,8 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
-from mdm.cli.tables import print_table
+from mdm.cli.options import (
+    Sources,
+    open_hub,
+)
+from mdm.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
     from mdm.services.sync.runs import Run
@@ -13,9 +16,7 @@ if TYPE_CHECKING:
 
 def sync(
     context: typer.Context,
-    sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="As named in mdm.yaml. Default: all.")
-    ] = None,
+    sources: Sources = None,
     approve: Annotated[
         int | None, typer.Option(metavar="RUN", min=1, max=2**53, help="Let a run that stopped for approval go ahead.")
     ] = None,

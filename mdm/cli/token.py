@@ -5,10 +5,14 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    AsJson,
+    open_hub,
+)
+from mdm.cli.terminal import say
 from mdm.model.access import PARTNER, Role
 
-app = typer.Typer(no_args_is_help=True, help="Create, list and revoke the API's tokens.")
+app = typer.Typer(name="token", no_args_is_help=True, help="Create, list and revoke the API's tokens.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Who holds the token. The history gives it as the actor.")]
 
@@ -35,7 +39,7 @@ def create(
 
 
 @app.command("list")
-def list_(context: typer.Context, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def list_(context: typer.Context, as_json: AsJson = False) -> None:
     """List the tokens, without their secrets."""
     from mdm.services.access.tokens import list_tokens
 
@@ -44,7 +48,7 @@ def list_(context: typer.Context, as_json: Annotated[bool, typer.Option("--json"
         typer.echo(json.dumps([token.model_dump(mode="json") for token in tokens]))
         return
     if not tokens:
-        say(["There are no tokens. `mdm token create NAME --role ROLE` makes one."])
+        say("There are no tokens. `mdm token create NAME --role ROLE` makes one.")
     width = max((len(token.name) for token in tokens), default=0)
     for token in tokens:
         limit = f"  only {', '.join(token.systems)}" if token.systems else ""
@@ -58,4 +62,4 @@ def revoke(context: typer.Context, name: Name) -> None:
     from mdm.services.access.tokens import revoke_token
 
     revoke_token(open_hub(context), name)
-    say([f"Revoked '{name}'."])
+    say(f"Revoked '{name}'.")

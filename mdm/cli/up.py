@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 from mdm.model.errors import ConfigError
 
 Pool = Annotated[
@@ -21,11 +24,11 @@ def up(
     pool: Pool = None,
     serve: Annotated[bool, typer.Option(help="Also run `mdm serve`, unless it runs by itself.")] = True,
 ) -> None:
-    """Start Prefect with every deployment, a worker and `serve`, on loopback."""
+    """Start Prefect with its UI, schedules and a worker, and `mdm serve`, for this machine only."""
     from mdm.flows.up import pool_name, run_up
 
     hub = open_hub(context)
-    run_up(hub, port if serve else None, prefect_port, pool_name(hub, pool), lambda line: say(line.splitlines()))
+    run_up(hub, port if serve else None, prefect_port, pool_name(hub, pool), say)
 
 
 def deploy(context: typer.Context, pool: Pool = None) -> None:
@@ -42,4 +45,4 @@ def deploy(context: typer.Context, pool: Pool = None) -> None:
 
         history.wait_until_ready()
         typer.echo("\n".join(register(hub, pool, shared=True)))
-    say([f"Start a worker where the hub's folder is: prefect worker start --pool {pool}"])
+    say(f"Start a worker where the hub's folder is: prefect worker start --pool {pool}")

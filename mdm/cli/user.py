@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 
 if TYPE_CHECKING:
     from mdm.services.access.guard import Access
 
-app = typer.Typer(no_args_is_help=True, help="Add, list and disable the people who sign in to the pages.")
+app = typer.Typer(name="user", no_args_is_help=True, help="Add, list and disable the people who sign in to the pages.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="What they sign in with. The history gives it as the actor.")]
 Roles = Annotated[list[str], typer.Option("--role", metavar="ROLE", help="Built in, or from mdm.yaml. Repeatable.")]
@@ -37,6 +40,7 @@ def set_roles(context: typer.Context, name: Name, roles: Roles) -> None:
     """Replace a user's roles."""
     with _audited(context, "change_user", f"{name} as {', '.join(roles)}") as access:
         access.accounts.change(name, roles=roles)
+    say(f"{name} is now: {', '.join(roles)}.")
 
 
 @app.command()
@@ -44,6 +48,7 @@ def disable(context: typer.Context, name: Name) -> None:
     """Sign a user out, and keep them out."""
     with _audited(context, "change_user", f"{name} disabled") as access:
         access.accounts.change(name, disabled=True)
+    say(f"{name} is signed out and disabled.")
 
 
 @app.command()
@@ -51,6 +56,7 @@ def enable(context: typer.Context, name: Name) -> None:
     """Let a disabled user in again."""
     with _audited(context, "change_user", f"{name} enabled") as access:
         access.accounts.change(name, disabled=False)
+    say(f"{name} may sign in again.")
 
 
 @app.command("list")
@@ -61,7 +67,7 @@ def list_(context: typer.Context) -> None:
     with Access(open_hub(context)) as access:
         users = access.accounts.users()
     if not users:
-        say(["There are no users. `mdm serve` prints a link that makes the first."])
+        say("There are no users. `mdm serve` prints a link that makes the first.")
     width = max((len(user.name) for user in users), default=0)
     for user in users:
         notes = "  single sign-on" * bool(user.subject) + "  disabled" * user.disabled
@@ -82,4 +88,4 @@ def _print_link(access: "Access", name: str) -> None:
 
     typer.echo(link_address(access, _USUAL_ADDRESS, access.accounts.link(name)))
     where = "" if access.settings.url else " If the pages are served elsewhere, set access.url in mdm.yaml."
-    say([f"The link works once, within a day.{where}"])
+    say(f"The link works once, within a day.{where}")

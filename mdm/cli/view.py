@@ -5,9 +5,12 @@ from typing import Annotated
 
 import typer
 
-from mdm.cli.options import open_hub, say
+from mdm.cli.options import (
+    open_hub,
+)
+from mdm.cli.terminal import say
 
-app = typer.Typer(no_args_is_help=True, help="List, export and publish the named views of mdm.yaml.")
+app = typer.Typer(name="view", no_args_is_help=True, help="List, export and publish the named views of mdm.yaml.")
 
 
 @app.command("list")
@@ -17,7 +20,7 @@ def list_(context: typer.Context) -> None:
 
     config = open_hub(context).config
     if not config.views:
-        say(["There are no views. Add one under `views` in mdm.yaml."])
+        say("There are no views. Add one under `views` in mdm.yaml.")
     for lens in (Lens.named(config, name) for name in config.views):
         marks = dict.fromkeys(lens.masked, " (masked)") | dict.fromkeys(lens.revealed, " (revealed)")
         typer.echo(f"{lens.name} ({lens.entity_type}): {', '.join(own + marks.get(own, '') for own in lens.fields)}")
@@ -27,7 +30,7 @@ def list_(context: typer.Context) -> None:
 def export(
     context: typer.Context,
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[VIEW]...", help="Default: all that have the setting `export`.")
+        list[str] | None, typer.Argument(metavar="VIEW", help="Default: all that have the setting `export`.")
     ] = None,
     out: Annotated[
         Path | None,
@@ -42,7 +45,7 @@ def export(
     hub = open_hub(context)
     for name in exported_views(hub, names or ()):
         count, paths = export_view(hub, name, out)
-        say([f"Wrote {count:,} rows to {', '.join(map(str, paths))}."])
+        say(f"Wrote {count:,} rows to {', '.join(map(str, paths))}.")
 
 
 @app.command()
@@ -51,6 +54,6 @@ def publish(context: typer.Context) -> None:
     from mdm.services.views.publishing import publish_views
 
     if not (names := publish_views(open_hub(context))):
-        say(["No view is published. Give one `sql: true` in mdm.yaml."])
+        say("No view is published. Give one `sql: true` in mdm.yaml.")
     for name in names:
         typer.echo(name)

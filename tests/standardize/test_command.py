@@ -21,7 +21,7 @@ def test_each_line_of_input_gets_one_answer(mdm):
     [
         (("adress", "x"), "Choose from: person-name"),
         (("address", "x", "--locale", "zz"), "Choose from: au, fr, gb, us"),
-        (("date", "x", "--date-order", "dym"), "Choose from: dmy"),
+        (("date", "x", "--date-order", "dym"), "not one of 'dmy'"),
     ],
 )
 def test_a_wrong_option_names_the_choices(mdm, arguments, message):

@@ -9,9 +9,9 @@ from mdm.cli.main import app
 from tools.reference.markdown import code, described, link, table
 
 _INTRODUCTION = """\
-`mdm [--hub DIR] COMMAND`. The hub is `--hub`, or else `$MDM_HUB`, or else the current folder. Results go to standard
-output, and progress and messages to standard error. A failure exits non-zero. `--help` after any command prints its
-part of this page."""
+The hub is `--hub DIR`, before or after the command, or else `$MDM_HUB`, or else the current folder. Results go to
+standard output, and progress and messages to standard error. A failure exits non-zero. `--help` after any command
+prints its part of this page, and `mdm --version` the version."""
 
 
 def blocks() -> Iterator[str]:
@@ -44,13 +44,13 @@ def _is_argument(parameter: Any) -> bool:
 
 def _usage(parameter: Any) -> str:
     spelling = _spelling(parameter)
-    return spelling if parameter.required or spelling.startswith("[") else f"[{spelling}]"
+    return (spelling if parameter.required else f"[{spelling}]") + "..." * (parameter.nargs == -1)
 
 
 def _spelling(parameter: Any) -> str:
     kind = parameter.type_descriptor
     choices = "|".join(getattr(own, "value", own) for own in kind.choices or ())
-    value = parameter.metavar or choices or ("N" if kind.is_ranged else parameter.name.upper())
+    value = choices or parameter.metavar or ("N" if kind.is_ranged else parameter.name.upper())
     if _is_argument(parameter):
         return str(value)
     return ", ".join([*parameter.opts, *parameter.secondary_opts]) + f" {value}" * (not parameter.is_flag)

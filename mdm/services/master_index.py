@@ -52,7 +52,7 @@ class MasterIndex:
         self.close()
 
     def __getitem__(self, entity_type: str) -> EntityIndex:
-        caller = Caller(self._actor or system_user(), Role.ADMIN)
+        caller = Caller(self._actor or system_user(), Role.ADMIN, via="python")
         return EntityIndex(self._current, self.submit, self.of(entity_type, caller).entity_type, caller)
 
     def of(self, entity_type: str, caller: Caller) -> EntityIndex:

@@ -173,6 +173,27 @@ def test_the_queue_and_tokens_follow_the_hub_to_another_database(hub, index, peo
     assert index["person"].record("clinic", "1").values["city"] == "Dayton"
 
 
+def test_dead_letters_and_tickets_follow_the_hub_and_changes_are_not_left_behind(
+    make_hub, people, database_url, tmp_path
+):
+    hub = make_hub()
+    with MasterIndex(hub.folder) as index:
+        index.hold()
+        dead = index["person"].put("clinic", "1", people["ann"] | {"family": None}).ticket
+        index["person"].put("clinic", "2", people["bob"])
+        index.replay()
+        with pytest.raises(ConfigError, match="holds changes that a new load would lose"):
+            choose_database(hub, database_url)
+        reset_index(hub)
+        index.hold()
+        waiting = index["person"].put("clinic", "3", people["cho"]).ticket
+        for url in (database_url, hub.database_url, database_url):
+            choose_database(index.hub, url)
+            assert [index.ticket(own).status for own in (dead, 2, waiting)] == ["dead", "done", "queued"]
+            assert [own.ticket for own in index.dead_letters()] == [dead]
+        assert index.replay().applied == 1
+
+
 def test_accounts_and_the_audit_log_follow_the_hub_there_and_back(make_hub, database_url, tmp_path):
     hub = make_hub()
     with Access(hub) as access:

@@ -52,3 +52,24 @@ def test_a_users_file_is_named_however_far_down_the_person_is(master, tmp_path, 
         (tmp_path / file).write_text(f"{others}{last}")
     named = [own.where for own in master["person"].erase(euid).remaining]
     assert named == [str(tmp_path / own) for own in ("euid.log", "id.txt", "name.csv")]
+
+
+def test_who_read_a_person_includes_python_programs_and_the_exports_since_they_came(master, tmp_path, command):
+    people = master["person"]
+    other = people.put("clinic", "1", {"name": "Robert Okonkwo", "born": "1988-11-02"}).euid
+    command(tmp_path, "export", "xref", "--out", tmp_path / "before.csv")
+    euid = people.put("clinic", "2", {"name": "Annika Quillfeather", "born": "1961-03-27"}).euid
+    people.entity(other)
+    people.record("clinic", "2")
+    people.search("quillfeather")
+    people.history(euid=euid)
+    command(tmp_path, "export", "golden", "--out", tmp_path / "after.csv")
+    command(tmp_path, "query", "SELECT name FROM person")
+    command(tmp_path, "query", f"SELECT euid, name FROM person WHERE euid = '{other}'")
+    access = reversed(people.export_subject(euid)["access"])
+    assert [(own["via"], own["action"], own["bulk"]) for own in access] == [
+        ("index", "put", False),
+        *(("python", action, False) for action in ("view", "search", "history")),
+        *(("command", action, True) for action in ("export", "query")),
+        ("python", "subject_export", False),
+    ]

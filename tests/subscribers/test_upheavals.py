@@ -8,6 +8,8 @@ from mdm.services.backup.restoring import restore
 from mdm.services.backup.saving import back_up
 from mdm.services.changes.applying import apply_plan
 from mdm.services.changes.planning import make_plan
+from mdm.services.load.plan import choose_database
+from mdm.services.operating.reset import reset_index
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import append
 from mdm.services.subscribers.inbound_messages import Reading
@@ -45,7 +47,7 @@ def test_an_erasure_reaches_an_inbound_message_that_could_not_be_read(office):
     ann, opened = office.put("a/1", "ann"), office.master.opened
     torn = json.dumps({"local_id": "1", "values": office.values("ann")}).encode()[:-5]
     with opened.queue.locked() as (connection, state):
-        append(connection, state, Reading(opened.hub.config, "his").commands(torn))
+        append(connection, state, Reading(opened.hub.config, "his", opened.live.bar).commands(torn))
     Replayer(opened.queue, lambda: opened.live).run()
     assert "Quillfeather" in str(office.master.dead_letters())
     office.index.erase(ann)
@@ -74,6 +76,19 @@ def test_after_a_restore_a_subscriber_is_rewound_and_holds_the_restored_index(
     ]  # fmt: skip
     assert receiver.xref == office.xref
     assert ("crm", "merged") in sent(office, bob)  # What was disclosed stays on record.
+
+
+def test_in_another_database_a_subscriber_is_rewound_and_what_it_was_sent_is_kept(office, receiver, tmp_path):
+    office.subscribe(crm=receiver.settings)
+    office.put("a/1", "ann")
+    office.deliver()
+    reset_index(office.master.hub)
+    choose_database(office.master.hub, f"sqlite:///{tmp_path / 'other.db'}")
+    office.put("a/2", "bob")
+    assert office.deliver() == {}
+    assert receiver.xref == office.xref
+    with office.master.access.database.reading() as connection:
+        assert connection.exec_driver_sql("SELECT count(DISTINCT entity_id) FROM mdm_sent").scalar() == 2
 
 
 def test_a_change_of_rules_comes_as_ordinary_changes(office, receiver):

@@ -37,9 +37,14 @@ def export_subject(hub: Hub, caller: Caller, euid: str, entity_type: str | None 
             found["legal_holds"] = [own.hold.model_dump() for own in holds_on(subject)]
         found["sent"] = [own.model_dump() for own in list_sent(index, access.database, None, subject.euids[0])]
         access.audit(caller, "subject_export", subject.entity_type, subject.euids)
-        # An entry may name other people too, and they are left out.
-        lines = whole_log(access.log, Question(euids=subject.euids))
-        found["access"] = [own.model_dump(include={"at", "actor", "via", "action", "what", "address"}) for own in lines]
+        lines = whole_log(access.log, Question(euids=subject.euids, bulk_reads_of=subject.entity_type))
+        arrived = min(own.received_at for own in (*subject.records, *subject.versions))
+        found["access"] = [
+            # An entry may name other people too, and they are left out.
+            own.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": not own.euids}
+            for own in lines
+            if own.euids or own.at >= arrived
+        ]
     return {"euid": subject.euids[0], "entity_type": subject.entity_type, "exported_at": now(), **found}
 
 

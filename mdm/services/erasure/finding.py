@@ -71,11 +71,11 @@ def duplicates(subject: Subject, connection: Connection, table: Table) -> Condit
 def held_updates(subject: Subject, connection: Connection, table: Table) -> Condition:
     """Those of its records, and those that typed it over another's."""
     records, own = schema.records.c, []
-    query = select(table, records.system, records.local_id).join(schema.records)
-    for row in connection.execute(query.where(records.entity_type == subject.entity_type)).all():
+    query = select(table, records.system, records.local_id, records.entity_type).join(schema.records)
+    for row in connection.execute(query).all():  # Given the entity type, SQLite would read all of its records.
         if row.record_id in subject.record_ids:
             own.append(row)
-        elif subject.claims(row.system, row.local_id, row.data):
+        elif row.entity_type == subject.entity_type and subject.claims(row.system, row.local_id, row.data):
             subject.marks.add_likeness(subject.spec, row.data)
             own.append(row)
     return _keys(table, own)

@@ -1,20 +1,27 @@
-"""Taking the queue, the tokens, the accounts and the audit log along when a hub is given another database."""
+"""Taking along all that a load would not make again, when a hub is given another database."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, Table, exists, func, select
 
 from mdm.model.errors import ConfigError
+from mdm.services.erasure.copies import note_copy
 from mdm.services.hub import Hub
-from mdm.services.queue.storage import Queue, append, last_applied
-from mdm.store import audit
+from mdm.services.queue.holding import is_empty
+from mdm.services.queue.storage import Queue, QueueState, last_applied
+from mdm.store import audit, schema
 from mdm.store.accounts import password_links, sessions, users
 from mdm.store.database import Database, DatabaseError
+from mdm.store.deliveries import deliveries, sent, subscriptions
+from mdm.store.queue import dead_letters, queue_state, queue_url
 from mdm.store.queue import queue as queue_table
-from mdm.store.queue import queue_state, queue_url
 from mdm.store.tokens import tokens
+
+_SQLITE = "sqlite:///"
 
 
 def move_hub(hub: Hub, database: Database, url: str, written_as: str) -> Hub:
@@ -31,24 +38,27 @@ def move_hub(hub: Hub, database: Database, url: str, written_as: str) -> Hub:
         if same:
             return hub.with_database(written_as)
         source, state = stack.enter_context(old.locked())
-        with old.index.reading() as connection:
-            waiting = old.after(last_applied(connection, state))
+        _refuse_to_leave_changes(old.index, database)
         with new.locked() as (target, target_state):
-            append(target, target_state, [command for _, command in waiting])
-            target.execute(queue_state.update().values(held_by=target_state.held_by or state.held_by))
+            _copy_writes(old, state, database, target, target_state)
+            _copy_subscribers(source, target)
             _copy_tokens(source, target)
             _copy_accounts(source, target)
             _copy_audit_log(source, target)
         moved = hub.with_database(written_as)
         source.execute(queue_table.delete())
         source.execute(queue_state.update().values(last_cleared=state.last_ticket))
+        with old.index.writing() as connection:
+            connection.execute(dead_letters.delete())
+        if hub.database_url.startswith(_SQLITE):
+            note_copy(moved, Path(hub.database_url.removeprefix(_SQLITE)), "database")
         return moved
 
 
 def refuse_if_writes_are_stranded(hub: Hub) -> None:
     """Editing `database` by hand leaves the queue in the hub's first database, where no replay would find it."""
     first = replace(hub, config=hub.config.model_copy(update={"database": None}))
-    file = Path(queue_url(first.database_url).removeprefix("sqlite:///"))
+    file = Path(queue_url(first.database_url).removeprefix(_SQLITE))
     if first.database_url == hub.database_url or not file.exists():
         return
     with Queue.open(first) as old, Queue.open(hub) as new:
@@ -58,6 +68,54 @@ def refuse_if_writes_are_stranded(hub: Hub) -> None:
                 f"Writes that were queued before `database` was set still wait in {file}: {waiting:,}. To take them "
                 "along, remove that setting from mdm.yaml and run `mdm load --database URL`. Or else delete the file."
             )
+
+
+def _refuse_to_leave_changes(old: Database, new: Database) -> None:
+    with old.reading() as source, new.reading() as target:
+        if is_empty(source) or not is_empty(target):
+            return
+        if changes := source.scalar(select(func.count()).where(schema.transactions.c.kind != "load")):
+            raise ConfigError(
+                f"{old.name} holds changes that a new load would lose: {changes:,}. To move them too, use `mdm backup` "
+                "and `mdm restore --database URL`. To give them up, run `mdm reset` first."
+            )
+
+
+def _copy_writes(old: Queue, state: QueueState, index: Database, target: Connection, there: QueueState) -> None:
+    """The waiting ones and the dead letters. They keep their tickets, unless the other queue has those in use."""
+    with old.index.reading() as connection:
+        applied = last_applied(connection, state)
+        letters = connection.execute(select(dead_letters)).mappings().all()
+    waiting = [
+        {"ticket": ticket, "entity_type": own["entity_type"], "command": own} for ticket, own in old.after(applied)
+    ]
+    with index.writing() as connection:
+        is_free = there.last_cleared == there.last_ticket <= state.last_ticket
+        is_free &= last_applied(connection, there.model_copy(update={"last_cleared": 0})) <= applied
+        is_free &= not connection.scalar(select(exists(dead_letters.select())))
+        shift = 0 if is_free else there.last_ticket
+        for into, table, rows in ((connection, dead_letters, letters), (target, queue_table, waiting)):
+            if rows:
+                into.execute(table.insert(), [{**own, "ticket": own["ticket"] + shift} for own in rows])
+    numbers = {"last_ticket": state.last_ticket + shift, "last_cleared": applied if is_free else there.last_cleared}
+    target.execute(queue_state.update().values(**numbers, held_by=there.held_by or state.held_by))
+
+
+def _copy_subscribers(source: Connection, target: Connection) -> None:
+    """One whose place the new index does not have is sent `rewound` and a snapshot."""
+    target.execute(subscriptions.delete())
+    _copy(source, target, subscriptions, select(subscriptions))
+    known = set(target.scalars(select(deliveries.c.delivery_id)))
+    for table in (deliveries, sent):
+        _copy(source, target, table, select(table), lambda row: row["delivery_id"] not in known)
+
+
+def _copy(
+    source: Connection, target: Connection, table: Table, query: Select[Any], wanted: Callable[[Any], bool] = bool
+) -> None:
+    for rows in source.execute(query, execution_options={"yield_per": 5000}).mappings().partitions():
+        if new := [dict(row) for row in rows if wanted(row)]:
+            target.execute(table.insert(), new)
 
 
 def _copy_tokens(source: Connection, target: Connection) -> None:
@@ -82,6 +140,4 @@ def _copy_audit_log(source: Connection, target: Connection) -> None:
     number = audit.entries.c.entry_id
     low, high = target.execute(select(func.min(number), func.max(number))).one()
     for table in (audit.entries, audit.subjects):
-        lacking = select(table).where(~table.c.entry_id.between(low or 0, high or 0))
-        for rows in source.execute(lacking, execution_options={"yield_per": 5000}).mappings().partitions():
-            target.execute(table.insert(), list(map(dict, rows)))
+        _copy(source, target, table, select(table).where(~table.c.entry_id.between(low or 0, high or 0)))

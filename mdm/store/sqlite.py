@@ -166,7 +166,13 @@ def compact(connection: Connection, tables: Sequence[str]) -> bool:
     """Zeroing on delete is not enough: rows that moved between pages have left copies behind."""
     run = _driver(connection).execute
     run("VACUUM")
-    return not run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    deadline = time.monotonic() + _PATIENCE
+    # Beside another connection's checkpoint it gives up at once, whatever the busy timeout.
+    while run("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def resume_numbering(connection: Connection, table: Table) -> None:

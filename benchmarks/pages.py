@@ -37,7 +37,7 @@ MDM = Path(sys.executable).with_name("mdm")
 SAME_EACH_TIME = (
     "/review", "/review?kind=assumed", "/review?kind=held", "/review?kind=assumed&system={system}&least=90",
     "/review?system={system}&sort=newest", "/review?kind=assumed&show=mine", "/review?kind=assumed&sort=safest",
-    "/review?kind=assumed&reason=none", "/review/bulk", "/review/approvals", "/search", "/add", "/rejects",
+    "/review?reason=none", "/review/bulk", "/review/approvals", "/search", "/add", "/rejects",
     "/dead-letters", "/", "/sign-in", "/account", "/audit", "/audit?action=put", "/audit?user=nobody",
     "/audit?page=100", "/admin", "/admin/roles", "/admin/tokens", "/admin/systems", "/admin/rules",
     "/reports/activity?step=month", *(f"/reports/{name}" for name in REPORTS),

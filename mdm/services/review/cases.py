@@ -151,6 +151,9 @@ class Cases:
         proposed = schema.proposals.alias().c
         waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
         query = query.where(_is_open(wanted.kind, rows), ~waits, shown[wanted.show])
+        if wanted.show in ("later", "mine", "assigned"):  # Or SQLite would look through every case for these few.
+            touched = select(own.case_id).where(own.kind == wanted.kind, shown[wanted.show]).correlate(None)
+            query = query.where(rows.c.case_id.in_(touched))
         if wanted.reason:
             query = query.where(rows.c.reason == wanted.reason)
         if wanted.least:

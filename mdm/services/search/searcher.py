@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, select
 
 from mdm.model.access import ForbiddenError
 from mdm.model.mistakes import choices
@@ -57,6 +57,18 @@ def generation_of(connection: Connection, entity_type: str) -> str | None:
         return None
     made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
     return f"{epoch(connection)} {model.model_id} {model.transaction_id} {connection.scalar(made)}"
+
+
+def records_named(connection: Connection, entity_type: str, text: str) -> list[Any]:
+    """Those that the text names as a local id, or as `SYSTEM/LOCAL_ID`, in order of entity."""
+    records, text = schema.records.c, text.replace("\0", "")
+    system, _, local_id = text.partition("/")
+    spellings = {text, text.upper(), text.lower()}
+    # Given a condition on the system too, SQLite would read all of that system's records.
+    query = select(*records["entity_id", "entity_type", "system", "local_id", "status"])
+    rows = connection.execute(query.where(records.local_id.in_({*spellings, local_id})))
+    held = (own for own in rows if own.entity_type == entity_type and own.entity_id)
+    return sorted(own for own in held if own.local_id in spellings or own.system == system)
 
 
 class Searcher:
@@ -153,11 +165,7 @@ class Searcher:
 
     def _named(self, entity_type: str, text: str) -> list[int]:
         """The entities that the text names as an EUID, a local id, or `SYSTEM/LOCAL_ID`."""
-        entities, records = schema.entities.c, schema.records.c
-        text = text.replace("\0", "")
-        system, _, local_id = text.partition("/")
-        is_named: ColumnElement[bool] = records.local_id.in_({text, text.upper(), text.lower()})
-        is_named |= (records.local_id == local_id) & (records.system == system)
+        entities, text = schema.entities.c, text.replace("\0", "")
         with self._database.reading() as connection:
             query = select(entities.entity_id, entities.status, entities.survivor_id)
             row = connection.execute(
@@ -165,11 +173,7 @@ class Searcher:
             ).first()
             while row and row.survivor_id:
                 row = connection.execute(query.where(entities.entity_id == row.survivor_id)).first()
-            holders = connection.scalars(
-                select(records.entity_id)
-                .where(is_named, records.entity_type == entity_type, records.entity_id.is_not(None))
-                .order_by(records.entity_id)
-            )
+            holders = [own.entity_id for own in records_named(connection, entity_type, text)]
             return list(dict.fromkeys([*([row.entity_id] if row and row.status != "retired" else []), *holders]))
 
     def _page(self, found: Sequence[tuple[int, float]], total: int, offset: int, limit: int) -> Hits:

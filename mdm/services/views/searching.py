@@ -17,7 +17,7 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import RejectedError
 from mdm.services.search.clauses import box_clauses, field_clauses, searchable_fields
 from mdm.services.search.ranking import Mode, Ranking
-from mdm.services.search.searcher import MOST_DETAILS, checked_search, generation_of
+from mdm.services.search.searcher import MOST_DETAILS, checked_search, generation_of, records_named
 from mdm.services.search.segments import Ids, InvertedIndex, Segment, among
 from mdm.services.search.terms import Vocabulary
 from mdm.services.views.columns import Columns
@@ -113,15 +113,8 @@ class ViewSearcher:
 
     def _named(self, lens: Lens, text: str) -> list[int]:
         """Those of the view's entities that the text names by an EUID, or by a local id that the view shows."""
-        own, text = schema.records.c, text.replace("\0", "")
-        system, _, local_id = text.partition("/")
-        holders = select(own.entity_id).where(
-            own.local_id.in_({text, text.upper(), text.lower()})
-            | ((own.local_id == local_id) & (own.system == system)),
-            own.system.in_(lens.systems),
-            own.status == "active",
-        )
         with self._database.reading() as connection:
-            ids = [*connection.scalars(holders)] if lens.systems else []
+            named = records_named(connection, lens.entity_type, text)
+            ids = [own.entity_id for own in named if own.system in lens.systems and own.status == "active"]
             is_named = (ENTITIES.c.euid == lasting_euid(connection, text)) | ENTITIES.c.entity_id.in_(ids)
             return list(ViewReader(self._database, connection, lens).rows(is_named, limit=len(ids) + 1))

@@ -34,10 +34,10 @@ class TextFile:
             [f"{path.name} is not UTF-8, and was read as Windows-1252. The option 'encoding' chooses."] * assumed,
         )
 
-    def open(self, newline: str | None = None) -> TextIO:
+    def open(self) -> TextIO:
         """Bytes that are not text come through as surrogates, so that they cost their row alone."""
         encoding = "utf-8-sig" if codecs.lookup(self.encoding).name in ("utf-8", "ascii") else self.encoding
-        return self.path.open(encoding=encoding, errors="surrogateescape", newline=newline)
+        return self.path.open(encoding=encoding, errors="surrogateescape")
 
     def read(self, stream: TextIO, size: int, rest_of_line: int = 0) -> tuple[str, str]:
         try:
@@ -55,9 +55,9 @@ class TextFile:
         block += rest
         return block if not block or block.endswith("\n") else block + "\n"
 
-    def pieces(self, size: int, newline: str | None = None) -> Iterator[str]:
+    def pieces(self, size: int) -> Iterator[str]:
         """The text, cut anywhere."""
-        with self.open(newline) as stream:
+        with self.open() as stream:
             yield from iter(lambda: self.read(stream, size)[0], "")
 
     def lines(self, size: int = 1 << 20) -> Iterator[tuple[int, list[str]]]:

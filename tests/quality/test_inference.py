@@ -297,6 +297,11 @@ def test_files_of_different_things_get_an_entity_type_each():
     assert [source.entity_type for source in config.sources.values()] == ["person", "product", "organization"]
 
 
+def test_salt_is_a_secret_only_beside_a_password():
+    assert "salt" in taken_for(infer(a=products().with_columns(salt="cost")))
+    assert "salt" not in taken_for(infer(a=people().with_columns(salt="city", password_hash="email")))
+
+
 def test_the_update_times_format_is_worked_out():
     frame = people().with_columns(last_modified=pl.format("{}/03/2024 09:15", pl.int_range(150) % 18 + 10))
     assert infer(a=frame).sources["a"].updated_at.format == "%d/%m/%Y %H:%M"

@@ -20,7 +20,8 @@ def in_full(proposal: Proposal) -> Iterator[str]:
         rows += [(source.updated_at.column, "the update time")] if source.updated_at else []
         for field, value in (source.fields or {}).items():
             reason = proposal.not_evidence.get((source.entity_type, field))
-            taken_for = _type(fields[field]) + (f", as the field {field}" if [field] != value.columns else "")
+            is_renamed = field != fields[field].type and [field] != value.columns
+            taken_for = _type(fields[field]) + f", as the field {field}" * is_renamed
             rows.append((" + ".join(value.columns), taken_for + (f"; not evidence: {reason}" if reason else "")))
         for child, lists in source.children.items():
             members = config.entity_types[source.entity_type].children[child].fields.items()

@@ -21,9 +21,10 @@ def field_name(slot: Slot, field: Field, taken: Collection[str], issuers: Collec
     first = slot.first
     header = first.column.header
     agreed = len({"".join(column.header.words) for column in slot.columns}) == 1
+    is_initials = all(len(word) == 1 and word.isascii() for word in header.words)
     generic = first.meaning not in FIXED_TYPES and not first.issuer
     name = by_type = "_".join(filter(None, (first.group, first.issuer or field.type)))
-    if not header.meaningless and (generic or (agreed and not first.joined)):
+    if not header.meaningless and (generic or (agreed and not first.joined and not is_initials)):
         name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))[:80]
     name = f"source_{name}" if name in RESERVED_NAMES else name
     # A field that is an attribute by itself lends it its name, which others may need for theirs.

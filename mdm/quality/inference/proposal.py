@@ -29,7 +29,7 @@ from mdm.quality.inference.others import read_columns
 from mdm.quality.inference.sex_codes import sex_codes
 from mdm.quality.inference.slots import FIXED_TYPES, line_up
 
-_SECRET_WORDS = {"password", "passwd", "pwd", "secret", "salt"}
+_SECRET_WORDS = {"password", "passwd", "pwd", "secret"}
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,8 @@ def _type_name(structure: Structure) -> str:
 def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
     columns = columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False))
     secret = [column for column in columns if _SECRET_WORDS & set(column.header.words)]
+    # By itself, salt is an ingredient.
+    secret += [column for column in columns if secret and "salt" in column.header.words and column not in secret]
     notes += [f"{file.system}: left out '{column.name}', which seems to hold secrets." for column in secret]
     readings = read_columns([column for column in columns if column not in secret])
     return [Reading(own.column, "aside", True) if own.column.name in file.origin.carried else own for own in readings]

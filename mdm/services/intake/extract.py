@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.connectors.locations import Opened
 from mdm.connectors.sources import read_source
 from mdm.connectors.stores import LocalStore, RemoteFile, open_store, settled_files
 from mdm.connectors.table import Since, Table
@@ -71,24 +70,19 @@ def extract(
     if files is None and hub.config.sources[source].sync.newest_file:
         files = list_files(hub, source)
     opened = read_source(hub.config, source, hub.work, files, since)
-    screen = Screen(hub, source)
-    done = _written(source, opened, folder / f"{source}.parquet", taken_at, screen)
-    if screen.dropped:
-        done.notes.append(f"Rows of {source} that were left out, as they have been erased: {screen.dropped:,}.")
-    elif not done.rows and since is None:
-        done.notes.append(f"{hub.config.sources[source].where} has a header but no rows.")
-    return done
-
-
-def _written(source: str, opened: Opened, path: Path, taken_at: datetime, screen: Screen) -> Extracted:
+    screen, path, notes = Screen(hub, source), folder / f"{source}.parquet", opened.table.notes
     rows, unreadable = write_extract(opened.table, path, screen)
+    if screen.dropped:
+        notes.append(f"Rows of {source} that were left out, as they have been erased: {screen.dropped:,}.")
+    elif not rows and since is None:
+        notes.append(f"{hub.config.sources[source].where} has a header but no rows.")
     return Extracted(
         source=source,
         path=path,
         rows=rows,
         unreadable=unreadable,
         columns=opened.table.columns,
-        notes=opened.table.notes,
+        notes=notes,
         taken_at=taken_at,
         files=opened.files,
         waiting=opened.waiting,

@@ -122,7 +122,7 @@ def test_whole_values_in_one_file_and_parts_in_another_are_one_attribute():
 def test_the_parts_of_an_address_or_a_date_are_known_under_long_and_short_names():
     line, day = pl.col("address").str.split(" "), pl.col("birth_date").str.split("-")
     frame = people().select(
-        "given_name", "family_name", by=day.list[0], bm=day.list[1], bd=day.list[2], employer_city="city",
+        "given_name", "family_name", by=day.list[0], bm=day.list[1], bd=day.list[2], school_city="city",
         mailing_address_street_number=line.list[0], mailing_address_street_name=line.list[1],
         mailing_address_zipcode="postcode",
     )  # fmt: skip

@@ -34,7 +34,7 @@ def set_others_apart(readings: Sequence[Reading], own_words: set[str]) -> None:
             key=lambda own: (bool(own.qualifiers - own_words), -round(own.column.variety * own.column.filled, 1))
         )
         parts += wholes[:1]
-    theirs = {"employer", "school", "insurance"}
+    theirs = {"school", "insurance"}  # An employer's address is a work address.
     for whole in wholes:
         is_labelled = bool(whole.qualifiers) and whole.qualifiers <= own_words
         if whole not in parts and not is_labelled and not any(whole.column.echoes(own.column) for own in parts):

@@ -73,6 +73,8 @@ class MatchModel(BaseModel):
     """The part of the prior that is due to few records of duplicate-free systems being left without a partner."""
     calibration: float = 0
     """The bits by which labelled pairs showed all weights to be too low."""
+    labels_digest: str | None = None
+    """Of the file of labelled pairs that trained it."""
     rivals: dict[str, RivalOdds] = {}
     overlaps: list[Overlap] = []
     least_evidence: float = 0

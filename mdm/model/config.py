@@ -1,5 +1,7 @@
 """The whole of `mdm.yaml`."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from mdm.model.formats import CONFIGURATION
 from mdm.model.groupings import Grouping, check_groupings, usual_groupings
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
+from mdm.model.plugins import pin_plugins, pinned_sources, remember_source
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
@@ -85,7 +88,24 @@ class HubConfig(Settings):
 
     def rules(self) -> str:
         """As JSON. Where the data comes from and goes to may hold secrets, and decides nothing."""
-        return self.model_dump_json(exclude={"database", "sources"}, by_alias=True)
+        rules = self.model_dump_json(exclude={"database", "sources"}, by_alias=True)
+        return json.dumps(json.loads(rules) | {"plugins": code}) if (code := pinned_sources(rules)) else rules
+
+    @classmethod
+    def from_rules(cls, rules: Mapping[str, Any], folder: Path) -> "HubConfig":
+        settings = dict(rules)
+        for source in settings.pop("plugins", ()):
+            remember_source(source)
+        return cls.model_validate(settings).within(folder)
+
+    def pinned(self) -> "HubConfig":
+        """With its rules' plug-in files as they are now. Stewardship is no part of a model, so its own are not."""
+        types = dict(self.entity_types)
+        for name, spec in self.entity_types.items():
+            rules = spec.model_dump_json(exclude={"stewardship"}, by_alias=True)
+            if (pinned := pin_plugins(rules, self.folder)) != rules:
+                types[name] = EntityType.model_validate(json.loads(pinned) | {"stewardship": spec.stewardship})
+        return self.model_copy(update={"entity_types": types})
 
     def fitted_to(self, entity_types: dict[str, EntityType]) -> "HubConfig":
         """With the fields that an index has, whatever else the sources have been edited to map."""

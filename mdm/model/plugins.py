@@ -1,7 +1,12 @@
-"""Finds the Python functions that a hub names."""
+"""Finds the Python functions that a hub names.
+
+A rule's function in a file is pinned, as `file.py:function@VERSION`. A model keeps the source of each version, so that
+editing the file changes a loaded index no more than editing `mdm.yaml` does.
+"""
 
 import importlib
 import importlib.util
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -17,6 +22,9 @@ GROUPS = ("standardizer", "comparator", "key", "validator", "survivorship", "rea
 
 _importing = threading.RLock()
 _hub_folder = Path()
+_sources: dict[str, str] = {}
+"""By version."""
+_IN_A_FILE = re.compile(r'(?<=[":])([^":]+\.py):(\w+)(@[0-9a-f]{12})?(?=")')
 
 
 def use_hub_folder(folder: Path) -> None:
@@ -33,6 +41,37 @@ def forget_plugin_files() -> None:
             del sys.modules[name]
 
 
+def pin_plugins(rules: str, folder: Path) -> str:
+    """`rules` are JSON."""
+
+    def pin(found: re.Match[str]) -> str:
+        try:
+            return f"{found[1]}:{found[2]}@{_version_of(folder / found[1])}"
+        except (OSError, ValueError, SyntaxError):  # Loading it will say why.
+            return found[0]
+
+    return _IN_A_FILE.sub(pin, rules)
+
+
+def unpinned(name: str) -> str:
+    return re.sub(r"@[0-9a-f]{12}$", "", name)
+
+
+def pinned_sources(rules: str) -> list[str]:
+    versions = sorted({version[1:] for *_, version in _IN_A_FILE.findall(rules)} & _sources.keys())
+    return [_sources[version] for version in versions]
+
+
+def remember_source(source: str) -> str:
+    """Gives its version."""
+    _sources[version := sha256(source.encode()).hexdigest()[:12]] = source
+    return version
+
+
+def _version_of(file: Path) -> str:
+    return remember_source(importlib.util.decode_source(file.read_bytes()))
+
+
 def load_plugin(group: str, name: str, folder: Path | None = None) -> Callable[..., Any]:
     """`name` is `file.py:function` in the hub, `package.module:function`, or an entry point of `mdm.GROUP`."""
     if group not in GROUPS:
@@ -43,10 +82,11 @@ def load_plugin(group: str, name: str, folder: Path | None = None) -> Callable[.
 
 @cache
 def _load(group: str, place: str, name: str) -> Callable[..., Any]:
+    name, _, version = name.partition("@")
     label = f"the {group} '{place}:{name}'" if place else f"the {group} '{name}'"
     try:
         with _importing:
-            found = getattr(_module(place), name, None) if place else _entry_point(group, name)
+            found = getattr(_module(place, version), name, None) if place else _entry_point(group, name)
     except ConfigError:
         raise
     except Exception as error:
@@ -56,18 +96,17 @@ def _load(group: str, place: str, name: str) -> Callable[..., Any]:
     return cast(Callable[..., Any], found)
 
 
-def _module(place: str) -> ModuleType:
+def _module(place: str, version: str) -> ModuleType:
     if not place.endswith(".py"):
         return importlib.import_module(place)
-    # Named after its path, since two hubs may each have a rules.py.
-    name = f"mdm_plugin_{sha256(place.encode()).hexdigest()[:16]}"
+    version = version or _version_of(Path(place))
+    # Named after its path too, since two hubs may each have a rules.py.
+    name = f"mdm_plugin_{sha256(place.encode()).hexdigest()[:16]}_{version}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, place)
-        assert spec is not None
-        assert spec.loader is not None
-        sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = place
         try:
-            spec.loader.exec_module(sys.modules[name])
+            exec(compile(_sources[version], place, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise

@@ -15,7 +15,7 @@ from mdm.model.cleansing import Action, Bounds, DateBounds, Rule
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError
 from mdm.model.patterns import searcher, whole
-from mdm.model.plugins import load_plugin
+from mdm.model.plugins import load_plugin, unpinned
 from mdm.model.sql import formula
 from mdm.quality.transforms import by_distinct
 
@@ -85,7 +85,7 @@ class _Sql(_RuleCheck):
 
 class _Validator(_RuleCheck):
     def __init__(self, rule: Rule, name: str, folder: Path, visible: Mapping[str, str]) -> None:
-        super().__init__(rule, f"fails {name}", inputs := [visible[field] for field in rule.using])
+        super().__init__(rule, f"fails {unpinned(name)}", inputs := [visible[field] for field in rule.using])
         self._name, self._function = name, load_plugin("validator", name, folder)
         self._places = [0, *map(self.columns.index, inputs)]
 

@@ -64,7 +64,7 @@ def read_config(path: Path) -> HubConfig:
 
     text = _text(path)
     use_hub_folder(path.resolve().parent)
-    config = parse_config(text, path, _environment(path), check_config)
+    config = parse_config(text, path, _environment(path), check_config).pinned()
     if any(lookup.path for lookup in config.lookups.values()):
         from mdm.services.intake.lookups import with_lookups
 

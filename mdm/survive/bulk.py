@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mdm.model.plugins import unpinned
 from mdm.standardize import Standardizer
 from mdm.survive.fitness import PLACEHOLDER, fitness_column
 from mdm.survive.groups import Group
@@ -65,7 +66,9 @@ def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardize
         if group.systems:
             running = _best(running, running.select(RULES["system_priority"].many(group, parts)).to_series())
         firsts = running.filter(opens)
-        winners.append(firsts.select("_entity_id", *columns, _rule=pl.lit(rule), _records=pl.concat_list("_record_id")))
+        winners.append(
+            firsts.select("_entity_id", *columns, _rule=pl.lit(unpinned(rule)), _records=pl.concat_list("_record_id"))
+        )
 
     running, decided_by = holders, ONLY_VALUE
     for rule in (NOT_PLACEHOLDER, *group.rules, FIRST_RECORD):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mdm.model.plugins import unpinned
 from mdm.standardize import Standardizer
 from mdm.survive.fitness import PLACEHOLDER, fitness
 from mdm.survive.groups import Group
@@ -51,7 +52,7 @@ def golden_record(
             origin = {"rule": "union", "records": sources} if sources else None
         elif holders:
             values, rule = _choose(group, columns, holders, standardizer)
-            origin = {"rule": rule, "records": [values["_record_id"]]}
+            origin = {"rule": unpinned(rule), "records": [values["_record_id"]]}
         golden.values.update({column: values.get(column) for column in columns})
         golden.origins[group.name] = origin
     return golden

@@ -103,6 +103,8 @@ def _add_sources(hub: Hub, queue: Queue, entry: Entry, progress: Progress) -> No
             details.syncs.append((run.first_transaction, run.last_transaction))
         details.done.added += run.counts.added
         details.done.reviews_opened += run.counts.potential_duplicates
+        with queue.index.writing() as connection:  # The next source may fail, and a rollback must know of this one.
+            update_entry(connection, entry)
     entry.status = "done"
     with queue.index.writing() as connection:
         update_entry(connection, entry)

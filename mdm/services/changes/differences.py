@@ -14,6 +14,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.labels import labels_digest
 from mdm.standardize.conventions import hub_word_lists
 from mdm.survive.groups import Group
 
@@ -61,17 +62,20 @@ class Difference:
         found = list(_edits((), settings_of(self.old), settings_of(self.new)))
         if self._lists_edited and self.old.config.standardization == self.new.config.standardization:
             found.append(Edit(setting="standardization.locales", before="the word lists", after="edited"))
+        if self._labels_edited and self.old.spec.matching.labels == self.new.spec.matching.labels:
+            found.append(Edit(setting="matching.labels", before="the labels", after="edited"))
         return found
 
     @property
     def needs_training(self) -> bool:
         """Thresholds only cut the weights. Whatever else matching reads also shapes what is learnt."""
         before, after = (own.spec.matching.model_dump(exclude=_THRESHOLDS) for own in (self.old, self.new))
-        return before != after or self._lists_edited or not (self._same_evidence and self._set_alike)
+        files_edited = self._lists_edited or self._labels_edited
+        return before != after or files_edited or not (self._same_evidence and self._set_alike)
 
     @property
     def matches_alike(self) -> bool:
-        before, after = (own.model_dump(exclude={"conventions"}) for own in self.bodies)
+        before, after = (own.model_dump(exclude={"conventions", "labels_digest"}) for own in self.bodies)
         return before == after and self.reads_alike and self._same_evidence
 
     @cached_property
@@ -117,6 +121,11 @@ class Difference:
     @cached_property
     def _lists_edited(self) -> bool:
         return hub_word_lists(self.new.config) != self.bodies[1].conventions.word_lists
+
+    @cached_property
+    def _labels_edited(self) -> bool:
+        file = self.new.config.folder / (self.new.spec.matching.labels or "")
+        return file.is_file() and labels_digest(file) != self.bodies[1].labels_digest
 
     @cached_property
     def _systems(self) -> list[str]:

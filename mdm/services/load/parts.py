@@ -100,7 +100,7 @@ turn_of = _Turns()
 
 def job_config(job: Job, hub: Path) -> HubConfig:
     use_hub_folder(hub)
-    return HubConfig.model_validate(json.loads(job.rules)).within(hub)
+    return HubConfig.from_rules(json.loads(job.rules), hub)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from mdm.match.values import Values, encode_frame, encode_series, words_of
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.resolve.resolver import Resolution, resolve
-from mdm.services.matching.labels import read_labels
+from mdm.services.matching.labels import labels_digest, read_labels
 from mdm.standardize import Standardizer, infer_conventions
 
 Standard = Callable[[Attribute], pl.DataFrame]
@@ -121,5 +121,6 @@ def train_matcher(
     labels = NO_LABELS
     if model.settings.labels:
         labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
+        model.labels_digest = labels_digest(config.folder / model.settings.labels)
     matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, exclusive, model, labels, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, labels)

@@ -31,7 +31,7 @@ class FrozenModel:
 
     @classmethod
     def from_row(cls, row: Mapping[Any, Any], folder: Path) -> "FrozenModel":
-        config = HubConfig.model_validate(row["config"]).within(folder)
+        config = HubConfig.from_rules(row["config"], folder)
         return cls(row["model_id"], row["entity_type"], config, row["body"], row.get("key_set"))
 
     def row(self) -> dict[str, Any]:

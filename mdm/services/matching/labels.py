@@ -1,5 +1,6 @@
 """Pairs that somebody has judged, from a file shaped like the review file."""
 
+from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,10 @@ _DECISIONS = {
     **dict.fromkeys(("same", "match", "yes", "y", "true", "1"), True),
     **dict.fromkeys(("different", "non-match", "no", "n", "false", "0"), False),
 }
+
+
+def labels_digest(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest()
 
 
 def read_labels(path: Path, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:

@@ -1,7 +1,8 @@
 """A table or query of any database that SQLAlchemy knows, streamed in one read-only transaction."""
 
 import re
-from collections.abc import Generator, Iterator, Sequence
+import warnings
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +20,9 @@ from mdm.model.mistakes import choices
 from mdm.model.nesting import list_text
 from mdm.model.rows import text_of
 from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, is_this_machine, postgres_tls
+
+Holding = Mapping[str, Sequence[str]]
+"""By column, in lower case, the texts of which a row must have one."""
 
 FETCH_ROWS = 20_000
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql+pymysql"}
@@ -130,22 +134,50 @@ def find_table(connection: sql.Connection, location: Location, name: str) -> tup
     raise InputError(f"{location.where}: there is no such table. {choices(table, known[:100])}")
 
 
-def read_database(location: Location, folder: Path, since: Since | None = None) -> Table:
-    stream = _stream(location, folder, since)
+def read_database(
+    location: Location, folder: Path, since: Since | None = None, holding: Holding | None = None
+) -> Table:
+    """With `holding`, a table's other rows may be left out."""
+    stream = _stream(location, folder, since, holding)
     columns = column_names(cast(list[str], next(stream)))
     check_width(location.where, len(columns))
     return Table(columns, typed_batches(cast(Iterator[pl.DataFrame], stream), columns))
 
 
-def _stream(location: Location, folder: Path, since: Since | None) -> Generator[list[str] | pl.DataFrame]:
+def _stream(
+    location: Location, folder: Path, since: Since | None, holding: Holding | None
+) -> Generator[list[str] | pl.DataFrame]:
     """The columns' names, and then the rows."""
     with connect(location, folder) as connection:
-        statement = _statement(connection, location, since)
+        statement = _narrowed(connection, location, holding) if holding else _statement(connection, location, since)
         with connection.execute(statement, execution_options={"yield_per": FETCH_ROWS}) as result:
             if not result.returns_rows:
                 raise ConfigError(f"{location.where} gives no rows. It should be a SELECT statement.")
             yield list(result.keys())
             yield from map(frame_of, result.partitions(FETCH_ROWS))
+
+
+def _narrowed(connection: sql.Connection, location: Location, holding: Holding) -> sql.Executable:
+    schema, name = find_table(connection, location, location.table or "")
+    query: sql.Select[Any] = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema))
+    with warnings.catch_warnings(action="ignore", category=exc.SAWarning):  # About types that it does not know.
+        columns = sql.inspect(connection).get_columns(name, schema)
+    for wanted, values in holding.items():
+        if len(found := [own for own in columns if own["name"].strip().lower() == wanted]) == 1:
+            query = query.where(_may_hold(sql.column(found[0]["name"]), found[0]["type"], values))
+    return query
+
+
+def _may_hold(column: sql.ColumnElement[Any], kind: object, values: Sequence[str]) -> sql.ColumnElement[bool]:
+    """True at least wherever the cell is read as one of the texts."""
+    if isinstance(kind, sql.Integer | sql.Numeric) and all(re.fullmatch("-?[0-9]{1,18}", own) for own in values):
+        return column.in_([sql.literal(int(own), sql.BigInteger) for own in values])
+    if isinstance(kind, sql.Integer | sql.Uuid):
+        column = sql.cast(column, sql.String(40))
+    elif isinstance(kind, sql.Enum) or not isinstance(kind, sql.String):
+        return sql.true()
+    # Cells are trimmed as they are read, so `=` would miss a padded one.
+    return sql.or_(sql.false(), *(column.like(f"%{re.sub('[^A-Za-z0-9-]+', '%', own)}%") for own in values))
 
 
 def _statement(connection: sql.Connection, location: Location, since: Since | None) -> sql.Executable:

@@ -1,6 +1,7 @@
 import os
 import sqlite3
 import threading
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
@@ -11,8 +12,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import duckdb
 import polars as pl
 import pytest
+import sqlalchemy
 from lxml import etree
 
+from mdm.connectors import database
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
 from mdm.model.errors import InputError, MdmError
 from mdm.model.queries import QueryLimits, QuerySource
@@ -21,6 +24,7 @@ from mdm.services.queries import engine
 from mdm.services.queries.cache_files import cache_folder, sweep_cache
 from mdm.services.queries.command import run_command
 from mdm.services.queries.errors import QueryError, QueryTimeoutError, QueryTooLargeError
+from mdm.services.queries.narrowing import Narrowing
 from mdm.services.queries.statement import Statement
 
 
@@ -99,7 +103,7 @@ def test_a_value_that_is_doubtful_or_of_the_wrong_type_stops_the_query(small, tm
     [
         "FROM person",
         "SELECT p FROM person p",
-        "SELECT to_json(cards), reverse(x) FROM (SELECT cards, ssn x FROM person)",
+        "SELECT to_json(cards), reverse(y) FROM (SELECT cards, ssn FROM person) t(cards, y)",
         "SUMMARIZE person",
         "SELECT COLUMNS('s.n') FROM person",
         "FROM view_secret_everyone",
@@ -116,6 +120,8 @@ def test_no_statement_gets_round_the_mask(small, sql):
 def test_what_is_revealed_is_shown_and_audited(small):
     with pytest.raises(QueryError, match="'ssn' is masked"):
         rows(small.hub, "SELECT count(*) FROM person JOIN clinic USING (ssn)")
+    with pytest.raises(QueryError, match="'ssn' is masked"):
+        rows(small.hub, "SELECT count(DISTINCT b) FROM (SELECT a AS b FROM (SELECT ssn AS a FROM person))")
     sql = "SELECT p.ssn, card_no, balance FROM person p JOIN clinic USING (ssn)"
     assert rows(small.hub, sql, reveal=["ssn", "clinic.balance"]) == [("212-34-5671", MASK, "90")]
     assert small.last_audit()[:2] == (
@@ -207,7 +213,7 @@ def test_over_http_parameters_are_values_and_errors_quote_no_data(small):
         ("FROM xref WHERE euid = $e", "xref"),
         ("FROM person JOIN xref USING (euid) WHERE euid = $e", "person xref"),
         ("FROM person p LEFT JOIN xref x ON x.euid = p.euid WHERE $e = p.euid AND true", "person xref"),
-        ("FROM person p LEFT JOIN xref x ON x.euid = p.euid AND x.euid = $e", ""),
+        ("FROM person p LEFT JOIN xref x ON x.euid = p.euid AND x.euid = $e", "xref"),
         ("FROM person p, xref x WHERE x.euid = $e", "xref"),
         ("FROM person p FULL JOIN xref x ON x.euid = p.euid WHERE x.euid = $e", ""),
         ("FROM xref WHERE euid = $e OR system = 'lab'", ""),
@@ -218,10 +224,48 @@ def test_over_http_parameters_are_values_and_errors_quote_no_data(small):
 def test_reading_one_entity_by_index_gives_what_reading_all_does(small, monkeypatch, sql, pinned):
     given = {"e": small.ann}
     with duckdb.connect() as duck:
-        assert sorted(Statement(duck, sql).pinned(given)) == pinned.split()
+        assert sorted(Narrowing(Statement(duck, sql), given).pinned()) == pinned.split()
     narrowed = rows(small.hub, f"{sql} ORDER BY ALL", given)
-    monkeypatch.setattr(Statement, "pinned", lambda *_: {})
+    monkeypatch.setattr(Narrowing, "pinned", lambda *_: {})
     assert rows(small.hub, f"{sql} ORDER BY ALL", given) == narrowed
+
+
+JOINED = "FROM t JOIN xref x ON (x.system, x.local_id) = (t.system, t.Customer) WHERE x.euid = $e"
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres_url", "mariadb_url"])
+def test_a_database_is_asked_only_for_the_rows_that_can_count(small, request, tmp_path, monkeypatch, kind):
+    url = f"sqlite:///{tmp_path / 'shop.db'}" if kind == "sqlite" else request.getfixturevalue(kind)
+    own = sqlalchemy.create_engine(url.replace("mariadb:", "mariadb+pymysql:"), poolclass=sqlalchemy.NullPool)
+    with own.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE shop (system TEXT, customer CHAR(9), n INT, day TEXT, paid TEXT)")
+        connection.exec_driver_sql(
+            "INSERT INTO shop VALUES ('clinic', ' C1 ', 1, '03/04/2020', '1.234'), ('lab', 'L1', 2, NULL, NULL), "
+            "('lab', 'L2', 3, '25/04/2020', '2,50'), ('lab', 'é''_', 4, NULL, '7'), (NULL, NULL, NULL, NULL, NULL)"
+        )
+    hub = with_sources(small.hub, t={"database": url, "table": "shop", "types": {"day": "date", "paid": "decimal"}})
+    read, frame_of, given = [], database.frame_of, {"e": small.ann}
+    monkeypatch.setattr(database, "frame_of", lambda found: read.append(len(found)) or frame_of(found))
+    statements = {
+        f"SELECT n {JOINED}": 2,
+        f"SELECT day {JOINED}": 2 + 5,
+        f"SELECT paid {JOINED}": 2 + 5,
+        "SELECT n FROM xref x LEFT JOIN t ON t.customer = x.local_id WHERE x.euid = $e": 2,
+        "SELECT n FROM t LEFT JOIN xref x ON t.customer = x.local_id AND x.euid = $e": 5,
+        "SELECT n FROM t LEFT JOIN xref x ON x.euid = $e AND n = '1' WHERE (t.system, 1) = (x.system, 1)": 5,
+        "SELECT n FROM t JOIN xref x ON t.customer = x.local_id WHERE x.euid = 'none'": 0,
+        "SELECT paid FROM t WHERE customer = 'é''_' AND n = '4'": 1,
+        "SELECT n FROM t WHERE n = 'x3'": 0,
+        "SELECT n FROM t WHERE n = '3' OR n = '4'": 5,
+        "SELECT n, (SELECT count(*) FROM t) FROM t WHERE n = '3'": 5,
+    }
+    for sql, count in statements.items():
+        read.clear()
+        narrowed = Counter(rows(hub, sql, given))
+        assert sum(read) == count, sql
+        with monkeypatch.context() as patch:
+            patch.setattr(Narrowing, "_of_select", lambda *_: [])
+            assert Counter(rows(hub, sql, given)) == narrowed, sql
 
 
 def test_any_result_can_be_written_in_any_format(small):

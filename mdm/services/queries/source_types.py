@@ -15,10 +15,10 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("
 _MOST_DECIMALS = 18
 
 
-def with_type(texts: pl.Series, kind: ColumnType, source: QuerySource, positions: pl.Series) -> pl.Series:
+def with_type(texts: pl.Series, kind: ColumnType, source: QuerySource, positions: pl.Series, whole: bool) -> pl.Series:
     """A value that cannot be read stops the query: as a null, it would make a sum wrong without a sign."""
     if kind in ("integer", "decimal"):
-        values = _numbers(texts, kind, source)
+        values = _numbers(texts, kind, source, whole)
     elif kind == "date":
         values = _dates(texts, source)
     elif kind == "timestamp":
@@ -50,8 +50,10 @@ def _dates(texts: pl.Series, source: QuerySource) -> pl.Series:
     return texts.replace_strict(chosen, default=None, return_dtype=pl.Date)
 
 
-def _numbers(texts: pl.Series, kind: ColumnType, source: QuerySource) -> pl.Series:
+def _numbers(texts: pl.Series, kind: ColumnType, source: QuerySource, whole: bool) -> pl.Series:
+    """Unless the texts are the `whole` column, the rest of it may have decimal commas."""
     comma = source.decimal_mark == "comma" or texts.str.contains(",", literal=True).any()
+    comma = comma or not (whole or source.decimal_mark)
     odd = texts if comma else texts.filter(~texts.str.contains(r"^-?[0-9]+(\.[0-9]+)?$"))
     readings = {text: digits_of(text, either=bool(comma)) for text in odd.drop_nulls().unique()}
     signs = [own[0] is None for own in readings.values() if own.count(None) == 1]

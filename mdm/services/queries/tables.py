@@ -1,12 +1,14 @@
 """The tables that a query can name, each read when it does: only the columns that it names, and already masked."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
 from sqlalchemy import Connection, select
 
+from mdm.connectors.database import read_database
 from mdm.connectors.locations import read_location
 from mdm.connectors.readers import Reading
 from mdm.connectors.sources import read_source
@@ -22,6 +24,7 @@ from mdm.services.groupings.finding import all_groups
 from mdm.services.hub import Hub
 from mdm.services.intake.extract import list_files
 from mdm.services.queries.errors import QueryError
+from mdm.services.queries.narrowing import Narrowing
 from mdm.services.queries.source_types import with_type
 from mdm.services.queries.statement import Statement
 from mdm.services.queries.visibility import Visibility
@@ -81,11 +84,14 @@ class Tables:
         statement, known = self._statement, [*self._indexed, *self._sources]
         for name in statement.tables.keys() - {*known, *statement.own_tables}:
             raise QueryError(f"There is no table '{name}'. {choices(name, known)}")
-        fetched = {name: self._source(self._sources[name]) for name in statement.tables if name in self._sources}
+        narrowing, fetched = Narrowing(statement, values), {}
         if indexed := [name for name in statement.tables if name in self._indexed]:
-            pinned = statement.pinned(values)
+            pinned = narrowing.pinned()
             with self._database.reading() as connection:  # So that they agree with each other.
-                fetched |= {name: self._indexed[name](connection, pinned.get(name)) for name in indexed}
+                fetched = {name: self._indexed[name](connection, pinned.get(name)) for name in indexed}
+        read = {name: table.rows for name, table in fetched.items()}
+        for name in filter(self._sources.__contains__, statement.tables):
+            fetched[name] = self._source(self._sources[name], narrowing.values_in(name, read))
         return fetched
 
     def _xref(self, connection: Connection, euid: str | None) -> Fetched:
@@ -130,14 +136,26 @@ class Tables:
             revealed={own for own in lens.revealed if own.partition(".")[0] in wanted},
         )
 
-    def _source(self, name: str) -> Fetched:
+    def _source(self, name: str, values: Mapping[str, Sequence[str]]) -> Fetched:
+        """Only rows that have one of the `values` in each of those columns can reach the result."""
         hub, own = self._hub, self._hub.config.query_sources.get(name)
+        place, typed = own or hub.config.sources[name], set(map(folded, own.types if own else ()))
+        texts = {
+            column: wanted
+            for column, wanted in values.items()
+            if folded(column) not in typed and not self._visibility.of_source(name, column, ())[1]
+        }
+        if texts and place.table and (own or not hub.config.sources[name].joins):
+            with suppress(InputError):  # The whole column may settle how its dates or numbers are written.
+                return self._shown(name, read_database(place, hub.folder, holding=texts), whole=False)
         if own:
-            table = read_location(own, Reading(folder=hub.folder, scratch=hub.work)).table
+            return self._shown(name, read_location(own, Reading(folder=hub.folder, scratch=hub.work)).table)
+        files = list_files(hub, name) if hub.config.sources[name].sync.newest_file else None
+        return self._shown(name, read_source(hub.config, name, hub.work, files).table)
+
+    def _shown(self, name: str, table: Table, *, whole: bool = True) -> Fetched:
+        if own := self._hub.config.query_sources.get(name):
             _check_columns(table, own.where, [*own.types, *own.sensitive])
-        else:
-            files = list_files(hub, name) if hub.config.sources[name].sync.newest_file else None
-            table = read_source(hub.config, name, hub.work, files).table
         wanted = [column for column in table.columns if self._statement.may_read(column)] or table.columns[:1]
         frames, fetched = [table.schema.to_frame()[*wanted, POSITION]], Fetched(pl.DataFrame(), table.columns)
         for batch in table.batches:
@@ -156,7 +174,7 @@ class Tables:
                 fetched.masked.add(column)
                 rows = rows.with_columns(pl.when(rows[column].is_not_null()).then(pl.lit(MASK)).alias(column))
             elif own and folded(column) in types:
-                rows = rows.with_columns(with_type(rows[column], types[folded(column)], own, rows[POSITION]))
+                rows = rows.with_columns(with_type(rows[column], types[folded(column)], own, rows[POSITION], whole))
             fetched.revealed |= {f"{name}.{column}"} if sensitive and not masked else set()
         if not wanted:
             raise InputError(f"The source '{name}' has no rows, and so no columns.")

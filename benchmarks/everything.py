@@ -106,8 +106,7 @@ class Run:
         for name, seconds in sorted(slowest, key=lambda own: KINDS.index(own[0].partition("|")[0])):
             print("|", " | ".join([*name.split("|"), *(cell(seconds.get(hub)) for hub in hubs)]), "|")
         for name in sorted(self.known - {name.rpartition("|")[0] for name in self.figures}):
-            if name.partition("|")[0] in self.options.only:
-                print("Not timed:", name.replace("|", " "))
+            print("Not timed:", name.replace("|", " "))
 
 
 def cell(seconds: list[float] | None) -> str:

@@ -116,10 +116,12 @@ def fhir(call: Caller) -> None:
     parameter = [{"name": "sourceIdentifier", "valueString": source}]
     call("POST", "/fhir/Patient/$ihe-pix", {"resourceType": "Parameters", "parameter": parameter})
     call("PUT", f"/fhir/Patient/{one.euid}", patient | {"telecom": [{"system": "phone", "value": "937-555-0142"}]})
-    for method, query in (("POST", ""), ("PUT", f"?identifier=urn:mdm:system:lab|{uuid4().hex}")):
+    named = f"?identifier=urn:mdm:system:lab|{uuid4().hex}"
+    for method, query in (("POST", ""), ("PUT", named)):
         row = call.rig.stranger()
         name = [{"family": row["lname"], "given": [row["fname"]]}]
         call(method, f"/fhir/Patient{query}", {"resourceType": "Patient", "name": name, "birthDate": "1984-02-29"})
+    call("DELETE", f"/fhir/Patient{named}")
 
 
 def erasing(call: Caller) -> None:

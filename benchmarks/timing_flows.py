@@ -11,9 +11,11 @@ from mdm.services.sync.runs import list_runs
 
 def _flow(rig: Rig, name: str, **parameters: Any) -> None:
     from mdm.flows.catalogue import FLOWS  # Prefect reads its settings on import.
+    from prefect.logging.handlers import APILogWorker
 
     with rig.timing("flow", name):
         next(flow for flow in FLOWS if flow.name == name)(hub=rig.hub, **parameters)
+    APILogWorker.drain_all(timeout=10)
 
 
 def load(rig: Rig) -> None:

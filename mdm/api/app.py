@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mdm.api.fhir import routes as fhir
 from mdm.api.fhir.formats import is_fhir
@@ -60,14 +60,12 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
 
     async def unrouted(scope: Scope, receive: Receive, send: Send) -> None:
         """A mount at / would also take the API's wrong paths and methods, and answer them with pages."""
+        answer: ASGIApp = pages
         if is_fhir(scope["path"]):
-            return await problem(404, "There is no such route. See /fhir/metadata.", "unsupported")(
-                scope, receive, send
-            )
-        in_api = scope["path"].startswith("/api/")
-        return await (problem(404, "There is no such route. See /openapi.json.") if in_api else pages)(
-            scope, receive, send
-        )
+            answer = problem(404, "There is no such route. See /fhir/metadata.", "unsupported")
+        elif scope["path"].startswith("/api/"):
+            answer = problem(404, "There is no such route. See /openapi.json.")
+        await answer(scope, receive, send)
 
     app.router.default = unrouted
     return app

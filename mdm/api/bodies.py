@@ -33,6 +33,7 @@ Reason = Annotated[str | None, Field(max_length=2000, description="Why, for the 
 Values = dict[str, Any]
 
 Euid = Annotated[str, Path(max_length=100)]
+Configured = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 After = Annotated[int, Query(ge=0, le=LARGEST_NUMBER, description="The `next` of the page before.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most on a page.")]

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import HTTPException, Path, Request, Response
+from fastapi import HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from mdm.api.bodies import Body
+from mdm.api.bodies import Body, Configured
 from mdm.api.guard import guarded_router
 from mdm.api.logs import log
 from mdm.api.rules import Master, Rule
@@ -22,7 +22,6 @@ from mdm.services.queries.errors import QueryTimeoutError, QueryTooLargeError
 router = guarded_router("Queries", "/api/v1/queries")
 
 Querying = Annotated[Master, Rule(Permission.READ)]
-Name = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 
 
 class QuerySummary(BaseModel):
@@ -58,7 +57,7 @@ def list_queries(request: Request, master: Querying) -> QueryList:
 
 
 @router.get("/{query}", responses=TABLE, response_class=Response)
-def run_query(request: Request, master: Querying, query: Name, kind: Wanted) -> Response:
+def run_query(request: Request, master: Querying, query: Configured, kind: Wanted) -> Response:
     """The query's rows. Its parameters are those of the URL."""
     given = request.query_params
     if len(given.multi_items()) > len(given):
@@ -67,7 +66,7 @@ def run_query(request: Request, master: Querying, query: Name, kind: Wanted) -> 
 
 
 @router.post("/{query}", responses=TABLE, response_class=Response)
-def post_query(request: Request, master: Querying, query: Name, kind: Wanted, body: Arguments) -> Response:
+def post_query(request: Request, master: Querying, query: Configured, kind: Wanted, body: Arguments) -> Response:
     """The query's rows, with the parameters in the body, where proxies do not log them."""
     return _answer(request, master, query, kind, body.parameters)
 

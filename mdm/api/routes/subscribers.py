@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
-from mdm.api.bodies import LARGEST_NUMBER, Body, Euid, Limit, Time
+from mdm.api.bodies import LARGEST_NUMBER, Body, Configured, Euid, Limit, Time
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Index, Master, Monitoring, Operating, Rule
 from mdm.model.access import Permission
@@ -15,8 +15,6 @@ from mdm.services.subscribers.ledger import Sent, list_sent
 from mdm.services.subscribers.standing import Standing, read_standings
 
 router = guarded_router("Subscribers", prefix="/api/v1")
-
-Name = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 
 
 class Standings(BaseModel):
@@ -43,14 +41,16 @@ def list_subscribers(master: Monitoring) -> Standings:
 
 
 @router.post("/subscribers/{name}/snapshot")
-def snapshot_subscriber(request: Request, master: Operating, name: Name, body: Snapshot | None = None) -> Standings:
+def snapshot_subscriber(
+    request: Request, master: Operating, name: Configured, body: Snapshot | None = None
+) -> Standings:
     """Sends a subscriber every entity that it may see."""
     controls.send_snapshot(master.opened, request.state.caller, name, **dict(body or {}))
     return list_subscribers(master)
 
 
 @router.post("/subscribers/{name}/rewind")
-def rewind_subscriber(request: Request, master: Operating, name: Name, body: Rewind) -> Standings:
+def rewind_subscriber(request: Request, master: Operating, name: Configured, body: Rewind) -> Standings:
     """Sends a subscriber its changes again, from an earlier point."""
     if (body.time is None) == (body.version is None):
         raise RejectedError("Give either a time or a version.")
@@ -59,7 +59,7 @@ def rewind_subscriber(request: Request, master: Operating, name: Name, body: Rew
 
 
 @router.post("/subscribers/{name}/retry")
-def retry_subscriber(master: Operating, name: Name) -> Standings:
+def retry_subscriber(master: Operating, name: Configured) -> Standings:
     """Ends a subscriber's wait after a failure."""
     controls.retry(master.opened, name)
     return list_subscribers(master)

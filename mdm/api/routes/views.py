@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import IO, Annotated
 
-from fastapi import Path, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from mdm.api.bodies import Body, Euid, Limit
+from mdm.api.bodies import Body, Configured, Euid, Limit
 from mdm.api.guard import guarded_router
 from mdm.api.routes.finding import Offset, PageSize, Strictness, Text
 from mdm.api.rules import Master, Rule
@@ -20,7 +20,6 @@ from mdm.services.views.serving import ViewHits, ViewPage, ViewSummary
 router = guarded_router("Views", "/api/v1/views")
 
 Viewing = Annotated[Master, Rule(Permission.READ, for_partners=True)]
-View = Annotated[str, Path(max_length=100, description="As in mdm.yaml.")]
 Words = Annotated[Text, Field(description="Details in any order, or an EUID.")]
 
 
@@ -43,7 +42,7 @@ def list_views(request: Request, master: Viewing) -> ViewList:
 
 
 @router.get("/{view}", responses=TABLE, response_class=Response)
-def download_view(request: Request, master: Viewing, view: View, kind: Wanted) -> Response:
+def download_view(request: Request, master: Viewing, view: Configured, kind: Wanted) -> Response:
     """Every entity of the view, as it stood at one moment. 404 while the index is empty."""
     with heavy_work():
         file = master.views.download(request.state.caller, view, kind)
@@ -55,7 +54,7 @@ def download_view(request: Request, master: Viewing, view: View, kind: Wanted) -
 def page_view(
     request: Request,
     master: Viewing,
-    view: View,
+    view: Configured,
     after: Annotated[str, Query(max_length=100, description="The `next` of the page before.")] = "",
     limit: Limit = 100,
 ) -> ViewPage:
@@ -64,7 +63,7 @@ def page_view(
 
 
 @router.get("/{view}/entities/{euid}", responses=TABLE, response_class=Response)
-def get_view_entity(request: Request, master: Viewing, view: View, euid: Euid, kind: Wanted) -> Response:
+def get_view_entity(request: Request, master: Viewing, view: Configured, euid: Euid, kind: Wanted) -> Response:
     """One entity. A retired EUID answers with its survivor."""
     views, caller = master.views, request.state.caller
     row = views.entity(caller, view, euid)
@@ -74,7 +73,7 @@ def get_view_entity(request: Request, master: Viewing, view: View, euid: Euid, k
 
 
 @router.post("/{view}/search")
-def search_view(request: Request, master: Viewing, view: View, body: ViewSearch) -> ViewHits:
+def search_view(request: Request, master: Viewing, view: Configured, body: ViewSearch) -> ViewHits:
     """The view's entities that fit some partial details. Only values that the view shows in clear are searched."""
     return master.views.search(request.state.caller, view, body.q, body.fields, body.mode, body.offset, body.limit)
 
@@ -83,7 +82,7 @@ def search_view(request: Request, master: Viewing, view: View, body: ViewSearch)
 def search_view_text(
     request: Request,
     master: Viewing,
-    view: View,
+    view: Configured,
     q: Words,
     mode: Strictness = Mode.WEIGHTED,
     offset: Offset = 0,

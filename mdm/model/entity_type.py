@@ -63,13 +63,13 @@ class EntityType(Settings):
         for child, rows in self.children.items():
             for name in rows.fields:
                 must_be_a_name(name, "children", child, "fields")
-        attributes = self.attributes
+        gather_attributes(self.fields, self.children)  # It refuses an attribute of two kinds.
         with inside("profiling"):
             self.profiling.check(self.all_fields)
         with inside("cleansing"):
             self.cleansing.check(self.all_fields)
         with inside("survivorship"):
-            self.survivorship.check(self.fields, self.children, attributes)
+            self.survivorship.check(self.fields, self.children)
         with inside("stewardship"):
             self.stewardship.check([*self.fields, *self.children])
         return self

@@ -13,7 +13,7 @@ from mdm.model.settings import ONE_OR_MORE, Settings
 
 RuleName = Literal[
     "system_priority", "most_recent", "most_recent_at_source", "most_frequent", "most_agreed", "most_complete",
-    "valid", "union",
+    "valid", "mixed_case", "union",
 ]  # fmt: skip
 
 _NEEDS_SYSTEMS = "system_priority needs `systems`, a list with the most trusted first."
@@ -58,6 +58,8 @@ class Survivorship(Settings):
     """The rules for whatever `fields` does not name."""
     fields: dict[str, Survival] = {}
     """The rules of a field, a child list or a group, by its name."""
+    as_typed: Annotated[list[str], ONE_OR_MORE] = []
+    """The fields, groups and child lists whose golden values keep their record's own spelling, or `all`."""
 
     def members(self, fields: Mapping[str, Field], natural: Mapping[str, Attribute]) -> dict[str, list[str]]:
         """Each group's fields. A field named here leaves the name or address that it is part of."""
@@ -74,7 +76,7 @@ class Survivorship(Settings):
                 members[_unused(name, members)] = left
         return members
 
-    def check(self, fields: Mapping[str, Field], children: Mapping[str, ChildList], _: object = None) -> None:
+    def check(self, fields: Mapping[str, Field], children: Mapping[str, ChildList]) -> None:
         natural = natural_groups(fields, children)
         if "system_priority" in self.default and not self.systems:
             raise Mistake(("default",), _NEEDS_SYSTEMS)
@@ -87,7 +89,9 @@ class Survivorship(Settings):
                 must_be_one_of(field, fields, "field", "fields", name, "fields")
             if "system_priority" in survival.rules and not (survival.systems or self.systems):
                 raise Mistake(("fields", name), _NEEDS_SYSTEMS)
-        self.members(fields, natural)
+        known = sorted({"all", *self.members(fields, natural), *fields, *children})
+        for name in self.as_typed:
+            must_be_one_of(name, known, "field or group", "as_typed")
 
     def check_systems(self, systems: Collection[str], *place: str) -> None:
         for system in self.systems:

@@ -11,7 +11,7 @@ from mdm.survive.rules import LOCKED
 def with_locks(model: FrozenModel, golden: pl.DataFrame, locks: pl.DataFrame) -> pl.DataFrame:
     locked = golden.join(locks, on="entity_id", how="semi")
     rows = {number: (json.loads(data), json.loads(origins)) for number, data, origins in locked.iter_rows()}
-    groups = {own.name: [own.name] if own.is_child else own.fields for own in model.groups}
+    groups = {own.name: own.columns for own in model.groups}
     for lock in locks.filter(pl.col("entity_id").is_in(list(rows))).iter_rows(named=True):
         if lock["field_group"] in groups:
             data, origins = rows[lock["entity_id"]]

@@ -13,6 +13,7 @@ _TIME = re.compile(r"(?:t|\s)\s*\d{1,2}[:h]\d\d.*", re.DOTALL)
 _TIME_BEFORE_YEAR = re.compile(r"\d{1,2}:\d\d(?::\d\d)?\s(?:[a-z]{1,5}\s)?(?=\d{4}$)")
 _PIECE = re.compile(r"\d+|[a-z]+|\?+")
 _SERIAL = re.compile(r"(\d{5})(?:[.,]\d+)?")
+_YEAR_LAST = "([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([1-8][0-9]{3})"
 _UNKNOWN = re.compile(r"\?+|x+|u+|unk?|dd|mm")
 _SERIAL_ZERO = date(1899, 12, 30)
 _MODERN = 1850
@@ -91,10 +92,17 @@ class DateReader(ValueReader):
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
         value = texts.str.replace_all("-", "", literal=True)
+        year_last = texts.str.contains(f"^{_YEAR_LAST}$")
+        if self._order != "ymd" and year_last.any():
+            first, second, year = texts.str.extract_groups(_YEAR_LAST).struct.unnest()
+            month, day = (first, second) if self._order == "mdy" else (second, first)
+            value = (year + month.str.zfill(2) + day.str.zfill(2)).zip_with(year_last.fill_null(False), value)
         valid = value.str.to_date("%Y%m%d", strict=False).is_not_null()
         plain = texts.str.contains("^[1-9][0-9]{3}(?:-(?:0[1-9]|[1-9][0-9])){2}$")
         if self._order == "ymd":
             plain |= valid & texts.str.contains("^(?:1[0-9]|20)[0-9]{6}$")
+        else:
+            plain |= valid & year_last & (value.str.head(4) <= str(self._latest + 100))
         return plain & ~value.is_in(list(self._placeholders)), pl.DataFrame({"value": value, "valid": valid})
 
 

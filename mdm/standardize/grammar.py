@@ -10,6 +10,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 import polars as pl
@@ -31,6 +32,8 @@ class Token(NamedTuple):
 
 
 Shape = tuple[Form, ...]
+Cut = tuple[int, int]
+"""A stretch of a text, from one of its edges to another."""
 COMMA = Form(frozenset({"comma"}))
 
 
@@ -126,23 +129,27 @@ class Grammar(ABC):
         return parse_column(self, texts)
 
     def typed(self, text: str) -> dict[str, str]:
-        text = prepare(text)
-        spans, forms, offset = [], [], 0
+        shape, edges = self.locate(text := prepare(text))
+        pieces: dict[str, list[str]] = {}
+        for name, (start, end) in self.runs(shape):
+            pieces.setdefault(name, []).append(text[edges[start] : edges[end]])
+        return {name: part for name, own in pieces.items() if (part := " ".join(own))}
+
+    def locate(self, text: str) -> tuple[Shape, list[int]]:
+        """A prepared text's shape and edges: 0, and then where each token starts and ends."""
+        forms, edges, offset = [], [0], 0
         for chunk in text.split(" "):
-            for token in self.tokens(chunk):
-                spans.append((offset + token.start, offset + token.end))
-                forms.append(token.form)
+            for _, form, start, end in self.tokens(chunk):
+                forms.append(form)
+                edges += (offset + start, offset + end)
             offset += len(chunk) + 1
-        runs: dict[str, list[tuple[int, int]]] = {}
-        previous = None
-        for (start, end), role in zip(spans, self.roles(tuple(forms)), strict=True):
-            name = role and self.typed_as.get(role, role)
-            if name:
-                run = runs.setdefault(name, [])
-                run.append((run.pop()[0] if name == previous else start, end))
-            previous = name
-        parts = {name: " ".join(text[start:end] for start, end in run) for name, run in runs.items()}
-        return {name: part for name, part in parts.items() if part}
+        return tuple(forms), edges
+
+    def runs(self, shape: Shape) -> list[tuple[str, Cut]]:
+        """Each run of tokens that belong to one part, as it is shown when typed."""
+        names = [role and self.typed_as.get(role, role) for role in self.roles(shape)]
+        runs = ((name, list(places)) for name, places in groupby(range(len(shape)), names.__getitem__))
+        return [(name, (2 * places[0] + 1, 2 * places[-1] + 2)) for name, places in runs if name]
 
 
 def prepare(text: str) -> str:

@@ -1,5 +1,6 @@
 """Runs a grammar over a column: its rules see each distinct chunk and each distinct shape once."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ import numpy.typing as npt
 import polars as pl
 
 from mdm.standardize.distinct import distinct
-from mdm.standardize.grammar import COMMA, Form, Grammar, prepare
+from mdm.standardize.grammar import COMMA, Cut, Form, Grammar, Shape, prepare
 from mdm.standardize.reader import spread
 from mdm.standardize.text import MAX_LENGTH
 
@@ -30,6 +31,14 @@ class _Tokens:
     """Positions in `words`."""
     starts: Numbers
     """Where each text starts in `sequence`, and where the last ends."""
+    edges: Callable[[], Numbers]
+    """Where each token of `sequence` starts and ends in its text, if the texts are ASCII. Not so for a comma."""
+
+    def shapes(self, texts: Numbers) -> list[Shape]:
+        starts, lengths = self.starts[texts], np.diff(self.starts)[texts]
+        numbers = self.word_forms[self.sequence[np.repeat(starts, lengths) + _places(lengths)]]
+        forms = [self.forms[number] for number in numbers.tolist()]
+        return [tuple(forms[start:end]) for start, end in pairwise(_offsets(lengths).tolist())]
 
 
 def parse_column(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
@@ -38,6 +47,20 @@ def parse_column(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
         return _parse_in_batches(grammar, texts.fill_null(""))
     values, positions = distinct(texts)
     return spread(_parse_in_batches(grammar, values), positions)
+
+
+def cut_column(grammar: Grammar, texts: pl.Series, cuts: Callable[[Shape], Mapping[str, Cut]]) -> dict[str, pl.Series]:
+    """Cuts ASCII texts into parts as they were typed, each as its shape says."""
+    tokens = _tokenize(grammar, texts.str.to_lowercase())
+    shape_of_text, examples = _shapes(tokens)
+    by_shape, edges = list(map(cuts, tokens.shapes(examples))), np.append(0, tokens.edges())
+    parts = {}
+    for name in {name for own in by_shape for name in own}:
+        cut = np.array([own.get(name, (0, 0)) for own in by_shape])[shape_of_text]
+        start, end = edges[np.where(cut > 0, 2 * tokens.starts[:-1, None] + cut, 0)].T
+        part = pl.lit(texts).str.slice(pl.Series(start), pl.Series(end - start))
+        parts[name] = pl.select(pl.when(pl.Series(cut[:, 1] > 0)).then(part)).to_series()
+    return parts
 
 
 def _parse_in_batches(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
@@ -51,12 +74,9 @@ def _parse_in_batches(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
 def _parse(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
     tokens = _tokenize(grammar, _prepared(texts))
     shape_of_text, examples = _shapes(tokens)
-    starts, lengths = tokens.starts[examples], np.diff(tokens.starts)[examples]
-    offsets = _offsets(lengths)
-    places = np.arange(offsets[-1], dtype=np.int32) - np.repeat(offsets[:-1], lengths)
-    numbers = tokens.word_forms[tokens.sequence[np.repeat(starts, lengths) + places]]
-    forms = [tokens.forms[number] for number in numbers.tolist()]
-    roles = [role for start, end in pairwise(offsets.tolist()) for role in grammar.roles(tuple(forms[start:end]))]
+    lengths = np.diff(tokens.starts)[examples]
+    places = _places(lengths)
+    roles = [role for shape in tokens.shapes(examples) for role in grammar.roles(shape)]
     shapes, role_of_token = np.repeat(np.arange(len(examples)), lengths), np.array(roles, dtype=object)
     parts = {}
     for role in sorted(filter(None, set(roles))):
@@ -106,12 +126,23 @@ def _tokenize(grammar: Grammar, texts: pl.Series) -> _Tokens:
     offsets = _offsets(lengths)
     slots = np.repeat(firsts.take(positions) - offsets[:-1], lengths)
     slots += np.arange(len(slots), dtype=np.int32)
+    chunk_starts = _offsets(split.list.len().to_numpy().view(np.int32))
+
+    def edges() -> Numbers:
+        whole = np.column_stack([np.zeros(len(stems), np.int32), stems.str.len_bytes().to_numpy().view(np.int32)])
+        within = np.concatenate([whole, np.array([(0, 0), *((own.start, own.end) for own in more)], np.int32)])
+        ends = _offsets(chunks.str.len_bytes().to_numpy().view(np.int32).take(positions) + 1)
+        starts = ends[:-1] - np.repeat(ends.take(chunk_starts[:-1]), np.diff(chunk_starts))
+        found: Numbers = within[table.take(slots)] + np.repeat(starts, lengths)[:, None]
+        return found
+
     return _Tokens(
         words=pl.concat([stems, pl.Series([",", *(token.text for token in more)], dtype=pl.String)], rechunk=True),
         word_forms=np.concatenate([stem_forms, np.array([0, *more_forms], np.int32)]),
         forms=list(form_numbers),
         sequence=table.take(slots),
-        starts=offsets.take(_offsets(split.list.len().to_numpy().view(np.int32))),
+        starts=offsets.take(chunk_starts),
+        edges=edges,
     )
 
 
@@ -119,6 +150,12 @@ def _offsets(counts: Numbers) -> Numbers:
     offsets = np.zeros(len(counts) + 1, np.int32)
     np.cumsum(counts, out=offsets[1:])
     return offsets
+
+
+def _places(counts: Numbers) -> Numbers:
+    """0, 1, 2 and so on, starting again for each count."""
+    offsets = _offsets(counts)
+    return np.arange(offsets[-1], dtype=np.int32) - np.repeat(offsets[:-1], counts)
 
 
 def _pattern_forms(grammar: Grammar, words: pl.Series, form_numbers: dict[Form, int]) -> Numbers:

@@ -23,6 +23,7 @@ _SETTINGS = {
     "calling_code": r"\d{1,3}",
     "trunk_prefix": r"\d{0,2}",
     "phone_length": r"[1-9]\d?",
+    "phone_format": r"(?:(?:[0-9#|]+ *=)?[0-9# ().+-]+(?:; *|$))+",
     "postcode": ".+",
     "postcode_start": ".+",
     "postcode_end": ".+",

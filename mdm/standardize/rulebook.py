@@ -8,7 +8,7 @@ from mdm.model.attributes import Attribute, Origin
 from mdm.model.config import HubConfig
 from mdm.standardize.conventions import Conventions, column_name
 from mdm.standardize.kinds import KINDS
-from mdm.standardize.locale import Locales
+from mdm.standardize.locale import Locale, Locales
 from mdm.standardize.merging import RecordFields
 from mdm.standardize.plugin import run_plugin
 from mdm.standardize.reader import Context, Parts, Reader
@@ -33,6 +33,10 @@ class Rulebook:
             for origin in attribute.origins
             if attribute.kind == "phone" and not origin.child
         }
+
+    @property
+    def home(self) -> Locale:
+        return self._locales[self._conventions.locale]
 
     def context(self, system: str, attribute: Attribute, origin: Origin) -> Context:
         conventions, settings = self._conventions, self._config.systems.get(system)

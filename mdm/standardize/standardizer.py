@@ -12,6 +12,7 @@ from mdm.standardize.conventions import Conventions
 from mdm.standardize.reader import Parts
 from mdm.standardize.rulebook import Rulebook
 from mdm.standardize.single import OriginReader
+from mdm.standardize.spelling import Spelling
 
 
 class Standardizer:
@@ -19,6 +20,7 @@ class Standardizer:
 
     def __init__(self, config: HubConfig, conventions: Conventions) -> None:
         self._rulebook = Rulebook(config, conventions)
+        self.spelling = Spelling(self._rulebook)
         self._readers: dict[str, list[OriginReader]] = {}
 
     def attribute(self, records: pl.DataFrame, attribute: Attribute) -> pl.DataFrame:

@@ -28,9 +28,10 @@ def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer:
     values: list[pl.Series] = []
     origins: list[pl.Series] = []
     for group in groups:
-        columns = [group.name] if group.is_child else list(group.fields)
+        columns = list(group.columns)
         held = pl.col(group.name).list.len() > 0 if group.is_child else pl.any_horizontal(pl.col(columns) != "")
-        holders = records.select("_entity_id", "_record_id", *_IDENTITY, *columns).filter(held)
+        holders = records.select("_entity_id", "_record_id", *_IDENTITY, *group.inputs).filter(held)
+        holders = _respelt(group, holders, standardizer)
         kept = _union(group, holders) if group.is_union else _choose(group, columns, holders, standardizer)
         kept = kept.select("_entity_id", *columns, _origin=pl.struct(rule="_rule", records="_records"))
         aligned = entities.join(kept, on="_entity_id", how="left", maintain_order="left")
@@ -43,6 +44,17 @@ def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer:
             pl.DataFrame(origins).to_struct("origins"),
         ]
     )
+
+
+def _respelt(group: Group, holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
+    if not group.is_child:
+        return standardizer.spelling.rows(group.before_choice, holders)
+    if not group.before_choice:
+        return holders
+    rows = holders.select("_record_id", "system", group.name).explode(group.name).unnest(group.name)
+    rows = standardizer.spelling.rows(group.before_choice, rows)
+    lists = rows.group_by("_record_id", maintain_order=True).agg(pl.struct(group.fields).alias(group.name))
+    return holders.with_columns(lists[group.name])
 
 
 def _union(group: Group, holders: pl.DataFrame) -> pl.DataFrame:
@@ -66,9 +78,8 @@ def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardize
         if group.systems:
             running = _best(running, running.select(RULES["system_priority"].many(group, parts)).to_series())
         firsts = running.filter(opens)
-        winners.append(
-            firsts.select("_entity_id", *columns, _rule=pl.lit(unpinned(rule)), _records=pl.concat_list("_record_id"))
-        )
+        origin = {"_rule": pl.lit(unpinned(rule)), "_records": pl.concat_list("_record_id")}
+        winners.append(firsts.select("_entity_id", "system", *group.inputs, **origin))
 
     running, decided_by = holders, ONLY_VALUE
     for rule in (NOT_PLACEHOLDER, *group.rules, FIRST_RECORD):
@@ -93,7 +104,7 @@ def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardize
             scores = _plugin_column(rule, columns, running)
         running = _best(running, scores)
     settle(running, FIRST_RECORD)
-    return pl.concat(winners)
+    return standardizer.spelling.rows(group.after_choice, pl.concat(winners, rechunk=True))
 
 
 def _entity_max(rows: pl.DataFrame, scores: pl.Series) -> NDArray[np.generic]:

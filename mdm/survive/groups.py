@@ -1,10 +1,14 @@
 """Which fields survive together, and by which rules."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from mdm.model.attributes import COMPOSITE_KINDS, Attribute
 from mdm.model.config import HubConfig
+from mdm.model.fields import Field
 from mdm.model.survivorship import Survival, fields_of, natural_groups
+from mdm.standardize.spelling import Step, plan_steps
 
 _USUAL = ("system_priority", "valid", "most_frequent", "most_agreed", "most_complete", "most_recent_at_source")
 # People move, so newer contact details beat more frequent ones.
@@ -17,6 +21,7 @@ _DEFAULTS = {"address": _CONTACT, "phone": _CONTACT, "email": _CONTACT, "person_
 _PUNCTUATED_FREELY = {
     *COMPOSITE_KINDS["person_name"], *COMPOSITE_KINDS["address"], "business_name", "phone", "identifier",
 }  # fmt: skip
+_COUNTED_RESPELT = ("birth_date", "date", "sex", "phone", "number", "website")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,26 @@ class Group:
     """The fields whose spaces and punctuation do not tell two values apart."""
     attribute: Attribute | None
     """What tells a real value from a placeholder or a slip, if the fields make one value."""
+    before_choice: tuple[Step, ...] = ()
+    """Respellings of every record's value, so that the rules count two spellings of a date as one."""
+    after_choice: tuple[Step, ...] = ()
+    """Respellings of the value chosen. Parts that were only worked out must not help it to win."""
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Its members of a record or a golden record."""
+        return (self.name,) if self.is_child else self.fields
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """With the country that tells how to read them."""
+        countries = (step.country for step in (*self.before_choice, *self.after_choice) if not self.is_child)
+        return tuple(dict.fromkeys((*self.columns, *filter(None, countries))))
+
+    @property
+    def is_read(self) -> bool:
+        """Whether its golden value depends on the conventions and word lists."""
+        return bool(self.attribute or self.before_choice or self.after_choice)
 
     @property
     def is_union(self) -> bool:
@@ -51,8 +76,23 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
         usual = _DEFAULTS.get(whole.kind if whole else "", _USUAL)
         chosen = survival.rules or (["union"] if is_child else settings.default)
         # The usual rules settle whatever the chosen ones leave tied.
-        rules = ("union",) if chosen == ["union"] else tuple(dict.fromkeys([*chosen, *usual]))
+        rules = ("union",) if chosen == ["union"] else tuple(dict.fromkeys([*chosen, *usual, "mixed_case"]))
         systems = tuple(dict.fromkeys(settings.systems if survival.systems is None else survival.systems))
         loose = frozenset(field for field in fields if types[field].type in _PUNCTUATED_FREELY)
-        groups.append(Group(name, tuple(fields), is_child, rules, systems, loose, whole))
+        as_typed = {"all", name} & set(settings.as_typed)
+        respelt = [field for field in fields if not as_typed and (is_child or field not in settings.as_typed)]
+        steps = tuple(_steps(types, respelt, name if is_child else None))
+        after = () if is_child or "union" in rules else tuple(own for own in steps if own.type not in _COUNTED_RESPELT)
+        before = tuple(own for own in steps if own not in after)
+        groups.append(Group(name, tuple(fields), is_child, rules, systems, loose, whole, before, after))
     return groups
+
+
+def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | None) -> Iterator[Step]:
+    """A field that a plug-in standardizes may mean anything, and is left alone."""
+    first_country = next((name for name, field in types.items() if field.type == "country"), None)
+    for attribute in natural_groups(types, ()).values():
+        (origin,) = attribute.origins
+        country = first_country if attribute.kind == "phone" and not child else origin.fields.get("country")
+        own = {kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer}
+        yield from plan_steps(replace(origin, fields=own, child=child), types, country)

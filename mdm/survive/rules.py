@@ -4,6 +4,7 @@ A rule scores one entity's candidates in plain Python and many entities' as a Po
 call costs more than a live write may. A property test holds the two to one answer.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _PUNCTUATION = " .,'()/-"
 _WITHOUT_PUNCTUATION = str.maketrans("", "", _PUNCTUATION)
 _APART = "\x1f"
 _MANY = 1 << 32
+_MIXED_CASE = re.compile("[A-Z][a-z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +107,17 @@ def _completeness_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((part != "").cast(pl.Int64) * _MANY + part.str.len_chars() for part in columns)
 
 
+def _mixed_case(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+    fields = () if group.is_child else group.fields
+    return [any(_MIXED_CASE.search(own.values[field] or "") for field in fields) for own in candidates]
+
+
+def _mixed_case_column(group: Group, _: Sequence[pl.Expr]) -> pl.Expr:
+    if group.is_child:
+        return pl.repeat(0, pl.len())
+    return pl.any_horizontal(pl.col(group.fields).str.contains(_MIXED_CASE.pattern).fill_null(False))
+
+
 RULES: Mapping[str, Rule] = {
     "system_priority": Rule(_priority, _priority_column),
     "most_recent": Rule(
@@ -118,4 +131,5 @@ RULES: Mapping[str, Rule] = {
     "most_frequent": Rule(_frequency, lambda _, columns: pl.len().over("_entity_id", *columns)),
     "most_agreed": Rule(_agreement, _agreement_column),
     "most_complete": Rule(_completeness, _completeness_column),
+    "mixed_case": Rule(_mixed_case, _mixed_case_column),
 }

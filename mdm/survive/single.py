@@ -6,6 +6,7 @@ from typing import Any
 
 from mdm.model.plugins import unpinned
 from mdm.standardize import Standardizer
+from mdm.standardize.spelling import Step
 from mdm.survive.fitness import PLACEHOLDER, fitness
 from mdm.survive.groups import Group
 from mdm.survive.plugins import plugin_scores
@@ -41,8 +42,10 @@ def golden_record(
     present = {None, *(record["_record_id"] for record in records)}
     golden = GoldenRecord({}, {})
     for group in groups:
-        columns = (group.name,) if group.is_child else group.fields
-        holders = [record for record in ordered if any(record.get(column) for column in columns)]
+        columns = group.columns
+        holders = [record for record in ordered if any(map(record.get, columns))]
+        if group.before_choice:
+            holders = [_respelt(group, group.before_choice, record, standardizer) for record in holders]
         values: Mapping[str, Any] = {}
         origin = None
         if (lock := (locks or {}).get(group.name)) and lock.record_id in present:
@@ -53,9 +56,22 @@ def golden_record(
         elif holders:
             values, rule = _choose(group, columns, holders, standardizer)
             origin = {"rule": unpinned(rule), "records": [values["_record_id"]]}
+            values = _respelt(group, group.after_choice, values, standardizer)
         golden.values.update({column: values.get(column) for column in columns})
         golden.origins[group.name] = origin
     return golden
+
+
+def spelt(group: Group, record: Record, standardizer: Standardizer) -> Record:
+    """The record, with the group's values as a golden record would have them."""
+    return _respelt(group, (*group.before_choice, *group.after_choice), record, standardizer)
+
+
+def _respelt(group: Group, steps: Sequence[Step], record: Record, standardizer: Standardizer) -> Record:
+    respell, system = standardizer.spelling.row, record.get("system") or ""
+    if group.is_child and steps and (rows := record.get(group.name)):
+        return {**record, group.name: [respell(steps, row, system) for row in rows]}
+    return record if group.is_child else respell(steps, record, system)
 
 
 def _union(group: Group, holders: list[Record]) -> tuple[dict[str, Any], list[int]]:

@@ -55,7 +55,7 @@ BOB = {"given": "William", "family": "Müller", "sex": "male", "born": "1984-11-
 CHO = {
     "resourceType": "Patient",
     "name": [{"family": "O'Brien", "given": ["Chloé", "Mae"]}],
-    "telecom": [{"system": "phone", "value": "503-362-9140", "use": "home"}],
+    "telecom": [{"system": "phone", "value": "(503) 362-9140", "use": "home"}],
     "gender": "female",
     "birthDate": "1999-07-23",
     "address": [{"line": ["900 Harbor Avenue"], "city": "Salem", "state": "OR", "postalCode": "97301"}],
@@ -243,7 +243,7 @@ def test_a_phone_in_two_spellings_is_one_telecom_and_an_edit_keeps_both(front):
     front.index.put("lab", "L/1", ANN | {"born": "04/03/1961", "phones": phones})
     patient = front.admin.get(f"/Patient/{front.ann}").json()
     assert [own["use"] for own in patient["telecom"]] == ["mobile"]
-    patient["telecom"].append({"system": "phone", "value": "937-555-0111"})
+    patient["telecom"].append({"system": "phone", "value": "(937) 555-0111"})
     assert len(front.admin.put(f"/Patient/{front.ann}", json=patient).json()["telecom"]) == 2
     assert [own.values["phones"][0] for own in front.index.entity(front.ann).records] == [*ANN["phones"], phones[0]]
 
@@ -289,10 +289,10 @@ def test_an_update_changes_what_was_edited_and_loses_nothing(front):
     assert writer.put(address, json=read.json()).json() == read.json()
     assert front.index.entity(front.ann) == before
     edit = read.json()
-    edit["telecom"] += [{"system": "email", "value": "ann@mail.test"}, {"system": "phone", "value": "937-555-0111"}]
+    edit["telecom"] += [{"system": "email", "value": "ann@mail.test"}, {"system": "phone", "value": "(937) 555-0111"}]
     answer = writer.put(address, json=edit, headers={"If-Match": read.headers["etag"]})
     assert sorted(map(str, answer.json()["telecom"])) == sorted(map(str, edit["telecom"]))
-    phones = [*ANN["phones"], {"use": None, "number": "937-555-0111", "note": None}]
+    phones = [*ANN["phones"], {"use": None, "number": "(937) 555-0111", "note": None}]
     for old, new in zip(before.records, front.index.entity(front.ann).records, strict=True):
         assert new.values == old.values | {"email": "ann@mail.test", "phones": phones}
     assert issue(writer.put(address, json=edit, headers={"If-Match": read.headers["etag"]})) == (412, "conflict")

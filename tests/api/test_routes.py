@@ -83,7 +83,7 @@ def test_a_steward_locks_undoes_and_merges_records(client, people):
     euid = put(client, "clinic/1", people["ann"])["euid"]
     put(client, "clinic/2", people["ann"])
     locked = client.put(f"/entities/{euid}/locks/phone", json={"values": {"phone": "937-555-2000"}}).json()
-    assert locked["golden"]["phone"] == "937-555-2000"
+    assert locked["golden"]["phone"] == "(937) 555-2000"
     assert client.delete(f"/entities/{euid}/locks/phone").json()["golden"]["phone"] == people["ann"]["phone"]
 
     [match] = client.get(f"/entities/{euid}/matches").json()["assumed_matches"]

@@ -21,9 +21,9 @@ FIELDS = {
     "tier": {"type": "code", "match": False},
 }  # fmt: skip
 PEOPLE = {
-    "ann": ("Annika", "Quillfeather", "1961-03-27", "536-22-8174", "12 Larch Road", "02139", "617-253-4481", "gold"),
-    "bob": ("Robert", "Okonkwo", "1988-11-02", "419-70-3356", "900 Harbor Avenue", "98126", "206-684-7712", "gold"),
-    "cy": ("Cyrus", "Vandermölen", "1975-06-14", "287-45-9021", "5 Mill Lane", "60614", "312-744-5000", "plain"),
+    "ann": ("Annika", "Quillfeather", "1961-03-27", "536-22-8174", "12 Larch Road", "02139", "(617) 253-4481", "gold"),
+    "bob": ("Robert", "Okonkwo", "1988-11-02", "419-70-3356", "900 Harbor Avenue", "98126", "(206) 684-7712", "gold"),
+    "cy": ("Cyrus", "Vandermölen", "1975-06-14", "287-45-9021", "5 Mill Lane", "60614", "(312) 744-5000", "plain"),
 }
 
 

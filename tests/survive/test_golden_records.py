@@ -126,6 +126,31 @@ def test_placeholders_and_impossible_dates_lose_however_frequent():
     assert (golden.values["born"], golden.origins["born"]["rule"]) == ("1978-12-27", "valid")
 
 
+def test_two_spellings_of_a_value_count_as_one():
+    (golden,) = survive([{"born": "1961-08-04"}, {"born": "03/04/1961"}, {"born": "March 4, 1961"}])
+    assert (golden.values["born"], golden.origins["born"]) == ("1961-03-04", {"rule": "most_frequent", "records": [2]})
+
+
+def test_a_name_in_its_owners_letters_beats_the_same_in_capitals():
+    (golden,) = survive([{"first": "DEAN", "last": "MACDONALD"}, {"first": "Dean", "last": "MacDonald"}])
+    assert (golden.values["last"], golden.origins["person_name"]["rule"]) == ("MacDonald", "mixed_case")
+
+
+@pytest.mark.parametrize(
+    ("as_typed", "values"),
+    [
+        ([], ["Ann", "Lee", "1961-03-04", "Bo Lee"]),
+        (["born", "last"], ["Ann", "LEE", "3/4/1961", "Bo Lee"]),
+        (["person_name", "aliases"], ["ANN", "LEE", "1961-03-04", "BO LEE"]),
+        ("all", ["ANN", "LEE", "3/4/1961", "BO LEE"]),
+    ],
+)
+def test_a_hub_can_ask_for_values_as_typed(as_typed, values):
+    row = {"first": "ANN", "last": "LEE", "born": "3/4/1961", "aliases": [{"kind": None, "alias": "BO LEE"}]}
+    (golden,) = survive([row], as_typed=as_typed)
+    assert [*map(golden.values.get, ("first", "last", "born")), golden.values["aliases"][0]["alias"]] == values
+
+
 def test_a_union_keeps_each_distinct_value_with_its_record():
     ann, nan = {"kind": "birth", "alias": "Ann Lee"}, {"kind": None, "alias": "Nan Lee"}
     rows = [
@@ -134,7 +159,7 @@ def test_a_union_keeps_each_distinct_value_with_its_record():
     ]
     (golden,) = survive(rows, default="union")
     assert [golden.values[name] for name in ("phone", "blood", "aliases")] == [
-        ["614-222-4466"],
+        ["(614) 222-4466"],
         ["A", "A-"],
         [ann, nan],
     ]
@@ -157,6 +182,7 @@ def test_a_lock_holds_until_its_record_leaves(source, value, rule):
         ({"default": "system_priority"}, "needs `systems`"),
         ({"systems": ["z"]}, "no system 'z'"),
         ({"fields": {"adress": "union"}}, "Did you mean 'address'"),
+        ({"as_typed": "phones"}, "Did you mean 'phone'"),
         ({"fields": {"city": "union", "place": {"fields": ["city"]}}}, "two groups"),
     ],
 )
@@ -178,6 +204,7 @@ RULE = st.sampled_from(
         "most_agreed",
         "most_complete",
         "valid",
+        "mixed_case",
         "own:rule",
     ]
 )
@@ -192,11 +219,11 @@ ROW = st.fixed_dictionaries(
         "first": maybe("Zoë", "ZOË", "Zo-e", "Unknown", "."),
         "middle": maybe("A", "Ann"),
         "last": maybe("O'Neil", "ONeil", "Ng"),
-        "born": maybe("1980-01-02", "1980-13-45", "1900-01-01"),
+        "born": maybe("1980-01-02", "1/2/1980", "1980-13-45", "1900-01-01"),
         "ssn": maybe("484-59-0415", "484590415", "999-99-9999", "666-12-3456"),
-        "line": maybe("1 Elm St", "1 ELM ST.", "homeless"),
+        "line": maybe("1 Elm St", "1 ELM ST.", "homeless", "1 Elm St, Erie, PA 16501"),
         "city": maybe("Erie", "Akron"),
-        "phone": maybe("614 222 4466", "N/A"),
+        "phone": maybe("614 222 4466", "+16142224466", "N/A"),
         "blood": maybe("A", "A-", "a"),
         "aliases": st.none() | st.lists(ALIAS, max_size=2),
     }
@@ -208,11 +235,12 @@ ROW = st.fixed_dictionaries(
     RULES,
     st.dictionaries(st.sampled_from(["person_name", "middle", "address", "ssn", "aliases"]), RULES),
     st.lists(st.sampled_from("abc"), min_size=1, unique=True),
+    st.sampled_from([[], "all"]),
 )
-def test_bulk_and_single_agree_and_every_value_is_its_origins(rows, default, fields, systems):
+def test_bulk_and_single_agree_and_every_value_is_its_origins(rows, default, fields, systems, as_typed):
     groups = plan_groups(configure({"default": default, "fields": fields, "systems": systems}), "person")
-    for golden in survive(rows, default=default, fields=fields, systems=systems):
+    for golden in survive(rows, default=default, fields=fields, systems=systems, as_typed=as_typed):
         for group in groups:
-            if (origin := golden.origins[group.name]) and not (group.is_union or group.is_child):
+            if as_typed and (origin := golden.origins[group.name]) and not (group.is_union or group.is_child):
                 source = rows[origin["records"][0] - 1]
                 assert [golden.values[name] for name in group.fields] == [source[name] for name in group.fields]

@@ -31,7 +31,7 @@ entity_types:
       note: {type: text, match: false}
     children:
       cards: {fields: {kind: {type: code, match: false}, number: identifier, issued: {type: date, match: false}}}
-    survivorship: {systems: [clinic, lab], fields: {phone: union}}
+    survivorship: {systems: [clinic, lab], fields: {phone: union}, as_typed: all}
 systems: {clinic: {}, lab: {date_order: dmy}}
 sources:
   clinic:

@@ -15,7 +15,6 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records
-from mdm.survive.fitness import fitness_column
 from mdm.survive.groups import Group
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
@@ -72,12 +71,7 @@ def golden_changes(
 ) -> GoldenChanges:
     """`regrouped` marks the rows, of both frames, whose entities change."""
     found, (old, new) = GoldenChanges(), (difference.old, difference.new)
-    alike = [own for own in difference.groups[0] if own in difference.groups[1]]
-    edited = [[own for own in groups if own not in alike] for groups in difference.groups]
-    reread = ~regrouped & _in_reread_entities(difference, alike, before, after)
-    for rows, (old_groups, new_groups) in (
-        (regrouped, (old.groups, new.groups)), (~regrouped, edited), (reread, (alike, alike)),
-    ):  # fmt: skip
+    for rows, (old_groups, new_groups) in ((regrouped, (old.groups, new.groups)), (~regrouped, difference.groups)):
         if rows.any() and (old_groups or new_groups):
             with thread_pool(2) as pool:
                 sides = (old, new), difference.bodies, (old_groups, new_groups), (before, after), (rows, rows)
@@ -90,31 +84,10 @@ def golden_changes(
     return found
 
 
-def _in_reread_entities(
-    difference: Difference, groups: Sequence[Group], before: pl.DataFrame, after: pl.DataFrame
-) -> pl.Series:
-    """Under the same rules, another standardization changes a choice only by changing how fit a value is."""
-    entities = before["_entity_id"]
-    shared = entities.is_duplicated() if groups else pl.repeat(False, len(entities), eager=True)
-
-    def fitness(model: FrozenModel, body: MatchModel, records: pl.DataFrame) -> list[pl.Series]:
-        standardizer, records = Standardizer(model.config, body.conventions), records.filter(shared)
-        return [fitness_column(standardizer, group, records) for group in groups]
-
-    with thread_pool(2) as pool:
-        was, will = pool.map(fitness, (difference.old, difference.new), difference.bodies, (before, after))
-    found = [entities.filter(shared).filter(a != b) for a, b in zip(was, will, strict=True)]
-    return entities.is_in(pl.concat([entities.clear(), *found]).implode())
-
-
-def _columns(group: Group) -> Sequence[str]:
-    return (group.name,) if group.is_child else group.fields
-
-
 def _golden(
     model: FrozenModel, body: MatchModel, groups: Sequence[Group], records: pl.DataFrame, rows: pl.Series
 ) -> pl.DataFrame:
-    records = records.select(*_IDENTITY, *(name for group in groups for name in _columns(group))).filter(rows)
+    records = records.select(*_IDENTITY, *{name for group in groups for name in group.inputs}).filter(rows)
     if not groups:
         nothing = pl.struct(_none=pl.lit(None, pl.String))
         return records.select(entity_id=pl.col("_entity_id").unique()).with_columns(values=nothing, origins=nothing)
@@ -127,7 +100,7 @@ def _compare(found: GoldenChanges, both: pl.DataFrame, groups: Sequence[Group], 
     free = {own.name: ~ids.is_in(locks.filter(field_group=own.name)["entity_id"].implode()) for own in groups}
     for group, unlocked in free.items():
         found.rewritten.update(ids.filter(_differs(origins[0], origins[1], group) & unlocked).to_list())
-    for name, group in {column: own.name for own in groups for column in _columns(own)}.items():
+    for name, group in {column: own.name for own in groups for column in own.columns}.items():
         rows = (_differs(was, will, name) & free[group]).arg_true()
         if len(rows):
             found.entities.update(ids.gather(rows).to_list())

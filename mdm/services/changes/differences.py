@@ -12,6 +12,7 @@ from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.plain_values import DATES
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import labels_digest
@@ -70,8 +71,10 @@ class Difference:
     def needs_training(self) -> bool:
         """Thresholds only cut the weights. Whatever else matching reads also shapes what is learnt."""
         before, after = (own.spec.matching.model_dump(exclude=_THRESHOLDS) for own in (self.old, self.new))
+        # The order of a new field's dates is worked out in training, even if it is no evidence.
+        old, new = ({n for n, f in own.spec.all_fields.items() if f.type in DATES} for own in (self.old, self.new))
         files_edited = self._lists_edited or self._labels_edited
-        return before != after or files_edited or not (self._same_evidence and self._set_alike)
+        return before != after or files_edited or not (self._same_evidence and self._set_alike and new <= old)
 
     @property
     def matches_alike(self) -> bool:
@@ -102,7 +105,7 @@ class Difference:
     @cached_property
     def groups(self) -> tuple[list[Group], list[Group]]:
         """Each model's survivorship groups that may give other values than the other's."""
-        kept = [own for own in self.old.groups if own in self.new.groups and (self.reads_alike or not own.attribute)]
+        kept = [own for own in self.old.groups if own in self.new.groups and (self.reads_alike or not own.is_read)]
         return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]
 
     @cached_property

@@ -54,7 +54,7 @@ def others_golden(subject: Subject, connection: Connection, table: Table) -> int
         data: dict[str, Any] = dict(row.data)
         origins: dict[str, Any] = dict(row.origins)
         for group in subject.rules.model.groups:
-            names = [group.name] if group.is_child else group.fields
+            names = group.columns
             sources = (origins.get(group.name) or {}).get("records") or ()
             is_typed = None in sources and {name: data.get(name) for name in names} in typed
             if is_typed or not set(sources).isdisjoint(subject.record_ids):

@@ -74,7 +74,9 @@ class Subject:
             if own.record_id not in self.former or own.transaction_id < self.former[own.record_id]
         ]
         values = [own.data for own in (*self.records, *self.versions)]
-        self.likeness = Likeness(self.spec, values, self._is_shared)
+        # A note may quote the golden record, which spells values in its own way.
+        spelt = [rules.spelt(own.data | {"system": own.system}) for own in self.records]
+        self.likeness = Likeness(self.spec, [*values, *spelt], self._is_shared)
         self._mark(values)
 
     def _with_past(self, ids: set[int]) -> Sequence[Any]:

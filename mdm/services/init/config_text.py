@@ -99,6 +99,7 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
     systems = dict.fromkeys(source.system for source in proposal.config.sources_of(name).values())
     yield f"      # systems: [{', '.join(map(scalar, systems))}]  # Most trusted first."
     yield f"      # fields: {flow({next(iter(entity.all_fields)): 'most_recent'})}"
+    yield "      # as_typed: all  # Keeps the sources' spellings. By default dates are ISO, and phones have one form."
     yield ""
 
 

@@ -24,6 +24,7 @@ from mdm.store import history_queries as history
 from mdm.store.live_queries import key_of
 from mdm.store.live_rows import DuplicateRow, HoldRow, LockRow, MatchRow
 from mdm.survive.groups import Group
+from mdm.survive.single import spelt
 
 Reviewed = TypeVar("Reviewed", MatchRow, DuplicateRow, HoldRow)
 
@@ -206,11 +207,12 @@ def _lock(
 def _locked_values(
     space: Workspace, group: Group, command: commands.LockValue, record: Record | None
 ) -> dict[str, Any]:
-    columns = (group.name,) if group.is_child else group.fields
+    columns = group.columns
     if (record is None) == (command.values is None):
         raise RejectedError("give either a record or values")
     if not set(command.values or ()) <= set(columns) or not is_unicode(command.values):
         raise RejectedError(f"the values must be text, for the fields {', '.join(columns)}")
-    row = record.version.row if record else space.rules.layouts.by_fields(command.values or {})
+    typed = record.version.row if record else space.rules.layouts.by_fields(command.values or {})
+    row = spelt(group, typed, space.rules.standardizer)
     listed = group.is_union and not group.is_child
     return {name: [row.get(name)] if listed else row.get(name) for name in columns}

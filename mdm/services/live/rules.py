@@ -1,7 +1,7 @@
 """An entity type's frozen model, made ready for a few records at a time."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standar
 from mdm.store import schema
 from mdm.store.live_queries import MODELS
 from mdm.store.live_rows import LockRow
-from mdm.survive.single import GoldenRecord, Lock, golden_record
+from mdm.survive.single import GoldenRecord, Lock, golden_record, spelt
 
 UNSTORED = 0
 """The id of a starter model until the first write stores it."""
@@ -118,6 +118,10 @@ class Rules:
         rows = [version.row | {"_record_id": number} for number, version in versions.items()]
         held = {lock.field_group: Lock(from_json(lock.data), lock.record_id) for lock in locks}
         return golden_record(rows, self.model.groups, self.standardizer, held)
+
+    def spelt(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A record's values as a golden record would have them."""
+        return reduce(lambda own, group: spelt(group, own, self.standardizer), self.model.groups, row)
 
     def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
         texts = pl.LazyFrame({"data": [own.data for own in versions]})

@@ -138,7 +138,7 @@ class Pairings:
         after = self._golden([sent if id_of(own) == id_of(record) else own for own in entity.records])
         for group in self._live.rules(self._type).model.groups:
             if (origin := entity.origins.get(group.name)) and origin.rule == "locked":
-                after |= {name: entity.golden.get(name) for name in ([group.name] if group.is_child else group.fields)}
+                after |= {name: entity.golden.get(name) for name in group.columns}
         return Pairing(sides, {entity.euid: entity.version}, self._explain([record], [sent]), after)
 
     def _name(self, record_id: int) -> RecordId:

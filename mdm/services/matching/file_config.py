@@ -12,7 +12,8 @@ from mdm.quality.inference.bookkeeping import find_local_id
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.meanings import read_column
 from mdm.quality.inference.proposal import Choices, Origin
-from mdm.quality.mapping import columns_used, folded
+from mdm.model.rows import folded
+from mdm.quality.mapping import columns_used
 from mdm.services.config_check import check_locale_option
 from mdm.services.hub import read_config
 

@@ -28,6 +28,7 @@ class AddressLine:
         self._take_region(self._take_postcode(end))
         self._take_units()
         self._take_street_and_city()
+        self._take_last_house_number()
         return self.roles
 
     def _give(self, places: Iterable[int], role: str | None) -> None:
@@ -211,7 +212,7 @@ class AddressLine:
         if self.type_first:
             if self._has(places[0], "type") and len(places) > 1:
                 self._give(places[:1], "street_type")
-            if len(places) > 2 and self._has(places[-1], "number") and self._has(places[-2], "word"):
+            if len(places) > 1 and self._has(places[-1], "number") and self._has(places[-2], "word"):
                 is_date = any(self._has(place, "number") for place in places[:-1])
                 if not is_date and not self._has(places[-2], "particle", "type", "route"):
                     self._give(places[-1:], "unit" if "house_number" in self.roles else "house_number")
@@ -276,6 +277,18 @@ class AddressLine:
             if letter or self._has(rest[0], "fraction", "repeat", "plus_four"):
                 self._give([rest.pop(0)], "house_number")
         return rest
+
+    def _take_last_house_number(self) -> None:
+        """Most of Europe writes "Via Roma 12". A bare number after a street is a unit only if the house has one."""
+        street = [place for place, role in enumerate(self.roles) if role in ("street_name", "street_type")]
+        numbered_apart = self.field == "street" and "street_type" in self.roles
+        if not street or numbered_apart or "house_number" in self.roles or self._has(street[-1], "number"):
+            return
+        start = street[-1] + 1 + self._has(street[-1] + 1, "comma")
+        for place in range(start, len(self.roles)) if self._has(start, "number") else ():
+            if self.roles[place] != "unit":
+                break
+            self.roles[place] = "house_number"
 
     def _street_end(self, places: list[int], may_hold_city: bool, placed: bool) -> int:
         """How many of the words name the street, its type included."""

@@ -109,3 +109,24 @@ def test_each_child_row_is_a_value_with_its_subtype(standardize):
     first, *others = standardize({"id": "code"}, rows, children=children, attribute="address")
     assert [(value.get("subtype"), value["house_number"]) for value in first] == [("billing", "1"), (None, "2")]
     assert others == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("text", "house_number", "unit"),
+    [
+        ("Drubstraße 172", "172", None),
+        ("Berliner Str. 5", "5", None),
+        ("Calle Mayor, 5", "5", None),
+        ("Kerkstraat 12 B", "12b", None),
+        ("Broadway Apt 12", None, "12"),
+        ("9 Broadway 12", "9", "12"),
+        ("State Route 9", None, None),
+    ],
+)
+def test_a_last_number_is_the_houses_unless_it_has_another(values, text, house_number, unit):
+    standard = values("address").one(text).standard
+    assert (standard.get("house_number"), standard.get("unit")) == (house_number, unit)
+
+
+def test_a_last_number_is_the_houses_where_the_type_comes_first(values):
+    assert values("address", "fr").one("Henckstr. 138").standard == {"house_number": "138", "street_name": "henckstr"}

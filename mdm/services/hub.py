@@ -13,6 +13,8 @@ from mdm.model.plugins import use_hub_folder
 
 CONFIG_NAME = "mdm.yaml"
 SECRETS_NAME = ".env"
+COPY_MARK = "is-a-copy"
+"""A file in a hub that was restored beside its original."""
 _PASSWORD = "MDM_DATABASE_PASSWORD"
 _SQLITE = "sqlite:///"
 _DATABASE = re.compile(r"(?m)^database:.*$")

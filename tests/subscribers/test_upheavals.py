@@ -78,6 +78,19 @@ def test_after_a_restore_a_subscriber_is_rewound_and_holds_the_restored_index(
     assert ("crm", "merged") in sent(office, bob)  # What was disclosed stays on record.
 
 
+def test_a_copy_restored_beside_the_hub_tells_its_subscribers_nothing(open_office, receiver, tmp_path):
+    office = open_office()
+    office.put("a/1", "ann")
+    office.subscribe(crm=receiver.settings)
+    back_up(office.master.hub, tmp_path / "hub.backup")
+    receiver.take()
+    assert "This is a copy" in restore(tmp_path / "hub.backup", tmp_path / "drill").notes[-1]
+    drill = open_office(folder=tmp_path / "drill")
+    assert (drill.deliver(), drill.standing("crm").state, receiver.take()) == ({}, "paused", [])
+    (drill.folder / "is-a-copy").unlink()
+    assert (drill.deliver(), receiver.take()[0]["type"]) == ({}, "rewound")
+
+
 def test_in_another_database_a_subscriber_is_rewound_and_what_it_was_sent_is_kept(office, receiver, tmp_path):
     office.subscribe(crm=receiver.settings)
     office.put("a/1", "ann")

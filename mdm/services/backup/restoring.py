@@ -20,7 +20,7 @@ from mdm.services.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacki
 from mdm.services.erasure.copies import note_copy, source_files
 from mdm.services.erasure.derived import RESTORING, clear_derived
 from mdm.services.erasure.erasing import apply_again, erasure_lock, finish_erasures, outstanding
-from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.load.lock import load_lock
 from mdm.services.load.state import read_state, update_state
 from mdm.services.queue.holding import is_empty
@@ -54,6 +54,7 @@ def restore(
 ) -> Restored:  # fmt: skip
     with closing(Archive(path, passphrase)) as archive, _scratch(folder := folder.resolve()) as scratch:
         hub = unpack(archive, scratch / "hub", folder, database, ledger)
+        notes = [] if is_same_hub(archive, folder) else _in_a_new_folder(archive, hub, ledger)
         with load_lock(placed := replace(hub, folder=folder), wait=True):
             with erasure_lock(placed), present_tables(archive, scratch) as tables, ExitStack() as stack:
                 restorer = _Restorer(archive, hub, placed, overwrite, stack)
@@ -64,13 +65,25 @@ def restore(
     try:
         publish_views(hub)
     except MdmError as error:
-        restorer.done.notes.append(str(error))
+        notes.append(str(error))
     if missing := [str(own) for own in source_files(hub) if not own.exists() and not set(str(own)) & set("*?[")]:
-        restorer.done.notes.append(f"A backup holds no source files. A sync will need {', '.join(sorted(missing))}.")
+        notes.append(f"A backup holds no source files. A sync will need {', '.join(sorted(missing))}.")
     keys = [name for name in archive.manifest.keys_left_out if not (folder / name).exists()]
     if lacking := [*keys, *lacking_variables(archive, folder, optional=True)]:
-        restorer.done.notes.append(f"The backup holds no keys and no .env. Put back {', '.join(lacking)}.")
-    return restorer.done
+        notes.append(f"The backup holds no keys and no .env. Put back {', '.join(lacking)}.")
+    return replace(restorer.done, notes=restorer.done.notes + notes)
+
+
+def _in_a_new_folder(archive: Archive, hub: Hub, ledger: Path | None) -> list[str]:
+    """Gives the notes. A copy must not take its original's inbound writes, nor rewind its subscribers."""
+    if not is_same_hub(archive, original := archive.manifest.hub):
+        unknown = "Erasures made since the backup are not known here. If there were any, restore again with --ledger."
+        return [] if ledger else [unknown]
+    if not (hub.config.subscribers or hub.config.inbound):
+        return []
+    note = f"This is a copy of {original}. Its subscribers and inbound queues are paused until you delete {COPY_MARK}."
+    (hub.folder / COPY_MARK).write_text(f"{note}\n", "utf-8")
+    return [note]
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def refuse_if_writes_are_stranded(hub: Hub) -> None:
     if first.database_url == hub.database_url or not file.exists():
         return
     with Queue.open(first) as old, Queue.open(hub) as new:
-        waiting = sum(own.queued for own in old.backlog().values())
+        waiting = sum(own.queued + own.dead_letters for own in old.backlog().values())
         if waiting and old.state().queue_id != new.state().queue_id:
             raise ConfigError(
                 f"Writes that were queued before `database` was set still wait in {file}: {waiting:,}. To take them "

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.services.failures import describe
+from mdm.services.hub import COPY_MARK
 from mdm.services.master_index import MasterIndex
 from mdm.services.opened_hub import HubChangedError, OpenedHub
 from mdm.services.subscribers.channels.base import DeliveryError
@@ -34,6 +35,8 @@ class Route(NamedTuple):
 
 def routes_of(config: HubConfig, *, paused: bool = False) -> list[Route]:
     """Inbound first, so that one pass also delivers what it took in."""
+    if not paused and (config.folder / COPY_MARK).exists():
+        return []
     inbound = [Route("inbound", name) for name, own in config.inbound.items() if paused or not own.paused]
     return inbound + [
         Route("subscribers", name) for name, own in config.subscribers.items() if paused or not own.paused

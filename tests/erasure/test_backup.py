@@ -150,7 +150,6 @@ def test_going_back_issues_no_number_twice_and_tells_the_feed_on_both_databases(
 def test_a_lost_database_has_its_numbers_skipped(site, tmp_path, open_site, loss):
     back_up(site.hub, tmp_path / "b.zip")
     lost, cursor = site.newcomer(1).euid, site.index.events(limit=10_000)[1]
-    site.master.access.audit(site.index.caller, "view")
     site.master.close()
     for file in site.folder.glob("index.*"):
         file.unlink() if loss == "deleted" else file.write_bytes(b"rubbish" * 1000)

@@ -14,9 +14,10 @@ from mdm.model.access import Caller
 from mdm.services.access.audit_log import AuditLog
 from mdm.services.access.guard import Access
 from mdm.services.access.keys import digest
-from mdm.store import schema
 from mdm.store.audit import entries, subjects
 from mdm.store.database import Database
+from mdm.store.families import family_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.statements import among
 
 _STEP, _MOST_FAULTS = 5000, 20
@@ -132,17 +133,9 @@ def log_size(log: AuditLog) -> int:
 
 def merged_euids(index: Database, euid: str) -> list[str]:
     """Every EUID that is now the same entity as this one, its survivor's first. Empty if it was never issued."""
-    columns = schema.entities.c
-    query = select(columns.entity_id, columns.euid, columns.survivor_id)
     with index.reading() as connection:
-        row = connection.execute(query.where(columns.euid == euid)).first()
-        while row and row.survivor_id:
-            row = connection.execute(query.where(columns.entity_id == row.survivor_id)).first()
-        found, rows = [], [row] if row else []
-        while rows:
-            found += [own.euid for own in rows]
-            rows = list(connection.execute(query.where(columns.survivor_id.in_([own.entity_id for own in rows]))))
-    return found
+        found = fetch(connection, ENTITIES_BY_EUID, [euid])
+        return [own.euid for row in found for own in family_of(connection, row)]
 
 
 def _checked(

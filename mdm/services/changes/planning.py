@@ -1,7 +1,7 @@
 """`mdm plan`: the new model is built beside the live one, from one moment of the index. Nothing is written to it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,6 +22,7 @@ from mdm.services.changes.ledger import refuse_if_unfinished
 from mdm.services.changes.plan import REPORT, Forecast, Plan, Shelf
 from mdm.services.changes.reading import Frames, decoded
 from mdm.services.changes.rematching import Rematch, rematch
+from mdm.services.changes.session import Progress
 from mdm.services.changes.target import Target
 from mdm.services.erasure.copies import note_copy
 from mdm.services.hub import Hub
@@ -35,8 +36,6 @@ from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
 from mdm.store.live_queries import MODELS
-
-Progress = Callable[[str], None]
 
 _MOVES = pl.Schema(dict.fromkeys(("entity_type", "system", "local_id", "euid", "new_euid"), pl.String()))
 

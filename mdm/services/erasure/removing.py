@@ -12,7 +12,7 @@ from mdm.services.erasure import finding
 from mdm.services.erasure.ledger import Erasure, now
 from mdm.services.erasure.marks import Marks
 from mdm.services.erasure.places import PLACES
-from mdm.services.erasure.subject import Subject, family, members
+from mdm.services.erasure.subject import Subject, members
 from mdm.services.hub import Hub
 from mdm.services.live.commands import BaseCommand, Delete
 from mdm.services.live.commit import commit, prepare
@@ -24,7 +24,8 @@ from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
 from mdm.store.erasures import erasures
-from mdm.store.live_queries import ENTITIES_BY_EUID, RECORDS_BY_ID, fetch
+from mdm.store.families import family_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_ID, RECORDS_BY_ID, fetch
 from mdm.store.live_rows import HoldRow
 from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
 from mdm.store.queue import queue_state
@@ -54,7 +55,8 @@ def find_again(live: LiveIndex, connection: Connection, erasure: Erasure, record
     """In an older state of the index, its records may share an entity with others. They are parted from those."""
     records = fetch(connection, RECORDS_BY_ID, record_ids)
     places = {own.entity_id for own in (*records, *fetch(connection, ENTITIES_BY_EUID, erasure.euids)) if own.entity_id}
-    families = {own[0].entity_id: own for own in (family(connection, number) for number in sorted(places))}
+    found = (family_of(connection, own) for own in sorted(fetch(connection, ENTITIES_BY_ID, places)))
+    families = {own[0].entity_id: own for own in found}
     whole = [own for own in families.values() if members(connection, own) <= set(record_ids)]
     entities: list[Any] = [entity for own in whole for entity in own]
     kept = {None, *(own.entity_id for own in entities)}

@@ -20,7 +20,8 @@ from mdm.services.queue.holding import is_empty
 from mdm.store import history_queries as history
 from mdm.store import schema
 from mdm.store.erasures import ERASED_ID
-from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_ID, ENTITIES_BY_SURVIVOR, fetch
+from mdm.store.families import family_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.statements import among
 
 _r = schema.records.c
@@ -34,19 +35,7 @@ def find_entity(connection: Connection, entity_type: str | None, euid: str) -> t
     found = () if is_empty(connection) or not nameable(euid) else fetch(connection, ENTITIES_BY_EUID, [euid.strip()])
     if not found or entity_type not in (None, found[0].entity_type):
         raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
-    return found[0].entity_type, family(connection, found[0].entity_id)
-
-
-def family(connection: Connection, entity_id: int) -> list[Any]:
-    """The entity that this one leads to, and then all that were merged into it."""
-    (row,) = fetch(connection, ENTITIES_BY_ID, [entity_id])
-    if row.survivor_id:
-        return family(connection, row.survivor_id)
-    found, rows = [], [row]
-    while rows:
-        found += rows
-        rows = sorted(fetch(connection, ENTITIES_BY_SURVIVOR, [own.entity_id for own in rows]))
-    return found
+    return found[0].entity_type, family_of(connection, found[0])
 
 
 def members(connection: Connection, entities: Sequence[Any]) -> set[int]:

@@ -12,8 +12,9 @@ from mdm.services.subscribers.audience import Audience
 from mdm.services.subscribers.messages import Batch, Outgoing
 from mdm.store.database import Database
 from mdm.store.deliveries import deliveries, sent
+from mdm.store.families import with_merged
 from mdm.store.feed_queries import TRANSACTIONS
-from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_SURVIVOR, fetch
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.statements import among
 
 
@@ -61,11 +62,9 @@ def list_sent(
     """Newest first, with what was sent of the EUIDs that have been merged into this one."""
     with index.reading() as connection:
         found = () if is_empty(connection) or not euid.isprintable() else fetch(connection, ENTITIES_BY_EUID, [euid])
-        euids = fresh = {row.entity_id: row.euid for row in found if entity_type in (None, row.entity_type)}
-        if not euids:
+        if not found or entity_type not in (None, found[0].entity_type):
             raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
-        while fresh := {row.entity_id: row.euid for row in fetch(connection, ENTITIES_BY_SURVIVOR, fresh)}:
-            euids = euids | fresh
+        euids = {row.entity_id: row.euid for row in with_merged(connection, found[0])}
     query = (
         select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])
         .join_from(sent, deliveries, sent.c.delivery_id == deliveries.c.delivery_id)

@@ -14,6 +14,8 @@ from mdm.services.views.columns import RECORDS, Columns
 from mdm.services.views.lens import Lens
 from mdm.store import schema
 from mdm.store.database import Database, frame_schema
+from mdm.store.families import survivor_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.view_sql import ViewSql
 
 Row = dict[str, Any]
@@ -25,12 +27,8 @@ FRAME_ROWS = 50_000
 
 def lasting_euid(connection: Connection, euid: str) -> str:
     """The survivor of a retired EUID. Any other text comes back as it is."""
-    own, euid = schema.entities.c, euid.replace("\0", "")
-    query = select(own.euid, own.survivor_id)
-    row = connection.execute(query.where(own.euid == euid)).first()
-    while row and row.survivor_id:
-        row = connection.execute(query.where(own.entity_id == row.survivor_id)).first()
-    return str(row.euid) if row else euid
+    found = fetch(connection, ENTITIES_BY_EUID, [euid := euid.replace("\0", "")])
+    return str(survivor_of(connection, found[0]).euid) if found else euid
 
 
 class ViewReader:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
-from traceback import extract_tb
 from typing import Any
 
 import polars as pl
 
 from mdm.connectors.table import BATCH_ROWS, Table, column_names, typed_batches
 from mdm.model.errors import InputError, MdmError
+from mdm.model.plugins import failure_of
 from mdm.model.rows import text_of
 
 
@@ -48,7 +48,4 @@ def _frames(
     except MdmError:
         raise
     except Exception as error:
-        # The error's own text may quote a row.
-        last = extract_tb(error.__traceback__)[-1]
-        where = f"{Path(last.filename).name}, line {last.lineno}"
-        raise InputError(f"{path}: the reader '{reader}' failed with {type(error).__name__} in {where}.") from None
+        raise InputError(f"{path}: the reader '{reader}' failed with {failure_of(error)}.") from None

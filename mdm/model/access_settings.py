@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 from mdm.model.access import ALL_FIELDS, GRANTS, Caller, Grant, Permission, Role
 from mdm.model.entity_type import EntityType
 from mdm.model.mistakes import Mistake, must_be_a_name, must_be_one_of
-from mdm.model.settings import ONE_OR_MORE, Settings
+from mdm.model.settings import ONE_OR_MORE, Names, Settings
 from mdm.model.transport import is_this_machine
 
 
@@ -21,7 +21,6 @@ def protected_url(url: str) -> str:
     return url
 
 
-Names = Annotated[list[str], ONE_OR_MORE]
 ProtectedUrl = Annotated[str, AfterValidator(protected_url)]
 
 

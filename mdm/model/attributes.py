@@ -32,6 +32,13 @@ class Origin:
     subtype: str | None = None
     """The child list's subtype field."""
     group: str | None = None
+    phone_country: str | None = None
+    """The record's country field, for a phone of the record itself."""
+
+    @property
+    def country(self) -> str | None:
+        """The field that picks the locale. A date has none: it is spelt as its system spells dates."""
+        return self.fields.get("country") or self.phone_country
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,13 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
             attribute = attributes.setdefault(label, Attribute(label, kind, [], spec.issuer, spec.standardizer))
             if attribute.kind != kind:
                 raise ValueError(f"field '{name}' is a {kind}, but the attribute '{label}' is a {attribute.kind}")
-            _origin_with_room(attribute, Origin({}, child, subtype, spec.group), spec.type).fields[spec.type] = name
+            fresh = Origin({}, child, subtype, spec.group, None if child else phone_country(spec, fields))
+            _origin_with_room(attribute, fresh, spec.type).fields[spec.type] = name
     return [attributes[name] for name in sorted(attributes)]
+
+
+def phone_country(spec: Field, fields: Mapping[str, Field]) -> str | None:
+    return next((name for name, own in fields.items() if own.type == "country" and spec.type == "phone"), None)
 
 
 def _default_name(kind: Kind, spec: Field, path: str) -> str:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from mdm.model.fields import Field as EntityField
 from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.patterns import Pattern
-from mdm.model.settings import Settings
+from mdm.model.settings import Names, Settings, short_form
 from mdm.model.sql import Condition, formula
 from mdm.model.transforms import TRANSFORMS, DateFormat, Transforms
 
@@ -121,10 +121,7 @@ class SuiteFile(Settings):
     on_failure: Action | None = None
     """Replaces each expectation's usual action."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path_alone(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    _short = short_form("path", str)
 
 
 class Cleansing(Settings):
@@ -150,7 +147,7 @@ class Cleansing(Settings):
 class Frequency(Settings):
     """A count of the values of a field, or of several together. In `mdm.yaml`, the fields may stand for the whole."""
 
-    fields: list[str] = Field(min_length=1)
+    fields: Names = Field(min_length=1)
     """One field, or several to count together. `CHILD.FIELD` counts a child list's rows."""
     where: Condition | None = None
     """An SQL condition on the fields."""
@@ -167,13 +164,7 @@ class Frequency(Settings):
     def child(self) -> str:
         return max(name.rpartition(".")[0] for name in self.fields)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_fields_alone(cls, value: Any) -> Any:
-        value = {"fields": value} if isinstance(value, str | list) else value
-        if isinstance(value, dict) and isinstance(value.get("fields"), str):
-            return value | {"fields": [value["fields"]]}
-        return value
+    _short = short_form("fields", str, list)
 
 
 class Profiling(Settings):

@@ -27,8 +27,6 @@ from mdm.model.sync import Housekeeping
 from mdm.model.transforms import Lookup
 from mdm.model.views import View, check_views
 
-__all__ = ["HubConfig", "Source", "System"]
-
 
 class HubConfig(Settings):
     version: int = CONFIGURATION.current

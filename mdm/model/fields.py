@@ -1,11 +1,11 @@
 """Typed fields and child lists."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import model_validator
 
 from mdm.model.mistakes import Mistake, must_be_one_of
-from mdm.model.settings import Settings
+from mdm.model.settings import Settings, short_form
 
 FieldType = Literal[
     "person_name", "title", "given_name", "middle_name", "family_name", "generation",
@@ -43,10 +43,7 @@ class Field(Settings):
     standardizer: str | None = None
     """A plug-in that replaces the type's own standardizer."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_type_alone(cls, value: Any) -> Any:
-        return {"type": value} if isinstance(value, str) else value
+    _short = short_form("type", str)
 
     @model_validator(mode="after")
     def _issues_only_identifiers(self) -> "Field":

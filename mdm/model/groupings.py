@@ -6,12 +6,11 @@ from typing import Annotated, cast, get_args
 
 from pydantic import Field
 
-from mdm.model.access_settings import Names
 from mdm.model.attributes import Attribute, Kind, kind_of
 from mdm.model.entity_type import EntityType
 from mdm.model.fields import FieldType
-from mdm.model.mistakes import Mistake, choices, inside, must_be_a_name, must_be_one_of
-from mdm.model.settings import Settings
+from mdm.model.mistakes import Mistake, choices, inside, must_be_a_name, must_name_a_type
+from mdm.model.settings import Names, Settings
 
 # Strangers come to share these: in a care home or an office block, or as a clerk's stand-in.
 _OFTEN_GENERIC: tuple[Kind, ...] = ("address", "phone", "email")
@@ -99,7 +98,5 @@ def check_groupings(groupings: Mapping[str, Grouping], entity_types: Mapping[str
     for name, grouping in groupings.items():
         must_be_a_name(name)
         with inside(name):
-            if grouping.entity_type is None and len(entity_types) > 1:
-                raise Mistake((), f"say which entity_type it groups. {choices('', entity_types)}")
-            must_be_one_of(grouping.type_in(entity_types), entity_types, "entity type", "entity_type")
+            must_name_a_type(grouping.entity_type, entity_types)
             grouping.details(entity_types[grouping.type_in(entity_types)])

@@ -2,11 +2,11 @@
 
 import math
 from math import isqrt
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mdm.model.settings import Settings
+from mdm.model.settings import Settings, short_form
 
 SearchLevel = Literal["narrow", "typical", "wide", "exhaustive"]
 Curve = Literal["linear", "gentle", "steep", "step"]
@@ -22,10 +22,7 @@ class Threshold(Settings):
     weight: float | None = None
     """The base-2 logarithm of those odds."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        return {"probability": value} if isinstance(value, int | float | str) else value
+    _short = short_form("probability", int, float, str)
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
@@ -126,10 +123,7 @@ class Key(Settings):
             return max(min(self.max_block or self.max_comparisons, (1 + isqrt(1 + 8 * self.max_comparisons)) // 2), 2)
         return self.max_block or usual
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_parts(cls, value: Any) -> Any:
-        return {"parts": value} if isinstance(value, list) else value
+    _short = short_form("parts", list)
 
 
 class Matching(Settings):

@@ -40,3 +40,11 @@ def choices(given: str, valid: Collection[str]) -> str:
 def must_be_one_of(name: str, valid: Collection[str], what: str, *place: str | int) -> None:
     if name not in valid:
         raise Mistake(place, f"there is no {what} '{name}'. {choices(name, valid)}")
+
+
+def must_name_a_type(entity_type: str | None, entity_types: Collection[str]) -> None:
+    """A section need not, in a hub that has only one."""
+    if entity_type:
+        must_be_one_of(entity_type, entity_types, "entity type", "entity_type")
+    elif len(entity_types) > 1:
+        raise Mistake((), f"needs the setting 'entity_type': one of {', '.join(entity_types)}.")

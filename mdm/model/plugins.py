@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from traceback import extract_tb
 from types import ModuleType
 from typing import Any, cast
 
@@ -78,6 +79,12 @@ def load_plugin(group: str, name: str, folder: Path | None = None) -> Callable[.
         raise ConfigError(f"unknown group of plug-ins '{group}'. Choose from: {', '.join(GROUPS)}")
     place, _, function = name.rpartition(":")
     return _load(group, str(((folder or _hub_folder) / place).absolute()) if place.endswith(".py") else place, function)
+
+
+def failure_of(error: Exception) -> str:
+    """What a plug-in raised, and where. The error's own text may quote personal data."""
+    last = extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {Path(last.filename).name}, line {last.lineno}"
 
 
 @cache

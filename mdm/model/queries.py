@@ -9,12 +9,11 @@ from pydantic import Field, ValidationError, model_validator
 from pydantic_core import SchemaValidator, core_schema
 
 from mdm.model.access import ALL_FIELDS
-from mdm.model.access_settings import Names
 from mdm.model.durations import Duration
 from mdm.model.entity_type import EntityType
 from mdm.model.locations import Location
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
-from mdm.model.settings import Settings
+from mdm.model.settings import Names, Settings, short_form
 
 ColumnType = Literal["text", "integer", "decimal", "date", "timestamp", "boolean"]
 XREF = "xref"
@@ -74,10 +73,7 @@ class Parameter(Settings):
         except ValidationError:
             raise ValueError(f"takes {expected}.") from None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_type_alone(cls, value: Any) -> Any:
-        return {"type": value} if isinstance(value, str) else value
+    _short = short_form("type", str)
 
     @model_validator(mode="after")
     def _has_a_usable_default(self) -> "Parameter":

@@ -10,7 +10,7 @@ from mdm.model.entity_type import EntityType
 from mdm.model.locations import Location
 from mdm.model.mistakes import inside
 from mdm.model.patterns import Pattern
-from mdm.model.settings import DateOrder, Settings
+from mdm.model.settings import DateOrder, Settings, short_form
 from mdm.model.sql import Condition, Sql, formula
 from mdm.model.sync import Sync
 from mdm.model.transforms import Transforms
@@ -149,10 +149,7 @@ class UpdateTime(Settings):
     format: str | None = None
     """A strptime format, or `unix` for seconds since 1970. ISO 8601 is always understood."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_column_alone(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str) else value
+    _short = short_form("column", str)
 
 
 class Source(Location):
@@ -176,6 +173,8 @@ class Source(Location):
     """All of the source's own columns. With it, any change to them stops the run."""
     suites: list[SuiteFile] = []
     """Great Expectations suites that name the source's columns, and run before the mapping."""
+    sync: Sync = Field(default_factory=Sync, exclude=True)
+    """How its changes are found, and whether deletes are followed. The mode alone may stand for the whole."""
 
     def values(self) -> Iterator[Value]:
         children = (value for lists in self.children.values() for rows in lists for value in rows.fields.values())
@@ -205,9 +204,6 @@ class Source(Location):
         if isinstance(value, dict):
             return {name: [rows] if isinstance(rows, dict) else rows for name, rows in value.items()}
         return value
-
-    sync: Sync = Field(default_factory=Sync, exclude=True)
-    """How its changes are found, and whether deletes are followed. The mode alone may stand for the whole."""
 
     @model_validator(mode="after")
     def _can_be_synced(self) -> "Source":

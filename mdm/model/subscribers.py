@@ -5,17 +5,18 @@ from base64 import b64decode
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, model_validator
 
+from mdm.model.access import ALL_FIELDS
 from mdm.model.durations import Duration
 from mdm.model.entity_type import EntityType
 from mdm.model.locations import Connection, Location, scheme_of, without_secrets
-from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
+from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of, must_name_a_type
 from mdm.model.operations import Email
-from mdm.model.settings import ONE_OR_MORE, Settings
+from mdm.model.settings import ONE_OR_MORE, Settings, short_form
 from mdm.model.transport import is_this_machine
 from mdm.model.views import View, Where, check_where
 
@@ -132,10 +133,7 @@ class Files(Settings):
     def location(self) -> Location:
         return Location(path=self.path, connection=self.connection)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path_alone(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+    _short = short_form("path", str)
 
     @model_validator(mode="after")
     def _is_a_folder(self) -> "Files":
@@ -204,7 +202,7 @@ class Subscriber(Settings):
         return timedelta(minutes=bool(self.email or self.files)) if self.every is None else self.every
 
     def view_in(self, views: Mapping[str, View]) -> View:
-        everyone = [] if self.system else ["all"]
+        everyone = [] if self.system else [ALL_FIELDS]
         return views[self.view] if self.view else View(entity_type=self.entity_type, local_ids=everyone)
 
     def check(
@@ -249,10 +247,7 @@ class Inbound(Broker):
     """Its messages stay with the broker until this is removed."""
 
     def check(self, entity_types: Collection[str], systems: Collection[str]) -> None:
-        if self.entity_type:
-            must_be_one_of(self.entity_type, entity_types, "entity type", "entity_type")
-        elif len(entity_types) > 1:
-            raise Mistake((), f"needs the setting 'entity_type': one of {', '.join(entity_types)}.")
+        must_name_a_type(self.entity_type, entity_types)
         if self.system:
             must_be_one_of(self.system, systems, "system", "system")
 

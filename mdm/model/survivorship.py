@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator
 
+from mdm.model.access import ALL_FIELDS
 from mdm.model.attributes import Attribute, gather_attributes
 from mdm.model.fields import ChildList, Field
 from mdm.model.mistakes import Mistake, must_be_one_of
-from mdm.model.settings import ONE_OR_MORE, Settings
+from mdm.model.settings import ONE_OR_MORE, Names, Settings, short_form
 
 RuleName = Literal[
     "system_priority", "most_recent", "most_recent_at_source", "most_frequent", "most_agreed", "most_complete",
@@ -45,10 +46,7 @@ class Survival(Settings):
     systems: list[str] | None = None
     """Replaces the entity type's order of trust."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_rules_alone(cls, value: Any) -> Any:
-        return {"rules": value} if isinstance(value, str | list) else value
+    _short = short_form("rules", str, list)
 
 
 class Survivorship(Settings):
@@ -58,7 +56,7 @@ class Survivorship(Settings):
     """The rules for whatever `fields` does not name."""
     fields: dict[str, Survival] = {}
     """The rules of a field, a child list or a group, by its name."""
-    as_typed: Annotated[list[str], ONE_OR_MORE] = []
+    as_typed: Names = []
     """The fields, groups and child lists whose golden values keep their record's own spelling, or `all`."""
 
     def members(self, fields: Mapping[str, Field], natural: Mapping[str, Attribute]) -> dict[str, list[str]]:
@@ -89,7 +87,7 @@ class Survivorship(Settings):
                 must_be_one_of(field, fields, "field", "fields", name, "fields")
             if "system_priority" in survival.rules and not (survival.systems or self.systems):
                 raise Mistake(("fields", name), _NEEDS_SYSTEMS)
-        known = sorted({"all", *self.members(fields, natural), *fields, *children})
+        known = sorted({ALL_FIELDS, *self.members(fields, natural), *fields, *children})
         for name in self.as_typed:
             must_be_one_of(name, known, "field or group", "as_typed")
 
@@ -103,7 +101,7 @@ class Survivorship(Settings):
 
 def natural_groups(fields: Mapping[str, Field], children: Container[str]) -> dict[str, Attribute]:
     """Each name, address and pair of coordinates as a whole, and every other field alone."""
-    carried = {name: field.model_copy(update={"match": True}) for name, field in fields.items() if not field.match}
+    carried = {name: field.model_copy(update={"match": not field.match}) for name, field in fields.items()}
     groups: dict[str, Attribute] = {}
     for attribute in gather_attributes(fields, {}) + gather_attributes(carried, {}):
         for origin in attribute.origins:

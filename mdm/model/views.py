@@ -11,13 +11,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from mdm.model.access import ALL_FIELDS
-from mdm.model.access_settings import Names
 from mdm.model.entity_type import EntityType
 from mdm.model.fields import FieldType
-from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
+from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of, must_name_a_type
 from mdm.model.operations import Schedule
 from mdm.model.plain_values import DATES, NUMBERS, dates_of, lowered, numbers_of
-from mdm.model.settings import Settings
+from mdm.model.settings import ONE_OR_MORE, Names, Settings
 
 Format = Literal["json", "jsonl", "csv", "xml", "parquet"]
 SYSTEM = "system"
@@ -138,9 +137,7 @@ def check_where(where: Where, spec: EntityType, systems: Collection[str]) -> Non
 
 
 class Export(Schedule):
-    formats: Annotated[
-        list[Format], BeforeValidator(lambda own: [own] if isinstance(own, str) else own), Field(min_length=1)
-    ] = ["csv"]
+    formats: Annotated[list[Format], ONE_OR_MORE, Field(min_length=1)] = ["csv"]
     """A file is written in each."""
 
 
@@ -168,9 +165,7 @@ class View(Settings):
         return self.entity_type or next(iter(entity_types))
 
     def check(self, entity_types: Mapping[str, EntityType], systems: Collection[str]) -> None:
-        if not self.entity_type and len(entity_types) > 1:
-            raise Mistake((), f"needs the setting 'entity_type': one of {', '.join(entity_types)}.")
-        must_be_one_of(self.type_in(entity_types), entity_types, "entity type", "entity_type")
+        must_name_a_type(self.entity_type, entity_types)
         spec = entity_types[self.type_in(entity_types)]
         with inside("where"):
             check_where(self.where, spec, systems)

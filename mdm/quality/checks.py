@@ -5,17 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
-from traceback import extract_tb
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from mdm.model.attributes import Attribute, Origin, kind_of
+from mdm.model.attributes import Attribute, Origin, kind_of, phone_country
 from mdm.model.cleansing import Action, Bounds, DateBounds, Rule
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError
 from mdm.model.patterns import searcher, whole
-from mdm.model.plugins import load_plugin, unpinned
+from mdm.model.plugins import failure_of, load_plugin, unpinned
 from mdm.model.sql import formula
 from mdm.quality.transforms import by_distinct
 
@@ -93,12 +92,8 @@ class _Validator(_RuleCheck):
         try:
             return values[0] is None or bool(self._function(*(values[place] for place in self._places)))
         except Exception as error:
-            # The error's own text may quote the value.
-            line = extract_tb(error.__traceback__)[-1]
-            raise ConfigError(
-                f"the validator '{self._name}' raised {type(error).__name__} in {Path(line.filename).name}, "
-                f"line {line.lineno}. It must answer True or False for any text."
-            ) from None
+            advice = "It must answer True or False for any text."
+            raise ConfigError(f"the validator '{self._name}' raised {failure_of(error)}. {advice}") from None
 
 
 class _Valid(_RuleCheck):
@@ -107,10 +102,10 @@ class _Valid(_RuleCheck):
     def __init__(self, rule: Rule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
         spec = entity.all_fields[rule.field]
         self._child, _, self._field = rule.field.rpartition(".")
-        kind, origin = kind_of(spec.type), Origin({spec.type: self._field}, self._child or None)
-        countries = [name for name, field in entity.fields.items() if field.type == "country" and kind == "phone"]
+        kind, country = kind_of(spec.type), None if self._child else phone_country(spec, entity.fields)
+        origin = Origin({spec.type: self._field}, self._child or None, phone_country=country)
         complaint = f"is a placeholder or not a valid {spec.issuer or spec.type.replace('_', ' ')}"
-        super().__init__(rule, complaint, ["system", *countries[:1]])
+        super().__init__(rule, complaint, ["system", *filter(None, [country])])
         self._attribute = Attribute(spec.attribute or kind, kind, [origin], spec.issuer, spec.standardizer)
         self._standardizer = standardizer
 

@@ -1,14 +1,17 @@
 """The settings that only an engine can judge, checked while their lines are still known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.locations import FORMATS
 from mdm.model.matching import Matching
-from mdm.model.mistakes import Mistake, must_be_one_of
+from mdm.model.mistakes import Mistake, inside, must_be_one_of
 from mdm.model.plugins import load_plugin
+from mdm.model.views import type_of
+
+_RESPELT_AS_CODES = ("sex", "region", "country", "birth_date", "date")
 
 
 def check_config(config: HubConfig) -> None:
@@ -31,6 +34,7 @@ def check_config(config: HubConfig) -> None:
 
             check_matching(entity, "entity_types", name, "matching")
     _check_locales(config)
+    _check_filters(config)
 
 
 def check_locale_option(config: HubConfig) -> None:
@@ -50,6 +54,28 @@ def _check_locales(config: HubConfig) -> None:
             with _at("standardization", "locales"):
                 codes = Locales(hub_word_lists(config)).codes
             must_be_one_of(code.lower(), codes, "locale", *place)
+
+
+def _check_filters(config: HubConfig) -> None:
+    """`none_of: Ohio` would let every entity through, as golden records have `OH`."""
+    filters = {("views", name): (own, own.where) for name, own in config.views.items()}
+    filters |= {("subscribers", name): (s.view_in(config.views), s.where) for name, s in config.subscribers.items()}
+    for place, (view, where) in filters.items():
+        entity_type = view.type_in(config.entity_types)
+        for number, criteria in enumerate(where):
+            for name, criterion in criteria.items():
+                if type_of(config.entity_types[entity_type], name) in _RESPELT_AS_CODES:
+                    with inside(*place, "where", number, name):
+                        _check_spellings(config, entity_type, name, criterion.one_of or (), criterion.wanted)
+                        _check_spellings(config, entity_type, name, criterion.none_of or (), criterion.unwanted)
+
+
+def _check_spellings(config: HubConfig, entity_type: str, name: str, texts: Sequence[str], listed: Set[str]) -> None:
+    from mdm.survive.groups import spellings_of
+
+    for text in texts:
+        if missed := sorted(own for own in spellings_of(config, entity_type, name, text) if own.lower() not in listed):
+            raise Mistake((), f"golden records spell '{text}' as '{missed[0]}'. Write that, or both.")
 
 
 @contextmanager

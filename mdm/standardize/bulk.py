@@ -21,7 +21,7 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
     for origin in attribute.origins:
         if records.is_empty() or (origin.child and origin.child not in records):
             continue
-        rows = _rows(records, origin, rulebook.country_field(attribute, origin))
+        rows = _rows(records, origin)
         found = [
             values
             for usual, own in _by_system(rulebook, rows, attribute, origin)
@@ -36,13 +36,13 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
     return pieces[0] if pieces else pl.DataFrame(schema=schema)
 
 
-def _rows(records: pl.DataFrame, origin: Origin, country: str | None) -> pl.DataFrame:
+def _rows(records: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     """A row per record, or per child row, with a column for each type of field."""
     system = pl.col("system") if "system" in records else pl.lit("")
     rows = records.with_row_index("_record").with_columns(_system=system)
     if origin.child:
         rows = rows.select("_record", "_system", origin.child).explode(origin.child).unnest(origin.child)
-    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", country)]
+    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", origin.country)]
     texts = {alias: pl.col(name).cast(pl.String) for alias, name in names if name and name in rows}
     rows = rows.select("_system", record="_record", **texts).with_row_index("_row")
     return rows.with_columns(subtype=_mapped(rows["subtype"], label)) if "subtype" in rows else rows

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from traceback import extract_tb
 
 from mdm.model.attributes import COMPOSITE_KINDS, Kind
 from mdm.model.errors import ConfigError
-from mdm.model.plugins import load_plugin
+from mdm.model.plugins import failure_of, load_plugin
 from mdm.standardize.kinds import KINDS
 from mdm.standardize.reader import Parts
 from mdm.standardize.text import fold, squeeze
@@ -21,12 +20,8 @@ def run_plugin(name: str, folder: Path, kind: Kind, texts: Mapping[str, str]) ->
     try:
         answer = function(**texts) if kind in COMPOSITE_KINDS else function(*texts.values())
     except Exception as error:
-        # The error's own text may quote the value.
-        line = extract_tb(error.__traceback__)[-1]
-        raise ConfigError(
-            f"the standardizer '{name}' raised {type(error).__name__} in {Path(line.filename).name}, "
-            f"line {line.lineno}. It must accept any text, and return None for one that it cannot use."
-        ) from None
+        advice = "It must accept any text, and return None for one that it cannot use."
+        raise ConfigError(f"the standardizer '{name}' raised {failure_of(error)}. {advice}") from None
     answers = answer if isinstance(answer, list) else [answer]
     return [_checked(name, kind, value) for value in answers if value is not None]
 

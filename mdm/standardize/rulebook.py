@@ -25,14 +25,6 @@ class Rulebook:
         self._readers: dict[tuple[Context, str], Reader] = {}
         self._row_readers: dict[tuple[str, Context], RowReader] = {}
         self.systems = sorted({*conventions.locales, *conventions.date_orders, *config.systems})
-        self._phone_countries = {
-            (attribute.name, *origin.fields.values()): country
-            for entity in config.entity_types.values()
-            if (country := next((name for name, field in entity.fields.items() if field.type == "country"), None))
-            for attribute in entity.attributes
-            for origin in attribute.origins
-            if attribute.kind == "phone" and not origin.child
-        }
 
     @property
     def home(self) -> Locale:
@@ -46,10 +38,6 @@ class Rulebook:
             inferred = conventions.date_orders.get(system, {}).get(column_name(origin, next(iter(origin.fields))))
             order = inferred or (settings.date_order if settings else None)
         return Context(self._locales[code], conventions.pivot_year, order, attribute.issuer)
-
-    def country_field(self, attribute: Attribute, origin: Origin) -> str | None:
-        """A country picks the locale of an address or a phone. A date is spelt as its system spells dates."""
-        return origin.fields.get("country") or self._phone_countries.get((attribute.name, *origin.fields.values()))
 
     def abroad(self, context: Context, country: str | None) -> Context:
         """The context with the country's locale, if it has one."""

@@ -16,7 +16,7 @@ class OriginReader:
         self._rulebook, self._attribute, self._origin = rulebook, attribute, origin
         self._fields = list(origin.fields.items())
         self._parts = ("subtype", *KINDS[attribute.kind].schema)
-        self._country = rulebook.country_field(attribute, origin)
+        self._country = origin.country
         self._by_system: dict[str, RowReader] = {}
 
     def values(self, record: Mapping[str, Any]) -> list[Parts]:

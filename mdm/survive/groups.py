@@ -4,10 +4,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from mdm.model.access import ALL_FIELDS
 from mdm.model.attributes import COMPOSITE_KINDS, Attribute
 from mdm.model.config import HubConfig
 from mdm.model.fields import Field
 from mdm.model.survivorship import Survival, fields_of, natural_groups
+from mdm.standardize import Conventions, Standardizer
+from mdm.standardize.conventions import hub_word_lists
+from mdm.standardize.locale import Locales
 from mdm.standardize.spelling import Step, plan_steps
 
 _USUAL = ("system_priority", "valid", "most_frequent", "most_agreed", "most_complete", "most_recent_at_source")
@@ -50,8 +54,10 @@ class Group:
     @property
     def inputs(self) -> tuple[str, ...]:
         """With the country that tells how to read them."""
-        countries = (step.country for step in (*self.before_choice, *self.after_choice) if not self.is_child)
-        return tuple(dict.fromkeys((*self.columns, *filter(None, countries))))
+        readers = (*self.before_choice, *self.after_choice, *(self.attribute.origins if self.attribute else ()))
+        return tuple(
+            dict.fromkeys((*self.columns, *(own.country for own in readers if own.country and not self.is_child)))
+        )
 
     @property
     def is_read(self) -> bool:
@@ -79,7 +85,7 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
         rules = ("union",) if chosen == ["union"] else tuple(dict.fromkeys([*chosen, *usual, "mixed_case"]))
         systems = tuple(dict.fromkeys(settings.systems if survival.systems is None else survival.systems))
         loose = frozenset(field for field in fields if types[field].type in _PUNCTUATED_FREELY)
-        as_typed = {"all", name} & set(settings.as_typed)
+        as_typed = {ALL_FIELDS, name} & set(settings.as_typed)
         respelt = [field for field in fields if not as_typed and (is_child or field not in settings.as_typed)]
         steps = tuple(_steps(types, respelt, name if is_child else None))
         after = () if is_child or "union" in rules else tuple(own for own in steps if own.type not in _COUNTED_RESPELT)
@@ -88,11 +94,21 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
     return groups
 
 
+def spellings_of(config: HubConfig, entity_type: str, field: str, text: str) -> set[str]:
+    """How golden records may spell a text of `FIELD` or `CHILD.FIELD`, before the data has settled the locales."""
+    steps = [step for own in plan_groups(config, entity_type) for step in (*own.before_choice, *own.after_choice)]
+    steps = [own for own in steps if field == (f"{own.child}.{own.field}" if own.child else own.field)]
+    word_lists = hub_word_lists(config)
+    codes = [config.locale] if config.locale else Locales(word_lists).codes
+    spellings = (Standardizer(config, Conventions(locale=code, word_lists=word_lists)).spelling for code in codes)
+    name = field.rpartition(".")[2]
+    return {own.row(steps, {name: text}, "")[name] for own in spellings}
+
+
 def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | None) -> Iterator[Step]:
     """A field that a plug-in standardizes may mean anything, and is left alone."""
-    first_country = next((name for name, field in types.items() if field.type == "country"), None)
     for attribute in natural_groups(types, ()).values():
         (origin,) = attribute.origins
-        country = first_country if attribute.kind == "phone" and not child else origin.fields.get("country")
+        country = origin.fields.get("country") if child else origin.country
         own = {kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer}
         yield from plan_steps(replace(origin, fields=own, child=child), types, country)

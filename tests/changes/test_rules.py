@@ -63,6 +63,14 @@ def test_a_new_placeholder_changes_the_keys_and_golden_values_that_it_touches(si
     site.check()
 
 
+def test_another_date_order_respells_the_golden_dates_of_lone_records_too(site):
+    with site.editing() as config:
+        config["systems"]["billing"]["date_order"] = "dmy"
+    assert site.plan().golden_fields["birth_date"]
+    site.apply()
+    site.check()
+
+
 def test_retraining_gives_new_keys_to_a_name_that_is_now_read_the_other_way_round(site):
     names = [("Zorkan", "Blapwick"), *(("Ann", "Zorkan") for _ in range(130))]
     born = (f"19{10 + number % 80}{1 + number % 12:02}{1 + number % 27:02}" for number in range(len(names)))

@@ -133,7 +133,7 @@ def test_records_of_one_system_merge_and_unmerge(desk, people, three):
 def test_a_locked_value_lasts_until_its_record_leaves(desk, people):
     euid = desk.put("a/1", people["ann"]).euid
     desk.put("a/2", people["ann"])
-    desk.put("b/1", people["ann"], given="Anika")
+    desk.put("b/1", people["ann"], given="ANIKA")  # It is locked in the golden spelling.
     desk.do("LockValue", euid=euid, group="given", record={"system": "b", "local_id": "1"})
     desk.do("LockValue", euid=euid, group="note", values={"note": "typed"})
     desk.put("a/3", people["ann"], note="sent")

@@ -101,3 +101,13 @@ def test_a_template_gives_fields_that_the_hub_can_add_to_and_replace():
 def test_a_file_that_is_no_configuration_is_refused(text):
     with pytest.raises(ConfigError, match=r"mdm\.yaml holds"):
         parse(text)
+
+
+def test_a_filter_that_misses_the_golden_spelling_is_refused():
+    view = GOOD + "views:\n  abroad:\n    where: {country: {none_of: %s}}\n"
+    with pytest.raises(ConfigError, match=r"line 29: views.abroad.where.*spell 'USA' as 'US'"):
+        parse(view % "USA")
+    assert parse(view % "[USA, us, Japan]").views
+    assert parse(
+        (view % "USA").replace("    cleansing:", "    survivorship: {as_typed: country}\n    cleansing:")
+    ).views

@@ -2,7 +2,9 @@
 
 import pytest
 
+from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.standardize import Conventions, Standardizer
 
 
 @pytest.mark.parametrize(
@@ -175,3 +177,13 @@ def test_a_placeholder_is_missing(standardize, kind, texts):
 )
 def test_a_website_is_its_host_or_its_page_on_a_shared_host(standardize, text, value):
     assert standardize({"site": "website"}, [[text]]) == [[{"value": value}] if value else []]
+
+
+def test_each_entity_types_own_country_field_picks_its_phones_locale():
+    types = {name: {"fields": {"phone": "phone", name: "country"}} for name in ("country", "land")}
+    config = HubConfig.model_validate({"entity_types": types})
+    for name, entity in config.entity_types.items():
+        [phone] = Standardizer(config, Conventions()).record(
+            {"phone": "020 7946 0958", name: "UK"}, entity.attributes[1]
+        )
+        assert (phone["country"], phone["number"]) == ("44", "2079460958")

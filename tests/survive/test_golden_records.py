@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from mdm.model.config import HubConfig
+from mdm.model.errors import ConfigError
 from mdm.standardize import Standardizer, infer_conventions
 from mdm.survive.bulk import golden_records
 from mdm.survive.groups import plan_groups
@@ -244,3 +245,9 @@ def test_bulk_and_single_agree_and_every_value_is_its_origins(rows, default, fie
             if as_typed and (origin := golden.origins[group.name]) and not (group.is_union or group.is_child):
                 source = rows[origin["records"][0] - 1]
                 assert [golden.values[name] for name in group.fields] == [source[name] for name in group.fields]
+
+
+def test_a_plug_in_that_fails_does_not_quote_a_value(monkeypatch):
+    monkeypatch.setattr("mdm.survive.plugins.load_plugin", lambda *_: lambda own: int(own[0].values["blood"]))
+    with pytest.raises(ConfigError, match=r"'own:rule' raised ValueError in test_golden_records.py, line \d+\.$"):
+        survive(BLOOD, default="own:rule")

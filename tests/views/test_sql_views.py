@@ -12,6 +12,7 @@ from mdm.model.stages import Stage
 from mdm.model.views import View, Where
 from mdm.services.access.masks import MASK
 from mdm.services.export import tables
+from mdm.services.export.files import export_file
 from mdm.services.hub import Hub
 from mdm.services.load.image_stages import load_image
 from mdm.services.load.plan import plan_load
@@ -133,7 +134,7 @@ def test_a_load_and_a_reset_work_under_published_views(hub_folder, database_url,
         monkeypatch.setattr(tables, "_SLICE_ENTITIES", 100)
         whole = export_table(hub, "golden", origins=True, from_image=True)
         assert export_table(hub, "golden", origins=True).equals(whole)
-        assert tables.export_file(hub, "golden", tmp_path / "all.csv", None, False, False) == whole.height
+        assert export_file(hub, "golden", tmp_path / "all.csv", None, False, False) == whole.height
 
         reset_index(hub)
         assert sql(database, "SELECT * FROM report") == [(0,)]

@@ -80,7 +80,7 @@ class Grouper:
         givers = pl.col("origins").str.json_decode(shape).struct[group.name].struct["records"]
         rows = golden.select(pl.col("data").struct.unnest(), _entity_id="entity_id", _givers=givers)
         if group.is_child or group.is_union:
-            rows = rows.explode([group.name] if group.is_child else group.fields)
+            rows = rows.explode(group.columns)
             place = pl.int_range(pl.len()).over("_entity_id") if group.is_union else 0
             rows = rows.with_columns(_record_id=pl.col("_givers").list.get(place, null_on_oob=True))
         else:

@@ -7,12 +7,12 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 from mdm.model.mistakes import choices
+from mdm.model.rows import folded
 from mdm.model.sources import Source, System, Value
 from mdm.quality.inference.bookkeeping import find_local_id
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.meanings import read_column
 from mdm.quality.inference.proposal import Choices, Origin
-from mdm.model.rows import folded
 from mdm.quality.mapping import columns_used
 from mdm.services.config_check import check_locale_option
 from mdm.services.hub import read_config

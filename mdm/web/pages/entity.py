@@ -49,7 +49,7 @@ def show_entity(
     rows = desk.differ.rows([[(None, entity.golden)], *columns], against_first=True)
     timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
     order = [*desk.spec.fields, *desk.spec.children]
-    groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.name if own.is_child else own.fields[0]))
+    groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.columns[0]))
     desk.viewer.audit("history" if instant else "view", desk.entity_type, [entity.euid])
     return desk.page(
         "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,

@@ -17,7 +17,7 @@ router = APIRouter()
 def lock_form(desk: Stewarding, euid: str, name: str) -> Response:
     entity, group = desk.index.entity(euid), _group(desk, name)
     desk.viewer.audit("view", desk.entity_type, [entity.euid])
-    columns = (group.name,) if group.is_child else group.fields
+    columns = group.columns
     holders = [own for own in entity.records if own.status == "active" and any(map(own.values.get, columns))]
     return desk.page("lock.html", entity=entity, group=group, columns=columns, holders=holders)
 

@@ -11,7 +11,7 @@ from mdm.model.entity_type import EntityType
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.nesting import flatten
-from mdm.model.rows import POSITION, text_of
+from mdm.model.rows import POSITION, folded, text_of
 from mdm.model.sources import Source, Value
 from mdm.model.sql import formula
 from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in

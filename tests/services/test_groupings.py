@@ -200,7 +200,7 @@ def test_one_entity_is_in_the_group_that_the_export_gives_it(loaded_hub, editing
 @pytest.mark.parametrize(
     ("grouping", "words"),
     [
-        ({}, "say which entity_type"),
+        ({}, "needs the setting 'entity_type'"),
         ({"entity_type": "person", "same": "famly"}, "Did you mean 'family'"),
         ({"entity_type": "person", "same": "remark"}, "no matched field"),
         ({"entity_type": "person", "same": ["street", "unit"]}, "takes one"),

@@ -18,10 +18,11 @@ _LAST_REGION = re.compile(r"(?:(?<=, )[A-Za-z]{2,3}$|\b[A-Za-z]{2,3}(?=,? \d{4,5
 
 class CapitalsSpeller(Speller):
     settled = "[A-Z][a-z]|^[0-9]*$"
+    placeholder_kind = "address"
 
     def __init__(self, context: Context, field: str, home: Locale) -> None:
         super().__init__(context, field, home)
-        self._placeholders = self.locale.placeholders("name") | self.locale.placeholders("address")
+        self._placeholders = self.locale.placeholders(self.placeholder_kind)
         self._chunk = lru_cache(32_768)(lambda chunk: _POSSESSIVE.sub("s", _WORD.sub(self._capitalized, chunk)))
 
     def spelling(self, text: str) -> str | None:
@@ -44,6 +45,8 @@ class CapitalsSpeller(Speller):
 
 
 class NameSpeller(CapitalsSpeller):
+    placeholder_kind = "name"
+
     def spelling(self, text: str) -> str | None:
         # Dutch systems keep "van der" in a field of its own.
         is_particle = text.islower() and self.field == "middle_name" and text.split()[0] in self.locale["particles"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mdm.model.access import ALL_FIELDS
-from mdm.model.attributes import COMPOSITE_KINDS, Attribute
+from mdm.model.attributes import COMPOSITE_KINDS, Attribute, Kind, kind_of
 from mdm.model.config import HubConfig
 from mdm.model.fields import Field
 from mdm.model.survivorship import Survival, fields_of, natural_groups
@@ -60,9 +60,10 @@ class Group:
         )
 
     @property
-    def is_read(self) -> bool:
-        """Whether its golden value depends on the conventions and word lists."""
-        return bool(self.attribute or self.before_choice or self.after_choice)
+    def kinds(self) -> set[Kind]:
+        """The kinds of value whose reading or spelling its golden value depends on."""
+        spelt = {kind_of(step.type) for step in (*self.before_choice, *self.after_choice)}
+        return spelt | {self.attribute.kind} if self.attribute else spelt
 
     @property
     def is_union(self) -> bool:

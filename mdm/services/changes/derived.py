@@ -1,7 +1,7 @@
 """The keys and golden values that differ between two models. Only those that can differ are computed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,14 +21,19 @@ _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_r
 _EXAMPLES = 2
 
 
-def key_changes(difference: Difference, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """`before` and `after` are the same stored records, as each model reads them."""
-    sides, read = [], dict[str, Values]()
-    models, records = (difference.old, difference.new), (before, after)
-    for model, body, plans, own in zip(models, difference.bodies, difference.keys, records, strict=True):
-        text = body.model_copy(update={"keys": plans}).model_dump_json()
-        sides.append(keys_by_name(own, model.config, model.entity_type, text, read if difference.reads_alike else {}))
-    old, new = sides
+def key_changes(
+    difference: Difference, before: pl.DataFrame, after: pl.DataFrame, read: Mapping[str, Values] | None = None
+) -> pl.DataFrame:
+    """`before` and `after` are the same stored records, as each model reads them. `read` has values of `after`."""
+
+    def keys(side: int, records: pl.DataFrame, known: dict[str, Values]) -> dict[str, pl.DataFrame]:
+        model = (difference.old, difference.new)[side]
+        text = difference.bodies[side].model_copy(update={"keys": difference.keys[side]}).model_dump_json()
+        return keys_by_name(records, model.config, model.entity_type, text, known)
+
+    new = keys(1, after, known := dict(read or {}))
+    alike = {own.signature for own in difference.old.spec.attributes if own.kind not in difference.reread}
+    old = keys(0, before, {signature: own for signature, own in known.items() if signature in alike})
     pairs = [(old.get(name, NO_KEYS), new.get(name, NO_KEYS)) for name in old | new] or [(NO_KEYS, NO_KEYS)]
     changes = pl.concat(_unshared(*pair, before.height) for pair in pairs)
     return changes.select("key", record_id=before["_record_id"].gather(changes["record"]), added="added")

@@ -1,7 +1,7 @@
 """How `mdm.yaml` differs from a frozen model, and what two models therefore do differently."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import KeyPlan, MatchModel
+from mdm.model.attributes import Kind
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.plain_values import DATES
@@ -17,6 +18,7 @@ from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import labels_digest
 from mdm.standardize.conventions import hub_word_lists
+from mdm.standardize.rereading import ALL_KINDS, DATE_KINDS, kinds_reread
 from mdm.survive.groups import Group
 
 _SHARED = {"locale", "systems", "lookups", "standardization"}
@@ -74,18 +76,20 @@ class Difference:
         # The order of a new field's dates is worked out in training, even if it is no evidence.
         old, new = ({n for n, f in own.spec.all_fields.items() if f.type in DATES} for own in (self.old, self.new))
         files_edited = self._lists_edited or self._labels_edited
-        return before != after or files_edited or not (self._same_evidence and self._set_alike and new <= old)
+        return before != after or files_edited or self._set_otherwise or not (self._same_evidence and new <= old)
 
     @property
     def matches_alike(self) -> bool:
         before, after = (own.model_dump(exclude={"conventions", "labels_digest"}) for own in self.bodies)
-        return before == after and self.reads_alike and self._same_evidence
+        return before == after and not self.reread and self._same_evidence
 
     @cached_property
-    def reads_alike(self) -> bool:
-        """Whether a value has the same standard form under both."""
-        before, after = (own.conventions.model_dump(exclude={"notes"}) for own in self.bodies)
-        return before == after and self._set_alike
+    def reread(self) -> frozenset[Kind]:
+        """The kinds of value that may have another standard form or spelling under the new one."""
+        found = kinds_reread(*(own.conventions for own in self.bodies))
+        if self._changed(_locales) or (self._changed(_standardization) and not found):  # Not trained yet.
+            return ALL_KINDS
+        return found | DATE_KINDS if self._changed(_date_orders) else found
 
     @property
     def gained(self) -> list[str]:
@@ -105,18 +109,21 @@ class Difference:
     @cached_property
     def groups(self) -> tuple[list[Group], list[Group]]:
         """Each model's survivorship groups that may give other values than the other's."""
-        kept = [own for own in self.old.groups if own in self.new.groups and (self.reads_alike or not own.is_read)]
+        kept = [own for own in self.old.groups if own in self.new.groups and self.reread.isdisjoint(own.kinds)]
         return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]
 
     @cached_property
     def keys(self) -> tuple[list[KeyPlan], list[KeyPlan]]:
         """Each model's keys that may give other digests than the other's."""
         (old, new), (before, after) = self.bodies, map(_key_inputs, (self.old, self.new), self.bodies)
-        moved = tuple(name for name in before | after if before.get(name) != after.get(name))
+        moved = (
+            *(name for name in before | after if before.get(name) != after.get(name)),
+            *(own.name for own in self.old.spec.attributes if own.kind in self.reread),
+        )
         kept = [
             plan
             for plan in old.keys
-            if plan in new.keys and self.reads_alike
+            if plan in new.keys
             if not any(part.startswith(moved) for part in (*plan.parts, *plan.split_by))
         ]
         return [plan for plan in old.keys if plan not in kept], [plan for plan in new.keys if plan not in kept]
@@ -134,15 +141,12 @@ class Difference:
     def _systems(self) -> list[str]:
         return [name for name in self.old.config.systems if name in self.new.config.systems]
 
-    @cached_property
-    def _set_alike(self) -> bool:
-        def reading(model: FrozenModel) -> object:
-            config, fields = model.config, model.spec.all_fields
-            systems = [(config.systems[name].locale, config.systems[name].date_order) for name in self._systems]
-            countries = {name: own.group for name, own in fields.items() if own.type == "country"}
-            return config.locale, config.standardization, systems, countries
+    def _changed(self, setting: Callable[[FrozenModel, list[str]], object]) -> bool:
+        return setting(self.old, self._systems) != setting(self.new, self._systems)
 
-        return reading(self.old) == reading(self.new)
+    @property
+    def _set_otherwise(self) -> bool:
+        return any(map(self._changed, (_locales, _date_orders, _standardization)))
 
     @cached_property
     def _same_evidence(self) -> bool:
@@ -152,6 +156,19 @@ class Difference:
             return {own.name: own for own in model.spec.attributes}, kinds
 
         return evidence(self.old) == evidence(self.new)
+
+
+def _locales(model: FrozenModel, systems: list[str]) -> object:
+    countries = {name: own.group for name, own in model.spec.all_fields.items() if own.type == "country"}
+    return model.config.locale, [model.config.systems[name].locale for name in systems], countries
+
+
+def _date_orders(model: FrozenModel, systems: list[str]) -> object:
+    return [model.config.systems[name].date_order for name in systems]
+
+
+def _standardization(model: FrozenModel, _: list[str]) -> object:
+    return model.config.standardization
 
 
 def _key_inputs(model: FrozenModel, body: MatchModel) -> dict[str, object]:

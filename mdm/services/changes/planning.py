@@ -131,7 +131,7 @@ class _Planner:
             difference, after = Difference(old, found.model), self._regrouped(found, after, target)
         self.progress(f"{name}: comparing keys and golden records")
         if any(difference.keys):
-            target.keys = key_changes(difference, before, stored)
+            target.keys = key_changes(difference, before, stored, found.read() if found and not filling else None)
             forecast.keys_added = int(target.keys["added"].sum())
             forecast.keys_dropped = target.keys.height - forecast.keys_added
         self._compare(difference, before, after, found, target)

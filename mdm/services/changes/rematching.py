@@ -1,5 +1,6 @@
 """Matching the whole index again, by the bulk matcher, with every judgement held."""
 
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ from mdm.match.evidence import gather_evidence
 from mdm.match.labels import Labels
 from mdm.match.model import MatchModel
 from mdm.match.scoring import probability
+from mdm.match.values import Values
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.services.changes.reading import Frames, followed, paired
@@ -46,6 +48,16 @@ class Rematch:
     """As in a `Target`, with `is_new`."""
     closed: int
     notes: list[str]
+    values: Mapping[str, Values]
+    """The records as the matcher read them: by attribute, and in its `order`."""
+    order: Ints
+
+    def read(self) -> dict[str, Values]:
+        """The same by signature, and by row."""
+        with thread_pool() as pool:
+            attributes = self.model.spec.attributes
+            found = pool.map(lambda own: self.values[own.name].renumbered(self.order.astype(np.int32)), attributes)
+            return {own.signature: values for own, values in zip(attributes, found, strict=True)}
 
 
 def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bool) -> Rematch:
@@ -61,6 +73,7 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
             exclusive = exclusive_sets(records["system"], config).take(encoded.order)
             evidence = gather_evidence(model.spec.attributes, encoded.values, exclusive, body, pool)
             match = BulkMatch(encoded.ids, encoded.order, BulkMatcher.frozen(evidence, body, pool))
+        values = encoded.values
         del encoded
         numbers = pl.DataFrame({"record_id": ids, "number": inverse(match.order)})
         match = replace(match, labels=_labels(frames.judged, numbers))
@@ -77,7 +90,8 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         record_id=ids.gather(assumed["record"]), partner_id=ids.gather(assumed["partner"]), model_id=_NEW_MODEL,
     ).join(places, on="record_id", how="semi", maintain_order="left")  # fmt: skip
     trained = replace(model, body=body.model_dump_json()) if train else model
-    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, match_notes(match) if train else [])
+    notes = match_notes(match) if train else []
+    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, values, match.order)
 
 
 def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -> MatchModel:

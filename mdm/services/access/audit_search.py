@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, RowMapping, Select, exists, func, select, tuple_
+from sqlalchemy import Connection, RowMapping, Select, exists, func, select, tuple_
 
 from mdm.model.access import Caller
 from mdm.services.access.audit_log import AuditLog
@@ -49,20 +49,22 @@ class Question:
     def query(self) -> Select[Any]:
         query = select(entries).order_by(entries.c.at.desc(), entries.c.entry_id.desc())
         if self.euids is not None:
-            about = entries.c.entry_id.in_(select(subjects.c.entry_id).where(subjects.c.euid.in_(self.euids)))
-            query = query.where(about | _bulk_reads(self.bulk_reads_of) if self.bulk_reads_of else about)
+            # With OR in place of the union, either database would read the whole log.
+            named = select(subjects.c.entry_id).where(subjects.c.euid.in_(self.euids))
+            about = named.union(_bulk_reads(self.bulk_reads_of)) if self.bulk_reads_of else named
+            query = query.where(entries.c.entry_id.in_(about))
         for column, wanted in ((entries.c.actor, self.actor), (entries.c.action, self.action)):
             query = query.where(column == wanted) if wanted else query
         query = query.where(entries.c.at >= self.start) if self.start else query
         return query.where(entries.c.at < self.end) if self.end else query
 
 
-def _bulk_reads(entity_type: str) -> ColumnElement[bool]:
-    own = entries.c
+def _bulk_reads(entity_type: str) -> Select[int]:
+    own = entries.alias().c
     is_query = own.action.in_(["query", "reveal"]) & own.what.startswith("query")
     is_copy = own.action.in_(["export", "backup"]) & own.what.is_distinct_from("audit log")
     of_type = own.entity_type.is_(None) | (own.entity_type == entity_type)
-    return (is_query | is_copy) & of_type & ~exists().where(subjects.c.entry_id == own.entry_id)
+    return select(own.entry_id).where(is_query | is_copy, of_type, ~exists().where(subjects.c.entry_id == own.entry_id))
 
 
 @dataclass

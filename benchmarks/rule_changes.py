@@ -25,7 +25,9 @@ EDITS = {
     "strict": {"matching": {"match_threshold": 0.999}},
     "survivorship": {"survivorship": {"fields": {"phone": {"systems": ["billing"]}}}},
     "keys": {"matching": {"automatic_keys": True, "keys": [["person_name.family:soundex", "phone:last4"]]}},
-    "standardization": {},
+    "name_placeholder": {},
+    "all_placeholder": {},
+    "evidence": {"fields": {"town": "string"}},
     "field": {"fields": {"town": {"type": "string", "match": False}}},
     "system": {},
 }
@@ -48,9 +50,9 @@ def state(hub: Path) -> list[int]:
 def edited(config: dict, name: str) -> dict:
     person, (source, *_) = config["entity_types"]["person"], config["sources"].values()
     person |= {section: (person.get(section) or {}) | own for section, own in EDITS[name].items()}
-    if name == "standardization":
-        config["standardization"] = {"placeholders": {"name": ["Tiffany"]}}
-    elif name == "field":
+    if name.endswith("_placeholder"):
+        config["standardization"] = {"placeholders": {name.partition("_")[0]: ["Tiffany"]}}
+    elif name in ("field", "evidence"):
         source["fields"]["town"] = "city"
     elif name == "system":
         config["systems"]["copy"], config["sources"]["copy"] = {}, source | {"system": "copy"}

@@ -46,6 +46,13 @@ def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer:
     )
 
 
+def readings(records: pl.DataFrame, group: Group, standardizer: Standardizer) -> pl.DataFrame:
+    """For a group of fields, all that the standardizer makes of each record. It has no other say in the choice."""
+    counted = standardizer.spelling.rows(group.before_choice, records.select("system", *group.inputs))
+    shown = standardizer.spelling.rows(group.after_choice, counted).select(pl.all().name.prefix("_shown_"))
+    return counted.hstack(shown).with_columns(_fit=fitness_column(standardizer, group, counted))
+
+
 def _respelt(group: Group, holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
     if not group.is_child:
         return standardizer.spelling.rows(group.before_choice, holders)

@@ -14,7 +14,7 @@ from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.standardize import Standardizer
-from mdm.survive.bulk import golden_records
+from mdm.survive.bulk import golden_records, readings
 from mdm.survive.groups import Group
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
@@ -76,7 +76,11 @@ def golden_changes(
 ) -> GoldenChanges:
     """`regrouped` marks the rows, of both frames, whose entities change."""
     found, (old, new) = GoldenChanges(), (difference.old, difference.new)
-    for rows, (old_groups, new_groups) in ((regrouped, (old.groups, new.groups)), (~regrouped, difference.groups)):
+    alike = [own for own in difference.groups[0] if own in difference.groups[1] and not own.is_child]
+    edited = [[own for own in groups if own not in alike] for groups in difference.groups]
+    # Those that are only read otherwise are few, and are made again whole.
+    whole = regrouped | _in_reread_entities(difference, alike, before, after)
+    for rows, (old_groups, new_groups) in ((whole, (old.groups, new.groups)), (~whole, edited)):
         if rows.any() and (old_groups or new_groups):
             with thread_pool(2) as pool:
                 sides = (old, new), difference.bodies, (old_groups, new_groups), (before, after), (rows, rows)
@@ -87,6 +91,20 @@ def golden_changes(
     moved = locks.filter(pl.col("field_group").is_in([name for name, _ in shapes[0] ^ shapes[1]]))
     found.rewritten |= set(moved.join(before, left_on="entity_id", right_on="_entity_id", how="semi")["entity_id"])
     return found
+
+
+def _in_reread_entities(
+    difference: Difference, groups: Sequence[Group], before: pl.DataFrame, after: pl.DataFrame
+) -> pl.Series:
+    models = zip((difference.old, difference.new), difference.bodies, strict=True)
+    standardizers = [Standardizer(model.config, body.conventions) for model, body in models]
+    entities = before["_entity_id"]
+    found = [entities.clear()]
+    with thread_pool(2) as pool:
+        for group in groups:
+            was, will = pool.map(readings, (before, after), (group, group), standardizers)
+            found += [entities.filter(old.ne_missing(new)) for old, new in zip(was, will, strict=True)]
+    return entities.is_in(pl.concat(found).implode())
 
 
 def _golden(

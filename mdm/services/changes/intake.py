@@ -14,7 +14,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.quality.cleanser import Cleansing, cleanse_rows
 from mdm.services.changes.differences import Difference
-from mdm.services.changes.reading import Frames, decoded, paired
+from mdm.services.changes.reading import Frames, paired
 from mdm.services.changes.rematching import judged_pairs
 from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
@@ -107,7 +107,7 @@ def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame
     new = pl.concat(found).with_columns(pl.when(own).then(name) for own, name in zip(held, names, strict=True))
     if len(found) > 1 and new.select(pl.struct(_NAME).is_duplicated().any()).item():
         new = new.group_by(_NAME).agg(pl.col(names).drop_nulls().last())
-    present = pl.concat([records, decoded(frames.rows(status="inactive"), difference.new)])
+    present = pl.concat([records, *frames.records(difference.new, status="inactive")])
     both = present[*_NAME, "_record_id", *names].join(new, on=_NAME, suffix=" new")
     both = both.filter(
         pl.any_horizontal(

@@ -20,7 +20,7 @@ from mdm.services.changes.examples import Examples, Illustrator
 from mdm.services.changes.judged import MOST_JUDGEMENTS, Scale, score_judgements
 from mdm.services.changes.ledger import refuse_if_unfinished
 from mdm.services.changes.plan import REPORT, Forecast, Plan, Shelf
-from mdm.services.changes.reading import Frames, decoded
+from mdm.services.changes.reading import Frames
 from mdm.services.changes.rematching import Rematch, rematch
 from mdm.services.changes.session import Progress
 from mdm.services.changes.target import Target
@@ -29,6 +29,7 @@ from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
 from mdm.services.load.lock import load_lock
 from mdm.services.load.manifest import digest
+from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.replacing import write_text
 from mdm.standardize.conventions import hub_word_lists
@@ -112,10 +113,7 @@ class _Planner:
         if not (forecast.edits or retrain or arriving is not None):
             return
         self.progress(f"{name}: reading the index")
-        rows = self.frames.rows()
-        stored = decoded(rows, difference.new)
-        before = stored if old.record_type == difference.new.record_type else decoded(rows, old)
-        del rows
+        before, stored = self.frames.records(old, difference.new)
         forecast.records, forecast.entities = stored.height, stored["_entity_id"].n_unique()
         target, after, found = Target(), stored, None
         if filling := intake.fill(self.hub, self.frames, difference, stored):
@@ -130,11 +128,16 @@ class _Planner:
             found = rematch(self.frames, after, difference.new, forecast.retrained)
             difference, after = Difference(old, found.model), self._regrouped(found, after, target)
         self.progress(f"{name}: comparing keys and golden records")
-        if any(difference.keys):
-            target.keys = key_changes(difference, before, stored, found.read() if found and not filling else None)
+        with thread_pool(1) as beside:
+            read = found.read if found and not filling else dict
+            keys = (
+                beside.submit(lambda: key_changes(difference, before, stored, read())) if any(difference.keys) else None
+            )
+            self._compare(difference, before, after, found, target)
+        if keys:
+            target.keys = keys.result()
             forecast.keys_added = int(target.keys["added"].sum())
             forecast.keys_dropped = target.keys.height - forecast.keys_added
-        self._compare(difference, before, after, found, target)
         if arriving is not None:
             self.progress(f"{name}: matching {arriving.height:,} new records")
             reviews = found.reviews if found else self.frames.reviews()

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Column, Connection, Select, exists, select
+from sqlalchemy import Column, Connection, Select, exists, func, select
 
 from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel
@@ -17,7 +17,7 @@ from mdm.store.database import Database
 
 SCORE = ["weight", "probability", "reason", "model_id"]
 _records, _reviews, _matches = schema.records.c, schema.potential_duplicates.c, schema.assumed_matches.c
-_DECODED_AT_ONCE = 50_000
+_DECODED_AT_ONCE, _SLICES = 50_000, 16
 _IDS = {name: f"_{name}" for name in ("record_id", "entity_id", "received_at")}
 
 
@@ -34,11 +34,26 @@ class Frames:
     def read(self, query: Select[Any], column: Column[Any] | None = None, wanted: Collection[int] = ()) -> pl.DataFrame:
         return self.stored.read(query, column, list(wanted))
 
-    def rows(self, record_ids: Collection[int] | None = None, status: str = "active") -> pl.DataFrame:
-        """All records, or some, with their values still as text."""
+    def rows(self, record_ids: Collection[int], status: str = "active") -> pl.DataFrame:
+        """With their values still as text."""
+        return self.read(self._rows(status), _records.record_id, record_ids)
+
+    def records(self, *models: FrozenModel, status: str = "active") -> list[pl.DataFrame]:
+        """All of them, as each model takes them. A slice is decoded while the next is read."""
+        low, high = self.connection.execute(select(func.min(_records.record_id), func.max(_records.record_id))).one()
+        step = max(((high or 0) - (low or 0)) // _SLICES + 1, _DECODED_AT_ONCE)
+        shapes = {str(own.record_type): own for own in models}
+        with thread_pool() as pool:
+            parts = []
+            for start in range(low or 0, (high or 0) + 1, step):
+                rows = self.read(self._rows(status).where(_records.record_id.between(start, start + step - 1)))
+                parts.append({shape: pool.submit(_decoded, rows, own) for shape, own in shapes.items()})
+            found = {shape: pl.concat(part[shape].result() for part in parts) for shape in shapes}
+        return [found[str(own.record_type)] for own in models]
+
+    def _rows(self, status: str) -> Select[Any]:
         query = select(*_records["record_id", "entity_id", "received_at", "system", "local_id", "updated_at", "data"])
-        query = query.where(_records.status == status, _records.entity_type == self.entity_type)
-        return self.read(query) if record_ids is None else self.read(query, _records.record_id, record_ids)
+        return query.where(_records.status == status, _records.entity_type == self.entity_type)
 
     def places(self, record_ids: Collection[int]) -> pl.DataFrame:
         """`record_id` and `entity_id` of those that are active."""
@@ -79,12 +94,12 @@ class Frames:
 
 def decoded(rows: pl.DataFrame, model: FrozenModel) -> pl.DataFrame:
     """A records frame, as `FrozenModel` takes it."""
-
-    def decode(part: pl.DataFrame) -> pl.DataFrame:
-        return part.drop("data").rename(_IDS).hstack(values_of(part, model.spec))
-
     with thread_pool() as pool:  # Decoding JSON uses one core.
-        return pl.concat(list(pool.map(decode, rows.iter_slices(_DECODED_AT_ONCE))) or [decode(rows)])
+        return pl.concat(pool.map(partial(_decoded, model=model), list(rows.iter_slices(_DECODED_AT_ONCE)) or [rows]))
+
+
+def _decoded(rows: pl.DataFrame, model: FrozenModel) -> pl.DataFrame:
+    return rows.drop("data").rename(_IDS).hstack(values_of(rows, model.spec))
 
 
 def paired(reviews: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from mdm.services.changes.intake import digests_back
 from mdm.services.changes.ledger import Details, Entry, add_entry, cancelled, entries, reviews_before, update_entry
 from mdm.services.changes.past import Since, as_before, events_in, named_entities, of_transactions_with
 from mdm.services.changes.plan import Shelf
-from mdm.services.changes.reading import SCORE, Frames, decoded
+from mdm.services.changes.reading import SCORE, Frames
 from mdm.services.changes.session import Progress, changing
 from mdm.services.changes.switching import switch
 from mdm.services.changes.systems import count_records, remove_system
@@ -101,11 +101,9 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
         target.reviews = pl.DataFrame(reviews, frames.reviews("")["record_a", "record_b", *SCORE].schema)
     if any(difference.keys) or any(difference.groups):
         progress(f"{name}: comparing keys and golden records")
-        rows = frames.rows()
-        before = decoded(rows, present)
-        after = before if present.record_type == earlier.record_type else decoded(rows, earlier)
+        before, after = frames.records(present, earlier)
         target.keys = key_changes(difference, before, after) if any(difference.keys) else None
-        golden = golden_changes(difference, before, after, frames.locks, pl.repeat(False, rows.height, eager=True))
+        golden = golden_changes(difference, before, after, frames.locks, pl.repeat(False, before.height, eager=True))
         target.golden = pl.DataFrame({"entity_id": list(golden.rewritten)}, {"entity_id": pl.Int64})
     try:
         target.digests = digests_back(hub, frames, difference)

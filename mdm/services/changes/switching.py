@@ -82,5 +82,5 @@ def _write_children(frames: Frames, difference: Difference) -> None:
     own = select(records.record_id).where(records.entity_type == frames.entity_type)
     frames.connection.execute(table.delete().where(table.c.child.in_(names), table.c.record_id.in_(own)))
     if any(name in difference.new.spec.children for name in names):
-        rows = difference.new.child_rows(decoded(frames.rows(), difference.new))
+        rows = difference.new.child_rows(*frames.records(difference.new))
         frames.stored.copy_in(table, rows.filter(pl.col("child").is_in(names)))

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Column, ColumnElement, Connection, Integer, Select, Table, exists, func, literal_column, select
 
 from mdm.model.entity_type import EntityType
-from mdm.quality.mapping import records_schema
+from mdm.quality.mapping import value_schema
 from mdm.quality.timestamps import TIME
 from mdm.store import schema
 from mdm.store.database import Database, frame_schema
@@ -102,6 +102,4 @@ class Stored:
 
 
 def values_of(found: pl.DataFrame, entity: EntityType) -> pl.DataFrame:
-    types = records_schema(entity)
-    shape = pl.Struct({name: types[name] for name in (*entity.fields, *entity.children)})
-    return found["data"].str.json_decode(shape).struct.unnest()
+    return found["data"].str.json_decode(pl.Struct(value_schema(entity))).struct.unnest()

@@ -20,8 +20,8 @@ def standardize(
         str,
         typer.Argument(
             metavar="KIND",
-            help="address, person-name, business-name, phone, email, identifier, sex, birth-date, date, number, "
-            "coordinates, code, string or text.",
+            help="address, person-name, business-name, phone, email, website, identifier, sex, birth-date, date, "
+            "number, coordinates, code, string or text.",
         ),
     ],
     text: Annotated[

@@ -173,6 +173,12 @@ def test_a_namesake_keeps_their_rows(site):
     assert site.marker in site.index.record("clinic", "N8").values.values()
 
 
+def test_a_note_loses_a_value_in_its_golden_spelling(site):
+    site.put("C9000002", phone="+1 419.555.0177")
+    receipt = site.index.erase(site.euid(), reason=f"{site.marker} rang from (419) 555-0177")
+    assert "0177" not in receipt.reason
+
+
 def test_an_edited_row_of_a_source_with_no_id_stays_out(site, editing):
     site.index.erase(site.euid())
     with editing(site.folder) as config:

@@ -19,7 +19,7 @@ from mdm.model.locations import Location
 from mdm.model.mistakes import choices
 from mdm.model.nesting import list_text
 from mdm.model.rows import text_of
-from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, is_this_machine, postgres_tls
+from mdm.model.transport import TLS_REMEDY, is_this_machine, postgres_tls, postgres_tls_problem, system_authorities
 
 Holding = Mapping[str, Sequence[str]]
 """By column, in lower case, the texts of which a row must have one."""
@@ -80,7 +80,7 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
             url = url.set(database=f"file:{quote(str(path))}", query={"mode": "ro", "uri": "true"})
         elif url.get_driver_name() in ("psycopg", "pymysql"):
             is_postgres = url.get_driver_name() == "psycopg"
-            tls = postgres_tls(url.query.get("host") or url.host) if is_postgres else _mysql_tls(url)
+            tls = postgres_tls(url.host, url.query) if is_postgres else _mysql_tls(url)
             url = url.set(query={"connect_timeout": "30", **tls, **url.query})
         return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
     except ImportError as error:
@@ -92,22 +92,24 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
 
 
 def _mysql_tls(url: sql.URL) -> dict[str, str]:
-    """PyMySQL silently falls back to clear text unless it is given some setting of TLS. This one asks for no more."""
+    """PyMySQL silently falls back to clear text without some setting of TLS, and trusts any server without this one."""
     if url.query.get("ssl_disabled", "true") not in ("true", "True", "1"):
         raise ConfigError("In a database's URL, ssl_disabled can only be true: the driver takes any value for that.")
     is_settled = any(name.startswith(("ssl_", "unix_socket")) for name in url.query)
-    return {} if is_settled or is_this_machine(url.host or "localhost") else {"ssl_check_hostname": "false"}
+    return {} if is_settled or is_this_machine(url.host or "localhost") else {"ssl_ca": system_authorities()}
 
 
 def explained(location: Location, error: exc.DBAPIError) -> MdmError:
     cause = error.orig or error
     state, number = getattr(cause, "sqlstate", None) or "", next(iter(cause.args), None)
     text = str(cause.args[-1] if cause.args else "").strip().partition("\n")[0]
-    if NO_POSTGRES_TLS in text or _NO_MYSQL_TLS in text:
-        remedy = TLS_REMEDY.replace("sslmode=disable", "ssl_disabled=true") if _NO_MYSQL_TLS in text else TLS_REMEDY
+    if not state and (problem := postgres_tls_problem(text)) and "CERTIFICATE_VERIFY_FAILED" not in text:
+        return ConfigError(f"{location.where}: the server was refused: {problem}.")
+    if _NO_MYSQL_TLS in text:
+        remedy = TLS_REMEDY.replace("sslmode=disable", "ssl_disabled=true")
         return ConfigError(f"{location.where}: the server has no TLS. {remedy}.")
     if "CERTIFICATE_VERIFY_FAILED" in text:
-        return ConfigError(f"{location.where}: the server's certificate is not trusted. Check the URL's ssl_ca.")
+        return ConfigError(f"{location.where}: the server's certificate is not trusted. Add ?ssl_ca=FILE to the URL.")
     if not isinstance(number, int) and not state and isinstance(error, exc.OperationalError):
         is_sqlite = hasattr(cause, "sqlite_errorcode")
         passing = "is locked" in text if is_sqlite else not _REFUSED.search(text)

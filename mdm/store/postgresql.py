@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import DisconnectionError
 
-from mdm.model.transport import NO_POSTGRES_TLS, TLS_REMEDY, postgres_tls
+from mdm.model.transport import postgres_tls, postgres_tls_problem
 from mdm.store.statements import array_literal, column_list, insert_statement
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ _UNENFORCED = text("""
 
 def make_engine(url: URL) -> Engine:
     defaults = {"connect_timeout": "10", "application_name": "mdm", "client_encoding": "utf8"}
-    defaults |= postgres_tls(url.query.get("host") or url.host)
+    defaults |= postgres_tls(url.host, url.query)
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)), hide_parameters=True
     )
@@ -277,15 +277,15 @@ def is_passing(error: BaseException) -> bool:
         return False
     if error.sqlstate:
         return error.sqlstate.startswith(("08", "40", "53300", "55P03", "57P"))
-    lasting = f"password|authentication|does not exist|pg_hba|permission denied|certificate|{NO_POSTGRES_TLS}"
-    return not re.search(lasting, str(error))
+    lasting = "password|authentication|does not exist|pg_hba|permission denied|certificate"
+    return not (re.search(lasting, str(error)) or postgres_tls_problem(str(error)))
 
 
 def explain(error: BaseException) -> str:
     if not isinstance(error, psycopg.Error):
         return type(error).__name__
-    if NO_POSTGRES_TLS in str(error):
-        return f"it has no TLS. {TLS_REMEDY}"
+    if not error.sqlstate and (problem := postgres_tls_problem(str(error))):
+        return problem
     # Classes 22 and 23 are about data, and P0 is whatever a trigger chose to say.
     if error.sqlstate and error.sqlstate[:2] in ("22", "23", "P0"):
         return " ".join(filter(None, [type(error).__name__, error.diag.constraint_name or error.diag.table_name]))

@@ -163,7 +163,7 @@ def test_postgresql_gives_the_same_text_whatever_its_own_defaults(postgres_url):
 def test_postgresql_on_another_machine_needs_tls(postgres_url, monkeypatch):
     monkeypatch.delenv("PGSSLMODE", raising=False)
     remote = engine_for(Location(database="postgresql://db.example.org/clinic", table="people"), Path())
-    assert remote.url.query["sslmode"] == "require"
+    assert remote.url.query["sslmode"] == "verify-full"
     with pytest.raises(ConfigError, match=r"no TLS.*sslmode=disable"):
         read_database(Location(database=f"{postgres_url}?sslmode=require", table="people"), Path())
 

@@ -1,14 +1,19 @@
 """What the store counts on of a connection, whatever the database's own defaults."""
 
+import shutil
 import sqlite3
 import threading
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import psycopg
 import pytest
 from sqlalchemy import Double, literal, make_url, select, text
 
+from mdm.connectors.database import read_database
+from mdm.model.errors import ConfigError
+from mdm.model.locations import Location
 from mdm.store import postgresql
 from mdm.store.counters import read_counters
 from mdm.store.database import Database, DatabaseError, DatabaseUnavailableError
@@ -41,8 +46,8 @@ def test_a_lock_that_takes_too_long_is_a_passing_fault(postgres_url):
 @pytest.mark.parametrize(
     ("place", "mode"),
     [
-        ("db.example.org/hub", "require"),
-        ("/hub?host=db.example.org", "require"),
+        ("db.example.org/hub", "verify-full"),
+        ("/hub?host=db.example.org", "verify-full"),
         ("db.example.org/hub?sslmode=disable", "disable"),
         ("localhost/hub", None),
         ("[::1]/hub", None),
@@ -58,6 +63,27 @@ def test_a_server_without_tls_fails_at_once_with_the_remedy(postgres_url):
     with pytest.raises(DatabaseError, match=r"no TLS.*sslmode=disable") as failure:
         Database(f"{postgres_url}?sslmode=require")
     assert not isinstance(failure.value, DatabaseUnavailableError)
+
+
+def test_another_machines_certificate_is_checked(crashing_postgres, certificate, monkeypatch):
+    server, restart = crashing_postgres
+    with psycopg.connect(url := f"{server}/postgres", autocommit=True) as connection:
+        data = Path(connection.execute("SHOW data_directory").fetchone()[0])
+        connection.execute("ALTER SYSTEM SET ssl = on")
+    for name in ("server.crt", "server.key"):
+        shutil.chown(shutil.copy(certificate, data / name), data.owner())
+        (data / name).chmod(0o600)
+    restart()
+    monkeypatch.delenv("PGSSLMODE", raising=False)
+    monkeypatch.setattr("mdm.model.transport.is_this_machine", lambda _: False)
+    with pytest.raises(DatabaseError, match=r"not trusted.*sslrootcert=FILE") as failure:
+        Database(url)
+    assert not isinstance(failure.value, DatabaseUnavailableError)
+    with pytest.raises(ConfigError, match="not trusted"):
+        read_database(Location(database=url, query="SELECT 1"), Path())
+    for query in (f"sslrootcert={certificate}", "sslmode=require"):
+        with Database(f"{url}?{query}") as database, database.reading() as connection:
+            assert connection.exec_driver_sql("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()").scalar()
 
 
 def test_opening_a_new_file_waits_for_another_opener(tmp_path):

@@ -15,6 +15,8 @@ from mdm.model.settings import Names, Settings
 # Strangers come to share these: in a care home or an office block, or as a clerk's stand-in.
 _OFTEN_GENERIC: tuple[Kind, ...] = ("address", "phone", "email")
 _FEW, _MANY = 10, 1000
+AT_WORK = {"work", "workplace", "office", "employer", "employeur"}
+"""Groups of fields that say where a person works, which is not where they live."""
 _ADDRESS_LINES: tuple[FieldType, ...] = ("address", "address_2", "street", "house_number", "unit")
 
 
@@ -29,6 +31,10 @@ class Detail:
     @property
     def is_address(self) -> bool:
         return self.type in _ADDRESS_LINES
+
+    @property
+    def is_at_work(self) -> bool:
+        return not AT_WORK.isdisjoint((self.attribute.origins[0].group or "").split("_"))
 
     @property
     def fields(self) -> list[str]:
@@ -47,7 +53,11 @@ def detail_of(spec: EntityType, name: str) -> Detail | None:
     kind, declared = kind_of(cast(FieldType, name)), list(spec.all_fields)
     fitting = [Detail(own, cast(FieldType, name)) for own in each if own.kind == kind]
     # An attribute that is named for its kind is the entity's own, and not, say, a mother's name.
-    return min(fitting, key=lambda own: (own.attribute.name != kind, declared.index(own.fields[0])), default=None)
+    return min(
+        fitting,
+        key=lambda own: (own.attribute.name != kind, own.is_at_work, declared.index(own.fields[0])),
+        default=None,
+    )
 
 
 class Grouping(Settings):
@@ -88,10 +98,11 @@ class Grouping(Settings):
 
 def usual_groupings(spec: EntityType) -> dict[str, Grouping]:
     """What an entity type with an address has without being told."""
-    if not detail_of(spec, "address"):
+    if not (address := detail_of(spec, "address")):
         return {}
     kinds = {own.kind for own in spec.attributes}
-    return {"household" if "person_name" in kinds and "business_name" not in kinds else "site": Grouping()}
+    is_home = "person_name" in kinds and "business_name" not in kinds and not address.is_at_work
+    return {"household" if is_home else "site": Grouping()}
 
 
 def check_groupings(groupings: Mapping[str, Grouping], entity_types: Mapping[str, EntityType]) -> None:

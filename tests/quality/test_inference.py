@@ -3,6 +3,7 @@ import random
 import polars as pl
 import pytest
 
+from mdm.model.groupings import Grouping, usual_groupings
 from mdm.model.locations import Location
 from mdm.model.rows import POSITION
 from mdm.quality.inference.proposal import Choices, Origin, SourceFile, propose
@@ -134,6 +135,22 @@ def test_the_parts_of_an_address_or_a_date_are_known_under_long_and_short_names(
         "street",
         "postcode",
     ]
+
+
+@pytest.mark.parametrize("home", [None, "", "mailing_"])
+@pytest.mark.parametrize("work", ["employer", "work"])
+def test_where_people_work_is_neither_their_main_address_nor_their_household(work, home):
+    parts = ("address", "city", "postcode")
+    places = {f"{work}_{part}": pl.col(part).reverse() for part in parts}
+    places |= {} if home is None else {home + part: pl.col(part) for part in parts}
+    wages = people().select("given_name", "family_name", **places)
+    config = infer(wages=wages, census=people())
+    person = config.entity_types["person"]
+    groups = {value.columns[0]: person.fields[name].group for name, value in config.sources["wages"].fields.items()}
+    assert [groups[column] for column in places] == [work] * 3 + [None] * (len(places) - 3)
+    assert set(Grouping().fields(person)) <= set(config.sources["census"].fields)
+    alone = infer(wages=wages).entity_types["person"]
+    assert list(usual_groupings(alone)) == ["site" if home is None else "household"]
 
 
 def test_what_is_about_the_row_is_never_evidence():

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from mdm.model.groupings import AT_WORK
 from mdm.quality.inference import shapes
 from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.entity import is_staff
@@ -13,7 +14,7 @@ from mdm.quality.inference.others import set_others_apart
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
 _FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other", "ancien"}
-GROUPS = _MAIN | _FORMER | {"work", "office", "business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
+GROUPS = _MAIN | _FORMER | AT_WORK | {"business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
 GROUPS |= {"mail", "postal", "registered", "facturation", "livraison", "secondary", "nick", "nickname", "preferred"}
 
 
@@ -57,6 +58,8 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
         # The date of a visit or an order belongs to the row, and not to whom it describes.
         _take(file.all("date", "price", "number"), "bookkeeping")
     _coordinates(file)
+    if entity == "person":
+        _places_of_work(file)
     for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
         _tell_apart(file.all(*family))
     return file.readings
@@ -248,6 +251,16 @@ def _address_lines(file: _File) -> None:
         lines[frozenset(reading.qualifiers & GROUPS)].append(reading)
     for group in lines.values():
         _join(file, group[0], group, ", ")
+
+
+def _places_of_work(file: _File) -> None:
+    """Where someone works is evidence, but is never the main address, which lines up with other files' homes."""
+    taken: set[tuple[str, str]] = set()
+    for reading in file.all(*ADDRESS_PARTS):
+        for word in sorted(reading.qualifiers & AT_WORK)[:1]:
+            number = reading.column.header.number
+            reading.group = f"{word}_{number}" if (reading.meaning, word) in taken else word
+            taken.add((reading.meaning, word))
 
 
 def _coordinates(file: _File) -> None:

@@ -79,7 +79,7 @@ class Blocks:
         self.work = np.zeros(records + 1, np.int64)
         """The pairs, with repeats, whose first record comes before each record."""
         for key in keys:
-            self.work[1:] += np.bincount(key.record, key.count, records).astype(np.int64)
+            np.add.at(self.work[1:], key.record, key.count.astype(np.int64))
         np.cumsum(self.work, out=self.work)
         total = int(self.work[-1])
         # In fours for any work worth sharing, whatever the number of workers, so that none works on alone.

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from mdm.match.arrays import Digests, Ints, is_first, mix, where_true
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
@@ -40,7 +41,8 @@ def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) 
     content = np.zeros(len(names), np.uint64)
     for digests in pool.map(summed, values.values()):
         content = mix(content + digests)
-    order = np.argsort(content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS))
+    ranks = content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS)
+    order = pl.Series(ranks).arg_sort().to_numpy().astype(np.intp)
     return order, content.take(order)
 
 

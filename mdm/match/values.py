@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Digests, Floats, Ints, combine, offsets_of, order_by
+from mdm.match.arrays import Digests, Floats, Ints, combine, items_of, offsets_of, where_true
 from mdm.match.words import Words, leading_bytes
 from mdm.model.attributes import Attribute, Kind
 from mdm.standardize.distinct import distinct
@@ -91,10 +91,15 @@ class Values:
         numbers = {name: number.take(rows) for name, number in self.numbers.items()}
         return Values(self.records, self.record.take(rows), parts, numbers, self.subtype and taken(self.subtype))
 
-    def renumbered(self, number: Ints) -> "Values":
-        """The same values after each record has been given a new number."""
-        record = number.take(self.record)
-        return replace(self, record=record).take(order_by(record))
+    def reordered(self, order: Ints) -> "Values":
+        """The same values, with record `order[n]` as record `n`."""
+        if self.only_row is None:
+            record, rows = items_of(self.offsets, order)
+        else:
+            rows = self.only_row.take(order)
+            record = where_true(rows >= 0)
+            rows = rows.take(record).astype(np.intp)
+        return replace(self.take(rows), record=record.astype(np.int32))
 
     def texts(self, rows: Ints) -> list[str]:
         """Whole values, with their parts in one string."""

@@ -55,8 +55,8 @@ class Rematch:
     def read(self) -> dict[str, Values]:
         """The same by signature, and by row."""
         with thread_pool() as pool:
-            attributes = self.model.spec.attributes
-            found = pool.map(lambda own: self.values[own.name].renumbered(self.order.astype(np.int32)), attributes)
+            attributes, numbers = self.model.spec.attributes, inverse(self.order)
+            found = pool.map(lambda own: self.values[own.name].reordered(numbers), attributes)
             return {own.signature: values for own, values in zip(attributes, found, strict=True)}
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -69,9 +70,8 @@ class Encoded:
         coming, names = pool.map(encoded, attributes), pool.submit(named)
         values = dict(zip((attribute.name for attribute in attributes), coming, strict=True))
         order, content = content_order(values, names.result(), pool)
-        number = inverse(order)
-        renumbered = pool.map(lambda own: own.renumbered(number), values.values())
-        return cls(ids, order, content, dict(zip(values, renumbered, strict=True)))
+        reordered = pool.map(lambda own: own.reordered(order), values.values())
+        return cls(ids, order, content, dict(zip(values, reordered, strict=True)))
 
 
 def inverse(order: Ints) -> Ints:
@@ -91,11 +91,17 @@ class BulkMatch:
     def model(self) -> MatchModel:
         return self.matcher.scorer.model
 
+    @cached_property
+    def by_id(self) -> Ints:
+        """The rows in order of system and local id."""
+        return self.ids.select(pl.arg_sort_by("system", "local_id")).to_series().to_numpy()
+
     def score_all(self, pool: Executor) -> tuple[Links, int]:
         scored = list(pool.map(self.matcher.score, range(self.matcher.blocks.partitions)))
         return Links.joined([links for links, _ in scored]), sum(pairs for _, pairs in scored)
 
     def resolve(self, links: Links, pool: Executor, entities: Ints | None = None) -> Resolution:
+        pool.submit(lambda: self.by_id)  # Numbering wants it next, and the resolver starts on one core.
         return resolve(self.matcher.scorer, links, self.labels, entities, pool)
 
 

@@ -53,8 +53,7 @@ class MatchResults:
         count = len(match.order)
         label = np.empty(count, np.int32)
         label[match.order] = resolution.label
-        by_id = match.ids.select(pl.arg_sort_by("system", "local_id")).to_series().to_numpy()
-        labels = label.take(by_id)
+        labels = label.take(match.by_id)
         first = np.full(count, count)
         np.minimum.at(first, labels, np.arange(count))
         number = np.cumsum(first.take(labels) == np.arange(count))

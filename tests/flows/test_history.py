@@ -61,7 +61,7 @@ def test_every_run_and_task_is_kept_with_its_last_state(story):
 
 def test_an_error_keeps_its_place_and_loses_its_row_values(story):
     hub, failed, passed = story
-    assert "ValueError in own.py line 2" in failed.stderr
+    assert "ValueError in own.py, line 2" in failed.stderr
     assert query(hub, "SELECT 1 FROM log WHERE message LIKE '%ValueError in own.py%'")
     files = [path for name in ("prefect", "reports") for path in (hub / name).rglob("*") if path.is_file()]
     outputs = [text.encode() for result in (failed, passed) for text in (result.stdout, result.stderr)]

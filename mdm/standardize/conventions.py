@@ -21,6 +21,7 @@ from mdm.standardize.text import MAX_LENGTH, words
 
 _LOCALE_SAMPLE = 120
 _DATE_SAMPLE = 300
+_STRAY_SHARE = 0.05
 _TELLING_FIELDS = ("country", "postcode", "region", "address", "street", "phone")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -99,7 +100,12 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
                 continue
             texts = rows["text"].sort()
             reader = DateReader(Context(locales[chosen[system]], pivot_year), field_type)
-            order, settled = _date_order(texts.gather_every(len(texts) // _DATE_SAMPLE + 1).to_list(), reader)
+            sample_texts = texts.gather_every(len(texts) // _DATE_SAMPLE + 1).to_list()
+            are_few = (
+                len(texts) < _STRAY_SHARE * sizes[system]
+                and len(texts) < _STRAY_SHARE * column.filter(system=system)["text"].n_unique()
+            )
+            order, settled = _date_order(sample_texts, reader, are_few)
             date_orders.setdefault(system, {})[name] = order
             if not settled:
                 notes.append(
@@ -172,8 +178,10 @@ def _fit(field_type: str, text: str, plain: str, locale: Locale) -> int:
     )
 
 
-def _date_order(texts: list[str], reader: DateReader) -> tuple[DateOrder, bool]:
-    """The order under which most values are real dates, and whether the values alone decided it."""
+def _date_order(texts: list[str], reader: DateReader, are_few: bool) -> tuple[DateOrder, bool]:
+    """The order under which most values are real dates, and whether the values alone decided it.
+
+    `are_few`: nearly all of the column's other values leave no doubt."""
     readings: dict[DateOrder, list[str | None]] = {
         order: [
             value if (value := reader.in_order(text, order)) and reader.is_plausible(value) else None for text in texts
@@ -182,6 +190,9 @@ def _date_order(texts: list[str], reader: DateReader) -> tuple[DateOrder, bool]:
     }
     fits = {order: sum(map(bool, values)) for order, values in readings.items()}
     usual = reader.context.locale.date_order
+    # A spreadsheet leaves as text just the slips that its own order cannot read, and they tell nothing of the system's.
+    if are_few and fits[usual] < fits["dmy" if usual == "mdy" else "mdy"] / 10:
+        return usual, True
     # A typing error or two does not overrule the locale.
     best = [order for order, count in fits.items() if count >= max(fits.values()) - len(texts) // 100]
     if all(len(text.strip()) == 8 and text.strip().isdigit() for text in texts) and "ymd" in best:

@@ -34,6 +34,14 @@ def test_the_locale_settles_what_the_values_cannot_and_the_run_says_so():
     assert "day first" in note
 
 
+def test_the_few_slips_that_a_spreadsheet_left_as_text_do_not_settle_the_order():
+    dates = [f"{year}-{month:02}-04" for year in range(1950, 1990) for month in range(1, 13)]
+    slips = [f"{day}/03/1980" for day in range(13, 23)]
+    _, read = infer("birth_date", {"slips": dates + slips, "habit": dates + slips + ["04/03/1980", "05/03/1980"]})
+    assert [read(system, "01/02/2020")["value"] for system in ("slips", "habit")] == ["20200102", "20200201"]
+    assert read("slips", slips[0])["value"] == "19800313"
+
+
 def test_a_systems_own_date_order_wins():
     conventions, read = infer("birth_date", {"a": ["12/25/1990"]}, systems={"a": {"date_order": "dmy"}})
     assert (read("a", "04/07/1990")["value"], conventions.notes) == ("19900704", [])

@@ -71,9 +71,12 @@ class PlaceSpeller(CapitalsSpeller):
     def _joined(self, chunks: list[str]) -> str:
         particles = self.locale["place_particles"]
         for place in range(1, len(chunks) - 1):
-            if (lower := chunks[place].lower()) in particles and chunks[place - 1].isalpha() and len(lower) > 1:
+            follows_a_word = (before := chunks[place - 1].removesuffix(".")).isalpha() or _ORDINAL.fullmatch(before)
+            if (lower := chunks[place].lower()) in particles and follows_a_word and len(lower) > 1:
                 chunks[place] = lower
         text = " ".join(chunks)
+        if self.field == "city" and len(text) == 2 and text.isascii():
+            return text.upper()  # LA, SF
         return _LAST_REGION.sub(self._region, text) if self.field in ("address", "address_2") else text
 
     def _region(self, word: re.Match[str]) -> str:

@@ -25,6 +25,7 @@ _DEFAULTS = {"address": _CONTACT, "phone": _CONTACT, "email": _CONTACT, "person_
 _PUNCTUATED_FREELY = {
     *COMPOSITE_KINDS["person_name"], *COMPOSITE_KINDS["address"], "business_name", "phone", "identifier",
 }  # fmt: skip
+_INITIALLED = ("given_name", "middle_name")
 _COUNTED_RESPELT = ("birth_date", "date", "sex", "phone", "number", "website")
 
 
@@ -45,6 +46,8 @@ class Group:
     """Respellings of every record's value, so that the rules count two spellings of a date as one."""
     after_choice: tuple[Step, ...] = ()
     """Respellings of the value chosen. Parts that were only worked out must not help it to win."""
+    initialled: frozenset[int] = frozenset()
+    """The places of the fields in which one letter may stand for a name."""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -91,7 +94,8 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
         steps = tuple(_steps(types, respelt, name if is_child else None))
         after = () if is_child or "union" in rules else tuple(own for own in steps if own.type not in _COUNTED_RESPELT)
         before = tuple(own for own in steps if own not in after)
-        groups.append(Group(name, tuple(fields), is_child, rules, systems, loose, whole, before, after))
+        initialled = frozenset(at for at, own in enumerate(fields) if not is_child and types[own].type in _INITIALLED)
+        groups.append(Group(name, tuple(fields), is_child, rules, systems, loose, whole, before, after, initialled))
     return groups
 
 

@@ -92,11 +92,28 @@ def _frequency(group: Group, candidates: Sequence[Candidate]) -> list[int]:
 def _agreement(group: Group, candidates: Sequence[Candidate]) -> list[int]:
     values = [parts(group, candidate) for candidate in candidates]
     counts = Counter(pair for value in values for pair in enumerate(value))
-    return [sum(counts[place, part] - 1 for place, part in enumerate(value) if part) for value in values]
+
+    def sharing(place: int, part: str) -> int:
+        """An initial agrees with each name that starts with it."""
+        if place not in group.initialled:
+            return counts[place, part]
+        if len(part) == 1:
+            return sum(value[place].startswith(part) for value in values)
+        return counts[place, part] + counts[place, part[0]]
+
+    return [sum(sharing(place, part) - 1 for place, part in enumerate(value) if part) for value in values]
 
 
-def _agreement_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
-    return pl.sum_horizontal((pl.len().over("_entity_id", part) - 1) * (part != "") for part in columns)
+def _agreement_column(group: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
+    def sharing(place: int, part: pl.Expr) -> pl.Expr:
+        same = pl.len().over("_entity_id", part)
+        if place not in group.initialled:
+            return same
+        letter, is_initial = part.str.head(1), part.str.len_chars() == 1
+        with_initials = same + is_initial.sum().over("_entity_id", letter)
+        return pl.when(is_initial).then(pl.len().over("_entity_id", letter)).otherwise(with_initials)
+
+    return pl.sum_horizontal((sharing(place, part) - 1) * (part != "") for place, part in enumerate(columns))
 
 
 def _completeness(group: Group, candidates: Sequence[Candidate]) -> list[int]:

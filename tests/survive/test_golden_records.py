@@ -120,6 +120,21 @@ def test_the_fullest_name_that_others_bear_out_survives():
     assert (golden.values["first"], golden.values["middle"]) == ("John", "A")
 
 
+@pytest.mark.parametrize(
+    ("fuller", "middle"),
+    [
+        (["Paige Kofron"], "Paige"),
+        (["Paige Kofrom"], "P"),
+        (["Rose Kofron"], "P"),
+        (["Paige Kofron", "Pia Kofron"], "P"),
+    ],
+)
+def test_initials_bear_out_the_name_that_they_stand_for(fuller, middle):
+    names = [own.split() for own in ["P Kofron"] * 3 + fuller]
+    (golden,) = survive([{"first": "Diana", "middle": own, "last": last} for own, last in names])
+    assert (golden.values["middle"], golden.values["last"]) == (middle, "Kofron")
+
+
 def test_placeholders_and_impossible_dates_lose_however_frequent():
     poor = {"ssn": "000-00-0000", "born": "1978-12-37"}
     (golden,) = survive([poor, poor, {"ssn": "484-59-0415", "born": "1978-12-27"}])
@@ -218,7 +233,7 @@ ROW = st.fixed_dictionaries(
         "updated_at": maybe(day(1), day(2), day(9)),
         "system": st.sampled_from("abc"),
         "first": maybe("Zoë", "ZOË", "Zo-e", "Unknown", "."),
-        "middle": maybe("A", "Ann"),
+        "middle": maybe("A", "Ann", "Abe"),
         "last": maybe("O'Neil", "ONeil", "Ng"),
         "born": maybe("1980-01-02", "1/2/1980", "1980-13-45", "1900-01-01"),
         "ssn": maybe("484-59-0415", "484590415", "999-99-9999", "666-12-3456"),

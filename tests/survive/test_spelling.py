@@ -56,6 +56,8 @@ CASES = """
     us|birth_date|before 03/04/1961|
     us|birth_date|Mar 04|
     gb|birth_date|31/04/05|
+    us|city|la|LA
+    us|address|7TH AVE. BETWEEN 56TH AND 57TH STS.|7th Ave. between 56th and 57th Sts.
     us|sex|Female|F
     fr|sex|homme|M
     us|sex|unknown|

@@ -9,6 +9,7 @@ from mdm.cli.options import (
     open_hub,
 )
 from mdm.cli.terminal import say
+from mdm.model.counts import count_of
 
 
 def analyze(
@@ -27,7 +28,7 @@ def analyze(
         say(found.notes)
         typer.echo(
             f"{analysis.entity_type}: {found.records:,} records, {found.entities:,} entities, "
-            f"{found.potential_duplicates:,} potential duplicates"
+            f"{count_of(found.potential_duplicates, 'potential duplicate')}"
         )
         if own := analysis.accuracy:
             typer.echo(f"  precision {own.precision:.4f}, recall {own.recall:.4f}, F1 {own.f1:.4f}")

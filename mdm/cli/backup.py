@@ -9,6 +9,7 @@ import typer
 
 from mdm.cli.options import open_hub
 from mdm.cli.terminal import say
+from mdm.model.counts import count_of
 from mdm.model.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -94,5 +95,5 @@ def _passphrase(*, twice: bool = False) -> str:
 
 def _contents(manifest: "Manifest") -> str:
     records, transactions = (manifest.rows.get(f"mdm_{name}", 0) for name in ("records", "transactions"))
-    history = f"{transactions:,} transaction{'s' * (transactions != 1)}"
+    history = count_of(transactions, "transaction")
     return f"{records:,} records and {history}, as of {manifest.taken_at:%F %T} UTC"

@@ -16,6 +16,7 @@ from mdm.cli.options import (
     named_values,
 )
 from mdm.cli.terminal import say
+from mdm.model.counts import count_of
 
 if TYPE_CHECKING:
     from mdm.services.matching.file_records import FileSet
@@ -66,7 +67,7 @@ def match(
     destinations.check([*files, *filter(None, (config, labels))])
     summary = match_files(read, destinations, labels, workers, organization_is)
     say(summary.notes)
-    doubts = f"{summary.potential_duplicates:,} potential duplicates"
+    doubts = count_of(summary.potential_duplicates, "potential duplicate")
     say(f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.")
     if review or summary.potential_duplicates:
         say(f"{doubts}, written to {review}." if review else f"{doubts}: add --review FILE to see them.")

@@ -11,6 +11,7 @@ from mdm.cli.options import (
     open_hub,
 )
 from mdm.cli.terminal import printable, say
+from mdm.model.counts import count_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,7 +62,7 @@ def query(
     say(result.notes + [f"This result is from the cache, and {result.age} s old."] * bool(result.age))
     if out:
         save_result(hub, result, out)
-        say(f"Wrote {result.rows.height:,} rows to {out}.")
+        say(f"Wrote {count_of(result.rows.height, 'row')} to {out}.")
     elif kind or not sys.stdout.isatty():
         typer.echo(as_bytes(result.rows, kind or "csv"), nl=False)
     else:
@@ -83,4 +84,4 @@ def _show(rows: "pl.DataFrame") -> None:
         table.add_row(*map(cell, row))
     Console(width=10_000).print(table)
     more = f", of which the first {_SHOWN_ROWS} are shown. Pipe it, or use --out, for all" * (rows.height > _SHOWN_ROWS)
-    say(f"{rows.height:,} {'row' if rows.height == 1 else 'rows'}{more}.")
+    say(f"{count_of(rows.height, 'row')}{more}.")

@@ -12,6 +12,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
 
+from mdm.model.counts import count_of
 from mdm.reports.page import environment as report_environment
 from mdm.web import wording
 from mdm.web.navigation import MENU
@@ -81,6 +82,6 @@ def _environment() -> Environment:
     reports = PrefixLoader({"reports": PackageLoader("mdm.reports")})
     environment = report_environment().overlay(loader=ChoiceLoader([PackageLoader("mdm.web"), reports]))
     environment.filters = environment.filters | {"when": _when, "label": _label, "words": _words}
-    names = {"url": url, "url_with": url_with, "asset": _asset, "menu": MENU, "wording": wording}
+    names = {"url": url, "url_with": url_with, "asset": _asset, "menu": MENU, "wording": wording, "count_of": count_of}
     environment.globals = {**environment.globals, **names}
     return environment

@@ -55,7 +55,8 @@ _WRITES = {
 }
 _QUEUED = "The queue is held, so this is stored and will be applied when the queue is replayed."
 _NAME_PARTS = ("given_name", "middle_name", "family_name", "generation")
-_DETAILS = ("birth_date", "address", "house_number", "street", "city", "code", "string", "number", "phone", "email")
+_PLACE = ("address", "house_number", "street", "city")
+_DETAILS = ("birth_date", *_PLACE, "code", "string", "number", "phone", "email")
 _LONGEST_TITLE = 90
 
 
@@ -67,8 +68,15 @@ def title_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
 def details_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
     """A few values that tell namesakes apart."""
     skipped = _title_fields(spec, values)
-    names = [name for kind in _DETAILS for name, own in spec.fields.items() if own.type == kind and values.get(name)]
-    return " · ".join([_first(name, values, mask) for name in names if name not in skipped][:3])
+    held = {name: own for name, own in spec.fields.items() if values.get(name) and name not in skipped}
+    # One address, on one line: the main one, or else the first.
+    groups = [own.group for own in held.values() if own.type in _PLACE]
+    group = None if None in groups else next(iter(groups), None)
+    held = {name: own for name, own in held.items() if own.type not in _PLACE or own.group == group}
+    texts = {kind: [_first(name, values, mask) for name, own in held.items() if own.type == kind] for kind in _DETAILS}
+    if parts := texts.pop("house_number")[:1] + texts.pop("street")[:1]:
+        texts["address"] = texts["address"] or [" ".join(parts)]
+    return " · ".join([text for own in texts.values() for text in own][:3])
 
 
 def _title_fields(spec: EntityType, values: Mapping[str, Any]) -> list[str]:
@@ -89,10 +97,6 @@ def chance(probability: float | None) -> str:
     if probability is None:
         return "no score"
     return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
-
-
-def count_of(number: int, thing: str, things: str = "") -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
 
 
 def answer_of(answer: Answer) -> str:

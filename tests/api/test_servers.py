@@ -158,7 +158,7 @@ def test_a_load_under_a_running_server_replays_what_came_meanwhile(hub_folder, s
     assert client.put("/records/clinic/new", json=new).status_code == 202
     assert client.delete("/records/lab/nobody").status_code == 202
     assert client.get("/search?q=arkwright").json()["total"] == 0
-    assert "queued writes applied" in mdm("load", hub=hub_folder, env=prefect_env).stderr
+    assert " queued write" in mdm("load", hub=hub_folder, env=prefect_env).stderr
     euid = client.get("/records/clinic/new").json()["euid"]
     assert client.get("/search?q=arkwright zebedee").json()["hits"][0]["euid"] == euid
     assert client.put("/records/clinic/new", json=new).json()["outcome"] == "unchanged"
@@ -172,7 +172,7 @@ def test_the_replay_flow_reopens_the_index(hub, index, people, prefect_env):
     index["person"].put("clinic", "1", people["ann"])
     program = "import sys; from mdm.flows.replay import replay_queue; print(replay_queue(sys.argv[1]))"
     command = [sys.executable, "-P", "-c", program, hub.folder]
-    assert subprocess.check_output(command, env=os.environ | prefect_env, text=True) == "1 queued writes applied\n"
+    assert subprocess.check_output(command, env=os.environ | prefect_env, text=True) == "1 queued write applied\n"
     assert index["person"].put("clinic", "1", people["ann"]).outcome == "unchanged"
 
 

@@ -149,7 +149,7 @@ def test_an_unlisted_placeholder_is_found_and_neither_joins_nor_parts(match):
     rows = [f"x{n}|{name}||{name}son||F|19{50 + n}-04-1{n + 2}|321-54-9876|{NOWHERE}" for n, name in enumerate(names)]
     found = match(cases="\n".join([HEADER, *rows, f"y|Abel||Abelson||F|1950-04-12|404-28-1735|{NOWHERE}"]))
     assert found.groups == {"x0 y", *(f"x{n}" for n in range(1, 8))}
-    assert any("count as missing" in note for note in found.summary.notes)
+    assert any("that many entities share" in note for note in found.summary.notes)
 
 
 def test_a_row_repeated_thousands_of_times_is_one_entity(match):

@@ -1,12 +1,18 @@
 """What the pages show and hide, and what they make of bad input."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from mdm.model.config import HubConfig
 from mdm.services.access.masks import MASK
 from mdm.services.master_index import MasterIndex
 from mdm.services.review.differences import Differ
+from mdm.standardize import Conventions, Standardizer
+from mdm.survive.groups import plan_groups
+from mdm.survive.single import spelt
+from mdm.web.wording import details_of
 
 
 def test_only_differences_of_meaning_are_marked(people):
@@ -29,11 +35,14 @@ def test_only_differences_of_meaning_are_marked(people):
     assert rows["code"].cells[0][0].pieces == [(MASK, True)]
 
 
-def test_a_value_that_lacks_a_part_is_marked_whole(people):
+def test_a_value_that_lacks_a_part_or_differs_all_over_is_marked_whole(people):
     rules = people.master.live.rules("person")
-    sides = [[("a", {"street": street})] for street in ("12 Tanner Row.", "12 Tanner Row #2")]
-    (row,) = Differ(rules.model.spec, rules.standardizer, dict).rows(sides)
-    assert row.cells[0][0].pieces == [("12 Tanner Row.", True)]
+    one, other = (
+        {"street": "12 Tanner Row.", "remark": "(702) 734-0410"},
+        {"street": "12 Tanner Row #2", "remark": "(702) 382-1600"},
+    )
+    rows = Differ(rules.model.spec, rules.standardizer, dict).rows([[("a", one)], [("a", other)]])
+    assert [row.cells[0][0].pieces for row in rows] == [[(text, True)] for text in one.values()]
 
 
 def test_no_single_key_merges_strangers(people, client):
@@ -153,3 +162,41 @@ def test_a_hub_with_nothing_in_it_says_what_to_do_next(tmp_path, client, address
         page = client(master, "ann").get(address).text
     assert 'class="empty"' in page
     assert "type=item" in page
+
+
+def hub_of(**fields):
+    return HubConfig.model_validate({"entity_types": {"person": {"fields": fields}}})
+
+
+def test_a_whole_address_does_not_differ_from_the_golden_parts_cut_from_it():
+    config = hub_of(address="address", city="city", region="region")
+    standardizer, (group,) = Standardizer(config, Conventions()), plan_groups(config, "person")
+    lines = ("9 OAK AVE, TACOMA, WA", "9 Oak Ave, Seattle, WA", "11 Oak Ave, Tacoma, WA")
+    rows = Differ(config.entity_types["person"], standardizer, dict).against_golden(
+        {"address": "9 Oak Ave", "city": "Tacoma", "region": "WA"},
+        [("a", {"address": line}) for line in lines],
+        lambda record: spelt(group, record, standardizer),
+    )
+    assert {value.text: value.differs for (value,) in rows[0].cells[1:]} == dict(
+        zip(lines, (False, True, True), strict=True)
+    )
+
+
+def test_a_list_tells_namesakes_apart_by_one_address():
+    parts = ("house_number", "street", "city")
+    config = hub_of(**{f"work_{own}": {"type": own, "group": "work"} for own in parts}, **{own: own for own in parts})
+    work = {"work_house_number": "55", "work_street": "Dock Rd", "work_city": "Seattle"}
+    home = {"house_number": "9", "street": "Oak Ave", "city": "Tacoma"}
+    shown = SimpleNamespace(value=lambda _, value: value)
+    assert [details_of(config.entity_types["person"], own, shown) for own in (work | home, work)] == [
+        "9 Oak Ave · Tacoma",
+        "55 Dock Rd · Seattle",
+    ]
+
+
+def test_the_dashboard_looks_again_by_itself_until_a_large_index_is_counted(people, client, monkeypatch):
+    ann = client(people.master, "ann")
+    with monkeypatch.context() as patch:
+        patch.setattr("mdm.services.reporting.keeper.Keeper.censuses", lambda *_: [])
+        assert ann.get("/").headers["Refresh"] == "3"
+    assert "Refresh" not in ann.get("/").headers

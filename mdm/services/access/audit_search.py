@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, RowMapping, Select, exists, func, select, tuple_
 
 from mdm.model.access import Caller
+from mdm.model.counts import count_of
 from mdm.services.access.audit_log import AuditLog
 from mdm.services.access.guard import Access
 from mdm.services.access.keys import digest
@@ -81,7 +82,7 @@ class Verdict:
 
     def __str__(self) -> str:
         if self.faults:
-            return f"Tampered with in {self.faults:,} place{'s' * (self.faults > 1)}. {' '.join(self.first_faults)}"
+            return f"Tampered with in {count_of(self.faults, 'place')}. {' '.join(self.first_faults)}"
         erased = f" The details of {self.erased:,} have been erased." if self.erased else ""
         return f"Intact: all {self.entries:,} entries.{erased}"
 

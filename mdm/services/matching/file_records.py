@@ -12,6 +12,7 @@ from mdm.connectors.readers import Reading
 from mdm.connectors.sources import joined, open_source
 from mdm.connectors.table import Batch, Table
 from mdm.model.config import HubConfig
+from mdm.model.counts import count_of
 from mdm.model.errors import InputError
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
@@ -110,13 +111,11 @@ def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Ite
         for reason, count in counts.reasons.items():
             places = own.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
             shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
-            yield f"{file.name}: rejected {_rows(count)} (line{'s' * (count > 1)} {shown}): {reason}."
+            yield f"{file.name}: rejected {count_of(count, 'row')} (line{'s' * (count > 1)} {shown}): {reason}."
         if counts.filtered:
-            yield f"{file.name}: the filter left out {_rows(counts.filtered)}."
+            yield f"{file.name}: the filter left out {count_of(counts.filtered, 'row')}."
         if counts.collapsed:
-            yield f"{file.name}: left out {_rows(counts.collapsed)} whose id a newer row repeats."
-        yield from (f"{file.name}: blanked a value in {_rows(n)}: {reason}." for reason, n in counts.blanked.items())
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+            yield f"{file.name}: left out {count_of(counts.collapsed, 'row')} whose id a newer row repeats."
+        yield from (
+            f"{file.name}: blanked a value in {count_of(n, 'row')}: {reason}." for reason, n in counts.blanked.items()
+        )

@@ -12,6 +12,7 @@ from mdm.match.blocks import KeySummary
 from mdm.match.frequencies import digests_from_text
 from mdm.match.links import Links
 from mdm.match.scoring import probability
+from mdm.model.counts import count_of
 from mdm.model.euid import EuidFormat
 from mdm.resolve.euids import format_euids
 from mdm.resolve.resolver import Resolution
@@ -113,7 +114,7 @@ def match_notes(match: BulkMatch) -> list[str]:
     model = match.model
     notes = list(model.conventions.notes)
     for name, digests in model.generic.items():
-        notes.append(f"{name}: {len(digests_from_text(digests))} values that many entities share count as missing.")
+        notes.append(f"{name}: ignored {count_of(len(digests_from_text(digests)), 'value')} that many entities share.")
     for key in (key.summary for key in match.matcher.blocks.keys):
         if key.sampled:
             notes.append(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import Connection
 
+from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
@@ -44,7 +45,7 @@ class Replayed(BaseModel):
     def __str__(self) -> str:
         letters = f", {self.dead_letters:,} to the dead letters (`mdm queue dead`)" if self.dead_letters else ""
         outdated = f" ({self.outdated:,} passed over as older than the index's version)" if self.outdated else ""
-        return f"{self.applied:,} queued writes applied{outdated}{letters}"
+        return f"{count_of(self.applied, 'queued write')} applied{outdated}{letters}"
 
 
 def replay(hub: Hub, progress: Progress = lambda _: None, *, without_load: bool = False) -> Replayed:

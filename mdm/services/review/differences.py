@@ -48,6 +48,13 @@ class Differ:
             if not origin.child
             for name in origin.fields.values()
         }
+        self._parts = {
+            name: list(origin.fields.values())
+            for attribute in spec.attributes
+            for origin in attribute.origins
+            if not origin.child
+            for name in origin.fields.values()
+        }
         self._keys: dict[tuple[str, str, str | None], str | None] = {}
 
     def rows(self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False) -> list[Row]:
@@ -66,6 +73,25 @@ class Differ:
                     _mark(cell, [other for other in others if other])
                 rows.append(Row(name, cells, _agreement([cell for cell in real if cell])))
         return rows
+
+    def against_golden(
+        self, golden: Values, records: Sequence[tuple[str, Values]], spelt: Callable[[Values], Values]
+    ) -> list[Row]:
+        """A column for the golden record, and one for each record. What would be spelt as the golden value is does not
+        differ from it: a whole address, say, whose street and city are the golden ones."""
+        rows = self.rows([[(None, golden)], *([record] for record in records)], against_first=True)
+        for number, (system, values) in enumerate(records, 1):
+            written = spelt({**values, "system": system})
+            for row in rows:
+                parts = [name for name in self._parts.get(row.name, ()) if written.get(name) != values.get(name)]
+                if row.name in parts and all(self._agree(name, written.get(name), golden.get(name)) for name in parts):
+                    for value in row.cells[number]:
+                        value.differs, value.pieces = False, [(value.text, False)]
+        return rows
+
+    def _agree(self, name: str, one: Any, other: Any) -> bool:
+        ours, theirs = ({self._key(name, text, None) for text in texts_of(value)} for value in (one, other))
+        return not theirs or ours <= theirs
 
     def _cell(
         self, name: str, records: Sequence[tuple[str | None, Values, Values]], systems: Mapping[str, str]
@@ -119,4 +145,6 @@ def _pieces(text: str, other: str) -> list[tuple[str, bool]]:
     pieces = [(text[start:end], tag != "equal") for tag, start, end, _, _ in matcher.get_opcodes() if end > start]
     # Where the other has more, such as a unit, a marked full stop or no mark at all would hide the difference.
     tells = any(marked and any(map(str.isalnum, piece)) for piece, marked in pieces)
-    return pieces if tells and matcher.ratio() >= 0.7 else [(text, True)]
+    # Two phones of one area share digits by chance.
+    is_scattered = sum(marked for _, marked in pieces) > max(2, len(text) // 10)
+    return pieces if tells and not is_scattered and matcher.ratio() >= 0.7 else [(text, True)]

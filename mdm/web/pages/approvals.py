@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Response
 
+from mdm.model.counts import count_of
 from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
 from mdm.services.review.pairings import Pairing
@@ -18,7 +19,6 @@ from mdm.web.parameters import (
 )
 from mdm.web.rendering import url
 from mdm.web.reviewing import tabs_of
-from mdm.web.wording import count_of
 
 router = APIRouter()
 

@@ -31,7 +31,7 @@ def dashboard(
     keeper.tallied()
     censuses = keeper.censuses(_DAYS_OF_QUALITY)
     changes = series(master, entity_type, period, ["additions", "updates", "deletes"])
-    return page(
+    response = page(
         request,
         "oversight/dashboard.html",
         entity_type=entity_type,
@@ -44,3 +44,6 @@ def dashboard(
         waiting=waiting_writes(master),
         runs=recent_runs(site.hub.folder, 6),
     )
+    if not censuses:
+        response.headers["Refresh"] = "3"  # Until the first count is in.
+    return response

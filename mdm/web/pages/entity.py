@@ -10,7 +10,6 @@ from mdm.services.live import commands
 from mdm.services.live.commands import DECISIONS
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
-from mdm.services.review.differences import Values
 from mdm.services.review.pairings import id_of
 from mdm.services.review.relations import surroundings_of
 from mdm.web.desk import ROWS_A_PAGE, Desk, Reading, Stewarding
@@ -45,8 +44,7 @@ def show_entity(
             raise
         return desk.page("not_yet.html", 404, euid=desk.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
-    columns: list[list[tuple[str | None, Values]]] = [[(own.system, own.values)] for own in records]
-    rows = desk.differ.rows([[(None, entity.golden)], *columns], against_first=True)
+    rows = desk.differ.against_golden(entity.golden, [(own.system, own.values) for own in records], desk.rules.spelt)
     timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
     order = [*desk.spec.fields, *desk.spec.children]
     groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.columns[0]))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Query, Response
 from sqlalchemy import Connection
 
 from mdm.match.bars import REASONS
+from mdm.model.counts import count_of
 from mdm.services.review.briefs import briefs_of
 from mdm.services.review.cases import Case, CaseFilter
 from mdm.services.review.deciding import MOST_AT_ONCE, Receipt, Verdict
@@ -19,7 +20,6 @@ from mdm.web.parameters import (
 )
 from mdm.web.rendering import redirect, url
 from mdm.web.reviewing import Wanted, assign, case_url, counted, query_of, tabs_of
-from mdm.web.wording import count_of
 
 router = APIRouter()
 

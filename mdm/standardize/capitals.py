@@ -75,8 +75,8 @@ class PlaceSpeller(CapitalsSpeller):
             if (lower := chunks[place].lower()) in particles and follows_a_word and len(lower) > 1:
                 chunks[place] = lower
         text = " ".join(chunks)
-        if self.field == "city" and len(text) == 2 and text.isascii():
-            return text.upper()  # LA, SF
+        if self.field == "city" and len(text) == 2 and self.locale.code == "us":
+            return text.upper()  # LA and SF are short for something. France has a town called Eu.
         return _LAST_REGION.sub(self._region, text) if self.field in ("address", "address_2") else text
 
     def _region(self, word: re.Match[str]) -> str:

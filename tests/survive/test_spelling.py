@@ -57,6 +57,7 @@ CASES = """
     us|birth_date|Mar 04|
     gb|birth_date|31/04/05|
     us|city|la|LA
+    fr|city|EU|Eu
     us|address|7TH AVE. BETWEEN 56TH AND 57TH STS.|7th Ave. between 56th and 57th Sts.
     us|sex|Female|F
     fr|sex|homme|M

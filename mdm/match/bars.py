@@ -14,6 +14,7 @@ from mdm.match.siblings import SIBLINGS
 
 # A rival is a real risk from this many of its pairs per pair of records of one entity. Small data keeps the prior.
 _EVIDENT = {"one household": 0.1, "branches": 0.03}
+_OWN_MARKS: tuple[Role, ...] = ("identifier", "phone", "email", "website")
 
 
 class Bar(IntEnum):
@@ -25,12 +26,13 @@ class Bar(IntEnum):
     TWINS = 3
     HOUSEMATES = 4
     BRANCHES = 5
-    VARIANTS = 6
-    REVIEW_RULE = 7
-    CONFLICT = 8
-    FORBID_RULE = 9
-    SAME_SYSTEM = 10
-    JUDGEMENT = 11
+    NEIGHBOURS = 6
+    VARIANTS = 7
+    REVIEW_RULE = 8
+    CONFLICT = 9
+    FORBID_RULE = 10
+    SAME_SYSTEM = 11
+    JUDGEMENT = 12
 
 
 REASONS: Mapping[int, str] = {
@@ -40,6 +42,7 @@ REASONS: Mapping[int, str] = {
     Bar.TWINS: "possible twins",
     Bar.HOUSEMATES: "possibly two people of one household",
     Bar.BRANCHES: "possible branches",
+    Bar.NEIGHBOURS: "possible neighbours",
     Bar.VARIANTS: "possible variants",
     Bar.REVIEW_RULE: "a rule asks for review",
     Bar.CONFLICT: "conflicting values",
@@ -87,9 +90,14 @@ class Doubts:
             bar[named_apart & any_of("birth_date", 0.5) & unproven] = Bar.TWINS
         if self.branches:
             bar[any_of("street", 0, 0.4) & unproven] = Bar.BRANCHES
+        if "business_name" in named:
+            # Neighbours share a street and often a word of their names, but no door and no phone.
+            shared = [any_of("street", 0.8), *(any_of(role, 0.5) for role in _OWN_MARKS)]
+            unlike = any_of("business_name", 0, 0.55) & any_of("phone", 0, 0) & ~np.any(shared, axis=0)
+            bar[unlike & (bar == Bar.NONE)] = Bar.NEIGHBOURS
         if self.namesakes:
             # Unrelated companies share a name, however rare it is in this data.
-            more = [any_of(role, 0.5) for role in ("street", "identifier", "phone", "email", "website")]
+            more = [any_of(role, 0.5) for role in ("street", *_OWN_MARKS)]
             bar[(any_of("street", 0, 0.4) | any_of("place", 0, 0)) & ~np.any(more, axis=0) & (bar == 0)] = Bar.THIN
         if self.variants:
             replaced = any_of("wording", 0, 0) & ~any_of("model_number", 1)

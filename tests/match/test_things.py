@@ -11,6 +11,7 @@ SITES = """
     c1|Hearth & Crumb Bakery LLC|902 Shore Rd|02360|508-555-0164
     d1|Quill Tax Advisers|14 Mill St|01852|978-555-0199
 """
+WORDS = ["Amber", "Cobalt", "Dunlin", "Fathom", "Gannet", "Juniper"]
 LEFT = """
     id|title
     a1|Norvo 12-Cup Drip Coffee Maker in Black - NV-DC1200B
@@ -39,6 +40,14 @@ def test_a_business_is_told_from_its_branch_and_its_neighbour(match):
 def test_a_street_may_lose_any_letter_but_no_digit(match, one, other, alike):
     rows = f"a1|Quill Tax Advisers|14 {one} Rd|01852\na2|Quill Tax Advisers|14 {other} Rd|01852"
     assert match(sites=f"id|business_name|address|zip\n{rows}").together("a1", "a2") == alike
+
+
+def test_a_town_in_their_names_does_not_merge_neighbours(match):
+    others = "\n".join(f"z{n}|Quill {word}|{n + 1} {word} Rd|0185{n}|978-555-010{n}" for n, word in enumerate(WORDS))
+    pair = "a1|Orla's (Port Wendover)|3500 Shore Blvd|02360|508-555-0164\n"
+    pair += "b1|Brindle (Port Wendover)|3200 Shore Blvd|02360|508-420-7311"
+    found = match(sites=f"id|business_name|address|zip|phone\n{pair}\n{others}")
+    assert found.reason("a1", "b1") == "possible neighbours"
 
 
 def test_duplicate_free_catalogues_pair_off_by_model_number(match):

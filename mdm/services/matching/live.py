@@ -26,7 +26,7 @@ from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching.bulk import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
-WORTH_A_FRAME = 500
+WORTH_A_FRAME = 600
 _THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]

@@ -45,6 +45,8 @@ def match(
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Threads. Default: one per core.")] = None,
 ) -> None:
     """Find the records that are the same thing. Needs no hub, database or Prefect."""
+    # Polars' allocator would keep freed memory for over a second, which adds a sixth to the peak.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
     if workers:
         os.environ["POLARS_MAX_THREADS"] = str(workers)
     from mdm.services.matching.file_records import read_files

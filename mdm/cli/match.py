@@ -46,7 +46,8 @@ def match(
 ) -> None:
     """Find the records that are the same thing. Needs no hub, database or Prefect."""
     # Polars' allocator would keep freed memory for over a second, which adds a sixth to the peak.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
+    inherited = os.environ.get("_RJEM_MALLOC_CONF")  # A parent that uses Polars passes its defaults on.
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [inherited, "dirty_decay_ms:200,muzzy_decay_ms:0"]))
     if workers:
         os.environ["POLARS_MAX_THREADS"] = str(workers)
     from mdm.services.matching.file_records import read_files

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, items_of, offsets_of, order_by, pack, runs, spans, where_true
+from mdm.match.arrays import Bools, Floats, Ints, offsets_of, order_by, pack, runs, spans, where_true
 from mdm.match.values import Values
 
 # Comparing two groups costs the product of their values, so only the commonest are kept.
@@ -30,12 +30,7 @@ class Groups:
     record: Ints
 
     def holdings(self, values: Values, usable: Bools | None = None) -> Holdings:
-        if values.only_row is None:
-            member, row = items_of(values.offsets, self.record)
-        else:
-            row = values.only_row.take(self.record)
-            member = where_true(row >= 0)
-            row = row.take(member).astype(np.intp)
+        member, row = values.rows_of(self.record)
         if usable is not None:
             member, row = member[usable.take(row)], row[usable.take(row)]
         keys = pack(

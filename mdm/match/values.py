@@ -91,14 +91,17 @@ class Values:
         numbers = {name: number.take(rows) for name, number in self.numbers.items()}
         return Values(self.records, self.record.take(rows), parts, numbers, self.subtype and taken(self.subtype))
 
+    def rows_of(self, records: Ints) -> tuple[Ints, Ints]:
+        """The values of these records: each one's index into `records`, and its row."""
+        if self.only_row is None:
+            return items_of(self.offsets, records)
+        rows = self.only_row.take(records)
+        holder = where_true(rows >= 0)
+        return holder, rows.take(holder).astype(np.intp)
+
     def reordered(self, order: Ints) -> "Values":
         """The same values, with record `order[n]` as record `n`."""
-        if self.only_row is None:
-            record, rows = items_of(self.offsets, order)
-        else:
-            rows = self.only_row.take(order)
-            record = where_true(rows >= 0)
-            rows = rows.take(record).astype(np.intp)
+        record, rows = self.rows_of(order)
         return replace(self.take(rows), record=record.astype(np.int32))
 
     def texts(self, rows: Ints) -> list[str]:

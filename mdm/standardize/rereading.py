@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import get_args
 
-from mdm.model.attributes import Kind
+from mdm.model.attributes import Kind, kind_of
+from mdm.model.plain_values import DATES
 from mdm.standardize.conventions import Conventions
 
 ALL_KINDS: frozenset[Kind] = frozenset(get_args(Kind))
-DATE_KINDS: frozenset[Kind] = frozenset({"birth_date", "date"})
+DATE_KINDS: frozenset[Kind] = frozenset(map(kind_of, DATES))
 
 
 def _lists(names: str, *kinds: Kind) -> dict[str, frozenset[Kind]]:

@@ -13,8 +13,11 @@ MISSING = 0
 """The level of any comparison when a side has no value. It weighs nothing."""
 
 Role = Literal[
-    "given", "middle", "family", "generation", "sex", "birth_date", "identifier", "place", "street",
-    "phone", "email", "website", "business_name", "title", "model_number", "wording", "detail", "other",
+    "given", "middle", "family", "generation", "sex", "birth_date", "birth_order", "multiple_birth", "relative",
+    "identifier", "place", "street", "phone", "email", "website",
+    "business_name",
+    "title", "model_number", "wording", "detail",
+    "other",
 ]  # fmt: skip
 """What a comparison says about an entity, which decides who else may share the value."""
 

@@ -11,8 +11,9 @@ from mdm.standardize import Conventions
 
 
 class LevelOdds(BaseModel):
-    """One comparison's m and u, in the order of its levels."""
+    """One comparison's m and u, for each of its levels."""
 
+    levels: list[str]
     m: list[float]
     u: list[float]
     forbids: bool = False

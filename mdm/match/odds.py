@@ -22,9 +22,22 @@ _CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
 
 def prior_odds(comparison: Comparison) -> LevelOdds:
     levels = comparison.levels
-    return LevelOdds(
-        m=[level.m for level in levels], u=[level.u for level in levels], forbids=forbids(comparison, 0, 0)
-    )
+    m, u = [level.m for level in levels], [level.u for level in levels]
+    return LevelOdds(levels=comparison.names[1:], m=m, u=u, forbids=forbids(comparison, 0, 0))
+
+
+def odds_of(comparison: Comparison, model: MatchModel) -> LevelOdds:
+    """What the model learnt. A level that it never knew keeps its prior."""
+    learnt = model.odds.get(comparison.name)
+    if learnt and learnt.levels == comparison.names[1:]:
+        return learnt
+    odds = prior_odds(comparison)
+    if learnt:
+        for level, m, u in zip(learnt.levels, learnt.m, learnt.u, strict=True):
+            if level in odds.levels:
+                odds.m[odds.levels.index(level)], odds.u[odds.levels.index(level)] = m, u
+        odds.forbids = learnt.forbids
+    return odds
 
 
 def forbids(comparison: Comparison, conflicts: float, matches: float) -> bool:
@@ -38,7 +51,7 @@ class Ratios:
     """Arrays by level, the missing level first."""
 
     def __init__(self, comparison: Comparison, model: MatchModel) -> None:
-        odds = model.odds.get(comparison.name) or prior_odds(comparison)
+        odds = odds_of(comparison, model)
         self.m = np.array([1, *odds.m])
         self.base = (self.m / np.array([1, *odds.u])).astype(np.float32)
         np.minimum(self.base, 1, out=self.base, where=(comparison.closeness == 0) & ~comparison.by_frequency)

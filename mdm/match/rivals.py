@@ -11,6 +11,7 @@ from mdm.match.comparing import Findings
 from mdm.match.levels import Comparison, Role
 from mdm.match.model import MatchModel, Overlap, RivalOdds
 from mdm.match.odds import Ratios
+from mdm.match.priors import priors
 from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, bits_for_siblings, prior_leanings
 from mdm.model.matching import OrganizationIs
 
@@ -22,62 +23,25 @@ class Rival:
     """Two entities that have some values in common. In the others they are as strangers are."""
 
     name: str
+    reason: str
     ratio: float
     shares: Mapping[Role, float]
-    needs: tuple[tuple[Role, ...], ...]
+    needs: Sequence[Sequence[Role]]
     """The rival can be told from a match only if the data has a role from each of these."""
     follows: str | None = None
     """Too like a match to be counted apart: its number stays in proportion to this rival's."""
-    alike: Mapping[tuple[Role, str], float] = field(default_factory=dict)
+    alike: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
     """Levels that such a pair reaches by design rather than by error, with their chances."""
-    fixed: tuple[Role, ...] = ("identifier",)
+    fixed: Sequence[Role] = ("identifier",)
     """Shares that are not learnt, because a rival free to share these could pass for the entity itself."""
     only_for: OrganizationIs | None = None
 
 
-_HOME: Mapping[Role, float] = {"place": 1, "street": 1}
-_CONTACT: tuple[Role, ...] = ("street", "phone", "email")
-RIVALS = (
-    Rival(
-        "one household", 1.5,
-        {**_HOME, "family": 0.7, "phone": 0.5, "email": 0.2, "identifier": 0.01, "other": 0.3},
-        (("given", "birth_date"), _CONTACT),
-    ),
-    Rival(
-        "twins", 0.012,
-        {**_HOME, "family": 1, "birth_date": 1, "phone": 0.8, "email": 0.6, "identifier": 0.005, "other": 0.8},
-        (("given",), ("birth_date",), _CONTACT),
-        "one household",
-        {("identifier", "typo"): 0.4, ("identifier", "two typos"): 0.08, ("given", "similar"): 0.03,
-         ("given", "typo"): 0.005},
-    ),
-    Rival(
-        "parent and child", 0.02,
-        {**_HOME, "given": 1, "middle": 0.8, "family": 1, "sex": 1, "phone": 0.5, "email": 0.2, "identifier": 0.01,
-         "other": 0.3},
-        (("given",), ("birth_date",), _CONTACT),
-        "one household",
-        {("generation", "different"): 0.95},
-    ),
-    Rival(
-        "branches", 0.5,
-        {"business_name": 1, "place": 0.2, "phone": 0.2, "email": 0.4, "website": 0.8, "identifier": 0.3,
-         "other": 0.6},
-        (("business_name",), ("street", "place")),
-        fixed=("identifier", "phone", "email", "website"), only_for="site",
-    ),
-    Rival(
-        "namesakes", 0.05,
-        {"business_name": 1},
-        (("business_name",), ("street", "place")),
-        only_for="company",
-    ),
-    Rival(
-        "neighbours in one building", 0.05,
-        {**_HOME, "phone": 0.05, "other": 0.1},
-        (("business_name",), ("street",)),
-    ),
-)  # fmt: skip
+RIVALS = tuple(
+    Rival(name, **table)
+    for file in ("rivals_of_people", "rivals_of_organizations")
+    for name, table in priors(file).items()
+)
 BY_NAME = {rival.name: rival for rival in RIVALS}
 
 
@@ -171,7 +135,7 @@ def _table(
     rival: Rival, share: float, comparison: Comparison, m: Floats
 ) -> Literal["shared", "independent"] | tuple[Floats, Floats]:
     """By level, how a rival's likelihood divides into a strangers' part and a part like one entity's."""
-    alike = np.array([rival.alike.get((comparison.role, name), 0) for name in comparison.names])
+    alike = np.array([rival.alike.get(comparison.role, {}).get(name, 0) for name in comparison.names])
     if share in (0, 1) and not alike.any():
         return "shared" if share else "independent"
     apart, together = np.full(len(m), 1 - share - alike.sum()), share + alike / m

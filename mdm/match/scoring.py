@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mdm.match.arrays import Bools, Floats, Ints, cross, where_true
-from mdm.match.bars import Bar, Doubts
+from mdm.match.bars import Bar
 from mdm.match.comparing import AttributeComparer, Findings
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
@@ -16,6 +16,8 @@ from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios
 from mdm.match.rivals import Weigher
 from mdm.match.rules import RuleBook
+from mdm.match.safeguards.base import Pairs, RoleIndex
+from mdm.match.safeguards.registry import SAFEGUARDS
 
 BATCH = 200_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
@@ -41,7 +43,7 @@ class Tables:
     def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
         self.ratios = {comparison.name: Ratios(comparison, model) for comparison in comparisons}
         self.weigher = Weigher(comparisons, model)
-        self.doubts = Doubts(comparisons, model)
+        self.roles = RoleIndex(comparisons)
 
 
 class Scorer:
@@ -51,7 +53,7 @@ class Scorer:
         for name in model.settings.weights:
             evidence.index(name, "weights")
         tables = tables or Tables(evidence.comparisons, model)
-        self.ratios, self.weigher, self.doubts = list(tables.ratios.values()), tables.weigher, tables.doubts
+        self.ratios, self.weigher, self.roles = list(tables.ratios.values()), tables.weigher, tables.roles
         self.comparers = [AttributeComparer(comparator, model, tables.ratios) for comparator in evidence.comparators]
         self.rules = RuleBook(model.settings.rules, evidence)
 
@@ -86,7 +88,9 @@ class Scorer:
         slight = where_true(evidence < self.model.least_evidence + 1)
         agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
         bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
-        self.doubts.mark(level, bar)
+        for safeguard in SAFEGUARDS:
+            for reason, held in safeguard(Pairs(self.roles, level), self.model):
+                bar[held] = reason
         rule = self.rules.first_fired(level, groups, left, right)
         for number, own in enumerate(self.rules.rules):
             fired = rule == number

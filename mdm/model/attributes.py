@@ -1,7 +1,7 @@
 """Attributes: an entity type's fields, gathered into the values that are standardized and compared."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, cast
 
@@ -9,7 +9,8 @@ from mdm.model.fields import ChildList, Field, FieldType
 
 Kind = Literal[
     "person_name", "business_name", "address", "coordinates",
-    "phone", "email", "website", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
+    "phone", "email", "website", "identifier", "sex", "birth_date", "birth_order", "multiple_birth",
+    "date", "number", "code", "string", "text",
 ]  # fmt: skip
 
 COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
@@ -20,6 +21,7 @@ COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
 
 # All fields of these kinds are one attribute, so that a home phone can match a mobile.
 POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email", "website")
+_ONE_TO_AN_ENTITY = ("person_name", "business_name", "sex", "birth_date", "birth_order", "multiple_birth")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Attribute:
     origins: list[Origin]
     issuer: str | None = None
     standardizer: str | None = None
+    of_another: bool = False
+    """It describes somebody else, as a mother's name, a contact's sex or an employer's name does."""
 
     @cached_property
     def signature(self) -> str:
@@ -76,7 +80,26 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
                 raise ValueError(f"field '{name}' is a {kind}, but the attribute '{label}' is a {attribute.kind}")
             fresh = Origin({}, child, subtype, spec.group, None if child else phone_country(spec, fields))
             _origin_with_room(attribute, fresh, spec.type).fields[spec.type] = name
-    return [attributes[name] for name in sorted(attributes)]
+    described = _describing_the_entity(list(attributes.values()))
+    return [
+        replace(attribute, of_another=attribute.kind in _ONE_TO_AN_ENTITY and name not in described)
+        for name, attribute in sorted(attributes.items())
+    ]
+
+
+def _describing_the_entity(attributes: list[Attribute]) -> set[str]:
+    """Of each kind that an entity has one of, the attribute that is named after the kind, or else the first."""
+    first = {attribute.kind: attribute.name for attribute in reversed(attributes)}
+    first |= {attribute.kind: attribute.name for attribute in attributes if attribute.name == attribute.kind}
+    if "person_name" in first and "business_name" in first:
+        # A person and an employer, or a company and a contact. A name that was set apart is the other's.
+        apart = [kind for kind in ("person_name", "business_name") if first[kind] != kind]
+        is_person = not first.keys().isdisjoint(("birth_date", "sex"))
+        if apart and (is_person or "person_name" not in apart):
+            first.pop("business_name")
+        elif apart:
+            first.pop("person_name")
+    return set(first.values())
 
 
 def phone_country(spec: Field, fields: Mapping[str, Field]) -> str | None:

@@ -12,7 +12,8 @@ FieldType = Literal[
     "business_name",
     "address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country",
     "coordinates", "latitude", "longitude",
-    "phone", "email", "website", "identifier", "sex", "birth_date", "date", "number", "code", "string", "text",
+    "phone", "email", "website", "identifier", "sex", "birth_date", "birth_order", "multiple_birth",
+    "date", "number", "code", "string", "text",
 ]  # fmt: skip
 """`person_name` and `address` hold a whole value, or as much of it as the other fields leave out.
 `code` is a category or reference, `string` a short label, and `text` a title or description."""

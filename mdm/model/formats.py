@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mdm.model.errors import MdmError
+from mdm.model.match_model_upgrades import name_the_levels
 
 Document = dict[str, Any]
 
@@ -42,6 +43,6 @@ class Format:
 
 
 CONFIGURATION = Format("mdm.yaml", "version")
-MODEL = Format("The match model")
+MODEL = Format("The match model", steps=(name_the_levels,))
 BACKUP = Format("The backup")
 LEDGER = Format("The ledger in access/")

@@ -9,6 +9,7 @@ import polars as pl
 
 from mdm.model.attributes import Kind
 from mdm.standardize import address, business_name, numbers, person_name, phone
+from mdm.standardize.births import BirthOrderReader, MultipleBirthReader
 from mdm.standardize.dates import DateReader
 from mdm.standardize.email import EmailReader
 from mdm.standardize.identifier import IdentifierReader
@@ -47,6 +48,8 @@ KINDS: Mapping[Kind, Rules] = {
     "identifier": Rules(IdentifierReader.schema, IdentifierReader, qualifiers=("valid",)),
     "sex": Rules(SexReader.schema, SexReader),
     "birth_date": Rules(DateReader.schema, DateReader, qualifiers=("valid",)),
+    "birth_order": Rules(BirthOrderReader.schema, BirthOrderReader),
+    "multiple_birth": Rules(MultipleBirthReader.schema, MultipleBirthReader),
     "date": Rules(DateReader.schema, DateReader, qualifiers=("valid",)),
     "number": Rules(numbers.NumberReader.schema, numbers.NumberReader),
     "code": Rules(LabelReader.schema, LabelReader),

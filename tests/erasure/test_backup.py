@@ -257,10 +257,10 @@ def test_settings_and_models_of_a_newer_format_are_refused_and_older_ones_migrat
         Hub.open(tmp_path)
     (tmp_path / "mdm.yaml").write_text(f"version: 1\n{settings}")
     body = starter_model(Hub.open(tmp_path).config, "person").model_dump_json()
-    with pytest.raises(MdmError, match="model has format 2, which a newer release wrote"):
-        MatchModel.model_validate_json(body.replace('"format":1', '"format":2'))
+    with pytest.raises(MdmError, match="model has format 3, which a newer release wrote"):
+        MatchModel.model_validate_json(body.replace('"format":2', '"format":3'))
 
     monkeypatch.setattr(formats.CONFIGURATION, "steps", [lambda old: old | {"locale": "gb"}])
-    monkeypatch.setattr(formats.MODEL, "steps", [lambda old: old | {"records": 7}])
+    monkeypatch.setattr(formats.MODEL, "steps", [*formats.MODEL.steps, lambda old: old | {"records": 7}])
     config, model = Hub.open(tmp_path).config, MatchModel.model_validate_json(body)
-    assert (config.version, config.locale, model.format, model.records) == (2, "gb", 2, 7)
+    assert (config.version, config.locale, model.format, model.records) == (2, "gb", 3, 7)

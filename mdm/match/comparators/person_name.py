@@ -78,7 +78,9 @@ class PersonNameComparator(Comparator):
         )  # fmt: skip
         # Somebody else's name, such as a mother's, says nothing about twins and namesakes.
         self.comparisons = tuple(
-            Comparison(f"{self.name}.{role}", role if self.name == "person_name" else "other", levels, role == "given")
+            Comparison(
+                f"{self.name}.{role}", "relative" if self.attribute.of_another else role, levels, role == "given"
+            )
             for role, levels in own
         )
 

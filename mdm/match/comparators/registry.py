@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mdm.match.comparators.address import AddressComparator
 from mdm.match.comparators.base import Comparator
+from mdm.match.comparators.birth import BirthOrderComparator, MultipleBirthComparator
 from mdm.match.comparators.date import DateComparator
 from mdm.match.comparators.exact import ExactComparator, SexComparator
 from mdm.match.comparators.number import CoordinatesComparator, NumberComparator
@@ -29,6 +30,8 @@ _BY_KIND: Mapping[Kind, type[Comparator]] = {
     "identifier": IdentifierComparator,
     "sex": SexComparator,
     "birth_date": DateComparator,
+    "birth_order": BirthOrderComparator,
+    "multiple_birth": MultipleBirthComparator,
     "date": DateComparator,
     "number": NumberComparator,
     "code": ExactComparator,

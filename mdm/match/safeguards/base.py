@@ -1,0 +1,60 @@
+"""What a safeguard sees of some pairs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from mdm.match.arrays import Bools
+from mdm.match.bars import Bar
+from mdm.match.levels import Comparison, Levels, Role
+from mdm.match.model import MatchModel
+
+
+class RoleIndex:
+    """Finds a model's comparisons by their role."""
+
+    def __init__(self, comparisons: Sequence[Comparison]) -> None:
+        self.comparisons = comparisons
+        self.roles = {comparison.role for comparison in comparisons}
+        self.within = cache(self._within)
+        self.named = cache(self._named)
+
+    def _within(self, role: Role, least: float, most: float) -> list[tuple[int, Bools]]:
+        return [(number, (each.closeness >= least) & (each.closeness <= most)) for number, each in self._having(role)]
+
+    def _named(self, role: Role, names: tuple[str, ...]) -> list[tuple[int, Bools]]:
+        return [(number, np.isin(each.names, names)) for number, each in self._having(role)]
+
+    def _having(self, role: Role) -> list[tuple[int, Comparison]]:
+        return [entry for entry in enumerate(self.comparisons) if entry[1].role == role]
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each method marks the pairs in which some comparison of the role has such a level."""
+
+    index: RoleIndex
+    level: Levels
+
+    def within(self, role: Role, least: float, most: float = 1) -> Bools:
+        """A closeness in this range."""
+        return self._any(self.index.within(role, least, most))
+
+    def differ(self, role: Role) -> Bools:
+        return self.within(role, 0, 0)
+
+    def at(self, role: Role, *levels: str) -> Bools:
+        return self._any(self.index.named(role, levels))
+
+    def _any(self, tables: list[tuple[int, Bools]]) -> Bools:
+        found = np.zeros(self.level.shape[1], bool)
+        for number, table in tables:
+            found |= table.take(self.level[number])
+        return found
+
+
+Holds = Iterator[tuple[Bar, Bools]]
+"""The pairs that are held back, by reason. Of several reasons, the last is given."""
+Safeguard = Callable[[Pairs, MatchModel], Holds]

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from mdm.match.comparators.address import AddressComparator
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.birth import BirthOrderComparator, MultipleBirthComparator
+from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.date import DateComparator
 from mdm.match.comparators.exact import ExactComparator, SexComparator
 from mdm.match.comparators.number import CoordinatesComparator, NumberComparator
 from mdm.match.comparators.person_name import PersonNameComparator
 from mdm.match.comparators.string import PluginComparator, StringComparator
-from mdm.match.comparators.text import BusinessNameComparator, TextComparator
+from mdm.match.comparators.text import TextComparator
 from mdm.match.comparators.token import EmailComparator, IdentifierComparator, PhoneComparator, WebsiteComparator
 from mdm.match.frequencies import Frequencies
 from mdm.match.values import Values

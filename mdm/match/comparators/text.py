@@ -175,7 +175,3 @@ class TextComparator(Comparator):
         code = code.take(order)
         rank = np.arange(len(code)) - offsets_of(code, len(self.squeezed)).take(code)
         return Pieces(code, digest.take(order)), bearers.take(order), rank
-
-
-class BusinessNameComparator(TextComparator):
-    role = "business_name"

@@ -18,6 +18,19 @@ _STDNUM_MODULES = {
     "gtin": "ean", "upc": "ean", "ean": "ean", "isbn": "isbn", "issn": "issn", "iban": "iban", "lei": "lei",
     "isin": "isin", "imei": "imei",
 }  # fmt: skip
+# VAT and other tax numbers are left out: a company has one in each country, and a group may share one.
+_REGISTERS = {
+    "lei", "duns", "ein", "siren", "siret", "abn", "acn", "company_number", "charity_number", "charter", "fdic", "rssd",
+    "cik", "crd", "nmls", "uei", "cage", "npi", "ccn", "finess", "kvk", "cnpj", "cif", "cvr", "regon", "ogrn",
+    "gtin", "upc", "ean", "isbn", "issn", "isin", "imei", "vin", "doi",
+    "us.ein", "fr.siren", "fr.siret", "au.abn", "au.acn", "br.cnpj", "es.cif", "dk.cvr", "pl.regon", "ru.ogrn",
+    "ch.uid", "no.orgnr", "se.orgnr", "fi.ytunnus", "jp.cn", "cn.uscc", "sg.uen", "at.businessid",
+}  # fmt: skip
+
+
+def is_register(issuer: str | None) -> bool:
+    """Whether two valid numbers that differ are two entities, even one digit apart: sisters get the next number."""
+    return (issuer or "").lower() in _REGISTERS
 
 
 def is_ssn(issuer: str | None) -> bool:

@@ -1,28 +1,26 @@
-"""Measures `mdm match` with no configuration: accuracy on each labelled set, and speed beside Splink.
+"""Measures `mdm match` with no configuration: accuracy and calibration on each labelled set, and speed beside Splink.
 
-    python benchmarks/matching.py DATA_DIR [--runs 3] [--seed 1] [--peer-python PATH]
+    python benchmarks/matching.py DATA_DIR [SET ...] [--quick] [--mdm PATH] [--keep DIR]
 
-DATA_DIR holds a folder per set, each with one CSV file per system and truth.csv (id, entity), and `reference`, the
-lists that population.py draws from. Splink gets an environment of its own under build/, unless one is named.
+DATA_DIR holds a folder per set, and `reference`, the lists that population.py draws from. Naming sets, or --quick,
+leaves out the million and Splink. Splink gets an environment of its own under build/, unless one is named.
 """
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import polars as pl
+from matching_scores import TABLES, Run, accuracy
+from matching_sets import HERE, SETS, LabelledSet, read, with_truth, write_population
 
-from mdm.resolve.accuracy import Accuracy
-
-HERE = Path(__file__).resolve().parent
-MDM = Path(sys.executable).with_name("mdm")
-SETS = ("febrl3", "febrl4", "historical50k", "chicago_sites", "dblp_acm", "abt_buy", "hard_cases")
-DUPLICATE_FREE = ("dblp_acm", "abt_buy")
+MILLION = 1_000_000
 
 
 def timed(*command: object) -> tuple[float, float]:
@@ -36,45 +34,30 @@ def timed(*command: object) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
-def sources(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("*.csv")) if path.name != "truth.csv"]
+def matched(mdm: Path, labelled: LabelledSet, scratch: Path) -> Run:
+    folder = scratch / "results" / re.sub(r"\W+", "_", labelled.name)
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {option: folder / f"{option}.csv" for option in ("out", "explain", "review")}
+    timed(mdm, "match", *labelled.files, *labelled.options, *(f"--{option}={path}" for option, path in files.items()))
+    return Run(labelled, *map(read, files.values()))
 
 
-def placed(clusters: Path, folder: Path) -> pl.DataFrame:
-    truth = pl.read_csv(folder / "truth.csv", infer_schema=False)
-    return truth.join(pl.read_csv(clusters, infer_schema=False), left_on="id", right_on="local_id", how="left")
-
-
-def accuracy(rows: pl.DataFrame) -> Accuracy:
-    return Accuracy.of(*(rows[name].rank("dense").cast(pl.Int64).to_numpy() for name in ("euid", "entity")))
-
-
-def accuracy_row(name: str, folder: Path, scratch: Path) -> str:
-    out, review = scratch / "out.csv", scratch / "review.csv"
-    timed(MDM, "match", *sources(folder), "--out", out, "--review", review, *["--unique"] * (name in DUPLICATE_FREE))
-    rows, cases = placed(out, folder), pl.read_csv(review, infer_schema=False)
-    own, parts = accuracy(rows), rows.group_by("euid", "entity").len()
-    reviewed = cases.join(parts, left_on="euid_a", right_on="euid").join(
-        parts, left_on=["euid_b", "entity"], right_on=["euid", "entity"]
-    )
-    missed = own.real - own.right
-    covered = f"{(reviewed['len'] * reviewed['len_right']).sum() / missed:.0%}" if missed else ""
-    figures = (f"{figure:.4f}" for figure in (own.precision, own.recall, own.f1))
-    return f"| {name} | {len(rows):,} | {' | '.join(figures)} | {len(cases):,} | {covered} |"
-
-
-def speed_row(model: str, folder: Path, scratch: Path, peer: Path, runs: int) -> str:
+def speed_row(mdm: Path, model: str, folder: Path, scratch: Path, peer: Path, runs: int) -> list[object]:
     ours, theirs = [], []
+    files = sorted(set(folder.glob("*.csv")) - {folder / "truth.csv"})
     for _ in range(runs):
-        ours.append(timed(MDM, "match", *sources(folder), "--out", scratch / "out.csv"))
+        ours.append(timed(mdm, "match", *files, "--out", scratch / "out.csv"))
         theirs.append(timed(peer, HERE / "splink_baseline.py", model, folder, scratch / "peer.csv"))
-    (seconds, memory), (peer_seconds, peer_memory) = (
-        map(statistics.median, zip(*own, strict=True)) for own in (ours, theirs)
-    )
-    return (
-        f"| {model} | {seconds:.2f} s, {memory:.2f} GB | {peer_seconds:.2f} s, {peer_memory:.2f} GB "
-        f"| {peer_seconds / seconds:.1f} | {accuracy(placed(scratch / 'peer.csv', folder)).f1:.4f} |"
-    )
+    medians = [[statistics.median(figures) for figures in zip(*side, strict=True)] for side in (ours, theirs)]
+    placed = read(folder / "truth.csv").join(read(scratch / "peer.csv"), left_on="id", right_on="local_id")
+    costs = (f"{seconds:.2f} s, {memory:.2f} GB" for seconds, memory in medians)
+    return [model, *costs, f"{medians[1][0] / medians[0][0]:.1f}", f"{accuracy(placed).f1:.4f}"]
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if lines := [" | ".join(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row) for row in rows]:
+        print(f"| Set | {' | '.join(headings)} |", "|---" * (len(headings) + 1) + "|", sep="\n")
+        print(*(f"| {line} |" for line in lines), "", sep="\n", flush=True)
 
 
 def peer_python() -> Path:
@@ -87,22 +70,32 @@ def peer_python() -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
+    parser.add_argument("--quick", action="store_true", help="every set but the million, and no Splink")
+    parser.add_argument("--mdm", type=Path, default=Path(sys.executable).with_name("mdm"), help="the program to run")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each set's clusters, merges and reviews here")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=1, help="of the million")
     parser.add_argument("--peer-python", type=Path)
-    options = parser.parse_args()
-    peer = options.peer_python or peer_python()
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.sets) - set(SETS):
+        parser.error(f"no such set: {', '.join(sorted(unknown))}. There are: {', '.join(SETS)}.")
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        population = scratch / "population"
-        timed(sys.executable, HERE / "population.py", options.data / "reference", population, "--seed", options.seed)
-        # Speed comes first: a child's peak memory starts from its parent's, which scoring raises.
-        print("| Set | mdm match | Splink | Times faster | Splink's F1 |\n|---|---|---|---|---|")
-        print(speed_row("historical50k", options.data / "historical50k", scratch, peer, options.runs), flush=True)
-        print(speed_row("population", population, scratch, peer, options.runs), flush=True)
-        print("\n| Set | Records | Precision | Recall | F1 | Reviews | Missed pairs in review |\n" + "|---" * 7 + "|")
-        for folder in (*(options.data / name for name in SETS), population):
-            print(accuracy_row(folder.name, folder, scratch), flush=True)
+        scratch = options.keep or Path(name)
+        scratch.mkdir(parents=True, exist_ok=True)
+        million = []
+        if not options.quick and not options.sets:
+            peer = options.peer_python or peer_python()
+            population = write_population(options.data, scratch / "population", MILLION, options.seed)
+            # Speed comes first: a child's peak memory starts from its parent's, which scoring raises.
+            folders = {"historical50k": options.data / "historical50k", "population": population}
+            rows = (speed_row(options.mdm, *timed_set, scratch, peer, options.runs) for timed_set in folders.items())
+            print_table(("mdm match", "Splink", "Times faster", "Splink's F1"), rows)
+            million.append(with_truth(population))
+        sets = [labelled for chosen in options.sets or SETS for labelled in SETS[chosen](options.data, scratch)]
+        runs = [matched(options.mdm, labelled, scratch) for labelled in (*sets, *million)]
+    for rows_of, headings in TABLES:
+        print_table(headings, ((run.set.name, *row) for run in runs for row in rows_of(run)))
 
 
 if __name__ == "__main__":

@@ -26,10 +26,10 @@ import psutil
 import yaml
 from standardwebhooks import Webhook
 
+from mdm.interfaces.master_index import MasterIndex
+from mdm.interfaces.subscribers.controls import send_snapshot
+from mdm.interfaces.subscribers.status import read_standings
 from mdm.services.access.guard import operator
-from mdm.services.master_index import MasterIndex
-from mdm.services.subscribers.controls import send_snapshot
-from mdm.services.subscribers.standing import read_standings
 
 SECRET, SINGLES, BATCH = f"whsec_{secrets.token_hex(16)}", 60, 2000
 

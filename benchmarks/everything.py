@@ -28,8 +28,8 @@ from pages import serving
 from timing_ageing import age
 from timing_rig import Rig
 
+from mdm.admin.reporting.keeper import Keeper
 from mdm.services.access.audit_search import log_size
-from mdm.services.reporting.keeper import Keeper
 
 KINDS = ("command", "flow", "route", "page")
 NOTABLE = 0.25

@@ -22,8 +22,8 @@ BARE_SYNC = """
 import sys
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
-from mdm.services.load.lock import load_lock
-from mdm.services.sync.running import sync_source
+from mdm.services.hub_lock import load_lock
+from mdm.pipelines.sync.running import sync_source
 try:
     with load_lock(hub := Hub.open(sys.argv[1]), wait=True):
         sys.exit(sync_source(hub, "lab").problem)

@@ -15,8 +15,8 @@ from pathlib import Path
 import polars as pl
 from population import Home, Person, World
 
-from mdm.services.export.tables import export_frames
-from mdm.services.master_index import MasterIndex
+from mdm.interfaces.export.tables import export_frames
+from mdm.interfaces.master_index import MasterIndex
 
 LOOK_UPS = 200
 

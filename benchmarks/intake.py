@@ -18,10 +18,10 @@ from mdm.standardize import Conventions, Standardizer
 
 _LIVE_RECORDS = 5_000
 _IMPORTS = "import sys, polars; from pydantic import BaseModel"
-_READ = f"{_IMPORTS}; from mdm.services.matching.file_records import read_files; read_files(sys.argv[1:])"
+_READ = f"{_IMPORTS}; from mdm.pipelines.matching.file_records import read_files; read_files(sys.argv[1:])"
 _PARSE = f"{_IMPORTS}; [polars.read_csv(file, infer_schema=False) for file in sys.argv[1:]]"
 _EXTRACT = (
-    "import sys; from mdm.services.intake.extract import extract; from mdm.services.hub import Hub; "
+    "import sys; from mdm.pipelines.intake.extract import extract; from mdm.services.hub import Hub; "
     "hub = Hub.open(sys.argv[1]); [extract(hub, name, hub.work) for name in hub.config.sources]"
 )
 

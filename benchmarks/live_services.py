@@ -17,7 +17,7 @@ from pathlib import Path
 import polars as pl
 from load import f1, run
 
-from mdm.services.export.tables import export_frames
+from mdm.interfaces.export.tables import export_frames
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
 from mdm.services.live.index import LiveIndex

@@ -27,8 +27,8 @@ import httpx
 import numpy as np
 from sqlalchemy import func, select
 
-from mdm.services.master_index import MasterIndex
-from mdm.services.reporting.keeper import Keeper
+from mdm.admin.reporting.keeper import Keeper
+from mdm.interfaces.master_index import MasterIndex
 from mdm.store import schema
 from mdm.web.guard import SESSION, csrf_token
 from mdm.web.pages.reports import REPORTS

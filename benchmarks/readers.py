@@ -37,7 +37,7 @@ _IMPORTS = """
 import pyarrow.parquet
 from mdm.connectors.locations import open_location
 from mdm.model.locations import Location
-from mdm.services.intake.extract import write_extract
+from mdm.pipelines.intake.extract import write_extract
 """
 _EXTRACT = "write_extract(open_location(Location.model_validate_json(sys.argv[1]), Path()), Path('out.parquet'))[0]"
 _PEERS = {

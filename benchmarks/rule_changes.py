@@ -15,8 +15,8 @@ import polars as pl
 import yaml
 from load import run
 
-from mdm.services.changes.plan import Shelf
-from mdm.services.export.tables import export_frames
+from mdm.interfaces.export.tables import export_frames
+from mdm.pipelines.rule_changes.plan import Shelf
 from mdm.services.hub import Hub
 
 EDITS = {

@@ -19,9 +19,9 @@ import polars as pl
 import yaml
 from load import f1, run
 
-from mdm.services.export.tables import export_frames
+from mdm.interfaces.export.tables import export_frames
+from mdm.pipelines.sync.runs import list_runs
 from mdm.services.hub import Hub
-from mdm.services.sync.runs import list_runs
 
 COUNTS = ("read", "added", "matched", "updated", "held", "deleted", "merges", "potential_duplicates")
 

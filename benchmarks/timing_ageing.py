@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import select
 from timing_rig import Rig
 
+from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.services.access.audit_log import Entry
 from mdm.services.access.audit_writes import copy_writes
-from mdm.services.subscribers.dispatcher import Dispatcher
 from mdm.store import schema
 
 _STEP = 5000

@@ -6,7 +6,7 @@ from typing import Any
 from timing_commands import STRICTER
 from timing_rig import Rig
 
-from mdm.services.sync.runs import list_runs
+from mdm.pipelines.sync.runs import list_runs
 
 
 def _flow(rig: Rig, name: str, **parameters: Any) -> None:

@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from mdm.api.app import create_app
 from mdm.cli.main import app
-from mdm.services.master_index import MasterIndex
+from mdm.interfaces.master_index import MasterIndex
 
 
 @cache

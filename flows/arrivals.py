@@ -8,9 +8,9 @@ from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 
 from mdm.model.errors import MdmError
+from mdm.pipelines.intake.extract import list_files
 from mdm.services.failures import without_row_values
 from mdm.services.hub import Hub
-from mdm.services.intake.extract import list_files
 from mdm.services.queue import queue_state
 
 _SETTLE_SECONDS = 5

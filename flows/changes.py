@@ -6,8 +6,8 @@ from mdm.flows.operated import hub_flow
 from mdm.tasks import changes as tasks
 from prefect.runtime import flow_run
 
-from mdm.services.changes.ledger import Entry
-from mdm.services.changes.plan import Plan
+from mdm.pipelines.rule_changes.ledger import Entry
+from mdm.pipelines.rule_changes.plan import Plan
 
 
 @hub_flow("plan", "plan {hub.name}")

@@ -5,9 +5,9 @@ from pathlib import Path
 from mdm.flows.operated import hub_flow
 from mdm.tasks.sync import tidy
 
+from mdm.admin.housekeeping import Tidied
 from mdm.services.hub import Hub
-from mdm.services.load.lock import load_lock
-from mdm.services.operating.housekeeping import Tidied
+from mdm.services.hub_lock import load_lock
 
 
 @hub_flow("housekeeping", "housekeeping {hub.name}")

@@ -10,13 +10,13 @@ from mdm.tasks.workers import Workers, workers
 from prefect import unmapped
 
 from mdm.model.stages import Stage
+from mdm.pipelines.load.image_stages import Staged
+from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.report import LoadReport
+from mdm.pipelines.load.resuming import types_to_match
+from mdm.pipelines.manifest import Manifest
 from mdm.services.hub import Hub
-from mdm.services.load.image_stages import Staged
-from mdm.services.load.lock import load_lock
-from mdm.services.load.manifest import Manifest
-from mdm.services.load.plan import Plan
-from mdm.services.load.report import LoadReport
-from mdm.services.load.resuming import types_to_match
+from mdm.services.hub_lock import load_lock
 
 
 @hub_flow("initial-load", "load {hub.name} until {until}")

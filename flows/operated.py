@@ -18,12 +18,12 @@ from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
 from prefect.states import Completed, Scheduled
 
+from mdm.admin import flow_runs
+from mdm.interfaces.notifications import Notice, notify
 from mdm.model.errors import ConfigError
 from mdm.model.file_locks import try_lock
 from mdm.services.failures import without_row_values
 from mdm.services.hub import CONFIG_NAME, read_operations
-from mdm.services.operating import flow_runs
-from mdm.services.operating.notifications import Notice, notify
 
 P = ParamSpec("P")
 R = TypeVar("R")

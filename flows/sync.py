@@ -6,9 +6,9 @@ from mdm.flows.operated import hub_flow
 from mdm.tasks import sync as tasks
 
 from mdm.model.errors import PassingError
+from mdm.pipelines.sync.runs import Run, SyncError
 from mdm.services.hub import Hub
-from mdm.services.load.lock import load_lock
-from mdm.services.sync.runs import Run, SyncError
+from mdm.services.hub_lock import load_lock
 
 
 @hub_flow("sync", "sync {hub.name}")

@@ -5,8 +5,8 @@ from pathlib import Path
 from mdm.flows.operated import hub_flow
 from mdm.tasks.views import export_view
 
+from mdm.interfaces.views.exporting import exported_views
 from mdm.services.hub import Hub
-from mdm.services.views.exporting import exported_views
 
 
 @hub_flow("export-views", "export views of {hub.name}")

@@ -5,9 +5,9 @@ from pathlib import Path
 from mdm.tasks.artifacts import publish, table, text
 from mdm.tasks.stage import Progress, stage_task
 
-from mdm.services.changes import applying, backout, planning, rollback
-from mdm.services.changes.ledger import Entry
-from mdm.services.changes.plan import REPORT, VERDICTS, Plan
+from mdm.pipelines.rule_changes import applying, backout, planning, rollback
+from mdm.pipelines.rule_changes.ledger import Entry
+from mdm.pipelines.rule_changes.plan import REPORT, VERDICTS, Plan
 from mdm.services.hub import Hub
 
 

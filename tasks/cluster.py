@@ -19,7 +19,7 @@ from prefect.task_runners import TaskRunner
 from prefect_dask.task_runners import DaskTaskRunner, PrefectDaskFuture
 
 from mdm.model.errors import ConfigError, PassingError
-from mdm.services.load.parts import forget
+from mdm.pipelines.load.parts import forget
 
 LOSSES = (KilledWorker, CancelledError, CommClosedError)
 _PATIENCE = 60

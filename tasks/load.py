@@ -7,17 +7,17 @@ from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, tabl
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.stages import Stage
+from mdm.pipelines.load import image_stages, intake_stages, resuming
+from mdm.pipelines.load import plan as load_plan
+from mdm.pipelines.load import report as load_report
+from mdm.pipelines.load.image_stages import Draft, Staged
+from mdm.pipelines.load.intake_stages import Extracts
+from mdm.pipelines.load.parts import Job
+from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.report import LoadReport
+from mdm.pipelines.load.resuming import Matching
+from mdm.pipelines.manifest import Manifest
 from mdm.services.hub import Hub
-from mdm.services.load import image_stages, intake_stages, resuming
-from mdm.services.load import plan as load_plan
-from mdm.services.load import report as load_report
-from mdm.services.load.image_stages import Draft, Staged
-from mdm.services.load.intake_stages import Extracts
-from mdm.services.load.manifest import Manifest
-from mdm.services.load.parts import Job
-from mdm.services.load.plan import Plan
-from mdm.services.load.report import LoadReport
-from mdm.services.load.resuming import Matching
 from mdm.services.queue import hold_for_load
 
 

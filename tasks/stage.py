@@ -10,8 +10,8 @@ from prefect.client.schemas.objects import State
 from prefect.settings import get_current_settings
 
 from mdm.model.errors import PassingError
+from mdm.pipelines.manifest import Manifest
 from mdm.services.failures import without_row_values
-from mdm.services.load.manifest import Manifest
 
 P = ParamSpec("P")
 R = TypeVar("R")

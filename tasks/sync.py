@@ -5,11 +5,11 @@ from pathlib import Path
 from mdm.tasks.artifacts import publish, table, text
 from mdm.tasks.stage import Progress, stage_task
 
+from mdm.admin import housekeeping
+from mdm.admin.housekeeping import Tidied
+from mdm.pipelines.sync import running
+from mdm.pipelines.sync.runs import COLUMNS, Run
 from mdm.services.hub import Hub
-from mdm.services.operating import housekeeping
-from mdm.services.operating.housekeeping import Tidied
-from mdm.services.sync import running
-from mdm.services.sync.runs import COLUMNS, Run
 
 
 @stage_task("choose sources")

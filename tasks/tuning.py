@@ -7,13 +7,13 @@ from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, tabl
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.errors import ConfigError
+from mdm.pipelines.intake.tuning import trial
 from mdm.services.hub import Hub
-from mdm.services.intake.tuning import trial
 
 
 @stage_task("profile")
 def profile(hub: Path) -> None:
-    from mdm.services.intake import profile as stage
+    from mdm.pipelines.intake import profile as stage
 
     opened = Hub.open(hub)
     with trial(opened, stage.REPORT) as run:
@@ -29,7 +29,7 @@ def profile(hub: Path) -> None:
 
 @stage_task("cleanse")
 def cleanse(hub: Path) -> None:
-    from mdm.services.intake import cleanse as stage
+    from mdm.pipelines.intake import cleanse as stage
 
     opened = Hub.open(hub)
     with trial(opened, stage.REPORT) as run:
@@ -41,7 +41,7 @@ def cleanse(hub: Path) -> None:
 
 @stage_task("analyze")
 def analyze(hub: Path, sample: int, truth: str) -> None:
-    from mdm.services.matching import analyze as stage
+    from mdm.pipelines.matching import analyze as stage
 
     if sample < 0 or sample == 1:
         raise ConfigError("sample must be 0, for all records, or at least 2.")

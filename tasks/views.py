@@ -4,8 +4,8 @@ from pathlib import Path
 
 from mdm.tasks.stage import Progress, stage_task
 
+from mdm.interfaces.views import exporting
 from mdm.services.hub import Hub
-from mdm.services.views import exporting
 
 
 @stage_task("export {view}")

@@ -181,9 +181,9 @@ def hub_folder(signed_off, tmp_path):
 def loaded_hub(hub_folder, database_url):
     """The sample `Hub`, loaded into each kind of database."""
     from mdm.model.stages import Stage
+    from mdm.pipelines.load.image_stages import load_image
+    from mdm.pipelines.load.plan import plan_load
     from mdm.services.hub import Hub
-    from mdm.services.load.image_stages import load_image
-    from mdm.services.load.plan import plan_load
 
     hub = Hub.open(hub_folder).with_database(database_url)
     plan = plan_load(hub, Stage.LOAD)

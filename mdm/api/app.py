@@ -23,7 +23,7 @@ from mdm.api.routes import (
     subscribers,
     views,
 )
-from mdm.services.master_index import MasterIndex
+from mdm.interfaces.master_index import MasterIndex
 from mdm.web.app import create_pages
 
 _MODULES = (

@@ -8,7 +8,7 @@ from fastapi import Path, Query, Response
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from mdm.api import metrics
-from mdm.services.entity_index import EntityIndex
+from mdm.interfaces.entity_index import EntityIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import EntityView
 from mdm.services.queue.admission import Answer, Queued

@@ -13,11 +13,11 @@ from pydantic_core import from_json
 
 from mdm.api.bodies import as_json
 from mdm.api.rules import Rule, rule_of
+from mdm.interfaces.entity_index import EntityIndex
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import ForbiddenError
 from mdm.model.nesting import is_deeper
 from mdm.services.access.guard import Access
-from mdm.services.entity_index import EntityIndex
-from mdm.services.master_index import MasterIndex
 
 DEEPEST = 16
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily
 
-from mdm.services.master_index import MasterIndex
-from mdm.services.subscribers.standing import read_standings
+from mdm.interfaces.master_index import MasterIndex
+from mdm.interfaces.subscribers.status import read_standings
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """Names the folder in which several workers add up their counts. It must be set before they start."""

@@ -9,9 +9,9 @@ import sys
 import threading
 
 from mdm.api.logs import log
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.file_locks import try_lock
-from mdm.services.master_index import MasterIndex
-from mdm.services.search.searcher import generation_of
+from mdm.stewardship.search.searcher import generation_of
 from mdm.store.counters import read_counters
 from mdm.store.database import DatabaseError
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request
 
+from mdm.interfaces.entity_index import EntityIndex
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import ForbiddenError, Permission
-from mdm.services.entity_index import EntityIndex
-from mdm.services.master_index import MasterIndex
 
 LARGEST_BODY = 1 << 20
 

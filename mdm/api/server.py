@@ -19,9 +19,9 @@ from mdm.api.logs import LOGGING
 from mdm.api.metrics import SHARED_FOLDER
 from mdm.api.preparing import SearchPreparer
 from mdm.api.protocol import BoundedProtocol
+from mdm.interfaces.master_index import MasterIndex
+from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.errors import ConfigError
-from mdm.services.master_index import MasterIndex
-from mdm.services.subscribers.dispatcher import Dispatcher
 
 _SETTINGS = "MDM_SERVE_SETTINGS"
 

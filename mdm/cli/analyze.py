@@ -20,7 +20,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Try the matching rules on the sources, and write an HTML report. Nothing is loaded."""
-    from mdm.services.matching import analyze as service
+    from mdm.pipelines.matching import analyze as service
 
     hub = open_hub(context)
     for analysis in service.analyze(hub, sample, truth, say):

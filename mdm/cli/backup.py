@@ -13,7 +13,7 @@ from mdm.model.counts import count_of
 from mdm.model.errors import ConfigError
 
 if TYPE_CHECKING:
-    from mdm.services.backup.archive import Manifest
+    from mdm.admin.backup.archive import Manifest
 
 _PASSPHRASE = "MDM_BACKUP_PASSPHRASE"
 
@@ -27,7 +27,7 @@ def backup(
     ] = False,
 ) -> None:
     """Write the whole hub to one file, as it is at one moment. Writes go on meanwhile."""
-    from mdm.services.backup.saving import back_up
+    from mdm.admin.backup.saving import back_up
 
     hub, encrypt = open_hub(context), encrypt or _PASSPHRASE in os.environ
     manifest = back_up(hub, file, _passphrase(twice=True) if encrypt else None)
@@ -62,9 +62,9 @@ def restore(
     ] = False,
 ) -> None:
     """Restore a backup into the hub's folder, which need not exist, and into SQLite or PostgreSQL."""
-    from mdm.services.backup.archive import Archive
-    from mdm.services.backup.restoring import restore as restore_hub
-    from mdm.services.backup.unpacking import add_missing_files
+    from mdm.admin.backup.archive import Archive
+    from mdm.admin.backup.restoring import restore as restore_hub
+    from mdm.admin.backup.unpacking import add_missing_files
 
     if verify:
         say([f"{file} is whole: {_contents(Archive(file, _passphrase).manifest)}."])

@@ -9,8 +9,8 @@ from mdm.cli.options import Yes, open_hub
 from mdm.cli.terminal import confirm, print_table, say
 
 if TYPE_CHECKING:
-    from mdm.services.changes.ledger import Entry
-    from mdm.services.changes.plan import Forecast
+    from mdm.pipelines.rule_changes.ledger import Entry
+    from mdm.pipelines.rule_changes.plan import Forecast
 
 
 def plan(
@@ -24,8 +24,8 @@ def plan(
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
 ) -> None:
     """Report what the rules now in mdm.yaml would do to the index. Nothing is changed."""
-    from mdm.services.changes.plan import REPORT
-    from mdm.services.changes.planning import make_plan
+    from mdm.pipelines.rule_changes.plan import REPORT
+    from mdm.pipelines.rule_changes.planning import make_plan
 
     hub = open_hub(context)
     made = make_plan(hub, say, retrain=retrain, out=out)
@@ -45,7 +45,7 @@ def plan(
 
 
 def _describe(name: str, own: "Forecast") -> None:
-    from mdm.services.changes.plan import VERDICTS
+    from mdm.pipelines.rule_changes.plan import VERDICTS
 
     typer.secho(f"\n{name}{', retrained' * own.retrained}", bold=True)
     for edit in own.edits:
@@ -62,7 +62,7 @@ def apply(
     ] = None,
 ) -> None:
     """Carry out the last plan, while the index keeps serving. After a crash, run it again."""
-    from mdm.services.changes.applying import apply_plan
+    from mdm.pipelines.rule_changes.applying import apply_plan
 
     if entry := apply_plan(open_hub(context), say, plan_id):
         _summarize(entry)
@@ -78,7 +78,7 @@ def rollback(
     ] = None,
 ) -> None:
     """Take back the last apply: return to the earlier model and its EUIDs."""
-    from mdm.services.changes.rollback import roll_back
+    from mdm.pipelines.rule_changes.rollback import roll_back
 
     _summarize(roll_back(open_hub(context), say, plan_id))
     say("\nmdm.yaml is as you left it. Undo the edit there too, or the next plan will propose it again.")
@@ -93,7 +93,7 @@ def backout(
     yes: Yes = False,
 ) -> None:
     """Take back what one sync run wrote, or all of one system's records."""
-    from mdm.services.changes.backout import back_out, describe_backout
+    from mdm.pipelines.rule_changes.backout import back_out, describe_backout
 
     hub = open_hub(context)
     if not yes:

@@ -10,7 +10,7 @@ from mdm.model.errors import MdmError
 
 def check(context: typer.Context) -> None:
     """Verify the index: its constraints, membership, history, golden records and keys."""
-    from mdm.services.check.faults import check_index
+    from mdm.admin.check.faults import check_index
 
     broken = []
     for name, faults in check_index(open_hub(context)):

@@ -21,9 +21,9 @@ def cleanse(
     profile: Annotated[bool, typer.Option("--profile", help="Also write the profile, before and after.")] = False,
 ) -> None:
     """Try the cleansing rules on every source, and write an HTML report and Data Docs. Nothing is loaded."""
-    from mdm.services.intake import cleanse as stage
-    from mdm.services.intake import profile as profiler
-    from mdm.services.intake.tuning import trial
+    from mdm.pipelines.intake import cleanse as stage
+    from mdm.pipelines.intake import profile as profiler
+    from mdm.pipelines.intake.tuning import trial
 
     hub = open_hub(context)
     pages = [hub.reports / name for name in (stage.REPORT, stage.DATA_DOCS, *[profiler.REPORT] * profile)]
@@ -57,7 +57,7 @@ def cleanse(
 
 def _import_beside(hub: "Hub") -> None:
     """Importing Great Expectations takes as long as reading a million rows, so the two are done at once."""
-    from mdm.services.intake.cleanse import import_expectations
+    from mdm.pipelines.intake.cleanse import import_expectations
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0002)  # Or each return from Polars would wait 5 ms for this thread.

@@ -20,7 +20,7 @@ def demo(
     ] = None,
 ) -> None:
     """Make a sample hub with three messy sources, and load it."""
-    from mdm.services.init.demo import make_demo_hub
+    from mdm.admin.init.demo import make_demo_hub
 
     hub, notes = make_demo_hub(folder, records)
     say(notes)

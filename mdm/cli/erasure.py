@@ -10,7 +10,7 @@ from mdm.cli.options import AsJsonLines, Yes, open_hub
 from mdm.cli.terminal import confirm, say
 
 if TYPE_CHECKING:
-    from mdm.services.erasure.ledger import Receipt
+    from mdm.services.erasure_ledger.ledger import Receipt
 
 erasures = typer.Typer(
     name="erasure", no_args_is_help=True, help="Read the receipts of erasures, and finish or lift one."
@@ -31,8 +31,8 @@ def erase(
     as_json: AsJsonLines = False,
 ) -> None:
     """Remove entities and every trace of their data, for good, and print a receipt for each."""
+    from mdm.admin.erasure import erasing
     from mdm.services.access.guard import operator
-    from mdm.services.erasure import erasing
 
     hub = open_hub(context)
     if not yes:
@@ -62,7 +62,7 @@ def _in_words(receipt: "Receipt") -> Iterator[str]:
 @erasures.command("list")
 def list_erasures(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the erasures, oldest first."""
-    from mdm.services.erasure.receipts import list_receipts
+    from mdm.admin.erasure.receipts import list_receipts
 
     for own in (receipts := list_receipts(open_hub(context))):
         state = "  lifted" if own.lifted_at else "" if own.finished_at else "  unfinished"
@@ -74,7 +74,7 @@ def list_erasures(context: typer.Context, as_json: AsJsonLines = False) -> None:
 @erasures.command()
 def show(context: typer.Context, name: Named, as_json: AsJsonLines = False) -> None:
     """Print a receipt again."""
-    from mdm.services.erasure.receipts import find_receipt
+    from mdm.admin.erasure.receipts import find_receipt
 
     receipt = find_receipt(open_hub(context), name)
     typer.echo(receipt.model_dump_json() if as_json else "\n".join(_in_words(receipt)))
@@ -83,7 +83,7 @@ def show(context: typer.Context, name: Named, as_json: AsJsonLines = False) -> N
 @erasures.command()
 def finish(context: typer.Context) -> None:
     """Complete erasures that were interrupted, or that an older copy of the database has undone."""
-    from mdm.services.erasure.erasing import finish_erasures
+    from mdm.admin.erasure.erasing import finish_erasures
 
     count = finish_erasures(open_hub(context))
     say(f"Erasures completed: {count:,}." if count else "Every erasure is complete.")
@@ -92,8 +92,8 @@ def finish(context: typer.Context) -> None:
 @erasures.command()
 def lift(context: typer.Context, name: Named) -> None:
     """Accept an erased entity's local ids again, as new records. What was erased stays erased."""
+    from mdm.admin.erasure import erasing
     from mdm.services.access.guard import operator
-    from mdm.services.erasure import erasing
 
     receipt = erasing.lift(open_hub(context), operator(), name)
     say(f"Lifted {receipt.id}. `mdm sync --full` takes the rows that the sources still hold.")
@@ -106,8 +106,8 @@ def place(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Such as the number of the case.")],
 ) -> None:
     """Place a hold, and print its id."""
+    from mdm.admin.erasure.holds import place_hold
     from mdm.services.access.guard import operator
-    from mdm.services.erasure.holds import place_hold
 
     typer.echo(place_hold(open_hub(context), operator(), euid, reason).id)
 
@@ -117,8 +117,8 @@ def release(
     context: typer.Context, hold_id: Annotated[str, typer.Argument(metavar="ID", help="As `place` printed it.")]
 ) -> None:
     """Release a hold."""
+    from mdm.admin.erasure.holds import release_hold
     from mdm.services.access.guard import operator
-    from mdm.services.erasure.holds import release_hold
 
     say(f"Released the hold on {release_hold(open_hub(context), operator(), hold_id).euid}.")
 
@@ -126,7 +126,7 @@ def release(
 @holds.command("list")
 def list_holds(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the holds, released ones too."""
-    from mdm.services.erasure import receipts
+    from mdm.admin.erasure import receipts
 
     for own in (found := receipts.list_holds(open_hub(context))):
         state = f"released {own.released_at:%F}" if own.released_at else "in force"
@@ -146,9 +146,9 @@ def subject(
     """Export all that is held on an entity, with who has read it, as JSON."""
     from pydantic_core import to_json
 
+    from mdm.admin.erasure.subject_export import export_subject
     from mdm.services.access.guard import operator
-    from mdm.services.erasure.copies import note_copy
-    from mdm.services.erasure.dossier import export_subject
+    from mdm.services.erasure_ledger.copies import note_copy
     from mdm.services.replacing import write_text
 
     hub = open_hub(context)

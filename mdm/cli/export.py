@@ -30,10 +30,10 @@ def export(
     option: Options = None,
 ) -> None:
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
-    from mdm.services.export.files import export_file
+    from mdm.interfaces.export.files import export_file
 
     if what == "flat":
-        from mdm.services.export.flat import export_flat
+        from mdm.interfaces.export.flat import export_flat
 
         if image or origins:
             raise typer.BadParameter("a flat file takes neither --image nor --origins.")

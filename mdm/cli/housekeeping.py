@@ -10,8 +10,8 @@ from mdm.cli.terminal import say
 
 def housekeeping(context: typer.Context) -> None:
     """Remove old working files, which hold personal data, and old sync runs."""
-    from mdm.services.load.lock import load_lock
-    from mdm.services.operating.housekeeping import tidy
+    from mdm.admin.housekeeping import tidy
+    from mdm.services.hub_lock import load_lock
 
     hub = open_hub(context)
     with load_lock(hub, wait=True):

@@ -41,8 +41,8 @@ def init(
     ] = None,
 ) -> None:
     """Make a hub, with a commented mdm.yaml worked out from the sources."""
-    from mdm.services.init.discovery import SourceOptions
-    from mdm.services.init.new_hub import init_hub
+    from mdm.admin.init.new_hub import init_hub
+    from mdm.pipelines.intake.discovery import SourceOptions
 
     source_options = SourceOptions(named_values(option), named_values(connection), table or (), query)
     made = init_hub(

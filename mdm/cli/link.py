@@ -33,7 +33,7 @@ def link(
     option: Options = None,
 ) -> None:
     """Find each row of a file in the index, and give it its EUID. The index is not changed."""
-    from mdm.services.matching.link_file import link_file
+    from mdm.pipelines.matching.link_file import link_file
 
     hub, columns, options = open_hub(context), named_values(column), named_values(option)
     counts = link_file(

@@ -11,8 +11,8 @@ from mdm.cli.terminal import print_table, say
 from mdm.model.stages import Stage
 
 if TYPE_CHECKING:
+    from mdm.pipelines.load.report import LoadReport
     from mdm.services.hub import Hub
-    from mdm.services.load.report import LoadReport
 
 DatabaseUrl = Annotated[
     str | None,
@@ -36,11 +36,11 @@ def load(
 
 def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = None) -> None:
     from mdm.flows.history import prefect_history
-    from mdm.services.load.lock import load_lock
+    from mdm.services.hub_lock import load_lock
 
     with load_lock(hub), prefect_history(hub.folder) as history:
         say(["Starting Prefect."] * history.is_own)
-        from mdm.services.load.plan import choose_database
+        from mdm.pipelines.load.plan import choose_database
         from mdm.services.queue import hold_for_load
 
         hub = choose_database(hub, database)
@@ -48,7 +48,7 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
 
         from mdm.cli.progress import showing_progress
         from mdm.flows.load import initial_load
-        from mdm.services.load.intake_stages import import_engines
+        from mdm.pipelines.load.intake_stages import import_engines
 
         if history.is_own:
             import_engines(hub)

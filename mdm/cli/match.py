@@ -19,7 +19,7 @@ from mdm.cli.terminal import say
 from mdm.model.counts import count_of
 
 if TYPE_CHECKING:
-    from mdm.services.matching.file_records import FileSet
+    from mdm.pipelines.matching.file_records import FileSet
 
 
 def match(
@@ -50,8 +50,8 @@ def match(
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [inherited, "dirty_decay_ms:200,muzzy_decay_ms:0"]))
     if workers:
         os.environ["POLARS_MAX_THREADS"] = str(workers)
-    from mdm.services.matching.file_records import read_files
-    from mdm.services.matching.files import Destinations, match_files
+    from mdm.pipelines.matching.file_records import read_files
+    from mdm.pipelines.matching.files import Destinations, match_files
 
     def read() -> "FileSet":
         found = read_files(

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from mdm.interfaces.master_index import MasterIndex
     from mdm.services.hub import Hub
-    from mdm.services.master_index import MasterIndex
 
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE", help="Files, or quoted patterns. Each is one system, named after it.")
@@ -56,7 +56,7 @@ def open_hub(context: typer.Context) -> "Hub":
 @contextmanager
 def open_master(context: typer.Context) -> Iterator["MasterIndex"]:
     folder = open_hub(context).folder  # First, so that a wrong folder is told before the long import.
-    from mdm.services.master_index import MasterIndex
+    from mdm.interfaces.master_index import MasterIndex
 
     with MasterIndex(folder) as master:
         yield master

@@ -25,7 +25,7 @@ def preview(
     as_json: AsJsonLines = False,
 ) -> None:
     """Show the first rows of a source as they will be loaded, after its mapping and the cleansing rules."""
-    from mdm.services.intake import preview as service
+    from mdm.pipelines.intake import preview as service
 
     hub = open_hub(context)
     for source in sources or hub.config.sources:

@@ -10,8 +10,8 @@ from mdm.cli.terminal import printable, say
 
 def profile(context: typer.Context) -> None:
     """Profile every source before and after cleansing, and write an HTML report. Nothing is loaded."""
-    from mdm.services.intake import profile as stage
-    from mdm.services.intake.tuning import trial
+    from mdm.pipelines.intake import profile as stage
+    from mdm.pipelines.intake.tuning import trial
 
     hub = open_hub(context)
     with trial(hub, stage.REPORT) as run:

@@ -52,7 +52,7 @@ def query(
 ) -> None:
     """Run a read-only query over the index and the sources. `mdm query "show tables"` lists them."""
     from mdm.connectors.streams import as_bytes, format_of
-    from mdm.services.queries.command import run_command, save_result
+    from mdm.interfaces.queries.command import run_command, save_result
 
     if out:
         format_of(out)

@@ -58,7 +58,7 @@ def status(context: typer.Context) -> None:
 @app.command()
 def dead(context: typer.Context) -> None:
     """List the dead letters, one JSON object a line: writes that could not be applied, and why."""
-    from mdm.services.queue.letters import list_letters
+    from mdm.services.queue.dead_letters import list_letters
     from mdm.services.queue.storage import Queue
 
     with Queue.open(open_hub(context)) as queue:

@@ -8,7 +8,7 @@ from mdm.cli.terminal import confirm, say
 
 def reset(context: typer.Context, yes: Yes = False) -> None:
     """Delete all that the index holds, so that it can be loaded again. Its EUIDs are never issued again."""
-    from mdm.services.operating.reset import describe_loss, reset_index
+    from mdm.admin.reset import describe_loss, reset_index
 
     hub = open_hub(context)
     if not yes:

@@ -25,7 +25,7 @@ def list_(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every count, note and time.")] = False,
 ) -> None:
     """List the runs and their counts, newest first."""
-    from mdm.services.sync.runs import COLUMNS, list_runs
+    from mdm.pipelines.sync.runs import COLUMNS, list_runs
 
     runs = list_runs(open_hub(context), source, limit)
     if as_json:
@@ -51,7 +51,7 @@ def purge(
 ) -> None:
     """Remove old runs from the list. What they wrote stays in the index and its history."""
     from mdm.model.durations import parse_duration
-    from mdm.services.sync.runs import purge_runs
+    from mdm.pipelines.sync.runs import purge_runs
 
     try:
         age: timedelta = parse_duration(older_than)

@@ -13,7 +13,7 @@ from mdm.cli.terminal import print_table
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Count what the index holds."""
-    from mdm.services.operating.status import index_status
+    from mdm.services.status import index_status
 
     counts = {name: status.model_dump() for name, status in index_status(open_hub(context)).items()}
     if as_json:

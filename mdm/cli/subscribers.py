@@ -32,8 +32,8 @@ def deliver(
     import signal
     import threading
 
+    from mdm.interfaces.subscribers.dispatcher import Dispatcher
     from mdm.model.mistakes import choices
-    from mdm.services.subscribers.dispatcher import Dispatcher
 
     with open_master(context) as master:
         known = [*master.hub.config.subscribers, *master.hub.config.inbound]
@@ -63,7 +63,7 @@ def deliver(
 @app.command()
 def status(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """Say how each subscriber and inbound queue stands. Times are in UTC."""
-    from mdm.services.subscribers.standing import read_standings
+    from mdm.interfaces.subscribers.status import read_standings
 
     with open_master(context) as master:
         standings = read_standings(master.opened)
@@ -97,8 +97,8 @@ def sent(
     as_json: AsJsonLines = False,
 ) -> None:
     """List who was sent what about an entity, newest first. Times are in UTC."""
+    from mdm.interfaces.subscribers.ledger import list_sent
     from mdm.services.access.guard import operator
-    from mdm.services.subscribers.ledger import list_sent
 
     with open_master(context) as master:
         found = list_sent(master.live.database, master.access.database, None, euid.strip())
@@ -128,8 +128,8 @@ def snapshot(
     ] = False,
 ) -> None:
     """Send a subscriber every entity that it may see, and then go on with its changes."""
+    from mdm.interfaces.subscribers.controls import send_snapshot
     from mdm.services.access.guard import operator
-    from mdm.services.subscribers.controls import send_snapshot
 
     with open_master(context) as master:
         send_snapshot(master.opened, operator(), name, skip_backlog=skip_backlog)
@@ -150,8 +150,8 @@ def rewind(
     ],
 ) -> None:
     """Send a subscriber its changes again, from an earlier point."""
+    from mdm.interfaces.subscribers import controls
     from mdm.services.access.guard import operator
-    from mdm.services.subscribers import controls
 
     try:
         point = int(to) if to.strip().isdecimal() else datetime.fromisoformat(to.strip())
@@ -167,7 +167,7 @@ def rewind(
 @app.command()
 def retry(context: typer.Context, name: Name) -> None:
     """Try a failing subscriber or inbound queue now, rather than when its wait ends."""
-    from mdm.services.subscribers import controls
+    from mdm.interfaces.subscribers import controls
 
     with open_master(context) as master:
         controls.retry(master.opened, name)

@@ -11,7 +11,7 @@ from mdm.cli.options import (
 from mdm.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
-    from mdm.services.sync.runs import Run
+    from mdm.pipelines.sync.runs import Run
 
 
 def sync(
@@ -26,13 +26,13 @@ def sync(
 ) -> None:
     """Apply what changed in the sources since the last sync or the load."""
     from mdm.flows.history import prefect_history
-    from mdm.services.load.lock import load_lock
+    from mdm.services.hub_lock import load_lock
 
     hub = open_hub(context)
     with load_lock(hub, wait=True), prefect_history(hub.folder) as history:
         say(["Starting Prefect."] * history.is_own)
-        from mdm.services.sync.running import choose_sources
-        from mdm.services.sync.runs import SyncError
+        from mdm.pipelines.sync.running import choose_sources
+        from mdm.pipelines.sync.runs import SyncError
 
         choose_sources(hub, sources or (), approve)
 
@@ -51,7 +51,7 @@ def sync(
 
 
 def _summarize(runs: "list[Run]") -> None:
-    from mdm.services.sync.runs import COLUMNS
+    from mdm.pipelines.sync.runs import COLUMNS
 
     if done := [run for run in runs if not run.problem]:
         rows = [[run.source, str(run.run_id), *(getattr(run.counts, name) for name in COLUMNS)] for run in done]

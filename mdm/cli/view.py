@@ -16,7 +16,7 @@ app = typer.Typer(name="view", no_args_is_help=True, help="List, export and publ
 @app.command("list")
 def list_(context: typer.Context) -> None:
     """List the views, each with its fields."""
-    from mdm.services.views.lens import Lens
+    from mdm.services.views.definition import Lens
 
     config = open_hub(context).config
     if not config.views:
@@ -38,7 +38,7 @@ def export(
     ] = None,
 ) -> None:
     """Write views to files now."""
-    from mdm.services.views.exporting import export_view, exported_views
+    from mdm.interfaces.views.exporting import export_view, exported_views
 
     if out and len(names or ()) != 1:
         raise typer.BadParameter("--out takes one view.")

@@ -1,1 +1,1 @@
-"""One module per use case: the only layer that joins engine and store."""
+"""The core: the hub, access, the queue and the live index."""

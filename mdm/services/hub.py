@@ -68,7 +68,7 @@ def read_config(path: Path) -> HubConfig:
     use_hub_folder(path.resolve().parent)
     config = parse_config(text, path, _environment(path), check_config).pinned()
     if any(lookup.path for lookup in config.lookups.values()):
-        from mdm.services.intake.lookups import with_lookups
+        from mdm.services.lookups import with_lookups
 
         return with_lookups(config)
     return config

@@ -4,8 +4,8 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from mdm.services.master_index import MasterIndex
-from mdm.services.reporting.keeper import Keeper
+from mdm.admin.reporting.keeper import Keeper
+from mdm.interfaces.master_index import MasterIndex
 from mdm.web import errors, headers
 from mdm.web.pages import (
     admin,

@@ -8,18 +8,18 @@ from typing import Annotated, Any
 from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
 
+from mdm.interfaces.entity_index import EntityIndex
 from mdm.match.explanation import Explanation
 from mdm.model.access import Permission
 from mdm.model.entity_type import EntityType
 from mdm.services.access.masks import Mask
-from mdm.services.entity_index import EntityIndex
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.rules import Rules
-from mdm.services.review.cases import Cases
-from mdm.services.review.deciding import Decisions, Receipt
-from mdm.services.review.differences import Differ, texts_of
-from mdm.services.review.pairings import Pairing, Pairings
+from mdm.stewardship.review.cases import Cases
+from mdm.stewardship.review.deciding import Decisions, Receipt
+from mdm.stewardship.review.differences import Differ, texts_of
+from mdm.stewardship.review.pairings import Pairing, Pairings
 from mdm.web import wording
 from mdm.web.guard import needs
 from mdm.web.rendering import page, redirect

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from fastapi.responses import StreamingResponse
 
-from mdm.services.reporting.sheets import as_csv
+from mdm.admin.reporting.sheets import as_csv
 
 
 def csv_file(name: str, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> StreamingResponse:

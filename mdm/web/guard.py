@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from mdm.model.access import ForbiddenError, Permission
 from mdm.services.access.guard import Access
-from mdm.services.access.keys import digest, same
+from mdm.services.hub_key import digest, same
 from mdm.web.rendering import url
 from mdm.web.viewer import Viewer
 

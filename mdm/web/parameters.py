@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from starlette.datastructures import FormData
 
 from mdm.services.live.errors import RejectedError
-from mdm.services.review.deciding import MOST_AT_ONCE
+from mdm.stewardship.review.deciding import MOST_AT_ONCE
 
 
 def numbers_in(text: str) -> list[int]:

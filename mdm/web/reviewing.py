@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from mdm.model.counts import count_of
 from mdm.services.live.errors import RejectedError
-from mdm.services.review.cases import KINDS, Case, CaseFilter, Cases
-from mdm.services.review.proposals import count_proposals
+from mdm.stewardship.review.cases import KINDS, Case, CaseFilter, Cases
+from mdm.stewardship.review.proposals import count_proposals
 from mdm.web.desk import Desk
 from mdm.web.rendering import url
 from mdm.web.wording import KINDS as NAMES

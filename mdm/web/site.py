@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from mdm.admin.reporting.keeper import Keeper
+from mdm.interfaces.master_index import MasterIndex
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
-from mdm.services.master_index import MasterIndex
-from mdm.services.reporting.keeper import Keeper
 from mdm.store.database import Database
 
 

@@ -8,8 +8,8 @@ from mdm.model.entity_type import EntityType
 from mdm.services.access.masks import Mask
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
-from mdm.services.review.deciding import Receipt
-from mdm.services.review.differences import texts_of
+from mdm.stewardship.review.deciding import Receipt
+from mdm.stewardship.review.differences import texts_of
 
 KINDS = {"duplicate": "Potential duplicates", "assumed": "Assumed matches", "held": "Held updates"}
 

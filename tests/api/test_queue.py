@@ -5,17 +5,17 @@ from random import Random
 
 import pytest
 
+from mdm.admin.reset import reset_index
 from mdm.api import ConflictError, MasterIndex, Queued
 from mdm.model.errors import ConfigError
 from mdm.model.stages import Stage
+from mdm.pipelines.load.plan import choose_database, plan_load
 from mdm.services import queue
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import Access, operator
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
 from mdm.services.live.writer import Writer
-from mdm.services.load.plan import choose_database, plan_load
-from mdm.services.operating.reset import reset_index
 from mdm.services.queue import replaying
 from mdm.services.queue.storage import Queue
 from mdm.store import schema

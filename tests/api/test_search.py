@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
+from mdm.admin.reset import reset_index
 from mdm.api import MasterIndex, RejectedError, preparing
-from mdm.services.operating.reset import reset_index
-from mdm.services.search import segments
+from mdm.stewardship.search import segments
 
 
 @pytest.fixture

@@ -7,16 +7,16 @@ import psycopg
 import pytest
 import sqlalchemy as sql
 
+from mdm.admin.init.new_hub import init_hub
 from mdm.connectors import database
 from mdm.connectors.database import engine_for, read_database
 from mdm.connectors.table import Since
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
+from mdm.pipelines.intake.cleanse import slices
+from mdm.pipelines.intake.discovery import SourceOptions
+from mdm.pipelines.intake.extract import extract
 from mdm.quality.cleanser import cleanse_rows
-from mdm.services.init.discovery import SourceOptions
-from mdm.services.init.new_hub import init_hub
-from mdm.services.intake.cleanse import slices
-from mdm.services.intake.extract import extract
 
 CLINIC = """
 CREATE TABLE address (id INTEGER PRIMARY KEY, street VARCHAR(40), city VARCHAR(40), zip VARCHAR(9));

@@ -13,9 +13,9 @@ import pytest
 from exports import export_table
 from polars.testing import assert_frame_equal
 
-from mdm.services.check.faults import check_index
+from mdm.admin.check.faults import check_index
 from mdm.services.hub import Hub
-from mdm.services.load.lock import load_lock
+from mdm.services.hub_lock import load_lock
 
 
 def exported(folder, what="xref", **options):

@@ -20,8 +20,8 @@ import pytest
 from exports import export_table
 from playwright.sync_api import expect
 
+from mdm.admin.check.faults import check_index
 from mdm.model.errors import MdmError
-from mdm.services.check.faults import check_index
 from mdm.services.hub import Hub
 
 PEOPLE = """id,first_name,last_name,dob,phone

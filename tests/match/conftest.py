@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 import yaml
 
-from mdm.services.matching.file_records import read_files
-from mdm.services.matching.files import Destinations, match_files
+from mdm.pipelines.matching.file_records import read_files
+from mdm.pipelines.matching.files import Destinations, match_files
 
 
 @dataclass

@@ -18,9 +18,9 @@ from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.scoring import Scorer
 from mdm.match.values import encode_rows, words_of
 from mdm.match.words import FAR, Words
+from mdm.pipelines.matching.file_records import read_files
 from mdm.sample.sources import write_sample
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
-from mdm.services.matching.file_records import read_files
 from mdm.services.matching.keys import record_keys
 from mdm.services.matching.live import LiveMatcher
 from mdm.standardize import Standardizer

@@ -13,10 +13,10 @@ from mdm.expectations.suite_file import read_suite
 
 from mdm.model.cleansing import SuiteFile
 from mdm.model.errors import ConfigError, InputError
+from mdm.pipelines.intake.cleanse import cleanse, records_path, rejects_path
+from mdm.pipelines.intake.extract import extract
 from mdm.quality.live import RecordCleanser
 from mdm.services.hub import Hub
-from mdm.services.intake.cleanse import cleanse, records_path, rejects_path
-from mdm.services.intake.extract import extract
 from mdm.standardize import Conventions, Standardizer
 
 SSN = "412-70-5531"

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from mdm.services.export.tables import export_frames
+from mdm.interfaces.export.tables import export_frames
 
 
 def export_table(hub, what, **options):

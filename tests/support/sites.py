@@ -7,10 +7,10 @@ from collections import Counter
 
 from exports import export_table
 
-from mdm.services.check.faults import check_index
+from mdm.admin.check.faults import check_index
+from mdm.pipelines.sync.running import sync_source
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
-from mdm.services.sync.running import sync_source
 
 
 class Feed:

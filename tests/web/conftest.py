@@ -8,9 +8,9 @@ import pytest
 import yaml
 from starlette.testclient import TestClient
 
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Caller
-from mdm.services.master_index import MasterIndex
-from mdm.services.review.cases import CaseFilter, Cases
+from mdm.stewardship.review.cases import CaseFilter, Cases
 from mdm.store import schema
 from mdm.web.app import create_pages
 from mdm.web.guard import csrf_token

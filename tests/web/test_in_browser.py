@@ -5,8 +5,8 @@ import re
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from mdm.admin.check.faults import check_index
 from mdm.services.access.masks import MASK
-from mdm.services.check.faults import check_index
 
 FOCUSED = "(own => own.ariaLabel || own.labels?.[0]?.innerText || own.innerText)(document.activeElement)"
 

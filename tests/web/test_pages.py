@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.config import HubConfig
 from mdm.services.access.masks import MASK
-from mdm.services.master_index import MasterIndex
-from mdm.services.review.differences import Differ
 from mdm.standardize import Conventions, Standardizer
+from mdm.stewardship.review.differences import Differ
 from mdm.survive.groups import plan_groups
 from mdm.survive.single import spelt
 from mdm.web.wording import details_of
@@ -197,6 +197,6 @@ def test_a_list_tells_namesakes_apart_by_one_address():
 def test_the_dashboard_looks_again_by_itself_until_a_large_index_is_counted(people, client, monkeypatch):
     ann = client(people.master, "ann")
     with monkeypatch.context() as patch:
-        patch.setattr("mdm.services.reporting.keeper.Keeper.censuses", lambda *_: [])
+        patch.setattr("mdm.admin.reporting.keeper.Keeper.censuses", lambda *_: [])
         assert ann.get("/").headers["Refresh"] == "3"
     assert "Refresh" not in ann.get("/").headers

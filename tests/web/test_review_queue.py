@@ -9,14 +9,14 @@ from sqlalchemy import select
 from starlette.testclient import TestClient
 
 from mdm.api.app import create_app
+from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Caller, ForbiddenError
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, StaleError
-from mdm.services.master_index import MasterIndex
-from mdm.services.review import handing
-from mdm.services.review.cases import CaseFilter, Cases
-from mdm.services.review.deciding import Decisions
-from mdm.services.review.proposals import list_proposals
+from mdm.stewardship.review import assignment
+from mdm.stewardship.review.cases import CaseFilter, Cases
+from mdm.stewardship.review.deciding import Decisions
+from mdm.stewardship.review.proposals import list_proposals
 from mdm.store import schema
 
 
@@ -41,7 +41,7 @@ def test_a_case_is_kept_for_its_steward_until_the_lease_ends(people, monkeypatch
     first = ann.dealer.next_case(CaseFilter())
     with pytest.raises(ConflictError, match="with ann"):
         bob.decide(people.cases()[:1], "same", None)
-    monkeypatch.setattr(handing, "LEASE", timedelta(seconds=-1))
+    monkeypatch.setattr(assignment, "LEASE", timedelta(seconds=-1))
     ann.dealer.claim(first)
     assert bob.dealer.next_case(CaseFilter()).case_id == first.case_id
 
@@ -69,7 +69,7 @@ def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
         lab = set(connection.scalars(select(schema.records.c.record_id).where(schema.records.c.system == "lab")))
         in_lab = sum(bool(lab & {own.record_a, own.record_b}) for own in links)
         for few in (0, 20_000):  # A large system, and a small one.
-            monkeypatch.setattr("mdm.services.review.cases.FEW_RECORDS", few)
+            monkeypatch.setattr("mdm.stewardship.review.cases.FEW_RECORDS", few)
             assert Cases(connection, "person", "ann").count(CaseFilter(kind="assumed", system="lab")) == in_lab
         assert cases.page(CaseFilter(kind="assumed", system="fhir"), 0, 10) == []
 

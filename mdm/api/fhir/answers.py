@@ -10,10 +10,10 @@ from fastapi import Request, Response
 
 from mdm.api.bodies import counted
 from mdm.api.fhir.formats import BASE, respond
-from mdm.services.fhir.domains import resource_id
-from mdm.services.fhir.patients import Patients
-from mdm.services.fhir.resources import Json, element, outcome
-from mdm.services.fhir.writing import Written
+from mdm.interfaces.fhir.domains import resource_id
+from mdm.interfaces.fhir.patients import Patients
+from mdm.interfaces.fhir.resources import Json, element, outcome
+from mdm.interfaces.fhir.writing import Written
 from mdm.services.queue.admission import Queued
 
 _HELD = "The queue is held, so writes that wait in it are not shown. During a first load, nobody is."

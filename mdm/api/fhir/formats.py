@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from lxml import etree
 from pydantic_core import to_json
 
-from mdm.services.fhir.errors import FhirError
-from mdm.services.fhir.resources import Json
+from mdm.interfaces.fhir.errors import FhirError
+from mdm.interfaces.fhir.resources import Json
 
 BASE = "/fhir"
 JSON, XML = "application/fhir+json", "application/fhir+xml"

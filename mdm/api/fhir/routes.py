@@ -13,15 +13,15 @@ from mdm.api.fhir.capabilities import capabilities
 from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, parameter, respond
 from mdm.api.guard import DEEPEST, GuardedRoute, parse_json, read_body
 from mdm.api.rules import LARGEST_BODY, Master, Public, Rule
+from mdm.interfaces.fhir import operations
+from mdm.interfaces.fhir.criteria import PARAMETERS, token
+from mdm.interfaces.fhir.domains import euid_of
+from mdm.interfaces.fhir.errors import FhirError
+from mdm.interfaces.fhir.patients import Patients, patient_type, with_identifiers_of
+from mdm.interfaces.fhir.resources import Parameters, Patient
+from mdm.interfaces.fhir.searching import Query, Search, domains_asked, is_supported
+from mdm.interfaces.fhir.writing import Writer, delete_where
 from mdm.model.access import Permission
-from mdm.services.fhir import operations
-from mdm.services.fhir.criteria import PARAMETERS, token
-from mdm.services.fhir.domains import euid_of
-from mdm.services.fhir.errors import FhirError
-from mdm.services.fhir.patients import Patients, patient_type, with_identifiers_of
-from mdm.services.fhir.resources import Parameters, Patient
-from mdm.services.fhir.searching import Query, Search, domains_asked, is_supported
-from mdm.services.fhir.writing import Writer, delete_where
 
 LARGEST_PAGE = 200
 

@@ -6,11 +6,11 @@ from fastapi import Path, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from mdm.admin.erasure import erasing, holds, receipts
 from mdm.api.bodies import Body, Euid
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Erasing
-from mdm.services.erasure import erasing, holds, receipts
-from mdm.services.erasure.ledger import LegalHold, Receipt
+from mdm.services.erasure_ledger.ledger import LegalHold, Receipt
 
 router = guarded_router("Erasure")
 

@@ -10,10 +10,10 @@ from mdm.api.guard import guarded_router
 from mdm.api.rules import Index, Rule, Searching
 from mdm.match.explanation import Explanation
 from mdm.model.access import Permission
+from mdm.services.live.trying import Standardized
 from mdm.services.live.views import Candidate
-from mdm.services.matching.trying import Standardized
-from mdm.services.search.ranking import Mode
-from mdm.services.search.searcher import LONGEST_TEXT, Hits
+from mdm.stewardship.search.ranking import Mode
+from mdm.stewardship.search.searcher import LONGEST_TEXT, Hits
 
 router = guarded_router("Finding")
 

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from mdm.api.bodies import Euid
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Reading
-from mdm.services.groupings.finding import EntityGroup
+from mdm.stewardship.groupings.finding import EntityGroup
 
 router = guarded_router("Entities")
 

@@ -15,10 +15,10 @@ from mdm.api.rules import (
     Operating,
     Public,
 )
-from mdm.services.operating.status import Status
-from mdm.services.queue.letters import Ticket
+from mdm.services.queue.dead_letters import Ticket
 from mdm.services.queue.replaying import Replayed
 from mdm.services.queue.storage import Backlog, Holder
+from mdm.services.status import Status
 
 router = guarded_router("Operations", prefix="")
 

@@ -12,12 +12,12 @@ from mdm.api.logs import log
 from mdm.api.rules import Master, Rule
 from mdm.api.tables import TABLE, Wanted, file_headers, heavy_work
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
+from mdm.interfaces.master_index import MasterIndex
+from mdm.interfaces.queries.errors import QueryTimeoutError, QueryTooLargeError
 from mdm.model.access import Permission
 from mdm.model.errors import PassingError
 from mdm.model.queries import FORMAT, Parameter
 from mdm.model.views import Format
-from mdm.services.master_index import MasterIndex
-from mdm.services.queries.errors import QueryTimeoutError, QueryTooLargeError
 
 router = guarded_router("Queries", "/api/v1/queries")
 
@@ -76,7 +76,7 @@ def _described(parameter: Parameter) -> Parameter:
 
 
 def _answer(request: Request, master: MasterIndex, name: str, kind: Format, given: Mapping[str, Any]) -> Response:
-    from mdm.services.queries.asking import ask, saved_query  # Only a hub that has queries pays for DuckDB.
+    from mdm.interfaces.queries.asking import ask, saved_query  # Only a hub that has queries pays for DuckDB.
 
     access, caller = master.access, request.state.caller
     query = saved_query(access.hub.config, caller, name)

@@ -16,7 +16,7 @@ from mdm.api.rules import (
 from mdm.model.access import Permission
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import HeldUpdate, PotentialDuplicate
-from mdm.services.queue.letters import DeadLetter
+from mdm.services.queue.dead_letters import DeadLetter
 
 router = guarded_router("Reviews")
 

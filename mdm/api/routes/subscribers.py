@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 from mdm.api.bodies import LARGEST_NUMBER, Body, Configured, Euid, Limit, Time
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Index, Master, Monitoring, Operating, Rule
+from mdm.interfaces.subscribers import controls
+from mdm.interfaces.subscribers.ledger import Sent, list_sent
+from mdm.interfaces.subscribers.status import Standing, read_standings
 from mdm.model.access import Permission
 from mdm.services.live.errors import RejectedError
-from mdm.services.subscribers import controls
-from mdm.services.subscribers.ledger import Sent, list_sent
-from mdm.services.subscribers.standing import Standing, read_standings
 
 router = guarded_router("Subscribers", prefix="/api/v1")
 

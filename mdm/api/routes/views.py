@@ -13,9 +13,9 @@ from mdm.api.routes.finding import Offset, PageSize, Strictness, Text
 from mdm.api.rules import Master, Rule
 from mdm.api.tables import TABLE, Wanted, file_headers, heavy_work
 from mdm.connectors.streams import MEDIA_TYPES, as_bytes
+from mdm.interfaces.views.serving import ViewHits, ViewPage, ViewSummary
 from mdm.model.access import Permission
-from mdm.services.search.ranking import Mode
-from mdm.services.views.serving import ViewHits, ViewPage, ViewSummary
+from mdm.stewardship.search.ranking import Mode
 
 router = guarded_router("Views", "/api/v1/views")
 

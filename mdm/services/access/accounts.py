@@ -16,7 +16,7 @@ from mdm.model.access import Permission, Role
 from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import MdmError
 from mdm.model.mistakes import choices
-from mdm.services.access.keys import digest
+from mdm.services.hub_key import digest
 from mdm.store.accounts import password_links, sessions, users
 from mdm.store.audit import take_turn
 from mdm.store.database import Database

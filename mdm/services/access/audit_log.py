@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from mdm.services.access.keys import HubKey, digest
-from mdm.services.live.gathering import Gatherer
+from mdm.services.batching import Gatherer
+from mdm.services.hub_key import HubKey, digest
 from mdm.store.audit import add_if_next, entries, subjects, take_turn
 from mdm.store.database import Database
 

@@ -14,7 +14,7 @@ from mdm.model.access import Caller
 from mdm.model.counts import count_of
 from mdm.services.access.audit_log import AuditLog
 from mdm.services.access.guard import Access
-from mdm.services.access.keys import digest
+from mdm.services.hub_key import digest
 from mdm.store.audit import entries, subjects
 from mdm.store.database import Database
 from mdm.store.families import family_of

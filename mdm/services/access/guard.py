@@ -7,11 +7,11 @@ from mdm.model.access import ALL_FIELDS, Caller, Permission, Role
 from mdm.model.mistakes import choices
 from mdm.services.access.accounts import Accounts
 from mdm.services.access.audit_log import AuditLog, Entry
-from mdm.services.access.keys import HubKey, access_folder
 from mdm.services.access.masks import Mask, View, hidden_fields, sensitive_fields
 from mdm.services.access.sessions import Sessions
 from mdm.services.access.throttle import Throttle
 from mdm.services.hub import Hub
+from mdm.services.hub_key import HubKey, access_folder
 from mdm.services.live.errors import NotFoundError
 from mdm.services.system_user import system_user
 from mdm.store.database import Database

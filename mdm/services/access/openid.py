@@ -14,7 +14,7 @@ from joserfc.jws import JWSRegistry
 
 from mdm.model.access_settings import OpenId, protected_url
 from mdm.model.errors import MdmError
-from mdm.services.access.keys import HubKey, same
+from mdm.services.hub_key import HubKey, same
 
 # None takes a shared secret, so a public key can never be passed off as one.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"]

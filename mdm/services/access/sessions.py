@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from mdm.model.access_settings import AccessSettings
-from mdm.services.access.keys import digest
+from mdm.services.hub_key import digest
 from mdm.store.accounts import sessions, users
 from mdm.store.database import Database
 

@@ -6,7 +6,7 @@ from math import ceil
 from sqlalchemy import select
 
 from mdm.model.errors import MdmError
-from mdm.services.access.keys import HubKey
+from mdm.services.hub_key import HubKey
 from mdm.store.accounts import sign_in_attempts as attempts
 from mdm.store.audit import take_turn
 from mdm.store.database import Database

@@ -15,8 +15,8 @@ from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
 from mdm.services.access.guard import Access, operator
-from mdm.services.access.keys import digest
 from mdm.services.hub import Hub
+from mdm.services.hub_key import digest
 from mdm.store.database import Database
 from mdm.store.queue import queue_url
 from mdm.store.tokens import tokens

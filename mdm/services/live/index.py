@@ -9,12 +9,12 @@ from typing import Any, Self
 from sqlalchemy import Connection
 
 from mdm.match.explanation import Explanation
-from mdm.services.erasure.barring import Bar
+from mdm.services.batching import Gatherer
 from mdm.services.hub import Hub
 from mdm.services.live import entities, evidence, history, probing
+from mdm.services.live.block_list import Bar
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
-from mdm.services.live.gathering import Gatherer
 from mdm.services.live.outcomes import Impact, Outcome
 from mdm.services.live.reviews import explain_sides
 from mdm.services.live.rules import Rulebook, Rules

@@ -24,7 +24,7 @@ from mdm.services.live.outcomes import Outcome
 from mdm.services.live.plugins import load_plugins
 from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.workspace import Workspace
-from mdm.services.load.state import read_state
+from mdm.services.load_state import read_state
 from mdm.store import schema
 from mdm.store.backend import Backend
 from mdm.store.counters import read_counters, write_counters

@@ -1,1 +1,1 @@
-"""The match engine at work: on files, on a hub's records in bulk, and on a few records at a time."""
+"""The match engine as the index uses it: frozen models, keys, and matching in bulk or a few records at a time."""

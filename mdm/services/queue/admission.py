@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from mdm.model.errors import MdmError
+from mdm.services.batching import Gatherer
 from mdm.services.live.commands import Command
-from mdm.services.live.gathering import Gatherer
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.replaying import Replayer

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, Table, exists, func, select
 
 from mdm.model.errors import ConfigError
-from mdm.services.erasure.copies import note_copy
+from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue, QueueState, last_applied

@@ -50,7 +50,7 @@ class Replayed(BaseModel):
 
 def replay(hub: Hub, progress: Progress = lambda _: None, *, without_load: bool = False) -> Replayed:
     """Applies all that is queued and reopens the index. `without_load` gives up on a load that never finished."""
-    from mdm.services.load.lock import load_lock
+    from mdm.services.hub_lock import load_lock
 
     with Queue.open(hub) as queue:
         if without_load and queue.state().held_by == "load":

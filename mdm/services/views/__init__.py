@@ -1,1 +1,1 @@
-"""Named views: what each audience gets of the index."""
+"""What each named view holds, and its form in SQL. Loads and rule changes keep the SQL views up to date."""

@@ -10,7 +10,7 @@ from mdm.model.attributes import Attribute, Origin
 from mdm.model.plain_values import DATES, NUMBERS
 from mdm.model.views import type_of
 from mdm.services.matching.frozen_model import FrozenModel
-from mdm.services.views.lens import Lens
+from mdm.services.views.definition import Lens
 from mdm.store import schema
 from mdm.store.view_sql import ViewSql
 

@@ -10,7 +10,7 @@ from mdm.model.views import sql_name
 from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
 from mdm.services.views.columns import RECORDS, Columns
-from mdm.services.views.lens import Lens
+from mdm.services.views.definition import Lens
 from mdm.store.database import Database
 from mdm.store.published_views import outdated, publish
 from mdm.store.view_sql import identifier, quoted

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Request, Response
 
+from mdm.admin.reporting.active_rules import active_rules
 from mdm.model.access import PARTNER, Permission, Role
 from mdm.model.errors import ConfigError
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.masks import hidden_fields, sensitive_fields
 from mdm.services.access.signing_in import link_address
 from mdm.services.access.tokens import create_token, list_tokens, revoke_token
-from mdm.services.reporting.active_rules import active_rules
 from mdm.web.guard import needs
 from mdm.web.parameters import (
     Several,

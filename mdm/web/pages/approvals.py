@@ -7,8 +7,8 @@ from fastapi import APIRouter, Form, Response
 from mdm.model.counts import count_of
 from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
-from mdm.services.review.pairings import Pairing
-from mdm.services.review.proposals import Proposal, find_proposals, list_proposals
+from mdm.stewardship.review.pairings import Pairing
+from mdm.stewardship.review.proposals import Proposal, find_proposals, list_proposals
 from mdm.web.desk import ROWS_A_PAGE, Stewarding
 from mdm.web.parameters import (
     Note,

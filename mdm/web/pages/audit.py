@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
+from mdm.admin.reporting.tallying import midnight
 from mdm.model.access import Permission
 from mdm.services.access import audit_search
 from mdm.services.access.audit_search import Line, Question
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.live.commands import DECISIONS
 from mdm.services.queue.holding import is_empty
-from mdm.services.reporting.tallying import midnight
 from mdm.web.downloads import csv_file
 from mdm.web.guard import needs
 from mdm.web.parameters import (

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from mdm.services.review.cases import Case, CaseFilter
-from mdm.services.review.deciding import Verdict
+from mdm.stewardship.review.cases import Case, CaseFilter
+from mdm.stewardship.review.deciding import Verdict
 from mdm.web.desk import Desk, Stewarding
 from mdm.web.guard import own_address
 from mdm.web.parameters import (

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
+from mdm.admin.flow_runs import recent_runs
+from mdm.admin.reporting.alerts import read_alerts, waiting_writes
+from mdm.admin.reporting.periods import Period
+from mdm.admin.reporting.summaries import series
+from mdm.interfaces.subscribers.status import read_standings
 from mdm.model.access import Permission
-from mdm.services.operating.flow_runs import recent_runs
-from mdm.services.reporting.alerts import read_alerts, waiting_writes
-from mdm.services.reporting.periods import Period
-from mdm.services.reporting.summaries import series
-from mdm.services.subscribers.standing import read_standings
 from mdm.web.guard import needs
 from mdm.web.rendering import page
 from mdm.web.site import ChosenType, CurrentSite

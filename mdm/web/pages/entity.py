@@ -5,13 +5,13 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from mdm.services.groupings.finding import groups_of
 from mdm.services.live import commands
 from mdm.services.live.commands import DECISIONS
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
-from mdm.services.review.pairings import id_of
-from mdm.services.review.relations import surroundings_of
+from mdm.stewardship.groupings.finding import groups_of
+from mdm.stewardship.review.pairings import id_of
+from mdm.stewardship.review.relations import surroundings_of
 from mdm.web.desk import ROWS_A_PAGE, Desk, Reading, Stewarding
 from mdm.web.link_picture import LinkPicture
 from mdm.web.parameters import (

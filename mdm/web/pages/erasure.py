@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response
 from pydantic_core import to_json
 
+from mdm.admin.erasure import erasing, holds, receipts
 from mdm.model.access import Permission
-from mdm.services.erasure import erasing, holds, receipts
 from mdm.web.desk import ROWS_A_PAGE, Desk, desk_for
 from mdm.web.parameters import (
     Note,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Response
 
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, NotFoundError
-from mdm.services.review.pairings import Pairing
+from mdm.stewardship.review.pairings import Pairing
 from mdm.web.desk import Desk, Reading, Stewarding
 from mdm.web.parameters import (
     Items,

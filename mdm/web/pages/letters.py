@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from mdm.services.live.commands import Put
 from mdm.services.live.errors import NotFoundError, RefusedError
-from mdm.services.queue.letters import DeadLetter
+from mdm.services.queue.dead_letters import DeadLetter
 from mdm.web.cells import Cells
 from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding
 from mdm.web.parameters import After, Number, Posted

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.outcomes import Outcome
-from mdm.services.review.deciding import Receipt
+from mdm.stewardship.review.deciding import Receipt
 from mdm.survive.groups import Group
 from mdm.web.desk import Desk, Stewarding
 from mdm.web.parameters import Note, Posted, Seen, Text

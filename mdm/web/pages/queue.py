@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 
 from mdm.match.bars import REASONS
 from mdm.model.counts import count_of
-from mdm.services.review.briefs import briefs_of
-from mdm.services.review.cases import Case, CaseFilter
-from mdm.services.review.deciding import MOST_AT_ONCE, Receipt, Verdict
+from mdm.stewardship.review.briefs import briefs_of
+from mdm.stewardship.review.cases import Case, CaseFilter
+from mdm.stewardship.review.deciding import MOST_AT_ONCE, Receipt, Verdict
 from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding
 from mdm.web.parameters import (
     Note,

@@ -12,7 +12,7 @@ from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Candidate, EntityView, RecordView
 from mdm.services.queue.admission import Answer
-from mdm.services.review.pairings import id_of
+from mdm.stewardship.review.pairings import id_of
 from mdm.web.desk import Desk, Writing
 from mdm.web.parameters import (
     Items,

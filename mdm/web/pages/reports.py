@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from mdm.admin.reporting import summaries
+from mdm.admin.reporting.census import Census, TypeCensus
+from mdm.admin.reporting.listings import LISTINGS
+from mdm.admin.reporting.periods import Period, Step
 from mdm.model.access import Permission
 from mdm.services.live.errors import NotFoundError
-from mdm.services.reporting import summaries
-from mdm.services.reporting.census import Census, TypeCensus
-from mdm.services.reporting.listings import LISTINGS
-from mdm.services.reporting.periods import Period, Step
 from mdm.web.downloads import csv_file
 from mdm.web.guard import needs
 from mdm.web.parameters import (

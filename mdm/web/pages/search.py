@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from mdm.services.live.errors import RejectedError
-from mdm.services.search.clauses import searchable_fields
-from mdm.services.search.ranking import Mode
+from mdm.stewardship.search.clauses import searchable_fields
+from mdm.stewardship.search.ranking import Mode
 from mdm.web.desk import ROWS_A_PAGE, Reading
 from mdm.web.parameters import (
     PageNumber,

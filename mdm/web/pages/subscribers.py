@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
+from mdm.interfaces.subscribers import controls
+from mdm.interfaces.subscribers.ledger import list_sent
+from mdm.interfaces.subscribers.status import read_standings
 from mdm.model.access import Permission
-from mdm.services.subscribers import controls
-from mdm.services.subscribers.ledger import list_sent
-from mdm.services.subscribers.standing import read_standings
 from mdm.web.desk import ROWS_A_PAGE, Stewarding
 from mdm.web.guard import needs
 from mdm.web.parameters import (

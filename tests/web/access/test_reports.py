@@ -9,12 +9,12 @@ import pytest
 from scipy.stats import binomtest
 from sqlalchemy import event
 
-from mdm.services.master_index import MasterIndex
-from mdm.services.operating.flow_runs import FlowRun, note_run
-from mdm.services.reporting import keeper, tallying
-from mdm.services.reporting.periods import Period
-from mdm.services.reporting.precision import Precision
-from mdm.services.reporting.summaries import series
+from mdm.admin.flow_runs import FlowRun, note_run
+from mdm.admin.reporting import keeper, tallying
+from mdm.admin.reporting.periods import Period
+from mdm.admin.reporting.precision import Precision
+from mdm.admin.reporting.summaries import series
+from mdm.interfaces.master_index import MasterIndex
 from mdm.store import schema
 from mdm.web.pages import reports
 

@@ -1,0 +1,1 @@
+"""Looking after a hub: init, backup, erasure, check, reports and housekeeping."""

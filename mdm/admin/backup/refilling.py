@@ -1,0 +1,64 @@
+"""Puts a backup's rows in the place of a database's, inside transactions that the caller commits."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection, Table, func, select
+
+from mdm.admin.backup.existing import Standing
+from mdm.admin.backup.migrating import Tables
+from mdm.pipelines.sync.runs import commit_time
+from mdm.services.queue.storage import QueueState
+from mdm.store import schema
+from mdm.store.counters import Counters, write_counters
+from mdm.store.database import Database
+from mdm.store.erasures import rewinds
+from mdm.store.queue import queue, queue_state, replay_marks
+
+UNWOUND = {
+    "mdm_audit", "mdm_audit_subjects", "mdm_tokens", "mdm_users", "mdm_sessions", "mdm_password_links",
+    "mdm_sign_in_attempts", "mdm_deliveries", "mdm_sent",
+}  # fmt: skip
+"""They do not go back with the index if the hub still has them: a revoked token must stay so, and a read recorded."""
+
+
+def refill(database: Database, connection: Connection, tables: Sequence[Table], rows: Tables) -> None:
+    """The rows that writers lock are left in place, since some may be waiting for them."""
+    backend, tables = database.backend, [own for own in tables if own not in (schema.counters, queue_state)]
+    if connection.dialect.name == "postgresql":
+        from mdm.store.staging import lock_tables
+
+        lock_tables(connection, [own.name for own in tables])
+    backend.empty(connection, tables)
+    with backend.constraints_lifted(connection, tables):
+        for table in tables:
+            backend.copy_in(connection, table, rows(table))
+    for table in tables:
+        backend.resume_numbering(connection, table)
+
+
+def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Standing | None) -> None:
+    """No ticket is issued twice. With `before`, its hold stands, and so do the writes that it took since the backup."""
+    state = QueueState(**next(iter(rows(queue_state))).row(0, named=True))
+    last = max(state.last_ticket, index.scalar(select(func.max(replay_marks.c.last_ticket))) or 0)
+    holder = state.held_by
+    if before:
+        if newer := [row for row in before.waiting if row["ticket"] > last]:
+            aside.execute(queue.insert(), newer)
+        last, holder = max(last, before.queue.last_ticket), "operator" if before.queue.held else holder
+    changes = {"last_ticket": last, "held_by": "operator" if holder == "sync" else holder}
+    aside.execute(queue_state.update().values(state.model_dump() | changes))
+
+
+def tell_feed(
+    connection: Connection, entity_types: Collection[str], taken: Counters, now: Counters, actor: str
+) -> None:
+    """One transaction, with a `rewound` event for each entity type, numbered above all that were ever issued."""
+    number, first = now.last_transaction + 1, now.last_event + 1
+    last = now.last_event + len(entity_types)
+    made = {"transaction_id": number, "kind": "restore", "actor": actor, "committed_at": commit_time(connection)}
+    connection.execute(schema.transactions.insert().values(**made, first_event=first, last_event=last))
+    for event_id, entity_type in enumerate(entity_types, first):
+        same = {"event_id": event_id, "transaction_id": number}
+        connection.execute(schema.events.insert().values(**same, kind="rewound"))
+        connection.execute(rewinds.insert().values(**same, entity_type=entity_type, rewound_to=taken.last_event))
+    write_counters(connection, now.model_copy(update={"last_transaction": number, "last_event": last}))

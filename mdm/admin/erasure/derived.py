@@ -1,0 +1,33 @@
+"""The hub's working files, reports and scheduled exports, all of which can be made again."""
+
+import fcntl
+import shutil
+from contextlib import ExitStack
+
+from mdm.interfaces.views.exporting import remove_exports
+from mdm.pipelines.intake.cleanse import Readings
+from mdm.services.hub import Hub
+from mdm.services.load_state import read_state, update_state
+
+RESTORING = ".restoring-"
+"""How the name of a restore's scratch folder starts."""
+
+_WITHOUT_VALUES = ("load.html", "exchange-id", Readings.FILE)
+
+
+def clear_derived(hub: Hub) -> int:
+    """Gives the number of files deleted. Needs the hub's lock."""
+    for killed in hub.folder.glob(f"{RESTORING}*"):
+        shutil.rmtree(killed, ignore_errors=True)
+    with ExitStack() as stack:
+        for path in hub.work.glob("search/*.lock"):  # A server may be saving its copy.
+            fcntl.flock(stack.enter_context(path.open("w")), fcntl.LOCK_EX)
+        # Each folder of `work/` by itself, as it may be a link to a larger disk.
+        folders = [hub.reports, *(own for own in hub.work.iterdir() if own.is_dir())]
+        found = [*hub.work.iterdir(), *(path for folder in folders for path in folder.rglob("*"))]
+        files = [own for own in found if not (own.is_dir() or own.suffix == ".lock" or own.name in _WITHOUT_VALUES)]
+        for path in files:
+            path.unlink(missing_ok=True)
+    if read_state(hub).signed_off:
+        update_state(hub, signed_off=None)
+    return len(files) + len(remove_exports(hub))

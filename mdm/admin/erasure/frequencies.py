@@ -1,0 +1,72 @@
+"""Taking an entity's values out of the models' counts."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Table, select
+
+from mdm.admin.erasure.subject import Subject
+from mdm.match.frequencies import FrequencyTable, digests_from_text, digests_to_text
+from mdm.match.keys import KEYED_TABLES
+from mdm.match.model import MatchModel
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.live import LiveMatcher
+
+_FEWEST = 4
+"""A model keeps no count below this."""
+_COPIES = 8
+"""So many copies of a record bring each of its values above any table's least count."""
+
+
+def uncount(subject: Subject, connection: Connection, table: Table) -> int:
+    changed = 0
+    for row in connection.execute(select(table).where(table.c.entity_type == subject.entity_type)).mappings().all():
+        frozen = FrozenModel.from_row(row, subject.hub.folder)
+        model = MatchModel.model_validate_json(frozen.body)
+        if not model.frequencies:
+            continue
+        # A model was trained on the records as they were loaded, or as they were when it was stored.
+        versions = sorted([*subject.versions, *subject.records], key=lambda own: own.transaction_id)
+        versions = [own for own in versions if own.transaction_id <= row["transaction_id"]]
+        systems = {own.record_id: own.system for own in subject.records}
+        counted = []
+        for order in (versions, versions[::-1]):
+            values = {own.record_id: own.data | {"system": systems.get(own.record_id, "")} for own in order}
+            counted += [[_count(frozen, model, list(values.values()), n * _COPIES) for n in (1, 2)]] if values else []
+        before = dict(model.frequencies)
+        for name, stored in before.items():
+            own = [(a[name], b[name]) for a, b in counted if name in a and name in b]
+            model.frequencies[name] = _less(stored, own, keyed=name.rpartition(".")[2] in KEYED_TABLES)
+        if tables := sum(model.frequencies[name] is not stored for name, stored in before.items()):
+            same = table.c.model_id == frozen.model_id
+            connection.execute(table.update().where(same).values(body=model.model_dump_json()))
+            changed += bool(tables)
+    return changed
+
+
+def _count(
+    frozen: FrozenModel, model: MatchModel, records: Sequence[Mapping[str, Any]], copies: int
+) -> dict[str, FrequencyTable]:
+    """A model with no tables counts the values that it meets, just as it did in training."""
+    blank = model.model_copy(update={"frequencies": {}})
+    matcher = LiveMatcher(frozen.config, frozen.entity_type, blank)
+    matcher.evidence([*map(matcher.standardize, records)] * copies, [own["system"] for own in records] * copies)
+    return blank.frequencies
+
+
+def _less(stored: FrequencyTable, own: Sequence[tuple[FrequencyTable, FrequencyTable]], keyed: bool) -> FrequencyTable:
+    digests, counts = digests_from_text(stored.digests), np.frombuffer(b64decode(stored.counts), "<u4").astype(np.int64)
+    share = np.zeros(len(digests), np.int64)
+    for fewer, more in own:
+        once, twice = (table.counts_of(digests).astype(np.int64) for table in (fewer, more))
+        # Copies do not add to a count of distinct texts.
+        share = np.maximum(share, np.where(twice > once, (twice - once) // _COPIES, counts * (once >= counts)))
+    if keyed:  # Others' stored keys rest on these counts, so one goes whole or stays as it is.
+        share *= share >= counts
+    if not share.any():
+        return stored
+    kept = (share == 0) | (counts - share >= _FEWEST)
+    rest = b64encode((counts - share)[kept].astype("<u4").tobytes()).decode()
+    return FrequencyTable(total=stored.total, digests=digests_to_text(digests[kept]), counts=rest)

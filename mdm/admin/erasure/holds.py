@@ -1,0 +1,62 @@
+"""Legal holds. While one stands, the entity cannot be erased."""
+
+from mdm.admin.erasure.subject import Subject, find_entity
+from mdm.model.access import Caller
+from mdm.services.access.guard import Access
+from mdm.services.erasure_ledger.ledger import Ledger, LegalHold, MarkedHold, now
+from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.hub import Hub
+from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
+from mdm.services.live.index import LiveIndex
+from mdm.store.counters import read_counters
+from mdm.store.database import Database
+
+
+def holds_on(subject: Subject) -> list[MarkedHold]:
+    """Released ones too."""
+    own = {subject.marks.of_record(record.system, record.local_id) for record in subject.records}
+    holds = Ledger.of(subject.hub).holds.read()
+    return [hold for hold in holds if hold.euid in subject.euids or not own.isdisjoint(hold.marks)]
+
+
+def refuse_if_held(subject: Subject) -> None:
+    for hold in holds_on(subject):
+        if not hold.released_at:
+            raise ConflictError(
+                f"The entity {subject.euids[0]} is under the legal hold {hold.id}, placed by {hold.actor} on "
+                f"{hold.placed_at:%F}. Nothing was erased. Release the hold first."
+            )
+
+
+def place_hold(hub: Hub, caller: Caller, euid: str, reason: str, entity_type: str | None = None) -> LegalHold:
+    if not reason.strip():
+        raise RejectedError("A legal hold needs a reason, such as the number of the case.")
+    with Database(hub.database_url) as database, database.writing() as connection:
+        read_counters(connection, lock=True)  # An erasure looks for holds under this lock.
+        entity_type, entities = find_entity(connection, entity_type, euid)
+        rules, marks = LiveIndex(hub, database).rules(entity_type, connection), Marks(hub, entity_type)
+        subject = Subject(hub, connection, rules, marks, entities)
+        if not (subject.records or any(own.data for own in subject.versions)):
+            raise ConflictError(f"The entity {subject.euids[0]} has been erased, so there is nothing to hold.")
+        hold = MarkedHold(entity_type=entity_type, euid=subject.euids[0], reason=reason.strip(), actor=caller.name)
+        hold.marks = [marks.of_record(own.system, own.local_id) for own in subject.records]
+        Ledger.of(hub).holds.put(hold)
+    _audit(hub, caller, "legal_hold", hold)
+    return hold.hold
+
+
+def release_hold(hub: Hub, caller: Caller, hold_id: str, entity_type: str | None = None) -> LegalHold:
+    register = Ledger.of(hub).holds
+    for hold in register.read():
+        if hold.id == hold_id and entity_type in (None, hold.entity_type):
+            if not hold.released_at:
+                hold.released_at, hold.released_by = now(), caller.name
+                register.put(hold)
+                _audit(hub, caller, "release_hold", hold)
+            return hold.hold
+    raise NotFoundError("There is no legal hold with that id.")
+
+
+def _audit(hub: Hub, caller: Caller, action: str, hold: LegalHold) -> None:
+    with Access(hub) as access:
+        access.audit(caller, action, hold.entity_type, [hold.euid], f"legal hold {hold.id}")

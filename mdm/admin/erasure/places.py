@@ -1,0 +1,81 @@
+"""Where in the database an entity's data lies. Every table is named here, with what an erasure does to it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table
+
+from mdm.admin.erasure import finding, rewriting
+from mdm.admin.erasure.frequencies import uncount
+from mdm.admin.erasure.likeness import ERASED
+from mdm.admin.erasure.subject import Subject
+
+Step = Callable[[Subject, Connection, Table], int]
+"""Changes a table, and gives the number of rows that it changed."""
+Finder = Callable[[Subject, Connection, Table], ColumnElement[bool]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The entity's own rows. They are in the export of all that is held on it."""
+
+    find: Finder
+    blank: Mapping[str, Any] | None = None
+    """The columns to overwrite. None deletes the rows, and an empty mapping leaves them, as they are only numbers."""
+
+    def __call__(self, subject: Subject, connection: Connection, table: Table) -> int:
+        if self.blank == {}:
+            return 0
+        change = table.delete() if self.blank is None else table.update().values(self.blank)
+        return connection.execute(change.where(self.find(subject, connection, table))).rowcount
+
+
+def _of_records(*columns: str) -> Finder:
+    return lambda subject, _, table: finding.any_of(table, columns, subject.record_ids)
+
+
+def _of_entities(*columns: str) -> Finder:
+    return lambda subject, _, table: finding.any_of(table, columns, subject.entity_ids)
+
+
+_EMPTY: dict[str, Any] = {"data": {}}
+
+PLACES: dict[str, list[Step]] = {
+    "mdm_rejects": [Rows(finding.rejects)],
+    "mdm_dead_letters": [Rows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
+    "mdm_queue": [Rows(finding.commands), rewriting.redact_commands],
+    "mdm_proposals": [Rows(finding.proposals), rewriting.redact_commands],
+    "mdm_review_cases": [Rows(finding.cases), rewriting.redacting("note")],
+    "mdm_held_updates": [Rows(finding.held_updates, _EMPTY)],
+    "mdm_transactions": [
+        Rows(finding.transactions, {}), Rows(finding.reasons, {"reason": ERASED}), rewriting.redacting("reason"),
+    ],
+    "mdm_golden_records": [Rows(_of_entities("entity_id"))],
+    "mdm_golden_versions": [Rows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],
+    "mdm_locks": [Rows(finding.locks, _EMPTY)],
+    "mdm_child_rows": [Rows(_of_records("record_id"))],
+    "mdm_record_keys": [rewriting.other_models_keys],
+    "mdm_models": [uncount],
+    "mdm_source_digests": [rewriting.source_digests],
+    "mdm_record_versions": [Rows(finding.versions, _EMPTY)],
+    "mdm_records": [Rows(_of_records("record_id"), {}), rewriting.records],
+    "mdm_audit": [Rows(finding.audit_details, {"detail": None})],
+    "mdm_entities": [Rows(_of_entities("entity_id"), {})],
+    "mdm_events": [Rows(finding.events, {})],
+    "mdm_assumed_matches": [Rows(_of_records("record_id", "partner_id"), {})],
+    "mdm_potential_duplicates": [Rows(finding.duplicates, {})],
+    "mdm_judgements": [Rows(finding.judgements, {})],
+    "mdm_judged_records": [Rows(_of_records("record_id"), {})],
+}  # fmt: skip
+"""In order: a row is found while the values that lead to it are still there."""
+
+IMPERSONAL = {
+    # Numbers, EUIDs and counts.
+    "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
+    "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
+    "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
+    "mdm_couriers",
+    # The hub's own users and programs.
+    "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
+}  # fmt: skip

@@ -1,0 +1,117 @@
+"""An erasure's changes to the database, inside one transaction of the index that holds the writers' lock."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from mdm.admin.erasure import finding
+from mdm.admin.erasure.places import PLACES
+from mdm.admin.erasure.subject import Subject, members
+from mdm.model.stewardship import Stewardship
+from mdm.services.erasure_ledger.ledger import Erasure, now
+from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.hub import Hub
+from mdm.services.live.commands import BaseCommand, Delete
+from mdm.services.live.commit import commit, prepare
+from mdm.services.live.index import LiveIndex
+from mdm.services.live.membership import conclude, locks_of, rewrite
+from mdm.services.live.state import Effect
+from mdm.services.live.workspace import Workspace
+from mdm.store import schema
+from mdm.store.counters import read_counters
+from mdm.store.database import Database
+from mdm.store.erasures import erasures
+from mdm.store.families import family_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_ID, RECORDS_BY_ID, fetch
+from mdm.store.live_rows import HoldRow
+from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
+from mdm.store.queue import queue_state
+
+
+def unvetoed(hub: Hub, database: Database) -> LiveIndex:
+    """The index with no transaction plug-ins: only a legal hold stops an erasure."""
+    types = {
+        name: own.model_copy(update={"stewardship": Stewardship()}) for name, own in hub.config.entity_types.items()
+    }
+    return LiveIndex(replace(hub, config=hub.config.model_copy(update={"entity_types": types})), database)
+
+
+def marked_records(
+    database: Database, connection: Connection, entity_type: str, marks: Marks, among: Sequence[int] | None = None
+) -> list[int]:
+    """Reads every local id, since the marks give none away."""
+    c = schema.records.c
+    query = select(c.record_id, c.system, c.local_id).where(c.entity_type == entity_type)
+    rows = database.frame(connection, query if among is None else query.where(c.record_id.in_(among)))
+    doubted = [number for number, system, local_id in rows.iter_rows() if marks.judge(system, local_id) is not False]
+    found = connection.execute(select(schema.records).where(c.record_id.in_(doubted)))
+    return [own.record_id for own in found if marks.cover(own.system, own.local_id, own.data)]
+
+
+def find_again(live: LiveIndex, connection: Connection, erasure: Erasure, record_ids: Sequence[int]) -> Subject:
+    """In an older state of the index, its records may share an entity with others. They are parted from those."""
+    records = fetch(connection, RECORDS_BY_ID, record_ids)
+    places = {own.entity_id for own in (*records, *fetch(connection, ENTITIES_BY_EUID, erasure.euids)) if own.entity_id}
+    found = (family_of(connection, own) for own in sorted(fetch(connection, ENTITIES_BY_ID, places)))
+    families = {own[0].entity_id: own for own in found}
+    whole = [own for own in families.values() if members(connection, own) <= set(record_ids)]
+    entities: list[Any] = [entity for own in whole for entity in own]
+    kept = {None, *(own.entity_id for own in entities)}
+    common = {"entity_type": erasure.entity_type, "actor": erasure.actor}
+    latest = max([now(), *(own.confirmed_at or own.received_at for own in records)])
+    parted = [own for own in records if own.entity_id not in kept]
+    live.apply([Delete(**common, system=r.system, local_id=r.local_id, received_at=latest) for r in parted], connection)
+    rules, marks = live.rules(erasure.entity_type, connection), Marks(live.hub, erasure.entity_type, erasure.marks)
+    return Subject(live.hub, connection, rules, marks, entities, record_ids)
+
+
+def remove(subject: Subject, index: Database, queue: Database | Connection, erasure: Erasure) -> Counter[str]:
+    """The rows changed in each table. `queue` is its database, or a transaction there that the caller commits."""
+    connection, tables = subject.connection, {table.name: table for table in all_tables()}
+    number, changed = _retire(subject, index, erasure), Counter[str]()
+    for name, steps in PLACES.items():
+        if name not in WITH_THE_QUEUE:
+            changed[name] = sum(step(subject, connection, tables[name]) for step in steps)
+
+    def aside(own: Connection) -> None:
+        own.execute(select(queue_state).with_for_update())  # Waits for a write that was being queued meanwhile.
+        for name in filter(WITH_THE_QUEUE.__contains__, PLACES):
+            changed[name] = sum(step(subject, own, tables[name]) for step in PLACES[name])
+
+    if isinstance(queue, Connection):
+        aside(queue)
+    else:
+        with beside(connection, queue, writes=True) as own:
+            aside(own)
+    connection.execute(erasures.insert().values(erasure_id=erasure.id, transaction_id=number))
+    return +changed
+
+
+def _retire(subject: Subject, index: Database, erasure: Erasure) -> int:
+    """Deletes its records as one transaction, which ends their keys, links and reviews, and tells the feed."""
+    connection, table = subject.connection, schema.held_updates
+    holds = connection.scalars(select(table.c.hold_id).where(finding.held_updates(subject, connection, table))).all()
+    if not (subject.entity_ids or subject.record_ids or holds):
+        return 0
+    space = Workspace(connection, index.backend, subject.rules, read_counters(connection, lock=True))
+    asked = BaseCommand(entity_type=erasure.entity_type, actor=erasure.actor, reason=f"Erasure {erasure.id}")
+    change, entities = space.begin(asked, "erase"), [space.stub(number) for number in subject.entity_ids]
+    space.complete(entities)
+    space.read_matches(entities)
+    for hold in space.rows(HoldRow, ("hold_id",), holds):
+        (record,) = space.numbered([hold.record_id])
+        space.end(hold, change, "moot")
+        change.effects.append(Effect("review_closed", record.entity, record.record_id))
+    for record in space.numbered(subject.record_ids):
+        if record.version.status != "deleted":
+            rewrite(space, change, record, replace(record.version, status="deleted", survivor_id=None))
+    conclude(space, change)
+    for entity in entities:
+        for lock in locks_of(entity):
+            space.end(lock, change)
+        change.effects.append(Effect("erased", entity))
+    commit(space, prepare(space))
+    return change.transaction_id

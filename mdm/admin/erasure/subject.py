@@ -1,0 +1,153 @@
+"""Who is meant: an entity's records, EUIDs and values, past and present."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, Text, cast, select
+
+from mdm.admin.erasure.likeness import Likeness, Words, whole
+from mdm.model.rows import text_of
+from mdm.quality.local_ids import id_faults
+from mdm.services.erasure_ledger.marks import Marks, text_in, words
+from mdm.services.hub import Hub
+from mdm.services.live.errors import NotFoundError
+from mdm.services.live.layouts import nameable
+from mdm.services.live.rules import Rules
+from mdm.services.queue.holding import is_empty
+from mdm.store import history_queries as history
+from mdm.store import schema
+from mdm.store.erasures import ERASED_ID
+from mdm.store.families import family_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
+from mdm.store.statements import among
+
+_r = schema.records.c
+_RECORDS = select(schema.records).where(among(_r.record_id)).order_by(_r.record_id)
+_MEMBERS = select(_r.record_id).where(among(_r.entity_id))
+_VERSIONS = select(schema.record_versions).where(among(schema.record_versions.c.record_id))
+
+
+def find_entity(connection: Connection, entity_type: str | None, euid: str) -> tuple[str, list[Any]]:
+    """Its type and its family. A retired EUID means the entity that it leads to."""
+    found = () if is_empty(connection) or not nameable(euid) else fetch(connection, ENTITIES_BY_EUID, [euid.strip()])
+    if not found or entity_type not in (None, found[0].entity_type):
+        raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
+    return found[0].entity_type, family_of(connection, found[0])
+
+
+def members(connection: Connection, entities: Sequence[Any]) -> set[int]:
+    return {row.record_id for row in fetch(connection, _MEMBERS, [own.entity_id for own in entities])}
+
+
+class Subject:
+    """Read at one moment. Whatever it is found to claim is added to its marks."""
+
+    def __init__(
+        self, hub: Hub, connection: Connection, rules: Rules, marks: Marks, entities: Sequence[Any],
+        record_ids: Collection[int] = (),
+    ) -> None:  # fmt: skip
+        self.hub, self.connection, self.rules, self.marks = hub, connection, rules, marks
+        self.entity_type, self.spec = rules.entity_type, rules.model.spec
+        self.entity_ids: list[int] = [own.entity_id for own in entities]
+        self.euids: list[str] = [own.euid for own in entities]
+        self.former: dict[int, int] = {}
+        """The records that now describe another entity, each with the transaction from which it does."""
+        self.records = self._with_past({*record_ids, *members(connection, entities)})
+        self.record_ids: list[int] = [own.record_id for own in self.records]
+        self.versions = [
+            own
+            for own in fetch(connection, _VERSIONS, [*self.record_ids, *self.former])
+            if own.record_id not in self.former or own.transaction_id < self.former[own.record_id]
+        ]
+        values = [own.data for own in (*self.records, *self.versions)]
+        # A note may quote the golden record, which spells values in its own way.
+        spelt = [rules.spelt(own.data | {"system": own.system}) for own in self.records]
+        self.likeness = Likeness(self.spec, [*values, *spelt], self._is_shared)
+        self._mark(values)
+
+    def _with_past(self, ids: set[int]) -> Sequence[Any]:
+        """With the records that were deleted from it."""
+        ever = {own.record_id for own in history.events_of_entities(self.connection, self.entity_ids)} - ids - {None}
+        trails = defaultdict(list)
+        for event in history.link_events(self.connection, ever):
+            trails[event.record_id].append(event)
+        written = {(own.record_id, own.transaction_id) for own in fetch(self.connection, _VERSIONS, ever)}
+        for record in fetch(self.connection, _RECORDS, ever):
+            trail = trails[record.record_id]
+            if not (inside := [n for n, own in enumerate(trail) if own.entity_id in self.entity_ids]):
+                continue
+            if inside[-1] == len(trail) - 1:
+                ids |= {record.record_id} if record.status == "deleted" else set()
+                continue
+            # A split moves a record as it is. One that was rewritten as it moved was this entity's until then.
+            moved = trail[inside[-1] + 1].transaction_id
+            if moved == record.transaction_id or (record.record_id, moved) in written:
+                self.former[record.record_id] = moved
+        return [own for own in fetch(self.connection, _RECORDS, ids) if not own.local_id.startswith(ERASED_ID)]
+
+    def _mark(self, values: Sequence[Mapping[str, Any]]) -> None:
+        for record in self.records:
+            self.marks.add_record(record.system, record.local_id)
+        for own in values:
+            self.marks.add_likeness(self.spec, own)
+        for record in fetch(self.connection, _RECORDS, self.former):
+            for own in self.versions:
+                if own.record_id == record.record_id and not self.likeness.surely(text_in(record.data)):
+                    self.marks.add_row(record.system, record.local_id, own.data)
+
+    def _is_shared(self, detail: Words) -> bool:
+        # Neither database folds letter case beyond ASCII under every collation.
+        likes = (cast(_r.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in detail)
+        others = select(_r.data).where(_r.entity_type == self.entity_type, _r.record_id.not_in(self.record_ids), *likes)
+        for most in (20, None):
+            found = self.connection.scalars(others.limit(most)).all()
+            if any(detail.issubset(words(text_in(own))) for own in found):
+                return True
+            if len(found) < 20:
+                break
+        return False
+
+    def among(self, texts: pl.Series) -> list[int]:
+        """The numbers of the texts that have its likeness, one of its EUIDs, or a system and its local id there."""
+        between = r"""["',;/\s]+(?:local_id\w*["': ]+)?"""
+        names = [f"{re.escape(own.system)}{between}{re.escape(own.local_id)}" for own in self.records]
+        names += map(re.escape, self.euids)
+        named = re.compile(rf"(?<![\w.:-]){whole(names).pattern}(?![\w.:-])")
+        # Polars finds the few worth a closer look, many times faster. It folds the case of all letters but this one.
+        cues = "|".join([*names, *self.likeness.cues]).replace("İ", "i")
+        near = texts.str.replace_all("İ", "i", literal=True).str.contains(f"(?i){cues}").arg_true()
+        closer = zip(near, texts.gather(near), strict=True)
+        return [number for number, text in closer if named.search(text) or self.likeness.probably(text)]
+
+    def claims(self, system: str, local_id: str | None, content: Any) -> bool:
+        """Whether a row that is not one of its records is about it."""
+        if self.marks.cover(system, local_id := text_of(local_id), content):
+            return True
+        if not self.likeness.probably(text := text_in(content)):
+            return False
+        self.marks.add_row(system, local_id, content)
+        if local_id and self.likeness.surely(text) and self._is_free(system, local_id):
+            self.marks.add_record(system, local_id)
+        return True
+
+    def _is_free(self, system: str, local_id: str) -> bool:
+        known = self.rules.config.systems.get(system)
+        if not known or id_faults(local_id, known.local_id):
+            return False
+        taken = select(_r.record_id).where(_r.local_id == local_id, _r.system == system)
+        return self.connection.execute(taken).first() is None
+
+    def claims_command(self, command: Mapping[str, Any]) -> bool:
+        """Of a command as JSON."""
+        if command.get("entity_type") != self.entity_type:
+            return False
+        if any(command.get(name) in self.euids for name in ("euid", "other")):
+            return True
+        names = [own for own in (command, command.get("record"), *command.get("records", ())) if own]
+        ids = [(own["system"], own[key]) for own in names for key in ("local_id", "survivor") if key in own]
+        if command["kind"] == "put":
+            return self.claims(*ids[0], command["values"])
+        return any(self.marks.judge(system, text_of(local_id)) for system, local_id in ids)

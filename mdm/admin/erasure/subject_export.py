@@ -1,0 +1,58 @@
+"""All that is held on one entity, with who has read it. It is found just as an erasure would find it."""
+
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from mdm.admin.erasure.erasing import survey
+from mdm.admin.erasure.files import own_corrections
+from mdm.admin.erasure.holds import holds_on
+from mdm.admin.erasure.places import PLACES, Rows
+from mdm.admin.erasure.subject import Subject
+from mdm.interfaces.subscribers.ledger import list_sent
+from mdm.model.access import Caller, ForbiddenError
+from mdm.services.access.audit_search import Question, whole_log
+from mdm.services.access.audit_writes import copy_writes
+from mdm.services.access.guard import Access
+from mdm.services.erasure_ledger.ledger import now
+from mdm.services.hub import Hub
+from mdm.services.live.errors import NotFoundError
+from mdm.store.database import Database
+from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
+
+_SAID_OTHERWISE = ("mdm_audit", "mdm_child_rows")
+
+
+def export_subject(hub: Hub, caller: Caller, euid: str, entity_type: str | None = None) -> dict[str, Any]:
+    """Nothing in it is masked, and the export is itself audited."""
+    with Access(hub) as access, Database(hub.database_url) as index:
+        copy_writes(index, access.log)
+        with index.reading() as connection, beside(connection, access.database, writes=False) as aside:
+            subject = survey(hub, index, connection, euid, entity_type)
+            if not (subject.records or any(own.data for own in subject.versions)):
+                raise NotFoundError("That entity has been erased. Only its receipt is held.")
+            if access.mask(caller, subject.entity_type).hidden:
+                raise ForbiddenError("The export holds every field, and your role may not see them all.")
+            found = _rows(subject, aside) | {"corrections": [own.model_dump() for own in own_corrections(subject)]}
+            found["legal_holds"] = [own.hold.model_dump() for own in holds_on(subject)]
+        found["sent"] = [own.model_dump() for own in list_sent(index, access.database, None, subject.euids[0])]
+        access.audit(caller, "subject_export", subject.entity_type, subject.euids)
+        lines = whole_log(access.log, Question(euids=subject.euids, bulk_reads_of=subject.entity_type))
+        arrived = min(own.received_at for own in (*subject.records, *subject.versions))
+        found["access"] = [
+            # An entry may name other people too, and they are left out.
+            own.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": not own.euids}
+            for own in lines
+            if own.euids or own.at >= arrived
+        ]
+    return {"euid": subject.euids[0], "entity_type": subject.entity_type, "exported_at": now(), **found}
+
+
+def _rows(subject: Subject, aside: Connection) -> dict[str, list[dict[str, Any]]]:
+    tables, found = {table.name: table for table in all_tables()}, {}
+    for name, steps in PLACES.items():
+        connection, table = aside if name in WITH_THE_QUEUE else subject.connection, tables[name]
+        if isinstance(steps[0], Rows) and name not in _SAID_OTHERWISE:
+            query = select(table).where(steps[0].find(subject, connection, table)).order_by(*table.primary_key)
+            found[name.removeprefix("mdm_")] = [dict(row) for row in connection.execute(query).mappings()]
+    return {name: found[name] for name in ("golden_records", "records", *found)}

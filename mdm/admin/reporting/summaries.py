@@ -1,0 +1,116 @@
+"""The reports that are sums: activity, errors by system, stewards' throughput, precision and alerts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, select
+
+from mdm.admin.reporting.alerts import read_alerts
+from mdm.admin.reporting.census import Census, Holding, TypeCensus
+from mdm.admin.reporting.periods import Period, read_tallies
+from mdm.admin.reporting.precision import precisions
+from mdm.admin.reporting.tallying import midnight
+from mdm.interfaces.master_index import MasterIndex
+from mdm.services.live.commands import DECISIONS
+from mdm.services.queue.holding import is_empty
+from mdm.store import schema
+
+ACTIVITY = {
+    "additions": "Added", "updates": "Updated", "deletes": "Deleted", "deactivations": "Deactivated",
+    "reactivations": "Reactivated", "assumed_matches": "Assumed matches", "duplicates": "Potential duplicates",
+    "held_updates": "Held updates", "merges": "Merges", "unmerges": "Unmerges and splits", "rejected": "Rejected rows",
+}  # fmt: skip
+MEASURES = ACTIVITY | {"refused": "Refused writes"}
+_WORK = {
+    "Potential duplicates": ("decide_duplicate",),
+    "Held updates": ("decide_held",),
+    "Matches confirmed": ("confirm_match",),
+    "Matches undone": ("undo_match",),
+    "Merges": ("merge", "merge_records"),
+    "Unmerges and splits": ("unmerge", "unmerge_record", "split"),
+    "Locks": ("lock", "unlock"),
+    "Taken back": ("undo",),
+}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+def series(master: MasterIndex, entity_type: str, period: Period, measures: Sequence[str]) -> dict[str, list[int]]:
+    """Each measure's number in each step of the period."""
+    counts = Counter[tuple[object, str]]()
+    for (step, measure, _), number in read_tallies(master.access.database, entity_type, period, measures).items():
+        counts[step, measure] += number
+    steps = period.steps
+    return {measure: [counts[step, measure] for step in steps] for measure in measures}
+
+
+def activity(master: MasterIndex, entity_type: str, period: Period) -> Sheet:
+    columns = series(master, entity_type, period, list(ACTIVITY)).values()
+    rows = list(zip(map(period.label, period.steps), *columns, strict=True))
+    return Sheet([period.step.capitalize(), *ACTIVITY.values()], rows[::-1])
+
+
+def errors(master: MasterIndex, entity_type: str, period: Period, census: TypeCensus) -> Sheet:
+    counts = _by_subject(master, entity_type, period, ["rejected", "refused"])
+    rows = []
+    for system in sorted({*master.hub.config.systems, *census.systems, *(subject for subject, _ in counts)}):
+        own = census.systems.get(system, Holding())
+        reasons = "; ".join(f"{reason} ({number:,})" for reason, number in own.reasons.items())
+        rejected, refused = counts[system, "rejected"], counts[system, "refused"]
+        rows.append((system, rejected, refused, own.rejected_rows, own.dead_letters, reasons))
+    headings = ["Rows rejected", "Writes refused", "Rejected rows now", "Dead letters now", "Commonest reasons now"]
+    return Sheet(["System", *headings], rows)
+
+
+def throughput(master: MasterIndex, entity_type: str, period: Period) -> Sheet:
+    counts = _by_subject(master, entity_type, period, DECISIONS)
+    for actor, number in _confirmed(master, entity_type, period).items():
+        counts[actor, "confirm_match"] = number
+    stewards = {actor for actor, _ in counts}
+    work = {actor: [sum(counts[actor, kind] for kind in kinds) for kinds in _WORK.values()] for actor in stewards}
+    order = sorted(stewards, key=lambda actor: (-sum(work[actor]), actor))
+    return Sheet(["Steward", "Decisions", *_WORK], [(actor, sum(work[actor]), *work[actor]) for actor in order])
+
+
+def precision(master: MasterIndex, entity_type: str) -> Sheet:
+    with master.live.database.reading() as connection:
+        found = precisions(connection, entity_type)
+    rows = [
+        (str(own.model_id), "active" if own.active else "retired", own.sampled, own.wrong, own.estimate,
+         *(own.interval or (None, None)), own.chosen)
+        for own in found
+        if own.sampled or own.chosen
+    ]  # fmt: skip
+    bounds = "Lower bound (95%)", "Upper bound (95%)"
+    return Sheet(["Model", "State", "Sampled", "Wrong", "Precision", *bounds, "Other reviews, not counted"], rows)
+
+
+def alerts(master: MasterIndex, entity_type: str, census: Census | None) -> Sheet:
+    readings = [own for own in read_alerts(master, census) if own.entity_type == entity_type] if census else []
+    rows = [(own.subject, own.limit, own.shown(own.value), "raised" if own.raised else "clear") for own in readings]
+    return Sheet(["Measure", "Raised when", "Now", "State"], rows)
+
+
+def _by_subject(
+    master: MasterIndex, entity_type: str, period: Period, measures: Sequence[str]
+) -> Counter[tuple[str, str]]:
+    counts = Counter[tuple[str, str]]()
+    for (_, measure, subject), number in read_tallies(master.access.database, entity_type, period, measures).items():
+        counts[subject, measure] += number
+    return counts
+
+
+def _confirmed(master: MasterIndex, entity_type: str, period: Period) -> Mapping[str, int]:
+    """Confirming a match changes nothing, so the history does not have it."""
+    reviews = schema.match_reviews.c
+    query = select(reviews.actor, func.count()).where(reviews.entity_type == entity_type, reviews.correct)
+    start, end = midnight(period.start), midnight(period.end + timedelta(1))
+    query = query.where(reviews.reviewed_at >= start, reviews.reviewed_at < end).group_by(reviews.actor)
+    with master.live.database.reading() as connection:
+        return {} if is_empty(connection) else dict(connection.execute(query).all())

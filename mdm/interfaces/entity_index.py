@@ -1,0 +1,158 @@
+"""All that can be done to one entity type, in one caller's name."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from mdm.admin.erasure.erasing import erase
+from mdm.admin.erasure.subject_export import export_subject
+from mdm.interfaces.entity_reader import EntityReader
+from mdm.interfaces.opened_hub import OpenedHub
+from mdm.model.access import Caller
+from mdm.model.mistakes import choices
+from mdm.services.access.masks import MASK
+from mdm.services.erasure_ledger.ledger import Receipt
+from mdm.services.live import commands
+from mdm.services.live.commands import Command, RecordId
+from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError
+from mdm.services.live.outcomes import Outcome
+from mdm.services.queue.admission import Answer
+from mdm.services.queue.dead_letters import find_letter, remove_letter
+
+Seen = Mapping[str, int] | None
+
+_COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
+
+
+class EntityIndex(EntityReader):
+    """Each change answers with an `Outcome`, or with `Queued` while the queue is held. A refusal is raised.
+
+    Every change takes a `reason` for the history. A steward's also takes `seen`, the `version` of each EUID that the
+    decision rests on, and is refused if one has changed since.
+    """
+
+    def __init__(
+        self,
+        opened: Callable[[], OpenedHub],
+        submit: Callable[[Sequence[Command]], list[Answer]],
+        entity_type: str,
+        caller: Caller,
+    ) -> None:
+        super().__init__(opened, entity_type, caller)
+        self._submit = submit
+
+    def put(
+        self,
+        system: str,
+        local_id: str,
+        values: Mapping[str, Any],
+        *,
+        updated_at: datetime | None = None,
+        reason: str | None = None,
+    ) -> Answer:
+        """Adds a record or replaces its values, which are in the system's own layout."""
+        return self.do("put", system=system, local_id=local_id, values=values, updated_at=updated_at, reason=reason)
+
+    def delete(
+        self, system: str, local_id: str, *, updated_at: datetime | None = None, reason: str | None = None
+    ) -> Answer:
+        return self.do("delete", system=system, local_id=local_id, updated_at=updated_at, reason=reason)
+
+    def deactivate(self, system: str, local_id: str, *, reason: str | None = None) -> Answer:
+        return self.do("deactivate", system=system, local_id=local_id, reason=reason)
+
+    def reactivate(self, system: str, local_id: str, *, reason: str | None = None) -> Answer:
+        return self.do("reactivate", system=system, local_id=local_id, reason=reason)
+
+    def merge(self, euid: str, other: str, *, reason: str | None = None, seen: Seen = None) -> Answer:
+        return self.do("merge", euid=euid, other=other, reason=reason, seen=seen)
+
+    def unmerge(self, euid: str, *, reason: str | None = None, seen: Seen = None) -> Answer:
+        """`euid` is the retired one, which gets its records back."""
+        return self.do("unmerge", euid=euid, reason=reason, seen=seen)
+
+    def split(
+        self, euid: str, records: Iterable[tuple[str, str]], *, reason: str | None = None, seen: Seen = None
+    ) -> Answer:
+        ids = [RecordId(system=system, local_id=local_id) for system, local_id in records]
+        return self.do("split", euid=euid, records=ids, reason=reason, seen=seen)
+
+    def decide(
+        self,
+        duplicate_id: int,
+        decision: Literal["same", "different", "dismiss"],
+        *,
+        reason: str | None = None,
+        seen: Seen = None,
+    ) -> Answer:
+        return self.do("decide_duplicate", duplicate_id=duplicate_id, decision=decision, reason=reason, seen=seen)
+
+    def erase(self, euid: str, *, reason: str | None = None) -> Receipt:
+        """Removes the entity and every trace of its data, for good. It is never queued."""
+        return erase(self._opened().hub, self.caller, [euid], reason, self.entity_type)[0]
+
+    def export_subject(self, euid: str) -> dict[str, Any]:
+        """All that is held on the entity, with who has read it."""
+        return export_subject(self._opened().hub, self.caller, euid, self.entity_type)
+
+    def do(self, kind: str, **arguments: Any) -> Answer:
+        """Any command of `mdm.services.live.commands`, by its `kind`. An argument that is None is left out."""
+        return _or_raise(self._submit([self._command({"kind": kind, **arguments})])[0])
+
+    def batch(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
+        """Each change has the arguments of `do`, and `kind` is `put` unless given. One commit takes them all, in order.
+
+        A refused change gets the outcome `refused` with its reasons, and the rest go on.
+        """
+        checked: list[Command | Outcome] = []
+        for change in changes:
+            try:
+                checked.append(self._command({"kind": "put", **change}))
+            except RefusedError as error:
+                checked.append(Outcome.refused(error))
+        answers = iter(self._submit([own for own in checked if not isinstance(own, Outcome)]))
+        return [own if isinstance(own, Outcome) else next(answers) for own in checked]
+
+    def resend(self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None) -> Answer:
+        """Sends a dead letter again, with corrections to some of its values. It stays listed if it is refused again.
+
+        It keeps its time of receipt, so it cannot overwrite what has come since.
+        """
+        queue = self._opened().queue
+        command = find_letter(queue, self.entity_type, ticket).command
+        fixes: dict[str, Any] = {"actor": self.caller.name}
+        if values:
+            if not isinstance(command, commands.Put):
+                raise RejectedError(f"The dead letter is a '{command.kind}', which has no values to correct.")
+            fixes["values"] = {name: own for name, own in command.values.items() if name not in values} | dict(values)
+        answer = self.do(**command.model_dump() | fixes | ({"local_id": local_id} if local_id else {}))
+        remove_letter(queue, ticket)
+        return answer
+
+    def discard(self, ticket: int) -> None:
+        queue = self._opened().queue
+        remove_letter(queue, find_letter(queue, self.entity_type, ticket).ticket)
+
+    def _command(self, arguments: Mapping[str, Any]) -> Command:
+        """Refuses at once what no replay could apply."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            command = _COMMAND.validate_python(given | {"entity_type": self.entity_type, "actor": self.caller.name})
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, own['loc'][1:])) or 'kind'}: {own['msg']}" for own in error.errors())
+            raise RejectedError(*problems) from None
+        if any("\0" in value for value in given.values() if isinstance(value, str)):
+            raise RejectedError("An id or a reason cannot hold the character NUL.")
+        if MASK in str(given.get("values", "")):
+            raise RejectedError("A value is the mask that stands for a hidden one. Send the real value.")
+        if (system := given.get("system")) is not None:
+            self.caller.require_system(system)
+            if system not in (known := self._opened().hub.config.systems):
+                raise NotFoundError(f"There is no such system. {choices(system, list(known))}")
+        return command
+
+
+def _or_raise(answer: Answer) -> Answer:
+    return answer.or_raise() if isinstance(answer, Outcome) else answer

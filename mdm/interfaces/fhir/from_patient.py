@@ -1,0 +1,166 @@
+"""From a Patient to an entity type's fields."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mdm.interfaces.fhir.layout import Layout, Slot
+from mdm.interfaces.fhir.resources import MOTHERS_MAIDEN_NAME, Address, Dated, HumanName, Patient
+from mdm.interfaces.fhir.to_patient import GENDERS
+
+Parts = Mapping[str, str | None]
+
+_SEXES = {gender: code.upper() for code, gender in GENDERS.items()}
+_NOT_DATA = ("resourceType", "text", "language")
+
+
+@dataclass
+class Reading:
+    values: dict[str, Any] = field(default_factory=dict)
+    unkept: list[str] = field(default_factory=list)
+    """The elements for which the entity type has no room."""
+
+
+def read_patient(layout: Layout, patient: Patient) -> Reading:
+    reading = Reading(unkept=[name for name in patient.model_extra or () if name not in _NOT_DATA and name.isalnum()])
+
+    def keep(label: str, slots: Sequence[Slot], items: Sequence[Any]) -> None:
+        placed = _place(slots, items)
+        for slot, item in placed:
+            parts = _parts(layout, slot, item)
+            row = {name: parts.get(kind) for kind, name in slot.origin.fields.items()}
+            if not slot.origin.child:
+                reading.values |= row
+            elif any(row.values()):
+                use = {slot.origin.subtype: getattr(item, "use", None)} if slot.origin.subtype else {}
+                reading.values.setdefault(slot.origin.child, []).append(row | use)
+        if len(placed) < len(items):
+            reading.unkept.append(f"{label} ({len(items) - len(placed)} of {len(items)})")
+
+    keep("name", layout.of("person_name"), patient.name)
+    keep("address", layout.of("address"), patient.address)
+    keep("gender", layout.of("sex"), [_SEXES[patient.gender]] if patient.gender in _SEXES else [])
+    keep("birthDate", layout.of("birth_date"), [patient.birth_date] if patient.birth_date else [])
+    maiden = [own.value_string for own in patient.extension if own.url == MOTHERS_MAIDEN_NAME and own.value_string]
+    keep("mothersMaidenName", layout.mothers_maiden_name, maiden)
+    reading.unkept += ["extension"] * (len(maiden) < len(patient.extension))
+    for kind, systems in (
+        ("phone", ("phone", "sms")),
+        ("email", ("email",)),
+        ("other", ("fax", "pager", "url", "other")),
+    ):
+        keep(f"telecom: {kind}", layout.of(kind), [o for o in patient.telecom if o.system in systems and o.value])
+    for issuer in layout.domains.of_issuer:
+        sent = [own for own in patient.identifier if own.value and layout.domains.issuer(own.system) == issuer]
+        keep(f"identifier: {issuer}", [own for own in layout.of("identifier") if own.attribute.name == issuer], sent)
+    return reading
+
+
+def edited(
+    layout: Layout,
+    stored: Mapping[str, Any],
+    shown: Mapping[str, Any],
+    sent: Mapping[str, Any],
+    hidden: Collection[str],
+) -> dict[str, Any]:
+    """The stored values, with those changes that lead from `shown` to `sent`. What the caller could not see stays."""
+    values = dict(stored)
+    for slot in layout.slots:
+        if child := slot.origin.child:
+            before, after, rows = (own.get(child) or [] for own in (shown, sent, stored))
+            if before != after:
+                unseen = any(name.startswith(f"{child}.") for name in hidden)
+                # A stored row may have fields that a Patient lacks.
+                kept = [row for row in rows if unseen or any(_says(layout, slot, row, own) for own in after)]
+                new = [own for own in after if not any(_says(layout, slot, row, own) for row in kept)]
+                values[child] = kept + [own for own in new if not (unseen and own in before)]
+        elif any(shown.get(name) != sent.get(name) for name in slot.origin.fields.values()):
+            values |= {
+                name: sent.get(name) for name in slot.origin.fields.values() if sent.get(name) or name not in hidden
+            }
+    return values
+
+
+def _says(layout: Layout, slot: Slot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    """Whether a stored row has what was sent, in any spelling. Its word for the use may be another, such as `cell`."""
+    if slot.origin.subtype and sent.get(slot.origin.subtype) != slot.use(row):
+        return False
+    texts = [{name: own.get(name) for name in slot.origin.fields.values()} for own in (row, sent)]
+    stored, new = (layout.standardizer.record({slot.origin.child or "": [own]}, slot.attribute) for own in texts)
+    return texts[0] == texts[1] or (bool(stored) and stored == new)
+
+
+def _place(slots: Sequence[Slot], items: Sequence[Any]) -> list[tuple[Slot, Any]]:
+    """Fields take first the value of their own `use`, and then the present ones. A child list takes the rest."""
+    waiting = sorted(items, key=lambda own: (own.is_past, own.use != "official") if isinstance(own, Dated) else ())
+    free, placed = [own for own in slots if not own.origin.child], list[tuple[Slot, Any]]()
+    lists = [own for own in slots if own.origin.child]
+    for by_use in (True, False):
+        for slot in list(free):
+            uses = [getattr(own, "use", None) for own in waiting]
+            fit = [place for place, use in enumerate(uses) if (use and use == slot.use()) or not by_use]
+            if not by_use and lists:  # Only the list can say what use a value has.
+                fit = [place for place in fit if not uses[place] or not lists[0].origin.subtype]
+            if fit:
+                placed.append((slot, waiting.pop(fit[0])))
+                free.remove(slot)
+    return placed + [(slot, own) for slot in lists[:1] for own in waiting]
+
+
+def _parts(layout: Layout, slot: Slot, item: Any) -> Parts:
+    if isinstance(item, str):
+        return {slot.attribute.kind: item}
+    if isinstance(item, HumanName):
+        return _name(layout, slot, item)
+    return _address(layout, slot, item) if isinstance(item, Address) else {slot.attribute.kind: item.value}
+
+
+def _joined(texts: Iterable[str | None], separator: str = " ") -> str | None:
+    return separator.join(filter(None, texts)) or None
+
+
+def _name(layout: Layout, slot: Slot, name: HumanName) -> Parts:
+    room = slot.origin.fields
+    given, middle, family = _joined(name.given[:1]), _joined(name.given[1:]), name.family
+    title, generation = _joined(name.prefix), _joined(name.suffix)
+    if not (given or family):
+        if "person_name" in room or not name.text:
+            return {"person_name": name.text}
+        typed = layout.standardizer.typed(name.text, slot.attribute)
+        title, given, middle, family, generation = map(typed.get, ("title", "given", "middle", "family", "generation"))
+    if "person_name" in room and not {"given_name", "family_name"} <= room.keys():
+        # The comma says where a family name of several words ends.
+        parts = (
+            [family and f"{family},", title, given, middle] if " " in (family or "") else [title, given, middle, family]
+        )
+        whole = {"person_name": _joined([*parts, generation])}
+    else:
+        whole = {}
+    if "middle_name" not in room:
+        given = _joined([given, middle])
+    if "generation" not in room:
+        family = _joined([family, generation])
+    return whole | {
+        "title": title,
+        "given_name": given,
+        "middle_name": middle,
+        "family_name": family,
+        "generation": generation,
+    }
+
+
+def _address(layout: Layout, slot: Slot, address: Address) -> Parts:
+    room, lines = slot.origin.fields, [own for own in address.line if own]
+    parts = {"city": address.city, "region": address.state, "postcode": address.postal_code, "country": address.country}
+    if not lines and not any(parts.values()):
+        return {"address" if "address" in room else "street": address.text}
+    if second := next((own for own in ("address_2", "unit") if own in room), None):
+        parts[second], lines = _joined(lines[1:], ", "), lines[:1]
+    if "address" in room:
+        # A hub with no field for the town has it on this line. A country alone would only spoil the street.
+        rest = [parts[own] for own in ("city", "region", "postcode") if own not in room]
+        return parts | {"address": _joined([*lines, *([] if "city" in room else rest)], ", ")}
+    line = _joined(lines, ", ") or ""
+    if "house_number" in room and (number := layout.standardizer.typed(line, slot.attribute).get("house_number")):
+        parts["house_number"], line = number, line.replace(number, "", 1).strip(" ,")
+    return parts | {"street": line or None}

@@ -1,0 +1,87 @@
+"""`Patient/$match`, and IHE's `$ihe-pix`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mdm.interfaces.fhir.domains import euid_of
+from mdm.interfaces.fhir.errors import FhirError
+from mdm.interfaces.fhir.from_patient import read_patient
+from mdm.interfaces.fhir.patients import Patients, reference
+from mdm.interfaces.fhir.resources import Json, Patient, element
+from mdm.interfaces.fhir.searching import Search
+from mdm.standardize.text import compact
+
+MOST_MATCHES = 200
+
+
+class Match(NamedTuple):
+    patient: Json
+    score: float
+    grade: str
+
+
+def match(patients: Patients, sought: Patient, only_certain: bool, count: int) -> list[Match]:
+    """Best first. `certain` is what a write would join, and the other grades are what it would send to review."""
+    values, domains = read_patient(patients.layout, sought).values, patients.domains
+    ids = [own for own in sought.identifier if own.system and own.value and not domains.issuer(own.system)]
+    if not any(values.values()) and not ids:
+        raise FhirError(400, "required", "The Patient has nothing to match on. Give a name, birthDate or identifier.")
+    candidates = patients.index.match(values, limit=MOST_MATCHES) if any(values.values()) else []
+    graded = {
+        own.euid: (
+            own.probability,
+            "certain" if own.verdict == "match" else "probable" if own.probability >= 0.5 else "possible",
+        )
+        for own in candidates
+        if own.verdict != "no_match"
+    }
+    # A local id is no evidence to the matcher, and may be mistyped. It is certain only where nothing else was sent.
+    search, scores = Search(patients), {own.euid: own.probability for own in candidates}
+    named = {euid for own in ids for euid in search.identified(own.system, own.value or "")}
+    for euid in sorted(named - graded.keys()):
+        alone = not any(values.values()) and len(named) == 1
+        graded[euid] = (1.0, "certain") if alone else (scores.get(euid, 0.0), "possible")
+    euids = sorted(graded, key=lambda own: (graded[own][1] != "certain", -graded[own][0]))
+    if only_certain:
+        certain = [own for own in euids if graded[own][1] == "certain"]
+        euids = certain if len(certain) == 1 and named <= set(certain) else []
+    return [Match(patient, *graded[euid]) for euid, patient in patients.show("match", euids[:count]).items()]
+
+
+def cross_reference(patients: Patients, base: str, uri: str | None, value: str, targets: Sequence[str]) -> Json:
+    """The statuses and the words of the errors are those of IHE's transaction ITI-83."""
+    domains = patients.domains
+    if by_id := uri == base:
+        uri, value = domains.euid, euid_of(value.removeprefix("Patient/"))
+    if not uri or not value:
+        raise FhirError(400, "required", "sourceIdentifier must be SYSTEM|VALUE.")
+    search = Search(patients)
+    euids = search.identified(uri, value)
+    if not euids and not search.knows(uri):
+        raise FhirError(400, "code-invalid", "sourceIdentifier Assigning Authority not found")
+    if any(own != base and not search.knows(own) for own in targets):
+        raise FhirError(403, "code-invalid", "targetSystem not found")
+    if len(euids) > 1:
+        raise FhirError(409, "multiple-matches", "Several Patients hold that identifier. Ask by a local id.")
+    for euid, patient in patients.show("search", euids).items():
+        is_deprecated = not domains.issuer(uri) and (uri, value) not in map(_pair, patient["identifier"])
+        if is_deprecated or not patient["active"]:
+            break
+        source = (domains.of_issuer.get(domains.issuer(uri) or ""), compact(value))
+        others = [
+            own
+            for own in patient["identifier"]
+            if (by_id or _pair(own) != (uri, value)) and (own["system"], compact(own["value"])) != source
+            if not targets or own["system"] in targets
+        ]
+        parameters = [{"name": "targetIdentifier", "valueIdentifier": own} for own in others]
+        if not by_id and (not targets or base in targets):
+            parameters.append(
+                {"name": "targetId", "valueReference": {"reference": f"{base}/{reference(euid)['reference']}"}}
+            )
+        return element(resourceType="Parameters", parameter=parameters)
+    raise FhirError(404, "not-found", "sourceIdentifier Patient Identifier not found")
+
+
+def _pair(identifier: Json) -> tuple[str, str]:
+    return identifier["system"], identifier["value"]

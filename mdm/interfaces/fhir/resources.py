@@ -1,0 +1,167 @@
+"""The parts of FHIR's resources that the hub reads, and helpers for those that it writes."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from mdm.interfaces.fhir.errors import FhirError
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+MOTHERS_MAIDEN_NAME = "http://hl7.org/fhir/StructureDefinition/patient-mothersMaidenName"
+SUBSETTED = "SUBSETTED"
+"""The tag of a resource that is shown only in part."""
+
+_DATE = r"^\d{4}(-\d\d(-\d\d)?)?$"
+
+
+def _on_calendar(text: str) -> str:
+    try:
+        date.fromisoformat(f"{text}-01-01"[:10])
+    except ValueError:
+        raise ValueError("that day is not on the calendar") from None
+    return text
+
+
+# XML does not say whether a lone element is one of a list.
+Many = Annotated[list[T], BeforeValidator(lambda own: own if isinstance(own, list) else [own]), Field(max_length=200)]
+Date = Annotated[str, Field(pattern=_DATE), AfterValidator(_on_calendar)]
+
+
+class Element(BaseModel, extra="allow", alias_generator=to_camel, str_strip_whitespace=True):
+    pass
+
+
+class Resource(Element):
+    @classmethod
+    def parse(cls, body: object) -> Self:
+        if not isinstance(body, dict) or body.get("resourceType") != cls.__name__:
+            raise FhirError(400, "structure", f"The body must be a {cls.__name__} resource.")
+        if body.keys() & {"modifierExtension", "implicitRules"}:
+            raise FhirError(422, "extension", "The hub may not ignore modifierExtension or implicitRules.")
+        try:
+            return cls.model_validate(body)
+        except ValidationError as error:
+            faults = (f"{cls.__name__}.{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:20])
+            raise FhirError(400, "invalid", "; ".join(faults)) from None
+
+
+class Period(Element):
+    end: str | None = None
+
+
+class Dated(Element):
+    use: str | None = None
+    period: Period | None = None
+
+    @property
+    def is_past(self) -> bool:
+        end = self.period.end if self.period else None
+        return self.use in ("old", "maiden") or (end is not None and end < date.today().isoformat()[: len(end)])
+
+
+class Coding(Element):
+    code: str | None = None
+
+
+class Concept(Element):
+    coding: Many[Coding] = []
+
+
+class Identifier(Dated):
+    system: str | None = None
+    value: str | None = None
+    type: Concept | None = None
+
+    @property
+    def is_record_number(self) -> bool:
+        return self.type is not None and any(own.code in ("MR", "PI") for own in self.type.coding)
+
+
+class HumanName(Dated):
+    text: str | None = None
+    family: str | None = None
+    given: Many[str | None] = []
+    prefix: Many[str | None] = []
+    suffix: Many[str | None] = []
+
+
+class ContactPoint(Dated):
+    system: str | None = None
+    value: str | None = None
+
+
+class Address(Dated):
+    text: str | None = None
+    line: Many[str | None] = []
+    city: str | None = None
+    state: str | None = None
+    postal_code: str | None = None
+    country: str | None = None
+
+
+class Reference(Element):
+    reference: str | None = None
+    identifier: Identifier | None = None
+
+
+class Link(Element):
+    other: Reference
+    type: Literal["replaced-by", "replaces", "refer", "seealso"]
+
+
+class Extension(Element):
+    url: str | None = None
+    value_string: str | None = None
+
+
+class Meta(Element):
+    tag: Many[Coding] = []
+
+
+class Patient(Resource):
+    id: str | None = None
+    meta: Meta = Meta()
+    extension: Many[Extension] = []
+    identifier: Many[Identifier] = []
+    active: bool | None = None
+    name: Many[HumanName] = []
+    telecom: Many[ContactPoint] = []
+    gender: Literal["male", "female", "other", "unknown"] | None = None
+    birth_date: Date | None = None
+    address: Many[Address] = []
+    link: Many[Link] = []
+
+
+class Parameter(Element):
+    name: str
+    resource: Json | None = None
+    value_boolean: bool | None = None
+    value_integer: int | None = None
+    value_string: str | None = None
+    value_uri: str | None = None
+    value_identifier: Identifier | None = None
+
+
+class Parameters(Resource):
+    parameter: Many[Parameter] = []
+
+    def named(self, *known: str) -> dict[str, list[Parameter]]:
+        if any(own.name not in known for own in self.parameter):
+            raise FhirError(400, "not-supported", f"This operation takes only the parameters {', '.join(known)}.")
+        return {name: [own for own in self.parameter if own.name == name] for name in known}
+
+
+def element(**members: Any) -> Json:
+    """FHIR allows nothing empty. Give the members in the specification's order, which XML must keep."""
+    kept = {name: [item for item in own if item] if isinstance(own, list) else own for name, own in members.items()}
+    return {name: own for name, own in kept.items() if own not in (None, "", [], {})}
+
+
+def outcome(severity: str, issue: str, diagnostics: Iterable[str]) -> Json:
+    issues = [{"severity": severity, "code": issue, "diagnostics": own} for own in diagnostics]
+    return {"resourceType": "OperationOutcome", "issue": issues}

@@ -1,0 +1,236 @@
+"""Search for Patients."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import ColumnElement, select
+
+from mdm.interfaces.fhir.criteria import (
+    PARAMETERS,
+    TEXTS,
+    Criteria,
+    all_of,
+    any_of,
+    date_parts,
+    split,
+    token,
+    unescaped,
+)
+from mdm.interfaces.fhir.domains import euid_of
+from mdm.interfaces.fhir.errors import FhirError
+from mdm.interfaces.fhir.patients import Patients
+from mdm.interfaces.fhir.resources import Json
+from mdm.interfaces.fhir.to_patient import demographics, extensions
+from mdm.services.live.layouts import nameable
+from mdm.stewardship.search.searcher import LONGEST_TEXT
+from mdm.stewardship.search.segments import Ids
+from mdm.store import schema
+
+MOST_VALUES = 100
+MOST_COMPARED_EXACTLY = 2000
+
+_ELEMENTS = {
+    "name": ("text", "family", "given", "prefix", "suffix"),
+    "address": ("text", "line", "city", "state", "postalCode", "country"),
+    "family": ("family",), "given": ("given",), "address-city": ("city",), "address-state": ("state",),
+    "address-postalcode": ("postalCode",), "address-country": ("country",), "mothersMaidenName": ("valueString",),
+}  # fmt: skip
+_entities, _records = schema.entities.c, schema.records.c
+
+Query = Sequence[tuple[str, str]]
+
+
+class Page(NamedTuple):
+    total: int
+    euids: list[str]
+    next_after: int | None
+    warnings: dict[str, str]
+
+
+def is_supported(parameter: str) -> bool:
+    """A modifier that is not supported is always refused, since FHIR forbids ignoring one."""
+    name, _, modifier = parameter.partition(":")
+    if name in PARAMETERS and modifier and (modifier != "exact" or name not in _ELEMENTS):
+        raise FhirError(
+            400, "not-supported", f"{name} takes {'only :exact as a' if name in _ELEMENTS else 'no'} modifier."
+        )
+    return name in PARAMETERS
+
+
+def domains_asked(query: Query) -> set[str]:
+    """IHE's ITI-78 shows only the identifiers of the domains that are given with no value."""
+    tokens = (token(own) for name, value in query if name == "identifier" for own in split(value, ","))
+    return {uri for uri, value in tokens if uri and not value}
+
+
+class Search:
+    """Nothing here is audited: it gives only EUIDs."""
+
+    def __init__(self, patients: Patients) -> None:
+        self._patients = patients
+
+    def page(self, query: Query, after: int = 0, count: int = 20) -> Page:
+        """All parameters must hold, and any of the values of each. Entities come in the order of their numbers."""
+        choices = [(name, [own for own in split(value, ",") if own.strip()]) for name, value in query]
+        values = [own for _, values in choices for own in values]
+        if len(values) > MOST_VALUES or any(len(own) > LONGEST_TEXT for own in values):
+            raise FhirError(
+                400, "too-costly", f"A search takes at most {MOST_VALUES} values of {LONGEST_TEXT} characters."
+            )
+        if not (criteria := self._criteria):
+            return Page(0, [], None, {})
+        sets = [
+            any_of(self._meeting(criteria, name.partition(":")[0], own) for own in values) for name, values in choices
+        ]
+        found = all_of(sets) if sets else criteria.everyone()
+        for name, values in choices:
+            if name.endswith(":exact"):
+                found = self._exactly(found, name.removesuffix(":exact"), set(map(unescaped, values)))
+        rest = found[found > after]
+        return Page(
+            len(found),
+            list(self._euids(rest[:count]).values()),
+            int(rest[count - 1]) if 0 < count < len(rest) else None,
+            criteria.warnings,
+        )
+
+    def identified(self, uri: str | None, value: str) -> list[str]:
+        """The EUIDs of the first few entities that an identifier leads to."""
+        found = self._identified(self._criteria, uri, value) if self._criteria and value else any_of([])
+        return list(self._euids(found[:10]).values())
+
+    def knows(self, uri: str) -> bool:
+        """Whether the URI is in the settings, or a record has come with it."""
+        domains = self._patients.domains
+        if domains.knows(uri) or not (self._criteria and domains.own_system and nameable(uri)):
+            return domains.knows(uri)
+        with self._patients.live.database.reading() as connection:
+            return connection.scalar(select(_records.record_id).where(self._of_domain(uri)).limit(1)) is not None
+
+    def _of_domain(self, uri: str) -> ColumnElement[bool]:
+        domains = self._patients.domains
+        if system := domains.system(uri):
+            return _records.system == system
+        return (
+            (_records.system == domains.own_system) & (_records.local_id > f"{uri}|") & (_records.local_id < f"{uri}}}")
+        )
+
+    @cached_property
+    def _criteria(self) -> Criteria | None:
+        patients = self._patients
+        searchable = patients.master.searcher.ranking(patients.entity_type)
+        return searchable and Criteria(patients.layout, *searchable, patients.mask.hidden)
+
+    def _meeting(self, criteria: Criteria, name: str, value: str) -> Ids:
+        if name == "identifier":
+            return self._identified(criteria, *token(value))
+        if name == "_id":
+            asked = [euid for euid in [euid_of(value.strip())] if self._leads_to(euid)]
+            return self._numbers(_entities.euid.in_(asked))
+        if name == "_lastUpdated":
+            changed = select(schema.golden_records.c.entity_id).join(schema.transactions).where(_committed(value))
+            return self._numbers(_entities.entity_id.in_(changed) & (_entities.status != "retired"))
+        if name != "active":
+            return criteria.meeting(name, value)
+        if value not in ("true", "false"):
+            raise FhirError(400, "value", "active is true or false.")
+        if value == "true":
+            return criteria.everyone()
+        return self._numbers((_entities.status == "inactive") | _entities.survivor_id.is_not(None))
+
+    def _identified(self, criteria: Criteria, uri: str | None, value: str) -> Ids:
+        domains = self._patients.domains
+        if not nameable(f"{uri}{value}"):
+            return any_of([])
+        if not value:
+            return self._in_domain(criteria, uri or "")
+        found = [
+            criteria.holding([own for own in domains.of_issuer if uri is None or own == domains.issuer(uri)], value)
+        ]
+        if uri in (None, domains.euid) and (euid := self._leads_to(value)):
+            found.append(self._numbers(_entities.euid == euid))
+        if uri is None:
+            found.append(self._holders(_records.local_id == value))
+        elif record := domains.record(uri, value):
+            found.append(self._holders((_records.system == record.system) & (_records.local_id == record.local_id)))
+        return any_of(found)
+
+    def _in_domain(self, criteria: Criteria, uri: str) -> Ids:
+        domains = self._patients.domains
+        if not self.knows(uri):
+            criteria.warnings["targetSystem not found"] = "not-found"  # IHE's words.
+        if issuer := domains.issuer(uri):
+            return criteria.holding_any(issuer)
+        if uri == domains.euid:
+            return criteria.everyone()
+        return self._holders(self._of_domain(uri) & (_records.status == "active"))
+
+    def _exactly(self, found: Ids, name: str, wanted: set[str]) -> Ids:
+        """The index knows only standard forms."""
+        if len(found) > MOST_COMPARED_EXACTLY:
+            raise FhirError(400, "too-costly", f"Over {MOST_COMPARED_EXACTLY:,} Patients are near. Narrow the search.")
+        patients, euids = self._patients, self._euids(found)
+        views = patients.live.entities(patients.entity_type, list(euids.values()))
+
+        def texts(euid: str) -> Iterator[str]:
+            for record in (own for own in views[euid].records if own.status == "active"):
+                if name in TEXTS:
+                    details = demographics(patients.layout, record.values, [record])
+                    yield from _texts(details.get("address" if "address" in name else "name", ()), name)
+                else:
+                    yield from _texts(extensions(patients.layout, record.values), name)
+
+        return np.array([n for n, euid in euids.items() if euid in views and wanted & set(texts(euid))], np.int64)
+
+    def _leads_to(self, euid: str) -> str | None:
+        view = self._patients.live.entities(self._patients.entity_type, [euid]).get(euid)
+        return view.euid if view else None
+
+    def _numbers(self, condition: ColumnElement[bool]) -> Ids:
+        query = select(_entities.entity_id).where(condition, _entities.entity_type == self._patients.entity_type)
+        with self._patients.live.database.reading() as connection:
+            return np.fromiter(connection.scalars(query), np.int64)
+
+    def _holders(self, condition: ColumnElement[bool]) -> Ids:
+        query = select(_records.entity_id).where(condition, _records.entity_type == self._patients.entity_type)
+        with self._patients.live.database.reading() as connection:
+            return np.fromiter(connection.scalars(query.where(_records.entity_id.is_not(None))), np.int64)
+
+    def _euids(self, numbers: Ids) -> dict[int, str]:
+        if not numbers.size:
+            return {}
+        query = select(_entities.entity_id, _entities.euid).where(_entities.entity_id.in_(numbers.tolist()))
+        with self._patients.live.database.reading() as connection:
+            return {row.entity_id: row.euid for row in connection.execute(query.order_by(_entities.entity_id))}
+
+
+def _committed(value: str) -> ColumnElement[bool]:
+    """A value stands for the whole of its last part, such as a day or a second. With no zone, it is in UTC."""
+    prefix, year, month, day, time = date_parts("_lastUpdated", value)
+    try:
+        # The + of a zone comes as a space from a client that does not escape it.
+        start = datetime.fromisoformat(f"{year}-{month or '01'}-{day or '01'}{time.replace(' ', '+')}")
+        start = start.astimezone(UTC) if start.tzinfo else start.replace(tzinfo=UTC)
+        if day:
+            clock = re.split("[-+ Z]", time)[0]
+            seconds = 10.0 ** -len(clock[10:16]) if len(clock) > 6 else 60 if clock else 86_400
+            end = start + timedelta(seconds=seconds)
+        else:
+            end = (start + timedelta(31 if month else 366)).replace(day=1)
+    except (ValueError, OverflowError):
+        raise FhirError(400, "value", "_lastUpdated is a date, or a time such as 2030-01-31T09:30:00Z.") from None
+    at = schema.transactions.c.committed_at
+    before, after = at < start, at >= end
+    tests = {"lt": before, "eb": before, "gt": after, "sa": after, "le": ~after, "ge": ~before}
+    return (tests | {"eq": ~before & ~after, "ne": before | after})[prefix]
+
+
+def _texts(items: Iterable[Json], parameter: str) -> Iterator[str]:
+    for item in items:
+        for name in _ELEMENTS[parameter]:
+            value = item.get(name, [])
+            yield from [value] if isinstance(value, str) else value

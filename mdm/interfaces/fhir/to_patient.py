@@ -1,0 +1,96 @@
+"""From a golden record, or any record's values, to the elements of a Patient."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mdm.interfaces.fhir.layout import Layout, Slot
+from mdm.interfaces.fhir.resources import MOTHERS_MAIDEN_NAME, Json, element
+from mdm.services.live.views import RecordView
+
+GENDERS = {"m": "male", "f": "female", "x": "other"}
+
+
+def identifiers(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
+    return [
+        {"system": layout.domains.of_issuer[slot.attribute.name], "value": text}
+        for slot, text, _ in _distinct(layout, "identifier", values)
+    ]
+
+
+def extensions(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
+    return [
+        {"url": MOTHERS_MAIDEN_NAME, "valueString": parts["string"]}
+        for slot in layout.mothers_maiden_name
+        for parts, _ in slot.held(values)
+    ]
+
+
+def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[RecordView]) -> Json:
+    """`records` may have given the values, likeliest first. A date is read as its own system spells dates."""
+
+    def standard(kind: str) -> str:
+        for slot in layout.of(kind):
+            for parts, _ in slot.held(values):
+                givers = (own.system for own in records if any(held == parts for held, _ in slot.held(own.values)))
+                record = {"system": next(givers, None), **slot.holding(parts[kind])}
+                for value in layout.standardizer.record(record, slot.attribute):
+                    return "" if value.get("valid") is False else value["value"]
+        return ""
+
+    born = standard("birth_date")
+    return element(
+        name=[_name(layout, slot, *held) for slot in layout.of("person_name") for held in slot.held(values)],
+        telecom=[
+            element(system=kind, value=text, use=use)
+            for kind in ("phone", "email")
+            for _, text, use in _distinct(layout, kind, values)
+        ],
+        gender=GENDERS.get(standard("sex")),
+        birthDate="-".join(part for part in (born[:4], born[4:6], born[6:]) if part.strip("0")),
+        address=[_address(layout, slot, *held) for slot in layout.of("address") for held in slot.held(values)],
+    )
+
+
+def _distinct(layout: Layout, kind: str, values: Mapping[str, Any]) -> list[tuple[Slot, str, str | None]]:
+    """Each value once, however often and however it is spelt, with the first use that it is given. No placeholder."""
+    found: dict[object, tuple[Slot, str, str | None]] = {}
+    for slot in layout.of(kind):
+        for parts, use in slot.held(values):
+            if standard := layout.standard(slot, parts[kind]):
+                first, text, first_use = found.get(key := (slot.attribute.name, standard), (slot, parts[kind], use))
+                found[key] = first, text, first_use or use
+    return list(found.values())
+
+
+def _name(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) -> Json:
+    whole = parts.get("person_name")
+    typed = layout.standardizer.typed(whole, slot.attribute) if whole else {}
+    return element(
+        use=use,
+        text=whole,
+        family=parts.get("family_name") or typed.get("family"),
+        given=[parts.get("given_name") or typed.get("given"), parts.get("middle_name") or typed.get("middle")],
+        prefix=[parts.get("title") or typed.get("title")],
+        suffix=[parts.get("generation") or typed.get("generation")],
+    )
+
+
+def _address(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) -> Json:
+    whole = None
+    if "address" in parts and not parts.keys() & {"city", "postcode"}:
+        typed = layout.standardizer.typed(parts["address"], slot.attribute, parts.get("country"))
+        if places := [typed[own] for own in ("city", "postcode") if typed.get(own)]:
+            whole = parts["address"]
+            line = whole[: max(0, min(whole.rfind(own) for own in places))].strip(" ,")
+            parts = {own: typed[own] for own in ("city", "region", "postcode", "country") if own in typed} | parts
+            parts["address"] = line
+    street = " ".join(parts[own] for own in ("house_number", "street") if own in parts)
+    return element(
+        use=use,
+        text=whole,
+        line=[street, *(parts.get(own) for own in ("address", "unit", "address_2"))],
+        city=parts.get("city"),
+        state=parts.get("region"),
+        postalCode=parts.get("postcode"),
+        country=parts.get("country"),
+    )

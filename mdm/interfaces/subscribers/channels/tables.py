@@ -1,0 +1,138 @@
+"""Two tables kept current in another database: the golden records, and the cross-reference."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from pydantic_core import to_json
+from sqlalchemy.dialects.mysql import LONGTEXT
+from sqlalchemy.schema import CreateColumn
+
+from mdm.connectors.database import engine_for, explained
+from mdm.interfaces.subscribers.channels.base import Channel, CopyLostError, DeliveryError
+from mdm.interfaces.subscribers.messages import Batch, Message
+from mdm.model.errors import ConfigError
+from mdm.model.subscribers import Tables
+
+_DELETED_AT_ONCE = 500
+_FEED = "mdm_feed"
+_TEXT = sql.UnicodeText().with_variant(LONGTEXT, "mysql", "mariadb")  # Their TEXT ends at 64 kB.
+
+
+class TablesChannel(Channel):
+    def __init__(self, settings: Tables, fields: Sequence[str], folder: Path) -> None:
+        self._location, self._fields, self._folder = settings.location, fields, folder
+        self._engine: sql.Engine | None = None
+        self._ready = False
+        schema, _, name = settings.table.rpartition(".")
+        metadata = sql.MetaData(schema=schema or None)
+        self._golden = sql.Table(
+            name,
+            metadata,
+            sql.Column("euid", sql.String(64), primary_key=True),
+            *(sql.Column(field, _TEXT) for field in fields),
+            sql.Column("mdm_version", sql.BigInteger),
+            sql.Column("mdm_as_of", sql.DateTime),
+            sql.Column(_FEED, sql.String(14)),
+            mysql_charset="utf8mb4",
+            mariadb_charset="utf8mb4",
+        )
+        self._xref = sql.Table(
+            f"{name}_xref",
+            metadata,
+            sql.Column("system", sql.Unicode(100)),
+            sql.Column("local_id", sql.Unicode(1000)),
+            sql.Column("euid", sql.String(64), index=True),
+            sql.Column(_FEED, sql.String(14)),
+            sql.Index(f"ix_{name}_xref_local_id", "local_id", mysql_length=100, mariadb_length=100),
+            mysql_charset="utf8mb4",
+            mariadb_charset="utf8mb4",
+        )
+
+    def send(self, batch: Batch) -> None:
+        kinds = {own["type"] for own in batch.messages}
+        if kinds <= {"rewound", "review_decided"}:
+            return
+        self._engine = self._engine or self._connect()
+        try:
+            with self._engine.begin() as connection:
+                if connection.dialect.name == "postgresql":
+                    connection.exec_driver_sql("SET LOCAL lock_timeout = '30s'")
+                if not self._ready:
+                    self._prepare(connection, may_create="snapshot_begin" in kinds)
+                self._apply(connection, batch.messages)
+        except sql.exc.IntegrityError:  # Its message may quote the row.
+            raise DeliveryError(
+                f"{self._location.where}: a constraint that was added there refuses a change."
+            ) from None
+        except sql.exc.DBAPIError as error:
+            raise explained(self._location, error) from None
+        self._ready = True
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.dispose()
+        self._engine, self._ready = None, False
+
+    def _connect(self) -> sql.Engine:
+        url = self._location.database.get_secret_value() if self._location.database else ""
+        if url.startswith("sqlite:///"):  # As a source, it would be opened read-only.
+            return sql.create_engine(f"sqlite:///{self._folder / url.removeprefix('sqlite:///')}", hide_parameters=True)
+        return engine_for(self._location, self._folder)
+
+    def _prepare(self, connection: sql.Connection, *, may_create: bool) -> None:
+        inspector, tables = sql.inspect(connection), (self._golden, self._xref)
+        columns = {
+            table: {own["name"].lower() for own in inspector.get_columns(table.name, table.schema)}
+            for table in tables
+            if inspector.has_table(table.name, table.schema)
+        }
+        for table, names in columns.items():
+            if _FEED not in names:
+                raise ConfigError(
+                    f"The table {table.fullname} was not made by this hub, and its rows would be lost. Name a new one."
+                )
+        if len(columns) < len(tables) and not may_create:
+            raise CopyLostError
+        for table in tables:
+            if table not in columns:
+                table.create(connection)
+                continue
+            quoted = connection.dialect.identifier_preparer.format_table(table)
+            for column in (own for own in table.columns if own.name.lower() not in columns[table]):
+                connection.exec_driver_sql(f"ALTER TABLE {quoted} ADD {CreateColumn(column).compile(connection)}")
+
+    def _apply(self, connection: sql.Connection, messages: Sequence[Message]) -> None:
+        latest = {own["euid"]: own for own in messages if "records" in own}
+        euids, present = list(latest), [own for own in latest.values() if own["golden"] is not None]
+        rows = {
+            self._golden: [self._row(own) for own in present],
+            self._xref: [
+                name | {"euid": own["euid"], _FEED: own["feed"]} for own in present for name in own["records"]
+            ],
+        }
+        for table, new in rows.items():
+            for start in range(0, len(euids), _DELETED_AT_ONCE):
+                connection.execute(table.delete().where(table.c.euid.in_(euids[start : start + _DELETED_AT_ONCE])))
+            if new:
+                connection.execute(table.insert(), new)
+            # Only now, so that readers never find the table empty while a snapshot is being sent.
+            for end in (own for own in messages if own["type"] == "snapshot_end"):
+                connection.execute(table.delete().where(table.c[_FEED] != end["feed"]))
+
+    def _row(self, message: Message) -> dict[str, Any]:
+        as_of = message["time"] and datetime.fromisoformat(message["time"]).replace(tzinfo=None)
+        values = {field: _cell(message["golden"].get(field)) for field in self._fields}
+        return values | {
+            "euid": message["euid"],
+            "mdm_version": message["version"],
+            "mdm_as_of": as_of,
+            _FEED: message["feed"],
+        }
+
+
+def _cell(value: Any) -> str | None:
+    """PostgreSQL's text cannot hold NUL, and one such value would stop the feed."""
+    return value.replace("\0", "") if isinstance(value, str) else None if value is None else to_json(value).decode()

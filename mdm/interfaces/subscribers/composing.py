@@ -1,0 +1,100 @@
+"""What a subscriber is to be sent next: a notice, part of a snapshot, or changes."""
+
+import time
+from collections.abc import Collection
+from itertools import takewhile
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from mdm.interfaces.subscribers.audience import Audience
+from mdm.interfaces.subscribers.changes import Changes
+from mdm.interfaces.subscribers.messages import Outgoing, envelope
+from mdm.interfaces.subscribers.past import Past
+from mdm.interfaces.subscribers.positions import Position, at_head, committed_at
+from mdm.interfaces.subscribers.window import Transaction, read_window
+from mdm.services.queue.holding import is_empty
+from mdm.store import schema
+from mdm.store.counters import read_counters
+from mdm.store.database import Database
+from mdm.store.feed_queries import ENTITIES_AFTER
+from mdm.store.history_ranges import last_id
+
+EVENTS_A_CHANGE = 3
+_LEAST_READ, _MOST_READ, _LONGEST_SECONDS = 200, 6000, 1
+
+
+class Composed(NamedTuple):
+    outgoing: list[Outgoing]
+    end: Position
+    """Where it stands after them all, past any events that are not for it."""
+
+
+def compose(database: Database, audience: Audience, start: Position, wanted: int, people: Collection[str]) -> Composed:
+    """About `wanted` messages, if there are so many and they are quickly found."""
+    outgoing: list[Outgoing] = []
+    position, deadline = start, time.monotonic() + _LONGEST_SECONDS
+    with database.reading() as index, database.backend.using_indexes(index):
+        if is_empty(index):  # A load may have its tables locked, and a subscriber keeps its copy until that ends.
+            return Composed([], start)
+        if start.committed_at not in (None, committed_at(index, start.last_transaction)) or (
+            start.last_event > read_counters(index).last_event
+        ):
+            return Composed([], at_head(index, audience).afresh(audience.snapshot_for("reset"), "reset"))
+        while len(outgoing) < wanted and time.monotonic() < deadline:
+            if position.rewound or position.snapshot:
+                more, end = _of_snapshot(index, audience, position, _within(wanted - len(outgoing)))
+            else:
+                more, end = _of_changes(index, audience, position, _within(EVENTS_A_CHANGE * wanted), people)
+            outgoing += more
+            # A new feed is stored before anything is sent in it, so that ids stay the same at every try.
+            if end == position or end.feed != position.feed:
+                return Composed(outgoing, end)
+            position = end
+    return Composed(outgoing, position)
+
+
+def _within(size: int) -> int:
+    return min(max(size, _LEAST_READ), _MOST_READ)
+
+
+def _break_in(transaction: Transaction) -> str | None:
+    """Why no changes lead from the index before it to the index after it."""
+    return "load" if transaction.kind == "load" else "restore" if transaction.events[0].kind == "rewound" else None
+
+
+def _of_changes(index: Connection, audience: Audience, start: Position, size: int, people: Collection[str]) -> Composed:
+    window = read_window(index, start.last_event, size)
+    if not window:
+        head = at_head(index, audience)
+        return Composed([], start._replace(last_event=head.last_event))
+    changes = list(takewhile(lambda own: not _break_in(own), window))
+    last = changes[-1] if changes else window[0]
+    end = start._replace(last_transaction=last.transaction_id, committed_at=last.committed_at)
+    if not changes:
+        end = end._replace(last_event=last_id(index, schema.events, last.transaction_id))
+        why = _break_in(last)
+        return Composed([], end.afresh(audience.snapshot_for(why), why if why == "restore" else None))
+    outgoing = list(Changes(index, audience, changes, people).after(start))
+    return Composed(outgoing, end._replace(last_event=last.events[-1].event_id))
+
+
+def _of_snapshot(index: Connection, audience: Audience, start: Position, size: int) -> Composed:
+    def notice(kind: str, reason: str | None, then: Position) -> Composed:
+        message = envelope(start, kind, kind, audience.entity_type) | {"reason": reason}
+        return Composed([Outgoing(message, None, then)], then)
+
+    if start.rewound:
+        return notice("rewound", start.rewound, start._replace(rewound=None))
+    if start.snapshot_after is None:
+        return notice("snapshot_begin", start.snapshot, start._replace(snapshot_after=0))
+    if not (ids := index.scalars(ENTITIES_AFTER, {"after": start.snapshot_after, "most": size}).all()):
+        return notice("snapshot_end", start.snapshot, start._replace(snapshot=None, snapshot_after=None))
+    moment, outgoing = start.last_transaction, []
+    past = Past(index, audience.entity_type, ids, moment, moment)
+    for entity_id in ids:
+        if audience.admits(state := past.state(entity_id, moment)):
+            head = envelope(start, f"s{entity_id}", "snapshot", audience.entity_type)
+            message = head | {"euid": past.euids[entity_id]} | audience.show(state)
+            outgoing.append(Outgoing(message, entity_id, start._replace(snapshot_after=entity_id)))
+    return Composed(outgoing, start._replace(snapshot_after=ids[-1]))

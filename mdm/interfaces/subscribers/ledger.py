@@ -1,0 +1,87 @@
+"""Who was sent what."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, select
+
+from mdm.interfaces.subscribers.audience import Audience
+from mdm.interfaces.subscribers.messages import Batch, Outgoing
+from mdm.services.live.errors import NotFoundError
+from mdm.services.queue.holding import is_empty
+from mdm.store.database import Database
+from mdm.store.deliveries import deliveries, sent
+from mdm.store.families import with_merged
+from mdm.store.feed_queries import TRANSACTIONS
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
+from mdm.store.statements import among
+
+
+class Sent(BaseModel):
+    subscriber: str
+    channel: str
+    view: str | None
+    type: str
+    euid: str
+    version: int = Field(description="The transaction whose state was sent.")
+    as_of: datetime | None = Field(description="Read the entity as of this time for the values.")
+    fields: list[str] = Field(description="Those that it was sent in clear.")
+    masked: list[str]
+    sent_at: datetime
+    tries: int
+    acknowledged_at: datetime | None = Field(description="Without it, the message may or may not have arrived.")
+
+
+def note_try(
+    store: Database, connection: Connection, audience: Audience, batch: Batch, outgoing: Sequence[Outgoing]
+) -> None:
+    again = deliveries.update().where(deliveries.c.delivery_id == batch.number).values(tries=deliveries.c.tries + 1)
+    if connection.execute(again).rowcount:
+        return
+    about = {"subscriber": audience.name, "channel": audience.settings.channel, "view": audience.view_name}
+    about_fields = {"fields": audience.clear_fields, "masked": audience.masked_fields}
+    first = {"delivery_id": batch.number, "tries": 1, "sent_at": datetime.now(UTC)}
+    connection.execute(deliveries.insert(), {**about, **about_fields, **first})
+    rows = [
+        (entity_id, batch.number, place, message["version"], message["type"], bool(message.get("golden")))
+        for place, (message, entity_id, _) in enumerate(outgoing)
+        if entity_id
+    ]
+    store.backend.write_rows(connection, sent, rows, False)
+
+
+def note_acknowledged(connection: Connection, batch: Batch) -> None:
+    own = deliveries.update().where(deliveries.c.delivery_id == batch.number)
+    connection.execute(own.values(acknowledged_at=datetime.now(UTC)))
+
+
+def list_sent(
+    index: Database, store: Database, entity_type: str | None, euid: str, offset: int = 0, limit: int | None = None
+) -> list[Sent]:
+    """Newest first, with what was sent of the EUIDs that have been merged into this one."""
+    with index.reading() as connection:
+        found = () if is_empty(connection) or not euid.isprintable() else fetch(connection, ENTITIES_BY_EUID, [euid])
+        if not found or entity_type not in (None, found[0].entity_type):
+            raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
+        euids = {row.entity_id: row.euid for row in with_merged(connection, found[0])}
+    query = (
+        select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])
+        .join_from(sent, deliveries, sent.c.delivery_id == deliveries.c.delivery_id)
+        .where(among(sent.c.entity_id))
+        .order_by(deliveries.c.sent_at.desc(), deliveries.c.delivery_id, sent.c.position.desc())
+    )
+    with store.reading() as connection:
+        rows = fetch(connection, query.offset(offset).limit(limit), euids)
+    with index.reading() as connection:
+        transactions = fetch(connection, TRANSACTIONS, {row.transaction_id for row in rows})
+    times = {own.transaction_id: own.committed_at for own in transactions}
+    return [
+        Sent.model_validate(
+            row._asdict()
+            | {"type": row.kind, "euid": euids[row.entity_id], "version": row.transaction_id}
+            | {"as_of": times.get(row.transaction_id)}
+            | ({} if row.with_values else {"fields": [], "masked": []})
+        )
+        for row in rows
+    ]

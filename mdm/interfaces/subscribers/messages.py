@@ -1,0 +1,44 @@
+"""What a subscriber is sent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from mdm.interfaces.subscribers.positions import Position
+
+Message = dict[str, Any]
+
+
+class Outgoing(NamedTuple):
+    message: Message
+    entity_id: int | None
+    """None for a notice about the feed itself."""
+    then: Position
+    """Where the subscriber stands once it has acknowledged this."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    number: int
+    """The same whenever the same messages are sent."""
+    messages: list[Message]
+
+    @classmethod
+    def of(cls, outgoing: Sequence[Outgoing]) -> "Batch":
+        messages = [own.message for own in outgoing]
+        digest = sha256(" ".join(own["id"] for own in messages).encode()).digest()
+        return cls(int.from_bytes(digest[:8]) >> 1, messages)
+
+
+def envelope(position: Position, key: int | str, kind: str, entity_type: str) -> Message:
+    """What every message has. Its version and time are those of the position's transaction."""
+    feed = f"{position.feed:014x}"
+    return {
+        "id": f"{feed}-{key}",
+        "type": kind,
+        "feed": feed,
+        "entity_type": entity_type,
+        "version": position.last_transaction,
+        "time": position.committed_at and position.committed_at.isoformat(timespec="microseconds"),
+    }

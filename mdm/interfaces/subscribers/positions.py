@@ -1,0 +1,112 @@
+"""Where each subscriber stands in the feed, and the ways to move it other than by delivering."""
+
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from mdm.interfaces.subscribers.audience import Audience
+from mdm.services.hub import CONFIG_NAME
+from mdm.services.queue.holding import is_empty
+from mdm.store import schema
+from mdm.store.audit import take_turn
+from mdm.store.counters import read_counters
+from mdm.store.database import Database
+from mdm.store.deliveries import subscriptions
+from mdm.store.feed_queries import COMMITTED_AT
+from mdm.store.history_ranges import last_before, last_id
+
+_CLOCK_TICK = timedelta(milliseconds=20)
+"""A file's time may lag by so much."""
+
+
+class Position(NamedTuple):
+    """A row of `mdm_subscriptions`. A snapshot shows the index as `last_transaction` left it."""
+
+    subscriber: str
+    feed: int
+    last_event: int
+    last_transaction: int
+    committed_at: datetime | None
+    scope: str
+    rewound: str | None = None
+    snapshot: str | None = None
+    snapshot_after: int | None = None
+    unanswered: int = 0
+
+    def afresh(self, snapshot: str | None, rewound: str | None = None) -> "Position":
+        """In a new feed. A notice or a snapshot that it was still owed is not lost."""
+        owed = self._replace(rewound=rewound or self.rewound, snapshot=snapshot or self.snapshot)
+        return owed._replace(feed=secrets.randbits(56), snapshot_after=None, unanswered=0)
+
+
+_READ = select(*subscriptions.c[Position._fields])
+
+
+def committed_at(index: Connection, transaction_id: int) -> datetime | None:
+    return None if is_empty(index) else index.scalar(COMMITTED_AT, {"number": transaction_id})
+
+
+def at_head(index: Connection, audience: Audience) -> Position:
+    last = read_counters(index)
+    time = committed_at(index, last.last_transaction)
+    return Position(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope).afresh(None)
+
+
+def back_to(index: Connection, position: Position, transaction_id: int) -> Position:
+    event = min(last_id(index, schema.events, transaction_id), position.last_event)
+    time = committed_at(index, transaction_id)
+    return position._replace(last_event=event, last_transaction=transaction_id, committed_at=time)
+
+
+def _first(index: Connection, audience: Audience) -> Position:
+    """From when `mdm.yaml` was saved, so that it misses nothing that was written before a sender first ran."""
+    head = at_head(index, audience)
+    if is_empty(index):
+        return head
+    saved = datetime.fromtimestamp((audience.lens.config.folder / CONFIG_NAME).stat().st_ctime, UTC)
+    loaded = index.scalar(select(func.max(schema.loads.c.committed_at)))
+    number = last_before(index, max(saved, loaded or saved) + _CLOCK_TICK)
+    start = back_to(index, head, number) if number < head.last_transaction else head
+    return start.afresh(audience.snapshot_for("start") if audience.settings.start == "snapshot" and number else None)
+
+
+def read_position(store: Connection, subscriber: str) -> Position | None:
+    row = store.execute(_READ.where(subscriptions.c.subscriber == subscriber)).first()
+    return Position(*row) if row else None
+
+
+def advance(store: Connection, old: Position, new: Position) -> bool:
+    """False if an operator or another process has moved it since it was read."""
+    own = subscriptions.c
+    unmoved = (own.subscriber == old.subscriber) & (own.feed == old.feed) & (own.last_event == old.last_event)
+    unmoved &= own.snapshot_after.is_not_distinct_from(old.snapshot_after)
+    return bool(store.execute(subscriptions.update().where(unmoved), new._asdict()).rowcount)
+
+
+def move(
+    index: Database, store: Database, audience: Audience, step: Callable[[Connection, Position], Position]
+) -> Position:
+    """Applies `step` to the subscriber's position, which is first made if the subscriber is new."""
+    while True:
+        with store.writing() as connection, index.reading() as reading:
+            take_turn(connection, f"subscriber {audience.name}")
+            if not (old := read_position(connection, audience.name)):
+                connection.execute(subscriptions.insert(), (old := _first(reading, audience))._asdict())
+            if advance(connection, old, new := step(reading, old)):
+                return new
+
+
+def enrol(index: Database, store: Database, audience: Audience, *, rescope: bool = True) -> Position:
+    """With `rescope`, one whose view or filter has changed is owed a snapshot: what it holds is out of date."""
+
+    def rescoped(_: Connection, old: Position) -> Position:
+        if old.scope == audience.scope or not rescope:
+            return old
+        return old._replace(scope=audience.scope).afresh(audience.snapshot_for("view"))
+
+    with store.glancing() as connection:
+        position = read_position(connection, audience.name)
+    return position if position and position.scope == audience.scope else move(index, store, audience, rescoped)

@@ -1,0 +1,1 @@
+"""Named views: what each audience gets of the index."""

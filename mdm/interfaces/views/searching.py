@@ -1,0 +1,120 @@
+"""Search within a view. Its index holds only what the view shows in clear, so no hit can tell anything else."""
+
+import threading
+from collections.abc import Mapping
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection, select, union
+
+from mdm.interfaces.views.reading import ENTITIES, ENTITY_ID, ViewReader, lasting_euid
+from mdm.model.attributes import gather_attributes
+from mdm.model.mistakes import choices
+from mdm.model.plain_values import DATES
+from mdm.model.views import type_of
+from mdm.services.hub import Hub
+from mdm.services.live.errors import RejectedError
+from mdm.services.views.columns import Columns
+from mdm.services.views.definition import Lens
+from mdm.stewardship.search.clauses import box_clauses, field_clauses, searchable_fields
+from mdm.stewardship.search.ranking import Mode, Ranking
+from mdm.stewardship.search.searcher import MOST_DETAILS, checked_search, generation_of, records_named
+from mdm.stewardship.search.segments import Ids, InvertedIndex, Segment, among
+from mdm.stewardship.search.terms import Vocabulary
+from mdm.store import schema
+from mdm.store.database import Database
+
+
+class _ViewIndex(InvertedIndex):
+    """Its rows are entities."""
+
+    def __init__(self, database: Database, columns: Columns, generation: str, folder: Path) -> None:
+        assert columns.model
+        self._lens = lens = columns.lens
+        spec, clear = columns.model.spec, set(lens.fields) - lens.masked
+        fields = {name: field for name, field in spec.fields.items() if name in clear}
+        children = {
+            name: child.model_copy(update={"fields": {n: f for n, f in child.fields.items() if f"{name}.{n}" in clear}})
+            for name, child in spec.children.items()
+        }
+        vocabulary = Vocabulary(columns.model, gather_attributes(fields, children))
+        self._names = {name.partition(".")[0] for name in searchable_fields(vocabulary.attributes)}
+        super().__init__(database, vocabulary, generation, folder)
+
+    def _changed(self, connection: Connection, after: int | None) -> Ids:
+        own, events = schema.entities.c, schema.events.c
+        query = select(own.entity_id).where(own.entity_type == self._lens.entity_type)
+        if after is not None:
+            named = (select(column).where(events.event_id > after) for column in (events.entity_id, events.other_id))
+            query = query.where(own.entity_id.in_(union(*named)))
+        return self._database.frame(connection, query)["entity_id"].sort().to_numpy()
+
+    def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
+        reader = ViewReader(self._database, connection, self._lens)
+        frames = (reader.typed_frames(self._names, condition) for condition in among(ENTITIES.c.entity_id, ids))
+        rows = pl.concat(frame for own in frames for frame in own)
+        rows = rows.filter(pl.col(ENTITY_ID).is_in(pl.Series(ids).implode()))
+        columns = reader.columns
+        for name in filter(columns.is_typed, self._names):  # A date is filed as its own system meant it.
+            meant = [pl.col(name).cast(pl.String)] * (type_of(self._lens.spec, name) in DATES)
+            rows = rows.with_columns(pl.coalesce(*meant, columns.text_column(name)).alias(name))
+        entities = np.where(np.isin(ids, rows[ENTITY_ID].to_numpy()), ids, 0)
+        lists = list(filter(columns.is_list, self._names))
+        rows = pl.concat([rows.drop(lists), *(rows[ENTITY_ID, name].explode(name) for name in lists)], how="diagonal")
+        places = np.searchsorted(ids, rows[ENTITY_ID].to_numpy()).astype(np.uint32)
+        postings = self.vocabulary.postings(rows)
+        return Segment(ids, entities, {n: own._replace(rows=places[own.rows]) for n, own in postings.items()}, through)
+
+
+class ViewSearcher:
+    """Safe to share between threads."""
+
+    def __init__(self, hub: Hub, database: Database) -> None:
+        self._hub, self._database = hub, database
+        self._indexes: dict[str, _ViewIndex] = {}
+        self._lock = threading.Lock()
+
+    def search(self, lens: Lens, text: str, fields: Mapping[str, str], mode: Mode) -> Ids:
+        """Entity ids, best first."""
+        text, fields = checked_search(text, fields)
+        if not (index := self._index(lens)):
+            return np.empty(0, np.int64)
+        vocabulary = index.vocabulary
+        searchable = searchable_fields(vocabulary.attributes)
+        for name in fields:
+            if name not in searchable:
+                raise RejectedError(f"This view cannot be searched by that field. {choices(name, list(searchable))}")
+        named = [] if fields else self._named(lens, text)
+        ranking = Ranking(index.segments(), vocabulary.conventions)
+        clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
+        clauses += field_clauses(vocabulary, fields, None)
+        if len(clauses) > MOST_DETAILS:
+            raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
+        entities, scores = ranking.rank(clauses, Mode.EXACT if named else mode)
+        best = entities[np.argsort(-scores, kind="stable")]
+        return np.concatenate([np.array(named, np.int64), best[~np.isin(best, named)]])
+
+    def _index(self, lens: Lens) -> _ViewIndex | None:
+        def digest(*parts: object) -> str:
+            return sha256(repr(parts).encode()).hexdigest()[:12]
+
+        # A role that hides further fields has an index of its own.
+        name = f"view-{lens.name}-{digest(sorted(lens.masked))}"
+        with self._lock, self._database.reading() as connection:
+            if not (generation := generation_of(connection, lens.entity_type)):
+                return None
+            generation += f" {digest(lens.view.model_dump_json(include={'where'}), lens.fields)}"
+            if name not in self._indexes or self._indexes[name].generation != generation:
+                folder = self._hub.work / "search" / name
+                self._indexes[name] = _ViewIndex(self._database, Columns(connection, lens), generation, folder)
+            return self._indexes[name]
+
+    def _named(self, lens: Lens, text: str) -> list[int]:
+        """Those of the view's entities that the text names by an EUID, or by a local id that the view shows."""
+        with self._database.reading() as connection:
+            named = records_named(connection, lens.entity_type, text)
+            ids = [own.entity_id for own in named if own.system in lens.systems and own.status == "active"]
+            is_named = (ENTITIES.c.euid == lasting_euid(connection, text)) | ENTITIES.c.entity_id.in_(ids)
+            return list(ViewReader(self._database, connection, lens).rows(is_named, limit=len(ids) + 1))

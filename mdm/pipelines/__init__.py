@@ -1,0 +1,1 @@
+"""Work on many records at once: intake, matching files, the load, syncs and rule changes."""

@@ -1,0 +1,133 @@
+"""The stages of a load that make the master image and put it into the database."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from mdm.model.errors import MdmError
+from mdm.model.stages import Stage
+from mdm.pipelines.fingerprints import rules_fingerprint
+from mdm.pipelines.load.image import ImageWriter, scan_table
+from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.manifest import Manifest, digest, start_afresh
+from mdm.services.load_state import read_state, stage_folder, update_state
+from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.views.publishing import publish_in
+from mdm.store import schema
+from mdm.store.bulk import bulk_load
+from mdm.store.counters import Counters
+from mdm.store.database import Database
+
+Progress = Callable[[str], None]
+
+
+class Staged(BaseModel):
+    """The manifests of the stages before the image."""
+
+    extracts: Mapping[str, Manifest]
+    profiled: Manifest
+    cleansed: Manifest
+    matches: Mapping[str, Manifest]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An image whose slices are yet to be made."""
+
+    writer: ImageWriter
+    rules: str
+    inputs: str
+    before: Counters
+    started: float
+
+
+def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
+    """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
+    from mdm.pipelines.intake.cleanse import records_path, rejects_path
+    from mdm.pipelines.intake.extract import Extracted
+    from mdm.pipelines.sync.baseline import baseline_rows
+
+    hub, started = plan.open_hub(), time.time()
+    folder, rules = stage_folder(hub, Stage.IMAGE), rules_fingerprint(hub)
+    inputs = digest(rules, plan.sources, staged.cleansed.content, [match.content for match in staged.matches.values()])
+    if (image := Manifest.find(folder, inputs)) and Counters(**image.summary["before"]).covers(plan.issued):
+        return image
+    start_afresh(folder)
+    before = plan.issued.highest(read_state(hub).issued)
+    extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
+    writer = ImageWriter(folder, before, extracted)
+    writer.begin()
+    for own in staged.extracts.values():
+        for table, rows in baseline_rows(hub, Extracted(**own.summary, path=own.folder / own.summary["file"])).items():
+            writer.write(table, rows)
+    for entity_type in plan.entity_types:
+        writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))
+    for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
+        model = FrozenModel(number, entity_type, hub.config, (match.folder / "model.json").read_text("utf-8"))
+        writer.add_entities(model, records_path(staged.cleansed.folder, entity_type), match.folder)
+    return Draft(writer, rules, inputs, before, started)
+
+
+def finish_image(plan: Plan, staged: Staged, draft: Draft) -> Manifest:
+    writer = draft.writer
+    writer.finish()
+    _balance(staged, writer)
+    summary = {
+        "rules": draft.rules,
+        "fingerprints": plan.sources,
+        "before": draft.before.model_dump(),
+        "after": writer.counters.model_dump(),
+        "rows": writer.rows,
+        "sources": staged.cleansed.summary["sources"],
+        "matches": {entity_type: match.summary for entity_type, match in staged.matches.items()},
+        "notes": [note for m in (*staged.extracts.values(), staged.cleansed) for note in m.summary["notes"]],
+        "seconds": {
+            Stage.EXTRACT: max(extract.seconds for extract in staged.extracts.values()),
+            Stage.PROFILE: staged.profiled.seconds,
+            Stage.CLEANSE: staged.cleansed.seconds,
+            Stage.MATCH: sum(match.seconds for match in staged.matches.values()),
+        },
+    }
+    return Manifest.seal(writer.folder, draft.inputs, summary, time.time() - draft.started)
+
+
+def _balance(staged: Staged, writer: ImageWriter) -> None:
+    """Counts from three stages must agree before anything is loaded."""
+    read = sum(extract.summary["rows"] for extract in staged.extracts.values())
+    collapsed = sum(source["collapsed"] + source["filtered"] for source in staged.cleansed.summary["sources"].values())
+    records, rejects = (writer.rows.get(table.name, 0) for table in (schema.records, schema.rejects))
+    if read != records + rejects + collapsed:
+        raise MdmError(
+            f"The image does not account for every row: {read:,} were read, but it has {records:,} records and "
+            f"{rejects:,} rejects, with {collapsed:,} collapsed or filtered. Nothing was loaded."
+        )
+
+
+def leave_for_sign_off(plan: Plan, image: Manifest) -> None:
+    update_state(plan.open_hub(), signed_off=image.content)
+
+
+def load_image(plan: Plan, image: Manifest, progress: Progress) -> bool:
+    """False if the index holds this image already, as it does after a crash that followed the commit."""
+    hub = plan.open_hub()
+    before, after = Counters(**image.summary["before"]), Counters(**image.summary["after"])
+    with Database(hub.database_url) as database:
+        with database.reading() as connection:
+            wanted = image.content not in connection.scalars(select(schema.loads.c.image)).all()
+        if wanted:
+            rows = {
+                table: frame for table in schema.INDEX_TABLES if (frame := scan_table(image.folder, table)) is not None
+            }
+            rows[schema.loads] = pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})
+            bulk_load(database, rows, before, after, progress)
+        try:
+            publish_in(database, hub.config)
+        except MdmError as error:  # The load has succeeded, and the queue must still be replayed.
+            progress(f"the SQL views do not agree with mdm.yaml. {error}")
+    update_state(hub, signed_off=None, issued=read_state(hub).issued.highest(after))
+    return wanted

@@ -1,0 +1,68 @@
+"""The match stage of a load, which resumes from the slices and partitions that an interrupted run finished."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdm.model.errors import InputError
+from mdm.model.stages import Stage
+from mdm.pipelines.fingerprints import rules_fingerprint
+from mdm.pipelines.intake.cleanse import records_path
+from mdm.pipelines.load.match_stage import MatchStage
+from mdm.pipelines.load.parts import Job
+from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.manifest import Manifest, digest, start_afresh
+from mdm.services.load_state import stage_folder
+
+
+def types_to_match(plan: Plan, cleansed: Manifest) -> list[str]:
+    filled = {source["entity_type"] for source in cleansed.summary["sources"].values() if source["good"]}
+    if not filled:
+        raise InputError(
+            "There is nothing to load: the sources have no rows, or every row was rejected. "
+            f"See {plan.open_hub().reports / 'cleanse.html'}, or run `mdm export rejects --out rejects.csv`."
+        )
+    return [name for name in plan.entity_types if name in filled]
+
+
+@dataclass(frozen=True)
+class Matching:
+    """A match under way."""
+
+    entity_type: str
+    inputs: str
+    started: float
+    slices: Job
+
+    @property
+    def folder(self) -> Path:
+        return self.slices.folder.parent
+
+
+def split_records(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manifest:
+    """Gives the manifest instead, if this match has been finished before."""
+    hub, started = plan.open_hub(), time.time()
+    folder, records = stage_folder(hub, Stage.MATCH) / entity_type, records_path(cleansed.folder, entity_type)
+    inputs = digest(rules_fingerprint(hub, Stage.MATCH), cleansed.files[os.path.relpath(records, cleansed.folder)])
+    if finished := Manifest.find(folder, inputs):
+        return finished
+    parts = folder / f"parts-{inputs[:32]}"
+    if not parts.exists():
+        start_afresh(folder)
+    return Matching(entity_type, inputs, started, MatchStage(hub.config, entity_type, parts).split(records))
+
+
+def distribute_blocks(plan: Plan, matching: Matching) -> Job:
+    return _stage(plan, matching).train()
+
+
+def resolve_entities(plan: Plan, matching: Matching, scored: Job) -> Manifest:
+    summary = _stage(plan, matching).resolve(scored, matching.folder).model_dump(mode="json")
+    shutil.rmtree(scored.folder.rename(matching.folder / "spent"))  # Renamed, so that no run resumes from half of it.
+    return Manifest.seal(matching.folder, matching.inputs, summary, time.time() - matching.started)
+
+
+def _stage(plan: Plan, matching: Matching) -> MatchStage:
+    return MatchStage(plan.open_hub().config, matching.entity_type, matching.slices.folder)

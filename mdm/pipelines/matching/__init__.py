@@ -1,0 +1,1 @@
+"""The matcher on files and samples: `mdm match`, `mdm analyze` and `mdm link`."""

@@ -1,0 +1,121 @@
+"""Files to records with no hub: the front half of `mdm match`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from mdm.connectors.locations import read_location
+from mdm.connectors.readers import Reading
+from mdm.connectors.sources import joined, open_source
+from mdm.connectors.table import Batch, Table
+from mdm.model.config import HubConfig
+from mdm.model.counts import count_of
+from mdm.model.errors import InputError
+from mdm.pipelines.intake.discovery import SourceOptions, find_origins
+from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
+from mdm.quality.inference.account import in_brief
+from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
+from mdm.services.config_check import check_locale_option
+
+_POSITIONS_SHOWN = 5
+_FILES_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class FileSet:
+    config: HubConfig
+    entity_type: str
+    records: pl.DataFrame
+    rejects: pl.DataFrame
+    notes: list[str]
+    """What was assumed about the files, and every row that did not become a record."""
+
+
+def read_files(
+    files: Sequence[Path | str],
+    *,
+    id_column: str | None = None,
+    entity: str | None = None,
+    unique: bool = False,
+    locale: str | None = None,
+    config_file: Path | str | None = None,
+    options: Mapping[str, str] | None = None,
+) -> FileSet:
+    notes: list[str] = []
+    origins = find_origins(files, SourceOptions(options or {}), notes)
+    chosen = Choices(id_column, entity, unique, locale)
+    config = None
+    if config_file:
+        from mdm.pipelines.matching.file_config import config_for_files
+
+        config = config_for_files(Path(config_file), origins, chosen.checked())
+    sources, found = _read_side_by_side(origins, config, notes)
+    if config is None:
+        proposal = proposal_for(found, chosen)
+        config = proposal.config
+        notes += [*proposal.notes, *in_brief(proposal)]
+    paths = {file.system: Path(file.name) for file in found}
+    del found
+    (entity_type,) = {source.entity_type for source in config.sources.values()}
+    result = cleanse_rows(config, entity_type, sources, number_rows=True)
+    losses = list(_losses(result, config, paths))
+    if result.records.is_empty():
+        raise InputError(" ".join(["There is nothing to match.", *losses]))
+    return FileSet(config, entity_type, result.records, result.rejects, notes + losses)
+
+
+def _read_side_by_side(
+    origins: Mapping[str, Origin], config: HubConfig | None, notes: list[str]
+) -> tuple[dict[str, SourceRows], list[SourceFile]]:
+    def read(name: str) -> tuple[Origin, Table, Batch]:
+        origin, table = (origins[name], open_source(config, name)) if config else open_origin(origins[name])
+        return origin, table, table.collect()
+
+    sources, found = {}, []
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for name, (origin, table, batch) in zip(origins, pool.map(read, origins), strict=True):
+            sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
+            found.append(SourceFile(name, origin, batch.rows.lazy(), table.lists))
+            notes += table.notes
+    return sources, found
+
+
+def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Table]:
+    """The origin's rows, and the origin with the options that its reader worked out."""
+    if origin.location is None:
+        raise InputError("An object structure has no records. Name its flat file too.")
+    reading = Reading(scratch=scratch)
+    table = read_location(origin.location, reading).table
+    location = origin.location.model_copy(update={"options": table.options | origin.location.options})
+    if not table.columns:
+        raise InputError(f"{location.where} holds no records, so it has no columns to go by.")
+    return replace(origin, location=location), joined(table, origin.joins, reading)
+
+
+def proposal_for(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:
+    proposal = propose(files, chosen.checked(), several_types=several_types)
+    check_locale_option(proposal.config)
+    return proposal
+
+
+def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:
+    for name, counts in result.counts.items():
+        file, own = paths[name], result.rejects.filter(source=name)
+        if not counts.read:
+            yield f"{file} has a header but no rows."
+        elif not config.sources[name].id:
+            yield f"{file.name} has no column that plainly is an id, so its rows are numbered from 1. --id names one."
+        for reason, count in counts.reasons.items():
+            places = own.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
+            shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
+            yield f"{file.name}: rejected {count_of(count, 'row')} (line{'s' * (count > 1)} {shown}): {reason}."
+        if counts.filtered:
+            yield f"{file.name}: the filter left out {count_of(counts.filtered, 'row')}."
+        if counts.collapsed:
+            yield f"{file.name}: left out {count_of(counts.collapsed, 'row')} whose id a newer row repeats."
+        yield from (
+            f"{file.name}: blanked a value in {count_of(n, 'row')}: {reason}." for reason, n in counts.blanked.items()
+        )

@@ -1,0 +1,106 @@
+"""`mdm match`: files in, clusters out, with no hub, database or Prefect."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mdm.connectors.output import check_destination, write_table
+from mdm.match.arrays import Ints
+from mdm.match.explanation import explain
+from mdm.match.groups import Members
+from mdm.match.links import Links
+from mdm.model.errors import ConfigError
+from mdm.model.matching import OrganizationIs
+from mdm.pipelines.matching.file_records import FileSet
+from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
+from mdm.services.matching.results import MatchResults, MatchSummary
+
+_EXPLAINED_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Destinations:
+    clusters: Path
+    review: Path | None = None
+    explanations: Path | None = None
+
+    def check(self, inputs: list[Path]) -> None:
+        taken = {path.resolve() for path in inputs}
+        for path in filter(None, (self.clusters, self.review, self.explanations)):
+            check_destination(path)
+            if path.resolve() in taken:
+                raise ConfigError(f"{path} would be overwritten. Give each result a file of its own.")
+            taken.add(path.resolve())
+
+
+def match_files(
+    read: Callable[[], FileSet],
+    to: Destinations,
+    labels: Path | None = None,
+    workers: int | None = None,
+    organization_is: OrganizationIs | None = None,
+) -> MatchSummary:
+    """Takes a way to read the files rather than their rows, so that the rows can be freed once they are encoded."""
+    files = read()
+    config, entity_type = files.config, files.entity_type
+    model = new_model(files.records, config, entity_type)
+    if labels:
+        model.settings = model.settings.model_copy(update={"labels": str(labels.resolve())})
+    if organization_is:
+        model.settings = model.settings.model_copy(update={"organization_is": organization_is})
+    with thread_pool(workers) as pool:
+        encoded = encode_records(files.records, config, entity_type, model, pool)
+        del files
+        match = train_matcher(encoded, config, entity_type, model, pool)
+        del encoded
+        links, pairs = match.score_all(pool)
+        results = MatchResults.of(match, match.resolve(links, pool))
+    clusters = match.ids.with_columns(results.membership(config.euid)["euid"])
+    write_table(clusters, to.clusters)
+    if to.review:
+        write_table(_review(results, clusters), to.review)
+    if to.explanations:
+        write_table(_assumed(results, clusters), to.explanations)
+    return results.summary(links, pairs)
+
+
+def _review(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
+    """Likeliest first. With `decision` filled in, the file can come back as labels."""
+    duplicates = results.duplicates()
+    explanations = _explained(results, results.resolution.duplicates, results.resolution.label)
+    table = pl.concat(
+        [
+            _sides(clusters, duplicates["record_a"], duplicates["record_b"]),
+            duplicates.select("weight", "probability", "reason"),
+        ],
+        how="horizontal",
+    )
+    table = table.with_columns(explanation=explanations, decision=pl.lit(None, pl.String))
+    return table.sort(["weight", "euid_a", "euid_b"], descending=[True, False, False])
+
+
+def _assumed(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
+    """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
+    assumed = results.assumed()
+    explanations = _explained(results, results.resolution.merges, np.arange(len(clusters)))
+    table = _sides(clusters, assumed["record"], assumed["partner"]).hstack(
+        assumed.select("weight", "probability", "rule")
+    )
+    return table.with_columns(explanation=explanations).sort("weight", "euid_a", "system_a", "local_id_a")
+
+
+def _sides(clusters: pl.DataFrame, a: pl.Series, b: pl.Series) -> pl.DataFrame:
+    return clusters[a].select(pl.all().name.suffix("_a")).hstack(clusters[b].select(pl.all().name.suffix("_b")))
+
+
+def _explained(results: MatchResults, links: Links, label: Ints) -> pl.Series:
+    texts: list[str] = []
+    a, b = label.take(links.left), label.take(links.right)
+    members = Members(label, np.concatenate((a, b)))
+    for start in range(0, len(a), _EXPLAINED_AT_ONCE):
+        chosen = slice(start, start + _EXPLAINED_AT_ONCE)
+        texts += map(str, explain(results.match.matcher.scorer, *members.paired(a[chosen], b[chosen])))
+    return pl.Series(texts, dtype=pl.String)

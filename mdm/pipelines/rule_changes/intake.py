@@ -1,0 +1,179 @@
+"""What a change of rules reads from the sources: the values of new fields, and the records of new systems."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from mdm.model.config import HubConfig
+from mdm.model.errors import MdmError
+from mdm.pipelines.rule_changes.differences import Difference
+from mdm.pipelines.rule_changes.reading import Frames, paired
+from mdm.pipelines.rule_changes.rematching import judged_pairs
+from mdm.pipelines.sync.digests import add_digests, by_id, digest_texts, read_digests
+from mdm.pipelines.sync.join_matching import match_new
+from mdm.pipelines.sync.join_reading import Surroundings
+from mdm.pipelines.sync.new_system import conventions_with
+from mdm.pipelines.sync.position import Position, read_position
+from mdm.pipelines.sync.reading import Reading, take_reading
+from mdm.pipelines.sync.rows import Rows
+from mdm.quality.cleanser import Cleansing, cleanse_rows
+from mdm.services.hub import Hub
+from mdm.services.live.rules import Rules
+from mdm.services.matching.frozen_model import FrozenModel
+
+_NAME = ["system", "local_id"]
+
+
+class Arrival(BaseModel):
+    """The systems that the index has no record of, and what their sources would bring."""
+
+    sources: list[str] = []
+    systems: list[str] = []
+    records: int = 0
+    rejected: int = 0
+    matched: int = 0
+    """Records that join an entity of the index."""
+    entities: int = 0
+    reviews: int = 0
+
+
+@dataclass(frozen=True)
+class Filling:
+    records: pl.DataFrame
+    """With the new fields' values."""
+    values: pl.DataFrame
+    digests: pl.DataFrame
+    left: int
+    """Rows that have changed in other ways too, which the next sync brings whole."""
+
+
+def under(hub: Hub, model: FrozenModel) -> Hub:
+    """Today's sources, read for a model's fields."""
+    return replace(hub, config=hub.config.fitted_to({model.entity_type: model.spec}))
+
+
+@contextmanager
+def _whole(hub: Hub, source: str) -> Iterator[Reading]:
+    (scratch := hub.work / "plan" / "sources").mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=scratch) as folder:
+        if not (reading := take_reading(hub, source, Position(), Path(folder), full=True)):
+            raise MdmError(f"The source '{source}' has no file to read. Check its path in mdm.yaml.")
+        yield reading
+
+
+def _cleansed(reading: Reading) -> Cleansing:
+    config, source = reading.hub.config, reading.source
+    return cleanse_rows(config, config.sources[source].entity_type, {source: reading.rows.where(pl.lit(True))})
+
+
+def _digests(hub: Hub, reading: Reading, old: FrozenModel) -> pl.DataFrame:
+    before = by_id(Rows.of(under(hub, old), reading.source, reading.extracted.path).digests)
+    both = before.join(by_id(reading.rows.digests), on="id")
+    return both.select("id", before="digest", after="digest_right", source=pl.lit(reading.source))
+
+
+def _feeding(config: HubConfig, frames: Frames, names: list[str]) -> list[str]:
+    return [
+        name
+        for name, source in config.sources_of(frames.entity_type).items()
+        if source.fields is None or any(own in source.fields or own in source.children for own in names)
+        if read_position(frames.connection, name)
+    ]
+
+
+def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame) -> Filling | None:
+    """Takes only the new fields, and only from rows that are otherwise as they were last synced."""
+    names, found, digests, left = difference.gained, [], [], 0
+    for source in _feeding(hub.config, frames, names) if names else ():
+        with _whole(under(hub, difference.new), source) as reading:
+            own, rows = _digests(hub, reading, difference.old), _cleansed(reading).records
+        own = own.filter(pl.col("before") != pl.col("after"))
+        known = read_digests(frames.connection, source)
+        digests.append(own.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi"))
+        left += own.height - digests[-1].height
+        found.append(rows.filter(digest_texts(rows["local_id"]).is_in(digests[-1]["id"].implode()))[*_NAME, *names])
+    if not found:
+        return None
+    # A value that one source of a system leaves empty may come from another.
+    held = [
+        pl.col(name).list.len() > 0 if name in difference.new.spec.children else pl.col(name) != "" for name in names
+    ]
+    new = pl.concat(found).with_columns(pl.when(own).then(name) for own, name in zip(held, names, strict=True))
+    if len(found) > 1 and new.select(pl.struct(_NAME).is_duplicated().any()).item():
+        new = new.group_by(_NAME).agg(pl.col(names).drop_nulls().last())
+    present = pl.concat([records, *frames.records(difference.new, status="inactive")])
+    both = present[*_NAME, "_record_id", *names].join(new, on=_NAME, suffix=" new")
+    both = both.filter(
+        pl.any_horizontal(
+            (pl.col(f"{name} new") != pl.col(name)).fill_null(pl.col(f"{name} new").is_not_null()) for name in names
+        )
+    )
+    both = both.select("_record_id", *(pl.coalesce(f"{name} new", name).alias(name) for name in names))
+    values = both.select(record_id="_record_id", data=pl.struct(names).struct.json_encode())
+    return Filling(records.update(both, on="_record_id"), values, pl.concat(digests), left)
+
+
+def digests_back(hub: Hub, frames: Frames, difference: Difference) -> pl.DataFrame | None:
+    """For a rollback, so that the next sync does not take every row that had a new field for a changed one."""
+    names, digests = Difference(difference.new, difference.old).gained, []
+    for source in _feeding(hub.config, frames, names) if names else ():
+        with _whole(under(hub, difference.new), source) as reading:
+            digests.append(_digests(hub, reading, difference.old))
+    return pl.concat(digests).filter(pl.col("before") != pl.col("after")) if digests else None
+
+
+def write_digests(frames: Frames, digests: pl.DataFrame) -> None:
+    for (source,), own in digests.group_by("source"):
+        known = read_digests(frames.connection, source)
+        own = own.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi")
+        add_digests(frames.connection, source, own.select("id", digest="after"))
+
+
+def new_records(hub: Hub, frames: Frames) -> tuple[Arrival, pl.DataFrame | None]:
+    arrival, found = Arrival(), []
+    for name, source in hub.config.sources_of(frames.entity_type).items():
+        if frames.holds(source.system):
+            continue
+        with _whole(hub, name) as reading:
+            cleansed = _cleansed(reading)
+        if cleansed.records.height:
+            arrival.sources.append(name)
+            arrival.rejected += cleansed.rejects.height
+            found.append(cleansed.records)
+    if not found:
+        return arrival, None
+    records = pl.concat(found).unique(_NAME, keep="last", maintain_order=True)
+    arrival.systems, arrival.records = sorted(records["system"].unique()), records.height
+    return arrival, records
+
+
+def rehearse(
+    arrival: Arrival,
+    hub: Hub,
+    frames: Frames,
+    model: FrozenModel,
+    records: pl.DataFrame,
+    reviews: pl.DataFrame,
+    new: pl.DataFrame,
+) -> None:
+    """Matches the new records as their sync will, against the entities and reviews as the plan leaves them."""
+    rules = Rules(hub, model)
+    body = rules.matcher.model.model_copy(update={"conventions": conventions_with(rules, hub.config, new)})
+    rules = Rules(hub, replace(model, body=body.model_dump_json()))
+    numbers = records.select(record_id="_record_id", number="_record_id")
+    apart = judged_pairs(frames.judged, numbers).filter(same=False).select(record_a="left", record_b="right")
+    around = Surroundings(records, reviews, apart)
+    joined = match_new(rules, pl.concat([records, new], how="diagonal"), around)
+    old, own = np.split(joined.label, [records.height])
+    joins = np.isin(own, old)
+    arrival.matched, arrival.entities = int(joins.sum()), len(np.unique(own[~joins]))
+    ends = {name: joined.label.take(joined.doubts[side].to_numpy()) for name, side in (("a", "left"), ("b", "right"))}
+    doubts = pl.DataFrame(ends).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
+    known = paired(reviews, records.select("_record_id", label=pl.Series(old)))
+    arrival.reviews = doubts.join(known, on=["a", "b"], how="anti").height

@@ -1,0 +1,52 @@
+"""The rows of a reading that differ from the last, cleansed by the index's rules."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from mdm.model.errors import InputError
+from mdm.pipelines.sync.digests import by_id, forgetting
+from mdm.pipelines.sync.reading import Reading
+from mdm.quality.cleanser import cleanse_rows
+from mdm.standardize import Standardizer
+
+
+@dataclass(frozen=True)
+class Changes:
+    records: pl.DataFrame
+    rejects: pl.DataFrame
+    collapsed: int
+    digests: pl.DataFrame
+    """What to remember of them."""
+    local_ids: pl.Series
+    """Of every row that the rules judged, good or bad."""
+
+
+def find_changes(
+    reading: Reading, known: pl.DataFrame, rejected: pl.Series, standardizer: Standardizer | None
+) -> Changes:
+    """The local ids in `rejected` are tried again, since what was wrong may lie outside their mapped values.
+
+    With no standardizer, the rules read dates and addresses by what these rows suggest.
+    """
+    config, source, rows = reading.hub.config, reading.source, reading.rows
+    settings, now = config.sources[source], by_id(rows.digests)
+    digests = now.join(known, on=["id", "digest"], how="anti")
+    is_changed = pl.col("id").is_in(digests["id"].implode())
+    is_judged = is_changed | pl.col("local_id").is_in(rejected.implode()).fill_null(True)
+    cleansed = cleanse_rows(config, settings.entity_type, {source: rows.where(is_judged)}, standardizer=standardizer)
+
+    counts, limit = cleansed.counts[source], config.entity_types[settings.entity_type].cleansing.max_reject_rate
+    if counts.rejected > limit * (read := rows.digests.height + rows.unreadable.height):
+        raise InputError(
+            f"Source '{source}' has {counts.rejected:,} of its {read:,} rows rejected, which is over "
+            f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(counts.reasons))}. "
+            "Run `mdm cleanse` for a report, then mend the source."
+        )
+    # A good row that only shares its id with an old reject is no news.
+    as_before = rows.digests.filter(~is_changed).join(cleansed.rejects, on="local_id", how="semi")
+    records = cleansed.records.filter(~pl.col("local_id").is_in(as_before["local_id"].implode()))
+    if settings.sync.mode == "snapshot":  # A row that comes back is news, whatever it says.
+        digests = pl.concat([digests, forgetting(known.join(now, on="id", how="anti")["id"])])
+    judged = rows.digests.filter(is_judged)["local_id"].drop_nulls()
+    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged)

@@ -1,0 +1,69 @@
+"""The records that a full snapshot shows to have gone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mdm.model.rows import TEXT
+from mdm.pipelines.sync.digests import digest_values
+from mdm.pipelines.sync.position import Position
+from mdm.pipelines.sync.reading import Reading, fellow_sources, take_reading
+from mdm.pipelines.sync.rejects import listed_rejects
+from mdm.pipelines.sync.stored import Stored, values_of
+from mdm.quality.local_ids import id_failures
+from mdm.quality.mapping import SourceMapping
+
+_WORD = r"[\p{L}\p{N}]+"
+
+
+@dataclass(frozen=True)
+class Missing:
+    gone: pl.DataFrame
+    """`local_id` and `record_id`."""
+    spared: int
+    held: int
+    """How many records of the system the index holds."""
+    notes: list[str]
+
+
+def read_snapshot(reading: Reading, folder: Path) -> list[Reading]:
+    """A system's sources that are read whole make up its snapshot together."""
+    hub = reading.hub
+    fellows = [name for name in fellow_sources(hub, reading.source) if hub.config.sources[name].sync.reads_everything]
+    return [reading, *filter(None, (take_reading(hub, name, Position(), folder, full=True) for name in fellows))]
+
+
+def find_missing(snapshot: list[Reading], stored: Stored) -> Missing:
+    held = stored.local_ids()
+    present = pl.concat(reading.rows.local_ids for reading in snapshot)
+    absent = stored.look_up(held.filter(~held.is_in(present.implode())), with_data=True)
+    older = absent.filter(pl.col("as_of") <= min(reading.complete_at for reading in snapshot))
+    gone = older
+    for reading in snapshot if gone.height else ():
+        gone = gone.filter(~_may_be_rejected(gone, reading, stored))
+    notes = []
+    if count := absent.height - older.height:
+        notes.append(f"Not deleted, as they were written after the snapshot was taken: {count:,}.")
+    if count := older.height - gone.height:
+        notes.append(f"Not deleted, as they may be among the rows whose id cannot be read: {count:,}.")
+    return Missing(gone.select("local_id", "record_id"), absent.height - gone.height, len(held), notes)
+
+
+def _may_be_rejected(records: pl.DataFrame, reading: Reading, stored: Stored) -> pl.Series:
+    """A rejected row is no delete. One that is ragged, or whose id is blank or mangled, gives only hints of whose."""
+    mapping, config = SourceMapping(reading.hub.config, reading.source), reading.hub.config
+    rule = config.systems[mapping.source.system].local_id
+    malformed = pl.any_horizontal(False, *id_failures(reading.rows.digests["local_id"], rule).values())
+    nameless = reading.rows.digests.filter(malformed)
+    if not mapping.source.id:  # A row's id is its digest, so any bad row may be any record, edited.
+        bad = reading.rows.unreadable.height + listed_rejects(stored, reading.source).height
+        return pl.repeat(bad > 0, records.height, eager=True)
+    if nameless.is_empty() and reading.rows.unreadable.is_empty():
+        return pl.repeat(False, records.height, eager=True)
+    texts = pl.concat([reading.rows.unreadable[TEXT], nameless["local_id"]]).drop_nulls()
+    words = texts.str.to_lowercase().str.extract_all(_WORD).explode().drop_nulls().unique()
+    own = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
+    named = (own.list.len() > 0) & own.list.eval(pl.element().is_in(words.implode())).list.all()
+    alike = digest_values(mapping.frame(reading.rows.where(malformed).rows), mapping.entity)
+    return named | digest_values(values_of(records, mapping.entity), mapping.entity).is_in(alike.implode())

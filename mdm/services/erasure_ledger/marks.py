@@ -1,0 +1,87 @@
+"""Keyed digests by which an erased entity's rows are known again, with none of their values kept."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import blake2b
+from typing import Any
+
+from mdm.model.entity_type import EntityType
+from mdm.services.hub import Hub
+from mdm.services.hub_key import HubKey
+from mdm.store.erasures import ERASED_ID
+
+NAMES = ("person_name", "given_name", "family_name", "business_name")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.replace("İ", "i").lower())  # Whose lower case has a mark that would end the word.
+
+
+def text_in(value: Any) -> str:
+    """All the values in a nest of lists and mappings, without their names."""
+    if isinstance(value, Mapping | list):
+        return " | ".join(filter(None, map(text_in, value.values() if isinstance(value, Mapping) else value)))
+    return "" if value is None else str(value)
+
+
+def values_of(spec: EntityType, record: Mapping[str, Any], *types: str) -> list[str]:
+    """A record's values of some types, its child lists' included. A relative's name is left out."""
+    parts = [(spec.fields, record)]
+    parts += [(child.fields, row) for name, child in spec.children.items() for row in record.get(name) or ()]
+    return [
+        value
+        for fields, row in parts
+        for name, field in fields.items()
+        if field.type in types and not (field.type in NAMES and field.attribute) and (value := row.get(name))
+    ]
+
+
+class Marks:
+    """Those of one entity type.
+
+    A record is marked by its local id. A row whose id proves nothing is marked by its content, and its id as a suspect,
+    so that few rows need the closer look.
+    """
+
+    def __init__(self, hub: Hub, entity_type: str, known: Iterable[str] = ()) -> None:
+        key = bytes.fromhex(HubKey(hub).sign("erasure", entity_type))
+        self._keyed, self.known = blake2b(key=key, digest_size=16), set(known)
+
+    def _mark(self, text: str) -> str:
+        digest = self._keyed.copy()
+        digest.update(text.encode(errors="replace"))
+        return digest.hexdigest()
+
+    def of_record(self, system: str, local_id: str | None) -> str:
+        return self._mark(f"record\0{system}\0{local_id or ''}")
+
+    def _of_row(self, system: str, content: Any) -> str:
+        return self._mark(f"row\0{system}\0{' '.join(sorted(words(text_in(content))))}")
+
+    def _of_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> Iterator[str]:
+        name = sorted(set(words(text_in(values_of(spec, record, *NAMES)))))
+        for value in values_of(spec, record, "birth_date", "identifier") if len(name) > 1 else ():
+            yield self._mark(f"likeness\0{' '.join(name)}\0{''.join(words(value))}")
+
+    def add_record(self, system: str, local_id: str) -> None:
+        self.known.add(self.of_record(system, local_id))
+
+    def add_row(self, system: str, local_id: str | None, content: Any) -> None:
+        self.known |= {f"?{self.of_record(system, local_id)}", self._of_row(system, content)}
+
+    def add_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> None:
+        self.known.update(self._of_likeness(spec, record))
+
+    def judge(self, system: str, local_id: str | None) -> bool | None:
+        """By the id alone. None for a suspect."""
+        mark = self.of_record(system, local_id)
+        return True if mark in self.known else None if f"?{mark}" in self.known else False
+
+    def cover(self, system: str, local_id: str | None, content: Any) -> bool:
+        if (verdict := self.judge(system, local_id)) is None:
+            return self._of_row(system, content) in self.known
+        return verdict or (local_id or "").startswith(ERASED_ID)
+
+    def resemble(self, spec: EntityType, record: Mapping[str, Any]) -> bool:
+        return not self.known.isdisjoint(self._of_likeness(spec, record))

@@ -1,0 +1,60 @@
+"""Keeps erased records from being written again."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from mdm.model.rows import text_of
+from mdm.services.erasure_ledger.ledger import Ledger
+from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.hub import Hub
+from mdm.services.live.commands import Command, Put
+from mdm.services.live.errors import RejectedError
+from mdm.services.live.outcomes import Outcome
+
+Answer = TypeVar("Answer")
+
+REFUSAL = "this record has been erased, and is not accepted again unless its erasure is lifted"
+
+
+def standing_marks(hub: Hub) -> dict[str, Marks]:
+    """By entity type, of the erasures that have not been lifted."""
+    found: dict[str, Marks] = {}
+    for erasure in Ledger.of(hub).erasures.read():
+        if not erasure.lifted_at:
+            if erasure.entity_type not in found:
+                found[erasure.entity_type] = Marks(hub, erasure.entity_type)
+            found[erasure.entity_type].known.update(erasure.marks)
+    return found
+
+
+class Bar:
+    """Follows the ledger. Safe to share between threads."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub, self._file = hub, Ledger.of(hub).erasures.path
+        self._read: tuple[tuple[int, ...], dict[str, Marks]] = (), {}
+
+    def passing(
+        self, commands: Sequence[Command], send: Callable[[Sequence[Command]], Sequence[Answer]]
+    ) -> list[Answer | Outcome]:
+        """Sends the commands that are not barred, and refuses the others in their places."""
+        barred = self.barred(commands)
+        answers = iter(send([command for command, out in zip(commands, barred, strict=True) if not out]))
+        return [Outcome.refused(RejectedError(REFUSAL)) if out else next(answers) for out in barred]
+
+    def barred(self, commands: Sequence[Command]) -> list[bool]:
+        marks = self._marks()
+        return [
+            isinstance(own, Put)
+            and own.entity_type in marks
+            and marks[own.entity_type].cover(own.system, text_of(own.local_id), own.values)
+            for own in commands
+        ]
+
+    def _marks(self) -> dict[str, Marks]:
+        with suppress(FileNotFoundError):
+            status = self._file.stat()
+            if (edition := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._read[0]:
+                self._read = edition, standing_marks(self._hub)
+        return self._read[1]

@@ -1,0 +1,1 @@
+"""What stewards work with: the review queue, search and groups."""

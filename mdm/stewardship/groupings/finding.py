@@ -1,0 +1,130 @@
+"""The groups of the live index: one entity's, found through the search index, or everyone's."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Select, false, select
+
+from mdm.interfaces.opened_hub import OpenedHub
+from mdm.model.config import HubConfig
+from mdm.model.errors import ConfigError
+from mdm.model.mistakes import Mistake
+from mdm.services.matching.frozen_model import active_models
+from mdm.stewardship.groupings.grouper import GROUPS, KEY, Grouper
+from mdm.stewardship.search.clauses import Clause, Term
+from mdm.stewardship.search.ranking import Mode, Ranking
+from mdm.stewardship.search.searcher import MOST_DETAILS
+from mdm.stewardship.search.segments import Ids, among
+from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
+from mdm.store import schema
+from mdm.store.database import Database
+
+_ENTITIES, _GOLDEN, _RECORDS = schema.entities.c, schema.golden_records.c, schema.records.c
+_SLICE_ENTITIES = 100_000
+
+
+class Member(BaseModel):
+    euid: str
+    golden: dict[str, Any]
+
+
+class EntityGroup(BaseModel):
+    grouping: str
+    group_id: str
+    """The EUID of its oldest entity. It changes when that one leaves, or an older one joins."""
+    crowded: bool
+    """The entity stands alone, because too many share its details to be one group."""
+    members: list[Member]
+    """Oldest first, with the entity itself."""
+
+
+def groups_of(opened: OpenedHub, entity_type: str, euid: str, hidden: Collection[str]) -> list[EntityGroup]:
+    """One for each grouping that rests on no `hidden` field, and none for an entity that is not active."""
+    config, database = opened.hub.config, opened.live.database
+    if not (index := opened.searcher.ranking(entity_type)):
+        return []
+    vocabulary, ranking = index
+    groupers = {}
+    for name, grouping in config.groupings_of(entity_type).items():
+        with suppress(Mistake):  # It names a field that the index gets only with `mdm apply`.
+            if (grouper := Grouper(grouping, vocabulary)).fields.isdisjoint(hidden):
+                groupers[name] = grouper
+    with database.reading() as connection:
+        number = connection.scalar(
+            select(_ENTITIES.entity_id).where(_ENTITIES.euid == euid, _ENTITIES.status == "active")
+        )
+        if number is None:
+            return []
+        return [_group(name, own, database, connection, ranking, number) for name, own in groupers.items()]
+
+
+def all_groups(
+    config: HubConfig, database: Database, connection: Connection, entity_type: str, name: str
+) -> pl.DataFrame:
+    """`GROUPS` for every active entity, a group's together."""
+    model = next((own for own in active_models(connection, config.folder) if own.entity_type == entity_type), None)
+    if model is None:
+        return GROUPS.to_frame()
+    try:
+        grouper = Grouper(config.groupings_of(entity_type)[name], Vocabulary(model))
+    except Mistake:
+        raise ConfigError(f"The grouping '{name}' needs a field that the index lacks. Run `mdm apply` first.") from None
+    ids = database.frame(connection, select(_ENTITIES.entity_id))["entity_id"].sort().to_numpy()
+    entities, rows = [], []
+    for part in np.array_split(ids, len(ids) // _SLICE_ENTITIES + 1):
+        golden, records = _stored(grouper, database, connection, part)
+        entities.append(golden.select("entity_id", "euid"))
+        rows.append(grouper.read(golden, records))
+    return grouper.groups(pl.concat(entities), pl.concat(rows))
+
+
+def _group(
+    name: str, grouper: Grouper, database: Database, connection: Connection, ranking: Ranking, number: int
+) -> EntityGroup:
+    golden, records = _stored(grouper, database, connection, np.array([number]))
+    euid, rows = golden["euid"].item(), grouper.read(golden, records)
+    group_id, crowded, members = euid, False, golden
+    if len(rows):
+        holders, _ = ranking.rank(list(_clauses(grouper, rows.row(0, named=True)))[:MOST_DETAILS], Mode.EXACT)
+        # The search index knows the records' values, and a lock may hold others.
+        locks = schema.locks.c
+        locked = select(locks.entity_id).where(
+            locks.ended_by.is_(None), locks.field_group.in_(grouper.survivorship_groups())
+        )
+        ids = np.unique([number, *holders.tolist(), *connection.scalars(locked)])
+        if len(ids) > 1:
+            golden, records = _stored(grouper, database, connection, ids)
+            groups = grouper.groups(golden.select("entity_id", "euid"), grouper.read(golden, records))
+            group_id, crowded = groups.filter(euid=euid).select("group_id", "crowded").row(0)
+            members = groups.filter(group_id=group_id).join(golden, on="euid", maintain_order="left")
+    listed = [Member(euid=euid, golden=json.loads(data)) for euid, data in members.select("euid", "data").rows()]
+    return EntityGroup(grouping=name, group_id=group_id, crowded=crowded, members=listed)
+
+
+def _clauses(grouper: Grouper, row: Mapping[str, Any]) -> Iterator[Clause]:
+    """Every entity of the row's block meets them."""
+    for number, detail in enumerate(grouper.details):
+        for facet in facets_of(detail.attribute):
+            for text in filter(None, (row.get(f"{KEY}{number} {part}") for part in facet.parts)):
+                yield from ([Term(facet, own)] for own in (re.findall(WORD, text) if facet.in_words else [text]))
+
+
+def _stored(
+    grouper: Grouper, database: Database, connection: Connection, ids: Ids
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The golden records of the active ones among the entities, and their records."""
+    golden = select(_ENTITIES.entity_id, _ENTITIES.euid, _GOLDEN.data, _GOLDEN.origins).join(schema.golden_records)
+    golden = golden.where(_ENTITIES.status == "active", _ENTITIES.entity_type == grouper.model.entity_type)
+    records = select(_RECORDS.record_id, _RECORDS.system, _RECORDS.updated_at)
+
+    def read(query: Select[Any], column: ColumnElement[int]) -> pl.DataFrame:
+        conditions = among(column, ids) if len(ids) else [false()]
+        return pl.concat(database.frame(connection, query.where(own)) for own in conditions)
+
+    return read(golden, _ENTITIES.entity_id), read(records, _RECORDS.entity_id)

@@ -1,0 +1,221 @@
+"""A steward's decisions: made at once, or proposed where the hub wants a second approver, and taken back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from mdm.interfaces.master_index import MasterIndex
+from mdm.model.access import Caller, ForbiddenError, Permission
+from mdm.services.live import commands
+from mdm.services.live.commands import Command
+from mdm.services.live.errors import ConflictError, RefusedError, RejectedError, StaleError
+from mdm.services.live.outcomes import Outcome
+from mdm.stewardship.review import proposals
+from mdm.stewardship.review.assignment import Dealer
+from mdm.stewardship.review.cases import Case, Cases
+from mdm.store import schema
+
+Verdict = Literal["same", "different", "dismiss", "later"]
+"""To dismiss a potential duplicate is to close it for now, and to dismiss a held update is to discard it."""
+MOST_AT_ONCE = 1000
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass
+class Receipt:
+    """What came of some decisions."""
+
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    done: list[Outcome] = field(default_factory=list)
+    refused: list[Outcome] = field(default_factory=list)
+    proposed: int = 0
+    deferred: int = 0
+    queued: int = 0
+    withdrawn: int = 0
+
+    @property
+    def token(self) -> str | None:
+        """All that `undo` needs. One commit took the decisions, so their transactions are consecutive."""
+        numbers = [own.transaction_id for own in self.done if own.transaction_id]
+        if self.queued or not (numbers or self.proposed or self.deferred):
+            return None
+        return f"{(self.at - _EPOCH) // _MICROSECOND}-{min(numbers, default=1)}-{max(numbers, default=0)}"
+
+    def or_raise(self) -> "Receipt":
+        """Raises a refusal if nothing else came of them."""
+        if self.refused and not (self.done or self.proposed or self.deferred or self.queued):
+            self.refused[0].or_raise()
+        return self
+
+
+class Decisions:
+    def __init__(self, master: MasterIndex, entity_type: str, caller: Caller) -> None:
+        self._index, self._live = master.of(entity_type, caller), master.live
+        self._type, self._caller, self._database = entity_type, caller, self._live.database
+        self.dealer = Dealer(self._database, entity_type, caller.name)
+        self.need_approval = master.hub.config.entity_types[entity_type].stewardship.second_approver
+
+    def make(self, command: Command) -> Receipt:
+        """A merge, a split or the like, outside the queue."""
+        return self._make([(command, None)], Receipt()).or_raise()
+
+    def decide(
+        self, cases: Sequence[Case], verdict: Verdict, note: str | None, seen: Mapping[str, int] | None = None
+    ) -> Receipt:
+        """A case that is settled or is another steward's is refused, and the rest go on."""
+        receipt, mine = Receipt(), []
+        for case in cases:
+            if refusal := self._refusal(case):
+                receipt.refused.append(Outcome.refused(refusal))
+            else:
+                mine.append(case)
+        if verdict == "later":
+            receipt.deferred = self._defer(mine, note, receipt.at)
+            return receipt.or_raise()
+        views = self._views(mine) if seen is None and verdict == "same" else {}
+        made = [(self._command(case, verdict, note, seen or views.get(case.case_id, {})), case) for case in mine]
+        return self._make(made, receipt).or_raise()
+
+    def approve(self, ids: Sequence[int], note: str | None) -> Receipt:
+        """The history names the approver as the actor, and the proposer in the reason."""
+        self._caller.require(Permission.APPROVE)
+        receipt, approved = Receipt(), []
+        with self._database.reading() as connection:
+            waiting = proposals.find_proposals(connection, self._type, ids)
+            cases = Cases(connection, self._type, self._caller.name)
+            for own in waiting:
+                if own.proposer == self._caller.name:
+                    raise ForbiddenError("A proposal needs the approval of somebody other than its proposer.")
+                said = f"Proposed by {own.proposer}" + (f": {own.command.reason}" if own.command.reason else "")
+                command = own.command.model_copy(update={"reason": f"{said}. Approved: {note}" if note else said})
+                approved.append((command, cases.one(own.kind, own.case_id) if own.kind and own.case_id else None))
+        taken = self._apply(approved, receipt)
+        with self._database.writing() as connection:
+            settled = [own.proposal_id for own, is_taken in zip(waiting, taken, strict=True) if is_taken]
+            proposals.remove_proposals(connection, settled)
+        return receipt.or_raise()
+
+    def decline(self, ids: Sequence[int], note: str | None) -> Receipt:
+        """The cases go back to the queue, with the note. A proposer may withdraw without the right to approve."""
+        with self._database.writing() as connection:
+            waiting = proposals.find_proposals(connection, self._type, ids)
+            if any(own.proposer != self._caller.name for own in waiting):
+                self._caller.require(Permission.APPROVE)
+            proposals.remove_proposals(connection, [own.proposal_id for own in waiting])
+        for own in waiting:
+            if own.kind and own.case_id and own.proposer != self._caller.name:
+                said = f"{self._caller.name} turned down {own.proposer}'s proposal" + (f": {note}" if note else ".")
+                self.dealer.annotate(own.kind, own.case_id, said)
+        return Receipt(withdrawn=len(waiting))
+
+    def undo(self, token: str) -> Receipt:
+        """Takes back what a receipt stands for, the last first."""
+        parts = re.fullmatch(r"([0-9]{1,17})-([0-9]{1,17})-([0-9]{1,17})", token)
+        if not parts or int(parts[3]) - int(parts[2]) >= MOST_AT_ONCE:
+            raise RejectedError("That is not a decision which can be undone.")
+        at, receipt = _EPOCH + int(parts[1]) * _MICROSECOND, Receipt()
+        with self._database.writing() as connection:
+            receipt.withdrawn = proposals.withdraw_proposals(connection, self._caller.name, at)
+        receipt.withdrawn += self.dealer.resume(at)
+        numbers = range(int(parts[3]), int(parts[2]) - 1, -1)
+        if not numbers and not receipt.withdrawn:
+            raise StaleError("It is too late to undo that: the case has been dealt with since.")
+        undoing = [(commands.Undo(**self._about(None), transaction_id=number), None) for number in numbers]
+        return self._make(undoing, receipt).or_raise()
+
+    def _refusal(self, case: Case) -> RefusedError | None:
+        if not case.is_open:
+            return StaleError("The case has been settled in the meantime.")
+        if case.proposal_id:
+            return ConflictError("The case already waits for an approval.")
+        if other := case.other_than(self._caller.name):
+            return ConflictError(f"The case is with {other}. Take it over first.")
+        return None
+
+    def _about(self, note: str | None) -> dict[str, Any]:
+        return {"entity_type": self._type, "actor": self._caller.name, "reason": note}
+
+    def _command(self, case: Case, verdict: Verdict, note: str | None, seen: Mapping[str, int]) -> Command:
+        about = self._about(note) | {"seen": seen}
+        if case.kind == "duplicate":
+            return commands.DecideDuplicate(**about | {"duplicate_id": case.case_id, "decision": verdict})
+        if case.kind == "held":
+            decision = "discard" if verdict == "dismiss" else verdict
+            return commands.DecideHeld(**about | {"hold_id": case.case_id, "decision": decision})
+        if verdict == "dismiss":
+            raise RejectedError("An assumed match cannot be dismissed. Confirm it, undo it or put it off.")
+        return (commands.ConfirmMatch if verdict == "same" else commands.UndoMatch)(**about, match_id=case.case_id)
+
+    def _views(self, cases: Sequence[Case]) -> dict[int, dict[str, int]]:
+        """With these, a bulk decision merges an entity once at most, so that no chain of pairs becomes one."""
+        entities = schema.entities.c
+        pairs = {case.case_id: (case.entity_a, case.entity_b) for case in cases if case.kind == "duplicate"}
+        query = select(entities.entity_id, entities.euid)
+        with self._database.glancing() as connection:
+            rows = connection.execute(query.where(entities.entity_id.in_({n for own in pairs.values() for n in own})))
+            euids = dict(rows.all())
+        versions = {euid: own.version for euid, own in self._live.entities(self._type, list(euids.values())).items()}
+        return {number: {euids[n]: versions.get(euids[n], 0) for n in own} for number, own in pairs.items()}
+
+    def _make(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Receipt) -> Receipt:
+        if not self.need_approval:
+            self._apply(decisions, receipt)
+            return receipt
+        with self._database.writing() as connection:
+            for command, case in decisions:
+                if proposals.propose(connection, command, case, receipt.at):
+                    receipt.proposed += 1
+                else:
+                    receipt.refused.append(Outcome.refused(ConflictError("The case already waits for an approval.")))
+        return receipt
+
+    def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Receipt) -> list[bool]:
+        answers = self._index.batch([command.model_dump() for command, _ in decisions]) if decisions else []
+        made = []
+        for (command, case), answer in zip(decisions, answers, strict=True):
+            if not isinstance(answer, Outcome):
+                receipt.queued += 1
+                self._defer([case] if case else [], "A decision waits in the held queue.", receipt.at)
+            elif answer.refusal:
+                receipt.refused.append(answer)
+            else:
+                receipt.done.append(answer)
+                made.append((command, answer))
+        self._keep_verdicts(made, receipt.at)
+        return [not (isinstance(answer, Outcome) and answer.refusal) for answer in answers]
+
+    def _keep_verdicts(self, made: Sequence[tuple[Command, Outcome]], at: datetime) -> None:
+        reviews, state = schema.match_reviews, schema.review_cases.c
+        judged = [
+            (own, outcome) for own, outcome in made if isinstance(own, commands.ConfirmMatch | commands.UndoMatch)
+        ]
+        undone = [own.transaction_id for own, _ in made if isinstance(own, commands.Undo)]
+        if not judged and not undone:
+            return
+        ids = [own.match_id for own, _ in judged]
+        with self._database.writing() as connection:
+            drawn = select(state.case_id).where(state.kind == "assumed", state.case_id.in_(ids), state.sampled)
+            sampled = set(connection.scalars(drawn))
+            connection.execute(
+                reviews.delete().where(reviews.c.transaction_id.in_(undone) | reviews.c.match_id.in_(ids))
+            )
+            rows = [
+                {
+                    "match_id": own.match_id, "entity_type": self._type, "actor": own.actor, "reviewed_at": at,
+                    "correct": isinstance(own, commands.ConfirmMatch), "sampled": own.match_id in sampled,
+                    "transaction_id": outcome.transaction_id,
+                }
+                for own, outcome in judged
+            ]  # fmt: skip
+            if rows:
+                connection.execute(reviews.insert(), rows)
+
+    def _defer(self, cases: Sequence[Case], note: str | None, at: datetime) -> int:
+        if cases:
+            self.dealer.defer(cases[0].kind, [case.case_id for case in cases], note, at)
+        return len(cases)

@@ -1,0 +1,105 @@
+"""The parts of a match: resuming from them, and carrying them to a machine that cannot see the hub."""
+
+import shutil
+
+import pytest
+
+from mdm.model.plugins import load_plugin
+from mdm.model.stages import Stage
+from mdm.pipelines.load import resuming
+from mdm.pipelines.load.exchange import Exchange
+from mdm.pipelines.load.parts import Job, do_part, forget
+from mdm.pipelines.load.plan import plan_load
+from mdm.pipelines.manifest import Manifest
+from mdm.services.hub import Hub
+from mdm.services.load_state import stage_folder
+
+
+@pytest.fixture
+def unmatched(hub_folder, editing):
+    """Sets the hub's operations, and gives a function that splits its records, with the files of the whole match."""
+
+    def prepare(**operations):
+        with editing(hub_folder) as config:
+            config["operations"] = {"slice_records": 400, **operations}
+        hub = Hub.open(hub_folder)
+        whole = Manifest.find(stage_folder(hub, Stage.MATCH) / "person")
+        shutil.rmtree(whole.folder)
+        plan, cleansed = plan_load(hub, Stage.MATCH), Manifest.find(stage_folder(hub, Stage.CLEANSE))
+        return plan, lambda: resuming.split_records(plan, cleansed, "person"), whole.files
+
+    return prepare
+
+
+def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monkeypatch):
+    monkeypatch.setattr("mdm.match.blocks.PARTITION_PAIRS", 5000)
+    plan, split, whole = unmatched()
+    do_part(split().slices, 2)
+    assert split().slices.unfinished() == [0, 1, 3]
+    for part in (0, 1, 3):
+        do_part(split().slices, part)
+    do_part(resuming.distribute_blocks(plan, split()), 1)
+
+    forget()
+    monkeypatch.setattr("mdm.pipelines.load.match_stage.train_matcher", None)
+    scoring = resuming.distribute_blocks(plan, split())
+    assert scoring.unfinished() == [0, *range(2, scoring.parts)]
+    for part in [*scoring.unfinished(), 1]:  # A part may be done twice.
+        do_part(scoring, part)
+    resumed = resuming.resolve_entities(plan, split(), scoring).files
+    assert resumed.keys() == whole.keys()
+    assert all(resumed[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
+
+
+def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder, editing):
+    _, split, _ = unmatched()
+    do_part(stale := split().slices, 0)
+    with editing(hub_folder) as config:
+        config["entity_types"]["person"]["matching"] = {"match_threshold": 0.99}
+    hub = Hub.open(hub_folder)
+    cleansed = Manifest.find(stage_folder(hub, Stage.CLEANSE))
+    assert resuming.split_records(plan_load(hub, Stage.MATCH), cleansed, "person").slices.unfinished() == [0, 1, 2, 3]
+    with pytest.raises(FileNotFoundError):
+        do_part(stale, 1)
+
+
+def test_a_worker_that_outlives_an_edit_runs_the_new_plug_in(hub_folder):
+    def work(desk, part):
+        desk.config()
+        (desk.out / load_plugin("key", "own.py:name")()).touch()
+
+    for name in ("old", "mended"):
+        (hub_folder / "own.py").write_text(f"def name(): return {name!r}")
+        (hub_folder / name).mkdir()
+        do_part(job := Job("try", hub_folder / name, work, 1, (), Hub.open(hub_folder).config.rules(), hub_folder), 0)
+        assert (job.output(0) / name).exists()
+
+
+@pytest.mark.parametrize("kind", ["folder", "sftp"])
+def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched, hub_folder, kind, request, tmp_path):
+    shelf = tmp_path / "shelf"
+    location = str(shelf)
+    if kind == "sftp":
+        server = request.getfixturevalue("sftp_server")
+        shelf, location = server.folder / "shelf", {"path": f"{server.url}/shelf", "connection": server.connection}
+    shelf.mkdir()
+    (shelf / "theirs").touch()
+    plan, split, whole = unmatched(workers="tcp://127.0.0.1:1", exchange=location)
+    exchange = Exchange.of(plan.open_hub())
+
+    def run(job):
+        exchange.send(job)
+        forget()
+        away = hub_folder.rename(tmp_path / "away")
+        files = [exchange.do_part(job, part) for part in range(job.parts)]
+        away.rename(hub_folder)
+        for part, own in enumerate(files):
+            exchange.collect(job, part, own)
+        return job
+
+    run(split().slices)
+    scored = run(resuming.distribute_blocks(plan, split()))
+    assert resuming.resolve_entities(plan, split(), scored).files == whole
+    assert (shelf / exchange.prefix).stat().st_mode & 0o077 == 0
+    exchange.clear()
+    assert [path.name for path in shelf.iterdir()] == ["theirs"]

@@ -1,0 +1,136 @@
+"""A small hub that was never loaded, and short ways to say things to it."""
+
+from collections import defaultdict
+
+import pytest
+import yaml
+
+from mdm.admin.check.faults import check_index
+from mdm.services.hub import Hub
+from mdm.services.live import commands
+from mdm.services.live.index import LiveIndex
+
+FIELDS = {
+    "given": "given_name", "family": "family_name", "born": "birth_date", "street": "address", "zip": "postcode",
+    "ssn": {"type": "identifier", "issuer": "ssn"}, "phone": "phone", "email": "email",
+    "note": {"type": "string", "match": False},
+}  # fmt: skip
+
+
+class Desk:
+    """Records are named `SYSTEM/ID`."""
+
+    def __init__(self, folder, url, **settings):
+        person = {"fields": FIELDS, "children": {"pets": {"fields": {"pet": {"type": "string", "match": False}}}}}
+        source = {"system": "a", "entity_type": "person", "path": "a.csv", "id": "id", "updated_at": "changed"}
+        config = {
+            "database": url,
+            "locale": "us",
+            "entity_types": {"person": person | settings},
+            "systems": {"a": {}, "b": {}, "u": {"unique": True}},
+            "sources": {"a": source},
+        }
+        folder.mkdir(exist_ok=True)
+        (folder / "mdm.yaml").write_text(yaml.safe_dump(config))
+        self.hub = Hub.open(folder)
+        self.index = LiveIndex(self.hub)
+
+    @staticmethod
+    def command(kind, name=None, **options):
+        named = dict(zip(("system", "local_id"), name.split("/"), strict=True)) if name else {}
+        return getattr(commands, kind)(**{"entity_type": "person", "actor": "tester", **named, **options})
+
+    def do(self, kind, name=None, **options):
+        return self.index.write(self.command(kind, name, **options))
+
+    def put(self, name, values, **changes):
+        return self.do("Put", name, values=values | changes)
+
+    def split(self, *names, **options):
+        records = [dict(zip(("system", "local_id"), name.split("/"), strict=True)) for name in names]
+        return self.do("Split", euid=self.euid(names[0]), records=records, **options)
+
+    def merge(self, a, b, **options):
+        return self.do("Merge", euid=self.euid(a), other=self.euid(b), **options)
+
+    def record(self, name):
+        return self.index.record("person", *name.split("/"))
+
+    def euid(self, name):
+        return self.record(name).euid
+
+    def entity(self, name):
+        return self.index.entity("person", self.euid(name))
+
+    def xref(self):
+        """From the event feed alone."""
+        found, cursor = {}, 0
+        while (page := self.index.events("person", cursor, 200))[0]:
+            events, cursor = page
+            for event in events:
+                if event.kind == "linked":
+                    found[f"{event.system}/{event.local_id}"] = event.euid
+                elif event.kind == "unlinked":
+                    del found[f"{event.system}/{event.local_id}"]
+        return found
+
+    def clusters(self):
+        members = defaultdict(list)
+        for name, euid in sorted(self.xref().items()):
+            members[euid].append(name)
+        return sorted(" ".join(names) for names in members.values())
+
+    def reviews(self):
+        return self.index.potential_duplicates("person")
+
+    def faults(self):
+        return {name: faults for name, faults in check_index(self.hub) if faults}
+
+
+@pytest.fixture(scope="session")
+def desk_class():
+    return Desk
+
+
+@pytest.fixture
+def open_desk(tmp_path):
+    """Makes desks, on SQLite unless told otherwise. Each must pass `mdm check` at the end."""
+    desks = []
+
+    def make(url=None, **settings):
+        desks.append(Desk(tmp_path / f"hub{len(desks)}", url or "sqlite:///index.db", **settings))
+        return desks[-1]
+
+    yield make
+    for desk in desks:
+        with desk.index:
+            assert desk.faults() == {}
+
+
+@pytest.fixture
+def desk(open_desk):
+    return open_desk()
+
+
+@pytest.fixture
+def either_desk(database_url, open_desk):
+    return open_desk(database_url)
+
+
+@pytest.fixture(scope="session")
+def people():
+    """`ann_home` and `ann_card` share too little to be linked, and `ann` fits both."""
+    home = {"street": "12 Larch Road", "zip": "02139", "phone": "617-253-4481"}
+    card = {"born": "1961-03-27", "ssn": "536-22-8174", "email": "aquillfeather@example.org"}
+    name = {"given": "Annika", "family": "Quillfeather"}
+    return {
+        "ann": name | home | card,
+        "ann_home": name | home,
+        "ann_card": {"born": card["born"], "ssn": card["ssn"], "email": card["email"]},
+        "twin": name | home | {"given": "Beatrix", "born": card["born"]},
+        "bob": {
+            "given": "Robert", "family": "Okonkwo", "born": "1988-11-02", "ssn": "419-70-3356",
+            "street": "900 Harbor Avenue", "zip": "98126", "phone": "206-684-7712",
+        },
+        "cy": {"given": "Cyrus", "family": "Vandermolen", "born": "1975-06-14", "ssn": "287-45-9021", "zip": "60614"},
+    }  # fmt: skip

@@ -26,7 +26,7 @@ import psutil
 import yaml
 from standardwebhooks import Webhook
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.interfaces.subscribers.controls import send_snapshot
 from mdm.interfaces.subscribers.status import read_standings
 from mdm.services.access.guard import operator

@@ -15,8 +15,8 @@ from pathlib import Path
 import polars as pl
 from population import Home, Person, World
 
+from mdm.api import MasterIndex
 from mdm.interfaces.export.tables import export_frames
-from mdm.interfaces.master_index import MasterIndex
 
 LOOK_UPS = 200
 

@@ -28,7 +28,7 @@ import numpy as np
 from sqlalchemy import func, select
 
 from mdm.admin.reporting.keeper import Keeper
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.store import schema
 from mdm.web.guard import SESSION, csrf_token
 from mdm.web.pages.reports import REPORTS

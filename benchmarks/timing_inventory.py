@@ -9,9 +9,9 @@ from typing import Any
 from fastapi.routing import iter_route_contexts
 from typer.main import get_command
 
+from mdm.api import MasterIndex
 from mdm.api.app import create_app
 from mdm.cli.main import app
-from mdm.interfaces.master_index import MasterIndex
 
 
 @cache

@@ -19,7 +19,7 @@ from load import MDM
 from sqlalchemy import func, make_url, select
 from timing_inventory import command_of
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.sample.sources import write_sample
 from mdm.store import schema
 

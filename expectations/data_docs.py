@@ -9,7 +9,7 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.expectations import Expectation
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 
-from mdm.quality.cleanser import Tally
+from mdm.cleansing.checks import Tally
 
 _EXAMPLES = 10
 

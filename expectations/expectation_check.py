@@ -14,10 +14,10 @@ from mdm.expectations.row_filter import RowFilter
 from mdm.expectations.row_verdicts import RowVerdicts
 from mdm.expectations.typed import as_numbers, as_times, by_own_values
 
+from mdm.cleansing.checks import NUMBER, Check, spread
+from mdm.cleansing.transforms import by_distinct
 from mdm.model.cleansing import Action
 from mdm.model.errors import ConfigError
-from mdm.quality.checks import NUMBER, Check, spread
-from mdm.quality.transforms import by_distinct
 
 
 def columns_of(expectation: Expectation) -> list[str]:

@@ -20,7 +20,7 @@ from mdm.expectations.expectation_check import columns_of
 from mdm.expectations.row_filter import RowFilter
 from mdm.expectations.typed import as_flags, as_numbers
 
-from mdm.quality.columns import find_column
+from mdm.cleansing.columns import find_column
 
 
 def validate_overall(expectation: Expectation, table: pl.LazyFrame) -> ExpectationValidationResult | None:

@@ -11,10 +11,10 @@ from great_expectations.expectations.expectation import ColumnMapExpectation
 from great_expectations.expectations.metrics.map_metric_provider import ColumnMapMetricProvider
 from great_expectations.expectations.metrics.metric_provider import metric_partial
 
+from mdm.cleansing.checks import make_check
 from mdm.model.cleansing import visible_fields
 from mdm.model.config import HubConfig
 from mdm.model.sql import formula
-from mdm.quality.checks import make_check
 from mdm.standardize import Conventions, Standardizer
 
 

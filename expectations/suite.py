@@ -15,9 +15,9 @@ from mdm.expectations.expectation_check import ExpectationCheck
 from mdm.expectations.passes_rule import ExpectColumnValuesToPassRule
 from mdm.expectations.row_verdicts import RowVerdicts
 
+from mdm.cleansing.checks import Check
 from mdm.model.cleansing import Rule
 from mdm.model.entity_type import EntityType
-from mdm.quality.checks import Check
 
 
 def expectation_for(check: Check, entity: EntityType) -> Expectation:

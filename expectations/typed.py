@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from mdm.quality.checks import NUMBER
-from mdm.quality.timestamps import parse_times
+from mdm.cleansing.checks import NUMBER
+from mdm.cleansing.timestamps import parse_times
 
 Ask = Callable[[pl.DataFrame], pl.Series]
 

@@ -1,7 +1,6 @@
 """The Python API. The HTTP API over the same services is in `mdm.api.app`."""
 
-from mdm.interfaces.entity_index import EntityIndex
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api.python import EntityIndex, MasterIndex
 from mdm.model.errors import MdmError
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError, StaleError, VetoedError
 from mdm.services.live.outcomes import Outcome

@@ -19,7 +19,7 @@ def resubmit(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The corrected file.")],
 ) -> None:
     """Take in the rows that `mdm export rejects` wrote, once you have corrected them."""
-    from mdm.pipelines.resubmit import resubmit_file
+    from mdm.interfaces.resubmit import resubmit_file
 
     done = resubmit_file(open_hub(context), file, system_user())
     outcomes = {**done.outcomes, "still rejected": len(done.refusals)}

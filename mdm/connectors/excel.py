@@ -1,7 +1,6 @@
 """Excel workbooks: which sheets to read."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from zipfile import is_zipfile
@@ -9,20 +8,12 @@ from zipfile import is_zipfile
 import polars as pl
 
 from mdm.connectors.combined import combine
-from mdm.connectors.grid import grid_frame, grid_table
+from mdm.connectors.grid import Sheet, grid_frame, grid_table
 from mdm.connectors.options import header_line, listed, take
 from mdm.connectors.table import Table
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.rows import text_of
-
-
-@dataclass(frozen=True)
-class Sheet:
-    name: str
-    visible: bool
-    size: int
-    frames: Callable[[], Iterator[pl.DataFrame]]
 
 
 def read(path: Path, options: Mapping[str, str]) -> Table:

@@ -1,6 +1,7 @@
 """A table from a grid of cells, as a sheet or a web page has it: perhaps with a title, margins and a total."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 import polars as pl
@@ -12,6 +13,14 @@ from mdm.connectors.table import Batch, Table, check_width, column_names, trimme
 from mdm.model.rows import POSITION
 
 _ROWS_SEEN = 60
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    visible: bool
+    size: int
+    frames: Callable[[], Iterator[pl.DataFrame]]
 
 
 def grid_frame(name: object, rows: Sequence[Sequence[str | None]], positions: Sequence[int]) -> pl.DataFrame:

@@ -7,12 +7,12 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from mdm.cleansing.columns import find_column
 from mdm.connectors.table import Batch, Table, Unreadable
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION
 from mdm.model.sources import Join
-from mdm.quality.columns import find_column
 
 _KEY = "_mdm_key"
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from mdm.connectors import xlsx_markup
 from mdm.connectors.archives import open_zip
-from mdm.connectors.excel import Sheet
+from mdm.connectors.grid import Sheet
 from mdm.connectors.table import check_width
 from mdm.connectors.xlsx_numbers import Spelling, plain, spelling_of
 from mdm.model.errors import InputError

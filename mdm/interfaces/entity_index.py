@@ -6,14 +6,11 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from mdm.admin.erasure.erasing import erase
-from mdm.admin.erasure.subject_export import export_subject
 from mdm.interfaces.entity_reader import EntityReader
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.model.access import Caller
 from mdm.model.mistakes import choices
 from mdm.services.access.masks import MASK
-from mdm.services.erasure_ledger.ledger import Receipt
 from mdm.services.live import commands
 from mdm.services.live.commands import Command, RecordId
 from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError
@@ -88,14 +85,6 @@ class EntityIndex(EntityReader):
         seen: Seen = None,
     ) -> Answer:
         return self.do("decide_duplicate", duplicate_id=duplicate_id, decision=decision, reason=reason, seen=seen)
-
-    def erase(self, euid: str, *, reason: str | None = None) -> Receipt:
-        """Removes the entity and every trace of its data, for good. It is never queued."""
-        return erase(self._opened().hub, self.caller, [euid], reason, self.entity_type)[0]
-
-    def export_subject(self, euid: str) -> dict[str, Any]:
-        """All that is held on the entity, with who has read it."""
-        return export_subject(self._opened().hub, self.caller, euid, self.entity_type)
 
     def do(self, kind: str, **arguments: Any) -> Answer:
         """Any command of `mdm.services.live.commands`, by its `kind`. An argument that is None is left out."""

@@ -80,8 +80,8 @@ class EntityReader:
     @_audited("view")
     def groups(self, euid: str) -> list[EntityGroup]:
         """Its household and other groups, except those that rest on a field that the caller may not see."""
-        opened, hidden = self._opened(), self.access.mask(self.caller, self.entity_type).hidden
-        return groups_of(opened, self.entity_type, self._filled().entity(self.entity_type, euid, None).euid, hidden)
+        searcher, hidden = self._opened().searcher, self.access.mask(self.caller, self.entity_type).hidden
+        return groups_of(searcher, self.entity_type, self._filled().entity(self.entity_type, euid, None).euid, hidden)
 
     @_audited("search")
     def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:

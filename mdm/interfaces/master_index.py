@@ -2,12 +2,12 @@
 
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
-from mdm.admin.reporting.tallying import tally_refusals
 from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.opened_hub import HubChangedError, OpenedHub, stamp_of
 from mdm.interfaces.views.serving import Views
@@ -16,9 +16,10 @@ from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
 from mdm.services.access.guard import Access
 from mdm.services.hub import Hub
-from mdm.services.live.commands import Command
+from mdm.services.live.commands import Command, RecordCommand
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.dead_letters import DeadLetter, Ticket, find_letter, list_letters, trace_ticket
 from mdm.services.queue.holding import hold_queue
@@ -27,7 +28,8 @@ from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
 from mdm.stewardship.search.searcher import Searcher
-from mdm.store.database import DatabaseError
+from mdm.store.database import Database, DatabaseError
+from mdm.store.tallies import add_tallies, today
 
 R = TypeVar("R")
 
@@ -100,7 +102,7 @@ class MasterIndex:
             with suppress(HubChangedError):
                 opened = self._current()
                 answers = opened.admission.submit(commands)
-                tally_refusals(opened.access.database, commands, answers)
+                _tally_refusals(opened.access.database, commands, answers)
                 return answers
 
     def authenticate(self, token: str) -> Caller | None:
@@ -160,3 +162,17 @@ class MasterIndex:
                     opened.stamp = stamp
                     _log.warning("The earlier settings stay in use. %s", error)
             return self._opened
+
+
+def _tally_refusals(store: Database, commands: Sequence[Command], answers: Sequence[object]) -> None:
+    """A refused write leaves no history to count later."""
+    counts = Counter(
+        (command.entity_type, "refused", command.system)
+        for command, answer in zip(commands, answers, strict=True)
+        if isinstance(answer, Outcome)
+        and answer.refusal in ("rejected", "vetoed")
+        and isinstance(command, RecordCommand)
+    )
+    if counts:
+        with suppress(DatabaseError), store.writing() as connection:  # The other writes of the batch have committed.
+            add_tallies(connection, today(), counts)

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 import polars as pl
 
+from mdm.cleansing.columns import cells_of
+from mdm.cleansing.transforms import tidied
 from mdm.model.fields import ChildList
 from mdm.model.nesting import flatten
 from mdm.model.rows import folded, text_of
 from mdm.model.sources import ChildRows
 from mdm.model.transforms import Lookup
-from mdm.quality.columns import cells_of
-from mdm.quality.transforms import tidied
 from mdm.quality.values import Row, Rows, ValueMaker
 
 T = TypeVar("T")

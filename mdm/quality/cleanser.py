@@ -3,19 +3,19 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from mdm.cleansing.checks import Check, Tally
+from mdm.cleansing.columns import find_column
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION, PROBLEM, TEXT, folded
-from mdm.quality.checks import Check
-from mdm.quality.columns import find_column
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
 from mdm.quality.steps import Judge, Step, entity_steps, own_verdicts, suite_steps
@@ -70,15 +70,6 @@ class Cleansing:
     records: pl.DataFrame
     rejects: pl.DataFrame
     counts: dict[str, SourceCounts]
-
-
-@dataclass
-class Tally:
-    """What one check found among a source's values."""
-
-    judged: int = 0
-    failed: int = 0
-    examples: Counter[str] = field(default_factory=Counter)
 
 
 class SourceCleanser:

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from mdm.cleansing.columns import cells_of
 from mdm.model.config import HubConfig
 from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import folded
-from mdm.quality.columns import cells_of
 from mdm.quality.local_ids import id_faults
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, value_schema
 from mdm.quality.steps import Step, entity_steps, own_verdicts, suite_steps

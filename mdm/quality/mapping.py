@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from mdm.cleansing.columns import cells_of, find_column
+from mdm.cleansing.timestamps import TIME, parse_time, parse_times
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import InputError
@@ -15,8 +17,6 @@ from mdm.model.rows import POSITION, folded, text_of
 from mdm.model.sources import Source, Value
 from mdm.model.sql import formula
 from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in
-from mdm.quality.columns import cells_of, find_column
-from mdm.quality.timestamps import TIME, parse_time, parse_times
 from mdm.quality.values import Row, Rows, ValueMaker
 
 UNREAD_TIME = "_mdm_unread_time"

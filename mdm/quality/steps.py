@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from mdm.cleansing.checks import Check, make_check
+from mdm.cleansing.transforms import Transformer
 from mdm.model.cleansing import SuiteFile, visible_fields
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.sql import formula
-from mdm.quality.checks import Check, make_check
-from mdm.quality.transforms import Transformer
 
 if TYPE_CHECKING:
     from mdm.standardize import Standardizer

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
+from mdm.cleansing.transforms import Transformer, tidied
 from mdm.model.rows import text_of
 from mdm.model.sources import Value
 from mdm.model.sql import formula
 from mdm.model.transforms import Lookup
-from mdm.quality.transforms import Transformer, tidied
 
 
 def _fault(sql: str) -> str:

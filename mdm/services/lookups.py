@@ -4,12 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
+from mdm.cleansing.columns import find_column
 from mdm.connectors.readers import open_table
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
 from mdm.model.transforms import Lookup
-from mdm.quality.columns import find_column
 
 
 def with_lookups(config: HubConfig) -> HubConfig:

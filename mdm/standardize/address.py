@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from mdm.standardize.address_field import PartReader
 from mdm.standardize.address_line import AddressLine
-from mdm.standardize.grammar import COMMA, Form, Grammar, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar import COMMA, Form, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar_bulk import ColumnGrammar
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
 from mdm.standardize.reader import Context, Reader
@@ -34,7 +35,7 @@ _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th|er|eme)")
 _STREET = ("direction", "street_name", "street_type")
 
 
-class AddressGrammar(Grammar):
+class AddressGrammar(ColumnGrammar):
     """Reads a whole address, or one of its lines."""
 
     ordinary = "[a-z]+|[0-9]{1,8}[a-z]?|[a-z]{1,2}[0-9][a-z0-9]?"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from mdm.standardize.grammar import (
     COMMA,
-    Grammar,
     Lexicon,
     Shape,
     Token,
@@ -14,6 +13,7 @@ from mdm.standardize.grammar import (
     phrase_from,
     phrase_until,
 )
+from mdm.standardize.grammar_bulk import ColumnGrammar
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
 from mdm.standardize.reader import Context
@@ -24,7 +24,7 @@ PARTS = ("name", "legal_form")
 _PIECE = re.compile(r"[,&+]|[a-z](?:[./][a-z](?![a-z0-9]))+\.?|[a-z0-9]+(?:['`][a-z0-9]+)*\.?")
 
 
-class BusinessGrammar(Grammar):
+class BusinessGrammar(ColumnGrammar):
     ordinary = "[a-z0-9]+"
 
     def __init__(self, context: Context, field: str) -> None:

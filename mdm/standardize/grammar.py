@@ -13,8 +13,6 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-import polars as pl
-
 from mdm.standardize.reader import Parts
 from mdm.standardize.text import MAX_LENGTH, fold, unescape
 
@@ -122,11 +120,6 @@ class Grammar(ABC):
         for role in parts.keys() & self.synonyms:
             parts[role] = self.synonyms[role].get(parts[role], parts[role])
         return parts
-
-    def many(self, texts: pl.Series) -> pl.DataFrame:
-        from mdm.standardize.grammar_bulk import parse_column
-
-        return parse_column(self, texts)
 
     def typed(self, text: str) -> dict[str, str]:
         shape, edges = self.locate(text := prepare(text))

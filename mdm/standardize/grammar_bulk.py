@@ -41,12 +41,15 @@ class _Tokens:
         return [tuple(forms[start:end]) for start, end in pairwise(_offsets(lengths).tolist())]
 
 
-def parse_column(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
-    sample = texts.head(_SAMPLE)
-    if sample.n_unique() > 0.85 * len(sample):
-        return _parse_in_batches(grammar, texts.fill_null(""))
-    values, positions = distinct(texts)
-    return spread(_parse_in_batches(grammar, values), positions)
+class ColumnGrammar(Grammar):
+    """A grammar that also parses whole columns, which makes it a `Reader`."""
+
+    def many(self, texts: pl.Series) -> pl.DataFrame:
+        sample = texts.head(_SAMPLE)
+        if sample.n_unique() > 0.85 * len(sample):
+            return _parse_in_batches(self, texts.fill_null(""))
+        values, positions = distinct(texts)
+        return spread(_parse_in_batches(self, values), positions)
 
 
 def cut_column(grammar: Grammar, texts: pl.Series, cuts: Callable[[Shape], Mapping[str, Cut]]) -> dict[str, pl.Series]:

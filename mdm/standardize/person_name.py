@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from mdm.standardize.grammar import COMMA, Grammar, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar import COMMA, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar_bulk import ColumnGrammar
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
 from mdm.standardize.name_roles import EPITHETS, NameRoles
@@ -24,7 +25,7 @@ _UMLAUT = re.compile(
 _SLAVIC_ENDING = re.compile(r"(?<=sk)(?:i[yij]|y[yij])\b")
 
 
-class NameGrammar(Grammar):
+class NameGrammar(ColumnGrammar):
     """Reads one field of a name, or the whole."""
 
     respelt = "[aou]e[^aeiouy]|sk[iy][yij]"

@@ -1,7 +1,7 @@
 """What the dashboard and reports read in place of counting the index. None of it is personal data."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 
 from sqlalchemy import JSON, Column, Connection, Date, Double, Table, bindparam, text
 
@@ -48,3 +48,7 @@ def add_tallies(connection: Connection, day: date, counts: Mapping[tuple[str, st
     names = ("entity_type", "measure", "subject")
     if rows := [dict(zip(names, key, strict=True), day=day, count=counts[key]) for key in sorted(counts)]:
         connection.execute(_ADD, rows)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()

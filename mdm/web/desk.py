@@ -47,7 +47,7 @@ class Desk:
 
     @cached_property
     def decisions(self) -> Decisions:
-        return Decisions(self.site.master, self.entity_type, self.viewer.caller)
+        return Decisions(self.site.master.live, self.index)
 
     @cached_property
     def differ(self) -> Differ:

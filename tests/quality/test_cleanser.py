@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mdm.expectations.suite import judge
 
+from mdm.cleansing.timestamps import parse_time, parse_times
 from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError
 from mdm.quality.cleanser import SourceRows, cleanse_rows
 from mdm.quality.live import RecordChecks, RecordCleanser
-from mdm.quality.timestamps import parse_time, parse_times
 from mdm.standardize import Conventions, Standardizer
 
 CONFIG = r"""

@@ -3,11 +3,11 @@ import random
 import polars as pl
 import pytest
 
+from mdm.cleansing.timestamps import parse_time
 from mdm.model.groupings import Grouping, usual_groupings
 from mdm.model.locations import Location
 from mdm.model.rows import POSITION
 from mdm.quality.inference.proposal import Choices, Origin, SourceFile, propose
-from mdm.quality.timestamps import parse_time
 
 GIVEN = ["Mary", "John", "Aiko", "Pierre", "Tariq", "Linda", "Oluchi", "Peter", "Sophie", "Ingrid", "David", "Zoltan"]
 SYLLABLES = ["bar", "kel", "mon", "dra", "vik", "sol", "tan", "rud", "pel", "gor"]

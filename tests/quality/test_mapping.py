@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mdm.cleansing.transforms import Transformer
 from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError, InputError
@@ -12,7 +13,6 @@ from mdm.model.transforms import Transforms
 from mdm.quality.cleanser import SourceRows, cleanse_rows
 from mdm.quality.live import FILTERED, RecordCleanser
 from mdm.quality.mapping import SourceMapping
-from mdm.quality.transforms import Transformer
 from mdm.standardize import Conventions, Standardizer
 
 CONFIG = r"""

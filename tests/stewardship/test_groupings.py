@@ -7,9 +7,9 @@ import pytest
 import yaml
 from starlette.testclient import TestClient
 
+from mdm.api import MasterIndex
 from mdm.api.app import create_app
 from mdm.interfaces.export.tables import export_frames
-from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.asking import ask
 from mdm.interfaces.queries.errors import QueryError
 from mdm.model.access import Caller

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from starlette.testclient import TestClient
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.model.access import Caller
 from mdm.stewardship.review.cases import CaseFilter, Cases
 from mdm.store import schema

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.model.config import HubConfig
 from mdm.services.access.masks import MASK
 from mdm.standardize import Conventions, Standardizer

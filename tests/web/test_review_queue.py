@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import select
 from starlette.testclient import TestClient
 
+from mdm.api import MasterIndex
 from mdm.api.app import create_app
-from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Caller, ForbiddenError
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, StaleError
@@ -21,7 +21,7 @@ from mdm.store import schema
 
 
 def steward(world, name):
-    return Decisions(world.master, world.type, Caller(name, "steward"))
+    return Decisions(world.master.live, world.master.of(world.type, Caller(name, "steward")))
 
 
 def read(world, query):

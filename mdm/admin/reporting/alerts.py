@@ -9,14 +9,13 @@ from sqlalchemy import Connection, select
 from mdm.admin.reporting.census import Census, Holding
 from mdm.admin.reporting.periods import Period, read_tallies
 from mdm.admin.reporting.precision import precisions
-from mdm.admin.reporting.tallying import today
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.notifications import Notice, notify
 from mdm.model.alerts import SHARES, Alert
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import last_applied
 from mdm.store.audit import take_turn
-from mdm.store.tallies import raised_alerts
+from mdm.store.tallies import raised_alerts, today
 
 _log = logging.getLogger(__name__)
 

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 
 from mdm.admin.reporting.alerts import announce_alerts
 from mdm.admin.reporting.census import Census, read_censuses, take_census
-from mdm.admin.reporting.tallying import tally_history, today
+from mdm.admin.reporting.tallying import tally_history
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.queue.holding import is_empty
 from mdm.store.counters import read_counters
+from mdm.store.tallies import today
 
 SMALL = 20_000
 """The records that a page can count while its user waits."""

@@ -8,10 +8,9 @@ from typing import Literal, Self
 
 from sqlalchemy import select
 
-from mdm.admin.reporting.tallying import today
 from mdm.model.errors import InputError
 from mdm.store.database import Database
-from mdm.store.tallies import tallies
+from mdm.store.tallies import tallies, today
 
 Step = Literal["day", "week", "month"]
 

@@ -2,19 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from mdm.model.config import HubConfig
-from mdm.services.live.commands import DECISIONS, Command, RecordCommand
-from mdm.services.live.outcomes import Outcome
+from mdm.services.live.commands import DECISIONS
 from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database, DatabaseError
+from mdm.store.database import Database
 from mdm.store.history_ranges import last_before, last_id, move_mark, read_mark, rewound, written
 from mdm.store.tallies import add_tallies
 
@@ -30,10 +28,6 @@ _HAPPENINGS = schema.events.join(schema.transactions)
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
-
-
-def today() -> date:
-    return datetime.now(UTC).date()
 
 
 def tally_history(config: HubConfig, index: Database, store: Database, most_events: int | None = None) -> bool:
@@ -64,20 +58,6 @@ def tally_history(config: HubConfig, index: Database, store: Database, most_even
                 add_tallies(connection, day, counts)
         if until >= counters.last_transaction:
             return True
-
-
-def tally_refusals(store: Database, commands: Sequence[Command], answers: Sequence[object]) -> None:
-    """A refused write leaves no history to count later."""
-    counts = Counter(
-        (command.entity_type, "refused", command.system)
-        for command, answer in zip(commands, answers, strict=True)
-        if isinstance(answer, Outcome)
-        and answer.refusal in ("rejected", "vetoed")
-        and isinstance(command, RecordCommand)
-    )
-    if counts:
-        with suppress(DatabaseError), store.writing() as connection:  # The other writes of the batch have committed.
-            add_tallies(connection, today(), counts)
 
 
 def _counts(connection: Connection, config: HubConfig, after: int, until: int) -> Iterator[Count]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
 from mdm.admin.erasure import erasing, holds, receipts
+from mdm.admin.erasure.subject_export import export_subject
 from mdm.api.bodies import Body, Euid
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Erasing
@@ -37,13 +38,14 @@ class LegalHolds(BaseModel):
 @router.post("/entities/{euid}/erase")
 def erase_entity(index: Erasing, euid: Euid, body: ErasureRequest | None = None) -> Receipt:
     """Removes the entity and every trace of its data, for good. 409 under a legal hold. It is never queued."""
-    return index.erase(euid, reason=body.reason if body else None)
+    return erasing.erase(index.access.hub, index.caller, [euid], body.reason if body else None, index.entity_type)[0]
 
 
 @router.get("/entities/{euid}/export", response_model=dict[str, Any])
 def export_entity(index: Erasing, euid: Euid) -> Response:
     """All that is held on the entity, unmasked, with who has read it."""
-    return Response(to_json(index.export_subject(euid)), media_type="application/json")
+    held = export_subject(index.access.hub, index.caller, euid, index.entity_type)
+    return Response(to_json(held), media_type="application/json")
 
 
 @router.get("/erasures")

@@ -11,7 +11,7 @@ from pika.adapters.blocking_connection import BlockingChannel
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 
 from mdm.connectors.tls import tls_context
-from mdm.interfaces.subscribers.channels.base import UNTRUSTED, DeliveryError
+from mdm.interfaces.subscribers.channel import UNTRUSTED, DeliveryError
 from mdm.model.subscribers import Broker
 
 # Its faults are reported as errors. Its own log would add tracebacks, and may quote a message.

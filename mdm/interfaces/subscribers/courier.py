@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.opened_hub import HubChangedError, OpenedHub
-from mdm.interfaces.subscribers.channels.base import DeliveryError
+from mdm.interfaces.subscribers.channel import DeliveryError
 from mdm.interfaces.subscribers.delivering import Delivery
 from mdm.interfaces.subscribers.health import Health
 from mdm.interfaces.subscribers.job import Job

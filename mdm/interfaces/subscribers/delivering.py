@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
-from mdm.interfaces.subscribers.channels.base import Channel, CopyLostError, TooLargeError
+from mdm.interfaces.subscribers.channel import Channel, CopyLostError, TooLargeError
 from mdm.interfaces.subscribers.composing import EVENTS_A_CHANGE, compose
 from mdm.interfaces.subscribers.health import Health
 from mdm.interfaces.subscribers.job import Job

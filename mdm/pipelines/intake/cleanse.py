@@ -95,7 +95,8 @@ def cleanse(hub: Hub, extracts: Mapping[str, Path], folder: Path) -> Cleansed:
     if documented:
         from mdm.pipelines.intake.data_docs import write_data_docs
 
-        faults, notes = write_data_docs(hub, cleansers, counts, extracts, folder)
+        good = {name: scan_good(folder, counts, name) for name in counts}
+        faults, notes = write_data_docs(hub, cleansers, extracts, good, folder / DATA_DOCS)
     listed = {
         name: scan(rejects_path(folder, own.entity_type)).filter(source=name).select("position", "reasons")
         for name, own in counts.items()

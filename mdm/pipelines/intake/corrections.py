@@ -9,9 +9,9 @@ from hashlib import sha256
 import polars as pl
 from pydantic import BaseModel
 
+from mdm.cleansing.columns import cells_of
 from mdm.model.rows import POSITION, TEXT
 from mdm.quality.cleanser import SourceRows, original_of, without_nul
-from mdm.quality.columns import cells_of
 from mdm.services.hub import Hub
 from mdm.services.replacing import write_text
 

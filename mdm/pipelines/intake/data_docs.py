@@ -13,9 +13,8 @@ from mdm.expectations.overall import validate_overall
 from mdm.expectations.suite import expectation_for
 from mdm.expectations.suite_file import read_suite
 from mdm.model.rows import POSITION, folded
-from mdm.pipelines.intake.cleanse import DATA_DOCS, scan_good
 from mdm.pipelines.intake.extract import scan_rows
-from mdm.quality.cleanser import SourceCleanser, SourceCounts
+from mdm.quality.cleanser import SourceCleanser
 from mdm.quality.masking import shown
 from mdm.quality.steps import child_rows
 from mdm.reports.page import render
@@ -26,16 +25,16 @@ from mdm.services.replacing import write_text
 def write_data_docs(
     hub: Hub,
     cleansers: Sequence[SourceCleanser],
-    counts: Mapping[str, SourceCounts],
     extracts: Mapping[str, Path],
-    folder: Path,
+    good: Mapping[str, pl.LazyFrame],
+    page: Path,
 ) -> tuple[list[str], list[str]]:
     """Returns the failures of whole tables: those that stop the stage, and those that only warn."""
     documents, failures = {}, {"reject": list[str](), "warn": list[str]()}
     for cleanser in cleansers:
         name, entity_type = cleanser.name, cleanser.source.entity_type
         results = []
-        for own, result, action in _results(hub, cleanser, scan_rows(extracts[name]), scan_good(folder, counts, name)):
+        for own, result, action in _results(hub, cleanser, scan_rows(extracts[name]), good[name]):
             what = " on ".join(filter(None, [own.expectation_type, ", ".join(columns_of(own))]))
             results += [] if result is None else [result]
             if action and result is None:
@@ -46,8 +45,10 @@ def write_data_docs(
         if results:
             documents[name] = document(name, entity_type, results)
         expectations = [expectation_for(step.check, cleanser.mapping.entity) for step in cleanser.steps if step.check]
-        write_text(folder / entity_type / "suite.json", json.dumps(suite_json(entity_type, expectations), indent=1))
-    write_text(folder / DATA_DOCS, render(DATA_DOCS, hub=hub.folder.name, documents=documents, pieces=text_of_block))
+        write_text(
+            page.parent / entity_type / "suite.json", json.dumps(suite_json(entity_type, expectations), indent=1)
+        )
+    write_text(page, render(page.name, hub=hub.folder.name, documents=documents, pieces=text_of_block))
     return failures["reject"], failures["warn"]
 
 

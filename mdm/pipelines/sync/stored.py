@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Column, ColumnElement, Connection, Integer, Select, Table, exists, func, literal_column, select
 
+from mdm.cleansing.timestamps import TIME
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import value_schema
-from mdm.quality.timestamps import TIME
 from mdm.store import schema
 from mdm.store.database import Database, frame_schema
 from mdm.store.live_queries import as_text, fetch

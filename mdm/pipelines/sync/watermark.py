@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
+from mdm.cleansing.timestamps import parse_times
 from mdm.connectors.table import Since
 from mdm.model.errors import InputError
 from mdm.model.rows import folded
 from mdm.model.sync import Sync
 from mdm.pipelines.intake.extract import scan_rows
-from mdm.quality.timestamps import parse_times
 
 
 class Watermark(BaseModel, frozen=True):

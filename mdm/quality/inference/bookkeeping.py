@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from mdm.cleansing.timestamps import parse_time
 from mdm.model.sources import UpdateTime
 from mdm.quality.inference import shapes
 from mdm.quality.inference.meanings import Reading
-from mdm.quality.timestamps import parse_time
 
 SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
 SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from mdm.cleansing.columns import find_column
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError, InputError
@@ -17,7 +18,6 @@ from mdm.model.mistakes import Mistake, choices, must_be_a_name
 from mdm.model.rows import POSITION
 from mdm.model.sources import Join, Source, System, UpdateTime, Value
 from mdm.model.templates import TEMPLATES
-from mdm.quality.columns import find_column
 from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
 from mdm.quality.inference.children import ChildLists, ListReading, read_list
 from mdm.quality.inference.column import columns_of

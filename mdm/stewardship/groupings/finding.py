@@ -11,7 +11,6 @@ import polars as pl
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Select, false, select
 
-from mdm.interfaces.opened_hub import OpenedHub
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import Mistake
@@ -19,7 +18,7 @@ from mdm.services.matching.frozen_model import active_models
 from mdm.stewardship.groupings.grouper import GROUPS, KEY, Grouper
 from mdm.stewardship.search.clauses import Clause, Term
 from mdm.stewardship.search.ranking import Mode, Ranking
-from mdm.stewardship.search.searcher import MOST_DETAILS
+from mdm.stewardship.search.searcher import MOST_DETAILS, Searcher
 from mdm.stewardship.search.segments import Ids, among
 from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
 from mdm.store import schema
@@ -44,10 +43,10 @@ class EntityGroup(BaseModel):
     """Oldest first, with the entity itself."""
 
 
-def groups_of(opened: OpenedHub, entity_type: str, euid: str, hidden: Collection[str]) -> list[EntityGroup]:
+def groups_of(searcher: Searcher, entity_type: str, euid: str, hidden: Collection[str]) -> list[EntityGroup]:
     """One for each grouping that rests on no `hidden` field, and none for an entity that is not active."""
-    config, database = opened.hub.config, opened.live.database
-    if not (index := opened.searcher.ranking(entity_type)):
+    config, database = searcher.hub.config, searcher.database
+    if not (index := searcher.ranking(entity_type)):
         return []
     vocabulary, ranking = index
     groupers = {}

@@ -1,19 +1,20 @@
 """A steward's decisions: made at once, or proposed where the hub wants a second approver, and taken back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from sqlalchemy import select
 
-from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Caller, ForbiddenError, Permission
 from mdm.services.live import commands
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import ConflictError, RefusedError, RejectedError, StaleError
+from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
+from mdm.services.queue.admission import Answer
 from mdm.stewardship.review import proposals
 from mdm.stewardship.review.assignment import Dealer
 from mdm.stewardship.review.cases import Case, Cases
@@ -53,12 +54,21 @@ class Receipt:
         return self
 
 
+class Writer(Protocol):
+    """Writes to one entity type in one caller's name, through the queue."""
+
+    entity_type: str
+    caller: Caller
+
+    def batch(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]: ...
+
+
 class Decisions:
-    def __init__(self, master: MasterIndex, entity_type: str, caller: Caller) -> None:
-        self._index, self._live = master.of(entity_type, caller), master.live
+    def __init__(self, live: LiveIndex, index: Writer) -> None:
+        self._index, self._live, entity_type, caller = index, live, index.entity_type, index.caller
         self._type, self._caller, self._database = entity_type, caller, self._live.database
         self.dealer = Dealer(self._database, entity_type, caller.name)
-        self.need_approval = master.hub.config.entity_types[entity_type].stewardship.second_approver
+        self.need_approval = live.hub.config.entity_types[entity_type].stewardship.second_approver
 
     def make(self, command: Command) -> Receipt:
         """A merge, a split or the like, outside the queue."""

@@ -75,7 +75,7 @@ class Searcher:
     """Safe to share between threads."""
 
     def __init__(self, hub: Hub, database: Database) -> None:
-        self._hub, self._database = hub, database
+        self.hub, self.database = hub, database
         self._indexes: dict[str, InvertedIndex] = {}
         self._lock = threading.Lock()
 
@@ -153,20 +153,20 @@ class Searcher:
     def _index(self, entity_type: str) -> InvertedIndex | None:
         models = schema.models.c
         active = (models.entity_type == entity_type) & (models.status == "active")
-        with self._lock, self._database.reading() as connection:
+        with self._lock, self.database.reading() as connection:
             if not (generation := generation_of(connection, entity_type)):
                 return None
             if entity_type not in self._indexes or self._indexes[entity_type].generation != generation:
                 row = connection.execute(select(schema.models).where(active)).mappings().one()
-                vocabulary = Vocabulary(FrozenModel.from_row(row, self._hub.folder))
-                folder = self._hub.work / "search" / entity_type
-                self._indexes[entity_type] = InvertedIndex(self._database, vocabulary, generation, folder)
+                vocabulary = Vocabulary(FrozenModel.from_row(row, self.hub.folder))
+                folder = self.hub.work / "search" / entity_type
+                self._indexes[entity_type] = InvertedIndex(self.database, vocabulary, generation, folder)
             return self._indexes[entity_type]
 
     def _named(self, entity_type: str, text: str) -> list[int]:
         """The entities that the text names as an EUID, a local id, or `SYSTEM/LOCAL_ID`."""
         entities, text = schema.entities.c, text.replace("\0", "")
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             query = select(entities.entity_id, entities.status, entities.survivor_id)
             row = connection.execute(
                 query.where(entities.euid.in_({text, text.upper()}), entities.entity_type == entity_type)
@@ -180,7 +180,7 @@ class Searcher:
         scores = dict(found[offset : offset + limit])
         entities, records = schema.entities.c, schema.records.c
         hits = {}
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             query = select(entities.entity_id, entities.euid, schema.golden_records.c.data)
             query = query.outerjoin(schema.golden_records).where(entities.entity_id.in_(scores))
             for entity, euid, golden in connection.execute(query):

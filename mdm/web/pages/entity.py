@@ -112,7 +112,7 @@ def _links(desk: Desk, entity: EntityView) -> dict[str, Any]:
 def _surroundings(desk: Desk, entity: EntityView) -> dict[str, Any]:
     around = surroundings_of(desk.site.live, desk.entity_type, entity.euid)
     kin = []
-    for group in groups_of(desk.site.master.opened, desk.entity_type, entity.euid, desk.mask.hidden):
+    for group in groups_of(desk.site.master.searcher, desk.entity_type, entity.euid, desk.mask.hidden):
         others = [own for own in group.members if own.euid != entity.euid]
         kin += [(group, others[:ROWS_A_PAGE])] if others or group.crowded else []
     shown = [own.euid for own in around.relations] + [own.euid for _, others in kin for own in others]

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Response
 from pydantic_core import to_json
 
 from mdm.admin.erasure import erasing, holds, receipts
+from mdm.admin.erasure.subject_export import export_subject
 from mdm.model.access import Permission
 from mdm.web.desk import ROWS_A_PAGE, Desk, desk_for
 from mdm.web.parameters import (
@@ -39,13 +40,13 @@ def _privacy(desk: Desk, euid: str, problem: str = "", note: str | None = None) 
 def erase(desk: Erasing, euid: str, note: Note, confirm: Annotated[str, Form()] = "") -> Response:
     if confirm.strip() != euid:
         return _privacy(desk, euid, "Nothing was erased: what you typed is not this entity's EUID.", note)
-    receipt = desk.index.erase(euid, reason=note)
+    receipt = erasing.erase(desk.site.hub, desk.viewer.caller, [euid], note, desk.entity_type)[0]
     return redirect(url("erasures", receipt.id, type=desk.entity_type), "The entity is erased.")
 
 
 @router.post("/entities/{entity_type}/{euid}/export")
 def export(desk: Erasing, euid: str) -> Response:
-    held = desk.index.export_subject(euid)
+    held = export_subject(desk.site.hub, desk.viewer.caller, euid, desk.entity_type)
     headers = {"content-disposition": f'attachment; filename="{held["euid"]}.json"'}
     return Response(to_json(held, indent=1), media_type="application/json", headers=headers)
 

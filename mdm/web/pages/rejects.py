@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
+from mdm.interfaces.resubmit import resubmit
 from mdm.pipelines.intake.rejects import Reject, clear_rejects, find_reject, list_rejects, source_columns
-from mdm.pipelines.resubmit import resubmit
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.web.cells import Cells
 from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding

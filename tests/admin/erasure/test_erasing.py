@@ -15,6 +15,7 @@ from mdm.admin.erasure import erasing, receipts
 from mdm.admin.erasure.places import IMPERSONAL, PLACES
 from mdm.admin.housekeeping import tidy
 from mdm.api.app import create_app
+from mdm.interfaces.resubmit import resubmit
 from mdm.match.frequencies import digests_from_text
 from mdm.match.model import MatchModel
 from mdm.match.words import Words
@@ -22,7 +23,6 @@ from mdm.model.access import Caller
 from mdm.model.errors import MdmError
 from mdm.pipelines.intake.extract import extract
 from mdm.pipelines.intake.rejects import open_rejects
-from mdm.pipelines.resubmit import resubmit
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import operator
 from mdm.services.access.tokens import create_token

@@ -10,7 +10,7 @@ import yaml
 from exports import export_table
 from standardwebhooks import Webhook
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.interfaces.subscribers.status import read_standings
 

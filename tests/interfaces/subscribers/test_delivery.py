@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from mdm.admin.reset import reset_index
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.interfaces.subscribers import controls
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.stages import Stage

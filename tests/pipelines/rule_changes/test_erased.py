@@ -3,7 +3,7 @@
 import pytest
 from exports import export_table
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.backout import back_out
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from sqlalchemy import func, select
 
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.applying import apply_plan
 from mdm.pipelines.rule_changes.planning import make_plan

@@ -14,7 +14,7 @@ from mdm.admin.reporting import keeper, tallying
 from mdm.admin.reporting.periods import Period
 from mdm.admin.reporting.precision import Precision
 from mdm.admin.reporting.summaries import series
-from mdm.interfaces.master_index import MasterIndex
+from mdm.api import MasterIndex
 from mdm.store import schema
 from mdm.web.pages import reports
 

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from mdm.connectors.sftp import sftp_client
 from mdm.connectors.stores import Address
-from mdm.interfaces.subscribers.channels.base import Channel, DeliveryError
+from mdm.interfaces.subscribers.channel import Channel, DeliveryError
 from mdm.interfaces.subscribers.messages import Batch
 from mdm.model.locations import scheme_of
 from mdm.model.subscribers import Files

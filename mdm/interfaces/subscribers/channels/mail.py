@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mdm.interfaces.notifications import send_mail
-from mdm.interfaces.subscribers.channels.base import Channel, DeliveryError
+from mdm.interfaces.subscribers.channel import Channel, DeliveryError
 from mdm.interfaces.subscribers.messages import Batch, Message
 from mdm.model.operations import Email
 

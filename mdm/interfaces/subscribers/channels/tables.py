@@ -11,7 +11,7 @@ from sqlalchemy.dialects.mysql import LONGTEXT
 from sqlalchemy.schema import CreateColumn
 
 from mdm.connectors.database import engine_for, explained
-from mdm.interfaces.subscribers.channels.base import Channel, CopyLostError, DeliveryError
+from mdm.interfaces.subscribers.channel import Channel, CopyLostError, DeliveryError
 from mdm.interfaces.subscribers.messages import Batch, Message
 from mdm.model.errors import ConfigError
 from mdm.model.subscribers import Tables

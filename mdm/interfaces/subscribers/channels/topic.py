@@ -7,7 +7,7 @@ from pika.adapters.blocking_connection import BlockingChannel
 from pydantic_core import to_json
 
 from mdm.interfaces.subscribers.broker import connect, declared, disconnect, faults_reported
-from mdm.interfaces.subscribers.channels.base import Channel, DeliveryError
+from mdm.interfaces.subscribers.channel import Channel, DeliveryError
 from mdm.interfaces.subscribers.messages import Batch
 from mdm.model.subscribers import Topic
 

@@ -10,7 +10,7 @@ import httpx
 from pydantic_core import to_json
 
 from mdm.connectors.tls import tls_context
-from mdm.interfaces.subscribers.channels.base import UNTRUSTED, Channel, DeliveryError, TooLargeError
+from mdm.interfaces.subscribers.channel import UNTRUSTED, Channel, DeliveryError, TooLargeError
 from mdm.interfaces.subscribers.messages import Batch
 from mdm.model.subscribers import Webhook
 

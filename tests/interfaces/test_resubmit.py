@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 from exports import export_table
 
+from mdm.api import MasterIndex
 from mdm.connectors.output import write_table
 from mdm.connectors.readers import open_table
-from mdm.interfaces.master_index import MasterIndex
+from mdm.interfaces.resubmit import resubmit, resubmit_file
 from mdm.model.errors import InputError
 from mdm.model.stages import Stage
 from mdm.pipelines.intake.bad_file import write_bad_workbook
@@ -16,7 +17,6 @@ from mdm.pipelines.intake.cleanse import records_path
 from mdm.pipelines.intake.rejects import find_reject, list_rejects, source_columns
 from mdm.pipelines.load.intake_stages import cleanse_sources, extract_source
 from mdm.pipelines.load.plan import plan_load
-from mdm.pipelines.resubmit import resubmit, resubmit_file
 from mdm.services.hub import Hub
 from mdm.services.status import index_status
 

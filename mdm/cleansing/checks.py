@@ -1,7 +1,9 @@
 """What each cleansing rule checks, on one value and on a column of them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from mdm.cleansing.transforms import by_distinct
 from mdm.model.attributes import Attribute, Origin, kind_of, phone_country
 from mdm.model.cleansing import Action, Bounds, DateBounds, Rule
 from mdm.model.entity_type import EntityType
@@ -16,13 +19,21 @@ from mdm.model.errors import ConfigError
 from mdm.model.patterns import searcher, whole
 from mdm.model.plugins import failure_of, load_plugin, unpinned
 from mdm.model.sql import formula
-from mdm.quality.transforms import by_distinct
 
 if TYPE_CHECKING:
     from mdm.standardize import Standardizer
 
 NUMBER = r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?"
 _IS_NUMBER = re.compile(NUMBER).fullmatch
+
+
+@dataclass
+class Tally:
+    """What one check found among a source's values."""
+
+    judged: int = 0
+    failed: int = 0
+    examples: Counter[str] = field(default_factory=Counter)
 
 
 class Check:

@@ -23,31 +23,35 @@ from matching_sets import HERE, SETS, LabelledSet, read, with_truth, write_popul
 MILLION = 1_000_000
 
 
-def timed(*command: object) -> tuple[float, float]:
-    """The whole process's seconds and peak gigabytes."""
+def timed(*command: object) -> tuple[float, float, str]:
+    """The whole process's seconds, peak gigabytes and messages."""
     started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as messages:
         _, status, usage = os.wait4(subprocess.Popen(list(map(str, command)), stderr=messages).pid, 0)
+        seconds = time.perf_counter() - started
+        messages.seek(0)
         if status:
-            messages.seek(0)
             sys.exit(messages.read())
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+        return seconds, usage.ru_maxrss * 1024 / 1e9, messages.read()
 
 
-def matched(mdm: Path, labelled: LabelledSet, scratch: Path) -> Run:
+def matched(mdm: Path, labelled: LabelledSet, scratch: Path, self_check: bool) -> Run:
     folder = scratch / "results" / re.sub(r"\W+", "_", labelled.name)
     folder.mkdir(parents=True, exist_ok=True)
-    files = {option: folder / f"{option}.csv" for option in ("out", "explain", "review")}
-    timed(mdm, "match", *labelled.files, *labelled.options, *(f"--{option}={path}" for option, path in files.items()))
-    return Run(labelled, *map(read, files.values()))
+    files = {option: folder / f"{option}.csv" for option in ("out", "explain", "review", "suspects")}
+    if not self_check:
+        del files["suspects"]
+    outputs = (f"--{option}={path}" for option, path in files.items())
+    *_, messages = timed(mdm, "match", *labelled.files, *labelled.options, *outputs)
+    return Run(labelled, messages, *map(read, files.values()))
 
 
 def speed_row(mdm: Path, model: str, folder: Path, scratch: Path, peer: Path, runs: int) -> list[object]:
     ours, theirs = [], []
     files = sorted(set(folder.glob("*.csv")) - {folder / "truth.csv"})
     for _ in range(runs):
-        ours.append(timed(mdm, "match", *files, "--out", scratch / "out.csv"))
-        theirs.append(timed(peer, HERE / "splink_baseline.py", model, folder, scratch / "peer.csv"))
+        ours.append(timed(mdm, "match", *files, "--out", scratch / "out.csv")[:2])
+        theirs.append(timed(peer, HERE / "splink_baseline.py", model, folder, scratch / "peer.csv")[:2])
     medians = [[statistics.median(figures) for figures in zip(*side, strict=True)] for side in (ours, theirs)]
     placed = read(folder / "truth.csv").join(read(scratch / "peer.csv"), left_on="id", right_on="local_id")
     costs = (f"{seconds:.2f} s, {memory:.2f} GB" for seconds, memory in medians)
@@ -93,7 +97,8 @@ def main() -> None:
             print_table(("mdm match", "Splink", "Times faster", "Splink's F1"), rows)
             million.append(with_truth(population))
         sets = [labelled for chosen in options.sets or SETS for labelled in SETS[chosen](options.data, scratch)]
-        runs = [matched(options.mdm, labelled, scratch) for labelled in (*sets, *million)]
+        usage = subprocess.run([options.mdm, "match", "--help"], capture_output=True, text=True, check=True).stdout
+        runs = [matched(options.mdm, labelled, scratch, "suspects" in usage) for labelled in (*sets, *million)]
     for rows_of, headings in TABLES:
         print_table(headings, ((run.set.name, *row) for run in runs for row in rows_of(run)))
 

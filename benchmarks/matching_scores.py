@@ -1,5 +1,6 @@
 """Holds one run of `mdm match` against what is known of its set. Each function gives rows of one table."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,9 +17,12 @@ Rows = Iterator[tuple[object, ...]]
 @dataclass(frozen=True)
 class Run:
     set: LabelledSet
+    messages: str
     clusters: pl.DataFrame
     merges: pl.DataFrame
     reviews: pl.DataFrame
+    suspects: pl.DataFrame | None = None
+    """The first release names none."""
 
     @property
     def truth(self) -> pl.DataFrame | None:
@@ -129,11 +133,29 @@ def calibration(run: Run) -> Rows:
             )
 
 
+def self_check(run: Run) -> Rows:
+    if run.suspects is None or run.merges.is_empty():
+        return
+    if run.truth is not None and len(run.truth) >= len(run.clusters):
+        entities = run.placed().group_by("euid").agg(pl.col("entity").n_unique()).filter(pl.col("entity") > 1)
+        mixed, false_merges = set(entities["euid"]), int((entities["entity"] - 1).sum())
+    elif run.set.pairs is not None:
+        euid = dict(run.clusters.select("local_id", "euid").iter_rows())
+        different = run.set.pairs.filter(decision="different").select("id_a", "id_b").iter_rows()
+        mixed = {euid[a] for a, b in different if euid.get(a, "a") == euid.get(b, "b")}
+        false_merges = len(mixed)
+    else:
+        return
+    estimate = re.findall(r"Estimated false merges: (?:about )?(.*?) of", run.messages)
+    yield len(mixed), len(run.suspects), len(mixed & set(run.suspects["euid"])), false_merges, *estimate
+
+
 TABLES = (
     (whole_truth, ("Records", "Precision", "Recall", "F1", "Reviews", "Missed pairs in review")),
     (labelled_pairs, ('"Different" merged', '"Same" missed', "Precision", "Recall", "F1", "Reviews")),
     (registers, ("Records", "Entities", "Entities with several numbers", "Pairs with a mistyped LEI", "Reviews")),
     (contradictions, ("Records", "Merged pairs", "With another first name and birth date", "Reviews")),
     (cases, ("Cases right", "Merged wrongly", "Left apart")),
+    (self_check, ("Mixed entities", "Suspects", "Mixed among them", "False merges", "Estimated")),
     (calibration, ("Right, of", *(f"{low:.1%}+".replace(".0", "") for low in BANDS[:-1]), "Mean stated", "Right")),
 )

@@ -12,6 +12,7 @@ from mdm.cli.options import (
     IdColumn,
     Locale,
     Options,
+    TruthFile,
     Unique,
     named_values,
 )
@@ -41,6 +42,13 @@ def match(
         Path | None, typer.Option(metavar="FILE", help="Where to write the potential duplicates.")
     ] = None,
     explain: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write each link, explained.")] = None,
+    suspects: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to write the entities that look wrong.")
+    ] = None,
+    keep_columns: Annotated[
+        bool, typer.Option("--keep-columns", help="Write each row's own columns beside its EUID.")
+    ] = False,
+    truth: TruthFile = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A review file with decisions filled in.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Threads. Default: one per core.")] = None,
 ) -> None:
@@ -52,6 +60,7 @@ def match(
         os.environ["POLARS_MAX_THREADS"] = str(workers)
     from mdm.pipelines.matching.file_records import read_files
     from mdm.pipelines.matching.files import Destinations, match_files
+    from mdm.pipelines.matching.truth import Truth
 
     def read() -> "FileSet":
         found = read_files(
@@ -62,15 +71,19 @@ def match(
             locale=locale,
             config_file=config,
             options=named_values(option),
+            keep_columns=keep_columns,
         )
         say(found.notes)
         return found
 
-    destinations = Destinations(out, review, explain)
-    destinations.check([*files, *filter(None, (config, labels))])
-    summary = match_files(read, destinations, labels, workers, organization_is)
+    destinations = Destinations(out, review, explain, suspects)
+    destinations.check([*files, *filter(None, (config, labels, truth))])
+    summary = match_files(read, destinations, labels, workers, organization_is, truth and Truth.read(truth))
     say(summary.notes)
     doubts = count_of(summary.potential_duplicates, "potential duplicate")
     say(f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.")
     if review or summary.potential_duplicates:
         say(f"{doubts}, written to {review}." if review else f"{doubts}: add --review FILE to see them.")
+    say(summary.check.lines(f"{suspects} lists them" if suspects else "--suspects FILE lists them"))
+    if summary.accuracy:
+        typer.echo(summary.accuracy)

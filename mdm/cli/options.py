@@ -30,6 +30,9 @@ Unique = Annotated[bool, typer.Option("--unique", help="No file holds two record
 Locale = Annotated[
     str | None, typer.Option("--locale", metavar="CODE", help="us, gb, fr or au. Default: from the values.")
 ]
+TruthFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Columns local_id and entity. Adds precision, recall and F1.")
+]
 Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="NAME=VALUE", help="For the file's format, such as sheet=People. Repeatable."),

@@ -33,7 +33,8 @@ class Scores(NamedTuple):
 
 
 def probability(weight: Floats) -> Floats:
-    result: Floats = 1 / (1 + np.exp2(-np.clip(weight, -100, 100).astype(np.float64)))
+    """No weight is certainty, so it stops where rounding to six places would make it 1."""
+    result: Floats = np.minimum(1 / (1 + np.exp2(-np.clip(weight, -100, 100).astype(np.float64))), 0.999999)
     return result
 
 

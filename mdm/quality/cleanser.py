@@ -70,6 +70,8 @@ class Cleansing:
     records: pl.DataFrame
     rejects: pl.DataFrame
     counts: dict[str, SourceCounts]
+    positions: dict[str, pl.Series]
+    """By source, the position of the row that each record came from."""
 
 
 class SourceCleanser:
@@ -274,6 +276,7 @@ def cleanse_rows(
         pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
         pl.concat([REJECTS.to_frame(), *(rejects for _, rejects in results)]),
         {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)},
+        {name: good[POSITION].filter(rows) for name, (good, _), rows in zip(sources, results, kept, strict=True)},
     )
 
 

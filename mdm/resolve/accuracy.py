@@ -31,6 +31,9 @@ class Accuracy:
     def f1(self) -> float:
         return 2 * self.right / (self.claimed + self.real) if self.claimed + self.real else 1.0
 
+    def __str__(self) -> str:
+        return f"precision {self.precision:.4f}, recall {self.recall:.4f}, F1 {self.f1:.4f}"
+
 
 def _pairs(labels: Ints) -> int:
     _, sizes = runs(np.sort(labels))

@@ -61,3 +61,33 @@ def test_analyze_reports_accuracy_and_masks_identifiers(mdm, sample, tmp_path):
 
     sampled = int(re.search(r"person: (\d+) records", mdm("analyze", "--sample", 300, hub=hub).stdout)[1])
     assert 300 <= sampled < 400
+
+
+def test_match_measures_itself_and_keeps_the_rows_columns(mdm, sample, tmp_path):
+    out, why, truth, suspects = (tmp_path / f"{name}.csv" for name in ("out", "why", "truth", "suspects"))
+    pl.DataFrame({"ID": list(sample.truth), "Entity": list(sample.truth.values())}).write_csv(truth, separator=";")
+    options = "--truth", truth, "--keep-columns", "--suspects", suspects, "--explain", why
+    result = mdm("match", *sample.files, "--out", out, *options)
+    assert float(re.fullmatch(r"precision [\d.]+, recall [\d.]+, F1 ([\d.]+)\n", result.stdout)[1]) > 0.97
+    assert "Estimated false merges" in result.stderr
+    assert pl.read_csv(why)["probability"].max() == 0.999999
+    clusters = pl.read_csv(out, infer_schema=False)
+    assert clusters.columns[:3] == ["system", "local_id", "euid"]
+    assert set(pl.read_csv(suspects, infer_schema=False)["euid"]) <= set(clusters["euid"])
+
+
+def test_kept_columns_are_those_of_the_row_that_became_the_record(mdm, tmp_path):
+    (tmp_path / "a.csv").write_text("id,name,euid\n1,Ann Lee,old\n2,Bo Ray,x\n,Cy Poe,y\n1,Ann Lee,new\n")
+    (tmp_path / "b.csv").write_text("id,name,note\n1,Di Fox,007\n")
+    out, truth = tmp_path / "out.parquet", tmp_path / "truth.csv"
+    match = "match", tmp_path / "a.csv", tmp_path / "b.csv", "--id", "id", "--out", out
+    mdm(*match, "--keep-columns")
+    assert sorted(pl.read_parquet(out).select("system", "local_id", "name", "euid_field", "note").rows()) == [
+        ("a", "1", "Ann Lee", "new", None),
+        ("a", "2", "Bo Ray", "x", None),
+        ("b", "1", "Di Fox", None, "007"),
+    ]
+    truth.write_text("local_id,entity\n1,one\n")
+    assert "Add a system column" in mdm(*match, "--truth", truth, ok=False).stderr
+    truth.write_text("local_id,entity\n9,one\n")
+    assert "none of its ids" in mdm(*match, "--truth", truth, ok=False).stderr

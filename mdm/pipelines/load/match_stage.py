@@ -94,7 +94,8 @@ class MatchStage:
         write_table(results.membership(self.config.euid), out / "membership.parquet")
         write_table(results.assumed(), out / "assumed.parquet")
         write_table(results.duplicates().sort("entity_a", "entity_b"), out / "duplicates.parquet")
-        return results.summary(links, pairs)
+        write_table(results.suspects(), out / "suspects.parquet")
+        return results.summary(links, pairs, self.config.euid)
 
     def _bench(self) -> Bench:
         return Bench(lambda: self.config, self.folder.joinpath, self.folder)

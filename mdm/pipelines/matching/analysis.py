@@ -16,6 +16,7 @@ from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, probability
 from mdm.match.values import Values
 from mdm.model.entity_type import EntityType
+from mdm.model.euid import EuidFormat
 from mdm.model.matching import Threshold
 from mdm.quality.masking import shown
 from mdm.resolve.accuracy import Accuracy
@@ -71,6 +72,8 @@ class Analysis:
     weights: dict[str, list[LevelWeight]]
     pairs: list[Example]
     clusters: list[Example]
+    suspects: list[tuple[str, Example]]
+    """The riskiest, with their reasons."""
     blocks: list[tuple[str, int, dict[str, str]]]
     generic: list[tuple[str, str, int]]
     partitions: list[tuple[str, int]]
@@ -88,8 +91,11 @@ class Analyst:
         self.links, self.compared = match.score_all(pool)
         self.resolution = match.resolve(self.links, pool)
 
-    def run(self, entity_type: str, total: int, sampled_by: str | None, truth: Ints | None) -> Analysis:
-        summary = MatchResults.of(self.match, self.resolution).summary(self.links, self.compared)
+    def run(
+        self, entity_type: str, total: int, sampled_by: str | None, truth: Ints | None, form: EuidFormat
+    ) -> Analysis:
+        results = MatchResults.of(self.match, self.resolution)
+        summary = results.summary(self.links, self.compared, form)
         truth = truth if truth is not None and (truth >= 0).any() else None
         blocks = [(key.name, block.size, block.record) for key in summary.keys for block in key.largest]
         work = np.diff(self.match.matcher.blocks.work[self.match.matcher.blocks.bounds])
@@ -105,6 +111,7 @@ class Analyst:
             weights=self._weights(),
             pairs=self._pairs(),
             clusters=self._clusters(),
+            suspects=self._suspects(results.inspection.suspects),
             blocks=[
                 (key, size, self._row(record)) for key, size, record in sorted(blocks, key=lambda b: -b[1])[:_LISTED]
             ],
@@ -164,6 +171,13 @@ class Analyst:
             for own in np.argsort(-sizes, kind="stable")[:_LISTED]
             if sizes[own] > 1
         ]
+
+    def _suspects(self, suspects: pl.DataFrame) -> list[tuple[str, Example]]:
+        label, examples = self.resolution.label, []
+        for a, b, size, reason in suspects.select("record_a", "record_b", "records", "reason").head(2 * _LISTED).rows():
+            records = list(dict.fromkeys([a, b, *np.flatnonzero(label == label[a])[:_RECORDS_SHOWN].tolist()]))
+            examples.append((reason, Example(list(map(self._row, records[:_RECORDS_SHOWN])), size)))
+        return examples
 
     def _generic(self) -> list[tuple[str, str, int]]:
         found = []

@@ -6,17 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
-from mdm.match.arrays import Ints
 from mdm.model.entity_type import EntityType
-from mdm.model.errors import ConfigError, InputError
-from mdm.model.rows import POSITION
+from mdm.model.errors import ConfigError
 from mdm.pipelines.intake.cleanse import cleanse, records_path
 from mdm.pipelines.intake.tuning import trial
 from mdm.pipelines.matching.analysis import Analysis, Analyst
+from mdm.pipelines.matching.truth import Truth
 from mdm.reports.page import render
 from mdm.services.hub import Hub
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
-from mdm.services.named_columns import read_columns
 from mdm.services.replacing import write_text
 
 REPORT = "analyze.html"
@@ -27,7 +25,7 @@ _SAMPLED_LETTERS = {"birth_date": 10, "postcode": 5}
 
 def analyze(hub: Hub, sample: int | None, truth: Path | None, say: Callable[[Iterable[str]], None]) -> list[Analysis]:
     """Writes the report, and nothing else that lasts."""
-    true_entities = _read_truth(truth) if truth else None
+    true_entities = Truth.read(truth) if truth else None
     analyses, named = [], 0
     with trial(hub, REPORT) as run, thread_pool() as pool:
         say(run.notes)
@@ -36,30 +34,20 @@ def analyze(hub: Hub, sample: int | None, truth: Path | None, say: Callable[[Ite
             records = pl.read_parquet(records_path(run.folder, name))
             total, sampled_by = len(records), None
             if true_entities is not None:
-                named += int((_true_numbers(records, true_entities) >= 0).sum())
+                named += int((true_entities.entities_of(records) >= 0).sum())
             if sample and sample < total:
                 records, sampled_by = _sampled(records, entity, sample)
             say([f"Matching {len(records):,} records of the type {name}."])
             model = new_model(records, hub.config, name)
             encoded = encode_records(records, hub.config, name, model, pool)
             match = train_matcher(encoded, hub.config, name, model, pool, whole=sampled_by is None)
-            known = None if true_entities is None else _true_numbers(records, true_entities).take(match.order)
-            analyses.append(Analyst(match, encoded.values, records, entity, pool).run(name, total, sampled_by, known))
-        if truth and not any(analysis.labelled for analysis in analyses):
-            raise InputError(f"{truth}: none of its ids is the local id of a record.")
-        if true_entities is not None and (left := len(true_entities) - named) > 0:
-            say([f"{truth}: the accuracy leaves out the rows that name no record: {left:,} of {len(true_entities):,}."])
+            known = None if true_entities is None else true_entities.entities_of(records).take(match.order)
+            analyst = Analyst(match, encoded.values, records, entity, pool)
+            analyses.append(analyst.run(name, total, sampled_by, known, hub.config.euid))
+        if true_entities is not None:
+            say(true_entities.coverage_notes(named))
         write_text(run.folder / REPORT, render(REPORT, hub=hub.folder.name, analyses=analyses))
     return analyses
-
-
-def _read_truth(path: Path) -> pl.DataFrame:
-    truth = read_columns(path, ("entity",), optional=("system", "local_id", "id"))
-    if "local_id" in truth.columns:
-        return truth
-    if "id" not in truth.columns:
-        raise InputError(f"{path} lacks the column local_id. It needs: local_id, entity.")
-    return truth.rename({"id": "local_id"})
 
 
 def _sampled(records: pl.DataFrame, entity: EntityType, size: int) -> tuple[pl.DataFrame, str]:
@@ -74,13 +62,3 @@ def _sampled(records: pl.DataFrame, entity: EntityType, size: int) -> tuple[pl.D
     luck = {value: zlib.crc32(value.encode()) for value in start.unique()}
     drawn = start.replace_strict(luck, return_dtype=pl.UInt32)
     return records.filter(drawn <= drawn.sort()[size - 1]), name
-
-
-def _true_numbers(records: pl.DataFrame, truth: pl.DataFrame) -> Ints:
-    """By row, the number of the true entity, or -1."""
-    keys = ["system", "local_id"] if "system" in truth.columns else ["local_id"]
-    truth = truth.with_columns(pl.col("entity").rank("dense").cast(pl.Int64))
-    for position in truth.filter(~pl.struct(keys).is_first_distinct())[POSITION]:
-        raise InputError(f"The truth file repeats an id on line {position}. If systems share ids, add a system column.")
-    joined = records.select(keys).join(truth, on=keys, how="left", maintain_order="left")
-    return joined["entity"].fill_null(-1).to_numpy()

@@ -14,6 +14,7 @@ from mdm.connectors.table import Batch, Table
 from mdm.model.config import HubConfig
 from mdm.model.counts import count_of
 from mdm.model.errors import InputError
+from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
@@ -32,6 +33,8 @@ class FileSet:
     rejects: pl.DataFrame
     notes: list[str]
     """What was assumed about the files, and every row that did not become a record."""
+    columns: pl.DataFrame | None = None
+    """If asked for: each record's row, as its file has it."""
 
 
 def read_files(
@@ -43,6 +46,7 @@ def read_files(
     locale: str | None = None,
     config_file: Path | str | None = None,
     options: Mapping[str, str] | None = None,
+    keep_columns: bool = False,
 ) -> FileSet:
     notes: list[str] = []
     origins = find_origins(files, SourceOptions(options or {}), notes)
@@ -64,7 +68,16 @@ def read_files(
     losses = list(_losses(result, config, paths))
     if result.records.is_empty():
         raise InputError(" ".join(["There is nothing to match.", *losses]))
-    return FileSet(config, entity_type, result.records, result.rejects, notes + losses)
+    columns = _rows_as_read(sources, result) if keep_columns else None
+    return FileSet(config, entity_type, result.records, result.rejects, notes + losses, columns)
+
+
+def _rows_as_read(sources: Mapping[str, SourceRows], result: Cleansing) -> pl.DataFrame:
+    frames = (
+        positions.to_frame().join(sources[name].rows, on=POSITION, how="left", maintain_order="left")
+        for name, positions in result.positions.items()
+    )
+    return pl.concat(frames, how="diagonal_relaxed").drop(POSITION)
 
 
 def _read_side_by_side(

@@ -15,6 +15,8 @@ from mdm.match.links import Links
 from mdm.model.errors import ConfigError
 from mdm.model.matching import OrganizationIs
 from mdm.pipelines.matching.file_records import FileSet
+from mdm.pipelines.matching.truth import Truth
+from mdm.resolve.accuracy import Accuracy
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
 from mdm.services.matching.results import MatchResults, MatchSummary
 
@@ -26,10 +28,11 @@ class Destinations:
     clusters: Path
     review: Path | None = None
     explanations: Path | None = None
+    suspects: Path | None = None
 
     def check(self, inputs: list[Path]) -> None:
         taken = {path.resolve() for path in inputs}
-        for path in filter(None, (self.clusters, self.review, self.explanations)):
+        for path in filter(None, (self.clusters, self.review, self.explanations, self.suspects)):
             check_destination(path)
             if path.resolve() in taken:
                 raise ConfigError(f"{path} would be overwritten. Give each result a file of its own.")
@@ -42,10 +45,13 @@ def match_files(
     labels: Path | None = None,
     workers: int | None = None,
     organization_is: OrganizationIs | None = None,
+    truth: Truth | None = None,
 ) -> MatchSummary:
     """Takes a way to read the files rather than their rows, so that the rows can be freed once they are encoded."""
     files = read()
     config, entity_type = files.config, files.entity_type
+    columns, true_entities = files.columns, truth.entities_of(files.records) if truth else None
+    notes = truth.coverage_notes(int((true_entities >= 0).sum())) if truth and true_entities is not None else []
     model = new_model(files.records, config, entity_type)
     if labels:
         model.settings = model.settings.model_copy(update={"labels": str(labels.resolve())})
@@ -58,13 +64,34 @@ def match_files(
         del encoded
         links, pairs = match.score_all(pool)
         results = MatchResults.of(match, match.resolve(links, pool))
-    clusters = match.ids.with_columns(results.membership(config.euid)["euid"])
-    write_table(clusters, to.clusters)
+        pool.submit(lambda: results.inspection)  # Writing leaves a core free.
+        clusters = match.ids.with_columns(results.membership(config.euid)["euid"])
+        write_table(clusters if columns is None else _beside(clusters, columns), to.clusters)
     if to.review:
         write_table(_review(results, clusters), to.review)
     if to.explanations:
         write_table(_assumed(results, clusters), to.explanations)
-    return results.summary(links, pairs)
+    if to.suspects:
+        write_table(_suspects(results, clusters), to.suspects)
+    summary = results.summary(links, pairs, config.euid)
+    summary.notes += notes
+    summary.accuracy = None if true_entities is None else Accuracy.of(results.entity, true_entities)
+    return summary
+
+
+def _beside(clusters: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:
+    for name in columns.columns:
+        heading = name
+        while heading in clusters.columns or (heading != name and heading in columns.columns):
+            heading += "_field"
+        clusters = clusters.with_columns(columns[name].alias(heading))
+    return clusters
+
+
+def _suspects(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
+    found = results.suspects()
+    sides = _sides(clusters, found["record_a"], found["record_b"])
+    return found.select(sides["euid_a"].alias("euid"), "records", "reason").hstack(sides.drop("euid_a", "euid_b"))
 
 
 def _review(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:

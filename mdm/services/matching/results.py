@@ -1,6 +1,7 @@
 """What a bulk match found, as tables and as counts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,13 @@ from mdm.match.links import Links
 from mdm.match.scoring import probability
 from mdm.model.counts import count_of
 from mdm.model.euid import EuidFormat
+from mdm.resolve.accuracy import Accuracy
+from mdm.resolve.components import components
 from mdm.resolve.euids import format_euids
 from mdm.resolve.resolver import Resolution
+from mdm.resolve.suspects import Inspection, Merges, inspect
 from mdm.services.matching.bulk import BulkMatch
+from mdm.services.matching.self_check import SelfCheck
 
 _BIN, _LIGHTEST, _HEAVIEST = 2, -20, 40
 
@@ -38,6 +43,9 @@ class MatchSummary(BaseModel):
     """Entities by their number of records."""
     keys: list[KeySummary]
     notes: list[str]
+    check: SelfCheck
+    accuracy: Accuracy | None = None
+    """Where the truth was given."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +89,30 @@ class MatchResults:
         reason = pl.Series("reason", list(REASONS.values())).gather(links.bar)
         return entities.hstack(self._scored(turned, "record_a", "record_b")).with_columns(reason)
 
+    @cached_property
+    def inspection(self) -> Inspection:
+        label, merges, judged = self.resolution.label, self.resolution.merges, self.match.labels
+        if judged.same.any():  # An entity that judgements alone hold together is no suspect.
+            bound, _ = components(len(label), judged.left[judged.same], judged.right[judged.same])
+            label = np.where(np.isin(label, label[bound != label]), label, np.arange(len(label)))
+        return inspect(self.match.matcher.scorer, label, Merges(merges.left, merges.right, merges.weight))
+
+    def suspects(self) -> pl.DataFrame:
+        """`SUSPECTS`, the riskiest first."""
+        found = self.inspection.suspects
+        rows = (pl.Series(side, self.match.order.take(found[side]), pl.UInt32) for side in ("record_a", "record_b"))
+        return found.with_columns(rows)
+
+    def self_check(self, euids: pl.Series) -> SelfCheck:
+        """`euids` are those of the `suspects`."""
+        return SelfCheck.of(self.inspection.suspects.with_columns(euid=euids), *self.inspection[1:])
+
     def _scored(self, links: Links, left: str, right: str) -> pl.DataFrame:
         rows = {left: self.match.order.take(links.left), right: self.match.order.take(links.right)}
         scores = {"weight": links.weight.astype(np.float64).round(2), "probability": probability(links.weight).round(6)}
         return pl.DataFrame(rows).cast(pl.UInt32).hstack(pl.DataFrame(scores))
 
-    def summary(self, links: Links, pairs: int) -> MatchSummary:
+    def summary(self, links: Links, pairs: int, form: EuidFormat) -> MatchSummary:
         settings = self.match.model.settings
         sizes = np.bincount(np.bincount(self.entity)[1:])
         lightest = min(_LIGHTEST, int(settings.duplicate_threshold.bits // _BIN) * _BIN)
@@ -106,6 +132,7 @@ class MatchResults:
             cluster_sizes={size: count for size, count in enumerate(sizes.tolist()) if count},
             keys=[key.summary for key in self.match.matcher.blocks.keys],
             notes=match_notes(self.match),
+            check=self.self_check(format_euids(pl.Series(self.entity.take(self.suspects()["record_a"])), form)),
         )
 
 

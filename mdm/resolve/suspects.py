@@ -1,0 +1,171 @@
+"""The entities that look wrong, and an estimate of the false merges.
+
+The matcher's weights cannot show that the matcher is wrong, so what an entity holds is weighed by fixed priors.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from mdm.match.arrays import Floats, Ints, cross, is_first, where_true
+from mdm.match.comparing import AttributeComparer
+from mdm.match.groups import Groups
+from mdm.match.priors import priors
+from mdm.match.scoring import Scorer, probability
+
+LEAST_OVERSIZED = 12
+"""The records that an entity needs to be far larger than the rest."""
+_TIMES_THE_USUAL, _USUAL_QUANTILE, _ASSUMED_PAIRS = 4, 0.9, 20
+# A link's weight counts half, and only up to a limit, since a wrong model gives its false merges high weights too.
+_TRUST, _MOST_TRUSTED = 0.5, 12
+_WEAK, _WEAK_BITS = 4, 0.5
+"""Below this weight, a link is a sign in itself."""
+_BIAS, _DISCOUNT_FOR_SIZE = 0.5, 0.75
+"""Bits. The discount is for each doubling of an entity's links, as more records bring more errors."""
+_DECISIVE = 30
+
+SUSPECTS = pl.Schema(
+    {
+        "record_a": pl.UInt32(),
+        "record_b": pl.UInt32(),
+        "records": pl.Int64(),
+        "risk": pl.Float64(),
+        "reason": pl.String(),
+    }
+)
+"""Two of the entity's records that show the fault. `risk` only ranks: it is no probability."""
+
+
+class Inspection(NamedTuple):
+    suspects: pl.DataFrame
+    """`SUSPECTS`, the riskiest first."""
+    merges: int
+    false_merges: float
+
+
+class Merges(NamedTuple):
+    """The matcher's links within entities."""
+
+    left: Ints
+    right: Ints
+    weight: Floats
+
+
+class _Sign(NamedTuple):
+    """Something that looks wrong, for each entity that shows it."""
+
+    reason: str
+    entity: Ints
+    bits: Floats
+    record_a: Ints
+    record_b: Ints
+    excess: float = 0
+    """How many more entities show it than errors in the data would explain."""
+
+
+def oversized_from(sizes: Ints) -> int:
+    """`sizes` are the entities' numbers of records. A few pairs are assumed, lest one giant be the usual size."""
+    several = np.concatenate((sizes[sizes > 1], np.full(_ASSUMED_PAIRS, 2)))
+    return max(LEAST_OVERSIZED, _TIMES_THE_USUAL * int(np.quantile(several, _USUAL_QUANTILE)))
+
+
+def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None = None) -> Inspection:
+    """`label` gives each record the number of one record of its entity. Where these are only some of the entities,
+    `oversized` comes from them all, so that an entity is judged alike in any company."""
+    sizes = np.bincount(label, minlength=len(label))
+    weakest = np.full(len(label), _MOST_TRUSTED, np.float32)
+    doubted = where_true(merges.weight < _MOST_TRUSTED)
+    np.minimum.at(weakest, label.take(merges.left.take(doubted)), merges.weight.take(doubted).astype(np.float32))
+    signs = [sign for comparer in scorer.comparers for sign in _several_values(comparer, label, sizes)]
+    signs += [_too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
+
+    shown = np.unique(np.concatenate([sign.entity for sign in signs]))
+    risk = _BIAS - _TRUST * weakest.take(shown) - _DISCOUNT_FOR_SIZE * np.log2(sizes.take(shown) - 1)
+    for sign in signs:
+        risk[shown.searchsorted(sign.entity)] += sign.bits
+    named = pl.DataFrame({"entity": shown, "records": sizes.take(shown), "risk": risk.round(2)}).filter(risk > 0)
+
+    count = len(label) - int(np.count_nonzero(sizes))
+    # One false merge often shows several signs, so only the commonest is counted.
+    false_merges = float((1 - probability(merges.weight)).sum()) + max(sign.excess for sign in signs)
+    return Inspection(_with_reasons(named, signs), count, min(false_merges, count))
+
+
+def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints) -> Iterator[_Sign]:
+    values, traits = comparer.comparator.values, priors("suspects")
+    examined = [comparison for comparison in comparer.comparisons if comparison.role in traits]
+    if not examined:
+        return
+    # Most entities hold one spelling, which their codes show without any comparing.
+    entity, varied = label.take(values.record), np.zeros(len(label), bool)
+    parts = {comparison.name.rpartition(".")[2] for comparison in examined}
+    for part in (parts & values.parts.keys()) or values.parts:
+        codes = values.parts[part].codes
+        rows = where_true(codes)
+        holder, codes = entity.take(rows), codes.take(rows)
+        sample = np.zeros(len(label), codes.dtype)
+        sample[holder] = codes
+        varied[holder[sample.take(holder) != codes]] = True
+    varied &= sizes > 1
+    entities, record = where_true(varied), where_true(varied.take(label))
+    if not len(entities):
+        return
+    # A record stands for all those with its first value. Its others, such as former names, may still agree.
+    holdings = Groups(len(label), label.take(record), record).holdings(values, is_first(values.record))
+    owner, i, j = cross(holdings.offsets, entities, entities)
+    owner, i, j = owner[i < j], i[i < j], j[i < j]
+    a, b = (values.record.take(holdings.row.take(side)) for side in (i, j))
+    # As a share of the pairs of records that would differ if the entity were two equal halves.
+    pairs = holdings.bearers.take(i) * holdings.bearers.take(j) / (sizes.take(entities.take(owner)) ** 2 // 4).clip(1)
+    for comparison, finding, ratios in zip(
+        comparer.comparisons, comparer.of_records(a, b), comparer.ratios, strict=True
+    ):
+        if comparison.role not in traits:
+            continue
+        trait = traits[comparison.role]
+        unlike = np.nan_to_num(1 - 2 * comparison.closeness).clip(0).take(finding.level)
+        conflicts = ratios.conflicts.take(finding.level)
+        share = np.bincount(owner, pairs * unlike, len(entities)).clip(max=1)
+        conflicting = np.bincount(owner, conflicts, len(entities)) > 0
+        found = where_true((share > 0) | conflicting)
+        worst, order = np.zeros(len(entities), np.intp), np.argsort(unlike + conflicts, kind="stable")
+        worst[owner.take(order)] = order
+        ordinary = trait["ordinary"] * np.count_nonzero(sizes > 1)
+        yield _Sign(
+            f"several {trait['plural'].format(name=comparison.name)}",
+            entities.take(found),
+            np.where(conflicting, _DECISIVE, trait["bits"] * share).take(found),
+            *(side.take(worst.take(found)) for side in (a, b)),
+            max(float(share.sum() - ordinary - ordinary**0.5), float(conflicting.sum())),
+        )
+
+
+def _too_large(label: Ints, sizes: Ints, oversized: int) -> _Sign:
+    large = where_true(sizes >= oversized)
+    others = where_true((sizes >= oversized).take(label) & (label != np.arange(len(label))))
+    other = others.take(np.unique(label.take(others), return_index=True)[1])
+    return _Sign("far larger than the rest", large, np.full(len(large), _DECISIVE), large, other)
+
+
+def _weak_links(label: Ints, merges: Merges) -> _Sign:
+    weak = where_true(merges.weight < _WEAK)
+    weak = weak.take(np.argsort(merges.weight.take(weak), kind="stable"))
+    entities, first = np.unique(label.take(merges.left.take(weak)), return_index=True)
+    ends = (side.take(weak.take(first)) for side in (merges.left, merges.right))
+    return _Sign("held together by one weak link", entities, np.full(len(entities), _WEAK_BITS), *ends)
+
+
+def _with_reasons(named: pl.DataFrame, signs: list[_Sign]) -> pl.DataFrame:
+    """An entity's strongest sign comes first, and gives its two records."""
+    frames = []
+    for sign in signs:
+        columns = {name: getattr(sign, name) for name in ("entity", "bits", "record_a", "record_b")}
+        frames.append(pl.DataFrame(columns).with_columns(reason=pl.lit(sign.reason)))
+    found = pl.concat(frames, how="vertical_relaxed").cast({"entity": pl.Int64})
+    found = found.join(named.cast({"entity": pl.Int64}), on="entity").sort("bits", "reason", descending=[True, False])
+    found = found.group_by("entity").agg(
+        pl.exclude("reason").first(), pl.col("reason").unique(maintain_order=True).str.join("; ")
+    )
+    return found.sort("risk", "entity", descending=[True, False]).select(SUSPECTS.names()).cast(SUSPECTS)

@@ -78,7 +78,8 @@ def _checked_setting(name: str, value: str, place: str) -> str:
 
 @cache
 def _built_in(code: str) -> WordLists:
-    return parse_word_lists((_BUILT_IN / f"{code}.txt").read_text(encoding="utf-8"), code)
+    lists = parse_word_lists((_BUILT_IN / f"{code}.txt").read_text(encoding="utf-8"), code)
+    return lists | _built_in("business") if code == _BASE else lists
 
 
 @cache

@@ -79,7 +79,7 @@ class ValueStandardizer:
                 "compact": standard["name"].replace(" ", ""),
                 "sorted": " ".join(sorted(standard["name"].split())),
             }
-            standard |= {f"trading_{part}": value for other in values[1:] for part, value in other.items() if value}
+            standard |= {f"trading_{part}": value for other in values[1:2] for part, value in other.items() if value}
         if self._attribute.kind == "person_name" and "given" in standard:
             standard["full_forms"] = sorted(full_forms(standard["given"]))
         country = standard.get("country") if self._attribute.kind == "address" else None

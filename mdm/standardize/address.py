@@ -84,7 +84,7 @@ class AddressGrammar(ColumnGrammar):
             for name in ("postcode", "postcode_start", "postcode_end")
             if (pattern := locale.settings.get(name))
         }
-        phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"]]
+        phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"], *locale["address_care_of"]]
         self.lexicon = Lexicon(lists, patterns, [*phrases, *(name for name in regions if " " in name)])
         # An ordinal that might have ended a postcode, as in G1 1ST, loses its letters only here.
         ordinals = {f"{digit}{letters}": str(digit) for digit in range(10) for letters in ("st", "nd", "rd", "th")}

@@ -24,6 +24,7 @@ class AddressLine:
 
     def read(self) -> list[str | None]:
         self._take_boxes()
+        self._take_care_of()
         end = self._take_country(self._last_word(len(self.shape)))
         self._take_region(self._take_postcode(end))
         self._take_units()
@@ -51,6 +52,17 @@ class AddressLine:
                 if self.open[place] and self._has(number, "number", "mixed"):
                     self._give(range(place, number), None)
                     self._give([number], "po_box")
+
+    def _take_care_of(self) -> None:
+        """An agent's name is no part of the address. It ends at a comma, a box, a unit or a house number."""
+        for start in range(len(self.shape)):
+            if self.shape[start].word and (length := phrase_from(self.shape, start, self.locale["address_care_of"])):
+                end = start + length
+                while end < len(self.shape) and self.open[end] and not self._has(end, "number", *_DESIGNATORS):
+                    end += 1
+                # In "c/o Acme Hauptstr. 5" there is no telling where the street begins.
+                ends_street = self._has(end, "number") and not self._has(end + 1, "word", "letter", "ordinal")
+                self._give(range(start, start + length if ends_street else end), "care_of")
 
     def _take_country(self, end: int) -> int:
         length = phrase_until(self.shape, end, self.locale["countries"])

@@ -53,7 +53,7 @@ class BusinessGrammar(ColumnGrammar):
         self._unmistakable = locale["unmistakable_legal_forms"]
         self._unspaced = locale["unspaced_legal_forms"]
         self._aliases = locale["trading_as"]
-        self._care_of = locale["care_of"]
+        self._care_of = locale["business_care_of"]
         self._placeholders = locale.placeholders("business")
         phrases = [*self._legal_forms, *self._aliases, *self._care_of, *self._placeholders, "the", "and"]
         self.lexicon = Lexicon({}, {}, phrases)

@@ -16,6 +16,21 @@ from mdm.standardize import Conventions, Standardizer
         ("Wattle Pty. Limited", "wattle", "pty ltd"),
         ("SARL Dupont et Fils", "dupont and fils", "sarl"),
         ("Limited", "limited", None),
+        ("Rehwald GmbH & Co. KG", "rehwald", "gmbh co kg"),
+        ("Rehwald GmbH, Werk Nord", "rehwald werk nord", "gmbh"),
+        ("Kowal Sp. z o.o.", "kowal", "sp zoo"),
+        ("Almendro, S.A.B. de C.V.", "almendro", "sa de cv"),
+        ("Belvaux S.à r.l.", "belvaux", "sarl"),
+        ("UAB Gintaras", "gintaras", "uab"),
+        ("Общество с ограниченной ответственностью «Ладога»", "ladoga", "ooo"),
+        ("株式会社サクラ", "sakura", "kk"),
+        ("サクラ㈱", "sakura", "kk"),
+        ("金桥贸易有限公司", "jin qiao mao yi", "ltd"),
+        ("(주)한빛", "han bich", "ltd"),
+        ("AB Day Spa LLC", "ab day spa", "llc"),
+        ("Steel Company of Wales", "steel co of wales", None),
+        ("Tolland Corp /DE/", "tolland", "corp"),
+        ("Tolland LLC c/o Ames & Pike LLP", "tolland", "llc"),
     ],
 )
 def test_a_business_name_loses_its_legal_form(values, text, name, legal_form):
@@ -34,6 +49,20 @@ def test_a_trading_name_is_a_second_value(standardize):
     assert standardize({"name": "business_name"}, [["Acme LLC d/b/a Road Runner"]]) == [
         [{"name": "acme", "legal_form": "llc"}, {"name": "road runner"}]
     ]
+
+
+def test_former_names_and_names_in_other_languages_are_values_too(standardize):
+    texts = [["Acme Inc (formerly Zenith Corp)"], ["Banque Orne SA ; Orne Bank NV ; Ornebank AG"]]
+    names = [[value["name"] for value in record] for record in standardize({"name": "business_name"}, texts)]
+    assert names == [["acme", "zenith"], ["banque orne", "orne bank", "ornebank"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["c/o Ames Agents, 12 Mill St", "C/O AMES TRUST CO 12 MILL ST", "12 Mill St c/o Ames", "Attn: Jo, 12 Mill St"],
+)
+def test_whoever_takes_in_the_post_is_no_part_of_an_address(values, text):
+    assert values("address").one(text).standard == values("address").one("12 Mill St").standard
 
 
 @pytest.mark.parametrize(

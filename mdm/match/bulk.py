@@ -19,6 +19,7 @@ from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.ownership import find_generic
 from mdm.match.part_statistics import measure_parts
 from mdm.match.scoring import Scorer
+from mdm.match.systems import RecordSystems
 from mdm.match.training import learn_chance, learn_matches
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
@@ -57,26 +58,25 @@ class BulkMatcher:
         attributes: Sequence[Attribute],
         values: Mapping[str, Values],
         content: Digests,
-        exclusive: Ints,
+        systems: RecordSystems,
         model: MatchModel,
         labels: Labels,
         pool: Executor,
     ) -> "BulkMatcher":
         """Fills in a new model from the records, which must be in content order."""
-        model.records, model.duplicate_free = len(exclusive), bool(exclusive.any())
+        model.records, model.duplicate_free = len(content), bool(systems.exclusive.any())
         counted = _without_copies(values, content)
         model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
         if counted is not values:
-            gather_evidence(attributes, counted, exclusive, model, pool)
-        evidence = gather_evidence(attributes, values, exclusive, model, pool)
+            gather_evidence(attributes, counted, systems, model, pool)
+        evidence = gather_evidence(attributes, values, systems, model, pool)
         model.frequencies = dict(sorted(model.frequencies.items()))
         maker = KeyMaker(evidence)
         statistics = measure_parts(maker, pool)
         model.keys = choose_keys(evidence, statistics, model.settings)
         chance = pool.submit(learn_chance, evidence, model, statistics)
         blocks = _blocks(maker, model, pool, learn=True)
-        chance.result()
-        learn_matches(evidence, blocks, model, labels)
+        learn_matches(evidence, blocks, model, labels, chance.result())
         return cls(Scorer(evidence, model), blocks)
 
     @classmethod

@@ -14,6 +14,7 @@ from mdm.match.frequencies import Frequencies, digests_from_text
 from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
 from mdm.match.ownership import doubt_borrowed_identifiers
+from mdm.match.systems import RecordSystems
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 from mdm.model.matching import AttributeMatching
@@ -24,12 +25,14 @@ _USUAL = AttributeMatching()
 
 @dataclass(frozen=True)
 class Evidence:
-    records: int
     comparators: list[Comparator]
-    exclusive: Ints
-    """Per record, zero or the number of a set of which an entity may hold only one record."""
+    systems: RecordSystems
     borrowed: bool = False
     """Whether some records bear on the scores of others, by holding their identifiers."""
+
+    @property
+    def records(self) -> int:
+        return len(self.systems.code)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -47,7 +50,7 @@ class Evidence:
 def gather_evidence(
     attributes: Sequence[Attribute],
     values: Mapping[str, Values],
-    exclusive: Ints,
+    systems: RecordSystems,
     model: MatchModel,
     pool: Executor | None = None,
     keys_only: bool = False,
@@ -67,7 +70,7 @@ def gather_evidence(
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
     borrowed = not keys_only and doubt_borrowed_identifiers(comparators, scopes)
-    return Evidence(len(exclusive), comparators, exclusive, borrowed)
+    return Evidence(comparators, systems, borrowed)
 
 
 def _without(values: Values, generic: str | None) -> Values:

@@ -10,6 +10,8 @@ from mdm.match.groups import Groups
 from mdm.match.rules import NO_RULE
 from mdm.match.scoring import Scorer, probability
 
+_VISIBLE = 0.005
+
 
 @dataclass(frozen=True)
 class Step:
@@ -40,25 +42,30 @@ def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Exp
     weigher = scorer.weigher
     bits = np.log2(findings.ratio)
     evidence = weigher.evidence(findings.ratio)
-    against = weigher.against(findings, evidence)
+    systems = scorer.system_terms(groups, left, right)
+    against, affinity = weigher.against(findings, evidence, systems), weigher.affinity(systems)
     weight = -np.log2(against.sum(axis=0))
-    corrections = np.array([evidence - bits.sum(axis=0), weight - evidence - weigher.prior, scores.weight - weight])
+    corrections = np.array(
+        [affinity, evidence - bits.sum(axis=0), weight - evidence - weigher.prior - affinity, scores.weight - weight]
+    )
     rows = zip(
         findings.level.T.tolist(), bits.T.tolist(), corrections.T.tolist(), against.argmax(axis=0).tolist(),
         probability(scores.weight).tolist(), *(array.tolist() for array in scores), strict=True,
     )  # fmt: skip
     explanations = []
-    for levels, weights, (overlap, rivalry, ruled), closest, chance, total, bar, fired in rows:
+    for levels, weights, (by_system, overlap, rivalry, overruled), closest, chance, total, bar, fired in rows:
         rule = None if fired == NO_RULE else scorer.rules.rules[fired].name
-        steps = [Step("prior", "any two records", weigher.prior)]
+        steps = [Step("prior", "any two records", weigher.prior + by_system)]
         steps += [
             Step(comparison.name, comparison.names[level], own)
             for comparison, level, own in zip(scorer.evidence.comparisons, levels, weights, strict=True)
         ]
         extras = (("overlap", "counted once", overlap), ("rival", weigher.names[closest], rivalry))
-        steps += [Step(*extra) for extra in extras if abs(extra[2]) > 0.005]
+        steps += [Step(*extra) for extra in extras if abs(extra[2]) > _VISIBLE]
         if rule:
-            steps.append(Step("rule", rule, ruled))
+            steps.append(Step("rule", rule, overruled))
+        elif abs(overruled) > _VISIBLE:
+            steps.append(Step("safeguard", REASONS[bar], overruled))
         explanations.append(
             Explanation(total, chance, steps, weigher.names[closest], rule, REASONS[bar] if bar else None)
         )

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mdm.match.arrays import Bools, Floats
+from mdm.match.arrays import Bools, Floats, Ints
 
 MISSING = 0
 """The level of any comparison when a side has no value. It weighs nothing."""
@@ -20,6 +20,10 @@ Role = Literal[
     "other",
 ]  # fmt: skip
 """What a comparison says about an entity, which decides who else may share the value."""
+
+INDIVIDUAL_ROLES: tuple[Role, ...] = ("given", "birth_date", "sex", "birth_order", "identifier", "business_name")
+"""What tells an entity from those around it, who may share all the rest."""
+TEXT_ROLES: tuple[Role, ...] = ("title", "model_number", "wording", "detail")
 
 Levels = NDArray[np.uint8]
 
@@ -41,7 +45,7 @@ class Level:
     most: float = 1
     """A cap on `m`, without which training could drift into calling strangers a match."""
     conflict: bool = False
-    """Two records at this level cannot be one entity, unless the data shows that they often are."""
+    """Two records at this level cannot be one entity."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,8 @@ class Comparison:
     """The true value never changes, so several records on each side that disagree are more than a typing error."""
     key_part: str | None = None
     """The part on which records at the best level agree, if the comparison is not named after it."""
+    binding: bool = True
+    """Its levels of conflict keep two records apart whatever the data shows."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -62,6 +68,11 @@ class Comparison:
     @cached_property
     def closeness(self) -> Floats:
         return np.array([np.nan, *(level.closeness for level in self.levels)])
+
+    @cached_property
+    def contexts(self) -> Ints:
+        """Without the missing level."""
+        return np.array([level.context for level in self.levels])
 
     @cached_property
     def agrees(self) -> Bools:

@@ -32,7 +32,7 @@ class Links(NamedTuple):
 
 def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:
     floor = scorer.model.settings.duplicate_threshold.bits - _REACH
-    exclusive = scorer.evidence.exclusive
+    exclusive = scorer.evidence.systems.exclusive
     if exclusive.any():
         own = exclusive.take(left)
         allowed = (own == 0) | (own != exclusive.take(right))

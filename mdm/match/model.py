@@ -18,6 +18,8 @@ class LevelOdds(BaseModel):
     u: list[float]
     forbids: bool = False
     """Whether a conflict here keeps two records apart."""
+    informative: bool = True
+    """False for a column that matches agree on no more than strangers do. It weighs nothing."""
 
 
 class Leaning(BaseModel):
@@ -41,6 +43,16 @@ class Overlap(BaseModel):
     first: list[str]
     second: list[str]
     share: float
+
+
+class SystemPair(BaseModel):
+    """How the pairs of records of two systems, or within one, differ from all pairs. Both figures are bits."""
+
+    systems: tuple[str, str]
+    affinity: float
+    """How much likelier such a pair is to be one entity."""
+    rivalry: float
+    """How much commoner rivals are, per duplicate."""
 
 
 class KeyPlan(BaseModel):
@@ -77,6 +89,11 @@ class MatchModel(BaseModel):
     labels_digest: str | None = None
     """Of the file of labelled pairs that trained it."""
     rivals: dict[str, RivalOdds] = {}
+    system_pairs: list[SystemPair] = []
+    unreliable: dict[str, list[str]] = {}
+    """By role, the systems in which that value is often wholly wrong, and relatives are too few to be the cause."""
+    fallback: str | None = None
+    """Why what training learnt was put aside for the priors, if it was."""
     overlaps: list[Overlap] = []
     least_evidence: float = 0
     """The bits of evidence that an automatic link needs, however favourable the prior."""

@@ -1,16 +1,18 @@
 """Likelihood ratios per level: learnt, or as the configuration gives them."""
 
 from collections.abc import Callable, Mapping
+from itertools import groupby
 
 import numpy as np
 
 from mdm.match.arrays import Floats
-from mdm.match.levels import Comparison, Outcome
+from mdm.match.levels import Comparison, Level, Outcome
 from mdm.match.model import LevelOdds, MatchModel
+from mdm.match.priors import priors
 from mdm.model.matching import Curve, Weights
 from mdm.model.mistakes import must_be_one_of
 
-_TOLERABLE_CONFLICTS, _CONFLICT_STRENGTH = 0.025, 400
+_CONFLICTS = priors("training")["conflicts"]
 
 _CURVES: Mapping[Curve, Callable[[Floats], Floats]] = {
     "linear": lambda closeness: closeness,
@@ -36,46 +38,101 @@ def odds_of(comparison: Comparison, model: MatchModel) -> LevelOdds:
         for level, m, u in zip(learnt.levels, learnt.m, learnt.u, strict=True):
             if level in odds.levels:
                 odds.m[odds.levels.index(level)], odds.u[odds.levels.index(level)] = m, u
-        odds.forbids = learnt.forbids
+        odds.forbids, odds.informative = learnt.forbids, learnt.informative
     return odds
 
 
 def forbids(comparison: Comparison, conflicts: float, matches: float) -> bool:
-    """A difference that many of the data's evident matches show cannot be allowed to forbid a match."""
+    """A difference that many of the data's certain matches show cannot be allowed to forbid a match."""
     expected = sum(level.m for level in comparison.levels if level.conflict)
-    rate = (conflicts + expected * _CONFLICT_STRENGTH) / (matches + _CONFLICT_STRENGTH)
-    return bool(expected and (rate <= _TOLERABLE_CONFLICTS or comparison.role != "identifier"))
+    rate = (conflicts + expected * _CONFLICTS["strength"]) / (matches + _CONFLICTS["strength"])
+    return bool(expected and (comparison.binding or rate <= _CONFLICTS["tolerable"]))
 
 
 class Ratios:
-    """Arrays by level, the missing level first."""
+    """Arrays by level, the missing level first.
+
+    Whatever was learnt, agreement never weighs against a match, and a closer level never weighs less.
+    """
 
     def __init__(self, comparison: Comparison, model: MatchModel) -> None:
         odds = odds_of(comparison, model)
-        self.m = np.array([1, *odds.m])
-        self.base = (self.m / np.array([1, *odds.u])).astype(np.float32)
-        np.minimum(self.base, 1, out=self.base, where=(comparison.closeness == 0) & ~comparison.by_frequency)
-        self.by_frequency = comparison.by_frequency.copy()
-        conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
-        self.conflicts = conflicts & odds.forbids
-        self.idle = (comparison.closeness == 0) & ~self.conflicts if self.conflicts.any() else None
-        """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         weights = model.settings.weights.get(comparison.name)
         self.given = weights is not None
+        self.informative = odds.informative or self.given
+        self.m = np.array([1, *odds.m])
+        self.base = _ordered_ratios(comparison, odds) if self.informative else np.ones(len(self.m), np.float32)
+        self.by_frequency = comparison.by_frequency & self.informative
+        self._least = comparison.agrees.astype(np.float32)
+        self._most = _closer_minimum(comparison, self.base, "plain")
+        self._most[comparison.closeness == 0] = np.minimum(self._most[comparison.closeness == 0], 1)
+        self._most_by_chance = _closer_minimum(comparison, self.base, "frequency")
+        self._most_by_chance[self.by_frequency | (not self.informative)] = np.inf
+        conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
+        self.conflicts = conflicts & (odds.forbids or comparison.binding)
+        self.idle = (comparison.closeness == 0) & ~self.conflicts if self.conflicts.any() else None
+        """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         if weights:
             self._override(comparison, weights)
+        # A plain level that weighs nothing or less is below any agreement already.
+        self._capped_by_chance = bool((np.isfinite(self._most_by_chance) & (self.base > 1)).any())
 
     def of(self, outcome: Outcome) -> Floats:
         level = outcome.level.astype(np.intp)
-        chance: Floats = np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
-        return np.asarray(self.base.take(level) / chance)
+        ratio: Floats = self.base.take(level) / np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
+        if self._capped_by_chance:
+            np.minimum(ratio, self._most_by_chance.take(level) / outcome.chance, out=ratio, where=outcome.chance < 1)
+        np.minimum(ratio, self._most.take(level), out=ratio)
+        return np.maximum(ratio, self._least.take(level), out=ratio)
 
     def _override(self, comparison: Comparison, weights: Weights) -> None:
+        given = np.zeros(len(self.base), bool)
         if weights.span:
             worst, best = weights.span
             self.base[1:] = np.exp2(worst + (best - worst) * _CURVES[weights.curve](comparison.closeness[1:]))
-            self.by_frequency[:] = False
+            given[1:] = True
         for name, weight in weights.levels.items():
             must_be_one_of(name, comparison.names[1:], "level", "weights", comparison.name, "levels", name)
             self.base[comparison.names.index(name)] = 2.0 ** max(min(weight, 60), -60)
-            self.by_frequency[comparison.names.index(name)] = False
+            given[comparison.names.index(name)] = True
+        self.by_frequency[given], self._least[given] = False, 0
+        self._most[given] = self._most_by_chance[given] = np.inf
+
+
+def _scale(level: Level) -> str:
+    """Levels of one scale have ratios that can be set side by side."""
+    return "frequency" if level.basis in ("value", "near") else level.basis
+
+
+def _ordered_ratios(comparison: Comparison, odds: LevelOdds) -> Floats:
+    """Each m / u. Neighbouring levels that are out of order are pooled, which is the likeliest fit that is in order."""
+    levels, ratios = comparison.levels, np.ones(len(odds.m) + 1, np.float32)
+
+    def ladder(number: int) -> tuple[int, str]:
+        return levels[number].context, _scale(levels[number])
+
+    closest_first = sorted(range(len(levels)), key=lambda n: (ladder(n), -levels[n].closeness, -odds.m[n] / odds.u[n]))
+    for _, numbers in groupby(closest_first, ladder):
+        pools: list[tuple[float, float, list[int]]] = []
+        for number in numbers:
+            m, u, members = odds.m[number], odds.u[number], [number + 1]
+            while pools and pools[-1][0] * u < m * pools[-1][1]:
+                closer = pools.pop()
+                m, u, members = m + closer[0], u + closer[1], members + closer[2]
+            pools.append((m, u, members))
+        for m, u, members in pools:
+            ratios[members] = m / u
+    return ratios
+
+
+def _closer_minimum(comparison: Comparison, base: Floats, scale: str) -> Floats:
+    """For each level, the least ratio of the closer levels of this scale."""
+    rungs = [rung for rung in zip(comparison.levels, base[1:].tolist(), strict=True) if _scale(rung[0]) == scale]
+    least = (
+        min(
+            (ratio for other, ratio in rungs if other.context == level.context and other.closeness > level.closeness),
+            default=np.inf,
+        )
+        for level in comparison.levels
+    )
+    return np.array([np.inf, *least], np.float32)

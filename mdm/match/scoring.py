@@ -14,10 +14,12 @@ from mdm.match.groups import Groups
 from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios
-from mdm.match.rivals import Weigher
-from mdm.match.rules import RuleBook
+from mdm.match.priors import priors
+from mdm.match.rules import NO_RULE, RuleBook
 from mdm.match.safeguards.base import Pairs, RoleIndex
 from mdm.match.safeguards.registry import SAFEGUARDS
+from mdm.match.systems import SystemTables, SystemTerms
+from mdm.match.weighing import Weigher
 
 BATCH = 200_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
@@ -38,13 +40,21 @@ def probability(weight: Floats) -> Floats:
     return result
 
 
+def _in_doubt(weight: Floats, duplicate_threshold: float) -> Floats:
+    """Weights that keep their order, and their place in review, but are never certain."""
+    most = max(priors("training")["held"]["most_bits"], duplicate_threshold + 2)
+    doubted = -np.logaddexp2(-weight, np.float32(-most))
+    return np.asarray(np.maximum(doubted, np.minimum(weight, np.float32(duplicate_threshold + _ROUNDING))))
+
+
 class Tables:
     """What scoring takes from the model alone, and can keep from one set of records to the next."""
 
     def __init__(self, comparisons: Sequence[Comparison], model: MatchModel) -> None:
         self.ratios = {comparison.name: Ratios(comparison, model) for comparison in comparisons}
-        self.weigher = Weigher(comparisons, model)
-        self.roles = RoleIndex(comparisons)
+        self.weigher = Weigher(comparisons, list(self.ratios.values()), model)
+        self.roles = RoleIndex(comparisons, [ratios.informative for ratios in self.ratios.values()])
+        self.systems = SystemTables(model)
 
 
 class Scorer:
@@ -55,6 +65,7 @@ class Scorer:
             evidence.index(name, "weights")
         tables = tables or Tables(evidence.comparisons, model)
         self.ratios, self.weigher, self.roles = list(tables.ratios.values()), tables.weigher, tables.roles
+        self._systems = tables.systems
         self.comparers = [AttributeComparer(comparator, model, tables.ratios) for comparator in evidence.comparators]
         self.rules = RuleBook(model.settings.rules, evidence)
 
@@ -67,6 +78,9 @@ class Scorer:
             findings += comparer.of_groups(groups.holdings(comparer.comparator.values), left, right)
         return Findings.of(findings, len(left))
 
+    def system_terms(self, groups: Groups | None, left: Ints, right: Ints) -> SystemTerms:
+        return self._systems.of_pairs(self.evidence.systems, groups, left, right)
+
     def score_records(self, left: Ints, right: Ints) -> Scores:
         return self.judge(self.compare_records(left, right), None, left, right)
 
@@ -75,22 +89,22 @@ class Scorer:
         findings = self.compare_records(left, right)
         with np.errstate(over="ignore"):
             bound = np.log2(findings.ratio.prod(axis=0, dtype=np.float64)) + self.weigher.prior
-        hopeful = where_true((bound >= floor - _ROUNDING) | bool(self.rules.rules))
+        hopeful = where_true((bound >= floor - self._systems.affinity.max() - _ROUNDING) | bool(self.rules.rules))
         return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
         return self.judge(self.compare_groups(groups, left, right), groups, left, right)
 
     def judge(self, findings: Findings, groups: Groups | None, left: Ints, right: Ints) -> Scores:
-        level = findings.level
+        level, systems = findings.level, self.system_terms(groups, left, right)
         evidence = self.weigher.evidence(findings.ratio)
-        weight = -np.log2(self.weigher.against(findings, evidence).sum(axis=0)).astype(np.float32)
+        weight = -np.log2(self.weigher.against(findings, evidence, systems).sum(axis=0)).astype(np.float32)
         bar = np.zeros(len(left), np.uint8)
         slight = where_true(evidence < self.model.least_evidence + 1)
         agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
         bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
         for safeguard in SAFEGUARDS:
-            for reason, held in safeguard(Pairs(self.roles, level), self.model):
+            for reason, held in safeguard(Pairs(self.roles, level, systems.unreliable), self.model):
                 bar[held] = reason
         rule = self.rules.first_fired(level, groups, left, right)
         for number, own in enumerate(self.rules.rules):
@@ -103,6 +117,9 @@ class Scorer:
         for ratios, own_level in zip(self.ratios, level, strict=True):
             if ratios.conflicts.any():
                 bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
+        if self.weigher.is_learnt:
+            held = where_true((bar != Bar.NONE) & (rule == NO_RULE))
+            weight[held] = _in_doubt(weight[held], self.model.settings.duplicate_threshold.bits)
         return Scores(weight, bar, rule)
 
     def consistent(self, groups: Groups) -> Bools:

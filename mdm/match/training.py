@@ -1,67 +1,72 @@
-"""Learns the weights without labels: u from random pairs, then m and the rivals by one EM over candidate pairs."""
+"""Learns the weights without labels, by expectation-maximisation over a sample of the candidate pairs.
+
+Left to itself, EM calls the largest class of alike pairs "the same", even if they are relatives or sister companies.
+So a value's error rate is learnt only from the pairs that are certain without that value.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, find, pack, where_true
+from mdm.match.arrays import Floats
 from mdm.match.blocks import Blocks
-from mdm.match.comparing import Findings
 from mdm.match.competition import Competition
 from mdm.match.dependence import find_overlaps
 from mdm.match.evidence import Evidence
 from mdm.match.labels import Labels
-from mdm.match.levels import Comparison, Outcome
+from mdm.match.levels import INDIVIDUAL_ROLES, TEXT_ROLES, Comparison, Outcome
 from mdm.match.model import MatchModel
-from mdm.match.odds import Ratios, forbids, prior_odds
+from mdm.match.odds import forbids, prior_odds
 from mdm.match.part_statistics import PartStatistics
-from mdm.match.rivals import BY_NAME, Weigher, prior_overlaps, prior_rivals
-from mdm.match.scoring import Scorer
+from mdm.match.priors import priors
+from mdm.match.rivals import BY_NAME, prior_overlaps, prior_rivals
+from mdm.match.safeguards.base import Pairs
+from mdm.match.sample import TrainingSample
+from mdm.match.scoring import Scorer, Tables
 from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leaning
+from mdm.match.strangers import learn_strangers
+from mdm.match.system_training import SystemCounts
 
-_RANDOM_PAIRS = 40_000
-_CANDIDATE_PAIRS = 40_000
-_MOST_ITERATIONS = 80
-_SETTLED = 0.002
-"""Training has converged when pairs' probabilities move less than this, on average over the likely matches."""
-_HOPELESS = -14
-
-# How many observations each prior is worth.
-_M_STRENGTH, _U_STRENGTH, _SHARE_STRENGTH, _RIVAL_STRENGTH = 40, 3, 50, 10
-_LEAST_EVIDENCE, _SMALL_FILE_DOUBT = 15, 6
-_ANCHOR = 4
-# Keys pick out the rivals that share most, which must not pass for all of them.
-_MOST_SHARED = 0.8
-
-
-def learn_chance(evidence: Evidence, model: MatchModel, statistics: PartStatistics) -> None:
-    """Fill in how strangers compare, and the overlaps. It needs no blocks, so it can be done while they are made."""
-    assume_priors(evidence.comparisons, model)
-    model.prior = -float(np.log2(max(evidence.records, 2)))
-    model.overlaps += find_overlaps(evidence.comparisons, statistics)
-    if evidence.records > 1:
-        _learn_strangers(evidence, model)
-
-
-def learn_matches(evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
-    """Then fill in how one entity's records compare, the prior and the rivals."""
-    if evidence.records > 1:
-        _Expectation(evidence, blocks, model, labels).maximise()
-    if model.settings.prior_weight is not None:
-        model.least_evidence = 0
-    elif len(labels.same):
-        model.calibration = _calibration(
-            Scorer(evidence, model).score_records(labels.left, labels.right).weight, labels
-        )
+_PRIORS = priors("training")
+_STRENGTH = _PRIORS["strength"]
 
 
 def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
-    settings = model.settings
-    with_rivals = settings.prior_weight is None if settings.rivals is None else settings.rivals
     model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
-    model.rivals = prior_rivals(comparisons, settings.organization_is) if with_rivals else {}
+    model.rivals = prior_rivals(comparisons, model.settings.organization_is) if model.settings.weighs_rivals else {}
     model.overlaps = prior_overlaps(comparisons)
+
+
+def learn_chance(evidence: Evidence, model: MatchModel, statistics: PartStatistics) -> list[float]:
+    """Fills in how strangers compare, and the overlaps. It needs no blocks, so it can be done while they are made."""
+    assume_priors(evidence.comparisons, model)
+    model.prior = -float(np.log2(max(evidence.records, 2)))
+    model.overlaps += find_overlaps(evidence.comparisons, statistics)
+    return learn_strangers(evidence, model) if evidence.records > 1 else []
+
+
+def learn_matches(
+    evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, by_chance: list[float]
+) -> None:
+    """Then fills in how one entity's records compare, the prior and the rivals."""
+    if evidence.records > 1:
+        if any(comparison.role != "other" for comparison in evidence.comparisons):
+            # Columns of no known meaning must earn their place, or enough of them would hide every match.
+            for comparison in evidence.comparisons:
+                model.odds[comparison.name].informative = comparison.role != "other"
+        sample = TrainingSample.draw(Scorer(evidence, model), blocks, labels)
+        untrained = model.model_copy(update={"frequencies": {}, "keys": []}).model_copy(deep=True)
+        if implausible := _Training(evidence, sample, model, by_chance).run():
+            model.odds, model.rivals, model.prior = untrained.odds, untrained.rivals, untrained.prior
+            model.fallback, model.system_pairs = implausible, []
+            _Training(evidence, sample, model, by_chance).run()
+    if model.settings.prior_weight is not None:
+        model.least_evidence = 0
+    elif len(labels.same):
+        weights = Scorer(evidence, model).score_records(labels.left, labels.right).weight
+        model.calibration = _calibration(weights, labels)
 
 
 def _calibration(weight: Floats, labels: Labels) -> float:
@@ -71,143 +76,145 @@ def _calibration(weight: Floats, labels: Labels) -> float:
     return float(shifts[np.argmin(np.logaddexp2(0, -margin).sum(axis=1) + shifts**2 / 2)])
 
 
-def _learn_strangers(evidence: Evidence, model: MatchModel) -> None:
-    rng = np.random.default_rng(0)
-    count = min(_RANDOM_PAIRS, evidence.records * (evidence.records - 1) // 2)
-    left = np.sort(rng.integers(evidence.records, size=count))
-    right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
-    scorer = Scorer(evidence, model)
-    found = Findings.of([own for each in scorer.comparers for own in each.of_one_value(left, right)], count)
-    # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
-    odds = scorer.weigher.against(found, scorer.weigher.evidence(found.ratio))
-    strangers = odds[0] / (1 + odds.sum(axis=0))
-    for comparison, level, chance in zip(evidence.comparisons, found.level, found.chance, strict=True):
-        size = len(comparison.names)
-        seen, expected = np.bincount(level, strangers, size)[1:], np.bincount(level, strangers * chance, size)[1:]
-        for number, own in enumerate(comparison.levels):
-            context = _context(comparison, own.context)
-            if own.basis != "value":
-                exposure = (expected if own.basis == "near" else seen)[context].sum()
-                u = (seen[number] + _U_STRENGTH) / (exposure + _U_STRENGTH / own.u)
-                model.odds[comparison.name].u[number] = float(u)
+class _Beliefs(NamedTuple):
+    """What the model so far makes of the sample's pairs."""
+
+    tables: Tables
+    ratio: Floats
+    evidence: Floats
+    same: Floats
+    rivals: Floats
+    """By rival and pair, its probability."""
+    certain: list[Floats]
+    """By comparison and pair, `same` if the pair is certain without that comparison, and else nothing."""
 
 
-def _context(comparison: Comparison, context: int) -> Bools:
-    return np.array([level.context == context for level in comparison.levels])
+class _Training:
+    def __init__(self, evidence: Evidence, sample: TrainingSample, model: MatchModel, by_chance: list[float]) -> None:
+        self.evidence, self.sample, self.model, self.by_chance = evidence, sample, model, by_chance
+        exclusive = evidence.systems.exclusive
+        self.competition = Competition((exclusive[sample.left], exclusive[sample.right]), sample.left, sample.right)
+        self.set_sizes = np.bincount(exclusive).astype(float)
+        self.by_system = SystemCounts(evidence.systems, sample)
+        self.sides = evidence.systems.take(np.concatenate((sample.left, sample.right)))
 
-
-class _Expectation:
-    """The EM over a sample of candidate pairs. Pairs that are not candidates count as strangers."""
-
-    def __init__(self, evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels) -> None:
-        self.evidence, self.model = evidence, model
-        records = evidence.records
-        stop = blocks.first_records(_CANDIDATE_PAIRS * (5 if evidence.exclusive.any() else 2))
-        left, right = blocks.pairs(0, stop)
-        self.all_pairs = stop * (records - (stop + 1) / 2)
-        labelled = np.sort(pack(np.minimum(labels.left, labels.right), np.maximum(labels.left, labels.right)))
-        exclusive = evidence.exclusive.take(left)
-        free = ~find(labelled, pack(left, right))[1] & (
-            (exclusive == 0) | (exclusive != evidence.exclusive.take(right))
-        )
-        left, right = np.concatenate((labels.left, left[free])), np.concatenate((labels.right, right[free]))
-        scorer = Scorer(evidence, model)
-        found = scorer.compare_records(left, right)
-        kept = scorer.weigher.evidence(found.ratio) + model.prior > _HOPELESS
-        kept[: len(labels.same)] = True
-        self.found = found.take(where_true(kept))
-        self.left, self.right = left[kept], right[kept]
-        self.known = labels.same
-        self.sampled = np.minimum(self.left, self.right) < stop
-        self.competition = Competition(
-            (evidence.exclusive[self.left], evidence.exclusive[self.right]), self.left, self.right
-        )
-        self.set_sizes = np.bincount(evidence.exclusive).astype(float)
-
-    def maximise(self) -> None:
-        model = self.model
-        before: Floats = np.zeros(len(self.left))
-        for model.iterations in range(1, _MOST_ITERATIONS + 1):
-            ratio = self._ratios()
-            weigher = Weigher(self.evidence.comparisons, model)
-            evidence = weigher.evidence(ratio)
-            odds = weigher.against(replace(self.found, ratio=ratio), evidence)
-            same = self._probabilities(odds)
-            rivals = odds[1:] / odds.sum(axis=0) * (1 - same)
-            self._update_m(same)
-            self._update_rivals(same, rivals, ratio)
-            self._update_prior(same * self.sampled)
-            model.converged = bool(np.abs(same - before).sum() <= _SETTLED * (same.sum() + 1))
-            before = same
-            if model.converged:
+    def run(self) -> str | None:
+        """Says what is implausible in the result, if anything is."""
+        model, limits = self.model, _PRIORS["convergence"]
+        before: Floats = np.zeros(len(self.sample.left))
+        for model.iterations in range(1, limits["most_iterations"] + 1):
+            beliefs = self._expect()
+            self._update_m(beliefs)
+            self._update_rivals(beliefs)
+            self._update_prior(beliefs)
+            model.converged = bool(np.abs(beliefs.same - before).sum() <= limits["settled"] * (beliefs.same.sum() + 1))
+            before = beliefs.same
+            if model.converged and model.iterations > 1:
                 break
-        # Where records hold little, little must do.
-        typical = float(np.average(np.append(evidence, 0), weights=np.append(same, 1e-9)))
-        # A small file cannot show that a name is common, so there a name alone is not enough either.
-        least = _LEAST_EVIDENCE + _SMALL_FILE_DOUBT / (1 + self.evidence.records / 1000)
-        model.least_evidence = min(least, max(typical / 2.2, 0))
+        self._set_least_evidence(beliefs)
+        pairs = Pairs(beliefs.tables.roles, self.sample.found.level)
+        certain = dict(zip((each.role for each in self.evidence.comparisons), beliefs.certain, strict=True))
+        rivals = beliefs.rivals.sum(axis=0)
+        model.unreliable = {} if model.fallback else self.by_system.unreliable(pairs, certain, beliefs.same, rivals)
+        return _implausibility(pairs, beliefs.same, len(self.sample.known))
 
-    def _ratios(self) -> Floats:
-        outcomes = zip(self.evidence.comparisons, self.found.level, self.found.chance, strict=True)
-        ratios = [Ratios(comparison, self.model).of(Outcome(level, chance)) for comparison, level, chance in outcomes]
-        return np.reshape(ratios, self.found.level.shape)
-
-    def _probabilities(self, against: Floats) -> Floats:
+    def _expect(self) -> _Beliefs:
+        sample, tables = self.sample, Tables(self.evidence.comparisons, self.model)
+        outcomes = zip(tables.ratios.values(), sample.found.level, sample.found.chance, strict=True)
+        ratio = np.reshape([ratios.of(Outcome(*outcome)) for ratios, *outcome in outcomes], sample.found.level.shape)
+        found, evidence = replace(sample.found, ratio=ratio), tables.weigher.evidence(ratio)
+        first = np.arange(len(sample.left))
+        terms = tables.systems.of_pairs(self.sides, None, first, first + len(first))
+        against = tables.weigher.against(found, evidence, terms)
         odds = self.competition.contested(1 / against.sum(axis=0))
-        same: Floats = odds / (1 + odds)
-        same[: len(self.known)] = self.known
-        return same
+        same = odds / (1 + odds)
+        same[: len(sample.known)] = sample.known
+        least, full = _PRIORS["certainty"]["from"], _PRIORS["certainty"]["to"]
+        certain = []
+        for comparison in self.evidence.comparisons:
+            if comparison.role in TEXT_ROLES:
+                # A thing known by its text has nothing else to be certain by.
+                certain.append(same)
+                continue
+            without = 1 / (1 + tables.weigher.against_without(comparison, found, against))
+            without[: len(sample.known)] = 1
+            certain.append(same * np.clip((without - least) / (full - least), 0, 1))
+        return _Beliefs(tables, ratio, evidence, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
 
-    def _update_m(self, same: Floats) -> None:
-        for comparison, level in zip(self.evidence.comparisons, self.found.level, strict=True):
-            seen = np.bincount(level, same, len(comparison.names))[1:]
-            m = seen + (_M_STRENGTH + self._anchor(comparison) * seen.sum()) * np.array(prior_odds(comparison).m)
-            m = np.minimum(m, m.sum() * np.array([own.most for own in comparison.levels]))
-            totals = [m[_context(comparison, own.context)].sum() for own in comparison.levels]
-            odds = self.model.odds[comparison.name]
-            odds.m = (m / totals).tolist()
-            odds.forbids = forbids(comparison, seen[[own.conflict for own in comparison.levels]].sum(), seen.sum())
+    def _update_m(self, beliefs: _Beliefs) -> None:
+        rows = zip(self.evidence.comparisons, self.sample.found.level, beliefs.certain, self.by_chance, strict=True)
+        for comparison, level, certain, by_chance in rows:
+            if self.model.fallback and comparison.role in INDIVIDUAL_ROLES:
+                continue
+            odds, levels = self.model.odds[comparison.name], comparison.levels
+            seen = np.bincount(level, certain, len(comparison.names))[1:]
+            strength = _STRENGTH["m_of_unknown_columns" if comparison.role == "other" else "m"]
+            m = seen + strength * np.array([prior.m for prior in levels])
+            m = np.minimum(m, m.sum() * np.array([prior.most for prior in levels]))
+            odds.m = (m / [m[comparison.contexts == prior.context].sum() for prior in levels]).tolist()
+            odds.forbids = forbids(comparison, seen[[prior.conflict for prior in levels]].sum(), seen.sum())
+            if comparison.role == "other":
+                odds.informative = _agrees_above_chance(seen[comparison.agrees[1:]].sum(), seen.sum(), by_chance)
 
-    def _anchor(self, comparison: Comparison) -> float:
-        """How far a prior must outweigh any amount of data, where the data cannot tell a match from a near relation."""
-        roles = {each.role for each in self.evidence.comparisons}
-        if comparison.role == "given" and not roles & {"birth_date", "identifier"}:
-            return _ANCHOR
-        if comparison.role == "street" and "business_name" in roles and not roles & {"phone", "email", "identifier"}:
-            return _ANCHOR
-        return 0
-
-    def _update_prior(self, same: Floats) -> None:
-        records = self.evidence.records
-        open_share = self.competition.open_share(self.set_sizes, same * records * (records - 1) / 2 / self.all_pairs)
-        self.model.prior = float(np.log2((same.sum() + 1) / (self.all_pairs * open_share + records)))
+    def _update_prior(self, beliefs: _Beliefs) -> None:
+        records, all_pairs, same = self.evidence.records, self.sample.all_pairs, beliefs.same * self.sample.drawn
+        open_share = self.competition.open_share(self.set_sizes, same * records * (records - 1) / 2 / all_pairs)
+        self.model.prior = float(np.log2((same.sum() + 1) / (all_pairs * open_share + records)))
         if len(self.evidence.comparators) == 1:
             # One attribute cannot tell how many of its agreements are chance, so duplicates are taken to be common.
             self.model.prior = max(self.model.prior, -float(np.log2(records)))
-        self.model.scarcity = float(np.log2((self.all_pairs + records) / (self.all_pairs * open_share + records)))
+        self.model.scarcity = float(np.log2((all_pairs + records) / (all_pairs * open_share + records)))
+        self.model.system_pairs = self.by_system.pairs(beliefs.same, beliefs.rivals.sum(axis=0))
 
-    def _ratio(self, rival: Floats, same: Floats, prior: float) -> float:
-        return float(
-            (rival[self.sampled].sum() + _RIVAL_STRENGTH * prior) / (same[self.sampled].sum() + _RIVAL_STRENGTH)
-        )
+    def _update_rivals(self, beliefs: _Beliefs) -> None:
+        drawn, found = self.sample.drawn, self.sample.found
 
-    def _update_rivals(self, same: Floats, rivals: Floats, ratio: Floats) -> None:
-        for (name, odds), own in zip(self.model.rivals.items(), rivals, strict=True):
+        def learnt_ratio(rival: Floats, prior: float) -> float:
+            strength = _STRENGTH["rival"]
+            return float((rival[drawn].sum() + strength * prior) / (beliefs.same[drawn].sum() + strength))
+
+        for (name, odds), probability in zip(self.model.rivals.items(), beliefs.rivals, strict=True):
             if name == SIBLINGS:
-                odds.ratio = self._ratio(own, same, PRIOR_RATIO)
-                for each, level in zip(self.evidence.comparisons, self.found.level, strict=True):
-                    odds.leanings[each.name] = learn_leaning(each, np.array(self.model.odds[each.name].m), level, own)
+                odds.ratio = learnt_ratio(probability, PRIOR_RATIO)
+                for each, level in zip(self.evidence.comparisons, found.level, strict=True):
+                    m = np.array(self.model.odds[each.name].m)
+                    odds.leanings[each.name] = learn_leaning(each, m, level, probability)
                 continue
             rival = BY_NAME[name]
+            odds.ratio = learnt_ratio(probability, rival.ratio)
             if rival.follows:
-                odds.ratio = rival.ratio * self.model.rivals[rival.follows].ratio
+                leader = self.model.rivals.get(rival.follows)
+                odds.ratio = max(odds.ratio, rival.ratio * (leader.ratio if leader else 1))
                 continue
-            odds.ratio = self._ratio(own, same, rival.ratio)
-            for comparison, level, likelihood in zip(self.evidence.comparisons, self.found.level, ratio, strict=True):
+            for comparison, level, ratio in zip(self.evidence.comparisons, found.level, beliefs.ratio, strict=True):
                 share = odds.shares.get(comparison.name, 0)
                 if 0 < share < 1 and comparison.role not in rival.fixed:
-                    weight = own * (level != 0)
-                    shared = (weight * share * likelihood / (1 - share + share * likelihood)).sum()
-                    prior = _SHARE_STRENGTH * rival.shares[comparison.role]
-                    learnt = (shared + prior) / (weight.sum() + _SHARE_STRENGTH)
-                    odds.shares[comparison.name] = float(min(learnt, _MOST_SHARED))
+                    weight = probability * (level != 0)
+                    shared = (weight * share * ratio / (1 - share + share * ratio)).sum()
+                    prior = _STRENGTH["share"] * rival.shares[comparison.role]
+                    learnt = (shared + prior) / (weight.sum() + _STRENGTH["share"])
+                    odds.shares[comparison.name] = float(min(learnt, _PRIORS["shares"]["most"]))
+
+    def _set_least_evidence(self, beliefs: _Beliefs) -> None:
+        limits = _PRIORS["least_evidence"]
+        usual = float(np.average(np.append(beliefs.evidence, 0), weights=np.append(beliefs.same, 1e-9)))
+        least = limits["bits"] + limits["more_in_a_small_file"] / (1 + self.evidence.records / limits["small_file"])
+        self.model.least_evidence = min(least, max(usual * limits["share_of_usual"], 0))
+
+
+def _agrees_above_chance(agreeing: float, compared: float, by_chance: float) -> bool:
+    """Whether the certain matches fit a value that is often copied at least as well as one that is drawn afresh."""
+    copied = np.array([0, *np.linspace(_PRIORS["informative"]["least_copied"], 0.99, 15)])
+    chance = by_chance + (1 - by_chance) * copied
+    fit = agreeing * np.log(chance) + (compared - agreeing) * np.log1p(-chance)
+    return bool(np.logaddexp.reduce(fit[1:]) - np.log(len(fit) - 1) >= fit[0] - 0.1)
+
+
+def _implausibility(pairs: Pairs, same: Floats, labelled: int) -> str | None:
+    limits = _PRIORS["plausibility"]
+    contradicted = (np.sum([pairs.differ(role) for role in INDIVIDUAL_ROLES], axis=0) >= 2)[labelled:]
+    matches = same[labelled:].sum()
+    share = same[labelled:] @ contradicted / max(matches, limits["least_matches"])
+    if share <= limits["most_contradicted"]:
+        return None
+    return f"{share:.0%} of the pairs that it took for matches differ wholly in two identifying values"

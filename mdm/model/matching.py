@@ -155,6 +155,10 @@ class Matching(Settings):
     labels: str | None = None
     """A CSV file of pairs known to be the same or different."""
 
+    @property
+    def weighs_rivals(self) -> bool:
+        return self.prior_weight is None if self.rivals is None else self.rivals
+
     @model_validator(mode="after")
     def _thresholds_in_order(self) -> Self:
         if self.duplicate_threshold.bits > self.match_threshold.bits:

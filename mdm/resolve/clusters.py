@@ -34,7 +34,7 @@ class Clusters:
             chosen = slice(start, start + size)
             groups, left, right = members.paired(a[chosen], b[chosen], None if also is None else also[chosen])
             scores = self.scorer.score_groups(groups, left, right)
-            exclusive = self.scorer.evidence.exclusive
+            exclusive = self.scorer.evidence.systems.exclusive
             if exclusive.any():
                 held = exclusive.take(groups.record)
                 scores.bar[_hold_same(groups, held, left, right)] = Bar.SAME_SYSTEM
@@ -59,7 +59,7 @@ class Clusters:
         unsound = ~self.scorer.consistent(groups)
         x, y = (label.take(records) for records in self.apart)
         unsound[x[(x == y) & grown.take(x)]] = True
-        held = self.scorer.evidence.exclusive.take(record)
+        held = self.scorer.evidence.systems.exclusive.take(record)
         sets = np.sort(pack(groups.group, held)[held != 0])
         unsound[sets[1:][sets[1:] == sets[:-1]] >> 32] = True
         if any(rule.then != "merge" for rule in self.scorer.rules.rules):

@@ -130,7 +130,7 @@ class _Resolver:
 
     def _outbid(self, edges: Ints) -> Bools:
         """The edges that fall below the threshold once those that want the same seat have had their say."""
-        exclusive = self.clusters.scorer.evidence.exclusive
+        exclusive = self.clusters.scorer.evidence.systems.exclusive
         if not exclusive.any():
             return np.zeros(len(edges), bool)
         own = self.edges.take(edges)

@@ -16,6 +16,7 @@ from mdm.match.groups import Members
 from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.scoring import Scorer
+from mdm.match.systems import RecordSystems
 from mdm.match.values import encode_rows, words_of
 from mdm.match.words import FAR, Words
 from mdm.pipelines.matching.file_records import read_files
@@ -96,7 +97,7 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
     for a, b in list(zip(left.tolist(), right.tolist(), strict=True))[:: len(left) // 60]:
         rows = files.records[[a, b]].to_dicts()
         values = {own.name: encode_rows([standardizer.record(row, own) for row in rows], own) for own in attributes}
-        evidence = gather_evidence(attributes, values, np.zeros(2, np.uint16), model)
+        evidence = gather_evidence(attributes, values, RecordSystems.of([row["system"] for row in rows]), model)
         alone = Scorer(evidence, model).score_records(np.array([0]), np.array([1])).weight
         assert alone == pytest.approx(match.matcher.scorer.score_records(np.array([a]), np.array([b])).weight, abs=1e-3)
         entries = [KeyMaker(evidence).entries(plan) for plan in model.keys]

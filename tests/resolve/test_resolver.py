@@ -7,6 +7,7 @@ from mdm.match.labels import Labels
 from mdm.match.links import find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
+from mdm.match.systems import RecordSystems
 from mdm.match.values import encode_rows
 from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import resolve
@@ -32,7 +33,8 @@ pairs = st.lists(
 def resolved(rows, judged, same):
     model = MatchModel(settings=ENTITY.matching, conventions=Conventions(), prior=-3)
     values = {own.name: encode_rows([row[own.name] for row in rows], own) for own in ENTITY.attributes}
-    scorer = Scorer(gather_evidence(ENTITY.attributes, values, np.array([row["set"] for row in rows]), model), model)
+    systems = RecordSystems.of([str(row["set"]) for row in rows], {str(row["set"]): row["set"] for row in rows})
+    scorer = Scorer(gather_evidence(ENTITY.attributes, values, systems, model), model)
     judgements = Labels(*np.array(judged, np.intp).reshape(-1, 2).T, np.full(len(judged), same))
     return resolve(scorer, find_links(scorer, *np.triu_indices(COUNT, 1)), judgements)
 

@@ -7,22 +7,10 @@ import numpy as np
 from mdm.match.arrays import Ints, where_true
 from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
-from mdm.match.levels import MISSING, Comparison, Level, Outcome, exact_levels
+from mdm.match.levels import MISSING, Comparison, Outcome, Role, exact_levels
+from mdm.match.priors import prior_levels
 
 SAME, SWAPPED, TYPO, CLOSE, TWO_TYPOS, DIFFERENT, FITS, CLASHES = range(1, 9)
-
-
-def _levels(same: float, close: float, different: float) -> tuple[Level, ...]:
-    return (
-        Level("same", same, 1, 1, "value"),
-        Level("day and month swapped", 0.015, 0.5, 0.85, "near"),
-        Level("typo", 0.07, 25, 0.7, "near"),
-        Level("close", close, 2, 0.5, "near"),
-        Level("two typos", 0.008, 0.02, 0.25),
-        Level("different", different, 0.97, 0, most=8 * different),
-        Level("fits a partial date", 0.95, 0.015, 0.6, context=1),
-        Level("clashes with a partial date", 0.05, 0.985, 0, context=1),
-    )
 
 
 class DateComparator(Comparator):
@@ -41,8 +29,8 @@ class DateComparator(Comparator):
         self.straight = (self.year * 100 + self.month) * 100 + self.day
         born = self.attribute.kind == "birth_date"
         self.chance = self.chances("value", self.part, Spread(4e-5 if born else 5e-4))
-        levels = _levels(0.89, 0.002, 0.015) if born else _levels(0.7, 0.05, 0.157)
-        self.comparisons = (Comparison(self.name, "birth_date" if born else "other", levels, born),)
+        role: Role = "other" if not born else "relative" if self.attribute.of_another else "birth_date"
+        self.comparisons = (Comparison(self.name, role, prior_levels("date", self.attribute.kind), born),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)

@@ -5,7 +5,8 @@ import numpy as np
 from mdm.match.arrays import Ints
 from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
-from mdm.match.levels import Comparison, Level, Outcome, exact_levels
+from mdm.match.levels import Comparison, Outcome, Role, exact_levels
+from mdm.match.priors import prior_levels
 
 _USUAL_CHANCE = 0.01
 
@@ -16,8 +17,7 @@ class ExactComparator(Comparator):
         # Nothing is known of the world beyond the file, so it is taken to be like the file.
         table = self.table(self.part_name, self.part)
         self.chance = table.share(self.part.words.digest)
-        levels = (Level("same", 0.9, 1, 1, "value"), Level("different", 0.1, 0.9, 0))
-        self.comparisons = (Comparison(self.name, "other", levels),)
+        self.comparisons = (Comparison(self.name, "other", prior_levels("exact", "code")),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)
@@ -31,8 +31,8 @@ class SexComparator(Comparator):
     def prepare(self) -> None:
         self.part = self.values.parts["value"]
         self.chance = self.chances("value", self.part, Spread(0.5))
-        levels = (Level("same", 0.985, 1, 1, "value"), Level("different", 0.015, 0.5, 0))
-        self.comparisons = (Comparison(self.name, "sex", levels, stable=True),)
+        role: Role = "relative" if self.attribute.of_another else "sex"
+        self.comparisons = (Comparison(self.name, role, prior_levels("exact", "sex"), stable=True),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)

@@ -8,6 +8,8 @@ from mdm.match.arrays import Bools, Ints, where_true
 from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import Comparison, Level, Levels, Outcome, Role, exact_levels
+from mdm.match.priors import prior_levels
+from mdm.standardize.identifier import is_register
 
 SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL = range(1, 6)
 
@@ -43,7 +45,7 @@ class TokenComparator(Comparator):
 
 class PhoneComparator(TokenComparator):
     role, reliability = "phone", 0.5
-    levels = (Level("same", 0.6, 1, 1, "value"), Level("typo", 0.04, 3, 0.7, "near"), Level("different", 0.36, 1, 0))
+    levels = prior_levels("token", "phone")
 
     def grade(self, a: Ints, b: Ints, x: Ints, y: Ints) -> Levels:
         level = super().grade(a, b, x, y)
@@ -58,36 +60,38 @@ class PhoneComparator(TokenComparator):
 
 class EmailComparator(TokenComparator):
     role, reliability = "email", 0.7
-    levels = (Level("same", 0.7, 1, 1, "value"), Level("typo", 0.05, 3, 0.7, "near"), Level("different", 0.25, 1, 0))
+    levels = prior_levels("token", "email")
 
 
 class WebsiteComparator(TokenComparator):
     role, reliability = "website", 0.8
-    levels = (Level("same", 0.85, 1, 1, "value"), Level("typo", 0.02, 3, 0.7, "near"), Level("different", 0.13, 1, 0))
+    levels = prior_levels("token", "website")
 
 
 class IdentifierComparator(TokenComparator):
     role, reliability = "identifier", 0.88
 
     def prepare(self) -> None:
-        # Without a known issuer, differing numbers forbid a match only where the data shows that they should.
-        different = 0.01 if self.attribute.issuer else 0.06
-        self.levels = (
-            Level("same", 0.92 - different, 1, 1, "value"),
-            Level("typo", 0.065, 10, 0.7, "near"),
-            Level("different", different, 0.95, 0, conflict=True),
-            Level("two typos", 0.005, 1e-4, 0.4),
-            Level("different but doubtful", 0.01, 0.05, 0),
-        )
+        self.is_register = is_register(self.attribute.issuer)
+        kind = "register" if self.is_register else "issued" if self.attribute.issuer else "unknown"
+        self.levels = prior_levels("token", f"{kind}_identifier")
         super().prepare()
+        self.comparisons = (Comparison(self.name, self.role, self.levels, stable=True, binding=self.is_register),)
+        self.doubtful: Bools = np.zeros(len(self.values), bool)
+
+    def arrange(self) -> None:
+        """A number that its issuer cannot have given out is no evidence."""
         valid = self.values.numbers.get("valid")
-        self.doubtful: Bools = np.zeros(len(self.values), bool) if valid is None else valid == 0
+        if valid is not None and not valid.all():
+            self.values = self.values.take(where_true(valid != 0))
 
     def doubt(self, rows: Ints) -> None:
         """Let these values agree, but never conflict."""
         self.doubtful[rows] = True
 
     def grade(self, a: Ints, b: Ints, x: Ints, y: Ints) -> Levels:
+        if self.is_register:
+            return np.full(len(a), DIFFERENT, np.uint8)
         typos = int(self.number("typos"))
         edits = self.part.words.edits(x, y, 2 * typos)
         level = np.where(self.doubtful.take(a) | self.doubtful.take(b), np.uint8(DOUBTFUL), np.uint8(DIFFERENT))

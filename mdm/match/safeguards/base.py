@@ -1,7 +1,7 @@
 """What a safeguard sees of some pairs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -13,10 +13,10 @@ from mdm.match.model import MatchModel
 
 
 class RoleIndex:
-    """Finds a model's comparisons by their role."""
+    """Finds a model's comparisons by their role. Those that are no evidence have none."""
 
-    def __init__(self, comparisons: Sequence[Comparison]) -> None:
-        self.comparisons = comparisons
+    def __init__(self, comparisons: Sequence[Comparison], informative: Sequence[bool]) -> None:
+        self.comparisons, self.informative = comparisons, informative
         self.roles = {comparison.role for comparison in comparisons}
         self.within = cache(self._within)
         self.named = cache(self._named)
@@ -28,7 +28,7 @@ class RoleIndex:
         return [(number, np.isin(each.names, names)) for number, each in self._having(role)]
 
     def _having(self, role: Role) -> list[tuple[int, Comparison]]:
-        return [entry for entry in enumerate(self.comparisons) if entry[1].role == role]
+        return [entry for entry in enumerate(self.comparisons) if entry[1].role == role and self.informative[entry[0]]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Pairs:
 
     index: RoleIndex
     level: Levels
+    unreliable_roles: Mapping[str, Bools] = field(default_factory=dict)
 
     def within(self, role: Role, least: float, most: float = 1) -> Bools:
         """A closeness in this range."""
@@ -47,6 +48,10 @@ class Pairs:
 
     def at(self, role: Role, *levels: str) -> Bools:
         return self._any(self.index.named(role, levels))
+
+    def unreliable(self, role: Role) -> Bools:
+        """A side's system often has this value wholly wrong, so a difference is no sign of two entities."""
+        return self.unreliable_roles.get(role, np.zeros(self.level.shape[1], bool))
 
     def _any(self, tables: list[tuple[int, Bools]]) -> Bools:
         found = np.zeros(self.level.shape[1], bool)

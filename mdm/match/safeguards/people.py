@@ -1,26 +1,53 @@
-"""Relatives, twins and namesakes."""
+"""Relatives, twins and namesakes.
+
+An address, a phone, a surname or a guardian can show that two people are related, and no amount of them shows more.
+The individual's own values decide between related and the same.
+"""
 
 import numpy as np
 
 from mdm.match.bars import Bar
+from mdm.match.levels import Role
 from mdm.match.model import MatchModel
 from mdm.match.safeguards.base import Holds, Pairs
 
-_EVIDENT = 0.1
+_BESIDES_A_NAME: tuple[Role, ...] = (
+    "birth_date", "identifier", "place", "street", "phone", "email", "website", "relative", "business_name", "other",
+)  # fmt: skip
 
 
 def hold_relatives(pairs: Pairs, model: MatchModel) -> Holds:
-    roles = pairs.index.roles
-    if "given" in roles:
-        # An initial and a surname are nobody in particular, however rare they are in this data.
-        # Nor does a whole name outweigh another birth date or identifier.
-        more = [pairs.within(role, 0.4) for role in roles - {"given", "middle", "family", "generation", "sex"}]
-        by_name = pairs.within("given", 0.55) & ~pairs.differ("birth_date") & ~pairs.differ("identifier")
-        yield Bar.THIN, ~np.any([by_name, *more], axis=0)
-    if "one household" in model.rivals and model.rivals["one household"].ratio > _EVIDENT:
-        unproven = ~pairs.within("identifier", 1)
-        # Twins' names may be a letter apart, so a slip in the name plus one more difference is enough.
-        second_sign = pairs.within("identifier", 0.4, 0.99) | pairs.differ("sex") | pairs.differ("middle")
-        named_apart = pairs.within("given", 0, 0.49) | (pairs.within("given", 0, 0.85) & second_sign)
-        yield Bar.HOUSEMATES, (named_apart | pairs.differ("birth_date")) & unproven
-        yield Bar.TWINS, named_apart & pairs.within("birth_date", 0.5) & unproven
+    if "given" not in pairs.index.roles:
+        return
+    same_number, same_date = pairs.within("identifier", 1), pairs.within("birth_date", 0.5)
+    same_name, other_date = pairs.within("given", 0.5), pairs.differ("birth_date")
+    # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date or identifier.
+    by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier")
+    yield Bar.THIN, ~np.any([by_name, *(pairs.within(role, 0.4) for role in _BESIDES_A_NAME)], axis=0)
+    if not model.settings.weighs_rivals:
+        return
+    other_name = pairs.within("given", 0, 0.49) & ~same_name
+    other_sex, other_middle = (pairs.differ(role) & ~pairs.unreliable(role) for role in ("sex", "middle"))
+    of_several = pairs.at("multiple_birth", "both multiple", "different")
+    names_are_reliable, dates_are_reliable = ~pairs.unreliable("given") | of_several, ~pairs.unreliable("birth_date")
+    other_family = pairs.differ("family") & names_are_reliable
+
+    # Many people have one given name and birth date. Whoever changed their surname has kept something else.
+    kept = [pairs.within(role, 0.5) for role in _BESIDES_A_NAME if role != "birth_date"]
+    yield Bar.THIN, other_family & ~(same_name & np.any(kept, axis=0)) & ~same_number
+
+    # A spouse's or a parent's number gets onto forms, so an identifier needs an individual's value beside it.
+    yield Bar.HOUSEMATES, ~same_name & ~same_date & (names_are_reliable & ~same_number | other_sex)
+    yield Bar.HOUSEMATES, other_name & ~same_date & (names_are_reliable | other_date)
+    yield Bar.HOUSEMATES, other_date & ~(same_name & same_number) & (dates_are_reliable | ~same_name & ~same_number)
+
+    # Twins' names may be a letter apart, or differ only in the second, so one more difference is enough.
+    second_sign = other_sex | other_middle | of_several
+    next_number = pairs.within("identifier", 0.4, 0.99) & names_are_reliable
+    named_apart = other_name & (names_are_reliable & ~same_number | second_sign | other_family)
+    named_alike = pairs.within("given", 0.5, 0.84) & (second_sign | next_number)
+    unnamed = ~pairs.within("given", 0) & second_sign
+    second_name = other_middle & pairs.at("middle", "different")
+    twins = named_apart | (named_alike | unnamed | second_name) & ~same_number
+    yield Bar.TWINS, twins & same_date
+    yield Bar.HOUSEMATES, twins & ~same_date

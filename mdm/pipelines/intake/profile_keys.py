@@ -8,6 +8,7 @@ import polars as pl
 from mdm.match.evidence import gather_evidence
 from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.systems import RecordSystems
 from mdm.match.values import encode_frame
 from mdm.model.config import HubConfig
 from mdm.model.matching import Matching
@@ -39,7 +40,7 @@ def key_findings(
             }
             model = MatchModel(settings=Matching(attributes=compared), conventions=conventions)
             maker = KeyMaker(
-                gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, keys_only=True)
+                gather_evidence(attributes, values, RecordSystems.unknown(len(records)), model, keys_only=True)
             )
             for plan, found in zip(plans, digests, strict=True):
                 entries = maker.entries(plan)

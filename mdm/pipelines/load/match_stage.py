@@ -20,7 +20,7 @@ from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.pipelines.load.inheritance import bring_over
 from mdm.pipelines.load.parts import Bench, Job, forget, remembered
-from mdm.services.matching.bulk import BulkMatch, Encoded, exclusive_sets, new_model, thread_pool, train_matcher
+from mdm.services.matching.bulk import BulkMatch, Encoded, new_model, systems_of, thread_pool, train_matcher
 from mdm.services.matching.results import MatchResults, MatchSummary
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
@@ -134,9 +134,9 @@ def _encoded(bench: Bench, done: _Progress) -> Encoded:
 def _read_match(bench: Bench) -> BulkMatch:
     config, done = bench.config(), _read(bench.file(_TRAINED))
     encoded, attributes = _encoded(bench, done), config.entity_types[done.entity_type].attributes
-    exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
+    systems = systems_of(encoded.ids["system"], config).take(encoded.order)
     with thread_pool() as pool:
-        evidence = gather_evidence(attributes, encoded.values, exclusive, done.model, pool)
+        evidence = gather_evidence(attributes, encoded.values, systems, done.model, pool)
         matcher = BulkMatcher.frozen(evidence, done.model, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(bench.file("labels.parquet"))))
 

@@ -23,9 +23,9 @@ from mdm.resolve.components import components
 from mdm.services.matching.bulk import (
     BulkMatch,
     encode_records,
-    exclusive_sets,
     inverse,
     new_model,
+    systems_of,
     thread_pool,
     train_matcher,
 )
@@ -70,8 +70,8 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         if train:
             match = train_matcher(encoded, config, name, body, pool, whole=False)
         else:
-            exclusive = exclusive_sets(records["system"], config).take(encoded.order)
-            evidence = gather_evidence(model.spec.attributes, encoded.values, exclusive, body, pool)
+            systems = systems_of(records["system"], config).take(encoded.order)
+            evidence = gather_evidence(model.spec.attributes, encoded.values, systems, body, pool)
             match = BulkMatch(encoded.ids, encoded.order, BulkMatcher.frozen(evidence, body, pool))
         values = encoded.values
         del encoded

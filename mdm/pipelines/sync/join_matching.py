@@ -19,7 +19,7 @@ from mdm.resolve.components import components
 from mdm.resolve.resolver import resolve
 from mdm.services.live.judgements import Partition
 from mdm.services.live.rules import Rules
-from mdm.services.matching.bulk import encode_records, exclusive_sets, inverse, thread_pool
+from mdm.services.matching.bulk import encode_records, inverse, systems_of, thread_pool
 
 _BRIDGED = "joined by a new source's records"
 
@@ -42,8 +42,8 @@ def match_new(rules: Rules, records: pl.DataFrame, around: Surroundings) -> Join
     with thread_pool() as pool:
         encoded = encode_records(records, rules.config, rules.entity_type, model, pool)
         order, number = encoded.order, inverse(encoded.order)
-        exclusive = exclusive_sets(records["system"], rules.config).take(order)
-        evidence = gather_evidence(rules.matcher.attributes, encoded.values, exclusive, model, pool)
+        systems = systems_of(records["system"], rules.config).take(order)
+        evidence = gather_evidence(rules.matcher.attributes, encoded.values, systems, model, pool)
         matcher, is_new = BulkMatcher.frozen(evidence, model, pool), order >= count
 
         def numbers(record_ids: pl.Series) -> Ints:

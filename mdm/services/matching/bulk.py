@@ -14,6 +14,7 @@ from mdm.match.bulk import BulkMatcher, content_order
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
+from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, encode_frame, encode_series, words_of
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
@@ -42,11 +43,10 @@ def exclusive_numbers(config: HubConfig) -> dict[str, int]:
     }
 
 
-def exclusive_sets(systems: pl.Series, config: HubConfig) -> Ints:
-    numbers = exclusive_numbers(config)
-    if not numbers:
-        return np.zeros(len(systems), np.uint16)
-    return systems.replace_strict(numbers, default=0, return_dtype=pl.UInt16).to_numpy()
+def systems_of(systems: pl.Series, config: HubConfig) -> RecordSystems:
+    names = systems.unique().sort().to_list()
+    code = systems.cast(pl.Enum(names)).to_physical().cast(pl.UInt16).to_numpy()
+    return RecordSystems(names, code, exclusive_numbers(config))
 
 
 @dataclass(frozen=True)
@@ -123,10 +123,10 @@ def train_matcher(
     encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor, whole: bool = True
 ) -> BulkMatch:
     attributes = config.entity_types[entity_type].attributes
-    exclusive = exclusive_sets(encoded.ids["system"], config).take(encoded.order)
+    systems = systems_of(encoded.ids["system"], config).take(encoded.order)
     labels = NO_LABELS
     if model.settings.labels:
         labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
         model.labels_digest = labels_digest(config.folder / model.settings.labels)
-    matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, exclusive, model, labels, pool)
+    matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, systems, model, labels, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, labels)

@@ -6,6 +6,7 @@ import polars as pl
 from mdm.match.evidence import gather_evidence
 from mdm.match.keys import KeyMaker
 from mdm.match.model import MatchModel
+from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, encode_frame
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
@@ -43,7 +44,7 @@ def keys_by_name(
     with thread_pool() as pool:
         values = dict(pool.map(encoded, attributes))
         maker = KeyMaker(
-            gather_evidence(attributes, values, np.zeros(len(records), np.uint16), model, pool, keys_only=True)
+            gather_evidence(attributes, values, RecordSystems.unknown(len(records)), model, pool, keys_only=True)
         )
         frames: dict[str, pl.DataFrame] = {}
         for plan, entries in zip(model.keys, pool.map(maker.entries, model.keys), strict=True):

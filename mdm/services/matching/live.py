@@ -18,6 +18,7 @@ from mdm.match.links import Links, find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
+from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, encode_frame, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
@@ -75,11 +76,8 @@ class LiveMatcher:
 
         with ThreadPoolExecutor(_THREADS) as threads:
             values = dict(threads.map(encode, self.attributes))
-        sets = self._sets(records["system"].to_list())
-        return gather_evidence(self.attributes, values, sets, self.model, keys_only=keys_only, scopes=scopes)
-
-    def _sets(self, systems: Sequence[str]) -> Ints:
-        return np.array([self._exclusive.get(system, 0) for system in systems], np.uint16)
+        systems = RecordSystems.of(records["system"].to_list(), self._exclusive)
+        return gather_evidence(self.attributes, values, systems, self.model, keys_only=keys_only, scopes=scopes)
 
     @cached_property
     def _tables(self) -> Tables:
@@ -90,7 +88,12 @@ class LiveMatcher:
     ) -> Evidence:
         values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
         return gather_evidence(
-            self.attributes, values, self._sets(systems), self.model, keys_only=keys_only, scopes=scopes
+            self.attributes,
+            values,
+            RecordSystems.of(systems, self._exclusive),
+            self.model,
+            keys_only=keys_only,
+            scopes=scopes,
         )
 
 

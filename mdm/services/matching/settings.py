@@ -1,11 +1,10 @@
 """Checks the names that a `matching` section uses, by building its matcher over no records."""
 
-import numpy as np
-
 from mdm.match.evidence import gather_evidence
 from mdm.match.keys import KeyMaker
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
+from mdm.match.systems import RecordSystems
 from mdm.match.values import encode_rows
 from mdm.model.entity_type import EntityType
 from mdm.model.mistakes import Mistake
@@ -18,7 +17,7 @@ def check_matching(entity: EntityType, *place: str) -> None:
     values = {attribute.name: encode_rows([], attribute) for attribute in entity.attributes}
     within: tuple[str | int, ...] = place
     try:
-        evidence = gather_evidence(entity.attributes, values, np.zeros(0, np.uint16), model)
+        evidence = gather_evidence(entity.attributes, values, RecordSystems.unknown(0), model)
         Scorer(evidence, model)
         for number, key in enumerate(entity.matching.keys):
             within = (*place, "keys", number)

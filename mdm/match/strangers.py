@@ -1,0 +1,36 @@
+"""How strangers compare, learnt from random pairs."""
+
+import numpy as np
+
+from mdm.match.comparing import Findings
+from mdm.match.evidence import Evidence
+from mdm.match.model import MatchModel
+from mdm.match.priors import priors
+from mdm.match.scoring import Scorer
+
+_RANDOM_PAIRS = priors("training")["sample"]["random_pairs"]
+_STRENGTH = priors("training")["strength"]["u"]
+
+
+def learn_strangers(evidence: Evidence, model: MatchModel) -> list[float]:
+    """Fills in each level's u. Gives, for each comparison, the share of strangers who agree by chance."""
+    rng = np.random.default_rng(0)
+    count = min(_RANDOM_PAIRS, evidence.records * (evidence.records - 1) // 2)
+    left = np.sort(rng.integers(evidence.records, size=count))
+    right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
+    scorer = Scorer(evidence, model)
+    found = Findings.of([finding for each in scorer.comparers for finding in each.of_one_value(left, right)], count)
+    # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
+    odds = scorer.weigher.against(found, scorer.weigher.evidence(found.ratio), scorer.system_terms(None, left, right))
+    strangers = odds[0] / (1 + odds.sum(axis=0))
+    agreeing = []
+    for comparison, level, chance in zip(evidence.comparisons, found.level, found.chance, strict=True):
+        size = len(comparison.names)
+        seen, expected = np.bincount(level, strangers, size)[1:], np.bincount(level, strangers * chance, size)[1:]
+        agreeing.append(float((seen[comparison.agrees[1:]].sum() + 0.1) / (seen.sum() + 1)))
+        for number, prior in enumerate(comparison.levels):
+            if prior.basis != "value":
+                exposure = (expected if prior.basis == "near" else seen)[comparison.contexts == prior.context].sum()
+                u = (seen[number] + _STRENGTH) / (exposure + _STRENGTH / prior.u)
+                model.odds[comparison.name].u[number] = float(u)
+    return agreeing

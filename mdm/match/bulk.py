@@ -65,12 +65,7 @@ class BulkMatcher:
     ) -> "BulkMatcher":
         """Fills in a new model from the records, which must be in content order."""
         model.records, model.duplicate_free = len(content), bool(systems.exclusive.any())
-        counted = _without_copies(values, content)
-        model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
-        if counted is not values:
-            gather_evidence(attributes, counted, systems, model, pool)
-        evidence = gather_evidence(attributes, values, systems, model, pool)
-        model.frequencies = dict(sorted(model.frequencies.items()))
+        evidence = count_values(attributes, values, content, systems, model, pool)
         maker = KeyMaker(evidence)
         statistics = measure_parts(maker, pool)
         model.keys = choose_keys(evidence, statistics, model.settings)
@@ -87,6 +82,24 @@ class BulkMatcher:
         """A partition's links, and the number of pairs that it compared."""
         left, right = self.blocks.pairs(*self.blocks.bounds[partition : partition + 2])
         return find_links(self.scorer, left, right), len(left)
+
+
+def count_values(
+    attributes: Sequence[Attribute],
+    values: Mapping[str, Values],
+    content: Digests,
+    systems: RecordSystems,
+    model: MatchModel,
+    pool: Executor,
+) -> Evidence:
+    """Fills in the model's generic values and frequencies."""
+    counted = _without_copies(values, content)
+    model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
+    if counted is not values:
+        gather_evidence(attributes, counted, systems, model, pool)
+    evidence = gather_evidence(attributes, values, systems, model, pool)
+    model.frequencies = dict(sorted(model.frequencies.items()))
+    return evidence
 
 
 def _without_copies(values: Mapping[str, Values], content: Digests) -> Mapping[str, Values]:

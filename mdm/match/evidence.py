@@ -56,14 +56,16 @@ def gather_evidence(
     keys_only: bool = False,
     scopes: Ints | None = None,
 ) -> Evidence:
-    """Frequencies that the model lacks are counted from these values, and added to it."""
+    """Until the model is frozen, frequencies that it lacks are counted from these values, and added to it."""
     for name in model.settings.attributes:
         must_be_one_of(name, values, "attribute", "attributes", name)
 
     def build(attribute: Attribute) -> Comparator:
-        own = _without(values[attribute.name], model.generic.get(attribute.name))
+        kept = _without(values[attribute.name], model.generic.get(attribute.name))
+        kept = kept if keys_only else _without(kept, model.later_generic.get(attribute.name))
+        frequencies = Frequencies(model.frequencies, attribute.name, model.is_frozen)
         settings = model.settings.attributes.get(attribute.name, _USUAL)
-        comparator = build_comparator(attribute, own, Frequencies(model.frequencies, attribute.name), settings)
+        comparator = build_comparator(attribute, kept, frequencies, settings)
         if not keys_only:
             comparator.prepare()
         return comparator

@@ -94,12 +94,19 @@ class FrequencyTable(BaseModel):
         )
 
 
-class Frequencies:
-    """Tables by name. One that the model lacks is counted from the values at hand, which is how training fills them."""
+_NOTHING_COUNTED = FrequencyTable(total=0, digests="", counts="")
 
-    def __init__(self, tables: dict[str, FrequencyTable], prefix: str) -> None:
-        self._tables = tables
+
+class Frequencies:
+    """Tables by name. One that the model lacks is counted from the values at hand, which is how training fills them.
+
+    For a frozen model it is empty instead, so that a score never depends on which other records are being scored.
+    """
+
+    def __init__(self, tables: dict[str, FrequencyTable], prefix: str, frozen: bool = False) -> None:
+        self._tables = dict(tables) if frozen else tables
         self._prefix = prefix
+        self._frozen = frozen
 
     def has(self, name: str) -> bool:
         return f"{self._prefix}.{name}" in self._tables
@@ -108,7 +115,7 @@ class Frequencies:
         return self._tables[f"{self._prefix}.{name}"]
 
     def put(self, name: str, table: FrequencyTable) -> None:
-        self._tables[f"{self._prefix}.{name}"] = table
+        self._tables[f"{self._prefix}.{name}"] = _NOTHING_COUNTED if self._frozen else table
 
     def of(self, name: str, digests: Digests, personal: bool = False) -> FrequencyTable:
         if not self.has(name):

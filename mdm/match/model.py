@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from mdm.match.frequencies import FrequencyTable
 from mdm.model.formats import MODEL
@@ -78,6 +78,8 @@ class MatchModel(BaseModel):
     frequencies: dict[str, FrequencyTable] = {}
     generic: dict[str, str] = {}
     """Per attribute, the digests of values that so many entities hold that they count as missing."""
+    later_generic: dict[str, str] = Field({}, exclude=True)
+    """The same for those that became generic after it was frozen. They are no evidence, but stay in keys."""
     keys: list[KeyPlan] = []
     odds: dict[str, LevelOdds] = {}
     prior: float = 0
@@ -97,8 +99,15 @@ class MatchModel(BaseModel):
     overlaps: list[Overlap] = []
     least_evidence: float = 0
     """The bits of evidence that an automatic link needs, however favourable the prior."""
+    outdated: bool = False
+    """Whether a matcher that has since been replaced trained it."""
     iterations: int = 0
     converged: bool = False
+
+    @property
+    def is_frozen(self) -> bool:
+        """Values are counted before the odds are learnt, and never again."""
+        return bool(self.odds)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,49 +1,78 @@
 """Whose value is it? Finds the values that many entities hold, and identifiers that two people hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from mdm.match.arrays import Digests, Ints, distinct, order_by, pack, where_true
+from mdm.match.arrays import Bools, Digests, Ints, order_by, pack, where_true
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.token import IdentifierComparator
-from mdm.match.values import Values
+from mdm.match.values import Part, Values
 from mdm.model.attributes import Attribute, Kind
 
-# How many evidently different entities make a value generic. A family shares a phone; nobody shares an identifier.
-_GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12, "website": 12}
-# A default birth date stands out from the commonest real ones.
+GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12, "website": 12, "birth_date": 12}
+"""How many evidently different entities make a value generic. A family shares a phone; nobody shares an identifier."""
+# A default birth date must also stand out from the commonest real ones.
 _SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.002, 8, 25
 _SPIKE_RANK = 12
 
-_TELLING_PARTS = {"person_name": "given", "birth_date": "value", "business_name": "name"}
+Marks = Mapping[Kind, tuple[str, ...]]
+_OF_STRANGERS: Marks = {"person_name": ("given", "family"), "birth_date": ("value",)}
+_OF_RELATIVES: Marks = {"person_name": ("given",), "birth_date": ("value",)}
+_OF_BUSINESSES: Marks = {"business_name": ("name",)}
 
 
-def find_generic(attributes: Sequence[Attribute], values: Mapping[str, Values]) -> dict[str, Digests]:
-    """Per attribute, the sorted digests of values that say nothing about who holds them."""
-    marks = _marks([(attribute, values[attribute.name]) for attribute in attributes])
+def least_bearers(kind: Kind, bearers: Ints) -> float:
+    """The fewest records that a generic value is on. `bearers` counts those of each of the attribute's values."""
+    if kind != "birth_date":
+        return GENERIC_FROM[kind]
+    usual = np.sort(np.append(bearers, 0))[-_SPIKE_RANK:][0]
+    return float(max(_SPIKE_SHARE * bearers.sum(), _SPIKE_RATIO * usual, _SPIKE_RECORDS))
+
+
+def _is_crowded(attribute: Attribute, part: Part) -> Bools:
+    bearers = np.bincount(part.codes, minlength=len(part.words))
+    return bearers >= least_bearers(attribute.kind, bearers)
+
+
+def find_generic(
+    attributes: Sequence[Attribute],
+    values: Mapping[str, Values],
+    is_crowded: Callable[[Attribute, Part], Bools] = _is_crowded,
+) -> dict[str, Digests]:
+    """Per attribute, the sorted digests of values that say nothing about who holds them.
+
+    `is_crowded` says which words have `least_bearers`. Give it when the records at hand are not all that there are.
+    """
+    described = [(attribute, values[attribute.name]) for attribute in attributes]
+    business = _marks(described, _OF_BUSINESSES)
+    marks = business or _marks(described, _OF_STRANGERS)
     generic = {}
-    for attribute in attributes:
-        own = values[attribute.name]
-        if attribute.kind not in (*_GENERIC_FROM, "birth_date") or not len(own):
+    for attribute, held in described:
+        if attribute.kind not in GENERIC_FROM or not len(held):
             continue
-        part = next(iter(own.parts.values()))
-        bearers = np.bincount(part.codes, minlength=len(part.words))
-        if attribute.kind == "birth_date":
-            usual = np.sort(bearers)[-_SPIKE_RANK:][0]
-            found = bearers >= max(_SPIKE_SHARE * len(own), _SPIKE_RATIO * usual, _SPIKE_RECORDS)
-        else:
-            limit = _GENERIC_FROM[attribute.kind]
-            rows = where_true((bearers >= limit).take(part.codes))
-            # Every mark must vary: one entity's many records also differ here and there, but in a smaller share.
-            holders = [
-                _variety(part.codes.take(rows), mark.take(own.record.take(rows)), len(bearers)) for mark in marks
-            ]
-            fewest = np.min(holders, axis=0) if holders else np.zeros(len(bearers))
-            found = (fewest >= limit) & (fewest >= np.minimum(bearers / 3, 4 * limit))
+        part, is_date = next(iter(held.parts.values())), attribute.kind == "birth_date"
+        found = is_crowded(attribute, part)
+        rows = where_true(found.take(part.codes))
+        codes, record, limit = part.codes.take(rows), held.record.take(rows), GENERIC_FROM[attribute.kind]
+        varying = sum(_varies(codes, mark.take(record), len(found), limit) for mark in marks)
+        # People differ in two marks at least: strangers who were given one made-up birth date differ in both names.
+        found &= varying >= (min(len(marks) - 1, 2) if is_date else np.clip(len(marks), 1, 2))
         if found.any():
             generic[attribute.name] = np.sort(part.words.digest[found])
     return generic
+
+
+def _varies(codes: Ints, marks: Ints, count: int, limit: int) -> Bools:
+    """By code, whether its holders' marks are those of many entities. One entity's many records also differ here and
+    there, but most of them agree."""
+    codes, marks = codes[marks != 0], marks[marks != 0]
+    pairs, copies = np.unique(pack(codes, marks), return_counts=True)
+    variety, bearers = np.bincount(pairs >> 32, minlength=count), np.bincount(codes, minlength=count)
+    commonest = np.zeros(count, np.int64)
+    np.maximum.at(commonest, pairs >> 32, copies)
+    is_spread = (3 * variety >= bearers) | ((variety >= 4 * limit) & (3 * commonest <= 2 * bearers))
+    return (variety >= limit) & is_spread
 
 
 def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints | None = None) -> bool:
@@ -53,9 +82,9 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
     """
     if scopes is not None and (scopes[1:] > scopes[:-1]).all():
         return False
-    people = [(each.attribute, each.values) for each in comparators if each.attribute.kind != "business_name"]
+    people = [(each.attribute, each.values) for each in comparators]
     identifiers = [each for each in comparators if isinstance(each, IdentifierComparator)]
-    marks = _marks(people, sparse=scopes is not None) if identifiers else []
+    marks = _marks(people, _OF_RELATIVES, sparse=scopes is not None) if identifiers else []
     found = False
     for comparator in identifiers if len(marks) > 1 else ():
         held = comparator.part.codes
@@ -75,17 +104,13 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
     return found
 
 
-def _marks(attributes: Sequence[tuple[Attribute, Values]], sparse: bool = False) -> list[Ints]:
+def _marks(attributes: Sequence[tuple[Attribute, Values]], parts: Marks, sparse: bool = False) -> list[Ints]:
     """Per record, codes of things in which two entities nearly always differ."""
     marks = []
     for attribute, values in attributes:
-        part = values.parts.get(_TELLING_PARTS.get(attribute.kind, ""))
-        if part and (sparse or 2 * len(values) >= values.records):
-            mark = np.zeros(values.records, part.codes.dtype)
-            mark[values.record] = part.codes
-            marks.append(mark)
+        for name in () if attribute.of_another else parts.get(attribute.kind, ()):
+            if (part := values.parts.get(name)) and (sparse or 2 * np.count_nonzero(part.codes) >= values.records):
+                mark = np.zeros(values.records, part.codes.dtype)
+                mark[values.record] = part.codes
+                marks.append(mark)
     return marks
-
-
-def _variety(codes: Ints, marks: Ints, count: int) -> Ints:
-    return np.bincount(distinct(pack(codes, marks)) >> 32, minlength=count)

@@ -31,11 +31,11 @@ _LEVELS_BY_COUNT = {
 
 
 def name_the_levels(model: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 knew a comparison's levels by their order alone."""
+    """Format 1 knew a comparison's levels by their order alone. Its training could take relatives for one person."""
 
     def levels(comparison: str, count: int) -> tuple[str, ...]:
         of_part = _LEVELS_BY_PART.get(comparison.rpartition(".")[2], ())
         return of_part if len(of_part) == count and "." in comparison else _LEVELS_BY_COUNT[count]
 
     named = {name: odds | {"levels": levels(name, len(odds["m"]))} for name, odds in model.get("odds", {}).items()}
-    return model | {"odds": named}
+    return model | {"odds": named, "outdated": True}

@@ -15,6 +15,7 @@ from mdm.model.stages import Stage
 from mdm.pipelines.intake.extract import location_state
 from mdm.pipelines.manifest import digest, file_digest
 from mdm.services.hub import Hub
+from mdm.services.matching.edition import edition
 
 # The sections of an entity type that a stage does not read.
 _UNREAD = {
@@ -38,11 +39,11 @@ def source_fingerprint(hub: Hub, name: str) -> str:
 
 
 def rules_fingerprint(hub: Hub, stage: Stage = Stage.IMAGE) -> str:
-    """Covers `mdm.yaml`, and the word lists and plug-ins that it names."""
+    """Covers `mdm.yaml`, the word lists and plug-ins that it names, and the matcher's own code."""
     unread: dict[str, Any] = {"database": True, "entity_types": {"__all__": _UNREAD.get(stage, set())}}
     settings = hub.config.model_dump(mode="json", exclude=unread)
     files = {name: file_digest(hub.folder / name) for name in _named_files(hub, settings)}
-    return digest(version("open-mdm"), settings, files, _installed_plugins(settings))
+    return digest(version("open-mdm"), edition(), settings, files, _installed_plugins(settings))
 
 
 def named_files(hub: Hub) -> list[str]:

@@ -1,5 +1,6 @@
 """The whole index at one moment, as frames."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,3 +73,19 @@ def fault(ids: pl.Series, problem: str) -> Iterator[str]:
     """Nothing, if no row is at fault."""
     if count := len(ids := ids.unique().sort()):
         yield f"{problem}: {count:,} ({ids.name} {', '.join(map(str, ids[:5]))}{', ...' * (count > 5)})"
+
+
+def differing(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], documents: list[str]) -> pl.DataFrame:
+    """The keys of the expected rows that are not stored. JSON may be spaced and ordered in any way."""
+    suspects = expected.join(stored, on=key + documents, how="anti", nulls_equal=True)
+    suspects = suspects.join(stored, on=key, how="left", nulls_equal=True)
+    same = [
+        bool(documents) and all(_read(row[name]) == _read(row[f"{name}_right"] or "0") for name in documents)
+        for row in suspects.iter_rows(named=True)
+    ]
+    return suspects.filter(~pl.Series(same, dtype=pl.Boolean)).select(key)
+
+
+def _read(document: str) -> object:
+    """An empty value need not be stored, so that a new field rewrites no row."""
+    return json.loads(document, object_pairs_hook=lambda pairs: {name: own for name, own in pairs if own is not None})

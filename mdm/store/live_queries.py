@@ -53,6 +53,7 @@ ENTITIES_BY_SURVIVOR = _ENTITIES.where(among(_e.survivor_id), _e.survivor_id.is_
 
 GOLDEN = select(schema.golden_records).where(among(schema.golden_records.c.entity_id))
 MODELS = select(*schema.models.c["entity_type", "model_id", "transaction_id"]).where(schema.models.c.status == "active")
+MODELS_AS_THEY_STAND = MODELS.add_columns(schema.models.c.later_generic)
 
 _LAST = select(
     select(func.max(schema.transactions.c.committed_at)).scalar_subquery(),

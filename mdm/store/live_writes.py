@@ -29,6 +29,8 @@ class Writes:
     """The entities whose stored golden record passes into history."""
     old_children: list[int] = field(default_factory=list)
     old_keys: list[tuple[int, int, int]] = field(default_factory=list)
+    later_generic: dict[int, str | None] = field(default_factory=dict)
+    """By model."""
 
     def count(self) -> int:
         return sum(map(len, (*self.added.values(), *self.replaced.values())))
@@ -39,6 +41,8 @@ class Writes:
             connection.execute(_DROP_GOLDEN, {"wanted": self.old_golden})
         if self.old_children:
             connection.execute(_DROP_CHILDREN, {"wanted": self.old_children})
+        for model_id, values in self.later_generic.items():
+            connection.execute(schema.models.update().filter_by(model_id=model_id).values(later_generic=values))
         if self.old_keys:
             backend.drop_keys(connection, self.old_keys)
         for table in sorted({*self.added, *self.replaced}, key=_ORDER.__getitem__):

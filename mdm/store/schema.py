@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -93,6 +93,8 @@ models = Table(
     _required("body", Text),
     _required("transaction_id", Id),  # tells it from a model that had its number before the index started over
     Column("key_set", Id),  # the earlier model whose rows of keys it has taken over
+    Column("edition", Text),  # of the code that counted its values and derived the index's keys
+    Column("later_generic", Text),  # JSON: the values that have become generic since it was frozen
 )
 
 transactions = Table(

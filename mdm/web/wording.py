@@ -23,6 +23,7 @@ TRANSACTIONS = {
     "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
     "erase": "Erased", "restore": "Backup restored",
     "apply": "Rules changed", "rollback": "Rule change rolled back", "backout": "Backed out",
+    "rematch": "Matched again", "upgrade": "Upgraded",
 }  # fmt: skip
 
 EVENTS = {

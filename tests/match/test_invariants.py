@@ -17,6 +17,7 @@ from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.match.scoring import Scorer
 from mdm.match.systems import RecordSystems
+from mdm.match.tallies import stored_entries, stored_keys
 from mdm.match.values import encode_rows, words_of
 from mdm.match.words import FAR, Words
 from mdm.pipelines.matching.file_records import read_files
@@ -100,7 +101,7 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
         evidence = gather_evidence(attributes, values, RecordSystems.of([row["system"] for row in rows]), model)
         alone = Scorer(evidence, model).score_records(np.array([0]), np.array([1])).weight
         assert alone == pytest.approx(match.matcher.scorer.score_records(np.array([a]), np.array([b])).weight, abs=1e-3)
-        entries = [KeyMaker(evidence).entries(plan) for plan in model.keys]
+        entries = [stored_entries(KeyMaker(evidence), key) for key in stored_keys(model, attributes)]
         live = {key for own in entries for key in own.digest[own.record == 0].view(np.int64).tolist()}
         assert live == set(keys.filter(record=a)["key"])
     assert model.model_dump_json() == stored

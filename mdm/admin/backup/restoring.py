@@ -22,6 +22,7 @@ from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy, source_files
 from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.upgrading import derive_again
 from mdm.services.load_state import read_state, update_state
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
@@ -168,6 +169,7 @@ class _Restorer:
                 if issued != taken:
                     tell_feed(connection, self._hub.config.entity_types, taken, issued, actor)
                     self.done.rewound = True
+                derive_again(self._hub, target.index, connection)
                 due = outstanding(self._hub, connection)
                 due = [own for own in due if not own.lifted_at or own.erased_at > self._manifest.taken_at]
                 apply_again(self._hub, target.index, connection, aside, due)

@@ -8,7 +8,7 @@ import polars as pl
 from polars.exceptions import ComputeError
 
 from mdm.services.locked_values import with_locks
-from mdm.services.snapshot import Snapshot, fault
+from mdm.services.snapshot import Snapshot, differing, fault
 from mdm.store import schema
 
 Invariant = Callable[[Snapshot], Iterator[str]]
@@ -32,7 +32,7 @@ def golden_records(index: Snapshot) -> Iterator[str]:
         for low, high, records in index.slices(model):
             stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
             expected = with_locks(model, model.golden_rows(records), index.locks)
-            wrong.append(_differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
+            wrong.append(differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
     spare = index.read(table, "entity_id").join(index.members, on="entity_id", how="anti")
     yield from fault(spare["entity_id"], "golden records of no record")
@@ -44,7 +44,7 @@ def child_rows(index: Snapshot) -> Iterator[str]:
     stored = index.read(schema.child_rows, *key, "data")
     models = [model for model in index.models if model.spec.children]
     expected = pl.concat([stored.clear(), *(m.child_rows(records) for m in models for *_, records in index.slices(m))])
-    wrong = pl.concat([_differing(expected, stored, key, ["data"]), _differing(stored, expected, key, [])])
+    wrong = pl.concat([differing(expected, stored, key, ["data"]), differing(stored, expected, key, [])])
     yield from fault(wrong["record_id"], "records whose child rows are not those in their values")
 
 
@@ -59,19 +59,3 @@ def keys(index: Snapshot) -> Iterator[str]:
             wrong.append(both.filter(pl.struct("key", "record_id").is_unique())["record_id"])
             stored = stored.filter(~here)
     yield from fault(pl.concat([*wrong, stored["record_id"]]), "records whose keys are not what their values give")
-
-
-def _differing(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], documents: list[str]) -> pl.DataFrame:
-    """The keys of the expected rows that are not stored. JSON may be spaced and ordered in any way."""
-    suspects = expected.join(stored, on=key + documents, how="anti", nulls_equal=True)
-    suspects = suspects.join(stored, on=key, how="left", nulls_equal=True)
-    same = [
-        bool(documents) and all(_read(row[name]) == _read(row[f"{name}_right"] or "0") for name in documents)
-        for row in suspects.iter_rows(named=True)
-    ]
-    return suspects.filter(~pl.Series(same, dtype=pl.Boolean)).select(key)
-
-
-def _read(document: str) -> object:
-    """An empty value need not be stored, so that a new field rewrites no row."""
-    return json.loads(document, object_pairs_hook=lambda pairs: {name: own for name, own in pairs if own is not None})

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from mdm.admin.check import derived, identity, stewardship
 from mdm.admin.erasure.erasing import erasure_faults
 from mdm.services.hub import Hub
+from mdm.services.live.upgrading import open_index
 from mdm.services.matching.frozen_model import active_models
 from mdm.services.snapshot import Snapshot
-from mdm.store.database import Database
 from mdm.store.integrity import constraint_faults, missing_tables
 
 INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
@@ -27,7 +27,7 @@ INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
 
 def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
     """Each invariant and its faults, by the rules of the index's model."""
-    with Database(hub.database_url) as database, database.reading() as connection:
+    with open_index(hub) as database, database.reading() as connection:
         if missing := missing_tables(connection):
             yield "constraints", [f"the table {name} is missing" for name in missing]
             return

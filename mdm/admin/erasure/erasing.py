@@ -29,6 +29,7 @@ from mdm.services.erasure_ledger.ledger import Erasure, Ledger, Receipt, now
 from mdm.services.erasure_ledger.marks import Marks
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
@@ -56,6 +57,7 @@ def erase(
     ledger = Ledger.of(hub)
     preview(hub, euids, entity_type)  # To refuse before any is erased, and before waiting for a load.
     with load_lock(hub, wait=True), erasure_lock(hub), Queue.open(hub) as queue:
+        bring_up_to_date(hub, queue.index)
         try:
             for euid in euids:
                 with queue.index.writing() as connection:
@@ -154,6 +156,7 @@ def _catch_up(hub: Hub, queue: Queue) -> None:
     with queue.index.reading() as connection:
         if is_empty(connection) or all(own.lifted_at for own in outstanding(hub, connection)):
             return
+    bring_up_to_date(hub, queue.index)
     with queue.index.writing() as connection:
         read_counters(connection, lock=True)
         due = [own for own in outstanding(hub, connection) if not own.lifted_at]

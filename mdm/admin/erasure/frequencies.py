@@ -49,8 +49,8 @@ def uncount(subject: Subject, connection: Connection, table: Table) -> int:
 def _count(
     frozen: FrozenModel, model: MatchModel, records: Sequence[Mapping[str, Any]], copies: int
 ) -> dict[str, FrequencyTable]:
-    """A model with no tables counts the values that it meets, just as it did in training."""
-    blank = model.model_copy(update={"frequencies": {}})
+    """A model with no tables or odds counts the values that it meets, just as it did in training."""
+    blank = model.model_copy(update={"frequencies": {}, "odds": {}})
     matcher = LiveMatcher(frozen.config, frozen.entity_type, blank)
     matcher.evidence([*map(matcher.standardize, records)] * copies, [own["system"] for own in records] * copies)
     return blank.frequencies

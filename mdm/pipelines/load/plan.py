@@ -84,7 +84,7 @@ def _from_sign_off(hub: Hub, plan: Plan, image: Manifest | None, signed_off: str
     if image is None or image.content != signed_off:
         raise MdmError(f"The image left for sign-off has been changed or removed. {remedy}")
     if not _same_rules(hub, image):
-        raise MdmError(f"The rules in mdm.yaml have changed since the image was left for sign-off. {remedy}")
+        raise MdmError(f"The release or the rules in mdm.yaml have changed since the image was made. {remedy}")
     notes = ["Loading the image that was left for sign-off."]
     if not _same_sources(hub, image):
         notes.append("The sources have changed since then, and those changes are not in it.")

@@ -17,6 +17,7 @@ from mdm.pipelines.sync.holding import release
 from mdm.pipelines.sync.running import sync_source
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.matching.frozen_model import active_models
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
@@ -28,6 +29,7 @@ def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | Non
     """None if there is nothing to do. With `plan_id`, no other plan is applied. After a crash, call it again."""
     shelf = Shelf(hub)
     with load_lock(hub, wait=True), Queue.open(hub) as queue:
+        bring_up_to_date(hub, queue.index)
         release(hub, queue, progress)
         plan = shelf.find()
         with queue.index.reading() as connection:
@@ -80,6 +82,8 @@ def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
                 continue
             number = (connection.scalar(select(func.max(schema.models.c.model_id))) or 0) + 1
             new = replace(edited(old, hub.config), model_id=number, body=shelf.model_file(name).read_text("utf-8"))
+            if forecasts[name].retrained:  # Training has judged the others anew.
+                new = replace(new, later_generic=tuple(each for each in old.later_generic if each.since > plan.as_of))
             if target.reviews is not None or forecasts[name].arrival.sources:
                 reviews[name] = session.frames(name).reviews()["record_a", "record_b", *SCORE].to_dict(as_series=False)
             switch(session, Difference(old, new), target, plan.as_of)

@@ -22,6 +22,7 @@ from mdm.services.live.membership import rewrite
 from mdm.services.live.past import versions_at
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Change, Effect, Record, Version
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.live.workspace import Reader, Workspace
 from mdm.services.matching.frozen_model import active_models
 from mdm.services.queue.storage import Queue
@@ -51,6 +52,7 @@ def back_out(
 ) -> Entry:
     with load_lock(hub, wait=True), Queue.open(hub) as queue:
         describe_backout(hub, run_id, system)
+        bring_up_to_date(hub, queue.index)
         with queue.index.reading() as connection:
             held = {} if system is None else _holdings(hub, queue.index, connection, system)
             span = None if run_id is None else _span(connection, run_id)

@@ -28,8 +28,8 @@ def key_changes(
 
     def keys(side: int, records: pl.DataFrame, known: dict[str, Values]) -> dict[str, pl.DataFrame]:
         model = (difference.old, difference.new)[side]
-        text = difference.bodies[side].model_copy(update={"keys": difference.keys[side]}).model_dump_json()
-        return keys_by_name(records, model.config, model.entity_type, text, known)
+        body, wanted = difference.bodies[side], difference.keys[side]
+        return keys_by_name(records, model.config, model.entity_type, body, wanted, known)
 
     new = keys(1, after, known := dict(read or {}))
     alike = {own.signature for own in difference.old.spec.attributes if own.kind not in difference.reread}

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from mdm.match.keys import KEYED_TABLES
-from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.model import MatchModel
+from mdm.match.tallies import StoredKey, stored_keys
 from mdm.model.attributes import Kind
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
@@ -113,20 +114,21 @@ class Difference:
         return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]
 
     @cached_property
-    def keys(self) -> tuple[list[KeyPlan], list[KeyPlan]]:
+    def keys(self) -> tuple[list[StoredKey], list[StoredKey]]:
         """Each model's keys that may give other digests than the other's."""
-        (old, new), (before, after) = self.bodies, map(_key_inputs, (self.old, self.new), self.bodies)
+        old, new = map(stored_keys, self.bodies, (self.old.spec.attributes, self.new.spec.attributes))
+        before, after = map(_key_inputs, (self.old, self.new), self.bodies)
         moved = (
             *(name for name in before | after if before.get(name) != after.get(name)),
             *(own.name for own in self.old.spec.attributes if own.kind in self.reread),
         )
         kept = [
             plan
-            for plan in old.keys
-            if plan in new.keys
+            for plan in old
+            if plan in new
             if not any(part.startswith(moved) for part in (*plan.parts, *plan.split_by))
         ]
-        return [plan for plan in old.keys if plan not in kept], [plan for plan in new.keys if plan not in kept]
+        return [plan for plan in old if plan not in kept], [plan for plan in new if plan not in kept]
 
     @cached_property
     def _lists_edited(self) -> bool:

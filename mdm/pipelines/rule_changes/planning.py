@@ -29,13 +29,13 @@ from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 from mdm.services.live.rules import Rules
+from mdm.services.live.upgrading import open_index
 from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.replacing import write_text
 from mdm.standardize.conventions import hub_word_lists
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
 from mdm.store.live_queries import MODELS
 
 _MOVES = pl.Schema(dict.fromkeys(("entity_type", "system", "local_id", "euid", "new_euid"), pl.String()))
@@ -46,7 +46,7 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
     if out:
         check_destination(out)
     shelf, started, report = Shelf(hub), time.time(), hub.reports / REPORT
-    with load_lock(hub, wait=True), Database(hub.database_url) as database, database.reading() as connection:
+    with load_lock(hub, wait=True), open_index(hub) as database, database.reading() as connection:
         if not (models := {own.entity_type: own for own in active_models(connection, hub.folder)}):
             raise MdmError("The index is empty, so there is nothing to plan. `mdm load` uses the rules in mdm.yaml.")
         refuse_if_unfinished(connection)

@@ -62,7 +62,7 @@ class Rematch:
 
 def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bool) -> Rematch:
     config, name, ids = model.config, model.entity_type, records["_record_id"]
-    body = MatchModel.model_validate_json(model.body)
+    body = model.match_model()
     with thread_pool() as pool:
         if train:
             body = _untrained(records, model, body)
@@ -89,7 +89,7 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         "weight", "probability", "rule",
         record_id=ids.gather(assumed["record"]), partner_id=ids.gather(assumed["partner"]), model_id=_NEW_MODEL,
     ).join(places, on="record_id", how="semi", maintain_order="left")  # fmt: skip
-    trained = replace(model, body=body.model_dump_json()) if train else model
+    trained = replace(model, body=body.model_dump_json(), later_generic=()) if train else model
     notes = match_notes(match) if train else []
     return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, values, match.order)
 

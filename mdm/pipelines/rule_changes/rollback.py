@@ -30,7 +30,9 @@ from mdm.pipelines.rule_changes.target import Target
 from mdm.pipelines.sync.holding import release
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.recounting import recounted
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
 from mdm.store.counters import read_counters
@@ -60,6 +62,7 @@ def _standing(made: Sequence[Entry]) -> Entry:
 def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None = None) -> Entry:
     """Takes back the last apply that still stands. With `plan_id` it takes back no other, and so can be repeated."""
     with load_lock(hub, wait=True), Queue.open(hub) as queue:
+        bring_up_to_date(hub, queue.index)
         release(hub, queue, progress)
         with queue.index.reading() as connection:
             made = entries(connection)
@@ -100,6 +103,9 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
         )
         for number in applied.details.models[name]
     )
+    if earlier.edition != present.edition:
+        earlier = recounted(earlier, *frames.records(earlier))
+    earlier = replace(earlier, later_generic=tuple(dict.fromkeys((*earlier.later_generic, *present.later_generic))))
     added = {system for entity_type, system in applied.details.systems if entity_type == name}
     difference = Difference(present, _with_later_systems(earlier, present, added))
     progress(f"{name}: reading the history")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from mdm.pipelines.sync.generic import without_generic
 from mdm.pipelines.sync.join_matching import Joined, match_new
 from mdm.pipelines.sync.join_reading import read_surroundings
 from mdm.pipelines.sync.runs import Run, commit_time
@@ -30,6 +31,7 @@ _PAIR = ["entity_a", "entity_b"]
 def join_records(stored: Stored, rules: Rules, run: Run, new: pl.DataFrame, progress: Callable[[str], None]) -> None:
     """`new` is a records frame of local ids that the index has never held. The caller has the counters' lock."""
     progress(f"reading the index, for {new.height:,} new records")
+    rules = without_generic(stored, rules, new)
     around, counters = read_surroundings(stored, rules, new), read_counters(stored.connection)
     records = pl.concat([around.records, new.with_columns(_received_at=pl.lit(run.started_at))], how="diagonal")
     progress(f"matching them with {around.records.height:,} records")

@@ -39,7 +39,7 @@ def read_surroundings(stored: Stored, rules: Rules, new: pl.DataFrame) -> Surrou
 
 
 def _sharing_a_key(stored: Stored, rules: Rules, new: pl.DataFrame) -> pl.Series:
-    keys = rules.model.key_rows(new.with_columns(_record_id=0))["key"].unique().to_list()
+    keys = rules.comparing(rules.model.key_rows(new.with_columns(_record_id=0))["key"].unique())
     holders = stored.database.backend.key_holders(stored.connection, keys, rules.model.keyed_as, rules.max_block)
     c = schema.records.c
     found = stored.read(select(c.record_id, c.entity_id), c.record_id, list({number for _, number in holders}))

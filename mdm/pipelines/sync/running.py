@@ -22,6 +22,7 @@ from mdm.pipelines.sync.stored import Stored
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.queue.holding import hold_queue, is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
@@ -77,6 +78,7 @@ def sync_source(
 
 def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: Progress) -> None:
     database, source = queue.index, hub.config.sources[run.source]
+    bring_up_to_date(hub, database)
     index = LiveIndex(hub, database)
     with database.reading() as connection:
         if is_empty(connection):

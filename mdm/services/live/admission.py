@@ -46,6 +46,8 @@ class Step:
     """It is freed from its judgements."""
     stranger: bool = False
     """It now describes another entity, and has no claim on its old EUID."""
+    whole_entity: bool = False
+    """Every assumed match of its entity is in question, and not only its own."""
     neighbours: Sequence[tuple[Record, Version]] = ()
     """The records that shared a key with it when its turn came."""
     links: dict[Record, PairScore] = field(default_factory=dict)

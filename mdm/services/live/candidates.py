@@ -18,6 +18,7 @@ _NEIGHBOURS = 24
 def holders_of(reader: Reader, keys: Collection[int], spare: int = 0) -> dict[int, set[int]]:
     """Enough of each key's records to choose from, even when `spare` of them have gone."""
     holders, model_id = defaultdict(set), reader.rules.model.keyed_as
+    keys = reader.rules.comparing(keys)
     if keys and model_id != UNSTORED:
         most = reader.rules.max_block + spare
         for key, record_id in reader.backend.key_holders(reader.connection, keys, model_id, most):
@@ -50,7 +51,7 @@ def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
         for key in keys_of(step.before):
             holders[key].discard(record.record_id)
         if step.rematch:
-            found = neighbours_of(keys_of(after), holders, space.rules.max_block)
+            found = neighbours_of(space.rules.comparing(keys_of(after)), holders, space.rules.max_block)
             met[step] = [(number, current.get(number)) for number in found]
         for key in keys_of(after):
             holders[key].add(record.record_id)

@@ -37,6 +37,8 @@ def prepare(space: Workspace, reviews: bool = True) -> Prepared:
     if reviews:
         refresh_reviews(space)
     writes = Writes()
+    if space.found_generic:
+        writes.later_generic[space.rules.model.model_id] = space.rules.model.row()["later_generic"]
     last_event = _add_history(space, writes)
     _add_entities(space, writes)
     _add_records(space, writes)

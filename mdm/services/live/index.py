@@ -18,6 +18,7 @@ from mdm.services.live.errors import NotFoundError
 from mdm.services.live.outcomes import Impact, Outcome
 from mdm.services.live.reviews import explain_sides
 from mdm.services.live.rules import Rulebook, Rules
+from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.live.views import (
     AssumedMatch,
     Candidate,
@@ -46,6 +47,8 @@ class LiveIndex:
     def __init__(self, hub: Hub, database: Database | None = None) -> None:
         self.hub = hub
         self.database = database or Database(hub.database_url)
+        if not database:
+            bring_up_to_date(hub, self.database)
         self._rulebook = Rulebook(hub)
         self.bar = Bar(hub)
         self._gathered = Gatherer[Command, Outcome](self.apply)
@@ -109,7 +112,7 @@ class LiveIndex:
         """Two records are compared if they share a key."""
         rules = self.rules(entity_type)
         rules.find_keys([version := probing.as_version(rules, values, system)])
-        return sorted(version.keys or ())
+        return sorted(rules.comparing(version.keys or ()))
 
     def record(self, entity_type: str, system: str, local_id: str) -> RecordView:
         with self.reader(entity_type) as reader:

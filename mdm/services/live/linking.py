@@ -15,6 +15,7 @@ from mdm.match.rules import NO_RULE
 from mdm.match.scoring import probability
 from mdm.services.live.admission import Step
 from mdm.services.live.candidates import find_candidates
+from mdm.services.live.generic import heed_generic
 from mdm.services.live.judgements import held_together, kept_apart, release
 from mdm.services.live.key_rows import write_keys_ahead
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
@@ -54,6 +55,7 @@ def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle, keys_
 
     With `keys_ahead` this writes, so a caller that may give the workspace up needs a savepoint.
     """
+    steps = [*steps, *heed_generic(space, steps)]
     find_candidates(space, steps)
     waiting = [(step, step.record) for step in steps if step.record]
     space.read_judgements(record.record_id for step, record in waiting if step.before)
@@ -123,7 +125,7 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     if not step.rematch or not (after.active or was_linked):
         return None
     confirmed = {number for judgement in space.judgements_of([record], "same") for number in judgement.sides}
-    for match in space.matches_of([record]):
+    for match in space.matches_of(home.active if home and step.whole_entity else [record]):
         if not {match.record_id, match.partner_id} <= confirmed:
             space.end(match, change, "superseded")
     if step.stranger and home:

@@ -1,6 +1,7 @@
 """An entity type's frozen model, made ready for a few records at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -10,7 +11,9 @@ from pydantic_core import from_json
 from sqlalchemy import Connection, select
 
 from mdm.match.evidence import Evidence
-from mdm.match.model import MatchModel
+from mdm.match.frequencies import digests_from_text
+from mdm.match.tallies import Tally, only_counts
+from mdm.match.values import Values, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.mistakes import choices
 from mdm.quality.live import Verdict
@@ -20,10 +23,10 @@ from mdm.services.live.layouts import Layouts
 from mdm.services.live.remembering import RememberingStandardizer
 from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
-from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.store import schema
-from mdm.store.live_queries import MODELS
+from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
 from mdm.survive.single import GoldenRecord, Lock, golden_record, spelt
 
@@ -43,12 +46,30 @@ class Rules:
         }
         self.config = model.config.model_copy(update=today)
         self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
-        self.matcher = LiveMatcher(self.config, self.entity_type, MatchModel.model_validate_json(model.body))
+        self.matcher = LiveMatcher(self.config, self.entity_type, model.match_model())
         self.settings = self.matcher.model.settings
         self.standardizer = RememberingStandardizer(self.config, self.entity_type, self.matcher.model.conventions)
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]
+        self.tallies = [key for key in self.matcher.stored_keys if isinstance(key, Tally)]
+        self.least_bearers: dict[int, float] = {}
+        """By tally, the holders that a generic value needed when they were last counted."""
+
+    def with_generic(self, values: Sequence[GenericValue]) -> "Rules":
+        return Rules(self._hub, replace(self.model, later_generic=(*self.model.later_generic, *values)))
+
+    @cached_property
+    def generic_keys(self) -> set[int]:
+        """The tally keys of the values that have become generic since the model was frozen."""
+        found = self.matcher.model.later_generic
+        keys = (tally.keys(digests_from_text(found.get(tally.attribute.name, ""))) for tally in self.tallies)
+        return {key for some in keys for key in some.tolist()}
+
+    def comparing(self, keys: Iterable[int]) -> list[int]:
+        """Those of the keys whose holders are compared."""
+        generic = self.generic_keys
+        return [key for key in keys if not only_counts(key) and key not in generic]
 
     def of_model(self, connection: Connection, model_id: int) -> "Rules":
         """These rules, or those of a model that they took the place of."""
@@ -80,6 +101,10 @@ class Rules:
             version.standard = {own.name: self.standardizer.record(version.row, own) for own in self.matcher.attributes}
         return version.standard
 
+    def values_of(self, versions: Sequence[Version]) -> dict[str, Values]:
+        records = list(map(self.standard, versions))
+        return {each.name: encode_rows([row[each.name] for row in records], each) for each in self.matcher.attributes}
+
     def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
         """Without scopes, no record bears on the score of two others."""
         own = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
@@ -97,6 +122,8 @@ class Rules:
                 version.keys = keys
 
     def note_keys(self, versions: Sequence[Version], evidence: Evidence) -> None:
+        if self.generic_keys:  # The evidence lacks those values, and the keys have them.
+            return
         for version, keys in zip(versions, self.matcher.keys_in(evidence), strict=True):
             version.keys = keys
 
@@ -149,16 +176,16 @@ class Rulebook:
 
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._known: dict[str, tuple[tuple[int, int] | None, Rules]] = {}
+        self._known: dict[str, tuple[Sequence[Any] | None, Rules]] = {}
 
     def rules(self, connection: Connection, entity_type: str) -> Rules:
-        active = {name: (number, stored_by) for name, number, stored_by in connection.execute(MODELS)}
+        active = {name: state for name, *state in connection.execute(MODELS_AS_THEY_STAND)}
         mark, known = active.get(entity_type), self._known.get(entity_type)
         if known is None or known[0] != mark:
             known = self._known[entity_type] = mark, Rules(self._hub, self._model(connection, entity_type, mark))
         return known[1]
 
-    def _model(self, connection: Connection, entity_type: str, mark: tuple[int, int] | None) -> FrozenModel:
+    def _model(self, connection: Connection, entity_type: str, mark: Sequence[Any] | None) -> FrozenModel:
         config = self._hub.config
         if mark:
             row = connection.execute(select(schema.models).where(schema.models.c.model_id == mark[0])).mappings().one()

@@ -147,6 +147,8 @@ class Workspace(Reader):
         self.added: dict[Row, None] = {}
         self.replaced: dict[Row, None] = {}
         self.doubts: list[Doubt] = []
+        self.found_generic = False
+        """Whether its rules have gained generic values."""
         self.matches: dict[int, list[MatchRow]] = defaultdict(list)
         """By record, under both of their ends. Only `read_matches` makes an entity's complete."""
         self.judgements: dict[int, list[JudgementRow]] = defaultdict(list)

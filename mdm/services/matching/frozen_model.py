@@ -1,22 +1,34 @@
 """An entity type's rules as they were frozen, and the rows that follow from them. The load and `check` share it."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 from sqlalchemy import Connection, select
 
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import value_schema
+from mdm.services.matching.edition import edition
 from mdm.store import schema
 from mdm.survive.groups import Group, plan_groups
 
 if TYPE_CHECKING:
+    from mdm.match.model import MatchModel
     from mdm.standardize import Standardizer
+
+
+class GenericValue(NamedTuple):
+    attribute: str
+    digest: int
+    since: int
+    """A transaction."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +40,33 @@ class FrozenModel:
     config: HubConfig
     body: str
     key_set: int | None = None
+    edition: str | None = field(default_factory=edition)
+    later_generic: tuple[GenericValue, ...] = ()
+    """The values that writes have made generic. They are kept beside the body, which no write changes."""
 
     @classmethod
     def from_row(cls, row: Mapping[Any, Any], folder: Path) -> "FrozenModel":
         config = HubConfig.from_rules(row["config"], folder)
-        return cls(row["model_id"], row["entity_type"], config, row["body"], row.get("key_set"))
+        generic = tuple(GenericValue(*value) for value in json.loads(row.get("later_generic") or "[]"))
+        named = row["model_id"], row["entity_type"]
+        return cls(*named, config, row["body"], row.get("key_set"), row.get("edition"), generic)
 
     def row(self) -> dict[str, Any]:
         names = {"model_id": self.model_id, "entity_type": self.entity_type, "key_set": self.key_set}
-        return names | {"config": self.config.rules(), "body": self.body}
+        since = {"edition": self.edition, "later_generic": json.dumps(self.later_generic)}
+        return names | since | {"config": self.config.rules(), "body": self.body}
+
+    def match_model(self) -> "MatchModel":
+        """To score with."""
+        from mdm.match.frequencies import digests_to_text
+        from mdm.match.model import MatchModel
+
+        model, digests = MatchModel.model_validate_json(self.body), defaultdict(list)
+        for value in self.later_generic:
+            digests[value.attribute].append(value.digest)
+        for name, found in digests.items():
+            model.later_generic[name] = digests_to_text(np.unique(np.array(found, np.uint64)))
+        return model
 
     @property
     def keyed_as(self) -> int:
@@ -70,11 +100,10 @@ class FrozenModel:
         return pl.struct(*self.spec.fields, *self.spec.children).struct.json_encode()
 
     def golden_rows(self, records: pl.DataFrame, standardizer: "Standardizer | None" = None) -> pl.DataFrame:
-        from mdm.match.model import MatchModel
         from mdm.standardize import Standardizer
         from mdm.survive.bulk import golden_records
 
-        standardizer = standardizer or Standardizer(self.config, MatchModel.model_validate_json(self.body).conventions)
+        standardizer = standardizer or Standardizer(self.config, self.match_model().conventions)
         golden = golden_records(records, self.groups, standardizer)
         return golden.select(
             "entity_id", data=pl.col("values").struct.json_encode(), origins=pl.col("origins").struct.json_encode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Tables
 from mdm.match.starter import start_model
 from mdm.match.systems import RecordSystems
+from mdm.match.tallies import stored_entries, stored_keys
 from mdm.match.values import Values, encode_frame, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
@@ -42,6 +43,7 @@ class LiveMatcher:
     def __init__(self, config: HubConfig, entity_type: str, model: MatchModel) -> None:
         self.model = model
         self.attributes = config.entity_types[entity_type].attributes
+        self.stored_keys = stored_keys(model, self.attributes)
         self._standardizer = Standardizer(config, model.conventions)
         self._exclusive = exclusive_numbers(config)
 
@@ -54,7 +56,7 @@ class LiveMatcher:
 
     def keys_in(self, evidence: Evidence) -> list[set[int]]:
         keys: list[set[int]] = [set() for _ in range(evidence.records)]
-        for entries in map(KeyMaker(evidence).entries, self.model.keys):
+        for entries in map(partial(stored_entries, KeyMaker(evidence)), self.stored_keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
                 keys[record].add(key)
         return keys

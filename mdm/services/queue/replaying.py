@@ -73,7 +73,9 @@ def release(hub: Hub, holder: Holder, progress: Progress = lambda _: None) -> Re
 
 def _live_index(hub: Hub, queue: Queue) -> "LiveIndex":
     from mdm.services.live.index import LiveIndex  # Most loads have nothing to replay, and are spared the import.
+    from mdm.services.live.upgrading import bring_up_to_date
 
+    bring_up_to_date(hub, queue.index)
     return LiveIndex(hub, queue.index)
 
 
@@ -91,6 +93,8 @@ class Replayer:
         if reopen:
             with self._queue.index.reading() as connection:  # A running load would keep us waiting for the lock.
                 self._refuse_before_load(connection, state)
+        if state.last_cleared < state.last_ticket:  # Not under the lock, as it may bring the index up to date.
+            self._live = self._live or self._open_index()
         self._reopen, size = reopen and state.held, min(_FIRST_BATCH, BATCH)
         while True:
             try:

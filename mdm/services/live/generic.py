@@ -1,0 +1,100 @@
+"""Notices the values that writes make generic, by the rule that a load uses. They stop being evidence at once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from mdm.match.arrays import Bools
+from mdm.match.ownership import GENERIC_FROM, find_generic, least_bearers
+from mdm.match.tallies import Tally, is_tally
+from mdm.match.values import Part
+from mdm.model.attributes import Attribute
+from mdm.services.live.admission import Step
+from mdm.services.live.candidates import keys_of
+from mdm.services.live.commands import BaseCommand
+from mdm.services.live.state import Entity, Record, Version
+from mdm.services.live.workspace import Workspace
+from mdm.services.matching.frozen_model import GenericValue
+from mdm.store.key_counts import holder_counts, holder_counts_in
+
+SAMPLE = 200
+"""So many of a value's holders show whether they are one entity."""
+_EVERY_HOLDER = 1 << 30
+
+
+def heed_generic(space: Workspace, steps: Sequence[Step]) -> list[Step]:
+    """Call it before the steps are matched. Gives further ones, for the entities that such a value may have joined."""
+    changing = [step for step in steps if step.record and step.after and step.after is not step.before]
+    space.rules.find_keys([each for step in changing for each in (step.before, step.after) if each and each.active])
+    arriving = defaultdict(list)
+    for step in changing:
+        for key in filter(is_tally, keys_of(step.after) - keys_of(step.before)):
+            assert step.after is not None
+            arriving[key].append(step.after)
+    crowded = crowded_keys(space, {key: len(versions) for key, versions in arriving.items()})
+    return drop_generic(space, {key: arriving[key] for key in crowded}, steps)
+
+
+def crowded_keys(space: Workspace, arriving: Mapping[int, int]) -> list[int]:
+    """The tally keys that, with so many more holders, have enough to be generic."""
+    rules = space.rules
+    if not (counts := Counter({key: count for key, count in arriving.items() if key not in rules.generic_keys})):
+        return []
+    counts.update(holder_counts(space.connection, list(counts), rules.model.keyed_as))
+    fewest = min(GENERIC_FROM.values())
+    several = [key for key, count in counts.items() if count >= fewest]
+    return [key for tally in rules.tallies for key in _crowded(space, tally, several, counts)]
+
+
+def _crowded(space: Workspace, tally: Tally, keys: Sequence[int], counts: Mapping[int, int]) -> list[int]:
+    kind, span, known = tally.attribute.kind, tally.span, space.rules.least_bearers
+    keys = [key for key in keys if key in span and counts[key] >= known.get(tally.number, GENERIC_FROM[kind])]
+    if not keys or kind != "birth_date":
+        return keys
+    # A date must stand out from all the others. That bar rises as the index grows, so they are seldom counted.
+    bearers = holder_counts_in(space.connection, span, space.rules.model.keyed_as)
+    bearers |= {key: count for key, count in counts.items() if key in span}
+    known[tally.number] = least = least_bearers(kind, np.array(list(bearers.values())))
+    return [key for key in keys if counts[key] >= least]
+
+
+def drop_generic(space: Workspace, crowded: Mapping[int, Sequence[Version]], steps: Sequence[Step] = ()) -> list[Step]:
+    """`crowded` has each key's arriving holders. The workspace's rules pass over the values that prove generic."""
+    if not crowded:
+        return []
+    rules, tallies = space.rules, {tally.attribute.name: tally for tally in space.rules.tallies}
+
+    def is_crowded(attribute: Attribute, part: Part) -> Bools:
+        return np.isin(tallies[attribute.name].keys(part.words.digest), np.array(list(crowded), np.uint64))
+
+    sample = [record.version for record in _holders(space, list(crowded), SAMPLE)]
+    sample += [version for versions in crowded.values() for version in versions[:SAMPLE]]
+    found = find_generic(rules.matcher.attributes, rules.values_of(list(dict.fromkeys(sample))), is_crowded)
+    if not found:
+        return []
+    moment = space.counters.last_transaction + 1
+    values = [GenericValue(name, digest, moment) for name, digests in found.items() for digest in digests.tolist()]
+    space.rules, space.found_generic = rules.with_generic(values), True
+    return _matched_again(space, _holders(space, list(space.rules.generic_keys - rules.generic_keys)), steps)
+
+
+def _holders(space: Workspace, keys: Sequence[int], most: int = _EVERY_HOLDER) -> list[Record]:
+    held = space.backend.key_holders(space.connection, keys, space.rules.model.keyed_as, most)
+    return space.numbered(sorted({record_id for _, record_id in held}))
+
+
+def _matched_again(space: Workspace, holders: Sequence[Record], earlier: Sequence[Step]) -> list[Step]:
+    """A step for each of their entities, to follow the earlier ones."""
+    latest = {record: (record.version, record.confirmed_at) for record in holders}
+    for step in earlier:
+        if step.record and (version := step.after or (step.confirmed_at and step.before)):
+            latest[step.record] = version, step.confirmed_at
+    command = BaseCommand(entity_type=space.rules.entity_type, actor="mdm", reason="A value has become generic")
+    steps: dict[Entity, Step] = {}
+    for record in holders:
+        version, confirmed_at = latest[record]
+        if record.entity and record.entity not in steps and version.active:
+            change = space.begin(command, "rematch")
+            steps[record.entity] = Step("updated", record, version, version, confirmed_at, change, whole_entity=True)
+    return list(steps.values())

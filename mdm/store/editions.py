@@ -1,0 +1,21 @@
+"""What bringing an index up to today's edition reads and writes."""
+
+from sqlalchemy import Connection, exists, select
+
+from mdm.store import schema
+
+_models = schema.models.c
+
+
+def has_other_edition(connection: Connection, edition: str) -> bool:
+    other = exists().where(_models.status == "active", _models.edition.is_distinct_from(edition))
+    return bool(connection.scalar(select(other)))
+
+
+def drop_key_set(connection: Connection, model_id: int) -> None:
+    connection.execute(schema.record_keys.delete().where(schema.record_keys.c.model_id == model_id))
+
+
+def restamp_model(connection: Connection, model_id: int, body: str, edition: str, transaction_id: int) -> None:
+    update = schema.models.update().where(_models.model_id == model_id)
+    connection.execute(update.values(body=body, edition=edition, transaction_id=transaction_id))

@@ -8,7 +8,10 @@ from mdm.standardize.text import MAX_LENGTH, words
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _ORDERS = {spelling: str(order) for order, word in enumerate(_ORDINALS, 1) for spelling in (word, chr(96 + order))}
 _NUMBERED = re.compile(r"0*([1-8])(?:st|nd|rd|th| 0| of [2-8]| [2-8])?")
+_CHILD = re.compile("^(?:twin|triplet|baby|infant) ")
 _ANSWERS = {
+    **dict.fromkeys(("j", "ja", "oui", "si", "sim", "quadruplet", "quadruplets"), "y"),
+    **dict.fromkeys(("nein", "nee", "non", "nao"), "n"),
     **dict.fromkeys(("y", "yes", "t", "true", "twin", "twins", "triplet", "triplets", "multiple"), "y"),
     **dict.fromkeys(("n", "no", "f", "false", "0", "single", "singleton"), "n"),
     # A flag's 1 means yes and a count's 1 means no. Yes is the safe reading: it only asks for more proof.
@@ -18,7 +21,7 @@ _ANSWERS = {
 
 class BirthOrderReader(ValueReader):
     def one(self, text: str) -> Parts:
-        text = words(text[:MAX_LENGTH]).removeprefix("twin ")
+        text = _CHILD.sub("", words(text[:MAX_LENGTH]))
         numbered = _NUMBERED.fullmatch(text)
         order = numbered[1] if numbered else _ORDERS.get(text)
         return {"value": order} if order else {}

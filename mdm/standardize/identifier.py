@@ -8,7 +8,11 @@ import polars as pl
 
 from mdm.model.errors import ConfigError
 from mdm.standardize.reader import Context, Parts, ValueReader, schema_of
+from mdm.standardize.rounding import ZERO_FILLED, unrounded
 from mdm.standardize.text import MAX_LENGTH, compact
+
+UNCHECKED = "_unchecked"
+"""Ends the name of an issuer whose numbers are not held to its rule, as made-up numbers cannot be."""
 
 _SSN = "[0-9]{9}"
 _NEVER_ISSUED = "^(?:000|666|9|...00)|0000$"
@@ -26,20 +30,44 @@ _REGISTERS = {
     "us.ein", "fr.siren", "fr.siret", "au.abn", "au.acn", "br.cnpj", "es.cif", "dk.cvr", "pl.regon", "ru.ogrn",
     "ch.uid", "no.orgnr", "se.orgnr", "fi.ytunnus", "jp.cn", "cn.uscc", "sg.uen", "at.businessid",
 }  # fmt: skip
+# One number is written with and without leading zeros. These are its lengths in full; with none, the zeros are dropped.
+_LENGTHS: dict[str, tuple[int, ...]] = {
+    **dict.fromkeys(("cik", "rssd", "fdic", "charter", "crd", "nmls"), ()),
+    **dict.fromkeys(("gtin", "upc", "ean"), (8, 12, 13, 14)),
+    **dict.fromkeys(("ein", "duns", "siren", "acn"), (9,)),
+    **dict.fromkeys(("siret", "cnpj"), (14,)),
+    **dict.fromkeys(("company_number", "kvk"), (8,)),
+}
+_MOST_ZEROS_LOST = 3
+# Typed to get past a required number. Each may also be somebody's, so it is kept and marked.
+_RUNS = frozenset(
+    (cycle * 12)[start : start + length]
+    for cycles, starts, shortest in ((("0123456789", "9876543210"), 10, 6), (("12", "123", "1234", "12345"), 1, 8))
+    for cycle in cycles
+    for start in range(starts)
+    for length in range(shortest, 15)
+) | {"111223333", "112233445"}
+
+
+def issuer_named(issuer: str | None) -> str:
+    """In lower case, and the same whether or not its numbers are checked."""
+    return (issuer or "").lower().removesuffix(UNCHECKED)
 
 
 def is_register(issuer: str | None) -> bool:
     """Whether two valid numbers that differ are two entities, even one digit apart: sisters get the next number."""
-    return (issuer or "").lower() in _REGISTERS
+    return issuer_named(issuer) in _REGISTERS
 
 
 def is_ssn(issuer: str | None) -> bool:
-    return issuer is not None and issuer.lower() in ("ssn", "us.ssn")
+    return issuer_named(issuer) in ("ssn", "us.ssn")
 
 
 @cache
 def validity_rule(issuer: str | None) -> Callable[[str], bool] | None:
     """An issuer is `ssn`, a short name such as `nhs`, or a module of python-stdnum such as `nl.bsn`."""
+    if (issuer or "").lower().endswith(UNCHECKED):
+        return None
     if is_ssn(issuer):
         return lambda value: bool(re.fullmatch(_SSN, value)) and not re.search(_NEVER_ISSUED, value)
     name = _STDNUM_MODULES.get((issuer or "").lower(), (issuer or "").lower())
@@ -52,6 +80,8 @@ def validity_rule(issuer: str | None) -> Callable[[str], bool] | None:
     if module is None or not hasattr(module, "is_valid"):
         raise ConfigError(f"issuer '{issuer}' is not a module of python-stdnum. Correct it, or use a name with no dot")
     is_valid = module.is_valid
+    if name == "lei":  # stdnum tests only the check digits, which one in 97 codes of any other sort pass.
+        return lambda value: len(value) == 20 and bool(is_valid(value.upper()))
     return lambda value: bool(is_valid(value.upper()))
 
 
@@ -64,23 +94,40 @@ class IdentifierReader(ValueReader):
         listed = context.locale.placeholders("identifier")
         self._placeholders = context.locale.filler_numbers | {entry.replace(" ", "") for entry in listed}
         self._rule = validity_rule(context.issuer)
+        self._issuer = issuer_named(context.issuer)
 
     def one(self, text: str) -> Parts:
         text = text[:MAX_LENGTH].strip()
-        value = compact(text[:-2] if re.fullmatch(r"[0-9]{4,}\.0", text) else text)[:MAX_LENGTH]
-        if is_ssn(self.context.issuer) and len(value) == 8 and value.isdigit():
+        text = unrounded(text[:-2] if re.fullmatch(r"[0-9]{4,}\.0", text) else text)
+        value = compact(text)[:MAX_LENGTH]
+        if is_ssn(self._issuer) and len(value) == 8 and value.isdigit():
             value = f"0{value}" if "-" not in text else value  # A spreadsheet drops the leading zero.
         if not value or value in self._placeholders:
             return {}
-        return {"value": value, "valid": self._rule is None or self._rule(value)}
+        is_run, value = value in _RUNS, self._in_one_form(value)
+        return {"value": value, "valid": not is_run and (self._rule is None or self._rule(value))}
+
+    def _in_one_form(self, value: str) -> str:
+        """Two forms of a register's number would otherwise be taken for two entities."""
+        if self._issuer == "isbn" and len(value) == 10 and self._rule and self._rule(value):
+            from stdnum import isbn
+
+            return str(isbn.to_isbn13(value.upper()))
+        if self._issuer not in _LENGTHS or not value.isdigit():
+            return value
+        digits = value.lstrip("0") or value
+        length = next((length for length in _LENGTHS[self._issuer] if length >= len(digits)), len(digits))
+        return digits.zfill(length) if length - len(digits) <= _MOST_ZEROS_LOST else value
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame] | None:
-        ssn = is_ssn(self.context.issuer)
+        ssn = is_ssn(self._issuer)
         value = texts.str.replace_all("-", "", literal=True)
         value = value if ssn else value.str.to_lowercase()
         plain = value.str.contains(f"^{_SSN}$") if ssn else texts.str.contains("^[A-Za-z0-9][A-Za-z0-9-]*$")
-        plain &= ~value.is_in(list(self._placeholders)) & (texts.str.len_bytes() <= MAX_LENGTH)
-        if self._rule and not ssn:
-            plain &= pl.Series([False])
-        valid = ~value.str.contains(_NEVER_ISSUED) if ssn else plain
+        plain &= ~value.is_in([*self._placeholders, *_RUNS]) & (texts.str.len_bytes() <= MAX_LENGTH)
+        if not ssn:
+            plain &= ~texts.str.contains(ZERO_FILLED) & (self._rule is None)
+        if (lengths := _LENGTHS.get(self._issuer)) is not None:
+            plain &= ~value.str.starts_with("0") & (value.str.len_bytes().is_in(lengths) if lengths else True)
+        valid = ~value.str.contains(_NEVER_ISSUED) if self._rule else plain
         return plain, pl.DataFrame({"value": value, "valid": valid})

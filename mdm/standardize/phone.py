@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from mdm.standardize.reader import Context, Parts, ValueReader, schema_of
+from mdm.standardize.rounding import ZERO_FILLED, unrounded
 from mdm.standardize.text import MAX_LENGTH, fold
 
 PARTS = ("country", "number", "extension")
@@ -31,7 +32,7 @@ class PhoneReader(ValueReader):
         self._placeholders = locale.filler_numbers | {entry.replace(" ", "") for entry in locale["phone_placeholders"]}
 
     def one(self, text: str) -> Parts:
-        text, extension = _split(fold(text[:MAX_LENGTH]).strip().removesuffix(".0"))
+        text, extension = _split(unrounded(fold(text[:MAX_LENGTH]).strip().removesuffix(".0")))
         if _VANITY.fullmatch(text) and self._code == "1" and "xxx" not in text:
             text = text.translate(_KEYPAD)
         digits = _NOT_DIGIT.sub("", text.replace("(0)", "") if "+" in text else text)
@@ -67,6 +68,8 @@ class PhoneReader(ValueReader):
         fillers = [filler[-self._length :] for filler in self._placeholders if len(filler) >= self._length]
         plain &= ~number.is_in(fillers) & ~texts.str.contains("(0)", literal=True)
         plain &= ~texts.str.contains(r"\.0 +$")
+        if len(self._trunk) + self._length > 11:
+            plain &= ~digits.str.contains(ZERO_FILLED)
         return plain, number.to_frame("number").with_columns(country=pl.lit(self._code or None, pl.String))
 
     def typed(self, text: str) -> dict[str, str]:

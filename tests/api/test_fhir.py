@@ -36,7 +36,9 @@ entity_types:
       state: region
       zip: postcode
       email: email
-      mothers_maiden_name: string
+      mothers_maiden_name: {type: family_name, attribute: mothers_maiden_name}
+      twin: multiple_birth
+      birth_order: birth_order
       remark: {type: string, match: false}
     children:
       phones: {subtype: use, fields: {use: code, number: phone, note: {type: string, match: false}}}
@@ -234,8 +236,14 @@ def test_a_mothers_maiden_name_is_kept_shown_and_found(front):
     made = front.admin.post("/Patient", content=body).json()
     assert made["extension"] == extension
     assert front.found("mothersMaidenName=nun") == front.found("mothersMaidenName:exact=Núñez") == [made["id"]]
-    assert front.found("mothersMaidenName:exact=Nunez") == []
+    assert front.found("mothersMaidenName:exact=Nunez") == front.found("family=Nunez") == []
     assert "extension" not in front.admin.put(f"/Patient/{made['id']}", json=CHO | {"id": made["id"]}).json()
+
+
+@pytest.mark.parametrize("birth", [{"multipleBirthInteger": 2}, *({"multipleBirthBoolean": b} for b in (True, False))])
+def test_a_multiple_birth_is_kept_and_shown(front, birth):
+    made = front.admin.post("/Patient", json=CHO | birth).json()
+    assert {name: value for name, value in made.items() if name.startswith("multipleBirth")} == birth
 
 
 def test_a_phone_in_two_spellings_is_one_telecom_and_an_edit_keeps_both(front):

@@ -2,64 +2,11 @@ import random
 
 import polars as pl
 import pytest
+from inferring import SYLLABLES, businesses, infer, people, taken_for
 
 from mdm.cleansing.timestamps import parse_time
 from mdm.model.groupings import Grouping, usual_groupings
-from mdm.model.locations import Location
-from mdm.model.rows import POSITION
-from mdm.quality.inference.proposal import Choices, Origin, SourceFile, propose
-
-GIVEN = ["Mary", "John", "Aiko", "Pierre", "Tariq", "Linda", "Oluchi", "Peter", "Sophie", "Ingrid", "David", "Zoltan"]
-SYLLABLES = ["bar", "kel", "mon", "dra", "vik", "sol", "tan", "rud", "pel", "gor"]
-
-
-def people(count=150, seed=0):
-    pick = random.Random(seed)
-
-    def word():
-        return "".join(pick.sample(SYLLABLES, 3)).title()
-
-    towns = [f"{pick.choice(['North ', '', '', 'Port '])}{word()}" for _ in range(40)]
-    return pl.DataFrame(
-        {
-            "id": f"P{number + 1:05}",
-            "given_name": pick.choice(GIVEN),
-            "family_name": pick.choice(["Smith", "Garcia", "Nguyen"]) if pick.random() < 0.15 else word(),
-            "sex": pick.choice("FM"),
-            "birth_date": f"{pick.randint(1930, 2015)}-{pick.randint(1, 12):02}-{pick.randint(1, 28):02}",
-            "identifier": f"{pick.randint(100, 665)}-{pick.randint(10, 99)}-{pick.randint(1000, 9999)}",
-            "address": f"{pick.randint(1, 900)} {word()} {pick.choice(['St', 'Road', 'Ave'])}",
-            "city": pick.choice(towns),
-            "region": pick.choice(["MA", "NY", "NJ"]),
-            "postcode": f"{pick.randint(1000, 14999):05}",
-            "phone": f"({pick.randint(201, 989)}) 555-{pick.randint(1000, 9999)}",
-            "email": f"{word().lower()}@example.org",
-        }
-        for number in range(count)
-    )
-
-
-def infer(*, several_types=False, chosen=None, **frames):
-    files = [
-        SourceFile(
-            name,
-            Origin(Location(path=f"{name}.csv")),
-            pl.DataFrame(frame).cast(pl.String).with_row_index(POSITION).lazy(),
-        )
-        for name, frame in frames.items()
-    ]
-    return propose(files, chosen or Choices(), several_types=several_types).config
-
-
-def taken_for(config, name="a"):
-    """Each column's type, or `id`, or None where it is no evidence."""
-    source = config.sources[name]
-    fields = config.entity_types[source.entity_type].fields
-    found = {source.id.columns[0]: "id"} if source.id else {}
-    for field, value in source.fields.items():
-        found |= dict.fromkeys(value.columns, fields[field].type if fields[field].match else None)
-    return found
-
+from mdm.quality.inference.proposal import Choices
 
 HEADERS = [
     "ID|FirstName|LastName|Gender|DOB|SSN|Address1|City|State|ZIP|Phone #|E-mail",
@@ -130,7 +77,7 @@ def test_the_parts_of_an_address_or_a_date_are_known_under_long_and_short_names(
     found = taken_for(infer(a=frame))
     assert [found[own] for own in frame.columns[2:]] == [
         *["birth_date"] * 3,
-        "string",
+        None,
         "house_number",
         "street",
         "postcode",
@@ -239,7 +186,7 @@ def test_a_name_that_is_not_the_rows_own_is_set_apart_with_its_details():
     staff = people(seed=3).select(owner_name=pl.format("{} Staff", "family_name"), owner_email="email")
     frame = people().hstack(staff).with_columns(name=pl.format("{} {}", "given_name", "family_name"))
     found = taken_for(infer(a=frame))
-    assert [found[own] for own in ("name", "owner_name", "owner_email")] == ["person_name", "string", "string"]
+    assert [found[own] for own in ("name", "owner_name", "owner_email")] == ["person_name", None, None]
 
 
 def test_what_one_value_is_spread_over_is_joined_and_foreign_codes_are_looked_up():
@@ -254,7 +201,8 @@ def test_what_one_value_is_spread_over_is_joined_and_foreign_codes_are_looked_up
 def test_other_peoples_names_and_places_of_birth_stay_apart_from_the_persons_own():
     frame = people().with_columns(mother_last_name="family_name", birth_city="city", emergency_phone="phone")
     found = taken_for(infer(a=frame))
-    assert not {found["mother_last_name"], found["birth_city"], found["emergency_phone"]} - {"string", "code"}
+    assert [found[name] for name in frame.columns[-3:]] == ["family_name", "string", None]
+    assert infer(a=frame).entity_types["person"].fields["mother_last_name"].attribute == "mother_name"
 
 
 def test_a_county_or_a_doctor_makes_no_second_address():
@@ -274,11 +222,6 @@ def test_a_second_address_gets_a_group_and_the_main_one_lines_up_with_another_fi
     assert {origin.group: origin.fields["city"] for origin in address.origins} == {None: "city", "work": "work_city"}
 
 
-def businesses():
-    name = pl.format("{} {}", "family_name", pl.Series(["Bakery", "& Sons Ltd", "Dental Clinic"] * 50))
-    return people().select("address", "postcode", "phone", name=name, contact_name=pl.format("{} Lee", "given_name"))
-
-
 def products():
     return people().select(
         title=pl.format("{} cordless drill with {} case", "family_name", "city"),
@@ -290,7 +233,7 @@ def products():
 def test_organizations_and_products_are_told_from_their_columns():
     config = infer(a=businesses())
     assert list(config.entity_types) == ["organization"]
-    assert (taken_for(config)["name"], taken_for(config)["contact_name"]) == ("business_name", "string")
+    assert (taken_for(config)["name"], taken_for(config)["contact_name"]) == ("business_name", None)
     config = infer(a=products())
     assert list(config.entity_types) == ["product"]
     assert taken_for(config) == {"title": "text", "maker": "string", "cost": "number"}

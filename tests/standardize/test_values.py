@@ -100,11 +100,32 @@ def test_a_phone_is_its_national_number(standardize, locale, text, expected):
         ("gtin", "73513537", "73513537", True),
         ("our_clinic", "AB-000123", "ab000123", True),
         (None, "000123", "000123", True),
+        (None, "2345678", "2345678", False),
+        (None, "123-123-123", "123123123", False),
+        (None, "8.50212345671E+11", "850212345671", True),
+        (None, "12E45", "12e45", True),
+        ("ssn", "111-22-3333", "111223333", False),
+        ("ssn", "912-70-5531", "912705531", False),
+        ("ssn_unchecked", "912-70-5531", "912705531", True),
+        ("lei", "FI29950632", "fi29950632", False),
+        ("cik", "0000320187", "320187", True),
+        ("duns", "60704781", "060704781", True),
+        ("gtin", "00036000291452", "036000291452", True),
+        ("gtin", "36000291452", "036000291452", True),
+        ("isbn", "0-306-40615-2", "9780306406157", True),
     ],
 )
 def test_an_identifier_is_checked_by_its_issuer(standardize, issuer, text, value, valid):
     fields = {"id": {"type": "identifier", "issuer": issuer}}
     assert standardize(fields, [[text], [None]]) == [[{"value": value, "valid": valid}], []]
+
+
+@pytest.mark.parametrize("field_type", ["identifier", "phone"])
+@pytest.mark.parametrize(
+    "text", ["8.50212E+12", "4,47912E+11", "4.47912e11", "5E+12", "447912000000", "447912000000.0"]
+)
+def test_a_number_that_a_spreadsheet_rounded_is_missing(standardize, field_type, text):
+    assert standardize({"number": field_type}, [[text]]) == [[]]
 
 
 def test_a_misspelt_issuer_module_is_refused(values):

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from mdm.admin.init.config_text import config_text
 from mdm.admin.init.source_text import Secrets
+from mdm.model.anonymity import NAME_THE_COLUMN, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location, scheme_of
@@ -86,6 +87,8 @@ def _from_sources(
             for number, (name, origin) in enumerate(find_origins(places, source_options, notes).items())
         ]
         proposal = proposal_for(files, replace(chosen, for_hub=True), several_types=True)
+    for name, spec in proposal.config.entity_types.items():
+        refuse_anonymous_people(name, spec, NAME_THE_COLUMN)
     notes += [
         f"{name} has no column that plainly is an id. A digest of the row stands in, so an edited row will be a new "
         "record. --id names a column."

@@ -7,6 +7,7 @@ from urllib.parse import quote
 from mdm.interfaces.fhir.resources import Json
 from mdm.model.config import HubConfig
 from mdm.services.live.commands import RecordId
+from mdm.standardize.identifier import issuer_named
 
 _WELL_KNOWN = {
     "ssn": "http://hl7.org/fhir/sid/us-ssn",
@@ -34,7 +35,8 @@ class Domains:
         self.own_system = settings.system if settings.system in config.systems else None
         self.of_system = {name: settings.systems.get(name, f"urn:mdm:system:{quote(name)}") for name in config.systems}
         self.of_issuer = {
-            name: settings.identifiers.get(name) or _WELL_KNOWN.get(name.lower(), f"urn:mdm:identifier:{quote(name)}")
+            name: settings.identifiers.get(name)
+            or _WELL_KNOWN.get(issuer_named(name), f"urn:mdm:identifier:{quote(name)}")
             for name in issuers
         }
 

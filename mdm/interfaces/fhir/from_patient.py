@@ -41,6 +41,15 @@ def read_patient(layout: Layout, patient: Patient) -> Reading:
     keep("address", layout.of("address"), patient.address)
     keep("gender", layout.of("sex"), [_SEXES[patient.gender]] if patient.gender in _SEXES else [])
     keep("birthDate", layout.of("birth_date"), [patient.birth_date] if patient.birth_date else [])
+    order, is_multiple = patient.multiple_birth_integer, patient.multiple_birth_boolean
+    keep("multipleBirthInteger", layout.of("birth_order"), [str(order)] if order else [])
+    if order and layout.of("multiple_birth"):
+        is_multiple = True
+    keep(
+        "multipleBirthBoolean",
+        layout.of("multiple_birth"),
+        [] if is_multiple is None else ["Y" if is_multiple else "N"],
+    )
     maiden = [own.value_string for own in patient.extension if own.url == MOTHERS_MAIDEN_NAME and own.value_string]
     keep("mothersMaidenName", layout.mothers_maiden_name, maiden)
     reading.unkept += ["extension"] * (len(maiden) < len(patient.extension))

@@ -24,7 +24,8 @@ _USES = {
     "email": _CONTACT_USES,
 }
 _SYNONYMS = {"cell": "mobile", "business": "work", "office": "work", "previous": "old", "former": "old"}
-_KINDS = (*_USES, "sex", "birth_date", "identifier")
+_SINGLE = ("sex", "birth_date", "birth_order", "multiple_birth")
+_KINDS = (*_USES, *_SINGLE, "identifier")
 # No type of field says this, so its name does.
 _MOTHERS_MAIDEN_NAME = re.compile("mothers?(maiden(sur|last)?(name)?|birthname)")
 
@@ -89,7 +90,7 @@ def _slots(rules: Rules) -> list[Slot]:
         for origin in attribute.origins
     ]
     slots.sort(key=lambda own: places[own.origin.child or next(iter(own.origin.fields.values()))])
-    for kind in ("sex", "birth_date"):
+    for kind in _SINGLE:
         first = next((own for own in slots if own.attribute.kind == kind and not own.origin.child), None)
         slots = [own for own in slots if own.attribute.kind != kind or own is first]
     for name in [name for name in spec.fields if _MOTHERS_MAIDEN_NAME.fullmatch(folded(name))][:1]:

@@ -134,6 +134,8 @@ class Patient(Resource):
     gender: Literal["male", "female", "other", "unknown"] | None = None
     birth_date: Date | None = None
     address: Many[Address] = []
+    multiple_birth_boolean: bool | None = None
+    multiple_birth_integer: Annotated[int, Field(ge=1)] | None = None
     link: Many[Link] = []
 
 

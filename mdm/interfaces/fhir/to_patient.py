@@ -37,7 +37,9 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
                     return "" if value.get("valid") is False else value["value"]
         return ""
 
-    born = standard("birth_date")
+    born, is_multiple = standard("birth_date"), {"y": True, "n": False}.get(standard("multiple_birth"))
+    # A Patient has one of the two, and an order says that the birth was multiple.
+    order = standard("birth_order") if is_multiple is not False else ""
     return element(
         name=[_name(layout, slot, *held) for slot in layout.of("person_name") for held in slot.held(values)],
         telecom=[
@@ -48,6 +50,8 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
         gender=GENDERS.get(standard("sex")),
         birthDate="-".join(part for part in (born[:4], born[4:6], born[6:]) if part.strip("0")),
         address=[_address(layout, slot, *held) for slot in layout.of("address") for held in slot.held(values)],
+        multipleBirthBoolean=None if order else is_multiple,
+        multipleBirthInteger=int(order) if order else None,
     )
 
 

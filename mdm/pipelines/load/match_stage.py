@@ -16,6 +16,7 @@ from mdm.match.evidence import gather_evidence
 from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
+from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.pipelines.load.inheritance import bring_over
@@ -50,6 +51,7 @@ class MatchStage:
         if not (self.folder / _SPLIT).exists():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             source, size = pl.scan_parquet(records, glob=False), self.config.operations.slice_records
+            _refuse_anonymous_people(self.entity_type, self.config, source)
             telling = source.select(telling_columns(self.config.entity_types[self.entity_type])).collect()
             model, starts = new_model(telling, self.config, self.entity_type), list(range(0, len(telling), size))
             write_table(telling.select("system", "local_id"), self.folder / "ids.parquet")
@@ -151,3 +153,9 @@ def _read(path: Path) -> _Progress:
 
 def _columns(path: Path) -> list[np.ndarray]:
     return [column.to_numpy() for column in pl.read_parquet(path, glob=False)]
+
+
+def _refuse_anonymous_people(entity_type: str, config: HubConfig, records: pl.LazyFrame) -> None:
+    counts = records.select(pl.all().count()).collect().row(0, named=True)
+    empty = [name for name, count in counts.items() if not count]
+    refuse_anonymous_people(entity_type, config.entity_types[entity_type], TYPE_THE_FIELD, empty)

@@ -11,6 +11,7 @@ from mdm.connectors.locations import read_location
 from mdm.connectors.readers import Reading
 from mdm.connectors.sources import joined, open_source
 from mdm.connectors.table import Batch, Table
+from mdm.model.anonymity import NAME_THE_COLUMN, TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.counts import count_of
 from mdm.model.errors import InputError
@@ -68,6 +69,9 @@ def read_files(
     losses = list(_losses(result, config, paths))
     if result.records.is_empty():
         raise InputError(" ".join(["There is nothing to match.", *losses]))
+    empty = [column.name for column in result.records if column.null_count() == len(column)]
+    remedy = TYPE_THE_FIELD if config_file else NAME_THE_COLUMN
+    refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, empty)
     columns = _rows_as_read(sources, result) if keep_columns else None
     return FileSet(config, entity_type, result.records, result.rejects, notes + losses, columns)
 

@@ -11,6 +11,7 @@ from mdm.model.rows import POSITION, folded
 from mdm.model.sources import Source, Value
 from mdm.quality.inference.proposal import Choices, SourceFile, propose
 from mdm.quality.mapping import columns_used
+from mdm.standardize.identifier import issuer_named
 
 _VAGUE = ("identifier", "date", "number", "code", "string", "text")
 """Two fields of one of these types need not mean the same."""
@@ -61,19 +62,19 @@ def _by_meaning(file: SourceFile, spec: EntityType, entity_type: str) -> tuple[d
     found, fields = dict[str, Value](), dict(spec.fields)
     for name, value in (next(iter(proposed.sources.values())).fields or {}).items():
         meaning = meanings[name]
-        if not meaning.match or meaning.attribute or (meaning.type in _VAGUE and not meaning.issuer):
+        if not meaning.match or (meaning.type in _VAGUE and not meaning.issuer):
             continue
         alike = [
             field
             for field, own in spec.fields.items()
-            if own.match and not own.attribute and field not in found
-            if (own.type, own.issuer) == (meaning.type, meaning.issuer)
+            if own.match and own.attribute == meaning.attribute and field not in found
+            if (own.type, issuer_named(own.issuer)) == (meaning.type, issuer_named(meaning.issuer))
             if own.group == meaning.group or own.type in ("phone", "email")
         ]
         if (
             not alike
             and meaning.type in _WHOLE
-            and not meaning.group
+            and not (meaning.group or meaning.attribute)
             and meaning.type in (own.name for own in spec.attributes)
         ):
             alike = [f"whole_{meaning.type}"]

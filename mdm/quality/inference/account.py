@@ -7,7 +7,7 @@ from mdm.quality.inference.proposal import Proposal
 
 
 def _type(field: Field) -> str:
-    detail = field.issuer or field.group
+    detail = field.issuer or field.attribute or field.group
     return f"{field.type} ({detail})" if detail else field.type
 
 

@@ -9,19 +9,7 @@ from mdm.quality.inference.meanings import Reading
 
 SUBJECTS = {"customer", "cust", "client", "patient", "pat", "pt", "person", "member", "employee", "emp", "student"}
 SUBJECTS |= {"contact", "party", "account", "acct", "supplier", "vendor", "company", "org", "organization", "business"}
-SUBJECTS |= {"product", "prod", "item", "article", "produit", "record", "rec", "user", "donor", "site", "fournisseur"}
-SUBJECTS |= {"kunden", "kund", "patienten", "lieferanten", "mitglieds", "artikel", "klant", "lid", "relatie", "klienta"}
-SUBJECTS |= {
-    "cliente",
-    "paciente",
-    "paziente",
-    "proveedor",
-    "fornecedor",
-    "fornitore",
-    "producto",
-    "produto",
-    "articulo",
-}
+SUBJECTS |= {"product", "prod", "item", "article", "record", "rec", "user", "donor", "site"}
 _TELLING = {"given_name", "person_name", "name", "business_name", "birth_date", "heading"}
 # `user_id` is the id in a file of users. Elsewhere it says who typed the row, and repeats.
 _IDS_IF_UNIQUE = {"userid", "userno", "usernumber", "userkey", "fileno", "filenumber", "filingno", "filingnumber"}

@@ -14,12 +14,13 @@ from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import GROUPS, settle
 from mdm.quality.inference.headers import ADDRESS_PARTS, read_header
+from mdm.quality.inference.issuers import checked_or_not
 from mdm.quality.inference.meanings import NAME_PARTS, Reading, read_column
 from mdm.quality.inference.slots import FIXED_TYPES
 
 _LISTS_SEEN = 1_000
 _MOST_MEMBERS = 200
-_DETAILS = {*NAME_PARTS, *ADDRESS_PARTS, "name", "business_name", "phone", "email", "identifier", "own_id"}
+_DETAILS = {*NAME_PARTS, *ADDRESS_PARTS, "name", "alias", "business_name", "phone", "email", "identifier", "own_id"}
 _OWN_WORDS = {"alias", "aka", "telecom", "identifier", "identification", "nickname", "name"}
 _IDLE_WORDS = {"list", "history", "number", "detail", "info", "entry", "item", "tbl", "table", "element", "value"}
 _SAYS_NOTHING = {"value", "number", "no", "num", "text", "line", "address"}
@@ -105,9 +106,9 @@ def _name(text: str) -> str:
 def _field(reading: Reading, is_evidence: bool) -> Field:
     nested = any(value.startswith('[{"') for value in reading.column.values)
     if is_evidence and not nested and reading.meaning in FIXED_TYPES - {"birth_date", "sex"}:
-        return Field(type=cast(FieldType, reading.meaning), group=reading.group)
+        return Field(type=cast(FieldType, reading.meaning), group=reading.group, attribute=reading.attribute)
     if is_evidence and reading.meaning == "identifier" and reading.issuer:
-        return Field(type="identifier", issuer=reading.issuer)
+        return Field(type="identifier", issuer=checked_or_not(reading.issuer, [reading.column]))
     secret = reading.meaning in ("identifier", "reference", "own_id")
     return Field(type="string", match=False, sensitive=secret or None)
 

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import cast
 
 import polars as pl
@@ -77,6 +79,11 @@ class Column:
         return len(self._counts) / (len(self.values) or 1)
 
     @property
+    def distinct(self) -> list[str]:
+        """Of the sampled values."""
+        return list(self._counts)
+
+    @property
     def is_full(self) -> bool:
         """But for a slip."""
         return self.filled >= 0.99 or (self.height > 2 and len(self.values) == self.height - 1)
@@ -110,6 +117,18 @@ class Column:
             not set(words_of(one[:_LONGEST_SEEN])).isdisjoint(words_of(two[:_LONGEST_SEEN])) for one, two in pairs
         )
         return len(pairs) < 5 or alike >= 0.3 * len(pairs)
+
+    def starts_alike_within(self, place: "Column") -> bool:
+        """Whether the rows of one town or region have values that start alike, as their postcodes do."""
+        rows = sorted(
+            (town, value[0]) for town, value in zip(place._sample, self._sample, strict=True) if town and value
+        )
+        starts = Counter(start for _, start in rows)
+        by_chance = sum(count**2 for count in starts.values()) / (len(rows) ** 2 or 1)
+        towns = [Counter(start for _, start in group) for _, group in groupby(rows, key=itemgetter(0))]
+        pairs = sum(counts.total() * (counts.total() - 1) for counts in towns)
+        alike = sum(count * (count - 1) for counts in towns for count in counts.values())
+        return pairs >= 6 and alike / pairs >= min(0.95, (1 + by_chance) / 2)
 
     def repeats_differ_in(self, other: "Column") -> bool:
         """Whether most of the values that repeat, if several do, stand beside differing values of the other."""

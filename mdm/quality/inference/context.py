@@ -3,19 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from mdm.model.groupings import AT_WORK
 from mdm.quality.inference import shapes
 from mdm.quality.inference.bookkeeping import SUBJECTS
-from mdm.quality.inference.entity import is_staff
+from mdm.quality.inference.circumstances import carry_by_name, carry_by_values
+from mdm.quality.inference.entity import is_seldom_filled, is_staff
 from mdm.quality.inference.headers import ADDRESS_PARTS
 from mdm.quality.inference.meanings import NAME_PARTS, Reading, person_share
-from mdm.quality.inference.others import set_others_apart
+from mdm.quality.inference.others import name_relatives, set_others_apart, set_others_numbers_apart
 
-_MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile", "principal"}
-_FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other", "ancien"}
+_MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile"}
+_FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other"}
 GROUPS = _MAIN | _FORMER | AT_WORK | {"business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
-GROUPS |= {"mail", "postal", "registered", "facturation", "livraison", "secondary", "nick", "nickname", "preferred"}
+GROUPS |= {"mail", "postal", "registered", "secondary", "nick", "nickname", "preferred"}
+_NEVER_MAIN = _FORMER | {"dba", "trading", "short"}
+_KINDS_OF_NAME = GROUPS | _NEVER_MAIN | {"long", "full", "local", "english", "official", "original", "common"}
 
 
 class _File:
@@ -42,26 +46,33 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
     """Changes the readings, and returns those left when the parts of one value have been joined."""
     file = _File(readings)
     _split_values(file)
+    is_party = entity in ("person", "organization")
+    set_others_numbers_apart(file.readings, entity, GROUPS | SUBJECTS)
     if entity == "person":
+        carry_by_name(file.readings)
+        _aliases(file)
         _person_names(file)
         set_others_apart(file.readings, GROUPS | SUBJECTS - {"account", "acct", "company", "org", "organization"})
         _birth_date(file)
     else:
         _names_of_things(file, entity)
-    if entity in ("person", "organization") or file.all("address", "street", "postcode"):
+    if entity == "organization":
+        carry_by_name(file.readings)
+    if is_party or not all(map(is_seldom_filled, file.all("address", "street", "postcode"))):
         _unnamed_address_parts(file)
         _unnamed_numbers(file, entity)
         _address_lines(file)
     else:
         _take(file.all(*ADDRESS_PARTS), "string")
-    if entity in ("person", "organization"):
-        # The date of a visit or an order belongs to the row, and not to whom it describes.
-        _take(file.all("date", "price", "number"), "bookkeeping")
     _coordinates(file)
+    if is_party:
+        carry_by_values(file.readings, entity)
     if entity == "person":
         _places_of_work(file)
     for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
         _tell_apart(file.all(*family))
+    if entity == "person":
+        name_relatives(file.readings)
     return file.readings
 
 
@@ -77,10 +88,29 @@ def _split_values(file: _File) -> None:
     _take(file.all("family_prefix", "second_family_name"), "string")
 
 
+def _aliases(file: _File) -> None:
+    """A further name is a second value of the person's name, and no part of the first."""
+    further = [
+        r for r in file.all("name", "person_name") if r.qualifiers & _FORMER and r.qualifiers <= GROUPS | SUBJECTS
+    ]
+    further += file.all("alias")
+    is_named = any(r not in further for r in file.all("name", "person_name", "given_name", "family_name"))
+    for reading in further:
+        column = reading.column
+        given, family = column.share_with_word("given_names"), column.share_with_word("family_names")
+        if column.mean_words >= 1.3 or not column.values:
+            reading.meaning = "person_name"
+        else:
+            reading.meaning = "given_name" if given > family else "family_name" if family else "string"
+        if is_named and reading.meaning != "string":
+            word = next((word for word in column.header.terms if word in _FORMER), "alias")
+            reading.group = f"{word}_{column.header.number}" if (column.header.number or 1) > 1 else word
+
+
 def _person_names(file: _File) -> None:
     for reading in file.all("name"):
         column = reading.column
-        parts = {other.meaning for other in file.all("given_name", "family_name")}
+        parts = {other.meaning for other in file.all("given_name", "family_name") if not other.group}
         # Beside the person's own name, `team_name` names something else.
         if (
             reading.qualifiers - GROUPS - SUBJECTS
@@ -94,7 +124,8 @@ def _person_names(file: _File) -> None:
             reading.meaning = "person_name"
     for reading in file.all("birth_name"):
         reading.meaning, reading.group = "family_name", "birth" if file.all("family_name") else None
-    _take(file.all("business_name", "heading"), "string")
+    _take(file.all("business_name"), "string")
+    _take(file.all("heading"), "circumstance")  # A job title.
 
     # Of two columns of given names that only their values revealed, the emptier holds middle names.
     givens = sorted(file.all("given_name"), key=lambda r: (not r.by_name, -round(r.column.filled, 1), r.column.place))
@@ -103,7 +134,8 @@ def _person_names(file: _File) -> None:
             lone = not file.all("family_name") and reading.column.filled > 0.9
             reading.meaning = "family_name" if lone else "words" if file.all("middle_name") else "middle_name"
     for meaning in ("family_name", "person_name"):
-        ranked = sorted(file.all(meaning), key=lambda r: (not r.by_name, -r.column.share_with_word("family_names")))
+        ranked = [reading for reading in file.all(meaning) if not reading.group]
+        ranked.sort(key=lambda r: (not r.by_name, -r.column.share_with_word("family_names")))
         _take((reading for reading in ranked[1:] if not reading.by_name), "words")
     if any(r.by_name for r in file.all("given_name")) and any(r.by_name for r in file.all("family_name")):
         _take((reading for reading in file.all("person_name") if not reading.by_name), "words")
@@ -160,7 +192,7 @@ def _years_spanned(reading: Reading) -> int:
 def _names_of_things(file: _File, entity: str) -> None:
     _take(file.all("birth_date"), "lasting_date")
     _take(file.all("birth_year"), "year")
-    _take(file.all("sex", "birth_month", "birth_day"), "string")
+    _take(file.all("sex", "birth_month", "birth_day", "birth_order", "multiple_birth"), "string")
     names = [r for r in file.all("name", "heading") if not is_staff(r)]
     names.sort(key=lambda reading: (len(reading.qualifiers - GROUPS), reading.meaning != "name"))
     if entity == "organization":
@@ -168,8 +200,19 @@ def _names_of_things(file: _File, entity: str) -> None:
             varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
             varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))
             _take(names[:1] or ([] if file.all("business_name") else varied[:1]), "business_name")
-        _take((r for r in file.all("name") if not r.qualifiers - GROUPS and not is_staff(r)), "business_name")
+        further = [r for r in file.all("name") if r.qualifiers <= _KINDS_OF_NAME | SUBJECTS and not is_staff(r)]
+        _take([*further, *filterfalse(is_staff, file.all("alias"))], "business_name")
+        # Sister companies share their staff.
+        staff = file.all("name", "alias", "words", "string", "unknown", "lasting_date", "title", "heading", *NAME_PARTS)
+        _take(filter(is_staff, staff), "other_party")
+        _take(file.all("title", "heading"), "circumstance")
     else:
+        _take(file.all("alias"), "text")
+        # A thing's provider or agent describes it, and so do the words that are only circumstances of people.
+        described = [
+            r for r in file.all("other_party") if "parent" not in r.qualifiers and r.column.share(shapes.CODE) < 0.5
+        ]
+        _take([*described, *file.all("circumstance")], "string")
         _take(names[:1], "heading")
         _take((reading for reading in names[1:] if reading.column.mean_words >= 3), "text")
         _take((reading for reading in names[1:] if reading.meaning == "heading"), "string")
@@ -184,13 +227,16 @@ def _is_numbered(line: Reading) -> bool:
 def _unnamed_address_parts(file: _File) -> None:
     if not file.all("postcode"):
         found = [r for r in file.open("unknown", shapes.POSTCODE) if r.column.share(r"\d{1,3}") < 0.1]
-        found = [r for r in found if r.column.header.meaningless or file.distance(r, *ADDRESS_PARTS) <= 2]
+        # A name that is not known may be a foreign word for a postcode, or mean any other number.
+        places = [place.column for place in file.all("city", "region")]
+        found = [r for r in found if r.column.header.meaningless or any(map(r.column.starts_alike_within, places))]
         _take(sorted(found, key=lambda r: file.distance(r, "city", "region", "address"))[:1], "postcode")
     unnumbered = [r for r in file.all("address", "street") if not _is_numbered(r)]
     if unnumbered and not file.all("house_number"):
         found = file.open("unknown", shapes.HOUSE_NUMBER, 0.9)
         found += [r for r in file.all("reference", "row_number") if not r.qualifiers and r.column.uniqueness < 0.9]
         found = [r for r in found if r.column.header.meaningless or file.distance(r, "address", "street") == 1]
+        found = [r for r in found if r.column.height <= 20 or len(r.column.distinct) > 10]  # Not a code for a category.
         _take(sorted(found, key=lambda r: file.distance(r, "address", "street"))[:1], "house_number")
     if not file.all("city") and file.all(*ADDRESS_PARTS):
 
@@ -286,7 +332,7 @@ def _tell_apart(family: list[Reading]) -> None:
 
     def label(reading: Reading) -> str:
         header = reading.column.header
-        named = [word for word in header.words if word in GROUPS and (word, reading.meaning) != ("postal", "postcode")]
+        named = [word for word in header.terms if word in GROUPS and (word, reading.meaning) != ("postal", "postcode")]
         if len(set(meanings)) == 1 and not header.meaningless:
             return "_".join(named or (word for word in header.words if word != "1"))
         is_second_part = reading.meaning in ("address_2", "middle_name")
@@ -297,7 +343,8 @@ def _tell_apart(family: list[Reading]) -> None:
 
     def rank(name: str) -> tuple[bool, bool, bool, float, str]:
         filled = sum(reading.column.filled for reading in labels if labels[reading] == name)
-        return name != "", name not in _MAIN, name in _FORMER or "fax" in name, -round(filled), name
+        is_further = "fax" in name or not _NEVER_MAIN.isdisjoint(name.split("_"))
+        return name != "", name not in _MAIN, is_further, -round(filled), name
 
     main = min(labels.values(), key=rank)
     taken: set[tuple[str, str | None]] = set()

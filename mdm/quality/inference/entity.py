@@ -2,37 +2,54 @@
 
 from collections.abc import Sequence
 
-from mdm.quality.inference.meanings import Reading, person_share
+from mdm.quality.inference.meanings import Reading, has_legal_forms, names_businesses, person_share
 
 GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
-_BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number"}
-_STAFF = {"contact", "owner", "director", "ceo", "president", "dirigeant", "gerant", "responsable", "officer"}
-_STAFF |= {"ansprechpartner", "contactpersoon", "contacto", "contato", "referente"}
-_OF_GOODS = {"product", "produit", "sku", "asin", "article"}
+_PERSON_ISSUERS |= {"medicaid", "health_number"}
+_BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number", "charity_number"}
+_BUSINESS_ISSUERS |= {"charter", "fdic", "rssd", "cik", "uei", "cage", "ccn", "finess", "kvk", "cnpj", "cif"}
+_STAFF = {"contact", "owner", "director", "ceo", "president", "officer"}
+_OF_GOODS = {"product", "sku", "asin", "article"}
+_OF_WORKS = {"author", "editor", "venue", "journal", "booktitle", "publisher", "pages", "isbn", "issn", "doi"}
+_NAMING = ("name", "business_name")
+_SELDOM_FILLED = 0.25
 
 
 def is_staff(reading: Reading) -> bool:
-    return bool(_STAFF & set(reading.column.header.words))
+    return not _STAFF.isdisjoint(reading.column.header.terms)
+
+
+def is_seldom_filled(reading: Reading) -> bool:
+    """What few rows have, such as a citation's institution and address, is not what the file is about."""
+    return reading.column.height > 20 and reading.column.filled < _SELDOM_FILLED
 
 
 def signs(readings: Sequence[Reading]) -> dict[str, float]:
     """Points for each entity type that the file's columns suggest."""
+    titles = [r for r in readings if r.meaning == "heading" and r.column.mean_words >= 3 and not is_seldom_filled(r)]
+    words = {word for reading in readings for word in reading.column.header.terms}
+    readings = [reading for reading in readings if not (titles and is_seldom_filled(reading))]
     meanings = {reading.meaning for reading in readings}
-    employed = any(r.meaning in ("name", "business_name") and not is_staff(r) for r in readings)
+    employed = any(r.meaning in _NAMING and not is_staff(r) for r in readings)
     own = {reading.meaning for reading in readings if not (employed and is_staff(reading))}
     issuers = {reading.issuer for reading in readings}
-    words = {word for reading in readings for word in reading.column.header.words}
     prose = any(r.meaning in ("text", "heading", "words") and r.column.mean_words >= 5 for r in readings)
     places = set() if prose else {"city", "region", "latitude", "coordinates"}
     reachable = bool(meanings & {"address", "street", "postcode", "phone", "email", *places})
+    # Beside a description, a company is a product's maker, unless nothing else names the row.
+    is_named_otherwise = bool(meanings & {"name", "heading"}) or not any(
+        r.meaning == "business_name" and r.column.variety > 0.6 for r in readings
+    )
 
     points = dict.fromkeys((GENERIC, "organization", "person", "product"), 0.0)
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
     points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(own & {"given_name", "family_name"})
     points["person"] += 3 * ("person_name" in own and (reachable or not prose))
     points["organization"] += 3 * bool(issuers & _BUSINESS_ISSUERS)
-    points["organization"] += ("business_name" in meanings) * (2.5 if reachable or not prose else 0.5)
+    points["organization"] += ("business_name" in meanings) * (
+        0.5 if prose and is_named_otherwise and not reachable else 2.5
+    )
     points["product"] += 2 * len(meanings & {"price", "model"}) + 1.5 * ("brand" in meanings)
     points["product"] += 3 * ("gtin" in issuers) + 2 * bool(words & _OF_GOODS)
     points[GENERIC] += 0.9
@@ -41,7 +58,9 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
     ):
         if person_share(column) >= 0.2:
             points["person"] += 3
-        elif reachable or (not prose and column.share_with_word("businesses") >= 0.3):
+        elif has_legal_forms(column) or (names_businesses(column) and not prose):
+            points["organization"] += 2.6
+        elif reachable or "website" in meanings:
             # Names of people that the lists lack are still two or three plain words.
             plain = column.share(r"[^\W\d_][^\s\d&]*,?( [^\W\d_][^\s\d&]*){1,2}") > 0.9
             unmarked = column.share_with_word("businesses") < 0.05 and "website" not in meanings
@@ -50,6 +69,9 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
         points["organization"] += 1
         points["person"] += 0.95
         points["product"] /= 2
+    if titles and len(words & _OF_WORKS) >= 2:
+        # A work's authors, and its publisher's town, are not what the row describes.
+        points["person"] = points["organization"] = 0
     return points
 
 

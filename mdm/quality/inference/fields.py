@@ -6,17 +6,18 @@ from itertools import chain, count
 from typing import cast
 
 from mdm.model.attributes import POOLED_KINDS, kind_of
-from mdm.model.fields import RESERVED_NAMES, Field, FieldType
+from mdm.model.fields import PUBLIC_ISSUERS, RESERVED_NAMES, Field, FieldType
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
-from mdm.quality.inference.overlap import links_like_rows
+from mdm.quality.inference.issuers import checked_or_not
+from mdm.quality.inference.overlap import counts_rows, links_like_rows
 from mdm.quality.inference.slots import FIXED_TYPES, NEVER_EVIDENCE, Slot
 
 # Numbers that another body hands out, so that two systems can both hold them.
-_ISSUED_ELSEWHERE = {"member", "insurance", "policy", "license", "licence", "voter", "student", "employee", "medicaid"}
+_ISSUED_ELSEWHERE = {"member", "insurance", "policy", "license", "licence", "voter", "student", "employee"}
 
 
-def field_name(slot: Slot, field: Field, taken: Collection[str], issuers: Collection[str]) -> str:
+def field_name(slot: Slot, field: Field, taken: Collection[str], attributes: Collection[str]) -> str:
     """The columns' own name where the files agree on one, since that is what their users know."""
     first = slot.first
     header = first.column.header
@@ -24,11 +25,17 @@ def field_name(slot: Slot, field: Field, taken: Collection[str], issuers: Collec
     is_initials = all(len(word) == 1 and word.isascii() for word in header.words)
     generic = first.meaning not in FIXED_TYPES and not first.issuer
     name = by_type = "_".join(filter(None, (first.group, first.issuer or field.type)))
+    if first.attribute:
+        is_whole = field.type == "person_name" or "maiden" in first.attribute
+        stem = first.attribute if is_whole else f"{first.attribute.removesuffix('_name')}_{field.type}"
+        name = by_type = "_".join(filter(None, (stem, first.group)))
+        # FHIR finds a mother's maiden name by the name of its field.
+        agreed = agreed and "maiden" not in first.attribute
     if not header.meaningless and (generic or (agreed and not first.joined and not is_initials)):
         name = re.sub(r"_(?=\d)", "_" if re.search(r"[\W_]\d", first.column.name) else "", "_".join(header.words))[:80]
     name = f"source_{name}" if name in RESERVED_NAMES else name
     # A field that is an attribute by itself lends it its name, which others may need for theirs.
-    if kind_of(field.type) not in POOLED_KINDS and not field.issuer and name in (*POOLED_KINDS, *issuers):
+    if kind_of(field.type) not in POOLED_KINDS and not field.issuer and name in (*POOLED_KINDS, *attributes):
         name = f"{name}_{field.type}"
     numbered = (f"{name}_{number}" for number in count(2))
     return next(free for free in chain([name, name if generic else by_type], numbered) if free not in taken)
@@ -39,9 +46,11 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
     first, columns = slot.first, [column for column in slot.columns if column.values]
     meanings = {reading.meaning for reading in slot.readings.values()}
     if first.meaning in FIXED_TYPES:
-        return Field(type=cast(FieldType, first.meaning), group=first.group), None
+        return Field(type=cast(FieldType, first.meaning), group=first.group, attribute=first.attribute), None
     if first.meaning == "identifier":
-        return Field(type="identifier", issuer=first.issuer), None
+        if counts_rows(columns):
+            return Field(type="code", match=False, sensitive=True), "it only counts the rows"
+        return Field(type="identifier", issuer=checked_or_not(first.issuer, columns)), None
 
     reason = None
     issued = first.meaning == "reference" or (first.meaning == "own_id" and first.qualifiers & _ISSUED_ELSEWHERE)
@@ -53,13 +62,19 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
         first.meaning == "unknown" and any(column.is_numbering and column.height > 20 for column in columns)
     ):
         reason = "a row number or a key of its own system"
+    elif "other_party" in meanings:
+        reason = "it is about somebody or something else"
+    elif "circumstance" in meanings:
+        reason = "it is about a visit, a transaction or a passing state"
     elif meanings & NEVER_EVIDENCE:
         reason = "it is about the row, not about the thing"
     elif columns and all(column.is_constant and len(column.values) > 2 for column in columns):
         reason = "it does not vary"
     elif not columns:
         reason = "it is empty"
-    sensitive = True if issued else None
+    named = first.column.header
+    is_private = named.meaning == "reference" or (named.meaning == "identifier" and named.issuer not in PUBLIC_ISSUERS)
+    sensitive = True if issued or (is_private and first.meaning in ("other_party", "circumstance")) else None
     return Field(type=_loose_type(first.meaning, columns), match=reason is None, sensitive=sensitive), reason
 
 

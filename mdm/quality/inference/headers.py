@@ -10,13 +10,14 @@ ADDRESS_PARTS = {"address", "address_2", "house_number", "street", "unit", "city
 
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
+_UMLAUTS_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _MEANINGLESS = {"col", "column", "colonne", "field", "fld", "champ", "attr", "attribute", "var", "value", "val", "data"}
 _FILLER = {"of", "de", "du", "d", "la", "le", "the", "s", "txt", "text", "value", "raw", "std", "clean"}
-_FILLER |= {"di", "da", "do", "del", "i", "y", "e", "und", "and"}
+_FILLER |= {"di", "da", "do", "del", "i", "y", "e", "und", "and", "der", "des", "van", "het", "dos", "della", "l"}
 # `company_id` is an id and `product_code` a reference, whatever the first word means alone.
 _KEY_WORDS = {"id": "own_id", "key": "own_id", "pk": "own_id", "sk": "own_id", "fk": "own_id", "uid": "own_id"}
 _KEY_WORDS |= dict.fromkeys(("no", "num", "number", "nbr", "nr", "numero", "code", "ref", "reference"), "reference")
-_KEY_WORDS |= dict.fromkeys(("nummer", "codigo", "cod", "codice"), "reference")
+_KEY_WORDS |= dict.fromkeys(("nummer", "codigo", "cod", "codice", "nro"), "reference")
 _CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
@@ -25,8 +26,10 @@ _STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", 
 _WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5, "name/owner": -1}
 _HALVES = {"given_name", "family_name"}
 _CHANGED_BY = {
-    "date": [({"birth", "born", "nais", "naiss", "naissance", "brth"}, "birth_date")],
-    "identifier": [({"last", "partial"}, "string")],
+    "date": [({"birth"}, "birth_date"), ({"death", "founding"}, "lasting_date")],
+    "year": [({"birth"}, "birth_year"), ({"death", "founding"}, "lasting_date")],
+    "birth_date": [({"place"}, "string"), ({"year"}, "birth_year")],
+    "identifier": [({"last", "partial"}, "string"), ({"date", "year", "expiry", "class", "rate", "amount"}, "aside")],
 }
 
 
@@ -37,9 +40,14 @@ class Header:
     issuer: str | None = None
     weak: bool = False
     qualifiers: tuple[str, ...] = ()
-    """The words that the meaning leaves over, such as `home` or `mother`."""
+    """The words that the meaning leaves over, such as `home` or `mother`, in English."""
     number: int | None = None
     """The 2 of `address_2`."""
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """All its words, in English where they are known, with the qualifiers that a compound word holds."""
+        return tuple(dict.fromkeys((*map(_in_english, self.words), *self.qualifiers)))
 
     @property
     def meaningless(self) -> bool:
@@ -55,8 +63,23 @@ def _vocabulary(shortest_abroad: int = 0) -> dict[str, tuple[str, bool]]:
 
 
 def _spellings(name: str) -> dict[str, tuple[str, bool]]:
-    entries = (unaccented(line).split(": ") for line in lines(name))
-    return {word.rstrip("?"): (meaning, word.endswith("?")) for meaning, words in entries for word in words.split()}
+    entries = (line.split(": ") for line in lines(name))
+    return {
+        unaccented(spelling).rstrip("?"): (meaning, word.endswith("?"))
+        for meaning, words in entries
+        for word in words.split()
+        for spelling in ((word,) if word.isascii() else (word, word.translate(_UMLAUTS_SPELT_OUT)))
+    }
+
+
+@cache
+def _qualifiers() -> dict[str, str]:
+    spellings = _spellings("qualifiers")
+    return {english: english for english, _ in spellings.values()} | {word: spellings[word][0] for word in spellings}
+
+
+def _in_english(word: str) -> str:
+    return _qualifiers().get(word, word)
 
 
 def read_header(name: str) -> Header:
@@ -68,7 +91,7 @@ def read_header(name: str) -> Header:
         return Header(tokens)
     found = _best_phrase(words) or _best_phrase(words := [part for word in words for part in _unglued(word)])
     if found is None:
-        return Header(tokens, qualifiers=tuple(words), number=number)
+        return Header(tokens, qualifiers=tuple(map(_in_english, words)), number=number)
     start, end = found
     meaning, weak = _vocabulary()["".join(words[start:end])]
     # In `mailing_address_city` and `address_street_number`, the last words say which part of the address it is.
@@ -82,8 +105,12 @@ def read_header(name: str) -> Header:
     key = next((word for word in others if word in _KEY_WORDS), None)
     if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
         meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
+    other_meanings = {_vocabulary().get(word, ("",))[0] for word in others}
+    others = [_in_english(word) for word in others]
+    if meaning == "birth_date" and other_meanings & ADDRESS_PARTS:
+        meaning = "string"
     meaning = next((changed for words, changed in _CHANGED_BY.get(meaning, ()) if words & set(others)), meaning)
-    if meaning in _HALVES and any(_vocabulary().get(word, ("",))[0] in _HALVES - {meaning} for word in others):
+    if meaning in _HALVES and other_meanings & (_HALVES - {meaning}):
         meaning = "person_name"
     return Header(tokens, meaning, (meaning == "identifier" and issuer) or None, weak, tuple(others), number)
 
@@ -102,8 +129,21 @@ def _best_phrase(words: list[str]) -> tuple[int, int] | None:
     return max(ranked)[1] if ranked else None
 
 
+def _qualified(word: str) -> list[str] | None:
+    """Splits `parentlei` or `Rechnungsort` into a qualifier and a spelling."""
+    for size in range(len(word) - 2, 3, -1):
+        head, rest = word[:size], word[size:]
+        if head in _qualifiers() and word not in _qualifiers():
+            for tail in (rest, *(rest.removeprefix(link) for link in ("s", "n", "en"))):
+                if len(tail) > 1 and tail in _vocabulary():
+                    return [head, tail]
+    return None
+
+
 def _unglued(word: str) -> list[str]:
     """Splits `custfirstname` or `PATDOB` around the longest spelling at either end."""
+    if compound := _qualified(word):
+        return compound
     vocabulary = _vocabulary(shortest_abroad=8)  # Or `marketing` would start with the German for a brand.
     for size in range(len(word) - 1, 1, -1):
         tail, head = word[-size:], word[:size]

@@ -6,29 +6,33 @@ from dataclasses import dataclass, field
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
 from mdm.quality.inference.headers import ADDRESS_PARTS
+from mdm.quality.inference.issuers import has_form_of, issuer_of
+from mdm.quality.inference.words import word_list
 
 # `phone_type` describes a phone, and is none.
 _ASIDES = {"type", "kind", "status", "flag", "verified", "valid", "opt", "optin", "consent", "count", "ext"}
 _ASIDES |= {"extension", "is", "has", "soundex", "metaphone", "hash", "quality", "use", "updated", "modified", "length"}
-OTHER_PEOPLE = {"mother", "mothers", "father", "fathers", "parent", "spouse", "partner", "guardian", "kin", "nok"}
-OTHER_PEOPLE |= {"emergency", "doctor", "physician", "gp", "pcp", "provider", "manager", "agent", "rep", "guarantor"}
-OTHER_PEOPLE |= {"referrer", "teacher", "supervisor", "insurer", "assistant", "worker", "mere", "pere", "conjoint"}
-OTHER_PEOPLE |= {"medecin", "mutter", "vater", "arzt", "hausarzt", "huisarts", "madre", "padre", "mae", "pai", "medico"}
-_OF_BIRTH = {"pob", "birth", "born", "naissance", "naiss", "origin", "issuing", "citizenship"}
+RELATIVES = {"mother", "father", "guardian", "parent", "spouse", "partner", "kin", "emergency", "guarantor"}
+OTHER_PARTIES = RELATIVES | word_list("other_parties")
+_OF_BIRTH = {"pob", "birth", "origin", "issuing", "citizenship"}
 
 NAME_PARTS = {"person_name", "title", "given_name", "middle_name", "family_name", "birth_name", "generation"}
 _PERSONAL = {*NAME_PARTS, *ADDRESS_PARTS, "name", "phone", "email", "sex", "birth_date", "identifier"}
+_OF_A_PARTY = {*_PERSONAL, "business_name", "alias", "website", "birth_year", "birth_month", "birth_day", None}
 
 
 @dataclass(eq=False)
 class Reading:
-    """What a column is taken for. `meaning` is one of headers.txt's, or `unknown`, `words`, `serial` or `aside`."""
+    """What a column is taken for. `meaning` is one of headers.txt's, or `unknown`, `words`, `serial`, `aside`, or
+    `other_party` for a detail of somebody else."""
 
     column: Column
     meaning: str
     by_name: bool
     issuer: str | None = None
     group: str | None = None
+    attribute: str | None = None
+    """Of a relative's name."""
     joined: list[str] = field(default_factory=list)
     """The columns that make the value, where it takes several."""
     separator: str = " "
@@ -56,9 +60,29 @@ def _is_date(column: Column) -> bool:
 
 
 def _is_address(column: Column) -> bool:
-    if column.share(f"{shapes.EMAIL}|{shapes.URL}|[\\da-f.:]+") >= 0.5:
+    if column.share(f"{shapes.EMAIL}|{shapes.URL}|{shapes.NETWORK_ADDRESS}") >= 0.5:
         return False
-    return not {"location", "line", "add"} & set(column.header.words) or _street_share(column) >= 0.3
+    header = column.header
+    vague = {"location", "line", "add"} & set(header.words) and not {"address", "addr"} & set(header.words)
+    if vague:
+        return _street_share(column) >= 0.3
+    # A second line may hold only a flat's number, such as 3B.
+    return (header.number or 1) > 1 or column.share(r"[\da-f.]+") < 0.5
+
+
+def _is_street(column: Column) -> bool:
+    return column.share(shapes.HAS_A_WORD) >= 0.5 and (not column.header.weak or column.variety > 0.2)
+
+
+def _is_region(column: Column) -> bool:
+    if column.header.weak and column.share(shapes.AMOUNT) >= 0.5:
+        return False
+    return column.share("(in)?active|open|closed|new|used|pending|draft|deleted") < 0.5
+
+
+def _is_identifier(column: Column) -> bool:
+    is_other = column.share(f"(?!\\d+$)({shapes.DATE})|\\d{{1,6}}[.,]\\d\\d") >= 0.7
+    return column.share(r".*\d.*") >= 0.3 and not is_other and has_form_of(column, column.header.issuer)
 
 
 def _has_own_hosts(column: Column) -> bool:
@@ -86,8 +110,10 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "house_number": _at_least(0.5, r"\d.{0,9}"),
     "unit": lambda column: not column.header.weak or column.share(rf".*\d.*|{shapes.UNIT}|[a-z]") >= 0.5,
     "city": lambda column: column.share(shapes.DIGITS) < 0.5,
-    "region": lambda column: column.share("(in)?active|open|closed|new|used|pending|draft|deleted") < 0.5,
-    "postcode": _at_least(0.5, r"(?=.*\d).{3,12}"),
+    "street": _is_street,
+    "region": _is_region,
+    "country": lambda column: not column.header.weak or column.share(shapes.WORDS) >= 0.5,
+    "postcode": lambda column: column.share(r"(?=.*\d).{3,12}") >= 0.5 and column.share(shapes.FRACTION) < 0.5,
     "latitude": _at_least(0.5, r"[-+]?\d.*"),
     "longitude": _at_least(0.5, r"[-+]?\d.*"),
     "phone": _at_least(0.4, r"(?!\d{4}-\d\d-\d\d$)(\D{0,12}\d){6}.{0,40}"),
@@ -98,7 +124,10 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "lasting_date": _is_date,
     "date": _is_date,
     "updated_at": lambda column: _is_date(column) or column.share(shapes.UNIX_TIME) > 0.5,
-    "identifier": lambda column: column.share(r".*\d.*") >= 0.3,
+    "identifier": _is_identifier,
+    "alias": lambda column: column.share(shapes.HAS_A_WORD) >= 0.5 and column.share(shapes.EMAIL) < 0.5,
+    "birth_order": lambda column: column.share(f"0|{shapes.BIRTH_ORDER}") >= 0.7,
+    "multiple_birth": lambda column: column.share(f"{shapes.BOOLEAN}|{shapes.PLURALITY}|[2-8tfu]") >= 0.7,
     "row_number": _at_least(0.9, shapes.DIGITS),
     "reference": lambda column: column.share(r".*\d.*") >= 0.5 and column.share(f"(?!\\d+$){shapes.PHONE}") < 0.7,
     "price": _at_least(0.6, shapes.AMOUNT),
@@ -115,15 +144,17 @@ def could_be(column: Column, meaning: str) -> bool:
 
 
 def read_column(column: Column, subject: str | None = None) -> Reading:
-    """`subject` is a word for other people that in this file means its own."""
+    """`subject` is a word for another party that in this file means its own."""
     header = column.header
     meaning, others = header.meaning, set(header.qualifiers) - {subject}
     if meaning in _PERSONAL and others & _ASIDES:
         return Reading(column, "aside", True)
-    if meaning in _PERSONAL and (others & OTHER_PEOPLE or (meaning in ADDRESS_PARTS and others & _OF_BIRTH)):
+    if meaning in _OF_A_PARTY and others & OTHER_PARTIES:
+        return Reading(column, "other_party", True)
+    if meaning in ADDRESS_PARTS and others & _OF_BIRTH:
         return Reading(column, "string", True)
-    if meaning is None and others & OTHER_PEOPLE and column.share(shapes.WORDS) >= 0.6:
-        return Reading(column, "string", True)
+    if meaning == "multiple_birth" and _numbers_the_twins(column):
+        meaning = "birth_order"
     if meaning == "heading" and column.share(shapes.HONORIFIC) >= 0.5:
         meaning = "title"
     if meaning == "family_name" and header.number == 2 and header.words[0] == "apellido":
@@ -131,18 +162,16 @@ def read_column(column: Column, subject: str | None = None) -> Reading:
     if meaning in ("own_id", "reference") and column.share(shapes.SSN) >= 0.5:
         meaning = None
     if meaning and (not column.values or _FITS.get(meaning, bool)(column)):
-        return Reading(column, meaning, True, _issuer(column, header.issuer))
+        return Reading(column, meaning, True, issuer_of(column) if meaning == "identifier" else None)
     meaning, _, issuer = _by_values(column).partition("/")
     return Reading(column, meaning, False, issuer or None)
 
 
-def _issuer(column: Column, named: str | None) -> str | None:
-    """An issuer's rules would call every value invalid if the column only borrows its name."""
-    if named in ("national_id", "tax_id") and column.share(shapes.SSN) >= 0.5:
-        return "ssn"
-    if named == "ssn" and column.values and column.share(shapes.NINE_DIGITS) < 0.5:
-        return "nir" if column.share(r"[12]( ?[\dab]){12,14}") >= 0.5 else None
-    return named
+def _numbers_the_twins(column: Column) -> bool:
+    """A count of those born together is 1 for nearly everybody. An order is given for few, and is as often 2."""
+    is_count = "plurality" in column.header.words or column.share("1") > 0.8
+    is_numbered = column.share("[1-8]") >= 0.9 and column.share("1") > 0 and not is_count
+    return is_numbered or column.share(shapes.LETTERED_TWIN) >= 0.7
 
 
 def _by_values(column: Column) -> str:
@@ -159,6 +188,8 @@ def _by_values(column: Column) -> str:
         return "sex"
     if column.share(shapes.HONORIFIC) >= 0.7:
         return "title"
+    if column.share(shapes.PLURALITY) >= 0.9 and column.share("singleton") > 0:
+        return "multiple_birth"
     if column.share(shapes.BOOLEAN) == 1:
         return "aside"
     if sum(map(_is_nhs_number, column.values)) >= 0.8 * max(len(column.values), 3):
@@ -180,6 +211,8 @@ _TELLING_SHAPES = (
     ("coordinates", shapes.COORDINATES, 0.7),
     ("generation", shapes.GENERATION, 0.7),
     ("unit", shapes.UNIT, 0.6),
+    ("identifier/lei", shapes.LEI, 0.8),
+    ("birth_order", shapes.LETTERED_TWIN, 0.7),
     ("year", shapes.YEAR, 0.95),
     ("price", shapes.PRICE, 0.6),
 )
@@ -204,19 +237,33 @@ def person_share(column: Column) -> float:
     if column.mean_words > 4.5:
         return 0
     known = max(column.share_with_word("given_names"), column.share_with_word("family_names"))
-    return known * column.share(shapes.WORDS) - 2 * column.share_with_word("businesses")
+    return known * column.share(shapes.WORDS) - 2 * max(column.share_with_word("businesses"), _legal_form_share(column))
+
+
+def names_businesses(column: Column) -> bool:
+    return has_legal_forms(column) or (column.share_with_word("businesses") >= 0.3 and column.mean_words < 7.5)
+
+
+def has_legal_forms(column: Column) -> bool:
+    return _legal_form_share(column) >= 0.15
+
+
+def _legal_form_share(column: Column) -> float:
+    """At either end of the name, where a product's title does not have its maker's."""
+    ends = column.share_with_word("legal_forms", -1) + column.share_with_word("legal_forms_in_front", 0)
+    return ends + column.share(shapes.DOTTED_OR_UNSPACED_LEGAL_FORM)
 
 
 def _kind_of_words(column: Column) -> str:
     if not column.is_constant and column.share(shapes.INITIAL) >= 0.8 and len(column.tokens) > 8:
         return "middle_name"
     regions, countries = column.share_in("regions"), column.share_in("countries")
-    if max(regions, countries) >= 0.7:
+    if max(regions, countries) >= 0.7 and _is_words(column):
         return "country" if countries > regions else "region"
     if column.mean_words >= 1.5:
         if person_share(column) >= 0.2:
             return "person_name"
-        if column.share_with_word("businesses") >= 0.3 and column.mean_words < 7.5 and column.variety > 0.3:
+        if names_businesses(column) and column.variety > 0.3:
             return "business_name"
     elif _is_words(column):
         given, family = column.share_with_word("given_names", 0), column.share_with_word("family_names")

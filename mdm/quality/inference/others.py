@@ -3,11 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from mdm.model.groupings import AT_WORK
+from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
+from mdm.quality.inference.entity import is_staff
 from mdm.quality.inference.headers import ADDRESS_PARTS
-from mdm.quality.inference.meanings import NAME_PARTS, OTHER_PEOPLE, Reading, read_column
+from mdm.quality.inference.meanings import NAME_PARTS, OTHER_PARTIES, RELATIVES, Reading, names_businesses, read_column
+from mdm.standardize.identifier import is_register
 
 _NAMES = {*NAME_PARTS, "name", "business_name"} - {"title", "generation"}
+_KEYS = ("own_id", "reference")
+_KEYED_GROUPS = {"household", "family", "head", "hq", "master", "duplicate", "merged", "related", "linked"}
+# A relative's attribute. Where a header has several of these words, the first listed decides.
+_RELATIONS = {
+    "mother": "mother", "father": "father", "guardian": "guardian", "parent": "guardian", "guarantor": "guarantor",
+    "spouse": "spouse", "partner": "spouse", "kin": "next_of_kin", "emergency": "next_of_kin",
+}  # fmt: skip
+_SAID_OF_RELATIVES = RELATIVES | {"next", "of", "or", "s", "a", "person", "legal", "primary", "secondary", "patient"}
+# An employer is none of these: its address is a work address.
+_INSTITUTIONS = {"school", "insurance", "facility", "hospital", "clinic", "pharmacy", "lab", "store", "branch", "bank"}
+_MAIDEN = "mothers_maiden_name"
 
 
 def read_columns(columns: Sequence[Column]) -> list[Reading]:
@@ -18,28 +33,93 @@ def read_columns(columns: Sequence[Column]) -> list[Reading]:
         for column in columns
         if column.header.meaning in (*_NAMES, None) and column.variety > 0.5
         for word in column.header.qualifiers
-        if word in OTHER_PEOPLE
+        if word in OTHER_PARTIES and (column.header.meaning or column.share(shapes.HAS_A_WORD) >= 0.6)
     )
-    if not roles or any(own.meaning in _NAMES and own.column.variety > 0.2 for own in readings):
+    named = [reading for reading in readings if reading.meaning in _NAMES and reading.column.variety > 0.2]
+    if not roles or not all(map(is_staff, named)):
         return readings
-    return [read_column(column, subject=roles.most_common(1)[0][0]) for column in columns]
+    subject = roles.most_common(1)[0][0]
+    # Beside a contact, a provider with a company's name is the subject, and a manager is not.
+    if named and not any(subject in column.header.qualifiers and names_businesses(column) for column in columns):
+        return readings
+    return [read_column(column, subject) for column in columns]
 
 
 def set_others_apart(readings: Sequence[Reading], own_words: set[str]) -> None:
     """A further whole name that has nothing in common with the row's own is someone else's, as are their details."""
-    wholes = [own for own in readings if own.meaning == "person_name"]
+    wholes = [own for own in readings if own.meaning == "person_name" and not own.group]
     parts = [own for own in readings if own.meaning in ("given_name", "family_name") and own.by_name]
     if len({own.meaning for own in parts}) < 2:
         wholes.sort(
             key=lambda own: (bool(own.qualifiers - own_words), -round(own.column.variety * own.column.filled, 1))
         )
         parts += wholes[:1]
-    theirs = {"school", "insurance"}  # An employer's address is a work address.
+    theirs = set(_INSTITUTIONS)
     for whole in wholes:
         is_labelled = bool(whole.qualifiers) and whole.qualifiers <= own_words
         if whole not in parts and not is_labelled and not any(whole.column.echoes(own.column) for own in parts):
-            whole.meaning = "string"
+            whole.meaning = "other_party"
             theirs |= whole.qualifiers - own_words
     for own in readings:
         if own.meaning in (*ADDRESS_PARTS, "phone", "email") and own.qualifiers & theirs:
-            own.meaning = "string"
+            own.meaning = "other_party"
+
+
+def set_others_numbers_apart(readings: Sequence[Reading], entity: str, own_words: set[str]) -> None:
+    """The number of a parent company, a household or an employer is shared by records that are not the same."""
+    names = [reading.column for reading in readings if reading.meaning in ("family_name", "person_name")]
+    plain = {r.issuer for r in readings if r.meaning == "identifier" and r.qualifiers <= own_words}
+    for reading in readings:
+        column, said = reading.column, reading.qualifiers - own_words
+        if reading.meaning in (*_KEYS, "identifier") and said & _KEYED_GROUPS:
+            reading.meaning = "other_party"
+        elif reading.meaning in _KEYS:
+            is_others = said & OTHER_PARTIES or (entity == "person" and reading.qualifiers & AT_WORK)
+            reading.meaning = "other_party" if is_others and column.repeats else reading.meaning
+        elif reading.meaning != "identifier" or not reading.issuer:
+            continue
+        elif reading.issuer in plain and said and (is_register(reading.issuer) or not reading.by_name):
+            reading.meaning = "other_party"
+        elif entity == "person" and reading.issuer in ("company_number", "fdic", "charter"):
+            reading.meaning, reading.issuer = "reference", None  # A patient's registration, or a certificate.
+        elif entity == "person" and is_register(reading.issuer) and any(map(column.repeats_differ_in, names[:1])):
+            reading.meaning = "other_party"
+        if reading.meaning == "other_party":
+            reading.issuer = None
+
+
+def name_relatives(readings: Sequence[Reading]) -> None:
+    """Makes each relative's name an attribute of its own, so that it is never compared with the person's."""
+    taken: set[tuple[str, str, str | None]] = set()
+    if not any(reading.meaning in _NAMES for reading in readings):
+        return
+    for reading in readings:
+        relation = next((name for word, name in _RELATIONS.items() if word in reading.qualifiers), None)
+        if reading.meaning != "other_party" or not relation or not (part := _part_of_name(reading)):
+            continue
+        header = reading.column.header
+        is_maiden = header.meaning == "birth_name" or not {"maiden", "birth"}.isdisjoint(header.terms)
+        attribute = _MAIDEN if relation == "mother" and is_maiden else f"{relation}_name"
+        group = str(header.number) if (header.number or 1) > 1 else None
+        while (attribute, part, group) in taken:
+            group = f"{group}_2" if group else "other"
+        taken.add((attribute, part, group))
+        reading.meaning, reading.attribute, reading.group = part, attribute, group
+
+
+def _part_of_name(reading: Reading) -> str | None:
+    column, meaning = reading.column, reading.column.header.meaning
+    if column.values and (column.share(shapes.WORDS) < 0.6 or column.share(shapes.BOOLEAN) > 0.5):
+        return None
+    if meaning in ("given_name", "middle_name", "family_name", "generation"):
+        return meaning
+    if meaning == "birth_name":
+        return "person_name" if column.mean_words >= 1.7 else "family_name"
+    if meaning not in ("person_name", "name", None) or column.share(shapes.RELATIONSHIP) > 0.3:
+        return None
+    if meaning is None and not reading.qualifiers <= _SAID_OF_RELATIVES:
+        return None
+    if column.mean_words >= 1.5 or not column.values:
+        return "person_name"
+    is_family = column.share_with_word("family_names") > column.share_with_word("given_names")
+    return "family_name" if is_family else "given_name"

@@ -8,6 +8,7 @@ from mdm.quality.inference.column import Column
 
 _ROWS_TRIED = 10_000
 _PAIRS_TRIED = 200
+_FEW_ROWS = 20
 
 
 def links_like_rows(columns: list[Column]) -> bool:
@@ -20,6 +21,18 @@ def links_like_rows(columns: list[Column]) -> bool:
     if not others:
         return _resemble(left.filter(pl.col("count") > 1).rename({"other": "rest_right"}))
     return all(_resemble(left.join(right, on="value")) for right in others)
+
+
+def counts_rows(columns: list[Column]) -> bool:
+    """Whether a column that is named as an identifier only numbers the rows of each file."""
+    if not columns or not all(column.is_counter for column in columns):
+        return False
+    if len(columns) == 1:
+        (column,) = columns
+        return column.height > _FEW_ROWS and column.share(rf"0*\d{{1,{len(str(column.height))}}}") == 1
+    left, *others = (column.rows_by_value(1).select("value") for column in columns)
+    shared = sum(left.join(right, on="value").select(pl.len()).collect().item() for right in others)
+    return shared > 1 and not links_like_rows(columns)
 
 
 def _resemble(pairs: pl.LazyFrame) -> bool:

@@ -24,10 +24,11 @@ from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
 from mdm.quality.inference.entity import entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
+from mdm.quality.inference.lookups import lookup_for
 from mdm.quality.inference.meanings import Reading
 from mdm.quality.inference.others import read_columns
-from mdm.quality.inference.sex_codes import sex_codes
 from mdm.quality.inference.slots import FIXED_TYPES, line_up
+from mdm.standardize.identifier import is_register
 
 _SECRET_WORDS = {"password", "passwd", "pwd", "secret"}
 
@@ -120,14 +121,14 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
     for kind in dict.fromkeys(types.values()):
         entity, fields = names.get(kind, kind), dict[str, Field]()
         slots = line_up({system: own for system, own in readings.items() if types[system] == kind})
-        issuers = {slot.first.issuer for slot in slots if slot.first.issuer}
+        attributes = {name for slot in slots if (name := slot.first.issuer or slot.first.attribute)}
         for slot in slots:
             spec, reason = field_of(slot)
-            fields[name := field_name(slot, spec, fields, issuers)] = spec
+            fields[name := field_name(slot, spec, fields, attributes)] = spec
             not_evidence |= {(entity, name): reason} if reason else {}
             for system, part in slot.readings.items():
                 value = Value(columns=part.joined or [part.column.name], separator=part.separator)
-                if spec.type == "sex" and (codes := sex_codes(part.column)):
+                if codes := lookup_for(spec.type, part.column):
                     value = Value(columns=value.columns, case="upper", lookup=codes)
                 sources[system]["fields"][name] = value
         children = ChildLists(kind, fields)
@@ -154,7 +155,7 @@ def _type_name(structure: Structure) -> str:
 
 def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
     columns = columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False))
-    secret = [column for column in columns if _SECRET_WORDS & set(column.header.words)]
+    secret = [column for column in columns if _SECRET_WORDS & set(column.header.terms)]
     # By itself, salt is an ingredient.
     secret += [column for column in columns if secret and "salt" in column.header.words and column not in secret]
     notes += [f"{file.system}: left out '{column.name}', which seems to hold secrets." for column in secret]
@@ -194,8 +195,8 @@ def _source(
     elif chosen.for_hub and not file.sparse:
         columns = file.rows.drop(POSITION).collect_schema()
         settings["columns"] = [name for name in columns if name.partition(".")[0] not in file.origin.joins]
-    # A key such as an e-mail address is evidence too.
-    spent = [own for own in key if not (file.origin.key and own.meaning in FIXED_TYPES)]
+    # A key such as an e-mail address or a register's number is evidence too.
+    spent = [own for own in key if not ((file.origin.key and own.meaning in FIXED_TYPES) or is_register(own.issuer))]
     return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
 
 

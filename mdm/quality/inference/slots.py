@@ -14,7 +14,7 @@ from mdm.quality.inference.overlap import links_like_rows
 LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier"}
 """Types of which a record may have many unrelated fields."""
 FIXED_TYPES = set(get_args(FieldType)) - LOOSE_TYPES
-NEVER_EVIDENCE = {"own_id", "row_number", "serial", "bookkeeping", "updated_at", "aside"}
+NEVER_EVIDENCE = {"own_id", "row_number", "serial", "bookkeeping", "updated_at", "aside", "other_party", "circumstance"}
 _ONE_OF_A_KIND = {"heading", "price", "year", "model", "brand"}
 # `national_id` in one file may be `ssn` in the next.
 _VAGUE_ISSUERS = {None, "national_id", "tax_id", "company_number"}
@@ -74,7 +74,7 @@ def _surest_first(item: tuple[str, Reading]) -> tuple[bool, bool, bool, str]:
 
 def _key(source: str, reading: Reading) -> tuple[str | None, ...]:
     if reading.meaning in FIXED_TYPES or reading.issuer:
-        return reading.meaning, reading.issuer, reading.group
+        return reading.meaning, reading.issuer or reading.attribute, reading.group
     header = reading.column.header
     if reading.meaning in _ONE_OF_A_KIND and not (reading.by_name and reading.qualifiers and reading.meaning == "year"):
         return reading.meaning, None, None

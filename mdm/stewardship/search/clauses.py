@@ -114,11 +114,12 @@ def _standard_terms(
 
 
 def _in_any(facets: list[Facet], word: str) -> Clause:
-    """A bare word is likelier a name than a middle name, a street or a town."""
-    return [
-        Term(facet, word, fit=1.0 if facet.attribute.kind in _NAMES and facet.label != "middle" else _LESS_LIKELY)
-        for facet in facets
-    ]
+    """A bare word is likelier a name than a middle name, a relative's name, a street or a town."""
+    return [Term(facet, word, fit=1.0 if _is_main_name(facet) else _LESS_LIKELY) for facet in facets]
+
+
+def _is_main_name(facet: Facet) -> bool:
+    return facet.attribute.kind in _NAMES and facet.label != "middle" and not facet.attribute.of_another
 
 
 def _street_types(vocabulary: Vocabulary, word: str) -> Clause:

@@ -1,0 +1,215 @@
+"""Which columns are evidence of identity, and of whose."""
+
+import random
+
+import polars as pl
+import pytest
+from inferring import GIVEN, businesses, infer, people, taken_for
+
+from mdm.admin.init.new_hub import init_hub
+from mdm.model.errors import InputError
+from mdm.pipelines.matching.file_records import read_files
+from mdm.quality.inference.proposal import Choices
+
+ROWS = 150
+
+
+def drawn(make, seed=0):
+    pick = random.Random(seed)
+    return pl.Series([str(make(pick)) for _ in range(ROWS)])
+
+
+def numbers(least, most, seed=0):
+    return drawn(lambda pick: pick.randint(least, most), seed)
+
+
+def among(*values):
+    return drawn(lambda pick: pick.choice(values))
+
+
+def field_of(config, column):
+    source = config.sources["a"]
+    name = next(name for name, value in source.fields.items() if value.columns == [column])
+    return config.entity_types[source.entity_type].fields[name]
+
+
+def beside(frame, header, values):
+    return field_of(infer(a=frame.with_columns(**{header: values})), header)
+
+
+OTHERS = people(seed=5)
+WHOLE_NAMES = OTHERS["given_name"] + " " + OTHERS["family_name"]
+DATES = OTHERS["birth_date"]
+LEIS = drawn(lambda pick: f"529900{''.join(pick.sample('ABCDEFGHJKXYZ123', 12))}{pick.randint(10, 97)}")
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("Ward", among("North", "ICU", "Maternity")),
+        ("x7", among("North", "ICU", "Maternity")),
+        ("ldl", numbers(60, 250)),
+        ("c9", drawn(lambda pick: f"{pick.random() * 9:.1f}")),
+        ("Dx1", drawn(lambda pick: f"K{pick.randint(10, 99)}.{pick.randint(0, 9)}")),
+        ("Aufnahmedatum", DATES),
+        ("passport_expiry_date", DATES),
+        ("Title", OTHERS["city"] + " Manager"),
+        ("Attending", WHOLE_NAMES),
+        ("Médecin traitant", WHOLE_NAMES),
+        ("NPI", numbers(1_234_567_001, 1_234_567_020)),
+        ("spouse_ssn", OTHERS["identifier"]),
+        ("guardian_relationship", among("Mother", "Father")),
+        ("household_id", numbers(700_001, 700_100)),
+        ("pharmacy_phone", OTHERS["phone"]),
+    ],
+)
+def test_what_says_nothing_about_who_a_person_is_is_carried(header, values):
+    assert not beside(people(), header, values).match
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("shipVia", numbers(1, 3)),
+        ("via", numbers(1, 3)),
+        ("ContactTitle", OTHERS["city"] + " Manager"),
+        ("parent_lei", LEIS),
+        ("lei_of_head_office", LEIS),
+        ("ultimateParentName", OTHERS["family_name"] + " Holdings Inc"),
+        ("Muttergesellschaft", OTHERS["family_name"] + " GmbH"),
+        ("Sales Region", among("EMEA", "APAC")),
+    ],
+)
+def test_what_says_nothing_about_which_company_it_is_is_carried(header, values):
+    assert not beside(businesses().with_columns(lei=LEIS.reverse()), header, values).match
+
+
+def test_another_partys_private_number_stays_masked():
+    assert beside(people(), "spouse_ssn", OTHERS["identifier"]).masked
+
+
+def test_a_number_under_an_unknown_name_is_a_postcode_only_if_it_follows_the_town():
+    frame = people().drop("postcode").with_columns(city=among("Salem", "Dover", "Troy"))
+    by_town = frame["city"].replace({"Salem": "1", "Dover": "4", "Troy": "7"}) + numbers(1000, 9999)
+    assert beside(frame, "Irsz", by_town).type == "postcode"
+    assert beside(frame, "Irsz", numbers(10_000, 99_999)).type != "postcode"
+
+
+@pytest.mark.parametrize(
+    ("header", "issuer"),
+    [("CHARTER NO", "charter"), ("CERT", "fdic"), ("ID_RSSD", "rssd"), ("cik", "cik"), ("CIF", None)],
+)
+def test_a_registers_number_gets_its_issuer(header, issuer):
+    assert beside(businesses(), header, numbers(100, 59_999)).issuer == issuer
+
+
+def test_a_registers_number_is_evidence_even_as_the_local_id():
+    config = infer(a=businesses().with_columns(charter=pl.int_range(ROWS) * 7 + 90), chosen=Choices("charter"))
+    assert (config.sources["a"].id.columns, field_of(config, "charter").issuer) == (["charter"], "charter")
+
+
+def test_a_column_that_does_not_keep_its_issuers_rule_is_not_held_to_it():
+    made_up = pl.col("identifier").str.replace("^...", "999")
+    assert beside(people().drop("identifier"), "ssn", OTHERS["identifier"]).issuer == "ssn"
+    assert field_of(infer(a=people().with_columns(made_up)), "identifier").issuer == "ssn_unchecked"
+    assert beside(businesses(), "LEI", LEIS).issuer == "lei_unchecked"
+
+
+def test_an_identifier_that_only_counts_each_files_rows_is_no_evidence():
+    counter = (pl.int_range(ROWS) + 100_001).alias("national_id")
+    ours, strangers = people().with_columns(counter), people(seed=2).with_columns(counter)
+    assert taken_for(infer(a=ours, b=ours))["national_id"] == "identifier"
+    assert taken_for(infer(a=ours, b=strangers))["national_id"] is None
+    assert taken_for(infer(a=ours.with_columns(counter - 100_000)))["national_id"] is None
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "field_type", "attribute"),
+    [
+        ("MOTHERS_MAIDEN_NAME", OTHERS["family_name"], "family_name", "mothers_maiden_name"),
+        ("Geburtsname der Mutter", OTHERS["family_name"], "family_name", "mothers_maiden_name"),
+        ("guardian_first_name", among(*GIVEN), "given_name", "guardian_name"),
+        ("Next of Kin", WHOLE_NAMES, "person_name", "next_of_kin_name"),
+        ("Nome da mãe", WHOLE_NAMES, "person_name", "mother_name"),
+        ("SpouseName", WHOLE_NAMES, "person_name", "spouse_name"),
+        ("BIRTH_SEQ", among("1", "2", ""), "birth_order", None),
+        ("c4", among("Twin A", "Twin B", ""), "birth_order", None),
+        ("multiple_birth_ind", among("Y", "N"), "multiple_birth", None),
+        ("Mehrling", among("ja", "nein"), "multiple_birth", None),
+        ("ADDRESS2", among("1A", "3B", "2", "4F"), "address_2", None),
+        ("Address Line 2", among("1A", "3B", "PH"), "address_2", None),
+        ("medicaid_number", numbers(10**8, 10**9), "identifier", None),
+        ("Comune di nascita", OTHERS["city"], "string", None),
+    ],
+)
+def test_a_persons_further_columns(header, values, field_type, attribute):
+    field = beside(people(), header, values)
+    assert (field.type, field.attribute, field.match) == (field_type, attribute, True)
+
+
+def test_a_plurality_of_one_is_a_single_birth():
+    config = infer(a=people().with_columns(plurality=among(*"11111112")))
+    assert config.sources["a"].fields["plurality"].lookup == {"1": "single"}
+
+
+@pytest.mark.parametrize("header", ["ALIAS", "aka", "previous_name"])
+def test_an_alias_is_a_second_name(header):
+    attributes = infer(a=people().with_columns(WHOLE_NAMES.alias(header))).entity_types["person"].attributes
+    (name,) = (attribute for attribute in attributes if attribute.kind == "person_name")
+    assert [list(origin.fields) for origin in name.origins] == [["given_name", "family_name"], ["person_name"]]
+
+
+@pytest.mark.parametrize("header", ["DBA", "former_name", "Trading Name", "aka", "Früherer Name", "Nombre comercial"])
+def test_a_companys_further_name_is_never_its_main_one(header):
+    field = beside(businesses(), header, OTHERS["family_name"] + " Foods")
+    assert (field.type, bool(field.group)) == ("business_name", True)
+
+
+def test_citations_are_no_organizations():
+    seldom = pl.int_range(ROWS) % 8 == 0
+    citations = people().select(
+        title=pl.format("On the {} of {} in {}", "family_name", "city", "region"),
+        author=WHOLE_NAMES,
+        address=pl.when(seldom).then("city"),
+        institution=pl.when(seldom).then(pl.format("University of {}", "city")),
+    )
+    assert list(infer(a=citations.drop("author")).entity_types) == ["item"]
+    assert list(infer(a=citations.with_columns(journal=pl.col("title").str.tail(2))).entity_types) == ["item"]
+
+
+@pytest.mark.parametrize("form", ["{} S.A.", "Banco {}", "ООО {}", "{}株式会社", "{} Savings"])
+def test_company_names_alone_are_organizations(form):
+    names = [form.format(name) if row % 2 else name for row, name in enumerate(OTHERS["family_name"])]
+    assert list(infer(a={"name": names}).entity_types) == ["organization"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Kundennr|Vorname|Nachname|Geschlecht|Geburtsdatum|Rechnungsstraße|Rechnungsort|Rechnungs-PLZ|Tel. privat",
+        "Klantnr|Voornaam|Achternaam|Geslacht|Geboortedatum|Factuuradres|Factuurplaats|Factuurpostcode|Telefoon thuis",
+        "Id paciente|Nombre|Apellidos|Sexo|Fecha de nacimiento|Dirección|Población|Código postal|Teléfono móvil",
+        "Codice cliente|Nome|Cognome|Sesso|Data di nascita|Indirizzo di residenza|Comune di residenza|CAP|Cellulare",
+        "Código|Nome|Sobrenome|Sexo|Data de nascimento|Endereço|Município|CEP|Celular",
+    ],
+)
+def test_headers_in_other_languages(header):
+    frame = people().drop("identifier", "region", "email")
+    expected = dict(zip(header.split("|"), frame.columns, strict=True))
+    frame.columns = list(expected)
+    assert taken_for(infer(a=frame)) == expected
+
+
+@pytest.mark.parametrize("start", [read_files, lambda files: init_hub(files[0].parent / "hub", files)])
+def test_people_with_neither_a_name_nor_an_identifier_are_refused(tmp_path, start):
+    people().select("id", "birth_date", "sex", "phone").write_csv(tmp_path / "a.csv")
+    with pytest.raises(
+        InputError, match=r"neither a name nor an identifier among the evidence \(birth_date, sex, phone\)"
+    ):
+        start([tmp_path / "a.csv"])
+
+
+def test_a_column_of_names_that_is_empty_does_not_count(tmp_path):
+    people().select("id", "birth_date", "sex", last_name=pl.lit("")).write_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="No record has a value for last_name"):
+        read_files([tmp_path / "a.csv"])

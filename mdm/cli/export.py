@@ -16,11 +16,14 @@ from mdm.cli.terminal import say
 def export(
     context: typer.Context,
     what: Annotated[
-        Literal["xref", "golden", "records", "matches", "duplicates", "rejects", "labels", "groups", "flat"],
+        Literal[
+            "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat"
+        ],
         typer.Argument(
             metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
-            "duplicates, rejected rows, stewards' judgements, households, or records in the flat format.",
+            "duplicates, entities that look wrong, rejected rows, stewards' judgements, households, or records in "
+            "the flat format.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],

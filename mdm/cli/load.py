@@ -73,4 +73,8 @@ def _summarize(report: "LoadReport") -> None:
         ["Entity type", "Records", "Entities", "Potential duplicates"],
         [[name, match.records, match.entities, match.potential_duplicates] for name, match in report.matches.items()],
     )
+    listing = f"`mdm export suspects{' --image' * (not report.loaded)}` lists them"
+    for name, match in report.matches.items():
+        if lines := match.check.lines(listing):
+            say(["", f"{name}: {lines[0]}", *lines[1:]])
     typer.echo(f"\nReport: {report.page}")

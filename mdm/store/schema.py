@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -311,6 +311,30 @@ rejects = Table(
     _required("entity_type", Name),
     _required("source", Name),
     _required("data", JSON),  # the row's position, its original text and every reason
+)
+
+# The entities that look wrong, as examined after `transaction_id`. All of it can be worked out again.
+suspects = Table(
+    "mdm_suspects",
+    metadata,
+    _key("entity_id"),
+    _required("transaction_id", Id),
+    _required("model_id", Id),
+    _required("record_a", Id),  # two records that show the fault
+    _required("record_b", Id),
+    _required("records", Id),
+    _required("risk", Double),
+    _required("reason", Text),  # names comparisons, never values
+    _required("status", Name),  # open, or moot once it no longer looks wrong
+)
+
+# How far the suspects have followed the history.
+suspect_marks = Table(
+    "mdm_suspect_marks",
+    metadata,
+    Column("entity_type", Name, primary_key=True),
+    _required("model_id", Id),
+    _required("last_event", Id),
 )
 
 # Who has a case of the review queue. A case gets its row when a steward first touches it.

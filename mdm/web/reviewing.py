@@ -35,9 +35,15 @@ def case_url(desk: Desk, case: Case, wanted: CaseFilter) -> str:
     return url("review", "cases", case.case_id, **query_of(desk, wanted.model_copy(update={"kind": case.kind})))
 
 
+def next_case(desk: Desk, wanted: CaseFilter) -> Case | None:
+    if wanted.kind == "suspect":
+        desk.site.keeper.suspects_listed(desk.entity_type)
+    return desk.decisions.dealer.next_case(wanted)
+
+
 def onward(desk: Desk, wanted: CaseFilter) -> str:
     """The steward's next case, or the list if there is none."""
-    case = desk.decisions.dealer.next_case(wanted)
+    case = next_case(desk, wanted)
     return case_url(desk, case, wanted) if case else url("review", **query_of(desk, wanted))
 
 

@@ -11,7 +11,12 @@ from mdm.services.queue.admission import Answer
 from mdm.stewardship.review.deciding import Receipt
 from mdm.stewardship.review.differences import texts_of
 
-KINDS = {"duplicate": "Potential duplicates", "assumed": "Assumed matches", "held": "Held updates"}
+KINDS = {
+    "duplicate": "Potential duplicates",
+    "assumed": "Assumed matches",
+    "held": "Held updates",
+    "suspect": "Suspect entities",
+}
 
 TRANSACTIONS = {
     "load": "Loaded", "put": "Record added or updated", "delete": "Record deleted",
@@ -19,6 +24,7 @@ TRANSACTIONS = {
     "merge": "Merged", "unmerge": "Unmerged", "split": "Split",
     "merge_records": "Records merged", "unmerge_record": "Record unmerged",
     "undo_match": "Assumed match undone", "confirm_match": "Assumed match confirmed",
+    "confirm_entity": "Entity confirmed",
     "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",
     "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
     "erase": "Erased", "restore": "Backup restored",

@@ -60,7 +60,8 @@ def _cases(subject: Subject, key: str) -> Select[Any]:
 
 
 def cases(subject: Subject, connection: Connection, table: Table) -> Condition:
-    return or_(*((table.c.kind == kind) & table.c.case_id.in_(_cases(subject, key)) for kind, key in _CASES.items()))
+    numbered = ((table.c.kind == kind) & table.c.case_id.in_(_cases(subject, key)) for kind, key in _CASES.items())
+    return or_(*numbered, (table.c.kind == "suspect") & any_of(table, ["case_id"], subject.entity_ids))
 
 
 def duplicates(subject: Subject, connection: Connection, table: Table) -> Condition:

@@ -65,6 +65,7 @@ PLACES: dict[str, list[Step]] = {
     "mdm_events": [Rows(finding.events, {})],
     "mdm_assumed_matches": [Rows(_of_records("record_id", "partner_id"), {})],
     "mdm_potential_duplicates": [Rows(finding.duplicates, {})],
+    "mdm_suspects": [Rows(_of_entities("entity_id"))],
     "mdm_judgements": [Rows(finding.judgements, {})],
     "mdm_judged_records": [Rows(_of_records("record_id"), {})],
 }  # fmt: skip
@@ -75,7 +76,7 @@ IMPERSONAL = {
     "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
     "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
     "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
-    "mdm_couriers",
+    "mdm_couriers", "mdm_suspect_marks",
     # The hub's own users and programs.
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
 }  # fmt: skip

@@ -1,4 +1,4 @@
-"""Keeps the audit log, the tallies and the census up with the index, and watches the alerts."""
+"""Keeps the audit log, the tallies, the census and the suspects up with the index, and watches the alerts."""
 
 import logging
 import threading
@@ -11,6 +11,7 @@ from mdm.admin.reporting.tallying import tally_history
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
 from mdm.services.access.audit_writes import copy_writes
+from mdm.services.live.suspects import update_suspects
 from mdm.services.queue.holding import is_empty
 from mdm.store.counters import read_counters
 from mdm.store.tallies import today
@@ -31,6 +32,8 @@ class Keeper:
     def __init__(self, master: MasterIndex) -> None:
         self._master = master
         self._asked, self._stopping = threading.Event(), threading.Event()
+        self._examining: set[str] = set()
+        """The entity types whose suspects are behind, and wanted."""
         self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
 
     def start(self) -> None:
@@ -56,6 +59,16 @@ class Keeper:
         else:
             self._asked.set()
         return [own for own in read_censuses(master.access.database, days) if small or own.last_transaction]
+
+    def suspects_listed(self, entity_type: str) -> bool:
+        """For a page. False if the newest changes are too many to examine now."""
+        master = self._master
+        if master.queue_state().held:  # Whoever holds it may keep the database to themselves for long.
+            return True
+        if not (done := update_suspects(master.live, entity_type, FEW_EVENTS)):
+            self._examining.add(entity_type)
+            self._asked.set()
+        return done
 
     def catch_up(self, share: float = 1) -> None:
         master = self._master
@@ -87,6 +100,8 @@ class Keeper:
             try:
                 behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
                 self._master.views.keep_published()
+                self._examining -= {name for name in list(self._examining) if update_suspects(self._master.live, name)}
+                behind |= bool(self._examining)
                 if asked or time.monotonic() > next_round:
                     sweep_cache(self._master.hub)
                     next_round = time.monotonic() + _ROUND

@@ -27,6 +27,7 @@ _WORK = {
     "Potential duplicates": ("decide_duplicate",),
     "Held updates": ("decide_held",),
     "Matches confirmed": ("confirm_match",),
+    "Entities confirmed": ("confirm_entity",),
     "Matches undone": ("undo_match",),
     "Merges": ("merge", "merge_records"),
     "Unmerges and splits": ("unmerge", "unmerge_record", "split"),

@@ -58,6 +58,8 @@ def export_frames(
     hub: Hub, what: str, entity_type: str | None = None, origins: bool = False, from_image: bool = False
 ) -> Generator[pl.DataFrame]:
     """At least one. The index's records and golden records come a slice at a time, all as they stood at one moment."""
+    if what == "suspects" and not from_image:
+        _update_suspects(hub)
     with _image(hub) if from_image else _index(hub) as (read, slices):
         rows = read(schema.models, ["model_id", "entity_type", "config", "status"]).filter(status="active")
         models = [
@@ -81,7 +83,8 @@ def export_frames(
         elif what == "rejects":
             yield _bad_file(hub, _rejects(tables))
         else:
-            yield {"xref": _xref, "matches": _matches, "duplicates": _duplicates, "labels": _labels}[what](tables)
+            plain = {"xref": _xref, "matches": _matches, "duplicates": _duplicates, "labels": _labels}
+            yield (plain | {"suspects": _suspects})[what](tables)
 
 
 @contextmanager
@@ -220,6 +223,23 @@ def _duplicates(tables: _Tables) -> pl.DataFrame:
     pairs = tables.rows(schema.potential_duplicates, *columns, status="open")
     pairs = pairs.sort("weight", "duplicate_id", descending=[True, False])
     return _with_sides(pairs, tables).select(*_SIDES, "weight", "probability", "reason")
+
+
+def _update_suspects(hub: Hub) -> None:
+    from mdm.services.live.index import LiveIndex
+    from mdm.services.live.suspects import update_suspects
+
+    with LiveIndex(hub) as index:
+        for entity_type in hub.config.entity_types:
+            while not update_suspects(index, entity_type):
+                pass
+
+
+def _suspects(tables: _Tables) -> pl.DataFrame:
+    columns = "entity_id", "record_a", "record_b", "records", "risk", "reason"
+    found = tables.rows(schema.suspects, *columns, status="open").sort("risk", "entity_id", descending=[True, False])
+    sides = (name for name in _SIDES if "euid" not in name)
+    return _with_sides(found, tables).select(pl.col("euid_a").alias("euid"), "records", "reason", *sides)
 
 
 def _labels(tables: _Tables) -> pl.DataFrame:

@@ -13,7 +13,9 @@ from sqlalchemy import Table
 from mdm.pipelines.load.image_slices import KEY_BUCKETS, SLICING, Slicing, keys_file, make_slice, slice_file, write_rows
 from mdm.pipelines.load.inheritance import Inheritance
 from mdm.pipelines.load.parts import Job
+from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.self_check import MOST_NAMED
 from mdm.services.system_user import system_user
 from mdm.store import schema
 from mdm.store.counters import Counters
@@ -40,6 +42,8 @@ class ImageWriter:
     rows: dict[str, int] = field(default_factory=dict)
     """By table."""
     jobs: list[Job] = field(default_factory=list)
+    named: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """By entity type, the riskiest suspects' EUIDs and reasons."""
 
     def begin(self) -> None:
         self._advance(last_transaction=1)
@@ -97,6 +101,7 @@ class ImageWriter:
             schema.entities, retired.with_columns(entity_type=pl.lit(model.entity_type), status=pl.lit("retired"))
         )
         self._add_events(retired.select("entity_id", other_id="survivor_id", kind=pl.lit("merged")))
+        self._add_suspects(model, matched, members)
 
     def finish(self) -> None:
         """Gathers the slices, and sorts the keys a range at a time. Their index then builds several times faster."""
@@ -157,6 +162,19 @@ class ImageWriter:
             status=pl.lit("open"),
         )
         self.write(schema.potential_duplicates, duplicates)
+
+    def _add_suspects(self, model: FrozenModel, matched: Path, members: pl.DataFrame) -> None:
+        found = pl.read_parquet(matched / "suspects.parquet", glob=False)
+        a, b = members[found["record_a"]], members[found["record_b"]]
+        model_id = pl.lit(model.model_id, pl.Int64)
+        found = found.with_columns(
+            entity_id=a["_entity_id"], record_a=a["_record_id"], record_b=b["_record_id"], model_id=model_id,
+            euid=a["_euid"].fill_null(format_euids(a["_entity_id"], model.config.euid)), status=pl.lit("open"),
+        )  # fmt: skip
+        self.write(schema.suspects, found)
+        mark = pl.DataFrame({"entity_type": [model.entity_type], "last_event": [self.counters.last_event]})
+        self.write(schema.suspect_marks, mark.with_columns(model_id=model_id))
+        self.named[model.entity_type] = found.select("euid", "reason").head(MOST_NAMED).rows()
 
     def _next_file(self, table: Table, rows: int) -> Path:
         folder, before = table_folder(self.folder, table), self.rows.get(table.name, 0)

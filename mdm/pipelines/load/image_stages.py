@@ -84,7 +84,11 @@ def finish_image(plan: Plan, staged: Staged, draft: Draft) -> Manifest:
         "after": writer.counters.model_dump(),
         "rows": writer.rows,
         "sources": staged.cleansed.summary["sources"],
-        "matches": {entity_type: match.summary for entity_type, match in staged.matches.items()},
+        "matches": {
+            # Only the image knows the EUIDs.
+            name: match.summary | {"check": match.summary["check"] | {"named": writer.named[name]}}
+            for name, match in staged.matches.items()
+        },
         "notes": [note for m in (*staged.extracts.values(), staged.cleansed) for note in m.summary["notes"]],
         "seconds": {
             Stage.EXTRACT: max(extract.seconds for extract in staged.extracts.values()),

@@ -1,4 +1,4 @@
-"""The report of a load. It is made from counts alone, so it holds no personal data."""
+"""The report of a load. It is made from counts and EUIDs alone, so it holds no personal data."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from mdm.model.stages import Stage
 from mdm.pipelines.manifest import Manifest
 from mdm.reports.page import render
 from mdm.services.hub import Hub
+from mdm.services.matching.self_check import SelfCheck
 from mdm.services.replacing import write_text
 
 _LARGE = 10
@@ -36,6 +37,7 @@ class MatchCounts(BaseModel):
     duplicate_threshold: float
     histogram: list[tuple[float, int]]
     cluster_sizes: dict[int, int]
+    check: SelfCheck = SelfCheck()
 
 
 class LoadReport(BaseModel):

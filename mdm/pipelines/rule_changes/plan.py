@@ -13,6 +13,7 @@ from mdm.pipelines.rule_changes.differences import Edit
 from mdm.pipelines.rule_changes.intake import Arrival
 from mdm.pipelines.rule_changes.judged import Agreement, Verdict
 from mdm.services.hub import Hub
+from mdm.services.matching.self_check import SelfCheck
 
 REPORT = "plan.html"
 VERDICTS = ["Stewards judged them", "Links them", "Asks a steward", "Keeps them apart"]
@@ -45,6 +46,8 @@ class Forecast(BaseModel):
     keys_dropped: int = 0
     arrival: Arrival = Arrival()
     judgements: list[Agreement] = []
+    check: SelfCheck = SelfCheck()
+    """Of the entities that it would leave, if it matches them again."""
     notes: list[str] = []
 
     @property

@@ -170,6 +170,7 @@ class _Planner:
         forecast.merges = places["entity_id"].n_unique() - places["home"].drop_nulls().n_unique()
         forecast.reviews_opened, forecast.reviews_closed = int(found.reviews["is_new"].sum()), found.closed
         forecast.notes += found.notes
+        forecast.check = found.check
         euids = self.frames.euids(places["entity_id"].unique().to_list())
         fresh = pl.format("new {}", pl.when(pl.col("home").is_null()).then("cluster").rank("dense"))
         named = moved.join(records["_record_id", "system", "local_id"], left_on="record_id", right_on="_record_id")

@@ -31,6 +31,7 @@ from mdm.services.matching.bulk import (
 )
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.results import MatchResults, match_notes
+from mdm.services.matching.self_check import SelfCheck
 
 _NEW_MODEL = pl.lit(None, pl.Int64)
 """It is numbered when it is applied."""
@@ -48,6 +49,7 @@ class Rematch:
     """As in a `Target`, with `is_new`."""
     closed: int
     notes: list[str]
+    check: SelfCheck
     values: Mapping[str, Values]
     """The records as the matcher read them: by attribute, and in its `order`."""
     order: Ints
@@ -91,7 +93,9 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
     ).join(places, on="record_id", how="semi", maintain_order="left")  # fmt: skip
     trained = replace(model, body=body.model_dump_json(), later_generic=()) if train else model
     notes = match_notes(match) if train else []
-    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, values, match.order)
+    suspected = records["_entity_id"].gather(results.suspects()["record_a"])
+    check = results.self_check(suspected.replace_strict(frames.euids(suspected.to_list()), return_dtype=pl.String))
+    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, check, values, match.order)
 
 
 def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -> MatchModel:

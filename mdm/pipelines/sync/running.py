@@ -22,6 +22,7 @@ from mdm.pipelines.sync.stored import Stored
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.suspects import check_changes
 from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.queue.holding import hold_queue, is_empty
 from mdm.services.queue.storage import Queue
@@ -116,7 +117,8 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
     if changes.digests.height >= LONG_COMMIT:
         hold_queue(queue, "sync")
     with database.writing() as connection:
-        before = read_counters(connection, lock=True).last_transaction
+        issued = read_counters(connection, lock=True)
+        before = issued.last_transaction
         refuse_if_held(queue)
         if read_position(connection, run.source) != position:
             raise PassingError(f"Another process synced {run.source} meanwhile.")
@@ -126,6 +128,9 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
             run.first_transaction, run.last_transaction = before + 1, after
         run.counts.balance()
         end_run(connection, run, "applied" if after > before else "unchanged")
+        last_event = read_counters(connection).last_event
+    release(hub, queue, progress)  # Queued writes need not wait for the check.
+    run.notes += check_changes(index, source.entity_type, issued.last_event, last_event).lines()
 
 
 def _give_up(database: Database, run: Run, status: Status, problem: str, pending: Pending | None = None) -> None:

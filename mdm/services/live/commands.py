@@ -106,6 +106,13 @@ class ConfirmMatch(BaseCommand, frozen=True):
     match_id: int
 
 
+class ConfirmEntity(BaseCommand, frozen=True):
+    """Judges all of an entity's records to be the same."""
+
+    kind: Literal["confirm_entity"] = "confirm_entity"
+    euid: str
+
+
 class DecideDuplicate(BaseCommand, frozen=True):
     """`different` is for good. `dismiss` is for now: a later change to either entity may raise the pair again."""
 
@@ -149,7 +156,7 @@ class Undo(BaseCommand, frozen=True):
 RecordChange = Put | Delete | Deactivate | Reactivate
 Decision = (
     Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | ConfirmMatch | DecideDuplicate | DecideHeld
-    | LockValue | UnlockValue | Undo
+    | ConfirmEntity | LockValue | UnlockValue | Undo
 )  # fmt: skip
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]
 DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))

@@ -63,6 +63,11 @@ def _carry_out(space: Workspace, change: Change, command: commands.Decision) -> 
             judge(space, change, "same", sides_of([record], [partner]))
             change.touched[record.entity] = None
             return "decided", record.entity
+        case commands.ConfirmEntity():
+            entity = _active(space, command.euid)
+            judge(space, change, "same", sides_of(*([record] for record in entity.active)))
+            change.touched[entity] = None
+            return "decided", entity
         case commands.MergeRecords():
             return "merged", _merge_records(space, change, command)
         case commands.UnmergeRecord():

@@ -6,15 +6,17 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, exists, func, literal, null, or_, select
+from sqlalchemy import case as sql_case
 
 from mdm.model.matching import Threshold
 from mdm.services.live.errors import NotFoundError
 from mdm.store import schema
 from mdm.store.schema import review_cases
 from mdm.store.statements import one_of
+from mdm.store.suspects import is_current
 
-Kind = Literal["duplicate", "assumed", "held"]
-KINDS: tuple[Kind, ...] = ("duplicate", "assumed", "held")
+Kind = Literal["duplicate", "assumed", "held", "suspect"]
+KINDS: tuple[Kind, ...] = ("duplicate", "suspect", "assumed", "held")
 
 FEW_RECORDS = 20_000
 """Up to this size, a system's cases are found from its records. A larger one's turn up soon enough among all."""
@@ -45,6 +47,7 @@ class CaseFilter(BaseModel, frozen=True):
 class Case(BaseModel):
     kind: Kind
     case_id: int
+    """For a suspect, its entity's."""
     record_a: int
     record_b: int
     """For a held update, both are its record."""
@@ -52,6 +55,7 @@ class Case(BaseModel):
     entity_b: int | None
     """Only for a potential duplicate."""
     weight: float | None
+    """For a suspect, its risk."""
     reason: str | None
     status: str
     ended_by: int | None
@@ -66,7 +70,7 @@ class Case(BaseModel):
 
     @property
     def probability(self) -> float | None:
-        return None if self.weight is None else Threshold(weight=self.weight).chance
+        return None if self.weight is None or self.kind == "suspect" else Threshold(weight=self.weight).chance
 
     @property
     def working(self) -> str | None:
@@ -122,6 +126,8 @@ class Cases:
         if case.kind == "duplicate":
             ends = (case.entity_a, case.entity_b)
             query = query.where(rows.c.entity_a.in_(ends), rows.c.entity_b.in_(ends))
+        elif case.kind == "suspect":
+            query = query.where(rows.c.case_id == case.case_id)
         else:
             query = query.where(rows.c.record_a == case.record_a, rows.c.record_b == case.record_b)
         return next(iter(self._read(query.where(_is_open(case.kind, rows)))), None)
@@ -188,7 +194,7 @@ class Cases:
         if wanted.sort in ("newest", "oldest"):
             return query.order_by(rows.c.case_id.desc() if wanted.sort == "newest" else rows.c.case_id)
         # The riskiest is where the index is likeliest to be wrong: a strong pair left apart, or a weak one joined.
-        falling = (wanted.kind == "duplicate") != (wanted.sort == "safest")
+        falling = (wanted.kind in ("duplicate", "suspect")) != (wanted.sort == "safest")
         if falling and wanted.kind == "assumed":  # The index, read backwards.
             return query.order_by(rows.c.weight.desc(), rows.c.case_id.desc())
         return query.order_by(rows.c.weight.desc() if falling else rows.c.weight, rows.c.case_id)
@@ -215,6 +221,9 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
     if kind == "duplicate":
         own = schema.potential_duplicates.c
         columns = (own.duplicate_id, own.record_a, own.record_b, own.entity_a, own.entity_b, own.reason)
+    elif kind == "suspect":
+        own = schema.suspects.c
+        columns = (own.entity_id, own.record_a, own.record_b, null(), null(), own.reason)
     elif kind == "assumed":
         own = schema.assumed_matches.c
         columns = (own.match_id, own.record_id, own.partner_id, null(), null(), own.rule)
@@ -223,5 +232,9 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
         columns = (own.hold_id, own.record_id, own.record_id, null(), null(), null())
     names = ("case_id", "record_a", "record_b", "entity_a", "entity_b", "reason")
     named = (column.label(name) for column, name in zip(columns, names, strict=True))
-    query = select(*named, own.weight, own.status, own.ended_by)
+    if kind == "suspect":  # One that has changed waits to be examined again.
+        status = sql_case((is_current(own.entity_id, own.transaction_id), own.status), else_="moot")
+        query = select(*named, own.risk.label("weight"), status.label("status"), null().label("ended_by"))
+    else:
+        query = select(*named, own.weight, own.status, own.ended_by)
     return query.where(own.model_id.in_(models)).subquery()

@@ -18,6 +18,7 @@ from mdm.services.queue.admission import Answer
 from mdm.stewardship.review import proposals
 from mdm.stewardship.review.assignment import Dealer
 from mdm.stewardship.review.cases import Case, Cases
+from mdm.stewardship.review.pairings import euid_of
 from mdm.store import schema
 
 Verdict = Literal["same", "different", "dismiss", "later"]
@@ -75,9 +76,16 @@ class Decisions:
         return self._make([(command, None)], Receipt()).or_raise()
 
     def decide(
-        self, cases: Sequence[Case], verdict: Verdict, note: str | None, seen: Mapping[str, int] | None = None
+        self,
+        cases: Sequence[Case],
+        verdict: Verdict,
+        note: str | None,
+        seen: Mapping[str, int] | None = None,
+        leaving: Sequence[commands.RecordId] = (),
     ) -> Receipt:
-        """A case that is settled or is another steward's is refused, and the rest go on."""
+        """A case that is settled or is another steward's is refused, and the rest go on.
+
+        `leaving` are the records to split off a suspect."""
         receipt, mine = Receipt(), []
         for case in cases:
             if refusal := self._refusal(case):
@@ -88,7 +96,9 @@ class Decisions:
             receipt.deferred = self._defer(mine, note, receipt.at)
             return receipt.or_raise()
         views = self._views(mine) if seen is None and verdict == "same" else {}
-        made = [(self._command(case, verdict, note, seen or views.get(case.case_id, {})), case) for case in mine]
+        made = [
+            (self._command(case, verdict, note, seen or views.get(case.case_id, {}), leaving), case) for case in mine
+        ]
         return self._make(made, receipt).or_raise()
 
     def approve(self, ids: Sequence[int], note: str | None) -> Receipt:
@@ -150,13 +160,25 @@ class Decisions:
     def _about(self, note: str | None) -> dict[str, Any]:
         return {"entity_type": self._type, "actor": self._caller.name, "reason": note}
 
-    def _command(self, case: Case, verdict: Verdict, note: str | None, seen: Mapping[str, int]) -> Command:
+    def _command(
+        self,
+        case: Case,
+        verdict: Verdict,
+        note: str | None,
+        seen: Mapping[str, int],
+        leaving: Sequence[commands.RecordId],
+    ) -> Command:
         about = self._about(note) | {"seen": seen}
         if case.kind == "duplicate":
             return commands.DecideDuplicate(**about | {"duplicate_id": case.case_id, "decision": verdict})
         if case.kind == "held":
             decision = "discard" if verdict == "dismiss" else verdict
             return commands.DecideHeld(**about | {"hold_id": case.case_id, "decision": decision})
+        if case.kind == "suspect":
+            if verdict == "dismiss" or (verdict == "different" and not leaving):
+                raise RejectedError("Tick the records that leave the entity, or say that it is right.")
+            about["euid"] = euid_of(self._live, case.case_id)
+            return commands.ConfirmEntity(**about) if verdict == "same" else commands.Split(**about, records=[*leaving])
         if verdict == "dismiss":
             raise RejectedError("An assumed match cannot be dismissed. Confirm it, undo it or put it off.")
         return (commands.ConfirmMatch if verdict == "same" else commands.UndoMatch)(**about, match_id=case.case_id)

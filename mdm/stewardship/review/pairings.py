@@ -48,6 +48,12 @@ def id_of(record: RecordView) -> RecordId:
     return RecordId(system=record.system, local_id=record.local_id)
 
 
+def euid_of(live: LiveIndex, entity_id: int) -> str:
+    entities = schema.entities.c
+    with live.database.glancing() as connection:
+        return str(connection.scalar(select(entities.euid).where(entities.entity_id == entity_id)))
+
+
 class Pairings:
     def __init__(self, live: LiveIndex, entity_type: str) -> None:
         self._live, self._type = live, entity_type
@@ -102,12 +108,14 @@ class Pairings:
         return self._of_match(case, entity) if case.kind == "assumed" else self._of_hold(case, record, entity)
 
     def of_command(self, command: Command) -> Pairing:
-        """For a decision that belongs to no case."""
+        """For a decision that belongs to no pair."""
         match command:
             case commands.Merge():
                 return self.of_items([command.euid, command.other])
             case commands.Split():
                 return self.of_parting(self._live.entity(self._type, command.euid), command.records)
+            case commands.ConfirmEntity():
+                return self.of_items([command.euid])
             case commands.Unmerge():
                 return self.of_unmerge(command.euid)
             case commands.MergeRecords() | commands.UnmergeRecord():

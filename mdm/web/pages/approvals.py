@@ -26,6 +26,7 @@ _PROPOSED = {
     "merge": "Merge two entities", "unmerge": "Unmerge an entity", "split": "Split an entity",
     "merge_records": "Merge two records", "unmerge_record": "Unmerge a record", "undo": "Undo a decision",
     "confirm_match": "Same: confirm an assumed match", "undo_match": "Different: undo an assumed match",
+    "confirm_entity": "Confirm that an entity is right",
     "duplicate same": "Same: merge two entities", "duplicate different": "Different: keep two entities apart",
     "duplicate dismiss": "Dismiss a potential duplicate", "held same": "Same: apply a held update",
     "held different": "Different: apply a held update and match afresh", "held discard": "Discard a held update",
@@ -54,7 +55,9 @@ def approval(desk: Stewarding, proposal_id: Number) -> Response:
         cases = desk.cases(connection)
         case = cases.one(own.kind, own.case_id) if own.kind and own.case_id else None
     try:
-        pairing = desk.pairings.of_case(case) if case else desk.pairings.of_command(own.command)
+        pairing = (
+            desk.pairings.of_case(case) if case and case.kind != "suspect" else desk.pairings.of_command(own.command)
+        )
         changed = any(pairing.seen.get(euid) != version for euid, version in own.command.seen.items())
     except RefusedError:
         pairing, changed = Pairing([]), True

@@ -19,13 +19,14 @@ from mdm.web.parameters import (
     numbers_in,
 )
 from mdm.web.rendering import redirect, url
-from mdm.web.reviewing import Wanted, assign, case_url, counted, query_of, tabs_of
+from mdm.web.reviewing import Wanted, assign, case_url, counted, next_case, query_of, tabs_of
 
 router = APIRouter()
 
 
 @router.get("/review")
 def queue(desk: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response:
+    behind = not desk.site.keeper.suspects_listed(desk.entity_type) and wanted.kind == "suspect"
     with desk.site.database.reading() as connection:
         cases = desk.cases(connection)
         found = cases.page(wanted, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
@@ -40,12 +41,13 @@ def queue(desk: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response:
     return desk.page(
         "queue.html", wanted=wanted, query=query_of(desk, wanted), listed=listed, tabs=tabs, total=total,
         narrowed=narrowed, put_off=put_off, number=number, more=len(found) > ROWS_A_PAGE, reasons=REASONS.values(),
+        behind=behind,
     )  # fmt: skip
 
 
 @router.post("/review/next")
 def start(desk: Stewarding, wanted: Wanted) -> Response:
-    if case := desk.decisions.dealer.next_case(wanted):
+    if case := next_case(desk, wanted):
         return redirect(case_url(desk, case, wanted))
     return redirect(url("review", **query_of(desk, wanted)), "No case here is free: none is left, or others have them.")
 
@@ -64,7 +66,7 @@ def bulk_form(
     return desk.page(
         "bulk.html", wanted=wanted, query=query_of(desk, wanted), chosen=chosen, more=len(found) > MOST_AT_ONCE,
         listed=listed, chances=[case.probability for case in chosen if case.probability is not None],
-        reasons=Counter(case.reason for case in chosen if case.reason).most_common(),
+        reasons=Counter(text for case in chosen if case.reason for text in case.reason.split("; ")).most_common(),
         others=sum(bool(case.other_than(desk.viewer.name)) for case in chosen),
     )  # fmt: skip
 

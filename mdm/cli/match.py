@@ -78,7 +78,7 @@ def match(
 
     destinations = Destinations(out, review, explain, suspects)
     destinations.check([*files, *filter(None, (config, labels, truth))])
-    summary = match_files(read, destinations, labels, workers, organization_is, truth and Truth.read(truth))
+    summary = match_files(read, destinations, labels, workers, organization_is, Truth.read(truth) if truth else None)
     say(summary.notes)
     doubts = count_of(summary.potential_duplicates, "potential duplicate")
     say(f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.")

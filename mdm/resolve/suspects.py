@@ -137,7 +137,8 @@ def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints) -> It
             f"several {trait['plural'].format(name=comparison.name)}",
             entities.take(found),
             np.where(conflicting, _DECISIVE, trait["bits"] * share).take(found),
-            *(side.take(worst.take(found)) for side in (a, b)),
+            a.take(worst.take(found)),
+            b.take(worst.take(found)),
             max(float(share.sum() - ordinary - ordinary**0.5), float(conflicting.sum())),
         )
 
@@ -153,8 +154,8 @@ def _weak_links(label: Ints, merges: Merges) -> _Sign:
     weak = where_true(merges.weight < _WEAK)
     weak = weak.take(np.argsort(merges.weight.take(weak), kind="stable"))
     entities, first = np.unique(label.take(merges.left.take(weak)), return_index=True)
-    ends = (side.take(weak.take(first)) for side in (merges.left, merges.right))
-    return _Sign("held together by one weak link", entities, np.full(len(entities), _WEAK_BITS), *ends)
+    a, b = (side.take(weak.take(first)) for side in (merges.left, merges.right))
+    return _Sign("held together by one weak link", entities, np.full(len(entities), _WEAK_BITS), a, b)
 
 
 def _with_reasons(named: pl.DataFrame, signs: list[_Sign]) -> pl.DataFrame:

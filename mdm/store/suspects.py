@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Select, and_, exists, func, select
 
 from mdm.store import schema
+from mdm.store.live_queries import as_text
 from mdm.store.schema import suspect_marks, suspects
 from mdm.store.statements import one_of, upsert
 
@@ -45,7 +46,7 @@ def members(entity_ids: Collection[int]) -> Select[Any]:
     """The active records of those entities that have several."""
     records, others = schema.records.c, schema.records.alias().c
     accompanied = exists().where(others.entity_id == records.entity_id, others.record_id != records.record_id)
-    query = select(records.record_id, records.entity_id, records.transaction_id, records.system, records.data)
+    query = select(records.record_id, records.entity_id, records.transaction_id, records.system, *as_text(records.data))
     return query.where(one_of(records.entity_id, entity_ids), records.status == "active", accompanied)
 
 

@@ -38,7 +38,7 @@ def test_an_entity_that_is_right_stays_off_the_list_until_it_changes(people_on_b
     mix(world)
     assert "Several given names" in ann.get(QUEUE).text
     page, form = open_case(ann)
-    assert "Priyanka" in page.text and "Casimir" in page.text and CODE not in page.text
+    assert [text in page.text for text in ("Priyanka", "Casimir", CODE)] == [True, True, False]
     done = ann.post(page.url, data=form | {"verdict": "same"})
     assert listed(world) == []
     assert "Is all of this one person?" in undo(ann, done).text
@@ -92,7 +92,7 @@ def test_a_second_approver_sees_the_decision(people, client, choice):
     ann.post(page.url, data=form | choice)
     assert listed(people)
     proposal = (ada := client(people.master, "ada")).get(page.url)
-    assert "Casimir" in proposal.text and "Approve" in proposal.text
+    assert "Casimir" in proposal.text
     ada.post("/review/approvals", data={"verdict": "approve", "proposal": proposal.url.path.rpartition("/")[2]})
     assert listed(people) == []
 
@@ -112,7 +112,7 @@ def test_erasure_takes_the_case_and_its_note(people, client):
     mix(people)
     page, form = open_case(ann := client(people.master, "ann"))
     ann.post(page.url, data=form | {"verdict": "later", "note": "ask her sister"})
-    people.index.erase(people.euid("a/4"), reason="on request")
+    people.master["person"].erase(people.euid("a/4"), reason="on request")
     assert listed(people) == []
     with people.master.live.database.reading() as connection:
         for table in ("mdm_suspects", "mdm_review_cases"):

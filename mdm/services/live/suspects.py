@@ -1,10 +1,11 @@
 """The index's entities that look wrong. Their list follows the history, so no write pays for it."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Select
 
 from mdm.resolve.suspects import LEAST_OVERSIZED, SUSPECTS, Inspection, Merges, inspect, oversized_from
 from mdm.services.live.index import LiveIndex
@@ -12,7 +13,7 @@ from mdm.services.live.rules import UNSTORED, Rules
 from mdm.services.matching.live import WORTH_A_FRAME, Pool
 from mdm.services.matching.self_check import SelfCheck
 from mdm.store import suspects as store
-from mdm.store.database import Database, frame_schema
+from mdm.store.database import frame_schema
 
 _AT_ONCE = 50_000
 _IDS = pl.Schema({"record_a": pl.Int64(), "record_b": pl.Int64()})
@@ -23,7 +24,7 @@ def check_changes(index: LiveIndex, entity_type: str, after: int, until: int) ->
     with index.database.reading() as connection:
         rules, changed = index.rules(entity_type, connection), store.entities_changed(connection, after, until)
         starts = range(0, max(len(changed), 1), _AT_ONCE)
-        found = [_examine(index.database, connection, rules, changed[start : start + _AT_ONCE]) for start in starts]
+        found = [_examine(connection, rules, changed[start : start + _AT_ONCE]) for start in starts]
     suspects, merges, false_merges = zip(*found, strict=True)
     return SelfCheck.of(pl.concat(suspects), sum(merges), sum(false_merges))
 
@@ -37,23 +38,23 @@ def update_suspects(index: LiveIndex, entity_type: str, events: int = _AT_ONCE) 
         last, changed = store.events_after(connection, entity_type, after, events)
         if model_id == UNSTORED or last == after:
             return True
-        found = _examine(index.database, connection, rules, changed).suspects.drop("euid")
+        found = _examine(connection, rules, changed).suspects.drop("euid")
         is_done = store.events_after(connection, entity_type, last, 1)[0] == last
     with index.database.writing() as connection:
         store.replace_suspects(connection, entity_type, (mark, store.Mark(model_id, last)), changed, found.to_dicts())
     return is_done
 
 
-def _examine(database: Database, connection: Connection, rules: Rules, entity_ids: Collection[int]) -> Inspection:
+def _examine(connection: Connection, rules: Rules, entity_ids: Collection[int]) -> Inspection:
     """Its suspects name records by their ids, and also have `entity_id`, `euid` and `transaction_id`."""
-    records = database.frame(connection, store.members(entity_ids)).sort("entity_id", "record_id")
+    records = _read(connection, store.members(entity_ids)).sort("entity_id", "record_id")
     if records.is_empty():
         return Inspection(pl.DataFrame(schema=SUSPECTS | frame_schema(store.versions(()))).cast(_IDS), 0, 0)
     ids = records["record_id"].to_list()
-    judged = database.frame(connection, store.judged_same(ids))
+    judged = _read(connection, store.judged_same(ids))
     records = _in_unjudged_parts(records.with_row_index("row"), judged)
     label = records["part"].cast(pl.Int32).to_numpy()
-    merges = _unconfirmed(database.frame(connection, store.links(ids)), records, judged)
+    merges = _unconfirmed(_read(connection, store.links(ids)), records, judged)
     # Few entities are large enough to raise the question of what is usual.
     is_large = np.bincount(label).max() >= LEAST_OVERSIZED
     sizes: Sequence[int] = store.usual_sizes(connection, rules.entity_type) if is_large else ()
@@ -62,8 +63,12 @@ def _examine(database: Database, connection: Connection, rules: Rules, entity_id
         *(records["record_id"].gather(found.suspects[side]).alias(side) for side in _IDS),
         *records.select("entity_id", records=pl.len().over("entity_id").cast(pl.Int64))[found.suspects["record_a"]],
     ).unique("entity_id", keep="first")
-    versions = database.frame(connection, store.versions(suspects["entity_id"].to_list()))
+    versions = _read(connection, store.versions(suspects["entity_id"].to_list()))
     return found._replace(suspects=suspects.join(versions, on="entity_id"))
+
+
+def _read(connection: Connection, query: Select[Any]) -> pl.DataFrame:
+    return pl.DataFrame(list(map(tuple, connection.execute(query))), frame_schema(query), orient="row")
 
 
 def _in_unjudged_parts(records: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:

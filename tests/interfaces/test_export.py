@@ -12,7 +12,7 @@ from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 from mdm.services.status import index_status
 
-KINDS = ["xref", "golden", "records", "matches", "duplicates", "rejects"]
+KINDS = ["xref", "golden", "records", "matches", "duplicates", "suspects", "rejects"]
 
 
 def test_the_index_gives_what_its_image_gave_and_status_counts_it(loaded_hub, signed_off):

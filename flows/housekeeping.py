@@ -12,7 +12,7 @@ from mdm.services.hub_lock import load_lock
 
 @hub_flow("housekeeping", "housekeeping {hub.name}")
 def housekeeping(hub: Path) -> Tidied:
-    """Removes old working files, which hold personal data, and old sync runs.
+    """Removes old working files, which hold personal data, and old sync runs. Plans any retraining that is due.
 
     Args:
         hub: The folder that holds mdm.yaml.

@@ -1,4 +1,7 @@
-"""Removing old working files, which hold personal data, and old runs. The caller holds the hub's lock."""
+"""Removing old working files, which hold personal data, and old runs; and planning any retraining that is due.
+
+The caller holds the hub's lock.
+"""
 
 import shutil
 import time
@@ -8,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mdm.admin.erasure.erasing import finish_erasures
+from mdm.admin.retraining import prepare_retraining
 from mdm.pipelines.sync.holding import release
 from mdm.pipelines.sync.runs import purge_runs
 from mdm.services.hub import Hub
@@ -47,6 +51,7 @@ def tidy(hub: Hub) -> Tidied:
     done.runs = purge_runs(hub, settings.keep_runs)
     with Queue.open(hub) as queue:
         release(hub, queue, lambda _: None)
+    done.notes += prepare_retraining(hub)
     return done
 
 

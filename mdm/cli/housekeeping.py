@@ -9,7 +9,7 @@ from mdm.cli.terminal import say
 
 
 def housekeeping(context: typer.Context) -> None:
-    """Remove old working files, which hold personal data, and old sync runs."""
+    """Remove old working files, which hold personal data, and old sync runs. Plan any retraining that is due."""
     from mdm.admin.housekeeping import tidy
     from mdm.services.hub_lock import load_lock
 

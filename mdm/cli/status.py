@@ -8,16 +8,21 @@ from mdm.cli.options import (
     AsJson,
     open_hub,
 )
-from mdm.cli.terminal import print_table
+from mdm.cli.terminal import print_table, say
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
-    """Count what the index holds."""
+    """Count what the index holds, and say if a model wants retraining."""
     from mdm.services.status import index_status
 
-    counts = {name: status.model_dump() for name, status in index_status(open_hub(context)).items()}
+    statuses = index_status(hub := open_hub(context))
     if as_json:
-        typer.echo(json.dumps(counts))
-    else:
-        header = ["Entity type", "Records", "Entities", "Rejected", "Potential duplicates", "Queued"]
-        print_table(header, [[name, *numbers.values()] for name, numbers in counts.items()])
+        typer.echo(json.dumps({name: each.model_dump() for name, each in statuses.items()}))
+        return
+    header = ["Entity type", "Records", "Entities", "Rejected", "Potential duplicates", "Queued"]
+    print_table(header, [[name, *each.model_dump(exclude={"retraining"}).values()] for name, each in statuses.items()])
+    for name, each in statuses.items():
+        if each.retraining:
+            from mdm.admin.retraining import next_step
+
+            say([f"{name}: {each.retraining} {next_step(hub, name)}"])

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
 from mdm.services.hub import Hub
+from mdm.services.outgrown import retraining_reasons
 from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
@@ -17,6 +18,8 @@ class Status(BaseModel):
     rejected: int = 0
     potential_duplicates: int = 0
     queued: int = 0
+    retraining: str | None = Field(None, exclude_if=lambda reason: reason is None)
+    """Why its model should be trained again. Absent if it need not be."""
 
 
 _COUNTED = {
@@ -44,4 +47,7 @@ def count_index(hub: Hub, queue: Queue) -> dict[str, Status]:
                     query.where(table.c.status == status) if status else query
                 ):
                     counts[entity_type][name] = count
-    return {entity_type: Status(**numbers) for entity_type, numbers in counts.items()}
+        reasons = retraining_reasons(connection, {name: each.get("records", 0) for name, each in counts.items()})
+    return {
+        entity_type: Status(**numbers, retraining=reasons.get(entity_type)) for entity_type, numbers in counts.items()
+    }

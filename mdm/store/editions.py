@@ -1,4 +1,6 @@
-"""What bringing an index up to today's edition reads and writes."""
+"""What tells that a model is behind the code or the data, and what brings its index up to date."""
+
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, exists, select
 
@@ -10,6 +12,11 @@ _models = schema.models.c
 def has_other_edition(connection: Connection, edition: str) -> bool:
     other = exists().where(_models.status == "active", _models.edition.is_distinct_from(edition))
     return bool(connection.scalar(select(other)))
+
+
+def active_bodies(connection: Connection, entity_types: Sequence[str]) -> list[tuple[str, str]]:
+    wanted = _models.status == "active", _models.entity_type.in_(entity_types)
+    return list(connection.execute(select(_models.entity_type, _models.body).where(*wanted)).tuples())
 
 
 def drop_key_set(connection: Connection, model_id: int) -> None:

@@ -8,8 +8,10 @@ from mdm.admin.flow_runs import recent_runs
 from mdm.admin.reporting.alerts import read_alerts, waiting_writes
 from mdm.admin.reporting.periods import Period
 from mdm.admin.reporting.summaries import series
+from mdm.admin.retraining import next_step
 from mdm.interfaces.subscribers.status import read_standings
 from mdm.model.access import Permission
+from mdm.services.outgrown import retraining_reasons
 from mdm.web.guard import needs
 from mdm.web.rendering import page
 from mdm.web.site import ChosenType, CurrentSite
@@ -31,6 +33,9 @@ def dashboard(
     keeper.tallied()
     censuses = keeper.censuses(_DAYS_OF_QUALITY)
     changes = series(master, entity_type, period, ["additions", "updates", "deletes"])
+    records = censuses[-1].of(entity_type).total.records if censuses else 0
+    with master.live.database.glancing() as connection:
+        outgrown = retraining_reasons(connection, {entity_type: records}).get(entity_type)
     response = page(
         request,
         "oversight/dashboard.html",
@@ -39,6 +44,7 @@ def dashboard(
         quality=[(own.day, total) for own in censuses if (total := own.of(entity_type).total).records],
         changes=[(day, sum(own)) for day, *own in zip(period.steps, *changes.values(), strict=True)],
         alerts=[own for own in read_alerts(master, censuses[-1]) if own.raised] if censuses else [],
+        retraining=outgrown and f"{outgrown} {next_step(site.hub, entity_type)}",
         standings=read_standings(master.opened),
         queue=master.queue_state(),
         waiting=waiting_writes(master),

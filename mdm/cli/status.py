@@ -8,7 +8,7 @@ from mdm.cli.options import (
     AsJson,
     open_hub,
 )
-from mdm.cli.terminal import print_table, say
+from mdm.cli.terminal import print_table
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -25,4 +25,4 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         if each.retraining:
             from mdm.admin.retraining import next_step
 
-            say([f"{name}: {each.retraining} {next_step(hub, name)}"])
+            typer.echo(f"\n{name}: {each.retraining} {next_step(hub, name)}")

@@ -15,13 +15,11 @@ _GROWTH, _LEAST_GAIN = 2, 200
 def retraining_reasons(connection: Connection, records: Mapping[str, int]) -> dict[str, str]:
     """For the entity types whose model wants it. `records` counts the active ones of each."""
     reasons = {}
-    for entity_type, body in active_bodies(connection, list(records)):
+    for entity_type, body in active_bodies(connection, list(records)).items():
         model, now = MODEL.upgraded(from_json(body)), records[entity_type]
         then = model["records"]
         if model.get("outdated"):
             reasons[entity_type] = "An earlier release trained the model, and may have merged strangers."
         elif now >= max(_GROWTH * then, then + _LEAST_GAIN):
-            reasons[entity_type] = (
-                f"With {now:,} records, the index has outgrown its model, which learnt from {then:,}."
-            )
+            reasons[entity_type] = f"With {now:,} records, it has outgrown its model, which learnt from {then:,}."
     return reasons

@@ -14,9 +14,9 @@ def has_other_edition(connection: Connection, edition: str) -> bool:
     return bool(connection.scalar(select(other)))
 
 
-def active_bodies(connection: Connection, entity_types: Sequence[str]) -> list[tuple[str, str]]:
+def active_bodies(connection: Connection, entity_types: Sequence[str]) -> dict[str, str]:
     wanted = _models.status == "active", _models.entity_type.in_(entity_types)
-    return list(connection.execute(select(_models.entity_type, _models.body).where(*wanted)).tuples())
+    return dict(connection.execute(select(_models.entity_type, _models.body).where(*wanted)).all())
 
 
 def drop_key_set(connection: Connection, model_id: int) -> None:

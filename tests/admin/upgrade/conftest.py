@@ -30,7 +30,7 @@ def on_sqlite(release, tmp_path):
 
 @pytest.fixture
 def on_either(release, on_sqlite, database_url):
-    if database_url.startswith("sqlite"):
+    if not database_url:
         return on_sqlite
     with psycopg.connect(database_url) as connection:
         connection.execute(gzip.decompress((release / "postgresql.sql.gz").read_bytes()))

@@ -84,6 +84,13 @@ def test_what_says_nothing_about_which_company_it_is_is_carried(header, values):
     assert not beside(businesses().with_columns(lei=LEIS.reverse()), header, values).match
 
 
+def test_a_role_or_an_occasion_in_a_header_may_name_the_subject():
+    leads = people().select("email", "birth_date", lead_name=WHOLE_NAMES, company=pl.format("{} Inc", "city"))
+    assert taken_for(infer(a=leads))["lead_name"] == "person_name"
+    payments = pl.concat([businesses().head(30)] * 5).rename({"name": "provider_name"})
+    assert taken_for(infer(a=payments))["provider_name"] == "business_name"
+
+
 def test_another_partys_private_number_stays_masked():
     assert beside(people(), "spouse_ssn", OTHERS["identifier"]).masked
 

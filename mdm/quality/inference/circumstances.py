@@ -16,20 +16,23 @@ _PROSE_WORDS = 6
 
 def carry_by_name(readings: Sequence[Reading]) -> None:
     """`visit_date` and `ward` are circumstances. `invoice_address` and `hospital_number` are still the subject's."""
-    words, names = word_list("circumstances"), [reading for reading in readings if reading.meaning in _NAMES]
-    is_of_people = any(reading.meaning in NAME_PARTS for reading in names)
+    words = word_list("circumstances")
+    is_person_named = any(
+        reading.meaning in (*NAME_PARTS, "name") and words.isdisjoint(reading.column.header.terms)
+        for reading in readings
+    )
     for reading in readings:
         header = reading.column.header
         if words.isdisjoint(header.terms) or (header.meaning == "string" and not header.qualifiers):
             continue
         is_guess = not reading.by_name or (header.weak and reading.meaning != "address")
         if reading.meaning in _NAMES:
-            is_employer = is_of_people and reading.meaning == "business_name"
-            is_circumstance = len(names) > 1 and (is_employer or (is_guess and reading.meaning != "business_name"))
+            # `lead_name` is the subject's where nothing else is.
+            is_circumstance = is_person_named and (is_guess or reading.meaning == "business_name")
         elif reading.meaning in ADDRESS_PARTS:
             # A `sales_region` has no street or town beside it.
             parts = [r for r in readings if r.meaning in ADDRESS_PARTS and r.qualifiers == reading.qualifiers]
-            is_circumstance = is_guess or (reading.meaning in ("region", "country") and len(parts) == 1)
+            is_circumstance = is_guess or (reading.meaning == "region" and len(parts) == 1)
         else:
             is_circumstance = reading.meaning in _LOOSE
         if is_circumstance:

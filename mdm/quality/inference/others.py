@@ -28,14 +28,17 @@ _MAIDEN = "mothers_maiden_name"
 def read_columns(columns: Sequence[Column]) -> list[Reading]:
     """A doctor's name is someone else's in a file of patients. Where nobody else is named, it is the subject's."""
     readings = [read_column(column) for column in columns]
+    # Where the row has a birth date or a number of its own, a name that many rows share is not its subject's.
+    is_known = any(reading.meaning in ("birth_date", "sex", "identifier") for reading in readings)
+    varied, varied_if_plain = (0.5, 0.2) if is_known else (0.1, 0.04)
     roles = Counter(
         word
         for column in columns
-        if column.header.meaning in (*_NAMES, None) and column.variety > 0.5
+        if column.header.meaning in (*_NAMES, None) and column.variety > varied
         for word in column.header.qualifiers
         if word in OTHER_PARTIES and (column.header.meaning or column.share(shapes.HAS_A_WORD) >= 0.6)
     )
-    named = [reading for reading in readings if reading.meaning in _NAMES and reading.column.variety > 0.2]
+    named = [reading for reading in readings if reading.meaning in _NAMES and reading.column.variety > varied_if_plain]
     if not roles or not all(map(is_staff, named)):
         return readings
     subject = roles.most_common(1)[0][0]

@@ -11,9 +11,9 @@ import threading
 from mdm.api.logs import log
 from mdm.interfaces.master_index import MasterIndex
 from mdm.model.file_locks import try_lock
-from mdm.stewardship.search.searcher import generation_of
 from mdm.store.counters import read_counters
 from mdm.store.database import DatabaseError
+from mdm.store.models import generation_of
 
 FEW_RECORDS = 20_000
 """Their index takes less time to build than a process takes to start."""

@@ -4,8 +4,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import event
-
 from mdm.interfaces.views.serving import Views
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
@@ -14,9 +12,9 @@ from mdm.services.erasure_ledger.ledger import ERASURES
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.queue.admission import Admission
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.stewardship.search.searcher import Searcher
+from mdm.store.models import is_empty
 from mdm.store.queue import queue_url
 
 _SQLITE = "sqlite:///"
@@ -41,9 +39,9 @@ class OpenedHub:
         self.views = Views(self.hub, self.live.database, self.access, self.is_empty)
         self.stamp: Stamp = (settings, *stamp_of(self.hub)[1:])
         self._filled_until = 0.0
-        self._engines = [own.database.engine for own in (self.live, self.queue, self.access)]
-        for engine in self._engines:  # Whichever finds that the database has restarted tells the others.
-            event.listen(engine, "handle_error", lambda failure: self.disconnect() if failure.is_disconnect else None)
+        self._databases = [self.live.database, self.queue.database, self.access.database]
+        for database in self._databases:  # Whichever finds that the server has restarted tells the others.
+            database.on_disconnect(self.disconnect)
 
     def is_empty(self) -> bool:
         """Readers ask first, since a load locks an empty index. No load gets that far within a second of a reset."""
@@ -56,8 +54,8 @@ class OpenedHub:
 
     def disconnect(self) -> None:
         """Connections in use are left to finish, and new ones open on demand."""
-        for engine in self._engines:
-            engine.dispose()
+        for database in self._databases:
+            database.engine.dispose()
 
     def must_be_current(self) -> None:
         if stamp_of(self.hub) != self.stamp:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from pydantic_core import from_json
-from sqlalchemy import Connection
 
 from mdm.model.formats import MODEL
+from mdm.store.database import Connection
 from mdm.store.editions import active_bodies
 
 # Frequencies, keys and the odds of a chance match all follow from the number of records.

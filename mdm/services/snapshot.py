@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, Table, select
 
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database, Table
+from mdm.store.rows import select_rows
 
 SLICE_RECORDS = 1_000_000
 """Records held in memory at once. A slice holds whole entities."""
@@ -23,9 +24,8 @@ class Snapshot:
     models: list[FrozenModel]
     _last: tuple[tuple[int, int], pl.DataFrame] | None = None
 
-    def read(self, table: Table, *columns: str, where: ColumnElement[bool] | None = None) -> pl.DataFrame:
-        query = select(*(table.c[name] for name in columns))
-        return self.database.frame(self.connection, query if where is None else query.where(where))
+    def read(self, table: Table, *columns: str, **wanted: Any) -> pl.DataFrame:
+        return self.database.frame(self.connection, select_rows(table, *columns, **wanted))
 
     @cached_property
     def entities(self) -> pl.DataFrame:
@@ -35,19 +35,18 @@ class Snapshot:
     def members(self) -> pl.DataFrame:
         """The active records, without their values."""
         columns = "record_id", "entity_id", "entity_type", "system"
-        return self.read(schema.records, *columns, where=schema.records.c.status == "active")
+        return self.read(schema.records, *columns, status="active")
 
     @cached_property
     def judged(self) -> pl.DataFrame:
         """Each record of each judgement that holds."""
-        table = schema.judgements
-        holding = self.read(table, "judgement_id", "verdict", where=table.c.ended_by.is_(None))
+        holding = self.read(schema.judgements, "judgement_id", "verdict", ended_by=None)
         return holding.join(self.read(schema.judged_records, "judgement_id", "record_id", "side"), on="judgement_id")
 
     @cached_property
     def locks(self) -> pl.DataFrame:
         columns = "lock_id", "entity_id", "field_group", "record_id", "data"
-        return self.read(schema.locks, *columns, where=schema.locks.c.ended_by.is_(None))
+        return self.read(schema.locks, *columns, ended_by=None)
 
     def slices(self, model: FrozenModel) -> Iterator[tuple[int, int, pl.DataFrame]]:
         """The lowest and highest entity id of a slice, and its active records as `FrozenModel` takes them."""
@@ -59,10 +58,9 @@ class Snapshot:
     def _records(self, model: FrozenModel, low: int, high: int) -> pl.DataFrame:
         # An index of one slice is read and decoded once, however many invariants ask.
         if self._last is None or self._last[0] != (model.model_id, low):
-            c = schema.records.c
-            wanted = (c.status == "active") & (c.entity_type == model.entity_type) & c.entity_id.between(low, high)
+            wanted = {"status": "active", "entity_type": model.entity_type, "entity_id": range(low, high + 1)}
             columns = "record_id", "entity_id", "received_at", "system", "local_id", "updated_at", "data"
-            rows = self.read(schema.records, *columns, where=wanted).sort("record_id")
+            rows = self.read(schema.records, *columns, **wanted).sort("record_id")
             rows = rows.rename({"record_id": "_record_id", "entity_id": "_entity_id", "received_at": "_received_at"})
             values = rows["data"].str.json_decode(model.record_type).struct.unnest()
             self._last = (model.model_id, low), rows.drop("data").hstack(values)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
 
 from mdm.services.hub import Hub
 from mdm.services.outgrown import retraining_reasons
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
+from mdm.store.database import Table
+from mdm.store.models import is_empty
+from mdm.store.rows import count_by
 
 
 class Status(BaseModel):
@@ -22,11 +23,11 @@ class Status(BaseModel):
     """Why its model should be trained again. Absent if it need not be."""
 
 
-_COUNTED = {
-    "records": (schema.records, "active"),
-    "entities": (schema.entities, "active"),
-    "rejected": (schema.rejects, None),
-    "potential_duplicates": (schema.potential_duplicates, "open"),
+_COUNTED: dict[str, tuple[Table, dict[str, str]]] = {
+    "records": (schema.records, {"status": "active"}),
+    "entities": (schema.entities, {"status": "active"}),
+    "rejected": (schema.rejects, {}),
+    "potential_duplicates": (schema.potential_duplicates, {"status": "open"}),
 }
 
 
@@ -41,11 +42,8 @@ def count_index(hub: Hub, queue: Queue) -> dict[str, Status]:
         counts[entity_type]["queued"] = backlog.queued
     with queue.index.reading() as connection:
         if not is_empty(connection):  # A running load may have the other tables locked.
-            for name, (table, status) in _COUNTED.items():
-                query = select(table.c.entity_type, func.count()).group_by(table.c.entity_type)
-                for entity_type, count in connection.execute(
-                    query.where(table.c.status == status) if status else query
-                ):
+            for name, (table, wanted) in _COUNTED.items():
+                for entity_type, count in count_by(connection, table, "entity_type", **wanted):
                     counts[entity_type][name] = count
         reasons = retraining_reasons(connection, {name: each.get("records", 0) for name, each in counts.items()})
     return {

@@ -1,7 +1,10 @@
 """People who sign in. Like the tokens, these tables are kept with the queue, out of a load's way."""
 
-from sqlalchemy import JSON, Boolean, Column, Index, Table, Text
+from typing import Any
 
+from sqlalchemy import JSON, Boolean, Column, Connection, Index, Table, Text, bindparam, select
+
+from mdm.store.rows import select_rows
 from mdm.store.schema import Instant, Name, metadata
 
 # A row is never removed, so that a name in the history always means one person.
@@ -45,3 +48,21 @@ sign_in_attempts = Table(
     Column("address", Name, nullable=False),
     Column("at", Instant, nullable=False),
 )
+
+
+_SESSION = (
+    select(sessions, users.c.label, users.c.roles, users.c.subject)
+    .join(users, users.c.name == sessions.c.name)
+    .where(sessions.c.digest == bindparam("digest"), ~users.c.disabled)
+)
+
+
+def find_session(connection: Connection, digest: str) -> Any:
+    """With its user, unless that is disabled."""
+    return connection.execute(_SESSION, {"digest": digest}).first()
+
+
+def failed_at(connection: Connection, nth_last: int, **wanted: str) -> Any:
+    """The time of a recent sign-in that failed, counting from the latest. None if there were fewer."""
+    query = select_rows(sign_in_attempts, "at", **wanted).order_by(sign_in_attempts.c.at.desc())
+    return connection.scalar(query.offset(nth_last - 1).limit(1))

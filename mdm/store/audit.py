@@ -1,9 +1,9 @@
 """The audit log's tables. They are kept with the queue, so that reads are recorded all through a load."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Column, Connection, Index, Table, Text, text
+from sqlalchemy import Column, Connection, Index, Table, Text, select, text
 
 from mdm.store.schema import Id, Instant, Name, metadata
 from mdm.store.statements import column_list
@@ -50,11 +50,17 @@ def take_turn(connection: Connection, name: str) -> None:
         connection.execute(_TURN, {"name": f"mdm {name}"})
 
 
+def last_entry(connection: Connection) -> Sequence[Any]:
+    """Its number and seal. Empty if there is none."""
+    return connection.execute(_LAST).first() or ()
+
+
 def add_if_next(connection: Connection, row: Mapping[str, Any], euids: Collection[str]) -> bool:
     """On PostgreSQL, adds an entry in a single statement, unless its number has been taken."""
     return bool(connection.scalar(_ADD_IF_NEXT, {**row, "euids": list(euids)}))
 
 
+_LAST = select(entries.c.entry_id, entries.c.seal).order_by(entries.c.entry_id.desc()).limit(1)
 _TURN = text("SELECT pg_advisory_xact_lock(hashtext(:name))")
 _ADD_IF_NEXT = text(f"""
     WITH entry AS (

@@ -1,10 +1,11 @@
 """Opening the master index, and transactions on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from sqlalchemy import Connection, Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
+import sqlalchemy
+from sqlalchemy import Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -16,6 +17,12 @@ if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of the
     import polars as pl
 
 VERSION_TABLE = "mdm_version"
+
+# For code outside the store, which passes these on and does not import SQLAlchemy.
+Connection: TypeAlias = sqlalchemy.Connection
+Row: TypeAlias = sqlalchemy.RowMapping
+Table: TypeAlias = sqlalchemy.Table
+Query: TypeAlias = Select[*tuple[Any, ...]]
 
 
 class DatabaseError(MdmError):
@@ -63,6 +70,9 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.engine.dispose()
+
+    def on_disconnect(self, call: Callable[[], None]) -> None:
+        sqlalchemy.event.listen(self.engine, "handle_error", lambda failure: call() if failure.is_disconnect else None)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

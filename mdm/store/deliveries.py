@@ -1,8 +1,13 @@
 """The subscribers' tables, which hold no personal data. They are kept with the queue, out of the writers' way."""
 
-from sqlalchemy import JSON, Boolean, Column, Table, Text
+from collections.abc import Collection, Sequence
+from typing import Any
 
+from sqlalchemy import JSON, Boolean, Column, Connection, Table, Text, select
+
+from mdm.store.live_queries import fetch
 from mdm.store.schema import Id, Instant, Name, metadata
+from mdm.store.statements import among
 
 # How far each subscriber has acknowledged.
 subscriptions = Table(
@@ -60,3 +65,14 @@ couriers = Table(
     Column("problem", Text),
     Column("retry_at", Instant),
 )
+
+
+def sent_of(connection: Connection, entity_ids: Collection[int], offset: int, limit: int | None) -> Sequence[Any]:
+    """Each message with its delivery, newest first."""
+    query = (
+        select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])
+        .join_from(sent, deliveries, sent.c.delivery_id == deliveries.c.delivery_id)
+        .where(among(sent.c.entity_id))
+        .order_by(deliveries.c.sent_at.desc(), deliveries.c.delivery_id, sent.c.position.desc())
+    )
+    return fetch(connection, query.offset(offset).limit(limit), entity_ids)

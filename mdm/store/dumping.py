@@ -1,11 +1,25 @@
 """A whole table as frames that are the same from either database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
-from sqlalchemy import JSON, Boolean, Connection, Date, Double, Integer, Table, Text, cast, select
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Connection,
+    Date,
+    Double,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    cast,
+    make_url,
+    select,
+    text,
+)
 
-from mdm.store.database import Database
+from mdm.store.database import VERSION_TABLE, Database
 from mdm.store.schema import Instant
 
 PORTABLE = (Integer, Double, Boolean, Date, Instant, Text, JSON)
@@ -30,3 +44,24 @@ def dump(database: Database, connection: Connection, table: Table) -> Iterator[p
         yield database.frame(connection, part).cast(dict.fromkeys(flags, pl.Boolean))
         if (last := bound) is None:
             return
+
+
+def hold_tables(connection: Connection, tables: Sequence[Table]) -> None:
+    """On PostgreSQL, before the snapshot is taken, or a load that swapped its tables in would show them empty."""
+    connection.execute(text(f"LOCK TABLE {', '.join(table.name for table in tables)} IN ACCESS SHARE MODE"))
+    connection.execute(text("SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = 0"))
+
+
+def fill_older(url: str, revision: str, rows: Mapping[str, Iterable[pl.DataFrame]]) -> None:
+    """Makes a SQLite database of an earlier format, which is migrated when it is next opened."""
+    from mdm.store import sqlite
+    from mdm.store.migrations import upgrade
+
+    engine, tables = sqlite.make_engine(make_url(url)), MetaData()
+    with engine.connect() as connection, connection.execution_options(writes=True, bulk=True).begin():
+        upgrade(connection, None, VERSION_TABLE, revision)
+        tables.reflect(connection)
+        for name, frames in rows.items():
+            connection.execute(tables.tables[name].delete())
+            sqlite.copy_in(connection, tables.tables[name], frames)
+    engine.dispose()

@@ -31,3 +31,9 @@ _LATEST = select(*(select(func.max(own.c.transaction_id)).scalar_subquery() for 
 def epoch(connection: Connection) -> int:
     """Rises whenever a copy of the index can no longer be brought up to date by following its events."""
     return max(number or 0 for number in connection.execute(_LATEST).one())
+
+
+def events_skipped(connection: Connection, since: int) -> int:
+    """How many event numbers restores have jumped over."""
+    jumps = select(func.min(rewinds.c.event_id) - rewinds.c.rewound_to - 1).where(rewinds.c.rewound_to >= since)
+    return sum(connection.scalars(jumps.group_by(rewinds.c.transaction_id, rewinds.c.rewound_to)))

@@ -19,7 +19,6 @@ EVENTS_AFTER = (
 TRANSACTIONS = select(*_t["transaction_id", "kind", "actor", "committed_at", "first_event", "last_event"]).where(
     among(_t.transaction_id)
 )
-COMMITTED_AT = select(_t.committed_at).where(_t.transaction_id == bindparam("number"))
 
 ENTITIES_AFTER = (
     select(_e.entity_id).where(_e.entity_id > bindparam("after")).order_by(_e.entity_id).limit(bindparam("most"))

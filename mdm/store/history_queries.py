@@ -1,6 +1,6 @@
 """The index as it was. A moment is a transaction id: the state that it left."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -53,6 +53,15 @@ def transactions(connection: Connection, ids: Collection[int]) -> Sequence[Any]:
     """Newest first."""
     query = select(schema.transactions).where(among(_t.transaction_id)).order_by(_t.transaction_id.desc())
     return fetch(connection, query, [number for number in ids if 0 < number < 2**63])
+
+
+def entities_named(connection: Connection, first_event: int, last_event: int) -> Iterator[Any]:
+    """The transaction, EUID and entity type of each entity that these events name."""
+    query = select(_v.transaction_id, _entity.c.euid, _entity.c.entity_type).where(
+        _v.event_id.between(first_event, last_event)
+    )
+    for column in (_v.entity_id, _v.other_id):
+        yield from connection.execute(query.join_from(schema.events, _entity, _entity.c.entity_id == column))
 
 
 def events_of_transaction(connection: Connection, transaction: Row[Any]) -> Sequence[Any]:

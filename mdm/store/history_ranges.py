@@ -9,6 +9,7 @@ from mdm.store import schema
 from mdm.store.audit import marks, take_turn
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
+from mdm.store.rows import put_row, read_value
 
 
 def last_id(connection: Connection, table: Table, transaction_id: int) -> int:
@@ -39,7 +40,7 @@ def last_before(connection: Connection, time: datetime) -> int:
 
 
 def read_mark(connection: Connection, follower: str) -> int:
-    return connection.scalar(select(marks.c.last_transaction).where(marks.c.follower == follower)) or 0
+    return read_value(connection, marks.c.last_transaction, follower=follower) or 0
 
 
 def rewound(store: Database, follower: str, mark: int, index: Connection) -> bool:
@@ -56,6 +57,5 @@ def move_mark(connection: Connection, follower: str, start: int, end: int) -> bo
     take_turn(connection, follower)
     if read_mark(connection, follower) != start:
         return False
-    if not connection.execute(marks.update().where(marks.c.follower == follower).values(last_transaction=end)).rowcount:
-        connection.execute(marks.insert().values(follower=follower, last_transaction=end))
+    put_row(connection, marks, {"follower": follower, "last_transaction": end})
     return True

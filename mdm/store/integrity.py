@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, Table, exists, func, inspect, select
 
+from mdm.model.errors import PassingError
 from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Database, DatabaseError
 
 
 def missing_tables(connection: Connection) -> list[str]:
@@ -40,3 +41,14 @@ def _dangling(connection: Connection, table: Table) -> Iterator[str]:
         lost = ~exists().where(target.c[key.column.name] == key.parent)
         if count := connection.scalar(select(func.count()).select_from(table).where(key.parent.is_not(None), lost)):
             yield f"{count:,} values of {key.parent} refer to no row"
+
+
+def is_damaged(url: str) -> bool:
+    """Of a SQLite file."""
+    try:
+        with Database(url) as database, database.reading() as connection:
+            return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
+    except DatabaseError as error:
+        if isinstance(error, PassingError) or not any(own in str(error) for own in ("malformed", "not a database")):
+            raise
+        return True

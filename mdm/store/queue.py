@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, Column, Table, Text, make_url
+from sqlalchemy import JSON, Column, Connection, RowMapping, Table, Text, make_url, select
 
+from mdm.store.rows import delete_until
 from mdm.store.schema import Id, Instant, Name, metadata
 
 
@@ -50,3 +51,16 @@ dead_letters = Table(
     Column("problem", Text, nullable=False),
     Column("failed_at", Instant, nullable=False),
 )
+
+
+_STATE = select(queue_state)
+
+
+def read_queue_state(connection: Connection, *, lock: bool = False) -> RowMapping | None:
+    """With `lock`, waits for a write that is being queued, and keeps others out until the transaction ends."""
+    return connection.execute(_STATE.with_for_update() if lock else _STATE).mappings().first()
+
+
+def clear_queue(connection: Connection, through: int) -> None:
+    connection.execute(queue_state.update().where(queue_state.c.last_cleared < through).values(last_cleared=through))
+    delete_until(connection, queue.c.ticket, through)

@@ -1,10 +1,12 @@
 """What the dashboard and reports read in place of counting the index. None of it is personal data."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime
+from typing import Any
 
 from sqlalchemy import JSON, Column, Connection, Date, Double, Table, bindparam, text
 
+from mdm.store.rows import select_rows
 from mdm.store.schema import Id, Instant, Name, metadata
 
 tallies = Table(
@@ -48,6 +50,13 @@ def add_tallies(connection: Connection, day: date, counts: Mapping[tuple[str, st
     names = ("entity_type", "measure", "subject")
     if rows := [dict(zip(names, key, strict=True), day=day, count=counts[key]) for key in sorted(counts)]:
         connection.execute(_ADD, rows)
+
+
+def tallies_of(
+    connection: Connection, entity_type: str, measures: Collection[str], first: date, last: date
+) -> Sequence[Any]:
+    query = select_rows(tallies, "day", "measure", "subject", "count", entity_type=entity_type, measure=measures)
+    return connection.execute(query.where(tallies.c.day.between(first, last))).all()
 
 
 def today() -> date:

@@ -1,7 +1,10 @@
 """The API's tokens. They are kept with the queue, so that they work, and can be revoked, all through a load."""
 
-from sqlalchemy import JSON, Column, Index, Table
+from typing import Any
 
+from sqlalchemy import JSON, Column, Connection, Index, Table, bindparam
+
+from mdm.store.rows import select_rows
 from mdm.store.schema import Instant, Name, metadata
 
 tokens = Table(
@@ -15,3 +18,10 @@ tokens = Table(
     Column("revoked_at", Instant),
     Index("mdm_tokens_by_name", "name"),
 )
+
+
+_HOLDER = select_rows(tokens, "name", "role", "systems", digest=bindparam("digest"), revoked_at=None)
+
+
+def token_holder(connection: Connection, digest: str) -> Any:
+    return connection.execute(_HOLDER, {"digest": digest}).first()

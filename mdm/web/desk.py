@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
-from sqlalchemy import Connection
 
 from mdm.interfaces.entity_index import EntityIndex
 from mdm.match.explanation import Explanation
@@ -16,10 +15,11 @@ from mdm.services.access.masks import Mask
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.rules import Rules
-from mdm.stewardship.review.cases import Cases
 from mdm.stewardship.review.deciding import Decisions, Receipt
 from mdm.stewardship.review.differences import Differ, texts_of
 from mdm.stewardship.review.pairings import Pairing, Pairings
+from mdm.store.cases import Cases
+from mdm.store.database import Connection
 from mdm.web import wording
 from mdm.web.guard import needs
 from mdm.web.rendering import page, redirect

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
-from sqlalchemy import Connection
 
 from mdm.model.counts import count_of
 from mdm.services.live.errors import RejectedError
-from mdm.stewardship.review.cases import KINDS, Case, CaseFilter, Cases
 from mdm.stewardship.review.proposals import count_proposals
+from mdm.store.cases import KINDS, Case, CaseFilter, Cases
+from mdm.store.database import Connection
 from mdm.web.desk import Desk
 from mdm.web.rendering import url
 from mdm.web.wording import KINDS as NAMES

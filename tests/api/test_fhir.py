@@ -15,9 +15,10 @@ from mdm.api import MasterIndex
 from mdm.api.app import create_app
 from mdm.interfaces.fhir.patients import patient_type
 from mdm.services import queue
-from mdm.services.access.audit_search import Question, search_log
+from mdm.services.access.audit_search import search_log
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
+from mdm.store.audit_queries import Question
 
 SSN, CLINIC, LAB = "http://hl7.org/fhir/sid/us-ssn", "urn:mdm:system:clinic", "urn:oid:1.2.3.4"
 CONFIG = """

@@ -15,10 +15,11 @@ from mdm.interfaces.queries.errors import QueryError
 from mdm.model.access import Caller
 from mdm.model.errors import ConfigError
 from mdm.model.queries import Query
-from mdm.services.access.audit_search import Question, whole_log
+from mdm.services.access.audit_search import whole_log
 from mdm.services.access.masks import MASK
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
+from mdm.store.audit_queries import Question
 
 PERSON = {
     "given": "given_name", "family": "family_name", "street": "address", "town": "city", "zip": "postcode",

@@ -10,8 +10,8 @@ from starlette.testclient import TestClient
 
 from mdm.api import MasterIndex
 from mdm.model.access import Caller
-from mdm.stewardship.review.cases import CaseFilter, Cases
 from mdm.store import schema
+from mdm.store.cases import CaseFilter, Cases
 from mdm.web.app import create_pages
 from mdm.web.guard import csrf_token
 

@@ -63,7 +63,7 @@ def test_the_menu_and_the_search_box_keep_to_the_entity_type(people, client, edi
 
 def test_an_erasure_is_in_the_audit_filter_and_cannot_be_taken_back(people, client):
     people.master.access.accounts.create("ada", ["admin"])
-    people.index.erase(euid := people.euid("a/0"))
+    people.master["person"].erase(euid := people.euid("a/0"))
     ada = client(people.master, "ada")
     log = ada.get("/audit?action=erase").text
     assert '<option value="erase" selected>' in log

@@ -14,10 +14,10 @@ from mdm.model.access import Caller, ForbiddenError
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, StaleError
 from mdm.stewardship.review import assignment
-from mdm.stewardship.review.cases import CaseFilter, Cases
 from mdm.stewardship.review.deciding import Decisions
 from mdm.stewardship.review.proposals import list_proposals
 from mdm.store import schema
+from mdm.store.cases import CaseFilter, Cases
 
 
 def steward(world, name):
@@ -69,7 +69,7 @@ def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
         lab = set(connection.scalars(select(schema.records.c.record_id).where(schema.records.c.system == "lab")))
         in_lab = sum(bool(lab & {own.record_a, own.record_b}) for own in links)
         for few in (0, 20_000):  # A large system, and a small one.
-            monkeypatch.setattr("mdm.stewardship.review.cases.FEW_RECORDS", few)
+            monkeypatch.setattr("mdm.store.cases.FEW_RECORDS", few)
             assert Cases(connection, "person", "ann").count(CaseFilter(kind="assumed", system="lab")) == in_lab
         assert cases.page(CaseFilter(kind="assumed", system="fhir"), 0, 10) == []
 

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import exists, func, select
-
 from mdm.admin.backup.archive import Manifest
 from mdm.model.euid import EuidFormat
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue, QueueState, last_applied
 from mdm.store import schema
 from mdm.store.accounts import users
 from mdm.store.counters import Counters, read_counters
+from mdm.store.models import is_empty
 from mdm.store.queue import dead_letters
 from mdm.store.queue import queue as queue_table
+from mdm.store.rows import count_rows, has_rows, read_value, rows_after
 from mdm.store.tokens import tokens
 
 LEAST_SKIPPED = 1_000_000
@@ -37,21 +36,21 @@ class Standing:
 
     @classmethod
     def of(cls, queue: Queue, manifest: Manifest) -> "Standing":
-        state, t = queue.state(), schema.transactions.c
+        state = queue.state()
         number, time = manifest.last_commit or (0, None)
         with queue.index.reading() as index, queue.database.reading() as aside:
-            waiting = select(queue_table).where(queue_table.c.ticket > last_applied(index, state))
-            stored = index.scalar(select(t.committed_at).where(t.transaction_id == number))
+            waiting = rows_after(aside, queue_table, last_applied(index, state), None)
+            stored = read_value(index, schema.transactions.c.committed_at, transaction_id=number)
             return cls(
                 name=queue.index.name,
                 counters=read_counters(index),
                 queue=state,
-                waiting=[dict(row) for row in aside.execute(waiting).mappings()],
-                records=index.scalar(select(func.count()).select_from(schema.records)) or 0,
-                has_data=not is_empty(index) or bool(index.scalar(select(exists(dead_letters.select())))),
-                has_accounts=any(aside.scalar(select(exists(own.select()))) for own in (users, tokens)),
+                waiting=[row._asdict() for row in waiting],
+                records=count_rows(index, schema.records),
+                has_data=not is_empty(index) or has_rows(index, dead_letters),
+                has_accounts=has_rows(aside, users) or has_rows(aside, tokens),
                 continues=time is not None and stored == time,
-                later=index.scalar(select(func.count()).where(t.transaction_id > number)) or 0,
+                later=count_rows(index, schema.transactions, transaction_id=range(number + 1, 2**63)),
             )
 
 

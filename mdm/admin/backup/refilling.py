@@ -2,17 +2,16 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, Table, func, select
-
 from mdm.admin.backup.existing import Standing
 from mdm.admin.backup.migrating import Tables
 from mdm.pipelines.sync.runs import commit_time
 from mdm.services.queue.storage import QueueState
 from mdm.store import schema
 from mdm.store.counters import Counters, write_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database, Table
 from mdm.store.erasures import rewinds
 from mdm.store.queue import queue, queue_state, replay_marks
+from mdm.store.rows import add_rows, change_rows, highest
 
 UNWOUND = {
     "mdm_audit", "mdm_audit_subjects", "mdm_tokens", "mdm_users", "mdm_sessions", "mdm_password_links",
@@ -39,14 +38,13 @@ def refill(database: Database, connection: Connection, tables: Sequence[Table], 
 def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Standing | None) -> None:
     """No ticket is issued twice. With `before`, its hold stands, and so do the writes that it took since the backup."""
     state = QueueState(**next(iter(rows(queue_state))).row(0, named=True))
-    last = max(state.last_ticket, index.scalar(select(func.max(replay_marks.c.last_ticket))) or 0)
+    last = max(state.last_ticket, highest(index, replay_marks.c.last_ticket))
     holder = state.held_by
     if before:
-        if newer := [row for row in before.waiting if row["ticket"] > last]:
-            aside.execute(queue.insert(), newer)
+        add_rows(aside, queue, *(row for row in before.waiting if row["ticket"] > last))
         last, holder = max(last, before.queue.last_ticket), "operator" if before.queue.held else holder
     changes = {"last_ticket": last, "held_by": "operator" if holder == "sync" else holder}
-    aside.execute(queue_state.update().values(state.model_dump() | changes))
+    change_rows(aside, queue_state, state.model_dump() | changes)
 
 
 def tell_feed(

@@ -7,8 +7,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlalchemy import Connection, func, select
-
 from mdm.admin.backup.archive import Archive, Manifest
 from mdm.admin.backup.existing import Standing, skipped
 from mdm.admin.backup.migrating import Tables, present_tables
@@ -16,7 +14,7 @@ from mdm.admin.backup.refilling import UNWOUND, refill, settle_queue, tell_feed
 from mdm.admin.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacking_variables, move_in, unpack
 from mdm.admin.erasure.derived import RESTORING, clear_derived
 from mdm.admin.erasure.erasing import apply_again, erasure_lock, finish_erasures, outstanding
-from mdm.model.errors import ConfigError, MdmError, PassingError
+from mdm.model.errors import ConfigError, MdmError
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy, source_files
@@ -24,16 +22,18 @@ from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.hub_lock import load_lock
 from mdm.services.live.upgrading import derive_again
 from mdm.services.load_state import read_state, update_state
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.services.views.publishing import publish_views
 from mdm.store.audit import entries, marks
 from mdm.store.counters import read_counters, write_counters
-from mdm.store.database import Database, DatabaseError
+from mdm.store.database import Connection, DatabaseError
 from mdm.store.dumping import dump
 from mdm.store.history_ranges import read_mark
+from mdm.store.integrity import is_damaged
+from mdm.store.models import is_empty
 from mdm.store.placement import WITH_THE_QUEUE, all_tables
-from mdm.store.queue import queue_state, queue_url
+from mdm.store.queue import queue_state, queue_url, read_queue_state
+from mdm.store.rows import change_rows, count_rows, highest, put_row
 
 _SQLITE = "sqlite:///"
 _REMEDY = "Nothing was changed. To go back to the backup all the same, add --overwrite."
@@ -148,7 +148,7 @@ class _Restorer:
                 copy_writes(former.index, access.log)
         with ExitStack() as left, target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
             issued = self._issued.highest(read_counters(connection, lock=True))
-            aside.execute(select(queue_state).with_for_update())  # No write is queued meanwhile.
+            read_queue_state(aside, lock=True)  # No write is queued meanwhile.
             before = Standing.of(target, self._manifest) if former is target else None
             refill(target.index, connection, [own for own in all_tables() if own.name not in WITH_THE_QUEUE], tables)
             if former and former is not target:
@@ -175,7 +175,7 @@ class _Restorer:
                 apply_again(self._hub, target.index, connection, aside, due)
                 self.done.erasures = len(due)
             update_state(self._hub, signed_off=None, issued=read_counters(connection))
-            last_entry = aside.scalar(select(func.max(entries.c.entry_id))) or 0
+            last_entry = highest(aside, entries.c.entry_id)
             for name in move_in(self._hub.folder, self._placed.folder):
                 self.done.notes.append(f"{name} differed from the backup's, and is kept as {name}{SET_ASIDE}.")
         self._conclude(last_entry)
@@ -198,7 +198,7 @@ class _Restorer:
         before = self._before = Standing.of(former, self._manifest)
         if not self._overwrite:
             self._refuse_to_leave()
-        connection.execute(queue_state.update().values(held_by="operator"))
+        change_rows(connection, queue_state, {"held_by": "operator"})
         return before
 
     def _fill_aside(self, aside: Connection, tables: Tables) -> None:
@@ -208,14 +208,13 @@ class _Restorer:
             refill(index, aside, queued, tables)
             return
         with former.database.reading() as old:
-            logged, mark = old.scalar(select(func.count()).select_from(entries)) or 0, read_mark(old, "audit")
+            logged, mark = count_rows(old, entries), read_mark(old, "audit")
             kept = [own for own in queued if own.name in UNWOUND and logged >= self._manifest.rows[entries.name]]
             if kept and former is not self._target:
                 refill(index, aside, kept, lambda table: dump(former.database, old, table))
         refill(index, aside, [own for own in queued if own not in kept], tables)
         if kept:
-            aside.execute(marks.delete().where(marks.c.follower == "audit"))
-            aside.execute(marks.insert().values(follower="audit", last_transaction=mark))
+            put_row(aside, marks, {"follower": "audit", "last_transaction": mark})
 
     def _conclude(self, last_entry: int) -> None:
         hub, former = Hub.open(self._placed.folder), self._former
@@ -239,7 +238,7 @@ class _Restorer:
 def _open_target(hub: Hub, manifest: Manifest, overwrite: bool, stack: ExitStack) -> tuple[Queue, Standing]:
     url = hub.database_url
     for own in (url, queue_url(url)) if url.startswith(_SQLITE) else ():
-        if _is_damaged(own):
+        if is_damaged(own):
             file = own.removeprefix(_SQLITE)
             if not overwrite:
                 raise MdmError(f"{file} is damaged. Nothing was changed. To replace it, add --overwrite.")
@@ -247,13 +246,3 @@ def _open_target(hub: Hub, manifest: Manifest, overwrite: bool, stack: ExitStack
                 Path(file + ending).unlink(missing_ok=True)
     queue = stack.enter_context(Queue.open(hub))
     return queue, Standing.of(queue, manifest)
-
-
-def _is_damaged(url: str) -> bool:
-    try:
-        with Database(url) as database, database.reading() as connection:
-            return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
-    except DatabaseError as error:
-        if isinstance(error, PassingError) or not any(own in str(error) for own in ("malformed", "not a database")):
-            raise
-        return True

@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
-from sqlalchemy import Connection, Table, exists, select, text
-
 from mdm.admin.backup.archive import ArchiveWriter, Manifest
 from mdm.admin.backup.secrets import is_private_key, secrets_of, without_secrets
 from mdm.admin.erasure.erasing import erasure_lock
@@ -25,8 +23,10 @@ from mdm.services.queue.storage import Queue
 from mdm.services.replacing import replacing, sync_folder
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.dumping import dump
+from mdm.store.database import Connection, Table
+from mdm.store.dumping import dump, hold_tables
 from mdm.store.placement import WITH_THE_QUEUE, all_tables
+from mdm.store.rows import has_rows, last_rows
 
 _SHORTEST_PASSPHRASE = 12
 
@@ -64,11 +64,7 @@ def _is_backup(path: Path) -> bool:
 
 
 def last_commit(connection: Connection) -> tuple[int, datetime] | None:
-    c = schema.transactions.c
-    row = connection.execute(
-        select(c.transaction_id, c.committed_at).order_by(c.transaction_id.desc()).limit(1)
-    ).first()
-    return None if row is None else (row.transaction_id, row.committed_at)
+    return next(((row.transaction_id, row.committed_at) for row in last_rows(connection, schema.transactions, 1)), None)
 
 
 @contextmanager
@@ -76,17 +72,13 @@ def _snapshot(queue: Queue, tables: list[Table]) -> Iterator[tuple[Connection, C
     """The index, and the queue's tables."""
     if queue.index.engine.name == "postgresql":
         with queue.index.reading() as connection:
-            # Before the snapshot is taken, or a load that swapped its tables in would show them empty.
-            connection.execute(text(f"LOCK TABLE {', '.join(own.name for own in tables)} IN ACCESS SHARE MODE"))
-            connection.execute(text("SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = 0"))
+            hold_tables(connection, tables)
             yield connection, connection
         return
     # The queue first. A write that leaves it meanwhile is then in both files, and the replay's mark tells so.
     with queue.database.reading() as aside, queue.index.reading() as connection:
         for table in tables:
-            if table.name not in (*WITH_THE_QUEUE, schema.counters.name) and aside.scalar(
-                select(exists(table.select()))
-            ):
+            if table.name not in (*WITH_THE_QUEUE, schema.counters.name) and has_rows(aside, table):
                 raise MdmError(f"{table.name} has rows in the queue's file, where a backup does not look for them.")
         yield connection, aside
 

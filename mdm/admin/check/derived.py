@@ -30,7 +30,7 @@ def golden_records(index: Snapshot) -> Iterator[str]:
     table, wrong = schema.golden_records, [pl.Series("entity_id", [], pl.Int64)]
     for model in index.models:
         for low, high, records in index.slices(model):
-            stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
+            stored = index.read(table, "entity_id", "data", "origins", entity_id=range(low, high + 1))
             expected = with_locks(model, model.golden_rows(records), index.locks)
             wrong.append(differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")

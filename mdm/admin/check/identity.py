@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sqlalchemy import func, select
 
 from mdm.pipelines.load.inheritance import highest_number
 from mdm.resolve.euids import format_euids
 from mdm.services.snapshot import Snapshot, fault
 from mdm.store import schema
 from mdm.store.counters import read_counters
+from mdm.store.rows import highest
 
 
 def euids(index: Snapshot) -> Iterator[str]:
@@ -30,7 +30,7 @@ def euids(index: Snapshot) -> Iterator[str]:
         (schema.transactions.c.transaction_id, counters.last_transaction),
         (schema.events.c.event_id, counters.last_event),
     ):
-        if (index.connection.scalar(select(func.max(column))) or 0) > last:
+        if highest(index.connection, column) > last:
             yield f"the counter is behind {column}, so a number would be issued twice"
 
 
@@ -42,7 +42,7 @@ def membership(index: Snapshot) -> Iterator[str]:
     yield from fault(active.join(members, on=both, how="anti")["entity_id"], "active entities with no record")
     modelled = pl.col("entity_type").is_in([model.entity_type for model in index.models])
     yield from fault(members.filter(~modelled)["record_id"], "records whose entity type has no model")
-    statuses = index.read(schema.records, "entity_id", where=schema.records.c.status == "inactive")
+    statuses = index.read(schema.records, "entity_id", status="inactive")
     resting = index.entities.filter(status="inactive").join(statuses, on="entity_id", how="anti")
     yield from fault(resting["entity_id"], "inactive entities with no inactive record")
     yield from _links(index)
@@ -50,8 +50,7 @@ def membership(index: Snapshot) -> Iterator[str]:
 
 def _links(index: Snapshot) -> Iterator[str]:
     """Assumed matches and judgements must connect each entity's records, and no others."""
-    table = schema.assumed_matches
-    links = index.read(table, "record_id", "partner_id", "weight", where=table.c.status == "active")
+    links = index.read(schema.assumed_matches, "record_id", "partner_id", "weight", status="active")
     nodes = index.members.with_row_index("node")
     ends = nodes.select("record_id", "entity_id", "node")
     edges = links.join(ends, on="record_id").join(ends, left_on="partner_id", right_on="record_id")
@@ -80,15 +79,15 @@ def _links(index: Snapshot) -> Iterator[str]:
 
 def history(index: Snapshot) -> Iterator[str]:
     """The feed alone must give the cross-reference, and the redirects of retired EUIDs."""
-    kind, columns = schema.events.c.kind, ("event_id", "record_id", "entity_id", "kind")
-    events = index.read(schema.events, *columns, where=kind.in_(["linked", "unlinked"]))
+    columns = ("event_id", "record_id", "entity_id", "kind")
+    events = index.read(schema.events, *columns, kind=["linked", "unlinked"])
     replayed = events.sort("event_id").unique("record_id", keep="last").filter(kind="linked")
     differing = index.members.join(replayed, on=["record_id", "entity_id"], how="anti")
     yield from fault(differing["record_id"], "records that the events do not put in their entity")
     lost = replayed.join(index.members, on="record_id", how="anti")
     yield from fault(lost["record_id"], "records that the events have and the index lacks")
 
-    turns = index.read(schema.events, *columns, "other_id", where=kind.in_(["merged", "split"]))
+    turns = index.read(schema.events, *columns, "other_id", kind=["merged", "split"])
     merged = turns.sort("event_id").unique("entity_id", keep="last").filter(kind="merged")
     both = index.entities.join(merged, on="entity_id", how="left")
     astray = both.filter(pl.col("survivor_id").ne_missing(pl.col("other_id")))
@@ -98,7 +97,7 @@ def history(index: Snapshot) -> Iterator[str]:
 
     now = index.read(schema.records, "record_id", "transaction_id")
     past = index.read(schema.record_versions, "record_id", "transaction_id")
-    changed = index.read(schema.events, "record_id", where=kind == "changed")
+    changed = index.read(schema.events, "record_id", kind="changed")
     counts = pl.concat([past.select("record_id", n=1), changed.select("record_id", n=-1)]).group_by("record_id").sum()
     late = past.join(now, on="record_id").filter(pl.col("transaction_id") >= pl.col("transaction_id_right"))
     wrong = pl.concat([counts.filter(pl.col("n") != 0)["record_id"], late["record_id"]])
@@ -106,9 +105,8 @@ def history(index: Snapshot) -> Iterator[str]:
 
 
 def potential_duplicates(index: Snapshot) -> Iterator[str]:
-    table = schema.potential_duplicates
     pairs = index.read(
-        table, "duplicate_id", "entity_a", "entity_b", "record_a", "record_b", where=table.c.status == "open"
+        schema.potential_duplicates, "duplicate_id", "entity_a", "entity_b", "record_a", "record_b", status="open"
     )
     yield from fault(pairs.filter(pl.col("entity_a") >= pl.col("entity_b"))["duplicate_id"], "pairs out of order")
     repeated = pairs.filter(pl.struct("entity_a", "entity_b").is_duplicated())

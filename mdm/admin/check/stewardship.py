@@ -15,8 +15,7 @@ def judgements(index: Snapshot) -> Iterator[str]:
     joined = judged.filter(pl.col("side").n_unique().over("judgement_id", "entity_id") > 1, verdict="different")
     yield from fault(joined["judgement_id"], "judgements of 'different' with both sides in one entity")
 
-    table = schema.potential_duplicates
-    reviews = index.read(table, "duplicate_id", "entity_a", "entity_b", where=table.c.status == "open")
+    reviews = index.read(schema.potential_duplicates, "duplicate_id", "entity_a", "entity_b", status="open")
     sides = judged.filter(verdict="different").select("judgement_id", "side", "entity_id").unique()
     apart = sides.join(sides, on="judgement_id").filter(pl.col("side") != pl.col("side_right"))
     settled = reviews.join(apart, left_on=["entity_a", "entity_b"], right_on=["entity_id", "entity_id_right"])
@@ -32,8 +31,7 @@ def locks(index: Snapshot) -> Iterator[str]:
 
 
 def held_updates(index: Snapshot) -> Iterator[str]:
-    table = schema.held_updates
-    held = index.read(table, "hold_id", "record_id", where=table.c.status == "open")
+    held = index.read(schema.held_updates, "hold_id", "record_id", status="open")
     yield from fault(held.filter(pl.col("record_id").is_duplicated())["hold_id"], "held updates of one record")
-    deleted = index.read(schema.records, "record_id", where=schema.records.c.status == "deleted")
+    deleted = index.read(schema.records, "record_id", status="deleted")
     yield from fault(held.join(deleted, on="record_id")["hold_id"], "held updates of deleted records")

@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from sqlalchemy import Connection, select
-
 from mdm.admin.erasure.derived import clear_derived
 from mdm.admin.erasure.files import clear_files, own_corrections
 from mdm.admin.erasure.holds import holds_on, refuse_if_held
@@ -30,11 +28,12 @@ from mdm.services.erasure_ledger.marks import Marks
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 from mdm.services.live.upgrading import bring_up_to_date
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.erasures import erasures
+from mdm.store.models import is_empty
+from mdm.store.rows import read_column
 
 _LABELS = {
     "mdm_queue": "queued writes", "mdm_audit": "audit details", "mdm_transactions": "reasons",
@@ -114,7 +113,7 @@ def _carry_out(subject: Subject, index: Database, queue: Database | Connection, 
 
 def outstanding(hub: Hub, connection: Connection) -> list[Erasure]:
     """Those that this database has not had."""
-    done = set(connection.scalars(select(erasures.c.erasure_id)))
+    done = set(read_column(connection, erasures.c.erasure_id))
     return [own for own in Ledger.of(hub).erasures.read() if own.id not in done]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table, select
 
 from mdm.admin.erasure.subject import Subject
 from mdm.match.frequencies import FrequencyTable, digests_from_text, digests_to_text
@@ -13,6 +12,8 @@ from mdm.match.keys import KEYED_TABLES
 from mdm.match.model import MatchModel
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.live import LiveMatcher
+from mdm.store.database import Connection, Table
+from mdm.store.rows import change_rows, read_rows
 
 _FEWEST = 4
 """A model keeps no count below this."""
@@ -22,7 +23,7 @@ _COPIES = 8
 
 def uncount(subject: Subject, connection: Connection, table: Table) -> int:
     changed = 0
-    for row in connection.execute(select(table).where(table.c.entity_type == subject.entity_type)).mappings().all():
+    for row in read_rows(connection, table, entity_type=subject.entity_type):
         frozen = FrozenModel.from_row(row, subject.hub.folder)
         model = MatchModel.model_validate_json(frozen.body)
         if not model.frequencies:
@@ -40,8 +41,7 @@ def uncount(subject: Subject, connection: Connection, table: Table) -> int:
             own = [(a[name], b[name]) for a, b in counted if name in a and name in b]
             model.frequencies[name] = _less(stored, own, keyed=name.rpartition(".")[2] in KEYED_TABLES)
         if tables := sum(model.frequencies[name] is not stored for name, stored in before.items()):
-            same = table.c.model_id == frozen.model_id
-            connection.execute(table.update().where(same).values(body=model.model_dump_json()))
+            change_rows(connection, table, {"body": model.model_dump_json()}, model_id=frozen.model_id)
             changed += bool(tables)
     return changed
 

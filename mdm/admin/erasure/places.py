@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table
-
 from mdm.admin.erasure import finding, rewriting
 from mdm.admin.erasure.frequencies import uncount
 from mdm.admin.erasure.likeness import ERASED
 from mdm.admin.erasure.subject import Subject
+from mdm.store import subject_rows
+from mdm.store.database import Connection, Table
 
 Step = Callable[[Subject, Connection, Table], int]
 """Changes a table, and gives the number of rows that it changed."""
-Finder = Callable[[Subject, Connection, Table], ColumnElement[bool]]
+Finder = Callable[[Subject, Connection, Table], subject_rows.Condition]
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,15 @@ class Rows:
     def __call__(self, subject: Subject, connection: Connection, table: Table) -> int:
         if self.blank == {}:
             return 0
-        change = table.delete() if self.blank is None else table.update().values(self.blank)
-        return connection.execute(change.where(self.find(subject, connection, table))).rowcount
+        return subject_rows.blank_rows(connection, table, self.find(subject, connection, table), self.blank)
 
 
 def _of_records(*columns: str) -> Finder:
-    return lambda subject, _, table: finding.any_of(table, columns, subject.record_ids)
+    return lambda subject, _, table: subject_rows.any_of(table, columns, subject.record_ids)
 
 
 def _of_entities(*columns: str) -> Finder:
-    return lambda subject, _, table: finding.any_of(table, columns, subject.entity_ids)
+    return lambda subject, _, table: subject_rows.any_of(table, columns, subject.entity_ids)
 
 
 _EMPTY: dict[str, Any] = {"data": {}}
@@ -46,27 +45,27 @@ PLACES: dict[str, list[Step]] = {
     "mdm_dead_letters": [Rows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
     "mdm_queue": [Rows(finding.commands), rewriting.redact_commands],
     "mdm_proposals": [Rows(finding.proposals), rewriting.redact_commands],
-    "mdm_review_cases": [Rows(finding.cases), rewriting.redacting("note")],
+    "mdm_review_cases": [Rows(subject_rows.cases), rewriting.redacting("note")],
     "mdm_held_updates": [Rows(finding.held_updates, _EMPTY)],
     "mdm_transactions": [
-        Rows(finding.transactions, {}), Rows(finding.reasons, {"reason": ERASED}), rewriting.redacting("reason"),
+        Rows(subject_rows.transactions, {}), Rows(finding.reasons, {"reason": ERASED}), rewriting.redacting("reason"),
     ],
     "mdm_golden_records": [Rows(_of_entities("entity_id"))],
     "mdm_golden_versions": [Rows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],
-    "mdm_locks": [Rows(finding.locks, _EMPTY)],
+    "mdm_locks": [Rows(subject_rows.locks, _EMPTY)],
     "mdm_child_rows": [Rows(_of_records("record_id"))],
     "mdm_record_keys": [rewriting.other_models_keys],
     "mdm_models": [uncount],
     "mdm_source_digests": [rewriting.source_digests],
-    "mdm_record_versions": [Rows(finding.versions, _EMPTY)],
-    "mdm_records": [Rows(_of_records("record_id"), {}), rewriting.records],
-    "mdm_audit": [Rows(finding.audit_details, {"detail": None})],
+    "mdm_record_versions": [Rows(subject_rows.versions, _EMPTY)],
+    "mdm_records": [Rows(_of_records("record_id"), {}), subject_rows.blank_records],
+    "mdm_audit": [Rows(subject_rows.audit_details, {"detail": None})],
     "mdm_entities": [Rows(_of_entities("entity_id"), {})],
-    "mdm_events": [Rows(finding.events, {})],
+    "mdm_events": [Rows(subject_rows.events, {})],
     "mdm_assumed_matches": [Rows(_of_records("record_id", "partner_id"), {})],
-    "mdm_potential_duplicates": [Rows(finding.duplicates, {})],
+    "mdm_potential_duplicates": [Rows(subject_rows.duplicates, {})],
     "mdm_suspects": [Rows(_of_entities("entity_id"))],
-    "mdm_judgements": [Rows(finding.judgements, {})],
+    "mdm_judgements": [Rows(subject_rows.judgements, {})],
     "mdm_judged_records": [Rows(_of_records("record_id"), {})],
 }  # fmt: skip
 """In order: a row is found while the values that lead to it are still there."""

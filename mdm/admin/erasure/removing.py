@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, select
-
 from mdm.admin.erasure import finding
 from mdm.admin.erasure.places import PLACES
 from mdm.admin.erasure.subject import Subject, members
@@ -22,13 +20,15 @@ from mdm.services.live.state import Effect
 from mdm.services.live.workspace import Workspace
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.entities import family_of
 from mdm.store.erasures import erasures
-from mdm.store.families import family_of
 from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_ID, RECORDS_BY_ID, fetch
 from mdm.store.live_rows import HoldRow
 from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
-from mdm.store.queue import queue_state
+from mdm.store.queue import read_queue_state
+from mdm.store.rows import add_rows, select_rows, stream_rows
+from mdm.store.subject_rows import found_rows
 
 
 def unvetoed(hub: Hub, database: Database) -> LiveIndex:
@@ -43,11 +43,10 @@ def marked_records(
     database: Database, connection: Connection, entity_type: str, marks: Marks, among: Sequence[int] | None = None
 ) -> list[int]:
     """Reads every local id, since the marks give none away."""
-    c = schema.records.c
-    query = select(c.record_id, c.system, c.local_id).where(c.entity_type == entity_type)
-    rows = database.frame(connection, query if among is None else query.where(c.record_id.in_(among)))
+    wanted: dict[str, Any] = {"entity_type": entity_type} | ({} if among is None else {"record_id": among})
+    rows = database.frame(connection, select_rows(schema.records, "record_id", "system", "local_id", **wanted))
     doubted = [number for number, system, local_id in rows.iter_rows() if marks.judge(system, local_id) is not False]
-    found = connection.execute(select(schema.records).where(c.record_id.in_(doubted)))
+    found = stream_rows(connection, schema.records, record_id=doubted)
     return [own.record_id for own in found if marks.cover(own.system, own.local_id, own.data)]
 
 
@@ -77,7 +76,7 @@ def remove(subject: Subject, index: Database, queue: Database | Connection, eras
             changed[name] = sum(step(subject, connection, tables[name]) for step in steps)
 
     def aside(own: Connection) -> None:
-        own.execute(select(queue_state).with_for_update())  # Waits for a write that was being queued meanwhile.
+        read_queue_state(own, lock=True)  # Waits for a write that was being queued meanwhile.
         for name in filter(WITH_THE_QUEUE.__contains__, PLACES):
             changed[name] = sum(step(subject, own, tables[name]) for step in PLACES[name])
 
@@ -86,14 +85,14 @@ def remove(subject: Subject, index: Database, queue: Database | Connection, eras
     else:
         with beside(connection, queue, writes=True) as own:
             aside(own)
-    connection.execute(erasures.insert().values(erasure_id=erasure.id, transaction_id=number))
+    add_rows(connection, erasures, {"erasure_id": erasure.id, "transaction_id": number})
     return +changed
 
 
 def _retire(subject: Subject, index: Database, erasure: Erasure) -> int:
     """Deletes its records as one transaction, which ends their keys, links and reviews, and tells the feed."""
     connection, table = subject.connection, schema.held_updates
-    holds = connection.scalars(select(table.c.hold_id).where(finding.held_updates(subject, connection, table))).all()
+    holds = [row["hold_id"] for row in found_rows(connection, table, finding.held_updates(subject, connection, table))]
     if not (subject.entity_ids or subject.record_ids or holds):
         return 0
     space = Workspace(connection, index.backend, subject.rules, read_counters(connection, lock=True))

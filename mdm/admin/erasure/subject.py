@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Connection, Text, cast, select
 
 from mdm.admin.erasure.likeness import Likeness, Words, whole
 from mdm.model.rows import text_of
@@ -16,18 +15,15 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import nameable
 from mdm.services.live.rules import Rules
-from mdm.services.queue.holding import is_empty
 from mdm.store import history_queries as history
 from mdm.store import schema
+from mdm.store.database import Connection
+from mdm.store.entities import family_of
 from mdm.store.erasures import ERASED_ID
-from mdm.store.families import family_of
 from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
-from mdm.store.statements import among
-
-_r = schema.records.c
-_RECORDS = select(schema.records).where(among(_r.record_id)).order_by(_r.record_id)
-_MEMBERS = select(_r.record_id).where(among(_r.entity_id))
-_VERSIONS = select(schema.record_versions).where(among(schema.record_versions.c.record_id))
+from mdm.store.models import is_empty
+from mdm.store.records import WHOLE_RECORDS, WHOLE_VERSIONS, values_like
+from mdm.store.rows import has_rows, read_column
 
 
 def find_entity(connection: Connection, entity_type: str | None, euid: str) -> tuple[str, list[Any]]:
@@ -39,7 +35,7 @@ def find_entity(connection: Connection, entity_type: str | None, euid: str) -> t
 
 
 def members(connection: Connection, entities: Sequence[Any]) -> set[int]:
-    return {row.record_id for row in fetch(connection, _MEMBERS, [own.entity_id for own in entities])}
+    return set(read_column(connection, schema.records.c.record_id, entity_id=[own.entity_id for own in entities]))
 
 
 class Subject:
@@ -59,7 +55,7 @@ class Subject:
         self.record_ids: list[int] = [own.record_id for own in self.records]
         self.versions = [
             own
-            for own in fetch(connection, _VERSIONS, [*self.record_ids, *self.former])
+            for own in fetch(connection, WHOLE_VERSIONS, [*self.record_ids, *self.former])
             if own.record_id not in self.former or own.transaction_id < self.former[own.record_id]
         ]
         values = [own.data for own in (*self.records, *self.versions)]
@@ -74,8 +70,8 @@ class Subject:
         trails = defaultdict(list)
         for event in history.link_events(self.connection, ever):
             trails[event.record_id].append(event)
-        written = {(own.record_id, own.transaction_id) for own in fetch(self.connection, _VERSIONS, ever)}
-        for record in fetch(self.connection, _RECORDS, ever):
+        written = {(own.record_id, own.transaction_id) for own in fetch(self.connection, WHOLE_VERSIONS, ever)}
+        for record in fetch(self.connection, WHOLE_RECORDS, ever):
             trail = trails[record.record_id]
             if not (inside := [n for n, own in enumerate(trail) if own.entity_id in self.entity_ids]):
                 continue
@@ -86,24 +82,21 @@ class Subject:
             moved = trail[inside[-1] + 1].transaction_id
             if moved == record.transaction_id or (record.record_id, moved) in written:
                 self.former[record.record_id] = moved
-        return [own for own in fetch(self.connection, _RECORDS, ids) if not own.local_id.startswith(ERASED_ID)]
+        return [own for own in fetch(self.connection, WHOLE_RECORDS, ids) if not own.local_id.startswith(ERASED_ID)]
 
     def _mark(self, values: Sequence[Mapping[str, Any]]) -> None:
         for record in self.records:
             self.marks.add_record(record.system, record.local_id)
         for own in values:
             self.marks.add_likeness(self.spec, own)
-        for record in fetch(self.connection, _RECORDS, self.former):
+        for record in fetch(self.connection, WHOLE_RECORDS, self.former):
             for own in self.versions:
                 if own.record_id == record.record_id and not self.likeness.surely(text_in(record.data)):
                     self.marks.add_row(record.system, record.local_id, own.data)
 
     def _is_shared(self, detail: Words) -> bool:
-        # Neither database folds letter case beyond ASCII under every collation.
-        likes = (cast(_r.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in detail)
-        others = select(_r.data).where(_r.entity_type == self.entity_type, _r.record_id.not_in(self.record_ids), *likes)
         for most in (20, None):
-            found = self.connection.scalars(others.limit(most)).all()
+            found = values_like(self.connection, self.entity_type, detail, self.record_ids, most)
             if any(detail.issubset(words(text_in(own))) for own in found):
                 return True
             if len(found) < 20:
@@ -137,8 +130,7 @@ class Subject:
         known = self.rules.config.systems.get(system)
         if not known or id_faults(local_id, known.local_id):
             return False
-        taken = select(_r.record_id).where(_r.local_id == local_id, _r.system == system)
-        return self.connection.execute(taken).first() is None
+        return not has_rows(self.connection, schema.records, local_id=local_id, system=system)
 
     def claims_command(self, command: Mapping[str, Any]) -> bool:
         """Of a command as JSON."""

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, select
-
 from mdm.admin.erasure.erasing import survey
 from mdm.admin.erasure.files import own_corrections
 from mdm.admin.erasure.holds import holds_on
@@ -11,14 +9,16 @@ from mdm.admin.erasure.places import PLACES, Rows
 from mdm.admin.erasure.subject import Subject
 from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.model.access import Caller, ForbiddenError
-from mdm.services.access.audit_search import Question, whole_log
+from mdm.services.access.audit_search import whole_log
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.guard import Access
 from mdm.services.erasure_ledger.ledger import now
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
-from mdm.store.database import Database
+from mdm.store.audit_queries import Question
+from mdm.store.database import Connection, Database
 from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
+from mdm.store.subject_rows import found_rows
 
 _SAID_OTHERWISE = ("mdm_audit", "mdm_child_rows")
 
@@ -53,6 +53,6 @@ def _rows(subject: Subject, aside: Connection) -> dict[str, list[dict[str, Any]]
     for name, steps in PLACES.items():
         connection, table = aside if name in WITH_THE_QUEUE else subject.connection, tables[name]
         if isinstance(steps[0], Rows) and name not in _SAID_OTHERWISE:
-            query = select(table).where(steps[0].find(subject, connection, table)).order_by(*table.primary_key)
-            found[name.removeprefix("mdm_")] = [dict(row) for row in connection.execute(query).mappings()]
+            rows = found_rows(connection, table, steps[0].find(subject, connection, table))
+            found[name.removeprefix("mdm_")] = [dict(row) for row in rows]
     return {name: found[name] for name in ("golden_records", "records", *found)}

@@ -4,8 +4,6 @@ import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
-
 from mdm.admin.reporting.census import Census, Holding
 from mdm.admin.reporting.periods import Period, read_tallies
 from mdm.admin.reporting.precision import precisions
@@ -15,6 +13,8 @@ from mdm.model.alerts import SHARES, Alert
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import last_applied
 from mdm.store.audit import take_turn
+from mdm.store.database import Connection
+from mdm.store.rows import add_rows, delete_rows, read_column
 from mdm.store.tallies import raised_alerts, today
 
 _log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def announce_alerts(master: MasterIndex, census: Census) -> None:
     raised = {name for name, reading in readings.items() if reading.raised}
     with master.access.database.writing() as connection:
         take_turn(connection, "alerts")
-        changed = sorted(raised ^ set(connection.scalars(select(raised_alerts.c.alert))))
+        changed = sorted(raised ^ set(read_column(connection, raised_alerts.c.alert)))
         for name in changed:
             _note(connection, name, name in raised)
     for name in changed:
@@ -85,9 +85,9 @@ def announce_alerts(master: MasterIndex, census: Census) -> None:
 
 
 def _note(connection: Connection, name: str, raised: bool) -> None:
-    connection.execute(raised_alerts.delete().where(raised_alerts.c.alert == name))
+    delete_rows(connection, raised_alerts, alert=name)
     if raised:
-        connection.execute(raised_alerts.insert().values(alert=name, raised_at=datetime.now(UTC)))
+        add_rows(connection, raised_alerts, {"alert": name, "raised_at": datetime.now(UTC)})
 
 
 def _tell(hub: Hub, reading: Reading) -> bool:

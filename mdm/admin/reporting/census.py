@@ -6,17 +6,17 @@ from collections import Counter, defaultdict
 from datetime import UTC, date, datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
 
 from mdm.admin.reporting.tallying import system_of
 from mdm.model.config import HubConfig
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.audit import take_turn
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.figures import open_holds_by_type, records_by_system
+from mdm.store.models import is_empty
 from mdm.store.queue import dead_letters
-from mdm.store.statements import among
+from mdm.store.rows import count_by, last_rows, lowest, put_row, stream_rows
 from mdm.store.tallies import censuses
 
 SAMPLE, LATEST_REJECTS, _REASONS_KEPT = 2000, 10_000, 5
@@ -74,8 +74,7 @@ class Census(BaseModel):
 def read_censuses(store: Database, days: int) -> list[Census]:
     """The latest is last."""
     with store.glancing() as connection:
-        rows = connection.execute(select(censuses).order_by(censuses.c.day.desc()).limit(days)).mappings().all()
-    return [Census.model_validate(row) for row in reversed(rows)]
+        return [Census(**row._asdict()) for row in reversed(last_rows(connection, censuses, days))]
 
 
 def take_census(config: HubConfig, index: Database, store: Database) -> Census:
@@ -90,47 +89,38 @@ def take_census(config: HubConfig, index: Database, store: Database) -> Census:
             _count_index(connection, counts, holdings)
             _count_rejects(connection, config, holdings)
             _sample_values(connection, config, counters.last_record, holdings)
-        letters = select(dead_letters.c.entity_type, dead_letters.c.command).execution_options(yield_per=1000)
-        for entity_type, command in connection.execute(letters):
-            holdings[entity_type, command.get("system", "stewards")].dead_letters += 1
+        for letter in stream_rows(connection, dead_letters):
+            holdings[letter.entity_type, letter.command.get("system", "stewards")].dead_letters += 1
     for (entity_type, system), holding in sorted(holdings.items()):
         counts[entity_type].systems[system] = holding
     seconds = time.perf_counter() - started
     census = Census(day=now.date(), taken_at=now, last_transaction=last_transaction, seconds=seconds, counts=counts)
     with store.writing() as connection:
         take_turn(connection, "census")
-        connection.execute(censuses.delete().where(censuses.c.day == census.day))
-        connection.execute(censuses.insert().values(census.model_dump()))
+        put_row(connection, censuses, census.model_dump())
     return census
 
 
 def _count_index(
     connection: Connection, counts: dict[str, TypeCensus], holdings: dict[tuple[str, str], Holding]
 ) -> None:
-    records, holds = schema.records.c, schema.held_updates.c
-    groups = records.entity_type, records.system
-    by_system = select(*groups, func.count(), func.count(records.entity_id.distinct())).group_by(*groups)
-    for entity_type, system, own, entities in connection.execute(by_system.where(records.status == "active")):
-        holdings[entity_type, system] = Holding(records=own, entities=entities)
-    for name, source, kind, condition in (
-        ("entities", schema.entities, schema.entities.c.entity_type, schema.entities.c.status == "active"),
-        ("duplicates", (pairs := schema.potential_duplicates), pairs.c.entity_type, pairs.c.status == "open"),
-        ("held_updates", schema.held_updates.join(schema.records), records.entity_type, holds.status == "open"),
+    for entity_type, system, records, entities in records_by_system(connection):
+        holdings[entity_type, system] = Holding(records=records, entities=entities)
+    for name, rows in (
+        ("entities", count_by(connection, schema.entities, "entity_type", status="active")),
+        ("duplicates", count_by(connection, schema.potential_duplicates, "entity_type", status="open")),
+        ("held_updates", open_holds_by_type(connection)),
     ):
-        query = select(kind, func.count()).select_from(source).where(condition).group_by(kind)
-        for entity_type, number in connection.execute(query):
+        for entity_type, number in rows:
             setattr(counts[entity_type], name, number)
 
 
 def _count_rejects(connection: Connection, config: HubConfig, holdings: dict[tuple[str, str], Holding]) -> None:
-    rejects = schema.rejects.c
-    groups = rejects.entity_type, rejects.source
-    for entity_type, source, number in connection.execute(select(*groups, func.count()).group_by(*groups)):
+    for entity_type, source, number in count_by(connection, schema.rejects, "entity_type", "source"):
         holdings[entity_type, system_of(config, source)].rejected_rows += number
     reasons: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    latest = select(*groups, rejects.data).order_by(rejects.reject_id.desc()).limit(LATEST_REJECTS)
-    for entity_type, source, data in connection.execute(latest):
-        reasons[entity_type, system_of(config, source)].update(data["reasons"])
+    for reject in last_rows(connection, schema.rejects, LATEST_REJECTS):
+        reasons[reject.entity_type, system_of(config, reject.source)].update(reject.data["reasons"])
     for key, counted in reasons.items():
         holdings[key].reasons = dict(counted.most_common(_REASONS_KEPT))
 
@@ -138,8 +128,7 @@ def _count_rejects(connection: Connection, config: HubConfig, holdings: dict[tup
 def _sample_values(
     connection: Connection, config: HubConfig, last_record: int, holdings: dict[tuple[str, str], Holding]
 ) -> None:
-    records = schema.records.c
-    numbers = range(connection.scalar(select(func.min(records.record_id))) or 1, last_record + 1)
+    numbers = range(lowest(connection, schema.records.c.record_id) or 1, last_record + 1)
     # Seeded, so that the figure moves only when the data does.
     wanted = random.Random(0).sample(numbers, min(SAMPLE, len(numbers)))
     places = {
@@ -150,12 +139,9 @@ def _sample_values(
         for name, spec in config.entity_types.items()
     }
     shares = defaultdict(list)
-    query = select(records.entity_type, records.system, records.data)
-    for entity_type, system, data in connection.execute(
-        query.where(among(records.record_id), records.status == "active"), {"wanted": wanted}
-    ):
-        if attributes := places.get(entity_type):
-            filled = sum(any(map(data.get, fields)) for fields in attributes)
-            shares[entity_type, system].append(filled / len(attributes))
+    for record in stream_rows(connection, schema.records, record_id=wanted):
+        if record.status == "active" and (attributes := places.get(record.entity_type)):
+            filled = sum(any(map(record.data.get, fields)) for fields in attributes)
+            shares[record.entity_type, record.system].append(filled / len(attributes))
     for key, own in shares.items():
         holdings[key].completeness = sum(own) / len(own)

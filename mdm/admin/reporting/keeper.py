@@ -12,8 +12,8 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.live.suspects import update_suspects
-from mdm.services.queue.holding import is_empty
 from mdm.store.counters import read_counters
+from mdm.store.models import is_empty
 from mdm.store.tallies import today
 
 SMALL = 20_000

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal, Self
 
-from sqlalchemy import select
-
+from mdm.admin.reporting.tallying import midnight
 from mdm.model.errors import InputError
 from mdm.store.database import Database
-from mdm.store.tallies import tallies, today
+from mdm.store.tallies import tallies_of, today
 
 Step = Literal["day", "week", "month"]
 
@@ -43,6 +42,11 @@ class Period:
         days = (self.start + timedelta(number) for number in range((self.end - self.start).days + 1))
         return sorted({_first_day(day, self.step) for day in days})
 
+    @property
+    def times(self) -> tuple[datetime, datetime]:
+        """Its first moment, and the first that follows it."""
+        return midnight(self.start), midnight(self.end + timedelta(1))
+
     def label(self, day: date) -> str:
         return f"{day:%Y-%m}" if self.step == "month" else day.isoformat()
 
@@ -51,14 +55,9 @@ def read_tallies(
     store: Database, entity_type: str, period: Period, measures: Collection[str]
 ) -> Counter[tuple[date, str, str]]:
     """By step, measure and subject."""
-    query = select(tallies.c.day, tallies.c.measure, tallies.c.subject, tallies.c["count"]).where(
-        tallies.c.entity_type == entity_type,
-        tallies.c.measure.in_(measures),
-        tallies.c.day.between(period.start, period.end),
-    )
     counts = Counter[tuple[date, str, str]]()
     with store.glancing() as connection:
-        for day, measure, subject, number in connection.execute(query):
+        for day, measure, subject, number in tallies_of(connection, entity_type, measures, period.start, period.end):
             counts[_first_day(day, period.step), measure, subject] += number
     return counts
 

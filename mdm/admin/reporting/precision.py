@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from math import sqrt
 
-from sqlalchemy import Connection, func, select
-
 from mdm.store import schema
+from mdm.store.database import Connection
+from mdm.store.figures import verdicts_by_model
+from mdm.store.rows import read_rows
 
 _Z = 1.959964  # 95%
 
@@ -39,16 +40,11 @@ class Precision:
 
 def precisions(connection: Connection, entity_type: str) -> list[Precision]:
     """For each model, the newest first."""
-    models, reviews, matches = schema.models.c, schema.match_reviews.c, schema.assumed_matches.c
-    own = (
-        select(models.model_id, models.status).where(models.entity_type == entity_type).order_by(models.model_id.desc())
-    )
-    found = {number: Precision(number, status == "active") for number, status in connection.execute(own)}
+    models = read_rows(connection, schema.models, "model_id", "status", entity_type=entity_type)
+    found = {row["model_id"]: Precision(row["model_id"], row["status"] == "active") for row in reversed(models)}
     if not found:  # A load may have the other tables locked.
         return []
-    model = select(matches.model_id).where(matches.match_id == reviews.match_id).scalar_subquery().label("model")
-    each = select(model, reviews.sampled, reviews.correct).where(reviews.entity_type == entity_type).subquery()
-    for number, sampled, correct, count in connection.execute(select(each, func.count()).group_by(*each.c)):
+    for number, sampled, correct, count in verdicts_by_model(connection, entity_type):
         name = "chosen" if not sampled else "right" if correct else "wrong"
         setattr(found[number], name, getattr(found[number], name) + count)
     return list(found.values())

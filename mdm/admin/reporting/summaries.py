@@ -3,19 +3,15 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-
-from sqlalchemy import func, select
 
 from mdm.admin.reporting.alerts import read_alerts
 from mdm.admin.reporting.census import Census, Holding, TypeCensus
 from mdm.admin.reporting.periods import Period, read_tallies
 from mdm.admin.reporting.precision import precisions
-from mdm.admin.reporting.tallying import midnight
 from mdm.interfaces.master_index import MasterIndex
 from mdm.services.live.commands import DECISIONS
-from mdm.services.queue.holding import is_empty
-from mdm.store import schema
+from mdm.store.figures import confirmed_by_steward
+from mdm.store.models import is_empty
 
 ACTIVITY = {
     "additions": "Added", "updates": "Updated", "deletes": "Deleted", "deactivations": "Deactivated",
@@ -109,9 +105,5 @@ def _by_subject(
 
 def _confirmed(master: MasterIndex, entity_type: str, period: Period) -> Mapping[str, int]:
     """Confirming a match changes nothing, so the history does not have it."""
-    reviews = schema.match_reviews.c
-    query = select(reviews.actor, func.count()).where(reviews.entity_type == entity_type, reviews.correct)
-    start, end = midnight(period.start), midnight(period.end + timedelta(1))
-    query = query.where(reviews.reviewed_at >= start, reviews.reviewed_at < end).group_by(reviews.actor)
     with master.live.database.reading() as connection:
-        return {} if is_empty(connection) else dict(connection.execute(query).all())
+        return {} if is_empty(connection) else dict(confirmed_by_steward(connection, entity_type, *period.times))

@@ -1,19 +1,18 @@
 """Counting each day's changes as the history grows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
-
-from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from mdm.model.config import HubConfig
 from mdm.services.live.commands import DECISIONS
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
-from mdm.store.history_ranges import last_before, last_id, move_mark, read_mark, rewound, written
+from mdm.store.database import Connection, Database
+from mdm.store.figures import Activity
+from mdm.store.history_ranges import last_before, last_id, move_mark, read_mark, rewound
+from mdm.store.models import is_empty
+from mdm.store.rows import read_rows, rows_after
 from mdm.store.tallies import add_tallies
 
 Count = tuple[str, str, str, int]
@@ -22,8 +21,6 @@ Count = tuple[str, str, str, int]
 _FOLLOWER, _STEP = "tallies", 20_000
 _OF_RECORDS = {"delete": "deletes", "deactivate": "deactivations", "reactivate": "reactivations"}
 _OF_EVENTS = {"merged": "merges", "split": "unmerges", "held": "held_updates"}
-_transactions, _events = schema.transactions.c, schema.events.c
-_HAPPENINGS = schema.events.join(schema.transactions)
 
 
 def midnight(day: date) -> datetime:
@@ -38,13 +35,9 @@ def tally_history(config: HubConfig, index: Database, store: Database, most_even
         with index.reading() as connection:
             if rewound(store, _FOLLOWER, mark, connection):
                 continue
-            later = (
-                select(schema.transactions)
-                .where(_transactions.transaction_id > mark)
-                .order_by(_transactions.transaction_id)
-            )
-            if is_empty(connection) or not (first := connection.execute(later.limit(1)).first()):
+            if is_empty(connection) or not (later := rows_after(connection, schema.transactions, mark, 1)):
                 return True
+            first = later[0]
             counters, day = read_counters(connection), first.committed_at.date()
             if most_events and counters.last_event - last_id(connection, schema.events, mark) > most_events:
                 return False
@@ -61,46 +54,21 @@ def tally_history(config: HubConfig, index: Database, store: Database, most_even
 
 
 def _counts(connection: Connection, config: HubConfig, after: int, until: int) -> Iterator[Count]:
-    # Both bounds, so that the database reads no more of either table than is new.
-    new = written(connection, schema.events, after, until) & _transactions.transaction_id.between(after + 1, until)
-    yield from _of_records(connection, new)
-    yield from _of_entities(connection, new)
-    types = dict(connection.execute(select(schema.models.c.model_id, schema.models.c.entity_type)).all())
-    for table, measure in ((schema.assumed_matches, "assumed_matches"), (schema.potential_duplicates, "duplicates")):
-        rows = select(table.c.model_id).where(written(connection, table, after, until))
-        yield from ((types[model_id], measure, "", number) for model_id, number in _grouped(connection, rows))
-    rejected = select(schema.rejects.c.entity_type, schema.rejects.c.source)
-    for entity_type, source, number in _grouped(
-        connection, rejected.where(written(connection, schema.rejects, after, until))
-    ):
-        yield entity_type, "rejected", system_of(config, source), number
-
-
-def _of_records(connection: Connection, new: ColumnElement[bool]) -> Iterator[Count]:
-    records, earlier = schema.records.c, schema.events.alias("earlier").c
-    query = select(records.entity_type, records.system, _transactions.kind).where(new)
-    query = query.select_from(_HAPPENINGS.join(schema.records, records.record_id == _events.record_id))
-    for entity_type, system, kind, number in _grouped(connection, query.where(_events.kind == "changed")):
+    activity = Activity(connection, after, until)
+    for entity_type, system, kind, number in activity.changed_records():
         yield entity_type, _OF_RECORDS.get(kind, "updates"), system, number
-    first = select(func.min(earlier.event_id)).where(earlier.record_id == _events.record_id).scalar_subquery()
-    added = query.where(_events.kind == "linked", (_transactions.kind == "load") | (_events.event_id == first))
-    for entity_type, system, _, number in _grouped(connection, added):
+    for entity_type, system, _, number in activity.added_records():
         yield entity_type, "additions", system, number
-
-
-def _of_entities(connection: Connection, new: ColumnElement[bool]) -> Iterator[Count]:
-    query = select(schema.entities.c.entity_type, _transactions.kind).where(new)
-    query = query.select_from(_HAPPENINGS.join(schema.entities, schema.entities.c.entity_id == _events.entity_id))
-    effects = query.add_columns(_events.kind.label("effect")).where(_events.kind.in_(_OF_EVENTS))
-    for entity_type, _, effect, number in _grouped(connection, effects):
+    for entity_type, _, effect, number in activity.effects(_OF_EVENTS):
         yield entity_type, _OF_EVENTS[effect], "", number
-    decided = _transactions.kind.in_(DECISIONS), _events.event_id == _transactions.first_event
-    yield from _grouped(connection, query.add_columns(_transactions.actor).where(*decided))
-
-
-def _grouped(connection: Connection, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
-    """Each distinct row, with its count."""
-    return connection.execute(query.add_columns(func.count()).group_by(*query.selected_columns)).all()
+    yield from activity.decisions(DECISIONS)
+    types = {
+        row["model_id"]: row["entity_type"] for row in read_rows(connection, schema.models, "model_id", "entity_type")
+    }
+    for table, measure in ((schema.assumed_matches, "assumed_matches"), (schema.potential_duplicates, "duplicates")):
+        yield from ((types[model_id], measure, "", number) for model_id, number in activity.rows(table, "model_id"))
+    for entity_type, source, number in activity.rows(schema.rejects, "entity_type", "source"):
+        yield entity_type, "rejected", system_of(config, source), number
 
 
 def system_of(config: HubConfig, source: str) -> str:

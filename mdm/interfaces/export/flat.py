@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
-from sqlalchemy import Connection, func, select
 
 from mdm.connectors.flat_output import unplaced, write_flat
 from mdm.connectors.object_structure import ObjectField, ObjectStructure
@@ -19,7 +18,8 @@ from mdm.services.hub import Hub
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.replacing import replacing
 from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.rows import highest, lowest, select_rows
 
 _RECORDS_AT_ONCE = 100_000
 
@@ -84,11 +84,12 @@ def _in_own_names(structure: ObjectStructure, sources: Iterable[Source]) -> Obje
 
 
 def _records(database: Database, connection: Connection, model: FrozenModel) -> Iterator[pl.DataFrame]:
-    own = schema.records.c
-    query = select(own.record_id.label("gid"), own.system, own.local_id, own.updated_at, own.data)
-    query = query.where(own.entity_type == model.entity_type, own.status == "active").order_by(own.record_id)
-    first, last = connection.execute(select(func.min(own.record_id), func.max(own.record_id))).one()
-    for start in range(first or 0, (last or 0) + 1, _RECORDS_AT_ONCE):
-        rows = database.frame(connection, query.where(own.record_id.between(start, start + _RECORDS_AT_ONCE - 1)))
-        if rows.height:
+    ids, wanted = schema.records.c.record_id, {"entity_type": model.entity_type, "status": "active"}
+    for start in range(lowest(connection, ids), highest(connection, ids) + 1, _RECORDS_AT_ONCE):
+        columns, part = (
+            ("record_id", "system", "local_id", "updated_at", "data"),
+            range(start, start + _RECORDS_AT_ONCE),
+        )
+        rows = database.frame(connection, select_rows(schema.records, *columns, record_id=part, **wanted))
+        if (rows := rows.sort("record_id").rename({"record_id": "gid"})).height:
             yield rows.with_columns(pl.col("data").str.json_decode(model.record_type))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
-from sqlalchemy import Table, func, select
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.mistakes import choices
@@ -18,7 +17,9 @@ from mdm.services.hub import Hub
 from mdm.services.load_state import stage_folder
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
-from mdm.store.database import Database, frame_schema
+from mdm.store.database import Database, Table, frame_schema
+from mdm.store.entities import entity_slices
+from mdm.store.rows import select_rows
 
 _Read = Callable[[Table, list[str]], pl.DataFrame]
 
@@ -92,19 +93,10 @@ def _index(hub: Hub) -> Iterator[tuple[_Read, Iterable[_Read]]]:
     """Reads whole tables, and the rows of each slice of entities."""
     with Database(hub.database_url) as database, database.reading() as connection:
 
-        def read(table: Table, columns: list[str], entities: tuple[int, int] | None = None) -> pl.DataFrame:
-            query = select(*(table.c[name] for name in columns))
-            return database.frame(connection, query.where(table.c.entity_id.between(*entities)) if entities else query)
+        def read(table: Table, columns: list[str], **wanted: range) -> pl.DataFrame:
+            return database.frame(connection, select_rows(table, *columns, **wanted))
 
-        def slices() -> Iterator[_Read]:
-            ids, first = schema.entities.c.entity_id, 0
-            following = select(ids).order_by(ids).offset(_SLICE_ENTITIES).limit(1)
-            while end := connection.scalar(following.where(ids >= first)):
-                yield partial(read, entities=(first, end - 1))
-                first = end
-            yield partial(read, entities=(first, connection.scalar(select(func.max(ids))) or 0))
-
-        yield read, slices()
+        yield read, (partial(read, entity_id=ids) for ids in entity_slices(connection, _SLICE_ENTITIES))
 
 
 @contextmanager
@@ -115,7 +107,7 @@ def _image(hub: Hub) -> Iterator[tuple[_Read, Iterable[_Read]]]:
 
     def read(table: Table, columns: list[str]) -> pl.DataFrame:
         rows = scan_table(image.folder, table)
-        return (frame_schema(select(table)).to_frame().lazy() if rows is None else rows).select(columns).collect()
+        return (frame_schema(select_rows(table)).to_frame().lazy() if rows is None else rows).select(columns).collect()
 
     yield read, [read]
 

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import select
-
 from mdm.interfaces.fhir.domains import euid_of, resource_id
 from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.layout import Layout
@@ -18,7 +16,8 @@ from mdm.services.live.commands import RecordId
 from mdm.services.live.entities import present
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.views import EntityView, RecordView
-from mdm.store import history_queries, schema
+from mdm.store import history_queries
+from mdm.store.live_queries import ENTITIES_BY_SURVIVOR, fetch
 
 _LABELS = "http://terminology.hl7.org/CodeSystem/v3-ObservationValue"
 
@@ -90,10 +89,8 @@ class Patients:
             versions = history_queries.transactions(reader.connection, {own.version for own in views.values()})
             numbers = {own.entity_id: own.euid for own in reader.entities.values() if own.euid in views}
             replaced: dict[str, list[str]] = defaultdict(list)
-            entities = schema.entities.c
             while numbers:
-                query = select(entities.entity_id, entities.euid, entities.survivor_id).order_by(entities.entity_id)
-                rows = reader.connection.execute(query.where(entities.survivor_id.in_(numbers))).all()
+                rows = sorted(fetch(reader.connection, ENTITIES_BY_SURVIVOR, numbers))
                 numbers = {row.entity_id: numbers[row.survivor_id] for row in rows}
                 for row in rows:
                     replaced[numbers[row.entity_id]].append(row.euid)

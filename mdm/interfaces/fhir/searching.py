@@ -1,13 +1,12 @@
 """Search for Patients."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, select
 
 from mdm.interfaces.fhir.criteria import (
     PARAMETERS,
@@ -29,6 +28,10 @@ from mdm.services.live.layouts import nameable
 from mdm.stewardship.search.searcher import LONGEST_TEXT
 from mdm.stewardship.search.segments import Ids
 from mdm.store import schema
+from mdm.store.database import Connection
+from mdm.store.entities import Span, entities_changed, entities_not_in_use, euids_of
+from mdm.store.records import holders_of
+from mdm.store.rows import read_column
 
 MOST_VALUES = 100
 MOST_COMPARED_EXACTLY = 2000
@@ -39,7 +42,6 @@ _ELEMENTS = {
     "family": ("family",), "given": ("given",), "address-city": ("city",), "address-state": ("state",),
     "address-postalcode": ("postalCode",), "address-country": ("country",), "mothersMaidenName": ("valueString",),
 }  # fmt: skip
-_entities, _records = schema.entities.c, schema.records.c
 
 Query = Sequence[tuple[str, str]]
 
@@ -109,15 +111,11 @@ class Search:
         if domains.knows(uri) or not (self._criteria and domains.own_system and nameable(uri)):
             return domains.knows(uri)
         with self._patients.live.database.reading() as connection:
-            return connection.scalar(select(_records.record_id).where(self._of_domain(uri)).limit(1)) is not None
+            return bool(holders_of(connection, limit=1, **self._of_domain(uri)))
 
-    def _of_domain(self, uri: str) -> ColumnElement[bool]:
+    def _of_domain(self, uri: str) -> dict[str, Any]:
         domains = self._patients.domains
-        if system := domains.system(uri):
-            return _records.system == system
-        return (
-            (_records.system == domains.own_system) & (_records.local_id > f"{uri}|") & (_records.local_id < f"{uri}}}")
-        )
+        return {"system": system} if (system := domains.system(uri)) else {"system": domains.own_system, "prefix": uri}
 
     @cached_property
     def _criteria(self) -> Criteria | None:
@@ -130,17 +128,16 @@ class Search:
             return self._identified(criteria, *token(value))
         if name == "_id":
             asked = [euid for euid in [euid_of(value.strip())] if self._leads_to(euid)]
-            return self._numbers(_entities.euid.in_(asked))
+            return self._numbers(_with_euids, euid=asked)
         if name == "_lastUpdated":
-            changed = select(schema.golden_records.c.entity_id).join(schema.transactions).where(_committed(value))
-            return self._numbers(_entities.entity_id.in_(changed) & (_entities.status != "retired"))
+            return self._numbers(entities_changed, spans=_spans(value))
         if name != "active":
             return criteria.meeting(name, value)
         if value not in ("true", "false"):
             raise FhirError(400, "value", "active is true or false.")
         if value == "true":
             return criteria.everyone()
-        return self._numbers((_entities.status == "inactive") | _entities.survivor_id.is_not(None))
+        return self._numbers(entities_not_in_use)
 
     def _identified(self, criteria: Criteria, uri: str | None, value: str) -> Ids:
         domains = self._patients.domains
@@ -152,11 +149,11 @@ class Search:
             criteria.holding([own for own in domains.of_issuer if uri is None or own == domains.issuer(uri)], value)
         ]
         if uri in (None, domains.euid) and (euid := self._leads_to(value)):
-            found.append(self._numbers(_entities.euid == euid))
+            found.append(self._numbers(_with_euids, euid=euid))
         if uri is None:
-            found.append(self._holders(_records.local_id == value))
+            found.append(self._numbers(holders_of, local_id=value))
         elif record := domains.record(uri, value):
-            found.append(self._holders((_records.system == record.system) & (_records.local_id == record.local_id)))
+            found.append(self._numbers(holders_of, system=record.system, local_id=record.local_id))
         return any_of(found)
 
     def _in_domain(self, criteria: Criteria, uri: str) -> Ids:
@@ -167,7 +164,7 @@ class Search:
             return criteria.holding_any(issuer)
         if uri == domains.euid:
             return criteria.everyone()
-        return self._holders(self._of_domain(uri) & (_records.status == "active"))
+        return self._numbers(holders_of, status="active", **self._of_domain(uri))
 
     def _exactly(self, found: Ids, name: str, wanted: set[str]) -> Ids:
         """The index knows only standard forms."""
@@ -190,25 +187,21 @@ class Search:
         view = self._patients.live.entities(self._patients.entity_type, [euid]).get(euid)
         return view.euid if view else None
 
-    def _numbers(self, condition: ColumnElement[bool]) -> Ids:
-        query = select(_entities.entity_id).where(condition, _entities.entity_type == self._patients.entity_type)
+    def _numbers(self, find: Callable[..., Iterable[int]], **wanted: Any) -> Ids:
         with self._patients.live.database.reading() as connection:
-            return np.fromiter(connection.scalars(query), np.int64)
-
-    def _holders(self, condition: ColumnElement[bool]) -> Ids:
-        query = select(_records.entity_id).where(condition, _records.entity_type == self._patients.entity_type)
-        with self._patients.live.database.reading() as connection:
-            return np.fromiter(connection.scalars(query.where(_records.entity_id.is_not(None))), np.int64)
+            found = find(connection, entity_type=self._patients.entity_type, **wanted)
+            return np.fromiter(filter(None, found), np.int64)
 
     def _euids(self, numbers: Ids) -> dict[int, str]:
-        if not numbers.size:
-            return {}
-        query = select(_entities.entity_id, _entities.euid).where(_entities.entity_id.in_(numbers.tolist()))
         with self._patients.live.database.reading() as connection:
-            return {row.entity_id: row.euid for row in connection.execute(query.order_by(_entities.entity_id))}
+            return euids_of(connection, numbers.tolist())
 
 
-def _committed(value: str) -> ColumnElement[bool]:
+def _with_euids(connection: Connection, **wanted: Any) -> Sequence[int]:
+    return read_column(connection, schema.entities.c.entity_id, **wanted)
+
+
+def _spans(value: str) -> list[Span]:
     """A value stands for the whole of its last part, such as a day or a second. With no zone, it is in UTC."""
     prefix, year, month, day, time = date_parts("_lastUpdated", value)
     try:
@@ -223,10 +216,11 @@ def _committed(value: str) -> ColumnElement[bool]:
             end = (start + timedelta(31 if month else 366)).replace(day=1)
     except (ValueError, OverflowError):
         raise FhirError(400, "value", "_lastUpdated is a date, or a time such as 2030-01-31T09:30:00Z.") from None
-    at = schema.transactions.c.committed_at
-    before, after = at < start, at >= end
-    tests = {"lt": before, "eb": before, "gt": after, "sa": after, "le": ~after, "ge": ~before}
-    return (tests | {"eq": ~before & ~after, "ne": before | after})[prefix]
+    spans: dict[str, list[Span]] = {
+        "lt": [(None, start)], "eb": [(None, start)], "le": [(None, end)], "eq": [(start, end)],
+        "gt": [(end, None)], "sa": [(end, None)], "ge": [(start, None)], "ne": [(None, start), (end, None)],
+    }  # fmt: skip
+    return spans[prefix]
 
 
 def _texts(items: Iterable[Json], parameter: str) -> Iterator[str]:

@@ -17,9 +17,8 @@ from mdm.model.mistakes import choices
 from mdm.model.queries import Query
 from mdm.services.access.guard import Access
 from mdm.services.live.errors import NotFoundError, RejectedError
-from mdm.services.queue.holding import is_empty
-from mdm.stewardship.search.searcher import generation_of
 from mdm.store.database import Database
+from mdm.store.models import generation_of, is_empty
 
 MOST_AUDITED = 1000
 

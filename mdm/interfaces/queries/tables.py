@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import polars as pl
-from sqlalchemy import Connection, select
 
 from mdm.connectors.database import read_database
 from mdm.connectors.locations import read_location
@@ -18,7 +17,7 @@ from mdm.interfaces.queries.narrowing import Narrowing
 from mdm.interfaces.queries.source_types import with_type
 from mdm.interfaces.queries.statement import Statement
 from mdm.interfaces.queries.visibility import Visibility
-from mdm.interfaces.views.reading import ENTITIES, ENTITY_ID, ViewReader
+from mdm.interfaces.views.reading import ViewReader
 from mdm.model.access import ALL_FIELDS
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
@@ -28,11 +27,12 @@ from mdm.model.views import View, sql_name
 from mdm.pipelines.intake.extract import list_files
 from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
-from mdm.services.queue.holding import is_empty
 from mdm.services.views.definition import Lens
 from mdm.stewardship.groupings.finding import all_groups
-from mdm.store import schema
-from mdm.store.database import Database, frame_schema
+from mdm.store.database import Connection, Database, frame_schema
+from mdm.store.models import is_empty
+from mdm.store.records import cross_reference
+from mdm.store.view_rows import ENTITY_ID
 
 _XREF_ROWS = 250_000
 
@@ -95,19 +95,13 @@ class Tables:
         return fetched
 
     def _xref(self, connection: Connection, euid: str | None) -> Fetched:
-        records, entities = schema.records.c, schema.entities.c
-        columns = [records.entity_type, records.system, records.local_id, entities.euid]
-        query = select(
-            records.record_id, *(own for own in columns if self._statement.may_read(own.name) or own.name == "euid")
-        )
-        query = query.join_from(schema.records, schema.entities, records.entity_id == entities.entity_id)
-        query = query.where(records.status == "active", *([] if euid is None else [entities.euid == _storable(euid)]))
-        frames, last = [frame_schema(query).to_frame()], None if is_empty(connection) else 0
+        columns = ["entity_type", "system", "local_id"]
+        query = partial(cross_reference, list(filter(self._statement.may_read, columns)), euid and _storable(euid))
+        frames, last = [frame_schema(query(0, 0)).to_frame()], None if is_empty(connection) else 0
         while last is not None:
-            part = query.where(records.record_id > last).order_by(records.record_id).limit(_XREF_ROWS)
-            frames.append(self._spend(self._database.frame(connection, part)))
+            frames.append(self._spend(self._database.frame(connection, query(last, _XREF_ROWS))))
             last = frames[-1]["record_id"][-1] if frames[-1].height == _XREF_ROWS else None
-        return Fetched(pl.concat(frames).drop("record_id"), [own.name for own in columns])
+        return Fetched(pl.concat(frames).drop("record_id"), [*columns, "euid"])
 
     def _groups(self, entity_type: str, name: str, connection: Connection, _euid: str | None) -> Fetched:
         config = self._hub.config
@@ -124,7 +118,7 @@ class Tables:
         columns = reader.columns
         texts = {own: columns.text_column(own) for own in columns.schema if columns.is_typed(own)}
         wanted = [own for own in columns.schema if may_read(own) or may_read(texts.get(own, own))]
-        frames = reader.typed_frames(wanted, *([] if euid is None else [ENTITIES.c.euid == _storable(euid)]))
+        frames = reader.typed_frames(wanted, **({} if euid is None else {"euid": _storable(euid)}))
         return Fetched(
             pl.concat(map(self._spend, frames)).drop(ENTITY_ID),
             [*columns.schema, *texts.values()],

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import Connection
-
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.messages import Message, Outgoing, envelope
 from mdm.interfaces.subscribers.past import Past
 from mdm.interfaces.subscribers.positions import Position
 from mdm.interfaces.subscribers.window import Event, Transaction
 from mdm.store import feed_queries as queries
+from mdm.store.database import Connection
 from mdm.store.live_queries import fetch
 
 _OF_ENTITIES = frozenset({"created", "updated", "merged", "split", "retired"})

@@ -5,20 +5,18 @@ from collections.abc import Collection
 from itertools import takewhile
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.changes import Changes
 from mdm.interfaces.subscribers.messages import Outgoing, envelope
 from mdm.interfaces.subscribers.past import Past
 from mdm.interfaces.subscribers.positions import Position, at_head, committed_at
 from mdm.interfaces.subscribers.window import Transaction, read_window
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.feed_queries import ENTITIES_AFTER
 from mdm.store.history_ranges import last_id
+from mdm.store.models import is_empty
 
 EVENTS_A_CHANGE = 3
 _LEAST_READ, _MOST_READ, _LONGEST_SECONDS = 200, 6000, 1

@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection
-
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.courier import Route
@@ -11,8 +9,9 @@ from mdm.interfaces.subscribers.health import Health
 from mdm.interfaces.subscribers.positions import Position, at_head, back_to, move
 from mdm.model.access import Caller
 from mdm.services.live.errors import ConflictError
-from mdm.services.queue.holding import is_empty
+from mdm.store.database import Connection
 from mdm.store.history_ranges import last_before
+from mdm.store.models import is_empty
 
 
 def retry(opened: OpenedHub, name: str) -> None:

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import select
-
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.channel import Channel, CopyLostError, TooLargeError
@@ -17,6 +15,7 @@ from mdm.interfaces.subscribers.positions import Position, advance, enrol
 from mdm.store.accounts import users
 from mdm.store.counters import read_counters
 from mdm.store.leases import Lease
+from mdm.store.rows import read_column
 
 _FRESH_SECONDS = 2
 """Messages that have waited longer are made again, in case their entity has been erased or the view changed."""
@@ -67,7 +66,7 @@ class Delivery(Job):
         if not self._audience.system:
             return set()
         with self._store.glancing() as connection:
-            return set(connection.scalars(select(users.c.name)))
+            return set(read_column(connection, users.c.name))
 
     def _deliver(self, position: Position, outgoing: Sequence[Outgoing]) -> Position | None:
         """None if the position has been moved some other way."""

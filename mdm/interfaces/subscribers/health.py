@@ -4,24 +4,23 @@ import random
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, select
-
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.deliveries import couriers
+from mdm.store.rows import add_rows, change_rows, read_rows, read_value
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_ASKED_WAIT = 1, 300, 3600
 
 
 class Health:
     def __init__(self, store: Database, courier: str) -> None:
-        self._store, self._name, self._own = store, courier, couriers.c.courier == courier
+        self._store, self._name = store, courier
 
     def began(self) -> None:
         """A restart or an edit of the settings may have mended the fault, so the wait ends."""
         with self._store.writing() as connection:
             if not self._set(connection, seen_at=datetime.now(UTC), retry_at=None):
                 first = {"courier": self._name, "seen_at": datetime.now(UTC), "messages": 0, "failures": 0}
-                connection.execute(couriers.insert(), first)
+                add_rows(connection, couriers, first)
 
     def seen(self, *, running: bool = True) -> None:
         with self._store.writing() as connection:
@@ -35,9 +34,9 @@ class Health:
         """Gives the seconds to wait, which double with each failure."""
         now = datetime.now(UTC)
         with self._store.writing() as connection:
-            failures, since = connection.execute(
-                select(*couriers.c["failures", "failing_since"]).where(self._own)
-            ).one()
+            failures, since = read_rows(connection, couriers, "failures", "failing_since", courier=self._name)[
+                0
+            ].values()
             wait: float = min(FIRST_WAIT * 2 ** min(failures, 20), LONGEST_WAIT) * random.uniform(0.75, 1)
             wait = max(wait, min(asked_wait, LONGEST_ASKED_WAIT))
             times = {"failing_since": since or now, "retry_at": now + timedelta(seconds=wait)}
@@ -46,7 +45,7 @@ class Health:
 
     def is_waiting(self) -> bool:
         with self._store.glancing() as connection:
-            retry_at = connection.scalar(select(couriers.c.retry_at).where(self._own))
+            retry_at = read_value(connection, couriers.c.retry_at, courier=self._name)
         return bool(retry_at and retry_at > datetime.now(UTC))
 
     def end_wait(self) -> None:
@@ -54,4 +53,4 @@ class Health:
             self._set(connection, retry_at=None)
 
     def _set(self, connection: Connection, **values: Any) -> bool:
-        return bool(connection.execute(couriers.update().where(self._own).values(values)).rowcount)
+        return bool(change_rows(connection, couriers, values, courier=self._name))

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, select
 
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.messages import Batch, Outgoing
 from mdm.services.live.errors import NotFoundError
-from mdm.services.queue.holding import is_empty
-from mdm.store.database import Database
-from mdm.store.deliveries import deliveries, sent
-from mdm.store.families import with_merged
+from mdm.store.database import Connection, Database
+from mdm.store.deliveries import deliveries, sent, sent_of
+from mdm.store.entities import with_merged
 from mdm.store.feed_queries import TRANSACTIONS
 from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
-from mdm.store.statements import among
+from mdm.store.models import is_empty
+from mdm.store.rows import add_rows, change_rows
 
 
 class Sent(BaseModel):
@@ -36,13 +35,12 @@ class Sent(BaseModel):
 def note_try(
     store: Database, connection: Connection, audience: Audience, batch: Batch, outgoing: Sequence[Outgoing]
 ) -> None:
-    again = deliveries.update().where(deliveries.c.delivery_id == batch.number).values(tries=deliveries.c.tries + 1)
-    if connection.execute(again).rowcount:
+    if change_rows(connection, deliveries, {"tries": deliveries.c.tries + 1}, delivery_id=batch.number):
         return
     about = {"subscriber": audience.name, "channel": audience.settings.channel, "view": audience.view_name}
     about_fields = {"fields": audience.clear_fields, "masked": audience.masked_fields}
     first = {"delivery_id": batch.number, "tries": 1, "sent_at": datetime.now(UTC)}
-    connection.execute(deliveries.insert(), {**about, **about_fields, **first})
+    add_rows(connection, deliveries, {**about, **about_fields, **first})
     rows = [
         (entity_id, batch.number, place, message["version"], message["type"], bool(message.get("golden")))
         for place, (message, entity_id, _) in enumerate(outgoing)
@@ -52,8 +50,7 @@ def note_try(
 
 
 def note_acknowledged(connection: Connection, batch: Batch) -> None:
-    own = deliveries.update().where(deliveries.c.delivery_id == batch.number)
-    connection.execute(own.values(acknowledged_at=datetime.now(UTC)))
+    change_rows(connection, deliveries, {"acknowledged_at": datetime.now(UTC)}, delivery_id=batch.number)
 
 
 def list_sent(
@@ -65,14 +62,8 @@ def list_sent(
         if not found or entity_type not in (None, found[0].entity_type):
             raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
         euids = {row.entity_id: row.euid for row in with_merged(connection, found[0])}
-    query = (
-        select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])
-        .join_from(sent, deliveries, sent.c.delivery_id == deliveries.c.delivery_id)
-        .where(among(sent.c.entity_id))
-        .order_by(deliveries.c.sent_at.desc(), deliveries.c.delivery_id, sent.c.position.desc())
-    )
     with store.reading() as connection:
-        rows = fetch(connection, query.offset(offset).limit(limit), euids)
+        rows = sent_of(connection, euids, offset, limit)
     with index.reading() as connection:
         transactions = fetch(connection, TRANSACTIONS, {row.transaction_id for row in rows})
     times = {own.transaction_id: own.committed_at for own in transactions}

@@ -7,9 +7,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Executable
 
 from mdm.store import feed_queries as queries
+from mdm.store.database import Connection, Query
 from mdm.store.live_queries import ENTITIES_BY_ID
 
 Name = tuple[str, str]
@@ -27,7 +27,7 @@ class State(NamedTuple):
 
 class Past:
     def __init__(self, connection: Connection, entity_type: str, ids: Collection[int], first: int, last: int) -> None:
-        def fetch(query: Executable, wanted: Collection[int]) -> Sequence[Any]:
+        def fetch(query: Query, wanted: Collection[int]) -> Sequence[Any]:
             return connection.execute(query, {"wanted": wanted, "first": first, "last": last}).all() if wanted else ()
 
         self.euids: dict[int, str] = {row[0]: row[2] for row in fetch(ENTITIES_BY_ID, ids) if row[1] == entity_type}

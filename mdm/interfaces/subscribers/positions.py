@@ -5,18 +5,16 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
-
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.services.hub import CONFIG_NAME
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.audit import take_turn
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.deliveries import subscriptions
-from mdm.store.feed_queries import COMMITTED_AT
 from mdm.store.history_ranges import last_before, last_id
+from mdm.store.models import is_empty
+from mdm.store.rows import add_rows, change_rows, read_column, read_rows, read_value
 
 _CLOCK_TICK = timedelta(milliseconds=20)
 """A file's time may lag by so much."""
@@ -42,11 +40,12 @@ class Position(NamedTuple):
         return owed._replace(feed=secrets.randbits(56), snapshot_after=None, unanswered=0)
 
 
-_READ = select(*subscriptions.c[Position._fields])
-
-
 def committed_at(index: Connection, transaction_id: int) -> datetime | None:
-    return None if is_empty(index) else index.scalar(COMMITTED_AT, {"number": transaction_id})
+    return (
+        None
+        if is_empty(index)
+        else read_value(index, schema.transactions.c.committed_at, transaction_id=transaction_id)
+    )
 
 
 def at_head(index: Connection, audience: Audience) -> Position:
@@ -67,23 +66,20 @@ def _first(index: Connection, audience: Audience) -> Position:
     if is_empty(index):
         return head
     saved = datetime.fromtimestamp((audience.lens.config.folder / CONFIG_NAME).stat().st_ctime, UTC)
-    loaded = index.scalar(select(func.max(schema.loads.c.committed_at)))
+    loaded = max(read_column(index, schema.loads.c.committed_at), default=None)
     number = last_before(index, max(saved, loaded or saved) + _CLOCK_TICK)
     start = back_to(index, head, number) if number < head.last_transaction else head
     return start.afresh(audience.snapshot_for("start") if audience.settings.start == "snapshot" and number else None)
 
 
 def read_position(store: Connection, subscriber: str) -> Position | None:
-    row = store.execute(_READ.where(subscriptions.c.subscriber == subscriber)).first()
-    return Position(*row) if row else None
+    return next((Position(**row) for row in read_rows(store, subscriptions, subscriber=subscriber)), None)
 
 
 def advance(store: Connection, old: Position, new: Position) -> bool:
     """False if an operator or another process has moved it since it was read."""
-    own = subscriptions.c
-    unmoved = (own.subscriber == old.subscriber) & (own.feed == old.feed) & (own.last_event == old.last_event)
-    unmoved &= own.snapshot_after.is_not_distinct_from(old.snapshot_after)
-    return bool(store.execute(subscriptions.update().where(unmoved), new._asdict()).rowcount)
+    unmoved = {name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after")}
+    return bool(change_rows(store, subscriptions, new._asdict(), **unmoved))
 
 
 def move(
@@ -94,7 +90,7 @@ def move(
         with store.writing() as connection, index.reading() as reading:
             take_turn(connection, f"subscriber {audience.name}")
             if not (old := read_position(connection, audience.name)):
-                connection.execute(subscriptions.insert(), (old := _first(reading, audience))._asdict())
+                add_rows(connection, subscriptions, (old := _first(reading, audience))._asdict())
             if advance(connection, old, new := step(reading, old)):
                 return new
 

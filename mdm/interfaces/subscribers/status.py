@@ -4,16 +4,17 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, func, select
 
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.courier import Route, routes_of
 from mdm.interfaces.subscribers.positions import Position, committed_at, read_position
-from mdm.services.queue.holding import is_empty
+from mdm.store import schema
 from mdm.store.counters import read_counters
+from mdm.store.database import Connection
 from mdm.store.deliveries import couriers
-from mdm.store.erasures import rewinds
-from mdm.store.feed_queries import EVENTS_AFTER
+from mdm.store.erasures import events_skipped
+from mdm.store.models import is_empty
+from mdm.store.rows import read_rows, rows_after
 
 _SILENT = timedelta(seconds=90)
 _MOMENT = timedelta(seconds=5)
@@ -40,7 +41,7 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
     if not (routes := routes_of(config, paused=True)):
         return []
     with opened.access.database.reading() as store:
-        health = {row.courier: row._asdict() for row in store.execute(select(couriers))}
+        health = {row["courier"]: dict(row) for row in read_rows(store, couriers)}
         positions = {Route("subscribers", name): read_position(store, name) for name in config.subscribers}
     active, now, standings = routes_of(config), datetime.now(UTC), []
     with opened.live.database.reading() as index:
@@ -65,13 +66,8 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
 
 
 def _backlog(index: Connection, position: Position) -> dict[str, Any]:
-    first = None if is_empty(index) else index.execute(EVENTS_AFTER, {"after": position.last_event, "most": 1}).first()
-    if not first:
+    if is_empty(index) or not (events := rows_after(index, schema.events, position.last_event, 1)):
         return {}
-    # A restore makes the numbers jump.
-    jumps = select(func.min(rewinds.c.event_id) - rewinds.c.rewound_to - 1).where(
-        rewinds.c.rewound_to >= first.event_id
-    )
-    skipped = sum(index.scalars(jumps.group_by(rewinds.c.transaction_id, rewinds.c.rewound_to)))
-    count = read_counters(index).last_event - first.event_id + 1 - skipped
+    first = events[0]
+    count = read_counters(index).last_event - first.event_id + 1 - events_skipped(index, first.event_id)
     return {"waiting_events": count, "waiting_since": committed_at(index, first.transaction_id)}

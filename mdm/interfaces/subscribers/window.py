@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from mdm.store import feed_queries as queries
+from mdm.store.database import Connection
 from mdm.store.live_queries import fetch
 
 _WHOLE_UP_TO = 1000

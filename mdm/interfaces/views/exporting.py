@@ -13,10 +13,10 @@ from mdm.model.views import Export, Format
 from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
-from mdm.services.queue.holding import is_empty
 from mdm.services.replacing import whole_file
 from mdm.services.views.definition import Lens
 from mdm.store.database import Database
+from mdm.store.models import is_empty
 
 EXPORTS = "view-exports"
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, select, union
 
-from mdm.interfaces.views.reading import ENTITIES, ENTITY_ID, ViewReader, lasting_euid
+from mdm.interfaces.views.reading import ViewReader, lasting_euid
 from mdm.model.attributes import gather_attributes
 from mdm.model.mistakes import choices
 from mdm.model.plain_values import DATES
@@ -20,11 +19,14 @@ from mdm.services.views.columns import Columns
 from mdm.services.views.definition import Lens
 from mdm.stewardship.search.clauses import box_clauses, field_clauses, searchable_fields
 from mdm.stewardship.search.ranking import Mode, Ranking
-from mdm.stewardship.search.searcher import MOST_DETAILS, checked_search, generation_of, records_named
-from mdm.stewardship.search.segments import Ids, InvertedIndex, Segment, among
+from mdm.stewardship.search.searcher import MOST_DETAILS, checked_search
+from mdm.stewardship.search.segments import Ids, InvertedIndex, Segment, in_parts
 from mdm.stewardship.search.terms import Vocabulary
-from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.entities import entity_with
+from mdm.store.models import generation_of
+from mdm.store.records import records_named
+from mdm.store.view_rows import ENTITY_ID, changed_entities
 
 
 class _ViewIndex(InvertedIndex):
@@ -44,16 +46,12 @@ class _ViewIndex(InvertedIndex):
         super().__init__(database, vocabulary, generation, folder)
 
     def _changed(self, connection: Connection, after: int | None) -> Ids:
-        own, events = schema.entities.c, schema.events.c
-        query = select(own.entity_id).where(own.entity_type == self._lens.entity_type)
-        if after is not None:
-            named = (select(column).where(events.event_id > after) for column in (events.entity_id, events.other_id))
-            query = query.where(own.entity_id.in_(union(*named)))
+        query = changed_entities(self._lens.entity_type, after)
         return self._database.frame(connection, query)["entity_id"].sort().to_numpy()
 
     def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
         reader = ViewReader(self._database, connection, self._lens)
-        frames = (reader.typed_frames(self._names, condition) for condition in among(ENTITIES.c.entity_id, ids))
+        frames = (reader.typed_frames(self._names, entity_id=part) for part in in_parts(ids))
         rows = pl.concat(frame for own in frames for frame in own)
         rows = rows.filter(pl.col(ENTITY_ID).is_in(pl.Series(ids).implode()))
         columns = reader.columns
@@ -116,5 +114,5 @@ class ViewSearcher:
         with self._database.reading() as connection:
             named = records_named(connection, lens.entity_type, text)
             ids = [own.entity_id for own in named if own.system in lens.systems and own.status == "active"]
-            is_named = (ENTITIES.c.euid == lasting_euid(connection, text)) | ENTITIES.c.entity_id.in_(ids)
-            return list(ViewReader(self._database, connection, lens).rows(is_named, limit=len(ids) + 1))
+            ids += [entity.entity_id] if (entity := entity_with(connection, lasting_euid(connection, text))) else []
+            return list(ViewReader(self._database, connection, lens).rows(entity_id=ids, limit=len(ids)))

@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from mdm.interfaces.views.exporting import audit_export, write_view
-from mdm.interfaces.views.reading import ENTITIES, Row, ViewReader, lasting_euid
+from mdm.interfaces.views.reading import Row, ViewReader, lasting_euid
 from mdm.interfaces.views.searching import ViewSearcher
 from mdm.model.access import Caller
 from mdm.model.errors import MdmError
@@ -24,8 +24,8 @@ from mdm.services.live.errors import NotFoundError
 from mdm.services.views.definition import Lens
 from mdm.services.views.publishing import publish_in
 from mdm.stewardship.search.ranking import Mode
-from mdm.stewardship.search.searcher import generation_of
 from mdm.store.database import Database
+from mdm.store.models import generation_of
 
 _REST_AFTER_FAILURE = 60
 
@@ -90,14 +90,14 @@ class Views:
     def entity(self, caller: Caller, view: str, euid: str) -> Row:
         """A retired EUID leads to its survivor. One outside the view is answered like one that was never issued."""
         with self._reading(lens := self._lens(caller, view)) as reader:
-            rows = reader.rows(ENTITIES.c.euid == lasting_euid(reader.connection, euid), limit=1) if reader else {}
+            rows = reader.rows(euid=lasting_euid(reader.connection, euid), limit=1) if reader else {}
         if not rows:
             raise NotFoundError("This view has no such entity.")
         return self._audited(caller, "view", lens, rows.values())[0]
 
     def page(self, caller: Caller, view: str, after: str, limit: int) -> ViewPage:
         with self._reading(lens := self._lens(caller, view)) as reader:
-            rows = reader.rows(ENTITIES.c.euid > after, limit=limit) if reader else {}
+            rows = reader.rows(after=after, limit=limit) if reader else {}
         shown = self._audited(caller, "view", lens, rows.values())
         return ViewPage(entities=shown, next=shown[-1]["euid"] if len(shown) == limit else None)
 
@@ -107,7 +107,7 @@ class Views:
         found = self._searcher.search(lens := self._lens(caller, view), text, fields, mode)
         ids, end = found[offset : offset + limit].tolist(), offset + limit
         with self._reading(lens) as reader:
-            rows = reader.rows(ENTITIES.c.entity_id.in_(ids), limit=limit) if reader and ids else {}
+            rows = reader.rows(entity_id=ids, limit=limit) if reader and ids else {}
         shown = self._audited(caller, "search", lens, [rows[entity] for entity in ids if entity in rows])
         return ViewHits(total=len(found), entities=shown, next_offset=end if end < len(found) else None)
 

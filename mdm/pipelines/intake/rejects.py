@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from mdm.model.stages import Stage
 from mdm.pipelines.intake.cleanse import Readings, rejects_path
@@ -17,10 +16,9 @@ from mdm.pipelines.intake.tuning import kept_folder
 from mdm.quality.mapping import SourceMapping
 from mdm.services.hub import Hub
 from mdm.services.load_state import stage_folder
-from mdm.store import schema
 from mdm.store.bulk import holds_data
 from mdm.store.database import Database
-from mdm.store.statements import among
+from mdm.store.rejects import delete_rejects, rejects_after
 
 
 class Reject(BaseModel, frozen=True):
@@ -54,12 +52,9 @@ def list_rejects(
     database: Database | None = None,
 ) -> list[Reject]:
     """The index's rejects, in order of `reject_id`."""
-    table, committed_at = schema.rejects, schema.transactions.c.committed_at
-    query = select(table, committed_at).join(schema.transactions).where(table.c.reject_id > after)
-    for column, wanted in ((table.c.entity_type, entity_type), (table.c.source, source)):
-        query = query.where(column == wanted) if wanted else query
+    wanted = {name: value for name, value in (("entity_type", entity_type), ("source", source)) if value}
     with _opened(hub, database) as opened, opened.reading() as connection:
-        rows = connection.execute(query.order_by(table.c.reject_id).limit(limit)).mappings()
+        rows = rejects_after(connection, after, limit, **wanted)
         return [Reject.model_validate({**row, **row["data"], "rejected_at": row["committed_at"]}) for row in rows]
 
 
@@ -70,7 +65,7 @@ def find_reject(hub: Hub, reject_id: int, database: Database | None = None) -> R
 
 def clear_rejects(database: Database, reject_ids: Collection[int]) -> None:
     with database.writing() as connection:
-        connection.execute(schema.rejects.delete().where(among(schema.rejects.c.reject_id)), {"wanted": [*reject_ids]})
+        delete_rejects(connection, reject_ids)
 
 
 def open_rejects(hub: Hub) -> list[Reject]:

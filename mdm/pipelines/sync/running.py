@@ -24,10 +24,11 @@ from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.suspects import check_changes
 from mdm.services.live.upgrading import bring_up_to_date
-from mdm.services.queue.holding import hold_queue, is_empty
+from mdm.services.queue.holding import hold_queue
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
+from mdm.store.models import is_empty
 
 Progress = Callable[[str], None]
 

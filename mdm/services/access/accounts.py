@@ -10,7 +10,6 @@ from itertools import count
 
 from pwdlib import PasswordHash
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, select
 
 from mdm.model.access import Permission, Role
 from mdm.model.access_settings import AccessSettings
@@ -19,7 +18,8 @@ from mdm.model.mistakes import choices
 from mdm.services.hub_key import digest
 from mdm.store.accounts import password_links, sessions, users
 from mdm.store.audit import take_turn
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.rows import add_rows, change_rows, delete_rows, delete_until, read_rows, read_value
 
 LINK_LIFE = timedelta(hours=24)
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 256
@@ -76,8 +76,7 @@ class Accounts:
                     "disabled": before.disabled if disabled is None else disabled,
                 }
             )
-            change = users.update().where(users.c.name == user.name)
-            connection.execute(change.values(roles=user.roles, disabled=user.disabled))
+            change_rows(connection, users, {"roles": user.roles, "disabled": user.disabled}, name=user.name)
             if self._holds(before, Permission.ADMINISTER) and not self._has_administrator(connection):
                 raise AccountError(f"'{user.name}' is the only administrator. Make another first.")
             if user.disabled:
@@ -89,7 +88,7 @@ class Accounts:
         stored = None
         if NAME.fullmatch(name):
             with self._database.reading() as connection:
-                stored = connection.scalar(select(users.c.password).where(users.c.name == name, ~users.c.disabled))
+                stored = read_value(connection, users.c.password, name=name, disabled=False)
         typed = password[: LONGEST_PASSWORD + 1].encode(errors="replace")
         with _HASHING:
             return _HASHER.verify(typed, stored) if stored else not _HASHER.hash(typed)
@@ -124,7 +123,7 @@ class Accounts:
         hashed = _hashed(password, self.link_holder(code) or name)
         with self._changing() as connection:
             holder = self._link_holder(connection, code)
-            connection.execute(password_links.delete().where(password_links.c.digest == digest(code)))
+            delete_rows(connection, password_links, digest=digest(code))
             if holder is None:
                 return self._create(connection, name, [Role.ADMIN], hashed, label)
             _set_password(connection, holder, hashed)
@@ -133,25 +132,25 @@ class Accounts:
     def admit(self, subject: str, name: str, label: str, roles: Sequence[str]) -> User | None:
         """For someone whom the provider vouches for. Never another's account, and none for a newcomer with no role."""
         with self._changing() as connection:
-            if not (known := _users(connection, users.c.subject == subject)):
+            if not (known := _users(connection, subject=subject)):
                 if not roles:
                     return None
                 stem = re.sub(r"[^\w.@+-]+", "-", name.lower()).lstrip(".@+-")[:90] or "user"
                 names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-                free = next(own for own in names if not _users(connection, users.c.name == own))
+                free = next(own for own in names if not _users(connection, name=own))
                 return self._create(connection, free, roles, None, label, subject)
-            change = users.update().where(users.c.subject == subject)
-            connection.execute(change.values(roles=list(roles), label=_label(label) or known[0].name))
+            change_rows(
+                connection, users, {"roles": list(roles), "label": _label(label) or known[0].name}, subject=subject
+            )
             return _user(connection, known[0].name)
 
     def start_session(self, name: str) -> str:
         """The session's cookie."""
         secret, now = secrets.token_urlsafe(32), datetime.now(UTC)
         with self._database.writing() as connection:
-            expired = sessions.c.started_at < now - timedelta(hours=self._settings.session_hours)
-            connection.execute(sessions.delete().where(expired))
-            connection.execute(sessions.insert().values(digest=digest(secret), name=name, started_at=now, seen_at=now))
-            connection.execute(users.update().where(users.c.name == name).values(signed_in_at=now))
+            delete_until(connection, sessions.c.started_at, now - timedelta(hours=self._settings.session_hours))
+            add_rows(connection, sessions, {"digest": digest(secret), "name": name, "started_at": now, "seen_at": now})
+            change_rows(connection, users, {"signed_in_at": now}, name=name)
         return secret
 
     def _create(
@@ -166,11 +165,11 @@ class Accounts:
         name = name.strip().lower()
         if not NAME.fullmatch(name):
             raise AccountError("A user name takes up to 100 letters, digits and any of . @ + - _, with no spaces.")
-        if _users(connection, users.c.name == name):
+        if _users(connection, name=name):
             raise AccountError(f"There is already a user '{name}'. Choose another name.")
         now = datetime.now(UTC)
         user = User(name=name, label=_label(label) or name, roles=self._known(roles), subject=subject, created_at=now)
-        connection.execute(users.insert().values(password=hashed, **user.model_dump()))
+        add_rows(connection, users, user.model_dump() | {"password": hashed})
         return user
 
     def _known(self, roles: Sequence[str]) -> list[str]:
@@ -183,11 +182,11 @@ class Accounts:
         return [role for role in grants if role in roles]
 
     def _link_holder(self, connection: Connection, code: str) -> str | None:
-        valid = password_links.c.digest == digest(code), password_links.c.expires_at > datetime.now(UTC)
-        link = connection.execute(select(password_links.c.name).where(*valid)).first()
-        if link is None or (link.name is None and self._has_administrator(connection)):
+        links = read_rows(connection, password_links, digest=digest(code))
+        link = next((link for link in links if link["expires_at"] > datetime.now(UTC)), None)
+        if link is None or (link["name"] is None and self._has_administrator(connection)):
             raise AccountError("This link has been used, replaced or is over a day old. Ask for a new one.")
-        return None if link.name is None else str(link.name)
+        return None if link["name"] is None else str(link["name"])
 
     def _holds(self, user: User, permission: Permission) -> bool:
         return not user.disabled and self._settings.caller(user.name, user.roles).may(permission)
@@ -202,13 +201,12 @@ class Accounts:
             yield connection
 
 
-def _users(connection: Connection, *conditions: ColumnElement[bool]) -> list[User]:
-    rows = connection.execute(select(users).where(*conditions).order_by(users.c.name)).mappings()
-    return [User.model_validate(row) for row in rows]
+def _users(connection: Connection, **wanted: str) -> list[User]:
+    return [User.model_validate(row) for row in read_rows(connection, users, **wanted)]
 
 
 def _user(connection: Connection, name: str) -> User:
-    if NAME.fullmatch(name) and (found := _users(connection, users.c.name == name.lower())):
+    if NAME.fullmatch(name) and (found := _users(connection, name=name.lower())):
         return found[0]
     raise AccountError(f"There is no user '{name}'. `mdm user list` shows them.")
 
@@ -229,17 +227,17 @@ def _hashed(password: str, name: str) -> str:
 
 
 def _set_password(connection: Connection, name: str, hashed: str) -> None:
-    connection.execute(users.update().where(users.c.name == name).values(password=hashed))
+    change_rows(connection, users, {"password": hashed}, name=name)
     _shut_out(connection, name)
 
 
 def _shut_out(connection: Connection, name: str) -> None:
-    connection.execute(sessions.delete().where(sessions.c.name == name))
-    connection.execute(password_links.delete().where(password_links.c.name == name))
+    delete_rows(connection, sessions, name=name)
+    delete_rows(connection, password_links, name=name)
 
 
 def _new_link(connection: Connection, name: str | None) -> str:
     code, expiry = secrets.token_urlsafe(32), datetime.now(UTC) + LINK_LIFE
-    connection.execute(password_links.delete().where(password_links.c.name == name))
-    connection.execute(password_links.insert().values(digest=digest(code), name=name, expires_at=expiry))
+    delete_rows(connection, password_links, name=name)
+    add_rows(connection, password_links, {"digest": digest(code), "name": name, "expires_at": expiry})
     return code

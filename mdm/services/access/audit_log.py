@@ -11,14 +11,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
-
 from mdm.services.batching import Gatherer
 from mdm.services.hub_key import HubKey, digest
-from mdm.store.audit import add_if_next, entries, subjects, take_turn
-from mdm.store.database import Database
+from mdm.store.audit import add_if_next, entries, last_entry, subjects, take_turn
+from mdm.store.database import Connection, Database
 
-_LAST = select(entries.c.entry_id, entries.c.seal).order_by(entries.c.entry_id.desc()).limit(1)
 _IN_ORDER = itemgetter(*entries.columns.keys())
 _SEALED = ("entry_id", "actor", "via", "action", "entity_type", "what", "detail_digest")
 
@@ -55,7 +52,7 @@ class AuditLog:
         """Within the caller's transaction. Give the result to `witness` after the commit."""
         take_turn(connection, "audit")
         # Where the last entries were removed, going on from the witness leaves the gap there for good.
-        head = max(self.witnessed(), Head(*connection.execute(_LAST).first() or ()))
+        head = max(self.witnessed(), Head(*last_entry(connection)))
         rows, named = [], []
         for entry in new:
             row, euids, head = self._following(head, entry)

@@ -2,24 +2,23 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, RowMapping, Select, exists, func, select, tuple_
 
 from mdm.model.access import Caller
 from mdm.model.counts import count_of
 from mdm.services.access.audit_log import AuditLog
 from mdm.services.access.guard import Access
 from mdm.services.hub_key import digest
-from mdm.store.audit import entries, subjects
-from mdm.store.database import Database
-from mdm.store.families import family_of
-from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
-from mdm.store.statements import among
+from mdm.store.audit import entries
+from mdm.store.audit_queries import SEALS, SUBJECTS, Question, entries_after
+from mdm.store.database import Connection, Database, Row
+from mdm.store.entities import entity_with, family_of
+from mdm.store.live_queries import fetch
+from mdm.store.rows import highest
 
 _STEP, _MOST_FAULTS = 5000, 20
 
@@ -35,37 +34,6 @@ class Line(BaseModel):
     address: str | None
     euids: list[str]
     fault: str | None
-
-
-@dataclass(frozen=True)
-class Question:
-    euids: Collection[str] | None = None
-    actor: str | None = None
-    action: str | None = None
-    start: datetime | None = None
-    end: datetime | None = None
-    bulk_reads_of: str | None = None
-    """An entity type. With `euids`, also the reads that may have held them, and were too large to name any."""
-
-    def query(self) -> Select[Any]:
-        query = select(entries).order_by(entries.c.at.desc(), entries.c.entry_id.desc())
-        if self.euids is not None:
-            # With OR in place of the union, either database would read the whole log.
-            named = select(subjects.c.entry_id).where(subjects.c.euid.in_(self.euids))
-            about = named.union(_bulk_reads(self.bulk_reads_of)) if self.bulk_reads_of else named
-            query = query.where(entries.c.entry_id.in_(about))
-        for column, wanted in ((entries.c.actor, self.actor), (entries.c.action, self.action)):
-            query = query.where(column == wanted) if wanted else query
-        query = query.where(entries.c.at >= self.start) if self.start else query
-        return query.where(entries.c.at < self.end) if self.end else query
-
-
-def _bulk_reads(entity_type: str) -> Select[int]:
-    own = entries.alias().c
-    is_query = own.action.in_(["query", "reveal"]) & own.what.startswith("query")
-    is_copy = own.action.in_(["export", "backup"]) & own.what.is_distinct_from("audit log")
-    of_type = own.entity_type.is_(None) | (own.entity_type == entity_type)
-    return select(own.entry_id).where(is_query | is_copy, of_type, ~exists().where(subjects.c.entry_id == own.entry_id))
 
 
 @dataclass
@@ -89,11 +57,8 @@ class Verdict:
 
 def search_log(log: AuditLog, question: Question, offset: int, limit: int, before: Line | None = None) -> list[Line]:
     """Newest first. Each line's seal is checked on the way."""
-    query = question.query().offset(offset).limit(limit)
-    if before:
-        query = query.where(tuple_(entries.c.at, entries.c.entry_id) < (before.at, before.entry_id))
     with log.database.reading() as connection:
-        rows = connection.execute(query).mappings().all()
+        rows = question.ask(connection, offset, limit, (before.at, before.entry_id) if before else None)
         return [
             Line(**row, address=_address(row["detail"]), euids=euids, fault=fault)
             for row, euids, fault in _checked(connection, log, rows)
@@ -111,8 +76,7 @@ def verify_log(log: AuditLog) -> Verdict:
     verdict, last, witnessed = Verdict(), 0, log.witnessed()
     while True:
         with log.database.reading() as connection:
-            later = select(entries).where(entries.c.entry_id > last) if last else select(entries)
-            if not (rows := connection.execute(later.order_by(entries.c.entry_id).limit(_STEP)).mappings().all()):
+            if not (rows := entries_after(connection, last, _STEP)):
                 break
             for row, _, fault in _checked(connection, log, rows):
                 verdict.note(_missing(last, row["entry_id"] - 1) or fault)
@@ -131,26 +95,21 @@ def verify_and_record(access: Access, caller: Caller) -> Verdict:
 
 def log_size(log: AuditLog) -> int:
     with log.database.glancing() as connection:
-        return connection.scalar(select(func.max(entries.c.entry_id))) or 0
+        return highest(connection, entries.c.entry_id)
 
 
 def merged_euids(index: Database, euid: str) -> list[str]:
     """Every EUID that is now the same entity as this one, its survivor's first. Empty if it was never issued."""
     with index.reading() as connection:
-        found = fetch(connection, ENTITIES_BY_EUID, [euid])
-        return [own.euid for row in found for own in family_of(connection, row)]
+        found = entity_with(connection, euid)
+        return [entity.euid for entity in family_of(connection, found)] if found else []
 
 
-def _checked(
-    connection: Connection, log: AuditLog, rows: Sequence[RowMapping]
-) -> Iterator[tuple[RowMapping, list[str], str | None]]:
+def _checked(connection: Connection, log: AuditLog, rows: Sequence[Row]) -> Iterator[tuple[Row, list[str], str | None]]:
     seals, euids = {row["entry_id"]: row["seal"] for row in rows}, defaultdict(list)
-    named = select(subjects).where(among(subjects.c.entry_id)).order_by(subjects.c.euid)
-    for number, euid in connection.execute(named, {"wanted": list(seals)}):
+    for number, euid in fetch(connection, SUBJECTS, list(seals)):
         euids[number].append(euid)
-    earlier = select(entries.c.entry_id, entries.c.seal).where(among(entries.c.entry_id))
-    for number, seal in connection.execute(earlier, {"wanted": [own - 1 for own in seals if own - 1 not in seals]}):
-        seals[number] = seal
+    seals |= dict(fetch(connection, SEALS, [number - 1 for number in seals if number - 1 not in seals]))
     seals[0] = ""
     for row in rows:
         number, fault = row["entry_id"], None

@@ -6,13 +6,13 @@ the history misses no write, and costs the writer nothing.
 
 from collections import defaultdict
 
-from sqlalchemy import Connection, select
-
 from mdm.services.access.audit_log import AuditLog, Entry
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.history_queries import entities_named
 from mdm.store.history_ranges import move_mark, read_mark, rewound
+from mdm.store.models import is_empty
+from mdm.store.rows import rows_after
 
 _FOLLOWER, _STEP = "audit", 2000
 
@@ -38,9 +38,7 @@ def copy_writes(index: Database, log: AuditLog, steps: int | None = None) -> boo
 
 
 def _writes(connection: Connection, after: int) -> dict[int, Entry]:
-    transactions, events, entities = schema.transactions.c, schema.events.c, schema.entities.c
-    later = select(schema.transactions).where(transactions.transaction_id > after)
-    rows = connection.execute(later.order_by(transactions.transaction_id).limit(_STEP)).all()
+    rows = rows_after(connection, schema.transactions, after, _STEP)
     # A load lists no events, since it touched every entity.
     spans: list[list[int]] = []
     for row in rows:
@@ -50,12 +48,8 @@ def _writes(connection: Connection, after: int) -> dict[int, Entry]:
             spans.append([row.first_event, row.last_event])
     euids, types = defaultdict(set), {}
     for first, last in spans:
-        for entity in (events.entity_id, events.other_id):
-            named = select(events.transaction_id, entities.euid, entities.entity_type)
-            named = named.join_from(schema.events, schema.entities, entities.entity_id == entity)
-            named = named.where(events.event_id.between(first, last))
-            for number, euid, types[number] in connection.execute(named):
-                euids[number].add(euid)
+        for number, euid, types[number] in entities_named(connection, first, last):
+            euids[number].add(euid)
     return {
         row.transaction_id: Entry(
             row.actor,

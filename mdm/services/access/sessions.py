@@ -3,18 +3,12 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
-
 from mdm.model.access_settings import AccessSettings
 from mdm.services.hub_key import digest
-from mdm.store.accounts import sessions, users
+from mdm.store.accounts import find_session, sessions
 from mdm.store.database import Database
+from mdm.store.rows import change_rows, delete_rows
 
-_FIND = (
-    select(sessions, users.c.label, users.c.roles, users.c.subject)
-    .join(users, users.c.name == sessions.c.name)
-    .where(sessions.c.digest == bindparam("digest"), ~users.c.disabled)
-)
 _TOUCH_EVERY = timedelta(minutes=1)
 
 
@@ -33,24 +27,24 @@ class Sessions:
 
     def resume(self, cookie: str, address: str) -> Session | None:
         """None if it has ended. Uses up the reveal that was asked for at this address."""
-        now, own = datetime.now(UTC), sessions.update().where(sessions.c.digest == digest(cookie))
+        now, key = datetime.now(UTC), digest(cookie)
         with self._database.glancing() as connection:
-            row = connection.execute(_FIND, {"digest": digest(cookie)}).first()
+            row = find_session(connection, key)
         if row is None or now - row.seen_at > self._idle or now - row.started_at > self._longest:
             return None
         revealing = False
         if row.reveal or now - row.seen_at > _TOUCH_EVERY:
             with self._database.writing() as connection:
-                connection.execute(own.values(seen_at=now))
-                used = own.where(sessions.c.reveal == digest(address)).values(reveal=None)
-                revealing = bool(connection.execute(used).rowcount)
+                change_rows(connection, sessions, {"seen_at": now}, digest=key)
+                revealing = bool(
+                    change_rows(connection, sessions, {"reveal": None}, digest=key, reveal=digest(address))
+                )
         return Session(row.name, row.label, row.roles, row.subject is None, revealing)
 
     def reveal_next(self, cookie: str, address: str) -> None:
         with self._database.writing() as connection:
-            own = sessions.update().where(sessions.c.digest == digest(cookie))
-            connection.execute(own.values(reveal=digest(address)))
+            change_rows(connection, sessions, {"reveal": digest(address)}, digest=digest(cookie))
 
     def end(self, cookie: str) -> None:
         with self._database.writing() as connection:
-            connection.execute(sessions.delete().where(sessions.c.digest == digest(cookie)))
+            delete_rows(connection, sessions, digest=digest(cookie))

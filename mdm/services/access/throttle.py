@@ -3,13 +3,13 @@
 from datetime import UTC, datetime, timedelta
 from math import ceil
 
-from sqlalchemy import select
-
 from mdm.model.errors import MdmError
 from mdm.services.hub_key import HubKey
+from mdm.store.accounts import failed_at
 from mdm.store.accounts import sign_in_attempts as attempts
 from mdm.store.audit import take_turn
 from mdm.store.database import Database
+from mdm.store.rows import add_rows, delete_rows, delete_until
 
 WINDOW = timedelta(minutes=15)
 # The first is the lowest, so that one stranger cannot lock a user out of every other machine.
@@ -29,18 +29,16 @@ class Throttle:
     def attempt(self, name: str, address: str) -> None:
         """Counts as a failure until it is forgiven, so that guesses sent together are all counted."""
         now, hashed = datetime.now(UTC), self._key.sign("sign-in", name)
-        same_name, same_address = attempts.c.name == hashed, attempts.c.address == address
-        limits = ((same_name & same_address, PER_NAME_AND_ADDRESS), (same_name, PER_NAME), (same_address, PER_ADDRESS))
+        same_name, same_address = {"name": hashed}, {"address": address}
+        limits = ((same_name | same_address, PER_NAME_AND_ADDRESS), (same_name, PER_NAME), (same_address, PER_ADDRESS))
         with self._database.writing() as connection:
             take_turn(connection, "sign-in")
-            connection.execute(attempts.delete().where(attempts.c.at <= now - WINDOW))
+            delete_until(connection, attempts.c.at, now - WINDOW)
             for alike, limit in limits:
-                last_allowed = select(attempts.c.at).where(alike).order_by(attempts.c.at.desc()).offset(limit - 1)
-                if at := connection.scalar(last_allowed.limit(1)):
+                if at := failed_at(connection, limit, **alike):
                     raise ThrottledError(at + WINDOW - now)
-            connection.execute(attempts.insert().values(name=hashed, address=address, at=now))
+            add_rows(connection, attempts, {"name": hashed, "address": address, "at": now})
 
     def forgive(self, name: str, address: str) -> None:
-        own = attempts.c.name == self._key.sign("sign-in", name), attempts.c.address == address
         with self._database.writing() as connection:
-            connection.execute(attempts.delete().where(*own))
+            delete_rows(connection, attempts, name=self._key.sign("sign-in", name), address=address)

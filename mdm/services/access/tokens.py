@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, bindparam, select
 
 from mdm.model.access import PARTNER, Caller, Grant, Permission
 from mdm.model.access_settings import AccessSettings
@@ -17,13 +16,12 @@ from mdm.model.mistakes import choices
 from mdm.services.access.guard import Access, operator
 from mdm.services.hub import Hub
 from mdm.services.hub_key import digest
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.queue import queue_url
-from mdm.store.tokens import tokens
+from mdm.store.rows import add_rows, change_rows, has_rows, read_rows
+from mdm.store.tokens import token_holder, tokens
 
 _TRUSTED_SECONDS = 0.5
-_IN_USE = tokens.c.revoked_at.is_(None)
-_HOLDER = select(tokens.c.name, tokens.c.role, tokens.c.systems).where(tokens.c.digest == bindparam("digest"), _IN_USE)
 
 
 class Token(BaseModel):
@@ -54,23 +52,21 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     secret = f"mdm_{secrets.token_urlsafe(32)}"
     token = Token(name=name, role=role, systems=sorted(set(systems)), created_at=datetime.now(UTC))
     with _changing(hub, by, "add_token", f"{name} as {role}") as connection:
-        if connection.scalar(select(tokens.c.name).where(tokens.c.name == name, _IN_USE)):
+        if has_rows(connection, tokens, name=name, revoked_at=None):
             raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
-        connection.execute(tokens.insert().values(digest=digest(secret), **token.model_dump()))
+        add_rows(connection, tokens, token.model_dump() | {"digest": digest(secret)})
     return secret
 
 
 def list_tokens(hub: Hub) -> list[Token]:
     with Database(queue_url(hub.database_url)) as database, database.reading() as connection:
-        rows = connection.execute(select(tokens).order_by(tokens.c.created_at)).mappings()
-        return [Token.model_validate(row) for row in rows]
+        return sorted(map(Token.model_validate, read_rows(connection, tokens)), key=lambda token: token.created_at)
 
 
 def revoke_token(hub: Hub, name: str, by: Caller | None = None) -> None:
     """Once this returns, running servers refuse it."""
     with _changing(hub, by, "revoke_token", name) as connection:
-        revoke = tokens.update().where(tokens.c.name == name, _IN_USE).values(revoked_at=datetime.now(UTC))
-        if not connection.execute(revoke).rowcount:
+        if not change_rows(connection, tokens, {"revoked_at": datetime.now(UTC)}, name=name, revoked_at=None):
             raise ConfigError(f"No token named '{name}' is in use. `mdm token list` shows them.")
     time.sleep(_TRUSTED_SECONDS)
 
@@ -90,7 +86,7 @@ class Holders:
     def look_up(self, secret: str) -> Caller | None:
         known_as, until = digest(secret), time.monotonic() + _TRUSTED_SECONDS
         with self._database.glancing() as connection:
-            row = connection.execute(_HOLDER, {"digest": known_as}).first()
+            row = token_holder(connection, known_as)
         if not row:
             return None
         caller = self._settings.caller(row.name, [row.role], row.systems)

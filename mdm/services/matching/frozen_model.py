@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, select
 
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import value_schema
 from mdm.services.matching.edition import edition
 from mdm.store import schema
+from mdm.store.database import Connection
+from mdm.store.rows import read_rows
 from mdm.survive.groups import Group, plan_groups
 
 if TYPE_CHECKING:
@@ -145,6 +146,9 @@ class FrozenModel:
         return pl.concat(frames)
 
 
-def active_models(connection: Connection, folder: Path) -> list[FrozenModel]:
-    query = select(schema.models).where(schema.models.c.status == "active").order_by(schema.models.c.model_id)
-    return [FrozenModel.from_row(row, folder) for row in connection.execute(query).mappings()]
+def active_models(connection: Connection, folder: Path, entity_type: str | None = None) -> list[FrozenModel]:
+    """That of each entity type, or only that of the one named."""
+    wanted = {"entity_type": entity_type} if entity_type else {}
+    return [
+        FrozenModel.from_row(row, folder) for row in read_rows(connection, schema.models, status="active", **wanted)
+    ]

@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
 from mdm.services.queue.storage import Queue, last_applied
 from mdm.store.queue import dead_letters
+from mdm.store.rows import delete_rows, read_value, rows_after
 
 
 class DeadLetter(BaseModel):
@@ -27,10 +27,9 @@ class Ticket(BaseModel):
 
 
 def list_letters(queue: Queue, entity_type: str | None, after: int, limit: int | None) -> list[DeadLetter]:
-    query = select(dead_letters).where(dead_letters.c.ticket > after).order_by(dead_letters.c.ticket).limit(limit)
+    wanted = {"entity_type": entity_type} if entity_type else {}
     with queue.index.reading() as connection:
-        rows = connection.execute(query.where(dead_letters.c.entity_type == entity_type) if entity_type else query)
-        return [DeadLetter.model_validate(row) for row in rows.mappings()]
+        return [DeadLetter(**row._asdict()) for row in rows_after(connection, dead_letters, after, limit, **wanted)]
 
 
 def find_letter(queue: Queue, entity_type: str | None, ticket: int) -> DeadLetter:
@@ -42,7 +41,7 @@ def find_letter(queue: Queue, entity_type: str | None, ticket: int) -> DeadLette
 
 def remove_letter(queue: Queue, ticket: int) -> None:
     with queue.index.writing() as connection:
-        connection.execute(dead_letters.delete().where(dead_letters.c.ticket == ticket))
+        delete_rows(connection, dead_letters, ticket=ticket)
 
 
 def trace_ticket(queue: Queue, ticket: int) -> Ticket:
@@ -50,6 +49,6 @@ def trace_ticket(queue: Queue, ticket: int) -> Ticket:
     if not 0 < ticket <= state.last_ticket:
         raise NotFoundError(f"The ticket {ticket} has not been issued.")
     with queue.index.reading() as connection:
-        if problem := connection.scalar(select(dead_letters.c.problem).where(dead_letters.c.ticket == ticket)):
+        if problem := read_value(connection, dead_letters.c.problem, ticket=ticket):
             return Ticket(ticket=ticket, status="dead", problem=problem)
         return Ticket(ticket=ticket, status="queued" if ticket > last_applied(connection, state) else "done")

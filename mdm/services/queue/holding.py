@@ -1,15 +1,11 @@
 """Holding the queue. Writers look at the hold under the index's lock, so none commits once one of these returns."""
 
-from sqlalchemy import Connection, exists, select
-
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import PASSING, Holder, Queue, QueueState
-from mdm.store import schema
 from mdm.store.counters import read_counters
+from mdm.store.models import is_empty
 from mdm.store.queue import queue_state as state_table
-
-# A load does not lock these two tables, so they can be read while it runs.
-_IN_USE = select(exists().select_from(schema.models) | exists().select_from(schema.loads))
+from mdm.store.rows import change_rows
 
 
 def queue_state(hub: Hub) -> QueueState:
@@ -27,7 +23,7 @@ def hold_queue(queue: Queue, holder: Holder = "operator") -> None:
     queue.state()
     with queue.locked() as (connection, state):
         if state.held_by in (None, *PASSING):
-            connection.execute(state_table.update().values(held_by=holder))
+            change_rows(connection, state_table, {"held_by": holder})
         if state.held:
             return
     with queue.index.writing() as connection:
@@ -43,7 +39,3 @@ def hold_for_load(hub: Hub) -> None:
             read_counters(connection, lock=True)
             if is_empty(connection):
                 queue.set_holder("load")
-
-
-def is_empty(index: Connection) -> bool:
-    return not index.scalar(_IN_USE)

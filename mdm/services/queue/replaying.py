@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, TypeAdapter
-from sqlalchemy import Connection
 
 from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
@@ -19,10 +18,12 @@ from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import ConflictError, RejectedError
 from mdm.services.live.outcomes import Outcome
-from mdm.services.queue.holding import is_empty
 from mdm.services.queue.storage import REFUSAL, Holder, Queue, QueueState, Stored, last_applied, mark_applied
 from mdm.store.counters import read_counters
+from mdm.store.database import Connection
+from mdm.store.models import is_empty
 from mdm.store.queue import dead_letters
+from mdm.store.rows import add_rows
 
 if TYPE_CHECKING:
     from mdm.services.live.index import LiveIndex
@@ -155,7 +156,7 @@ class Replayer:
             if outcome.refusal
         ]
         if letters:
-            connection.execute(dead_letters.insert(), letters)
+            add_rows(connection, dead_letters, *letters)
         return outcomes
 
     @staticmethod

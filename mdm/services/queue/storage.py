@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 from uuid import uuid4
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
 
 from mdm.services.hub import Hub
-from mdm.store.database import Database
-from mdm.store.queue import dead_letters, queue, queue_state, queue_url, replay_marks
+from mdm.store.database import Connection, Database
+from mdm.store.queue import clear_queue, dead_letters, queue, queue_state, queue_url, read_queue_state, replay_marks
+from mdm.store.rows import add_rows, change_rows, count_by, highest, put_row, read_value, rows_after
 
 Holder = Literal["load", "operator", "sync", "rule change"]
 PASSING: tuple[Holder, ...] = ("sync", "rule change")
@@ -20,8 +20,6 @@ Stored = Mapping[str, Any]
 """A command as JSON."""
 REFUSAL = "refusal"
 """A further member of one that was stored only to become a dead letter: the reason."""
-
-_STATE = select(queue_state)
 
 
 class QueueState(BaseModel, frozen=True):
@@ -57,26 +55,26 @@ class Queue:
 
     def state(self) -> QueueState:
         with self.database.glancing() as connection:
-            if row := connection.execute(_STATE).mappings().first():
+            if row := read_queue_state(connection):
                 return QueueState.model_validate(row)
         with self.index.reading() as connection:
-            used = connection.scalar(select(func.max(replay_marks.c.last_ticket))) or 0
+            used = highest(connection, replay_marks.c.last_ticket)
         with self.database.writing() as connection:
             self.database.backend.lock_schema(connection)
-            if not connection.execute(_STATE).first():
+            if not read_queue_state(connection):
                 first = QueueState(queue_id=uuid4().hex, last_cleared=used, last_ticket=used)
-                connection.execute(queue_state.insert().values(first.model_dump()))
+                add_rows(connection, queue_state, first.model_dump())
         return self.state()
 
     @contextmanager
     def locked(self) -> Iterator[tuple[Connection, QueueState]]:
         """Nobody else can add, hold or reopen until this commits. Call `state` first, which makes the row."""
         with self.database.writing() as connection:
-            yield connection, QueueState.model_validate(connection.execute(_STATE.with_for_update()).mappings().one())
+            yield connection, QueueState.model_validate(read_queue_state(connection, lock=True))
 
     def set_holder(self, holder: Holder | None) -> None:
         with self.database.writing() as connection:
-            connection.execute(queue_state.update().values(held_by=holder))
+            change_rows(connection, queue_state, {"held_by": holder})
 
     def add_if_held(self, commands: Sequence[Stored], before: Callable[[], None]) -> range | None:
         """Their tickets, once they are on disk. `before` runs under the lock, and may raise to store nothing."""
@@ -85,28 +83,23 @@ class Queue:
             return append(connection, state, commands) if state.held else None
 
     def after(self, ticket: int, limit: int | None = None) -> list[tuple[int, Stored]]:
-        query = select(queue.c.ticket, queue.c.command).where(queue.c.ticket > ticket).order_by(queue.c.ticket)
         with self.database.reading() as connection:
-            return [(row.ticket, row.command) for row in connection.execute(query.limit(limit))]
+            return [(row.ticket, row.command) for row in rows_after(connection, queue, ticket, limit)]
 
     def clear(self, through: int) -> None:
         """Removes what the index has taken."""
         with self.database.writing() as connection:
-            connection.execute(
-                queue_state.update().where(queue_state.c.last_cleared < through).values(last_cleared=through)
-            )
-            connection.execute(queue.delete().where(queue.c.ticket <= through))
+            clear_queue(connection, through)
 
     def backlog(self) -> dict[str, Backlog]:
         """By entity type."""
         state = self.state()
         with self.index.reading() as connection:
             applied = last_applied(connection, state)
-            letters = select(dead_letters.c.entity_type, func.count()).group_by(dead_letters.c.entity_type)
-            backlog = {name: Backlog(dead_letters=count) for name, count in connection.execute(letters)}
-        waiting = select(queue.c.entity_type, func.count()).where(queue.c.ticket > applied)
+            letters = count_by(connection, dead_letters, "entity_type")
+        backlog = {name: Backlog(dead_letters=count) for name, count in letters}
         with self.database.reading() as connection:
-            for name, count in connection.execute(waiting.group_by(queue.c.entity_type)):
+            for name, count in count_by(connection, queue, "entity_type", ticket=range(applied + 1, 2**63)):
                 backlog.setdefault(name, Backlog()).queued = count
         return backlog
 
@@ -120,17 +113,15 @@ def append(connection: Connection, state: QueueState, commands: Sequence[Stored]
             command = {**command, "received_at": (now + timedelta(microseconds=number)).isoformat()}
         rows.append({"ticket": ticket, "entity_type": command["entity_type"], "command": command})
     if rows:
-        connection.execute(queue.insert(), rows)
-        connection.execute(queue_state.update().values(last_ticket=tickets[-1]))
+        add_rows(connection, queue, *rows)
+        change_rows(connection, queue_state, {"last_ticket": tickets[-1]})
     return tickets
 
 
 def last_applied(index: Connection, state: QueueState) -> int:
-    mark = index.scalar(select(replay_marks.c.last_ticket).where(replay_marks.c.queue_id == state.queue_id))
+    mark = read_value(index, replay_marks.c.last_ticket, queue_id=state.queue_id)
     return max(mark or 0, state.last_cleared)
 
 
 def mark_applied(index: Connection, state: QueueState, ticket: int) -> None:
-    own = replay_marks.c.queue_id == state.queue_id
-    if not index.execute(replay_marks.update().where(own).values(last_ticket=ticket)).rowcount:
-        index.execute(replay_marks.insert().values(queue_id=state.queue_id, last_ticket=ticket))
+    put_row(index, replay_marks, {"queue_id": state.queue_id, "last_ticket": ticket})

@@ -4,14 +4,13 @@ import json
 from functools import cached_property
 
 import polars as pl
-from sqlalchemy import Connection, select
 
 from mdm.model.attributes import Attribute, Origin
 from mdm.model.plain_values import DATES, NUMBERS
 from mdm.model.views import type_of
-from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.views.definition import Lens
-from mdm.store import schema
+from mdm.store.database import Connection
 from mdm.store.view_sql import ViewSql
 
 RECORDS = "records"
@@ -21,10 +20,7 @@ _RECORD_IDS = pl.List(pl.Struct({"system": pl.String, "local_id": pl.String}))
 class Columns:
     def __init__(self, connection: Connection, lens: Lens) -> None:
         self.lens, self.sql = lens, ViewSql(connection.dialect.name)
-        models = schema.models.c
-        query = select(schema.models).where(models.entity_type == lens.entity_type, models.status == "active")
-        row = connection.execute(query).mappings().first()
-        self.model = FrozenModel.from_row(row, lens.config.folder) if row else None
+        self.model = next(iter(active_models(connection, lens.config.folder, lens.entity_type)), None)
         """None while the index is empty."""
         groups = (self.model or FrozenModel(0, lens.entity_type, lens.config, "")).groups
         self._groups = {field: group for group in groups if not group.is_child for field in group.fields}

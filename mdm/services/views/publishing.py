@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection
-
 from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.model.views import sql_name
@@ -11,7 +9,7 @@ from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
 from mdm.services.views.columns import RECORDS, Columns
 from mdm.services.views.definition import Lens
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.published_views import outdated, publish
 from mdm.store.view_sql import identifier, quoted
 

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, Select, false, select
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
@@ -19,12 +19,13 @@ from mdm.stewardship.groupings.grouper import GROUPS, KEY, Grouper
 from mdm.stewardship.search.clauses import Clause, Term
 from mdm.stewardship.search.ranking import Mode, Ranking
 from mdm.stewardship.search.searcher import MOST_DETAILS, Searcher
-from mdm.stewardship.search.segments import Ids, among
+from mdm.stewardship.search.segments import Ids, in_parts
 from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
 from mdm.store import schema
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.entities import active_golden
+from mdm.store.rows import read_column, read_value, select_rows
 
-_ENTITIES, _GOLDEN, _RECORDS = schema.entities.c, schema.golden_records.c, schema.records.c
 _SLICE_ENTITIES = 100_000
 
 
@@ -55,9 +56,7 @@ def groups_of(searcher: Searcher, entity_type: str, euid: str, hidden: Collectio
             if (grouper := Grouper(grouping, vocabulary)).fields.isdisjoint(hidden):
                 groupers[name] = grouper
     with database.reading() as connection:
-        number = connection.scalar(
-            select(_ENTITIES.entity_id).where(_ENTITIES.euid == euid, _ENTITIES.status == "active")
-        )
+        number = read_value(connection, schema.entities.c.entity_id, euid=euid, status="active")
         if number is None:
             return []
         return [_group(name, own, database, connection, ranking, number) for name, own in groupers.items()]
@@ -67,14 +66,13 @@ def all_groups(
     config: HubConfig, database: Database, connection: Connection, entity_type: str, name: str
 ) -> pl.DataFrame:
     """`GROUPS` for every active entity, a group's together."""
-    model = next((own for own in active_models(connection, config.folder) if own.entity_type == entity_type), None)
-    if model is None:
+    if not (models := active_models(connection, config.folder, entity_type)):
         return GROUPS.to_frame()
     try:
-        grouper = Grouper(config.groupings_of(entity_type)[name], Vocabulary(model))
+        grouper = Grouper(config.groupings_of(entity_type)[name], Vocabulary(models[0]))
     except Mistake:
         raise ConfigError(f"The grouping '{name}' needs a field that the index lacks. Run `mdm apply` first.") from None
-    ids = database.frame(connection, select(_ENTITIES.entity_id))["entity_id"].sort().to_numpy()
+    ids = database.frame(connection, select_rows(schema.entities, "entity_id"))["entity_id"].sort().to_numpy()
     entities, rows = [], []
     for part in np.array_split(ids, len(ids) // _SLICE_ENTITIES + 1):
         golden, records = _stored(grouper, database, connection, part)
@@ -92,11 +90,10 @@ def _group(
     if len(rows):
         holders, _ = ranking.rank(list(_clauses(grouper, rows.row(0, named=True)))[:MOST_DETAILS], Mode.EXACT)
         # The search index knows the records' values, and a lock may hold others.
-        locks = schema.locks.c
-        locked = select(locks.entity_id).where(
-            locks.ended_by.is_(None), locks.field_group.in_(grouper.survivorship_groups())
+        locked = read_column(
+            connection, schema.locks.c.entity_id, ended_by=None, field_group=grouper.survivorship_groups()
         )
-        ids = np.unique([number, *holders.tolist(), *connection.scalars(locked)])
+        ids = np.unique([number, *holders.tolist(), *locked])
         if len(ids) > 1:
             golden, records = _stored(grouper, database, connection, ids)
             groups = grouper.groups(golden.select("entity_id", "euid"), grouper.read(golden, records))
@@ -118,12 +115,8 @@ def _stored(
     grouper: Grouper, database: Database, connection: Connection, ids: Ids
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The golden records of the active ones among the entities, and their records."""
-    golden = select(_ENTITIES.entity_id, _ENTITIES.euid, _GOLDEN.data, _GOLDEN.origins).join(schema.golden_records)
-    golden = golden.where(_ENTITIES.status == "active", _ENTITIES.entity_type == grouper.model.entity_type)
-    records = select(_RECORDS.record_id, _RECORDS.system, _RECORDS.updated_at)
-
-    def read(query: Select[Any], column: ColumnElement[int]) -> pl.DataFrame:
-        conditions = among(column, ids) if len(ids) else [false()]
-        return pl.concat(database.frame(connection, query.where(own)) for own in conditions)
-
-    return read(golden, _ENTITIES.entity_id), read(records, _RECORDS.entity_id)
+    parts = in_parts(ids)
+    golden = (active_golden(grouper.model.entity_type, part) for part in parts)
+    records = (select_rows(schema.records, "record_id", "system", "updated_at", entity_id=part) for part in parts)
+    frame = partial(database.frame, connection)
+    return pl.concat(map(frame, golden)), pl.concat(map(frame, records))

@@ -5,18 +5,23 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
-
-from mdm.stewardship.review.cases import Case, CaseFilter, Cases, Kind, is_free
+from mdm.services.live.errors import NotFoundError
 from mdm.store import schema
+from mdm.store.cases import Case, CaseFilter, Cases, Kind, mark_cases, release_cases
 from mdm.store.database import Database
+from mdm.store.rows import change_rows, highest
 from mdm.store.schema import review_cases
-from mdm.store.statements import upsert
 
 LEASE = timedelta(minutes=15)
 """How long a case stays with a steward who opened it and went away."""
 _AT_ONCE = 20
 _DRAWS = 500
+
+
+def find_case(cases: Cases, kind: Kind, case_id: int) -> Case:
+    if not (found := cases.numbered(kind, [case_id])):
+        raise NotFoundError("There is no such case.")
+    return found[0]
 
 
 class Dealer:
@@ -39,23 +44,20 @@ class Dealer:
 
     def claim(self, case: Case, **marks: Any) -> bool:
         """False if another steward has it. A steward has one case open at a time."""
-        own = review_cases.c
-        allowed = is_free(self._steward) & or_(own.assignee.is_(None), own.assignee == self._steward)
         lease = {"holder": self._steward, "held_until": datetime.now(UTC) + LEASE}
         with self._database.writing() as connection:
-            won = _set(connection, case.kind, [case.case_id], lease | marks, allowed)
+            won = mark_cases(connection, case.kind, [case.case_id], lease | marks, free_for=self._steward)
         if won:
             # Apart from the claim, so that two stewards who swap cases cannot lock each other out.
-            others = (own.holder == self._steward) & ((own.kind != case.kind) | (own.case_id != case.case_id))
             with self._database.writing() as connection:
-                connection.execute(review_cases.update().where(others).values(holder=None))
+                release_cases(connection, self._steward, but=case)
         return bool(won)
 
     def reopened(self, kind: Kind, case_id: int) -> Case | None:
         """Hands back a case whose decision was undone."""
         with self._database.reading() as connection:
             cases = Cases(connection, self._entity_type, self._steward)
-            case = cases.reopened(old := cases.one(kind, case_id))
+            case = cases.reopened(old := find_case(cases, kind, case_id))
         if case:
             self.claim(case, sampled=old.sampled, assignee=old.assignee)
         return case
@@ -63,51 +65,33 @@ class Dealer:
     def assign(self, kind: Kind, ids: Sequence[int], assignee: str | None) -> None:
         """Takes the cases from whoever has them."""
         with self._database.writing() as connection:
-            _set(connection, kind, ids, {"assignee": assignee, "holder": None})
+            mark_cases(connection, kind, ids, {"assignee": assignee, "holder": None})
 
     def defer(self, kind: Kind, ids: Sequence[int], note: str | None, at: datetime) -> None:
         marks = {"deferrer": self._steward, "deferred_at": at, "holder": None} | ({"note": note} if note else {})
         with self._database.writing() as connection:
-            _set(connection, kind, ids, marks)
+            mark_cases(connection, kind, ids, marks)
 
     def annotate(self, kind: Kind, case_id: int, note: str) -> None:
         with self._database.writing() as connection:
-            _set(connection, kind, [case_id], {"note": note})
+            mark_cases(connection, kind, [case_id], {"note": note})
 
     def resume(self, deferred_at: datetime) -> int:
-        own = review_cases.c
-        query = review_cases.update().where(own.deferrer == self._steward, own.deferred_at == deferred_at)
+        resumed = {"deferrer": None, "deferred_at": None}
         with self._database.writing() as connection:
-            return connection.execute(query.values(deferrer=None, deferred_at=None)).rowcount
+            return change_rows(connection, review_cases, resumed, deferrer=self._steward, deferred_at=deferred_at)
 
     def _draw(self) -> Case | None:
         """Any assumed match, with equal chances. A draw that already has a verdict counts with that verdict: passing
         it over would flatter the matcher, since stewards look at the weakest matches first."""
-        numbers, reviews = schema.assumed_matches.c.match_id, schema.match_reviews
         with self._database.reading() as connection:
-            population = range(1, (connection.scalar(select(func.max(numbers))) or 0) + 1)
+            population = range(1, highest(connection, schema.assumed_matches.c.match_id) + 1)
             drawn = random.sample(population, min(_DRAWS, len(population)))
             cases = Cases(connection, self._entity_type, self._steward).numbered("assumed", drawn)
         for place, case in enumerate(cases):
             if case.is_open and not case.proposal_id and not case.deferrer and self.claim(case, sampled=True):
-                passed = reviews.c.match_id.in_([own.case_id for own in cases[:place]])
+                passed = [earlier.case_id for earlier in cases[:place]]
                 with self._database.writing() as connection:
-                    connection.execute(reviews.update().where(passed).values(sampled=True))
+                    change_rows(connection, schema.match_reviews, {"sampled": True}, match_id=passed)
                 return case
         return None
-
-
-def _set(
-    connection: Connection,
-    kind: Kind,
-    ids: Sequence[int],
-    values: dict[str, Any],
-    provided: ColumnElement[bool] | None = None,
-) -> int:
-    if not ids:
-        return 0
-    rows = upsert(connection, review_cases).values(
-        [{"kind": kind, "case_id": number, **values} for number in sorted(set(ids))]
-    )
-    query = rows.on_conflict_do_update(index_elements=["kind", "case_id"], set_=values, where=provided)
-    return len(connection.execute(query.returning(review_cases.c.case_id)).all())

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
 
-from mdm.stewardship.review.cases import Case
 from mdm.store import schema
+from mdm.store.cases import Case
+from mdm.store.database import Connection
+from mdm.store.entities import golden_of
+from mdm.store.records import records_with_euids
+from mdm.store.rows import read_rows
 
 
 class Brief(BaseModel):
@@ -18,20 +21,15 @@ class Brief(BaseModel):
 
 def briefs_of(connection: Connection, cases: Sequence[Case]) -> list[tuple[Brief, Brief]]:
     """The cases are of one kind."""
-    entities, records, holds = schema.entities.c, schema.records.c, schema.held_updates.c
     if cases and cases[0].kind == "duplicate":
-        pairs = [(case.entity_a, case.entity_b) for case in cases]
-        golden = select(entities.entity_id, entities.euid, schema.golden_records.c.data).outerjoin(
-            schema.golden_records
-        )
-        rows = connection.execute(golden.where(entities.entity_id.in_({own for pair in pairs for own in pair})))
-        found = {number: Brief(euid=euid, values=values or {}) for number, euid, values in rows}
+        pairs = [(case.entity_a or 0, case.entity_b or 0) for case in cases]
+        golden = golden_of(connection, {entity_id for pair in pairs for entity_id in pair})
+        found = {entity_id: Brief(euid=euid, values=values) for entity_id, (euid, values) in golden.items()}
         return [(found[a], found[b]) for a, b in pairs]
-    query = select(records.record_id, entities.euid, records.system, records.data).outerjoin(schema.entities)
-    query = query.where(records.record_id.in_({own for case in cases for own in (case.record_a, case.record_b)}))
-    found = {own[0]: Brief(euid=own.euid, system=own.system, values=own.data) for own in connection.execute(query)}
+    rows = records_with_euids(connection, {record_id for case in cases for record_id in (case.record_a, case.record_b)})
+    found = {row.record_id: Brief(euid=row.euid, system=row.system, values=row.data) for row in rows}
     if cases and cases[0].kind == "held":
-        held = select(holds.hold_id, holds.data).where(holds.hold_id.in_([case.case_id for case in cases]))
-        sent = {own.hold_id: own.data for own in connection.execute(held)}
-        return [(own := found[c.record_a], own.model_copy(update={"values": sent[c.case_id]})) for c in cases]
+        holds = read_rows(connection, schema.held_updates, hold_id=[case.case_id for case in cases])
+        sent = {hold["hold_id"]: hold["data"] for hold in holds}
+        return [(stored := found[c.record_a], stored.model_copy(update={"values": sent[c.case_id]})) for c in cases]
     return [(found[case.record_a], found[case.record_b]) for case in cases]

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Protocol
 
-from sqlalchemy import select
-
 from mdm.model.access import Caller, ForbiddenError, Permission
 from mdm.services.live import commands
 from mdm.services.live.commands import Command
@@ -16,10 +14,12 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review import proposals
-from mdm.stewardship.review.assignment import Dealer
-from mdm.stewardship.review.cases import Case, Cases
+from mdm.stewardship.review.assignment import Dealer, find_case
 from mdm.stewardship.review.pairings import euid_of
 from mdm.store import schema
+from mdm.store.cases import Case, Cases
+from mdm.store.entities import euids_of
+from mdm.store.rows import add_rows, delete_rows, read_column
 
 Verdict = Literal["same", "different", "dismiss", "later"]
 """To dismiss a potential duplicate is to close it for now, and to dismiss a held update is to discard it."""
@@ -113,7 +113,9 @@ class Decisions:
                     raise ForbiddenError("A proposal needs the approval of somebody other than its proposer.")
                 said = f"Proposed by {own.proposer}" + (f": {own.command.reason}" if own.command.reason else "")
                 command = own.command.model_copy(update={"reason": f"{said}. Approved: {note}" if note else said})
-                approved.append((command, cases.one(own.kind, own.case_id) if own.kind and own.case_id else None))
+                approved.append(
+                    (command, find_case(cases, own.kind, own.case_id) if own.kind and own.case_id else None)
+                )
         taken = self._apply(approved, receipt)
         with self._database.writing() as connection:
             settled = [own.proposal_id for own, is_taken in zip(waiting, taken, strict=True) if is_taken]
@@ -185,12 +187,9 @@ class Decisions:
 
     def _views(self, cases: Sequence[Case]) -> dict[int, dict[str, int]]:
         """With these, a bulk decision merges an entity once at most, so that no chain of pairs becomes one."""
-        entities = schema.entities.c
-        pairs = {case.case_id: (case.entity_a, case.entity_b) for case in cases if case.kind == "duplicate"}
-        query = select(entities.entity_id, entities.euid)
+        pairs = {case.case_id: (case.entity_a or 0, case.entity_b or 0) for case in cases if case.kind == "duplicate"}
         with self._database.glancing() as connection:
-            rows = connection.execute(query.where(entities.entity_id.in_({n for own in pairs.values() for n in own})))
-            euids = dict(rows.all())
+            euids = euids_of(connection, {number for pair in pairs.values() for number in pair})
         versions = {euid: own.version for euid, own in self._live.entities(self._type, list(euids.values())).items()}
         return {number: {euids[n]: versions.get(euids[n], 0) for n in own} for number, own in pairs.items()}
 
@@ -222,7 +221,6 @@ class Decisions:
         return [not (isinstance(answer, Outcome) and answer.refusal) for answer in answers]
 
     def _keep_verdicts(self, made: Sequence[tuple[Command, Outcome]], at: datetime) -> None:
-        reviews, state = schema.match_reviews, schema.review_cases.c
         judged = [
             (own, outcome) for own, outcome in made if isinstance(own, commands.ConfirmMatch | commands.UndoMatch)
         ]
@@ -231,11 +229,10 @@ class Decisions:
             return
         ids = [own.match_id for own, _ in judged]
         with self._database.writing() as connection:
-            drawn = select(state.case_id).where(state.kind == "assumed", state.case_id.in_(ids), state.sampled)
-            sampled = set(connection.scalars(drawn))
-            connection.execute(
-                reviews.delete().where(reviews.c.transaction_id.in_(undone) | reviews.c.match_id.in_(ids))
-            )
+            drawn = schema.review_cases.c.case_id
+            sampled = set(read_column(connection, drawn, kind="assumed", case_id=ids, sampled=True))
+            delete_rows(connection, schema.match_reviews, transaction_id=undone)
+            delete_rows(connection, schema.match_reviews, match_id=ids)
             rows = [
                 {
                     "match_id": own.match_id, "entity_type": self._type, "actor": own.actor, "reviewed_at": at,
@@ -244,8 +241,7 @@ class Decisions:
                 }
                 for own, outcome in judged
             ]  # fmt: skip
-            if rows:
-                connection.execute(reviews.insert(), rows)
+            add_rows(connection, schema.match_reviews, *rows)
 
     def _defer(self, cases: Sequence[Case], note: str | None, at: datetime) -> int:
         if cases:

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import func, select
-
 from mdm.match.explanation import Explanation
 from mdm.services.live import commands
 from mdm.services.live.commands import Command, RecordId
 from mdm.services.live.errors import ConflictError, NotFoundError
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.views import EntityView, RecordView
-from mdm.stewardship.review.cases import Case
 from mdm.store import schema
+from mdm.store.cases import Case
+from mdm.store.entities import entity_with, euids_of
+from mdm.store.history_queries import events_of_entities
+from mdm.store.rows import read_rows
 
 
 @dataclass
@@ -49,9 +50,8 @@ def id_of(record: RecordView) -> RecordId:
 
 
 def euid_of(live: LiveIndex, entity_id: int) -> str:
-    entities = schema.entities.c
     with live.database.glancing() as connection:
-        return str(connection.scalar(select(entities.euid).where(entities.entity_id == entity_id)))
+        return euids_of(connection, [entity_id])[entity_id]
 
 
 class Pairings:
@@ -88,22 +88,19 @@ class Pairings:
         return Pairing(sides, {entity.euid: entity.version}, explanation, entity.golden)
 
     def of_unmerge(self, retired: str) -> Pairing:
-        entity, events = self._live.entity(self._type, retired), schema.events.c
+        entity = self._live.entity(self._type, retired)
         if entity.euid == retired:
             raise ConflictError(f"{retired} is not merged into another entity.")
-        last = select(func.max(events.transaction_id)).join(schema.entities).where(schema.entities.c.euid == retired)
         with self._live.database.glancing() as connection:
-            merge = connection.scalar(last) or 0
+            merge = events_of_entities(connection, [entity_with(connection, retired).entity_id])[-1].transaction_id
         before = [own for own in self._live.transaction(self._type, merge).before if own.euid == retired]
         return self.of_parting(entity, [id_of(record) for own in before for record in own.records])
 
     def of_case(self, case: Case) -> Pairing:
         if case.kind == "duplicate":
-            entities = schema.entities.c
-            query = select(entities.euid).where(entities.entity_id.in_([case.entity_a, case.entity_b]))
             with self._live.database.glancing() as connection:
-                euids = connection.scalars(query.order_by(entities.entity_id)).all()
-            return self.of_items(euids)
+                euids = euids_of(connection, [case.entity_a or 0, case.entity_b or 0])
+            return self.of_items(list(euids.values()))
         record, entity = self._record(self._name(case.record_a))
         return self._of_match(case, entity) if case.kind == "assumed" else self._of_hold(case, record, entity)
 
@@ -137,10 +134,11 @@ class Pairings:
         return Pairing(shown, {entity.euid: entity.version}, explanation, entity.golden)
 
     def _of_hold(self, case: Case, record: RecordView, entity: EntityView) -> Pairing:
-        holds = schema.held_updates.c
-        query = select(holds.data, holds.updated_at, holds.received_at).where(holds.hold_id == case.case_id)
         with self._live.database.glancing() as connection:
-            values, updated_at, received_at = connection.execute(query).one()
+            (hold,) = read_rows(
+                connection, schema.held_updates, "data", "updated_at", "received_at", hold_id=case.case_id
+            )
+        values, updated_at, received_at = hold.values()
         sent = record.model_copy(update={"values": values, "updated_at": updated_at, "received_at": received_at})
         sides = [Side("As stored", [record], record.values), Side("As sent", [sent], values)]
         after = self._golden([sent if id_of(own) == id_of(record) else own for own in entity.records])
@@ -150,10 +148,8 @@ class Pairings:
         return Pairing(sides, {entity.euid: entity.version}, self._explain([record], [sent]), after)
 
     def _name(self, record_id: int) -> RecordId:
-        records = schema.records.c
         with self._live.database.glancing() as connection:
-            row = connection.execute(select(records.system, records.local_id).where(records.record_id == record_id))
-            return RecordId(**row.one()._asdict())
+            return RecordId(**read_rows(connection, schema.records, "system", "local_id", record_id=record_id)[0])
 
     def _record(self, name: RecordId) -> tuple[RecordView, EntityView]:
         record = self._live.record(self._type, name.system, name.local_id)

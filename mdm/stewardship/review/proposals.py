@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
 
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
-from mdm.stewardship.review.cases import Case, Kind
+from mdm.store.cases import Case, Kind
+from mdm.store.database import Connection
+from mdm.store.proposals import add_proposal, read_proposals
+from mdm.store.rows import count_rows, delete_rows
 from mdm.store.schema import proposals
-from mdm.store.statements import upsert
-
-_OLDEST_FIRST = (proposals.c.proposed_at, proposals.c.case_id, proposals.c.proposal_id)
 
 
 class Proposal(BaseModel):
@@ -30,37 +29,29 @@ def propose(connection: Connection, command: Command, case: Case | None, at: dat
     """False if the case already has a proposal."""
     row = {"entity_type": command.entity_type, "proposer": command.actor, "command": command.model_dump(mode="json")}
     about = {"kind": case.kind, "case_id": case.case_id, "probability": case.probability} if case else {}
-    query = (
-        upsert(connection, proposals)
-        .values(proposal_id=1 + secrets.randbits(52), proposed_at=at, **row, **about)
-        .on_conflict_do_nothing()
-    )
-    return connection.scalar(query.returning(proposals.c.proposal_id)) is not None
+    return add_proposal(connection, {"proposal_id": 1 + secrets.randbits(52), "proposed_at": at, **row, **about})
 
 
 def list_proposals(
     connection: Connection, entity_type: str, offset: int = 0, limit: int = 50, not_by: str = ""
 ) -> list[Proposal]:
-    query = select(proposals).where(proposals.c.entity_type == entity_type, proposals.c.proposer != not_by)
-    rows = connection.execute(query.order_by(*_OLDEST_FIRST).offset(offset).limit(limit))
-    return [Proposal.model_validate(row) for row in rows.mappings()]
+    rows = read_proposals(connection, offset, limit, not_by, entity_type=entity_type)
+    return [Proposal.model_validate(row) for row in rows]
 
 
 def count_proposals(connection: Connection, entity_type: str) -> int:
-    return connection.scalar(select(func.count()).where(proposals.c.entity_type == entity_type)) or 0
+    return count_rows(connection, proposals, entity_type=entity_type)
 
 
 def find_proposals(connection: Connection, entity_type: str, ids: Sequence[int]) -> list[Proposal]:
-    query = select(proposals).where(proposals.c.entity_type == entity_type, proposals.c.proposal_id.in_(ids))
-    if not (rows := connection.execute(query.order_by(*_OLDEST_FIRST)).mappings().all()):
+    if not (rows := read_proposals(connection, entity_type=entity_type, proposal_id=ids)):
         raise NotFoundError("That proposal no longer waits: it has been approved, turned down or withdrawn.")
     return [Proposal.model_validate(row) for row in rows]
 
 
 def remove_proposals(connection: Connection, ids: Sequence[int]) -> None:
-    connection.execute(proposals.delete().where(proposals.c.proposal_id.in_(ids)))
+    delete_rows(connection, proposals, proposal_id=ids)
 
 
 def withdraw_proposals(connection: Connection, proposer: str, proposed_at: datetime) -> int:
-    mine = (proposals.c.proposer == proposer) & (proposals.c.proposed_at == proposed_at)
-    return connection.execute(proposals.delete().where(mine)).rowcount
+    return delete_rows(connection, proposals, proposer=proposer, proposed_at=proposed_at)

@@ -3,11 +3,12 @@
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from mdm.services.live.commands import RecordId
 from mdm.services.live.index import LiveIndex
 from mdm.store import schema
+from mdm.store.entities import entity_with, golden_of, kept_apart, likeliest_duplicates
+from mdm.store.rows import read_column, read_rows
 
 MOST_OF_A_KIND = 10
 
@@ -30,35 +31,21 @@ class Surroundings(BaseModel):
 
 
 def surroundings_of(live: LiveIndex, entity_type: str, euid: str) -> Surroundings:
-    entities, records, duplicates = schema.entities.c, schema.records.c, schema.potential_duplicates.c
-    judgements, holds = schema.judgements.c, schema.held_updates.c
-    ours, theirs = schema.judged_records.alias().c, schema.judged_records.alias().c
     with live.database.reading() as connection:
-        number = connection.scalar(select(entities.entity_id).where(entities.euid == euid))
-        members = select(records.record_id).where(records.entity_id == number).scalar_subquery().correlate(None)
-        doubts = select(duplicates.entity_a + duplicates.entity_b - number, duplicates.duplicate_id).where(
-            (duplicates.entity_a == number) | (duplicates.entity_b == number), duplicates.status == "open"
-        )
-        apart = select(records.entity_id).where(
-            ours.record_id.in_(members), ours.judgement_id == judgements.judgement_id,
-            judgements.verdict == "different", judgements.ended_by.is_(None),
-            theirs.judgement_id == ours.judgement_id, theirs.side != ours.side,
-            records.record_id == theirs.record_id, records.entity_id != number,
-        )  # fmt: skip
-        likeliest = doubts.order_by(duplicates.weight.desc()).limit(MOST_OF_A_KIND)
-        found = [("duplicate", *row) for row in connection.execute(likeliest)]
-        found += [("different", own, None) for own in connection.scalars(apart.distinct().limit(MOST_OF_A_KIND))]
-        named = select(entities.entity_id, entities.euid, schema.golden_records.c.data).outerjoin(schema.golden_records)
-        others = {row[0]: row for row in connection.execute(named.where(entities.entity_id.in_([f[1] for f in found])))}
-        absorbed = select(entities.euid).where(entities.survivor_id == number).order_by(entities.entity_id)
-        held = select(holds.hold_id).where(holds.record_id.in_(members), holds.status == "open")
-        merged = select(records.system, records.local_id).where(records.entity_id == number, records.status == "merged")
+        number = entity_with(connection, euid).entity_id
+        found: list[Any] = [("duplicate", *row) for row in likeliest_duplicates(connection, number, MOST_OF_A_KIND)]
+        found += [("different", other, None) for other in kept_apart(connection, number, MOST_OF_A_KIND)]
+        others = golden_of(connection, [other for _, other, _ in found])
+        records = read_rows(connection, schema.records, "record_id", "system", "local_id", "status", entity_id=number)
+        members = [record["record_id"] for record in records]
         return Surroundings(
             relations=[
-                Relation(kind=kind, euid=others[other].euid, golden=others[other].data or {}, case_id=case_id)
+                Relation(kind=kind, euid=others[other][0], golden=others[other][1], case_id=case_id)
                 for kind, other, case_id in found
             ],
-            absorbed=list(connection.scalars(absorbed)),
-            merged_records=[RecordId(**row._asdict()) for row in connection.execute(merged)],
-            holds=list(connection.scalars(held)),
+            absorbed=[row["euid"] for row in read_rows(connection, schema.entities, "euid", survivor_id=number)],
+            merged_records=[
+                RecordId(system=row["system"], local_id=row["local_id"]) for row in records if row["status"] == "merged"
+            ],
+            holds=list(read_column(connection, schema.held_updates.c.hold_id, record_id=members, status="open")),
         )

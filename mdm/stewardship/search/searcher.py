@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
 
 from mdm.model.access import ForbiddenError
 from mdm.model.mistakes import choices
 from mdm.services.hub import Hub
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
-from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.frozen_model import active_models
 from mdm.stewardship.search.clauses import box_clauses, field_clauses, identifier_terms, searchable_fields
 from mdm.stewardship.search.ranking import Mode, Ranking
 from mdm.stewardship.search.segments import InvertedIndex
 from mdm.stewardship.search.terms import Vocabulary
-from mdm.store import schema
 from mdm.store.database import Database
-from mdm.store.erasures import epoch
+from mdm.store.entities import golden_of, survivor_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
+from mdm.store.models import generation_of
+from mdm.store.records import active_members, records_named
 
 MOST_DETAILS = 24
 LONGEST_TEXT = 300
@@ -47,28 +48,6 @@ def checked_search(text: str, fields: Mapping[str, str] | None) -> tuple[str, di
     if max(map(len, [text, *fields.values()])) > LONGEST_TEXT or len(text.split()) > MOST_DETAILS:
         raise RejectedError(f"A search takes at most {MOST_DETAILS} words, and {LONGEST_TEXT} characters a field.")
     return text, fields
-
-
-def generation_of(connection: Connection, entity_type: str) -> str | None:
-    """None while the index is empty. A running load has not locked the table that says so."""
-    models, transactions = schema.models.c, schema.transactions.c
-    active = (models.entity_type == entity_type) & (models.status == "active")
-    if not (model := connection.execute(select(models.model_id, models.transaction_id).where(active)).first()):
-        return None
-    made = select(transactions.committed_at).where(transactions.transaction_id == model.transaction_id)
-    return f"{epoch(connection)} {model.model_id} {model.transaction_id} {connection.scalar(made)}"
-
-
-def records_named(connection: Connection, entity_type: str, text: str) -> list[Any]:
-    """Those that the text names as a local id, or as `SYSTEM/LOCAL_ID`, in order of entity."""
-    records, text = schema.records.c, text.replace("\0", "")
-    system, _, local_id = text.partition("/")
-    spellings = {text, text.upper(), text.lower()}
-    # Given a condition on the system too, SQLite would read all of that system's records.
-    query = select(*records["entity_id", "entity_type", "system", "local_id", "status"])
-    rows = connection.execute(query.where(records.local_id.in_({*spellings, local_id})))
-    held = (own for own in rows if own.entity_type == entity_type and own.entity_id)
-    return sorted(own for own in held if own.local_id in spellings or own.system == system)
 
 
 class Searcher:
@@ -151,44 +130,33 @@ class Searcher:
         return (index.vocabulary, Ranking(index.segments(), index.vocabulary.conventions)) if index else None
 
     def _index(self, entity_type: str) -> InvertedIndex | None:
-        models = schema.models.c
-        active = (models.entity_type == entity_type) & (models.status == "active")
         with self._lock, self.database.reading() as connection:
             if not (generation := generation_of(connection, entity_type)):
                 return None
             if entity_type not in self._indexes or self._indexes[entity_type].generation != generation:
-                row = connection.execute(select(schema.models).where(active)).mappings().one()
-                vocabulary = Vocabulary(FrozenModel.from_row(row, self.hub.folder))
+                vocabulary = Vocabulary(active_models(connection, self.hub.folder, entity_type)[0])
                 folder = self.hub.work / "search" / entity_type
                 self._indexes[entity_type] = InvertedIndex(self.database, vocabulary, generation, folder)
             return self._indexes[entity_type]
 
     def _named(self, entity_type: str, text: str) -> list[int]:
         """The entities that the text names as an EUID, a local id, or `SYSTEM/LOCAL_ID`."""
-        entities, text = schema.entities.c, text.replace("\0", "")
+        text = text.replace("\0", "")
         with self.database.reading() as connection:
-            query = select(entities.entity_id, entities.status, entities.survivor_id)
-            row = connection.execute(
-                query.where(entities.euid.in_({text, text.upper()}), entities.entity_type == entity_type)
-            ).first()
-            while row and row.survivor_id:
-                row = connection.execute(query.where(entities.entity_id == row.survivor_id)).first()
-            holders = [own.entity_id for own in records_named(connection, entity_type, text)]
-            return list(dict.fromkeys([*([row.entity_id] if row and row.status != "retired" else []), *holders]))
+            named = [survivor_of(connection, row) for row in fetch(connection, ENTITIES_BY_EUID, {text, text.upper()})]
+            living = [row for row in named if row.entity_type == entity_type and row.status != "retired"]
+            return list(
+                dict.fromkeys(row.entity_id for row in (*living, *records_named(connection, entity_type, text)))
+            )
 
     def _page(self, found: Sequence[tuple[int, float]], total: int, offset: int, limit: int) -> Hits:
         scores = dict(found[offset : offset + limit])
-        entities, records = schema.entities.c, schema.records.c
-        hits = {}
         with self.database.reading() as connection:
-            query = select(entities.entity_id, entities.euid, schema.golden_records.c.data)
-            query = query.outerjoin(schema.golden_records).where(entities.entity_id.in_(scores))
-            for entity, euid, golden in connection.execute(query):
-                hits[entity] = Hit(euid=euid, score=round(scores[entity], 4), golden=golden or {}, records=[])
-            members = select(records.entity_id, records.system, records.local_id).order_by(records.record_id)
-            for entity, system, local_id in connection.execute(
-                members.where(records.entity_id.in_(scores), records.status == "active")
-            ):
+            hits = {
+                entity: Hit(euid=euid, score=round(scores[entity], 4), golden=golden, records=[])
+                for entity, (euid, golden) in golden_of(connection, scores).items()
+            }
+            for entity, system, local_id in active_members(connection, scores):
                 hits[entity].records.append(RecordId(system=system, local_id=local_id))
         following = offset + limit if offset + limit < total else None
         return Hits(total=total, hits=[hits[entity] for entity in scores if entity in hits], next_offset=following)

@@ -6,7 +6,7 @@ Large segments are saved, for other processes and the next start. They can be de
 
 import fcntl
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,15 +17,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, select
 
 from mdm.services.replacing import replacing, write_text
 from mdm.stewardship.search.postings import Postings
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store import schema
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.erasures import epoch
+from mdm.store.records import changed_records
+from mdm.store.rows import select_rows
 
 Ids = NDArray[np.int64]
 
@@ -63,11 +64,11 @@ class Segment:
         return replace(self, entities=entities)
 
 
-def among(column: ColumnElement[int], ids: Ids) -> list[ColumnElement[bool]]:
-    """Conditions that between them take in the ids, which are in order, and perhaps a few more."""
-    if ids[-1] - ids[0] < 2 * ids.size:
-        return [column.between(int(ids[0]), int(ids[-1]))]
-    return [column.in_(ids[start : start + _LISTED_IDS].tolist()) for start in range(0, ids.size, _LISTED_IDS)]
+def in_parts(ids: Ids) -> list[Collection[int]]:
+    """Parts small enough for a query each. They take in the ids, which are in order, and perhaps a few more."""
+    if ids.size and ids[-1] - ids[0] < 2 * ids.size:
+        return [range(ids[0], ids[-1] + 1)]
+    return [ids[start : start + _LISTED_IDS].tolist() for start in range(0, ids.size or 1, _LISTED_IDS)]
 
 
 class _Saved(BaseModel):
@@ -119,20 +120,15 @@ class InvertedIndex:
 
     def _changed(self, connection: Connection, after: int | None) -> Ids:
         """In order: the records that have changed after an event or, with None, all."""
-        events, records = schema.events.c, schema.records.c
-        if after is None:
-            query = select(records.record_id).where(records.entity_type == self.vocabulary.model.entity_type)
-        else:
-            query = select(events.record_id).where(events.event_id > after, events.record_id.is_not(None))
+        everyone = select_rows(schema.records, "record_id", entity_type=self.vocabulary.model.entity_type)
+        query = everyone if after is None else changed_records(after)
         return self._database.frame(connection, query)["record_id"].unique().sort().to_numpy()
 
     def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
-        table, model = schema.records.c, self.vocabulary.model
-        query = select(table.record_id, table.entity_id, table.system, table.data).where(
-            table.status == "active", table.entity_type == model.entity_type
-        )
-        conditions = among(table.record_id, ids)
-        rows = pl.concat(self._database.frame(connection, query.where(condition)) for condition in conditions)
+        model, columns = self.vocabulary.model, ("record_id", "entity_id", "system", "data")
+        wanted = {"status": "active", "entity_type": model.entity_type}
+        queries = (select_rows(schema.records, *columns, record_id=part, **wanted) for part in in_parts(ids))
+        rows = pl.concat(self._database.frame(connection, query) for query in queries)
         rows = pl.DataFrame({"record_id": ids}).join(rows, on="record_id", how="left", maintain_order="left")
         entities = rows["entity_id"].fill_null(0).to_numpy()
         rows = rows.select(

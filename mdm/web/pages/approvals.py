@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Response
 from mdm.model.counts import count_of
 from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
+from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.pairings import Pairing
 from mdm.stewardship.review.proposals import Proposal, find_proposals, list_proposals
 from mdm.web.desk import ROWS_A_PAGE, Stewarding
@@ -53,7 +54,7 @@ def approval(desk: Stewarding, proposal_id: Number) -> Response:
     with desk.site.database.reading() as connection:
         (own,) = find_proposals(connection, desk.entity_type, [proposal_id])
         cases = desk.cases(connection)
-        case = cases.one(own.kind, own.case_id) if own.kind and own.case_id else None
+        case = find_case(cases, own.kind, own.case_id) if own.kind and own.case_id else None
     try:
         pairing = (
             desk.pairings.of_case(case) if case and case.kind != "suspect" else desk.pairings.of_command(own.command)

@@ -10,10 +10,11 @@ from pydantic import BaseModel, Field
 from mdm.admin.reporting.tallying import midnight
 from mdm.model.access import Permission
 from mdm.services.access import audit_search
-from mdm.services.access.audit_search import Line, Question
+from mdm.services.access.audit_search import Line
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.live.commands import DECISIONS
-from mdm.services.queue.holding import is_empty
+from mdm.store.audit_queries import Question
+from mdm.store.models import is_empty
 from mdm.web.downloads import csv_file
 from mdm.web.guard import needs
 from mdm.web.parameters import (

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Response
 
-from mdm.stewardship.review.cases import Case, CaseFilter
+from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.deciding import Verdict
 from mdm.stewardship.review.pairings import euid_of
+from mdm.store.cases import Case, CaseFilter
 from mdm.web.desk import Desk, Stewarding
 from mdm.web.guard import own_address
 from mdm.web.parameters import (
@@ -102,4 +103,4 @@ def undo(desk: Stewarding, token: Text, back: Text = "/review") -> Response:
 
 def _find(desk: Desk, wanted: CaseFilter, case_id: int) -> Case:
     with desk.site.database.reading() as connection:
-        return desk.cases(connection).one(wanted.kind, case_id)
+        return find_case(desk.cases(connection), wanted.kind, case_id)

@@ -4,13 +4,13 @@ from collections import Counter
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Response
-from sqlalchemy import Connection
 
 from mdm.match.bars import REASONS
 from mdm.model.counts import count_of
 from mdm.stewardship.review.briefs import briefs_of
-from mdm.stewardship.review.cases import Case, CaseFilter
 from mdm.stewardship.review.deciding import MOST_AT_ONCE, Receipt, Verdict
+from mdm.store.cases import Case, CaseFilter
+from mdm.store.database import Connection
 from mdm.web.desk import ROWS_A_PAGE, Desk, Stewarding
 from mdm.web.parameters import (
     Note,

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from mdm.admin.reporting import summaries
 from mdm.admin.reporting.census import Census, TypeCensus
-from mdm.admin.reporting.listings import LISTINGS
 from mdm.admin.reporting.periods import Period, Step
 from mdm.model.access import Permission
 from mdm.services.live.errors import NotFoundError
+from mdm.store.listings import LISTINGS
 from mdm.web.downloads import csv_file
 from mdm.web.guard import needs
 from mdm.web.parameters import (
@@ -106,7 +106,7 @@ def show_report(
     report, master, entity_type, period = REPORTS[asked.name], asked.site.master, asked.entity_type, asked.period
     values: dict[str, Any] = {"tallied": asked.site.keeper.tallied(), "sheet": None, "rows": None, "older": None}
     if listing := LISTINGS.get(asked.name):
-        rows = listing.page(asked.site.database, entity_type, period, before, _PAGE + 1)
+        rows = listing.page(asked.site.database, entity_type, period.times, before, _PAGE + 1)
         shown = asked.viewer.show("report", entity_type, list(rows.values())[:_PAGE])
         values |= {"rows": shown, "older": list(rows)[_PAGE - 1] if len(rows) > _PAGE else None}
     else:
@@ -124,7 +124,7 @@ def _download(asked: Asked) -> Response:
     name = f"{entity_type}-{asked.name}{dates}"
     viewer.access.audit(viewer.caller, "export", entity_type, what=name)
     if listing := LISTINGS.get(asked.name):
-        mask, rows = viewer.mask(entity_type), listing.whole(asked.site.database, entity_type, period)
+        mask, rows = viewer.mask(entity_type), listing.whole(asked.site.database, entity_type, period.times)
         noted = (row | {"note": mask.text(row["note"])} if row.get("note") else row for row in rows)
         return csv_file(name, listing.columns, (row.values() for row in noted))
     asked.site.keeper.tallied(patient=True)

@@ -6,9 +6,10 @@ import pytest
 from starlette.testclient import TestClient
 
 from mdm.api.app import create_app
-from mdm.services.access.audit_search import Question, search_log
+from mdm.services.access.audit_search import search_log
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.tokens import create_token
+from mdm.store.audit_queries import Question
 from mdm.web.guard import csrf_token
 
 

@@ -8,6 +8,7 @@ from mdm.services.access import audit_search, audit_writes
 from mdm.services.access.audit_log import Entry
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import Access
+from mdm.store.audit_queries import Question
 from mdm.store.database import DatabaseError
 
 
@@ -86,7 +87,7 @@ def test_many_processes_make_one_chain_and_copy_each_write_once(people_on_both, 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert str(verify_log(master.access.log)) == "Intact: all 50 entries."
-    assert len({own.entry_id for own in audit_search.whole_log(master.access.log, audit_search.Question())}) == 50
+    assert len({own.entry_id for own in audit_search.whole_log(master.access.log, Question())}) == 50
 
 
 def test_what_cannot_be_audited_is_not_shown(door, monkeypatch):

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, exists
 from sqlalchemy import case as sql_case
 
 from mdm.model.matching import Threshold
-from mdm.services.live.errors import NotFoundError
 from mdm.store import schema
+from mdm.store.rows import read_column
 from mdm.store.schema import review_cases
-from mdm.store.statements import one_of
+from mdm.store.statements import one_of, upsert
 from mdm.store.suspects import is_current
 
 Kind = Literal["duplicate", "assumed", "held", "suspect"]
@@ -88,8 +88,7 @@ class Cases:
     def __init__(self, connection: Connection, entity_type: str, steward: str) -> None:
         self._connection, self._steward = connection, steward
         # Read first, since the planner would take a join with the models to leave hardly any cases.
-        models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
-        self._models = connection.scalars(models).all()
+        self._models = read_column(connection, schema.models.c.model_id, entity_type=entity_type)
         self._few: dict[str, Sequence[int] | None] = {}
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql(_PLANNING)
@@ -99,9 +98,7 @@ class Cases:
 
     def free(self, wanted: CaseFilter, limit: int) -> list[Case]:
         """Those that may be handed to the steward."""
-        own = review_cases.c
-        unassigned = or_(own.assignee.is_(None), own.assignee == self._steward)
-        return self._read(self._ordered(wanted).where(unassigned, is_free(self._steward)).limit(limit))
+        return self._read(self._ordered(wanted).where(_is_free(self._steward)).limit(limit))
 
     def count(self, wanted: CaseFilter) -> int:
         """Stops at one more than `most_counted`."""
@@ -114,11 +111,6 @@ class Cases:
         rows, query = self._all(kind)
         found = {case.case_id: case for case in self._read(query.where(rows.c.case_id.in_(ids)))}
         return [found[number] for number in dict.fromkeys(ids) if number in found]
-
-    def one(self, kind: Kind, case_id: int) -> Case:
-        if not (found := self.numbered(kind, [case_id])):
-            raise NotFoundError("There is no such case.")
-        return found[0]
 
     def reopened(self, case: Case) -> Case | None:
         """The open case about the same records. Undoing a decision may bring one back under a new number."""
@@ -200,9 +192,11 @@ class Cases:
         return query.order_by(rows.c.weight.desc() if falling else rows.c.weight, rows.c.case_id)
 
 
-def is_free(steward: str) -> ColumnElement[bool]:
-    own = review_cases.c
-    return or_(own.holder.is_(None), own.holder == steward, own.held_until <= datetime.now(UTC))
+def _is_free(steward: str) -> ColumnElement[bool]:
+    """Nobody else has the case, whether open or assigned."""
+    marks = review_cases.c
+    unassigned = or_(marks.assignee.is_(None), marks.assignee == steward)
+    return unassigned & or_(marks.holder.is_(None), marks.holder == steward, marks.held_until <= datetime.now(UTC))
 
 
 def _is_open(kind: Kind, rows: Subquery) -> ColumnElement[bool]:
@@ -238,3 +232,22 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
     else:
         query = select(*named, own.weight, own.status, own.ended_by)
     return query.where(own.model_id.in_(models)).subquery()
+
+
+def mark_cases(
+    connection: Connection, kind: Kind, ids: Sequence[int], marks: dict[str, Any], free_for: str | None = None
+) -> int:
+    """How many were marked. With `free_for`, a case that another steward has is left alone."""
+    if not ids:
+        return 0
+    rows = [{"kind": kind, "case_id": number, **marks} for number in sorted(set(ids))]
+    query = upsert(connection, review_cases).values(rows)
+    provided = None if free_for is None else _is_free(free_for)
+    query = query.on_conflict_do_update(index_elements=["kind", "case_id"], set_=marks, where=provided)
+    return len(connection.execute(query.returning(review_cases.c.case_id)).all())
+
+
+def release_cases(connection: Connection, steward: str, but: Case) -> None:
+    marks = review_cases.c
+    others = (marks.holder == steward) & ((marks.kind != but.kind) | (marks.case_id != but.case_id))
+    connection.execute(review_cases.update().where(others).values(holder=None))

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, case, select, text
+from sqlalchemy import Select, Table, case, select, text
 
-from mdm.admin.reporting.periods import Period
-from mdm.admin.reporting.tallying import midnight
-from mdm.services.queue.holding import is_empty
 from mdm.store import schema
 from mdm.store.database import Database
 from mdm.store.history_ranges import last_before, written
+from mdm.store.models import is_empty
 
 _transactions, _events = schema.transactions.c, schema.events.c
 _a, _b = schema.entities.alias("a"), schema.entities.alias("b")
@@ -33,26 +31,25 @@ class Listing:
     def columns(self) -> list[str]:
         return self.query("").selected_columns.keys()
 
-    def page(self, index: Database, entity_type: str, period: Period, before: int | None, limit: int) -> dict[int, Row]:
+    def page(
+        self, index: Database, entity_type: str, period: tuple[datetime, datetime], before: int | None, limit: int
+    ) -> dict[int, Row]:
         """By the key to give as `before`."""
         (key,) = self.table.primary_key
         with index.reading() as connection:
             if is_empty(connection):
                 return {}
-            query = self.query(entity_type).add_columns(key.label("key")).where(self._within(connection, period))
+            within = written(connection, self.table, *(last_before(connection, time) for time in period))
+            query = self.query(entity_type).add_columns(key.label("key")).where(within)
             query = query.where(key < before) if before else query
             rows = [dict(row) for row in connection.execute(query.order_by(key.desc()).limit(limit)).mappings()]
         return {row.pop("key"): row for row in rows}
 
-    def whole(self, index: Database, entity_type: str, period: Period) -> Iterator[Row]:
+    def whole(self, index: Database, entity_type: str, period: tuple[datetime, datetime]) -> Iterator[Row]:
         rows = self.page(index, entity_type, period, None, 10_000)
         while rows:
             yield from rows.values()
             rows = self.page(index, entity_type, period, min(rows), 10_000)
-
-    def _within(self, connection: Connection, period: Period) -> Any:
-        after, until = (last_before(connection, midnight(day)) for day in (period.start, period.end + timedelta(1)))
-        return written(connection, self.table, after, until)
 
 
 def _assumed_matches(entity_type: str) -> Select[Any]:

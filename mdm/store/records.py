@@ -1,0 +1,68 @@
+"""Finding records, and the entities that hold them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Select, Text, cast, select
+
+from mdm.store import schema
+from mdm.store.rows import select_rows
+from mdm.store.statements import among
+
+_records = schema.records.c
+WHOLE_RECORDS = select(schema.records).where(among(_records.record_id)).order_by(_records.record_id)
+WHOLE_VERSIONS = select(schema.record_versions).where(among(schema.record_versions.c.record_id))
+
+
+def records_with_euids(connection: Connection, record_ids: Collection[int]) -> Sequence[Any]:
+    query = select(_records.record_id, schema.entities.c.euid, _records.system, _records.data)
+    return connection.execute(query.outerjoin(schema.entities).where(_records.record_id.in_(record_ids))).all()
+
+
+def records_named(connection: Connection, entity_type: str, text: str) -> list[Any]:
+    """Those that the text names as a local id, or as `SYSTEM/LOCAL_ID`, in order of entity."""
+    records, text = schema.records.c, text.replace("\0", "")
+    system, _, local_id = text.partition("/")
+    spellings = {text, text.upper(), text.lower()}
+    # Given a condition on the system too, SQLite would read all of that system's records.
+    query = select(*records["entity_id", "entity_type", "system", "local_id", "status"])
+    rows = connection.execute(query.where(records.local_id.in_({*spellings, local_id})))
+    held = (own for own in rows if own.entity_type == entity_type and own.entity_id)
+    return sorted(own for own in held if own.local_id in spellings or own.system == system)
+
+
+def active_members(connection: Connection, entity_ids: Collection[int]) -> Sequence[Any]:
+    query = select_rows(schema.records, "entity_id", "system", "local_id", entity_id=entity_ids, status="active")
+    return connection.execute(query.order_by(_records.record_id)).all()
+
+
+def changed_records(after_event: int) -> Select[Any]:
+    events = schema.events.c
+    return select(events.record_id).where(events.event_id > after_event, events.record_id.is_not(None))
+
+
+def cross_reference(columns: Sequence[str], euid: str | None, after: int, limit: int) -> Select[Any]:
+    """The id, the named columns and the EUID of active records, in order of id."""
+    query = select_rows(schema.records, "record_id", *columns, status="active").add_columns(schema.entities.c.euid)
+    query = query.join_from(schema.records, schema.entities).where(_records.record_id > after)
+    query = query if euid is None else query.where(schema.entities.c.euid == euid)
+    return query.order_by(_records.record_id).limit(limit)
+
+
+def holders_of(connection: Connection, prefix: str | None = None, limit: int | None = None, **wanted: Any) -> list[int]:
+    """The entity of each wanted record, or 0 if it has none. With `prefix`, the local id starts with that and a bar."""
+    query = select_rows(schema.records, "entity_id", **wanted).limit(limit)
+    if prefix is not None:
+        query = query.where(_records.local_id > f"{prefix}|", _records.local_id < f"{prefix}}}")
+    return [entity_id or 0 for entity_id in connection.scalars(query)]
+
+
+def values_like(
+    connection: Connection, entity_type: str, words: Iterable[str], but: Collection[int], limit: int | None
+) -> Sequence[Any]:
+    """The values of the other records that may hold all of the words."""
+    # Neither database folds letter case beyond ASCII under every collation.
+    likes = (cast(_records.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in words)
+    others = select_rows(schema.records, "data", entity_type=entity_type).where(_records.record_id.not_in(but), *likes)
+    return connection.scalars(others.limit(limit)).all()

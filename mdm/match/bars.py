@@ -9,25 +9,29 @@ class Bar(IntEnum):
 
     NONE = 0
     THIN = 1
-    AMBIGUOUS = 2
-    TWINS = 3
-    HOUSEMATES = 4
-    BRANCHES = 5
-    NEIGHBOURS = 6
-    VARIANTS = 7
-    REVIEW_RULE = 8
-    CONFLICT = 9
-    FORBID_RULE = 10
-    SAME_SYSTEM = 11
-    JUDGEMENT = 12
+    TEMPORARY_NAME = 2
+    AMBIGUOUS = 3
+    TWINS = 4
+    HOUSEMATES = 5
+    TWO_PEOPLE = 6
+    BRANCHES = 7
+    NEIGHBOURS = 8
+    VARIANTS = 9
+    REVIEW_RULE = 10
+    CONFLICT = 11
+    FORBID_RULE = 12
+    SAME_SYSTEM = 13
+    JUDGEMENT = 14
 
 
 REASONS: Mapping[int, str] = {
     Bar.NONE: "below the match threshold",
     Bar.THIN: "too little evidence",
+    Bar.TEMPORARY_NAME: "a temporary name",
     Bar.AMBIGUOUS: "fits more than one entity",
     Bar.TWINS: "possible twins",
     Bar.HOUSEMATES: "possibly two people of one household",
+    Bar.TWO_PEOPLE: "two people in one name",
     Bar.BRANCHES: "possible branches",
     Bar.NEIGHBOURS: "possible neighbours",
     Bar.VARIANTS: "possible variants",

@@ -88,7 +88,7 @@ class AttributeComparer:
         compared = pair.take(starts)
         findings = []
         for comparison, outcome, ratios in zip(self.comparisons, outcomes, self.ratios, strict=True):
-            present = outcome.level != MISSING
+            present = comparison.compared.take(outcome.level)
             ratio, share = ratios.of(outcome) * present, weights * present
             total = np.bincount(owner, share)
             if repeated and comparison.role in _TEXTS:
@@ -101,6 +101,9 @@ class AttributeComparer:
                 mean[against] **= 1 + _REPEATED_DISAGREEMENT * np.log2(np.minimum(support, 8))
             if ratios.idle is not None:
                 ratio = np.where(ratios.idle.take(outcome.level), np.float32(1e-30), ratio)
+            if not comparison.compared[1:].all():
+                # A level such as "temporary name" stands only where no two values could be compared.
+                ratio = np.where(present | (outcome.level == MISSING), ratio, np.float32(1e-35))
             best = _best(ratio, starts)
             finding = Finding(outcome.level.take(best), mean.astype(np.float32), outcome.chance.take(best))
             findings.append(_spread(finding, compared, len(left)))

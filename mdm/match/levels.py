@@ -36,7 +36,7 @@ class Level:
     u: float
     """The chance of it for strangers; for the bases `value` and `near`, as a multiple of the value's frequency."""
     closeness: float
-    """From 1, the same, to 0, nothing alike. Levels from a half up count as agreement."""
+    """From 1, the same, to 0, nothing alike. Levels from a half up count as agreement. NaN: nothing to compare."""
     basis: Literal["plain", "value", "near", "graded"] = "plain"
     """Whether `u` is learnt as it stands, is a fixed multiple of the value's frequency, or is learnt as such.
     A graded level is learnt as it stands, and tilted by where in the level's range a pair falls."""
@@ -73,6 +73,10 @@ class Comparison:
     def contexts(self) -> Ints:
         """Without the missing level."""
         return np.array([level.context for level in self.levels])
+
+    @cached_property
+    def compared(self) -> Bools:
+        return ~np.isnan(self.closeness)
 
     @cached_property
     def agrees(self) -> Bools:

@@ -90,6 +90,7 @@ class Ratios:
         if weights.span:
             worst, best = weights.span
             self.base[1:] = np.exp2(worst + (best - worst) * _CURVES[weights.curve](comparison.closeness[1:]))
+            self.base[~comparison.compared] = 1
             given[1:] = True
         for name, weight in weights.levels.items():
             must_be_one_of(name, comparison.names[1:], "level", "weights", comparison.name, "levels", name)

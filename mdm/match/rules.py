@@ -67,6 +67,7 @@ class RuleBook:
 def allowed_levels(comparison: Comparison, condition: str | list[str], *place: str | int) -> Bools:
     closeness = comparison.closeness
     choices = {name: np.array(comparison.names) == name for name in comparison.names} | {
+        "missing": ~comparison.compared,
         "exact": closeness == 1,
         "fuzzy": closeness >= 0.5,
         "different": closeness < 0.5,

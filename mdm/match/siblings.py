@@ -28,7 +28,7 @@ def prior_leanings(comparisons: Sequence[Comparison]) -> dict[str, Leaning]:
 
 def learn_leaning(comparison: Comparison, m: Floats, level: Levels, siblings: Floats) -> Leaning:
     """The slope at which siblings come out as alike, on average, as those seen."""
-    closeness = comparison.closeness[1:]
+    closeness = np.nan_to_num(comparison.closeness[1:])
     seen = np.bincount(level, siblings, len(m) + 1)[1:]
     prior = _prior_slope(comparison)
     slopes = prior * np.linspace(_LEAST_SHARE_OF_PRIOR, 4, 36)
@@ -43,7 +43,8 @@ def _prior_slope(comparison: Comparison) -> float:
 
 
 def _normalized(comparison: Comparison, m: Floats, slope: float) -> Leaning:
-    return Leaning(slope=slope, offset=-float(np.log2(m @ np.exp2(-slope * comparison.closeness[1:]) / m.sum())))
+    closeness = np.nan_to_num(comparison.closeness[1:])
+    return Leaning(slope=slope, offset=-float(np.log2(m @ np.exp2(-slope * closeness) / m.sum())))
 
 
 def bits_for_siblings(comparison: Comparison, leaning: Leaning, level: Levels, chance: Floats) -> Floats:

@@ -15,7 +15,7 @@ from mdm.standardize.distinct import distinct
 
 # Parts in one tuple share their codes, because people type one in the place of another.
 _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
-    "person_name": (("given", "middle", "family"), ("generation",)),
+    "person_name": (("given", "middle", "family"), ("generation",), ("temporary",), ("partner",)),
     "business_name": (("name",), ("legal_form",)),
     "address": (
         ("house_number",), ("street_name", "extra"), ("direction",), ("unit",), ("po_box",),

@@ -36,7 +36,9 @@ class Rules:
 
 
 KINDS: Mapping[Kind, Rules] = {
-    "person_name": Rules(schema_of(person_name.PARTS), person_name.NameGrammar, person_name.merge, ("title",)),
+    "person_name": Rules(
+        schema_of(person_name.PARTS), person_name.NameGrammar, person_name.merge, person_name.QUALIFIERS
+    ),
     "business_name": Rules(
         schema_of(business_name.PARTS), business_name.BusinessGrammar, business_name.merge, ("legal_form",)
     ),

@@ -125,8 +125,17 @@ class Locale:
         return frozenset((*self["placeholders"], *self[f"{kind}_placeholders"]))
 
     @cached_property
+    def placeholder_names(self) -> frozenset[str]:
+        """Whole names that are nobody's: John Doe, and code words such as Foxtrot Doe, Hotel Echo or Kilo alone."""
+        codes, names = self["code_words"], (*self["code_words_also_names"], "doe")
+        pairs = [
+            pair for code in codes for other in (*codes, *names) for pair in (f"{code} {other}", f"{other} {code}")
+        ]
+        return frozenset((*self["full_name_placeholders"], *codes, *pairs))
+
+    @cached_property
     def placeholder_families(self) -> frozenset[str]:
-        return frozenset(name.rpartition(" ")[2] for name in self["full_name_placeholders"])
+        return frozenset(name.rpartition(" ")[2] for name in self.placeholder_names)
 
     @cached_property
     def filler_numbers(self) -> frozenset[str]:

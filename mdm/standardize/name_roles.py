@@ -22,6 +22,35 @@ class NameRoles:
             self.roles[place] = role
         self.left = [place for place in self.left if place not in places]
 
+    @property
+    def is_inverted(self) -> bool:
+        return COMMA in self.shape
+
+    def take_partner(self, field: str, trailers: Collection[str]) -> None:
+        """Sets aside the second of two people: "Walter and Edith Ross", "Walter Ross and Edith Lee", "Mr and Mrs"."""
+        words, tags = self.left, self.tags
+        for index, place in enumerate(words[1:-1], 1):
+            before, after = words[:index], words[index + 1 :]
+            # "Y" and "e" also join two family names, or are initials.
+            if "conjunction" not in tags[place] or ("initial" in tags[place] and (field != "given_name" or after[1:])):
+                continue
+            if "initial" in tags[place] and "initial" in tags[before[0]] | tags[after[0]]:
+                continue
+            if any(phrase_from(self.shape, other, trailers) for other in words[2 : index + 1]):
+                return  # "et al", "attorney and notary"
+            if all("title" in tags[other] for other in (*before, after[0])):
+                after = after[:1]
+            elif any(tags[other] & {"rank", "ordinal"} or self.shape[other].word == "of" for other in before[1:]):
+                return  # "Duke of Kent and Strathearn"
+            elif field == "person_name" and not self.is_inverted and self._names(before) < 2 and after[1:]:
+                after = after[:-1]  # The family name at the end is that of both.
+            self.give([place], None)
+            self.give(after, "partner")
+            return
+
+    def _names(self, places: Sequence[int]) -> int:
+        return sum(self.tags[place].isdisjoint({"title", "initial"}) for place in places)
+
     def take_peerage(self) -> None:
         """Sets aside "5th Earl of", and after a whole name and a comma, the place too."""
         words = self.left
@@ -106,6 +135,8 @@ class NameRoles:
         left, tags = self.left, self.tags
         if all("family_first" in tags[place] for place in left):
             return left[:1]
+        if "leading_family" in tags[left[0]] and "leading_family" not in tags[left[-1]]:
+            return left[:1]  # "Nguyen Van Minh"
         if len(left) > 2 and "initial" in tags[left[-1]] and "initial" not in tags[left[0]]:
             return left[:1]  # "Smith John A."
         for index in range(1, len(left) - 1):
@@ -138,7 +169,7 @@ class NameRoles:
             self.give([place], "title")
 
     def _take_generations(self, names_needed: int) -> None:
-        """Junior, Senior and V are also names or initials, so they count only at the end of enough others."""
+        """Junior, Senior, I and V are also names or initials, so they count only at the end of enough others."""
         names = [place for place in self.left if self.tags[place].isdisjoint(_SUFFIXES)]
         for place in self.left:
             tags = self.tags[place]

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from mdm.standardize.grammar import COMMA, Lexicon, Shape, Token, fold_with_places, phrase_at
+from mdm.standardize.grammar import COMMA, Form, Lexicon, Shape, Token, phrase_at
 from mdm.standardize.grammar_bulk import ColumnGrammar
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
 from mdm.standardize.name_roles import EPITHETS, NameRoles
 from mdm.standardize.reader import Context
+from mdm.standardize.scripts import UNVOWELLED, family_name, romanize_with_places
+from mdm.standardize.temporary_names import is_alias, take_newborn_words, temporary_patterns
 from mdm.standardize.text import compact, words
 
-PARTS = ("title", "given", "middle", "family", "generation")
+PARTS = ("title", "given", "middle", "family", "generation", "temporary", "partner")
+QUALIFIERS = ("title", "temporary", "partner")
 
-_PIECE = re.compile(r"[,;]|(?:[^,;\x00-\x20.(]|\.(?![a-z]{2})|^\()+\.?|\([^,;\x00-\x20]*")
+_PIECE = re.compile(r"[,;&+]|(?:[^,;&+\x00-\x20.(]|\.(?![a-z]{2})|^\()+\.?|\([^,;\x00-\x20]*")
+_SLASH = re.compile(r"(?<=[a-z]{2})/(?=[a-z]{2})|^/$")
 _INITIALS = re.compile(r"(?:[a-z]\.-?)+[a-z]\.?")
+_VOWELS = frozenset("aeiou")
 _FAMILY_FIRST = re.compile("[\u3400-\u9fff\uac00-\ud7a3]+")
 """Chinese characters and Hangul."""
 # An umlaut spelt out, in the first syllable of a word that looks German: Mueller and Juergen, but not Fuentes.
@@ -35,7 +40,7 @@ class NameGrammar(ColumnGrammar):
         locale = context.locale
         self._field = field
         self._placeholders = locale.placeholders("name")
-        self._trades = locale["name_trailers"]
+        self._trades, self._newborn_openings = locale["name_trailers"], locale["newborn_openings"]
         generations = {**locale["generations"], **locale["generations_also_names"]}
         lists = {
             "title": [*locale["titles"], *locale["titles_also_names"]],
@@ -47,9 +52,12 @@ class NameGrammar(ColumnGrammar):
             "given": locale["particles_also_names"],
             "rank": locale["ranks"],
             "style": locale["styles"],
+            "leading_family": locale["leading_family_names"],
+            "conjunction": locale["name_conjunctions"],
         }
-        patterns = {"initial": "[a-z]", "ordinal": "[0-9]+(?:st|nd|rd|th)"}
-        self.lexicon = Lexicon(lists, patterns, [*self._placeholders, *self._trades, "and", "of", "the", *EPITHETS])
+        patterns = {"initial": "[a-z]", "ordinal": "[0-9]+(?:st|nd|rd|th)", **temporary_patterns(locale)}
+        phrases = [*self._placeholders, *self._trades, *self._newborn_openings, "and", "of", "the", "doe", *EPITHETS]
+        self.lexicon = Lexicon(lists, patterns, phrases)
         family_spellings = {"saint": "st", **locale["name_spellings"]}
         self.spellings = {
             "title": {**locale["titles"], **locale["titles_also_names"]},
@@ -63,20 +71,27 @@ class NameGrammar(ColumnGrammar):
         if _FAMILY_FIRST.fullmatch(chunk):
             # Written with no space, the family name is the first character, or the first two of four.
             cut = len(chunk) // 2 if self._field == "person_name" and len(chunk) <= 4 else 0
-            spans = [(start, end, compact(chunk[start:end])) for start, end in ((0, cut), (cut, len(chunk)))]
+            is_family = self._field == "family_name" or (self._field == "person_name" and len(chunk) == 1)
+            rest = family_name(chunk) if is_family else compact(chunk[cut:])
+            spans = [(0, cut, family_name(chunk[:cut])), (cut, len(chunk), rest)]
             return [
                 Token(text, self.lexicon.form(text, "family_first"), start, end) for start, end, text in spans if text
             ]
-        folded, places = fold_with_places(chunk)
+        folded, places = romanize_with_places(chunk)
+        if self._field == "given_name":
+            folded = _SLASH.sub("&", folded)
         tokens = []
         for piece in _PIECE.finditer(folded):
             typed, start, end = piece[0], places[piece.start()], places[piece.end()]
-            text = "and" if typed == "&" else _respelt(words(typed))
+            text = "and" if typed in "&+" else "baby of" if typed == "b/o" else _respelt(words(typed))
             if typed in ",;":
                 tokens.append(Token(",", COMMA, start, end))
             elif text in self._placeholders and not _INITIALS.fullmatch(typed):
                 # So that "N/A" and "Baby-Boy" read as they do with a space.
                 tokens += [Token(word, self.lexicon.form(word), start, end) for word in text.split()]
+            elif text and UNVOWELLED.match(chunk, start) and _VOWELS.isdisjoint(text):
+                # Without its vowels, a name may look like Mr, Dr or an initial.
+                tokens.append(Token(text, Form(frozenset()), start, end))
             elif text:
                 tokens.append(Token(text, self.lexicon.form(text, *self._marks(typed, text)), start, end))
         return tokens
@@ -96,9 +111,13 @@ class NameGrammar(ColumnGrammar):
 
     def _roles(self, shape: Shape) -> Sequence[str | None]:
         name = NameRoles(shape)
-        whole = phrase_at(shape, 0, len(shape))
-        if whole in self._placeholders:
+        if is_alias(name):
+            name.give(name.left, "alias")
             return name.roles
+        is_newborn = take_newborn_words(name, self._field, self._newborn_openings)
+        if not is_newborn and phrase_at(shape, 0, len(shape)) in self._placeholders:
+            return name.roles
+        name.take_partner(self._field, self._trades)
         name.take_peerage()
         match self._field:
             case "person_name":
@@ -111,7 +130,10 @@ class NameGrammar(ColumnGrammar):
                 name.read_middle()
             case _:
                 name.read_family()
-        # "Smith, Baby Boy" keeps its family name.
+        if is_newborn:
+            # The given name in "Baby Girl Keisha" is the mother's.
+            name.give([place for place, role in enumerate(name.roles) if role in ("given", "middle")], "temporary")
+        # "Smith, Unknown" keeps its family name.
         for roles in (("given", "middle"), ("given",), ("middle",), ("family",)):
             places = [place for place, role in enumerate(name.roles) if role in roles]
             stretch = [shape[place] for place in places]
@@ -146,8 +168,8 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     given, family = first(given, unless(whole_given, family)), first(family, unless(whole_family, given))
     middle = first(part("middle_name", "middle"), part("given_name", "middle"), part("family_name", "middle"))
     middle = first(middle, unless(part("person_name", "middle"), given, family))
-    name = {"title": anywhere("title"), "given": given, "middle": middle, "family": family}
-    name["generation"] = anywhere("generation")
+    name = {"given": given, "middle": middle, "family": family}
+    name |= {key: anywhere(key) for key in ("generation", *QUALIFIERS)}
 
     # "John Smith" in one field, with the other empty, may be a whole name.
     only_given, only_family = choose(family, None, given_end), choose(given, None, family_start)
@@ -158,7 +180,9 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     other |= {"given": other_given, "family": other_family}
 
     values = [name] if other_family is None and other_given is None else [name, other]
-    unnamed = first(*[_is_placeholder(fields, locale, value) for value in values])
+    if (temporary := name["temporary"]) is not None:
+        values = [value | {key: choose(temporary, None, value[key]) for key in ("given", "middle")} for value in values]
+    unnamed = first(anywhere("alias"), *[_is_placeholder(fields, locale, value) for value in values])
     if unnamed is None:
         return values
     return [{key: choose(unnamed, None, piece) for key, piece in value.items()} for value in values]
@@ -166,8 +190,9 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
 
 def _is_placeholder(fields: Fields[T], locale: Locale, name: dict[str, T | None]) -> T | None:
     """Doe is a real family name, and John a real given name. Only the pair is a placeholder."""
-    pairs = locale["full_name_placeholders"]
-    suspect = fields.among(name["family"], locale.placeholder_families)
+    given, family = name["given"], name["family"]
+    suspect = fields.among(fields.first(family, given), locale.placeholder_families)
     if suspect is None:
         return None
-    return fields.among(fields.join(*(fields.choose(suspect, name[key], None) for key in ("given", "family"))), pairs)
+    whole = fields.join(fields.choose(suspect, given, None), fields.choose(suspect, family, None))
+    return fields.among(whole, locale.placeholder_names)

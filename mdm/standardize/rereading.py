@@ -17,6 +17,8 @@ def _lists(names: str, *kinds: Kind) -> dict[str, frozenset[Kind]]:
 
 KINDS_BY_LIST: Mapping[str, frozenset[Kind]] = {
     **_lists("name_placeholders full_name_placeholders name_spellings particles particles_also_names", "person_name"),
+    **_lists("unidentified_words code_words code_words_also_names name_conjunctions", "person_name"),
+    **_lists("newborn_words newborn_words_also_names newborn_openings leading_family_names", "person_name"),
     **_lists("business_placeholders business_words trading_as", "business_name"),
     **_lists("address_placeholders street_types street_types_also_names regions units po_boxes", "address"),
     **_lists("phone_placeholders", "phone"),

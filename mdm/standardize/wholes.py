@@ -63,7 +63,7 @@ class NameSplitter(Splitter):
     def cuts(self, shape: Shape) -> Mapping[str, Cut]:
         runs = [(self._FIELDS[role], cut) for role, cut in self.grammar.runs(shape) if role in self._FIELDS]
         cuts = dict(runs)
-        is_couple = any(form.word == "and" for form in shape)
+        is_couple = "partner" in self.grammar.roles(shape)
         return cuts if len(cuts) == len(runs) and cuts.keys() >= set(self.telling) and not is_couple else {}
 
     def one(self, text: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ _LEVELS = {
     "same": "the same", "typo": "one typo apart", "two typos": "two typos apart",
     "nickname": "one is a nickname", "short form": "one is a short form", "start": "one starts the other",
     "part": "one is part of the other", "middle name": "matches the middle name",
+    "other spelling": "another spelling or script", "two people": "one names two people",
 }  # fmt: skip
 
 

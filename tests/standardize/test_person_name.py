@@ -38,10 +38,40 @@ def written(value):
         ("Baby Girl Smith", "|||smith|"),
         ("Christopher Null", "|christopher||null|"),
         ("Ann Doe", "|ann||doe|"),
+        ("Morris Vexley I", "|morris||vexley|i"),
+        ("Vexley, Morris I", "|morris|i|vexley|"),
+        ("Wang Wei", "|wei||wang|"),
+        ("박지성", "|jiseong||park|"),
+        ("عمر الخطيب", "|omar||alkhatib|"),
+        ("नरेन्द्र शर्मा", "|narendra||sharma|"),
+        ("Victor Lima", "|victor||lima|"),
+        ("Ida Traumann", "|ida||traumann|"),
+        ("Boyd Twing", "|boyd||twing|"),
+        ("John Smith et al", "|john||smith|"),
     ],
 )
 def test_a_whole_name_is_parsed(values, text, expected):
     assert written(values("person-name").one(text).standard) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Smith, Baby Girl A", {"family": "smith", "temporary": "baby girl a"}),
+        ("Drummond, BG Keisha", {"family": "drummond", "temporary": "bg keisha"}),
+        ("Keishasgirl Drummond", {"family": "drummond", "temporary": "keishasgirl"}),
+        ("Smith Twin 2", {"family": "smith", "temporary": "twin 2"}),
+        ("Walter&Edith Ross", {"given": "walter", "family": "ross", "partner": "edith"}),
+        ("Walter Ross and Edith Lee", {"given": "walter", "family": "ross", "partner": "edith lee"}),
+        ("Mr. and Mrs. Ross", {"title": "mr", "family": "ross", "partner": "mrs"}),
+        ("Trauma Alpha", {}),
+        ("Echo, Hotel", {}),
+        ("Jane Doe 2", {}),
+    ],
+)
+def test_a_name_that_is_not_one_persons_is_marked(values, text, expected):
+    standard = values("person-name").one(text).standard
+    assert {part: value for part, value in standard.items() if part != "full_forms"} == expected
 
 
 def test_parts_keep_their_typing(values):

@@ -1,59 +1,24 @@
 """People's names: given, middle and family name, and generation."""
 
 from dataclasses import replace
+from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
-from mdm.match.frequencies import Spread
-from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, Role, exact_levels
-from mdm.match.nicknames import Nicknames
+from mdm.match.levels import Comparison, Outcome, Role, exact_levels
+from mdm.match.names.regrouping import Regrouper
+from mdm.match.names.stand_ins import StandIns
+from mdm.match.names.vocabulary import Names, Vocabulary
+from mdm.match.priors import prior_levels, priors
 from mdm.match.values import Part
+from mdm.match.words import Words
 
-GIVEN = (
-    Level("same", 0.75, 1, 1, "value"),
-    Level("nickname", 0.09, 0.6, 0.9, "near"),
-    Level("typo", 0.07, 0.2, 0.8, "near"),
-    Level("short form", 0.02, 0.2, 0.7, "near"),
-    Level("similar", 0.025, 0.7, 0.45, "near"),
-    Level("middle name", 0.015, 1, 0.5, "near"),
-    Level("different", 0.03, 0.98, 0, most=0.25),
-    Level("same initial", 0.93, 0.075, 0.5, context=1),
-    Level("other initial", 0.07, 0.925, 0, context=1),
-    Level("fits the middle initial", 0.01, 0.03, 0.3),
-    Level("mistyped nickname", 0.01, 0.3, 0.6, "near"),
-)
-SAME, NICKNAME, TYPO, SHORT, SIMILAR, AS_MIDDLE, DIFFERENT, INITIAL, OTHER_INITIAL, AS_INITIAL = range(1, 11)
-MISTYPED_NICKNAME = 11
-
-FAMILY = (
-    Level("same", 0.82, 1, 1, "value"),
-    Level("typo", 0.09, 0.3, 0.8, "near"),
-    Level("part", 0.02, 0.5, 0.7, "near"),
-    Level("similar", 0.02, 1, 0.5, "near"),
-    Level("different", 0.05, 0.99, 0, most=0.25),
-)
-FAMILY_TYPO, FAMILY_PART, FAMILY_SIMILAR, FAMILY_DIFFERENT = range(2, 6)
-
-MIDDLE = (
-    Level("same", 0.88, 1, 1, "value"),
-    Level("similar", 0.08, 1, 0.7, "near"),
-    Level("different", 0.04, 0.98, 0),
-    Level("same initial", 0.97, 0.08, 0.6, context=1),
-    Level("other initial", 0.03, 0.92, 0, context=1),
-)
-MIDDLE_SIMILAR, MIDDLE_DIFFERENT, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL = range(2, 6)
-
-GENERATION = (Level("same", 0.995, 0.5, 1), Level("different", 0.005, 0.5, 0, conflict=True))
-
-# Names are seldom swapped, so agreement found by swapping them is worth less; far less if only one agrees.
-_SWAP_DOUBT, _HALF_SWAP_DOUBT = 4, 100
-# A spelling with at least this share of the other's bearers is a name of its own rather than a slip.
-_ESTABLISHED = 0.03
-_RARE_NAME = 5e-5
-_WRONG_ORDER = 100
+_ROLES: tuple[Role, ...] = ("given", "family", "middle", "generation")
+_LEVELS = {role: prior_levels("person_name", role) for role in _ROLES}
+_SWAPS = priors("person_name")["swaps"]
 
 
 class PersonNameComparator(Comparator):
@@ -67,32 +32,40 @@ class PersonNameComparator(Comparator):
         self.generation = parts["generation"]
 
     def prepare(self) -> None:
-        self.initial = self.words.bytes[:, 0].copy()
-        self.is_initial = (self.words.length == 1) | (self.words.bytes[:, 1] == ord(" "))
-        self.given_chance = self.chances("given", self.given, Spread(0.003))
-        self.family_chance = self.chances("family", self.family, Spread(0.0005))
-        self.nicknames = Nicknames(self.words)
-        self.rare = ~self.nicknames.known & (~self.listed | (self.given_chance < _RARE_NAME))
-        own: tuple[tuple[Role, tuple[Level, ...]], ...] = (
-            ("given", GIVEN), ("family", FAMILY), ("middle", MIDDLE), ("generation", GENERATION),
-        )  # fmt: skip
+        self.names = Names(self.given.codes, self.middle.codes, self.family.codes)
+        self.vocabulary = self._vocabulary_of(self.words)
+        self.regrouper = Regrouper(self.vocabulary, self.names, self._vocabulary_of)
+        has_stand_ins = any(len(self.values.parts[part].words) > 1 for part in ("temporary", "partner"))
+        self.stand_ins = StandIns(self.values) if has_stand_ins else None
         # Somebody else's name, such as a mother's, says nothing about twins and namesakes.
         self.comparisons = tuple(
             Comparison(
                 f"{self.name}.{role}", "relative" if self.attribute.of_another else role, levels, role == "given"
             )
-            for role, levels in own
+            for role, levels in _LEVELS.items()
         )
+
+    def _vocabulary_of(self, words: Words) -> Vocabulary:
+        tables = self.table("given", self.given), self.table("family", self.family)
+        return Vocabulary(words, *tables, self.number("similar"))
+
+    @cached_property
+    def _generations(self) -> Ints:
+        """By row. The First is also Senior; but the Second may be a nephew, and so another than Junior."""
+        words, codes = self.generation.words, self.generation.codes
+        first, senior = (where_true(words.text == word) for word in (b"i", b"sr"))
+        return np.where(codes == first[0], senior[0], codes).astype(codes.dtype) if len(first) * len(senior) else codes
 
     def _put_in_order(self) -> None:
         """Names typed into each other's fields go where the data usually has them, so that keys find them too."""
         parts, digest = self.values.parts, self.words.digest
         as_given, as_family = (self.table(role, parts[role]).counts_of(digest) for role in ("given", "family"))
-        self.listed = as_given > 0
         given, family = parts["given"].codes, parts["family"].codes
         # How much likelier each word is to be a family name than a given one; a missing name says nothing.
         lean = (as_family + 1) / (as_given + 1)
-        doubt = np.where((given == 0) | (family == 0), np.float32(1.5), np.float32(_WRONG_ORDER))
+        doubt = np.where(
+            (given == 0) | (family == 0), *np.array([_SWAPS["lone_name"], _SWAPS["wrong_order"]], np.float32)
+        )
         wrong = where_true(lean.take(given) > doubt * lean.take(family))
         if len(wrong):
             given, family = given.copy(), family.copy()
@@ -101,128 +74,43 @@ class PersonNameComparator(Comparator):
             self.values = replace(self.values, parts=parts | turned)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
-        (given_a, given_b), (family_a, family_b) = self.given.at(a, b), self.family.at(a, b)
-        middle_a, middle_b = self.middle.at(a, b)
-        swapped, doubt = self._swapped(given_a, family_a, given_b, family_b)
-        if len(swapped):
-            # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
-            odd_a, odd_b = (
-                self._oddness(given_a[swapped], family_a[swapped]),
-                self._oddness(given_b[swapped], family_b[swapped]),
-            )
-            turn_a = odd_a > odd_b
-            for given, family, turned in ((given_a, family_a, swapped[turn_a]), (given_b, family_b, swapped[~turn_a])):
-                given[turned], family[turned] = family[turned], given[turned]
-        outcomes = [
-            self._given(given_a, given_b, middle_a, middle_b),
-            self._family(family_a, family_b, middle_a, middle_b),
-        ]
-        self._find_mistyped_nicknames(outcomes[0], outcomes[1], given_a, given_b)
-        for outcome in outcomes if len(swapped) else ():
+        left, right = self.names.take(a), self.names.take(b)
+        swapped, doubt = self._turn_swapped(left, right)
+        outcomes = self.vocabulary.compare(left, right)
+        for outcome in outcomes[:2] if len(swapped) else ():
             outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
-        generation = Outcome(exact_levels(*self.generation.at(a, b), 2), np.ones(len(a), np.float32))
-        return [*outcomes, self._middle(middle_a, middle_b), generation]
+        self.regrouper.look_again(a, b, outcomes, swapped)
+        if self.stand_ins:
+            at = where_true(self.stand_ins.rows.take(a) | self.stand_ins.rows.take(b))
+            outcomes[0].level[at] = self.stand_ins.given_levels(a.take(at), b.take(at), outcomes[0].level.take(at))
+        generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
+        return [*outcomes, Outcome(generation, np.ones(len(a), np.float32))]
 
-    def _oddness(self, given: Ints, family: Ints) -> Floats:
-        def plausible(first: Ints, last: Ints) -> Floats:
-            chances = np.where(first == 0, 0.1, self.given_chance[first])
-            return chances * np.where(last == 0, 0.1, self.family_chance[last])
-
-        # The digest settles ties.
-        return plausible(family, given) / plausible(given, family) * (1 + self.words.digest[given] / 2.0**80)
-
-    def _swapped(self, given_a: Ints, family_a: Ints, given_b: Ints, family_b: Ints) -> tuple[Ints, Floats]:
-        first, second = (given_a == family_b) & (given_a != 0), (family_a == given_b) & (given_b != 0)
-        crossed = where_true((first | second) & (given_a != given_b) & (family_a != family_b))
+    def _turn_swapped(self, a: Names, b: Names) -> tuple[Ints, Floats]:
+        """Turns one side of the pairs whose names are crossed. Gives those pairs, and how much to doubt each."""
+        first, second = (a.given == b.family) & (a.given != 0), (a.family == b.given) & (b.given != 0)
+        crossed = where_true((first | second) & (a.given != b.given) & (a.family != b.family))
         if not len(crossed):
             return crossed, np.ones(0)
-        x = np.where(first[crossed], family_a[crossed], given_a[crossed])
-        y = np.where(first[crossed], given_b[crossed], family_b[crossed])
-        fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | self.nicknames.related(x, y)
-        fits |= (self.is_initial[x] | self.is_initial[y]) & (self.initial[x] == self.initial[y])
-        return crossed, np.where(fits, _SWAP_DOUBT, _HALF_SWAP_DOUBT)
+        x = np.where(first[crossed], a.family[crossed], a.given[crossed])
+        y = np.where(first[crossed], b.given[crossed], b.family[crossed])
+        known = self.vocabulary
+        fits = (x == 0) | (y == 0) | (self.words.similarity(x, y) >= 0.8) | known.nicknames.related(x, y)
+        fits |= (known.is_initial[x] | known.is_initial[y]) & (known.initial[x] == known.initial[y])
+        # The side that reads less plausibly is turned round, so that the order of a and b does not matter.
+        turn_a = self._oddness(a.take(crossed)) > self._oddness(b.take(crossed))
+        for side, turned in ((a, crossed[turn_a]), (b, crossed[~turn_a])):
+            side.given[turned], side.family[turned] = side.family[turned], side.given[turned]
+        return crossed, np.where(fits, _SWAPS["both_agree"], _SWAPS["one_agrees"])
 
-    def _spelling(self, a: Ints, b: Ints) -> tuple[Ints, Bools, Bools, Ints]:
-        """Of differing words, those that may be alike; which are one error apart, which similar; the shorter length."""
-        close = where_true(self.words.may_resemble(a, b))
-        if not len(close):
-            return close, close > 0, close > 0, close
-        x, y = a.take(close), b.take(close)
-        shorter = np.minimum(self.words.length.take(x), self.words.length.take(y))
-        edits = self.words.edits(x, y, 2)
-        similar = (edits == 2) & (shorter >= 5)
-        rest = where_true(~similar & (edits > 1) & (self.initial.take(x) == self.initial.take(y)))
-        similar[rest] = self.words.similarity(x.take(rest), y.take(rest)) >= self.number("similar")
-        return close, edits == 1, similar, shorter
+    def _oddness(self, names: Names) -> Floats:
+        def plausible(first: Ints, last: Ints) -> Floats:
+            chances = np.where(first == 0, 0.1, self.vocabulary.given_chance[first])
+            return chances * np.where(last == 0, 0.1, self.vocabulary.family_chance[last])
 
-    def _initials(self, level: Levels, a: Ints, b: Ints, same: int, other: int) -> None:
-        short = where_true((self.is_initial.take(a) | self.is_initial.take(b)) & (level != MISSING))
-        level[short] = np.where(self.initial.take(a.take(short)) == self.initial.take(b.take(short)), same, other)
-
-    def _given(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
-        level = exact_levels(a, b, DIFFERENT)
-        self._initials(level, a, b, INITIAL, OTHER_INITIAL)
-        chance_a, chance_b = self.given_chance.take(a), self.given_chance.take(b)
-        chance = np.maximum(chance_a, chance_b)
-
-        rest = where_true(level == DIFFERENT)
-        if not len(rest):
-            return Outcome(level, chance)
-        x, y, middle_x, middle_y = a.take(rest), b.take(rest), middle_a.take(rest), middle_b.take(rest)
-        found = np.full(len(rest), DIFFERENT, np.uint8)
-        for given, middle in ((x, middle_y), (y, middle_x)):
-            found[self.is_initial.take(middle) & (self.initial.take(middle) == self.initial.take(given))] = AS_INITIAL
-        found[(x == middle_y) | (y == middle_x)] = AS_MIDDLE
-        close, typo, similar, shorter = self._spelling(x, y)
-        x_close, y_close, at = x.take(close), y.take(close), rest.take(close)
-        both_names = self.listed[x_close] & self.listed[y_close]
-        both_names &= np.minimum(chance_a[at], chance_b[at]) >= _ESTABLISHED * chance[at]
-        found[close[similar | typo]] = SIMILAR
-        found[close[(shorter >= 3) & self.words.one_starts_other(x_close, y_close) & ~typo]] = SHORT
-        found[close[typo & ~both_names & (shorter >= 3)]] = TYPO
-        found[self.nicknames.related(x, y)] = NICKNAME
-        level[rest] = found
-        return Outcome(level, chance)
-
-    def _find_mistyped_nicknames(self, given: Outcome, family: Outcome, a: Ints, b: Ints) -> None:
-        """Dear, so only where the family name leaves hope and one given name is too rare to be meant."""
-        unlike = (given.level == DIFFERENT) | (given.level == SIMILAR) | (given.level == AS_INITIAL)
-        hopeful = where_true(unlike & (family.level != FAMILY_DIFFERENT))
-        if not len(hopeful):
-            return
-        for slip, other in ((a.take(hopeful), b.take(hopeful)), (b.take(hopeful), a.take(hopeful))):
-            asked = where_true(self.rare.take(slip) & self.nicknames.known.take(other))
-            found = self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))
-            given.level[hopeful[asked[found]]] = MISTYPED_NICKNAME
-
-    def _family(self, a: Ints, b: Ints, middle_a: Ints, middle_b: Ints) -> Outcome:
-        level = exact_levels(a, b, FAMILY_DIFFERENT)
-        outcome = Outcome(level, np.maximum(self.family_chance.take(a), self.family_chance.take(b)))
-        rest = where_true(level == FAMILY_DIFFERENT)
-        if not len(rest):
-            return outcome
-        x, y = a.take(rest), b.take(rest)
-        close, typo, similar, shorter = self._spelling(x, y)
-        at = rest.take(close)
-        level[at[similar | typo]] = FAMILY_SIMILAR
-        level[at[(shorter >= 3) & self.words.one_holds_other(x.take(close), y.take(close))]] = FAMILY_PART
-        level[at[typo & (shorter >= 3)]] = FAMILY_TYPO
-        # A first surname, or a maiden name, often stands as the middle name.
-        level[rest[(x == middle_b.take(rest)) | (y == middle_a.take(rest))]] = FAMILY_PART
-        return outcome
-
-    def _middle(self, a: Ints, b: Ints) -> Outcome:
-        level = exact_levels(a, b, MIDDLE_DIFFERENT)
-        self._initials(level, a, b, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL)
-        outcome = Outcome(level, np.maximum(self.given_chance.take(a), self.given_chance.take(b)))
-        rest = where_true(level == MIDDLE_DIFFERENT)
-        if not len(rest):
-            return outcome
-        x, y = a.take(rest), b.take(rest)
-        close, typo, similar, _ = self._spelling(x, y)
-        level[rest[close[typo | similar | self.words.one_holds_other(x[close], y[close])]]] = MIDDLE_SIMILAR
-        level[rest[self.nicknames.related(x, y)]] = MIDDLE_SIMILAR
-        return outcome
+        given, _, family = names
+        # The digest settles ties.
+        return plausible(family, given) / plausible(given, family) * (1 + self.words.digest[given] / 2.0**80)
 
     def may_conflict(self) -> Bools:
         return np.not_equal(self.generation.codes, 0)

@@ -45,7 +45,8 @@ class Nicknames:
         self.known: Bools = self.number != 0
 
     def related(self, a: Ints, b: Ints) -> Bools:
-        return _listed().related[self.number.take(a), self.number.take(b)]
+        related = _listed().related
+        return related.take(self.number.take(a) * len(related) + self.number.take(b))
 
     def related_but_mistyped(self, slip: Ints, other: Ints) -> Bools:
         result = np.zeros(len(slip), bool)

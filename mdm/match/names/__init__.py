@@ -1,0 +1,1 @@
+"""What the comparator of people's names knows about names."""

@@ -1,0 +1,35 @@
+"""Holds that follow from people's names."""
+
+import numpy as np
+
+from mdm.match.bars import Bar
+from mdm.match.model import MatchModel
+from mdm.match.safeguards.base import Holds, Pairs
+
+_SHARED_AT_HOME = frozenset({"given", "middle", "family", "generation", "sex", "place", "street", "relative"})
+
+
+def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
+    """The names do not show that the two are one person, so something else must."""
+    roles = pairs.index.roles
+    if "given" not in roles:
+        return
+    identified = pairs.within("identifier", 1)
+    reliable = ~pairs.unreliable("given")
+    # A shelter's or a hospital's address, a sex and an estimated birth date fit many.
+    unnamed = ~pairs.within("given", 0) & ~pairs.within("family", 0)
+    yield Bar.THIN, unnamed & reliable & ~identified & ~pairs.within("email", 1)
+    # Two who live at one address may have one given name.
+    more = np.any([np.zeros_like(identified), *(pairs.within(role, 0.5) for role in roles - _SHARED_AT_HOME)], axis=0)
+    yield Bar.THIN, (pairs.within("family", 0, 0.5) | pairs.differ("middle")) & reliable & ~more
+    # A newborn is often registered under the mother's number.
+    born_together = pairs.within("birth_date", 0.5) | ("birth_date" not in roles)
+    yield Bar.TEMPORARY_NAME, pairs.at("given", "temporary name") & ~(identified & born_together)
+
+
+def hold_other_names(pairs: Pairs, model: MatchModel) -> Holds:
+    """The names show two people."""
+    if "given" not in pairs.index.roles:
+        return
+    yield Bar.TWINS, pairs.at("given", "another newborn")
+    yield Bar.TWO_PEOPLE, pairs.at("given", "two people")

@@ -37,7 +37,7 @@ def plan(
         if not as_json and not own.is_empty:
             _describe(name, own)
         say(own.notes)
-        say(own.check.lines("`mdm export suspects` lists them" + " once the plan is applied" * (not own.is_empty)))
+        say(own.check.lines("they are named by the EUIDs that their records have now"))
     say(made.notes)
     if not made.is_empty:
         say(f"\nRead {hub.reports / REPORT}. Then `mdm apply` carries out plan {made.plan_id}.")

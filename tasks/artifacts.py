@@ -7,6 +7,8 @@ from uuid import UUID
 
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
+from mdm.services.matching.self_check import SelfCheck
+
 
 def text(value: object) -> str:
     """A name from `mdm.yaml` stays text in Markdown."""
@@ -59,6 +61,8 @@ def matching_tables(entity_type: str, summary: Mapping[str, Any]) -> list[str]:
         table("Entities by size", ["Records", "Entities"], sizes),
         table("Keys", ["Key", "Blocks", "Pairs"], ([k["name"], k["blocks"], k["pairs"]] for k in summary["keys"])),
         *map(text, summary["notes"]),
+        # Its EUIDs are not settled until the image is made.
+        *map(text, SelfCheck(**summary["check"]).lines()[:1]),
     ]
 
 

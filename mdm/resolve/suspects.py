@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Floats, Ints, cross, is_first, where_true
+from mdm.match.arrays import Floats, Ints, cross, distinct, is_first, where_true
 from mdm.match.comparing import AttributeComparer
 from mdm.match.groups import Groups
 from mdm.match.priors import priors
 from mdm.match.scoring import Scorer, probability
+from mdm.match.values import Part, Values
 
 LEAST_OVERSIZED = 12
 """The records that an entity needs to be far larger than the rest."""
@@ -24,7 +25,7 @@ _WEAK, _WEAK_BITS = 4, 0.5
 """Below this weight, a link is a sign in itself."""
 _BIAS, _DISCOUNT_FOR_SIZE = 0.5, 0.75
 """Bits. The discount is for each doubling of an entity's links, as more records bring more errors."""
-_DECISIVE = 30
+_SLIGHT, _DECISIVE = 2, 30
 
 SUSPECTS = pl.Schema(
     {
@@ -76,12 +77,13 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
     `oversized` comes from them all, so that an entity is judged alike in any company."""
     sizes = np.bincount(label, minlength=len(label))
     weakest = np.full(len(label), _MOST_TRUSTED, np.float32)
-    doubted = where_true(merges.weight < _MOST_TRUSTED)
-    np.minimum.at(weakest, label.take(merges.left.take(doubted)), merges.weight.take(doubted).astype(np.float32))
-    signs = [sign for comparer in scorer.comparers for sign in _several_values(comparer, label, sizes)]
+    lighter = where_true(merges.weight < _MOST_TRUSTED)
+    np.minimum.at(weakest, label.take(merges.left.take(lighter)), merges.weight.take(lighter).astype(np.float32))
+    doubted = where_true((weakest < _MOST_TRUSTED).take(label))
+    signs = [sign for comparer in scorer.comparers for sign in _several_values(comparer, label, sizes, doubted)]
     signs += [_too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
 
-    shown = np.unique(np.concatenate([sign.entity for sign in signs]))
+    shown = distinct(np.concatenate([sign.entity for sign in signs]))
     risk = _BIAS - _TRUST * weakest.take(shown) - _DISCOUNT_FOR_SIZE * np.log2(sizes.take(shown) - 1)
     for sign in signs:
         risk[shown.searchsorted(sign.entity)] += sign.bits
@@ -93,25 +95,21 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
     return Inspection(_with_reasons(named, signs), count, min(false_merges, count))
 
 
-def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints) -> Iterator[_Sign]:
+def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints) -> Iterator[_Sign]:
+    """`doubted` are the records of the entities whose links are not all strong."""
     values, traits = comparer.comparator.values, priors("suspects")
-    examined = [comparison for comparison in comparer.comparisons if comparison.role in traits]
-    if not examined:
-        return
-    # Most entities hold one spelling, which their codes show without any comparing.
-    entity, varied = label.take(values.record), np.zeros(len(label), bool)
-    parts = {comparison.name.rpartition(".")[2] for comparison in examined}
-    for part in (parts & values.parts.keys()) or values.parts:
-        codes = values.parts[part].codes
-        rows = where_true(codes)
-        holder, codes = entity.take(rows), codes.take(rows)
-        sample = np.zeros(len(label), codes.dtype)
-        sample[holder] = codes
-        varied[holder[sample.take(holder) != codes]] = True
-    varied &= sizes > 1
-    entities, record = where_true(varied), where_true(varied.take(label))
+    varied = np.zeros(len(label), bool)
+    for comparison in comparer.comparisons:
+        if trait := traits.get(comparison.role):
+            named = values.parts.get(comparison.name.rpartition(".")[2])
+            for part in [named] if named else values.parts.values():
+                # A slight sign is looked for only where the links are not strong, which halves the cost.
+                varied[_holding_several(values, part, label, doubted if trait["bits"] <= _SLIGHT else None)] = True
+    entities = where_true(varied)
+    entities = entities[sizes.take(entities) > 1]
     if not len(entities):
         return
+    record = where_true(varied.take(label))
     # A record stands for all those with its first value. Its others, such as former names, may still agree.
     holdings = Groups(len(label), label.take(record), record).holdings(values, is_first(values.record))
     owner, i, j = cross(holdings.offsets, entities, entities)
@@ -143,6 +141,17 @@ def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints) -> It
         )
 
 
+def _holding_several(values: Values, part: Part, label: Ints, records: Ints | None) -> Ints:
+    """Most entities hold one spelling, which their codes show without any comparing."""
+    rows = where_true(part.codes) if records is None else values.rows_of(records)[1]
+    entity, codes = label.take(values.record.take(rows)), part.codes.take(rows)
+    if records is not None:
+        entity, codes = entity[codes != 0], codes[codes != 0]
+    sample = np.zeros(len(label), codes.dtype)
+    sample[entity] = codes
+    return entity[sample.take(entity) != codes]
+
+
 def _too_large(label: Ints, sizes: Ints, oversized: int) -> _Sign:
     large = where_true(sizes >= oversized)
     others = where_true((sizes >= oversized).take(label) & (label != np.arange(len(label))))
@@ -162,7 +171,8 @@ def _with_reasons(named: pl.DataFrame, signs: list[_Sign]) -> pl.DataFrame:
     """An entity's strongest sign comes first, and gives its two records."""
     frames = []
     for sign in signs:
-        columns = {name: getattr(sign, name) for name in ("entity", "bits", "record_a", "record_b")}
+        kept = np.isin(sign.entity, named["entity"].to_numpy())
+        columns = {name: getattr(sign, name)[kept] for name in ("entity", "bits", "record_a", "record_b")}
         frames.append(pl.DataFrame(columns).with_columns(reason=pl.lit(sign.reason)))
     found = pl.concat(frames, how="vertical_relaxed").cast({"entity": pl.Int64})
     found = found.join(named.cast({"entity": pl.Int64}), on="entity").sort("bits", "reason", descending=[True, False])

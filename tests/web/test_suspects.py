@@ -4,9 +4,12 @@ import re
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from mdm.interfaces.export.tables import export_frames
 from mdm.services.live.suspects import check_changes
+from mdm.store import schema
+from mdm.store.database import Database
 
 QUEUE = "/review?kind=suspect"
 CODE = "4410-9276"
@@ -128,3 +131,14 @@ def test_a_check_of_some_changes_sees_no_other_entity(people):
     people.put("b/0y", 0, code="7301-5528")
     check = check_changes(people.master.live, "person", last, last + 100)
     assert (check.merges, check.suspects) == (3, 0)
+
+
+def test_a_load_lists_the_suspects_that_examining_the_index_finds(loaded_hub):
+    def exported():
+        return pl.concat(export_frames(loaded_hub, "suspects")).select("euid", "records", "reason").sort("euid")
+
+    from_the_load = exported()
+    with Database(loaded_hub.database_url) as database, database.writing() as connection:
+        for table in (schema.suspects, schema.suspect_marks):
+            connection.execute(table.delete())
+    assert_frame_equal(exported(), from_the_load)

@@ -23,9 +23,12 @@ class Rival:
     needs: Sequence[Sequence[Role]]
     """The rival can be told from a match only if the data has a role from each of these."""
     follows: str | None = None
-    """Too like a match to be counted apart: there are at least `ratio` of them for each of this rival."""
+    """Too like a match to be counted apart: there are at least `ratio` of them for each of this rival,
+    and they share at least as much."""
     alike: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
     """Levels that such a pair reaches by design rather than by error, with their chances."""
+    avoids: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
+    """Levels that such a pair reaches less often than strangers do, with the factors."""
     fixed: Sequence[Role] = ("identifier",)
     """Shares that are not learnt, because a rival free to share these could pass for the entity itself."""
     only_for: OrganizationIs | None = None

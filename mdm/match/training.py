@@ -16,7 +16,7 @@ from mdm.match.competition import Competition
 from mdm.match.dependence import find_overlaps
 from mdm.match.evidence import Evidence
 from mdm.match.labels import Labels
-from mdm.match.levels import INDIVIDUAL_ROLES, TEXT_ROLES, Comparison, Outcome
+from mdm.match.levels import INDIVIDUAL_ROLES, TEXT_ROLES, Comparison, Outcome, Role
 from mdm.match.model import MatchModel
 from mdm.match.odds import forbids, prior_odds
 from mdm.match.part_statistics import PartStatistics
@@ -100,23 +100,32 @@ class _Training:
 
     def run(self) -> str | None:
         """Says what is implausible in the result, if anything is."""
-        model, limits = self.model, _PRIORS["convergence"]
-        before: Floats = np.zeros(len(self.sample.left))
-        for model.iterations in range(1, limits["most_iterations"] + 1):
-            beliefs = self._expect()
-            self._update_m(beliefs)
-            self._update_rivals(beliefs)
-            self._update_prior(beliefs)
-            model.converged = bool(np.abs(beliefs.same - before).sum() <= limits["settled"] * (beliefs.same.sum() + 1))
-            before = beliefs.same
-            if model.converged and model.iterations > 1:
-                break
+        model = self.model
+        model.iterations = 0
+        # The rivals are counted first, or the first pairs to seem certain could be relatives.
+        beliefs = self._settle(self._expect(), fixed=INDIVIDUAL_ROLES)
+        if not model.fallback:
+            beliefs = self._settle(beliefs, fixed=())
         self._set_least_evidence(beliefs)
         pairs = Pairs(beliefs.tables.roles, self.sample.found.level)
         certain = dict(zip((each.role for each in self.evidence.comparisons), beliefs.certain, strict=True))
         rivals = beliefs.rivals.sum(axis=0)
         model.unreliable = {} if model.fallback else self.by_system.unreliable(pairs, certain, beliefs.same, rivals)
         return _implausibility(pairs, beliefs.same, len(self.sample.known))
+
+    def _settle(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> _Beliefs:
+        """Iterates until the beliefs stand still. The `fixed` roles keep their m."""
+        limits = _PRIORS["convergence"]
+        for _ in range(limits["most_iterations"]):
+            self._update_m(beliefs, fixed)
+            self._update_rivals(beliefs)
+            self._update_prior(beliefs)
+            before, beliefs = beliefs.same, self._expect()
+            self.model.iterations += 1
+            self.model.converged = bool(np.abs(beliefs.same - before).sum() <= limits["settled"] * (before.sum() + 1))
+            if self.model.converged:
+                break
+        return beliefs
 
     def _expect(self) -> _Beliefs:
         sample, tables = self.sample, Tables(self.evidence.comparisons, self.model)
@@ -141,10 +150,10 @@ class _Training:
             certain.append(same * np.clip((without - least) / (full - least), 0, 1))
         return _Beliefs(tables, ratio, evidence, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
 
-    def _update_m(self, beliefs: _Beliefs) -> None:
+    def _update_m(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> None:
         rows = zip(self.evidence.comparisons, self.sample.found.level, beliefs.certain, self.by_chance, strict=True)
         for comparison, level, certain, by_chance in rows:
-            if self.model.fallback and comparison.role in INDIVIDUAL_ROLES:
+            if comparison.role in fixed:
                 continue
             odds, levels = self.model.odds[comparison.name], comparison.levels
             seen = np.bincount(level, certain, len(comparison.names))[1:]
@@ -168,9 +177,10 @@ class _Training:
 
     def _update_rivals(self, beliefs: _Beliefs) -> None:
         drawn, found = self.sample.drawn, self.sample.found
+        # Many rivals show that the data is large enough to have shown its duplicates too.
+        strength = 1 + _STRENGTH["rival"] / (1 + beliefs.rivals[:, drawn].sum() / _STRENGTH["rival_halved_at"])
 
         def learnt_ratio(rival: Floats, prior: float) -> float:
-            strength = _STRENGTH["rival"]
             return float((rival[drawn].sum() + strength * prior) / (beliefs.same[drawn].sum() + strength))
 
         for (name, odds), probability in zip(self.model.rivals.items(), beliefs.rivals, strict=True):
@@ -185,6 +195,9 @@ class _Training:
             if rival.follows:
                 leader = self.model.rivals.get(rival.follows)
                 odds.ratio = max(odds.ratio, rival.ratio * (leader.ratio if leader else 1))
+                for comparison in self.evidence.comparisons:
+                    if leader and comparison.role in rival.shares and comparison.name in leader.shares:
+                        odds.shares[comparison.name] = max(rival.shares[comparison.role], leader.shares[comparison.name])
                 continue
             for comparison, level, ratio in zip(self.evidence.comparisons, found.level, beliefs.ratio, strict=True):
                 share = odds.shares.get(comparison.name, 0)

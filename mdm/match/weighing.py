@@ -110,8 +110,9 @@ def _likelihood(name: str, odds: RivalOdds, comparison: Comparison, ratios: Rati
         return odds.leanings[comparison.name]
     share = odds.shares.get(comparison.name, 0)
     alike = np.array([rival.alike.get(comparison.role, {}).get(level, 0) for level in comparison.names])
-    if share in (0, 1) and not alike.any():
+    avoids = np.array([rival.avoids.get(comparison.role, {}).get(level, 1) for level in comparison.names])
+    if share in (0, 1) and not alike.any() and (avoids == 1).all():
         return None if share else STRANGERS
-    apart, together = np.full(len(alike), 1 - share - alike.sum()), share + alike / ratios.m
+    apart, together = (1 - share - alike.sum()) * avoids, share + alike / ratios.m
     apart[0], together[0] = 0, 1
     return _Mixture(apart.astype(np.float32), together.astype(np.float32))

@@ -17,8 +17,13 @@ _BESIDES_A_NAME: tuple[Role, ...] = (
 
 
 def hold_relatives(pairs: Pairs, model: MatchModel) -> Holds:
-    if "given" not in pairs.index.roles:
-        return
+    if "given" in pairs.index.roles or "birth_date" in pairs.index.roles:
+        # A file may hold companies beside people.
+        of_people = pairs.within("given", 0) | pairs.within("family", 0) | ~pairs.within("business_name", 0)
+        yield from ((reason, held & of_people) for reason, held in _holds(pairs, model))
+
+
+def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     same_number, same_date = pairs.within("identifier", 1), pairs.within("birth_date", 0.5)
     same_name, other_date = pairs.within("given", 0.5), pairs.differ("birth_date")
     # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date or identifier.

@@ -1,8 +1,9 @@
 """Matching many records at once: values in, a trained model and partitions of candidate pairs out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -24,27 +25,38 @@ from mdm.match.training import learn_chance, learn_matches
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 
-_TIE_BITS = np.uint64(24)
 _MANY_COPIES, _FULL_RECORD = 0.05, 3
+_KINDS_OF_NO_KNOWN_MEANING = ("code", "string", "number", "date")
 
 
-def content_order(values: Mapping[str, Values], names: Digests, pool: Executor) -> tuple[Ints, Digests]:
+def content_order(
+    attributes: Sequence[Attribute], values: Mapping[str, Values], names: Digests, pool: Executor
+) -> tuple[Ints, Digests]:
     """Records in the order of a digest of their values, so that nothing depends on the order in which they came.
 
-    The digests of their `names` only order records that are alike in everything. Also gives the digests, in order.
+    The identifying values count first, then the others; the digests of their `names` only order records that are
+    alike in everything. Also gives the digests of the identifying values, in order.
     """
 
-    def summed(own: Values) -> Digests:
+    def summed(name: str) -> Digests:
         total = np.zeros(len(names), np.uint64)
-        np.add.at(total, own.record, mix(own.identity()))
+        np.add.at(total, values[name].record, mix(values[name].identity()))
         return total
 
-    content = np.zeros(len(names), np.uint64)
-    for digests in pool.map(summed, values.values()):
-        content = mix(content + digests)
-    ranks = content >> _TIE_BITS << _TIE_BITS | mix(names) >> (np.uint64(64) - _TIE_BITS)
+    def digest(chosen: Iterable[str], start: Digests) -> Digests:
+        return reduce(lambda total, more: mix(total + more), pool.map(summed, chosen), start)
+
+    identifying = _identifying(attributes)
+    content = digest(identifying, np.zeros(len(names), np.uint64))
+    whole = digest((name for name in values if name not in identifying), content)
+    ranks = content >> 36 << 36 | (whole & 0xFFFF) << 20 | mix(names) >> 44
     order = pl.Series(ranks).arg_sort().to_numpy().astype(np.intp)
     return order, content.take(order)
+
+
+def _identifying(attributes: Sequence[Attribute]) -> list[str]:
+    known = [attribute.name for attribute in attributes if attribute.kind not in _KINDS_OF_NO_KNOWN_MEANING]
+    return known or [attribute.name for attribute in attributes]
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,7 @@ def count_values(
     pool: Executor,
 ) -> Evidence:
     """Fills in the model's generic values and frequencies."""
-    counted = _without_copies(values, content)
+    counted = _without_copies(attributes, values, content)
     model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
     if counted is not values:
         gather_evidence(attributes, counted, systems, model, pool)
@@ -102,13 +114,16 @@ def count_values(
     return evidence
 
 
-def _without_copies(values: Mapping[str, Values], content: Digests) -> Mapping[str, Values]:
+def _without_copies(
+    attributes: Sequence[Attribute], values: Mapping[str, Values], content: Digests
+) -> Mapping[str, Values]:
     """A full record repeated many times, as in a log of visits, does not make its values common."""
     repeated = ~is_first(content)
     if repeated.sum() <= _MANY_COPIES * len(content):
         return values
-    repeated &= np.sum([np.diff(own.offsets) > 0 for own in values.values()], axis=0) >= _FULL_RECORD
-    return {name: own.take(where_true(~repeated.take(own.record))) for name, own in values.items()}
+    filled = [np.diff(values[name].offsets) > 0 for name in _identifying(attributes)]
+    repeated &= np.sum(filled, axis=0) >= _FULL_RECORD
+    return {name: held.take(where_true(~repeated.take(held.record))) for name, held in values.items()}
 
 
 def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:

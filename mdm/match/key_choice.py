@@ -40,7 +40,8 @@ def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matchi
         keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
         if evidence.records < _SMALL:
             # An index grows, and keys that suit a handful of records would come to match half of it.
-            assumed = assumed_parts(evidence, present=0.7)[:_MOST_PARTS]
+            meant = [each for each in evidence.comparators if not each.has_no_known_meaning] or evidence.comparators
+            assumed = assumed_parts(meant, present=0.7)[:_MOST_PARTS]
             keys += [Key(parts=parts) for parts in _cover(assumed, _GROWN, _BUDGETS[settings.search])]
         # Whatever the statistics say, those who hold one identifier must meet.
         keys += [Key(parts=[f"{own.name}.value"]) for own in evidence.comparators if own.attribute.kind == "identifier"]

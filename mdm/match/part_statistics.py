@@ -1,13 +1,16 @@
 """How often records agree on each key part, measured on all pairs of a sample."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import reduce
+from math import prod
+from zlib import crc32
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, combine_present, runs, spans, where_true
-from mdm.match.evidence import Evidence
+from mdm.match.arrays import Bools, Digests, Floats, Ints, combine_present, runs, spans, where_true
+from mdm.match.comparators.base import Comparator
 from mdm.match.keys import KeyMaker
 
 _SAMPLED_RECORDS = 50_000
@@ -25,6 +28,8 @@ class PartSample:
     """For each simulated pair of records of one entity."""
     collision: float
     """The chance that two strangers share the part."""
+    reliability: float
+    """The chance that two records of one entity do, as assumed."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,13 @@ def measure_parts(maker: KeyMaker, pool: Executor) -> PartStatistics:
             simulated, first=first, agrees=agrees, collision=colliding(entries.digest.take(position)) / pairs
         )
 
-    parts = [part for part in pool.map(measured, assumed_parts(maker.evidence, present=1)) if part.agrees.any()]
+    parts = [part for part in pool.map(measured, assumed_parts(maker.evidence.comparators, 1)) if part.agrees.any()]
+    unknown = {each.name for each in maker.evidence.comparators if each.has_no_known_meaning}
     parts.sort(key=_usefulness)
+    if known := [part for part in parts if part.attribute not in unknown]:
+        a, b = _likely_duplicates(known)
+        parts = [_as_seen(part, a, b) if part.attribute in unknown else part for part in parts]
+        parts = sorted((part for part in parts if part.agrees.any()), key=_usefulness)
     # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
     duplicates = _duplicate_pairs(parts) / pairs
     strangers = [max(part.collision - duplicates * part.agrees.mean(), part.collision / 20) for part in parts]
@@ -65,13 +75,14 @@ def measure_parts(maker: KeyMaker, pool: Executor) -> PartStatistics:
     )
 
 
-def assumed_parts(evidence: Evidence, present: float) -> list[PartSample]:
+def assumed_parts(comparators: Sequence[Comparator], present: float) -> list[PartSample]:
     """The parts as their comparators expect them, in records that have each attribute with the chance `present`."""
-    rng = np.random.default_rng(1)
     # Errors come together, and it is the worst records that need further keys.
-    wear = rng.choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
+    wear = np.random.default_rng(1).choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
     parts = []
-    for comparator in evidence.comparators:
+    for comparator in comparators:
+        # Its own draws, so that one more column leaves the others' as they were.
+        rng = np.random.default_rng(crc32(comparator.name.encode()))
         draws: dict[str, Floats] = {}
         both = rng.random(_SIMULATED_PAIRS) < present**2
         for hint in comparator.key_hints():
@@ -79,7 +90,8 @@ def assumed_parts(evidence: Evidence, present: float) -> list[PartSample]:
             for fact, chance in hint.facts.items():
                 agrees = agrees & (draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear)
             spec, facts = f"{comparator.name}.{hint.part}", frozenset(f"{comparator.name}.{own}" for own in hint.facts)
-            parts.append(PartSample(spec, comparator.name, facts, np.zeros(0, np.uint64), agrees, hint.collision))
+            odds = hint.collision, prod(hint.facts.values())
+            parts.append(PartSample(spec, comparator.name, facts, np.zeros(0, np.uint64), agrees, *odds))
     return sorted(parts, key=_usefulness)
 
 
@@ -95,11 +107,34 @@ def colliding(digests: Digests) -> float:
 
 def _duplicate_pairs(parts: list[PartSample]) -> float:
     """Judged from the pairs that agree on the best parts all at once."""
-    best: list[PartSample] = []
-    for part in parts:
-        if len(best) < 3 and all(part.facts.isdisjoint(other.facts) for other in best):
-            best.append(part)
+    best = _best(parts)
     if len(best) < 2:
         return 0
     together = reduce(combine_present, (part.first for part in best))
     return colliding(together) / max(float(np.all([part.agrees for part in best], axis=0).mean()), 0.05)
+
+
+def _best(parts: list[PartSample]) -> list[PartSample]:
+    best: list[PartSample] = []
+    for part in parts:
+        if len(best) < 3 and all(part.facts.isdisjoint(other.facts) for other in best):
+            best.append(part)
+    return best
+
+
+def _likely_duplicates(parts: list[PartSample]) -> tuple[Ints, Ints]:
+    """Pairs of sampled records that agree on the two best parts."""
+    together = reduce(combine_present, (part.first for part in _best(parts)[:2]))
+    present = where_true(together)
+    order = present[np.argsort(together.take(present), kind="stable")]
+    same = together.take(order[1:]) == together.take(order[:-1])
+    return order[1:][same], order[:-1][same]
+
+
+def _as_seen(part: PartSample, a: Ints, b: Ints) -> PartSample:
+    """A column of no known meaning makes a key only as far as likely duplicates agree on it."""
+    left, right = part.first.take(a), part.first.take(b)
+    both = (left != 0) & (right != 0)
+    beyond_chance = max((both & (left == right)).sum() - part.collision * both.sum(), 0)
+    kept = (beyond_chance + 1) / (both.sum() * part.reliability + 1)
+    return replace(part, agrees=part.agrees & (np.arange(len(part.agrees)) < kept * len(part.agrees)))

@@ -197,7 +197,9 @@ class _Training:
                 odds.ratio = max(odds.ratio, rival.ratio * (leader.ratio if leader else 1))
                 for comparison in self.evidence.comparisons:
                     if leader and comparison.role in rival.shares and comparison.name in leader.shares:
-                        odds.shares[comparison.name] = max(rival.shares[comparison.role], leader.shares[comparison.name])
+                        odds.shares[comparison.name] = max(
+                            rival.shares[comparison.role], leader.shares[comparison.name]
+                        )
                 continue
             for comparison, level, ratio in zip(self.evidence.comparisons, found.level, beliefs.ratio, strict=True):
                 share = odds.shares.get(comparison.name, 0)

@@ -67,6 +67,10 @@ class Comparator(ABC):
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         """For pairs of rows, an outcome per comparison. It must not depend on which row is `a`."""
 
+    @property
+    def has_no_known_meaning(self) -> bool:
+        return all(comparison.role == "other" for comparison in self.comparisons)
+
     def may_conflict(self) -> Bools | None:
         """The rows that can reach a level of conflict, if not all of them."""
         return None

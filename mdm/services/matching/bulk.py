@@ -69,7 +69,7 @@ class Encoded:
 
         coming, names = pool.map(encoded, attributes), pool.submit(named)
         values = dict(zip((attribute.name for attribute in attributes), coming, strict=True))
-        order, content = content_order(values, names.result(), pool)
+        order, content = content_order(attributes, values, names.result(), pool)
         reordered = pool.map(lambda own: own.reordered(order), values.values())
         return cls(ids, order, content, dict(zip(values, reordered, strict=True)))
 

@@ -8,8 +8,9 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Digests, Ints, is_first, mix, where_true
+from mdm.match.arrays import Bools, Digests, Ints, mix, where_true
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
+from mdm.match.copies import find_copies, identifying_names
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
 from mdm.match.key_choice import choose_keys
@@ -24,9 +25,6 @@ from mdm.match.systems import RecordSystems
 from mdm.match.training import learn_chance, learn_matches
 from mdm.match.values import Values
 from mdm.model.attributes import Attribute
-
-_MANY_COPIES, _FULL_RECORD = 0.05, 3
-_KINDS_OF_NO_KNOWN_MEANING = ("code", "string", "number", "date")
 
 
 def content_order(
@@ -46,17 +44,12 @@ def content_order(
     def digest(chosen: Iterable[str], start: Digests) -> Digests:
         return reduce(lambda total, more: mix(total + more), pool.map(summed, chosen), start)
 
-    identifying = _identifying(attributes)
+    identifying = identifying_names(attributes)
     content = digest(identifying, np.zeros(len(names), np.uint64))
     whole = digest((name for name in values if name not in identifying), content)
     ranks = content >> 36 << 36 | (whole & 0xFFFF) << 20 | mix(names) >> 44
     order = pl.Series(ranks).arg_sort().to_numpy().astype(np.intp)
     return order, content.take(order)
-
-
-def _identifying(attributes: Sequence[Attribute]) -> list[str]:
-    known = [attribute.name for attribute in attributes if attribute.kind not in _KINDS_OF_NO_KNOWN_MEANING]
-    return known or [attribute.name for attribute in attributes]
 
 
 @dataclass(frozen=True)
@@ -77,9 +70,10 @@ class BulkMatcher:
     ) -> "BulkMatcher":
         """Fills in a new model from the records, which must be in content order."""
         model.records, model.duplicate_free = len(content), bool(systems.exclusive.any())
-        evidence = count_values(attributes, values, content, systems, model, pool)
+        copies = find_copies(attributes, values, content)
+        evidence = count_values(attributes, values, copies, systems, model, pool)
         maker = KeyMaker(evidence)
-        statistics = measure_parts(maker, pool)
+        statistics = measure_parts(maker, copies, pool)
         model.keys = choose_keys(evidence, statistics, model.settings)
         chance = pool.submit(learn_chance, evidence, model, statistics)
         blocks = _blocks(maker, model, pool, learn=True)
@@ -99,31 +93,21 @@ class BulkMatcher:
 def count_values(
     attributes: Sequence[Attribute],
     values: Mapping[str, Values],
-    content: Digests,
+    copies: Bools,
     systems: RecordSystems,
     model: MatchModel,
     pool: Executor,
 ) -> Evidence:
     """Fills in the model's generic values and frequencies."""
-    counted = _without_copies(attributes, values, content)
+    counted = values
+    if copies.any():
+        counted = {name: held.take(where_true(~copies.take(held.record))) for name, held in values.items()}
     model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
     if counted is not values:
         gather_evidence(attributes, counted, systems, model, pool)
     evidence = gather_evidence(attributes, values, systems, model, pool)
     model.frequencies = dict(sorted(model.frequencies.items()))
     return evidence
-
-
-def _without_copies(
-    attributes: Sequence[Attribute], values: Mapping[str, Values], content: Digests
-) -> Mapping[str, Values]:
-    """A full record repeated many times, as in a log of visits, does not make its values common."""
-    repeated = ~is_first(content)
-    if repeated.sum() <= _MANY_COPIES * len(content):
-        return values
-    filled = [np.diff(values[name].offsets) > 0 for name in _identifying(attributes)]
-    repeated &= np.sum(filled, axis=0) >= _FULL_RECORD
-    return {name: held.take(where_true(~repeated.take(held.record))) for name, held in values.items()}
 
 
 def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:

@@ -40,10 +40,10 @@ class PartStatistics:
     """The chance that two records are one entity."""
 
 
-def measure_parts(maker: KeyMaker, pool: Executor) -> PartStatistics:
+def measure_parts(maker: KeyMaker, copies: Bools, pool: Executor) -> PartStatistics:
     records = maker.evidence.records
     rng = np.random.default_rng(0)
-    sample = where_true(rng.random(records) * records < _SAMPLED_RECORDS).astype(np.int32)
+    sample = where_true((rng.random(records) * records < _SAMPLED_RECORDS) & ~copies).astype(np.int32)
     if len(sample) < 2:
         return PartStatistics([], 0)
     pairs = len(sample) * (len(sample) - 1) / 2

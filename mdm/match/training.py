@@ -4,7 +4,7 @@ Left to itself, EM calls the largest class of alike pairs "the same", even if th
 So a value's error rate is learnt only from the pairs that are certain without that value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +31,12 @@ from mdm.match.system_training import SystemCounts
 
 _PRIORS = priors("training")
 _STRENGTH = _PRIORS["strength"]
+# Relatives share a home, a phone and a mailbox, so it takes another of the individual's values to be certain.
+_WITNESSES: Mapping[Role, tuple[Role, ...]] = {
+    "given": ("birth_date", "identifier"),
+    "birth_date": ("given", "identifier"),
+    "sex": ("given", "birth_date", "identifier"),
+}
 
 
 def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
@@ -139,13 +145,15 @@ class _Training:
         same = odds / (1 + odds)
         same[: len(sample.known)] = sample.known
         least, full = _PRIORS["certainty"]["from"], _PRIORS["certainty"]["to"]
-        certain = []
+        certain, pairs = [], Pairs(tables.roles, found.level)
         for comparison in self.evidence.comparisons:
             if comparison.role in TEXT_ROLES:
                 # A thing known by its text has nothing else to be certain by.
                 certain.append(same)
                 continue
             without = 1 / (1 + tables.weigher.against_without(comparison, found, against))
+            if witnesses := _WITNESSES.get(comparison.role):
+                without *= np.any([pairs.within(role, 0.5) for role in witnesses], axis=0)
             without[: len(sample.known)] = 1
             certain.append(same * np.clip((without - least) / (full - least), 0, 1))
         return _Beliefs(tables, ratio, evidence, same, against[1:] / against.sum(axis=0) * (1 - same), certain)

@@ -22,7 +22,8 @@ def families(records, seed, *, duplicates=0.0, twins=0.3, gaps=0.1, borrowed=0.1
                 row[field] = _mistyped(row[field], random)
             rows.append({"id": f"{prefix}{len(rows)}", **row, "person": f"{prefix}{number}"})
         if len(rows) >= records:
-            return pl.DataFrame(rows, infer_schema_length=None)
+            break
+    return pl.DataFrame(rows, infer_schema_length=None)
 
 
 def with_visit_columns(rows, count, seed):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from mdm.match.bulk import count_values
+from mdm.match.copies import find_copies
 from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.model.mistakes import Mistake
@@ -20,7 +21,8 @@ def recounted(model: FrozenModel, records: pl.DataFrame) -> FrozenModel:
     with thread_pool() as pool:
         encoded = encode_records(records, model.config, model.entity_type, body, pool)
         systems = systems_of(records["system"], model.config).take(encoded.order)
-        evidence = count_values(model.spec.attributes, encoded.values, encoded.content, systems, counted, pool)
+        copies = find_copies(model.spec.attributes, encoded.values, encoded.content)
+        evidence = count_values(model.spec.attributes, encoded.values, copies, systems, counted, pool)
     maker = KeyMaker(evidence)
     counted.odds, counted.keys = body.odds, [key for plan in body.keys if (key := _split_anew(maker, plan))]
     return replace(model, body=counted.model_dump_json(), edition=edition())

@@ -26,19 +26,24 @@ def find_overlaps(comparisons: Sequence[Comparison], statistics: PartStatistics)
         Overlap(first=[first], second=[second], share=share)
         for (first, a), (second, b) in combinations(named[:_MOST_PARTS], 2)
         if a.attribute != b.attribute and {first, second} <= roles.keys() and "other" in (roles[first], roles[second])
-        if (share := _shared_information(a, b, statistics.duplicates))
+        if (share := _shared_information(a, b, statistics))
     ]
     return _forest(overlaps)
 
 
-def _shared_information(a: PartSample, b: PartSample, duplicates: float) -> float:
+def _shared_information(a: PartSample, b: PartSample, statistics: PartStatistics) -> float:
     """Of the bits in the less telling of two parts, the share that agreement on the other already gives."""
     both = where_true((a.first != 0) & (b.first != 0))
     both = both[:: max(len(both) // _RECORDS, 1)]
     pairs = len(both) * (len(both) - 1) / 2
     first, second = a.first.take(both), b.first.take(both)
     # Duplicates agree on everything, so only a clear excess over them shows that strangers do.
-    together = colliding(combine_present(first, second)) - 1.5 * duplicates * pairs
+    joint, duplicates = combine_present(first, second), 1.5 * statistics.duplicates * pairs
+    for third in [part for part in statistics.parts if part.attribute not in (a.attribute, b.attribute)][:1]:
+        duplicates = max(
+            duplicates, 2 * colliding(combine_present(joint, third.first.take(both))) / third.agrees.mean()
+        )
+    together = colliding(joint) - duplicates
     if together < _LEAST_PAIRS:
         return 0
     alone = colliding(first), colliding(second)

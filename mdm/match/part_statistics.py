@@ -15,6 +15,8 @@ from mdm.match.keys import KeyMaker
 
 _SAMPLED_RECORDS = 50_000
 _SIMULATED_PAIRS = 8000
+# Likely duplicates may be relatives, so they can take only so much from the trust in a name or a date.
+_LEAST_KEPT = 0.6
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,19 @@ def measure_parts(maker: KeyMaker, copies: Bools, pool: Executor) -> PartStatist
     parts = [part for part in pool.map(measured, assumed_parts(maker.evidence.comparators, 1)) if part.agrees.any()]
     unknown = {each.name for each in maker.evidence.comparators if each.has_no_known_meaning}
     parts.sort(key=_usefulness)
-    if known := [part for part in parts if part.attribute not in unknown]:
-        a, b = _likely_duplicates(known)
-        parts = [_as_seen(part, a, b) if part.attribute in unknown else part for part in parts]
-        parts = sorted((part for part in parts if part.agrees.any()), key=_usefulness)
+    known = [part for part in parts if part.attribute not in unknown]
+    pairs_by_parts: dict[tuple[str, ...], tuple[Ints, Ints]] = {}
+
+    def as_seen(part: PartSample) -> PartSample:
+        witnesses = _best([other for other in known if other.facts.isdisjoint(part.facts)])[:2]
+        if len(witnesses) < (1 if part.attribute in unknown else 2):
+            return part
+        specs = tuple(witness.spec for witness in witnesses)
+        if specs not in pairs_by_parts:
+            pairs_by_parts[specs] = _agreeing_on(witnesses)
+        return _as_seen(part, *pairs_by_parts[specs], least=0 if part.attribute in unknown else _LEAST_KEPT)
+
+    parts = sorted((part for part in map(as_seen, parts) if part.agrees.any()), key=_usefulness)
     # Duplicates collide too, but those pairs are wanted, and all keys find the same ones.
     duplicates = _duplicate_pairs(parts) / pairs
     strangers = [max(part.collision - duplicates * part.agrees.mean(), part.collision / 20) for part in parts]
@@ -122,19 +133,20 @@ def _best(parts: list[PartSample]) -> list[PartSample]:
     return best
 
 
-def _likely_duplicates(parts: list[PartSample]) -> tuple[Ints, Ints]:
-    """Pairs of sampled records that agree on the two best parts."""
-    together = reduce(combine_present, (part.first for part in _best(parts)[:2]))
+def _agreeing_on(parts: list[PartSample]) -> tuple[Ints, Ints]:
+    """Pairs of sampled records, which are likely duplicates."""
+    together = reduce(combine_present, (part.first for part in parts))
     present = where_true(together)
     order = present[np.argsort(together.take(present), kind="stable")]
     same = together.take(order[1:]) == together.take(order[:-1])
     return order[1:][same], order[:-1][same]
 
 
-def _as_seen(part: PartSample, a: Ints, b: Ints) -> PartSample:
-    """A column of no known meaning makes a key only as far as likely duplicates agree on it."""
+def _as_seen(part: PartSample, a: Ints, b: Ints, least: float) -> PartSample:
+    """The part, trusted no further than these likely duplicates agree on it."""
     left, right = part.first.take(a), part.first.take(b)
     both = (left != 0) & (right != 0)
     beyond_chance = max((both & (left == right)).sum() - part.collision * both.sum(), 0)
     kept = (beyond_chance + 1) / (both.sum() * part.reliability + 1)
-    return replace(part, agrees=part.agrees & (np.arange(len(part.agrees)) < kept * len(part.agrees)))
+    luck = np.random.default_rng(crc32(min(part.facts).encode())).random(len(part.agrees))
+    return replace(part, agrees=part.agrees & (luck < max(kept, least)))

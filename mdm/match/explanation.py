@@ -1,6 +1,6 @@
 """Why a score is what it is: a level and a weight per comparison, the rival that came closest, the rule that fired."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from mdm.match.rules import NO_RULE
 from mdm.match.scoring import Scorer, probability
 
 _VISIBLE = 0.005
+_ROUNDED = 0.02
+"""Stored weights have two decimals."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Explanation:
     """The likeliest explanation other than one entity."""
     rule: str | None
     bar: str | None
+
+    def totalling(self, weight: float, cause: str) -> "Explanation":
+        """For a weight that rests on more than these two sides as they are. The `cause` accounts for the rest."""
+        if abs(weight - self.weight) <= _ROUNDED:
+            return self
+        steps = [*self.steps, Step("context", cause, weight - self.weight)]
+        return replace(self, weight=weight, probability=float(probability(np.array(weight))), steps=steps)
 
     def __str__(self) -> str:
         steps = [f"{step.name}: {step.level} {step.weight:+.1f}" for step in self.steps if step.level != "missing"]

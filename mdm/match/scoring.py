@@ -20,6 +20,7 @@ from mdm.match.safeguards.base import Pairs, RoleIndex
 from mdm.match.safeguards.registry import SAFEGUARDS
 from mdm.match.systems import SystemTables, SystemTerms
 from mdm.match.weighing import Weigher
+from mdm.model.matching import Matching
 
 BATCH = 200_000
 """Pairs scored at once: enough to hide NumPy's fixed costs, few enough to stay near the processor."""
@@ -40,11 +41,14 @@ def probability(weight: Floats) -> Floats:
     return result
 
 
-def _in_doubt(weight: Floats, duplicate_threshold: float) -> Floats:
-    """Weights that keep their order, and their place in review, but are never certain."""
-    most = max(priors("training")["held"]["most_bits"], duplicate_threshold + 2)
-    doubted = -np.logaddexp2(-weight, np.float32(-most))
-    return np.asarray(np.maximum(doubted, np.minimum(weight, np.float32(duplicate_threshold + _ROUNDING))))
+def in_doubt(weight: Floats, bar: NDArray[np.uint8], settings: Matching) -> Floats:
+    """The weights of pairs that are held back. They keep their order and their place in review, but none is certain."""
+    if settings.prior_weight is not None:
+        return weight
+    threshold, limits = settings.duplicate_threshold.bits, priors("training")["held"]
+    most = np.maximum(np.where(bar == Bar.AMBIGUOUS, limits["ambiguous_bits"], limits["most_bits"]), threshold + 2)
+    doubted = np.maximum(-np.logaddexp2(-weight, -most), np.minimum(weight, threshold + _ROUNDING))
+    return np.asarray(doubted, np.float32)
 
 
 class Tables:
@@ -117,9 +121,8 @@ class Scorer:
         for ratios, own_level in zip(self.ratios, level, strict=True):
             if ratios.conflicts.any():
                 bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
-        if self.weigher.is_learnt:
-            held = where_true((bar != Bar.NONE) & (rule == NO_RULE))
-            weight[held] = _in_doubt(weight[held], self.model.settings.duplicate_threshold.bits)
+        held = where_true((bar != Bar.NONE) & (rule == NO_RULE))
+        weight[held] = in_doubt(weight[held], bar[held], self.model.settings)
         return Scores(weight, bar, rule)
 
     def consistent(self, groups: Groups) -> Bools:

@@ -102,7 +102,19 @@ class Values:
     def reordered(self, order: Ints) -> "Values":
         """The same values, with record `order[n]` as record `n`."""
         record, rows = self.rows_of(order)
-        return replace(self.take(rows), record=record.astype(np.int32))
+        return replace(self.take(rows), records=len(order), record=record.astype(np.int32))
+
+    def compacted(self) -> "Values":
+        """Without the words that no value has."""
+        parts = {}
+        for words in dict.fromkeys(part.words for part in self.parts.values()):
+            sharing = {name: part.codes for name, part in self.parts.items() if part.words is words}
+            used = np.unique(np.concatenate([[0], *sharing.values()]))
+            kept = Words(words.text.take(used))
+            parts |= {
+                name: Part(np.searchsorted(used, codes).astype(codes.dtype), kept) for name, codes in sharing.items()
+            }
+        return replace(self, parts={name: parts[name] for name in self.parts})
 
     def texts(self, rows: Ints) -> list[str]:
         """Whole values, with their parts in one string."""

@@ -14,7 +14,7 @@ from mdm.match.bars import Bar
 from mdm.match.competition import Competition
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links
-from mdm.match.scoring import Scorer
+from mdm.match.scoring import Scorer, in_doubt
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 
@@ -85,6 +85,7 @@ class _Resolver:
             ambiguous = ambiguous[:0]
         edges = self.edges
         edges.bar[ambiguous] = Bar.AMBIGUOUS
+        edges.weight[ambiguous] = in_doubt(edges.weight[ambiguous], edges.bar[ambiguous], self.settings)
         edges = edges.take(where_true(edges.bar <= Bar.CONFLICT))
         doubtful = edges.weight >= self.settings.duplicate_threshold.bits
         duplicates = edges.take(where_true(doubtful))

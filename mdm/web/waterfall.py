@@ -9,6 +9,7 @@ _PARTS = {
     "given": "given name", "middle": "middle name", "family": "family name", "generation": "generation",
     "place": "place", "street": "street address", "numbers": "model numbers", "words": "wording",
 }  # fmt: skip
+_CORRECTIONS = ("overlap", "rival", "safeguard", "rule", "context")
 _LEVELS = {
     "same": "the same", "typo": "one typo apart", "two typos": "two typos apart",
     "nickname": "one is a nickname", "short form": "one is a short form", "start": "one starts the other",
@@ -33,7 +34,7 @@ class Waterfall:
         self.missing = [_subject(step.name) for step in explanation.steps if step.level == "missing"]
         prior, *steps = [step for step in explanation.steps if step.level != "missing"]
         # What speaks for the match, then what speaks against it, then the corrections.
-        steps.sort(key=lambda step: (1, 0) if step.name in ("overlap", "rival", "rule") else (0, -step.weight))
+        steps.sort(key=lambda step: (1, 0) if step.name in _CORRECTIONS else (0, -step.weight))
         shown = [prior, *steps]
         ends = [0.0, *accumulate(step.weight for step in shown)]
         low, high = min(*ends, threshold) - 0.5, max(*ends, threshold) + 0.5

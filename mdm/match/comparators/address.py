@@ -7,46 +7,16 @@ import numpy as np
 from mdm.match.arrays import Bools, Digests, Ints, combine, combine_present, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
-from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, exact_levels
+from mdm.match.levels import MISSING, Comparison, Levels, Outcome, exact_levels
+from mdm.match.priors import prior_levels
 from mdm.match.values import Part
 
-PLACE = (
-    Level("same postcode", 0.66, 1, 1, "value"),
-    Level("same postcode in another city", 0.02, 0.2, 0.8, "near"),
-    Level("postcode mistyped", 0.04, 0.2, 0.8, "near"),
-    Level("same city", 0.05, 1, 0.5, "near"),
-    Level("close postcode", 0.03, 8, 0.4, "near"),
-    Level("different", 0.2, 0.97, 0),
-    Level("same city (no postcode)", 0.75, 1, 0.9, "value", context=1),
-    Level("city mistyped", 0.05, 0.1, 0.7, "near", context=1),
-    Level("other city", 0.2, 0.97, 0, context=1),
-    Level("same region", 0.9, 1, 0.4, "value", context=2),
-    Level("other region", 0.1, 0.8, 0, context=2),
-)
+PLACE, STREET = prior_levels("address", "place"), prior_levels("address", "street")
 (SAME_POSTCODE, POSTCODE_ONLY, POSTCODE_TYPO, CITY_ONLY, CLOSE_POSTCODE, OTHER_PLACE,
  SAME_CITY, CITY_TYPO, OTHER_CITY, SAME_REGION, OTHER_REGION) = range(1, 12)  # fmt: skip
 
 SAME, CLOSE, OTHER_UNIT, NUMBER_TYPO, SAME_STREET, SAME_NUMBER, DIFFERENT = range(1, 8)
 HERE, UNKNOWN, ELSEWHERE = range(3)
-
-
-def _street_levels(context: int, suffix: str, m: tuple[float, ...]) -> tuple[Level, ...]:
-    return (
-        Level(f"same{suffix}", m[0], 1, 1, "value", context),
-        Level(f"close{suffix}", m[1], 0.25, 0.8, "value", context),
-        Level(f"other unit{suffix}", m[2], 1, 0.45, "value", context),
-        Level(f"number mistyped{suffix}", m[3], 0.002, 0.5, context=context),
-        Level(f"same street{suffix}", m[4], 0.01 if context == HERE else 0.003, 0.3, context=context),
-        Level(f"same number{suffix}", m[5], 0.01, 0.1, context=context),
-        Level(f"different{suffix}", m[6], 0.97, 0, context=context),
-    )
-
-
-STREET = (
-    *_street_levels(HERE, "", (0.72, 0.15, 0.005, 0.035, 0.02, 0.01, 0.06)),
-    *_street_levels(UNKNOWN, " (place unknown)", (0.6, 0.12, 0.005, 0.03, 0.02, 0.01, 0.215)),
-    *_street_levels(ELSEWHERE, " (other place)", (0.04, 0.01, 0.001, 0.003, 0.004, 0.01, 0.932)),
-)
 _CONTEXTS = np.array([UNKNOWN, HERE, HERE, HERE, HERE, ELSEWHERE, ELSEWHERE, HERE, HERE, ELSEWHERE, UNKNOWN, ELSEWHERE])
 _STREET_OFFSET = (_CONTEXTS * DIFFERENT).astype(np.uint8)
 

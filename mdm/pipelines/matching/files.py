@@ -9,18 +9,15 @@ import polars as pl
 
 from mdm.connectors.output import check_destination, write_table
 from mdm.match.arrays import Ints
-from mdm.match.explanation import explain
-from mdm.match.groups import Members
-from mdm.match.links import Links
 from mdm.model.errors import ConfigError
 from mdm.model.matching import OrganizationIs
+from mdm.pipelines.matching.explaining import explained
 from mdm.pipelines.matching.file_records import FileSet
+from mdm.pipelines.matching.populations import Population, populations, side_by_side
 from mdm.pipelines.matching.truth import Truth
 from mdm.resolve.accuracy import Accuracy
-from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
-from mdm.services.matching.results import MatchResults, MatchSummary
-
-_EXPLAINED_AT_ONCE = 20_000
+from mdm.services.matching.bulk import BulkMatch, encode_records, new_model, thread_pool, train_matcher
+from mdm.services.matching.results import MatchResults, MatchSummary, match_notes
 
 
 @dataclass(frozen=True)
@@ -57,23 +54,34 @@ def match_files(
         model.settings = model.settings.model_copy(update={"labels": str(labels.resolve())})
     if organization_is:
         model.settings = model.settings.model_copy(update={"organization_is": organization_is})
+    untrained = model.model_copy(deep=True)
     with thread_pool(workers) as pool:
         encoded = encode_records(files.records, config, entity_type, model, pool)
         del files
         match = train_matcher(encoded, config, entity_type, model, pool)
-        del encoded
         links, pairs = match.score_all(pool)
-        results = MatchResults.of(match, match.resolve(links, pool))
+        resolution = match.resolve(links, pool)
+
+        def train_on(records: Ints) -> BulkMatch:
+            part = encoded.part(records, config.entity_types[entity_type], pool)
+            return train_matcher(part, config, entity_type, untrained.model_copy(deep=True), pool, whole=False)
+
+        parts = list(populations(match, resolution, train_on, pool))
+        results = MatchResults.of(match, side_by_side(parts, resolution) if parts else resolution)
         pool.submit(lambda: results.inspection)  # Writing leaves a core free.
         clusters = match.ids.with_columns(results.membership(config.euid)["euid"])
         write_table(clusters if columns is None else _beside(clusters, columns), to.clusters)
     if to.review:
-        write_table(_review(results, clusters), to.review)
+        write_table(_review(results, parts, clusters), to.review)
     if to.explanations:
-        write_table(_assumed(results, clusters), to.explanations)
+        write_table(_assumed(results, parts, clusters), to.explanations)
     if to.suspects:
         write_table(_suspects(results, clusters), to.suspects)
     summary = results.summary(links, pairs, config.euid)
+    if parts:
+        summary.notes = list(dict.fromkeys(note for part in parts for note in match_notes(part.match)))
+        apart = "; ".join(", ".join(part.match.matcher.scorer.evidence.systems.names) for part in parts)
+        summary.notes.append(f"These systems share no entity with the others, so they were matched apart: {apart}.")
     summary.notes += notes
     summary.accuracy = None if true_entities is None else Accuracy.of(results.entity, true_entities)
     return summary
@@ -94,10 +102,12 @@ def _suspects(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
     return found.select(sides["euid_a"].alias("euid"), "records", "reason").hstack(sides.drop("euid_a", "euid_b"))
 
 
-def _review(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
+def _review(results: MatchResults, parts: list[Population], clusters: pl.DataFrame) -> pl.DataFrame:
     """Likeliest first. With `decision` filled in, the file can come back as labels."""
     duplicates = results.duplicates()
-    explanations = _explained(results, results.resolution.duplicates, results.resolution.label)
+    explanations = explained(
+        results.match.matcher.scorer, parts, results.resolution.duplicates, results.resolution.label
+    )
     table = pl.concat(
         [
             _sides(clusters, duplicates["record_a"], duplicates["record_b"]),
@@ -109,10 +119,10 @@ def _review(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
     return table.sort(["weight", "euid_a", "euid_b"], descending=[True, False, False])
 
 
-def _assumed(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
+def _assumed(results: MatchResults, parts: list[Population], clusters: pl.DataFrame) -> pl.DataFrame:
     """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
     assumed = results.assumed()
-    explanations = _explained(results, results.resolution.merges, np.arange(len(clusters)))
+    explanations = explained(results.match.matcher.scorer, parts, results.resolution.merges, np.arange(len(clusters)))
     table = _sides(clusters, assumed["record"], assumed["partner"]).hstack(
         assumed.select("weight", "probability", "rule")
     )
@@ -121,13 +131,3 @@ def _assumed(results: MatchResults, clusters: pl.DataFrame) -> pl.DataFrame:
 
 def _sides(clusters: pl.DataFrame, a: pl.Series, b: pl.Series) -> pl.DataFrame:
     return clusters[a].select(pl.all().name.suffix("_a")).hstack(clusters[b].select(pl.all().name.suffix("_b")))
-
-
-def _explained(results: MatchResults, links: Links, label: Ints) -> pl.Series:
-    texts: list[str] = []
-    a, b = label.take(links.left), label.take(links.right)
-    members = Members(label, np.concatenate((a, b)))
-    for start in range(0, len(a), _EXPLAINED_AT_ONCE):
-        chosen = slice(start, start + _EXPLAINED_AT_ONCE)
-        texts += map(str, explain(results.match.matcher.scorer, *members.paired(a[chosen], b[chosen])))
-    return pl.Series(texts, dtype=pl.String)

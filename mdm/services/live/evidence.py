@@ -56,7 +56,7 @@ def match_views(reader: Reader, rows: Sequence[MatchRow]) -> list[AssumedMatch]:
             match_id=row.match_id, record=name_of(reader.records[row.record_id]),
             partner=name_of(reader.records[row.partner_id]), weight=row.weight, probability=row.probability,
             rule=row.rule, model_id=row.model_id, transaction_id=row.transaction_id, active=row.ended_by is None,
-            explanation=next(found[row.model_id]),
+            explanation=next(found[row.model_id]).totalling(row.weight, "as it was weighed then"),
         )
         for row in rows
     ]  # fmt: skip

@@ -18,6 +18,7 @@ from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, encode_frame, encode_series, words_of
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
+from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.services.matching.labels import labels_digest, read_labels
 from mdm.standardize import Standardizer, infer_conventions
@@ -63,15 +64,36 @@ class Encoded:
         def encoded(attribute: Attribute) -> Values:
             return encode_frame(standard(attribute), attribute, len(ids))
 
-        def named() -> Digests:
-            codes, systems = encode_series(ids["system"])
-            return words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
-
-        coming, names = pool.map(encoded, attributes), pool.submit(named)
+        coming, names = pool.map(encoded, attributes), pool.submit(_name_digests, ids)
         values = dict(zip((attribute.name for attribute in attributes), coming, strict=True))
-        order, content = content_order(attributes, values, names.result(), pool)
-        reordered = pool.map(lambda own: own.reordered(order), values.values())
+        return cls._ordered(ids, attributes, values, names.result(), pool)
+
+    def part(self, records: Ints, entity: EntityType, pool: Executor) -> "Encoded":
+        """These records as if encoded by themselves: with no attribute that they all lack, unless settings name any."""
+        ids, settings = self.ids[self.order.take(records)], entity.matching
+        values = {name: held.reordered(records).compacted() for name, held in self.values.items()}
+        if not (settings.attributes or settings.weights or settings.rules or settings.keys):
+            values = {name: held for name, held in values.items() if len(held)} or values
+        attributes = [attribute for attribute in entity.attributes if attribute.name in values]
+        return self._ordered(ids, attributes, values, _name_digests(ids), pool)
+
+    @classmethod
+    def _ordered(
+        cls,
+        ids: pl.DataFrame,
+        attributes: list[Attribute],
+        values: Mapping[str, Values],
+        names: Digests,
+        pool: Executor,
+    ) -> "Encoded":
+        order, content = content_order(attributes, values, names, pool)
+        reordered = pool.map(lambda held: held.reordered(order), values.values())
         return cls(ids, order, content, dict(zip(values, reordered, strict=True)))
+
+
+def _name_digests(ids: pl.DataFrame) -> Digests:
+    codes, systems = encode_series(ids["system"])
+    return words_of(ids["local_id"].str.tail(32)).digest + systems.digest.take(codes)
 
 
 def inverse(order: Ints) -> Ints:
@@ -122,7 +144,7 @@ def encode_records(
 def train_matcher(
     encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor, whole: bool = True
 ) -> BulkMatch:
-    attributes = config.entity_types[entity_type].attributes
+    attributes = [each for each in config.entity_types[entity_type].attributes if each.name in encoded.values]
     systems = systems_of(encoded.ids["system"], config).take(encoded.order)
     labels = NO_LABELS
     if model.settings.labels:

@@ -24,6 +24,7 @@ from mdm.services.matching.bulk import BulkMatch
 from mdm.services.matching.self_check import SelfCheck
 
 _BIN, _LIGHTEST, _HEAVIEST = 2, -20, 40
+_UNRELIABLE = {"given": "The given name", "middle": "The middle name", "birth_date": "The birth date", "sex": "The sex"}
 
 
 class MatchSummary(BaseModel):
@@ -142,6 +143,14 @@ def match_notes(match: BulkMatch) -> list[str]:
     notes = list(model.conventions.notes)
     for name, digests in model.generic.items():
         notes.append(f"{name}: ignored {count_of(len(digests_from_text(digests)), 'value')} that many entities share.")
+    if idle := [name for name, odds in model.odds.items() if not odds.informative]:
+        notes.append(f"Not used as evidence, since matches agree on them only by chance: {', '.join(idle)}.")
+    if model.fallback:
+        notes.append(f"Training gave an implausible model: {model.fallback}. Safe prior weights are used instead.")
+    for role, systems in model.unreliable.items():
+        notes.append(
+            f"{_UNRELIABLE[role]} is often wholly wrong in {', '.join(systems)}, so it holds fewer pairs back."
+        )
     for key in (key.summary for key in match.matcher.blocks.keys):
         if key.sampled:
             notes.append(

@@ -33,9 +33,9 @@ class Explanation:
     rule: str | None
     bar: str | None
 
-    def totalling(self, weight: float, cause: str) -> "Explanation":
+    def totalling(self, weight: float | None, cause: str) -> "Explanation":
         """For a weight that rests on more than these two sides as they are. The `cause` accounts for the rest."""
-        if abs(weight - self.weight) <= _ROUNDED:
+        if weight is None or abs(weight - self.weight) <= _ROUNDED:
             return self
         steps = [*self.steps, Step("context", cause, weight - self.weight)]
         return replace(self, weight=weight, probability=float(probability(np.array(weight))), steps=steps)

@@ -74,8 +74,7 @@ class Ratios:
         """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         if weights:
             self._override(comparison, weights)
-        # A plain level that weighs nothing or less is below any agreement already.
-        self._capped_by_chance = bool((np.isfinite(self._most_by_chance) & (self.base > 1)).any())
+        self._capped_by_chance = bool((self.base > self._most_by_chance).any())
 
     def of(self, outcome: Outcome) -> Floats:
         level = outcome.level.astype(np.intp)

@@ -121,8 +121,8 @@ class Scorer:
         for ratios, own_level in zip(self.ratios, level, strict=True):
             if ratios.conflicts.any():
                 bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
-        held = where_true((bar != Bar.NONE) & (rule == NO_RULE))
-        weight[held] = in_doubt(weight[held], bar[held], self.model.settings)
+        barred = where_true((bar != Bar.NONE) & (rule == NO_RULE))
+        weight[barred] = in_doubt(weight[barred], bar[barred], self.model.settings)
         return Scores(weight, bar, rule)
 
     def consistent(self, groups: Groups) -> Bools:

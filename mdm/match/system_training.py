@@ -68,7 +68,7 @@ class SystemCounts:
         return found
 
     def _sum(self, weights: Floats) -> Floats:
-        return np.bincount(self.cell, weights, self.width**2).reshape(self.width, self.width)
+        return np.asarray(np.bincount(self.cell, weights, self.width**2), float).reshape(self.width, self.width)
 
     def _by_system(self, weights: Floats) -> Floats:
         table = self._sum(weights)

@@ -145,7 +145,8 @@ class _Training:
         same = odds / (1 + odds)
         same[: len(sample.known)] = sample.known
         least, full = _PRIORS["certainty"]["from"], _PRIORS["certainty"]["to"]
-        certain, pairs = [], Pairs(tables.roles, found.level)
+        certain: list[Floats] = []
+        pairs = Pairs(tables.roles, found.level)
         for comparison in self.evidence.comparisons:
             if comparison.role in TEXT_ROLES:
                 # A thing known by its text has nothing else to be certain by.

@@ -106,7 +106,7 @@ class Values:
 
     def compacted(self) -> "Values":
         """Without the words that no value has."""
-        parts = {}
+        parts: dict[str, Part] = {}
         for words in dict.fromkeys(part.words for part in self.parts.values()):
             sharing = {name: part.codes for name, part in self.parts.items() if part.words is words}
             used = np.unique(np.concatenate([[0], *sharing.values()]))

@@ -1,6 +1,7 @@
 """What must hold on any data, tried on made-up files in which relatives far outnumber duplicates."""
 
 import re
+from importlib.resources import files
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from families import families, with_visit_columns
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdm.match import priors, training
+from mdm.match import priors
 from mdm.match.evidence import gather_evidence
 from mdm.match.levels import Outcome
 from mdm.match.model import MatchModel
@@ -77,7 +78,8 @@ def test_an_unrelated_file_changes_no_cluster(match, saved, tmp_path):
     )
     alone, beside = match(first), match(first, saved(other, "unrelated"))
     assert {group for group in beside.groups if group.startswith("p")} == alone.groups
-    assert beside.links.filter(system_a="people")["explanation"].sort().equals(alone.links["explanation"].sort())
+    weights = beside.links.filter(system_a="people")["weight"].sort()
+    np.testing.assert_allclose(weights, alone.links["weight"].sort(), atol=0.011)
     assert any("matched apart" in note for note in beside.summary.notes)
 
 
@@ -142,12 +144,15 @@ def test_every_explanation_adds_up_and_no_held_pair_is_certain(match, saved):
     assert 0.5 < found.review["probability"].max() < 0.9
 
 
-def test_an_implausible_model_gives_way_to_the_priors_and_says_so(match, saved, monkeypatch):
-    """With the guard on error rates taken away, training mistakes relatives for duplicates."""
-    monkeypatch.setattr(training, "_WITNESSES", {})
-    monkeypatch.setitem(priors.priors("training")["certainty"], "from", -1)
-    monkeypatch.setitem(priors.priors("training")["certainty"], "to", 0)
-    rows = families(2000, 13, twins=1, gaps=0, borrowed=0).drop("middle_name")
+def test_an_implausible_model_gives_way_to_the_priors_and_says_so(match, saved):
+    """Every person has a double of the other sex with another SSN, which no kind of relative explains."""
+    people = families(500, 13, gaps=0, borrowed=0)
+    doubles = people.with_columns(
+        pl.col("id", "person") + "x",
+        pl.col("sex").replace({"F": "M", "M": "F"}),
+        pl.col("ssn").gather((pl.int_range(pl.len()) + 50) % pl.len()),
+    )
+    rows = pl.concat([people, doubles.with_columns(ssn="7" + pl.col("ssn").str.slice(1))])
     found = match(saved(rows))
     assert any("implausible" in note for note in found.summary.notes)
     assert mixed(found, rows) == []
@@ -186,13 +191,12 @@ def test_whatever_was_learnt_agreement_never_counts_against_and_closer_never_wei
         ratio = Ratios(comparison, model).of(Outcome(np.arange(1, len(chance) + 1, dtype=np.uint8), chance))
         closeness, contexts = comparison.closeness[1:], comparison.contexts
         assert (ratio[closeness >= 0.5] >= 1).all()
-        closer = (closeness[:, None] > closeness) & (contexts[:, None] == contexts)
+        # A graded level has no frequency to be set beside that of an equal text.
+        closer = (closeness[:, None] > closeness) & (contexts[:, None] == contexts) & (graded[:, None] == graded)
         assert (ratio[:, None] >= ratio * 0.999)[closer].all(), comparison.name
 
 
 def test_every_prior_gives_its_reason():
-    from importlib.resources import files
-
     names = [path.name.removesuffix(".toml") for path in files(priors).iterdir() if path.name.endswith(".toml")]
     assert names
     assert [

@@ -26,8 +26,8 @@ def hold_relatives(pairs: Pairs, model: MatchModel) -> Holds:
 def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     same_number, same_date = pairs.within("identifier", 1), pairs.within("birth_date", 0.5)
     same_name, other_date = pairs.within("given", 0.5), pairs.differ("birth_date")
-    # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date or identifier.
-    by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier")
+    # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date, number or town.
+    by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier") & ~pairs.differ("place")
     yield Bar.THIN, ~np.any([by_name, *(pairs.within(role, 0.4) for role in _BESIDES_A_NAME)], axis=0)
     if not model.settings.weighs_rivals:
         return

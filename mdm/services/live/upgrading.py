@@ -65,7 +65,7 @@ def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
 
 def _respelt(index: Snapshot, model: FrozenModel, low: int, high: int, records: pl.DataFrame) -> list[int]:
     table = schema.golden_records
-    stored = index.read(table, "entity_id", "data", "origins", where=table.c.entity_id.between(low, high))
+    stored = index.read(table, "entity_id", "data", "origins", entity_id=range(low, high + 1))
     expected = with_locks(model, model.golden_rows(records), index.locks)
     return differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"].to_list()
 

@@ -11,6 +11,7 @@ from mdm.cli.options import (
     IdColumn,
     Locale,
     Options,
+    OrganizationIs,
     Unique,
     named_values,
 )
@@ -26,6 +27,7 @@ def init(
     id_column: IdColumn = None,
     entity: Entity = None,
     unique: Unique = False,
+    organization_is: OrganizationIs = None,
     locale: Locale = None,
     database: Annotated[
         str | None,
@@ -51,6 +53,7 @@ def init(
         id_column=id_column,
         entity=entity,
         unique=unique,
+        organization_is=organization_is,
         locale=locale,
         database=database,
         source_options=source_options,

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from mdm.cli.options import (
     IdColumn,
     Locale,
     Options,
+    OrganizationIs,
     TruthFile,
     Unique,
     named_values,
@@ -29,10 +30,7 @@ def match(
     id_column: IdColumn = None,
     entity: Entity = None,
     unique: Unique = False,
-    organization_is: Annotated[
-        Literal["site", "company"] | None,
-        typer.Option(help="Whether each branch is an entity, or a company with all its addresses. Default: site."),
-    ] = None,
+    organization_is: OrganizationIs = None,
     locale: Locale = None,
     option: Options = None,
     config: Annotated[

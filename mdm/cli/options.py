@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE", help="Files, or quoted patterns. Each is one system, named after it.")
+]
+OrganizationIs = Annotated[
+    Literal["site", "company"] | None,
+    typer.Option(help="Whether each branch is an entity, or a company with all its addresses. Default: worked out."),
 ]
 IdColumn = Annotated[
     str | None,

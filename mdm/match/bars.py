@@ -16,12 +16,13 @@ class Bar(IntEnum):
     TWO_PEOPLE = 6
     BRANCHES = 7
     NEIGHBOURS = 8
-    VARIANTS = 9
-    REVIEW_RULE = 10
-    CONFLICT = 11
-    FORBID_RULE = 12
-    SAME_SYSTEM = 13
-    JUDGEMENT = 14
+    SISTERS = 9
+    VARIANTS = 10
+    REVIEW_RULE = 11
+    CONFLICT = 12
+    FORBID_RULE = 13
+    SAME_SYSTEM = 14
+    JUDGEMENT = 15
 
 
 REASONS: Mapping[int, str] = {
@@ -34,6 +35,7 @@ REASONS: Mapping[int, str] = {
     Bar.TWO_PEOPLE: "two people in one name",
     Bar.BRANCHES: "possible branches",
     Bar.NEIGHBOURS: "possible neighbours",
+    Bar.SISTERS: "possible sister companies",
     Bar.VARIANTS: "possible variants",
     Bar.REVIEW_RULE: "a rule asks for review",
     Bar.CONFLICT: "conflicting values",

@@ -10,6 +10,7 @@ import polars as pl
 
 from mdm.match.arrays import Bools, Digests, Ints, mix, where_true
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
+from mdm.match.business.survey import survey_organizations
 from mdm.match.copies import find_copies, identifying_names
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
@@ -75,6 +76,7 @@ class BulkMatcher:
         maker = KeyMaker(evidence)
         statistics = measure_parts(maker, copies, pool)
         model.keys = choose_keys(evidence, statistics, model.settings)
+        survey_organizations(evidence, model)
         chance = pool.submit(learn_chance, evidence, model, statistics)
         blocks = _blocks(maker, model, pool, learn=True)
         learn_matches(evidence, blocks, model, labels, chance.result())

@@ -104,7 +104,7 @@ class AttributeComparer:
             if not comparison.compared[1:].all():
                 # A level such as "temporary name" stands only where no two values could be compared.
                 ratio = np.where(present | (outcome.level == MISSING), ratio, np.float32(1e-35))
-            best = _best(ratio, starts)
+            best = _best(ratio if comparison.weighs else present / (outcome.level + np.float32(1)), starts)
             finding = Finding(outcome.level.take(best), mean.astype(np.float32), outcome.chance.take(best))
             findings.append(_spread(finding, compared, len(left)))
         return findings

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdm.match.arrays import Ints, among
 from mdm.match.comparators.base import Comparator
+from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.registry import build_comparator
 from mdm.match.frequencies import Frequencies, digests_from_text
 from mdm.match.levels import Comparison
@@ -68,6 +69,8 @@ def gather_evidence(
         comparator = build_comparator(attribute, kept, frequencies, settings)
         if not keys_only:
             comparator.prepare()
+            if isinstance(comparator, BusinessNameComparator) and model.organizations:
+                comparator.read_loosely(systems.among(model.organizations.loosely_named))
         return comparator
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))

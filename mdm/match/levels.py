@@ -15,7 +15,7 @@ MISSING = 0
 Role = Literal[
     "given", "middle", "family", "generation", "sex", "birth_date", "birth_order", "multiple_birth", "relative",
     "identifier", "place", "street", "phone", "email", "website",
-    "business_name",
+    "business_name", "business_words", "legal_form",
     "title", "model_number", "wording", "detail",
     "other",
 ]  # fmt: skip
@@ -46,6 +46,8 @@ class Level:
     """A cap on `m`, without which training could drift into calling strangers a match."""
     conflict: bool = False
     """Two records at this level cannot be one entity."""
+    clash: bool = False
+    """Two records at this level are not joined merely because a third fits both."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,9 @@ class Comparison:
     """The part on which records at the best level agree, if the comparison is not named after it."""
     binding: bool = True
     """Its levels of conflict keep two records apart whatever the data shows."""
+    weighs: bool = True
+    """If not, it looks again at values that another comparison has weighed, and only tells a match from its rivals.
+    Of several pairs of values, the one at the earliest level then counts."""
 
     @cached_property
     def names(self) -> list[str]:

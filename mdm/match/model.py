@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from mdm.match.frequencies import FrequencyTable
 from mdm.model.formats import MODEL
-from mdm.model.matching import Matching
+from mdm.model.matching import Matching, OrganizationIs
 from mdm.standardize import Conventions
 
 
@@ -68,6 +68,16 @@ class KeyPlan(BaseModel):
         return " + ".join(self.parts)
 
 
+class Organizations(BaseModel):
+    """What the data showed of its organizations."""
+
+    are: OrganizationIs = "site"
+    move: bool = False
+    """Many are seen at a second address with their name and a contact unchanged, and namesakes are few beside them."""
+    loosely_named: list[str] = []
+    """The systems in which one place often goes by a longer and a shorter name, so that a word more is no sister."""
+
+
 class MatchModel(BaseModel):
     format: int = MODEL.current
     settings: Matching
@@ -96,6 +106,7 @@ class MatchModel(BaseModel):
     """By role, the systems in which that value is often wholly wrong, and relatives are too few to be the cause."""
     fallback: str | None = None
     """Why what training learnt was put aside for the priors, if it was."""
+    organizations: Organizations | None = None
     overlaps: list[Overlap] = []
     least_evidence: float = 0
     """The bits of evidence that an automatic link needs, however favourable the prior."""
@@ -108,6 +119,12 @@ class MatchModel(BaseModel):
     def is_frozen(self) -> bool:
         """Values are counted before the odds are learnt, and never again."""
         return bool(self.odds)
+
+    @property
+    def organization_is(self) -> OrganizationIs:
+        if self.settings.organization_is != "auto":
+            return self.settings.organization_is
+        return self.organizations.are if self.organizations else "site"
 
     @model_validator(mode="before")
     @classmethod

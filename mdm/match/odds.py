@@ -61,7 +61,8 @@ class Ratios:
         self.given = weights is not None
         self.informative = odds.informative or self.given
         self.m = np.array([1, *odds.m])
-        self.base = _ordered_ratios(comparison, odds) if self.informative else np.ones(len(self.m), np.float32)
+        weighs = self.informative and comparison.weighs
+        self.base = _ordered_ratios(comparison, odds) if weighs else np.ones(len(self.m), np.float32)
         self.by_frequency = comparison.by_frequency & self.informative
         self._least = comparison.agrees.astype(np.float32)
         self._most = _closer_minimum(comparison, self.base, "plain")
@@ -70,6 +71,7 @@ class Ratios:
         self._most_by_chance[self.by_frequency | (not self.informative)] = np.inf
         conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
         self.conflicts = conflicts & (odds.forbids or comparison.binding)
+        self.clashes = self.conflicts | np.array([False, *(level.clash for level in comparison.levels)])
         self.idle = (comparison.closeness == 0) & ~self.conflicts if self.conflicts.any() else None
         """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         if weights:

@@ -11,12 +11,13 @@ from mdm.match.bars import Bar
 from mdm.match.comparing import AttributeComparer, Findings
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
-from mdm.match.levels import Comparison
+from mdm.match.levels import Comparison, Levels
 from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios
 from mdm.match.priors import priors
 from mdm.match.rules import NO_RULE, RuleBook
 from mdm.match.safeguards.base import Pairs, RoleIndex
+from mdm.match.safeguards.organizations import are_namesakes
 from mdm.match.safeguards.registry import SAFEGUARDS
 from mdm.match.systems import SystemTables, SystemTerms
 from mdm.match.weighing import Weigher
@@ -93,7 +94,8 @@ class Scorer:
         findings = self.compare_records(left, right)
         with np.errstate(over="ignore"):
             bound = np.log2(findings.ratio.prod(axis=0, dtype=np.float64)) + self.weigher.prior
-        hopeful = where_true((bound >= floor - self._systems.affinity.max() - _ROUNDING) | bool(self.rules.rules))
+        reaching = bound >= floor - self._systems.affinity.max() - _ROUNDING
+        hopeful = where_true(reaching | bool(self.rules.rules) | self._for_review(findings.level))
         return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
@@ -103,6 +105,8 @@ class Scorer:
         level, systems = findings.level, self.system_terms(groups, left, right)
         evidence = self.weigher.evidence(findings.ratio)
         weight = -np.log2(self.weigher.against(findings, evidence, systems).sum(axis=0)).astype(np.float32)
+        least = self.model.settings.duplicate_threshold.bits + _ROUNDING
+        np.maximum(weight, least, out=weight, where=self._for_review(level))
         bar = np.zeros(len(left), np.uint8)
         slight = where_true(evidence < self.model.least_evidence + 1)
         agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
@@ -125,11 +129,15 @@ class Scorer:
         weight[barred] = in_doubt(weight[barred], bar[barred], self.model.settings)
         return Scores(weight, bar, rule)
 
+    def _for_review(self, level: Levels) -> Bools | bool:
+        """The pairs that a steward should see, however unlikely duplicates are in this data."""
+        return are_namesakes(Pairs(self.roles, level), self.model)
+
     def consistent(self, groups: Groups) -> Bools:
-        """Whether no two values within each group conflict."""
+        """Whether no two values within each group conflict or clash."""
         sound = np.ones(groups.count, bool)
         for comparer in self.comparers:
-            if not any(ratios.conflicts.any() for ratios in comparer.ratios):
+            if not any(ratios.clashes.any() for ratios in comparer.ratios):
                 continue
             holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_conflict())
             mixed = where_true(np.diff(holdings.offsets) > 1)
@@ -138,5 +146,5 @@ class Scorer:
             pair, i, j = cross(holdings.offsets, mixed, mixed)
             a, b = holdings.row.take(i[i < j]), holdings.row.take(j[i < j])
             for outcome, ratios in zip(comparer.outcomes(a, b), comparer.ratios, strict=True):
-                sound[mixed[pair[i < j][ratios.conflicts.take(outcome.level)]]] = False
+                sound[mixed[pair[i < j][ratios.clashes.take(outcome.level)]]] = False
         return sound

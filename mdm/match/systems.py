@@ -35,6 +35,10 @@ class RecordSystems:
         """Per record, zero or the number of its exclusive set."""
         return np.array([self.exclusive_sets.get(name, 0) for name in self.names], np.uint16).take(self.code)
 
+    def among(self, names: Sequence[str]) -> Bools:
+        """Marks the records of these systems."""
+        return np.array([name in names for name in self.names], bool).take(self.code)
+
     def take(self, records: Ints) -> "RecordSystems":
         return replace(self, code=self.code.take(records))
 

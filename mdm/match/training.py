@@ -41,7 +41,7 @@ _WITNESSES: Mapping[Role, tuple[Role, ...]] = {
 
 def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
     model.odds = {comparison.name: prior_odds(comparison) for comparison in comparisons}
-    model.rivals = prior_rivals(comparisons, model.settings.organization_is) if model.settings.weighs_rivals else {}
+    model.rivals = prior_rivals(comparisons, model.organization_is) if model.settings.weighs_rivals else {}
     model.overlaps = prior_overlaps(comparisons)
 
 

@@ -93,7 +93,7 @@ class Weigher:
 
 def _rivals(comparisons: Sequence[Comparison], model: MatchModel) -> dict[str, RivalOdds]:
     """The rivals that these comparisons can tell, as the model learnt them. What it never knew keeps its prior."""
-    rivals = prior_rivals(comparisons, model.settings.organization_is) if model.settings.weighs_rivals else {}
+    rivals = prior_rivals(comparisons, model.organization_is) if model.settings.weighs_rivals else {}
     for name, prior in rivals.items():
         if learnt := model.rivals.get(name):
             shares, leanings = prior.shares | learnt.shares, prior.leanings | learnt.leanings

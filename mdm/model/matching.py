@@ -131,9 +131,9 @@ class Matching(Settings):
     """From here two are merged."""
     duplicate_threshold: Threshold = Threshold(probability=0.05)
     """From here they go to review."""
-    organization_is: OrganizationIs = "site"
+    organization_is: OrganizationIs | Literal["auto"] = "site"
     """What one organization is. As a `site`, each branch is an entity of its own. As a `company`, its branches and
-    former addresses are one entity."""
+    former addresses are one entity. With `auto`, which `mdm init` writes, training works it out from the data."""
     prior_weight: float | None = Field(default=None, ge=-60, le=60)
     """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
     rivals: bool | None = None

@@ -47,7 +47,7 @@ def test_a_town_in_their_names_does_not_merge_neighbours(match):
     pair = "a1|Orla's (Port Wendover)|3500 Shore Blvd|02360|508-555-0164\n"
     pair += "b1|Brindle (Port Wendover)|3200 Shore Blvd|02360|508-420-7311"
     found = match(sites=f"id|business_name|address|zip|phone\n{pair}\n{others}")
-    assert found.reason("a1", "b1") == "possible neighbours"
+    assert not found.together("a1", "b1")
 
 
 def test_duplicate_free_catalogues_pair_off_by_model_number(match):

@@ -90,8 +90,9 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
     yield "    matching:"
     yield f"      # match_threshold: {entity.matching.match_threshold.probability}  # Merge from this probability up."
     yield f"      # duplicate_threshold: {entity.matching.duplicate_threshold.probability}  # Review from this one up."
-    if "business_name" in (kinds := {own.kind for own in entity.attributes}) and "birth_date" not in kinds:
+    if any(attribute.kind == "business_name" and not attribute.of_another for attribute in entity.attributes):
         yield "      # site: each branch is an entity. company: one entity has all its branches and former addresses."
+        yield "      # auto: the load works out which from the data, and says so."
         yield f"      organization_is: {entity.matching.organization_is}"
     yield ""
     yield "    # Which value reaches the golden record."

@@ -12,11 +12,12 @@ from mdm.model.anonymity import NAME_THE_COLUMN, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location, scheme_of
+from mdm.model.matching import OrganizationIs
 from mdm.model.rows import POSITION
 from mdm.model.templates import TEMPLATES
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.pipelines.intake.extract import scan_rows, write_extract
-from mdm.pipelines.matching.file_records import open_origin, proposal_for
+from mdm.pipelines.matching.file_records import open_origin, proposal_for, with_organization_is
 from mdm.quality.inference.account import in_full
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile
 from mdm.services.config_check import check_locale_option
@@ -39,6 +40,7 @@ def init_hub(
     entity: str | None = None,
     unique: bool = False,
     locale: str | None = None,
+    organization_is: OrganizationIs | None = None,
     database: str | None = None,
     source_options: SourceOptions | None = None,
 ) -> Initialized:
@@ -56,6 +58,7 @@ def init_hub(
             if files
             else (_from_template(chosen), [])
         )
+        proposal = with_organization_is(proposal, organization_is or "auto")
         text = config_text(proposal, database_line(folder, database) if database else None, secrets := Secrets())
         secrets.save(folder / ".env")
     except BaseException:

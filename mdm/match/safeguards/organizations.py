@@ -1,25 +1,83 @@
-"""Branches, neighbours and namesakes."""
+"""Sister companies, branches, neighbours and namesakes."""
 
 import numpy as np
 
+from mdm.match.arrays import Bools
 from mdm.match.bars import Bar
 from mdm.match.levels import Role
 from mdm.match.model import MatchModel
+from mdm.match.priors import priors
 from mdm.match.safeguards.base import Holds, Pairs
 
-# Branches are a real risk from this many of their pairs per pair of records of one entity.
-_EVIDENT = 0.03
 _CONTACTS: tuple[Role, ...] = ("identifier", "phone", "email", "website")
+_BRANCHES = priors("business_names")["branches"]
+_DISTINCTIVE = ("same", "a former name")
+EQUAL = (*_DISTINCTIVE, "same common words")
+
+
+def apart(pairs: Pairs) -> Bools:
+    """At two addresses."""
+    return pairs.within("street", 0, 0.4) | (pairs.differ("place") & ~pairs.within("street", 0.5))
+
+
+def share_a_contact(pairs: Pairs) -> Bools:
+    return np.asarray(np.any([pairs.within(role, 0.5) for role in _CONTACTS], axis=0))
+
+
+def are_namesakes(pairs: Pairs, model: MatchModel) -> Bools | bool:
+    """Equal names with nothing against them, or a company's uncommon name at two addresses."""
+    if not _applies(pairs, model):
+        return False
+    opposed = np.any([pairs.within(role, 0, 0.4) for role in ("street", *_CONTACTS)], axis=0) | pairs.differ("place")
+    found: Bools = pairs.at("business_words", *EQUAL) & ~opposed
+    if model.organization_is == "company":
+        found |= pairs.at("business_words", *_DISTINCTIVE) & ~pairs.differ("identifier")
+    return found & ~pairs.differ("legal_form")
 
 
 def hold_related_organizations(pairs: Pairs, model: MatchModel) -> Holds:
-    if "namesakes" in model.rivals:
-        # Unrelated companies share a name, however rare it is in this data.
-        more = [pairs.within(role, 0.5) for role in ("street", *_CONTACTS)]
-        yield Bar.THIN, (pairs.within("street", 0, 0.4) | pairs.differ("place")) & ~np.any(more, axis=0)
-    if "business_name" in pairs.index.roles:
-        # Neighbours share a street and often a word of their names, but no door and no phone.
-        shared = [pairs.within("street", 0.8), *(pairs.within(role, 0.5) for role in _CONTACTS)]
-        yield Bar.NEIGHBOURS, pairs.within("business_name", 0, 0.55) & pairs.differ("phone") & ~np.any(shared, axis=0)
-    if "branches" in model.rivals and model.rivals["branches"].ratio > _EVIDENT:
-        yield Bar.BRANCHES, pairs.within("street", 0, 0.4) & ~pairs.within("identifier", 1)
+    if not _applies(pairs, model):
+        return
+    unproven = ~pairs.within("identifier", 1)
+    yield Bar.THIN, _only_names_agree(pairs, model)
+    yield Bar.BRANCHES, _may_be_branches(pairs, model) & unproven
+    yield Bar.NEIGHBOURS, pairs.differ("business_words") & unproven
+    yield Bar.SISTERS, (pairs.within("business_words", 0.05, 0.45) | pairs.differ("legal_form")) & unproven
+    # A numbered series may have one tax number.
+    yield Bar.SISTERS, pairs.at("business_words", "another number")
+    # Neighbours share a street and often a word of their names, but no door and no phone.
+    shared = pairs.within("street", 0.8) | share_a_contact(pairs)
+    yield Bar.NEIGHBOURS, pairs.within("business_name", 0, 0.55) & pairs.differ("phone") & ~shared
+
+
+def _applies(pairs: Pairs, model: MatchModel) -> bool:
+    return "business_words" in pairs.index.roles and model.settings.weighs_rivals
+
+
+def _companies_move(model: MatchModel) -> bool:
+    return model.organization_is == "company" and model.organizations is not None and model.organizations.move
+
+
+def _only_names_agree(pairs: Pairs, model: MatchModel) -> Bools:
+    """Unrelated firms share a name, however rare it is in this data."""
+    elsewhere = apart(pairs)
+    equal = pairs.at("business_words", *EQUAL)
+    borne_out = (
+        share_a_contact(pairs) | pairs.within("street", 0.45) | (equal & pairs.within("place", 0.5) & ~elsewhere)
+    )
+    if _companies_move(model):
+        # A register gives a name once, and firms under other registers seldom hit on an uncommon one.
+        is_unique = pairs.at("business_words", *_DISTINCTIVE) | (equal & pairs.within("place", 0.4))
+        borne_out |= elsewhere & is_unique & pairs.within("legal_form", 1)
+    return pairs.within("business_words", 0) & ~borne_out
+
+
+def _may_be_branches(pairs: Pairs, model: MatchModel) -> Bools:
+    if model.organization_is == "site":
+        # Where the data shows no branches, one phone in one district is one site with a mistaken street.
+        branches = model.rivals.get("branches")
+        are_rare = branches is not None and branches.ratio <= _BRANCHES["evident_from"]
+        return pairs.within("street", 0, 0.4) & ~(pairs.within("phone", 1) & ~pairs.differ("place") & are_rare)
+    # Unless somebody has said that branches are one, the names must be a company's, in data where companies move.
+    moved = pairs.within("legal_form", 0.5) & _companies_move(model)
+    return apart(pairs) & ~moved & (model.settings.organization_is == "auto")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from mdm.model.anonymity import NAME_THE_COLUMN, TYPE_THE_FIELD, refuse_anonymou
 from mdm.model.config import HubConfig
 from mdm.model.counts import count_of
 from mdm.model.errors import InputError
+from mdm.model.matching import OrganizationIs
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
@@ -115,7 +117,17 @@ def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Ta
 def proposal_for(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:
     proposal = propose(files, chosen.checked(), several_types=several_types)
     check_locale_option(proposal.config)
-    return proposal
+    return with_organization_is(proposal, "auto")
+
+
+def with_organization_is(proposal: Proposal, choice: OrganizationIs | Literal["auto"]) -> Proposal:
+    types = {
+        name: entity.model_copy(update={"matching": entity.matching.model_copy(update={"organization_is": choice})})
+        for name, entity in proposal.config.entity_types.items()
+        if any(attribute.kind == "business_name" and not attribute.of_another for attribute in entity.attributes)
+    }
+    config = proposal.config.model_copy(update={"entity_types": proposal.config.entity_types | types})
+    return replace(proposal, config=config)
 
 
 def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:

@@ -26,6 +26,13 @@ from mdm.services.matching.self_check import SelfCheck
 _BIN, _LIGHTEST, _HEAVIEST = 2, -20, 40
 _UNRELIABLE = {"given": "The given name", "middle": "The middle name", "birth_date": "The birth date", "sex": "The sex"}
 
+_ORGANIZATIONS = {
+    "site": "Took the organizations for sites, so each branch is an entity. If they are companies, set "
+    "organization_is or --organization-is to company.",
+    "company": "Took the organizations for companies, each of which may have several addresses. If each branch is an "
+    "entity, set organization_is or --organization-is to site.",
+}
+
 
 class MatchSummary(BaseModel):
     """Holds no row values."""
@@ -141,6 +148,13 @@ def match_notes(match: BulkMatch) -> list[str]:
     """What the run worked out or had to limit, for the user to read."""
     model = match.model
     notes = list(model.conventions.notes)
+    if model.organizations and model.settings.organization_is == "auto":
+        notes.append(_ORGANIZATIONS[model.organization_is])
+    if model.organizations and model.organizations.loosely_named:
+        notes.append(
+            f"In {', '.join(model.organizations.loosely_named)}, one place often goes by a longer and a shorter name, "
+            "so names at one address may differ by some words and still match."
+        )
     for name, digests in model.generic.items():
         notes.append(f"{name}: ignored {count_of(len(digests_from_text(digests)), 'value')} that many entities share.")
     if idle := [name for name, odds in model.odds.items() if not odds.informative]:

@@ -1,0 +1,1 @@
+"""What the matcher knows of organizations and their names."""

@@ -15,7 +15,9 @@ from mdm.match.odds import Ratios
 
 # Each doubling of the records on the thinner side makes their disagreement on a stable value this much stronger.
 _REPEATED_DISAGREEMENT = 0.5
-_TEXTS = ("title", "model_number", "detail")
+_STRAY = 0.2
+"""The share of two entities' pairs of values that may differ as variants do."""
+_TEXTS = ("title", "model_number", "creator", "detail")
 
 
 class Finding(NamedTuple):
@@ -104,6 +106,10 @@ class AttributeComparer:
             if not comparison.compared[1:].all():
                 # A level such as "temporary name" stands only where no two values could be compared.
                 ratio = np.where(present | (outcome.level == MISSING), ratio, np.float32(1e-35))
+            if repeated and comparison.role in ("wording", "option"):
+                # A record that fits two variants must not join them, nor one stray value part an entity.
+                variant = ratios.clashes.take(outcome.level)
+                ratio = ratio * (variant == (np.bincount(owner, share * variant) > _STRAY * total).take(owner))
             best = _best(ratio if comparison.weighs else present / (outcome.level + np.float32(1)), starts)
             finding = Finding(outcome.level.take(best), mean.astype(np.float32), outcome.chance.take(best))
             findings.append(_spread(finding, compared, len(left)))

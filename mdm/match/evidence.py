@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mdm.match.arrays import Ints, among
+from mdm.match.aspects import assign_aspects
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.registry import build_comparator
@@ -74,6 +75,8 @@ def gather_evidence(
         return comparator
 
     comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
+    if not keys_only:
+        assign_aspects(comparators)
     borrowed = not keys_only and doubt_borrowed_identifiers(comparators, scopes)
     return Evidence(comparators, systems, borrowed)
 

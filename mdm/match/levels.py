@@ -16,14 +16,14 @@ Role = Literal[
     "given", "middle", "family", "generation", "sex", "birth_date", "birth_order", "multiple_birth", "relative",
     "identifier", "place", "street", "phone", "email", "website",
     "business_name", "business_words", "legal_form",
-    "title", "model_number", "wording", "detail",
+    "title", "model_number", "wording", "coverage", "option", "creator", "detail", "detail_wording",
     "other",
 ]  # fmt: skip
 """What a comparison says about an entity, which decides who else may share the value."""
 
 INDIVIDUAL_ROLES: tuple[Role, ...] = ("given", "birth_date", "sex", "birth_order", "identifier", "business_name")
 """What tells an entity from those around it, who may share all the rest."""
-TEXT_ROLES: tuple[Role, ...] = ("title", "model_number", "wording", "detail")
+TEXT_ROLES: tuple[Role, ...] = ("title", "model_number", "wording", "coverage", "creator", "detail", "detail_wording")
 
 Levels = NDArray[np.uint8]
 
@@ -60,6 +60,8 @@ class Comparison:
     """The true value never changes, so several records on each side that disagree are more than a typing error."""
     key_part: str | None = None
     """The part on which records at the best level agree, if the comparison is not named after it."""
+    conditional: bool = False
+    """It is made only of values that are alike. Random pairs seldom are, so its u stays as assumed."""
     binding: bool = True
     """Its levels of conflict keep two records apart whatever the data shows."""
     weighs: bool = True

@@ -27,6 +27,8 @@ class Leaning(BaseModel):
 
     slope: float
     offset: float
+    bits: dict[str, float] = {}
+    """By level, the exponent itself, where that was learnt level by level."""
 
 
 class RivalOdds(BaseModel):

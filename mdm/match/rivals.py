@@ -68,6 +68,7 @@ def prior_overlaps(comparisons: Sequence[Comparison]) -> list[Overlap]:
         (home, phone, 0.55), (home, email, 0.45), (phone, email, 0.45), (having("given"), having("sex"), 0.9),
         (having("family"), having("relative"), 1),
         (title, having("model_number"), 0.5), (title, having("detail"), 0.6),
-        (title, having("wording"), 1), (having("business_name"), having("website"), 0.5),
+        (having("creator", "detail"), having("detail_wording"), 1),
+        (having("business_name"), having("website"), 0.5),
     )  # fmt: skip
     return [Overlap(first=first, second=second, share=share) for first, second, share in pairs if first and second]

@@ -29,7 +29,7 @@ def learn_strangers(evidence: Evidence, model: MatchModel) -> list[float]:
         seen, expected = np.bincount(level, strangers, size)[1:], np.bincount(level, strangers * chance, size)[1:]
         agreeing.append(float((seen[comparison.agrees[1:]].sum() + 0.1) / (seen.sum() + 1)))
         for number, prior in enumerate(comparison.levels):
-            if prior.basis != "value":
+            if prior.basis != "value" and not comparison.conditional:
                 exposure = (expected if prior.basis == "near" else seen)[comparison.contexts == prior.context].sum()
                 u = (seen[number] + _STRENGTH) / (exposure + _STRENGTH / prior.u)
                 model.odds[comparison.name].u[number] = float(u)

@@ -25,7 +25,7 @@ from mdm.match.rivals import BY_NAME, prior_overlaps, prior_rivals
 from mdm.match.safeguards.base import Pairs
 from mdm.match.sample import TrainingSample
 from mdm.match.scoring import Scorer, Tables
-from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leaning
+from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leanings
 from mdm.match.strangers import learn_strangers
 from mdm.match.system_training import SystemCounts
 
@@ -195,9 +195,7 @@ class _Training:
         for (name, odds), probability in zip(self.model.rivals.items(), beliefs.rivals, strict=True):
             if name == SIBLINGS:
                 odds.ratio = learnt_ratio(probability, PRIOR_RATIO)
-                for each, level in zip(self.evidence.comparisons, found.level, strict=True):
-                    m = np.array(self.model.odds[each.name].m)
-                    odds.leanings[each.name] = learn_leaning(each, m, level, probability)
+                learn_leanings(self.evidence.comparisons, found.level, probability, self.model)
                 continue
             rival = BY_NAME[name]
             odds.ratio = learnt_ratio(probability, rival.ratio)

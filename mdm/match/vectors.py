@@ -32,6 +32,7 @@ class Vectors:
         if not frequencies.has(name):
             frequencies.put(name, FrequencyTable.of_buckets(np.bincount(bucket), total=len(words)))
         table = frequencies.get(name)
+        self.texts = table.total
         weight = np.log(np.float32(table.total + 2) / table.by_bucket(1 << _BUCKET_BITS).take(bucket)) + np.float32(1)
         offsets = np.concatenate(([0], np.cumsum(self.size)))
         self.matrix = csr_array((weight, bucket, offsets), shape=(len(words), 1 << _BUCKET_BITS))

@@ -84,10 +84,9 @@ class Weigher:
         """How much likelier one comparison's result is for a rival than for one entity."""
         if isinstance(likelihood, str):
             return inverse
-        level = findings.level[number]
         if isinstance(likelihood, Leaning):
-            return np.exp2(bits_for_siblings(self.comparisons[number], likelihood, level, findings.chance[number]))
-        at = level.astype(np.intp)
+            return np.exp2(bits_for_siblings(self.comparisons, number, likelihood, findings))
+        at = findings.level[number].astype(np.intp)
         return np.asarray(likelihood.apart.take(at) * inverse + likelihood.together.take(at))
 
 

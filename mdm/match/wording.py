@@ -1,52 +1,217 @@
-"""How two much-alike texts differ, word by word. One word in the place of another marks a variant: a size, a colour."""
+"""How two alike titles differ, term by term. One term in the place of another marks a variant: a size, a colour."""
 
 import re
+from collections.abc import Iterable, Mapping, Set
 from functools import lru_cache
+from itertools import product
+from math import fsum
+from string import ascii_lowercase
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, LCSseq
 
-from mdm.match.levels import Level
+from mdm.match.priors import prior_levels
+from mdm.match.terms import Terms, read_terms, vocabulary
 
-LEVELS = (
-    Level("same", 0.6, 0.1, 1),
-    Level("one has more", 0.2, 0.1, 0.7),
-    Level("reworded", 0.19, 0.5, 0.5),
-    Level("a word replaced", 0.01, 0.3, 0),
-)
-SAME, MORE, REWORDED, REPLACED = range(1, 5)
-_WORD = re.compile(r"[a-z]+|[0-9]+")
-# These have a comparison of their own.
-_MODEL_NUMBER = re.compile(r"(?<!\S)[a-z][^\s\d]*\d[^\s\d]*\d\S*")
+LEVELS = prior_levels("things", "wording")
+SAME, SAME_MODEL, MORE, REWORDED, OPTION, OPTION_ADDED, REPLACED, OTHER_NUMBER, OTHER_OPTION = range(1, 10)
 _REPLACEMENT = 2
-"""The most words on each side of a replacement, as in "500 ml" for "1 l"."""
+"""The most words on each side of a replacement, as in "sky blue" for "sand"."""
+_WORTH_A_SEARCH = 0.35
+_LONG_WORD = 7
+_YEAR = re.compile(r"\b(?:19|20)\d\d(?=[a-c]?\b)")
+_ENDINGS = ("s", "es", "d", "ed", "ing")
+_VOWELS = frozenset("aeiou")
 
 
-def compare_wording(a: str, b: str) -> int:
-    left, right = _words(a), _words(b)
-    own_a, own_b = _unanswered(left, right), _unanswered(right, left)
-    if not own_a or not own_b:
-        return MORE if own_a or own_b else SAME
-    return REPLACED if max(own_a, own_b) <= _REPLACEMENT else REWORDED
+class Rarity(NamedTuple):
+    """Of the terms of the titles at hand."""
+
+    bits: Mapping[str, float]
+    established: Set[str]
+    """So many titles hold these that they are hardly typing errors."""
+
+    def of(self, terms: Iterable[str]) -> float:
+        return fsum(map(self.bits.__getitem__, terms))
 
 
-@lru_cache(1 << 14)
-def _words(text: str) -> tuple[tuple[str, ...], str]:
-    words = _WORD.findall(_MODEL_NUMBER.sub(" ", text))
-    return tuple(words), "".join(words)
+class Title(NamedTuple):
+    terms: Terms
+    bits: float
+    context: Set[str]
+    """The terms of the record's other short values. One source puts in the title what another has a column for."""
 
 
-def _unanswered(own: tuple[tuple[str, ...], str], other: tuple[tuple[str, ...], str]) -> int:
-    """The words that the other text lacks, even mistyped, abbreviated or spaced otherwise."""
-    words, joined = other
-    spare = [word for word in words if word not in own[0]]
-    return sum(
-        word.isdigit() or not ((len(word) > 2 and word in joined) or any(_one_word(word, each) for each in spare))
-        for word in own[0]
-        if word not in words
-    )
+class _Difference:
+    """What is left of two titles when the terms that they share are taken away."""
+
+    def __init__(self, a: Terms, b: Terms, left_a: Set[str], left_b: Set[str]) -> None:
+        self.a, self.b, self.left_a, self.left_b = a, b, left_a, left_b
+        self.numbers_a, self.numbers_b = left_a & a.model_numbers, left_b & b.model_numbers
+        self.words_a, self.words_b = left_a - self.numbers_a, left_b - self.numbers_b
+
+    def is_only_change(self) -> bool:
+        """All the rest stands in the same order, as it does down a price list."""
+        rest_a = [term for term in self.a.order if term not in self.left_a]
+        return rest_a == [term for term in self.b.order if term not in self.left_b]
+
+    def is_small_addition(self) -> bool:
+        if self.numbers_a or self.numbers_b:
+            return not (self.words_a or self.words_b) and self.is_only_change()
+        return (
+            not (self.words_a and self.words_b)
+            and len(self.words_a | self.words_b) <= _REPLACEMENT
+            and self.is_only_change()
+        )
+
+    def is_replacement(self) -> bool:
+        """The few words that differ stand beside the same term, or at the same end."""
+        if not (0 < len(self.words_a) <= _REPLACEMENT and 0 < len(self.words_b) <= _REPLACEMENT):
+            return False
+        return not _neighbours(self.a, self.words_a).isdisjoint(_neighbours(self.b, self.words_b))
+
+    def is_suffixed(self) -> bool:
+        """One has the other's model number with an ending, which often stands for a colour."""
+        sides = (self.numbers_a, self.b.model_numbers), (self.numbers_b, self.a.model_numbers)
+        return any(x.startswith(y) for numbers, others in sides for x in numbers for y in others)
+
+    def in_one_series(self) -> list[tuple[str, str]]:
+        pairs = product(self.numbers_a, self.numbers_b)
+        return [(x, y) for x, y in pairs if OSA.distance(x, y, score_cutoff=2) <= 2 and x not in y and y not in x]
+
+    def shares_a_model(self) -> bool:
+        shared = (self.a.model_numbers - self.numbers_a) | (self.b.model_numbers - self.numbers_b)
+        if not shared or (self.numbers_a and self.numbers_b) or self.is_suffixed():
+            return False
+        # Words that are only added, and after the number, name a part or a variant of that model.
+        return self.a.order[-1] == self.b.order[-1] in shared or not self.is_only_change()
+
+    def names_an_option(self) -> bool:
+        known, words = vocabulary(), self.words_a | self.words_b
+        options = known.qualifiers, known.kind, self.a.amounts, self.b.amounts
+        return self.is_suffixed() or not all(map(words.isdisjoint, options))
 
 
-def _one_word(a: str, b: str) -> bool:
-    shorter = min(len(a), len(b))
-    abbreviated = a[0] == b[0] and LCSseq.similarity(a, b) == shorter
-    return abbreviated or (len(a) + len(b) >= 5 and OSA.distance(a, b, score_cutoff=2) <= 1 + (shorter >= 7))
+def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> tuple[int, float]:
+    """The level, and the greater share of either title that the other record has, with rare terms counting most."""
+    if hardly_alike:
+        # Most such pairs are strangers, and not worth a search for slips and abbreviations.
+        outright = rarity.of(a.terms.every & b.terms.every) / (min(a.bits, b.bits) or 1)
+        if outright < _WORTH_A_SEARCH:
+            return REWORDED, outright
+    spare_a, spare_b = _unanswered(a.terms, b.terms, rarity.established)
+    left_a, left_b = spare_a - b.context, spare_b - a.context
+    lacking = min(rarity.of(left_a) / a.bits, rarity.of(left_b) / b.bits) if left_a and left_b else 0
+    if not (spare_a or spare_b):
+        level = OTHER_OPTION if _other_option(a.terms, b.terms) else SAME
+    else:
+        level = _level(_Difference(a.terms, b.terms, spare_a, spare_b), _Difference(a.terms, b.terms, left_a, left_b))
+    return level, 1 - lacking
+
+
+def same_option(a: str, b: str) -> bool:
+    """Whether two sizes, colours or model numbers are one, however each is written."""
+    if a.replace(" ", "") == b.replace(" ", "") or set(_YEAR.findall(a)) & set(_YEAR.findall(b)):
+        return True
+    return not any(_unanswered(read_terms(a), read_terms(b), frozenset()))
+
+
+def _level(in_titles: _Difference, in_records: _Difference) -> int:
+    """The second leaves out the terms that the other record has in a column."""
+    if _other_option(in_titles.a, in_titles.b):
+        return OTHER_OPTION
+    replaced, series = in_titles.is_replacement(), in_titles.in_one_series()
+    if (replaced or series) and in_titles.is_only_change():
+        words_a, words_b = in_titles.words_a, in_titles.words_b
+        if (series and len(words_a) == len(words_b) <= _REPLACEMENT) or _kinds(words_a) & _kinds(words_b):
+            return OTHER_OPTION
+        if not series:
+            # In a large catalogue, the same slip is made often enough to pass for a word.
+            return REWORDED if _may_be_slips(words_a, words_b) else REPLACED
+    left = in_records
+    if not (left.left_a or left.left_b):
+        return SAME
+    if left.shares_a_model():
+        return SAME_MODEL
+    if _has_number(left.words_a) and _has_number(left.words_b):
+        # Where much else differs too, the two numbers need not be of one thing.
+        return OTHER_NUMBER if min(len(left.words_a), len(left.words_b)) <= _REPLACEMENT else OPTION
+    if series:
+        # Sellers end one model number in different ways: BK or BL for black.
+        return (
+            OPTION if all(x.rstrip(ascii_lowercase) == y.rstrip(ascii_lowercase) for x, y in series) else OTHER_NUMBER
+        )
+    if replaced:
+        return REPLACED
+    if left.names_an_option():
+        return OPTION_ADDED if in_titles.is_small_addition() else OPTION
+    if left.left_a and left.left_b:
+        return REWORDED
+    words = left.words_a | left.words_b
+    return OPTION if words and all(word[0].isdigit() or len(word) == 1 for word in words) else MORE
+
+
+def _unanswered(a: Terms, b: Terms, established: Set[str]) -> tuple[Set[str], Set[str]]:
+    """The terms of each that the other lacks, even mistyped, abbreviated, spaced otherwise or in another unit."""
+    only_a, only_b = a.every - b.every, b.every - a.every
+    answered: set[str] = set()
+    for terms, only, other in ((a, only_a, b), (b, only_b, a)):
+        for term in only:
+            if term in other.joined:
+                answered.update(other.joined[term], (term,))
+            elif term in terms.amounts and terms.amounts[term] in other.amounts.values():
+                answered.add(term)
+    only_a, only_b = only_a - answered, only_b - answered
+    for x in only_a:
+        for y in only_b:
+            if (x[0] == y[0] or x[-1] == y[-1]) and _one_word(x, y, x in established, y in established):
+                answered.update((x, y))
+    return only_a - answered, only_b - answered
+
+
+@lru_cache(1 << 16)
+def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) -> bool:
+    known = vocabulary()
+    (short, established), (long, _) = sorted(((a, a_is_established), (b, b_is_established)), key=lambda x: len(x[0]))
+    if not (a.isalpha() and b.isalpha()):
+        # A model number may go without the letters of its series.
+        return len(short) > 3 and long.endswith(short) and long.removesuffix(short).isalpha()
+    if a in known.kind and b in known.kind:
+        return False
+    if long.removeprefix(short) in _ENDINGS:
+        return len(short) > 2
+    if len(short) == 1:
+        return long[0] == short and known.kind.get(long) == "size" and len(long) > 4
+    if long.startswith(short):
+        return len(long) > 3 and short not in known.kind and not (a_is_established and b_is_established)
+    if short[0] == long[0] and LCSseq.similarity(short, long) == len(short):
+        return not established or _VOWELS.isdisjoint(short[1:]) or len(short) >= _LONG_WORD
+    if len(long) < 4 or (a_is_established and b_is_established and len(short) < _LONG_WORD):
+        return False
+    return OSA.distance(a, b, score_cutoff=2) <= 1 + (len(short) >= _LONG_WORD and a_is_established != b_is_established)
+
+
+def _other_option(a: Terms, b: Terms) -> bool:
+    """Each has a colour, or a volume, that the other lacks."""
+    for kind, options in a.options.items():
+        if kind in b.options and not (options <= b.options[kind] or options >= b.options[kind]):
+            return True
+    return False
+
+
+def _may_be_slips(words_a: Set[str], words_b: Set[str]) -> bool:
+    return len(words_a) == len(words_b) and all(any(_one_word(x, y, False, False) for y in words_b) for x in words_a)
+
+
+def _neighbours(terms: Terms, words: Set[str]) -> set[tuple[int, str]]:
+    padded = ("", *terms.order, "")
+    return {(side, padded[padded.index(word) + side]) for word in words for side in (-1, 1)}
+
+
+def _has_number(words: Set[str]) -> bool:
+    return any(word[0].isdigit() for word in words)
+
+
+def _kinds(words: Set[str]) -> set[str]:
+    kind = vocabulary().kind
+    return {"size" if word[0].isdigit() or len(word) == 1 else kind.get(word, "") for word in words} - {""}

@@ -17,6 +17,7 @@ from mdm.match.links import Links
 from mdm.match.scoring import Scorer, in_doubt
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
+from mdm.resolve.reviews import shortlisted
 
 _SEED_MARGIN = 8
 """Bits above the match threshold from which a link is near certain."""
@@ -47,8 +48,12 @@ def resolve(
     judgements: Labels = NO_LABELS,
     entities: Ints | None = None,
     pool: Executor | None = None,
+    arrivals: bool = False,
 ) -> Resolution:
-    """`entities` gives each record a record that it is already known to be with."""
+    """`entities` gives each record a record that it is already known to be with.
+
+    With `arrivals`, the links are only those of some arriving records, which are their right ends.
+    """
     records = scorer.evidence.records
     own = np.arange(records)
     bound = own[:0] if entities is None else where_true(entities != own)
@@ -57,7 +62,7 @@ def resolve(
         np.concatenate((judgements.left[judgements.same], bound)),
         np.concatenate((judgements.right[judgements.same], bound if entities is None else entities[bound])),
     )
-    return _Resolver(Clusters(scorer, label, judgements, pool), links, scattered=entities is None).run()
+    return _Resolver(Clusters(scorer, label, judgements, pool), links, scattered=entities is None).run(arrivals)
 
 
 class _Resolver:
@@ -74,7 +79,7 @@ class _Resolver:
         if grown.any():
             self._rescore(grown)
 
-    def run(self) -> Resolution:
+    def run(self, arrivals: bool) -> Resolution:
         self._merge(self._sound(self._eligible(self.threshold + _SEED_MARGIN)))
         ambiguous: Ints = np.zeros(0, np.intp)
         for number in range(_MOST_ROUNDS):
@@ -86,7 +91,8 @@ class _Resolver:
         edges = self.edges
         edges.bar[ambiguous] = Bar.AMBIGUOUS
         edges.weight[ambiguous] = in_doubt(edges.weight[ambiguous], edges.bar[ambiguous], self.settings)
-        edges = edges.take(where_true(edges.bar <= Bar.CONFLICT))
+        possible = where_true(edges.bar <= Bar.CONFLICT)
+        edges = edges.take(possible[shortlisted(edges.take(possible), self._ends(possible), arrivals)])
         doubtful = edges.weight >= self.settings.duplicate_threshold.bits
         duplicates = edges.take(where_true(doubtful))
         return Resolution(self.clusters.label, Links.joined(self.merges), duplicates, edges.weight[~doubtful])

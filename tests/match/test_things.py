@@ -1,6 +1,8 @@
 """Organizations, products and other things that are known by their text."""
 
+import polars as pl
 import pytest
+from catalogue import write_catalogue
 
 SITES = """
     id|business_name|address|zip|phone
@@ -75,6 +77,84 @@ def test_sizes_and_colours_are_variants_but_slips_and_word_order_are_not(match):
         c2|Oakhaven Lavendar Hand Wash 250ml|Oakhaven
         d1|Oakhaven Lavender Hand Wash 750 ml|Oakhaven"""
     assert match(shop=text).groups == {"a1 a2 a3", "b1", "c1 c2", "d1"}
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_catalogue_without_duplicates_gives_no_merges_and_few_reviews(match, tmp_path, seed):
+    write_catalogue(tmp_path, 400, duplicates=0, seed=seed)
+    found = match(tmp_path / "products.csv")
+    assert len(found.groups) == 400
+    assert len(found.review) < 80
+
+
+def test_a_catalogues_duplicates_are_merged_or_reviewed_and_its_variants_are_not(match, tmp_path):
+    write_catalogue(tmp_path, 600, duplicates=0.1, seed=4)
+    found = match(tmp_path / "products.csv")
+    rows = found.clusters.join(pl.read_csv(tmp_path / "truth.csv"), left_on="local_id", right_on="id")
+    assert rows.group_by("euid").agg(pl.n_unique("entity"))["entity"].max() == 1
+    assert len(found.groups) < 565
+    reviewed = {frozenset(pair) for pair in found.review.select("euid_a", "euid_b").iter_rows()}
+    parts = [frozenset(euids) for euids in rows.group_by("entity").agg(pl.col("euid").unique())["euid"]]
+    assert all(any(pair <= euids for pair in reviewed) for euids in parts if len(euids) > 1)
+    assert len(found.review) < 100
+
+
+@pytest.mark.parametrize("unique", [False, True])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Rain Jacket XL", "Rain Jacket XXL"),
+        ("Rain Jacket for Men", "Rain Jacket for Women"),
+        ("Shelf Board 20 x 40 cm", "Shelf Board 40 x 20 cm"),
+        ("Hand Wash 500 ml", "Hand Wash 500 g"),
+        ("Router NV-410 1080p", "Router NV-420 1080p"),
+        ("Harbour Lights II", "Harbour Lights III"),
+    ],
+)
+def test_the_only_partner_is_not_merged_if_it_is_a_variant(match, one, other, unique):
+    left, right = f"{LEFT}x1|Ferncliff Coastal {one}", f"{RIGHT}x2|Ferncliff Coastal {other}"
+    assert not match(left=left, right=right, unique=unique).together("x1", "x2")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("Hand Wash 1 l", "Hand Wash 1000ml"), ("Harbour Lights II", "Harbour Lights 2"), ("Studio v2.0", "Studio 2")],
+)
+def test_a_number_may_be_written_in_any_way(match, one, other):
+    left, right = f"{LEFT}x1|Ferncliff Coastal {one}", f"{RIGHT}x2|Ferncliff Coastal {other}"
+    assert match(left=left, right=right).together("x1", "x2")
+
+
+def test_a_record_without_a_colour_joins_no_two_colours(match):
+    fields = {"title": "text", "brand": "string", "colour": "string"}
+    text = """
+        id|title|brand|colour
+        a1|Ferncliff Enamel Stock Pot|Ferncliff|Black
+        a2|Enamel Stock Pot|Ferncliff|BLK
+        b1|Ferncliff Enamel Stock Pot|Ferncliff|Blue
+        c1|Ferncliff Enamel Stock Pot|Ferncliff|
+        d1|Oakhaven Lavender Hand Wash|Oakhaven|"""
+    found = match(shop=text, entity={"fields": fields})
+    assert found.together("a1", "a2")
+    assert not found.together("a1", "b1")
+
+
+def test_works_are_known_by_their_titles_and_not_by_their_authors_and_venue(match):
+    fields = {"title": "text", "authors": "text", "venue": "text", "year": "code"}
+    text = """
+        id|title|authors|venue|year
+        a1|Tidal drift in shallow estuaries|R. Okafor and L. Brandt|Proceedings of the 4th Coastal Symposium|2011
+        a2|Tidal drift in shallow estuaries (abstract)|Okafor, R., Brandt, L.|Proc. Coastal Symp.|2011
+        b1|Counting herons by their calls|R. Okafor and L. Brandt|Proceedings of the 4th Coastal Symposium|2011
+        c1|Tidal drift in shallow estuaries|R. Okafor and L. Brandt|Journal of Estuary Research|2013
+        d1|A grammar of knots|M. Szabo|Rigging Quarterly|1998"""
+    assert match(papers=text, entity={"fields": fields}).groups == {"a1 a2", "b1", "c1", "d1"}
+
+
+def test_a_price_of_zero_is_no_evidence(match):
+    text = "id|title|price\na1|Ferncliff Enamel Stock Pot|0\na2|Ferncliff Enamel Stock Pot|59\nb1|Oakhaven Soap|4"
+    found = match(shop=text, entity={"fields": {"title": "text", "price": "number"}})
+    assert "price" not in found.links["explanation"].item()
 
 
 COMPANIES = """

@@ -6,7 +6,8 @@ import numpy as np
 
 from mdm.match.arrays import Digests, Floats, Ints, combine, mix
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
-from mdm.match.levels import Comparison, Level, Outcome
+from mdm.match.levels import MISSING, Comparison, Outcome
+from mdm.match.priors import prior_levels, priors
 
 _EARTH_METRES = 6_371_000
 
@@ -30,23 +31,25 @@ class NumberComparator(Comparator):
     def prepare(self) -> None:
         digests = _digests(self.value)
         self.chance = self.frequencies.of("value", digests).share(digests)
-        levels = (
-            Level("same", 0.45, 1, 1, "value"),
-            Level("close", 0.2, 0.03, 0.8),
-            Level("similar", 0.2, 0.12, 0.5),
-            Level("different", 0.15, 0.84, 0),
-        )
-        self.comparisons = (Comparison(self.name, "other", levels),)
+        self.comparisons = (Comparison(self.name, "other", prior_levels("things", "number")),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         left, right = self.value.take(a), self.value.take(b)
         distance = np.abs(left - right)
-        if self.parameters["scale"] != "absolute":
-            distance /= np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-300)
-        return _graded(distance, [0, self.number("close"), self.number("similar")], self.chance.take(a))
+        limits = [0, self.number("close"), self.number("similar")]
+        if self.parameters["scale"] == "absolute":
+            return _graded(distance, limits, self.chance.take(a))
+        distance /= np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-300)
+        far_apart = max(priors("things")["number"]["far_apart"], limits[-1])
+        (outcome,) = _graded(distance, [*limits, far_apart], self.chance.take(a))
+        if self.comparisons[0].role != "option":
+            # Systems write zero for a price or weight that they do not know.
+            outcome.level[(left == 0) != (right == 0)] = MISSING
+        return [outcome]
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint("value", {"value": 0.4}, 0.01)]
+        chance, collision = priors("things")["number"]["key"]
+        return [KeyHint("value", {"value": chance}, collision)]
 
     def derived_parts(self) -> list[str]:
         return ["value"]
@@ -68,20 +71,15 @@ class CoordinatesComparator(Comparator):
         )
 
     def prepare(self) -> None:
-        levels = (
-            Level("same", 0.55, 1e-4, 1),
-            Level("close", 0.3, 1e-3, 0.8),
-            Level("similar", 0.1, 0.02, 0.4),
-            Level("different", 0.05, 0.98, 0),
-        )
-        self.comparisons = (Comparison(self.name, "street", levels),)
+        self.comparisons = (Comparison(self.name, "street", prior_levels("things", "coordinates")),)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         distance = np.linalg.norm(self.point[a] - self.point[b], axis=1)
         return _graded(distance, [self.number(name) for name in self.defaults], np.ones(len(a), np.float32))
 
     def key_hints(self) -> list[KeyHint]:
-        return [KeyHint("cell", {"point": 0.85}, 1e-5)]
+        chance, collision = priors("things")["coordinates"]["key"]
+        return [KeyHint("cell", {"point": chance}, collision)]
 
     def derived_parts(self) -> list[str]:
         return ["cell"]

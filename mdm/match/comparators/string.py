@@ -10,7 +10,9 @@ from rapidfuzz.distance import OSA, JaroWinkler
 
 from mdm.match.arrays import Floats, Ints, pack, unpack, where_true
 from mdm.match.comparators.exact import ExactComparator
-from mdm.match.levels import Comparison, Level, Outcome, exact_levels
+from mdm.match.levels import Comparison, Outcome, exact_levels
+from mdm.match.priors import prior_levels
+from mdm.match.wording import same_option
 from mdm.match.words import Words
 from mdm.model.mistakes import must_be_one_of
 from mdm.model.plugins import load_plugin
@@ -23,12 +25,7 @@ MEASURES: Mapping[str, tuple[Callable[..., Any], float]] = {
     "token_set": (fuzz.token_set_ratio, 100),
 }
 
-LEVELS = (
-    Level("same", 0.72, 1, 1, "value"),
-    Level("close", 0.07, 0.3, 0.8, "near"),
-    Level("similar", 0.04, 0.01, 0.5),
-    Level("different", 0.17, 0.95, 0),
-)
+LEVELS = prior_levels("things", "string")
 SAME, CLOSE, SIMILAR, DIFFERENT = range(1, 5)
 
 
@@ -55,6 +52,11 @@ class StringComparator(ExactComparator):
         alike = self.similarity(a.take(rest), b.take(rest))
         level[rest[alike >= self.number("similar")]] = SIMILAR
         level[rest[alike >= self.number("close")]] = CLOSE
+        if self.comparisons[0].role == "option":
+            # XL is not nearly XXL, nor 1994 nearly 1995, but BLK is black.
+            pairs, position = np.unique(pack(a.take(rest), b.take(rest)), return_inverse=True)
+            same = np.array(list(map(same_option, *map(self.part.words.strings, unpack(pairs)))), bool)
+            level[rest] = np.where(same.take(position), SAME, DIFFERENT)
         return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]
 
     def similarity(self, a: Ints, b: Ints) -> Floats:

@@ -1,7 +1,9 @@
 """Free text and business names, by the cosine of their character n-grams, weighted by rarity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from types import MappingProxyType
 
 import numpy as np
@@ -10,21 +12,21 @@ from mdm.match import wording
 from mdm.match.arrays import Digests, Floats, Ints, cross, is_first, items_of, offsets_of, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.frequencies import Spread
-from mdm.match.levels import Comparison, Level, Outcome, Role
+from mdm.match.levels import MISSING, Comparison, Level, Levels, Outcome, Role
+from mdm.match.priors import prior_levels, priors
+from mdm.match.terms import read_terms
 from mdm.match.tokens import Pieces, numbered, split, squeezed
-from mdm.match.values import Part
+from mdm.match.values import Part, Values
 from mdm.match.vectors import Vectors
+from mdm.match.words import Words
 
 _STEPS = 10
 _SAME, _REORDERED = 0.9999, 0.97
-_MUCH_ALIKE = 6
-"""The level of texts that are half alike."""
+_SOMEWHAT_ALIKE, _MUCH_ALIKE = 9, 6
+"""The last levels at which titles, and other texts, are compared term by term."""
 _LONG_TEXT = 100
 _KEY_WORDS, _PAIRED_WORDS = 8, 4
-_KEYS = (
-    ("rare_words", 0.7, 1e-3), ("uncommon_words", 0.93, 1e-2), ("word_pairs", 0.8, 2e-6),
-    ("start", 0.7, 1e-4), ("any_order", 0.4, 1e-6),
-)  # fmt: skip
+_PRIORS = priors("things")
 _MOST_BEARERS = {"rare_words": 10, "uncommon_words": 60}
 
 
@@ -36,18 +38,10 @@ def graded_levels(m: tuple[float, ...], u: tuple[float, ...]) -> tuple[Level, ..
     return (Level("same", m[0], 1, 1, "value"), *(Level(*level, basis="graded") for level in levels))
 
 
-TITLE = graded_levels(
-    (0.3, 0.12, 0.11, 0.11, 0.1, 0.085, 0.07, 0.05, 0.03, 0.015, 0.01),
-    (1e-5, 2e-5, 4e-5, 8e-5, 2e-4, 4e-4, 1e-3, 3e-3, 0.015, 0.98),
+TITLE, NUMBERS, DETAIL = (
+    graded_levels(_PRIORS[name]["m"], _PRIORS[name]["u"]) for name in ("title", "numbers", "detail")
 )
-NUMBERS = graded_levels(
-    (0.8, 0.005, 0.01, 0.015, 0.02, 0.02, 0.02, 0.02, 0.02, 0.02, 0.05),
-    (3e-5, 5e-5, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.99),
-)
-DETAIL = graded_levels(
-    (0.15, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.08, 0.13),
-    (1e-4, 1e-4, 2e-4, 3e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.02, 0.97),
-)
+COVERAGE = prior_levels("things", "coverage")
 
 
 def _graded(
@@ -67,7 +61,8 @@ def _graded(
 
 class TextComparator(Comparator):
     defaults = MappingProxyType({"shortest": 0, "longest": 0})
-    role: Role = "title"
+    context: Sequence[Values] = ()
+    """The records' other short values, which may hold words of their titles."""
 
     def arrange(self) -> None:
         self.part_name, self.part = next(iter(self.values.parts.items()))
@@ -82,31 +77,43 @@ class TextComparator(Comparator):
         shortest = min(max(int(self.number("shortest") or shortest), 1), 8)
         sizes = range(shortest, min(max(int(self.number("longest") or longest), shortest), 8) + 1)
         self.vectors = Vectors(self.squeezed, sizes, self.frequencies, "long" if self.is_long else "short")
-        role: Role = "detail" if self.is_long else self.role
+        role: Role = "detail" if self.is_long else "title"
         self.comparisons = (Comparison(self.name, role, DETAIL if self.is_long else TITLE),)
-        self.chance = self.chances("text", Part(self.part.codes, self.squeezed), Spread(1e-5, personal=True))
+        spread = Spread(_PRIORS["title"]["same_by_chance"], personal=True)
+        self.chance = self.chances("text", Part(self.part.codes, self.squeezed), spread)
         if role == "title":
             # Siblings in a catalogue share most words, and differ in a model number.
             numbers, self.main_number = numbered(words)
             self.number_vectors = Vectors(numbers, range(3, 6), self.frequencies, "numbers")
-            self.number_chance = self.chances("number", Part(self.part.codes, self.main_number), Spread(2e-5))
+            spread = Spread(_PRIORS["numbers"]["same_by_chance"])
+            self.number_chance = self.chances("number", Part(self.part.codes, self.main_number), spread)
+            self.word_counts = self.frequencies.of("words", self._words.digest)
             self.comparisons += (
                 Comparison(f"{self.name}.numbers", "model_number", NUMBERS),
-                Comparison(f"{self.name}.words", "wording", wording.LEVELS),
+                Comparison(f"{self.name}.words", "wording", wording.LEVELS, conditional=True),
+                Comparison(f"{self.name}.coverage", "coverage", COVERAGE, conditional=True),
             )
 
+    def describe(self, role: Role) -> None:
+        """Make this short text something other than a title."""
+        text, numbers, words, _ = self.comparisons
+        words = replace(words, levels=tuple(replace(level, clash=False) for level in words.levels))
+        self.comparisons = (
+            replace(text, role=role),
+            *(replace(each, role="detail_wording") for each in (numbers, words)),
+        )
+
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
-        a, b = self.part.at(a, b)
+        rows, (a, b) = (a, b), self.part.at(a, b)
         outcomes = [_graded(self.vectors, self.chance, a, b, self._least_alike)]
         if len(self.comparisons) > 1:
-            outcomes += [self._numbers(a, b), self._wording(a, b, outcomes[0])]
-        return outcomes
+            outcomes.append(self._numbers(a, b))
+            outcomes += self._wording(*rows, outcomes[0].level, outcomes[1].level)
+        return outcomes[: len(self.comparisons)]
 
     def _least_alike(self, a: Ints, b: Ints) -> Floats:
-        """N-grams make too much of another word order, and of one slip in a short name."""
-        length = np.maximum(self.squeezed.length.take(a), self.squeezed.length.take(b))
-        slip = (self.squeezed.edits(a, b, 1) == 1) * (1 - 2 / length) * (self.role == "business_name")
-        return np.where(self._any_order.take(a) == self._any_order.take(b), _REORDERED, slip)
+        """N-grams make too much of another word order."""
+        return np.where(self._any_order.take(a) == self._any_order.take(b), _REORDERED, 0)
 
     def _numbers(self, a: Ints, b: Ints) -> Outcome:
         """The numbers are the same if one text's main number is in the other, perhaps with a suffix."""
@@ -123,16 +130,46 @@ class TextComparator(Comparator):
         outcome.level[held], outcome.chance[held] = 1, chance[held]
         return outcome
 
-    def _wording(self, a: Ints, b: Ints, text: Outcome) -> Outcome:
-        level = np.zeros(len(a), np.uint8)
-        alike = where_true((text.level >= 1) & (text.level <= _MUCH_ALIKE))
-        texts = (self.part.words.strings(side.take(alike)) for side in (a, b))
-        level[alike] = list(map(wording.compare_wording, *texts))
-        return Outcome(level, np.ones(len(a), np.float32))
+    def _wording(self, a: Ints, b: Ints, text: Levels, numbers: Levels) -> list[Outcome]:
+        """For pairs of rows, how their terms differ, and how much of one the other has."""
+        levels = np.zeros((2, len(a)), np.uint8)
+        last = _SOMEWHAT_ALIKE if self.comparisons[0].role == "title" else _MUCH_ALIKE
+        alike = where_true((text >= 1) & (text <= last))
+        if len(alike):
+            rows, position = np.unique(np.concatenate((a.take(alike), b.take(alike))), return_inverse=True)
+            titles, rarity = self._titles(rows)
+            hardly_alike = (text.take(alike) > _MUCH_ALIKE) & np.isin(numbers.take(alike), (MISSING, len(NUMBERS)))
+            left, right = (map(titles.__getitem__, side) for side in position.reshape(2, -1).tolist())
+            found = map(wording.compare_wording, left, right, repeat(rarity), hardly_alike.tolist())
+            level, share = np.fromiter(found, np.dtype((float, 2)), len(alike)).T
+            levels[0, alike] = level
+            levels[1, alike] = 1 + (share[:, None] < _PRIORS["coverage"]["least_shares"]).sum(axis=1)
+        return [Outcome(level, np.ones(len(a), np.float32)) for level in levels]
+
+    def _titles(self, rows: Ints) -> tuple[list[wording.Title], wording.Rarity]:
+        read = list(map(read_terms, self.part.words.strings(self.part.codes.take(rows))))
+        contexts: list[set[str]] = [set() for _ in read]
+        for values in self.context:
+            holders, held = values.rows_of(self.values.record.take(rows))
+            for holder, text in zip(holders.tolist(), values.texts(held), strict=True):
+                contexts[holder].update(read_terms(text).every, [text.replace(" ", "")])
+        rarity = self._rarity(list({term for terms in read for term in terms.every}))
+        pairs = zip(read, contexts, strict=True)
+        return [wording.Title(terms, rarity.of(terms.every), context) for terms, context in pairs], rarity
+
+    def _rarity(self, terms: list[str]) -> wording.Rarity:
+        counts = self.word_counts.counts_of(split(Words.of(["", *terms])).digest)
+        bits = np.log2((self.vectors.texts + 4) / np.maximum(counts, 2) + 1)
+        established = {terms[number] for number in where_true(counts).tolist()}
+        return wording.Rarity(dict(zip(terms, bits.tolist(), strict=True)), established)
 
     def key_hints(self) -> list[KeyHint]:
-        trust = 0.5 if self.is_long else 1
-        return [KeyHint(part, {"text": 0.99, part: chance * trust}, collision) for part, chance, collision in _KEYS]
+        keys = _PRIORS["text_keys"]
+        trust = keys["trust_in_long_texts"] if self.is_long else 1
+        return [
+            KeyHint(part, {"text": keys["both_present"], part: chance * trust}, collision)
+            for part, chance, collision in keys["parts"]
+        ]
 
     def derived_parts(self) -> list[str]:
         return ["any_order", "rare_words", "uncommon_words", "word_pairs", "start"]

@@ -7,7 +7,14 @@ from mdm.match.siblings import SIBLINGS
 
 
 def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
-    # Where systems are duplicate-free, a variant has a better partner of its own.
-    if SIBLINGS in model.rivals and not model.duplicate_free:
-        replaced = pairs.differ("wording") & ~pairs.within("model_number", 1)
-        yield Bar.VARIANTS, (pairs.within("model_number", 0, 0.99) | replaced) & ~pairs.within("identifier", 1)
+    if SIBLINGS not in model.rivals:
+        return
+    held = pairs.within("option", 0, 0.99) | pairs.at("wording", "another option")
+    # Where systems are duplicate-free, a doubtful variant has a better partner of its own.
+    if not model.duplicate_free:
+        by_model = pairs.at("wording", "reworded around one model number")
+        held |= pairs.within("wording", 0, 0.5) | pairs.within("title", 0, 0.1)
+        held |= pairs.within("model_number", 0, 0.99) & ~by_model
+        # A work by the same people may gain a subtitle. A product that gains words may be its own spare part.
+        held |= pairs.at("wording", "one has more") & ~pairs.within("creator", 0.4)
+    yield Bar.VARIANTS, held & ~pairs.within("identifier", 1)

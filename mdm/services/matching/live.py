@@ -121,7 +121,7 @@ class Pool:
             links = Links(left, right, np.array(weight, np.float32), np.array(bar, np.uint8), np.array(rule, np.int16))
         else:
             links = find_links(self.scorer, left, right)
-        return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp))
+        return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp), arrivals=True)
 
     def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:
         """The score of each pair of groups of records. It does not know of judgements or duplicate-free systems."""

@@ -77,7 +77,7 @@ class SystemCounts:
 
 def _testimony(pairs: Pairs, role: Role) -> tuple[Bools, Bools]:
     """The pairs whose other values speak for one person, and those whose values speak for two."""
+    by_number, same_number = pairs.within("identifier", 0), pairs.within("identifier", 1)
     witness: Role = "sex" if role == "given" else "given"
-    by_number = pairs.within("identifier", 0)
-    agrees = np.where(by_number, pairs.within("identifier", 1), pairs.within(witness, 0.5))
-    return agrees, (by_number | pairs.within(witness, 0)) & ~agrees
+    other_sex = pairs.differ("sex") & (role == "given")
+    return np.where(by_number, same_number, pairs.within(witness, 0.5)), np.where(by_number, ~same_number, other_sex)

@@ -43,7 +43,9 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
 
     # A spouse's or a parent's number gets onto forms, so an identifier needs an individual's value beside it.
     yield Bar.HOUSEMATES, ~same_name & ~same_date & (names_are_reliable & ~same_number | other_sex)
-    yield Bar.HOUSEMATES, other_name & ~same_date & (names_are_reliable | other_date)
+    # Even where both are often wrong, it takes the number, the surname and the home to outweigh a name and a date.
+    all_else = same_number & pairs.within("family", 0.5) & pairs.within("street", 0.3) & ~dates_are_reliable
+    yield Bar.HOUSEMATES, other_name & ~same_date & (names_are_reliable | other_date & ~all_else)
     yield Bar.HOUSEMATES, other_date & ~(same_name & same_number) & (dates_are_reliable | ~same_name & ~same_number)
 
     # Twins' names may be a letter apart, or differ only in the second, so one more difference is enough.

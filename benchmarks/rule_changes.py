@@ -16,7 +16,7 @@ import yaml
 from load import run
 
 from mdm.interfaces.export.tables import export_frames
-from mdm.pipelines.rule_changes.plan import Shelf
+from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.services.hub import Hub
 
 EDITS = {
@@ -65,7 +65,7 @@ def measure(hub: Path, name: str, match_seconds: float, before: list[int]) -> di
     settings.write_text(yaml.safe_dump(edited(config, name), sort_keys=False))
     try:
         seconds, memory, _ = run("--hub", hub, "plan", *["--retrain"] * (name == "retrain"))
-        plan = Shelf(Hub.open(hub)).find()
+        plan = PlanFolder(Hub.open(hub)).find()
         result = {
             "edit": name,
             "plan_seconds": seconds,

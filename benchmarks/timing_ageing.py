@@ -9,7 +9,7 @@ from sqlalchemy import select
 from timing_rig import Rig
 
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
-from mdm.services.access.audit_log import Entry
+from mdm.services.access.audit_log import AuditEntry
 from mdm.services.access.audit_writes import copy_writes
 from mdm.store import schema
 
@@ -33,7 +33,9 @@ def age(rig: Rig) -> None:
     for drawn in _steps(random.choices(known, k=rig.records)):
         now, actor = datetime.now(UTC), f"clerk-{random.randrange(20)}"
         with log.database.writing() as connection:
-            head = log.append(connection, [Entry(actor, "api", "view", "person", [own.euid], at=now) for own in drawn])
+            head = log.append(
+                connection, [AuditEntry(actor, "api", "view", "person", [own.euid], at=now) for own in drawn]
+            )
         log.witness(head)
 
 

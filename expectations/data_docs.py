@@ -9,12 +9,12 @@ from great_expectations.core import ExpectationSuiteValidationResult, Expectatio
 from great_expectations.expectations import Expectation
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 
-from mdm.cleansing.checks import Tally
+from mdm.cleansing.checks import CheckTally
 
 _EXAMPLES = 10
 
 
-def result_of(expectation: Expectation, tally: Tally, show: Callable[[str], str]) -> ExpectationValidationResult:
+def result_of(expectation: Expectation, tally: CheckTally, show: Callable[[str], str]) -> ExpectationValidationResult:
     """A check's tally over every slice, as the result that one validation of them all would give."""
     judged = max(tally.judged, tally.failed)
     counts: dict[str, int] = {}

@@ -16,7 +16,7 @@ from mdm.expectations.passes_rule import ExpectColumnValuesToPassRule
 from mdm.expectations.row_verdicts import RowVerdicts
 
 from mdm.cleansing.checks import Check
-from mdm.model.cleansing import Rule
+from mdm.model.cleansing import CleansingRule
 from mdm.model.entity_type import EntityType
 
 
@@ -45,7 +45,7 @@ def judge(check: Check, subjects: pl.DataFrame) -> pl.Series:
     return check.verdicts(subjects)
 
 
-def _stock(rule: Rule, settings: dict[str, Any]) -> Expectation | None:
+def _stock(rule: CleansingRule, settings: dict[str, Any]) -> Expectation | None:
     """Its patterns and dates are left out: they follow other engines than a live record's."""
     if rule.required:
         return ExpectColumnValuesToNotBeNull(column=rule.field, **settings)

@@ -23,7 +23,7 @@ QUIET = {
 """No telemetry."""
 
 
-class Address(NamedTuple):
+class ServerAddress(NamedTuple):
     home: Path
     url: str
     password: str
@@ -38,16 +38,16 @@ def listen(port: int, option: str) -> socket.socket:
         ) from None
 
 
-def standing_address(home: Path) -> Address | None:
+def standing_address(home: Path) -> ServerAddress | None:
     """The file counts only while its writer holds the lock on it."""
     with suppress(FileNotFoundError), (home / "address").open() as file:
         if not try_lock(file, fcntl.LOCK_SH) and (text := file.read()):
-            return Address(home, *text.split("\n", 1))
+            return ServerAddress(home, *text.split("\n", 1))
     return None
 
 
 @contextmanager
-def pointed_at(address: Address) -> Iterator[None]:
+def pointed_at(address: ServerAddress) -> Iterator[None]:
     os.environ.update(
         PREFECT_HOME=str(address.home),
         PREFECT_API_URL=f"{address.url}/api",
@@ -61,13 +61,13 @@ def pointed_at(address: Address) -> Iterator[None]:
 
 
 @contextmanager
-def own_server(home: Path, standing_port: int | None = None) -> Iterator[tuple[Address, subprocess.Popen[bytes]]]:
+def own_server(home: Path, standing_port: int | None = None) -> Iterator[tuple[ServerAddress, subprocess.Popen[bytes]]]:
     """Returns while the server is still starting. With a port, it has the UI, schedules and a lasting password."""
     home.mkdir(mode=0o700, exist_ok=True)
     standing = standing_port is not None
     password = _lasting_password(home) if standing else f"mdm:{secrets.token_urlsafe()}"
     listener = listen(standing_port or 0, "--prefect-port")
-    address = Address(home, f"http://127.0.0.1:{listener.getsockname()[1]}", password)
+    address = ServerAddress(home, f"http://127.0.0.1:{listener.getsockname()[1]}", password)
     settings = {
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
@@ -100,7 +100,7 @@ def own_server(home: Path, standing_port: int | None = None) -> Iterator[tuple[A
 
 
 @contextmanager
-def announced(address: Address) -> Iterator[None]:
+def announced(address: ServerAddress) -> Iterator[None]:
     path = address.home / "address"
     with path.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -11,7 +11,7 @@ from prefect import unmapped
 
 from mdm.model.stages import Stage
 from mdm.pipelines.load.image_stages import Staged
-from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.load.report import LoadReport
 from mdm.pipelines.load.resuming import types_to_match
 from mdm.pipelines.manifest import Manifest
@@ -38,7 +38,7 @@ def initial_load(hub: Path, until: Stage = Stage.REPORT) -> LoadReport | None:
         return report
 
 
-def _make_image(plan: Plan, until: Stage, crew: Workers, bar: ProgressBar) -> Manifest | None:
+def _make_image(plan: LoadPlan, until: Stage, crew: Workers, bar: ProgressBar) -> Manifest | None:
     bar(0, "Extracting")
     futures = tasks.extract.map(unmapped(plan), list(plan.sources))
     futures.wait()  # Even if one fails: none may be writing once the lock is freed.
@@ -65,7 +65,7 @@ def _make_image(plan: Plan, until: Stage, crew: Workers, bar: ProgressBar) -> Ma
     return tasks.image(plan, staged, draft, until == Stage.IMAGE)
 
 
-def _match(plan: Plan, cleansed: Manifest, entity_type: str, crew: Workers) -> Manifest:
+def _match(plan: LoadPlan, cleansed: Manifest, entity_type: str, crew: Workers) -> Manifest:
     matching = tasks.split(plan, cleansed, entity_type)
     if isinstance(matching, Manifest):
         return matching
@@ -75,7 +75,7 @@ def _match(plan: Plan, cleansed: Manifest, entity_type: str, crew: Workers) -> M
     return tasks.resolve(plan, matching, partitions)
 
 
-def _load(plan: Plan, image: Manifest, until: Stage, bar: ProgressBar) -> LoadReport | None:
+def _load(plan: LoadPlan, image: Manifest, until: Stage, bar: ProgressBar) -> LoadReport | None:
     if until == Stage.IMAGE:
         return tasks.report(plan, image, False, None)
     bar(65, "Loading")

@@ -14,7 +14,7 @@ from pathlib import Path
 from uuid import UUID
 
 from mdm.flows.history import History
-from mdm.flows.hosting import QUIET, Address, announced, listen, own_server
+from mdm.flows.hosting import QUIET, ServerAddress, announced, listen, own_server
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.file_locks import try_lock
@@ -52,7 +52,7 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
         with listen(port, "--port") as free:
             port = free.getsockname()[1]
         serve = ["-c", "from mdm.cli.main import main; main()", "--hub", str(hub.folder), "serve", "--port", str(port)]
-        parts["serve"] = stack.enter_context(_tethered(serve, None))
+        parts["serve"] = stack.enter_context(_supervised(serve, None))
     if not os.environ.get("PREFECT_API_URL"):
         with (home / "server.lock").open("w") as lock:
             say("Starting Prefect." if try_lock(lock) else "Waiting for the command that is running in this hub.")
@@ -68,7 +68,7 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
     supervisor.start()
     stack.callback(supervisor.stop)
     worker = ["-m", "prefect", "--no-prompt", "worker", "start", "--pool", pool, "--install-policy", "never"]
-    parts["worker"] = stack.enter_context(_tethered(worker, home / "worker.log"))
+    parts["worker"] = stack.enter_context(_supervised(worker, home / "worker.log"))
 
     def check() -> None:
         for name, process in parts.items():
@@ -98,7 +98,7 @@ def _answers(port: int) -> bool:
             return False
 
 
-def _addresses(address: Address | None, port: int | None, pool: str, first_load: UUID) -> str:
+def _addresses(address: ServerAddress | None, port: int | None, pool: str, first_load: UUID) -> str:
     lines = [f"Prefect        {address.url if address else 'the server in PREFECT_API_URL'}"]
     if address:
         file = address.home / "password"
@@ -114,14 +114,14 @@ def _addresses(address: Address | None, port: int | None, pool: str, first_load:
 
 
 @contextmanager
-def _tethered(arguments: list[str], log_file: Path | None) -> Iterator[subprocess.Popen[bytes]]:
+def _supervised(arguments: list[str], log_file: Path | None) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving closes its input, and waits for it to end."""
     python = [sys.executable, "-P"]
     defaults = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_WORKER_PREFETCH_SECONDS": "2", "PYTHONUNBUFFERED": "1"}
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"}
     with log_file.open("w") if log_file else nullcontext() as log:
         process = subprocess.Popen(
-            [*python, "-m", "mdm.flows.tether", *python, *arguments],
+            [*python, "-m", "mdm.flows.supervised", *python, *arguments],
             env=defaults | dict(os.environ) | path,
             stdin=subprocess.PIPE,
             stdout=log,

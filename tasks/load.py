@@ -13,16 +13,16 @@ from mdm.pipelines.load import report as load_report
 from mdm.pipelines.load.image_stages import Draft, Staged
 from mdm.pipelines.load.intake_stages import Extracts
 from mdm.pipelines.load.parts import Job
-from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.load.report import LoadReport
-from mdm.pipelines.load.resuming import Matching
+from mdm.pipelines.load.resuming import MatchRun
 from mdm.pipelines.manifest import Manifest
 from mdm.services.hub import Hub
 from mdm.services.queue import hold_for_load
 
 
 @stage_task("plan")
-def plan_load(hub: Path, until: Stage, since: datetime) -> Plan:
+def plan_load(hub: Path, until: Stage, since: datetime) -> LoadPlan:
     opened = Hub.open(hub)
     hold_for_load(opened)
     plan = load_plan.plan_load(opened, until, since)
@@ -32,7 +32,7 @@ def plan_load(hub: Path, until: Stage, since: datetime) -> Plan:
 
 
 @stage_task("extract {source}")
-def extract(plan: Plan, source: str) -> Manifest:
+def extract(plan: LoadPlan, source: str) -> Manifest:
     progress = Progress(Stage.EXTRACT)
     progress(f"reading {source}")
     manifest = intake_stages.extract_source(plan, source)
@@ -41,7 +41,7 @@ def extract(plan: Plan, source: str) -> Manifest:
 
 
 @stage_task("profile")
-def profile(plan: Plan, extracts: Extracts) -> Manifest:
+def profile(plan: LoadPlan, extracts: Extracts) -> Manifest:
     progress = Progress(Stage.PROFILE)
     progress("counting values and patterns")
     manifest = intake_stages.profile_sources(plan, extracts)
@@ -50,7 +50,7 @@ def profile(plan: Plan, extracts: Extracts) -> Manifest:
 
 
 @stage_task("cleanse")
-def cleanse(plan: Plan, extracts: Extracts) -> Manifest:
+def cleanse(plan: LoadPlan, extracts: Extracts) -> Manifest:
     progress = Progress(Stage.CLEANSE)
     progress("applying the rules")
     manifest = intake_stages.cleanse_sources(plan, extracts)
@@ -62,7 +62,7 @@ def cleanse(plan: Plan, extracts: Extracts) -> Manifest:
 
 
 @stage_task("split {entity_type}")
-def split(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manifest:
+def split(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> MatchRun | Manifest:
     progress = Progress(Stage.MATCH)
     progress(f"{entity_type}: standardizing")
     result = resuming.split_records(plan, cleansed, entity_type)
@@ -72,13 +72,13 @@ def split(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manife
 
 
 @stage_task("distribute {matching.entity_type}")
-def distribute(plan: Plan, matching: Matching) -> Job:
+def distribute(plan: LoadPlan, matching: MatchRun) -> Job:
     Progress(Stage.MATCH)(f"{matching.entity_type}: learning weights and distributing blocks")
     return resuming.distribute_blocks(plan, matching)
 
 
 @stage_task("resolve {matching.entity_type}")
-def resolve(plan: Plan, matching: Matching, scored: Job) -> Manifest:
+def resolve(plan: LoadPlan, matching: MatchRun, scored: Job) -> Manifest:
     progress = Progress(Stage.MATCH)
     progress(f"{matching.entity_type}: resolving entities")
     manifest = resuming.resolve_entities(plan, matching, scored)
@@ -92,13 +92,13 @@ def _matched(entity_type: str, manifest: Manifest, progress: Progress) -> None:
 
 
 @stage_task("number")
-def number(plan: Plan, staged: Staged) -> Draft | Manifest:
+def number(plan: LoadPlan, staged: Staged) -> Draft | Manifest:
     Progress(Stage.IMAGE)("assigning EUIDs, and making golden records and keys")
     return image_stages.draft_image(plan, staged)
 
 
 @stage_task("image")
-def image(plan: Plan, staged: Staged, draft: Draft | Manifest, for_sign_off: bool) -> Manifest:
+def image(plan: LoadPlan, staged: Staged, draft: Draft | Manifest, for_sign_off: bool) -> Manifest:
     manifest = draft if isinstance(draft, Manifest) else image_stages.finish_image(plan, staged, draft)
     if for_sign_off:
         image_stages.leave_for_sign_off(plan, manifest)
@@ -109,7 +109,7 @@ def image(plan: Plan, staged: Staged, draft: Draft | Manifest, for_sign_off: boo
 
 
 @stage_task("load")
-def load(plan: Plan, image: Manifest) -> float | None:
+def load(plan: LoadPlan, image: Manifest) -> float | None:
     """The seconds that it took, if there was anything to do."""
     progress = Progress(Stage.LOAD)
     if not image_stages.load_image(plan, image, progress):
@@ -120,5 +120,5 @@ def load(plan: Plan, image: Manifest) -> float | None:
 
 
 @stage_task("report")
-def report(plan: Plan, image: Manifest, loaded: bool, load_seconds: float | None) -> LoadReport:
+def report(plan: LoadPlan, image: Manifest, loaded: bool, load_seconds: float | None) -> LoadReport:
     return load_report.write_report(plan.open_hub(), image, loaded=loaded, load_seconds=load_seconds)

@@ -1,7 +1,7 @@
 """The plan that trains an outgrown model again. Housekeeping prepares it, and an operator applies it."""
 
 from mdm.model.errors import MdmError
-from mdm.pipelines.rule_changes.plan import REPORT, Plan, Shelf
+from mdm.pipelines.rule_changes.plan import REPORT, Plan, PlanFolder
 from mdm.pipelines.rule_changes.planning import index_digest, make_plan
 from mdm.services.hub import Hub
 from mdm.services.live.upgrading import open_index
@@ -35,7 +35,7 @@ def next_step(hub: Hub, entity_type: str) -> str:
 
 
 def _waiting_plan(hub: Hub) -> Plan | None:
-    if (plan := Shelf(hub).find()) is None or plan.is_empty:
+    if (plan := PlanFolder(hub).find()) is None or plan.is_empty:
         return None
     with open_index(hub) as database, database.reading() as connection:
         return plan if index_digest(connection, plan.as_of) == plan.index else None

@@ -13,7 +13,7 @@ import polars as pl
 
 from mdm.cleansing.transforms import by_distinct
 from mdm.model.attributes import Attribute, Origin, kind_of, phone_country
-from mdm.model.cleansing import Action, Bounds, DateBounds, Rule
+from mdm.model.cleansing import Action, Bounds, CleansingRule, DateBounds
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError
 from mdm.model.patterns import searcher, whole
@@ -28,7 +28,7 @@ _IS_NUMBER = re.compile(NUMBER).fullmatch
 
 
 @dataclass
-class Tally:
+class CheckTally:
     """What one check found among a source's values."""
 
     judged: int = 0
@@ -39,7 +39,7 @@ class Tally:
 class Check:
     """Judges the values of `columns`, of which the first is the one that a failure may blank."""
 
-    def __init__(self, columns: list[str], reason: str, action: Action, rule: Rule | None = None) -> None:
+    def __init__(self, columns: list[str], reason: str, action: Action, rule: CleansingRule | None = None) -> None:
         self.columns, self.reason, self.action, self.rule = columns, reason, action, rule
 
     def passes(self, values: Sequence[str | None]) -> bool:
@@ -58,14 +58,18 @@ def spread(judged: pl.DataFrame, subjects: pl.DataFrame) -> pl.Series:
 
 
 class _RuleCheck(Check):
-    def __init__(self, rule: Rule, complaint: str, context: Sequence[str] = ()) -> None:
+    def __init__(self, rule: CleansingRule, complaint: str, context: Sequence[str] = ()) -> None:
         columns = list(dict.fromkeys([rule.field, *context]))
         super().__init__(columns, rule.message or f"{rule.field} {complaint}", rule.action, rule)
 
 
 class _OfValue(_RuleCheck):
     def __init__(
-        self, rule: Rule, complaint: str, one: Callable[[str], bool], many: Callable[[pl.Series], pl.Series] | None
+        self,
+        rule: CleansingRule,
+        complaint: str,
+        one: Callable[[str], bool],
+        many: Callable[[pl.Series], pl.Series] | None,
     ) -> None:
         super().__init__(rule, complaint)
         self._one, self._many, self._may_be_empty = one, many, not rule.required
@@ -79,7 +83,7 @@ class _OfValue(_RuleCheck):
 
 
 class _Sql(_RuleCheck):
-    def __init__(self, rule: Rule, sql: str, visible: Mapping[str, str]) -> None:
+    def __init__(self, rule: CleansingRule, sql: str, visible: Mapping[str, str]) -> None:
         self._formula = formula(sql)
         super().__init__(rule, f"fails `{sql}`", inputs := [visible[name] for name in self._formula.names])
         self._places = [self.columns.index(name) for name in inputs]
@@ -94,7 +98,7 @@ class _Sql(_RuleCheck):
 
 
 class _Validator(_RuleCheck):
-    def __init__(self, rule: Rule, name: str, folder: Path, visible: Mapping[str, str]) -> None:
+    def __init__(self, rule: CleansingRule, name: str, folder: Path, visible: Mapping[str, str]) -> None:
         super().__init__(rule, f"fails {unpinned(name)}", inputs := [visible[field] for field in rule.using])
         self._name, self._function = name, load_plugin("validator", name, folder)
         self._places = [0, *map(self.columns.index, inputs)]
@@ -110,7 +114,7 @@ class _Validator(_RuleCheck):
 class _Valid(_RuleCheck):
     """Asks the standardization engine, which reads a value by its system's conventions and its record's country."""
 
-    def __init__(self, rule: Rule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
+    def __init__(self, rule: CleansingRule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
         spec = entity.all_fields[rule.field]
         self._child, _, self._field = rule.field.rpartition(".")
         kind, country = kind_of(spec.type), None if self._child else phone_country(spec, entity.fields)
@@ -137,7 +141,11 @@ class _Valid(_RuleCheck):
 
 
 def make_check(
-    rule: Rule, entity: EntityType, visible: Mapping[str, str], folder: Path, standardizer: Callable[[], "Standardizer"]
+    rule: CleansingRule,
+    entity: EntityType,
+    visible: Mapping[str, str],
+    folder: Path,
+    standardizer: Callable[[], "Standardizer"],
 ) -> Check:
     """Plug-ins are looked for in `folder`. `standardizer` is called only when a value needs one."""
     if rule.valid:

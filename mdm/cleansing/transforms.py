@@ -9,7 +9,7 @@ from functools import lru_cache
 import polars as pl
 
 from mdm.model.rows import text_of
-from mdm.model.transforms import Lookup, Split, Transforms
+from mdm.model.transforms import LookupTable, TextSplit, Transforms
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class _Step:
 class Transformer:
     """As when a value is read, each step's result is trimmed, and is empty if nothing is left."""
 
-    def __init__(self, spec: Transforms, lookups: Mapping[str, Lookup]) -> None:
+    def __init__(self, spec: Transforms, lookups: Mapping[str, LookupTable]) -> None:
         self._default = text_of(spec.default)
         self._steps = [_step(name, spec, lookups) for name in spec.transforms if name != "default"]
         self.one = lru_cache(maxsize=4096)(self._one)
@@ -54,7 +54,7 @@ def by_distinct(texts: pl.Series, function: Callable[[str], object], dtype: type
     return texts.replace_strict(distinct, answers, default=None, return_dtype=dtype)
 
 
-def _step(name: str, spec: Transforms, lookups: Mapping[str, Lookup]) -> _Step:
+def _step(name: str, spec: Transforms, lookups: Mapping[str, LookupTable]) -> _Step:
     if name == "split" and spec.split:
         return _splitter(spec.split)
     if name == "extract" and (pattern := spec.extract):
@@ -87,11 +87,11 @@ def _step(name: str, spec: Transforms, lookups: Mapping[str, Lookup]) -> _Step:
 
         return _Step(lambda texts: by_distinct(texts, rewritten, pl.String), rewritten)
     if name == "lookup" and spec.lookup:
-        return _looker(lookups[spec.lookup] if isinstance(spec.lookup, str) else Lookup(values=spec.lookup))
+        return _looker(lookups[spec.lookup] if isinstance(spec.lookup, str) else LookupTable(values=spec.lookup))
     return _Step(lambda texts: texts.str.head(spec.truncate or 0), lambda text: text[: spec.truncate])
 
 
-def _splitter(split: Split) -> _Step:
+def _splitter(split: TextSplit) -> _Step:
     start, separator = split.part - (split.part > 0), split.separator
 
     def many(texts: pl.Series) -> pl.Series:
@@ -108,7 +108,7 @@ def _splitter(split: Split) -> _Step:
     return _Step(many, quick)
 
 
-def _looker(table: Lookup) -> _Step:
+def _looker(table: LookupTable) -> _Step:
     def found(text: str) -> str | None:
         return table.values.get(text, text if table.unknown == "keep" else None)
 

@@ -13,7 +13,7 @@ from mdm.model.counts import count_of
 from mdm.model.errors import ConfigError
 
 if TYPE_CHECKING:
-    from mdm.admin.backup.archive import Manifest
+    from mdm.admin.backup.archive import BackupManifest
 
 _PASSPHRASE = "MDM_BACKUP_PASSPHRASE"
 
@@ -93,7 +93,7 @@ def _passphrase(*, twice: bool = False) -> str:
     return str(typer.prompt("The backup's passphrase", hide_input=True, confirmation_prompt=twice, err=True))
 
 
-def _contents(manifest: "Manifest") -> str:
+def _contents(manifest: "BackupManifest") -> str:
     records, transactions = (manifest.rows.get(f"mdm_{name}", 0) for name in ("records", "transactions"))
     history = count_of(transactions, "transaction")
     return f"{records:,} records and {history}, as of {manifest.taken_at:%F %T} UTC"

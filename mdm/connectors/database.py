@@ -13,7 +13,7 @@ import polars as pl
 import sqlalchemy as sql
 from sqlalchemy import exc
 
-from mdm.connectors.table import Since, Table, check_width, column_names, typed_batches
+from mdm.connectors.table import FromWatermark, Table, check_width, column_names, typed_batches
 from mdm.model.errors import ConfigError, InputError, MdmError, PassingError
 from mdm.model.locations import Location
 from mdm.model.mistakes import choices
@@ -137,7 +137,7 @@ def find_table(connection: sql.Connection, location: Location, name: str) -> tup
 
 
 def read_database(
-    location: Location, folder: Path, since: Since | None = None, holding: Holding | None = None
+    location: Location, folder: Path, since: FromWatermark | None = None, holding: Holding | None = None
 ) -> Table:
     """With `holding`, a table's other rows may be left out."""
     stream = _stream(location, folder, since, holding)
@@ -147,7 +147,7 @@ def read_database(
 
 
 def _stream(
-    location: Location, folder: Path, since: Since | None, holding: Holding | None
+    location: Location, folder: Path, since: FromWatermark | None, holding: Holding | None
 ) -> Generator[list[str] | pl.DataFrame]:
     """The columns' names, and then the rows."""
     with connect(location, folder) as connection:
@@ -182,7 +182,7 @@ def _may_hold(column: sql.ColumnElement[Any], kind: object, values: Sequence[str
     return sql.or_(sql.false(), *(column.like(f"%{re.sub('[^A-Za-z0-9-]+', '%', own)}%") for own in values))
 
 
-def _statement(connection: sql.Connection, location: Location, since: Since | None) -> sql.Executable:
+def _statement(connection: sql.Connection, location: Location, since: FromWatermark | None) -> sql.Executable:
     source: sql.FromClause
     if location.table:
         schema, name = find_table(connection, location, location.table)

@@ -16,7 +16,7 @@ from typing import cast
 
 import polars as pl
 
-from mdm.connectors.delimited_layout import Layout, find_layout, layout_notes
+from mdm.connectors.delimited_layout import FileLayout, find_layout, layout_notes
 from mdm.connectors.filler import without_filler
 from mdm.connectors.options import header_line, take
 from mdm.connectors.table import LONGEST_VALUE, Batch, Table, check_width, trimmed
@@ -49,7 +49,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
     return Table(layout.columns, without_filler(_batches(file, layout), layout.header, layout.separator), notes)
 
 
-def _batches(file: TextFile, layout: Layout) -> Iterator[Batch]:
+def _batches(file: TextFile, layout: FileLayout) -> Iterator[Batch]:
     with file.open() as stream:
         deque(islice(stream, layout.lines_before_data), maxlen=0)
         line = layout.lines_before_data + 1
@@ -61,7 +61,7 @@ def _batches(file: TextFile, layout: Layout) -> Iterator[Batch]:
             yield batch
 
 
-def _read_regular(block: str, layout: Layout, line: int) -> tuple[Batch, int] | None:
+def _read_regular(block: str, layout: FileLayout, line: int) -> tuple[Batch, int] | None:
     """The block's rows and the next line's number, if every row has exactly the header's columns."""
     schema = dict.fromkeys(layout.columns, pl.String)
     with suppress(UnicodeEncodeError, pl.exceptions.PolarsError):
@@ -100,13 +100,13 @@ def _has_padding(block: str, separator: str, quoted: bool) -> bool:
     return bool(pl.Series([block]).str.contains(padding).item())
 
 
-def _regular_rows(layout: Layout) -> str:
+def _regular_rows(layout: FileLayout) -> str:
     separator = f"\\x{ord(layout.separator):02x}"
     value = f'(?:"(?:[^"]|"")*"|[^"\\n{separator}]*)'
     return f"^(?:{value}(?:{separator}{value}){{{len(layout.columns) - 1}}}\\n)*$"
 
 
-def _read_row_by_row(block: str, layout: Layout, line: int, following: Iterator[str]) -> tuple[Batch, int]:
+def _read_row_by_row(block: str, layout: FileLayout, line: int, following: Iterator[str]) -> tuple[Batch, int]:
     """`following` gives the lines after the block, for a quoted value that runs past its end."""
     lines, width = list(StringIO(block)), len(layout.columns)
     rows, positions, rejected = [], [], []
@@ -132,7 +132,7 @@ def _read_row_by_row(block: str, layout: Layout, line: int, following: Iterator[
     return Batch(trimmed(frame).with_columns(pl.Series(POSITION, positions, pl.Int64)), rejected), line + at
 
 
-def _split(lines: list[str], at: int, layout: Layout, following: Iterator[str]) -> tuple[list[str] | None, int]:
+def _split(lines: list[str], at: int, layout: FileLayout, following: Iterator[str]) -> tuple[list[str] | None, int]:
     """The values of the row that starts at a line, and how many lines it takes."""
     if '"' not in lines[at] and len(lines[at]) <= LONGEST_VALUE:
         return lines[at][:-1].split(layout.separator), 1

@@ -17,7 +17,7 @@ _A_VALUE = re.compile(r"\S+@\S+\.\w+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[+(]?(\d[-().
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     separator: str
     columns: list[str]
     header: list[str]
@@ -26,7 +26,7 @@ class Layout:
     lines_before_data: int
 
 
-class Row(NamedTuple):
+class ParsedLine(NamedTuple):
     cells: list[str]
     start: int
     end: int
@@ -36,7 +36,7 @@ class Row(NamedTuple):
         return len(set(self.cells) - {""})
 
 
-def find_layout(lines: list[str], separator: str | None, header_line: int | None) -> Layout | None:
+def find_layout(lines: list[str], separator: str | None, header_line: int | None) -> FileLayout | None:
     """`header_line` counts from 1, and 0 says that there is no header. None for a file with nothing in it."""
     skipped = max((header_line or 0) - 1, 0)
     if lines and not skipped and (declared := re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*\n?', lines[0], re.IGNORECASE)):
@@ -47,13 +47,13 @@ def find_layout(lines: list[str], separator: str | None, header_line: int | None
         return None
     first, is_header = first_row(rows, header_line)
     if not is_header:
-        return Layout(separator, column_names([""] * len(first.cells)), [], first.start, first.start)
+        return FileLayout(separator, column_names([""] * len(first.cells)), [], first.start, first.start)
     # A separator at the end of each line makes no column.
     width = max(max(at for at, cell in enumerate(row.cells, 1) if cell) for row in _as_wide_as(first, rows))
-    return Layout(separator, column_names(first.cells[:width]), first.cells[:width], first.start, first.end)
+    return FileLayout(separator, column_names(first.cells[:width]), first.cells[:width], first.start, first.end)
 
 
-def first_row(rows: list[Row], header_line: int | None) -> tuple[Row, bool]:
+def first_row(rows: list[ParsedLine], header_line: int | None) -> tuple[ParsedLine, bool]:
     """The row on which the table starts, and whether it is a header."""
     if header_line is not None:
         return rows[0], header_line > 0
@@ -73,12 +73,12 @@ def layout_notes(name: str, title_lines: int, has_header: bool) -> list[str]:
     return notes + [f"{name} has no header, so its columns are named column_1, column_2 and so on."] * (not has_header)
 
 
-def _rows(lines: list[str], skipped: int, separator: str) -> list[Row]:
+def _rows(lines: list[str], skipped: int, separator: str) -> list[ParsedLine]:
     reader = csv.reader(lines[skipped:], delimiter=separator, skipinitialspace=True)
     rows, start = [], skipped
     with suppress(csv.Error):  # The rows before a broken one are enough to go by.
         for cells in reader:
-            row = Row([cell.strip() for cell in cells], start, skipped + reader.line_num)
+            row = ParsedLine([cell.strip() for cell in cells], start, skipped + reader.line_num)
             rows += [row] if row.names else []
             start = row.end
             if len(rows) == _ROWS_SEEN:
@@ -86,7 +86,7 @@ def _rows(lines: list[str], skipped: int, separator: str) -> list[Row]:
     return rows
 
 
-def _regularity(rows: list[Row]) -> tuple[float, int]:
+def _regularity(rows: list[ParsedLine]) -> tuple[float, int]:
     """How well a separator splits the rows alike. One that the values hold does not split the header."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
@@ -97,11 +97,11 @@ def _regularity(rows: list[Row]) -> tuple[float, int]:
     return (count + (len(rows[0].cells) > 1)) / len(rows) * (1 if splits_header else 0.5), width
 
 
-def _as_wide_as(first: Row, rows: list[Row]) -> list[Row]:
+def _as_wide_as(first: ParsedLine, rows: list[ParsedLine]) -> list[ParsedLine]:
     return [row for row in rows if len(row.cells) == len(first.cells)]
 
 
-def _first_of_table(rows: list[Row]) -> Row:
+def _first_of_table(rows: list[ParsedLine]) -> ParsedLine:
     """Passes over titles, export details and group names, which fill fewer cells than the header does."""
     width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     filled = sorted(row.names for row in rows if len(row.cells) == width)[-1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from mdm.connectors.delimited_layout import Row, first_row, layout_notes
+from mdm.connectors.delimited_layout import ParsedLine, first_row, layout_notes
 from mdm.connectors.filler import without_filler
 from mdm.connectors.options import header_line, listed, take
 from mdm.connectors.table import Batch, Table, check_width, column_names, trimmed, without_oversized
@@ -31,7 +31,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
     line, file = header_line(path, named_line), TextFile.at(path, encoding)
     _, head = next(file.lines(_HEAD), (1, list[str]()))
     rows = [
-        Row(text.split(), at, at + 1)
+        ParsedLine(text.split(), at, at + 1)
         for at, text in enumerate(head[: 60 + (line or 0)])
         if at + 1 >= (line or 0) and not re.match(_RULER, text)
     ]

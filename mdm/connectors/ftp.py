@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from mdm.connectors.stores import Address, RemoteFile, Store
+from mdm.connectors.stores import FileAddress, RemoteFile, Store
 from mdm.connectors.tls import tls_context, untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location, scheme_of
@@ -28,7 +28,7 @@ class _FtpStore(Store):
     settle_seconds = 10
 
     def __init__(self, location: Location, folder: Path) -> None:
-        self._location, self._folder, self._address = location, folder, Address.of(location)
+        self._location, self._folder, self._address = location, folder, FileAddress.of(location)
         super().__init__(self._address.path)
         self._client = self._connect()
 

@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 import polars as pl
 
-from mdm.connectors.delimited_layout import Row, first_row, layout_notes
+from mdm.connectors.delimited_layout import ParsedLine, first_row, layout_notes
 from mdm.connectors.filler import without_filler
 from mdm.connectors.spool import Spool
 from mdm.connectors.table import Batch, Table, check_width, column_names, trimmed, without_oversized
@@ -43,7 +43,7 @@ def grid_table(name: str, frames: Iterable[pl.DataFrame], header_line: int | Non
     sample = pl.concat([frame.head(_ROWS_SEEN) for frame in head], how="diagonal").head(_ROWS_SEEN)
     places = sorted(sample.drop(POSITION).columns, key=int)
     cells = sample.select(pl.col(places).fill_null("").str.head(1000), POSITION).iter_rows()
-    rows = [Row(row, position - 1, position) for *row, position in cells]
+    rows = [ParsedLine(row, position - 1, position) for *row, position in cells]
     first, is_header = first_row(rows, header_line)
     header = {place: cell for place, cell in zip(places, first.cells, strict=True) if cell and is_header}
     spool = Spool(name)

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from mdm.connectors.combined import combine_nested
-from mdm.connectors.readers import Reading, open_file
+from mdm.connectors.readers import ReadOptions, open_file
 from mdm.connectors.stores import LocalStore, RemoteFile, Store, is_pattern, open_store, settled_files
-from mdm.connectors.table import Batch, Since, Table
+from mdm.connectors.table import Batch, FromWatermark, Table
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location, scheme_of
 
@@ -23,11 +23,14 @@ class Opened(NamedTuple):
 
 
 def open_location(location: Location, folder: Path) -> Table:
-    return read_location(location, Reading(folder=folder)).table
+    return read_location(location, ReadOptions(folder=folder)).table
 
 
 def read_location(
-    location: Location, reading: Reading, files: Sequence[RemoteFile] | None = None, since: Since | None = None
+    location: Location,
+    reading: ReadOptions,
+    files: Sequence[RemoteFile] | None = None,
+    since: FromWatermark | None = None,
 ) -> Opened:
     """`files` chooses among a pattern's files, and `since` among a database's rows."""
     reading = replace(reading, reader=location.reader, options=location.options)
@@ -58,7 +61,7 @@ def read_location(
     return Opened(table, chosen, waiting)
 
 
-def _read_files(location: Location, store: Store, files: list[RemoteFile], reading: Reading) -> Table:
+def _read_files(location: Location, store: Store, files: list[RemoteFile], reading: ReadOptions) -> Table:
     if isinstance(store, LocalStore) and len(files) == 1:
         return _read_file(store, files[0], reading, Path())
 
@@ -71,7 +74,7 @@ def _read_files(location: Location, store: Store, files: list[RemoteFile], readi
     return combine_nested(location.where, parts)
 
 
-def _read_file(store: Store, file: RemoteFile, reading: Reading, scratch: Path) -> Table:
+def _read_file(store: Store, file: RemoteFile, reading: ReadOptions, scratch: Path) -> Table:
     @contextmanager
     def unchanged() -> Iterator[None]:
         try:

@@ -18,7 +18,7 @@ _NESTED = ("json", "jsonl", "xml")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read a source's files."""
 
     reader: str | None = None
@@ -41,10 +41,10 @@ class Reading:
 def open_table(
     path: Path, reader: str | None = None, options: Mapping[str, str] | None = None, folder: Path = Path()
 ) -> Table:
-    return open_file(path, Reading(reader, options, folder))
+    return open_file(path, ReadOptions(reader, options, folder))
 
 
-def open_file(path: Path, reading: Reading, name: str | None = None) -> Table:
+def open_file(path: Path, reading: ReadOptions, name: str | None = None) -> Table:
     """`name` is what messages call the file, where `path` is only a copy."""
     if not path.exists():
         raise InputError(f"{path}: no such file. Check the path.")
@@ -64,7 +64,7 @@ def open_file(path: Path, reading: Reading, name: str | None = None) -> Table:
     return replace(table, batches=batches())
 
 
-def _read(path: Path, reading: Reading) -> Table:
+def _read(path: Path, reading: ReadOptions) -> Table:
     options = dict(reading.options or {})
     if reading.reader and reading.is_plugin:
         from mdm.connectors.plugin import read_with
@@ -80,7 +80,7 @@ def _read(path: Path, reading: Reading) -> Table:
     return cast(Table, import_module(f"mdm.connectors.{FORMATS[reader]}").read(path, options))
 
 
-def _unpacked(path: Path, reading: Reading, name: str, is_zip: bool) -> Table:
+def _unpacked(path: Path, reading: ReadOptions, name: str, is_zip: bool) -> Table:
     from mdm.connectors.archives import gunzip, unzip
     from mdm.connectors.combined import combine_nested
 

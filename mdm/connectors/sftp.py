@@ -12,7 +12,7 @@ from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 from paramiko.pkey import UnknownKeyType
 from paramiko.ssh_exception import IncompatiblePeer
 
-from mdm.connectors.stores import Address, RemoteFile, Store
+from mdm.connectors.stores import FileAddress, RemoteFile, Store
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -83,7 +83,7 @@ def sftp_client(location: Location, folder: Path) -> Iterator[paramiko.SFTPClien
 
 def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey | None) -> None:
     """A server has a host key of each type but shows one, so the others are asked for until the pinned one comes."""
-    address, settings, shown = Address.of(location), location.connection, list[paramiko.PKey]()
+    address, settings, shown = FileAddress.of(location), location.connection, list[paramiko.PKey]()
     own_keys = not (settings.password or settings.key_file)
     while True:
         passed = [name for own in shown for name in _ALGORITHMS.get(own.get_name(), [own.get_name()])]
@@ -171,7 +171,7 @@ class _SftpStore(Store):
     settle_seconds = 10
 
     def __init__(self, location: Location, client: paramiko.SFTPClient) -> None:
-        super().__init__((address := Address.of(location)).path)
+        super().__init__((address := FileAddress.of(location)).path)
         self._client, self._host = client, address.host
 
     def _state(self, name: str) -> paramiko.SFTPAttributes:

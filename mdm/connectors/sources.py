@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from mdm.connectors.locations import Opened, read_location
-from mdm.connectors.readers import Reading
+from mdm.connectors.readers import ReadOptions
 from mdm.connectors.stores import RemoteFile
-from mdm.connectors.table import Batch, Since, Table
+from mdm.connectors.table import Batch, FromWatermark, Table
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION, folded
@@ -31,7 +31,7 @@ def read_source(
     name: str,
     scratch: Path | None = None,
     files: Sequence[RemoteFile] | None = None,
-    since: Since | None = None,
+    since: FromWatermark | None = None,
 ) -> Opened:
     source, mapping = config.sources[name], SourceMapping(config, name)
     wanted = [column for column, _ in mapping.uses() if column.partition(".")[0] not in source.joins]
@@ -43,7 +43,7 @@ def read_source(
             seen[file] = table.columns
 
     lists = [rows.each for child in source.children.values() for rows in child if rows.each and not rows.separator]
-    reading = Reading(folder=config.folder, scratch=scratch, lists=lists, check=remember)
+    reading = ReadOptions(folder=config.folder, scratch=scratch, lists=lists, check=remember)
     opened = read_location(source, reading, files, since)
     own = table = opened.table
     if table.sparse:
@@ -58,12 +58,12 @@ def read_source(
     return opened._replace(table=table)
 
 
-def joined(table: Table, joins: Mapping[str, Join], reading: Reading) -> Table:
+def joined(table: Table, joins: Mapping[str, Join], reading: ReadOptions) -> Table:
     if not joins:
         return table
     from mdm.connectors.joins import with_joins
 
-    own = replace(reading, lists=(), check=Reading().check)
+    own = replace(reading, lists=(), check=ReadOptions().check)
     table = with_joins(table, joins, lambda join: read_location(join, own).table)
     return replace(table, lists=table.lists | {name for name, join in joins.items() if join.many})
 

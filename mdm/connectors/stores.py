@@ -40,14 +40,14 @@ class RemoteFile(BaseModel):
         return other is not None and (self.size, self.modified) == (other.size, other.modified)
 
 
-class Address(NamedTuple):
+class FileAddress(NamedTuple):
     user: str | None
     host: str
     port: int | None
     path: str
 
     @classmethod
-    def of(cls, location: Location) -> "Address":
+    def of(cls, location: Location) -> "FileAddress":
         """The path is taken as typed, since `?` belongs to a pattern. `/~/` starts from the user's own folder."""
         server, _, path = location.path.partition("://")[2].partition("/")
         try:

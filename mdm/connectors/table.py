@@ -17,7 +17,7 @@ LONGEST_VALUE = 1 << 21
 MOST_COLUMNS = 2_000
 
 
-class Since(NamedTuple):
+class FromWatermark(NamedTuple):
     """A database's rows from a watermark on: those whose column has at least the value, or is null."""
 
     column: str

@@ -16,7 +16,7 @@ from mdm.connectors.downloads import Download, Downloader
 from mdm.connectors.feeds import feed_envelope
 from mdm.connectors.formats import format_of
 from mdm.connectors.json_document import envelope
-from mdm.connectors.readers import Reading, open_file
+from mdm.connectors.readers import ReadOptions, open_file
 from mdm.connectors.table import Batch, Table
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import Location
@@ -26,7 +26,7 @@ _MORE = re.compile(r"(.*\.)?(has_?(more|next\w*)|more|next\w*|(continuation|page
 _TOTAL = re.compile(r"(.*\.)?(total(_?(count|items|results|records|size|elements))?|count)", re.IGNORECASE)
 
 
-def read_web(location: Location, reading: Reading) -> Table:
+def read_web(location: Location, reading: ReadOptions) -> Table:
     with (
         closing(Downloader(location, reading.folder)) as site,
         TemporaryDirectory(prefix=".web-", dir=reading.scratch) as scratch,
@@ -37,7 +37,7 @@ def read_web(location: Location, reading: Reading) -> Table:
         )
 
 
-def _pages(location: Location, site: Downloader, reading: Reading, scratch: Path) -> Iterator[tuple[str, Table]]:
+def _pages(location: Location, site: Downloader, reading: ReadOptions, scratch: Path) -> Iterator[tuple[str, Table]]:
     paging, seen, total = location.connection.paging, set[bytes](), 0
     parameter = paging.parameter or paging.by
     first = paging.first if paging.first is not None else int(paging.by == "page")
@@ -69,7 +69,7 @@ def _pages(location: Location, site: Downloader, reading: Reading, scratch: Path
             url = _following(location, site, page, members, total, len(seen))
 
 
-def _with_envelope(page: Download, reading: Reading) -> tuple[Download, dict[str, Any]]:
+def _with_envelope(page: Download, reading: ReadOptions) -> tuple[Download, dict[str, Any]]:
     """What stands beside the page's records."""
     match reading.reader or format_of(page.path):
         case "json":

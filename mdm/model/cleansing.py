@@ -57,7 +57,7 @@ class DateBounds(Settings):
         return {} if value in (True, "true") else {"format": value} if isinstance(value, str) else value
 
 
-class Rule(Transforms):
+class CleansingRule(Transforms):
     """One check of a field, or changes to it. An empty value passes every check but `required` and `sql`."""
 
     field: str
@@ -101,7 +101,7 @@ class Rule(Transforms):
         return self.on_failure or ("reject" if self.required else "blank")
 
     @model_validator(mode="after")
-    def _does_one_thing(self) -> "Rule":
+    def _does_one_thing(self) -> "CleansingRule":
         if sum(bool(getattr(self, name)) for name in CHECKS) + bool(self.transforms) != 1:
             raise ValueError(f"a rule takes exactly one of: {', '.join(CHECKS)}; or any of: {', '.join(TRANSFORMS)}.")
         if self.required and self.on_failure == "blank":
@@ -125,7 +125,7 @@ class SuiteFile(Settings):
 
 
 class Cleansing(Settings):
-    rules: list[Rule] = []
+    rules: list[CleansingRule] = []
     """They run in order, and each sees what the earlier ones did."""
     suites: list[SuiteFile] = []
     """Great Expectations suites that name fields, and run after the rules."""

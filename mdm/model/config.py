@@ -24,7 +24,7 @@ from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
 from mdm.model.subscribers import Inbound, Subscriber, check_subscribers
 from mdm.model.sync import Housekeeping
-from mdm.model.transforms import Lookup
+from mdm.model.transforms import LookupTable
 from mdm.model.views import View, check_views
 
 
@@ -43,7 +43,7 @@ class HubConfig(Settings):
     """The owners of records. Each has its own local ids."""
     sources: dict[str, Source] = {}
     """Where the systems' rows are read, and how their columns become fields."""
-    lookups: dict[str, Lookup] = {}
+    lookups: dict[str, LookupTable] = {}
     """Tables of codes, for mappings and cleansing rules."""
     standardization: Standardization = Standardization()
     """The hub's own word lists and placeholders."""

@@ -20,7 +20,7 @@ LONGEST_NUMBER = 40
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
 
-class Layout(NamedTuple):
+class DateLayout(NamedTuple):
     """`Y`, `M` and `D` are digits, `N` a letter of a month's name, and `A` and `B` a day and a month in any order."""
 
     letters: str
@@ -35,9 +35,9 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = [
-    *(Layout(f"YYYY-{month}-{day}") for month, day in product(("MM", "M"), ("DD", "D"))),
-    *(Layout(f"{first}-{second}-YYYY") for first, second in product(("AA", "A"), ("BB", "B"))),
-    *map(Layout, ("YYYYMMDD", "DD-NNN-YYYY", "D-NNN-YYYY", "NNN-DD-YYYY", "NNN-D-YYYY")),
+    *(DateLayout(f"YYYY-{month}-{day}") for month, day in product(("MM", "M"), ("DD", "D"))),
+    *(DateLayout(f"{first}-{second}-YYYY") for first, second in product(("AA", "A"), ("BB", "B"))),
+    *map(DateLayout, ("YYYYMMDD", "DD-NNN-YYYY", "D-NNN-YYYY", "NNN-DD-YYYY", "NNN-D-YYYY")),
 ]
 
 

@@ -45,7 +45,7 @@ class System(Settings):
         return {} if value is None else value
 
 
-class Case(Settings):
+class MappingCase(Settings):
     when: Condition | None = None
     """An SQL condition. Without one, the case takes every row that is left."""
     then: "Value"
@@ -63,7 +63,7 @@ class Value(Transforms):
     """This text, in every row."""
     sql: Sql | None = None
     """An SQL expression on the row's columns."""
-    cases: list[Case] = []
+    cases: list[MappingCase] = []
     """The first whose condition holds gives the value."""
 
     @property

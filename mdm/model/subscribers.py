@@ -104,7 +104,7 @@ class Topic(Broker):
     """For a message that no queue is bound for. `wait` fails the batch until one is; `drop` suits partial bindings."""
 
 
-class Tables(Settings):
+class TableCopy(Settings):
     url: SecretStr
     """The database's SQLAlchemy URL."""
     table: str
@@ -115,7 +115,7 @@ class Tables(Settings):
         return Location(database=self.url, table=self.table)
 
     @model_validator(mode="after")
-    def _is_a_table(self) -> "Tables":
+    def _is_a_table(self) -> "TableCopy":
         if scheme_of(self.url.get_secret_value()) == "file":
             raise Mistake(("url",), "should be a URL such as postgresql://USER:PASSWORD@HOST/NAME.")
         if not re.fullmatch(r"(?i)(\w+\.)?(?!mdm_)\w{1,40}", self.table, re.ASCII):
@@ -153,7 +153,7 @@ class Subscriber(Settings):
     """Publishes on a topic exchange."""
     email: Email | None = None
     """Mails each batch as plain text."""
-    database: Tables | None = None
+    database: TableCopy | None = None
     """Keeps two tables current in another database."""
     files: Files | None = None
     """Writes each batch as a JSON Lines file."""
@@ -259,7 +259,7 @@ def check_subscribers(
     systems: Collection[str],
     views: Mapping[str, View],
 ) -> None:
-    tables: list[Tables] = []
+    tables: list[TableCopy] = []
     for name, subscriber in subscribers.items():
         must_be_a_name(name, "subscribers")
         with inside("subscribers", name):

@@ -24,7 +24,7 @@ def _is_date_format(text: str) -> str:
 DateFormat = Annotated[str, AfterValidator(_is_date_format)]
 
 
-class Split(Settings):
+class TextSplit(Settings):
     separator: str = Field(default=" ", min_length=1)
     """What the value is split at."""
     part: int = 1
@@ -33,7 +33,7 @@ class Split(Settings):
     """Takes the parts after it too."""
 
     @model_validator(mode="after")
-    def _counts_from_one(self) -> "Split":
+    def _counts_from_one(self) -> "TextSplit":
         if not self.part:
             raise ValueError("parts are counted from 1, or from -1 for the last.")
         return self
@@ -46,7 +46,7 @@ class Replace(Settings):
     """What each match becomes. `$1` stands for the pattern's first group."""
 
 
-class Lookup(Settings):
+class LookupTable(Settings):
     """A table of codes, written out in `values` or read from the columns `key` and `value` of a file."""
 
     values: dict[str, str] = {}
@@ -61,14 +61,14 @@ class Lookup(Settings):
     """What becomes of a code that the table lacks."""
 
     @model_validator(mode="after")
-    def _has_codes(self) -> "Lookup":
+    def _has_codes(self) -> "LookupTable":
         if not self.values and not self.path:
             raise ValueError("give 'values' or 'path'.")
         return self
 
 
 class Transforms(Settings):
-    split: Split | None = None
+    split: TextSplit | None = None
     """Takes one part of the value."""
     extract: Pattern | None = None
     """Keeps a regular expression's first match, or its first group. With no match, the value is empty."""

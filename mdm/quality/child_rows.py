@@ -14,8 +14,8 @@ from mdm.model.fields import ChildList
 from mdm.model.nesting import flatten
 from mdm.model.rows import folded, text_of
 from mdm.model.sources import ChildRows
-from mdm.model.transforms import Lookup
-from mdm.quality.values import Row, Rows, ValueMaker
+from mdm.model.transforms import LookupTable
+from mdm.quality.values import RowFrame, SingleRow, ValueMaker
 
 T = TypeVar("T")
 NUMBER = "{n}"
@@ -32,7 +32,7 @@ def numbers_in(template: str, columns: Collection[str]) -> set[str]:
 
 
 class ChildMaker:
-    def __init__(self, spec: ChildRows, child: ChildList, lookups: Mapping[str, Lookup]) -> None:
+    def __init__(self, spec: ChildRows, child: ChildList, lookups: Mapping[str, LookupTable]) -> None:
         self._spec, self._names = spec, list(child.fields)
         self._values = {name: ValueMaker(value, lookups) for name, value in spec.fields.items()}
         self._numbered = [column for column in spec.reads if NUMBER in column]
@@ -54,21 +54,23 @@ class ChildMaker:
         else:
             yield str
 
-    def one(self, row: Row, columns: Collection[str]) -> Iterator[dict[str, str | None]]:
+    def one(self, row: SingleRow, columns: Collection[str]) -> Iterator[dict[str, str | None]]:
         listed = self._spec.each and row.cell(self._spec.each)
         cells = [cells_of(item) for item in _items(listed, self._spec.separator)] if listed else []
         for cell in (*cells, *(_respelt(row.cell, spelt) for spelt in self._spellings(columns))):
-            own = Row(cell, row.faults)
+            own = SingleRow(cell, row.faults)
             if self._spec.when is None or own.answer(self._spec.when):
                 values = {name: value.one(own) for name, value in self._values.items()}
                 if not self._substance or any(map(values.get, self._substance)):
                     yield {name: values.get(name) for name in self._names}
 
-    def many(self, rows: Rows, columns: Collection[str]) -> Iterator[pl.DataFrame]:
+    def many(self, rows: RowFrame, columns: Collection[str]) -> Iterator[pl.DataFrame]:
         """Frames of `number` and `row`, which put in order of number give each record's rows in order."""
         listed = rows.find(self._spec.each) if self._spec.each else None
         groups = [] if listed is None or not listed.count() else [_item_rows(listed, self._spec.separator, rows)]
-        groups += [Rows(_respelt(rows.find, spelt), rows.numbers, rows.faults) for spelt in self._spellings(columns)]
+        groups += [
+            RowFrame(_respelt(rows.find, spelt), rows.numbers, rows.faults) for spelt in self._spellings(columns)
+        ]
         for own in groups:
             own = own.where(own.answers(self._spec.when).fill_null(False)) if self._spec.when else own
             values = {name: value.many(own) for name, value in self._values.items()}
@@ -94,7 +96,7 @@ def _items(text: str, separator: str | None) -> list[dict[str, str | None]]:
     return [{"value": text}]
 
 
-def _item_rows(listed: pl.Series, separator: str | None, rows: Rows) -> Rows:
+def _item_rows(listed: pl.Series, separator: str | None, rows: RowFrame) -> RowFrame:
     lists = pl.DataFrame({"number": rows.numbers, "items": listed}).drop_nulls("items")
     if separator:
         lists = lists.with_columns(pl.col("items").str.split(separator)).explode("items")
@@ -114,7 +116,7 @@ def _item_rows(listed: pl.Series, separator: str | None, rows: Rows) -> Rows:
         spellings = sorted((own for own in members if folded(own) == folded(name)), key=lambda own: own != name)
         return pl.select(pl.coalesce(members[own] for own in spellings)).to_series() if spellings else None
 
-    return Rows(find, lists["number"], rows.faults)
+    return RowFrame(find, lists["number"], rows.faults)
 
 
 def _decoded(texts: pl.Series, odd: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from mdm.cleansing.checks import Check, Tally
+from mdm.cleansing.checks import Check, CheckTally
 from mdm.cleansing.columns import find_column
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
@@ -18,7 +18,7 @@ from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION, PROBLEM, TEXT, folded
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
-from mdm.quality.steps import Judge, Step, entity_steps, own_verdicts, suite_steps
+from mdm.quality.steps import CleansingStep, Judge, entity_steps, own_verdicts, suite_steps
 
 if TYPE_CHECKING:
     from mdm.standardize import Conventions, Standardizer
@@ -66,7 +66,7 @@ class SourceRows:
 
 
 @dataclass(frozen=True)
-class Cleansing:
+class CleansedRows:
     records: pl.DataFrame
     rejects: pl.DataFrame
     counts: dict[str, SourceCounts]
@@ -77,10 +77,12 @@ class Cleansing:
 class SourceCleanser:
     """Takes a source's slices in order. Of the good rows it keeps only the ids, and a bit for each reason."""
 
-    def __init__(self, config: HubConfig, name: str, steps: Sequence[Step], judge: Judge = own_verdicts) -> None:
+    def __init__(
+        self, config: HubConfig, name: str, steps: Sequence[CleansingStep], judge: Judge = own_verdicts
+    ) -> None:
         self.name, self.mapping = name, SourceMapping(config, name)
         self.source = self.mapping.source
-        self.tallies: dict[Check, Tally] = defaultdict(Tally)
+        self.tallies: dict[Check, CheckTally] = defaultdict(CheckTally)
         self.column_steps, self.steps = suite_steps(self.source.suites, config.folder), steps
         self._judge, self._id_rule = judge, config.systems[self.source.system].local_id
         self.keys = records_schema(self.mapping.entity).to_frame()[_KEY]
@@ -142,7 +144,9 @@ class SourceCleanser:
             changed=tallies["change"],
         )
 
-    def _run(self, steps: Sequence[Step], rows: pl.DataFrame, marks: dict[tuple[str, str], pl.Series]) -> pl.DataFrame:
+    def _run(
+        self, steps: Sequence[CleansingStep], rows: pl.DataFrame, marks: dict[tuple[str, str], pl.Series]
+    ) -> pl.DataFrame:
         for step in steps if rows.height else ():
             applied = step.many(rows, self._judge)
             rows = applied.records
@@ -253,7 +257,7 @@ def cleanse_rows(
     *,
     number_rows: bool = False,
     standardizer: "Standardizer | None" = None,
-) -> Cleansing:
+) -> CleansedRows:
     """Cleanses rows that fit in memory. Without a standardizer, the conventions are worked out from the rows."""
 
     @cache
@@ -272,7 +276,7 @@ def cleanse_rows(
         for (good, _), rows in zip(results, kept, strict=True)
         for chunk in _chunks(good if rows.all() else good.filter(rows))
     ]
-    return Cleansing(
+    return CleansedRows(
         pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
         pl.concat([REJECTS.to_frame(), *(rejects for _, rejects in results)]),
         {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)},

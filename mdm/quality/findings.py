@@ -22,7 +22,7 @@ _FEW_ROWS = 50
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
 
 
-class Finding(BaseModel):
+class ProfileFinding(BaseModel):
     kind: Literal["placeholder", "weak", "key", "rule"]
     subject: str
     text: str
@@ -48,7 +48,7 @@ def _added(lists: Sequence[Counts]) -> Counts:
     return sorted(total.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-def findings_for(own: FieldSummary, is_usable: Callable[[str], bool], max_block: int) -> Iterator[Finding]:
+def findings_for(own: FieldSummary, is_usable: Callable[[str], bool], max_block: int) -> Iterator[ProfileFinding]:
     """`is_usable` says whether standardization makes anything of a value."""
     placeholders = _placeholders(own, is_usable)
     for known in (True, False):
@@ -61,19 +61,21 @@ def findings_for(own: FieldSummary, is_usable: Callable[[str], bool], max_block:
         usable = next((count for value, count in own.values if is_usable(value)), 0)
         if own.field.type in _PERSONAL and usable > max_block:
             text = f"As a key by itself, it has a block of at least {usable:,} records. The limit is {max_block:,}."
-            yield Finding(kind="key", subject=own.name, text=text)
+            yield ProfileFinding(kind="key", subject=own.name, text=text)
     if own.filled >= _FEW_ROWS:
         yield from _proposals(own, {value for value, _ in placeholders})
 
 
-def _placeholder_finding(own: FieldSummary, found: Counts, known: bool) -> Finding:
+def _placeholder_finding(own: FieldSummary, found: Counts, known: bool) -> ProfileFinding:
     """A placeholder for an identifier is nobody's, so it shows. A value that is only common may be real."""
     spelt = [value if known and own.field.masked else shown(value, own.field.masked) for value, _ in found]
     listed = ", ".join(f"{text} ({count:,})" for text, (_, count) in zip(spelt, found, strict=True))
     named = [value for text, (value, _) in zip(spelt, found, strict=True) if text == value]
     rule = {"field": own.name, "none_of": named, "on_failure": "blank" if known else "warn"}
     start = "Placeholders" if known else "Placeholders or shared values, far commoner than the rest"
-    return Finding(kind="placeholder", subject=own.name, text=f"{start}: {listed}.", rule=rule if named else None)
+    return ProfileFinding(
+        kind="placeholder", subject=own.name, text=f"{start}: {listed}.", rule=rule if named else None
+    )
 
 
 def _placeholders(own: FieldSummary, is_usable: Callable[[str], bool]) -> Counts:
@@ -87,7 +89,7 @@ def _placeholders(own: FieldSummary, is_usable: Callable[[str], bool]) -> Counts
     ][:12]
 
 
-def _weaknesses(own: FieldSummary) -> Iterator[Finding]:
+def _weaknesses(own: FieldSummary) -> Iterator[ProfileFinding]:
     if own.filled < 0.05 * own.rows:
         text = f"Too weak to match on: only {own.filled:,} of {own.rows:,} rows have it."
     elif len(own.values) == 1 and own.all_listed:
@@ -98,12 +100,12 @@ def _weaknesses(own: FieldSummary) -> Iterator[Finding]:
         )
     else:
         return
-    yield Finding(kind="weak", subject=own.name, text=text)
+    yield ProfileFinding(kind="weak", subject=own.name, text=text)
 
 
-def _proposals(own: FieldSummary, placeholders: set[str]) -> Iterator[Finding]:
-    def proposal(text: str, **rule: Any) -> Finding:
-        return Finding(kind="rule", subject=own.name, text=text, rule={"field": own.name, **rule})
+def _proposals(own: FieldSummary, placeholders: set[str]) -> Iterator[ProfileFinding]:
+    def proposal(text: str, **rule: Any) -> ProfileFinding:
+        return ProfileFinding(kind="rule", subject=own.name, text=text, rule={"field": own.name, **rule})
 
     if 0 < (empty := own.rows - own.filled) <= 0.01 * own.rows and "." not in own.name:
         yield proposal(f"Only {empty:,} rows lack it.", required=True, on_failure="warn")

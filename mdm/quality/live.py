@@ -14,7 +14,7 @@ from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import folded
 from mdm.quality.local_ids import id_faults
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, value_schema
-from mdm.quality.steps import Step, entity_steps, own_verdicts, suite_steps
+from mdm.quality.steps import CleansingStep, entity_steps, own_verdicts, suite_steps
 from mdm.standardize import Standardizer
 
 FILTERED = "the source's filter leaves the record out"
@@ -32,7 +32,7 @@ class Verdict:
     judged: bool = False
     """Whether the entity type's rules have no more to say about it."""
 
-    def run(self, steps: Sequence[Step], row: dict[str, Any]) -> None:
+    def run(self, steps: Sequence[CleansingStep], row: dict[str, Any]) -> None:
         lists = {"reject": self.reasons, "blank": self.blanked, "warn": self.warnings}
         for step in steps:
             if step.one(row) and (check := step.check) and check.reason not in lists[check.action]:

@@ -17,7 +17,7 @@ from mdm.model.rows import POSITION, folded, text_of
 from mdm.model.sources import Source, Value
 from mdm.model.sql import formula
 from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in
-from mdm.quality.values import Row, Rows, ValueMaker
+from mdm.quality.values import RowFrame, SingleRow, ValueMaker
 
 UNREAD_TIME = "_mdm_unread_time"
 """True for a row whose update time is there but cannot be read."""
@@ -155,7 +155,7 @@ class SourceMapping:
         named = {**head, **values, UNREAD_TIME: unread, FAULT: fault}
         return rows[[POSITION]].with_columns(value.alias(name) for name, value in named.items())[[*named, POSITION]]
 
-    def _child_rows(self, child: str, rows: Rows, columns: Collection[str]) -> pl.Expr | pl.Series:
+    def _child_rows(self, child: str, rows: RowFrame, columns: Collection[str]) -> pl.Expr | pl.Series:
         none = pl.lit([], records_schema(self.entity)[child])
         if not (made := [frame for maker in self._children[child] for frame in maker.many(rows, columns)]):
             return none
@@ -167,7 +167,7 @@ class SourceMapping:
         """Whether the filter drops a flat row."""
         if not self.source.filter:
             return False
-        own = Row(cells_of(row), [])
+        own = SingleRow(cells_of(row), [])
         return not own.answer(self.source.filter) and not own.faults
 
     def record(self, row: Mapping[str, object], local_id: str | None = None) -> dict[str, Any]:
@@ -175,7 +175,7 @@ class SourceMapping:
         return self.flat_record(flatten(row), local_id)
 
     def flat_record(self, row: Mapping[str, str | None], local_id: str | None = None) -> dict[str, Any]:
-        own, update = Row(cells_of(row), []), self.source.updated_at
+        own, update = SingleRow(cells_of(row), []), self.source.updated_at
         if self.source.filter:
             own.answer(self.source.filter)
         if local_id is None:
@@ -192,13 +192,13 @@ class SourceMapping:
         return record
 
 
-def _rows_of(rows: pl.DataFrame) -> Rows:
+def _rows_of(rows: pl.DataFrame) -> RowFrame:
     columns = [name for name in rows.columns if not name.startswith("_mdm_")]
 
     def find(name: str) -> pl.Series | None:
         return rows[found] if (found := find_column(name, columns)) else None
 
-    return Rows(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
+    return RowFrame(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
 
 
 # A digest covers the filled cells under their folded names, so it outlasts a new order or spelling of the columns.

@@ -38,7 +38,7 @@ class Applied:
     """Those that failed."""
 
 
-class Step:
+class CleansingStep:
     """A check or a change of `field`. In a child list it takes each row, or one empty row if the record has none."""
 
     def __init__(
@@ -128,7 +128,9 @@ def child_rows(records: pl.DataFrame, child: str, wanted: Collection[str]) -> pl
     return rows.with_columns(pl.col(child).is_not_null().alias(_REAL)).unnest(child, separator=".")
 
 
-def entity_steps(config: HubConfig, entity_type: str, standardizer: Callable[[], "Standardizer"]) -> list[Step]:
+def entity_steps(
+    config: HubConfig, entity_type: str, standardizer: Callable[[], "Standardizer"]
+) -> list[CleansingStep]:
     entity, steps = config.entity_types[entity_type], []
     for rule in entity.cleansing.rules:
         visible = visible_fields(entity.all_fields, rule.field.rpartition(".")[0])
@@ -137,15 +139,15 @@ def entity_steps(config: HubConfig, entity_type: str, standardizer: Callable[[],
             if rule.check
             else Transformer(rule, config.lookups)
         )
-        steps.append(Step(rule.field, work, rule.when, entity))
+        steps.append(CleansingStep(rule.field, work, rule.when, entity))
     return steps + suite_steps(entity.cleansing.suites, config.folder, entity)
 
 
-def suite_steps(suites: Sequence[SuiteFile], folder: Path, entity: EntityType | None = None) -> list[Step]:
+def suite_steps(suites: Sequence[SuiteFile], folder: Path, entity: EntityType | None = None) -> list[CleansingStep]:
     """The expectations that judge a row by itself. Without an entity type, they name a source's own columns."""
     if not suites:
         return []
     from mdm.expectations.suite_file import read_suite  # Takes seconds.
 
     checks = [check for suite in suites for check in read_suite(suite, folder, entity).checks]
-    return [Step(check.columns[0], check, None, entity) for check in checks]
+    return [CleansingStep(check.columns[0], check, None, entity) for check in checks]

@@ -8,14 +8,14 @@ from mdm.cleansing.transforms import Transformer, tidied
 from mdm.model.rows import text_of
 from mdm.model.sources import Value
 from mdm.model.sql import formula
-from mdm.model.transforms import Lookup
+from mdm.model.transforms import LookupTable
 
 
 def _fault(sql: str) -> str:
     return f"`{sql}` cannot be worked out"
 
 
-class Row:
+class SingleRow:
     """A single row. `faults` gathers why it cannot be mapped."""
 
     def __init__(self, cell: Callable[[str], str | None], faults: list[str]) -> None:
@@ -28,7 +28,7 @@ class Row:
         return answer
 
 
-class Rows:
+class RowFrame:
     """A frame of rows. `numbers` says which of the source's rows each belongs to, and `faults` is by those numbers."""
 
     def __init__(
@@ -49,28 +49,28 @@ class Rows:
             self.faults.append((_fault(sql), self.numbers.filter(failed)))
         return answers
 
-    def where(self, kept: pl.Series) -> "Rows":
-        return Rows(lambda name: self.column(name).filter(kept), self.numbers.filter(kept), self.faults)
+    def where(self, kept: pl.Series) -> "RowFrame":
+        return RowFrame(lambda name: self.column(name).filter(kept), self.numbers.filter(kept), self.faults)
 
 
 class ValueMaker:
-    def __init__(self, spec: Value, lookups: Mapping[str, Lookup]) -> None:
+    def __init__(self, spec: Value, lookups: Mapping[str, LookupTable]) -> None:
         self.spec, self._transformer = spec, Transformer(spec, lookups) if spec.transforms else None
         self._cases = [(case.when, ValueMaker(case.then, lookups)) for case in spec.cases]
         self.column = spec.columns[0] if len(spec.columns) == 1 and not spec.transforms else None
         """Set if the value is a column as it stands."""
 
-    def one(self, row: Row) -> str | None:
+    def one(self, row: SingleRow) -> str | None:
         if self.column:
             return row.cell(self.column)
         text = self._origin(row)
         return self._transformer.one(text) if self._transformer else text
 
-    def many(self, rows: Rows) -> pl.Series:
+    def many(self, rows: RowFrame) -> pl.Series:
         texts = self._origins(rows)
         return self._transformer.many(texts) if self._transformer else texts
 
-    def _origin(self, row: Row) -> str | None:
+    def _origin(self, row: SingleRow) -> str | None:
         if self.spec.sql:
             return text_of(row.answer(self.spec.sql))
         for when, then in self._cases:
@@ -78,7 +78,7 @@ class ValueMaker:
                 return then.one(row)
         return self.spec.constant or self.spec.separator.join(filter(None, map(row.cell, self.spec.columns))) or None
 
-    def _origins(self, rows: Rows) -> pl.Series:
+    def _origins(self, rows: RowFrame) -> pl.Series:
         spec = self.spec
         if spec.sql:
             return tidied(rows.answers(spec.sql).cast(pl.String))

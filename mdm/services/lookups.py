@@ -9,7 +9,7 @@ from mdm.connectors.readers import open_table
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.mistakes import choices
-from mdm.model.transforms import Lookup
+from mdm.model.transforms import LookupTable
 
 
 def with_lookups(config: HubConfig) -> HubConfig:
@@ -17,7 +17,7 @@ def with_lookups(config: HubConfig) -> HubConfig:
     return config.model_copy(update={"lookups": lookups})
 
 
-def _filled(name: str, lookup: Lookup, folder: Path) -> Lookup:
+def _filled(name: str, lookup: LookupTable, folder: Path) -> LookupTable:
     """Codes that are written out take the place of the file's."""
     if not lookup.path:
         return lookup

@@ -124,7 +124,7 @@ class ViewSql:
         return self._dates(text) if kind in plain.DATES else self._numbers(text)
 
     def _dates(self, text: str) -> str:
-        def part(layout: plain.Layout, letters: str) -> str:
+        def part(layout: plain.DateLayout, letters: str) -> str:
             span = layout.span(letter := next(own for own in letters if own in layout.letters))
             piece = f"substr(t, {span.start + 1}, {span.stop - span.start})"
             if letter == "N":

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from mdm.model.plugins import unpinned
 from mdm.standardize import Standardizer
 from mdm.survive.fitness import PLACEHOLDER, fitness_column
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 from mdm.survive.plugins import plugin_scores
 from mdm.survive.rules import FIRST_RECORD, NOT_PLACEHOLDER, ONLY_VALUE, RULES, Candidate, part_columns, plain_columns
 
 _IDENTITY = ("system", "local_id", "updated_at", "_received_at")
 
 
-def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer: Standardizer) -> pl.DataFrame:
+def golden_records(records: pl.DataFrame, groups: Sequence[FieldGroup], standardizer: Standardizer) -> pl.DataFrame:
     """`entity_id`, and the structs `values` and `origins`, each row as `golden_record` gives it.
 
     `records` is a records frame with `_entity_id`, `_record_id` (the ids) and `_received_at`.
@@ -46,14 +46,14 @@ def golden_records(records: pl.DataFrame, groups: Sequence[Group], standardizer:
     )
 
 
-def readings(records: pl.DataFrame, group: Group, standardizer: Standardizer) -> pl.DataFrame:
+def readings(records: pl.DataFrame, group: FieldGroup, standardizer: Standardizer) -> pl.DataFrame:
     """For a group of fields, all that the standardizer makes of each record. It has no other say in the choice."""
     counted = standardizer.spelling.rows(group.before_choice, records.select("system", *group.inputs))
     shown = standardizer.spelling.rows(group.after_choice, counted).select(pl.all().name.prefix("_shown_"))
     return counted.hstack(shown).with_columns(_fit=fitness_column(standardizer, group, counted))
 
 
-def _respelt(group: Group, holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
+def _respelt(group: FieldGroup, holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
     if not group.is_child:
         return standardizer.spelling.rows(group.before_choice, holders)
     if not group.before_choice:
@@ -64,7 +64,7 @@ def _respelt(group: Group, holders: pl.DataFrame, standardizer: Standardizer) ->
     return holders.with_columns(lists[group.name])
 
 
-def _union(group: Group, holders: pl.DataFrame) -> pl.DataFrame:
+def _union(group: FieldGroup, holders: pl.DataFrame) -> pl.DataFrame:
     rows = holders.select("_entity_id", "_record_id", group.name).explode(group.name) if group.is_child else holders
     rows = rows.unnest(group.name) if group.is_child else rows
     rows = rows.filter(pl.any_horizontal(pl.col(group.fields) != ""))
@@ -74,7 +74,7 @@ def _union(group: Group, holders: pl.DataFrame) -> pl.DataFrame:
     return united.with_columns(_rule=pl.lit("union"))
 
 
-def _choose(group: Group, columns: list[str], holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
+def _choose(group: FieldGroup, columns: list[str], holders: pl.DataFrame, standardizer: Standardizer) -> pl.DataFrame:
     # Rows stay in order of entity, so each entity is one run of rows and needs no hashing.
     differs = pl.any_horizontal(pl.col(column).ne_missing(pl.col(column).shift()) for column in columns)
     opens = pl.col("_entity_id").ne_missing(pl.col("_entity_id").shift())

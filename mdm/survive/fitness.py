@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from mdm.standardize import Standardizer
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 PLACEHOLDER, FLAWED, SOUND = 0, 1, 2
 
@@ -19,7 +19,7 @@ _NEEDED = {
 }
 
 
-def fitness(standardizer: Standardizer, group: Group, record: Mapping[str, Any]) -> int:
+def fitness(standardizer: Standardizer, group: FieldGroup, record: Mapping[str, Any]) -> int:
     if group.attribute is None:
         return SOUND
     needed = _NEEDED.get(group.attribute.kind, ())
@@ -27,7 +27,7 @@ def fitness(standardizer: Standardizer, group: Group, record: Mapping[str, Any])
     return max((SOUND if all(value.get(part) for part in needed) else FLAWED for value in values), default=PLACEHOLDER)
 
 
-def fitness_column(standardizer: Standardizer, group: Group, records: pl.DataFrame) -> pl.Series:
+def fitness_column(standardizer: Standardizer, group: FieldGroup, records: pl.DataFrame) -> pl.Series:
     if group.attribute is None:
         return pl.repeat(SOUND, records.height, dtype=pl.Int8, eager=True)
     values = standardizer.attribute(records, group.attribute)

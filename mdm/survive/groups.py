@@ -30,7 +30,7 @@ _COUNTED_RESPELT = ("birth_date", "date", "sex", "phone", "number", "website")
 
 
 @dataclass(frozen=True)
-class Group:
+class FieldGroup:
     """Fields that come from one record, or a child list."""
 
     name: str
@@ -73,7 +73,7 @@ class Group:
         return self.rules == ("union",)
 
 
-def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
+def plan_groups(config: HubConfig, entity_type: str) -> list[FieldGroup]:
     """Every field and child list, each in exactly one group."""
     spec = config.entity_types[entity_type]
     settings, natural = spec.survivorship, natural_groups(spec.fields, spec.children)
@@ -95,7 +95,9 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[Group]:
         after = () if is_child or "union" in rules else tuple(own for own in steps if own.type not in _COUNTED_RESPELT)
         before = tuple(own for own in steps if own not in after)
         initialled = frozenset(at for at, own in enumerate(fields) if not is_child and types[own].type in _INITIALLED)
-        groups.append(Group(name, tuple(fields), is_child, rules, systems, loose, whole, before, after, initialled))
+        groups.append(
+            FieldGroup(name, tuple(fields), is_child, rules, systems, loose, whole, before, after, initialled)
+        )
     return groups
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 ONLY_VALUE = "only_value"
 """Named as the rule when no record holds another value."""
@@ -41,25 +41,25 @@ class Candidate:
     """By field name. For a child list, its name and its rows."""
 
 
-def plain(group: Group, row: Mapping[str, Any]) -> tuple[str, ...]:
+def plain(group: FieldGroup, row: Mapping[str, Any]) -> tuple[str, ...]:
     """The row's values, less what does not tell two of them apart."""
     texts = ((field, (row.get(field) or "").lower()) for field in group.fields)
     return tuple(text.translate(_WITHOUT_PUNCTUATION) if field in group.loose else text for field, text in texts)
 
 
-def plain_columns(group: Group, column: Callable[[str], pl.Expr] = pl.col) -> list[pl.Expr]:
+def plain_columns(group: FieldGroup, column: Callable[[str], pl.Expr] = pl.col) -> list[pl.Expr]:
     texts = ((field, column(field).fill_null("").str.to_lowercase()) for field in group.fields)
     return [text.str.replace_all(f"[{_PUNCTUATION}]", "") if field in group.loose else text for field, text in texts]
 
 
-def parts(group: Group, candidate: Candidate) -> tuple[str, ...]:
+def parts(group: FieldGroup, candidate: Candidate) -> tuple[str, ...]:
     """What the rules count and measure. A child list is one part."""
     if group.is_child:
         return (_APART.join(_APART.join(plain(group, row)) for row in candidate.values[group.name]),)
     return plain(group, candidate.values)
 
 
-def part_columns(group: Group) -> list[pl.Expr]:
+def part_columns(group: FieldGroup) -> list[pl.Expr]:
     if group.is_child:
         row = pl.concat_str(plain_columns(group, pl.element().struct.field), separator=_APART)
         return [pl.col(group.name).list.eval(row).list.join(_APART)]
@@ -67,29 +67,29 @@ def part_columns(group: Group) -> list[pl.Expr]:
 
 
 @dataclass(frozen=True)
-class Rule:
-    one: Callable[[Group, Sequence[Candidate]], Sequence[float]]
-    many: Callable[[Group, Sequence[pl.Expr]], pl.Expr]
+class SurvivorshipRule:
+    one: Callable[[FieldGroup, Sequence[Candidate]], Sequence[float]]
+    many: Callable[[FieldGroup, Sequence[pl.Expr]], pl.Expr]
     """Takes the columns that hold the parts."""
 
 
-def _priority(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+def _priority(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     ranks = {system: len(group.systems) - place for place, system in enumerate(group.systems)}
     return [ranks.get(candidate.system, 0) for candidate in candidates]
 
 
-def _priority_column(group: Group, _: Sequence[pl.Expr]) -> pl.Expr:
+def _priority_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
     ranks = {system: len(group.systems) - place for place, system in enumerate(group.systems)}
     return pl.col("system").replace_strict(ranks, default=0) if ranks else pl.lit(0)
 
 
-def _frequency(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+def _frequency(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     values = [parts(group, candidate) for candidate in candidates]
     counts = Counter(values)
     return [counts[value] for value in values]
 
 
-def _agreement(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+def _agreement(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     values = [parts(group, candidate) for candidate in candidates]
     counts = Counter(pair for value in values for pair in enumerate(value))
 
@@ -104,7 +104,7 @@ def _agreement(group: Group, candidates: Sequence[Candidate]) -> list[int]:
     return [sum(sharing(place, part) - 1 for place, part in enumerate(value) if part) for value in values]
 
 
-def _agreement_column(group: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
+def _agreement_column(group: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
     def sharing(place: int, part: pl.Expr) -> pl.Expr:
         same = pl.len().over("_entity_id", part)
         if place not in group.initialled:
@@ -116,37 +116,37 @@ def _agreement_column(group: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((sharing(place, part) - 1) * (part != "") for place, part in enumerate(columns))
 
 
-def _completeness(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+def _completeness(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     return [sum(_MANY + len(part) for part in parts(group, candidate) if part) for candidate in candidates]
 
 
-def _completeness_column(_: Group, columns: Sequence[pl.Expr]) -> pl.Expr:
+def _completeness_column(_: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((part != "").cast(pl.Int64) * _MANY + part.str.len_chars() for part in columns)
 
 
-def _mixed_case(group: Group, candidates: Sequence[Candidate]) -> list[int]:
+def _mixed_case(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     fields = () if group.is_child else group.fields
     return [any(_MIXED_CASE.search(own.values[field] or "") for field in fields) for own in candidates]
 
 
-def _mixed_case_column(group: Group, _: Sequence[pl.Expr]) -> pl.Expr:
+def _mixed_case_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
     if group.is_child:
         return pl.repeat(0, pl.len())
     return pl.any_horizontal(pl.col(group.fields).str.contains(_MIXED_CASE.pattern).fill_null(False))
 
 
-RULES: Mapping[str, Rule] = {
-    "system_priority": Rule(_priority, _priority_column),
-    "most_recent": Rule(
+RULES: Mapping[str, SurvivorshipRule] = {
+    "system_priority": SurvivorshipRule(_priority, _priority_column),
+    "most_recent": SurvivorshipRule(
         lambda _, candidates: [(c.updated_at or c.received_at).timestamp() for c in candidates],
         lambda *_: pl.coalesce("updated_at", "_received_at").dt.epoch("us"),
     ),
-    "most_recent_at_source": Rule(
+    "most_recent_at_source": SurvivorshipRule(
         lambda _, candidates: [c.updated_at.timestamp() if c.updated_at else float("-inf") for c in candidates],
         lambda *_: pl.col("updated_at").dt.epoch("us").fill_null(-(1 << 62)),
     ),
-    "most_frequent": Rule(_frequency, lambda _, columns: pl.len().over("_entity_id", *columns)),
-    "most_agreed": Rule(_agreement, _agreement_column),
-    "most_complete": Rule(_completeness, _completeness_column),
-    "mixed_case": Rule(_mixed_case, _mixed_case_column),
+    "most_frequent": SurvivorshipRule(_frequency, lambda _, columns: pl.len().over("_entity_id", *columns)),
+    "most_agreed": SurvivorshipRule(_agreement, _agreement_column),
+    "most_complete": SurvivorshipRule(_completeness, _completeness_column),
+    "mixed_case": SurvivorshipRule(_mixed_case, _mixed_case_column),
 }

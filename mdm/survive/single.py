@@ -8,7 +8,7 @@ from mdm.model.plugins import unpinned
 from mdm.standardize import Standardizer
 from mdm.standardize.spelling import Step
 from mdm.survive.fitness import PLACEHOLDER, fitness
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 from mdm.survive.plugins import plugin_scores
 from mdm.survive.rules import FIRST_RECORD, LOCKED, NOT_PLACEHOLDER, ONLY_VALUE, RULES, Candidate, plain
 
@@ -34,7 +34,7 @@ class GoldenRecord:
 
 def golden_record(
     records: Sequence[Record],
-    groups: Sequence[Group],
+    groups: Sequence[FieldGroup],
     standardizer: Standardizer,
     locks: Mapping[str, Lock] | None = None,
 ) -> GoldenRecord:
@@ -62,19 +62,19 @@ def golden_record(
     return golden
 
 
-def spelt(group: Group, record: Record, standardizer: Standardizer) -> Record:
+def spelt(group: FieldGroup, record: Record, standardizer: Standardizer) -> Record:
     """The record, with the group's values as a golden record would have them."""
     return _respelt(group, (*group.before_choice, *group.after_choice), record, standardizer)
 
 
-def _respelt(group: Group, steps: Sequence[Step], record: Record, standardizer: Standardizer) -> Record:
+def _respelt(group: FieldGroup, steps: Sequence[Step], record: Record, standardizer: Standardizer) -> Record:
     respell, system = standardizer.spelling.row, record.get("system") or ""
     if group.is_child and steps and (rows := record.get(group.name)):
         return {**record, group.name: [respell(steps, row, system) for row in rows]}
     return record if group.is_child else respell(steps, record, system)
 
 
-def _union(group: Group, holders: list[Record]) -> tuple[dict[str, Any], list[int]]:
+def _union(group: FieldGroup, holders: list[Record]) -> tuple[dict[str, Any], list[int]]:
     kept: dict[tuple[str, ...], tuple[Record, int]] = {}
     for record in holders:
         for row in record[group.name] if group.is_child else [record]:
@@ -88,7 +88,7 @@ def _union(group: Group, holders: list[Record]) -> tuple[dict[str, Any], list[in
 
 
 def _choose(
-    group: Group, columns: Sequence[str], holders: list[Record], standardizer: Standardizer
+    group: FieldGroup, columns: Sequence[str], holders: list[Record], standardizer: Standardizer
 ) -> tuple[Record, str]:
     running = [(record, _candidate(record, columns)) for record in holders]
     fit: dict[int, int] = {}

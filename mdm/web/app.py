@@ -13,10 +13,10 @@ from mdm.web.pages import (
     audit,
     case,
     dashboard,
+    dead_letters,
     entity,
     erasure,
     identity,
-    letters,
     locks,
     queue,
     records,
@@ -31,7 +31,7 @@ from mdm.web.site import Site
 
 LARGEST_FORM = 2 << 20
 _PAGES = (
-    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, letters,
+    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, dead_letters,
     sign_in, dashboard, subscribers, reports, audit, admin,
 )  # fmt: skip
 

@@ -9,7 +9,7 @@ from mdm.model.rows import folded, text_of
 from mdm.quality.mapping import SourceMapping
 from mdm.services.access.masks import MASK
 from mdm.services.live.errors import RejectedError
-from mdm.web.desk import Desk
+from mdm.web.visit import Visit
 
 
 class Cell(NamedTuple):
@@ -25,12 +25,12 @@ class Cells:
     masked: Mapping[str, Any]
 
     @classmethod
-    def of_row(cls, desk: Desk, origin: str, row: Mapping[str, Any]) -> "Cells":
+    def of_row(cls, visit: Visit, origin: str, row: Mapping[str, Any]) -> "Cells":
         """With the columns that the source or system reads and the row lacks, since one of them may be the fault."""
-        config, held = desk.site.hub.config, set(map(folded, row))
-        sources = [name for name, own in config.sources_of(desk.entity_type).items() if origin in (name, own.system)]
+        config, held = visit.site.hub.config, set(map(folded, row))
+        sources = [name for name, own in config.sources_of(visit.entity_type).items() if origin in (name, own.system)]
         read = (column for name in sources[:1] for column, _ in SourceMapping(config, name).uses() if "{" not in column)
-        return cls({**row, **{own: None for own in read if folded(own) not in held}}, desk.mask.row(origin, row))
+        return cls({**row, **{own: None for own in read if folded(own) not in held}}, visit.mask.row(origin, row))
 
     def shown(self, posted: Mapping[str, str]) -> list[Cell]:
         names = {f"cell.{number}": column for number, column in enumerate(self.stored)}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from mdm.model.access import Permission
 
 
-class Entry(NamedTuple):
+class MenuEntry(NamedTuple):
     label: str
     path: str
     icon: str
@@ -15,23 +15,23 @@ class Entry(NamedTuple):
     """Pressed after `g`, it goes there."""
 
 
-MENU: dict[str, list[Entry]] = {
+MENU: dict[str, list[MenuEntry]] = {
     "Work": [
-        Entry("Dashboard", "/", "dashboard", Permission.MONITOR, "h"),
-        Entry("Review", "/review", "review", Permission.STEWARD, "r"),
-        Entry("Search", "/search", "search", Permission.READ, "f"),
-        Entry("Compare", "/compare", "compare", Permission.READ, "c"),
-        Entry("Add a record", "/add", "add", Permission.WRITE, "a"),
+        MenuEntry("Dashboard", "/", "dashboard", Permission.MONITOR, "h"),
+        MenuEntry("Review", "/review", "review", Permission.STEWARD, "r"),
+        MenuEntry("Search", "/search", "search", Permission.READ, "f"),
+        MenuEntry("Compare", "/compare", "compare", Permission.READ, "c"),
+        MenuEntry("Add a record", "/add", "add", Permission.WRITE, "a"),
     ],
     "Repair": [
-        Entry("Rejected rows", "/rejects", "reject", Permission.STEWARD),
-        Entry("Dead letters", "/dead-letters", "letter", Permission.STEWARD),
+        MenuEntry("Rejected rows", "/rejects", "reject", Permission.STEWARD),
+        MenuEntry("Dead letters", "/dead-letters", "letter", Permission.STEWARD),
     ],
     "Oversee": [
-        Entry("Reports", "/reports", "report", Permission.REPORT, "p"),
-        Entry("Subscribers", "/subscribers", "send", Permission.MONITOR),
-        Entry("Audit log", "/audit", "audit", Permission.AUDIT),
-        Entry("Erasures", "/erasures", "lock", Permission.ERASE),
-        Entry("Administration", "/admin", "admin", Permission.ADMINISTER),
+        MenuEntry("Reports", "/reports", "report", Permission.REPORT, "p"),
+        MenuEntry("Subscribers", "/subscribers", "send", Permission.MONITOR),
+        MenuEntry("Audit log", "/audit", "audit", Permission.AUDIT),
+        MenuEntry("Erasures", "/erasures", "lock", Permission.ERASE),
+        MenuEntry("Administration", "/admin", "admin", Permission.ADMINISTER),
     ],
 }

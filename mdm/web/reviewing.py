@@ -11,8 +11,8 @@ from mdm.services.live.errors import RejectedError
 from mdm.stewardship.review.proposals import count_proposals
 from mdm.store.cases import KINDS, Case, CaseFilter, Cases
 from mdm.store.database import Connection
-from mdm.web.desk import Desk
 from mdm.web.rendering import url
+from mdm.web.visit import Visit
 from mdm.web.wording import KINDS as NAMES
 
 
@@ -27,24 +27,24 @@ async def _filter(request: Request) -> CaseFilter:
 Wanted = Annotated[CaseFilter, Depends(_filter)]
 
 
-def query_of(desk: Desk, wanted: CaseFilter) -> dict[str, Any]:
-    return {"type": desk.entity_type, **wanted.model_dump(exclude_defaults=True)}
+def query_of(visit: Visit, wanted: CaseFilter) -> dict[str, Any]:
+    return {"type": visit.entity_type, **wanted.model_dump(exclude_defaults=True)}
 
 
-def case_url(desk: Desk, case: Case, wanted: CaseFilter) -> str:
-    return url("review", "cases", case.case_id, **query_of(desk, wanted.model_copy(update={"kind": case.kind})))
+def case_url(visit: Visit, case: Case, wanted: CaseFilter) -> str:
+    return url("review", "cases", case.case_id, **query_of(visit, wanted.model_copy(update={"kind": case.kind})))
 
 
-def next_case(desk: Desk, wanted: CaseFilter) -> Case | None:
+def next_case(visit: Visit, wanted: CaseFilter) -> Case | None:
     if wanted.kind == "suspect":
-        desk.site.keeper.suspects_listed(desk.entity_type)
-    return desk.decisions.dealer.next_case(wanted)
+        visit.site.keeper.suspects_listed(visit.entity_type)
+    return visit.decisions.assignments.next_case(wanted)
 
 
-def onward(desk: Desk, wanted: CaseFilter) -> str:
+def onward(visit: Visit, wanted: CaseFilter) -> str:
     """The steward's next case, or the list if there is none."""
-    case = next_case(desk, wanted)
-    return case_url(desk, case, wanted) if case else url("review", **query_of(desk, wanted))
+    case = next_case(visit, wanted)
+    return case_url(visit, case, wanted) if case else url("review", **query_of(visit, wanted))
 
 
 def counted(cases: Cases, wanted: CaseFilter) -> str:
@@ -52,22 +52,22 @@ def counted(cases: Cases, wanted: CaseFilter) -> str:
     return f"{wanted.most_counted:,}+" if number > wanted.most_counted else f"{number:,}"
 
 
-def tabs_of(desk: Desk, connection: Connection, here: str) -> list[tuple[str, str, bool, str]]:
-    cases, typed = desk.cases(connection), {"type": desk.entity_type}
+def tabs_of(visit: Visit, connection: Connection, here: str) -> list[tuple[str, str, bool, str]]:
+    cases, typed = visit.cases(connection), {"type": visit.entity_type}
     tabs = [
         (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases, CaseFilter(kind=kind)))
         for kind in KINDS
     ]
-    waiting = count_proposals(connection, desk.entity_type)
-    if waiting or desk.decisions.need_approval or here == "approvals":
+    waiting = count_proposals(connection, visit.entity_type)
+    if waiting or visit.decisions.need_approval or here == "approvals":
         tabs.append(("Approvals", url("review", "approvals", **typed), here == "approvals", f"{waiting:,}"))
     return tabs
 
 
-def assign(desk: Desk, wanted: CaseFilter, ids: list[int], assignee: str) -> str:
-    if assignee and assignee not in desk.viewer.access.stewards():
+def assign(visit: Visit, wanted: CaseFilter, ids: list[int], assignee: str) -> str:
+    if assignee and assignee not in visit.viewer.access.stewards():
         raise RejectedError("There is no steward of that name.")
-    with desk.site.database.reading() as connection:
-        ids = [own.case_id for own in desk.cases(connection).numbered(wanted.kind, ids)]
-    desk.decisions.dealer.assign(wanted.kind, ids, assignee or None)
+    with visit.site.database.reading() as connection:
+        ids = [own.case_id for own in visit.cases(connection).numbered(wanted.kind, ids)]
+    visit.decisions.assignments.assign(wanted.kind, ids, assignee or None)
     return f"Assigned {count_of(len(ids), 'case')} to {assignee or 'nobody'}."

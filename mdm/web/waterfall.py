@@ -19,7 +19,7 @@ _LEVELS = {
 
 
 @dataclass(frozen=True)
-class Bar:
+class WaterfallBar:
     subject: str
     finding: str
     weight: float
@@ -42,9 +42,9 @@ class Waterfall:
         def place(weight: float) -> float:
             return round(100 * (weight - low) / (high - low), 2)
 
-        def bar(words: tuple[str, str], start: float, end: float) -> Bar:
+        def bar(words: tuple[str, str], start: float, end: float) -> WaterfallBar:
             left, right = sorted((place(start), place(end)))
-            return Bar(*words, end - start, left, round(max(right - left, 0.8), 2))
+            return WaterfallBar(*words, end - start, left, round(max(right - left, 0.8), 2))
 
         self.bars = [bar(_words(step), *span) for step, *span in zip(shown, ends, ends[1:], strict=False)]
         self.total = bar(("total", ""), 0, explanation.weight)

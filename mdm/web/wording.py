@@ -8,7 +8,7 @@ from mdm.model.entity_type import EntityType
 from mdm.services.access.masks import Mask
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
-from mdm.stewardship.review.deciding import Receipt
+from mdm.stewardship.review.deciding import Decided
 from mdm.stewardship.review.differences import texts_of
 
 KINDS = {
@@ -116,7 +116,7 @@ def written(outcome: str) -> str:
     return _QUEUED if outcome == "queued" else _WRITES.get(outcome, "Done.")
 
 
-def outcome_of(receipt: Receipt, words: str) -> str:
+def outcome_of(receipt: Decided, words: str) -> str:
     """`words` is for the decisions that took effect."""
     parts = [words] if receipt.done or receipt.deferred or receipt.withdrawn else []
     if receipt.proposed:

@@ -5,7 +5,7 @@ from strangers import strangers
 from mdm.admin.housekeeping import tidy
 from mdm.api import MasterIndex
 from mdm.pipelines.rule_changes.applying import apply_plan
-from mdm.pipelines.rule_changes.plan import Shelf
+from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Put
@@ -35,7 +35,7 @@ def test_an_outgrown_model_is_noticed_planned_for_and_replaced(tmp_path, mdm):
 
     grow(hub, people[50:], 50)
     assert "With 400 records, it has outgrown its model" in index_status(hub)["person"].retraining
-    notes, plan = tidy(hub).notes, Shelf(hub).find()
+    notes, plan = tidy(hub).notes, PlanFolder(hub).find()
     assert f"mdm apply {plan.plan_id}" in notes[-1]
     assert tidy(hub).notes == notes
     assert plan.plan_id in mdm("status", hub=tmp_path).stdout

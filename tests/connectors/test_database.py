@@ -10,7 +10,7 @@ import sqlalchemy as sql
 from mdm.admin.init.new_hub import init_hub
 from mdm.connectors import database
 from mdm.connectors.database import engine_for, read_database
-from mdm.connectors.table import Since
+from mdm.connectors.table import FromWatermark
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 from mdm.pipelines.intake.cleanse import slices
@@ -70,13 +70,17 @@ def test_a_table_or_query_gives_text(url, monkeypatch):
         ("02", "1", "Cy", None, "1990-01-02"),
     ]
     query = "SELECT fee, ':a %s' AS mark FROM visits WHERE site LIKE '0%';"
-    assert read(url, query=query).rows() == read(url, Since("fee", 12), query=query).rows() == [("12.25", ":a %s", 1)]
+    assert (
+        read(url, query=query).rows()
+        == read(url, FromWatermark("fee", 12), query=query).rows()
+        == [("12.25", ":a %s", 1)]
+    )
     assert read(url, query="SELECT fee FROM visits WHERE id = 0").columns[0] == "fee"
 
 
 def test_a_watermark_keeps_its_own_moment_and_rows_without_one(url):
     def names(column, value, **settings):
-        return sorted(read(url, Since(column, value), **(settings or {"table": "patients"}))["first_name"])
+        return sorted(read(url, FromWatermark(column, value), **(settings or {"table": "patients"}))["first_name"])
 
     assert names("updated_at", datetime(2024, 5, 1, 9, 30, tzinfo=UTC)) == ["Bob", "Cy", "Zoé"]
     assert names("UPDATED_AT", datetime(2024, 5, 1, 13, tzinfo=timezone(timedelta(hours=2)))) == ["Bob", "Cy"]

@@ -13,10 +13,10 @@ import pytest
 from source_servers import PASSWORD
 
 from mdm.connectors import stores
+from mdm.connectors.drop_folders import open_drop_folder
 from mdm.connectors.locations import open_location, read_location
-from mdm.connectors.readers import Reading
+from mdm.connectors.readers import ReadOptions
 from mdm.connectors.s3 import s3_client
-from mdm.connectors.shelves import open_shelf
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -82,10 +82,10 @@ def test_chosen_files_are_read_only_as_they_were_listed(drop):
         listed = stores.settled_files(store, location)
     assert [file.size for file in listed] == [len(ONE), len(TWO)]
     assert abs(listed[0].modified.timestamp() - time.time()) < 600
-    assert read_location(location, Reading(), listed[1:]).table.collect().rows["id"].to_list() == ["3"]
+    assert read_location(location, ReadOptions(), listed[1:]).table.collect().rows["id"].to_list() == ["3"]
     drop.put("b.csv", TWO + b"Di;4\n")
     with pytest.raises(PassingError, match="changed while it was read"):
-        read_location(location, Reading(), listed[1:]).table.collect()
+        read_location(location, ReadOptions(), listed[1:]).table.collect()
 
 
 @on("sftp", "ftp")
@@ -102,7 +102,7 @@ def test_a_file_that_is_still_growing_is_left_alone(drop, monkeypatch):
             growing.write_bytes(growing.read_bytes() + b"Di;4\n")
 
     monkeypatch.setattr(stores, "time", Clock)
-    opened = read_location(drop.location("*.csv", settle_seconds=None), Reading())
+    opened = read_location(drop.location("*.csv", settle_seconds=None), ReadOptions())
     assert opened.table.collect().rows["id"].to_list() == ["1", "2"]
     assert [Path(name).name for name in opened.waiting] == ["b.csv"]
     assert "b.csv is still being written" in opened.table.notes[-1]
@@ -165,8 +165,8 @@ def test_a_bucket_that_refuses_to_delete_the_exchanges_files_is_an_error(drop):
     denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject", "Resource": f"arn:aws:s3:::{bucket}/*"}
     with s3_client(drop.location(""), Path()) as client:
         client.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [denial]}))
-    with open_shelf(drop.location(""), Path()) as shelf, pytest.raises(ConfigError, match="AccessDenied"):
-        shelf.clear("work")
+    with open_drop_folder(drop.location(""), Path()) as drop, pytest.raises(ConfigError, match="AccessDenied"):
+        drop.clear("work")
 
 
 @on("sftp")

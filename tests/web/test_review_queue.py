@@ -30,30 +30,30 @@ def read(world, query):
 
 
 def test_stewards_who_ask_at_once_never_get_the_same_case(people_on_both):
-    dealers = [steward(people_on_both, f"steward{number}").dealer for number in range(8)]
+    dealers = [steward(people_on_both, f"steward{number}").assignments for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        handed = list(pool.map(lambda dealer: dealer.next_case(CaseFilter()), dealers))
+        handed = list(pool.map(lambda assignments: assignments.next_case(CaseFilter()), dealers))
     assert sorted(case.case_id for case in handed if case) == sorted(own.case_id for own in people_on_both.cases())
 
 
 def test_a_case_is_kept_for_its_steward_until_the_lease_ends(people, monkeypatch):
     ann, bob = steward(people, "ann"), steward(people, "bob")
-    first = ann.dealer.next_case(CaseFilter())
+    first = ann.assignments.next_case(CaseFilter())
     with pytest.raises(ConflictError, match="with ann"):
         bob.decide(people.cases()[:1], "same", None)
     monkeypatch.setattr(assignment, "LEASE", timedelta(seconds=-1))
-    ann.dealer.claim(first)
-    assert bob.dealer.next_case(CaseFilter()).case_id == first.case_id
+    ann.assignments.claim(first)
+    assert bob.assignments.next_case(CaseFilter()).case_id == first.case_id
 
 
 def test_assigned_cases_come_first_and_go_to_nobody_else(people):
     ann, bob = steward(people, "ann"), steward(people, "bob")
     first, second, last = (case.case_id for case in people.cases())
-    ann.dealer.assign("duplicate", [first], "bob")
-    assert ann.dealer.next_case(CaseFilter()).case_id == second
-    ann.dealer.assign("duplicate", [last], "ann")
-    assert ann.dealer.next_case(CaseFilter()).case_id == last
-    assert bob.dealer.next_case(CaseFilter()).case_id == first
+    ann.assignments.assign("duplicate", [first], "bob")
+    assert ann.assignments.next_case(CaseFilter()).case_id == second
+    ann.assignments.assign("duplicate", [last], "ann")
+    assert ann.assignments.next_case(CaseFilter()).case_id == last
+    assert bob.assignments.next_case(CaseFilter()).case_id == first
 
 
 def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
@@ -137,10 +137,10 @@ def test_only_matches_drawn_at_random_count_as_a_sample(people):
         return read(people, lambda connection: [tuple(row) for row in connection.execute(query)])
 
     ann = steward(people, "ann")
-    drawn = ann.dealer.next_case(CaseFilter(kind="assumed", sort="sample"))
+    drawn = ann.assignments.next_case(CaseFilter(kind="assumed", sort="sample"))
     ann.undo(ann.decide([drawn], "different", None).token)
     assert verdicts() == []
-    ann.decide([ann.dealer.reopened("assumed", drawn.case_id)], "same", None)
+    ann.decide([ann.assignments.reopened("assumed", drawn.case_id)], "same", None)
     ann.decide(people.cases(kind="assumed"), "same", None)
     assert verdicts() == [(True, True), (True, False)]
     assert people.cases(kind="assumed") == []

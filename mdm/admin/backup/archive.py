@@ -26,7 +26,7 @@ _PASSES, _MEMORY = 3, 256 << 20
 """Of Argon2id. They are part of the format."""
 
 
-class Manifest(BaseModel):
+class BackupManifest(BaseModel):
     format: int = BACKUP.current
     revision: str
     """Of the database's schema."""
@@ -48,7 +48,7 @@ def _cipher(passphrase: str, salt: bytes) -> Aead:
 
 
 class ArchiveWriter:
-    def __init__(self, archive: ZipFile, manifest: Manifest, passphrase: str | None) -> None:
+    def __init__(self, archive: ZipFile, manifest: BackupManifest, passphrase: str | None) -> None:
         self._archive, self.manifest, self._cipher = archive, manifest, None
         if passphrase:
             archive.writestr(_SALT, salt := os.urandom(argon2id.SALTBYTES))
@@ -94,9 +94,9 @@ class Archive:
             raise InputError(f"{path} is damaged, cut short or not a backup. Nothing was changed.") from None
         self._check_schema()
 
-    def _manifest(self) -> Manifest:
+    def _manifest(self) -> BackupManifest:
         try:
-            return Manifest.model_validate(BACKUP.upgraded(json.loads(self._read(_MANIFEST))))
+            return BackupManifest.model_validate(BACKUP.upgraded(json.loads(self._read(_MANIFEST))))
         except CryptoError:
             raise InputError(
                 f"{self.path} is encrypted, and that is not its passphrase. Nothing was changed."

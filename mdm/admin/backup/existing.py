@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from mdm.admin.backup.archive import Manifest
+from mdm.admin.backup.archive import BackupManifest
 from mdm.model.euid import EuidFormat
 from mdm.services.queue.storage import Queue, QueueState, last_applied
 from mdm.store import schema
@@ -21,7 +21,7 @@ _EVENTS_AN_ENTITY = 1000
 
 
 @dataclass(frozen=True)
-class Standing:
+class ExistingIndex:
     name: str
     counters: Counters
     queue: QueueState
@@ -35,7 +35,7 @@ class Standing:
     """If so, its transactions since."""
 
     @classmethod
-    def of(cls, queue: Queue, manifest: Manifest) -> "Standing":
+    def of(cls, queue: Queue, manifest: BackupManifest) -> "ExistingIndex":
         state = queue.state()
         number, time = manifest.last_commit or (0, None)
         with queue.index.reading() as index, queue.database.reading() as aside:
@@ -54,7 +54,7 @@ class Standing:
             )
 
 
-def skipped(known: Counters, manifest: Manifest, euid: EuidFormat, wanted: int | None) -> Counters:
+def skipped(known: Counters, manifest: BackupManifest, euid: EuidFormat, wanted: int | None) -> Counters:
     """Numbers beyond any that a database which is gone can be taken to have issued.
 
     The gap grows with the backup's age, so that two restores of it do not start at the same number.

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from mdm.admin.backup.existing import Standing
+from mdm.admin.backup.existing import ExistingIndex
 from mdm.admin.backup.migrating import Tables
 from mdm.pipelines.sync.runs import commit_time
 from mdm.services.queue.storage import QueueState
@@ -35,7 +35,7 @@ def refill(database: Database, connection: Connection, tables: Sequence[Table], 
         backend.resume_numbering(connection, table)
 
 
-def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Standing | None) -> None:
+def settle_queue(index: Connection, aside: Connection, rows: Tables, before: ExistingIndex | None) -> None:
     """No ticket is issued twice. With `before`, its hold stands, and so do the writes that it took since the backup."""
     state = QueueState(**next(iter(rows(queue_state))).row(0, named=True))
     last = max(state.last_ticket, highest(index, replay_marks.c.last_ticket))

@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mdm.admin.backup.archive import Archive, Manifest
-from mdm.admin.backup.existing import Standing, skipped
+from mdm.admin.backup.archive import Archive, BackupManifest
+from mdm.admin.backup.existing import ExistingIndex, skipped
 from mdm.admin.backup.migrating import Tables, present_tables
 from mdm.admin.backup.refilling import UNWOUND, refill, settle_queue, tell_feed
 from mdm.admin.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacking_variables, move_in, unpack
@@ -41,7 +41,7 @@ _REMEDY = "Nothing was changed. To go back to the backup all the same, add --ove
 
 @dataclass
 class Restored:
-    manifest: Manifest
+    manifest: BackupManifest
     database: str = ""
     rewound: bool = False
     erasures: int = 0
@@ -113,11 +113,11 @@ class _Restorer:
         self._issued = read_state(hub).issued.highest(read_state(placed).issued).highest(standing.counters)
         # The hub's database until now, which is the target unless the hub is moving.
         self._former: Queue | None = self._target if self._is_same else None
-        self._before: Standing | None = standing if self._is_same else None
+        self._before: ExistingIndex | None = standing if self._is_same else None
         if self._is_same and (old := self._moving_from()):
             try:
                 self._former = stack.enter_context(Queue.open(old))
-                self._before = Standing.of(self._former, archive.manifest)
+                self._before = ExistingIndex.of(self._former, archive.manifest)
             except DatabaseError:
                 self._former = self._before = None
         if not overwrite:
@@ -129,7 +129,7 @@ class _Restorer:
                 return old
         return None
 
-    def _refuse_loss(self, target: Standing) -> None:
+    def _refuse_loss(self, target: ExistingIndex) -> None:
         if target.has_data or (not self._is_same and (target.has_accounts or target.waiting)):
             held = f"{target.records:,} records" if target.has_data else "users, tokens or queued writes"
             raise MdmError(f"{target.name} already holds {held}, which the restore would overwrite. {_REMEDY}")
@@ -149,7 +149,7 @@ class _Restorer:
         with ExitStack() as left, target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
             issued = self._issued.highest(read_counters(connection, lock=True))
             read_queue_state(aside, lock=True)  # No write is queued meanwhile.
-            before = Standing.of(target, self._manifest) if former is target else None
+            before = ExistingIndex.of(target, self._manifest) if former is target else None
             refill(target.index, connection, [own for own in all_tables() if own.name not in WITH_THE_QUEUE], tables)
             if former and former is not target:
                 before = self._leave(former, left)
@@ -191,11 +191,11 @@ class _Restorer:
             with self._target.database.writing(bulk=True) as aside:
                 yield aside
 
-    def _leave(self, former: Queue, left: ExitStack) -> Standing:
+    def _leave(self, former: Queue, left: ExitStack) -> ExistingIndex:
         """Its writers wait until the hub has moved. They then find its queue held, and follow the hub."""
         read_counters(left.enter_context(former.index.writing()), lock=True)
         connection, _ = left.enter_context(former.locked())
-        before = self._before = Standing.of(former, self._manifest)
+        before = self._before = ExistingIndex.of(former, self._manifest)
         if not self._overwrite:
             self._refuse_to_leave()
         change_rows(connection, queue_state, {"held_by": "operator"})
@@ -235,7 +235,7 @@ class _Restorer:
         (hub.folder / CONFIG_NAME).touch()  # A running server then opens the hub anew.
 
 
-def _open_target(hub: Hub, manifest: Manifest, overwrite: bool, stack: ExitStack) -> tuple[Queue, Standing]:
+def _open_target(hub: Hub, manifest: BackupManifest, overwrite: bool, stack: ExitStack) -> tuple[Queue, ExistingIndex]:
     url = hub.database_url
     for own in (url, queue_url(url)) if url.startswith(_SQLITE) else ():
         if is_damaged(own):
@@ -245,4 +245,4 @@ def _open_target(hub: Hub, manifest: Manifest, overwrite: bool, stack: ExitStack
             for ending in ("", "-wal", "-shm"):
                 Path(file + ending).unlink(missing_ok=True)
     queue = stack.enter_context(Queue.open(hub))
-    return queue, Standing.of(queue, manifest)
+    return queue, ExistingIndex.of(queue, manifest)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zipfile import ZipFile, is_zipfile
 
-from mdm.admin.backup.archive import ArchiveWriter, Manifest
+from mdm.admin.backup.archive import ArchiveWriter, BackupManifest
 from mdm.admin.backup.secrets import is_private_key, secrets_of, without_secrets
 from mdm.admin.erasure.erasing import erasure_lock
 from mdm.model.errors import ConfigError, MdmError
@@ -31,7 +31,7 @@ from mdm.store.rows import has_rows, last_rows
 _SHORTEST_PASSPHRASE = 12
 
 
-def back_up(hub: Hub, path: Path, passphrase: str | None = None) -> Manifest:
+def back_up(hub: Hub, path: Path, passphrase: str | None = None) -> BackupManifest:
     """The file appears whole or not at all, and is on disk when this returns. Only an encrypted one has the secrets."""
     if passphrase is not None and len(passphrase) < _SHORTEST_PASSPHRASE:
         raise ConfigError(f"A backup's passphrase takes at least {_SHORTEST_PASSPHRASE} characters.")
@@ -44,7 +44,7 @@ def back_up(hub: Hub, path: Path, passphrase: str | None = None) -> Manifest:
         access.audit(operator(), "backup")
         with replacing(path) as partial, partial.open("wb") as file:
             with ZipFile(file, "w") as archive:
-                manifest = Manifest(revision=schema.REVISION, taken_at=datetime.now(UTC), hub=hub.folder)
+                manifest = BackupManifest(revision=schema.REVISION, taken_at=datetime.now(UTC), hub=hub.folder)
                 writer = ArchiveWriter(archive, manifest, passphrase)
                 _add_tables(writer, queue)
                 note_copy(hub, path, "backup")

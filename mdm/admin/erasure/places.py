@@ -17,7 +17,7 @@ Finder = Callable[[Subject, Connection, Table], subject_rows.Condition]
 
 
 @dataclass(frozen=True)
-class Rows:
+class SubjectRows:
     """The entity's own rows. They are in the export of all that is held on it."""
 
     find: Finder
@@ -41,32 +41,34 @@ def _of_entities(*columns: str) -> Finder:
 _EMPTY: dict[str, Any] = {"data": {}}
 
 PLACES: dict[str, list[Step]] = {
-    "mdm_rejects": [Rows(finding.rejects)],
-    "mdm_dead_letters": [Rows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
-    "mdm_queue": [Rows(finding.commands), rewriting.redact_commands],
-    "mdm_proposals": [Rows(finding.proposals), rewriting.redact_commands],
-    "mdm_review_cases": [Rows(subject_rows.cases), rewriting.redacting("note")],
-    "mdm_held_updates": [Rows(finding.held_updates, _EMPTY)],
+    "mdm_rejects": [SubjectRows(finding.rejects)],
+    "mdm_dead_letters": [SubjectRows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
+    "mdm_queue": [SubjectRows(finding.commands), rewriting.redact_commands],
+    "mdm_proposals": [SubjectRows(finding.proposals), rewriting.redact_commands],
+    "mdm_review_cases": [SubjectRows(subject_rows.cases), rewriting.redacting("note")],
+    "mdm_held_updates": [SubjectRows(finding.held_updates, _EMPTY)],
     "mdm_transactions": [
-        Rows(subject_rows.transactions, {}), Rows(finding.reasons, {"reason": ERASED}), rewriting.redacting("reason"),
+        SubjectRows(subject_rows.transactions, {}),
+        SubjectRows(finding.reasons, {"reason": ERASED}),
+        rewriting.redacting("reason"),
     ],
-    "mdm_golden_records": [Rows(_of_entities("entity_id"))],
-    "mdm_golden_versions": [Rows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],
-    "mdm_locks": [Rows(subject_rows.locks, _EMPTY)],
-    "mdm_child_rows": [Rows(_of_records("record_id"))],
+    "mdm_golden_records": [SubjectRows(_of_entities("entity_id"))],
+    "mdm_golden_versions": [SubjectRows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],
+    "mdm_locks": [SubjectRows(subject_rows.locks, _EMPTY)],
+    "mdm_child_rows": [SubjectRows(_of_records("record_id"))],
     "mdm_record_keys": [rewriting.other_models_keys],
     "mdm_models": [uncount],
     "mdm_source_digests": [rewriting.source_digests],
-    "mdm_record_versions": [Rows(subject_rows.versions, _EMPTY)],
-    "mdm_records": [Rows(_of_records("record_id"), {}), subject_rows.blank_records],
-    "mdm_audit": [Rows(subject_rows.audit_details, {"detail": None})],
-    "mdm_entities": [Rows(_of_entities("entity_id"), {})],
-    "mdm_events": [Rows(subject_rows.events, {})],
-    "mdm_assumed_matches": [Rows(_of_records("record_id", "partner_id"), {})],
-    "mdm_potential_duplicates": [Rows(subject_rows.duplicates, {})],
-    "mdm_suspects": [Rows(_of_entities("entity_id"))],
-    "mdm_judgements": [Rows(subject_rows.judgements, {})],
-    "mdm_judged_records": [Rows(_of_records("record_id"), {})],
+    "mdm_record_versions": [SubjectRows(subject_rows.versions, _EMPTY)],
+    "mdm_records": [SubjectRows(_of_records("record_id"), {}), subject_rows.blank_records],
+    "mdm_audit": [SubjectRows(subject_rows.audit_details, {"detail": None})],
+    "mdm_entities": [SubjectRows(_of_entities("entity_id"), {})],
+    "mdm_events": [SubjectRows(subject_rows.events, {})],
+    "mdm_assumed_matches": [SubjectRows(_of_records("record_id", "partner_id"), {})],
+    "mdm_potential_duplicates": [SubjectRows(subject_rows.duplicates, {})],
+    "mdm_suspects": [SubjectRows(_of_entities("entity_id"))],
+    "mdm_judgements": [SubjectRows(subject_rows.judgements, {})],
+    "mdm_judged_records": [SubjectRows(_of_records("record_id"), {})],
 }  # fmt: skip
 """In order: a row is found while the values that lead to it are still there."""
 

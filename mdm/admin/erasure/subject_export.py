@@ -5,7 +5,7 @@ from typing import Any
 from mdm.admin.erasure.erasing import survey
 from mdm.admin.erasure.files import own_corrections
 from mdm.admin.erasure.holds import holds_on
-from mdm.admin.erasure.places import PLACES, Rows
+from mdm.admin.erasure.places import PLACES, SubjectRows
 from mdm.admin.erasure.subject import Subject
 from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.model.access import Caller, ForbiddenError
@@ -52,7 +52,7 @@ def _rows(subject: Subject, aside: Connection) -> dict[str, list[dict[str, Any]]
     tables, found = {table.name: table for table in all_tables()}, {}
     for name, steps in PLACES.items():
         connection, table = aside if name in WITH_THE_QUEUE else subject.connection, tables[name]
-        if isinstance(steps[0], Rows) and name not in _SAID_OTHERWISE:
+        if isinstance(steps[0], SubjectRows) and name not in _SAID_OTHERWISE:
             rows = found_rows(connection, table, steps[0].find(subject, connection, table))
             found[name.removeprefix("mdm_")] = [dict(row) for row in rows]
     return {name: found[name] for name in ("golden_records", "records", *found)}

@@ -8,7 +8,7 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.match.model import MatchModel
 from mdm.model.entity_type import EntityType
 from mdm.services.live.rules import UNSTORED
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class ActiveRules:
     model_id: int
     spec: EntityType
     model: MatchModel
-    groups: list[Group]
+    groups: list[FieldGroup]
     edited: bool
     """Whether `mdm.yaml` now says otherwise."""
 

@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mdm.admin.reporting.census import Census, Holding
-from mdm.admin.reporting.periods import Period, read_tallies
+from mdm.admin.reporting.census import Census, SystemCensus
+from mdm.admin.reporting.periods import ReportPeriod, read_tallies
 from mdm.admin.reporting.precision import precisions
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.notifications import Notice, notify
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Reading:
+class AlertState:
     alert: Alert
     entity_type: str
     value: float | None
@@ -59,10 +59,10 @@ def waiting_writes(master: MasterIndex) -> int:
         return max(state.last_ticket - last_applied(connection, state), 0)
 
 
-def read_alerts(master: MasterIndex, census: Census) -> list[Reading]:
+def read_alerts(master: MasterIndex, census: Census) -> list[AlertState]:
     config = master.hub.config
     return [
-        Reading(alert, entity_type, _measure(master, census, alert, entity_type))
+        AlertState(alert, entity_type, _measure(master, census, alert, entity_type))
         for alert in config.alerts
         for entity_type in ([alert.entity_type] if alert.entity_type else config.entity_types)
     ]
@@ -90,7 +90,7 @@ def _note(connection: Connection, name: str, raised: bool) -> None:
         add_rows(connection, raised_alerts, {"alert": name, "raised_at": datetime.now(UTC)})
 
 
-def _tell(hub: Hub, reading: Reading) -> bool:
+def _tell(hub: Hub, reading: AlertState) -> bool:
     """False if every channel failed."""
     _log.warning("%s", reading)
     address = hub.config.access.url and f"{hub.config.access.url.rstrip('/')}/reports/alerts"
@@ -119,8 +119,8 @@ def _measure(master: MasterIndex, census: Census, alert: Alert, entity_type: str
             return intervals[0][1] if intervals and intervals[0] else None
         case name if name.endswith("_today"):
             measures = ["rejected", "refused"] if name == "errors_today" else [name.removesuffix("_today")]
-            tallies = read_tallies(master.access.database, entity_type, Period(today(), today(), "day"), measures)
+            tallies = read_tallies(master.access.database, entity_type, ReportPeriod(today(), today(), "day"), measures)
             return sum(number for (*_, subject), number in tallies.items() if alert.system in (None, subject))
-    holding = counts.systems.get(alert.system, Holding()) if alert.system else counts.total
+    holding = counts.systems.get(alert.system, SystemCensus()) if alert.system else counts.total
     value: float | None = getattr(holding, alert.measure)
     return value

@@ -22,7 +22,7 @@ from mdm.store.tallies import censuses
 SAMPLE, LATEST_REJECTS, _REASONS_KEPT = 2000, 10_000, 5
 
 
-class Holding(BaseModel):
+class SystemCensus(BaseModel):
     """One system's, or the sum of all."""
 
     records: int = 0
@@ -48,16 +48,16 @@ class TypeCensus(BaseModel):
     entities: int = 0
     duplicates: int = 0
     held_updates: int = 0
-    systems: dict[str, Holding] = {}
+    systems: dict[str, SystemCensus] = {}
 
     @property
-    def total(self) -> Holding:
+    def total(self) -> SystemCensus:
         parts, names = self.systems.values(), ("records", "entities", "rejected_rows", "dead_letters")
         sampled = [(own.records, own.completeness) for own in parts if own.completeness is not None]
         weight = sum(records for records, _ in sampled)
         completeness = sum(records * share for records, share in sampled) / weight if weight else None
         sums = {name: sum(getattr(own, name) for own in parts) for name in names}
-        return Holding.model_validate(sums | {"completeness": completeness})
+        return SystemCensus.model_validate(sums | {"completeness": completeness})
 
 
 class Census(BaseModel):
@@ -80,7 +80,7 @@ def read_censuses(store: Database, days: int) -> list[Census]:
 def take_census(config: HubConfig, index: Database, store: Database) -> Census:
     started, now = time.perf_counter(), datetime.now(UTC)
     counts: dict[str, TypeCensus] = defaultdict(TypeCensus)
-    holdings: dict[tuple[str, str], Holding] = defaultdict(Holding)
+    holdings: dict[tuple[str, str], SystemCensus] = defaultdict(SystemCensus)
     with index.reading() as connection:
         last_transaction = 0
         if not is_empty(connection):  # A load locks an empty index.
@@ -102,10 +102,10 @@ def take_census(config: HubConfig, index: Database, store: Database) -> Census:
 
 
 def _count_index(
-    connection: Connection, counts: dict[str, TypeCensus], holdings: dict[tuple[str, str], Holding]
+    connection: Connection, counts: dict[str, TypeCensus], holdings: dict[tuple[str, str], SystemCensus]
 ) -> None:
     for entity_type, system, records, entities in records_by_system(connection):
-        holdings[entity_type, system] = Holding(records=records, entities=entities)
+        holdings[entity_type, system] = SystemCensus(records=records, entities=entities)
     for name, rows in (
         ("entities", count_by(connection, schema.entities, "entity_type", status="active")),
         ("duplicates", count_by(connection, schema.potential_duplicates, "entity_type", status="open")),
@@ -115,7 +115,7 @@ def _count_index(
             setattr(counts[entity_type], name, number)
 
 
-def _count_rejects(connection: Connection, config: HubConfig, holdings: dict[tuple[str, str], Holding]) -> None:
+def _count_rejects(connection: Connection, config: HubConfig, holdings: dict[tuple[str, str], SystemCensus]) -> None:
     for entity_type, source, number in count_by(connection, schema.rejects, "entity_type", "source"):
         holdings[entity_type, system_of(config, source)].rejected_rows += number
     reasons: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -126,7 +126,7 @@ def _count_rejects(connection: Connection, config: HubConfig, holdings: dict[tup
 
 
 def _sample_values(
-    connection: Connection, config: HubConfig, last_record: int, holdings: dict[tuple[str, str], Holding]
+    connection: Connection, config: HubConfig, last_record: int, holdings: dict[tuple[str, str], SystemCensus]
 ) -> None:
     numbers = range(lowest(connection, schema.records.c.record_id) or 1, last_record + 1)
     # Seeded, so that the figure moves only when the data does.

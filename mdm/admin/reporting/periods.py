@@ -17,7 +17,7 @@ _USUAL_DAYS, _MOST_STEPS = {"day": 29, "week": 7 * 11, "month": 335}, 400
 
 
 @dataclass(frozen=True)
-class Period:
+class ReportPeriod:
     """In UTC, with both ends included. Weeks start on Monday."""
 
     start: date
@@ -52,7 +52,7 @@ class Period:
 
 
 def read_tallies(
-    store: Database, entity_type: str, period: Period, measures: Collection[str]
+    store: Database, entity_type: str, period: ReportPeriod, measures: Collection[str]
 ) -> Counter[tuple[date, str, str]]:
     """By step, measure and subject."""
     counts = Counter[tuple[date, str, str]]()

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mdm.admin.reporting.alerts import read_alerts
-from mdm.admin.reporting.census import Census, Holding, TypeCensus
-from mdm.admin.reporting.periods import Period, read_tallies
+from mdm.admin.reporting.census import Census, SystemCensus, TypeCensus
+from mdm.admin.reporting.periods import ReportPeriod, read_tallies
 from mdm.admin.reporting.precision import precisions
 from mdm.interfaces.master_index import MasterIndex
 from mdm.services.live.commands import DECISIONS
@@ -33,12 +33,14 @@ _WORK = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ReportTable:
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
 
 
-def series(master: MasterIndex, entity_type: str, period: Period, measures: Sequence[str]) -> dict[str, list[int]]:
+def series(
+    master: MasterIndex, entity_type: str, period: ReportPeriod, measures: Sequence[str]
+) -> dict[str, list[int]]:
     """Each measure's number in each step of the period."""
     counts = Counter[tuple[object, str]]()
     for (step, measure, _), number in read_tallies(master.access.database, entity_type, period, measures).items():
@@ -47,35 +49,35 @@ def series(master: MasterIndex, entity_type: str, period: Period, measures: Sequ
     return {measure: [counts[step, measure] for step in steps] for measure in measures}
 
 
-def activity(master: MasterIndex, entity_type: str, period: Period) -> Sheet:
+def activity(master: MasterIndex, entity_type: str, period: ReportPeriod) -> ReportTable:
     columns = series(master, entity_type, period, list(ACTIVITY)).values()
     rows = list(zip(map(period.label, period.steps), *columns, strict=True))
-    return Sheet([period.step.capitalize(), *ACTIVITY.values()], rows[::-1])
+    return ReportTable([period.step.capitalize(), *ACTIVITY.values()], rows[::-1])
 
 
-def errors(master: MasterIndex, entity_type: str, period: Period, census: TypeCensus) -> Sheet:
+def errors(master: MasterIndex, entity_type: str, period: ReportPeriod, census: TypeCensus) -> ReportTable:
     counts = _by_subject(master, entity_type, period, ["rejected", "refused"])
     rows = []
     for system in sorted({*master.hub.config.systems, *census.systems, *(subject for subject, _ in counts)}):
-        own = census.systems.get(system, Holding())
+        own = census.systems.get(system, SystemCensus())
         reasons = "; ".join(f"{reason} ({number:,})" for reason, number in own.reasons.items())
         rejected, refused = counts[system, "rejected"], counts[system, "refused"]
         rows.append((system, rejected, refused, own.rejected_rows, own.dead_letters, reasons))
     headings = ["Rows rejected", "Writes refused", "Rejected rows now", "Dead letters now", "Commonest reasons now"]
-    return Sheet(["System", *headings], rows)
+    return ReportTable(["System", *headings], rows)
 
 
-def throughput(master: MasterIndex, entity_type: str, period: Period) -> Sheet:
+def throughput(master: MasterIndex, entity_type: str, period: ReportPeriod) -> ReportTable:
     counts = _by_subject(master, entity_type, period, DECISIONS)
     for actor, number in _confirmed(master, entity_type, period).items():
         counts[actor, "confirm_match"] = number
     stewards = {actor for actor, _ in counts}
     work = {actor: [sum(counts[actor, kind] for kind in kinds) for kinds in _WORK.values()] for actor in stewards}
     order = sorted(stewards, key=lambda actor: (-sum(work[actor]), actor))
-    return Sheet(["Steward", "Decisions", *_WORK], [(actor, sum(work[actor]), *work[actor]) for actor in order])
+    return ReportTable(["Steward", "Decisions", *_WORK], [(actor, sum(work[actor]), *work[actor]) for actor in order])
 
 
-def precision(master: MasterIndex, entity_type: str) -> Sheet:
+def precision(master: MasterIndex, entity_type: str) -> ReportTable:
     with master.live.database.reading() as connection:
         found = precisions(connection, entity_type)
     rows = [
@@ -85,17 +87,17 @@ def precision(master: MasterIndex, entity_type: str) -> Sheet:
         if own.sampled or own.chosen
     ]  # fmt: skip
     bounds = "Lower bound (95%)", "Upper bound (95%)"
-    return Sheet(["Model", "State", "Sampled", "Wrong", "Precision", *bounds, "Other reviews, not counted"], rows)
+    return ReportTable(["Model", "State", "Sampled", "Wrong", "Precision", *bounds, "Other reviews, not counted"], rows)
 
 
-def alerts(master: MasterIndex, entity_type: str, census: Census | None) -> Sheet:
+def alerts(master: MasterIndex, entity_type: str, census: Census | None) -> ReportTable:
     readings = [own for own in read_alerts(master, census) if own.entity_type == entity_type] if census else []
     rows = [(own.subject, own.limit, own.shown(own.value), "raised" if own.raised else "clear") for own in readings]
-    return Sheet(["Measure", "Raised when", "Now", "State"], rows)
+    return ReportTable(["Measure", "Raised when", "Now", "State"], rows)
 
 
 def _by_subject(
-    master: MasterIndex, entity_type: str, period: Period, measures: Sequence[str]
+    master: MasterIndex, entity_type: str, period: ReportPeriod, measures: Sequence[str]
 ) -> Counter[tuple[str, str]]:
     counts = Counter[tuple[str, str]]()
     for (_, measure, subject), number in read_tallies(master.access.database, entity_type, period, measures).items():
@@ -103,7 +105,7 @@ def _by_subject(
     return counts
 
 
-def _confirmed(master: MasterIndex, entity_type: str, period: Period) -> Mapping[str, int]:
+def _confirmed(master: MasterIndex, entity_type: str, period: ReportPeriod) -> Mapping[str, int]:
     """Confirming a match changes nothing, so the history does not have it."""
     with master.live.database.reading() as connection:
         return {} if is_empty(connection) else dict(confirmed_by_steward(connection, entity_type, *period.times))

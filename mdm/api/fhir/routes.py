@@ -19,8 +19,8 @@ from mdm.interfaces.fhir.domains import euid_of
 from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.patients import Patients, patient_type, with_identifiers_of
 from mdm.interfaces.fhir.resources import Parameters, Patient
-from mdm.interfaces.fhir.searching import Query, Search, domains_asked, is_supported
-from mdm.interfaces.fhir.writing import Writer, delete_where
+from mdm.interfaces.fhir.searching import PatientSearch, Query, domains_asked, is_supported
+from mdm.interfaces.fhir.writing import PatientWriter, delete_where
 from mdm.model.access import Permission
 
 LARGEST_PAGE = 200
@@ -144,13 +144,16 @@ def fhir_read_version(request: Request, patients: Reading, euid: str, version: s
 def fhir_create(request: Request, patients: Writing, body: Body) -> Response:
     """Adds a record."""
     unless = _criteria(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
-    return written(request, patients, Writer(patients, Patient.parse(_resource(body))).create(unless))
+    return written(request, patients, PatientWriter(patients, Patient.parse(_resource(body))).create(unless))
 
 
 @router.put("/Patient")
 def fhir_update_where(request: Request, patients: Writing, body: Body) -> Response:
     """Adds or replaces the record that an identifier names, or edits the one Patient found."""
-    writer, query = Writer(patients, Patient.parse(_resource(body))), _criteria(request.query_params.multi_items())
+    writer, query = (
+        PatientWriter(patients, Patient.parse(_resource(body))),
+        _criteria(request.query_params.multi_items()),
+    )
     return written(request, patients, writer.update_where(query, _version(request)))
 
 
@@ -160,7 +163,7 @@ def fhir_update(request: Request, patients: Writing, euid: str, body: Body) -> R
     sent = Patient.parse(_resource(body))
     if euid_of(sent.id or "") != euid_of(euid):
         raise FhirError(400, "invalid", "The body's id must be the one in the URL.")
-    return written(request, patients, Writer(patients, sent).update(euid, _version(request)))
+    return written(request, patients, PatientWriter(patients, sent).update(euid, _version(request)))
 
 
 @router.delete("/Patient")
@@ -196,7 +199,7 @@ def _search(request: Request, patients: Patients, query: Query) -> Response:
     if not re.fullmatch("[0-9]{1,18} [0-9]{1,18}", f"{count} {after}"):
         raise FhirError(400, "value", "_count and _after are whole numbers.")
     size = 0 if options.get("_summary") == "count" else min(int(count), LARGEST_PAGE)
-    page = Search(patients).page(criteria, int(after), size)
+    page = PatientSearch(patients).page(criteria, int(after), size)
     shaping = [(name, value) for name in ("_format", "_pretty") if (value := parameter(request, name))]
     kept = [*criteria, *shaping, ("_count", str(size))]
     first = f"{base_of(request)}/Patient?{urlencode(kept)}"

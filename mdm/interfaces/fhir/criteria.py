@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.layout import Layout
+from mdm.interfaces.fhir.layout import PatientLayout
 from mdm.interfaces.fhir.to_patient import GENDERS
 from mdm.model.access import ForbiddenError
 from mdm.standardize.text import compact, words
@@ -87,7 +87,9 @@ def all_of(sets: Iterable[Ids]) -> Ids:
 
 
 class Criteria:
-    def __init__(self, layout: Layout, vocabulary: Vocabulary, ranking: Ranking, hidden: Collection[str]) -> None:
+    def __init__(
+        self, layout: PatientLayout, vocabulary: Vocabulary, ranking: Ranking, hidden: Collection[str]
+    ) -> None:
         self._layout, self._vocabulary, self._ranking, self._hidden = layout, vocabulary, ranking, hidden
         self._fields = searchable_fields(vocabulary.attributes)
         self.warnings: dict[str, str] = {}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mdm.interfaces.fhir.layout import Layout, Slot
+from mdm.interfaces.fhir.layout import ElementSlot, PatientLayout
 from mdm.interfaces.fhir.resources import MOTHERS_MAIDEN_NAME, Address, Dated, HumanName, Patient
 from mdm.interfaces.fhir.to_patient import GENDERS
 
@@ -15,16 +15,18 @@ _NOT_DATA = ("resourceType", "text", "language")
 
 
 @dataclass
-class Reading:
+class PatientValues:
     values: dict[str, Any] = field(default_factory=dict)
     unkept: list[str] = field(default_factory=list)
     """The elements for which the entity type has no room."""
 
 
-def read_patient(layout: Layout, patient: Patient) -> Reading:
-    reading = Reading(unkept=[name for name in patient.model_extra or () if name not in _NOT_DATA and name.isalnum()])
+def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
+    reading = PatientValues(
+        unkept=[name for name in patient.model_extra or () if name not in _NOT_DATA and name.isalnum()]
+    )
 
-    def keep(label: str, slots: Sequence[Slot], items: Sequence[Any]) -> None:
+    def keep(label: str, slots: Sequence[ElementSlot], items: Sequence[Any]) -> None:
         placed = _place(slots, items)
         for slot, item in placed:
             parts = _parts(layout, slot, item)
@@ -66,7 +68,7 @@ def read_patient(layout: Layout, patient: Patient) -> Reading:
 
 
 def edited(
-    layout: Layout,
+    layout: PatientLayout,
     stored: Mapping[str, Any],
     shown: Mapping[str, Any],
     sent: Mapping[str, Any],
@@ -90,7 +92,7 @@ def edited(
     return values
 
 
-def _says(layout: Layout, slot: Slot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+def _says(layout: PatientLayout, slot: ElementSlot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
     """Whether a stored row has what was sent, in any spelling. Its word for the use may be another, such as `cell`."""
     if slot.origin.subtype and sent.get(slot.origin.subtype) != slot.use(row):
         return False
@@ -99,10 +101,10 @@ def _says(layout: Layout, slot: Slot, row: Mapping[str, Any], sent: Mapping[str,
     return texts[0] == texts[1] or (bool(stored) and stored == new)
 
 
-def _place(slots: Sequence[Slot], items: Sequence[Any]) -> list[tuple[Slot, Any]]:
+def _place(slots: Sequence[ElementSlot], items: Sequence[Any]) -> list[tuple[ElementSlot, Any]]:
     """Fields take first the value of their own `use`, and then the present ones. A child list takes the rest."""
     waiting = sorted(items, key=lambda own: (own.is_past, own.use != "official") if isinstance(own, Dated) else ())
-    free, placed = [own for own in slots if not own.origin.child], list[tuple[Slot, Any]]()
+    free, placed = [own for own in slots if not own.origin.child], list[tuple[ElementSlot, Any]]()
     lists = [own for own in slots if own.origin.child]
     for by_use in (True, False):
         for slot in list(free):
@@ -116,7 +118,7 @@ def _place(slots: Sequence[Slot], items: Sequence[Any]) -> list[tuple[Slot, Any]
     return placed + [(slot, own) for slot in lists[:1] for own in waiting]
 
 
-def _parts(layout: Layout, slot: Slot, item: Any) -> Parts:
+def _parts(layout: PatientLayout, slot: ElementSlot, item: Any) -> Parts:
     if isinstance(item, str):
         return {slot.attribute.kind: item}
     if isinstance(item, HumanName):
@@ -128,7 +130,7 @@ def _joined(texts: Iterable[str | None], separator: str = " ") -> str | None:
     return separator.join(filter(None, texts)) or None
 
 
-def _name(layout: Layout, slot: Slot, name: HumanName) -> Parts:
+def _name(layout: PatientLayout, slot: ElementSlot, name: HumanName) -> Parts:
     room = slot.origin.fields
     given, middle, family = _joined(name.given[:1]), _joined(name.given[1:]), name.family
     title, generation = _joined(name.prefix), _joined(name.suffix)
@@ -158,7 +160,7 @@ def _name(layout: Layout, slot: Slot, name: HumanName) -> Parts:
     }
 
 
-def _address(layout: Layout, slot: Slot, address: Address) -> Parts:
+def _address(layout: PatientLayout, slot: ElementSlot, address: Address) -> Parts:
     room, lines = slot.origin.fields, [own for own in address.line if own]
     parts = {"city": address.city, "region": address.state, "postcode": address.postal_code, "country": address.country}
     if not lines and not any(parts.values()):

@@ -31,7 +31,7 @@ _MOTHERS_MAIDEN_NAME = re.compile("mothers?(maiden(sur|last)?(name)?|birthname)"
 
 
 @dataclass(frozen=True, eq=False)
-class Slot:
+class ElementSlot:
     """Room for one value or, in a child list, for any number."""
 
     attribute: Attribute
@@ -54,27 +54,27 @@ class Slot:
         return {self.origin.child: [row]} if self.origin.child else dict(row)
 
 
-class Layout:
+class PatientLayout:
     def __init__(self, config: HubConfig, rules: Rules) -> None:
         self.slots, self.standardizer = _prepared(rules)
         self.domains = Domains(config, (own.attribute.name for own in self.of("identifier")))
         self.mothers_maiden_name = self.of("string")
 
-    def of(self, kind: str) -> list[Slot]:
+    def of(self, kind: str) -> list[ElementSlot]:
         return [own for own in self.slots if own.attribute.kind == kind]
 
-    def standard(self, slot: Slot, text: str) -> tuple[object, ...]:
+    def standard(self, slot: ElementSlot, text: str) -> tuple[object, ...]:
         """The same for every spelling of a value, and empty for a placeholder."""
         found = self.standardizer.record(slot.holding(text), slot.attribute)
         return tuple(part for value in found for part in value.values())
 
 
 @lru_cache(maxsize=2)
-def _prepared(rules: Rules) -> tuple[list[Slot], Standardizer]:
+def _prepared(rules: Rules) -> tuple[list[ElementSlot], Standardizer]:
     return _slots(rules), Standardizer(rules.config, rules.matcher.model.conventions)
 
 
-def _slots(rules: Rules) -> list[Slot]:
+def _slots(rules: Rules) -> list[ElementSlot]:
     """Also of fields that are no evidence. Not of those set apart as someone else's, such as a mother's name."""
 
     def matched(fields: Mapping[str, Field]) -> dict[str, Field]:
@@ -84,7 +84,7 @@ def _slots(rules: Rules) -> list[Slot]:
     children = {name: own.model_copy(update={"fields": matched(own.fields)}) for name, own in spec.children.items()}
     places = {name: place for place, name in enumerate([*spec.fields, *spec.children])}
     slots = [
-        Slot(replace(attribute, origins=[origin]), origin)
+        ElementSlot(replace(attribute, origins=[origin]), origin)
         for attribute in gather_attributes(matched(spec.fields), children)
         if attribute.kind in _KINDS and (attribute.kind not in POOLED_KINDS or attribute.name == attribute.kind)
         for origin in attribute.origins
@@ -96,5 +96,5 @@ def _slots(rules: Rules) -> list[Slot]:
     for name in [name for name in spec.fields if _MOTHERS_MAIDEN_NAME.fullmatch(folded(name))][:1]:
         origin = Origin({"string": name})
         slots = [own for own in slots if own.origin.child or name not in own.origin.fields.values()]
-        slots.append(Slot(Attribute(name, "string", [origin]), origin))
+        slots.append(ElementSlot(Attribute(name, "string", [origin]), origin))
     return slots

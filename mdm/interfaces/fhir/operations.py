@@ -8,7 +8,7 @@ from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.from_patient import read_patient
 from mdm.interfaces.fhir.patients import Patients, reference
 from mdm.interfaces.fhir.resources import Json, Patient, element
-from mdm.interfaces.fhir.searching import Search
+from mdm.interfaces.fhir.searching import PatientSearch
 from mdm.standardize.text import compact
 
 MOST_MATCHES = 200
@@ -36,7 +36,7 @@ def match(patients: Patients, sought: Patient, only_certain: bool, count: int) -
         if own.verdict != "no_match"
     }
     # A local id is no evidence to the matcher, and may be mistyped. It is certain only where nothing else was sent.
-    search, scores = Search(patients), {own.euid: own.probability for own in candidates}
+    search, scores = PatientSearch(patients), {own.euid: own.probability for own in candidates}
     named = {euid for own in ids for euid in search.identified(own.system, own.value or "")}
     for euid in sorted(named - graded.keys()):
         alone = not any(values.values()) and len(named) == 1
@@ -55,7 +55,7 @@ def cross_reference(patients: Patients, base: str, uri: str | None, value: str, 
         uri, value = domains.euid, euid_of(value.removeprefix("Patient/"))
     if not uri or not value:
         raise FhirError(400, "required", "sourceIdentifier must be SYSTEM|VALUE.")
-    search = Search(patients)
+    search = PatientSearch(patients)
     euids = search.identified(uri, value)
     if not euids and not search.knows(uri):
         raise FhirError(400, "code-invalid", "sourceIdentifier Assigning Authority not found")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from mdm.interfaces.fhir.domains import euid_of, resource_id
 from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.layout import Layout
+from mdm.interfaces.fhir.layout import PatientLayout
 from mdm.interfaces.fhir.resources import SUBSETTED, Json, element
 from mdm.interfaces.fhir.to_patient import demographics, extensions, identifiers
 from mdm.interfaces.master_index import MasterIndex
@@ -50,7 +50,7 @@ class Patients:
     def __init__(self, master: MasterIndex, caller: Caller) -> None:
         self.master, self.caller, self.entity_type = master, caller, patient_type(master)
         self.index, self.live = master.of(self.entity_type, caller), master.live
-        self.layout = Layout(master.hub.config, self.live.rules(self.entity_type))
+        self.layout = PatientLayout(master.hub.config, self.live.rules(self.entity_type))
         self.domains = self.layout.domains
         self.mask = master.access.mask(caller, self.entity_type)
 

@@ -139,7 +139,7 @@ class Patient(Resource):
     link: Many[Link] = []
 
 
-class Parameter(Element):
+class OperationParameter(Element):
     name: str
     resource: Json | None = None
     value_boolean: bool | None = None
@@ -150,9 +150,9 @@ class Parameter(Element):
 
 
 class Parameters(Resource):
-    parameter: Many[Parameter] = []
+    parameter: Many[OperationParameter] = []
 
-    def named(self, *known: str) -> dict[str, list[Parameter]]:
+    def named(self, *known: str) -> dict[str, list[OperationParameter]]:
         if any(own.name not in known for own in self.parameter):
             raise FhirError(400, "not-supported", f"This operation takes only the parameters {', '.join(known)}.")
         return {name: [own for own in self.parameter if own.name == name] for name in known}

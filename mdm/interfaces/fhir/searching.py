@@ -69,7 +69,7 @@ def domains_asked(query: Query) -> set[str]:
     return {uri for uri, value in tokens if uri and not value}
 
 
-class Search:
+class PatientSearch:
     """Nothing here is audited: it gives only EUIDs."""
 
     def __init__(self, patients: Patients) -> None:

@@ -3,21 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mdm.interfaces.fhir.layout import Layout, Slot
+from mdm.interfaces.fhir.layout import ElementSlot, PatientLayout
 from mdm.interfaces.fhir.resources import MOTHERS_MAIDEN_NAME, Json, element
 from mdm.services.live.views import RecordView
 
 GENDERS = {"m": "male", "f": "female", "x": "other"}
 
 
-def identifiers(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
+def identifiers(layout: PatientLayout, values: Mapping[str, Any]) -> list[Json]:
     return [
         {"system": layout.domains.of_issuer[slot.attribute.name], "value": text}
         for slot, text, _ in _distinct(layout, "identifier", values)
     ]
 
 
-def extensions(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
+def extensions(layout: PatientLayout, values: Mapping[str, Any]) -> list[Json]:
     return [
         {"url": MOTHERS_MAIDEN_NAME, "valueString": parts["string"]}
         for slot in layout.mothers_maiden_name
@@ -25,7 +25,7 @@ def extensions(layout: Layout, values: Mapping[str, Any]) -> list[Json]:
     ]
 
 
-def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[RecordView]) -> Json:
+def demographics(layout: PatientLayout, values: Mapping[str, Any], records: Sequence[RecordView]) -> Json:
     """`records` may have given the values, likeliest first. A date is read as its own system spells dates."""
 
     def standard(kind: str) -> str:
@@ -55,9 +55,9 @@ def demographics(layout: Layout, values: Mapping[str, Any], records: Sequence[Re
     )
 
 
-def _distinct(layout: Layout, kind: str, values: Mapping[str, Any]) -> list[tuple[Slot, str, str | None]]:
+def _distinct(layout: PatientLayout, kind: str, values: Mapping[str, Any]) -> list[tuple[ElementSlot, str, str | None]]:
     """Each value once, however often and however it is spelt, with the first use that it is given. No placeholder."""
-    found: dict[object, tuple[Slot, str, str | None]] = {}
+    found: dict[object, tuple[ElementSlot, str, str | None]] = {}
     for slot in layout.of(kind):
         for parts, use in slot.held(values):
             if standard := layout.standard(slot, parts[kind]):
@@ -66,7 +66,7 @@ def _distinct(layout: Layout, kind: str, values: Mapping[str, Any]) -> list[tupl
     return list(found.values())
 
 
-def _name(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) -> Json:
+def _name(layout: PatientLayout, slot: ElementSlot, parts: dict[str, str], use: str | None) -> Json:
     whole = parts.get("person_name")
     typed = layout.standardizer.typed(whole, slot.attribute) if whole else {}
     return element(
@@ -79,7 +79,7 @@ def _name(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) ->
     )
 
 
-def _address(layout: Layout, slot: Slot, parts: dict[str, str], use: str | None) -> Json:
+def _address(layout: PatientLayout, slot: ElementSlot, parts: dict[str, str], use: str | None) -> Json:
     whole = None
     if "address" in parts and not parts.keys() & {"city", "postcode"}:
         typed = layout.standardizer.typed(parts["address"], slot.attribute, parts.get("country"))

@@ -11,7 +11,7 @@ from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.from_patient import edited, read_patient
 from mdm.interfaces.fhir.patients import Patients
 from mdm.interfaces.fhir.resources import SUBSETTED, Json, Patient, Reference
-from mdm.interfaces.fhir.searching import Query, Search
+from mdm.interfaces.fhir.searching import PatientSearch, Query
 from mdm.interfaces.fhir.to_patient import demographics, extensions, identifiers
 from mdm.model.access import ForbiddenError, Permission
 from mdm.services.live.commands import RecordId
@@ -51,7 +51,7 @@ def delete_where(patients: Patients, query: Query) -> Written:
         return Written(None)
 
 
-class Writer:
+class PatientWriter:
     """For one Patient that was sent."""
 
     def __init__(self, patients: Patients, sent: Patient) -> None:
@@ -238,7 +238,7 @@ class Writer:
     def _only(self, query: Query) -> str | None:
         if not query:
             raise FhirError(400, "required", "Say which Patient, as in Patient?identifier=SYSTEM|VALUE.")
-        found = Search(self._patients).page(query, count=1)
+        found = PatientSearch(self._patients).page(query, count=1)
         if found.total > 1:
             raise FhirError(412, "multiple-matches", "Several Patients meet the condition.")
         return next(iter(found.euids), None)

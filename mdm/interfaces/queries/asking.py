@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from mdm.interfaces.queries.cache import cached
-from mdm.interfaces.queries.engine import Result, Run
+from mdm.interfaces.queries.engine import QueryRun, Result
 from mdm.interfaces.queries.visibility import Visibility
 from mdm.interfaces.views.reading import lasting_euid
 from mdm.model.access import Caller
@@ -46,7 +46,9 @@ def ask(
     key = repr([query.sql, values, limits.max_rows, visibility.key, generations, sources, *sections])
     what = f"query {name}".strip()
     try:
-        result = cached(hub, key, query.cache, lambda: Run(hub, database, visibility, limits).result(query.sql, values))
+        result = cached(
+            hub, key, query.cache, lambda: QueryRun(hub, database, visibility, limits).result(query.sql, values)
+        )
     except MdmError:
         asked = f", asking to reveal {', '.join(query.reveal)}" * bool(query.reveal)
         access.audit(caller, "query", what=f"{what} failed{asked}")

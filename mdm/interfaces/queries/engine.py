@@ -11,7 +11,7 @@ import polars as pl
 
 from mdm.interfaces.queries.errors import QueryDataError, QueryError, QueryTimeoutError, QueryTooLargeError
 from mdm.interfaces.queries.statement import Statement
-from mdm.interfaces.queries.tables import Fetched, Tables
+from mdm.interfaces.queries.tables import Fetched, QueryTables
 from mdm.interfaces.queries.visibility import Visibility
 from mdm.model.queries import QueryLimits
 from mdm.services.hub import Hub
@@ -44,7 +44,7 @@ class Result:
     """Seconds, for a result from the cache."""
 
 
-class Run:
+class QueryRun:
     def __init__(self, hub: Hub, database: Database, visibility: Visibility, limits: QueryLimits) -> None:
         self._hub, self._database, self._visibility, self._limits = hub, database, visibility, limits
         self._stopped, self._bytes = False, 0
@@ -83,7 +83,7 @@ class Run:
         fetched: dict[str, Fetched] = {}
         try:
             statement = Statement(duck, sql)
-            tables = Tables(self._hub, self._database, statement, self._visibility, self._spend)
+            tables = QueryTables(self._hub, self._database, statement, self._visibility, self._spend)
             if statement.lists_tables:
                 return Result(tables.listing())
             for name in statement.parameters - values.keys():

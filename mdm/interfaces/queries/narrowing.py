@@ -10,13 +10,13 @@ from mdm.interfaces.queries.statement import Node, Statement, alias_of, names_of
 _MOST_VALUES = 50
 
 
-class Column(NamedTuple):
+class ColumnName(NamedTuple):
     table: str
     """Empty where the statement does not say."""
     name: str
 
 
-Bound = tuple[str | Column, Column]
+Bound = tuple[str | ColumnName, ColumnName]
 """A text or a column, and a column whose rows count only where they equal it."""
 
 
@@ -30,7 +30,9 @@ class Narrowing:
         bounds = [(own, column) for own, column in self._bounds if column.name == "euid"]
         euids = {column: own for own, column in bounds if isinstance(own, str)}
         for _ in bounds:
-            euids = {column: euids[own] for own, column in bounds if isinstance(own, Column) and own in euids} | euids
+            euids = {
+                column: euids[own] for own, column in bounds if isinstance(own, ColumnName) and own in euids
+            } | euids
         return {column.table: euid for column, euid in euids.items()}
 
     def values_in(self, table: str, read: Mapping[str, pl.DataFrame]) -> dict[str, list[str]]:
@@ -68,14 +70,14 @@ class Narrowing:
             ]
         shared = any("euid" in map(str.lower, own.get("using_columns", ())) for own in joins)
 
-        def meant(column: Column) -> list[Column]:
+        def meant(column: ColumnName) -> list[ColumnName]:
             """An unnamed table is the only one, or both sides of a join that shares the EUID."""
             is_sure = not joins or (column.name == "euid" and (len(joins) == 1 if shared else len(leaves) == 1))
             either = is_sure and (not column.table or (shared and column.name == "euid"))
-            return [Column(own, column.name) for alias, own in tables.items() if either or alias == column.table]
+            return [ColumnName(own, column.name) for alias, own in tables.items() if either or alias == column.table]
 
         for own, column in equal:
-            origins: list[str | Column] = [own] if isinstance(own, str) else [*meant(own)]
+            origins: list[str | ColumnName] = [own] if isinstance(own, str) else [*meant(own)]
             yield from ((origin, other) for origin in origins for other in meant(column))
 
     def _equal(self, condition: Node | None, rows: bool) -> Iterator[Bound]:
@@ -88,12 +90,12 @@ class Narrowing:
             for pair in zip(*map(_members, sides), strict=False) if are_rows else [sides]:
                 left, right = map(self._side, pair)
                 for own, column in ((left, right), (right, left)):
-                    if own is not None and isinstance(column, Column):
+                    if own is not None and isinstance(column, ColumnName):
                         yield own, column
 
-    def _side(self, node: Node) -> str | Column | None:
+    def _side(self, node: Node) -> str | ColumnName | None:
         if node["type"] == "COLUMN_REF" and len(names := names_of(node)) <= 2:
-            return Column("".join(names[:-1]), names[-1])
+            return ColumnName("".join(names[:-1]), names[-1])
         if node["type"] == "VALUE_PARAMETER":
             return value if isinstance(value := self._values.get(node["identifier"].lower()), str) else None
         literal = node.get("literal", {})

@@ -9,7 +9,7 @@ import polars as pl
 
 from mdm.connectors.database import read_database
 from mdm.connectors.locations import read_location
-from mdm.connectors.readers import Reading
+from mdm.connectors.readers import ReadOptions
 from mdm.connectors.sources import read_source
 from mdm.connectors.table import Table
 from mdm.interfaces.queries.errors import QueryError
@@ -48,7 +48,7 @@ class Fetched:
     unreadable: int = 0
 
 
-class Tables:
+class QueryTables:
     """`spend` is told of each frame that is read, and raises once the query's time or memory is up."""
 
     def __init__(
@@ -143,7 +143,7 @@ class Tables:
             with suppress(InputError):  # The whole column may settle how its dates or numbers are written.
                 return self._shown(name, read_database(place, hub.folder, holding=texts), whole=False)
         if own:
-            return self._shown(name, read_location(own, Reading(folder=hub.folder, scratch=hub.work)).table)
+            return self._shown(name, read_location(own, ReadOptions(folder=hub.folder, scratch=hub.work)).table)
         files = list_files(hub, name) if hub.config.sources[name].sync.newest_file else None
         return self._shown(name, read_source(hub.config, name, hub.work, files).table)
 

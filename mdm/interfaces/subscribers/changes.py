@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.messages import Message, Outgoing, envelope
 from mdm.interfaces.subscribers.past import Past
-from mdm.interfaces.subscribers.positions import Position
-from mdm.interfaces.subscribers.window import Event, Transaction
+from mdm.interfaces.subscribers.positions import FeedPosition
+from mdm.interfaces.subscribers.window import FeedEvent, FeedTransaction
 from mdm.store import feed_queries as queries
 from mdm.store.database import Connection
 from mdm.store.live_queries import fetch
@@ -20,9 +20,9 @@ Told = tuple[str, int, Message]
 """A type of message, its entity, and its body."""
 
 
-class Changes:
+class ChangeMessages:
     def __init__(
-        self, index: Connection, audience: Audience, window: Sequence[Transaction], people: Collection[str]
+        self, index: Connection, audience: Audience, window: Sequence[FeedTransaction], people: Collection[str]
     ) -> None:
         """`people` are the actors who work in the pages, and so never speak for a source system."""
         self._audience, self._window, self._people = audience, window, people
@@ -39,7 +39,7 @@ class Changes:
         holds = [*holds, *fetch(index, queries.DECIDED_HOLDS, applied)]
         self._holds = {(moment, record_id): decision for moment, record_id, decision in holds}
 
-    def after(self, position: Position) -> Iterator[Outgoing]:
+    def after(self, position: FeedPosition) -> Iterator[Outgoing]:
         for transaction in self._window:
             echo = self._audience.echo if self._is_own(transaction) else "all"
             if echo == "none":
@@ -59,7 +59,7 @@ class Changes:
                     head = envelope(then, key, kind, self._audience.entity_type)
                     yield Outgoing(head | {"euid": self._past.euids[entity_id]} | body, entity_id, then)
 
-    def _tell(self, transaction: Transaction, event: Event, split: Collection[int]) -> Iterator[Told]:
+    def _tell(self, transaction: FeedTransaction, event: FeedEvent, split: Collection[int]) -> Iterator[Told]:
         past, moment = self._past, event.transaction_id
         if event.entity_id not in past.euids:
             return
@@ -77,7 +77,7 @@ class Changes:
         elif event.kind in ("review_closed", "changed") and (decision := self._holds.get((moment, event.record_id))):
             yield from self._of_review(event, "held_update", decision)
 
-    def _of_entity(self, event: Event) -> Iterator[Told]:
+    def _of_entity(self, event: FeedEvent) -> Iterator[Told]:
         audience, past, moment, entity_id = self._audience, self._past, event.transaction_id, event.entity_id
         now = past.state(entity_id, moment)
         if audience.admits(now):
@@ -104,7 +104,7 @@ class Changes:
         else:
             yield "deactivated", entity_id, body | {"deleted": event.kind == "retired"}
 
-    def _of_review(self, event: Event, about: str, decision: str) -> Iterator[Told]:
+    def _of_review(self, event: FeedEvent, about: str, decision: str) -> Iterator[Told]:
         """It names only the sides that the subscriber may see."""
         past, sides = self._past, {}
         for entity_id in filter(None, (event.entity_id, event.other_id)):
@@ -120,7 +120,7 @@ class Changes:
     def _seen(self, entity_id: int, moment: int) -> bool:
         return self._audience.admits(self._past.state(entity_id, moment))
 
-    def _is_own(self, transaction: Transaction) -> bool:
+    def _is_own(self, transaction: FeedTransaction) -> bool:
         """Whether the subscriber's system made it, and it moved no record from one EUID to another."""
         past, moment, system = self._past, transaction.transaction_id, self._audience.system
         if not (system and transaction.kind in _OF_SOURCES and transaction.is_small):

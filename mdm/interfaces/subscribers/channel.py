@@ -1,6 +1,6 @@
 """What every channel has in common."""
 
-from mdm.interfaces.subscribers.messages import Batch
+from mdm.interfaces.subscribers.messages import MessageBatch
 from mdm.model.errors import MdmError
 
 UNTRUSTED = (
@@ -27,7 +27,7 @@ class CopyLostError(MdmError):
 
 
 class Channel:
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         """Returns only once the other side has stored every message."""
         raise NotImplementedError
 

@@ -6,11 +6,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from mdm.interfaces.subscribers.audience import Audience
-from mdm.interfaces.subscribers.changes import Changes
+from mdm.interfaces.subscribers.changes import ChangeMessages
 from mdm.interfaces.subscribers.messages import Outgoing, envelope
 from mdm.interfaces.subscribers.past import Past
-from mdm.interfaces.subscribers.positions import Position, at_head, committed_at
-from mdm.interfaces.subscribers.window import Transaction, read_window
+from mdm.interfaces.subscribers.positions import FeedPosition, at_head, committed_at
+from mdm.interfaces.subscribers.window import FeedTransaction, read_window
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
@@ -24,11 +24,13 @@ _LEAST_READ, _MOST_READ, _LONGEST_SECONDS = 200, 6000, 1
 
 class Composed(NamedTuple):
     outgoing: list[Outgoing]
-    end: Position
+    end: FeedPosition
     """Where it stands after them all, past any events that are not for it."""
 
 
-def compose(database: Database, audience: Audience, start: Position, wanted: int, people: Collection[str]) -> Composed:
+def compose(
+    database: Database, audience: Audience, start: FeedPosition, wanted: int, people: Collection[str]
+) -> Composed:
     """About `wanted` messages, if there are so many and they are quickly found."""
     outgoing: list[Outgoing] = []
     position, deadline = start, time.monotonic() + _LONGEST_SECONDS
@@ -56,12 +58,14 @@ def _within(size: int) -> int:
     return min(max(size, _LEAST_READ), _MOST_READ)
 
 
-def _break_in(transaction: Transaction) -> str | None:
+def _break_in(transaction: FeedTransaction) -> str | None:
     """Why no changes lead from the index before it to the index after it."""
     return "load" if transaction.kind == "load" else "restore" if transaction.events[0].kind == "rewound" else None
 
 
-def _of_changes(index: Connection, audience: Audience, start: Position, size: int, people: Collection[str]) -> Composed:
+def _of_changes(
+    index: Connection, audience: Audience, start: FeedPosition, size: int, people: Collection[str]
+) -> Composed:
     window = read_window(index, start.last_event, size)
     if not window:
         head = at_head(index, audience)
@@ -73,12 +77,12 @@ def _of_changes(index: Connection, audience: Audience, start: Position, size: in
         end = end._replace(last_event=last_id(index, schema.events, last.transaction_id))
         why = _break_in(last)
         return Composed([], end.afresh(audience.snapshot_for(why), why if why == "restore" else None))
-    outgoing = list(Changes(index, audience, changes, people).after(start))
+    outgoing = list(ChangeMessages(index, audience, changes, people).after(start))
     return Composed(outgoing, end._replace(last_event=last.events[-1].event_id))
 
 
-def _of_snapshot(index: Connection, audience: Audience, start: Position, size: int) -> Composed:
-    def notice(kind: str, reason: str | None, then: Position) -> Composed:
+def _of_snapshot(index: Connection, audience: Audience, start: FeedPosition, size: int) -> Composed:
+    def notice(kind: str, reason: str | None, then: FeedPosition) -> Composed:
         message = envelope(start, kind, kind, audience.entity_type) | {"reason": reason}
         return Composed([Outgoing(message, None, then)], then)
 

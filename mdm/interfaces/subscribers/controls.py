@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.courier import Route
-from mdm.interfaces.subscribers.health import Health
-from mdm.interfaces.subscribers.positions import Position, at_head, back_to, move
+from mdm.interfaces.subscribers.health import CourierHealth
+from mdm.interfaces.subscribers.positions import FeedPosition, at_head, back_to, move
 from mdm.model.access import Caller
 from mdm.services.live.errors import ConflictError
 from mdm.store.database import Connection
@@ -19,7 +19,7 @@ def retry(opened: OpenedHub, name: str) -> None:
     if name not in opened.hub.config.inbound:
         Audience(opened.hub.config, name)
     for route in (Route("subscribers", name), Route("inbound", name)):
-        Health(opened.access.database, str(route)).end_wait()
+        CourierHealth(opened.access.database, str(route)).end_wait()
 
 
 def send_snapshot(opened: OpenedHub, caller: Caller, name: str, *, skip_backlog: bool = False) -> None:
@@ -28,7 +28,7 @@ def send_snapshot(opened: OpenedHub, caller: Caller, name: str, *, skip_backlog:
     if not audience.wants("snapshot") and not skip_backlog:
         raise ConflictError(f"The subscriber {name} takes no snapshots. Add 'snapshot' to its 'events'.")
 
-    def step(index: Connection, old: Position) -> Position:
+    def step(index: Connection, old: FeedPosition) -> FeedPosition:
         start = at_head(index, audience) if skip_backlog else old
         return start.afresh(audience.snapshot_for("request"), old.rewound)
 
@@ -46,7 +46,7 @@ def rewind(opened: OpenedHub, caller: Caller, name: str, to: datetime | int) -> 
         if to > datetime.now(UTC):
             raise ConflictError("That time has not come yet. A time with no zone is in UTC.")
 
-    def step(index: Connection, old: Position) -> Position:
+    def step(index: Connection, old: FeedPosition) -> FeedPosition:
         if is_empty(index):
             raise ConflictError("The index is empty, so there is nothing to send again.")
         number = to if isinstance(to, int) else last_before(index, to)

@@ -11,8 +11,8 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.opened_hub import HubChangedError, OpenedHub
 from mdm.interfaces.subscribers.channel import DeliveryError
 from mdm.interfaces.subscribers.delivering import Delivery
-from mdm.interfaces.subscribers.health import Health
-from mdm.interfaces.subscribers.job import Job
+from mdm.interfaces.subscribers.health import CourierHealth
+from mdm.interfaces.subscribers.job import CourierJob
 from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.services.failures import describe
@@ -84,7 +84,7 @@ class Courier:
             self.stopping.wait(_STANDBY)
 
     @contextmanager
-    def _leased(self, opened: OpenedHub) -> Iterator[tuple[Job, Health, Lease] | None]:
+    def _leased(self, opened: OpenedHub) -> Iterator[tuple[CourierJob, CourierHealth, Lease] | None]:
         if self.route not in routes_of(opened.hub.config):
             yield None
             return
@@ -93,7 +93,7 @@ class Courier:
             if not lease:
                 yield None
                 return
-            (health := Health(store, str(self.route))).began()
+            (health := CourierHealth(store, str(self.route))).began()
             try:
                 with closing(self._job(opened, health, lease)) as job:
                     yield job, health, lease
@@ -101,14 +101,14 @@ class Courier:
                 with suppress(DatabaseError):
                     health.seen(running=False)
 
-    def _job(self, opened: OpenedHub, health: Health, lease: Lease) -> Job:
+    def _job(self, opened: OpenedHub, health: CourierHealth, lease: Lease) -> CourierJob:
         if self.route.section == "subscribers":
             return Delivery(opened, self.route.name, health, lease)
         from mdm.interfaces.subscribers.inbound import Intake
 
         return Intake(opened, self.route.name, health, lease)
 
-    def _work(self, opened: OpenedHub, job: Job, health: Health, lease: Lease) -> None:
+    def _work(self, opened: OpenedHub, job: CourierJob, health: CourierHealth, lease: Lease) -> None:
         """Until the settings change, or the hub's own database fails."""
         beat, waiting = time.monotonic(), False
         while not self.stopping.is_set() and self._master.opened is opened:
@@ -131,7 +131,7 @@ class Courier:
                 waiting = True
 
 
-def _note_failure(health: Health, error: Exception) -> float:
+def _note_failure(health: CourierHealth, error: Exception) -> float:
     return health.failed(_problem(error), error.wait if isinstance(error, DeliveryError) else 0)
 
 

@@ -7,11 +7,11 @@ from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.channel import Channel, CopyLostError, TooLargeError
 from mdm.interfaces.subscribers.composing import EVENTS_A_CHANGE, compose
-from mdm.interfaces.subscribers.health import Health
-from mdm.interfaces.subscribers.job import Job
+from mdm.interfaces.subscribers.health import CourierHealth
+from mdm.interfaces.subscribers.job import CourierJob
 from mdm.interfaces.subscribers.ledger import note_acknowledged, note_try
-from mdm.interfaces.subscribers.messages import Batch, Outgoing
-from mdm.interfaces.subscribers.positions import Position, advance, enrol
+from mdm.interfaces.subscribers.messages import MessageBatch, Outgoing
+from mdm.interfaces.subscribers.positions import FeedPosition, advance, enrol
 from mdm.store.accounts import users
 from mdm.store.counters import read_counters
 from mdm.store.leases import Lease
@@ -22,8 +22,8 @@ _FRESH_SECONDS = 2
 _IDLE_SECONDS = 20
 
 
-class Delivery(Job):
-    def __init__(self, opened: OpenedHub, name: str, health: Health, lease: Lease) -> None:
+class Delivery(CourierJob):
+    def __init__(self, opened: OpenedHub, name: str, health: CourierHealth, lease: Lease) -> None:
         self._index, self._store = opened.live.database, opened.access.database
         self._audience, self._health, self._lease = Audience(opened.hub.config, name), health, lease
         self._channel = _channel(opened, self._audience)
@@ -54,7 +54,7 @@ class Delivery(Job):
     def close(self) -> None:
         self._channel.close()
 
-    def _is_due(self, position: Position, hurry: bool) -> bool:
+    def _is_due(self, position: FeedPosition, hurry: bool) -> bool:
         if position.rewound or position.snapshot:
             return True
         with self._index.glancing() as connection:
@@ -68,9 +68,9 @@ class Delivery(Job):
         with self._store.glancing() as connection:
             return set(read_column(connection, users.c.name))
 
-    def _deliver(self, position: Position, outgoing: Sequence[Outgoing]) -> Position | None:
+    def _deliver(self, position: FeedPosition, outgoing: Sequence[Outgoing]) -> FeedPosition | None:
         """None if the position has been moved some other way."""
-        batch, then = Batch.of(outgoing), outgoing[-1].then._replace(unanswered=0)
+        batch, then = MessageBatch.of(outgoing), outgoing[-1].then._replace(unanswered=0)
         self._lease()
         with self._store.writing() as connection:
             if not advance(connection, position, position._replace(unanswered=len(outgoing))):

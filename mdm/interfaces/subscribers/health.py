@@ -11,7 +11,7 @@ from mdm.store.rows import add_rows, change_rows, read_rows, read_value
 FIRST_WAIT, LONGEST_WAIT, LONGEST_ASKED_WAIT = 1, 300, 3600
 
 
-class Health:
+class CourierHealth:
     def __init__(self, store: Database, courier: str) -> None:
         self._store, self._name = store, courier
 

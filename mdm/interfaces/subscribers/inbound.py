@@ -7,9 +7,9 @@ from pika.adapters.blocking_connection import BlockingChannel
 
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.broker import connect, declared, disconnect, faults_reported
-from mdm.interfaces.subscribers.health import Health
-from mdm.interfaces.subscribers.inbound_messages import Reading
-from mdm.interfaces.subscribers.job import Job
+from mdm.interfaces.subscribers.health import CourierHealth
+from mdm.interfaces.subscribers.inbound_messages import InboundParser
+from mdm.interfaces.subscribers.job import CourierJob
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import append
 from mdm.store.leases import Lease
@@ -18,11 +18,11 @@ _PREFETCH, _MOST_BYTES = 2000, 32 << 20
 _WAIT, _GATHER = 0.3, 0.005
 
 
-class Intake(Job):
-    def __init__(self, opened: OpenedHub, name: str, health: Health, lease: Lease) -> None:
+class Intake(CourierJob):
+    def __init__(self, opened: OpenedHub, name: str, health: CourierHealth, lease: Lease) -> None:
         self._opened, self._health, self._lease = opened, health, lease
         self._settings = opened.hub.config.inbound[name]
-        self._reading = Reading(opened.hub.config, name, opened.live.bar)
+        self._reading = InboundParser(opened.hub.config, name, opened.live.bar)
         self._connection: pika.BlockingConnection | None = None
         self._channel: BlockingChannel | None = None
         self._arrived: list[tuple[int, bytes]] = []

@@ -29,7 +29,7 @@ class _Change(BaseModel, extra="forbid"):
     reason: Annotated[str, Field(max_length=2000, pattern=_NO_NUL)] | None = None
 
 
-class Reading:
+class InboundParser:
     def __init__(self, config: HubConfig, name: str, bar: block_list.Bar) -> None:
         settings = config.inbound[name]
         self._system, self._bar = settings.system, bar

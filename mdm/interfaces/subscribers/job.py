@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 
-class Job(ABC):
+class CourierJob(ABC):
     @abstractmethod
     def step(self, *, hurry: bool = False) -> bool:
         """Does a little, and says whether there may be more to do at once. With `hurry`, it lets nothing gather."""

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, Field
 
 from mdm.interfaces.subscribers.audience import Audience
-from mdm.interfaces.subscribers.messages import Batch, Outgoing
+from mdm.interfaces.subscribers.messages import MessageBatch, Outgoing
 from mdm.services.live.errors import NotFoundError
 from mdm.store.database import Connection, Database
 from mdm.store.deliveries import deliveries, sent, sent_of
@@ -33,7 +33,7 @@ class Sent(BaseModel):
 
 
 def note_try(
-    store: Database, connection: Connection, audience: Audience, batch: Batch, outgoing: Sequence[Outgoing]
+    store: Database, connection: Connection, audience: Audience, batch: MessageBatch, outgoing: Sequence[Outgoing]
 ) -> None:
     if change_rows(connection, deliveries, {"tries": deliveries.c.tries + 1}, delivery_id=batch.number):
         return
@@ -49,7 +49,7 @@ def note_try(
     store.backend.write_rows(connection, sent, rows, False)
 
 
-def note_acknowledged(connection: Connection, batch: Batch) -> None:
+def note_acknowledged(connection: Connection, batch: MessageBatch) -> None:
     change_rows(connection, deliveries, {"acknowledged_at": datetime.now(UTC)}, delivery_id=batch.number)
 
 

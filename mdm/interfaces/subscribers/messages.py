@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from mdm.interfaces.subscribers.positions import Position
+from mdm.interfaces.subscribers.positions import FeedPosition
 
 Message = dict[str, Any]
 
@@ -14,24 +14,24 @@ class Outgoing(NamedTuple):
     message: Message
     entity_id: int | None
     """None for a notice about the feed itself."""
-    then: Position
+    then: FeedPosition
     """Where the subscriber stands once it has acknowledged this."""
 
 
 @dataclass(frozen=True)
-class Batch:
+class MessageBatch:
     number: int
     """The same whenever the same messages are sent."""
     messages: list[Message]
 
     @classmethod
-    def of(cls, outgoing: Sequence[Outgoing]) -> "Batch":
+    def of(cls, outgoing: Sequence[Outgoing]) -> "MessageBatch":
         messages = [own.message for own in outgoing]
         digest = sha256(" ".join(own["id"] for own in messages).encode()).digest()
         return cls(int.from_bytes(digest[:8]) >> 1, messages)
 
 
-def envelope(position: Position, key: int | str, kind: str, entity_type: str) -> Message:
+def envelope(position: FeedPosition, key: int | str, kind: str, entity_type: str) -> Message:
     """What every message has. Its version and time are those of the position's transaction."""
     feed = f"{position.feed:014x}"
     return {

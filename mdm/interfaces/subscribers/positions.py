@@ -20,7 +20,7 @@ _CLOCK_TICK = timedelta(milliseconds=20)
 """A file's time may lag by so much."""
 
 
-class Position(NamedTuple):
+class FeedPosition(NamedTuple):
     """A row of `mdm_subscriptions`. A snapshot shows the index as `last_transaction` left it."""
 
     subscriber: str
@@ -34,7 +34,7 @@ class Position(NamedTuple):
     snapshot_after: int | None = None
     unanswered: int = 0
 
-    def afresh(self, snapshot: str | None, rewound: str | None = None) -> "Position":
+    def afresh(self, snapshot: str | None, rewound: str | None = None) -> "FeedPosition":
         """In a new feed. A notice or a snapshot that it was still owed is not lost."""
         owed = self._replace(rewound=rewound or self.rewound, snapshot=snapshot or self.snapshot)
         return owed._replace(feed=secrets.randbits(56), snapshot_after=None, unanswered=0)
@@ -48,19 +48,19 @@ def committed_at(index: Connection, transaction_id: int) -> datetime | None:
     )
 
 
-def at_head(index: Connection, audience: Audience) -> Position:
+def at_head(index: Connection, audience: Audience) -> FeedPosition:
     last = read_counters(index)
     time = committed_at(index, last.last_transaction)
-    return Position(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope).afresh(None)
+    return FeedPosition(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope).afresh(None)
 
 
-def back_to(index: Connection, position: Position, transaction_id: int) -> Position:
+def back_to(index: Connection, position: FeedPosition, transaction_id: int) -> FeedPosition:
     event = min(last_id(index, schema.events, transaction_id), position.last_event)
     time = committed_at(index, transaction_id)
     return position._replace(last_event=event, last_transaction=transaction_id, committed_at=time)
 
 
-def _first(index: Connection, audience: Audience) -> Position:
+def _first(index: Connection, audience: Audience) -> FeedPosition:
     """From when `mdm.yaml` was saved, so that it misses nothing that was written before a sender first ran."""
     head = at_head(index, audience)
     if is_empty(index):
@@ -72,19 +72,19 @@ def _first(index: Connection, audience: Audience) -> Position:
     return start.afresh(audience.snapshot_for("start") if audience.settings.start == "snapshot" and number else None)
 
 
-def read_position(store: Connection, subscriber: str) -> Position | None:
-    return next((Position(**row) for row in read_rows(store, subscriptions, subscriber=subscriber)), None)
+def read_position(store: Connection, subscriber: str) -> FeedPosition | None:
+    return next((FeedPosition(**row) for row in read_rows(store, subscriptions, subscriber=subscriber)), None)
 
 
-def advance(store: Connection, old: Position, new: Position) -> bool:
+def advance(store: Connection, old: FeedPosition, new: FeedPosition) -> bool:
     """False if an operator or another process has moved it since it was read."""
     unmoved = {name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after")}
     return bool(change_rows(store, subscriptions, new._asdict(), **unmoved))
 
 
 def move(
-    index: Database, store: Database, audience: Audience, step: Callable[[Connection, Position], Position]
-) -> Position:
+    index: Database, store: Database, audience: Audience, step: Callable[[Connection, FeedPosition], FeedPosition]
+) -> FeedPosition:
     """Applies `step` to the subscriber's position, which is first made if the subscriber is new."""
     while True:
         with store.writing() as connection, index.reading() as reading:
@@ -95,10 +95,10 @@ def move(
                 return new
 
 
-def enrol(index: Database, store: Database, audience: Audience, *, rescope: bool = True) -> Position:
+def enrol(index: Database, store: Database, audience: Audience, *, rescope: bool = True) -> FeedPosition:
     """With `rescope`, one whose view or filter has changed is owed a snapshot: what it holds is out of date."""
 
-    def rescoped(_: Connection, old: Position) -> Position:
+    def rescoped(_: Connection, old: FeedPosition) -> FeedPosition:
         if old.scope == audience.scope or not rescope:
             return old
         return old._replace(scope=audience.scope).afresh(audience.snapshot_for("view"))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.courier import Route, routes_of
-from mdm.interfaces.subscribers.positions import Position, committed_at, read_position
+from mdm.interfaces.subscribers.positions import FeedPosition, committed_at, read_position
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection
@@ -65,7 +65,7 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
     return standings
 
 
-def _backlog(index: Connection, position: Position) -> dict[str, Any]:
+def _backlog(index: Connection, position: FeedPosition) -> dict[str, Any]:
     if is_empty(index) or not (events := rows_after(index, schema.events, position.last_event, 1)):
         return {}
     first = events[0]

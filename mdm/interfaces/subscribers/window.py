@@ -11,7 +11,7 @@ from mdm.store.live_queries import fetch
 _WHOLE_UP_TO = 1000
 
 
-class Event(NamedTuple):
+class FeedEvent(NamedTuple):
     event_id: int
     transaction_id: int
     entity_id: int
@@ -20,14 +20,14 @@ class Event(NamedTuple):
     other_id: int
 
 
-class Transaction(NamedTuple):
+class FeedTransaction(NamedTuple):
     transaction_id: int
     kind: str
     actor: str
     committed_at: datetime
     first_event: int | None
     last_event: int | None
-    events: list[Event]
+    events: list[FeedEvent]
     """Those in the window, which may include some from before its start."""
 
     @property
@@ -35,10 +35,10 @@ class Transaction(NamedTuple):
         return bool(self.first_event and self.last_event and self.last_event - self.first_event < _WHOLE_UP_TO)
 
 
-def read_window(index: Connection, after: int, size: int) -> list[Transaction]:
+def read_window(index: Connection, after: int, size: int) -> list[FeedTransaction]:
     events = _events(index, after, size)
     rows = fetch(index, queries.TRANSACTIONS, {event.transaction_id for event in events})
-    found = {row[0]: Transaction._make((*row, [])) for row in rows}
+    found = {row[0]: FeedTransaction._make((*row, [])) for row in rows}
     for event in events:
         found[event.transaction_id].events.append(event)
     window = [found[number] for number in sorted(found)]
@@ -49,5 +49,5 @@ def read_window(index: Connection, after: int, size: int) -> list[Transaction]:
     return window
 
 
-def _events(index: Connection, after: int, most: int) -> Sequence[Event]:
-    return [*map(Event._make, index.execute(queries.EVENTS_AFTER, {"after": after, "most": most}).all())]
+def _events(index: Connection, after: int, most: int) -> Sequence[FeedEvent]:
+    return [*map(FeedEvent._make, index.execute(queries.EVENTS_AFTER, {"after": after, "most": most}).all())]

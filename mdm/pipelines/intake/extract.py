@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from mdm.connectors.sources import read_source
 from mdm.connectors.stores import LocalStore, RemoteFile, open_store, settled_files
-from mdm.connectors.table import Since, Table
+from mdm.connectors.table import FromWatermark, Table
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 from mdm.model.rows import PROBLEM, TEXT
@@ -63,7 +63,12 @@ def location_state(hub: Hub, location: Location) -> list[object]:
 
 
 def extract(
-    hub: Hub, source: str, folder: Path, *, files: Sequence[RemoteFile] | None = None, since: Since | None = None
+    hub: Hub,
+    source: str,
+    folder: Path,
+    *,
+    files: Sequence[RemoteFile] | None = None,
+    since: FromWatermark | None = None,
 ) -> Extracted:
     """`files` chooses among those of `list_files`, and `since` among a database's rows."""
     taken_at = datetime.now(UTC)

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel
 
 from mdm.model.attributes import Attribute, Origin, kind_of
-from mdm.model.cleansing import Frequency, Rule, visible_fields
+from mdm.model.cleansing import CleansingRule, Frequency, visible_fields
 from mdm.model.entity_type import EntityType
 from mdm.model.rows import POSITION
 from mdm.model.sql import formula
@@ -19,7 +19,7 @@ from mdm.pipelines.intake.appending import appending
 from mdm.pipelines.intake.cleanse import scan_good, slices, split_rows
 from mdm.pipelines.intake.extract import scan, scan_rows
 from mdm.quality.cleanser import SourceCounts
-from mdm.quality.findings import FieldSummary, Finding, findings_for
+from mdm.quality.findings import FieldSummary, ProfileFinding, findings_for
 from mdm.quality.mapping import SourceMapping, records_schema
 from mdm.quality.profiler import ColumnProfile, FrequencyProfile, count_values, profile_column
 from mdm.quality.steps import child_rows
@@ -38,7 +38,7 @@ _NOTHING_ALONE = (
 )  # fmt: skip
 
 
-class Side(BaseModel):
+class ProfiledRecords(BaseModel):
     """A source's records before cleansing, or after it."""
 
     rows: int
@@ -50,15 +50,15 @@ class SourceProfile(BaseModel):
     entity_type: str
     rows: int
     columns: list[ColumnProfile]
-    before: Side
-    after: Side | None = None
+    before: ProfiledRecords
+    after: ProfiledRecords | None = None
 
 
 class Profiled(BaseModel):
     """Holds common values, so it belongs in the hub's files and not in a log."""
 
     sources: dict[str, SourceProfile]
-    findings: dict[str, list[Finding]] = {}
+    findings: dict[str, list[ProfileFinding]] = {}
     """By entity type, and of the records after cleansing where those are known."""
 
     @classmethod
@@ -134,7 +134,7 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
     ), records
 
 
-def _side(mapping: SourceMapping, records: pl.LazyFrame, known: Mapping[str, ColumnProfile]) -> Side:
+def _side(mapping: SourceMapping, records: pl.LazyFrame, known: Mapping[str, ColumnProfile]) -> ProfiledRecords:
     entity = mapping.entity
     filled = {
         f"{child}.{field}" for child, lists in mapping.source.children.items() for own in lists for field in own.fields
@@ -151,7 +151,7 @@ def _side(mapping: SourceMapping, records: pl.LazyFrame, known: Mapping[str, Col
     with ThreadPoolExecutor(_THREADS) as pool:
         fields = dict(zip(names, pool.map(field, names), strict=True))
     frequencies = [_frequency(records, entity, frequency) for frequency in entity.profiling.frequencies]
-    return Side(rows=records.select(pl.len()).collect().item(), fields=fields, frequencies=frequencies)
+    return ProfiledRecords(rows=records.select(pl.len()).collect().item(), fields=fields, frequencies=frequencies)
 
 
 def _values(records: pl.LazyFrame, child: str, names: list[str]) -> pl.DataFrame:
@@ -180,7 +180,9 @@ def _finish(hub: Hub, profiled: Profiled, records: Mapping[str, pl.LazyFrame], f
     return profiled
 
 
-def _findings(hub: Hub, entity_type: str, sides: list[Side], records: list[pl.LazyFrame]) -> Iterator[Finding]:
+def _findings(
+    hub: Hub, entity_type: str, sides: list[ProfiledRecords], records: list[pl.LazyFrame]
+) -> Iterator[ProfileFinding]:
     entity = hub.config.entity_types[entity_type]
     sample = pl.concat([own.head(_SAMPLE).collect() for own in records], how="diagonal")
     conventions = infer_conventions(sample, entity, hub.config)
@@ -190,7 +192,10 @@ def _findings(hub: Hub, entity_type: str, sides: list[Side], records: list[pl.La
         if profiles := [side.fields[name] for side in sides if name in side.fields]:
             is_usable = _usability(standardizer, entity, name, systems)
             for finding in findings_for(FieldSummary(name, field, profiles), is_usable, entity.matching.max_block):
-                if not finding.rule or Rule(**finding.rule).model_dump(exclude={"on_failure", "message"}) not in have:
+                if (
+                    not finding.rule
+                    or CleansingRule(**finding.rule).model_dump(exclude={"on_failure", "message"}) not in have
+                ):
                     yield finding
     if entity.matching.keys:
         from mdm.pipelines.intake.profile_keys import key_findings

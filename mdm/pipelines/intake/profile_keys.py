@@ -12,7 +12,7 @@ from mdm.match.systems import RecordSystems
 from mdm.match.values import encode_frame
 from mdm.model.config import HubConfig
 from mdm.model.matching import Matching
-from mdm.quality.findings import Finding
+from mdm.quality.findings import ProfileFinding
 from mdm.standardize import Conventions, Standardizer
 
 _SLICE = 500_000
@@ -20,7 +20,7 @@ _SLICE = 500_000
 
 def key_findings(
     config: HubConfig, entity_type: str, sources: Sequence[pl.LazyFrame], conventions: Conventions
-) -> Iterator[Finding]:
+) -> Iterator[ProfileFinding]:
     entity = config.entity_types[entity_type]
     plans = [
         KeyPlan(parts=key.parts, max_block=key.limit(entity.matching.max_block), empty=key.empty)
@@ -53,4 +53,4 @@ def key_findings(
                 f"{len(large):,} of its {len(sizes):,} blocks are over the limit of {plan.max_block:,} records, and "
                 f"the largest has {large.max():,}. They hold {pairs:,} pairs until they are split. Add a part to it."
             )
-            yield Finding(kind="key", subject=plan.name, text=text)
+            yield ProfileFinding(kind="key", subject=plan.name, text=text)

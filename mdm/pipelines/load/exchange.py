@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from mdm.connectors.shelves import Shelf, open_shelf
+from mdm.connectors.drop_folders import DropFolder, open_drop_folder
 from mdm.model.config import HubConfig
 from mdm.model.locations import Location
 from mdm.pipelines.fingerprints import named_files
-from mdm.pipelines.load.parts import Bench, Job, finishing, job_config, turn_of
+from mdm.pipelines.load.parts import Job, PartContext, finishing, job_config, turn_of
 from mdm.pipelines.manifest import digest
 from mdm.services.hub import Hub
 
@@ -39,21 +39,21 @@ class Exchange:
         return cls(operations.exchange, hub.folder, f"mdm-{digest(hub.folder, mark.read_text())[:16]}", files)
 
     def send(self, job: Job) -> None:
-        with self._shelf() as shelf:
-            shelf.clear(self.prefix)
+        with self._drop() as drop:
+            drop.clear(self.prefix)
             for number, name in enumerate(self.hub_files):
-                shelf.put(self.hub / name, self._name(job, f"hub-{number}"))
+                drop.put(self.hub / name, self._name(job, f"hub-{number}"))
             for name in job.inputs:
-                shelf.put(job.folder / name, self._name(job, name))
+                drop.put(job.folder / name, self._name(job, name))
 
     def do_part(self, job: Job, part: int) -> list[str]:
         """Runs on a worker, and leaves no personal data on its disk."""
-        with turn_of(job), self._shelf() as shelf, TemporaryDirectory(prefix="mdm-") as scratch:
+        with turn_of(job), self._drop() as drop, TemporaryDirectory(prefix="mdm-") as scratch:
 
             def fetch(name: str, to: Path | None = None) -> Path:
                 file = to or Path(scratch, "in", name)
                 file.parent.mkdir(parents=True, exist_ok=True)
-                shelf.get(self._name(job, name), file)
+                drop.get(self._name(job, name), file)
                 return file
 
             @cache
@@ -68,29 +68,29 @@ class Exchange:
                 return job_config(job, hub)
 
             (out := Path(scratch, "out")).mkdir()
-            job.work(Bench(config, fetch, out, job.key), part)
+            job.work(PartContext(config, fetch, out, job.key), part)
             # A worker that was given up for lost may still be writing, so each attempt has names of its own.
             folder = self._name(job, f"out-{part}-{uuid4().hex}")
             for file in out.iterdir():
-                shelf.put(file, f"{folder}/{file.name}")
+                drop.put(file, f"{folder}/{file.name}")
             return [f"{folder}/{file.name}" for file in out.iterdir()]
 
     def collect(self, job: Job, part: int, files: list[str]) -> None:
-        with self._shelf() as shelf, finishing(job, part) as out:
+        with self._drop() as drop, finishing(job, part) as out:
             for name in files:
-                shelf.get(name, out / Path(name).name)
+                drop.get(name, out / Path(name).name)
 
     def clear(self) -> None:
-        with self._shelf() as shelf:
-            shelf.clear(self.prefix)
+        with self._drop() as drop:
+            drop.clear(self.prefix)
 
     def _name(self, job: Job, name: str) -> str:
         return f"{self.prefix}/{job.folder.name}/{name}"
 
     @contextmanager
-    def _shelf(self) -> Iterator[Shelf]:
-        with open_shelf(self.location, self.hub) as shelf:
-            yield shelf
+    def _drop(self) -> Iterator[DropFolder]:
+        with open_drop_folder(self.location, self.hub) as drop:
+            yield drop
 
 
 def _kit(job: Job) -> Path:

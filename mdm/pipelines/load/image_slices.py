@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import BaseModel
 from sqlalchemy import Table, select
 
-from mdm.pipelines.load.parts import Bench, forget
+from mdm.pipelines.load.parts import PartContext, forget
 from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
@@ -40,17 +40,17 @@ def keys_file(bucket: int) -> str:
     return f"keys-{bucket}.parquet"
 
 
-def make_slice(bench: Bench, part: int) -> None:
+def make_slice(context: PartContext, part: int) -> None:
     forget()
-    slicing = Slicing.model_validate_json(bench.file(SLICING).read_bytes())
-    model = FrozenModel(slicing.model_id, slicing.entity_type, bench.config(), slicing.body)
-    records = pl.read_parquet(bench.file(slice_file(part)), glob=False).sort("_record_id")
+    slicing = Slicing.model_validate_json(context.file(SLICING).read_bytes())
+    model = FrozenModel(slicing.model_id, slicing.entity_type, context.config(), slicing.body)
+    records = pl.read_parquet(context.file(slice_file(part)), glob=False).sort("_record_id")
     records = records.with_columns(_received_at=pl.lit(slicing.received_at))
     with ThreadPoolExecutor(1) as beside:
-        keys = beside.submit(_write_keys, model, records, bench.out)
+        keys = beside.submit(_write_keys, model, records, context.out)
         for table, rows in _tables(model, records, slicing.counters):
             if rows.height:
-                write_rows(table, rows, slicing.counters.last_transaction, bench.out / f"{table.name}.parquet")
+                write_rows(table, rows, slicing.counters.last_transaction, context.out / f"{table.name}.parquet")
         keys.result()
 
 

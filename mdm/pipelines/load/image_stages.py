@@ -13,7 +13,7 @@ from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.load.image import ImageWriter, scan_table
-from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.matching.frozen_model import FrozenModel
@@ -46,7 +46,7 @@ class Draft:
     started: float
 
 
-def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
+def draft_image(plan: LoadPlan, staged: Staged) -> Draft | Manifest:
     """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
     from mdm.pipelines.intake.cleanse import records_path, rejects_path
     from mdm.pipelines.intake.extract import Extracted
@@ -73,7 +73,7 @@ def draft_image(plan: Plan, staged: Staged) -> Draft | Manifest:
     return Draft(writer, rules, inputs, before, started)
 
 
-def finish_image(plan: Plan, staged: Staged, draft: Draft) -> Manifest:
+def finish_image(plan: LoadPlan, staged: Staged, draft: Draft) -> Manifest:
     writer = draft.writer
     writer.finish()
     _balance(staged, writer)
@@ -112,11 +112,11 @@ def _balance(staged: Staged, writer: ImageWriter) -> None:
         )
 
 
-def leave_for_sign_off(plan: Plan, image: Manifest) -> None:
+def leave_for_sign_off(plan: LoadPlan, image: Manifest) -> None:
     update_state(plan.open_hub(), signed_off=image.content)
 
 
-def load_image(plan: Plan, image: Manifest, progress: Progress) -> bool:
+def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:
     """False if the index holds this image already, as it does after a crash that followed the commit."""
     hub = plan.open_hub()
     before, after = Counters(**image.summary["before"]), Counters(**image.summary["after"])

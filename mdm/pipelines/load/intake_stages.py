@@ -9,7 +9,7 @@ from typing import Any
 from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.intake.corrections import CORRECTIONS
-from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.manifest import Manifest, digest, file_digest, once
 from mdm.services.hub import Hub
 from mdm.services.load_state import stage_folder
@@ -23,7 +23,7 @@ def import_engines(hub: Hub) -> None:
     import_module("mdm.pipelines.intake.cleanse").import_expectations(hub)
 
 
-def extract_source(plan: Plan, source: str) -> Manifest:
+def extract_source(plan: LoadPlan, source: str) -> Manifest:
     from mdm.pipelines.intake.extract import extract
 
     hub = plan.open_hub()
@@ -40,7 +40,7 @@ def extract_source(plan: Plan, source: str) -> Manifest:
     return once(stage_folder(hub, Stage.EXTRACT) / source, inputs, make)
 
 
-def profile_sources(plan: Plan, extracts: Extracts) -> Manifest:
+def profile_sources(plan: LoadPlan, extracts: Extracts) -> Manifest:
     hub = plan.open_hub()
 
     def make(folder: Path) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def profile_sources(plan: Plan, extracts: Extracts) -> Manifest:
     return _with_page(hub, once(stage_folder(hub, Stage.PROFILE), _inputs(hub, Stage.PROFILE, extracts), make))
 
 
-def cleanse_sources(plan: Plan, extracts: Extracts) -> Manifest:
+def cleanse_sources(plan: LoadPlan, extracts: Extracts) -> Manifest:
     hub = plan.open_hub()
 
     def make(folder: Path) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.pipelines.load.inheritance import bring_over
-from mdm.pipelines.load.parts import Bench, Job, forget, remembered
+from mdm.pipelines.load.parts import Job, PartContext, forget, remembered
 from mdm.services.matching.bulk import BulkMatch, Encoded, new_model, systems_of, thread_pool, train_matcher
 from mdm.services.matching.results import MatchResults, MatchSummary
 from mdm.services.replacing import write_text
@@ -99,48 +99,48 @@ class MatchStage:
         write_table(results.suspects(), out / "suspects.parquet")
         return results.summary(links, pairs, self.config.euid)
 
-    def _bench(self) -> Bench:
-        return Bench(lambda: self.config, self.folder.joinpath, self.folder)
+    def _bench(self) -> PartContext:
+        return PartContext(lambda: self.config, self.folder.joinpath, self.folder)
 
 
-def _standardize(bench: Bench, part: int) -> None:
-    config, done = bench.config(), _read(bench.file(_SPLIT))
-    records = pl.read_parquet(bench.file(f"records-{part}.parquet"), glob=False)
+def _standardize(context: PartContext, part: int) -> None:
+    config, done = context.config(), _read(context.file(_SPLIT))
+    records = pl.read_parquet(context.file(f"records-{part}.parquet"), glob=False)
     standardizer = Standardizer(config, done.model.conventions)
 
     def write(number: int, attribute: Attribute) -> None:
         table = standardizer.attribute(records, attribute).with_columns(pl.col("record") + done.starts[part])
-        table.write_parquet(bench.out / f"{number}.parquet", compression="lz4", statistics=False)
+        table.write_parquet(context.out / f"{number}.parquet", compression="lz4", statistics=False)
 
     with thread_pool() as pool:
         list(pool.map(lambda pair: write(*pair), enumerate(config.entity_types[done.entity_type].attributes)))
 
 
-def _score(bench: Bench, partition: int) -> None:
-    links, pairs = remembered(bench.key, lambda: _read_match(bench)).matcher.score(partition)
-    pl.DataFrame({"pairs": [pairs]}).write_parquet(bench.out / "compared.parquet")
-    pl.DataFrame(links._asdict()).write_parquet(bench.out / "links.parquet", compression="lz4", statistics=False)
+def _score(context: PartContext, partition: int) -> None:
+    links, pairs = remembered(context.key, lambda: _read_match(context)).matcher.score(partition)
+    pl.DataFrame({"pairs": [pairs]}).write_parquet(context.out / "compared.parquet")
+    pl.DataFrame(links._asdict()).write_parquet(context.out / "links.parquet", compression="lz4", statistics=False)
 
 
-def _encoded(bench: Bench, done: _Progress) -> Encoded:
-    attributes = bench.config().entity_types[done.entity_type].attributes
+def _encoded(context: PartContext, done: _Progress) -> Encoded:
+    attributes = context.config().entity_types[done.entity_type].attributes
 
     def standard(attribute: Attribute) -> pl.DataFrame:
-        files = [bench.file(name) for name in _standard_files(done, attributes.index(attribute))]
+        files = [context.file(name) for name in _standard_files(done, attributes.index(attribute))]
         return pl.read_parquet(files, glob=False)
 
     with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
-        return Encoded.of(pl.read_parquet(bench.file("ids.parquet"), glob=False), attributes, standard, pool)
+        return Encoded.of(pl.read_parquet(context.file("ids.parquet"), glob=False), attributes, standard, pool)
 
 
-def _read_match(bench: Bench) -> BulkMatch:
-    config, done = bench.config(), _read(bench.file(_TRAINED))
-    encoded, attributes = _encoded(bench, done), config.entity_types[done.entity_type].attributes
+def _read_match(context: PartContext) -> BulkMatch:
+    config, done = context.config(), _read(context.file(_TRAINED))
+    encoded, attributes = _encoded(context, done), config.entity_types[done.entity_type].attributes
     systems = systems_of(encoded.ids["system"], config).take(encoded.order)
     with thread_pool() as pool:
         evidence = gather_evidence(attributes, encoded.values, systems, done.model, pool)
         matcher = BulkMatcher.frozen(evidence, done.model, pool)
-    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(bench.file("labels.parquet"))))
+    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(context.file("labels.parquet"))))
 
 
 def _standard_files(done: _Progress, attribute: int) -> list[str]:

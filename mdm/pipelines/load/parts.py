@@ -22,7 +22,7 @@ class Job:
     name: str
     folder: Path
     """Named after its contents, so that a worker left over from another run cannot write into it."""
-    work: Callable[["Bench", int], None]
+    work: Callable[["PartContext", int], None]
     parts: int
     inputs: tuple[str, ...]
     """The files within the folder that the parts read."""
@@ -43,7 +43,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Bench:
+class PartContext:
     """What a part is done with."""
 
     config: Callable[[], HubConfig]
@@ -124,4 +124,4 @@ def finishing(job: Job, part: int) -> Iterator[Path]:
 def do_part(job: Job, part: int) -> None:
     """For a worker that reaches the hub's folder."""
     with turn_of(job), finishing(job, part) as out:
-        job.work(Bench(lambda: job_config(job, job.hub), job.folder.joinpath, out, job.key), part)
+        job.work(PartContext(lambda: job_config(job, job.hub), job.folder.joinpath, out, job.key), part)

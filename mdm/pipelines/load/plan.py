@@ -20,7 +20,7 @@ from mdm.store.counters import Counters, read_counters
 from mdm.store.database import Database
 
 
-class Plan(BaseModel):
+class LoadPlan(BaseModel):
     """All that a task needs to find its work. It passes through Prefect: no secrets."""
 
     hub: Path
@@ -48,7 +48,7 @@ def choose_database(hub: Hub, url: str | None) -> Hub:
         return hub if url is None else move_hub(hub, database, expanded, url)
 
 
-def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> Plan:
+def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> LoadPlan:
     """`since` dates the extracts. No write that was queued for this load may count as older than they are."""
     if not hub.config.sources:
         raise ConfigError("mdm.yaml names no sources, so there is nothing to load.")
@@ -57,7 +57,7 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> Plan:
         loaded = connection.scalars(select(schema.loads.c.image)).all()
     if not full:
         refuse_if_writes_are_stranded(hub)
-    plan = Plan(
+    plan = LoadPlan(
         hub=hub.folder,
         settings=_settings_digest(hub),
         started_at=since or datetime.now(UTC),
@@ -79,7 +79,7 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> Plan:
     return plan.model_copy(update={"sources": _sources(hub)})
 
 
-def _from_sign_off(hub: Hub, plan: Plan, image: Manifest | None, signed_off: str) -> Plan:
+def _from_sign_off(hub: Hub, plan: LoadPlan, image: Manifest | None, signed_off: str) -> LoadPlan:
     remedy = "Run `mdm load --until image` to make a new one."
     if image is None or image.content != signed_off:
         raise MdmError(f"The image left for sign-off has been changed or removed. {remedy}")

@@ -12,12 +12,12 @@ from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.intake.cleanse import records_path
 from mdm.pipelines.load.match_stage import MatchStage
 from mdm.pipelines.load.parts import Job
-from mdm.pipelines.load.plan import Plan
+from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
 from mdm.services.load_state import stage_folder
 
 
-def types_to_match(plan: Plan, cleansed: Manifest) -> list[str]:
+def types_to_match(plan: LoadPlan, cleansed: Manifest) -> list[str]:
     filled = {source["entity_type"] for source in cleansed.summary["sources"].values() if source["good"]}
     if not filled:
         raise InputError(
@@ -28,7 +28,7 @@ def types_to_match(plan: Plan, cleansed: Manifest) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Matching:
+class MatchRun:
     """A match under way."""
 
     entity_type: str
@@ -41,7 +41,7 @@ class Matching:
         return self.slices.folder.parent
 
 
-def split_records(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching | Manifest:
+def split_records(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> MatchRun | Manifest:
     """Gives the manifest instead, if this match has been finished before."""
     hub, started = plan.open_hub(), time.time()
     folder, records = stage_folder(hub, Stage.MATCH) / entity_type, records_path(cleansed.folder, entity_type)
@@ -51,18 +51,18 @@ def split_records(plan: Plan, cleansed: Manifest, entity_type: str) -> Matching 
     parts = folder / f"parts-{inputs[:32]}"
     if not parts.exists():
         start_afresh(folder)
-    return Matching(entity_type, inputs, started, MatchStage(hub.config, entity_type, parts).split(records))
+    return MatchRun(entity_type, inputs, started, MatchStage(hub.config, entity_type, parts).split(records))
 
 
-def distribute_blocks(plan: Plan, matching: Matching) -> Job:
+def distribute_blocks(plan: LoadPlan, matching: MatchRun) -> Job:
     return _stage(plan, matching).train()
 
 
-def resolve_entities(plan: Plan, matching: Matching, scored: Job) -> Manifest:
+def resolve_entities(plan: LoadPlan, matching: MatchRun, scored: Job) -> Manifest:
     summary = _stage(plan, matching).resolve(scored, matching.folder).model_dump(mode="json")
     shutil.rmtree(scored.folder.rename(matching.folder / "spent"))  # Renamed, so that no run resumes from half of it.
     return Manifest.seal(matching.folder, matching.inputs, summary, time.time() - matching.started)
 
 
-def _stage(plan: Plan, matching: Matching) -> MatchStage:
+def _stage(plan: LoadPlan, matching: MatchRun) -> MatchStage:
     return MatchStage(plan.open_hub().config, matching.entity_type, matching.slices.folder)

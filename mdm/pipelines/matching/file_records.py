@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from mdm.connectors.locations import read_location
-from mdm.connectors.readers import Reading
+from mdm.connectors.readers import ReadOptions
 from mdm.connectors.sources import joined, open_source
 from mdm.connectors.table import Batch, Table
 from mdm.model.anonymity import NAME_THE_COLUMN, TYPE_THE_FIELD, refuse_anonymous_people
@@ -19,7 +19,7 @@ from mdm.model.errors import InputError
 from mdm.model.matching import OrganizationIs
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
-from mdm.quality.cleanser import Cleansing, SourceRows, cleanse_rows
+from mdm.quality.cleanser import CleansedRows, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
 from mdm.services.config_check import check_locale_option
@@ -78,7 +78,7 @@ def read_files(
     return FileSet(config, entity_type, result.records, result.rejects, notes + losses, columns)
 
 
-def _rows_as_read(sources: Mapping[str, SourceRows], result: Cleansing) -> pl.DataFrame:
+def _rows_as_read(sources: Mapping[str, SourceRows], result: CleansedRows) -> pl.DataFrame:
     frames = (
         positions.to_frame().join(sources[name].rows, on=POSITION, how="left", maintain_order="left")
         for name, positions in result.positions.items()
@@ -106,7 +106,7 @@ def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Ta
     """The origin's rows, and the origin with the options that its reader worked out."""
     if origin.location is None:
         raise InputError("An object structure has no records. Name its flat file too.")
-    reading = Reading(scratch=scratch)
+    reading = ReadOptions(scratch=scratch)
     table = read_location(origin.location, reading).table
     location = origin.location.model_copy(update={"options": table.options | origin.location.options})
     if not table.columns:
@@ -130,7 +130,7 @@ def with_organization_is(proposal: Proposal, choice: OrganizationIs | Literal["a
     return replace(proposal, config=config)
 
 
-def _losses(result: Cleansing, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:
+def _losses(result: CleansedRows, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:
     for name, counts in result.counts.items():
         file, own = paths[name], result.rejects.filter(source=name)
         if not counts.read:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, exists, func, select
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.differences import Difference, edited
 from mdm.pipelines.rule_changes.ledger import Details, Entry, add_entry, entries, update_entry
-from mdm.pipelines.rule_changes.plan import Plan, Shelf
+from mdm.pipelines.rule_changes.plan import Plan, PlanFolder
 from mdm.pipelines.rule_changes.planning import index_digest, rules_digest
 from mdm.pipelines.rule_changes.reading import SCORE
 from mdm.pipelines.rule_changes.session import Progress, changing
@@ -27,11 +27,11 @@ _AGAIN = "Nothing was changed. Run `mdm plan` again."
 
 def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None = None) -> Entry | None:
     """None if there is nothing to do. With `plan_id`, no other plan is applied. After a crash, call it again."""
-    shelf = Shelf(hub)
+    saved = PlanFolder(hub)
     with load_lock(hub, wait=True), Queue.open(hub) as queue:
         bring_up_to_date(hub, queue.index)
         release(hub, queue, progress)
-        plan = shelf.find()
+        plan = saved.find()
         with queue.index.reading() as connection:
             standing = (own for own in entries(connection) if own.kind == "apply" and own.status != "undone")
             applied = {own.details.plan_id: own for own in standing}
@@ -42,7 +42,7 @@ def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | Non
         if not entry and plan and not plan.is_empty:
             entry = _commit(hub, queue, plan, progress)
         if entry and plan and plan.plan_id == entry.details.plan_id:
-            shelf.clear()
+            saved.clear()
         if entry and entry.status == "syncing":
             _add_sources(hub, queue, entry, progress)
         return entry
@@ -59,7 +59,7 @@ def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | N
     if plan_id and plan_id != plan.plan_id:
         raise MdmError(f"The hub's plan is now {plan.plan_id}, and not {plan_id}. Nothing was changed.")
     if connection.scalar(select(exists().where(own.transaction_id > plan.as_of, own.kind == "erase"))):
-        Shelf(hub).clear()
+        PlanFolder(hub).clear()
         raise MdmError(f"An entity has been erased since the plan was made. {_AGAIN}")
     if index_digest(connection, plan.as_of) != plan.index:
         raise MdmError(f"The index has had another model, a reset or a restore since the plan was made. {_AGAIN}")
@@ -68,8 +68,8 @@ def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | N
 
 
 def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
-    shelf, forecasts = Shelf(hub), plan.entity_types
-    targets = {name: Target.read(shelf.folder / name) for name, own in forecasts.items() if own.new_model}
+    saved, forecasts = PlanFolder(hub), plan.entity_types
+    targets = {name: Target.read(saved.folder / name) for name, own in forecasts.items() if own.new_model}
     size = sum(own.size + forecasts[name].reviews_opened for name, own in targets.items())
     details, reviews = Details(plan_id=plan.plan_id), {}
     details.sources = [source for own in forecasts.values() for source in own.arrival.sources]
@@ -81,7 +81,7 @@ def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
             if (target := targets.get(name := old.entity_type)) is None:
                 continue
             number = (connection.scalar(select(func.max(schema.models.c.model_id))) or 0) + 1
-            new = replace(edited(old, hub.config), model_id=number, body=shelf.model_file(name).read_text("utf-8"))
+            new = replace(edited(old, hub.config), model_id=number, body=saved.model_file(name).read_text("utf-8"))
             if forecasts[name].retrained:  # Training has judged the others anew.
                 new = replace(new, later_generic=tuple(each for each in old.later_generic if each.since > plan.as_of))
             if target.reviews is not None or forecasts[name].arrival.sources:

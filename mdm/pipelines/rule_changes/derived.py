@@ -15,7 +15,7 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records, readings
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
 _EXAMPLES = 2
@@ -94,7 +94,7 @@ def golden_changes(
 
 
 def _in_reread_entities(
-    difference: Difference, groups: Sequence[Group], before: pl.DataFrame, after: pl.DataFrame
+    difference: Difference, groups: Sequence[FieldGroup], before: pl.DataFrame, after: pl.DataFrame
 ) -> pl.Series:
     models = zip((difference.old, difference.new), difference.bodies, strict=True)
     standardizers = [Standardizer(model.config, body.conventions) for model, body in models]
@@ -108,7 +108,7 @@ def _in_reread_entities(
 
 
 def _golden(
-    model: FrozenModel, body: MatchModel, groups: Sequence[Group], records: pl.DataFrame, rows: pl.Series
+    model: FrozenModel, body: MatchModel, groups: Sequence[FieldGroup], records: pl.DataFrame, rows: pl.Series
 ) -> pl.DataFrame:
     records = records.select(*_IDENTITY, *{name for group in groups for name in group.inputs}).filter(rows)
     if not groups:
@@ -117,7 +117,7 @@ def _golden(
     return golden_records(records, groups, Standardizer(model.config, body.conventions))
 
 
-def _compare(found: GoldenChanges, both: pl.DataFrame, groups: Sequence[Group], locks: pl.DataFrame) -> None:
+def _compare(found: GoldenChanges, both: pl.DataFrame, groups: Sequence[FieldGroup], locks: pl.DataFrame) -> None:
     ids, (was, will) = both["entity_id"], (both[name].struct.unnest() for name in ("values", "values_right"))
     origins = [both[name].struct.unnest() for name in ("origins", "origins_right")]
     free = {own.name: ~ids.is_in(locks.filter(field_group=own.name)["entity_id"].implode()) for own in groups}

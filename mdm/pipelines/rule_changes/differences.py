@@ -20,7 +20,7 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import labels_digest
 from mdm.standardize.conventions import hub_word_lists
 from mdm.standardize.rereading import ALL_KINDS, DATE_KINDS, kinds_reread
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 _SHARED = {"locale", "systems", "lookups", "standardization"}
 _OWN = {"fields", "children", "cleansing", "matching", "survivorship"}
@@ -108,7 +108,7 @@ class Difference:
         return [name for name in before | after if before.get(name) != after.get(name)]
 
     @cached_property
-    def groups(self) -> tuple[list[Group], list[Group]]:
+    def groups(self) -> tuple[list[FieldGroup], list[FieldGroup]]:
         """Each model's survivorship groups that may give other values than the other's."""
         kept = [own for own in self.old.groups if own in self.new.groups and self.reread.isdisjoint(own.kinds)]
         return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]

@@ -20,7 +20,7 @@ _PAIRS, _RECORDS, _ITEMS = 5, 3, 5
 
 
 @dataclass(frozen=True)
-class Pair:
+class ExamplePair:
     sides: list[list[dict[str, str]]]
     hidden: int
     """Records that are not shown."""
@@ -32,10 +32,10 @@ class Pair:
 @dataclass
 class Examples:
     thresholds: tuple[float, float] = (0, 0)
-    merges: list[Pair] = field(default_factory=list)
-    splits: list[Pair] = field(default_factory=list)
-    reviews: list[Pair] = field(default_factory=list)
-    judgements: list[Pair] = field(default_factory=list)
+    merges: list[ExamplePair] = field(default_factory=list)
+    splits: list[ExamplePair] = field(default_factory=list)
+    reviews: list[ExamplePair] = field(default_factory=list)
+    judgements: list[ExamplePair] = field(default_factory=list)
     values: list[tuple[str, str, str, str, str]] = field(default_factory=list)
     """EUID, field, before, after and rule."""
 
@@ -78,7 +78,7 @@ class Illustrator:
         members = self.new.records["_record_id", "_entity_id"].filter(pl.col("_entity_id").is_in(list(places.values())))
         return [(_ids(members, _entity_id=places[a]), _ids(members, _entity_id=places[b])) for a, b in ends]
 
-    def _pairs(self, pairs: Sequence[Sides], judged: Sequence[str] = ()) -> list[Pair]:
+    def _pairs(self, pairs: Sequence[Sides], judged: Sequence[str] = ()) -> list[ExamplePair]:
         if not pairs:
             return []
         places, spec = dict(self.old.among(pairs)["_record_id", "_entity_id"].iter_rows()), self._specs[1]
@@ -90,7 +90,7 @@ class Illustrator:
         }
         before, after = self.old.weigh(pairs), self.new.weigh(pairs)
         return [
-            Pair(
+            ExamplePair(
                 [[rows[own] for own in side[:_RECORDS]] for side in pair],
                 sum(len(side[_RECORDS:]) for side in pair),
                 before[number],

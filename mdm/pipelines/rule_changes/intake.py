@@ -20,9 +20,9 @@ from mdm.pipelines.sync.join_matching import match_new
 from mdm.pipelines.sync.join_reading import Surroundings
 from mdm.pipelines.sync.new_system import conventions_with
 from mdm.pipelines.sync.position import Position, read_position
-from mdm.pipelines.sync.reading import Reading, take_reading
+from mdm.pipelines.sync.reading import SourceRead, take_reading
 from mdm.pipelines.sync.rows import Rows
-from mdm.quality.cleanser import Cleansing, cleanse_rows
+from mdm.quality.cleanser import CleansedRows, cleanse_rows
 from mdm.services.hub import Hub
 from mdm.services.live.rules import Rules
 from mdm.services.matching.frozen_model import FrozenModel
@@ -59,7 +59,7 @@ def under(hub: Hub, model: FrozenModel) -> Hub:
 
 
 @contextmanager
-def _whole(hub: Hub, source: str) -> Iterator[Reading]:
+def _whole(hub: Hub, source: str) -> Iterator[SourceRead]:
     (scratch := hub.work / "plan" / "sources").mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(dir=scratch) as folder:
         if not (reading := take_reading(hub, source, Position(), Path(folder), full=True)):
@@ -67,12 +67,12 @@ def _whole(hub: Hub, source: str) -> Iterator[Reading]:
         yield reading
 
 
-def _cleansed(reading: Reading) -> Cleansing:
+def _cleansed(reading: SourceRead) -> CleansedRows:
     config, source = reading.hub.config, reading.source
     return cleanse_rows(config, config.sources[source].entity_type, {source: reading.rows.where(pl.lit(True))})
 
 
-def _digests(hub: Hub, reading: Reading, old: FrozenModel) -> pl.DataFrame:
+def _digests(hub: Hub, reading: SourceRead, old: FrozenModel) -> pl.DataFrame:
     before = by_id(Rows.of(under(hub, old), reading.source, reading.extracted.path).digests)
     both = before.join(by_id(reading.rows.digests), on="id")
     return both.select("id", before="digest", after="digest_right", source=pl.lit(reading.source))

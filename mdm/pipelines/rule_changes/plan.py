@@ -97,7 +97,7 @@ class Plan(BaseModel):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class PlanFolder:
     """A hub has one plan at a time. Its manifest is written last, so a plan is whole or absent."""
 
     hub: Hub

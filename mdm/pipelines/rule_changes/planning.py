@@ -19,7 +19,7 @@ from mdm.pipelines.rule_changes.differences import Difference, edited, settings_
 from mdm.pipelines.rule_changes.examples import Examples, Illustrator
 from mdm.pipelines.rule_changes.judged import MOST_JUDGEMENTS, Scale, score_judgements
 from mdm.pipelines.rule_changes.ledger import refuse_if_unfinished
-from mdm.pipelines.rule_changes.plan import REPORT, Forecast, Plan, Shelf
+from mdm.pipelines.rule_changes.plan import REPORT, Forecast, Plan, PlanFolder
 from mdm.pipelines.rule_changes.reading import Frames
 from mdm.pipelines.rule_changes.rematching import Rematch, rematch
 from mdm.pipelines.rule_changes.session import Progress
@@ -45,15 +45,15 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
     """`out` gets a row for each record whose EUID would change."""
     if out:
         check_destination(out)
-    shelf, started, report = Shelf(hub), time.time(), hub.reports / REPORT
+    saved, started, report = PlanFolder(hub), time.time(), hub.reports / REPORT
     with load_lock(hub, wait=True), open_index(hub) as database, database.reading() as connection:
         if not (models := {own.entity_type: own for own in active_models(connection, hub.folder)}):
             raise MdmError("The index is empty, so there is nothing to plan. `mdm load` uses the rules in mdm.yaml.")
         refuse_if_unfinished(connection)
         as_of, rules = read_counters(connection).last_transaction, rules_digest(hub, list(models.values()))
-        shelf.clear()
+        saved.clear()
         report.unlink(missing_ok=True)
-        shelf.folder.mkdir(mode=0o700, exist_ok=True)
+        saved.folder.mkdir(mode=0o700, exist_ok=True)
         planners = {}
         for name in hub.config.entity_types:
             planners[name] = planner = _Planner(hub, Frames(database, connection, name), progress)
@@ -69,7 +69,7 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
         )
         examples = {name: own.examples for name, own in planners.items()}
         write_text(report, render(REPORT, hub=hub.folder.name, plan=plan, examples=examples, most=MOST_JUDGEMENTS))
-        shelf.seal(plan, time.time() - started)
+        saved.seal(plan, time.time() - started)
     if out:
         write_table(pl.concat(own.moves for own in planners.values()), out)
         note_copy(hub, out, "export")
@@ -145,8 +145,8 @@ class _Planner:
         forecast.new_model = bool(forecast.edits or forecast.moved) or not difference.matches_alike
         forecast.new_model |= bool(forecast.reviews_opened or forecast.reviews_closed)
         if forecast.new_model:
-            target.write(Shelf(self.hub).folder / name)
-            write_text(Shelf(self.hub).model_file(name), difference.new.body)
+            target.write(PlanFolder(self.hub).folder / name)
+            write_text(PlanFolder(self.hub).model_file(name), difference.new.body)
 
     def _note_limits(self, difference: Difference) -> None:
         notes, today = self.forecast.notes, self.hub.config

@@ -21,7 +21,7 @@ from mdm.pipelines.rule_changes.ledger import (
     update_entry,
 )
 from mdm.pipelines.rule_changes.past import Since, as_before, events_in, named_entities, of_transactions_with
-from mdm.pipelines.rule_changes.plan import Shelf
+from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.pipelines.rule_changes.reading import SCORE, Frames
 from mdm.pipelines.rule_changes.session import Progress, changing
 from mdm.pipelines.rule_changes.switching import switch
@@ -91,7 +91,7 @@ def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None
             applied.status = "undone"
             update_entry(session.connection, applied)
             add_entry(session.connection, entry)
-        Shelf(hub).clear()
+        PlanFolder(hub).clear()
         return entry
 
 

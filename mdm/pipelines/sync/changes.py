@@ -6,7 +6,7 @@ import polars as pl
 
 from mdm.model.errors import InputError
 from mdm.pipelines.sync.digests import by_id, forgetting
-from mdm.pipelines.sync.reading import Reading
+from mdm.pipelines.sync.reading import SourceRead
 from mdm.quality.cleanser import cleanse_rows
 from mdm.standardize import Standardizer
 
@@ -23,7 +23,7 @@ class Changes:
 
 
 def find_changes(
-    reading: Reading, known: pl.DataFrame, rejected: pl.Series, standardizer: Standardizer | None
+    reading: SourceRead, known: pl.DataFrame, rejected: pl.Series, standardizer: Standardizer | None
 ) -> Changes:
     """The local ids in `rejected` are tried again, since what was wrong may lie outside their mapped values.
 

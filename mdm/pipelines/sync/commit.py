@@ -17,7 +17,7 @@ from mdm.pipelines.sync.digests import add_digests, digest_records, digest_texts
 from mdm.pipelines.sync.missing import find_missing
 from mdm.pipelines.sync.new_system import adopt_system
 from mdm.pipelines.sync.position import Position, write_position
-from mdm.pipelines.sync.reading import Reading, fellow_sources
+from mdm.pipelines.sync.reading import SourceRead, fellow_sources
 from mdm.pipelines.sync.rejects import add_rejects, clear_mended
 from mdm.pipelines.sync.runs import Pending, Run
 from mdm.pipelines.sync.stored import PRESENT, Stored, values_of
@@ -54,7 +54,7 @@ class Commit:
     index: LiveIndex
     stored: Stored
     run: Run
-    snapshot: list[Reading]
+    snapshot: list[SourceRead]
     """The source's reading and, if it is a full snapshot, those of its fellows."""
     changes: Changes
     approved: Pending

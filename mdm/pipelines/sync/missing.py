@@ -8,7 +8,7 @@ import polars as pl
 from mdm.model.rows import TEXT
 from mdm.pipelines.sync.digests import digest_values
 from mdm.pipelines.sync.position import Position
-from mdm.pipelines.sync.reading import Reading, fellow_sources, take_reading
+from mdm.pipelines.sync.reading import SourceRead, fellow_sources, take_reading
 from mdm.pipelines.sync.rejects import listed_rejects
 from mdm.pipelines.sync.stored import Stored, values_of
 from mdm.quality.local_ids import id_failures
@@ -27,14 +27,14 @@ class Missing:
     notes: list[str]
 
 
-def read_snapshot(reading: Reading, folder: Path) -> list[Reading]:
+def read_snapshot(reading: SourceRead, folder: Path) -> list[SourceRead]:
     """A system's sources that are read whole make up its snapshot together."""
     hub = reading.hub
     fellows = [name for name in fellow_sources(hub, reading.source) if hub.config.sources[name].sync.reads_everything]
     return [reading, *filter(None, (take_reading(hub, name, Position(), folder, full=True) for name in fellows))]
 
 
-def find_missing(snapshot: list[Reading], stored: Stored) -> Missing:
+def find_missing(snapshot: list[SourceRead], stored: Stored) -> Missing:
     held = stored.local_ids()
     present = pl.concat(reading.rows.local_ids for reading in snapshot)
     absent = stored.look_up(held.filter(~held.is_in(present.implode())), with_data=True)
@@ -50,7 +50,7 @@ def find_missing(snapshot: list[Reading], stored: Stored) -> Missing:
     return Missing(gone.select("local_id", "record_id"), absent.height - gone.height, len(held), notes)
 
 
-def _may_be_rejected(records: pl.DataFrame, reading: Reading, stored: Stored) -> pl.Series:
+def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, stored: Stored) -> pl.Series:
     """A rejected row is no delete. One that is ragged, or whose id is blank or mangled, gives only hints of whose."""
     mapping, config = SourceMapping(reading.hub.config, reading.source), reading.hub.config
     rule = config.systems[mapping.source.system].local_id

@@ -22,7 +22,7 @@ class PostponedError(MdmError):
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceRead:
     hub: Hub
     extracted: Extracted
     rows: Rows
@@ -42,7 +42,7 @@ class Reading:
         return min([self.taken_at, *(file.modified for file in self.extracted.files)])
 
 
-def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bool = False) -> Reading | None:
+def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bool = False) -> SourceRead | None:
     """None if its files are as they were."""
     settings = hub.config.sources[source]
     whole, mark = full or settings.sync.reads_everything, applicable(before.watermark, settings.sync)
@@ -66,7 +66,7 @@ def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bo
         fingerprint=fingerprint,
         watermark=advance(source, settings.sync, extracted.path, mark, extracted.taken_at),
     )
-    return Reading(hub, extracted, Rows.of(hub, source, extracted.path), position, taken_at, whole)
+    return SourceRead(hub, extracted, Rows.of(hub, source, extracted.path), position, taken_at, whole)
 
 
 def fellow_sources(hub: Hub, source: str) -> list[str]:

@@ -3,7 +3,7 @@
 import polars as pl
 from sqlalchemy import func, select
 
-from mdm.pipelines.sync.reading import Reading
+from mdm.pipelines.sync.reading import SourceRead
 from mdm.pipelines.sync.runs import Run, add_transaction
 from mdm.pipelines.sync.stored import Stored
 from mdm.store import schema
@@ -18,7 +18,7 @@ def listed_rejects(stored: Stored, source: str) -> pl.DataFrame:
     return listed.select("reject_id", pl.col("data").str.json_decode(_SHAPE).struct.unnest())
 
 
-def clear_mended(stored: Stored, reading: Reading, changed: pl.Series, rejects: pl.DataFrame) -> pl.DataFrame:
+def clear_mended(stored: Stored, reading: SourceRead, changed: pl.Series, rejects: pl.DataFrame) -> pl.DataFrame:
     """Removes the rejects whose row has changed or gone. Gives those of `rejects` that are not listed yet."""
     table, listed = schema.rejects, listed_rejects(stored, reading.source)
     judged_again = pl.col("local_id").is_in(changed.implode()).fill_null(reading.is_whole)

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from mdm.cleansing.timestamps import parse_times
-from mdm.connectors.table import Since
+from mdm.connectors.table import FromWatermark
 from mdm.model.errors import InputError
 from mdm.model.rows import folded
 from mdm.model.sync import Sync
@@ -20,12 +20,12 @@ class Watermark(BaseModel, frozen=True):
     time: datetime | None = None
     number: int | None = None
 
-    def since(self, settings: Sync) -> Since | None:
+    def since(self, settings: Sync) -> FromWatermark | None:
         """Reads back over the overlap, for rows that share the mark or commit late. Their digests drop the repeats."""
         if self.number is not None:
-            return Since(self.column, self.number - settings.overlap_numbers)
+            return FromWatermark(self.column, self.number - settings.overlap_numbers)
         earliest = datetime(1000, 1, 1, tzinfo=UTC) + settings.overlap
-        return Since(self.column, self.time - settings.overlap) if self.time and self.time > earliest else None
+        return FromWatermark(self.column, self.time - settings.overlap) if self.time and self.time > earliest else None
 
 
 def applicable(mark: Watermark | None, settings: Sync) -> Watermark | None:

@@ -21,7 +21,7 @@ _SEALED = ("entry_id", "actor", "via", "action", "entity_type", "what", "detail_
 
 
 @dataclass(frozen=True)
-class Entry:
+class AuditEntry:
     actor: str
     via: str
     action: str
@@ -44,11 +44,11 @@ class AuditLog:
         self.database, self._key, self._witness = database, key, folder / "audit-head"
         self._gathered = Gatherer(self._commit)
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: AuditEntry) -> None:
         """Returns once the entry is committed. Concurrent callers share a commit."""
         self._gathered(entry)
 
-    def append(self, connection: Connection, new: Sequence[Entry]) -> Head:
+    def append(self, connection: Connection, new: Sequence[AuditEntry]) -> Head:
         """Within the caller's transaction. Give the result to `witness` after the commit."""
         take_turn(connection, "audit")
         # Where the last entries were removed, going on from the witness leaves the gap there for good.
@@ -83,7 +83,7 @@ class AuditLog:
             found = None
         return Head(int(found[1]), found[2]) if found else Head()
 
-    def _commit(self, new: list[Entry]) -> list[None]:
+    def _commit(self, new: list[AuditEntry]) -> list[None]:
         if len(new) == 1 and self.database.engine.name == "postgresql":
             # The witness nearly always knows the last entry, which saves a lone read five trips to the server.
             row, euids, head = self._following(self.witnessed(), new[0])
@@ -96,7 +96,7 @@ class AuditLog:
         self.witness(head)
         return [None] * len(new)
 
-    def _following(self, head: Head, entry: Entry) -> tuple[dict[str, Any], set[str], Head]:
+    def _following(self, head: Head, entry: AuditEntry) -> tuple[dict[str, Any], set[str], Head]:
         detail = json.dumps({"salt": secrets.token_hex(16), **entry.detail}) if entry.detail else None
         row = {
             "entry_id": head.entry_id + 1,

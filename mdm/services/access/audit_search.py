@@ -37,7 +37,7 @@ class Line(BaseModel):
 
 
 @dataclass
-class Verdict:
+class AuditVerdict:
     entries: int = 0
     erased: int = 0
     faults: int = 0
@@ -72,8 +72,8 @@ def whole_log(log: AuditLog, question: Question) -> Iterator[Line]:
         lines = search_log(log, question, 0, _STEP, lines[-1])
 
 
-def verify_log(log: AuditLog) -> Verdict:
-    verdict, last, witnessed = Verdict(), 0, log.witnessed()
+def verify_log(log: AuditLog) -> AuditVerdict:
+    verdict, last, witnessed = AuditVerdict(), 0, log.witnessed()
     while True:
         with log.database.reading() as connection:
             if not (rows := entries_after(connection, last, _STEP)):
@@ -87,7 +87,7 @@ def verify_log(log: AuditLog) -> Verdict:
     return verdict
 
 
-def verify_and_record(access: Access, caller: Caller) -> Verdict:
+def verify_and_record(access: Access, caller: Caller) -> AuditVerdict:
     verdict = verify_log(access.log)
     access.audit(caller, "verify", what=str(verdict))
     return verdict

@@ -6,7 +6,7 @@ the history misses no write, and costs the writer nothing.
 
 from collections import defaultdict
 
-from mdm.services.access.audit_log import AuditLog, Entry
+from mdm.services.access.audit_log import AuditEntry, AuditLog
 from mdm.store import schema
 from mdm.store.database import Connection, Database
 from mdm.store.history_queries import entities_named
@@ -37,7 +37,7 @@ def copy_writes(index: Database, log: AuditLog, steps: int | None = None) -> boo
     return False
 
 
-def _writes(connection: Connection, after: int) -> dict[int, Entry]:
+def _writes(connection: Connection, after: int) -> dict[int, AuditEntry]:
     rows = rows_after(connection, schema.transactions, after, _STEP)
     # A load lists no events, since it touched every entity.
     spans: list[list[int]] = []
@@ -51,7 +51,7 @@ def _writes(connection: Connection, after: int) -> dict[int, Entry]:
         for number, euid, types[number] in entities_named(connection, first, last):
             euids[number].add(euid)
     return {
-        row.transaction_id: Entry(
+        row.transaction_id: AuditEntry(
             row.actor,
             "index",
             row.kind,

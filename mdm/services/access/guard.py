@@ -6,7 +6,7 @@ from typing import Self
 from mdm.model.access import ALL_FIELDS, Caller, Permission, Role
 from mdm.model.mistakes import choices
 from mdm.services.access.accounts import Accounts
-from mdm.services.access.audit_log import AuditLog, Entry
+from mdm.services.access.audit_log import AuditEntry, AuditLog
 from mdm.services.access.masks import Mask, View, hidden_fields, sensitive_fields
 from mdm.services.access.sessions import Sessions
 from mdm.services.access.throttle import Throttle
@@ -74,7 +74,7 @@ class Access:
         what: str | None = None,
     ) -> None:
         detail = {"address": caller.address} if caller.address else {}
-        self.log.record(Entry(caller.name, caller.via, action, entity_type, list(euids), what, detail))
+        self.log.record(AuditEntry(caller.name, caller.via, action, entity_type, list(euids), what, detail))
 
 
 def operator() -> Caller:

@@ -12,7 +12,7 @@ from mdm.store.rows import change_rows, delete_rows
 _TOUCH_EVERY = timedelta(minutes=1)
 
 
-class Session(NamedTuple):
+class BrowserSession(NamedTuple):
     name: str
     label: str
     roles: list[str]
@@ -25,7 +25,7 @@ class Sessions:
         self._database = database
         self._idle, self._longest = timedelta(minutes=settings.idle_minutes), timedelta(hours=settings.session_hours)
 
-    def resume(self, cookie: str, address: str) -> Session | None:
+    def resume(self, cookie: str, address: str) -> BrowserSession | None:
         """None if it has ended. Uses up the reveal that was asked for at this address."""
         now, key = datetime.now(UTC), digest(cookie)
         with self._database.glancing() as connection:
@@ -39,7 +39,7 @@ class Sessions:
                 revealing = bool(
                     change_rows(connection, sessions, {"reveal": None}, digest=key, reveal=digest(address))
                 )
-        return Session(row.name, row.label, row.roles, row.subject is None, revealing)
+        return BrowserSession(row.name, row.label, row.roles, row.subject is None, revealing)
 
     def reveal_next(self, cookie: str, address: str) -> None:
         with self._database.writing() as connection:

@@ -24,7 +24,7 @@ from mdm.store.tokens import token_holder, tokens
 _TRUSTED_SECONDS = 0.5
 
 
-class Token(BaseModel):
+class ApiToken(BaseModel):
     name: str
     role: str
     systems: list[str]
@@ -50,7 +50,7 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
         if system not in hub.config.systems:
             raise ConfigError(f"There is no system '{system}'. {choices(system, list(hub.config.systems))}")
     secret = f"mdm_{secrets.token_urlsafe(32)}"
-    token = Token(name=name, role=role, systems=sorted(set(systems)), created_at=datetime.now(UTC))
+    token = ApiToken(name=name, role=role, systems=sorted(set(systems)), created_at=datetime.now(UTC))
     with _changing(hub, by, "add_token", f"{name} as {role}") as connection:
         if has_rows(connection, tokens, name=name, revoked_at=None):
             raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
@@ -58,9 +58,9 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     return secret
 
 
-def list_tokens(hub: Hub) -> list[Token]:
+def list_tokens(hub: Hub) -> list[ApiToken]:
     with Database(queue_url(hub.database_url)) as database, database.reading() as connection:
-        return sorted(map(Token.model_validate, read_rows(connection, tokens)), key=lambda token: token.created_at)
+        return sorted(map(ApiToken.model_validate, read_rows(connection, tokens)), key=lambda token: token.created_at)
 
 
 def revoke_token(hub: Hub, name: str, by: Caller | None = None) -> None:

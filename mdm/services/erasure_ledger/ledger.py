@@ -23,7 +23,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Entry(BaseModel):
+class LedgerEntry(BaseModel):
     id: str = Field(default_factory=lambda: secrets.token_hex(5))
     changed_at: datetime = Field(default_factory=now)
 
@@ -36,7 +36,7 @@ class Remaining(BaseModel):
     at: datetime | None = None
 
 
-class Receipt(Entry):
+class Receipt(LedgerEntry):
     """It holds no value of the entity, and no local id."""
 
     entity_type: str
@@ -61,7 +61,7 @@ class Erasure(Receipt):
         return Receipt(**self.model_dump(exclude={"marks"}))
 
 
-class LegalHold(Entry):
+class LegalHold(LedgerEntry):
     entity_type: str
     euid: str
     reason: str
@@ -80,13 +80,13 @@ class MarkedHold(LegalHold):
         return LegalHold(**self.model_dump(exclude={"marks"}))
 
 
-class Copy(Entry):
+class Copy(LedgerEntry):
     """A file that the hub wrote for its user. Its id is its path."""
 
     kind: Literal["backup", "export", "dossier", "database"]
 
 
-Kept = TypeVar("Kept", bound=Entry)
+Kept = TypeVar("Kept", bound=LedgerEntry)
 
 
 class Register(Generic[Kept]):

@@ -23,7 +23,7 @@ from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 from mdm.store.live_queries import key_of
 from mdm.store.live_rows import DuplicateRow, HoldRow, LockRow, MatchRow
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 from mdm.survive.single import spelt
 
 Reviewed = TypeVar("Reviewed", MatchRow, DuplicateRow, HoldRow)
@@ -210,7 +210,7 @@ def _lock(
 
 
 def _locked_values(
-    space: Workspace, group: Group, command: commands.LockValue, record: Record | None
+    space: Workspace, group: FieldGroup, command: commands.LockValue, record: Record | None
 ) -> dict[str, Any]:
     columns = group.columns
     if (record is None) == (command.values is None):

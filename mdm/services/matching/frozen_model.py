@@ -18,7 +18,7 @@ from mdm.services.matching.edition import edition
 from mdm.store import schema
 from mdm.store.database import Connection
 from mdm.store.rows import read_rows
-from mdm.survive.groups import Group, plan_groups
+from mdm.survive.groups import FieldGroup, plan_groups
 
 if TYPE_CHECKING:
     from mdm.match.model import MatchModel
@@ -79,7 +79,7 @@ class FrozenModel:
         return self.config.entity_types[self.entity_type]
 
     @cached_property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[FieldGroup]:
         return plan_groups(self.config, self.entity_type)
 
     @property

@@ -10,7 +10,7 @@ from mdm.standardize.address import PARTS
 from mdm.standardize.kinds import KINDS
 from mdm.standardize.rulebook import label
 from mdm.stewardship.search.terms import Vocabulary, facets_of
-from mdm.survive.groups import Group
+from mdm.survive.groups import FieldGroup
 
 GROUPS = pl.Schema({"euid": pl.String(), "group_id": pl.String(), "size": pl.Int64(), "crowded": pl.Boolean()})
 KEY = "key "
@@ -108,5 +108,5 @@ def _parts(detail: Detail) -> tuple[str, ...]:
     return _PART_OF_TYPE.get(detail.type) or facets_of(detail.attribute)[0].parts
 
 
-def _paths(group: Group) -> list[str]:
+def _paths(group: FieldGroup) -> list[str]:
     return [f"{group.name}.{field}" if group.is_child else field for field in group.fields]

@@ -24,7 +24,7 @@ def find_case(cases: Cases, kind: Kind, case_id: int) -> Case:
     return found[0]
 
 
-class Dealer:
+class Assignments:
     def __init__(self, database: Database, entity_type: str, steward: str) -> None:
         self._database, self._entity_type, self._steward = database, entity_type, steward
 

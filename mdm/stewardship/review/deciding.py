@@ -14,7 +14,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review import proposals
-from mdm.stewardship.review.assignment import Dealer, find_case
+from mdm.stewardship.review.assignment import Assignments, find_case
 from mdm.stewardship.review.pairings import euid_of
 from mdm.store import schema
 from mdm.store.cases import Case, Cases
@@ -29,7 +29,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass
-class Receipt:
+class Decided:
     """What came of some decisions."""
 
     at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -48,14 +48,14 @@ class Receipt:
             return None
         return f"{(self.at - _EPOCH) // _MICROSECOND}-{min(numbers, default=1)}-{max(numbers, default=0)}"
 
-    def or_raise(self) -> "Receipt":
+    def or_raise(self) -> "Decided":
         """Raises a refusal if nothing else came of them."""
         if self.refused and not (self.done or self.proposed or self.deferred or self.queued):
             self.refused[0].or_raise()
         return self
 
 
-class Writer(Protocol):
+class EntityWriter(Protocol):
     """Writes to one entity type in one caller's name, through the queue."""
 
     entity_type: str
@@ -65,15 +65,15 @@ class Writer(Protocol):
 
 
 class Decisions:
-    def __init__(self, live: LiveIndex, index: Writer) -> None:
+    def __init__(self, live: LiveIndex, index: EntityWriter) -> None:
         self._index, self._live, entity_type, caller = index, live, index.entity_type, index.caller
         self._type, self._caller, self._database = entity_type, caller, self._live.database
-        self.dealer = Dealer(self._database, entity_type, caller.name)
+        self.assignments = Assignments(self._database, entity_type, caller.name)
         self.need_approval = live.hub.config.entity_types[entity_type].stewardship.second_approver
 
-    def make(self, command: Command) -> Receipt:
+    def make(self, command: Command) -> Decided:
         """A merge, a split or the like, outside the queue."""
-        return self._make([(command, None)], Receipt()).or_raise()
+        return self._make([(command, None)], Decided()).or_raise()
 
     def decide(
         self,
@@ -82,11 +82,11 @@ class Decisions:
         note: str | None,
         seen: Mapping[str, int] | None = None,
         leaving: Sequence[commands.RecordId] = (),
-    ) -> Receipt:
+    ) -> Decided:
         """A case that is settled or is another steward's is refused, and the rest go on.
 
         `leaving` are the records to split off a suspect."""
-        receipt, mine = Receipt(), []
+        receipt, mine = Decided(), []
         for case in cases:
             if refusal := self._refusal(case):
                 receipt.refused.append(Outcome.refused(refusal))
@@ -101,10 +101,10 @@ class Decisions:
         ]
         return self._make(made, receipt).or_raise()
 
-    def approve(self, ids: Sequence[int], note: str | None) -> Receipt:
+    def approve(self, ids: Sequence[int], note: str | None) -> Decided:
         """The history names the approver as the actor, and the proposer in the reason."""
         self._caller.require(Permission.APPROVE)
-        receipt, approved = Receipt(), []
+        receipt, approved = Decided(), []
         with self._database.reading() as connection:
             waiting = proposals.find_proposals(connection, self._type, ids)
             cases = Cases(connection, self._type, self._caller.name)
@@ -122,7 +122,7 @@ class Decisions:
             proposals.remove_proposals(connection, settled)
         return receipt.or_raise()
 
-    def decline(self, ids: Sequence[int], note: str | None) -> Receipt:
+    def decline(self, ids: Sequence[int], note: str | None) -> Decided:
         """The cases go back to the queue, with the note. A proposer may withdraw without the right to approve."""
         with self._database.writing() as connection:
             waiting = proposals.find_proposals(connection, self._type, ids)
@@ -132,18 +132,18 @@ class Decisions:
         for own in waiting:
             if own.kind and own.case_id and own.proposer != self._caller.name:
                 said = f"{self._caller.name} turned down {own.proposer}'s proposal" + (f": {note}" if note else ".")
-                self.dealer.annotate(own.kind, own.case_id, said)
-        return Receipt(withdrawn=len(waiting))
+                self.assignments.annotate(own.kind, own.case_id, said)
+        return Decided(withdrawn=len(waiting))
 
-    def undo(self, token: str) -> Receipt:
+    def undo(self, token: str) -> Decided:
         """Takes back what a receipt stands for, the last first."""
         parts = re.fullmatch(r"([0-9]{1,17})-([0-9]{1,17})-([0-9]{1,17})", token)
         if not parts or int(parts[3]) - int(parts[2]) >= MOST_AT_ONCE:
             raise RejectedError("That is not a decision which can be undone.")
-        at, receipt = _EPOCH + int(parts[1]) * _MICROSECOND, Receipt()
+        at, receipt = _EPOCH + int(parts[1]) * _MICROSECOND, Decided()
         with self._database.writing() as connection:
             receipt.withdrawn = proposals.withdraw_proposals(connection, self._caller.name, at)
-        receipt.withdrawn += self.dealer.resume(at)
+        receipt.withdrawn += self.assignments.resume(at)
         numbers = range(int(parts[3]), int(parts[2]) - 1, -1)
         if not numbers and not receipt.withdrawn:
             raise StaleError("It is too late to undo that: the case has been dealt with since.")
@@ -193,7 +193,7 @@ class Decisions:
         versions = {euid: own.version for euid, own in self._live.entities(self._type, list(euids.values())).items()}
         return {number: {euids[n]: versions.get(euids[n], 0) for n in own} for number, own in pairs.items()}
 
-    def _make(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Receipt) -> Receipt:
+    def _make(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> Decided:
         if not self.need_approval:
             self._apply(decisions, receipt)
             return receipt
@@ -205,7 +205,7 @@ class Decisions:
                     receipt.refused.append(Outcome.refused(ConflictError("The case already waits for an approval.")))
         return receipt
 
-    def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Receipt) -> list[bool]:
+    def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> list[bool]:
         answers = self._index.batch([command.model_dump() for command, _ in decisions]) if decisions else []
         made = []
         for (command, case), answer in zip(decisions, answers, strict=True):
@@ -245,5 +245,5 @@ class Decisions:
 
     def _defer(self, cases: Sequence[Case], note: str | None, at: datetime) -> int:
         if cases:
-            self.dealer.defer(cases[0].kind, [case.case_id for case in cases], note, at)
+            self.assignments.defer(cases[0].kind, [case.case_id for case in cases], note, at)
         return len(cases)

@@ -19,7 +19,7 @@ _DEPENDENT = (
 
 
 @dataclass
-class Value:
+class ShownValue:
     text: str
     key: str | None
     """Equal for values that mean the same. None for a placeholder such as N/A, which is not compared."""
@@ -30,9 +30,9 @@ class Value:
 
 
 @dataclass
-class Row:
+class ComparedField:
     name: str
-    cells: list[list[Value]]
+    cells: list[list[ShownValue]]
     agreement: Agreement
 
 
@@ -57,7 +57,9 @@ class Differ:
         }
         self._keys: dict[tuple[str, str, str | None], str | None] = {}
 
-    def rows(self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False) -> list[Row]:
+    def rows(
+        self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False
+    ) -> list[ComparedField]:
         """Each column is some records, as a system and values, and gets their distinct values. A value differs if
         another column that has values lacks it or, with `against_first`, if the first one does."""
         records = [[(system, values, self._shown(values)) for system, values in column] for column in columns]
@@ -71,12 +73,12 @@ class Differ:
                 for number, cell in enumerate(real):
                     others = real[: min(number, 1)] if against_first else real[:number] + real[number + 1 :]
                     _mark(cell, [other for other in others if other])
-                rows.append(Row(name, cells, _agreement([cell for cell in real if cell])))
+                rows.append(ComparedField(name, cells, _agreement([cell for cell in real if cell])))
         return rows
 
     def against_golden(
         self, golden: Values, records: Sequence[tuple[str, Values]], spelt: Callable[[Values], Values]
-    ) -> list[Row]:
+    ) -> list[ComparedField]:
         """A column for the golden record, and one for each record. What would be spelt as the golden value is does not
         differ from it: a whole address, say, whose street and city are the golden ones."""
         rows = self.rows([[(None, golden)], *([record] for record in records)], against_first=True)
@@ -95,13 +97,13 @@ class Differ:
 
     def _cell(
         self, name: str, records: Sequence[tuple[str | None, Values, Values]], systems: Mapping[str, str]
-    ) -> list[Value]:
-        values: dict[str | None, Value] = {}
+    ) -> list[ShownValue]:
+        values: dict[str | None, ShownValue] = {}
         for system, raw, shown in records:
             own, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
             for text, seen in zip(own, visible if len(visible) == len(own) else visible[:1] * len(own), strict=False):
                 key = self._key(name, text, system or systems.get(text))
-                values.setdefault(key, Value(seen, key, system, pieces=[(seen, False)]))
+                values.setdefault(key, ShownValue(seen, key, system, pieces=[(seen, False)]))
         return list(values.values())
 
     def _key(self, name: str, text: str, system: str | None) -> str | None:
@@ -122,14 +124,14 @@ def texts_of(value: Any) -> list[str]:
     return [text for text in texts if text]
 
 
-def _agreement(cells: Sequence[list[Value]]) -> Agreement:
+def _agreement(cells: Sequence[list[ShownValue]]) -> Agreement:
     if len(cells) < 2:
         return "alone"
     keys = [{value.key for value in cell} for cell in cells]
     return "same" if all(own == keys[0] for own in keys) else "partly" if set.intersection(*keys) else "different"
 
 
-def _mark(cell: list[Value], others: list[list[Value]]) -> None:
+def _mark(cell: list[ShownValue], others: list[list[ShownValue]]) -> None:
     for value in cell:
         lacking = [other for other in others if all(own.key != value.key for own in other)]
         if lacking:

@@ -15,7 +15,7 @@ from mdm.store.rows import count_rows, delete_rows
 from mdm.store.schema import proposals
 
 
-class Proposal(BaseModel):
+class ProposedDecision(BaseModel):
     proposal_id: int
     proposer: str
     proposed_at: datetime
@@ -34,19 +34,19 @@ def propose(connection: Connection, command: Command, case: Case | None, at: dat
 
 def list_proposals(
     connection: Connection, entity_type: str, offset: int = 0, limit: int = 50, not_by: str = ""
-) -> list[Proposal]:
+) -> list[ProposedDecision]:
     rows = read_proposals(connection, offset, limit, not_by, entity_type=entity_type)
-    return [Proposal.model_validate(row) for row in rows]
+    return [ProposedDecision.model_validate(row) for row in rows]
 
 
 def count_proposals(connection: Connection, entity_type: str) -> int:
     return count_rows(connection, proposals, entity_type=entity_type)
 
 
-def find_proposals(connection: Connection, entity_type: str, ids: Sequence[int]) -> list[Proposal]:
+def find_proposals(connection: Connection, entity_type: str, ids: Sequence[int]) -> list[ProposedDecision]:
     if not (rows := read_proposals(connection, entity_type=entity_type, proposal_id=ids)):
         raise NotFoundError("That proposal no longer waits: it has been approved, turned down or withdrawn.")
-    return [Proposal.model_validate(row) for row in rows]
+    return [ProposedDecision.model_validate(row) for row in rows]
 
 
 def remove_proposals(connection: Connection, ids: Sequence[int]) -> None:

@@ -20,7 +20,7 @@ class Relation(BaseModel):
     case_id: int | None = None
 
 
-class Surroundings(BaseModel):
+class Relations(BaseModel):
     relations: list[Relation]
     absorbed: list[str]
     """The retired EUIDs that were merged into it."""
@@ -30,7 +30,7 @@ class Surroundings(BaseModel):
     """Its records' updates that wait for a steward."""
 
 
-def surroundings_of(live: LiveIndex, entity_type: str, euid: str) -> Surroundings:
+def surroundings_of(live: LiveIndex, entity_type: str, euid: str) -> Relations:
     with live.database.reading() as connection:
         number = entity_with(connection, euid).entity_id
         found: list[Any] = [("duplicate", *row) for row in likeliest_duplicates(connection, number, MOST_OF_A_KIND)]
@@ -38,7 +38,7 @@ def surroundings_of(live: LiveIndex, entity_type: str, euid: str) -> Surrounding
         others = golden_of(connection, [other for _, other, _ in found])
         records = read_rows(connection, schema.records, "record_id", "system", "local_id", "status", entity_id=number)
         members = [record["record_id"] for record in records]
-        return Surroundings(
+        return Relations(
             relations=[
                 Relation(kind=kind, euid=others[other][0], golden=others[other][1], case_id=case_id)
                 for kind, other, case_id in found

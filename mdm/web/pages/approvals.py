@@ -9,8 +9,7 @@ from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
 from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.pairings import Pairing
-from mdm.stewardship.review.proposals import Proposal, find_proposals, list_proposals
-from mdm.web.desk import ROWS_A_PAGE, Stewarding
+from mdm.stewardship.review.proposals import ProposedDecision, find_proposals, list_proposals
 from mdm.web.parameters import (
     Note,
     Number,
@@ -20,6 +19,7 @@ from mdm.web.parameters import (
 )
 from mdm.web.rendering import url
 from mdm.web.reviewing import tabs_of
+from mdm.web.visit import ROWS_A_PAGE, Stewarding
 
 router = APIRouter()
 
@@ -34,41 +34,41 @@ _PROPOSED = {
 }  # fmt: skip
 
 
-def _summary(proposal: Proposal) -> str:
+def _summary(proposal: ProposedDecision) -> str:
     command = proposal.command
     is_choice = isinstance(command, commands.DecideDuplicate | commands.DecideHeld)
     return _PROPOSED[f"{proposal.kind} {dict(command)['decision']}" if is_choice else command.kind]
 
 
 @router.get("/review/approvals")
-def approvals(desk: Stewarding, number: PageNumber = 1) -> Response:
-    with desk.site.database.reading() as connection:
-        found = list_proposals(connection, desk.entity_type, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
-        tabs = tabs_of(desk, connection, "approvals")
+def approvals(visit: Stewarding, number: PageNumber = 1) -> Response:
+    with visit.site.database.reading() as connection:
+        found = list_proposals(connection, visit.entity_type, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
+        tabs = tabs_of(visit, connection, "approvals")
     listed = [(own, _summary(own)) for own in found[:ROWS_A_PAGE]]
-    return desk.page("approvals.html", listed=listed, tabs=tabs, number=number, more=len(found) > ROWS_A_PAGE)
+    return visit.page("approvals.html", listed=listed, tabs=tabs, number=number, more=len(found) > ROWS_A_PAGE)
 
 
 @router.get("/review/approvals/{proposal_id}")
-def approval(desk: Stewarding, proposal_id: Number) -> Response:
-    with desk.site.database.reading() as connection:
-        (own,) = find_proposals(connection, desk.entity_type, [proposal_id])
-        cases = desk.cases(connection)
+def approval(visit: Stewarding, proposal_id: Number) -> Response:
+    with visit.site.database.reading() as connection:
+        (own,) = find_proposals(connection, visit.entity_type, [proposal_id])
+        cases = visit.cases(connection)
         case = find_case(cases, own.kind, own.case_id) if own.kind and own.case_id else None
     try:
         pairing = (
-            desk.pairings.of_case(case) if case and case.kind != "suspect" else desk.pairings.of_command(own.command)
+            visit.pairings.of_case(case) if case and case.kind != "suspect" else visit.pairings.of_command(own.command)
         )
         changed = any(pairing.seen.get(euid) != version for euid, version in own.command.seen.items())
     except RefusedError:
         pairing, changed = Pairing([]), True
     stale = changed or bool(case and not case.is_open)
-    return desk.pairing_page("approval.html", "review", pairing, proposal=own, summary=_summary(own), stale=stale)
+    return visit.pairing_page("approval.html", "review", pairing, proposal=own, summary=_summary(own), stale=stale)
 
 
 @router.post("/review/approvals")
 def settle(
-    desk: Stewarding,
+    visit: Stewarding,
     verdict: Annotated[Literal["approve", "decline"], Form()],
     note: Note,
     proposal: Several,
@@ -76,12 +76,12 @@ def settle(
 ) -> Response:
     ids = numbers_in(" ".join(proposal))
     if verdict == "approve":
-        receipt = desk.decisions.approve(ids, note)
+        receipt = visit.decisions.approve(ids, note)
         words = f"Approved {count_of(len(receipt.done), 'decision')}."
     else:
-        receipt = desk.decisions.decline(ids, note)
+        receipt = visit.decisions.decline(ids, note)
         words = f"Dropped {count_of(receipt.withdrawn, 'proposal')}. Nothing was changed."
-    with desk.site.database.reading() as connection:
-        following = list_proposals(connection, desk.entity_type, limit=1, not_by=desk.viewer.name) if onward else []
-    location = url("review", "approvals", *(own.proposal_id for own in following), type=desk.entity_type)
-    return desk.done(location, receipt, words, url("review", "approvals", type=desk.entity_type))
+    with visit.site.database.reading() as connection:
+        following = list_proposals(connection, visit.entity_type, limit=1, not_by=visit.viewer.name) if onward else []
+    location = url("review", "approvals", *(own.proposal_id for own in following), type=visit.entity_type)
+    return visit.done(location, receipt, words, url("review", "approvals", type=visit.entity_type))

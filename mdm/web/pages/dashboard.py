@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from mdm.admin.flow_runs import recent_runs
 from mdm.admin.reporting.alerts import read_alerts, waiting_writes
-from mdm.admin.reporting.periods import Period
+from mdm.admin.reporting.periods import ReportPeriod
 from mdm.admin.reporting.summaries import series
 from mdm.admin.retraining import next_step
 from mdm.interfaces.subscribers.status import read_standings
@@ -29,7 +29,7 @@ def dashboard(
     viewer: Annotated[Viewer, needs(Permission.MONITOR)],
     entity_type: ChosenType,
 ) -> Response:
-    master, keeper, period = site.master, site.keeper, Period.of()
+    master, keeper, period = site.master, site.keeper, ReportPeriod.of()
     keeper.tallied()
     censuses = keeper.censuses(_DAYS_OF_QUALITY)
     changes = series(master, entity_type, period, ["additions", "updates", "deletes"])

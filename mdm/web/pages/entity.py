@@ -12,7 +12,6 @@ from mdm.services.live.views import EntityView
 from mdm.stewardship.groupings.finding import groups_of
 from mdm.stewardship.review.pairings import id_of
 from mdm.stewardship.review.relations import surroundings_of
-from mdm.web.desk import ROWS_A_PAGE, Desk, Reading, Stewarding
 from mdm.web.link_picture import LinkPicture
 from mdm.web.parameters import (
     Before,
@@ -21,6 +20,7 @@ from mdm.web.parameters import (
     PageNumber,
 )
 from mdm.web.rendering import url
+from mdm.web.visit import ROWS_A_PAGE, Reading, Stewarding, Visit
 
 router = APIRouter()
 
@@ -30,37 +30,37 @@ _MOST_PICTURED = 30
 
 @router.get("/entities/{entity_type}/{euid}")
 def show_entity(
-    desk: Reading,
+    visit: Reading,
     euid: str,
     as_of: str = "",
     before: Before = None,
     number: PageNumber = 1,
 ) -> Response:
-    live, instant = desk.site.live, _instant(as_of)
+    live, instant = visit.site.live, _instant(as_of)
     try:
-        entity = desk.index.entity(euid, instant)
+        entity = visit.index.entity(euid, instant)
     except NotFoundError:
         if instant is None:
             raise
-        return desk.page("not_yet.html", 404, euid=desk.index.entity(euid).euid, instant=instant)
+        return visit.page("not_yet.html", 404, euid=visit.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
-    rows = desk.differ.against_golden(entity.golden, [(own.system, own.values) for own in records], desk.rules.spelt)
-    timeline = live.history(desk.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
-    order = [*desk.spec.fields, *desk.spec.children]
-    groups = sorted(desk.rules.model.groups, key=lambda own: order.index(own.columns[0]))
-    desk.viewer.audit("history" if instant else "view", desk.entity_type, [entity.euid])
-    return desk.page(
+    rows = visit.differ.against_golden(entity.golden, [(own.system, own.values) for own in records], visit.rules.spelt)
+    timeline = live.history(visit.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
+    order = [*visit.spec.fields, *visit.spec.children]
+    groups = sorted(visit.rules.model.groups, key=lambda own: order.index(own.columns[0]))
+    visit.viewer.audit("history" if instant else "view", visit.entity_type, [entity.euid])
+    return visit.page(
         "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,
         more=len(entity.records) > number * _RECORDS_A_PAGE, rows=rows,
         timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
-        **({} if instant else _links(desk, entity) | _surroundings(desk, entity)),
+        **({} if instant else _links(visit, entity) | _surroundings(visit, entity)),
     )  # fmt: skip
 
 
 @router.get("/transactions/{entity_type}/{transaction_id}")
-def show_transaction(desk: Reading, transaction_id: Number) -> Response:
-    detail = desk.index.transaction(transaction_id)
-    desk.viewer.audit("history", desk.entity_type, [event.euid for event in detail.events])
+def show_transaction(visit: Reading, transaction_id: Number) -> Response:
+    detail = visit.index.transaction(transaction_id)
+    visit.viewer.audit("history", visit.entity_type, [event.euid for event in detail.events])
     old_records = {id_of(own): own.values for own in detail.records_before}
     old_golden = {own.euid: own.golden for own in detail.before}
     changes = [
@@ -73,18 +73,18 @@ def show_transaction(desk: Reading, transaction_id: Number) -> Response:
     tables = []
     for title, system, old, new in changes[:ROWS_A_PAGE]:
         changed = {name for name in {*new, *(old or {})} if (new.get(name) or None) != ((old or {}).get(name) or None)}
-        rows = desk.differ.rows([[(system, old or {})], [(system, new)]])
+        rows = visit.differ.rows([[(system, old or {})], [(system, new)]])
         tables += [(title, [row for row in rows if row.name in changed])] if changed else []
     merged = any(event.kind == "merged" for event in detail.events)
-    return desk.page("transaction.html", detail=detail, tables=tables, undoable=merged or detail.kind in DECISIONS)
+    return visit.page("transaction.html", detail=detail, tables=tables, undoable=merged or detail.kind in DECISIONS)
 
 
 @router.post("/transactions/{entity_type}/{transaction_id}/undo")
-def undo_transaction(desk: Stewarding, transaction_id: Number, note: Note) -> Response:
-    receipt = desk.decisions.make(commands.Undo(**desk.command(note, {}), transaction_id=transaction_id))
-    here = url("transactions", desk.entity_type, transaction_id)
+def undo_transaction(visit: Stewarding, transaction_id: Number, note: Note) -> Response:
+    receipt = visit.decisions.make(commands.Undo(**visit.command(note, {}), transaction_id=transaction_id))
+    here = url("transactions", visit.entity_type, transaction_id)
     euid = receipt.done[0].euid if receipt.done else None
-    return desk.done(url("entities", desk.entity_type, euid) if euid else here, receipt, "Undone.", here)
+    return visit.done(url("entities", visit.entity_type, euid) if euid else here, receipt, "Undone.", here)
 
 
 def _instant(text: str) -> datetime | None:
@@ -98,23 +98,23 @@ def _instant(text: str) -> datetime | None:
         raise RejectedError("Give the date as 2026-03-31, or with a time as 2026-03-31T14:30.") from None
 
 
-def _links(desk: Desk, entity: EntityView) -> dict[str, Any]:
+def _links(visit: Visit, entity: EntityView) -> dict[str, Any]:
     active = [id_of(record) for record in entity.records if record.status == "active"]
     if not 1 < len(active) <= _MOST_PICTURED:
         return {"picture": None, "linked": len(active)}
-    matches = [match for match in desk.index.assumed_matches(entity.euid) if match.active]
+    matches = [match for match in visit.index.assumed_matches(entity.euid) if match.active]
     return {
-        "picture": LinkPicture(active, matches, desk.index.judgements(entity.euid)),
-        "matches": [(match, desk.waterfall(match.explanation)) for match in matches],
+        "picture": LinkPicture(active, matches, visit.index.judgements(entity.euid)),
+        "matches": [(match, visit.waterfall(match.explanation)) for match in matches],
     }
 
 
-def _surroundings(desk: Desk, entity: EntityView) -> dict[str, Any]:
-    around = surroundings_of(desk.site.live, desk.entity_type, entity.euid)
+def _surroundings(visit: Visit, entity: EntityView) -> dict[str, Any]:
+    around = surroundings_of(visit.site.live, visit.entity_type, entity.euid)
     kin = []
-    for group in groups_of(desk.site.master.searcher, desk.entity_type, entity.euid, desk.mask.hidden):
+    for group in groups_of(visit.site.master.searcher, visit.entity_type, entity.euid, visit.mask.hidden):
         others = [own for own in group.members if own.euid != entity.euid]
         kin += [(group, others[:ROWS_A_PAGE])] if others or group.crowded else []
     shown = [own.euid for own in around.relations] + [own.euid for _, others in kin for own in others]
-    desk.viewer.audit("view", desk.entity_type, shown)
+    visit.viewer.audit("view", visit.entity_type, shown)
     return {"around": around, "kin": kin}

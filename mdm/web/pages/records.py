@@ -13,7 +13,6 @@ from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Candidate, EntityView, RecordView
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review.pairings import id_of
-from mdm.web.desk import Desk, Writing
 from mdm.web.parameters import (
     Items,
     Note,
@@ -21,6 +20,7 @@ from mdm.web.parameters import (
     Seen,
 )
 from mdm.web.rendering import redirect, url
+from mdm.web.visit import Visit, Writing
 from mdm.web.wording import answer_of
 
 router = APIRouter()
@@ -29,73 +29,73 @@ Switch = Literal["deactivate", "reactivate"]
 
 
 @router.get("/add")
-def add_form(desk: Writing) -> Response:
-    return _add_page(desk, {}, {})
+def add_form(visit: Writing) -> Response:
+    return _add_page(visit, {}, {})
 
 
 @router.post("/add")
-def add(desk: Writing, posted: Posted, note: Note) -> Response:
+def add(visit: Writing, posted: Posted, note: Note) -> Response:
     """Whatever looks like an entity of the index is shown first, and again if the values change after that."""
     system, local_id = posted.get("system", ""), posted.get("local_id", "").strip()
-    values = _values(desk.spec, posted)
+    values = _values(visit.spec, posted)
     digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     try:
-        _refuse_taken(desk, system, local_id)
+        _refuse_taken(visit, system, local_id)
         if not any(values.values()):
             raise ConflictError("Fill in at least one field.")
         if posted.get("warned") != digest:
-            alike = [own for own in desk.index.match(values, limit=5) if own.verdict != "no_match"]
+            alike = [own for own in visit.index.match(values, limit=5) if own.verdict != "no_match"]
             if alike:
-                return _add_page(desk, posted, values, alike=alike, digest=digest)
-        answer = desk.index.do("put", system=system, local_id=local_id, values=values, layout="fields", reason=note)
+                return _add_page(visit, posted, values, alike=alike, digest=digest)
+        answer = visit.index.do("put", system=system, local_id=local_id, values=values, layout="fields", reason=note)
     except RefusedError as error:
-        return _add_page(desk, posted, values, problem=str(error))
-    return _saved(desk, answer, url("add", type=desk.entity_type))
+        return _add_page(visit, posted, values, problem=str(error))
+    return _saved(visit, answer, url("add", type=visit.entity_type))
 
 
 @router.get("/records/{entity_type}/edit")
-def edit_form(desk: Writing, item: str) -> Response:
-    record, entity = _record(desk, item)
-    shown = desk.mask.values(record.values)
-    return desk.page("edit.html", record=record, values=shown, seen={entity.euid: entity.version}, problem="", note="")
+def edit_form(visit: Writing, item: str) -> Response:
+    record, entity = _record(visit, item)
+    shown = visit.mask.values(record.values)
+    return visit.page("edit.html", record=record, values=shown, seen={entity.euid: entity.version}, problem="", note="")
 
 
 @router.post("/records/{entity_type}/edit")
-def edit(desk: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> Response:
-    record, entity = _record(desk, item)
-    typed = _values(desk.spec, posted)
-    values = desk.mask.restore(typed, record.values)
+def edit(visit: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> Response:
+    record, entity = _record(visit, item)
+    typed = _values(visit.spec, posted)
+    values = visit.mask.restore(typed, record.values)
     try:
-        answer = desk.index.do("put", **dict(id_of(record)), values=values, layout="fields", reason=note, seen=seen)
+        answer = visit.index.do("put", **dict(id_of(record)), values=values, layout="fields", reason=note, seen=seen)
     except RefusedError as error:
-        return desk.page("edit.html", 422, record=record, values=typed, seen=seen, problem=str(error), note=note)
-    return _saved(desk, answer, url("entities", desk.entity_type, entity.euid))
+        return visit.page("edit.html", 422, record=record, values=typed, seen=seen, problem=str(error), note=note)
+    return _saved(visit, answer, url("entities", visit.entity_type, entity.euid))
 
 
 @router.get("/entities/{entity_type}/{euid}/records/{change}")
-def switch_form(desk: Writing, euid: str, change: Switch, items: Items) -> Response:
+def switch_form(visit: Writing, euid: str, change: Switch, items: Items) -> Response:
     """With no record named, it is for all that can be switched."""
-    entity, named = desk.index.entity(euid), [desk.record_id(own) for own in items]
+    entity, named = visit.index.entity(euid), [visit.record_id(own) for own in items]
     status = "active" if change == "deactivate" else "inactive"
     records = [own for own in entity.records if own.status == status and (not named or id_of(own) in named)]
     if not records:
         raise ConflictError(f"There is no {status} record to {change}.")
-    desk.viewer.audit("view", desk.entity_type, [entity.euid])
-    return desk.page("switch.html", entity=entity, records=records, change=change)
+    visit.viewer.audit("view", visit.entity_type, [entity.euid])
+    return visit.page("switch.html", entity=entity, records=records, change=change)
 
 
 @router.post("/entities/{entity_type}/{euid}/records/{change}")
 def switch(
-    desk: Writing, euid: str, change: Switch, item: Annotated[list[str], Form()], note: Note, seen: Seen
+    visit: Writing, euid: str, change: Switch, item: Annotated[list[str], Form()], note: Note, seen: Seen
 ) -> Response:
-    names = [dict(desk.record_id(own)) for own in item]
+    names = [dict(visit.record_id(own)) for own in item]
     # The first change makes the view stale for the rest, so it alone carries `seen`, and goes by itself.
-    answers = [desk.index.do(change, **names[0], reason=note, seen=seen)]
-    answers += desk.index.batch({"kind": change, **name, "reason": note} for name in names[1:])
+    answers = [visit.index.do(change, **names[0], reason=note, seen=seen)]
+    answers += visit.index.batch({"kind": change, **name, "reason": note} for name in names[1:])
     for answer in answers:
         if isinstance(answer, Outcome):
             answer.or_raise()
-    return _saved(desk, answers[-1], url("entities", desk.entity_type, euid))
+    return _saved(visit, answers[-1], url("entities", visit.entity_type, euid))
 
 
 def _values(spec: EntityType, posted: Mapping[str, str]) -> dict[str, Any]:
@@ -111,27 +111,27 @@ def _values(spec: EntityType, posted: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _add_page(
-    desk: Desk,
+    visit: Visit,
     posted: Mapping[str, str],
     values: Mapping[str, Any],
     alike: list[Candidate] | None = None,
     digest: str | None = None,
     problem: str = "",
 ) -> Response:
-    entities = desk.site.live.entities(desk.entity_type, [own.euid for own in alike or []])
+    entities = visit.site.live.entities(visit.entity_type, [own.euid for own in alike or []])
     if entities:
-        desk.viewer.audit("match", desk.entity_type, entities)
-    shown = [(own, entities[own.euid], desk.waterfall(own.explanation)) for own in alike or []]
-    systems = desk.viewer.caller.systems or list(desk.site.hub.config.systems)
-    return desk.page(
+        visit.viewer.audit("match", visit.entity_type, entities)
+    shown = [(own, entities[own.euid], visit.waterfall(own.explanation)) for own in alike or []]
+    systems = visit.viewer.caller.systems or list(visit.site.hub.config.systems)
+    return visit.page(
         "add.html", 422 if problem else 200,
         posted=posted, values=values, alike=shown, digest=digest, problem=problem, systems=systems,
     )  # fmt: skip
 
 
-def _refuse_taken(desk: Desk, system: str, local_id: str) -> None:
+def _refuse_taken(visit: Visit, system: str, local_id: str) -> None:
     try:
-        desk.index.record(system, local_id)
+        visit.index.record(system, local_id)
     except NotFoundError:
         return
     raise ConflictError(
@@ -139,12 +139,12 @@ def _refuse_taken(desk: Desk, system: str, local_id: str) -> None:
     )
 
 
-def _record(desk: Desk, item: str) -> tuple[RecordView, EntityView]:
-    record = desk.index.record(**dict(desk.record_id(item)))
-    entity = desk.index.entity(record.euid or "")
-    desk.viewer.audit("view", desk.entity_type, [entity.euid])
+def _record(visit: Visit, item: str) -> tuple[RecordView, EntityView]:
+    record = visit.index.record(**dict(visit.record_id(item)))
+    entity = visit.index.entity(record.euid or "")
+    visit.viewer.audit("view", visit.entity_type, [entity.euid])
     return record, entity
 
 
-def _saved(desk: Desk, answer: Answer, otherwise: str) -> Response:
-    return redirect(url("entities", desk.entity_type, answer.euid) if answer.euid else otherwise, answer_of(answer))
+def _saved(visit: Visit, answer: Answer, otherwise: str) -> Response:
+    return redirect(url("entities", visit.entity_type, answer.euid) if answer.euid else otherwise, answer_of(answer))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from mdm.admin.reporting import summaries
 from mdm.admin.reporting.census import Census, TypeCensus
-from mdm.admin.reporting.periods import Period, Step
+from mdm.admin.reporting.periods import ReportPeriod, Step
 from mdm.model.access import Permission
 from mdm.services.live.errors import NotFoundError
 from mdm.store.listings import LISTINGS
@@ -55,9 +55,9 @@ class Asked:
     viewer: Viewer
     name: str
     entity_type: str
-    period: Period
+    period: ReportPeriod
 
-    def sheet(self) -> summaries.Sheet:
+    def sheet(self) -> summaries.ReportTable:
         master, census = self.site.master, self._census() if self.name in ("errors", "alerts") else None
         match self.name:
             case "activity":
@@ -87,7 +87,7 @@ def _asked(
 ) -> Asked:
     if report not in REPORTS:
         raise NotFoundError("There is no such report.")
-    return Asked(request, site, viewer, report, entity_type, Period.of(step, start, end))
+    return Asked(request, site, viewer, report, entity_type, ReportPeriod.of(step, start, end))
 
 
 @router.get("/reports")

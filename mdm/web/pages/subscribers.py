@@ -8,7 +8,6 @@ from mdm.interfaces.subscribers import controls
 from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.interfaces.subscribers.status import read_standings
 from mdm.model.access import Permission
-from mdm.web.desk import ROWS_A_PAGE, Stewarding
 from mdm.web.guard import needs
 from mdm.web.parameters import (
     PageNumber,
@@ -16,6 +15,7 @@ from mdm.web.parameters import (
 from mdm.web.rendering import page, redirect, url
 from mdm.web.site import CurrentSite
 from mdm.web.viewer import Viewer
+from mdm.web.visit import ROWS_A_PAGE, Stewarding
 
 router = APIRouter()
 
@@ -32,8 +32,8 @@ def retry(site: CurrentSite, viewer: Annotated[Viewer, needs(Permission.OPERATE)
 
 
 @router.get("/entities/{entity_type}/{euid}/sent")
-def show_sent(desk: Stewarding, euid: str, number: PageNumber = 1) -> Response:
-    store, offset = desk.viewer.access.database, (number - 1) * ROWS_A_PAGE
-    found = list_sent(desk.site.database, store, desk.entity_type, euid, offset, ROWS_A_PAGE + 1)
-    desk.viewer.audit("history", desk.entity_type, [euid])
-    return desk.page("sent.html", euid=euid, sent=found[:ROWS_A_PAGE], number=number, more=len(found) > ROWS_A_PAGE)
+def show_sent(visit: Stewarding, euid: str, number: PageNumber = 1) -> Response:
+    store, offset = visit.viewer.access.database, (number - 1) * ROWS_A_PAGE
+    found = list_sent(visit.site.database, store, visit.entity_type, euid, offset, ROWS_A_PAGE + 1)
+    visit.viewer.audit("history", visit.entity_type, [euid])
+    return visit.page("sent.html", euid=euid, sent=found[:ROWS_A_PAGE], number=number, more=len(found) > ROWS_A_PAGE)

@@ -28,7 +28,7 @@ from mdm.services.access.guard import operator
 from mdm.services.access.tokens import create_token
 from mdm.services.live import commands
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
-from mdm.stewardship.review.assignment import Dealer
+from mdm.stewardship.review.assignment import Assignments
 from mdm.stewardship.review.proposals import propose
 from mdm.store import schema
 from mdm.store.placement import all_tables
@@ -62,7 +62,7 @@ def spread(site, command):
     index.merge(stranger, other, reason=f"Their neighbour {name} says so")
     assert site.put("N1").outcome == "held"  # Typed over someone else.
     hold = index.held_updates()[0].hold_id
-    Dealer(master.live.database, "person", "ann").annotate("held", hold, f"Is this Odile {name}?")
+    Assignments(master.live.database, "person", "ann").annotate("held", hold, f"Is this Odile {name}?")
     with master.live.database.writing() as connection:
         merge = commands.Merge(entity_type="person", actor="ann", euid=site.euid(), other=stranger, reason=name)
         propose(connection, merge, None, datetime.now(UTC))

@@ -7,7 +7,7 @@ import yaml
 from mdm.admin.backup.restoring import restore
 from mdm.admin.backup.saving import back_up
 from mdm.admin.reset import reset_index
-from mdm.interfaces.subscribers.inbound_messages import Reading
+from mdm.interfaces.subscribers.inbound_messages import InboundParser
 from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.pipelines.load.plan import choose_database
 from mdm.pipelines.rule_changes.applying import apply_plan
@@ -47,7 +47,7 @@ def test_an_erasure_reaches_an_inbound_message_that_could_not_be_read(office):
     ann, opened = office.put("a/1", "ann"), office.master.opened
     torn = json.dumps({"local_id": "1", "values": office.values("ann")}).encode()[:-5]
     with opened.queue.locked() as (connection, state):
-        append(connection, state, Reading(opened.hub.config, "his", opened.live.bar).commands(torn))
+        append(connection, state, InboundParser(opened.hub.config, "his", opened.live.bar).commands(torn))
     Replayer(opened.queue, lambda: opened.live).run()
     assert "Quillfeather" in str(office.master.dead_letters())
     office.index.erase(ann)

@@ -77,13 +77,13 @@ def test_a_worker_that_outlives_an_edit_runs_the_new_plug_in(hub_folder):
 
 @pytest.mark.parametrize("kind", ["folder", "sftp"])
 def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched, hub_folder, kind, request, tmp_path):
-    shelf = tmp_path / "shelf"
-    location = str(shelf)
+    drop = tmp_path / "drop"
+    location = str(drop)
     if kind == "sftp":
         server = request.getfixturevalue("sftp_server")
-        shelf, location = server.folder / "shelf", {"path": f"{server.url}/shelf", "connection": server.connection}
-    shelf.mkdir()
-    (shelf / "theirs").touch()
+        drop, location = server.folder / "drop", {"path": f"{server.url}/drop", "connection": server.connection}
+    drop.mkdir()
+    (drop / "theirs").touch()
     plan, split, whole = unmatched(workers="tcp://127.0.0.1:1", exchange=location)
     exchange = Exchange.of(plan.open_hub())
 
@@ -100,6 +100,6 @@ def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched,
     run(split().slices)
     scored = run(resuming.distribute_blocks(plan, split()))
     assert resuming.resolve_entities(plan, split(), scored).files == whole
-    assert (shelf / exchange.prefix).stat().st_mode & 0o077 == 0
+    assert (drop / exchange.prefix).stat().st_mode & 0o077 == 0
     exchange.clear()
-    assert [path.name for path in shelf.iterdir()] == ["theirs"]
+    assert [path.name for path in drop.iterdir()] == ["theirs"]

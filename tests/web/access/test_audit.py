@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 
 from mdm.services.access import audit_search, audit_writes
-from mdm.services.access.audit_log import Entry
+from mdm.services.access.audit_log import AuditEntry
 from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import Access
 from mdm.store.audit_queries import Question
@@ -81,7 +81,7 @@ def test_many_processes_make_one_chain_and_copy_each_write_once(people_on_both, 
     def work(number):
         with Access(master.hub) as own:
             for _ in range(10):
-                own.log.record(Entry(f"u{number}\0", "api", "view", euids=["1", "2"]))
+                own.log.record(AuditEntry(f"u{number}\0", "api", "view", euids=["1", "2"]))
                 audit_writes.copy_writes(master.live.database, own.log, steps=1)
 
     with ThreadPoolExecutor(4) as pool:

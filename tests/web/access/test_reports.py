@@ -11,7 +11,7 @@ from sqlalchemy import event
 
 from mdm.admin.flow_runs import FlowRun, note_run
 from mdm.admin.reporting import keeper, tallying
-from mdm.admin.reporting.periods import Period
+from mdm.admin.reporting.periods import ReportPeriod
 from mdm.admin.reporting.precision import Precision
 from mdm.admin.reporting.summaries import series
 from mdm.api import MasterIndex
@@ -94,7 +94,9 @@ def test_a_load_is_counted_and_audited(loaded_hub):
         own, status = keeper.Keeper(master), master.status()["person"]
         assert own.tallied()
         counts = own.censuses()[-1].of("person")
-        measures = series(master, "person", Period.of(), ["additions", "assumed_matches", "duplicates", "rejected"])
+        measures = series(
+            master, "person", ReportPeriod.of(), ["additions", "assumed_matches", "duplicates", "rejected"]
+        )
     assert (counts.total.records, counts.entities) == (status.records, status.entities)
     expected = [status.records, status.records - status.entities, status.potential_duplicates, status.rejected]
     assert list(map(sum, measures.values())) == expected
@@ -208,7 +210,7 @@ def test_runs_link_into_prefect_while_it_is_up(door):
 
 def test_the_usual_periods_hold_whole_steps():
     end = date(2024, 3, 1)
-    assert [len(Period.of(step, end=end).steps) for step in ("day", "week", "month")] == [30, 12, 12]
+    assert [len(ReportPeriod.of(step, end=end).steps) for step in ("day", "week", "month")] == [30, 12, 12]
 
 
 def test_an_empty_hub_says_what_to_do(people, tmp_path, client):

@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from mdm.connectors.sftp import sftp_client
-from mdm.connectors.stores import Address
+from mdm.connectors.stores import FileAddress
 from mdm.interfaces.subscribers.channel import Channel, DeliveryError
-from mdm.interfaces.subscribers.messages import Batch
+from mdm.interfaces.subscribers.messages import MessageBatch
 from mdm.model.locations import scheme_of
 from mdm.model.subscribers import Files
 from mdm.services.replacing import sync_folder
@@ -21,14 +21,14 @@ class FilesChannel(Channel):
     def __init__(self, settings: Files, name: str, folder: Path) -> None:
         self._location, self._name, self._folder = settings.location, name, folder
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         content = b"".join(to_json(own) + b"\n" for own in batch.messages)
         # A try that breaks off leaves only this one hidden file, which the next overwrites.
         partial, name = f".{self._name}.part", f"{self._name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.jsonl"
         (self._upload if scheme_of(self._location.path) == "sftp" else self._write)(content, partial, name)
 
     def _upload(self, content: bytes, partial: str, name: str) -> None:
-        folder = Address.of(self._location).path
+        folder = FileAddress.of(self._location).path
         with sftp_client(self._location, self._folder) as client:
             try:
                 try:

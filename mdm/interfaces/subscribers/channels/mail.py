@@ -6,7 +6,7 @@ from typing import Any
 
 from mdm.interfaces.notifications import send_mail
 from mdm.interfaces.subscribers.channel import Channel, DeliveryError
-from mdm.interfaces.subscribers.messages import Batch, Message
+from mdm.interfaces.subscribers.messages import Message, MessageBatch
 from mdm.model.operations import Email
 
 _RELATED = {"survivor": "into", "split_from": "from", "reason": "because of:"}
@@ -16,7 +16,7 @@ class MailChannel(Channel):
     def __init__(self, settings: Email, name: str) -> None:
         self._settings, self._name = settings, name
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         counts = Counter(own["type"].replace("_", " ") for own in batch.messages)
         subject = f"{self._name}: {', '.join(f'{count:,} {kind}' for kind, count in counts.items())}"
         text = "\n\n".join("\n".join(_lines(own)) for own in batch.messages)

@@ -12,9 +12,9 @@ from sqlalchemy.schema import CreateColumn
 
 from mdm.connectors.database import engine_for, explained
 from mdm.interfaces.subscribers.channel import Channel, CopyLostError, DeliveryError
-from mdm.interfaces.subscribers.messages import Batch, Message
+from mdm.interfaces.subscribers.messages import Message, MessageBatch
 from mdm.model.errors import ConfigError
-from mdm.model.subscribers import Tables
+from mdm.model.subscribers import TableCopy
 
 _DELETED_AT_ONCE = 500
 _FEED = "mdm_feed"
@@ -22,7 +22,7 @@ _TEXT = sql.UnicodeText().with_variant(LONGTEXT, "mysql", "mariadb")  # Their TE
 
 
 class TablesChannel(Channel):
-    def __init__(self, settings: Tables, fields: Sequence[str], folder: Path) -> None:
+    def __init__(self, settings: TableCopy, fields: Sequence[str], folder: Path) -> None:
         self._location, self._fields, self._folder = settings.location, fields, folder
         self._engine: sql.Engine | None = None
         self._ready = False
@@ -51,7 +51,7 @@ class TablesChannel(Channel):
             mariadb_charset="utf8mb4",
         )
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         kinds = {own["type"] for own in batch.messages}
         if kinds <= {"rewound", "review_decided"}:
             return

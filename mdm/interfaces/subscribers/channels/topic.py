@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from mdm.interfaces.subscribers.broker import connect, declared, disconnect, faults_reported
 from mdm.interfaces.subscribers.channel import Channel, DeliveryError
-from mdm.interfaces.subscribers.messages import Batch
+from mdm.interfaces.subscribers.messages import MessageBatch
 from mdm.model.subscribers import Topic
 
 
@@ -19,7 +19,7 @@ class TopicChannel(Channel):
         self._channel: BlockingChannel | None = None
         self._returned: list[str] = []
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         settings = self._settings
         with faults_reported(settings):
             channel = self._channel or self._open()

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from mdm.connectors.tls import tls_context
 from mdm.interfaces.subscribers.channel import UNTRUSTED, Channel, DeliveryError, TooLargeError
-from mdm.interfaces.subscribers.messages import Batch
+from mdm.interfaces.subscribers.messages import MessageBatch
 from mdm.model.subscribers import Webhook
 
 _LONG_ANSWER = 1 << 16
@@ -22,7 +22,7 @@ class WebhookChannel(Channel):
         self._settings, self._folder = settings, folder
         self._client: httpx.Client | None = None
 
-    def send(self, batch: Batch) -> None:
+    def send(self, batch: MessageBatch) -> None:
         settings = self._settings
         if not self._client:
             context, seconds = tls_context(self._folder, settings.ca_file), settings.timeout.total_seconds()

@@ -11,7 +11,7 @@ import psutil
 _GRACE_SECONDS = 30
 
 
-def tether(command: list[str]) -> int:
+def supervise(command: list[str]) -> int:
     child = psutil.Popen(command, stdin=subprocess.DEVNULL)
     family: set[psutil.Process] = set()
     released = threading.Event()
@@ -39,4 +39,4 @@ def tether(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    os._exit(tether(sys.argv[1:]) & 0xFF)
+    os._exit(supervise(sys.argv[1:]) & 0xFF)

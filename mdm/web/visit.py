@@ -15,7 +15,7 @@ from mdm.services.access.masks import Mask
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.rules import Rules
-from mdm.stewardship.review.deciding import Decisions, Receipt
+from mdm.stewardship.review.deciding import Decided, Decisions
 from mdm.stewardship.review.differences import Differ, texts_of
 from mdm.stewardship.review.pairings import Pairing, Pairings
 from mdm.store.cases import Cases
@@ -31,7 +31,7 @@ ROWS_A_PAGE = 25
 
 
 @dataclass
-class Desk:
+class Visit:
     request: Request
     site: Site
     viewer: Viewer
@@ -87,8 +87,8 @@ class Desk:
         return {"entity_type": self.entity_type, "actor": self.viewer.name, "reason": note, "seen": seen}
 
     def page(self, template: str, status: int = 200, **values: Any) -> Response:
-        """Templates mask whatever they print of the values, through `desk`."""
-        shared = {"desk": self, "entity_type": self.entity_type, "noun": self.entity_type.replace("_", " ")}
+        """Templates mask whatever they print of the values, through `visit`."""
+        shared = {"visit": self, "entity_type": self.entity_type, "noun": self.entity_type.replace("_", " ")}
         return page(self.request, f"steward/{template}", status, **shared, **values)
 
     def pairing_page(self, template: str, action: str, pairing: Pairing, **values: Any) -> Response:
@@ -100,7 +100,7 @@ class Desk:
         merged = {row.name: row.cells[0] for row in together}
         return self.page(template, pairing=pairing, rows=rows, merged=merged, waterfall=waterfall, **values)
 
-    def done(self, location: str, receipt: Receipt, words: str, back: str | None = None) -> Response:
+    def done(self, location: str, receipt: Decided, words: str, back: str | None = None) -> Response:
         """Goes on to a page that says what came of a decision, and offers to undo it and return to `back`."""
         tone = "warn" if receipt.refused else None
         return redirect(location, wording.outcome_of(receipt, words), undo=receipt.token, back=back, tone=tone)
@@ -120,14 +120,14 @@ class Desk:
         return item
 
 
-def desk_for(permission: Permission) -> Any:
-    async def open_desk(request: Request, site: CurrentSite, viewer: Annotated[Viewer, needs(permission)]) -> Desk:
+def visit_for(permission: Permission) -> Any:
+    async def open_desk(request: Request, site: CurrentSite, viewer: Annotated[Viewer, needs(permission)]) -> Visit:
         name = request.path_params.get("entity_type") or request.query_params.get("type")
-        return Desk(request, site, viewer, site.entity_type(name))
+        return Visit(request, site, viewer, site.entity_type(name))
 
     return Depends(open_desk)
 
 
-Reading = Annotated[Desk, desk_for(Permission.READ)]
-Writing = Annotated[Desk, desk_for(Permission.WRITE)]
-Stewarding = Annotated[Desk, desk_for(Permission.STEWARD)]
+Reading = Annotated[Visit, visit_for(Permission.READ)]
+Writing = Annotated[Visit, visit_for(Permission.WRITE)]
+Stewarding = Annotated[Visit, visit_for(Permission.STEWARD)]

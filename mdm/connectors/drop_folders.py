@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from stat import S_ISDIR
 from typing import TYPE_CHECKING, Any, Protocol
 
-from mdm.connectors.stores import Address
+from mdm.connectors.stores import FileAddress
 from mdm.model.errors import ConfigError, PassingError
 from mdm.model.locations import Location, scheme_of
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from paramiko import SFTPClient
 
 
-class Shelf(Protocol):
+class DropFolder(Protocol):
     """Names are relative, with `/` between folders."""
 
     def put(self, file: Path, name: str) -> None: ...
@@ -101,7 +101,7 @@ class _Server:
 
 
 @contextmanager
-def open_shelf(location: Location, hub: Path) -> Iterator[Shelf]:
+def open_drop_folder(location: Location, hub: Path) -> Iterator[DropFolder]:
     scheme = scheme_of(location.path)
     if scheme == "s3":
         from mdm.connectors.s3 import s3_client
@@ -113,7 +113,7 @@ def open_shelf(location: Location, hub: Path) -> Iterator[Shelf]:
         from mdm.connectors.sftp import sftp_client
 
         with sftp_client(location, hub) as sftp:
-            yield _Server(sftp, PurePosixPath(Address.of(location).path))
+            yield _Server(sftp, PurePosixPath(FileAddress.of(location).path))
     elif (folder := hub / location.path.removeprefix("file://")).is_dir():
         yield _Folder(folder)
     else:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from zipfile import ZipFile
@@ -12,6 +13,7 @@ from sqlalchemy import func, select
 
 from mdm.admin.backup.restoring import restore
 from mdm.admin.check.faults import check_index
+from mdm.admin.housekeeping import tidy
 from mdm.api import MasterIndex
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.errors import MdmError
@@ -22,6 +24,7 @@ from mdm.services.access.audit_search import verify_log
 from mdm.services.hub import Hub
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.index import LiveIndex
+from mdm.services.status import index_status
 from mdm.store import schema
 from mdm.store.database import Database
 
@@ -124,3 +127,27 @@ def test_its_saved_plan_is_refused_and_its_apply_can_be_rolled_back(on_sqlite, h
     with LiveIndex(on_sqlite) as index:
         assert index.rules("person").model.model_id == 1
         assert index.match("person", rows("clinic")["C2"], "clinic")[0].verdict == "match"
+
+
+def mixed(hub, entity_type):
+    """The local ids of each entity that has records of several true ones."""
+    members = defaultdict(set)
+    for local_id, euid in export_table(hub, "xref", entity_type=entity_type)["local_id", "euid"].rows():
+        members[euid].add(local_id)
+    return [ids for ids in members.values() if len({local_id[1:] for local_id in ids}) > 1]
+
+
+def test_new_writes_are_safeguarded_at_once_and_retraining_parts_the_old_false_merges(on_sqlite):
+    hub, fund = on_sqlite, rows("erp")["E00"]
+    with MasterIndex(hub.folder) as index:
+        sister = fund | {"id": "E02", "name": fund["name"].replace(" II,", " IV,")}
+        assert index["organization"].put("erp", "E02", sister).outcome in ("created", "flagged")
+    assert [len(mixed(hub, entity_type)) for entity_type in TYPES] == [2, 10]
+    assert all("earlier release" in status.retraining for status in index_status(hub).values())
+    assert "A plan to retrain it is ready" in tidy(hub).notes[-1]
+    apply_plan(hub)
+    assert [mixed(hub, entity_type) for entity_type in TYPES] == [[{"C100", "C140"}], []]  # A steward merged those.
+    assert not any(status.retraining for status in index_status(hub).values())
+    roll_back(hub)
+    assert [len(mixed(hub, entity_type)) for entity_type in TYPES] == [2, 10]
+    assert faults(hub) == {}

@@ -21,5 +21,5 @@ def retraining_reasons(connection: Connection, records: Mapping[str, int]) -> di
         if model.get("outdated"):
             reasons[entity_type] = "An earlier release trained the model, and may have merged strangers."
         elif now >= max(_GROWTH * then, then + _LEAST_GAIN):
-            reasons[entity_type] = f"With {now:,} records, it has outgrown its model, which learnt from {then:,}."
+            reasons[entity_type] = f"The index of {now:,} records has outgrown a model that learnt from {then:,}."
     return reasons

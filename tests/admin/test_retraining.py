@@ -34,7 +34,7 @@ def test_an_outgrown_model_is_noticed_planned_for_and_replaced(tmp_path, mdm):
     assert "retraining" not in index_status(hub)["person"].model_dump()
 
     grow(hub, people[50:], 50)
-    assert "With 400 records, it has outgrown its model" in index_status(hub)["person"].retraining
+    assert "400 records has outgrown" in index_status(hub)["person"].retraining
     notes, plan = tidy(hub).notes, PlanFolder(hub).find()
     assert f"mdm apply {plan.plan_id}" in notes[-1]
     assert tidy(hub).notes == notes

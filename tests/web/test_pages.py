@@ -200,3 +200,10 @@ def test_the_dashboard_looks_again_by_itself_until_a_large_index_is_counted(peop
         patch.setattr("mdm.admin.reporting.keeper.Keeper.censuses", lambda *_: [])
         assert ann.get("/").headers["Refresh"] == "3"
     assert "Refresh" not in ann.get("/").headers
+
+
+def test_the_dashboard_says_when_the_model_is_outgrown(people, client, monkeypatch):
+    ann = client(people.master, "ann")
+    assert "outgrown" not in ann.get("/").text
+    monkeypatch.setattr("mdm.services.outgrown._LEAST_GAIN", 5)
+    assert "9 records has outgrown" in ann.get("/").text

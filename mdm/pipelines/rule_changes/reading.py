@@ -62,8 +62,8 @@ class Frames:
         return self.read(query, _records.record_id, record_ids)
 
     def entities_of(self, record_ids: Collection[int]) -> set[int]:
-        found = self.read(select(_records.record_id, _records.entity_id), _records.record_id, record_ids)
-        return set(found["entity_id"].drop_nulls())
+        query = select(_records.record_id, _records.entity_id).where(_records.entity_type == self.entity_type)
+        return set(self.read(query, _records.record_id, record_ids)["entity_id"].drop_nulls())
 
     def holds(self, system: str) -> bool:
         own = _records.system == system, _records.entity_type == self.entity_type, _records.status.in_(PRESENT)

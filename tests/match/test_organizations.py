@@ -8,6 +8,8 @@ import yaml
 
 from mdm.admin.init.new_hub import init_hub
 from mdm.match.business.alignment import Name, difference
+from mdm.model.config import HubConfig
+from mdm.services.matching.live import LiveMatcher, starter_model
 from mdm.standardize.values import ValueStandardizer
 from tests.support.companies import Companies, write_companies
 
@@ -104,6 +106,19 @@ def test_two_equal_names_with_nothing_else_go_to_review(match, tmp_path):
 def test_a_trading_name_in_common_does_not_make_two_owners_one(match):
     rows = "a1|Tarn LLC dba Rook Coffee|14 Mill St|01852\na2|Bixby Inc dba Rook Coffee|14 Mill St|01852"
     assert not match(firms=f"id|company_name|address|zip\n{rows}").together("a1", "a2")
+
+
+def test_an_office_alone_does_not_say_which_company_a_record_is(match):
+    rows = "a1|Orvane Foods Inc|14 Mill St|01852|978-555-0131\na2||14 Mill St|01852|978-555-0131"
+    assert match(firms=f"id|company_name|address|zip|phone\n{rows}").reason("a1", "a2") == "too little evidence"
+
+
+def test_sisters_stay_apart_in_a_hub_that_was_never_loaded():
+    config = HubConfig(entity_types={"organization": {"template": "organization"}}, systems={"crm": {}})
+    matcher = LiveMatcher(config, "organization", starter_model(config, "organization"))
+    office = {"system": "crm", "address": "14 Mill St", "postcode": "01852"}
+    records = [matcher.standardize(office | {"name": f"Orvane Fund {number} LP"}) for number in ("II", "2", "III")]
+    assert matcher.pool(records, ["crm"] * 3).resolve([0, 1, 2], [(0, 1), (0, 2), (1, 2)]).label.tolist() == [0, 0, 2]
 
 
 def at_addresses(names, addresses, keeping_phone):

@@ -38,15 +38,18 @@ def are_namesakes(pairs: Pairs, model: MatchModel) -> Bools | bool:
 def hold_related_organizations(pairs: Pairs, model: MatchModel) -> Holds:
     if not _applies(pairs, model):
         return
-    unproven = ~pairs.within("identifier", 1)
-    yield Bar.THIN, _only_names_agree(pairs, model)
+    # In a list of both people and firms, a person's business name is that of an employer.
+    firms = ~pairs.within("birth_date", 0.5)
+    unproven = firms & ~pairs.within("identifier", 1)
+    nameless = ~pairs.within("business_words", 0) & ~pairs.within("given", 0)
+    yield Bar.THIN, (firms & _only_names_agree(pairs, model)) | (nameless & unproven)
     yield Bar.BRANCHES, _may_be_branches(pairs, model) & unproven
     yield Bar.NEIGHBOURS, pairs.differ("business_words") & unproven
     yield Bar.SISTERS, (pairs.within("business_words", 0.05, 0.45) | pairs.differ("legal_form")) & unproven
     # A numbered series may have one tax number.
-    yield Bar.SISTERS, pairs.at("business_words", "another number")
+    yield Bar.SISTERS, firms & pairs.at("business_words", "another number")
     # Neighbours share a street and often a word of their names, but no door and no phone.
-    shared = pairs.within("street", 0.8) | share_a_contact(pairs)
+    shared = pairs.within("street", 0.8) | share_a_contact(pairs) | ~firms
     yield Bar.NEIGHBOURS, pairs.within("business_name", 0, 0.55) & pairs.differ("phone") & ~shared
 
 

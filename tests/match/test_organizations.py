@@ -174,6 +174,12 @@ def test_an_employer_is_only_one_more_fact_about_a_person(match):
     assert found.together("a1", "a2")
 
 
+def test_a_maker_is_only_one_more_fact_about_a_product(match):
+    rows = "a1|Drip Coffee Maker NV-DC1200B|Norvo Inc\na2|Drip coffee maker NVDC1200B|Norvo\nb1|Desk Lamp GL77|Glimmer"
+    found = match(shop=f"id|title|maker\n{rows}", entity={"fields": {"title": "text", "maker": "business_name"}})
+    assert found.groups == {"a1 a2", "b1"}
+
+
 @pytest.mark.parametrize(("given", "written"), [(None, "auto"), ("site", "site"), ("company", "company")])
 def test_a_new_hub_is_told_what_an_organization_is_or_works_it_out(tmp_path, given, written):
     write_companies(path := tmp_path / "firms.csv", 5)

@@ -10,6 +10,7 @@ from mdm.match.priors import priors
 from mdm.match.safeguards.base import Holds, Pairs
 
 _CONTACTS: tuple[Role, ...] = ("identifier", "phone", "email", "website")
+_WAYS_TO_REACH: tuple[Role, ...] = ("street", "place", "phone", "email", "website")
 _BRANCHES = priors("business_names")["branches"]
 _DISTINCTIVE = ("same", "a former name")
 EQUAL = (*_DISTINCTIVE, "same common words")
@@ -54,7 +55,10 @@ def hold_related_organizations(pairs: Pairs, model: MatchModel) -> Holds:
 
 
 def _applies(pairs: Pairs, model: MatchModel) -> bool:
-    return "business_words" in pairs.index.roles and model.settings.weighs_rivals
+    roles = pairs.index.roles
+    # Beside a title and no way to reach it, a business name is that of a thing's maker.
+    of_a_maker = "title" in roles and roles.isdisjoint(_WAYS_TO_REACH)
+    return "business_words" in roles and not of_a_maker and model.settings.weighs_rivals
 
 
 def _companies_move(model: MatchModel) -> bool:
@@ -68,6 +72,8 @@ def _only_names_agree(pairs: Pairs, model: MatchModel) -> Bools:
     borne_out = (
         share_a_contact(pairs) | pairs.within("street", 0.45) | (equal & pairs.within("place", 0.5) & ~elsewhere)
     )
+    if pairs.index.roles.isdisjoint(_WAYS_TO_REACH):
+        borne_out |= equal & pairs.within("other", 1)
     if _companies_move(model):
         # A register gives a name once, and firms under other registers seldom hit on an uncommon one.
         is_unique = pairs.at("business_words", *_DISTINCTIVE) | (equal & pairs.within("place", 0.4))

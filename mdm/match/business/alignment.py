@@ -131,7 +131,7 @@ def _only_start_alike(a: str, b: str, names: tuple[Name, Name], bearers: Bearers
 def _are_established(a: str, b: str, bearers: Bearers) -> bool:
     """Two words, rather than a word and its misspelling."""
     fewer, more = sorted((bearers[a], bearers[b]))
-    return fewer >= max(_ESTABLISHED["names"], more * _ESTABLISHED["share"])
+    return bool(fewer >= max(_ESTABLISHED["names"], more * _ESTABLISHED["share"]))
 
 
 def _are_rivals(left: list[str], right: list[str], bearers: Bearers) -> bool:

@@ -79,4 +79,4 @@ def _neighbours(key: Digests, then: Digests) -> tuple[Ints, Ints, Ints]:
     order = order[key.take(order) != 0]
     first = is_first(key.take(order))
     later = where_true(~first)[: _LIMITS["pairs"]]
-    return order.take(later - 1), order.take(later), np.cumsum(first).take(later)
+    return order.take(later - 1), order.take(later), np.cumsum(first, dtype=np.intp).take(later)

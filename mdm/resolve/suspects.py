@@ -123,7 +123,8 @@ def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints, doubt
         if comparison.role not in traits:
             continue
         trait = traits[comparison.role]
-        unlike = np.nan_to_num(1 - 2 * comparison.closeness).clip(0).take(finding.level)
+        clashes = np.array([False, *(level.clash for level in comparison.levels)])
+        unlike = np.maximum(np.nan_to_num(1 - 2 * comparison.closeness), clashes).take(finding.level)
         conflicts = ratios.conflicts.take(finding.level)
         share = np.bincount(owner, pairs * unlike, len(entities)).clip(max=1)
         conflicting = np.bincount(owner, conflicts, len(entities)) > 0
@@ -132,7 +133,7 @@ def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints, doubt
         worst[owner.take(order)] = order
         ordinary = trait["ordinary"] * np.count_nonzero(sizes > 1)
         yield _Sign(
-            f"several {trait['plural'].format(name=comparison.name)}",
+            f"several {trait['plural'].format(name=comparer.comparator.name)}",
             entities.take(found),
             np.where(conflicting, _DECISIVE, trait["bits"] * share).take(found),
             a.take(worst.take(found)),
@@ -149,7 +150,7 @@ def _holding_several(values: Values, part: Part, label: Ints, records: Ints | No
         entity, codes = entity[codes != 0], codes[codes != 0]
     sample = np.zeros(len(label), codes.dtype)
     sample[entity] = codes
-    return entity[sample.take(entity) != codes]
+    return entity.take(where_true(sample.take(entity) != codes))
 
 
 def _too_large(label: Ints, sizes: Ints, oversized: int) -> _Sign:

@@ -10,7 +10,7 @@ from mdm.model.stages import Stage
 from mdm.pipelines.load import image_stages, intake_stages, resuming
 from mdm.pipelines.load import plan as load_plan
 from mdm.pipelines.load import report as load_report
-from mdm.pipelines.load.image_stages import Draft, Staged
+from mdm.pipelines.load.image_stages import ImageDraft, Staged
 from mdm.pipelines.load.intake_stages import Extracts
 from mdm.pipelines.load.parts import Job
 from mdm.pipelines.load.plan import LoadPlan
@@ -92,13 +92,13 @@ def _matched(entity_type: str, manifest: Manifest, progress: Progress) -> None:
 
 
 @stage_task("number")
-def number(plan: LoadPlan, staged: Staged) -> Draft | Manifest:
+def number(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
     Progress(Stage.IMAGE)("assigning EUIDs, and making golden records and keys")
     return image_stages.draft_image(plan, staged)
 
 
 @stage_task("image")
-def image(plan: LoadPlan, staged: Staged, draft: Draft | Manifest, for_sign_off: bool) -> Manifest:
+def image(plan: LoadPlan, staged: Staged, draft: ImageDraft | Manifest, for_sign_off: bool) -> Manifest:
     manifest = draft if isinstance(draft, Manifest) else image_stages.finish_image(plan, staged, draft)
     if for_sign_off:
         image_stages.leave_for_sign_off(plan, manifest)

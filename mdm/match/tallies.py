@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdm.match.arrays import Digests
+from mdm.match.arrays import Bools, Digests, Ints
 from mdm.match.comparators.base import Entries
 from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
@@ -74,3 +74,7 @@ def is_tally(key: int) -> bool:
 
 def only_counts(key: int) -> bool:
     return 0 <= key < _COMPARED
+
+
+def only_counting(keys: Ints) -> Bools:
+    return (keys >= 0) & (keys < _COMPARED)

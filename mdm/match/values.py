@@ -116,6 +116,20 @@ class Values:
             }
         return replace(self, parts={name: parts[name] for name in self.parts})
 
+    def of_records(self, records: Ints) -> "Values":
+        """The values of these records alone, which may repeat. Only their words are kept, as each costs preparation."""
+        values = replace(self.reordered(records), records=len(records))
+        parts = dict(values.parts)
+        for words in {id(part.words): part.words for part in parts.values()}.values():
+            sharing = {name: part for name, part in parts.items() if part.words is words}
+            used = np.zeros(len(words), bool)
+            used[0] = True
+            for part in sharing.values():
+                used[part.codes] = True
+            kept, code = Words(words.text[used]), np.cumsum(used, dtype=np.int32) - 1
+            parts |= {name: Part(code.take(part.codes), kept) for name, part in sharing.items()}
+        return replace(values, parts=parts)
+
     def texts(self, rows: Ints) -> list[str]:
         """Whole values, with their parts in one string."""
         texts = [part.words.strings(part.codes.take(rows)) for part in self.parts.values()]

@@ -9,6 +9,8 @@ from mdm.model.settings import Settings
 class Stewardship(Settings):
     decision_key: list[str] = []
     """The fields and child lists whose change frees a record from the judgements made about it."""
+    auto_merge: bool = False
+    """Whether a record that fits several entities merges them. If not, it joins the best and raises a review."""
     hold_overtyped: bool = True
     """Whether an update that looks like another entity typed over a record waits for a steward."""
     plugins: list[str] = []

@@ -35,7 +35,7 @@ class Resolution(NamedTuple):
     label: Ints
     """Per record, the lowest record of its entity."""
     merges: Links
-    """One link per merge, with the score of the two clusters at that time."""
+    """One link per merge, with the score of the two clusters at that time. Round by round, the strongest first."""
     duplicates: Links
     """One link per pair of entities that a steward should see, with the score of the two entities."""
     near_misses: Floats
@@ -174,7 +174,7 @@ class _Resolver:
     def _merge(self, edges: Ints) -> None:
         if not len(edges):
             return
-        self.merges.append(self.edges.take(edges))
+        self.merges.append(self.edges.take(edges.take(np.argsort(-self.edges.weight.take(edges), kind="stable"))))
         a, b = self._ends(edges)
         root, _ = components(len(self.clusters.label), a, b)
         self.clusters.label = root.take(self.clusters.label)

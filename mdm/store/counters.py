@@ -1,9 +1,10 @@
 """The last numbers issued. They never go back, not even when the index starts over."""
 
-from typing import Self
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from mdm.store import schema
 
@@ -21,13 +22,45 @@ class Counters(BaseModel, frozen=True):
         return self.highest(other) == self
 
 
+class Issued(NamedTuple):
+    """Where all numbering stands at one moment."""
+
+    counters: Counters
+    last: dict[str, int]
+    """The highest number by the name of its key column, such as `record_id` or `match_id`."""
+    committed_at: datetime | None
+
+    def moved(self, key: str, number: int, now: "Issued") -> int:
+        """A number that was given out on from this moment, as it becomes once others have gone on to `now`."""
+        return number + now.last[key] - self.last[key] if number > self.last[key] else number
+
+
+COUNTED = {
+    "last_entity": schema.entities, "last_record": schema.records,
+    "last_transaction": schema.transactions, "last_event": schema.events,
+}  # fmt: skip
+_UNCOUNTED = schema.assumed_matches, schema.potential_duplicates, schema.judgements, schema.held_updates, schema.locks
+_KEYS = [key for table in (*COUNTED.values(), *_UNCOUNTED) for key in table.primary_key]
+
 _READ = select(*(schema.counters.c[name] for name in Counters.model_fields))
 _LOCK, _WRITE = _READ.with_for_update(), schema.counters.update()
+_ISSUED = _READ.add_columns(
+    *(
+        select(func.max(column)).scalar_subquery()
+        for column in (*_KEYS[len(COUNTED) :], schema.transactions.c.committed_at)
+    )
+)
 
 
 def read_counters(connection: Connection, *, lock: bool = False) -> Counters:
     """With `lock`, waits for other writers and keeps them out until the transaction ends."""
     return Counters(**connection.execute(_LOCK if lock else _READ).one()._asdict())
+
+
+def read_issued(connection: Connection) -> Issued:
+    *numbers, committed_at = connection.execute(_ISSUED).one()
+    last = {key.name: number or 0 for key, number in zip(_KEYS, numbers, strict=True)}
+    return Issued(Counters(**dict(zip(COUNTED, numbers, strict=False))), last, committed_at)
 
 
 def write_counters(connection: Connection, counters: Counters) -> None:

@@ -1,5 +1,7 @@
 """What was taken out of this database: by an erasure, or by going back to a backup. Both outlive starting over."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import Column, Connection, Table, func, select
 
 from mdm.store.schema import Id, Name, metadata
@@ -26,6 +28,14 @@ rewinds = Table(
 )
 
 _LATEST = select(*(select(func.max(own.c.transaction_id)).scalar_subquery() for own in (erasures, rewinds)))
+
+
+def add_rewinds(connection: Connection, transaction_id: int, entity_types: Mapping[int, str], to_event: int) -> None:
+    """`entity_types` are by the number of their event."""
+    same = {"transaction_id": transaction_id, "rewound_to": to_event}
+    connection.execute(
+        rewinds.insert(), [same | {"event_id": n, "entity_type": name} for n, name in entity_types.items()]
+    )
 
 
 def epoch(connection: Connection) -> int:

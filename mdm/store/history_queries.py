@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
 from mdm.store import schema
 from mdm.store.erasures import rewinds
@@ -14,6 +14,7 @@ from mdm.store.statements import among
 _v, _t = schema.events.c, schema.transactions.c
 _LINKS = select(schema.events).where(among(_v.record_id), _v.kind.in_(["linked", "unlinked"])).order_by(_v.event_id)
 _OF_ENTITIES = select(schema.events).where(among(_v.entity_id)).order_by(_v.event_id)
+_AFTER = select(schema.events).where(_v.event_id > bindparam("after"))
 _RECORD_VERSIONS = select(*as_text(*schema.record_versions.columns)).where(among(schema.record_versions.c.record_id))
 
 _entity, _other, _record = schema.entities.alias("entity"), schema.entities.alias("other"), schema.records.c
@@ -67,6 +68,10 @@ def entities_named(connection: Connection, first_event: int, last_event: int) ->
 def events_of_transaction(connection: Connection, transaction: Row[Any]) -> Sequence[Any]:
     span = _v.event_id.between(transaction.first_event or 0, transaction.last_event or 0)
     return connection.execute(select(schema.events).where(span).order_by(_v.event_id)).all()
+
+
+def events_after(connection: Connection, event_id: int) -> Sequence[Any]:
+    return connection.execute(_AFTER, {"after": event_id}).all()
 
 
 def events_of_entities(connection: Connection, entity_ids: Collection[int]) -> Sequence[Any]:

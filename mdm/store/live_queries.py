@@ -1,29 +1,23 @@
 """What the live index reads, a set of rows at a time. The statements are built once."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Table, Text, cast, func, select, union_all
+from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Table, Text, cast, select, union_all
 
 from mdm.store import schema
-from mdm.store.live_rows import DuplicateRow, HoldRow, JudgementRow, LockRow, MatchRow, Row
+from mdm.store.live_rows import JudgementRow, Row
 from mdm.store.statements import among
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 _r, _e, _j = schema.records.c, schema.entities.c, schema.judged_records.c
-_NUMBERED = [kind.table for kind in (MatchRow, DuplicateRow, JudgementRow, HoldRow, LockRow)]
 
 
 def as_text(*columns: Column[Any]) -> list[ColumnElement[Any]]:
     """JSON stays text until it is needed."""
     return [cast(c, Text).label(c.name) if isinstance(c.type, JSON) else c for c in columns]
-
-
-def key_of(table: Table) -> Column[Any]:
-    return next(iter(table.primary_key))
 
 
 _STATE = _r.system, _r.local_id, _r.status, _r.updated_at, _r.received_at, _r.survivor_id, _r.transaction_id, _r.data
@@ -55,27 +49,14 @@ GOLDEN = select(schema.golden_records).where(among(schema.golden_records.c.entit
 MODELS = select(*schema.models.c["entity_type", "model_id", "transaction_id"]).where(schema.models.c.status == "active")
 MODELS_AS_THEY_STAND = MODELS.add_columns(schema.models.c.later_generic)
 
-_LAST = select(
-    select(func.max(schema.transactions.c.committed_at)).scalar_subquery(),
-    *(select(func.max(key_of(table))).scalar_subquery() for table in _NUMBERED),
-)
+CONFIRMATIONS = select(*_r["entity_type", "system", "local_id", "confirmed_at"]).where(among(_r.local_id))
+
 _JUDGED = (
     select(schema.judgements, _j.record_id, _j.side)
     .join(schema.judged_records)
     .where(schema.judgements.c.judgement_id.in_(select(_j.judgement_id).where(among(_j.record_id)).correlate(None)))
     .order_by(_j.judgement_id, _j.record_id)
 )
-
-
-class Last(NamedTuple):
-    committed_at: datetime | None
-    numbers: dict[Table, int]
-    """The highest id in each table that has no counter."""
-
-
-def read_last(connection: Connection) -> Last:
-    time, *numbers = connection.execute(_LAST).one()
-    return Last(time, {table: number or 0 for table, number in zip(_NUMBERED, numbers, strict=True)})
 
 
 def fetch(connection: Connection, query: Executable, wanted: Collection[int] | Collection[str]) -> Sequence[Any]:
@@ -98,7 +79,7 @@ def _rows_by(table: Table, by: tuple[str, ...], ended: bool) -> Executable:
 
 
 def open_rows(connection: Connection, kind: type[AnyRow], entity_type: str, after: int, limit: int) -> list[AnyRow]:
-    table, key = kind.table, key_of(kind.table)
+    table, key = kind.table, kind.table.c[kind.key]
     query = select(*as_text(*table.columns)).where(table.c.status == "open", key > min(max(after, 0), 2**62))
     if "entity_type" in table.c:
         query = query.where(table.c.entity_type == entity_type)

@@ -1,24 +1,36 @@
 """Rows that hold from one transaction until another ends them. Their fields are their table's columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar
+from functools import cache
+from operator import attrgetter
+from typing import Any, ClassVar
 
 from sqlalchemy import Table
 
 from mdm.store import schema
 
 
+@cache
+def _getter(table: Table) -> Callable[[object], tuple[Any, ...]]:
+    return attrgetter(*table.columns.keys())
+
+
 @dataclass(slots=True, eq=False, kw_only=True)
 class Row:
     table: ClassVar[Table]
+    key: ClassVar[str]
     transaction_id: int
     ended_by: int | None = None
+
+    def values(self) -> tuple[Any, ...]:
+        return _getter(self.table)(self)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class MatchRow(Row):
-    table = schema.assumed_matches
+    table, key = schema.assumed_matches, "match_id"
     match_id: int
     record_id: int
     partner_id: int
@@ -31,7 +43,7 @@ class MatchRow(Row):
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class DuplicateRow(Row):
-    table = schema.potential_duplicates
+    table, key = schema.potential_duplicates, "duplicate_id"
     duplicate_id: int
     entity_a: int
     entity_b: int
@@ -47,7 +59,7 @@ class DuplicateRow(Row):
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class JudgementRow(Row):
-    table = schema.judgements
+    table, key = schema.judgements, "judgement_id"
     judgement_id: int
     verdict: str
     sides: dict[int, int]
@@ -56,7 +68,7 @@ class JudgementRow(Row):
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class HoldRow(Row):
-    table = schema.held_updates
+    table, key = schema.held_updates, "hold_id"
     hold_id: int
     record_id: int
     model_id: int
@@ -69,7 +81,7 @@ class HoldRow(Row):
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class LockRow(Row):
-    table = schema.locks
+    table, key = schema.locks, "lock_id"
     lock_id: int
     entity_id: int
     set_on: int

@@ -1,12 +1,17 @@
 """The rows that cleansing rejected."""
 
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, RowMapping
 
 from mdm.store import schema
-from mdm.store.rows import select_rows
+from mdm.store.backend import Backend
+from mdm.store.rows import highest, select_rows
 from mdm.store.statements import one_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _ID = schema.rejects.c.reject_id
 
@@ -16,6 +21,12 @@ def rejects_after(connection: Connection, after: int, limit: int | None, **wante
     query = select_rows(schema.rejects, **wanted).add_columns(schema.transactions.c.committed_at)
     query = query.join(schema.transactions).where(after < _ID).order_by(_ID)
     return connection.execute(query.limit(limit)).mappings().all()
+
+
+def insert_rejects(connection: Connection, backend: Backend, rows: "pl.DataFrame") -> None:
+    """Numbers them on from the last."""
+    numbered = rows.with_row_index("reject_id", highest(connection, _ID) + 1)
+    backend.copy_in(connection, schema.rejects, numbered.iter_slices(100_000))
 
 
 def delete_rejects(connection: Connection, reject_ids: Collection[int]) -> None:

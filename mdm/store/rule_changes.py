@@ -1,8 +1,11 @@
 """The applies, rollbacks and back-outs that an index has had. It holds numbers and names, never a row's values."""
 
-from sqlalchemy import JSON, Column, Table
+from collections.abc import Sequence
+from typing import Any
 
-from mdm.store.schema import Id, Name, metadata
+from sqlalchemy import JSON, Column, Connection, Table, select
+
+from mdm.store.schema import Id, Name, metadata, transactions
 
 # Each commits once, under the counters' lock, so its transactions are all of those from the first to the last.
 rule_changes = Table(
@@ -15,3 +18,11 @@ rule_changes = Table(
     Column("details", JSON, nullable=False),
     Column("reviews", JSON),  # by entity type, the open reviews as an apply found them
 )
+
+
+def read_rule_changes(connection: Connection) -> Sequence[Any]:
+    """Newest first, each with the time of its first transaction and without its reviews."""
+    first = rule_changes.c.first_transaction
+    query = select(*(column for column in rule_changes.c if column.name != "reviews"), transactions.c.committed_at)
+    query = query.join(transactions, transactions.c.transaction_id == first)
+    return connection.execute(query.order_by(first.desc())).mappings().all()

@@ -1,7 +1,12 @@
 """The history of syncs. It holds counts and record numbers, never a row's values."""
 
-from sqlalchemy import JSON, Column, Index, Table, Text
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
 
+from sqlalchemy import JSON, Column, Connection, Index, Table, Text
+
+from mdm.store.rows import select_rows
 from mdm.store.schema import Id, Instant, Name, metadata
 
 # A run commits once, under the counters' lock, so its transactions are all of those from the first to the last.
@@ -24,3 +29,18 @@ sync_runs = Table(
     Index("mdm_sync_runs_by_start", "started_at"),
     sqlite_autoincrement=True,  # A purged run's number is still named in the transactions, so it is never used again.
 )
+
+
+def add_run(connection: Connection, values: Mapping[str, Any]) -> int:
+    return int(connection.execute(sync_runs.insert().values(values).returning(sync_runs.c.run_id)).scalar_one())
+
+
+def last_runs(connection: Connection, columns: Sequence[str], source: str | None, limit: int | None) -> Sequence[Any]:
+    query = select_rows(sync_runs, *columns, **({"source": source} if source else {}))
+    return connection.execute(query.order_by(sync_runs.c.run_id.desc()).limit(limit)).mappings().all()
+
+
+def delete_runs(connection: Connection, before: datetime, source: str | None) -> int:
+    """Keeps those that are alive or await approval."""
+    old = sync_runs.delete().where(sync_runs.c.started_at < before, sync_runs.c.status.not_in(["running", "stopped"]))
+    return connection.execute(old.filter_by(source=source) if source else old).rowcount

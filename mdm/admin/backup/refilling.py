@@ -1,15 +1,12 @@
 """Puts a backup's rows in the place of a database's, inside transactions that the caller commits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from mdm.admin.backup.existing import ExistingIndex
 from mdm.admin.backup.migrating import Tables
-from mdm.pipelines.sync.runs import commit_time
 from mdm.services.queue.storage import QueueState
 from mdm.store import schema
-from mdm.store.counters import Counters, write_counters
 from mdm.store.database import Connection, Database, Table
-from mdm.store.erasures import rewinds
 from mdm.store.queue import queue, queue_state, replay_marks
 from mdm.store.rows import add_rows, change_rows, highest
 
@@ -45,18 +42,3 @@ def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Exi
         last, holder = max(last, before.queue.last_ticket), "operator" if before.queue.held else holder
     changes = {"last_ticket": last, "held_by": "operator" if holder == "sync" else holder}
     change_rows(aside, queue_state, state.model_dump() | changes)
-
-
-def tell_feed(
-    connection: Connection, entity_types: Collection[str], taken: Counters, now: Counters, actor: str
-) -> None:
-    """One transaction, with a `rewound` event for each entity type, numbered above all that were ever issued."""
-    number, first = now.last_transaction + 1, now.last_event + 1
-    last = now.last_event + len(entity_types)
-    made = {"transaction_id": number, "kind": "restore", "actor": actor, "committed_at": commit_time(connection)}
-    connection.execute(schema.transactions.insert().values(**made, first_event=first, last_event=last))
-    for event_id, entity_type in enumerate(entity_types, first):
-        same = {"event_id": event_id, "transaction_id": number}
-        connection.execute(schema.events.insert().values(**same, kind="rewound"))
-        connection.execute(rewinds.insert().values(**same, entity_type=entity_type, rewound_to=taken.last_event))
-    write_counters(connection, now.model_copy(update={"last_transaction": number, "last_event": last}))

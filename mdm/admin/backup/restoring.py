@@ -10,7 +10,7 @@ from pathlib import Path
 from mdm.admin.backup.archive import Archive, BackupManifest
 from mdm.admin.backup.existing import ExistingIndex, skipped
 from mdm.admin.backup.migrating import Tables, present_tables
-from mdm.admin.backup.refilling import UNWOUND, refill, settle_queue, tell_feed
+from mdm.admin.backup.refilling import UNWOUND, refill, settle_queue
 from mdm.admin.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacking_variables, move_in, unpack
 from mdm.admin.erasure.derived import RESTORING, clear_derived
 from mdm.admin.erasure.erasing import apply_again, erasure_lock, finish_erasures, outstanding
@@ -20,12 +20,13 @@ from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy, source_files
 from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.turn import Turn
 from mdm.services.live.upgrading import derive_again
 from mdm.services.load_state import read_state, update_state
 from mdm.services.queue.storage import Queue
 from mdm.services.views.publishing import publish_views
 from mdm.store.audit import entries, marks
-from mdm.store.counters import read_counters, write_counters
+from mdm.store.counters import read_counters
 from mdm.store.database import Connection, DatabaseError
 from mdm.store.dumping import dump
 from mdm.store.history_ranges import read_mark
@@ -147,7 +148,8 @@ class _Restorer:
             with Access(self._placed) as access, suppress(DatabaseError):
                 copy_writes(former.index, access.log)
         with ExitStack() as left, target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
-            issued = self._issued.highest(read_counters(connection, lock=True))
+            turn = Turn(connection, target.index.backend)
+            issued = self._issued.highest(turn.before)
             read_queue_state(aside, lock=True)  # No write is queued meanwhile.
             before = ExistingIndex.of(target, self._manifest) if former is target else None
             refill(target.index, connection, [own for own in all_tables() if own.name not in WITH_THE_QUEUE], tables)
@@ -164,10 +166,10 @@ class _Restorer:
                     "The database that issued EUIDs after this backup cannot be asked how many, "
                     f"so the next {issued.last_entity - taken.last_entity:,} are skipped."
                 )
-            write_counters(connection, issued)
+            turn.skip_to(issued)
             if not is_empty(connection):
                 if issued != taken:
-                    tell_feed(connection, self._hub.config.entity_types, taken, issued, actor)
+                    turn.rewind(self._hub.config.entity_types, taken.last_event, actor)
                     self.done.rewound = True
                 derive_again(self._hub, target.index, connection)
                 due = outstanding(self._hub, connection)

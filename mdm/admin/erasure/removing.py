@@ -13,18 +13,14 @@ from mdm.services.erasure_ledger.ledger import Erasure, now
 from mdm.services.erasure_ledger.marks import Marks
 from mdm.services.hub import Hub
 from mdm.services.live.commands import BaseCommand, Delete
-from mdm.services.live.commit import commit, prepare
 from mdm.services.live.index import LiveIndex
-from mdm.services.live.membership import conclude, locks_of, rewrite
-from mdm.services.live.state import Effect
-from mdm.services.live.workspace import Workspace
+from mdm.services.live.revision import Revision
+from mdm.services.live.turn import Turn
 from mdm.store import schema
-from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
 from mdm.store.entities import family_of
 from mdm.store.erasures import erasures
 from mdm.store.live_queries import ENTITIES_BY_EUID, ENTITIES_BY_ID, RECORDS_BY_ID, fetch
-from mdm.store.live_rows import HoldRow
 from mdm.store.placement import WITH_THE_QUEUE, all_tables, beside
 from mdm.store.queue import read_queue_state
 from mdm.store.rows import add_rows, select_rows, stream_rows
@@ -95,22 +91,6 @@ def _retire(subject: Subject, index: Database, erasure: Erasure) -> int:
     holds = [row["hold_id"] for row in found_rows(connection, table, finding.held_updates(subject, connection, table))]
     if not (subject.entity_ids or subject.record_ids or holds):
         return 0
-    space = Workspace(connection, index.backend, subject.rules, read_counters(connection, lock=True))
     asked = BaseCommand(entity_type=erasure.entity_type, actor=erasure.actor, reason=f"Erasure {erasure.id}")
-    change, entities = space.begin(asked, "erase"), [space.stub(number) for number in subject.entity_ids]
-    space.complete(entities)
-    space.read_matches(entities)
-    for hold in space.rows(HoldRow, ("hold_id",), holds):
-        (record,) = space.numbered([hold.record_id])
-        space.end(hold, change, "moot")
-        change.effects.append(Effect("review_closed", record.entity, record.record_id))
-    for record in space.numbered(subject.record_ids):
-        if record.version.status != "deleted":
-            rewrite(space, change, record, replace(record.version, status="deleted", survivor_id=None))
-    conclude(space, change)
-    for entity in entities:
-        for lock in locks_of(entity):
-            space.end(lock, change)
-        change.effects.append(Effect("erased", entity))
-    commit(space, prepare(space))
-    return change.transaction_id
+    revision = Revision(Turn(connection, index.backend), subject.rules, "erase", asked)
+    return revision.erase(subject.entity_ids, subject.record_ids, holds)

@@ -8,7 +8,6 @@ from pathlib import Path
 from uuid import uuid4
 
 import polars as pl
-from sqlalchemy import Table
 
 from mdm.pipelines.load.image_slices import KEY_BUCKETS, SLICING, Slicing, keys_file, make_slice, slice_file, write_rows
 from mdm.pipelines.load.inheritance import Inheritance
@@ -19,6 +18,7 @@ from mdm.services.matching.self_check import MOST_NAMED
 from mdm.services.system_user import system_user
 from mdm.store import schema
 from mdm.store.counters import Counters
+from mdm.store.database import Table
 
 _BATCH_RECORDS = 500_000
 

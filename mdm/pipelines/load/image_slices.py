@@ -7,14 +7,14 @@ from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
-from sqlalchemy import Table, select
 
 from mdm.pipelines.load.parts import PartContext, forget
 from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
 from mdm.store.counters import Counters
-from mdm.store.database import frame_schema
+from mdm.store.database import Table, frame_schema
+from mdm.store.rows import select_rows
 
 SLICING = "slicing.json"
 KEY_BUCKETS = 16
@@ -56,8 +56,11 @@ def make_slice(context: PartContext, part: int) -> None:
 
 def write_rows(table: Table, rows: pl.DataFrame, transaction: int, file: Path) -> None:
     rows = rows.with_columns(transaction_id=pl.lit(transaction, pl.Int64))
-    absent = [column for column in table.columns if column.nullable and column.name not in rows.columns]
-    rows = rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in frame_schema(select(*absent)).items())
+    absent, types = (
+        (c.name for c in table.columns if c.nullable and c.name not in rows),
+        frame_schema(select_rows(table)),
+    )
+    rows = rows.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)
     rows = rows.select(column.name for column in table.columns if column.name != "committed_at")
     rows.write_parquet(file, compression="lz4", statistics=False)
 

@@ -7,7 +7,6 @@ from datetime import datetime
 
 import polars as pl
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
@@ -22,6 +21,7 @@ from mdm.store import schema
 from mdm.store.bulk import bulk_load
 from mdm.store.counters import Counters
 from mdm.store.database import Database
+from mdm.store.rows import has_rows
 
 Progress = Callable[[str], None]
 
@@ -36,7 +36,7 @@ class Staged(BaseModel):
 
 
 @dataclass(frozen=True)
-class Draft:
+class ImageDraft:
     """An image whose slices are yet to be made."""
 
     writer: ImageWriter
@@ -46,7 +46,7 @@ class Draft:
     started: float
 
 
-def draft_image(plan: LoadPlan, staged: Staged) -> Draft | Manifest:
+def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
     """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
     from mdm.pipelines.intake.cleanse import records_path, rejects_path
     from mdm.pipelines.intake.extract import Extracted
@@ -70,10 +70,10 @@ def draft_image(plan: LoadPlan, staged: Staged) -> Draft | Manifest:
     for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
         model = FrozenModel(number, entity_type, hub.config, (match.folder / "model.json").read_text("utf-8"))
         writer.add_entities(model, records_path(staged.cleansed.folder, entity_type), match.folder)
-    return Draft(writer, rules, inputs, before, started)
+    return ImageDraft(writer, rules, inputs, before, started)
 
 
-def finish_image(plan: LoadPlan, staged: Staged, draft: Draft) -> Manifest:
+def finish_image(plan: LoadPlan, staged: Staged, draft: ImageDraft) -> Manifest:
     writer = draft.writer
     writer.finish()
     _balance(staged, writer)
@@ -122,7 +122,7 @@ def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:
     before, after = Counters(**image.summary["before"]), Counters(**image.summary["after"])
     with Database(hub.database_url) as database:
         with database.reading() as connection:
-            wanted = image.content not in connection.scalars(select(schema.loads.c.image)).all()
+            wanted = not has_rows(connection, schema.loads, image=image.content)
         if wanted:
             rows = {
                 table: frame for table in schema.INDEX_TABLES if (frame := scan_table(image.folder, table)) is not None

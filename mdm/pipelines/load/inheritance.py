@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Table
 
 from mdm.connectors.output import write_table
 from mdm.match.arrays import Ints
@@ -18,6 +17,7 @@ from mdm.resolve.euids import format_euids
 from mdm.services.matching.bulk import BulkMatch, inverse
 from mdm.services.named_columns import read_columns
 from mdm.store import schema
+from mdm.store.database import Table
 
 KEPT = "kept from the older index"
 _EUIDS, _JUDGED = "euids.parquet", "judged.parquet"

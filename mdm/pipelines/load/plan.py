@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import BaseModel
-from sqlalchemy import select
 
 from mdm.model.errors import ConfigError, InputError, MdmError
 from mdm.model.stages import Stage
@@ -18,6 +17,7 @@ from mdm.store import schema
 from mdm.store.bulk import IndexNotEmptyError, holds_data
 from mdm.store.counters import Counters, read_counters
 from mdm.store.database import Database
+from mdm.store.rows import read_column
 
 
 class LoadPlan(BaseModel):
@@ -54,7 +54,7 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> LoadPlan
         raise ConfigError("mdm.yaml names no sources, so there is nothing to load.")
     with Database(hub.database_url) as database, database.reading() as connection:
         full, issued = holds_data(connection), read_counters(connection)
-        loaded = connection.scalars(select(schema.loads.c.image)).all()
+        loaded = read_column(connection, schema.loads.c.image)
     if not full:
         refuse_if_writes_are_stranded(hub)
     plan = LoadPlan(

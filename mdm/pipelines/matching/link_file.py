@@ -25,8 +25,8 @@ from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.live import entities, probing
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.reader import Reader
 from mdm.services.live.rules import UNSTORED, Rules
-from mdm.services.live.workspace import Reader
 from mdm.services.replacing import whole_file
 
 _FILE = "the file"

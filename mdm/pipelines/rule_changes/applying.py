@@ -2,14 +2,11 @@
 
 from dataclasses import replace
 
-from sqlalchemy import Connection, exists, func, select
-
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.differences import Difference, edited
 from mdm.pipelines.rule_changes.ledger import Details, Entry, add_entry, entries, update_entry
 from mdm.pipelines.rule_changes.plan import Plan, PlanFolder
 from mdm.pipelines.rule_changes.planning import index_digest, rules_digest
-from mdm.pipelines.rule_changes.reading import SCORE
 from mdm.pipelines.rule_changes.session import Progress, changing
 from mdm.pipelines.rule_changes.switching import switch
 from mdm.pipelines.rule_changes.target import Target
@@ -21,6 +18,10 @@ from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.matching.frozen_model import active_models
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
+from mdm.store.database import Connection
+from mdm.store.index_frames import SCORE
+from mdm.store.models import highest_model_id
+from mdm.store.rows import has_rows
 
 _AGAIN = "Nothing was changed. Run `mdm plan` again."
 
@@ -49,7 +50,7 @@ def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | Non
 
 
 def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | None) -> None:
-    models, own = active_models(connection, hub.folder), schema.transactions.c
+    models = active_models(connection, hub.folder)
     if plan is None:
         known = [model for model in models if model.entity_type in hub.config.entity_types]
         applied = any(entry.kind == "apply" for entry in entries(connection)[:1])
@@ -58,7 +59,7 @@ def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | N
         return
     if plan_id and plan_id != plan.plan_id:
         raise MdmError(f"The hub's plan is now {plan.plan_id}, and not {plan_id}. Nothing was changed.")
-    if connection.scalar(select(exists().where(own.transaction_id > plan.as_of, own.kind == "erase"))):
+    if has_rows(connection, schema.transactions, kind="erase", transaction_id=range(plan.as_of + 1, 2**62)):
         PlanFolder(hub).clear()
         raise MdmError(f"An entity has been erased since the plan was made. {_AGAIN}")
     if index_digest(connection, plan.as_of) != plan.index:
@@ -80,7 +81,7 @@ def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
         for old in active_models(connection, hub.folder):
             if (target := targets.get(name := old.entity_type)) is None:
                 continue
-            number = (connection.scalar(select(func.max(schema.models.c.model_id))) or 0) + 1
+            number = highest_model_id(connection) + 1
             new = replace(edited(old, hub.config), model_id=number, body=saved.model_file(name).read_text("utf-8"))
             if forecasts[name].retrained:  # Training has judged the others anew.
                 new = replace(new, later_generic=tuple(each for each in old.later_generic if each.since > plan.as_of))

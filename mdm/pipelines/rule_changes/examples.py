@@ -10,9 +10,9 @@ from mdm.match.explanation import Explanation
 from mdm.model.entity_type import EntityType
 from mdm.pipelines.rule_changes.derived import ValueChange
 from mdm.pipelines.rule_changes.judged import Scale, Sides, Verdict
-from mdm.pipelines.rule_changes.reading import Frames
 from mdm.pipelines.rule_changes.rematching import Rematch
 from mdm.quality.masking import shown
+from mdm.services.live.frames import Frames
 
 T = TypeVar("T")
 

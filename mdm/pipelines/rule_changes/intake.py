@@ -6,26 +6,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.differences import Difference
-from mdm.pipelines.rule_changes.reading import Frames, paired
-from mdm.pipelines.rule_changes.rematching import judged_pairs
+from mdm.pipelines.rule_changes.reconciling import paired
 from mdm.pipelines.sync.digests import add_digests, by_id, digest_texts, read_digests
-from mdm.pipelines.sync.join_matching import match_new
-from mdm.pipelines.sync.join_reading import Surroundings
 from mdm.pipelines.sync.new_system import conventions_with
 from mdm.pipelines.sync.position import Position, read_position
 from mdm.pipelines.sync.reading import SourceRead, take_reading
 from mdm.pipelines.sync.rows import Rows
 from mdm.quality.cleanser import CleansedRows, cleanse_rows
 from mdm.services.hub import Hub
+from mdm.services.live.bulk_linking import link_in_bulk
+from mdm.services.live.frames import Frames
 from mdm.services.live.rules import Rules
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.store.counters import Counters
+from mdm.store.index_frames import SCORE
+from mdm.store.live_rows import DuplicateRow
 
 _NAME = ["system", "local_id"]
 
@@ -166,14 +167,18 @@ def rehearse(
     rules = Rules(hub, model)
     body = rules.matcher.model.model_copy(update={"conventions": conventions_with(rules, hub.config, new)})
     rules = Rules(hub, replace(model, body=body.model_dump_json()))
-    numbers = records.select(record_id="_record_id", number="_record_id")
-    apart = judged_pairs(frames.judged, numbers).filter(same=False).select(record_a="left", record_b="right")
-    around = Surroundings(records, reviews, apart)
-    joined = match_new(rules, pl.concat([records, new], how="diagonal"), around)
-    old, own = np.split(joined.label, [records.height])
-    joins = np.isin(own, old)
-    arrival.matched, arrival.entities = int(joins.sum()), len(np.unique(own[~joins]))
-    ends = {name: joined.label.take(joined.doubts[side].to_numpy()) for name, side in (("a", "left"), ("b", "right"))}
-    doubts = pl.DataFrame(ends).select(a=pl.min_horizontal("a", "b"), b=pl.max_horizontal("a", "b"))
-    known = paired(reviews, records.select("_record_id", label=pl.Series(old)))
-    arrival.reviews = doubts.join(known, on=["a", "b"], how="anti").height
+    # The parts that the plan splits off have negative numbers.
+    records = records.with_columns(pl.col("_entity_id").rank("dense").cast(pl.Int64))
+    last = Counters(
+        last_entity=records["_entity_id"].n_unique(), last_record=max(records["_record_id"].to_list(), default=0)
+    )
+    pairs = paired(reviews, records["_record_id", "_entity_id"])["a", "b", "record_a", "record_b", *SCORE]
+    rows = [
+        DuplicateRow(duplicate_id=number, transaction_id=0, entity_type=model.entity_type, **row)
+        for number, row in enumerate(pairs.rename({"a": "entity_a", "b": "entity_b"}).iter_rows(named=True), 1)
+    ]
+    linked = link_in_bulk(rules, records, new, rows, frames.judged, last)
+    entities = linked.records["_entity_id"].tail(new.height)
+    arrival.matched = int((entities <= last.last_entity).sum())
+    arrival.entities = entities.filter(entities > last.last_entity).n_unique()
+    arrival.reviews = sum(not row.duplicate_id for row in linked.reviews)

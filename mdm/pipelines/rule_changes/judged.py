@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from mdm.match.bars import REASONS, Bar
 from mdm.match.explanation import Explanation
-from mdm.services.live.reviews import explain_sides, share_a_seat
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Version
 
@@ -51,8 +50,8 @@ class Scale:
             for number, system, local_id, updated_at, received_at, data in rows.iter_rows()
         }
         sides = [([versions[own] for own in a], [versions[own] for own in b]) for a, b in pairs]
-        found = zip(explain_sides(self.rules, sides), sides, strict=True)
-        return [("apart" if share_a_seat(self.rules, *own) else self._verdict(why), why) for why, own in found]
+        found = zip(self.rules.explain(sides), sides, strict=True)
+        return [("apart" if self.rules.share_a_seat(*own) else self._verdict(why), why) for why, own in found]
 
     def _verdict(self, why: Explanation) -> Verdict:
         settings = self.rules.settings

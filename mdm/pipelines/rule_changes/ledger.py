@@ -4,45 +4,16 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
 
 from mdm.model.errors import MdmError
-from mdm.store import schema
-from mdm.store.rule_changes import rule_changes
+from mdm.services.live.outcomes import Done
+from mdm.store.database import Connection
+from mdm.store.rows import add_rows, change_rows, read_value
+from mdm.store.rule_changes import read_rule_changes, rule_changes
 
 Kind = Literal["apply", "rollback", "backout"]
 Span = tuple[int, int]
 """A first and a last transaction."""
-
-
-class Done(BaseModel):
-    """What was written. It passes through Prefect: no row values."""
-
-    merges: int = 0
-    splits: int = 0
-    moved: int = 0
-    reviews_opened: int = 0
-    reviews_closed: int = 0
-    rewritten: int = 0
-    """Golden records."""
-    updated: int = 0
-    deleted: int = 0
-    added: int = 0
-    """Records."""
-    caught_up: int = 0
-    """Records that had arrived or changed since, and were matched again."""
-    kept: int = 0
-    """Records that a back-out left alone, as they have been changed since."""
-
-    @property
-    def counts(self) -> dict[str, int]:
-        labels = {
-            "merges": "Merges", "splits": "Splits", "moved": "Records moved", "reviews_opened": "New reviews",
-            "reviews_closed": "Reviews closed", "rewritten": "Golden records written", "updated": "Records updated",
-            "deleted": "Records deleted", "added": "Records added", "caught_up": "Later records matched again",
-            "kept": "Records left, as changed since",
-        }  # fmt: skip
-        return {label: count for name, label in labels.items() if (count := getattr(self, name))}
 
 
 class Details(BaseModel):
@@ -84,27 +55,21 @@ class Entry(BaseModel):
 
 def entries(connection: Connection) -> list[Entry]:
     """Newest first. Those of an index that has since been reset have no transaction, and are left out."""
-    own, transactions = rule_changes.c, schema.transactions.c
-    query = select(*(column for column in own if column is not own.reviews), transactions.committed_at)
-    query = query.join(schema.transactions, transactions.transaction_id == own.first_transaction)
-    return [
-        Entry.model_validate(row) for row in connection.execute(query.order_by(own.first_transaction.desc())).mappings()
-    ]
+    return list(map(Entry.model_validate, read_rule_changes(connection)))
 
 
 def add_entry(connection: Connection, entry: Entry, reviews: dict[str, Any] | None = None) -> None:
     row = entry.model_dump(mode="json", exclude={"committed_at"})
-    connection.execute(rule_changes.insert().values(**row, reviews=reviews))
+    add_rows(connection, rule_changes, row | {"reviews": reviews})
 
 
 def update_entry(connection: Connection, entry: Entry) -> None:
-    own = rule_changes.update().where(rule_changes.c.first_transaction == entry.first_transaction)
-    connection.execute(own.values(status=entry.status, details=entry.details.model_dump(mode="json")))
+    values = {"status": entry.status, "details": entry.details.model_dump(mode="json")}
+    change_rows(connection, rule_changes, values, first_transaction=entry.first_transaction)
 
 
 def reviews_before(connection: Connection, entry: Entry) -> dict[str, Any]:
-    own = rule_changes.c
-    return connection.scalar(select(own.reviews).where(own.first_transaction == entry.first_transaction)) or {}
+    return read_value(connection, rule_changes.c.reviews, first_transaction=entry.first_transaction) or {}
 
 
 def cancelled(connection: Connection, after: int) -> list[Span]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from uuid import uuid4
 
 import polars as pl
-from sqlalchemy import Connection, select
 
 from mdm.connectors.output import check_destination, write_table
 from mdm.model.errors import MdmError
@@ -20,7 +19,6 @@ from mdm.pipelines.rule_changes.examples import Examples, Illustrator
 from mdm.pipelines.rule_changes.judged import MOST_JUDGEMENTS, Scale, score_judgements
 from mdm.pipelines.rule_changes.ledger import refuse_if_unfinished
 from mdm.pipelines.rule_changes.plan import REPORT, Forecast, Plan, PlanFolder
-from mdm.pipelines.rule_changes.reading import Frames
 from mdm.pipelines.rule_changes.rematching import Rematch, rematch
 from mdm.pipelines.rule_changes.session import Progress
 from mdm.pipelines.rule_changes.target import Target
@@ -28,6 +26,7 @@ from mdm.reports.page import render
 from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.frames import Frames
 from mdm.services.live.rules import Rules
 from mdm.services.live.upgrading import open_index
 from mdm.services.matching.bulk import thread_pool
@@ -36,7 +35,9 @@ from mdm.services.replacing import write_text
 from mdm.standardize.conventions import hub_word_lists
 from mdm.store import schema
 from mdm.store.counters import read_counters
+from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS
+from mdm.store.rows import read_value
 
 _MOVES = pl.Schema(dict.fromkeys(("entity_type", "system", "local_id", "euid", "new_euid"), pl.String()))
 
@@ -85,8 +86,7 @@ def rules_digest(hub: Hub, models: Sequence[FrozenModel]) -> str:
 
 def index_digest(connection: Connection, as_of: int) -> str:
     """Another after a reset or a change of model, or a restore from before that transaction."""
-    own = schema.transactions.c
-    time = connection.scalar(select(own.committed_at).where(own.transaction_id == as_of))
+    time = read_value(connection, schema.transactions.c.committed_at, transaction_id=as_of)
     return digest(sorted(map(list, connection.execute(MODELS))), str(time))
 
 

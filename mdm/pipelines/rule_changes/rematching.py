@@ -3,23 +3,24 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from itertools import chain, starmap
 
 import numpy as np
 import polars as pl
 
 from mdm.match.arrays import Ints
-from mdm.match.bars import REASONS
 from mdm.match.bulk import BulkMatcher
 from mdm.match.evidence import gather_evidence
 from mdm.match.labels import Labels
 from mdm.match.model import MatchModel
-from mdm.match.scoring import probability
 from mdm.match.values import Values
-from mdm.pipelines.rule_changes.reading import Frames, followed, paired
+from mdm.pipelines.rule_changes.reconciling import paired
 from mdm.pipelines.rule_changes.target import with_groups
-from mdm.pipelines.sync.join_matching import rescored
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
+from mdm.services.live.euids import Claim, award_euids
+from mdm.services.live.frames import Frames
+from mdm.services.live.reviews import Doubt, Membership, OpenReviews, ScoringModel, scores_of
 from mdm.services.matching.bulk import (
     BulkMatch,
     encode_records,
@@ -33,6 +34,10 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.results import MatchResults, match_notes
 from mdm.services.matching.self_check import SelfCheck
 
+_REVIEWS = {
+    "weight": pl.Float64, "probability": pl.Float64, "reason": pl.String, "record_a": pl.Int64, "record_b": pl.Int64,
+    "is_new": pl.Boolean,
+}  # fmt: skip
 _NEW_MODEL = pl.lit(None, pl.Int64)
 """It is numbered when it is applied."""
 
@@ -85,7 +90,7 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         places = _changed(clusters)
         homes = places.select("record_id", entity_id=pl.coalesce("home", -pl.col("cluster")))
         entities = clusters["record_id", "entity_id"].update(homes, on="record_id")
-        reviews, closed = _reviews(frames, results, entities, numbers, pool)
+        reviews, closed = _reviews(frames, body, results, entities, pool)
     assumed = results.assumed()
     links = assumed.select(
         "weight", "probability", "rule",
@@ -110,7 +115,7 @@ def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -
     return body
 
 
-def judged_pairs(judged: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+def _judged_pairs(judged: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
     """`left`, `right` and `same`, in the `number`s of the records. Those that have none are passed over."""
     judged = judged.join(numbers, on="record_id")
     same = judged.filter(verdict="same").select(left="number", right=pl.min("number").over("judgement_id"), same=True)
@@ -121,7 +126,7 @@ def judged_pairs(judged: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _labels(judged: pl.DataFrame, numbers: pl.DataFrame) -> Labels:
-    return Labels(*(column.to_numpy() for column in judged_pairs(judged, numbers)))
+    return Labels(*(column.to_numpy() for column in _judged_pairs(judged, numbers)))
 
 
 def _inherited(frames: Frames, numbers: pl.DataFrame) -> Ints:
@@ -130,41 +135,42 @@ def _inherited(frames: Frames, numbers: pl.DataFrame) -> Ints:
 
 
 def _changed(clusters: pl.DataFrame) -> pl.DataFrame:
-    """An EUID stays with most of its records, and of several the oldest survives."""
-    parts = clusters.group_by("entity_id", "cluster").agg(pl.len(), pl.min("record_id"))
+    """The records of the entities that are regrouped, each with the entity whose EUID it will have."""
+    parts = clusters.select("entity_id", "cluster").unique()
     parts = parts.filter(pl.col("entity_id").is_duplicated() | pl.col("cluster").is_duplicated())
-    claims = parts.sort("len", "record_id", descending=[True, False]).unique("entity_id", keep="first")
-    homes = claims.group_by("cluster").agg(home=pl.min("entity_id"))
-    places = clusters.join(parts, on="entity_id", how="semi").join(homes, on="cluster", how="left")
-    return with_groups(places, "entity_id")
+    places = clusters.join(parts, on="entity_id", how="semi")
+    awarded = award_euids(starmap(Claim, places["entity_id", "cluster", "record_id"].iter_rows()))
+    homes = {cluster: entity_ids[0] for cluster, entity_ids in awarded.items()}
+    home = pl.col("cluster").replace_strict(homes, default=None, return_dtype=pl.Int64)
+    return with_groups(places.with_columns(home=home), "entity_id")
 
 
 def _reviews(
-    frames: Frames, results: MatchResults, places: pl.DataFrame, numbers: pl.DataFrame, pool: Executor
+    frames: Frames, body: MatchModel, results: MatchResults, places: pl.DataFrame, pool: Executor
 ) -> tuple[pl.DataFrame, int]:
-    """An open review that no key leads to any more stays, so long as its score is high enough."""
-    ids, match, found = places["record_id"], results.match, results.duplicates()
-    found = found.select(
-        "weight", "probability", "reason",
-        record_a=ids.gather(found["record_a"]), record_b=ids.gather(found["record_b"]),
-    )  # fmt: skip
-    stored = frames.reviews()
-    before = followed(stored, paired(found, places), places)
-    rest = before.join(paired(found, places), on=["a", "b"], how="anti")
-    ends = (rest.join(numbers, left_on=side, right_on="record_id", maintain_order="left")["number"].to_numpy()
-            for side in ("record_a", "record_b"))  # fmt: skip
-    entities = Clusters(match.matcher.scorer, results.resolution.label, match.labels, pool)
-    links = rescored(entities, next(ends), next(ends), np.ones(len(ids), bool), results.resolution.duplicates)
-    kept = {
-        "weight": links.weight.astype(np.float64).round(2),
-        "probability": probability(links.weight).round(6),
-        "reason": pl.Series(list(REASONS.values())).gather(links.bar),
-        "record_a": ids.gather(match.order.take(links.left)),
-        "record_b": ids.gather(match.order.take(links.right)),
-    }
-    after = paired(pl.concat([found, pl.DataFrame(kept).cast(found.schema)]), places)
-    after = after.join(before.select("a", "b", is_new=False), on=["a", "b"], how="left", maintain_order="left")
-    dismissed = paired(frames.reviews("dismiss"), places).join(before, on=["a", "b"], how="anti")
-    after = after.join(dismissed, on=["a", "b"], how="anti", maintain_order="left")
-    after = after.with_columns(pl.col("is_new").fill_null(True), model_id=_NEW_MODEL).drop("a", "b")
-    return after, stored.height - int((~after["is_new"]).sum())
+    """Those that are open afterwards, and how many close. One that no key leads to any more is scored all the same."""
+    match, found, stored = results.match, results.resolution.duplicates, frames.open_reviews()
+    ids, rows = places["record_id"], places.with_columns(number=inverse(match.order))
+    ends = [ids.gather(match.order.take(side)).to_list() for side in (found.left, found.right)]
+    doubts = [Doubt(a, b, 1, score) for a, b, score in zip(*ends, scores_of(found), strict=True)]
+    named = rows.filter(ids.is_in([*chain(*ends), *(n for row in stored for n in (row.record_a, row.record_b))]))
+    changed = {number: 1 for row in stored for number in (row.entity_a, row.entity_b)}
+    firsts = rows.filter(pl.col("entity_id").is_in(list(changed))).sort("record_id").unique("entity_id", keep="first")
+    named = pl.concat([named, firsts])
+    clusters = Clusters(match.matcher.scorer, results.resolution.label, match.labels, pool)
+    label_of = dict(zip(named["entity_id"], clusters.label.take(named["number"].to_numpy()).tolist(), strict=True))
+    reviews = OpenReviews()
+    reviews.add(stored)
+    now = Membership(
+        dict(named["record_id", "entity_id"].iter_rows()).get,
+        dict(firsts["entity_id", "record_id"].iter_rows()).get,
+        lambda pairs: clusters.score(*np.array([(label_of[a], label_of[b]) for a, b in pairs]).T),
+    )
+    dismissed = set(paired(frames.reviews("dismiss"), places)["a", "b"].iter_rows())
+    after = [
+        (row.weight, row.probability, row.reason, row.record_a, row.record_b, not row.duplicate_id)
+        for row in reviews.follow(ScoringModel(frames.entity_type, 0, body.settings), now, changed, doubts)
+        if row.ended_by is None and (row.duplicate_id or (row.entity_a, row.entity_b) not in dismissed)
+    ]
+    wanted = pl.DataFrame(after, _REVIEWS, orient="row").with_columns(model_id=_NEW_MODEL)
+    return wanted, len(stored) - int((~wanted["is_new"]).sum())

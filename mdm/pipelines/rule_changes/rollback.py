@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
-from sqlalchemy import select
 
 from mdm.match.model import MatchModel
 from mdm.model.errors import MdmError
@@ -20,9 +19,8 @@ from mdm.pipelines.rule_changes.ledger import (
     reviews_before,
     update_entry,
 )
-from mdm.pipelines.rule_changes.past import Since, as_before, events_in, named_entities, of_transactions_with
+from mdm.pipelines.rule_changes.past import Since, as_before, named_entities, of_transactions_with
 from mdm.pipelines.rule_changes.plan import PlanFolder
-from mdm.pipelines.rule_changes.reading import SCORE, Frames
 from mdm.pipelines.rule_changes.session import Progress, changing
 from mdm.pipelines.rule_changes.switching import switch
 from mdm.pipelines.rule_changes.systems import count_records, remove_system
@@ -30,13 +28,16 @@ from mdm.pipelines.rule_changes.target import Target
 from mdm.pipelines.sync.holding import release
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.frames import Frames
 from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.recounting import recounted
 from mdm.services.queue.storage import Queue
-from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Database
+from mdm.store.history_frames import events_in
+from mdm.store.index_frames import SCORE
+from mdm.store.models import read_model
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,9 @@ def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None
 
 
 def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _Way:
-    name, own = frames.entity_type, schema.models.c
+    name, connection = frames.entity_type, frames.connection
     earlier, present = (
-        FrozenModel.from_row(
-            frames.connection.execute(select(schema.models).where(own.model_id == number)).mappings().one(), hub.folder
-        )
-        for number in applied.details.models[name]
+        FrozenModel.from_row(read_model(connection, n), hub.folder) for n in applied.details.models[name]
     )
     if earlier.edition != present.edition:
         earlier = recounted(earlier, *frames.records(earlier))

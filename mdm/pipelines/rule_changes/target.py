@@ -1,5 +1,6 @@
 """The state that a plan, a rollback or a back-out leads to, as far as it differs from the index."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from mdm.resolve.components import components
+from mdm.services.live.regrouping import Group
 
 
 @dataclass
@@ -34,7 +36,22 @@ class Target:
     def size(self) -> int:
         """About as many records as are written."""
         rows = (self.places, self.golden, self.values)
-        return sum(own.height for own in rows if own is not None) + (0 if self.keys is None else self.keys.height // 10)
+        return sum(each.height for each in rows if each is not None) + (
+            0 if self.keys is None else self.keys.height // 10
+        )
+
+    def groups(self) -> list[Group]:
+        if self.places is None or self.links is None:
+            return []
+        groups: dict[int, Group] = defaultdict(Group)
+        for number, record_id, cluster, home in self.places["group", "record_id", "cluster", "home"].iter_rows():
+            groups[number].homes[record_id] = home
+            if cluster is not None:
+                groups[number].clusters[record_id] = cluster
+        links = self.links.join(self.places["record_id", "group"], on="record_id", maintain_order="left")
+        for row in links.iter_rows(named=True):
+            groups[row.pop("group")].links.append(row)
+        return list(groups.values())
 
     def write(self, folder: Path) -> None:
         folder.mkdir(mode=0o700)
@@ -44,7 +61,7 @@ class Target:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        files = {own.name: folder / f"{own.name}.parquet" for own in fields(cls)}
+        files = {part.name: folder / f"{part.name}.parquet" for part in fields(cls)}
         return cls(**{name: pl.read_parquet(file, glob=False) for name, file in files.items() if file.exists()})
 
 

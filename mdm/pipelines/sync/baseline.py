@@ -1,7 +1,6 @@
 """Where the load leaves each source, so that the first sync takes only what changed since."""
 
 import polars as pl
-from sqlalchemy import Table
 
 from mdm.pipelines.intake.extract import Extracted
 from mdm.pipelines.sync.digests import by_id, digest_parts
@@ -10,6 +9,7 @@ from mdm.pipelines.sync.rows import Rows
 from mdm.pipelines.sync.watermark import advance
 from mdm.services.hub import Hub
 from mdm.store import schema
+from mdm.store.database import Table
 
 
 def baseline_rows(hub: Hub, extracted: Extracted) -> dict[Table, pl.DataFrame]:

@@ -8,10 +8,11 @@ from base64 import b64decode, b64encode
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, func, select
 from xxhash import xxh3_64_intdigest
 
 from mdm.model.entity_type import EntityType
+from mdm.store.database import Connection
+from mdm.store.rows import add_rows, delete_rows, read_column, read_rows
 from mdm.store.schema import source_digests
 
 SCHEMA = pl.Schema({"id": pl.UInt64(), "digest": pl.UInt64()})
@@ -67,8 +68,8 @@ def digest_parts(source: str, digests: pl.DataFrame, after: int = 0) -> pl.DataF
 
 
 def read_digests(connection: Connection, source: str) -> pl.DataFrame:
-    query = select(source_digests.c.digests).where(source_digests.c.source == source).order_by(source_digests.c.part)
-    parts = [np.frombuffer(b64decode(text), "<u8").reshape(-1, 2) for text in connection.scalars(query)]
+    texts = (row["digests"] for row in read_rows(connection, source_digests, "digests", source=source))
+    parts = [np.frombuffer(b64decode(text), "<u8").reshape(-1, 2) for text in texts]
     known = pl.concat([SCHEMA.to_frame(), *(pl.DataFrame(part, SCHEMA, orient="row") for part in parts)])
     return (known.unique("id", keep="last") if len(parts) > 1 else known).filter(pl.col("digest") != _FORGOTTEN)
 
@@ -77,11 +78,9 @@ def add_digests(connection: Connection, source: str, digests: pl.DataFrame) -> N
     """Appends, so that a small sync writes little. Now and then the parts are folded together."""
     if digests.is_empty():
         return
-    own = source_digests.c.source == source
-    last = connection.scalar(select(func.max(source_digests.c.part)).where(own)) or 0
-    connection.execute(source_digests.insert(), digest_parts(source, digests, last).to_dicts())
+    last = max(read_column(connection, source_digests.c.part, source=source), default=0)
+    add_rows(connection, source_digests, *digest_parts(source, digests, last).to_dicts())
     if last % _SPARE_PARTS == _SPARE_PARTS - 1 or (last and digests.height > _PART_ROWS // 10):
         known = read_digests(connection, source)
-        connection.execute(source_digests.delete().where(own))
-        if known.height:
-            connection.execute(source_digests.insert(), digest_parts(source, known).to_dicts())
+        delete_rows(connection, source_digests, source=source)
+        add_rows(connection, source_digests, *digest_parts(source, known).to_dicts())

@@ -10,9 +10,10 @@ from mdm.pipelines.sync.digests import digest_values
 from mdm.pipelines.sync.position import Position
 from mdm.pipelines.sync.reading import SourceRead, fellow_sources, take_reading
 from mdm.pipelines.sync.rejects import listed_rejects
-from mdm.pipelines.sync.stored import Stored, values_of
+from mdm.pipelines.sync.stored import Stored
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import SourceMapping
+from mdm.services.live.frames import values_of
 
 _WORD = r"[\p{L}\p{N}]+"
 
@@ -34,14 +35,16 @@ def read_snapshot(reading: SourceRead, folder: Path) -> list[SourceRead]:
     return [reading, *filter(None, (take_reading(hub, name, Position(), folder, full=True) for name in fellows))]
 
 
-def find_missing(snapshot: list[SourceRead], stored: Stored) -> Missing:
-    held = stored.local_ids()
+def find_missing(snapshot: list[SourceRead], stored: Stored, rejects: int) -> Missing:
+    """`rejects` counts those of the first reading's source, once it is synced."""
+    held = stored.local_ids(stored.system)
     present = pl.concat(reading.rows.local_ids for reading in snapshot)
-    absent = stored.look_up(held.filter(~held.is_in(present.implode())), with_data=True)
+    absent = stored.look_up(held.filter(~held.is_in(present.implode())))
     older = absent.filter(pl.col("as_of") <= min(reading.complete_at for reading in snapshot))
     gone = older
     for reading in snapshot if gone.height else ():
-        gone = gone.filter(~_may_be_rejected(gone, reading, stored))
+        listed = rejects if reading is snapshot[0] else listed_rejects(stored, reading.source).height
+        gone = gone.filter(~_may_be_rejected(gone, reading, listed))
     notes = []
     if count := absent.height - older.height:
         notes.append(f"Not deleted, as they were written after the snapshot was taken: {count:,}.")
@@ -50,20 +53,20 @@ def find_missing(snapshot: list[SourceRead], stored: Stored) -> Missing:
     return Missing(gone.select("local_id", "record_id"), absent.height - gone.height, len(held), notes)
 
 
-def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, stored: Stored) -> pl.Series:
+def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, rejects: int) -> pl.Series:
     """A rejected row is no delete. One that is ragged, or whose id is blank or mangled, gives only hints of whose."""
     mapping, config = SourceMapping(reading.hub.config, reading.source), reading.hub.config
     rule = config.systems[mapping.source.system].local_id
     malformed = pl.any_horizontal(False, *id_failures(reading.rows.digests["local_id"], rule).values())
     nameless = reading.rows.digests.filter(malformed)
     if not mapping.source.id:  # A row's id is its digest, so any bad row may be any record, edited.
-        bad = reading.rows.unreadable.height + listed_rejects(stored, reading.source).height
+        bad = reading.rows.unreadable.height + rejects
         return pl.repeat(bad > 0, records.height, eager=True)
     if nameless.is_empty() and reading.rows.unreadable.is_empty():
         return pl.repeat(False, records.height, eager=True)
     texts = pl.concat([reading.rows.unreadable[TEXT], nameless["local_id"]]).drop_nulls()
     words = texts.str.to_lowercase().str.extract_all(_WORD).explode().drop_nulls().unique()
-    own = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
-    named = (own.list.len() > 0) & own.list.eval(pl.element().is_in(words.implode())).list.all()
+    parts = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
+    named = (parts.list.len() > 0) & parts.list.eval(pl.element().is_in(words.implode())).list.all()
     alike = digest_values(mapping.frame(reading.rows.where(malformed).rows), mapping.entity)
     return named | digest_values(values_of(records, mapping.entity), mapping.entity).is_in(alike.implode())

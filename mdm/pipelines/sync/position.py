@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select
 
 from mdm.connectors.stores import RemoteFile
 from mdm.pipelines.sync.watermark import Watermark
+from mdm.store.database import Connection
+from mdm.store.rows import put_row, read_value
 from mdm.store.schema import source_positions
 
 
@@ -25,10 +26,9 @@ class Position(BaseModel, frozen=True):
 
 
 def read_position(connection: Connection, source: str) -> Position | None:
-    stored = connection.scalar(select(source_positions.c.position).where(source_positions.c.source == source))
+    stored = read_value(connection, source_positions.c.position, source=source)
     return None if stored is None else Position.model_validate(stored)
 
 
 def write_position(connection: Connection, source: str, position: Position) -> None:
-    connection.execute(source_positions.delete().where(source_positions.c.source == source))
-    connection.execute(source_positions.insert().values(source=source, position=position.model_dump(mode="json")))
+    put_row(connection, source_positions, {"source": source, "position": position.model_dump(mode="json")})

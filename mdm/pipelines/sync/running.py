@@ -4,13 +4,14 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.model.mistakes import choices
 from mdm.pipelines.manifest import start_afresh
 from mdm.pipelines.sync.changes import find_changes
-from mdm.pipelines.sync.commit import ApprovalError, Commit
+from mdm.pipelines.sync.commit import Commit
 from mdm.pipelines.sync.digests import SCHEMA, read_digests
 from mdm.pipelines.sync.holding import refuse_if_held, release
 from mdm.pipelines.sync.missing import read_snapshot
@@ -19,15 +20,17 @@ from mdm.pipelines.sync.reading import PostponedError, take_reading
 from mdm.pipelines.sync.rejects import listed_rejects
 from mdm.pipelines.sync.runs import Counts, Pending, Run, Status, end_run, start_run, stopped_run
 from mdm.pipelines.sync.stored import Stored
+from mdm.pipelines.sync.workload import ApprovalError, Workload
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.suspects import check_changes
 from mdm.services.live.upgrading import bring_up_to_date
+from mdm.services.live.writer import RUN
 from mdm.services.queue.holding import hold_queue
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.models import is_empty
 
 Progress = Callable[[str], None]
@@ -115,16 +118,23 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
     filtered = read - reading.rows.digests.height - reading.rows.unreadable.height
     run.counts = Counts(read=read, collapsed=changes.collapsed, filtered=filtered)
 
-    if changes.digests.height >= LONG_COMMIT:
+    def workload(connection: Connection) -> Workload:
+        held, now = replace(stored, connection=connection), index.rules(source.entity_type, connection)
+        return Workload(held, now, run, snapshot, changes, approved, compare=known.is_empty())
+
+    with database.reading() as connection:
+        work = workload(connection)
+    if is_long := work.in_bulk or work.size >= LONG_COMMIT:
         hold_queue(queue, "sync")
-    with database.writing() as connection:
-        issued = read_counters(connection, lock=True)
+    expected = [] if is_long or work.is_new_system else list(islice(work.commands()[0], RUN))
+    with index.writing(expected) as writer:
+        connection, issued = writer.connection, writer.before
         before = issued.last_transaction
         refuse_if_held(queue)
         if read_position(connection, run.source) != position:
             raise PassingError(f"Another process synced {run.source} meanwhile.")
-        commit = Commit(index, replace(stored, connection=connection), run, snapshot, changes, approved, progress)
-        commit.write(position or Position(), compare=known.is_empty())
+        work = work if work.as_of == before else workload(connection)
+        Commit(writer, replace(stored, connection=connection), work, run, progress).write(position or Position())
         if (after := read_counters(connection).last_transaction) > before:
             run.first_transaction, run.last_transaction = before + 1, after
         run.counts.balance()

@@ -15,10 +15,11 @@ from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError,
 from mdm.services.live.outcomes import Result
 from mdm.services.live.overtyping import typed_over
 from mdm.services.live.plugins import consult
+from mdm.services.live.reader import Name
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Change, Entity, Record, Version
 from mdm.services.live.views import RecordStatus
-from mdm.services.live.workspace import Name, Workspace
+from mdm.services.live.workspace import Workspace
 from mdm.services.matching.live import PairScore
 from mdm.store.live_rows import HoldRow
 
@@ -53,7 +54,7 @@ class Step:
     links: dict[Record, PairScore] = field(default_factory=dict)
     """Those of them that are alike enough to matter."""
     entity: Entity | None = None
-    doubted: list[Entity] = field(default_factory=list)
+    doubted: dict[Entity, None] = field(default_factory=dict)
     """The potential duplicates of that entity which it raised."""
 
 
@@ -105,7 +106,7 @@ def _mapped(rules: Rules, commands: Sequence[RecordChange]) -> list[Sent]:
             return error
 
     sent = [mapped(command) if isinstance(command, Put) else None for command in commands]
-    rules.layouts.checks.clear([own for own in sent if isinstance(own, Verdict) and not own.judged])
+    rules.layouts.checks.clear([each for each in sent if isinstance(each, Verdict) and not each.judged])
     return sent
 
 
@@ -219,8 +220,8 @@ def _overtakes(step: Step, hold: HoldRow) -> bool:
     return step.result == "deleted"
 
 
-def _times(own: Version | HoldRow) -> Times:
-    return own.updated_at, own.received_at
+def _times(sent: Version | HoldRow) -> Times:
+    return sent.updated_at, sent.received_at
 
 
 def _is_older(sent: Times, stored: Times) -> bool:

@@ -7,22 +7,19 @@ import numpy as np
 
 from mdm.match.links import find_links
 from mdm.services.live.admission import Step
-from mdm.services.live.rules import UNSTORED
+from mdm.services.live.reader import Reader
 from mdm.services.live.state import Version
-from mdm.services.live.workspace import Reader, Workspace
+from mdm.services.live.workspace import Workspace
 
-_NEIGHBOURS = 24
+NEIGHBOURS = 24
 """In a block that is too large, a record meets this many others, as it does in bulk."""
 
 
 def holders_of(reader: Reader, keys: Collection[int], spare: int = 0) -> dict[int, set[int]]:
     """Enough of each key's records to choose from, even when `spare` of them have gone."""
-    holders, model_id = defaultdict(set), reader.rules.model.keyed_as
-    keys = reader.rules.comparing(keys)
-    if keys and model_id != UNSTORED:
-        most = reader.rules.max_block + spare
-        for key, record_id in reader.backend.key_holders(reader.connection, keys, model_id, most):
-            holders[key].add(record_id)
+    holders = defaultdict(set)
+    for key, record_id in reader.key_holders(reader.rules.comparing(keys), reader.rules.max_block + spare):
+        holders[key].add(record_id)
     return holders
 
 
@@ -30,7 +27,7 @@ def neighbours_of(keys: Iterable[int], holders: dict[int, set[int]], max_block: 
     found: set[int] = set()
     for key in keys:
         if block := holders.get(key):
-            found.update(block if len(block) < max_block else sorted(block)[-_NEIGHBOURS:])
+            found.update(block if len(block) < max_block else sorted(block)[-NEIGHBOURS:])
     return sorted(found)
 
 
@@ -41,7 +38,7 @@ def keys_of(version: Version | None) -> set[int]:
 def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
     """Fills in each step's neighbours and links, with one look-up and one pool for all."""
     changing = [(step, step.record, step.after) for step in steps if step.after and step.record]
-    space.rules.find_keys([own for step, *_ in changing for own in (step.before, step.after) if own and own.active])
+    space.rules.find_keys([each for step, *_ in changing for each in (step.before, step.after) if each and each.active])
     wanted = {key for step, _, after in changing if step.rematch for key in keys_of(after)}
     leaving = Counter(key for step, *_ in changing for key in keys_of(step.before))
     holders = holders_of(space, wanted, max(leaving.values(), default=0))

@@ -1,130 +1,116 @@
-"""The one way into the index: records, membership, golden records, history and events change together."""
+"""From a workspace to its change set: records, membership, golden records, history and events together."""
 
-from collections.abc import Iterator
-from concurrent.futures import Future
-from contextlib import nullcontext
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 from pydantic_core import to_json
 
 from mdm.resolve.euids import list_euids
+from mdm.services.live.candidates import keys_of
 from mdm.services.live.golden import start_golden
-from mdm.services.live.key_rows import key_changes
-from mdm.services.live.reviews import refresh_reviews
+from mdm.services.live.reviewing import follow_reviews
 from mdm.services.live.state import Entity, Record
 from mdm.services.live.workspace import Workspace
 from mdm.store import schema
-from mdm.store.counters import Counters, write_counters
-from mdm.store.live_rows import JudgementRow
-from mdm.store.live_writes import Writes
+from mdm.store.change_set import ChangeSet, Rows
+from mdm.store.database import Table
+from mdm.store.live_rows import DuplicateRow, JudgementRow, LockRow
 
-_FEW_ROWS = 2000
+Tables = dict[Table, list[tuple[Any, ...]]]
 
-
-class Prepared(NamedTuple):
-    writes: Writes
-    golden: Future[Writes]
-    counters: Counters
+_KEYS_WORTH_A_FRAME = 2000
 
 
-def prepare(space: Workspace, reviews: bool = True) -> Prepared:
-    """Every row that the changes come to. Nothing is written yet. Without `reviews`, the caller sees to those."""
+def change_set(space: Workspace) -> ChangeSet:
+    """Every row that the changes come to. Nothing is written yet."""
+    follow_reviews(space)
     _number_entities(space)
-    golden = start_golden(space)
-    if reviews:
-        refresh_reviews(space)
-    writes = Writes()
+    changes = ChangeSet(space.start, pending=[start_golden(space)])
+    added: Tables = defaultdict(list)
+    replaced: Tables = defaultdict(list)
+    _add_history(space, added)
+    # By age, so that a survivor's row comes before those that name it.
+    for entity in [*space.new_entities, *(entity for entity in space.changed_entities if not entity.born)]:
+        row = entity.entity_id, space.rules.entity_type, entity.euid, entity.status, _id(entity.survivor)
+        (added if entity.born else replaced)[schema.entities].append(row)
+    for record in space.changed_records:
+        (replaced if record.stored else added)[schema.records].append(_record_row(space, record))
+    rewritten = [record for record in space.changed_records if record.version is not record.stored]
+    for record in rewritten:
+        added[schema.record_versions] += _version_rows(record)
+        added[schema.child_rows] += _child_rows(space, record)
+    for rows, tables in ((space.added, added), (space.replaced, replaced)):
+        for each in rows:
+            tables[each.table].append(each.values())
+    for judgement in (each for each in space.added if isinstance(each, JudgementRow)):
+        added[schema.judged_records] += [(judgement.judgement_id, *side) for side in judgement.sides.items()]
+    changes.old_keys, new_keys = _key_changes(space, rewritten)
+    changes.added, changes.replaced = {**added, schema.record_keys: new_keys}, {**replaced}
+    changes.old_golden = sorted({e.entity_id for change in space.changes for e in change.touched if not e.born})
     if space.found_generic:
-        writes.later_generic[space.rules.model.model_id] = space.rules.model.row()["later_generic"]
-    last_event = _add_history(space, writes)
-    _add_entities(space, writes)
-    _add_records(space, writes)
-    for rows, tables in ((space.added, writes.added), (space.replaced, writes.replaced)):
-        for row in rows:
-            tables[row.table].append(attrgetter(*row.table.columns.keys())(row))
-    for row in space.added:
-        if isinstance(row, JudgementRow):
-            writes.added[schema.judged_records] += [(row.judgement_id, *own) for own in row.sides.items()]
-    counters = Counters(
-        last_entity=space.counters.last_entity + len(space.new_entities),
-        last_record=space.counters.last_record + len(space.new_records),
-        last_transaction=space.counters.last_transaction + len(space.changes),
-        last_event=last_event,
-    )
-    return Prepared(writes, golden, counters)
-
-
-def commit(space: Workspace, prepared: Prepared) -> Counters:
-    """Inside the caller's database transaction, which holds the lock on the counters."""
-    connection, backend = space.connection, space.backend
-    with backend.in_one_trip(connection) if prepared.writes.count() < _FEW_ROWS else nullcontext():
-        prepared.writes.send(connection, backend)
-        prepared.golden.result().send(connection, backend)
-        if prepared.counters != space.counters:
-            write_counters(connection, prepared.counters)
-    return prepared.counters
+        changes.later_generic[space.rules.model.model_id] = space.rules.model.row()["later_generic"]
+    if space.rules.model.spec.children:
+        changes.old_children = [record.record_id for record in rewritten if record.stored]
+    return changes
 
 
 def _number_entities(space: Workspace) -> None:
+    """In the order of the commands that created them, whichever order those were worked out in."""
     if not space.new_entities:
         return
-    space.new_entities.sort(key=attrgetter("age"))
-    numbers = range(space.counters.last_entity + 1, space.counters.last_entity + 1 + len(space.new_entities))
-    euids = list_euids(np.array(numbers), space.rules.config.euid)
-    for entity, number, euid in zip(space.new_entities, numbers, euids, strict=True):
-        entity.entity_id, entity.euid, space.entities[number] = number, euid, entity
+    space.new_entities.sort(key=attrgetter("entity_id"))
+    numbers = {entity.entity_id: n for n, entity in enumerate(space.new_entities, space.counters.last_entity + 1)}
+    euids = list_euids(np.array(list(numbers.values())), space.rules.config.euid)
+    for entity, euid in zip(space.new_entities, euids, strict=True):
+        entity.entity_id, entity.euid = numbers[entity.entity_id], euid
+    for row in (*space.added, *space.replaced):
+        if isinstance(row, DuplicateRow):
+            row.entity_a, row.entity_b = (
+                numbers.get(row.entity_a, row.entity_a),
+                numbers.get(row.entity_b, row.entity_b),
+            )
+        elif isinstance(row, LockRow):
+            row.entity_id = numbers.get(row.entity_id, row.entity_id)
 
 
 def _id(entity: Entity | None) -> int | None:
     return entity.entity_id if entity else None
 
 
-def _add_history(space: Workspace, writes: Writes) -> int:
-    # Never before the last, or a clock that was set back would disorder the view as of a time.
-    now = max(filter(None, (datetime.now(UTC), space.last_commit)))
-    last, events = space.counters.last_event, writes.added[schema.events]
+def _add_history(space: Workspace, added: Tables) -> None:
+    last = space.counters.last_event
     for change in space.changes:
         first = last + 1
         for last, (kind, entity, record_id, other) in enumerate(change.effects, first):
-            events.append((last, change.transaction_id, _id(entity), record_id, kind, _id(other)))
-        row = change.transaction_id, change.kind, change.actor, change.reason, now, first, last
-        writes.added[schema.transactions].append(row)
-    return last
+            added[schema.events].append((last, change.transaction_id, _id(entity), record_id, kind, _id(other)))
+        row = change.transaction_id, change.kind, change.actor, change.reason, None, first, last
+        added[schema.transactions].append(row)
 
 
-def _add_entities(space: Workspace, writes: Writes) -> None:
-    # By age, so that a survivor's row comes before those that name it.
-    for entity in [*space.new_entities, *(own for own in space.changed_entities if not own.is_new)]:
-        row = entity.entity_id, space.rules.entity_type, entity.euid, entity.status, _id(entity.survivor)
-        (writes.added if entity.is_new else writes.replaced)[schema.entities].append(row)
-    touched = {entity.entity_id for change in space.changes for entity in change.touched if not entity.is_new}
-    writes.old_golden = sorted(touched)
+def _record_row(space: Workspace, record: Record) -> tuple[Any, ...]:
+    version = record.version
+    return (
+        record.record_id, _id(record.entity), version.transaction_id, version.updated_at, version.received_at,
+        space.rules.entity_type, version.system, version.local_id, version.status, version.data, version.survivor_id,
+        record.confirmed_at,
+    )  # fmt: skip
 
 
-def _add_records(space: Workspace, writes: Writes) -> None:
-    rewritten = [record for record in space.changed_records if record.version is not record.stored]
-    writes.old_keys, new_keys = key_changes(space, [(record, record.version) for record in rewritten])
-    writes.added[schema.record_keys] = sorted(new_keys)
-    for record in space.changed_records:
-        own = record.version
-        row = (
-            record.record_id, _id(record.entity), own.transaction_id, own.updated_at, own.received_at,
-            space.rules.entity_type, own.system, own.local_id, own.status, own.data, own.survivor_id,
-            record.confirmed_at,
-        )  # fmt: skip
-        (writes.replaced if record.stored else writes.added)[schema.records].append(row)
-    for record in rewritten:
-        number = record.record_id
-        writes.added[schema.record_versions] += [
-            (number, own.transaction_id, own.updated_at, own.received_at, own.status, own.data, own.survivor_id)
-            for own in record.earlier
-        ]
-        if space.rules.model.spec.children:
-            writes.old_children += [number] * (record.stored is not None)
-            writes.added[schema.child_rows] += _child_rows(space, record)
+def _version_rows(record: Record) -> Iterator[tuple[Any, ...]]:
+    for old in record.earlier:
+        yield (
+            record.record_id,
+            old.transaction_id,
+            old.updated_at,
+            old.received_at,
+            old.status,
+            old.data,
+            old.survivor_id,
+        )
 
 
 def _child_rows(space: Workspace, record: Record) -> Iterator[tuple[Any, ...]]:
@@ -132,3 +118,17 @@ def _child_rows(space: Workspace, record: Record) -> Iterator[tuple[Any, ...]]:
         for position, row in enumerate(record.version.row.get(name) or ()):
             subtype = row.get(child.subtype) if child.subtype else None
             yield record.record_id, name, position, subtype and subtype.replace("\0", ""), to_json(row).decode()
+
+
+def _key_changes(space: Workspace, records: Sequence[Record]) -> tuple[list[tuple[int, int, int]], Rows]:
+    """The rows of keys to drop, and those to add. Sorted, they fill their index page by page."""
+    versions = (version for record in records for version in (record.stored, record.version))
+    space.rules.find_keys([version for version in versions if version and version.active])
+    model_id, dropped, added = space.rules.model.keyed_as, [], []
+    for record in records:
+        old, new = keys_of(record.stored), keys_of(record.version)
+        dropped += [(key, record.record_id, model_id) for key in old - new]
+        added += [(key, record.record_id, model_id) for key in new - old]
+    if len(added) < _KEYS_WORTH_A_FRAME:
+        return dropped, sorted(added)
+    return dropped, pl.DataFrame(added, dict.fromkeys(schema.record_keys.c.keys(), pl.Int64), orient="row").sort("key")

@@ -15,13 +15,12 @@ from mdm.services.live.linking import link
 from mdm.services.live.membership import conclude, locks_of, move, rewrite, settle
 from mdm.services.live.outcomes import Result
 from mdm.services.live.plugins import consult
-from mdm.services.live.reviews import close_review
+from mdm.services.live.reviewing import close_review
 from mdm.services.live.splitting import split, undo_match, unmerge
 from mdm.services.live.state import Change, Entity, Record
 from mdm.services.live.undo import undo
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
-from mdm.store.live_queries import key_of
 from mdm.store.live_rows import DuplicateRow, HoldRow, LockRow, MatchRow
 from mdm.survive.groups import FieldGroup
 from mdm.survive.single import spelt
@@ -38,7 +37,7 @@ def decide(space: Workspace, command: commands.Decision) -> Step:
     if result == "unchanged":
         space.changes.clear()
         return Step(result, entity=entity)
-    if not any(own.changed_by is change for own in change.touched):  # Matching concludes by itself.
+    if not any(touched.changed_by is change for touched in change.touched):  # Matching concludes by itself.
         conclude(space, change)
     return Step(result, change=change, entity=entity)
 
@@ -50,7 +49,7 @@ def _carry_out(space: Workspace, change: Change, command: commands.Decision) -> 
             return ("unchanged", a) if a is b else ("merged", _merge(space, change, a, b))
         case commands.Split():
             entity = _active(space, command.euid)
-            ids = {_member(space, entity, own).record_id for own in command.records}
+            ids = {_member(space, entity, name).record_id for name in command.records}
             return "split", split(space, change, entity, ids)
         case commands.Unmerge():
             return "split", unmerge(space, change, space.entity(command.euid))
@@ -97,7 +96,7 @@ def _member(space: Workspace, entity: Entity, name: commands.RecordId) -> Record
 
 def _open(space: Workspace, kind: type[Reviewed], number: int, label: str, *ends: str) -> tuple[Reviewed, list[Record]]:
     """A row that still holds, and the records that it names, with their entities read whole."""
-    for row in space.rows(kind, (key_of(kind.table).name,), [number], ended=True):
+    for row in space.rows(kind, (kind.key,), [number], ended=True):
         if records := space.numbered([getattr(row, end) for end in ends]):
             if row.ended_by is not None:
                 raise StaleError(f"That {label} has been closed since ({row.status}).")
@@ -188,7 +187,7 @@ def _lock(
     space: Workspace, change: Change, command: commands.LockValue | commands.UnlockValue
 ) -> tuple[Result, Entity]:
     entity, groups = _active(space, command.euid), space.rules.model.groups
-    names = {field: own for own in groups if not own.is_child for field in own.fields} | {g.name: g for g in groups}
+    names = {field: g for g in groups if not g.is_child for field in g.fields} | {g.name: g for g in groups}
     if (group := names.get(command.group)) is None:
         raise RejectedError(f"there is no such group of fields. {choices(command.group, list(names))}")
     old = [lock for lock in locks_of(entity) if lock.field_group == group.name]

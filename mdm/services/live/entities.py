@@ -8,9 +8,9 @@ from pydantic_core import to_json
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.past import versions_at
+from mdm.services.live.reader import Reader
 from mdm.services.live.state import Entity, Record, Version
 from mdm.services.live.views import EntityView, Origin, RecordView
-from mdm.services.live.workspace import Reader
 from mdm.store import history_queries as history
 from mdm.store.live_queries import GOLDEN
 

@@ -9,10 +9,9 @@ from mdm.services.live.entities import entity_view, name_of, record_view, versio
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.judgements import Partition
 from mdm.services.live.past import versions_at
-from mdm.services.live.reviews import explain_sides
+from mdm.services.live.reader import Reader
 from mdm.services.live.state import Entity, Record, Version
 from mdm.services.live.views import AssumedMatch, EntityView, HeldUpdate, Judgement, PotentialDuplicate, RecordView
-from mdm.services.live.workspace import Reader
 from mdm.store import history_queries as history
 from mdm.store.live_queries import fetch_judgements, fetch_rows
 from mdm.store.live_rows import DuplicateRow, HoldRow, LockRow, MatchRow
@@ -50,7 +49,7 @@ def match_views(reader: Reader, rows: Sequence[MatchRow]) -> list[AssumedMatch]:
         versions = versions_at(reader, reader.numbered(list(side := _sides(reader, row))), row.transaction_id)
         a, b = ([own for record, own in versions.items() if side[record.record_id] == first] for first in (True, False))
         sides.setdefault(row.model_id, []).append((a, b))
-    found = {n: iter(explain_sides(reader.rules.of_model(reader.connection, n), own)) for n, own in sides.items()}
+    found = {n: iter(reader.rules.of_model(reader.connection, n).explain(own)) for n, own in sides.items()}
     return [
         AssumedMatch(
             match_id=row.match_id, record=name_of(reader.records[row.record_id]),
@@ -120,12 +119,12 @@ def judgements_on(reader: Reader, euid: str) -> list[Judgement]:
 
 def compare_entities(reader: Reader, euid: str, other: str) -> Explanation:
     a, b = ([record.version for record in _active(reader, own).active] for own in (euid, other))
-    return explain_sides(reader.rules, [(a, b)])[0]
+    return reader.rules.explain([(a, b)])[0]
 
 
 def merged_view(reader: Reader, euid: str, other: str) -> EntityView:
     """The entity that a merge would leave."""
-    entities = sorted({_active(reader, euid), _active(reader, other)}, key=lambda entity: entity.age)
+    entities = sorted({_active(reader, euid), _active(reader, other)}, key=lambda entity: entity.entity_id)
     records = [record for entity in entities for record in entity.active]
     locks = fetch_rows(reader.connection, LockRow, ("entity_id",), [entity.entity_id for entity in entities])
     golden = reader.rules.golden(
@@ -137,7 +136,7 @@ def merged_view(reader: Reader, euid: str, other: str) -> EntityView:
 def imagined_view(reader: Reader, views: Sequence[RecordView]) -> EntityView:
     reader.records = {number: Record(number, version_of(view)) for number, view in enumerate(views, 1)}
     records = list(reader.records.values())
-    golden, entity = reader.rules.golden({own.record_id: own.version for own in records}), Entity((0, 0), whole=True)
+    golden, entity = reader.rules.golden({own.record_id: own.version for own in records}), Entity(0, whole=True)
     return entity_view(reader, entity, [record.version for record in records], 0, golden.values, golden.origins)
 
 

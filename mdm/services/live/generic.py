@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 import numpy as np
+import polars as pl
 
 from mdm.match.arrays import Bools
 from mdm.match.ownership import GENERIC_FROM, find_generic, least_bearers
@@ -16,6 +18,7 @@ from mdm.services.live.commands import BaseCommand
 from mdm.services.live.state import Entity, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.services.matching.frozen_model import GenericValue
+from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.store.key_counts import holder_counts, holder_counts_in
 
 SAMPLE = 200
@@ -34,6 +37,20 @@ def heed_generic(space: Workspace, steps: Sequence[Step]) -> list[Step]:
             arriving[key].append(step.after)
     crowded = crowded_keys(space, {key: len(versions) for key, versions in arriving.items()})
     return drop_generic(space, {key: arriving[key] for key in crowded}, steps)
+
+
+def heed_generic_in(space: Workspace, new: pl.DataFrame) -> list[Step]:
+    """The same for a records frame, before any of it is matched."""
+    rules, model = space.rules, space.rules.model
+    tallies = keys_by_name(new, model.config, model.entity_type, rules.matcher.model, rules.tallies, {})
+    held = pl.concat([NO_KEYS, *tallies.values()])
+    crowded = crowded_keys(space, dict(held["key"].value_counts().iter_rows()))
+    sample = held.filter(pl.col("key").is_in(crowded)).group_by("key").head(SAMPLE)
+    rows, now = new[sample["record"]].select("system", "local_id", data=model.payload()), datetime.now(UTC)
+    arriving: dict[int, list[Version]] = {key: [] for key in crowded}
+    for key, (system, local_id, data) in zip(sample["key"], rows.iter_rows(), strict=True):
+        arriving[key].append(Version(system, local_id, "active", None, now, None, 0, data))
+    return drop_generic(space, arriving)
 
 
 def crowded_keys(space: Workspace, arriving: Mapping[int, int]) -> list[int]:
@@ -80,7 +97,7 @@ def drop_generic(space: Workspace, crowded: Mapping[int, Sequence[Version]], ste
 
 
 def _holders(space: Workspace, keys: Sequence[int], most: int = _EVERY_HOLDER) -> list[Record]:
-    held = space.backend.key_holders(space.connection, keys, space.rules.model.keyed_as, most)
+    held = space.key_holders(keys, most)
     return space.numbered(sorted({record_id for _, record_id in held}))
 
 

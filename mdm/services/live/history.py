@@ -1,15 +1,14 @@
 """Reading transactions and the event feed."""
 
-from sqlalchemy import Connection
-
 from mdm.services.live.entities import record_view, view_at
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.evidence import duplicate_views, match_views
 from mdm.services.live.past import versions_at
+from mdm.services.live.reader import Reader
 from mdm.services.live.state import Record
 from mdm.services.live.views import Event, RecordView, Transaction, TransactionDetail
-from mdm.services.live.workspace import Reader
 from mdm.store import history_queries as history
+from mdm.store.database import Connection
 from mdm.store.live_queries import ENTITIES_BY_SURVIVOR, MODELS, fetch_rows
 from mdm.store.live_rows import DuplicateRow, MatchRow
 

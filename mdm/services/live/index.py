@@ -1,23 +1,25 @@
 """The live master index of one hub."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Self
 
-from sqlalchemy import Connection
-
 from mdm.match.explanation import Explanation
+from mdm.model.errors import MdmError
 from mdm.services.batching import Gatherer
 from mdm.services.hub import Hub
 from mdm.services.live import entities, evidence, history, probing
 from mdm.services.live.block_list import Bar
 from mdm.services.live.commands import Command
+from mdm.services.live.drafting import LARGE_RUN, Draft
 from mdm.services.live.errors import NotFoundError
+from mdm.services.live.garbage import collector_paused
 from mdm.services.live.outcomes import Impact, Outcome
-from mdm.services.live.reviews import explain_sides
-from mdm.services.live.rules import Rulebook, Rules
+from mdm.services.live.plugins import load_plugins
+from mdm.services.live.reader import Reader
+from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.live.views import (
     AssumedMatch,
@@ -31,9 +33,8 @@ from mdm.services.live.views import (
     Transaction,
     TransactionDetail,
 )
-from mdm.services.live.workspace import Reader
-from mdm.services.live.writer import RUN, Writer
-from mdm.store.database import Database
+from mdm.services.live.writer import RUN, Writer, next_run
+from mdm.store.database import Connection, Database
 from mdm.store.history_queries import moment_at
 from mdm.store.live_queries import open_rows
 from mdm.store.live_rows import DuplicateRow, HoldRow
@@ -69,21 +70,42 @@ class LiveIndex:
         One that is refused says so in its outcome, and the rest go on. With a connection from `database.writing()`,
         they commit or roll back with whatever else the caller does there.
         """
-        if connection is None:
-            with self.database.writing() as own:
-                return self.apply(commands, own)
-        return self.lock(connection)(commands)
+        if connection:
+            return self.writer(connection).apply(commands)
+        with self.writing(commands) as writer:
+            return writer.apply(commands)
 
-    def lock(self, connection: Connection) -> Callable[[Sequence[Command]], list[Outcome]]:
-        """Waits for other writers, and keeps them out of this transaction's way. Gives its `apply`."""
-        writer = Writer(self.hub, connection, self.database.backend, self._rulebook)
-        return lambda commands: self.bar.passing(commands, writer.apply)
+    @contextmanager
+    def writing(self, expected: Sequence[Command] = ()) -> Iterator[Writer]:
+        """A turn at writing, and its database transaction. The `expected` commands are worked out before the turn."""
+        with collector_paused() if len(expected) >= LARGE_RUN else nullcontext():
+            draft = self.draft(expected)
+            with self.database.writing() as connection:
+                yield self.writer(connection, draft)
+
+    def draft(self, commands: Sequence[Command]) -> Draft | None:
+        """Works out as many of the first commands as share a change set, while other writers go on."""
+        commands = [command for command, out in zip(commands, self.bar.barred(commands), strict=True) if not out]
+        if not commands:
+            return None
+        backend = self.database.backend
+        # Whatever goes wrong here goes wrong again under the lock, where it is answered.
+        with self.database.reading() as connection, collector_paused(), suppress(MdmError):
+            rules = self._rulebook.rules(connection, commands[0].entity_type)
+            if rules.model.model_id != UNSTORED:
+                load_plugins(rules)
+                with backend.using_indexes(connection):
+                    return Draft(connection, backend, rules, next_run(commands))
+        return None
+
+    def writer(self, connection: Connection, draft: Draft | None = None) -> Writer:
+        """Waits for other writers, and keeps them out until the caller's transaction ends."""
+        return Writer(self.hub, connection, self.database.backend, self._rulebook, self.bar, draft)
 
     def rehearse(self, commands: Iterable[Command]) -> Impact:
         """What the commands would do. Nothing is kept, but other writers wait meanwhile."""
         impact, rest = Impact(), iter(commands)
-        with self.database.writing() as connection, connection.begin_nested() as trial:
-            writer = Writer(self.hub, connection, self.database.backend, self._rulebook)
+        with self.writing() as writer, writer.connection.begin_nested() as trial:
             while run := list(islice(rest, RUN)):
                 impact.add(writer.apply(run))
             trial.rollback()
@@ -190,7 +212,7 @@ class LiveIndex:
     ) -> list[Explanation]:
         """The score of each two sets of records, which need not be stored ones."""
         sides = [([*map(entities.version_of, a)], [*map(entities.version_of, b)]) for a, b in pairs]
-        return explain_sides(self.rules(entity_type), sides)
+        return self.rules(entity_type).explain(sides)
 
     def preview_merge(self, entity_type: str, euid: str, other: str) -> EntityView:
         with self.reader(entity_type) as reader:

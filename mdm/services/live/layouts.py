@@ -17,12 +17,17 @@ from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.standardize import Standardizer
 
 _UNNAMEABLE = re.compile("[\0-\x1f\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _PLAIN = {str, int, float, type(None)}
 
 
 def nameable(text: str) -> bool:
     """Whether it could be a local id or an EUID, and so is safe to look up."""
     return not _UNNAMEABLE.search(text)
+
+
+def is_storable(text: str) -> bool:
+    return not _UNSTORABLE.search(text)
 
 
 def is_unicode(value: object) -> bool:

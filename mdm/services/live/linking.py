@@ -1,60 +1,56 @@
 """Puts changed records into entities, with the result of taking them one by one.
 
-Steps that have no entity in common cannot affect each other, so they are resolved together in one pool. A step that
-shares one with an earlier step waits for the next wave.
+Steps that have no entity or review in common cannot affect each other, so they are resolved together in one pool.
+A step that shares one with an earlier step waits for a later wave.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
-from mdm.match.bars import REASONS
-from mdm.match.links import Links
-from mdm.match.rules import NO_RULE
-from mdm.match.scoring import probability
 from mdm.services.live.admission import Step
 from mdm.services.live.candidates import find_candidates
 from mdm.services.live.generic import heed_generic
 from mdm.services.live.judgements import held_together, kept_apart, release
-from mdm.services.live.key_rows import write_keys_ahead
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
-from mdm.services.live.state import Change, Doubt, Effect, Entity, Record, Score, Version
+from mdm.services.live.reviewing import follow_reviews
+from mdm.services.live.reviews import Doubt, scores_of
+from mdm.services.live.sampling import sample_records
+from mdm.services.live.state import Change, Effect, Entity, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.store.live_rows import MatchRow
 
-_MOST_WAVES = 100
 _REGROUP_REACH = 24
 """When an entity is taken apart, each record is compared with this many others of it, and with the changed one."""
-
-Settle = Callable[[Workspace, Change, Sequence[Sequence[Record]], Record], None]
-"""Decides which EUID each cluster gets."""
-
-
-class EntangledError(Exception):
-    """Too many of the steps depend on each other. Each holds its entity's records, so memory would grow as a square."""
 
 
 @dataclass(slots=True)
 class _Problem:
-    """One step's records. Everything but `records` is in record ids."""
+    """One step's records. `roots` and the pairs are in record ids."""
 
     step: Step
     change: Change
     record: Record
     records: list[Record]
-    roots: dict[int, int]
+    """All those of its entity, and those that stand for the entities that it links to."""
+    shown: list[Record] = field(default_factory=list)
+    """Those that the resolver sees."""
+    roots: dict[int, int] = field(default_factory=dict)
     """A record that each stays with."""
     inner: list[tuple[int, int]] = field(default_factory=list)
-    """The pairs that could hold the record's own entity together."""
+    """The pairs that could hold the record's entity together."""
     outer: list[tuple[int, int]] = field(default_factory=list)
+    is_free: bool = True
+    """Whether the record can join another entity without retiring an EUID."""
 
 
-def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle, keys_ahead: bool = False) -> None:
-    """A step whose `after` is its `before` matches the record again as it is.
+def look_ahead(wave: int) -> int:
+    """How many waiting steps to choose the next wave from. A long chain must not be searched again at every link."""
+    return 8 * wave + 8
 
-    With `keys_ahead` this writes, so a caller that may give the workspace up needs a savepoint.
-    """
+
+def link(space: Workspace, steps: Sequence[Step], promised: Mapping[int, int] | None = None) -> None:
+    """A step whose `after` is its `before` matches the record again as it is. `promised` is as for `settle`."""
     steps = [*steps, *heed_generic(space, steps)]
     find_candidates(space, steps)
     waiting = [(step, step.record) for step in steps if step.record]
@@ -62,47 +58,45 @@ def link(space: Workspace, steps: Sequence[Step], settle: Settle = settle, keys_
     reach = {step: [record, *step.links, *_mates(space, step, record)] for step, record in waiting}
     space.complete(record.entity for records in reach.values() for record in records)
     space.read_matches({record.entity for step, record in waiting if step.after and record.entity})
-    if keys_ahead:
-        write_keys_ahead(space, steps)
-    for number in count():
-        if not waiting:
-            return
-        if number == _MOST_WAVES:
-            raise EntangledError
-        taken: set[Entity | Record] = set()
+    space.read_reviews(r.entity.entity_id for step in reach if step.after for r in reach[step] if r.entity)
+    window = len(waiting)
+    while waiting:
+        taken: set[object] = set()
         wave: list[tuple[Step, Record]] = []
         later: list[tuple[Step, Record]] = []
-        for step, record in waiting:
-            needed = {record, *(own.entity or own for own in reach[step])}
+        for step, record in waiting[:window]:
+            entity_ids = {other.entity.entity_id for other in reach[step] if other.entity}
+            needed = {*entity_ids, *space.reviews.of(entity_ids), *(r for r in reach[step] if not r.entity)}
             (wave if taken.isdisjoint(needed) else later).append((step, record))
             taken |= needed
-        _run_wave(space, wave, settle)
-        waiting = later
+        _run_wave(space, wave, promised)
+        waiting[:window], window = later, look_ahead(len(wave))
 
 
 def _mates(space: Workspace, step: Step, record: Record) -> list[Record]:
     """The records that a steward joined it to."""
     judgements = space.judgements_of([record], "same") if step.after else ()
-    return space.numbered({number for own in judgements for number in own.sides}) if judgements else []
+    return space.numbered({number for row in judgements for number in row.sides}) if judgements else []
 
 
-def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], settle: Settle) -> None:
+def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], promised: Mapping[int, int] | None) -> None:
     problems = [problem for step, record in wave if (problem := _pose(space, step, record))]
-    known = len(space.doubts)
-    _solve(space, [problem for problem in problems if problem.inner or problem.outer])
+    doubts = _solve(space, [problem for problem in problems if problem.inner or problem.outer])
     for problem in problems:
         clusters = defaultdict(list)
         for record in problem.records:
             clusters[problem.roots[record.record_id]].append(record)
-        settle(space, problem.change, list(clusters.values()), problem.record)
+        settle(space, problem.change, list(clusters.values()), problem.record, promised)
     for step, record in wave:
         step.entity = record.entity or step.entity
         if step.change:
             conclude(space, step.change)
-    steps = {step.change: step for step, _ in wave}
-    for a, b, change, _ in space.doubts[known:]:
-        if a.entity and b.entity and (step := steps[change]).entity in (a.entity, b.entity):
-            step.doubted.append(b.entity if step.entity is a.entity else a.entity)
+    space.doubts += doubts
+    still_open = follow_reviews(space)
+    for doubt, step in doubts.items():
+        a, b = space.records[doubt.record_a].entity, space.records[doubt.record_b].entity
+        if a and b and step.entity in (a, b) and tuple(sorted((a.entity_id, b.entity_id))) in still_open:
+            step.doubted[b if step.entity is a else a] = None
 
 
 def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
@@ -132,27 +126,32 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
         unlink(space, change, record)
         place(space, record, None)
 
-    own = [other for other in home.active if other is not record] if home else []
+    fellows = [other for other in home.active if other is not record] if home else []
     if not after.active:
-        return _regrouped(space, _Problem(step, change, record, own, {}), own)
-    joined = _entities(_mates(space, step, record), record)
+        return _regrouped(space, _Problem(step, change, record, fellows), fellows)
+    mates = _mates(space, step, record)
+    joined = _entities(mates, record)
     if joined and not was_linked and kept_apart(space, [record, *(r for e in joined for r in e.active)]):
         release(space, change, record, "same")  # While it was away, they joined what it must stay apart from.
-        joined = {}
-    others = [entity.active for entity in _entities(step.links, record) | joined if entity is not home]
-    problem = _Problem(step, change, record, [*own, *(r for records in others for r in records), record], {})
+        joined = set()
+    near, entities = {*step.links, *mates}, _entities(step.links, record) | joined
+    others = [
+        sample_records(space, e.active, near) for e in sorted(entities, key=lambda e: e.entity_id) if e is not home
+    ]
+    problem = _Problem(step, change, record, [*fellows, *(r for records in others for r in records), record])
     problem.outer = [(other.record_id, record.record_id) for other in step.links if other.entity is not home]
-    return _regrouped(space, problem, own if step.stranger or not home else [*own, record], others)
+    problem.is_free = bool(fellows) or not record.entity
+    return _regrouped(space, problem, [*fellows, record] if record.entity else fellows, others)
 
 
-def _entities(records: Iterable[Record], but: Record) -> dict[Entity, None]:
-    return {record.entity: None for record in records if record.entity and record.linked and record is not but}
+def _entities(records: Iterable[Record], but: Record) -> set[Entity]:
+    return {record.entity for record in records if record.entity and record.linked and record is not but}
 
 
 def _regrouped(
-    space: Workspace, problem: _Problem, own: Sequence[Record], others: Sequence[Sequence[Record]] = ()
+    space: Workspace, problem: _Problem, at_home: Sequence[Record], others: Sequence[Sequence[Record]] = ()
 ) -> _Problem:
-    """Other entities stay whole. The record's own falls into the parts that do not depend on it."""
+    """Other entities stay whole. The record's home falls into the parts that do not depend on it."""
     if len(problem.records) == 1:
         problem.roots = {record.record_id: record.record_id for record in problem.records}
         return problem
@@ -160,60 +159,63 @@ def _regrouped(
     for records in others:
         partition.join(record.record_id for record in records)
     problem.roots = roots = partition.roots()
-    ids = [record.record_id for record in own]
+    parts = defaultdict(list)
+    for record in at_home:
+        parts[roots[record.record_id]].append(record)
+    hidden = set(at_home).difference(*(sample_records(space, part, problem.step.links) for part in parts.values()))
+    problem.shown = [record for record in problem.records if record not in hidden or record.record_id in parts]
+    ids = [record.record_id for record in at_home if record not in hidden]
     for position, a in enumerate(ids):
         near = ids[position + 1 : position + 1 + _REGROUP_REACH]
         problem.inner += [(a, b) for b in dict.fromkeys([*near, ids[-1]]) if roots[a] != roots[b]]
     return problem
 
 
-def _solve(space: Workspace, problems: Sequence[_Problem]) -> None:
-    """A record that still fits its own entity stays there, whatever else it fits. So that is asked first."""
+def _solve(space: Workspace, problems: Sequence[_Problem]) -> dict[Doubt, Step]:
+    """A record that still fits its entity stays there, whatever else it fits. So that is asked first."""
     if not problems:
-        return
-    versions: list[Version] = []
-    scopes: list[int] = []
+        return {}
+    rules, versions, scopes = space.rules, list[Version](), list[int]()
     places: dict[int, int] = {}
     owners: dict[int, tuple[_Problem, Record]] = {}
     for number, problem in enumerate(problems):
-        for record in problem.records:
+        for record in problem.shown:
             places[record.record_id], owners[len(versions)] = len(versions), (problem, record)
             versions.append(record.version)
         outside = [version for record, version in problem.step.neighbours if record.record_id not in problem.roots]
-        versions += space.rules.witnesses(versions[len(scopes) :], outside)
+        versions += rules.witnesses(versions[len(scopes) :], outside)
         scopes += [number] * (len(versions) - len(scopes))
-    pool = space.rules.pool(versions, scopes)
-    labels = list(range(len(versions)))
-    for problem in problems:
-        for record_id, root in problem.roots.items():
-            labels[places[record_id]] = places[root]
-    apart = [(places[a], places[b], False) for problem in problems for a, b in _apart(space, problem)]
+    pool, labels, homes = rules.pool(versions, scopes), list(range(len(versions))), [0] * len(versions)
+    numbers: dict[Entity, int] = {}
+    for position, (problem, record) in owners.items():
+        labels[position] = places[problem.roots[record.record_id]]
+        if record.entity and not space.may_merge and not (record is problem.record and problem.is_free):
+            homes[position] = numbers.setdefault(record.entity, len(numbers) + 1)
+    apart = [(places[a], places[b]) for problem in problems for a, b in _apart(space, problem)]
     first = [pair for problem in problems if problem.outer for pair in problem.inner]
     scores = None
     if not any(problem.inner for problem in problems):
-        scores = [problem.step.links[space.records[other]] for problem in problems for other, _ in problem.outer]
+        known = (problem.step.links[space.records[other]] for problem in problems for other, _ in problem.outer)
+        scores = list(zip(*known, strict=True))
     for pairs in filter(None, (first, [pair for problem in problems for pair in problem.inner + problem.outer])):
-        resolution = pool.resolve(labels, [(places[a], places[b]) for a, b in pairs], apart, scores)
-        labels = resolution.label.tolist()
-        for left, right, score, rule in _scored(resolution.merges):
+        resolution = pool.resolve(labels, [(places[a], places[b]) for a, b in pairs], apart, scores, homes)
+        labels, merges = resolution.label.tolist(), resolution.merges
+        for left, right, score, rule in zip(merges.left, merges.right, scores_of(merges), merges.rule, strict=True):
             (problem, partner), (_, record) = owners[left], owners[right]
+            assert score is not None
             match = MatchRow(
                 match_id=space.number(MatchRow), record_id=record.record_id, partner_id=partner.record_id,
-                transaction_id=problem.change.transaction_id, model_id=space.rules.model.model_id,
-                weight=score.weight, probability=score.probability,
-                rule=None if rule == NO_RULE else space.rules.settings.rules[rule].name,
+                transaction_id=problem.change.transaction_id, model_id=rules.model.model_id,
+                weight=score.weight, probability=score.probability, rule=rules.rule_names[rule],
             )  # fmt: skip
             space.index_match(space.add(match))
-    for left, right, score, _ in _scored(resolution.duplicates):
-        space.doubts.append(Doubt(owners[left][1], owners[right][1], owners[left][0].change, score))
     for problem in problems:
-        problem.roots = {record_id: labels[places[record_id]] for record_id in problem.roots}
-
-
-def _scored(links: Links) -> Iterator[tuple[int, int, Score, int]]:
-    columns = (*links, probability(links.weight))
-    for left, right, weight, bar, rule, chance in zip(*(column.tolist() for column in columns), strict=True):
-        yield left, right, Score(round(weight, 2), round(chance, 6), REASONS[bar]), rule
+        problem.roots = {record_id: labels[places[root]] for record_id, root in problem.roots.items()}
+    doubts, found = {}, resolution.duplicates
+    for left, right, score in zip(found.left, found.right, scores_of(found), strict=True):
+        (problem, a), (_, b) = owners[left], owners[right]
+        doubts[Doubt(a.record_id, b.record_id, problem.change.transaction_id, score)] = problem.step
+    return doubts
 
 
 def _apart(space: Workspace, problem: _Problem) -> Iterator[tuple[int, int]]:

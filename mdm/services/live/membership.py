@@ -1,9 +1,10 @@
 """The few moves of which every transaction is made. Each one notes its events."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from mdm.services.live.euids import Claim, award_euids
+from mdm.services.live.sampling import LARGE_ENTITY
 from mdm.services.live.state import Change, Effect, Entity, Makeup, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.store.live_rows import LockRow
@@ -58,7 +59,8 @@ def place(space: Workspace, record: Record, entity: Entity | None) -> None:
 
 
 def new_entity(space: Workspace, change: Change, origin: Entity | None = None) -> Entity:
-    entity = Entity((change.transaction_id, len(space.new_entities)), whole=True)
+    provisional = change.transaction_id << 64 | len(space.new_entities)
+    entity = space.entities[provisional] = Entity(provisional, change.transaction_id, whole=True)
     space.new_entities.append(entity)
     change.effects.append(Effect("created", entity))
     if origin:
@@ -67,8 +69,8 @@ def new_entity(space: Workspace, change: Change, origin: Entity | None = None) -
 
 
 def retire(space: Workspace, change: Change, entity: Entity, survivor: Entity) -> None:
-    """The survivor inherits its locks. It keeps them too, for the day that it is unmerged."""
-    move(space, change, [record for record in entity.members.values() if not record.version.active], survivor)
+    """The survivor takes its records and inherits its locks. It keeps those too, for the day that it is unmerged."""
+    move(space, change, [*entity.active, *entity.members.values()], survivor)
     entity.status, entity.survivor = "retired", survivor
     space.changed_entities[entity] = change.touched[entity] = change.touched[survivor] = None
     change.effects.append(Effect("merged", entity, other=survivor))
@@ -82,9 +84,9 @@ def revive(space: Workspace, change: Change, entity: Entity, origin: Entity) -> 
     entity.survivor = None
     space.changed_entities[entity] = change.touched[entity] = None
     change.effects.append(Effect("split", entity, other=origin))
-    own = {(lock.field_group, lock.set_on) for lock in locks_of(entity)}
+    brought = {(lock.field_group, lock.set_on) for lock in locks_of(entity)}
     for lock in locks_of(origin):
-        if (lock.field_group, lock.set_on) in own:
+        if (lock.field_group, lock.set_on) in brought:
             space.end(lock, change)
 
 
@@ -97,34 +99,55 @@ def copy_lock(space: Workspace, change: Change, lock: LockRow, entity: Entity) -
     entity.locks.append(space.add(replace(lock, **fresh, ended_by=None)))  # type: ignore[arg-type]
 
 
-def settle(space: Workspace, change: Change, clusters: Sequence[Sequence[Record]], mover: Record | None = None) -> None:
-    """Makes each cluster an entity. An EUID stays with most of its records, and of several the oldest survives."""
-    claims: dict[Entity, tuple[tuple[int, bool, int], int]] = {}
+def settle(
+    space: Workspace, change: Change, clusters: Sequence[Sequence[Record]], mover: Record | None = None,
+    promised: Mapping[int, int | None] | None = None,
+) -> None:  # fmt: skip
+    """Makes each cluster an entity. `promised` assigns some records, by id, an entity, or None for a new one."""
+    promised = promised or {}
+    present = dict.fromkeys(record.entity for cluster in clusters for record in cluster if record.entity)
+    claims = [
+        claim
+        for number, cluster in enumerate(clusters)
+        for record in cluster
+        if (claim := _claim(space, record, number, promised, present))
+    ]
+    awarded = award_euids(claims, next((n for n, cluster in enumerate(clusters) if mover in cluster), None))
+    heirs: dict[Entity, Entity] = {}
     for number, cluster in enumerate(clusters):
-        held: Counter[Entity] = Counter()
-        for record in cluster:
-            if record.entity:
-                held[record.entity] += record.linked
-        for entity, count in held.items():
-            claim = (count, mover not in cluster, -min(record.record_id for record in cluster)), number
-            claims[entity] = max(claims.get(entity, claim), claim)
-    for number, cluster in enumerate(clusters):
-        own = sorted((entity for entity, (_, heir) in claims.items() if heir == number), key=lambda e: e.age)
-        origin = next((record.entity for record in cluster if record.linked), None)
-        target = own[0] if own else new_entity(space, change, origin)
+        entities = [space.entities[entity_id] for entity_id in awarded.get(number, ())]
+        origins = [record.entity for record in cluster if record.linked and record.entity]
+        target = entities[0] if entities else new_entity(space, change, next(iter(origins), None))
+        if target.survivor:
+            revive(space, change, target, target.heir)
+        heirs |= {entity: target for entity in origins if entity not in heirs} | dict.fromkeys(entities, target)
         move(space, change, cluster, target)
-        for entity in own[1:]:
-            retire(space, change, entity, target)
+    for entity in present:
+        if heirs.get(entity, entity) is not entity and not entity.survivor:
+            retire(space, change, entity, heirs[entity])
+
+
+def _claim(
+    space: Workspace, record: Record, cluster: int, promised: Mapping[int, int | None], present: Container[Entity]
+) -> Claim | None:
+    if record.record_id in promised:
+        if not (entity_id := promised[record.record_id]):
+            return None
+        space.complete([home := space.stub(entity_id)])
+        if home.heir in present or not home.heir.active:  # An EUID that has gone to other records stays with them.
+            return Claim(entity_id, cluster, record.record_id, is_active=False, is_promised=True)
+    return record.entity and Claim(record.entity.entity_id, cluster, record.record_id, record.linked)
 
 
 def conclude(space: Workspace, change: Change) -> None:
     """Brings the status and locks of each entity that was touched into line with its records."""
     for entity in change.touched:
-        entity.changed_by = change
+        previous, entity.changed_by = entity.changed_by, change
+        space.unreviewed[entity.entity_id] = change.transaction_id
         if entity.survivor:
             continue
         active = entity.active
-        resting = any(record.version.status == "inactive" for record in entity.members.values())
+        resting = not active and any(record.version.status == "inactive" for record in entity.members.values())
         status = "active" if active else "inactive" if resting else "retired"
         if status != entity.status:
             entity.status, space.changed_entities[entity] = status, None
@@ -133,7 +156,15 @@ def conclude(space: Workspace, change: Change) -> None:
         for lock in locks_of(entity):
             if lock.record_id and not any(record.record_id == lock.record_id for record in active):
                 space.end(lock, change)
-        if status != "retired" and entity.age[0] != change.transaction_id:
+        if status != "retired" and entity.born != change.transaction_id:
             change.effects.append(Effect("updated", entity))
         if active:
             change.left[entity] = Makeup({record.record_id: record.version for record in active}, locks_of(entity))
+        # A golden record for every step of a very large entity would cost the square of its size.
+        if (
+            previous
+            and previous is not change
+            and len(active) > LARGE_ENTITY
+            and entity.born != previous.transaction_id
+        ):
+            previous.left.pop(entity, None)

@@ -64,3 +64,33 @@ class Impact(BaseModel):
             self.deletes += own.outcome == "deleted"
             self.merges += len(own.retired)
         return self
+
+
+class Done(BaseModel):
+    """What a rule change or a back-out wrote. It passes through Prefect: no row values."""
+
+    merges: int = 0
+    splits: int = 0
+    moved: int = 0
+    reviews_opened: int = 0
+    reviews_closed: int = 0
+    rewritten: int = 0
+    """Golden records."""
+    updated: int = 0
+    deleted: int = 0
+    added: int = 0
+    """Records."""
+    caught_up: int = 0
+    """Records that had arrived or changed since, and were matched again."""
+    kept: int = 0
+    """Records that a back-out left alone, as they have been changed since."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        labels = {
+            "merges": "Merges", "splits": "Splits", "moved": "Records moved", "reviews_opened": "New reviews",
+            "reviews_closed": "Reviews closed", "rewritten": "Golden records written", "updated": "Records updated",
+            "deleted": "Records deleted", "added": "Records added", "caught_up": "Later records matched again",
+            "kept": "Records left, as changed since",
+        }  # fmt: skip
+        return {label: count for name, label in labels.items() if (count := getattr(self, name))}

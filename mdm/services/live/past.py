@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from mdm.services.live.reader import Reader
 from mdm.services.live.state import Entity, Record, Version
-from mdm.services.live.workspace import Reader
 from mdm.store import history_queries as history
 
 

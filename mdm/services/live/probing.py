@@ -11,11 +11,10 @@ from pydantic_core import to_json
 from mdm.match.bars import REASONS, Bar
 from mdm.match.explanation import Explanation
 from mdm.services.live.candidates import holders_of, neighbours_of
-from mdm.services.live.reviews import share_a_seat
+from mdm.services.live.reader import Reader
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Version
 from mdm.services.live.views import Candidate
-from mdm.services.live.workspace import Reader
 from mdm.store.live_queries import MEMBERS_BESIDE
 
 _WORTH_SHOWING = 6
@@ -54,14 +53,16 @@ def probe(reader: Reader, sought: Sequence[Version], limit: int) -> list[list[Ca
         own.found[euid] = found
         if found.weight < settings.duplicate_threshold.bits or found.bar == REASONS[Bar.FORBID_RULE]:
             continue
-        if not share_a_seat(rules, [versions[own.place]], [versions[place] for place in own.entities[euid]]):
+        if not rules.share_a_seat([versions[own.place]], [versions[place] for place in own.entities[euid]]):
             own.possible.add(euid)
             if found.weight >= settings.match_threshold.bits and not found.bar:
                 own.joins.add(euid)
     if torn := [own for own in probes if len(own.joins) > 1]:  # Only the resolver knows whether they can all be one.
         labels = {place: places[0] for own in torn for places in own.entities.values() for place in places}
         pairs = [(place, own.place) for own in torn for place in own.near]
-        label = pool.resolve([labels.get(place, place) for place in range(len(versions))], pairs).label
+        places = range(len(versions))
+        homes = None if rules.stewardship.auto_merge else [labels.get(place, -1) + 1 for place in places]
+        label = pool.resolve([labels.get(place, place) for place in places], pairs, homes=homes).label
         for own in torn:
             own.joins = {euid for euid, places in own.entities.items() if label[places[0]] == label[own.place]}
     return [_candidates(own, settings.duplicate_threshold.bits - _WORTH_SHOWING, limit) for own in probes]

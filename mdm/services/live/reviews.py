@@ -1,131 +1,165 @@
-"""Keeps the open potential duplicates true to the entities: one for each pair, with the pair's present score."""
+"""How potential duplicates follow a change: one is open for each doubted pair of entities that is still alike enough.
 
-from collections.abc import Sequence
+The rule knows entities and records only by number, so single writes, bulk additions and plans all share it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import NamedTuple
 
 from mdm.match.bars import REASONS, Bar
-from mdm.match.explanation import Explanation
-from mdm.services.live.judgements import kept_apart
-from mdm.services.live.rules import Rules
-from mdm.services.live.state import Change, Effect, Entity, Record, Score, Version
-from mdm.services.live.workspace import Workspace
+from mdm.match.links import Links
+from mdm.match.scoring import Scores, probability
+from mdm.model.matching import Matching
 from mdm.store.live_rows import DuplicateRow
+
+Pair = tuple[int, int]
+"""Two entities, the older first."""
 
 _GREW = "alike since a later change"
 
 
-@dataclass(slots=True, eq=False)
-class _Pair:
-    a: Record
-    b: Record
-    change: Change
+class Score(NamedTuple):
+    weight: float
+    probability: float
+    reason: str
+
+
+class Doubt(NamedTuple):
+    """Two records whose entities a steward should compare."""
+
+    record_a: int
+    record_b: int
+    transaction_id: int
     score: Score | None = None
-    """None if either entity has changed since it was scored."""
-    reason: str | None = None
+    """None if it has yet to be worked out."""
+
+
+class ScoringModel(NamedTuple):
+    entity_type: str
+    model_id: int
+    settings: Matching
+
+
+class Membership(NamedTuple):
+    """The entities as the change leaves them."""
+
+    entity_of: Callable[[int], int | None]
+    """None for a record that is not active."""
+    first_record: Callable[[int], int | None]
+    """The oldest active record of the entity that this one now leads to."""
+    weigh: Callable[[Sequence[Pair]], Scores]
+    """With the bars of judgements and duplicate-free systems."""
+
+
+def scores_of(scores: Scores | Links) -> list[Score | None]:
+    """As they are stored. A weight that is not a number gives None."""
+    columns = zip(scores.weight.tolist(), probability(scores.weight).tolist(), scores.bar.tolist(), strict=True)
+    return [
+        None if weight != weight else Score(round(weight, 2), round(chance, 6), REASONS[bar])
+        for weight, chance, bar in columns
+    ]
+
+
+@dataclass(slots=True, eq=False)
+class _Review:
+    record_a: int
+    record_b: int
+    transaction_id: int
+    score: Score | None = None
     row: DuplicateRow | None = None
+    was_torn: bool = False
 
 
-def explain_sides(rules: Rules, pairs: Sequence[tuple[Sequence[Version], Sequence[Version]]]) -> list[Explanation]:
-    """The score of each two sets of records."""
-    versions: list[Version] = []
-    scopes: list[int] = []
-    places = []
-    for number, (a, b) in enumerate(pairs):
-        start, middle, end = len(versions), len(versions) + len(a), len(versions) + len(a) + len(b)
-        places.append((range(start, middle), range(middle, end)))
-        versions += [*a, *b]
-        scopes += [number] * (end - start)
-    return rules.pool(versions, scopes).explain(places) if pairs else []
+class OpenReviews:
+    """The open potential duplicates that a writer has read or raised."""
+
+    def __init__(self) -> None:
+        self._by_entity: dict[int, dict[DuplicateRow, None]] = defaultdict(dict)
+
+    def add(self, rows: Iterable[DuplicateRow]) -> None:
+        for row in rows:
+            self._by_entity[row.entity_a][row] = self._by_entity[row.entity_b][row] = None
+
+    def of(self, entity_ids: Iterable[int]) -> list[DuplicateRow]:
+        found = {
+            row: None
+            for number in entity_ids
+            for row in self._by_entity.get(number, ())
+            if row.ended_by is None and number in (row.entity_a, row.entity_b)
+        }
+        return list(found)
+
+    def follow(
+        self, model: ScoringModel, now: Membership, changed: Mapping[int, int], doubts: Iterable[Doubt]
+    ) -> list[DuplicateRow]:
+        """`changed` gives the transaction that changed each entity. Returns the rows that are closed, scored or new.
+
+        A new one has the number 0, and the caller numbers it.
+        """
+        reviews: dict[Pair, _Review] = {}
+
+        def review_of(a: int, b: int, transaction_id: int) -> _Review | None:
+            (older, a), (newer, b) = sorted(((now.entity_of(a) or 0, a), (now.entity_of(b) or 0, b)))
+            if not older or not newer or older == newer:
+                return None
+            latest = max(transaction_id, changed.get(older, 0), changed.get(newer, 0))
+            return reviews.setdefault((older, newer), _Review(a, b, latest))
+
+        heirs: dict[DuplicateRow, list[_Review]] = {}
+        for row in sorted(self.of(changed), key=lambda row: row.duplicate_id):
+            ends = product(_stand_ins(now, row.entity_a, row.record_a), _stand_ins(now, row.entity_b, row.record_b))
+            heirs[row] = [review for a, b in ends if (review := review_of(a, b, _cause(row, changed)))]
+            for review in heirs[row]:
+                review.was_torn |= row.reason == REASONS[Bar.AMBIGUOUS]
+        for doubt in doubts:
+            if review := review_of(doubt.record_a, doubt.record_b, doubt.transaction_id):
+                review.score = doubt.score if review.transaction_id == doubt.transaction_id else None
+        _rescore(model, now, {pair: review for pair, review in reviews.items() if review.score is None})
+        for pair, review in reviews.items():  # A pair that is open already keeps its number.
+            review.row = (
+                next((row for row in self.of(pair[1:]) if row.entity_a == pair[0]), None) if review.score else None
+            )
+        kept_rows, closed = {review.row for review in reviews.values()}, []
+        for row in (row for row in heirs if row not in kept_rows):
+            if free := [review for review in heirs[row] if review.score and not review.row]:
+                free[0].row = row
+            else:
+                row.ended_by, row.status = _cause(row, changed), "moot"
+                closed.append(row)
+        self.add(kept := [_row(model, pair, each, each.score) for pair, each in reviews.items() if each.score])
+        return [*closed, *kept]
 
 
-def share_a_seat(rules: Rules, a: Sequence[Version], b: Sequence[Version]) -> bool:
-    """Whether both hold a record of one duplicate-free system."""
-    left, right = ({rules.exclusive.get(version.system) for version in side} for side in (a, b))
-    return bool((left & right) - {None})
+def _cause(row: DuplicateRow, changed: Mapping[int, int]) -> int:
+    return max(changed.get(row.entity_a, 0), changed.get(row.entity_b, 0))
 
 
-def refresh_reviews(space: Workspace) -> None:
-    """Runs once the entities have their numbers."""
-    pairs: dict[tuple[Entity, Entity], _Pair] = {}
-    touched = {entity.entity_id for change in space.changes for entity in change.touched if not entity.is_new}
-    rows = [row for row in space.rows(DuplicateRow, ("entity_a", "entity_b"), touched) if row.ended_by is None]
-    records = space.numbered({number for row in rows for number in (row.record_a, row.record_b)})
-    named = [space.stub(number) for row in rows for number in (row.entity_a, row.entity_b)]
-    space.complete([*named, *(record.entity for record in records)])
-    for row in rows:
-        old = space.stub(row.entity_a), space.stub(row.entity_b)
-        change = _latest(*(entity.changed_by for entity in old))
-        kept = False
-        for a, b in product(_stand_ins(space, old[0], row.record_a), _stand_ins(space, old[1], row.record_b)):
-            if (pair := _pair(pairs, a, b, change)) and not pair.row and not kept:
-                pair.row, pair.reason, kept = row, row.reason, True
-        if not kept:
-            close_review(space, row, change)
-    for doubt in space.doubts:
-        if pair := _pair(pairs, doubt.a, doubt.b, doubt.change):
-            pair.score, pair.reason = doubt.score, doubt.score.reason if doubt.score else pair.reason
-            if pair.change is not doubt.change:
-                pair.score = None
-    _rescore(space, {entities: pair for entities, pair in pairs.items() if pair.score is None})
-    for entities, pair in pairs.items():
-        if pair.score:
-            _keep(space, *entities, pair, pair.score)
-        elif pair.row:
-            close_review(space, pair.row, pair.change)
+def _stand_ins(now: Membership, entity_id: int, record_id: int) -> list[int]:
+    """Where one side's records are now: the one that the review named, and the rest if that has left them."""
+    first = now.first_record(entity_id)
+    return [record_id] if first is None or now.entity_of(first) == now.entity_of(record_id) else [first, record_id]
 
 
-def _stand_ins(space: Workspace, entity: Entity, record_id: int) -> list[Record]:
-    """Where one side's records are now: the one that it named, and the rest if that has left them."""
-    record, rest = space.records[record_id], entity.heir.active
-    return [record] if record in rest else [*rest[:1], record]
+def _rescore(model: ScoringModel, now: Membership, reviews: Mapping[Pair, _Review]) -> None:
+    if not reviews:
+        return
+    scores, settings = now.weigh(list(reviews)), model.settings
+    doubtful = (scores.weight >= settings.duplicate_threshold.bits) & (scores.bar <= Bar.CONFLICT)
+    linkable = (scores.weight >= settings.match_threshold.bits) & (scores.bar == Bar.NONE)
+    for review, score, is_open, is_alike in zip(reviews.values(), scores_of(scores), doubtful, linkable, strict=True):
+        if score and is_alike:
+            score = score._replace(reason=REASONS[Bar.AMBIGUOUS] if review.was_torn else _GREW)
+        review.score = score if is_open else None
 
 
-def _latest(*changes: Change | None) -> Change:
-    return max(filter(None, changes), key=lambda change: change.transaction_id)
-
-
-def _pair(pairs: dict[tuple[Entity, Entity], _Pair], a: Record, b: Record, change: Change) -> _Pair | None:
-    if not (a.linked and b.linked and a.entity and b.entity) or a.entity is b.entity:
-        return None
-    if b.entity.age < a.entity.age:
-        return _pair(pairs, b, a, change)
-    change = _latest(change, a.entity.changed_by, b.entity.changed_by)
-    return pairs.setdefault((a.entity, b.entity), _Pair(a, b, change))
-
-
-def _rescore(space: Workspace, pairs: dict[tuple[Entity, Entity], _Pair]) -> None:
-    sides = {
-        pair: ([record.version for record in a.active], [record.version for record in b.active])
-        for (a, b), pair in pairs.items()
-        if not kept_apart(space, [*a.active, *b.active])
-    }
-    sides = {pair: own for pair, own in sides.items() if not share_a_seat(space.rules, *own)}
-    settings = space.rules.settings
-    for pair, found in zip(sides, explain_sides(space.rules, list(sides.values())), strict=True):
-        if found.weight >= settings.duplicate_threshold.bits and found.bar != REASONS[Bar.FORBID_RULE]:
-            reason = found.bar or REASONS[Bar.NONE]
-            if not found.bar and found.weight >= settings.match_threshold.bits:
-                reason = pair.reason if pair.reason == REASONS[Bar.AMBIGUOUS] else _GREW
-            pair.score = Score(round(found.weight, 2), round(found.probability, 6), reason or _GREW)
-
-
-def _keep(space: Workspace, a: Entity, b: Entity, pair: _Pair, score: Score) -> None:
-    values: dict[str, Any] = score._asdict() | {
-        "entity_a": a.entity_id, "entity_b": b.entity_id, "record_a": pair.a.record_id, "record_b": pair.b.record_id,
-        "model_id": space.rules.model.model_id,
-    }  # fmt: skip
-    if pair.row:
-        for name, value in values.items():
-            setattr(pair.row, name, value)
-        space.altered(pair.row)
-    else:
-        values |= {"duplicate_id": space.number(DuplicateRow), "transaction_id": pair.change.transaction_id}
-        space.add(DuplicateRow(**values, entity_type=space.rules.entity_type))
-        pair.change.effects.append(Effect("review_opened", a, other=b))
-
-
-def close_review(space: Workspace, row: DuplicateRow, change: Change, status: str = "moot") -> None:
-    space.end(row, change, status)
-    change.effects.append(Effect("review_closed", space.stub(row.entity_a), other=space.stub(row.entity_b)))
+def _row(model: ScoringModel, pair: Pair, review: _Review, score: Score) -> DuplicateRow:
+    row = review.row or DuplicateRow(
+        duplicate_id=0, transaction_id=review.transaction_id, entity_type=model.entity_type,
+        entity_a=0, entity_b=0, record_a=0, record_b=0, model_id=0, weight=None, probability=None, reason=None,
+    )  # fmt: skip
+    row.entity_a, row.entity_b, row.record_a, row.record_b = *pair, review.record_a, review.record_b
+    row.weight, row.probability, row.reason, row.model_id = *score, model.model_id
+    return row

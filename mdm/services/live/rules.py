@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 from pydantic_core import from_json
-from sqlalchemy import Connection, select
 
 from mdm.match.evidence import Evidence
+from mdm.match.explanation import Explanation
 from mdm.match.frequencies import digests_from_text
 from mdm.match.tallies import Tally, only_counts
 from mdm.match.values import Values, encode_rows
@@ -21,14 +22,18 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
 from mdm.services.live.remembering import RememberingStandardizer
+from mdm.services.live.reviews import ScoringModel
 from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
-from mdm.store import schema
+from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
+from mdm.store.models import read_model
 from mdm.survive.single import GoldenRecord, Lock, golden_record, spelt
+
+Sides = tuple[Sequence[Version], Sequence[Version]]
 
 UNSTORED = 0
 """The id of a starter model until the first write stores it."""
@@ -52,6 +57,9 @@ class Rules:
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]
+        self.scoring = ScoringModel(self.entity_type, model.model_id, self.settings)
+        self.rule_names = [*(rule.name for rule in self.settings.rules), None]
+        """By number. The last stands for no rule."""
         self.tallies = [key for key in self.matcher.stored_keys if isinstance(key, Tally)]
         self.least_bearers: dict[int, float] = {}
         """By tally, the holders that a generic value needed when they were last counted."""
@@ -74,7 +82,7 @@ class Rules:
     def of_model(self, connection: Connection, model_id: int) -> "Rules":
         """These rules, or those of a model that they took the place of."""
         if model_id not in self._models:
-            row = connection.execute(select(schema.models).where(schema.models.c.model_id == model_id)).mappings().one()
+            row = read_model(connection, model_id)
             self._models[model_id] = Rules(self._hub, FrozenModel.from_row(row, self._hub.folder))
         return self._models[model_id]
 
@@ -111,6 +119,25 @@ class Rules:
         if self._many(versions):
             return self.matcher.pool_of(self._frame(versions), own)
         return self.matcher.pool(list(map(self.standard, versions)), [version.system for version in versions], own)
+
+    def pool_of_pairs(self, pairs: Sequence[Sides]) -> tuple[Pool, list[int]]:
+        """No pair bears on another. Also gives the number of records of each side, in the pool's order."""
+        versions = [version for pair in pairs for side in pair for version in side]
+        scopes = [number for number, pair in enumerate(pairs) for side in pair for _ in side]
+        return self.pool(versions, scopes), [len(side) for pair in pairs for side in pair]
+
+    def explain(self, pairs: Sequence[Sides]) -> list[Explanation]:
+        """The score of each two sets of records."""
+        if not pairs:
+            return []
+        pool, sizes = self.pool_of_pairs(pairs)
+        sides = [range(start, end) for start, end in pairwise(accumulate(sizes, initial=0))]
+        return pool.explain(list(zip(sides[::2], sides[1::2], strict=True)))
+
+    def share_a_seat(self, a: Iterable[Version], b: Iterable[Version]) -> bool:
+        """Whether both hold a record of one duplicate-free system."""
+        left, right = ({self.exclusive.get(version.system) for version in side} for side in (a, b))
+        return bool((left & right) - {None})
 
     def find_keys(self, versions: Sequence[Version]) -> None:
         if wanted := [version for version in dict.fromkeys(versions) if version.keys is None]:
@@ -188,8 +215,7 @@ class Rulebook:
     def _model(self, connection: Connection, entity_type: str, mark: Sequence[Any] | None) -> FrozenModel:
         config = self._hub.config
         if mark:
-            row = connection.execute(select(schema.models).where(schema.models.c.model_id == mark[0])).mappings().one()
-            return FrozenModel.from_row(row, self._hub.folder)
+            return FrozenModel.from_row(read_model(connection, mark[0]), self._hub.folder)
         if entity_type not in config.entity_types:
             raise NotFoundError(f"There is no such entity type. {choices(entity_type, list(config.entity_types))}")
         return FrozenModel(UNSTORED, entity_type, config, starter_model(config, entity_type).model_dump_json())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from mdm.services.live.errors import ConflictError
 from mdm.services.live.judgements import Partition, held_together, judge_different
-from mdm.services.live.membership import move, new_entity, revive
+from mdm.services.live.membership import settle
 from mdm.services.live.past import past_merges
 from mdm.services.live.state import Change, Entity, Record
 from mdm.services.live.workspace import Workspace
@@ -18,16 +18,13 @@ def split(space: Workspace, change: Change, entity: Entity, ids: Collection[int]
     rest = [record for record in entity.active if record.record_id not in ids]
     if not named or not rest:
         raise ConflictError("A split must leave active records on both sides.")
-    leaving = named
-    if to is None:
-        leaving, to = _earlier_holder(space, entity, named, rest) or (min(named, rest, key=len), None)
+    leaving, to = (named, to) if to else _earlier_holder(space, entity, named, rest) or ([], None)
     space.read_matches([entity])
     judge_different(space, change, named, rest)
-    if to:
-        revive(space, change, to, entity)
-    target = to or new_entity(space, change, entity)
-    move(space, change, leaving, target)
-    return target if leaving is named else entity
+    promised = {record.record_id: to.entity_id for record in leaving} if to else {}
+    settle(space, change, [rest, named], named[0], promised)
+    assert named[0].entity is not None
+    return named[0].entity
 
 
 def _earlier_holder(space: Workspace, entity: Entity, *parts: list[Record]) -> tuple[list[Record], Entity] | None:
@@ -44,20 +41,20 @@ def unmerge(space: Workspace, change: Change, retired: Entity) -> Entity:
     heir = retired.heir
     if heir is retired:
         raise ConflictError("That EUID is not merged into another.")
-    merge = next((own for own in past_merges(space, heir) if own.entity is retired and own.holders), None)
+    merge = next((past for past in past_merges(space, heir) if past.entity is retired and past.holders), None)
     if merge is None:
         raise ConflictError("None of that EUID's records is still active in the entity that it was merged into.")
     space.read_matches([heir])
     sides = Partition(record.record_id for record in heir.active)
     sides.join(merge.holders)
     sides.join(merge.opposite)
-    own, other = min(merge.holders), min(merge.opposite, default=None)
+    holder, other = min(merge.holders), min(merge.opposite, default=None)
     for match in sorted(space.matches_of(heir.active), key=lambda match: -(match.weight or 0)):
         if other is None or {sides.root(match.record_id), sides.root(match.partner_id)} != {
-            *map(sides.root, (own, other))
+            *map(sides.root, (holder, other))
         }:
             sides.join((match.record_id, match.partner_id))
-    ids = {number for number, root in sides.roots().items() if root == sides.root(own)}
+    ids = {number for number, root in sides.roots().items() if root == sides.root(holder)}
     return split(space, change, heir, merge.holders if len(ids) == len(heir.active) else ids, retired)
 
 

@@ -49,7 +49,8 @@ class Record:
     entity: "Entity | None" = None
     confirmed_at: datetime | None = None
     stored: Version | None = None
-    """What the database holds."""
+    stored_confirmation: datetime | None = None
+    """Those two are what the database holds."""
     linked: bool = False
     """Whether the cross-reference has it. An inactive record only remembers its entity."""
     earlier: tuple[Version, ...] = ()
@@ -58,9 +59,10 @@ class Record:
 
 @dataclass(slots=True, eq=False)
 class Entity:
-    age: tuple[int, int]
-    """Lower is older. A new entity gets its number only at the commit, once all before it are known."""
-    entity_id: int = 0
+    entity_id: int
+    """Lower is older. A new entity has a provisional one, above all others, until its change set is made."""
+    born: int = 0
+    """The transaction that creates it, or 0 if it is stored."""
     euid: str = ""
     status: str = "active"
     survivor: "Entity | None" = None
@@ -72,7 +74,7 @@ class Entity:
 
     @property
     def active(self) -> list[Record]:
-        return [record for _, record in sorted(self.members.items()) if record.linked]
+        return [record for number in sorted(self.members) if (record := self.members[number]).linked]
 
     @property
     def heir(self) -> "Entity":
@@ -80,10 +82,6 @@ class Entity:
         while entity.survivor:
             entity = entity.survivor
         return entity
-
-    @property
-    def is_new(self) -> bool:
-        return self.age[0] > 0
 
 
 class Effect(NamedTuple):
@@ -112,18 +110,3 @@ class Change:
     touched: dict[Entity, None] = field(default_factory=dict)
     left: dict[Entity, Makeup] = field(default_factory=dict)
     """The entities that it touched and that are still active."""
-
-
-class Score(NamedTuple):
-    weight: float
-    probability: float
-    reason: str
-
-
-class Doubt(NamedTuple):
-    """Two records whose entities a steward should compare."""
-
-    a: Record
-    b: Record
-    change: Change
-    score: Score | None = None

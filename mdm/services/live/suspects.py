@@ -1,11 +1,9 @@
 """The index's entities that look wrong. Their list follows the history, so no write pays for it."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection, Select
 
 from mdm.resolve.suspects import LEAST_OVERSIZED, SUSPECTS, Inspection, Merges, inspect, oversized_from
 from mdm.services.live.index import LiveIndex
@@ -13,7 +11,7 @@ from mdm.services.live.rules import UNSTORED, Rules
 from mdm.services.matching.live import WORTH_A_FRAME, Pool
 from mdm.services.matching.self_check import SelfCheck
 from mdm.store import suspects as store
-from mdm.store.database import frame_schema
+from mdm.store.database import Connection, Query, frame_schema
 
 _AT_ONCE = 50_000
 _IDS = pl.Schema({"record_a": pl.Int64(), "record_b": pl.Int64()})
@@ -67,7 +65,7 @@ def _examine(connection: Connection, rules: Rules, entity_ids: Collection[int]) 
     return found._replace(suspects=suspects.join(versions, on="entity_id"))
 
 
-def _read(connection: Connection, query: Select[Any]) -> pl.DataFrame:
+def _read(connection: Connection, query: Query) -> pl.DataFrame:
     return pl.DataFrame(list(map(tuple, connection.execute(query))), frame_schema(query), orient="row")
 
 

@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 
 from mdm.match.explanation import Explanation
 from mdm.services.live.probing import as_version
-from mdm.services.live.reviews import explain_sides
 from mdm.services.live.rules import Rules
 
 
@@ -37,4 +36,4 @@ def standardize_record(rules: Rules, values: Mapping[str, Any], system: str | No
 def score_records(
     rules: Rules, values: Mapping[str, Any], other: Mapping[str, Any], system: str | None, other_system: str | None
 ) -> Explanation:
-    return explain_sides(rules, [([as_version(rules, values, system)], [as_version(rules, other, other_system)])])[0]
+    return rules.explain([([as_version(rules, values, system)], [as_version(rules, other, other_system)])])[0]

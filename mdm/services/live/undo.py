@@ -9,8 +9,9 @@ from mdm.services.live.errors import ConflictError, NotFoundError, StaleError
 from mdm.services.live.judgements import judge
 from mdm.services.live.membership import copy_lock, move, retire, revive, rewrite
 from mdm.services.live.past import versions_at
+from mdm.services.live.reviews import Doubt, Score
 from mdm.services.live.splitting import unmerge
-from mdm.services.live.state import Change, Doubt, Effect, Entity, Record, Score
+from mdm.services.live.state import Change, Effect, Entity, Record
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 from mdm.store.live_rows import DuplicateRow, LockRow, MatchRow
@@ -84,7 +85,8 @@ def _restore_rows(
         if row.ended_by == number:
             a, b = space.numbered([row.record_a, row.record_b])
             space.complete([a.entity, b.entity])
-            space.doubts.append(Doubt(a, b, change, Score(row.weight or 0, row.probability or 0, row.reason or "")))
+            score = Score(row.weight or 0, row.probability or 0, row.reason or "")
+            space.doubts.append(Doubt(row.record_a, row.record_b, change.transaction_id, score))
     holds = space.holds(records)
     for hold in holds:
         if hold.ended_by == number:

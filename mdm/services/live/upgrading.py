@@ -5,27 +5,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
-from sqlalchemy import Connection
 
 from mdm.quality.mapping import records_schema
 from mdm.services.hub import Hub
 from mdm.services.live.commands import BaseCommand
-from mdm.services.live.commit import commit, prepare
-from mdm.services.live.membership import conclude
+from mdm.services.live.revision import Revision
 from mdm.services.live.rules import Rules
-from mdm.services.live.workspace import Workspace
+from mdm.services.live.turn import Turn
 from mdm.services.locked_values import with_locks
 from mdm.services.matching.edition import edition
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.matching.recounting import recounted
 from mdm.services.snapshot import Snapshot, differing
 from mdm.store import schema
-from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.editions import drop_key_set, has_other_edition, restamp_model
 
 _log = logging.getLogger(__name__)
-_RUN = 5_000
 
 
 @contextmanager
@@ -45,7 +41,7 @@ def bring_up_to_date(hub: Hub, database: Database) -> None:
 
 
 def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
-    read_counters(connection, lock=True)
+    turn = Turn(connection, database.backend)
     for model in active_models(connection, hub.folder):
         if model.edition == edition():
             continue
@@ -60,7 +56,7 @@ def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
             for low, high, records in slices:
                 database.backend.copy_in(connection, schema.record_keys, [model.key_rows(records).sort("key")])
                 respelt += _respelt(index, model, low, high, records)
-        _commit(index, Rules(hub, model), sorted(respelt))
+        _commit(turn, Rules(hub, model), respelt)
 
 
 def _respelt(index: Snapshot, model: FrozenModel, low: int, high: int, records: pl.DataFrame) -> list[int]:
@@ -70,20 +66,11 @@ def _respelt(index: Snapshot, model: FrozenModel, low: int, high: int, records: 
     return differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"].to_list()
 
 
-def _commit(index: Snapshot, rules: Rules, respelt: list[int]) -> None:
+def _commit(turn: Turn, rules: Rules, respelt: list[int]) -> None:
     """Each golden record that changes gets a transaction, so the history keeps the old one and subscribers are told."""
-    connection, backend, model = index.connection, index.database.backend, rules.model
+    model = rules.model
     command = BaseCommand(entity_type=model.entity_type, actor="mdm", reason="Upgrade to a new release")
-    space = Workspace(connection, backend, rules, read_counters(connection))
     # What was made under the model's earlier transaction, such as a plan or the search cache, no longer counts.
-    restamp_model(connection, model.model_id, model.body, edition(), space.begin(command, "model").transaction_id)
-    commit(space, prepare(space))
-    for start in range(0, len(respelt), _RUN):
-        with backend.using_indexes(connection):
-            space = Workspace(connection, backend, rules, read_counters(connection))
-            space.complete(entities := list(map(space.stub, respelt[start : start + _RUN])))
-            for entity in entities:
-                change = space.begin(command, "upgrade")
-                change.touched[entity] = None
-                conclude(space, change)
-            commit(space, prepare(space, reviews=False))
+    number = turn.note("model", command.actor, command.reason)
+    restamp_model(turn.connection, model.model_id, model.body, edition(), number)
+    Revision(turn, rules, "upgrade", command).refresh(respelt, reviews=False)

@@ -1,22 +1,23 @@
 """The matcher for a few records at a time: the bulk run's rules, keys, scores and resolver, under a frozen model."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from mdm.match.arrays import Ints
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.explanation import Explanation, explain
 from mdm.match.groups import Groups
 from mdm.match.keys import KeyMaker
-from mdm.match.labels import Labels
+from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links, find_links
 from mdm.match.model import MatchModel
-from mdm.match.scoring import Scorer, Tables
+from mdm.match.scoring import Scorer, Scores, Tables
 from mdm.match.starter import start_model
 from mdm.match.systems import RecordSystems
 from mdm.match.tallies import stored_entries, stored_keys
@@ -24,7 +25,9 @@ from mdm.match.values import Values, encode_frame, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.quality.mapping import records_schema
+from mdm.resolve.clusters import Clusters
 from mdm.resolve.resolver import Resolution, resolve
+from mdm.resolve.unmerged import without_merges
 from mdm.services.matching.bulk import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
@@ -72,13 +75,24 @@ class LiveMatcher:
     def keys_of(self, records: pl.DataFrame) -> list[set[int]]:
         return self.keys_in(self._evidence_of(records, keys_only=True))
 
-    def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
-        def encode(own: Attribute) -> tuple[str, Values]:
-            return own.name, encode_frame(self._standardizer.attribute(records, own), own, len(records))
+    def pool_from(
+        self, values: Mapping[str, Values], systems: RecordSystems, scopes: Ints, threads: Executor | None = None
+    ) -> "Pool":
+        """The same pool from values that have been encoded already."""
+        evidence = gather_evidence(self.attributes, values, systems, self.model, threads, scopes=scopes)
+        return Pool(Scorer(evidence, self.model, self._tables))
+
+    def encode(self, records: pl.DataFrame) -> dict[str, Values]:
+        def encoded(attribute: Attribute) -> tuple[str, Values]:
+            return attribute.name, encode_frame(
+                self._standardizer.attribute(records, attribute), attribute, len(records)
+            )
 
         with ThreadPoolExecutor(_THREADS) as threads:
-            values = dict(threads.map(encode, self.attributes))
-        systems = RecordSystems.of(records["system"].to_list(), self._exclusive)
+            return dict(threads.map(encoded, self.attributes))
+
+    def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
+        values, systems = self.encode(records), RecordSystems.of(records["system"].to_list(), self._exclusive)
         return gather_evidence(self.attributes, values, systems, self.model, keys_only=keys_only, scopes=scopes)
 
     @cached_property
@@ -106,22 +120,26 @@ class Pool:
         self.scorer = scorer
 
     def resolve(
-        self,
-        entities: Sequence[int],
-        pairs: Sequence[tuple[int, int]],
-        judgements: Sequence[tuple[int, int, bool]] = (),
-        scores: Sequence[PairScore] | None = None,
-    ) -> Resolution:
-        """`entities` gives each record the position of one that it stays with, or its own. `pairs` are the candidates,
-        and a judgement is two records and whether they are the same. Pairs that are known links may bring `scores`."""
+        self, entities: ArrayLike, pairs: ArrayLike, apart: ArrayLike = (), scores: Sequence[ArrayLike] | None = None,
+        homes: ArrayLike | None = None,
+    ) -> Resolution:  # fmt: skip
+        """`entities` gives each record the lowest position of those that it stays with. `pairs` are the candidates, and
+        `apart` the pairs that are judged different. Known links may bring their weights, bars and rules as `scores`.
+        With `homes`, which numbers each record's entity or is 0, no two of those entities are merged."""
         left, right = np.array(pairs, np.intp).reshape(-1, 2).T
-        first, second, same = np.array(judgements, np.intp).reshape(-1, 3).T
-        if scores and not self.scorer.evidence.borrowed:
-            weight, bar, rule = zip(*scores, strict=True)
+        if scores is not None and not self.scorer.evidence.borrowed:
+            weight, bar, rule = scores
             links = Links(left, right, np.array(weight, np.float32), np.array(bar, np.uint8), np.array(rule, np.int16))
         else:
             links = find_links(self.scorer, left, right)
-        return resolve(self.scorer, links, Labels(first, second, same != 0), np.array(entities, np.intp), arrivals=True)
+        before = np.array(entities, np.intp)
+        found = resolve(self.scorer, links, _apart(apart), before, arrivals=True)
+        return found if homes is None else without_merges(found, before, np.array(homes, np.int64))
+
+    def weigh(self, sizes: ArrayLike) -> Scores:
+        """The pool's records are pairs of groups of these sizes, one after another. Gives each pair's score."""
+        firsts = np.cumsum(sizes) - sizes
+        return Clusters(self.scorer, np.repeat(firsts, sizes), NO_LABELS, None).score(firsts[::2], firsts[1::2])
 
     def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:
         """The score of each pair of groups of records. It does not know of judgements or duplicate-free systems."""
@@ -129,6 +147,11 @@ class Pool:
         group = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
         groups = Groups(len(sides), group, np.array([record for side in sides for record in side], np.intp))
         return explain(self.scorer, groups, np.arange(0, len(sides), 2), np.arange(1, len(sides), 2))
+
+
+def _apart(pairs: ArrayLike) -> Labels:
+    left, right = np.array(pairs, np.intp).reshape(-1, 2).T
+    return Labels(left, right, np.zeros(len(left), bool))
 
 
 def starter_model(config: HubConfig, entity_type: str) -> MatchModel:

@@ -62,10 +62,9 @@ class Admission:
             elif state.last_cleared < state.last_ticket:  # Just reopened, and earlier writes come first.
                 Replayer(self._queue, lambda: self._live).run(reopen=False)
             else:
-                with self._live.database.writing() as connection:
-                    apply = self._live.lock(connection)
+                with self._live.writing(commands) as writer:
                     if self._queue.state() == state:
-                        return apply(commands)
+                        return writer.apply(commands)
             state = self._queue.state()
 
     def _enqueue(self, commands: Sequence[Command]) -> list[Queued]:

@@ -1,7 +1,7 @@
 """Applying queued writes in order, exactly once.
 
 A batch, its dead letters and the mark of how far the queue has been applied commit in one transaction of the index.
-The batch is read under the index's lock, so any number of processes may replay, and any may be killed.
+The batch is read again under the index's lock, so any number of processes may replay, and any may be killed.
 """
 
 from collections import Counter
@@ -17,6 +17,7 @@ from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import ConflictError, RejectedError
+from mdm.services.live.garbage import collector_paused
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.storage import REFUSAL, Holder, Queue, QueueState, Stored, last_applied, mark_applied
 from mdm.store.counters import read_counters
@@ -26,6 +27,7 @@ from mdm.store.queue import dead_letters
 from mdm.store.rows import add_rows
 
 if TYPE_CHECKING:
+    from mdm.services.live.drafting import Draft
     from mdm.services.live.index import LiveIndex
 
 BATCH = 10_000
@@ -34,6 +36,7 @@ _FIRST_BATCH = 2000
 
 _COMMANDS = TypeAdapter(list[Command])
 
+Batch = list[tuple[int, Stored]]
 Progress = Callable[[str], None]
 
 
@@ -85,6 +88,7 @@ class Replayer:
         self._queue, self._open_index, self._done = queue, open_index, Replayed()
         self._live: LiveIndex | None = None
         self._reopen = False
+        self._parsed: tuple[Batch, list[Command]] = [], []
 
     def run(self, progress: Progress = lambda _: None, *, reopen: bool = True) -> Replayed:
         """Reopens on catching up. What slips in meanwhile is applied next, by this or by the first direct writer."""
@@ -99,8 +103,9 @@ class Replayer:
         self._reopen, size = reopen and state.held, min(_FIRST_BATCH, BATCH)
         while True:
             try:
-                if not self._step(size):
-                    return self._done
+                with collector_paused():
+                    if not self._step(size):
+                        return self._done
             except MdmError:
                 raise
             except Exception as error:  # One write breaks the matcher or a plug-in: halve the batch to find it.
@@ -113,6 +118,7 @@ class Replayer:
 
     def _step(self, size: int, failure: str | None = None) -> int:
         queue = self._queue
+        draft = None if failure else self._draft(size)
         with queue.index.writing() as connection:
             read_counters(connection, lock=True)
             state = queue.state()
@@ -121,7 +127,7 @@ class Replayer:
             self._refuse_before_load(connection, state)
             through = last_applied(connection, state)
             batch = queue.after(through, size)
-            outcomes = self._apply(connection, batch, failure) if batch else []
+            outcomes = self._apply(connection, batch, failure, draft) if batch else []
             # An erasure or a restore may have taken the last tickets out.
             last = max(batch[-1][0] if batch else 0, state.last_ticket if len(batch) < size else 0)
             if last > through:
@@ -130,7 +136,7 @@ class Replayer:
             if reopening:
                 queue.set_holder(None)
         self._reopen &= not reopening
-        results = Counter(own.outcome for own in outcomes)
+        results = Counter(outcome.outcome for outcome in outcomes)
         self._done.applied += len(batch) - results["refused"]
         self._done.outdated += results["outdated"]
         self._done.dead_letters += results["refused"]
@@ -138,19 +144,32 @@ class Replayer:
             queue.clear(through)
         return len(batch) or int(reopening and queue.state().last_ticket > through)
 
-    def _apply(self, connection: Connection, batch: list[tuple[int, Stored]], failure: str | None) -> list[Outcome]:
+    def _draft(self, size: int) -> "Draft | None":
+        """Works the next batch out before the lock is taken."""
+        if not self._live:
+            return None
+        state = self._queue.state()
+        with self._queue.index.glancing() as connection:
+            through = last_applied(connection, state)
+        return self._live.draft(self._commands(self._queue.after(through, size)))
+
+    def _commands(self, batch: Batch) -> list[Command]:
+        if batch != self._parsed[0]:
+            self._parsed = batch, _COMMANDS.validate_python([stored for _, stored in batch if REFUSAL not in stored])
+        return self._parsed[1]
+
+    def _apply(self, connection: Connection, batch: Batch, failure: str | None, draft: "Draft | None") -> list[Outcome]:
         if failure:
             outcomes = [Outcome.refused(RejectedError(failure))]
         else:
             self._live = self._live or self._open_index()
-            commands = _COMMANDS.validate_python([own for _, own in batch if REFUSAL not in own])
-            applied = iter(self._live.apply(commands, connection))
+            applied = iter(self._live.writer(connection, draft).apply(self._commands(batch)))
             outcomes = [
-                Outcome.refused(RejectedError(own[REFUSAL])) if REFUSAL in own else next(applied) for _, own in batch
+                Outcome.refused(RejectedError(each[REFUSAL])) if REFUSAL in each else next(applied) for _, each in batch
             ]
         letters = [
             {"ticket": ticket, "entity_type": command["entity_type"], "failed_at": datetime.now(UTC)}
-            | {"command": {name: own for name, own in command.items() if name != REFUSAL}}
+            | {"command": {name: value for name, value in command.items() if name != REFUSAL}}
             | {"problem": "; ".join(outcome.reasons).replace("\0", "")}
             for (ticket, command), outcome in zip(batch, outcomes, strict=True)
             if outcome.refusal

@@ -111,6 +111,10 @@ def test_a_source_system_gets_its_own_ids_and_no_echo(office, make_receiver):
 
 
 def test_a_source_system_hears_of_a_merge_that_its_own_record_caused(office, receiver):
+    person = office.master.hub.config.entity_types["person"].model_dump(
+        mode="json", include={"fields"}, exclude_unset=True
+    )
+    office.configure(entity_types={"person": person | {"stewardship": {"auto_merge": True}}})
     office.subscribe(a=receiver.settings | {"system": "a"})
     home = office.put("a/1", "ann", born=None, ssn=None)
     card = office.index.put("a", "2", {"born": "1961-03-27", "ssn": "536-22-8174", "family": "Quillfeather"}).euid

@@ -4,6 +4,7 @@ import pytest
 
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.backout import back_out
+from mdm.services.live.index import LiveIndex
 
 NOBODY = {"lname": "Quillfeather", "fname": "Ottoline", "gender": "female", "birthdate": "19510203"}
 HOME = {"addr1": "4 Larch Rd", "zipcode": "10001", "phone_number": "212 555 0101"}
@@ -11,6 +12,7 @@ HOME = {"addr1": "4 Larch Rd", "zipcode": "10001", "phone_number": "212 555 0101
 
 def two_halves(site):
     """Two clinic entities that only a record with all of the values joins."""
+    site.edit(stewardship={"auto_merge": True})
     halves = {
         "C-1": {"first_name": "Ottoline", "last_name": "Quillfeather", "address": "4 Larch Rd", "zip": "10001"},
         "C-2": {"date_of_birth": "1951-02-03", "email": "oq@example.org", "phone": "212 555 0101"},
@@ -56,7 +58,7 @@ def test_a_bad_run_is_backed_out_and_stays_out(site):
 
 
 def test_later_words_and_judgements_outlast_a_backout(site):
-    site.edit(stewardship={"decision_key": ["phone"]})
+    site.edit(stewardship={"decision_key": ["phone"], "auto_merge": True})
     xref, sizes = site.xref(), site.clusters()
     first, second, judged = [row for row in site.lab.plain if len(sizes[xref[row[0]]]) == 2 and all(row[:8])][:3]
     site.do("Split", euid=xref[judged[0]], records=[{"system": "lab", "local_id": judged[0]}])
@@ -81,7 +83,8 @@ def test_later_words_and_judgements_outlast_a_backout(site):
 def test_a_system_is_backed_out_and_the_entities_that_it_merged_have_their_euids_back(site):
     bridge = two_halves(site)
     before = site.xref()
-    assert site.put(["L-bridge", *[""] * 8], **bridge).retired == [before["C-2"]]
+    with LiveIndex(site.hub) as site.index:
+        assert site.put(["L-bridge", *[""] * 8], **bridge).retired == [before["C-2"]]
     with pytest.raises(MdmError, match="Did you mean 'lab'"):
         back_out(site.hub, system="labs")
     done, after = back_out(site.hub, system="lab").details.done, site.xref()

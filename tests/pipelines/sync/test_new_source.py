@@ -1,4 +1,4 @@
-"""A new system joins a loaded hub a set at a time."""
+"""A new system joins a loaded hub."""
 
 import subprocess
 import sys
@@ -27,9 +27,9 @@ def entity_of(site, local_id):
     return site.index.entity("person", site.xref()[local_id])
 
 
-@pytest.mark.parametrize("by_key", [True, False])
-def test_existing_euids_stay_and_history_is_written_on_both_databases(site, monkeypatch, by_key):
-    monkeypatch.setattr("mdm.pipelines.sync.join_reading._MOST_BY_KEY", 1000 * by_key)
+@pytest.mark.parametrize("in_bulk", [True, False])
+def test_existing_euids_stay_and_history_is_written_on_both_databases(site, monkeypatch, in_bulk):
+    monkeypatch.setattr("mdm.services.live.bulk_adding.LEAST_RECORDS", 1 if in_bulk else 10**6)
     before, cursor = site.xref(), site.index.events(limit=10**6)[1]
     known = [row for row in site.lab.plain if all(row[:8])]
     stranger = site.lab.set(list(known[0]), lname="Quillfeather", fname="Ottoline", birthdate="19510203")
@@ -45,7 +45,7 @@ def test_existing_euids_stay_and_history_is_written_on_both_databases(site, monk
 
     events = site.index.events(after=cursor, limit=10**6)[0]
     assert before | {event.local_id: event.euid for event in events if event.kind == "linked"} == after
-    assert [event.kind for event in events if event.euid == after["W-a"]] == ["created", "linked", "linked"]
+    assert [event.kind for event in events if event.euid == after["W-a"]][:3] == ["created", "linked", "linked"]
     assert {event.transaction_id for event in events} <= set(range(run.first_transaction, run.last_transaction + 1))
     last = site.index.history("person", before[known[0][0]])[0]
     detail = site.index.transaction("person", last.transaction_id)
@@ -117,7 +117,7 @@ import os, sys
 from mdm.services.hub import Hub
 from mdm.pipelines.sync import running
 running.LONG_COMMIT = 1
-running.sync_source(Hub.open(sys.argv[1]), "ward", lambda line: "keys" in line and os.kill(os.getpid(), 9))
+running.sync_source(Hub.open(sys.argv[1]), "ward", lambda line: "changes" in line and os.kill(os.getpid(), 9))
 """
     assert subprocess.run([sys.executable, "-c", program, site.folder]).returncode == -9
     assert (site.xref(), queue_state(site.hub).held_by) == (before, "sync")

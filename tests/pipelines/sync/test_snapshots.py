@@ -118,6 +118,8 @@ def test_merges_stop_for_approval_too(site, lab):
     site.sync()
     assert site.xref()["L-a"] != site.xref()["L-b"]
     site.configure(sync={"max_merges": "0%"})
+    with site.editing() as config:
+        config["entity_types"]["person"]["stewardship"] = {"auto_merge": True}
     lab.set(lab.rows[-1], **person, **born)
     lab.save()
     stopped = site.sync(expect="stopped")

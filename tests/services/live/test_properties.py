@@ -182,14 +182,13 @@ def test_every_sequence_of_operations_keeps_the_invariants(either_desk, people):
     run_state_machine_as_test(machine_for(either_desk, people), settings=limits)
 
 
-@pytest.mark.parametrize(("seed", "most_waves"), [(0, 100), (1, 8)])
-def test_a_batch_gives_what_single_writes_give(postgres_url, open_desk, people, seed, most_waves, monkeypatch):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_batch_gives_what_single_writes_give(postgres_url, open_desk, people, seed, monkeypatch):
     monkeypatch.setattr("mdm.quality.live._WORTH_A_FRAME", 10)
     monkeypatch.setattr("mdm.store.postgresql._CHUNK", 2)
-    monkeypatch.setattr("mdm.services.live.linking._MOST_WAVES", most_waves)
-    monkeypatch.setattr("mdm.services.live.writer._LARGE_RUN", 10)
+    monkeypatch.setattr("mdm.services.live.drafting.LARGE_RUN", 10)
     urls = None, postgres_url if seed else None
-    single, batched = (open_desk(url, stewardship={"decision_key": ["born"]}) for url in urls)
+    single, batched = (open_desk(url, stewardship={"decision_key": ["born"], "auto_merge": bool(seed)}) for url in urls)
     pick, commands = random.Random(seed).choice, []
     for _ in range(120):
         town = pick(range(4))  # The same people again, with nothing in common from town to town.

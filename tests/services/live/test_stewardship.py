@@ -77,9 +77,9 @@ def test_a_change_to_the_decision_key_reopens_a_judgement(open_desk, people):
     desk.put("a/2", people["ann"])
     desk.split("a/2")
     desk.put("a/1", people["ann"], born="1961-03-28", phone=None)
-    assert desk.clusters() == ["a/1", "a/2"]
+    assert (desk.clusters(), desk.reviews()) == (["a/1", "a/2"], [])
     desk.put("a/1", people["ann"])
-    assert desk.clusters() == ["a/1 a/2"]
+    assert [review.reason for review in desk.reviews()] == ["alike since a later change"]
 
 
 @pytest.mark.parametrize(("decision", "entities", "returns"), [("same", 1, 0), ("different", 2, 0), ("dismiss", 2, 1)])
@@ -98,7 +98,8 @@ def test_a_review_is_decided_for_now_or_for_good(desk, people, decision, entitie
 
 
 @pytest.mark.parametrize("change", ["delete", "correct", "part"])
-def test_a_moot_review_closes_itself(desk, people, change):
+def test_a_moot_review_closes_itself(open_desk, people, change):
+    desk = open_desk(stewardship={"auto_merge": True})
     desk.put("a/1", people["ann"])
     desk.put("a/2", people["twin"])
     assert desk.reviews()

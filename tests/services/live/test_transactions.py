@@ -22,7 +22,18 @@ def test_a_record_starts_joins_or_is_flagged(either_desk, people):
     assert match.weight == pytest.approx(match.explanation.weight, abs=0.01)
 
 
-def test_a_record_that_fits_two_entities_merges_them_with_an_undo(desk, people):
+def test_a_record_that_fits_two_entities_joins_the_best_and_raises_a_review(desk, people):
+    home, card = desk.put("a/1", people["ann_home"]), desk.put("a/2", people["ann_card"])
+    verdicts = [(found.euid, found.verdict) for found in desk.index.match("person", people["ann"])]
+    assert verdicts == [(card.euid, "match"), (home.euid, "review")]
+    bridge = desk.put("b/1", people["ann"])
+    assert (bridge.outcome, bridge.euid, bridge.potential_duplicates) == ("matched", card.euid, [home.euid])
+    assert [(review.euid_a, review.euid_b) for review in desk.reviews()] == [(home.euid, card.euid)]
+    assert desk.put("a/1", people["ann"]).euid == home.euid
+
+
+def test_with_auto_merge_it_merges_them_with_an_undo(open_desk, people):
+    desk = open_desk(stewardship={"auto_merge": True})
     home, card = desk.put("a/1", people["ann_home"]), desk.put("a/2", people["ann_card"])
     bridge = desk.put("b/1", people["ann"])
     assert (bridge.outcome, bridge.euid, bridge.retired) == ("merged", home.euid, [card.euid])
@@ -39,8 +50,8 @@ def test_a_record_that_fits_two_that_cannot_be_one_joins_neither(desk, people):
     assert desk.clusters() == ["a/1", "u/1", "u/2"]
 
 
-def test_links_that_depended_on_a_record_go_with_it(either_desk, people):
-    desk = either_desk
+def test_links_that_depended_on_a_record_go_with_it(database_url, open_desk, people):
+    desk = open_desk(database_url, stewardship={"auto_merge": True})
     for name, who in (("a/1", "ann_home"), ("a/2", "ann_card"), ("b/1", "ann")):
         desk.put(name, people[who], note=name)
     desk.put("b/1", people["ann_home"])
@@ -168,8 +179,8 @@ def test_a_bad_command_is_refused_and_the_rest_go_on(either_desk, people):
     assert desk.euid("a/1") == desk.euid('b/"{,\\é')
 
 
-def test_refusals_and_rehearsals_leave_a_new_hub_free_to_be_loaded(either_desk, people):
-    desk = either_desk
+def test_refusals_and_rehearsals_leave_a_new_hub_free_to_be_loaded(database_url, open_desk, people):
+    desk = open_desk(database_url, stewardship={"auto_merge": True})
     with pytest.raises(RejectedError):
         desk.put("a/1", {"colour": "red"})
     names = ("ann_home", "ann_card", "ann")

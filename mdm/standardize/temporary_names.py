@@ -15,9 +15,9 @@ def temporary_patterns(locale: Locale) -> dict[str, str]:
     codes = _any_of((*locale["code_words"], *locale["code_words_also_names"]))
     newborn = (
         f"{sure}{order}?",
-        f"{doubtful} ?(?:[bc]|[0-9]+)",
+        f"{doubtful} ?(?:b|[0-9]+| [a-d])",
         f"(?:[a-z0-9 ]+)?{word} ?{word}(?:[a-z0-9 ]+)?",
-        f"(?:[a-z ]{{2,}}(?:girl|s ?boy|s ?baby)){order}?",
+        f"(?:[a-z ]{{3,}}(?:girl|s ?boy|s ?baby)){order}?",
         f"{word} ?of[a-z ]*",
     )
     return {

@@ -39,6 +39,7 @@ ONE_PERSON = [
     ("Mary/Beth/Ashcombe", "Marybeth//Ashcombe"),
     ("Lucia/Ferrer/Ocampo", "Lucía//Ocampo-Ferrer"),
     ("Joao Pedro//dos Santos Leal", "João/Pedro/Santos Leal"),
+    ("Rose Marie//Whitlock", "Whitlokc//Rose Marie"),
     ("Sara//Whitcombe", "Sarah//Whitcombe"),
     ("Kathryn//Oyelaran", "Catherine//Oyelaran"),
     ("Jaydne//Polk", "Jayden//Polk"),
@@ -58,6 +59,8 @@ TWO_PEOPLE = [
     ("محمد//عوض", "Mahmoud//Awad"),
     ("Xiaoming//Luo", "Xiaoping//Luo"),
     ("Xiu Ying//Gao", "Xiu/Ling/Gao"),
+    ("Abdulkarim//Sesay", "Abdul/Rahim/Sesay"),
+    ("Christian//Voigt", "Christina//Voigt"),
     ("Ji-Hoon//Bae", "Ji-Won//Bae"),
     ("Tran Thi Thu", "Tran Thi Hoa"),
     ("Ana Sofia//Urrutia", "Ana/Lucia/Urrutia"),
@@ -147,7 +150,7 @@ def test_levels(a, b, given, family):
 
 
 def test_a_level_depends_on_neither_the_side_nor_the_other_names():
-    names = [name for pair in (*ONE_PERSON, *TWO_PEOPLE[:17]) for name in pair]
+    names = [name for pair in (*ONE_PERSON, *TWO_PEOPLE[:19]) for name in pair]
     _, together = compared(*names)
     assert all((level == level.T).all() for level in together)
     for n in range(0, len(names), 2):

@@ -46,6 +46,7 @@ def written(value):
         ("नरेन्द्र शर्मा", "|narendra||sharma|"),
         ("Victor Lima", "|victor||lima|"),
         ("Ida Traumann", "|ida||traumann|"),
+        ("Ann Malec", "|ann||malec|"),
         ("Boyd Twing", "|boyd||twing|"),
         ("John Smith et al", "|john||smith|"),
     ],

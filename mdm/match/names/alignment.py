@@ -61,7 +61,9 @@ def align(a: Name, b: Name) -> Alignment:
     spare = [any(word.role == "given" and not word.partner for word in side) for side in (left, right)]
     names = [(word.text if word else "", middle[side], family[side]) for side, word in enumerate(given)]
     given_respelt = bool(given[0] and given[0].respelt)
-    return Alignment(names[0], names[1], given_respelt, family_respelt, any(spare), family_partial, turned)
+    return Alignment(
+        names[0], names[1], given_respelt, family_respelt, any(spare) and not all(middle), family_partial, turned
+    )
 
 
 def _words(name: Name) -> list[_Word]:
@@ -136,10 +138,10 @@ def _adopt_order(fewer: list[_Word], more: list[_Word]) -> bool:
     for word in more:
         word.role = word.partner.role if word.partner else "middle"
     for word in (*fewer, *more):
-        word.role = "middle" if word.role == "given" else word.role
-    for word in (main[0], main[0].partner):
-        assert word
-        word.role = "given"
+        if word in (main[0], main[0].partner):
+            word.role = "given"
+        elif word.role == "given":
+            word.role = "middle"
     return bool(start)
 
 

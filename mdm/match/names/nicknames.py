@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Ints, among, find, spans
+from mdm.match.arrays import Bools, Digests, Ints, among, find, items_of, offsets_of, spans
 from mdm.match.words import Words, leading_bytes
 from mdm.standardize import full_forms
 from mdm.standardize.nicknames import listed_names
@@ -52,13 +52,14 @@ class Nicknames:
         result = np.zeros(len(slip), bool)
         if len(slip):
             listed, (digests, names) = _listed(), _listed().by_deletion
-            pair, digest = _deletions(self.words, slip)
+            codes, code_of_pair = np.unique(slip, return_inverse=True)
+            word, digest = _deletions(self.words, codes)
             found = among(digest, digests)
-            pair, digest = pair.take(found), digest.take(found)
+            word, digest = word.take(found), digest.take(found)
             starts = np.searchsorted(digests, digest)
             owner, position = spans(starts, np.searchsorted(digests, digest, "right") - starts)
-            pair = pair.take(owner)
-            result[pair[listed.related[names.take(position), self.number.take(other.take(pair))]]] = True
+            pair, meant = items_of(offsets_of(word.take(owner), len(codes)), code_of_pair)
+            result[pair[listed.related[names.take(position.take(meant)), self.number.take(other.take(pair))]]] = True
         return result
 
 

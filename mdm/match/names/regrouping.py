@@ -66,32 +66,36 @@ class Regrouper:
 
     def _may_gain(self, a: Names, b: Names, traits: Ints, given: Ints, family: Ints, crossed: Bools) -> Bools:
         given_agrees, family_agrees = _GIVEN_AGREES.take(given), _FAMILY_AGREES.take(family)
-        same_forenames = (a.given == b.given) & ((a.middle == b.middle) | (a.middle == 0) | (b.middle == 0))
-        wanted = (traits & _FORENAMES != 0) & ~(same_forenames & family_agrees)
-        wanted |= (traits & _FAMILY_NAMES != 0) & ~family_agrees & (family != FAMILY_PART) & (family != MISSING)
-        asked = where_true(crossed & ~(given_agrees & family_agrees) & (traits & _MIDDLE_NAME != 0))
-        heard = [self._union(self._vocabulary.consonants, side.take(asked)) for side in (a, b)]
-        wanted[asked] |= (heard[0] == heard[1]) | (given.take(asked) == AS_MIDDLE)
-        asked = where_true(family == FAMILY_PART)
-        x, y = a.take(asked), b.take(asked)
-        wanted[asked] |= (given.take(asked) == AS_MIDDLE) | self._may_hold_more(x, y) | self._may_hold_more(y, x)
-        asked = where_true(wanted)
-        x, y = a.take(asked), b.take(asked)
-        all_x, all_y = self._union(self._pieces, x), self._union(self._pieces, y)
-        # Both the given and the family name must have a word that the other name may hold somewhere.
-        for codes_x, codes_y, hope in (
-            (x.given, y.given, ~_GIVEN_DIFFERS.take(given.take(asked))),
-            (x.family, y.family, family.take(asked) != FAMILY_DIFFERENT),
-        ):
-            wanted[asked] &= hope | (self._pieces.take(codes_x) & all_y | self._pieces.take(codes_y) & all_x != 0)
-        asked = where_true(family_agrees & ~given_agrees & (given != MISSING) & (traits & _MIDDLE_NAME != 0))
-        for names, other in ((a, b), (b, a)):
-            # A syllable that is spelt in several ways may start with another letter: Hsiu Ying, and Xiuying.
-            first, whole = names.given.take(asked), other.given.take(asked)
-            initial, listed = self._vocabulary.initial, self._vocabulary.given_group.take(first) != 0
-            at = asked[(initial.take(first) == initial.take(whole)) | listed]
-            wanted[at] |= self._may_run_together(names.take(at), other.given.take(at))
-        result: Bools = wanted
+        has_middle, wanted = traits & _MIDDLE_NAME != 0, np.zeros(len(traits), bool)
+        if (traits & (_FORENAMES | _FAMILY_NAMES)).any():
+            same_forenames = (a.given == b.given) & ((a.middle == b.middle) | (a.middle == 0) | (b.middle == 0))
+            wanted |= (traits & _FORENAMES != 0) & ~((same_forenames | crossed & given_agrees) & family_agrees)
+            unexplained = ~family_agrees & (family != FAMILY_PART) & (family != MISSING)
+            wanted |= (traits & _FAMILY_NAMES != 0) & unexplained & (crossed | ~_GIVEN_DIFFERS.take(given))
+        if len(at := where_true(crossed & ~(given_agrees & family_agrees) & has_middle)):
+            heard = [self._union(self._vocabulary.consonants, side.take(at)) for side in (a, b)]
+            wanted[at] |= (heard[0] == heard[1]) | (given.take(at) == AS_MIDDLE)
+        if len(at := where_true(family == FAMILY_PART)):
+            x, y = a.take(at), b.take(at)
+            wanted[at] |= (given.take(at) == AS_MIDDLE) | self._may_hold_more(x, y) | self._may_hold_more(y, x)
+        if len(at := where_true(wanted)):
+            wanted[at] = self._has_hope(a.take(at), b.take(at), given.take(at), family.take(at))
+        if len(asked := where_true(family_agrees & ~given_agrees & (given != MISSING) & has_middle)):
+            for names, other in ((a, b), (b, a)):
+                # A syllable that is spelt in several ways may start with another letter: Hsiu Ying, and Xiuying.
+                first, whole = names.given.take(asked), other.given.take(asked)
+                initial, listed = self._vocabulary.initial, self._vocabulary.given_group.take(first) != 0
+                if len(at := asked[(initial.take(first) == initial.take(whole)) | listed]):
+                    wanted[at] |= self._may_run_together(names.take(at), other.given.take(at))
+        return wanted
+
+    def _has_hope(self, a: Names, b: Names, given: Ints, family: Ints) -> Bools:
+        """Whether both the given and the family name have a word that the other name may hold somewhere."""
+        pieces = self._pieces
+        all_a, all_b = self._union(pieces, a), self._union(pieces, b)
+        given_met = (pieces.take(a.given) & all_b | pieces.take(b.given) & all_a) != 0
+        family_met = (pieces.take(a.family) & all_b | pieces.take(b.family) & all_a) != 0
+        result: Bools = (given_met | ~_GIVEN_DIFFERS.take(given)) & (family_met | (family != FAMILY_DIFFERENT))
         return result
 
     @staticmethod

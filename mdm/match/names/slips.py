@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Digests, Floats, Ints, among, where_true
+from mdm.match.arrays import Bools, Digests, Floats, Ints, among, pack, unpack, where_true
 from mdm.match.priors import priors
 from mdm.match.words import Words
 from mdm.standardize.text import words as standard_words
@@ -66,11 +66,16 @@ class Slips:
         known[among(self.words.digest, _known_digests())] = True
         return known
 
+    @cached_property
+    def _ends_in_a(self) -> Bools:
+        return np.strings.endswith(self.words.text, b"a")
+
     def is_established(self, word: Ints, other: Ints) -> Bools:
         """Whether each word has too many bearers to be a slip for the other."""
         length, letters = self.words.length, self.words.letters
-        # Two letters of a long name in the other order are a slip, even if that is a name somewhere.
+        # Two letters of a long name in the other order are a slip, even if that is a name somewhere; but for Christina.
         turned = (length.take(word) == length.take(other)) & (letters.take(word) == letters.take(other))
+        turned &= self._ends_in_a.take(word) == self._ends_in_a.take(other)
         known = self.known.take(word) & ~(turned & (length.take(word) >= 5))
         bearers = self.bearers.take(word) + _SLIPS["known_bearers"] * known
         result: Bools = (bearers > 0) & (bearers >= _SLIPS["share"] * self.bearers.take(other))
@@ -79,6 +84,8 @@ class Slips:
     def are_two_names(self, a: Ints, b: Ints) -> Bools:
         """For words that are much alike."""
         two = self.is_established(a, b) & self.is_established(b, a)
+        if two.all():
+            return two
         needed = _SLIPS["share"] * np.maximum(self.bearers.take(a), self.bearers.take(b))
         unsure = where_true(
             ~two & (needed <= _SLIPS["known_bearers"]) & ~self._western.take(a) & ~self._western.take(b)
@@ -107,8 +114,13 @@ class Slips:
         short = np.where(self.words.length.take(a) < self.words.length.take(b), a, b)
         long = np.where(short == a, b, a)
         found = self.known.take(short) & self.known.take(long)
-        pairs = zip(self.words.strings(short[found]), self.words.strings(long[found]), strict=True)
-        found[found] = [longer.removeprefix(shorter) in _SLIPS["endings"] for shorter, longer in pairs]
+        if not found.any():
+            return found
+        pairs, places = np.unique(pack(short[found], long[found]), return_inverse=True)
+        texts = zip(*map(self.words.strings, unpack(pairs)), strict=True)
+        found[found] = np.array([longer.removeprefix(shorter) in _SLIPS["endings"] for shorter, longer in texts], bool)[
+            places
+        ]
         return found
 
 

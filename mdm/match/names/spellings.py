@@ -28,6 +28,18 @@ _UNVOWELLED = re.compile("[b-df-hj-np-tv-z]{3,20}")
 _UNVOWELLED_LETTER = re.compile("[dgks]h|th|ts|.")
 
 
+def _openings() -> Ints:
+    table = np.arange(256, dtype=np.uint8)
+    # An l is among the vowels because a Latin spelling may lack the Arabic article.
+    for letters in (b"aeioulvwy", b"cgjkqsxz", b"bfp"):
+        table[list(letters)] = letters[0]
+    return table
+
+
+OPENINGS = _openings()
+"""By byte, a class of the letters that one name's spellings may start with."""
+
+
 def consonants(words: Words) -> Ints:
     """Per word, a bit for each class of consonant in it. The spellings of one name mostly have the same."""
     found: Ints = np.bitwise_or.reduce(_CLASS_OF_BYTE.take(words.bytes[:, : words.length.max(initial=0)].T), axis=0)

@@ -12,7 +12,7 @@ from mdm.match.frequencies import FrequencyTable, Spread
 from mdm.match.levels import MISSING, Levels, Outcome, exact_levels
 from mdm.match.names.nicknames import Nicknames
 from mdm.match.names.slips import Slips
-from mdm.match.names.spellings import consonants, sounds, spelling_groups, spells_with_vowels, usual_sounds
+from mdm.match.names.spellings import OPENINGS, consonants, sounds, spelling_groups, spells_with_vowels, usual_sounds
 from mdm.match.priors import priors
 from mdm.match.words import Words
 
@@ -23,6 +23,7 @@ FAMILY_TYPO, FAMILY_PART, FAMILY_SIMILAR, FAMILY_DIFFERENT, FAMILY_RESPELT = ran
 MIDDLE_SIMILAR, MIDDLE_DIFFERENT, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL = range(2, 6)
 
 _SPREAD = priors("person_name")["spread"]
+_ROUNDING = 1e-6
 _VOWELS = Words.of(["aeiou"]).letters[0]
 
 
@@ -48,6 +49,8 @@ class _Likeness(NamedTuple):
     typo: Bools
     similar: Bools
     respelt: Bools
+    nested: Ints
+    """Places in `pairs` at which one word, of three letters or more, has no letter that the other lacks."""
 
 
 class Vocabulary:
@@ -95,15 +98,27 @@ class Vocabulary:
             found[self._lone_initial.take(middle) == self.initial.take(given)] = AS_INITIAL
         found[(x == middle_y) | (y == middle_x)] = AS_MIDDLE
         self._spell_forenames(found, x, y)
+        if len(short := where_true(found == SHORT)):
+            for first, middle, whole in ((x, middle_x, y), (y, middle_y, x)):
+                found[short[self._is_half(first.take(short), middle.take(short), whole.take(short))]] = SIMILAR
         level[rest] = found
         return outcome
+
+    def _is_half(self, given: Ints, middle: Ints, other: Ints) -> Bools:
+        """Abdul, with the middle name Rahim, is no short form of Abdulkarim: it is half of a name as long."""
+        length = self.words.length
+        as_long = np.abs(length.take(given) + length.take(middle) - length.take(other)) <= 1
+        result: Bools = as_long & (length.take(middle) > 1) & ~self.nicknames.known.take(given)
+        return result
 
     def _spell_forenames(self, level: Levels, a: Ints, b: Ints) -> None:
         """Sets the given name's level for those of the differing words that are alike."""
         if like := self._likeness(a, b):
             slip = like.typo & (like.shorter >= 3)
-            short = (like.shorter >= 3) & self.words.one_starts_other(like.a, like.b)
-            if len(starts := where_true(short)):
+            starts = like.nested[self.words.one_starts_other(like.a.take(like.nested), like.b.take(like.nested))]
+            short = np.zeros(len(slip), bool)
+            short[starts] = True
+            if len(starts):
                 apart = starts[self._slips.one_adds_an_ending(like.a.take(starts), like.b.take(starts))]
                 short[apart], like.similar[apart], slip[apart] = False, True, False
             if len(slips := where_true(slip)):
@@ -124,12 +139,15 @@ class Vocabulary:
         hopeful = where_true(unlike & (family.level != FAMILY_DIFFERENT))
         if not len(hopeful):
             return
-        for slip, other in ((a.take(hopeful), b.take(hopeful)), (b.take(hopeful), a.take(hopeful))):
-            asked = where_true(self._rare.take(slip) & self.nicknames.known.take(other))
-            found = asked[self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))]
-            if len(found):
-                meant = self._slips.is_established(slip.take(found), other.take(found))
-                given.level[hopeful[found[~meant]]] = MISTYPED_NICKNAME
+        x, y = a.take(hopeful), b.take(hopeful)
+        slip, other = np.concatenate((x, y)), np.concatenate((y, x))
+        asked = where_true(self._rare.take(slip) & self.nicknames.known.take(other))
+        if not len(asked):
+            return
+        found = asked[self.nicknames.related_but_mistyped(slip.take(asked), other.take(asked))]
+        if len(found):
+            meant = self._slips.is_established(slip.take(found), other.take(found))
+            given.level[hopeful[found[~meant] % len(hopeful)]] = MISTYPED_NICKNAME
 
     def _family(self, a: Names, b: Names) -> Outcome:
         level = exact_levels(a.family, b.family, FAMILY_DIFFERENT)
@@ -141,7 +159,8 @@ class Vocabulary:
         if like := self._likeness(x, y):
             at = rest.take(like.pairs)
             level[at[like.similar | like.typo]] = FAMILY_SIMILAR
-            level[at[(like.shorter >= 3) & self.words.one_holds_other(like.a, like.b)]] = FAMILY_PART
+            held = self.words.one_holds_other(like.a.take(like.nested), like.b.take(like.nested))
+            level[at[like.nested[held]]] = FAMILY_PART
             level[at[like.typo & (like.shorter >= 3)]] = FAMILY_TYPO
             level[at[like.respelt]] = FAMILY_RESPELT
         level[rest[_in_one_group(self._family_group, x, y)]] = FAMILY_RESPELT
@@ -155,13 +174,9 @@ class Vocabulary:
         outcome = Outcome(level, _commoner(self.given_chance, a, b))
         rest = where_true(level == MIDDLE_DIFFERENT)
         if len(rest):
-            x, y, found = a.take(rest), b.take(rest), np.full(len(rest), DIFFERENT, np.uint8)
-            self._spell_forenames(found, x, y)
-            # Two slips in a middle name are likelier than twins whose second names are so alike, unless both are names.
-            if len(similar := where_true(found == SIMILAR)):
-                x, y = x.take(similar), y.take(similar)
-                found[similar[self._slips.are_two_names(x, y)]] = DIFFERENT
-            level[rest[found != DIFFERENT]] = MIDDLE_SIMILAR
+            found = np.full(len(rest), DIFFERENT, np.uint8)
+            self._spell_forenames(found, a.take(rest), b.take(rest))
+            level[rest[(found != DIFFERENT) & (found != SIMILAR)]] = MIDDLE_SIMILAR
         return outcome
 
     def _initials(self, level: Levels, a: Ints, b: Ints, same: int, other: int) -> None:
@@ -173,19 +188,34 @@ class Vocabulary:
         if not len(close):
             return None
         x, y = a.take(close), b.take(close)
-        shorter = np.minimum(self.words.length.take(x), self.words.length.take(y))
-        edits = self.words.edits(x, y, 2)
-        typo, similar, respelt = edits == 1, (edits == 2) & (shorter >= 5), np.zeros(len(close), bool)
+        length_x, length_y = self.words.length.take(x), self.words.length.take(y)
+        letters_x, letters_y = self.words.letters.take(x), self.words.letters.take(y)
+        only_x, only_y = np.bitwise_count(letters_x & ~letters_y), np.bitwise_count(letters_y & ~letters_x)
+        shorter, longer = np.minimum(length_x, length_y), np.maximum(length_x, length_y)
+        # The measures are dear. That at most so many letters can be matched rules out most pairs first.
+        matched = np.minimum(length_x - only_x, length_y - only_y)
+        typo, similar, respelt = np.zeros((3, len(close)), bool)
+        rest = where_true(longer - matched <= 1 + (shorter >= 5))
+        edits = self.words.edits(x.take(rest), y.take(rest), 2)
+        typo[rest], similar[rest] = edits == 1, (edits == 2) & (shorter.take(rest) >= 5)
         rest = where_true(~similar & ~typo & (self.initial.take(x) == self.initial.take(y)))
+        jaro = (matched.take(rest) / length_x.take(rest) + matched.take(rest) / length_y.take(rest) + 1) / 3
+        second = self.words.bytes[:, 1]
+        prefix = np.where(second[x.take(rest)] == second[y.take(rest)], 4, 1)
+        rest = rest[jaro + prefix * (1 - jaro) / 10 >= self._similar - _ROUNDING]
         similar[rest] = self.words.similarity(x.take(rest), y.take(rest)) >= self._similar
-        if len(rest := where_true(~typo & (self.consonants.take(x) == self.consonants.take(y)))):
+        rest = where_true(~typo & (self.consonants.take(x) == self.consonants.take(y)))
+        rest = rest[OPENINGS.take(self.initial.take(x.take(rest))) == OPENINGS.take(self.initial.take(y.take(rest)))]
+        if len(rest):
             far_x, far_y = x.take(rest), y.take(rest)
             respelt[rest] = self._sound_the_same(far_x, far_y) | self._one_lacks_vowels(far_x, far_y)
             # Yousef and Yusuf are one slip apart once they are spelt by the same rules.
             rest = rest[similar.take(rest) & (shorter.take(rest) >= 5)]
             heard = [self._sounds.take(side.take(rest)).tolist() for side in (x, y)]
             typo[rest] = process.cpdist(*heard, scorer=OSA.distance, score_cutoff=1) == 1
-        return _Likeness(close, x, y, shorter, typo, similar, respelt)
+        return _Likeness(
+            close, x, y, shorter, typo, similar, respelt, where_true((matched == shorter) & (shorter >= 3))
+        )
 
     def _sound_the_same(self, a: Ints, b: Ints) -> Bools:
         """A word's sound is worked out when it is first needed, which for most words is never."""

@@ -10,9 +10,11 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
     if SIBLINGS not in model.rivals:
         return
     held = pairs.within("option", 0, 0.99) | pairs.at("wording", "another option")
+    by_model = pairs.at("wording", "reworded around one model number")
+    # At twice the price or weight, it is mostly another edition or pack.
+    held |= pairs.at("other", "far apart") & ~by_model
     # Where systems are duplicate-free, a doubtful variant has a better partner of its own.
     if not model.duplicate_free:
-        by_model = pairs.at("wording", "reworded around one model number")
         held |= pairs.within("wording", 0, 0.5) | pairs.within("title", 0, 0.1)
         held |= pairs.within("model_number", 0, 0.99) & ~by_model
         # A work by the same people may gain a subtitle. A product that gains words may be its own spare part.

@@ -39,7 +39,7 @@ def learn_leanings(comparisons: Sequence[Comparison], levels: Levels, siblings: 
 
 
 def _most_likelier(ratio: float) -> Floats:
-    return np.asarray(np.minimum(np.array(_MOST["per_match"]) / ratio, np.array(_MOST["likelier"]) * max(ratio, 1)))
+    return np.asarray(np.minimum(np.array(_MOST["per_match"]) / ratio, _MOST["likelier"]))
 
 
 def _leaning(comparison: Comparison, m: Floats, seen: Floats, most: Floats) -> Leaning:

@@ -30,7 +30,11 @@ def numbered(words: Words) -> tuple[Words, Words]:
     """Of each text, the words that look like a model or part number, squeezed together; and the longest alone."""
     code, flat, first = _letters(words)
     word = np.cumsum(first) - 1
-    length = np.bincount(word) * (np.bincount(word, (flat >= ord("0")) & (flat <= ord("9"))) > 0)
+    is_digit = (flat >= ord("0")) & (flat <= ord("9"))
+    digits = np.bincount(word, is_digit)
+    # A few digits and then only letters are an amount, such as 500ml or 12-cup.
+    is_amount = (digits < _SHORTEST_NUMBER) & (np.bincount(word, is_digit & ~first & ~np.roll(is_digit, 1)) == 0)
+    length = np.bincount(word) * ((digits > 0) & ~is_amount)
     longest = np.zeros(len(words), np.int64)
     ranked = pack(length, np.arange(len(length)))
     np.maximum.at(longest, code[first], ranked)

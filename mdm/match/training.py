@@ -87,7 +87,6 @@ class _Beliefs(NamedTuple):
 
     tables: Tables
     ratio: Floats
-    evidence: Floats
     same: Floats
     rivals: Floats
     """By rival and pair, its probability."""
@@ -157,7 +156,7 @@ class _Training:
                 without *= np.any([pairs.within(role, 0.5) for role in witnesses], axis=0)
             without[: len(sample.known)] = 1
             certain.append(same * np.clip((without - least) / (full - least), 0, 1))
-        return _Beliefs(tables, ratio, evidence, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
+        return _Beliefs(tables, ratio, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
 
     def _update_m(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> None:
         rows = zip(self.evidence.comparisons, self.sample.found.level, beliefs.certain, self.by_chance, strict=True)
@@ -219,7 +218,10 @@ class _Training:
 
     def _set_least_evidence(self, beliefs: _Beliefs) -> None:
         limits = _PRIORS["least_evidence"]
-        usual = float(np.average(np.append(beliefs.evidence, 0), weights=np.append(beliefs.same, 1e-9)))
+        # A second look at a title does not make the usual match any richer.
+        second_looks = np.array([each.conditional for each in self.evidence.comparisons], bool)[:, None]
+        evidence = beliefs.tables.weigher.evidence(np.where(second_looks, 1, beliefs.ratio))
+        usual = float(np.average(np.append(evidence, 0), weights=np.append(beliefs.same, 1e-9)))
         least = limits["bits"] + limits["more_in_a_small_file"] / (1 + self.evidence.records / limits["small_file"])
         self.model.least_evidence = min(least, max(usual * limits["share_of_usual"], 0))
 

@@ -65,9 +65,11 @@ class _Difference:
         )
 
     def is_replacement(self) -> bool:
-        """The few words that differ stand beside the same term, or at the same end."""
-        if not (0 < len(self.words_a) <= _REPLACEMENT and 0 < len(self.words_b) <= _REPLACEMENT):
-            return False
+        are_few = 0 < len(self.words_a) <= _REPLACEMENT and 0 < len(self.words_b) <= _REPLACEMENT
+        return are_few and self._is_in_one_place()
+
+    def _is_in_one_place(self) -> bool:
+        """The words that differ stand beside the same term, or at the same end."""
         return not _neighbours(self.a, self.words_a).isdisjoint(_neighbours(self.b, self.words_b))
 
     def is_suffixed(self) -> bool:
@@ -83,8 +85,10 @@ class _Difference:
         shared = (self.a.model_numbers - self.numbers_a) | (self.b.model_numbers - self.numbers_b)
         if not shared or (self.numbers_a and self.numbers_b) or self.is_suffixed():
             return False
-        # Words that are only added, and after the number, name a part or a variant of that model.
-        return self.a.order[-1] == self.b.order[-1] in shared or not self.is_only_change()
+        if self.a.order[-1] == self.b.order[-1] in shared or not self.is_only_change():
+            return True
+        # Words that are only added, or put in another's place, name a part or a variant of that model.
+        return bool(self.words_a and self.words_b) and not self._is_in_one_place()
 
     def names_an_option(self) -> bool:
         known, words = vocabulary(), self.words_a | self.words_b
@@ -184,8 +188,12 @@ def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) ->
         return long[0] == short and known.kind.get(long) == "size" and len(long) > 4
     if long.startswith(short):
         return len(long) > 3 and short not in known.kind and not (a_is_established and b_is_established)
-    if short[0] == long[0] and LCSseq.similarity(short, long) == len(short):
-        return not established or _VOWELS.isdisjoint(short[1:]) or len(short) >= _LONG_WORD
+    is_contracted = short[0] == long[0] and LCSseq.similarity(short, long) == len(short)
+    if is_contracted and (not established or _VOWELS.isdisjoint(short[1:])):
+        return True
+    if a[:-1] == b[:-1] and a_is_established == b_is_established:
+        # Codes of one series differ in their last letter.
+        return False
     if len(long) < 4 or (a_is_established and b_is_established and len(short) < _LONG_WORD):
         return False
     return OSA.distance(a, b, score_cutoff=2) <= 1 + (len(short) >= _LONG_WORD and a_is_established != b_is_established)
@@ -200,7 +208,7 @@ def _other_option(a: Terms, b: Terms) -> bool:
 
 
 def _may_be_slips(words_a: Set[str], words_b: Set[str]) -> bool:
-    return len(words_a) == len(words_b) and all(any(_one_word(x, y, False, False) for y in words_b) for x in words_a)
+    return len(words_a) == len(words_b) and all(any(_one_word(x, y, False, True) or _one_word(x, y, True, False) for y in words_b) for x in words_a)
 
 
 def _neighbours(terms: Terms, words: Set[str]) -> set[tuple[int, str]]:

@@ -12,7 +12,7 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
     held = pairs.within("option", 0, 0.99) | pairs.at("wording", "another option")
     by_model = pairs.at("wording", "reworded around one model number")
     # At twice the price or weight, it is mostly another edition or pack.
-    held |= pairs.at("other", "far apart") & ~by_model
+    held |= pairs.at("other", "far apart") & ~(by_model | pairs.within("model_number", 1))
     # Where systems are duplicate-free, a doubtful variant has a better partner of its own.
     if not model.duplicate_free:
         held |= pairs.within("wording", 0, 0.5) | pairs.within("title", 0, 0.1)

@@ -10,7 +10,7 @@ from mdm.match.comparators.text import TextComparator
 from mdm.match.levels import Comparison, Role
 from mdm.match.priors import priors
 
-_ASPECTS: tuple[Role, ...] = ("creator", "option", "detail", "title")
+_ASPECTS = ("creator", "option", "detail", "grouping", "title")
 _LABELS = ("string", "code")
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+")
 
@@ -33,12 +33,13 @@ def assign_aspects(comparators: Sequence[Comparator]) -> None:
     for comparator in comparators:
         if comparator in titles:
             continue
-        aspect = _aspect(comparator.name)
+        aspect, is_plain = _aspect(comparator.name), comparator.comparisons[0].role == "other"
+        role: Role = "creator" if aspect == "creator" else "option"
         if comparator in texts:
             comparator.describe("creator" if aspect == "creator" else "detail")
-        elif aspect in ("option", "creator") and comparator.comparisons[0].role == "other":
-            comparator.comparisons = tuple(_as(aspect, each) for each in comparator.comparisons)
-        if comparator.attribute.kind in _LABELS or (comparator in texts and aspect):
+        elif aspect in ("option", "creator") and comparator.attribute.kind in (*_LABELS, "number") and is_plain:
+            comparator.comparisons = tuple(_as(role, each) for each in comparator.comparisons)
+        if aspect != "grouping" and (comparator.attribute.kind in _LABELS or (comparator in texts and aspect)):
             context.append(comparator.values)
     for title in titles:
         title.context = context
@@ -53,7 +54,7 @@ def _as(role: Role, comparison: Comparison) -> Comparison:
 
 
 @cache
-def _aspect(attribute: str) -> Role | None:
+def _aspect(attribute: str) -> str | None:
     words = {word.lower() for word in _WORD.findall(attribute)}
     return next(
         (aspect for aspect in _ASPECTS if words & set(priors("words_of_things")["columns"][aspect].split())), None

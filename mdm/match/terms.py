@@ -26,6 +26,7 @@ _SPELLINGS = (
     (re.compile(r"(?<=\d),(?=\d\d?(?!\d))"), "."),
     (re.compile(r"(?<=\d) ?(?:st|nd|rd|th)\b"), ""),
     (re.compile(r"(?<![\w-])(?:v|ver|version)\.? ?(?=\d+(?:\.\d|\b))"), ""),
+    (re.compile(r"(?<![\w.-])0+(?=\d{1,2}\b)"), ""),
     (re.compile(r"(?<=\d)(?:\.0+)+(?!\.?\d)"), ""),
     (re.compile(r"\b(?:x|extra)[- ]large\b"), "xl"),
     (re.compile(r"(?<=[a-z])\+"), " plus "),

@@ -104,7 +104,7 @@ def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> t
         if outright < _WORTH_A_SEARCH:
             return REWORDED, outright
     spare_a, spare_b = _unanswered(a.terms, b.terms, rarity.established)
-    left_a, left_b = spare_a - b.context, spare_b - a.context
+    left_a, left_b = _outside(spare_a, b.context, rarity.established), _outside(spare_b, a.context, rarity.established)
     lacking = min(rarity.of(left_a) / a.bits, rarity.of(left_b) / b.bits) if left_a and left_b else 0
     if not (spare_a or spare_b):
         level = OTHER_OPTION if _other_option(a.terms, b.terms) else SAME
@@ -116,6 +116,9 @@ def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> t
 def same_option(a: str, b: str) -> bool:
     """Whether two sizes, colours or model numbers are one, however each is written."""
     if a.replace(" ", "") == b.replace(" ", "") or set(_YEAR.findall(a)) & set(_YEAR.findall(b)):
+        return True
+    short, long = sorted((a, b), key=len)
+    if short == long[2:] and _YEAR.fullmatch(long):
         return True
     return not any(_unanswered(read_terms(a), read_terms(b), frozenset()))
 
@@ -207,8 +210,27 @@ def _other_option(a: Terms, b: Terms) -> bool:
     return False
 
 
+def _outside(spare: Set[str], context: Set[str], established: Set[str]) -> Set[str]:
+    """The terms that the other record has in no column, even mistyped or as an initial."""
+    left = spare - context
+    if len(left) == len(spare):
+        return left
+    return {
+        term
+        for term in left
+        if not any(
+            term[0] == other[0]
+            and (len(term) == 1 or _one_word(term, other, term in established, other in established))
+            for other in context
+            if other.isalpha()
+        )
+    }
+
+
 def _may_be_slips(words_a: Set[str], words_b: Set[str]) -> bool:
-    return len(words_a) == len(words_b) and all(any(_one_word(x, y, False, True) or _one_word(x, y, True, False) for y in words_b) for x in words_a)
+    return len(words_a) == len(words_b) and all(
+        any(_one_word(x, y, False, True) or _one_word(x, y, True, False) for y in words_b) for x in words_a
+    )
 
 
 def _neighbours(terms: Terms, words: Set[str]) -> set[tuple[int, str]]:

@@ -151,6 +151,32 @@ def test_works_are_known_by_their_titles_and_not_by_their_authors_and_venue(matc
     assert match(papers=text, entity={"fields": fields}).groups == {"a1 a2", "b1", "c1", "d1"}
 
 
+@pytest.mark.parametrize("kind", ["code", "string"])
+@pytest.mark.parametrize(
+    ("column", "one", "other", "same"),
+    [
+        ("size", "S", "Small", True),
+        ("size", "XL", "XXL", False),
+        ("year", "'11", "2011", True),
+        ("year", "2011", "2012", False),
+    ],
+)
+def test_an_option_is_the_same_or_another(match, kind, column, one, other, same):
+    text = (
+        f"id|title|{column}\na1|Ferncliff Coastal Rain Jacket|{one}\na2|Ferncliff Coastal Rain Jacket|{other}\nb1|Soap|"
+    )
+    assert match(shop=text, entity={"fields": {"title": "text", column: kind}}).together("a1", "a2") == same
+
+
+def test_twice_the_price_goes_to_review(match):
+    goods = ["Stock Pot", "Door Mat", "Hand Wash", "Rain Jacket", "Desk Lamp", "Shelf Board"]
+    rows = [f"{n}{side}|{WORDS[n]} {name}|{10 * 3**n}" for n, name in enumerate(goods) for side in "ab"]
+    rows += ["x1|Ferncliff Enamel Kettle|19", "x2|Ferncliff Enamel Kettle|59"]
+    found = match(shop="\n".join(["id|title|price", *rows]), entity={"fields": {"title": "text", "price": "number"}})
+    assert found.together("0a", "0b")
+    assert found.reason("x1", "x2") == "possible variants"
+
+
 def test_a_price_of_zero_is_no_evidence(match):
     text = "id|title|price\na1|Ferncliff Enamel Stock Pot|0\na2|Ferncliff Enamel Stock Pot|59\nb1|Oakhaven Soap|4"
     found = match(shop=text, entity={"fields": {"title": "text", "price": "number"}})

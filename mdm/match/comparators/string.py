@@ -12,7 +12,6 @@ from mdm.match.arrays import Floats, Ints, pack, unpack, where_true
 from mdm.match.comparators.exact import ExactComparator
 from mdm.match.levels import Comparison, Outcome, exact_levels
 from mdm.match.priors import prior_levels
-from mdm.match.wording import same_option
 from mdm.match.words import Words
 from mdm.model.mistakes import must_be_one_of
 from mdm.model.plugins import load_plugin
@@ -49,14 +48,13 @@ class StringComparator(ExactComparator):
         a, b = self.part.at(a, b)
         level = exact_levels(a, b, DIFFERENT)
         rest = where_true(level == DIFFERENT)
-        alike = self.similarity(a.take(rest), b.take(rest))
-        level[rest[alike >= self.number("similar")]] = SIMILAR
-        level[rest[alike >= self.number("close")]] = CLOSE
-        if self.comparisons[0].role == "option":
-            # XL is not nearly XXL, nor 1994 nearly 1995, but BLK is black.
-            pairs, position = np.unique(pack(a.take(rest), b.take(rest)), return_inverse=True)
-            same = np.array(list(map(same_option, *map(self.part.words.strings, unpack(pairs)))), bool)
-            level[rest] = np.where(same.take(position), SAME, DIFFERENT)
+        if self.comparisons[0].role == "option" and "function" not in self.parameters:
+            # XL is not nearly XXL, nor 1994 nearly 1995.
+            level[rest[self.same_options(a.take(rest), b.take(rest))]] = SAME
+        else:
+            alike = self.similarity(a.take(rest), b.take(rest))
+            level[rest[alike >= self.number("similar")]] = SIMILAR
+            level[rest[alike >= self.number("close")]] = CLOSE
         return [Outcome(level, np.maximum(self.chance.take(a), self.chance.take(b)))]
 
     def similarity(self, a: Ints, b: Ints) -> Floats:

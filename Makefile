@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test servers lint docs check-install lock
+.PHONY: demo test quick servers lint docs check-install lock
 
 demo: $(VENV)/installed
 	$(BIN)/mdm demo
@@ -14,6 +14,9 @@ test:
 	$(MAKE) --no-print-directory --jobs 2 lint servers
 	$(BIN)/python -m compileall -q mdm flows tasks expectations
 	$(BIN)/pytest -n 3 --dist loadfile -ra
+
+quick: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile --quick
 
 servers:
 	sh infra/install-test-packages.sh

@@ -15,7 +15,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
-pytest_plugins = ["browsing", "source_servers"]
+pytest_plugins = ["browsing", "quick", "source_servers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

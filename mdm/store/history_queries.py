@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, select
 from mdm.store import schema
 from mdm.store.erasures import rewinds
 from mdm.store.live_queries import as_text, fetch
+from mdm.store.rows import highest
 from mdm.store.statements import among
 
 _v, _t = schema.events.c, schema.transactions.c
@@ -42,7 +43,7 @@ def feed(
 
 
 def last_event(connection: Connection) -> int:
-    return connection.scalar(select(func.max(_v.event_id))) or 0
+    return highest(connection, _v.event_id)
 
 
 def moment_at(connection: Connection, time: datetime) -> int:

@@ -20,6 +20,8 @@ from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
 from mdm.store.audit_queries import Question
 
+pytestmark = pytest.mark.slow
+
 SSN, CLINIC, LAB = "http://hl7.org/fhir/sid/us-ssn", "urn:mdm:system:clinic", "urn:oid:1.2.3.4"
 CONFIG = """
 locale: us

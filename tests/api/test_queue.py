@@ -21,6 +21,8 @@ from mdm.services.queue.storage import Queue
 from mdm.store import schema
 from mdm.store.counters import read_counters
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hub(make_hub, database_url):

@@ -12,6 +12,8 @@ from mdm.model.access import GRANTS
 from mdm.services.access.tokens import create_token, revoke_token
 from mdm.services.live.writer import Writer
 
+pytestmark = pytest.mark.slow
+
 ROOT = "http://testserver"
 
 

@@ -7,6 +7,8 @@ from mdm.admin.reset import reset_index
 from mdm.api import MasterIndex, RejectedError, preparing
 from mdm.stewardship.search import segments
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def persons(index, people):

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from mdm.cli.main import app
 from mdm.sample.sources import write_sample
 
+pytestmark = pytest.mark.slow
+
 MDM = [sys.executable, "-X", "importtime", "-c", "from mdm.cli.main import main; main()"]
 
 

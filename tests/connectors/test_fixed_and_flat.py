@@ -13,6 +13,8 @@ from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.rows import text_of
 
+pytestmark = pytest.mark.slow
+
 ROWS = [
     {"id": "007", "full name": "Zoé van Dyke", "due": "5.00"},
     {"id": "1008", "full name": "Null", "due": "1250.00"},

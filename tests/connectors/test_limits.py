@@ -15,6 +15,8 @@ import xlsxwriter
 from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.model.errors import InputError, MdmError
 
+pytestmark = pytest.mark.slow
+
 MEGABYTE = 1 << 20
 CSV = "id,name\n1,Ann\n2,Bob\n"
 SHEET = "xl/worksheets/sheet1.xml"

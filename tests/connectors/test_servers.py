@@ -173,7 +173,7 @@ def test_a_bucket_that_refuses_to_delete_the_exchanges_files_is_an_error(drop):
 def test_sftp_trusts_only_a_known_host_key(drop, tmp_path):
     drop.put("a.csv", ONE)
     keys, known = Path(drop.server.connection["key_file"]).parent, tmp_path / "known_hosts"
-    host = f"[127.0.0.1]:{stores.Address.of(drop.location('')).port}"
+    host = f"[127.0.0.1]:{stores.FileAddress.of(drop.location('')).port}"
     known.write_text("")
     with pytest.raises(ConfigError, match="not known") as caught:
         drop.read("a.csv", host_key=None, known_hosts=str(known))

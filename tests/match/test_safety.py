@@ -21,6 +21,8 @@ from mdm.model.entity_type import EntityType
 from mdm.sample.sources import write_sample
 from mdm.standardize import Conventions
 
+pytestmark = pytest.mark.slow
+
 PERSON = {
     "first_name": "given_name", "middle_name": "middle_name", "last_name": "family_name", "sex": "sex",
     "dob": "birth_date", "ssn": {"type": "identifier", "issuer": "ssn"}, "phone": "phone", "email": "email",

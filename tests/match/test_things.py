@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 from catalogue import write_catalogue
 
+pytestmark = pytest.mark.slow
+
 SITES = """
     id|business_name|address|zip|phone
     a1|Automotion Corporation|225 Brae Blvd|07656|201-555-0110

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from mdm.standardize.kinds import KINDS
 from mdm.standardize.text import MAX_LENGTH
 
+pytestmark = pytest.mark.slow
+
 LOCALES = st.sampled_from(["us", "gb", "fr", "au"])
 NAME_WORDS = """
     John MARY smith Doe doe J J. J.D. V Jr Jr. III 3rd 5th Dr. Sir Major Earl of the van de Al MD Ma Ph.D. and &

@@ -11,6 +11,8 @@ from mdm.services.live.suspects import check_changes
 from mdm.store import schema
 from mdm.store.database import Database
 
+pytestmark = pytest.mark.slow
+
 QUEUE = "/review?kind=suspect"
 CODE = "4410-9276"
 

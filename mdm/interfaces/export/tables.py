@@ -134,11 +134,14 @@ def _golden(tables: _Tables, models: list[FrozenModel], with_origins: bool) -> p
     frames = []
     for model in models:
         rows = stored.filter(entity_type=model.entity_type)
-        values = rows["data"].str.json_decode(model.golden_type).struct.unnest()
-        frame = rows.select("euid", *["entity_type"] * (len(models) > 1))
-        frame = frame.hstack(values.rename({name: f"{name}_field" for name in frame.columns}, strict=False))
+        frame = _with_values(rows, model.golden_type, "euid", *["entity_type"] * (len(models) > 1))
         frames.append(frame.hstack(_origins(rows, model, tables.records())) if with_origins else frame)
     return pl.concat(frames or [stored.select("euid")], how="diagonal_relaxed")
+
+
+def _with_values(rows: pl.DataFrame, kind: pl.Struct, *columns: str) -> pl.DataFrame:
+    values = rows["data"].str.json_decode(kind).struct.unnest()
+    return rows.select(columns).hstack(values.rename({name: f"{name}_field" for name in columns}, strict=False))
 
 
 def _origins(golden: pl.DataFrame, model: FrozenModel, records: pl.DataFrame) -> pl.DataFrame:
@@ -157,14 +160,10 @@ def _records(tables: _Tables, models: list[FrozenModel], groups: pl.DataFrame) -
     stored = tables.rows(schema.records, "entity_id", "system", "local_id", "updated_at", "data", status="active")
     stored = stored.join(tables.entities(), on="entity_id").join(groups, on="entity_id", how="left")
     stored = stored.sort("entity_id", "system", "local_id")
-    frames = []
-    for model in models:
-        rows = stored.filter(entity_type=model.entity_type)
-        values = rows["data"].str.json_decode(model.record_type).struct.unnest()
-        frame = rows.select(
-            "euid", *["entity_type"] * (len(models) > 1), "review_group", "system", "local_id", "updated_at"
-        )
-        frames.append(frame.hstack(values.rename({name: f"{name}_field" for name in frame.columns}, strict=False)))
+    columns = "euid", *["entity_type"] * (len(models) > 1), "review_group", "system", "local_id", "updated_at"
+    frames = [
+        _with_values(stored.filter(entity_type=model.entity_type), model.record_type, *columns) for model in models
+    ]
     return pl.concat(frames or [stored.select("euid")], how="diagonal_relaxed")
 
 

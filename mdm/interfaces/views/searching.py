@@ -17,9 +17,9 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import RejectedError
 from mdm.services.views.columns import Columns
 from mdm.services.views.definition import Lens
-from mdm.stewardship.search.clauses import box_clauses, field_clauses, searchable_fields
-from mdm.stewardship.search.ranking import Mode, Ranking
-from mdm.stewardship.search.searcher import MOST_DETAILS, checked_search
+from mdm.stewardship.search.clauses import searchable_fields
+from mdm.stewardship.search.ranking import Mode
+from mdm.stewardship.search.searcher import checked_search, ranked
 from mdm.stewardship.search.segments import Ids, InvertedIndex, Segment, in_parts
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store.database import Connection, Database
@@ -79,20 +79,11 @@ class ViewSearcher:
         text, fields = checked_search(text, fields)
         if not (index := self._index(lens)):
             return np.empty(0, np.int64)
-        vocabulary = index.vocabulary
-        searchable = searchable_fields(vocabulary.attributes)
+        searchable = searchable_fields(index.vocabulary.attributes)
         for name in fields:
             if name not in searchable:
                 raise RejectedError(f"This view cannot be searched by that field. {choices(name, list(searchable))}")
-        named = [] if fields else self._named(lens, text)
-        ranking = Ranking(index.segments(), vocabulary.conventions)
-        clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
-        clauses += field_clauses(vocabulary, fields, None)
-        if len(clauses) > MOST_DETAILS:
-            raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
-        entities, scores = ranking.rank(clauses, Mode.EXACT if named else mode)
-        best = entities[np.argsort(-scores, kind="stable")]
-        return np.concatenate([np.array(named, np.int64), best[~np.isin(best, named)]])
+        return ranked(index, text, fields, mode, [] if fields else self._named(lens, text))[0]
 
     def _index(self, lens: Lens) -> _ViewIndex | None:
         def digest(*parts: object) -> str:

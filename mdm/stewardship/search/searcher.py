@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from mdm.model.access import ForbiddenError
@@ -15,7 +16,7 @@ from mdm.services.live.errors import RejectedError
 from mdm.services.matching.frozen_model import active_models
 from mdm.stewardship.search.clauses import box_clauses, field_clauses, identifier_terms, searchable_fields
 from mdm.stewardship.search.ranking import Mode, Ranking
-from mdm.stewardship.search.segments import InvertedIndex
+from mdm.stewardship.search.segments import Ids, InvertedIndex
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store.database import Database
 from mdm.store.entities import golden_of, survivor_of
@@ -50,6 +51,25 @@ def checked_search(text: str, fields: Mapping[str, str] | None) -> tuple[str, di
     return text, fields
 
 
+def ranked(
+    index: InvertedIndex, text: str, fields: Mapping[str, str], mode: Mode, named: Sequence[int],
+    system: str | None = None, barred: Collection[str] = (),
+) -> tuple[Ids, NDArray[np.float64]]:  # fmt: skip
+    """Entities and scores: first those `named` by an id, then the best. No `barred` attribute counts."""
+    vocabulary = index.vocabulary
+    ranking = Ranking(index.segments(), vocabulary.conventions)
+    clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
+    clauses += field_clauses(vocabulary, fields, system)
+    clauses = [[term for term in clause if term.facet.attribute.name not in barred] for clause in clauses]
+    if len(clauses) > MOST_DETAILS:
+        raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
+    # An id names its entity, and near misses beside it would only be noise.
+    entities, scores = ranking.rank(clauses, Mode.EXACT if named else mode)
+    best = np.argsort(-scores, kind="stable")
+    best = best[~np.isin(entities[best], named)]
+    return np.append(np.array(named, np.int64), entities[best]), np.append(np.ones(len(named)), scores[best])
+
+
 class Searcher:
     """Safe to share between threads."""
 
@@ -82,8 +102,7 @@ class Searcher:
         text, fields = checked_search(text, fields)
         if not (index := self._index(entity_type)):
             return Hits()
-        vocabulary = index.vocabulary
-        searchable = searchable_fields(vocabulary.attributes)
+        searchable = searchable_fields(index.vocabulary.attributes)
         barred = {own.name for name, (own, kind) in searchable.items() if name in hidden and kind != "identifier"}
         for name in fields:
             if name not in searchable:
@@ -91,22 +110,7 @@ class Searcher:
             if searchable[name][0].name in barred:
                 raise ForbiddenError(f"Your role may not search by '{name}', as it may not see it.")
         named = self._named(entity_type, text) if not fields else []
-        ranking = Ranking(index.segments(), vocabulary.conventions)
-        clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
-        clauses += field_clauses(vocabulary, fields, system)
-        clauses = [[term for term in clause if term.facet.attribute.name not in barred] for clause in clauses]
-        if len(clauses) > MOST_DETAILS:
-            raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
-        # An id names its entity, and near misses beside it would only be noise.
-        entities, scores = ranking.rank(clauses, Mode.EXACT if named else mode)
-        others = ~np.isin(entities, named)
-        entities, scores = entities[others], scores[others]
-        best = np.argsort(-scores, kind="stable")[: offset + limit]
-        found = [
-            *((entity, 1.0) for entity in named),
-            *zip(entities[best].tolist(), scores[best].tolist(), strict=True),
-        ]
-        return self._page(found, len(named) + len(entities), offset, limit)
+        return self._page(*ranked(index, text, fields, mode, named, system, barred), offset, limit)
 
     def holders(self, entity_type: str, identifier: str | None, value: str, offset: int = 0, limit: int = 20) -> Hits:
         """The entities that hold an identifier, however it is spelt. It is named by its field or issuer, or is any."""
@@ -122,7 +126,7 @@ class Searcher:
         attributes = [known[identifier]] if identifier else list(known.values())
         clause = [term for attribute in attributes for term in identifier_terms(vocabulary, attribute, value)]
         entities, _ = Ranking(index.segments(), vocabulary.conventions).rank([clause], Mode.EXACT)
-        return self._page([(own, 1.0) for own in entities[: offset + limit].tolist()], len(entities), offset, limit)
+        return self._page(entities, np.ones(len(entities)), offset, limit)
 
     def ranking(self, entity_type: str) -> tuple[Vocabulary, Ranking] | None:
         """For a caller that makes its own clauses. None while the index is empty."""
@@ -149,8 +153,9 @@ class Searcher:
                 dict.fromkeys(row.entity_id for row in (*living, *records_named(connection, entity_type, text)))
             )
 
-    def _page(self, found: Sequence[tuple[int, float]], total: int, offset: int, limit: int) -> Hits:
-        scores = dict(found[offset : offset + limit])
+    def _page(self, entities: Ids, all_scores: NDArray[np.float64], offset: int, limit: int) -> Hits:
+        total, page = len(entities), slice(offset, offset + limit)
+        scores = dict(zip(entities[page].tolist(), all_scores[page].tolist(), strict=True))
         with self.database.reading() as connection:
             hits = {
                 entity: Hit(euid=euid, score=round(scores[entity], 4), golden=golden, records=[])

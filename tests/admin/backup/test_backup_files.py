@@ -11,6 +11,8 @@ from mdm.api import MasterIndex
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 locale: ${LOCALE:-us}
 entity_types: {person: {fields: {name: person_name, password: string}}}

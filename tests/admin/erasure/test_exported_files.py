@@ -8,6 +8,8 @@ from lxml import etree
 from mdm.api import MasterIndex
 from mdm.interfaces.views.exporting import export_view
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 locale: us
 entity_types: {person: {fields: {name: person_name, born: birth_date, note: {type: text, match: false}}}}

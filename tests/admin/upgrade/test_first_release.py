@@ -28,6 +28,8 @@ from mdm.services.status import index_status
 from mdm.store import schema
 from mdm.store.database import Database
 
+pytestmark = pytest.mark.slow
+
 TYPES = ("person", "organization")
 
 

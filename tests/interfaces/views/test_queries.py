@@ -27,6 +27,8 @@ from mdm.model.errors import InputError, MdmError
 from mdm.model.queries import QueryLimits, QuerySource
 from mdm.services.access.masks import MASK
 
+pytestmark = pytest.mark.slow
+
 
 def rows(hub, sql, given=None, **options):
     return run_command(hub, sql, given or {}, options).rows.rows()

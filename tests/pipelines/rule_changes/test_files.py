@@ -11,6 +11,8 @@ from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.pipelines.rule_changes.rollback import roll_back
 from mdm.services.hub import Hub
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 locale: us
 systems: {club: {}}

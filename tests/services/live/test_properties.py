@@ -14,6 +14,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from mdm.services.live.errors import ConflictError, NotFoundError, StaleError
 from mdm.store.bulk import empty_index
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"{system}/{number}" for system in "abu" for number in range(3)]
 WHO = ["ann", "ann", "ann_home", "ann_card", "twin", "bob"]
 CHANGES = [{}, {"note": "x"}, {"phone": None}, {"pets": [{"pet": "Rex"}]}, {"born": "1961-03-28"}]

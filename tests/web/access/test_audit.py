@@ -11,6 +11,8 @@ from mdm.services.access.guard import Access
 from mdm.store.audit_queries import Question
 from mdm.store.database import DatabaseError
 
+pytestmark = pytest.mark.slow
+
 
 def tamper(door, statement):
     with door.world.master.access.database.writing() as connection:

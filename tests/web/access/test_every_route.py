@@ -11,6 +11,8 @@ from mdm.api.guard import GuardedRoute
 from mdm.model.access import Role
 from mdm.web.guard import Rule
 
+pytestmark = pytest.mark.slow
+
 # Written out again, so that a slip in the product's table fails here.
 MAY = {
     "admin": "monitor read write steward approve report audit operate erase administer",

@@ -18,6 +18,8 @@ from mdm.api import MasterIndex
 from mdm.store import schema
 from mdm.web.pages import reports
 
+pytestmark = pytest.mark.slow
+
 
 def download(user, report, **query):
     answer = user.get(f"/reports/{report}", params=query | {"format": "csv"})

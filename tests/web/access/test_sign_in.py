@@ -14,6 +14,8 @@ from mdm.services.access.accounts import AccountError
 from mdm.services.access.signing_in import welcome
 from mdm.store.accounts import password_links, sessions, sign_in_attempts
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "seven lamps burn low"
 
 

@@ -9,7 +9,7 @@ from fastapi import Depends, Path, Request
 
 from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.master_index import MasterIndex
-from mdm.model.access import ForbiddenError, Permission
+from mdm.model.access import Permission
 
 LARGEST_BODY = 1 << 20
 
@@ -22,8 +22,6 @@ class Rule:
     """The action under which an answer from an `Index` is masked and audited. None is for one that holds no values."""
     for_partners: bool = False
     """A partner's token has no permission. It opens these routes, for its own view."""
-    two_person: bool = False
-    """Refused where the entity type has `second_approver`, which a token cannot give."""
     largest_body: int = LARGEST_BODY
 
 
@@ -42,11 +40,7 @@ async def _master(request: Request) -> MasterIndex:
 
 async def _of_type(request: Request, entity_type: Annotated[str, Path(description="As in mdm.yaml.")]) -> EntityIndex:
     master = await _master(request)
-    index = master.of(entity_type, request.state.caller)
-    stewardship = index.access.hub.config.entity_types[entity_type].stewardship
-    if request.scope["route"].rule.two_person and stewardship.second_approver:
-        raise ForbiddenError("This decision needs a second approver. Make it on the steward pages.")
-    return index
+    return master.of(entity_type, request.state.caller)
 
 
 Master = Annotated[MasterIndex, Depends(_master)]
@@ -56,7 +50,6 @@ Reading = Annotated[Index, Rule(Permission.READ)]
 Searching = Annotated[Index, Rule(Permission.READ, "search")]
 Writing = Annotated[Index, Rule(Permission.WRITE)]
 Stewarding = Annotated[Index, Rule(Permission.STEWARD)]
-Deciding = Annotated[Index, Rule(Permission.STEWARD, two_person=True)]
 Erasing = Annotated[Index, Rule(Permission.ERASE, audited_as=None)]
 
 Public = Annotated[Master, Rule(None)]

@@ -17,6 +17,7 @@ from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.dead_letters import find_letter, remove_letter
+from mdm.stewardship.review.approval import refuse_unapproved
 
 Seen = Mapping[str, int] | None
 
@@ -132,14 +133,16 @@ class EntityIndex(EntityReader):
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, own['loc'][1:])) or 'kind'}: {own['msg']}" for own in error.errors())
             raise RejectedError(*problems) from None
+        config = self._opened().hub.config
+        refuse_unapproved(config.entity_types[self.entity_type].stewardship, self.caller, command.kind)
         if any("\0" in value for value in given.values() if isinstance(value, str)):
             raise RejectedError("An id or a reason cannot hold the character NUL.")
         if MASK in str(given.get("values", "")):
             raise RejectedError("A value is the mask that stands for a hidden one. Send the real value.")
         if (system := given.get("system")) is not None:
             self.caller.require_system(system)
-            if system not in (known := self._opened().hub.config.systems):
-                raise NotFoundError(f"There is no such system. {choices(system, list(known))}")
+            if system not in config.systems:
+                raise NotFoundError(f"There is no such system. {choices(system, list(config.systems))}")
         return command
 
 

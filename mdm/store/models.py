@@ -28,7 +28,7 @@ def generation_of(connection: Connection, entity_type: str) -> str | None:
 
 
 def read_model(connection: Connection, model_id: int) -> Mapping[str, Any]:
-    return read_rows(connection, schema.models, model_id=model_id)[0]
+    return dict(read_rows(connection, schema.models, model_id=model_id)[0])
 
 
 def highest_model_id(connection: Connection) -> int:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from mdm.api.bodies import MAY_QUEUE, Body, Decision, Euid, Name, Time, Values, answered_with_entity
 from mdm.api.guard import guarded_router
-from mdm.api.rules import Deciding, Index, Reading, Rule, Stewarding
+from mdm.api.rules import Index, Reading, Rule, Stewarding
 from mdm.match.explanation import Explanation
 from mdm.model.access import Permission
 from mdm.services.live.views import AssumedMatch, EntityView, Judgement
@@ -53,19 +53,19 @@ def get_entity(
 
 
 @router.post("/entities/{euid}/merge", response_model=EntityView, responses=MAY_QUEUE)
-def merge_entities(index: Deciding, euid: Euid, body: Merge) -> EntityView | Response:
+def merge_entities(index: Stewarding, euid: Euid, body: Merge) -> EntityView | Response:
     """Judges two entities to be one, for good. Answers with the survivor, which has the older EUID."""
     return answered_with_entity(index, index.merge(euid, body.euid, reason=body.reason, seen=body.seen))
 
 
 @router.post("/entities/{euid}/unmerge", response_model=EntityView, responses=MAY_QUEUE)
-def unmerge_entity(index: Deciding, euid: Euid, body: Decision | None = None) -> EntityView | Response:
+def unmerge_entity(index: Stewarding, euid: Euid, body: Decision | None = None) -> EntityView | Response:
     """Gives a retired EUID its records back. Answers with that entity."""
     return answered_with_entity(index, index.unmerge(euid, **dict(body or {})))
 
 
 @router.post("/entities/{euid}/split", response_model=EntityView, responses=MAY_QUEUE)
-def split_entity(index: Deciding, euid: Euid, body: Split) -> EntityView | Response:
+def split_entity(index: Stewarding, euid: Euid, body: Split) -> EntityView | Response:
     """Parts some records from the rest, for good. Answers with the entity that they now form."""
     return answered_with_entity(index, index.do("split", euid=euid, **body.model_dump()))
 

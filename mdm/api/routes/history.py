@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from mdm.api.bodies import LARGEST_NUMBER, MAY_QUEUE, After, Decision, Euid, Limit, Number, answered
 from mdm.api.guard import guarded_router
-from mdm.api.rules import Deciding, Index, Rule
+from mdm.api.rules import Index, Rule, Stewarding
 from mdm.model.access import Permission
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Event, Transaction, TransactionDetail
@@ -51,6 +51,6 @@ def get_transaction(index: Tracing, transaction_id: Number) -> TransactionDetail
 
 
 @router.post("/transactions/{transaction_id}/undo", response_model=Outcome, responses=MAY_QUEUE)
-def undo_transaction(index: Deciding, transaction_id: Number, body: Decision | None = None) -> Response:
+def undo_transaction(index: Stewarding, transaction_id: Number, body: Decision | None = None) -> Response:
     """Takes back a steward's decision, if its entities are as it left them."""
     return answered(index, index.do("undo", transaction_id=transaction_id, **dict(body or {})))

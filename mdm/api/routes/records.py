@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from mdm.api.bodies import MAY_QUEUE, Body, Decision, Name, Reason, Time, Values, answered, as_json, counted
 from mdm.api.guard import guarded_router
-from mdm.api.rules import Deciding, Index, Reading, Rule, Writing
+from mdm.api.rules import Index, Reading, Rule, Stewarding, Writing
 from mdm.model.access import Permission
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import RecordView
@@ -83,13 +83,13 @@ def reactivate_record(index: Writing, system: System, local_id: LocalId, reason:
 
 
 @router.post(f"{_RECORD}/merge", response_model=Outcome, responses=MAY_QUEUE)
-def merge_records(index: Deciding, system: System, local_id: LocalId, body: RecordMerge) -> Response:
+def merge_records(index: Stewarding, system: System, local_id: LocalId, body: RecordMerge) -> Response:
     """Retires this record in favour of another of its system, and merges their entities."""
     return answered(index, index.do("merge_records", system=system, local_id=local_id, **dict(body)))
 
 
 @router.post(f"{_RECORD}/unmerge", response_model=Outcome, responses=MAY_QUEUE)
-def unmerge_record(index: Deciding, system: System, local_id: LocalId, body: Decision | None = None) -> Response:
+def unmerge_record(index: Stewarding, system: System, local_id: LocalId, body: Decision | None = None) -> Response:
     """Brings back a record that was merged into another."""
     return answered(index, index.do("unmerge_record", system=system, local_id=local_id, **dict(body or {})))
 

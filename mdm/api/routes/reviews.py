@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from mdm.api.bodies import MAY_QUEUE, After, Body, Decision, Limit, Name, Number, Values, answered
 from mdm.api.guard import guarded_router
 from mdm.api.rules import (
-    Deciding,
     Index,
     Rule,
     Stewarding,
@@ -59,7 +58,7 @@ def list_potential_duplicates(index: Reviewing, after: After = 0, limit: Limit =
 
 
 @router.post("/duplicates/{duplicate_id}/decide", response_model=Outcome, responses=MAY_QUEUE)
-def decide_duplicate(index: Deciding, duplicate_id: Number, body: DuplicateDecision) -> Response:
+def decide_duplicate(index: Stewarding, duplicate_id: Number, body: DuplicateDecision) -> Response:
     """`same` merges the two. `different` is for good; after `dismiss`, a change may raise the pair again."""
     return answered(index, index.decide(duplicate_id, **dict(body)))
 
@@ -72,20 +71,20 @@ def list_held_updates(index: Reviewing, after: After = 0, limit: Limit = 100) ->
 
 
 @router.post("/held-updates/{hold_id}/decide", response_model=Outcome, responses=MAY_QUEUE)
-def decide_held_update(index: Deciding, hold_id: Number, body: HeldDecision) -> Response:
+def decide_held_update(index: Stewarding, hold_id: Number, body: HeldDecision) -> Response:
     """`same` applies it and keeps the record in its entity; `different` applies it and matches it afresh;
     `discard` drops it."""
     return answered(index, index.do("decide_held", hold_id=hold_id, **dict(body)))
 
 
 @router.post("/matches/{match_id}/undo", response_model=Outcome, responses=MAY_QUEUE)
-def undo_match(index: Deciding, match_id: Number, body: Decision | None = None) -> Response:
+def undo_match(index: Stewarding, match_id: Number, body: Decision | None = None) -> Response:
     """Splits an entity at one assumed match."""
     return answered(index, index.do("undo_match", match_id=match_id, **dict(body or {})))
 
 
 @router.post("/matches/{match_id}/confirm", response_model=Outcome, responses=MAY_QUEUE)
-def confirm_match(index: Deciding, match_id: Number, body: Decision | None = None) -> Response:
+def confirm_match(index: Stewarding, match_id: Number, body: Decision | None = None) -> Response:
     """Makes an assumed match a lasting judgement."""
     return answered(index, index.do("confirm_match", match_id=match_id, **dict(body or {})))
 

@@ -20,6 +20,7 @@ from mdm.services.live.outcomes import Outcome
 from mdm.services.live.rules import UNSTORED
 from mdm.services.live.views import EntityView, RecordView
 from mdm.services.queue.admission import Answer
+from mdm.stewardship.review.approval import refuse_unapproved
 
 _REASON = "Sent as a FHIR Patient"
 
@@ -252,7 +253,7 @@ class PatientWriter:
         for link in (own for own in self._sent.link if own.type == "replaced-by"):
             patients = self._patients
             patients.caller.require(Permission.STEWARD)
-            if patients.master.hub.config.entity_types[patients.entity_type].stewardship.second_approver:
-                raise ForbiddenError("A merge needs a second approver. Make it on the steward pages.")
+            settings = patients.master.hub.config.entity_types[patients.entity_type].stewardship
+            refuse_unapproved(settings, patients.caller, "merge")  # Before the rest of the Patient is written.
             return link.other
         return None

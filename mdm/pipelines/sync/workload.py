@@ -75,7 +75,9 @@ class Workload:
         )
         if self._deletes_first:
             return chain(deletes, puts), iter(())
-        return (puts, deletes) if self.in_bulk else (chain(puts, deletes), iter(()))
+        if self.in_bulk:
+            return puts, deletes
+        return chain(puts, deletes), iter(())
 
     def check_merges(self, stored: Stored, merges: int) -> None:
         limit = self._limits.max_merges

@@ -124,7 +124,7 @@ def _add_reviews(changes: ChangeSet, rows: list[DuplicateRow], entities: pl.Data
         row.duplicate_id = number
     table = schema.potential_duplicates
     changes.added[table], changes.replaced[table] = [row.values() for row in opened], [row.values() for row in altered]
-    events = {
+    events: dict[str, list[tuple[int | None, int, int]]] = {
         "review_closed": [(row.ended_by, row.entity_a, row.entity_b) for row in closed],
         "review_opened": [(row.transaction_id, row.entity_a, row.entity_b) for row in opened],
     }

@@ -163,7 +163,7 @@ class _Linker:
         first = np.full(self.entities, len(steps), np.int32)
         np.minimum.at(first, entity, step)
         np.minimum.at(first, self._doubted, first.take(self._doubted[:, ::-1]))
-        return np.bincount(step[first.take(entity) < step], minlength=len(steps)) == 0
+        return ~np.bincount(step[first.take(entity) < step], minlength=len(steps)).astype(bool)
 
     def _resolve(self, steps: Ints) -> None:
         """Each step is a scope, with the entities that it links to, then its record, and then its witnesses."""

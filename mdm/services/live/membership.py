@@ -136,7 +136,7 @@ def _claim(
         space.complete([home := space.stub(entity_id)])
         if home.heir in present or not home.heir.active:  # An EUID that has gone to other records stays with them.
             return Claim(entity_id, cluster, record.record_id, is_active=False, is_promised=True)
-    return record.entity and Claim(record.entity.entity_id, cluster, record.record_id, record.linked)
+    return Claim(record.entity.entity_id, cluster, record.record_id, record.linked) if record.entity else None
 
 
 def conclude(space: Workspace, change: Change) -> None:

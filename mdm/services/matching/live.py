@@ -136,7 +136,7 @@ class Pool:
         found = resolve(self.scorer, links, _apart(apart), before, arrivals=True)
         return found if homes is None else without_merges(found, before, np.array(homes, np.int64))
 
-    def weigh(self, sizes: ArrayLike) -> Scores:
+    def weigh(self, sizes: Sequence[int] | Ints) -> Scores:
         """The pool's records are pairs of groups of these sizes, one after another. Gives each pair's score."""
         firsts = np.cumsum(sizes) - sizes
         return Clusters(self.scorer, np.repeat(firsts, sizes), NO_LABELS, None).score(firsts[::2], firsts[1::2])

@@ -14,6 +14,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review import proposals
+from mdm.stewardship.review.approval import needs_approval
 from mdm.stewardship.review.assignment import Assignments, find_case
 from mdm.stewardship.review.pairings import euid_of
 from mdm.store import schema
@@ -69,7 +70,7 @@ class Decisions:
         self._index, self._live, entity_type, caller = index, live, index.entity_type, index.caller
         self._type, self._caller, self._database = entity_type, caller, self._live.database
         self.assignments = Assignments(self._database, entity_type, caller.name)
-        self.need_approval = live.hub.config.entity_types[entity_type].stewardship.second_approver
+        self.need_approval = needs_approval(live.hub.config.entity_types[entity_type].stewardship)
 
     def make(self, command: Command) -> Decided:
         """A merge, a split or the like, outside the queue."""

@@ -45,10 +45,12 @@ class Run:
         self.options, self.folder, self.failed = options, folder, 0
         self.file = folder / "figures.json"
         self.figures: Figures = json.loads(self.file.read_text()) if self.file.exists() else {}
-        self.known = {f"command|{name}" for name in inventory.commands()} | {f"flow|{own}" for own in inventory.flows()}
+        self.known = {f"command|{name}" for name in inventory.commands()} | {
+            f"flow|{flow}" for flow in inventory.flows()
+        }
 
     def chosen(self, kind: str, recipes: Iterable[Recipe]) -> list[Recipe]:
-        return [own for own in recipes if {kind, f"{kind}.{own.__name__}"} & set(self.options.only)]
+        return [recipe for recipe in recipes if {kind, f"{kind}.{recipe.__name__}"} & set(self.options.only)]
 
     def follow(self, recipes: Iterable[Recipe], argument: object, times: int = 1) -> None:
         """A recipe that fails stops no other."""
@@ -70,7 +72,7 @@ class Run:
         rig = Rig(self.folder / f"{kind.lower()}-{records}", records)
         with rig.opened(server, kept=bool(self.options.keep)):
             served = inventory.Routes(rig.hub)
-            self.known |= {"|".join(own) for own in served}
+            self.known |= {"|".join(route) for route in served}
             first = [commands.without_data] * self.is_new("command|mdm --help|")
             first += [commands.without_database] * self.is_new("command|mdm match|", size)
             self.follow(self.chosen("command", first), rig)
@@ -90,7 +92,7 @@ class Run:
 
     def time_server(self, rig: Rig, served: inventory.Routes) -> None:
         sides = [("route", routes, routes.Caller), ("page", pages, pages.Visitor)]
-        if sides := [own for own in sides if self.chosen(own[0], (*own[1].REPEATED, *own[1].ONCE))]:
+        if sides := [side for side in sides if self.chosen(side[0], (*side[1].REPEATED, *side[1].ONCE))]:
             with serving(rig.hub) as address:
                 clients = [(kind, module, make(rig, served, address)) for kind, module, make in sides]
                 for kind, module, client in clients:
@@ -99,11 +101,11 @@ class Run:
                     self.follow(self.chosen(kind, module.ONCE), client)
 
     def report(self) -> None:
-        hubs = list(dict.fromkeys(hub for own in self.figures.values() for hub in own))
+        hubs = list(dict.fromkeys(hub for figure in self.figures.values() for hub in figure))
         print("| Kind | Name | Case |", " | ".join(f"{hub} (ms)" for hub in hubs), "|")
         print("|---" * (len(hubs) + 3) + "|")
-        slowest = sorted(self.figures.items(), key=lambda own: -max(map(median, own[1].values())))
-        for name, seconds in sorted(slowest, key=lambda own: KINDS.index(own[0].partition("|")[0])):
+        slowest = sorted(self.figures.items(), key=lambda timing: -max(map(median, timing[1].values())))
+        for name, seconds in sorted(slowest, key=lambda timing: KINDS.index(timing[0].partition("|")[0])):
             print("|", " | ".join([*name.split("|"), *(cell(seconds.get(hub)) for hub in hubs)]), "|")
         for name in sorted(self.known - {name.rpartition("|")[0] for name in self.figures}):
             print("Not timed:", name.replace("|", " "))

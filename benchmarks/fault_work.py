@@ -92,8 +92,8 @@ class Work:
                     changes.append(change | {"kind": "delete"})
                     self._deletes.add(change["reason"])
                 else:
-                    own = {"patient_id": local_id, "address": f"{number + 1} {name} Road", "updated_at": None}
-                    changes.append(change | {"values": self._people[place] | own})
+                    values = {"patient_id": local_id, "address": f"{number + 1} {name} Road", "updated_at": None}
+                    changes.append(change | {"values": self._people[place] | values})
             if len(changes) > 1:
                 status, answer = self.send("POST", f"{API}/batch", {"changes": changes})
             else:
@@ -102,11 +102,11 @@ class Work:
                     "PUT" if "values" in changes[0] else "DELETE", path, changes[0].get("values")
                 )
             answers = answer.get("results", [answer]) if status in (200, 202) else [None] * len(changes)
-            for change, own in zip(changes, answers, strict=True):
+            for change, values in zip(changes, answers, strict=True):
                 state, states = change.get("values", {}).get("address"), self.states[change["local_id"]]
-                if own and own["outcome"] != "refused":
+                if values and values["outcome"] != "refused":
                     states[:] = [state]
-                    self._note(change["reason"], own)
+                    self._note(change["reason"], values)
                 else:
                     states[:] = [*(states or [None]), state]
 
@@ -116,7 +116,8 @@ class Work:
             if self.stopping.wait(0.1):
                 return
             found = [
-                self.send("GET", f"{API}/records/clinic/{own['patient_id']}") for own in rng.sample(self._people, 2)
+                self.send("GET", f"{API}/records/clinic/{person['patient_id']}")
+                for person in rng.sample(self._people, 2)
             ]
             if any(status != 200 for status, _ in found) or found[0][1]["euid"] == found[1][1]["euid"]:
                 continue
@@ -189,22 +190,24 @@ class Work:
             query = "SELECT data::text FROM mdm_records UNION ALL SELECT data::text FROM mdm_record_versions"
             ever = [json.loads(row[0]) for row in database.execute(query)]
         stored, times = dict(reasons), Counter(reason for reason, _ in reasons)
-        addresses, names = ({own.get(field) for own in ever} for field in ("address", "last_name"))
+        addresses, names = ({record.get(field) for record in ever} for field in ("address", "last_name"))
         # A queued merge of what is by then one entity, or a delete of what is gone, rightly leaves no trace.
-        expected = [own for own in self.queued if not own.startswith("steward") and own not in self._deletes]
+        expected = [key for key in self.queued if not key.startswith("steward") and key not in self._deletes]
         return {
             "acknowledged writes missing from the history": sum(
-                own not in stored or number not in (0, stored[own]) for own, number in self.applied.items()
+                key not in stored or number not in (0, stored[key]) for key, number in self.applied.items()
             ),
             "queued writes neither applied nor dead letters": sum(
-                own not in stored and own not in dead for own in expected
+                address not in stored and address not in dead for address in expected
             ),
-            "writes applied twice": sum(times[own] > 1 for own in (*self.applied, *self.queued)),
+            "writes applied twice": sum(times[key] > 1 for key in (*self.applied, *self.queued)),
             "records not as last acknowledged": sum(
-                now.get(own) not in states for own, states in self.states.items() if states
+                now.get(local_id) not in states for local_id, states in self.states.items() if states
             ),
             "synced values missing from the history": len(self.synced - addresses),
-            "records not as in their source": sum(now.get(own) != address for own, address in self._edits.items()),
+            "records not as in their source": sum(
+                now.get(local_id) != address for local_id, address in self._edits.items()
+            ),
             "EUIDs issued twice": len(self.created) - len(set(self.created)),
             "erased names still held": len(names.intersection(self.erased)),
         }

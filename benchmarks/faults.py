@@ -102,7 +102,7 @@ def run(folder: Path, logs: Path, stack: ExitStack, minutes: float, records: int
         "passed": all(checks.values()) and not any(losses.values()) and bool(work.applied),
         "minutes": minutes,
         "faults": faults,
-        "acknowledged": {name: len(own) for name, own in acknowledged.items()},
+        "acknowledged": {name: len(count) for name, count in acknowledged.items()},
         "requests": dict(sorted(work.counts.items())),
         "losses": losses,
         "checks": checks,

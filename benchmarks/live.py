@@ -100,8 +100,8 @@ class Bench:
         rows = pl.concat(frames).sample(fraction=1, shuffle=True, seed=1)
         (self.hub / "data").mkdir(parents=True)
         rows[: self.options.keep].write_parquet(self.hub / "kept.parquet")
-        for (system,), own in rows[self.options.keep :].sort("id").group_by("system"):
-            own.drop("system").write_csv(self.hub / "data" / f"{system}.csv")
+        for (system,), system_rows in rows[self.options.keep :].sort("id").group_by("system"):
+            system_rows.drop("system").write_csv(self.hub / "data" / f"{system}.csv")
         database = ["--database", self.options.database] if self.options.database else []
         self.mdm("init", self.hub, *sorted((self.hub / "data").iterdir()), "--entity", "person", *database)
 
@@ -145,7 +145,7 @@ class Bench:
 
         rows, started = self.take(4000), time.perf_counter()
         with ThreadPoolExecutor(CLIENTS) as pool:
-            seconds = [own for part in pool.map(send, (rows[n::CLIENTS] for n in range(CLIENTS))) for own in part]
+            seconds = [row for part in pool.map(send, (rows[n::CLIENTS] for n in range(CLIENTS))) for row in part]
         return {"per_second": round(len(rows) / (time.perf_counter() - started)), **spread(seconds)}
 
     def batch(self) -> Row:

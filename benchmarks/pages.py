@@ -107,7 +107,7 @@ class Steward:
         case = self.ask(f"{kind}: case", address)
         seen = re.findall(r'name="seen" value="([^"]+)"', case.text)
         following = self.ask(f"{kind}: decision and next case", address, {"verdict": "same", "seen": seen}).text
-        offer = {name: unescape(own) for name, own in re.findall(r'name="(token|back)" value="([^"]+)"', following)}
+        offer = {name: unescape(value) for name, value in re.findall(r'name="(token|back)" value="([^"]+)"', following)}
         self.ask("transaction", f"/transactions/person/{offer['token'].rpartition('-')[2]}")
         self.ask(f"{kind}: undo and case", "/undo", offer)
 
@@ -132,7 +132,7 @@ def main() -> None:
             )
         }
         systems = list(master.hub.config.systems)
-        types = {own.type: name for name, own in reversed(master.hub.config.entity_types["person"].fields.items())}
+        types = {field.type: name for name, field in reversed(master.hub.config.entity_types["person"].fields.items())}
         print(json.dumps(master.status()["person"].model_dump()))
         master.access.accounts.create(user := f"benchmark-{uuid4().hex[:8]}", ["admin"])
         Keeper(master).catch_up()  # Or the dashboard would only say that it is counting.

@@ -100,8 +100,8 @@ def _workbook(rows: pl.DataFrame, path: Path) -> None:
 
 def _flat(rows: pl.DataFrame, path: Path) -> None:
     """The last two columns are a child."""
-    key, *own, first, second = fields = [ObjectField(name) for name in rows.columns]
-    path.with_name("object.xml").write_bytes(ObjectStructure("Person", own, {"Child": [first, second]}).to_xml())
+    key, *middle, first, second = fields = [ObjectField(name) for name in rows.columns]
+    path.with_name("object.xml").write_bytes(ObjectStructure("Person", middle, {"Child": [first, second]}).to_xml())
     cells = [pl.col(field.name).fill_null("").str.replace_all("[~|#$]", "~$0") for field in fields]
     joined = pl.concat_str(cells[1:-2], separator="|")
     path.write_text(
@@ -147,8 +147,8 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 @contextmanager
 def _table(url: str, rows: pl.DataFrame) -> Iterator[dict[str, str]]:
     settings = {"database": url, "table": "reader_benchmark"}
-    own = url.startswith("sqlite")
-    engine = sqlalchemy.create_engine(url) if own else engine_for(Location.model_validate(settings), Path())
+    is_sqlite = url.startswith("sqlite")
+    engine = sqlalchemy.create_engine(url) if is_sqlite else engine_for(Location.model_validate(settings), Path())
     columns = (sqlalchemy.Column(name, sqlalchemy.Text) for name in rows.columns)
     (table := sqlalchemy.Table("reader_benchmark", sqlalchemy.MetaData(), *columns)).create(engine)
     try:

@@ -49,7 +49,7 @@ def state(hub: Path) -> list[int]:
 
 def edited(config: dict, name: str) -> dict:
     person, (source, *_) = config["entity_types"]["person"], config["sources"].values()
-    person |= {section: (person.get(section) or {}) | own for section, own in EDITS[name].items()}
+    person |= {section: (person.get(section) or {}) | settings for section, settings in EDITS[name].items()}
     if name.endswith("_placeholder"):
         config["standardization"] = {"placeholders": {name.partition("_")[0]: ["Tiffany"]}}
     elif name in ("field", "evidence"):

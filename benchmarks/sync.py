@@ -28,8 +28,8 @@ COUNTS = ("read", "added", "matched", "updated", "held", "deleted", "merges", "p
 
 def write_files(rows: pl.DataFrame, hub: Path) -> list[Path]:
     (hub / "data").mkdir(parents=True, exist_ok=True)
-    for (system,), own in rows.sort("id").group_by("system"):
-        own.drop("system").write_csv(hub / "data" / f"{system}.csv")
+    for (system,), system_rows in rows.sort("id").group_by("system"):
+        system_rows.drop("system").write_csv(hub / "data" / f"{system}.csv")
     return sorted((hub / "data").iterdir())
 
 
@@ -42,9 +42,9 @@ def load(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> float:
 def sync(hub: Path, *sources: str) -> dict[str, object]:
     started = datetime.now().astimezone()
     command, memory, _ = run("--hub", hub, "sync", *sources)
-    runs = [own for own in list_runs(Hub.open(hub)) if own.started_at > started]
+    runs = [past_run for past_run in list_runs(Hub.open(hub)) if past_run.started_at > started]
     seconds = round((runs[0].ended_at - runs[-1].started_at).total_seconds(), 1)
-    counts = {name: sum(getattr(own.counts, name) for own in runs) for name in COUNTS}
+    counts = {name: sum(getattr(run.counts, name) for run in runs) for name in COUNTS}
     return {"seconds": seconds, "command_seconds": command, "peak_gb": memory, **counts}
 
 

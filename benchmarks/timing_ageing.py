@@ -24,7 +24,7 @@ def age(rig: Rig) -> None:
         known = connection.execute(query).all()
     Dispatcher(master, ["files"]).catch_up()  # From here on it is sent the changes.
     master.hold()
-    for changes in _steps(list(_changes(rig, [own.local_id for own in known]))):
+    for changes in _steps(list(_changes(rig, [record.local_id for record in known]))):
         master["person"].batch(changes)
     master.replay()
     Dispatcher(master, ["files"]).catch_up()
@@ -34,7 +34,7 @@ def age(rig: Rig) -> None:
         now, actor = datetime.now(UTC), f"clerk-{random.randrange(20)}"
         with log.database.writing() as connection:
             head = log.append(
-                connection, [AuditEntry(actor, "api", "view", "person", [own.euid], at=now) for own in drawn]
+                connection, [AuditEntry(actor, "api", "view", "person", [entity.euid], at=now) for entity in drawn]
             )
         log.witness(head)
 

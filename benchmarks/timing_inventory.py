@@ -19,8 +19,8 @@ def commands() -> list[str]:
     def below(name: str, command: Any) -> Iterator[str]:
         if not hasattr(command, "commands"):
             yield name
-        for word, own in getattr(command, "commands", {}).items():
-            yield from below(f"{name} {word}", own)
+        for word, subcommand in getattr(command, "commands", {}).items():
+            yield from below(f"{name} {word}", subcommand)
 
     return ["mdm --help", *below("mdm", get_command(app))]
 
@@ -54,4 +54,6 @@ class Routes:
 
     def of(self, method: str, address: str) -> tuple[str, str]:
         path = address.partition("?")[0]
-        return next(own for own, pattern in self._patterns.items() if own[1].startswith(method) and pattern.match(path))
+        return next(
+            route for route, pattern in self._patterns.items() if route[1].startswith(method) and pattern.match(path)
+        )

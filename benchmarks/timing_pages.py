@@ -36,7 +36,11 @@ class Visitor(Steward):
 
     def carry(self, cookie: str) -> None:
         """Goes on with the cookie that the last page set, as a browser would."""
-        value = next(own.value for own in self._client.cookies.jar if own.name == cookie and own.domain)
+        value = next(
+            stored_cookie.value
+            for stored_cookie in self._client.cookies.jar
+            if stored_cookie.name == cookie and stored_cookie.domain
+        )
         self._client.cookies = {cookie: value}
         self._client.headers["x-csrf-token"] = csrf_token(value)
 
@@ -48,7 +52,7 @@ class Visitor(Steward):
 
 def reading(user: Visitor) -> None:
     rig, one = user.rig, user.rig.someone()
-    types = {own.type: name for name, own in reversed(rig.master.hub.config.entity_types["person"].fields.items())}
+    types = {field.type: name for name, field in reversed(rig.master.hub.config.entity_types["person"].fields.items())}
     user.look_up(one, types, rig.someone().euid)
     for page in SAME_EACH_TIME:
         user.ask(page if "?" in page or page.startswith("/reports/") else "", page.format(system="lab"))
@@ -70,7 +74,7 @@ def writing(user: Visitor) -> None:
     user.post(f"{entity}/locks/person_name", choice=first)
     user.post(f"/transactions/person/{user.rig.newest(schema.transactions.c.transaction_id)}/undo")
     values = {
-        f"f.{name}": own or "" for name, own in user.rig.master["person"].record(*first.split("/")).values.items()
+        f"f.{name}": value or "" for name, value in user.rig.master["person"].record(*first.split("/")).values.items()
     }
     user.post(f"/records/person/edit?item={quote(first)}", **values | {"f.phone": "937-555-0142"})
     user.post(f"{entity}/records/deactivate", item=first)
@@ -98,7 +102,7 @@ def mending(user: Visitor) -> None:
 
 
 def correcting(user: Visitor) -> None:
-    rejects, cells = schema.rejects.c, {f"cell.{n}": own for n, own in enumerate(user.rig.stranger().values())}
+    rejects, cells = schema.rejects.c, {f"cell.{n}": value for n, value in enumerate(user.rig.stranger().values())}
     user.show_and_post(f"/rejects/{user.rig.newest(rejects.reject_id, rejects.source == 'lab')}", **cells)
     user.post(f"/rejects/{user.rig.newest(rejects.reject_id)}/discard")
 

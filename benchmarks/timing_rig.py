@@ -71,7 +71,7 @@ class Rig:
         with (self.hub / "mdm.yaml").open("a") as file:
             file.write(SETTINGS)
         (self.hub / "sent").mkdir()
-        ids = [own for own in sample.truth if own.startswith("L")]
+        ids = [key for key in sample.truth if key.startswith("L")]
         pl.DataFrame({"local_id": ids}).with_columns(system=pl.lit("lab")).write_csv(self.hub / "orders.csv")
 
     def _make_strangers(self) -> Iterator[Row]:

@@ -58,7 +58,9 @@ def make_hub(hub: Path, options: argparse.Namespace) -> Row:
     run("init", hub, *options.files, *(["--database", options.database] if options.database else []))
     with (hub / "mdm.yaml").open("a") as file:
         file.write(SETTINGS)
-    ids = (pl.read_csv(own, infer_schema=False).select(system=pl.lit(own.stem), local_id="id") for own in options.files)
+    ids = (
+        pl.read_csv(file, infer_schema=False).select(system=pl.lit(file.stem), local_id="id") for file in options.files
+    )
     number = pl.int_range(pl.len())
     orders = pl.concat(ids).with_columns(amount=number % 9973 / 100, placed=(18_000 + number % 2000).cast(pl.Date))
     orders.write_csv(hub / "orders.csv")
@@ -103,14 +105,20 @@ def over_http(hub: Path) -> Iterator[Row]:
 
         people = pl.read_parquet(get("views/partner?format=parquet")).drop_nulls().sample(500, seed=1).to_dicts()
         yield {"measure": "download everyone json", "seconds": round(timed(get, "views/everyone"), 1)}
-        yield {"measure": "look-up", **spread([timed(get, f"views/partner/entities/{own['euid']}") for own in people])}
-        pages = [timed(get, f"views/partner/entities?after={own['euid']}") for own in people[:50]]
+        yield {
+            "measure": "look-up",
+            **spread([timed(get, f"views/partner/entities/{person['euid']}") for person in people]),
+        }
+        pages = [timed(get, f"views/partner/entities?after={person['euid']}") for person in people[:50]]
         yield {"measure": "page of 100", **spread(pages)}
-        texts = [quote(f"{own['first_name']} {own['last_name']} {own['dob'][:4]}") for own in people[:200]]
+        texts = [quote(f"{person['first_name']} {person['last_name']} {person['dob'][:4]}") for person in people[:200]]
         first, *rest = [timed(get, f"views/partner/search?q={text}") for text in texts]
         yield {"measure": "search", "first_seconds": round(first, 1), **spread(rest)}
         for name, asked in (("saved query", people[:8]), ("saved query, cached", people[:8] * 20)):
-            yield {"measure": name, **spread([timed(get, f"queries/orders_of?euid={own['euid']}") for own in asked])}
+            yield {
+                "measure": name,
+                **spread([timed(get, f"queries/orders_of?euid={question['euid']}") for question in asked]),
+            }
 
 
 def plans(hub: Path) -> Iterator[Row]:
@@ -127,8 +135,8 @@ def plans(hub: Path) -> Iterator[Row]:
         ):
             with engine.connect() as connection:
                 explained = (
-                    connection.exec_driver_sql(f"EXPLAIN (ANALYZE, BUFFERS) {sql}", own)
-                    for sql, own in statements
+                    connection.exec_driver_sql(f"EXPLAIN (ANALYZE, BUFFERS) {sql}", timing)
+                    for sql, timing in statements
                     if re.search("euid|mdm_records", sql)
                 )
                 texts = ["\n".join(result.scalars()) for result in explained]
@@ -140,7 +148,10 @@ def plans(hub: Path) -> Iterator[Row]:
 def sql_views(hub: Path) -> Iterator[Row]:
     with Database(Hub.open(hub).database_url) as database, database.reading() as connection:
         for sql in ("SELECT state, count(*) FROM view_everyone GROUP BY 1", "SELECT min(dob) FROM view_everyone"):
-            yield {"measure": sql, "seconds": round(timed(lambda own: connection.exec_driver_sql(own).all(), sql), 1)}
+            yield {
+                "measure": sql,
+                "seconds": round(timed(lambda statement: connection.exec_driver_sql(statement).all(), sql), 1),
+            }
 
 
 def queries(hub: Path) -> Iterator[Row]:

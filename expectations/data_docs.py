@@ -50,7 +50,7 @@ def _masked(expectation: Expectation, show: Callable[[str], str]) -> Any:
 
 
 def suite_json(name: str, expectations: Sequence[Expectation]) -> dict[str, Any]:
-    return gx.ExpectationSuite(name, [own.copy() for own in expectations]).to_json_dict()
+    return gx.ExpectationSuite(name, [expectation.copy() for expectation in expectations]).to_json_dict()
 
 
 def text_of_block(block: Mapping[str, Any]) -> list[tuple[str, bool]]:

@@ -33,9 +33,9 @@ class ExpectationCheck(Check):
 
     def __init__(self, expectation: Expectation, action: Action, where: str) -> None:
         self.expectation, self._where, self._filter = expectation, where, RowFilter(expectation)
-        own, kind = columns_of(expectation), expectation.expectation_type
-        self._own, reason = list(dict.fromkeys(own)), f"{', '.join(own)} fails {kind}"
-        super().__init__(list(dict.fromkeys([*own, *self._filter.columns])), reason, action)
+        columns, kind = columns_of(expectation), expectation.expectation_type
+        self._own, reason = list(dict.fromkeys(columns)), f"{', '.join(columns)} fails {kind}"
+        super().__init__(list(dict.fromkeys([*columns, *self._filter.columns])), reason, action)
         keys = () if "lengths" in kind else ("min_value", "max_value", "sum_total")
         bounds = {key: bound for key in keys if (bound := getattr(expectation, key, None)) is not None}
         times = {key: _in_utc(bound) for key, bound in bounds.items() if isinstance(bound, date)}
@@ -46,7 +46,7 @@ class ExpectationCheck(Check):
         members = getattr(expectation, "value_pairs_set", None) or zip(getattr(expectation, "value_set", ()))
         self._sets = {
             name: set(listed)
-            for name, listed in zip(own, zip(*members, strict=True), strict=False)
+            for name, listed in zip(columns, zip(*members, strict=True), strict=False)
             if not all(isinstance(member, str) for member in listed)
         }
         self._remembered = lru_cache(maxsize=4096)(self._judge_one)

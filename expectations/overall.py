@@ -26,13 +26,15 @@ from mdm.cleansing.columns import find_column
 def validate_overall(expectation: Expectation, table: pl.LazyFrame) -> ExpectationValidationResult | None:
     """None if it cannot be worked out, as the mean of text cannot. Only the columns that it names are read."""
     names, row_filter = table.collect_schema().names(), RowFilter(expectation)
-    own = {name: found for name in columns_of(expectation) if (found := find_column(name, names))}
+    present = {name: found for name in columns_of(expectation) if (found := find_column(name, names))}
     tested = {name: found for name in row_filter.columns if (found := find_column(name, names))}
-    rows = table.with_row_index("_mdm_row").select("_mdm_row", **own | tested).collect()
+    rows = table.with_row_index("_mdm_row").select("_mdm_row", **present | tested).collect()
     try:
         rows = rows.filter(row_filter.keeps(rows))
-        frame = pd.DataFrame(False, pd.RangeIndex(rows.height), names).rename(columns={b: a for a, b in own.items()})
-        for name in own:
+        frame = pd.DataFrame(False, pd.RangeIndex(rows.height), names).rename(
+            columns={b: a for a, b in present.items()}
+        )
+        for name in present:
             frame[name] = _as_pandas_reads(rows[name], expectation)
         batch = Batch(frame)  # type: ignore[arg-type]  # Its annotation names the class for an instance.
         validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[batch])

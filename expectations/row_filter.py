@@ -35,7 +35,7 @@ class RowFilter:
         return by_own_values(rows, [as_numbers(texts[name]) for name in paired], self._asked, self._asked)
 
     def _asked(self, rows: pl.DataFrame) -> pl.Series:
-        frame = rows.to_pandas().astype({own.name: "boolean" for own in rows if own.dtype == pl.Boolean})
+        frame = rows.to_pandas().astype({row.name: "boolean" for row in rows if row.dtype == pl.Boolean})
         return pl.Series(frame.index.isin(frame.query(self._query).index))
 
 
@@ -51,10 +51,10 @@ def _uses(query: str) -> Iterator[tuple[str, str]]:
 
     for test in _tests(ast.parse(_TOKEN.sub(as_python, query), mode="eval").body):
         nodes = list(ast.walk(test))
-        functions = {own.func for own in nodes if isinstance(own, ast.Call)}
-        names = [own.id for own in nodes if isinstance(own, ast.Name) and own not in functions]
-        constants = {type(own.value) for own in nodes if isinstance(own, ast.Constant)}
-        if str in constants or any(isinstance(own, ast.Attribute) and own.attr == "str" for own in nodes):
+        functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+        names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
+        constants = {type(node.value) for node in nodes if isinstance(node, ast.Constant)}
+        if str in constants or any(isinstance(node, ast.Attribute) and node.attr == "str" for node in nodes):
             kind = "text"
         elif bool in constants or isinstance(test, ast.Name):
             kind = "flag"

@@ -18,8 +18,8 @@ class RowVerdicts:
         arguments = get_metric_kwargs(name, expectation.configuration)
         metric = MetricConfiguration(name, arguments["metric_domain_kwargs"], arguments["metric_value_kwargs"])
         needs = get_metric_provider(name, engine)[0].get_evaluation_dependencies(metric, execution_engine=engine)
-        metrics = [*(own for own in needs.values() if own.metric_name.endswith(".map")), metric]
-        self._metrics: list[Any] = [(own, *get_metric_provider(own.metric_name, engine)) for own in metrics]
+        metrics = [*(need for need in needs.values() if need.metric_name.endswith(".map")), metric]
+        self._metrics: list[Any] = [(metric, *get_metric_provider(metric.metric_name, engine)) for metric in metrics]
 
     def of(self, frame: pd.DataFrame) -> pl.Series:
         """Null for the rows that it does not judge, such as empty ones."""

@@ -57,8 +57,8 @@ def read_suite(settings: SuiteFile, folder: Path, entity: EntityType | None = No
                 named = check.columns
             else:
                 suite.overall.append((expectation, "reject" if action == "reject" else "warn"))
-                own = [] if "exist" in expectation.expectation_type else columns_of(expectation)
-                named = [*own, *RowFilter(expectation).columns]
+                columns = [] if "exist" in expectation.expectation_type else columns_of(expectation)
+                named = [*columns, *RowFilter(expectation).columns]
         except Exception as error:
             raise ConfigError(f"{where} cannot be used: {' '.join(str(error).split())[:300]}") from None
         for name in named if entity else ():

@@ -27,7 +27,7 @@ def as_times(texts: pl.Series) -> pl.Series:
 
 def by_own_values(rows: pl.DataFrame, typed: Sequence[pl.Series], of_typed: Ask, of_text: Ask) -> pl.Series:
     """Asks about each row as typed or, if one of its values cannot be, as text. No neighbour changes its answer."""
-    lost = (own.is_null() & rows[own.name].is_not_null() for own in typed)
+    lost = (column.is_null() & rows[column.name].is_not_null() for column in typed)
     unread = rows.with_columns(_mdm_unread=pl.any_horizontal(False, *lost))["_mdm_unread"]
     answers = pl.repeat(None, rows.height, dtype=pl.Boolean, eager=True)
     for chosen, frame, ask in ((~unread, rows.with_columns(typed), of_typed), (unread, rows, of_text)):

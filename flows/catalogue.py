@@ -71,8 +71,8 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
     with get_client(sync_client=True) as client:
         ours = DeploymentFilter.model_validate({"tags": {"all_": [tag]}} if shared else {"name": {"like_": ""}})
         known = every(client.read_deployments, deployment_filter=ours, sort=DeploymentSort.CREATED_DESC)
-        known = [own for own in known if any(mark.startswith("mdm:") for mark in own.tags)]
-        for other in {own.parameters.get("hub") for own in known} - {str(hub.folder)} if shared else ():
+        known = [deployment for deployment in known if any(mark.startswith("mdm:") for mark in deployment.tags)]
+        for other in {deployment.parameters.get("hub") for deployment in known} - {str(hub.folder)} if shared else ():
             raise ConfigError(f"The pool '{pool}' has the deployments of the hub {other}. Choose another with --pool.")
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
@@ -94,12 +94,12 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
             )
             for flow, name, parameters, schedule in wanted_deployments(hub, pool)
         }
-        for own in known:
-            if own.id in registered.values():
-                _drop_missed_runs(client, own.id)
+        for deployment in known:
+            if deployment.id in registered.values():
+                _drop_missed_runs(client, deployment.id)
             else:
                 with suppress(ObjectNotFound):
-                    client.delete_deployment(own.id)
+                    client.delete_deployment(deployment.id)
     return registered
 
 

@@ -33,12 +33,12 @@ def cleansing_tables(sources: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """From each source's `SourceCounts`."""
     counts = ("read", "good", "rejected", "collapsed", "filtered")
     outcomes = {"reasons": "rejected", "blanked": "blanked", "warnings": "warned"}
-    totals = ([name, *(own[count] for count in counts)] for name, own in sources.items())
+    totals = ([name, *(source[count] for count in counts)] for name, source in sources.items())
     reasons = (
         [name, outcome, reason, rows]
-        for name, own in sources.items()
+        for name, source in sources.items()
         for tally, outcome in outcomes.items()
-        for reason, rows in own[tally].items()
+        for reason, rows in source[tally].items()
     )
     return [
         table("Rows", ["Source", *map(str.title, counts)], totals),

@@ -17,12 +17,12 @@ def make_plan(hub: Path, retrain: bool) -> Plan:
     plan = planning.make_plan(opened, progress, retrain=retrain)
     headline = "No changes." if plan.is_empty else f"Plan {plan.plan_id}. Its report is {opened.reports / REPORT}."
     sections = [text(headline)]
-    for name, own in plan.entity_types.items():
+    for name, entity_type in plan.entity_types.items():
         sections += [
-            table(f"Edited: {name}", ["Setting"], ([edit.setting] for edit in own.edits)),
-            table(f"Changes: {name}", ["Change", "Count"], () if own.is_empty else own.counts.items()),
-            table(f"Judgements: {name}", VERDICTS, own.verdicts),
-            *map(text, own.notes),
+            table(f"Edited: {name}", ["Setting"], ([edit.setting] for edit in entity_type.edits)),
+            table(f"Changes: {name}", ["Change", "Count"], () if entity_type.is_empty else entity_type.counts.items()),
+            table(f"Judgements: {name}", VERDICTS, entity_type.verdicts),
+            *map(text, entity_type.notes),
         ]
     publish("plan", *sections, *map(text, plan.notes))
     progress.done(headline)

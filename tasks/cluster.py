@@ -48,11 +48,11 @@ def cluster(address: str) -> Iterator[TaskRunner[Any]]:
 
 def wait_for(future: PrefectFuture[Any]) -> None:
     """Dask itself would wait for ever, once its last worker has gone."""
-    own: Any = cast(PrefectDaskFuture[Any], future).wrapped_future
+    dask_future: Any = cast(PrefectDaskFuture[Any], future).wrapped_future
     staffed = time.monotonic()
-    while not own.done():
+    while not dask_future.done():
         future.wait(timeout=2)
-        if own.done() or own.client.nthreads():
+        if dask_future.done() or dask_future.client.nthreads():
             staffed = time.monotonic()
         elif time.monotonic() - staffed > _PATIENCE:
             raise PassingError("The Dask cluster has no workers left.")

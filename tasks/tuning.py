@@ -48,8 +48,8 @@ def analyze(hub: Path, sample: int, truth: str) -> None:
     opened, tables = Hub.open(hub), []
     for analysis in stage.analyze(opened, sample or None, opened.folder / truth if truth else None, _note):
         tables += matching_tables(analysis.entity_type, analysis.summary.model_dump())
-        if own := analysis.accuracy:
-            scores = [f"{score:.4f}" for score in (own.precision, own.recall, own.f1)]
+        if accuracy := analysis.accuracy:
+            scores = [f"{score:.4f}" for score in (accuracy.precision, accuracy.recall, accuracy.f1)]
             tables.append(table("Accuracy", ["Precision", "Recall", "F1"], [scores]))
     publish("analyze", *tables, _report(opened, stage.REPORT))
 

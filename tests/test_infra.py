@@ -50,6 +50,6 @@ def test_the_pool_file_has_every_flow():
     from mdm.flows.catalogue import FLOWS
 
     listed = yaml.safe_load((ROOT / "deployments/prefect.yaml").read_text())["deployments"]
-    assert {own["name"]: own["entrypoint"] for own in listed} == {
+    assert {item["name"]: item["entrypoint"] for item in listed} == {
         flow.name: f"{flow.fn.__module__}.{flow.fn.__name__}" for flow in FLOWS
     }

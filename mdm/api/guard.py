@@ -24,7 +24,7 @@ DEEPEST = 16
 
 async def _with_json(original: Request, limit: int) -> Request:
     """Read as JSON whatever its Content-Type, which is safe since no browser sends a bearer token unasked."""
-    headers = [own for own in original.scope["headers"] if own[0] != b"content-type"]
+    headers = [header for header in original.scope["headers"] if header[0] != b"content-type"]
     original.scope["headers"] = [*headers, (b"content-type", b"application/json")]
     request = Request(original.scope, original.receive)
     if body := await read_body(request, limit):
@@ -82,9 +82,9 @@ def _disclosing(endpoint: Callable[..., Any], rule: Rule) -> Callable[..., Any]:
         answer = endpoint(**arguments)
         if answer is None or isinstance(answer, Response):
             return answer  # A write's outcome holds no values, and the log copies the write from the history.
-        index = next((own for own in arguments.values() if isinstance(own, EntityIndex)), None)
+        index = next((argument for argument in arguments.values() if isinstance(argument, EntityIndex)), None)
         if index and rule.audited_as:
-            named = [arguments[own] for own in ("euid", "other") if own in arguments]
+            named = [arguments[name] for name in ("euid", "other") if name in arguments]
             answer = index.access.show(index.caller, rule.audited_as, index.entity_type, answer, named)
         # FastAPI would validate a model once more, in another thread.
         return as_json(answer) if isinstance(answer, BaseModel) else answer

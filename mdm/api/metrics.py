@@ -36,10 +36,11 @@ class _QueueGauges:
         labels = ["name", "direction"]
         failures = GaugeMetricFamily("mdm_subscriber_failures", "Tries that have failed in a row", labels=labels)
         lag = GaugeMetricFamily("mdm_subscriber_lag_seconds", "Age of the oldest event that waits", labels=labels)
-        for own in read_standings(self._index.opened):
-            failures.add_metric([own.name, own.direction], own.failures)
+        for standing in read_standings(self._index.opened):
+            failures.add_metric([standing.name, standing.direction], standing.failures)
             lag.add_metric(
-                [own.name, own.direction], time.time() - own.waiting_since.timestamp() if own.waiting_since else 0
+                [standing.name, standing.direction],
+                time.time() - standing.waiting_since.timestamp() if standing.waiting_since else 0,
             )
         yield from (failures, lag)
 

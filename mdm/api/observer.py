@@ -29,7 +29,7 @@ class Observer:
                 status, headers = message["status"], list(message.get("headers", ()))
                 usual = {b"x-request-id": request_id.encode(), b"cache-control": b"no-store"}
                 usual[b"x-content-type-options"] = b"nosniff"
-                message["headers"] = [*headers, *(own for own in usual.items() if own[0] not in dict(headers))]
+                message["headers"] = [*headers, *(header for header in usual.items() if header[0] not in dict(headers))]
             await send(message)
 
         try:

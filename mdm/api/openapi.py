@@ -51,11 +51,15 @@ def describe_api(app: FastAPI, config: HubConfig) -> dict[str, Any]:
 
 def _columns(config: HubConfig) -> dict[str, Any]:
     """What a record's body may hold in this hub, and for which systems."""
-    users = {field: [f"the {name} fields"] for name, own in config.entity_types.items() for field in own.fields}
+    users = {
+        field: [f"the {name} fields"]
+        for name, entity_type in config.entity_types.items()
+        for field in entity_type.fields
+    }
     for name, source in config.sources.items():
         for column, _ in SourceMapping(config, name).uses():
             users.setdefault(column, []).append(source.system)
-    return {column: {"description": f"In {', '.join(dict.fromkeys(own))}."} for column, own in users.items()}
+    return {column: {"description": f"In {', '.join(dict.fromkeys(user))}."} for column, user in users.items()}
 
 
 def _complete(

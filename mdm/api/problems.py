@@ -87,8 +87,8 @@ async def _answer(request: Request, error: Exception) -> Response:
         case HTTPException():
             return problem(error.status_code, error.detail, headers=error.headers)
         case RequestValidationError():
-            reasons = [f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:20]]
-            too_many = any(own["type"] == "too_long" and own["loc"][-1] == "changes" for own in error.errors())
+            reasons = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:20]]
+            too_many = any(fault["type"] == "too_long" and fault["loc"][-1] == "changes" for fault in error.errors())
             return problem(413 if too_many else 422, "; ".join(reasons), reasons=reasons)
         case DatabaseError():
             log.error("%s", error)

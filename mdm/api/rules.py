@@ -26,8 +26,10 @@ class Rule:
 
 
 def rule_of(endpoint: Callable[..., Any]) -> Rule:
-    types = [own.annotation for own in signature(endpoint).parameters.values()]
-    rules = [mark for own in types for mark in getattr(own, "__metadata__", ()) if isinstance(mark, Rule)]
+    types = [parameter.annotation for parameter in signature(endpoint).parameters.values()]
+    rules = [
+        mark for entity_type in types for mark in getattr(entity_type, "__metadata__", ()) if isinstance(mark, Rule)
+    ]
     if len(rules) != 1:
         raise TypeError(f"The route {endpoint.__name__} must have one Rule among its parameters' types.")
     return rules[0]

@@ -23,7 +23,9 @@ async def _format(
     kind: Annotated[Format | None, Query(alias="format", description="Default: by Accept, or else json.")] = None,
 ) -> Format:
     first = request.headers.get("accept", "").partition(",")[0].partition(";")[0].strip().lower()
-    return kind or next((own for own, media_type in MEDIA_TYPES.items() if media_type == first), "json")
+    return kind or next(
+        (table_format for table_format, media_type in MEDIA_TYPES.items() if media_type == first), "json"
+    )
 
 
 Wanted = Annotated[Format, Depends(_format)]

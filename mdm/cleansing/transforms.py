@@ -63,8 +63,8 @@ def _step(name: str, spec: Transforms, lookups: Mapping[str, LookupTable]) -> _S
     if name == "replace":
 
         def replaced(texts: pl.Series) -> pl.Series:
-            for own in spec.replace:
-                texts = texts.str.replace_all(own.pattern, own.by)
+            for replacement in spec.replace:
+                texts = texts.str.replace_all(replacement.pattern, replacement.by)
             return texts
 
         return _Step(replaced)

@@ -33,11 +33,11 @@ def plan(
         typer.echo(made.model_dump_json())
     elif made.is_empty:
         typer.echo("No changes. The index has the rules of mdm.yaml.")
-    for name, own in made.entity_types.items():
-        if not as_json and not own.is_empty:
-            _describe(name, own)
-        say(own.notes)
-        say(own.check.lines("they are named by the EUIDs that their records have now"))
+    for name, entity_type in made.entity_types.items():
+        if not as_json and not entity_type.is_empty:
+            _describe(name, entity_type)
+        say(entity_type.notes)
+        say(entity_type.check.lines("they are named by the EUIDs that their records have now"))
     say(made.notes)
     if not made.is_empty:
         say(f"\nRead {hub.reports / REPORT}. Then `mdm apply` carries out plan {made.plan_id}.")
@@ -45,15 +45,15 @@ def plan(
         say("`mdm plan --retrain` learns the weights again from today's records.")
 
 
-def _describe(name: str, own: "Forecast") -> None:
+def _describe(name: str, forecast: "Forecast") -> None:
     from mdm.pipelines.rule_changes.plan import VERDICTS
 
-    typer.secho(f"\n{name}{', retrained' * own.retrained}", bold=True)
-    for edit in own.edits:
+    typer.secho(f"\n{name}{', retrained' * forecast.retrained}", bold=True)
+    for edit in forecast.edits:
         typer.echo(f"  {edit.setting}: {edit.before or 'none'} -> {edit.after or 'none'}")
-    print_table(["The plan makes", ""], [[label, count] for label, count in own.counts.items()])
-    if own.judgements:
-        print_table(VERDICTS, own.verdicts)
+    print_table(["The plan makes", ""], [[label, count] for label, count in forecast.counts.items()])
+    if forecast.judgements:
+        print_table(VERDICTS, forecast.verdicts)
 
 
 def apply(

@@ -40,14 +40,22 @@ def cleanse(
             if before:
                 profiler.add_cleansed(hub, before, cleansed.sources, run.folder)
         say(cleansed.notes)
-        for name, own in cleansed.sources.items():
-            outcomes = f"{own.good:,} good + {own.rejected:,} rejected + {own.collapsed:,} collapsed"
-            typer.echo(f"{name}: {own.read:,} read = {outcomes}" + f" + {own.filtered:,} filtered" * bool(own.filtered))
-            tallies = {"rejected": own.reasons, "blanked": own.blanked, "warned": own.warnings, "changed": own.changed}
+        for name, source in cleansed.sources.items():
+            outcomes = f"{source.good:,} good + {source.rejected:,} rejected + {source.collapsed:,} collapsed"
+            typer.echo(
+                f"{name}: {source.read:,} read = {outcomes}"
+                + f" + {source.filtered:,} filtered" * bool(source.filtered)
+            )
+            tallies = {
+                "rejected": source.reasons,
+                "blanked": source.blanked,
+                "warned": source.warnings,
+                "changed": source.changed,
+            }
             for outcome, tally in tallies.items():
                 for reason, count in tally.items():
                     typer.echo(f"  {count:>9,} {outcome}: {reason}")
-        if any(own.rejected for own in cleansed.sources.values()):
+        if any(source.rejected for source in cleansed.sources.values()):
             say("To correct the rejects: `mdm export rejects --out bad.xlsx`, then `mdm resubmit bad.xlsx`.")
     finally:
         for page in pages:

@@ -37,7 +37,7 @@ def erase(
     hub = open_hub(context)
     if not yes:
         for subject in erasing.preview(hub, euids):
-            records = ", ".join(f"{own.system}/{own.local_id}" for own in subject.records)
+            records = ", ".join(f"{record.system}/{record.local_id}" for record in subject.records)
             say(f"This erases {subject.euids[0]}, with all history of its records: {records}.")
         say("It cannot be undone.")
         confirm("erase", "Nothing was erased.")
@@ -55,8 +55,8 @@ def _in_words(receipt: "Receipt") -> Iterator[str]:
     yield "Removed or blanked:"
     yield from (f"  {count:>5,}  {place}" for place, count in receipt.removed.items())
     yield "Not changed, and may still hold the data:" + " nothing known" * (not receipt.remaining)
-    for own in receipt.remaining:
-        yield f"  {own.kind:<6}  {own.where}" + (f" ({own.at:%F})" if own.at else "")
+    for copy in receipt.remaining:
+        yield f"  {copy.kind:<6}  {copy.where}" + (f" ({copy.at:%F})" if copy.at else "")
 
 
 @erasures.command("list")
@@ -64,10 +64,12 @@ def list_erasures(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the erasures, oldest first."""
     from mdm.admin.erasure.receipts import list_receipts
 
-    for own in (receipts := list_receipts(open_hub(context))):
-        state = "  lifted" if own.lifted_at else "" if own.finished_at else "  unfinished"
-        line = f"{own.id}  {own.erased_at:%F}  {own.entity_type} {own.euids[0]}  by {own.actor}{state}"
-        typer.echo(own.model_dump_json() if as_json else line)
+    for receipt in (receipts := list_receipts(open_hub(context))):
+        state = "  lifted" if receipt.lifted_at else "" if receipt.finished_at else "  unfinished"
+        line = (
+            f"{receipt.id}  {receipt.erased_at:%F}  {receipt.entity_type} {receipt.euids[0]}  by {receipt.actor}{state}"
+        )
+        typer.echo(receipt.model_dump_json() if as_json else line)
     say(["Nothing has been erased."] * (not receipts))
 
 
@@ -128,11 +130,11 @@ def list_holds(context: typer.Context, as_json: AsJsonLines = False) -> None:
     """List the holds, released ones too."""
     from mdm.admin.erasure import receipts
 
-    for own in (found := receipts.list_holds(open_hub(context))):
-        state = f"released {own.released_at:%F}" if own.released_at else "in force"
-        reason = " ".join(own.reason.split())
-        line = f"{own.id}  {own.euid}  placed {own.placed_at:%F} by {own.actor}  {state}  {reason}"
-        typer.echo(own.model_dump_json() if as_json else line)
+    for hold in (found := receipts.list_holds(open_hub(context))):
+        state = f"released {hold.released_at:%F}" if hold.released_at else "in force"
+        reason = " ".join(hold.reason.split())
+        line = f"{hold.id}  {hold.euid}  placed {hold.placed_at:%F} by {hold.actor}  {state}  {reason}"
+        typer.echo(hold.model_dump_json() if as_json else line)
     say(["There are no legal holds."] * (not found))
 
 

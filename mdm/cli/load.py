@@ -67,7 +67,10 @@ def _summarize(report: "LoadReport") -> None:
     say(report.notes)
     print_table(
         ["Source", "Read", "Loaded" if report.loaded else "To load", "Rejected", "Collapsed", "Filtered"],
-        [[own.name, own.read, own.good, own.rejected, own.collapsed, own.filtered] for own in report.sources],
+        [
+            [source.name, source.read, source.good, source.rejected, source.collapsed, source.filtered]
+            for source in report.sources
+        ],
     )
     print_table(
         ["Entity type", "Records", "Entities", "Potential duplicates"],

@@ -76,11 +76,11 @@ def _choose_hub(
 
 
 def _add(section: str, *commands: Callable[..., None] | typer.Typer) -> None:
-    for own in commands:
-        if isinstance(own, typer.Typer):
-            app.add_typer(own, rich_help_panel=section)
+    for command in commands:
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=section)
         else:
-            app.command(rich_help_panel=section)(own)
+            app.command(rich_help_panel=section)(command)
 
 
 _add("Try it", demo.demo, match.match, standardize.standardize)

@@ -51,7 +51,7 @@ def status(context: typer.Context) -> None:
     with Queue.open(hub) as queue:
         holder, backlog = queue.state().held_by, dict.fromkeys(hub.config.entity_types, Backlog()) | queue.backlog()
     typer.echo("Held by `mdm queue hold`." if holder == "operator" else f"Held for a {holder}." if holder else "Open.")
-    rows: list[list[str | int]] = [[name, own.queued, own.dead_letters] for name, own in backlog.items()]
+    rows: list[list[str | int]] = [[name, waiting.queued, waiting.dead_letters] for name, waiting in backlog.items()]
     print_table(["Entity type", "Queued", "Dead letters"], rows)
 
 

@@ -70,23 +70,23 @@ def status(context: typer.Context, as_json: AsJsonLines = False) -> None:
     if not standings:
         say("mdm.yaml has no `subscribers` and no `inbound` queues.")
     elif as_json:
-        typer.echo("\n".join(own.model_dump_json() for own in standings))
+        typer.echo("\n".join(standing.model_dump_json() for standing in standings))
     else:
         rows: list[list[str | int]] = [
             [
-                own.name,
-                f"{own.channel} {own.direction}",
-                own.state,
-                own.messages,
-                _when(own.succeeded_at),
-                own.waiting_events,
+                standing.name,
+                f"{standing.channel} {standing.direction}",
+                standing.state,
+                standing.messages,
+                _when(standing.succeeded_at),
+                standing.waiting_events,
             ]
-            for own in standings
+            for standing in standings
         ]
         print_table(["Name", "Channel", "State", "Messages", "Last message", "Events waiting"], rows)
-        for own in (own for own in standings if own.problem):
-            typer.echo(f"\n{own.name}, failing since {_when(own.failing_since)}: {own.problem}")
-        if any(own.state == "stopped" for own in standings):
+        for failing in (standing for standing in standings if standing.problem):
+            typer.echo(f"\n{failing.name}, failing since {_when(failing.failing_since)}: {failing.problem}")
+        if any(standing.state == "stopped" for standing in standings):
             say("\nThose that are stopped wait for `mdm serve`, `mdm up` or `mdm deliver`.")
 
 
@@ -106,14 +106,14 @@ def sent(
     if not found:
         say("Nothing has been sent about it.")
     elif as_json:
-        typer.echo("\n".join(own.model_dump_json() for own in found))
+        typer.echo("\n".join(message.model_dump_json() for message in found))
     else:
         rows: list[list[str | int]] = [
             [
-                own.subscriber, own.type, own.euid, own.version, len(own.fields), len(own.masked),
-                _when(own.sent_at), _when(own.acknowledged_at),
+                message.subscriber, message.type, message.euid, message.version, len(message.fields),
+                len(message.masked), _when(message.sent_at), _when(message.acknowledged_at),
             ]
-            for own in found
+            for message in found
         ]  # fmt: skip
         print_table(["Subscriber", "Message", "EUID", "Version", "In clear", "Masked", "Sent", "Acknowledged"], rows)
 

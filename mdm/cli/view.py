@@ -23,7 +23,9 @@ def list_(context: typer.Context) -> None:
         say("There are no views. Add one under `views` in mdm.yaml.")
     for lens in (Lens.named(config, name) for name in config.views):
         marks = dict.fromkeys(lens.masked, " (masked)") | dict.fromkeys(lens.revealed, " (revealed)")
-        typer.echo(f"{lens.name} ({lens.entity_type}): {', '.join(own + marks.get(own, '') for own in lens.fields)}")
+        typer.echo(
+            f"{lens.name} ({lens.entity_type}): {', '.join(field + marks.get(field, '') for field in lens.fields)}"
+        )
 
 
 @app.command()

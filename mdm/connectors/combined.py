@@ -40,9 +40,9 @@ def combine(name: object, parts: Iterable[tuple[str, Table]]) -> Table:
     rest = iter(parts)
     first, last = next(rest), 0
     for label, table in chain([first], rest):
-        known = {own: spellings.setdefault(folded(own), own) for own in table.columns}
+        known = {column: spellings.setdefault(folded(column), column) for column in table.columns}
         if len(set(known.values())) < len(known):
-            known = {own: own for own in table.columns}
+            known = {column: column for column in table.columns}
         if spool.filled and not table.sparse and set(known.values()) != set(spool.filled):
             notes.append(f"{label or name} has other columns than {first[0] or 'its first page'}.")
         offset = last
@@ -53,7 +53,7 @@ def combine(name: object, parts: Iterable[tuple[str, Table]]) -> Table:
             last = max([last, *rows[POSITION].tail(1), *(row.position for row in unreadable)])
             spool.add(Batch(rows, unreadable))
         notes += table.notes
-        lists |= {known[own] for own in table.lists}
+        lists |= {known[column] for column in table.lists}
     if starts:
         more = ", and so on" * (len(starts) > _MOST_NOTES)
         notes.insert(0, f"{name} is read as one table. Its row positions add {', '.join(starts[:_MOST_NOTES])}{more}.")

@@ -131,7 +131,7 @@ def find_table(connection: sql.Connection, location: Location, name: str) -> tup
         if inspector.has_table(wanted, place):
             return place, wanted
     known = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
-    if len(alike := [own for own in known if own.lower() == table.lower()]) == 1:
+    if len(alike := [name for name in known if name.lower() == table.lower()]) == 1:
         return schema or None, alike[0]
     raise InputError(f"{location.where}: there is no such table. {choices(table, known[:100])}")
 
@@ -165,21 +165,21 @@ def _narrowed(connection: sql.Connection, location: Location, holding: Holding) 
     with warnings.catch_warnings(action="ignore", category=exc.SAWarning):  # About types that it does not know.
         columns = sql.inspect(connection).get_columns(name, schema)
     for wanted, values in holding.items():
-        if len(found := [own for own in columns if own["name"].strip().lower() == wanted]) == 1:
+        if len(found := [column for column in columns if column["name"].strip().lower() == wanted]) == 1:
             query = query.where(_may_hold(sql.column(found[0]["name"]), found[0]["type"], values))
     return query
 
 
 def _may_hold(column: sql.ColumnElement[Any], kind: object, values: Sequence[str]) -> sql.ColumnElement[bool]:
     """True at least wherever the cell is read as one of the texts."""
-    if isinstance(kind, sql.Integer | sql.Numeric) and all(re.fullmatch("-?[0-9]{1,18}", own) for own in values):
-        return column.in_([sql.literal(int(own), sql.BigInteger) for own in values])
+    if isinstance(kind, sql.Integer | sql.Numeric) and all(re.fullmatch("-?[0-9]{1,18}", value) for value in values):
+        return column.in_([sql.literal(int(value), sql.BigInteger) for value in values])
     if isinstance(kind, sql.Integer | sql.Uuid):
         column = sql.cast(column, sql.String(40))
     elif isinstance(kind, sql.Enum) or not isinstance(kind, sql.String):
         return sql.true()
     # Cells are trimmed as they are read, so `=` would miss a padded one.
-    return sql.or_(sql.false(), *(column.like(f"%{re.sub('[^A-Za-z0-9-]+', '%', own)}%") for own in values))
+    return sql.or_(sql.false(), *(column.like(f"%{re.sub('[^A-Za-z0-9-]+', '%', value)}%") for value in values))
 
 
 def _statement(connection: sql.Connection, location: Location, since: FromWatermark | None) -> sql.Executable:

@@ -88,9 +88,9 @@ class Downloader:
     def _once(self, url: httpx.URL, scratch: Path) -> Download:
         secrets = {name: value.get_secret_value() for name, value in self._location.connection.parameters.items()}
         for _ in range(_MOST_REDIRECTS):
-            own = self.is_own(url)
-            whole = url.copy_merge_params(secrets) if own and secrets else url
-            request = self._client.build_request("GET", whole, headers=self._headers if own else None)
+            is_same_origin = self.is_own(url)
+            whole = url.copy_merge_params(secrets) if is_same_origin and secrets else url
+            request = self._client.build_request("GET", whole, headers=self._headers if is_same_origin else None)
             with closing(self._client.send(request, stream=True)) as response:
                 if not response.has_redirect_location:
                     self._check(response)

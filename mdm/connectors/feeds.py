@@ -24,10 +24,10 @@ def feed_envelope(path: Path) -> dict[str, str]:
         if not entry_tag(root):
             break
         for parent in (*root.iterfind("{*}channel"), root):
-            for own in list(parent)[: None if finished else -1]:
-                if own.tag == f"{_ATOM}link" and (target := own.get("href", "").strip()):
-                    members[own.get("rel", "alternate")] = urljoin(own.base or "", target)
-                elif not len(own) and len(members) < 1_000:
-                    members[local_name(own.tag)] = (own.text or "").strip()
-                parent.remove(own)
+            for element in list(parent)[: None if finished else -1]:
+                if element.tag == f"{_ATOM}link" and (target := element.get("href", "").strip()):
+                    members[element.get("rel", "alternate")] = urljoin(element.base or "", target)
+                elif not len(element) and len(members) < 1_000:
+                    members[local_name(element.tag)] = (element.text or "").strip()
+                parent.remove(element)
     return members

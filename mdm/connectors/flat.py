@@ -100,8 +100,8 @@ def _split_all(first: int, records: list[str], shape: _Shape) -> tuple[list[list
     for number, record in enumerate(records, first):
         if not record or record.isspace():
             continue
-        own, *children = record.split("#")
-        values = own.split("|")
+        parent, *children = record.split("#")
+        values = parent.split("|")
         system = values[1].strip() if len(values) > 1 else ""
         if system in shape.other_systems:
             continue

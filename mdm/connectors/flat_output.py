@@ -17,8 +17,8 @@ def unplaced(schema: pl.Schema, structure: ObjectStructure) -> list[str]:
     lost = [name for name in schema if folded(name) not in places]
     for child, fields in structure.children.items():
         name, members = _child(schema, child)
-        own = {folded(field.name) for field in fields}
-        lost += [f"{name}.{member}" for member in members if folded(member) not in own]
+        taken = {folded(field.name) for field in fields}
+        lost += [f"{name}.{member}" for member in members if folded(member) not in taken]
     return lost
 
 

@@ -68,8 +68,8 @@ def _read_files(location: Location, store: Store, files: list[RemoteFile], readi
     def parts(lists: set[str]) -> Iterator[tuple[str, Table]]:
         for file in files:
             with TemporaryDirectory(prefix=".fetched-", dir=reading.scratch) as scratch:
-                own = replace(reading, lists={*reading.lists, *lists})
-                yield PurePosixPath(file.name).name, _read_file(store, file, own, Path(scratch))
+                with_lists = replace(reading, lists={*reading.lists, *lists})
+                yield PurePosixPath(file.name).name, _read_file(store, file, with_lists, Path(scratch))
 
     return combine_nested(location.where, parts)
 

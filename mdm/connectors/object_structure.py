@@ -86,7 +86,8 @@ def _text(element: Element, name: str) -> str:
 
 def _fields(node: Element) -> list[ObjectField]:
     return [
-        ObjectField(_text(own, "field-name"), _text(own, "field-type").lower()) for own in node.iterfind("{*}fields")
+        ObjectField(_text(field, "field-name"), _text(field, "field-type").lower())
+        for field in node.iterfind("{*}fields")
     ]
 
 

@@ -86,7 +86,7 @@ def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey 
     address, settings, shown = FileAddress.of(location), location.connection, list[paramiko.PKey]()
     own_keys = not (settings.password or settings.key_file)
     while True:
-        passed = [name for own in shown for name in _ALGORITHMS.get(own.get_name(), [own.get_name()])]
+        passed = [name for key in shown for name in _ALGORITHMS.get(key.get_name(), [key.get_name()])]
         try:
             client.connect(
                 address.host,
@@ -104,7 +104,7 @@ def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey 
             return
         except _NotPinnedError as error:
             client.close()
-            if any(own.get_name() == error.key.get_name() for own in shown):
+            if any(key.get_name() == error.key.get_name() for key in shown):
                 raise _changed_key(location, shown[0]) from None
             shown.append(error.key)
         except (IncompatiblePeer, EOFError):  # With no type left, the server may hang up first.

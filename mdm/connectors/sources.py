@@ -45,14 +45,14 @@ def read_source(
     lists = [rows.each for child in source.children.values() for rows in child if rows.each and not rows.separator]
     reading = ReadOptions(folder=config.folder, scratch=scratch, lists=lists, check=remember)
     opened = read_location(source, reading, files, since)
-    own = table = opened.table
+    main_table = table = opened.table
     if table.sparse:
         table = _with_absent_members(table, wanted, is_part=files is not None)
     table = joined(table, source.joins, reading)
     mapping.locate(table.columns)
     # Lining files up would hide that one of them lacks a column.
     for file, columns in seen.items() if len(seen) > 1 else ():
-        lacking = set(map(folded, own.columns)) - set(map(folded, columns))
+        lacking = set(map(folded, main_table.columns)) - set(map(folded, columns))
         if missing := [column for column in wanted if folded(column) in lacking]:
             raise InputError(f"{file} has no column '{missing[0]}', which the other files of source '{name}' have.")
     return opened._replace(table=table)
@@ -63,8 +63,8 @@ def joined(table: Table, joins: Mapping[str, Join], reading: ReadOptions) -> Tab
         return table
     from mdm.connectors.joins import with_joins
 
-    own = replace(reading, lists=(), check=ReadOptions().check)
-    table = with_joins(table, joins, lambda join: read_location(join, own).table)
+    for_join = replace(reading, lists=(), check=ReadOptions().check)
+    table = with_joins(table, joins, lambda join: read_location(join, for_join).table)
     return replace(table, lists=table.lists | {name for name, join in joins.items() if join.many})
 
 
@@ -80,7 +80,7 @@ def _with_absent_members(table: Table, wanted: list[str], is_part: bool) -> Tabl
     unused = sorted(present - used)
     changed = any(
         get_close_matches(folded(column), unused, cutoff=0.75)
-        or any(column.startswith(f"{own}.") for own in table.lists)
+        or any(column.startswith(f"{list_name}.") for list_name in table.lists)
         for column in absent
     )
     if changed or sum(batch.rows.height for batch in head) > _FEW_ROWS or (present and not present & used):

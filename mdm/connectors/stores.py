@@ -153,7 +153,7 @@ def open_store(location: Location, folder: Path) -> AbstractContextManager[Store
 def settled_files(store: Store, location: Location, default_seconds: float = 0) -> list[RemoteFile]:
     """Recent files are watched rather than judged by their age, because a server's clock may be ahead of ours."""
     choices = (location.connection.settle_seconds, store.settle_seconds, default_seconds)
-    seconds, files, now = next(own for own in choices if own is not None), store.files(), time.time()
+    seconds, files, now = next(choice for choice in choices if choice is not None), store.files(), time.time()
     # Some servers give times in whole seconds.
     waits = {file.name: min(seconds, file.modified.timestamp() + 1 + seconds - now) for file in files}
     if (longest := max(waits.values(), default=0)) <= 0:

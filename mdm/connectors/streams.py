@@ -97,7 +97,7 @@ def _element(name: str, value: pl.Expr, kind: object) -> pl.Expr:
     if isinstance(kind, pl.List):
         content = value.list.eval(_element("item", pl.element(), kind.inner)).list.join("")
     elif isinstance(kind, pl.Struct):
-        members = (_element(own.name, value.struct[own.name], own.dtype) for own in kind.fields)
+        members = (_element(field.name, value.struct[field.name], field.dtype) for field in kind.fields)
         content = pl.concat_str(pl.lit(""), *members, ignore_nulls=True)
     else:
         content = value.cast(pl.String).str.replace_many(_XML_ESCAPES)

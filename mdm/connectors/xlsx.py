@@ -122,10 +122,10 @@ def _grid(path: Path, cells: pl.DataFrame) -> Iterator[pl.DataFrame]:
         some = cells.filter(pl.col(POSITION).is_between(rows[at], rows[at : at + step][-1]))
         grid = rows[at : at + step].to_frame()
         columns = []
-        for (letters,), own in some.partition_by("column", as_dict=True).items():
-            if not own[POSITION].equals(grid[POSITION]):
-                own = grid.join(own, on=POSITION, how="left", validate="1:1", maintain_order="left")
-            columns.append(_unescaped(own["text"]).alias(places[letters]))
+        for (letters,), column_cells in some.partition_by("column", as_dict=True).items():
+            if not column_cells[POSITION].equals(grid[POSITION]):
+                column_cells = grid.join(column_cells, on=POSITION, how="left", validate="1:1", maintain_order="left")
+            columns.append(_unescaped(column_cells["text"]).alias(places[letters]))
         yield pl.DataFrame([*columns, grid[POSITION]])
 
 

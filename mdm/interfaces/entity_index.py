@@ -102,8 +102,8 @@ class EntityIndex(EntityReader):
                 checked.append(self._command({"kind": "put", **change}))
             except RefusedError as error:
                 checked.append(Outcome.refused(error))
-        answers = iter(self._submit([own for own in checked if not isinstance(own, Outcome)]))
-        return [own if isinstance(own, Outcome) else next(answers) for own in checked]
+        answers = iter(self._submit([result for result in checked if not isinstance(result, Outcome)]))
+        return [result if isinstance(result, Outcome) else next(answers) for result in checked]
 
     def resend(self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None) -> Answer:
         """Sends a dead letter again, with corrections to some of its values. It stays listed if it is refused again.
@@ -116,7 +116,9 @@ class EntityIndex(EntityReader):
         if values:
             if not isinstance(command, commands.Put):
                 raise RejectedError(f"The dead letter is a '{command.kind}', which has no values to correct.")
-            fixes["values"] = {name: own for name, own in command.values.items() if name not in values} | dict(values)
+            fixes["values"] = {name: value for name, value in command.values.items() if name not in values} | dict(
+                values
+            )
         answer = self.do(**command.model_dump() | fixes | ({"local_id": local_id} if local_id else {}))
         remove_letter(queue, ticket)
         return answer
@@ -131,7 +133,7 @@ class EntityIndex(EntityReader):
         try:
             command = _COMMAND.validate_python(given | {"entity_type": self.entity_type, "actor": self.caller.name})
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, own['loc'][1:])) or 'kind'}: {own['msg']}" for own in error.errors())
+            problems = (f"{'.'.join(map(str, fault['loc'][1:])) or 'kind'}: {fault['msg']}" for fault in error.errors())
             raise RejectedError(*problems) from None
         config = self._opened().hub.config
         refuse_unapproved(config.entity_types[self.entity_type].stewardship, self.caller, command.kind)

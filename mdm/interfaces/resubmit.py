@@ -81,7 +81,9 @@ def resubmit(
                 update = answer.model_dump(include={"outcome", "euid", "reasons"})
                 results[number] = results[number].model_copy(update=update)
 
-        settled = [own for own, result in zip(corrected, results, strict=True) if result.outcome != "refused"]
+        settled = [
+            correction for correction, result in zip(corrected, results, strict=True) if result.outcome != "refused"
+        ]
         if settled:
             Corrections(hub).add(
                 Correction(source=reject.source, original=reject.original, row=flatten(row)) for reject, row in settled

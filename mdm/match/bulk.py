@@ -10,7 +10,6 @@ import polars as pl
 
 from mdm.match.arrays import Bools, Digests, Ints, mix, where_true
 from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
-from mdm.match.business.survey import survey_organizations
 from mdm.match.copies import find_copies, identifying_names
 from mdm.match.evidence import Evidence, gather_evidence
 from mdm.match.frequencies import digests_to_text
@@ -19,6 +18,7 @@ from mdm.match.keys import KeyMaker
 from mdm.match.labels import Labels
 from mdm.match.links import Links, find_links
 from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.organization_survey import survey_organizations
 from mdm.match.ownership import find_generic
 from mdm.match.part_statistics import measure_parts
 from mdm.match.scoring import Scorer

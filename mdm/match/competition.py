@@ -14,12 +14,12 @@ class Competition:
         """`sets` gives the duplicate-free set, or zero, of each side of each pair."""
         self.sets = sets[0].astype(np.intp), sets[1].astype(np.intp)
         # A seat is a record's one place for a partner from a duplicate-free set. Other pairs get seats of their own.
-        own = -1 - np.arange(len(left))
+        alone = -1 - np.arange(len(left))
         seats = [
-            np.where(other == 0, own, pack(record, other))
+            np.where(other == 0, alone, pack(record, other))
             for record, other in zip((left, right), self.sets[::-1], strict=True)
         ]
-        seats[1] = np.where(self.sets[0] == 0, own - len(left), seats[1])
+        seats[1] = np.where(self.sets[0] == 0, alone - len(left), seats[1])
         self.seat = np.unique(np.concatenate(seats), return_inverse=True)[1].reshape(2, -1)
 
     def contested(self, odds: Floats) -> Floats:

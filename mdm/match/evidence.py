@@ -44,7 +44,7 @@ class Evidence:
         return next(comparator for comparator in self.comparators if comparator.name == attribute)
 
     def index(self, comparison: str, *place: str | int) -> int:
-        names = [own.name for own in self.comparisons]
+        names = [comparison.name for comparison in self.comparisons]
         must_be_one_of(comparison, names, "comparison", *place, comparison)
         return names.index(comparison)
 

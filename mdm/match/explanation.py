@@ -66,8 +66,8 @@ def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Exp
         rule = None if fired == NO_RULE else scorer.rules.rules[fired].name
         steps = [Step("prior", "any two records", weigher.prior + by_system)]
         steps += [
-            Step(comparison.name, comparison.names[level], own)
-            for comparison, level, own in zip(scorer.evidence.comparisons, levels, weights, strict=True)
+            Step(comparison.name, comparison.names[level], weight)
+            for comparison, level, weight in zip(scorer.evidence.comparisons, levels, weights, strict=True)
         ]
         extras = (("overlap", "counted once", overlap), ("rival", weigher.names[closest], rivalry))
         steps += [Step(*extra) for extra in extras if abs(extra[2]) > _VISIBLE]

@@ -56,9 +56,9 @@ class Members:
         wanted = np.zeros(len(label), bool)
         wanted[clusters] = True
         record = where_true(wanted.take(label))
-        own = label.take(record)
-        order = order_by(own)
-        self.record, self.label = record.take(order), own.take(order)
+        labels = label.take(record)
+        order = order_by(labels)
+        self.record, self.label = record.take(order), labels.take(order)
 
     def paired(self, a: Ints, b: Ints, also: Ints | None = None) -> tuple[Groups, Ints, Ints]:
         """The groups of pairs of clusters, and each pair's two. A cluster of `also` joins the group of `a`."""

@@ -44,7 +44,11 @@ def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matchi
             assumed = assumed_parts(meant, present=0.7)[:_MOST_PARTS]
             keys += [Key(parts=parts) for parts in _cover(assumed, _GROWN, _BUDGETS[settings.search])]
         # Whatever the statistics say, those who hold one identifier must meet.
-        keys += [Key(parts=[f"{own.name}.value"]) for own in evidence.comparators if own.attribute.kind == "identifier"]
+        keys += [
+            Key(parts=[f"{comparator.name}.value"])
+            for comparator in evidence.comparators
+            if comparator.attribute.kind == "identifier"
+        ]
     plans: dict[tuple[str, ...], KeyPlan] = {}
     for key in keys:
         limit = key.limit(settings.max_block)

@@ -74,9 +74,11 @@ class KeyMaker:
     @cached_property
     def _known(self) -> dict[str, tuple[Comparator, str]]:
         known: dict[str, tuple[Comparator, str]] = {}
-        for own in self.evidence.comparators:
-            names = [*own.values.parts, *own.derived_parts()]
-            known |= {own.name: (own, names[0])} | {f"{own.name}.{name}": (own, name) for name in names}
+        for comparator in self.evidence.comparators:
+            names = [*comparator.values.parts, *comparator.derived_parts()]
+            known |= {comparator.name: (comparator, names[0])} | {
+                f"{comparator.name}.{name}": (comparator, name) for name in names
+            }
         return known
 
     def _make_part(self, spec: str) -> Entries:

@@ -34,8 +34,8 @@ def find_links(scorer: Scorer, left: Ints, right: Ints) -> Links:
     floor = scorer.model.settings.duplicate_threshold.bits - _REACH
     exclusive = scorer.evidence.systems.exclusive
     if exclusive.any():
-        own = exclusive.take(left)
-        allowed = (own == 0) | (own != exclusive.take(right))
+        left_systems = exclusive.take(left)
+        allowed = (left_systems == 0) | (left_systems != exclusive.take(right))
         left, right = left[allowed], right[allowed]
     found = []
     for start in range(0, len(left), BATCH):

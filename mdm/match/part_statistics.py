@@ -82,7 +82,7 @@ def measure_parts(maker: KeyMaker, copies: Bools, pool: Executor) -> PartStatist
     duplicates = _duplicate_pairs(parts) / pairs
     strangers = [max(part.collision - duplicates * part.agrees.mean(), part.collision / 20) for part in parts]
     return PartStatistics(
-        [replace(part, collision=own) for part, own in zip(parts, strangers, strict=True)], duplicates
+        [replace(part, collision=stranger) for part, stranger in zip(parts, strangers, strict=True)], duplicates
     )
 
 
@@ -100,7 +100,10 @@ def assumed_parts(comparators: Sequence[Comparator], present: float) -> list[Par
             agrees = both
             for fact, chance in hint.facts.items():
                 agrees = agrees & (draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear)
-            spec, facts = f"{comparator.name}.{hint.part}", frozenset(f"{comparator.name}.{own}" for own in hint.facts)
+            spec, facts = (
+                f"{comparator.name}.{hint.part}",
+                frozenset(f"{comparator.name}.{fact}" for fact in hint.facts),
+            )
             odds = hint.collision, prod(hint.facts.values())
             parts.append(PartSample(spec, comparator.name, facts, np.zeros(0, np.uint64), agrees, *odds))
     return sorted(parts, key=_usefulness)

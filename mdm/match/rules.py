@@ -81,9 +81,9 @@ def allowed_levels(comparison: Comparison, condition: str | list[str], *place: s
 def _find_part(evidence: Evidence, name: str, *place: str | int) -> tuple[Comparator, str]:
     parts: dict[str, tuple[Comparator, str]] = {}
     for comparator in evidence.comparators:
-        own = comparator.values.parts
-        parts |= {f"{comparator.name}.{part}": (comparator, part) for part in own}
-        if own and (len(own) == 1 or comparator.attribute.kind == "business_name"):
-            parts[comparator.name] = (comparator, next(iter(own)))
+        held_parts = comparator.values.parts
+        parts |= {f"{comparator.name}.{part}": (comparator, part) for part in held_parts}
+        if held_parts and (len(held_parts) == 1 or comparator.attribute.kind == "business_name"):
+            parts[comparator.name] = (comparator, next(iter(held_parts)))
     must_be_one_of(name, parts, "part with text", *place, name)
     return parts[name]

@@ -115,12 +115,12 @@ class Scorer:
             for reason, held in safeguard(Pairs(self.roles, level, systems.unreliable), self.model):
                 bar[held] = reason
         rule = self.rules.first_fired(level, groups, left, right)
-        for number, own in enumerate(self.rules.rules):
+        for number, match_rule in enumerate(self.rules.rules):
             fired = rule == number
-            bar[fired] = {"merge": Bar.NONE, "review": Bar.REVIEW_RULE, "forbid": Bar.FORBID_RULE}[own.then]
-            if own.then == "merge":
+            bar[fired] = {"merge": Bar.NONE, "review": Bar.REVIEW_RULE, "forbid": Bar.FORBID_RULE}[match_rule.then]
+            if match_rule.then == "merge":
                 weight[fired] = np.maximum(weight[fired], max(CERTAIN, self.model.settings.match_threshold.bits))
-            elif own.then == "review":
+            elif match_rule.then == "review":
                 weight[fired] = np.maximum(weight[fired], self.model.settings.duplicate_threshold.bits)
         for ratios, own_level in zip(self.ratios, level, strict=True):
             if ratios.conflicts.any():

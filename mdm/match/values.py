@@ -150,7 +150,10 @@ def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Val
     parts: dict[str, Part] = {}
     for names in _text_parts(attribute):
         codes, words = encode_series(pl.concat([frame[name] for name in names]), _width(attribute))
-        parts |= {name: Part(own, words) for name, own in zip(names, np.split(codes, len(names)), strict=True)}
+        parts |= {
+            name: Part(column_codes, words)
+            for name, column_codes in zip(names, np.split(codes, len(names)), strict=True)
+        }
     numbers = {name: frame[name].cast(pl.Float64).to_numpy() for name in _NUMBER_PARTS.get(attribute.kind, ())}
     subtype = parts.pop("subtype", None)
     return Values(records, frame["record"].to_numpy().astype(np.int32), parts, numbers, subtype)
@@ -158,7 +161,7 @@ def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Val
 
 def encode_rows(records: Sequence[Sequence[Mapping[str, Any]]], attribute: Attribute) -> Values:
     """Values from the standard rows of a few records, without a dataframe's fixed costs."""
-    rows = [row for own in records for row in own]
+    rows = [row for record in records for row in record]
     width = _width(attribute)
     parts: dict[str, Part] = {}
     for names in _text_parts(attribute):
@@ -168,11 +171,11 @@ def encode_rows(records: Sequence[Sequence[Mapping[str, Any]]], attribute: Attri
             for name in names
         ]
         words = Words.of(known)
-        parts |= {name: Part(np.array(own, np.int32), words) for name, own in zip(names, codes, strict=True)}
+        parts |= {name: Part(np.array(code, np.int32), words) for name, code in zip(names, codes, strict=True)}
     numbers = {
         name: np.array([row[name] for row in rows], np.float64) for name in _NUMBER_PARTS.get(attribute.kind, ())
     }
-    record = np.array([number for number, own in enumerate(records) for _ in own], np.int32)
+    record = np.array([number for number, record in enumerate(records) for _ in record], np.int32)
     subtype = parts.pop("subtype", None)
     return Values(len(records), record, parts, numbers, subtype)
 

@@ -103,7 +103,7 @@ def _describing_the_entity(attributes: list[Attribute]) -> set[str]:
 
 
 def phone_country(spec: Field, fields: Mapping[str, Field]) -> str | None:
-    return next((name for name, own in fields.items() if own.type == "country" and spec.type == "phone"), None)
+    return next((name for name, field in fields.items() if field.type == "country" and spec.type == "phone"), None)
 
 
 def _default_name(kind: Kind, spec: Field, path: str) -> str:

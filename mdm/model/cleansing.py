@@ -175,6 +175,6 @@ class Profiling(Settings):
         for number, frequency in enumerate(self.frequencies):
             visible = visible_fields(fields, frequency.child)
             for name in frequency.fields:
-                must_be_one_of(name, [own for own in fields if own in visible], "field", "frequencies", number)
+                must_be_one_of(name, [field for field in fields if field in visible], "field", "frequencies", number)
             for name in formula(frequency.where).names if frequency.where else ():
                 must_be_one_of(name, visible, "field", "frequencies", number, "where")

@@ -108,15 +108,19 @@ class HubConfig(Settings):
     def fitted_to(self, entity_types: dict[str, EntityType]) -> "HubConfig":
         """With the fields that an index has, whatever else the sources have been edited to map."""
         types = self.entity_types | entity_types
-        sources = {name: own.fitted_to(types[own.entity_type]) for name, own in self.sources.items()}
+        sources = {name: source.fitted_to(types[source.entity_type]) for name, source in self.sources.items()}
         return self.model_copy(update={"entity_types": types, "sources": sources})
 
     def sources_of(self, entity_type: str) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.entity_type == entity_type}
 
     def groupings_of(self, entity_type: str) -> dict[str, Grouping]:
-        own = {name: own for name, own in self.groupings.items() if own.type_in(self.entity_types) == entity_type}
-        return usual_groupings(self.entity_types[entity_type]) | own
+        of_type = {
+            name: grouping
+            for name, grouping in self.groupings.items()
+            if grouping.type_in(self.entity_types) == entity_type
+        }
+        return usual_groupings(self.entity_types[entity_type]) | of_type
 
     def queries_of(self, caller: Caller) -> dict[str, Query]:
         roles = set(caller.role.split(", "))

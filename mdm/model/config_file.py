@@ -85,17 +85,17 @@ class _Document:
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
         merged: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        members: dict[str, Any] = {}
         for key, value in node.value:
             name = str(key.value)
             self.lines[(*place, name)] = key.start_mark.line + 1
             if key.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
                 merged |= self.read(value, (*place, name))
                 continue
-            if name in own:
+            if name in members:
                 self.mistakes.append(Mistake((*place, name), "is set twice. Remove one."))
-            own[name] = self.read(value, (*place, name))
-        return {name: value for name, value in (merged | own).items() if value is not None or _is_named(place)}
+            members[name] = self.read(value, (*place, name))
+        return {name: value for name, value in (merged | members).items() if value is not None or _is_named(place)}
 
     def _variable(self, found: re.Match[str], place: Place) -> str:
         if found[1] is None:

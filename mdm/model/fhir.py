@@ -27,7 +27,7 @@ class Fhir(Settings):
     """The URI of each issuer, or of an identifier field that has none."""
 
     def patient_type(self, entity_types: Mapping[str, EntityType]) -> str | None:
-        people = (name for name, own in entity_types.items() if is_person(name, own))
+        people = (name for name, entity_type in entity_types.items() if is_person(name, entity_type))
         return self.entity_type or next(people, None)
 
     def check(self, entity_types: Mapping[str, EntityType], systems: Collection[str]) -> None:
@@ -39,7 +39,9 @@ class Fhir(Settings):
             must_be_one_of(name, systems, "system", "systems", name)
         served = self.patient_type(entity_types)
         fields = entity_types[served].all_fields if served else {}
-        issuers = [own.attribute or own.issuer or name for name, own in fields.items() if own.type == "identifier"]
+        issuers = [
+            field.attribute or field.issuer or name for name, field in fields.items() if field.type == "identifier"
+        ]
         for name in self.identifiers:
             must_be_one_of(name, issuers, "issuer or identifier field", "identifiers", name)
         uris = [self.euid, *self.systems.values(), *self.identifiers.values()]
@@ -48,5 +50,5 @@ class Fhir(Settings):
 
 
 def is_person(name: str, spec: EntityType) -> bool:
-    has_birth_date = any(own.type == "birth_date" for own in spec.fields.values())
+    has_birth_date = any(field.type == "birth_date" for field in spec.fields.values())
     return name in ("person", "patient") or spec.template == "person" or has_birth_date

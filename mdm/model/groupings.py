@@ -45,17 +45,17 @@ class Detail:
 
 def detail_of(spec: EntityType, name: str) -> Detail | None:
     """`name` is a matched field or, for the first of its kind, a type of field."""
-    each = [replace(own, origins=[origin]) for own in spec.attributes for origin in own.origins]
+    each = [replace(attribute, origins=[origin]) for attribute in spec.attributes for origin in attribute.origins]
     if field := spec.all_fields.get(name):
-        return next((found for own in each if name in (found := Detail(own, field.type)).fields), None)
+        return next((found for detail in each if name in (found := Detail(detail, field.type)).fields), None)
     if name not in get_args(FieldType):
         return None
     kind, declared = kind_of(cast(FieldType, name)), list(spec.all_fields)
-    fitting = [Detail(own, cast(FieldType, name)) for own in each if own.kind == kind]
+    fitting = [Detail(detail, cast(FieldType, name)) for detail in each if detail.kind == kind]
     # An attribute that is named for its kind is the entity's own, and not, say, a mother's name.
     return min(
         fitting,
-        key=lambda own: (own.attribute.name != kind, own.is_at_work, declared.index(own.fields[0])),
+        key=lambda detail: (detail.attribute.name != kind, detail.is_at_work, declared.index(detail.fields[0])),
         default=None,
     )
 
@@ -78,29 +78,31 @@ class Grouping(Settings):
         details: list[Detail] = []
         for number, name in enumerate(self.same):
             if not (found := detail_of(spec, name)) or found.attribute.kind == "coordinates":
-                usable = [own for own, field in spec.all_fields.items() if field.match and own != name]
+                usable = [path for path, field in spec.all_fields.items() if field.match and path != name]
                 problem = f"'{name}' is no matched field, or type of one, that can be grouped by."
                 raise Mistake(("same", number), f"{problem} {choices(name, usable)}")
-            if found.is_address and any(own.is_address for own in details):
+            if found.is_address and any(detail.is_address for detail in details):
                 raise Mistake(("same", number), "one line stands for the whole address, and a grouping takes one.")
             details.append(found)
-        if self.subtype and not any(own.attribute.origins[0].subtype for own in details):
+        if self.subtype and not any(detail.attribute.origins[0].subtype for detail in details):
             raise Mistake(("subtype",), "needs a field of a child list that has a subtype.")
         return details
 
     def fields(self, spec: EntityType) -> set[str]:
         """A group tells that these agree, so it is not for those from whom one is hidden."""
-        return {field for own in self.details(spec) for field in own.fields}
+        return {field for detail in self.details(spec) for field in detail.fields}
 
     def largest(self, spec: EntityType) -> int:
-        return self.most or (_FEW if any(own.attribute.kind in _OFTEN_GENERIC for own in self.details(spec)) else _MANY)
+        return self.most or (
+            _FEW if any(detail.attribute.kind in _OFTEN_GENERIC for detail in self.details(spec)) else _MANY
+        )
 
 
 def usual_groupings(spec: EntityType) -> dict[str, Grouping]:
     """What an entity type with an address has without being told."""
     if not (address := detail_of(spec, "address")):
         return {}
-    kinds = {own.kind for own in spec.attributes}
+    kinds = {attribute.kind for attribute in spec.attributes}
     is_home = "person_name" in kinds and "business_name" not in kinds and not address.is_at_work
     return {"household" if is_home else "site": Grouping()}
 

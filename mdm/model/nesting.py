@@ -51,7 +51,7 @@ def is_deeper(parsed: object, levels: int) -> bool:
     """Of parsed JSON. It goes level by level, so no depth can overflow the stack."""
     level = [parsed]
     for _ in range(levels + 1):
-        if not (nests := [own for own in level if isinstance(own, dict | list)]):
+        if not (nests := [item for item in level if isinstance(item, dict | list)]):
             return False
-        level = [member for own in nests for member in (own.values() if isinstance(own, dict) else own)]
+        level = [member for nest in nests for member in (nest.values() if isinstance(nest, dict) else nest)]
     return True

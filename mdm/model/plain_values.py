@@ -51,14 +51,14 @@ def dates_of(text: str) -> list[date]:
     text, found = lowered(text), []
     for separator in SEPARATORS:
         text = text.replace(separator, "-")
-    if layout := next((own for own in LAYOUTS if re.match(own.pattern, f"{text}-")), None):
+    if layout := next((layout for layout in LAYOUTS if re.match(layout.pattern, f"{text}-")), None):
         part = {letter: text[layout.span(letter)] for letter in set(layout.letters)}
         if "N" in part:
             part["M"] = str(MONTHS.index(part["N"]) + 1 if part["N"] in MONTHS else 0)
         for month, day in ("AB", "BA") if "A" in part else ("MD",):
             with suppress(ValueError):
                 found.append(date(int(part["Y"]), int(part[month]), int(part[day])))
-    return [own for own in found if own.year >= 1000]
+    return [day for day in found if day.year >= 1000]
 
 
 def numbers_of(text: str) -> list[float]:

@@ -84,7 +84,7 @@ class Value(Transforms):
         if isinstance(value, str | list):
             return {"columns": [value] if isinstance(value, str) else value}
         if isinstance(value, dict) and "column" in value and "columns" not in value:
-            return {"columns": [value["column"]]} | {key: own for key, own in value.items() if key != "column"}
+            return {"columns": [value["column"]]} | {key: member for key, member in value.items() if key != "column"}
         return value
 
     @model_validator(mode="after")
@@ -132,7 +132,11 @@ class Join(Location):
     @classmethod
     def _after_other_tools(cls, value: Any) -> Any:
         """YAML 1.1 libraries take the key `on` for a Boolean, and write it back as `true`."""
-        return {"on" if key == "true" else key: own for key, own in value.items()} if isinstance(value, dict) else value
+        return (
+            {"on" if key == "true" else key: member for key, member in value.items()}
+            if isinstance(value, dict)
+            else value
+        )
 
     @field_validator("on", mode="before")
     @classmethod
@@ -189,7 +193,9 @@ class Source(Location):
 
         children = {
             name: [
-                own.model_copy(update={"fields": kept}) for own in lists if (kept := known(own.fields, child.fields))
+                child_list.model_copy(update={"fields": kept})
+                for child_list in lists
+                if (kept := known(child_list.fields, child.fields))
             ]
             for name, lists in self.children.items()
             if (child := entity.children.get(name))

@@ -59,7 +59,7 @@ class Webhook(Settings):
 
     @property
     def keys(self) -> list[bytes]:
-        texts = (own.get_secret_value().removeprefix("whsec_").rstrip("=") for own in self.secret)
+        texts = (secret.get_secret_value().removeprefix("whsec_").rstrip("=") for secret in self.secret)
         return [b64decode(text + "=" * (-len(text) % 4), validate=True) for text in texts]
 
     @model_validator(mode="after")

@@ -64,11 +64,11 @@ class Survivorship(Settings):
         members: dict[str, list[str]] = {}
         taken: set[str] = set()
         for name, survival in self.fields.items():
-            if own := survival.fields or ([name] if name in fields and name not in natural else []):
-                if twice := taken.intersection(own):
+            if named_fields := survival.fields or ([name] if name in fields and name not in natural else []):
+                if twice := taken.intersection(named_fields):
                     raise Mistake(("fields", name), f"the field '{min(twice)}' is in two groups. Keep it in one.")
-                members[name] = list(dict.fromkeys(own))
-                taken.update(own)
+                members[name] = list(dict.fromkeys(named_fields))
+                taken.update(named_fields)
         for name, attribute in natural.items():
             if left := [field for field in fields_of(attribute) if field not in taken]:
                 members[_unused(name, members)] = left
@@ -105,10 +105,10 @@ def natural_groups(fields: Mapping[str, Field], children: Container[str]) -> dic
     groups: dict[str, Attribute] = {}
     for attribute in gather_attributes(fields, {}) + gather_attributes(carried, {}):
         for origin in attribute.origins:
-            name, *others = own = list(origin.fields.values())
+            name, *others = names = list(origin.fields.values())
             if others:
                 name = f"{origin.group}_{attribute.name}" if origin.group else attribute.name
-                name = _unused(name, groups, children, set(fields) - set(own))
+                name = _unused(name, groups, children, set(fields) - set(names))
             groups[name] = replace(attribute, origins=[origin])
     return groups
 

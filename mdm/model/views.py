@@ -203,11 +203,15 @@ def sql_name(view: str, part: str = "") -> str:
 
 def named_fields(spec: EntityType, names: Iterable[str]) -> list[str]:
     """As `FIELD` and `CHILD.FIELD`."""
-    return list(dict.fromkeys(own for name in names for own in spec.all_fields if name in (own, own.partition(".")[0])))
+    return list(
+        dict.fromkeys(field for name in names for field in spec.all_fields if name in (field, field.partition(".")[0]))
+    )
 
 
 def _in_any_case(texts: Iterable[str]) -> frozenset[str]:
-    return frozenset(lowered(own) for text in texts for own in (text, text.lower(), text.upper(), text.title()))
+    return frozenset(
+        lowered(spelling) for text in texts for spelling in (text, text.lower(), text.upper(), text.title())
+    )
 
 
 def _values(golden: Mapping[str, Any], name: str) -> Iterator[str]:

@@ -76,7 +76,9 @@ def _installed_plugins(settings: Any) -> dict[str, str]:
     targets = (target for text in texts for target in (text, *_entry_points().get(text, ())))
     named = (re.fullmatch(r"(\w+)(\.\w+)*(?<!\.py):[\w.]+", target) for target in targets)
     return {
-        package: own for package in sorted({found[1] for found in named if found}) if (own := _code_digest(package))
+        package: digest
+        for package in sorted({found[1] for found in named if found})
+        if (digest := _code_digest(package))
     }
 
 

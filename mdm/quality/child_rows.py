@@ -28,7 +28,7 @@ def numbers_in(template: str, columns: Collection[str]) -> set[str]:
     """The numbers with which `phone_{n}` names one of the columns. `phone` itself has the number ''."""
     start, _, end = ("".join(filter(str.isalnum, part.casefold())) for part in template.partition(NUMBER))
     found = (re.fullmatch(f"{start}([0-9]*){end}", folded(column)) for column in columns)
-    return {own[1] for own in found if own}
+    return {group[1] for group in found if group}
 
 
 class ChildMaker:
@@ -49,7 +49,7 @@ class ChildMaker:
                 yield lambda name: f"{each}.{name}"
         elif self._numbered:
             numbers = {number for template in self._numbered for number in numbers_in(template, columns)}
-            for number in sorted(numbers, key=lambda own: (len(own), own)):
+            for number in sorted(numbers, key=lambda number: (len(number), number)):
                 yield lambda name, number=number: name.replace(NUMBER, number)  # type: ignore[misc]
         else:
             yield str
@@ -58,9 +58,9 @@ class ChildMaker:
         listed = self._spec.each and row.cell(self._spec.each)
         cells = [cells_of(item) for item in _items(listed, self._spec.separator)] if listed else []
         for cell in (*cells, *(_respelt(row.cell, spelt) for spelt in self._spellings(columns))):
-            own = SingleRow(cell, row.faults)
-            if self._spec.when is None or own.answer(self._spec.when):
-                values = {name: value.one(own) for name, value in self._values.items()}
+            single = SingleRow(cell, row.faults)
+            if self._spec.when is None or single.answer(self._spec.when):
+                values = {name: value.one(single) for name, value in self._values.items()}
                 if not self._substance or any(map(values.get, self._substance)):
                     yield {name: values.get(name) for name in self._names}
 
@@ -71,12 +71,12 @@ class ChildMaker:
         groups += [
             RowFrame(_respelt(rows.find, spelt), rows.numbers, rows.faults) for spelt in self._spellings(columns)
         ]
-        for own in groups:
-            own = own.where(own.answers(self._spec.when).fill_null(False)) if self._spec.when else own
-            values = {name: value.many(own) for name, value in self._values.items()}
-            frame = pl.DataFrame({name: values.get(name, own.repeated(None)) for name in self._names})
+        for group in groups:
+            group = group.where(group.answers(self._spec.when).fill_null(False)) if self._spec.when else group
+            values = {name: value.many(group) for name, value in self._values.items()}
+            frame = pl.DataFrame({name: values.get(name, group.repeated(None)) for name in self._names})
             filled = frame.select(pl.any_horizontal(pl.col(self._substance or self._names).is_not_null())).to_series()
-            made = pl.DataFrame({"number": own.numbers, "row": frame.to_struct()})
+            made = pl.DataFrame({"number": group.numbers, "row": frame.to_struct()})
             yield made.filter(filled) if self._substance else made
 
 
@@ -110,11 +110,13 @@ def _item_rows(listed: pl.Series, separator: str | None, rows: RowFrame) -> RowF
         except pl.exceptions.PolarsError:
             decoded = _decoded(texts, texts.is_not_null().arg_true())
         lists = lists.with_columns(items=decoded).explode("items").drop_nulls("items")
-        members = {own.name: tidied(own) for own in lists["items"].struct.unnest()} if lists.height else {}
+        members = {column.name: tidied(column) for column in lists["items"].struct.unnest()} if lists.height else {}
 
     def find(name: str) -> pl.Series | None:
-        spellings = sorted((own for own in members if folded(own) == folded(name)), key=lambda own: own != name)
-        return pl.select(pl.coalesce(members[own] for own in spellings)).to_series() if spellings else None
+        spellings = sorted(
+            (member for member in members if folded(member) == folded(name)), key=lambda other: other != name
+        )
+        return pl.select(pl.coalesce(members[spelling] for spelling in spellings)).to_series() if spellings else None
 
     return RowFrame(find, lists["number"], rows.faults)
 

@@ -237,15 +237,15 @@ def newest(cleansers: Sequence[SourceCleanser]) -> list[pl.Series]:
     """Of the good rows that share a system and id, keeps the last updated, and among equals the last read."""
     if not cleansers:
         return []
-    keys = pl.concat([own.keys for own in cleansers], rechunk=False)
+    keys = pl.concat([cleanser.keys for cleanser in cleansers], rechunk=False)
     digests = keys.select(pl.col("system").hash() ^ pl.col("local_id").hash(1)).to_series()
     kept, start, masks = pl.repeat(True, keys.height, eager=True), 0, []
     if digests.n_unique() < keys.height:
         repeats = keys.with_row_index("row").filter(digests.is_duplicated()).sort("updated_at", "row")
         kept.scatter(repeats.filter(~pl.struct("system", "local_id").is_last_distinct())["row"], False)
-    for own in cleansers:
-        masks.append(kept.slice(start, own.keys.height))
-        start += own.keys.height
+    for cleanser in cleansers:
+        masks.append(kept.slice(start, cleanser.keys.height))
+        start += cleanser.keys.height
     return masks
 
 
@@ -269,7 +269,7 @@ def cleanse_rows(
 
     steps = entity_steps(config, entity_type, chosen)
     cleansers = [SourceCleanser(config, name, steps, judge) for name in sources]
-    results = [own.cleanse(sources[own.name], number_rows) for own in cleansers]
+    results = [cleanser.cleanse(sources[cleanser.name], number_rows) for cleanser in cleansers]
     kept = newest(cleansers)
     records = [
         chunk
@@ -279,7 +279,7 @@ def cleanse_rows(
     return CleansedRows(
         pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
         pl.concat([REJECTS.to_frame(), *(rejects for _, rejects in results)]),
-        {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)},
+        {cleanser.name: cleanser.counts(rows) for cleanser, rows in zip(cleansers, kept, strict=True)},
         {name: good[POSITION].filter(rows) for name, (good, _), rows in zip(sources, results, kept, strict=True)},
     )
 

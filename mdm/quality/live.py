@@ -56,7 +56,9 @@ class RecordChecks:
         """Marks those that no rule touches as judged. For many records, that is quicker in columns."""
         if len(verdicts) < _WORTH_A_FRAME or not self._steps:
             return
-        records = pl.DataFrame({name: [own.record[name] for own in verdicts] for name in self._schema}, self._schema)
+        records = pl.DataFrame(
+            {name: [verdict.record[name] for verdict in verdicts] for name in self._schema}, self._schema
+        )
         touched = reduce(or_, (step.many(records, own_verdicts).touched.fill_null(True) for step in self._steps))
         for verdict, is_touched in zip(verdicts, touched.to_list(), strict=True):
             verdict.judged |= not is_touched

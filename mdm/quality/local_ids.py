@@ -9,8 +9,8 @@ _MISSING = "the local id is missing"
 
 
 def _patterns(rule: LocalIdRule) -> dict[str, str]:
-    own = {f"the local id does not match {rule.pattern}": whole(rule.pattern)} if rule.pattern else {}
-    return {"the local id holds a control character": r"^[^\x00-\x1f]*$"} | own
+    by_pattern = {f"the local id does not match {rule.pattern}": whole(rule.pattern)} if rule.pattern else {}
+    return {"the local id holds a control character": r"^[^\x00-\x1f]*$"} | by_pattern
 
 
 def _length_reason(rule: LocalIdRule) -> str:

@@ -79,7 +79,7 @@ class SourceMapping:
         """The columns that a name stands for."""
         if NUMBER in name:
             return [column for column in columns if numbers_in(name, [column])]
-        found = [own] if (own := find_column(name, columns)) else []
+        found = [header] if (header := find_column(name, columns)) else []
         if any(rows.each == name for lists in self.source.children.values() for rows in lists):
             found += [column for column in columns if column.casefold().startswith(f"{name.casefold()}.")]
         return found
@@ -117,8 +117,8 @@ class SourceMapping:
         """The rows that pass the filter, and those on which it fails, which must be rejected and not lost."""
         kept = pl.repeat(True, rows.height, eager=True)
         if self.source.filter:
-            kept = (own := _rows_of(rows)).answers(self.source.filter).fill_null(False)
-            kept = kept.scatter(own.faults[0][1], True) if own.faults else kept
+            kept = (wrapped := _rows_of(rows)).answers(self.source.filter).fill_null(False)
+            kept = kept.scatter(wrapped.faults[0][1], True) if wrapped.faults else kept
         return kept
 
     def frame(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -127,25 +127,27 @@ class SourceMapping:
 
     def mapped(self, rows: pl.DataFrame, numbers: pl.Series | None = None) -> pl.DataFrame:
         """As `frame`, with every row. In a source with no id, a row gets its number if given, or else a digest."""
-        columns, own = [name for name in rows.columns if not name.startswith("_mdm_")], _rows_of(rows)
+        columns, wrapped = [name for name in rows.columns if not name.startswith("_mdm_")], _rows_of(rows)
         self.locate(columns)
         if self.source.filter:
-            own.answers(self.source.filter)
+            wrapped.answers(self.source.filter)
         if self._id:
-            local_id = self._id.many(own)
+            local_id = self._id.many(wrapped)
         else:
             local_id = _digests(rows[columns]) if numbers is None else numbers.cast(pl.String)
         times, unread = pl.lit(None, TIME), pl.lit(False)
         if update := self.source.updated_at:
-            times = pl.lit(parse_times(own.column(update.column), update.format))
-            unread = times.is_null() & pl.lit(own.column(update.column)).is_not_null()
+            times = pl.lit(parse_times(wrapped.column(update.column), update.format))
+            unread = times.is_null() & pl.lit(wrapped.column(update.column)).is_not_null()
         absent = pl.lit(None, pl.String)
-        values = {name: self.values[name].many(own) if name in self.values else absent for name in self.entity.fields}
-        values |= {name: self._child_rows(name, own, columns) for name in self._children}
+        values = {
+            name: self.values[name].many(wrapped) if name in self.values else absent for name in self.entity.fields
+        }
+        values |= {name: self._child_rows(name, wrapped, columns) for name in self._children}
         fault: pl.Expr | pl.Series = absent
-        if own.faults:
-            fault = own.repeated(None)
-            for reason, failing in reversed(own.faults):
+        if wrapped.faults:
+            fault = wrapped.repeated(None)
+            for reason, failing in reversed(wrapped.faults):
                 fault = fault.scatter(failing, reason)
         head: dict[str, pl.Expr | pl.Series] = {
             "system": pl.lit(self.source.system),
@@ -167,28 +169,28 @@ class SourceMapping:
         """Whether the filter drops a flat row."""
         if not self.source.filter:
             return False
-        own = SingleRow(cells_of(row), [])
-        return not own.answer(self.source.filter) and not own.faults
+        single = SingleRow(cells_of(row), [])
+        return not single.answer(self.source.filter) and not single.faults
 
     def record(self, row: Mapping[str, object], local_id: str | None = None) -> dict[str, Any]:
         """What `mapped` gives for one row, which may be nested. A column that the row lacks is empty."""
         return self.flat_record(flatten(row), local_id)
 
     def flat_record(self, row: Mapping[str, str | None], local_id: str | None = None) -> dict[str, Any]:
-        own, update = SingleRow(cells_of(row), []), self.source.updated_at
+        single, update = SingleRow(cells_of(row), []), self.source.updated_at
         if self.source.filter:
-            own.answer(self.source.filter)
+            single.answer(self.source.filter)
         if local_id is None:
-            local_id = self._id.one(own) if self._id else _digest(row)
-        time = own.cell(update.column) if update else None
+            local_id = self._id.one(single) if self._id else _digest(row)
+        time = single.cell(update.column) if update else None
         record: dict[str, Any] = {"system": self.source.system, "local_id": text_of(local_id)}
         record["updated_at"] = parse_time(time, update.format) if update and time else None
         record[UNREAD_TIME] = bool(time) and record["updated_at"] is None
         for name in self.entity.fields:
-            record[name] = self.values[name].one(own) if name in self.values else None
+            record[name] = self.values[name].one(single) if name in self.values else None
         for name, makers in self._children.items():
-            record[name] = [child for maker in makers for child in maker.one(own, row)]
-        record[FAULT] = own.faults[0] if own.faults else None
+            record[name] = [child for maker in makers for child in maker.one(single, row)]
+        record[FAULT] = single.faults[0] if single.faults else None
         return record
 
 

@@ -28,7 +28,7 @@ class Spreadsheet:
     def __init__(self, row: Mapping[str, str | None]) -> None:
         self.reformats = any(row.get(name) != text for name, text in WITNESSES.items())
         witness, spellings = row.get("check_date") or "", (order.format(mark) for order in _ORDERS for mark in "-/.")
-        self._dates = next((own for own in spellings if _day(witness, own) == date(2001, 2, 13)), None)
+        self._dates = next((spelling for spelling in spellings if _day(witness, spelling) == date(2001, 2, 13)), None)
 
     def meant(self, cell: str | None, original: str | None) -> str | None:
         """The original, if the cell is only a spreadsheet's spelling of it."""
@@ -66,6 +66,6 @@ def _is_respelt(cell: str, original: str) -> bool:
 def _same_date(first: str, second: str, *, in_order: bool) -> bool:
     """A year may have gained or lost its century, and a time its seconds."""
     numbers = [re.findall("[0-9]+", text)[:3] for text in (first, second)]
-    whole = all(any(len(number) == 4 for number in own) for own in numbers)
-    one, other = ([int(number) % (10_000 if whole else 100) for number in own] for own in numbers)
+    whole = all(any(len(number) == 4 for number in digits) for digits in numbers)
+    one, other = ([int(number) % (10_000 if whole else 100) for number in digits] for digits in numbers)
     return one == other if in_order else sorted(one) == sorted(other)

@@ -64,10 +64,10 @@ class CleansingStep:
         touched, kept = False, []
         for row in record[self.child] or [{}]:
             flat = record | {path: row.get(name) for path, name in self._members.items()}
-            own = self._one(flat) and bool(row or self.check)
-            touched |= own
+            passes = self._one(flat) and bool(row or self.check)
+            touched |= passes
             mended = {name: flat[path] for path, name in self._members.items()}
-            if row and (not own or not self._changes or any(map(mended.get, self._substance))):
+            if row and (not passes or not self._changes or any(map(mended.get, self._substance))):
                 kept.append(mended)
         record[self.child] = kept
         return touched
@@ -123,8 +123,8 @@ class CleansingStep:
 def child_rows(records: pl.DataFrame, child: str, wanted: Collection[str]) -> pl.DataFrame:
     """A row for each child row, or an empty one, with columns named `CHILD.FIELD` and the record's `wanted` ones."""
     lists = pl.when(pl.col(child).list.len() > 0).then(child).otherwise([None]).alias(child)
-    own = [name for name in dict.fromkeys(wanted) if name in records]
-    rows = records.select(*own, lists).with_row_index(_RECORD).explode(child)
+    present = [name for name in dict.fromkeys(wanted) if name in records]
+    rows = records.select(*present, lists).with_row_index(_RECORD).explode(child)
     return rows.with_columns(pl.col(child).is_not_null().alias(_REAL)).unnest(child, separator=".")
 
 

@@ -21,7 +21,7 @@ def components(nodes: int, a: Ints, b: Ints) -> tuple[Ints, Ints]:
         root[hooked] = hook.take(hooked) >> 32
         forest.append(hook.take(hooked) & 0xFFFFFFFF)
         moved = where_true(root != np.arange(nodes, dtype=np.int32))
-        while not np.array_equal(higher := root.take(own := root.take(moved)), own):
+        while not np.array_equal(higher := root.take(roots := root.take(moved)), roots):
             root[moved] = higher
         a, b = root.take(a), root.take(b)
         apart = where_true(a != b)

@@ -54,7 +54,7 @@ def homes(rows: pl.DataFrame) -> pl.DataFrame:
         namesake=pl.when(is_named).then(_first("building", "flat", "name")).otherwise("row"),
         sharers=pl.len().over("building", "flat"),
     )
-    links = pl.concat([rows.select("row", other=own) for own in ("neighbour", "namesake")])
+    links = pl.concat([rows.select("row", other=reason) for reason in ("neighbour", "namesake")])
     return rows.select("sharers", home=pl.Series(_joined(len(rows), links)))
 
 

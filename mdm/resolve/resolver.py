@@ -55,8 +55,8 @@ def resolve(
     With `arrivals`, the links are only those of some arriving records, which are their right ends.
     """
     records = scorer.evidence.records
-    own = np.arange(records)
-    bound = own[:0] if entities is None else where_true(entities != own)
+    alone = np.arange(records)
+    bound = alone[:0] if entities is None else where_true(entities != alone)
     label, _ = components(
         records,
         np.concatenate((judgements.left[judgements.same], bound)),
@@ -140,10 +140,14 @@ class _Resolver:
         exclusive = self.clusters.scorer.evidence.systems.exclusive
         if not exclusive.any():
             return np.zeros(len(edges), bool)
-        own = self.edges.take(edges)
-        competition = Competition((exclusive.take(own.left), exclusive.take(own.right)), *self._ends(edges))
+        edges_taken = self.edges.take(edges)
+        competition = Competition(
+            (exclusive.take(edges_taken.left), exclusive.take(edges_taken.right)), *self._ends(edges)
+        )
         # Only differences between weights matter here, and beyond some size not even those.
-        odds = competition.contested(np.exp2(np.minimum(own.weight.astype(float) - self.threshold, 200) + _EVEN))
+        odds = competition.contested(
+            np.exp2(np.minimum(edges_taken.weight.astype(float) - self.threshold, 200) + _EVEN)
+        )
         return np.asarray(odds < 2**_EVEN)
 
     def _ranked(self, edges: Ints) -> "_Choices":

@@ -39,8 +39,8 @@ class Gatherer(Generic[Item, Answer]):
             batch, self._waiting = self._waiting, []
         started = time.monotonic()
         try:
-            for (_, future), own in zip(batch, self._run([item for item, _ in batch]), strict=True):
-                future.set_result(own)
+            for (_, future), result in zip(batch, self._run([item for item, _ in batch]), strict=True):
+                future.set_result(result)
         except BaseException as error:
             for _, future in batch:
                 if not future.done():

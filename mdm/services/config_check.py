@@ -25,9 +25,11 @@ def check_config(config: HubConfig) -> None:
                 with _at("entity_types", name, "cleansing", "rules", number, "validator"):
                     load_plugin("validator", rule.validator, config.folder)
         for path, field in entity.all_fields.items():
-            child, _, own = path.rpartition(".")
+            child, _, field_name = path.rpartition(".")
             if field.standardizer:
-                with _at("entity_types", name, *(("children", child) if child else ()), "fields", own, "standardizer"):
+                with _at(
+                    "entity_types", name, *(("children", child) if child else ()), "fields", field_name, "standardizer"
+                ):
                     load_plugin("standardizer", field.standardizer, config.folder)
         if entity.matching != Matching():
             from mdm.services.matching.settings import check_matching
@@ -58,7 +60,7 @@ def _check_locales(config: HubConfig) -> None:
 
 def _check_filters(config: HubConfig) -> None:
     """`none_of: Ohio` would let every entity through, as golden records have `OH`."""
-    filters = {("views", name): (own, own.where) for name, own in config.views.items()}
+    filters = {("views", name): (view, view.where) for name, view in config.views.items()}
     filters |= {("subscribers", name): (s.view_in(config.views), s.where) for name, s in config.subscribers.items()}
     for place, (view, where) in filters.items():
         entity_type = view.type_in(config.entity_types)
@@ -74,7 +76,9 @@ def _check_spellings(config: HubConfig, entity_type: str, name: str, texts: Sequ
     from mdm.survive.groups import spellings_of
 
     for text in texts:
-        if missed := sorted(own for own in spellings_of(config, entity_type, name, text) if own.lower() not in listed):
+        if missed := sorted(
+            spelling for spelling in spellings_of(config, entity_type, name, text) if spelling.lower() not in listed
+        ):
             raise Mistake((), f"golden records spell '{text}' as '{missed[0]}'. Write that, or both.")
 
 

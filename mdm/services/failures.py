@@ -36,6 +36,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     frames = traceback.extract_tb(error.__traceback__)[1:]
-    own = [frame for frame in frames if "site-packages" not in frame.filename or "/mdm/" in frame.filename] or frames
-    where = ", from ".join(f"{Path(frame.filename).name} line {frame.lineno}" for frame in own[:-4:-1])
+    product_frames = [
+        frame for frame in frames if "site-packages" not in frame.filename or "/mdm/" in frame.filename
+    ] or frames
+    where = ", from ".join(f"{Path(frame.filename).name} line {frame.lineno}" for frame in product_frames[:-4:-1])
     return f"{type(error).__name__} in {where}. Its message is withheld, as it may quote personal data."

@@ -86,4 +86,6 @@ def differing(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], docu
 
 def _read(document: str) -> object:
     """An empty value need not be stored, so that a new field rewrites no row."""
-    return json.loads(document, object_pairs_hook=lambda pairs: {name: own for name, own in pairs if own is not None})
+    return json.loads(
+        document, object_pairs_hook=lambda pairs: {name: value for name, value in pairs if value is not None}
+    )

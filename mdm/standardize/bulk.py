@@ -24,8 +24,8 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
         rows = _rows(records, origin)
         found = [
             values
-            for usual, own in _by_system(rulebook, rows, attribute, origin)
-            for context, group in _by_country(rulebook, own, "_country", usual)
+            for usual, system_rows in _by_system(rulebook, rows, attribute, origin)
+            for context, group in _by_country(rulebook, system_rows, "_country", usual)
             for values in _read_following_country(rulebook, group, attribute, context)
         ]
         if len(found) > 1:

@@ -126,7 +126,7 @@ class Grammar(ABC):
         pieces: dict[str, list[str]] = {}
         for name, (start, end) in self.runs(shape):
             pieces.setdefault(name, []).append(text[edges[start] : edges[end]])
-        return {name: part for name, own in pieces.items() if (part := " ".join(own))}
+        return {name: part for name, piece in pieces.items() if (part := " ".join(piece))}
 
     def locate(self, text: str) -> tuple[Shape, list[int]]:
         """A prepared text's shape and edges: 0, and then where each token starts and ends."""

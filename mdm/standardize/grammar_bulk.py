@@ -58,8 +58,8 @@ def cut_column(grammar: Grammar, texts: pl.Series, cuts: Callable[[Shape], Mappi
     shape_of_text, examples = _shapes(tokens)
     by_shape, edges = list(map(cuts, tokens.shapes(examples))), np.append(0, tokens.edges())
     parts = {}
-    for name in {name for own in by_shape for name in own}:
-        cut = np.array([own.get(name, (0, 0)) for own in by_shape])[shape_of_text]
+    for name in {name for shape in by_shape for name in shape}:
+        cut = np.array([shape.get(name, (0, 0)) for shape in by_shape])[shape_of_text]
         start, end = edges[np.where(cut > 0, 2 * tokens.starts[:-1, None] + cut, 0)].T
         part = pl.lit(texts).str.slice(pl.Series(start), pl.Series(end - start))
         parts[name] = pl.select(pl.when(pl.Series(cut[:, 1] > 0)).then(part)).to_series()
@@ -83,11 +83,11 @@ def _parse(grammar: Grammar, texts: pl.Series) -> pl.DataFrame:
     shapes, role_of_token = np.repeat(np.arange(len(examples)), lengths), np.array(roles, dtype=object)
     parts = {}
     for role in sorted(filter(None, set(roles))):
-        own = np.flatnonzero(role_of_token == role)
+        of_role = np.flatnonzero(role_of_token == role)
         # For each of the role's words in turn: that word's place in each shape, or -1.
-        turn = np.arange(len(own)) - np.searchsorted(shapes[own], shapes[own])
+        turn = np.arange(len(of_role)) - np.searchsorted(shapes[of_role], shapes[of_role])
         turns = np.full((turn.max() + 1, len(examples)), -1, np.int32)
-        turns[turn, shapes[own]] = places[own]
+        turns[turn, shapes[of_role]] = places[of_role]
         parts[role] = _assemble(grammar, role, tokens, shape_of_text, turns)
     return pl.DataFrame({"_row": shape_of_text, **parts})
 
@@ -133,7 +133,7 @@ def _tokenize(grammar: Grammar, texts: pl.Series) -> _Tokens:
 
     def edges() -> Numbers:
         whole = np.column_stack([np.zeros(len(stems), np.int32), stems.str.len_bytes().to_numpy().view(np.int32)])
-        within = np.concatenate([whole, np.array([(0, 0), *((own.start, own.end) for own in more)], np.int32)])
+        within = np.concatenate([whole, np.array([(0, 0), *((span.start, span.end) for span in more)], np.int32)])
         ends = _offsets(chunks.str.len_bytes().to_numpy().view(np.int32).take(positions) + 1)
         starts = ends[:-1] - np.repeat(ends.take(chunk_starts[:-1]), np.diff(chunk_starts))
         found: Numbers = within[table.take(slots)] + np.repeat(starts, lengths)[:, None]

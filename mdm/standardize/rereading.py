@@ -35,8 +35,8 @@ def kinds_reread(before: Conventions, after: Conventions) -> frozenset[Kind]:
     if (before.locale, before.locales) != (after.locale, after.locales):
         return ALL_KINDS
     old, new = (
-        {(code, name): entries for code, lists in own.word_lists.items() for name, entries in lists.items()}
-        for own in (before, after)
+        {(code, name): entries for code, lists in config.word_lists.items() for name, entries in lists.items()}
+        for config in (before, after)
     )
     edited = [KINDS_BY_LIST.get(key[1], ALL_KINDS) for key in old | new if old.get(key) != new.get(key)]
     dated = (before.date_orders, before.pivot_year) != (after.date_orders, after.pivot_year)

@@ -113,7 +113,7 @@ class PhoneSpeller(Speller):
     def __init__(self, context: Context, field: str, home: Locale) -> None:
         self._reader = PhoneReader(context, field)
         self._code = home.settings.get("calling_code")
-        entries = [own.rpartition("=") for own in home.settings.get("phone_format", "").split(";") if own.strip()]
+        entries = [rule.rpartition("=") for rule in home.settings.get("phone_format", "").split(";") if rule.strip()]
         self._layouts = [
             (re.compile(f"^(?:{starts.strip().replace('#', '.')})"), layout.count("#"), layout.strip())
             for starts, _, layout in entries
@@ -133,7 +133,9 @@ class PhoneSpeller(Speller):
         if not extension and text[typed.end(1) :] not in ("", ".0"):
             return None
         if code == self._code:
-            fitting = (own for starts, length, own in self._layouts if length == len(number) and starts.match(number))
+            fitting = (
+                layout for starts, length, layout in self._layouts if length == len(number) and starts.match(number)
+            )
             layout = next(fitting, None)
             return layout and _filled(layout, number) + extension
         settings = self.locale.settings
@@ -234,4 +236,4 @@ def _laid_out(digits: pl.Expr, layout: str) -> pl.Expr:
 
 
 def _pattern(layout: str) -> str:
-    return "^" + "".join("[0-9]" if own == "#" else f"[{own}]" for own in layout) + "$"
+    return "^" + "".join("[0-9]" if character == "#" else f"[{character}]" for character in layout) + "$"

@@ -107,12 +107,12 @@ class Spelling:
         wanted = rows.with_row_index("_place").filter(~empty[step.field], *(empty[name] for name in step.telling))
         columns = {name: rows[name].clone() for _, name in step.parts}
         for splitter, places in _sharing(self._splitter, step, wanted):
-            own = wanted if places is None else wanted[places]
-            found = splitter.many(own[step.field])
+            selected = wanted if places is None else wanted[places]
+            found = splitter.many(selected[step.field])
             for kind, name in step.parts:
-                free = found[kind].is_not_null() & (own[name].fill_null("").eq("") | (name == step.field))
+                free = found[kind].is_not_null() & (selected[name].fill_null("").eq("") | (name == step.field))
                 if free.any():
-                    columns[name].scatter(own["_place"].filter(free), found[kind].filter(free).replace("", None))
+                    columns[name].scatter(selected["_place"].filter(free), found[kind].filter(free).replace("", None))
         return list(columns.values())
 
     def _context(self, step: Step, system: str, country: str | None) -> tuple[Attribute, Context, bool]:

@@ -49,7 +49,7 @@ class Splitter(ABC):
             if kind in parts:
                 column.scatter(plain.arg_true(), parts[kind].str.strip_chars_end(_SEPARATORS))
             if others:
-                column.scatter((~plain).arg_true(), pl.Series([own.get(kind) for own in others], dtype=pl.String))
+                column.scatter((~plain).arg_true(), pl.Series([other.get(kind) for other in others], dtype=pl.String))
         return pl.DataFrame(columns)
 
 

@@ -39,11 +39,13 @@ class Question:
 
 
 def _bulk_reads(entity_type: str) -> Select[int]:
-    own = entries.alias().c
-    is_query = own.action.in_(["query", "reveal"]) & own.what.startswith("query")
-    is_copy = own.action.in_(["export", "backup"]) & own.what.is_distinct_from("audit log")
-    of_type = own.entity_type.is_(None) | (own.entity_type == entity_type)
-    return select(own.entry_id).where(is_query | is_copy, of_type, ~exists().where(subjects.c.entry_id == own.entry_id))
+    entry = entries.alias().c
+    is_query = entry.action.in_(["query", "reveal"]) & entry.what.startswith("query")
+    is_copy = entry.action.in_(["export", "backup"]) & entry.what.is_distinct_from("audit log")
+    of_type = entry.entity_type.is_(None) | (entry.entity_type == entity_type)
+    return select(entry.entry_id).where(
+        is_query | is_copy, of_type, ~exists().where(subjects.c.entry_id == entry.entry_id)
+    )
 
 
 def entries_after(connection: Connection, last: int, limit: int) -> Sequence[RowMapping]:

@@ -128,29 +128,37 @@ class Cases:
         return [Case.model_validate(row) for row in self._connection.execute(query).mappings()]
 
     def _all(self, kind: Kind) -> tuple[Subquery, Select[Any]]:
-        rows, own, proposed = _rows(kind, self._models), review_cases.c, schema.proposals.c
-        state = (own.assignee, own.holder, own.held_until, own.sampled, own.deferrer, own.note, proposed.proposal_id)
+        rows, cases, proposed = _rows(kind, self._models), review_cases.c, schema.proposals.c
+        state = (
+            cases.assignee,
+            cases.holder,
+            cases.held_until,
+            cases.sampled,
+            cases.deferrer,
+            cases.note,
+            proposed.proposal_id,
+        )
         query = select(literal(kind).label("kind"), rows, _is_open(kind, rows).label("is_open"), *state)
         query = query.select_from(rows)
-        query = query.outerjoin(review_cases, and_(own.kind == kind, own.case_id == rows.c.case_id))
+        query = query.outerjoin(review_cases, and_(cases.kind == kind, cases.case_id == rows.c.case_id))
         return rows, query.outerjoin(schema.proposals, and_(proposed.kind == kind, proposed.case_id == rows.c.case_id))
 
     def _filtered(self, wanted: CaseFilter) -> tuple[Subquery, Select[Any]]:
         rows, query = self._all(wanted.kind)
-        own = review_cases.c
+        case_row = review_cases.c
         shown: dict[str, ColumnElement[bool]] = {
-            "open": own.deferrer.is_(None),
-            "later": own.deferrer.is_not(None),
-            "mine": and_(own.deferrer.is_(None), own.assignee == self._steward),
-            "assigned": own.assignee.is_not(None),
-            "unassigned": and_(own.deferrer.is_(None), own.assignee.is_(None)),
+            "open": case_row.deferrer.is_(None),
+            "later": case_row.deferrer.is_not(None),
+            "mine": and_(case_row.deferrer.is_(None), case_row.assignee == self._steward),
+            "assigned": case_row.assignee.is_not(None),
+            "unassigned": and_(case_row.deferrer.is_(None), case_row.assignee.is_(None)),
         }
         # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
         proposed = schema.proposals.alias().c
         waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
         query = query.where(_is_open(wanted.kind, rows), ~waits, shown[wanted.show])
         if wanted.show in ("later", "mine", "assigned"):  # Or SQLite would look through every case for these few.
-            touched = select(own.case_id).where(own.kind == wanted.kind, shown[wanted.show]).correlate(None)
+            touched = select(case_row.case_id).where(case_row.kind == wanted.kind, shown[wanted.show]).correlate(None)
             query = query.where(rows.c.case_id.in_(touched))
         if wanted.reason:
             query = query.where(rows.c.reason == wanted.reason)
@@ -166,17 +174,17 @@ class Cases:
         records, sides = schema.records.c, (rows.c.record_a, rows.c.record_b)
         if system not in self._few:
             # As a range in order, so that the index is used even for a large system whose records came last.
-            own = (
+            of_system = (
                 select(records.record_id)
                 .where(records.system >= system, records.system <= system)
                 .order_by(records.system)
             )
-            ids = self._connection.scalars(own.limit(FEW_RECORDS + 1)).all()
+            ids = self._connection.scalars(of_system.limit(FEW_RECORDS + 1)).all()
             self._few[system] = ids if len(ids) <= FEW_RECORDS else None
         if (few := self._few[system]) is not None:
-            return or_(*(one_of(own, few) for own in sides))
+            return or_(*(one_of(side, few) for side in sides))
         return or_(
-            *(select(records.system).where(records.record_id == own).scalar_subquery() == system for own in sides)
+            *(select(records.system).where(records.record_id == side).scalar_subquery() == system for side in sides)
         )
 
     def _ordered(self, wanted: CaseFilter) -> Select[Any]:
@@ -213,25 +221,25 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
     """Each kind's table, in the columns of `Case`."""
     columns: tuple[ColumnElement[Any], ...]
     if kind == "duplicate":
-        own = schema.potential_duplicates.c
-        columns = (own.duplicate_id, own.record_a, own.record_b, own.entity_a, own.entity_b, own.reason)
+        row = schema.potential_duplicates.c
+        columns = (row.duplicate_id, row.record_a, row.record_b, row.entity_a, row.entity_b, row.reason)
     elif kind == "suspect":
-        own = schema.suspects.c
-        columns = (own.entity_id, own.record_a, own.record_b, null(), null(), own.reason)
+        row = schema.suspects.c
+        columns = (row.entity_id, row.record_a, row.record_b, null(), null(), row.reason)
     elif kind == "assumed":
-        own = schema.assumed_matches.c
-        columns = (own.match_id, own.record_id, own.partner_id, null(), null(), own.rule)
+        row = schema.assumed_matches.c
+        columns = (row.match_id, row.record_id, row.partner_id, null(), null(), row.rule)
     else:
-        own = schema.held_updates.c
-        columns = (own.hold_id, own.record_id, own.record_id, null(), null(), null())
+        row = schema.held_updates.c
+        columns = (row.hold_id, row.record_id, row.record_id, null(), null(), null())
     names = ("case_id", "record_a", "record_b", "entity_a", "entity_b", "reason")
     named = (column.label(name) for column, name in zip(columns, names, strict=True))
     if kind == "suspect":  # One that has changed waits to be examined again.
-        status = sql_case((is_current(own.entity_id, own.transaction_id), own.status), else_="moot")
-        query = select(*named, own.risk.label("weight"), status.label("status"), null().label("ended_by"))
+        status = sql_case((is_current(row.entity_id, row.transaction_id), row.status), else_="moot")
+        query = select(*named, row.risk.label("weight"), status.label("status"), null().label("ended_by"))
     else:
-        query = select(*named, own.weight, own.status, own.ended_by)
-    return query.where(own.model_id.in_(models)).subquery()
+        query = select(*named, row.weight, row.status, row.ended_by)
+    return query.where(row.model_id.in_(models)).subquery()
 
 
 def mark_cases(

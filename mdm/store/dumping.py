@@ -30,10 +30,10 @@ _ROWS, _ROWS_OF_NUMBERS = 200_000, 2_000_000
 
 def dump(database: Database, connection: Connection, table: Table) -> Iterator[pl.DataFrame]:
     """In order of key, a range at a time. At least one frame, even if it is empty."""
-    flags = [own.name for own in table.c if isinstance(own.type, Boolean)]
-    columns = (cast(own, Integer).label(own.name) if own.name in flags else own for own in table.c)
+    flags = [column.name for column in table.c if isinstance(column.type, Boolean)]
+    columns = (cast(column, Integer).label(column.name) if column.name in flags else column for column in table.c)
     query, key = select(*columns).order_by(*table.primary_key), next(iter(table.primary_key), None)
-    size = _ROWS_OF_NUMBERS if all(isinstance(own.type, Integer) for own in table.c) else _ROWS
+    size = _ROWS_OF_NUMBERS if all(isinstance(column.type, Integer) for column in table.c) else _ROWS
     last: object = None
     while True:
         part, bound = query, None

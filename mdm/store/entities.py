@@ -97,7 +97,7 @@ def with_merged(connection: Connection, entity: Any) -> list[Any]:
     found, rows = [], [entity]
     while rows:
         found += rows
-        rows = sorted(fetch(connection, ENTITIES_BY_SURVIVOR, [own.entity_id for own in rows]))
+        rows = sorted(fetch(connection, ENTITIES_BY_SURVIVOR, [row.entity_id for row in rows]))
     return found
 
 

@@ -27,7 +27,7 @@ rewinds = Table(
     Column("rewound_to", Id, nullable=False),  # the backup's last event
 )
 
-_LATEST = select(*(select(func.max(own.c.transaction_id)).scalar_subquery() for own in (erasures, rewinds)))
+_LATEST = select(*(select(func.max(table.c.transaction_id)).scalar_subquery() for table in (erasures, rewinds)))
 
 
 def add_rewinds(connection: Connection, transaction_id: int, entity_types: Mapping[int, str], to_event: int) -> None:

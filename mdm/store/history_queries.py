@@ -86,7 +86,7 @@ def link_events(connection: Connection, record_ids: Collection[int]) -> Sequence
 def members_at(connection: Connection, entity_id: int, moment: int) -> list[int]:
     ever = {event.record_id for event in events_of_entities(connection, [entity_id]) if event.kind == "linked"}
     last = {event.record_id: event for event in link_events(connection, ever) if event.transaction_id <= moment}
-    return sorted(number for number, own in last.items() if own.kind == "linked" and own.entity_id == entity_id)
+    return sorted(number for number, event in last.items() if event.kind == "linked" and event.entity_id == entity_id)
 
 
 def past_records(connection: Connection, record_ids: Collection[int], moment: int) -> dict[int, Any]:

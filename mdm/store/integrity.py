@@ -49,6 +49,8 @@ def is_damaged(url: str) -> bool:
         with Database(url) as database, database.reading() as connection:
             return bool(connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok")
     except DatabaseError as error:
-        if isinstance(error, PassingError) or not any(own in str(error) for own in ("malformed", "not a database")):
+        if isinstance(error, PassingError) or not any(
+            phrase in str(error) for phrase in ("malformed", "not a database")
+        ):
             raise
         return True

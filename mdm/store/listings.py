@@ -53,31 +53,48 @@ class Listing:
 
 
 def _assumed_matches(entity_type: str) -> Select[Any]:
-    own = schema.assumed_matches.c
+    match = schema.assumed_matches.c
     models = select(schema.models.c.model_id).where(schema.models.c.entity_type == entity_type)
     partner = _partner.c.system.label("partner_system"), _partner.c.local_id.label("partner_local_id")
     return (
-        select(_when, _a.c.euid, _record.c.system, _record.c.local_id, *partner, own.probability, own.rule, own.status)
+        select(
+            _when,
+            _a.c.euid,
+            _record.c.system,
+            _record.c.local_id,
+            *partner,
+            match.probability,
+            match.rule,
+            match.status,
+        )
         .select_from(schema.assumed_matches)
-        .join(schema.transactions, _transactions.transaction_id == own.transaction_id)
-        .join(_record, _record.c.record_id == own.record_id)
-        .join(_partner, _partner.c.record_id == own.partner_id)
+        .join(schema.transactions, _transactions.transaction_id == match.transaction_id)
+        .join(_record, _record.c.record_id == match.record_id)
+        .join(_partner, _partner.c.record_id == match.partner_id)
         .outerjoin(_a, _a.c.entity_id == _record.c.entity_id)
-        .where(own.model_id.in_(models))
+        .where(match.model_id.in_(models))
     )
 
 
 def _potential_duplicates(entity_type: str) -> Select[Any]:
-    own, ending = schema.potential_duplicates.c, schema.transactions.alias("ending")
+    duplicate, ending = schema.potential_duplicates.c, schema.transactions.alias("ending")
     closed = ending.c.committed_at.label("closed"), ending.c.actor.label("by")
     return (
-        select(_when, _a.c.euid, _b.c.euid.label("other_euid"), own.probability, own.reason, own.status, *closed)
+        select(
+            _when,
+            _a.c.euid,
+            _b.c.euid.label("other_euid"),
+            duplicate.probability,
+            duplicate.reason,
+            duplicate.status,
+            *closed,
+        )
         .select_from(schema.potential_duplicates)
-        .join(schema.transactions, _transactions.transaction_id == own.transaction_id)
-        .join(_a, _a.c.entity_id == own.entity_a)
-        .join(_b, _b.c.entity_id == own.entity_b)
-        .outerjoin(ending, ending.c.transaction_id == own.ended_by)
-        .where(own.entity_type == entity_type)
+        .join(schema.transactions, _transactions.transaction_id == duplicate.transaction_id)
+        .join(_a, _a.c.entity_id == duplicate.entity_a)
+        .join(_b, _b.c.entity_id == duplicate.entity_b)
+        .outerjoin(ending, ending.c.transaction_id == duplicate.ended_by)
+        .where(duplicate.entity_type == entity_type)
     )
 
 

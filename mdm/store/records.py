@@ -28,8 +28,8 @@ def records_named(connection: Connection, entity_type: str, text: str) -> list[A
     # Given a condition on the system too, SQLite would read all of that system's records.
     query = select(*records["entity_id", "entity_type", "system", "local_id", "status"])
     rows = connection.execute(query.where(records.local_id.in_({*spellings, local_id})))
-    held = (own for own in rows if own.entity_type == entity_type and own.entity_id)
-    return sorted(own for own in held if own.local_id in spellings or own.system == system)
+    held = (row for row in rows if row.entity_type == entity_type and row.entity_id)
+    return sorted(record for record in held if record.local_id in spellings or record.system == system)
 
 
 def active_members(connection: Connection, entity_ids: Collection[int]) -> Sequence[Any]:

@@ -97,8 +97,8 @@ class Staging:
         self._side_by_side(partial(load, table) for table in self._tables)
         progress("restoring foreign keys, and validating them")
         with self._session() as connection:  # Adding one locks both its tables; validating it does not.
-            for table, own in references.items():
-                for name, definition in own:
+            for table, reference in references.items():
+                for name, definition in reference:
                     _run(connection, f"ALTER TABLE {table.name} ADD CONSTRAINT {name} {definition} NOT VALID")
         self._side_by_side(partial(validate, table) for table in self._tables if references[table])
 

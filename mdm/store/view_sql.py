@@ -116,7 +116,7 @@ class ViewSql:
 
     def _within(self, text: str, kind: FieldType, least: Any, most: Any) -> str:
         bounds = f"'{least}' AND '{most}'" if kind in plain.DATES else f"{least!r} AND {most!r}"
-        tests = (f"coalesce({own}) BETWEEN {bounds}" for own in ("one, other", "other, one"))
+        tests = (f"coalesce({order}) BETWEEN {bounds}" for order in ("one, other", "other, one"))
         return f"(SELECT {' AND '.join(tests)} FROM {self._readings(text, kind)})"
 
     def _readings(self, text: str, kind: FieldType) -> str:
@@ -125,7 +125,7 @@ class ViewSql:
 
     def _dates(self, text: str) -> str:
         def part(layout: plain.DateLayout, letters: str) -> str:
-            span = layout.span(letter := next(own for own in letters if own in layout.letters))
+            span = layout.span(letter := next(letter for letter in letters if letter in layout.letters))
             piece = f"substr(t, {span.start + 1}, {span.stop - span.start})"
             if letter == "N":
                 months = " ".join(f"WHEN '{name}' THEN '{number:02}'" for number, name in enumerate(plain.MONTHS, 1))
@@ -133,9 +133,9 @@ class ViewSql:
             return f"'0' || {piece}" if span.stop - span.start == 1 else piece
 
         cases = " ".join(
-            f"WHEN {self._starts('t', own.pattern)} THEN {part(own, 'Y')} || '-' || {part(own, 'MNA')} || '-' || "
-            f"{part(own, 'DB')} || '{'?' * ('A' in own.letters)}'"
-            for own in plain.LAYOUTS
+            f"WHEN {self._starts('t', layout.pattern)} THEN {part(layout, 'Y')} || '-' || {part(layout, 'MNA')} "
+            f"|| '-' || {part(layout, 'DB')} || '{'?' * ('A' in layout.letters)}'"
+            for layout in plain.LAYOUTS
         )
         rows = self._once(f"{_without(f'lower(trim({text}))', plain.SEPARATORS, '-')} || '-' AS t")
         rows = self._once(f"CASE {cases} END AS d", rows)

@@ -59,7 +59,9 @@ class FieldGroup:
         """With the country that tells how to read them."""
         readers = (*self.before_choice, *self.after_choice, *(self.attribute.origins if self.attribute else ()))
         return tuple(
-            dict.fromkeys((*self.columns, *(own.country for own in readers if own.country and not self.is_child)))
+            dict.fromkeys(
+                (*self.columns, *(reader.country for reader in readers if reader.country and not self.is_child))
+            )
         )
 
     @property
@@ -92,9 +94,13 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[FieldGroup]:
         as_typed = {ALL_FIELDS, name} & set(settings.as_typed)
         respelt = [field for field in fields if not as_typed and (is_child or field not in settings.as_typed)]
         steps = tuple(_steps(types, respelt, name if is_child else None))
-        after = () if is_child or "union" in rules else tuple(own for own in steps if own.type not in _COUNTED_RESPELT)
-        before = tuple(own for own in steps if own not in after)
-        initialled = frozenset(at for at, own in enumerate(fields) if not is_child and types[own].type in _INITIALLED)
+        after = (
+            () if is_child or "union" in rules else tuple(step for step in steps if step.type not in _COUNTED_RESPELT)
+        )
+        before = tuple(step for step in steps if step not in after)
+        initialled = frozenset(
+            at for at, field in enumerate(fields) if not is_child and types[field].type in _INITIALLED
+        )
         groups.append(
             FieldGroup(name, tuple(fields), is_child, rules, systems, loose, whole, before, after, initialled)
         )
@@ -103,13 +109,13 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[FieldGroup]:
 
 def spellings_of(config: HubConfig, entity_type: str, field: str, text: str) -> set[str]:
     """How golden records may spell a text of `FIELD` or `CHILD.FIELD`, before the data has settled the locales."""
-    steps = [step for own in plan_groups(config, entity_type) for step in (*own.before_choice, *own.after_choice)]
-    steps = [own for own in steps if field == (f"{own.child}.{own.field}" if own.child else own.field)]
+    steps = [step for group in plan_groups(config, entity_type) for step in (*group.before_choice, *group.after_choice)]
+    steps = [step for step in steps if field == (f"{step.child}.{step.field}" if step.child else step.field)]
     word_lists = hub_word_lists(config)
     codes = [config.locale] if config.locale else Locales(word_lists).codes
     spellings = (Standardizer(config, Conventions(locale=code, word_lists=word_lists)).spelling for code in codes)
     name = field.rpartition(".")[2]
-    return {own.row(steps, {name: text}, "")[name] for own in spellings}
+    return {spelling.row(steps, {name: text}, "")[name] for spelling in spellings}
 
 
 def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | None) -> Iterator[Step]:
@@ -117,5 +123,7 @@ def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | Non
     for attribute in natural_groups(types, ()).values():
         (origin,) = attribute.origins
         country = origin.fields.get("country") if child else origin.country
-        own = {kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer}
-        yield from plan_steps(replace(origin, fields=own, child=child), types, country)
+        kept_fields = {
+            kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer
+        }
+        yield from plan_steps(replace(origin, fields=kept_fields, child=child), types, country)

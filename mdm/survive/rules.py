@@ -126,7 +126,7 @@ def _completeness_column(_: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
 
 def _mixed_case(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
     fields = () if group.is_child else group.fields
-    return [any(_MIXED_CASE.search(own.values[field] or "") for field in fields) for own in candidates]
+    return [any(_MIXED_CASE.search(candidate.values[field] or "") for field in fields) for candidate in candidates]
 
 
 def _mixed_case_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:

@@ -28,13 +28,19 @@ class Cells:
     def of_row(cls, visit: Visit, origin: str, row: Mapping[str, Any]) -> "Cells":
         """With the columns that the source or system reads and the row lacks, since one of them may be the fault."""
         config, held = visit.site.hub.config, set(map(folded, row))
-        sources = [name for name, own in config.sources_of(visit.entity_type).items() if origin in (name, own.system)]
+        sources = [
+            name for name, source in config.sources_of(visit.entity_type).items() if origin in (name, source.system)
+        ]
         read = (column for name in sources[:1] for column, _ in SourceMapping(config, name).uses() if "{" not in column)
-        return cls({**row, **{own: None for own in read if folded(own) not in held}}, visit.mask.row(origin, row))
+        return cls(
+            {**row, **{result: None for result in read if folded(result) not in held}}, visit.mask.row(origin, row)
+        )
 
     def shown(self, posted: Mapping[str, str]) -> list[Cell]:
         names = {f"cell.{number}": column for number, column in enumerate(self.stored)}
-        return [Cell(name, own, posted.get(name, text_of(self.masked.get(own)) or "")) for name, own in names.items()]
+        return [
+            Cell(name, label, posted.get(name, text_of(self.masked.get(label)) or "")) for name, label in names.items()
+        ]
 
     def corrections(self, posted: Mapping[str, str]) -> dict[str, Any]:
         """Only the cells that were changed, so that the masked ones keep their values."""

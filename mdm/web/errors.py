@@ -37,7 +37,7 @@ def _explain(request: Request, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
-        return error_page(request, 422, " ".join(f"{own['loc'][-1]}: {own['msg']}." for own in error.errors()))
+        return error_page(request, 422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()))
     if isinstance(error, MdmError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
         return error_page(request, status, str(error))

@@ -42,7 +42,7 @@ class LinkPicture:
                 tone = "good" if (match.probability or 1) >= 0.95 else "warn"
                 self._link(match.record, match.partner, "rule" if match.rule else chance(match.probability), tone)
         for judgement in judgements:
-            sides = [own for side in judgement.sides if (own := [record for record in side if record in present])]
+            sides = [drawn for side in judgement.sides if (drawn := [record for record in side if record in present])]
             for a, b in pairwise(sides if judgement.same else []):
                 self._link(a[0], b[0], "steward", "info")
         self.nodes: list[Node] = []

@@ -15,20 +15,22 @@ def numbers_in(text: str) -> list[int]:
     """Those of the cases or proposals that were chosen."""
     words = text.split()
     if not 0 < len(words) <= MOST_AT_ONCE or not all(
-        own.isascii() and own.isdigit() and len(own) < 18 for own in words
+        word.isascii() and word.isdigit() and len(word) < 18 for word in words
     ):
         raise RejectedError(f"Choose between 1 and {MOST_AT_ONCE:,} cases.")
-    return [int(own) for own in words]
+    return [int(word) for word in words]
 
 
 async def _posted(request: Request) -> dict[str, str]:
     form: FormData = await request.form()
-    return {name: own.replace("\r\n", "\n").replace("\0", "") for name, own in form.items() if isinstance(own, str)}
+    return {
+        name: value.replace("\r\n", "\n").replace("\0", "") for name, value in form.items() if isinstance(value, str)
+    }
 
 
 async def _seen(seen: Annotated[list[str], Form(default_factory=list)]) -> dict[str, int]:
     try:
-        return {euid: int(version) for version, euid in (own.split(" ", 1) for own in seen)}
+        return {euid: int(version) for version, euid in (version.split(" ", 1) for version in seen)}
     except ValueError:
         raise RejectedError("The form is damaged. Reload its page.") from None
 

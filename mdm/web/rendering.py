@@ -41,7 +41,7 @@ def redirect(location: str, notice: str = "", **offer: str | None) -> RedirectRe
     """The answer to a form. The next page gets the notice and the offer once, in a cookie, so they hold no values."""
     response = RedirectResponse(location, 303)
     if notice:
-        parts = urlencode({"notice": notice[:400]} | {name: own for name, own in offer.items() if own})
+        parts = urlencode({"notice": notice[:400]} | {name: value for name, value in offer.items() if value})
         response.set_cookie(_NOTICE, quote(parts), max_age=60, httponly=True, samesite="strict")
     return response
 

@@ -19,7 +19,9 @@ from mdm.web.wording import KINDS as NAMES
 async def _filter(request: Request) -> CaseFilter:
     """The filter travels in the address from case to case. An empty control sets nothing."""
     try:
-        return CaseFilter.model_validate({name: own for name, own in request.query_params.items() if own})
+        return CaseFilter.model_validate(
+            {name: query_param for name, query_param in request.query_params.items() if query_param}
+        )
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
 
@@ -68,6 +70,6 @@ def assign(visit: Visit, wanted: CaseFilter, ids: list[int], assignee: str) -> s
     if assignee and assignee not in visit.viewer.access.stewards():
         raise RejectedError("There is no steward of that name.")
     with visit.site.database.reading() as connection:
-        ids = [own.case_id for own in visit.cases(connection).numbered(wanted.kind, ids)]
+        ids = [case.case_id for case in visit.cases(connection).numbered(wanted.kind, ids)]
     visit.decisions.assignments.assign(wanted.kind, ids, assignee or None)
     return f"Assigned {count_of(len(ids), 'case')} to {assignee or 'nobody'}."

@@ -93,7 +93,10 @@ class Visit:
 
     def pairing_page(self, template: str, action: str, pairing: Pairing, **values: Any) -> Response:
         self.viewer.audit(action, self.entity_type, [*pairing.seen, *(side.euid for side in pairing.sides)])
-        columns = [[(None, side.golden), *((own.system, own.values) for own in side.records)] for side in pairing.sides]
+        columns = [
+            [(None, side.golden), *((record.system, record.values) for record in side.records)]
+            for side in pairing.sides
+        ]
         together = self.differ.rows([[(None, pairing.together)]]) if pairing.together else []
         rows = self.differ.rows(columns)
         waterfall = self.waterfall(pairing.explanation)

@@ -75,20 +75,24 @@ def title_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
 def details_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
     """A few values that tell namesakes apart."""
     skipped = _title_fields(spec, values)
-    held = {name: own for name, own in spec.fields.items() if values.get(name) and name not in skipped}
+    held = {name: field for name, field in spec.fields.items() if values.get(name) and name not in skipped}
     # One address, on one line: the main one, or else the first.
-    groups = [own.group for own in held.values() if own.type in _PLACE]
+    groups = [lock.group for lock in held.values() if lock.type in _PLACE]
     group = None if None in groups else next(iter(groups), None)
-    held = {name: own for name, own in held.items() if own.type not in _PLACE or own.group == group}
-    texts = {kind: [_first(name, values, mask) for name, own in held.items() if own.type == kind] for kind in _DETAILS}
+    held = {name: lock for name, lock in held.items() if lock.type not in _PLACE or lock.group == group}
+    texts = {
+        kind: [_first(name, values, mask) for name, lock in held.items() if lock.type == kind] for kind in _DETAILS
+    }
     if parts := texts.pop("house_number")[:1] + texts.pop("street")[:1]:
         texts["address"] = texts["address"] or [" ".join(parts)]
-    return " · ".join([text for own in texts.values() for text in own][:3])
+    return " · ".join([text for lock_text in texts.values() for text in lock_text][:3])
 
 
 def _title_fields(spec: EntityType, values: Mapping[str, Any]) -> list[str]:
     # A field with an attribute of its own, such as a mother's name, names somebody else.
-    held = [(own.type, name) for name, own in spec.fields.items() if texts_of(values.get(name)) and not own.attribute]
+    held = [
+        (field.type, name) for name, field in spec.fields.items() if texts_of(values.get(name)) and not field.attribute
+    ]
     first = dict(reversed(held))
     if "given_name" in first or "family_name" in first:
         return [first[kind] for kind in _NAME_PARTS if kind in first]
@@ -124,7 +128,7 @@ def outcome_of(receipt: Decided, words: str) -> str:
         parts.append(f"Proposed. {waits} for a second approver.")
     if receipt.queued:
         parts.append(_QUEUED)
-    for reason, count in Counter("; ".join(own.reasons) for own in receipt.refused).most_common(1):
+    for reason, count in Counter("; ".join(refusal.reasons) for refusal in receipt.refused).most_common(1):
         others = " Others had other reasons." if count < len(receipt.refused) else ""
         parts.append(f"{len(receipt.refused):,} left as they were: {reason}{others}")
     return " ".join(parts)

@@ -69,8 +69,8 @@ class Site:
         return self.index.record(system, local_id).euid
 
     def put(self, local_id, **values):
-        own = {"first_name": "Odile", "last_name": MARKER, "date_of_birth": "1961-03-27", "ssn": "536-22-8174"}
-        return self.index.put("clinic", local_id, own | values)
+        person = {"first_name": "Odile", "last_name": MARKER, "date_of_birth": "1961-03-27", "ssn": "536-22-8174"}
+        return self.index.put("clinic", local_id, person | values)
 
     def newcomer(self, number):
         name = {"first_name": "Ibrahim", "last_name": f"Newcomer{'abcdefghij'[number] * 4}"}
@@ -88,11 +88,11 @@ class Site:
 
     def traces(self, *others, traces=TRACES):
         """The files, other than the sources, and the PostgreSQL tables that hold one."""
-        files = [own for top in (self.folder, *others) for own in top.rglob("*") if own.is_file()]
+        files = [path for top in (self.folder, *others) for path in top.rglob("*") if path.is_file()]
         # Read by another process: closing a SQLite file here would drop this process's locks on it.
-        read = lambda own: subprocess.check_output(["cat", own]) if ".db" in own.name else own.read_bytes()  # noqa: E731
-        found = {own for own in files if own.parent.name != "sample" and holds(read(own), traces)}
-        names = {os.path.relpath(own, self.folder) for own in found}
+        read = lambda path: subprocess.check_output(["cat", path]) if ".db" in path.name else path.read_bytes()  # noqa: E731
+        found = {file for file in files if file.parent.name != "sample" and holds(read(file), traces)}
+        names = {os.path.relpath(path, self.folder) for path in found}
         if (url := self.hub.database_url).startswith("postgresql"):
             for part in subprocess.check_output(["pg_dump", url]).split(b"\nCOPY public."):
                 names |= {part.split()[0].decode()} if holds(part, traces) else set()

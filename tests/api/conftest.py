@@ -135,5 +135,5 @@ def serve(start, wait_until):
         return server
 
     yield run
-    for own in clients:
-        own.close()
+    for client in clients:
+        client.close()

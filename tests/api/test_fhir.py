@@ -105,7 +105,7 @@ class Front:
 
 
 def ids(answer):
-    return [own["resource"]["id"] for own in answer.json().get("entry", []) if own["search"]["mode"] == "match"]
+    return [entry["resource"]["id"] for entry in answer.json().get("entry", []) if entry["search"]["mode"] == "match"]
 
 
 def issue(answer):
@@ -173,7 +173,7 @@ def test_merged_patients_are_linked_and_deleted_ones_are_gone(front):
     assert retired["active"] is False
     assert retired["link"] == [{"other": {"reference": f"Patient/{front.ann}"}, "type": "replaced-by"}]
     links = front.admin.get(f"/Patient/{front.ann}").json()["link"]
-    assert links == [{"other": {"reference": f"Patient/{own}"}, "type": "replaces"} for own in (front.bob, cho)]
+    assert links == [{"other": {"reference": f"Patient/{euid}"}, "type": "replaces"} for euid in (front.bob, cho)]
     assert (front.found(f"_id={cho}"), front.found(f"identifier=urn:mdm:euid|{cho}")) == ([cho], [front.ann])
     assert issue(front.admin.put(f"/Patient/{cho}", json=CHO | {"id": cho})) == (409, "conflict")
     front.index.unmerge(front.bob)
@@ -213,24 +213,24 @@ def test_search(front):
     assert front.admin.get("/Patient?family:contains=x", headers={"Prefer": "handling=lenient"}).status_code == 400
     changed = front.admin.get(f"/Patient/{front.bob}").json()["meta"]["lastUpdated"]
     expected = {f"ge{changed}": bob, f"gt{changed}": [], f"lt{changed}": ann, "gt2001": both, changed[:7]: both}
-    assert {own: front.found(f"_lastUpdated={own}") for own in expected} == expected
+    assert {euid: front.found(f"_lastUpdated={euid}") for euid in expected} == expected
     vague = [front.index.put("lab", "V", {"family": "Vague", "born": "1978"}).euid]
     meets = [
-        own
-        for own in ("eq", "ne", "lt", "le", "gt", "ge", "sa", "eb")
-        if front.found(f"family=vague&birthdate={own}1978-06-15") == vague
+        prefix
+        for prefix in ("eq", "ne", "lt", "le", "gt", "ge", "sa", "eb")
+        if front.found(f"family=vague&birthdate={prefix}1978-06-15") == vague
     ]
     assert meets == ["ne", "lt", "le", "gt", "ge"]
 
 
 def test_a_search_by_domain_shows_only_its_identifiers_and_warns_of_what_is_unknown(front):
     (entry,) = front.admin.get(f"/Patient/?identifier={LAB}|,{SSN}|").json()["entry"]
-    assert [own["system"] for own in entry["resource"]["identifier"]] == [LAB, SSN]
+    assert [identifier["system"] for identifier in entry["resource"]["identifier"]] == [LAB, SSN]
     assert issue(front.admin.put(f"/Patient/{front.ann}", json=entry["resource"])) == (422, "business-rule")
     assert (front.found(f"identifier={SSN}|"), len(front.found("identifier=urn:mdm:euid|"))) == ([front.ann], 2)
     for query, code in (("identifier=urn:other|", "not-found"), ("gender=f", "code-invalid")):
         (entry,) = front.admin.get(f"/Patient?{query}").json()["entry"]
-        assert [(own["severity"], own["code"]) for own in entry["resource"]["issue"]] == [("warning", code)]
+        assert [(issue["severity"], issue["code"]) for issue in entry["resource"]["issue"]] == [("warning", code)]
 
 
 def test_a_mothers_maiden_name_is_kept_shown_and_found(front):
@@ -253,10 +253,13 @@ def test_a_phone_in_two_spellings_is_one_telecom_and_an_edit_keeps_both(front):
     phones = [{"use": "cell", "number": "937.461.2278", "note": "work days"}, {"number": "+1 937 461 2278"}]
     front.index.put("lab", "L/1", ANN | {"born": "04/03/1961", "phones": phones})
     patient = front.admin.get(f"/Patient/{front.ann}").json()
-    assert [own["use"] for own in patient["telecom"]] == ["mobile"]
+    assert [contact["use"] for contact in patient["telecom"]] == ["mobile"]
     patient["telecom"].append({"system": "phone", "value": "(937) 555-0111"})
     assert len(front.admin.put(f"/Patient/{front.ann}", json=patient).json()["telecom"]) == 2
-    assert [own.values["phones"][0] for own in front.index.entity(front.ann).records] == [*ANN["phones"], phones[0]]
+    assert [record.values["phones"][0] for record in front.index.entity(front.ann).records] == [
+        *ANN["phones"],
+        phones[0],
+    ]
 
 
 def test_create_makes_one_record_and_answers_with_its_entity(front):
@@ -265,16 +268,15 @@ def test_create_makes_one_record_and_answers_with_its_entity(front):
     assert (made.status_code, {name: made.json()[name] for name in CHO}) == (201, CHO)
     assert "maritalStatus" in made.headers["warning"]
     assert front.admin.get(made.headers["location"]).json() == made.json()
-    assert [own.system for own in front.index.entity(cho).records] == ["fhir"]
+    assert [record.system for record in front.index.entity(cho).records] == ["fhir"]
     lab, named = front.client("writer", "lab"), CHO | {"identifier": [{"system": LAB, "value": "L9"}]}
     assert issue(lab.post("/Patient", json=CHO)) == (422, "required")
     assert issue(lab.post("/Patient", json=CHO | {"identifier": [{"system": CLINIC, "value": "9"}]})) == (
         403,
         "forbidden",
     )
-    assert [(own.status_code, own.json()["id"]) for own in (lab.post("/Patient", json=named) for _ in "12")] == [
-        (201, cho), (200, cho),
-    ]  # fmt: skip
+    twice = [lab.post("/Patient", json=named) for _ in "12"]
+    assert [(answer.status_code, answer.json()["id"]) for answer in twice] == [(201, cho), (200, cho)]
     assert issue(lab.post("/Patient", json=named | {"gender": "male"})) == (409, "duplicate")
     for condition, status in (("family=obrien", 200), ("gender=female", 412)):
         assert front.admin.post("/Patient", json=CHO, headers={"If-None-Exist": condition}).status_code == status
@@ -309,7 +311,7 @@ def test_an_update_changes_what_was_edited_and_loses_nothing(front):
     assert issue(writer.put(address, json=edit, headers={"If-Match": read.headers["etag"]})) == (412, "conflict")
     edit["address"][0]["city"] = "Xenia"
     assert front.client("writer", "lab").put(address, json=edit).status_code == 200
-    assert [own.values["city"] for own in front.index.entity(front.ann).records] == ["Dayton", "Xenia"]
+    assert [record.values["city"] for record in front.index.entity(front.ann).records] == ["Dayton", "Xenia"]
     assert issue(writer.put(address, json=edit | {"id": front.bob})) == (400, "invalid")
     assert issue(writer.put(address, json=edit | {"identifier": [{"system": CLINIC, "value": "C2"}]}))[0] == 422
     assert issue(writer.put("/Patient/77", json=edit | {"id": "77"})) == (405, "not-supported")
@@ -323,7 +325,7 @@ def test_a_system_feeds_its_records_by_conditional_update(front):
 
     assert [put("C3").status_code, put("C3", telecom=[]).status_code] == [201, 200]
     assert front.index.record("clinic", "C3").values["phones"] == []
-    assert [put("C3", active=own).json()["active"] for own in (False, True)] == [False, True]
+    assert [put("C3", active=flag).json()["active"] for flag in (False, True)] == [False, True]
     assert (put("C2").status_code, len(front.index.held_updates())) == (202, 1)
     assert put("C4").json()["id"] == front.index.record("clinic", "C3").euid
     link = [{"type": "replaced-by", "other": {"identifier": {"system": CLINIC, "value": "C3"}}}]
@@ -345,11 +347,11 @@ def test_a_held_queue_stores_writes_and_warns_readers(front):
     edit = front.admin.get(f"/Patient/{front.bob}").json() | {"gender": "other"}
     front.master.hold()
     answers = [front.admin.post("/Patient", json=CHO), front.admin.put(f"/Patient/{front.bob}", json=edit)]
-    assert [issue(own) for own in answers] == [(202, "informational")] * 2
+    assert [issue(answer) for answer in answers] == [(202, "informational")] * 2
     assert answers[0].headers["content-location"].endswith("/api/v1/queue/tickets/1")
     query = re.search(r"Patient\?(\S+)", answers[0].text)[1]
     for answer in (front.admin.get(f"/Patient?{query}"), front.admin.post("/Patient/$match", json=CHO)):
-        assert [own["search"]["mode"] for own in answer.json()["entry"]] == ["outcome"]
+        assert [entry["search"]["mode"] for entry in answer.json()["entry"]] == ["outcome"]
     front.master.replay()
     assert (len(front.found(query)), front.found("gender=other")) == (1, [front.bob])
 
@@ -357,7 +359,7 @@ def test_a_held_queue_stores_writes_and_warns_readers(front):
 def test_match_grades_what_a_write_would_do(front):
     def grades(patient, **options):
         answer = front.admin.post("/Patient/$match", json=matching(patient, **options))
-        entries = [(own["resource"]["id"], own["search"]) for own in answer.json().get("entry", [])]
+        entries = [(entry["resource"]["id"], entry["search"]) for entry in answer.json().get("entry", [])]
         assert all(0 <= how["score"] <= 1 for _, how in entries)
         return [(euid, how["extension"][0]["valueCode"]) for euid, how in entries]
 
@@ -387,7 +389,7 @@ def test_pix_gives_the_other_identifiers(front):
         {"name": "targetId", "valueReference": {"reference": f"http://testserver/fhir/Patient/{front.ann}"}},
     ]  # fmt: skip
     for source in (f"{CLINIC}|C1", f"{SSN}|212345671", f"http://testserver/fhir|Patient/{front.ann}"):
-        assert [own["valueIdentifier"]["value"] for own in ask(source, LAB).json()["parameter"]] == ["L/1"]
+        assert [parameter["valueIdentifier"]["value"] for parameter in ask(source, LAB).json()["parameter"]] == ["L/1"]
     assert 'targetId"' not in ask(f"http://testserver/fhir|Patient/{front.ann}").text
     assert ask(f"{CLINIC}|C2", LAB).json() == {"resourceType": "Parameters"}
     body = {"resourceType": "Parameters", "parameter": [{"name": "sourceIdentifier", "valueString": f"{CLINIC}|C1"}]}
@@ -407,7 +409,7 @@ def test_masks_and_the_audit_log_hold(front):
         assert "REDACTED" in answer.text
         assert not re.search("1961|212-34", answer.text)
     assert issue(researcher.get("/Patient?birthdate=1961")) == (403, "forbidden")
-    assert [len(front.log(own)) for own in ("reveal", "view", "search", "match", "denied")] == [1] * 5
+    assert [len(front.log(action)) for action in ("reveal", "view", "search", "match", "denied")] == [1] * 5
     assert len(search_log(front.master.access.log, Question(euids=[front.ann], action="match"), 0, 10)) == 1
 
 
@@ -491,8 +493,8 @@ def test_a_client_library_and_the_manual_work_on_a_hub_as_init_wrote_it(hub_fold
     other = server.session.put(running.url + path, data=body)
     assert other.status_code == 201
     found = Patient.where({"address-city": "eugene", "birthdate": "ge1999"}).perform_resources_iter(server)
-    assert [own.id for own in found] == [euid]
-    assert [own.id for own in Patient.where({"_count": "1"}).perform_resources_iter(server)] == [
+    assert [patient.id for patient in found] == [euid]
+    assert [patient.id for patient in Patient.where({"_count": "1"}).perform_resources_iter(server)] == [
         euid,
         other.json()["id"],
     ]

@@ -24,7 +24,9 @@ def test_the_document_describes_every_route(client):
 def test_schemathesis_finds_no_server_error(make_hub, postgres_url, serve, people, tmp_path):
     """Half of the generated requests name real records and entities, so that they get past the look-up."""
     server = serve(make_hub(postgres_url))
-    euids = [server.client.put(f"/records/clinic/{name}", json=own).json()["euid"] for name, own in people.items()]
+    euids = [
+        server.client.put(f"/records/clinic/{name}", json=person).json()["euid"] for name, person in people.items()
+    ]
     known = {"euid": euids, "other": euids, "local_id": list(people), "group": ["phone", "family"]}
     known |= {name: [1, 2, 3] for name in ("transaction_id", "match_id", "ticket")}
     settings = [f"[dictionaries.{name}]\nvalues = {values!r}" for name, values in known.items()] + ["[parameters]"]

@@ -97,7 +97,7 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
     for number in range(5):
         index["person"].put("clinic", "same", numbered(0) | {"city": f"Town {number}"})
     applied, apply = [], Writer.apply
-    monkeypatch.setattr(Writer, "apply", lambda writer, own: applied.extend(own) or apply(writer, own))
+    monkeypatch.setattr(Writer, "apply", lambda writer, commands: applied.extend(commands) or apply(writer, commands))
     monkeypatch.setattr(replaying, "BATCH", 2)
     with monkeypatch.context() as dying:
         dying.setattr(Queue, "clear", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
@@ -135,14 +135,14 @@ def test_a_resent_letter_does_not_overwrite_a_later_write(index, people):
 
 def test_reopening_leaves_no_gap_while_writers_keep_sending(hub, index, monkeypatch):
     applied, apply, stop = [], Writer.apply, threading.Event()
-    monkeypatch.setattr(Writer, "apply", lambda writer, own: applied.extend(own) or apply(writer, own))
+    monkeypatch.setattr(Writer, "apply", lambda writer, commands: applied.extend(commands) or apply(writer, commands))
     progress = threading.Semaphore(0)
 
     def send(writer):
-        with MasterIndex(hub.folder, actor=writer) as own:
+        with MasterIndex(hub.folder, actor=writer) as opened:
             sent = 0
             while not stop.is_set():
-                own["person"].put("clinic", writer, numbered(writer), reason=str(sent))
+                opened["person"].put("clinic", writer, numbered(writer), reason=str(sent))
                 sent += 1
                 progress.release()
         return sent
@@ -191,8 +191,8 @@ def test_dead_letters_and_tickets_follow_the_hub_and_changes_are_not_left_behind
         waiting = index["person"].put("clinic", "3", people["cho"]).ticket
         for url in (database_url, hub.database_url, database_url):
             choose_database(index.hub, url)
-            assert [index.ticket(own).status for own in (dead, 2, waiting)] == ["dead", "done", "queued"]
-            assert [own.ticket for own in index.dead_letters()] == [dead]
+            assert [index.ticket(ticket).status for ticket in (dead, 2, waiting)] == ["dead", "done", "queued"]
+            assert [dead_letter.ticket for dead_letter in index.dead_letters()] == [dead]
         assert index.replay().applied == 1
 
 
@@ -244,7 +244,11 @@ def test_dead_letters_are_mended_from_the_command_line(make_hub, mdm, people):
             index["person"].put("clinic", name, values | {"family": None})
         index.replay()
         letters = [json.loads(line) for line in mdm("queue", "dead", hub=folder).stdout.splitlines()]
-        assert [(own["ticket"], own["command"]["local_id"]) for own in letters] == [(1, "ann"), (2, "bob"), (3, "cho")]
+        assert [(letter["ticket"], letter["command"]["local_id"]) for letter in letters] == [
+            (1, "ann"),
+            (2, "bob"),
+            (3, "cho"),
+        ]
         assert '"created"' in mdm("queue", "resend", 2, "--set", "family=Smith", hub=folder).stdout
         assert "2 refused again" in mdm("queue", "resend", "--all", hub=folder, ok=False).stderr
         assert [letter.ticket for letter in index.dead_letters()] == [1, 3]

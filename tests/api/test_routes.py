@@ -48,7 +48,7 @@ def test_a_record_is_added_matched_read_and_deleted(client, people):
     assert client.delete("/records/lab/7?reason=entered twice").json()["outcome"] == "deleted"
     assert client.get("/records/lab/7").status_code == 404
     history = client.get(f"/entities/{first['euid']}/history").json()["transactions"]
-    last = client.get(f"/transactions/{max(own['transaction_id'] for own in history)}").json()
+    last = client.get(f"/transactions/{max(transaction['transaction_id'] for transaction in history)}").json()
     assert (last["actor"], last["reason"], last["kind"]) == ("root", "entered twice", "delete")
 
 
@@ -122,8 +122,15 @@ def test_a_refused_change_does_not_stop_its_batch(client, people):
         {"kind": "delete", "system": "clinic", "local_id": "1"},
     ]
     results = client.post("/batch", json={"changes": changes}).json()["results"]
-    assert [own["outcome"] for own in results] == ["created", "refused", "refused", "refused", "matched", "deleted"]
-    assert all(own["reasons"] for own in results[1:4])
+    assert [result["outcome"] for result in results] == [
+        "created",
+        "refused",
+        "refused",
+        "refused",
+        "matched",
+        "deleted",
+    ]
+    assert all(result["reasons"] for result in results[1:4])
     assert client.get(f"{ROOT}/api/v1/status").json()["person"]["records"] == 1
 
 
@@ -132,7 +139,7 @@ def test_the_queue_and_its_dead_letters(client, people):
     good = client.put("/records/clinic/1", json=people["ann"])
     bad = client.put("/records/clinic/2", json=people["bob"] | {"family": ""})
     gone = client.delete("/records/clinic/9")
-    assert [own.status_code for own in (good, bad, gone)] == [202] * 3
+    assert [answer.status_code for answer in (good, bad, gone)] == [202] * 3
     assert good.json() == {"euid": None, "outcome": "queued", "ticket": 1}
     assert client.get("/records/clinic/1").status_code == 404
     assert 'mdm_queued{entity_type="person"} 3.0' in client.get(f"{ROOT}/metrics").text

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def persons(index, people):
-    index["person"].batch({"system": "clinic", "local_id": name, "values": own} for name, own in people.items())
+    index["person"].batch({"system": "clinic", "local_id": name, "values": person} for name, person in people.items())
     return index["person"]
 
 
@@ -89,7 +89,7 @@ def test_pages_and_saved_segments_agree_with_a_fresh_index(loaded_hub, monkeypat
         persons = index["person"]
         before = everyone(persons, 70)
         for euid in before[::40]:
-            persons.batch({"kind": "delete", **dict(own)} for own in persons.search(euid).hits[0].records)
+            persons.batch({"kind": "delete", **dict(record)} for record in persons.search(euid).hits[0].records)
         followed = everyone(persons, 200)
     assert followed == [euid for euid in before if euid not in before[::40]]
     saved = loaded_hub.work / "search"

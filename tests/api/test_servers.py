@@ -82,7 +82,7 @@ def test_eight_clients_and_two_servers_give_one_person_one_euid(make_hub, databa
 
     with ThreadPoolExecutor(8) as pool:
         euids = [set(pool.map(send, range(8), [person] * 8)) for person in people.values()]
-    assert [len(own) for own in euids] == [1, 1, 1]
+    assert [len(euid) for euid in euids] == [1, 1, 1]
     assert len(set().union(*euids)) == 3
 
     # One is killed while writes are applied, and the other while they are queued.

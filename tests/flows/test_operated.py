@@ -48,7 +48,7 @@ def test_only_passing_faults_are_retried_and_tuning_flows_publish_counts(hub_fol
     result = subprocess.run(command, env=os.environ | prefect_env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert result.stdout.splitlines() == ["Completed 3", "Failed 3", "Failed 1"]
-    artifacts = {own["key"]: own["data"] for own in post(prefect_env, "/artifacts/latest/filter")}
+    artifacts = {artifact["key"]: artifact["data"] for artifact in post(prefect_env, "/artifacts/latest/filter")}
     for name, heading in (("profile", "Distinct"), ("cleanse", "Reason"), ("analyze", "Pairs compared")):
         assert heading in artifacts[name]
         assert (hub_folder / "reports" / f"{name}.html").exists()
@@ -58,7 +58,7 @@ def test_deploy_registers_a_hubs_schedules_and_never_takes_over_anothers(hub_fol
     with editing(hub_folder) as config:
         config["operations"] = {"sync": {"lab": {"cron": "0 2 29 2 *", "timezone": "Europe/Paris"}}}
     assert "sync/ward-lab" in mdm("deploy", "--pool", "ward", hub=hub_folder, env=prefect_env).stdout
-    (lab,) = (own for own in post(prefect_env, "/deployments/filter") if own["name"] == "ward-lab")
+    (lab,) = (deployment for deployment in post(prefect_env, "/deployments/filter") if deployment["name"] == "ward-lab")
     assert lab["parameters"] == {"hub": str(Hub.open(hub_folder).folder), "sources": ["lab"]}
     assert lab["schedules"][0]["schedule"]["timezone"] == "Europe/Paris"
     other = hub_folder.rename(hub_folder.with_name("other"))

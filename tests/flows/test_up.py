@@ -120,7 +120,9 @@ def test_it_listens_on_loopback_behind_a_password_with_every_deployment(up, mdm)
     assert httpx.get(f"{up.pages}/healthz", trust_env=False, timeout=120).is_success
     assert (up.hub / "prefect/password").read_text().strip() not in up.log.read_text()
     parts = psutil.Process(up.process.pid).children(recursive=True)
-    assert {own.laddr.ip for part in parts for own in part.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
+    assert {
+        connection.laddr.ip for part in parts for connection in part.net_connections() if connection.status == "LISTEN"
+    } == {"127.0.0.1"}
     flows = {flow["name"] for flow in up.api.post("/flows/filter").json()}
     assert flows == {
         "initial-load",
@@ -182,7 +184,7 @@ def test_a_load_from_the_ui_outlives_its_process_fails_and_is_retried_from_the_f
     page.get_by_role("tab", name="Artifacts").click()
     expect(page.get_by_text("load-matching").first).to_be_visible()
 
-    artifacts = {own["key"]: own["data"] for own in up.api.post("/artifacts/latest/filter").json()}
+    artifacts = {artifact["key"]: artifact["data"] for artifact in up.api.post("/artifacts/latest/filter").json()}
     assert "| people | rejected |" in artifacts["load-rows"]
     assert "| 3 | 2 |" in artifacts["load-matching"]
 

@@ -16,12 +16,15 @@ def prose(page):
 
 
 def anchors(page):
-    return [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in re.findall(r"(?m)^#+ (.*)", prose(page))]
+    return [
+        re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        for heading in re.findall(r"(?m)^#+ (.*)", prose(page))
+    ]
 
 
 def links(page):
     """Each file of the project that it links to, with any anchor."""
-    targets = (own.partition("#") for own in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in own)
+    targets = (link.partition("#") for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link)
     return [((page.parent / file).resolve() if file else page, anchor) for file, _, anchor in targets]
 
 

@@ -27,7 +27,7 @@ class Matched:
 
     def reason(self, a, b):
         """Why the entities of two records are up for review, or None."""
-        euids = {self.clusters.filter(local_id=own)["euid"].item() for own in (a, b)}
+        euids = {self.clusters.filter(local_id=record)["euid"].item() for record in (a, b)}
         return next((row["reason"] for row in self.review.to_dicts() if {row["euid_a"], row["euid_b"]} == euids), None)
 
 

@@ -62,7 +62,7 @@ def test_the_quick_filter_loses_no_typing_error(word, data):
 @given(st.lists(st.lists(st.integers(1, 6), min_size=12, max_size=12), max_size=3), st.integers(0, 12))
 def test_partitions_hold_every_pair_that_shares_a_key_once(keys, cut):
     entries = [Entries(np.arange(12), np.array(key, np.uint64) << np.uint64(40)) for key in keys]
-    blocks = Blocks([make_blocks(KeyPlan(parts=["x"], max_block=99), own) for own in entries], 12)
+    blocks = Blocks([make_blocks(KeyPlan(parts=["x"], max_block=99), entry) for entry in entries], 12)
     pairs = [pair for span in ((0, cut), (cut, 12)) for pair in zip(*blocks.pairs(*span), strict=True)]
     assert pairs == [(a, b) for a, b in combinations(range(12), 2) if any(key[a] == key[b] for key in keys)]
 
@@ -81,7 +81,9 @@ def test_an_explanation_adds_up_to_the_score(trained):
     members = Members(np.arange(len(match.order)), np.concatenate((left, right)))
     explanations = explain(match.matcher.scorer, *members.paired(left, right))
     weights = match.matcher.scorer.score_records(left, right).weight
-    np.testing.assert_allclose([sum(step.weight for step in own.steps) for own in explanations], weights, atol=0.02)
+    np.testing.assert_allclose(
+        [sum(step.weight for step in explanation.steps) for explanation in explanations], weights, atol=0.02
+    )
 
 
 def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(trained):
@@ -92,17 +94,24 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
     standardizer = Standardizer(files.config, model.conventions)
     keys = record_keys(files.records, files.config, files.entity_type, stored)
     # Whether an identifier is somebody else's shows only among all who hold it.
-    identifiers = [own for own in match.matcher.scorer.evidence.comparators if own.attribute.kind == "identifier"]
-    doubted = np.concatenate([own.values.record[own.doubtful] for own in identifiers])
+    identifiers = [
+        comparator
+        for comparator in match.matcher.scorer.evidence.comparators
+        if comparator.attribute.kind == "identifier"
+    ]
+    doubted = np.concatenate([identifier.values.record[identifier.doubtful] for identifier in identifiers])
     left, right = (side[~np.isin(left, doubted) & ~np.isin(right, doubted)] for side in (left, right))
     for a, b in list(zip(left.tolist(), right.tolist(), strict=True))[:: len(left) // 60]:
         rows = files.records[[a, b]].to_dicts()
-        values = {own.name: encode_rows([standardizer.record(row, own) for row in rows], own) for own in attributes}
+        values = {
+            attribute.name: encode_rows([standardizer.record(row, attribute) for row in rows], attribute)
+            for attribute in attributes
+        }
         evidence = gather_evidence(attributes, values, RecordSystems.of([row["system"] for row in rows]), model)
         alone = Scorer(evidence, model).score_records(np.array([0]), np.array([1])).weight
         assert alone == pytest.approx(match.matcher.scorer.score_records(np.array([a]), np.array([b])).weight, abs=1e-3)
         entries = [stored_entries(KeyMaker(evidence), key) for key in stored_keys(model, attributes)]
-        live = {key for own in entries for key in own.digest[own.record == 0].view(np.int64).tolist()}
+        live = {key for entry in entries for key in entry.digest[entry.record == 0].view(np.int64).tolist()}
         assert live == set(keys.filter(record=a)["key"])
     assert model.model_dump_json() == stored
 

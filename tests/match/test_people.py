@@ -82,7 +82,9 @@ def sample(tmp_path_factory):
 
 def people_of(text):
     ids = [line.split("|")[0].strip() for line in text.strip().splitlines()]
-    return {" ".join(own for own in ids if own[0] == person) for person in {own[0] for own in ids}}
+    return {
+        " ".join(local_id for local_id in ids if local_id[0] == person) for person in {local_id[0] for local_id in ids}
+    }
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -97,7 +99,7 @@ def test_the_cases_beside_a_population(match, sample):
         [HEADER, *(line.replace(",", "").replace(" ", "_", line.split(":")[0].count(" ")) for line in lines)]
     )
     groups = [group.split() for group in match(*sample.files, cases=text).groups if ":" in group]
-    assert not [group for group in groups if len({own[:-1] for own in group}) > 1]
+    assert not [group for group in groups if len({local_id[:-1] for local_id in group}) > 1]
     assert len(groups) == sum(len(people_of(text)) for text in CASES.values())
 
 

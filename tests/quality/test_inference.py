@@ -75,7 +75,7 @@ def test_the_parts_of_an_address_or_a_date_are_known_under_long_and_short_names(
         mailing_address_zipcode="postcode",
     )  # fmt: skip
     found = taken_for(infer(a=frame))
-    assert [found[own] for own in frame.columns[2:]] == [
+    assert [found[column] for column in frame.columns[2:]] == [
         *["birth_date"] * 3,
         None,
         "house_number",
@@ -186,7 +186,7 @@ def test_a_name_that_is_not_the_rows_own_is_set_apart_with_its_details():
     staff = people(seed=3).select(owner_name=pl.format("{} Staff", "family_name"), owner_email="email")
     frame = people().hstack(staff).with_columns(name=pl.format("{} {}", "given_name", "family_name"))
     found = taken_for(infer(a=frame))
-    assert [found[own] for own in ("name", "owner_name", "owner_email")] == ["person_name", None, None]
+    assert [found[field] for field in ("name", "owner_name", "owner_email")] == ["person_name", None, None]
 
 
 def test_what_one_value_is_spread_over_is_joined_and_foreign_codes_are_looked_up():

@@ -69,7 +69,7 @@ def failing(expectation, frame):
 
 
 def saved(folder, *expectations):
-    suite = gx.ExpectationSuite("team", [own.copy() for own in expectations])
+    suite = gx.ExpectationSuite("team", [expectation.copy() for expectation in expectations])
     (folder / "team.json").write_text(json.dumps(suite.to_json_dict()))
     return read_suite(SuiteFile(path="team.json"), folder)
 
@@ -81,7 +81,7 @@ def run(folder, old, new):
     return hub, cleanse(hub, {"crm": extract(hub, "crm", hub.work).path}, hub.work)
 
 
-@pytest.mark.parametrize("expectation", BY_ROW, ids=lambda own: own.expectation_type)
+@pytest.mark.parametrize("expectation", BY_ROW, ids=lambda expectation: expectation.expectation_type)
 def test_a_teams_expectation_fails_the_rows_that_it_fails_on_typed_data(expectation, tmp_path):
     (check,) = saved(tmp_path, expectation).checks
     texts = pl.from_pandas(ROWS.convert_dtypes()).cast(pl.String)[check.columns]

@@ -21,7 +21,9 @@ CHOICES = {
 }
 COUNT = 9
 records = st.lists(
-    st.fixed_dictionaries({name: st.sampled_from(own) for name, own in CHOICES.items()} | {"set": st.integers(0, 2)}),
+    st.fixed_dictionaries(
+        {name: st.sampled_from(choice) for name, choice in CHOICES.items()} | {"set": st.integers(0, 2)}
+    ),
     min_size=COUNT,
     max_size=COUNT,
 )
@@ -32,7 +34,9 @@ pairs = st.lists(
 
 def resolved(rows, judged, same):
     model = MatchModel(settings=ENTITY.matching, conventions=Conventions(), prior=-3)
-    values = {own.name: encode_rows([row[own.name] for row in rows], own) for own in ENTITY.attributes}
+    values = {
+        attribute.name: encode_rows([row[attribute.name] for row in rows], attribute) for attribute in ENTITY.attributes
+    }
     systems = RecordSystems.of([str(row["set"]) for row in rows], {str(row["set"]): row["set"] for row in rows})
     scorer = Scorer(gather_evidence(ENTITY.attributes, values, systems, model), model)
     judgements = Labels(*np.array(judged, np.intp).reshape(-1, 2).T, np.full(len(judged), same))
@@ -45,9 +49,9 @@ def test_no_entity_breaks_a_constraint(rows, different):
     label = resolution.label
     assert all(label[a] != label[b] for a, b in different)
     for entity in set(label):
-        own = [row for row, its in zip(rows, label, strict=True) if its == entity]
-        assert len({value["value"] for row in own for value in row["ssn"]}) <= 1
-        assert all(sum(row["set"] == number for row in own) <= 1 for number in (1, 2))
+        members = [row for row, its in zip(rows, label, strict=True) if its == entity]
+        assert len({value["value"] for row in members for value in row["ssn"]}) <= 1
+        assert all(sum(row["set"] == number for row in members) <= 1 for number in (1, 2))
     assert len(resolution.merges.left) == COUNT - len(set(label))
     assert (label[resolution.merges.left] == label[resolution.merges.right]).all()
     assert (label[resolution.duplicates.left] != label[resolution.duplicates.right]).all()

@@ -102,14 +102,14 @@ def town(tmp_path_factory):
 
 
 def members(master, euid, entity_type="person"):
-    return {own.grouping: [member.euid for member in own.members] for own in master[entity_type].groups(euid)}
+    return {group.grouping: [member.euid for member in group.members] for group in master[entity_type].groups(euid)}
 
 
 def test_a_household_is_those_behind_one_door(town):
     master, euids = town
     table = exported(master.hub, "household")
     for name in PEOPLE:
-        wanted = sorted(euids[own] for own in PEOPLE if own[0] == name[0])
+        wanted = sorted(euids[person] for person in PEOPLE if person[0] == name[0])
         assert members(master, euids[name])["household"] == wanted, name
         assert table.filter(euid=euids[name]).row(0) == ("household", euids[name], wanted[0], len(wanted), False)
     assert members(master, euids["a1"])["family"] == [euids["a1"], euids["a3"]]
@@ -131,8 +131,8 @@ def test_the_api_masks_and_audits_the_members(town):
         with TestClient(create_app(master), headers={"Authorization": f"Bearer {token}"}) as client:
             return client.get(f"/api/v1/person/entities/{euids['a1']}/groups").json()["groups"]
 
-    assert [own["golden"]["card"] for own in groups("reader")[0]["members"]] == [MASK] * 3
-    assert "reader" in {own.actor for own in whole_log(master.access.log, Question(euids=[euids["a2"]]))}
+    assert [member["golden"]["card"] for member in groups("reader")[0]["members"]] == [MASK] * 3
+    assert "reader" in {entry.actor for entry in whole_log(master.access.log, Question(euids=[euids["a2"]]))}
     assert groups("clerk") == []
 
 

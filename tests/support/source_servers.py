@@ -180,9 +180,9 @@ def mariadb_server():
         shared += ["--user=root"] * (os.geteuid() == 0)
         subprocess.run([install, *shared, "--skip-test-db"], check=True, capture_output=True)
         Path(folder, "start.sql").write_text(f"GRANT ALL ON *.* TO mdm@'127.0.0.1' IDENTIFIED BY '{password}';\n")
-        own = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--skip-name-resolve"]
-        own += [f"--init-file={folder}/start.sql", "--character-set-server=utf8mb4"]
-        with _running([daemon, *shared, *own, "--innodb-flush-log-at-trx-commit=0"], port):
+        options = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--skip-name-resolve"]
+        options += [f"--init-file={folder}/start.sql", "--character-set-server=utf8mb4"]
+        with _running([daemon, *shared, *options, "--innodb-flush-log-at-trx-commit=0"], port):
             yield f"mariadb://mdm:{password}@127.0.0.1:{port}"
 
 

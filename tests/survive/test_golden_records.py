@@ -130,8 +130,8 @@ def test_the_fullest_name_that_others_bear_out_survives():
     ],
 )
 def test_initials_bear_out_the_name_that_they_stand_for(fuller, middle):
-    names = [own.split() for own in ["P Kofron"] * 3 + fuller]
-    (golden,) = survive([{"first": "Diana", "middle": own, "last": last} for own, last in names])
+    names = [name.split() for name in ["P Kofron"] * 3 + fuller]
+    (golden,) = survive([{"first": "Diana", "middle": first, "last": last} for first, last in names])
     assert (golden.values["middle"], golden.values["last"]) == (middle, "Kofron")
 
 
@@ -263,6 +263,6 @@ def test_bulk_and_single_agree_and_every_value_is_its_origins(rows, default, fie
 
 
 def test_a_plug_in_that_fails_does_not_quote_a_value(monkeypatch):
-    monkeypatch.setattr("mdm.survive.plugins.load_plugin", lambda *_: lambda own: int(own[0].values["blood"]))
+    monkeypatch.setattr("mdm.survive.plugins.load_plugin", lambda *_: lambda rows: int(rows[0].values["blood"]))
     with pytest.raises(ConfigError, match=r"'own:rule' raised ValueError in test_golden_records.py, line \d+\.$"):
         survive(BLOOD, default="own:rule")

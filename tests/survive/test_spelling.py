@@ -38,7 +38,7 @@ def spelt(rows, names=(*NAME, *PLACE, *OTHERS), home="us"):
     frame = pl.DataFrame(rows).select(*usual, "_entity_id", "_record_id").hstack(texts)
     values = [golden_record([row], groups, standardizer).values for row in rows]
     assert golden_records(frame, groups, standardizer)["values"].to_list() == values
-    return [{name: text for name, text in own.items() if text is not None} for own in values]
+    return [{name: text for name, text in value.items() if text is not None} for value in values]
 
 
 CASES = """
@@ -178,4 +178,4 @@ texts = pieces.map(" ".join) | pieces.map("".join) | st.from_regex(SHAPES) | st.
 def test_bulk_and_single_spell_any_text_alike_and_lose_no_value(cells, home):
     names = ("person_name", "address", "birth_date", "phone", "ssn", "email", "website", "number")
     found = spelt([{"system": system, **dict.fromkeys(names, text)} for text, system in cells], home=home)
-    assert all(own.keys() >= set(names) - {"address"} and own.keys() & set(PLACE) for own in found)
+    assert all(item.keys() >= set(names) - {"address"} and item.keys() & set(PLACE) for item in found)

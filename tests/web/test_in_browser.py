@@ -65,7 +65,7 @@ def test_the_queue_is_worked_by_keyboard_alone(world, visit):
     assert not world.together(*pair)
     expect(tab.locator(".side-title").first).to_have_text(title)
     press(tab, "d")
-    assert [own.same for own in world.index.judgements(world.euid(pair[0]))] == [False]
+    assert [judgement.same for judgement in world.index.judgements(world.euid(pair[0]))] == [False]
     press(tab, "l")
     press(tab, "x")
     expect(tab.get_by_role("link", name="1 case put off")).to_be_visible()
@@ -206,7 +206,7 @@ def test_records_are_added_edited_locked_merged_and_switched_off(world, visit):
     assert world.index.entity(euid).status == "inactive"
     follow(tab, "Reactivate b/0", "link")
     follow(tab, "Reactivate")
-    assert [own.local_id for own in world.index.entity(euid).records if own.status == "active"] == ["0"]
+    assert [record.local_id for record in world.index.entity(euid).records if record.status == "active"] == ["0"]
 
     with tab.expect_navigation():
         tab.get_by_title("See the entity as it was then").last.click()
@@ -227,7 +227,7 @@ def test_rejected_rows_and_dead_letters_are_corrected(world, visit):
         follow(tab, button)
         tab.goto(address)
         expect(tab.get_by_role("heading", name=re.compile("^No "))).to_be_visible()
-    mended = [(own["name"], own["code"]) for own in (world.record("a/9").values, world.record("a/8").values)]
+    mended = [(values["name"], values["code"]) for values in (world.record("a/9").values, world.record("a/8").values)]
     assert mended == [("Mended Resubmit", "9911-2233"), ("Mended Resend", "8844-6677")]
 
 
@@ -257,8 +257,8 @@ def test_every_page_fits_a_narrow_window_and_has_no_serious_axe_finding(world, v
     for address in addresses:
         assert tab.goto(address).status == (404 if address.endswith("/none") else 200), address
         found = axe.run(tab, options={"resultTypes": ["violations"]}).response["violations"]
-        serious = (own for own in found if own["impact"] in ("serious", "critical"))
-        faults += [(address, own["id"], own["nodes"][0]["html"]) for own in serious]
+        serious = (violation for violation in found if violation["impact"] in ("serious", "critical"))
+        faults += [(address, violation["id"], violation["nodes"][0]["html"]) for violation in serious]
         tab.set_viewport_size(narrow)
         if tab.evaluate("document.documentElement.scrollWidth > innerWidth"):
             faults.append((address, "is wider than the window"))

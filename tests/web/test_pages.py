@@ -79,7 +79,11 @@ def test_a_masked_value_is_on_no_page_until_it_is_revealed(people, client):
     people.kill_a_letter()
     ann, entity = client(people.master, "ann"), people.page("a/0")
     written = people.record("a/0").transaction_id
-    doubt = next(own for own in people.index.potential_duplicates() if people.euid("a/1") in (own.euid_a, own.euid_b))
+    doubt = next(
+        duplicate
+        for duplicate in people.index.potential_duplicates()
+        if people.euid("a/1") in (duplicate.euid_a, duplicate.euid_b)
+    )
     for address in (
         entity, f"{entity}/locks/code", f"{entity}/split?item=b/0", "/compare?item=a/0&item=a/1",
         f"/review/cases/{doubt.duplicate_id}", "/review/cases/1?kind=assumed", f"/transactions/person/{written}",
@@ -184,11 +188,13 @@ def test_a_whole_address_does_not_differ_from_the_golden_parts_cut_from_it():
 
 def test_a_list_tells_namesakes_apart_by_one_address():
     parts = ("house_number", "street", "city")
-    config = hub_of(**{f"work_{own}": {"type": own, "group": "work"} for own in parts}, **{own: own for own in parts})
+    config = hub_of(
+        **{f"work_{part}": {"type": part, "group": "work"} for part in parts}, **{part: part for part in parts}
+    )
     work = {"work_house_number": "55", "work_street": "Dock Rd", "work_city": "Seattle"}
     home = {"house_number": "9", "street": "Oak Ave", "city": "Tacoma"}
     shown = SimpleNamespace(value=lambda _, value: value)
-    assert [details_of(config.entity_types["person"], own, shown) for own in (work | home, work)] == [
+    assert [details_of(config.entity_types["person"], values, shown) for values in (work | home, work)] == [
         "9 Oak Ave · Tacoma",
         "55 Dock Rd · Seattle",
     ]

@@ -33,7 +33,7 @@ def test_stewards_who_ask_at_once_never_get_the_same_case(people_on_both):
     dealers = [steward(people_on_both, f"steward{number}").assignments for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
         handed = list(pool.map(lambda assignments: assignments.next_case(CaseFilter()), dealers))
-    assert sorted(case.case_id for case in handed if case) == sorted(own.case_id for own in people_on_both.cases())
+    assert sorted(case.case_id for case in handed if case) == sorted(case.case_id for case in people_on_both.cases())
 
 
 def test_a_case_is_kept_for_its_steward_until_the_lease_ends(people, monkeypatch):
@@ -61,13 +61,13 @@ def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
         cases = Cases(connection, "person", "ann")
         doubts, links = cases.page(CaseFilter(), 0, 10_000), cases.page(CaseFilter(kind="assumed"), 0, 10_000)
         assert len(doubts) == master.status()["person"].potential_duplicates > 1
-        assert [own.weight for own in doubts] == sorted((own.weight for own in doubts), reverse=True)
-        assert [own.weight for own in links] == sorted(own.weight for own in links)
-        assert cases.count(CaseFilter(least=50)) == sum(own.probability >= 0.5 for own in doubts)
-        assert cases.count(CaseFilter(most=50)) == sum(own.probability <= 0.5 for own in doubts)
+        assert [doubt.weight for doubt in doubts] == sorted((doubt.weight for doubt in doubts), reverse=True)
+        assert [link.weight for link in links] == sorted(link.weight for link in links)
+        assert cases.count(CaseFilter(least=50)) == sum(doubt.probability >= 0.5 for doubt in doubts)
+        assert cases.count(CaseFilter(most=50)) == sum(doubt.probability <= 0.5 for doubt in doubts)
         assert cases.count(CaseFilter(reason=doubts[0].reason)) == sum(o.reason == doubts[0].reason for o in doubts)
         lab = set(connection.scalars(select(schema.records.c.record_id).where(schema.records.c.system == "lab")))
-        in_lab = sum(bool(lab & {own.record_a, own.record_b}) for own in links)
+        in_lab = sum(bool(lab & {link.record_a, link.record_b}) for link in links)
         for few in (0, 20_000):  # A large system, and a small one.
             monkeypatch.setattr("mdm.store.cases.FEW_RECORDS", few)
             assert Cases(connection, "person", "ann").count(CaseFilter(kind="assumed", system="lab")) == in_lab
@@ -118,7 +118,9 @@ def test_nobody_approves_their_own_decision_or_one_that_is_out_of_date(people_on
     assert not read(people, lambda connection: list_proposals(connection, "person"))
     ann.make(merge)
     ann.make(merge)
-    first, second = (own.proposal_id for own in read(people, lambda connection: list_proposals(connection, "person")))
+    first, second = (
+        proposal.proposal_id for proposal in read(people, lambda connection: list_proposals(connection, "person"))
+    )
     with pytest.raises(ForbiddenError):
         ann.approve([first], None)
     assert not people.together("a/1", "b/1")

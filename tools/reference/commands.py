@@ -17,7 +17,7 @@ prints its part of this page, and `mdm --version` the version."""
 def blocks() -> Iterator[str]:
     top: dict[str, Any] = get_command(app).commands  # type: ignore[attr-defined]
     yield from ("# Command reference", _INTRODUCTION)
-    rows = ([f"[{code(name)}]({link(f'mdm {name}')})", described(own.help, name)] for name, own in top.items())
+    rows = ([f"[{code(name)}]({link(f'mdm {name}')})", described(command.help, name)] for name, command in top.items())
     yield table(["Command", "Does"], rows)
     for name, command in top.items():
         yield from _command(f"mdm {name}", command, "##")
@@ -29,11 +29,11 @@ def _command(name: str, command: Any, level: str) -> Iterator[str]:
         for word, inner in command.commands.items():
             yield from _command(f"{name} {word}", inner, f"{level}#")
     elif command.params:
-        needed = [_usage(own) for own in command.params if own.required or _is_argument(own)]
+        needed = [_usage(param) for param in command.params if param.required or _is_argument(param)]
         yield code(" ".join([name, *needed, *["[OPTIONS]"] * (len(needed) < len(command.params))]))
         rows = (
-            [code(_spelling(own)), _default(own), described(own.help, f"{own.name} of {name}")]
-            for own in command.params
+            [code(_spelling(param)), _default(param), described(param.help, f"{param.name} of {name}")]
+            for param in command.params
         )
         yield table(["Takes", "Default", "Meaning"], rows)
 
@@ -49,7 +49,7 @@ def _usage(parameter: Any) -> str:
 
 def _spelling(parameter: Any) -> str:
     kind = parameter.type_descriptor
-    choices = "|".join(getattr(own, "value", own) for own in kind.choices or ())
+    choices = "|".join(getattr(choice, "value", choice) for choice in kind.choices or ())
     value = choices or parameter.metavar or ("N" if kind.is_ranged else parameter.name.upper())
     if _is_argument(parameter):
         return str(value)

@@ -31,8 +31,8 @@ def blocks() -> Iterator[str]:
             groups.setdefault(operation["tags"][0], []).extend(_route(f"{method.upper()} {path}", operation, schemas))
     yield from ("# API reference", _INTRODUCTION)
     yield " · ".join(f"[{tag}]({link(tag)})" for tag in (*groups, "FHIR", "Objects"))
-    for tag, own in groups.items():
-        yield from (f"## {tag}", *own)
+    for tag, group in groups.items():
+        yield from (f"## {tag}", *group)
     yield from ("## FHIR", "[FHIR](../fhir.md) covers their parameters and resources.")
     yield table(["Route", "Needs", "Does"], _fhir())
     yield "## Objects"
@@ -41,7 +41,7 @@ def blocks() -> Iterator[str]:
         yield from (f"### {name}", " ".join(schemas[name].get("description", "").split()))
         yield table(
             ["Member", "Is", "Meaning"],
-            ([code(own), _kind(it, schemas), it.get("description", "")] for own, it in members),
+            ([code(member), _kind(it, schemas), it.get("description", "")] for member, it in members),
         )
 
 
@@ -56,23 +56,27 @@ def _route(name: str, operation: Schema, schemas: Schema) -> Iterator[str]:
     yield from (f"### {code(name)}", described(operation.get("description"), name))
     yield f"Needs {needs}. Answers {', or '.join(answers) or '204'}."
     given = [
-        (own["name"], own["in"], own["schema"], own["required"])
-        for own in operation.get("parameters", ())
-        if own["in"] != "path" or (own["name"] not in ("entity_type", "local_id") and "description" in own)
+        (parameter["name"], parameter["in"], parameter["schema"], parameter["required"])
+        for parameter in operation.get("parameters", ())
+        if parameter["in"] != "path"
+        or (parameter["name"] not in ("entity_type", "local_id") and "description" in parameter)
     ]
     if body := operation.get("requestBody"):
         schema = _plain(body["content"]["application/json"]["schema"], schemas)
         required = schema.get("required", ())
-        given += [(member, "body", own, member in required) for member, own in schema.get("properties", {}).items()]
+        given += [
+            (member, "body", described, member in required)
+            for member, described in schema.get("properties", {}).items()
+        ]
     rows = (
         [
             code(member),
             place,
-            _kind(own, schemas).removesuffix(" or null"),
-            "Required" if needed else _default(own),
-            described(own.get("description"), f"{member} of {name}"),
+            _kind(member_schema, schemas).removesuffix(" or null"),
+            "Required" if needed else _default(member_schema),
+            described(member_schema.get("description"), f"{member} of {name}"),
         ]
-        for member, place, own, needed in given
+        for member, place, member_schema, needed in given
     )
     yield table(["Name", "In", "Takes", "Default", "Meaning"], rows)
 
@@ -96,7 +100,9 @@ def _objects(text: str, schemas: Schema, found: set[str]) -> set[str]:
     """Those that the text links to, and those within them."""
     for name in set(re.findall(r"\[([\w-]+)\]\(#", text)) - found:
         found.add(name)
-        _objects(" ".join(_kind(own, schemas) for own in schemas[name]["properties"].values()), schemas, found)
+        _objects(
+            " ".join(_kind(described, schemas) for described in schemas[name]["properties"].values()), schemas, found
+        )
     return found
 
 
@@ -110,7 +116,7 @@ def _kind(schema: Schema, schemas: Schema) -> str:
     if name := schema.get("$ref", "").rpartition("/")[2]:
         return f"[{name}]({link(name)})" if "properties" in schemas[name] else _kind(schemas[name], schemas)
     if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return " or ".join(dict.fromkeys(_kind(own, schemas) for own in choices))
+        return " or ".join(dict.fromkeys(_kind(choice, schemas) for choice in choices))
     if "enum" in schema or "const" in schema:
         return code(*schema.get("enum") or [schema["const"]])
     if schema.get("type") == "array":

@@ -79,7 +79,7 @@ def _kind(kind: Any, places: dict[Section, str]) -> str:
     if origin is Annotated:
         return _kind(inner[0], places)
     if origin in (Union, UnionType):
-        return " or ".join(_kind(own, places) for own in inner if own is not NoneType)
+        return " or ".join(_kind(member, places) for member in inner if member is not NoneType)
     if origin is Literal:
         return code(*inner)
     if origin is list:
@@ -93,7 +93,10 @@ def _kind(kind: Any, places: dict[Section, str]) -> str:
 
 def _bounds(field: FieldInfo) -> dict[str, object]:
     return {
-        name: getattr(own, name) for own in field.metadata for name in ("ge", "gt", "le", "lt") if hasattr(own, name)
+        name: getattr(constraint, name)
+        for constraint in field.metadata
+        for name in ("ge", "gt", "le", "lt")
+        if hasattr(constraint, name)
     }
 
 
@@ -105,7 +108,7 @@ def _default(field: FieldInfo) -> str:
         value = {name: getattr(value, name) for name in sorted(value.model_fields_set)}
     if isinstance(value, timedelta):
         seconds = int(value.total_seconds())
-        unit, size = next(own for own in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)) if seconds % own[1] == 0)
+        unit, size = next(unit for unit in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)) if seconds % unit[1] == 0)
         return code(f"{seconds // size}{unit}")
     if value in (None, "", [], {}, SecretStr("")):
         return ""

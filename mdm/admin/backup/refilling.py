@@ -19,11 +19,11 @@ UNWOUND = {
 
 def refill(database: Database, connection: Connection, tables: Sequence[Table], rows: Tables) -> None:
     """The rows that writers lock are left in place, since some may be waiting for them."""
-    backend, tables = database.backend, [own for own in tables if own not in (schema.counters, queue_state)]
+    backend, tables = database.backend, [table for table in tables if table not in (schema.counters, queue_state)]
     if connection.dialect.name == "postgresql":
         from mdm.store.staging import lock_tables
 
-        lock_tables(connection, [own.name for own in tables])
+        lock_tables(connection, [table.name for table in tables])
     backend.empty(connection, tables)
     with backend.constraints_lifted(connection, tables):
         for table in tables:

@@ -68,7 +68,7 @@ def restore(
         publish_views(hub)
     except MdmError as error:
         notes.append(str(error))
-    if missing := [str(own) for own in source_files(hub) if not own.exists() and not set(str(own)) & set("*?[")]:
+    if missing := [str(file) for file in source_files(hub) if not file.exists() and not set(str(file)) & set("*?[")]:
         notes.append(f"A backup holds no source files. A sync will need {', '.join(sorted(missing))}.")
     keys = [name for name in archive.manifest.keys_left_out if not (folder / name).exists()]
     if lacking := [*keys, *lacking_variables(archive, folder, optional=True)]:
@@ -152,7 +152,9 @@ class _Restorer:
             issued = self._issued.highest(turn.before)
             read_queue_state(aside, lock=True)  # No write is queued meanwhile.
             before = ExistingIndex.of(target, self._manifest) if former is target else None
-            refill(target.index, connection, [own for own in all_tables() if own.name not in WITH_THE_QUEUE], tables)
+            refill(
+                target.index, connection, [table for table in all_tables() if table.name not in WITH_THE_QUEUE], tables
+            )
             if former and former is not target:
                 before = self._leave(former, left)
             self._fill_aside(aside, tables)
@@ -173,7 +175,9 @@ class _Restorer:
                     self.done.rewound = True
                 derive_again(self._hub, target.index, connection)
                 due = outstanding(self._hub, connection)
-                due = [own for own in due if not own.lifted_at or own.erased_at > self._manifest.taken_at]
+                due = [
+                    erasure for erasure in due if not erasure.lifted_at or erasure.erased_at > self._manifest.taken_at
+                ]
                 apply_again(self._hub, target.index, connection, aside, due)
                 self.done.erasures = len(due)
             update_state(self._hub, signed_off=None, issued=read_counters(connection))
@@ -205,16 +209,16 @@ class _Restorer:
 
     def _fill_aside(self, aside: Connection, tables: Tables) -> None:
         index, former = self._target.index, self._former
-        queued = [own for own in all_tables() if own.name in WITH_THE_QUEUE]
+        queued = [table for table in all_tables() if table.name in WITH_THE_QUEUE]
         if former is None:
             refill(index, aside, queued, tables)
             return
         with former.database.reading() as old:
             logged, mark = count_rows(old, entries), read_mark(old, "audit")
-            kept = [own for own in queued if own.name in UNWOUND and logged >= self._manifest.rows[entries.name]]
+            kept = [table for table in queued if table.name in UNWOUND and logged >= self._manifest.rows[entries.name]]
             if kept and former is not self._target:
                 refill(index, aside, kept, lambda table: dump(former.database, old, table))
-        refill(index, aside, [own for own in queued if own not in kept], tables)
+        refill(index, aside, [table for table in queued if table not in kept], tables)
         if kept:
             put_row(aside, marks, {"follower": "audit", "last_transaction": mark})
 
@@ -239,9 +243,9 @@ class _Restorer:
 
 def _open_target(hub: Hub, manifest: BackupManifest, overwrite: bool, stack: ExitStack) -> tuple[Queue, ExistingIndex]:
     url = hub.database_url
-    for own in (url, queue_url(url)) if url.startswith(_SQLITE) else ():
-        if is_damaged(own):
-            file = own.removeprefix(_SQLITE)
+    for address in (url, queue_url(url)) if url.startswith(_SQLITE) else ():
+        if is_damaged(address):
+            file = address.removeprefix(_SQLITE)
             if not overwrite:
                 raise MdmError(f"{file} is damaged. Nothing was changed. To replace it, add --overwrite.")
             for ending in ("", "-wal", "-shm"):

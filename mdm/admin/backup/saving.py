@@ -96,11 +96,11 @@ def _add_tables(writer: ArchiveWriter, queue: Queue) -> None:
 
 
 def _add_files(writer: ArchiveWriter, hub: Hub, *, with_secrets: bool) -> None:
-    files = {own.relative_to(hub.folder).as_posix(): own.read_bytes() for own in _hub_files(hub)}
+    files = {file.relative_to(hub.folder).as_posix(): file.read_bytes() for file in _hub_files(hub)}
     if not with_secrets:
-        keys = [name for name, own in files.items() if is_private_key(own)]
+        keys = [name for name, file in files.items() if is_private_key(file)]
         writer.manifest.variables_left_out, writer.manifest.keys_left_out = sorted(secrets_of(hub.folder)), keys
-        files = {name: own for name, own in files.items() if name not in (SECRETS_NAME, *keys)}
+        files = {name: file for name, file in files.items() if name not in (SECRETS_NAME, *keys)}
         files[CONFIG_NAME] = without_secrets(files[CONFIG_NAME].decode())[0].encode()
     for name, content in files.items():
         writer.add_file(name, content)
@@ -112,14 +112,14 @@ def _hub_files(hub: Hub) -> list[Path]:
     sections = [config.operations, config.access, *config.sources.values(), *config.subscribers.values()]
     sections += [
         *config.inbound.values(),
-        *(own.model_copy(update={"path": ""}) for own in config.query_sources.values()),
+        *(query_source.model_copy(update={"path": ""}) for query_source in config.query_sources.values()),
     ]
-    named = [*named_files(hub), *files_named_in(hub, [own.model_dump(mode="json") for own in sections])]
+    named = [*named_files(hub), *files_named_in(hub, [section.model_dump(mode="json") for section in sections])]
     files = [hub.folder / name for name in (CONFIG_NAME, SECRETS_NAME, "state.json", CORRECTIONS, *named)]
-    files += [own for own in (hub.folder / "access").iterdir() if not own.name.startswith(".")]
+    files += [file for file in (hub.folder / "access").iterdir() if not file.name.startswith(".")]
     # The sources' columns, which the bad file gives for a row that could not be split.
     files += [folder / Readings.FILE] if (folder := latest_cleansing(hub)) else []
-    files += [own for own in user_files(hub) if own.suffix == ".py"]
+    files += [file for file in user_files(hub) if file.suffix == ".py"]
     sources, kept = source_files(hub), set()
     for file in files:
         with suppress(ValueError):

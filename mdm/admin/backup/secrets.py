@@ -30,7 +30,7 @@ def without_secrets(text: str) -> tuple[str, dict[str, str]]:
     secrets, scalars = {}, dict[yaml.Node, str]()
     for place, node in _scalars(yaml.compose(text, yaml.SafeLoader), ""):
         scalars.setdefault(node, place)
-    for node, place in sorted(scalars.items(), key=lambda own: -own[0].start_mark.index):
+    for node, place in sorted(scalars.items(), key=lambda secret: -secret[0].start_mark.index):
         whole = _SETTINGS.fullmatch(place) and not node.tag.endswith(":null")
         if (secret := node.value if whole else password_in(node.value)) and "${" not in secret:
             name = "MDM_" + re.sub(r"[^A-Z0-9]+", "_", place.upper())
@@ -48,7 +48,7 @@ def _scalars(node: yaml.Node | None, place: str) -> Iterator[tuple[str, yaml.Nod
         yield place, node
     elif node:
         is_list = isinstance(node, yaml.SequenceNode)
-        for name, child in enumerate(node.value) if is_list else ((key.value, own) for key, own in node.value):
+        for name, child in enumerate(node.value) if is_list else ((key.value, child) for key, child in node.value):
             yield from _scalars(child, f"{place}.{name}".lstrip("."))
 
 

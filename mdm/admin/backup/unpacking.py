@@ -39,9 +39,9 @@ def add_missing_files(archive: Archive, folder: Path) -> list[str]:
 def unpack(archive: Archive, scratch: Path, folder: Path, database: str | None, ledger: Path | None) -> Hub:
     """The hub as it will be, with the database and the secrets of `folder`, and every ledger that can be found."""
     add_missing_files(archive, scratch)
-    homes = [own for own in (archive.manifest.hub, folder) if is_same_hub(archive, own)]
+    homes = [home for home in (archive.manifest.hub, folder) if is_same_hub(archive, home)]
     left_out = archive.manifest.variables_left_out
-    secrets = {name: own for home in homes for name, own in secrets_of(home).items() if name in left_out}
+    secrets = {name: secret for home in homes for name, secret in secrets_of(home).items() if name in left_out}
     for name, value in (secrets | secrets_of(folder)).items():
         (scratch / SECRETS_NAME).touch(mode=0o600)
         set_key(scratch / SECRETS_NAME, name, value)
@@ -58,7 +58,7 @@ def unpack(archive: Archive, scratch: Path, folder: Path, database: str | None, 
         raise ConfigError(f"--ledger: {ledger} has no {ERASURES.name}. Name a copy of the hub's access folder.")
     if ledger and (ledger / "key").exists() and (ledger / "key").read_bytes() != archive.file(KEY):
         raise ConfigError(f"--ledger: {ledger} belongs to another hub than the backup does.")
-    for access in [*(own / "access" for own in homes), *([ledger] if ledger else [])]:
+    for access in [*(home / "access" for home in homes), *([ledger] if ledger else [])]:
         Ledger(scratch / "access").merge(Ledger(access))
     hub = Hub.open(scratch)
     return replace(hub, config=hub.config.model_copy(update={"database": replace(hub, folder=folder).database_url}))
@@ -78,7 +78,9 @@ def move_in(scratch: Path, folder: Path) -> list[str]:
         file.unlink()
     (folder / CORRECTIONS).unlink(missing_ok=True)
     kept = []
-    for file in sorted((own for own in scratch.rglob("*") if own.is_file()), key=lambda own: own.name == CONFIG_NAME):
+    for file in sorted(
+        (file for file in scratch.rglob("*") if file.is_file()), key=lambda file: file.name == CONFIG_NAME
+    ):
         name = file.relative_to(scratch)
         (place := folder / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if "__pycache__" in name.parts or name.suffix == ".lock":

@@ -23,9 +23,11 @@ def clear_derived(hub: Hub) -> int:
         for path in hub.work.glob("search/*.lock"):  # A server may be saving its copy.
             fcntl.flock(stack.enter_context(path.open("w")), fcntl.LOCK_EX)
         # Each folder of `work/` by itself, as it may be a link to a larger disk.
-        folders = [hub.reports, *(own for own in hub.work.iterdir() if own.is_dir())]
+        folders = [hub.reports, *(entry for entry in hub.work.iterdir() if entry.is_dir())]
         found = [*hub.work.iterdir(), *(path for folder in folders for path in folder.rglob("*"))]
-        files = [own for own in found if not (own.is_dir() or own.suffix == ".lock" or own.name in _WITHOUT_VALUES)]
+        files = [
+            path for path in found if not (path.is_dir() or path.suffix == ".lock" or path.name in _WITHOUT_VALUES)
+        ]
         for path in files:
             path.unlink(missing_ok=True)
     if read_state(hub).signed_off:

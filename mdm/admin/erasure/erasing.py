@@ -65,7 +65,7 @@ def erase(
                         _begin(survey(hub, queue.index, connection, euid, entity_type), queue, caller, reason)
         finally:
             _finish(hub, queue)
-    return [own.receipt for euid in euids if (own := _erasure_of(ledger, euid, entity_type))]
+    return [earlier.receipt for euid in euids if (earlier := _erasure_of(ledger, euid, entity_type))]
 
 
 def preview(hub: Hub, euids: Sequence[str], entity_type: str | None = None, heed_holds: bool = True) -> list[Subject]:
@@ -85,8 +85,8 @@ def survey(hub: Hub, index: Database, connection: Connection, euid: str, entity_
 
 
 def _erasure_of(ledger: Ledger, euid: str, entity_type: str | None) -> Erasure | None:
-    found = (own for own in ledger.erasures.read() if euid.strip() in own.euids)
-    return next((own for own in found if entity_type in (None, own.entity_type)), None)
+    found = (erasure for erasure in ledger.erasures.read() if euid.strip() in erasure.euids)
+    return next((erasure for erasure in found if entity_type in (None, erasure.entity_type)), None)
 
 
 def _begin(subject: Subject, queue: Queue, caller: Caller, reason: str | None) -> None:
@@ -114,17 +114,17 @@ def _carry_out(subject: Subject, index: Database, queue: Database | Connection, 
 def outstanding(hub: Hub, connection: Connection) -> list[Erasure]:
     """Those that this database has not had."""
     done = set(read_column(connection, erasures.c.erasure_id))
-    return [own for own in Ledger.of(hub).erasures.read() if own.id not in done]
+    return [entry for entry in Ledger.of(hub).erasures.read() if entry.id not in done]
 
 
 def erasure_faults(hub: Hub, index: Database, connection: Connection) -> Iterator[str]:
     remedy = "Run `mdm erasure finish`"
-    for own in Ledger.of(hub).erasures.read():
-        if not own.finished_at:
-            yield f"the erasure {own.id} has not finished. {remedy}"
-    due = [own for own in outstanding(hub, connection) if own.finished_at and not own.lifted_at]
-    for entity_type in dict.fromkeys(own.entity_type for own in due):
-        marks = Marks(hub, entity_type, (mark for own in due for mark in own.marks))
+    for entry in Ledger.of(hub).erasures.read():
+        if not entry.finished_at:
+            yield f"the erasure {entry.id} has not finished. {remedy}"
+    due = [erasure for erasure in outstanding(hub, connection) if erasure.finished_at and not erasure.lifted_at]
+    for entity_type in dict.fromkeys(erasure.entity_type for erasure in due):
+        marks = Marks(hub, entity_type, (mark for erasure in due for mark in erasure.marks))
         if found := marked_records(index, connection, entity_type, marks):
             yield f"erased records that an older copy of the database has brought back: {len(found):,}. {remedy}"
 
@@ -134,11 +134,13 @@ def apply_again(
 ) -> None:
     """Inside the caller's transaction, which holds the writers' lock."""
     live = unvetoed(hub, index)
-    for entity_type in dict.fromkeys(own.entity_type for own in due if own.entity_type in hub.config.entity_types):
-        own = [erasure for erasure in due if erasure.entity_type == entity_type]
-        all_marks = Marks(hub, entity_type, (mark for erasure in own for mark in erasure.marks))
+    for entity_type in dict.fromkeys(
+        erasure.entity_type for erasure in due if erasure.entity_type in hub.config.entity_types
+    ):
+        of_type = [erasure for erasure in due if erasure.entity_type == entity_type]
+        all_marks = Marks(hub, entity_type, (mark for erasure in of_type for mark in erasure.marks))
         found = marked_records(index, connection, entity_type, all_marks)
-        for erasure in own:
+        for erasure in of_type:
             ids = marked_records(index, connection, entity_type, Marks(hub, entity_type, erasure.marks), found)
             _carry_out(find_again(live, connection, erasure, ids), index, queue, erasure)
 
@@ -153,19 +155,19 @@ def finish_erasures(hub: Hub) -> int:
 
 def _catch_up(hub: Hub, queue: Queue) -> None:
     with queue.index.reading() as connection:
-        if is_empty(connection) or all(own.lifted_at for own in outstanding(hub, connection)):
+        if is_empty(connection) or all(erasure.lifted_at for erasure in outstanding(hub, connection)):
             return
     bring_up_to_date(hub, queue.index)
     with queue.index.writing() as connection:
         read_counters(connection, lock=True)
-        due = [own for own in outstanding(hub, connection) if not own.lifted_at]
+        due = [erasure for erasure in outstanding(hub, connection) if not erasure.lifted_at]
         apply_again(hub, queue.index, connection, queue.database, due)
 
 
 def _finish(hub: Hub, queue: Queue) -> int:
     ledger = Ledger.of(hub)
     _catch_up(hub, queue)
-    if not any(own.finished_at is None for own in ledger.erasures.read()):
+    if not any(erasure.finished_at is None for erasure in ledger.erasures.read()):
         return 0
     for copy in ledger.copies.read():  # The SQLite files that the hub has moved out of.
         if copy.kind == "database" and Path(copy.id).exists() and (url := f"sqlite:///{copy.id}") != hub.database_url:
@@ -177,7 +179,7 @@ def _finish(hub: Hub, queue: Queue) -> int:
         copy_writes(queue.index, access.log)
     files = clear_derived(hub)
     _compact(queue)
-    unfinished = [own for own in ledger.erasures.read() if not own.finished_at]
+    unfinished = [erasure for erasure in ledger.erasures.read() if not erasure.finished_at]
     for erasure in unfinished:
         erasure.removed = dict(Counter(erasure.removed) | Counter({"working files and reports": files}))
         erasure.finished_at = now()
@@ -186,7 +188,7 @@ def _finish(hub: Hub, queue: Queue) -> int:
 
 
 def _compact(queue: Queue) -> None:
-    for database in {own.name: own for own in (queue.index, queue.database)}.values():
+    for database in {database.name: database for database in (queue.index, queue.database)}.values():
         database.compact(list(PLACES))
 
 

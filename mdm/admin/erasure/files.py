@@ -39,7 +39,7 @@ def own_corrections(subject: Subject) -> list[Correction]:
             subject.marks.add_row(source.system, *before)  # Or it would be a reject again, with its correction gone.
         return found
 
-    return [own for own in Corrections(subject.hub) if is_own(own)]
+    return [correction for correction in Corrections(subject.hub) if is_own(correction)]
 
 
 def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
@@ -49,7 +49,7 @@ def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
         Corrections(hub).remove(corrections)
         removed["corrections"] = len(corrections)
 
-    kinds, sources = {Path(own.id): own.kind for own in Ledger.of(hub).copies.read()}, source_files(hub)
+    kinds, sources = {Path(copy.id): copy.kind for copy in Ledger.of(hub).copies.read()}, source_files(hub)
     for file in user_files(hub):
         kind, path = kinds.get(file.resolve()), file.resolve()
         is_source = path in sources or not sources.isdisjoint(path.parents)
@@ -97,7 +97,7 @@ def _table(file: Path) -> pl.DataFrame:
 
 def _rows(file: Path) -> Iterator[bytes]:
     """A row goes on over lines while a quote of CSV, or the element of XML, is open."""
-    is_csv, is_xml = (file.suffix.lower() == own for own in (".csv", ".xml"))
+    is_csv, is_xml = (file.suffix.lower() == ending for ending in (".csv", ".xml"))
     row, marks = bytearray(), 0
     with file.open("rb") as lines:
         for line in lines:

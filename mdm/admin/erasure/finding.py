@@ -10,7 +10,7 @@ from mdm.store.database import Connection, Table
 from mdm.store.rows import stream_rows
 from mdm.store.subject_rows import CASE_KEYS, Condition, case_ids, holds_with_names, with_keys
 
-_COMMANDS = [own.model_fields["kind"].default for own in get_args(RecordChange | Decision)]
+_COMMANDS = [command_type.model_fields["kind"].default for command_type in get_args(RecordChange | Decision)]
 
 
 def rejects(subject: Subject, connection: Connection, table: Table) -> Condition:
@@ -39,14 +39,14 @@ def proposals(subject: Subject, connection: Connection, table: Table) -> Conditi
 
 def held_updates(subject: Subject, connection: Connection, table: Table) -> Condition:
     """Those of its records, and those that typed it over another's."""
-    own = []
+    concerning = []
     for row in holds_with_names(connection):
         if row.record_id in subject.record_ids:
-            own.append(row)
+            concerning.append(row)
         elif row.entity_type == subject.entity_type and subject.claims(row.system, row.local_id, row.data):
             subject.marks.add_likeness(subject.spec, row.data)
-            own.append(row)
-    return with_keys(table, own)
+            concerning.append(row)
+    return with_keys(table, concerning)
 
 
 def reasons(subject: Subject, connection: Connection, table: Table) -> Condition:

@@ -29,17 +29,19 @@ def uncount(subject: Subject, connection: Connection, table: Table) -> int:
         if not model.frequencies:
             continue
         # A model was trained on the records as they were loaded, or as they were when it was stored.
-        versions = sorted([*subject.versions, *subject.records], key=lambda own: own.transaction_id)
-        versions = [own for own in versions if own.transaction_id <= row["transaction_id"]]
-        systems = {own.record_id: own.system for own in subject.records}
+        versions = sorted([*subject.versions, *subject.records], key=lambda version: version.transaction_id)
+        versions = [version for version in versions if version.transaction_id <= row["transaction_id"]]
+        systems = {record.record_id: record.system for record in subject.records}
         counted = []
         for order in (versions, versions[::-1]):
-            values = {own.record_id: own.data | {"system": systems.get(own.record_id, "")} for own in order}
+            values = {
+                version.record_id: version.data | {"system": systems.get(version.record_id, "")} for version in order
+            }
             counted += [[_count(frozen, model, list(values.values()), n * _COPIES) for n in (1, 2)]] if values else []
         before = dict(model.frequencies)
         for name, stored in before.items():
-            own = [(a[name], b[name]) for a, b in counted if name in a and name in b]
-            model.frequencies[name] = _less(stored, own, keyed=name.rpartition(".")[2] in KEYED_TABLES)
+            pairs = [(a[name], b[name]) for a, b in counted if name in a and name in b]
+            model.frequencies[name] = _less(stored, pairs, keyed=name.rpartition(".")[2] in KEYED_TABLES)
         if tables := sum(model.frequencies[name] is not stored for name, stored in before.items()):
             change_rows(connection, table, {"body": model.model_dump_json()}, model_id=frozen.model_id)
             changed += bool(tables)
@@ -52,14 +54,16 @@ def _count(
     """A model with no tables or odds counts the values that it meets, just as it did in training."""
     blank = model.model_copy(update={"frequencies": {}, "odds": {}})
     matcher = LiveMatcher(frozen.config, frozen.entity_type, blank)
-    matcher.evidence([*map(matcher.standardize, records)] * copies, [own["system"] for own in records] * copies)
+    matcher.evidence([*map(matcher.standardize, records)] * copies, [record["system"] for record in records] * copies)
     return blank.frequencies
 
 
-def _less(stored: FrequencyTable, own: Sequence[tuple[FrequencyTable, FrequencyTable]], keyed: bool) -> FrequencyTable:
+def _less(
+    stored: FrequencyTable, removed: Sequence[tuple[FrequencyTable, FrequencyTable]], keyed: bool
+) -> FrequencyTable:
     digests, counts = digests_from_text(stored.digests), np.frombuffer(b64decode(stored.counts), "<u4").astype(np.int64)
     share = np.zeros(len(digests), np.int64)
-    for fewer, more in own:
+    for fewer, more in removed:
         once, twice = (table.counts_of(digests).astype(np.int64) for table in (fewer, more))
         # Copies do not add to a count of distinct texts.
         share = np.maximum(share, np.where(twice > once, (twice - once) // _COPIES, counts * (once >= counts)))

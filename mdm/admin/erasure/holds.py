@@ -14,9 +14,9 @@ from mdm.store.database import Database
 
 def holds_on(subject: Subject) -> list[MarkedHold]:
     """Released ones too."""
-    own = {subject.marks.of_record(record.system, record.local_id) for record in subject.records}
+    marks = {subject.marks.of_record(record.system, record.local_id) for record in subject.records}
     holds = Ledger.of(subject.hub).holds.read()
-    return [hold for hold in holds if hold.euid in subject.euids or not own.isdisjoint(hold.marks)]
+    return [hold for hold in holds if hold.euid in subject.euids or not marks.isdisjoint(hold.marks)]
 
 
 def refuse_if_held(subject: Subject) -> None:
@@ -36,10 +36,10 @@ def place_hold(hub: Hub, caller: Caller, euid: str, reason: str, entity_type: st
         entity_type, entities = find_entity(connection, entity_type, euid)
         rules, marks = LiveIndex(hub, database).rules(entity_type, connection), Marks(hub, entity_type)
         subject = Subject(hub, connection, rules, marks, entities)
-        if not (subject.records or any(own.data for own in subject.versions)):
+        if not (subject.records or any(version.data for version in subject.versions)):
             raise ConflictError(f"The entity {subject.euids[0]} has been erased, so there is nothing to hold.")
         hold = MarkedHold(entity_type=entity_type, euid=subject.euids[0], reason=reason.strip(), actor=caller.name)
-        hold.marks = [marks.of_record(own.system, own.local_id) for own in subject.records]
+        hold.marks = [marks.of_record(record.system, record.local_id) for record in subject.records]
         Ledger.of(hub).holds.put(hold)
     _audit(hub, caller, "legal_hold", hold)
     return hold.hold

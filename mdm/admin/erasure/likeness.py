@@ -36,24 +36,24 @@ class Likeness:
             return {value for record in records for value in values_of(spec, record, *types)}
 
         def long(*types: str) -> list[str]:
-            return [own for own in values(*types) if len("".join(words(own))) >= _SHORTEST_CODE]
+            return [value for value in values(*types) if len("".join(words(value))) >= _SHORTEST_CODE]
 
         def patterns(codes: list[str]) -> dict[Words, re.Pattern[str]]:
-            return {frozenset(words(own)): whole([_spelt_anyhow(own)]) for own in codes}
+            return {frozenset(words(code)): whole([_spelt_anyhow(code)]) for code in codes}
 
         self._is_shared = cache(is_shared)
         named = NAMES if values(*NAMES) else ("string", "text")
-        self._names = {frozenset(words(text_in(values_of(spec, own, *named)))) for own in records} - {frozenset()}
-        self._births = {frozenset(words(own)) for own in values("birth_date")} - {frozenset()}
+        self._names = {frozenset(words(text_in(values_of(spec, record, *named)))) for record in records} - {frozenset()}
+        self._births = {frozenset(words(value)) for value in values("birth_date")} - {frozenset()}
         codes, contacts = long("identifier", "email"), long("phone", "address")
         self._codes, self._contacts = patterns(codes), patterns(contacts)
-        last = [words(own)[-1:] for own in values("person_name")] + [words(own) for own in values("family_name")]
-        self._surnames = {word for own in last for word in own if len(word) >= _SHORTEST_NAME}
-        details = [_spelt_anyhow(own) for own in values("identifier", "email", "phone", "address", "birth_date")]
+        last = [words(name)[-1:] for name in values("person_name")] + [words(name) for name in values("family_name")]
+        self._surnames = {word for surname in last for word in surname if len(word) >= _SHORTEST_NAME}
+        details = [_spelt_anyhow(value) for value in values("identifier", "email", "phone", "address", "birth_date")]
         self._details = whole(
             {*(re.escape(word) for name in self._names for word in name if word[1:]), *details} - {""}
         )
-        hints = {max(own, key=len) for own in self._names} | self._surnames
+        hints = {max(name, key=len) for name in self._names} | self._surnames
         self.cues = [*map(re.escape, hints), *map(_spelt_anyhow, codes + contacts)]
         """Patterns. A text that has none of them is not about the entity."""
         self._hint = whole(self.cues)
@@ -62,7 +62,7 @@ class Likeness:
         """It has the name, and a birth date, identifier or e-mail address too."""
         found = set(words(text))
         return any(len(name) > 1 and name <= found for name in self._names) and (
-            any(birth <= found for birth in self._births) or any(own.search(text) for own in self._codes.values())
+            any(birth <= found for birth in self._births) or any(code.search(text) for code in self._codes.values())
         )
 
     def probably(self, text: str) -> bool:

@@ -6,7 +6,7 @@ from mdm.services.live.errors import NotFoundError
 
 
 def list_receipts(hub: Hub, entity_type: str | None = None) -> list[Receipt]:
-    return [own.receipt for own in Ledger.of(hub).erasures.read() if entity_type in (None, own.entity_type)]
+    return [erasure.receipt for erasure in Ledger.of(hub).erasures.read() if entity_type in (None, erasure.entity_type)]
 
 
 def find_erasure(hub: Hub, name: str, entity_type: str | None) -> Erasure:
@@ -21,4 +21,4 @@ def find_receipt(hub: Hub, name: str, entity_type: str | None = None) -> Receipt
 
 
 def list_holds(hub: Hub, entity_type: str | None = None) -> list[LegalHold]:
-    return [own.hold for own in Ledger.of(hub).holds.read() if entity_type in (None, own.entity_type)]
+    return [entry.hold for entry in Ledger.of(hub).holds.read() if entity_type in (None, entry.entity_type)]

@@ -30,7 +30,8 @@ from mdm.store.subject_rows import found_rows
 def unvetoed(hub: Hub, database: Database) -> LiveIndex:
     """The index with no transaction plug-ins: only a legal hold stops an erasure."""
     types = {
-        name: own.model_copy(update={"stewardship": Stewardship()}) for name, own in hub.config.entity_types.items()
+        name: entity_type.model_copy(update={"stewardship": Stewardship()})
+        for name, entity_type in hub.config.entity_types.items()
     }
     return LiveIndex(replace(hub, config=hub.config.model_copy(update={"entity_types": types})), database)
 
@@ -43,21 +44,21 @@ def marked_records(
     rows = database.frame(connection, select_rows(schema.records, "record_id", "system", "local_id", **wanted))
     doubted = [number for number, system, local_id in rows.iter_rows() if marks.judge(system, local_id) is not False]
     found = stream_rows(connection, schema.records, record_id=doubted)
-    return [own.record_id for own in found if marks.cover(own.system, own.local_id, own.data)]
+    return [record.record_id for record in found if marks.cover(record.system, record.local_id, record.data)]
 
 
 def find_again(live: LiveIndex, connection: Connection, erasure: Erasure, record_ids: Sequence[int]) -> Subject:
     """In an older state of the index, its records may share an entity with others. They are parted from those."""
     records = fetch(connection, RECORDS_BY_ID, record_ids)
-    places = {own.entity_id for own in (*records, *fetch(connection, ENTITIES_BY_EUID, erasure.euids)) if own.entity_id}
-    found = (family_of(connection, own) for own in sorted(fetch(connection, ENTITIES_BY_ID, places)))
-    families = {own[0].entity_id: own for own in found}
-    whole = [own for own in families.values() if members(connection, own) <= set(record_ids)]
-    entities: list[Any] = [entity for own in whole for entity in own]
-    kept = {None, *(own.entity_id for own in entities)}
+    places = {row.entity_id for row in (*records, *fetch(connection, ENTITIES_BY_EUID, erasure.euids)) if row.entity_id}
+    found = (family_of(connection, entity) for entity in sorted(fetch(connection, ENTITIES_BY_ID, places)))
+    families = {record[0].entity_id: record for record in found}
+    whole = [family for family in families.values() if members(connection, family) <= set(record_ids)]
+    entities: list[Any] = [entity for entity_id in whole for entity in entity_id]
+    kept = {None, *(entity.entity_id for entity in entities)}
     common = {"entity_type": erasure.entity_type, "actor": erasure.actor}
-    latest = max([now(), *(own.confirmed_at or own.received_at for own in records)])
-    parted = [own for own in records if own.entity_id not in kept]
+    latest = max([now(), *(record.confirmed_at or record.received_at for record in records)])
+    parted = [record for record in records if record.entity_id not in kept]
     live.apply([Delete(**common, system=r.system, local_id=r.local_id, received_at=latest) for r in parted], connection)
     rules, marks = live.rules(erasure.entity_type, connection), Marks(live.hub, erasure.entity_type, erasure.marks)
     return Subject(live.hub, connection, rules, marks, entities, record_ids)
@@ -71,16 +72,16 @@ def remove(subject: Subject, index: Database, queue: Database | Connection, eras
         if name not in WITH_THE_QUEUE:
             changed[name] = sum(step(subject, connection, tables[name]) for step in steps)
 
-    def aside(own: Connection) -> None:
-        read_queue_state(own, lock=True)  # Waits for a write that was being queued meanwhile.
+    def aside(queue_connection: Connection) -> None:
+        read_queue_state(queue_connection, lock=True)  # Waits for a write that was being queued meanwhile.
         for name in filter(WITH_THE_QUEUE.__contains__, PLACES):
-            changed[name] = sum(step(subject, own, tables[name]) for step in PLACES[name])
+            changed[name] = sum(step(subject, queue_connection, tables[name]) for step in PLACES[name])
 
     if isinstance(queue, Connection):
         aside(queue)
     else:
-        with beside(connection, queue, writes=True) as own:
-            aside(own)
+        with beside(connection, queue, writes=True) as queue_connection:
+            aside(queue_connection)
     add_rows(connection, erasures, {"erasure_id": erasure.id, "transaction_id": number})
     return +changed
 

@@ -39,7 +39,7 @@ def redact_commands(subject: Subject, connection: Connection, table: Table) -> i
 
 def others_golden(subject: Subject, connection: Connection, table: Table) -> int:
     """An entity that once held one of its records, as after a wrong merge, took values from it."""
-    visited = {own.entity_id for own in history.link_events(connection, subject.record_ids)} - {*subject.entity_ids}
+    visited = {event.entity_id for event in history.link_events(connection, subject.record_ids)} - {*subject.entity_ids}
     lent = subject_rows.found_rows(connection, schema.locks, subject_rows.locks(subject, connection, schema.locks))
     typed, changed = [lock["data"] for lock in lent], 0
     for row in list(stream_rows(connection, table, entity_id=visited)):
@@ -70,12 +70,12 @@ def source_digests(subject: Subject, connection: Connection, table: Table) -> in
     for part in read_rows(connection, table, "source", "part"):
         source = part["source"]
         system = sources[source].system if source in sources else None
-        if ids := [own.local_id for own in subject.records if system in (None, own.system)]:
+        if ids := [record.local_id for record in subject.records if system in (None, record.system)]:
             text = read_value(connection, table.c.digests, **part)
             pairs = np.frombuffer(b64decode(text), "<u8").reshape(-1, 2)
-            if (own := np.isin(pairs[:, 0], digest_texts(pl.Series(ids)).to_numpy())).any():
-                rest = digest_parts(source, pl.DataFrame(pairs[~own], SCHEMA, orient="row"))["digests"]
+            if (is_erased := np.isin(pairs[:, 0], digest_texts(pl.Series(ids)).to_numpy())).any():
+                rest = digest_parts(source, pl.DataFrame(pairs[~is_erased], SCHEMA, orient="row"))["digests"]
                 delete_rows(connection, table, **part)
                 add_rows(connection, table, *({**part, "digests": digests} for digests in rest[:1]))
-                removed += int(own.sum())
+                removed += int(is_erased.sum())
     return removed

@@ -35,7 +35,7 @@ def find_entity(connection: Connection, entity_type: str | None, euid: str) -> t
 
 
 def members(connection: Connection, entities: Sequence[Any]) -> set[int]:
-    return set(read_column(connection, schema.records.c.record_id, entity_id=[own.entity_id for own in entities]))
+    return set(read_column(connection, schema.records.c.record_id, entity_id=[entity.entity_id for entity in entities]))
 
 
 class Subject:
@@ -47,33 +47,37 @@ class Subject:
     ) -> None:  # fmt: skip
         self.hub, self.connection, self.rules, self.marks = hub, connection, rules, marks
         self.entity_type, self.spec = rules.entity_type, rules.model.spec
-        self.entity_ids: list[int] = [own.entity_id for own in entities]
-        self.euids: list[str] = [own.euid for own in entities]
+        self.entity_ids: list[int] = [entity.entity_id for entity in entities]
+        self.euids: list[str] = [entity.euid for entity in entities]
         self.former: dict[int, int] = {}
         """The records that now describe another entity, each with the transaction from which it does."""
         self.records = self._with_past({*record_ids, *members(connection, entities)})
-        self.record_ids: list[int] = [own.record_id for own in self.records]
+        self.record_ids: list[int] = [record.record_id for record in self.records]
         self.versions = [
-            own
-            for own in fetch(connection, WHOLE_VERSIONS, [*self.record_ids, *self.former])
-            if own.record_id not in self.former or own.transaction_id < self.former[own.record_id]
+            version
+            for version in fetch(connection, WHOLE_VERSIONS, [*self.record_ids, *self.former])
+            if version.record_id not in self.former or version.transaction_id < self.former[version.record_id]
         ]
-        values = [own.data for own in (*self.records, *self.versions)]
+        values = [version.data for version in (*self.records, *self.versions)]
         # A note may quote the golden record, which spells values in its own way.
-        spelt = [rules.spelt(own.data | {"system": own.system}) for own in self.records]
+        spelt = [rules.spelt(record.data | {"system": record.system}) for record in self.records]
         self.likeness = Likeness(self.spec, [*values, *spelt], self._is_shared)
         self._mark(values)
 
     def _with_past(self, ids: set[int]) -> Sequence[Any]:
         """With the records that were deleted from it."""
-        ever = {own.record_id for own in history.events_of_entities(self.connection, self.entity_ids)} - ids - {None}
+        ever = (
+            {event.record_id for event in history.events_of_entities(self.connection, self.entity_ids)} - ids - {None}
+        )
         trails = defaultdict(list)
         for event in history.link_events(self.connection, ever):
             trails[event.record_id].append(event)
-        written = {(own.record_id, own.transaction_id) for own in fetch(self.connection, WHOLE_VERSIONS, ever)}
+        written = {
+            (version.record_id, version.transaction_id) for version in fetch(self.connection, WHOLE_VERSIONS, ever)
+        }
         for record in fetch(self.connection, WHOLE_RECORDS, ever):
             trail = trails[record.record_id]
-            if not (inside := [n for n, own in enumerate(trail) if own.entity_id in self.entity_ids]):
+            if not (inside := [n for n, event in enumerate(trail) if event.entity_id in self.entity_ids]):
                 continue
             if inside[-1] == len(trail) - 1:
                 ids |= {record.record_id} if record.status == "deleted" else set()
@@ -82,22 +86,24 @@ class Subject:
             moved = trail[inside[-1] + 1].transaction_id
             if moved == record.transaction_id or (record.record_id, moved) in written:
                 self.former[record.record_id] = moved
-        return [own for own in fetch(self.connection, WHOLE_RECORDS, ids) if not own.local_id.startswith(ERASED_ID)]
+        return [
+            record for record in fetch(self.connection, WHOLE_RECORDS, ids) if not record.local_id.startswith(ERASED_ID)
+        ]
 
     def _mark(self, values: Sequence[Mapping[str, Any]]) -> None:
         for record in self.records:
             self.marks.add_record(record.system, record.local_id)
-        for own in values:
-            self.marks.add_likeness(self.spec, own)
+        for held in values:
+            self.marks.add_likeness(self.spec, held)
         for record in fetch(self.connection, WHOLE_RECORDS, self.former):
-            for own in self.versions:
-                if own.record_id == record.record_id and not self.likeness.surely(text_in(record.data)):
-                    self.marks.add_row(record.system, record.local_id, own.data)
+            for held in self.versions:
+                if held.record_id == record.record_id and not self.likeness.surely(text_in(record.data)):
+                    self.marks.add_row(record.system, record.local_id, held.data)
 
     def _is_shared(self, detail: Words) -> bool:
         for most in (20, None):
             found = values_like(self.connection, self.entity_type, detail, self.record_ids, most)
-            if any(detail.issubset(words(text_in(own))) for own in found):
+            if any(detail.issubset(words(text_in(value))) for value in found):
                 return True
             if len(found) < 20:
                 break
@@ -106,7 +112,7 @@ class Subject:
     def among(self, texts: pl.Series) -> list[int]:
         """The numbers of the texts that have its likeness, one of its EUIDs, or a system and its local id there."""
         between = r"""["',;/\s]+(?:local_id\w*["': ]+)?"""
-        names = [f"{re.escape(own.system)}{between}{re.escape(own.local_id)}" for own in self.records]
+        names = [f"{re.escape(record.system)}{between}{re.escape(record.local_id)}" for record in self.records]
         names += map(re.escape, self.euids)
         named = re.compile(rf"(?<![\w.:-]){whole(names).pattern}(?![\w.:-])")
         # Polars finds the few worth a closer look, many times faster. It folds the case of all letters but this one.
@@ -138,8 +144,8 @@ class Subject:
             return False
         if any(command.get(name) in self.euids for name in ("euid", "other")):
             return True
-        names = [own for own in (command, command.get("record"), *command.get("records", ())) if own]
-        ids = [(own["system"], own[key]) for own in names for key in ("local_id", "survivor") if key in own]
+        names = [part for part in (command, command.get("record"), *command.get("records", ())) if part]
+        ids = [(name["system"], name[key]) for name in names for key in ("local_id", "survivor") if key in name]
         if command["kind"] == "put":
             return self.claims(*ids[0], command["values"])
         return any(self.marks.judge(system, text_of(local_id)) for system, local_id in ids)

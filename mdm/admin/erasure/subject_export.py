@@ -29,21 +29,23 @@ def export_subject(hub: Hub, caller: Caller, euid: str, entity_type: str | None 
         copy_writes(index, access.log)
         with index.reading() as connection, beside(connection, access.database, writes=False) as aside:
             subject = survey(hub, index, connection, euid, entity_type)
-            if not (subject.records or any(own.data for own in subject.versions)):
+            if not (subject.records or any(version.data for version in subject.versions)):
                 raise NotFoundError("That entity has been erased. Only its receipt is held.")
             if access.mask(caller, subject.entity_type).hidden:
                 raise ForbiddenError("The export holds every field, and your role may not see them all.")
-            found = _rows(subject, aside) | {"corrections": [own.model_dump() for own in own_corrections(subject)]}
-            found["legal_holds"] = [own.hold.model_dump() for own in holds_on(subject)]
-        found["sent"] = [own.model_dump() for own in list_sent(index, access.database, None, subject.euids[0])]
+            found = _rows(subject, aside) | {
+                "corrections": [correction.model_dump() for correction in own_corrections(subject)]
+            }
+            found["legal_holds"] = [hold.hold.model_dump() for hold in holds_on(subject)]
+        found["sent"] = [message.model_dump() for message in list_sent(index, access.database, None, subject.euids[0])]
         access.audit(caller, "subject_export", subject.entity_type, subject.euids)
         lines = whole_log(access.log, Question(euids=subject.euids, bulk_reads_of=subject.entity_type))
-        arrived = min(own.received_at for own in (*subject.records, *subject.versions))
+        arrived = min(version.received_at for version in (*subject.records, *subject.versions))
         found["access"] = [
             # An entry may name other people too, and they are left out.
-            own.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": not own.euids}
-            for own in lines
-            if own.euids or own.at >= arrived
+            line.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": not line.euids}
+            for line in lines
+            if line.euids or line.at >= arrived
         ]
     return {"euid": subject.euids[0], "entity_type": subject.entity_type, "exported_at": now(), **found}
 

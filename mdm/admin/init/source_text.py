@@ -19,9 +19,9 @@ class Secrets:
         """`${NAME}`. A secret that comes again keeps its name, so that it is changed in one place."""
         name = re.sub(r"[^A-Z0-9]+", "_", "_".join(("MDM", *words)).upper())
         free = (
-            own
-            for own in (name + f"_{number}" * (number > 1) for number in count(1))
-            if own not in self._names.values()
+            candidate
+            for candidate in (name + f"_{number}" * (number > 1) for number in count(1))
+            if candidate not in self._names.values()
         )
         return f"${{{self._names.setdefault(value, next(free))}}}"
 
@@ -36,7 +36,7 @@ class Secrets:
 def location_lines(name: str, location: Location, secrets: Secrets) -> Iterator[str]:
     def hidden(value: object, *words: str) -> object:
         if isinstance(value, Mapping):
-            return {key: hidden(own, *words, key) for key, own in value.items()}
+            return {key: hidden(member, *words, key) for key, member in value.items()}
         if isinstance(value, SecretStr):
             return Verbatim(f'"{secrets.variable(value.get_secret_value(), *words)}"')
         return value

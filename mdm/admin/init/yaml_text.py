@@ -22,7 +22,7 @@ def scalar(text: str) -> str:
 
 def flow(value: object) -> str:
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{scalar(name)}: {flow(own)}" for name, own in value.items()) + "}"
+        return "{" + ", ".join(f"{scalar(name)}: {flow(member)}" for name, member in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
     return scalar(value) if isinstance(value, str) else str(value).lower()

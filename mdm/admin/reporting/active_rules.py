@@ -33,5 +33,5 @@ def active_rules(master: MasterIndex, entity_type: str) -> ActiveRules | None:
     if frozen.model_id == UNSTORED:
         return None
     specs = frozen.spec, master.hub.config.entity_types[entity_type]
-    then, now = (own.model_dump(exclude={"stewardship"}) for own in specs)
+    then, now = (spec.model_dump(exclude={"stewardship"}) for spec in specs)
     return ActiveRules(frozen.model_id, frozen.spec, rules.matcher.model, frozen.groups, then != now)

@@ -70,7 +70,7 @@ def read_alerts(master: MasterIndex, census: Census) -> list[AlertState]:
 
 def announce_alerts(master: MasterIndex, census: Census) -> None:
     """Each change is told once, however many servers run. One that no channel took is news again in the next round."""
-    readings = {f"{own.subject} {own.limit}": own for own in read_alerts(master, census)}
+    readings = {f"{alert.subject} {alert.limit}": alert for alert in read_alerts(master, census)}
     raised = {name for name, reading in readings.items() if reading.raised}
     with master.access.database.writing() as connection:
         take_turn(connection, "alerts")
@@ -115,7 +115,9 @@ def _measure(master: MasterIndex, census: Census, alert: Alert, entity_type: str
             return waiting_writes(master)
         case "precision":
             with master.live.database.reading() as connection:
-                intervals = [own.interval for own in precisions(connection, entity_type) if own.active]
+                intervals = [
+                    precision.interval for precision in precisions(connection, entity_type) if precision.active
+                ]
             return intervals[0][1] if intervals and intervals[0] else None
         case name if name.endswith("_today"):
             measures = ["rejected", "refused"] if name == "errors_today" else [name.removesuffix("_today")]

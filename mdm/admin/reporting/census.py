@@ -53,10 +53,10 @@ class TypeCensus(BaseModel):
     @property
     def total(self) -> SystemCensus:
         parts, names = self.systems.values(), ("records", "entities", "rejected_rows", "dead_letters")
-        sampled = [(own.records, own.completeness) for own in parts if own.completeness is not None]
+        sampled = [(part.records, part.completeness) for part in parts if part.completeness is not None]
         weight = sum(records for records, _ in sampled)
         completeness = sum(records * share for records, share in sampled) / weight if weight else None
-        sums = {name: sum(getattr(own, name) for own in parts) for name in names}
+        sums = {name: sum(getattr(part, name) for part in parts) for name in names}
         return SystemCensus.model_validate(sums | {"completeness": completeness})
 
 
@@ -143,5 +143,5 @@ def _sample_values(
         if record.status == "active" and (attributes := places.get(record.entity_type)):
             filled = sum(any(map(record.data.get, fields)) for fields in attributes)
             shares[record.entity_type, record.system].append(filled / len(attributes))
-    for key, own in shares.items():
-        holdings[key].completeness = sum(own) / len(own)
+    for key, share in shares.items():
+        holdings[key].completeness = sum(share) / len(share)

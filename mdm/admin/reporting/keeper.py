@@ -58,7 +58,7 @@ class Keeper:
             take_census(master.hub.config, master.live.database, master.access.database)
         else:
             self._asked.set()
-        return [own for own in read_censuses(master.access.database, days) if small or own.last_transaction]
+        return [census for census in read_censuses(master.access.database, days) if small or census.last_transaction]
 
     def suspects_listed(self, entity_type: str) -> bool:
         """For a page. False if the newest changes are too many to examine now."""

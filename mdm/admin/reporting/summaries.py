@@ -59,10 +59,10 @@ def errors(master: MasterIndex, entity_type: str, period: ReportPeriod, census: 
     counts = _by_subject(master, entity_type, period, ["rejected", "refused"])
     rows = []
     for system in sorted({*master.hub.config.systems, *census.systems, *(subject for subject, _ in counts)}):
-        own = census.systems.get(system, SystemCensus())
-        reasons = "; ".join(f"{reason} ({number:,})" for reason, number in own.reasons.items())
+        counted = census.systems.get(system, SystemCensus())
+        reasons = "; ".join(f"{reason} ({number:,})" for reason, number in counted.reasons.items())
         rejected, refused = counts[system, "rejected"], counts[system, "refused"]
-        rows.append((system, rejected, refused, own.rejected_rows, own.dead_letters, reasons))
+        rows.append((system, rejected, refused, counted.rejected_rows, counted.dead_letters, reasons))
     headings = ["Rows rejected", "Writes refused", "Rejected rows now", "Dead letters now", "Commonest reasons now"]
     return ReportTable(["System", *headings], rows)
 
@@ -81,18 +81,21 @@ def precision(master: MasterIndex, entity_type: str) -> ReportTable:
     with master.live.database.reading() as connection:
         found = precisions(connection, entity_type)
     rows = [
-        (str(own.model_id), "active" if own.active else "retired", own.sampled, own.wrong, own.estimate,
-         *(own.interval or (None, None)), own.chosen)
-        for own in found
-        if own.sampled or own.chosen
+        (str(precision.model_id), "active" if precision.active else "retired", precision.sampled, precision.wrong,
+         precision.estimate, *(precision.interval or (None, None)), precision.chosen)
+        for precision in found
+        if precision.sampled or precision.chosen
     ]  # fmt: skip
     bounds = "Lower bound (95%)", "Upper bound (95%)"
     return ReportTable(["Model", "State", "Sampled", "Wrong", "Precision", *bounds, "Other reviews, not counted"], rows)
 
 
 def alerts(master: MasterIndex, entity_type: str, census: Census | None) -> ReportTable:
-    readings = [own for own in read_alerts(master, census) if own.entity_type == entity_type] if census else []
-    rows = [(own.subject, own.limit, own.shown(own.value), "raised" if own.raised else "clear") for own in readings]
+    readings = [alert for alert in read_alerts(master, census) if alert.entity_type == entity_type] if census else []
+    rows = [
+        (reading.subject, reading.limit, reading.shown(reading.value), "raised" if reading.raised else "clear")
+        for reading in readings
+    ]
     return ReportTable(["Measure", "Raised when", "Now", "State"], rows)
 
 

@@ -44,7 +44,10 @@ def bundle(
 ) -> Response:
     """Each entry is a Patient and its `search`. Each warning has its type of issue."""
     base = base_of(request)
-    listed = [{"fullUrl": f"{base}/Patient/{own['id']}", "resource": own, "search": how} for own, how in entries]
+    listed = [
+        {"fullUrl": f"{base}/Patient/{resource['id']}", "resource": resource, "search": how}
+        for resource, how in entries
+    ]
     for text, issue in {**warnings, **({_HELD: "incomplete"} if patients.master.queue_state().held else {})}.items():
         note = outcome("warning", issue, [text])
         listed.append({"fullUrl": uuid4().urn, "resource": note, "search": {"mode": "outcome"}})
@@ -62,7 +65,7 @@ def bundle(
 
 def written(request: Request, patients: Patients, result: Written) -> Response:
     base, headers = base_of(request), dict[str, str]()
-    outcomes = dict.fromkeys(counted(patients.index, own).outcome for own in result.answers)
+    outcomes = dict.fromkeys(counted(patients.index, answer).outcome for answer in result.answers)
     if result.warnings:  # Most clients ask for the Patient, which has no room for them.
         headers["Warning"] = f'199 - "{quote(" ".join(result.warnings)[:1000], safe=" ,.:;()[]")}"'
 
@@ -71,7 +74,7 @@ def written(request: Request, patients: Patients, result: Written) -> Response:
         resource["issue"] += outcome("warning", "informational", result.warnings)["issue"]
         return resource
 
-    if tickets := [own.ticket for own in result.answers if isinstance(own, Queued)]:
+    if tickets := [answer.ticket for answer in result.answers if isinstance(answer, Queued)]:
         headers["Content-Location"] = f"{base.removesuffix(BASE)}/api/v1/queue/tickets/{tickets[-1]}"
         text = f"Stored with the ticket {tickets[-1]}. The queue is held, and it will be applied at the replay."
         if result.record:
@@ -96,5 +99,5 @@ def written(request: Request, patients: Patients, result: Written) -> Response:
 
 
 def _as_token(identifier: Json) -> str:
-    value = "".join(f"\\{own}" if own in "\\,|$" else own for own in identifier["value"])
+    value = "".join(f"\\{character}" if character in "\\,|$" else character for character in identifier["value"])
     return f"{identifier['system']}|{value}"

@@ -20,7 +20,9 @@ def capabilities(base: str) -> Json:
         "profile": "http://hl7.org/fhir/StructureDefinition/Patient",
         "documentation": "A Patient is an entity of the index: its id is the EUID, and it has the golden values. "
         "Only a record can be deleted, by its identifier.",
-        "interaction": [{"code": own} for own in ("read", "vread", "search-type", "create", "update", "delete")],
+        "interaction": [
+            {"code": interaction} for interaction in ("read", "vread", "search-type", "create", "update", "delete")
+        ],
         "versioning": "versioned-update",
         "readHistory": False,
         "updateCreate": False,

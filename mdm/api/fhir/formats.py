@@ -17,9 +17,9 @@ JSON, XML = "application/fhir+json", "application/fhir+xml"
 # In order of preference. A generic type is answered in kind.
 _ANSWERED_AS = {
     **dict.fromkeys((JSON, "json", "application/json+fhir"), JSON),
-    **{own: own for own in ("application/json", "text/json")},
+    **{media_type: media_type for media_type in ("application/json", "text/json")},
     **dict.fromkeys((XML, "xml", "application/xml+fhir"), XML),
-    **{own: own for own in ("application/xml", "text/xml")},
+    **{media_type: media_type for media_type in ("application/xml", "text/xml")},
     **dict.fromkeys(("application/*", "*/*"), JSON),
 }
 _NAMESPACE = "http://hl7.org/fhir"
@@ -43,7 +43,7 @@ def media_type(request: Request) -> str | None:
     for offer in wanted.lower().replace(" ", "").replace('"', "").split(","):
         name, *settings = offer.split(";")
         quality = float(found[1]) if (found := re.search(r";q=([01](?:\.\d+)?)", offer)) else 1.0
-        other_release = any(re.match(r"fhirversion=(?!4\.0)", own) for own in settings)
+        other_release = any(re.match(r"fhirversion=(?!4\.0)", setting) for setting in settings)
         if quality and name in _ANSWERED_AS and not other_release:
             offers.append((quality, -list(_ANSWERED_AS).index(name), _ANSWERED_AS[name]))
     return max(offers)[2] if offers else None
@@ -96,6 +96,6 @@ def _read(node: etree._Element, levels: int) -> Any:
             return _read(child, levels - 1)
         if name != "extension" or etree.QName(node).localname[0].isupper():
             found.setdefault(name, []).append(_read(child, levels - 1))
-    members = {name: own[0] if len(own) == 1 else own for name, own in found.items() if own != [None]}
+    members = {name: value[0] if len(value) == 1 else value for name, value in found.items() if value != [None]}
     name = etree.QName(node).localname
     return members | {"resourceType": name} if name[0].isupper() else members or None

@@ -91,17 +91,21 @@ def fhir_match(request: Request, patients: Reading, body: Body) -> Response:
     given = Parameters.parse(sent).named("resource", "onlyCertainMatches", "count")
     if len(given["resource"]) != 1:
         raise FhirError(400, "required", "Give one parameter named resource, with the Patient to match.")
-    count = next((own.value_integer for own in given["count"]), 10)
-    flags = [own.value_boolean for own in given["onlyCertainMatches"]]
+    count = next((parameter.value_integer for parameter in given["count"]), 10)
+    flags = [parameter.value_boolean for parameter in given["onlyCertainMatches"]]
     if count is None or count < 1 or None in flags:
         raise FhirError(400, "value", "count takes a valueInteger of 1 or more, and onlyCertainMatches a valueBoolean.")
     found = operations.match(patients, Patient.parse(given["resource"][0].resource), any(flags), count)
     entries = [
         (
-            own.patient,
-            {"extension": [{"url": _GRADE, "valueCode": own.grade}], "mode": "match", "score": round(own.score, 6)},
+            candidate.patient,
+            {
+                "extension": [{"url": _GRADE, "valueCode": candidate.grade}],
+                "mode": "match",
+                "score": round(candidate.score, 6),
+            },
         )
-        for own in found
+        for candidate in found
     ]
     return bundle(request, patients, len(found), entries, {"self": f"{base_of(request)}/Patient/$match"}, {})
 
@@ -109,7 +113,7 @@ def fhir_match(request: Request, patients: Reading, body: Body) -> Response:
 @router.get("/Patient/$ihe-pix")
 def fhir_pix(request: Request, patients: Reading) -> Response:
     """A person's other identifiers."""
-    sources = [token(own) for own in request.query_params.getlist("sourceIdentifier")]
+    sources = [token(written) for written in request.query_params.getlist("sourceIdentifier")]
     return _pix(request, patients, sources, request.query_params.getlist("targetSystem"))
 
 
@@ -118,10 +122,17 @@ def fhir_pix_by_body(request: Request, patients: Reading, body: Body) -> Respons
     """The same, with `Parameters` as the body."""
     given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem")
     sources = [
-        (known.system, known.value or "") if (known := own.value_identifier) else token(own.value_string or "")
-        for own in given["sourceIdentifier"]
+        (known.system, known.value or "")
+        if (known := parameter.value_identifier)
+        else token(parameter.value_string or "")
+        for parameter in given["sourceIdentifier"]
     ]
-    return _pix(request, patients, sources, [own.value_uri or own.value_string or "" for own in given["targetSystem"]])
+    return _pix(
+        request,
+        patients,
+        sources,
+        [parameter.value_uri or parameter.value_string or "" for parameter in given["targetSystem"]],
+    )
 
 
 @router.get("/Patient/{euid}")
@@ -207,12 +218,14 @@ def _search(request: Request, patients: Patients, query: Query) -> Response:
     if page.next_after:
         links["next"] = f"{first}&_after={page.next_after}"
     found, domains = patients.show("search", page.euids).values(), domains_asked(criteria)
-    entries = [(with_identifiers_of(own, domains) if domains else own, {"mode": "match"}) for own in found]
+    entries = [
+        (with_identifiers_of(candidate, domains) if domains else candidate, {"mode": "match"}) for candidate in found
+    ]
     return bundle(request, patients, page.total, entries, links, page.warnings)
 
 
 def _pix(request: Request, patients: Patients, sources: list[tuple[str | None, str]], targets: list[str]) -> Response:
     if len(sources) != 1 or len(targets) > LARGEST_PAGE:
         raise FhirError(400, "required", f"Give one sourceIdentifier, and at most {LARGEST_PAGE} of targetSystem.")
-    targets = [uri for own in targets for uri in own.split(",") if uri]
+    targets = [uri for target in targets for uri in target.split(",") if uri]
     return respond(request, operations.cross_reference(patients, base_of(request), *sources[0], targets))

@@ -47,11 +47,11 @@ def list_queries(request: Request, master: Querying) -> QueryList:
         queries=[
             QuerySummary(
                 name=name,
-                description=own.description,
-                parameters={key: _described(parameter) for key, parameter in own.parameters.items()},
-                cache_seconds=int(own.cache.total_seconds()),
+                description=query.description,
+                parameters={key: _described(parameter) for key, parameter in query.parameters.items()},
+                cache_seconds=int(query.cache.total_seconds()),
             )
-            for name, own in queries.items()
+            for name, query in queries.items()
         ]
     )
 

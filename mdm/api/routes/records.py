@@ -98,4 +98,4 @@ def unmerge_record(index: Stewarding, system: System, local_id: LocalId, body: D
 def write_batch(index: Batching, batch: Batch) -> Response:
     """Many changes in one commit, with the result of sending them one by one. A refused one does not stop the rest."""
     results = [counted(index, answer) for answer in index.batch(map(dict, batch.changes))]
-    return as_json(Results(results=results), 202 if any(isinstance(own, Queued) for own in results) else 200)
+    return as_json(Results(results=results), 202 if any(isinstance(result, Queued) for result in results) else 200)

@@ -56,9 +56,9 @@ def _model(models: list[FrozenModel], entity_type: str | None) -> FrozenModel:
 
 
 def _structure(model: FrozenModel, date_format: str | None) -> ObjectStructure:
-    def fields(own: dict[str, Field]) -> list[ObjectField]:
+    def fields(declared: dict[str, Field]) -> list[ObjectField]:
         dates = ("birth_date", "date")
-        return [ObjectField(name, "date" if spec.type in dates else "string") for name, spec in own.items()]
+        return [ObjectField(name, "date" if spec.type in dates else "string") for name, spec in declared.items()]
 
     children = {name: fields(child.fields) for name, child in model.spec.children.items()}
     # Values are kept as they came. Under any other default, a 04/07 of unknown order would seem to have a known one.
@@ -75,7 +75,7 @@ def _in_own_names(structure: ObjectStructure, sources: Iterable[Source]) -> Obje
     source = next((source for source in sources if source.reader == "flat" or "object" in source.options), None)
     if source is None:
         return structure
-    lists = {rows.each: (name, rows.fields) for name, own in source.children.items() for rows in own}
+    lists = {rows.each: (name, rows.fields) for name, child in source.children.items() for rows in child}
     children = {}
     for child, fields in structure.children.items():
         name, mapping = lists.get(child, (child, {}))

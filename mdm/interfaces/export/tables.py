@@ -184,13 +184,18 @@ def _groups(hub: Hub, entity_types: list[str], from_image: bool) -> pl.DataFrame
     if from_image:
         raise ConfigError("Groups are worked out from the index, so they take no --image.")
     config = hub.config
-    named = [(own, name) for own in entity_types if own in config.entity_types for name in config.groupings_of(own)]
+    named = [
+        (entity_type, name)
+        for entity_type in entity_types
+        if entity_type in config.entity_types
+        for name in config.groupings_of(entity_type)
+    ]
     if not named:
         raise ConfigError("There is no address to group by, and mdm.yaml has no `groupings` for these entities.")
     with Database(hub.database_url) as database, database.reading() as connection:
         return pl.concat(
-            all_groups(config, database, connection, own, name).select(pl.lit(name).alias("grouping"), pl.all())
-            for own, name in named
+            all_groups(config, database, connection, record_id, name).select(pl.lit(name).alias("grouping"), pl.all())
+            for record_id, name in named
         )
 
 
@@ -198,7 +203,7 @@ def _matches(tables: _Tables) -> pl.DataFrame:
     columns = "match_id", "record_id", "partner_id", "weight", "probability", "rule"
     pairs = tables.rows(schema.assumed_matches, *columns, status="active").sort("weight", "match_id", nulls_last=True)
     pairs = _with_sides(pairs.rename({"record_id": "record_a", "partner_id": "record_b"}), tables)
-    return pairs.select(pl.col("euid_a").alias("euid"), *(own for own in _SIDES if "euid" not in own), *columns[3:])
+    return pairs.select(pl.col("euid_a").alias("euid"), *(side for side in _SIDES if "euid" not in side), *columns[3:])
 
 
 def _with_sides(pairs: pl.DataFrame, tables: _Tables) -> pl.DataFrame:

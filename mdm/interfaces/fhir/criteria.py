@@ -108,26 +108,30 @@ class Criteria:
         system, code = token(value)
         if name == "gender":
             return self._gender(system, code)
-        kinds = [own for own in ("phone", "email") if name == own or (name == "telecom" and system in (None, "", own))]
+        kinds = [
+            kind for kind in ("phone", "email") if name == kind or (name == "telecom" and system in (None, "", kind))
+        ]
         facets = self._facets(name, *kinds)
         return self._meeting_any(
-            term for own in facets for term in identifier_terms(self._vocabulary, own.attribute, code)
+            term for facet in facets for term in identifier_terms(self._vocabulary, facet.attribute, code)
         )
 
     def holding(self, issuers: Collection[str], value: str) -> Ids:
-        attributes = [own for own in self._vocabulary.attributes if own.name in issuers]
-        return self._meeting_any(term for own in attributes for term in identifier_terms(self._vocabulary, own, value))
+        attributes = [attribute for attribute in self._vocabulary.attributes if attribute.name in issuers]
+        return self._meeting_any(
+            term for attribute in attributes for term in identifier_terms(self._vocabulary, attribute, value)
+        )
 
     def holding_any(self, issuer: str) -> Ids:
-        return any_of(self._ranking.between(own, "", "~") for own in self._facets_of("identifier", {issuer}))
+        return any_of(self._ranking.between(facet, "", "~") for facet in self._facets_of("identifier", {issuer}))
 
     def _facets(self, parameter: str, *kinds: str) -> list[Facet]:
         return self._facets_of(parameter, {slot.attribute.name for kind in kinds for slot in self._layout.of(kind)})
 
     def _facets_of(self, parameter: str, names: Collection[str]) -> list[Facet]:
-        if any(field in self._hidden and own.name in names for field, (own, _) in self._fields.items()):
+        if any(field in self._hidden and facet.name in names for field, (facet, _) in self._fields.items()):
             raise ForbiddenError(f"Your role may not search by '{parameter}', as it may not see it.")
-        return [own for own in self._vocabulary.facets if own.attribute.name in names]
+        return [facet for facet in self._vocabulary.facets if facet.attribute.name in names]
 
     def _meeting_any(self, clause: Iterable[Term]) -> Ids:
         return any_of(map(self._ranking.holders, clause))
@@ -135,14 +139,14 @@ class Criteria:
     def _text(self, name: str, text: str) -> Ids:
         """Each word starts one of the value's, as typed or in its standard form."""
         sought = TEXTS[name]
-        facets = [own for own in self._facets(name, sought.kind) if own.label in sought.facets]
+        facets = [facet for facet in self._facets(name, sought.kind) if facet.label in sought.facets]
         pieces = [compact(text)] if name == "address-postalcode" else words(text).split()
         if len(pieces) > MOST_DETAILS:
             raise FhirError(400, "too-costly", f"A search takes at most {MOST_DETAILS} words.")
         if not facets or not any(pieces):
             return any_of([])
         readings: list[Sequence[Clause]] = [
-            [[Term(own, word, name != "phonetic") for own in facets] for word in pieces]
+            [[Term(facet, word, name != "phonetic") for facet in facets] for word in pieces]
         ]
         if name == "phonetic":
             return self._ranking.rank(readings[0], Mode.PHONETIC)[0]
@@ -151,7 +155,7 @@ class Criteria:
                 clauses = field_clauses(self._vocabulary, {field: text.replace("*", " ")}, None)
                 # A reading that has dropped a word, as a title or a remark, would find too much.
                 if len(clauses) >= len(pieces) or field_type in ("region", "country", "address", "street"):
-                    readings.append([[term for term in own if term.facet in facets] for own in clauses])
+                    readings.append([[term for term in clause if term.facet in facets] for clause in clauses])
         return any_of(all_of(map(self._meeting_any, reading)) for reading in readings)
 
     def _mothers_maiden_name(self, text: str) -> Ids:
@@ -159,24 +163,26 @@ class Criteria:
         if any(name not in self._fields for name in fields):
             raise FhirError(400, "not-supported", "mothersMaidenName has `match: false`, so it is not searchable.")
         facets = self._facets_of("mothersMaidenName", {self._fields[name][0].name for name in fields})
-        return all_of(self._meeting_any(Term(own, word, True) for own in facets) for word in words(text).split())
+        return all_of(self._meeting_any(Term(facet, word, True) for facet in facets) for word in words(text).split())
 
     def _gender(self, system: str | None, code: str) -> Ids:
         is_known = system in (None, _GENDER_SYSTEM)
         if not is_known or code not in (*GENDERS.values(), "unknown"):
             self.warnings["gender is one of male, female, other and unknown."] = "code-invalid"
         sexes = [sex for sex in GENDERS if is_known and GENDERS[sex] == code]
-        return self._meeting_any(Term(own, sex) for own in self._facets("gender", "sex") for sex in sexes)
+        return self._meeting_any(Term(facet, sex) for facet in self._facets("gender", "sex") for sex in sexes)
 
     def _born(self, value: str) -> Ids:
         prefix, year, month, day, _ = date_parts("birthdate", value)
         first = year + month + day
         end = f"{first}~"
         # A date that is known only to its year or month is filed with zeros. It lies on both sides of one inside it.
-        around = [(own, f"{own}~") for own in (f"{year}0000", f"{year}{month}00")[: bool(month) + bool(day)]]
+        around = [
+            (partial, f"{partial}~") for partial in (f"{year}0000", f"{year}{month}00")[: bool(month) + bool(day)]
+        ]
         cuts = ["", *(cut for span in around for cut in span), first]
         before, after, same = list(zip(cuts[::2], cuts[1::2], strict=True)), (end, "~"), (first, end)
         spans = {"eq": [same], "eb": before, "sa": [after], "lt": [("", first)], "gt": [after, *around]}
         spans |= {"ne": [("", first), after], "le": [("", end)], "ge": [same, after, *around]}
         facets = self._facets("birthdate", "birth_date")
-        return any_of(self._ranking.between(own, *span) for own in facets for span in spans[prefix])
+        return any_of(self._ranking.between(facet, *span) for facet in facets for span in spans[prefix])

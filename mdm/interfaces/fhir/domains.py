@@ -41,10 +41,12 @@ class Domains:
         }
 
     def system(self, uri: str | None) -> str | None:
-        return next((name for name, own in self.of_system.items() if own == uri), None)
+        return next((name for name, system_uri in self.of_system.items() if system_uri == uri), None)
 
     def issuer(self, uri: str | None) -> str | None:
-        return next((name for name, own in self.of_issuer.items() if own in (uri, _ALIASES.get(uri or ""))), None)
+        return next(
+            (name for name, issuer_uri in self.of_issuer.items() if issuer_uri in (uri, _ALIASES.get(uri or ""))), None
+        )
 
     def knows(self, uri: str | None) -> bool:
         return bool(uri == self.euid or self.system(uri) or self.issuer(uri))

@@ -52,7 +52,11 @@ def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
         layout.of("multiple_birth"),
         [] if is_multiple is None else ["Y" if is_multiple else "N"],
     )
-    maiden = [own.value_string for own in patient.extension if own.url == MOTHERS_MAIDEN_NAME and own.value_string]
+    maiden = [
+        extension.value_string
+        for extension in patient.extension
+        if extension.url == MOTHERS_MAIDEN_NAME and extension.value_string
+    ]
     keep("mothersMaidenName", layout.mothers_maiden_name, maiden)
     reading.unkept += ["extension"] * (len(maiden) < len(patient.extension))
     for kind, systems in (
@@ -62,8 +66,12 @@ def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
     ):
         keep(f"telecom: {kind}", layout.of(kind), [o for o in patient.telecom if o.system in systems and o.value])
     for issuer in layout.domains.of_issuer:
-        sent = [own for own in patient.identifier if own.value and layout.domains.issuer(own.system) == issuer]
-        keep(f"identifier: {issuer}", [own for own in layout.of("identifier") if own.attribute.name == issuer], sent)
+        sent = [
+            identifier
+            for identifier in patient.identifier
+            if identifier.value and layout.domains.issuer(identifier.system) == issuer
+        ]
+        keep(f"identifier: {issuer}", [slot for slot in layout.of("identifier") if slot.attribute.name == issuer], sent)
     return reading
 
 
@@ -78,13 +86,13 @@ def edited(
     values = dict(stored)
     for slot in layout.slots:
         if child := slot.origin.child:
-            before, after, rows = (own.get(child) or [] for own in (shown, sent, stored))
+            before, after, rows = (version.get(child) or [] for version in (shown, sent, stored))
             if before != after:
                 unseen = any(name.startswith(f"{child}.") for name in hidden)
                 # A stored row may have fields that a Patient lacks.
-                kept = [row for row in rows if unseen or any(_says(layout, slot, row, own) for own in after)]
-                new = [own for own in after if not any(_says(layout, slot, row, own) for row in kept)]
-                values[child] = kept + [own for own in new if not (unseen and own in before)]
+                kept = [row for row in rows if unseen or any(_says(layout, slot, row, value) for value in after)]
+                new = [value for value in after if not any(_says(layout, slot, row, value) for row in kept)]
+                values[child] = kept + [value for value in new if not (unseen and value in before)]
         elif any(shown.get(name) != sent.get(name) for name in slot.origin.fields.values()):
             values |= {
                 name: sent.get(name) for name in slot.origin.fields.values() if sent.get(name) or name not in hidden
@@ -96,26 +104,28 @@ def _says(layout: PatientLayout, slot: ElementSlot, row: Mapping[str, Any], sent
     """Whether a stored row has what was sent, in any spelling. Its word for the use may be another, such as `cell`."""
     if slot.origin.subtype and sent.get(slot.origin.subtype) != slot.use(row):
         return False
-    texts = [{name: own.get(name) for name in slot.origin.fields.values()} for own in (row, sent)]
-    stored, new = (layout.standardizer.record({slot.origin.child or "": [own]}, slot.attribute) for own in texts)
+    texts = [{name: version.get(name) for name in slot.origin.fields.values()} for version in (row, sent)]
+    stored, new = (layout.standardizer.record({slot.origin.child or "": [text]}, slot.attribute) for text in texts)
     return texts[0] == texts[1] or (bool(stored) and stored == new)
 
 
 def _place(slots: Sequence[ElementSlot], items: Sequence[Any]) -> list[tuple[ElementSlot, Any]]:
     """Fields take first the value of their own `use`, and then the present ones. A child list takes the rest."""
-    waiting = sorted(items, key=lambda own: (own.is_past, own.use != "official") if isinstance(own, Dated) else ())
-    free, placed = [own for own in slots if not own.origin.child], list[tuple[ElementSlot, Any]]()
-    lists = [own for own in slots if own.origin.child]
+    waiting = sorted(
+        items, key=lambda element: (element.is_past, element.use != "official") if isinstance(element, Dated) else ()
+    )
+    free, placed = [slot for slot in slots if not slot.origin.child], list[tuple[ElementSlot, Any]]()
+    lists = [slot for slot in slots if slot.origin.child]
     for by_use in (True, False):
         for slot in list(free):
-            uses = [getattr(own, "use", None) for own in waiting]
+            uses = [getattr(element, "use", None) for element in waiting]
             fit = [place for place, use in enumerate(uses) if (use and use == slot.use()) or not by_use]
             if not by_use and lists:  # Only the list can say what use a value has.
                 fit = [place for place in fit if not uses[place] or not lists[0].origin.subtype]
             if fit:
                 placed.append((slot, waiting.pop(fit[0])))
                 free.remove(slot)
-    return placed + [(slot, own) for slot in lists[:1] for own in waiting]
+    return placed + [(slot, element) for slot in lists[:1] for element in waiting]
 
 
 def _parts(layout: PatientLayout, slot: ElementSlot, item: Any) -> Parts:
@@ -161,15 +171,15 @@ def _name(layout: PatientLayout, slot: ElementSlot, name: HumanName) -> Parts:
 
 
 def _address(layout: PatientLayout, slot: ElementSlot, address: Address) -> Parts:
-    room, lines = slot.origin.fields, [own for own in address.line if own]
+    room, lines = slot.origin.fields, [line for line in address.line if line]
     parts = {"city": address.city, "region": address.state, "postcode": address.postal_code, "country": address.country}
     if not lines and not any(parts.values()):
         return {"address" if "address" in room else "street": address.text}
-    if second := next((own for own in ("address_2", "unit") if own in room), None):
+    if second := next((part for part in ("address_2", "unit") if part in room), None):
         parts[second], lines = _joined(lines[1:], ", "), lines[:1]
     if "address" in room:
         # A hub with no field for the town has it on this line. A country alone would only spoil the street.
-        rest = [parts[own] for own in ("city", "region", "postcode") if own not in room]
+        rest = [parts[part] for part in ("city", "region", "postcode") if part not in room]
         return parts | {"address": _joined([*lines, *([] if "city" in room else rest)], ", ")}
     line = _joined(lines, ", ") or ""
     if "house_number" in room and (number := layout.standardizer.typed(line, slot.attribute).get("house_number")):

@@ -39,7 +39,7 @@ class ElementSlot:
 
     def use(self, row: Mapping[str, Any] | None = None) -> str | None:
         said = words((row or {}).get(self.origin.subtype or "") or self.origin.group or "")
-        return next((own for own in _USES.get(self.attribute.kind, ()) if own == _SYNONYMS.get(said, said)), None)
+        return next((use for use in _USES.get(self.attribute.kind, ()) if use == _SYNONYMS.get(said, said)), None)
 
     def held(self, values: Mapping[str, Any]) -> Iterator[tuple[dict[str, str], str | None]]:
         """Each value by type of field, less what is masked, with its `use`."""
@@ -57,11 +57,11 @@ class ElementSlot:
 class PatientLayout:
     def __init__(self, config: HubConfig, rules: Rules) -> None:
         self.slots, self.standardizer = _prepared(rules)
-        self.domains = Domains(config, (own.attribute.name for own in self.of("identifier")))
+        self.domains = Domains(config, (slot.attribute.name for slot in self.of("identifier")))
         self.mothers_maiden_name = self.of("string")
 
     def of(self, kind: str) -> list[ElementSlot]:
-        return [own for own in self.slots if own.attribute.kind == kind]
+        return [slot for slot in self.slots if slot.attribute.kind == kind]
 
     def standard(self, slot: ElementSlot, text: str) -> tuple[object, ...]:
         """The same for every spelling of a value, and empty for a placeholder."""
@@ -78,10 +78,12 @@ def _slots(rules: Rules) -> list[ElementSlot]:
     """Also of fields that are no evidence. Not of those set apart as someone else's, such as a mother's name."""
 
     def matched(fields: Mapping[str, Field]) -> dict[str, Field]:
-        return {name: own.model_copy(update={"match": True}) for name, own in fields.items()}
+        return {name: field.model_copy(update={"match": True}) for name, field in fields.items()}
 
     spec = rules.model.spec
-    children = {name: own.model_copy(update={"fields": matched(own.fields)}) for name, own in spec.children.items()}
+    children = {
+        name: child.model_copy(update={"fields": matched(child.fields)}) for name, child in spec.children.items()
+    }
     places = {name: place for place, name in enumerate([*spec.fields, *spec.children])}
     slots = [
         ElementSlot(replace(attribute, origins=[origin]), origin)
@@ -89,12 +91,12 @@ def _slots(rules: Rules) -> list[ElementSlot]:
         if attribute.kind in _KINDS and (attribute.kind not in POOLED_KINDS or attribute.name == attribute.kind)
         for origin in attribute.origins
     ]
-    slots.sort(key=lambda own: places[own.origin.child or next(iter(own.origin.fields.values()))])
+    slots.sort(key=lambda slot: places[slot.origin.child or next(iter(slot.origin.fields.values()))])
     for kind in _SINGLE:
-        first = next((own for own in slots if own.attribute.kind == kind and not own.origin.child), None)
-        slots = [own for own in slots if own.attribute.kind != kind or own is first]
+        first = next((slot for slot in slots if slot.attribute.kind == kind and not slot.origin.child), None)
+        slots = [slot for slot in slots if slot.attribute.kind != kind or slot is first]
     for name in [name for name in spec.fields if _MOTHERS_MAIDEN_NAME.fullmatch(folded(name))][:1]:
         origin = Origin({"string": name})
-        slots = [own for own in slots if own.origin.child or name not in own.origin.fields.values()]
+        slots = [slot for slot in slots if slot.origin.child or name not in slot.origin.fields.values()]
         slots.append(ElementSlot(Attribute(name, "string", [origin]), origin))
     return slots

@@ -23,27 +23,31 @@ class Match(NamedTuple):
 def match(patients: Patients, sought: Patient, only_certain: bool, count: int) -> list[Match]:
     """Best first. `certain` is what a write would join, and the other grades are what it would send to review."""
     values, domains = read_patient(patients.layout, sought).values, patients.domains
-    ids = [own for own in sought.identifier if own.system and own.value and not domains.issuer(own.system)]
+    ids = [
+        identifier
+        for identifier in sought.identifier
+        if identifier.system and identifier.value and not domains.issuer(identifier.system)
+    ]
     if not any(values.values()) and not ids:
         raise FhirError(400, "required", "The Patient has nothing to match on. Give a name, birthDate or identifier.")
     candidates = patients.index.match(values, limit=MOST_MATCHES) if any(values.values()) else []
     graded = {
-        own.euid: (
-            own.probability,
-            "certain" if own.verdict == "match" else "probable" if own.probability >= 0.5 else "possible",
+        candidate.euid: (
+            candidate.probability,
+            "certain" if candidate.verdict == "match" else "probable" if candidate.probability >= 0.5 else "possible",
         )
-        for own in candidates
-        if own.verdict != "no_match"
+        for candidate in candidates
+        if candidate.verdict != "no_match"
     }
     # A local id is no evidence to the matcher, and may be mistyped. It is certain only where nothing else was sent.
-    search, scores = PatientSearch(patients), {own.euid: own.probability for own in candidates}
-    named = {euid for own in ids for euid in search.identified(own.system, own.value or "")}
+    search, scores = PatientSearch(patients), {candidate.euid: candidate.probability for candidate in candidates}
+    named = {euid for identifier in ids for euid in search.identified(identifier.system, identifier.value or "")}
     for euid in sorted(named - graded.keys()):
         alone = not any(values.values()) and len(named) == 1
         graded[euid] = (1.0, "certain") if alone else (scores.get(euid, 0.0), "possible")
-    euids = sorted(graded, key=lambda own: (graded[own][1] != "certain", -graded[own][0]))
+    euids = sorted(graded, key=lambda euid: (graded[euid][1] != "certain", -graded[euid][0]))
     if only_certain:
-        certain = [own for own in euids if graded[own][1] == "certain"]
+        certain = [euid for euid in euids if graded[euid][1] == "certain"]
         euids = certain if len(certain) == 1 and named <= set(certain) else []
     return [Match(patient, *graded[euid]) for euid, patient in patients.show("match", euids[:count]).items()]
 
@@ -59,7 +63,7 @@ def cross_reference(patients: Patients, base: str, uri: str | None, value: str, 
     euids = search.identified(uri, value)
     if not euids and not search.knows(uri):
         raise FhirError(400, "code-invalid", "sourceIdentifier Assigning Authority not found")
-    if any(own != base and not search.knows(own) for own in targets):
+    if any(target != base and not search.knows(target) for target in targets):
         raise FhirError(403, "code-invalid", "targetSystem not found")
     if len(euids) > 1:
         raise FhirError(409, "multiple-matches", "Several Patients hold that identifier. Ask by a local id.")
@@ -69,12 +73,13 @@ def cross_reference(patients: Patients, base: str, uri: str | None, value: str, 
             break
         source = (domains.of_issuer.get(domains.issuer(uri) or ""), compact(value))
         others = [
-            own
-            for own in patient["identifier"]
-            if (by_id or _pair(own) != (uri, value)) and (own["system"], compact(own["value"])) != source
-            if not targets or own["system"] in targets
+            identifier
+            for identifier in patient["identifier"]
+            if (by_id or _pair(identifier) != (uri, value))
+            and (identifier["system"], compact(identifier["value"])) != source
+            if not targets or identifier["system"] in targets
         ]
-        parameters = [{"name": "targetIdentifier", "valueIdentifier": own} for own in others]
+        parameters = [{"name": "targetIdentifier", "valueIdentifier": other} for other in others]
         if not by_id and (not targets or base in targets):
             parameters.append(
                 {"name": "targetId", "valueReference": {"reference": f"{base}/{reference(euid)['reference']}"}}

@@ -34,7 +34,7 @@ def reference(euid: str) -> Json:
 
 
 def with_identifiers_of(patient: Json, domains: Collection[str]) -> Json:
-    kept = [own for own in patient["identifier"] if own["system"] in domains]
+    kept = [identifier for identifier in patient["identifier"] if identifier["system"] in domains]
     meta = patient.get("meta", {}) | {"tag": [{"system": _LABELS, "code": SUBSETTED}]}
     in_order = dict.fromkeys(("resourceType", "id", "meta")) | patient
     return element(**in_order | {"meta": meta, "identifier": kept})
@@ -86,8 +86,8 @@ class Patients:
         """By EUID, in the order given."""
         with self.live.reader(self.entity_type) as reader:
             views = present(reader, euids)
-            versions = history_queries.transactions(reader.connection, {own.version for own in views.values()})
-            numbers = {own.entity_id: own.euid for own in reader.entities.values() if own.euid in views}
+            versions = history_queries.transactions(reader.connection, {view.version for view in views.values()})
+            numbers = {entity.entity_id: entity.euid for entity in reader.entities.values() if entity.euid in views}
             replaced: dict[str, list[str]] = defaultdict(list)
             while numbers:
                 rows = sorted(fetch(reader.connection, ENTITIES_BY_SURVIVOR, numbers))
@@ -95,7 +95,7 @@ class Patients:
                 for row in rows:
                     replaced[numbers[row.entity_id]].append(row.euid)
         times = {row.transaction_id: row.committed_at for row in versions}
-        living = {euid: own for euid, own in views.items() if own.euid == euid}
+        living = {euid: view for euid, view in views.items() if view.euid == euid}
         shown = self.master.access.show(self.caller, action, self.entity_type, living, views)
         return {
             euid: self._patient(shown[euid], times.get(shown[euid].version), replaced[euid])
@@ -106,12 +106,12 @@ class Patients:
         }
 
     def details(self, view: EntityView) -> Json:
-        origins = {(own.system, own.local_id) for origin in view.origins.values() for own in origin.records}
-        records = sorted(view.records, key=lambda own: (own.system, own.local_id) not in origins)
+        origins = {(record.system, record.local_id) for origin in view.origins.values() for record in origin.records}
+        records = sorted(view.records, key=lambda record: (record.system, record.local_id) not in origins)
         return demographics(self.layout, view.golden, records)
 
     def _patient(self, view: EntityView, changed_at: datetime | None, replaced: Collection[str]) -> Json:
-        records = [own for own in view.records if own.status == view.status]
+        records = [record for record in view.records if record.status == view.status]
         redacted = {"system": _LABELS, "code": "REDACTED"}
         return element(
             resourceType="Patient",
@@ -120,12 +120,12 @@ class Patients:
             extension=extensions(self.layout, view.golden),
             identifier=[
                 {"use": "official", "system": self.domains.euid, "value": view.euid},
-                *(self.domains.identifier(own.system, own.local_id) for own in records),
+                *(self.domains.identifier(record.system, record.local_id) for record in records),
                 *identifiers(self.layout, view.golden),
             ],
             active=view.status == "active",
             **self.details(view),
-            link=[{"other": reference(own), "type": "replaces"} for own in replaced],
+            link=[{"other": reference(euid), "type": "replaces"} for euid in replaced],
         )
 
     def _merged(self, euid: str, survivor: str) -> Json:

@@ -28,7 +28,9 @@ def _on_calendar(text: str) -> str:
 
 
 # XML does not say whether a lone element is one of a list.
-Many = Annotated[list[T], BeforeValidator(lambda own: own if isinstance(own, list) else [own]), Field(max_length=200)]
+Many = Annotated[
+    list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(max_length=200)
+]
 Date = Annotated[str, Field(pattern=_DATE), AfterValidator(_on_calendar)]
 
 
@@ -46,7 +48,9 @@ class Resource(Element):
         try:
             return cls.model_validate(body)
         except ValidationError as error:
-            faults = (f"{cls.__name__}.{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:20])
+            faults = (
+                f"{cls.__name__}.{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:20]
+            )
             raise FhirError(400, "invalid", "; ".join(faults)) from None
 
 
@@ -79,7 +83,7 @@ class Identifier(Dated):
 
     @property
     def is_record_number(self) -> bool:
-        return self.type is not None and any(own.code in ("MR", "PI") for own in self.type.coding)
+        return self.type is not None and any(coding.code in ("MR", "PI") for coding in self.type.coding)
 
 
 class HumanName(Dated):
@@ -153,17 +157,20 @@ class Parameters(Resource):
     parameter: Many[OperationParameter] = []
 
     def named(self, *known: str) -> dict[str, list[OperationParameter]]:
-        if any(own.name not in known for own in self.parameter):
+        if any(parameter.name not in known for parameter in self.parameter):
             raise FhirError(400, "not-supported", f"This operation takes only the parameters {', '.join(known)}.")
-        return {name: [own for own in self.parameter if own.name == name] for name in known}
+        return {name: [parameter for parameter in self.parameter if parameter.name == name] for name in known}
 
 
 def element(**members: Any) -> Json:
     """FHIR allows nothing empty. Give the members in the specification's order, which XML must keep."""
-    kept = {name: [item for item in own if item] if isinstance(own, list) else own for name, own in members.items()}
-    return {name: own for name, own in kept.items() if own not in (None, "", [], {})}
+    kept = {
+        name: [item for item in member if item] if isinstance(member, list) else member
+        for name, member in members.items()
+    }
+    return {name: value for name, value in kept.items() if value not in (None, "", [], {})}
 
 
 def outcome(severity: str, issue: str, diagnostics: Iterable[str]) -> Json:
-    issues = [{"severity": severity, "code": issue, "diagnostics": own} for own in diagnostics]
+    issues = [{"severity": severity, "code": issue, "diagnostics": diagnostic} for diagnostic in diagnostics]
     return {"resourceType": "OperationOutcome", "issue": issues}

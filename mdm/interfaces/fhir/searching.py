@@ -65,7 +65,7 @@ def is_supported(parameter: str) -> bool:
 
 def domains_asked(query: Query) -> set[str]:
     """IHE's ITI-78 shows only the identifiers of the domains that are given with no value."""
-    tokens = (token(own) for name, value in query if name == "identifier" for own in split(value, ","))
+    tokens = (token(alternative) for name, value in query if name == "identifier" for alternative in split(value, ","))
     return {uri for uri, value in tokens if uri and not value}
 
 
@@ -77,16 +77,19 @@ class PatientSearch:
 
     def page(self, query: Query, after: int = 0, count: int = 20) -> Page:
         """All parameters must hold, and any of the values of each. Entities come in the order of their numbers."""
-        choices = [(name, [own for own in split(value, ",") if own.strip()]) for name, value in query]
-        values = [own for _, values in choices for own in values]
-        if len(values) > MOST_VALUES or any(len(own) > LONGEST_TEXT for own in values):
+        choices = [
+            (name, [alternative for alternative in split(value, ",") if alternative.strip()]) for name, value in query
+        ]
+        values = [value for _, values in choices for value in values]
+        if len(values) > MOST_VALUES or any(len(value) > LONGEST_TEXT for value in values):
             raise FhirError(
                 400, "too-costly", f"A search takes at most {MOST_VALUES} values of {LONGEST_TEXT} characters."
             )
         if not (criteria := self._criteria):
             return Page(0, [], None, {})
         sets = [
-            any_of(self._meeting(criteria, name.partition(":")[0], own) for own in values) for name, values in choices
+            any_of(self._meeting(criteria, name.partition(":")[0], value) for value in values)
+            for name, values in choices
         ]
         found = all_of(sets) if sets else criteria.everyone()
         for name, values in choices:
@@ -146,7 +149,9 @@ class PatientSearch:
         if not value:
             return self._in_domain(criteria, uri or "")
         found = [
-            criteria.holding([own for own in domains.of_issuer if uri is None or own == domains.issuer(uri)], value)
+            criteria.holding(
+                [issuer for issuer in domains.of_issuer if uri is None or issuer == domains.issuer(uri)], value
+            )
         ]
         if uri in (None, domains.euid) and (euid := self._leads_to(value)):
             found.append(self._numbers(_with_euids, euid=euid))
@@ -174,7 +179,7 @@ class PatientSearch:
         views = patients.live.entities(patients.entity_type, list(euids.values()))
 
         def texts(euid: str) -> Iterator[str]:
-            for record in (own for own in views[euid].records if own.status == "active"):
+            for record in (record for record in views[euid].records if record.status == "active"):
                 if name in TEXTS:
                     details = demographics(patients.layout, record.values, [record])
                     yield from _texts(details.get("address" if "address" in name else "name", ()), name)

@@ -31,7 +31,9 @@ def demographics(layout: PatientLayout, values: Mapping[str, Any], records: Sequ
     def standard(kind: str) -> str:
         for slot in layout.of(kind):
             for parts, _ in slot.held(values):
-                givers = (own.system for own in records if any(held == parts for held, _ in slot.held(own.values)))
+                givers = (
+                    record.system for record in records if any(held == parts for held, _ in slot.held(record.values))
+                )
                 record = {"system": next(givers, None), **slot.holding(parts[kind])}
                 for value in layout.standardizer.record(record, slot.attribute):
                     return "" if value.get("valid") is False else value["value"]
@@ -83,16 +85,16 @@ def _address(layout: PatientLayout, slot: ElementSlot, parts: dict[str, str], us
     whole = None
     if "address" in parts and not parts.keys() & {"city", "postcode"}:
         typed = layout.standardizer.typed(parts["address"], slot.attribute, parts.get("country"))
-        if places := [typed[own] for own in ("city", "postcode") if typed.get(own)]:
+        if places := [typed[part] for part in ("city", "postcode") if typed.get(part)]:
             whole = parts["address"]
-            line = whole[: max(0, min(whole.rfind(own) for own in places))].strip(" ,")
-            parts = {own: typed[own] for own in ("city", "region", "postcode", "country") if own in typed} | parts
+            line = whole[: max(0, min(whole.rfind(place) for place in places))].strip(" ,")
+            parts = {part: typed[part] for part in ("city", "region", "postcode", "country") if part in typed} | parts
             parts["address"] = line
-    street = " ".join(parts[own] for own in ("house_number", "street") if own in parts)
+    street = " ".join(parts[part] for part in ("house_number", "street") if part in parts)
     return element(
         use=use,
         text=whole,
-        line=[street, *(parts.get(own) for own in ("address", "unit", "address_2"))],
+        line=[street, *(parts.get(part) for part in ("address", "unit", "address_2"))],
         city=parts.get("city"),
         state=parts.get("region"),
         postalCode=parts.get("postcode"),

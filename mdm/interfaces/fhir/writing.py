@@ -58,7 +58,7 @@ class PatientWriter:
     def __init__(self, patients: Patients, sent: Patient) -> None:
         self._patients, self._sent, self._domains = patients, sent, patients.domains
         self._reading = read_patient(patients.layout, sent)
-        if any(own.code == SUBSETTED for own in sent.meta.tag):
+        if any(tag.code == SUBSETTED for tag in sent.meta.tag):
             raise FhirError(422, "business-rule", "The Patient is SUBSETTED, so a write would lose the rest. Read it.")
 
     def create(self, unless: Query = ()) -> Written:
@@ -99,22 +99,26 @@ class PatientWriter:
                 raise FhirError(422, "required", "Name the Patient that replaces this one as Patient/ID.")
             survivor = euid_of((other.reference or "").rpartition("/")[2])
             return self._apply([{"kind": "merge", "euid": entity.euid, "other": survivor}], None, seen)
-        own = {RecordId(system=own.system, local_id=own.local_id): own for own in entity.records}
-        named = self._named(own)
-        if named - own.keys():
+        held = {RecordId(system=record.system, local_id=record.local_id): record for record in entity.records}
+        named = self._named(held)
+        if named - held.keys():
             raise FhirError(
                 422, "business-rule", "An identifier is not of this Patient's records. Add it with a create."
             )
-        chosen = named or {name for name, record in own.items() if record.status == entity.status}
-        if not (records := [own[name] for name in own if name in chosen and self._may_write(name)]):
+        chosen = named or {name for name, record in held.items() if record.status == entity.status}
+        if not (records := [held[name] for name in held if name in chosen and self._may_write(name)]):
             raise ForbiddenError(
                 f"'{patients.caller.name}' may change none of those records. Add its own with a create."
             )
         masked = patients.mask.view(entity)
         shown = self._shown(masked.golden, patients.details(masked))
         # One local id and no EUID is a system's own view of its record, and no edit of the golden one.
-        is_edit = len(named) != 1 or any(own.system == self._domains.euid for own in self._sent.identifier)
-        changes = [c for own in records for c in self._changes(own, self._values(own, shown if is_edit else None))]
+        is_edit = len(named) != 1 or any(
+            identifier.system == self._domains.euid for identifier in self._sent.identifier
+        )
+        changes = [
+            c for record in records for c in self._changes(record, self._values(record, shown if is_edit else None))
+        ]
         written = self._apply(changes, None, seen)
         written.euid = written.euid or entity.euid
         return written
@@ -183,23 +187,23 @@ class PatientWriter:
         """The first goes alone, so that nothing is written if it is refused."""
         index = self._patients.index
         answers = [index.do(**changes[0], reason=_REASON, seen=seen)]
-        answers += index.batch(own | {"reason": _REASON} for own in changes[1:]) if changes[1:] else []
-        outcomes = [own for own in answers if isinstance(own, Outcome)]
-        if refused := [reason for own in outcomes for reason in own.reasons]:
+        answers += index.batch(change | {"reason": _REASON} for change in changes[1:]) if changes[1:] else []
+        outcomes = [answer for answer in answers if isinstance(answer, Outcome)]
+        if refused := [reason for outcome in outcomes for reason in outcome.reasons]:
             raise FhirError(422, "business-rule", f"Only some of the records were changed: {'; '.join(refused)}")
-        if any(own.outcome == "outdated" for own in outcomes):
+        if any(outcome.outcome == "outdated" for outcome in outcomes):
             raise FhirError(409, "conflict", "The index holds a newer version of the record.")
         unkept = [*self._reading.unkept, *self._unkept_identifiers(record)]
         warnings = [f"Not kept, as the hub has no field for it: {', '.join(unkept)}."] if unkept else []
-        warnings += dict.fromkeys(warning for own in outcomes for warning in own.warnings)
+        warnings += dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
         return Written(answers[-1].euid, answers, record, warnings=warnings)
 
     def _unkept_identifiers(self, record: RecordId | None) -> list[str]:
         return [
             f"identifier[{place}]"
-            for place, own in enumerate(self._sent.identifier)
-            if own.system != self._domains.euid and not self._domains.issuer(own.system)
-            if (name := self._domains.record(own.system, own.value)) is None
+            for place, identifier in enumerate(self._sent.identifier)
+            if identifier.system != self._domains.euid and not self._domains.issuer(identifier.system)
+            if (name := self._domains.record(identifier.system, identifier.value)) is None
             or (name != record and not self._patients.record(name))
         ]
 
@@ -207,14 +211,15 @@ class PatientWriter:
         """A local id is never masked, so an unknown domain's identifier counts only if it says that it is one."""
         return {
             name
-            for own in self._sent.identifier
-            if (name := self._domains.record(own.system, own.value))
-            if name in held or (not own.is_past and (self._domains.system(own.system) or own.is_record_number))
+            for identifier in self._sent.identifier
+            if (name := self._domains.record(identifier.system, identifier.value))
+            if name in held
+            or (not identifier.is_past and (self._domains.system(identifier.system) or identifier.is_record_number))
         }
 
     def _new_name(self) -> RecordId:
         named = self._named()
-        named = {own for own in named if own.system != self._domains.own_system} or named
+        named = {record for record in named if record.system != self._domains.own_system} or named
         writable = list(filter(self._may_write, named))
         if len(writable) > 1:
             raise FhirError(422, "business-rule", "A create makes one record. Give the identifier of only one system.")
@@ -226,7 +231,7 @@ class PatientWriter:
         ):
             return name
         uris = [
-            uri for own, uri in self._domains.of_system.items() if self._may_write(RecordId(system=own, local_id=""))
+            uri for name, uri in self._domains.of_system.items() if self._may_write(RecordId(system=name, local_id=""))
         ]
         raise FhirError(
             422, "required", f"Give an identifier with the local id, whose system is one of: {', '.join(uris)}."
@@ -250,7 +255,7 @@ class PatientWriter:
 
     def _replacement(self) -> Reference | None:
         """A merge is a steward's decision, whichever way it comes."""
-        for link in (own for own in self._sent.link if own.type == "replaced-by"):
+        for link in (link for link in self._sent.link if link.type == "replaced-by"):
             patients = self._patients
             patients.caller.require(Permission.STEWARD)
             settings = patients.master.hub.config.entity_types[patients.entity_type].stewardship

@@ -34,14 +34,18 @@ def ask(
 ) -> Result:
     """`name` is that of a saved query. The text of any other stays out of the audit log, as it may hold values."""
     hub, config, values = access.hub, access.hub.config, _values(query, given)
-    euids = [own for own, parameter in query.parameters.items() if parameter.type == "euid" and values[own]]
+    euids = [
+        parameter_name
+        for parameter_name, parameter in query.parameters.items()
+        if parameter.type == "euid" and values[parameter_name]
+    ]
     with database.reading() as connection:
-        generations = [generation_of(connection, own) for own in config.entity_types]
+        generations = [generation_of(connection, entity_type) for entity_type in config.entity_types]
         if not is_empty(connection):
-            values |= {own: lasting_euid(connection, values[own]) for own in euids}
+            values |= {euid: lasting_euid(connection, values[euid]) for euid in euids}
     visibility = Visibility(config, caller, query.reveal)
     limits = config.query_limits.model_copy(update=query.model_dump(include={"timeout", "max_rows"}, exclude_none=True))
-    sources = [(own, own.where) for own in (*config.sources.values(), *config.query_sources.values())]
+    sources = [(source, source.where) for source in (*config.sources.values(), *config.query_sources.values())]
     sections = config.views, config.groupings, config.rules()
     key = repr([query.sql, values, limits.max_rows, visibility.key, generations, sources, *sections])
     what = f"query {name}".strip()
@@ -53,7 +57,7 @@ def ask(
         asked = f", asking to reveal {', '.join(query.reveal)}" * bool(query.reveal)
         access.audit(caller, "query", what=f"{what} failed{asked}")
         raise
-    named = [values[own] for own in euids if len(values[own]) == len(config.euid.prefix) + config.euid.length]
+    named = [values[euid] for euid in euids if len(values[euid]) == len(config.euid.prefix) + config.euid.length]
     for column in result.rows:
         if "euid" in column.name.lower() and column.dtype == pl.String and column.n_unique() <= MOST_AUDITED:
             named += column.filter(
@@ -78,12 +82,12 @@ def _values(query: Query, given: Mapping[str, Any]) -> dict[str, Any]:
             problems += [f"The parameter '{name}' is needed."] * parameter.required
             continue
         try:
-            values[name] = own = parameter.read(value)
+            values[name] = parsed = parameter.read(value)
         except ValueError as error:
             problems.append(f"The parameter '{name}' {error}")
         else:
-            if isinstance(own, datetime) and not own.tzinfo:
-                values[name] = own.replace(tzinfo=UTC)
+            if isinstance(parsed, datetime) and not parsed.tzinfo:
+                values[name] = parsed.replace(tzinfo=UTC)
     if problems:
         raise RejectedError(*problems)
     return values

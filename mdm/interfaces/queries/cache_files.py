@@ -20,7 +20,7 @@ def sweep_cache(hub: Hub) -> None:
     for file in cache_folder(hub).glob("*"):
         with suppress(FileNotFoundError):
             files.append((file.stat(), file))
-    for status, file in sorted(files, key=lambda own: -own[0].st_mtime):
+    for status, file in sorted(files, key=lambda cached: -cached[0].st_mtime):
         lifetime = file.stem.rpartition(".")[2]
         finished = file.suffix == ".parquet" and lifetime.isdigit()
         size += status.st_size

@@ -25,12 +25,12 @@ def run_command(hub: Hub, text: str, given: Mapping[str, str], options: Mapping[
     config, name = hub.config, text if text in hub.config.queries else ""
     if not name and re.fullmatch(r"[\w-]+", text):
         raise ConfigError(f"There is no saved query '{text}'. {choices(text, config.queries)}")
-    given = {own.lower(): value for own, value in given.items()}
+    given = {typed_name.lower(): value for typed_name, value in given.items()}
     usual = (
         dict(config.queries[name]) if name else {"sql": text, "cache": "0s", "parameters": dict.fromkeys(given, "text")}
     )
     try:
-        query = Query.model_validate(usual | {own: value for own, value in options.items() if value is not None})
+        query = Query.model_validate(usual | {option: value for option, value in options.items() if value is not None})
         check_reveal(query.reveal, config.entity_types, [*config.sources, *config.query_sources])
     except ValidationError as error:
         first = error.errors()[0]

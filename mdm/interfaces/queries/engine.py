@@ -105,9 +105,12 @@ class QueryRun:
             raise QueryDataError(
                 "The query failed on one of the values. `mdm query` shows which.", str(error)
             ) from None
-        own = fetched.values()
-        revealed, notes = sorted({name for t in own for name in t.revealed}), [note for t in own for note in t.notes]
-        return Result(rows, sorted(fetched), revealed, notes, sum(table.unreadable for table in own))
+        fetched_tables = fetched.values()
+        revealed, notes = (
+            sorted({name for t in fetched_tables for name in t.revealed}),
+            [note for t in fetched_tables for note in t.notes],
+        )
+        return Result(rows, sorted(fetched), revealed, notes, sum(table.unreadable for table in fetched_tables))
 
     def _rows(self, relation: duckdb.DuckDBPyRelation) -> pl.DataFrame:
         names: list[str] = []
@@ -119,7 +122,10 @@ class QueryRun:
         columns = (f"{_writable(f'#{place}', kind)} AS c{place}" for place, kind in enumerate(relation.types, 1))
         most = self._limits.max_rows
         with relation.limit(most + 1).project(", ".join(columns)).to_arrow_reader(_BATCH_ROWS) as reader:
-            frames = [pl.DataFrame(reader.schema.empty_table()), *(self._spend(pl.DataFrame(own)) for own in reader)]
+            frames = [
+                pl.DataFrame(reader.schema.empty_table()),
+                *(self._spend(pl.DataFrame(batch)) for batch in reader),
+            ]
         rows = pl.concat(frames)
         if rows.height > most:
             raise QueryTooLargeError(f"The result has more than the {most:,} rows of `max_rows`. Narrow the query.")
@@ -141,10 +147,10 @@ class QueryRun:
 
 
 def _writable(column: str, kind: duckdb.sqltypes.DuckDBPyType) -> str:
-    def is_plain(own: duckdb.sqltypes.DuckDBPyType) -> bool:
-        if own.id in ("list", "struct"):
-            return all(isinstance(child, type(own)) and is_plain(child) for _, child in own.children)
-        return bool(_PLAIN.fullmatch(own.id))
+    def is_plain(column_type: duckdb.sqltypes.DuckDBPyType) -> bool:
+        if column_type.id in ("list", "struct"):
+            return all(isinstance(child, type(column_type)) and is_plain(child) for _, child in column_type.children)
+        return bool(_PLAIN.fullmatch(column_type.id))
 
     if kind.id == "hugeint":  # Every sum of integers is one.
         return f"CAST({column} AS BIGINT)"

@@ -27,23 +27,25 @@ class Narrowing:
 
     def pinned(self) -> dict[str, str]:
         """The tables of which only the rows with one EUID count, each with that EUID."""
-        bounds = [(own, column) for own, column in self._bounds if column.name == "euid"]
-        euids = {column: own for own, column in bounds if isinstance(own, str)}
+        bounds = [(condition, column) for condition, column in self._bounds if column.name == "euid"]
+        euids = {column: condition for condition, column in bounds if isinstance(condition, str)}
         for _ in bounds:
             euids = {
-                column: euids[own] for own, column in bounds if isinstance(own, ColumnName) and own in euids
+                column: euids[condition]
+                for condition, column in bounds
+                if isinstance(condition, ColumnName) and condition in euids
             } | euids
         return {column.table: euid for column, euid in euids.items()}
 
     def values_in(self, table: str, read: Mapping[str, pl.DataFrame]) -> dict[str, list[str]]:
         """By column, the few texts of which a row must have one. `read` are the tables that are known already."""
         found = {}
-        for own, column in (bound for bound in self._bounds if bound[1].table == table):
-            if isinstance(own, str):
-                found[column.name] = [own]
+        for condition, column in (bound for bound in self._bounds if bound[1].table == table):
+            if isinstance(condition, str):
+                found[column.name] = [condition]
                 continue
-            for other in read.get(own.table, ()):
-                is_text = other.name.lower() == own.name and other.dtype == pl.String and not other.has_nulls()
+            for other in read.get(condition.table, ()):
+                is_text = other.name.lower() == condition.name and other.dtype == pl.String and not other.has_nulls()
                 if is_text and len(texts := other.unique()) <= _MOST_VALUES:
                     found.setdefault(column.name, texts.to_list())
         return found
@@ -52,32 +54,36 @@ class Narrowing:
         statement, parts = self._statement, list(_joined(select["from_table"]))
         if "sample" in select or not all(map(_is_plain, parts)):
             return
-        leaves = {alias_of(own): table_of(own) for own in parts if own["type"] == "BASE_TABLE"}
-        tables = {a: own for a, own in leaves.items() if statement.tables[own] == 1 and own not in statement.own_tables}
-        joins = [own for own in parts if own["type"] == "JOIN"]
+        leaves = {alias_of(part): table_of(part) for part in parts if part["type"] == "BASE_TABLE"}
+        tables = {
+            a: leaf for a, leaf in leaves.items() if statement.tables[leaf] == 1 and leaf not in statement.own_tables
+        }
+        joins = [part for part in parts if part["type"] == "JOIN"]
         # Two rows are equal even where both are null, as an outer join may make them.
-        rows = all(own["join_type"] == "INNER" for own in joins)
+        rows = all(join["join_type"] == "INNER" for join in joins)
         equal = list(self._equal(select.get("where_clause"), rows))
         for join in joins:
             # An outer join keeps its left rows whatever they equal, so it narrows only its right side.
-            right = {alias_of(own) for own in _joined(join["right"])}
+            right = {alias_of(table) for table in _joined(join["right"])}
             equal += [
-                (own, column)
-                for own, column in self._equal(join.get("condition"), rows)
-                if column.table and (isinstance(own, str) or own.table)
+                (this_column, column)
+                for this_column, column in self._equal(join.get("condition"), rows)
+                if column.table and (isinstance(this_column, str) or this_column.table)
                 if join["join_type"] == "INNER"
-                or (column.table in right and (isinstance(own, str) or own.table not in right))
+                or (column.table in right and (isinstance(this_column, str) or this_column.table not in right))
             ]
-        shared = any("euid" in map(str.lower, own.get("using_columns", ())) for own in joins)
+        shared = any("euid" in map(str.lower, join.get("using_columns", ())) for join in joins)
 
         def meant(column: ColumnName) -> list[ColumnName]:
             """An unnamed table is the only one, or both sides of a join that shares the EUID."""
             is_sure = not joins or (column.name == "euid" and (len(joins) == 1 if shared else len(leaves) == 1))
             either = is_sure and (not column.table or (shared and column.name == "euid"))
-            return [ColumnName(own, column.name) for alias, own in tables.items() if either or alias == column.table]
+            return [
+                ColumnName(table, column.name) for alias, table in tables.items() if either or alias == column.table
+            ]
 
-        for own, column in equal:
-            origins: list[str | ColumnName] = [own] if isinstance(own, str) else [*meant(own)]
+        for known, column in equal:
+            origins: list[str | ColumnName] = [known] if isinstance(known, str) else [*meant(known)]
             yield from ((origin, other) for origin in origins for other in meant(column))
 
     def _equal(self, condition: Node | None, rows: bool) -> Iterator[Bound]:
@@ -86,12 +92,12 @@ class Narrowing:
                 yield from self._equal(child, rows)
         elif condition and condition["type"] == "COMPARE_EQUAL":
             sides = condition["left"], condition["right"]
-            are_rows = rows and all(own.get("function_name") == "row" for own in sides)
+            are_rows = rows and all(side.get("function_name") == "row" for side in sides)
             for pair in zip(*map(_members, sides), strict=False) if are_rows else [sides]:
                 left, right = map(self._side, pair)
-                for own, column in ((left, right), (right, left)):
-                    if own is not None and isinstance(column, ColumnName):
-                        yield own, column
+                for this_side, column in ((left, right), (right, left)):
+                    if this_side is not None and isinstance(column, ColumnName):
+                        yield this_side, column
 
     def _side(self, node: Node) -> str | ColumnName | None:
         if node["type"] == "COLUMN_REF" and len(names := names_of(node)) <= 2:
@@ -104,7 +110,7 @@ class Narrowing:
 
 def _members(node: Node) -> list[Node]:
     """Those of a row, as in `(a, b) = (c, d)`."""
-    return [own["expression"] for own in node.get("arguments", ())]
+    return [argument["expression"] for argument in node.get("arguments", ())]
 
 
 def _joined(node: Node) -> Iterator[Node]:

@@ -42,11 +42,11 @@ def _dates(texts: pl.Series, source: QuerySource) -> pl.Series:
         return int(first[1]) == day.day if first and day.day != day.month else None
 
     readings = {text: [*dict.fromkeys(dates_of(text))] for text in texts.drop_nulls().unique()}
-    signs = [is_day_first(text, own[0]) for text, own in readings.items() if len(own) == 1]
+    signs = [is_day_first(text, reading[0]) for text, reading in readings.items() if len(reading) == 1]
     pick = _picking(
         source.date_order and source.date_order == "dmy", signs, source, texts.name, "date_order: dmy or mdy"
     )
-    chosen = {text: own[pick() if len(own) > 1 else 0] for text, own in readings.items() if own}
+    chosen = {text: reading[pick() if len(reading) > 1 else 0] for text, reading in readings.items() if reading}
     return texts.replace_strict(chosen, default=None, return_dtype=pl.Date)
 
 
@@ -56,7 +56,7 @@ def _numbers(texts: pl.Series, kind: ColumnType, source: QuerySource, whole: boo
     comma = comma or not (whole or source.decimal_mark)
     odd = texts if comma else texts.filter(~texts.str.contains(r"^-?[0-9]+(\.[0-9]+)?$"))
     readings = {text: digits_of(text, either=bool(comma)) for text in odd.drop_nulls().unique()}
-    signs = [own[0] is None for own in readings.values() if own.count(None) == 1]
+    signs = [reading[0] is None for reading in readings.values() if reading.count(None) == 1]
     said = source.decimal_mark and source.decimal_mark == "comma"
     pick = _picking(said, signs if kind == "decimal" else [], source, texts.name, "decimal_mark: point or comma")
     chosen = {

@@ -44,7 +44,9 @@ class Statement:
                     f"`query_sources`. The table functions that it may call are {', '.join(_TABLE_FUNCTIONS)}."
                 )
         self.tables = Counter(map(table_of, self.of("BASE_TABLE")))
-        self.own_tables = {own["key"].lower() for node in self._nodes for own in node.get("cte_map", {}).get("map", ())}
+        self.own_tables = {
+            entry["key"].lower() for node in self._nodes for entry in node.get("cte_map", {}).get("map", ())
+        }
         """Those of its WITH clauses."""
         self.parameters = {node["identifier"].lower() for node in self.of("VALUE_PARAMETER")}
         self.lists_tables = any(node.get("show_type") == "SHOW_SPECIAL" for node in self._nodes)
@@ -55,15 +57,15 @@ class Statement:
 
     def worked_on(self) -> Iterator[tuple[str | None, str]]:
         """The columns that are more than listed or tested for null, each with its table if that is named."""
-        plain = {id(own) for node in self._nodes for own in node.get("select_list", ())}
-        plain |= {id(own) for kind in _NULL_TESTS for node in self.of(kind) for own in node["children"]}
+        plain = {id(selected) for node in self._nodes for selected in node.get("select_list", ())}
+        plain |= {id(child) for kind in _NULL_TESTS for node in self.of(kind) for child in node["children"]}
         references = self.of("COLUMN_REF")
         used = [names_of(node) for node in references if id(node) not in plain]
         used += [[name.lower()] for node in self.of("JOIN") for name in node.get("using_columns", ())]
         renamed = [node for node in references if node.get("alias")]
         for *table, column in used:  # Which grows, since a column may be worked on under another name.
-            used += [names_of(own) for own in renamed if alias_of(own) == column]
-            renamed = [own for own in renamed if alias_of(own) != column]
+            used += [names_of(rename) for rename in renamed if alias_of(rename) == column]
+            renamed = [rename for rename in renamed if alias_of(rename) != column]
             yield self._aliases.get(table[-1]) if table else None, column
 
     @cached_property
@@ -88,11 +90,11 @@ class Statement:
 def _within(tree: Node) -> Iterator[Node]:
     pending: list[Any] = [tree]
     while pending:
-        if isinstance(own := pending.pop(), dict):
-            yield own
-            pending += own.values()
-        elif isinstance(own, list):
-            pending += own
+        if isinstance(node := pending.pop(), dict):
+            yield node
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node
 
 
 def table_of(node: Node) -> str:

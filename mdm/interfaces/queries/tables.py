@@ -67,9 +67,9 @@ class QueryTables:
             table: partial(self._entities, view, name) for table, (view, name) in lenses.items()
         }
         self._indexed[XREF] = self._xref
-        for own in config.entity_types:
-            for name in config.groupings_of(own):
-                self._indexed.setdefault(f"{own}_{name}".lower(), partial(self._groups, own, name))
+        for entity_type in config.entity_types:
+            for name in config.groupings_of(entity_type):
+                self._indexed.setdefault(f"{entity_type}_{name}".lower(), partial(self._groups, entity_type, name))
         self._sources = {
             f"source_{name.lower()}" if name.lower() in self._indexed else name.lower(): name
             for name in (*config.sources, *config.query_sources)
@@ -116,40 +116,40 @@ class QueryTables:
         lens = Lens(config, view, name, self._visibility.hidden[view.type_in(config.entity_types)])
         reader = ViewReader(self._database, connection, lens)
         columns = reader.columns
-        texts = {own: columns.text_column(own) for own in columns.schema if columns.is_typed(own)}
-        wanted = [own for own in columns.schema if may_read(own) or may_read(texts.get(own, own))]
+        texts = {field: columns.text_column(field) for field in columns.schema if columns.is_typed(field)}
+        wanted = [field for field in columns.schema if may_read(field) or may_read(texts.get(field, field))]
         frames = reader.typed_frames(wanted, **({} if euid is None else {"euid": _storable(euid)}))
         return Fetched(
             pl.concat(map(self._spend, frames)).drop(ENTITY_ID),
             [*columns.schema, *texts.values()],
             masked={
-                own.rpartition(".")[2]
-                for own in lens.masked
-                if "." not in own or own.rpartition(".")[2] not in lens.fields
+                path.rpartition(".")[2]
+                for path in lens.masked
+                if "." not in path or path.rpartition(".")[2] not in lens.fields
             },
-            revealed={own for own in lens.revealed if own.partition(".")[0] in wanted},
+            revealed={path for path in lens.revealed if path.partition(".")[0] in wanted},
         )
 
     def _source(self, name: str, values: Mapping[str, Sequence[str]]) -> Fetched:
         """Only rows that have one of the `values` in each of those columns can reach the result."""
-        hub, own = self._hub, self._hub.config.query_sources.get(name)
-        place, typed = own or hub.config.sources[name], set(map(folded, own.types if own else ()))
+        hub, declared = self._hub, self._hub.config.query_sources.get(name)
+        place, typed = declared or hub.config.sources[name], set(map(folded, declared.types if declared else ()))
         texts = {
             column: wanted
             for column, wanted in values.items()
             if folded(column) not in typed and not self._visibility.of_source(name, column, ())[1]
         }
-        if texts and place.table and (own or not hub.config.sources[name].joins):
+        if texts and place.table and (declared or not hub.config.sources[name].joins):
             with suppress(InputError):  # The whole column may settle how its dates or numbers are written.
                 return self._shown(name, read_database(place, hub.folder, holding=texts), whole=False)
-        if own:
-            return self._shown(name, read_location(own, ReadOptions(folder=hub.folder, scratch=hub.work)).table)
+        if declared:
+            return self._shown(name, read_location(declared, ReadOptions(folder=hub.folder, scratch=hub.work)).table)
         files = list_files(hub, name) if hub.config.sources[name].sync.newest_file else None
         return self._shown(name, read_source(hub.config, name, hub.work, files).table)
 
     def _shown(self, name: str, table: Table, *, whole: bool = True) -> Fetched:
-        if own := self._hub.config.query_sources.get(name):
-            _check_columns(table, own.where, [*own.types, *own.sensitive])
+        if declared := self._hub.config.query_sources.get(name):
+            _check_columns(table, declared.where, [*declared.types, *declared.sensitive])
         wanted = [column for column in table.columns if self._statement.may_read(column)] or table.columns[:1]
         frames, fetched = [table.schema.to_frame()[*wanted, POSITION]], Fetched(pl.DataFrame(), table.columns)
         for batch in table.batches:
@@ -160,15 +160,20 @@ class QueryTables:
                     f"{name}: unreadable rows are left out, first row {first.position}: {first.reason}."
                 )
             fetched.unreadable += len(batch.unreadable)
-        rows, types = pl.concat(frames), {folded(column): kind for column, kind in own.types.items()} if own else {}
+        rows, types = (
+            pl.concat(frames),
+            {folded(column): kind for column, kind in declared.types.items()} if declared else {},
+        )
         for column in wanted:
             members = _members(rows[column]) if column in table.lists else ()
             sensitive, masked = self._visibility.of_source(name, column, members)
             if masked:
                 fetched.masked.add(column)
                 rows = rows.with_columns(pl.when(rows[column].is_not_null()).then(pl.lit(MASK)).alias(column))
-            elif own and folded(column) in types:
-                rows = rows.with_columns(with_type(rows[column], types[folded(column)], own, rows[POSITION], whole))
+            elif declared and folded(column) in types:
+                rows = rows.with_columns(
+                    with_type(rows[column], types[folded(column)], declared, rows[POSITION], whole)
+                )
             fetched.revealed |= {f"{name}.{column}"} if sensitive and not masked else set()
         if not wanted:
             raise InputError(f"The source '{name}' has no rows, and so no columns.")

@@ -32,7 +32,7 @@ class Visibility:
     @property
     def key(self) -> str:
         """The same for all callers who get the same answers."""
-        return repr([sorted(self._reveal), self._sees_all, [sorted(own) for own in self.barred.values()]])
+        return repr([sorted(self._reveal), self._sees_all, [sorted(columns) for columns in self.barred.values()]])
 
     def of_source(self, source: str, column: str, members: Iterable[str]) -> tuple[bool, bool]:
         """Whether a column is sensitive, and whether it is masked. `members` are the names within a column's lists."""
@@ -44,16 +44,16 @@ class Visibility:
             unknown = not fields or bool(list(members))  # Nothing says what it holds.
         else:
             names = [column, column.rpartition(".")[2], *members]
-            fields = {own for name in names for own in self._namesakes.get(folded(name), ())}
+            fields = {namesake for name in names for namesake in self._namesakes.get(folded(name), ())}
             listed = folded(column) in map(folded, self._config.query_sources[source].sensitive)
             unknown = listed or any(_sounds_secret(name) and folded(name) not in self._namesakes for name in names)
         specs = self._config.entity_types
-        sensitive = unknown or any(field in sensitive_fields(specs[own]) for own, field in fields)
-        if any(field in self.barred[own] for own, field in fields) or (unknown and not self._sees_all):
+        sensitive = unknown or any(field in sensitive_fields(specs[path]) for path, field in fields)
+        if any(field in self.barred[path] for path, field in fields) or (unknown and not self._sees_all):
             return sensitive, True
         if ALL_FIELDS in self._reveal or f"{source}.{column}".lower() in map(str.lower, self._reveal):
             return sensitive, False
-        return sensitive, unknown or any(field in self.hidden[own] for own, field in fields)
+        return sensitive, unknown or any(field in self.hidden[path] for path, field in fields)
 
     @cached_property
     def _namesakes(self) -> dict[str, set[tuple[str, str]]]:

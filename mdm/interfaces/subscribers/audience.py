@@ -44,11 +44,13 @@ class Audience:
         return lens.admits(state.golden, systems) and passes(self.settings.where, lens.spec, state.golden, systems)
 
     def show(self, state: State) -> dict[str, object]:
-        records = [{"system": system, "local_id": own} for system, own in state.records if system in self._systems]
+        records = [
+            {"system": system, "local_id": local_id} for system, local_id in state.records if system in self._systems
+        ]
         return {"golden": self.lens.shape(state.golden), "records": records} | self.own_ids(state.records)
 
     def gone(self, had: Sequence[Name]) -> dict[str, object]:
         return {"golden": None, "records": []} | self.own_ids(had)
 
     def own_ids(self, records: Sequence[Name]) -> dict[str, object]:
-        return {"local_ids": [own for system, own in records if system == self.system]} if self.system else {}
+        return {"local_ids": [local_id for system, local_id in records if system == self.system]} if self.system else {}

@@ -26,7 +26,7 @@ class ChangeMessages:
     ) -> None:
         """`people` are the actors who work in the pages, and so never speak for a source system."""
         self._audience, self._window, self._people = audience, window, people
-        events = [event for own in window for event in own.events]
+        events = [event for happened in window for event in happened.events]
         ids = {number for event in events if event.kind != "review_opened" for number in (event[2], event[5]) if number}
         first, last = window[0].transaction_id - 1, window[-1].transaction_id
         self._past = Past(index, audience.entity_type, ids, first, last)
@@ -35,7 +35,7 @@ class ChangeMessages:
         holds = fetch(index, queries.DECIDED_HOLDS, {event.record_id for event in closed if event.record_id})
         self._pairs = {(moment, a, b): decision for moment, a, b, decision in pairs}
         # Applying a held update writes no `review_closed`, so those are found by the record that changed.
-        applied = {e.record_id for own in window if own.kind == "decide_held" for e in own.events if e.record_id}
+        applied = {e.record_id for event in window if event.kind == "decide_held" for e in event.events if e.record_id}
         holds = [*holds, *fetch(index, queries.DECIDED_HOLDS, applied)]
         self._holds = {(moment, record_id): decision for moment, record_id, decision in holds}
 
@@ -46,7 +46,7 @@ class ChangeMessages:
                 continue
             split = {event.entity_id for event in transaction.events if event.kind == "split"}
             for event in transaction.events:
-                told = [own for own in self._tell(transaction, event, split) if self._audience.wants(own[0])]
+                told = [told for told in self._tell(transaction, event, split) if self._audience.wants(told[0])]
                 for place, (kind, entity_id, body) in enumerate(told if event.event_id > position.last_event else ()):
                     then = position._replace(
                         last_event=event.event_id - (place + 1 < len(told)),

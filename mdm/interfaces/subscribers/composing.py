@@ -70,7 +70,7 @@ def _of_changes(
     if not window:
         head = at_head(index, audience)
         return Composed([], start._replace(last_event=head.last_event))
-    changes = list(takewhile(lambda own: not _break_in(own), window))
+    changes = list(takewhile(lambda transaction: not _break_in(transaction), window))
     last = changes[-1] if changes else window[0]
     end = start._replace(last_transaction=last.transaction_id, committed_at=last.committed_at)
     if not changes:

@@ -37,9 +37,9 @@ def routes_of(config: HubConfig, *, paused: bool = False) -> list[Route]:
     """Inbound first, so that one pass also delivers what it took in."""
     if not paused and (config.folder / COPY_MARK).exists():
         return []
-    inbound = [Route("inbound", name) for name, own in config.inbound.items() if paused or not own.paused]
+    inbound = [Route("inbound", name) for name, inbound in config.inbound.items() if paused or not inbound.paused]
     return inbound + [
-        Route("subscribers", name) for name, own in config.subscribers.items() if paused or not own.paused
+        Route("subscribers", name) for name, subscriber in config.subscribers.items() if paused or not subscriber.paused
     ]
 
 

@@ -59,7 +59,7 @@ class Intake(CourierJob):
     def _open(self) -> BlockingChannel:
         name = self._settings.queue
         connection = self._connection = connect(self._settings, self._opened.hub.folder)
-        declared(connection, lambda own, passive: own.queue_declare(name, passive, durable=True))
+        declared(connection, lambda channel, passive: channel.queue_declare(name, passive, durable=True))
         channel = connection.channel()
         channel.basic_qos(prefetch_count=_PREFETCH)
         channel.basic_consume(name, lambda _, sent, __, body: self._arrived.append((sent.delivery_tag or 0, body)))

@@ -48,7 +48,7 @@ class InboundParser:
             return [self._unreadable(text, f"The message is nested deeper than the limit of {DEEPEST} levels.")]
         if isinstance(parsed, dict) and list(parsed) == ["changes"]:
             parsed = parsed["changes"]
-        return [self._command(own) for own in (parsed if isinstance(parsed, list) else [parsed])]
+        return [self._command(item) for item in (parsed if isinstance(parsed, list) else [parsed])]
 
     def _command(self, given: Any) -> Stored:
         if not isinstance(given, dict):
@@ -57,14 +57,16 @@ class InboundParser:
             change = _Change.model_validate({"system": self._system} | given if self._system else given)
             if change.updated_at and not change.updated_at.tzinfo:
                 change.updated_at = change.updated_at.replace(tzinfo=UTC)
-            command = _COMMAND.validate_python({name: own for name, own in change if own is not None} | self._sender)
+            command = _COMMAND.validate_python(
+                {name: value for name, value in change if value is not None} | self._sender
+            )
         except ValidationError as error:
             # An unknown member's name is the sender's own text, and is not repeated.
             problems = (
-                f"{own['loc'][-1]}: {own['msg']}"
-                if own["loc"][-1] in _Change.model_fields
+                f"{fault['loc'][-1]}: {fault['msg']}"
+                if fault["loc"][-1] in _Change.model_fields
                 else f"A change has no members but {', '.join(_Change.model_fields)}"
-                for own in error.errors()
+                for fault in error.errors()
             )
             return self._unreadable(to_json(given).decode(), f"{'; '.join(dict.fromkeys(problems))}.")
         stored = command.model_dump(mode="json")

@@ -66,7 +66,7 @@ def list_sent(
         rows = sent_of(connection, euids, offset, limit)
     with index.reading() as connection:
         transactions = fetch(connection, TRANSACTIONS, {row.transaction_id for row in rows})
-    times = {own.transaction_id: own.committed_at for own in transactions}
+    times = {transaction.transaction_id: transaction.committed_at for transaction in transactions}
     return [
         Sent.model_validate(
             row._asdict()

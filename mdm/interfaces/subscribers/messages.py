@@ -26,8 +26,8 @@ class MessageBatch:
 
     @classmethod
     def of(cls, outgoing: Sequence[Outgoing]) -> "MessageBatch":
-        messages = [own.message for own in outgoing]
-        digest = sha256(" ".join(own["id"] for own in messages).encode()).digest()
+        messages = [item.message for item in outgoing]
+        digest = sha256(" ".join(message["id"] for message in messages).encode()).digest()
         return cls(int.from_bytes(digest[:8]) >> 1, messages)
 
 

@@ -66,10 +66,12 @@ class Past:
 
     def state(self, entity_id: int, moment: int) -> State:
         """With no records if it was not active."""
-        members = [own for own in self._ever.get(entity_id, ()) if self.place(own, moment) == entity_id]
+        members = [
+            record_id for record_id in self._ever.get(entity_id, ()) if self.place(record_id, moment) == entity_id
+        ]
         if not members:
             return State([], {})
-        records = sorted(self.names[own] for own in members if own in self.names)
+        records = sorted(self.names[member] for member in members if member in self.names)
         versions = self._golden.get(entity_id, [])
         found = bisect_right(versions, moment, key=_MOMENT)
         if found and (golden := from_json(versions[found - 1][1])):

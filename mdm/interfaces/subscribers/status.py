@@ -45,14 +45,14 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
         positions = {Route("subscribers", name): read_position(store, name) for name in config.subscribers}
     active, now, standings = routes_of(config), datetime.now(UTC), []
     with opened.live.database.reading() as index:
-        for route in sorted(routes, key=lambda own: own.section == "inbound"):
-            own, position = health.get(str(route), {}), positions.get(route)
+        for route in sorted(routes, key=lambda standing: standing.section == "inbound"):
+            state, position = health.get(str(route), {}), positions.get(route)
             backlog = _backlog(index, position) if position else {}
             rest = config.subscribers[route.name].rest if position else timedelta()
             states = {
                 "paused": route not in active,
-                "failing": own.get("failures"),
-                "stopped": not own.get("seen_at") or own["seen_at"] < now - _SILENT,
+                "failing": state.get("failures"),
+                "stopped": not state.get("seen_at") or state["seen_at"] < now - _SILENT,
                 "snapshot": position and position.snapshot,
                 "behind": backlog and backlog["waiting_since"] < now - rest - _MOMENT,
                 "current": True,
@@ -60,7 +60,7 @@ def read_standings(opened: OpenedHub) -> list[Standing]:
             channel = config.subscribers[route.name].channel if route in positions else "amqp"
             about = {"name": route.name, "direction": "out" if route in positions else "in", "channel": channel}
             standings.append(
-                Standing.model_validate(own | about | backlog | {"state": next(filter(states.get, states))})
+                Standing.model_validate(state | about | backlog | {"state": next(filter(states.get, states))})
             )
     return standings
 

@@ -42,10 +42,12 @@ def read_window(index: Connection, after: int, size: int) -> list[FeedTransactio
     for event in events:
         found[event.transaction_id].events.append(event)
     window = [found[number] for number in sorted(found)]
-    for own in window[:1] + window[1:][-1:]:
-        first, last = own.first_event or 0, own.last_event or 0
-        if own.is_small and len(own.events) <= last - first:
-            own.events[:] = [event for event in _events(index, first - 1, last - first + 1) if event.event_id <= last]
+    for transaction in window[:1] + window[1:][-1:]:
+        first, last = transaction.first_event or 0, transaction.last_event or 0
+        if transaction.is_small and len(transaction.events) <= last - first:
+            transaction.events[:] = [
+                event for event in _events(index, first - 1, last - first + 1) if event.event_id <= last
+            ]
     return window
 
 

@@ -67,7 +67,7 @@ def exported_views(hub: Hub, names: Sequence[str] = ()) -> list[str]:
 
 def remove_exports(hub: Hub) -> list[Path]:
     """Those that are being written go too, so call it once the data has left the index."""
-    endings = {f".{own}" for own in (*get_args(Format), "partial")}
+    endings = {f".{ending}" for ending in (*get_args(Format), "partial")}
     files = sorted(file for file in (hub.folder / EXPORTS).glob("*") if file.suffix in endings and file.is_file())
     for file in files:
         file.unlink(missing_ok=True)

@@ -81,8 +81,8 @@ class ViewReader:
         for name in golden:
             value = self._shown(name, pl.col(VALUES).struct[name])
             if name in typed:
-                own = pl.col(f"_mdm_{typed.index(name)}")
-                shown.append((own.str.to_date("%F") if name in dates else own).alias(name))
+                column = pl.col(f"_mdm_{typed.index(name)}")
+                shown.append((column.str.to_date("%F") if name in dates else column).alias(name))
             shown.append(value.alias(columns.text_column(name) if name in typed else name))
         without_compiling(self.connection)
         last = 0

@@ -52,7 +52,7 @@ class _ViewIndex(InvertedIndex):
     def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
         reader = ViewReader(self._database, connection, self._lens)
         frames = (reader.typed_frames(self._names, entity_id=part) for part in in_parts(ids))
-        rows = pl.concat(frame for own in frames for frame in own)
+        rows = pl.concat(frame for found_rows in frames for frame in found_rows)
         rows = rows.filter(pl.col(ENTITY_ID).is_in(pl.Series(ids).implode()))
         columns = reader.columns
         for name in filter(columns.is_typed, self._names):  # A date is filed as its own system meant it.
@@ -63,7 +63,9 @@ class _ViewIndex(InvertedIndex):
         rows = pl.concat([rows.drop(lists), *(rows[ENTITY_ID, name].explode(name) for name in lists)], how="diagonal")
         places = np.searchsorted(ids, rows[ENTITY_ID].to_numpy()).astype(np.uint32)
         postings = self.vocabulary.postings(rows)
-        return Segment(ids, entities, {n: own._replace(rows=places[own.rows]) for n, own in postings.items()}, through)
+        return Segment(
+            ids, entities, {n: posting._replace(rows=places[posting.rows]) for n, posting in postings.items()}, through
+        )
 
 
 class ViewSearcher:
@@ -104,6 +106,6 @@ class ViewSearcher:
         """Those of the view's entities that the text names by an EUID, or by a local id that the view shows."""
         with self._database.reading() as connection:
             named = records_named(connection, lens.entity_type, text)
-            ids = [own.entity_id for own in named if own.system in lens.systems and own.status == "active"]
+            ids = [record.entity_id for record in named if record.system in lens.systems and record.status == "active"]
             ids += [entity.entity_id] if (entity := entity_with(connection, lasting_euid(connection, text))) else []
             return list(ViewReader(self._database, connection, lens).rows(entity_id=ids, limit=len(ids)))

@@ -66,7 +66,7 @@ class Nicknames:
 def _deletions(words: Words, codes: Ints) -> tuple[Ints, Digests]:
     """Each word whole and less each one letter: two words one error apart have one of these in common."""
     letters = words.text.take(codes).astype(f"S{_LONGEST + 2}").view(np.uint8).reshape(len(codes), -1)
-    before, after = (np.ascontiguousarray(own).view(np.uint64) for own in (letters[:, :-1], letters[:, 1:]))
+    before, after = (np.ascontiguousarray(shifted).view(np.uint64) for shifted in (letters[:, :-1], letters[:, 1:]))
     length = words.length.take(codes)
     # One letter says nothing, so two letters are taken only whole.
     first = np.where(length > 2, 0, length)

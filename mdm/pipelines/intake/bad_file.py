@@ -99,7 +99,7 @@ def read_bad_file(hub: Hub, path: Path, rejects: Sequence[Reject]) -> BadFile:
 def _meant(row: Mapping[str, str | None], before: Cells, sheet: Spreadsheet) -> Iterator[tuple[str, str | None]]:
     for name, original in before.items():
         spellings = (*column_names([_heading(name)]), f"'{name}")
-        cell = next((row[own] for own in spellings if own in row), original)
+        cell = next((row[spelling] for spelling in spellings if spelling in row), original)
         yield name, _unedited(sheet.meant(cell, original), original)
 
 

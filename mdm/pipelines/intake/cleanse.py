@@ -56,9 +56,9 @@ def rejects_path(folder: Path, entity_type: str) -> Path:
 
 def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> pl.LazyFrame:
     """One source's part of its entity type's good file."""
-    own, earlier = counts[source], list(counts.values())[: list(counts).index(source)]
-    start = sum(other.good for other in earlier if other.entity_type == own.entity_type)
-    return scan(records_path(folder, own.entity_type)).slice(start, own.good)
+    current, earlier = counts[source], list(counts.values())[: list(counts).index(source)]
+    start = sum(other.good for other in earlier if other.entity_type == current.entity_type)
+    return scan(records_path(folder, current.entity_type)).slice(start, current.good)
 
 
 def slices(extract: Path) -> Iterator[SourceRows]:
@@ -98,22 +98,22 @@ def cleanse(hub: Hub, extracts: Mapping[str, Path], folder: Path) -> Cleansed:
         good = {name: scan_good(folder, counts, name) for name in counts}
         faults, notes = write_data_docs(hub, cleansers, extracts, good, folder / DATA_DOCS)
     listed = {
-        name: scan(rejects_path(folder, own.entity_type)).filter(source=name).select("position", "reasons")
-        for name, own in counts.items()
+        name: scan(rejects_path(folder, count.entity_type)).filter(source=name).select("position", "reasons")
+        for name, count in counts.items()
     }
     listed_rows = {name: rows.head(_REJECTS_LISTED).collect().rows() for name, rows in listed.items()}
     values = {"sources": counts, "rejects": listed_rows, "documented": documented, "notes": faults + notes}
     write_text(folder / REPORT, render(REPORT, hub=hub.folder.name, **values))
 
-    for name, own in counts.items():
-        limit, read = hub.config.entity_types[own.entity_type].cleansing.max_reject_rate, own.read - own.filtered
-        if own.rejected > limit * read:
+    for name, count in counts.items():
+        limit, read = hub.config.entity_types[count.entity_type].cleansing.max_reject_rate, count.read - count.filtered
+        if count.rejected > limit * read:
             faults.append(
-                f"Source '{name}' has {own.rejected:,} of its {read:,} rows rejected, which is over "
-                f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(own.reasons))}."
+                f"Source '{name}' has {count.rejected:,} of its {read:,} rows rejected, which is over "
+                f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(count.reasons))}."
             )
-        elif own.read and not own.good and not own.collapsed:
-            notes.append(f"Every row of {name} was {'rejected' if own.rejected else 'left out by its filter'}.")
+        elif count.read and not count.good and not count.collapsed:
+            notes.append(f"Every row of {name} was {'rejected' if count.rejected else 'left out by its filter'}.")
     if faults:
         raise InputError(f"{' '.join(faults)} Run `mdm cleanse` for a report, then mend the source or the rules.")
     return Cleansed(sources=counts, notes=notes)
@@ -129,9 +129,9 @@ def split_rows(
     readings = Readings()
     for entity_type in hub.config.entity_types:
         paths = {name: extracts[name] for name in hub.config.sources_of(entity_type) if name in extracts}
-        own = _cleansers(hub, entity_type, paths, readings, by_expectations)
-        counts |= _split(hub, entity_type, own, paths, folder)
-        cleansers += own
+        of_type = _cleansers(hub, entity_type, paths, readings, by_expectations)
+        counts |= _split(hub, entity_type, of_type, paths, folder)
+        cleansers += of_type
     write_text(folder / Readings.FILE, readings.model_dump_json(indent=1))
     return cleansers, counts
 
@@ -173,4 +173,4 @@ def _split(
                 stays = pl.concat(kept)
                 for start, records in _sliced(scan(good)):
                     add_records(records.filter(stays.slice(start, records.height)))
-    return {own.name: own.counts(rows) for own, rows in zip(cleansers, kept, strict=True)}
+    return {cleanser.name: cleanser.counts(rows) for cleanser, rows in zip(cleansers, kept, strict=True)}

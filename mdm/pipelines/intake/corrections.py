@@ -54,7 +54,7 @@ class Corrections:
     def _read(self) -> dict[str, Correction]:
         lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         found = (Correction.model_validate_json(line) for line in lines)
-        return {reject_key(own.source, own.original): own for own in found}
+        return {reject_key(correction.source, correction.original): correction for correction in found}
 
     def add(self, corrections: Iterable[Correction]) -> None:
         with self._changing():
@@ -71,15 +71,15 @@ class Corrections:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._known = self._read()
             yield
-            write_text(self.path, "".join(f"{own.model_dump_json()}\n" for own in self._known.values()))
+            write_text(self.path, "".join(f"{correction.model_dump_json()}\n" for correction in self._known.values()))
 
     def applied(self, source: str, given: SourceRows) -> SourceRows:
         """The rows, with each that has been corrected replaced at its position."""
-        if not (own := [correction for correction in self._known.values() if correction.source == source]):
+        if not (of_source := [correction for correction in self._known.values() if correction.source == source]):
             return given
         columns = [name for name in given.rows.columns if name != POSITION]
         schema = dict.fromkeys(columns, pl.String)
-        bad = [(correction, cells) for correction in own if (cells := cells_in(correction.original))]
+        bad = [(correction, cells) for correction in of_source if (cells := cells_in(correction.original))]
         keys = [reject_key(source, correction.original) for correction, _ in bad]
         known = pl.DataFrame([_fitted(cells, columns) for _, cells in bad], schema)
         known = known.with_columns(_mdm_key=pl.Series(keys, dtype=pl.String)).unique(columns, keep="last")

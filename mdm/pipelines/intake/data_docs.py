@@ -34,8 +34,8 @@ def write_data_docs(
     for cleanser in cleansers:
         name, entity_type = cleanser.name, cleanser.source.entity_type
         results = []
-        for own, result, action in _results(hub, cleanser, scan_rows(extracts[name]), good[name]):
-            what = " on ".join(filter(None, [own.expectation_type, ", ".join(columns_of(own))]))
+        for expectation, result, action in _results(hub, cleanser, scan_rows(extracts[name]), good[name]):
+            what = " on ".join(filter(None, [expectation.expectation_type, ", ".join(columns_of(expectation))]))
             results += [] if result is None else [result]
             if action and result is None:
                 reason = "A column is missing or holds text among numbers, or pandas has no such expectation"
@@ -68,7 +68,9 @@ def _results(
             expectation = expectation_for(check, mapping.entity)
             tolerant = getattr(expectation, "mostly", 1) < 1
             yield expectation, result_of(expectation, cleanser.tallies[check], show), "warn" if tolerant else None
-        for expectation, action in (own for suite in suites for own in read_suite(suite, hub.folder).overall):
+        for expectation, action in (
+            expectation for suite in suites for expectation in read_suite(suite, hub.folder).overall
+        ):
             columns = columns_of(expectation)
             child = columns[0].rpartition(".")[0] if columns and table is not rows else ""
             subject = child_rows(table.select(child).collect(), child, []).lazy() if child else table

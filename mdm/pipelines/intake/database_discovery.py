@@ -35,13 +35,13 @@ def tables_of(url: str, named: list[str], notes: list[str]) -> dict[str, Origin]
 def _describes_things(name: str, catalog: dict[str, TableAbout]) -> bool:
     about = catalog[name]
     related = [link.table for link in about.foreign_keys]
-    related += [other for other, own in catalog.items() if any(link.table == name for link in own.foreign_keys)]
+    related += [other for other, table in catalog.items() if any(link.table == name for link in table.foreign_keys)]
     if any(holds_details(_bare(name), _bare(other)) for other in related if other != name):
         return False
     points = signs(read_columns(columns_of(about.sample.lazy())))
     # An order has a price and a product, but it is only a link between other rows.
     least = _LEAST_SIGNS * (2 if len({link.table for link in about.foreign_keys} - {name}) > 1 else 1)
-    return any(own >= least for entity, own in points.items() if entity != GENERIC)
+    return any(point >= least for entity, point in points.items() if entity != GENERIC)
 
 
 def _bare(table: str) -> str:
@@ -66,6 +66,6 @@ def _origin(url: str, name: str, catalog: dict[str, TableAbout], sources: list[s
         join(link.table, next(iter(link.columns)).removesuffix("_id"), link.columns, False)
     for table, other in catalog.items():
         for link in (link for link in other.foreign_keys if link.table == name):
-            join(table, _bare(table), {theirs: own for own, theirs in link.columns.items()}, True)
+            join(table, _bare(table), {theirs: ours for ours, theirs in link.columns.items()}, True)
     location = Location.model_validate({"database": url, "table": name})
     return Origin(location, joins, key=about.key, carried=carried, ignored=ignored)

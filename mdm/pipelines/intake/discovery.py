@@ -41,10 +41,10 @@ def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions,
     found: list[tuple[str, str, Origin]] = []
     for name, place in name_systems(others).items():
         location = _location(place, source_options)
-        if own := _structure_for(location, structure):
+        if found_structure := _structure_for(location, structure):
             from mdm.pipelines.intake.flat_discovery import systems_of
 
-            found += [(name, *system) for system in systems_of(location, own, name).items()]
+            found += [(name, *system) for system in systems_of(location, found_structure, name).items()]
         else:
             found.append(("", name, Origin(location)))
     if structure and not any(origin.structure for *_, origin in found):
@@ -62,7 +62,9 @@ def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions,
         else:
             found += [(database, *table) for table in tables_of(url, list(source_options.tables), notes).items()]
     counts = Counter(name for _, name, _ in found)
-    origins = {_usable(f"{owner}_{name}" if owner and counts[name] > 1 else name): own for owner, name, own in found}
+    origins = {
+        _usable(f"{owner}_{name}" if owner and counts[name] > 1 else name): child for owner, name, child in found
+    }
     if len(origins) < len(found):
         raise InputError("Two sources would give one system name. Rename one of them.")
     return origins
@@ -71,23 +73,25 @@ def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions,
 def name_systems(places: Sequence[str]) -> dict[str, str]:
     """Each file's system is its stem. Files of one stem are told apart by their folders, or else their extensions."""
     paths = {place: Path(without_secrets(place)).absolute() for place in places}
-    for place, count in Counter(str(paths[own].resolve()) if "://" not in own else own for own in places).items():
+    for place, count in Counter(
+        str(paths[place].resolve()) if "://" not in place else place for place in places
+    ).items():
         if count > 1:
             raise InputError(f"{without_secrets(place)} is named twice. Name each file once.")
 
     def stem(path: Path) -> str:
-        own = Path(path.name.removesuffix(".gz")).stem
-        if path.exists() or not re.search(r"[*?[]", own):
-            return own
-        return re.sub(r"[*?]|\[.*\]", "", own).strip("-_. ") or stem(path.parent)
+        name = Path(path.name.removesuffix(".gz")).stem
+        if path.exists() or not re.search(r"[*?[]", name):
+            return name
+        return re.sub(r"[*?]|\[.*\]", "", name).strip("-_. ") or stem(path.parent)
 
     stems = Counter(map(stem, paths.values()))
     folders = Counter((path.parent.name, stem(path)) for path in paths.values())
 
     def system(path: Path) -> str:
-        if stems[own := stem(path)] == 1:
-            return own
-        return f"{path.parent.name}_{own}" if folders[path.parent.name, own] == 1 else path.name.replace(".", "_")
+        if stems[name := stem(path)] == 1:
+            return name
+        return f"{path.parent.name}_{name}" if folders[path.parent.name, name] == 1 else path.name.replace(".", "_")
 
     if len(named := {system(path): place for place, path in paths.items()}) < len(paths):
         raise InputError("Two files would give one system name. Rename one of them.")

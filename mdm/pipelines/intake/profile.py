@@ -92,8 +92,8 @@ def add_cleansed(hub: Hub, profiled: Profiled, counts: Mapping[str, SourceCounts
     """Sets the good files in `folder` beside the earlier profile, and writes the report there."""
     records = {name: scan_good(folder, counts, name) for name in profiled.sources}
     sources = {
-        name: own.model_copy(update={"after": _side(SourceMapping(hub.config, name), records[name], {})})
-        for name, own in profiled.sources.items()
+        name: source.model_copy(update={"after": _side(SourceMapping(hub.config, name), records[name], {})})
+        for name, source in profiled.sources.items()
     }
     return _finish(hub, Profiled(sources=sources), records, folder)
 
@@ -109,9 +109,13 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
     names = rows.collect_schema().names()
     found, feeds = mapping.locate(names), mapping.feeds(names)
 
-    def column(own: str) -> ColumnProfile:
+    def column(column_name: str) -> ColumnProfile:
         # A column at a time, so that memory follows the largest column and not the source.
-        return profile_column(rows.select(own).collect().to_series(), feeds[own], masked=mapping.is_masked(feeds[own]))
+        return profile_column(
+            rows.select(column_name).collect().to_series(),
+            feeds[column_name],
+            masked=mapping.is_masked(feeds[column_name]),
+        )
 
     with ThreadPoolExecutor(_THREADS) as pool:
         columns = dict(zip(names, pool.map(column, names), strict=True))
@@ -124,9 +128,9 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
         records = scan(scratch)
     else:  # Every field is a column, so nothing need be written.
         absent = {field: pl.lit(None, pl.String) for field in entity.fields}
-        values = absent | {field: pl.col(own) for field, own in copied.items() if own}
+        values = absent | {field: pl.col(column) for field, column in copied.items() if column}
         records = scan_rows(path).select(system=pl.lit(source.system), local_id=pl.col(POSITION).cast(str), **values)
-    known = {} if source.filter else {field: columns[own] for field, own in copied.items() if own}
+    known = {} if source.filter else {field: columns[column] for field, column in copied.items() if column}
     before = _side(mapping, records, known)
     total = rows.select(pl.len()).collect().item()
     return SourceProfile(
@@ -137,7 +141,10 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
 def _side(mapping: SourceMapping, records: pl.LazyFrame, known: Mapping[str, ColumnProfile]) -> ProfiledRecords:
     entity = mapping.entity
     filled = {
-        f"{child}.{field}" for child, lists in mapping.source.children.items() for own in lists for field in own.fields
+        f"{child}.{field}"
+        for child, lists in mapping.source.children.items()
+        for child_list in lists
+        for field in child_list.fields
     }
     filled.update(mapping.fields)
 
@@ -155,10 +162,12 @@ def _side(mapping: SourceMapping, records: pl.LazyFrame, known: Mapping[str, Col
 
 
 def _values(records: pl.LazyFrame, child: str, names: list[str]) -> pl.DataFrame:
-    own = [name for name in dict.fromkeys(names) if "." not in name]
+    flat_names = [name for name in dict.fromkeys(names) if "." not in name]
     if not child:
-        return records.select(own).collect()
-    return child_rows(records.select(*own, child).filter(pl.col(child).list.len() > 0).collect(), child, own)
+        return records.select(flat_names).collect()
+    return child_rows(
+        records.select(*flat_names, child).filter(pl.col(child).list.len() > 0).collect(), child, flat_names
+    )
 
 
 def _frequency(records: pl.LazyFrame, entity: EntityType, frequency: Frequency) -> FrequencyProfile:
@@ -172,9 +181,11 @@ def _frequency(records: pl.LazyFrame, entity: EntityType, frequency: Frequency) 
 
 def _finish(hub: Hub, profiled: Profiled, records: Mapping[str, pl.LazyFrame], folder: Path) -> Profiled:
     for entity_type in hub.config.entity_types:
-        if own := {name: source for name, source in profiled.sources.items() if source.entity_type == entity_type}:
-            sides = [source.after or source.before for source in own.values()]
-            profiled.findings[entity_type] = list(_findings(hub, entity_type, sides, [records[name] for name in own]))
+        if of_type := {name: source for name, source in profiled.sources.items() if source.entity_type == entity_type}:
+            sides = [source.after or source.before for source in of_type.values()]
+            profiled.findings[entity_type] = list(
+                _findings(hub, entity_type, sides, [records[name] for name in of_type])
+            )
     write_text(folder / _SUMMARY, profiled.model_dump_json(indent=1))
     write_text(folder / REPORT, render(REPORT, hub=hub.folder.name, profiled=profiled, types=hub.config.entity_types))
     return profiled
@@ -184,7 +195,7 @@ def _findings(
     hub: Hub, entity_type: str, sides: list[ProfiledRecords], records: list[pl.LazyFrame]
 ) -> Iterator[ProfileFinding]:
     entity = hub.config.entity_types[entity_type]
-    sample = pl.concat([own.head(_SAMPLE).collect() for own in records], how="diagonal")
+    sample = pl.concat([record.head(_SAMPLE).collect() for record in records], how="diagonal")
     conventions = infer_conventions(sample, entity, hub.config)
     standardizer, systems = Standardizer(hub.config, conventions), sample["system"].unique().to_list()
     have = [rule.model_dump(exclude={"on_failure", "message"}) for rule in entity.cleansing.rules]

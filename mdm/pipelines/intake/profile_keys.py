@@ -27,16 +27,21 @@ def key_findings(
         for key in entity.matching.keys
     ]
     paths = {f"{part.partition(':')[0]}." for plan in plans for part in plan.parts}
-    attributes = [own for own in entity.attributes if any(path.startswith(f"{own.name}.") for path in paths)]
+    attributes = [
+        attribute for attribute in entity.attributes if any(path.startswith(f"{attribute.name}.") for path in paths)
+    ]
     compared = {
-        own.name: entity.matching.attributes[own.name] for own in attributes if own.name in entity.matching.attributes
+        attribute.name: entity.matching.attributes[attribute.name]
+        for attribute in attributes
+        if attribute.name in entity.matching.attributes
     }
     standardizer, digests = Standardizer(config, conventions), [[np.zeros(0, np.uint64)] for _ in plans]
     for source in sources:
         for start in range(0, source.select(pl.len()).collect().item(), _SLICE):
             records = source.slice(start, _SLICE).collect()
             values = {
-                own.name: encode_frame(standardizer.attribute(records, own), own, len(records)) for own in attributes
+                attribute.name: encode_frame(standardizer.attribute(records, attribute), attribute, len(records))
+                for attribute in attributes
             }
             model = MatchModel(settings=Matching(attributes=compared), conventions=conventions)
             maker = KeyMaker(

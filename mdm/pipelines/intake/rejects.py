@@ -103,7 +103,9 @@ def source_columns(hub: Hub, source: str) -> list[str]:
 
 
 def latest_cleansing(hub: Hub) -> Path | None:
-    folders = [own for own in (stage_folder(hub, Stage.CLEANSE), kept_folder(hub)) if (own / Readings.FILE).exists()]
+    folders = [
+        stage for stage in (stage_folder(hub, Stage.CLEANSE), kept_folder(hub)) if (stage / Readings.FILE).exists()
+    ]
     return max(folders, key=lambda folder: (folder / Readings.FILE).stat().st_mtime_ns, default=None)
 
 

@@ -24,7 +24,9 @@ class Screen:
         erased = [position for position, text in unreadable.iter_rows() if marks.cover(system, None, text)]
         rows = frame.filter(pl.col(PROBLEM).is_null()).drop(TEXT, PROBLEM)
         records = mapping.mapped(rows)
-        verdicts = pl.Series([marks.judge(system, own) for own in records["local_id"].to_list()], dtype=pl.Boolean)
+        verdicts = pl.Series(
+            [marks.judge(system, local_id) for local_id in records["local_id"].to_list()], dtype=pl.Boolean
+        )
         erased += rows[POSITION].filter(verdicts).to_list()
         # With no id of its own, an edited row looks like a new record.
         doubtful = verdicts.is_null() if mapping.source.id else ~verdicts.fill_null(False)

@@ -31,7 +31,11 @@ def trial(hub: Hub, report: str) -> Iterator[Trial]:
         with ThreadPoolExecutor(4) as pool:
             done = list(pool.map(lambda source: extract(hub, source, folder / "extract"), hub.config.sources))
         try:
-            yield Trial({own.source: own.path for own in done}, folder / "out", [n for own in done for n in own.notes])
+            yield Trial(
+                {extract.source: extract.path for extract in done},
+                folder / "out",
+                [n for extract in done for n in extract.notes],
+            )
         finally:
             _keep(hub, folder / "out", report)
 

@@ -62,8 +62,9 @@ def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
     extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
     writer = ImageWriter(folder, before, extracted)
     writer.begin()
-    for own in staged.extracts.values():
-        for table, rows in baseline_rows(hub, Extracted(**own.summary, path=own.folder / own.summary["file"])).items():
+    for manifest in staged.extracts.values():
+        table_file = manifest.folder / manifest.summary["file"]
+        for table, rows in baseline_rows(hub, Extracted(**manifest.summary, path=table_file)).items():
             writer.write(table, rows)
     for entity_type in plan.entity_types:
         writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))

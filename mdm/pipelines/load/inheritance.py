@@ -59,9 +59,9 @@ def read_euids(path: Path) -> pl.DataFrame:
 
 def highest_number(euids: pl.Series, form: EuidFormat) -> int:
     """The highest entity number that this hub would write as one of these EUIDs."""
-    own = euids.filter(euids.str.contains(f"^{form.prefix}[0-9]{{{form.length}}}$"))
-    numbers = own.str.strip_prefix(form.prefix).cast(pl.Int64) // (10 if form.check_digit == "luhn" else 1)
-    return max(numbers.filter(format_euids(numbers, form) == own).to_list(), default=0)
+    well_formed = euids.filter(euids.str.contains(f"^{form.prefix}[0-9]{{{form.length}}}$"))
+    numbers = well_formed.str.strip_prefix(form.prefix).cast(pl.Int64) // (10 if form.check_digit == "luhn" else 1)
+    return max(numbers.filter(format_euids(numbers, form) == well_formed).to_list(), default=0)
 
 
 @dataclass(frozen=True)

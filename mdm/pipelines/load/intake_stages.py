@@ -34,8 +34,12 @@ def extract_source(plan: LoadPlan, source: str) -> Manifest:
         return summary | {"file": done.path.name, "started_at": plan.started_at.isoformat()}
 
     # Only reading a database or a web service shows whether it has changed. If not, the later stages are skipped.
-    own = hub.config.sources[source]
-    run = None if all(place.kind == "files" for place in (own, *own.joins.values())) else plan.started_at.isoformat()
+    declared = hub.config.sources[source]
+    run = (
+        None
+        if all(place.kind == "files" for place in (declared, *declared.joins.values()))
+        else plan.started_at.isoformat()
+    )
     inputs = digest(plan.sources[source], run) if run else plan.sources[source]
     return once(stage_folder(hub, Stage.EXTRACT) / source, inputs, make)
 

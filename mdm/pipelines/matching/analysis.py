@@ -130,8 +130,8 @@ class Analyst:
         }
         for name, child in self.entity.children.items():
             texts = (
-                " ".join(shown(own[part], field.masked) for part, field in child.fields.items() if own[part])
-                for own in (row[name] or [])[:_LISTED]
+                " ".join(shown(item[part], field.masked) for part, field in child.fields.items() if item[part])
+                for item in (row[name] or [])[:_LISTED]
             )
             cells[name] = "; ".join(texts)
         return cells
@@ -167,9 +167,11 @@ class Analyst:
         label = self.resolution.label
         sizes = np.bincount(label)
         return [
-            Example([self._row(record) for record in np.flatnonzero(label == own)[:_RECORDS_SHOWN]], int(sizes[own]))
-            for own in np.argsort(-sizes, kind="stable")[:_LISTED]
-            if sizes[own] > 1
+            Example(
+                [self._row(record) for record in np.flatnonzero(label == entity)[:_RECORDS_SHOWN]], int(sizes[entity])
+            )
+            for entity in np.argsort(-sizes, kind="stable")[:_LISTED]
+            if sizes[entity] > 1
         ]
 
     def _suspects(self, suspects: pl.DataFrame) -> list[tuple[str, Example]]:
@@ -223,7 +225,7 @@ class Analyst:
 
 
 def _with_others(current: float, probabilities: tuple[float, ...]) -> list[float]:
-    return sorted({current, *(Threshold(probability=own).bits for own in probabilities)})
+    return sorted({current, *(Threshold(probability=probability).bits for probability in probabilities)})
 
 
 def _probability(bits: float) -> float:

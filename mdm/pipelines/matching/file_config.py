@@ -35,8 +35,8 @@ def config_for_files(config_file: Path, origins: dict[str, Origin], chosen: Choi
             raise ConfigError(f"{config_file}: {path.name} is a source of {source.entity_type}, and not of {entity}.")
         named_id = {"id": Value(columns=[chosen.id_column])} if chosen.id_column else {}
         # The source's reader and options still hold, unless the command names others.
-        own = {"reader": place.reader or source.reader, "options": source.options | place.options}
-        moved = dict(place) | ({**own, "path": str(path.absolute())} if place.path else {})
+        reading = {"reader": place.reader or source.reader, "options": source.options | place.options}
+        moved = dict(place) | ({**reading, "path": str(path.absolute())} if place.path else {})
         sources[name] = source.model_copy(update=moved | named_id)
         system = systems.get(source.system, System())
         systems[source.system] = system.model_copy(update={"unique": system.unique or chosen.unique})

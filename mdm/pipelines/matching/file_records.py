@@ -132,13 +132,13 @@ def with_organization_is(proposal: Proposal, choice: OrganizationIs | Literal["a
 
 def _losses(result: CleansedRows, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:
     for name, counts in result.counts.items():
-        file, own = paths[name], result.rejects.filter(source=name)
+        file, rejects = paths[name], result.rejects.filter(source=name)
         if not counts.read:
             yield f"{file} has a header but no rows."
         elif not config.sources[name].id:
             yield f"{file.name} has no column that plainly is an id, so its rows are numbered from 1. --id names one."
         for reason, count in counts.reasons.items():
-            places = own.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
+            places = rejects.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
             shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
             yield f"{file.name}: rejected {count_of(count, 'row')} (line{'s' * (count > 1)} {shown}): {reason}."
         if counts.filtered:

@@ -84,8 +84,8 @@ def link_file(
                 with live.reader(entity_type) as reader:
                     if reader.rules is not stored:
                         raise MdmError("The index's rules changed meanwhile. Run it again.")
-                    own = Reader(reader.connection, reader.backend, rules)
-                    found = _linked(own, rows.slice(start, _ROWS_AT_ONCE), golden)
+                    current_reader = Reader(reader.connection, reader.backend, rules)
+                    found = _linked(current_reader, rows.slice(start, _ROWS_AT_ONCE), golden)
                 euids = {euid for row in found for euid in row.get("mdm_candidates", ())}
                 shown = f", with {', '.join(golden)} not masked" * bool(golden)
                 access.audit(operator(), "match", entity_type, sorted(euids), f"the rows of a file{shown}")
@@ -96,7 +96,7 @@ def link_file(
 
 def _entity_type(hub: Hub, name: str | None) -> str:
     known = list(hub.config.entity_types)
-    if len(fitting := [own for own in known if name in (None, own)]) != 1:
+    if len(fitting := [record for record in known if name in (None, record)]) != 1:
         raise ConfigError(f"Name an entity type with --entity. {choices(name or '', known)}")
     return fitting[0]
 
@@ -119,7 +119,7 @@ def _rules_for(
     feeds = mapping.feeds(rows.drop(POSITION).columns)
     if not any(feeds.values()):
         raise InputError(f"No column is known as a field. Give --column FIELD=COLUMN. {choices('', spec.fields)}")
-    used = (own + f" as {' and '.join(fields)}" * (fields != [own]) for own, fields in feeds.items() if fields)
+    used = (column + f" as {' and '.join(fields)}" * (fields != [column]) for column, fields in feeds.items() if fields)
     say([f"Compared: {', '.join(used)}."])
     if unused := [column for column, fields in feeds.items() if not fields]:
         say([f"Only copied: {', '.join(unused)}. --column FIELD=COLUMN has one compared."])
@@ -143,10 +143,16 @@ def _linked(reader: Reader, rows: pl.DataFrame, golden: Sequence[str]) -> list[d
     answers = iter(probing.probe(reader, sought, _MOST_CANDIDATES))
     found: list[dict[str, Any]] = []
     for problem in rows[PROBLEM]:
-        candidates = [] if problem else [own for own in next(answers) if own.verdict != "no_match"]
-        if best := min(candidates, key=lambda own: own.verdict != "match", default=None):
+        candidates = [] if problem else [candidate for candidate in next(answers) if candidate.verdict != "no_match"]
+        if best := min(candidates, key=lambda candidate: candidate.verdict != "match", default=None):
             euid = best.euid if best.verdict == "match" else None
-            values = best.verdict, euid, best.probability, [own.euid for own in candidates], str(best.explanation)
+            values = (
+                best.verdict,
+                euid,
+                best.probability,
+                [candidate.euid for candidate in candidates],
+                str(best.explanation),
+            )
             found.append(dict(zip(_ADDED, values, strict=True)))
         else:
             found.append({"mdm_verdict": "unreadable" if problem else "no_match", "mdm_explanation": problem})

@@ -34,12 +34,12 @@ def layout_of(
             raise ConfigError(f"--column: the file has no column '{column}'. {choices(column, columns)}")
     blank = Source(system=file.system, entity_type=entity_type, path=file.system, fields={})
     layouts = [
-        blank.model_copy(update={"system": own.system, "fields": own.fields, "children": own.children})
-        for own in config.sources_of(entity_type).values()
-        if own.fields
+        blank.model_copy(update={"system": source.system, "fields": source.fields, "children": source.children})
+        for source in config.sources_of(entity_type).values()
+        if source.fields
     ]
-    fitting = [own for own in layouts if {*map(folded, dict(columns_used(own)))} <= present]
-    source = max(fitting, key=lambda own: len(own.fields or ()), default=blank)
+    fitting = [layout for layout in layouts if {*map(folded, dict(columns_used(layout)))} <= present]
+    source = max(fitting, key=lambda source: len(source.fields or ()), default=blank)
     fields = {name: Value(columns=[column]) for name, column in named.items()}
     by_name = {name: Value(columns=[name]) for name in spec.fields if folded(name) in present}
     for found in (source.fields or {}, by_name):
@@ -51,7 +51,9 @@ def layout_of(
 def _unused(found: Mapping[str, Value], fields: Mapping[str, Value]) -> dict[str, Value]:
     taken = {folded(column) for value in fields.values() for column in value.columns}
     return {
-        name: own for name, own in found.items() if name not in fields and taken.isdisjoint(map(folded, own.columns))
+        name: table
+        for name, table in found.items()
+        if name not in fields and taken.isdisjoint(map(folded, table.columns))
     }
 
 
@@ -66,16 +68,16 @@ def _by_meaning(file: SourceFile, spec: EntityType, entity_type: str) -> tuple[d
             continue
         alike = [
             field
-            for field, own in spec.fields.items()
-            if own.match and own.attribute == meaning.attribute and field not in found
-            if (own.type, issuer_named(own.issuer)) == (meaning.type, issuer_named(meaning.issuer))
-            if own.group == meaning.group or own.type in ("phone", "email")
+            for field, declared in spec.fields.items()
+            if declared.match and declared.attribute == meaning.attribute and field not in found
+            if (declared.type, issuer_named(declared.issuer)) == (meaning.type, issuer_named(meaning.issuer))
+            if declared.group == meaning.group or declared.type in ("phone", "email")
         ]
         if (
             not alike
             and meaning.type in _WHOLE
             and not (meaning.group or meaning.attribute)
-            and meaning.type in (own.name for own in spec.attributes)
+            and meaning.type in (attribute.name for attribute in spec.attributes)
         ):
             alike = [f"whole_{meaning.type}"]
             fields[alike[0]] = Field(type=meaning.type)

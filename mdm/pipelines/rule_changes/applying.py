@@ -34,9 +34,11 @@ def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | Non
         release(hub, queue, progress)
         plan = saved.find()
         with queue.index.reading() as connection:
-            standing = (own for own in entries(connection) if own.kind == "apply" and own.status != "undone")
-            applied = {own.details.plan_id: own for own in standing}
-            entry = next((own for own in applied.values() if own.status == "syncing"), None)
+            standing = (
+                change for change in entries(connection) if change.kind == "apply" and change.status != "undone"
+            )
+            applied = {change.details.plan_id: change for change in standing}
+            entry = next((change for change in applied.values() if change.status == "syncing"), None)
             entry = entry or (applied.get(wanted) if (wanted := plan_id or (plan and plan.plan_id)) else None)
             if not entry:
                 _check(hub, connection, plan, plan_id)
@@ -70,11 +72,11 @@ def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | N
 
 def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
     saved, forecasts = PlanFolder(hub), plan.entity_types
-    targets = {name: Target.read(saved.folder / name) for name, own in forecasts.items() if own.new_model}
-    size = sum(own.size + forecasts[name].reviews_opened for name, own in targets.items())
+    targets = {name: Target.read(saved.folder / name) for name, forecast in forecasts.items() if forecast.new_model}
+    size = sum(target.size + forecasts[name].reviews_opened for name, target in targets.items())
     details, reviews = Details(plan_id=plan.plan_id), {}
-    details.sources = [source for own in forecasts.values() for source in own.arrival.sources]
-    details.systems = [(name, system) for name, own in forecasts.items() for system in own.arrival.systems]
+    details.sources = [source for forecast in forecasts.values() for source in forecast.arrival.sources]
+    details.systems = [(name, system) for name, forecast in forecasts.items() for system in forecast.arrival.systems]
     with changing(hub, queue, "apply", f"Plan {plan.plan_id}", size, progress) as session:
         connection = session.connection
         _check(hub, connection, plan, None)

@@ -62,7 +62,9 @@ def back_out(
 def _holdings(hub: Hub, database: Database, connection: Connection, system: str) -> dict[str, int]:
     models = active_models(connection, hub.folder)
     known = list(dict.fromkeys([*hub.config.systems, *(name for model in models for name in model.config.systems)]))
-    held = {own.entity_type: count_records(Frames(database, connection, own.entity_type), system) for own in models}
+    held = {
+        model.entity_type: count_records(Frames(database, connection, model.entity_type), system) for model in models
+    }
     if not any(held.values()):
         hint = "" if system in known else f" {choices(system, known)}"
         raise ConfigError(f"The index holds no record of the system '{system}'.{hint}")
@@ -75,7 +77,7 @@ def _span(connection: Connection, run_id: int) -> Span:
     span = runs[0]["first_transaction"], runs[0]["last_transaction"]
     if not has_rows(connection, schema.transactions, transaction_id=span[0] or 0):
         raise ConfigError(f"Run {run_id} wrote nothing that the index holds, so there is nothing to back out.")
-    if any(own.details.undoes == span for own in entries(connection)):
+    if any(change.details.undoes == span for change in entries(connection)):
         raise ConfigError(f"Run {run_id} has been backed out already.")
     return span
 

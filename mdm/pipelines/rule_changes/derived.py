@@ -32,8 +32,10 @@ def key_changes(
         return keys_by_name(records, model.config, model.entity_type, body, wanted, known)
 
     new = keys(1, after, known := dict(read or {}))
-    alike = {own.signature for own in difference.old.spec.attributes if own.kind not in difference.reread}
-    old = keys(0, before, {signature: own for signature, own in known.items() if signature in alike})
+    alike = {
+        attribute.signature for attribute in difference.old.spec.attributes if attribute.kind not in difference.reread
+    }
+    old = keys(0, before, {signature: cached for signature, cached in known.items() if signature in alike})
     pairs = [(old.get(name, NO_KEYS), new.get(name, NO_KEYS)) for name in old | new] or [(NO_KEYS, NO_KEYS)]
     changes = pl.concat(_unshared(*pair, before.height) for pair in pairs)
     return changes.select("key", record_id=before["_record_id"].gather(changes["record"]), added="added")
@@ -76,8 +78,8 @@ def golden_changes(
 ) -> GoldenChanges:
     """`regrouped` marks the rows, of both frames, whose entities change."""
     found, (old, new) = GoldenChanges(), (difference.old, difference.new)
-    alike = [own for own in difference.groups[0] if own in difference.groups[1] and not own.is_child]
-    edited = [[own for own in groups if own not in alike] for groups in difference.groups]
+    alike = [group for group in difference.groups[0] if group in difference.groups[1] and not group.is_child]
+    edited = [[group for group in groups if group not in alike] for groups in difference.groups]
     # Those that are only read otherwise are few, and are made again whole.
     whole = regrouped | _in_reread_entities(difference, alike, before, after)
     for rows, (old_groups, new_groups) in ((whole, (old.groups, new.groups)), (~whole, edited)):
@@ -87,7 +89,7 @@ def golden_changes(
                 was, will = pool.map(_golden, *sides)
             _compare(found, was.join(will, on="entity_id", maintain_order="left"), [*old_groups, *new_groups], locks)
     # A lock is on a group, so it holds other fields, or none, once that group has changed.
-    shapes = [{(own.name, own.fields) for own in groups} for groups in difference.groups]
+    shapes = [{(group.name, group.fields) for group in groups} for groups in difference.groups]
     moved = locks.filter(pl.col("field_group").is_in([name for name, _ in shapes[0] ^ shapes[1]]))
     found.rewritten |= set(moved.join(before, left_on="entity_id", right_on="_entity_id", how="semi")["entity_id"])
     return found
@@ -120,18 +122,18 @@ def _golden(
 def _compare(found: GoldenChanges, both: pl.DataFrame, groups: Sequence[FieldGroup], locks: pl.DataFrame) -> None:
     ids, (was, will) = both["entity_id"], (both[name].struct.unnest() for name in ("values", "values_right"))
     origins = [both[name].struct.unnest() for name in ("origins", "origins_right")]
-    free = {own.name: ~ids.is_in(locks.filter(field_group=own.name)["entity_id"].implode()) for own in groups}
+    free = {group.name: ~ids.is_in(locks.filter(field_group=group.name)["entity_id"].implode()) for group in groups}
     for group, unlocked in free.items():
         found.rewritten.update(ids.filter(_differs(origins[0], origins[1], group) & unlocked).to_list())
-    for name, group in {column: own.name for own in groups for column in own.columns}.items():
+    for name, group in {column: planned.name for planned in groups for column in planned.columns}.items():
         rows = (_differs(was, will, name) & free[group]).arg_true()
         if len(rows):
             found.entities.update(ids.gather(rows).to_list())
             found.fields[name] += len(rows)
-        for row in rows[: _EXAMPLES - sum(own.field == name for own in found.examples)]:
+        for row in rows[: _EXAMPLES - sum(example.field == name for example in found.examples)]:
             before, after, origin = (
-                own[[key]].row(row, named=True)[key] if key in own else None
-                for own, key in ((was, name), (will, name), (origins[1], group))
+                frame[[key]].row(row, named=True)[key] if key in frame else None
+                for frame, key in ((was, name), (will, name), (origins[1], group))
             )
             found.examples.append(ValueChange(ids[row], name, before, after, origin and origin["rule"]))
     found.rewritten |= found.entities
@@ -143,10 +145,12 @@ def _differs(before: pl.DataFrame, after: pl.DataFrame, name: str) -> pl.Series:
     old, new = before[name], after[name]
     if old.dtype == new.dtype:
         return old.ne_missing(new)
-    if not all(isinstance(own.dtype, pl.List) and isinstance(own.dtype.inner, pl.Struct) for own in (old, new)):
+    if not all(
+        isinstance(column.dtype, pl.List) and isinstance(column.dtype.inner, pl.Struct) for column in (old, new)
+    ):
         return old.is_not_null() | new.is_not_null()
     # Child rows with other fields: both are read in the shape that has them all.
-    names = {own.name: pl.String for side in (old, new) for own in side.dtype.inner.fields}  # type: ignore[attr-defined]
+    names = {field.name: pl.String for side in (old, new) for field in side.dtype.inner.fields}  # type: ignore[attr-defined]
     shape = pl.Struct({name: pl.List(pl.Struct(names))})
-    old, new = (own.to_frame().to_struct().struct.json_encode().str.json_decode(shape) for own in (old, new))
+    old, new = (column.to_frame().to_struct().struct.json_encode().str.json_decode(shape) for column in (old, new))
     return old.ne_missing(new)

@@ -73,21 +73,21 @@ class Difference:
     @property
     def needs_training(self) -> bool:
         """Thresholds only cut the weights. Whatever else matching reads also shapes what is learnt."""
-        before, after = (own.spec.matching.model_dump(exclude=_THRESHOLDS) for own in (self.old, self.new))
+        before, after = (model.spec.matching.model_dump(exclude=_THRESHOLDS) for model in (self.old, self.new))
         # The order of a new field's dates is worked out in training, even if it is no evidence.
-        old, new = ({n for n, f in own.spec.all_fields.items() if f.type in DATES} for own in (self.old, self.new))
+        old, new = ({n for n, f in model.spec.all_fields.items() if f.type in DATES} for model in (self.old, self.new))
         files_edited = self._lists_edited or self._labels_edited
         return before != after or files_edited or self._set_otherwise or not (self._same_evidence and new <= old)
 
     @property
     def matches_alike(self) -> bool:
-        before, after = (own.model_dump(exclude={"conventions", "labels_digest"}) for own in self.bodies)
+        before, after = (body.model_dump(exclude={"conventions", "labels_digest"}) for body in self.bodies)
         return before == after and not self.reread and self._same_evidence
 
     @cached_property
     def reread(self) -> frozenset[Kind]:
         """The kinds of value that may have another standard form or spelling under the new one."""
-        found = kinds_reread(*(own.conventions for own in self.bodies))
+        found = kinds_reread(*(body.conventions for body in self.bodies))
         if self._changed(_locales) or (self._changed(_standardization) and not found):  # Not trained yet.
             return ALL_KINDS
         return found | DATE_KINDS if self._changed(_date_orders) else found
@@ -102,16 +102,18 @@ class Difference:
     def reshaped(self) -> list[str]:
         """The child lists whose rows are stored differently."""
         before, after = (
-            {name: (set(child.fields), child.subtype) for name, child in own.spec.children.items()}
-            for own in (self.old, self.new)
+            {name: (set(child.fields), child.subtype) for name, child in model.spec.children.items()}
+            for model in (self.old, self.new)
         )
         return [name for name in before | after if before.get(name) != after.get(name)]
 
     @cached_property
     def groups(self) -> tuple[list[FieldGroup], list[FieldGroup]]:
         """Each model's survivorship groups that may give other values than the other's."""
-        kept = [own for own in self.old.groups if own in self.new.groups and self.reread.isdisjoint(own.kinds)]
-        return [own for own in self.old.groups if own not in kept], [own for own in self.new.groups if own not in kept]
+        kept = [group for group in self.old.groups if group in self.new.groups and self.reread.isdisjoint(group.kinds)]
+        return [group for group in self.old.groups if group not in kept], [
+            group for group in self.new.groups if group not in kept
+        ]
 
     @cached_property
     def keys(self) -> tuple[list[StoredKey], list[StoredKey]]:
@@ -120,7 +122,7 @@ class Difference:
         before, after = map(_key_inputs, (self.old, self.new), self.bodies)
         moved = (
             *(name for name in before | after if before.get(name) != after.get(name)),
-            *(own.name for own in self.old.spec.attributes if own.kind in self.reread),
+            *(attribute.name for attribute in self.old.spec.attributes if attribute.kind in self.reread),
         )
         kept = [
             plan
@@ -155,13 +157,13 @@ class Difference:
         def evidence(model: FrozenModel) -> object:
             seats = exclusive_numbers(model.config)
             kinds = [(name in seats, model.config.systems[name].reference) for name in self._systems]
-            return {own.name: own for own in model.spec.attributes}, kinds
+            return {attribute.name: attribute for attribute in model.spec.attributes}, kinds
 
         return evidence(self.old) == evidence(self.new)
 
 
 def _locales(model: FrozenModel, systems: list[str]) -> object:
-    countries = {name: own.group for name, own in model.spec.all_fields.items() if own.type == "country"}
+    countries = {name: field.group for name, field in model.spec.all_fields.items() if field.type == "country"}
     return model.config.locale, [model.config.systems[name].locale for name in systems], countries
 
 
@@ -176,13 +178,16 @@ def _standardization(model: FrozenModel, _: list[str]) -> object:
 def _key_inputs(model: FrozenModel, body: MatchModel) -> dict[str, object]:
     """By attribute, all that its parts of keys follow from."""
     return {
-        own.name: (
-            own,
-            body.generic.get(own.name),
-            body.settings.attributes.get(own.name),
-            [(table := body.frequencies.get(f"{own.name}.{name}")) and table.model_dump() for name in KEYED_TABLES],
+        attribute.name: (
+            attribute,
+            body.generic.get(attribute.name),
+            body.settings.attributes.get(attribute.name),
+            [
+                (table := body.frequencies.get(f"{attribute.name}.{name}")) and table.model_dump()
+                for name in KEYED_TABLES
+            ],
         )
-        for own in model.spec.attributes
+        for attribute in model.spec.attributes
     }
 
 
@@ -204,5 +209,5 @@ def _text(value: Any) -> str | None:
 
 def _filled(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _filled(own) for name, own in value.items() if own not in (None, [], {})}
+        return {name: _filled(member) for name, member in value.items() if member not in (None, [], {})}
     return list(map(_filled, value)) if isinstance(value, list) else value

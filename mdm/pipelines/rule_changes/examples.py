@@ -55,16 +55,16 @@ class Illustrator:
             made.reviews = self._pairs(self._reviews(found))
         worse = _spread(worse)
         made.judgements = self._pairs([sides for _, sides in worse], [verdict for verdict, _ in worse])
-        euids, before, after = self.frames.euids({own.entity_id for own in values}), *self._specs
+        euids, before, after = self.frames.euids({value.entity_id for value in values}), *self._specs
         made.values = [
             (
-                euids[own.entity_id],
-                own.field,
-                _text(before, own.field, own.before),
-                _text(after, own.field, own.after),
-                own.rule or "",
+                euids[value.entity_id],
+                value.field,
+                _text(before, value.field, value.before),
+                _text(after, value.field, value.after),
+                value.rule or "",
             )
-            for own in sorted(values, key=lambda own: own.field)
+            for value in sorted(values, key=lambda change: change.field)
         ]
         return made
 
@@ -91,7 +91,7 @@ class Illustrator:
         before, after = self.old.weigh(pairs), self.new.weigh(pairs)
         return [
             ExamplePair(
-                [[rows[own] for own in side[:_RECORDS]] for side in pair],
+                [[rows[record] for record in side[:_RECORDS]] for side in pair],
                 sum(len(side[_RECORDS:]) for side in pair),
                 before[number],
                 after[number],
@@ -134,7 +134,7 @@ def _splits(found: Rematch) -> list[Sides]:
 
 def _text(spec: EntityType, name: str, value: object) -> str:
     if isinstance(value, list):
-        return "; ".join(_text(spec, name, own) for own in value[:_ITEMS])
+        return "; ".join(_text(spec, name, item) for item in value[:_ITEMS])
     if isinstance(value, Mapping):
-        return " ".join(_text(spec, f"{name}.{part}", own) for part, own in value.items() if own)
+        return " ".join(_text(spec, f"{name}.{part}", member) for part, member in value.items() if member)
     return shown(str(value), spec.all_fields[name].masked) if value else ""

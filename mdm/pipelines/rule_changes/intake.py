@@ -83,7 +83,7 @@ def _feeding(config: HubConfig, frames: Frames, names: list[str]) -> list[str]:
     return [
         name
         for name, source in config.sources_of(frames.entity_type).items()
-        if source.fields is None or any(own in source.fields or own in source.children for own in names)
+        if source.fields is None or any(name in source.fields or name in source.children for name in names)
         if read_position(frames.connection, name)
     ]
 
@@ -93,11 +93,11 @@ def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame
     names, found, digests, left = difference.gained, [], [], 0
     for source in _feeding(hub.config, frames, names) if names else ():
         with _whole(under(hub, difference.new), source) as reading:
-            own, rows = _digests(hub, reading, difference.old), _cleansed(reading).records
-        own = own.filter(pl.col("before") != pl.col("after"))
+            changed, rows = _digests(hub, reading, difference.old), _cleansed(reading).records
+        changed = changed.filter(pl.col("before") != pl.col("after"))
         known = read_digests(frames.connection, source)
-        digests.append(own.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi"))
-        left += own.height - digests[-1].height
+        digests.append(changed.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi"))
+        left += changed.height - digests[-1].height
         found.append(rows.filter(digest_texts(rows["local_id"]).is_in(digests[-1]["id"].implode()))[*_NAME, *names])
     if not found:
         return None
@@ -105,7 +105,7 @@ def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame
     held = [
         pl.col(name).list.len() > 0 if name in difference.new.spec.children else pl.col(name) != "" for name in names
     ]
-    new = pl.concat(found).with_columns(pl.when(own).then(name) for own, name in zip(held, names, strict=True))
+    new = pl.concat(found).with_columns(pl.when(column).then(name) for column, name in zip(held, names, strict=True))
     if len(found) > 1 and new.select(pl.struct(_NAME).is_duplicated().any()).item():
         new = new.group_by(_NAME).agg(pl.col(names).drop_nulls().last())
     present = pl.concat([records, *frames.records(difference.new, status="inactive")])
@@ -130,10 +130,10 @@ def digests_back(hub: Hub, frames: Frames, difference: Difference) -> pl.DataFra
 
 
 def write_digests(frames: Frames, digests: pl.DataFrame) -> None:
-    for (source,), own in digests.group_by("source"):
+    for (source,), source_digests in digests.group_by("source"):
         known = read_digests(frames.connection, source)
-        own = own.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi")
-        add_digests(frames.connection, source, own.select("id", digest="after"))
+        source_digests = source_digests.join(known, left_on=["id", "before"], right_on=["id", "digest"], how="semi")
+        add_digests(frames.connection, source, source_digests.select("id", digest="after"))
 
 
 def new_records(hub: Hub, frames: Frames) -> tuple[Arrival, pl.DataFrame | None]:

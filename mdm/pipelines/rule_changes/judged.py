@@ -49,9 +49,12 @@ class Scale:
             number: Version(system, local_id, "active", updated_at, received_at, None, 0, data)
             for number, system, local_id, updated_at, received_at, data in rows.iter_rows()
         }
-        sides = [([versions[own] for own in a], [versions[own] for own in b]) for a, b in pairs]
+        sides = [([versions[left] for left in a], [versions[right] for right in b]) for a, b in pairs]
         found = zip(self.rules.explain(sides), sides, strict=True)
-        return [("apart" if self.rules.share_a_seat(*own) else self._verdict(why), why) for why, own in found]
+        return [
+            ("apart" if self.rules.share_a_seat(*judged_pairs) else self._verdict(why), why)
+            for why, judged_pairs in found
+        ]
 
     def _verdict(self, why: Explanation) -> Verdict:
         settings = self.rules.settings
@@ -72,7 +75,7 @@ def score_judgements(judged: pl.DataFrame, old: Scale, new: Scale) -> tuple[list
     agreements, worse = [], []
     for verdict, order in (("same", ["link", "review", "apart"]), ("different", ["apart", "review", "link"])):
         if pairs := [(a, b) for a, b in sides.filter(verdict=verdict)["a", "b"].iter_rows()]:
-            before, after = ([own for own, _ in scale.weigh(pairs)] for scale in (old, new))
+            before, after = ([weight for weight, _ in scale.weigh(pairs)] for scale in (old, new))
             agreements.append(Agreement(judged=verdict, before=Counter(before), after=Counter(after)))
             changes = zip(pairs, before, after, strict=True)
             worse += [(verdict, pair) for pair, was, will in changes if order.index(will) > order.index(was)]

@@ -44,13 +44,15 @@ class Entry(BaseModel):
 
     @property
     def headline(self) -> str:
-        own = self.details
+        details = self.details
         if self.kind == "backout":
-            return f"{f'Run {own.run_id}' if own.run_id else f'The system {own.systems[0][1]}'} is backed out."
+            return (
+                f"{f'Run {details.run_id}' if details.run_id else f'The system {details.systems[0][1]}'} is backed out."
+            )
         models = (
-            f" {name} has model {after}, in the place of {before}." for name, (before, after) in own.models.items()
+            f" {name} has model {after}, in the place of {before}." for name, (before, after) in details.models.items()
         )
-        return f"Plan {own.plan_id} is {'applied' if self.kind == 'apply' else 'rolled back'}.{''.join(models)}"
+        return f"Plan {details.plan_id} is {'applied' if self.kind == 'apply' else 'rolled back'}.{''.join(models)}"
 
 
 def entries(connection: Connection) -> list[Entry]:
@@ -74,12 +76,12 @@ def reviews_before(connection: Connection, entry: Entry) -> dict[str, Any]:
 
 def cancelled(connection: Connection, after: int) -> list[Span]:
     """The changes made after a transaction that have been taken back, and the changes that took them back."""
-    undoing = [own for own in entries(connection) if own.details.undoes and own.details.undoes[0] > after]
-    return [span for own in undoing for span in (own.span, own.details.undoes) if span]
+    undoing = [change for change in entries(connection) if change.details.undoes and change.details.undoes[0] > after]
+    return [span for change in undoing for span in (change.span, change.details.undoes) if span]
 
 
 def refuse_if_unfinished(connection: Connection) -> None:
-    if any(own.status == "syncing" for own in entries(connection)):
+    if any(change.status == "syncing" for change in entries(connection)):
         raise MdmError(
             "The last plan is not wholly applied. Finish it with `mdm apply`, or undo it with `mdm rollback`."
         )

@@ -59,9 +59,9 @@ class Forecast(BaseModel):
     def verdicts(self) -> list[list[str | int]]:
         """Under `VERDICTS`, what each model would do with the records that stewards have judged."""
         return [
-            [f"{own.judged}: the {model} model", *(found.get(verdict, 0) for verdict in get_args(Verdict))]
-            for own in self.judgements
-            for model, found in (("live", own.before), ("new", own.after))
+            [f"{judgement.judged}: the {model} model", *(found.get(verdict, 0) for verdict in get_args(Verdict))]
+            for judgement in self.judgements
+            for model, found in (("live", judgement.before), ("new", judgement.after))
         ]
 
     @property
@@ -93,7 +93,7 @@ class Plan(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def is_empty(self) -> bool:
-        return all(own.is_empty for own in self.entity_types.values())
+        return all(entity_type.is_empty for entity_type in self.entity_types.values())
 
 
 @dataclass(frozen=True)

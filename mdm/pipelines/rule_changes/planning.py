@@ -48,7 +48,7 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
         check_destination(out)
     saved, started, report = PlanFolder(hub), time.time(), hub.reports / REPORT
     with load_lock(hub, wait=True), open_index(hub) as database, database.reading() as connection:
-        if not (models := {own.entity_type: own for own in active_models(connection, hub.folder)}):
+        if not (models := {model.entity_type: model for model in active_models(connection, hub.folder)}):
             raise MdmError("The index is empty, so there is nothing to plan. `mdm load` uses the rules in mdm.yaml.")
         refuse_if_unfinished(connection)
         as_of, rules = read_counters(connection).last_transaction, rules_digest(hub, list(models.values()))
@@ -65,22 +65,22 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
             as_of=as_of,
             index=index_digest(connection, as_of),
             rules=rules,
-            entity_types={name: own.forecast for name, own in planners.items()},
+            entity_types={name: planner.forecast for name, planner in planners.items()},
             notes=[f"mdm.yaml no longer has '{name}'. Its entities stay." for name in models if name not in planners],
         )
-        examples = {name: own.examples for name, own in planners.items()}
+        examples = {name: planner.examples for name, planner in planners.items()}
         write_text(report, render(REPORT, hub=hub.folder.name, plan=plan, examples=examples, most=MOST_JUDGEMENTS))
         saved.seal(plan, time.time() - started)
     if out:
-        write_table(pl.concat(own.moves for own in planners.values()), out)
+        write_table(pl.concat(planner.moves for planner in planners.values()), out)
         note_copy(hub, out, "export")
     return plan
 
 
 def rules_digest(hub: Hub, models: Sequence[FrozenModel]) -> str:
     config = hub.config
-    settings = [settings_of(edited(own, config)) for own in models if own.entity_type in config.entity_types]
-    sources = {name: own.model_dump(mode="json") for name, own in config.sources.items()}
+    settings = [settings_of(edited(model, config)) for model in models if model.entity_type in config.entity_types]
+    sources = {name: source.model_dump(mode="json") for name, source in config.sources.items()}
     return digest(settings, list(config.entity_types), sources, hub_word_lists(config))
 
 

@@ -63,8 +63,8 @@ class Rematch:
         """The same by signature, and by row."""
         with thread_pool() as pool:
             attributes, numbers = self.model.spec.attributes, inverse(self.order)
-            found = pool.map(lambda own: self.values[own.name].reordered(numbers), attributes)
-            return {own.signature: values for own, values in zip(attributes, found, strict=True)}
+            found = pool.map(lambda attribute: self.values[attribute.name].reordered(numbers), attributes)
+            return {attribute.signature: values for attribute, values in zip(attributes, found, strict=True)}
 
 
 def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bool) -> Rematch:
@@ -109,7 +109,8 @@ def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -
     absent = [system for system in old.locales if system not in body.conventions.locales]
     kept = {
         "locales": body.conventions.locales | {system: old.locales[system] for system in absent},
-        "date_orders": body.conventions.date_orders | {s: own for s, own in old.date_orders.items() if s in absent},
+        "date_orders": body.conventions.date_orders
+        | {s: date_order for s, date_order in old.date_orders.items() if s in absent},
     }
     body.conventions = body.conventions.model_copy(update=kept)
     return body

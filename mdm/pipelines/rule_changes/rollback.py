@@ -54,9 +54,9 @@ def last_plan(hub: Hub, again: bool = False) -> str:
 
 
 def _standing(made: Sequence[Entry]) -> Entry:
-    for own in made:
-        if own.kind == "apply" and own.status != "undone":
-            return own
+    for change in made:
+        if change.kind == "apply" and change.status != "undone":
+            return change
     raise MdmError("There is nothing to roll back: no plan has been applied, or every one has been rolled back.")
 
 
@@ -67,9 +67,9 @@ def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None
         release(hub, queue, progress)
         with queue.index.reading() as connection:
             made = entries(connection)
-            for own in made:
-                if own.kind == "rollback" and own.details.plan_id == plan_id:
-                    return own
+            for change in made:
+                if change.kind == "rollback" and change.details.plan_id == plan_id:
+                    return change
             if plan_id not in (None, (applied := _standing(made)).details.plan_id):
                 raise MdmError(
                     f"The last plan applied is {applied.details.plan_id}, and not {plan_id}. Nothing was changed."
@@ -126,13 +126,15 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
 
 def _with_later_systems(earlier: FrozenModel, present: FrozenModel, added: set[str]) -> FrozenModel:
     """A system that a sync has brought in since keeps its settings and conventions."""
-    later = {name: own for name, own in present.config.systems.items() if name not in {*earlier.config.systems, *added}}
+    later = {
+        name: system for name, system in present.config.systems.items() if name not in {*earlier.config.systems, *added}
+    }
     body, now = MatchModel.model_validate_json(earlier.body), MatchModel.model_validate_json(present.body).conventions
     fresh = now.locales.keys() - body.conventions.locales.keys() - added
     kept = {
         "locales": body.conventions.locales | {name: now.locales[name] for name in fresh},
         "date_orders": body.conventions.date_orders
-        | {name: own for name, own in now.date_orders.items() if name in fresh},
+        | {name: date_order for name, date_order in now.date_orders.items() if name in fresh},
     }
     body.conventions = body.conventions.model_copy(update=kept)
     config = earlier.config.model_copy(update={"systems": earlier.config.systems | later})

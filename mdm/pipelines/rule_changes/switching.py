@@ -50,8 +50,8 @@ def switch(
 def _write_keys(session: Session, frames: Frames, difference: Difference, keys: pl.DataFrame, fresh: Since) -> None:
     if later := fresh.changed | fresh.moved:
         rows = frames.rows(later)
-        own = key_changes(difference, decoded(rows, difference.old), decoded(rows, difference.new))
-        keys = pl.concat([keys.filter(~pl.col("record_id").is_in(list(later))), own])
+        changes = key_changes(difference, decoded(rows, difference.old), decoded(rows, difference.new))
+        keys = pl.concat([keys.filter(~pl.col("record_id").is_in(list(later))), changes])
     keys = keys.with_columns(model_id=pl.lit(difference.new.keyed_as, pl.Int64)).sort("key")
     dropped, added = keys.filter(~pl.col("added")).drop("added"), keys.filter("added")
     session.progress(f"{frames.entity_type}: dropping {dropped.height:,} keys, and adding {added.height:,}")

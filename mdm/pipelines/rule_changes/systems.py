@@ -23,7 +23,7 @@ def remove_system(session: Session, entity_type: str, system: str) -> None:
         each for each in active_models(session.connection, session.hub.folder) if each.entity_type == entity_type
     )
     session.revision(model).delete(frames.record_ids(system, _HELD), _homes(frames, system))
-    sources = [name for name, own in session.hub.config.sources_of(entity_type).items() if own.system == system]
+    sources = [name for name, source in session.hub.config.sources_of(entity_type).items() if source.system == system]
     delete_rows(session.connection, schema.rejects, source=sources)
 
 

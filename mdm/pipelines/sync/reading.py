@@ -71,9 +71,9 @@ def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bo
 
 def fellow_sources(hub: Hub, source: str) -> list[str]:
     """The other sources of the same system's records."""
-    own = hub.config.sources[source]
-    others = hub.config.sources_of(own.entity_type).items()
-    return [name for name, other in others if other.system == own.system and name != source]
+    declared = hub.config.sources[source]
+    others = hub.config.sources_of(declared.entity_type).items()
+    return [name for name, other in others if other.system == declared.system and name != source]
 
 
 def _settled_files(hub: Hub, source: str, whole: bool) -> list[RemoteFile]:

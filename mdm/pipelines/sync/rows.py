@@ -29,11 +29,11 @@ class Rows:
         mapping, digests, unreadable = SourceMapping(hub.config, source), [], []
         for given in _corrected(hub, source, path):
             records = mapping.frame(given.rows)
-            own = {
+            columns = {
                 "id": digest_texts(records["local_id"].fill_null("")),
                 "digest": digest_records(records, mapping.entity, pl.col(FAULT)),
             }
-            digests.append(records[POSITION, "local_id"].with_columns(**own))
+            digests.append(records[POSITION, "local_id"].with_columns(**columns))
             unreadable.append(given.unreadable)
         return cls(hub, source, path, pl.concat(digests), pl.concat(unreadable))
 

@@ -27,7 +27,7 @@ def in_full(proposal: Proposal) -> Iterator[str]:
             members = config.entity_types[source.entity_type].children[child].fields.items()
             evidence = ", ".join(_type(spec) for _, spec in members if spec.match)
             taken_for = f"the child list {child}" + (f", with {evidence}" if evidence else "; not evidence")
-            rows += [(own.each or child, taken_for) for own in lists]
+            rows += [(child_list.each or child, taken_for) for child_list in lists]
         width = max(len(column) for column, _ in rows)
         yield f"{name} holds records of the type {source.entity_type}:"
         yield from (f"  {column:<{width}}  {taken_for}" for column, taken_for in rows)

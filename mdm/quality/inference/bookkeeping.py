@@ -23,7 +23,7 @@ def find_local_id(readings: Sequence[Reading], system: str, note: Callable[[str]
     """A column that plainly is the id. `note` is told of those that only seemed to be."""
     dated = any(reading.meaning == "updated_at" for reading in readings)
     ranked = [(rank, reading) for reading in readings if (rank := _rank(reading, system, dated)) is not None]
-    telling = [own.column for own in readings if own.meaning in _TELLING]
+    telling = [reading.column for reading in readings if reading.meaning in _TELLING]
     for _, reading in sorted(ranked, key=lambda pair: (pair[0], pair[1].column.name)):
         column, is_plain = reading.column, reading.meaning == "own_id" and not reading.qualifiers
         # Rows that repeat an id collapse, so a household's or an order's number would lose all but one of its rows.

@@ -62,7 +62,7 @@ def read_list(rows: pl.LazyFrame, column: str, owner: str, members: Collection[s
     labels = {f"{about} {name}" if name.lower() in _SAYS_NOTHING else f" {name}": name for name in names}
     series = [pl.Series(label, [item.get(name) for item in items], pl.String) for label, name in labels.items()]
     frame = pl.DataFrame([*series, pl.int_range(len(items), eager=True).alias(POSITION)])
-    readings = {labels[own.name]: read_column(own) for own in columns_of(frame.lazy())} if names else {}
+    readings = {labels[column.name]: read_column(column) for column in columns_of(frame.lazy())} if names else {}
     return ListReading(column, readings, holds_details(column, owner))
 
 
@@ -80,14 +80,14 @@ class ChildLists:
         fields, mapping = self._fields.setdefault(name, {}), dict[str, str]()
         # Only names are trusted here: by its values, a list's `label` could pass for a given name.
         evidence = [
-            own
-            for member, own in found.members.items()
+            reading
+            for member, reading in found.members.items()
             if f"{found.column}.{member}" not in carried
-            and (own.by_name or own.meaning in ("phone", "email", "address", "identifier"))
+            and (reading.by_name or reading.meaning in ("phone", "email", "address", "identifier"))
             and _name(member).split("_")[-1] not in _SUBTYPES
         ]
         kept = settle(evidence, self._entity) if found.is_own else []
-        parts = {label for own in kept for label in own.joined}
+        parts = {label for reading in kept for label in reading.joined}
         for member, reading in found.members.items():
             field, own_name = _field(reading, reading in kept or reading.column.name in parts), _name(member)
             while own_name in mapping or fields.setdefault(own_name, field) != field:

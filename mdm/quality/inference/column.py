@@ -180,7 +180,9 @@ def _usable(cells: pl.Series) -> list[str]:
 def _dressing(values: list[str]) -> str | None:
     """What a spreadsheet has added, if all the values are whole numbers: an account number is one in any format."""
     for dressing, whole, telling in _DRESSINGS:
-        if any(re.fullmatch(telling, own) for own in values) and all(re.fullmatch(whole, own) for own in values):
+        if any(re.fullmatch(telling, value) for value in values) and all(
+            re.fullmatch(whole, value) for value in values
+        ):
             return dressing
     return None
 

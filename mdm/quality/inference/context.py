@@ -80,7 +80,7 @@ def _split_values(file: _File) -> None:
     """Joins the columns that are one part of a name or an address between them."""
     for family in file.all("family_name")[:1]:
         _join(file, family, [*file.all("family_prefix")[:1], family, *file.all("second_family_name")[:1]], " ")
-    for line in sorted(file.all("address", "street"), key=lambda own: file.distance(own, "last_line"))[:1]:
+    for line in sorted(file.all("address", "street"), key=lambda reading: file.distance(reading, "last_line"))[:1]:
         if last := file.all("last_line")[:1]:
             line.meaning = "address"
             _join(file, line, [line, *last], ", ")
@@ -153,9 +153,13 @@ def _person_names(file: _File) -> None:
 
 def _unnamed_birth_parts(file: _File) -> None:
     """Years that spread over generations, with months and days beside them."""
-    for year in (own for own in file.all("year") if not own.by_name and _years_spanned(own) >= 15):
-        near = [own for own in file.open("unknown", shapes.DAY, 0.95) if abs(own.column.place - year.column.place) < 3]
-        near.sort(key=lambda own: -own.column.share(shapes.MONTH))
+    for year in (reading for reading in file.all("year") if not reading.by_name and _years_spanned(reading) >= 15):
+        near = [
+            reading
+            for reading in file.open("unknown", shapes.DAY, 0.95)
+            if abs(reading.column.place - year.column.place) < 3
+        ]
+        near.sort(key=lambda reading: -reading.column.share(shapes.MONTH))
         if len(near) == 2 and near[0].column.share(shapes.MONTH) >= 0.95 > near[1].column.share(shapes.MONTH):
             year.meaning, near[0].meaning, near[1].meaning = "birth_year", "birth_month", "birth_day"
 
@@ -283,7 +287,7 @@ def _address_lines(file: _File) -> None:
         numbered, label = _is_numbered(reading), reading.qualifiers & GROUPS
         if file.all("house_number") and not numbered and not reading.joined:
             reading.meaning = "street"
-        elif numbered and not any(own.qualifiers & GROUPS == label for own in file.all("address")):
+        elif numbered and not any(reading.qualifiers & GROUPS == label for reading in file.all("address")):
             reading.meaning = "address"
     for street in file.all("street")[:1]:
         types = file.all("street_type")[:1]

@@ -32,7 +32,7 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
     readings = [reading for reading in readings if not (titles and is_seldom_filled(reading))]
     meanings = {reading.meaning for reading in readings}
     employed = any(r.meaning in _NAMING and not is_staff(r) for r in readings)
-    own = {reading.meaning for reading in readings if not (employed and is_staff(reading))}
+    present = {reading.meaning for reading in readings if not (employed and is_staff(reading))}
     issuers = {reading.issuer for reading in readings}
     prose = any(r.meaning in ("text", "heading", "words") and r.column.mean_words >= 5 for r in readings)
     places = set() if prose else {"city", "region", "latitude", "coordinates"}
@@ -44,8 +44,8 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
 
     points = dict.fromkeys((GENERIC, "organization", "person", "product"), 0.0)
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
-    points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(own & {"given_name", "family_name"})
-    points["person"] += 3 * ("person_name" in own and (reachable or not prose))
+    points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(present & {"given_name", "family_name"})
+    points["person"] += 3 * ("person_name" in present and (reachable or not prose))
     points["organization"] += 3 * bool(issuers & _BUSINESS_ISSUERS)
     points["organization"] += ("business_name" in meanings) * (
         0.5 if prose and is_named_otherwise and not reachable else 2.5
@@ -77,7 +77,7 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
 
 def entity_of(files: Sequence[Sequence[Reading]]) -> str:
     points = [signs(readings) for readings in files]
-    return max(points[0], key=lambda entity: sum(own[entity] for own in points))
+    return max(points[0], key=lambda entity: sum(point[entity] for point in points))
 
 
 def sure_entity_of(readings: Sequence[Reading]) -> str | None:

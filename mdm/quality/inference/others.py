@@ -50,22 +50,25 @@ def read_columns(columns: Sequence[Column]) -> list[Reading]:
 
 def set_others_apart(readings: Sequence[Reading], own_words: set[str]) -> None:
     """A further whole name that has nothing in common with the row's own is someone else's, as are their details."""
-    wholes = [own for own in readings if own.meaning == "person_name" and not own.group]
-    parts = [own for own in readings if own.meaning in ("given_name", "family_name") and own.by_name]
-    if len({own.meaning for own in parts}) < 2:
+    wholes = [reading for reading in readings if reading.meaning == "person_name" and not reading.group]
+    parts = [reading for reading in readings if reading.meaning in ("given_name", "family_name") and reading.by_name]
+    if len({part.meaning for part in parts}) < 2:
         wholes.sort(
-            key=lambda own: (bool(own.qualifiers - own_words), -round(own.column.variety * own.column.filled, 1))
+            key=lambda reading: (
+                bool(reading.qualifiers - own_words),
+                -round(reading.column.variety * reading.column.filled, 1),
+            )
         )
         parts += wholes[:1]
     theirs = set(_INSTITUTIONS)
     for whole in wholes:
         is_labelled = bool(whole.qualifiers) and whole.qualifiers <= own_words
-        if whole not in parts and not is_labelled and not any(whole.column.echoes(own.column) for own in parts):
+        if whole not in parts and not is_labelled and not any(whole.column.echoes(part.column) for part in parts):
             whole.meaning = "other_party"
             theirs |= whole.qualifiers - own_words
-    for own in readings:
-        if own.meaning in (*ADDRESS_PARTS, "phone", "email") and own.qualifiers & theirs:
-            own.meaning = "other_party"
+    for reading in readings:
+        if reading.meaning in (*ADDRESS_PARTS, "phone", "email") and reading.qualifiers & theirs:
+            reading.meaning = "other_party"
 
 
 def set_others_numbers_apart(readings: Sequence[Reading], entity: str, own_words: set[str]) -> None:

@@ -106,21 +106,26 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
     notes: list[str] = []
     readings = {file.system: _readings(file, notes) for file in files}
     lists = {file.system: _lists(file) for file in files}
-    details = {name: [r for one in own if one.is_own for r in one.members.values()] for name, own in lists.items()}
-    types = _entity_types({name: own + details[name] for name, own in readings.items()}, chosen.entity, several_types)
+    details = {
+        name: [r for one in child_list if one.is_own for r in one.members.values()]
+        for name, child_list in lists.items()
+    }
+    types = _entity_types(
+        {name: reading + details[name] for name, reading in readings.items()}, chosen.entity, several_types
+    )
     names = {types[f.system]: _type_name(f.origin.structure) for f in files if f.origin.structure and not chosen.entity}
     sources: dict[str, dict[str, Any]] = {}
     for file in files:
-        sources[file.system], own = _source(file, readings[file.system], chosen, notes)
-        if not own and not details[file.system]:
+        sources[file.system], source_fields = _source(file, readings[file.system], chosen, notes)
+        if not source_fields and not details[file.system]:
             raise InputError(f"{file.name} has no column to match on. Check its separator and its header.")
-        readings[file.system] = settle(own, types[file.system])
+        readings[file.system] = settle(source_fields, types[file.system])
 
     entity_types = {}
     not_evidence: dict[tuple[str, str], str] = {}
     for kind in dict.fromkeys(types.values()):
         entity, fields = names.get(kind, kind), dict[str, Field]()
-        slots = line_up({system: own for system, own in readings.items() if types[system] == kind})
+        slots = line_up({system: reading for system, reading in readings.items() if types[system] == kind})
         attributes = {name for slot in slots if (name := slot.first.issuer or slot.first.attribute)}
         for slot in slots:
             spec, reason = field_of(slot)
@@ -160,15 +165,18 @@ def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
     secret += [column for column in columns if secret and "salt" in column.header.words and column not in secret]
     notes += [f"{file.system}: left out '{column.name}', which seems to hold secrets." for column in secret]
     readings = read_columns([column for column in columns if column not in secret])
-    return [Reading(own.column, "aside", True) if own.column.name in file.origin.carried else own for own in readings]
+    return [
+        Reading(reading.column, "aside", True) if reading.column.name in file.origin.carried else reading
+        for reading in readings
+    ]
 
 
 def _lists(file: SourceFile) -> list[ListReading]:
     known, found = file.origin.structure.members if file.origin.structure else {}, []
     for column in (name for name in file.rows.collect_schema() if name in file.lists):
-        own = read_list(file.rows, column, file.system, known.get(column, ()))
-        members = {name: r for name, r in own.members.items() if f"{column}.{name}" not in file.origin.ignored}
-        found += [replace(own, members=members)] if members else []
+        listed = read_list(file.rows, column, file.system, known.get(column, ()))
+        members = {name: r for name, r in listed.members.items() if f"{column}.{name}" not in file.origin.ignored}
+        found += [replace(listed, members=members)] if members else []
     return found
 
 
@@ -177,11 +185,11 @@ def _source(
 ) -> tuple[dict[str, Any], list[Reading]]:
     """The source's settings so far, and the columns that are left for its fields."""
     remarks: list[str] = []
-    key = [own for name in file.origin.key for own in readings if own.column.name == name]
+    key = [reading for name in file.origin.key for reading in readings if reading.column.name == name]
     if chosen.id_column and not file.origin.structure:
         key = [_named_id(file, readings, chosen.id_column)]
-    elif not key or any(own.meaning == "identifier" and own.issuer for own in key):
-        key = [own] if (own := find_local_id(readings, file.system, remarks.append)) else []
+    elif not key or any(reading.meaning == "identifier" and reading.issuer for reading in key):
+        key = [id_columns] if (id_columns := find_local_id(readings, file.system, remarks.append)) else []
     if len(key) == 1 and chosen.for_hub:
         remarks += _flaws_of_id(key[0])
     updated_at, note = find_update_time(readings, chosen.locale)
@@ -191,12 +199,16 @@ def _source(
     system = options.get("system", file.system) if file.origin.structure else file.system
     settings: dict[str, Any] = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
     if key:
-        settings["id"] = Value(columns=[own.column.name for own in key], separator="|" if len(key) > 1 else " ")
+        settings["id"] = Value(columns=[reading.column.name for reading in key], separator="|" if len(key) > 1 else " ")
     elif chosen.for_hub and not file.sparse:
         columns = file.rows.drop(POSITION).collect_schema()
         settings["columns"] = [name for name in columns if name.partition(".")[0] not in file.origin.joins]
     # A key such as an e-mail address or a register's number is evidence too.
-    spent = [own for own in key if not ((file.origin.key and own.meaning in FIXED_TYPES) or is_register(own.issuer))]
+    spent = [
+        reading
+        for reading in key
+        if not ((file.origin.key and reading.meaning in FIXED_TYPES) or is_register(reading.issuer))
+    ]
     return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
 
 
@@ -214,10 +226,10 @@ def _flaws_of_id(key: Reading) -> Iterator[str]:
 
 def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, several: bool) -> dict[str, str]:
     overall = chosen or entity_of(list(readings.values()))
-    sure = {system: sure_entity_of(own) for system, own in readings.items()} if several and not chosen else {}
+    sure = {system: sure_entity_of(reading) for system, reading in readings.items()} if several and not chosen else {}
     if len(set(sure.values()) - {None}) < 2:
         return dict.fromkeys(readings, overall)
-    return {system: sure[system] or entity_of([own]) for system, own in readings.items()}
+    return {system: sure[system] or entity_of([reading]) for system, reading in readings.items()}
 
 
 def _named_id(file: SourceFile, readings: list[Reading], name: str) -> Reading:

@@ -137,7 +137,7 @@ class Accounts:
                     return None
                 stem = re.sub(r"[^\w.@+-]+", "-", name.lower()).lstrip(".@+-")[:90] or "user"
                 names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-                free = next(own for own in names if not _users(connection, name=own))
+                free = next(name for name in names if not _users(connection, name=name))
                 return self._create(connection, free, roles, None, label, subject)
             change_rows(
                 connection, users, {"roles": list(roles), "label": _label(label) or known[0].name}, subject=subject

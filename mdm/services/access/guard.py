@@ -48,7 +48,7 @@ class Access:
         hidden = hidden_fields(config, entity_type, caller.grants)
         if not reveal:
             hidden |= sensitive_fields(config.entity_types[entity_type])
-        return Mask(config, entity_type, hidden, reveal and any(ALL_FIELDS in own.sees for own in caller.grants))
+        return Mask(config, entity_type, hidden, reveal and any(ALL_FIELDS in grant.sees for grant in caller.grants))
 
     def show(self, caller: Caller, action: str, entity_type: str, view: View, euids: Iterable[str] = ()) -> View:
         """The view as the caller may see it. The read is in the audit log before this returns."""

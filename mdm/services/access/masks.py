@@ -65,7 +65,7 @@ class Mask:
     def values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """A record's or a golden record's fields and child lists."""
         return {
-            name: [{part: self.value(f"{name}.{part}", own) for part, own in row.items()} for row in value]
+            name: [{part: self.value(f"{name}.{part}", value) for part, value in row.items()} for row in value]
             if isinstance(value, list) and all(isinstance(row, Mapping) for row in value)
             else self.value(name, value)
             for name, value in values.items()
@@ -121,7 +121,7 @@ class Mask:
         from mdm.quality.mapping import SourceMapping  # It brings Polars, which accounts and tokens do without.
 
         sources = self._config.sources_of(self._entity_type)
-        names = [origin] if origin in sources else [name for name, own in sources.items() if own.system == origin]
+        names = [origin] if origin in sources else [name for name, source in sources.items() if source.system == origin]
         found = [SourceMapping(self._config, name).feeds(columns) for name in names]
         found = found or [{column: [column] for column in columns}]
         known = {*self._fields, *_BOOKKEEPING}
@@ -135,7 +135,7 @@ class Mask:
             return MASK
         self.revealed |= {"unmapped columns"} if opaque else fields & self._sensitive
         # A bad row is often one whose values have slipped into the wrong columns.
-        numeric = any(own in _BOOKKEEPING or self._fields[own].type in _NUMERIC for own in fields)
+        numeric = any(field in _BOOKKEEPING or self._fields[field].type in _NUMERIC for field in fields)
         return self.text(value) if isinstance(value, str) and not numeric else value
 
 

@@ -40,7 +40,7 @@ class SignOn:
 
     def __init__(self, settings: OpenId, key: HubKey, secret: str, return_to: str) -> None:
         self._settings, self._return_to = settings, return_to
-        self._state, self._nonce, self._verifier = (key.sign(own, secret) for own in ("state", "nonce", "verifier"))
+        self._state, self._nonce, self._verifier = (key.sign(name, secret) for name in ("state", "nonce", "verifier"))
 
     def start(self) -> str:
         """Where to send the browser."""
@@ -73,7 +73,7 @@ class SignOn:
                 claims = more | claims
                 groups = _claim(more, self._settings.groups_claim) if groups is None else groups
         groups = groups if isinstance(groups, list) else [groups]
-        roles = {role: None for group, own in self._settings.groups.items() if group in groups for role in own}
+        roles = {role: None for group, grant in self._settings.groups.items() if group in groups for role in grant}
         name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
         return Identity(f"{claims['iss']} {claims['sub']}", name, str(claims.get("name") or ""), list(roles))
 

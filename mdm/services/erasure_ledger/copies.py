@@ -20,7 +20,7 @@ def note_copy(hub: Hub, path: Path, kind: Literal["backup", "export", "dossier",
 
 def source_files(hub: Hub) -> set[Path]:
     found = set()
-    for place in (own for source in hub.config.sources.values() for own in (source, *source.joins.values())):
+    for place in (table for source in hub.config.sources.values() for table in (source, *source.joins.values())):
         if place.kind == "files" and "://" not in place.path:
             found.add((hub.folder / place.path).resolve())
             try:
@@ -47,7 +47,7 @@ def user_files(hub: Hub) -> Iterator[Path]:
 def elsewhere(hub: Hub, receipt: Receipt) -> list[Remaining]:
     """Every source is named, since it may hold rows that the index never linked."""
     sources = hub.config.sources_of(receipt.entity_type).values()
-    places = dict.fromkeys(own.where for source in sources for own in (source, *source.joins.values()))
+    places = dict.fromkeys(table.where for source in sources for table in (source, *source.joins.values()))
     found = [Remaining(kind="source", where=where) for where in places]
     for copy in Ledger.of(hub).copies.read():
         # A backup is named even if it has been moved away.

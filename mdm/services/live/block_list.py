@@ -46,10 +46,10 @@ class Bar:
     def barred(self, commands: Sequence[Command]) -> list[bool]:
         marks = self._marks()
         return [
-            isinstance(own, Put)
-            and own.entity_type in marks
-            and marks[own.entity_type].cover(own.system, text_of(own.local_id), own.values)
-            for own in commands
+            isinstance(command, Put)
+            and command.entity_type in marks
+            and marks[command.entity_type].cover(command.system, text_of(command.local_id), command.values)
+            for command in commands
         ]
 
     def _marks(self) -> dict[str, Marks]:

@@ -47,28 +47,30 @@ def entity_view(
     origins: Mapping[str, Any],
 ) -> EntityView:  # fmt: skip
     named = {
-        group: Origin(rule=own["rule"], records=[name_of(reader.records[n]) for n in own["records"] if n])
-        for group, own in origins.items()
-        if own
+        group: Origin(rule=origin["rule"], records=[name_of(reader.records[n]) for n in origin["records"] if n])
+        for group, origin in origins.items()
+        if origin
     }
     return EntityView(
         euid=entity.euid,
         version=version,
-        status="active" if any(own.active for own in versions) else "inactive",
+        status="active" if any(version.active for version in versions) else "inactive",
         golden=values and reader.rules.values({}) | values,  # A field may be newer than the row.
         origins=named,
-        records=[record_view(reader, own, entity) for own in sorted(versions, key=lambda v: (v.system, v.local_id))],
+        records=[
+            record_view(reader, version, entity) for version in sorted(versions, key=lambda v: (v.system, v.local_id))
+        ],
     )
 
 
 def present(reader: Reader, euids: Collection[str]) -> dict[str, EntityView]:
     """A retired EUID leads to its survivor. One that leads nowhere is left out."""
-    heirs = {euid: own.heir for euid, own in reader.with_euids(euids).items() if own.heir.status != "retired"}
-    golden = {row.entity_id: row for row in reader.fetch(GOLDEN, {own.entity_id for own in heirs.values()})}
+    heirs = {euid: entity.heir for euid, entity in reader.with_euids(euids).items() if entity.heir.status != "retired"}
+    golden = {row.entity_id: row for row in reader.fetch(GOLDEN, {heir.entity_id for heir in heirs.values()})}
     views = {}
     for euid, entity in heirs.items():
         row = golden.get(entity.entity_id)
-        versions = [own.version for own in entity.members.values() if own.version.status != "merged"]
+        versions = [member.version for member in entity.members.values() if member.version.status != "merged"]
         views[euid] = entity_view(
             reader, entity, versions, *((row.transaction_id, row.data, row.origins) if row else (0, {}, {}))
         )
@@ -89,7 +91,7 @@ def view_at(reader: Reader, entity: Entity, moment: int) -> EntityView | None:
 def heir_at(reader: Reader, entity: Entity, moment: int) -> EntityView:
     while not (view := view_at(reader, entity, moment)):
         events = history.events_of_entities(reader.connection, [entity.entity_id])
-        turns = [own for own in events if own.kind in ("merged", "split") and own.transaction_id <= moment]
+        turns = [event for event in events if event.kind in ("merged", "split") and event.transaction_id <= moment]
         if not turns or turns[-1].kind != "merged":
             raise NotFoundError("That EUID had no active record at that time.")
         entity = reader.stub(turns[-1].other_id)

@@ -47,9 +47,12 @@ def match_views(reader: Reader, rows: Sequence[MatchRow]) -> list[AssumedMatch]:
     sides: dict[int, list[tuple[list[Version], list[Version]]]] = {}
     for row in rows:
         versions = versions_at(reader, reader.numbered(list(side := _sides(reader, row))), row.transaction_id)
-        a, b = ([own for record, own in versions.items() if side[record.record_id] == first] for first in (True, False))
+        a, b = (
+            [version for record, version in versions.items() if side[record.record_id] == first]
+            for first in (True, False)
+        )
         sides.setdefault(row.model_id, []).append((a, b))
-    found = {n: iter(reader.rules.of_model(reader.connection, n).explain(own)) for n, own in sides.items()}
+    found = {n: iter(reader.rules.of_model(reader.connection, n).explain(side)) for n, side in sides.items()}
     return [
         AssumedMatch(
             match_id=row.match_id, record=name_of(reader.records[row.record_id]),
@@ -64,7 +67,7 @@ def match_views(reader: Reader, rows: Sequence[MatchRow]) -> list[AssumedMatch]:
 def _sides(reader: Reader, match: MatchRow) -> dict[int, bool]:
     """The records that other links then held to each end of this one. True for its record's end."""
     connection, moment = reader.connection, match.transaction_id
-    links = [own for own in history.link_events(connection, [match.record_id]) if own.transaction_id <= moment]
+    links = [event for event in history.link_events(connection, [match.record_id]) if event.transaction_id <= moment]
     ids = {match.record_id, match.partner_id, *history.members_at(connection, links[-1].entity_id, moment)}
     partition = Partition(ids)
     for other in fetch_rows(connection, MatchRow, ("record_id",), ids, ended=True):
@@ -81,15 +84,15 @@ def match_sides(reader: Reader, match_id: int) -> tuple[list[RecordView], list[R
         for record in reader.numbered([match.record_id]):
             reader.complete([record.entity])
             records = record.entity.active if record.entity else []
-            partition = Partition(ids := [own.record_id for own in records])
+            partition = Partition(ids := [record.record_id for record in records])
             for other in fetch_rows(reader.connection, MatchRow, ("record_id",), ids):
                 partition.join((other.record_id, other.partner_id) if other.match_id != match_id else ())
             for judgement in fetch_judgements(reader.connection, ids):
                 partition.join(judgement.sides if judgement.verdict == "same" and not judgement.ended_by else ())
             sides: tuple[list[RecordView], list[RecordView]] = [], []
-            for own in records:
-                apart = partition.root(own.record_id) != partition.root(match.record_id)
-                sides[apart].append(record_view(reader, own.version, own.entity))
+            for held in records:
+                apart = partition.root(held.record_id) != partition.root(match.record_id)
+                sides[apart].append(record_view(reader, held.version, held.entity))
             return sides
     raise NotFoundError("There is no active assumed match with that number.")
 
@@ -107,7 +110,7 @@ def judgements_on(reader: Reader, euid: str) -> list[Judgement]:
             judgement_id=row.judgement_id,
             same=row.verdict == "same",
             sides=[
-                [name_of(reader.records[number]) for number, own in row.sides.items() if own == side]
+                [name_of(reader.records[number]) for number, judged_side in row.sides.items() if judged_side == side]
                 for side in sorted(set(row.sides.values()))
             ],
             transaction_id=row.transaction_id,
@@ -118,7 +121,7 @@ def judgements_on(reader: Reader, euid: str) -> list[Judgement]:
 
 
 def compare_entities(reader: Reader, euid: str, other: str) -> Explanation:
-    a, b = ([record.version for record in _active(reader, own).active] for own in (euid, other))
+    a, b = ([record.version for record in _active(reader, named).active] for named in (euid, other))
     return reader.rules.explain([(a, b)])[0]
 
 
@@ -128,7 +131,7 @@ def merged_view(reader: Reader, euid: str, other: str) -> EntityView:
     records = [record for entity in entities for record in entity.active]
     locks = fetch_rows(reader.connection, LockRow, ("entity_id",), [entity.entity_id for entity in entities])
     golden = reader.rules.golden(
-        {own.record_id: own.version for own in records}, sorted(locks, key=lambda lock: -lock.entity_id)
+        {record.record_id: record.version for record in records}, sorted(locks, key=lambda lock: -lock.entity_id)
     )
     return entity_view(reader, entities[0], [record.version for record in records], 0, golden.values, golden.origins)
 
@@ -136,7 +139,10 @@ def merged_view(reader: Reader, euid: str, other: str) -> EntityView:
 def imagined_view(reader: Reader, views: Sequence[RecordView]) -> EntityView:
     reader.records = {number: Record(number, version_of(view)) for number, view in enumerate(views, 1)}
     records = list(reader.records.values())
-    golden, entity = reader.rules.golden({own.record_id: own.version for own in records}), Entity(0, whole=True)
+    golden, entity = (
+        reader.rules.golden({record.record_id: record.version for record in records}),
+        Entity(0, whole=True),
+    )
     return entity_view(reader, entity, [record.version for record in records], 0, golden.values, golden.origins)
 
 

@@ -47,11 +47,13 @@ def transaction_detail(reader: Reader, number: int) -> TransactionDetail:
     if row is None or (span and not feed):
         raise NotFoundError("There is no transaction with that number.")
     events = history.events_of_transaction(connection, row)
-    entities = [reader.stub(n) for n in sorted({n for own in events for n in (own.entity_id, own.other_id) if n})]
+    entities = [reader.stub(n) for n in sorted({n for event in events for n in (event.entity_id, event.other_id) if n})]
     reader.complete(entities)
     named = reader.numbered(sorted({event.record_id for event in events if event.record_id}))
-    written = [record for record, own in versions_at(reader, named, number).items() if own.transaction_id == number]
-    members = {n for own in entities for n in history.members_at(connection, own.entity_id, number)}
+    written = [
+        record for record, version in versions_at(reader, named, number).items() if version.transaction_id == number
+    ]
+    members = {n for entity in entities for n in history.members_at(connection, entity.entity_id, number)}
     matches = fetch_rows(connection, MatchRow, ("record_id",), members, ended=True)
     pairs = fetch_rows(connection, DuplicateRow, ("record_a", "record_b"), members, ended=True)
     return TransactionDetail(
@@ -60,8 +62,8 @@ def transaction_detail(reader: Reader, number: int) -> TransactionDetail:
         after=[view for entity in entities if (view := view_at(reader, entity, number))],
         records_before=_records_at(reader, written, number - 1),
         records_after=_records_at(reader, written, number),
-        events=[Event(**own._mapping) for own in feed],
-        matches=match_views(reader, [own for own in matches if number in (own.transaction_id, own.ended_by)]),
+        events=[Event(**row._mapping) for row in feed],
+        matches=match_views(reader, [match for match in matches if number in (match.transaction_id, match.ended_by)]),
         potential_duplicates=duplicate_views(reader, [p for p in pairs if number in (p.transaction_id, p.ended_by)]),
     )
 

@@ -83,14 +83,14 @@ class Layouts:
         return record
 
     def _source(self, values: Mapping[str, Any], system: str, source: str | None) -> str:
-        own = self._sources[system]
-        if source is not None and source not in own:
-            raise NotFoundError(f"The system has no such source. {choices(source, own)}")
+        sources = self._sources[system]
+        if source is not None and source not in sources:
+            raise NotFoundError(f"The system has no such source. {choices(source, sources)}")
         try:
             columns = tuple(values if set(map(type, values.values())) <= _PLAIN else flatten(values))
         except TooDeepError as error:
             raise RejectedError(str(error)) from None
-        source = source or max(own, key=lambda name: self._known(name, columns))
+        source = source or max(sources, key=lambda name: self._known(name, columns))
         if not self._known(source, columns):
             wanted = dict.fromkeys(column for column, _ in self._cleansers[source].mapping.uses())
             raise RejectedError(f"the record has none of its system's columns: {', '.join(wanted)}")

@@ -59,10 +59,10 @@ class Impact(BaseModel):
     """Entities merged into others. A new record that joins an entity is not one."""
 
     def add(self, outcomes: Iterable[Outcome]) -> Self:
-        for own in outcomes:
-            self.outcomes[own.outcome] = self.outcomes.get(own.outcome, 0) + 1
-            self.deletes += own.outcome == "deleted"
-            self.merges += len(own.retired)
+        for outcome in outcomes:
+            self.outcomes[outcome.outcome] = self.outcomes.get(outcome.outcome, 0) + 1
+            self.deletes += outcome.outcome == "deleted"
+            self.merges += len(outcome.retired)
         return self
 
 

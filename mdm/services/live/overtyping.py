@@ -25,11 +25,11 @@ def typed_over(rules: Rules, pairs: Sequence[tuple[Version, Version]]) -> list[f
     findings = scorer.compare_records(old, old + 1)
     scores = scorer.judge(findings, None, old, old + 1)
     comparisons = scorer.evidence.comparisons
-    identifying = [number for number, own in enumerate(comparisons) if own.role in _IDENTIFYING]
+    identifying = [number for number, comparison in enumerate(comparisons) if comparison.role in _IDENTIFYING]
     closeness = np.array(
         [comparisons[n].closeness.take(findings.level[n]) for n in identifying or range(len(comparisons))]
     ).reshape(-1, len(pairs))
     unlike, compared = (closeness < _UNLIKE).sum(axis=0), (~np.isnan(closeness)).sum(axis=0)
     unlinked = (scores.weight < rules.settings.match_threshold.bits) | (scores.bar >= Bar.TWINS)
     suspect = unlinked & (unlike >= np.clip(compared, 1, 2))
-    return [round(weight, 2) if own else None for weight, own in zip(scores.weight.tolist(), suspect, strict=True)]
+    return [round(weight, 2) if pair else None for weight, pair in zip(scores.weight.tolist(), suspect, strict=True)]

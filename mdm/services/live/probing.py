@@ -44,35 +44,41 @@ def probe(reader: Reader, sought: Sequence[Version], limit: int) -> list[list[Ca
     """Each record's candidates, best first. They share the queries and one pool, but do not bear on each other."""
     rules, settings = reader.rules, reader.rules.settings
     probes, versions, scopes = _gather(reader, sought)
-    asked = [(own, euid) for own in probes for euid in own.entities]
+    asked = [(probe, euid) for probe in probes for euid in probe.entities]
     if not asked:
         return [[] for _ in probes]
     pool = rules.pool(versions, scopes)
-    explanations = pool.explain([([own.place], own.entities[euid]) for own, euid in asked])
-    for (own, euid), found in zip(asked, explanations, strict=True):
-        own.found[euid] = found
+    explanations = pool.explain([([probe.place], probe.entities[euid]) for probe, euid in asked])
+    for (torn_probe, euid), found in zip(asked, explanations, strict=True):
+        torn_probe.found[euid] = found
         if found.weight < settings.duplicate_threshold.bits or found.bar == REASONS[Bar.FORBID_RULE]:
             continue
-        if not rules.share_a_seat([versions[own.place]], [versions[place] for place in own.entities[euid]]):
-            own.possible.add(euid)
+        if not rules.share_a_seat(
+            [versions[torn_probe.place]], [versions[place] for place in torn_probe.entities[euid]]
+        ):
+            torn_probe.possible.add(euid)
             if found.weight >= settings.match_threshold.bits and not found.bar:
-                own.joins.add(euid)
-    if torn := [own for own in probes if len(own.joins) > 1]:  # Only the resolver knows whether they can all be one.
-        labels = {place: places[0] for own in torn for places in own.entities.values() for place in places}
-        pairs = [(place, own.place) for own in torn for place in own.near]
+                torn_probe.joins.add(euid)
+    if torn := [
+        probe for probe in probes if len(probe.joins) > 1
+    ]:  # Only the resolver knows whether they can all be one.
+        labels = {place: places[0] for probe in torn for places in probe.entities.values() for place in places}
+        pairs = [(place, probe.place) for probe in torn for place in probe.near]
         places = range(len(versions))
         homes = None if rules.stewardship.auto_merge else [labels.get(place, -1) + 1 for place in places]
         label = pool.resolve([labels.get(place, place) for place in places], pairs, homes=homes).label
-        for own in torn:
-            own.joins = {euid for euid, places in own.entities.items() if label[places[0]] == label[own.place]}
-    return [_candidates(own, settings.duplicate_threshold.bits - _WORTH_SHOWING, limit) for own in probes]
+        for torn_probe in torn:
+            torn_probe.joins = {
+                euid for euid, places in torn_probe.entities.items() if label[places[0]] == label[torn_probe.place]
+            }
+    return [_candidates(probe, settings.duplicate_threshold.bits - _WORTH_SHOWING, limit) for probe in probes]
 
 
 def _gather(reader: Reader, sought: Sequence[Version]) -> tuple[list[_Probe], list[Version], list[int]]:
     """The pool's records and scopes: each sought one, then the whole entities of those that share a key with it."""
     reader.rules.find_keys(sought)
-    holders = holders_of(reader, {key for own in sought for key in own.keys or ()})
-    nears = [neighbours_of(own.keys or (), holders, reader.rules.max_block) for own in sought]
+    holders = holders_of(reader, {key for probe in sought for key in probe.keys or ()})
+    nears = [neighbours_of(probe.keys or (), holders, reader.rules.max_block) for probe in sought]
     stored: dict[int, tuple[str, Version]] = {}
     members: dict[str, list[int]] = defaultdict(list)
     for record_id, euid, *state in reader.fetch(MEMBERS_BESIDE, {number for near in nears for number in near}):
@@ -80,26 +86,26 @@ def _gather(reader: Reader, sought: Sequence[Version]) -> tuple[list[_Probe], li
         members[euid].append(record_id)
     probes, versions, scopes = list[_Probe](), list[Version](), list[int]()
     for number, (version, near) in enumerate(zip(sought, nears, strict=True)):
-        probes.append(own := _Probe(len(versions)))
+        probes.append(probe := _Probe(len(versions)))
         versions.append(version)
         euids, is_near = {stored[record_id][0] for record_id in near if record_id in stored}, set(near)
         for record_id in sorted(record_id for euid in euids for record_id in members[euid]):
-            own.entities.setdefault(stored[record_id][0], []).append(len(versions))
-            own.near += [len(versions)] * (record_id in is_near)
+            probe.entities.setdefault(stored[record_id][0], []).append(len(versions))
+            probe.near += [len(versions)] * (record_id in is_near)
             versions.append(stored[record_id][1])
         scopes += [number] * (len(versions) - len(scopes))
     return probes, versions, scopes
 
 
-def _candidates(own: _Probe, least: float, limit: int) -> list[Candidate]:
+def _candidates(probe: _Probe, least: float, limit: int) -> list[Candidate]:
     return [
         Candidate(
             euid=euid,
             probability=found.probability,
             weight=found.weight,
-            verdict="match" if euid in own.joins else "review" if euid in own.possible else "no_match",
+            verdict="match" if euid in probe.joins else "review" if euid in probe.possible else "no_match",
             explanation=found,
         )
-        for euid, found in sorted(own.found.items(), key=lambda item: (-item[1].weight, item[0]))[:limit]
+        for euid, found in sorted(probe.found.items(), key=lambda item: (-item[1].weight, item[0]))[:limit]
         if found.weight >= least
     ]

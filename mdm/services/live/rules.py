@@ -94,7 +94,7 @@ class Rules:
     def evidential(self) -> set[str]:
         """The fields and child lists that matching reads."""
         origins = [origin for attribute in self.matcher.attributes for origin in attribute.origins]
-        return {name for own in origins for name in ([own.child] if own.child else own.fields.values())}
+        return {name for origin in origins for name in ([origin.child] if origin.child else origin.fields.values())}
 
     def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:
         """A record in a system's own columns or, with no system, by the entity type's fields."""
@@ -106,7 +106,10 @@ class Rules:
 
     def standard(self, version: Version) -> Standard:
         if version.standard is None:
-            version.standard = {own.name: self.standardizer.record(version.row, own) for own in self.matcher.attributes}
+            version.standard = {
+                attribute.name: self.standardizer.record(version.row, attribute)
+                for attribute in self.matcher.attributes
+            }
         return version.standard
 
     def values_of(self, versions: Sequence[Version]) -> dict[str, Values]:
@@ -115,10 +118,12 @@ class Rules:
 
     def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
         """Without scopes, no record bears on the score of two others."""
-        own = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
+        scope_numbers = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
         if self._many(versions):
-            return self.matcher.pool_of(self._frame(versions), own)
-        return self.matcher.pool(list(map(self.standard, versions)), [version.system for version in versions], own)
+            return self.matcher.pool_of(self._frame(versions), scope_numbers)
+        return self.matcher.pool(
+            list(map(self.standard, versions)), [version.system for version in versions], scope_numbers
+        )
 
     def pool_of_pairs(self, pairs: Sequence[Sides]) -> tuple[Pool, list[int]]:
         """No pair bears on another. Also gives the number of records of each side, in the pool's order."""
@@ -161,11 +166,11 @@ class Rules:
             if attribute.kind == "identifier" and _may_differ(inside, attribute):
                 held = {value for version in inside for value in self._identifiers(version, attribute)}
                 if len(held) > 1:
-                    found |= {own: None for own in outside if held & self._identifiers(own, attribute)}
+                    found |= {item: None for item in outside if held & self._identifiers(item, attribute)}
         return list(found)
 
     def _identifiers(self, version: Version, attribute: Attribute) -> set[str]:
-        return {own["value"] for own in self.standardizer.record(version.row, attribute)}
+        return {reading["value"] for reading in self.standardizer.record(version.row, attribute)}
 
     def golden(self, versions: Mapping[int, Version], locks: Sequence[LockRow] = ()) -> GoldenRecord:
         """`versions` are by record id. Of two locks on a group, the last holds."""
@@ -175,19 +180,19 @@ class Rules:
 
     def spelt(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
         """A record's values as a golden record would have them."""
-        return reduce(lambda own, group: spelt(group, own, self.standardizer), self.model.groups, row)
+        return reduce(lambda spelt_row, group: spelt(group, spelt_row, self.standardizer), self.model.groups, row)
 
     def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
-        texts = pl.LazyFrame({"data": [own.data for own in versions]})
+        texts = pl.LazyFrame({"data": [version.data for version in versions]})
         # The streaming engine shares the rows between the cores.
         values = texts.select(pl.col("data").str.json_decode(self.model.record_type).struct.unnest()).collect(
             engine="streaming"
         )
-        return values.with_columns(system=pl.Series([own.system for own in versions]))
+        return values.with_columns(system=pl.Series([version.system for version in versions]))
 
     @staticmethod
     def _many(versions: Sequence[Version]) -> bool:
-        return len(versions) >= WORTH_A_FRAME and sum(own.standard is None for own in versions) >= WORTH_A_FRAME
+        return len(versions) >= WORTH_A_FRAME and sum(version.standard is None for version in versions) >= WORTH_A_FRAME
 
 
 def _may_differ(versions: Sequence[Version], attribute: Attribute) -> bool:

@@ -21,13 +21,13 @@ class Standardized(BaseModel):
 def standardize_record(rules: Rules, values: Mapping[str, Any], system: str | None) -> Standardized:
     verdict = rules.read(values, system)
     standard = {
-        name: [{part: own for part, own in value.items() if own is not None} for value in found]
+        name: [{part: member for part, member in value.items() if member is not None} for value in found]
         for name, found in rules.matcher.standardize(verdict.record).items()
     }
     return Standardized(
         values=rules.values(verdict.record),
         standard=standard,
-        rejected=[own for own in verdict.reasons if not own.startswith("the local id")],  # None was given.
+        rejected=[reason for reason in verdict.reasons if not reason.startswith("the local id")],  # None was given.
         blanked=verdict.blanked,
         warnings=verdict.warnings,
     )

@@ -23,8 +23,8 @@ def undo(space: Workspace, change: Change, number: int) -> Entity | None:
     found = history.transactions(space.connection, [number])
     events = history.events_of_transaction(space.connection, found[0]) if found else ()
     main = [event for event in events if event.kind not in _ASIDE] or events
-    ids = sorted({own for event in main for own in (event.entity_id, event.other_id) if own})
-    entities = [space.stub(own) for own in ids]
+    ids = sorted({entity_id for event in main for entity_id in (event.entity_id, event.other_id) if entity_id})
+    entities = [space.stub(entity_id) for entity_id in ids]
     space.complete(entities)
     if not entities:
         raise NotFoundError(f"No {space.rules.entity_type} has a transaction with that number that could be undone.")
@@ -39,7 +39,7 @@ def undo(space: Workspace, change: Change, number: int) -> Entity | None:
     _restore_records(space, change, number, records)
     for event in reversed(events):
         if event.kind in ("created", "split") and not (entity := space.stub(event.entity_id)).active:
-            moved = (space.records[own.record_id] for own in events if own.kind == "linked")
+            moved = (space.records[event.record_id] for event in events if event.kind == "linked")
             heir = space.stub(event.other_id) if event.other_id else next(moved).entity
             if heir and not entity.survivor and heir.heir is not entity:
                 retire(space, change, entity, heir.heir)
@@ -58,16 +58,16 @@ def _undo_merges(space: Workspace, change: Change, events: Sequence[Any]) -> Ent
 def _restore_rows(
     space: Workspace, change: Change, number: int, entities: Sequence[Entity], records: Sequence[Record]
 ) -> None:
-    ids, members = [own.entity_id for own in entities], [n for own in entities for n in own.members]
+    ids, members = [entity.entity_id for entity in entities], [n for entity in entities for n in entity.members]
     space.read_matches(entities, ended=True)
-    for match in dict.fromkeys(own for n in members for own in space.matches[n]):
+    for match in dict.fromkeys(match for n in members for match in space.matches[n]):
         if match.transaction_id == number:
             space.end(match, change, "undone")
         elif match.ended_by == number:
             fresh = replace(match, match_id=space.number(MatchRow), transaction_id=change.transaction_id)
             fresh.status, fresh.ended_by = "active", None
             space.index_match(space.add(fresh))
-    for judgement in dict.fromkeys(own for n in members for own in space.judgements[n]):
+    for judgement in dict.fromkeys(judgement for n in members for judgement in space.judgements[n]):
         if judgement.transaction_id == number:
             if judgement.ended_by not in (None, number):
                 raise StaleError("Its judgement has been overruled since.")
@@ -90,7 +90,9 @@ def _restore_rows(
     holds = space.holds(records)
     for hold in holds:
         if hold.ended_by == number:
-            if any(own.hold_id > hold.hold_id and own.record_id == hold.record_id for own in holds):
+            if any(
+                held_update.hold_id > hold.hold_id and held_update.record_id == hold.record_id for held_update in holds
+            ):
                 raise StaleError("Its record has had another update held since.")
             hold.status, hold.ended_by = "open", None
             space.altered(hold)

@@ -38,9 +38,13 @@ def keys_by_name(
     """The same rows, for each of these keys. `read` keeps the values, for another model that reads them alike."""
     parts = [part for plan in keys for part in (*plan.parts, *plan.split_by)]
     attributes = [
-        own for own in config.entity_types[entity_type].attributes if any(part.startswith(own.name) for part in parts)
+        attribute
+        for attribute in config.entity_types[entity_type].attributes
+        if any(part.startswith(attribute.name) for part in parts)
     ]
-    settings = {own.name: chosen for own in attributes if (chosen := model.settings.attributes.get(own.name))}
+    settings = {
+        attribute.name: chosen for attribute in attributes if (chosen := model.settings.attributes.get(attribute.name))
+    }
     model = model.model_copy(update={"settings": model.settings.model_copy(update={"attributes": settings})})
     standardizer = Standardizer(config, model.conventions)
 

@@ -30,8 +30,8 @@ def read_labels(path: Path, ids: pl.DataFrame, number: Ints, whole: bool) -> Lab
     _refuse(path, rows, "same", "the decision must be 'same' or 'different'")
     records = ids.select("system", "local_id", record=pl.Series(number))
     for side in "ab":
-        own = records.rename({name: f"{name}_{side}" for name in records.columns})
-        rows = rows.join(own, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
+        side_records = records.rename({name: f"{name}_{side}" for name in records.columns})
+        rows = rows.join(side_records, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
         if whole:
             _refuse(path, rows, f"record_{side}", f"system_{side} and local_id_{side} name no record that was read")
         rows = rows.drop_nulls(f"record_{side}")

@@ -102,7 +102,10 @@ class LiveMatcher:
     def evidence(
         self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False, scopes: Ints | None = None
     ) -> Evidence:
-        values = {own.name: encode_rows([record[own.name] for record in records], own) for own in self.attributes}
+        values = {
+            attribute.name: encode_rows([record[attribute.name] for record in records], attribute)
+            for attribute in self.attributes
+        }
         return gather_evidence(
             self.attributes,
             values,

@@ -171,7 +171,9 @@ def match_notes(match: BulkMatch) -> list[str]:
                 f"Key {key.name}: {key.sampled} blocks stayed too large after splitting (the largest has "
                 f"{key.largest[0].size:,} records), so each of their records met only some of the others."
             )
-    if model.records > 1 and not any(len(own.values) for own in match.matcher.scorer.evidence.comparators):
+    if model.records > 1 and not any(
+        len(comparator.values) for comparator in match.matcher.scorer.evidence.comparators
+    ):
         notes.append("No field has values to match on, so every record is an entity of its own.")
     elif model.records > 1 and not model.converged:
         notes.append(

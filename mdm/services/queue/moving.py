@@ -54,7 +54,7 @@ def refuse_if_writes_are_stranded(hub: Hub) -> None:
     if first.database_url == hub.database_url or not file.exists():
         return
     with Queue.open(first) as old, Queue.open(hub) as new:
-        waiting = sum(own.queued + own.dead_letters for own in old.backlog().values())
+        waiting = sum(waiting.queued + waiting.dead_letters for waiting in old.backlog().values())
         if waiting and old.state().queue_id != new.state().queue_id:
             raise ConfigError(
                 f"Writes that were queued before `database` was set still wait in {file}: {waiting:,}. To take them "
@@ -79,7 +79,8 @@ def _copy_writes(old: Queue, state: QueueState, index: Database, target: Connect
         applied = last_applied(connection, state)
         letters = read_rows(connection, dead_letters)
     waiting = [
-        {"ticket": ticket, "entity_type": own["entity_type"], "command": own} for ticket, own in old.after(applied)
+        {"ticket": ticket, "entity_type": command["entity_type"], "command": command}
+        for ticket, command in old.after(applied)
     ]
     with index.writing() as connection:
         is_free = there.last_cleared == there.last_ticket <= state.last_ticket

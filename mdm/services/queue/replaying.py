@@ -108,7 +108,7 @@ class Replayer:
                         return self._done
             except MdmError:
                 raise
-            except Exception as error:  # One write breaks the matcher or a plug-in: halve the batch to find it.
+            except Exception as error:  # One write breaks the matcher or a plug-in: half the batch to find it.
                 if size > 1:
                     size //= 2
                     continue

@@ -72,5 +72,8 @@ class Columns:
         attribute, origin = Attribute(field, "date", []), Origin({kind: name}, child or None)
         contexts = {system: rulebook.context(system, attribute, origin) for system in rulebook.systems}
         if kind in DATES:
-            return {system: (own.date_order or own.locale.date_order) != "mdy" for system, own in contexts.items()}
-        return {system: own.locale.settings["decimal_mark"] == "comma" for system, own in contexts.items()}
+            return {
+                system: (context.date_order or context.locale.date_order) != "mdy"
+                for system, context in contexts.items()
+            }
+        return {system: context.locale.settings["decimal_mark"] == "comma" for system, context in contexts.items()}

@@ -54,10 +54,15 @@ def _queries(connection: Connection, lens: Lens) -> Iterator[tuple[str, str]]:
     if sql.postgresql and fields:  # Reads the JSON once for all columns.
         parsed = f", json_to_record({sql.golden}) AS f({', '.join(f'{identifier(name)} text' for name in fields)})"
         texts = {name: f"f.{identifier(name)}" for name in fields}
-    yield sql_name(lens.name), query([own for name in fields for own in _values(columns, name, texts[name])], parsed)
+    yield (
+        sql_name(lens.name),
+        query([column for name in fields for column in _values(columns, name, texts[name])], parsed),
+    )
     for child, parts in lens.members.items():
         if parts:
-            values = [own for part in parts for own in _values(columns, f"{child}.{part}", sql.member("c.value", part))]
+            values = [
+                column for part in parts for column in _values(columns, f"{child}.{part}", sql.member("c.value", part))
+            ]
             yield (
                 sql_name(lens.name, child),
                 query(values, f", {sql.items(sql.golden, child, 'c')}", "c.value IS NOT NULL"),
@@ -70,8 +75,8 @@ def _queries(connection: Connection, lens: Lens) -> Iterator[tuple[str, str]]:
 
 def _values(columns: Columns, field: str, text: str) -> Iterator[str]:
     def named(value: str, name: str) -> str:
-        own = name.rpartition(".")[2]
-        return f"{value} AS {identifier(name.replace('.', '_') if own == 'euid' else own)}"
+        field_name = name.rpartition(".")[2]
+        return f"{value} AS {identifier(name.replace('.', '_') if field_name == 'euid' else field_name)}"
 
     if columns.is_typed(field):
         yield named(columns.typed(field, text), field)

@@ -59,7 +59,7 @@ def groups_of(searcher: Searcher, entity_type: str, euid: str, hidden: Collectio
         number = read_value(connection, schema.entities.c.entity_id, euid=euid, status="active")
         if number is None:
             return []
-        return [_group(name, own, database, connection, ranking, number) for name, own in groupers.items()]
+        return [_group(name, grouper, database, connection, ranking, number) for name, grouper in groupers.items()]
 
 
 def all_groups(
@@ -108,7 +108,7 @@ def _clauses(grouper: Grouper, row: Mapping[str, Any]) -> Iterator[Clause]:
     for number, detail in enumerate(grouper.details):
         for facet in facets_of(detail.attribute):
             for text in filter(None, (row.get(f"{KEY}{number} {part}") for part in facet.parts)):
-                yield from ([Term(facet, own)] for own in (re.findall(WORD, text) if facet.in_words else [text]))
+                yield from ([Term(facet, word)] for word in (re.findall(WORD, text) if facet.in_words else [text]))
 
 
 def _stored(

@@ -28,7 +28,7 @@ class Grouper:
         self.model, self._standardizer, self._subtype = vocabulary.model, vocabulary.standardizer, grouping.subtype
         spec = self.model.spec
         self.details, self._most = grouping.details(spec), grouping.largest(spec)
-        self._has_address = any(own.is_address for own in self.details)
+        self._has_address = any(detail.is_address for detail in self.details)
         self._name = detail_of(spec, "business_name") or detail_of(spec, "family_name")
         self.fields = grouping.fields(spec)
 
@@ -70,12 +70,12 @@ class Grouper:
         return groups.sort("oldest", "entity_id").select(GROUPS.names()).cast(GROUPS)
 
     def survivorship_groups(self) -> list[str]:
-        return [own.name for own in self.model.groups if not self.fields.isdisjoint(_paths(own))]
+        return [group.name for group in self.model.groups if not self.fields.isdisjoint(_paths(group))]
 
     def _values(self, detail: Detail, golden: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
         """Standard values, each read as the system that gave it writes. Of an entity's several, the newest is first."""
         origin = detail.attribute.origins[0]
-        group = next(own for own in self.model.groups if detail.fields[0] in _paths(own))
+        group = next(group for group in self.model.groups if detail.fields[0] in _paths(group))
         shape = pl.Struct({group.name: pl.Struct({"records": pl.List(pl.Int64)})})
         givers = pl.col("origins").str.json_decode(shape).struct[group.name].struct["records"]
         rows = golden.select(pl.col("data").struct.unnest(), _entity_id="entity_id", _givers=givers)
@@ -100,7 +100,7 @@ class Grouper:
         if len(rows) >= WORTH_A_FRAME:
             return self._standardizer.attribute(rows, attribute)
         each = (self._standardizer.record(row, attribute) for row in rows.iter_rows(named=True))
-        values = [value | {"record": number} for number, own in enumerate(each) for value in own]
+        values = [value | {"record": number} for number, condition in enumerate(each) for value in condition]
         return pl.DataFrame(values, {"record": pl.UInt32(), "subtype": pl.String(), **KINDS[attribute.kind].schema})
 
 

@@ -32,10 +32,10 @@ class Assignments:
         """The first case that nobody else has, and the steward's own before the rest. It is then the steward's."""
         if wanted.sort == "sample" and wanted.kind == "assumed":
             return self._draw()
-        for own in [wanted.model_copy(update={"show": "mine"}), wanted] if wanted.show == "open" else [wanted]:
+        for selection in [wanted.model_copy(update={"show": "mine"}), wanted] if wanted.show == "open" else [wanted]:
             while True:
                 with self._database.reading() as connection:
-                    found = Cases(connection, self._entity_type, self._steward).free(own, _AT_ONCE)
+                    found = Cases(connection, self._entity_type, self._steward).free(selection, _AT_ONCE)
                 if not found:
                     break
                 if case := next(filter(self.claim, found), None):

@@ -44,7 +44,7 @@ class Decided:
     @property
     def token(self) -> str | None:
         """All that `undo` needs. One commit took the decisions, so their transactions are consecutive."""
-        numbers = [own.transaction_id for own in self.done if own.transaction_id]
+        numbers = [outcome.transaction_id for outcome in self.done if outcome.transaction_id]
         if self.queued or not (numbers or self.proposed or self.deferred):
             return None
         return f"{(self.at - _EPOCH) // _MICROSECOND}-{min(numbers, default=1)}-{max(numbers, default=0)}"
@@ -109,17 +109,24 @@ class Decisions:
         with self._database.reading() as connection:
             waiting = proposals.find_proposals(connection, self._type, ids)
             cases = Cases(connection, self._type, self._caller.name)
-            for own in waiting:
-                if own.proposer == self._caller.name:
+            for proposal in waiting:
+                if proposal.proposer == self._caller.name:
                     raise ForbiddenError("A proposal needs the approval of somebody other than its proposer.")
-                said = f"Proposed by {own.proposer}" + (f": {own.command.reason}" if own.command.reason else "")
-                command = own.command.model_copy(update={"reason": f"{said}. Approved: {note}" if note else said})
+                said = f"Proposed by {proposal.proposer}" + (
+                    f": {proposal.command.reason}" if proposal.command.reason else ""
+                )
+                command = proposal.command.model_copy(update={"reason": f"{said}. Approved: {note}" if note else said})
                 approved.append(
-                    (command, find_case(cases, own.kind, own.case_id) if own.kind and own.case_id else None)
+                    (
+                        command,
+                        find_case(cases, proposal.kind, proposal.case_id)
+                        if proposal.kind and proposal.case_id
+                        else None,
+                    )
                 )
         taken = self._apply(approved, receipt)
         with self._database.writing() as connection:
-            settled = [own.proposal_id for own, is_taken in zip(waiting, taken, strict=True) if is_taken]
+            settled = [proposal.proposal_id for proposal, is_taken in zip(waiting, taken, strict=True) if is_taken]
             proposals.remove_proposals(connection, settled)
         return receipt.or_raise()
 
@@ -127,13 +134,15 @@ class Decisions:
         """The cases go back to the queue, with the note. A proposer may withdraw without the right to approve."""
         with self._database.writing() as connection:
             waiting = proposals.find_proposals(connection, self._type, ids)
-            if any(own.proposer != self._caller.name for own in waiting):
+            if any(proposal.proposer != self._caller.name for proposal in waiting):
                 self._caller.require(Permission.APPROVE)
-            proposals.remove_proposals(connection, [own.proposal_id for own in waiting])
-        for own in waiting:
-            if own.kind and own.case_id and own.proposer != self._caller.name:
-                said = f"{self._caller.name} turned down {own.proposer}'s proposal" + (f": {note}" if note else ".")
-                self.assignments.annotate(own.kind, own.case_id, said)
+            proposals.remove_proposals(connection, [proposal.proposal_id for proposal in waiting])
+        for proposal in waiting:
+            if proposal.kind and proposal.case_id and proposal.proposer != self._caller.name:
+                said = f"{self._caller.name} turned down {proposal.proposer}'s proposal" + (
+                    f": {note}" if note else "."
+                )
+                self.assignments.annotate(proposal.kind, proposal.case_id, said)
         return Decided(withdrawn=len(waiting))
 
     def undo(self, token: str) -> Decided:
@@ -191,8 +200,10 @@ class Decisions:
         pairs = {case.case_id: (case.entity_a or 0, case.entity_b or 0) for case in cases if case.kind == "duplicate"}
         with self._database.glancing() as connection:
             euids = euids_of(connection, {number for pair in pairs.values() for number in pair})
-        versions = {euid: own.version for euid, own in self._live.entities(self._type, list(euids.values())).items()}
-        return {number: {euids[n]: versions.get(euids[n], 0) for n in own} for number, own in pairs.items()}
+        versions = {
+            euid: entity.version for euid, entity in self._live.entities(self._type, list(euids.values())).items()
+        }
+        return {number: {euids[n]: versions.get(euids[n], 0) for n in pair} for number, pair in pairs.items()}
 
     def _make(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> Decided:
         if not self.need_approval:
@@ -223,12 +234,14 @@ class Decisions:
 
     def _keep_verdicts(self, made: Sequence[tuple[Command, Outcome]], at: datetime) -> None:
         judged = [
-            (own, outcome) for own, outcome in made if isinstance(own, commands.ConfirmMatch | commands.UndoMatch)
+            (decision, outcome)
+            for decision, outcome in made
+            if isinstance(decision, commands.ConfirmMatch | commands.UndoMatch)
         ]
-        undone = [own.transaction_id for own, _ in made if isinstance(own, commands.Undo)]
+        undone = [decision.transaction_id for decision, _ in made if isinstance(decision, commands.Undo)]
         if not judged and not undone:
             return
-        ids = [own.match_id for own, _ in judged]
+        ids = [decision.match_id for decision, _ in judged]
         with self._database.writing() as connection:
             drawn = schema.review_cases.c.case_id
             sampled = set(read_column(connection, drawn, kind="assumed", case_id=ids, sampled=True))
@@ -236,11 +249,11 @@ class Decisions:
             delete_rows(connection, schema.match_reviews, match_id=ids)
             rows = [
                 {
-                    "match_id": own.match_id, "entity_type": self._type, "actor": own.actor, "reviewed_at": at,
-                    "correct": isinstance(own, commands.ConfirmMatch), "sampled": own.match_id in sampled,
-                    "transaction_id": outcome.transaction_id,
+                    "match_id": decision.match_id, "entity_type": self._type, "actor": decision.actor,
+                    "correct": isinstance(decision, commands.ConfirmMatch), "sampled": decision.match_id in sampled,
+                    "transaction_id": outcome.transaction_id, "reviewed_at": at,
                 }
-                for own, outcome in judged
+                for decision, outcome in judged
             ]  # fmt: skip
             add_rows(connection, schema.match_reviews, *rows)
 

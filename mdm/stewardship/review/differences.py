@@ -66,7 +66,9 @@ class Differ:
         rows = []
         for name in [*self._spec.fields, *self._spec.children]:
             # A golden value is read as its record's system wrote it, since 04/07 is not one date everywhere.
-            systems = {t: own for column in columns for own, raw in column if own for t in texts_of(raw.get(name))}
+            systems = {
+                t: shown for column in columns for shown, raw in column if shown for t in texts_of(raw.get(name))
+            }
             cells = [self._cell(name, column, systems) for column in records]
             if any(cells):
                 real = [[value for value in cell if value.key is not None] for cell in cells]
@@ -100,8 +102,10 @@ class Differ:
     ) -> list[ShownValue]:
         values: dict[str | None, ShownValue] = {}
         for system, raw, shown in records:
-            own, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
-            for text, seen in zip(own, visible if len(visible) == len(own) else visible[:1] * len(own), strict=False):
+            held, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
+            for text, seen in zip(
+                held, visible if len(visible) == len(held) else visible[:1] * len(held), strict=False
+            ):
                 key = self._key(name, text, system or systems.get(text))
                 values.setdefault(key, ShownValue(seen, key, system, pieces=[(seen, False)]))
         return list(values.values())
@@ -128,12 +132,12 @@ def _agreement(cells: Sequence[list[ShownValue]]) -> Agreement:
     if len(cells) < 2:
         return "alone"
     keys = [{value.key for value in cell} for cell in cells]
-    return "same" if all(own == keys[0] for own in keys) else "partly" if set.intersection(*keys) else "different"
+    return "same" if all(key == keys[0] for key in keys) else "partly" if set.intersection(*keys) else "different"
 
 
 def _mark(cell: list[ShownValue], others: list[list[ShownValue]]) -> None:
     for value in cell:
-        lacking = [other for other in others if all(own.key != value.key for own in other)]
+        lacking = [other for other in others if all(cell.key != value.key for cell in other)]
         if lacking:
             value.differs, value.pieces = True, _pieces(value.text, lacking[0][0].text)
 

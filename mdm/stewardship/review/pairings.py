@@ -93,8 +93,8 @@ class Pairings:
             raise ConflictError(f"{retired} is not merged into another entity.")
         with self._live.database.glancing() as connection:
             merge = events_of_entities(connection, [entity_with(connection, retired).entity_id])[-1].transaction_id
-        before = [own for own in self._live.transaction(self._type, merge).before if own.euid == retired]
-        return self.of_parting(entity, [id_of(record) for own in before for record in own.records])
+        before = [entity for entity in self._live.transaction(self._type, merge).before if entity.euid == retired]
+        return self.of_parting(entity, [id_of(record) for entity in before for record in entity.records])
 
     def of_case(self, case: Case) -> Pairing:
         if case.kind == "duplicate":
@@ -122,14 +122,14 @@ class Pairings:
                 return self.of_items([RecordId(system=command.system, local_id=name) for name in names])
             case commands.Undo():
                 detail = self._live.transaction(self._type, command.transaction_id)
-                return Pairing([Side.of(own) for own in max(detail.before, detail.after, key=len)])
+                return Pairing([Side.of(entity) for entity in max(detail.before, detail.after, key=len)])
         return Pairing([])
 
     def _of_match(self, case: Case, entity: EntityView) -> Pairing:
         sides = self._live.match_sides(self._type, case.case_id)
         if not all(sides):  # Other links hold the two together as well.
             return self.of_items([self._name(case.record_a), self._name(case.record_b)])
-        shown = [self._side("Records" if len(own) > 1 else "Record", own) for own in sides]
+        shown = [self._side("Records" if len(side) > 1 else "Record", side) for side in sides]
         explanation = self._explain(shown[0].records, shown[1].records)
         return Pairing(shown, {entity.euid: entity.version}, explanation, entity.golden)
 
@@ -141,7 +141,7 @@ class Pairings:
         values, updated_at, received_at = hold.values()
         sent = record.model_copy(update={"values": values, "updated_at": updated_at, "received_at": received_at})
         sides = [Side("As stored", [record], record.values), Side("As sent", [sent], values)]
-        after = self._golden([sent if id_of(own) == id_of(record) else own for own in entity.records])
+        after = self._golden([sent if id_of(member) == id_of(record) else member for member in entity.records])
         for group in self._live.rules(self._type).model.groups:
             if (origin := entity.origins.get(group.name)) and origin.rule == "locked":
                 after |= {name: entity.golden.get(name) for name in group.columns}

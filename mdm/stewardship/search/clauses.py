@@ -49,14 +49,14 @@ def box_clauses(vocabulary: Vocabulary, text: str, is_held: Callable[[Term], boo
     pieces, clauses = re.findall(r"[^\s,;]+", text), list[Clause]()
     while pieces:
         runs = range(min(_LONGEST_RUN, len(pieces)), 1, -1)
-        length = next((own for own in runs if any(map(is_held, _as_one_value(vocabulary, pieces[:own])))), 1)
+        length = next((run for run in runs if any(map(is_held, _as_one_value(vocabulary, pieces[:run])))), 1)
         run, whole = " ".join(pieces[:length]), _as_one_value(vocabulary, pieces[:length])
         if length > 1:
             terms = [whole]
         elif whole and ("@" in run or not re.search("[a-zA-Z]", run) or any(map(is_held, whole))):
             terms = [whole + _in_any(vocabulary.facets, compact(run))]
         else:
-            terms = [_in_any(vocabulary.facets, own) + _street_types(vocabulary, own) for own in words(run).split()]
+            terms = [_in_any(vocabulary.facets, word) + _street_types(vocabulary, word) for word in words(run).split()]
         clauses += _starts(terms) if run.endswith("*") else terms
         pieces = pieces[length:]
     return clauses

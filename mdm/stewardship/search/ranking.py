@@ -43,7 +43,7 @@ class Ranking:
         return self._entities(Term(facet, first), Postings.between, first.encode(), end.encode())
 
     def everyone(self) -> list[Ids]:
-        return [own.entities[own.entities > 0] for own in self._segments]
+        return [segment.entities[segment.entities > 0] for segment in self._segments]
 
     def rank(self, clauses: Sequence[Clause], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
         """Entities in order of id, and their scores. A score of 1 meets every clause exactly."""
@@ -90,7 +90,11 @@ class Ranking:
 
     def _entities(self, term: Term, find: Callable[..., Rows], *arguments: object) -> Ids:
         name = term.facet.name
-        found = [own.entities[find(own.facets[name], *arguments)] for own in self._segments if name in own.facets]
+        found = [
+            segment.entities[find(segment.facets[name], *arguments)]
+            for segment in self._segments
+            if name in segment.facets
+        ]
         entities = np.concatenate([np.empty(0, np.int64), *found])
         return entities[entities > 0]
 

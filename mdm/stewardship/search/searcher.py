@@ -103,7 +103,7 @@ class Searcher:
         if not (index := self._index(entity_type)):
             return Hits()
         searchable = searchable_fields(index.vocabulary.attributes)
-        barred = {own.name for name, (own, kind) in searchable.items() if name in hidden and kind != "identifier"}
+        barred = {facet.name for name, (facet, kind) in searchable.items() if name in hidden and kind != "identifier"}
         for name in fields:
             if name not in searchable:
                 raise RejectedError(f"There is no field '{name}' to search. {choices(name, list(searchable))}")
@@ -119,7 +119,10 @@ class Searcher:
         vocabulary = index.vocabulary
         fields = searchable_fields(vocabulary.attributes)
         known = {
-            name: own for field, (own, kind) in fields.items() if kind == "identifier" for name in (field, own.name)
+            name: facet
+            for field, (facet, kind) in fields.items()
+            if kind == "identifier"
+            for name in (field, facet.name)
         }
         if identifier and identifier not in known:
             raise RejectedError(f"There is no identifier '{identifier}'. {choices(identifier, list(known))}")

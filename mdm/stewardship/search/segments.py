@@ -53,7 +53,9 @@ class Segment:
             return cls(arrays["records"], arrays["entities"], facets, through, file.stem)
 
     def write(self, file: Path) -> None:
-        arrays = {f"{name} {part}": array for name, own in self.facets.items() for part, array in own._asdict().items()}
+        arrays = {
+            f"{name} {part}": array for name, facet in self.facets.items() for part, array in facet._asdict().items()
+        }
         with replacing(file) as partial, partial.open("wb") as stream:
             np.savez(stream, allow_pickle=False, records=self.records, entities=self.entities, **arrays)
 
@@ -149,7 +151,7 @@ class InvertedIndex:
             saved = _Saved.model_validate_json((self._folder / "segments.json").read_bytes())
             for name, through in saved.segments.items() if saved.generation == self.generation else ():
                 segment = Segment.read(self._folder / f"{name}.npz", through)
-                segments = [*(own.without(segment.records) for own in segments), segment]
+                segments = [*(held_segment.without(segment.records) for held_segment in segments), segment]
         except (OSError, EOFError, ValueError, BadZipFile):
             return []  # What cannot be read is built again.
         return segments
@@ -159,10 +161,12 @@ class InvertedIndex:
             if not self.generation.startswith(f"{epoch(connection)} "):
                 return  # These segments may hold what has just been erased.
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        saved = _Saved(generation=self.generation, segments={own.name: own.through for own in self._segments})
-        for own in self._segments:
-            if not (file := self._folder / f"{own.name}.npz").exists():
-                own.write(file)
+        saved = _Saved(
+            generation=self.generation, segments={segment.name: segment.through for segment in self._segments}
+        )
+        for segment in self._segments:
+            if not (file := self._folder / f"{segment.name}.npz").exists():
+                segment.write(file)
         write_text(self._folder / "segments.json", saved.model_dump_json())
         for file in self._folder.iterdir():
             if file.stem not in ("segments", *saved.segments):

@@ -101,7 +101,9 @@ def list_systems(request: Request, site: CurrentSite, viewer: Admin) -> Response
     censuses = site.keeper.censuses()
     counts = censuses[-1].counts.values() if censuses else ()
     config = site.hub.config
-    records = {name: sum(own.systems[name].records for own in counts if name in own.systems) for name in config.systems}
+    records = {
+        name: sum(count.systems[name].records for count in counts if name in count.systems) for name in config.systems
+    }
     return page(request, "admin/systems.html", config=config, records=records if censuses else {})
 
 

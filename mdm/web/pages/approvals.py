@@ -45,25 +45,29 @@ def approvals(visit: Stewarding, number: PageNumber = 1) -> Response:
     with visit.site.database.reading() as connection:
         found = list_proposals(connection, visit.entity_type, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
         tabs = tabs_of(visit, connection, "approvals")
-    listed = [(own, _summary(own)) for own in found[:ROWS_A_PAGE]]
+    listed = [(proposal, _summary(proposal)) for proposal in found[:ROWS_A_PAGE]]
     return visit.page("approvals.html", listed=listed, tabs=tabs, number=number, more=len(found) > ROWS_A_PAGE)
 
 
 @router.get("/review/approvals/{proposal_id}")
 def approval(visit: Stewarding, proposal_id: Number) -> Response:
     with visit.site.database.reading() as connection:
-        (own,) = find_proposals(connection, visit.entity_type, [proposal_id])
+        (proposal,) = find_proposals(connection, visit.entity_type, [proposal_id])
         cases = visit.cases(connection)
-        case = find_case(cases, own.kind, own.case_id) if own.kind and own.case_id else None
+        case = find_case(cases, proposal.kind, proposal.case_id) if proposal.kind and proposal.case_id else None
     try:
         pairing = (
-            visit.pairings.of_case(case) if case and case.kind != "suspect" else visit.pairings.of_command(own.command)
+            visit.pairings.of_case(case)
+            if case and case.kind != "suspect"
+            else visit.pairings.of_command(proposal.command)
         )
-        changed = any(pairing.seen.get(euid) != version for euid, version in own.command.seen.items())
+        changed = any(pairing.seen.get(euid) != version for euid, version in proposal.command.seen.items())
     except RefusedError:
         pairing, changed = Pairing([]), True
     stale = changed or bool(case and not case.is_open)
-    return visit.pairing_page("approval.html", "review", pairing, proposal=own, summary=_summary(own), stale=stale)
+    return visit.pairing_page(
+        "approval.html", "review", pairing, proposal=proposal, summary=_summary(proposal), stale=stale
+    )
 
 
 @router.post("/review/approvals")
@@ -83,5 +87,5 @@ def settle(
         words = f"Dropped {count_of(receipt.withdrawn, 'proposal')}. Nothing was changed."
     with visit.site.database.reading() as connection:
         following = list_proposals(connection, visit.entity_type, limit=1, not_by=visit.viewer.name) if onward else []
-    location = url("review", "approvals", *(own.proposal_id for own in following), type=visit.entity_type)
+    location = url("review", "approvals", *(later.proposal_id for later in following), type=visit.entity_type)
     return visit.done(location, receipt, words, url("review", "approvals", type=visit.entity_type))

@@ -114,5 +114,5 @@ def _identify(site: Site, viewer: Viewer, person: str) -> tuple[list[str], list[
         hits = site.master.of(entity_type, viewer.caller).search(person, limit=8).hits
         viewer.audit("search", entity_type, [hit.euid for hit in hits])
         spec, mask = site.live.rules(entity_type).model.spec, viewer.mask(entity_type)
-        candidates += [(own.euid, title_of(spec, own.golden, mask), details_of(spec, own.golden, mask)) for own in hits]
+        candidates += [(hit.euid, title_of(spec, hit.golden, mask), details_of(spec, hit.golden, mask)) for hit in hits]
     return [person], candidates  # The log outlives a reset, so it may know an EUID that the index does not.

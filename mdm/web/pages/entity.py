@@ -44,10 +44,12 @@ def show_entity(
             raise
         return visit.page("not_yet.html", 404, euid=visit.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
-    rows = visit.differ.against_golden(entity.golden, [(own.system, own.values) for own in records], visit.rules.spelt)
+    rows = visit.differ.against_golden(
+        entity.golden, [(record.system, record.values) for record in records], visit.rules.spelt
+    )
     timeline = live.history(visit.entity_type, entity.euid, before, ROWS_A_PAGE + 1)
     order = [*visit.spec.fields, *visit.spec.children]
-    groups = sorted(visit.rules.model.groups, key=lambda own: order.index(own.columns[0]))
+    groups = sorted(visit.rules.model.groups, key=lambda group: order.index(group.columns[0]))
     visit.viewer.audit("history" if instant else "view", visit.entity_type, [entity.euid])
     return visit.page(
         "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,
@@ -61,14 +63,17 @@ def show_entity(
 def show_transaction(visit: Reading, transaction_id: Number) -> Response:
     detail = visit.index.transaction(transaction_id)
     visit.viewer.audit("history", visit.entity_type, [event.euid for event in detail.events])
-    old_records = {id_of(own): own.values for own in detail.records_before}
-    old_golden = {own.euid: own.golden for own in detail.before}
+    old_records = {id_of(version): version.values for version in detail.records_before}
+    old_golden = {entity.euid: entity.golden for entity in detail.before}
     changes = [
         *(
             (f"Record {r.system} {r.local_id}", r.system, old_records.get(id_of(r)), r.values)
             for r in detail.records_after
         ),
-        *((f"Golden record of {own.euid}", None, old_golden.get(own.euid), own.golden) for own in detail.after),
+        *(
+            (f"Golden record of {entity.euid}", None, old_golden.get(entity.euid), entity.golden)
+            for entity in detail.after
+        ),
     ]
     tables = []
     for title, system, old, new in changes[:ROWS_A_PAGE]:
@@ -113,8 +118,8 @@ def _surroundings(visit: Visit, entity: EntityView) -> dict[str, Any]:
     around = surroundings_of(visit.site.live, visit.entity_type, entity.euid)
     kin = []
     for group in groups_of(visit.site.master.searcher, visit.entity_type, entity.euid, visit.mask.hidden):
-        others = [own for own in group.members if own.euid != entity.euid]
+        others = [member for member in group.members if member.euid != entity.euid]
         kin += [(group, others[:ROWS_A_PAGE])] if others or group.crowded else []
-    shown = [own.euid for own in around.relations] + [own.euid for _, others in kin for own in others]
+    shown = [relation.euid for relation in around.relations] + [other.euid for _, others in kin for other in others]
     visit.viewer.audit("view", visit.entity_type, shown)
     return {"around": around, "kin": kin}

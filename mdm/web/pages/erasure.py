@@ -29,7 +29,7 @@ def _privacy(visit: Visit, euid: str, problem: str = "", note: str | None = None
     hub = visit.site.hub
     for subject in erasing.preview(hub, [euid], visit.entity_type, heed_holds=False):
         visit.viewer.audit("view", visit.entity_type, subject.euids)
-        in_force = [own for own in holds.holds_on(subject) if not own.released_at]
+        in_force = [hold for hold in holds.holds_on(subject) if not hold.released_at]
         return visit.page(
             "privacy.html", 422 if problem else 200, subject=subject, holds=in_force, problem=problem, note=note
         )
@@ -66,7 +66,7 @@ def release_hold(visit: Erasing, legal_hold_id: str) -> Response:
 @router.get("/erasures")
 def list_erasures(visit: Erasing, number: PageNumber = 1) -> Response:
     listed = receipts.list_receipts(visit.site.hub, visit.entity_type)[::-1][(number - 1) * ROWS_A_PAGE :]
-    in_force = [own for own in receipts.list_holds(visit.site.hub, visit.entity_type) if not own.released_at]
+    in_force = [hold for hold in receipts.list_holds(visit.site.hub, visit.entity_type) if not hold.released_at]
     return visit.page(
         "erasures.html",
         receipts=listed[:ROWS_A_PAGE],

@@ -29,7 +29,7 @@ def compare(visit: Reading, items: Items) -> Response:
     if len(items) > MOST_COMPARED:
         items, problem = items[:MOST_COMPARED], f"At most {MOST_COMPARED} fit side by side, so these are the first."
     try:
-        pairing = visit.pairings.of_items([visit.item(own) for own in items])
+        pairing = visit.pairings.of_items([visit.item(item) for item in items])
     except NotFoundError as error:
         problem, status = f"{error} Give EUIDs, or records as SYSTEM/LOCAL_ID.", 404
     score = pairing.explanation
@@ -48,13 +48,13 @@ def merge(visit: Stewarding, euid: str, other: Text, note: Note, seen: Seen) -> 
 
 @router.get("/entities/{entity_type}/{euid}/split")
 def split_form(visit: Stewarding, euid: str, items: Items) -> Response:
-    pairing = visit.pairings.of_parting(visit.index.entity(euid), [visit.record_id(own) for own in items])
+    pairing = visit.pairings.of_parting(visit.index.entity(euid), [visit.record_id(item) for item in items])
     return visit.pairing_page("parting.html", "compare", pairing, euid=euid, items=items, change="split")
 
 
 @router.post("/entities/{entity_type}/{euid}/split")
 def split(visit: Stewarding, euid: str, item: Annotated[list[str], Form()], note: Note, seen: Seen) -> Response:
-    command = commands.Split(**visit.command(note, seen), euid=euid, records=[visit.record_id(own) for own in item])
+    command = commands.Split(**visit.command(note, seen), euid=euid, records=[visit.record_id(row) for row in item])
     return _make(visit, command, euid, "Split. This is the entity of the records that left.")
 
 
@@ -74,7 +74,7 @@ def unmerge(visit: Stewarding, euid: str, note: Note, seen: Seen) -> Response:
 def merge_records(
     visit: Stewarding, item: Annotated[list[str], Form()], keep: Text, note: Note, seen: Seen
 ) -> Response:
-    survivor, others = visit.record_id(keep), [visit.record_id(own) for own in item if own != keep]
+    survivor, others = visit.record_id(keep), [visit.record_id(row) for row in item if row != keep]
     if len(others) != 1 or others[0].system != survivor.system:
         raise ConflictError("Only two records of one system can be merged.")
     command = commands.MergeRecords(**visit.command(note, seen), **dict(others[0]), survivor=survivor.local_id)

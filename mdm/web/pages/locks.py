@@ -18,7 +18,9 @@ def lock_form(visit: Stewarding, euid: str, name: str) -> Response:
     entity, group = visit.index.entity(euid), _group(visit, name)
     visit.viewer.audit("view", visit.entity_type, [entity.euid])
     columns = group.columns
-    holders = [own for own in entity.records if own.status == "active" and any(map(own.values.get, columns))]
+    holders = [
+        record for record in entity.records if record.status == "active" and any(map(record.values.get, columns))
+    ]
     return visit.page("lock.html", entity=entity, group=group, columns=columns, holders=holders)
 
 
@@ -38,6 +40,6 @@ def lock(visit: Stewarding, euid: str, name: str, choice: Text, posted: Posted, 
 
 
 def _group(visit: Visit, name: str) -> FieldGroup:
-    if group := next((own for own in visit.rules.model.groups if own.name == name), None):
+    if group := next((group for group in visit.rules.model.groups if group.name == name), None):
         return group
     raise NotFoundError("There is no such group of fields.")

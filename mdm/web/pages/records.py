@@ -44,7 +44,7 @@ def add(visit: Writing, posted: Posted, note: Note) -> Response:
         if not any(values.values()):
             raise ConflictError("Fill in at least one field.")
         if posted.get("warned") != digest:
-            alike = [own for own in visit.index.match(values, limit=5) if own.verdict != "no_match"]
+            alike = [candidate for candidate in visit.index.match(values, limit=5) if candidate.verdict != "no_match"]
             if alike:
                 return _add_page(visit, posted, values, alike=alike, digest=digest)
         answer = visit.index.do("put", system=system, local_id=local_id, values=values, layout="fields", reason=note)
@@ -75,9 +75,9 @@ def edit(visit: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> R
 @router.get("/entities/{entity_type}/{euid}/records/{change}")
 def switch_form(visit: Writing, euid: str, change: Switch, items: Items) -> Response:
     """With no record named, it is for all that can be switched."""
-    entity, named = visit.index.entity(euid), [visit.record_id(own) for own in items]
+    entity, named = visit.index.entity(euid), [visit.record_id(item) for item in items]
     status = "active" if change == "deactivate" else "inactive"
-    records = [own for own in entity.records if own.status == status and (not named or id_of(own) in named)]
+    records = [record for record in entity.records if record.status == status and (not named or id_of(record) in named)]
     if not records:
         raise ConflictError(f"There is no {status} record to {change}.")
     visit.viewer.audit("view", visit.entity_type, [entity.euid])
@@ -88,7 +88,7 @@ def switch_form(visit: Writing, euid: str, change: Switch, items: Items) -> Resp
 def switch(
     visit: Writing, euid: str, change: Switch, item: Annotated[list[str], Form()], note: Note, seen: Seen
 ) -> Response:
-    names = [dict(visit.record_id(own)) for own in item]
+    names = [dict(visit.record_id(row)) for row in item]
     # The first change makes the view stale for the rest, so it alone carries `seen`, and goes by itself.
     answers = [visit.index.do(change, **names[0], reason=note, seen=seen)]
     answers += visit.index.batch({"kind": change, **name, "reason": note} for name in names[1:])
@@ -118,10 +118,10 @@ def _add_page(
     digest: str | None = None,
     problem: str = "",
 ) -> Response:
-    entities = visit.site.live.entities(visit.entity_type, [own.euid for own in alike or []])
+    entities = visit.site.live.entities(visit.entity_type, [candidate.euid for candidate in alike or []])
     if entities:
         visit.viewer.audit("match", visit.entity_type, entities)
-    shown = [(own, entities[own.euid], visit.waterfall(own.explanation)) for own in alike or []]
+    shown = [(candidate, entities[candidate.euid], visit.waterfall(candidate.explanation)) for candidate in alike or []]
     systems = visit.viewer.caller.systems or list(visit.site.hub.config.systems)
     return visit.page(
         "add.html", 422 if problem else 200,

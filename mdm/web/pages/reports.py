@@ -112,7 +112,7 @@ def show_report(
     else:
         values["sheet"] = asked.sheet()
     charts = summaries.series(master, entity_type, period, report.charts)
-    values |= {"charts": {summaries.MEASURES[name]: own for name, own in charts.items()}, "reports": REPORTS}
+    values |= {"charts": {summaries.MEASURES[name]: chart for name, chart in charts.items()}, "reports": REPORTS}
     return page(
         asked.request, "oversight/report.html", name=asked.name, entity_type=entity_type, period=period, **values
     )

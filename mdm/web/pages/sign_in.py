@@ -164,6 +164,9 @@ def _visitor_page(request: Request, template: str, status: int, **values: Any) -
 
 
 def _account_page(request: Request, viewer: Viewer, status: int = 200, problem: str = "") -> Response:
-    user, permissions = viewer.access.accounts.user(viewer.name), [own for own in Permission if viewer.may(own)]
+    user, permissions = (
+        viewer.access.accounts.user(viewer.name),
+        [permission for permission in Permission if viewer.may(permission)],
+    )
     values = {"user": user, "permissions": permissions, "shortest": SHORTEST_PASSWORD}
     return page(request, "access/account.html", status, problem=problem, **values)

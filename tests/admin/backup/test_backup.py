@@ -26,7 +26,7 @@ CHANGED_BY_A_RESTORE = {"mdm_counters", "mdm_transactions", "mdm_events", "mdm_r
 
 
 def test_every_column_has_a_type_that_a_backup_carries():
-    assert [str(own) for table in all_tables() for own in table.c if not isinstance(own.type, PORTABLE)] == []
+    assert [str(column) for table in all_tables() for column in table.c if not isinstance(column.type, PORTABLE)] == []
 
 
 def use(site):
@@ -59,9 +59,9 @@ def contents(site):
 
 
 def as_seen(site):
-    exports = [export_table(site.hub, own).rows() for own in ("xref", "golden", "duplicates", "rejects", "labels")]
-    events = [own for own in site.index.events(limit=10_000)[0] if own.kind != "rewound"]
-    history = [site.index.transaction(number) for number in sorted({own.transaction_id for own in events})]
+    exports = [export_table(site.hub, name).rows() for name in ("xref", "golden", "duplicates", "rejects", "labels")]
+    events = [event for event in site.index.events(limit=10_000)[0] if event.kind != "rewound"]
+    history = [site.index.transaction(number) for number in sorted({event.transaction_id for event in events})]
     return exports, events, history
 
 
@@ -87,9 +87,9 @@ def test_a_hub_goes_to_postgresql_and_back_unchanged(site, postgres_url, open_si
         assert (verify_log(source.master.access.log).faults, source.faults()) == (0, {})
     for name in ("second", "third"):
         shutil.copytree(site.folder / "sample", tmp_path / name / "sample")
-        own = open_site(tmp_path / name)
-        assert own.master.replay().applied == 1
-        assert [run.status for run in own.sync()] == ["unchanged"] * 3
+        restored = open_site(tmp_path / name)
+        assert restored.master.replay().applied == 1
+        assert [run.status for run in restored.sync()] == ["unchanged"] * 3
 
 
 def test_a_backup_is_of_one_moment_while_writes_go_on_on_both_databases(site, open_site, tmp_path):
@@ -116,7 +116,9 @@ def test_a_backup_is_of_one_moment_while_writes_go_on_on_both_databases(site, op
     restore(tmp_path / "b.zip", tmp_path / "new")
     new = open_site(tmp_path / "new")
     new.master.replay()
-    numbers = sorted(int(own[1:]) for own in export_table(new.hub, "xref")["local_id"] if own.startswith("W"))
+    numbers = sorted(
+        int(local_id[1:]) for local_id in export_table(new.hub, "xref")["local_id"] if local_id.startswith("W")
+    )
     assert len(numbers) >= least >= 4
     assert (numbers, new.faults()) == (list(range(len(numbers))), {})
 
@@ -213,7 +215,8 @@ def test_a_damaged_or_newer_backup_changes_nothing(site, tmp_path):
     whole, rows, middle = file.read_bytes(), contents(site), file.stat().st_size // 2
     members = json.loads(zipfile.ZipFile(file).read("manifest.json"))["members"]
     cases = [
-        (own, "damaged") for own in (b"", b"text", whole[:-30], whole[:middle] + bytes(900) + whole[middle + 900 :])
+        (damaged, "damaged")
+        for damaged in (b"", b"text", whole[:-30], whole[:middle] + bytes(900) + whole[middle + 900 :])
     ]
     cases += [
         (rewritten(file, members=members | {"hub/mdm.yaml": "0"}).read_bytes(), "damaged"),
@@ -242,10 +245,10 @@ def test_an_older_backup_and_database_pass_through_the_migrations(site, tmp_path
     monkeypatch.setattr(migrations, "SCRIPTS", str(scripts))
     monkeypatch.setattr(schema, "REVISION", "later")
     restore(tmp_path / "b.zip", tmp_path / "new")
-    for own in (open_site(tmp_path / "new"), open_site(site.folder)):
-        assert "new" in [row.reason for row in contents(own)["mdm_transactions"]]
-        assert export_table(own.hub, "xref").equals(xref)
-        assert own.faults() == {}
+    for opened in (open_site(tmp_path / "new"), open_site(site.folder)):
+        assert "new" in [row.reason for row in contents(opened)["mdm_transactions"]]
+        assert export_table(opened.hub, "xref").equals(xref)
+        assert opened.faults() == {}
 
 
 def test_settings_and_models_of_a_newer_format_are_refused_and_older_ones_migrate(tmp_path, monkeypatch):

@@ -76,7 +76,7 @@ def test_after_the_machine_is_lost_a_restore_names_the_secrets_that_it_needs(hub
     with pytest.raises(MdmError, match=f"needs {', '.join(TYPED)}, SHOP. Nothing was changed"):
         restore(file, new := tmp_path / "new")
     new.mkdir()
-    (new / ".env").write_text("".join(f"{name}={own}\n" for name, own in (TYPED | {"SHOP": "sesame4"}).items()))
+    (new / ".env").write_text("".join(f"{name}={secret}\n" for name, secret in (TYPED | {"SHOP": "sesame4"}).items()))
     assert "The backup holds no keys and no .env. Put back partner.key, LOCALE." in restore(file, new).notes
     assert reaching(Hub.open(new)) == reaching(hub)
 
@@ -92,7 +92,7 @@ def test_an_encrypted_backup_shows_nothing_and_needs_only_its_passphrase(hub, tm
     monkeypatch.setenv("MDM_BACKUP_PASSPHRASE", "correct horse bättery")
     command(hub.folder, "backup", file)
     shutil.rmtree(hub.folder)
-    assert [own for own in (b"sesame", b"PAR1", b"taken_at", b"entity_types") if own in file.read_bytes()] == []
+    assert [text for text in (b"sesame", b"PAR1", b"taken_at", b"entity_types") if text in file.read_bytes()] == []
     with pytest.raises(MdmError, match="not its passphrase"):
         restore(file, new, passphrase=lambda: "correct horse battery")
     with zipfile.ZipFile(file) as old, zipfile.ZipFile(tmp_path / "swapped.zip", "w") as swapped:

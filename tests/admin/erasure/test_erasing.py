@@ -45,7 +45,9 @@ def counts_name(site):
     with site.master.live.database.reading() as connection:
         model = MatchModel.model_validate_json(connection.scalar(select(schema.models.c.body)))
     spellings = Words.of([site.marker.lower(), site.marker.upper()]).digest
-    return any(np.isin(spellings, digests_from_text(own.digests)).any() for own in model.frequencies.values())
+    return any(
+        np.isin(spellings, digests_from_text(frequency.digests)).any() for frequency in model.frequencies.values()
+    )
 
 
 def spread(site, command):
@@ -66,7 +68,7 @@ def spread(site, command):
     with master.live.database.writing() as connection:
         merge = commands.Merge(entity_type="person", actor="ann", euid=site.euid(), other=stranger, reason=name)
         propose(connection, merge, None, datetime.now(UTC))
-    (reject,) = [own for own in open_rejects(site.hub) if "Corrected" in own.original]
+    (reject,) = [reject for reject in open_rejects(site.hub) if "Corrected" in reject.original]
     resubmit(site.hub, [(reject, reject.row | {"patient_id": "C9000006"})], actor="ann", index=master)
     assert index.search(name).total
     master.access.audit(Caller("ann", "steward", address=f"{name}.example"), "view", "person", [site.euid()])
@@ -93,7 +95,9 @@ def test_the_marker_is_nowhere_afterwards_on_both_databases(site, command, prefe
     assert any(name.startswith("work/search/") for name in before)
     if site.hub.database_url.startswith("postgresql"):
         kinds = "records record_versions child_rows golden_records golden_versions held_updates locks rejects proposals"
-        assert {f"mdm_{own}" for own in f"{kinds} review_cases transactions queue dead_letters audit".split()} <= before
+        assert {
+            f"mdm_{table}" for table in f"{kinds} review_cases transactions queue dead_letters audit".split()
+        } <= before
     assert counts_name(site)
     rejects = len(open_rejects(site.hub))
 
@@ -102,21 +106,24 @@ def test_the_marker_is_nowhere_afterwards_on_both_databases(site, command, prefe
     assert site.traces(Path(prefect_env["PREFECT_HOME"])) == set()
     assert not counts_name(site)
     assert receipt["reason"] == "Ticket 7, (erased)"
-    remaining = {(own["kind"], Path(own["where"]).name) for own in receipt["remaining"] if own["kind"] != "server"}
-    assert remaining == {("backup", "older.zip"), *(("source", f"{own}.csv") for own in ("clinic", "billing", "lab"))}
+    remaining = {(copy["kind"], Path(copy["where"]).name) for copy in receipt["remaining"] if copy["kind"] != "server"}
+    assert remaining == {
+        ("backup", "older.zip"),
+        *(("source", f"{system}.csv") for system in ("clinic", "billing", "lab")),
+    }
     # Nobody else has lost anything.
     assert export_table(site.hub, "xref").equals(xref.filter(xref["euid"] != euid))
     assert len(open_rejects(site.hub)) == rejects - 2
     assert len((site.folder / "x.jsonl").read_text().splitlines()) == export_table(site.hub, "xref").height
-    assert "Their neighbour (erased) says so" in [own.reason for own in site.index.history(stranger)]
+    assert "Their neighbour (erased) says so" in [transaction.reason for transaction in site.index.history(stranger)]
     assert site.master.replay().applied == 1
     assert site.newcomer(4).outcome == "created"
     assert site.index.search(site.marker).total == 0
     with pytest.raises(NotFoundError):
         site.index.entity(euid)
     events = site.index.events(limit=10_000)[0]
-    assert {own.euid for own in events if own.kind == "erased"} == set(receipt["euids"])
-    for number in {own.transaction_id for own in events}:
+    assert {event.euid for event in events if event.kind == "erased"} == set(receipt["euids"])
+    for number in {event.transaction_id for event in events}:
         site.index.transaction(number)
     assert (verify_log(site.master.access.log).faults, site.faults()) == (0, {})
 
@@ -143,7 +150,7 @@ def test_a_backup_from_before_a_split_loses_only_her_records(site, command, open
     site.index.erase(site.euid())
     command(tmp_path / "new", "restore", tmp_path / "older.zip")
     new = open_site(tmp_path / "new")
-    assert [own.local_id for own in new.index.entity(new.euid("N1")).records] == ["N1"]
+    assert [record.local_id for record in new.index.entity(new.euid("N1")).records] == ["N1"]
     assert (new.traces(), new.faults()) == (set(), {})
 
     # With the hub's folder gone, a copy of its ledger does the same.
@@ -251,10 +258,10 @@ def test_the_api_exports_holds_and_erases(site):
     euid = site.put("C9000002", city="Dayton").euid
     client.get(f"/entities/{euid}")
     held = client.get(f"/entities/{euid}/export").json()
-    assert {own["local_id"] for own in held["records"]} == {"C9000001", "C9000002", "B-9000001", "L9000001"}
+    assert {record["local_id"] for record in held["records"]} == {"C9000001", "C9000002", "B-9000001", "L9000001"}
     assert (len(held["record_versions"]), len(held["rejects"]), len(held["golden_records"])) == (1, 3, 1)
     assert "536-22-8174" in json.dumps(held["golden_records"])
-    readers = {(own["actor"], own["action"]) for own in held["access"]}
+    readers = {(entry["actor"], entry["action"]) for entry in held["access"]}
     assert readers == {("tester", "put"), ("officer", "reveal"), ("officer", "subject_export")}
     hold = client.post(f"/entities/{euid}/legal-holds", json={"reason": "Case 12"}).json()
     assert client.post(f"/entities/{euid}/erase").status_code == 409

@@ -52,8 +52,8 @@ def test_a_users_file_is_named_however_far_down_the_person_is(master, tmp_path, 
     others = "Robert Okonkwo,1988-11-02\n" * 25_000
     for file, last in {"name.csv": name, "id.txt": "clinic;a-1 (x)", "euid.log": euid, "no.csv": "a-1 (x)"}.items():
         (tmp_path / file).write_text(f"{others}{last}")
-    named = [own.where for own in master["person"].erase(euid).remaining]
-    assert named == [str(tmp_path / own) for own in ("euid.log", "id.txt", "name.csv")]
+    named = [copy.where for copy in master["person"].erase(euid).remaining]
+    assert named == [str(tmp_path / name) for name in ("euid.log", "id.txt", "name.csv")]
 
 
 def test_who_read_a_person_includes_python_programs_and_the_exports_since_they_came(master, tmp_path, command):
@@ -69,7 +69,7 @@ def test_who_read_a_person_includes_python_programs_and_the_exports_since_they_c
     command(tmp_path, "query", "SELECT name FROM person")
     command(tmp_path, "query", f"SELECT euid, name FROM person WHERE euid = '{other}'")
     access = reversed(people.export_subject(euid)["access"])
-    assert [(own["via"], own["action"], own["bulk"]) for own in access] == [
+    assert [(entry["via"], entry["action"], entry["bulk"]) for entry in access] == [
         ("index", "put", False),
         *(("python", action, False) for action in ("view", "search", "history")),
         *(("command", action, True) for action in ("export", "query")),

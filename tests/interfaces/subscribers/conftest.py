@@ -38,7 +38,7 @@ class Consumer:
         if message["type"] == "snapshot_begin":
             self.stale = set(self.held)
         elif message["type"] == "snapshot_end":
-            self.held = {euid: own for euid, own in self.held.items() if euid not in self.stale}
+            self.held = {euid: message for euid, message in self.held.items() if euid not in self.stale}
         elif "records" in message:
             self.stale.discard(message["euid"])
             self.held.pop(message["euid"], None)
@@ -47,7 +47,9 @@ class Consumer:
 
     @property
     def xref(self):
-        return sorted((r["system"], r["local_id"], euid) for euid, own in self.held.items() for r in own["records"])
+        return sorted(
+            (r["system"], r["local_id"], euid) for euid, message in self.held.items() for r in message["records"]
+        )
 
     def take(self):
         """The messages since the last call."""
@@ -119,7 +121,7 @@ class Office:
         return {route.name: problem for route, problem in Dispatcher(self.master).catch_up().items() if problem}
 
     def standing(self, name):
-        return next(own for own in read_standings(self.master.opened) if own.name == name)
+        return next(standing for standing in read_standings(self.master.opened) if standing.name == name)
 
     @property
     def xref(self):
@@ -148,9 +150,9 @@ def office(open_office):
 def make_receiver():
     receivers = []
     yield lambda certificate=None: receivers.append(Receiver(certificate)) or receivers[-1]
-    for own in receivers:
-        own.server.shutdown()
-        own.server.server_close()
+    for receiver in receivers:
+        receiver.server.shutdown()
+        receiver.server.server_close()
 
 
 @pytest.fixture

@@ -37,14 +37,14 @@ def broker_urls(tmp_path_factory, certificate):
     settings += [f"ssl_options.{name} = {certificate}" for name in ("cacertfile", "certfile", "keyfile")]
     (home / "rabbitmq.conf").write_text("\n".join([*settings, "disk_free_limit.absolute = 1MB", ""]))
     (home / "plugins").write_text("[].")
-    own = {
+    variables = {
         "NODENAME": "mdm@localhost", "DIST_PORT": peers, "CONFIG_FILE": home / "rabbitmq.conf",
         "CONF_ENV_FILE": home / "none", "ENABLED_PLUGINS_FILE": home / "plugins", "MNESIA_BASE": home / "data",
         "LOG_BASE": home / "log",
         "SERVER_ADDITIONAL_ERL_ARGS": "+S 1 +sbwt none -start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
     }  # fmt: skip
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "ERL_EPMD_PORT": str(mapper)}
-    env |= {"ERL_EPMD_ADDRESS": "127.0.0.1"} | {f"RABBITMQ_{name}": str(value) for name, value in own.items()}
+    env |= {"ERL_EPMD_ADDRESS": "127.0.0.1"} | {f"RABBITMQ_{name}": str(value) for name, value in variables.items()}
     url, deadline = f"amqp://mdm:{password}@127.0.0.1:{port}", time.monotonic() + 300
     with ExitStack() as stack, (home / "output").open("w") as output:
         for command in ([epmd], [server]):
@@ -68,8 +68,8 @@ def broker(broker_urls):
 @pytest.fixture
 def channel(broker):
     with pika.BlockingConnection(pika.URLParameters(broker)) as connection:
-        (own := connection.channel()).confirm_delivery()
-        yield own
+        (channel := connection.channel()).confirm_delivery()
+        yield channel
 
 
 def drain(channel, queue):
@@ -93,7 +93,7 @@ def test_a_topic_keeps_messages_back_until_a_queue_is_bound(office, broker, chan
         consumer.apply(message := json.loads(body))
         assert (properties.message_id, properties.delivery_mode) == (message["id"], 2)
         assert sent.routing_key == f"bus.person.{message['type']}"
-    assert [own["type"] for own in consumer.messages] == ["created", "created", "merged", "updated"]
+    assert [message["type"] for message in consumer.messages] == ["created", "created", "merged", "updated"]
     assert consumer.xref == office.xref
     assert (len(drain(channel, "all")), len(drain(channel, "merges"))) == (4, 1)
 
@@ -108,10 +108,10 @@ def test_nothing_passes_over_tls_unless_the_brokers_certificate_is_right(office,
     channel.queue_declare("tls-in")
     channel.basic_publish("", "tls-in", json.dumps({"local_id": "2", "values": office.values("bob")}))
     for problems in (deliver(url=url), deliver(url=url.replace("127.0.0.1", "localhost"), ca_file=ca_file)):
-        assert ["certificate that is not trusted" in own for own in problems.values()] == [True, True], problems
+        assert ["certificate that is not trusted" in problem for problem in problems.values()] == [True, True], problems
     assert deliver(url=url, ca_file=ca_file) == {}
     sent = [json.loads(body).get("golden") for *_, body in drain(channel, "tls-out")]
-    assert [own["given"] for own in sent if own] == ["Annika", "Robert"]
+    assert [message["given"] for message in sent if message] == ["Annika", "Robert"]
 
 
 def test_an_erased_person_does_not_come_back_as_a_dead_letter(office, broker, channel):

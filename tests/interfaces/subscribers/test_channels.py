@@ -96,7 +96,7 @@ def test_files_appear_whole_and_in_order(office, consumer, request, place):
     office.put("b/3", "cy")
     assert office.subscribe(batch={"files": files, "batch": 4}) == {}
     names = sorted(folder.iterdir())
-    assert [bool(re.fullmatch(r"batch-\d{8}T\d{12}Z\.jsonl", own.name)) for own in names] == [True, True]
+    assert [bool(re.fullmatch(r"batch-\d{8}T\d{12}Z\.jsonl", name.name)) for name in names] == [True, True]
     for line in (line for name in names for line in name.read_text().splitlines()):
         consumer.apply(json.loads(line))
     assert consumer.xref == office.xref
@@ -109,7 +109,7 @@ def test_a_webhook_over_tls_is_sent_nothing_unless_its_certificate_is_right(offi
     another_host = trusted | {"url": trusted["url"].replace("127.0.0.1", "localhost")}
     office.put("a/1", "ann")
     problems = office.subscribe(unknown={"webhook": unknown}, another_host={"webhook": another_host})
-    assert ["certificate that is not trusted" in own for own in problems.values()] == [True, True]
+    assert ["certificate that is not trusted" in problem for problem in problems.values()] == [True, True]
     assert receiver.requests == []
     assert office.subscribe(unknown={"webhook": trusted}) == {}
     assert receiver.xref == office.xref != []

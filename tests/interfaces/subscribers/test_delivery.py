@@ -84,7 +84,9 @@ def test_a_consumer_holds_the_cross_reference_though_the_sender_is_killed_and_it
     try:
         receiver.answer = lambda events: kill_unanswered(events) if len(receiver.messages) > 200 else 204
         stir(office.index, rows, busy, chance, 50)
-        wait_until(lambda: len(senders) == 2 and any(own["type"] == "snapshot_end" for own in receiver.messages))
+        wait_until(
+            lambda: len(senders) == 2 and any(message["type"] == "snapshot_end" for message in receiver.messages)
+        )
         for status in (503, 504):
             receiver.answer = lambda _, status=status: status
             stir(office.index, rows, busy, chance, 40)
@@ -99,15 +101,17 @@ def test_a_consumer_holds_the_cross_reference_though_the_sender_is_killed_and_it
 
     assert receiver.xref == office.xref
     lens = Lens.whole(loaded_hub.config, "person")
-    for euid in {own["euid"] for own in receiver.messages if own["type"] == "updated"} & receiver.held.keys():
+    for euid in {
+        message["euid"] for message in receiver.messages if message["type"] == "updated"
+    } & receiver.held.keys():
         assert receiver.held[euid]["golden"] == lens.shape(office.index.entity(euid).golden)
     first = {}
-    for own in receiver.messages:
-        assert first.setdefault(own["id"], own) == own
+    for message in receiver.messages:
+        assert first.setdefault(message["id"], message) == message
     assert len(first) < len(receiver.messages)
-    versions = [own["version"] for own in first.values()]
+    versions = [message["version"] for message in first.values()]
     assert versions == sorted(versions)
-    assert {"created", "updated", "merged", "split", "deactivated"} <= {own["type"] for own in first.values()}
+    assert {"created", "updated", "merged", "split", "deactivated"} <= {message["type"] for message in first.values()}
 
 
 def test_a_subscriber_that_hangs_delays_nobody_and_two_servers_send_nothing_twice(
@@ -135,8 +139,8 @@ def test_a_subscriber_that_hangs_delays_nobody_and_two_servers_send_nothing_twic
             released.set()
             for server in servers:
                 server.stop()
-    for own in (sound, stuck):
-        assert [message["golden"]["tier"] for message in own.messages] == [f"t{n}" for n in (*range(10), 11, 12)]
+    for receiver in (sound, stuck):
+        assert [message["golden"]["tier"] for message in receiver.messages] == [f"t{n}" for n in (*range(10), 11, 12)]
     assert office.standing("sound").state == "stopped"
 
 
@@ -155,7 +159,7 @@ def test_waits_double_and_a_failed_batch_comes_again_under_its_id(office, receiv
     receiver.answer = lambda events: 413 if len(events) > 2 else 204
     assert office.deliver() == {}
     assert len({headers["webhook-id"] for headers, *_ in receiver.requests[:6]}) == 1
-    assert [own["golden"]["tier"] for own in receiver.messages] == ["t0", "t1", "t2", "t3"]
+    assert [message["golden"]["tier"] for message in receiver.messages] == ["t0", "t1", "t2", "t3"]
     assert (office.standing("crm").failures, office.standing("crm").messages) == (0, 4)
 
 
@@ -165,7 +169,7 @@ def test_starting_pausing_and_rewinding(office, make_receiver):
     office.subscribe(**subscribers, paused=paused.settings | {"start": "now", "paused": True})
     between, bob = datetime.now(UTC), office.put("a/2", "bob")
     office.deliver()
-    assert [own["type"] for own in whole.take()] == ["snapshot_begin", "snapshot", "snapshot_end", "created"]
+    assert [message["type"] for message in whole.take()] == ["snapshot_begin", "snapshot", "snapshot_end", "created"]
     (first,) = late.take()
     assert (first["euid"], paused.messages, office.standing("paused").state) == (bob, [], "paused")
 
@@ -174,8 +178,8 @@ def test_starting_pausing_and_rewinding(office, make_receiver):
     office.subscribe(**subscribers, paused=paused.settings | {"start": "now"})
     notice, again = late.take()
     assert (notice["type"], again["euid"], again["id"] == first["id"]) == ("rewound", bob, False)
-    assert [own.get("euid") for own in whole.take()] == [None, ann, bob]
-    assert [own["euid"] for own in paused.take()] == [bob]
+    assert [message.get("euid") for message in whole.take()] == [None, ann, bob]
+    assert [message["euid"] for message in paused.take()] == [bob]
     with pytest.raises(ConflictError, match="has not got that far"):
         controls.rewind(office.master.opened, operator(), "late", 99)
     with pytest.raises(ConflictError, match="not come yet"):
@@ -185,8 +189,14 @@ def test_starting_pausing_and_rewinding(office, make_receiver):
     controls.send_snapshot(office.master.opened, operator(), "late")
     controls.send_snapshot(office.master.opened, operator(), "whole", skip_backlog=True)
     office.deliver()
-    assert [own["type"] for own in late.messages[1:]] == ["snapshot", "snapshot", "snapshot_end", "merged", "updated"]
-    assert [own["type"] for own in whole.messages[1:]] == ["snapshot", "snapshot_end"]
+    assert [message["type"] for message in late.messages[1:]] == [
+        "snapshot",
+        "snapshot",
+        "snapshot_end",
+        "merged",
+        "updated",
+    ]
+    assert [message["type"] for message in whole.messages[1:]] == ["snapshot", "snapshot_end"]
     assert late.xref == whole.xref == office.xref
 
 
@@ -196,7 +206,7 @@ def test_a_new_subscriber_misses_nothing_written_before_a_sender_first_runs(offi
     time.sleep(0.05)
     bob = office.put("a/2", "bob")
     office.deliver()
-    assert [(own["type"], own["euid"]) for own in receiver.messages] == [("created", bob)]
+    assert [(message["type"], message["euid"]) for message in receiver.messages] == [("created", bob)]
 
 
 def test_a_load_comes_as_a_snapshot_and_a_reset_is_told(hub_folder, open_office, receiver):
@@ -214,5 +224,5 @@ def test_a_load_comes_as_a_snapshot_and_a_reset_is_told(hub_folder, open_office,
     assert receiver.take() == []
     office.index.put("clinic", next(iter(row.values())), row)
     office.deliver()
-    assert [own["type"] for own in receiver.take()] == ["rewound", "snapshot_begin", "snapshot", "snapshot_end"]
+    assert [message["type"] for message in receiver.take()] == ["rewound", "snapshot_begin", "snapshot", "snapshot_end"]
     assert receiver.xref == office.xref

@@ -7,7 +7,7 @@ from mdm.services.access.masks import MASK
 
 
 def told(receiver):
-    return [(own["type"], own.get("euid")) for own in receiver.take()]
+    return [(message["type"], message.get("euid")) for message in receiver.take()]
 
 
 def test_each_change_comes_with_the_state_that_it_left_however_late_it_is_sent(office, receiver):
@@ -21,7 +21,7 @@ def test_each_change_comes_with_the_state_that_it_left_however_late_it_is_sent(o
     office.index.delete("b", "2")
     assert office.deliver() == {}
     messages = receiver.messages
-    assert [(own["type"], own["euid"], len(own["records"])) for own in messages] == [
+    assert [(message["type"], message["euid"], len(message["records"])) for message in messages] == [
         ("created", ann, 1), ("created", bob, 1), ("updated", ann, 1), ("merged", bob, 0), ("updated", ann, 2),
         ("split", bob, 1), ("updated", ann, 1), ("deactivated", bob, 0), ("updated", bob, 1), ("deactivated", bob, 0),
     ]  # fmt: skip
@@ -29,7 +29,7 @@ def test_each_change_comes_with_the_state_that_it_left_however_late_it_is_sent(o
     assert messages[2]["golden"]["tier"] == "silver"
     assert (messages[3]["survivor"], messages[5]["split_from"]) == (ann, ann)
     assert (messages[7]["deleted"], messages[9]["deleted"]) == (False, True)
-    assert len({own["id"] for own in messages}) == len(messages)
+    assert len({message["id"] for message in messages}) == len(messages)
     assert receiver.xref == office.xref
 
 
@@ -48,7 +48,7 @@ def test_a_stewards_decision_is_told_and_a_review_that_closes_itself_is_not(offi
     office.put("b/5", "cy")
     office.index.do("confirm_match", match_id=office.index.assumed_matches(cy)[0].match_id)
     office.deliver()
-    assert [(own["euid"], *own["review"].values()) for own in receiver.messages] == [
+    assert [(message["euid"], *message["review"].values()) for message in receiver.messages] == [
         (ann, "potential_duplicate", "different", twin),
         (bob, "held_update", "discard", None),
         (bob, "held_update", "same", None),
@@ -83,7 +83,7 @@ def test_a_changed_view_brings_the_subscribers_copy_into_line(office, receiver):
     assert receiver.held[ann]["golden"]["ssn"] == "536-22-8174"
     office.configure(views={"v": {"where": {"tier": "gold"}}})
     office.deliver()
-    assert {euid: own["golden"]["ssn"] for euid, own in receiver.held.items()} == {ann: MASK}
+    assert {euid: message["golden"]["ssn"] for euid, message in receiver.held.items()} == {ann: MASK}
 
 
 def test_a_source_system_gets_its_own_ids_and_no_echo(office, make_receiver):
@@ -96,8 +96,8 @@ def test_a_source_system_gets_its_own_ids_and_no_echo(office, make_receiver):
     office.index.reactivate("a", "2")
     office.deliver()
     assert quiet.take() == []
-    assert [(own["euid"], own["local_ids"]) for own in ids.messages[:2]] == [(ann, ["1"]), (bob, ["2"])]
-    assert not [own for own in ids.messages if "golden" in own]
+    assert [(message["euid"], message["local_ids"]) for message in ids.messages[:2]] == [(ann, ["1"]), (bob, ["2"])]
+    assert not [message for message in ids.messages if "golden" in message]
 
     office.put("b/8", "ann")
     office.master.access.accounts.create("noor", ["steward"])
@@ -105,7 +105,7 @@ def test_a_source_system_gets_its_own_ids_and_no_echo(office, make_receiver):
     office.index.merge(ann, bob)
     office.deliver()
     assert quiet.messages[0]["records"] == [{"system": "a", "local_id": "1"}]
-    assert [(own["type"], own["euid"], own["local_ids"]) for own in quiet.take()] == [
+    assert [(message["type"], message["euid"], message["local_ids"]) for message in quiet.take()] == [
         ("updated", ann, ["1"]), ("updated", bob, ["2"]), ("merged", bob, ["2"]), ("updated", ann, ["1", "2"]),
     ]  # fmt: skip
 

@@ -39,7 +39,11 @@ def test_a_dead_subscriber_shows_on_the_dashboard_and_in_the_metrics(scene):
 def test_a_steward_lists_who_was_sent_what(office, scene):
     client, _, ann, bob = scene
     sent = client.get(f"/api/v1/person/entities/{ann}/sent").json()["sent"]
-    of_crm = [(own["type"], own["euid"], own["fields"], own["masked"]) for own in sent if own["subscriber"] == "crm"]
+    of_crm = [
+        (message["type"], message["euid"], message["fields"], message["masked"])
+        for message in sent
+        if message["subscriber"] == "crm"
+    ]
     shown = ["family"], ["ssn"]
     assert of_crm == [
         ("updated", ann, *shown),
@@ -47,7 +51,7 @@ def test_a_steward_lists_who_was_sent_what(office, scene):
         ("created", bob, *shown),
         ("created", ann, *shown),
     ]
-    assert {(own["subscriber"], own["tries"], bool(own["acknowledged_at"])) for own in sent} == {
+    assert {(message["subscriber"], message["tries"], bool(message["acknowledged_at"])) for message in sent} == {
         ("crm", 1, True), ("dead", 2, False),
     }  # fmt: skip
     page = client.get(f"/entities/person/{ann}/sent").text
@@ -65,10 +69,10 @@ def test_an_operator_rewinds_over_http_and_by_command(office, scene):
     assert client.post("/api/v1/subscribers/nobody/snapshot").status_code == 404
     assert client.post("/api/v1/subscribers/crm/rewind", json={"version": 0}).status_code == 200
     office.deliver()
-    again = [own["type"] for own in crm.take()]
+    again = [message["type"] for message in crm.take()]
     assert again == ["rewound", "created", "created", "merged", "updated"]
     for command in (["subscribers", "rewind", "crm", "--to", "2020-01-01"], ["deliver", "crm", "--once"]):
         assert CliRunner().invoke(app, ["--hub", str(office.folder), *command]).exit_code == 0
-    assert [own["type"] for own in crm.take()] == again
+    assert [message["type"] for message in crm.take()] == again
     status = CliRunner().invoke(app, ["--hub", str(office.folder), "subscribers", "status"]).stdout
     assert "The webhook answered 503." in status

@@ -19,7 +19,7 @@ from mdm.services.views.definition import Lens
 
 def sent(office, euid):
     found = list_sent(office.master.live.database, office.master.access.database, "person", euid)
-    return [(own.subscriber, own.type) for own in found]
+    return [(message.subscriber, message.type) for message in found]
 
 
 def test_everyone_is_told_of_an_erasure_and_what_waited_is_never_sent(office, make_receiver):
@@ -34,7 +34,7 @@ def test_everyone_is_told_of_an_erasure_and_what_waited_is_never_sent(office, ma
     prompt.take()
     office.index.erase(ann)
     office.subscribe(prompt=prompt.settings | choosy, late=late.settings)
-    assert [(own["type"], own["euid"]) for own in prompt.messages] == [("erased", ann), ("erased", other)]
+    assert [(message["type"], message["euid"]) for message in prompt.messages] == [("erased", ann), ("erased", other)]
     assert prompt.held.keys() <= {cy}
     assert not [word for word in ("Annika", "Quill", "Okonkwo", "(erased") if word in json.dumps(late.messages)]
     assert late.xref == office.xref == [("a", "2", cy)]
@@ -70,7 +70,7 @@ def test_after_a_restore_a_subscriber_is_rewound_and_holds_the_restored_index(
     office.put("b/9", "ann")
     assert office.standing("crm").waiting_events < 10
     assert office.deliver() == {}
-    assert [(own["type"], own.get("reason")) for own in receiver.messages] == [
+    assert [(message["type"], message.get("reason")) for message in receiver.messages] == [
         ("rewound", "restore"), ("snapshot_begin", "restore"), ("snapshot", None), ("snapshot", None),
         ("snapshot_end", "restore"), ("updated", None),
     ]  # fmt: skip
@@ -117,7 +117,9 @@ def test_a_change_of_rules_comes_as_ordinary_changes(office, receiver):
     make_plan(office.master.hub)
     apply_plan(office.master.hub)
     office.deliver()
-    assert [(own["type"], own["euid"], own["golden"]["tier"]) for own in receiver.messages] == [("updated", ann, "tin")]
+    assert [(message["type"], message["euid"], message["golden"]["tier"]) for message in receiver.messages] == [
+        ("updated", ann, "tin")
+    ]
     assert receiver.held[ann]["golden"] == Lens.whole(office.master.hub.config, "person").shape(
         office.index.entity(ann).golden
     )

@@ -115,7 +115,7 @@ def _world(folder, database=None):
             with master.access.database.reading() as connection:
                 row = connection.execute(entries.select().order_by(entries.c.entry_id.desc())).first()
                 named = connection.execute(subjects.select().where(subjects.c.entry_id == row.entry_id))
-                return row.action, row.what, {own.euid for own in named}
+                return row.action, row.what, {record.euid for record in named}
 
         bill, chloe = people.record("lab", "L2").euid, people.record("clinic", "C3").euid
         yield SimpleNamespace(

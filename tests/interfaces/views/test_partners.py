@@ -21,7 +21,7 @@ def partner(world):
 def found(partner, **body):
     answer = partner("/views/ohio/search", "POST", json=body).json()
     assert answer["total"] == len(answer["entities"])
-    return [own["euid"] for own in answer["entities"]]
+    return [entity["euid"] for entity in answer["entities"]]
 
 
 def test_a_partner_gets_the_views_entities_and_fields(world, partner):
@@ -34,9 +34,9 @@ def test_a_partner_gets_the_views_entities_and_fields(world, partner):
     assert world.last_audit() == ("view", "view ohio", {world.ann})
     first = partner("/views/ohio/entities?limit=1").json()
     rest = partner(f"/views/ohio/entities?after={first['next']}").json()
-    assert [own["euid"] for own in first["entities"] + rest["entities"]] == [world.ann, world.bill]
+    assert [entity["euid"] for entity in first["entities"] + rest["entities"]] == [world.ann, world.bill]
     assert rest["next"] is None
-    assert [own["name"] for own in partner("/views").json()["views"]] == ["ohio"]
+    assert [view["name"] for view in partner("/views").json()["views"]] == ["ohio"]
 
 
 def test_every_other_route_refuses_a_partner_and_names_nothing(world, partner):
@@ -52,7 +52,7 @@ def test_an_error_is_the_same_whether_or_not_the_thing_exists(world, partner):
     assert partner("/views/secret-everyone").json() == partner("/views/secret-nobody").json()
     assert "secret" not in partner("/views/secret-everyon/entities").text
     refusals = [partner("/views/ohio/search", "POST", json={"fields": {name: "x"}}) for name in ("city", "ssn", "xyzw")]
-    assert {(own.status_code, own.json()["detail"]) for own in refusals} == {
+    assert {(refusal.status_code, refusal.json()["detail"]) for refusal in refusals} == {
         (422, "This view cannot be searched by that field. Valid choices: born, given, family, phone.")
     }
 
@@ -106,9 +106,11 @@ def test_every_format_holds_the_same_rows(world, view, monkeypatch):
     assert json.loads(body["json"]) == list(map(json.loads, body["jsonl"].splitlines())) == rows
     assert pl.read_parquet(body["parquet"]).to_dicts() == rows
     cells = list(csv.DictReader(io.StringIO(body["csv"].decode(), newline="")))
-    assert [(own["euid"], json.loads(own["cards"])) for own in cells] == [(own["euid"], own["cards"]) for own in rows]
+    assert [(cell["euid"], json.loads(cell["cards"])) for cell in cells] == [
+        (row["euid"], row["cards"]) for row in rows
+    ]
     document = etree.fromstring(body["xml"])
-    assert document.xpath("row/euid/text()") == [own["euid"] for own in rows]
+    assert document.xpath("row/euid/text()") == [row["euid"] for row in rows]
     assert document.xpath("row/cards/item/number/text()") == [MASK]
     if view != "ohio":
         assert (cells[1]["note"][:5], document.xpath("row/note/text()")) == ("'=1+1", ["=1+1 <b>&\ufffd"])
@@ -125,7 +127,7 @@ def test_a_look_up_scans_no_table(world, partner):
     event.listen(engine, "before_cursor_execute", note)
     partner(f"/views/ohio/entities/{world.ann}")
     event.remove(engine, "before_cursor_execute", note)
-    sent = [own for own in sent if re.search("mdm_(entities|records)", own[0])]
+    sent = [message for message in sent if re.search("mdm_(entities|records)", message[0])]
     assert len(sent) == 3
     with engine.connect() as connection:
         if engine.name == "postgresql":

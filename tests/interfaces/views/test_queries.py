@@ -35,7 +35,7 @@ def rows(hub, sql, given=None, **options):
 
 
 def with_sources(hub, limits=None, **sources):
-    sources = {name: QuerySource.model_validate(own) for name, own in sources.items()}
+    sources = {name: QuerySource.model_validate(source) for name, source in sources.items()}
     return replace(
         hub, config=hub.config.model_copy(update={"query_sources": sources, "query_limits": limits or QueryLimits()})
     )
@@ -44,7 +44,7 @@ def with_sources(hub, limits=None, **sources):
 def test_one_join_gives_a_customers_orders_in_every_system(world):
     reader = world.token("reader")
     answer = world.client.get(f"/queries/orders_of?euid={world.ann}", headers=reader)
-    assert [(own["item"], own["amount"]) for own in answer.json()] == [("assay", "7.25"), ("splint", "12.50")]
+    assert [(row["item"], row["amount"]) for row in answer.json()] == [("assay", "7.25"), ("splint", "12.50")]
     assert world.last_audit() == ("query", "query orders_of of orders, xref: 2 rows", {world.ann})
     body = {"parameters": {"euid": world.ann, "since": "2020-01-01"}}
     answer = world.client.post("/queries/orders_of?format=csv", json=body, headers=reader)
@@ -71,7 +71,7 @@ def test_files_workbooks_markup_and_feeds_join_in_one_statement(small, tmp_path)
         sheet.write_row(1, 0, ["C1", "b"])
     (tmp_path / "c.xml").write_text("<r><o><id>C1</id><xml>c</xml></o><o><id>C3</id><xml>x</xml></o></r>")
     (tmp_path / "d.html").write_text("<table><tr><th>id</th><th>html</th></tr><tr><td>C1</td><td>d</td></tr></table>")
-    items = "".join(f"<item><guid>{own}</guid><title>e</title></item>" for own in ("C1", "C3"))
+    items = "".join(f"<item><guid>{local_id}</guid><title>e</title></item>" for local_id in ("C1", "C3"))
     (tmp_path / "e.rss").write_text(f'<rss version="2.0"><channel><title>News</title>{items}</channel></rss>')
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -95,7 +95,7 @@ def test_files_workbooks_markup_and_feeds_join_in_one_statement(small, tmp_path)
     ],
 )
 def test_a_value_that_is_doubtful_or_of_the_wrong_type_stops_the_query(small, tmp_path, values, kind, message):
-    (tmp_path / "t.csv").write_text("k;v\n" + "".join(f"x;{own}\n" for own in values.split()))
+    (tmp_path / "t.csv").write_text("k;v\n" + "".join(f"x;{value}\n" for value in values.split()))
     with pytest.raises(InputError, match=message):
         rows(with_sources(small.hub, t={"path": str(tmp_path / "t.csv"), "types": {"v": kind}}), "FROM t")
 
@@ -116,7 +116,7 @@ def test_a_value_that_is_doubtful_or_of_the_wrong_type_stops_the_query(small, tm
 def test_no_statement_gets_round_the_mask(small, sql):
     text = repr(rows(small.hub, sql))
     assert MASK in text
-    assert not [own for own in ("212-34-5671", "1765-43-212", "77123", "'4417'", "'90'") if own in text]
+    assert not [value for value in ("212-34-5671", "1765-43-212", "77123", "'4417'", "'90'") if value in text]
 
 
 def test_what_is_revealed_is_shown_and_audited(small):
@@ -130,7 +130,9 @@ def test_what_is_revealed_is_shown_and_audited(small):
         "reveal",
         "query of clinic, person: 1 rows, revealing clinic.balance, clinic.ssn, ssn",
     )
-    seen = [small.client.get("/queries/numbers", headers=small.token(own)).json() for own in ("steward", "researcher")]
+    seen = [
+        small.client.get("/queries/numbers", headers=small.token(role)).json() for role in ("steward", "researcher")
+    ]
     assert seen == [[{"ssn": "212-34-5671", "born": "1961-03-14"}], [{"ssn": MASK, "born": MASK}]]
 
 
@@ -165,7 +167,9 @@ def test_a_query_changes_nothing_and_reads_no_other_file(small, tmp_path, monkey
 def test_time_rows_and_memory_are_limited(small):
     with pytest.raises(QueryTimeoutError):
         rows(small.hub, "SELECT sum(hash(range)) FROM range(1_000_000_000_000)", timeout="1s")
-    assert not [own for own in threading.enumerate() if own.name == "query" and (own.join(30) or own.is_alive())]
+    assert not [
+        thread for thread in threading.enumerate() if thread.name == "query" and (thread.join(30) or thread.is_alive())
+    ]
     assert len(rows(small.hub, "FROM xref", max_rows=4)) == 4
     with pytest.raises(QueryTooLargeError, match="3 rows"):
         rows(small.hub, "FROM range(1_000_000_000_000)", max_rows=3)
@@ -201,7 +205,7 @@ def test_over_http_parameters_are_values_and_errors_quote_no_data(small):
         "The parameter 'euid' is needed.",
         "The parameter 'since' takes a date such as 2024-02-29.",
     ]
-    assert [own["name"] for own in get("").json()["queries"]] == ["orders_of", "numbers"]
+    assert [query["name"] for query in get("").json()["queries"]] == ["orders_of", "numbers"]
     assert get("/stewards_only").status_code == 404
     failed = get("/stewards_only", "steward")
     assert (failed.status_code, "Quigley" in failed.text) == (500, False)
@@ -238,8 +242,8 @@ JOINED = "FROM t JOIN xref x ON (x.system, x.local_id) = (t.system, t.Customer) 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres_url", "mariadb_url"])
 def test_a_database_is_asked_only_for_the_rows_that_can_count(small, request, tmp_path, monkeypatch, kind):
     url = f"sqlite:///{tmp_path / 'shop.db'}" if kind == "sqlite" else request.getfixturevalue(kind)
-    own = sqlalchemy.create_engine(url.replace("mariadb:", "mariadb+pymysql:"), poolclass=sqlalchemy.NullPool)
-    with own.begin() as connection:
+    engine = sqlalchemy.create_engine(url.replace("mariadb:", "mariadb+pymysql:"), poolclass=sqlalchemy.NullPool)
+    with engine.begin() as connection:
         connection.exec_driver_sql("CREATE TABLE shop (system TEXT, customer CHAR(9), n INT, day TEXT, paid TEXT)")
         connection.exec_driver_sql(
             "INSERT INTO shop VALUES ('clinic', ' C1 ', 1, '03/04/2020', '1.234'), ('lab', 'L1', 2, NULL, NULL), "

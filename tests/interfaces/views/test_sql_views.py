@@ -65,9 +65,9 @@ def test_sql_reads_dates_and_numbers_as_python_does(world):
         rows = sql(
             database, f"{values} SELECT x, {maker.typed('x', kind, '0')}, {maker.typed('x', kind, '1')} FROM given"
         )
-        assert sum(own[1] is not None for own in rows) > 50
+        assert sum(row[1] is not None for row in rows) > 50
         for text, *both in rows:
-            readings = [day(database, str(own)) if kind == "date" else own for own in read(text)] or [None]
+            readings = [day(database, str(row)) if kind == "date" else row for row in read(text)] or [None]
             assert both == [readings[0], readings[-1]], text
 
 
@@ -95,7 +95,9 @@ def test_the_database_and_a_lens_choose_the_same_entities(world, where, expected
         assert [row["euid"] for row in reader.rows(limit=9).values()] == expected
         assert [euid for frame in reader.frames() for euid in frame["euid"]] == expected
     entities = map(world.people.entity, (world.ann, world.bill, world.chloe))
-    assert [own.euid for own in entities if lens.admits(own.golden, [r.system for r in own.records])] == expected
+    assert [
+        entity.euid for entity in entities if lens.admits(entity.golden, [r.system for r in entity.records])
+    ] == expected
 
 
 def test_publishing_follows_the_settings_keeps_grants_and_spares_others_objects(world):
@@ -126,8 +128,8 @@ def test_a_load_and_a_reset_work_under_published_views(hub_folder, database_url,
         sql(database, "CREATE VIEW report AS SELECT count(*) FROM view_all")
         plan = plan_load(hub, Stage.LOAD)
         load_image(plan, plan.image, messages.append)
-        assert any("staging" in own for own in messages) == (database.engine.name == "postgresql")
-        assert not [own for own in messages if "SQL views" in own]
+        assert any("staging" in message for message in messages) == (database.engine.name == "postgresql")
+        assert not [message for message in messages if "SQL views" in message]
         clinic = export_table(hub, "xref").filter(system="clinic")["euid"].n_unique()
         assert sql(database, "SELECT * FROM report") == [(clinic,)]
 

@@ -102,7 +102,9 @@ def test_slices_give_what_one_pass_gives(tmp_path, monkeypatch):
     whole = stage.split_rows(hub, found, tmp_path / "whole")[1]
     monkeypatch.setattr(stage, "SLICE_CELLS", 700)
     assert stage.split_rows(hub, found, tmp_path / "sliced")[1] == whole
-    assert all(any(getattr(own, count) for own in whole.values()) for count in ("rejected", "collapsed", "warnings"))
+    assert all(
+        any(getattr(frame, count) for frame in whole.values()) for count in ("rejected", "collapsed", "warnings")
+    )
     sliced, one = (
         [pl.read_parquet(path(tmp_path / name, "person")) for path in (stage.records_path, stage.rejects_path)]
         for name in ("sliced", "whole")
@@ -133,7 +135,7 @@ def test_the_profile_finds_faults_and_its_rules_mend_them_when_pasted(tmp_path):
         return profile_both(hub := Hub.open(tmp_path), extracts(hub), hub.work)
 
     first = profiled(config)
-    assert {(own.kind, own.subject) for own in first.findings["person"]} == {
+    assert {(finding.kind, finding.subject) for finding in first.findings["person"]} == {
         *[("placeholder", "ssn"), ("weak", "sex"), ("weak", "zip")],
         *[("key", "address.postcode"), ("rule", "sex"), ("rule", "zip")],
     }

@@ -89,7 +89,7 @@ def test_lists_become_child_lists_and_only_the_records_own_are_evidence(tmp_path
 
 def test_a_small_new_file_is_read_in_the_shape_of_the_load(tmp_path):
     def write(name, number, phones, born="<dob>1980-07-04</dob>"):
-        listed = "".join(f"<phone type='{own['type']}'>{own['number']}</phone>" for own in phones)
+        listed = "".join(f"<phone type='{phone['type']}'>{phone['number']}</phone>" for phone in phones)
         person = f"<person id='{number}'><first>Ann</first><last>Lee</last>{born}<phones>{listed}</phones></person>"
         (tmp_path / name).write_text(f"<people>{person}</people>")
 

@@ -93,8 +93,8 @@ def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched,
         away = hub_folder.rename(tmp_path / "away")
         files = [exchange.do_part(job, part) for part in range(job.parts)]
         away.rename(hub_folder)
-        for part, own in enumerate(files):
-            exchange.collect(job, part, own)
+        for part, file in enumerate(files):
+            exchange.collect(job, part, file)
         return job
 
     run(split().slices)

@@ -17,7 +17,7 @@ def two_halves(site):
         "C-1": {"first_name": "Ottoline", "last_name": "Quillfeather", "address": "4 Larch Rd", "zip": "10001"},
         "C-2": {"date_of_birth": "1951-02-03", "email": "oq@example.org", "phone": "212 555 0101"},
     }
-    euids = [site.do("Put", system="clinic", local_id=key, values=own).euid for key, own in halves.items()]
+    euids = [site.do("Put", system="clinic", local_id=key, values=half).euid for key, half in halves.items()]
     assert euids[0] != euids[1]
     return NOBODY | HOME | {"e-mail": "oq@example.org"}
 
@@ -47,7 +47,7 @@ def test_a_bad_run_is_backed_out_and_stays_out(site):
     assert (done.updated, done.added, done.deleted, done.kept) == (run.counts.updated, 25, 2, 0)
     assert site.state() == before
     assert not site.index.held_updates("person")
-    assert any(own.kind == "split" and own.euid == xref["C-2"] for own in site.events(cursor)[0])
+    assert any(event.kind == "split" and event.euid == xref["C-2"] for event in site.events(cursor)[0])
     site.check()
     with pytest.raises(MdmError, match="backed out already"):
         back_out(site.hub, run_id=run.run_id)

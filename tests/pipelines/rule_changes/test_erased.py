@@ -19,7 +19,7 @@ def test_an_erased_person_stays_erased(site):
     run = site.sync()
     site.change(matching={"match_threshold": 0.99})
     site.lab.header.append("note")
-    site.lab.save(rows=[[*own, MARKER * (own is row)] for own in [*site.lab.plain, row]])
+    site.lab.save(rows=[[*person, MARKER * (person is row)] for person in [*site.lab.plain, row]])
     with site.editing() as config:
         config["entity_types"]["person"]["fields"]["note"] = {"type": "string", "match": False}
         config["sources"]["lab"]["fields"]["note"] = "note"

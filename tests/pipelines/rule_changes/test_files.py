@@ -57,7 +57,7 @@ def test_an_edited_plug_in_changes_nothing_until_a_plan_is_applied(tmp_path):
     with pytest.raises(MdmError, match="edited since the plan"):
         apply_plan(Hub.open(tmp_path))
     plan = make_plan(Hub.open(tmp_path)).entity_types["person"]
-    assert ("fields.card.standardizer" in [own.setting for own in plan.edits], plan.golden_changed) == (True, 1)
+    assert ("fields.card.standardizer" in [edit.setting for edit in plan.edits], plan.golden_changed) == (True, 1)
     apply_plan(Hub.open(tmp_path))
     team, _, keys = as_a_new_process("d")
     assert (team, set(keys) & set(first[2])) == ("b", set())
@@ -72,12 +72,12 @@ def test_a_plan_notices_edited_labels(site):
             "\n".join(["system_a,local_id_a,system_b,local_id_b,decision", *lines])
         )
 
-    ids = list({euid: own for own, euid in site.xref().items() if own.startswith("C")}.values())
+    ids = list({euid: key for key, euid in site.xref().items() if key.startswith("C")}.values())
     label(ids[:2])
     site.change(matching={"labels": "labels.csv"})
     assert make_plan(site.hub).is_empty
     label(ids[:2], ids[2:4])
     plan = site.plan()
-    assert ([own.setting for own in plan.edits], plan.retrained) == (["matching.labels"], True)
+    assert ([edit.setting for edit in plan.edits], plan.retrained) == (["matching.labels"], True)
     site.apply()
     assert make_plan(site.hub).is_empty

@@ -31,5 +31,5 @@ def test_each_flow_does_its_work_and_publishes_counts_alone(site, prefect_env):
     assert site.xref() == before
     wanted = {"artifacts": {"key": {"any_": ["plan", "apply", "rollback", "backout"]}}}
     found = httpx.post(f"{prefect_env['PREFECT_API_URL']}/artifacts/filter", json=wanted, trust_env=False).json()
-    assert {own["key"] for own in found} == {"plan", "apply", "rollback", "backout"}
-    assert not any(row[1] in own["data"] for own in found for row in site.lab.plain if len(row[1]) > 5)
+    assert {artifact["key"] for artifact in found} == {"plan", "apply", "rollback", "backout"}
+    assert not any(row[1] in artifact["data"] for artifact in found for row in site.lab.plain if len(row[1]) > 5)

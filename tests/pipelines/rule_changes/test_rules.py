@@ -78,7 +78,7 @@ def test_retraining_gives_new_keys_to_a_name_that_is_now_read_the_other_way_roun
         {"fname": given, "lname": family, "birthdate": day} for (given, family), day in zip(names, born, strict=True)
     )
     who = {"entity_type": "person", "actor": "desk", "system": "lab"}
-    site.index.apply([Put(**who, local_id=f"L-z{number}", values=own) for number, own in enumerate(values)])
+    site.index.apply([Put(**who, local_id=f"L-z{number}", values=value) for number, value in enumerate(values)])
     assert site.plan(retrain=True).keys_dropped
     site.apply()
     site.check()
@@ -94,7 +94,10 @@ def test_retraining_gives_new_keys_to_a_name_that_is_now_read_the_other_way_roun
 )
 def test_apply_makes_the_planned_changes_and_rollback_gives_everything_back(site, edit, tmp_path):
     before, cursor = site.state(), site.events()[1]
-    reviews = {(own.euid_a, own.euid_b): own.duplicate_id for own in site.index.potential_duplicates("person", 0, 999)}
+    reviews = {
+        (duplicate.euid_a, duplicate.euid_b): duplicate.duplicate_id
+        for duplicate in site.index.potential_duplicates("person", 0, 999)
+    }
     site.edit(**edit)
     plan, moves = planned(site, tmp_path)
     assert moves
@@ -107,17 +110,21 @@ def test_apply_makes_the_planned_changes_and_rollback_gives_everything_back(site
     assert all(after["xref"][key] == euid for key, euid in moves.items() if not euid.startswith("new"))
     assert len(fresh) == len({euid for _, euid in fresh} - set(before["xref"].values())) == plan.splits
     counts = ("merges", "splits", "moved", "reviews_opened", "reviews_closed")
-    assert [getattr(done, own) for own in counts] == [getattr(plan, own) for own in counts]
-    old, new = ({row["euid"]: row for row in own["golden"]} for own in (before, after))
+    assert [getattr(done, count) for count in counts] == [getattr(plan, count) for count in counts]
+    old, new = ({row["euid"]: row for row in state["golden"]} for state in (before, after))
     fields = [*site.hub.config.entity_types["person"].fields, "places"]
-    changed = {euid for euid in old.keys() & new.keys() if any(old[euid][own] != new[euid][own] for own in fields)}
+    changed = {
+        euid for euid in old.keys() & new.keys() if any(old[euid][field] != new[euid][field] for field in fields)
+    }
     assert len(changed) == plan.golden_changed
-    for own in site.index.potential_duplicates("person", 0, 9999):
-        assert reviews.get((own.euid_a, own.euid_b), own.duplicate_id) == own.duplicate_id
+    for duplicate in site.index.potential_duplicates("person", 0, 9999):
+        assert reviews.get((duplicate.euid_a, duplicate.euid_b), duplicate.duplicate_id) == duplicate.duplicate_id
 
     events = site.events(cursor)[0]
-    assert {own.local_id: own.euid for own in events if own.kind == "linked"} == {k: after["xref"][k] for k in moves}
-    assert changed <= {own.euid for own in events if own.kind == "updated"}
+    assert {event.local_id: event.euid for event in events if event.kind == "linked"} == {
+        k: after["xref"][k] for k in moves
+    }
+    assert changed <= {event.euid for event in events if event.kind == "updated"}
     assert site.index.history("person", after["xref"][next(iter(moves))])[0].kind == "apply"
     site.check()
     assert site.plan().is_empty
@@ -141,13 +148,13 @@ def test_an_apply_writes_only_what_changes(site):
         keys,
         transactions + done.rewritten + 1,
     )
-    linked = next(euid for euid, own in site.clusters().items() if len(own) > 1)
-    assert all(own.explanation for own in site.index.assumed_matches("person", linked))
+    linked = next(euid for euid, cluster in site.clusters().items() if len(cluster) > 1)
+    assert all(match.explanation for match in site.index.assumed_matches("person", linked))
     site.check()
 
 
 def test_judgements_and_locks_hold_and_the_plan_scores_both_models_on_them(site):
-    pairs = [sorted(own) for own in site.clusters().values() if len(own) == 2]
+    pairs = [sorted(cluster) for cluster in site.clusters().values() if len(cluster) == 2]
     for a, _ in pairs[:20]:
         site.do("ConfirmMatch", match_id=site.index.assumed_matches("person", site.xref()[a])[0].match_id)
     site.do("Split", euid=site.xref()[pairs[20][0]], records=[name(pairs[20][0])])
@@ -160,7 +167,7 @@ def test_judgements_and_locks_hold_and_the_plan_scores_both_models_on_them(site)
     plan, _ = site.change(matching={"match_threshold": {"weight": 200}})
     same, different = plan.judgements
     assert (same.before, same.after, different.before) == ({"link": 20}, {"review": 20}, {"link": 1})
-    assert sorted(sorted(own) for own in site.clusters().values() if len(own) > 1) == sorted(pairs[:20])
+    assert sorted(sorted(cluster) for cluster in site.clusters().values() if len(cluster) > 1) == sorted(pairs[:20])
     report = (site.folder / "reports/plan.html").read_text()
     assert "new model does worse" in report
     assert "Examples of splits" in report
@@ -169,8 +176,8 @@ def test_judgements_and_locks_hold_and_the_plan_scores_both_models_on_them(site)
     site.check()
 
     opened = site.index.potential_duplicates("person", 0, 9999)
-    apart = {site.xref()[own] for own in pairs[20]}
-    assert not any({own.euid_a, own.euid_b} == apart for own in opened)
+    apart = {site.xref()[key] for key in pairs[20]}
+    assert not any({duplicate.euid_a, duplicate.euid_b} == apart for duplicate in opened)
     site.roll_back()
     assert site.state() == before
     site.check()
@@ -181,7 +188,9 @@ def test_what_arrives_after_the_plan_or_the_apply_is_caught_up_on(site, tmp_path
     site.edit(matching={"match_threshold": {"weight": 45}, "search": "narrow"}, survivorship={"systems": ["lab"]})
     _, moves = planned(site, tmp_path)
     pairs = [
-        sorted(own) for own in site.clusters().values() if len(own) == 2 and own & moves.keys() and own & rows.keys()
+        sorted(cluster)
+        for cluster in site.clusters().values()
+        if len(cluster) == 2 and cluster & moves.keys() and cluster & rows.keys()
     ]
     pairs = [pair for pair in pairs if pair[0][0] != "L"]
     (judged, deleted, updated, later, parted) = pairs[:5]
@@ -205,9 +214,9 @@ def test_what_arrives_after_the_plan_or_the_apply_is_caught_up_on(site, tmp_path
 
     site.put(["L-3", *rows[later[1]][1:]], id="L-3")
     review = next(
-        own
-        for own in site.index.potential_duplicates("person", 0, 9999)
-        if {own.euid_a, own.euid_b} == {after[own] for own in parted}
+        duplicate
+        for duplicate in site.index.potential_duplicates("person", 0, 9999)
+        if {duplicate.euid_a, duplicate.euid_b} == {after[pair] for pair in parted}
     )
     site.do("DecideDuplicate", duplicate_id=review.duplicate_id, decision="different")
     site.roll_back()
@@ -304,7 +313,7 @@ def test_a_new_field_and_child_list_are_filled_from_the_sources(site):
     assert plan.retrained
     assert done.updated == plan.filled > len(site.lab.plain) / 2
     assert set(plan.golden_fields) >= {"card", "pets", "places"}
-    row, bare = (next(own for own in site.lab.plain[1:] if list(map(bool, own[9:])) == [x, x]) for x in (True, False))
+    row, bare = (next(row for row in site.lab.plain[1:] if list(map(bool, row[9:])) == [x, x]) for x in (True, False))
     assert {row[9], str([{"pet": "Rex"}])} <= site.values(row[0])
     assert site.index.entity("person", site.xref()[row[0]]).golden["pets"] == [{"pet": "Rex"}]
     assert all("card" in site.index.entity("person", euid).golden for euid in list(site.clusters())[::50])

@@ -30,7 +30,9 @@ def test_by_default_changes_apply_and_nothing_is_deleted_on_both_databases(site)
     assert after == before
     assert "+1 212 555 0147" in site.values(edited[0])
     written = [site.index.transaction("person", n) for n in range(run.first_transaction, run.last_transaction + 1)]
-    assert [(own.actor, own.reason) for own in written] == [("sync:lab", f"Sync run {run.run_id}")] * 3
+    assert [(transaction.actor, transaction.reason) for transaction in written] == [
+        ("sync:lab", f"Sync run {run.run_id}")
+    ] * 3
     assert [site.sync(name).status for name in ("lab", "clinic", "billing")] == ["unchanged"] * 3
     assert not list((site.hub.work / "sync").iterdir())
     site.check()

@@ -54,24 +54,26 @@ def test_a_load_and_a_sync_read_every_kind_of_server(request, tmp_path, mdm, pre
     hub = tmp_path / "sftp"
     with editing(hub) as config:
         for kind in servers:
-            own = yaml.safe_load((tmp_path / kind / "mdm.yaml").read_text())
-            config["systems"] |= own["systems"]
-            config["sources"][kind] = own["sources"][kind] | {"sync": {"mode": "snapshot", "max_deletes": 1}}
+            settings = yaml.safe_load((tmp_path / kind / "mdm.yaml").read_text())
+            config["systems"] |= settings["systems"]
+            config["sources"][kind] = settings["sources"][kind] | {"sync": {"mode": "snapshot", "max_deletes": 1}}
         del config["entity_types"]["person"]["cleansing"]  # Great Expectations takes seconds to import.
-    (hub / ".env").write_text("".join([own.read_text() for own in tmp_path.glob("*/.env")]))
+    (hub / ".env").write_text("".join([file.read_text() for file in tmp_path.glob("*/.env")]))
     mdm("load", hub=hub, env=prefect_env)
 
     with MasterIndex(hub) as master:
         people = master["person"]
         ann = people.record("s3", "1").euid
-        assert {own.system: own.values["city"] for own in people.entity(ann).records} == dict.fromkeys(
+        assert {record.system: record.values["city"] for record in people.entity(ann).records} == dict.fromkeys(
             servers, "Dayton"
         )
         assert (master.status()["person"].records, master.status()["person"].entities) == (10, 2)
         for kind, server in servers.items():
             publish(server, f"{kind}.csv", HEADER + ANN.format("Xenia") + CHO)
         mdm("sync", hub=hub, env=prefect_env)
-        assert {own.system: own.values["city"] for own in people.entity(ann).records} == dict.fromkeys(servers, "Xenia")
+        assert {record.system: record.values["city"] for record in people.entity(ann).records} == dict.fromkeys(
+            servers, "Xenia"
+        )
         assert len({people.record(kind, "3").euid for kind in servers}) == 1
         for kind in servers:
             with pytest.raises(NotFoundError):

@@ -96,10 +96,10 @@ def test_approval_covers_only_what_the_run_reported(site, lab):
 
 
 def test_a_column_that_arrives_blank_stops_for_approval(site, lab):
-    row = next(own for own in lab.plain if own[lab.header.index("e-mail")] in site.values(own[0]))
+    row = next(row for row in lab.plain if row[lab.header.index("e-mail")] in site.values(row[0]))
     email = row[lab.header.index("e-mail")]
-    for own in lab.plain:
-        lab.set(own, **{"e-mail": ""})
+    for person in lab.plain:
+        lab.set(person, **{"e-mail": ""})
     lab.save()
     stopped = site.sync(expect="stopped")
     assert "max_emptied" in stopped.problem

@@ -26,8 +26,8 @@ class Origin:
         statement = self.table.insert().values(id=f"L-{name}", lname=name, changed=changed)
         if connection:
             return connection.execute(statement)
-        with self.engine.begin() as own:
-            return own.execute(statement)
+        with self.engine.begin() as source_connection:
+            return source_connection.execute(statement)
 
 
 @pytest.fixture

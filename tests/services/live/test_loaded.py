@@ -35,8 +35,8 @@ def test_what_was_loaded_is_unchanged_when_sent_again_and_can_be_changed(loaded_
         entities = index.entities("person", set(before.values()))
         records = [record for entity in entities.values() for record in entity.records]
         puts = [
-            Put(**WHO, **own.model_dump(include={"system", "local_id", "values", "updated_at"}), layout="cleansed")
-            for own in records
+            Put(**WHO, **record.model_dump(include={"system", "local_id", "values", "updated_at"}), layout="cleansed")
+            for record in records
         ]
         assert {outcome.outcome for outcome in index.apply(puts)} == {"unchanged"}
         moved = [put.model_copy(update={"values": put.values | {"places": [{"town": "Elsewhere"}]}}) for put in puts]
@@ -52,9 +52,9 @@ def test_a_fifth_sent_live_is_matched_as_well_as_in_bulk(tmp_path, mdm, prefect_
     live, files = records[: records.height // 5], {"part": [], "whole": []}
     for name, rows in (("part", records[live.height :]), ("whole", records)):
         (tmp_path / name).mkdir()
-        for (system,), own in rows.partition_by("system", as_dict=True, include_key=False).items():
+        for (system,), system_rows in rows.partition_by("system", as_dict=True, include_key=False).items():
             files[name].append(tmp_path / name / f"{system}.csv")
-            own.rename({"local_id": "id"}).write_csv(files[name][-1])
+            system_rows.rename({"local_id": "id"}).write_csv(files[name][-1])
     mdm("init", tmp_path / "hub", *files["part"], "--id", "id")
     mdm("load", hub=tmp_path / "hub", env=prefect_env)
     mdm("match", *files["whole"], "--id", "id", "--out", tmp_path / "bulk.csv")

@@ -48,7 +48,7 @@ def machine_for(desk, people):
             return self.pick(sorted(set(self.xref.values())), number) or "none"
 
         def members(self, euid):
-            return [name for name, own in self.xref.items() if own == euid]
+            return [name for name, its_euid in self.xref.items() if its_euid == euid]
 
         def attempt(self, kind, name=None, **options):
             before = dict(self.said), self.xref
@@ -200,7 +200,7 @@ def test_a_batch_gives_what_single_writes_give(postgres_url, open_desk, people, 
         name, kind = f"{pick(NAMES)}{town}", pick(["Put"] * 12 + ["Delete", "Deactivate", "Reactivate"])
         commands.append(single.command(kind, name, **({"values": values} if kind == "Put" else {})))
     commands.insert(60, single.command("Merge", euid="0000000018", other="0000000026"))
-    assert [single.index.apply([own])[0] for own in commands] == batched.index.apply(commands)
+    assert [single.index.apply([command])[0] for command in commands] == batched.index.apply(commands)
     same_index(single, batched)
 
 
@@ -215,7 +215,7 @@ index = LiveIndex(Hub.open(sys.argv[1]))
 index.rules("person")
 print(flush=True)
 with ThreadPoolExecutor(4) as clients:
-    print(*(own.euid for own in clients.map(index.write, [Put(**own) for own in json.load(sys.stdin)])))
+    print(*(done.euid for done in clients.map(index.write, [Put(**put) for put in json.load(sys.stdin)])))
 """
 
 

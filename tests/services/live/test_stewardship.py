@@ -49,7 +49,9 @@ def test_nothing_later_joins_what_a_steward_split(desk, people):
     desk.do("Delete", "a/1")
     desk.put("a/1", people["ann"])
     assert desk.euid("a/1") != desk.euid("a/2")
-    assert not any({own.euid_a, own.euid_b} == {desk.euid("a/1"), desk.euid("a/2")} for own in desk.reviews())
+    assert not any(
+        {duplicate.euid_a, duplicate.euid_b} == {desk.euid("a/1"), desk.euid("a/2")} for duplicate in desk.reviews()
+    )
     desk.merge("a/1", "a/2")
     assert desk.euid("a/1") == desk.euid("a/2")
 
@@ -164,12 +166,12 @@ def test_history_has_who_why_before_and_after(either_desk, people):
     joined = desk.put("b/bob", people["bob"])
 
     latest, merging, *_ = history = desk.index.history("person", bob)
-    assert [own.kind for own in history] == ["put", "merge", "put", "put", "put"]
+    assert [transaction.kind for transaction in history] == ["put", "merge", "put", "put", "put"]
     assert (merging.actor, merging.reason, latest.transaction_id) == ("sam", "by phone", joined.transaction_id)
     detail = desk.index.transaction("person", merge.transaction_id)
-    assert ([own.euid for own in detail.before], [own.euid for own in detail.after]) == ([ann, bob], [ann])
+    assert ([entity.euid for entity in detail.before], [entity.euid for entity in detail.after]) == ([ann, bob], [ann])
     detail = desk.index.transaction("person", update.transaction_id)
-    assert [own.values["note"] for own in detail.records_before + detail.records_after] == [None, "new"]
+    assert [version.values["note"] for version in detail.records_before + detail.records_after] == [None, "new"]
     (match,) = desk.index.transaction("person", joined.transaction_id).matches
     assert (match.partner.local_id, match.model_id) == ("bob", desk.index.rules("person").model.model_id)
     assert desk.index.entity("person", bob, merging.committed_at).euid == ann

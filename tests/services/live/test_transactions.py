@@ -13,9 +13,9 @@ def test_a_record_starts_joins_or_is_flagged(either_desk, people):
     desk = either_desk
     first, second = desk.put("a/1", people["ann"]), desk.put("b/1", people["ann"], given="Anika")
     twin, bob = desk.put("a/2", people["twin"]), desk.put("a/3", people["bob"])
-    assert [own.outcome for own in (first, second, twin, bob)] == ["created", "matched", "flagged", "created"]
+    assert [outcome.outcome for outcome in (first, second, twin, bob)] == ["created", "matched", "flagged", "created"]
     assert (second.euid, twin.potential_duplicates) == (first.euid, [first.euid])
-    assert [(own.euid_a, own.euid_b, own.reason) for own in desk.reviews()] == [
+    assert [(duplicate.euid_a, duplicate.euid_b, duplicate.reason) for duplicate in desk.reviews()] == [
         (first.euid, twin.euid, "possible twins")
     ]
     (match,) = desk.index.assumed_matches("person", first.euid)
@@ -45,7 +45,7 @@ def test_with_auto_merge_it_merges_them_with_an_undo(open_desk, people):
 def test_a_record_that_fits_two_that_cannot_be_one_joins_neither(desk, people):
     desk.put("u/1", people["ann"])
     desk.put("u/2", people["ann"])
-    assert [own.verdict for own in desk.index.match("person", people["ann"])] == ["review", "review"]
+    assert [candidate.verdict for candidate in desk.index.match("person", people["ann"])] == ["review", "review"]
     assert len(desk.put("a/1", people["ann"]).potential_duplicates) == 2
     assert desk.clusters() == ["a/1", "u/1", "u/2"]
 
@@ -173,7 +173,7 @@ def test_a_bad_command_is_refused_and_the_rest_go_on(either_desk, people):
             desk.command("Put", 'b/"{,\\é', values=ann, updated_at=datetime.min.replace(tzinfo=UTC)),
         ]
     )
-    assert [own.refusal for own in outcomes] == [
+    assert [outcome.refusal for outcome in outcomes] == [
         None, "not_found", *["rejected"] * 6, *["not_found"] * 5, None,
     ]  # fmt: skip
     assert desk.euid("a/1") == desk.euid('b/"{,\\é')
@@ -216,7 +216,7 @@ def test_matching_writes_nothing_and_keys_tell_who_is_compared(either_desk, peop
     ann, twin = (either_desk.put(f"a/{who}", people[who]).euid for who in ("ann", "twin"))
     events = index.events()
     found = index.match("person", people["ann"], system="a")
-    assert [(own.euid, own.verdict) for own in found] == [(ann, "match"), (twin, "review")]
+    assert [(candidate.euid, candidate.verdict) for candidate in found] == [(ann, "match"), (twin, "review")]
     assert index.events() == events
     keys = {who: set(index.keys("person", values)) for who, values in people.items()}
     assert keys["ann"] & keys["ann_card"]

@@ -13,7 +13,11 @@ PASSWORD = "seven lamps burn low"
 def must_be_usable(tab):
     """In a narrow window too."""
     found = Axe().run(tab, options={"resultTypes": ["violations"]}).response["violations"]
-    serious = [(own["id"], own["nodes"][0]["html"]) for own in found if own["impact"] in ("serious", "critical")]
+    serious = [
+        (violation["id"], violation["nodes"][0]["html"])
+        for violation in found
+        if violation["impact"] in ("serious", "critical")
+    ]
     assert not serious, tab.url
     size = tab.viewport_size
     tab.set_viewport_size({"width": 360, "height": 700})

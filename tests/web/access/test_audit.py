@@ -81,15 +81,15 @@ def test_many_processes_make_one_chain_and_copy_each_write_once(people_on_both, 
     master = people_on_both.master
 
     def work(number):
-        with Access(master.hub) as own:
+        with Access(master.hub) as access:
             for _ in range(10):
-                own.log.record(AuditEntry(f"u{number}\0", "api", "view", euids=["1", "2"]))
-                audit_writes.copy_writes(master.live.database, own.log, steps=1)
+                access.log.record(AuditEntry(f"u{number}\0", "api", "view", euids=["1", "2"]))
+                audit_writes.copy_writes(master.live.database, access.log, steps=1)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
     assert str(verify_log(master.access.log)) == "Intact: all 50 entries."
-    assert len({own.entry_id for own in audit_search.whole_log(master.access.log, Question())}) == 50
+    assert len({entry.entry_id for entry in audit_search.whole_log(master.access.log, Question())}) == 50
 
 
 def test_what_cannot_be_audited_is_not_shown(door, monkeypatch):
@@ -109,4 +109,4 @@ def test_the_writes_to_an_index_that_was_deleted_and_made_again_are_audited(door
     for file in door.world.folder.glob("index.db*"):
         file.unlink()
     door.world.put("a/5", 5)
-    assert [own.action for own in door.log()][:-before] == ["put", "model"]
+    assert [entry.action for entry in door.log()][:-before] == ["put", "model"]

@@ -85,7 +85,7 @@ def test_each_role_gets_through_exactly_where_it_may(door):
     routes = sorted(routes_of(door.app), key=lambda route: route.path == "/sign-out")
     for role, permissions in MAY.items():
         clients = {True: door.program(role), False: door.user(role)}
-        for route in (own for own in routes if own.needs != "public"):
+        for route in (route for route in routes if route.needs != "public"):
             # With no body and made-up ids, what gets through has nothing to change.
             status = clients[route.in_api].request(route.method, route.address(values)).status_code
             allowed = route.needs in ("session", *permissions.split())
@@ -98,7 +98,7 @@ def test_each_role_gets_through_exactly_where_it_may(door):
 
 def test_nothing_answers_a_stranger_or_the_other_kind_of_credential(door):
     stranger, program, user = door.stranger(), door.program("admin"), door.user("admin")
-    for route in (own for own in routes_of(door.app) if own.needs != "public"):
+    for route in (route for route in routes_of(door.app) if route.needs != "public"):
         for client in (stranger, user if route.in_api else program):
             answer = client.request(route.method, route.address({"entity_type": "person"}))
             assert answer.status_code == (401 if route.in_api else 303), str(route)
@@ -107,9 +107,13 @@ def test_nothing_answers_a_stranger_or_the_other_kind_of_credential(door):
 
 def test_no_form_is_taken_without_its_own_token(door):
     user, other = door.user("admin"), door.user("admin")
-    own = user.headers.pop("x-csrf-token")
-    wrong = ({}, {"x-csrf-token": other.headers["x-csrf-token"]}, {"x-csrf-token": own, "sec-fetch-site": "cross-site"})
-    for route in (own for own in routes_of(door.app) if not own.in_api and own.method != "GET"):
+    token = user.headers.pop("x-csrf-token")
+    wrong = (
+        {},
+        {"x-csrf-token": other.headers["x-csrf-token"]},
+        {"x-csrf-token": token, "sec-fetch-site": "cross-site"},
+    )
+    for route in (route for route in routes_of(door.app) if not route.in_api and route.method != "GET"):
         for headers in wrong:
             answer = user.request(route.method, route.address({"entity_type": "person"}), headers=headers)
             assert (answer.status_code, "came from another site" in answer.text) == (400, True), str(route)

@@ -55,7 +55,11 @@ def test_a_barcode_is_no_secret():
 def test_the_api_shows_a_value_only_to_a_role_that_may_see_it_and_audits_that(door):
     assert door.program("reader", "portal").get("/records/a/0").json()["values"]["code"] == MASK
     assert door.program("steward", "desk").get("/records/a/0").json()["values"]["code"] == CODE
-    lines = [(own.actor, own.action, own.what) for own in door.log(euids=[door.world.euid("a/0")]) if own.via == "api"]
+    lines = [
+        (entry.actor, entry.action, entry.what)
+        for entry in door.log(euids=[door.world.euid("a/0")])
+        if entry.via == "api"
+    ]
     assert lines == [("desk", "reveal", "view: code"), ("portal", "view", None)]
 
 

@@ -34,7 +34,7 @@ def sums(rows, *names):
 def test_each_report_tells_what_was_done(door_on_both, monkeypatch):
     monkeypatch.setattr(tallying, "_STEP", 3)
     world, user, desk = door_on_both.world, door_on_both.user("steward"), door_on_both.program("steward", "desk")
-    first, second, _ = (own["duplicate_id"] for own in desk.get("/duplicates").json()["duplicates"])
+    first, second, _ = (duplicate["duplicate_id"] for duplicate in desk.get("/duplicates").json()["duplicates"])
     merged = desk.post(f"/duplicates/{first}/decide", json={"decision": "same", "reason": "=1+1"}).json()
     desk.post(f"/duplicates/{second}/decide", json={"decision": "different"})
     desk.post(f"/entities/{merged['retired'][0]}/unmerge")
@@ -49,13 +49,13 @@ def test_each_report_tells_what_was_done(door_on_both, monkeypatch):
         rows = download(user, "activity", step=step)
         assert sums(rows, "Added", "Updated", "Deleted", "Deactivated", "Reactivated") == [9, 1, 1, 1, 0]
         assert sums(rows, "Assumed matches", "Merges", "Unmerges and splits") == [2, 1, 1]
-    assert [own["local_id"] for own in download(user, "assumed-matches")] == ["0x", "0"]
-    decided = {own["status"]: own["by"] for own in download(user, "potential-duplicates")}
+    assert [row["local_id"] for row in download(user, "assumed-matches")] == ["0x", "0"]
+    decided = {row["status"]: row["by"] for row in download(user, "potential-duplicates")}
     assert decided == {"same": "desk", "different": "desk", "open": ""}
-    assert [(own["change"], own["note"]) for own in download(user, "merges")] == [
+    assert [(row["change"], row["note"]) for row in download(user, "merges")] == [
         ("parted from", ""), ("merged into", "'=1+1"),
     ]  # fmt: skip
-    assert [(own["change"], own["system"], own["note"]) for own in download(user, "deactivations")] == [
+    assert [(row["change"], row["system"], row["note"]) for row in download(user, "deactivations")] == [
         ("delete", "b", ""), ("deactivate", "a", "left"),
     ]  # fmt: skip
     assert sums(download(user, "errors")[:1], "Writes refused", "Dead letters now") == [1, 1]
@@ -84,7 +84,7 @@ def test_changes_fall_on_their_own_days_weeks_and_months(door_on_both, monkeypat
     assert added("week") == {"2024-01-29": "3", "2024-02-05": "6"}
     assert added("month") == {"2024-01": "2", "2024-02": "7"}
     for day, matched in (("2024-01-30", []), ("2024-01-31", ["0"]), ("2024-02-01", ["0x"]), ("2024-02-02", [])):
-        assert [own["local_id"] for own in download(user, "assumed-matches", **{"from": day, "to": day})] == matched
+        assert [row["local_id"] for row in download(user, "assumed-matches", **{"from": day, "to": day})] == matched
     assert "before=2" in user.get("/reports/assumed-matches", params=span).text
     assert "Older" not in user.get("/reports/assumed-matches", params=span | {"before": 2}).text
     for wrong in ({"from": "2024-03-01"}, {"from": "1980-01-01"}, {"to": "0001-01-01"}, {"to": "soon"}):
@@ -93,9 +93,9 @@ def test_changes_fall_on_their_own_days_weeks_and_months(door_on_both, monkeypat
 
 def test_a_load_is_counted_and_audited(loaded_hub):
     with MasterIndex(loaded_hub.folder) as master:
-        own, status = keeper.Keeper(master), master.status()["person"]
-        assert own.tallied()
-        counts = own.censuses()[-1].of("person")
+        counting, status = keeper.Keeper(master), master.status()["person"]
+        assert counting.tallied()
+        counts = counting.censuses()[-1].of("person")
         measures = series(
             master, "person", ReportPeriod.of(), ["additions", "assumed_matches", "duplicates", "rejected"]
         )
@@ -182,17 +182,17 @@ def test_no_page_counts_a_large_index_and_the_keeper_does(door, monkeypatch):
     for address in ("/audit", "/admin/systems", "/admin/rules", *(f"/reports/{name}" for name in reports.REPORTS)):
         assert user.get(address).status_code == 200
     assert statements
-    assert not [own for own in statements if "count(" in own and "mdm_match_reviews" not in own]
+    assert not [statement for statement in statements if "count(" in statement and "mdm_match_reviews" not in statement]
 
-    (own := door.app.state.pages.state.keeper).start()
+    (counting := door.app.state.pages.state.keeper).start()
     deadline = time.monotonic() + 120
-    while not (own.censuses() and own.tallied()):
+    while not (counting.censuses() and counting.tallied()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
-    own.stop()
-    counts = own.censuses()[-1].of("person")
+    counting.stop()
+    counts = counting.censuses()[-1].of("person")
     assert (counts.total.records, counts.entities, counts.duplicates) == (9, 7, 3)
-    assert {name: own.duplicate_rate for name, own in counts.systems.items()} == pytest.approx({"a": 0.2, "b": 0})
+    assert {name: system.duplicate_rate for name, system in counts.systems.items()} == pytest.approx({"a": 0.2, "b": 0})
 
 
 def test_runs_link_into_prefect_while_it_is_up(door):

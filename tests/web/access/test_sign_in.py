@@ -68,12 +68,12 @@ def test_signing_in_and_out(door):
     assert (home.headers["cache-control"], "strict-transport-security" in home.headers) == ("no-store", True)
     browser.post("/sign-out", data={"csrf": re.search(r'name="csrf" value="(\w+)"', home.text)[1]})
     assert browser.get("/", headers={"cookie": name}).status_code == 303
-    assert [(own.actor, own.action) for own in door.log() if own.via == "pages"] == [
+    assert [(entry.actor, entry.action) for entry in door.log() if entry.via == "pages"] == [
         ("ann", "sign_out"), ("ann", "sign_in"),
         ("unknown", "sign_in_failed"), ("bob", "sign_in_failed"), ("ann", "sign_in_failed"),
     ]  # fmt: skip
     stored = b"".join(file.read_bytes() for file in door.world.folder.rglob("*") if file.is_file())
-    assert not [own for own in (PASSWORD, "my secret words", name.partition("=")[2]) if own.encode() in stored]
+    assert not [secret for secret in (PASSWORD, "my secret words", name.partition("=")[2]) if secret.encode() in stored]
 
 
 @pytest.mark.parametrize("address", ["https://other.test/", "//other.test", "/\\other.test", "/\t/other.test", ""])
@@ -84,7 +84,9 @@ def test_a_form_leads_back_only_to_these_pages(door, address):
 def test_guessing_is_throttled_without_locking_out_other_machines(door_on_both):
     door, browser = door_on_both, door_on_both.stranger()
     door.world.master.access.accounts.set_password("ann", PASSWORD)
-    statuses = [door.send(browser, "/sign-in", name="ann", password=own).status_code for own in [*"12345", PASSWORD]]
+    statuses = [
+        door.send(browser, "/sign-in", name="ann", password=password).status_code for password in [*"12345", PASSWORD]
+    ]
     assert statuses == [401] * 5 + [429]
     elsewhere = door.stranger(client=("192.0.2.7", 1))
     assert door.send(elsewhere, "/sign-in", name="ann", password=PASSWORD).status_code == 303
@@ -130,7 +132,7 @@ def test_groups_give_roles_at_each_sign_in(door, single_sign_on, provider):
     browser, accounts = door.stranger(), door.world.master.access.accounts
     assert browser.get(return_from_provider(browser, "1")).headers["location"] == "/reports/activity"
     assert (accounts.user("noor").roles, accounts.user("noor").label) == (["steward", "auditor"], "Noor A")
-    assert [browser.get(own).status_code for own in ("/review", "/audit", "/admin")] == [200, 200, 403]
+    assert [browser.get(path).status_code for path in ("/review", "/audit", "/admin")] == [200, 200, 403]
     httpx.put(f"{provider}/users/1", json={"groups": ["other"]}, trust_env=False).raise_for_status()
     again = door.stranger()
     assert "None of your groups" in again.get(return_from_provider(again, "1")).text
@@ -152,7 +154,12 @@ def test_a_sign_on_counts_only_in_the_browser_that_began_it(door, single_sign_on
     browser, other = door.stranger(), door.stranger()
     callback = return_from_provider(browser, "1")
     other.get("/sign-in/oidc")
-    assert [own.get(callback).status_code for own in (other, door.stranger(), browser, browser)] == [401, 401, 303, 401]
+    assert [client.get(callback).status_code for client in (other, door.stranger(), browser, browser)] == [
+        401,
+        401,
+        303,
+        401,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +192,9 @@ def test_an_id_token_may_have_a_header_of_the_providers_own_and_no_name(door, si
         answer = ask(method, address, **options)
         if "id_token" in answer:
             claims = json.loads(base64.urlsafe_b64decode(answer["id_token"].split(".")[1] + "=="))
-            claims = {name: own for name, own in claims.items() if name not in ("preferred_username", "email", "name")}
+            claims = {
+                name: claim for name, claim in claims.items() if name not in ("preferred_username", "email", "name")
+            }
             answer["id_token"] = jwt.encode(header, claims, key, registry=JWSRegistry(strict_check_header=False))
         return {"keys": [key.as_dict()]} if "keys" in answer else answer
 

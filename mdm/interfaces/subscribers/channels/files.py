@@ -22,7 +22,7 @@ class FilesChannel(Channel):
         self._location, self._name, self._folder = settings.location, name, folder
 
     def send(self, batch: MessageBatch) -> None:
-        content = b"".join(to_json(own) + b"\n" for own in batch.messages)
+        content = b"".join(to_json(message) + b"\n" for message in batch.messages)
         # A try that breaks off leaves only this one hidden file, which the next overwrites.
         partial, name = f".{self._name}.part", f"{self._name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.jsonl"
         (self._upload if scheme_of(self._location.path) == "sftp" else self._write)(content, partial, name)

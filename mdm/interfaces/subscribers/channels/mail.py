@@ -17,16 +17,16 @@ class MailChannel(Channel):
         self._settings, self._name = settings, name
 
     def send(self, batch: MessageBatch) -> None:
-        counts = Counter(own["type"].replace("_", " ") for own in batch.messages)
+        counts = Counter(message["type"].replace("_", " ") for message in batch.messages)
         subject = f"{self._name}: {', '.join(f'{count:,} {kind}' for kind, count in counts.items())}"
-        text = "\n\n".join("\n".join(_lines(own)) for own in batch.messages)
+        text = "\n\n".join("\n".join(_lines(message)) for message in batch.messages)
         try:
             refused = send_mail(self._settings, subject, text)
         except (OSError, ValueError) as error:
             server = self._settings.server
             raise DeliveryError(f"No e-mail could be sent through {server} ({type(error).__name__}).") from None
         if refused:
-            places = ", ".join(str(place) for place, own in enumerate(self._settings.to, 1) if own in refused)
+            places = ", ".join(str(place) for place, address in enumerate(self._settings.to, 1) if address in refused)
             raise DeliveryError(f"The mail server refused an address of `to`: number {places}.")
 
 
@@ -38,7 +38,7 @@ def _lines(message: Message) -> Iterator[str]:
         "time": message["time"] and f"{message['time'][:19].replace('T', ' ')} UTC",
         "review": message.get("review"),
         "your ids": message.get("local_ids"),
-        "records": [f"{own['system']}/{own['local_id']}" for own in message.get("records", ())],
+        "records": [f"{record['system']}/{record['local_id']}" for record in message.get("records", ())],
     }
     for name, value in [*details.items(), *(message.get("golden") or {}).items()]:
         if value:
@@ -48,5 +48,5 @@ def _lines(message: Message) -> Iterator[str]:
 def _text(value: Any) -> str:
     """On one line, so that a value cannot pass for a change."""
     if isinstance(value, dict):
-        return ", ".join(f"{name} {_text(own)}" for name, own in value.items() if own)
+        return ", ".join(f"{name} {_text(member)}" for name, member in value.items() if member)
     return "; ".join(map(_text, value)) if isinstance(value, list) else " ".join(str(value).split())

@@ -52,7 +52,7 @@ class TablesChannel(Channel):
         )
 
     def send(self, batch: MessageBatch) -> None:
-        kinds = {own["type"] for own in batch.messages}
+        kinds = {message["type"] for message in batch.messages}
         if kinds <= {"rewound", "review_decided"}:
             return
         self._engine = self._engine or self._connect()
@@ -85,7 +85,7 @@ class TablesChannel(Channel):
     def _prepare(self, connection: sql.Connection, *, may_create: bool) -> None:
         inspector, tables = sql.inspect(connection), (self._golden, self._xref)
         columns = {
-            table: {own["name"].lower() for own in inspector.get_columns(table.name, table.schema)}
+            table: {column["name"].lower() for column in inspector.get_columns(table.name, table.schema)}
             for table in tables
             if inspector.has_table(table.name, table.schema)
         }
@@ -101,16 +101,16 @@ class TablesChannel(Channel):
                 table.create(connection)
                 continue
             quoted = connection.dialect.identifier_preparer.format_table(table)
-            for column in (own for own in table.columns if own.name.lower() not in columns[table]):
+            for column in (column for column in table.columns if column.name.lower() not in columns[table]):
                 connection.exec_driver_sql(f"ALTER TABLE {quoted} ADD {CreateColumn(column).compile(connection)}")
 
     def _apply(self, connection: sql.Connection, messages: Sequence[Message]) -> None:
-        latest = {own["euid"]: own for own in messages if "records" in own}
-        euids, present = list(latest), [own for own in latest.values() if own["golden"] is not None]
+        latest = {message["euid"]: message for message in messages if "records" in message}
+        euids, present = list(latest), [row for row in latest.values() if row["golden"] is not None]
         rows = {
-            self._golden: [self._row(own) for own in present],
+            self._golden: [self._row(euid) for euid in present],
             self._xref: [
-                name | {"euid": own["euid"], _FEED: own["feed"]} for own in present for name in own["records"]
+                name | {"euid": euid["euid"], _FEED: euid["feed"]} for euid in present for name in euid["records"]
             ],
         }
         for table, new in rows.items():
@@ -119,7 +119,7 @@ class TablesChannel(Channel):
             if new:
                 connection.execute(table.insert(), new)
             # Only now, so that readers never find the table empty while a snapshot is being sent.
-            for end in (own for own in messages if own["type"] == "snapshot_end"):
+            for end in (message for message in messages if message["type"] == "snapshot_end"):
                 connection.execute(table.delete().where(table.c[_FEED] != end["feed"]))
 
     def _row(self, message: Message) -> dict[str, Any]:

@@ -45,10 +45,12 @@ class TopicChannel(Channel):
     def _open(self) -> BlockingChannel:
         exchange, queue = self._settings.exchange, self._settings.queue
         connection = self._connection = connect(self._settings, self._folder)
-        declared(connection, lambda own, passive: own.exchange_declare(exchange, "topic", passive, durable=True))
+        declared(
+            connection, lambda channel, passive: channel.exchange_declare(exchange, "topic", passive, durable=True)
+        )
         channel = connection.channel()
         if queue:
-            declared(connection, lambda own, passive: own.queue_declare(queue, passive, durable=True))
+            declared(connection, lambda channel, passive: channel.queue_declare(queue, passive, durable=True))
             channel.queue_bind(queue, exchange, f"{self._name}.#")
         channel.add_on_return_callback(lambda _, returned, *__: self._returned.append(str(returned.routing_key)))
         channel.tx_select()

@@ -63,5 +63,5 @@ class WebhookChannel(Channel):
 def _signed(keys: list[bytes], name: str, body: bytes) -> dict[str, str]:
     now = str(int(time.time()))
     signatures = (b64encode(hmac.digest(key, f"{name}.{now}.".encode() + body, "sha256")).decode() for key in keys)
-    signature = " ".join(f"v1,{own}" for own in signatures)
+    signature = " ".join(f"v1,{signature}" for signature in signatures)
     return {"webhook-id": name, "webhook-timestamp": now, "webhook-signature": signature}

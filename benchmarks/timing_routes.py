@@ -38,7 +38,7 @@ def reading(call: Caller) -> None:
     one, other = call.rig.someone(), call.rig.someone().euid
     entity, text = f"entities/{one.euid}", f"{one.data['given_name']} {one.data['family_name']}"
     for path in (
-        "/healthz", "/openapi.json", "/metrics", "/api/v1/status", "/api/v1/queue", "/api/v1/subscribers",
+        "/healthz", "/readyz", "/openapi.json", "/metrics", "/api/v1/status", "/api/v1/queue", "/api/v1/subscribers",
         "/api/v1/views", "/api/v1/queries", f"records/clinic/{one.local_id}", entity, f"{entity}/matches",
         f"{entity}/judgements", f"{entity}/history", f"{entity}/sent", f"{entity}/export", f"{entity}/compare/{other}",
         f"{entity}/preview-merge/{other}", "events", "duplicates", "held-updates", "dead-letters", "erasures",

@@ -18,6 +18,8 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import ForbiddenError
 from mdm.model.nesting import is_deeper
 from mdm.services.access.guard import Access
+from mdm.web.guard import check_url
+from mdm.web.writer_slots import writer_slot
 
 DEEPEST = 16
 
@@ -104,9 +106,10 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             try:
                 await _admit(request, self.rule)
-                if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-                    raise HTTPException(400, "A URL cannot hold the character NUL.")
-                return await handle(await _with_json(request, self.rule.largest_body) if self.body_field else request)
+                check_url(request)
+                parsed = await _with_json(request, self.rule.largest_body) if self.body_field else request
+                async with writer_slot(request, self.rule.permission):
+                    return await handle(parsed)
             except ForbiddenError:
                 await run_in_threadpool(self._audit_refusal, request)
                 raise

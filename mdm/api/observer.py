@@ -33,7 +33,7 @@ class Observer:
             await send(message)
 
         try:
-            if self._behind_proxy and scope["scheme"] != "https" and scope["path"] != "/healthz":
+            if self._behind_proxy and scope["scheme"] != "https" and scope["path"] not in ("/healthz", "/readyz"):
                 await problem(403, _NO_TLS)(scope, receive, noting)
             else:
                 await self._app(scope, receive, noting)

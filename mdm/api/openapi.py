@@ -19,7 +19,7 @@ Send `Authorization: Bearer TOKEN`; `mdm token create` makes one. Errors are RFC
 While the queue is held, as it is during a load, a write is stored and answered 202 with a ticket.
 """
 _PROBLEMS = {
-    "400": "The body is not JSON or is nested too deep, or the URL holds NUL",
+    "400": "The body is not JSON or is nested too deep, or the URL is not UTF-8 or holds NUL",
     "401": "The token is missing, unknown or revoked",
     "403": "The token's role or systems do not allow this",
     "404": "There is no such thing",

@@ -44,7 +44,7 @@ class Problem(BaseModel):
 class _ProblemResponse(Response):
     def __init__(self, body: Problem, headers: Mapping[str, str] | None) -> None:
         super().__init__(body.model_dump_json(), body.status, headers, MEDIA_TYPE)
-        self._problem, self._own_headers = body, headers
+        self._problem, self._extra_headers = body, headers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not is_fhir(scope["path"]):
@@ -52,7 +52,7 @@ class _ProblemResponse(Response):
         body = self._problem
         resource = outcome("error", _ISSUES.get(body.code, "exception"), body.reasons or [body.detail])
         status = 412 if body.code == "stale" else body.status
-        return await respond(Request(scope), resource, status, self._own_headers)(scope, receive, send)
+        return await respond(Request(scope), resource, status, self._extra_headers)(scope, receive, send)
 
 
 def problem(
@@ -92,7 +92,7 @@ async def _answer(request: Request, error: Exception) -> Response:
             return problem(413 if too_many else 422, "; ".join(reasons), reasons=reasons)
         case DatabaseError():
             log.error("%s", error)
-            detail = "The database is not answering. Send the request again; a repeated write changes nothing."
+            detail = "The database is busy or not answering. Send the request again; a repeated write changes nothing."
             return problem(503, detail, headers={"Retry-After": "1"})
     log.error("%s", error)
     return problem(500, "The hub's settings keep this from working. The server's log says why.")

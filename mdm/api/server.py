@@ -22,6 +22,7 @@ from mdm.api.protocol import BoundedProtocol
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.errors import ConfigError
+from mdm.web.writer_slots import PATIENCE
 
 _SETTINGS = "MDM_SERVE_SETTINGS"
 
@@ -77,12 +78,13 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
 
 def worker_app() -> FastAPI:
     settings = ServerSettings.model_validate_json(os.environ[_SETTINGS])
-    app = create_app(MasterIndex(settings.hub), behind_proxy=bool(settings.proxies) and not settings.certificate)
+    index = MasterIndex(settings.hub, patience=PATIENCE)
+    app = create_app(index, behind_proxy=bool(settings.proxies) and not settings.certificate)
     app.state.pages.state.keeper.start()
     if settings.deliver:
-        (dispatcher := Dispatcher(app.state.index)).start()
+        (dispatcher := Dispatcher(index)).start()
         app.router.on_shutdown.append(dispatcher.stop)
-    (preparer := SearchPreparer(app.state.index)).start()
+    (preparer := SearchPreparer(index)).start()
     app.router.on_shutdown.append(preparer.stop)
     gc.freeze()  # Or each full collection would walk every module, and stall a request for 100 ms.
     gc.set_threshold(50_000, 20, 100)  # Requests leave few cycles, and the matcher's memory of values is large.

@@ -1,12 +1,21 @@
 """The time at which a source says that a row last changed. One without a zone is taken as UTC."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d")
+
+
+def latest_believable() -> datetime:
+    """No change was made after this. The day's grace covers a local time that is read as UTC, and a fast clock."""
+    return datetime.now(UTC) + timedelta(days=1)
+
+
+def believed(time: datetime | None) -> datetime | None:
+    return time if time and time <= latest_believable() else None
 
 
 def parse_time(text: str, time_format: str | None) -> datetime | None:

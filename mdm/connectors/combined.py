@@ -36,7 +36,7 @@ def combine(name: object, parts: Iterable[tuple[str, Table]]) -> Table:
     Pages, whose rows no one looks up by position, have no label.
     """
     spool, spellings = Spool(name), dict[str, str]()
-    notes, starts, lists = list[str](), list[str](), set[str]()
+    notes, starts, lists, open_ends = list[str](), list[str](), set[str](), list[int]()
     rest = iter(parts)
     first, last = next(rest), 0
     for label, table in chain([first], rest):
@@ -53,6 +53,7 @@ def combine(name: object, parts: Iterable[tuple[str, Table]]) -> Table:
             last = max([last, *rows[POSITION].tail(1), *(row.position for row in unreadable)])
             spool.add(Batch(rows, unreadable))
         notes += table.notes
+        open_ends += [position + offset for position in table.open_ends]
         lists |= {known[column] for column in table.lists}
     if starts:
         more = ", and so on" * (len(starts) > _MOST_NOTES)
@@ -62,4 +63,4 @@ def combine(name: object, parts: Iterable[tuple[str, Table]]) -> Table:
         len(notes) > _MOST_NOTES
     )
     batches = spool.batches({column: column for column in spool.filled})
-    return Table(list(spool.filled), batches, notes, first[1].options, frozenset(lists), first[1].sparse)
+    return Table(list(spool.filled), batches, notes, first[1].options, frozenset(lists), first[1].sparse, open_ends)

@@ -10,11 +10,13 @@ from typing import cast
 
 from mdm.connectors.formats import format_of, packing_of
 from mdm.connectors.table import Batch, Table
+from mdm.connectors.text_file import lacks_line_end
 from mdm.model.errors import InputError, MdmError
 from mdm.model.locations import FORMATS
 from mdm.model.plugins import load_plugin
+from mdm.model.rows import POSITION
 
-_NESTED = ("json", "jsonl", "xml")
+_NESTED, _IN_LINES = ("json", "jsonl", "xml"), ("csv", "jsonl", "fixed", "flat")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,15 @@ def _read(path: Path, reading: ReadOptions) -> Table:
         options["lists"] = ",".join([options.get("lists", ""), *reading.lists])
     if "object" in options:
         options["object"] = str(reading.folder / options["object"])
-    return cast(Table, import_module(f"mdm.connectors.{FORMATS[reader]}").read(path, options))
+    table = cast(Table, import_module(f"mdm.connectors.{FORMATS[reader]}").read(path, options))
+    return replace(table, batches=_noting_last_row(table)) if reader in _IN_LINES and lacks_line_end(path) else table
+
+
+def _noting_last_row(table: Table) -> Iterator[Batch]:
+    for batch in table.batches:
+        positions = [*table.open_ends, *batch.rows[POSITION].tail(1), *(row.position for row in batch.unreadable)]
+        table.open_ends[:] = sorted(positions)[-1:]
+        yield batch
 
 
 def _unpacked(path: Path, reading: ReadOptions, name: str, is_zip: bool) -> Table:

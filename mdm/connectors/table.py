@@ -55,6 +55,8 @@ class Table:
     """The columns that hold a list."""
     sparse: bool = False
     """The format has no header, so a column exists only if some record has it."""
+    open_ends: list[int] = field(default_factory=list)
+    """The position of each file's last row, if it has no line end. Complete once the batches have been read."""
 
     @property
     def schema(self) -> pl.Schema:

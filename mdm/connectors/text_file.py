@@ -70,6 +70,12 @@ class TextFile:
                 number += len(lines)
 
 
+def lacks_line_end(path: Path) -> bool:
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 64, 0))
+        return not stream.read().rstrip(b" \t\0\x1a").endswith((b"\n", b"\r"))  # UTF-16 pads with NUL; DOS with ^Z.
+
+
 def is_text(text: str) -> bool:
     return text.isascii() or text.encode(errors="ignore").decode() == text
 

@@ -39,13 +39,14 @@ _log = logging.getLogger(__name__)
 class MasterIndex:
     """Open one for each process, and share it between threads. It follows loads, resets and edits of `mdm.yaml`.
 
-    `actor` is who the history says made the changes; by default, the user of the operating system.
+    `actor` is who the history says made the changes; by default, the user of the operating system. With `patience`, a
+    call fails once it has waited so many seconds for another process's lock.
     """
 
-    def __init__(self, hub: Path | str = ".", actor: str | None = None) -> None:
-        self._actor = actor
+    def __init__(self, hub: Path | str = ".", actor: str | None = None, *, patience: float | None = None) -> None:
+        self._actor, self._patience = actor, patience
         self._lock = threading.Lock()
-        self._opened = OpenedHub(Path(hub).resolve())
+        self._opened = OpenedHub(Path(hub).resolve(), patience)
 
     def __enter__(self) -> Self:
         return self
@@ -156,7 +157,7 @@ class MasterIndex:
             stamp = stamp_of(opened.hub)
             if self._opened is opened and stamp != opened.stamp:
                 try:
-                    self._opened = OpenedHub(opened.hub.folder)
+                    self._opened = OpenedHub(opened.hub.folder, self._patience)
                     opened.disconnect()
                 except ConfigError as error:  # A half-made edit must not stop the service.
                     opened.stamp = stamp

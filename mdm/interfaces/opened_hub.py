@@ -1,5 +1,6 @@
 """The live services of a hub, for as long as its settings and its database stay the same."""
 
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,13 +12,16 @@ from mdm.services.access.tokens import Holders
 from mdm.services.erasure_ledger.ledger import ERASURES
 from mdm.services.hub import CONFIG_NAME, Hub
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.upgrading import open_index
 from mdm.services.queue.admission import Admission
 from mdm.services.queue.storage import Queue
 from mdm.stewardship.search.searcher import Searcher
+from mdm.store.database import Database
 from mdm.store.models import is_empty
 from mdm.store.queue import queue_url
 
 _SQLITE = "sqlite:///"
+_LEAST_FREE, _UNWRITABLE_FOR = 4 << 20, 30  # Bytes, and seconds.
 
 Stamp = tuple[object, ...]
 
@@ -27,10 +31,11 @@ class HubChangedError(MdmError):
 
 
 class OpenedHub:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, patience: float | None = None) -> None:
         settings = _settings(folder)  # Taken first, so that an edit made meanwhile is noticed.
         self.hub = Hub.open(folder)
-        self.live = LiveIndex(self.hub)
+        with open_index(self.hub):  # It waits as long as it must for another process's upgrade.
+            self.live = LiveIndex(self.hub, Database(self.hub.database_url, patience))
         self.queue = Queue(self.live.database, self.hub.database_url)
         self.admission = Admission(self.live, self.queue, self.must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
@@ -57,6 +62,14 @@ class OpenedHub:
         for database in self._databases:
             database.engine.dispose()
 
+    def storage_fault(self) -> str | None:
+        """Why a write could not be stored now, if it could not. It waits for no lock."""
+        if any(shutil.disk_usage(place).free < _LEAST_FREE for place in (self.hub.folder, *_sqlite_files(self.hub))):
+            return "The disk is full."
+        if any(time.monotonic() < database.unwritable_at + _UNWRITABLE_FOR for database in self._databases):
+            return "The database has just refused a write: its disk is full, failing or read-only."
+        return None
+
     def must_be_current(self) -> None:
         if stamp_of(self.hub) != self.stamp:
             raise HubChangedError
@@ -64,8 +77,12 @@ class OpenedHub:
 
 def stamp_of(hub: Hub) -> Stamp:
     """Changes when `mdm.yaml` is edited, an entity is erased, or a SQLite file is deleted or replaced."""
-    files = [hub.database_url, queue_url(hub.database_url)] if hub.database_url.startswith(_SQLITE) else []
-    return _settings(hub.folder), *(_edition(Path(url.removeprefix(_SQLITE)))[:1] for url in files)
+    return _settings(hub.folder), *(_edition(file)[:1] for file in _sqlite_files(hub))
+
+
+def _sqlite_files(hub: Hub) -> list[Path]:
+    urls = [hub.database_url, queue_url(hub.database_url)] if hub.database_url.startswith(_SQLITE) else []
+    return [Path(url.removeprefix(_SQLITE)) for url in urls]
 
 
 def _settings(folder: Path) -> Stamp:

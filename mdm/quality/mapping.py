@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from mdm.cleansing.columns import cells_of, find_column
-from mdm.cleansing.timestamps import TIME, parse_time, parse_times
+from mdm.cleansing.timestamps import TIME, believed, latest_believable, parse_time, parse_times
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import InputError
@@ -21,7 +21,7 @@ from mdm.quality.values import RowFrame, SingleRow, ValueMaker
 
 UNREAD_TIME = "_mdm_unread_time"
 """True for a row whose update time is there but cannot be read."""
-UNREAD_TIME_WARNING = "the update time cannot be read"
+UNREAD_TIME_WARNING = "the update time cannot be read or is in the future"
 FAULT = "_mdm_fault"
 """Why a row cannot be mapped; null for the others."""
 
@@ -138,6 +138,7 @@ class SourceMapping:
         times, unread = pl.lit(None, TIME), pl.lit(False)
         if update := self.source.updated_at:
             times = pl.lit(parse_times(wrapped.column(update.column), update.format))
+            times = pl.when(times <= latest_believable()).then(times)
             unread = times.is_null() & pl.lit(wrapped.column(update.column)).is_not_null()
         absent = pl.lit(None, pl.String)
         values = {
@@ -184,7 +185,7 @@ class SourceMapping:
             local_id = self._id.one(single) if self._id else _digest(row)
         time = single.cell(update.column) if update else None
         record: dict[str, Any] = {"system": self.source.system, "local_id": text_of(local_id)}
-        record["updated_at"] = parse_time(time, update.format) if update and time else None
+        record["updated_at"] = believed(parse_time(time, update.format)) if update and time else None
         record[UNREAD_TIME] = bool(time) and record["updated_at"] is None
         for name in self.entity.fields:
             record[name] = self.values[name].one(single) if name in self.values else None

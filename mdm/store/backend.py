@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 class Backend(Protocol):
     """Met by the modules `sqlite` and `postgresql`."""
 
-    def make_engine(self, url: URL) -> Engine: ...
+    def make_engine(self, url: URL, patience: float | None = None) -> Engine:
+        """`patience` is the most seconds to wait for a lock."""
 
     def lock_schema(self, connection: Connection) -> None:
         """Keeps other migrations out until the transaction ends."""
@@ -64,6 +65,9 @@ class Backend(Protocol):
 
     def is_passing(self, error: BaseException) -> bool:
         """Whether the same work may succeed a little later."""
+
+    def is_unwritable(self, error: BaseException) -> bool:
+        """Whether no write can succeed, because the storage is full, failing or read-only."""
 
     def explain(self, error: BaseException) -> str:
         """A driver's error, without the row values that its own message may quote."""

@@ -1,5 +1,9 @@
 """Opening the master index, and transactions on it."""
 
+import math
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -17,6 +21,7 @@ if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of the
     import polars as pl
 
 VERSION_TABLE = "mdm_version"
+_MOST_WRITERS = 5  # Of the 15 connections in a pool.
 
 # For code outside the store, which passes these on and does not import SQLAlchemy.
 Connection: TypeAlias = sqlalchemy.Connection
@@ -46,16 +51,22 @@ def _backend(name: str) -> Backend:
 
 
 class Database:
-    """Creates or migrates the tables on opening."""
+    """Creates or migrates the tables on opening.
 
-    def __init__(self, url: str) -> None:
+    With `patience`, no wait for a lock takes more seconds, and writers leave most of the connections to readers.
+    """
+
+    def __init__(self, url: str, patience: float | None = None) -> None:
         try:
             parsed = make_url(url)
         except (ArgumentError, ValueError):
             raise ConfigError("The database is not a URL such as postgresql://user@host:5432/name.") from None
         self.name = parsed.set(query={}).render_as_string(hide_password=True)
         self.backend = _backend(parsed.get_backend_name())
-        self.engine = self.backend.make_engine(parsed)
+        self.engine = self.backend.make_engine(parsed, patience)
+        self._patience, self._writers = patience, threading.Semaphore(_MOST_WRITERS if patience else sys.maxsize)
+        self.unwritable_at = -math.inf
+        """When a full, failing or read-only disk last refused a write, by the monotonic clock."""
         with self.reading() as connection:
             revision = _revision(connection)
         if revision != schema.REVISION:
@@ -91,8 +102,13 @@ class Database:
     @contextmanager
     def writing(self, *, bulk: bool = False) -> Iterator[Connection]:
         """Commits at the end, or rolls back. With `bulk`, the caller answers for the foreign keys."""
-        with self._transaction(writes=True, bulk=bulk) as connection:
-            yield connection
+        if not self._writers.acquire(timeout=self._patience):
+            raise DatabaseUnavailableError(f"Too many writes are waiting for the database {self.name}.")
+        try:
+            with self._transaction(writes=True, bulk=bulk) as connection:
+                yield connection
+        finally:
+            self._writers.release()
 
     @contextmanager
     def _transaction(self, **options: Any) -> Iterator[Connection]:
@@ -116,6 +132,8 @@ class Database:
             raise DatabaseUnavailableError(f"Every connection to the database {self.name} is busy.") from None
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
             cause = getattr(error, "orig", error)
+            if self.backend.is_unwritable(cause):
+                self.unwritable_at = time.monotonic()
             kind = DatabaseUnavailableError if self.backend.is_passing(cause) else DatabaseError
             raise kind(problem.format(self.name, self.backend.explain(cause))) from None
 

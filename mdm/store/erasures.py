@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import Column, Connection, Table, func, select
+from sqlalchemy import Column, Connection, Table, Text, func, select
 
-from mdm.store.schema import Id, Name, metadata
+from mdm.store.schema import Id, Instant, Name, metadata
 
 ERASED_ID = "(erased "
 """How the local id of an erased record starts."""
@@ -15,6 +15,16 @@ erasures = Table(
     metadata,
     Column("erasure_id", Name, primary_key=True),
     Column("transaction_id", Id, nullable=False),  # 0 if there was nothing to remove
+)
+
+# The erasures and legal holds, for the other hub folders that use this database.
+ledger_entries = Table(
+    "mdm_ledger",
+    metadata,
+    Column("entry_id", Name, primary_key=True),
+    Column("register", Name, nullable=False),
+    Column("changed_at", Instant, nullable=False),
+    Column("entry", Text, nullable=False),
 )
 
 # One row for each `rewound` event.

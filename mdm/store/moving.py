@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Select, Table, func, select
 from mdm.store import audit
 from mdm.store.accounts import password_links, sessions, users
 from mdm.store.deliveries import deliveries, sent, subscriptions
+from mdm.store.inbound import inbound_messages
 from mdm.store.rows import put_row, read_column, read_rows
 from mdm.store.tokens import tokens
 
@@ -16,7 +17,7 @@ def copy_beside_queue(source: Connection, target: Connection) -> None:
     _copy_subscribers(source, target)
     _copy_tokens(source, target)
     _copy_audit_log(source, target)
-    for table in (users, password_links, sessions):
+    for table in (users, password_links, sessions, inbound_messages):
         for row in read_rows(source, table):
             put_row(target, table, dict(row))
 

@@ -16,7 +16,7 @@ WITH_THE_QUEUE = {
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts",
     "mdm_audit", "mdm_audit_subjects", "mdm_history_marks",
     "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
-    "mdm_subscriptions", "mdm_deliveries", "mdm_sent", "mdm_couriers",
+    "mdm_subscriptions", "mdm_deliveries", "mdm_sent", "mdm_couriers", "mdm_inbound_messages",
 }  # fmt: skip
 
 

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
 _CHUNK = 1000
-_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+# PostgreSQL's text cannot hold NUL, which a backup made on SQLite may.
+_ESCAPES = {"\0": "\ufffd", "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _QUOTED = """
     mdm_records (local_id), mdm_transactions (reason), mdm_review_cases (note), mdm_dead_letters (problem),
     mdm_child_rows (subtype)
@@ -56,7 +57,7 @@ _UNENFORCED = text("""
 """)
 
 
-def make_engine(url: URL) -> Engine:
+def make_engine(url: URL, patience: float | None = None) -> Engine:
     defaults = {"connect_timeout": "10", "application_name": "mdm", "client_encoding": "utf8"}
     defaults |= postgres_tls(url.host, url.query)
     engine = create_engine(
@@ -65,7 +66,7 @@ def make_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect", insert=True)  # Before SQLAlchemy notes the session's isolation level.
     def configure(driver: psycopg.Connection[Any], _: object) -> None:
-        driver.execute(_SESSION)
+        driver.execute(_SESSION + (f"; SET lock_timeout = {round(patience * 1000)}" if patience else ""))
         driver.commit()
 
     @event.listens_for(engine, "checkout")
@@ -110,7 +111,7 @@ def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Itera
 def appending(connection: Connection) -> Iterator[None]:
     """Checking foreign keys row by row is two thirds of the cost, and dropping them would lock readers out.
 
-    They are skipped where the role may do so, unless that would also skip a trigger of the user's own.
+    They are skipped where the role may do so, unless that would also skip a user's trigger.
     """
     run = driver_of(connection).execute
     run("SET LOCAL statement_timeout = 0")
@@ -279,6 +280,10 @@ def is_passing(error: BaseException) -> bool:
         return error.sqlstate.startswith(("08", "40", "53300", "55P03", "57P"))
     lasting = "password|authentication|does not exist|pg_hba|permission denied|certificate"
     return not (re.search(lasting, str(error)) or postgres_tls_problem(str(error)))
+
+
+def is_unwritable(error: BaseException) -> bool:
+    return isinstance(error, psycopg.errors.DiskFull | psycopg.errors.IoError | psycopg.errors.ReadOnlySqlTransaction)
 
 
 def explain(error: BaseException) -> str:

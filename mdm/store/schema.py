@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -72,6 +72,7 @@ counters = Table(
     _required("last_record", Id),
     _required("last_transaction", Id),
     _required("last_event", Id),
+    Column("lineage", Name),  # of the database that issued them. A failover or a copy has another
 )
 
 # Nothing refers to the next two tables, so a bulk load never locks their readers out.

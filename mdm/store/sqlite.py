@@ -21,7 +21,7 @@ _PATIENCE = 60
 _ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
 
 
-def make_engine(url: URL) -> Engine:
+def make_engine(url: URL, patience: float | None = None) -> Engine:
     if not url.database or url.database == ":memory:":
         raise ConfigError("A SQLite database needs a file, as in sqlite:///index.db.")
     try:
@@ -29,7 +29,8 @@ def make_engine(url: URL) -> Engine:
             file.touch(mode=0o600)
     except OSError as error:
         raise ConfigError(f"Cannot create the database {url.database}: {error.strerror}.") from None
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _PATIENCE, "isolation_level": None})
+    options = {"timeout": patience or _PATIENCE, "isolation_level": None}
+    engine = create_engine(url, hide_parameters=True, connect_args=options)
 
     @event.listens_for(engine, "connect")
     def configure(driver: sqlite3.Connection, _: object) -> None:
@@ -185,6 +186,10 @@ def unenforced(connection: Connection, tables: Sequence[Table]) -> list[str]:
 
 def is_passing(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def is_unwritable(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY"))
 
 
 def explain(error: BaseException) -> str:

@@ -130,8 +130,3 @@ def holds_with_names(connection: Connection) -> Sequence[Any]:
 
 def distinct_texts(connection: Connection, column: Column[str]) -> Sequence[str]:
     return connection.scalars(select(column).where(column != "").distinct()).all()
-
-
-def command_reasons(connection: Connection, table: Table) -> Sequence[Any]:
-    """The key of each stored command, and its reason."""
-    return connection.execute(select(*table.primary_key, table.c.command["reason"].as_string())).all()

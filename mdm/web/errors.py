@@ -16,7 +16,7 @@ _ADVICE = {
     404: ("Not found", "Check the address, or search for what you need."),
     409: ("Nothing was changed", "Go back, reload the page to see how things stand now, and decide again."),
     500: ("Something went wrong", "Try again. If it keeps happening, the server's log has the cause."),
-    503: ("The index cannot be reached", "Try again in a moment. If it lasts, tell whoever runs the hub."),
+    503: ("The index is busy or cannot be reached", "Try again in a moment. If it lasts, tell whoever runs the hub."),
 }
 _OTHERWISE = ("That did not work", "Go back, correct it and try again.")
 
@@ -28,7 +28,9 @@ def install(app: FastAPI) -> None:
 
 def error_page(request: Request, status: int, cause: str = "") -> Response:
     heading, advice = _ADVICE.get(status, _OTHERWISE)
-    return page(request, "error.html", status, heading=heading, cause=cause, advice=advice)
+    response = page(request, "error.html", status, heading=heading, cause=cause, advice=advice)
+    response.headers.update({"Retry-After": "1"} if status == 503 else {})
+    return response
 
 
 def _explain(request: Request, error: Exception) -> Response:

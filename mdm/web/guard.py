@@ -4,6 +4,7 @@ import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, Any
+from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -13,6 +14,7 @@ from mdm.services.access.guard import Access
 from mdm.services.hub_key import digest, same
 from mdm.web.rendering import url
 from mdm.web.viewer import Viewer
+from mdm.web.writer_slots import writer_slot
 
 SESSION, VISITOR = "mdm_session", "mdm_visitor"
 _SAFE_METHODS = ("GET", "HEAD")
@@ -27,8 +29,7 @@ class Rule:
     public: bool = False
 
     async def __call__(self, request: Request) -> AsyncIterator[Viewer | None]:
-        if "\0" in request.scope["path"] or b"%00" in request.scope["query_string"]:
-            raise HTTPException(400, "An address cannot hold the character NUL.")
+        check_url(request)
         if self.public:
             await _check_form(request, cookie(request, VISITOR))
             yield None
@@ -38,12 +39,20 @@ class Rule:
         try:
             if self.permission:
                 viewer.caller.require(self.permission)
-            yield viewer
+            async with writer_slot(request, self.permission):
+                yield viewer
         except ForbiddenError:
             what = f"{request.method} {request.scope['route'].path}"
             await run_in_threadpool(viewer.access.audit, viewer.caller, "denied", what=what)
             raise
         await run_in_threadpool(viewer.record_reads)
+
+
+def check_url(request: Request) -> None:
+    """The server decodes bytes that are not UTF-8 to one placeholder, which would make different ids the same."""
+    sent = unquote_to_bytes(request.scope["raw_path"] + b"?" + request.scope["query_string"])
+    if b"\0" in sent or sent.decode(errors="replace").encode() != sent:
+        raise HTTPException(400, "A URL must be percent-encoded UTF-8, and cannot hold the character NUL.")
 
 
 def needs(permission: Permission | None) -> Any:

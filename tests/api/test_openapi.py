@@ -17,7 +17,7 @@ def test_the_document_describes_every_route(client):
         for operation in methods.values():
             described.add(operation["operationId"])
             assert operation["description"]
-            assert ("security" in operation) == (path != "/healthz")
+            assert ("security" in operation) == (path not in ("/healthz", "/readyz"))
     assert described == {route.name for route in client.app.routes if not route.name.startswith("fhir_")}
 
 

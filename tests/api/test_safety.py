@@ -36,7 +36,9 @@ def test_every_route_but_the_health_check_and_the_capabilities_needs_a_token(cli
     for route, method, url in every_route(client):
         for header in ("", "Bearer", "Bearer mdm_wrong", "Basic cm9vdDo="):
             response = client.request(method, url, headers={"Authorization": header}, content="{not json")
-            assert response.status_code == (200 if route.path in ("/healthz", "/fhir/metadata") else 401), url
+            assert response.status_code == (200 if route.path in ("/healthz", "/readyz", "/fhir/metadata") else 401), (
+                url
+            )
 
 
 @pytest.mark.parametrize("role", GRANTS)
@@ -92,6 +94,8 @@ def test_a_token_is_stored_as_a_digest_and_revoked_at_once(client, hub, mdm):
         ("/match", "[]", 422, "dictionary"),
         ("/batch", json.dumps({"changes": [{"system": "lab", "local_id": "1"}] * 10_001}), 413, "at most 10000"),
         ("/records/clinic/a%00b/deactivate", "", 400, "NUL"),
+        ("/records/clinic/b%ff%fe/deactivate", "", 400, "UTF-8"),
+        ("/records/clinic/b/deactivate?reason=%e9", "", 400, "UTF-8"),
         ("/entities/1/merge", '{"eiud": "2"}', 422, "body.eiud"),
         ("/nothing", "", 404, "no such route"),
         ("/events", "", 405, "takes GET"),

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mdm.admin.erasure.derived import clear_derived
-from mdm.admin.erasure.files import clear_files, own_corrections
+from mdm.admin.erasure.files import clear_files, subject_corrections
 from mdm.admin.erasure.holds import holds_on, refuse_if_held
 from mdm.admin.erasure.likeness import ERASED
 from mdm.admin.erasure.places import PLACES
@@ -98,7 +98,7 @@ def _begin(subject: Subject, queue: Queue, caller: Caller, reason: str | None) -
 
 def _carry_out(subject: Subject, index: Database, queue: Database | Connection, erasure: Erasure) -> None:
     ledger = Ledger.of(subject.hub)
-    own_corrections(subject)  # For their marks, which must be on disk before the corrections go.
+    subject_corrections(subject)  # For their marks, which must be on disk before the corrections go.
     erasure.marks, erasure.finished_at = sorted(subject.marks.known), None
     ledger.erasures.put(erasure)
     removed, remaining = clear_files(subject)

@@ -1,7 +1,6 @@
 """An entity's rows in the corrections, and in the other files of the hub's folder."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,19 +14,18 @@ from mdm.connectors.readers import open_table
 from mdm.model.errors import MdmError
 from mdm.pipelines.intake.corrections import CORRECTIONS, Correction, Corrections, cells_in
 from mdm.quality.mapping import SourceMapping
-from mdm.services.erasure_ledger.copies import source_files, user_files
+from mdm.services.erasure_ledger.copies import source_files, user_files, without_databases
 from mdm.services.erasure_ledger.ledger import Ledger, Remaining
 from mdm.services.replacing import replacing
 
 _TABLES = (".parquet", ".xlsx")
 _ROWS_AT_ONCE, _LONGEST_ROW = 20_000, 1 << 20
-_DATABASE = re.compile(r"\.(db|sqlite3?)(-wal|-shm|-journal)?$")
 
 
-def own_corrections(subject: Subject) -> list[Correction]:
+def subject_corrections(subject: Subject) -> list[Correction]:
     config = subject.hub.config
 
-    def is_own(correction: Correction) -> bool:
+    def is_about_subject(correction: Correction) -> bool:
         if not (source := config.sources.get(correction.source)):
             return subject.likeness.probably(f"{correction.original} {json.dumps(correction.row, ensure_ascii=False)}")
         if source.entity_type != subject.entity_type:
@@ -36,28 +34,28 @@ def own_corrections(subject: Subject) -> list[Correction]:
         before = mapping.flat_record(cells)["local_id"] if cells else None, cells or correction.original
         after = mapping.flat_record(correction.row)["local_id"], correction.row
         if found := subject.claims(source.system, *after) or subject.claims(source.system, *before):
-            subject.marks.add_row(source.system, *before)  # Or it would be a reject again, with its correction gone.
+            subject.marks.add_row(source.system, *before)  # Without its correction, the row would be a reject again.
         return found
 
-    return [correction for correction in Corrections(subject.hub) if is_own(correction)]
+    return list(filter(is_about_subject, Corrections(subject.hub)))
 
 
 def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
     """Takes its rows out of the corrections and the exports. Other files that hold it are the user's, and are named."""
     hub, removed, remaining = subject.hub, Counter[str](), []
-    if corrections := own_corrections(subject):
+    if corrections := subject_corrections(subject):
         Corrections(hub).remove(corrections)
         removed["corrections"] = len(corrections)
 
     kinds, sources = {Path(copy.id): copy.kind for copy in Ledger.of(hub).copies.read()}, source_files(hub)
-    for file in user_files(hub):
+    for file in without_databases(hub, user_files(hub)):
         kind, path = kinds.get(file.resolve()), file.resolve()
         is_source = path in sources or not sources.isdisjoint(path.parents)
-        if is_source or kind == "backup" or _DATABASE.search(file.name) or file == hub.folder / CORRECTIONS:
+        if is_source or kind == "backup" or file == hub.folder / CORRECTIONS:
             continue
         rows = set[int]()
         with suppress(MdmError, pl.exceptions.PolarsError, PermissionError):  # It is no table, whatever its name.
-            rows = _own_rows(subject, file)
+            rows = _subject_rows(subject, file)
         if rows and kind == "dossier":
             file.unlink()
             removed["exported files"] += 1
@@ -69,8 +67,8 @@ def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
     return removed, remaining
 
 
-def _own_rows(subject: Subject, file: Path) -> set[int]:
-    """Their numbers."""
+def _subject_rows(subject: Subject, file: Path) -> set[int]:
+    """The numbers of the rows that are about the subject."""
     found, start = set[int](), 0
     for texts in _texts(file):
         found.update(start + number for number in subject.among(texts))

@@ -77,7 +77,7 @@ IMPERSONAL = {
     "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
     "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
     "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
-    "mdm_couriers", "mdm_suspect_marks",
+    "mdm_couriers", "mdm_suspect_marks", "mdm_inbound_messages", "mdm_ledger",
     # The hub's own users and programs.
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
 }  # fmt: skip

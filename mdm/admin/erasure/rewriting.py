@@ -29,11 +29,11 @@ def redacting(name: str) -> Callable[[Subject, Connection, Table], int]:
 
 def redact_commands(subject: Subject, connection: Connection, table: Table) -> int:
     (key,), changed = table.primary_key, 0
-    for number, reason in subject_rows.command_reasons(connection, table):
-        if reason and subject.likeness.mentions(reason):
-            command = read_value(connection, table.c.command, **{key.name: number})
-            redacted = command | {"reason": subject.likeness.redacted(reason)}
-            changed += change_rows(connection, table, {"command": redacted}, **{key.name: number})
+    # Each command is read whole, because PostgreSQL refuses to look into JSON that holds NUL.
+    rows = stream_rows(connection, table)
+    for row in [row for row in rows if subject.likeness.mentions(row.command.get("reason") or "")]:
+        redacted = row.command | {"reason": subject.likeness.redacted(row.command["reason"])}
+        changed += change_rows(connection, table, {"command": redacted}, **{key.name: getattr(row, key.name)})
     return changed
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mdm.admin.erasure.erasing import survey
-from mdm.admin.erasure.files import own_corrections
+from mdm.admin.erasure.files import subject_corrections
 from mdm.admin.erasure.holds import holds_on
 from mdm.admin.erasure.places import PLACES, SubjectRows
 from mdm.admin.erasure.subject import Subject
@@ -34,7 +34,7 @@ def export_subject(hub: Hub, caller: Caller, euid: str, entity_type: str | None 
             if access.mask(caller, subject.entity_type).hidden:
                 raise ForbiddenError("The export holds every field, and your role may not see them all.")
             found = _rows(subject, aside) | {
-                "corrections": [correction.model_dump() for correction in own_corrections(subject)]
+                "corrections": [correction.model_dump() for correction in subject_corrections(subject)]
             }
             found["legal_holds"] = [hold.hold.model_dump() for hold in holds_on(subject)]
         found["sent"] = [message.model_dump() for message in list_sent(index, access.database, None, subject.euids[0])]

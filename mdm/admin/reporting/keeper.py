@@ -1,4 +1,4 @@
-"""Keeps the audit log, the tallies, the census and the suspects up with the index, and watches the alerts."""
+"""A server's background work: the audit log, tallies, census, suspects and alerts, and ending a hold that was left."""
 
 import logging
 import threading
@@ -12,6 +12,7 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.live.suspects import update_suspects
+from mdm.services.queue.holding import is_abandoned
 from mdm.store.counters import read_counters
 from mdm.store.models import is_empty
 from mdm.store.tallies import today
@@ -98,6 +99,8 @@ class Keeper:
             self._asked.clear()
             behind = False
             try:
+                if is_abandoned(self._master.hub, self._master.opened.queue, self._master.queue_state()):
+                    _log.warning("A sync or a rule change died while it held the queue: %s.", self._master.replay())
                 behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
                 self._master.views.keep_published()
                 self._examining -= {name for name in list(self._examining) if update_suspects(self._master.live, name)}

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
@@ -10,11 +10,7 @@ from pydantic import BaseModel
 from mdm.api.bodies import Number
 from mdm.api.guard import guarded_router
 from mdm.api.metrics import exposition
-from mdm.api.rules import (
-    Monitoring,
-    Operating,
-    Public,
-)
+from mdm.api.rules import Monitoring, Operating, Public
 from mdm.services.queue.dead_letters import Ticket
 from mdm.services.queue.replaying import Replayed
 from mdm.services.queue.storage import Backlog, Holder
@@ -35,9 +31,19 @@ class QueueView(BaseModel):
 
 @router.get("/healthz")
 def check_health(master: Public) -> Health:
-    """200 while the server can take writes, whether they are applied or queued."""
+    """200 while the server can take writes, whether they are applied or queued. 503 if it cannot store them."""
     master.queue_state()
+    if fault := master.opened.storage_fault():
+        raise HTTPException(503, fault, {"Retry-After": "5"})
     return Health()
+
+
+@router.get("/readyz")
+def check_readiness(master: Public) -> Health:
+    """As `/healthz`, but also 503 while writes are only queued, so that reads do not show them."""
+    if holder := master.queue_state().held_by:
+        raise HTTPException(503, f"The queue is held by: {holder}.", {"Retry-After": "5"})
+    return check_health(master)
 
 
 @router.get("/openapi.json")

@@ -33,6 +33,8 @@ class Extracted(BaseModel):
     files: list[RemoteFile] = []
     waiting: list[str] = []
     """Files left alone as they are still being written, so that the extract is no full snapshot."""
+    open_ends: list[int] = []
+    """The positions of the rows that end a file and have no line end, and so may be cut short."""
 
 
 def list_files(hub: Hub, source: str, settle_seconds: float = 0) -> list[RemoteFile]:
@@ -91,6 +93,7 @@ def extract(
         taken_at=taken_at,
         files=opened.files,
         waiting=opened.waiting,
+        open_ends=opened.table.open_ends,
     )
 
 

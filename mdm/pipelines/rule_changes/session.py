@@ -14,7 +14,7 @@ from mdm.services.live.revision import Revision
 from mdm.services.live.rules import Rules
 from mdm.services.live.turn import Turn
 from mdm.services.matching.frozen_model import FrozenModel
-from mdm.services.queue.holding import hold_queue
+from mdm.services.queue.holding import held_for_commit
 from mdm.services.queue.storage import Queue
 from mdm.services.system_user import system_user
 from mdm.services.views.publishing import publish_in
@@ -67,9 +67,7 @@ def changing(hub: Hub, queue: Queue, kind: Kind, reason: str, size: int, progres
     refuse_if_held(queue)
     release(hub, queue, progress)
     try:
-        if size >= LONG_COMMIT:
-            hold_queue(queue, "rule change")
-        with queue.index.writing() as connection:
+        with held_for_commit(hub, queue, "rule change", size >= LONG_COMMIT), queue.index.writing() as connection:
             yield Session(hub, queue.index, connection, kind, reason, progress)
     finally:
         release(hub, queue, progress)

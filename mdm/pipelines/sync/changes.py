@@ -20,6 +20,7 @@ class Changes:
     """What to remember of them."""
     local_ids: pl.Series
     """Of every row that the rules judged, good or bad."""
+    warnings: dict[str, int]
 
 
 def find_changes(
@@ -49,4 +50,4 @@ def find_changes(
     if settings.sync.mode == "snapshot":  # A row that comes back is news, whatever it says.
         digests = pl.concat([digests, forgetting(known.join(now, on="id", how="anti")["id"])])
     judged = rows.digests.filter(is_judged)["local_id"].drop_nulls()
-    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged)
+    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged, counts.warnings)

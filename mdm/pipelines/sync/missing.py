@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mdm.model.rows import TEXT
+from mdm.model.rows import POSITION, TEXT
 from mdm.pipelines.sync.digests import digest_values
 from mdm.pipelines.sync.position import Position
 from mdm.pipelines.sync.reading import SourceRead, fellow_sources, take_reading
@@ -13,6 +13,7 @@ from mdm.pipelines.sync.rejects import listed_rejects
 from mdm.pipelines.sync.stored import Stored
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import SourceMapping
+from mdm.services.erasure_ledger.marks import text_in
 from mdm.services.live.frames import values_of
 
 _WORD = r"[\p{L}\p{N}]+"
@@ -53,6 +54,27 @@ def find_missing(snapshot: list[SourceRead], stored: Stored, rejects: int) -> Mi
     return Missing(gone.select("local_id", "record_id"), absent.height - gone.height, len(held), notes)
 
 
+def ends_in_mid_row(reading: SourceRead, stored: Stored, changed: pl.Series) -> bool:
+    """Many whole files lack the last line end too. A cut row is unreadable, or has lost the end of a value."""
+    is_last = pl.col(POSITION).is_in(reading.extracted.open_ends)
+    if reading.rows.unreadable.filter(is_last).height:
+        return True
+    is_last &= pl.col("local_id").is_in(changed.implode())
+    found = stored.look_up(reading.rows.digests.filter(is_last)["local_id"])
+    if found.is_empty():
+        return False
+    mapping = SourceMapping(reading.hub.config, reading.source)
+    sent = {row["local_id"]: row for row in mapping.frame(reading.rows.where(is_last).rows).iter_rows(named=True)}
+    for held in values_of(found, mapping.entity).hstack(found["local_id", "updated_at"]).iter_rows(named=True):
+        row, time = sent[held["local_id"]], held.pop("updated_at")
+        texts = ((text_in(value).casefold(), text_in(row[name]).casefold()) for name, value in held.items())
+        if any(old != new and old.startswith(new) for old, new in texts):
+            return True
+        if time and mapping.source.updated_at and not (row["updated_at"] and row["updated_at"] >= time):
+            return True
+    return False
+
+
 def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, rejects: int) -> pl.Series:
     """A rejected row is no delete. One that is ragged, or whose id is blank or mangled, gives only hints of whose."""
     mapping, config = SourceMapping(reading.hub.config, reading.source), reading.hub.config
@@ -66,7 +88,7 @@ def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, rejects: int) -
         return pl.repeat(False, records.height, eager=True)
     texts = pl.concat([reading.rows.unreadable[TEXT], nameless["local_id"]]).drop_nulls()
     words = texts.str.to_lowercase().str.extract_all(_WORD).explode().drop_nulls().unique()
-    parts = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
-    named = (parts.list.len() > 0) & parts.list.eval(pl.element().is_in(words.implode())).list.all()
+    id_words = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
+    named = (id_words.list.len() > 0) & id_words.list.eval(pl.element().is_in(words.implode())).list.all()
     alike = digest_values(mapping.frame(reading.rows.where(malformed).rows), mapping.entity)
     return named | digest_values(values_of(records, mapping.entity), mapping.entity).is_in(alike.implode())

@@ -27,7 +27,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.suspects import check_changes
 from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.live.writer import RUN
-from mdm.services.queue.holding import hold_queue
+from mdm.services.queue.holding import held_for_commit
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
@@ -115,6 +115,7 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
         rejected, is_new_system = listed_rejects(stored, run.source)["local_id"], not stored.has_records()
     changes = find_changes(reading, known, rejected.drop_nulls(), None if is_new_system else rules.standardizer)
     run.taken_at, run.notes, read = reading.taken_at, list(reading.extracted.notes), reading.extracted.rows
+    run.notes += [f"Warning, {warning}: {count:,}." for warning, count in changes.warnings.items()]
     filtered = read - reading.rows.digests.height - reading.rows.unreadable.height
     run.counts = Counts(read=read, collapsed=changes.collapsed, filtered=filtered)
 
@@ -124,10 +125,9 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
 
     with database.reading() as connection:
         work = workload(connection)
-    if is_long := work.in_bulk or work.size >= LONG_COMMIT:
-        hold_queue(queue, "sync")
+    is_long = work.in_bulk or work.size >= LONG_COMMIT
     expected = [] if is_long or work.is_new_system else list(islice(work.commands()[0], RUN))
-    with index.writing(expected) as writer:
+    with held_for_commit(hub, queue, "sync", is_long), index.writing(expected) as writer:
         connection, issued = writer.connection, writer.before
         before = issued.last_transaction
         refuse_if_held(queue)

@@ -10,7 +10,7 @@ from mdm.model.errors import MdmError
 from mdm.model.sync import is_unusual
 from mdm.pipelines.sync.changes import Changes
 from mdm.pipelines.sync.digests import digest_records
-from mdm.pipelines.sync.missing import Missing, find_missing
+from mdm.pipelines.sync.missing import Missing, ends_in_mid_row, find_missing
 from mdm.pipelines.sync.reading import SourceRead
 from mdm.pipelines.sync.rejects import compare_rejects
 from mdm.pipelines.sync.runs import Pending, Run
@@ -49,7 +49,7 @@ class Workload:
         self.rejects = compare_rejects(stored, self.reading, changes.local_ids, changes.rejects)
         is_snapshot = self._limits.mode == "snapshot"
         self.missing = find_missing(snapshot, stored, self.rejects.total) if is_snapshot else _NOTHING_MISSING
-        self._check_deletes()
+        self._check_deletes(snapshot, stored)
 
         found = stored.look_up(changes.records["local_id"])
         present = found.filter(pl.col("status").is_in(PRESENT))
@@ -91,14 +91,21 @@ class Workload:
                 self._pending(merges=merges),
             )
 
-    def _check_deletes(self) -> None:
+    def _check_deletes(self, snapshot: list[SourceRead], stored: Stored) -> None:
         numbers, held, limit = set(self.missing.gone["record_id"]), self.missing.held, self._limits.max_deletes
-        if numbers and is_unusual(len(numbers - set(self._approved.deletes)), held, limit):
-            raise ApprovalError(
-                f"It would delete {len(numbers):,} of the {held:,} records of {self.system}, which is "
-                f"over max_deletes ({limit * 100:g}%). The source may be cut short.",
-                self._pending(),
-            )
+        if not (unapproved := numbers - set(self._approved.deletes)):
+            return
+        if cut := [reading.source for reading in snapshot if ends_in_mid_row(reading, stored, self.changes.local_ids)]:
+            cause = f"but a file of {cut[0]} ends in the middle of a row"
+        elif is_unusual(len(unapproved), held, limit):
+            cause = f"which is over max_deletes ({limit * 100:g}%)"
+        else:
+            return
+        raise ApprovalError(
+            f"It would delete {len(numbers):,} of the {held:,} records of {self.system}, {cause}. "
+            "The source may be cut short.",
+            self._pending(),
+        )
 
     def _check_emptied(self, stored: Stored, records: pl.DataFrame, present: pl.DataFrame) -> None:
         before, allowed = values_of(present, self._spec).hstack(present[["local_id"]]), self._approved.emptied

@@ -1,7 +1,8 @@
 """Copies of the data outside the database: the hub's exports, and what is not the hub's to change."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,8 +10,10 @@ from mdm.connectors.stores import open_store
 from mdm.model.errors import MdmError
 from mdm.services.erasure_ledger.ledger import Copy, Ledger, Receipt, Remaining
 from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.store.queue import queue_url
 
-OWN_FOLDERS = ("work", "reports", "prefect", "access", "view-exports")
+HUB_FOLDERS = ("work", "reports", "prefect", "access", "view-exports")
+_SQLITE_SUFFIXES, _SQLITE_LOGS = (".db", ".sqlite", ".sqlite3"), ("-wal", "-shm", "-journal")
 
 
 def note_copy(hub: Hub, path: Path, kind: Literal["backup", "export", "dossier", "database"]) -> None:
@@ -38,10 +41,33 @@ def user_files(hub: Hub) -> Iterator[Path]:
         folders[:] = [
             name
             for name in sorted(folders)
-            if not (name.startswith((".", "__")) or (here == hub.folder and name in OWN_FOLDERS))
+            if not (name.startswith((".", "__")) or (here == hub.folder and name in HUB_FOLDERS))
             and not any((here / name / mark).exists() for mark in ("pyvenv.cfg", CONFIG_NAME))
         ]
         yield from (here / name for name in sorted(names) if (here / name).is_file())
+
+
+def without_databases(hub: Hub, files: Iterable[Path]) -> list[Path]:
+    """Those that are safe to open. Closing a SQLite file, under any name, cancels this process's locks on it.
+
+    Since its content cannot be asked, a database is known by being the hub's, by its suffix, or by a log beside it.
+    """
+    files = [file for file in files if file.is_file()]
+    databases = {file for file in map(Path.resolve, files) if file.suffix in _SQLITE_SUFFIXES or _logs(file)}
+    databases |= {Path(url.removeprefix("sqlite:///")) for url in (hub.database_url, queue_url(hub.database_url))}
+    unsafe = {_inode(file) for database in databases for file in (database, *_logs(database))}
+    return [file for file in files if _inode(file) not in unsafe]
+
+
+def _logs(database: Path) -> list[Path]:
+    return [Path(name) for ending in _SQLITE_LOGS if os.path.exists(name := f"{database}{ending}")]  # noqa: PTH110
+
+
+def _inode(file: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
 def elsewhere(hub: Hub, receipt: Receipt) -> list[Remaining]:

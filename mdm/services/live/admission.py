@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from mdm.cleansing.timestamps import believed
 from mdm.model.rows import text_of
 from mdm.quality.live import Verdict
+from mdm.quality.mapping import UNREAD_TIME_WARNING
 from mdm.services.live.commands import Deactivate, Delete, Put, RecordChange
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError
 from mdm.services.live.outcomes import Result
@@ -69,6 +71,8 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
             step = _plan(space.rules, command, sent, *latest.get(name, (None, None)))
         except RefusedError as error:
             step = Step("refused", refusal=error)
+        if command.updated_at and not believed(command.updated_at):
+            step.warnings.append(UNREAD_TIME_WARNING)
         if version := (step.after or (step.confirmed_at and step.before)):
             latest[name] = version, step.confirmed_at
         steps.append(step)
@@ -116,7 +120,7 @@ def _plan(
     if isinstance(sent, RefusedError):
         raise sent
     received_at = _utc(command.received_at) or datetime.now(UTC)
-    stored = (before.updated_at, confirmed_at or before.received_at) if before else None
+    stored = (believed(before.updated_at), confirmed_at or before.received_at) if before else None
     if isinstance(command, Put):
         assert sent is not None
         return _plan_put(rules, command, rules.layouts.checks.judge(sent), before, stored, received_at)
@@ -132,12 +136,12 @@ def _plan(
         raise ConflictError(f"The record has been {before.status}.")
     else:
         status, result = ("inactive", "deactivated") if isinstance(command, Deactivate) else ("active", "reactivated")
-    updated_at = _utc(command.updated_at)
+    updated_at = believed(_utc(command.updated_at))
     if _is_older((updated_at, received_at), stored):
         return Step("outdated", before=before)
     if status == before.status:
         return Step("unchanged", before=before, confirmed_at=max(received_at, stored[1]))
-    updated_at = updated_at or before.updated_at
+    updated_at = updated_at or stored[0]
     if isinstance(command, Delete) and command.inferred and updated_at:
         updated_at -= timedelta(microseconds=1)  # So that the version which went missing is newer.
     after = replace(before, status=status, updated_at=updated_at, survivor_id=None)
@@ -151,7 +155,7 @@ def _plan_put(
         raise RejectedError(*verdict.reasons)
     present = before.row if before and before.status != "deleted" else None
     values = consult(rules, put, present, rules.values(verdict.record)) or {}
-    updated_at = _utc(verdict.record["updated_at"] or put.updated_at)
+    updated_at = believed(_utc(verdict.record["updated_at"] or put.updated_at))
     after = Version(
         put.system, verdict.record["local_id"], "active", updated_at, received_at, None, 0, to_json(values).decode()
     )
@@ -163,7 +167,7 @@ def _plan_put(
     resent = present is None and not differing and updated_at is not None and updated_at == before.updated_at
     if resent or _is_older((updated_at, received_at), stored):
         return Step("outdated", before=before)
-    after.updated_at = updated_at or before.updated_at
+    after.updated_at = updated_at or stored[0]
     if present is not None:
         if not differing and after.updated_at == before.updated_at:
             return Step("unchanged", before=before, confirmed_at=max(received_at, stored[1]), warnings=step.warnings)

@@ -12,6 +12,7 @@ from mdm.services.batching import Gatherer
 from mdm.services.live.commands import Command
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.outcomes import Outcome
+from mdm.services.queue.holding import is_abandoned
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import Queue
 
@@ -56,7 +57,9 @@ class Admission:
     def _submit(self, commands: list[Command]) -> Sequence[Answer]:
         state = self._queue.state()
         while True:
-            if state.held:
+            if is_abandoned(self._live.hub, self._queue, state):
+                Replayer(self._queue, lambda: self._live).run()
+            elif state.held:
                 with suppress(_ReopenedError):
                     return self._live.bar.passing(commands, self._enqueue)
             elif state.last_cleared < state.last_ticket:  # Just reopened, and earlier writes come first.

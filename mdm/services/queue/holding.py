@@ -1,11 +1,18 @@
 """Holding the queue. Writers look at the hold under the index's lock, so none commits once one of these returns."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import PASSING, Holder, Queue, QueueState
 from mdm.store.counters import read_counters
+from mdm.store.leases import try_lease
 from mdm.store.models import is_empty
 from mdm.store.queue import queue_state as state_table
 from mdm.store.rows import change_rows
+
+_LONG_COMMIT = "long commit"
 
 
 def queue_state(hub: Hub) -> QueueState:
@@ -28,6 +35,27 @@ def hold_queue(queue: Queue, holder: Holder = "operator") -> None:
             return
     with queue.index.writing() as connection:
         read_counters(connection, lock=True)  # Waits for a write that was let in before the hold.
+
+
+@contextmanager
+def held_for_commit(hub: Hub, queue: Queue, holder: Holder, is_long: bool) -> Iterator[None]:
+    """Holds the queue if the commit is long, under a lease that ends with the process. The caller then replays it."""
+    while is_long:
+        with try_lease(queue.database, hub.work, _LONG_COMMIT) as lease:
+            if lease:
+                hold_queue(queue, holder)
+                yield
+                return
+        time.sleep(0.05)  # Another long commit has it, or for an instant `is_abandoned`.
+    yield
+
+
+def is_abandoned(hub: Hub, queue: Queue, state: QueueState) -> bool:
+    """Whether the queue is held for a commit that is no longer running. Anyone may then replay it."""
+    if state.held_by not in PASSING:
+        return False
+    with try_lease(queue.database, hub.work, _LONG_COMMIT) as lease:
+        return lease is not None and queue.state().held_by in PASSING
 
 
 def hold_for_load(hub: Hub) -> None:

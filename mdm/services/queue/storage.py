@@ -15,7 +15,7 @@ from mdm.store.rows import add_rows, change_rows, count_by, highest, put_row, re
 
 Holder = Literal["load", "operator", "sync", "rule change"]
 PASSING: tuple[Holder, ...] = ("sync", "rule change")
-"""They hold it for one commit, under the hub's lock. The next to take that lock ends a hold that they left."""
+"""They hold it for one commit. If they are killed, a server or the next writer ends the hold."""
 Stored = Mapping[str, Any]
 """A command as JSON."""
 REFUSAL = "refusal"

@@ -1,6 +1,8 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,8 +14,10 @@ from fastapi.testclient import TestClient
 from sqlalchemy import select
 
 from mdm.admin.erasure import erasing, receipts
+from mdm.admin.erasure.erasing import erase
 from mdm.admin.erasure.places import IMPERSONAL, PLACES
 from mdm.admin.housekeeping import tidy
+from mdm.api import MasterIndex
 from mdm.api.app import create_app
 from mdm.interfaces.resubmit import resubmit
 from mdm.match.frequencies import digests_from_text
@@ -31,6 +35,7 @@ from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
 from mdm.stewardship.review.assignment import Assignments
 from mdm.stewardship.review.proposals import propose
 from mdm.store import schema
+from mdm.store.database import Database
 from mdm.store.placement import all_tables
 from mdm.web.guard import csrf_token
 
@@ -296,3 +301,30 @@ def test_the_pages_export_hold_and_erase(site):
         assert client.get(address).status_code == 200
     assert client.get(here, params={"as_of": site.index.history(euid)[-1].committed_at.isoformat()}).status_code < 500
     assert site.traces() == set()
+
+
+def test_a_nul_in_a_dead_letter_stops_no_erasure_or_restore_on_both_databases(site, command, tmp_path):
+    site.master.hold()
+    site.index.put("clinic", "N1", {"unknown column": "a\0b"}, reason=f"Asked by {site.marker}")
+    assert site.master.replay().dead_letters == 1
+    command(site.folder, "backup", tmp_path / "before.zip")
+    site.index.erase(site.euid())
+    command(site.folder, "restore", tmp_path / "before.zip", "--overwrite")
+    (letter,) = site.master.dead_letters()
+    assert (letter.command.values, letter.command.reason) == ({"unknown column": "a\0b"}, "Asked by (erased)")
+
+
+def test_an_erasure_keeps_sqlites_locks_whatever_the_file_is_called(tmp_path):
+    (tmp_path / "mdm.yaml").write_text(
+        "database: sqlite:///index.db3\nsystems: {a: {}}\nentity_types: {person: {fields: {name: person_name}}}"
+    )
+    with MasterIndex(tmp_path) as master:
+        euid = master["person"].put("a", "1", {"name": "Odile Quillfeather"}).euid
+        (tmp_path / "linked.txt").hardlink_to(tmp_path / "index.db3")
+        master["person"].put("a", "2", {"name": "Robert Okonkwo"})
+        with Database(master.hub.database_url):
+            assert erase(master.hub, operator(), [euid])[0].remaining == []
+            # Whoever finds no other connection's lock deletes the log as it closes.
+            look = "import sqlite3; c = sqlite3.connect('index.db3'); c.execute('SELECT 1 FROM mdm_records'); c.close()"
+            subprocess.run([sys.executable, "-c", look], cwd=tmp_path, check=True)
+            assert (tmp_path / "index.db3-wal").exists()

@@ -102,7 +102,7 @@ def test_the_backup_takes_an_upgraded_hub_back(release, on_sqlite, held):
 
 def test_it_is_done_once_and_whole_on_both_databases(on_either, held, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr("mdm.services.live.upgrading.commit", lambda *_: 1 / 0)
+        patched.setattr("mdm.services.live.upgrading._commit", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             LiveIndex(on_either)
     assert upgrades(on_either) == 0

@@ -198,3 +198,24 @@ def test_a_running_hub_passes_a_write_from_one_queue_to_another_and_outlives_a_d
     finally:
         dispatcher.stop()
     assert [json.loads(body)["golden"]["given"] for *_, body in drain(channel, "to-bus")] == ["Annika", "Robert"]
+
+
+def test_a_message_that_comes_again_does_not_overwrite_a_later_correction(office, broker, channel, monkeypatch):
+    office.configure(inbound={"his": {"url": broker, "queue": "again", "system": "a"}})
+    assert office.deliver() == {}
+    body = json.dumps({"local_id": "1", "values": office.values("ann", tier="tin")})
+
+    def tier_after_correction_and(*message_ids):
+        office.index.put("a", "1", office.values("ann", tier="gold"))
+        for message_id in message_ids:
+            channel.basic_publish("", "again", body, pika.BasicProperties(message_id=message_id))
+        assert office.deliver() == {}
+        return office.index.record("a", "1").values["tier"]
+
+    channel.basic_publish("", "again", body)
+    with monkeypatch.context() as patch:
+        patch.setattr(pika.channel.Channel, "basic_ack", lambda *_, **__: 1 / 0)
+        assert "his" in office.deliver()
+    assert tier_after_correction_and() == "gold"
+    assert drain(channel, "again") == []
+    assert [tier_after_correction_and(name) for name in (None, "m1", "m1", "m2")] == ["tin", "tin", "gold", "tin"]

@@ -1,6 +1,6 @@
 """A sync with no settings, and what it takes for a change."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from exports import export_table
@@ -175,3 +175,13 @@ def test_a_long_commit_holds_the_queue_and_a_hold_left_behind_is_released(site, 
     site.sync(progress=lambda _: holders.append(queue.queue_state(site.hub).held_by))
     assert "sync" in holders
     assert not queue.queue_state(site.hub).held
+
+
+def test_an_update_time_in_the_future_is_reported_and_freezes_nothing(site):
+    clinic, row = site.clinic, site.clinic.plain[0]
+    clinic.set(row, city="Futureton", updated_at="2972-01-01 00:00:00")
+    clinic.save()
+    assert "in the future: 1." in " ".join(site.sync("clinic").notes)
+    clinic.set(row, city="Presenton", updated_at=f"{datetime.now(UTC):%F %T}")
+    clinic.save()
+    assert site.changed("clinic") == {"updated": 1}

@@ -146,3 +146,17 @@ def test_a_mistaken_setting_is_explained(hub_folder, editing, settings, message)
         config["sources"]["lab"]["sync"] = settings
     with pytest.raises(ConfigError, match=rf"line \d+.*{message}"):
         Hub.open(hub_folder)
+
+
+@pytest.mark.parametrize("lost", [3, 40], ids=["in the last value", "ragged"])
+def test_a_file_that_ends_in_mid_row_is_no_snapshot(site, lab, lost):
+    before, last = site.xref(), next(row for row in lab.plain if row[-1] in site.values(row[0]) - {""})
+    lab.drop([last, lab.plain[-1]])
+    lab.rows.append(last)
+    lab.save()
+    whole = lab.path.read_bytes().rstrip()
+    lab.path.write_bytes(whole[:-lost])
+    assert "ends in the middle of a row" in site.sync(expect="stopped").problem
+    assert site.xref() == before
+    lab.path.write_bytes(whole)  # With no last line end, as many whole files are.
+    assert site.changed() == {"deleted": 1}

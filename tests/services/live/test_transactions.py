@@ -233,3 +233,14 @@ def test_the_feed_is_the_same_in_pages_of_any_size(either_desk, people):
         paged, cursor = paged + page[0], page[1]
     assert (paged, cursor) == (whole, end)
     assert index.events(after=10**30) == ([], 10**30)
+
+
+def test_an_impossible_update_time_is_not_believed(desk, people):
+    future, past = datetime(2972, 1, 1, tzinfo=UTC), datetime(2020, 1, 1, tzinfo=UTC)
+    assert "future" in desk.do("Put", "b/1", values=people["ann"], updated_at=future).warnings[0]
+    assert desk.record("b/1").updated_at is None
+    with desk.index.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE mdm_records SET updated_at = '2972-01-01 00:00:00.000000'")
+    assert desk.do("Put", "b/1", values=people["ann"] | {"note": "mended"}, updated_at=past).outcome == "updated"
+    assert "future" in desk.do("Delete", "b/1", updated_at=future).warnings[0]
+    assert desk.do("Put", "b/1", values=people["ann"], updated_at=past.replace(year=2021)).outcome != "outdated"

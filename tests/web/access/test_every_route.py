@@ -23,7 +23,7 @@ MAY = {
     "monitor": "monitor",
 }
 PUBLIC = {
-    "GET /healthz", "GET /sign-in", "POST /sign-in", "GET /sign-in/oidc", "GET /sign-in/callback",
+    "GET /healthz", "GET /readyz", "GET /sign-in", "POST /sign-in", "GET /sign-in/oidc", "GET /sign-in/callback",
     "GET /welcome", "POST /welcome", "GET /fhir/metadata",
 }  # fmt: skip
 SECRETS = ("7301", "9911-2233", "99112233", "8844-6677", "88446677", "212-34-5671")

@@ -1,0 +1,79 @@
+"""What a server does while it cannot write."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mdm.api import MasterIndex
+from mdm.services.queue.holding import held_for_commit
+from mdm.services.queue.storage import Queue
+from mdm.store.counters import read_counters
+from mdm.store.database import Database, DatabaseError
+
+HEALTH, READY = "http://testserver/healthz", "http://testserver/readyz"
+
+
+@pytest.fixture
+def hub(make_hub, database_url):
+    return make_hub(database_url)
+
+
+@pytest.fixture
+def index(hub, monkeypatch):
+    monkeypatch.setattr("mdm.web.writer_slots.PATIENCE", 1)
+    with MasterIndex(hub.folder, patience=1) as opened:
+        yield opened
+
+
+def test_waiting_writers_stop_no_read_and_are_told_to_retry(hub, index, client, people, monkeypatch):
+    client.put("/records/clinic/1", json=people["ann"]).raise_for_status()
+    entered, submit, reads = [], index.submit, []
+
+    def stuck(commands):
+        entered.append(commands)
+        deadline = time.monotonic() + 60
+        while not reads and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return submit(commands)
+
+    monkeypatch.setattr(index, "submit", stuck)
+    with Database(hub.database_url) as other, other.writing() as connection, ThreadPoolExecutor(70) as threads:
+        read_counters(connection, lock=True)
+        writes = [threads.submit(client.put, f"/records/clinic/n{n}", json=people["bob"]) for n in range(70)]
+        while len(entered) < 64 and not all(write.done() for write in writes):
+            time.sleep(0.05)
+        reads += client.get("/records/clinic/1"), client.post("/search", json={"q": "quigley"}), client.get(HEALTH)
+        assert (len(entered), [read.status_code for read in reads]) == (64, [200] * 3)
+        assert {(write.result().status_code, write.result().headers["retry-after"]) for write in writes} == {(503, "1")}
+    assert client.put("/records/clinic/2", json=people["bob"]).status_code == 200
+
+
+def test_a_hold_ends_with_the_commit_that_took_it(hub, client, people):
+    with Queue.open(hub) as queue, held_for_commit(hub, queue, "sync", is_long=True):
+        assert client.put("/records/clinic/1", json=people["ann"]).status_code == 202
+        assert (client.get(HEALTH).status_code, client.get(READY).status_code) == (200, 503)
+    assert client.put("/records/clinic/2", json=people["ann"]).json()["outcome"] == "matched"
+    assert client.get(READY).status_code == 200
+
+
+def test_a_server_reopens_the_index_with_no_write_to_prompt_it(hub, index, client, people, wait_until):
+    with Queue.open(hub) as queue, held_for_commit(hub, queue, "rule change", is_long=True):
+        client.put("/records/clinic/1", json=people["ann"])
+    (keeper := client.app.state.pages.state.keeper).start()
+    try:
+        wait_until(lambda: client.get("/records/clinic/1").status_code == 200)
+    finally:
+        keeper.stop()
+
+
+def test_health_fails_while_writes_cannot_be_stored(index, client, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("mdm.interfaces.opened_hub._LEAST_FREE", 2**62)
+        assert client.get(HEALTH).json()["detail"] == "The disk is full."
+    assert client.get(HEALTH).status_code == 200
+    with pytest.raises(DatabaseError), index.live.database.writing() as connection:  # noqa: PT012
+        is_sqlite = connection.dialect.name == "sqlite"
+        connection.exec_driver_sql("PRAGMA query_only = ON" if is_sqlite else "SET TRANSACTION READ ONLY")
+        connection.exec_driver_sql("UPDATE mdm_counters SET last_event = 1")
+    assert (client.get(HEALTH).status_code, client.get(READY).status_code) == (503, 503)

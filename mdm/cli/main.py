@@ -17,6 +17,7 @@ from mdm.cli import (
     changes,
     check,
     cleanse,
+    corrections,
     demo,
     erasure,
     export,
@@ -85,7 +86,7 @@ def _add(section: str, *commands: Callable[..., None] | typer.Typer) -> None:
 
 _add("Try it", demo.demo, match.match, standardize.standardize)
 _add("Set up a hub", init.init, preview.preview, profile.profile, cleanse.cleanse, resubmit.resubmit, analyze.analyze)
-_add("Load and keep it current", load.load, sync.sync, runs.app, queue.app)
+_add("Load and keep it current", load.load, sync.sync, corrections.app, runs.app, queue.app)
 _add("Serve it", serve.serve, up.up, up.deploy, subscribers.deliver, subscribers.app)
 _add("Read it", status.status, export.export, link.link, query.query, view.app)
 _add("Change the rules, or take data back", changes.plan, changes.apply, changes.rollback, changes.backout)

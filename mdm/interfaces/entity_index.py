@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mdm.interfaces.entity_reader import EntityReader
 from mdm.interfaces.opened_hub import OpenedHub
+from mdm.interfaces.refusals import tally_refusals
 from mdm.model.access import Caller
 from mdm.model.mistakes import choices
 from mdm.services.access.masks import MASK
@@ -89,7 +90,7 @@ class EntityIndex(EntityReader):
 
     def do(self, kind: str, **arguments: Any) -> Answer:
         """Any command of `mdm.services.live.commands`, by its `kind`. An argument that is None is left out."""
-        return _or_raise(self._submit([self._command({"kind": kind, **arguments})])[0])
+        return _or_raise(self.batch([{"kind": kind, **arguments}])[0])
 
     def batch(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """Each change has the arguments of `do`, and `kind` is `put` unless given. One commit takes them all, in order.
@@ -97,12 +98,17 @@ class EntityIndex(EntityReader):
         A refused change gets the outcome `refused` with its reasons, and the rest go on.
         """
         checked: list[Command | Outcome] = []
+        refused, systems = [], self._opened().hub.config.systems
         for change in changes:
             try:
                 checked.append(self._command({"kind": "put", **change}))
             except RefusedError as error:
                 checked.append(Outcome.refused(error))
-        answers = iter(self._submit([result for result in checked if not isinstance(result, Outcome)]))
+                if isinstance(system := change.get("system"), str) and system in systems:
+                    refused.append((self.entity_type, system, checked[-1]))
+        tally_refusals(self.access.database, refused)
+        sendable = [result for result in checked if not isinstance(result, Outcome)]
+        answers = iter(self._submit(sendable) if sendable else ())
         return [result if isinstance(result, Outcome) else next(answers) for result in checked]
 
     def resend(self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None) -> Answer:

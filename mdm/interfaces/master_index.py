@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Self, TypeVar
 
 from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.opened_hub import HubChangedError, OpenedHub, stamp_of
+from mdm.interfaces.refusals import tally_refusals
 from mdm.interfaces.views.serving import Views
 from mdm.model.access import Caller, Role
 from mdm.model.errors import ConfigError
@@ -19,7 +19,6 @@ from mdm.services.hub import Hub
 from mdm.services.live.commands import Command, RecordCommand
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.index import LiveIndex
-from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.dead_letters import DeadLetter, Ticket, find_letter, list_letters, trace_ticket
 from mdm.services.queue.holding import hold_queue
@@ -28,8 +27,7 @@ from mdm.services.queue.storage import Backlog, QueueState
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
 from mdm.stewardship.search.searcher import Searcher
-from mdm.store.database import Database, DatabaseError
-from mdm.store.tallies import add_tallies, today
+from mdm.store.database import DatabaseError
 
 R = TypeVar("R")
 
@@ -103,7 +101,12 @@ class MasterIndex:
             with suppress(HubChangedError):
                 opened = self._current()
                 answers = opened.admission.submit(commands)
-                _tally_refusals(opened.access.database, commands, answers)
+                writes = (
+                    (command.entity_type, command.system, answer)
+                    for command, answer in zip(commands, answers, strict=True)
+                    if isinstance(command, RecordCommand)
+                )
+                tally_refusals(opened.access.database, writes)
                 return answers
 
     def authenticate(self, token: str) -> Caller | None:
@@ -163,17 +166,3 @@ class MasterIndex:
                     opened.stamp = stamp
                     _log.warning("The earlier settings stay in use. %s", error)
             return self._opened
-
-
-def _tally_refusals(store: Database, commands: Sequence[Command], answers: Sequence[object]) -> None:
-    """A refused write leaves no history to count later."""
-    counts = Counter(
-        (command.entity_type, "refused", command.system)
-        for command, answer in zip(commands, answers, strict=True)
-        if isinstance(answer, Outcome)
-        and answer.refusal in ("rejected", "vetoed")
-        and isinstance(command, RecordCommand)
-    )
-    if counts:
-        with suppress(DatabaseError), store.writing() as connection:  # The other writes of the batch have committed.
-            add_tallies(connection, today(), counts)

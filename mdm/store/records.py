@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, Text, cast, select
+from sqlalchemy import Connection, Select, Text, cast, exists, select
 
 from mdm.store import schema
 from mdm.store.rows import select_rows
@@ -38,8 +38,12 @@ def active_members(connection: Connection, entity_ids: Collection[int]) -> Seque
 
 
 def changed_records(after_event: int) -> Select[Any]:
+    """With all the records of each changed entity that has ever had a lock."""
     events = schema.events.c
-    return select(events.record_id).where(events.event_id > after_event, events.record_id.is_not(None))
+    named = select(events.record_id).where(events.event_id > after_event, events.record_id.is_not(None))
+    locked = exists().where(schema.locks.c.entity_id == events.entity_id)
+    entities = select(events.entity_id).where(events.event_id > after_event, locked)
+    return select(named.union_all(select(_records.record_id).where(_records.entity_id.in_(entities))).subquery())
 
 
 def cross_reference(columns: Sequence[str], euid: str | None, after: int, limit: int) -> Select[Any]:

@@ -1,5 +1,6 @@
 """The rows that cleansing rejected."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, RowMapping
 from mdm.store import schema
 from mdm.store.backend import Backend
 from mdm.store.rows import highest, select_rows
-from mdm.store.statements import one_of
+from mdm.store.statements import one_of, upsert
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,4 +31,11 @@ def insert_rejects(connection: Connection, backend: Backend, rows: "pl.DataFrame
 
 
 def delete_rejects(connection: Connection, reject_ids: Collection[int]) -> None:
-    connection.execute(schema.rejects.delete().where(one_of(_ID, reject_ids)))
+    """Leaves their number behind, for the reports."""
+    cleared, names = schema.cleared_rejects, ("transaction_id", "source", "entity_type")
+    deleting = schema.rejects.delete().where(one_of(_ID, reject_ids)).returning(*schema.rejects.c[names])
+    if counts := Counter(map(tuple, connection.execute(deleting))):
+        adding = upsert(connection, cleared)
+        summed = {"rows": cleared.c.rows + adding.excluded.rows}
+        rows = [dict(zip(names, key, strict=True), rows=counts[key]) for key in sorted(counts)]
+        connection.execute(adding.on_conflict_do_update(index_elements=names[:2], set_=summed), rows)

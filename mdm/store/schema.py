@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -237,6 +237,7 @@ potential_duplicates = Table(
     Index("mdm_potential_duplicates_by_entity_a", "entity_a"),
     Index("mdm_potential_duplicates_by_entity_b", "entity_b"),
     Index("mdm_potential_duplicates_by_weight", "weight"),
+    Index("mdm_potential_duplicates_by_end", "ended_by", **_only("ended_by IS NOT NULL")),
 )
 
 # `same` keeps all of its records together; `different` keeps its two sides apart.
@@ -314,6 +315,16 @@ rejects = Table(
     _required("data", JSON),  # the row's position, its original text and every reason
 )
 
+# How many of a transaction's rejects have left that list, so that a report still counts them.
+cleared_rejects = Table(
+    "mdm_cleared_rejects",
+    metadata,
+    _key("transaction_id"),
+    Column("source", Name, primary_key=True),
+    _required("entity_type", Name),
+    _required("rows", Id),
+)
+
 # The entities that look wrong, as examined after `transaction_id`. All of it can be worked out again.
 suspects = Table(
     "mdm_suspects",
@@ -351,6 +362,7 @@ review_cases = Table(
     Column("deferrer", Name),
     Column("deferred_at", Instant),
     Column("note", Text),
+    Column("ticket", Id),  # of a decision on it that was queued
     Index("mdm_review_cases_by_holder", "holder"),
 )
 
@@ -365,6 +377,20 @@ match_reviews = Table(
     _required("actor", Text),
     _required("reviewed_at", Instant),
     Column("transaction_id", Id),  # which confirmed or undid it
+)
+
+# What came of each steward's latest decisions, and what `undo` needs to take one back.
+recent_decisions = Table(
+    "mdm_recent_decisions",
+    metadata,
+    Column("steward", Name, primary_key=True),
+    Column("decided_at", Instant, primary_key=True),
+    _required("entity_type", Name),
+    _required("outcome", Text),
+    Column("token", Text),  # null once it is undone, or if it cannot be
+    _required("euids", JSON),
+    Column("kind", Name),
+    _required("left_cases", JSON),  # those of that kind that were refused
 )
 
 # Decisions that wait for a second approver.

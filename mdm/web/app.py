@@ -12,6 +12,7 @@ from mdm.web.pages import (
     approvals,
     audit,
     case,
+    corrections,
     dashboard,
     dead_letters,
     entity,
@@ -31,7 +32,7 @@ from mdm.web.site import Site
 
 LARGEST_FORM = 2 << 20
 _PAGES = (
-    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, dead_letters,
+    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, corrections, dead_letters,
     sign_in, dashboard, subscribers, reports, audit, admin,
 )  # fmt: skip
 

@@ -25,6 +25,7 @@ MENU: dict[str, list[MenuEntry]] = {
     ],
     "Repair": [
         MenuEntry("Rejected rows", "/rejects", "reject", Permission.STEWARD),
+        MenuEntry("Corrections", "/corrections", "undo", Permission.STEWARD),
         MenuEntry("Dead letters", "/dead-letters", "letter", Permission.STEWARD),
     ],
     "Oversee": [

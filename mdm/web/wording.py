@@ -120,6 +120,11 @@ def written(outcome: str) -> str:
     return _QUEUED if outcome == "queued" else _WRITES.get(outcome, "Done.")
 
 
+def tone_of(outcome: str) -> str | None:
+    """A warning, where the index does not now hold what was sent."""
+    return "warn" if outcome in ("outdated", "held", "queued", "filtered") else None
+
+
 def outcome_of(receipt: Decided, words: str) -> str:
     """`words` is for the decisions that took effect."""
     parts = [words] if receipt.done or receipt.deferred or receipt.withdrawn else []

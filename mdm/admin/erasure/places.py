@@ -46,6 +46,7 @@ PLACES: dict[str, list[Step]] = {
     "mdm_queue": [SubjectRows(finding.commands), rewriting.redact_commands],
     "mdm_proposals": [SubjectRows(finding.proposals), rewriting.redact_commands],
     "mdm_review_cases": [SubjectRows(subject_rows.cases), rewriting.redacting("note")],
+    "mdm_recent_decisions": [rewriting.redacting("outcome")],
     "mdm_held_updates": [SubjectRows(finding.held_updates, _EMPTY)],
     "mdm_transactions": [
         SubjectRows(subject_rows.transactions, {}),
@@ -77,7 +78,7 @@ IMPERSONAL = {
     "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
     "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
     "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
-    "mdm_couriers", "mdm_suspect_marks", "mdm_inbound_messages", "mdm_ledger",
+    "mdm_couriers", "mdm_suspect_marks", "mdm_cleared_rejects", "mdm_inbound_messages", "mdm_ledger",
     # The hub's own users and programs.
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
 }  # fmt: skip

@@ -69,6 +69,8 @@ def _counts(connection: Connection, config: HubConfig, after: int, until: int) -
         yield from ((types[model_id], measure, "", number) for model_id, number in activity.rows(table, "model_id"))
     for entity_type, source, number in activity.rows(schema.rejects, "entity_type", "source"):
         yield entity_type, "rejected", system_of(config, source), number
+    for row in read_rows(connection, schema.cleared_rejects, transaction_id=range(after + 1, until + 1)):
+        yield row["entity_type"], "rejected", system_of(config, row["source"]), row["rows"]
 
 
 def system_of(config: HubConfig, source: str) -> str:

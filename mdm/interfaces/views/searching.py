@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -85,7 +86,7 @@ class ViewSearcher:
         for name in fields:
             if name not in searchable:
                 raise RejectedError(f"This view cannot be searched by that field. {choices(name, list(searchable))}")
-        return ranked(index, text, fields, mode, [] if fields else self._named(lens, text))[0]
+        return ranked(index, text, fields, mode, cache(partial(self._named, lens)))[0]
 
     def _index(self, lens: Lens) -> _ViewIndex | None:
         def digest(*parts: object) -> str:

@@ -1,7 +1,7 @@
 """Stage 3: extracts to a good file and a bad file for each entity type, a slice at a time."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
@@ -162,8 +162,8 @@ def _split(
     with replacing(records_path(folder, entity_type)) as good, replacing(rejects_path(folder, entity_type)) as bad:
         with appending(good, schema) as add_records, appending(bad, REJECTS) as add_rejects:
             for cleanser in cleansers:
-                for given in slices(paths[cleanser.name]):
-                    records, rejects = cleanser.cleanse(corrections.applied(cleanser.name, given))
+                for given in corrections.corrected(cleanser.name, partial(slices, paths[cleanser.name])):
+                    records, rejects = cleanser.cleanse(given)
                     add_records(records)
                     add_rejects(rejects)
             kept = newest(cleansers)

@@ -2,23 +2,24 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 from pydantic import BaseModel
 
 from mdm.model.stages import Stage
-from mdm.pipelines.intake.cleanse import Readings, rejects_path
-from mdm.pipelines.intake.corrections import Corrections, cells_in, reject_key
+from mdm.pipelines.intake.cleanse import Readings, records_path, rejects_path
+from mdm.pipelines.intake.corrections import Correction, Corrections, cells_in, reject_key
 from mdm.pipelines.intake.extract import scan
 from mdm.pipelines.intake.tuning import kept_folder
 from mdm.quality.mapping import SourceMapping
 from mdm.services.hub import Hub
+from mdm.services.live.turn import Turn
 from mdm.services.load_state import stage_folder
 from mdm.store.bulk import holds_data
 from mdm.store.database import Database
-from mdm.store.rejects import delete_rejects, rejects_after
+from mdm.store.rejects import delete_rejects, insert_rejects, rejects_after
 
 
 class Reject(BaseModel, frozen=True):
@@ -42,6 +43,11 @@ class Reject(BaseModel, frozen=True):
         """None if the text could not be split into columns."""
         return cells_in(self.original)
 
+    def correction(self, row: dict[str, str | None] | None, actor: str) -> Correction:
+        """With no row, one that discards it."""
+        about = self.model_dump(include={"source", "original", "position", "reasons"})
+        return Correction(**about, row=row or {}, discarded=row is None, actor=actor, made_at=datetime.now(UTC))
+
 
 def list_rejects(
     hub: Hub,
@@ -61,6 +67,18 @@ def list_rejects(
 def find_reject(hub: Hub, reject_id: int, database: Database | None = None) -> Reject | None:
     found = list_rejects(hub, after=reject_id - 1, limit=1, database=database)
     return next((reject for reject in found if reject.reject_id == reject_id), None)
+
+
+def enter_rejects(turn: Turn, entity_type: str, rejects: pl.DataFrame, actor: str, reason: str | None) -> None:
+    if rejects.is_empty():
+        return
+    rows = rejects.select(
+        "source",
+        transaction_id=pl.lit(turn.note("reject", actor, reason), pl.Int64),
+        entity_type=pl.lit(entity_type),
+        data=pl.struct(pl.exclude("source")).struct.json_encode(),
+    )
+    insert_rejects(turn.connection, turn.backend, rows)
 
 
 def clear_rejects(database: Database, reject_ids: Collection[int]) -> None:
@@ -89,6 +107,14 @@ def unloaded_rejects(hub: Hub, entity_types: Collection[str]) -> pl.DataFrame | 
     rows = pl.concat(frames).collect()
     waiting = [reject_key(*row) not in corrections for row in rows["source", "original"].iter_rows()]
     return rows.filter(pl.Series(waiting, dtype=pl.Boolean))
+
+
+def unloaded_ids(hub: Hub, entity_type: str, system: str, local_ids: Collection[str]) -> set[str]:
+    """Which of these the good rows of the latest load or `mdm cleanse` have."""
+    if not (folder := latest_cleansing(hub)) or not (path := records_path(folder, entity_type)).exists():
+        return set()
+    rows = scan(path).filter(pl.col("local_id").is_in(list(local_ids)), system=system)
+    return set(rows.select("local_id").collect()["local_id"])
 
 
 def latest_readings(hub: Hub) -> Readings:

@@ -9,6 +9,7 @@ from itertools import islice
 import polars as pl
 
 from mdm.model.rows import POSITION
+from mdm.pipelines.intake.corrections import Corrections
 from mdm.pipelines.sync.digests import add_digests, digest_texts, forgetting
 from mdm.pipelines.sync.new_system import adopt_system
 from mdm.pipelines.sync.position import Position, write_position
@@ -113,5 +114,6 @@ class Commit:
         positions = self.work.reading.rows.digests.select("local_id", position=POSITION).unique("local_id", keep="last")
         rejects = pl.DataFrame(self.refused, types, orient="row").join(positions, on="local_id").sort("position")
         rejects = rejects.with_columns(source=pl.lit(self.run.source), system=pl.lit(self.stored.system))
+        rejects = Corrections(self.work.reading.hub).undiscarded(rejects)
         add_rejects(self.writer, self.work.entity_type, self.run, rejects.select(*REJECTS))
         self.run.counts.reasons["refused by the index"] = rejects.height

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import polars as pl
 
+from mdm.pipelines.intake.corrections import Corrections
+from mdm.pipelines.intake.rejects import enter_rejects
 from mdm.pipelines.sync.reading import SourceRead
 from mdm.pipelines.sync.runs import Run
 from mdm.pipelines.sync.stored import Stored
 from mdm.services.live.turn import Turn
 from mdm.store import schema
-from mdm.store.rejects import insert_rejects
 from mdm.store.rows import select_rows
 
 _KEY = ["local_id", "original"]
@@ -36,17 +37,10 @@ def compare_rejects(stored: Stored, reading: SourceRead, changed: pl.Series, rej
         judged_again |= ~pl.col("local_id").is_in(reading.rows.local_ids.implode())
     mended = listed.filter(judged_again).join(rejects, on=_KEY, how="anti", nulls_equal=True)["reject_id"]
     unlisted = rejects.join(listed, on=_KEY, how="anti", nulls_equal=True, maintain_order="left")
-    return RejectChanges(mended.to_list(), unlisted, listed.height - len(mended) + unlisted.height)
+    total = listed.height - len(mended) + unlisted.height
+    return RejectChanges(mended.to_list(), Corrections(reading.hub).undiscarded(unlisted), total)
 
 
 def add_rejects(turn: Turn, entity_type: str, run: Run, rejects: pl.DataFrame) -> None:
-    if rejects.is_empty():
-        return
-    rows = rejects.select(
-        "source",
-        transaction_id=pl.lit(turn.note("reject", run.actor, run.reason), pl.Int64),
-        entity_type=pl.lit(entity_type),
-        data=pl.struct(pl.exclude("source")).struct.json_encode(),
-    )
-    insert_rejects(turn.connection, turn.backend, rows)
+    enter_rejects(turn, entity_type, rejects, run.actor, run.reason)
     run.counts.rejected += rejects.height

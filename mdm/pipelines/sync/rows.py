@@ -49,5 +49,4 @@ class Rows:
 
 
 def _corrected(hub: Hub, source: str, path: Path) -> Iterator[SourceRows]:
-    corrections = Corrections(hub)
-    return (corrections.applied(source, given) for given in slices(path))
+    return Corrections(hub).corrected(source, lambda: slices(path))

@@ -25,6 +25,8 @@ from mdm.services.live.workspace import Workspace
 from mdm.services.matching.live import PairScore
 from mdm.store.live_rows import HoldRow
 
+ID_TAKEN = "the system already has a record with that local id. Type another, or edit that record instead"
+
 Times = tuple[datetime | None, datetime]
 """By the source's clock, and by the hub's."""
 Sent = Verdict | RefusedError | None
@@ -151,6 +153,8 @@ def _plan(
 def _plan_put(
     rules: Rules, put: Put, verdict: Verdict, before: Version | None, stored: Times | None, received_at: datetime
 ) -> Step:
+    if put.layout == "fields" and not any(map(verdict.record.get, rules.names)):
+        raise RejectedError("the record is empty. Fill in at least one field")
     if verdict.reasons:
         raise RejectedError(*verdict.reasons)
     present = before.row if before and before.status != "deleted" else None
@@ -163,6 +167,8 @@ def _plan_put(
     if before is None or stored is None:
         return step
     differing = [name for name in rules.names if (values[name] or None) != (before.row.get(name) or None)]
+    if put.only_new and present is not None and differing:
+        raise ConflictError(ID_TAKEN)
     # The very version that was deleted is older than its deletion, whenever it comes again.
     resent = present is None and not differing and updated_at is not None and updated_at == before.updated_at
     if resent or _is_older((updated_at, received_at), stored):

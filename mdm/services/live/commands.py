@@ -38,6 +38,8 @@ class Put(RecordCommand, frozen=True):
     """The system's own columns; the entity type's fields and child lists; or those, already cleansed."""
     source: str | None = None
     """Whose mapping to use. By default, that of the system's sources which knows most of the columns."""
+    only_new: bool = False
+    """It is refused if the local id is that of a record with other values."""
 
 
 class Delete(RecordCommand, frozen=True):

@@ -24,7 +24,7 @@ from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
 from mdm.store import schema
 from mdm.store.database import Connection, Database
 from mdm.store.entities import active_golden
-from mdm.store.rows import read_column, read_value, select_rows
+from mdm.store.rows import read_value, select_rows
 
 _SLICE_ENTITIES = 100_000
 
@@ -89,11 +89,7 @@ def _group(
     group_id, crowded, members = euid, False, golden
     if len(rows):
         holders, _ = ranking.rank(list(_clauses(grouper, rows.row(0, named=True)))[:MOST_DETAILS], Mode.EXACT)
-        # The search index knows the records' values, and a lock may hold others.
-        locked = read_column(
-            connection, schema.locks.c.entity_id, ended_by=None, field_group=grouper.survivorship_groups()
-        )
-        ids = np.unique([number, *holders.tolist(), *locked])
+        ids = np.unique([number, *holders.tolist()])
         if len(ids) > 1:
             golden, records = _stored(grouper, database, connection, ids)
             groups = grouper.groups(golden.select("entity_id", "euid"), grouper.read(golden, records))

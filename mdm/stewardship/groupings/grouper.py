@@ -69,9 +69,6 @@ class Grouper:
         groups = groups.with_columns(group_id=pl.col("euid").first().over("oldest"), size=pl.len().over("oldest"))
         return groups.sort("oldest", "entity_id").select(GROUPS.names()).cast(GROUPS)
 
-    def survivorship_groups(self) -> list[str]:
-        return [group.name for group in self.model.groups if not self.fields.isdisjoint(_paths(group))]
-
     def _values(self, detail: Detail, golden: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
         """Standard values, each read as the system that gave it writes. Of an entity's several, the newest is first."""
         origin = detail.attribute.origins[0]

@@ -1,7 +1,7 @@
 """What was typed, as clauses: each is one detail, with the facets where it may be filed."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,14 @@ class Term:
     """Less than 1 where the searcher more likely meant another facet."""
 
 
+@dataclass(frozen=True)
+class Named:
+    """The entities that a word names, read as an EUID or a local id. It may as well be a house number."""
+
+    entities: Sequence[int]
+    fit: float = _LESS_LIKELY
+
+
 Clause = list[Term]
 
 
@@ -44,9 +52,11 @@ def field_clauses(vocabulary: Vocabulary, fields: Mapping[str, str], system: str
     return clauses
 
 
-def box_clauses(vocabulary: Vocabulary, text: str, is_held: Callable[[Term], bool]) -> list[Clause]:
+def box_clauses(
+    vocabulary: Vocabulary, text: str, is_held: Callable[[Term], bool], named_by: Callable[[str], Sequence[int]]
+) -> list[Sequence[Term | Named]]:
     """One box's text. Pieces that together are a value that somebody holds, such as a phone number, are one clause."""
-    pieces, clauses = re.findall(r"[^\s,;]+", text), list[Clause]()
+    pieces, clauses = re.findall(r"[^\s,;]+", text), list[Sequence[Term | Named]]()
     while pieces:
         runs = range(min(_LONGEST_RUN, len(pieces)), 1, -1)
         length = next((run for run in runs if any(map(is_held, _as_one_value(vocabulary, pieces[:run])))), 1)
@@ -57,7 +67,10 @@ def box_clauses(vocabulary: Vocabulary, text: str, is_held: Callable[[Term], boo
             terms = [whole + _in_any(vocabulary.facets, compact(run))]
         else:
             terms = [_in_any(vocabulary.facets, word) + _street_types(vocabulary, word) for word in words(run).split()]
-        clauses += _starts(terms) if run.endswith("*") else terms
+        if length == 1 and (entities := named_by(run)):
+            clauses.append([Named(entities), *(terms[0] if len(terms) == 1 else ())])
+        else:
+            clauses += _starts(terms) if run.endswith("*") else terms
         pieces = pieces[length:]
     return clauses
 
@@ -74,7 +87,11 @@ def searchable_fields(attributes: list[Attribute]) -> dict[str, tuple[Attribute,
 
 
 def identifier_terms(vocabulary: Vocabulary, attribute: Attribute, text: str) -> Clause:
-    return list(_standard_terms(vocabulary, _holding(attribute, text), attribute))
+    return record_terms(vocabulary, attribute, _holding(attribute, text))
+
+
+def record_terms(vocabulary: Vocabulary, attribute: Attribute, record: Mapping[str, Any]) -> Clause:
+    return list(_standard_terms(vocabulary, record, attribute))
 
 
 def _as_one_value(vocabulary: Vocabulary, pieces: list[str]) -> Clause:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mdm.standardize import Conventions
 from mdm.standardize.nicknames import full_forms, listed_names
-from mdm.stewardship.search.clauses import Clause, Term
+from mdm.stewardship.search.clauses import Named, Term
 from mdm.stewardship.search.postings import Postings, Rows, Texts, as_texts
 from mdm.stewardship.search.segments import Ids, Segment
 from mdm.stewardship.search.terms import Facet, sounds
@@ -35,7 +35,9 @@ class Ranking:
     def __init__(self, segments: Sequence[Segment], conventions: Conventions) -> None:
         self._segments, self._conventions = segments, conventions
 
-    def holders(self, term: Term) -> Ids:
+    def holders(self, term: Term | Named) -> Ids:
+        if isinstance(term, Named):
+            return np.array(term.entities, np.int64)
         texts = as_texts([term.text])
         return self._entities(term, Postings.starting, texts[0]) if term.is_start else self._listed(term, texts)
 
@@ -45,9 +47,10 @@ class Ranking:
     def everyone(self) -> list[Ids]:
         return [segment.entities[segment.entities > 0] for segment in self._segments]
 
-    def rank(self, clauses: Sequence[Clause], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
+    def rank(self, clauses: Sequence[Sequence[Term | Named]], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
         """Entities in order of id, and their scores. A score of 1 meets every clause exactly."""
-        size = max((int(segment.entities.max()) for segment in self._segments), default=0) + 1
+        named = (max(term.entities) for clause in clauses for term in clause if isinstance(term, Named))
+        size = max([0, *named, *(int(segment.entities.max()) for segment in self._segments)]) + 1
         records = sum(len(segment.records) for segment in self._segments)
         total, met, possible = np.zeros(size, np.float32), np.zeros(size, np.uint8), 0.0
         for clause in clauses:
@@ -66,10 +69,10 @@ class Ranking:
         entities = np.flatnonzero(wanted & (met > 0))
         return entities, total[entities] / np.float32(possible or 1)
 
-    def _near(self, term: Term, mode: Mode) -> Iterator[tuple[float, Ids]]:
-        facet, text = term.facet, term.text
-        if mode == Mode.EXACT or term.is_start:
+    def _near(self, term: Term | Named, mode: Mode) -> Iterator[tuple[float, Ids]]:
+        if mode == Mode.EXACT or isinstance(term, Named) or term.is_start:
             return
+        facet, text = term.facet, term.text
         if facet.in_words and len(text) > 1:
             for which, code in enumerate(sounds(text, self._conventions)):
                 if code:

@@ -1,7 +1,8 @@
 """Search and look-up by identifier."""
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,14 @@ from mdm.services.hub import Hub
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RejectedError
 from mdm.services.matching.frozen_model import active_models
-from mdm.stewardship.search.clauses import box_clauses, field_clauses, identifier_terms, searchable_fields
+from mdm.stewardship.search.clauses import (
+    Named,
+    box_clauses,
+    field_clauses,
+    identifier_terms,
+    record_terms,
+    searchable_fields,
+)
 from mdm.stewardship.search.ranking import Mode, Ranking
 from mdm.stewardship.search.segments import Ids, InvertedIndex
 from mdm.stewardship.search.terms import Vocabulary
@@ -52,15 +60,18 @@ def checked_search(text: str, fields: Mapping[str, str] | None) -> tuple[str, di
 
 
 def ranked(
-    index: InvertedIndex, text: str, fields: Mapping[str, str], mode: Mode, named: Sequence[int],
+    index: InvertedIndex, text: str, fields: Mapping[str, str], mode: Mode, named_by: Callable[[str], Sequence[int]],
     system: str | None = None, barred: Collection[str] = (),
 ) -> tuple[Ids, NDArray[np.float64]]:  # fmt: skip
-    """Entities and scores: first those `named` by an id, then the best. No `barred` attribute counts."""
-    vocabulary = index.vocabulary
+    """Entities and scores: first those whose id is the whole text, then the best. No `barred` attribute counts."""
+    vocabulary, named = index.vocabulary, [] if fields else named_by(text)
     ranking = Ranking(index.segments(), vocabulary.conventions)
-    clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size))
+    clauses = box_clauses(vocabulary, text, lambda term: bool(ranking.holders(term).size), named_by)
     clauses += field_clauses(vocabulary, fields, system)
-    clauses = [[term for term in clause if term.facet.attribute.name not in barred] for clause in clauses]
+    clauses = [
+        [term for term in clause if isinstance(term, Named) or term.facet.attribute.name not in barred]
+        for clause in clauses
+    ]
     if len(clauses) > MOST_DETAILS:
         raise RejectedError(f"A search takes at most {MOST_DETAILS} words.")
     # An id names its entity, and near misses beside it would only be noise.
@@ -109,8 +120,8 @@ class Searcher:
                 raise RejectedError(f"There is no field '{name}' to search. {choices(name, list(searchable))}")
             if searchable[name][0].name in barred:
                 raise ForbiddenError(f"Your role may not search by '{name}', as it may not see it.")
-        named = self._named(entity_type, text) if not fields else []
-        return self._page(*ranked(index, text, fields, mode, named, system, barred), offset, limit)
+        named_by = cache(partial(self._named, entity_type))
+        return self._page(*ranked(index, text, fields, mode, named_by, system, barred), offset, limit)
 
     def holders(self, entity_type: str, identifier: str | None, value: str, offset: int = 0, limit: int = 20) -> Hits:
         """The entities that hold an identifier, however it is spelt. It is named by its field or issuer, or is any."""
@@ -130,6 +141,18 @@ class Searcher:
         clause = [term for attribute in attributes for term in identifier_terms(vocabulary, attribute, value)]
         entities, _ = Ranking(index.segments(), vocabulary.conventions).rank([clause], Mode.EXACT)
         return self._page(entities, np.ones(len(entities)), offset, limit)
+
+    def sharing_identifiers(self, entity_type: str, values: Mapping[str, Any], limit: int = 5) -> list[tuple[str, Hit]]:
+        """The entities that hold one of a record's identifiers, each with that identifier's name."""
+        if not (index := self.ranking(entity_type)):
+            return []
+        (vocabulary, ranking), found = index, []
+        for attribute in vocabulary.attributes:
+            if attribute.kind == "identifier" and not attribute.of_another:
+                entities, scores = ranking.rank([record_terms(vocabulary, attribute, values)], Mode.EXACT)
+                hits = self._page(entities, scores.astype(np.float64), 0, limit).hits
+                found += [(attribute.name, hit) for hit in hits]
+        return found
 
     def ranking(self, entity_type: str) -> tuple[Vocabulary, Ranking] | None:
         """For a caller that makes its own clauses. None while the index is empty."""

@@ -1,12 +1,13 @@
 """The inverted index: immutable segments, of which a later one overrides the earlier for the records that it covers.
 
-It is derived from the records and brought up to date before each search, so neither a load nor a write pays for it.
-Large segments are saved, for other processes and the next start. They can be deleted at any time.
+It is derived from the records and the locked values, and brought up to date before each search, so neither a load nor a
+write pays for it. Large segments are saved, for other processes and the next start. They can be deleted at any time.
 """
 
 import fcntl
+import json
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,14 +26,19 @@ from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
 from mdm.store.erasures import epoch
+from mdm.store.live_queries import GOLDEN, fetch
 from mdm.store.records import changed_records
-from mdm.store.rows import select_rows
+from mdm.store.rows import read_column, select_rows
+from mdm.survive.groups import FieldGroup
+from mdm.survive.rules import LOCKED
 
 Ids = NDArray[np.int64]
 
 LARGEST = 500_000
 SMALLEST_SAVED = 5_000
 _LISTED_IDS = 10_000
+_FORMAT = 2
+"""Raise it when segments come to hold more, so that the saved ones are built again."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +79,31 @@ def in_parts(ids: Ids) -> list[Collection[int]]:
     return [ids[start : start + _LISTED_IDS].tolist() for start in range(0, ids.size or 1, _LISTED_IDS)]
 
 
+def _locked_values(connection: Connection, groups: Sequence[FieldGroup], entities: Ids) -> tuple[Ids, pl.DataFrame]:
+    """A further row for each entity that has locks, and the place of the record under which it is filed."""
+    locked = np.array(read_column(connection, schema.locks.c.entity_id, ended_by=None), np.int64)
+    rows = {}
+    wanted = locked[np.isin(locked, entities)].tolist()
+    for golden_row in fetch(connection, GOLDEN, set(wanted)):
+        entity_id, golden, origins = golden_row.entity_id, golden_row.data, golden_row.origins
+        values: dict[str, object] = {}
+        for group in groups:
+            if (origins.get(group.name) or {}).get("rule") == LOCKED:
+                is_listed = group.is_union and not group.is_child
+                values |= {
+                    name: (golden.get(name) or [None])[0] if is_listed else golden.get(name) for name in group.columns
+                }
+        rows[entity_id] = json.dumps(values)
+    places = np.flatnonzero(np.isin(entities, list(rows)))
+    held, first = np.unique(entities[places], return_index=True)
+    texts = pl.Series([rows[entity_id] for entity_id in held.tolist()], dtype=pl.String)
+    return places[first], texts.to_frame("data").select(system=pl.lit(None, pl.String), data="data")
+
+
 class _Saved(BaseModel):
     generation: str
     segments: dict[str, int]
+    format: int = 1
 
 
 class InvertedIndex:
@@ -133,10 +161,15 @@ class InvertedIndex:
         rows = pl.concat(self._database.frame(connection, query) for query in queries)
         rows = pl.DataFrame({"record_id": ids}).join(rows, on="record_id", how="left", maintain_order="left")
         entities = rows["entity_id"].fill_null(0).to_numpy()
-        rows = rows.select(
+        places, locked = _locked_values(connection, model.groups, entities)
+        rows = pl.concat([rows["system", "data"], locked]).select(
             pl.col("system").fill_null(""), pl.col("data").fill_null("{}").str.json_decode(model.record_type)
         )
-        return Segment(ids, entities, self.vocabulary.postings(rows.unnest("data")), through)
+        postings = self.vocabulary.postings(rows.unnest("data"))
+        if places.size:
+            filed = np.append(np.arange(len(ids)), places).astype(np.uint32)
+            postings = {name: facet._replace(rows=filed[facet.rows]) for name, facet in postings.items()}
+        return Segment(ids, entities, postings, through)
 
     @contextmanager
     def _folder_lock(self) -> Iterator[None]:
@@ -149,7 +182,9 @@ class InvertedIndex:
         segments: list[Segment] = []
         try:
             saved = _Saved.model_validate_json((self._folder / "segments.json").read_bytes())
-            for name, through in saved.segments.items() if saved.generation == self.generation else ():
+            for name, through in (
+                saved.segments.items() if (saved.generation, saved.format) == (self.generation, _FORMAT) else ()
+            ):
                 segment = Segment.read(self._folder / f"{name}.npz", through)
                 segments = [*(held_segment.without(segment.records) for held_segment in segments), segment]
         except (OSError, EOFError, ValueError, BadZipFile):
@@ -162,7 +197,9 @@ class InvertedIndex:
                 return  # These segments may hold what has just been erased.
         self._folder.mkdir(mode=0o700, exist_ok=True)
         saved = _Saved(
-            generation=self.generation, segments={segment.name: segment.through for segment in self._segments}
+            format=_FORMAT,
+            generation=self.generation,
+            segments={segment.name: segment.through for segment in self._segments},
         )
         for segment in self._segments:
             if not (file := self._folder / f"{segment.name}.npz").exists():

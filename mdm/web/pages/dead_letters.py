@@ -9,7 +9,7 @@ from mdm.web.cells import Cells
 from mdm.web.parameters import After, Number, Posted
 from mdm.web.rendering import redirect, url
 from mdm.web.visit import ROWS_A_PAGE, Stewarding, Visit
-from mdm.web.wording import answer_of
+from mdm.web.wording import answer_of, tone_of
 
 router = APIRouter()
 
@@ -39,7 +39,7 @@ def resend(visit: Stewarding, ticket: Number, posted: Posted) -> Response:
     location = (
         url("entities", visit.entity_type, answer.euid) if answer.euid else url("dead-letters", type=visit.entity_type)
     )
-    return redirect(location, f"Resent. {answer_of(answer)}")
+    return redirect(location, f"Resent. {answer_of(answer)}", tone=tone_of(answer.outcome))
 
 
 @router.post("/dead-letters/{ticket}/discard")

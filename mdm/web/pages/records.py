@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
 
 from mdm.model.entity_type import EntityType
+from mdm.services.live.admission import ID_TAKEN
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Candidate, EntityView, RecordView
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review.pairings import id_of
+from mdm.stewardship.search.searcher import Hit
 from mdm.web.parameters import (
     Items,
     Note,
@@ -21,7 +23,7 @@ from mdm.web.parameters import (
 )
 from mdm.web.rendering import redirect, url
 from mdm.web.visit import Visit, Writing
-from mdm.web.wording import answer_of
+from mdm.web.wording import answer_of, tone_of
 
 router = APIRouter()
 
@@ -41,13 +43,13 @@ def add(visit: Writing, posted: Posted, note: Note) -> Response:
     digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()
     try:
         _refuse_taken(visit, system, local_id)
-        if not any(values.values()):
-            raise ConflictError("Fill in at least one field.")
         if posted.get("warned") != digest:
             alike = [candidate for candidate in visit.index.match(values, limit=5) if candidate.verdict != "no_match"]
-            if alike:
-                return _add_page(visit, posted, values, alike=alike, digest=digest)
-        answer = visit.index.do("put", system=system, local_id=local_id, values=values, layout="fields", reason=note)
+            holders = visit.site.master.searcher.sharing_identifiers(visit.entity_type, values)
+            if alike or holders:
+                return _add_page(visit, posted, values, alike=alike, holders=holders, digest=digest)
+        name = {"system": system, "local_id": local_id}
+        answer = visit.index.do("put", **name, values=values, layout="fields", only_new=True, reason=note)
     except RefusedError as error:
         return _add_page(visit, posted, values, problem=str(error))
     return _saved(visit, answer, url("add", type=visit.entity_type))
@@ -115,17 +117,18 @@ def _add_page(
     posted: Mapping[str, str],
     values: Mapping[str, Any],
     alike: list[Candidate] | None = None,
+    holders: Sequence[tuple[str, Hit]] = (),
     digest: str | None = None,
     problem: str = "",
 ) -> Response:
     entities = visit.site.live.entities(visit.entity_type, [candidate.euid for candidate in alike or []])
-    if entities:
-        visit.viewer.audit("match", visit.entity_type, entities)
+    if entities or holders:
+        visit.viewer.audit("match", visit.entity_type, [*entities, *(hit.euid for _, hit in holders)])
     shown = [(candidate, entities[candidate.euid], visit.waterfall(candidate.explanation)) for candidate in alike or []]
     systems = visit.viewer.caller.systems or list(visit.site.hub.config.systems)
     return visit.page(
         "add.html", 422 if problem else 200,
-        posted=posted, values=values, alike=shown, digest=digest, problem=problem, systems=systems,
+        posted=posted, values=values, alike=shown, holders=holders, digest=digest, problem=problem, systems=systems,
     )  # fmt: skip
 
 
@@ -134,9 +137,7 @@ def _refuse_taken(visit: Visit, system: str, local_id: str) -> None:
         visit.index.record(system, local_id)
     except NotFoundError:
         return
-    raise ConflictError(
-        f"{system} already has a record with that local id. Choose another, or search for it to edit it."
-    )
+    raise ConflictError(ID_TAKEN)
 
 
 def _record(visit: Visit, item: str) -> tuple[RecordView, EntityView]:
@@ -147,4 +148,5 @@ def _record(visit: Visit, item: str) -> tuple[RecordView, EntityView]:
 
 
 def _saved(visit: Visit, answer: Answer, otherwise: str) -> Response:
-    return redirect(url("entities", visit.entity_type, answer.euid) if answer.euid else otherwise, answer_of(answer))
+    location = url("entities", visit.entity_type, answer.euid) if answer.euid else otherwise
+    return redirect(location, answer_of(answer), tone=tone_of(answer.outcome))

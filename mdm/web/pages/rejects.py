@@ -2,14 +2,15 @@
 
 from fastapi import APIRouter, Response
 
+from mdm.interfaces import corrections
 from mdm.interfaces.resubmit import resubmit
-from mdm.pipelines.intake.rejects import Reject, clear_rejects, find_reject, list_rejects, source_columns
+from mdm.pipelines.intake.rejects import Reject, find_reject, list_rejects, source_columns
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.web.cells import Cells
 from mdm.web.parameters import After, Number, Posted
 from mdm.web.rendering import redirect, url
 from mdm.web.visit import ROWS_A_PAGE, Stewarding, Visit
-from mdm.web.wording import written
+from mdm.web.wording import tone_of, written
 
 router = APIRouter()
 
@@ -40,13 +41,12 @@ def correct(visit: Stewarding, reject_id: Number, posted: Posted) -> Response:
     if result.outcome == "refused":
         return visit.page("reject.html", 422, reject=reject, cells=cells.shown(posted), reasons=result.reasons)
     said = f"Resubmitted. {written(result.outcome)}" + (f" Its EUID is {result.euid}." if result.euid else "")
-    return redirect(url("rejects", type=visit.entity_type), said)
+    return redirect(url("rejects", type=visit.entity_type), said, tone=tone_of(result.outcome))
 
 
 @router.post("/rejects/{reject_id}/discard")
 def discard(visit: Stewarding, reject_id: Number) -> Response:
-    _find(visit, reject_id, "discard")
-    clear_rejects(visit.site.database, [reject_id])
+    corrections.discard(visit.site.master, _find(visit, reject_id, "discard"), visit.viewer.name)
     return redirect(url("rejects", type=visit.entity_type), "The row is off the list.")
 
 

@@ -86,6 +86,8 @@ def status(context: typer.Context, as_json: AsJsonLines = False) -> None:
         print_table(["Name", "Channel", "State", "Messages", "Last message", "Events waiting"], rows)
         for failing in (standing for standing in standings if standing.problem):
             typer.echo(f"\n{failing.name}, failing since {_when(failing.failing_since)}: {failing.problem}")
+            if failing.retry_at:
+                typer.echo(f"The next try is at {failing.retry_at:%T} UTC.")
         if any(standing.state == "stopped" for standing in standings):
             say("\nThose that are stopped wait for `mdm serve`, `mdm up` or `mdm deliver`.")
 

@@ -59,19 +59,34 @@ def enable(context: typer.Context, name: Name) -> None:
     say(f"{name} may sign in again.")
 
 
+@app.command()
+def unlock(
+    context: typer.Context, name: Annotated[str, typer.Argument(metavar="NAME", help="A user, or a network address.")]
+) -> None:
+    """End a lock-out that came of too many failed sign-ins."""
+    from mdm.services.access.guard import Access, operator
+    from mdm.services.access.signing_in import unlock as end_lock_out
+
+    with Access(open_hub(context)) as access:
+        end_lock_out(access, operator(), name)
+    say(f"{name} may try again at once.")
+
+
 @app.command("list")
 def list_(context: typer.Context) -> None:
-    """List the users and their roles."""
+    """List the users, their roles and any lock-outs."""
     from mdm.services.access.guard import Access
 
     with Access(open_hub(context)) as access:
-        users = access.accounts.users()
+        users, lock_outs = access.accounts.users(), access.accounts.lock_outs()
     if not users:
         say("There are no users. `mdm serve` prints a link that makes the first.")
     width = max((len(user.name) for user in users), default=0)
     for user in users:
         notes = "  single sign-on" * bool(user.subject) + "  disabled" * user.disabled
         typer.echo(f"{user.name:{width}}  {', '.join(user.roles) or 'no role'}{notes}")
+    for name, until in lock_outs.items():
+        typer.echo(f"{name} is locked out until {until:%H:%M} UTC. `mdm user unlock {name}` ends that.")
 
 
 @contextmanager

@@ -50,6 +50,8 @@ class Grant:
     """The sensitive fields that it may see. `all` stands for every one."""
     hides: frozenset[str] = frozenset()
     """Other fields that are masked for it."""
+    reads_notes: bool = False
+    """Whether it is shown free text even though some field is masked for it."""
 
 
 ALL_FIELDS = "all"

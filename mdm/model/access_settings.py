@@ -33,6 +33,8 @@ class RoleSettings(Settings):
     """The sensitive fields that it may see, or `all`. A field is `FIELD` or `CHILD.FIELD`, after any `TYPE:`."""
     hides: Names = []
     """Further fields that are masked for it."""
+    reads_notes: bool = False
+    """Shows it notes and reasons although some field is masked for it. A note may quote that field."""
 
 
 class OpenId(Settings):
@@ -72,7 +74,7 @@ class AccessSettings(Settings):
             permissions = base.permissions if role.permissions is None else frozenset(role.permissions)
             permissions |= {Permission.MONITOR}  # Or its users would have no first page.
             sees = base.sees if role.sees is None else frozenset(role.sees)
-            grants[name] = Grant(permissions, sees, frozenset(role.hides))
+            grants[name] = Grant(permissions, sees, frozenset(role.hides), role.reads_notes)
         return grants
 
     def caller(

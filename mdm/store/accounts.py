@@ -1,5 +1,7 @@
 """People who sign in. Like the tokens, these tables are kept with the queue, out of a load's way."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Connection, Index, Table, Text, bindparam, select
@@ -60,6 +62,14 @@ _SESSION = (
 def find_session(connection: Connection, digest: str) -> Any:
     """With its user, unless that is disabled."""
     return connection.execute(_SESSION, {"digest": digest}).first()
+
+
+def failures_since(connection: Connection, since: datetime) -> Sequence[Any]:
+    """The name's digest, the address and the time of each failure, latest first."""
+    attempts = sign_in_attempts.c
+    return connection.execute(
+        select(*attempts["name", "address", "at"]).where(attempts.at > since).order_by(attempts.at.desc())
+    ).all()
 
 
 def failed_at(connection: Connection, nth_last: int, **wanted: str) -> Any:

@@ -3,11 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Connection, Table, Text, select
+from sqlalchemy import JSON, Boolean, Column, Connection, Table, Text, or_, select, true
 
-from mdm.store.live_queries import fetch
+from mdm.store.history_queries import Stay
 from mdm.store.schema import Id, Instant, Name, metadata
-from mdm.store.statements import among
 
 # How far each subscriber has acknowledged.
 subscriptions = Table(
@@ -67,12 +66,19 @@ couriers = Table(
 )
 
 
-def sent_of(connection: Connection, entity_ids: Collection[int], offset: int, limit: int | None) -> Sequence[Any]:
+def sent_of(connection: Connection, stays: Collection[Stay], offset: int, limit: int | None) -> Sequence[Any]:
     """Each message with its delivery, newest first."""
+    version = sent.c.transaction_id
+    during = (
+        (sent.c.entity_id == stay.entity_id)
+        & (version >= (stay.since or 0))
+        & (version < stay.until if stay.until else true())
+        for stay in stays
+    )
     query = (
         select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])
         .join_from(sent, deliveries, sent.c.delivery_id == deliveries.c.delivery_id)
-        .where(among(sent.c.entity_id))
+        .where(or_(*during))
         .order_by(deliveries.c.sent_at.desc(), deliveries.c.delivery_id, sent.c.position.desc())
     )
-    return fetch(connection, query.offset(offset).limit(limit), entity_ids)
+    return connection.execute(query.offset(offset).limit(limit)).all()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
@@ -33,6 +33,18 @@ _FEED = (
     .outerjoin(rewinds, rewinds.c.event_id == _v.event_id)
     .order_by(_v.event_id)
 )  # fmt: skip
+
+
+class Stay(NamedTuple):
+    """An entity that held some records, from one transaction to another. None leaves that end open."""
+
+    entity_id: int
+    euid: str
+    since: int | None
+    until: int | None
+
+    def covers(self, moment: int) -> bool:
+        return (self.since or 0) <= moment <= (self.until or moment)
 
 
 def feed(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, Text, cast, exists, select
+from sqlalchemy import ColumnElement, Connection, Select, Text, and_, cast, exists, select, true
 
 from mdm.store import schema
 from mdm.store.rows import select_rows
@@ -66,7 +66,19 @@ def values_like(
     connection: Connection, entity_type: str, words: Iterable[str], but: Collection[int], limit: int | None
 ) -> Sequence[Any]:
     """The values of the other records that may hold all of the words."""
+    others = select_rows(schema.records, "data", entity_type=entity_type).where(_records.record_id.not_in(but))
+    return connection.scalars(others.where(_may_hold(words)).limit(limit)).all()
+
+
+def records_not_in_use(
+    connection: Connection, entity_type: str, words: Iterable[str], local_ids: Iterable[str]
+) -> Sequence[Any]:
+    """The records that are not active, and that may hold all of the words or have one of the local ids."""
+    is_named = _records.local_id.in_({spelt for name in local_ids for spelt in (name, name.upper(), name.lower())})
+    query = select_rows(schema.records, entity_type=entity_type).where(_records.status != "active")
+    return connection.execute(query.where(is_named | _may_hold(words))).all()
+
+
+def _may_hold(words: Iterable[str]) -> ColumnElement[bool]:
     # Neither database folds letter case beyond ASCII under every collation.
-    likes = (cast(_records.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in words)
-    others = select_rows(schema.records, "data", entity_type=entity_type).where(_records.record_id.not_in(but), *likes)
-    return connection.scalars(others.limit(limit)).all()
+    return and_(true(), *(cast(_records.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in words))

@@ -38,7 +38,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
 
 
 def redirect(location: str, notice: str = "", **offer: str | None) -> RedirectResponse:
-    """The answer to a form. The next page gets the notice and the offer once, in a cookie, so they hold no values."""
+    """The answer to a form. The next page gets the notice and the offer once, in a cookie, so they name nobody."""
     response = RedirectResponse(location, 303)
     if notice:
         parts = urlencode({"notice": notice[:400]} | {name: value for name, value in offer.items() if value})

@@ -20,6 +20,8 @@ class Viewer:
         self._masks: dict[str, Mask] = {}
         self._actions: dict[str, str] = {}
         self._euids: dict[str, set[str]] = defaultdict(set)
+        self._listed: dict[str, set[str]] = defaultdict(set)
+        self._listing_masks: dict[str, Mask] = {}
 
     def may(self, permission: Permission | str) -> bool:
         return self.caller.may(permission)
@@ -34,6 +36,12 @@ class Viewer:
             self._masks[entity_type] = self.access.mask(self.caller, entity_type, reveal=self.revealing)
         return self._masks[entity_type]
 
+    def listing_mask(self, entity_type: str) -> Mask:
+        """For the names by which a page lists entities. Reveal does not lift it, as most are not the page's subject."""
+        if entity_type not in self._listing_masks:
+            self._listing_masks[entity_type] = self.access.mask(self.caller, entity_type, reveal=False)
+        return self._listing_masks[entity_type]
+
     def show(self, action: str, entity_type: str, view: View) -> View:
         """A masked copy. Each entity in it counts as read."""
         self.audit(action, entity_type)
@@ -44,10 +52,16 @@ class Viewer:
         self._actions.setdefault(entity_type, action)
         self._euids[entity_type].update(filter(None, euids))
 
+    def audit_listed(self, entity_type: str, euids: Iterable[str | None]) -> None:
+        """For those that a page only names beside its subject, such as housemates."""
+        self._listed[entity_type].update(filter(None, euids))
+
     def record_reads(self) -> None:
-        for entity_type in self._actions.keys() | self._masks.keys():
+        for entity_type in self._actions.keys() | self._masks.keys() | self._listed.keys():
             mask = self.mask(entity_type)
             euids = self._euids[entity_type] | mask.euids
+            action, listed = self._actions.get(entity_type, "view"), self._listed[entity_type]
             if entity_type in self._actions or euids or mask.revealed:
-                action = self._actions.get(entity_type, "view")
-                self.access.audit_read(self.caller, action, entity_type, euids, mask.revealed)
+                self.access.audit_read(self.caller, action, entity_type, euids, mask.revealed, euids, listed)
+            elif listed:
+                self.access.audit(self.caller, "listed", entity_type, listed)

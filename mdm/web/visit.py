@@ -73,10 +73,10 @@ class Visit:
         return Waterfall(explanation, self.rules.settings.match_threshold.bits) if explanation else None
 
     def title(self, values: dict[str, Any]) -> str:
-        return wording.title_of(self.spec, values, self.mask)
+        return wording.title_of(self.spec, values, self.viewer.listing_mask(self.entity_type))
 
     def details(self, values: dict[str, Any]) -> str:
-        return wording.details_of(self.spec, values, self.mask)
+        return wording.details_of(self.spec, values, self.viewer.listing_mask(self.entity_type))
 
     def text(self, values: dict[str, Any], names: Sequence[str]) -> str:
         shown = self.mask.values({name: values.get(name) for name in names})

@@ -44,6 +44,7 @@ RULES = {
     "system_priority": "most trusted system", "most_recent": "most recent", "most_recent_at_source": "most recent",
     "most_frequent": "most frequent", "most_agreed": "most agreed on", "most_complete": "most complete",
     "valid": "the valid value", "union": "all values kept", "locked": "locked by a steward",
+    "mixed_case": "in mixed case",
 }  # fmt: skip
 
 _WRITES = {

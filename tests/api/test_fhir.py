@@ -18,7 +18,7 @@ from mdm.services import queue
 from mdm.services.access.audit_search import search_log
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
-from mdm.store.audit_queries import Question
+from mdm.store.audit_queries import Mention, Person, Question
 
 pytestmark = pytest.mark.slow
 
@@ -409,8 +409,10 @@ def test_masks_and_the_audit_log_hold(front):
         assert "REDACTED" in answer.text
         assert not re.search("1961|212-34", answer.text)
     assert issue(researcher.get("/Patient?birthdate=1961")) == (403, "forbidden")
-    assert [len(front.log(action)) for action in ("reveal", "view", "search", "match", "denied")] == [1] * 5
-    assert len(search_log(front.master.access.log, Question(euids=[front.ann], action="match"), 0, 10)) == 1
+    assert [len(front.log(action)) for action in ("reveal", "view", "search", "match", "denied")] == [1, 2, 1, 1, 1]
+    assert (
+        len(search_log(front.master.access.log, Question([Person([Mention(front.ann)])], action="match"), 0, 10)) == 1
+    )
 
 
 def test_xml_is_read_and_written(front):

@@ -19,7 +19,7 @@ from mdm.services.access.audit_search import whole_log
 from mdm.services.access.masks import MASK
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
-from mdm.store.audit_queries import Question
+from mdm.store.audit_queries import Mention, Person, Question
 
 PERSON = {
     "given": "given_name", "family": "family_name", "street": "address", "town": "city", "zip": "postcode",
@@ -132,7 +132,8 @@ def test_the_api_masks_and_audits_the_members(town):
             return client.get(f"/api/v1/person/entities/{euids['a1']}/groups").json()["groups"]
 
     assert [member["golden"]["card"] for member in groups("reader")[0]["members"]] == [MASK] * 3
-    assert "reader" in {entry.actor for entry in whole_log(master.access.log, Question(euids=[euids["a2"]]))}
+    question = Question([Person([Mention(euids["a2"])])])
+    assert "reader" in {entry.actor for entry in whole_log(master.access.log, question)}
     assert groups("clerk") == []
 
 

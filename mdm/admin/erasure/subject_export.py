@@ -9,6 +9,7 @@ from mdm.admin.erasure.places import PLACES, SubjectRows
 from mdm.admin.erasure.subject import Subject
 from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.model.access import Caller, ForbiddenError
+from mdm.services.access.audit_people import person_with
 from mdm.services.access.audit_search import whole_log
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.guard import Access
@@ -36,16 +37,15 @@ def export_subject(hub: Hub, caller: Caller, euid: str, entity_type: str | None 
             found = _rows(subject, aside) | {
                 "corrections": [correction.model_dump() for correction in subject_corrections(subject)]
             }
+            person = person_with(connection, subject.euids[0])
             found["legal_holds"] = [hold.hold.model_dump() for hold in holds_on(subject)]
         found["sent"] = [message.model_dump() for message in list_sent(index, access.database, None, subject.euids[0])]
         access.audit(caller, "subject_export", subject.entity_type, subject.euids)
-        lines = whole_log(access.log, Question(euids=subject.euids, bulk_reads_of=subject.entity_type))
-        arrived = min(version.received_at for version in (*subject.records, *subject.versions))
+        lines = whole_log(access.log, Question([person])) if person else ()
         found["access"] = [
             # An entry may name other people too, and they are left out.
-            line.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": not line.euids}
+            line.model_dump(include={"at", "actor", "via", "action", "what", "address"}) | {"bulk": line.is_bulk}
             for line in lines
-            if line.euids or line.at >= arrived
         ]
     return {"euid": subject.euids[0], "entity_type": subject.entity_type, "exported_at": now(), **found}
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.messages import MessageBatch, Outgoing
 from mdm.services.live.errors import NotFoundError
+from mdm.services.live.trails import trail_of
 from mdm.store.database import Connection, Database
 from mdm.store.deliveries import deliveries, sent, sent_of
-from mdm.store.entities import with_merged
 from mdm.store.feed_queries import TRANSACTIONS
 from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.models import is_empty
@@ -56,14 +56,15 @@ def note_acknowledged(connection: Connection, batch: MessageBatch) -> None:
 def list_sent(
     index: Database, store: Database, entity_type: str | None, euid: str, offset: int = 0, limit: int | None = None
 ) -> list[Sent]:
-    """Newest first, with what was sent of the EUIDs that have been merged into this one."""
+    """Newest first, with what was sent under the other EUIDs that its records have had."""
     with index.reading() as connection:
         found = () if is_empty(connection) or not euid.isprintable() else fetch(connection, ENTITIES_BY_EUID, [euid])
         if not found or entity_type not in (None, found[0].entity_type):
             raise NotFoundError(f"No {entity_type or 'entity'} has that EUID.")
-        euids = {row.entity_id: row.euid for row in with_merged(connection, found[0])}
+        stays = trail_of(connection, found[0]).stays
+    euids = {stay.entity_id: stay.euid for stay in stays}
     with store.reading() as connection:
-        rows = sent_of(connection, euids, offset, limit)
+        rows = sent_of(connection, stays, offset, limit)
     with index.reading() as connection:
         transactions = fetch(connection, TRANSACTIONS, {row.transaction_id for row in rows})
     times = {transaction.transaction_id: transaction.committed_at for transaction in transactions}

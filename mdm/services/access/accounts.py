@@ -15,11 +15,13 @@ from mdm.model.access import Permission, Role
 from mdm.model.access_settings import AccessSettings
 from mdm.model.errors import MdmError
 from mdm.model.mistakes import choices
+from mdm.services.access.throttle import Throttle
 from mdm.services.hub_key import digest
 from mdm.store.accounts import password_links, sessions, users
 from mdm.store.audit import take_turn
 from mdm.store.database import Connection, Database
-from mdm.store.rows import add_rows, change_rows, delete_rows, delete_until, read_rows, read_value
+from mdm.store.rows import add_rows, change_rows, delete_rows, delete_until, read_column, read_rows, read_value
+from mdm.store.tokens import tokens
 
 LINK_LIFE = timedelta(hours=24)
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 256
@@ -44,8 +46,8 @@ class User(BaseModel):
 
 
 class Accounts:
-    def __init__(self, database: Database, settings: AccessSettings) -> None:
-        self._database, self._settings = database, settings
+    def __init__(self, database: Database, settings: AccessSettings, throttle: Throttle) -> None:
+        self._database, self._settings, self._throttle = database, settings, throttle
 
     def users(self) -> list[User]:
         with self._database.reading() as connection:
@@ -54,6 +56,10 @@ class Accounts:
     def user(self, name: str) -> User:
         with self._database.reading() as connection:
             return _user(connection, name)
+
+    def lock_outs(self) -> dict[str, datetime]:
+        """The users and the addresses that have failed to sign in too often, and until when they are refused."""
+        return self._throttle.lock_outs(user.name for user in self.users())
 
     def holding(self, permission: Permission) -> list[User]:
         return [user for user in self.users() if self._holds(user, permission)]
@@ -94,10 +100,10 @@ class Accounts:
             return _HASHER.verify(typed, stored) if stored else not _HASHER.hash(typed)
 
     def set_password(self, name: str, password: str) -> None:
-        """Ends all of the user's sessions."""
+        """Ends all of the user's sessions, and any lock-out."""
         hashed = _hashed(password, name)
         with self._changing() as connection:
-            _set_password(connection, name, hashed)
+            self._set_password(connection, name, hashed)
 
     def link(self, name: str) -> str:
         """The code of a link that sets this user's password, in place of any earlier link."""
@@ -126,7 +132,7 @@ class Accounts:
             delete_rows(connection, password_links, digest=digest(code))
             if holder is None:
                 return self._create(connection, name, [Role.ADMIN], hashed, label)
-            _set_password(connection, holder, hashed)
+            self._set_password(connection, holder, hashed)
             return _user(connection, holder)
 
     def admit(self, subject: str, name: str, label: str, roles: Sequence[str]) -> User | None:
@@ -137,7 +143,8 @@ class Accounts:
                     return None
                 stem = re.sub(r"[^\w.@+-]+", "-", name.lower()).lstrip(".@+-")[:90] or "user"
                 names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-                free = next(name for name in names if not _users(connection, name=name))
+                taken = _token_names(connection)
+                free = next(name for name in names if name not in taken and not _users(connection, name=name))
                 return self._create(connection, free, roles, None, label, subject)
             change_rows(
                 connection, users, {"roles": list(roles), "label": _label(label) or known[0].name}, subject=subject
@@ -167,10 +174,19 @@ class Accounts:
             raise AccountError("A user name takes up to 100 letters, digits and any of . @ + - _, with no spaces.")
         if _users(connection, name=name):
             raise AccountError(f"There is already a user '{name}'. Choose another name.")
+        if name in _token_names(connection):
+            raise AccountError(
+                f"A token has been named '{name}', and the history must tell them apart. Choose another name."
+            )
         now = datetime.now(UTC)
         user = User(name=name, label=_label(label) or name, roles=self._known(roles), subject=subject, created_at=now)
         add_rows(connection, users, user.model_dump() | {"password": hashed})
         return user
+
+    def _set_password(self, connection: Connection, name: str, hashed: str) -> None:
+        change_rows(connection, users, {"password": hashed}, name=name)
+        _shut_out(connection, name)
+        self._throttle.forget(connection, name)
 
     def _known(self, roles: Sequence[str]) -> list[str]:
         grants = self._settings.grants
@@ -226,9 +242,9 @@ def _hashed(password: str, name: str) -> str:
         return _HASHER.hash(password.encode(errors="replace"))
 
 
-def _set_password(connection: Connection, name: str, hashed: str) -> None:
-    change_rows(connection, users, {"password": hashed}, name=name)
-    _shut_out(connection, name)
+def _token_names(connection: Connection) -> set[str]:
+    """Of revoked tokens too, since the history still names them."""
+    return {name.lower() for name in read_column(connection, tokens.c.name)}
 
 
 def _shut_out(connection: Connection, name: str) -> None:

@@ -44,9 +44,9 @@ class AuditLog:
         self.database, self._key, self._witness = database, key, folder / "audit-head"
         self._gathered = Gatherer(self._commit)
 
-    def record(self, entry: AuditEntry) -> None:
-        """Returns once the entry is committed. Concurrent callers share a commit."""
-        self._gathered(entry)
+    def record(self, *new: AuditEntry) -> None:
+        """Returns once the entries are committed. Concurrent callers share a commit."""
+        self._gathered(new)
 
     def append(self, connection: Connection, new: Sequence[AuditEntry]) -> Head:
         """Within the caller's transaction. Give the result to `witness` after the commit."""
@@ -83,7 +83,8 @@ class AuditLog:
             found = None
         return Head(int(found[1]), found[2]) if found else Head()
 
-    def _commit(self, new: list[AuditEntry]) -> list[None]:
+    def _commit(self, calls: list[tuple[AuditEntry, ...]]) -> list[None]:
+        new = [entry for call in calls for entry in call]
         if len(new) == 1 and self.database.engine.name == "postgresql":
             # The witness nearly always knows the last entry, which saves a lone read five trips to the server.
             row, euids, head = self._following(self.witnessed(), new[0])
@@ -94,7 +95,7 @@ class AuditLog:
         with self.database.writing() as connection:
             head = self.append(connection, new)
         self.witness(head)
-        return [None] * len(new)
+        return [None] * len(calls)
 
     def _following(self, head: Head, entry: AuditEntry) -> tuple[dict[str, Any], set[str], Head]:
         detail = json.dumps({"salt": secrets.token_hex(16), **entry.detail}) if entry.detail else None

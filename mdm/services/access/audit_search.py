@@ -14,9 +14,8 @@ from mdm.services.access.audit_log import AuditLog
 from mdm.services.access.guard import Access
 from mdm.services.hub_key import digest
 from mdm.store.audit import entries
-from mdm.store.audit_queries import SEALS, SUBJECTS, Question, entries_after
-from mdm.store.database import Connection, Database, Row
-from mdm.store.entities import entity_with, family_of
+from mdm.store.audit_queries import SEALS, SUBJECTS, Question, actors, entries_after
+from mdm.store.database import Connection, Row
 from mdm.store.live_queries import fetch
 from mdm.store.rows import highest
 
@@ -34,6 +33,11 @@ class Line(BaseModel):
     address: str | None
     euids: list[str]
     fault: str | None
+
+    @property
+    def is_bulk(self) -> bool:
+        """Of a line that was found by person: it names nobody, and may have held them."""
+        return not self.euids and self.via != "index"
 
 
 @dataclass
@@ -98,11 +102,9 @@ def log_size(log: AuditLog) -> int:
         return highest(connection, entries.c.entry_id)
 
 
-def merged_euids(index: Database, euid: str) -> list[str]:
-    """Every EUID that is now the same entity as this one, its survivor's first. Empty if it was never issued."""
-    with index.reading() as connection:
-        found = entity_with(connection, euid)
-        return [entity.euid for entity in family_of(connection, found)] if found else []
+def actors_in(log: AuditLog) -> Sequence[str]:
+    with log.database.glancing() as connection:
+        return actors(connection)
 
 
 def _checked(connection: Connection, log: AuditLog, rows: Sequence[Row]) -> Iterator[tuple[Row, list[str], str | None]]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 
 from mdm.services.access.audit_log import AuditEntry, AuditLog
 from mdm.store import schema
+from mdm.store.audit_queries import write_label
 from mdm.store.database import Connection, Database
 from mdm.store.history_queries import entities_named
 from mdm.store.history_ranges import move_mark, read_mark, rewound
@@ -57,7 +58,7 @@ def _writes(connection: Connection, after: int) -> dict[int, AuditEntry]:
             row.kind,
             types.get(row.transaction_id),
             euids[row.transaction_id],
-            f"transaction {row.transaction_id}",
+            write_label(row.transaction_id),
             at=row.committed_at,
         )
         for row in rows

@@ -1,6 +1,6 @@
 """What stands between a caller and the index's data: accounts, masks and the audit log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Self
 
 from mdm.model.access import ALL_FIELDS, Caller, Permission, Role
@@ -26,9 +26,9 @@ class Access:
         # With connections of its own, so that a request which holds one of the index's can always be audited.
         self.database = Database(queue_url(hub.database_url))
         self.key = HubKey(hub)
-        self.accounts = Accounts(self.database, self.settings)
         self.sessions = Sessions(self.database, self.settings)
         self.throttle = Throttle(self.database, self.key)
+        self.accounts = Accounts(self.database, self.settings, self.throttle)
         self.log = AuditLog(self.database, self.key, access_folder(hub))
 
     def __enter__(self) -> Self:
@@ -46,24 +46,34 @@ class Access:
         if entity_type not in config.entity_types:
             raise NotFoundError(f"There is no such entity type. {choices(entity_type, config.entity_types)}")
         hidden = hidden_fields(config, entity_type, caller.grants)
+        reads_notes = not hidden or any(grant.reads_notes for grant in caller.grants)
         if not reveal:
             hidden |= sensitive_fields(config.entity_types[entity_type])
-        return Mask(config, entity_type, hidden, reveal and any(ALL_FIELDS in grant.sees for grant in caller.grants))
+        sees_all = reveal and any(ALL_FIELDS in grant.sees for grant in caller.grants)
+        return Mask(config, entity_type, hidden, sees_all, reads_notes)
 
     def show(self, caller: Caller, action: str, entity_type: str, view: View, euids: Iterable[str] = ()) -> View:
         """The view as the caller may see it. The read is in the audit log before this returns."""
         mask = self.mask(caller, entity_type)
         shown = mask.view(view)
-        self.audit_read(caller, action, entity_type, {*mask.euids, *euids}, mask.revealed)
+        asked = set(euids)
+        exposed = mask.exposed_among(mask.euids) | asked if mask.revealed else set()
+        self.audit_read(caller, action, entity_type, mask.euids | asked, mask.revealed, exposed)
         return shown
 
     def audit_read(
-        self, caller: Caller, action: str, entity_type: str | None, euids: Iterable[str], revealed: Iterable[str]
-    ) -> None:
-        if fields := ", ".join(sorted(revealed)):
-            self.audit(caller, "reveal", entity_type, euids, f"{action}: {fields}")
-        else:
-            self.audit(caller, action, entity_type, euids)
+        self, caller: Caller, action: str, entity_type: str, euids: Set[str], revealed: Iterable[str],
+        exposed: Set[str], listed: Set[str] = frozenset(),
+    ) -> None:  # fmt: skip
+        """A reveal names only the `exposed`, whose values it showed. The `listed` were only named beside the rest."""
+        fields, entries = ", ".join(sorted(revealed)), []
+        if fields:
+            entries.append(_entry(caller, "reveal", entity_type, exposed, f"{action}: {fields}"))
+        if not fields or euids - exposed:
+            entries.append(_entry(caller, action, entity_type, euids - exposed if fields else euids))
+        if listed - euids:
+            entries.append(_entry(caller, "listed", entity_type, listed - euids))
+        self.log.record(*entries)
 
     def audit(
         self,
@@ -73,8 +83,14 @@ class Access:
         euids: Iterable[str] = (),
         what: str | None = None,
     ) -> None:
-        detail = {"address": caller.address} if caller.address else {}
-        self.log.record(AuditEntry(caller.name, caller.via, action, entity_type, list(euids), what, detail))
+        self.log.record(_entry(caller, action, entity_type, euids, what))
+
+
+def _entry(
+    caller: Caller, action: str, entity_type: str | None, euids: Iterable[str], what: str | None = None
+) -> AuditEntry:
+    detail = {"address": caller.address} if caller.address else {}
+    return AuditEntry(caller.name, caller.via, action, entity_type, list(euids), what, detail)
 
 
 def operator() -> Caller:

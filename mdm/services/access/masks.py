@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from mdm.model.access import ALL_FIELDS, Grant, Permission
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
+from mdm.services.live.commands import is_typed
 
 MASK = "••••••"
 """The same for every value, so that not even a length shows."""
@@ -17,10 +18,9 @@ MASK = "••••••"
 View = TypeVar("View")
 
 _VALUES = ("values", "golden")
-_FREE_TEXT = ("reason", "note")
 _BOOKKEEPING = ("local_id", "updated_at")
 _NUMERIC = ("phone", "identifier", "postcode", "number", "date", "birth_date", "coordinates", "latitude", "longitude")
-_LONG_NUMBER = re.compile(r"\d(?:[-. ]?\d){8,}")
+_LONG_NUMBER = re.compile(r"\d(?:[\W_]{0,3}\d){8,}")
 
 
 def sensitive_fields(spec: EntityType) -> frozenset[str]:
@@ -41,13 +41,19 @@ def hidden_fields(config: HubConfig, entity_type: str, grants: Iterable[Grant]) 
 class Mask:
     """For one answer. It notes the sensitive values that it lets through, and the entities that it passes."""
 
-    def __init__(self, config: HubConfig, entity_type: str, hidden: frozenset[str], sees_all: bool) -> None:
-        self._sees_all = sees_all
+    def __init__(
+        self, config: HubConfig, entity_type: str, hidden: frozenset[str], sees_all: bool, reads_notes: bool = False
+    ) -> None:
+        self._sees_all, self._reads_notes = sees_all, reads_notes
         self._config, self._entity_type, self.hidden = config, entity_type, hidden
         spec = config.entity_types[entity_type]
         self._fields, self._sensitive = spec.all_fields, sensitive_fields(spec)
         self.revealed: set[str] = set()
         self.euids: set[str] = set()
+        self._exposed: set[str] = set()
+        """The entities of a `view` whose sensitive values it let through."""
+        self._unclaimed = 0
+        """The values let through that no entity has been found for."""
 
     def hides(self, field: str) -> bool:
         # Values stored under a name that has left mdm.yaml may have been sensitive.
@@ -59,7 +65,7 @@ class Mask:
         if self.hides(field):
             return [MASK for _ in value] if isinstance(value, list) else MASK
         if field in self._sensitive or field not in self._fields:
-            self.revealed.add(field)
+            self._reveal([field])
         return value
 
     def values(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,8 +83,21 @@ class Mask:
         return {column: self._cell(feeds[column], value) for column, value in row.items()}
 
     def text(self, text: str) -> str:
-        """Free text, less any number long enough to identify someone. An EUID stays."""
-        return _LONG_NUMBER.sub(self._number, text) if self.hidden else text
+        """A note. It may quote any field in any spelling, so a caller from whom a field is hidden gets none of it."""
+        if text and not self._reads_notes:
+            return MASK
+        if self._sensitive and not self.hidden and self._without_numbers(text) != text:
+            self._reveal(["notes"])
+        return self.numbers(text)
+
+    def reason(self, change: Any) -> str:
+        """That of a transaction. The hub's own words are no secret."""
+        reason: str = change.reason or ""
+        return self.text(reason) if is_typed(change.kind, change.actor) else reason
+
+    def numbers(self, text: str) -> str:
+        """The text, less any number long enough to identify someone. An EUID stays."""
+        return self._without_numbers(text) if self.hidden else text
 
     def restore(self, posted: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
         """Puts the stored values back wherever a form returned the mask."""
@@ -101,21 +120,34 @@ class Mask:
 
     def _members(self, members: Mapping[Any, Any]) -> dict[Any, Any]:
         shown: dict[Any, Any] = {}
+        unclaimed = self._unclaimed
         for name, value in members.items():
             if name in _VALUES and isinstance(value, Mapping):
                 raw = members.get("layout") == "source"
                 shown[name] = self.row(members.get("source") or members["system"], value) if raw else self.values(value)
             elif isinstance(value, str):
-                shown[name] = self.text(value) if name in _FREE_TEXT else value
+                shown[name] = self.text(value) if _is_free_text(name, members) else value
                 if name in ("euid", "euid_a", "euid_b", "other_euid"):
                     self.euids.add(value)
             else:
                 shown[name] = self.view(value)
+        if self._unclaimed > unclaimed and (euid := members.get("euid")):
+            self._exposed.add(euid)
+            self._unclaimed = unclaimed
         return shown
 
-    def _number(self, found: re.Match[str]) -> str:
-        is_euid = len(found[0]) == self._config.euid.length and found[0].startswith("00") and found[0].isdigit()
-        return found[0] if is_euid else MASK
+    def exposed_among(self, euids: Iterable[str]) -> set[str]:
+        """A value that is in no entity's part of the answer, such as a note, may be about any of them."""
+        return set(euids) if self._unclaimed else self._exposed.intersection(euids)
+
+    def _reveal(self, fields: Collection[str]) -> None:
+        self.revealed.update(fields)
+        self._unclaimed += len(fields)
+
+    def _without_numbers(self, text: str) -> str:
+        # EUIDs are set aside first, or a list of them would pass for one long number.
+        parts = re.split(rf"(?<![\d-])(00\d{{{max(self._config.euid.length - 2, 0)}}})(?![\d-])", text)
+        return "".join(part if place % 2 else _LONG_NUMBER.sub(MASK, part) for place, part in enumerate(parts))
 
     def _feeds(self, origin: str, columns: Collection[str]) -> dict[str, set[str]]:
         from mdm.quality.mapping import SourceMapping  # It brings Polars, which accounts and tokens do without.
@@ -133,10 +165,17 @@ class Mask:
         opaque = not fields or isinstance(value, dict | list) or str(value).startswith("[{")
         if fields & self.hidden or (opaque and self.hidden):
             return MASK
-        self.revealed |= {"unmapped columns"} if opaque else fields & self._sensitive
+        self._reveal({"unmapped columns"} if opaque else fields & self._sensitive)
         # A bad row is often one whose values have slipped into the wrong columns.
         numeric = any(field in _BOOKKEEPING or self._fields[field].type in _NUMERIC for field in fields)
-        return self.text(value) if isinstance(value, str) and not numeric else value
+        return self.numbers(value) if isinstance(value, str) and not numeric else value
+
+
+def _is_free_text(name: str, members: Mapping[Any, Any]) -> bool:
+    """A reason with no actor is the matcher's, and names no value."""
+    if name == "reason" and "actor" in members:
+        return is_typed(members.get("kind"), members["actor"])
+    return name == "note"
 
 
 def _restored(posted: Any, stored: Any) -> Any:

@@ -39,6 +39,16 @@ def open_session(access: Access, name: str, address: str, means: str) -> str:
     return access.accounts.start_session(name)
 
 
+def unlock(access: Access, caller: Caller, name: str) -> None:
+    """`name` is a user's, or a network address."""
+    name = name.strip().lower()
+    if name not in access.accounts.lock_outs():
+        raise AccountError(f"'{name}' is not locked out.")
+    access.throttle.unlock(name)
+    is_user = any(user.name == name for user in access.accounts.users())
+    access.audit(caller, "change_user", what=f"{name if is_user else 'an address'} unlocked")
+
+
 def _visitor(name: str, address: str) -> Caller:
     return Caller(name, "", via="pages", address=address)
 

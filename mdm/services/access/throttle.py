@@ -1,14 +1,16 @@
 """Slowing whoever guesses passwords. The counts are in the database, so all server processes share them."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from math import ceil
 
 from mdm.model.errors import MdmError
 from mdm.services.hub_key import HubKey
-from mdm.store.accounts import failed_at
+from mdm.store.accounts import failed_at, failures_since
 from mdm.store.accounts import sign_in_attempts as attempts
 from mdm.store.audit import take_turn
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
 from mdm.store.rows import add_rows, delete_rows, delete_until
 
 WINDOW = timedelta(minutes=15)
@@ -42,3 +44,30 @@ class Throttle:
     def forgive(self, name: str, address: str) -> None:
         with self._database.writing() as connection:
             delete_rows(connection, attempts, name=self._key.sign("sign-in", name), address=address)
+
+    def lock_outs(self, names: Iterable[str]) -> dict[str, datetime]:
+        """Those of the names that are refused from some address, and the addresses that are refused: until when."""
+        known = {self._key.sign("sign-in", name): name for name in names}
+        with self._database.reading() as connection:
+            failures = failures_since(connection, datetime.now(UTC) - WINDOW)
+        counts, ends = Counter[tuple[str | None, str | None]](), dict[str, datetime]()
+        for hashed, address, at in failures:
+            name = known.get(hashed)
+            for alike, limit, refused in (
+                ((hashed, address), PER_NAME_AND_ADDRESS, name),
+                ((hashed, None), PER_NAME, name),
+                ((None, address), PER_ADDRESS, address),
+            ):
+                counts[alike] += 1
+                if counts[alike] == limit and refused:
+                    ends.setdefault(refused, at + WINDOW)
+        return ends
+
+    def unlock(self, name_or_address: str) -> None:
+        with self._database.writing() as connection:
+            self.forget(connection, name_or_address)
+            delete_rows(connection, attempts, address=name_or_address)
+
+    def forget(self, connection: Connection, name: str) -> None:
+        """The name's failures from every address."""
+        delete_rows(connection, attempts, name=self._key.sign("sign-in", name))

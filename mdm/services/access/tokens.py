@@ -16,12 +16,15 @@ from mdm.model.mistakes import choices
 from mdm.services.access.guard import Access, operator
 from mdm.services.hub import Hub
 from mdm.services.hub_key import digest
+from mdm.store.accounts import users
+from mdm.store.audit import take_turn
 from mdm.store.database import Connection, Database
 from mdm.store.queue import queue_url
 from mdm.store.rows import add_rows, change_rows, has_rows, read_rows
 from mdm.store.tokens import token_holder, tokens
 
 _TRUSTED_SECONDS = 0.5
+_HUBS_ACTORS = ("sync:", "amqp:")
 
 
 class ApiToken(BaseModel):
@@ -36,6 +39,10 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     """The token itself, which cannot be read again."""
     if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
         raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
+    if name.lower().startswith(_HUBS_ACTORS):
+        raise ConfigError(
+            f"The history keeps names that start with {' or '.join(_HUBS_ACTORS)} for the hub's own work."
+        )
     grants = hub.config.access.grants
     grants |= {f"{PARTNER}{view}": Grant(frozenset()) for view in hub.config.views}
     role = role if role in grants else role.lower()
@@ -54,6 +61,8 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     with _changing(hub, by, "add_token", f"{name} as {role}") as connection:
         if has_rows(connection, tokens, name=name, revoked_at=None):
             raise ConfigError(f"A token named '{name}' is in use. Choose another name, or revoke that one first.")
+        if _is_a_user(connection, name):
+            raise ConfigError(f"A user is named '{name}', and the history must tell them apart. Choose another name.")
         add_rows(connection, tokens, token.model_dump() | {"digest": digest(secret)})
     return secret
 
@@ -86,18 +95,23 @@ class Holders:
     def look_up(self, secret: str) -> Caller | None:
         known_as, until = digest(secret), time.monotonic() + _TRUSTED_SECONDS
         with self._database.glancing() as connection:
-            row = token_holder(connection, known_as)
-        if not row:
-            return None
-        caller = self._settings.caller(row.name, [row.role], row.systems)
+            if not (row := token_holder(connection, known_as)):
+                return None
+            # The first release let a token take a user's name.
+            name = f"{row.name} (token)" if _is_a_user(connection, row.name) else row.name
+        caller = self._settings.caller(name, [row.role], row.systems)
         self._lately[known_as] = caller, until
         return caller
+
+
+def _is_a_user(connection: Connection, name: str) -> bool:
+    return has_rows(connection, users, name=name.strip().lower())
 
 
 @contextmanager
 def _changing(hub: Hub, by: Caller | None, action: str, what: str) -> Iterator[Connection]:
     with Access(hub) as access:
         with access.database.writing() as connection:
-            access.database.backend.lock_schema(connection)  # Or two tokens could take one name.
+            take_turn(connection, "accounts")  # Or two tokens, or a token and a user, could take one name.
             yield connection
         access.audit(by or operator(), action, what=what)

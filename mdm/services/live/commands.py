@@ -163,3 +163,10 @@ Decision = (
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]
 DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))
 """Their kinds."""
+RECORD_CHANGES = tuple(command.model_fields["kind"].default for command in get_args(RecordChange))
+_HUBS_KINDS = ("load", "model", "reject", "restore", "erase", "apply", "rollback", "backout", "rematch", "upgrade")
+
+
+def is_typed(kind: str | None, actor: str) -> bool:
+    """Whether a transaction's reason is a person's or a program's words. A sync's and a load's are the hub's."""
+    return kind not in _HUBS_KINDS and not actor.startswith("sync:")

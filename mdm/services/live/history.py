@@ -1,15 +1,19 @@
 """Reading transactions and the event feed."""
 
+from datetime import datetime
+
 from mdm.services.live.entities import record_view, view_at
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.evidence import duplicate_views, match_views
 from mdm.services.live.past import versions_at
 from mdm.services.live.reader import Reader
 from mdm.services.live.state import Record
+from mdm.services.live.trails import Trail, trail_of
 from mdm.services.live.views import Event, RecordView, Transaction, TransactionDetail
 from mdm.store import history_queries as history
 from mdm.store.database import Connection
-from mdm.store.live_queries import ENTITIES_BY_SURVIVOR, MODELS, fetch_rows
+from mdm.store.entities import entity_with
+from mdm.store.live_queries import MODELS, fetch_rows
 from mdm.store.live_rows import DuplicateRow, MatchRow
 
 
@@ -27,15 +31,18 @@ def read_events(connection: Connection, entity_type: str | None, after: int, lim
 
 
 def transactions_of(reader: Reader, euid: str, before: int | None, limit: int) -> list[Transaction]:
-    """With those of the entities that were merged into it."""
-    ids = fresh = {reader.entity(euid).heir.entity_id}
-    while fresh := {row.entity_id for row in reader.fetch(ENTITIES_BY_SURVIVOR, fresh)}:
-        ids = ids | fresh
-    numbers = {event.transaction_id for event in history.events_of_entities(reader.connection, ids)}
-    for row in fetch_rows(reader.connection, DuplicateRow, ("entity_b",), ids, ended=True):
-        numbers |= {row.ended_by} if row.ended_by and row.status != "moot" else set()
-    wanted = sorted((number for number in numbers if before is None or number < before), reverse=True)[:limit]
-    return [Transaction(**row._mapping) for row in history.transactions(reader.connection, wanted)]
+    """Those of its trail, whichever EUIDs its records had at the time."""
+    rows = [row for row in _trail(reader, euid).transactions if before is None or row.transaction_id < before]
+    return [Transaction(**row._mapping) for row in rows[:limit]]
+
+
+def former_euid(reader: Reader, euid: str, time: datetime) -> str | None:
+    """The entity that held its records at that time, as before a split. None if there was no other."""
+    return _trail(reader, euid).euid_at(history.moment_at(reader.connection, time))
+
+
+def _trail(reader: Reader, euid: str) -> Trail:
+    return trail_of(reader.connection, entity_with(reader.connection, reader.entity(euid).euid))
 
 
 def transaction_detail(reader: Reader, number: int) -> TransactionDetail:

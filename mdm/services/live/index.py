@@ -172,6 +172,10 @@ class LiveIndex:
         with self.reader(entity_type) as reader:
             return history.transactions_of(reader, euid, before, limit)
 
+    def former_euid(self, entity_type: str, euid: str, time: datetime) -> str | None:
+        with self.reader(entity_type) as reader:
+            return history.former_euid(reader, euid, time)
+
     def transaction(self, entity_type: str, transaction_id: int) -> TransactionDetail:
         with self.reader(entity_type) as reader:
             return history.transaction_detail(reader, transaction_id)

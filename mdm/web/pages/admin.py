@@ -9,7 +9,7 @@ from mdm.model.access import PARTNER, Permission, Role
 from mdm.model.errors import ConfigError
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.masks import hidden_fields, sensitive_fields
-from mdm.services.access.signing_in import link_address
+from mdm.services.access.signing_in import link_address, unlock
 from mdm.services.access.tokens import create_token, list_tokens, revoke_token
 from mdm.web.guard import needs
 from mdm.web.parameters import (
@@ -59,6 +59,15 @@ def new_link(request: Request, viewer: Admin, name: Text = "") -> Response:
     return response
 
 
+@router.post("/users/unlock")
+def unlock_user(request: Request, viewer: Admin, name: Text = "") -> Response:
+    try:
+        unlock(viewer.access, viewer.caller, name)
+    except AccountError as error:
+        return _users_page(request, viewer, 422, problem=str(error))
+    return redirect("/admin", f"{name} may try again at once.")
+
+
 @router.get("/roles")
 def list_roles(request: Request, site: CurrentSite, viewer: Admin) -> Response:
     config = site.hub.config
@@ -87,7 +96,9 @@ def add_token(request: Request, viewer: Admin, name: Text = "", role: Text = "",
         return _tokens_page(
             request, viewer, 422, problem=str(error), typed={"name": name, "role": role, "system": system}
         )
-    return _tokens_page(request, viewer, made=(name.strip(), secret))
+    return redirect(
+        "/admin/tokens", f"Copy the token of '{name.strip()}' now. It cannot be shown again.", secret=secret
+    )
 
 
 @router.post("/tokens/revoke")
@@ -122,18 +133,21 @@ def _change(request: Request, viewer: Viewer, name: str, what: str, **changes: A
 
 
 def _with_link(request: Request, viewer: Viewer, name: str) -> Response:
+    """On the next page, since reloading the answer to the form would replace the link."""
     link = link_address(viewer.access, str(request.base_url), viewer.access.accounts.link(name))
-    return _users_page(request, viewer, made=(name, link))
+    notice = f"Give this link to {name}. It sets their password, works once within a day, and cannot be shown again."
+    return redirect("/admin", notice, secret=link)
 
 
 def _users_page(request: Request, viewer: Viewer, status: int = 200, **values: Any) -> Response:
-    usual = {"problem": "", "made": None, "typed": {"name": "", "label": "", "roles": [Role.STEWARD]}}
+    usual = {"problem": "", "typed": {"name": "", "label": "", "roles": [Role.STEWARD]}}
     users, roles = viewer.access.accounts.users(), list(viewer.access.settings.grants)
-    return page(request, "admin/users.html", status, users=users, roles=roles, **usual | values)
+    listed = {"users": users, "roles": roles, "lock_outs": viewer.access.accounts.lock_outs()}
+    return page(request, "admin/users.html", status, **listed, **usual | values)
 
 
 def _tokens_page(request: Request, viewer: Viewer, status: int = 200, **values: Any) -> Response:
-    usual = {"problem": "", "made": None, "typed": {"name": "", "role": Role.READER, "system": ""}}
+    usual = {"problem": "", "typed": {"name": "", "role": Role.READER, "system": ""}}
     tokens, roles = list_tokens(viewer.access.hub), list(viewer.access.settings.grants)
     roles += [f"{PARTNER}{view}" for view in viewer.access.hub.config.views]
     return page(request, "admin/tokens.html", status, tokens=tokens, roles=roles, **usual | values)

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from mdm.services.live import commands
-from mdm.services.live.commands import DECISIONS
+from mdm.services.live.commands import DECISIONS, RECORD_CHANGES
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.live.views import EntityView
 from mdm.stewardship.groupings.finding import groups_of
@@ -19,7 +19,7 @@ from mdm.web.parameters import (
     Number,
     PageNumber,
 )
-from mdm.web.rendering import url
+from mdm.web.rendering import redirect, url
 from mdm.web.visit import ROWS_A_PAGE, Reading, Stewarding, Visit
 
 router = APIRouter()
@@ -42,6 +42,9 @@ def show_entity(
     except NotFoundError:
         if instant is None:
             raise
+        if former := live.former_euid(visit.entity_type, euid, instant):
+            address = url("entities", visit.entity_type, former, as_of=as_of)
+            return redirect(address, f"The records of {euid} were then in this entity.")
         return visit.page("not_yet.html", 404, euid=visit.index.entity(euid).euid, instant=instant)
     records = entity.records[(number - 1) * _RECORDS_A_PAGE : number * _RECORDS_A_PAGE]
     rows = visit.differ.against_golden(
@@ -62,7 +65,10 @@ def show_entity(
 @router.get("/transactions/{entity_type}/{transaction_id}")
 def show_transaction(visit: Reading, transaction_id: Number) -> Response:
     detail = visit.index.transaction(transaction_id)
-    visit.viewer.audit("history", visit.entity_type, [event.euid for event in detail.events])
+    # The other side of a review that a write opened is only named.
+    is_write = detail.kind in RECORD_CHANGES
+    subjects = [event.euid for event in detail.events if not (is_write and event.kind.startswith("review_"))]
+    visit.viewer.audit("history", visit.entity_type, subjects)
     old_records = {id_of(version): version.values for version in detail.records_before}
     old_golden = {entity.euid: entity.golden for entity in detail.before}
     changes = [
@@ -121,5 +127,5 @@ def _surroundings(visit: Visit, entity: EntityView) -> dict[str, Any]:
         others = [member for member in group.members if member.euid != entity.euid]
         kin += [(group, others[:ROWS_A_PAGE])] if others or group.crowded else []
     shown = [relation.euid for relation in around.relations] + [other.euid for _, others in kin for other in others]
-    visit.viewer.audit("view", visit.entity_type, shown)
+    visit.viewer.audit_listed(visit.entity_type, shown)
     return {"around": around, "kin": kin}

@@ -36,6 +36,15 @@ def test_a_dead_subscriber_shows_on_the_dashboard_and_in_the_metrics(scene):
     assert 'mdm_subscriber_failures{direction="out",name="dead"} 2.0' in client.get("/metrics").text
 
 
+def test_a_subscriber_that_is_down_is_described_in_words_with_its_next_try(office, scene, receiver, free_port):
+    client, *_ = scene
+    office.subscribe(down={"webhook": receiver.settings["webhook"] | {"url": f"http://127.0.0.1:{free_port}/hook"}})
+    office.put("a/3", "cy")
+    assert office.deliver() == {"down": "The webhook could not be reached: Connection refused."}
+    failure = office.standing("down")
+    assert f"next at {failure.retry_at:%T} UTC" in client.get("/subscribers").text
+
+
 def test_a_steward_lists_who_was_sent_what(office, scene):
     client, _, ann, bob = scene
     sent = client.get(f"/api/v1/person/entities/{ann}/sent").json()["sent"]

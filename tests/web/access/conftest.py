@@ -9,7 +9,7 @@ from mdm.api.app import create_app
 from mdm.services.access.audit_search import search_log
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.tokens import create_token
-from mdm.store.audit_queries import Question
+from mdm.store.audit_queries import Mention, Person, Question
 from mdm.web.guard import csrf_token
 
 
@@ -37,10 +37,11 @@ class Door:
         csrf = re.search(r'name="csrf" value="(\w+)"', client.get(form).text)[1]
         return client.post(address, data={"csrf": csrf, **fields})
 
-    def log(self, **question):
+    def log(self, euids=(), **question):
         master = self.world.master
         copy_writes(master.live.database, master.access.log)
-        return search_log(master.access.log, Question(**question), 0, 1000)
+        people = [Person([Mention(euid)]) for euid in euids]
+        return search_log(master.access.log, Question(people, **question), 0, 1000)
 
     def _name(self, role):
         self._made += 1

@@ -95,7 +95,7 @@ def test_many_processes_make_one_chain_and_copy_each_write_once(people_on_both, 
 def test_what_cannot_be_audited_is_not_shown(door, monkeypatch):
     user, program = door.user("reader"), door.program("reader")
 
-    def fail(entry):
+    def fail(*entries):
         raise DatabaseError("The disk is full.")
 
     monkeypatch.setattr(door.world.master.access.log, "record", fail)

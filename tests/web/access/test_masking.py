@@ -27,8 +27,8 @@ CONFIG = HubConfig.model_validate(
 )
 
 
-def readers_mask():
-    return Mask(CONFIG, "person", hidden_fields(CONFIG, "person", Caller("r", "reader").grants), sees_all=False)
+def readers_mask(reads_notes=False):
+    return Mask(CONFIG, "person", hidden_fields(CONFIG, "person", Caller("r", "reader").grants), False, reads_notes)
 
 
 def test_fields_child_rows_lists_and_forgotten_fields_are_masked():
@@ -43,9 +43,32 @@ def test_a_raw_row_is_masked_by_what_its_columns_feed():
     assert readers_mask().row("lab", row) == row | {"First": f"Al {MASK}", "TAX_NO": MASK, "Notes": MASK}
 
 
-@given(st.from_regex(r"[1-9][0-9]{2}[- .]?[0-9]{2}[- .]?[0-9]{4,9}", fullmatch=True))
+@given(st.from_regex(r"[1-9][0-9]{2}[- ./\u2013]{0,3}[0-9]{2}[- ./\u2013]{0,3}[0-9]{4,9}", fullmatch=True))
 def test_a_note_keeps_its_euids_and_loses_other_long_numbers(number):
-    assert readers_mask().text(f"see 0000012344, not {number}.") == f"see 0000012344, not {MASK}."
+    shown = readers_mask(reads_notes=True).text(f"see 0000012344, 0000012351, not {number}.")
+    assert shown == f"see 0000012344, 0000012351, not {MASK}."
+
+
+def test_a_role_that_has_anything_masked_is_shown_no_note(door, configure):
+    world, note = door.world, "born on the fourteenth of March"
+    roles = {"clerk": {"permissions": ["read", "report"], "sees": "all", "hides": ["born"]}}
+    configure(world, access={"roles": roles | {"trusted": roles["clerk"] | {"reads_notes": True}}})
+    number, euid = world.index.deactivate("a", "0x", reason=note).transaction_id, world.euid("a/0")
+    pages = (world.page("a/0"), f"/transactions/person/{number}")
+    for role, is_shown in (("reader", False), ("clerk", False), ("trusted", True), ("steward", True)):
+        user, program = door.user(role), door.program(role)
+        answers = [*map(user.get, pages), *map(program.get, (f"/entities/{euid}/history", f"/transactions/{number}"))]
+        answers += [user.get(f"/reports/deactivations?format={form}") for form in ("page", "csv") if role != "reader"]
+        assert {(answer.status_code, note in answer.text) for answer in answers} == {(200, is_shown)}, role
+
+
+def test_the_hubs_own_reasons_are_not_masked():
+    reasons = [
+        {"kind": "load", "actor": "ops", "reason": "Initial load"},
+        {"kind": "put", "actor": "sync:lab", "reason": "Sync run 3"},
+        {"euid_a": "1", "reason": "given names differ"},
+    ]
+    assert readers_mask().view(reasons) == reasons
 
 
 def test_a_barcode_is_no_secret():

@@ -9,10 +9,13 @@ from joserfc import jwt
 from joserfc.jwk import RSAKey
 from joserfc.jws import JWSRegistry
 
+from mdm.model.errors import ConfigError
 from mdm.services.access import openid, throttle
 from mdm.services.access.accounts import AccountError
 from mdm.services.access.signing_in import welcome
+from mdm.services.access.tokens import create_token
 from mdm.store.accounts import password_links, sessions, sign_in_attempts
+from mdm.store.tokens import tokens
 
 pytestmark = pytest.mark.slow
 
@@ -92,6 +95,41 @@ def test_guessing_is_throttled_without_locking_out_other_machines(door_on_both):
     assert door.send(elsewhere, "/sign-in", name="ann", password=PASSWORD).status_code == 303
     age(door, sign_in_attempts, "at", minutes=16)
     assert door.send(browser, "/sign-in", name="ann", password=PASSWORD).status_code == 303
+
+
+def test_an_administrator_sees_a_lock_out_and_a_new_password_ends_it(door):
+    access, admin = door.world.master.access, door.user("admin")
+    for name in ["ann", "bob"] * 5 + [str(number) for number in range(40)]:
+        access.throttle.attempt(name, "192.0.2.7")
+    assert set(re.findall(r"([\w.]+) is locked out until", admin.get("/admin").text)) == {"ann", "bob", "192.0.2.7"}
+    admin.post("/admin/users/unlock", data={"name": "bob"})
+    assert list(access.accounts.lock_outs()) == ["ann"]
+    access.accounts.use_link(access.accounts.link("ann"), PASSWORD)
+    browser = door.stranger(client=("192.0.2.7", 1))
+    assert door.send(browser, "/sign-in", name="ann", password=PASSWORD).status_code == 303
+
+
+def test_reloading_the_users_page_leaves_the_link_that_it_showed(door):
+    admin = door.user("admin")
+    shown = admin.post("/admin/users/link", data={"name": "ann"}, follow_redirects=True)
+    code = re.search(r"welcome\?code=([\w-]+)", shown.text)[1]
+    assert (shown.request.method, code in admin.get(shown.url).text) == ("GET", False)
+    assert door.world.master.access.accounts.link_holder(code) == "ann"
+
+
+def test_a_token_and_a_user_never_share_a_name_in_the_history(door):
+    master = door.world.master
+    for name in ("Ann", "sync:a"):
+        with pytest.raises(ConfigError, match="history"):
+            create_token(master.hub, name, "steward")
+    program = door.program("steward", "Desk")
+    with pytest.raises(AccountError, match="A token has been named"):
+        master.access.accounts.create("desk", ["steward"])
+    assert master.access.accounts.admit("issuer 7", "desk", "", ["reader"]).name == "desk-2"
+    with master.access.database.writing() as connection:  # As the first release allowed.
+        connection.execute(tokens.update().values(name="ann"))
+    assert program.delete("/records/a/0x").status_code == 200
+    assert door.log(action="delete")[0].actor == "ann (token)"
 
 
 @pytest.mark.parametrize(("limit", "attempt"), [(20, lambda n: ("ann", str(n))), (50, lambda n: (str(n), "here"))])

@@ -1,6 +1,7 @@
 """A POST for each batch, signed as Standard Webhooks specifies."""
 
 import hmac
+import re
 import time
 from base64 import b64encode
 from datetime import UTC, datetime
@@ -43,7 +44,11 @@ class WebhookChannel(Channel):
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise DeliveryError(f"The webhook {UNTRUSTED}") from None
-            cause = f"{error}" if isinstance(error, httpx.ConnectError) else type(error).__name__
+            cause = (
+                re.sub(r"^\[Errno -?\d+\] ", "", str(error))
+                if isinstance(error, httpx.ConnectError)
+                else type(error).__name__
+            )
             raise DeliveryError(f"The webhook could not be reached: {cause}.") from None
         if answer.status_code == 413:
             raise TooLargeError("The webhook answered 413: the batch is too large for it.")

@@ -10,6 +10,7 @@ from pages import SAME_EACH_TIME, Steward
 from timing_inventory import Routes
 from timing_rig import Rig
 
+from mdm.services.access.throttle import PER_NAME_AND_ADDRESS
 from mdm.store import schema
 from mdm.web.guard import SESSION, VISITOR, csrf_token
 
@@ -109,11 +110,14 @@ def correcting(user: Visitor) -> None:
 
 def administering(user: Visitor) -> None:
     name, password = uuid4().hex, uuid4().hex
-    user.post("/admin/tokens", name=name, role="reader")
-    user.post("/admin/tokens/revoke", name=name)
+    user.post("/admin/tokens", name=f"token-{name}", role="reader")
+    user.post("/admin/tokens/revoke", name=f"token-{name}")
     user.post("/admin/users", name=name, roles="reader")
     user.post("/admin/users/roles", name=name, roles="admin")
     user.post("/admin/users/state", name=name, disabled=False)
+    for _ in range(PER_NAME_AND_ADDRESS):
+        user.rig.master.access.throttle.attempt(name, "")
+    user.post("/admin/users/unlock", name=name)
     code = re.search(r"/welcome\?code=([\w-]+)", user.post("/admin/users/link", name=name))[1]
     new = Visitor(user.rig, user.routes, user.address)
     new.get(f"/welcome?code={code}")

@@ -176,7 +176,7 @@ class Accounts:
             raise AccountError(f"There is already a user '{name}'. Choose another name.")
         if name in _token_names(connection):
             raise AccountError(
-                f"A token has been named '{name}', and the history must tell them apart. Choose another name."
+                f"A token has been named '{name}', and the history must tell them apart."
             )
         now = datetime.now(UTC)
         user = User(name=name, label=_label(label) or name, roles=self._known(roles), subject=subject, created_at=now)

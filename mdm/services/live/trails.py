@@ -16,7 +16,7 @@ from mdm.store.entities import euids_of, family_of
 from mdm.store.history_queries import Stay
 from mdm.store.live_queries import fetch_rows
 from mdm.store.live_rows import DuplicateRow
-from mdm.store.rows import stream_rows
+from mdm.store.rows import read_column
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ def trail_of(connection: Connection, entity: Any) -> Trail:
 
 def _links_by_record(connection: Connection, family: Collection[int], events: Sequence[Any]) -> dict[int, list[Any]]:
     """The link events of its members, and of the records that were deleted from it."""
-    members = {row.record_id for row in stream_rows(connection, schema.records, entity_id=list(family))}
+    members = set(read_column(connection, schema.records.c.record_id, entity_id=list(family)))
     former = {event.record_id for event in events if event.record_id} - members
-    deleted = {row.record_id for row in stream_rows(connection, schema.records, record_id=former) if not row.entity_id}
+    deleted = set(read_column(connection, schema.records.c.record_id, record_id=former, status="deleted"))
     links = defaultdict(list)
     for event in history.link_events(connection, members | deleted):
         links[event.record_id].append(event)

@@ -121,7 +121,7 @@ class Meant:
 
 
 def _identify(site: Site, viewer: Viewer, text: str) -> Meant:
-    with site.database.glancing() as connection:
+    with site.database.reading() as connection:
         person, is_filled = person_with(connection, text), not is_empty(connection)
     # The log outlives a reset, so it may know an EUID that the index does not.
     as_typed = person or Person([Mention(text)])

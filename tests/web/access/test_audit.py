@@ -29,12 +29,14 @@ def test_reads_and_writes_are_found_by_person_and_by_user(door_on_both):
     auditor = door.user("auditor")
 
     def found(**question):
-        rows = csv.DictReader(auditor.get("/audit", params=question | {"format": "csv"}).text.splitlines())
+        answer = auditor.get("/audit", params=question | {"format": "csv"})
+        assert answer.status_code == 200, answer.text[-1500:]
+        rows = csv.DictReader(answer.text.splitlines())
         return {(row["actor"], row["action"]) for row in rows}
 
     expected = {("feed", "put"), ("portal", "view"), ("kiosk", "match"), ("desk", "merge"), ("desk", "view")}
     assert found(person=older) == found(person=newer) == expected
-    assert found(user="sam") == {("sam", "view")}
+    assert found(user="sam") == {("sam", "view"), ("sam", "listed")}
     assert found(user="sam", to="2001-01-01") == found(user="sam", action="put") == set()
     assert f"person={older}" in auditor.get("/audit?person=quillfeather").text
     assert not verify_log(world.master.access.log).faults

@@ -44,11 +44,8 @@ class WebhookChannel(Channel):
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise DeliveryError(f"The webhook {UNTRUSTED}") from None
-            cause = (
-                re.sub(r"^\[Errno -?\d+\] ", "", str(error))
-                if isinstance(error, httpx.ConnectError)
-                else type(error).__name__
-            )
+            in_words = re.sub(r"^\[Errno -?\d+\] ", "", str(error))
+            cause = in_words if isinstance(error, httpx.ConnectError) else type(error).__name__
             raise DeliveryError(f"The webhook could not be reached: {cause}.") from None
         if answer.status_code == 413:
             raise TooLargeError("The webhook answered 413: the batch is too large for it.")

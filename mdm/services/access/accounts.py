@@ -175,9 +175,7 @@ class Accounts:
         if _users(connection, name=name):
             raise AccountError(f"There is already a user '{name}'. Choose another name.")
         if name in _token_names(connection):
-            raise AccountError(
-                f"A token has been named '{name}', and the history must tell them apart."
-            )
+            raise AccountError(f"A token has been named '{name}', and the history must tell them apart.")
         now = datetime.now(UTC)
         user = User(name=name, label=_label(label) or name, roles=self._known(roles), subject=subject, created_at=now)
         add_rows(connection, users, user.model_dump() | {"password": hashed})

@@ -40,9 +40,7 @@ def create_token(hub: Hub, name: str, role: str, systems: Sequence[str] = (), by
     if not re.fullmatch(r"\w[\w .@:+-]{0,99}", name):
         raise ConfigError("A token's name takes up to 100 letters, digits, spaces and any of . @ : + - _")
     if name.lower().startswith(_HUBS_ACTORS):
-        raise ConfigError(
-            f"The history keeps names that start with {' or '.join(_HUBS_ACTORS)} for the hub itself."
-        )
+        raise ConfigError(f"The history keeps names that start with {' or '.join(_HUBS_ACTORS)} for the hub itself.")
     grants = hub.config.access.grants
     grants |= {f"{PARTNER}{view}": Grant(frozenset()) for view in hub.config.views}
     role = role if role in grants else role.lower()

@@ -13,6 +13,7 @@ import polars as pl
 import sqlalchemy as sql
 from sqlalchemy import exc
 
+from mdm.connectors.drivers import read_values_whole
 from mdm.connectors.table import FromWatermark, Table, check_width, column_names, typed_batches
 from mdm.model.errors import ConfigError, InputError, MdmError, PassingError
 from mdm.model.locations import Location
@@ -53,8 +54,7 @@ def connect(location: Location, folder: Path) -> Iterator[sql.Connection]:
     try:
         with engine.connect() as connection:
             driver = connection.connection.driver_connection
-            if connection.dialect.name == "sqlite":
-                cast(Any, driver).text_factory = _lenient_text
+            read_values_whole(connection.dialect.driver, driver)
             for statement in _SESSION.get(connection.dialect.name, []):
                 connection.exec_driver_sql(statement)
             yield connection
@@ -64,10 +64,6 @@ def connect(location: Location, folder: Path) -> Iterator[sql.Connection]:
         raise explained(location, error) from None
     finally:
         engine.dispose()
-
-
-def _lenient_text(value: bytes) -> str:
-    return value.decode(errors="backslashreplace")
 
 
 def engine_for(location: Location, folder: Path) -> sql.Engine:

@@ -65,6 +65,8 @@ def _read_regular(block: str, layout: FileLayout, line: int) -> tuple[Batch, int
     """The block's rows and the next line's number, if every row has exactly the header's columns."""
     schema = dict.fromkeys(layout.columns, pl.String)
     with suppress(UnicodeEncodeError, pl.exceptions.PolarsError):
+        if not is_text(block):
+            return None
         data, quoted = block.encode(), '"' in block
         if data.startswith((b"x", b"(", b"\x1f", codecs.BOM_UTF8)):
             data, padding = b"\n" + data, 1  # Polars takes these bytes for the start of a compressed file.

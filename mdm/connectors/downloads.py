@@ -26,6 +26,12 @@ class Download:
     path: Path
     url: httpx.URL
     next_link: str | None
+    charset: str | None
+    headers: httpx.Headers
+
+
+class NotFoundError(InputError):
+    """The server answered 404."""
 
 
 class _TryAgainError(Exception):
@@ -94,7 +100,8 @@ class Downloader:
             with closing(self._client.send(request, stream=True)) as response:
                 if not response.has_redirect_location:
                     self._check(response)
-                    return Download(self._save(response, scratch), url, response.links.get("next", {}).get("url"))
+                    path, link = self._save(response, scratch), response.links.get("next", {}).get("url")
+                    return Download(path, url, link, response.charset_encoding, response.headers)
                 if (following := url.join(response.headers["Location"])).scheme not in ("https", url.scheme):
                     raise InputError(f"{self._location.where} redirects to an address that is not encrypted.")
                 url = following
@@ -111,7 +118,8 @@ class Downloader:
         if response.status_code in (401, 403):
             raise ConfigError(f"{self._location.where}: {answer}. Check the connection's user, password or token.")
         if not response.is_success:
-            raise InputError(f"{self._location.where}: {answer}. Check the address.")
+            fault = NotFoundError if response.status_code == 404 else InputError
+            raise fault(f"{self._location.where}: {answer}. Check the address.")
 
     def _save(self, response: httpx.Response, scratch: Path) -> Path:
         kind = response.headers.get("Content-Type", "").partition(";")[0]

@@ -8,7 +8,7 @@ from zipfile import is_zipfile
 import polars as pl
 
 from mdm.connectors.combined import combine
-from mdm.connectors.grid import Sheet, grid_frame, grid_table
+from mdm.connectors.grid import Sheet, filled_down, grid_frame, grid_table
 from mdm.connectors.options import header_line, listed, take
 from mdm.connectors.table import Table
 from mdm.model.errors import InputError
@@ -68,7 +68,7 @@ def _old_sheets(path: Path) -> list[Sheet]:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             grids = {
                 (about.name, about.visible == SheetVisibleEnum.Visible): book.get_sheet_by_name(
-                    about.name, load_merged_cells=False
+                    about.name, load_merged_cells=True
                 )
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet
@@ -83,7 +83,8 @@ def _old_sheets(path: Path) -> list[Sheet]:
 
         def frames() -> Iterator[pl.DataFrame]:
             rows = [[text_of(cell) for cell in row] for row in grid.to_python(skip_empty_area=False)]
-            yield grid_frame(path, rows, range(1, len(rows) + 1))
+            merged = [(left, top + 1, bottom + 1) for (top, left), (bottom, _) in grid.merged_cell_ranges or ()]
+            yield from filled_down([grid_frame(path, rows, range(1, len(rows) + 1))], merged)
 
         return Sheet(name, visible, grid.height * grid.width, frames)
 

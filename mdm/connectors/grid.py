@@ -1,5 +1,7 @@
 """A table from a grid of cells, as a sheet or a web page has it: perhaps with a title, margins and a total."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -28,6 +30,28 @@ def grid_frame(name: object, rows: Sequence[Sequence[str | None]], positions: Se
     check_width(name, max(map(len, rows), default=0))
     columns = [pl.Series(str(place), cells, pl.String) for place, cells in enumerate(zip_longest(*rows))]
     return pl.DataFrame([*columns, pl.Series(POSITION, positions, pl.Int64)])
+
+
+def filled_down(frames: Iterable[pl.DataFrame], merged: Iterable[tuple[int, int, int]]) -> Iterator[pl.DataFrame]:
+    """Gives each row of a merged cell its value. `merged` has each such cell's place, first row and last row."""
+    spans = defaultdict[str, list[tuple[int, int]]](list)
+    for place, top, bottom in sorted(merged):
+        if bottom > top:
+            spans[str(place)].append((top, bottom))
+    latest: dict[str, tuple[int, str | None]] = {}
+    for frame in frames:
+        # A row with nothing of its own only makes the one above it taller.
+        frame = frame.filter(pl.any_horizontal(pl.exclude(POSITION).is_not_null())) if spans else frame
+        for name in spans.keys() & {*frame.columns, *latest}:
+            cells = frame[name].to_list() if name in frame else [None] * frame.height
+            for at, row in enumerate(frame[POSITION]):
+                top, bottom = spans[name][bisect_right(spans[name], row, key=lambda span: span[0]) - 1]
+                if row == top:
+                    latest[name] = top, cells[at]
+                elif top < row <= bottom and name in latest and latest[name][0] == top:
+                    cells[at] = latest[name][1]
+            frame = frame.with_columns(pl.Series(name, cells, pl.String))
+        yield frame
 
 
 def grid_table(name: str, frames: Iterable[pl.DataFrame], header_line: int | None) -> Table | None:

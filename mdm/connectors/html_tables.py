@@ -26,7 +26,7 @@ _CHARSET = re.compile(rb"charset=[\"']?((?:iso-8859-(?!1\b)|windows-(?!1252)|shi
 
 def read(path: Path, options: Mapping[str, str]) -> Table:
     named, encoding, line = take(path, "html", options, "table", "encoding", "header_line")
-    file = TextFile.at(path, encoding or _declared_encoding(path))
+    file = TextFile.at(path, encoding, _declared_encoding(path))
     wanted = named or _largest(file)
     tables: dict[str, bool] = {}
     table = grid_table(path.name, _frames(file, wanted, tables, not named), header_line(path, line))

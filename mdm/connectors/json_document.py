@@ -35,9 +35,9 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
     return table
 
 
-def envelope(path: Path) -> dict[str, Any]:
+def envelope(path: Path, encoding: str | None) -> dict[str, Any]:
     """The plain values that stand beside a page's records, by dotted name. A list of links counts by relation."""
-    scanner, members = _Scanner(TextFile.at(path, None)), dict[str, Any]()
+    scanner, members = _Scanner(TextFile.at(path, encoding)), dict[str, Any]()
     for place, value, text in scanner.walk(WHOLE) if scanner.peek() == "{" else ():
         if not text and type(value) is not list and len(members) < 1_000:
             members[place] = value

@@ -10,6 +10,7 @@ from mdm.connectors.records import Records
 from mdm.connectors.text_file import NOT_TEXT, is_text, unreadable
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_HALF = re.compile("[\ud800-\udfff]")
 
 
 def _fraction(text: str) -> str:
@@ -29,7 +30,7 @@ def as_records(values: Iterable[tuple[int, Any, str]]) -> Records:
             if value is not None:
                 reason = "the row is not valid JSON" if isinstance(value, ValueError) else "the row is no JSON object"
                 rejected.append(unreadable(position, text, reason))
-        elif not is_text(text) or (_SURROGATE.search(text) and not is_text(json.dumps(value, ensure_ascii=False))):
+        elif not is_text(text) or (_SURROGATE.search(text) and _HALF.search(json.dumps(value, ensure_ascii=False))):
             rejected.append(unreadable(position, text, NOT_TEXT))
         elif value:
             positions.append(position)

@@ -3,15 +3,28 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
+
+import chardetng_py
 
 from mdm.connectors.table import Unreadable
 from mdm.model.errors import ConfigError, InputError
 
 LONGEST_LINE = 1 << 24
-NOT_TEXT = "the row has bytes that are not text in the file's encoding"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+NOT_TEXT = "the row has bytes that are not text in the file's encoding, which the option 'encoding' can name"
+BAD_BYTES = "\ufdd0"
+"""Leads the digits of a byte that is not text, so that it costs its row alone. It is no character of Unicode."""
+_WESTERN = "windows-1252"
+
+
+def _marked(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return "".join(f"{BAD_BYTES}{byte:02x}" for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("mdm.mark", _marked)
 
 
 @dataclass(frozen=True)
@@ -21,29 +34,25 @@ class TextFile:
     notes: list[str]
 
     @classmethod
-    def at(cls, path: Path, named_encoding: str | None) -> "TextFile":
+    def at(cls, path: Path, named: str | None, declared: str | None = None) -> "TextFile":
+        """`named` is the user's word on the encoding, and `declared` that of a server or of the file itself."""
+        encoding = named or _encoding(path, declared)
         try:
-            "".encode(named_encoding or "utf-8")
+            "".encode(encoding)
         except LookupError:
-            raise ConfigError(f"{path}: there is no encoding '{named_encoding}'. Try utf-8 or cp1252.") from None
-        encoding = named_encoding or _encoding(path)
-        assumed = not named_encoding and encoding == "cp1252"
-        return cls(
-            path,
-            encoding,
-            [f"{path.name} is not UTF-8, and was read as Windows-1252. The option 'encoding' chooses."] * assumed,
-        )
+            raise ConfigError(f"{path}: there is no encoding '{encoding}'. Try utf-8 or cp1252.") from None
+        note = f"{path.name} is not UTF-8, and was read as Windows-1252. The option 'encoding' chooses."
+        return cls(path, encoding, [note] * (not named and encoding == _WESTERN))
 
     def open(self) -> TextIO:
-        """Bytes that are not text come through as surrogates, so that they cost their row alone."""
         encoding = "utf-8-sig" if codecs.lookup(self.encoding).name in ("utf-8", "ascii") else self.encoding
-        return self.path.open(encoding=encoding, errors="surrogateescape")
+        return self.path.open(encoding=encoding, errors="mdm.mark")
 
     def read(self, stream: TextIO, size: int, rest_of_line: int = 0) -> tuple[str, str]:
         try:
             return stream.read(size), stream.readline(rest_of_line)
         except UnicodeError:
-            raise InputError(f"{self.path} is not {self.encoding} text throughout. Export it again as UTF-8.") from None
+            raise InputError(f"{self.path} is not {self.encoding} text. Check the option 'encoding'.") from None
 
     def next_block(self, stream: TextIO, size: int) -> str:
         """Whole lines, each with its line end."""
@@ -77,28 +86,31 @@ def lacks_line_end(path: Path) -> bool:
 
 
 def is_text(text: str) -> bool:
-    return text.isascii() or text.encode(errors="ignore").decode() == text
+    return BAD_BYTES not in text
 
 
 def unreadable(position: int, text: str, reason: str) -> Unreadable:
-    return Unreadable(position, text.encode(errors="surrogateescape").decode(errors="backslashreplace"), reason)
+    return Unreadable(position, text.replace(BAD_BYTES, "\\x"), reason)
 
 
-def _encoding(path: Path) -> str:
-    """Only bytes outside ASCII tell encodings apart, so the first block that has any is the sample."""
+def _encoding(path: Path, declared: str | None) -> str:
+    """UTF-8 shows itself, even where it is declared as something else. Other encodings can only be guessed."""
     with path.open("rb") as stream:
-        blocks = iter(lambda: stream.read(1 << 16) + stream.readline(1 << 16), b"")
-        sample = next((block for block in blocks if not block.isascii()), None)
-    if sample is None:
+        blocks = iter(lambda: stream.read(1 << 16), b"")
+        start = b"".join(islice((block for block in blocks if not block.isascii()), 16))
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    as_utf8 = start.decode(errors="ignore")
+    letters, strays = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")), len(start) - len(as_utf8.encode())
+    if strays <= letters:
         return "utf-8"
-    from charset_normalizer import from_bytes
-
-    # The cut may have split a character.
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample = sample[: len(sample) // 2 * 2]
-    elif len(sample) == 1 << 17:
-        sample = sample.rstrip(bytes(range(128, 256))) or sample
-    best = from_bytes(sample, cp_isolation=_ENCODINGS).best()
-    if best is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Give the option 'encoding'.")
-    return best.encoding
+    if declared:
+        return _WESTERN if declared == "iso-8859-1" else declared  # As browsers take that name.
+    if (likely := chardetng_py.detect(start)) == _WESTERN and 20 * letters < strays:
+        return _WESTERN
+    if strays == 1 or likely == _WESTERN:
+        return "utf-8"
+    raise InputError(
+        f"{path} is not UTF-8, and its bytes fit several encodings, of which {likely} is the likeliest. "
+        f"Save it as UTF-8, or name its encoding with the option encoding={likely}."
+    )

@@ -12,18 +12,26 @@ from typing import Any
 import httpx
 
 from mdm.connectors.combined import combine_nested
-from mdm.connectors.downloads import Download, Downloader
+from mdm.connectors.downloads import Download, Downloader, NotFoundError
 from mdm.connectors.feeds import feed_envelope
 from mdm.connectors.formats import format_of
 from mdm.connectors.json_document import envelope
 from mdm.connectors.readers import ReadOptions, open_file
 from mdm.connectors.table import Batch, Table
+from mdm.connectors.text_file import TextFile
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import Location
 
 _NEXT_LINK = re.compile(r"(.*\.)?(next(_?page)?(_?(records)?(url|link))?|next\.(href|url|link)|__next)", re.IGNORECASE)
-_MORE = re.compile(r"(.*\.)?(has_?(more|next\w*)|more|next\w*|(continuation|page)_?token|prev-archive)", re.IGNORECASE)
-_TOTAL = re.compile(r"(.*\.)?(total(_?(count|items|results|records|size|elements))?|count)", re.IGNORECASE)
+# These match the last part of a member's or a header's name, in lower case and with its letters alone.
+_SAYS_MORE = re.compile(r"(has|is)?(more|next|truncated)\w*")
+_SAYS_LAST = re.compile(r"(is)?last(page)?|done")
+_TOKEN = re.compile(
+    r"(has)?(more|next\w*)|\w*(cursor|continuation|pagetoken|pagingtoken)\w*|prevarchive|after|scrollid"
+)
+_ROW_COUNT = re.compile(r"total(count|items|results|records|rows|size|elements|entries)?|(record|item)?count")
+_PAGE_COUNT = re.compile(r"(wp)?(total|n|nb|num|numberof)?pages|(total)?pages?count|lastpage")
+_DECODED = ("csv", "fixed", "flat", "json", "jsonl", "html")
 
 
 def read_web(location: Location, reading: ReadOptions) -> Table:
@@ -38,7 +46,7 @@ def read_web(location: Location, reading: ReadOptions) -> Table:
 
 
 def _pages(location: Location, site: Downloader, reading: ReadOptions, scratch: Path) -> Iterator[tuple[str, Table]]:
-    paging, seen, total = location.connection.paging, set[bytes](), 0
+    paging, seen, total, members = location.connection.paging, set[bytes](), 0, dict[str, Any]()
     parameter = paging.parameter or paging.by
     first = paging.first if paging.first is not None else int(paging.by == "page")
     url: httpx.URL | None = (
@@ -47,37 +55,55 @@ def _pages(location: Location, site: Downloader, reading: ReadOptions, scratch: 
     while url is not None:
         if len(seen) == paging.max_pages:
             raise InputError(f"{location.where} has over {paging.max_pages:,} pages. If so it should, raise max_pages.")
-        page = site.get(url, scratch)
+        try:
+            page = site.get(url, scratch)
+        except NotFoundError:
+            if seen and paging.by in ("page", "offset") and not _sign_of_more(members, total, len(seen)):
+                return  # So some services say that the pages have run out.
+            raise
         if seen and not page.path.stat().st_size:
             return
         with page.path.open("rb") as file:
             if (digest := file_digest(file, "sha256").digest()) in seen:
                 raise ConfigError(f"{location.where} gave the same page twice. Check the connection's paging.")
             seen.add(digest)
-        table = open_file(page.path, reading, location.where)
+        in_charset = _in_charset(page, reading)
+        table = open_file(page.path, in_charset, location.where)
         rows: list[int] = []
         table.notes[:] = [note.replace(page.path.name, location.where) for note in table.notes]
         yield "", replace(table, batches=_counted(table.batches, rows))
         total += sum(rows)
         if "records" in table.options:  # A last, empty page could not show where the records are.
             reading = replace(reading, options={**(reading.options or {}), "records": table.options["records"]})
+        if paging.by == "none":
+            return
+        page, members = _with_envelope(page, in_charset)
         if paging.by in ("page", "offset"):
             step = len(seen) if paging.by == "page" else total
             url = site.start.copy_set_param(parameter, first + step) if sum(rows) else None
         else:
-            page, members = _with_envelope(page, reading) if paging.by != "none" else (page, {})
             url = _following(location, site, page, members, total, len(seen))
 
 
+def _in_charset(page: Download, reading: ReadOptions) -> ReadOptions:
+    """A server's default of UTF-8 says nothing about the files that it holds."""
+    if page.charset in (None, "utf-8", "utf8", "us-ascii", "binary") or reading.is_plugin:
+        return reading
+    if "encoding" in (options := reading.options or {}) or (reading.reader or format_of(page.path)) not in _DECODED:
+        return reading
+    return replace(reading, options={**options, "encoding": TextFile.at(page.path, None, page.charset).encoding})
+
+
 def _with_envelope(page: Download, reading: ReadOptions) -> tuple[Download, dict[str, Any]]:
-    """What stands beside the page's records."""
+    """What stands beside the page's records, and the headers that services add for paging."""
+    members = {name: value for name, value in page.headers.items() if name.startswith(("x-", "total", "next"))}
     match reading.reader or format_of(page.path):
         case "json":
-            return page, envelope(page.path)
+            return page, members | envelope(page.path, (reading.options or {}).get("encoding"))
         case "xml":
-            members = feed_envelope(page.path)
+            members |= feed_envelope(page.path)
             return replace(page, next_link=page.next_link or members.get("next")), members
-    return page, {}
+    return page, members
 
 
 def _counted(batches: Iterator[Batch], counts: list[int]) -> Iterator[Batch]:
@@ -90,8 +116,6 @@ def _following(
     location: Location, site: Downloader, page: Download, members: dict[str, Any], rows: int, pages: int
 ) -> httpx.URL | None:
     paging = location.connection.paging
-    if paging.by == "none":
-        return None
     texts = {name: value for name, value in members.items() if isinstance(value, str) and value}
     if paging.next:
         lead = texts.get(paging.next)
@@ -99,8 +123,7 @@ def _following(
         links = (value for name, value in texts.items() if _NEXT_LINK.fullmatch(name))
         lead = page.next_link or next((link for link in links if re.match(r"https?://|[/?]|\w+\?", link)), None)
     if lead is None:
-        # A last page may still have a cursor, or a total that has since grown. Only a plain yes counts there.
-        if sign := _sign_of_more(members, rows) if pages == 1 else _says_more(members):
+        if sign := _sign_of_more(members, rows, pages) if pages == 1 else _says_more(members):
             raise ConfigError(
                 f"{location.where} seems to have more pages, going by '{sign}'. Set the connection's paging, "
                 "or `paging: {by: none}` to read this page alone."
@@ -114,14 +137,26 @@ def _following(
     raise InputError(f"{location.where} puts its next page on another host, which is not followed.")
 
 
-def _sign_of_more(members: dict[str, Any], rows: int) -> str | None:
+def _sign_of_more(members: dict[str, Any], rows: int, pages: int) -> str | None:
+    """The name of a member which shows that the rows and pages so far are not all."""
     for name, value in members.items():
-        if _MORE.fullmatch(name) and value not in (None, False, "", "0", "false"):
+        word, text = _bare_name(name), "" if value is None else str(value).lower()
+        number = int(text[:18]) if text.isdecimal() else 0
+        if (_ROW_COUNT.fullmatch(word) and number > rows) or (_PAGE_COUNT.fullmatch(word) and number > pages):
             return name
-        if _TOTAL.fullmatch(name) and isinstance(value, str) and value.isdecimal() and int(value[:18]) > rows:
+        # An offset that is a number tells where this page starts; any other leads to the next.
+        is_token = _TOKEN.fullmatch(word) or (word == "offset" and not text.isdecimal())
+        if pages == 1 and is_token and text not in ("", "0", "-1", "false"):
             return name
-    return None
+    return _says_more(members)
 
 
 def _says_more(members: dict[str, Any]) -> str | None:
-    return next((name for name, value in members.items() if _MORE.fullmatch(name) and value in (True, "true")), None)
+    """A last page may still have a cursor, or a total that has since grown. This is a plain yes."""
+    words = {"true": _SAYS_MORE, "false": _SAYS_LAST}
+    said = ((name, words.get(str(value).lower())) for name, value in members.items())
+    return next((name for name, pattern in said if pattern and pattern.fullmatch(_bare_name(name))), None)
+
+
+def _bare_name(name: str) -> str:
+    return re.sub("^x-(ms-|pagination-)?|[^a-z]", "", name.rpartition(".")[2].lower())

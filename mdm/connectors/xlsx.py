@@ -13,7 +13,7 @@ import polars as pl
 
 from mdm.connectors import xlsx_markup
 from mdm.connectors.archives import open_zip
-from mdm.connectors.grid import Sheet
+from mdm.connectors.grid import Sheet, filled_down
 from mdm.connectors.table import check_width
 from mdm.connectors.xlsx_numbers import Spelling, plain, spelling_of
 from mdm.model.errors import InputError
@@ -79,8 +79,9 @@ def _related(path: Path, archive: ZipFile, part: str) -> dict[str, str]:
 def _frames(book: _Book, part: str) -> Iterator[pl.DataFrame]:
     with open_zip(book.path) as archive:
         try:
-            for cells in xlsx_markup.cells(book.path, archive, part):
-                yield from _grid(book.path, _texts(book, cells))
+            blocks = (_texts(book, cells) for cells in xlsx_markup.cells(book.path, archive, part))
+            frames = (frame for cells in blocks for frame in _grid(book.path, cells))
+            yield from filled_down(frames, xlsx_markup.merged_cells(archive, part))
         except (ExpatError, LookupError, ValueError, pl.exceptions.PolarsError):
             raise InputError(f"{book.path} has a damaged sheet. Open it, and save it again as .xlsx.") from None
 

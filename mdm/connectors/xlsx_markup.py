@@ -28,6 +28,7 @@ _CELL = re.compile(
     r'<c r="([A-Z]{1,3})([0-9]+)"(?: s="([0-9]+)")?(?: t="([A-Za-z]+)")?(?: ?/>|></c>|>'
     r'(?:<v>|<is><t(?: xml:space="preserve")?>)([^<]*)(?:</v>|</t></is>)</c>)'
 )
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})["']""")
 _STRING = re.compile(f"<si>{_PLAIN_TEXT}</si>")
 _UNUSUAL = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)|<[!?]")
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
@@ -143,6 +144,16 @@ def cells(path: Path, archive: ZipFile, part: str) -> Iterator[pl.DataFrame]:
         elif block:
             frame, row = _any_cells(path, block, row)
             yield frame
+
+
+def merged_cells(archive: ZipFile, part: str) -> set[tuple[int, int, int]]:
+    """Each one's place, first row and last row. They are listed after the rows, so they take a pass of their own."""
+    found, tail = set(), b""
+    with archive.open(part) as stream:
+        while piece := stream.read(BLOCK):
+            found.update(_MERGED.findall(text := tail + piece))
+            tail = text[-100:]
+    return {(place_of(letters.decode()), int(top), int(bottom)) for letters, top, bottom in found}
 
 
 def _any_cells(path: Path, block: str, row: int) -> tuple[pl.DataFrame, int]:

@@ -164,6 +164,21 @@ def test_postgresql_gives_the_same_text_whatever_its_own_defaults(postgres_url):
     assert (at[:10], float(share)) == ("2024-03-04", 1 / 3)
 
 
+def test_values_that_python_would_change_or_refuse_come_as_the_database_shows_them(postgres_url, mariadb_url):
+    key = "20aa3c5e-00ff-4d20-8a09-0a0d20ff0a20"
+    query = f"""SELECT date 'infinity', timestamptz '-infinity', date '0044-03-15 BC', date '2024-03-04',
+        uuid_send('{key}'), '\\x00ff'::bytea, 'Zoé'::bytea, 0::numeric(20, 10)"""
+    assert read(postgres_url, query=query).row(0)[:-1] == (
+        "infinity", "-infinity", "0044-03-15 BC", "2024-03-04", key, "\\x00ff", "Zoé", "0.0000000000"
+    )  # fmt: skip
+    with engine_of(mariadb_url).begin() as connection:
+        connection.exec_driver_sql(
+            "CREATE TABLE t (a INT(5) ZEROFILL, b BIT(1), c DECIMAL(20, 10), d BINARY(16), e TIME)"
+        )
+        connection.exec_driver_sql(f"INSERT INTO t VALUES (42, 1, 0, X'{key.replace('-', '')}', '09:30')")
+    assert read(mariadb_url, table="t").row(0)[:-1] == ("00042", "1", "0.0000000000", key, "09:30:00")
+
+
 def test_postgresql_on_another_machine_needs_tls(postgres_url, monkeypatch):
     monkeypatch.delenv("PGSSLMODE", raising=False)
     remote = engine_for(Location(database="postgresql://db.example.org/clinic", table="people"), Path())

@@ -66,9 +66,24 @@ def test_an_accent_far_into_the_file_still_settles_the_encoding(read):
 
 
 def test_a_bad_byte_costs_only_its_row(read):
-    batch = read(b"id,name\n1,Ann\n2,B\xffb\n3,Cy\n", encoding="utf-8")
-    assert values(batch) == [("1", "Ann"), ("3", "Cy")]
+    batch = read(b"id,name\n1,Zo\xc3\xa9\n2,B\xffb\n3,Cy\n")
+    assert values(batch) == [("1", "Zoé"), ("3", "Cy")]
     assert [row[:2] for row in batch.unreadable] == [(3, "2,B\\xffb")]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Łukasz Wałęsa,Łódź", "windows-1250"),
+        ("Иван Петров,Москва", "windows-1251"),
+        ("Ayşe Yıldız,Muğla", "windows-1254"),
+    ],
+)
+def test_an_encoding_that_can_only_be_guessed_must_be_named(read, names, encoding):
+    content = f"name,city\n{names}\n".encode(encoding)
+    with pytest.raises(InputError, match=f"option encoding={encoding}"):
+        read(content)
+    assert values(read(content, encoding=encoding)) == [tuple(names.split(","))]
 
 
 @pytest.mark.parametrize("row", ["2,Bob", "2,Bob,x,extra", '2,"Bob",x,extra', '2,"Bob,x'])

@@ -9,8 +9,10 @@ import sys
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import pyarrow as pa
 import pytest
 import xlsxwriter
+from pyarrow.parquet import write_table
 
 from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.model.errors import InputError, MdmError
@@ -56,8 +58,19 @@ def test_archives_hold_one_table(read_as):
         read_as("a.zip", zipped({"b.json": "[{]"}))
 
 
+def repeating(in_a_list=False, **options):
+    """A Parquet file of a few kilobytes, with a thousand copies of two megabytes."""
+    column = pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 2_000_000])
+    table = pa.table({"a": pa.ListArray.from_arrays([0, 1000], column) if in_a_list else column})
+    write_table(table, content := BytesIO(), compression="zstd", write_statistics=False, **options)
+    return content.getvalue()
+
+
 def oversized():
     long = "x" * 20 * MEGABYTE
+    yield "repeated.parquet", repeating(store_schema=False), "1,000 times its size"
+    yield "categories.parquet", repeating(), "1,000 times its size"
+    yield "list.parquet", repeating(in_a_list=True, store_schema=False), "1,000 times its size"
     yield "bomb.csv.gz", gzip.compress(b"0" * 10 * MEGABYTE) * 1000, "200 times its size"
     yield "bomb.zip", zipped({"a.csv": long * 2}), "200 times its size"
     yield "nested.zip", zipped({"a.zip": zipped({"a.csv": CSV})}), "another archive"
@@ -97,7 +110,8 @@ def used():
     return int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 folder = Path(sys.argv[1])
-open_table(folder / "small.xlsx").collect()  # Starts the threads, whose stacks count.
+for name in ("small.xlsx", "small.parquet"):
+    open_table(folder / name).collect()  # Starts the threads and the allocators, whose reserves count.
 resource.setrlimit(resource.RLIMIT_DATA, (used() + (400 << 20),) * 2)
 for name in sys.argv[2:]:
     try:
@@ -110,6 +124,7 @@ for name in sys.argv[2:]:
 def test_files_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "object.xml").write_bytes(STRUCTURE)
     (tmp_path / "small.xlsx").write_bytes(zipped(workbook_parts()))
+    write_table(pa.table({"a": ["x"]}), tmp_path / "small.parquet")
     causes = {}
     for name, content, causes[name] in oversized():
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)

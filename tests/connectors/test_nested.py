@@ -68,6 +68,13 @@ def test_a_bad_row_costs_that_row_alone(read_as):
     assert [position for position, _ in found.rejects] == [2, 3, 4, 5]
 
 
+def test_what_programs_write_beyond_strict_json_is_read_and_a_bad_byte_costs_its_record(read_as):
+    text = '[{"a": "NaN,]\t\\ud83d\\ude00é", "b": -Infinity}, {"a": "\\udc00"}, {"a": "?"}, 7, {"a": "x"},]'
+    found = read_as("a.json", text.encode().replace(b"?", b"\xff"))
+    assert found.rows == [{"a": "NaN,]\t😀é", "b": None}, {"a": "x", "b": None}]
+    assert [position for position, _ in found.rejects] == [2, 3, 4]
+
+
 def test_a_list_that_shows_itself_late_is_a_list_throughout(read_as, monkeypatch):
     monkeypatch.setattr(records, "_CHUNK", 2)
     one = '<p><id>1</id><home><city>Ely</city></home><tel use="h">11</tel></p>'

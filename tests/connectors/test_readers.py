@@ -1,12 +1,18 @@
 import json
 from datetime import date, datetime
+from uuid import UUID
 from zipfile import ZipFile
 
 import polars as pl
+import pyarrow as pa
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from pyarrow.parquet import write_table
 
 from mdm.connectors.readers import open_table
 from mdm.model.errors import InputError
+from mdm.model.rows import text_of
 
 
 def test_parquet_values_become_the_text_that_a_csv_would_hold(tmp_path):
@@ -25,6 +31,26 @@ def test_parquet_values_become_the_text_that_a_csv_would_hold(tmp_path):
         ("7", "60651", "9.99", "1980-01-02", "2024-05-01", "Ann", '[{"value":"a"}]', 1),
         ("8", None, None, None, "2024-05-01 09:30:00", None, None, 2),
     ]
+
+
+def test_parquet_keeps_uuids_and_sparks_times_of_any_year(tmp_path):
+    keys = [UUID(bytes=b"sixteen letters!"), UUID(int=9)]
+    times = pa.array([datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59)], pa.timestamp("us"))
+    table = pa.table(
+        {"id": pa.array([key.bytes for key in keys], pa.uuid()), "at": times, "raw": [None, keys[1].bytes]}
+    )
+    write_table(table, path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert open_table(path).collect().rows.rows() == [
+        (str(keys[0]), "0001-01-01", None, 1),
+        (str(keys[1]), "9999-12-31 23:59:00", str(keys[1]), 2),
+    ]
+
+
+@given(st.binary(min_size=16, max_size=16))
+@example(b" " * 15 + b"a")
+def test_sixteen_bytes_can_be_told_from_their_text(value):
+    text = text_of(value)
+    assert (UUID(text).bytes if len(text) == 36 else text.encode().ljust(16)) == value
 
 
 @pytest.mark.parametrize(

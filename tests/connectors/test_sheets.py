@@ -9,7 +9,7 @@ import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdm.connectors import xlsx_markup
+from mdm.connectors import xlsx, xlsx_markup
 from mdm.model.errors import InputError
 from mdm.model.rows import text_of
 
@@ -163,3 +163,22 @@ def test_both_ways_of_parsing_a_sheet_give_what_was_written(read_as, rows, inlin
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(xlsx_markup, "_UNUSUAL", re.compile(""))
         assert read_as("a.xlsx", content, header_line="1").rows == expected
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.xls"])
+def test_a_merged_cell_holds_for_each_of_its_rows(read_as, monkeypatch, name):
+    monkeypatch.setattr(xlsx, "_GRID_CELLS", 2)
+    content, old = BytesIO(), xlwt.Workbook()
+    with xlsxwriter.Workbook(content) as book:
+        sheet = book.add_worksheet() if name == "a.xlsx" else old.add_sheet("a")
+        for top, bottom, text in ((1, 2, "Lee"), (4, 6, "Ray")):
+            if name == "a.xlsx":
+                sheet.merge_range(top, 0, bottom, 0, text)
+            else:
+                sheet.write_merge(top, bottom, 0, 0, text)
+        sheet.write(0, 0, "last")
+        for row, first in enumerate(["first", "Ann", "Bob", "Cy", "Di", "Ed"]):
+            sheet.write(row, 1, first)
+    if name == "a.xls":
+        old.save(content := BytesIO())
+    assert [row["last"] for row in read_as(name, content.getvalue()).rows] == ["Lee", "Lee", None, "Ray", "Ray"]

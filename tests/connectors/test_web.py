@@ -99,7 +99,11 @@ def test_every_page_is_read(serve, name):
     assert read(serve(answer), paging=paging) == ROWS
 
 
-@pytest.mark.parametrize("sign", [{"has_more": True}, {"nextPageToken": "x"}, {"meta": {"total": 9}}])
+SIGNS = [{"has_more": True}, {"nextPageToken": "x"}, {"meta": {"total": 9}}, {"cursor": "c2"}, {"offset": "itr/rec"}]
+SIGNS += [{"total_pages": 2}, {"meta": {"last_page": 3}}, {"isLast": False}, {"pageInfo": {"endCursor": "c"}}]
+
+
+@pytest.mark.parametrize("sign", SIGNS, ids=str)
 def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
     url = serve(lambda *_: {"data": ROWS, **sign})
     with pytest.raises(ConfigError, match="seems to have more pages"):
@@ -107,6 +111,31 @@ def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
     assert read(url, paging={"by": "none"}) == ROWS
     with pytest.raises(ConfigError, match="same page twice"):
         read(url, paging={"by": "page"})
+
+
+def test_a_whole_reply_may_speak_of_pages_and_a_header_may_show_that_it_is_not_whole(serve):
+    whole = {"data": ROWS, "offset": 0, "total_pages": 1, "total": 5, "cursor": None, "last": True}
+    assert read(serve(lambda *_: whole)) == ROWS
+    for header in ("X-Total-Count", "X-WP-TotalPages"):
+        with pytest.raises(ConfigError, match=header.lower()):
+            read(serve(lambda *_, header=header: (200, {header: 9}, ROWS)))
+
+
+def test_a_404_ends_the_pages_unless_more_were_promised(serve):
+    def pages(stated):
+        found = {"1": ROWS[:3], "2": ROWS[3:]}
+        return serve(lambda q, _: {"data": found[q["page"]], **stated} if q["page"] in found else (404, {}, b""))
+
+    assert read(pages({}), paging={"by": "page"}) == read(pages({"total_pages": 2}), paging={"by": "page"}) == ROWS
+    with pytest.raises(InputError, match="404"):
+        read(pages({"total_pages": 3}), paging={"by": "page"})
+
+
+@pytest.mark.parametrize("text", ["id,name\n1,Łuka\n", '{"data": [{"id": 1, "name": "Łuka"}]}'])
+@pytest.mark.parametrize(("real", "stated"), [("cp1250", "windows-1250"), ("utf-8", "ISO-8859-1")])
+def test_the_replys_charset_counts_unless_the_text_is_utf_8(serve, text, real, stated):
+    reply = 200, {"Content-Type": f"text/plain; charset={stated}"}, text.encode(real)
+    assert read(serve(lambda *_: reply)) == [{"id": "1", "name": "Łuka"}]
 
 
 def test_a_feed_that_has_archives_is_not_taken_for_the_whole(serve):

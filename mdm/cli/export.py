@@ -1,5 +1,6 @@
 """`mdm export`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,29 +13,52 @@ from mdm.cli.options import (
 )
 from mdm.cli.terminal import say
 
+_OF_LINKS = ("relationships", "hierarchy", "unresolved", "conflicts")
+_TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S.%f%z"]
+
 
 def export(
     context: typer.Context,
     what: Annotated[
         Literal[
-            "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat"
+            "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat",
+            "relationships", "hierarchy", "unresolved", "conflicts",
         ],
         typer.Argument(
             metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
             "duplicates, entities that look wrong, rejected rows, stewards' judgements, households, or records in "
-            "the flat format.",
+            "the flat format. Or links between entities, each entity's ancestors, references that lead nowhere, "
+            "or cycles and second parents.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],
     entity: Annotated[str | None, typer.Option(metavar="TYPE", help="One entity type. Default: all.")] = None,
     origins: Annotated[bool, typer.Option("--origins", help="Add each golden value's record and rule.")] = False,
     image: Annotated[bool, typer.Option("--image", help="Read the master image, as for sign-off.")] = False,
+    as_of: Annotated[
+        datetime | None,
+        typer.Option(metavar="TIME", formats=_TIMES, help="Links as the index had them then, in UTC. Default: now."),
+    ] = None,
+    on: Annotated[
+        datetime | None,
+        typer.Option(metavar="DATE", formats=_TIMES[:1], help="The day that the links' own dates must cover."),
+    ] = None,
     option: Options = None,
-) -> None:
+) -> None:  # fmt: skip
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
     from mdm.interfaces.export.files import export_file
 
+    if (as_of or on) and what not in _OF_LINKS:
+        raise typer.BadParameter(f"--as-of and --on are for: {', '.join(_OF_LINKS)}.")
+    if what in _OF_LINKS:
+        from mdm.interfaces.export.relationships import export_relationships
+
+        if image or option:
+            raise typer.BadParameter("links are read from the index, so they take neither --image nor --option.")
+        count = export_relationships(open_hub(context), what, out, entity, as_of, on and on.date())
+        say(f"Wrote {count:,} rows to {out}.")
+        return
     if what == "flat":
         from mdm.interfaces.export.flat import export_flat
 

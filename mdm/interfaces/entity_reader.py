@@ -1,8 +1,9 @@
 """All that can be read about one entity type."""
 
-from collections.abc import Callable, Mapping
-from datetime import datetime
-from functools import wraps
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date, datetime
+from functools import partial, wraps
 from inspect import signature
 from typing import Any, TypeVar, cast
 
@@ -26,7 +27,11 @@ from mdm.services.live.views import (
     TransactionDetail,
 )
 from mdm.services.queue.dead_letters import DeadLetter, list_letters
+from mdm.services.relationships.graph import Graph
 from mdm.stewardship.groupings.finding import EntityGroup, groups_of
+from mdm.stewardship.relationships.disclosure import Disclosure
+from mdm.stewardship.relationships.reading import EntityLinks
+from mdm.stewardship.relationships.views import Hierarchy, Relationships
 from mdm.stewardship.search.ranking import Mode
 from mdm.stewardship.search.searcher import Hits
 
@@ -82,6 +87,46 @@ class EntityReader:
         """Its household and other groups, except those that rest on a field that the caller may not see."""
         searcher, hidden = self._opened().searcher, self.access.mask(self.caller, self.entity_type).hidden
         return groups_of(searcher, self.entity_type, self._filled().entity(self.entity_type, euid, None).euid, hidden)
+
+    @_audited("view")
+    def relationships(
+        self,
+        euid: str,
+        relation: str | None = None,
+        *,
+        as_of: datetime | None = None,
+        on: date | None = None,
+        after: int = 0,
+        limit: int = 100,
+    ) -> Relationships:
+        """Its links in both directions, as the index had them at `as_of`, whose dates cover the day `on`."""
+        with self._links(euid, as_of, on) as links:
+            return links.relationships(relation, after, limit)
+
+    @_audited("view")
+    def hierarchy(
+        self,
+        euid: str,
+        relation: str | None = None,
+        *,
+        as_of: datetime | None = None,
+        on: date | None = None,
+        after: str | None = None,
+        limit: int = 100,
+    ) -> Hierarchy:
+        """Its ancestors, its ultimate parent, and a page of its descendants."""
+        with self._links(euid, as_of, on) as links:
+            return links.hierarchy(relation, after, limit)
+
+    @contextmanager
+    def _links(self, euid: str, as_of: datetime | None, on: date | None) -> Iterator[EntityLinks]:
+        opened, database = self._opened(), self._filled().database
+        disclosure = Disclosure(partial(self.access.mask, self.caller), opened.hub.config.entity_types)
+        with database.reading() as connection, database.backend.using_indexes(connection):
+            graph = Graph.at(connection, opened.relations, as_of, on)
+            yield (links := EntityLinks(graph, disclosure, self.entity_type, euid))
+        if disclosure.revealed:
+            self.access.audit_read(self.caller, "relationships", self.entity_type, [links.euid], disclosure.revealed)
 
     @_audited("search")
     def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:

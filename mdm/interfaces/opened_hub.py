@@ -15,6 +15,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.live.upgrading import open_index
 from mdm.services.queue.admission import Admission
 from mdm.services.queue.storage import Queue
+from mdm.services.relationships.relations import Relations
 from mdm.stewardship.search.searcher import Searcher
 from mdm.store.database import Database
 from mdm.store.models import is_empty
@@ -39,6 +40,7 @@ class OpenedHub:
         self.queue = Queue(self.live.database, self.hub.database_url)
         self.admission = Admission(self.live, self.queue, self.must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
+        self.relations = Relations(self.hub.config)
         self.access = Access(self.hub)
         self.holders = Holders(self.queue.database, self.hub.config.access)
         self.views = Views(self.hub, self.live.database, self.access, self.is_empty)

@@ -62,6 +62,8 @@ class Attribute:
 
 
 def kind_of(field_type: FieldType) -> Kind:
+    if field_type == "reference":
+        return "code"
     return next((kind for kind, types in COMPOSITE_KINDS.items() if field_type in types), cast(Kind, field_type))
 
 

@@ -19,6 +19,7 @@ from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.plugins import pin_plugins, pinned_sources, remember_source
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
+from mdm.model.relations import Relation, check_relations
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -59,6 +60,8 @@ class HubConfig(Settings):
     """Limits on the hub's measures, which a running server watches."""
     groupings: dict[str, Grouping] = Field(default={}, exclude=True)
     """Entities that belong together. Those with an address have `household` or `site` without being told."""
+    relations: dict[str, Relation] = Field(default={}, exclude=True)
+    """Which relations are hierarchies, and those that stewards alone state. A `reference` field needs no entry."""
     views: dict[str, View] = Field(default={}, exclude=True)
     """The entities and fields that each audience gets."""
     subscribers: dict[str, Subscriber] = Field(default={}, exclude=True)
@@ -142,6 +145,7 @@ class HubConfig(Settings):
             self.access.check(self.entity_types)
         with inside("groupings"):
             check_groupings(self.groupings, self.entity_types)
+        check_relations(self.relations, self.entity_types, self.systems)
         with inside("views"):
             check_views(self.views, self.entity_types, self.systems)
         with inside("fhir"):

@@ -35,7 +35,8 @@ class EntityType(Settings):
 
     @property
     def attributes(self) -> list[Attribute]:
-        return gather_attributes(self.fields, self.children)
+        found = gather_attributes(self.fields, self.children)
+        return [attribute for attribute in found if "reference" not in attribute.origins[0].fields]
 
     @property
     def all_fields(self) -> dict[str, Field]:

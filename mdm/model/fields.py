@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import model_validator
 
 from mdm.model.mistakes import Mistake, must_be_one_of
-from mdm.model.settings import Settings, short_form
+from mdm.model.settings import Names, Settings, short_form
 
 FieldType = Literal[
     "person_name", "title", "given_name", "middle_name", "family_name", "generation",
@@ -13,16 +13,19 @@ FieldType = Literal[
     "address", "address_2", "house_number", "street", "unit", "city", "region", "postcode", "country",
     "coordinates", "latitude", "longitude",
     "phone", "email", "website", "identifier", "sex", "birth_date", "birth_order", "multiple_birth",
-    "date", "number", "code", "string", "text",
+    "date", "number", "code", "string", "text", "reference",
 ]  # fmt: skip
 """`person_name` and `address` hold a whole value, or as much of it as the other fields leave out.
-`code` is a category or reference, `string` a short label, and `text` a title or description."""
+`code` is a category or other code, `string` a short label, and `text` a title or description. A `reference` names
+another record."""
 
 RESERVED_NAMES = ("system", "local_id", "updated_at", "euid", "record", "entity")
 """Columns that stand beside the fields in records and exports."""
 
 PUBLIC_ISSUERS = ("gtin", "upc", "ean", "isbn", "issn", "isin", "lei", "siren", "siret", "abn", "acn")
 """Their numbers are printed on goods or listed in public registers, so they are not masked."""
+
+_OF_REFERENCES = ("to", "relation", "system", "by", "of", "start", "end", "attributes")
 
 
 class Field(Settings):
@@ -43,6 +46,22 @@ class Field(Settings):
     """Whether it is masked. By default identifiers are, except public ones such as GTIN."""
     standardizer: str | None = None
     """A plug-in that replaces the type's own standardizer."""
+    to: str | None = None
+    """The entity type that a reference names. By default, its own."""
+    relation: str | None = None
+    """What a reference's links are called, such as `parent`. By default, the field's name."""
+    system: str | dict[str, str] | None = None
+    """Whose local id a reference holds: one system, or one for each stating system. By default, the record's own."""
+    by: str | None = None
+    """An identifier field of the other type, such as `lei`, whose value a reference holds in place of a local id."""
+    of: str | None = None
+    """In a file of links, the reference beside this one that names where the link starts."""
+    start: str | None = None
+    """The date field with the first day of a reference's link."""
+    end: str | None = None
+    """The date field with its last day."""
+    attributes: Names = []
+    """The fields that describe a reference's link, such as a role or a share."""
 
     _short = short_form("type", str)
 
@@ -52,9 +71,26 @@ class Field(Settings):
             raise Mistake(("issuer",), "only a field of the type identifier has an issuer.")
         return self
 
+    @model_validator(mode="after")
+    def _only_references_refer(self) -> "Field":
+        for setting in () if self.type == "reference" else _OF_REFERENCES:
+            if getattr(self, setting):
+                raise Mistake((setting,), f"only a field of the type reference has '{setting}'.")
+        return self
+
+    @property
+    def dates(self) -> list[str]:
+        return [name for name in (self.start, self.end) if name]
+
+    @property
+    def companions(self) -> list[str]:
+        """The other fields that make up a reference's link."""
+        return [*([self.of] if self.of else []), *self.dates, *self.attributes]
+
     @property
     def masked(self) -> bool:
-        private = self.type == "identifier" and (self.issuer or "").lower() not in PUBLIC_ISSUERS
+        is_number = self.type == "identifier" or bool(self.by)
+        private = is_number and (self.issuer or self.by or "").lower() not in PUBLIC_ISSUERS
         return private if self.sensitive is None else self.sensitive
 
 

@@ -69,6 +69,11 @@ class Survivorship(Settings):
                     raise Mistake(("fields", name), f"the field '{min(twice)}' is in two groups. Keep it in one.")
                 members[name] = list(dict.fromkeys(named_fields))
                 taken.update(named_fields)
+        for name, reference in fields.items():  # A role or a date must not come from another record's link.
+            beside = [other for other in reference.companions if other not in taken and other not in self.fields]
+            if beside and name not in taken and set(beside) <= set(fields):
+                members[name] = list(dict.fromkeys([name, *beside]))
+                taken.update(members[name])
         for name, attribute in natural.items():
             if left := [field for field in fields_of(attribute) if field not in taken]:
                 members[_unused(name, members)] = left

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Column, ColumnElement, Connection, Integer, Select, func, literal_column, select
+from sqlalchemy import Column, ColumnElement, Connection, Integer, Select, Table, func, literal_column, select
 
 from mdm.store import schema
 from mdm.store.change_set import insert
@@ -127,6 +127,19 @@ class IndexFrames:
         table, record_ids = schema.child_rows, select(_records.record_id).where(*self._of(None, ()))
         self.connection.execute(table.delete().where(table.c.child.in_(children), table.c.record_id.in_(record_ids)))
         insert(self.connection, self.database.backend, table, rows)
+
+    def versions(self) -> pl.DataFrame:
+        """`record_id` and `transaction_id` of the active records."""
+        return self.read(select(_records.record_id, _records.transaction_id).where(*self._of(None, ["active"])))
+
+    def replace_derived(self, table: Table, rows: pl.DataFrame | None) -> None:
+        """In a table with rows for each version of a record, those of the present versions."""
+        present = select(_records.record_id).where(
+            _records.record_id == table.c.record_id, _records.transaction_id == table.c.transaction_id
+        )
+        self.connection.execute(table.delete().where(present.where(*self._of(None, ())).exists()))
+        if rows is not None:
+            insert(self.connection, self.database.backend, table, rows)
 
     def _of(self, system: str | None, statuses: Collection[str]) -> Iterator[ColumnElement[bool]]:
         """With no system or no statuses, of any."""

@@ -26,7 +26,7 @@ _CHUNK = 1000
 _ESCAPES = {"\0": "\ufffd", "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 _QUOTED = """
     mdm_records (local_id), mdm_transactions (reason), mdm_review_cases (note), mdm_dead_letters (problem),
-    mdm_child_rows (subtype)
+    mdm_child_rows (subtype), mdm_references (to_id, from_id, starts, ends), mdm_record_identifiers (value)
 """
 _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
 

@@ -188,6 +188,43 @@ child_rows = Table(
     _required("data", JSON),
 )
 
+# The next two have rows for each version of a record: those with the record's own `transaction_id` hold now.
+# A link names its target by `to_id`: a local id of `to_system`, or else a value of the identifier field `to_by`.
+# It starts from the record itself unless the `from_` columns name another.
+references = Table(
+    "mdm_references",
+    metadata,
+    _key("record_id", _to(records)),
+    _key("transaction_id"),
+    _key("position"),
+    _required("relation", Name),
+    _required("field", Name),  # or child list
+    _required("to_type", Name),
+    Column("to_system", Name),
+    Column("to_by", Name),
+    _required("to_id", Name),
+    Column("from_type", Name),
+    Column("from_system", Name),
+    Column("from_by", Name),
+    Column("from_id", Name),
+    Column("starts", Name),  # YYYY-MM-DD
+    Column("ends", Name),
+    Column("attributes", JSON(none_as_null=True)),
+    Index("mdm_references_by_target", "to_id", "record_id"),
+    Index("mdm_references_by_origin", "from_id", **_only("from_id IS NOT NULL")),
+)
+
+# Only the identifiers that some reference names records by.
+record_identifiers = Table(
+    "mdm_record_identifiers",
+    metadata,
+    _key("record_id", _to(records)),
+    _key("transaction_id"),
+    Column("field", Name, primary_key=True),
+    _required("value", Name),
+    Index("mdm_record_identifiers_by_value", "value"),
+)
+
 # Ten rows a record, so it is kept to 16 bytes and one index. A record's keys are found by computing them again,
 # and `mdm check` stands in for a foreign key.
 record_keys = Table(
@@ -257,6 +294,29 @@ judged_records = Table(
     _key("record_id", _to(records)),
     _required("side", Id),
     Index("mdm_judged_records_by_record", "record_id"),
+)
+
+# A steward's word on a link from the records of side 0 to those of side 1.
+relationship_decisions = Table(
+    "mdm_relationship_decisions",
+    metadata,
+    _key("decision_id"),
+    _required("transaction_id", Id, _to(transactions)),
+    _required("relation", Name),
+    _required("verdict", Name),  # add, lock or end
+    Column("starts", Name),
+    Column("ends", Name),
+    Column("attributes", JSON(none_as_null=True)),
+    Column("ended_by", Id),
+)
+
+related_records = Table(
+    "mdm_related_records",
+    metadata,
+    _key("decision_id", _to(relationship_decisions)),
+    _key("record_id", _to(records)),
+    _required("side", Id),
+    Index("mdm_related_records_by_record", "record_id"),
 )
 
 held_updates = Table(

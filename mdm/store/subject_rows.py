@@ -100,6 +100,11 @@ def judgements(subject: Traces, connection: Connection, table: Table) -> Conditi
     return table.c.judgement_id.in_(select(judged.judgement_id).where(judged.record_id.in_(subject.record_ids)))
 
 
+def relationship_decisions(subject: Traces, connection: Connection, table: Table) -> Condition:
+    sides = schema.related_records.c
+    return table.c.decision_id.in_(select(sides.decision_id).where(sides.record_id.in_(subject.record_ids)))
+
+
 def audit_details(subject: Traces, connection: Connection, table: Table) -> Condition:
     named = select(audit.subjects.c.entry_id).where(audit.subjects.c.euid.in_(subject.euids))
     return table.c.entry_id.in_(named) & table.c.detail.is_not(None)

@@ -8,6 +8,7 @@ from mdm.model.access import ALL_FIELDS
 from mdm.model.attributes import COMPOSITE_KINDS, Attribute, Kind, kind_of
 from mdm.model.config import HubConfig
 from mdm.model.fields import Field
+from mdm.model.relations import RELATION_RULES
 from mdm.model.survivorship import Survival, fields_of, natural_groups
 from mdm.standardize import Conventions, Standardizer
 from mdm.standardize.conventions import hub_word_lists
@@ -85,7 +86,8 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[FieldGroup]:
         survival, is_child = settings.fields.get(name, Survival()), name in spec.children
         types = (spec.children[name] if is_child else spec).fields
         whole = None if is_child else next((a for a in natural.values() if set(fields_of(a)) == set(fields)), None)
-        usual = _DEFAULTS.get(whole.kind if whole else "", _USUAL)
+        usual: tuple[str, ...] = _DEFAULTS.get(whole.kind if whole else "", _USUAL)
+        usual = RELATION_RULES if not is_child and types[fields[0]].type == "reference" else usual
         chosen = survival.rules or (["union"] if is_child else settings.default)
         # The usual rules settle whatever the chosen ones leave tied.
         rules = ("union",) if chosen == ["union"] else tuple(dict.fromkeys([*chosen, *usual, "mixed_case"]))

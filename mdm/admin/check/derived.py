@@ -8,6 +8,7 @@ import polars as pl
 from polars.exceptions import ComputeError
 
 from mdm.services.locked_values import with_locks
+from mdm.services.matching.references import TABLES, has_references
 from mdm.services.snapshot import Snapshot, differing, fault
 from mdm.store import schema
 
@@ -46,6 +47,24 @@ def child_rows(index: Snapshot) -> Iterator[str]:
     expected = pl.concat([stored.clear(), *(m.child_rows(records) for m in models for *_, records in index.slices(m))])
     wrong = pl.concat([differing(expected, stored, key, ["data"]), differing(stored, expected, key, [])])
     yield from fault(wrong["record_id"], "records whose child rows are not those in their values")
+
+
+@_if_readable
+def references(index: Snapshot) -> Iterator[str]:
+    versions = index.read(schema.records, "record_id", "transaction_id")
+    stored = {table: index.read(table).join(versions, on=versions.columns, how="semi") for table in TABLES}
+    expected = {table: [rows.clear()] for table, rows in stored.items()}
+    for model in (model for model in index.models if has_references(model.config, model.entity_type)):
+        for *_, records in index.slices(model):
+            written = records.join(versions, left_on="_record_id", right_on="record_id", maintain_order="left")
+            for table, rows in model.reference_rows(records, written["transaction_id"]).items():
+                expected[table].append(rows)
+    for table, rows in stored.items():
+        documents = [name for name in rows.columns if name == "attributes"]
+        key, right = [name for name in rows.columns if name not in documents], pl.concat(expected[table])
+        right, rows = (side.with_columns(pl.col(documents).fill_null("{}")) for side in (right, rows))
+        wrong = pl.concat([differing(right, rows, key, documents), differing(rows, right, key, [])])
+        yield from fault(wrong["record_id"], f"records whose rows in {table.name} are not what their values give")
 
 
 @_if_readable

@@ -21,6 +21,7 @@ INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
     "held updates": stewardship.held_updates,
     "golden records": derived.golden_records,
     "child rows": derived.child_rows,
+    "references": derived.references,
     "keys": derived.keys,
 }
 

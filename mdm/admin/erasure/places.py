@@ -57,6 +57,12 @@ PLACES: dict[str, list[Step]] = {
     "mdm_golden_versions": [SubjectRows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],
     "mdm_locks": [SubjectRows(subject_rows.locks, _EMPTY)],
     "mdm_child_rows": [SubjectRows(_of_records("record_id"))],
+    "mdm_references": [SubjectRows(subject_rows.versions)],
+    "mdm_record_identifiers": [SubjectRows(subject_rows.versions)],
+    "mdm_relationship_decisions": [
+        SubjectRows(subject_rows.relationship_decisions, {"starts": None, "ends": None, "attributes": None})
+    ],
+    "mdm_related_records": [SubjectRows(_of_records("record_id"), {})],
     "mdm_record_keys": [rewriting.other_models_keys],
     "mdm_models": [uncount],
     "mdm_source_digests": [rewriting.source_digests],

@@ -1,8 +1,11 @@
 """Exports as files. Each is audited, and noted so that an erasure can find it."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
+
+import polars as pl
 
 from mdm.connectors.output import check_destination
 from mdm.connectors.streams import format_of, streaming
@@ -15,7 +18,7 @@ from mdm.services.replacing import whole_file
 
 def export_file(hub: Hub, what: str, out: Path, entity_type: str | None, origins: bool, from_image: bool) -> int:
     """Nothing is masked. Gives the number of rows."""
-    count, is_workbook = 0, what == "rejects" and out.suffix.lower() == ".xlsx"
+    is_workbook = what == "rejects" and out.suffix.lower() == ".xlsx"
     check_destination(out.with_suffix(".csv") if is_workbook else out)
     with closing(export_frames(hub, what, entity_type, origins, from_image)) as frames:
         first = next(frames)
@@ -25,10 +28,15 @@ def export_file(hub: Hub, what: str, out: Path, entity_type: str | None, origins
 
             write_bad_workbook(first, out)
             return first.height
-        with whole_file(out) as file, streaming(file, format_of(out), first.schema) as write:
-            for frame in chain([first], frames):
-                write(frame)
-                count += frame.height
+        return write_frames(out, first, frames)
+
+
+def write_frames(out: Path, first: pl.DataFrame, rest: Iterable[pl.DataFrame]) -> int:
+    count = 0
+    with whole_file(out) as file, streaming(file, format_of(out), first.schema) as write:
+        for frame in chain([first], rest):
+            write(frame)
+            count += frame.height
     return count
 
 

@@ -76,6 +76,7 @@ def _tables(model: FrozenModel, records: pl.DataFrame, last: Counters) -> Iterat
     event = pl.col("_record_id") - last.last_record + last.last_event
     yield schema.events, records.select(**ids, event_id=event, kind=pl.lit("linked"))
     yield schema.child_rows, model.child_rows(records)
+    yield from model.reference_rows(records, pl.lit(last.last_transaction)).items()
     yield schema.golden_records, model.golden_rows(records)
 
 

@@ -15,6 +15,7 @@ from mdm.model.attributes import Kind
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.plain_values import DATES
+from mdm.model.relations import naming_identifiers
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import labels_digest
@@ -49,6 +50,7 @@ def edited(old: FrozenModel, today: HubConfig) -> FrozenModel:
 def settings_of(model: FrozenModel) -> dict[str, Any]:
     """All of `mdm.yaml` that the model freezes."""
     settings = model.config.model_dump(mode="json", by_alias=True, include=_SHARED)
+    settings["referred_to_by"] = naming_identifiers(model.config.entity_types, model.entity_type)
     return settings | model.spec.model_dump(mode="json", by_alias=True, include=_OWN)
 
 
@@ -106,6 +108,17 @@ class Difference:
             for model in (self.old, self.new)
         )
         return [name for name in before | after if before.get(name) != after.get(name)]
+
+    @property
+    def refers_otherwise(self) -> bool:
+        """Whether records may state other links, or be named by other identifiers."""
+
+        def naming(model: FrozenModel) -> object:
+            stated = [(path, field) for path, field in model.spec.all_fields.items() if field.type == "reference"]
+            return stated, naming_identifiers(model.config.entity_types, model.entity_type)
+
+        is_dated = any(field.dates for field in self.new.spec.all_fields.values())
+        return naming(self.old) != naming(self.new) or (is_dated and "date" in self.reread)
 
     @cached_property
     def groups(self) -> tuple[list[FieldGroup], list[FieldGroup]]:

@@ -11,6 +11,7 @@ from mdm.pipelines.rule_changes.reconciling import reconcile
 from mdm.pipelines.rule_changes.session import Session
 from mdm.pipelines.rule_changes.target import Target
 from mdm.services.live.frames import Frames, decoded
+from mdm.services.matching.references import TABLES
 from mdm.store.models import activate_model
 
 
@@ -27,6 +28,8 @@ def switch(
         _write_keys(session, frames, difference, target.keys, fresh)
     if difference.reshaped:
         _write_children(frames, difference)
+    if difference.refers_otherwise:
+        _write_references(frames, difference)
     if target.digests is not None:
         write_digests(frames, target.digests)
     revision = session.revision(difference.new)
@@ -64,3 +67,11 @@ def _write_children(frames: Frames, difference: Difference) -> None:
     if any(name in model.spec.children for name in names):
         rows = model.child_rows(*frames.records(model)).filter(pl.col("child").is_in(names))
     frames.replace_child_rows(names, rows)
+
+
+def _write_references(frames: Frames, difference: Difference) -> None:
+    (records,) = frames.records(difference.new)
+    records = records.join(frames.versions().select(pl.all().name.prefix("_")), on="_record_id")
+    rows = difference.new.reference_rows(records, pl.col("_transaction_id"))
+    for table in TABLES:
+        frames.replace_derived(table, rows.get(table))

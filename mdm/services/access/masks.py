@@ -127,7 +127,7 @@ class Mask:
                 shown[name] = self.row(members.get("source") or members["system"], value) if raw else self.values(value)
             elif isinstance(value, str):
                 shown[name] = self.text(value) if _is_free_text(name, members) else value
-                if name in ("euid", "euid_a", "euid_b", "other_euid"):
+                if name in ("euid", "euid_a", "euid_b", "other_euid", "from_euid", "to_euid", "parent_euid"):
                     self.euids.add(value)
             else:
                 shown[name] = self.view(value)

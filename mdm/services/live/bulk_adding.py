@@ -82,6 +82,7 @@ def _add_identity(
         record_id="_record_id", entity_id="_entity_id", received_at="_received_at", data=model.payload(), **same,
     ).join(entities, on="entity_id", maintain_order="left")  # fmt: skip
     added[schema.records], added[schema.child_rows] = records, model.child_rows(new)
+    added |= model.reference_rows(new, records["transaction_id"])
     added[schema.record_keys] = linked.keys.with_columns(model_id=pl.lit(model.keyed_as, pl.Int16))
     places = records["transaction_id", "entity_id", "record_id"]
     added[schema.assumed_matches] = _matches(rules, linked, places).with_columns(match_id=_numbers(start, "match_id"))

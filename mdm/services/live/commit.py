@@ -43,6 +43,7 @@ def change_set(space: Workspace) -> ChangeSet:
     for record in rewritten:
         added[schema.record_versions] += _version_rows(record)
         added[schema.child_rows] += _child_rows(space, record)
+        _add_references(space, record, added)
     for rows, tables in ((space.added, added), (space.replaced, replaced)):
         for each in rows:
             tables[each.table].append(each.values())
@@ -118,6 +119,14 @@ def _child_rows(space: Workspace, record: Record) -> Iterator[tuple[Any, ...]]:
         for position, row in enumerate(record.version.row.get(name) or ()):
             subtype = row.get(child.subtype) if child.subtype else None
             yield record.record_id, name, position, subtype and subtype.replace("\0", ""), to_json(row).decode()
+
+
+def _add_references(space: Workspace, record: Record, added: Tables) -> None:
+    references = space.rules.references
+    for version in (*record.earlier, record.version) if references else ():
+        if references and version.active and version is not record.stored:
+            for table, row in references.of_record(record.record_id, version.transaction_id, version.row):
+                added[table].append(row)
 
 
 def _key_changes(space: Workspace, records: Sequence[Record]) -> tuple[list[tuple[int, int, int]], Rows]:

@@ -27,6 +27,7 @@ from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
+from mdm.services.matching.references import ReferenceRows, has_references
 from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
@@ -85,6 +86,11 @@ class Rules:
             row = read_model(connection, model_id)
             self._models[model_id] = Rules(self._hub, FrozenModel.from_row(row, self._hub.folder))
         return self._models[model_id]
+
+    @cached_property
+    def references(self) -> ReferenceRows | None:
+        config, entity_type = self.model.config, self.entity_type
+        return ReferenceRows(config, entity_type, self.standardizer) if has_references(config, entity_type) else None
 
     @cached_property
     def max_block(self) -> int:

@@ -15,8 +15,9 @@ from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import value_schema
 from mdm.services.matching.edition import edition
+from mdm.services.matching.references import ReferenceRows, has_references
 from mdm.store import schema
-from mdm.store.database import Connection
+from mdm.store.database import Connection, Table
 from mdm.store.rows import read_rows
 from mdm.survive.groups import FieldGroup, plan_groups
 
@@ -119,6 +120,17 @@ class FrozenModel:
             record_id=records["_record_id"].cast(pl.Int32).gather(keys["record"]),
             model_id=pl.lit(self.keyed_as, pl.Int16),
         )
+
+    def reference_rows(self, records: pl.DataFrame, transaction: pl.Expr | pl.Series) -> dict[Table, pl.DataFrame]:
+        """`transaction` gives the one that wrote each record. Empty if the entity type has no part in a reference."""
+        from mdm.match.model import MatchModel
+        from mdm.standardize import Standardizer
+
+        if not has_references(self.config, self.entity_type):
+            return {}
+        standardizer = Standardizer(self.config, MatchModel.model_validate_json(self.body).conventions)
+        rows = ReferenceRows(self.config, self.entity_type, standardizer)
+        return rows.of_frame(records.with_columns(_transaction_id=transaction))
 
     def child_rows(self, records: pl.DataFrame) -> pl.DataFrame:
         types = {

@@ -7,10 +7,12 @@ from mdm.model.errors import MdmError
 from mdm.model.views import sql_name
 from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
+from mdm.services.relationships.relations import index_relations
 from mdm.services.views.columns import RECORDS, Columns
 from mdm.services.views.definition import Lens
 from mdm.store.database import Connection, Database
 from mdm.store.published_views import outdated, publish
+from mdm.store.relationships import sql_views
 from mdm.store.view_sql import identifier, quoted
 
 
@@ -24,6 +26,7 @@ def publish_in(database: Database, config: HubConfig) -> list[str]:
     with database.reading() as connection:
         lenses = [Lens.named(config, name) for name, view in config.views.items() if view.sql]
         wanted = {name: query for lens in lenses for name, query in _queries(connection, lens)}
+        wanted |= sql_views(connection, index_relations(connection, config).values())
         names = outdated(connection, wanted)
     problems = []
     for name in names:  # One that cannot be changed must not keep the others as they were.

@@ -1,0 +1,43 @@
+"""Links between entities, and hierarchies."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import Query
+
+from mdm.api.bodies import After, Euid, Limit, Time
+from mdm.api.guard import guarded_router
+from mdm.api.rules import Reading
+from mdm.stewardship.relationships.views import Hierarchy, Relationships
+
+router = guarded_router("Relationships")
+AsOf = Annotated[Time | None, Query(description="Reads the index as it was then. UTC unless it has a zone.")]
+On = Annotated[date | None, Query(description="The day that the links' dates must cover. Default: that of `as_of`.")]
+
+
+@router.get("/entities/{euid}/relationships")
+def list_relationships(
+    index: Reading,
+    euid: Euid,
+    relation: Annotated[str | None, Query(max_length=100, description="Default: all.")] = None,
+    as_of: AsOf = None,
+    on: On = None,
+    after: After = 0,
+    limit: Limit = 100,
+) -> Relationships:
+    """Its links in both directions. A relation that rests on a hidden field is left out."""
+    return index.relationships(euid, relation, as_of=as_of, on=on, after=after, limit=limit)
+
+
+@router.get("/entities/{euid}/hierarchy")
+def get_hierarchy(
+    index: Reading,
+    euid: Euid,
+    relation: Annotated[str | None, Query(max_length=100, description="Default: the first by name.")] = None,
+    as_of: AsOf = None,
+    on: On = None,
+    after: Annotated[str | None, Query(max_length=30, description="The `next` of the page before.")] = None,
+    limit: Annotated[int, Query(ge=0, le=1000, description="The most descendants on a page.")] = 100,
+) -> Hierarchy:
+    """Its ancestors, its ultimate parent, and a page of its descendants."""
+    return index.hierarchy(euid, relation, as_of=as_of, on=on, after=after, limit=limit)

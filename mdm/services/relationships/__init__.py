@@ -1,0 +1,1 @@
+"""Relationships as the index holds them: its relations, and walks along their links."""

@@ -1,0 +1,1 @@
+"""What the APIs and the pages tell of relationships."""

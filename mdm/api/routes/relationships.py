@@ -10,7 +10,7 @@ from mdm.api.guard import guarded_router
 from mdm.api.rules import Reading
 from mdm.stewardship.relationships.views import Hierarchy, Relationships
 
-router = guarded_router("Relationships")
+router = guarded_router("Relationships and hierarchies")
 AsOf = Annotated[Time | None, Query(description="Reads the index as it was then. UTC unless it has a zone.")]
 On = Annotated[date | None, Query(description="The day that the links' dates must cover. Default: that of `as_of`.")]
 

@@ -11,7 +11,7 @@ from mdm.quality.inference.column import Column
 from mdm.quality.inference.meanings import Reading, could_be
 from mdm.quality.inference.overlap import links_like_rows
 
-LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier"}
+LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier", "reference"}
 """Types of which a record may have many unrelated fields."""
 FIXED_TYPES = set(get_args(FieldType)) - LOOSE_TYPES
 NEVER_EVIDENCE = {"own_id", "row_number", "serial", "bookkeeping", "updated_at", "aside", "other_party", "circumstance"}

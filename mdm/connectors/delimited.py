@@ -1,32 +1,25 @@
-"""Delimited text.
+"""Delimited text. The text is cut into rows here, so that a broken quote costs one line; Arrow splits the rows."""
 
-Polars parses each block that is provably regular. Python's csv module takes the others row by row, because Polars
-pads a short row, and lets a stray quote swallow the rows after it, without a word.
-"""
-
-import codecs
-import csv
-from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from io import StringIO
 from itertools import islice
 from pathlib import Path
-from typing import cast
 
 import polars as pl
+import pyarrow as pa
+from pyarrow import csv
 
 from mdm.connectors.delimited_layout import FileLayout, find_layout, layout_notes
 from mdm.connectors.filler import without_filler
 from mdm.connectors.options import header_line, take
-from mdm.connectors.table import LONGEST_VALUE, Batch, Table, check_width, trimmed
-from mdm.connectors.text_file import NOT_TEXT, TextFile, is_text, unreadable
+from mdm.connectors.table import LONGEST_VALUE, Batch, Table, check_width, trimmed, without_oversized
+from mdm.connectors.text_file import BAD_BYTES, NOT_TEXT, TextFile, is_text, unreadable
 from mdm.model.errors import ConfigError, InputError
-from mdm.model.rows import BLANKS, POSITION
+from mdm.model.rows import BLANKS, POSITION, PROBLEM, TEXT
 
 BLOCK = 1 << 22
-
-csv.field_size_limit(LONGEST_VALUE)
+_OPENING = ' *"(?:[^"]|"")*'
+_UNCLOSED = "a quote is not closed"
 
 
 def read(path: Path, options: Mapping[str, str]) -> Table:
@@ -51,111 +44,92 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
 
 def _batches(file: TextFile, layout: FileLayout) -> Iterator[Batch]:
     with file.open() as stream:
-        deque(islice(stream, layout.lines_before_data), maxlen=0)
-        line = layout.lines_before_data + 1
-        while block := file.next_block(stream, BLOCK):
-            if regular := _read_regular(block, layout, line):
-                batch, line = regular
-            else:
-                batch, line = _read_row_by_row(block, layout, line, iter(lambda: file.next_block(stream, 0), ""))
-            yield batch
+        line, held = sum(1 for _ in islice(stream, layout.lines_before_data)) + 1, ""
+        while block := held + (more := file.next_block(stream, BLOCK)):
+            rows, held = _rows(block, layout, line), ""
+            # A quote that opens near the block's end may close in the next block.
+            near_end = pl.col(TEXT).str.len_bytes().cum_sum(reverse=True) < LONGEST_VALUE
+            if more and len(unclosed := rows.select(pl.arg_where((pl.col(PROBLEM) == _UNCLOSED) & near_end))):
+                rows, held = rows[: unclosed[0, 0]], "\n".join([*rows[TEXT][unclosed[0, 0] :], ""])
+            line += block.count("\n") - held.count("\n")
+            yield without_oversized(_split(rows, layout, _has_padding(block, layout.separator)))
 
 
-def _read_regular(block: str, layout: FileLayout, line: int) -> tuple[Batch, int] | None:
-    """The block's rows and the next line's number, if every row has exactly the header's columns."""
-    schema = dict.fromkeys(layout.columns, pl.String)
-    with suppress(UnicodeEncodeError, pl.exceptions.PolarsError):
-        if not is_text(block):
-            return None
-        data, quoted = block.encode(), '"' in block
-        if data.startswith((b"x", b"(", b"\x1f", codecs.BOM_UTF8)):
-            data, padding = b"\n" + data, 1  # Polars takes these bytes for the start of a compressed file.
-        else:
-            padding = 0
-        if quoted and not pl.Series([block]).str.contains(_regular_rows(layout)).item():
-            return None
-        rows = pl.read_csv(data, has_header=False, separator=layout.separator, schema=schema, skip_lines=padding)
-        rows = rows.rechunk()  # With chunks that differ from those of the positions, later steps would copy it all.
-        sizes = pl.DataFrame([column.str.len_bytes() for column in rows])
-        # Each value is followed by one separator or line end, so a short row leaves bytes over.
-        accounted = sum(size.sum() for size in sizes) + rows.height * rows.width == len(data) - padding
-        if not (quoted or accounted) or max(cast(int, size.max() or 0) for size in sizes) > LONGEST_VALUE:
-            return None
-        lines = block.count("\n") if quoted else rows.height
-        positions = pl.int_range(line, line + rows.height)
-        if lines != rows.height:
-            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
-            positions += breaks.cum_sum() - breaks
-        rows = rows.with_columns(positions.alias(POSITION))
-        return Batch(trimmed(rows) if _has_padding(block, layout.separator, quoted) else rows), line + lines
-    return None
+def _rows(block: str, layout: FileLayout, line: int) -> pl.DataFrame:
+    """Each row's `TEXT`, `POSITION` and any `PROBLEM`. A row spans lines only if it is whole and rightly quoted."""
+    mark, text, problem = _escaped(layout.separator), pl.col(TEXT), pl.lit(None, pl.String)
+    if '"' in block:
+        value = f'(?:{_OPENING}" *|[^"\\n{mark}]*)'
+        whole = f"{value}(?:{mark}{value}){{{len(layout.columns) - 1}}}[ {mark}]*\\n"
+        texts = pl.Series([block]).str.extract_all(f"{whole}|[^\\n]*\\n").item().str.strip_suffix("\n")
+        breaks = texts.str.count_matches("\n", literal=True).cast(pl.Int64)
+        positions = pl.int_range(line, line + len(texts), eager=True) + breaks.cum_sum() - breaks
+        closed = f'(?:{_OPENING}"(?:[^"{mark}][^{mark}]*)?| *(?:[^" {mark}][^{mark}]*)?)'
+        problem = pl.when(text.str.contains(f"^(?:{closed}{mark})*{_OPENING}$")).then(pl.lit(_UNCLOSED))
+    else:
+        texts = pl.Series([block[:-1]]).str.split("\n").item()
+        positions = pl.int_range(line, line + len(texts), eager=True)
+    if not is_text(block):
+        problem = problem.fill_null(pl.when(text.str.contains(BAD_BYTES)).then(pl.lit(NOT_TEXT)))
+    return pl.DataFrame({TEXT: texts, POSITION: positions}).with_columns(problem.alias(PROBLEM))
 
 
-def _has_padding(block: str, separator: str, quoted: bool) -> bool:
+def _split(rows: pl.DataFrame, layout: FileLayout, is_padded: bool) -> Batch:
+    mark, width = _escaped(layout.separator), len(layout.columns)
+    rejected = [unreadable(*row) for row in rows.drop_nulls(PROBLEM)[POSITION, TEXT, PROBLEM].iter_rows()]
+    rows = rows.filter(
+        pl.col(PROBLEM).is_null(), ~pl.col(TEXT).str.contains(f'^(?:"\\s*")?(?:[\\s{mark}]+(?:"\\s*")?)*$')
+    )
+    texts = rows[TEXT]
+    if is_padded:  # To Arrow, a quote after a space is plain text.
+        texts = texts.str.replace_all(f'(^|{mark}) *("(?:[^"]|"")*")', "$1$2")
+    values, misfits = _values(texts, layout)
+    if overlong := {at: count - width for at, count in misfits.items() if count > width}:
+        # Empty values past the last column do no harm.
+        mended = [_without_last(texts[at], layout.separator, extra) for at, extra in overlong.items()]
+        values, misfits = _values(texts.clone().scatter(list(overlong), mended), layout)
+    for at, count in misfits.items():
+        problem = f"the row has {count} values where the header has {width}"
+        rejected.append(unreadable(rows[POSITION][at], rows[TEXT][at], problem))
+    positions = rows[POSITION].filter(~pl.int_range(rows.height, eager=True).is_in(list(misfits)))
+    return Batch((trimmed(values) if is_padded else values).with_columns(positions), sorted(rejected))
+
+
+def _values(texts: pl.Series, layout: FileLayout) -> tuple[pl.DataFrame, dict[int, int]]:
+    """The rows that have the header's columns; and by index, how many values each of the others has."""
+    misfits: dict[int, int] = {}
+
+    def skip(row: csv.InvalidRow) -> str:
+        misfits[row.number - 2] = row.actual_columns
+        return "skip"
+
+    # Arrow refuses an empty file, and would take the first row's start for a byte-order mark.
+    data = pl.concat([pl.Series(["-"]), texts, pl.Series([""])]).str.join("\n").cast(pl.Binary).item()
+    table = csv.read_csv(
+        pa.py_buffer(data),
+        csv.ReadOptions(column_names=layout.columns, skip_rows=1, use_threads=False, block_size=len(data) + 1),
+        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(layout.columns, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+    return pl.DataFrame(table), misfits
+
+
+def _without_last(text: str, separator: str, count: int) -> str:
+    """The row less so many values, if they are empty."""
+    kept, *last = text.rsplit(separator, count)
+    return text if "".join(last).replace('""', "").strip(BLANKS) else kept
+
+
+def _has_padding(block: str, separator: str) -> bool:
     """Searching the block costs far less than trimming each value."""
     if block.startswith(" ") or any(blank in block for blank in BLANKS[2:] if blank != separator):
         return True
-    mark = f"\\x{ord(separator):02x}"
-    padding = f"{mark} | {mark}|\n | \n"
-    if quoted:
-        padding += f'|(^|[{mark}\n])"["\\s]|\\s"[{mark}\n]'
+    mark = _escaped(separator)
+    padding = f"{mark} | {mark}|\n | \n" + f'|" |(^|[{mark}\n])"+\n|\\s"[{mark}\n]' * ('"' in block)
     return bool(pl.Series([block]).str.contains(padding).item())
 
 
-def _regular_rows(layout: FileLayout) -> str:
-    separator = f"\\x{ord(layout.separator):02x}"
-    value = f'(?:"(?:[^"]|"")*"|[^"\\n{separator}]*)'
-    return f"^(?:{value}(?:{separator}{value}){{{len(layout.columns) - 1}}}\\n)*$"
-
-
-def _read_row_by_row(block: str, layout: FileLayout, line: int, following: Iterator[str]) -> tuple[Batch, int]:
-    """`following` gives the lines after the block, for a quoted value that runs past its end."""
-    lines, width = list(StringIO(block)), len(layout.columns)
-    rows, positions, rejected = [], [], []
-    at, end, all_text = 0, len(lines), is_text(block)
-    while at < len(lines):
-        cells, used = _split(lines, at, layout, following)
-        if cells is None:
-            problem = f"a quote is not closed, or a value has over {LONGEST_VALUE:,} characters"
-        elif not (all_text and at + used <= end) and not is_text("".join(cells)):
-            problem = NOT_TEXT
-        elif _fits(cells, width):
-            problem = None
-            rows.append(cells[:width])
-            positions.append(line + at)
-        else:
-            blank = not "".join(cells).strip(BLANKS)
-            problem = None if blank else f"the row has {len(cells)} values where the header has {width}"
-        if problem:
-            text = "".join(lines[at : at + used]).removesuffix("\n")
-            rejected.append(unreadable(line + at, text, problem))
-        at += used
-    frame = pl.DataFrame(rows, schema=dict.fromkeys(layout.columns, pl.String), orient="row")
-    return Batch(trimmed(frame).with_columns(pl.Series(POSITION, positions, pl.Int64)), rejected), line + at
-
-
-def _split(lines: list[str], at: int, layout: FileLayout, following: Iterator[str]) -> tuple[list[str] | None, int]:
-    """The values of the row that starts at a line, and how many lines it takes."""
-    if '"' not in lines[at] and len(lines[at]) <= LONGEST_VALUE:
-        return lines[at][:-1].split(layout.separator), 1
-
-    def onward() -> Iterator[str]:
-        for number in range(at, at + 10_000):
-            if number == len(lines):
-                lines.extend(islice(following, 1))
-            yield from lines[number : number + 1]
-
-    with suppress(csv.Error):
-        reader = csv.reader(onward(), delimiter=layout.separator, skipinitialspace=True, strict=True)
-        cells = next(reader)
-        if reader.line_num == 1 or _fits(cells, len(layout.columns)):
-            return cells, reader.line_num
-    # The quoting is broken. It may cost this line, but never the lines after it.
-    with suppress(csv.Error):
-        cells = next(csv.reader([lines[at]], delimiter=layout.separator, skipinitialspace=True))
-        return None if cells[-1].endswith("\n") else cells, 1
-    return None, 1
-
-
-def _fits(cells: list[str], width: int) -> bool:
-    return len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip(BLANKS))
+def _escaped(separator: str) -> str:
+    return f"\\x{ord(separator):02x}"

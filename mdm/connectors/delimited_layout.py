@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from mdm.connectors.table import column_names
+from mdm.connectors.table import LONGEST_VALUE, column_names
 
 _SEPARATORS = ",;\t|"
 _ROWS_SEEN = 60
 # No one names a column with an e-mail address, a date, or a number of five digits or more.
 _A_VALUE = re.compile(r"\S+@\S+\.\w+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[+(]?(\d[-(). ]{0,2}){5,}")
+
+csv.field_size_limit(LONGEST_VALUE)
 
 
 @dataclass(frozen=True)

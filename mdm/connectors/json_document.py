@@ -1,25 +1,32 @@
-"""A JSON document of any size. The structure around the records is walked here, and each record is decoded whole."""
+"""A JSON document of any size, from ijson's stream of events."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from json import JSONDecodeError
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from mdm.connectors.json_values import DECODER, as_records
+import ijson
+
+from mdm.connectors.json_values import HALF_A_CHARACTER, as_records, number_text
 from mdm.connectors.options import listed, take
 from mdm.connectors.records import LONGEST_RECORD, Records, table_of, too_deep, too_long
 from mdm.connectors.table import Table
-from mdm.connectors.text_file import TextFile
+from mdm.connectors.text_file import BAD_BYTES, TextFile
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.nesting import DEEPEST
 
-PIECE = 1 << 20
+PIECE = 1 << 16
 WHOLE = "."
 """As the option `records`: the document's own items, or the document itself."""
-_SPACE = re.compile(r"[ \t\n\r\ufeff]*")
+_LAX = re.compile(
+    r"""(?P<strict>(?:[^",NI\ufeff-]++|-(?!I)|,(?!\s*[]}])|"(?:[^"\\\0-\x1f]++|\\(?!u[dD]).)*+")++)"""
+    r"""|(?P<text>"(?:[^"\\]++|\\.)*+")|(?P<unclosed>".*)|(?P<no_number>NaN|-?Infinity)|(?P<idle>[,\ufeff])|.""",
+    re.DOTALL,
+)
 _USUAL = {"data", "items", "records", "results", "rows", "value", "entry", "hits", "content"}
 
 
@@ -37,111 +44,125 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
 
 def envelope(path: Path, encoding: str | None) -> dict[str, Any]:
     """The plain values that stand beside a page's records, by dotted name. A list of links counts by relation."""
-    scanner, members = _Scanner(TextFile.at(path, encoding)), dict[str, Any]()
-    for place, value, text in scanner.walk(WHOLE) if scanner.peek() == "{" else ():
-        if not text and type(value) is not list and len(members) < 1_000:
+    members: dict[str, Any] = {}
+    for place, value, is_item in _Document(TextFile.at(path, encoding)).walk():
+        if place == WHOLE:
+            break
+        if not is_item and type(value) is not list and len(members) < 1_000:
             members[place] = value
         elif place in ("link", "links") and type(value) is dict and value.get("relation", value.get("rel")) == "next":
             members["links.next"] = value.get("url", value.get("href"))
     return members
 
 
-class _Scanner:
+class _Document:
     def __init__(self, file: TextFile) -> None:
-        self.path, self._pieces = file.path, file.pieces(PIECE)
-        self._text, self._at, self._lines, self.items = "", 0, 1, 0
+        self.file, self.items, self.characters, self.is_damaged = file, 0, 0, False
+        self.outermost, self._line, self._item_start = 0, 1, 0
+        self._events = ijson.basic_parse(ijson.from_iter(self._lines()), multiple_values=True)
 
-    def _extend(self) -> bool:
-        if piece := next(self._pieces, ""):
-            self._lines += self._text.count("\n", 0, self._at)
-            self._text, self._at = self._text[self._at :] + piece, 0
-        return bool(piece)
+    def _lines(self) -> Iterator[bytes]:
+        """A line at a time, since ijson does not say where a fault is."""
+        for text in self._strict_pieces():
+            self.is_damaged |= BAD_BYTES in text
+            for line in text.encode().splitlines(keepends=True):
+                yield line
+                self._line += line.endswith(b"\n")
 
-    def peek(self) -> str:
-        """The next mark, or nothing at the end."""
-        while True:
-            if space := _SPACE.match(self._text, self._at):
-                self._at = space.end()
-            if self._at < len(self._text) or not self._extend():
-                return self._text[self._at : self._at + 1]
+    def _strict_pieces(self) -> Iterator[str]:
+        """Programs write NaN, a last comma and raw tabs in text, all of which ijson refuses."""
+        held = ""
+        for piece in chain(self.file.pieces(PIECE), [""]):
+            self.characters += len(piece)
+            if self.characters - self._item_start > LONGEST_RECORD + 2 * PIECE:
+                raise too_long(self.file.path, self.items + 1)
+            text = held + piece
+            cut = max(text.rfind(","), text.rfind("{"), 0) if piece else len(text)
+            held = text[cut:]
+            for found in _LAX.finditer(text, 0, cut):
+                if found.lastgroup == "unclosed" and piece:
+                    held = found[0] + held
+                elif found.lastgroup == "text":
+                    yield json.dumps(
+                        HALF_A_CHARACTER.sub(BAD_BYTES, json.loads(found[0], strict=False)), ensure_ascii=False
+                    )
+                else:
+                    yield {"no_number": "null", "idle": ""}.get(found.lastgroup or "", found[0])
 
-    def take(self, marks: str) -> str:
-        if not (mark := self.peek()) or mark not in marks:
-            raise self._invalid(f"expecting {' or '.join(map(repr, marks))}" if mark else "it ends too soon", self._at)
-        self._at += 1
-        return mark
+    def walk(self, *, whole: bool = False) -> Iterator[tuple[str, Any, bool]]:
+        """Each place with its value, or with an empty list and then each of its items. The flag is true for an item.
 
-    def value(self) -> tuple[Any, str]:
-        self.peek()
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self._text, self._at)
-                if end - self._at > LONGEST_RECORD:
-                    raise too_long(self.path, self.items + 1)
-                # A number at the very end may go on in the next piece.
-                if end < len(self._text) - 2 or not self._extend():
-                    text, self._at = self._text[self._at : end], end
-                    return value, text
-            except RecursionError:
-                raise too_deep(self.path) from None
-            except JSONDecodeError as error:
-                cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 12
-                if cut and len(self._text) - self._at > LONGEST_RECORD:
-                    raise too_long(self.path, self.items + 1) from None
-                if not (cut and self._extend()):
-                    raise self._invalid(error.msg.lower().removesuffix(" at"), error.pos) from None
+        With `whole`, an outermost object is itself an item.
+        """
+        try:
+            for event, value in self._events:
+                self.outermost += 1
+                if event == "start_map" and whole:
+                    yield WHOLE, self._item(event, value), True
+                else:
+                    yield from self._walk(event, value, WHOLE, 0)
+        except (ijson.JSONError, ValueError) as error:
+            if not self.characters:
+                raise InputError(
+                    f"{self.file.path} is empty. To say that there are no records, it should hold []."
+                ) from None
+            # The error's later lines quote the data.
+            problem = "it ends too soon" if "EOF" in str(error) else str(error).partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"{self.file.path}, line {self._line:,}: not valid JSON: {problem}. Mend it, or export it again."
+            ) from None
 
-    def each(self, closing: str) -> Iterator[None]:
-        """Stops before each item of the array or object that starts here."""
-        self._at += 1
-        while self.peek() != closing:
-            yield
-            if self.take("," + closing) == closing:
-                return
-        self._at += 1
-
-    def walk(self, place: str, depth: int = 0) -> Iterator[tuple[str, Any, str]]:
-        """Each array's items with its place, and each place with no text as it is reached."""
+    def _walk(self, event: str, value: Any, place: str, depth: int) -> Iterator[tuple[str, Any, bool]]:
         if depth > DEEPEST:
-            raise too_deep(self.path)
-        if (mark := self.peek()) == "[":
-            yield place, [], ""
-            for _ in self.each("]"):
-                yield place, *self.value()
-                self.items += 1
-        elif mark == "{":
-            for _ in self.each("}"):
-                if self.peek() != '"':
-                    raise self._invalid("expecting a name in double quotes", self._at)
-                key = self.value()[0]
-                self.take(":")
-                yield from self.walk(f"{place}.{key}" if depth else key, depth + 1)
+            raise too_deep(self.file.path)
+        if event == "start_array":
+            yield place, [], False
+            for start in iter(self._events.__next__, ("end_array", None)):
+                yield place, self._item(*start), True
+        elif event == "start_map":
+            for _, key in iter(self._events.__next__, ("end_map", None)):
+                event, value = next(self._events)
+                yield from self._walk(event, value, f"{place}.{key}" if depth else key, depth + 1)
         else:
-            yield place, self.value()[0], ""
+            self._item_start = self.characters
+            yield place, self._value(event, value, 0), False
 
-    def _invalid(self, problem: str, at: int) -> InputError:
-        line = self._lines + self._text.count("\n", 0, at)
-        return InputError(f"{self.path}, line {line:,}: not valid JSON: {problem}. Mend it, or export it again.")
+    def _item(self, event: str, value: Any) -> Any:
+        item = self._value(event, value, 0)
+        self.items, self._item_start = self.items + 1, self.characters
+        return item
+
+    def _value(self, event: str, value: Any, depth: int) -> Any:
+        """ijson's own builder has no limit on depth, at a cost that grows as the square of it."""
+        if depth > DEEPEST:
+            raise too_deep(self.file.path)
+        if event == "start_array":
+            starts = iter(self._events.__next__, ("end_array", None))
+            return [self._value(event, value, depth + 1) for event, value in starts]
+        if event == "start_map":
+            members = {}
+            for _, key in iter(self._events.__next__, ("end_map", None)):
+                event, value = next(self._events)
+                members[key] = value if event == "string" else self._value(event, value, depth + 1)
+            return members
+        return number_text(str(value)) if event == "number" else value
 
 
 def _find_records(file: TextFile) -> str:
     """The largest list of objects, unless the document looks like one record that has lists."""
-    scanner, sizes, counts, plain = _Scanner(file), Counter[str](), Counter[str](), 0
-    if not (mark := scanner.peek()):
-        raise InputError(f"{file.path} is empty. To say that there are no records, it should hold [].")
-    if mark != "{":
-        return WHOLE
-    members = Counter[str]()
-    for place, value, text in scanner.walk(WHOLE):
-        if not text and type(value) is not list:
+    sizes, counts, members, plain = Counter[str](), Counter[str](), Counter[str](), 0
+    for place, value, is_item in (document := _Document(file)).walk():
+        if place == WHOLE:
+            return WHOLE
+        if not is_item and type(value) is not list:
             plain += 1
             members[place.partition(".")[2]] += 1
-        elif type(value) is dict or (not text and place.rpartition(".")[2].lower() in _USUAL):
-            sizes[place] += len(text)
+        elif type(value) is dict or (not is_item and place.rpartition(".")[2].lower() in _USUAL):
+            sizes[place] += len(str(value)) * is_item
             counts[place] += 1
         if sizes[place] > 1 << 18:
             return place
-        if plain > 10_000:
+        if plain > 10_000 or document.outermost > 1:
             break
     # Objects of the same members under different names are records by their ids, or columns as pandas writes them.
     if plain > 10_000 or (not sizes and "" not in members and len(members) > 1 and plain > 2 * len(members)):
@@ -150,34 +171,25 @@ def _find_records(file: TextFile) -> str:
         return WHOLE
     largest = max(sizes, key=sizes.__getitem__)
     is_envelope = plain < 3 or counts[largest] > 3 or largest.rpartition(".")[2].lower() in _USUAL
-    return largest if is_envelope and (not scanner.peek() or largest.lower() in _USUAL) else WHOLE
+    return largest if is_envelope and (document.outermost == 1 or largest.lower() in _USUAL) else WHOLE
 
 
-def _values(scanner: _Scanner, wanted: str, others: set[str]) -> Iterator[tuple[Any, str]]:
-    found = wanted == WHOLE
-    while mark := scanner.peek():
-        if wanted == WHOLE and mark != "[":
-            if mark != "{":
-                scanner.take("[{")
-            yield scanner.value()
-            scanner.items += 1
-            continue
-        for place, value, text in scanner.walk(WHOLE):
-            if place == wanted and (text or value is None or type(value) is list):
-                found = True
-                yield from [(value, text)] if text else ()
-            elif type(value) is dict and len(others) < 100:
-                others.add(place)
-    if not found:
-        raise InputError(f"{scanner.path} has no list '{wanted}' for the option 'records'. {choices(wanted, others)}")
-
-
-def _records(file: TextFile, place: str, others: set[str]) -> Iterator[Records]:
+def _records(file: TextFile, wanted: str, others: set[str]) -> Iterator[Records]:
+    document, found, chunk_start = _Document(file), wanted == WHOLE, 0
     chunk: list[tuple[int, Any, str]] = []
-    size = 0
-    for number, (value, text) in enumerate(_values(_Scanner(file), place, others), 1):
-        chunk.append((number, value, text))
-        if (size := size + len(text)) > PIECE:
+    numbers = count(1)
+    for place, value, is_item in document.walk(whole=wanted == WHOLE):
+        if place != wanted:
+            others.update([place] if type(value) is dict and len(others) < 100 else ())
+        elif is_item or (wanted == WHOLE and value != []):
+            # Only a record that may be rejected needs its text.
+            text = json.dumps(value, ensure_ascii=False) if document.is_damaged or type(value) is not dict else ""
+            chunk.append((next(numbers), value, text))
+        else:
+            found |= value is None or value == []
+        if document.characters > chunk_start + 16 * PIECE:
             yield as_records(chunk)
-            chunk, size = [], 0
+            chunk, chunk_start = [], document.characters
+    if not found:
+        raise InputError(f"{file.path} has no list '{wanted}' for the option 'records'. {choices(wanted, others)}")
     yield as_records(chunk)

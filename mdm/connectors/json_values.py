@@ -10,16 +10,16 @@ from mdm.connectors.records import Records
 from mdm.connectors.text_file import NOT_TEXT, is_text, unreadable
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_HALF = re.compile("[\ud800-\udfff]")
+HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
-def _fraction(text: str) -> str:
+def number_text(text: str) -> str:
     if re.search(r"[eE][-+]?\d\d?$", text):
         text = format(Decimal(text), "f")
     return text.removesuffix(".0")  # A column of whole numbers with gaps comes out of pandas as floats.
 
 
-DECODER = json.JSONDecoder(parse_int=str, parse_float=_fraction, parse_constant=lambda _: None, strict=False)
+DECODER = json.JSONDecoder(parse_int=str, parse_float=number_text, parse_constant=lambda _: None, strict=False)
 
 
 def as_records(values: Iterable[tuple[int, Any, str]]) -> Records:
@@ -30,7 +30,9 @@ def as_records(values: Iterable[tuple[int, Any, str]]) -> Records:
             if value is not None:
                 reason = "the row is not valid JSON" if isinstance(value, ValueError) else "the row is no JSON object"
                 rejected.append(unreadable(position, text, reason))
-        elif not is_text(text) or (_SURROGATE.search(text) and _HALF.search(json.dumps(value, ensure_ascii=False))):
+        elif not is_text(text) or (
+            _SURROGATE.search(text) and HALF_A_CHARACTER.search(json.dumps(value, ensure_ascii=False))
+        ):
             rejected.append(unreadable(position, text, NOT_TEXT))
         elif value:
             positions.append(position)

@@ -126,7 +126,8 @@ class EntityReader:
             graph = Graph.at(connection, opened.relations, as_of, on)
             yield (links := EntityLinks(graph, disclosure, self.entity_type, euid))
         if disclosure.revealed:
-            self.access.audit_read(self.caller, "relationships", self.entity_type, [links.euid], disclosure.revealed)
+            what = f"relationships: {', '.join(sorted(disclosure.revealed))}"
+            self.access.audit(self.caller, "reveal", self.entity_type, [links.euid], what)
 
     @_audited("search")
     def lookup(self, value: str, identifier: str | None = None, *, offset: int = 0, limit: int = 20) -> Hits:

@@ -253,7 +253,7 @@ def test_a_generic_types_columns_line_up_by_their_values():
 
 
 def test_files_of_different_things_get_an_entity_type_each():
-    config = infer(a=people(), b=products(), c=businesses(), several_types=True)
+    config = infer(a=people(), b=products(), c=businesses().drop("contact_name"), several_types=True)
     assert [source.entity_type for source in config.sources.values()] == ["person", "product", "organization"]
 
 

@@ -45,6 +45,11 @@ def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> I
     yield "entity_types:"
     for name, entity in config.entity_types.items():
         yield from _entity_type(name, entity, proposal)
+    if config.relations:
+        yield "# In a hierarchy each entity has one parent, and `mdm export hierarchy` gives its ancestors."
+        yield "relations:"
+        yield from (f"  {scalar(name)}: {{hierarchy: true}}" for name in config.relations)
+        yield ""
     yield "# Where records come from. Each system has its own local ids."
     yield "systems:"
     for number, (name, system) in enumerate(config.systems.items()):
@@ -120,6 +125,8 @@ def _source(name: str, source: Source, secrets: Secrets) -> Iterator[str]:
         yield "    # id: COLUMN  # Without one the id is a digest of the row, so an edited row is a new record."
     if source.columns:
         yield f"    columns: {flow(source.columns)}  # A change would alter every digest, so it stops the run."
+    if source.filter:
+        yield f"    filter: {scalar(source.filter)}  # The file's other rows are of another entity type."
     if update := source.updated_at:
         yield f"    updated_at: {flow(update.model_dump()) if update.format else scalar(update.column)}"
     yield "    fields:" + " {}" * (not source.fields)

@@ -125,7 +125,8 @@ def _before_the_load(hub: Hub, what: str, entity_types: list[str]) -> pl.DataFra
 
 def _xref(tables: _Tables) -> pl.DataFrame:
     xref = tables.records().join(tables.entities(), on="entity_id")
-    return xref.select("system", "local_id", "euid").sort(pl.all())
+    is_shared = xref.select("system", "local_id").is_duplicated().any()  # A company and its contact, of one row.
+    return xref.select("system", "local_id", "euid", *["entity_type"] * is_shared).sort(pl.all())
 
 
 def _golden(tables: _Tables, models: list[FrozenModel], with_origins: bool) -> pl.DataFrame:

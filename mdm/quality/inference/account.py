@@ -7,6 +7,10 @@ from mdm.quality.inference.proposal import Proposal
 
 
 def _type(field: Field) -> str:
+    if field.type == "reference":
+        systems = field.system.values() if isinstance(field.system, dict) else filter(None, [field.system])
+        named = f"by its {field.by}" if field.by else f"of {', '.join(dict.fromkeys(systems)) or 'the same system'}"
+        return f"reference to {'another record' if not field.to else f'the {field.to}'} {named}"
     detail = field.issuer or field.attribute or field.group
     return f"{field.type} ({detail})" if detail else field.type
 
@@ -22,7 +26,9 @@ def in_full(proposal: Proposal) -> Iterator[str]:
             reason = proposal.not_evidence.get((source.entity_type, field))
             is_renamed = field != fields[field].type and [field] != value.columns
             taken_for = _type(fields[field]) + f", as the field {field}" * is_renamed
-            rows.append((" + ".join(value.columns), taken_for + (f"; not evidence: {reason}" if reason else "")))
+            rows.append(
+                (" + ".join(value.columns or value.reads), taken_for + (f"; not evidence: {reason}" if reason else ""))
+            )
         for child, lists in source.children.items():
             members = config.entity_types[source.entity_type].children[child].fields.items()
             evidence = ", ".join(_type(spec) for _, spec in members if spec.match)

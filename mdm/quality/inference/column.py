@@ -79,6 +79,11 @@ class Column:
         return len(self._counts) / (len(self.values) or 1)
 
     @property
+    def sampled(self) -> list[str | None]:
+        """The cells of the sampled rows, which are the same for each column of a file."""
+        return self._sample.to_list()
+
+    @property
     def distinct(self) -> list[str]:
         """Of the sampled values."""
         return list(self._counts)

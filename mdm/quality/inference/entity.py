@@ -7,8 +7,8 @@ from mdm.quality.inference.meanings import Reading, has_legal_forms, names_busin
 GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
 _PERSON_ISSUERS |= {"medicaid", "health_number"}
-_BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number", "charity_number"}
-_BUSINESS_ISSUERS |= {"charter", "fdic", "rssd", "cik", "uei", "cage", "ccn", "finess", "kvk", "cnpj", "cif"}
+BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number", "charity_number"}
+BUSINESS_ISSUERS |= {"charter", "fdic", "rssd", "cik", "uei", "cage", "ccn", "finess", "kvk", "cnpj", "cif"}
 _STAFF = {"contact", "owner", "director", "ceo", "president", "officer"}
 _OF_GOODS = {"product", "sku", "asin", "article"}
 _OF_WORKS = {"author", "editor", "venue", "journal", "booktitle", "publisher", "pages", "isbn", "issn", "doi"}
@@ -46,7 +46,7 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
     points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(present & {"given_name", "family_name"})
     points["person"] += 3 * ("person_name" in present and (reachable or not prose))
-    points["organization"] += 3 * bool(issuers & _BUSINESS_ISSUERS)
+    points["organization"] += 3 * bool(issuers & BUSINESS_ISSUERS)
     points["organization"] += ("business_name" in meanings) * (
         0.5 if prose and is_named_otherwise and not reachable else 2.5
     )
@@ -84,3 +84,9 @@ def sure_entity_of(readings: Sequence[Reading]) -> str | None:
     """The file's entity type, where no other comes near."""
     (best, most), (_, second), *_ = sorted(signs(readings).items(), key=lambda item: -item[1])
     return best if most >= 3.5 and second <= 1 else None
+
+
+def likely_entity_of(readings: Sequence[Reading]) -> str | None:
+    """A person or an organization, where the file is clearly more like the one than like anything else."""
+    (best, most), (_, second), *_ = sorted(signs(readings).items(), key=lambda item: -item[1])
+    return best if best in ("person", "organization") and most >= 2.5 and most - second >= 1.4 else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,14 @@ from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
 from mdm.quality.inference.children import ChildLists, ListReading, read_list
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
-from mdm.quality.inference.entity import entity_of, sure_entity_of
+from mdm.quality.inference.entity import entity_of, likely_entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
 from mdm.quality.inference.lookups import lookup_for
 from mdm.quality.inference.meanings import Reading
 from mdm.quality.inference.others import read_columns
+from mdm.quality.inference.parts import Part, kept_by, parts_of
+from mdm.quality.inference.reference_fields import ReferenceFields
+from mdm.quality.inference.references import Found, Table, find_references, link_ends
 from mdm.quality.inference.slots import FIXED_TYPES, line_up
 from mdm.standardize.identifier import is_register
 
@@ -66,6 +70,10 @@ class SourceFile:
     lists: Collection[str] = ()
     """The columns that hold lists."""
     sparse: bool = False
+    part: Part | None = None
+    """Where the file holds two entity types, what this source takes of it."""
+    whole: str | None = None
+    """The system of such a file. `system` is then only the source's name."""
 
     @property
     def name(self) -> str:
@@ -105,14 +113,28 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
     """With `several_types`, files that plainly describe different things get an entity type each."""
     notes: list[str] = []
     readings = {file.system: _readings(file, notes) for file in files}
+    if several_types and not chosen.entity:
+        files = [part for file in files for part in _parts(file, readings, notes)]
+        readings = {file.system: readings.get(file.system) or _readings(file, []) for file in files}
     lists = {file.system: _lists(file) for file in files}
     details = {
         name: [r for one in child_list if one.is_own for r in one.members.values()]
         for name, child_list in lists.items()
     }
-    types = _entity_types(
-        {name: reading + details[name] for name, reading in readings.items()}, chosen.entity, several_types
-    )
+    described = {name: reading + details[name] for name, reading in readings.items()}
+    tables = [_table(file, readings, chosen.entity or entity_of([described[file.system]]), chosen) for file in files]
+    references = list(find_references(tables)) if several_types else []
+    links = {table: ends for table in tables if (ends := link_ends(table, references))}
+    references = [found for found in references if found.table not in links]
+    link_files = [file for file, table in zip(files, tables, strict=True) if table in links]
+    files = [file for file, table in zip(files, tables, strict=True) if table not in links]
+    if chosen.entity or not several_types:
+        types = dict.fromkeys(described, chosen.entity or entity_of(list(described.values())))
+    else:
+        types = _entity_types(files, {file.system: described[file.system] for file in files}, references)
+    for found in references:
+        readings[found.table.source].remove(found.reading)
+    readings = {file.system: readings[file.system] for file in files}
     names = {types[f.system]: _type_name(f.origin.structure) for f in files if f.origin.structure and not chosen.entity}
     sources: dict[str, dict[str, Any]] = {}
     for file in files:
@@ -121,7 +143,8 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
             raise InputError(f"{file.name} has no column to match on. Check its separator and its header.")
         readings[file.system] = settle(source_fields, types[file.system])
 
-    entity_types = {}
+    all_fields: dict[str, dict[str, Field]] = {}
+    child_lists = {}
     not_evidence: dict[tuple[str, str], str] = {}
     for kind in dict.fromkeys(types.values()):
         entity, fields = names.get(kind, kind), dict[str, Field]()
@@ -139,19 +162,68 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         children = ChildLists(kind, fields)
         for file in (file for file in files if types[file.system] == kind):
             sources[file.system]["entity_type"] = entity
-            for found in lists[file.system]:
-                name, members = children.add(found, file.origin.carried)
-                rows = {"each": found.column, "fields": members}
+            for listed in lists[file.system]:
+                name, members = children.add(listed, file.origin.carried)
+                rows = {"each": listed.column, "fields": members}
                 sources[file.system].setdefault("children", {}).setdefault(name, []).append(rows)
-        entity_types[entity] = EntityType(fields=fields, children=children.settings())
+        all_fields[entity], child_lists[entity] = fields, children.settings()
+
+    referring = ReferenceFields(all_fields, sources)
+    for found in references:
+        referring.add(found)
+    for before, file in pairwise(files):
+        if file.part and file.part.company:
+            referring.add_company(file.system, before.system, file.part.company)
+    for file, (table, ends) in zip(link_files, links.items(), strict=True):
+        rest = [reading for reading in table.readings if reading not in (ends[0].reading, ends[1].reading)]
+        sources[file.system] = _source(file, rest, chosen, notes)[0]
+        sources[file.system]["entity_type"] = re.sub(r"\W", "_", f"{file.system.lower()[:90]}_link")
+        referring.add_links(table, *ends)
+    entity_types = {
+        name: EntityType(fields=fields, children=child_lists.get(name, {})) for name, fields in all_fields.items()
+    }
     placed = {
         file.system: Source.model_validate({**dict(file.origin.location), **sources[file.system]})
-        for file in files
+        for file in (*files, *link_files)
         if file.origin.location
     }
     systems = {source.system: System(unique=chosen.unique) for source in placed.values()}
-    config = HubConfig(locale=chosen.locale, entity_types=entity_types, systems=systems, sources=placed)
+    config = HubConfig(
+        locale=chosen.locale, entity_types=entity_types, systems=systems, sources=placed, relations=referring.relations
+    )
     return Proposal(config, not_evidence, notes)
+
+
+def _parts(file: SourceFile, readings: dict[str, list[Reading]], notes: list[str]) -> list[SourceFile]:
+    """The file itself or, if it holds people and organizations, a source for each."""
+    origin = file.origin
+    is_plain = not (origin.structure or origin.joins or file.lists)
+    if not (parts := parts_of(file.rows, readings[file.system], file.system) if is_plain else []):
+        return [file]
+    notes.append(f"{Path(file.name).name} holds both organizations and people. `--entity` would make them one type.")
+    return [
+        replace(
+            file,
+            system=_unused(f"{file.system}_{'people' if part.entity == 'person' else 'organizations'}", readings),
+            origin=replace(origin, ignored={*origin.ignored, *part.ignored}, key=part.key or origin.key),
+            rows=kept_by(file.rows, part.filter),
+            part=part,
+            whole=file.system,
+        )
+        for part in parts
+    ]
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _table(file: SourceFile, readings: dict[str, list[Reading]], guess: str, chosen: Choices) -> Table:
+    key = file.origin.key
+    if chosen.id_column and not file.origin.structure and not (file.part and file.part.key):
+        key = [_named_id(file, readings[file.system], chosen.id_column).column.name]
+    entity = file.part.entity if file.part else guess
+    return Table(file.system, file.whole or file.system, entity, file.rows, [*readings[file.system]], key)
 
 
 def _type_name(structure: Structure) -> str:
@@ -186,7 +258,9 @@ def _source(
     """The source's settings so far, and the columns that are left for its fields."""
     remarks: list[str] = []
     key = [reading for name in file.origin.key for reading in readings if reading.column.name == name]
-    if chosen.id_column and not file.origin.structure:
+    if file.part and file.part.key:
+        pass  # Its contacts name it by these columns.
+    elif chosen.id_column and not file.origin.structure:
         key = [_named_id(file, readings, chosen.id_column)]
     elif not key or any(reading.meaning == "identifier" and reading.issuer for reading in key):
         key = [id_columns] if (id_columns := find_local_id(readings, file.system, remarks.append)) else []
@@ -196,8 +270,9 @@ def _source(
     updated_at = UpdateTime(column=file.origin.updated_at) if file.origin.updated_at else updated_at
     notes += [f"{Path(file.name).name}: {remark}" for remark in (*remarks, note) if remark]
     options = file.origin.location.options if file.origin.location else {}
-    system = options.get("system", file.system) if file.origin.structure else file.system
+    system = options.get("system", file.system) if file.origin.structure else file.whole or file.system
     settings: dict[str, Any] = {"system": system, "updated_at": updated_at, "joins": file.origin.joins, "fields": {}}
+    settings["filter"] = file.part and file.part.filter
     if key:
         settings["id"] = Value(columns=[reading.column.name for reading in key], separator="|" if len(key) > 1 else " ")
     elif chosen.for_hub and not file.sparse:
@@ -224,12 +299,18 @@ def _flaws_of_id(key: Reading) -> Iterator[str]:
         yield f"{start} repeats in {column.repeats:,} {rows}. The newest row of each is kept."
 
 
-def _entity_types(readings: dict[str, list[Reading]], chosen: str | None, several: bool) -> dict[str, str]:
-    overall = chosen or entity_of(list(readings.values()))
-    sure = {system: sure_entity_of(reading) for system, reading in readings.items()} if several and not chosen else {}
-    if len(set(sure.values()) - {None}) < 2:
-        return dict.fromkeys(readings, overall)
-    return {system: sure[system] or entity_of([reading]) for system, reading in readings.items()}
+def _entity_types(
+    files: Sequence[SourceFile], readings: dict[str, list[Reading]], references: Sequence[Found]
+) -> dict[str, str]:
+    """One type for all the files, unless they plainly describe different things."""
+    known = {system: sure_entity_of(reading) or likely_entity_of(reading) for system, reading in readings.items()}
+    known |= {file.system: file.part.entity for file in files if file.part}
+    for found in references:
+        if found.table.entity != found.target.entity:
+            known |= {table.source: table.entity for table in (found.table, found.target)}
+    if len(set(known.values()) - {None}) < 2:
+        return dict.fromkeys(readings, entity_of(list(readings.values())))
+    return {system: known[system] or entity_of([reading]) for system, reading in readings.items()}
 
 
 def _named_id(file: SourceFile, readings: list[Reading], name: str) -> Reading:

@@ -80,8 +80,12 @@ class Values:
         """A digest of each whole value."""
         chosen = slice(None) if rows is None else rows
         parts = [*self.parts.values(), *([self.subtype] if self.subtype else [])]
-        texts = [part.words.digest.take(part.codes[chosen]) for part in parts]
-        return combine(*texts, *(number[chosen].view(np.uint64) for number in self.numbers.values()))
+        total = np.zeros(len(self) if rows is None else len(rows), np.uint64)
+        for place, part in enumerate(parts):
+            # The odd factor tells the parts apart, and leaves a missing one zero.
+            if len(part.words) > 1:
+                total += part.words.digest.take(part.codes[chosen]) * np.uint64(2 * place + 1)
+        return combine(total, *(number[chosen].view(np.uint64) for number in self.numbers.values()))
 
     def take(self, rows: Ints) -> "Values":
         def taken(part: Part) -> Part:

@@ -15,6 +15,7 @@ _LEVELS = {
     "nickname": "one is a nickname", "short form": "one is a short form", "start": "one starts the other",
     "part": "one is part of the other", "middle name": "matches the middle name",
     "other spelling": "another spelling or script", "two people": "one names two people",
+    "next number": "one typo apart, or given out in sequence",
 }  # fmt: skip
 
 

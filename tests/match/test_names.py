@@ -135,6 +135,8 @@ def test_spellings_meet_and_look_alikes_stay_apart(match, tmp_path, crowd):
         ("Ines//Carvajal Ruiz", "Ines//de Carvajal", "same", "part"),
         ("Jose//Arribas Molina", "Jose//Arribas Viloria", "same", "different"),
         ("Mario//Ross", "Maria//Rosz", "similar", "typo"),
+        ("Mragaret//Ross", "Margraet//Ross", "typo", "same"),
+        ("Maggie/Maggie/Ross", "Nia/M/Ross", "middle name", "same"),
         ("Rosalind//Li", "Rosalnid//Lee", "typo", "other spelling"),
         ("Mary Ann//Ross", "Mary//Ross", "short form", "same"),
         ("AnnRoss", "Ann Ross", "same", "same"),

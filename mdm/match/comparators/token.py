@@ -11,7 +11,9 @@ from mdm.match.levels import Comparison, Level, Levels, Outcome, Role, exact_lev
 from mdm.match.priors import prior_levels
 from mdm.standardize.identifier import is_register
 
-SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL = range(1, 6)
+SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL, NEXT_NUMBER = range(1, 7)
+_SERIAL_END = 3
+"""Numbers given out one after another differ in so many last characters, a check digit included."""
 
 
 class TokenComparator(Comparator):
@@ -98,4 +100,8 @@ class IdentifierComparator(TokenComparator):
         length = np.minimum(self.part.words.length.take(x), self.part.words.length.take(y))
         level[(edits <= 2 * typos) & (length >= 7)] = TWO_TYPOS
         level[(edits <= typos) & (length >= 5)] = TYPO
+        if len(slips := where_true(level == TYPO)):
+            left, right = (self.part.words.text[codes.take(slips)] for codes in (x, y))
+            starts = (np.strings.slice(text, 0, -_SERIAL_END) for text in (left, right))
+            level[slips[np.equal(*starts)]] = NEXT_NUMBER
         return level

@@ -7,6 +7,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
+from rapidfuzz.distance import OSA
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints, among, pack, unpack, where_true
 from mdm.match.priors import priors
@@ -109,6 +110,13 @@ class Slips:
         result: Bools = replaced & (deliberate | rhyme & ~known_a & ~known_b)
         return result
 
+    def are_slips_for_one_name(self, a: Ints, b: Ints) -> Bools:
+        """Hyaden and Hadyen: neither is a name, and each is one slip from Hayden."""
+        found = ~self.known.take(a) & ~self.known.take(b)
+        found[found] = self.words.edits(a[found], b[found], 2) == 2
+        found[found] = list(map(_has_a_name_between, self.words.strings(a[found]), self.words.strings(b[found])))
+        return found
+
     def one_adds_an_ending(self, a: Ints, b: Ints) -> Bools:
         """For words of which one starts the other: Daniel and Danielle, Paul and Paulette."""
         short = np.where(self.words.length.take(a) < self.words.length.take(b), a, b)
@@ -122,6 +130,19 @@ class Slips:
             places
         ]
         return found
+
+
+@lru_cache(1 << 14)
+def _has_a_name_between(a: str, b: str) -> bool:
+    names = _slips_from(a, set(b)) & known_names()
+    return not _are_syllables(a) and any(OSA.distance(name, b) == 1 for name in names)
+
+
+def _slips_from(word: str, letters: set[str]) -> set[str]:
+    """The word with one letter dropped, two turned, or one of `letters` added or put in another's place."""
+    cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
+    found = {start + rest[1:2] + turned + rest[2:] for start, rest in cuts for turned in ("", rest[:1])}
+    return found | {start + letter + end for start, rest in cuts for letter in letters for end in (rest, rest[1:])}
 
 
 @lru_cache(1 << 14)

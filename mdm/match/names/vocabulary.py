@@ -83,6 +83,7 @@ class Vocabulary:
         """The outcomes for the given, family and middle names."""
         given, family = self._given(a, b), self._family(a, b)
         self._find_mistyped_nicknames(given, family, a.given, b.given)
+        self._find_two_slips(given, family, a.given, b.given)
         return [given, family, self._middle(a.middle, b.middle)]
 
     def _given(self, a: Names, b: Names) -> Outcome:
@@ -96,7 +97,10 @@ class Vocabulary:
         found = np.full(len(rest), DIFFERENT, np.uint8)
         for given, middle in ((x, middle_y), (y, middle_x)):
             found[self._lone_initial.take(middle) == self.initial.take(given)] = AS_INITIAL
-        found[(x == middle_y) | (y == middle_x)] = AS_MIDDLE
+        # Who gives one name as both their first and their middle name has given only the middle one.
+        repeated = (found == AS_INITIAL) & ((x == middle_x) | (y == middle_y))
+        repeated &= self.initial.take(middle_x) == self.initial.take(middle_y)
+        found[(x == middle_y) | (y == middle_x) | repeated] = AS_MIDDLE
         self._spell_forenames(found, x, y)
         if len(short := where_true(found == SHORT)):
             for first, middle, whole in ((x, middle_x, y), (y, middle_y, x)):
@@ -148,6 +152,11 @@ class Vocabulary:
         if len(found):
             meant = self._slips.is_established(slip.take(found), other.take(found))
             given.level[hopeful[found[~meant] % len(hopeful)]] = MISTYPED_NICKNAME
+
+    def _find_two_slips(self, given: Outcome, family: Outcome, a: Ints, b: Ints) -> None:
+        """Dear, so only where the family name leaves hope."""
+        if len(asked := where_true((given.level == SIMILAR) & (family.level != FAMILY_DIFFERENT))):
+            given.level[asked[self._slips.are_slips_for_one_name(a.take(asked), b.take(asked))]] = TYPO
 
     def _family(self, a: Names, b: Names) -> Outcome:
         level = exact_levels(a.family, b.family, FAMILY_DIFFERENT)

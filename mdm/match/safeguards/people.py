@@ -50,7 +50,7 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
 
     # Twins' names may be a letter apart, or differ only in the second, so one more difference is enough.
     second_sign = other_sex | other_middle | of_several
-    next_number = pairs.within("identifier", 0.4, 0.99) & names_are_reliable
+    next_number = pairs.at("identifier", "next number", "two typos") & names_are_reliable
     named_apart = other_name & (names_are_reliable & ~same_number | second_sign | other_family)
     named_alike = pairs.within("given", 0.5, 0.84) & (second_sign | next_number)
     unnamed = ~pairs.within("given", 0) & second_sign

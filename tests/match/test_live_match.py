@@ -28,7 +28,7 @@ def test_a_hub_that_was_never_loaded_can_match(template):
     pool = matcher.pool(records, ["shop"] * 3)
     pairs = [(0, 1), (0, 2), (1, 2)]
     assert pool.resolve([0, 1, 2], pairs).label.tolist() == [0, 0, 2]
-    assert pool.resolve([0, 1, 2], pairs, [(0, 1, False)]).label.tolist() == [0, 1, 2]
+    assert pool.resolve([0, 1, 2], pairs, [(0, 1)]).label.tolist() == [0, 1, 2]
     same, other = pool.explain([([0], [1]), ([0, 1], [2])])
     assert same.probability > 0.9
     assert other.bar or other.probability < 0.1

@@ -121,6 +121,17 @@ def test_birth_order_parts_twins_that_nothing_else_does(match):
     assert match(births=text, entity={"fields": fields | {"phone": "phone"}}).groups == {"a1 a2", "b1"}
 
 
+def test_a_slip_in_a_name_and_a_number_is_one_person_unless_the_numbers_are_in_sequence(match):
+    fields = {name: PERSON[name] for name in ("first_name", "last_name", "dob", "ssn", "address")}
+    text = """id|first_name|last_name|dob|ssn|address
+        a1|Rosalind|Okonjo|1988-04-17|412-63-5907|18 Larch Way
+        a2|Rosalnid|Okonjo|1988-04-17|421-63-5907|18 Larch Way
+        b1|Marguerite|Thalberg|1971-09-23|530-28-1764|7 Quarry Road
+        b2|Margeurite|Thalberg|1971-09-23|530-28-1765|7 Quarry Road"""
+    found = match(people=text, entity={"fields": fields})
+    assert (found.groups, found.reason("b1", "b2")) == ({"a1 a2", "b1", "b2"}, "possible twins")
+
+
 def test_two_valid_numbers_of_a_register_never_merge_and_invalid_ones_say_nothing(match):
     fields = {"name": "business_name", "address": "address", "siren": {"type": "identifier", "issuer": "siren"}}
     rule = {"name": "same name", "when": {"business_name": "exact"}, "then": "merge"}

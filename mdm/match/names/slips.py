@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 from mdm.match.arrays import Bools, Digests, Floats, Ints, among, pack, unpack, where_true
 from mdm.match.priors import priors
 from mdm.match.words import Words
+from mdm.standardize.nicknames import listed_names
 from mdm.standardize.text import words as standard_words
 
 _SLIPS = priors("person_name")["slips"]
@@ -134,7 +135,8 @@ class Slips:
 
 @lru_cache(1 << 14)
 def _has_a_name_between(a: str, b: str) -> bool:
-    names = _slips_from(a, set(b)) & known_names()
+    near = _slips_from(a, set(b))
+    names = near & known_names() | near & listed_names()
     return not _are_syllables(a) and any(OSA.distance(name, b) == 1 for name in names)
 
 

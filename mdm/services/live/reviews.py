@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mdm.match.bars import REASONS, Bar
 from mdm.match.links import Links
-from mdm.match.scoring import Scores, probability
+from mdm.match.scoring import Scores, in_doubt, probability
 from mdm.model.matching import Matching
 from mdm.store.live_rows import DuplicateRow
 
@@ -149,9 +149,13 @@ def _rescore(model: ScoringModel, now: Membership, reviews: Mapping[Pair, _Revie
     scores, settings = now.weigh(list(reviews)), model.settings
     doubtful = (scores.weight >= settings.duplicate_threshold.bits) & (scores.bar <= Bar.CONFLICT)
     linkable = (scores.weight >= settings.match_threshold.bits) & (scores.bar == Bar.NONE)
-    for review, score, is_open, is_alike in zip(reviews.values(), scores_of(scores), doubtful, linkable, strict=True):
-        if score and is_alike:
-            score = score._replace(reason=REASONS[Bar.AMBIGUOUS] if review.was_torn else _GREW)
+    torn = linkable & [review.was_torn for review in reviews.values()]
+    scores.bar[torn] = Bar.AMBIGUOUS
+    scores.weight[torn] = in_doubt(scores.weight[torn], scores.bar[torn], settings)
+    grown = linkable & ~torn
+    for review, score, is_open, has_grown in zip(reviews.values(), scores_of(scores), doubtful, grown, strict=True):
+        if score and has_grown:
+            score = score._replace(reason=_GREW)
         review.score = score if is_open else None
 
 

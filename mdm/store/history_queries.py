@@ -78,8 +78,11 @@ def entities_named(connection: Connection, first_event: int, last_event: int) ->
         yield from connection.execute(query.join_from(schema.events, _entity, _entity.c.entity_id == column))
 
 
-def events_of_transaction(connection: Connection, transaction: Row[Any]) -> Sequence[Any]:
-    span = _v.event_id.between(transaction.first_event or 0, transaction.last_event or 0)
+def events_of_transactions(connection: Connection, consecutive: Sequence[Row[Any]]) -> Sequence[Any]:
+    """A load lists none."""
+    if not (listed := [row for row in consecutive if row.first_event]):
+        return ()
+    span = _v.event_id.between(min(row.first_event for row in listed), max(row.last_event for row in listed))
     return connection.execute(select(schema.events).where(span).order_by(_v.event_id)).all()
 
 

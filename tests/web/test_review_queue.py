@@ -21,7 +21,7 @@ from mdm.store.cases import CaseFilter, Cases
 
 
 def steward(world, name):
-    return Decisions(world.master.live, world.master.of(world.type, Caller(name, "steward")))
+    return Decisions(world.master.live, world.master.of(world.type, Caller(name, "steward", via="pages")))
 
 
 def read(world, query):

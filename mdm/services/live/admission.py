@@ -32,6 +32,8 @@ Times = tuple[datetime | None, datetime]
 Sent = Verdict | RefusedError | None
 """A command's values as a record, if it has any."""
 
+_HELD_ALREADY = "This edit looks like another person or thing, and the record has a held update. Decide that first."
+
 
 @dataclass(slots=True, eq=False)
 class Step:
@@ -91,12 +93,18 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
         if step.after and not step.before:
             records[name] = space.new_record(step.after)
         step.record = records[name]
+        by_steward = isinstance(command, Put) and command.by_steward
+        open_holds = [hold for hold in holds[step.record.record_id] if hold.ended_by is None]
         if step in suspects and step.before and step.before.status != "deleted":
-            _hold(space, command, step, suspects[step], holds[step.record.record_id])
+            if by_steward and open_holds:
+                step.record, step.after, step.refusal = None, None, ConflictError(_HELD_ALREADY)
+            else:
+                _hold(space, command, step, suspects[step], holds[step.record.record_id])
             waiting.add(name)
             continue
-        step.released |= step in suspects
-        moot = [hold for hold in holds[step.record.record_id] if hold.ended_by is None and _overtakes(step, hold)]
+        if step in suspects:  # A deleted record's local id has been given to another person or thing.
+            step.released = step.stranger = True
+        moot = [hold for hold in open_holds if not by_steward and _overtakes(step, hold)]
         if step.after or moot:
             step.change = space.begin(command, command.kind)
             for hold in moot:

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field
 
+MOST_UNDONE = 1000
+
 
 class RecordId(BaseModel, frozen=True, extra="forbid"):
     system: str
@@ -40,6 +42,8 @@ class Put(RecordCommand, frozen=True):
     """Whose mapping to use. By default, that of the system's sources which knows most of the columns."""
     only_new: bool = False
     """It is refused if the local id is that of a record with other values."""
+    by_steward: bool = False
+    """It is a correction and not the source's word, so the record's held update goes on waiting."""
 
 
 class Delete(RecordCommand, frozen=True):
@@ -72,7 +76,7 @@ class Unmerge(BaseCommand, frozen=True):
 
 
 class Split(BaseCommand, frozen=True):
-    """Makes some of an entity's records an entity of their own, and judges them different from the rest."""
+    """Makes some of an entity's records an entity of their own, and judges them different from those that stay."""
 
     kind: Literal["split"] = "split"
     euid: str
@@ -149,10 +153,16 @@ class UnlockValue(BaseCommand, frozen=True):
 
 
 class Undo(BaseCommand, frozen=True):
-    """Takes back a steward's transaction as if it had not been made, provided that its entities are as it left them."""
+    """Takes back stewards' transactions as if they had not been made, if their entities are as they left them."""
 
     kind: Literal["undo"] = "undo"
     transaction_id: int
+    through: int | None = None
+    """The last transaction of a bulk decision that began with `transaction_id`. All are taken back, or none."""
+
+    @property
+    def span(self) -> range:
+        return range(self.transaction_id, (self.through or self.transaction_id) + 1)
 
 
 RecordChange = Put | Delete | Deactivate | Reactivate

@@ -76,7 +76,7 @@ def _carry_out(space: Workspace, change: Change, command: commands.Decision) -> 
         case commands.LockValue() | commands.UnlockValue():
             return _lock(space, change, command)
         case commands.Undo():
-            return "undone", undo(space, change, command.transaction_id)
+            return "undone", undo(space, change, command.span)
     raise AssertionError(command.kind)
 
 
@@ -166,7 +166,7 @@ def _unmerge_record(space: Workspace, change: Change, record: Record) -> Entity 
         raise ConflictError("That record has not been merged into another.")
     space.complete([home := record.entity])
     merged_by = history.link_events(space.connection, [record.record_id])[-1].transaction_id
-    events = history.events_of_transaction(space.connection, history.transactions(space.connection, [merged_by])[0])
+    events = history.events_of_transactions(space.connection, history.transactions(space.connection, [merged_by]))
     retired = [space.stub(event.entity_id) for event in events if event.kind == "merged"]
     space.complete(retired)
     after = replace(record.version, status="active", survivor_id=None)

@@ -126,7 +126,7 @@ def _outcome(step: Step) -> Outcome:
     result, change, entity = step.result, step.change, step.entity
     retired = [each.entity.euid for each in change.effects if each.kind == "merged" and each.entity] if change else []
     if change and result == "created":
-        joined = entity is not None and entity.born != change.transaction_id
+        joined = not any(each.kind == "created" and each.entity is entity for each in change.effects)
         result = "merged" if retired else "matched" if joined else "flagged" if step.doubted else "created"
     return Outcome(
         outcome=result,

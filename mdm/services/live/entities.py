@@ -77,6 +77,20 @@ def present(reader: Reader, euids: Collection[str]) -> dict[str, EntityView]:
     return views
 
 
+def fate_of(reader: Reader, entity: Entity) -> str:
+    """What became of an EUID that leads to no record."""
+    events = history.events_of_entities(reader.connection, [entity.heir.entity_id])
+    last = max(events, key=lambda event: (event.kind == "erased", event.kind in ("retired", "updated"), event.event_id))
+    (transaction,) = history.transactions(reader.connection, [last.transaction_id])
+    subject = f"That EUID was merged into {entity.heir.euid}, which" if entity.survivor else "That EUID"
+    when = f"on {transaction.committed_at:%Y-%m-%d} (transaction {transaction.transaction_id})"
+    if last.kind == "erased":
+        return f"{subject} was erased {when}."
+    is_stranger = transaction.kind in ("decide_held", "undo")
+    cause = "turned out to describe another" if is_stranger else "was deleted"
+    return f"{subject} was retired {when}, when its last record {cause}."
+
+
 def view_at(reader: Reader, entity: Entity, moment: int) -> EntityView | None:
     """None if it had no active record then."""
     records = reader.numbered(history.members_at(reader.connection, entity.entity_id, moment))

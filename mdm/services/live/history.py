@@ -53,7 +53,7 @@ def transaction_detail(reader: Reader, number: int) -> TransactionDetail:
     feed = history.feed(connection, reader.rules.entity_type, *span) if span else ()
     if row is None or (span and not feed):
         raise NotFoundError("There is no transaction with that number.")
-    events = history.events_of_transaction(connection, row)
+    events = history.events_of_transactions(connection, [row])
     entities = [reader.stub(n) for n in sorted({n for event in events for n in (event.entity_id, event.other_id) if n})]
     reader.complete(entities)
     named = reader.numbered(sorted({event.record_id for event in events if event.record_id}))

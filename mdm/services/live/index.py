@@ -153,7 +153,7 @@ class LiveIndex:
                 return entities.heir_at(reader, entity, moment_at(reader.connection, time))
             for view in entities.present(reader, [euid]).values():
                 return view
-        raise NotFoundError("All of that EUID's records have been deleted or erased.")
+            raise NotFoundError(entities.fate_of(reader, entity))
 
     def entities(self, entity_type: str, euids: Collection[str]) -> dict[str, EntityView]:
         """By the EUID asked for. Those that lead nowhere are left out."""

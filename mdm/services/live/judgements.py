@@ -71,6 +71,12 @@ def kept_apart(space: Workspace, records: Collection[Record]) -> list[JudgementR
     ]
 
 
+def is_obeyed(space: Workspace, judgement: JudgementRow) -> bool:
+    members = [record for record in space.numbered(list(judgement.sides)) if record.linked]
+    a, b = ({r.entity for r in members if bool(judgement.sides[r.record_id]) == side} for side in (False, True))
+    return len(a | b) <= 1 if judgement.verdict == "same" else not a & b
+
+
 def judge_same(space: Workspace, change: Change, a: Sequence[Record], b: Sequence[Record]) -> None:
     """Overrules earlier judgements only as far as they kept these very records apart."""
     joined = sides_of(a, b)
@@ -81,8 +87,8 @@ def judge_same(space: Workspace, change: Change, a: Sequence[Record], b: Sequenc
     judge(space, change, "same", joined)
 
 
-def judge_different(space: Workspace, change: Change, a: Sequence[Record], b: Sequence[Record]) -> None:
-    """Parts the records of one entity, and binds whatever on either side was held only through the other."""
+def unbind(space: Workspace, change: Change, a: Sequence[Record], b: Sequence[Record]) -> None:
+    """Ends what holds two parts of an entity together, and binds records that were held only through the other part."""
     apart = sides_of(a, b)
     for match in space.matches_of(a):
         if apart.get(match.record_id) != apart.get(match.partner_id):
@@ -97,4 +103,3 @@ def judge_different(space: Workspace, change: Change, a: Sequence[Record], b: Se
     for side in (a, b):
         if len(set((roots := held_together(space, side).roots()).values())) > 1:
             judge(space, change, "same", roots)
-    judge(space, change, "different", apart)

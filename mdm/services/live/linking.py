@@ -13,6 +13,7 @@ from mdm.services.live.candidates import find_candidates
 from mdm.services.live.generic import heed_generic
 from mdm.services.live.judgements import held_together, kept_apart, release
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
+from mdm.services.live.returning import home_of, is_return, parted_from, recall, restore_locks
 from mdm.services.live.reviewing import follow_reviews
 from mdm.services.live.reviews import Doubt, scores_of
 from mdm.services.live.sampling import sample_records
@@ -42,6 +43,8 @@ class _Problem:
     outer: list[tuple[int, int]] = field(default_factory=list)
     is_free: bool = True
     """Whether the record can join another entity without retiring an EUID."""
+    parted: set[Entity] = field(default_factory=set)
+    """The entities that a returning record may join to its own again."""
 
 
 def look_ahead(wave: int) -> int:
@@ -55,10 +58,13 @@ def link(space: Workspace, steps: Sequence[Step], promised: Mapping[int, int] | 
     find_candidates(space, steps)
     waiting = [(step, step.record) for step in steps if step.record]
     space.read_judgements(record.record_id for step, record in waiting if step.before)
+    recall(space, steps)
     reach = {step: [record, *step.links, *_mates(space, step, record)] for step, record in waiting}
     space.complete(record.entity for records in reach.values() for record in records)
-    space.read_matches({record.entity for step, record in waiting if step.after and record.entity})
-    space.read_reviews(r.entity.entity_id for step in reach if step.after for r in reach[step] if r.entity)
+    homes = {home for step, record in waiting if step.after and (home := home_of(step, record))}
+    space.read_matches(homes)
+    met = {other.entity for step in reach if step.after for other in reach[step] if other.entity}
+    space.read_reviews(entity.entity_id for entity in homes | met)
     window = len(waiting)
     while waiting:
         taken: set[object] = set()
@@ -66,6 +72,8 @@ def link(space: Workspace, steps: Sequence[Step], promised: Mapping[int, int] | 
         later: list[tuple[Step, Record]] = []
         for step, record in waiting[:window]:
             entity_ids = {other.entity.entity_id for other in reach[step] if other.entity}
+            if record.left:
+                entity_ids.add(record.left.heir.entity_id)
             needed = {*entity_ids, *space.reviews.of(entity_ids), *(r for r in reach[step] if not r.entity)}
             (wave if taken.isdisjoint(needed) else later).append((step, record))
             taken |= needed
@@ -80,6 +88,8 @@ def _mates(space: Workspace, step: Step, record: Record) -> list[Record]:
 
 
 def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], promised: Mapping[int, int] | None) -> None:
+    # An earlier wave may have put a record into an entity whose matches were of no interest until now.
+    space.read_matches({home for step, record in wave if step.after and (home := home_of(step, record))})
     problems = [problem for step, record in wave if (problem := _pose(space, step, record))]
     doubts = _solve(space, [problem for problem in problems if problem.inner or problem.outer])
     for problem in problems:
@@ -89,6 +99,10 @@ def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], promised: M
         settle(space, problem.change, list(clusters.values()), problem.record, promised)
     for step, record in wave:
         step.entity = record.entity or step.entity
+        if record.left and record.linked and record.entity and step.change:
+            if is_return(step):
+                restore_locks(space, step.change, record.entity, record.left)
+            record.left = None
         if step.change:
             conclude(space, step.change)
     space.doubts += doubts
@@ -101,7 +115,7 @@ def _run_wave(space: Workspace, wave: Sequence[tuple[Step, Record]], promised: M
 
 def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     """Writes the record, and says what is then in question."""
-    change, after, home = step.change, step.after, record.entity
+    change, after, home = step.change, step.after, home_of(step, record)
     step.entity = home
     if after or step.confirmed_at:
         record.confirmed_at, space.changed_records[record] = step.confirmed_at, None
@@ -125,6 +139,8 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     if step.stranger and home:
         unlink(space, change, record)
         place(space, record, None)
+    elif after.active and not record.entity:
+        place(space, record, home)
 
     fellows = [other for other in home.active if other is not record] if home else []
     if not after.active:
@@ -141,6 +157,8 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     problem = _Problem(step, change, record, [*fellows, *(r for records in others for r in records), record])
     problem.outer = [(other.record_id, record.record_id) for other in step.links if other.entity is not home]
     problem.is_free = bool(fellows) or not record.entity
+    if home and record.left and is_return(step):
+        problem.parted = parted_from(space, home, record.left, entities)
     return _regrouped(space, problem, [*fellows, record] if record.entity else fellows, others)
 
 
@@ -186,11 +204,12 @@ def _solve(space: Workspace, problems: Sequence[_Problem]) -> dict[Doubt, Step]:
         versions += rules.witnesses(versions[len(scopes) :], outside)
         scopes += [number] * (len(versions) - len(scopes))
     pool, labels, homes = rules.pool(versions, scopes), list(range(len(versions))), [0] * len(versions)
-    numbers: dict[Entity, int] = {}
+    numbers: dict[Entity | None, int] = {}
     for position, (problem, record) in owners.items():
         labels[position] = places[problem.roots[record.record_id]]
         if record.entity and not space.may_merge and not (record is problem.record and problem.is_free):
-            homes[position] = numbers.setdefault(record.entity, len(numbers) + 1)
+            home = problem.record.entity if record.entity in problem.parted else record.entity
+            homes[position] = numbers.setdefault(home, len(numbers) + 1)
     apart = [(places[a], places[b]) for problem in problems for a, b in _apart(space, problem)]
     first = [pair for problem in problems if problem.outer for pair in problem.inner]
     scores = None

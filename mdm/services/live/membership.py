@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from mdm.services.live.euids import Claim, award_euids
 from mdm.services.live.sampling import LARGE_ENTITY
-from mdm.services.live.state import Change, Effect, Entity, Makeup, Record, Version
+from mdm.services.live.state import ABSENCES, Change, Effect, Entity, Makeup, Record, Version
 from mdm.services.live.workspace import Workspace
+from mdm.store import history_queries as history
 from mdm.store.live_rows import LockRow
 
 
@@ -27,7 +28,7 @@ def rewrite(space: Workspace, change: Change, record: Record, version: Version) 
 
 def unlink(space: Workspace, change: Change, record: Record) -> None:
     if record.linked and record.entity:
-        record.linked = False
+        record.linked, record.left = False, record.entity if change.kind in ABSENCES else None
         change.touched[record.entity] = None
         change.effects.append(Effect("unlinked", record.entity, record.record_id))
         for match in space.matches_of([record]):
@@ -60,7 +61,7 @@ def place(space: Workspace, record: Record, entity: Entity | None) -> None:
 
 def new_entity(space: Workspace, change: Change, origin: Entity | None = None) -> Entity:
     provisional = change.transaction_id << 64 | len(space.new_entities)
-    entity = space.entities[provisional] = Entity(provisional, change.transaction_id, whole=True)
+    entity = space.entities[provisional] = Entity(provisional, change.transaction_id, whole=True, origin=origin)
     space.new_entities.append(entity)
     change.effects.append(Effect("created", entity))
     if origin:
@@ -80,14 +81,24 @@ def retire(space: Workspace, change: Change, entity: Entity, survivor: Entity) -
             copy_lock(space, change, lock, survivor)
 
 
-def revive(space: Workspace, change: Change, entity: Entity, origin: Entity) -> None:
-    entity.survivor = None
-    space.changed_entities[entity] = change.touched[entity] = None
-    change.effects.append(Effect("split", entity, other=origin))
+def revive(space: Workspace, change: Change, entity: Entity) -> None:
+    """Takes a merged entity out of its heir, with the locks and the inactive records that it brought."""
+    heir, survivor = entity.heir, entity.survivor
+    entity.survivor, entity.status = None, "active"
+    space.changed_entities[entity] = change.touched[entity] = change.touched[heir] = None
+    change.effects.append(Effect("split", entity, other=heir))
     brought = {(lock.field_group, lock.set_on) for lock in locks_of(entity)}
-    for lock in locks_of(origin):
-        if (lock.field_group, lock.set_on) in brought:
-            space.end(lock, change)
+    while survivor:
+        for lock in locks_of(survivor):
+            if (lock.field_group, lock.set_on) in brought:
+                space.end(lock, change)
+        survivor = survivor.survivor
+    inactive = [number for number, record in heir.members.items() if record.version.status == "inactive"]
+    homes = {event.record_id: space.stub(event.entity_id) for event in history.link_events(space.connection, inactive)}
+    space.complete(homes.values())
+    for number, home in homes.items():
+        if home.heir is entity:
+            place(space, space.records[number], entity)
 
 
 def locks_of(entity: Entity) -> list[LockRow]:
@@ -117,9 +128,10 @@ def settle(
     for number, cluster in enumerate(clusters):
         entities = [space.entities[entity_id] for entity_id in awarded.get(number, ())]
         origins = [record.entity for record in cluster if record.linked and record.entity]
-        target = entities[0] if entities else new_entity(space, change, next(iter(origins), None))
+        parent = next(iter(origins), cluster[0].entity if cluster[0].left else None)
+        target = entities[0] if entities else new_entity(space, change, parent)
         if target.survivor:
-            revive(space, change, target, target.heir)
+            revive(space, change, target)
         heirs |= {entity: target for entity in origins if entity not in heirs} | dict.fromkeys(entities, target)
         move(space, change, cluster, target)
     for entity in present:
@@ -149,6 +161,7 @@ def conclude(space: Workspace, change: Change) -> None:
         active = entity.active
         resting = not active and any(record.version.status == "inactive" for record in entity.members.values())
         status = "active" if active else "inactive" if resting else "retired"
+        is_back = entity.status == "retired" and status == "active"
         if status != entity.status:
             entity.status, space.changed_entities[entity] = status, None
             if status == "retired":
@@ -157,7 +170,7 @@ def conclude(space: Workspace, change: Change) -> None:
             if lock.record_id and not any(record.record_id == lock.record_id for record in active):
                 space.end(lock, change)
         if status != "retired" and entity.born != change.transaction_id:
-            change.effects.append(Effect("updated", entity))
+            change.effects.append(Effect("created" if is_back else "updated", entity))
         if active:
             change.left[entity] = Makeup({record.record_id: record.version for record in active}, locks_of(entity))
         # A golden record for every step of a very large entity would cost the square of its size.

@@ -1,12 +1,14 @@
 """What history says of records and entities."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 from mdm.services.live.reader import Reader
 from mdm.services.live.state import Entity, Record, Version
+from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 
 
@@ -24,11 +26,41 @@ def versions_at(reader: Reader, records: Sequence[Record], moment: int) -> dict[
     return found
 
 
+def places_at(links: Iterable[Any], moment: int) -> dict[int, int]:
+    """From records' `linked` and `unlinked` events, the entity of each one that was active then."""
+    last = {event.record_id: event for event in links if event.transaction_id <= moment}
+    return {number: event.entity_id for number, event in last.items() if event.kind == "linked"}
+
+
+def kinds_of(space: Workspace, transaction_ids: Collection[int]) -> dict[int, str]:
+    """Whether the transactions are stored or still in the workspace."""
+    stored = {row.transaction_id: row.kind for row in history.transactions(space.connection, transaction_ids)}
+    last = space.counters.last_transaction
+    return {number: stored[number] if number <= last else space.change(number).kind for number in transaction_ids}
+
+
+class Origin(NamedTuple):
+    entity: Entity
+    kind: str
+    """Of the transaction that split it."""
+
+
+def origin_of(space: Workspace, entity: Entity) -> Origin | None:
+    """None unless the entity began as a part of another."""
+    origin, born = entity.origin, entity.born
+    if not born:
+        first = history.events_of_entities(space.connection, [entity.entity_id])[:2]
+        if [event.kind for event in first] == ["created", "split"]:
+            origin, born = space.stub(first[1].other_id), first[1].transaction_id
+    return Origin(origin, kinds_of(space, [born])[born]) if origin else None
+
+
 @dataclass(frozen=True)
 class PastMerge:
     """A retired entity, and where its heir's present records were just before the merge."""
 
     entity: Entity
+    transaction_id: int
     holders: set[int]
     opposite: set[int]
     """Those that were on the other side: in its survivor, or in the heir before this branch joined it."""
@@ -62,4 +94,4 @@ def past_merges(reader: Reader, heir: Entity) -> Iterator[PastMerge]:
             opposite |= held_by(step.survivor, starts.get(step.entity_id, starts[number]))
             step = step.survivor
         holders = held_by(entity, starts[number])
-        yield PastMerge(entity, holders, opposite - holders)
+        yield PastMerge(entity, merges[number].transaction_id, holders, opposite - holders)

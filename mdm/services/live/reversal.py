@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pydantic_core import from_json, to_json
 
-from mdm.services.live.judgements import judge
+from mdm.services.live.judgements import is_obeyed, judge
 from mdm.services.live.membership import copy_lock, locks_of, rewrite
 from mdm.services.live.outcomes import Done
 from mdm.services.live.past import versions_at
@@ -91,6 +91,5 @@ class Reversal:
 
 def _may_hold(space: Workspace, judgement: JudgementRow) -> bool:
     members = [record for record in space.numbered(list(judgement.sides)) if record.linked]
-    a, b = ({r.entity for r in members if bool(judgement.sides[r.record_id]) == side} for side in (False, True))
     is_repeated = any(row.sides == judgement.sides for row in space.judgements_of(members, judgement.verdict))
-    return not is_repeated and (len(a | b) == 1 if judgement.verdict == "same" else not a & b)
+    return not is_repeated and is_obeyed(space, judgement)

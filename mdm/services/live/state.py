@@ -10,6 +10,9 @@ from mdm.services.live.views import EventKind, RecordStatus
 from mdm.services.matching.live import Standard
 from mdm.store.live_rows import LockRow
 
+ABSENCES = ("delete", "deactivate")
+"""The kinds of transaction after which a record may come back to its entity."""
+
 
 @dataclass(slots=True, eq=False)
 class Version:
@@ -55,6 +58,8 @@ class Record:
     """Whether the cross-reference has it. An inactive record only remembers its entity."""
     earlier: tuple[Version, ...] = ()
     """The versions that were replaced since it was read."""
+    left: "Entity | None" = None
+    """The entity that it was deleted from or deactivated in. Of a stored record, it is read only if it comes back."""
 
 
 @dataclass(slots=True, eq=False)
@@ -71,6 +76,8 @@ class Entity:
     whole: bool = False
     """Whether all of its records have been read."""
     changed_by: "Change | None" = None
+    origin: "Entity | None" = None
+    """Of a new entity, the one that it is split from."""
 
     @property
     def active(self) -> list[Record]:

@@ -50,7 +50,9 @@ class Workspace(Reader):
         """Each look-up of keys, its limit and its answer. A record that gains such a name or key outdates the work."""
         self._rows: dict[tuple[type[Row], int], Any] = {}
         self._judged: set[int] = set()
+        self._matched: set[int] = set()
         self._reviewed: set[int] = set()
+        self._with_ended_locks: set[Entity] = set()
 
     def named(self, names: Collection[Name]) -> dict[Name, Record]:
         self.sought_names.update(names)
@@ -116,8 +118,19 @@ class Workspace(Reader):
         self._reviewed |= wanted
         self.reviews.add(self.rows(DuplicateRow, ("entity_a", "entity_b"), wanted))
 
+    def read_ended_locks(self, entities: Iterable[Entity]) -> None:
+        wanted = {entity.entity_id: entity for entity in entities if entity not in self._with_ended_locks}
+        self._with_ended_locks.update(wanted.values())
+        for lock in self.rows(LockRow, ("entity_id",), wanted, ended=True):
+            if lock not in (locks := wanted[lock.entity_id].locks):
+                locks.append(lock)
+
     def read_matches(self, entities: Iterable[Entity], ended: bool = False) -> None:
-        ids = [number for entity in entities if len(entity.members) > 1 or ended for number in entity.members]
+        records = (r for entity in entities if len(entity.members) > 1 or ended for r in entity.members.values())
+        ids = {
+            record.record_id for record in records if record.stored and (ended or record.record_id not in self._matched)
+        }
+        self._matched |= ids
         for match in self.rows(MatchRow, ("record_id",), ids, ended):
             if match not in self.matches[match.record_id]:
                 self.index_match(match)

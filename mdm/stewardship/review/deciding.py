@@ -24,7 +24,7 @@ from mdm.store.rows import add_rows, delete_rows, read_column
 
 Verdict = Literal["same", "different", "dismiss", "later"]
 """To dismiss a potential duplicate is to close it for now, and to dismiss a held update is to discard it."""
-MOST_AT_ONCE = 1000
+MOST_AT_ONCE = commands.MOST_UNDONE
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -146,7 +146,7 @@ class Decisions:
         return Decided(withdrawn=len(waiting))
 
     def undo(self, token: str) -> Decided:
-        """Takes back what a receipt stands for, the last first."""
+        """Takes back what a receipt stands for: all of it, or nothing."""
         parts = re.fullmatch(r"([0-9]{1,17})-([0-9]{1,17})-([0-9]{1,17})", token)
         if not parts or int(parts[3]) - int(parts[2]) >= MOST_AT_ONCE:
             raise RejectedError("That is not a decision which can be undone.")
@@ -154,11 +154,13 @@ class Decisions:
         with self._database.writing() as connection:
             receipt.withdrawn = proposals.withdraw_proposals(connection, self._caller.name, at)
         receipt.withdrawn += self.assignments.resume(at)
-        numbers = range(int(parts[3]), int(parts[2]) - 1, -1)
-        if not numbers and not receipt.withdrawn:
+        first, last = int(parts[2]), int(parts[3])
+        if first <= last:
+            undo = commands.Undo(**self._about(None), transaction_id=first, through=last if last > first else None)
+            return self._make([(undo, None)], receipt).or_raise()
+        if not receipt.withdrawn:
             raise StaleError("It is too late to undo that: the case has been dealt with since.")
-        undoing = [(commands.Undo(**self._about(None), transaction_id=number), None) for number in numbers]
-        return self._make(undoing, receipt).or_raise()
+        return receipt
 
     def _refusal(self, case: Case) -> RefusedError | None:
         if not case.is_open:
@@ -238,7 +240,7 @@ class Decisions:
             for decision, outcome in made
             if isinstance(decision, commands.ConfirmMatch | commands.UndoMatch)
         ]
-        undone = [decision.transaction_id for decision, _ in made if isinstance(decision, commands.Undo)]
+        undone = [number for decision, _ in made if isinstance(decision, commands.Undo) for number in decision.span]
         if not judged and not undone:
             return
         ids = [decision.match_id for decision, _ in judged]

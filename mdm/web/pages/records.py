@@ -68,7 +68,9 @@ def edit(visit: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> R
     typed = _values(visit.spec, posted)
     values = visit.mask.restore(typed, record.values)
     try:
-        answer = visit.index.do("put", **dict(id_of(record)), values=values, layout="fields", reason=note, seen=seen)
+        answer = visit.index.do(
+            "put", **dict(id_of(record)), values=values, layout="fields", by_steward=True, reason=note, seen=seen
+        )
     except RefusedError as error:
         return visit.page("edit.html", 422, record=record, values=typed, seen=seen, problem=str(error), note=note)
     return _saved(visit, answer, url("entities", visit.entity_type, entity.euid))

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections import Counter
 
 import pytest
 from exports import export_table
@@ -72,8 +73,10 @@ def by_large_sync(site, rows):
 
 
 def outcome(site, way, seed):
-    first = next(row for row in site.lab.plain if all(row[:8]))
-    site.index.write(Split(**WHO, euid=site.xref()[first[0]], records=[RecordId(system="lab", local_id=first[0])]))
+    xref = site.xref()
+    sizes = Counter(xref.values())
+    first = next(row for row in site.lab.plain if all(row[:8]) and sizes[xref.get(row[0])] > 1)
+    site.index.write(Split(**WHO, euid=xref[first[0]], records=[RecordId(system="lab", local_id=first[0])]))
     way(site, arrivals(site.lab, seed))
     reviews = export_table(site.hub, "duplicates")["euid_a", "euid_b", "weight", "reason"]
     return site.xref(), sorted(reviews.rows())

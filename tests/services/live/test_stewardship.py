@@ -33,11 +33,34 @@ def test_an_unmerge_takes_later_records_to_the_side_that_they_fit(desk, people, 
     assert desk.clusters() == ["a/1 b/1", "a/2 b/2 b/3"]
 
 
-def test_the_larger_part_of_a_split_keeps_the_euid(desk, people):
+def test_the_records_that_stay_keep_the_euid_and_the_locks(desk, people):
     euid = [desk.put(f"a/{number}", people["ann"]).euid for number in range(3)][-1]
-    assert desk.split("a/1", "a/2").euid == euid != desk.euid("a/0")
+    desk.do("LockValue", euid=euid, group="note", values={"note": "typed"})
+    parted = desk.split("a/1", "a/2")
+    assert parted.euid != euid == desk.euid("a/0")
+    assert [desk.entity(name).golden["note"] for name in ("a/0", "a/1")] == ["typed", None]
     with pytest.raises(ConflictError):
         desk.split("a/0")
+    desk.do("Undo", transaction_id=parted.transaction_id)
+    assert desk.split("a/0").euid != euid == desk.euid("a/1")
+
+
+def test_a_lock_set_since_a_merge_stays_when_the_survivors_records_leave(desk, three):
+    desk.merge("a/1", "a/2")
+    desk.do("LockValue", euid=three[0], group="note", values={"note": "typed"})
+    desk.split("a/1")
+    assert [(desk.euid(name), desk.entity(name).golden["note"]) for name in ("a/1", "a/2")] == [
+        (three[0], None), (three[1], "typed"),
+    ]  # fmt: skip
+
+
+def test_a_stewards_edit_leaves_a_held_update_waiting(desk, people):
+    desk.put("a/1", people["ann"])
+    desk.put("a/1", people["bob"])
+    assert desk.do("Put", "a/1", values=people["ann"] | {"note": "x"}, by_steward=True).outcome == "updated"
+    with pytest.raises(ConflictError, match="held update"):
+        desk.do("Put", "a/1", values=people["cy"], by_steward=True)
+    assert [held.values["given"] for held in desk.index.held_updates("person")] == ["Robert"]
 
 
 def test_nothing_later_joins_what_a_steward_split(desk, people):

@@ -78,8 +78,7 @@ def test_an_older_update_neither_overwrites_nor_revives(either_desk, people):
     assert [desk.put("a/1", ann, changed=day).outcome for day in ("2024-01-01", "2024-06-01")] == ["outdated"] * 2
     assert desk.xref() == {}
     back = desk.put("a/1", ann, changed="2024-07-01")
-    assert back.outcome == "created"
-    assert back.euid != first.euid
+    assert (back.outcome, back.euid) == ("created", first.euid)
     desk.do("Delete", "a/1", inferred=True)
     assert desk.put("a/1", ann, changed="2024-07-01").outcome == "created"
 

@@ -1,0 +1,64 @@
+"""A record that comes back after a delete or a deactivation, and what it gets back: its EUID, its locks, and the
+records that parted from its entity while it was away."""
+
+from collections.abc import Iterable, Sequence
+
+from mdm.services.live.admission import Step
+from mdm.services.live.membership import copy_lock, locks_of
+from mdm.services.live.past import kinds_of, origin_of
+from mdm.services.live.state import ABSENCES, Change, Entity, Record
+from mdm.services.live.workspace import Workspace
+from mdm.store import history_queries as history
+
+_OF_SOURCES = (*ABSENCES, "put", "reactivate")
+
+
+def is_return(step: Step) -> bool:
+    return bool(step.before and step.after and step.after.active and not step.before.active and not step.stranger)
+
+
+def recall(space: Workspace, steps: Sequence[Step]) -> None:
+    """Reads which entity each returning record left. One that was backed out should never have been there."""
+    away = {step.record.record_id: step.record for step in steps if step.record and is_return(step)}
+    exits = {event.record_id: event for event in history.link_events(space.connection, away)}
+    kinds = kinds_of(space, {event.transaction_id for event in exits.values()})
+    for number, event in exits.items():
+        if event.kind == "unlinked" and kinds[event.transaction_id] in ABSENCES:
+            away[number].left = space.stub(event.entity_id)
+    homes = [entity for record in away.values() for entity in (record.left, record.entity) if entity]
+    space.complete(homes)
+    space.read_ended_locks([*homes, *(entity.heir for entity in homes)])
+
+
+def home_of(step: Step, record: Record) -> Entity | None:
+    """The entity that the record is in, or that it is coming back to."""
+    return record.entity or (record.left.heir if record.left and is_return(step) else None)
+
+
+def parted_from(space: Workspace, home: Entity, left: Entity, others: Iterable[Entity]) -> set[Entity]:
+    """Those of the others that were one entity with the record's, until writes parted them."""
+    if not (others := set(others) - {home}):
+        return set()
+    roots = {_root(space, home), _root(space, left)}
+    return {entity for entity in others if _root(space, entity) in roots}
+
+
+def _root(space: Workspace, entity: Entity) -> Entity:
+    while (origin := origin_of(space, entity)) and origin.kind in _OF_SOURCES:
+        entity = origin.entity
+    return entity
+
+
+def restore_locks(space: Workspace, change: Change, entity: Entity, left: Entity) -> None:
+    """Those that ended because a record was away, unless the group has been locked since."""
+    if entity is not left.heir and entity.born != change.transaction_id:
+        return
+    space.read_ended_locks([entity])
+    locks = sorted({*left.locks, *entity.locks}, key=lambda lock: lock.lock_id)
+    latest = {lock.field_group: lock for lock in [*locks, *locks_of(entity)]}
+    active = {record.record_id for record in entity.active} if latest else ()
+    ended = {lock: lock.ended_by for lock in latest.values() if lock.ended_by and lock.record_id in active}
+    kinds = kinds_of(space, ended.values())
+    for lock, ended_by in ended.items():
+        if kinds[ended_by] in ABSENCES:
+            copy_lock(space, change, lock, entity)

@@ -22,14 +22,14 @@ def export(
     what: Annotated[
         Literal[
             "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat",
-            "relationships", "hierarchy", "unresolved", "conflicts",
+            "relationships", "hierarchy", "unresolved", "conflicts", "updates",
         ],
         typer.Argument(
             metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
             "duplicates, entities that look wrong, rejected rows, stewards' judgements, households, or records in "
             "the flat format. Or links between entities, each entity's ancestors, references that lead nowhere, "
-            "or cycles and second parents.",
+            "or cycles and second parents. Or a source system's rows with golden values.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],
@@ -44,6 +44,8 @@ def export(
         datetime | None,
         typer.Option(metavar="DATE", formats=_TIMES[:1], help="The day that the links' own dates must cover."),
     ] = None,
+    system: Annotated[str | None, typer.Option(metavar="NAME", help="For updates: whose rows to write.")] = None,
+    unchanged: Annotated[bool, typer.Option("--all", help="For updates: also the rows that would not change.")] = False,
     option: Options = None,
 ) -> None:  # fmt: skip
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
@@ -51,6 +53,15 @@ def export(
 
     if (as_of or on) and what not in _OF_LINKS:
         raise typer.BadParameter(f"--as-of and --on are for: {', '.join(_OF_LINKS)}.")
+    if what != "updates" and (system or unchanged):
+        raise typer.BadParameter("--system and --all are for updates.")
+    if what == "updates" and (not system or image or option):
+        raise typer.BadParameter("updates need --system, and take neither --image nor --option.")
+    if system:
+        from mdm.interfaces.export.updates import export_updates
+
+        say(export_updates(open_hub(context), system, out, entity, unchanged))
+        return
     if what in _OF_LINKS:
         from mdm.interfaces.export.relationships import export_relationships
 

@@ -128,6 +128,8 @@ class Files(Settings):
     """A folder that exists, here or at `sftp://`."""
     connection: Connection = Connection()
     """How to reach an SFTP server."""
+    updates: bool = False
+    """Sends a source system CSV files of its own rows with golden values, in place of messages."""
 
     @property
     def location(self) -> Location:
@@ -193,6 +195,11 @@ class Subscriber(Settings):
         return frozenset(self.events or usual) | {"erased"}
 
     @property
+    def echoed(self) -> str:
+        """A row of updates is sent only if it differs, so a system's own changes need not be kept from it."""
+        return "all" if self.files and self.files.updates and "echo" not in self.model_fields_set else self.echo
+
+    @property
     def batch_size(self) -> int:
         return self.batch or (10_000 if self.files else 500)
 
@@ -228,6 +235,8 @@ class Subscriber(Settings):
         for name in ("echo", "all_entities"):
             if name in self.model_fields_set and not self.system:
                 raise Mistake((name,), "needs 'system', the source system that this subscriber is.")
+        if self.files and self.files.updates and not self.system:
+            raise Mistake(("files", "updates"), "needs 'system', the source system whose rows are sent.")
         for name, given in (("events", self.events), ("start", self.start == "now"), ("echo", self.echo == "ids")):
             if self.database and given:
                 raise Mistake((name,), "would leave the table's rows out of date. Remove it.")

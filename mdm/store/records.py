@@ -82,3 +82,10 @@ def records_not_in_use(
 def _may_hold(words: Iterable[str]) -> ColumnElement[bool]:
     # Neither database folds letter case beyond ASCII under every collation.
     return and_(true(), *(cast(_records.data, Text).ilike(f"%{re.sub(r'[^ -~]', '_', word)}%") for word in words))
+
+
+def oldest_values(connection: Connection, entity_type: str, system: str, limit: int) -> Sequence[Any]:
+    """Those of a system's first active records."""
+    columns = schema.records.c
+    query = select(columns.data).filter_by(entity_type=entity_type, system=system, status="active")
+    return connection.scalars(query.order_by(columns.record_id).limit(limit)).all()

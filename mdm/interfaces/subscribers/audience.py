@@ -18,7 +18,7 @@ class Audience:
         if name not in config.subscribers:
             raise NotFoundError(f"There is no such subscriber. {choices(name, config.subscribers)}")
         self.name, self.settings = name, config.subscribers[name]
-        self.view_name, self.system, self.echo = self.settings.view, self.settings.system, self.settings.echo
+        self.view_name, self.system, self.echo = self.settings.view, self.settings.system, self.settings.echoed
         self.lens = lens = Lens(config, self.settings.view_in(config.views))
         self.entity_type = lens.entity_type
         self.clear_fields = [field for field in lens.fields if field not in lens.masked]

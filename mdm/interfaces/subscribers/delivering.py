@@ -114,6 +114,10 @@ def _channel(opened: OpenedHub, audience: Audience) -> Channel:
         from mdm.interfaces.subscribers.channels.tables import TablesChannel
 
         return TablesChannel(settings.database, list(audience.lens.members), folder)
+    if settings.files and settings.files.updates:
+        from mdm.interfaces.subscribers.channels.updates import UpdatesChannel
+
+        return UpdatesChannel(settings.files, audience, opened)
     from mdm.interfaces.subscribers.channels.files import FilesChannel
 
     assert settings.files

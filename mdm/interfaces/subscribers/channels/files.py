@@ -22,9 +22,11 @@ class FilesChannel(Channel):
         self._location, self._name, self._folder = settings.location, name, folder
 
     def send(self, batch: MessageBatch) -> None:
-        content = b"".join(to_json(message) + b"\n" for message in batch.messages)
+        self.deliver(b"".join(to_json(message) + b"\n" for message in batch.messages), "jsonl")
+
+    def deliver(self, content: bytes, ending: str) -> None:
         # A try that breaks off leaves only this one hidden file, which the next overwrites.
-        partial, name = f".{self._name}.part", f"{self._name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.jsonl"
+        partial, name = f".{self._name}.part", f"{self._name}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.{ending}"
         (self._upload if scheme_of(self._location.path) == "sftp" else self._write)(content, partial, name)
 
     def _upload(self, content: bytes, partial: str, name: str) -> None:

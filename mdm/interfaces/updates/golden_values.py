@@ -1,0 +1,79 @@
+"""What a record's fields would hold if its system took the golden record."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from mdm.interfaces.updates.habits import Habit
+from mdm.model.attributes import COMPOSITE_KINDS
+from mdm.model.fields import FieldType
+from mdm.services.live.rules import Rules
+from mdm.survive.groups import FieldGroup
+from mdm.survive.single import spelt
+
+Values = Mapping[str, Any]
+_LINE: tuple[FieldType, ...] = ("house_number", "street", "unit")
+_TELLING_PARTS: dict[FieldType, list[FieldType]] = {"person_name": ["given_name", "family_name"], "address": ["street"]}
+_PLACE: tuple[FieldType, ...] = ("city", "region", "postcode", "country")
+
+
+class GoldenValues:
+    """For one system's `fields`. `sample` has some of its records' values."""
+
+    def __init__(self, rules: Rules, system: str, fields: Collection[str], sample: Sequence[Values]) -> None:
+        self._rules, self._system, self._fields, self._sample = rules, system, fields, sample
+        self._types = {name: field.type for name, field in rules.model.spec.fields.items()}
+        self._groups = [
+            group
+            for group in rules.model.groups
+            if not (group.is_child or group.is_union or set(fields).isdisjoint(group.fields))
+            if all(self._types[name] != "reference" for name in group.fields)
+        ]
+        self._habit = cache(self._learn)
+
+    def changes(self, record_id: int, record: Values, golden: Values, origins: Values) -> dict[str, str | None]:
+        """Only for the values that differ. Another spelling of the same value is no change."""
+        changes: dict[str, str | None] = {}
+        for group in self._groups:
+            origin = origins.get(group.name)
+            if origin and origin["records"] != [record_id]:
+                present = spelt(group, {**record, "system": self._system}, self._rules.standardizer)
+                old, new = (dict(self._arranged(group, values, present)) for values in (present, golden))
+                differing = {name: text for name, text in new.items() if text and text != old.get(name)}
+                changes |= {name: self._habit(name).spelling(text) for name, text in differing.items()}
+                # A flat's number must not stay on at a new street. Elsewhere, an empty golden value erases nothing.
+                if any(self._types[name] in ("address", "street", "house_number") for name in differing):
+                    changes |= {name: None for name, text in new.items() if not text and record.get(name)}
+        return {name: text for name, text in changes.items() if text != record.get(name)}
+
+    def _arranged(self, group: FieldGroup, values: Values, present: Values) -> Iterator[tuple[str, str | None]]:
+        """The values in the system's fields. A whole name or address takes the parts that it has no column for."""
+        kept = {self._types[name]: name for name in group.fields if name in self._fields}
+        spare = {self._types[name]: name for name in group.fields if name not in self._fields}
+
+        def joined(kinds: Sequence[FieldType], mark: str = " ") -> str:
+            return mark.join(filter(None, (values.get(spare[kind]) for kind in kinds if kind in spare)))
+
+        for whole, parts in _TELLING_PARTS.items():
+            # Another system's whole could not be split, and half a name or address is worse than the old one.
+            is_split = any(values.get(kept.get(part, "")) for part in parts)
+            if whole in spare and values.get(spare[whole]) and not is_split:
+                return
+        for name in (name for name in group.fields if name in self._fields):
+            text, kind = values.get(name), self._types[name]
+            if kind == "person_name":
+                text = text or joined(COMPOSITE_KINDS["person_name"][1:])
+            elif kind == "address":
+                had = [part for part in _PLACE if part in spare and present.get(spare[part])]
+                text = ", ".join(filter(None, (text or joined(_LINE), joined(had, ", "))))
+            elif kind == "street" and "house_number" in spare and "address" not in kept:
+                text = " ".join(filter(None, (joined(["house_number"]), text)))
+            yield name, text or None
+
+    def _learn(self, name: str) -> Habit:
+        group = next(group for group in self._groups if name in group.fields)
+
+        def respelt(text: str) -> str | None:
+            return spelt(group, {name: text, "system": self._system}, self._rules.standardizer).get(name)
+
+        return Habit(self._types[name], filter(None, (record.get(name) for record in self._sample)), respelt)

@@ -1,4 +1,4 @@
-"""Removing old working files, which hold personal data, and old runs; and planning any retraining that is due.
+"""Removing old working files, which hold personal data, and old runs; completing erasures; planning retraining.
 
 The caller holds the hub's lock.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from mdm.admin.erasure.data_files import rewrite_data_files
 from mdm.admin.erasure.erasing import finish_erasures
 from mdm.admin.retraining import prepare_retraining
 from mdm.pipelines.sync.holding import release
@@ -36,6 +37,7 @@ def tidy(hub: Hub) -> Tidied:
     settings, done = hub.config.housekeeping, Tidied()
     if finished := finish_erasures(hub):
         done.notes.append(f"Erasures that had been left unfinished, and are now complete: {finished:,}.")
+    done.notes += filter(None, [rewrite_data_files(hub)])
     oldest = time.time() - settings.keep_working_files.total_seconds()
     for folder in _working_folders(hub, done.notes):
         # A folder goes whole or not at all: half of a stage's files would serve nobody.

@@ -50,6 +50,8 @@ def _in_words(receipt: "Receipt") -> Iterator[str]:
     yield f"Erased on {receipt.erased_at:%F %T} UTC by {receipt.actor}" + f": {receipt.reason}" * bool(receipt.reason)
     if not receipt.finished_at:
         yield "It has not finished. Run `mdm erasure finish`."
+    if receipt.rewritten_at:
+        yield f"The database's files were rewritten on {receipt.rewritten_at:%F %T} UTC."
     if receipt.lifted_at:
         yield f"Lifted on {receipt.lifted_at:%F}: its local ids are accepted again."
     yield "Removed or blanked:"

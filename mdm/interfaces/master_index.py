@@ -24,6 +24,7 @@ from mdm.services.queue.dead_letters import DeadLetter, Ticket, find_letter, lis
 from mdm.services.queue.holding import hold_queue
 from mdm.services.queue.replaying import Replayed, Replayer
 from mdm.services.queue.storage import Backlog, QueueState
+from mdm.services.refused_settings import Refusal
 from mdm.services.status import Status, count_index
 from mdm.services.system_user import system_user
 from mdm.stewardship.search.searcher import Searcher
@@ -43,7 +44,7 @@ class MasterIndex:
 
     def __init__(self, hub: Path | str = ".", actor: str | None = None, *, patience: float | None = None) -> None:
         self._actor, self._patience = actor, patience
-        self._lock = threading.Lock()
+        self._lock, self._refusal = threading.Lock(), Refusal()
         self._opened = OpenedHub(Path(hub).resolve(), patience)
 
     def __enter__(self) -> Self:
@@ -65,10 +66,17 @@ class MasterIndex:
 
     def close(self) -> None:
         self._opened.disconnect()
+        self._refusal.end()
 
     @property
     def hub(self) -> Hub:
         return self._current().hub
+
+    @property
+    def settings_mistake(self) -> str | None:
+        """Why the latest `mdm.yaml` is not the one in force, if it is not."""
+        self._current()
+        return self._refusal.mistake
 
     @property
     def opened(self) -> OpenedHub:
@@ -161,8 +169,11 @@ class MasterIndex:
             if self._opened is opened and stamp != opened.stamp:
                 try:
                     self._opened = OpenedHub(opened.hub.folder, self._patience)
-                    opened.disconnect()
+                    self._refusal.end()
                 except ConfigError as error:  # A half-made edit must not stop the service.
-                    opened.stamp = stamp
+                    # Opened again all the same: the change may be an erasure, which no cache may outlast.
+                    self._opened = OpenedHub(opened.hub.folder, self._patience, opened.hub)
+                    self._refusal.note(opened.hub.work, str(error))
                     _log.warning("The earlier settings stay in use. %s", error)
+                opened.disconnect()
             return self._opened

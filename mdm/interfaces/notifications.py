@@ -1,5 +1,6 @@
 """Tells operators of a failed run or an alert, by webhook and by e-mail."""
 
+import logging
 import smtplib
 import ssl
 from email.message import EmailMessage
@@ -11,6 +12,8 @@ from pydantic import BaseModel
 from mdm.model.operations import Email, Notify
 
 _SECONDS = 20
+
+_log = logging.getLogger(__name__)
 
 
 class Notice(BaseModel):
@@ -48,6 +51,14 @@ def notify(settings: Notify, notice: Notice) -> list[str]:
         except (OSError, ValueError) as error:
             problems.append(f"No e-mail could be sent through {settings.email.server} ({type(error).__name__}).")
     return problems
+
+
+def is_delivered(settings: Notify, notice: Notice) -> bool:
+    """Sends it, and logs any problem. False if every channel failed."""
+    problems = notify(settings, notice)
+    for problem in problems:
+        _log.warning("%s", problem)
+    return not problems or len(problems) < bool(settings.webhook) + bool(settings.email)
 
 
 def send_mail(email: Email, subject: str, text: str) -> list[str]:

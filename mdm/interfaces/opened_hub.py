@@ -10,7 +10,7 @@ from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
 from mdm.services.access.tokens import Holders
 from mdm.services.erasure_ledger.ledger import ERASURES
-from mdm.services.hub import CONFIG_NAME, Hub
+from mdm.services.hub import CONFIG_NAME, SECRETS_NAME, Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.upgrading import open_index
 from mdm.services.queue.admission import Admission
@@ -32,9 +32,10 @@ class HubChangedError(MdmError):
 
 
 class OpenedHub:
-    def __init__(self, folder: Path, patience: float | None = None) -> None:
+    def __init__(self, folder: Path, patience: float | None = None, earlier: Hub | None = None) -> None:
+        """`earlier` settings are used in place of those in the folder."""
         settings = _settings(folder)  # Taken first, so that an edit made meanwhile is noticed.
-        self.hub = Hub.open(folder)
+        self.hub = earlier or Hub.open(folder)
         with open_index(self.hub):  # It waits as long as it must for another process's upgrade.
             self.live = LiveIndex(self.hub, Database(self.hub.database_url, patience))
         self.queue = Queue(self.live.database, self.hub.database_url)
@@ -78,7 +79,7 @@ class OpenedHub:
 
 
 def stamp_of(hub: Hub) -> Stamp:
-    """Changes when `mdm.yaml` is edited, an entity is erased, or a SQLite file is deleted or replaced."""
+    """Changes when `mdm.yaml` or `.env` is edited, an entity is erased, or a SQLite file is deleted or replaced."""
     return _settings(hub.folder), *(_edition(file)[:1] for file in _sqlite_files(hub))
 
 
@@ -88,7 +89,7 @@ def _sqlite_files(hub: Hub) -> list[Path]:
 
 
 def _settings(folder: Path) -> Stamp:
-    return _edition(folder / CONFIG_NAME), _edition(folder / ERASURES)
+    return _edition(folder / CONFIG_NAME), _edition(folder / SECRETS_NAME), _edition(folder / ERASURES)
 
 
 def _edition(file: Path) -> tuple[int, ...]:

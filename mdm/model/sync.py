@@ -81,3 +81,5 @@ class Housekeeping(Settings):
     """How long the files in `work/` stay."""
     keep_runs: Duration = timedelta(days=365)
     """How long a sync run stays listed, and can be backed out."""
+    rewrite_after_erasure: bool = True
+    """After an erasure, rewrite PostgreSQL's tables. Each is locked, even against reads, while it is copied."""

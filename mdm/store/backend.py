@@ -57,6 +57,9 @@ class Backend(Protocol):
     def compact(self, connection: Connection, tables: Sequence[str]) -> bool:
         """Outside a transaction, clears what is left of deleted rows. False if a reader still holds some."""
 
+    def rewrite(self, connection: Connection, tables: Sequence[str]) -> str | None:
+        """Outside a transaction, copies the tables to new files, where `compact` did not. Gives what stopped it."""
+
     def resume_numbering(self, connection: Connection, table: Table) -> None:
         """After rows were copied in, has a key that numbers itself go on above them."""
 

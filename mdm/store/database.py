@@ -121,6 +121,12 @@ class Database:
             if not self.backend.compact(connection, tables):
                 raise DatabaseUnavailableError(f"A long read keeps the log of {self.name} from being cleared.")
 
+    def rewrite(self, tables: Sequence[str]) -> None:
+        """Leaves no byte of an erased row in these tables' files. Nothing else can use a table while it is copied."""
+        with self._connection() as connection:
+            if obstacle := self.backend.rewrite(connection, tables):
+                raise DatabaseUnavailableError(obstacle)
+
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         problem = "Cannot reach the database {}: {}. Check the URL, and that the server is running."

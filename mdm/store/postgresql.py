@@ -50,6 +50,15 @@ _INDEXES = text("""
 _MAY_SKIP_TRIGGERS = text("""
     SELECT current_setting('is_superuser')::boolean AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal)
 """)
+# VACUUM FULL copies a deleted row for as long as anything older than its deletion may ask for it.
+_SEES_ERASED_ROWS = """
+    SELECT max(age(oldest)) >= (SELECT min(age(xmin)) FROM mdm_erasures) FROM (
+        SELECT backend_xid FROM pg_stat_activity
+        UNION ALL SELECT backend_xmin FROM pg_stat_activity WHERE coalesce(datname = current_database(), true)
+        UNION ALL SELECT xmin FROM pg_replication_slots
+        UNION ALL SELECT transaction FROM pg_prepared_xacts
+    ) AS horizons (oldest)
+"""
 _UNENFORCED = text("""
     SELECT conname::text FROM pg_constraint WHERE NOT convalidated AND conrelid = ANY(CAST(:tables AS regclass[]))
     UNION SELECT indexrelid::regclass::text FROM pg_index
@@ -259,6 +268,24 @@ def compact(connection: Connection, tables: Sequence[str]) -> bool:
     driver_of(connection.execution_options(isolation_level="AUTOCOMMIT")).execute(f"VACUUM {', '.join(tables)}")
     driver_of(connection).execute(f"ANALYZE {_QUOTED}")
     return True
+
+
+def rewrite(connection: Connection, tables: Sequence[str]) -> str | None:
+    run = driver_of(connection.execution_options(isolation_level="AUTOCOMMIT")).execute
+    if run(_SEES_ERASED_ROWS).fetchone() == (True,):
+        return "A transaction or a replication slot from before the erasure is still open, and keeps the old rows."
+    # Everyone else would queue behind a request for a lock that has to wait.
+    run("SET lock_timeout = '5s'; SET statement_timeout = 0")
+    try:
+        for table in tables:
+            old_file = run("SELECT pg_relation_filenode(%s)", [table]).fetchone()
+            run(f"VACUUM FULL {table}")
+            if run("SELECT pg_relation_filenode(%s)", [table]).fetchone() == old_file:  # It only warns.
+                return f"Only the owner of {table} may rewrite it."
+        run("VACUUM FULL pg_statistic")  # With its earlier samples of values. It takes the database's owner.
+    finally:
+        connection.invalidate()  # Its settings are not the pool's.
+    return None
 
 
 def resume_numbering(connection: Connection, table: Table) -> None:

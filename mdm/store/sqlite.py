@@ -176,6 +176,10 @@ def compact(connection: Connection, tables: Sequence[str]) -> bool:
     return True
 
 
+def rewrite(connection: Connection, tables: Sequence[str]) -> str | None:
+    """`compact` has rewritten the whole file."""
+
+
 def resume_numbering(connection: Connection, table: Table) -> None:
     """SQLite notes the highest key as it is inserted."""
 

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Text,
     cast,
     false,
+    func,
     literal,
     or_,
     select,
@@ -25,6 +26,7 @@ from mdm.store.rows import change_rows
 Condition = ColumnElement[bool]
 
 CASE_KEYS = {"duplicate": "duplicate_id", "assumed": "match_id", "held": "hold_id"}
+_MOST_CONCERNED = 200
 
 
 class Traces(Protocol):
@@ -135,3 +137,22 @@ def holds_with_names(connection: Connection) -> Sequence[Any]:
 
 def distinct_texts(connection: Connection, column: Column[str]) -> Sequence[str]:
     return connection.scalars(select(column).where(column != "").distinct()).all()
+
+
+def distinct_reasons(connection: Connection) -> Sequence[Any]:
+    """Each reason with its kind and actor, and the first and the last transaction that gave it."""
+    columns = schema.transactions.c
+    same, number = columns["reason", "kind", "actor"], columns.transaction_id
+    query = select(*same, func.min(number), func.max(number)).where(columns.reason != "")
+    return connection.execute(query.group_by(*same)).all()
+
+
+def records_concerned(connection: Connection, transaction_ids: Collection[int], but: Collection[int]) -> Sequence[Any]:
+    """Some of the records that have been in the entities of these transactions."""
+    numbered, events, links = schema.transactions.c, schema.events.c, schema.events.alias().c
+    entities = select(events.entity_id).where(
+        numbered.transaction_id.in_(transaction_ids), events.event_id.between(numbered.first_event, numbered.last_event)
+    )
+    members = select(links.record_id).where(links.entity_id.in_(entities), links.record_id.not_in(but))
+    query = select(*schema.records.c["system", "local_id", "data"]).where(schema.records.c.record_id.in_(members))
+    return connection.execute(query.limit(_MOST_CONCERNED)).all()

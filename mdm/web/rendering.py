@@ -14,6 +14,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader
 
 from mdm.model.counts import count_of
 from mdm.reports.page import environment as report_environment
+from mdm.services.refused_settings import HEADLINE
 from mdm.web import wording
 from mdm.web.navigation import MENU
 
@@ -83,5 +84,5 @@ def _environment() -> Environment:
     environment = report_environment().overlay(loader=ChoiceLoader([PackageLoader("mdm.web"), reports]))
     environment.filters = environment.filters | {"when": _when, "label": _label, "words": _words}
     names = {"url": url, "url_with": url_with, "asset": _asset, "menu": MENU, "wording": wording, "count_of": count_of}
-    environment.globals = {**environment.globals, **names}
+    environment.globals = {**environment.globals, **names, "settings_refused": HEADLINE}
     return environment

@@ -18,11 +18,12 @@ from mdm.admin.erasure.likeness import ERASED
 from mdm.admin.erasure.places import PLACES
 from mdm.admin.erasure.receipts import find_erasure, find_receipt
 from mdm.admin.erasure.removing import find_again, marked_records, remove, unvetoed
+from mdm.admin.erasure.rewriting import redact_ledger
 from mdm.admin.erasure.subject import Subject, find_entity
 from mdm.model.access import Caller
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.guard import Access
-from mdm.services.erasure_ledger.copies import elsewhere
+from mdm.services.erasure_ledger.copies import elsewhere, on_the_server
 from mdm.services.erasure_ledger.ledger import Erasure, Ledger, Receipt, now
 from mdm.services.erasure_ledger.marks import Marks
 from mdm.services.hub import Hub
@@ -91,7 +92,7 @@ def _erasure_of(ledger: Ledger, euid: str, entity_type: str | None) -> Erasure |
 
 def _begin(subject: Subject, queue: Queue, caller: Caller, reason: str | None) -> None:
     refuse_if_held(subject)
-    reason = subject.likeness.redacted(reason.strip()) if reason else None
+    reason = subject.redactor.redacted(reason.strip()) if reason else None
     erasure = Erasure(entity_type=subject.entity_type, euids=subject.euids, actor=caller.name, reason=reason)
     _carry_out(subject, queue.index, queue.database, erasure)
 
@@ -99,15 +100,17 @@ def _begin(subject: Subject, queue: Queue, caller: Caller, reason: str | None) -
 def _carry_out(subject: Subject, index: Database, queue: Database | Connection, erasure: Erasure) -> None:
     ledger = Ledger.of(subject.hub)
     subject_corrections(subject)  # For their marks, which must be on disk before the corrections go.
-    erasure.marks, erasure.finished_at = sorted(subject.marks.known), None
+    erasure.marks, erasure.finished_at, erasure.rewritten_at = sorted(subject.marks.known), None, None
     ledger.erasures.put(erasure)
     removed, remaining = clear_files(subject)
     for hold in holds_on(subject):
         ledger.holds.put(hold.model_copy(update={"reason": ERASED}))
+    redact_ledger(subject)
     for name, count in remove(subject, index, queue, erasure).items():
         removed[_LABELS.get(name, name.removeprefix("mdm_").replace("_", " "))] = count
     erasure.marks, erasure.removed = sorted(subject.marks.known), dict(removed | Counter(erasure.removed))
-    erasure.remaining = erasure.remaining or [*elsewhere(subject.hub, erasure), *remaining]
+    known = [place for place in erasure.remaining if place.kind != "server"]
+    erasure.remaining = [*(known or [*elsewhere(subject.hub, erasure), *remaining]), *on_the_server(subject.hub)]
     ledger.erasures.put(erasure)
 
 
@@ -183,6 +186,7 @@ def _finish(hub: Hub, queue: Queue) -> int:
     for erasure in unfinished:
         erasure.removed = dict(Counter(erasure.removed) | Counter({"working files and reports": files}))
         erasure.finished_at = now()
+        erasure.rewritten_at = None if on_the_server(hub) else erasure.finished_at
         ledger.erasures.put(erasure)  # Which also has each server drop what it holds in memory.
     return len(unfinished)
 

@@ -14,8 +14,9 @@ _SHORTEST_CODE, _SHORTEST_NAME = 6, 4
 Words = frozenset[str]
 
 
-def _spelt_anyhow(value: str) -> str:
-    return "[ ./@()_+-]{0,2}".join(map(re.escape, "".join(words(value))))
+def spelt_anyhow(value: str) -> str:
+    """A pattern that Polars reads too."""
+    return "[ ./@()_+\u00a0\u2010-\u2015-]{0,3}".join(map(re.escape, "".join(words(value))))
 
 
 def whole(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -39,7 +40,7 @@ class Likeness:
             return [value for value in values(*types) if len("".join(words(value))) >= _SHORTEST_CODE]
 
         def patterns(codes: list[str]) -> dict[Words, re.Pattern[str]]:
-            return {frozenset(words(code)): whole([_spelt_anyhow(code)]) for code in codes}
+            return {frozenset(words(code)): whole([spelt_anyhow(code)]) for code in codes}
 
         self._is_shared = cache(is_shared)
         named = NAMES if values(*NAMES) else ("string", "text")
@@ -48,13 +49,10 @@ class Likeness:
         codes, contacts = long("identifier", "email"), long("phone", "address")
         self._codes, self._contacts = patterns(codes), patterns(contacts)
         last = [words(name)[-1:] for name in values("person_name")] + [words(name) for name in values("family_name")]
-        self._surnames = {word for surname in last for word in surname if len(word) >= _SHORTEST_NAME}
-        details = [_spelt_anyhow(value) for value in values("identifier", "email", "phone", "address", "birth_date")]
-        self._details = whole(
-            {*(re.escape(word) for name in self._names for word in name if word[1:]), *details} - {""}
-        )
-        hints = {max(name, key=len) for name in self._names} | self._surnames
-        self.cues = [*map(re.escape, hints), *map(_spelt_anyhow, codes + contacts)]
+        self.surnames = {word for surname in last for word in surname if len(word) >= _SHORTEST_NAME}
+        self.name_words = {word for name in self._names for word in name}
+        hints = {max(name, key=len) for name in self._names} | self.surnames
+        self.cues = [*map(re.escape, hints), *map(spelt_anyhow, codes + contacts)]
         """Patterns. A text that has none of them is not about the entity."""
         self._hint = whole(self.cues)
 
@@ -76,9 +74,6 @@ class Likeness:
     def mentions(self, text: str) -> bool:
         if not self._hint.search(text):
             return False
-        details = [frozenset([word]) for word in self._surnames.intersection(words(text))]
+        details = [frozenset([word]) for word in self.surnames.intersection(words(text))]
         details += [contact for contact, pattern in self._contacts.items() if pattern.search(text)]
         return self.probably(text) or not all(map(self._is_shared, details))
-
-    def redacted(self, text: str) -> str:
-        return self._details.sub(ERASED, text)

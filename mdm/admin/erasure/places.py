@@ -51,7 +51,7 @@ PLACES: dict[str, list[Step]] = {
     "mdm_transactions": [
         SubjectRows(subject_rows.transactions, {}),
         SubjectRows(finding.reasons, {"reason": ERASED}),
-        rewriting.redacting("reason"),
+        rewriting.redact_reasons,
     ],
     "mdm_golden_records": [SubjectRows(_of_entities("entity_id"))],
     "mdm_golden_versions": [SubjectRows(_of_entities("entity_id"), _EMPTY | {"origins": {}}), rewriting.others_golden],

@@ -1,7 +1,8 @@
 """Taking an entity's values out of rows that stay."""
 
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import polars as pl
 
 from mdm.admin.erasure.subject import Subject
 from mdm.pipelines.sync.digests import SCHEMA, digest_parts, digest_texts
+from mdm.services.erasure_ledger.ledger import Ledger, Register
+from mdm.services.erasure_ledger.marks import text_in
+from mdm.services.live.commands import is_typed
 from mdm.store import history_queries as history
 from mdm.store import schema, subject_rows
 from mdm.store.database import Connection, Table
@@ -19,22 +23,50 @@ def redacting(name: str) -> Callable[[Subject, Connection, Table], int]:
     """For free text about other entities, which loses only the words that are this one's."""
 
     def redact(subject: Subject, connection: Connection, table: Table) -> int:
-        texts = filter(subject.likeness.mentions, subject_rows.distinct_texts(connection, table.c[name]))
-        return sum(
-            change_rows(connection, table, {name: subject.likeness.redacted(text)}, **{name: text}) for text in texts
-        )
+        cleared = {
+            text: subject.redactor.cleared(text) for text in subject_rows.distinct_texts(connection, table.c[name])
+        }
+        return _replace_texts(connection, table, name, cleared)
 
     return redact
 
 
+def redact_reasons(subject: Subject, connection: Connection, table: Table) -> int:
+    """Here the history tells whom a note is about, so their own details can stay."""
+
+    def concerned(first: int, last: int) -> str:
+        records = subject_rows.records_concerned(connection, {first, last}, subject.record_ids)
+        return text_in([[f"{record.system}/{record.local_id}", record.data] for record in records])
+
+    cleared = {
+        reason: subject.redactor.cleared(reason, partial(concerned, first, last))
+        for reason, kind, actor, first, last in subject_rows.distinct_reasons(connection)
+        if is_typed(kind, actor)
+    }
+    return _replace_texts(connection, table, "reason", cleared)
+
+
+def _replace_texts(connection: Connection, table: Table, name: str, texts: Mapping[str, str]) -> int:
+    return sum(change_rows(connection, table, {name: new}, **{name: old}) for old, new in texts.items() if new != old)
+
+
 def redact_commands(subject: Subject, connection: Connection, table: Table) -> int:
-    (key,), changed = table.primary_key, 0
+    (key,), cleared = table.primary_key, {}
     # Each command is read whole, because PostgreSQL refuses to look into JSON that holds NUL.
-    rows = stream_rows(connection, table)
-    for row in [row for row in rows if subject.likeness.mentions(row.command.get("reason") or "")]:
-        redacted = row.command | {"reason": subject.likeness.redacted(row.command["reason"])}
-        changed += change_rows(connection, table, {"command": redacted}, **{key.name: getattr(row, key.name)})
-    return changed
+    for row in stream_rows(connection, table):
+        if (reason := row.command.get("reason")) and (new := subject.redactor.cleared(reason)) != reason:
+            cleared[getattr(row, key.name)] = row.command | {"reason": new}
+    return sum(change_rows(connection, table, {"command": new}, **{key.name: n}) for n, new in cleared.items())
+
+
+def redact_ledger(subject: Subject) -> None:
+    """The reasons of others' erasures and legal holds."""
+    ledger = Ledger.of(subject.hub)
+    registers: list[Register[Any]] = [ledger.erasures, ledger.holds]
+    for register in registers:
+        for entry in register.read():
+            if entry.reason and (new := subject.redactor.cleared(entry.reason)) != entry.reason:
+                register.put(entry.model_copy(update={"reason": new}))
 
 
 def others_golden(subject: Subject, connection: Connection, table: Table) -> int:

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from mdm.admin.erasure.likeness import Likeness, Words, whole
+from mdm.admin.erasure.notes import Redactor
 from mdm.model.rows import text_of
 from mdm.quality.local_ids import id_faults
 from mdm.services.erasure_ledger.marks import Marks, text_in, words
@@ -15,6 +17,7 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import nameable
 from mdm.services.live.rules import Rules
+from mdm.standardize.locale import Locales
 from mdm.store import history_queries as history
 from mdm.store import schema
 from mdm.store.database import Connection
@@ -23,7 +26,7 @@ from mdm.store.erasures import ERASED_ID
 from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.models import is_empty
 from mdm.store.records import WHOLE_RECORDS, WHOLE_VERSIONS, values_like
-from mdm.store.rows import has_rows, read_column
+from mdm.store.rows import has_rows, read_column, read_rows
 
 
 def find_entity(connection: Connection, entity_type: str | None, euid: str) -> tuple[str, list[Any]]:
@@ -58,11 +61,33 @@ class Subject:
             for version in fetch(connection, WHOLE_VERSIONS, [*self.record_ids, *self.former])
             if version.record_id not in self.former or version.transaction_id < self.former[version.record_id]
         ]
-        values = [version.data for version in (*self.records, *self.versions)]
+        systems = {record.record_id: record.system for record in self.records}
+        held = [(systems.get(version.record_id, ""), version.data) for version in (*self.records, *self.versions)]
+        held += [("", typed) for typed in self._typed_locks()]
+        values = [data for _, data in held]
         # A note may quote the golden record, which spells values in its own way.
-        spelt = [rules.spelt(record.data | {"system": record.system}) for record in self.records]
-        self.likeness = Likeness(self.spec, [*values, *spelt], self._is_shared)
+        self._values = [*values, *(rules.spelt(data | {"system": system}) for system, data in held)]
+        self.likeness = Likeness(self.spec, self._values, self._is_shared)
         self._mark(values)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        names = [(record.system, record.local_id) for record in self.records]
+        conventions = self.rules.model.match_model().conventions
+        months = Locales(conventions.word_lists)[conventions.locale]["months"]
+        return Redactor(self.spec, self._values, names, months, self.likeness)
+
+    def _typed_locks(self) -> list[dict[str, Any]]:
+        """The values that stewards typed for it, each with the rest of a record, so that a given name is not alone."""
+        rest = self.records[-1].data if self.records else {}
+        locks = read_rows(self.connection, schema.locks, "data", set_on=self.entity_ids, record_id=None)
+        found = [rest | lock["data"] for lock in locks if lock["data"]]
+        # A field that keeps all of its values is locked to a list of them.
+        lists = [
+            (name, value) for typed in found for name in self.spec.fields if isinstance(value := typed.get(name), list)
+        ]
+        singles = [{name: value for name, value in typed.items() if (name, value) not in lists} for typed in found]
+        return singles + [rest | {name: value} for name, several in lists for value in several]
 
     def _with_past(self, ids: set[int]) -> Sequence[Any]:
         """With the records that were deleted from it."""

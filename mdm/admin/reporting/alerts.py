@@ -8,7 +8,7 @@ from mdm.admin.reporting.census import Census, SystemCensus
 from mdm.admin.reporting.periods import ReportPeriod, read_tallies
 from mdm.admin.reporting.precision import precisions
 from mdm.interfaces.master_index import MasterIndex
-from mdm.interfaces.notifications import Notice, notify
+from mdm.interfaces.notifications import Notice, is_delivered
 from mdm.model.alerts import SHARES, Alert
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import last_applied
@@ -98,10 +98,7 @@ def _tell(hub: Hub, reading: AlertState) -> bool:
     notice = Notice(
         hub=hub.folder.name, flow="alert", run=reading.subject, state=state, message=str(reading), url=address
     )
-    problems = notify(settings, notice)
-    for problem in problems:
-        _log.warning("%s", problem)
-    return not problems or len(problems) < bool(settings.webhook) + bool(settings.email)
+    return is_delivered(settings, notice)
 
 
 def _measure(master: MasterIndex, census: Census, alert: Alert, entity_type: str) -> float | None:

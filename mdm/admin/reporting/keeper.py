@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from mdm.admin.reporting.alerts import announce_alerts
 from mdm.admin.reporting.census import Census, read_censuses, take_census
+from mdm.admin.reporting.settings_notice import announce_refusal
 from mdm.admin.reporting.tallying import tally_history
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
@@ -73,6 +74,7 @@ class Keeper:
 
     def catch_up(self, share: float = 1) -> None:
         master = self._master
+        announce_refusal(master.hub)
         config, index, store = master.hub.config, master.live.database, master.access.database
         census = next(iter(read_censuses(store, 1)), None)
         if census is None or self._is_due(census, share):
@@ -93,7 +95,7 @@ class Keeper:
         return share == 1 or census.day != today() or age > min(rest, _LONGEST_REST)
 
     def _run(self) -> None:
-        next_round, failing = 0.0, False
+        next_round, failing, mistake = 0.0, False, None
         while not self._stopping.is_set():
             asked = self._asked.is_set()
             self._asked.clear()
@@ -105,7 +107,8 @@ class Keeper:
                 self._master.views.keep_published()
                 self._examining -= {name for name in list(self._examining) if update_suspects(self._master.live, name)}
                 behind |= bool(self._examining)
-                if asked or time.monotonic() > next_round:
+                if asked or time.monotonic() > next_round or mistake != self._master.settings_mistake:
+                    mistake = self._master.settings_mistake
                     sweep_cache(self._master.hub)
                     next_round = time.monotonic() + _ROUND
                     self.catch_up(_WATCHED if asked else _UNWATCHED)

@@ -81,7 +81,15 @@ def elsewhere(hub: Hub, receipt: Receipt) -> list[Remaining]:
             found.append(Remaining(kind="backup", where=copy.id, at=copy.changed_at))
         elif not Path(copy.id).is_relative_to(hub.folder) and Path(copy.id).exists():
             found.append(Remaining(kind="export", where=copy.id, at=copy.changed_at))
-    if not hub.database_url.startswith("sqlite"):
-        where = "PostgreSQL's free space, write-ahead log, replicas and own backups"
-        found.append(Remaining(kind="server", where=where))
     return found
+
+
+def on_the_server(hub: Hub, *, is_rewritten: bool = False) -> list[Remaining]:
+    """What PostgreSQL may still hold. SQLite leaves nothing."""
+    if hub.database_url.startswith("sqlite"):
+        return []
+    places = ["PostgreSQL's write-ahead log, replicas and own backups"]
+    if not is_rewritten:
+        until = "housekeeping has" if hub.config.housekeeping.rewrite_after_erasure else "VACUUM FULL has"
+        places.insert(0, f"PostgreSQL's data files, until {until} rewritten them")
+    return [Remaining(kind="server", where=where) for where in places]

@@ -48,7 +48,9 @@ class Receipt(LedgerEntry):
     removed: dict[str, int] = {}
     remaining: list[Remaining] = []
     finished_at: datetime | None = None
-    """None until the working files and the database's free space are cleared too."""
+    """None until the working files are cleared too."""
+    rewritten_at: datetime | None = None
+    """When the database's files were rewritten without its bytes. On PostgreSQL, None until housekeeping has run."""
     lifted_at: datetime | None = None
     """From then on, its records are accepted again."""
 

@@ -97,6 +97,14 @@ def test_a_topic_keeps_messages_back_until_a_queue_is_bound(office, broker, chan
     assert consumer.xref == office.xref
     assert (len(drain(channel, "all")), len(drain(channel, "merges"))) == (4, 1)
 
+    office.index.erase(ann)
+    assert office.deliver() == {}
+    erasures = drain(channel, "late")
+    assert {sent.routing_key for sent, _, _ in erasures} == {"bus.person.erased"}
+    for _, _, body in erasures:
+        consumer.apply(json.loads(body))
+    assert consumer.held == {}
+
 
 def test_nothing_passes_over_tls_unless_the_brokers_certificate_is_right(office, broker_urls, channel, certificate):
     def deliver(**settings):

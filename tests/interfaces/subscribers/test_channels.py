@@ -8,6 +8,7 @@ import re
 import pytest
 import sqlalchemy
 from aiosmtpd.controller import Controller
+from mail_server import running_mailbox
 
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.errors import ConfigError
@@ -100,6 +101,31 @@ def test_files_appear_whole_and_in_order(office, consumer, request, place):
     for line in (line for name in names for line in name.read_text().splitlines()):
         consumer.apply(json.loads(line))
     assert consumer.xref == office.xref
+
+
+def test_each_kind_of_subscriber_is_told_of_an_erasure(office, consumer, receiver, free_port):
+    url, outbox = f"sqlite:///{office.folder}/copy.db", office.folder / "outbox"
+    with running_mailbox(free_port) as mailbox:
+        copy = {"database": {"url": url, "table": "people"}}
+        office.put("a/2", "bob")
+        office.subscribe(crm=receiver.settings, desk={"email": mailbox.settings}, copy=copy, batch={"files": "outbox"})
+        ann = office.put("a/1", "ann")
+        assert office.deliver() == {}
+        assert ann in receiver.held
+        office.index.erase(ann)
+        assert office.deliver() == {}
+    for line in (line for file in sorted(outbox.iterdir()) for line in file.read_text().splitlines()):
+        consumer.apply(json.loads(line))
+    for subscriber in (receiver, consumer):
+        assert ([subscriber.messages[-1][name] for name in ("type", "euid")], subscriber.xref) == (
+            ["erased", ann],
+            office.xref,
+        )
+    text = mailbox.mails[-1].get_content()
+    assert (f"person {ann}: erased" in text, "Quillfeather" in text) == (True, False)
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+        for table in ("people", "people_xref"):
+            assert connection.exec_driver_sql(f"SELECT euid FROM {table}").all() == [office.xref[0][2:]]
 
 
 def test_a_webhook_over_tls_is_sent_nothing_unless_its_certificate_is_right(office, make_receiver, certificate):

@@ -1,5 +1,6 @@
 """Reading the audit log."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -53,7 +54,11 @@ class Person:
 
     def entry_ids(self) -> list[Select[int]]:
         entry = entries.alias().c
-        during = ((subjects.c.euid == euid) & _between(entry.at, since, until) for euid, since, until in self.mentions)
+        # Grouped, since SQLite limits the terms of an OR, and one entity may have absorbed thousands.
+        euids = defaultdict(list)
+        for euid, *times in self.mentions:
+            euids[tuple(times)].append(euid)
+        during = (one_of(subjects.c.euid, group) & _between(entry.at, *times) for times, group in euids.items())
         named = select(subjects.c.entry_id).where(entry.entry_id == subjects.c.entry_id, or_(*during))
         found = [named.where((entry.via != "index") | ~one_of(entry.what, self.foreign_writes))]
         if self.loads:

@@ -1,5 +1,6 @@
 """The subscribers' tables, which hold no personal data. They are kept with the queue, out of the writers' way."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from sqlalchemy import JSON, Boolean, Column, Connection, Table, Text, or_, sele
 
 from mdm.store.history_queries import Stay
 from mdm.store.schema import Id, Instant, Name, metadata
+from mdm.store.statements import one_of
 
 # How far each subscriber has acknowledged.
 subscriptions = Table(
@@ -68,12 +70,13 @@ couriers = Table(
 
 def sent_of(connection: Connection, stays: Collection[Stay], offset: int, limit: int | None) -> Sequence[Any]:
     """Each message with its delivery, newest first."""
-    version = sent.c.transaction_id
+    # Grouped, since SQLite limits the terms of an OR.
+    version, entity_ids = sent.c.transaction_id, defaultdict(list)
+    for stay in stays:
+        entity_ids[stay.since or 0, stay.until].append(stay.entity_id)
     during = (
-        (sent.c.entity_id == stay.entity_id)
-        & (version >= (stay.since or 0))
-        & (version < stay.until if stay.until else true())
-        for stay in stays
+        one_of(sent.c.entity_id, ids) & (version >= since) & (version < until if until else true())
+        for (since, until), ids in entity_ids.items()
     )
     query = (
         select(deliveries, *sent.c["entity_id", "transaction_id", "kind", "with_values"])

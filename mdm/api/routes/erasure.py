@@ -11,6 +11,8 @@ from mdm.admin.erasure.subject_export import export_subject
 from mdm.api.bodies import Body, Euid
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Erasing
+from mdm.interfaces.entity_index import EntityIndex
+from mdm.services.access.masks import View
 from mdm.services.erasure_ledger.ledger import LegalHold, Receipt
 
 router = guarded_router("Erasure")
@@ -38,7 +40,10 @@ class LegalHolds(BaseModel):
 @router.post("/entities/{euid}/erase")
 def erase_entity(index: Erasing, euid: Euid, body: ErasureRequest | None = None) -> Receipt:
     """Removes the entity and every trace of its data, for good. 409 under a legal hold. It is never queued."""
-    return erasing.erase(index.access.hub, index.caller, [euid], body.reason if body else None, index.entity_type)[0]
+    return _masked(
+        index,
+        erasing.erase(index.access.hub, index.caller, [euid], body.reason if body else None, index.entity_type)[0],
+    )
 
 
 @router.get("/entities/{euid}/export", response_model=dict[str, Any])
@@ -51,34 +56,39 @@ def export_entity(index: Erasing, euid: Euid) -> Response:
 @router.get("/erasures")
 def list_erasures(index: Erasing) -> Receipts:
     """The receipts, oldest first."""
-    return Receipts(erasures=receipts.list_receipts(index.access.hub, index.entity_type))
+    return _masked(index, Receipts(erasures=receipts.list_receipts(index.access.hub, index.entity_type)))
 
 
 @router.get("/erasures/{erasure_id}")
 def get_erasure(index: Erasing, erasure_id: Id) -> Receipt:
     """A receipt, by its id or by an erased EUID."""
-    return receipts.find_receipt(index.access.hub, erasure_id, index.entity_type)
+    return _masked(index, receipts.find_receipt(index.access.hub, erasure_id, index.entity_type))
 
 
 @router.post("/erasures/{erasure_id}/lift")
 def lift_erasure(index: Erasing, erasure_id: Id) -> Receipt:
     """Accepts the erased local ids again, as new records."""
-    return erasing.lift(index.access.hub, index.caller, erasure_id, index.entity_type)
+    return _masked(index, erasing.lift(index.access.hub, index.caller, erasure_id, index.entity_type))
 
 
 @router.post("/entities/{euid}/legal-holds")
 def place_legal_hold(index: Erasing, euid: Euid, body: Holding) -> LegalHold:
     """Keeps the entity from being erased."""
-    return holds.place_hold(index.access.hub, index.caller, euid, body.reason, index.entity_type)
+    return _masked(index, holds.place_hold(index.access.hub, index.caller, euid, body.reason, index.entity_type))
 
 
 @router.get("/legal-holds")
 def list_legal_holds(index: Erasing) -> LegalHolds:
     """The legal holds, released ones too."""
-    return LegalHolds(legal_holds=receipts.list_holds(index.access.hub, index.entity_type))
+    return _masked(index, LegalHolds(legal_holds=receipts.list_holds(index.access.hub, index.entity_type)))
 
 
 @router.delete("/legal-holds/{legal_hold_id}")
 def release_legal_hold(index: Erasing, legal_hold_id: Id) -> LegalHold:
     """Releases a hold."""
-    return holds.release_hold(index.access.hub, index.caller, legal_hold_id, index.entity_type)
+    return _masked(index, holds.release_hold(index.access.hub, index.caller, legal_hold_id, index.entity_type))
+
+
+def _masked(index: EntityIndex, answer: View) -> View:
+    """It holds no values, so it is not audited as a read. But its reasons are free text."""
+    return index.access.mask(index.caller, index.entity_type).view(answer)

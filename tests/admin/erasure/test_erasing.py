@@ -267,7 +267,12 @@ def test_the_api_exports_holds_and_erases(site):
     assert (len(held["record_versions"]), len(held["rejects"]), len(held["golden_records"])) == (1, 3, 1)
     assert "536-22-8174" in json.dumps(held["golden_records"])
     readers = {(entry["actor"], entry["action"]) for entry in held["access"]}
-    assert readers == {("tester", "put"), ("officer", "reveal"), ("officer", "subject_export")}
+    assert readers == {
+        (operator().name, "load"),
+        ("tester", "put"),
+        ("officer", "reveal"),
+        ("officer", "subject_export"),
+    }
     hold = client.post(f"/entities/{euid}/legal-holds", json={"reason": "Case 12"}).json()
     assert client.post(f"/entities/{euid}/erase").status_code == 409
     assert client.delete(f"/legal-holds/{hold['id']}").json()["released_by"] == "officer"

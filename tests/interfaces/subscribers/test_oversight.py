@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from mdm.api.app import create_app
 from mdm.cli.main import app
+from mdm.interfaces.subscribers.ledger import list_sent
 from mdm.services.access.tokens import create_token
 
 
@@ -69,6 +70,18 @@ def test_a_steward_lists_who_was_sent_what(office, scene):
     printed = CliRunner().invoke(app, ["--hub", str(office.folder), "subscribers", "sent", ann, "--json"])
     assert [*map(json.loads, printed.stdout.splitlines())] == sent
     assert client.get("/api/v1/person/entities/404/sent").status_code == 404
+
+
+def test_what_was_sent_during_a_wrong_merge_stays_listed_for_both(office, scene):
+    _, _, ann, bob = scene
+    office.index.unmerge(bob)
+    office.put("a/1", "ann", tier="plain")
+    office.deliver()
+    sent = list_sent(office.master.live.database, office.master.access.database, "person", bob)
+    assert {(message.type, message.euid) for message in sent} == {
+        ("created", bob), ("merged", bob), ("updated", ann), ("split", bob),
+    }  # fmt: skip
+    assert len({message.version for message in sent if message.euid == ann}) == 1
 
 
 def test_an_operator_rewinds_over_http_and_by_command(office, scene):

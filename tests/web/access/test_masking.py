@@ -62,6 +62,13 @@ def test_a_role_that_has_anything_masked_is_shown_no_note(door, configure):
         assert {(answer.status_code, note in answer.text) for answer in answers} == {(200, is_shown)}, role
 
 
+def test_the_reason_of_a_legal_hold_is_a_note_too(door, configure):
+    configure(door.world, access={"roles": {"officer": {"permissions": ["read", "erase"]}}})
+    door.program("admin").post(f"/entities/{door.world.euid('a/0')}/legal-holds", json={"reason": "Born 3/14/61"})
+    for role, reason in (("officer", MASK), ("admin", "Born 3/14/61")):
+        assert door.program(role).get("/legal-holds").json()["legal_holds"][0]["reason"] == reason
+
+
 def test_the_hubs_own_reasons_are_not_masked():
     reasons = [
         {"kind": "load", "actor": "ops", "reason": "Initial load"},

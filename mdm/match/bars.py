@@ -23,6 +23,7 @@ class Bar(IntEnum):
     FORBID_RULE = 13
     SAME_SYSTEM = 14
     JUDGEMENT = 15
+    STATED_RELATIVES = 16
 
 
 REASONS: Mapping[int, str] = {
@@ -42,4 +43,8 @@ REASONS: Mapping[int, str] = {
     Bar.FORBID_RULE: "a rule forbids the match",
     Bar.SAME_SYSTEM: "both hold a record of a duplicate-free system",
     Bar.JUDGEMENT: "judged to be different",
+    Bar.STATED_RELATIVES: "one names the other as a relative",
 }
+
+FORBIDDING = (REASONS[Bar.FORBID_RULE], REASONS[Bar.STATED_RELATIVES])
+"""The reasons for which a pair is not even reviewed, though nobody has judged it."""

@@ -10,7 +10,7 @@ from mdm.match.values import Values
 from mdm.model.attributes import Attribute
 
 _LIMITS = priors("training")["copies"]
-_KINDS_OF_NO_KNOWN_MEANING = ("code", "string", "number", "date")
+_KINDS_OF_NO_KNOWN_MEANING = ("reference", "code", "string", "number", "date")
 
 
 def identifying_names(attributes: Sequence[Attribute]) -> list[str]:

@@ -16,9 +16,10 @@ from mdm.match.frequencies import Frequencies, digests_from_text
 from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
 from mdm.match.ownership import doubt_borrowed_identifiers
+from mdm.match.relatives import StatedRelatives
 from mdm.match.systems import RecordSystems
 from mdm.match.values import Values
-from mdm.model.attributes import Attribute
+from mdm.model.attributes import RELATIVES, Attribute
 from mdm.model.matching import AttributeMatching
 from mdm.model.mistakes import must_be_one_of
 
@@ -31,6 +32,7 @@ class Evidence:
     systems: RecordSystems
     borrowed: bool = False
     """Whether some records bear on the scores of others, by holding their identifiers."""
+    relatives: StatedRelatives | None = None
 
     @property
     def records(self) -> int:
@@ -74,11 +76,13 @@ def gather_evidence(
                 comparator.read_loosely(systems.among(model.organizations.loosely_named))
         return comparator
 
-    comparators = list(pool.map(build, attributes) if pool else map(build, attributes))
+    weighed = [attribute for attribute in attributes if attribute.name != RELATIVES]
+    comparators = list(pool.map(build, weighed) if pool else map(build, weighed))
     if not keys_only:
         assign_aspects(comparators)
     borrowed = not keys_only and doubt_borrowed_identifiers(comparators, scopes)
-    return Evidence(comparators, systems, borrowed)
+    relatives = StatedRelatives.of(values[RELATIVES]) if RELATIVES in values and not keys_only else None
+    return Evidence(comparators, systems, borrowed, relatives)
 
 
 def _without(values: Values, generic: str | None) -> Values:

@@ -125,6 +125,8 @@ class Scorer:
         for ratios, own_level in zip(self.ratios, level, strict=True):
             if ratios.conflicts.any():
                 bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
+        if self.evidence.relatives:
+            bar[self.evidence.relatives.between(groups, left, right)] = Bar.STATED_RELATIVES
         barred = where_true((bar != Bar.NONE) & (rule == NO_RULE))
         weight[barred] = in_doubt(weight[barred], bar[barred], self.model.settings)
         return Scores(weight, bar, rule)
@@ -136,6 +138,8 @@ class Scorer:
     def consistent(self, groups: Groups) -> Bools:
         """Whether no two values within each group conflict or clash."""
         sound = np.ones(groups.count, bool)
+        if self.evidence.relatives:
+            sound[self.evidence.relatives.within(groups)] = False
         for comparer in self.comparers:
             if not any(ratios.clashes.any() for ratios in comparer.ratios):
                 continue

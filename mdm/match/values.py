@@ -22,6 +22,7 @@ _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
         ("city",), ("region",), ("postcode",),
     ),
     "phone": (("number",),),
+    "reference": (("value", "own"), ("scheme",)),
     "number": (),
     "coordinates": (),
 }  # fmt: skip
@@ -31,7 +32,7 @@ _NUMBER_PARTS: Mapping[Kind, tuple[str, ...]] = {
     "identifier": ("valid",),
 }
 # Characters that are compared. Values are held at one width, so a runaway value must not set it.
-_WIDTHS: Mapping[Kind, int] = {"text": 400, "business_name": 128, "string": 128, "website": 128}
+_WIDTHS: Mapping[Kind, int] = {"text": 400, "business_name": 128, "string": 128, "website": 128, "reference": 320}
 _USUAL_WIDTH = 64
 
 

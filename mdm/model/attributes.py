@@ -10,7 +10,7 @@ from mdm.model.fields import ChildList, Field, FieldType
 Kind = Literal[
     "person_name", "business_name", "address", "coordinates",
     "phone", "email", "website", "identifier", "sex", "birth_date", "birth_order", "multiple_birth",
-    "date", "number", "code", "string", "text",
+    "date", "number", "code", "string", "text", "reference",
 ]  # fmt: skip
 
 COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
@@ -44,6 +44,24 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Naming:
+    """A field whose values name records: by the identifier `by`, or else by a system's local ids."""
+
+    field: str
+    child: str | None = None
+    by: str | None = None
+    system: str | None = None
+    systems: tuple[tuple[str, str], ...] = ()
+    """Each stating system, with the one that it names."""
+    is_own: bool = False
+    """It names the record that holds it."""
+
+
+RELATIVES = "stated relatives"
+"""The attribute of the references within an entity type. It has no weight, but keeps their two ends apart."""
+
+
+@dataclass(frozen=True)
 class Attribute:
     """One sort of evidence. A record has any number of values of it."""
 
@@ -54,6 +72,8 @@ class Attribute:
     standardizer: str | None = None
     of_another: bool = False
     """It describes somebody else, as a mother's name, a contact's sex or an employer's name does."""
+    namings: tuple[Naming, ...] = ()
+    """In place of the origins, for the kind `reference`."""
 
     @cached_property
     def signature(self) -> str:
@@ -87,6 +107,24 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
         replace(attribute, of_another=attribute.kind in _ONE_TO_AN_ENTITY and name not in described)
         for name, attribute in sorted(attributes.items())
     ]
+
+
+def reference_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildList]) -> list[Attribute]:
+    """One for each relation to another entity type, named after its first field, and `RELATIVES`."""
+    names: dict[tuple[str, str], str] = {}
+    namings: dict[str, list[Naming]] = {}
+    for child, members in [(None, fields), *((name, rows.fields) for name, rows in children.items())]:
+        ends_of_links = {end for name, spec in members.items() if spec.of for end in (name, spec.of)}
+        for name, spec in members.items():
+            if spec.type == "reference" and spec.match and name not in ends_of_links:
+                path = f"{child}.{name}" if child else name
+                label = names.setdefault((spec.to, spec.relation or name), path) if spec.to else RELATIVES
+                several = (*spec.system.items(),) if isinstance(spec.system, dict) else ()
+                system = spec.system if isinstance(spec.system, str) else None
+                namings.setdefault(label, []).append(Naming(name, child, spec.by, system, several))
+    for by in dict.fromkeys(naming.by for naming in namings.get(RELATIVES, ())):
+        namings[RELATIVES].append(Naming(by or "local_id", by=by, is_own=True))
+    return [Attribute(label, "reference", [], namings=(*found,)) for label, found in namings.items()]
 
 
 def _describing_the_entity(attributes: list[Attribute]) -> set[str]:

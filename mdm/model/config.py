@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from mdm.model.access import Caller
 from mdm.model.access_settings import AccessSettings
@@ -133,6 +133,12 @@ class HubConfig(Settings):
     @classmethod
     def _in_the_present_format(cls, document: Any) -> Any:
         return CONFIGURATION.upgraded(document)
+
+    @field_validator("entity_types")
+    @classmethod
+    def _references_within_a_type_name_none(cls, entity_types: dict[str, EntityType]) -> dict[str, EntityType]:
+        """An entity type does not know its own name, and must still tell its relatives from other records."""
+        return {name: spec.referring_to_itself_as(name) for name, spec in entity_types.items()}
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> "HubConfig":

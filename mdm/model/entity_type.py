@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import model_validator
 
-from mdm.model.attributes import Attribute, gather_attributes
+from mdm.model.attributes import Attribute, gather_attributes, reference_attributes
 from mdm.model.cleansing import Cleansing, Profiling
 from mdm.model.fields import RESERVED_NAMES, ChildList, Field
 from mdm.model.matching import Matching
@@ -36,7 +36,9 @@ class EntityType(Settings):
     @property
     def attributes(self) -> list[Attribute]:
         found = gather_attributes(self.fields, self.children)
-        return [attribute for attribute in found if "reference" not in attribute.origins[0].fields]
+        found = [attribute for attribute in found if "reference" not in attribute.origins[0].fields]
+        # By themselves, references do not say what a record is.
+        return found and [*found, *reference_attributes(self.fields, self.children)]
 
     @property
     def all_fields(self) -> dict[str, Field]:
@@ -44,6 +46,16 @@ class EntityType(Settings):
         return self.fields | {
             f"{child}.{name}": field for child, rows in self.children.items() for name, field in rows.fields.items()
         }
+
+    def referring_to_itself_as(self, name: str) -> "EntityType":
+        """With `to` left out wherever it is that name."""
+
+        def plain(fields: dict[str, Field]) -> dict[str, Field]:
+            return {n: f.model_copy(update={"to": None}) if f.to == name else f for n, f in fields.items()}
+
+        children = {n: rows.model_copy(update={"fields": plain(rows.fields)}) for n, rows in self.children.items()}
+        is_named = any(field.to == name for field in self.all_fields.values())
+        return self.model_copy(update={"fields": plain(self.fields), "children": children}) if is_named else self
 
     @model_validator(mode="before")
     @classmethod

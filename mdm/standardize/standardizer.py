@@ -10,6 +10,7 @@ from mdm.model.config import HubConfig
 from mdm.standardize.bulk import standardize_columns
 from mdm.standardize.conventions import Conventions
 from mdm.standardize.reader import Parts
+from mdm.standardize.references import references_in, references_in_all
 from mdm.standardize.rulebook import Rulebook
 from mdm.standardize.single import OriginReader
 from mdm.standardize.spelling import Spelling
@@ -25,10 +26,14 @@ class Standardizer:
 
     def attribute(self, records: pl.DataFrame, attribute: Attribute) -> pl.DataFrame:
         """A row per usable value, in order of record: `record`, `subtype`, and every part of the kind."""
+        if attribute.namings:
+            return references_in_all(records, attribute)
         return standardize_columns(self._rulebook, records, attribute)
 
     def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Parts]:
         """One record's values: `subtype`, and every part of the kind."""
+        if attribute.namings:
+            return references_in(record, attribute)
         if (readers := self._readers.get(attribute.signature)) is None:
             readers = [OriginReader(self._rulebook, attribute, origin) for origin in attribute.origins]
             self._readers[attribute.signature] = readers

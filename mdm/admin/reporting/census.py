@@ -135,6 +135,7 @@ def _sample_values(
         name: [
             {origin.child or field for origin in attribute.origins for field in origin.fields.values()}
             for attribute in spec.attributes
+            if attribute.origins
         ]
         for name, spec in config.entity_types.items()
     }

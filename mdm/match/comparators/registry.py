@@ -10,6 +10,7 @@ from mdm.match.comparators.date import DateComparator
 from mdm.match.comparators.exact import ExactComparator, SexComparator
 from mdm.match.comparators.number import CoordinatesComparator, NumberComparator
 from mdm.match.comparators.person_name import PersonNameComparator
+from mdm.match.comparators.reference import ReferenceComparator
 from mdm.match.comparators.string import PluginComparator, StringComparator
 from mdm.match.comparators.text import TextComparator
 from mdm.match.comparators.token import EmailComparator, IdentifierComparator, PhoneComparator, WebsiteComparator
@@ -38,6 +39,7 @@ _BY_KIND: Mapping[Kind, type[Comparator]] = {
     "code": ExactComparator,
     "string": StringComparator,
     "text": TextComparator,
+    "reference": ReferenceComparator,
 }
 # These take any attribute as one piece of text.
 _GENERAL: Mapping[str, type[Comparator]] = {

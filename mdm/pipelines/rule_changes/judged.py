@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.match.bars import REASONS, Bar
+from mdm.match.bars import FORBIDDING
 from mdm.match.explanation import Explanation
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Version
@@ -60,7 +60,7 @@ class Scale:
         settings = self.rules.settings
         if why.weight >= settings.match_threshold.bits and not why.bar:
             return "link"
-        doubtful = why.weight >= settings.duplicate_threshold.bits and why.bar != REASONS[Bar.FORBID_RULE]
+        doubtful = why.weight >= settings.duplicate_threshold.bits and why.bar not in FORBIDDING
         return "review" if doubtful else "apart"
 
 

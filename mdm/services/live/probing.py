@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from mdm.match.bars import REASONS, Bar
+from mdm.match.bars import FORBIDDING
 from mdm.match.explanation import Explanation
 from mdm.services.live.candidates import holders_of, neighbours_of
 from mdm.services.live.reader import Reader
@@ -51,7 +51,7 @@ def probe(reader: Reader, sought: Sequence[Version], limit: int) -> list[list[Ca
     explanations = pool.explain([([probe.place], probe.entities[euid]) for probe, euid in asked])
     for (torn_probe, euid), found in zip(asked, explanations, strict=True):
         torn_probe.found[euid] = found
-        if found.weight < settings.duplicate_threshold.bits or found.bar == REASONS[Bar.FORBID_RULE]:
+        if found.weight < settings.duplicate_threshold.bits or found.bar in FORBIDDING:
             continue
         if not rules.share_a_seat(
             [versions[torn_probe.place]], [versions[place] for place in torn_probe.entities[euid]]

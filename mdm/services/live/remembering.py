@@ -35,5 +35,5 @@ class RememberingStandardizer(Standardizer):
 
     def _meet(self, attribute: Attribute) -> tuple[tuple[str, ...], Known]:
         names = (*self._context, *(name for origin in attribute.origins for name in origin.fields.values()))
-        plain = not any(origin.child for origin in attribute.origins)
+        plain = not attribute.namings and not any(origin.child for origin in attribute.origins)
         return self._known.setdefault(attribute.signature, (names if plain else (), {}))

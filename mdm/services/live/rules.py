@@ -100,7 +100,9 @@ class Rules:
     def evidential(self) -> set[str]:
         """The fields and child lists that matching reads."""
         origins = [origin for attribute in self.matcher.attributes for origin in attribute.origins]
-        return {name for origin in origins for name in ([origin.child] if origin.child else origin.fields.values())}
+        namings = [naming for attribute in self.matcher.attributes for naming in attribute.namings]
+        read = {name for origin in origins for name in ([origin.child] if origin.child else origin.fields.values())}
+        return read | {naming.child or naming.field for naming in namings if not naming.is_own}
 
     def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:
         """A record in a system's own columns or, with no system, by the entity type's fields."""
@@ -194,7 +196,8 @@ class Rules:
         values = texts.select(pl.col("data").str.json_decode(self.model.record_type).struct.unnest()).collect(
             engine="streaming"
         )
-        return values.with_columns(system=pl.Series([version.system for version in versions]))
+        names = {name: [getattr(version, name) for version in versions] for name in ("system", "local_id")}
+        return values.with_columns(pl.DataFrame(names))
 
     @staticmethod
     def _many(versions: Sequence[Version]) -> bool:

@@ -70,7 +70,9 @@ class Vocabulary:
         self.model = model
         self.conventions = Conventions.model_validate(json.loads(model.body)["conventions"])
         self.standardizer = Standardizer(model.config, self.conventions)
-        self.attributes = model.spec.attributes if attributes is None else attributes
+        self.attributes = [
+            each for each in (model.spec.attributes if attributes is None else attributes) if each.origins
+        ]
         self.facets = [facet for attribute in self.attributes for facet in facets_of(attribute)]
 
     def postings(self, records: pl.DataFrame) -> dict[str, Postings]:

@@ -1,0 +1,57 @@
+"""References as evidence of who is who."""
+
+import polars as pl
+import pytest
+import yaml
+from exports import export_table
+from loading import load
+
+from mdm.api import MasterIndex
+from mdm.services.hub import Hub
+
+NORVO = {"name": "Norvo Holdings Ltd", "street": "1 Quay Street", "zip": "02139", "vat": "V-100"}
+
+
+def test_a_record_never_joins_its_parent_and_leaves_when_it_names_it(world):
+    head = world.euid("erp/1")
+    twin = world.put("erp/1x", **NORVO, parent="1")
+    assert (twin.outcome, twin.potential_duplicates) == ("created", [])
+    assert world.companies.compare(head, twin.euid).bar == "one names the other as a relative"
+    world.companies.delete("erp", "1x")
+    assert world.put("erp/1y", **NORVO).euid == head
+    assert world.put("erp/1y", **NORVO, parent="1").euid != head
+    assert world.euid("erp/1") == head
+
+
+def test_a_head_office_that_names_itself_still_merges(world):
+    assert world.put("crm/a2", **NORVO, parent_vat="V-100").euid == world.euid("erp/1")
+
+
+@pytest.mark.parametrize("way", ["load", "batch"])
+def test_stated_twins_stay_two_and_a_copy_of_one_joins_only_one(tmp_path, way):
+    baby = {"given": "Ana", "family": "Quillfeather", "born": "2021-03-14", "street": "12 Tanner Row", "zip": "01852"}
+    rows = [baby | {"id": "1", "twin": None}, baby | {"id": "2", "twin": "1"}, baby | {"id": "3", "twin": "2"}]
+    fields = {"given": "given_name", "family": "family_name", "born": "birth_date", "street": "address"}
+    config = {
+        "locale": "us",
+        "entity_types": {"person": {"fields": fields | {"zip": "postcode", "twin": "reference"}}},
+        "systems": {"a": {}},
+        "sources": {"a": {"system": "a", "entity_type": "person", "path": "a.csv", "id": "id"}},
+    }
+    (tmp_path / "mdm.yaml").write_text(yaml.safe_dump(config))
+    pl.DataFrame(rows).write_csv(tmp_path / "a.csv")
+    if way == "load":
+        load(Hub.open(tmp_path))
+    else:
+        with MasterIndex(tmp_path) as master:
+            master["person"].batch({"system": "a", "local_id": row["id"], "values": row} for row in rows)
+    euids = dict(export_table(Hub.open(tmp_path), "xref")["local_id", "euid"].rows())
+    assert euids["1"] == euids["3"] != euids["2"]
+
+
+def test_a_shared_employer_counts_for_two_contacts_and_another_against(world):
+    def weight(company):
+        person = {"given": "Ingrid", "family": "Vasterby"}
+        return world.people.score(person | {"company": "b"}, person | {"company": company}, "people", "people").weight
+
+    assert weight("b") > weight(None) > weight("c")

@@ -11,8 +11,8 @@ import pandas as pd
 import polars as pl
 from great_expectations.expectations import Expectation
 from mdm.expectations.row_filter import RowFilter
-from mdm.expectations.row_verdicts import RowVerdicts
 from mdm.expectations.typed import as_numbers, as_times, by_own_values
+from mdm.expectations.validation import failing_rows
 
 from mdm.cleansing.checks import NUMBER, Check, spread
 from mdm.cleansing.transforms import by_distinct
@@ -39,7 +39,7 @@ class ExpectationCheck(Check):
         keys = () if "lengths" in kind else ("min_value", "max_value", "sum_total")
         bounds = {key: bound for key in keys if (bound := getattr(expectation, key, None)) is not None}
         times = {key: _in_utc(bound) for key, bound in bounds.items() if isinstance(bound, date)}
-        self._verdicts = RowVerdicts(expectation.copy(update={"row_condition": None, **times}))
+        self._unconditional = expectation.copy(update={"row_condition": None, **times})
         self._compares = "greater_than" in kind
         is_numeric = self._compares or any(isinstance(bound, int | float) for bound in bounds.values())
         self._read = as_times if times else as_numbers if is_numeric else _if_json if "json_schema" in kind else None
@@ -69,15 +69,22 @@ class ExpectationCheck(Check):
             typed = [self._read(column) for column in rows] if self._read else []
             # What is no number, or no date, is outside any bounds.
             verdicts = by_own_values(rows, typed, self._asked, self._asked if self._compares else _failing)
-        except Exception as error:  # Its own text may quote a value.
-            raise ConfigError(f"{self._where} cannot be run: it raised {type(error).__name__}.") from None
+        except Exception:  # Its own text may quote a value.
+            raise ConfigError(f"{self._where} cannot be run by Great Expectations on a pandas frame.") from None
         return pl.repeat(None, texts.height, dtype=pl.Boolean, eager=True).scatter(kept.arg_true(), verdicts)
 
     def _asked(self, rows: pl.DataFrame) -> pl.Series:
         frame = rows.to_pandas()
         for name, members in self._sets.items():
             frame[name] = pd.Series(map(partial(_as_member, members), rows[name]), dtype=object)
-        return self._verdicts.of(frame)
+        return rows.select(pl.when(~self._ignored()).then(~failing_rows(self._unconditional, frame))).to_series()
+
+    def _ignored(self) -> pl.Expr:
+        """The rows that do not count towards `mostly`."""
+        empty, ignored = pl.all().is_null(), getattr(self.expectation, "ignore_row_if", "all")
+        if self.expectation.expectation_type.endswith("_null") or ignored in ("neither", "never"):
+            return pl.any_horizontal(empty) & False
+        return pl.any_horizontal(empty) if ignored.startswith(("either", "any")) else pl.all_horizontal(empty)
 
 
 def _failing(rows: pl.DataFrame) -> pl.Series:

@@ -1,24 +1,15 @@
 """The expectations of a whole table or column, which no single row passes or fails."""
 
-from functools import cache
 from typing import Any
 
 import pandas as pd
 import polars as pl
 from great_expectations.core import ExpectationValidationResult
-from great_expectations.core.batch import Batch
-from great_expectations.data_context import EphemeralDataContext
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
-from great_expectations.execution_engine import PandasExecutionEngine
 from great_expectations.expectations import Expectation
-from great_expectations.validator.validator import Validator
 from mdm.expectations.expectation_check import columns_of
 from mdm.expectations.row_filter import RowFilter
 from mdm.expectations.typed import as_flags, as_numbers
+from mdm.expectations.validation import validate
 
 from mdm.cleansing.columns import find_column
 
@@ -36,21 +27,9 @@ def validate_overall(expectation: Expectation, table: pl.LazyFrame) -> Expectati
         )
         for name in present:
             frame[name] = _as_pandas_reads(rows[name], expectation)
-        batch = Batch(frame)  # type: ignore[arg-type]  # Its annotation names the class for an instance.
-        validator = Validator(PandasExecutionEngine(), data_context=_context(), batches=[batch])
-        whole = expectation.copy(update={"row_condition": None, "batch_id": None} if tested else {"batch_id": None})
-        return validator.graph_validate([whole.configuration], {"catch_exceptions": False, "result_format": "BASIC"})[0]
+        return validate(expectation.copy(update={"row_condition": None}) if tested else expectation, frame)
     except Exception:  # Its text may quote a value.
         return None
-
-
-@cache
-def _context() -> EphemeralDataContext:
-    """`get_context` would also take the place of the context of a program that calls this one."""
-    stores = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
-    return EphemeralDataContext(
-        DataContextConfig(store_backend_defaults=stores, progress_bars=ProgressBarsConfig(globally=False))
-    )
 
 
 def _as_pandas_reads(texts: pl.Series, expectation: Expectation) -> "pd.Series[Any]":

@@ -3,12 +3,12 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
-from great_expectations.execution_engine import PandasExecutionEngine
-from great_expectations.expectations import Expectation
-from great_expectations.expectations.row_conditions import PassThroughCondition
+from great_expectations.expectations import Expectation, ExpectColumnValuesToBeNull
 from mdm.expectations.typed import as_flags, as_numbers, by_own_values
+from mdm.expectations.validation import failing_rows
 
 _TOKEN = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|`([^`]+)`|[&|]""")
 
@@ -17,16 +17,12 @@ class RowFilter:
     """A column is read as whatever it is compared with. Two columns are compared as numbers where both hold one."""
 
     def __init__(self, expectation: Expectation) -> None:
-        condition = getattr(expectation, "row_condition", None)
-        if isinstance(condition, PassThroughCondition):
-            self._query = condition.pass_through_filter.strip()
-        else:
-            self._query = PandasExecutionEngine().condition_to_filter_clause(condition) if condition else ""
-        self._uses = list(_uses(self._query)) if self._query else []
+        self._condition = getattr(expectation, "row_condition", None)
+        self._uses = list(_uses(self._condition)) if self._condition else []
         self.columns = list(dict.fromkeys(name for name, _ in self._uses))
 
     def keeps(self, texts: pl.DataFrame) -> pl.Series:
-        if not self._query:
+        if not self._condition:
             return pl.repeat(True, texts.height, eager=True)
         readers = {"number": as_numbers, "flag": as_flags}
         typed = {name: readers[kind](texts[name]) for name, kind in self._uses if kind in readers}
@@ -36,11 +32,28 @@ class RowFilter:
 
     def _asked(self, rows: pl.DataFrame) -> pl.Series:
         frame = rows.to_pandas().astype({row.name: "boolean" for row in rows if row.dtype == pl.Boolean})
-        return pl.Series(frame.index.isin(frame.query(self._query).index))
+        never_met = ExpectColumnValuesToBeNull(column="_mdm_row", row_condition=self._condition)
+        return failing_rows(never_met, frame.assign(_mdm_row=0))
 
 
-def _uses(query: str) -> Iterator[tuple[str, str]]:
-    """Each column of a pandas query, and what it meets: a `number`, a `flag`, another `column`, or `text`."""
+def _uses(condition: Any) -> Iterator[tuple[str, str]]:
+    """Each column of a condition, and what it meets: a `number`, a `flag`, another `column`, or `text`."""
+    if members := getattr(condition, "conditions", None):
+        yield from (use for member in members for use in _uses(member))
+    elif query := getattr(condition, "pass_through_filter", None):
+        yield from _uses_of_query(query.strip())
+    elif other := getattr(condition, "other_column", None):
+        yield from ((condition.column.name, "column"), (other.name, "column"))
+    else:
+        given = getattr(condition, "parameter", None)
+        yield condition.column.name, _kind(set(map(type, given if isinstance(given, list | set | tuple) else [given])))
+
+
+def _kind(met: set[type]) -> str:
+    return "text" if str in met else "flag" if bool in met else "number" if met & {int, float} else "text"
+
+
+def _uses_of_query(query: str) -> Iterator[tuple[str, str]]:
     quoted: dict[str, str] = {}
 
     def as_python(found: re.Match[str]) -> str:
@@ -54,12 +67,9 @@ def _uses(query: str) -> Iterator[tuple[str, str]]:
         functions = {node.func for node in nodes if isinstance(node, ast.Call)}
         names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
         constants = {type(node.value) for node in nodes if isinstance(node, ast.Constant)}
-        if str in constants or any(isinstance(node, ast.Attribute) and node.attr == "str" for node in nodes):
-            kind = "text"
-        elif bool in constants or isinstance(test, ast.Name):
-            kind = "flag"
-        else:
-            kind = "number" if constants & {int, float} else "column" if len(names) > 1 else "text"
+        if any(isinstance(node, ast.Attribute) and node.attr == "str" for node in nodes):
+            constants.add(str)
+        kind = "flag" if isinstance(test, ast.Name) else "column" if names[1:] and not constants else _kind(constants)
         yield from ((quoted.get(name, name), kind) for name in names)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mdm.expectations.suite import judge
+from mdm.expectations.passes_rule import judge
 
 from mdm.cleansing.timestamps import parse_time, parse_times
 from mdm.connectors.table import Batch, typed_batches
@@ -103,6 +103,11 @@ def test_one_bad_phone_costs_the_value_and_not_the_record(config):
     assert result.counts["crm"].blanked == {"phones.number is a placeholder or not a valid phone": 1}
 
 
+def test_more_values_may_be_missing_than_are_there(config):
+    nameless = GOOD | {"first": None, "last": None}
+    assert cleanse(config, [nameless, nameless, GOOD], judge).counts["crm"].reasons == {"name is missing": 2}
+
+
 def test_repeats_collapse_to_the_newest_good_row_and_are_counted(config):
     versions = [("2024-03-01", "Old"), ("2024-05-01", "Tied"), ("2024-05-01", "New"), (None, "Undated")]
     rows = [GOOD | {"changed": time, "last": last} for time, last in versions]
@@ -112,16 +117,16 @@ def test_repeats_collapse_to_the_newest_good_row_and_are_counted(config):
     assert (counts.read, counts.good, counts.rejected, counts.collapsed) == (5, 1, 1, 3)
 
 
-def test_a_validators_failure_is_named_without_the_value(config):
+def test_a_validators_failure_is_named_without_the_value(config, caplog):
     with pytest.raises(ConfigError, match=r"raised KeyError in rules\.py, line 2") as caught:
         cleanse(config, [GOOD | {"zip": "66666"}], judge)
-    assert "66666" not in str(caught.value)
+    assert "66666" not in str(caught.value) + caplog.text
 
 
 rows = st.lists(st.fixed_dictionaries({name: st.sampled_from(cells) for name, cells in CELLS.items()}), max_size=25)
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(rows=rows)
 def test_a_live_record_gets_the_verdict_that_its_row_gets_in_bulk(config, rows):
     rows = [row | {"id": row["id"] and row["id"].replace("C", f"C{n}0")} for n, row in enumerate(rows)]

@@ -150,7 +150,7 @@ def _cleansers(
     steps = entity_steps(hub.config, entity_type, standardizer)
     if not by_expectations:
         return [SourceCleanser(hub.config, name, steps) for name in paths]
-    from mdm.expectations.suite import judge
+    from mdm.expectations.passes_rule import judge
 
     return [SourceCleanser(hub.config, name, steps, judge) for name in paths]
 

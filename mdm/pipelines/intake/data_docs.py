@@ -10,7 +10,7 @@ import polars as pl
 from mdm.expectations.data_docs import document, masked_result, result_of, suite_json, text_of_block
 from mdm.expectations.expectation_check import columns_of
 from mdm.expectations.overall import validate_overall
-from mdm.expectations.suite import expectation_for
+from mdm.expectations.passes_rule import expectation_for
 from mdm.expectations.suite_file import read_suite
 from mdm.model.rows import POSITION, folded
 from mdm.pipelines.intake.extract import scan_rows

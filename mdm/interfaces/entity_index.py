@@ -14,7 +14,7 @@ from mdm.model.mistakes import choices
 from mdm.services.access.masks import MASK
 from mdm.services.live import commands
 from mdm.services.live.commands import Command, RecordId
-from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError
+from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError, StaleError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.dead_letters import find_letter, remove_letter
@@ -111,14 +111,19 @@ class EntityIndex(EntityReader):
         answers = iter(self._submit(sendable) if sendable else ())
         return [result if isinstance(result, Outcome) else next(answers) for result in checked]
 
-    def resend(self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None) -> Answer:
+    def resend(
+        self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None, *, seen: Seen = None
+    ) -> Answer:
         """Sends a dead letter again, with corrections to some of its values. It stays listed if it is refused again.
 
-        It keeps its time of receipt, so it cannot overwrite what has come since.
+        It keeps its time of receipt, so it cannot overwrite what has come since. With `seen`, the sender has looked at
+        that, and it counts as sent now.
         """
         queue = self._opened().queue
         command = find_letter(queue, self.entity_type, ticket).command
         fixes: dict[str, Any] = {"actor": self.caller.name}
+        if isinstance(command, commands.RecordCommand):  # Its first `seen` can never hold again.
+            fixes |= {"seen": seen} | ({"received_at": None} if seen else {})
         if values:
             if not isinstance(command, commands.Put):
                 raise RejectedError(f"The dead letter is a '{command.kind}', which has no values to correct.")
@@ -126,6 +131,8 @@ class EntityIndex(EntityReader):
                 values
             )
         answer = self.do(**command.model_dump() | fixes | ({"local_id": local_id} if local_id else {}))
+        if command.seen and answer.outcome == "outdated":
+            raise StaleError("The record has changed since this edit. Resend it from the pages, which show how.")
         remove_letter(queue, ticket)
         return answer
 

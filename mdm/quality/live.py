@@ -1,14 +1,16 @@
 """One record through the mapping and rules that its source's rows go through."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import Any
 
 import polars as pl
 
+from mdm.cleansing.checks import make_check
 from mdm.cleansing.columns import cells_of
+from mdm.model.cleansing import CleansingRule
 from mdm.model.config import HubConfig
 from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import folded
@@ -19,6 +21,12 @@ from mdm.standardize import Standardizer
 
 FILTERED = "the source's filter leaves the record out"
 _WORTH_A_FRAME = 1000
+_OF_TYPE: dict[str, dict[str, object]] = {
+    **{name: {"valid": True} for name in ("date", "birth_date", "number")},
+    "email": {"pattern": ".+@.+"},
+    "phone": {"pattern": ".*[0-9]{2}.*"},
+}
+"""What any value of the type passes. Whether an identifier must obey its issuer is for the hub's rules to say."""
 
 
 @dataclass
@@ -44,6 +52,8 @@ class RecordChecks:
 
     def __init__(self, config: HubConfig, entity_type: str, standardizer: Standardizer) -> None:
         self._steps = entity_steps(config, entity_type, lambda: standardizer)
+        self._entity, self._standardizer = config.entity_types[entity_type], standardizer
+        self._folder = config.folder
         self._schema = {"system": pl.String(), **value_schema(config.entity_types[entity_type])}
 
     def judge(self, verdict: Verdict) -> Verdict:
@@ -51,6 +61,31 @@ class RecordChecks:
             verdict.run(self._steps, verdict.record)
             verdict.judged = True
         return verdict
+
+    def faults_in(self, record: Mapping[str, Any], names: Collection[str]) -> list[str]:
+        """Why these fields or child lists cannot be of their types, or fail the rules that judge them alone."""
+        steps = [
+            step
+            for step in (*self._steps, *self._type_steps)
+            if all(
+                column.partition(".")[0] in (*names, "system")
+                for column in (step.check.columns if step.check else [step.field])
+            )
+        ]
+        verdict = Verdict({"system": "", **record})
+        verdict.run(steps, verdict.record)
+        return [*verdict.reasons, *verdict.blanked]
+
+    @cached_property
+    def _type_steps(self) -> list[CleansingStep]:
+        entity = self._entity
+        rules = [
+            CleansingRule.model_validate({"field": name, **_OF_TYPE[spec.type]})
+            for name, spec in entity.all_fields.items()
+            if spec.type in _OF_TYPE
+        ]
+        checks = (make_check(rule, entity, {}, self._folder, lambda: self._standardizer) for rule in rules)
+        return [CleansingStep(check.columns[0], check, None, entity) for check in checks]
 
     def clear(self, verdicts: Sequence[Verdict]) -> None:
         """Marks those that no rule touches as judged. For many records, that is quicker in columns."""

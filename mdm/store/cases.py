@@ -1,6 +1,6 @@
 """The cases that wait for a steward, filtered and in order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -10,7 +10,8 @@ from sqlalchemy import case as sql_case
 
 from mdm.model.matching import Threshold
 from mdm.store import schema
-from mdm.store.rows import read_column
+from mdm.store.queue import replay_marks
+from mdm.store.rows import highest, read_column
 from mdm.store.schema import review_cases
 from mdm.store.statements import one_of, upsert
 from mdm.store.suspects import is_current
@@ -67,6 +68,8 @@ class Case(BaseModel):
     deferrer: str | None
     note: str | None
     proposal_id: int | None
+    is_queued: bool
+    """A decision on it waits for the queue's replay."""
 
     @property
     def probability(self) -> float | None:
@@ -83,10 +86,12 @@ class Case(BaseModel):
 
 
 class Cases:
-    """One entity type's cases, as one steward sees them."""
+    """One entity type's cases, as one steward sees them. Those of `former` stewards count as nobody's."""
 
-    def __init__(self, connection: Connection, entity_type: str, steward: str) -> None:
-        self._connection, self._steward = connection, steward
+    def __init__(self, connection: Connection, entity_type: str, steward: str, former: Collection[str] = ()) -> None:
+        self._connection, self._steward, self._former = connection, steward, former
+        self._assignee = _unless(review_cases.c.assignee, former)
+        self._is_queued = func.coalesce(review_cases.c.ticket, 0) > highest(connection, replay_marks.c.last_ticket)
         # Read first, since the planner would take a join with the models to leave hardly any cases.
         self._models = read_column(connection, schema.models.c.model_id, entity_type=entity_type)
         self._few: dict[str, Sequence[int] | None] = {}
@@ -98,7 +103,14 @@ class Cases:
 
     def free(self, wanted: CaseFilter, limit: int) -> list[Case]:
         """Those that may be handed to the steward."""
-        return self._read(self._ordered(wanted).where(_is_free(self._steward)).limit(limit))
+        return self._read(self._ordered(wanted).where(is_free(self._steward, self._former)).limit(limit))
+
+    def drawn(self, limit: int) -> list[Case]:
+        """The assumed matches of the random sample that still await a verdict, and may be handed to the steward."""
+        rows, query = self._filtered(CaseFilter(kind="assumed"))
+        sample = select(review_cases.c.case_id).filter_by(kind="assumed", sampled=True).correlate(None)
+        query = query.where(rows.c.case_id.in_(sample), is_free(self._steward, self._former))
+        return self._read(query.order_by(rows.c.case_id).limit(limit))
 
     def count(self, wanted: CaseFilter) -> int:
         """Stops at one more than `most_counted`."""
@@ -130,8 +142,9 @@ class Cases:
     def _all(self, kind: Kind) -> tuple[Subquery, Select[Any]]:
         rows, cases, proposed = _rows(kind, self._models), review_cases.c, schema.proposals.c
         state = (
-            cases.assignee,
-            cases.holder,
+            self._assignee.label("assignee"),
+            _unless(cases.holder, self._former).label("holder"),
+            self._is_queued.label("is_queued"),
             cases.held_until,
             cases.sampled,
             cases.deferrer,
@@ -150,13 +163,13 @@ class Cases:
             "open": case_row.deferrer.is_(None),
             "later": case_row.deferrer.is_not(None),
             "mine": and_(case_row.deferrer.is_(None), case_row.assignee == self._steward),
-            "assigned": case_row.assignee.is_not(None),
-            "unassigned": and_(case_row.deferrer.is_(None), case_row.assignee.is_(None)),
+            "assigned": self._assignee.is_not(None),
+            "unassigned": and_(case_row.deferrer.is_(None), self._assignee.is_(None)),
         }
         # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
         proposed = schema.proposals.alias().c
         waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
-        query = query.where(_is_open(wanted.kind, rows), ~waits, shown[wanted.show])
+        query = query.where(_is_open(wanted.kind, rows), ~waits, ~self._is_queued, shown[wanted.show])
         if wanted.show in ("later", "mine", "assigned"):  # Or SQLite would look through every case for these few.
             touched = select(case_row.case_id).where(case_row.kind == wanted.kind, shown[wanted.show]).correlate(None)
             query = query.where(rows.c.case_id.in_(touched))
@@ -200,11 +213,20 @@ class Cases:
         return query.order_by(rows.c.weight.desc() if falling else rows.c.weight, rows.c.case_id)
 
 
-def _is_free(steward: str) -> ColumnElement[bool]:
+def is_free(steward: str, former: Collection[str]) -> ColumnElement[bool]:
     """Nobody else has the case, whether open or assigned."""
+    assignee = review_cases.c.assignee
+    return or_(assignee.is_(None), assignee.in_([steward, *former])) & is_unopened(steward, former)
+
+
+def is_unopened(steward: str, former: Collection[str]) -> ColumnElement[bool]:
+    """Nobody else has the case open."""
     marks = review_cases.c
-    unassigned = or_(marks.assignee.is_(None), marks.assignee == steward)
-    return unassigned & or_(marks.holder.is_(None), marks.holder == steward, marks.held_until <= datetime.now(UTC))
+    return or_(marks.holder.is_(None), marks.holder.in_([steward, *former]), marks.held_until <= datetime.now(UTC))
+
+
+def _unless(name: ColumnElement[str], former: Collection[str]) -> ColumnElement[str]:
+    return sql_case((name.in_(former), null()), else_=name) if former else name
 
 
 def _is_open(kind: Kind, rows: Subquery) -> ColumnElement[bool]:
@@ -243,14 +265,17 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
 
 
 def mark_cases(
-    connection: Connection, kind: Kind, ids: Sequence[int], marks: dict[str, Any], free_for: str | None = None
+    connection: Connection,
+    kind: Kind,
+    ids: Sequence[int],
+    marks: dict[str, Any],
+    provided: ColumnElement[bool] | None = None,
 ) -> int:
-    """How many were marked. With `free_for`, a case that another steward has is left alone."""
+    """How many were marked. A case that a steward has touched before is marked only if it meets `provided`."""
     if not ids:
         return 0
     rows = [{"kind": kind, "case_id": number, **marks} for number in sorted(set(ids))]
     query = upsert(connection, review_cases).values(rows)
-    provided = None if free_for is None else _is_free(free_for)
     query = query.on_conflict_do_update(index_elements=["kind", "case_id"], set_=marks, where=provided)
     return len(connection.execute(query.returning(review_cases.c.case_id)).all())
 

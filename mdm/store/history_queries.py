@@ -69,6 +69,16 @@ def transactions(connection: Connection, ids: Collection[int]) -> Sequence[Any]:
     return fetch(connection, query, [number for number in ids if 0 < number < 2**63])
 
 
+def decisions_in(connection: Connection, rows: Sequence[Any]) -> dict[int, str]:
+    """What those of the transactions decided that were on a potential duplicate or a held update."""
+    found: dict[int, str] = {}
+    for kind, table in (("decide_duplicate", schema.potential_duplicates), ("decide_held", schema.held_updates)):
+        if ids := [row.transaction_id for row in rows if row.kind == kind]:
+            query = select(table.c.ended_by, table.c.status).where(among(table.c.ended_by), table.c.status != "moot")
+            found |= dict(fetch(connection, query.where(table.c.ended_by.is_not(None)), ids))
+    return found
+
+
 def entities_named(connection: Connection, first_event: int, last_event: int) -> Iterator[Any]:
     """The transaction, EUID and entity type of each entity that these events name."""
     query = select(_v.transaction_id, _entity.c.euid, _entity.c.entity_type).where(

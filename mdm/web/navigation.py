@@ -19,6 +19,7 @@ MENU: dict[str, list[MenuEntry]] = {
     "Work": [
         MenuEntry("Dashboard", "/", "dashboard", Permission.MONITOR, "h"),
         MenuEntry("Review", "/review", "review", Permission.STEWARD, "r"),
+        MenuEntry("My decisions", "/decisions", "clock", Permission.STEWARD, "d"),
         MenuEntry("Search", "/search", "search", Permission.READ, "f"),
         MenuEntry("Compare", "/compare", "compare", Permission.READ, "c"),
         MenuEntry("Add a record", "/add", "add", Permission.WRITE, "a"),

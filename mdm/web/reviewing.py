@@ -66,10 +66,11 @@ def tabs_of(visit: Visit, connection: Connection, here: str) -> list[tuple[str, 
     return tabs
 
 
-def assign(visit: Visit, wanted: CaseFilter, ids: list[int], assignee: str) -> str:
+def assign(visit: Visit, wanted: CaseFilter, ids: list[int], assignee: str, take_over: bool = False) -> str:
     if assignee and assignee not in visit.viewer.access.stewards():
         raise RejectedError("There is no steward of that name.")
     with visit.site.database.reading() as connection:
         ids = [case.case_id for case in visit.cases(connection).numbered(wanted.kind, ids)]
-    visit.decisions.assignments.assign(wanted.kind, ids, assignee or None)
-    return f"Assigned {count_of(len(ids), 'case')} to {assignee or 'nobody'}."
+    assigned = visit.decisions.assignments.assign(wanted.kind, ids, assignee or None, take_over)
+    left = f" Left with the stewards who have them open: {len(ids) - assigned:,}." * (assigned < len(ids))
+    return f"Assigned {count_of(assigned, 'case')} to {assignee or 'nobody'}.{left}"

@@ -18,6 +18,7 @@ from mdm.services.live.rules import Rules
 from mdm.stewardship.review.deciding import Decided, Decisions
 from mdm.stewardship.review.differences import Differ, texts_of
 from mdm.stewardship.review.pairings import Pairing, Pairings
+from mdm.stewardship.review.recent import RecentDecisions
 from mdm.store.cases import Cases
 from mdm.store.database import Connection
 from mdm.web import wording
@@ -47,7 +48,11 @@ class Visit:
 
     @cached_property
     def decisions(self) -> Decisions:
-        return Decisions(self.site.master.live, self.index)
+        return Decisions(self.site.master.live, self.index, self.viewer.access.former_stewards())
+
+    @property
+    def recent(self) -> RecentDecisions:
+        return RecentDecisions(self.site.database, self.entity_type, self.viewer.name)
 
     @cached_property
     def differ(self) -> Differ:
@@ -67,7 +72,7 @@ class Visit:
         return self.viewer.mask(self.entity_type)
 
     def cases(self, connection: Connection) -> Cases:
-        return Cases(connection, self.entity_type, self.viewer.name)
+        return self.decisions.assignments.cases(connection)
 
     def waterfall(self, explanation: Explanation | None) -> Waterfall | None:
         return Waterfall(explanation, self.rules.settings.match_threshold.bits) if explanation else None
@@ -105,8 +110,9 @@ class Visit:
 
     def done(self, location: str, receipt: Decided, words: str, back: str | None = None) -> Response:
         """Goes on to a page that says what came of a decision, and offers to undo it and return to `back`."""
-        tone = "warn" if receipt.refused else None
-        return redirect(location, wording.outcome_of(receipt, words), undo=receipt.token, back=back, tone=tone)
+        self.recent.add(receipt, outcome := wording.outcome_of(receipt, words))
+        tone, left = wording.tone_of_decisions(receipt), "1" if receipt.left else None
+        return redirect(location, outcome, undo=receipt.token, back=back, tone=tone, left=left)
 
     def item(self, text: str) -> str | RecordId:
         """An EUID, or a record as SYSTEM/LOCAL_ID."""

@@ -7,6 +7,7 @@ from typing import Any
 from mdm.model.entity_type import EntityType
 from mdm.services.access.masks import Mask
 from mdm.services.live.outcomes import Outcome
+from mdm.services.live.views import Transaction
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review.deciding import Decided
 from mdm.stewardship.review.differences import texts_of
@@ -31,6 +32,15 @@ TRANSACTIONS = {
     "apply": "Rules changed", "rollback": "Rule change rolled back", "backout": "Backed out",
     "rematch": "Matched again", "upgrade": "Upgraded",
 }  # fmt: skip
+
+_DECIDED = {
+    ("decide_duplicate", "same"): "Potential duplicate: the same, and merged",
+    ("decide_duplicate", "different"): "Potential duplicate: different, and kept apart",
+    ("decide_duplicate", "dismiss"): "Potential duplicate: dismissed for now",
+    ("decide_held", "same"): "Held update: the same, and applied",
+    ("decide_held", "different"): "Held update: different, applied and matched afresh",
+    ("decide_held", "discard"): "Held update: discarded",
+}
 
 EVENTS = {
     "linked": "Record joined", "unlinked": "Record left", "created": "Entity created",
@@ -66,6 +76,7 @@ _NAME_PARTS = ("given_name", "middle_name", "family_name", "generation")
 _PLACE = ("address", "house_number", "street", "city")
 _DETAILS = ("birth_date", *_PLACE, "code", "string", "number", "phone", "email")
 _LONGEST_TITLE = 90
+_MOST_REASONS, _MOST_CASES = 2, 5
 
 
 def title_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
@@ -105,6 +116,13 @@ def _first(name: str, values: Mapping[str, Any], mask: Mask) -> str:
     return next(iter(texts_of(mask.value(name, values[name]))), "")
 
 
+def transaction_name(transaction: Transaction) -> str:
+    kind = transaction.kind
+    return _DECIDED.get((kind, transaction.decision or "")) or TRANSACTIONS.get(
+        kind, kind.replace("_", " ").capitalize()
+    )
+
+
 def chance(probability: float | None) -> str:
     if probability is None:
         return "no score"
@@ -134,7 +152,23 @@ def outcome_of(receipt: Decided, words: str) -> str:
         parts.append(f"Proposed. {waits} for a second approver.")
     if receipt.queued:
         parts.append(_QUEUED)
-    for reason, count in Counter("; ".join(refusal.reasons) for refusal in receipt.refused).most_common(1):
-        others = " Others had other reasons." if count < len(receipt.refused) else ""
-        parts.append(f"{len(receipt.refused):,} left as they were: {reason}{others}")
+    if receipt.refused:
+        parts += [f"{len(receipt.refused):,} left as {'it was' if len(receipt.refused) == 1 else 'they were'}."]
+        parts += _refusals(receipt)
     return " ".join(parts)
+
+
+def tone_of_decisions(receipt: Decided) -> str | None:
+    return "warn" if receipt.refused or receipt.queued else "info" if receipt.proposed else None
+
+
+def _refusals(receipt: Decided) -> list[str]:
+    """The commonest reasons, each with the first of its cases."""
+    reasons, said = Counter("; ".join(refusal.reasons) for refusal in receipt.refused), []
+    for reason, _ in reasons.most_common(_MOST_REASONS):
+        numbers = [str(case.case_id) for case, why in receipt.left if why == reason]
+        more = f" and {len(numbers) - _MOST_CASES:,} more" * (len(numbers) > _MOST_CASES)
+        said.append(
+            f"Case{'s' * (len(numbers) > 1)} {', '.join(numbers[:_MOST_CASES])}{more}: {reason}" if numbers else reason
+        )
+    return said + ["Others had other reasons."] * (len(reasons) > _MOST_REASONS)

@@ -267,3 +267,15 @@ def test_every_page_fits_a_narrow_window_and_has_no_serious_axe_finding(world, v
     tab.set_viewport_size(narrow)
     tab.get_by_role("button", name="Menu").click()
     expect(tab.get_by_role("link", name="Dead letters")).to_be_visible()
+
+
+def test_revealing_keeps_what_was_typed(people, visit):
+    tab = visit(people.master, "ann")
+    tab.goto("/records/person/edit?item=a/0")
+    tab.get_by_label("Remark").fill("half typed")
+    tab.get_by_role("button", name="Reveal masked values").click()
+    expect(tab.get_by_label("Code", exact=True)).to_have_value("7301-5528")
+    tab.get_by_role("link", name="Mask again").click()
+    expect(tab.get_by_label("Code", exact=True)).not_to_have_value("7301-5528")
+    follow(tab, "Save")
+    assert people.record("a/0").values["remark"] == "half typed"

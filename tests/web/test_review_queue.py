@@ -40,7 +40,7 @@ def test_a_case_is_kept_for_its_steward_until_the_lease_ends(people, monkeypatch
     ann, bob = steward(people, "ann"), steward(people, "bob")
     first = ann.assignments.next_case(CaseFilter())
     with pytest.raises(ConflictError, match="with ann"):
-        bob.decide(people.cases()[:1], "same", None)
+        bob.decide(people.cases()[0], "same", None)
     monkeypatch.setattr(assignment, "LEASE", timedelta(seconds=-1))
     ann.assignments.claim(first)
     assert bob.assignments.next_case(CaseFilter()).case_id == first.case_id
@@ -86,7 +86,7 @@ def test_filters_and_orders_on_a_loaded_hub(monkeypatch, loaded_hub, client):
 def test_a_bulk_decision_makes_no_chain_and_is_undone_whole(people):
     people.put("a/1x", 4, hint="hint1@mail.test")
     ann, before = steward(people, "ann"), len(people.cases())
-    receipt = ann.decide(people.cases(), "same", "in bulk")
+    receipt = ann.decide_in_bulk(people.cases(), "same", "in bulk")
     assert len(receipt.done) == 3
     assert len(receipt.refused) == before - 3 > 0
     assert not people.together("a/1", "b/1", "a/1x")
@@ -140,10 +140,10 @@ def test_only_matches_drawn_at_random_count_as_a_sample(people):
 
     ann = steward(people, "ann")
     drawn = ann.assignments.next_case(CaseFilter(kind="assumed", sort="sample"))
-    ann.undo(ann.decide([drawn], "different", None).token)
+    ann.undo(ann.decide(drawn, "different", None).token)
     assert verdicts() == []
-    ann.decide([ann.assignments.reopened("assumed", drawn.case_id)], "same", None)
-    ann.decide(people.cases(kind="assumed"), "same", None)
+    ann.decide(ann.assignments.reopened("assumed", drawn.case_id), "same", None)
+    ann.decide_in_bulk(people.cases(kind="assumed"), "same", None)
     assert verdicts() == [(True, True), (True, False)]
     assert people.cases(kind="assumed") == []
 

@@ -19,6 +19,15 @@ def holds_on(subject: Subject) -> list[MarkedHold]:
     return [hold for hold in holds if hold.euid in subject.euids or not marks.isdisjoint(hold.marks)]
 
 
+def holds_in_force(live: LiveIndex, entity_type: str, euid: str) -> list[LegalHold]:
+    if all(hold.released_at for hold in Ledger.of(live.hub).holds.read()):
+        return []
+    with live.database.reading() as connection:
+        rules, entities = live.rules(entity_type, connection), find_entity(connection, entity_type, euid)[1]
+        subject = Subject(live.hub, connection, rules, Marks(live.hub, entity_type), entities)
+        return [hold.hold for hold in holds_on(subject) if not hold.released_at]
+
+
 def refuse_if_held(subject: Subject) -> None:
     for hold in holds_on(subject):
         if not hold.released_at:

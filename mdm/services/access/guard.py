@@ -40,6 +40,10 @@ class Access:
     def stewards(self) -> list[str]:
         return [user.name for user in self.accounts.holding(Permission.STEWARD)]
 
+    def former_stewards(self) -> set[str]:
+        """The users who are disabled, or whose roles no longer let them decide."""
+        return {user.name for user in self.accounts.users()} - set(self.stewards())
+
     def mask(self, caller: Caller, entity_type: str, *, reveal: bool = True) -> Mask:
         """Without `reveal`, even the sensitive fields that the caller may see are masked."""
         config = self.hub.config

@@ -161,7 +161,7 @@ def _plan(
 def _plan_put(
     rules: Rules, put: Put, verdict: Verdict, before: Version | None, stored: Times | None, received_at: datetime
 ) -> Step:
-    if put.layout == "fields" and not any(map(verdict.record.get, rules.names)):
+    if put.by_steward and not any(map(verdict.record.get, rules.names)):
         raise RejectedError("the record is empty. Fill in at least one field")
     if verdict.reasons:
         raise RejectedError(*verdict.reasons)

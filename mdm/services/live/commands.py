@@ -98,18 +98,27 @@ class UnmergeRecord(BaseCommand, frozen=True):
     local_id: str
 
 
-class UndoMatch(BaseCommand, frozen=True):
+class DecisionOnRecords(BaseCommand, frozen=True):
+    seen_records: Mapping[int, int] = Field(default_factory=dict)
+    """Like `seen`, by record id. It serves a bulk decision, whose other cases may change the same entity."""
+
+
+class MatchVerdict(DecisionOnRecords, frozen=True):
+    match_id: int
+    sampled: bool = False
+    """The match was drawn at random and looked at by itself, so the verdict counts towards precision."""
+
+
+class UndoMatch(MatchVerdict, frozen=True):
     """Splits an entity at one assumed match."""
 
     kind: Literal["undo_match"] = "undo_match"
-    match_id: int
 
 
-class ConfirmMatch(BaseCommand, frozen=True):
+class ConfirmMatch(MatchVerdict, frozen=True):
     """Judges the two records of an assumed match to be the same."""
 
     kind: Literal["confirm_match"] = "confirm_match"
-    match_id: int
 
 
 class ConfirmEntity(BaseCommand, frozen=True):
@@ -127,7 +136,7 @@ class DecideDuplicate(BaseCommand, frozen=True):
     decision: Literal["same", "different", "dismiss"]
 
 
-class DecideHeld(BaseCommand, frozen=True):
+class DecideHeld(DecisionOnRecords, frozen=True):
     """`same` applies the update and keeps the record in its entity; `different` applies it and matches it afresh."""
 
     kind: Literal["decide_held"] = "decide_held"
@@ -144,6 +153,8 @@ class LockValue(BaseCommand, frozen=True):
     """A survivorship group, or any field of it."""
     record: RecordId | None = None
     values: Mapping[str, Any] | None = None
+    keep: bool = False
+    """In place of either: the lock stays as it is, and only the reason is new."""
 
 
 class UnlockValue(BaseCommand, frozen=True):

@@ -12,7 +12,7 @@ from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
 from mdm.services.live.judgements import held_together, judge, judge_same, kept_apart, release, sides_of
 from mdm.services.live.layouts import is_unicode
 from mdm.services.live.linking import link
-from mdm.services.live.membership import conclude, locks_of, move, rewrite, settle
+from mdm.services.live.membership import conclude, copy_lock, locks_of, move, rewrite, settle
 from mdm.services.live.outcomes import Result
 from mdm.services.live.plugins import consult
 from mdm.services.live.reviewing import close_review
@@ -193,7 +193,11 @@ def _lock(
     old = [lock for lock in locks_of(entity) if lock.field_group == group.name]
     for lock in old:
         space.end(lock, change)
-    if isinstance(command, commands.LockValue):
+    if isinstance(command, commands.LockValue) and command.keep:
+        if not old:
+            raise ConflictError("That value is not locked, so there is no lock to keep.")
+        copy_lock(space, change, old[-1], entity)
+    elif isinstance(command, commands.LockValue):
         record = _member(space, entity, command.record) if command.record else None
         source = record.record_id if record else None
         lock = LockRow(
@@ -217,6 +221,8 @@ def _locked_values(
     if not set(command.values or ()) <= set(columns) or not is_unicode(command.values):
         raise RejectedError(f"the values must be text, for the fields {', '.join(columns)}")
     typed = record.version.row if record else space.rules.layouts.by_fields(command.values or {})
+    if not record and (faults := space.rules.layouts.checks.faults_in(typed, columns)):
+        raise RejectedError(*faults)
     row = spelt(group, typed, space.rules.standardizer)
     listed = group.is_union and not group.is_child
     return {name: [row.get(name)] if listed else row.get(name) for name in columns}

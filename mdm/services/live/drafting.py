@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from mdm.resolve.euids import format_euid
 from mdm.services.live.admission import Step, admit
-from mdm.services.live.commands import Command, RecordChange, RecordCommand
+from mdm.services.live.commands import Command, DecisionOnRecords, RecordChange, RecordCommand
 from mdm.services.live.commit import change_set
 from mdm.services.live.decisions import decide
 from mdm.services.live.errors import RejectedError, StaleError
@@ -106,6 +106,12 @@ def _work_out(space: Workspace, commands: Sequence[Command]) -> list[Step]:
         versions = [row.transaction_id for row in space.fetch(GOLDEN, [entity.entity_id])]
         if entity.survivor or (versions or [0]) != [seen]:
             raise StaleError(f"The entity {entity.euid} has changed since it was read. Look at it again.")
+    if isinstance(first, DecisionOnRecords):
+        for record in space.numbered(first.seen_records):
+            if record.version.transaction_id != first.seen_records[record.record_id]:
+                raise StaleError(
+                    f"A record of {record.version.system} has changed since it was read. Look at it again."
+                )
     if not isinstance(first, RecordCommand):
         return [decide(space, first)]
     steps = admit(space, cast(Sequence[RecordChange], commands))

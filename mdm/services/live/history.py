@@ -33,7 +33,8 @@ def read_events(connection: Connection, entity_type: str | None, after: int, lim
 def transactions_of(reader: Reader, euid: str, before: int | None, limit: int) -> list[Transaction]:
     """Those of its trail, whichever EUIDs its records had at the time."""
     rows = [row for row in _trail(reader, euid).transactions if before is None or row.transaction_id < before]
-    return [Transaction(**row._mapping) for row in rows[:limit]]
+    decisions = history.decisions_in(reader.connection, rows[:limit])
+    return [Transaction(**row._mapping, decision=decisions.get(row.transaction_id)) for row in rows[:limit]]
 
 
 def former_euid(reader: Reader, euid: str, time: datetime) -> str | None:
@@ -65,6 +66,7 @@ def transaction_detail(reader: Reader, number: int) -> TransactionDetail:
     pairs = fetch_rows(connection, DuplicateRow, ("record_a", "record_b"), members, ended=True)
     return TransactionDetail(
         **row._mapping,
+        decision=history.decisions_in(connection, [row]).get(number),
         before=[view for entity in entities if (view := view_at(reader, entity, number - 1))],
         after=[view for entity in entities if (view := view_at(reader, entity, number))],
         records_before=_records_at(reader, written, number - 1),

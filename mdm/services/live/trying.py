@@ -1,4 +1,4 @@
-"""What an index's rules make of records that it does not store."""
+"""What an index's rules make of records that it does not store, and of an unmerge that it does not commit."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,13 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from mdm.match.explanation import Explanation
+from mdm.services.live.commands import BaseCommand, RecordId
+from mdm.services.live.entities import name_of
 from mdm.services.live.probing import as_version
+from mdm.services.live.reader import Reader
 from mdm.services.live.rules import Rules
+from mdm.services.live.splitting import unmerge
+from mdm.services.live.workspace import Workspace
 
 
 class Standardized(BaseModel):
@@ -37,3 +42,10 @@ def score_records(
     rules: Rules, values: Mapping[str, Any], other: Mapping[str, Any], system: str | None, other_system: str | None
 ) -> Explanation:
     return rules.explain([([as_version(rules, values, system)], [as_version(rules, other, other_system)])])[0]
+
+
+def unmerged_records(reader: Reader, retired: str) -> list[RecordId]:
+    """Those that an unmerge would give to the retired EUID. It is worked out as the real one is, and not committed."""
+    space = Workspace(reader.connection, reader.backend, reader.rules)
+    change = space.begin(BaseCommand(entity_type=reader.rules.entity_type, actor=""), "unmerge")
+    return [name_of(record) for record in unmerge(space, change, space.entity(retired)).active]

@@ -127,6 +127,8 @@ class Transaction(BaseModel):
     actor: str
     reason: str | None
     committed_at: datetime
+    decision: str | None = None
+    """Of `decide_duplicate` and `decide_held`: what the steward chose."""
 
 
 class TransactionDetail(Transaction):

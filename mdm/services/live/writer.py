@@ -17,6 +17,7 @@ from mdm.services.live.plugins import load_plugins
 from mdm.services.live.reader import Reader
 from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.turn import Turn
+from mdm.services.live.verdicts import keep_verdict
 from mdm.services.load_state import read_state
 from mdm.store.backend import Backend
 from mdm.store.counters import read_issued
@@ -51,6 +52,7 @@ class Writer(Turn):
             with collector_paused(), self.backend.using_indexes(self.connection):
                 run = next_run(commands, len(outcomes), most)
                 outcomes += (done := self._run(run))
+                keep_verdict(self.connection, run[0], done[0])  # A decision is a run by itself.
             # A run that was cut short wasted the planning of its rest, so the next are kept in proportion.
             most = min(2 * most if len(done) == len(run) else 2 * len(done), RUN)
         return outcomes

@@ -1,14 +1,14 @@
 """Who has which case: handing out, assigning and putting off."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from mdm.services.live.errors import NotFoundError
 from mdm.store import schema
-from mdm.store.cases import Case, CaseFilter, Cases, Kind, mark_cases, release_cases
-from mdm.store.database import Database
+from mdm.store.cases import Case, CaseFilter, Cases, Kind, is_free, is_unopened, mark_cases, release_cases
+from mdm.store.database import Connection, Database
 from mdm.store.rows import change_rows, highest
 from mdm.store.schema import review_cases
 
@@ -25,8 +25,11 @@ def find_case(cases: Cases, kind: Kind, case_id: int) -> Case:
 
 
 class Assignments:
-    def __init__(self, database: Database, entity_type: str, steward: str) -> None:
-        self._database, self._entity_type, self._steward = database, entity_type, steward
+    def __init__(self, database: Database, entity_type: str, steward: str, former: Collection[str] = ()) -> None:
+        self._database, self._entity_type, self._steward, self._former = database, entity_type, steward, former
+
+    def cases(self, connection: Connection) -> Cases:
+        return Cases(connection, self._entity_type, self._steward, self._former)
 
     def next_case(self, wanted: CaseFilter) -> Case | None:
         """The first case that nobody else has, and the steward's own before the rest. It is then the steward's."""
@@ -35,7 +38,7 @@ class Assignments:
         for selection in [wanted.model_copy(update={"show": "mine"}), wanted] if wanted.show == "open" else [wanted]:
             while True:
                 with self._database.reading() as connection:
-                    found = Cases(connection, self._entity_type, self._steward).free(selection, _AT_ONCE)
+                    found = self.cases(connection).free(selection, _AT_ONCE)
                 if not found:
                     break
                 if case := next(filter(self.claim, found), None):
@@ -46,7 +49,7 @@ class Assignments:
         """False if another steward has it. A steward has one case open at a time."""
         lease = {"holder": self._steward, "held_until": datetime.now(UTC) + LEASE}
         with self._database.writing() as connection:
-            won = mark_cases(connection, case.kind, [case.case_id], lease | marks, free_for=self._steward)
+            won = mark_cases(connection, case.kind, [case.case_id], lease | marks, is_free(self._steward, self._former))
         if won:
             # Apart from the claim, so that two stewards who swap cases cannot lock each other out.
             with self._database.writing() as connection:
@@ -56,16 +59,23 @@ class Assignments:
     def reopened(self, kind: Kind, case_id: int) -> Case | None:
         """Hands back a case whose decision was undone."""
         with self._database.reading() as connection:
-            cases = Cases(connection, self._entity_type, self._steward)
+            cases = self.cases(connection)
             case = cases.reopened(old := find_case(cases, kind, case_id))
         if case:
-            self.claim(case, sampled=old.sampled, assignee=old.assignee)
+            self.claim(case, assignee=old.assignee)
         return case
 
-    def assign(self, kind: Kind, ids: Sequence[int], assignee: str | None) -> None:
-        """Takes the cases from whoever has them."""
+    def assign(self, kind: Kind, ids: Sequence[int], assignee: str | None, take_over: bool = False) -> int:
+        """How many it assigned. A case that another steward has open is left with them, unless it is taken over."""
+        provided = None if take_over else is_unopened(self._steward, self._former)
         with self._database.writing() as connection:
-            mark_cases(connection, kind, ids, {"assignee": assignee, "holder": None})
+            return mark_cases(connection, kind, ids, {"assignee": assignee, "holder": None}, provided)
+
+    def await_replay(self, tickets: Mapping[tuple[Kind, int], int]) -> None:
+        """Each case is nobody's to decide until its ticket has been replayed. If that is refused, it is open again."""
+        with self._database.writing() as connection:
+            for (kind, case_id), ticket in sorted(tickets.items()):
+                mark_cases(connection, kind, [case_id], {"ticket": ticket, "holder": None})
 
     def defer(self, kind: Kind, ids: Sequence[int], note: str | None, at: datetime) -> None:
         marks = {"deferrer": self._steward, "deferred_at": at, "holder": None} | ({"note": note} if note else {})
@@ -82,16 +92,19 @@ class Assignments:
             return change_rows(connection, review_cases, resumed, deferrer=self._steward, deferred_at=deferred_at)
 
     def _draw(self) -> Case | None:
-        """Any assumed match, with equal chances. A draw that already has a verdict counts with that verdict: passing
-        it over would flatter the matcher, since stewards look at the weakest matches first."""
+        """Any assumed match that has no verdict, with equal chances.
+
+        Those that were drawn before and still lack one come first, or the hard ones would drop out of the sample."""
         with self._database.reading() as connection:
-            population = range(1, highest(connection, schema.assumed_matches.c.match_id) + 1)
-            drawn = random.sample(population, min(_DRAWS, len(population)))
-            cases = Cases(connection, self._entity_type, self._steward).numbered("assumed", drawn)
-        for place, case in enumerate(cases):
-            if case.is_open and not case.proposal_id and not case.deferrer and self.claim(case, sampled=True):
-                passed = [earlier.case_id for earlier in cases[:place]]
-                with self._database.writing() as connection:
-                    change_rows(connection, schema.match_reviews, {"sampled": True}, match_id=passed)
-                return case
+            cases, population = (
+                self.cases(connection),
+                range(1, highest(connection, schema.assumed_matches.c.match_id) + 1),
+            )
+            found = cases.drawn(_AT_ONCE) + cases.numbered(
+                "assumed", random.sample(population, min(_DRAWS, len(population)))
+            )
+        for case in found:
+            is_waiting = case.proposal_id or case.is_queued or case.deferrer
+            if case.is_open and not is_waiting and self.claim(case, sampled=True):
+                return case.model_copy(update={"sampled": True})
         return None

@@ -1,7 +1,7 @@
 """A steward's decisions: made at once, or proposed where the hub wants a second approver, and taken back."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Protocol
@@ -17,14 +17,13 @@ from mdm.stewardship.review import proposals
 from mdm.stewardship.review.approval import needs_approval
 from mdm.stewardship.review.assignment import Assignments, find_case
 from mdm.stewardship.review.pairings import euid_of
-from mdm.store import schema
-from mdm.store.cases import Case, Cases
-from mdm.store.entities import euids_of
-from mdm.store.rows import add_rows, delete_rows, read_column
+from mdm.stewardship.review.versions import bases_of
+from mdm.store.cases import Case, Kind
 
 Verdict = Literal["same", "different", "dismiss", "later"]
 """To dismiss a potential duplicate is to close it for now, and to dismiss a held update is to discard it."""
 MOST_AT_ONCE = commands.MOST_UNDONE
+_CHANGED = "Its records have changed since it was shown. Look at it again."
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -40,6 +39,13 @@ class Decided:
     deferred: int = 0
     queued: int = 0
     withdrawn: int = 0
+    left: list[tuple[Case, str]] = field(default_factory=list)
+    """The cases among the refused, each with why."""
+
+    def refuse(self, refusal: RefusedError | Outcome, case: Case | None) -> None:
+        self.refused.append(refusal if isinstance(refusal, Outcome) else Outcome.refused(refusal))
+        if case:
+            self.left.append((case, "; ".join(refusal.reasons)))
 
     @property
     def token(self) -> str | None:
@@ -50,8 +56,8 @@ class Decided:
         return f"{(self.at - _EPOCH) // _MICROSECOND}-{min(numbers, default=1)}-{max(numbers, default=0)}"
 
     def or_raise(self) -> "Decided":
-        """Raises a refusal if nothing else came of them."""
-        if self.refused and not (self.done or self.proposed or self.deferred or self.queued):
+        """Raises a refusal if it is all that came of them."""
+        if len(self.refused) == 1 and not (self.done or self.proposed or self.deferred or self.queued):
             self.refused[0].or_raise()
         return self
 
@@ -66,10 +72,10 @@ class EntityWriter(Protocol):
 
 
 class Decisions:
-    def __init__(self, live: LiveIndex, index: EntityWriter) -> None:
+    def __init__(self, live: LiveIndex, index: EntityWriter, former_stewards: Collection[str] = ()) -> None:
         self._index, self._live, entity_type, caller = index, live, index.entity_type, index.caller
         self._type, self._caller, self._database = entity_type, caller, self._live.database
-        self.assignments = Assignments(self._database, entity_type, caller.name)
+        self.assignments = Assignments(self._database, entity_type, caller.name, former_stewards)
         self.need_approval = needs_approval(live.hub.config.entity_types[entity_type].stewardship)
 
     def make(self, command: Command) -> Decided:
@@ -78,28 +84,38 @@ class Decisions:
 
     def decide(
         self,
-        cases: Sequence[Case],
+        case: Case,
         verdict: Verdict,
         note: str | None,
         seen: Mapping[str, int] | None = None,
         leaving: Sequence[commands.RecordId] = (),
     ) -> Decided:
-        """A case that is settled or is another steward's is refused, and the rest go on.
+        """`leaving` are the records to split off a suspect."""
+        if refusal := self._refusal(case):
+            raise refusal
+        if verdict == "later":
+            return self._defer([case], note, Decided())
+        guard = {"seen": seen or {}} | ({"sampled": True} if case.sampled else {})
+        return self._make([(self._command(case, verdict, note, guard, leaving), case)], Decided()).or_raise()
 
-        `leaving` are the records to split off a suspect."""
+    def decide_in_bulk(
+        self, cases: Sequence[Case], verdict: Verdict, note: str | None, as_of: int | None = None
+    ) -> Decided:
+        """A case that is settled, is another steward's or has changed is refused, and the rest go on.
+
+        `as_of` is the index's last transaction when the steward was shown the cases."""
+        with self._database.reading() as connection:
+            bases = bases_of(connection, cases)
         receipt, mine = Decided(), []
         for case in cases:
-            if refusal := self._refusal(case):
-                receipt.refused.append(Outcome.refused(refusal))
+            is_stale = as_of is not None and verdict != "later" and bases[case.case_id].changed_by > as_of
+            if refusal := self._refusal(case) or (StaleError(_CHANGED) if is_stale else None):
+                receipt.refuse(refusal, case)
             else:
                 mine.append(case)
         if verdict == "later":
-            receipt.deferred = self._defer(mine, note, receipt.at)
-            return receipt.or_raise()
-        views = self._views(mine) if seen is None and verdict == "same" else {}
-        made = [
-            (self._command(case, verdict, note, seen or views.get(case.case_id, {}), leaving), case) for case in mine
-        ]
+            return self._defer(mine, note, receipt).or_raise()
+        made = [(self._command(case, verdict, note, bases[case.case_id].guard), case) for case in mine]
         return self._make(made, receipt).or_raise()
 
     def approve(self, ids: Sequence[int], note: str | None) -> Decided:
@@ -108,7 +124,7 @@ class Decisions:
         receipt, approved = Decided(), []
         with self._database.reading() as connection:
             waiting = proposals.find_proposals(connection, self._type, ids)
-            cases = Cases(connection, self._type, self._caller.name)
+            cases = self.assignments.cases(connection)
             for proposal in waiting:
                 if proposal.proposer == self._caller.name:
                     raise ForbiddenError("A proposal needs the approval of somebody other than its proposer.")
@@ -165,6 +181,8 @@ class Decisions:
     def _refusal(self, case: Case) -> RefusedError | None:
         if not case.is_open:
             return StaleError("The case has been settled in the meantime.")
+        if case.is_queued:
+            return ConflictError("The case has been decided, and the decision waits in the held queue.")
         if case.proposal_id:
             return ConflictError("The case already waits for an approval.")
         if other := case.other_than(self._caller.name):
@@ -179,10 +197,10 @@ class Decisions:
         case: Case,
         verdict: Verdict,
         note: str | None,
-        seen: Mapping[str, int],
-        leaving: Sequence[commands.RecordId],
+        guard: Mapping[str, Any],
+        leaving: Sequence[commands.RecordId] = (),
     ) -> Command:
-        about = self._about(note) | {"seen": seen}
+        about = self._about(note) | dict(guard)
         if case.kind == "duplicate":
             return commands.DecideDuplicate(**about | {"duplicate_id": case.case_id, "decision": verdict})
         if case.kind == "held":
@@ -197,16 +215,6 @@ class Decisions:
             raise RejectedError("An assumed match cannot be dismissed. Confirm it, undo it or put it off.")
         return (commands.ConfirmMatch if verdict == "same" else commands.UndoMatch)(**about, match_id=case.case_id)
 
-    def _views(self, cases: Sequence[Case]) -> dict[int, dict[str, int]]:
-        """With these, a bulk decision merges an entity once at most, so that no chain of pairs becomes one."""
-        pairs = {case.case_id: (case.entity_a or 0, case.entity_b or 0) for case in cases if case.kind == "duplicate"}
-        with self._database.glancing() as connection:
-            euids = euids_of(connection, {number for pair in pairs.values() for number in pair})
-        versions = {
-            euid: entity.version for euid, entity in self._live.entities(self._type, list(euids.values())).items()
-        }
-        return {number: {euids[n]: versions.get(euids[n], 0) for n in pair} for number, pair in pairs.items()}
-
     def _make(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> Decided:
         if not self.need_approval:
             self._apply(decisions, receipt)
@@ -216,50 +224,26 @@ class Decisions:
                 if proposals.propose(connection, command, case, receipt.at):
                     receipt.proposed += 1
                 else:
-                    receipt.refused.append(Outcome.refused(ConflictError("The case already waits for an approval.")))
+                    receipt.refuse(ConflictError("The case already waits for an approval."), case)
         return receipt
 
     def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> list[bool]:
         answers = self._index.batch([command.model_dump() for command, _ in decisions]) if decisions else []
-        made = []
-        for (command, case), answer in zip(decisions, answers, strict=True):
+        tickets: dict[tuple[Kind, int], int] = {}
+        for (_, case), answer in zip(decisions, answers, strict=True):
             if not isinstance(answer, Outcome):
                 receipt.queued += 1
-                self._defer([case] if case else [], "A decision waits in the held queue.", receipt.at)
+                tickets |= {(case.kind, case.case_id): answer.ticket} if case else {}
             elif answer.refusal:
-                receipt.refused.append(answer)
+                receipt.refuse(answer, case)
             else:
                 receipt.done.append(answer)
-                made.append((command, answer))
-        self._keep_verdicts(made, receipt.at)
+        if tickets:
+            self.assignments.await_replay(tickets)
         return [not (isinstance(answer, Outcome) and answer.refusal) for answer in answers]
 
-    def _keep_verdicts(self, made: Sequence[tuple[Command, Outcome]], at: datetime) -> None:
-        judged = [
-            (decision, outcome)
-            for decision, outcome in made
-            if isinstance(decision, commands.ConfirmMatch | commands.UndoMatch)
-        ]
-        undone = [number for decision, _ in made if isinstance(decision, commands.Undo) for number in decision.span]
-        if not judged and not undone:
-            return
-        ids = [decision.match_id for decision, _ in judged]
-        with self._database.writing() as connection:
-            drawn = schema.review_cases.c.case_id
-            sampled = set(read_column(connection, drawn, kind="assumed", case_id=ids, sampled=True))
-            delete_rows(connection, schema.match_reviews, transaction_id=undone)
-            delete_rows(connection, schema.match_reviews, match_id=ids)
-            rows = [
-                {
-                    "match_id": decision.match_id, "entity_type": self._type, "actor": decision.actor,
-                    "correct": isinstance(decision, commands.ConfirmMatch), "sampled": decision.match_id in sampled,
-                    "transaction_id": outcome.transaction_id, "reviewed_at": at,
-                }
-                for decision, outcome in judged
-            ]  # fmt: skip
-            add_rows(connection, schema.match_reviews, *rows)
-
-    def _defer(self, cases: Sequence[Case], note: str | None, at: datetime) -> int:
+    def _defer(self, cases: Sequence[Case], note: str | None, receipt: Decided) -> Decided:
         if cases:
-            self.assignments.defer(cases[0].kind, [case.case_id for case in cases], note, at)
-        return len(cases)
+            self.assignments.defer(cases[0].kind, [case.case_id for case in cases], note, receipt.at)
+        receipt.deferred = len(cases)
+        return receipt

@@ -9,11 +9,11 @@ from mdm.services.live import commands
 from mdm.services.live.commands import Command, RecordId
 from mdm.services.live.errors import ConflictError, NotFoundError
 from mdm.services.live.index import LiveIndex
+from mdm.services.live.trying import unmerged_records
 from mdm.services.live.views import EntityView, RecordView
 from mdm.store import schema
 from mdm.store.cases import Case
-from mdm.store.entities import entity_with, euids_of
-from mdm.store.history_queries import events_of_entities
+from mdm.store.entities import euids_of
 from mdm.store.rows import read_rows
 
 
@@ -91,10 +91,9 @@ class Pairings:
         entity = self._live.entity(self._type, retired)
         if entity.euid == retired:
             raise ConflictError(f"{retired} is not merged into another entity.")
-        with self._live.database.glancing() as connection:
-            merge = events_of_entities(connection, [entity_with(connection, retired).entity_id])[-1].transaction_id
-        before = [entity for entity in self._live.transaction(self._type, merge).before if entity.euid == retired]
-        return self.of_parting(entity, [id_of(record) for entity in before for record in entity.records])
+        with self._live.reader(self._type) as reader:
+            leaving = unmerged_records(reader, retired)
+        return self.of_parting(entity, leaving)
 
     def of_case(self, case: Case) -> Pairing:
         if case.kind == "duplicate":

@@ -6,10 +6,15 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from mdm.services.live.commands import Command
+from mdm.services.live.commands import Command, Undo
 from mdm.services.live.errors import NotFoundError
-from mdm.store.cases import Case, Kind
+from mdm.services.live.index import LiveIndex
+from mdm.stewardship.review.briefs import Brief
+from mdm.stewardship.review.versions import entities_of
+from mdm.store.cases import Case, Cases, Kind
 from mdm.store.database import Connection
+from mdm.store.entities import euids_of
+from mdm.store.history_queries import entities_named, transactions
 from mdm.store.proposals import add_proposal, read_proposals
 from mdm.store.rows import count_rows, delete_rows
 from mdm.store.schema import proposals
@@ -37,6 +42,21 @@ def list_proposals(
 ) -> list[ProposedDecision]:
     rows = read_proposals(connection, offset, limit, not_by, entity_type=entity_type)
     return [ProposedDecision.model_validate(row) for row in rows]
+
+
+def concerned(live: LiveIndex, cases: Cases, connection: Connection, proposal: ProposedDecision) -> list[Brief]:
+    """The entities that it is about, as they are now."""
+    command, euids = proposal.command, list(proposal.command.seen)
+    if proposal.kind and proposal.case_id:
+        found = cases.numbered(proposal.kind, [proposal.case_id])
+        euids = list(euids_of(connection, entities_of(connection, found).get(proposal.case_id, [])).values())
+    elif isinstance(command, Undo):
+        (first,) = transactions(connection, [command.transaction_id]) or [None]
+        named = entities_named(connection, first.first_event, first.last_event) if first and first.first_event else ()
+        euids = [row.euid for row in named]
+    euids += [euid for name, euid in command if name in ("euid", "other")]
+    entities = {entity.euid: entity for entity in live.entities(command.entity_type, euids).values()}
+    return [Brief(euid=euid, values=entities[euid].golden) for euid in sorted(entities)]
 
 
 def count_proposals(connection: Connection, entity_type: str) -> int:

@@ -9,7 +9,8 @@ from mdm.services.live import commands
 from mdm.services.live.errors import RefusedError
 from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.pairings import Pairing
-from mdm.stewardship.review.proposals import ProposedDecision, find_proposals, list_proposals
+from mdm.stewardship.review.proposals import ProposedDecision, concerned, find_proposals, list_proposals
+from mdm.stewardship.review.versions import bases_of
 from mdm.web.parameters import (
     Note,
     Number,
@@ -23,6 +24,7 @@ from mdm.web.visit import ROWS_A_PAGE, Stewarding
 
 router = APIRouter()
 
+_MOST_NAMED = 2
 _PROPOSED = {
     "merge": "Merge two entities", "unmerge": "Unmerge an entity", "split": "Split an entity",
     "merge_records": "Merge two records", "unmerge_record": "Unmerge a record", "undo": "Undo a decision",
@@ -45,7 +47,12 @@ def approvals(visit: Stewarding, number: PageNumber = 1) -> Response:
     with visit.site.database.reading() as connection:
         found = list_proposals(connection, visit.entity_type, (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1)
         tabs = tabs_of(visit, connection, "approvals")
-    listed = [(proposal, _summary(proposal)) for proposal in found[:ROWS_A_PAGE]]
+        cases = visit.cases(connection)
+        listed = [
+            (proposal, _summary(proposal), concerned(visit.site.live, cases, connection, proposal)[:_MOST_NAMED])
+            for proposal in found[:ROWS_A_PAGE]
+        ]
+    visit.viewer.audit("review", visit.entity_type, [brief.euid for *_, briefs in listed for brief in briefs])
     return visit.page("approvals.html", listed=listed, tabs=tabs, number=number, more=len(found) > ROWS_A_PAGE)
 
 
@@ -55,6 +62,7 @@ def approval(visit: Stewarding, proposal_id: Number) -> Response:
         (proposal,) = find_proposals(connection, visit.entity_type, [proposal_id])
         cases = visit.cases(connection)
         case = find_case(cases, proposal.kind, proposal.case_id) if proposal.kind and proposal.case_id else None
+        guard = bases_of(connection, [case])[case.case_id].guard if case else {}
     try:
         pairing = (
             visit.pairings.of_case(case)
@@ -64,6 +72,8 @@ def approval(visit: Stewarding, proposal_id: Number) -> Response:
         changed = any(pairing.seen.get(euid) != version for euid, version in proposal.command.seen.items())
     except RefusedError:
         pairing, changed = Pairing([]), True
+    if isinstance(proposal.command, commands.DecisionOnRecords) and proposal.command.seen_records:
+        changed |= guard.get("seen_records") != proposal.command.seen_records
     stale = changed or bool(case and not case.is_open)
     return visit.pairing_page(
         "approval.html", "review", pairing, proposal=proposal, summary=_summary(proposal), stale=stale

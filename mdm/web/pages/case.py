@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Response
 from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.deciding import Verdict
 from mdm.stewardship.review.pairings import euid_of
+from mdm.stewardship.review.recent import KEPT
 from mdm.store.cases import Case, CaseFilter
 from mdm.web.guard import own_address
 from mdm.web.parameters import (
@@ -19,7 +20,7 @@ from mdm.web.parameters import (
 from mdm.web.rendering import redirect, url
 from mdm.web.reviewing import Wanted, assign, case_url, counted, onward, query_of
 from mdm.web.visit import Stewarding, Visit
-from mdm.web.wording import outcome_of
+from mdm.web.wording import outcome_of, tone_of_decisions
 
 router = APIRouter()
 
@@ -47,7 +48,7 @@ def show_case(visit: Stewarding, wanted: Wanted, case_id: Number, undone: bool =
     case, query = _find(visit, wanted, case_id), query_of(visit, wanted)
     if case.proposal_id:
         return redirect(url("review", "approvals", case.proposal_id, type=visit.entity_type))
-    if not case.is_open:
+    if not case.is_open or case.is_queued:
         return visit.page("settled.html", case=case, query=query)
     if not visit.decisions.assignments.claim(case):
         case = _find(visit, wanted, case_id)
@@ -82,7 +83,7 @@ def decide(
     item: Several,
 ) -> Response:
     case = _find(visit, wanted, case_id)
-    receipt = visit.decisions.decide([case], verdict, note, seen, list(map(visit.record_id, item)))
+    receipt = visit.decisions.decide(case, verdict, note, seen, list(map(visit.record_id, item)))
     words = _DONE.get((case.kind, verdict), "Put off until later.").format(euid=receipt.done and receipt.done[0].euid)
     back = url("review", "cases", case_id, **query_of(visit, wanted), undone=1)
     return visit.done(onward(visit, wanted), receipt, words, back)
@@ -90,7 +91,7 @@ def decide(
 
 @router.post("/review/cases/{case_id}/assign")
 def assign_case(visit: Stewarding, wanted: Wanted, case_id: Number, assignee: Text = "") -> Response:
-    notice = assign(visit, wanted, [case_id], assignee)
+    notice = assign(visit, wanted, [case_id], assignee, take_over=True)
     stays = assignee in ("", visit.viewer.name)
     return redirect(case_url(visit, _find(visit, wanted, case_id), wanted) if stays else onward(visit, wanted), notice)
 
@@ -98,7 +99,13 @@ def assign_case(visit: Stewarding, wanted: Wanted, case_id: Number, assignee: Te
 @router.post("/undo")
 def undo(visit: Stewarding, token: Text, back: Text = "/review") -> Response:
     receipt = visit.decisions.undo(token)
-    return redirect(own_address(back), outcome_of(receipt, "Undone."), tone="warn" if receipt.refused else None)
+    visit.recent.undone(token)
+    return redirect(own_address(back), outcome_of(receipt, "Undone."), tone=tone_of_decisions(receipt))
+
+
+@router.get("/decisions")
+def recent_decisions(visit: Stewarding) -> Response:
+    return visit.page("decisions.html", decisions=visit.recent.read(), kept=KEPT)
 
 
 def _find(visit: Visit, wanted: CaseFilter, case_id: int) -> Case:

@@ -1,17 +1,47 @@
 """Dead letters: queued writes that could not be applied."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from mdm.services.live.commands import Put
-from mdm.services.live.errors import NotFoundError, RefusedError
+from mdm.services.live.errors import NotFoundError, RefusedError, StaleError
+from mdm.services.live.views import RecordView
 from mdm.services.queue.dead_letters import DeadLetter
+from mdm.stewardship.review.editing import carry_over
 from mdm.web.cells import Cells
-from mdm.web.parameters import After, Number, Posted
+from mdm.web.parameters import After, Number, Posted, Seen
 from mdm.web.rendering import redirect, url
 from mdm.web.visit import ROWS_A_PAGE, Stewarding, Visit
 from mdm.web.wording import answer_of, tone_of
 
 router = APIRouter()
+
+
+@dataclass
+class _Edit:
+    """A steward's edit among the dead letters, carried over to its record as that is now."""
+
+    record: RecordView
+    values: dict[str, Any]
+    overtaken: list[str]
+    seen: dict[str, int]
+
+    @classmethod
+    def of(cls, visit: Visit, letter: DeadLetter) -> "_Edit | None":
+        if not (isinstance(put := letter.command, Put) and put.seen and put.layout == "fields"):
+            return None
+        try:
+            entity = visit.index.entity(visit.index.record(put.system, put.local_id).euid or "")
+        except NotFoundError:
+            return None
+        record = visit.index.record(put.system, put.local_id)  # After the entity, so that it is no older than `seen`.
+        visit.viewer.audit("view", visit.entity_type, [entity.euid])
+        edit = carry_over(visit.site.live, visit.entity_type, record, put.values, put.seen)
+        values = record.values | {name: put.values.get(name) for name in edit.edited}
+        return cls(record, values, edit.overtaken, {entity.euid: entity.version})
 
 
 @router.get("/dead-letters")
@@ -22,20 +52,18 @@ def letters(visit: Stewarding, after: After = 0) -> Response:
 
 @router.get("/dead-letters/{ticket}")
 def show_letter(visit: Stewarding, ticket: Number) -> Response:
-    letter = _find(visit, ticket)
-    return visit.page("dead_letter.html", letter=letter, cells=_cells(visit, letter).shown({}), posted={}, problem="")
+    return _page(visit, _find(visit, ticket), {})
 
 
 @router.post("/dead-letters/{ticket}")
-def resend(visit: Stewarding, ticket: Number, posted: Posted) -> Response:
+def resend(visit: Stewarding, ticket: Number, posted: Posted, seen: Seen) -> Response:
     letter = _find(visit, ticket)
-    cells = _cells(visit, letter)
+    edit = _Edit.of(visit, letter)
     try:
-        answer = visit.index.resend(ticket, cells.corrections(posted), posted.get("local_id", "").strip() or None)
+        values = (edit.values if edit else {}) | _cells(visit, letter, edit).corrections(posted)
+        answer = visit.index.resend(ticket, values, posted.get("local_id", "").strip() or None, seen=seen or None)
     except RefusedError as error:
-        return visit.page(
-            "dead_letter.html", 422, letter=letter, cells=cells.shown(posted), posted=posted, problem=str(error)
-        )
+        return _page(visit, letter, {} if isinstance(error, StaleError) else posted, str(error))
     location = (
         url("entities", visit.entity_type, answer.euid) if answer.euid else url("dead-letters", type=visit.entity_type)
     )
@@ -57,7 +85,17 @@ def _find(visit: Visit, ticket: int) -> DeadLetter:
     return found[0]
 
 
-def _cells(visit: Visit, letter: DeadLetter) -> Cells:
+def _page(visit: Visit, letter: DeadLetter, posted: Mapping[str, str], problem: str = "") -> Response:
+    edit = _Edit.of(visit, letter)
+    return visit.page(
+        "dead_letter.html", 422 if problem else 200,
+        letter=letter, edit=edit, cells=_cells(visit, letter, edit).shown(posted), posted=posted, problem=problem,
+    )  # fmt: skip
+
+
+def _cells(visit: Visit, letter: DeadLetter, edit: _Edit | None) -> Cells:
+    if edit:
+        return Cells(edit.values, visit.mask.values(edit.values))
     if not isinstance(put := letter.command, Put):
         return Cells({}, {})
     if put.layout != "source":

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from mdm.admin.erasure.holds import holds_in_force
 from mdm.services.live import commands
 from mdm.services.live.commands import DECISIONS, RECORD_CHANGES
 from mdm.services.live.errors import NotFoundError, RejectedError
@@ -57,6 +58,7 @@ def show_entity(
     return visit.page(
         "entity.html", entity=entity, asked=euid, groups=groups, instant=instant, records=records, number=number,
         more=len(entity.records) > number * _RECORDS_A_PAGE, rows=rows,
+        legal_holds=holds_in_force(live, visit.entity_type, entity.euid),
         timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
         **({} if instant else _links(visit, entity) | _surroundings(visit, entity)),
     )  # fmt: skip

@@ -10,6 +10,7 @@ from mdm.model.counts import count_of
 from mdm.stewardship.review.briefs import briefs_of
 from mdm.stewardship.review.deciding import MOST_AT_ONCE, Decided, Verdict
 from mdm.store.cases import Case, CaseFilter
+from mdm.store.counters import read_counters
 from mdm.store.database import Connection
 from mdm.web.parameters import (
     Note,
@@ -58,16 +59,17 @@ def start(visit: Stewarding, wanted: Wanted) -> Response:
 def bulk_form(
     visit: Stewarding, wanted: Wanted, ticked: Annotated[list[str], Query(alias="case", default_factory=list)]
 ) -> Response:
-    """The form names its cases, so that one which arrives after it was read is not decided unseen."""
+    """The form names its cases, and its moment, so that one which arrives or changes later is not decided unseen."""
     with visit.site.database.reading() as connection:
         cases = visit.cases(connection)
         ids = numbers_in(" ".join(ticked)) if ticked else []
         found = cases.numbered(wanted.kind, ids) if ids else cases.page(wanted, 0, MOST_AT_ONCE + 1)
         chosen = found[:MOST_AT_ONCE]
+        as_of = read_counters(connection).last_transaction
         listed = _listed(visit, connection, chosen[:: max(1, -(-len(chosen) // 10))], wanted)
     return visit.page(
         "bulk.html", wanted=wanted, query=query_of(visit, wanted), chosen=chosen, more=len(found) > MOST_AT_ONCE,
-        listed=listed, chances=[case.probability for case in chosen if case.probability is not None],
+        as_of=as_of, listed=listed, chances=[case.probability for case in chosen if case.probability is not None],
         reasons=Counter(text for case in chosen if case.reason for text in case.reason.split("; ")).most_common(),
         others=sum(bool(case.other_than(visit.viewer.name)) for case in chosen),
     )  # fmt: skip
@@ -81,15 +83,18 @@ def bulk(
     verdict: Annotated[Verdict | Literal["assign"], Form()],
     note: Note,
     assignee: Text = "",
+    as_of: Annotated[int | None, Form()] = None,
 ) -> Response:
     location, ids = url("review", **query_of(visit, wanted)), numbers_in(cases)
     if verdict == "assign":
         return redirect(location, assign(visit, wanted, ids, assignee))
     with visit.site.database.reading() as connection:
         found = visit.cases(connection).numbered(wanted.kind, ids)
-    receipt = visit.decisions.decide(found, verdict, note) if found else Decided()
+    receipt = visit.decisions.decide_in_bulk(found, verdict, note, as_of) if found else Decided()
     words = f"Put off {count_of(receipt.deferred, 'case')}." if verdict == "later" else ""
-    return visit.done(location, receipt, words or f"Decided {count_of(len(receipt.done), 'case')}.", location)
+    return visit.done(
+        location, receipt, words or f"Decided {count_of(len(receipt.done), 'case')}: {verdict}.", location
+    )
 
 
 def _listed(visit: Visit, connection: Connection, cases: list[Case], wanted: CaseFilter) -> list[tuple[Any, ...]]:

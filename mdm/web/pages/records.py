@@ -9,10 +9,11 @@ from fastapi import APIRouter, Form, Response
 
 from mdm.model.entity_type import EntityType
 from mdm.services.live.admission import ID_TAKEN
-from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError
+from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, StaleError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import Candidate, EntityView, RecordView
 from mdm.services.queue.admission import Answer
+from mdm.stewardship.review.editing import carry_over
 from mdm.stewardship.review.pairings import id_of
 from mdm.stewardship.search.searcher import Hit
 from mdm.web.parameters import (
@@ -49,7 +50,9 @@ def add(visit: Writing, posted: Posted, note: Note) -> Response:
             if alike or holders:
                 return _add_page(visit, posted, values, alike=alike, holders=holders, digest=digest)
         name = {"system": system, "local_id": local_id}
-        answer = visit.index.do("put", **name, values=values, layout="fields", only_new=True, reason=note)
+        answer = visit.index.do(
+            "put", **name, values=values, layout="fields", by_steward=True, only_new=True, reason=note
+        )
     except RefusedError as error:
         return _add_page(visit, posted, values, problem=str(error))
     return _saved(visit, answer, url("add", type=visit.entity_type))
@@ -59,7 +62,7 @@ def add(visit: Writing, posted: Posted, note: Note) -> Response:
 def edit_form(visit: Writing, item: str) -> Response:
     record, entity = _record(visit, item)
     shown = visit.mask.values(record.values)
-    return visit.page("edit.html", record=record, values=shown, seen={entity.euid: entity.version}, problem="", note="")
+    return _edit_page(visit, record, shown, {entity.euid: entity.version})
 
 
 @router.post("/records/{entity_type}/edit")
@@ -71,8 +74,13 @@ def edit(visit: Writing, item: str, posted: Posted, note: Note, seen: Seen) -> R
         answer = visit.index.do(
             "put", **dict(id_of(record)), values=values, layout="fields", by_steward=True, reason=note, seen=seen
         )
+    except StaleError:
+        edit = carry_over(visit.site.live, visit.entity_type, record, values, seen)
+        shown = visit.mask.values(record.values) | {name: typed[name] for name in edit.edited}
+        problem = "the entity changed while you were editing. Your changes are kept below. Check them, and save again."
+        return _edit_page(visit, record, shown, {entity.euid: entity.version}, note, problem, edit.overtaken)
     except RefusedError as error:
-        return visit.page("edit.html", 422, record=record, values=typed, seen=seen, problem=str(error), note=note)
+        return _edit_page(visit, record, typed, seen, note, str(error))
     return _saved(visit, answer, url("entities", visit.entity_type, entity.euid))
 
 
@@ -131,6 +139,16 @@ def _add_page(
     return visit.page(
         "add.html", 422 if problem else 200,
         posted=posted, values=values, alike=shown, holders=holders, digest=digest, problem=problem, systems=systems,
+    )  # fmt: skip
+
+
+def _edit_page(
+    visit: Visit, record: RecordView, values: Mapping[str, Any], seen: Mapping[str, int], note: str | None = None,
+    problem: str = "", overtaken: Sequence[str] = (),
+) -> Response:  # fmt: skip
+    return visit.page(
+        "edit.html", 422 if problem else 200,
+        record=record, values=values, seen=seen, note=note, problem=problem, overtaken=overtaken,
     )  # fmt: skip
 
 

@@ -2,6 +2,7 @@
 //   data-key="s", "g r"   that key, or those two in turn, clicks or focuses the element
 //   data-opens="ID"       opens that dialog
 //   data-ticks="ID"       typing within the element ticks that control
+//   data-keeps-typing     this link or button reloads the page, and what was typed into its forms stays
 //   data-back, data-expands, data-all="NAME" (ticks every box of that name)
 // j and k move between the elements marked data-row.
 
@@ -57,6 +58,31 @@ document.addEventListener("click", ({ target }) => {
     const dialog = document.getElementById(control.dataset.opens);
     if (dialog.id === "keys") listKeys(dialog);
     dialog.showModal();
+  }
+});
+
+const isEdited = (control) =>
+  ["checkbox", "radio"].includes(control.type)
+    ? control.checked !== control.defaultChecked
+    : control.value !== control.defaultValue;
+const controls = () => all("main form[method=post] :is(input:not([type=hidden]), textarea)");
+const nameOf = (control) => [control.form.action, control.name, /checkbox|radio/.test(control.type) && control.value].join();
+
+document.addEventListener("click", async (event) => {
+  const opener = event.target.closest("[data-keeps-typing]");
+  const edited = new Map(opener ? controls().filter(isEdited).map((control) => [nameOf(control), control]) : []);
+  if (!edited.size) return;
+  event.preventDefault();
+  const sent = opener.form && { method: "post", body: new URLSearchParams(new FormData(opener.form)) };
+  const answer = await fetch(opener.form?.action ?? opener.href, sent);
+  const main = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("main");
+  // The form's versions stay as they were read, so that a change made meanwhile is still refused as stale.
+  const seen = all("main input[name=seen]");
+  document.querySelector("main").replaceWith(main);
+  all("main input[name=seen]").forEach((control, place) => (control.value = seen[place]?.value ?? control.value));
+  for (const control of controls()) {
+    const typed = edited.get(nameOf(control));
+    if (typed) Object.assign(control, { value: typed.value, checked: typed.checked });
   }
 });
 

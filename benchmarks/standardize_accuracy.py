@@ -11,15 +11,25 @@ from functools import cache
 from pathlib import Path
 
 from mdm.standardize import ValueStandardizer
+from mdm.standardize.country_formats import language_files
 
 SETS = (
     ("addresses.csv", "address", ("house_number", "street", "postcode")),
+    ("world_addresses.csv", "address", ("house_number", "street", "postcode")),
     ("person_names.csv", "person-name", ("given", "family")),
 )
 
 
 def letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.lower())
+
+
+def groups_of(kind: str, locale: str, number: int) -> list[str]:
+    if kind != "address" or locale in ("us", "gb", "fr", "au"):
+        return [kind if kind != "address" else "address, us" if locale == "us" else "address, gb fr au"]
+    groups = ["address, world", f"address, world, {locale}"]
+    groups += ["address, world, every second row"] * (number % 2)
+    return groups + ["address, world, no word list"] * (not language_files(locale))
 
 
 def main() -> None:
@@ -31,13 +41,13 @@ def main() -> None:
     for name, kind, parts in SETS:
         right, total = Counter[str](), Counter[str]()
         with (arguments.folder / name).open(encoding="utf-8", newline="") as file:
-            for row in csv.DictReader(file):
+            for number, row in enumerate(csv.DictReader(file)):
                 locale = row.get("locale", "us")
                 found = standardizer(kind, locale).one(row["text"]).parts
                 is_right = all(letters(found.get(part, "")) == letters(row[part]) for part in parts)
-                group = kind if kind != "address" else "address, us" if locale == "us" else "address, gb fr au"
-                total[group] += 1
-                right[group] += is_right
+                for group in groups_of(kind, locale, number):
+                    total[group] += 1
+                    right[group] += is_right
                 if arguments.errors and not is_right:
                     print(list(row.values()), found)
         for label, count in sorted(total.items()):

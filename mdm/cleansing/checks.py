@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from mdm.cleansing.transforms import by_distinct
-from mdm.model.attributes import Attribute, Origin, kind_of, phone_country
+from mdm.model.attributes import Attribute, Origin, country_fields, kind_of
 from mdm.model.cleansing import Action, Bounds, CleansingRule, DateBounds
 from mdm.model.entity_type import EntityType
 from mdm.model.errors import ConfigError
@@ -117,10 +117,10 @@ class _Valid(_RuleCheck):
     def __init__(self, rule: CleansingRule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
         spec = entity.all_fields[rule.field]
         self._child, _, self._field = rule.field.rpartition(".")
-        kind, country = kind_of(spec.type), None if self._child else phone_country(spec, entity.fields)
-        origin = Origin({spec.type: self._field}, self._child or None, phone_country=country)
+        kind, (country, line) = kind_of(spec.type), country_fields(spec, {} if self._child else entity.fields)
+        origin = Origin({spec.type: self._field}, self._child or None, record_country=country, record_line=line)
         complaint = f"is a placeholder or not a valid {spec.issuer or spec.type.replace('_', ' ')}"
-        super().__init__(rule, complaint, ["system", *filter(None, [country])])
+        super().__init__(rule, complaint, ["system", *filter(None, [country, line])])
         self._attribute = Attribute(spec.attribute or kind, kind, [origin], spec.issuer, spec.standardizer)
         self._standardizer = standardizer
 

@@ -32,7 +32,8 @@ Entity = Annotated[
 ]
 Unique = Annotated[bool, typer.Option("--unique", help="No file holds two records of one entity.")]
 Locale = Annotated[
-    str | None, typer.Option("--locale", metavar="CODE", help="us, gb, fr or au. Default: from the values.")
+    str | None,
+    typer.Option("--locale", metavar="CODE", help="A country's ISO code, such as de. Default: from the values."),
 ]
 TruthFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Columns local_id and entity. Adds precision, recall and F1.")

@@ -28,7 +28,7 @@ def standardize(
         str | None, typer.Argument(metavar="VALUE", help="The value. Default: each line of standard input.")
     ] = None,
     locale: Annotated[
-        str | None, typer.Option(metavar="CODE", help="us, gb, fr, au or a hub's own. Default: the hub's, or us.")
+        str | None, typer.Option(metavar="CODE", help="A country's ISO code, such as de. Default: the hub's, or us.")
     ] = None,
     issuer: Annotated[str | None, typer.Option(metavar="NAME", help="Of an identifier: ssn, nhs, nl.bsn, ...")] = None,
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="Default: the locale's.")] = None,

@@ -21,6 +21,7 @@ COMPOSITE_KINDS: Mapping[Kind, tuple[FieldType, ...]] = {
 
 # All fields of these kinds are one attribute, so that a home phone can match a mobile.
 POOLED_KINDS = (*COMPOSITE_KINDS, "business_name", "phone", "email", "website")
+_NATIONAL_ISSUERS = ("vat", "national_id")  # Their rule is that of the record's country.
 _ONE_TO_AN_ENTITY = ("person_name", "business_name", "sex", "birth_date", "birth_order", "multiple_birth")
 
 
@@ -34,13 +35,20 @@ class Origin:
     subtype: str | None = None
     """The child list's subtype field."""
     group: str | None = None
-    phone_country: str | None = None
-    """The record's country field, for a phone of the record itself."""
+    record_country: str | None = None
+    """The record's country field, for a phone or national number of the record itself."""
+    record_line: str | None = None
+    """The record's address line, for the same."""
 
     @property
     def country(self) -> str | None:
         """The field that picks the locale. A date has none: it is spelt as its system spells dates."""
-        return self.fields.get("country") or self.phone_country
+        return self.fields.get("country") or self.record_country
+
+    @property
+    def line(self) -> str | None:
+        """The field that may tell the country where that field does not."""
+        return self.fields.get("address") or self.record_line
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
             attribute = attributes.setdefault(label, Attribute(label, kind, [], spec.issuer, spec.standardizer))
             if attribute.kind != kind:
                 raise ValueError(f"field '{name}' is a {kind}, but the attribute '{label}' is a {attribute.kind}")
-            fresh = Origin({}, child, subtype, spec.group, None if child else phone_country(spec, fields))
+            fresh = Origin({}, child, subtype, spec.group, *country_fields(spec, {} if child else fields))
             _origin_with_room(attribute, fresh, spec.type).fields[spec.type] = name
     described = _describing_the_entity(list(attributes.values()))
     return [
@@ -142,8 +150,13 @@ def _describing_the_entity(attributes: list[Attribute]) -> set[str]:
     return set(first.values())
 
 
-def phone_country(spec: Field, fields: Mapping[str, Field]) -> str | None:
-    return next((name for name, field in fields.items() if field.type == "country" and spec.type == "phone"), None)
+def country_fields(spec: Field, fields: Mapping[str, Field]) -> tuple[str | None, str | None]:
+    """The country field and the address line that say how to read a field. Those of its own group come first."""
+    if spec.type != "phone" and (spec.issuer or "").lower().removesuffix("_unchecked") not in _NATIONAL_ISSUERS:
+        return None, None
+    names = sorted(fields, key=lambda name: fields[name].group != spec.group)
+    lines = (name for name in names if fields[name].type == "address" and fields[name].match == spec.match)
+    return next((name for name in names if fields[name].type == "country"), None), next(lines, None)
 
 
 def _default_name(kind: Kind, spec: Field, path: str) -> str:

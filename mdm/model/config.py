@@ -35,7 +35,7 @@ class HubConfig(Settings):
     database: str | None = None
     """A `postgresql://` or `sqlite:///` URL. By default, `index.db` in the hub."""
     locale: str | None = None
-    """`us`, `gb`, `fr`, `au`, or one that the hub adds. By default, worked out from each system's values."""
+    """The ISO code of the country of records that name none. By default, worked out from each system's values."""
     euid: EuidFormat = EuidFormat()
     """How EUIDs are written. It cannot change once the index is loaded."""
     entity_types: dict[str, EntityType]

@@ -7,7 +7,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
 from mdm.model.locations import FORMATS
 from mdm.model.matching import Matching
-from mdm.model.mistakes import Mistake, inside, must_be_one_of
+from mdm.model.mistakes import Mistake, inside
 from mdm.model.plugins import load_plugin
 from mdm.model.views import type_of
 
@@ -51,11 +51,12 @@ def _check_locales(config: HubConfig) -> None:
     for place, code in chosen.items():
         if code:
             from mdm.standardize.conventions import hub_word_lists
-            from mdm.standardize.locale import Locales
+            from mdm.standardize.locale import LOCALE_ADVICE, Locales
 
             with _at("standardization", "locales"):
                 codes = Locales(hub_word_lists(config)).codes
-            must_be_one_of(code.lower(), codes, "locale", *place)
+            if code.lower() not in codes:
+                raise Mistake(place, f"there is no locale '{code}'. {LOCALE_ADVICE}")
 
 
 def _check_filters(config: HubConfig) -> None:

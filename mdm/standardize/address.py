@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from mdm.standardize.address_field import PartReader
+from mdm.standardize.address_field import COUNTRY_MARK, PartReader
 from mdm.standardize.address_line import AddressLine
 from mdm.standardize.grammar import COMMA, Form, Lexicon, Shape, Token, fold_with_places, phrase_at
 from mdm.standardize.grammar_bulk import ColumnGrammar
 from mdm.standardize.locale import Locale
 from mdm.standardize.merging import Fields, T
+from mdm.standardize.number_last_line import NumberLastLine
 from mdm.standardize.reader import Context, Reader
 from mdm.standardize.text import compact
 
@@ -48,12 +49,26 @@ class AddressGrammar(ColumnGrammar):
         self._placeholders = locale.placeholders("address")
         self._slash_parts_unit = locale.settings["slash_parts_unit"] == "yes"
         elision = "(?:[ld]|qu)'|" if locale.settings["apostrophe_parts_words"] == "yes" else ""
-        self._piece = re.compile(_PIECE.pattern.replace("ELISION", elision), re.VERBOSE)
+        number_last = locale.settings["house_number_position"] == "last"
+        # Italian shortens piazza to P.zza, and viale to V.le.
+        short_types = (
+            word for word, standard in locale["leading_street_types"].items() if len(standard) > len(word) > 2
+        )
+        dotted = "".join(rf"{word[0]}\.{word[1:]}(?![a-z])|" for word in short_types if number_last)
+        self._piece = re.compile(_PIECE.pattern.replace("ELISION", dotted + elision), re.VERBOSE)
+        self._rules = NumberLastLine if number_last else AddressLine
+        self._is_postcode = re.compile(locale.settings["postcode"]).fullmatch
+        self._marks_postcodes = locale.settings["postcode_position"] == "before_city" or number_last
+        endings = "|".join(locale["street_endings"])
+        self.respelt = endings and f"(?:{endings})$"
+        self._compound = re.compile(f"([a-z]{{2,}}?)({endings})") if endings else None
         types = {**locale["street_types"], **locale["street_types_also_names"]}
         regions = locale["regions"]
+        types_lead = locale.settings["street_type_position"] == "first" and not locale["street_endings"]
         lists = {
             "type": types,
             "strong_type": locale["street_types"],
+            "leading_type": locale["street_types" if types_lead else "leading_street_types"],
             "direction": locale["directions"],
             "spelt_out": [word for word in locale["directions"] if len(word) > 2],
             "region": [name for name in regions if " " not in name],
@@ -84,6 +99,8 @@ class AddressGrammar(ColumnGrammar):
             for name in ("postcode", "postcode_start", "postcode_end")
             if (pattern := locale.settings.get(name))
         }
+        if number_last:
+            patterns |= {"long_number": "[0-9]{4,6}", "short_number": "[0-9]{1,4}"}
         phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"], *locale["address_care_of"]]
         self.lexicon = Lexicon(lists, patterns, [*phrases, *(name for name in regions if " " in name)])
         # An ordinal that might have ended a postcode, as in G1 1ST, loses its letters only here.
@@ -103,6 +120,8 @@ class AddressGrammar(ColumnGrammar):
 
     def _tokens(self, chunk: str) -> list[Token]:
         folded, places = fold_with_places(chunk)
+        if self._marks_postcodes and (mark := COUNTRY_MARK.match(folded)):
+            folded, places = folded[mark.end() :], places[mark.end() :]
         tokens = []
 
         def add(text: str, group: int | str = 0, *tags: str) -> None:
@@ -124,9 +143,15 @@ class AddressGrammar(ColumnGrammar):
                 add(flat[1], 0, "unit_prefix")
                 tokens[-1] = tokens[-1]._replace(end=places[piece.start() + flat.end(1)])
                 add(flat[2])  # As typed, 2/18 is the house number.
+            elif self._is_postcode(piece[0]):
+                add(piece[0].replace("-", ""))  # 00-950, or 2182ND, which is no ordinal.
             elif piece["half"] or piece["flat"] or piece["range"]:
                 add(piece[0])
-            elif ordinal := _ORDINAL.fullmatch(text := compact(piece[0])):
+            elif found := self._compound_of(text := compact(piece[0])):
+                middle = places[piece.end() - piece[0].endswith(".") - len(found[2])]
+                tokens.append(Token(found[1], self.lexicon.form(found[1]), places[piece.start()], middle))
+                tokens.append(Token(found[2], self.lexicon.form(found[2]), middle, places[piece.end()]))
+            elif ordinal := _ORDINAL.fullmatch(text):
                 # 51st Street is also written 51 Street. Left untagged, it is never taken for a house number.
                 tags = {"ordinal", *self.lexicon.form(text).tags & {"postcode_end"}}
                 start, end = places[piece.start()], places[piece.end()]
@@ -135,10 +160,14 @@ class AddressGrammar(ColumnGrammar):
                 add(text)
         return tokens
 
+    def _compound_of(self, word: str) -> re.Match[str] | None:
+        """Hauptstraße is also written Haupt-Straße and Haupt Str."""
+        return self._compound.fullmatch(word) if self._compound and word not in self.lexicon.vocabulary else None
+
     def _roles(self, shape: Shape) -> Sequence[str | None]:
         if phrase_at(shape, 0, len(shape)) in self._placeholders:
             return [None] * len(shape)
-        return AddressLine(shape, self._locale, self._field).read()
+        return self._rules(shape, self._locale, self._field).read()
 
 
 def reader(context: Context, field: str) -> Reader:

@@ -7,6 +7,9 @@ import polars as pl
 from mdm.standardize.reader import Context, Parts, ValueReader, schema_of
 from mdm.standardize.text import MAX_LENGTH, fold, words
 
+COUNTRY_MARK = re.compile(r"[a-z]{1,2}-(?=[0-9]{4}|[0-9]{3} |[0-9]{2}-[0-9]{3})")
+"""What stands before the postcode in D-10623 and CH-8001."""
+
 
 class PartReader(ValueReader):
     def __init__(self, context: Context, field: str) -> None:
@@ -62,10 +65,11 @@ class PartReader(ValueReader):
         return regions.get(plain) or regions.get(plain.replace(" ", ""), plain)
 
     def _country(self, text: str, plain: str) -> str:
-        countries = self.context.locale["countries"]
-        return countries.get(plain) or countries.get(plain.replace(" ", ""), plain)
+        return self.context.locale.country(plain) or plain
 
     def _postcode(self, text: str, plain: str) -> str:
+        if self.context.locale.settings["postcode_position"] == "before_city" and COUNTRY_MARK.match(text.lower()):
+            plain = plain.partition(" ")[2]
         code = plain.removesuffix(" 0").replace(" ", "") if text.endswith(".0") else plain.replace(" ", "")
         if code.isdigit() and (digits := self._postcode_digits):
             # A spreadsheet drops leading zeros.

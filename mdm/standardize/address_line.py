@@ -1,11 +1,12 @@
 """The rules that give each token of an address line its role."""
 
 from collections.abc import Iterable
+from itertools import count, takewhile
 
 from mdm.standardize.grammar import COMMA, Shape, phrase_from, phrase_until
 from mdm.standardize.locale import Locale
 
-_IDENTIFIERS = frozenset({"number", "letter", "mixed"})
+IDENTIFIERS = frozenset({"number", "letter", "mixed"})
 _DESIGNATORS = frozenset({"unit", "unit_prefix", "unit_word", "number_sign", "floor", "building"})
 
 
@@ -20,7 +21,18 @@ class AddressLine:
         self.field = field
         self.roles: list[str | None] = [None] * len(shape)
         self.open = [form != COMMA for form in shape]
-        self.type_first = locale.settings["street_type_position"] == "first"
+        self.type_first = locale.settings["street_type_position"] == "first" or self._leads_with_type()
+
+    def _leads_with_type(self) -> bool:
+        """As "32 rue Hadley" does in Canada, and "12 Avenue Road" does not."""
+        if not self.locale["leading_street_types"]:
+            return False
+        start = next((place for place, tags in enumerate(self.tags) if "leading_type" in tags), None)
+        if start is None or (start and not self._has(start - 1, "number", "comma")):
+            return False
+        following = takewhile(lambda place: self._has(place, "word", "letter"), count(start + 1))
+        name = [place for place in following if self._has(place, "word")]
+        return bool(name) and not self._has(name[-1], "strong_type", "direction")
 
     def read(self) -> list[str | None]:
         self._take_boxes()
@@ -65,17 +77,21 @@ class AddressLine:
                 self._give(range(start, start + length if ends_street else end), "care_of")
 
     def _take_country(self, end: int) -> int:
-        length = phrase_until(self.shape, end, self.locale["countries"])
+        if not (length := phrase_until(self.shape, end, self.locale["countries"])):
+            return end
         start = end - length
         # CA after a city is California. After a postcode or a region it is Canada.
         is_region = phrase_until(self.shape, end, self.locale["regions"]) >= length or self._has(start, "region")
         before = self._last_word(start) - 1
         closed = self._has(before, "postcode", "postcode_end", "plus_four") and before > 0
-        after_city = self.locale.settings["postcode_position"] == "before_city" and any(
-            self._has(place, "postcode") for place in range(1, start - 1)
+        closed = closed and (not is_region or any(self._has(place, "region") for place in range(before)))
+        before_city = self.locale.settings["postcode_position"] == "before_city"
+        after_city = any(
+            self._has(place, "postcode") and (before_city or self._has(place - 1, "number"))
+            for place in range(1, start - 1)
         )
         set_off = self._has(start - 1, "comma") or after_city or (self._has(before, "region") and before > 2)
-        if length and (closed or (set_off and not is_region)) and not self._has(start, "type", "direction"):
+        if (closed or (set_off and not is_region)) and not self._has(start, "type", "direction"):
             self._give(range(start, end), "country")
             return self._last_word(start)
         return end
@@ -92,6 +108,12 @@ class AddressLine:
                 earlier = range(start)
                 after_street = any(self._has(other, "digits", "type") or self.roles[other] for other in earlier)
                 is_last = after >= end or (before_city and (after_street or start > 0 or self.field == "address_2"))
+                before_region = after_street and self._has(after, "comma") and self._has(start - 1, "word")
+                is_last |= (
+                    before_region
+                    and not self._has(start - 1, "type")
+                    and 0 < self._region_length(end) == end - after - 1
+                )
                 names_street = any(self._has(other, "type") for other in range(after, end)) and not after_street
                 is_number = self._has(start - 1, "unit", "number_sign", "route") and not self._has(start - 1, "region")
                 if is_number or names_street or not (is_last or (after_street and self._has(start - 1, "comma"))):
@@ -108,17 +130,18 @@ class AddressLine:
         return end
 
     def _take_region(self, end: int, after_postcode: int = 0) -> None:
-        length = phrase_until(self.shape, end, self.locale["regions"]) or int(self._has(end - 1, "region"))
+        if not (length := self._region_length(end)):
+            return
         start = end - length
         is_floor = self._has(start, "floor") and self._has(start - 1, "ordinal")
-        if not length or is_floor or not all(self.open[start:end]) or "region" in self.roles:
+        if is_floor or not all(self.open[start:end]) or "region" in self.roles:
             return
         commas = sum(self.shape[place] == COMMA for place in range(start))
         if after_postcode:
             found = start > after_postcode and self._has(start - 1, "comma")
         elif self._has(start - 1, "comma"):
             # New York on its own after the street is the city.
-            earlier_city = any(self._has(place, "strong_type") for place in range(start - 2))
+            earlier_city = not self.type_first and any(self._has(place, "strong_type") for place in range(start - 2))
             found = commas > 1 or earlier_city or self._has(start, "region_code")
         else:
             street_ended = any(
@@ -134,6 +157,9 @@ class AddressLine:
         if found:
             self._give(range(start, end), "region")
 
+    def _region_length(self, end: int) -> int:
+        return phrase_until(self.shape, end, self.locale["regions"]) or int(self._has(end - 1, "region"))
+
     def _names_city(self, start: int) -> bool:
         """As in Port Washington or West New York."""
         return not self._has(start, "region_code") and self._has(start - 1, "direction", "city_prefix")
@@ -143,7 +169,7 @@ class AddressLine:
             if not self.open[place] or self.tags[place].isdisjoint(_DESIGNATORS):
                 continue
             value = place + 1 + self._has(place + 1, "number_sign")
-            follows = value < len(self.open) and self.open[value] and self._has(value, *_IDENTIFIERS)
+            follows = value < len(self.open) and self.open[value] and self._has(value, *IDENTIFIERS)
             if self._has(place, "unit_prefix"):
                 # In Scotland's "2/1 10 High Street", both numbers are the flat's.
                 self._give(range(place, place + 1 + self._has(place + 2, "number")), "unit")
@@ -179,7 +205,7 @@ class AddressLine:
         stretches = self._stretches()
         for index, stretch in enumerate(stretches[:-1]):
             # "12, High Street"
-            bare = self._has(stretch[0], "number") and all(self._has(p, *_IDENTIFIERS, "repeat") for p in stretch)
+            bare = self._has(stretch[0], "number") and all(self._has(p, *IDENTIFIERS, "repeat") for p in stretch)
             following = stretches[index + 1]
             if bare and len(stretch) < 3 and index < 2 and stretch[0] < 4 and not self._has(following[0], "number"):
                 stretches[index : index + 2] = [stretch + following]
@@ -191,7 +217,7 @@ class AddressLine:
         placed = not {"postcode", "region", "country", "po_box"}.isdisjoint(self.roles)
         if likeness[index] < 2 and self.field == "address_2" and not placed:
             for stretch in stretches:
-                bare = all(self._has(place, *_IDENTIFIERS) for place in stretch) and "unit" not in self.roles
+                bare = all(self._has(place, *IDENTIFIERS) for place in stretch) and "unit" not in self.roles
                 self._give(stretch, "unit" if bare and len(stretch) < 3 else "extra")
             return
         last = stretches[-1]
@@ -201,7 +227,7 @@ class AddressLine:
                 self._give(range(len(self.shape)), "extra")
                 return
         for stretch in stretches[index + 1 :]:
-            if all(self._has(place, *_IDENTIFIERS) for place in stretch) and "unit" not in self.roles:
+            if all(self._has(place, *IDENTIFIERS) for place in stretch) and "unit" not in self.roles:
                 self._give(stretch, "unit")
         if last is not stretches[index] and "city" not in self.roles:
             self._give(last, "city")
@@ -233,9 +259,9 @@ class AddressLine:
         end = self._street_end(places, may_hold_city, placed)
         street, rest = places[:end], places[end:]
         ends_with_direction = len(rest) == 1 or not may_hold_city or not self._has(rest[0] if rest else -1, "spelt_out")
-        if rest and self._has(rest[0], "direction") and (ends_with_direction or self._has(rest[1], *_IDENTIFIERS)):
+        if rest and self._has(rest[0], "direction") and (ends_with_direction or self._has(rest[1], *IDENTIFIERS)):
             self._give([rest.pop(0)], "direction")
-        while rest and self._has(rest[0], *_IDENTIFIERS):
+        while rest and self._has(rest[0], *IDENTIFIERS):
             self._give([rest.pop(0)], "unit" if "unit" not in self.roles[places[-1] + 1 :] else "extra")
         self._give(
             rest, "city" if may_hold_city and not any(self._has(p, "number", "ordinal") for p in rest) else "extra"
@@ -260,12 +286,6 @@ class AddressLine:
 
     def _take_house_number(self, places: list[int]) -> list[int]:
         """Returns the places after it."""
-        if self.locale.settings["house_number_position"] == "last":
-            index = next((i for i, place in enumerate(places) if i and self._has(place, "number")), None)
-            if index is not None:
-                self._give((place for place in places[index:] if self._has(place, *_IDENTIFIERS)), "house_number")
-                self._give(places[index:], "extra" if "city" in self.roles else "city")
-                return places[:index]
         index = next((i for i, place in enumerate(places) if self._has(place, "number")), 0)
         first = places[index]
         if index:
@@ -315,6 +335,8 @@ class AddressLine:
     def _route_end(self, places: list[int]) -> int:
         """State Route 11, County Road 5 and Avenue B end with their number or letter."""
         for index, place in enumerate(places[:-1]):
+            if not self._has(place + 1, *IDENTIFIERS):
+                continue
             leading = all(self._has(other, "direction") for other in places[:index])
             qualified = self._has(place, "numbered_type") and self._has(place - 1, "route_qualifier")
             if self._has(place + 1, "number", "mixed"):
@@ -354,7 +376,7 @@ class AddressLine:
 
     def _end_before_unit(self, places: list[int], may_hold_city: bool) -> int:
         end = len(places)
-        while end > 1 and self._has(places[end - 1], *_IDENTIFIERS, "direction"):
+        while end > 1 and self._has(places[end - 1], *IDENTIFIERS, "direction"):
             if end == 2 and self._has(places[0], "direction"):
                 break
             # A last word or letter is part of the name, unless the name is whole without it.

@@ -1,11 +1,11 @@
 """Standardizes an attribute of every record in a frame."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
 from mdm.model.attributes import Attribute, Origin
-from mdm.standardize.distinct import distinct
+from mdm.standardize.distinct import mapped
 from mdm.standardize.kinds import KINDS, Rules
 from mdm.standardize.merging import ColumnFields
 from mdm.standardize.reader import Context
@@ -25,7 +25,7 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
         found = [
             values
             for usual, system_rows in _by_system(rulebook, rows, attribute, origin)
-            for context, group in _by_country(rulebook, system_rows, "_country", usual)
+            for context, group in _by_country(rulebook, system_rows, attribute, usual, "_country", "_line")
             for values in _read_following_country(rulebook, group, attribute, context)
         ]
         if len(found) > 1:
@@ -42,10 +42,10 @@ def _rows(records: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     rows = records.with_row_index("_record").with_columns(_system=system)
     if origin.child:
         rows = rows.select("_record", "_system", origin.child).explode(origin.child).unnest(origin.child)
-    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", origin.country)]
+    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", origin.country), ("_line", origin.line)]
     texts = {alias: pl.col(name).cast(pl.String) for alias, name in names if name and name in rows}
     rows = rows.select("_system", record="_record", **texts).with_row_index("_row")
-    return rows.with_columns(subtype=_mapped(rows["subtype"], label)) if "subtype" in rows else rows
+    return rows.with_columns(subtype=mapped(rows["subtype"], label)) if "subtype" in rows else rows
 
 
 def _by_system(rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, origin: Origin) -> Iterator[Group]:
@@ -61,14 +61,22 @@ def _by_system(rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, ori
     yield default, rows
 
 
-def _by_country(rulebook: Rulebook, rows: pl.DataFrame, column: str, context: Context) -> Iterator[Group]:
-    if column not in rows or rows[column].null_count() == len(rows):
+def _by_country(
+    rulebook: Rulebook, rows: pl.DataFrame, attribute: Attribute, context: Context, country: str, line: str = ""
+) -> Iterator[Group]:
+    columns = (rows.get_column(name, default=None) for name in (country, line))
+    is_told = not rows.is_empty() and (country in rows or line in rows)
+    codes = rulebook.whereabouts(context.locale).of_records(*columns) if is_told else None
+    if codes is None or not codes.count():
         yield context, rows
         return
-    codes = _mapped(rows[column], lambda country: rulebook.abroad(context, country).locale.code)
     codes = codes.fill_null(context.locale.code)
-    for code in codes.unique().sort():
-        yield rulebook.abroad(context, code), rows.filter(codes == code)
+    contexts = {code: rulebook.in_country(context, attribute.kind, code) for code in codes.unique().sort()}
+    if len(set(contexts.values())) == 1:
+        yield contexts.popitem()[1], rows
+        return
+    for (code,), group in sorted(rows.with_columns(_code=codes).partition_by("_code", as_dict=True).items()):
+        yield contexts[code], group.drop("_code")
 
 
 def _read_following_country(
@@ -79,7 +87,7 @@ def _read_following_country(
     if attribute.kind != "address" or len(found) != 1:
         return found
     pieces = []
-    for named, values in _by_country(rulebook, found[0], "country", context):
+    for named, values in _by_country(rulebook, found[0], attribute, context, "country"):
         if named == context:
             pieces.append(values)
         else:
@@ -109,11 +117,6 @@ def _through_plugin(rulebook: Rulebook, inputs: pl.DataFrame, attribute: Attribu
         texts = {field: text for field, text in row.items() if text is not None}
         found += [{"_input": number, **value} for value in reader.read(texts)]
     return pl.DataFrame(found, schema={"_input": pl.UInt32(), **KINDS[attribute.kind].schema})
-
-
-def _mapped(texts: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
-    values, positions = distinct(texts)
-    return pl.Series([function(value) for value in values], dtype=pl.String).gather(positions)
 
 
 def _usable(keys: pl.DataFrame, value: Mapping[str, pl.Series | None], rules: Rules) -> pl.DataFrame | None:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from mdm.standardize.locale import Locale
 from mdm.standardize.reader import Context
@@ -88,8 +88,13 @@ class RegionSpeller(PlaceSpeller):
 
     settled = Speller.settled
 
+    @cached_property
+    def _uses_codes(self) -> bool:
+        codes = set(self.locale["regions"].values())
+        return 2 * sum(len(code) <= 3 for code in codes) > len(codes)
+
     def spelling(self, text: str) -> str | None:
         code = self.locale["regions"].get(words(text), "")
-        if 0 < len(code) <= 3:
+        if 0 < len(code) <= 3 and self._uses_codes:
             return code.upper()
         return super().spelling(text) if len(text) > 4 else None

@@ -15,14 +15,14 @@ from mdm.model.entity_type import EntityType
 from mdm.model.fields import FieldType
 from mdm.model.settings import DateOrder
 from mdm.standardize.dates import DateReader
-from mdm.standardize.locale import DEFAULT_LOCALE, Locale, Locales, WordLists, read_hub_word_lists
+from mdm.standardize.locale import DEFAULT_LOCALE, Locales, WordLists, read_hub_word_lists
+from mdm.standardize.locale_votes import TELLING_FIELDS, Values, locale_votes, winner
 from mdm.standardize.reader import Context
 from mdm.standardize.text import MAX_LENGTH, words
 
 _LOCALE_SAMPLE = 120
 _DATE_SAMPLE = 300
 _STRAY_SHARE = 0.05
-_TELLING_FIELDS = ("country", "postcode", "region", "address", "street", "phone")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -57,7 +57,7 @@ def hub_word_lists(config: HubConfig) -> dict[str, WordLists]:
 
 def telling_columns(entity: EntityType) -> list[str]:
     """All that `infer_conventions` reads."""
-    types = (*_TELLING_FIELDS, "birth_date", "date")
+    types = (*TELLING_FIELDS, "birth_date", "date")
     children = (name for name, child in entity.children.items() if any(f.type in types for f in child.fields.values()))
     return ["system", "local_id", *(name for name, field in entity.fields.items() if field.type in types), *children]
 
@@ -82,12 +82,12 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
             share = (2**64 - 1) * min(_LOCALE_SAMPLE, size) // size
             picked = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
             sample = records[picked].filter(pl.col("system") == system)
-            votes[system] = _locale_votes(sample, entity, locales)
-    overall = locales[config.locale or _winner(sum(votes.values(), Counter[str]()), DEFAULT_LOCALE)].code
-    chosen = {system: locales[given[system] or _winner(votes[system], overall)].code for system in sizes}
+            votes[system] = locale_votes(_telling_values(sample, entity), len(sample), locales)
+    overall = locales[config.locale or winner(sum(votes.values(), Counter[str]()), DEFAULT_LOCALE)].code
+    chosen = {system: locales[given[system] or winner(votes[system], overall)].code for system in sizes}
     notes = [
         f"Locale {code} was worked out from the values of {', '.join(systems)}."
-        for code in locales.codes
+        for code in sorted(set(chosen.values()))
         if (systems := [system for system in sizes if chosen[system] == code and not given[system] and votes[system]])
     ]
 
@@ -136,45 +136,10 @@ def _columns(
                 yield field.type, f"{child}.{name}", rows.select("system", text=pl.col(child).struct.field(name))
 
 
-def _winner(votes: Counter[str], default: str) -> str:
-    return max(sorted(votes), key=lambda code: (votes[code], code == default), default=default)
-
-
-def _locale_votes(sample: pl.DataFrame, entity: EntityType, locales: Locales) -> Counter[str]:
-    votes = Counter[str]()
-    for field_type, _, column in _columns(sample, entity, _TELLING_FIELDS):
-        for text, count in Counter(column["text"].drop_nulls().str.head(MAX_LENGTH)).items():
-            plain = words(text)
-            for code in locales.codes if plain else ():
-                votes[code] += count * _fit(field_type, text, plain, locales[code])
-    return +votes
-
-
-def _fit(field_type: str, text: str, plain: str, locale: Locale) -> int:
-    """How strongly a value speaks for a locale."""
-    settings, tokens = locale.settings, plain.split()
-    if field_type == "country":
-        return 4 * (locale["countries"].get(plain, plain) == locale.code)
-    if field_type == "region":
-        return 2 * (plain in locale["regions"])
-    if field_type == "postcode":
-        return 2 * any(re.fullmatch(settings["postcode"], code) for code in ("".join(tokens), tokens[0]))
-    if field_type == "phone":
-        digits = re.sub(r"\D", "", plain)
-        if text.lstrip().startswith("+"):
-            return 2 * digits.startswith(settings.get("calling_code", "+"))
-        trunk = "0" if settings["trunk_prefix"] == "0" else "[2-9]"
-        return int(
-            bool(re.fullmatch(rf"{trunk}[1-9]\d{{{int(settings['phone_length']) - 1 - (trunk != '0')}}}", digits))
-        )
-    named = [token for token in tokens if token.isalpha()]
-    typed = named[:1] if settings["street_type_position"] == "first" else named[1:]
-    endings = [*tokens[2:][-3:], "".join(tokens[-2:])] if len(tokens) > 3 else []
-    return (
-        any(token in locale["street_types"] for token in typed)
-        + 2 * any(re.fullmatch(settings["postcode"], token) for token in endings)
-        + any(token in locale["regions"] for token in endings)
-        + 4 * (len(tokens) > 3 and locale["countries"].get(tokens[-1]) == locale.code)
+def _telling_values(sample: pl.DataFrame, entity: EntityType) -> Values:
+    columns = _columns(sample, entity, TELLING_FIELDS)
+    return Counter(
+        (kind, text) for kind, _, column in columns for text in column["text"].drop_nulls().str.head(MAX_LENGTH)
     )
 
 

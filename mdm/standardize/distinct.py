@@ -1,5 +1,7 @@
 """A column's distinct texts. A cast to `Categorical` finds them too, in two to five times as long."""
 
+from collections.abc import Callable
+
 import numpy as np
 import numpy.typing as npt
 import polars as pl
@@ -21,6 +23,12 @@ def distinct(texts: pl.Series, seed: int = 0) -> tuple[pl.Series, pl.Series]:
         everywhere[present.to_numpy()] = numbers
         positions = pl.Series(texts.name, everywhere).zip_with(present, pl.Series([None], dtype=pl.UInt32))
     return values, positions
+
+
+def mapped(texts: pl.Series, function: Callable[[str], str | None]) -> pl.Series:
+    """Calls the function once for each distinct text."""
+    values, positions = distinct(texts)
+    return pl.Series([function(value) for value in values], dtype=pl.String).gather(positions)
 
 
 def _examples(hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint32]:

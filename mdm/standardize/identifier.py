@@ -7,6 +7,7 @@ from functools import cache
 import polars as pl
 
 from mdm.model.errors import ConfigError
+from mdm.standardize.national_numbers import NATIONAL_IDS, keeps_national_rule, vat_number
 from mdm.standardize.reader import Context, Parts, ValueReader, schema_of
 from mdm.standardize.rounding import ZERO_FILLED, unrounded
 from mdm.standardize.text import MAX_LENGTH, compact
@@ -18,7 +19,7 @@ _SSN = "[0-9]{9}"
 _NEVER_ISSUED = "^(?:000|666|9|...00)|0000$"
 _STDNUM_MODULES = {
     "nhs": "gb.nhs", "utr": "gb.utr", "ein": "us.ein", "itin": "us.itin", "nir": "fr.nir", "siren": "fr.siren",
-    "siret": "fr.siret", "abn": "au.abn", "acn": "au.acn", "tfn": "au.tfn", "sin": "ca.sin", "vat": "vatin",
+    "siret": "fr.siret", "abn": "au.abn", "acn": "au.acn", "tfn": "au.tfn", "sin": "ca.sin",
     "gtin": "ean", "upc": "ean", "ean": "ean", "isbn": "isbn", "issn": "issn", "iban": "iban", "lei": "lei",
     "isin": "isin", "imei": "imei",
 }  # fmt: skip
@@ -70,6 +71,8 @@ def validity_rule(issuer: str | None) -> Callable[[str], bool] | None:
         return None
     if is_ssn(issuer):
         return lambda value: bool(re.fullmatch(_SSN, value)) and not re.search(_NEVER_ISSUED, value)
+    if issuer_named(issuer) == "duns":  # It has no check digit. Four more digits may name an account.
+        return lambda value: bool(re.fullmatch("[0-9]{9}(?:[0-9]{4})?", value))
     name = _STDNUM_MODULES.get((issuer or "").lower(), (issuer or "").lower())
     if name not in _STDNUM_MODULES.values() and not re.fullmatch(r"[a-z]{2}\.\w+", name):
         return None
@@ -95,6 +98,7 @@ class IdentifierReader(ValueReader):
         self._placeholders = context.locale.filler_numbers | {entry.replace(" ", "") for entry in listed}
         self._rule = validity_rule(context.issuer)
         self._issuer = issuer_named(context.issuer)
+        self._is_checked = not (context.issuer or "").lower().endswith(UNCHECKED)
 
     def one(self, text: str) -> Parts:
         text = text[:MAX_LENGTH].strip()
@@ -105,7 +109,13 @@ class IdentifierReader(ValueReader):
         if not value or value in self._placeholders:
             return {}
         is_run, value = value in _RUNS, self._in_one_form(value)
-        return {"value": value, "valid": not is_run and (self._rule is None or self._rule(value))}
+        if self._issuer == "vat":
+            value, verdict = vat_number(value, self.context.locale.code)
+        elif self._issuer == "national_id":
+            verdict = keeps_national_rule(value, self.context.locale.code) if self._is_checked else None
+        else:
+            verdict = self._rule(value) if self._rule else None
+        return {"value": value, "valid": not is_run and (verdict is not False or not self._is_checked)}
 
     def _in_one_form(self, value: str) -> str:
         """Two forms of a register's number would otherwise be taken for two entities."""
@@ -120,14 +130,17 @@ class IdentifierReader(ValueReader):
         return digits.zfill(length) if length - len(digits) <= _MOST_ZEROS_LOST else value
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame] | None:
+        if self._issuer == "vat" or (self._issuer == "national_id" and self.context.locale.code in NATIONAL_IDS):
+            return None
         ssn = is_ssn(self._issuer)
         value = texts.str.replace_all("-", "", literal=True)
         value = value if ssn else value.str.to_lowercase()
         plain = value.str.contains(f"^{_SSN}$") if ssn else texts.str.contains("^[A-Za-z0-9][A-Za-z0-9-]*$")
         plain &= ~value.is_in([*self._placeholders, *_RUNS]) & (texts.str.len_bytes() <= MAX_LENGTH)
         if not ssn:
-            plain &= ~texts.str.contains(ZERO_FILLED) & (self._rule is None)
+            plain &= ~texts.str.contains(ZERO_FILLED)
+            plain &= value.str.contains("^[0-9]{9}$") if self._issuer == "duns" else self._rule is None
         if (lengths := _LENGTHS.get(self._issuer)) is not None:
             plain &= ~value.str.starts_with("0") & (value.str.len_bytes().is_in(lengths) if lengths else True)
-        valid = ~value.str.contains(_NEVER_ISSUED) if self._rule else plain
+        valid = ~value.str.contains(_NEVER_ISSUED) if ssn and self._rule else plain
         return plain, pl.DataFrame({"value": value, "valid": valid})

@@ -1,4 +1,4 @@
-"""Locales: the word lists and habits of a country, read from data files."""
+"""Locales: the word lists and habits of a country, read from data files and laid over what is published about it."""
 
 import re
 from collections.abc import Mapping
@@ -8,17 +8,24 @@ from typing import cast, get_args
 
 from mdm.model.errors import ConfigError
 from mdm.model.settings import DateOrder
+from mdm.standardize.countries import country_codes, country_named
+from mdm.standardize.country_formats import country_lists, language_files
 from mdm.standardize.text import words
 
 DEFAULT_LOCALE = "us"
+CONTINENTAL = "continental"
+"""No country's locale, but that of an address with its number last and its postcode before the city."""
+LOCALE_ADVICE = "Give a country's two-letter ISO 3166 code, such as us, gb or de."
 
 WordLists = dict[str, dict[str, str]]
 """List name -> spelling -> standard form."""
 
 _BUILT_IN = Path(__file__).with_name("locales")
 _BASE = "common"
+_WRITTEN_OUT = ("au", "fr", "gb", "us")
+"""Their files say everything, so that they load no published data."""
 _SETTINGS = {
-    "inherits": r"\w+",
+    "inherits": r"\w+(?:, *\w+)*",
     "date_order": "|".join(get_args(DateOrder)),
     "calling_code": r"\d{1,3}",
     "trunk_prefix": r"\d{0,2}",
@@ -113,9 +120,16 @@ class Locale:
             for name, entries in layer.items():
                 self._lists.setdefault(name, {}).update(entries)
         self.settings = self._lists["settings"]
+        lists = self._lists
+        lists["street_types"] = lists["leading_street_types"] | lists["street_endings"] | lists["street_types"]
 
     def __getitem__(self, name: str) -> Mapping[str, str]:
         return self._lists[name]
+
+    def country(self, name: str) -> str | None:
+        """The code of the country with this standard name."""
+        listed = self["countries"]
+        return listed.get(name) or listed.get(name.replace(" ", "")) or country_named(name)
 
     @property
     def date_order(self) -> DateOrder:
@@ -146,28 +160,37 @@ class Locale:
 
 
 class Locales:
-    """The built-in locales, with a hub's additions."""
+    """Every country's locale, with a hub's additions."""
 
     def __init__(self, hub_lists: Mapping[str, WordLists] | None = None) -> None:
         self._hub_lists = hub_lists or {}
         self._loaded: dict[str, Locale] = {}
         self._files = _built_in_codes() | self._hub_lists.keys()
         # Longer names are bases, such as `common` and `english`.
-        self.codes = sorted(code for code in self._files if len(code) == 2)
+        self.written = sorted({*_WRITTEN_OUT, *(code for code in self._hub_lists if len(code) == 2)})
+        self.codes = country_codes().union(self.written)
 
     def __getitem__(self, code: str) -> Locale:
-        code = code.lower()
-        if code not in self._loaded:
-            if code not in self.codes:
-                raise ConfigError(f"unknown locale '{code}'. Choose from: {', '.join(self.codes)}")
-            self._loaded.setdefault(code, Locale(code, self._layers(code, ())))
-        return self._loaded[code]
+        if (code := code.lower()) not in self.codes:
+            raise ConfigError(f"unknown locale '{code}'. {LOCALE_ADVICE}")
+        return self.base(code)
 
-    def _layers(self, code: str, heirs: tuple[str, ...]) -> list[WordLists]:
-        if code not in self._files or code in heirs:
-            raise ConfigError(f"locale '{heirs[-1]}' cannot inherit from '{code}': it is missing, or inherits in turn")
-        layers = [_built_in(code) if code in _built_in_codes() else {}, self._hub_lists.get(code, {})]
-        if code == _BASE:
-            return layers
-        parents = [parent for layer in layers if (parent := layer.get("settings", {}).get("inherits"))]
-        return [*self._layers(parents[-1] if parents else _BASE, (*heirs, code)), *layers]
+    def base(self, name: str) -> Locale:
+        """A country's locale, or one that no user names, such as a language's."""
+        if name not in self._loaded:
+            self._loaded.setdefault(name, Locale(name, [*self._file(_BASE), *self._layers(name, ())]))
+        return self._loaded[name]
+
+    def _file(self, name: str) -> list[WordLists]:
+        return [_built_in(name) if name in _built_in_codes() else {}, self._hub_lists.get(name, {})]
+
+    def _layers(self, name: str, heirs: tuple[str, ...]) -> list[WordLists]:
+        if name in heirs or (name not in self._files and name not in self.codes):
+            raise ConfigError(f"locale '{heirs[-1]}' cannot inherit from '{name}': it is missing, or inherits in turn")
+        if name == _BASE:
+            return []
+        files, published = self._file(name), name in country_codes() and name not in _WRITTEN_OUT
+        stated = [listed for file in files if (listed := file.get("settings", {}).get("inherits"))]
+        parents = re.split(", *", stated[-1]) if stated else language_files(name) if published else []
+        inherited = [layer for parent in reversed(parents) for layer in self._layers(parent, (*heirs, name))]
+        return [*([country_lists(name)] if published else []), *inherited, *files]

@@ -92,5 +92,5 @@ class ValueReader(ABC):
 
 
 def read_each(texts: pl.Series, read: Callable[[str], Parts], schema: pl.Schema) -> pl.DataFrame:
-    rows = [read(text) for text in texts.to_list()]
+    rows = [{} if text is None else read(text) for text in texts.to_list()]
     return pl.DataFrame({part: [row.get(part) for row in rows] for part in schema}, schema=schema)

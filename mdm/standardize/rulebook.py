@@ -1,18 +1,20 @@
 """Which locale, date order and reader apply to a value, and the reading of one row by them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from mdm.model.attributes import Attribute, Origin
+from mdm.model.attributes import Attribute, Kind, Origin
 from mdm.model.config import HubConfig
 from mdm.standardize.conventions import Conventions, column_name
 from mdm.standardize.kinds import KINDS
-from mdm.standardize.locale import Locale, Locales
+from mdm.standardize.locale import CONTINENTAL, Locale, Locales
 from mdm.standardize.merging import RecordFields
 from mdm.standardize.plugin import run_plugin
 from mdm.standardize.reader import Context, Parts, Reader
 from mdm.standardize.text import MAX_LENGTH, words
+from mdm.standardize.whereabouts import Whereabouts
 
 _REMEMBERED, _SHORT = 32_768, 40
 
@@ -24,26 +26,38 @@ class Rulebook:
         self._locales = Locales(conventions.word_lists)
         self._readers: dict[tuple[Context, str], Reader] = {}
         self._row_readers: dict[tuple[str, Context], RowReader] = {}
+        self._whereabouts: dict[Locale, Whereabouts] = {}
         self.systems = sorted({*conventions.locales, *conventions.date_orders, *config.systems})
 
     @property
     def home(self) -> Locale:
         return self._locales[self._conventions.locale]
 
+    def locale(self, system: str) -> Locale:
+        conventions, settings = self._conventions, self._config.systems.get(system)
+        return self._locales[conventions.locales.get(system) or (settings and settings.locale) or conventions.locale]
+
     def context(self, system: str, attribute: Attribute, origin: Origin) -> Context:
         conventions, settings = self._conventions, self._config.systems.get(system)
-        code = conventions.locales.get(system) or (settings.locale if settings else None) or conventions.locale
         order = None
         if attribute.kind in ("birth_date", "date"):
             inferred = conventions.date_orders.get(system, {}).get(column_name(origin, next(iter(origin.fields))))
             order = inferred or (settings.date_order if settings else None)
-        return Context(self._locales[code], conventions.pivot_year, order, attribute.issuer)
+        return Context(self.locale(system), conventions.pivot_year, order, attribute.issuer)
 
-    def abroad(self, context: Context, country: str | None) -> Context:
-        """The context with the country's locale, if it has one."""
-        name = label(country) or ""
-        code = context.locale["countries"].get(name, name)
-        return Context(self._locales[code], context.pivot_year) if code in self._locales.codes else context
+    def whereabouts(self, home: Locale) -> Whereabouts:
+        if home not in self._whereabouts:
+            self._whereabouts[home] = Whereabouts(self._locales, home)
+        return self._whereabouts[home]
+
+    def abroad(self, context: Context, kind: Kind, country: object, line: object = None) -> Context:
+        """The context for a record with this country and address line."""
+        return self.in_country(context, kind, self.whereabouts(context.locale).of_record(country, line))
+
+    def in_country(self, context: Context, kind: Kind, code: str | None) -> Context:
+        if not code or code == context.locale.code or (code == CONTINENTAL and kind != "address"):
+            return context
+        return replace(context, locale=self._locales.base(code))
 
     def reader(self, attribute: Attribute, context: Context, field: str) -> Reader:
         if (context, field) not in self._readers:
@@ -86,5 +100,5 @@ class RowReader:
 
 
 def label(text: object) -> str | None:
-    """The standard form of a subtype or a country's name."""
+    """The standard form of a subtype."""
     return None if text is None else words(str(text)[:MAX_LENGTH]) or None

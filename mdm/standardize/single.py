@@ -16,7 +16,7 @@ class OriginReader:
         self._rulebook, self._attribute, self._origin = rulebook, attribute, origin
         self._fields = list(origin.fields.items())
         self._parts = ("subtype", *KINDS[attribute.kind].schema)
-        self._country = origin.country
+        self._country, self._line = origin.country, origin.line
         self._by_system: dict[str, RowReader] = {}
 
     def values(self, record: Mapping[str, Any]) -> list[Parts]:
@@ -34,8 +34,9 @@ class OriginReader:
         texts: dict[str, str] = {
             field: str(text) for field, name in self._fields if (text := row.get(name)) is not None
         }
-        if self._country and (country := row.get(self._country)):
-            reader = self._abroad(reader, country)
+        country, line = self._country and row.get(self._country), self._line and row.get(self._line)
+        if country or line:
+            reader = self._abroad(reader, country, line)
         found = reader.read(texts)
         if self._attribute.kind == "address" and found and (country := found[0].get("country")):
             # A line that names another country is read again, by that country's rules.
@@ -43,5 +44,6 @@ class OriginReader:
             return found if named is reader else named.read(texts)
         return found
 
-    def _abroad(self, reader: RowReader, country: str) -> RowReader:
-        return self._rulebook.row_reader(self._attribute, self._rulebook.abroad(reader.context, country))
+    def _abroad(self, reader: RowReader, country: object, line: object = None) -> RowReader:
+        context = self._rulebook.abroad(reader.context, self._attribute.kind, country, line)
+        return reader if context is reader.context else self._rulebook.row_reader(self._attribute, context)

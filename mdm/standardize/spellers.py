@@ -15,7 +15,7 @@ from mdm.standardize.dates import DateReader
 from mdm.standardize.distinct import distinct
 from mdm.standardize.identifier import is_ssn
 from mdm.standardize.locale import Locale
-from mdm.standardize.phone import PhoneReader
+from mdm.standardize.phone import PhoneReader, in_plan
 from mdm.standardize.plain import SexReader
 from mdm.standardize.reader import Context
 from mdm.standardize.text import compact, fold, words
@@ -132,6 +132,9 @@ class PhoneSpeller(Speller):
             return None
         if not extension and text[typed.end(1) :] not in ("", ".0"):
             return None
+        if code == self._code and not self._layouts:
+            layout = in_plan(f"+{code}{number}", "")
+            return layout and layout + extension
         if code == self._code:
             fitting = (
                 layout for starts, length, layout in self._layouts if length == len(number) and starts.match(number)
@@ -139,7 +142,11 @@ class PhoneSpeller(Speller):
             layout = next(fitting, None)
             return layout and _filled(layout, number) + extension
         settings = self.locale.settings
-        whole = len(number) == int(settings["phone_length"]) and (prefix or settings["trunk_prefix"] != "0")
+        if "phone_length" in settings:
+            is_whole = len(number) == int(settings["phone_length"])
+        else:
+            is_whole = has_code or bool(in_plan(f"+{code}{number}", ""))
+        whole = is_whole and (prefix or settings["trunk_prefix"] != "0")
         return f"+{code}{number}{extension}" if code and (has_code or whole) else None
 
     def ordinary(self, texts: pl.Series) -> pl.Series | None:
@@ -207,7 +214,7 @@ class NumberSpeller(Speller):
 
 class CountrySpeller(Speller):
     def spelling(self, text: str) -> str | None:
-        return self.locale["countries"].get(words(text), "").upper()
+        return (self.locale.country(words(text)) or "").upper()
 
 
 class PostcodeSpeller(Speller):

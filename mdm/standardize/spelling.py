@@ -11,9 +11,12 @@ from mdm.model.fields import Field, FieldType
 from mdm.standardize import spellers
 from mdm.standardize.capitals import NameSpeller, PlaceSpeller, RegionSpeller
 from mdm.standardize.grammar import Grammar
+from mdm.standardize.locale import CONTINENTAL
 from mdm.standardize.reader import Context
-from mdm.standardize.rulebook import Rulebook, label
+from mdm.standardize.rulebook import Rulebook
 from mdm.standardize.spellers import Speller
+from mdm.standardize.text import words
+from mdm.standardize.whereabouts import Whereabouts
 from mdm.standardize.wholes import SPLITTERS, Splitter
 
 _SPELLERS: Mapping[str, type[Speller]] = {
@@ -31,7 +34,7 @@ _SPELLERS: Mapping[str, type[Speller]] = {
     "number": spellers.NumberSpeller,
 }
 _NATIONAL = ("phone", "region", "postcode")
-"""In a country that has no locale, these stay as typed."""
+"""In a country that cannot be told, these stay as typed."""
 
 Tool = TypeVar("Tool", Speller, Splitter)
 
@@ -46,21 +49,26 @@ class Step(NamedTuple):
     country: str | None = None
     """The field of the same row that picks the locale."""
     parts: tuple[tuple[FieldType, str], ...] = ()
+    line: str | None = None
+    """The address line that may tell the country where that field does not."""
 
     @property
     def telling(self) -> list[str]:
         return [name for kind, name in self.parts if kind in SPLITTERS[self.type].telling]
 
 
-def plan_steps(origin: Origin, fields: Mapping[str, Field], country: str | None) -> Iterator[Step]:
+def plan_steps(
+    origin: Origin, fields: Mapping[str, Field], country: str | None, line: str | None = None
+) -> Iterator[Step]:
     """`origin` has only the fields that may change."""
     for kind, name in origin.fields.items():
         if kind in SPLITTERS and not origin.fields.keys().isdisjoint(SPLITTERS[kind].telling):
-            yield Step(name, kind, origin.child, None, country, tuple(origin.fields.items()))
+            yield Step(name, kind, origin.child, None, country, tuple(origin.fields.items()), line)
     for kind, name in origin.fields.items():
         issuer = fields[name].issuer
         if kind in _SPELLERS and (kind != "identifier" or spellers.IdentifierSpeller.layout_of(issuer)):
-            yield Step(name, kind, origin.child, issuer, country if kind != "country" else None)
+            told_by = country if kind != "country" else None
+            yield Step(name, kind, origin.child, issuer, told_by, line=line if kind == "phone" else None)
 
 
 class Spelling:
@@ -78,6 +86,8 @@ class Spelling:
             if not (text := row.get(step.field)):
                 continue
             country = row.get(step.country) if step.country else None
+            if step.line and not country:
+                country = self._whereabouts(system).of_record(None, row.get(step.line))
             if step.parts:
                 splitter = None if any(map(row.get, step.telling)) else self._splitter(step, system, country)
                 if splitter and (found := splitter.one(text)):
@@ -96,7 +106,7 @@ class Spelling:
 
     def _respelt(self, step: Step, rows: pl.DataFrame) -> pl.Series:
         texts = rows[step.field]
-        for speller, places in _sharing(self._speller, step, rows):
+        for speller, places in _sharing(self._speller, step, self._placed(step, rows)):
             if places is None:
                 return speller.many(texts).alias(step.field)
             texts = texts.clone().scatter(places, speller.many(texts.gather(places)))
@@ -106,7 +116,7 @@ class Spelling:
         empty = {name: pl.col(name).fill_null("") == "" for _, name in step.parts}
         wanted = rows.with_row_index("_place").filter(~empty[step.field], *(empty[name] for name in step.telling))
         columns = {name: rows[name].clone() for _, name in step.parts}
-        for splitter, places in _sharing(self._splitter, step, wanted):
+        for splitter, places in _sharing(self._splitter, step, self._placed(step, wanted)):
             selected = wanted if places is None else wanted[places]
             found = splitter.many(selected[step.field])
             for kind, name in step.parts:
@@ -115,17 +125,34 @@ class Spelling:
                     columns[name].scatter(selected["_place"].filter(free), found[kind].filter(free).replace("", None))
         return list(columns.values())
 
+    def _placed(self, step: Step, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each row's `system` and `country`."""
+        keys = rows.select("system", country=pl.col(step.country) if step.country else pl.lit(None, pl.String))
+        if not step.line:
+            return keys
+        systems: dict[Whereabouts, list[str]] = {}
+        for system in rows["system"].unique():
+            systems.setdefault(self._whereabouts(system), []).append(system)
+        for whereabouts, names in systems.items():
+            if (told := whereabouts.of_records(None, rows[step.line])) is not None:
+                is_untold = pl.col("system").is_in(names) & (pl.col("country").fill_null("") == "")
+                keys = keys.with_columns(country=pl.when(is_untold).then(told).otherwise("country"))
+        return keys
+
+    def _whereabouts(self, system: str) -> Whereabouts:
+        return self._rulebook.whereabouts(self._rulebook.locale(system))
+
     def _context(self, step: Step, system: str, country: str | None) -> tuple[Attribute, Context, bool]:
         """Also whether the locale is the country's own, as far as the row tells."""
         origin = Origin({step.type: step.field}, step.child)
         attribute = Attribute(step.field, kind_of(step.type), [origin], step.issuer)
-        context = self._rulebook.abroad(self._rulebook.context(system, attribute, origin), country)
-        named = label(country)
-        return attribute, context, not named or context.locale["countries"].get(named, named) == context.locale.code
+        usual = self._rulebook.context(system, attribute, origin)
+        code = country if country == CONTINENTAL else self._rulebook.whereabouts(usual.locale).of_record(country, None)
+        return attribute, self._rulebook.in_country(usual, attribute.kind, code), bool(code or not words(country or ""))
 
     def _find_speller(self, step: Step, system: str, country: str | None) -> Speller | None:
         _, context, at_home = self._context(step, system, country)
-        if step.type in _NATIONAL and not at_home:
+        if step.type in _NATIONAL and (not at_home or country == CONTINENTAL):
             return None
         if (context, step.type) not in self._spellers:
             self._spellers[context, step.type] = _SPELLERS[step.type](context, step.type, self._rulebook.home)
@@ -141,11 +168,10 @@ class Spelling:
 
 
 def _sharing(
-    find: Callable[[Step, str, str | None], Tool | None], step: Step, rows: pl.DataFrame
+    find: Callable[[Step, str, str | None], Tool | None], step: Step, keys: pl.DataFrame
 ) -> Iterator[tuple[Tool, pl.Series | None]]:
     """Each tool with the places of its rows, or with None if it is that of all."""
-    keys = rows.select("system", country=pl.col(step.country) if step.country else pl.lit(None, pl.String))
-    kinds = keys.unique() if step.country else keys["system"].unique().to_frame().with_columns(country=None)
+    kinds = keys.unique() if keys["country"].count() else keys["system"].unique().to_frame().with_columns(country=None)
     tools = [find(step, *key) for key in kinds.iter_rows()]
     numbers = {tool: number for number, tool in enumerate(dict.fromkeys(tools))}
     if len(numbers) > 1:

@@ -43,5 +43,6 @@ class Standardizer:
 
     def typed(self, text: str, attribute: Attribute, country: str | None = None) -> dict[str, str]:
         """The parts of a value that one field holds whole, as they were typed."""
-        context = self._rulebook.abroad(self._rulebook.context("", attribute, attribute.origins[0]), country)
+        context = self._rulebook.context("", attribute, attribute.origins[0])
+        context = self._rulebook.abroad(context, attribute.kind, country, attribute.kind == "address" and text)
         return self._rulebook.reader(attribute, context, attribute.kind).typed(text)

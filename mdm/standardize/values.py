@@ -16,6 +16,7 @@ from mdm.standardize.locale import DEFAULT_LOCALE, Locales
 from mdm.standardize.nicknames import full_forms
 from mdm.standardize.reader import Parts
 from mdm.standardize.standardizer import Standardizer
+from mdm.standardize.whereabouts import Whereabouts
 from mdm.standardize.writing import write
 
 _NAMES = ("given", "middle", "family", "name", "street_name", "city")
@@ -58,6 +59,7 @@ class ValueStandardizer:
         word_lists = hub_word_lists(config)
         self._locales = Locales(word_lists)
         self._locale = self._locales[locale or config.locale or DEFAULT_LOCALE]
+        self._whereabouts = Whereabouts(self._locales, self._locale)
         conventions = Conventions(
             locale=self._locale.code,
             date_orders={"": {"text": date_order}} if date_order else {},
@@ -95,8 +97,9 @@ class ValueStandardizer:
 
     def _written(self, text: str) -> str:
         standard = self.one(text).standard
-        country = standard.get("country")
-        locale = self._locales[country] if country in self._locales.codes else self._locale
+        is_address = self._attribute.kind == "address"
+        code = self._whereabouts.of_record(standard.get("country"), text) if is_address else None
+        locale = self._locales.base(code) if code else self._locale
         return write(self._attribute.kind, standard, locale) if standard else ""
 
     def many(self, texts: pl.Series | list[str]) -> pl.DataFrame:

@@ -102,7 +102,7 @@ class AddressSplitter(Splitter):
     def _is_abroad(self, shape: Shape) -> bool:
         """Another country's line would be cut by the wrong rules."""
         named = [form for form, role in zip(shape, self.grammar.roles(shape), strict=True) if role == "country"]
-        return bool(named) and self.locale["countries"].get(phrase_at(named, 0, len(named))) != self.locale.code
+        return bool(named) and self.locale.country(phrase_at(named, 0, len(named))) != self.locale.code
 
 
 SPLITTERS: Mapping[FieldType, type[Splitter]] = {"person_name": NameSplitter, "address": AddressSplitter}

@@ -44,9 +44,11 @@ def _name(parts: Parts) -> str:
 def _address(parts: Parts, locale: Locale) -> str:
     settings, part = locale.settings, parts.get
     name = part("street_name")
-    if name and name.isdigit():
+    if name and name.isdigit() and settings["house_number_position"] == "first":
         name += "th" if name[-2:-1] == "1" else {"1": "st", "2": "nd", "3": "rd"}.get(name[-1], "th")
-    typed = (part("street_type"), name) if settings["street_type_position"] == "first" else (name, part("street_type"))
+    type_first = settings["street_type_position"] == "first" and settings["house_number_position"] == "first"
+    type_first |= settings["house_number_position"] == "last" and part("street_type") in locale["leading_street_types"]
+    typed = (part("street_type"), name) if type_first else (name, part("street_type"))
     street = _join(" ", part("direction"), *typed)
     numbered = (street, part("house_number"))
     line = _join(" ", *(numbered if settings["house_number_position"] == "last" else reversed(numbered)))

@@ -57,13 +57,10 @@ class FieldGroup:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """With the country that tells how to read them."""
+        """With the country and address that tell how to read them."""
         readers = (*self.before_choice, *self.after_choice, *(self.attribute.origins if self.attribute else ()))
-        return tuple(
-            dict.fromkeys(
-                (*self.columns, *(reader.country for reader in readers if reader.country and not self.is_child))
-            )
-        )
+        telling = (name for reader in readers for name in (reader.country, reader.line) if name and not self.is_child)
+        return tuple(dict.fromkeys((*self.columns, *telling)))
 
     @property
     def kinds(self) -> set[Kind]:
@@ -114,7 +111,7 @@ def spellings_of(config: HubConfig, entity_type: str, field: str, text: str) -> 
     steps = [step for group in plan_groups(config, entity_type) for step in (*group.before_choice, *group.after_choice)]
     steps = [step for step in steps if field == (f"{step.child}.{step.field}" if step.child else step.field)]
     word_lists = hub_word_lists(config)
-    codes = [config.locale] if config.locale else Locales(word_lists).codes
+    codes = [config.locale] if config.locale else Locales(word_lists).written
     spellings = (Standardizer(config, Conventions(locale=code, word_lists=word_lists)).spelling for code in codes)
     name = field.rpartition(".")[2]
     return {spelling.row(steps, {name: text}, "")[name] for spelling in spellings}
@@ -125,7 +122,8 @@ def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | Non
     for attribute in natural_groups(types, ()).values():
         (origin,) = attribute.origins
         country = origin.fields.get("country") if child else origin.country
+        line = origin.fields.get("address") if child else origin.line
         kept_fields = {
             kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer
         }
-        yield from plan_steps(replace(origin, fields=kept_fields, child=child), types, country)
+        yield from plan_steps(replace(origin, fields=kept_fields, child=child), types, country, line)

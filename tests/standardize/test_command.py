@@ -20,7 +20,7 @@ def test_each_line_of_input_gets_one_answer(mdm):
     ("arguments", "message"),
     [
         (("adress", "x"), "Choose from: person-name"),
-        (("address", "x", "--locale", "zz"), "Choose from: au, fr, gb, us"),
+        (("address", "x", "--locale", "zz"), "two-letter ISO 3166 code"),
         (("date", "x", "--date-order", "dym"), "not one of 'dmy'"),
     ],
 )

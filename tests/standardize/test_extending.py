@@ -21,10 +21,10 @@ def example(tmp_path):
     return tmp_path
 
 
-def test_the_example_adds_a_locale(mdm, example):
-    answer = json.loads(mdm("standardize", "address", "Berliner Straße 12a, 80331 München", hub=example).stdout)
+def test_the_example_extends_a_locale(mdm, example):
+    answer = json.loads(mdm("standardize", "address", "Lindenstieg 12a, 80331 München", hub=example).stdout)
     assert answer["standard"] == {
-        "house_number": "12a", "street_name": "berliner", "street_type": "str", "city": "munchen", "postcode": "80331",
+        "house_number": "12a", "street_name": "linden", "street_type": "stieg", "city": "munchen", "postcode": "80331",
     }  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from mdm.standardize.text import MAX_LENGTH
 
 pytestmark = pytest.mark.slow
 
-LOCALES = st.sampled_from(["us", "gb", "fr", "au"])
+LOCALES = st.sampled_from(["us", "us", "gb", "fr", "au", "de", "nl", "it", "ca", "se"])
 NAME_WORDS = """
     John MARY smith Doe doe J J. J.D. V Jr Jr. III 3rd 5th Dr. Sir Major Earl of the van de Al MD Ma Ph.D. and &
     Baby Boy Unknown N/A Null O'Leary Muñoz-Ruiz (Bob) "Bo" Mueller Junior Bt. Иван 王 王伟 attorney Smith, Lee, , Inc
@@ -20,7 +20,7 @@ NAME_WORDS = """
 ADDRESS_WORDS = """
     1 12 12B 1/2 2/18 612-624 51st 1ST 3150 12203 07306-2210 SW1A 2AA N W. North NE Main Oak Park St St. Street Ave
     Ct CT Road Route County Apt Unit # #4 B Floor PO Box Albany New York NY, CA US France UK , Rd, rue de l'Église
-    bis Cedex BP VIC Homeless no rear first
+    bis Cedex BP VIC Homeless no rear first Hauptstr. Via 10623 D-10623 1012 AB 00-950 M5X 1A9 Berlin, Schweiz
 """
 PIECES = [
     *[

@@ -114,15 +114,37 @@ def test_a_value_has_one_spelling_or_stays_as_typed():
         ("gb", "07700900123", "07700 900123"),
         ("fr", "01.23.45.67.89", "01 23 45 67 89"),
         ("au", "+61412345678", "0412 345 678"),
+        ("de", "+49 30/90182044", "030 90182044"),
     ],
 )
 def test_a_phone_of_the_hubs_country_is_written_as_there(home, text, wanted):
     assert spelt([{"phone": text}], ("phone",), home) == [{"phone": wanted}]
 
 
-def test_what_depends_on_a_country_with_no_locale_stays_as_typed():
-    row = {"phone": "9876543211", "region": "Florida", "country": "Uruguay"}
+def test_what_depends_on_a_country_that_cannot_be_told_stays_as_typed():
+    row = {"phone": "9876543211", "region": "Florida", "country": "Abroad"}
     assert spelt([row]) == [row]
+
+
+def test_each_record_is_spelt_by_its_own_country():
+    rows = [
+        {"phone": "9876543211", "region": "Florida", "country": "Uruguay"},
+        {"phone": "020 624 1111", "postcode": "1012ab", "country": "Nederland"},
+        {"phone": "030 90182044", "address": "Hauptstr. 5, 10623 Berlin, Deutschland"},
+        {"phone": "4165550141", "address": "100 King St W, Toronto, ON M5X 1A9"},
+    ]
+    assert spelt(rows) == [
+        {"phone": "9876543211", "region": "Florida", "country": "UY"},
+        {"phone": "+31206241111", "postcode": "1012 AB", "country": "NL"},
+        {"phone": "+493090182044", "address": "Hauptstr. 5", "postcode": "10623", "city": "Berlin", "country": "DE"},
+        {
+            "phone": "(416) 555-0141",
+            "address": "100 King St W",
+            "city": "Toronto",
+            "region": "ON",
+            "postcode": "M5X 1A9",
+        },
+    ]
 
 
 @pytest.mark.parametrize(

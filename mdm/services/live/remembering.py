@@ -16,10 +16,8 @@ Known = dict[tuple[Any, ...], list[Any]]
 class RememberingStandardizer(Standardizer):
     """Its answers are shared, and must not be changed."""
 
-    def __init__(self, config: HubConfig, entity_type: str, conventions: Conventions) -> None:
+    def __init__(self, config: HubConfig, conventions: Conventions) -> None:
         super().__init__(config, conventions)
-        fields = config.entity_types[entity_type].fields
-        self._context = ("system", *(name for name, field in fields.items() if field.type == "country"))
         self._known: dict[str, tuple[tuple[str, ...], Known]] = {}
 
     def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Any]:
@@ -34,6 +32,7 @@ class RememberingStandardizer(Standardizer):
         return found
 
     def _meet(self, attribute: Attribute) -> tuple[tuple[str, ...], Known]:
-        names = (*self._context, *(name for origin in attribute.origins for name in origin.fields.values()))
         plain = not attribute.namings and not any(origin.child for origin in attribute.origins)
+        read = (name for origin in attribute.origins for name in (*origin.fields.values(), origin.country, origin.line))
+        names = tuple(dict.fromkeys(("system", *filter(None, read))))
         return self._known.setdefault(attribute.signature, (names if plain else (), {}))

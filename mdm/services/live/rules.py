@@ -54,7 +54,7 @@ class Rules:
         self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
         self.matcher = LiveMatcher(self.config, self.entity_type, model.match_model())
         self.settings = self.matcher.model.settings
-        self.standardizer = RememberingStandardizer(self.config, self.entity_type, self.matcher.model.conventions)
+        self.standardizer = RememberingStandardizer(self.config, self.matcher.model.conventions)
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]
@@ -102,6 +102,7 @@ class Rules:
         origins = [origin for attribute in self.matcher.attributes for origin in attribute.origins]
         namings = [naming for attribute in self.matcher.attributes for naming in attribute.namings]
         read = {name for origin in origins for name in ([origin.child] if origin.child else origin.fields.values())}
+        read |= {origin.record_country for origin in origins if origin.record_country}
         return read | {naming.child or naming.field for naming in namings if not naming.is_own}
 
     def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:

@@ -11,7 +11,7 @@ from mdm.model.mistakes import Mistake, inside
 from mdm.model.plugins import load_plugin
 from mdm.model.views import type_of
 
-_RESPELT_AS_CODES = ("sex", "region", "country", "birth_date", "date")
+_RESPELT_AS_CODES = ("sex", "region", "birth_date", "date")
 
 
 def check_config(config: HubConfig) -> None:

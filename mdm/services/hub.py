@@ -63,10 +63,11 @@ def read_config(path: Path) -> HubConfig:
     """Reads an `mdm.yaml`. Its `${NAMES}` come from the environment, or else from the `.env` file beside it."""
     from mdm.model.config_file import parse_config
     from mdm.services.config_check import check_config
+    from mdm.services.country_filters import with_country_codes
 
     text = _text(path)
     use_hub_folder(path.resolve().parent)
-    config = parse_config(text, path, _environment(path), check_config).pinned()
+    config = with_country_codes(parse_config(text, path, _environment(path), check_config).pinned())
     if any(lookup.path for lookup in config.lookups.values()):
         from mdm.services.lookups import with_lookups
 

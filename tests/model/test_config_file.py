@@ -62,7 +62,7 @@ def test_values_mean_what_their_setting_says_and_not_what_yaml_guesses():
         ("one_of: [NO, 007]", "pattern: '(a'", 14, "not a valid pattern"),
         ("one_of: [NO, 007]", "on_failure: warn", 14, "exactly one of: required, valid"),
         ("one_of: [NO, 007]", "validator: 'nowhere.py:f'", 14, "cannot be loaded"),
-        ("systems:\n  crm:", "systems:\n  crm: {locale: uss}", 16, "Did you mean 'us'"),
+        ("systems:\n  crm:", "systems:\n  crm: {locale: uss}", 16, "ISO 3166 code"),
         ("sources:", "sorces:", 17, "Did you mean 'sources'"),
         ("    path: crm.csv\n", "", 18, "needs either 'path', or 'database'"),
         ("system: crm", "system: erp", 19, "no system 'erp'. Valid choices: crm"),
@@ -104,10 +104,10 @@ def test_a_file_that_is_no_configuration_is_refused(text):
 
 
 def test_a_filter_that_misses_the_golden_spelling_is_refused():
-    view = GOOD + "views:\n  abroad:\n    where: {country: {none_of: %s}}\n"
-    with pytest.raises(ConfigError, match=r"line 29: views.abroad.where.*spell 'USA' as 'US'"):
-        parse(view % "USA")
-    assert parse(view % "[USA, us, Japan]").views
+    view = GOOD.replace("country", "region") + "views:\n  abroad:\n    where: {region: {none_of: %s}}\n"
+    with pytest.raises(ConfigError, match=r"line 29: views.abroad.where.*spell 'Ohio' as 'OH'"):
+        parse(view % "Ohio")
+    assert parse(view % "[Ohio, oh, Bayern]").views
     assert parse(
-        (view % "USA").replace("    cleansing:", "    survivorship: {as_typed: country}\n    cleansing:")
+        (view % "Ohio").replace("    cleansing:", "    survivorship: {as_typed: region}\n    cleansing:")
     ).views

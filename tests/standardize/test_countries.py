@@ -57,7 +57,8 @@ def test_a_column_of_many_countries_is_read_as_each_line_is(standardize, locale)
 
 
 def test_any_line_tells_one_country_alone_and_in_a_column():
-    words = "12 Main St Hauptstr. 5 , , , \n 10623 Berlin DE D-10623 NY 1012 AB M5X 1A9 Peru 日本 . 00-950".split(" ")
+    scraps = "12 Main St Hauptstr. 5 , , , 10623 Berlin DE D-10623 NY 1012 AB M5X 1A9 Peru 日本 . 00-950"
+    words = [*scraps.split(), "\n"]
     rng, locales = random.Random(1), Locales()
     lines = [" ".join(rng.choices(words, k=rng.randrange(8))) for _ in range(3000)]
     for home in ("us", "de"):

@@ -61,7 +61,7 @@ def test_a_header_alone_is_told_and_is_an_error_if_there_is_nothing_else(write):
 def test_wrong_options_name_the_valid_choices(write):
     with pytest.raises(InputError, match=r"no column 'key' for --id.*id, first_name"):
         read_files([write("a.csv", PEOPLE)], id_column="key")
-    with pytest.raises(ConfigError, match=r"--locale.*Valid choices.*gb"):
+    with pytest.raises(ConfigError, match=r"--locale.*ISO 3166.*gb"):
         read_files([write("a.csv", PEOPLE)], locale="xx")
 
 

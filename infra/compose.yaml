@@ -3,9 +3,7 @@ name: mdm
 
 x-mdm: &mdm
   image: open-mdm
-  build:
-    context: ..
-    dockerfile: infra/Dockerfile
+  pull_policy: never
   user: ${MDM_USER:?the uid:gid that owns the hub folder}
   init: true
   restart: unless-stopped
@@ -38,6 +36,11 @@ services:
 
   prefect:
     <<: *mdm
+    # It builds the image for all of them, since builds of one name would collide.
+    build:
+      context: ..
+      dockerfile: infra/Dockerfile
+    pull_policy: build
     command: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
     environment:
       PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_PASSWORD:?USER:PASSWORD for the UI}

@@ -18,6 +18,7 @@ add() {
 }
 
 command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || add postgresql postgresql-server
+[ -x /usr/sbin/pgbouncer ] || command -v pgbouncer >/dev/null || add pgbouncer pgbouncer
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || add chromium chromium
 command -v curl >/dev/null || add curl curl
 command -v openssl >/dev/null || add openssl openssl

@@ -39,6 +39,11 @@ def test_only_prefect_and_the_api_are_published_and_on_loopback_by_default():
     assert all(re.match(r"(\$\{\w+:-)?127\.0\.0\.1", port) for ports in published.values() for port in ports)
 
 
+def test_one_service_builds_the_image_and_none_pulls_it():
+    users = [service for service in SERVICES.values() if service["image"] == "open-mdm"]
+    assert sorted((s["pull_policy"], "build" in s) for s in users) == [("build", True), *[("never", False)] * 4]
+
+
 def test_the_image_is_given_every_package_folder():
     allowed = re.findall(r"(?m)^!(.*)", (ROOT / "infra/Dockerfile.dockerignore").read_text())
     folders = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"].values()

@@ -2,6 +2,7 @@
 
 from mdm.model.errors import MdmError
 from mdm.services.erasure_ledger.ledger import Ledger
+from mdm.services.erasure_ledger.sharing import share_ledger
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 from mdm.services.load_state import read_state, update_state
@@ -19,6 +20,7 @@ def describe_loss(hub: Hub) -> str:
 
 def reset_index(hub: Hub) -> None:
     with load_lock(hub), Database(hub.database_url) as database:
+        share_ledger(hub, database)
         for hold in Ledger.of(hub).holds.read():
             if not hold.released_at:
                 raise MdmError(f"The legal hold {hold.id} is in force, so nothing was deleted. Release it first.")

@@ -78,7 +78,9 @@ def engine_for(location: Location, folder: Path) -> sql.Engine:
             is_postgres = url.get_driver_name() == "psycopg"
             tls = postgres_tls(url.host, url.query) if is_postgres else _mysql_tls(url)
             url = url.set(query={"connect_timeout": "30", **tls, **url.query})
-        return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
+        # A prepared statement does not follow its client through a pooler such as PgBouncer.
+        options = {"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {}
+        return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True, connect_args=options)
     except ImportError as error:
         raise ConfigError(f"{location.where} needs the driver {error.name}. Install it with pip.") from None
     except exc.NoSuchModuleError:

@@ -40,8 +40,11 @@ def notify(settings: Notify, notice: Notice) -> list[str]:
     if settings.webhook:
         try:
             with httpx.Client(timeout=_SECONDS, verify=ssl.create_default_context()) as client:
-                body = notice.model_dump() | {"text": notice.text}
-                if not (answer := client.post(settings.webhook.get_secret_value(), json=body)).is_success:
+                address, text = settings.webhook.get_secret_value(), {"text": notice.text}
+                answer = client.post(address, json=notice.model_dump() | text)
+                if answer.status_code == httpx.codes.BAD_REQUEST:  # Google Chat refuses members that it does not know.
+                    answer = client.post(address, json=text)
+                if not answer.is_success:
                     problems.append(f"The webhook of operations.notify answered {answer.status_code}.")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             problems.append(f"The webhook of operations.notify could not be reached ({type(error).__name__}).")

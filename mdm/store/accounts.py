@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, Boolean, Column, Connection, Index, Table, Text, bindparam, select
 
 from mdm.store.rows import select_rows
-from mdm.store.schema import Instant, Name, metadata
+from mdm.store.schema import Id, Instant, Name, metadata
 
 # A row is never removed, so that a name in the history always means one person.
 users = Table(
@@ -46,6 +46,7 @@ password_links = Table(
 sign_in_attempts = Table(
     "mdm_sign_in_attempts",
     metadata,
+    Column("attempt_id", Id, primary_key=True),
     Column("name", Name, nullable=False),  # a keyed digest, since people type passwords there by mistake
     Column("address", Name, nullable=False),
     Column("at", Instant, nullable=False),

@@ -16,6 +16,12 @@ class Backend(Protocol):
     def make_engine(self, url: URL, patience: float | None = None) -> Engine:
         """`patience` is the most seconds to wait for a lock."""
 
+    def writing_alone(self, url: URL, patience: float | None) -> AbstractContextManager[None]:
+        """Goes round a writing transaction and its commit."""
+
+    def lineage(self, connection: Connection) -> str:
+        """SQL for a text that differs once a standby or a copy has taken the database's place. Null if unknown."""
+
     def lock_schema(self, connection: Connection) -> None:
         """Keeps other migrations out until the transaction ends."""
 

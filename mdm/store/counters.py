@@ -1,12 +1,18 @@
 """The last numbers issued. They never go back, not even when the index starts over."""
 
+import secrets
 from datetime import datetime
-from typing import NamedTuple, Self
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, literal_column, select
 
 from mdm.store import schema
+from mdm.store.backend import Backend
+
+WRITTEN = "counters written"
+"""Where a connection's `info` has the counters that its transaction last wrote."""
 
 
 class Counters(BaseModel, frozen=True):
@@ -35,6 +41,19 @@ class Issued(NamedTuple):
         return number + now.last[key] - self.last[key] if number > self.last[key] else number
 
 
+class Standing(NamedTuple):
+    """What a writer checks before it writes."""
+
+    counters: Counters
+    ledger_edition: str | None
+    is_copy: bool
+    """The counters were last written in another database, of which this is a promoted standby or a copy."""
+
+    def is_behind(self, committed: Counters) -> bool:
+        """Whether commits may be missing. `committed` is what the caller saw committed before this was read."""
+        return self.is_copy or not self.counters.covers(committed)
+
+
 COUNTED = {
     "last_entity": schema.entities, "last_record": schema.records,
     "last_transaction": schema.transactions, "last_event": schema.events,
@@ -57,6 +76,26 @@ def read_counters(connection: Connection, *, lock: bool = False) -> Counters:
     return Counters(**connection.execute(_LOCK if lock else _READ).one()._asdict())
 
 
+def read_standing(connection: Connection, backend: Backend, *, lock: bool = False) -> Standing:
+    *numbers, ledger_edition, is_copy = connection.execute(_standing(backend.lineage(connection), lock)).one()
+    return Standing(Counters(**dict(zip(COUNTED, numbers, strict=True))), ledger_edition, bool(is_copy))
+
+
+@cache
+def _standing(lineage: str, lock: bool) -> Select[*tuple[Any, ...]]:
+    columns = schema.counters.c
+    return (_LOCK if lock else _READ).add_columns(columns.ledger_edition, columns.lineage != literal_column(lineage))
+
+
+def stamp_lineage(connection: Connection, backend: Backend, *, unless_stamped: bool = False) -> None:
+    statement = _WRITE.values(lineage=literal_column(backend.lineage(connection)))
+    connection.execute(statement.filter_by(lineage=None) if unless_stamped else statement)
+
+
+def new_ledger_edition(connection: Connection) -> None:
+    connection.execute(_WRITE.values(ledger_edition=secrets.token_hex(8)))
+
+
 def read_issued(connection: Connection) -> Issued:
     *numbers, committed_at = connection.execute(_ISSUED).one()
     last = {key.name: number or 0 for key, number in zip(_KEYS, numbers, strict=True)}
@@ -65,3 +104,4 @@ def read_issued(connection: Connection) -> Issued:
 
 def write_counters(connection: Connection, counters: Counters) -> None:
     connection.execute(_WRITE, counters.model_dump())
+    connection.info[WRITTEN] = counters

@@ -16,6 +16,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.store import schema
 from mdm.store.backend import Backend
+from mdm.store.counters import WRITTEN, Counters, stamp_lineage
 
 if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of their time on this import.
     import polars as pl
@@ -67,6 +68,9 @@ class Database:
         self._patience, self._writers = patience, threading.Semaphore(_MOST_WRITERS if patience else sys.maxsize)
         self.unwritable_at = -math.inf
         """When a full, failing or read-only disk last refused a write, by the monotonic clock."""
+        self.committed = Counters()
+        """The highest numbers that were committed through this object."""
+        sqlalchemy.event.listen(self.engine, "rollback_savepoint", lambda undone, *_: undone.info.pop(WRITTEN, None))
         with self.reading() as connection:
             revision = _revision(connection)
         if revision != schema.REVISION:
@@ -75,6 +79,7 @@ class Database:
             with self.writing() as connection:
                 self.backend.lock_schema(connection)
                 upgrade(connection, _revision(connection), VERSION_TABLE)
+                stamp_lineage(connection, self.backend, unless_stamped=True)
 
     def __enter__(self) -> Self:
         return self
@@ -105,30 +110,34 @@ class Database:
         if not self._writers.acquire(timeout=self._patience):
             raise DatabaseUnavailableError(f"Too many writes are waiting for the database {self.name}.")
         try:
-            with self._transaction(writes=True, bulk=bulk) as connection:
-                yield connection
+            with self.connection() as connection, self.backend.writing_alone(self.engine.url, self._patience):
+                connection.info.pop(WRITTEN, None)
+                with connection.execution_options(writes=True, bulk=bulk).begin():
+                    yield connection
+                self.committed = self.committed.highest(connection.info.get(WRITTEN, self.committed))
         finally:
             self._writers.release()
 
     @contextmanager
     def _transaction(self, **options: Any) -> Iterator[Connection]:
-        with self._connection() as connection, connection.execution_options(**options).begin():
+        with self.connection() as connection, connection.execution_options(**options).begin():
             yield connection
 
     def compact(self, tables: Sequence[str]) -> None:
         """Clears what is left of the rows that were deleted from these tables."""
-        with self._connection() as connection:
+        with self.connection() as connection, self.backend.writing_alone(self.engine.url, self._patience):
             if not self.backend.compact(connection, tables):
                 raise DatabaseUnavailableError(f"A long read keeps the log of {self.name} from being cleared.")
 
     def rewrite(self, tables: Sequence[str]) -> None:
         """Leaves no byte of an erased row in these tables' files. Nothing else can use a table while it is copied."""
-        with self._connection() as connection:
+        with self.connection() as connection:
             if obstacle := self.backend.rewrite(connection, tables):
                 raise DatabaseUnavailableError(obstacle)
 
     @contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def connection(self) -> Iterator[Connection]:
+        """With no transaction begun."""
         problem = "Cannot reach the database {}: {}. Check the URL, and that the server is running."
         try:
             with self.engine.connect() as connection:

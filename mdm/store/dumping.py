@@ -48,8 +48,10 @@ def dump(database: Database, connection: Connection, table: Table) -> Iterator[p
 
 def hold_tables(connection: Connection, tables: Sequence[Table]) -> None:
     """On PostgreSQL, before the snapshot is taken, or a load that swapped its tables in would show them empty."""
+    from mdm.store.postgresql import lift_time_limits
+
+    lift_time_limits(connection)
     connection.execute(text(f"LOCK TABLE {', '.join(table.name for table in tables)} IN ACCESS SHARE MODE"))
-    connection.execute(text("SET LOCAL TimeZone = 'UTC'; SET LOCAL statement_timeout = 0"))
 
 
 def fill_older(url: str, revision: str, rows: Mapping[str, Iterable[pl.DataFrame]]) -> None:

@@ -14,7 +14,7 @@ from mdm.store.database import Database, DatabaseUnavailableError
 Lease = Callable[[], None]
 """Raises if the lease has been lost."""
 
-_TRY = text("SELECT pg_try_advisory_lock(:key)")
+_TRY, _TRY_IN_TRANSACTION = (text(f"SELECT pg_try_advisory_{kind}(:key)") for kind in ("lock", "xact_lock"))
 # So that the server frees the lease of a machine that has vanished within half a minute, rather than two hours.
 _WATCHED = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
 
@@ -33,12 +33,19 @@ def try_lease(database: Database, folder: Path, name: str) -> Iterator[Lease | N
 
 @contextmanager
 def _advisory(database: Database, key: int) -> Iterator[Lease | None]:
-    with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        if not connection.scalar(_TRY, {"key": key}):
+    """A pooler lends a session for only one transaction, so behind one the lease is a transaction that stays open."""
+    from mdm.store.postgresql import is_pooled, lift_time_limits
+
+    with database.connection() as connection:
+        pooled = is_pooled(connection.execution_options(isolation_level="AUTOCOMMIT"))
+        if not connection.scalar(_TRY_IN_TRANSACTION if pooled else _TRY, {"key": key}):
             yield None
             return
+        if pooled:
+            lift_time_limits(connection)
+        else:
+            connection.exec_driver_sql(_WATCHED)
         connection.detach()  # It is closed at the end, which frees the lock, and takes no place in the pool.
-        connection.exec_driver_sql(_WATCHED)
 
         def check() -> None:
             try:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,12 +12,16 @@ from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import DisconnectionError
+from sqlalchemy.pool import ConnectionPoolEntry
 
+from mdm.model.errors import ConfigError
 from mdm.model.transport import postgres_tls, postgres_tls_problem
 from mdm.store.statements import array_literal, column_list, insert_statement
 
 if TYPE_CHECKING:
     import polars as pl
+
+LEAST_VERSION = 13
 
 _DIALECT = make_url("postgresql+psycopg://").get_dialect()()
 _SCHEMA_LOCK = 0x6D646D
@@ -32,11 +36,16 @@ _INTEGERS = {"SMALLINT": 2, "INTEGER": 4, "BIGINT": 8}
 
 # What the code counts on, whatever the server's defaults: a writer that has waited for a lock sees what was committed
 # meanwhile, times and weights read back exactly, and an acknowledged write outlives a crash.
-_SESSION = """
-    SET default_transaction_isolation = 'read committed'; SET DateStyle = ISO; SET TimeZone = UTC;
-    SET extra_float_digits = 1;
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
-"""
+_SETTINGS = (
+    "default_transaction_isolation = 'read committed'",
+    "DateStyle = ISO",
+    "TimeZone = UTC",
+    "extra_float_digits = 1",
+)
+_DURABLE = "SELECT set_config('synchronous_commit', 'on', {}) WHERE current_setting('synchronous_commit') = 'off'"
+# A promoted standby starts a new timeline, and a dump is restored into a new table.
+_TIMELINE = "CASE WHEN NOT pg_is_in_recovery() THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END"
+_TABLE = "'mdm_counters'::regclass::oid::text"
 # Read from the catalogue, so that what an administrator added comes back too. Foreign keys first.
 _CONSTRAINTS = text("""
     SELECT conrelid::regclass::text, quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint
@@ -69,14 +78,35 @@ _UNENFORCED = text("""
 def make_engine(url: URL, patience: float | None = None) -> Engine:
     defaults = {"connect_timeout": "10", "application_name": "mdm", "client_encoding": "utf8"}
     defaults |= postgres_tls(url.host, url.query)
-    engine = create_engine(
-        url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)), hide_parameters=True
-    )
+    url = url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query))
+    engine = create_engine(url, hide_parameters=True, isolation_level="READ COMMITTED")
+    settings = [*_SETTINGS, *([f"lock_timeout = {round(patience * 1000)}"] if patience else [])]
 
-    @event.listens_for(engine, "connect", insert=True)  # Before SQLAlchemy notes the session's isolation level.
-    def configure(driver: psycopg.Connection[Any], _: object) -> None:
-        driver.execute(_SESSION + (f"; SET lock_timeout = {round(patience * 1000)}" if patience else ""))
-        driver.commit()
+    @event.listens_for(engine, "connect", insert=True)
+    def configure(driver: psycopg.Connection[Any], record: ConnectionPoolEntry) -> None:
+        if (version := driver.info.server_version // 10_000) < LEAST_VERSION:
+            driver.close()
+            raise ConfigError(f"The server is PostgreSQL {version}. The index needs {LEAST_VERSION} or later.")
+        driver.autocommit = True
+        # A pooler makes up the process id that it gives its client.
+        record.info["pooled"] = driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,)
+        record.info["lineage"] = f"({_TABLE} || ' ' || {_TIMELINE})" if _tells_timeline(driver) else _TABLE
+        if record.info["pooled"]:
+            driver.prepare_threshold = None
+        else:
+            driver.execute("; ".join([*(f"SET {setting}" for setting in settings), _DURABLE.format(False)]))
+        driver.autocommit = False
+
+    @event.listens_for(engine, "begin")
+    def configure_transaction(connection: Connection) -> None:
+        """Behind a pooler, each transaction may get another session, which other programs use too."""
+        if is_pooled(connection):
+            driver, statements = driver_of(connection), [f"SET LOCAL {setting}" for setting in settings]
+            if driver.autocommit:
+                driver.autocommit, driver.isolation_level = False, psycopg.IsolationLevel.READ_COMMITTED
+            if driver.isolation_level != psycopg.IsolationLevel.REPEATABLE_READ:  # A query would take its snapshot.
+                statements.append(_DURABLE.format(True))
+            driver.execute("; ".join(statements))
 
     @event.listens_for(engine, "checkout")
     def replace_if_closed(driver: psycopg.Connection[Any], *_: object) -> None:
@@ -90,6 +120,35 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
     return engine
 
 
+def _tells_timeline(driver: psycopg.Connection[Any]) -> bool:
+    """Not every service has a write-ahead log to ask, or lets this role ask it."""
+    try:
+        driver.execute(f"SELECT {_TIMELINE}")
+    except (psycopg.NotSupportedError, psycopg.ProgrammingError, psycopg.errors.ObjectNotInPrerequisiteState):
+        return False
+    return True
+
+
+def is_pooled(connection: Connection) -> bool:
+    """Whether a pooler such as PgBouncer is in between, so that nothing may outlast a transaction."""
+    return bool(connection.info["pooled"])
+
+
+def lineage(connection: Connection) -> str:
+    return str(connection.info["lineage"])
+
+
+def writing_alone(url: URL, patience: float | None) -> AbstractContextManager[None]:
+    return nullcontext()
+
+
+def lift_time_limits(connection: Connection) -> None:
+    """For the rest of the transaction, which is long by design."""
+    driver, limits = driver_of(connection), ["statement_timeout", "idle_in_transaction_session_timeout"]
+    limits += ["transaction_timeout"] * (driver.info.server_version >= 170_000)
+    driver.execute("; ".join(f"SET LOCAL {limit} = 0" for limit in limits))
+
+
 def driver_of(connection: Connection) -> psycopg.Connection[Any]:
     return cast(psycopg.Connection[Any], connection.connection.driver_connection)
 
@@ -101,7 +160,8 @@ def lock_schema(connection: Connection) -> None:
 @contextmanager
 def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Iterator[None]:
     run, names = driver_of(connection).execute, {"tables": [table.name for table in tables]}
-    run("SET LOCAL statement_timeout = 0; SET LOCAL maintenance_work_mem = '512MB'; SET LOCAL work_mem = '128MB'")
+    lift_time_limits(connection)
+    run("SET LOCAL maintenance_work_mem = '512MB'; SET LOCAL work_mem = '128MB'")
     constraints = connection.execute(_CONSTRAINTS, names).all()
     for table, name, _ in constraints:
         run(f"ALTER TABLE {table} DROP CONSTRAINT {name}")
@@ -123,7 +183,7 @@ def appending(connection: Connection) -> Iterator[None]:
     They are skipped where the role may do so, unless that would also skip a user's trigger.
     """
     run = driver_of(connection).execute
-    run("SET LOCAL statement_timeout = 0")
+    lift_time_limits(connection)
     if skipping := connection.scalar(_MAY_SKIP_TRIGGERS):
         run("SET LOCAL session_replication_role = replica")
     yield

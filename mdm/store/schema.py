@@ -73,6 +73,7 @@ counters = Table(
     _required("last_transaction", Id),
     _required("last_event", Id),
     Column("lineage", Name),  # of the database that issued them. A failover or a copy has another
+    Column("ledger_edition", Name),  # differs after each change to mdm_ledger
 )
 
 # Nothing refers to the next two tables, so a bulk load never locks their readers out.

@@ -1,16 +1,18 @@
 """What is particular to SQLite."""
 
+import fcntl
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event
 
 from mdm.model.errors import ConfigError, MdmError
+from mdm.model.file_locks import try_lock
 from mdm.store.schema import Instant
 from mdm.store.statements import insert_statement
 
@@ -63,6 +65,41 @@ def _use_log(driver: sqlite3.Connection) -> None:
 
 def _driver(connection: Connection) -> sqlite3.Connection:
     return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
+@contextmanager
+def writing_alone(url: URL, patience: float | None) -> Iterator[None]:
+    """SQLite before 3.51.3 can lose a commit that starts the log afresh while another connection begins a checkpoint.
+
+    A commit checkpoints after it has let go of SQLite's lock. So writers also take one that outlasts the checkpoint.
+    """
+    deadline, pause = time.monotonic() + (patience or _PATIENCE), 0.0005
+    with _lock_file(url) as file:
+        while not try_lock(file):
+            if time.monotonic() > deadline:
+                raise _failure("database is locked", "SQLITE_BUSY")
+            time.sleep(pause := min(2 * pause, 0.02))
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if a child process has inherited the file.
+
+
+def _lock_file(url: URL) -> IO[str]:
+    try:
+        return Path(f"{Path(url.database or '').resolve()}.lock").open("a")
+    except OSError as error:
+        raise _failure(f"its lock file cannot be opened: {error.strerror}", "SQLITE_READONLY") from None
+
+
+def _failure(message: str, name: str) -> sqlite3.OperationalError:
+    error = sqlite3.OperationalError(message)
+    error.sqlite_errorname = name
+    return error
+
+
+def lineage(connection: Connection) -> str:
+    return "NULL"
 
 
 def lock_schema(connection: Connection) -> None:

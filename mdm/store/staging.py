@@ -12,7 +12,7 @@ import psycopg
 from sqlalchemy import Connection, Table, text
 
 from mdm.store.database import Database, DatabaseError
-from mdm.store.postgresql import copy_in, driver_of
+from mdm.store.postgresql import copy_in, driver_of, lift_time_limits
 from mdm.store.published_views import GRANTS, OPTIONS, PUBLISHED
 
 Batches = Callable[[Table], Iterable[pl.DataFrame]]
@@ -129,10 +129,10 @@ class Staging:
         with self._database.writing(bulk=True) as connection:
             self._busy.add(driver := driver_of(connection))
             try:
+                lift_time_limits(connection)
                 _run(
                     connection,
                     f"SELECT set_config('search_path', '{self._name}, ' || current_setting('search_path'), true)",
-                    "SET LOCAL statement_timeout = 0",
                     "SET LOCAL maintenance_work_mem = '256MB'",
                     "SET LOCAL work_mem = '64MB'",
                 )
@@ -188,7 +188,7 @@ def drop_leftovers(connection: Connection) -> None:
 def _take_turn(connection: Connection) -> tuple[str, str]:
     """Gives the index's schema and the staging schema."""
     home, number = connection.execute(_HOME).one()
-    _run(connection, "SET LOCAL idle_in_transaction_session_timeout = 0", "SET LOCAL statement_timeout = 0")
+    lift_time_limits(connection)
     _run(connection, f"SELECT pg_advisory_xact_lock({_LOCK << 32 | number})")
     return home, f"mdm_staging_{number}"
 

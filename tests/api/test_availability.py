@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mdm.api import MasterIndex
-from mdm.services.queue.holding import held_for_commit
+from mdm.services.queue.holding import passing_hold
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
 from mdm.store.database import Database, DatabaseError
@@ -50,7 +50,7 @@ def test_waiting_writers_stop_no_read_and_are_told_to_retry(hub, index, client, 
 
 
 def test_a_hold_ends_with_the_commit_that_took_it(hub, client, people):
-    with Queue.open(hub) as queue, held_for_commit(hub, queue, "sync", is_long=True):
+    with Queue.open(hub) as queue, passing_hold(hub, queue, "sync"):
         assert client.put("/records/clinic/1", json=people["ann"]).status_code == 202
         assert (client.get(HEALTH).status_code, client.get(READY).status_code) == (200, 503)
     assert client.put("/records/clinic/2", json=people["ann"]).json()["outcome"] == "matched"
@@ -58,7 +58,7 @@ def test_a_hold_ends_with_the_commit_that_took_it(hub, client, people):
 
 
 def test_a_server_reopens_the_index_with_no_write_to_prompt_it(hub, index, client, people, wait_until):
-    with Queue.open(hub) as queue, held_for_commit(hub, queue, "rule change", is_long=True):
+    with Queue.open(hub) as queue, passing_hold(hub, queue, "rule change"):
         client.put("/records/clinic/1", json=people["ann"])
     (keeper := client.app.state.pages.state.keeper).start()
     try:

@@ -1,8 +1,11 @@
 """The `operations` section, and notices by e-mail."""
 
 import email
+import json
 import re
 import smtplib
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from aiosmtpd.controller import Controller
@@ -45,6 +48,25 @@ def test_a_failed_webhook_is_not_named_and_does_not_stop_the_e_mail(free_port):
     message = email.message_from_bytes(envelope.content)
     assert message["Subject"].startswith("mdm: sync failed in /hubs/a")
     assert "It broke." in message.get_payload()
+
+
+def test_a_chat_service_that_refuses_unknown_members_gets_the_text_alone():
+    shown = []
+
+    class StrictChat(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            shown.extend([body["text"]] if list(body) == ["text"] else [])
+            self.send_response(200 if shown else 400)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), StrictChat) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            assert notify(Notify(webhook=f"http://127.0.0.1:{server.server_port}"), FAILURE) == []
+        finally:
+            server.shutdown()
+    assert shown == [FAILURE.text]
 
 
 def test_whom_to_notify_is_read_from_a_file_that_is_broken_elsewhere(tmp_path):

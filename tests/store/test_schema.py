@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -16,6 +17,7 @@ from mdm.store import schema
 from mdm.store.counters import Counters, read_counters
 from mdm.store.database import VERSION_TABLE, Database
 from mdm.store.integrity import constraint_faults
+from mdm.store.placement import all_tables
 
 
 def test_the_migrations_give_the_declared_tables(database_url):
@@ -67,11 +69,23 @@ def test_an_unusable_url_is_explained(url, message, tmp_path):
         Database(url.format(folder=tmp_path))
 
 
-def test_the_role_that_infra_creates_can_hold_an_index(postgres_server):
+def test_every_table_has_a_primary_key_so_that_it_can_be_published():
+    assert [table.name for table in all_tables() if not table.primary_key] == []
+
+
+@pytest.mark.parametrize("rights", ["SUPERUSER", "CREATEDB CREATEROLE"])
+def test_the_role_that_infra_creates_can_hold_an_index(postgres_server, rights):
+    name = f"hub_{len(rights)}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as server:
+        server.execute(f"CREATE ROLE {name}_admin LOGIN {rights} PASSWORD 'admin'")
+    admin = make_url(postgres_server).set(username=f"{name}_admin", password="admin", database="postgres")
     script = Path(__file__).parents[2] / "infra" / "create-database.sql"
-    command = ["psql", "-q", "-v", "name=plain_hub", "-f", script, f"{postgres_server}/postgres"]
-    subprocess.run(command, env=os.environ | {"MDM_DATABASE_PASSWORD": "it's"}, check=True)
-    url = make_url(postgres_server).set(username="plain_hub", password="it's", database="plain_hub")
+    command = ["psql", "-q", "-v", f"name={name}", "-f", script, admin.render_as_string(hide_password=False)]
+    said = subprocess.check_output(
+        command, env=os.environ | {"MDM_DATABASE_PASSWORD": "it's"}, stderr=subprocess.STDOUT
+    )
+    assert (b"log_error_verbosity" in said) == (rights != "SUPERUSER")
+    url = make_url(postgres_server).set(username=name, password="it's", database=name)
     with Database(url.render_as_string(hide_password=False)) as database, database.writing() as connection:
         with database.backend.constraints_lifted(connection, schema.INDEX_TABLES):
             assert list(constraint_faults(database, connection))

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import threading
+import time
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -100,3 +101,36 @@ def test_waiting_in_vain_for_a_free_connection_is_a_passing_fault(tmp_path, monk
         monkeypatch.setattr(database.engine.pool, "_timeout", 0.01)
         with pytest.raises(DatabaseUnavailableError, match="busy"):
             [readers.enter_context(database.reading()) for _ in range(100)]
+
+
+def test_a_server_that_is_too_old_is_refused(postgres_url, monkeypatch):
+    monkeypatch.setattr(postgresql, "LEAST_VERSION", 99)
+    with pytest.raises(ConfigError, match=r"is PostgreSQL \d+\. The index needs 99 or later"):
+        Database(postgres_url)
+
+
+def test_long_work_outlasts_each_of_the_servers_time_limits(postgres_url):
+    with Database(postgres_url) as database, database.writing() as connection:
+        names = "'statement_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout'"
+        connection.execute(text(f"SELECT set_config(name, '400', true) FROM pg_settings WHERE name IN ({names})"))
+        with database.backend.appending(connection):
+            connection.execute(text("SELECT pg_sleep(0.5)"))
+            time.sleep(0.5)
+
+
+def test_no_sqlite_writer_starts_until_the_last_ones_commit_and_checkpoint_have_returned(tmp_path, monkeypatch):
+    """Before 3.51.3, SQLite can lose a commit that overlaps another connection's checkpoint."""
+    url, refused = f"sqlite:///{tmp_path / 'index.db'}", []
+    with Database(url) as first, Database(url, patience=0.05) as second:
+
+        def commit_slowly(driver):
+            driver.commit()  # SQLite's lock is now free, as it is during the checkpoint.
+            with pytest.raises(DatabaseUnavailableError, match="locked") as failure, second.writing():
+                pass
+            refused.append(failure)
+
+        monkeypatch.setattr(first.engine.dialect, "do_commit", commit_slowly)
+        with first.writing(), second.reading() as reading:
+            read_counters(reading)
+        with second.writing():
+            assert refused

@@ -1,11 +1,9 @@
 """What a database holds before a restore: what would be lost, and which numbers it has issued."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from mdm.admin.backup.archive import BackupManifest
-from mdm.model.euid import EuidFormat
 from mdm.services.queue.storage import Queue, QueueState, last_applied
 from mdm.store import schema
 from mdm.store.accounts import users
@@ -15,9 +13,6 @@ from mdm.store.queue import dead_letters
 from mdm.store.queue import queue as queue_table
 from mdm.store.rows import count_rows, has_rows, read_value, rows_after
 from mdm.store.tokens import tokens
-
-LEAST_SKIPPED = 1_000_000
-_EVENTS_AN_ENTITY = 1000
 
 
 @dataclass(frozen=True)
@@ -52,20 +47,3 @@ class ExistingIndex:
                 continues=time is not None and stored == time,
                 later=count_rows(index, schema.transactions, transaction_id=range(number + 1, 2**63)),
             )
-
-
-def skipped(known: Counters, manifest: BackupManifest, euid: EuidFormat, wanted: int | None) -> Counters:
-    """Numbers beyond any that a database which is gone can be taken to have issued.
-
-    The gap grows with the backup's age, so that two restores of it do not start at the same number.
-    """
-    room = 10 ** (euid.length - (euid.check_digit != "none")) - known.last_entity
-    age = max(int((datetime.now(UTC) - manifest.taken_at).total_seconds()), 0)
-    entities = min(max(LEAST_SKIPPED, known.last_record) + age, room // 10) if wanted is None else wanted
-    history = _EVENTS_AN_ENTITY * max(entities, LEAST_SKIPPED + age)
-    return Counters(
-        last_entity=known.last_entity + entities,
-        last_record=known.last_record,  # These are never shown outside.
-        last_transaction=known.last_transaction + history,
-        last_event=known.last_event + history,
-    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mdm.admin.backup.existing import ExistingIndex
 from mdm.admin.backup.migrating import Tables
-from mdm.services.queue.storage import QueueState
+from mdm.services.queue.storage import PASSING, QueueState
 from mdm.store import schema
 from mdm.store.database import Connection, Database, Table
 from mdm.store.queue import queue, queue_state, replay_marks
@@ -40,5 +40,5 @@ def settle_queue(index: Connection, aside: Connection, rows: Tables, before: Exi
     if before:
         add_rows(aside, queue, *(row for row in before.waiting if row["ticket"] > last))
         last, holder = max(last, before.queue.last_ticket), "operator" if before.queue.held else holder
-    changes = {"last_ticket": last, "held_by": "operator" if holder == "sync" else holder}
+    changes = {"last_ticket": last, "held_by": "operator" if holder in PASSING else holder}
     change_rows(aside, queue_state, state.model_dump() | changes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mdm.admin.backup.archive import Archive, BackupManifest
-from mdm.admin.backup.existing import ExistingIndex, skipped
+from mdm.admin.backup.existing import ExistingIndex
 from mdm.admin.backup.migrating import Tables, present_tables
 from mdm.admin.backup.refilling import UNWOUND, refill, settle_queue
 from mdm.admin.backup.unpacking import SET_ASIDE, WITNESS, is_same_hub, lacking_variables, move_in, unpack
@@ -18,8 +18,10 @@ from mdm.model.errors import ConfigError, MdmError
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy, source_files
+from mdm.services.erasure_ledger.sharing import pull_ledger, push_ledger
 from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.live.skipping import skipped
 from mdm.services.live.turn import Turn
 from mdm.services.live.upgrading import derive_again
 from mdm.services.load_state import read_state, update_state
@@ -110,6 +112,7 @@ class _Restorer:
         self._manifest, self._hub, self._placed, self._overwrite = archive.manifest, hub, placed, overwrite
         self._is_same = is_same_hub(archive, placed.folder)
         self._target, standing = _open_target(hub, archive.manifest, overwrite, stack)
+        self._is_hubs = self._is_same or standing.continues
         self.done = Restored(archive.manifest, standing.name)
         self._issued = read_state(hub).issued.highest(read_state(placed).issued).highest(standing.counters)
         # The hub's database until now, which is the target unless the hub is moving.
@@ -148,10 +151,12 @@ class _Restorer:
             with Access(self._placed) as access, suppress(DatabaseError):
                 copy_writes(former.index, access.log)
         with ExitStack() as left, target.index.writing(bulk=True) as connection, self._aside(connection) as aside:
-            turn = Turn(connection, target.index.backend)
+            turn = Turn(self._hub, target.index, connection)
             issued = self._issued.highest(turn.before)
             read_queue_state(aside, lock=True)  # No write is queued meanwhile.
             before = ExistingIndex.of(target, self._manifest) if former is target else None
+            if self._is_hubs:  # Another folder may have made erasures since the backup.
+                pull_ledger(self._hub, connection)
             refill(
                 target.index, connection, [table for table in all_tables() if table.name not in WITH_THE_QUEUE], tables
             )
@@ -163,12 +168,13 @@ class _Restorer:
             taken = self._manifest.counters
             issued = issued.highest(taken).highest(before.counters if before else taken)
             if not (before and before.continues):
-                issued = skipped(issued, self._manifest, self._hub.config.euid, skip_euids)
+                issued = skipped(issued, self._manifest.taken_at, self._hub.config.euid, skip_euids)
                 self.done.notes.append(
                     "The database that issued EUIDs after this backup cannot be asked how many, "
                     f"so the next {issued.last_entity - taken.last_entity:,} are skipped."
                 )
             turn.skip_to(issued)
+            push_ledger(self._hub, connection)
             if not is_empty(connection):
                 if issued != taken:
                     turn.rewind(self._hub.config.entity_types, taken.last_event, actor)
@@ -199,7 +205,8 @@ class _Restorer:
 
     def _leave(self, former: Queue, left: ExitStack) -> ExistingIndex:
         """Its writers wait until the hub has moved. They then find its queue held, and follow the hub."""
-        read_counters(left.enter_context(former.index.writing()), lock=True)
+        read_counters(index := left.enter_context(former.index.writing()), lock=True)
+        pull_ledger(self._hub, index)
         connection, _ = left.enter_context(former.locked())
         before = self._before = ExistingIndex.of(former, self._manifest)
         if not self._overwrite:

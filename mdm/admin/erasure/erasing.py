@@ -26,6 +26,7 @@ from mdm.services.access.guard import Access
 from mdm.services.erasure_ledger.copies import elsewhere, on_the_server
 from mdm.services.erasure_ledger.ledger import Erasure, Ledger, Receipt, now
 from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.erasure_ledger.sharing import ERASED_ELSEWHERE, pull_ledger, push_ledger, share_ledger
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 from mdm.services.live.upgrading import bring_up_to_date
@@ -62,6 +63,7 @@ def erase(
             for euid in euids:
                 with queue.index.writing() as connection:
                     read_counters(connection, lock=True)
+                    pull_ledger(hub, connection)
                     if not _erasure_of(ledger, euid, entity_type):
                         _begin(survey(hub, queue.index, connection, euid, entity_type), queue, caller, reason)
         finally:
@@ -71,8 +73,9 @@ def erase(
 
 def preview(hub: Hub, euids: Sequence[str], entity_type: str | None = None, heed_holds: bool = True) -> list[Subject]:
     """Those that have not been erased yet."""
-    fresh = [euid for euid in euids if not _erasure_of(Ledger.of(hub), euid, entity_type)]
     with Database(hub.database_url) as index, index.reading() as connection:
+        pull_ledger(hub, connection)
+        fresh = [euid for euid in euids if not _erasure_of(Ledger.of(hub), euid, entity_type)]
         subjects = [survey(hub, index, connection, euid, entity_type) for euid in fresh]
     for subject in subjects if heed_holds else ():
         refuse_if_held(subject)
@@ -112,6 +115,7 @@ def _carry_out(subject: Subject, index: Database, queue: Database | Connection, 
     known = [place for place in erasure.remaining if place.kind != "server"]
     erasure.remaining = [*(known or [*elsewhere(subject.hub, erasure), *remaining]), *on_the_server(subject.hub)]
     ledger.erasures.put(erasure)
+    push_ledger(subject.hub, subject.connection)
 
 
 def outstanding(hub: Hub, connection: Connection) -> list[Erasure]:
@@ -150,6 +154,8 @@ def apply_again(
 
 def finish_erasures(hub: Hub) -> int:
     """Completes what a crash or an older copy of the database left undone. Gives how many erasures that was."""
+    with Database(hub.database_url) as index:
+        share_ledger(hub, index)
     if not Ledger.of(hub).erasures.path.exists():
         return 0
     with load_lock(hub, wait=True), erasure_lock(hub), Queue.open(hub) as queue:
@@ -170,6 +176,8 @@ def _catch_up(hub: Hub, queue: Queue) -> None:
 def _finish(hub: Hub, queue: Queue) -> int:
     ledger = Ledger.of(hub)
     _catch_up(hub, queue)
+    if (hub.work / ERASED_ELSEWHERE).exists():
+        clear_derived(hub)  # Which deletes that file too.
     if not any(erasure.finished_at is None for erasure in ledger.erasures.read()):
         return 0
     for copy in ledger.copies.read():  # The SQLite files that the hub has moved out of.
@@ -188,6 +196,7 @@ def _finish(hub: Hub, queue: Queue) -> int:
         erasure.finished_at = now()
         erasure.rewritten_at = None if on_the_server(hub) else erasure.finished_at
         ledger.erasures.put(erasure)  # Which also has each server drop what it holds in memory.
+    share_ledger(hub, queue.index)
     return len(unfinished)
 
 
@@ -198,12 +207,15 @@ def _compact(queue: Queue) -> None:
 
 def lift(hub: Hub, caller: Caller, name: str, entity_type: str | None = None) -> Receipt:
     """Accepts its local ids again, as new records. What was erased stays so."""
+    with Database(hub.database_url) as index:
+        share_ledger(hub, index)
     if not find_erasure(hub, name, entity_type).lifted_at:
         with load_lock(hub, wait=True), erasure_lock(hub), Queue.open(hub) as queue:
             _finish(hub, queue)
             erasure = find_erasure(hub, name, entity_type)
             erasure.lifted_at = now()
             Ledger.of(hub).erasures.put(erasure)
+            share_ledger(hub, queue.index)
         with Access(hub) as access:
             access.audit(caller, "lift_erasure", erasure.entity_type, erasure.euids, f"erasure {erasure.id}")
     return find_receipt(hub, name, entity_type)

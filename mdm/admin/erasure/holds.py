@@ -5,6 +5,7 @@ from mdm.model.access import Caller
 from mdm.services.access.guard import Access
 from mdm.services.erasure_ledger.ledger import Ledger, LegalHold, MarkedHold, now
 from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.erasure_ledger.sharing import push_ledger, share_ledger
 from mdm.services.hub import Hub
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
 from mdm.services.live.index import LiveIndex
@@ -14,7 +15,7 @@ from mdm.store.database import Database
 
 def holds_on(subject: Subject) -> list[MarkedHold]:
     """Released ones too."""
-    marks = {subject.marks.of_record(record.system, record.local_id) for record in subject.records}
+    marks = {mark for record in subject.records for mark in subject.marks.of_record(record.system, record.local_id)}
     holds = Ledger.of(subject.hub).holds.read()
     return [hold for hold in holds if hold.euid in subject.euids or not marks.isdisjoint(hold.marks)]
 
@@ -48,21 +49,25 @@ def place_hold(hub: Hub, caller: Caller, euid: str, reason: str, entity_type: st
         if not (subject.records or any(version.data for version in subject.versions)):
             raise ConflictError(f"The entity {subject.euids[0]} has been erased, so there is nothing to hold.")
         hold = MarkedHold(entity_type=entity_type, euid=subject.euids[0], reason=reason.strip(), actor=caller.name)
-        hold.marks = [marks.of_record(record.system, record.local_id) for record in subject.records]
+        hold.marks = [marks.of_record(record.system, record.local_id)[0] for record in subject.records]
         Ledger.of(hub).holds.put(hold)
+        push_ledger(hub, connection)
     _audit(hub, caller, "legal_hold", hold)
     return hold.hold
 
 
 def release_hold(hub: Hub, caller: Caller, hold_id: str, entity_type: str | None = None) -> LegalHold:
     register = Ledger.of(hub).holds
-    for hold in register.read():
-        if hold.id == hold_id and entity_type in (None, hold.entity_type):
-            if not hold.released_at:
-                hold.released_at, hold.released_by = now(), caller.name
-                register.put(hold)
-                _audit(hub, caller, "release_hold", hold)
-            return hold.hold
+    with Database(hub.database_url) as database:
+        share_ledger(hub, database)
+        for hold in register.read():
+            if hold.id == hold_id and entity_type in (None, hold.entity_type):
+                if not hold.released_at:
+                    hold.released_at, hold.released_by = now(), caller.name
+                    register.put(hold)
+                    _audit(hub, caller, "release_hold", hold)
+                    share_ledger(hub, database)
+                return hold.hold
     raise NotFoundError("There is no legal hold with that id.")
 
 

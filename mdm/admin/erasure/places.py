@@ -69,6 +69,7 @@ PLACES: dict[str, list[Step]] = {
     "mdm_record_versions": [SubjectRows(subject_rows.versions, _EMPTY)],
     "mdm_records": [SubjectRows(_of_records("record_id"), {}), subject_rows.blank_records],
     "mdm_audit": [SubjectRows(subject_rows.audit_details, {"detail": None})],
+    "mdm_ledger": [],  # A legal hold's reason is blanked in the folder's ledger, which this table follows.
     "mdm_entities": [SubjectRows(_of_entities("entity_id"), {})],
     "mdm_events": [SubjectRows(subject_rows.events, {})],
     "mdm_assumed_matches": [SubjectRows(_of_records("record_id", "partner_id"), {})],
@@ -84,7 +85,7 @@ IMPERSONAL = {
     "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
     "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
     "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
-    "mdm_couriers", "mdm_suspect_marks", "mdm_cleared_rejects", "mdm_inbound_messages", "mdm_ledger",
+    "mdm_couriers", "mdm_suspect_marks", "mdm_cleared_rejects", "mdm_inbound_messages",
     # The hub's own users and programs.
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
 }  # fmt: skip

@@ -93,5 +93,5 @@ def _retire(subject: Subject, index: Database, erasure: Erasure) -> int:
     if not (subject.entity_ids or subject.record_ids or holds):
         return 0
     asked = BaseCommand(entity_type=erasure.entity_type, actor=erasure.actor, reason=f"Erasure {erasure.id}")
-    revision = Revision(Turn(connection, index.backend), subject.rules, "erase", asked)
+    revision = Revision(Turn(subject.hub, index, connection), subject.rules, "erase", asked)
     return revision.erase(subject.entity_ids, subject.record_ids, holds)

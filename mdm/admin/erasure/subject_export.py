@@ -54,7 +54,7 @@ def _rows(subject: Subject, aside: Connection) -> dict[str, list[dict[str, Any]]
     tables, found = {table.name: table for table in all_tables()}, {}
     for name, steps in PLACES.items():
         connection, table = aside if name in WITH_THE_QUEUE else subject.connection, tables[name]
-        if isinstance(steps[0], SubjectRows) and name not in _SAID_OTHERWISE:
+        if steps and isinstance(steps[0], SubjectRows) and name not in _SAID_OTHERWISE:
             rows = found_rows(connection, table, steps[0].find(subject, connection, table))
             found[name.removeprefix("mdm_")] = [dict(row) for row in rows]
     return {name: found[name] for name in ("golden_records", "records", *found)}

@@ -13,6 +13,7 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.queries.cache_files import sweep_cache
 from mdm.services.access.audit_writes import copy_writes
 from mdm.services.live.suspects import update_suspects
+from mdm.services.live.turn import catch_going_back
 from mdm.services.queue.holding import is_abandoned
 from mdm.store.counters import read_counters
 from mdm.store.models import is_empty
@@ -94,6 +95,14 @@ class Keeper:
         rest = census.seconds / share * (1 if last != census.last_transaction else 5)
         return share == 1 or census.day != today() or age > min(rest, _LONGEST_REST)
 
+    def _watch(self) -> None:
+        """Notices what the next write would, so that readers need not wait for one."""
+        opened = self._master.opened
+        catch_going_back(opened.hub, opened.live.database)
+        opened.live.follow_ledger()
+        if is_abandoned(opened.hub, opened.queue, self._master.queue_state()):
+            _log.warning("A sync or a rule change died while it held the queue: %s.", self._master.replay())
+
     def _run(self) -> None:
         next_round, failing, mistake = 0.0, False, None
         while not self._stopping.is_set():
@@ -101,8 +110,7 @@ class Keeper:
             self._asked.clear()
             behind = False
             try:
-                if is_abandoned(self._master.hub, self._master.opened.queue, self._master.queue_state()):
-                    _log.warning("A sync or a rule change died while it held the queue: %s.", self._master.replay())
+                self._watch()
                 behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
                 self._master.views.keep_published()
                 self._examining -= {name for name in list(self._examining) if update_suspects(self._master.live, name)}

@@ -49,6 +49,7 @@ class Intake(CourierJob):
             taken = list(self._take(channel))
         if not taken:
             return False
+        self._opened.live.follow_ledger()
         commands = {message.tag: self._reading.commands(message.body) for message in taken}
         self._lease()
         with queue.locked() as (connection, state):

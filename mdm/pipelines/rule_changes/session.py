@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.ledger import Details, Entry, Kind
-from mdm.pipelines.sync.holding import refuse_if_held, release
+from mdm.pipelines.sync.holding import held_for_commit, refuse_if_held, release
 from mdm.services.hub import Hub
 from mdm.services.live.commands import BaseCommand
 from mdm.services.live.frames import Frames
@@ -14,7 +14,6 @@ from mdm.services.live.revision import Revision
 from mdm.services.live.rules import Rules
 from mdm.services.live.turn import Turn
 from mdm.services.matching.frozen_model import FrozenModel
-from mdm.services.queue.holding import held_for_commit
 from mdm.services.queue.storage import Queue
 from mdm.services.system_user import system_user
 from mdm.services.views.publishing import publish_in
@@ -35,7 +34,7 @@ class Session:
     ) -> None:
         self.hub, self.database, self.connection, self.progress = hub, database, connection, progress
         self._kind, self._command = kind, BaseCommand(entity_type="", actor=system_user(), reason=reason)
-        self._turn = Turn(connection, database.backend)
+        self._turn = Turn(hub, database, connection)
         self.first = self._turn.note("model", self._command.actor, reason)
         self.done = Done()
         self._open_reviews, self._rewritten = _open_reviews(connection), set[int]()
@@ -66,11 +65,8 @@ def changing(hub: Hub, queue: Queue, kind: Kind, reason: str, size: int, progres
     """Commits whole or not at all. Readers see the index as it was until then. Needs the hub's lock."""
     refuse_if_held(queue)
     release(hub, queue, progress)
-    try:
-        with held_for_commit(hub, queue, "rule change", size >= LONG_COMMIT), queue.index.writing() as connection:
-            yield Session(hub, queue.index, connection, kind, reason, progress)
-    finally:
-        release(hub, queue, progress)
+    with held_for_commit(hub, queue, "rule change", size >= LONG_COMMIT, progress), queue.index.writing() as connection:
+        yield Session(hub, queue.index, connection, kind, reason, progress)
     try:
         publish_in(queue.index, hub.config)
     except MdmError as error:  # The change itself has committed.

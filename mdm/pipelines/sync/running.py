@@ -13,7 +13,7 @@ from mdm.pipelines.manifest import start_afresh
 from mdm.pipelines.sync.changes import find_changes
 from mdm.pipelines.sync.commit import Commit
 from mdm.pipelines.sync.digests import SCHEMA, read_digests
-from mdm.pipelines.sync.holding import refuse_if_held, release
+from mdm.pipelines.sync.holding import held_for_commit, refuse_if_held, release
 from mdm.pipelines.sync.missing import read_snapshot
 from mdm.pipelines.sync.position import Position, read_position
 from mdm.pipelines.sync.reading import PostponedError, take_reading
@@ -21,16 +21,17 @@ from mdm.pipelines.sync.rejects import listed_rejects
 from mdm.pipelines.sync.runs import Counts, Pending, Run, Status, end_run, start_run, stopped_run
 from mdm.pipelines.sync.stored import Stored
 from mdm.pipelines.sync.workload import ApprovalError, Workload
+from mdm.services.erasure_ledger.sharing import pull_ledger
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.index import LiveIndex
 from mdm.services.live.suspects import check_changes
 from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.live.writer import RUN
-from mdm.services.queue.holding import held_for_commit
 from mdm.services.queue.storage import Queue
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
+from mdm.store.erasures import epoch
 from mdm.store.models import is_empty
 
 Progress = Callable[[str], None]
@@ -77,7 +78,6 @@ def sync_source(
                 raise
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-            release(hub, queue, progress)
     return run
 
 
@@ -90,6 +90,8 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
             raise PostponedError("The index is empty. Run `mdm load` first.")
         position, rules = read_position(connection, run.source), index.rules(source.entity_type, connection)
         approved = stopped_run(connection, run.approves)[1] if run.approves else Pending()
+        pull_ledger(hub, connection)
+        epoch_read = epoch(connection)
     refuse_if_held(queue)
     release(hub, queue, progress)
     listed = hub.config.entity_types[source.entity_type].all_fields
@@ -127,12 +129,14 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
         work = workload(connection)
     is_long = work.in_bulk or work.size >= LONG_COMMIT
     expected = [] if is_long or work.is_new_system else list(islice(work.commands()[0], RUN))
-    with held_for_commit(hub, queue, "sync", is_long), index.writing(expected) as writer:
+    with held_for_commit(hub, queue, "sync", is_long, progress), index.writing(expected) as writer:
         connection, issued = writer.connection, writer.before
         before = issued.last_transaction
         refuse_if_held(queue)
         if read_position(connection, run.source) != position:
             raise PassingError(f"Another process synced {run.source} meanwhile.")
+        if epoch(connection) != epoch_read:  # The rows were screened by the erasures known before.
+            raise PassingError("An entity was erased meanwhile, or the database went back.")
         work = work if work.as_of == before else workload(connection)
         Commit(writer, replace(stored, connection=connection), work, run, progress).write(position or Position())
         if (after := read_counters(connection).last_transaction) > before:
@@ -140,7 +144,6 @@ def _sync(hub: Hub, queue: Queue, run: Run, folder: Path, full: bool, progress: 
         run.counts.balance()
         end_run(connection, run, "applied" if after > before else "unchanged")
         last_event = read_counters(connection).last_event
-    release(hub, queue, progress)  # Queued writes need not wait for the check.
     run.notes += check_changes(index, source.entity_type, issued.last_event, last_event).lines()
 
 

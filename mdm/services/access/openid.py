@@ -72,6 +72,11 @@ class SignOn:
             if more.get("sub") == claims["sub"]:
                 claims = more | claims
                 groups = _claim(more, self._settings.groups_claim) if groups is None else groups
+        if groups is None and _is_overage(claims, self._settings.groups_claim):
+            raise SignOnError(
+                "You are in too many groups for the provider to list them. Ask its administrator to send only the "
+                "groups that are assigned to this application, or to use app roles."
+            )
         groups = groups if isinstance(groups, list) else [groups]
         roles = {role: None for group, grant in self._settings.groups.items() if group in groups for role in grant}
         name = str(claims.get("preferred_username") or claims.get("email") or claims["sub"])
@@ -120,6 +125,11 @@ def _claim(claims: Any, name: str) -> Any:
     for part in name.split("."):
         claims = claims.get(part) if isinstance(claims, dict) else None
     return claims
+
+
+def _is_overage(claims: dict[str, Any], name: str) -> bool:
+    """Past 200 groups, Entra ID leaves the claim out and puts one of these two in its place."""
+    return bool(_claim(claims.get("_claim_names") or {}, name) or (name == "groups" and claims.get("hasgroups")))
 
 
 def _endpoint(provider: dict[str, Any], name: str) -> str:

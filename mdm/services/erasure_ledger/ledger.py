@@ -5,9 +5,9 @@ import json
 import os
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -26,6 +26,9 @@ def now() -> datetime:
 class LedgerEntry(BaseModel):
     id: str = Field(default_factory=lambda: secrets.token_hex(5))
     changed_at: datetime = Field(default_factory=now)
+
+    def line(self) -> str:
+        return json.dumps({"format": LEDGER.current} | self.model_dump(mode="json"))
 
 
 class Remaining(BaseModel):
@@ -82,6 +85,13 @@ class MarkedHold(LegalHold):
         return LegalHold(**self.model_dump(exclude={"marks"}))
 
 
+class MarkingKey(LedgerEntry):
+    """What a hub folder made its marks of one entity type with. The hub's key cannot be worked out from it."""
+
+    entity_type: str
+    key: str
+
+
 class Copy(LedgerEntry):
     """A file that the hub wrote for its user. Its id is its path."""
 
@@ -97,18 +107,19 @@ class Register(Generic[Kept]):
     def __init__(self, path: Path, kind: type[Kept]) -> None:
         self.path, self._kind = path, kind
 
-    def read(self, path: Path | None = None) -> list[Kept]:
-        path = path or self.path
+    def parse(self, line: str | bytes) -> Kept:
+        return self._kind.model_validate(LEDGER.upgraded(json.loads(line)))
+
+    def read(self) -> list[Kept]:
         try:
-            lines = filter(bytes.strip, path.read_bytes().splitlines())
-            return [self._kind.model_validate(LEDGER.upgraded(json.loads(line))) for line in lines]
+            return [self.parse(line) for line in self.path.read_bytes().splitlines() if line.strip()]
         except FileNotFoundError:
             return []
         except ValueError:
-            raise MdmError(f"{path} is damaged. Put back your latest copy of it.") from None
+            raise MdmError(f"{self.path} is damaged. Put back your latest copy of it.") from None
 
     def put(self, entry: Kept) -> None:
-        entry.changed_at = now()
+        entry.changed_at = max(now(), entry.changed_at + timedelta(microseconds=1))  # Machines' clocks differ.
         self.merge([entry], newer=True)
 
     def merge(self, entries: Iterable[Kept], newer: bool = False) -> None:
@@ -125,7 +136,7 @@ class Register(Generic[Kept]):
                 return
             with replacing(self.path) as partial, partial.open("w") as file:
                 for entry in known.values():
-                    print(json.dumps({"format": LEDGER.current} | entry.model_dump(mode="json")), file=file)
+                    print(entry.line(), file=file)
                 file.flush()
                 os.fsync(file.fileno())
             os.fsync(folder)
@@ -139,12 +150,16 @@ class Ledger:
         self.erasures = Register(folder / ERASURES.name, Erasure)
         self.holds = Register(folder / "legal-holds.jsonl", MarkedHold)
         self.copies = Register(folder / "copies.jsonl", Copy)
+        self.keys = Register(folder / "marking-keys.jsonl", MarkingKey)
+        self.shared: list[Register[Any]] = [self.keys, self.holds, self.erasures]
+        """Those that the database has a copy of. Keys come first, so that no mark is ever here without its key."""
 
     @classmethod
     def of(cls, hub: Hub) -> "Ledger":
         return cls(hub.folder / "access")
 
     def merge(self, other: "Ledger") -> None:
+        self.keys.merge(other.keys.read())
         self.erasures.merge(other.erasures.read())
         self.holds.merge(other.holds.read())
         self.copies.merge(other.copies.read())

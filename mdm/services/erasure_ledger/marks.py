@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any
 
 from mdm.model.entity_type import EntityType
+from mdm.services.erasure_ledger.ledger import Ledger
 from mdm.services.hub import Hub
 from mdm.services.hub_key import HubKey
 from mdm.store.erasures import ERASED_ID
@@ -37,6 +38,10 @@ def values_of(spec: EntityType, record: Mapping[str, Any], *types: str) -> list[
     ]
 
 
+def marking_key(hub: Hub, entity_type: str) -> str:
+    return HubKey(hub).sign("erasure", entity_type)
+
+
 class Marks:
     """Those of one entity type.
 
@@ -45,43 +50,47 @@ class Marks:
     """
 
     def __init__(self, hub: Hub, entity_type: str, known: Iterable[str] = ()) -> None:
-        key = bytes.fromhex(HubKey(hub).sign("erasure", entity_type))
-        self._keyed, self.known = blake2b(key=key, digest_size=16), set(known)
+        shared = (entry.key for entry in Ledger.of(hub).keys.read() if entry.entity_type == entity_type)
+        keys = dict.fromkeys([marking_key(hub, entity_type), *shared])
+        self._keyed, self.known = [blake2b(key=bytes.fromhex(key), digest_size=16) for key in keys], set(known)
 
-    def _mark(self, text: str) -> str:
-        digest = self._keyed.copy()
-        digest.update(text.encode(errors="replace"))
-        return digest.hexdigest()
+    def _marks(self, text: str) -> list[str]:
+        """One for the key of each hub folder that has marked anything. New marks are made with the first."""
+        digests = [keyed.copy() for keyed in self._keyed]
+        for digest in digests:
+            digest.update(text.encode(errors="replace"))
+        return [digest.hexdigest() for digest in digests]
 
-    def of_record(self, system: str, local_id: str | None) -> str:
-        return self._mark(f"record\0{system}\0{local_id or ''}")
+    def of_record(self, system: str, local_id: str | None) -> list[str]:
+        return self._marks(f"record\0{system}\0{local_id or ''}")
 
-    def _of_row(self, system: str, content: Any) -> str:
-        return self._mark(f"row\0{system}\0{' '.join(sorted(words(text_in(content))))}")
+    def _of_row(self, system: str, content: Any) -> list[str]:
+        return self._marks(f"row\0{system}\0{' '.join(sorted(words(text_in(content))))}")
 
-    def _of_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> Iterator[str]:
+    def _of_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> Iterator[list[str]]:
         name = sorted(set(words(text_in(values_of(spec, record, *NAMES)))))
         for value in values_of(spec, record, "birth_date", "identifier") if len(name) > 1 else ():
-            yield self._mark(f"likeness\0{' '.join(name)}\0{''.join(words(value))}")
+            yield self._marks(f"likeness\0{' '.join(name)}\0{''.join(words(value))}")
 
     def add_record(self, system: str, local_id: str) -> None:
-        self.known.add(self.of_record(system, local_id))
+        self.known.add(self.of_record(system, local_id)[0])
 
     def add_row(self, system: str, local_id: str | None, content: Any) -> None:
-        self.known |= {f"?{self.of_record(system, local_id)}", self._of_row(system, content)}
+        self.known |= {f"?{self.of_record(system, local_id)[0]}", self._of_row(system, content)[0]}
 
     def add_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> None:
-        self.known.update(self._of_likeness(spec, record))
+        self.known.update(marks[0] for marks in self._of_likeness(spec, record))
 
     def judge(self, system: str, local_id: str | None) -> bool | None:
         """By the id alone. None for a suspect."""
-        mark = self.of_record(system, local_id)
-        return True if mark in self.known else None if f"?{mark}" in self.known else False
+        if not self.known.isdisjoint(marks := self.of_record(system, local_id)):
+            return True
+        return None if any(f"?{mark}" in self.known for mark in marks) else False
 
     def cover(self, system: str, local_id: str | None, content: Any) -> bool:
         if (verdict := self.judge(system, local_id)) is None:
-            return self._of_row(system, content) in self.known
+            return not self.known.isdisjoint(self._of_row(system, content))
         return verdict or (local_id or "").startswith(ERASED_ID)
 
     def resemble(self, spec: EntityType, record: Mapping[str, Any]) -> bool:
-        return not self.known.isdisjoint(self._of_likeness(spec, record))
+        return not all(map(self.known.isdisjoint, self._of_likeness(spec, record)))

@@ -7,10 +7,12 @@ from typing import TypeVar
 from mdm.model.rows import text_of
 from mdm.services.erasure_ledger.ledger import Ledger
 from mdm.services.erasure_ledger.marks import Marks
+from mdm.services.erasure_ledger.sharing import pull_ledger
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command, Put
 from mdm.services.live.errors import RejectedError
 from mdm.services.live.outcomes import Outcome
+from mdm.store.database import Connection
 
 Answer = TypeVar("Answer")
 
@@ -34,6 +36,13 @@ class Bar:
     def __init__(self, hub: Hub) -> None:
         self._hub, self._file = hub, Ledger.of(hub).erasures.path
         self._read: tuple[tuple[int, ...], dict[str, Marks]] = (), {}
+        self._pulled: str | None = None
+
+    def follow(self, connection: Connection, ledger_edition: str | None) -> None:
+        """Learns of the erasures that other hub folders have made in this database."""
+        if ledger_edition != self._pulled:
+            pull_ledger(self._hub, connection)
+            self._pulled = ledger_edition
 
     def passing(
         self, commands: Sequence[Command], send: Callable[[Sequence[Command]], Sequence[Answer]]

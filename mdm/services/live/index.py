@@ -34,6 +34,7 @@ from mdm.services.live.views import (
     TransactionDetail,
 )
 from mdm.services.live.writer import RUN, Writer, next_run
+from mdm.store.counters import read_standing
 from mdm.store.database import Connection, Database
 from mdm.store.history_queries import moment_at
 from mdm.store.live_queries import open_rows
@@ -100,7 +101,12 @@ class LiveIndex:
 
     def writer(self, connection: Connection, draft: Draft | None = None) -> Writer:
         """Waits for other writers, and keeps them out until the caller's transaction ends."""
-        return Writer(self.hub, connection, self.database.backend, self._rulebook, self.bar, draft)
+        return Writer(self.hub, self.database, connection, self._rulebook, self.bar, draft)
+
+    def follow_ledger(self) -> None:
+        """For those who ask `bar` without a turn at writing."""
+        with self.database.glancing() as connection:
+            self.bar.follow(connection, read_standing(connection, self.database.backend).ledger_edition)
 
     def rehearse(self, commands: Iterable[Command]) -> Impact:
         """What the commands would do. Nothing is kept, but other writers wait meanwhile."""

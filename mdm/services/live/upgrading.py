@@ -7,11 +7,12 @@ from contextlib import contextmanager
 import polars as pl
 
 from mdm.quality.mapping import records_schema
+from mdm.services.erasure_ledger.sharing import share_ledger
 from mdm.services.hub import Hub
 from mdm.services.live.commands import BaseCommand
 from mdm.services.live.revision import Revision
 from mdm.services.live.rules import Rules
-from mdm.services.live.turn import Turn
+from mdm.services.live.turn import Turn, catch_going_back
 from mdm.services.locked_values import with_locks
 from mdm.services.matching.edition import edition
 from mdm.services.matching.frozen_model import FrozenModel, active_models
@@ -33,6 +34,8 @@ def open_index(hub: Hub) -> Iterator[Database]:
 
 def bring_up_to_date(hub: Hub, database: Database) -> None:
     """Call it before using the index, outside any transaction. It commits whole, and only the first caller has work."""
+    catch_going_back(hub, database)
+    share_ledger(hub, database)
     with database.glancing() as connection:
         is_due = has_other_edition(connection, edition())
     if is_due:
@@ -41,7 +44,7 @@ def bring_up_to_date(hub: Hub, database: Database) -> None:
 
 
 def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
-    turn = Turn(connection, database.backend)
+    turn = Turn(hub, database, connection)
     for model in active_models(connection, hub.folder):
         if model.edition == edition():
             continue

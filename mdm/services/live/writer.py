@@ -19,9 +19,8 @@ from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.turn import Turn
 from mdm.services.live.verdicts import keep_verdict
 from mdm.services.load_state import read_state
-from mdm.store.backend import Backend
 from mdm.store.counters import read_issued
-from mdm.store.database import Connection
+from mdm.store.database import Connection, Database
 from mdm.store.models import activate_model, highest_model_id
 
 RUN = 10_000
@@ -32,9 +31,10 @@ class Writer(Turn):
     """Applies commands. If it is given their draft and that still holds, it only commits it."""
 
     def __init__(
-        self, hub: Hub, connection: Connection, backend: Backend, rulebook: Rulebook, bar: Bar, draft: Draft | None
+        self, hub: Hub, database: Database, connection: Connection, rulebook: Rulebook, bar: Bar, draft: Draft | None
     ) -> None:
-        super().__init__(connection, backend)
+        super().__init__(hub, database, connection)
+        bar.follow(connection, self.ledger_edition)
         self._hub, self._rulebook, self._bar, self._draft = hub, rulebook, bar, draft
 
     def apply(self, commands: Sequence[Command]) -> list[Outcome]:

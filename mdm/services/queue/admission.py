@@ -60,6 +60,7 @@ class Admission:
             if is_abandoned(self._live.hub, self._queue, state):
                 Replayer(self._queue, lambda: self._live).run()
             elif state.held:
+                self._live.follow_ledger()
                 with suppress(_ReopenedError):
                     return self._live.bar.passing(commands, self._enqueue)
             elif state.last_cleared < state.last_ticket:  # Just reopened, and earlier writes come first.

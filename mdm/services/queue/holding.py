@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from mdm.services.erasure_ledger.sharing import share_ledger
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import PASSING, Holder, Queue, QueueState
 from mdm.store.counters import read_counters
@@ -38,16 +39,15 @@ def hold_queue(queue: Queue, holder: Holder = "operator") -> None:
 
 
 @contextmanager
-def held_for_commit(hub: Hub, queue: Queue, holder: Holder, is_long: bool) -> Iterator[None]:
-    """Holds the queue if the commit is long, under a lease that ends with the process. The caller then replays it."""
-    while is_long:
+def passing_hold(hub: Hub, queue: Queue, holder: Holder) -> Iterator[None]:
+    """Holds the queue under a lease that ends with the process. A hold that outlasts this block is abandoned."""
+    while True:
         with try_lease(queue.database, hub.work, _LONG_COMMIT) as lease:
             if lease:
                 hold_queue(queue, holder)
                 yield
                 return
         time.sleep(0.05)  # Another long commit has it, or for an instant `is_abandoned`.
-    yield
 
 
 def is_abandoned(hub: Hub, queue: Queue, state: QueueState) -> bool:
@@ -61,6 +61,7 @@ def is_abandoned(hub: Hub, queue: Queue, state: QueueState) -> bool:
 def hold_for_load(hub: Hub) -> None:
     """Holds the queue if the index is empty, so that it stays empty until the load has filled it."""
     with Queue.open(hub) as queue:
+        share_ledger(hub, queue.index)  # The load leaves out the rows that any folder has erased.
         if not hub.config.sources or queue.state().held_by == "load":
             return
         with queue.index.writing() as connection:

@@ -57,6 +57,8 @@ def test_tables_are_kept_current(office, request, kind):
             return sorted(map(tuple, result)) if result.returns_rows else None
 
     run("CREATE TABLE theirs (euid VARCHAR(64))")
+    if kind == "postgres_url":  # Nothing can then be deleted from a table that has no key.
+        run("CREATE PUBLICATION everything FOR ALL TABLES")
     ann = office.put("a/1", "ann")
     office.configure(views={"v": {"fields": ["family", "ssn"], "local_ids": "all"}})
     copy = {"database": {"url": url, "table": "people"}, "view": "v"}

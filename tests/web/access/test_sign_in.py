@@ -178,6 +178,14 @@ def test_groups_give_roles_at_each_sign_in(door, single_sign_on, provider):
     assert "hush-hush" not in door.world.master.hub.config.model_dump_json()
 
 
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_too_many_groups_to_list_are_not_taken_for_none(door, single_sign_on, provider, overage):
+    httpx.put(f"{provider}/users/busy", json=overage, trust_env=False).raise_for_status()
+    browser = door.stranger()
+    answer = browser.get(return_from_provider(browser, "busy"))
+    assert (answer.status_code, "too many groups" in answer.text) == (401, True)
+
+
 def test_single_sign_on_neither_takes_over_an_account_nor_admits_outsiders(door, single_sign_on):
     browser, accounts = door.stranger(), door.world.master.access.accounts
     assert browser.get(return_from_provider(browser, "3")).status_code == 401

@@ -103,6 +103,11 @@ class TablesChannel(Channel):
             quoted = connection.dialect.identifier_preparer.format_table(table)
             for column in (column for column in table.columns if column.name.lower() not in columns[table]):
                 connection.exec_driver_sql(f"ALTER TABLE {quoted} ADD {CreateColumn(column).compile(connection)}")
+        # PostgreSQL deletes nothing from a published table that has no key. For MySQL, this key would be too long.
+        xref = self._xref
+        if connection.dialect.name == "postgresql" and not inspector.get_pk_constraint(xref.name, xref.schema)["name"]:
+            quoted = connection.dialect.identifier_preparer.format_table(xref)
+            connection.exec_driver_sql(f'ALTER TABLE {quoted} ADD PRIMARY KEY (euid, "system", local_id)')
 
     def _apply(self, connection: sql.Connection, messages: Sequence[Message]) -> None:
         latest = {message["euid"]: message for message in messages if "records" in message}

@@ -1,4 +1,4 @@
-"""The ledger, the inbound messages seen, and the lineage. Update times in the future are dropped."""
+"""Adds the ledger, the inbound messages seen, the lineage and a missing key. Drops update times in the future."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -15,6 +15,18 @@ INSTANT = sa.DateTime(timezone=True)
 
 def upgrade() -> None:
     op.add_column("mdm_counters", sa.Column("lineage", NAME, nullable=True))
+    op.add_column("mdm_counters", sa.Column("ledger_edition", NAME, nullable=True))
+    op.rename_table("mdm_sign_in_attempts", "mdm_old_attempts")  # SQLite cannot add a key to a table.
+    op.create_table(
+        "mdm_sign_in_attempts",
+        sa.Column("attempt_id", ID, nullable=False),
+        sa.Column("name", NAME, nullable=False),
+        sa.Column("address", NAME, nullable=False),
+        sa.Column("at", INSTANT, nullable=False),
+        sa.PrimaryKeyConstraint("attempt_id", name=op.f("mdm_sign_in_attempts_pk")),
+    )
+    op.execute("INSERT INTO mdm_sign_in_attempts (name, address, at) SELECT name, address, at FROM mdm_old_attempts")
+    op.drop_table("mdm_old_attempts")
     op.create_table(
         "mdm_ledger",
         sa.Column("entry_id", NAME, nullable=False),

@@ -1,0 +1,90 @@
+"""A database that lacks commits which were acknowledged."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from mdm.admin.check.faults import check_index
+from mdm.api import MasterIndex
+from mdm.services.live.commands import Put
+
+
+@pytest.fixture
+def standby(crashing_postgres):
+    """`standby()` copies the server as it is now, and gives a function that puts the copy in its place."""
+    server, restart = crashing_postgres
+    with psycopg.connect(url := f"{server}/postgres") as connection:
+        data = Path(connection.execute("SHOW data_directory").fetchone()[0])
+    programs = Path((data / "postmaster.opts").read_text().split()[0]).parent
+
+    def run(program, *arguments):
+        command = [programs / program, *arguments]
+        subprocess.run(command, cwd=data.parent, user=data.owner(), check=True, stdout=subprocess.DEVNULL)
+
+    def take_over(*, promoted):
+        run("pg_ctl", "-D", "data", "-w", "-m", "immediate", "stop")
+        shutil.rmtree(data)
+        (data.parent / "copy").rename(data)
+        if promoted:
+            (data / "standby.signal").touch()
+            shutil.chown(data / "standby.signal", data.owner())
+        restart()
+        if promoted:
+            run("pg_ctl", "-D", "data", "-w", "promote")
+
+    def copy():
+        run("pg_basebackup", "-d", url, "-D", "copy", "--checkpoint=fast", "--no-sync")
+        return take_over
+
+    return copy
+
+
+def test_no_euid_is_issued_twice_and_the_feed_is_rewound(crashing_postgres, standby, make_hub, people, caplog):
+    hub = make_hub(f"{crashing_postgres[0]}/postgres")
+
+    def rewinds(index):
+        return [(event.event_id, event.rewound_to) for event in index.events()[0] if event.kind == "rewound"]
+
+    with MasterIndex(hub.folder) as running:
+        index = running["person"]
+        euids = [index.put("clinic", "1", people["ann"]).euid]
+        crashing_postgres[1]()  # A crash loses nothing.
+        assert index.put("clinic", "1", people["ann"]).outcome == "unchanged"
+        assert rewinds(index) == []
+
+        # A snapshot of the disk keeps its timeline, but this process knows what it has committed.
+        take_over, kept = standby(), index.events()[1]
+        euids.append(index.put("clinic", "2", people["bob"]).euid)
+        cursor = index.events()[1]
+        take_over(promoted=False)
+        euids.append(index.put("clinic", "3", people["cho"]).euid)
+        ((number, rewound_to),) = rewinds(index)
+        assert (number > cursor, rewound_to) == (True, kept)
+
+        take_over, kept = standby(), index.events()[1]
+        euids.append(index.put("clinic", "2", people["bob"]).euid)
+        cursor = index.events()[1]
+    take_over(promoted=True)
+
+    with MasterIndex(hub.folder) as restarted:
+        index = restarted["person"]
+        assert [(event.kind, event.rewound_to) for event in index.events(cursor)[0]] == [("rewound", kept)]
+        euids.append(index.put("clinic", "4", people["bob"]).euid)
+        assert len(rewinds(index)) == 2
+    assert len(set(euids)) == 5
+    assert caplog.text.count("may have lost commits") == 2
+    assert [faults for _, faults in check_index(hub) if faults] == []
+
+
+def test_numbers_that_were_rolled_back_are_not_missed(index, people):
+    index["person"].put("clinic", "1", people["ann"])
+    put = Put(entity_type="person", actor="tester", system="clinic", local_id="2", values=people["bob"])
+    index.live.rehearse([put])
+    with pytest.raises(ZeroDivisionError), index.live.writing() as writer:  # noqa: PT012
+        writer.apply([put])
+        raise ZeroDivisionError
+    index.live.write(put)
+    assert "rewound" not in {event.kind for event in index["person"].events()[0]}

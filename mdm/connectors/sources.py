@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from mdm.cleansing.columns import columns_under, find_column
 from mdm.connectors.locations import Opened, read_location
 from mdm.connectors.readers import ReadOptions
 from mdm.connectors.stores import RemoteFile
@@ -46,6 +47,12 @@ def read_source(
     reading = ReadOptions(folder=config.folder, scratch=scratch, lists=lists, check=remember)
     opened = read_location(source, reading, files, since)
     main_table = table = opened.table
+    # A path stands for the list that it leads into. In a plain table, `phone.1` is a column that may have been lost.
+    holders = table.columns if table.sparse else table.lists
+    wanted = [name for column in wanted for name in columns_under(column, holders) or [column]]
+    for column in wanted if not table.sparse else ():
+        if "[" not in column and columns_under(column, table.columns) and not find_column(column, table.columns):
+            raise InputError(f"{source.where} has no column '{column}'. For a list in a cell, write its place as [0].")
     if table.sparse:
         table = _with_absent_members(table, wanted, is_part=files is not None)
     table = joined(table, source.joins, reading)

@@ -3,15 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import TypeVar
 
 import polars as pl
 
-from mdm.cleansing.columns import cells_of
+from mdm.cleansing.columns import cells_of, items_of, picked_column
 from mdm.cleansing.transforms import tidied
 from mdm.model.fields import ChildList
-from mdm.model.nesting import flatten
 from mdm.model.rows import folded, text_of
 from mdm.model.sources import ChildRows
 from mdm.model.transforms import LookupTable
@@ -85,15 +83,7 @@ def _respelt(find: Callable[[str], T], spelt: Callable[[str], str]) -> Callable[
 
 
 def _items(text: str, separator: str | None) -> list[dict[str, str | None]]:
-    """Text that is no JSON list is one item, whose member is `value`."""
-    if separator:
-        return [{"value": item} for item in map(text_of, text.split(separator)) if item]
-    if text[0] in "[{":
-        with suppress(ValueError, RecursionError):
-            found = json.loads(text, parse_int=str, parse_float=str)
-            listed = flatten({"items": found if isinstance(found, list) else [found]})["items"] or "[]"
-            return list(json.loads(listed.encode(errors="replace")))
-    return [{"value": text}]
+    return [{"value": item} for item in map(text_of, text.split(separator)) if item] if separator else items_of(text)
 
 
 def _item_rows(listed: pl.Series, separator: str | None, rows: RowFrame) -> RowFrame:
@@ -116,7 +106,9 @@ def _item_rows(listed: pl.Series, separator: str | None, rows: RowFrame) -> RowF
         spellings = sorted(
             (member for member in members if folded(member) == folded(name)), key=lambda other: other != name
         )
-        return pl.select(pl.coalesce(members[spelling] for spelling in spellings)).to_series() if spellings else None
+        if not spellings:
+            return picked_column(pl.DataFrame(members), name)
+        return pl.select(pl.coalesce(members[spelling] for spelling in spellings)).to_series()
 
     return RowFrame(find, lists["number"], rows.faults)
 
@@ -124,5 +116,5 @@ def _item_rows(listed: pl.Series, separator: str | None, rows: RowFrame) -> RowF
 def _decoded(texts: pl.Series, odd: pl.Series) -> pl.Series:
     """The lists at `odd` are first read one by one, as a live record's are."""
     if len(odd):
-        texts = texts.clone().scatter(odd, [json.dumps(_items(text, None)) for text in texts.gather(odd)])
+        texts = texts.clone().scatter(odd, [json.dumps(items_of(text)) for text in texts.gather(odd)])
     return texts.str.json_decode(infer_schema_length=None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from mdm.cleansing.columns import cells_of, find_column
+from mdm.cleansing.columns import cells_of, columns_under, find_column, picked_column
 from mdm.cleansing.timestamps import TIME, believed, latest_believable, parse_time, parse_times
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
@@ -71,15 +71,17 @@ class SourceMapping:
         """What each of the columns feeds."""
         found: dict[str, list[str]] = {column: [] for column in columns}
         for name, target in dict.fromkeys(self.uses()):
+            # What else a list holds is not known, so it must not pass for the field that a path into it feeds.
+            is_path = columns_under(name, columns) and not find_column(name, columns)
             for column in self._spellings(name, columns):
-                found[column].append(target)
+                found[column].append(f"{target} (in part)" if is_path else target)
         return found
 
     def _spellings(self, name: str, columns: Collection[str]) -> list[str]:
         """The columns that a name stands for."""
         if NUMBER in name:
             return [column for column in columns if numbers_in(name, [column])]
-        found = [header] if (header := find_column(name, columns)) else []
+        found = [header] if (header := find_column(name, columns)) else columns_under(name, columns)
         if any(rows.each == name for lists in self.source.children.values() for rows in lists):
             found += [column for column in columns if column.casefold().startswith(f"{name.casefold()}.")]
         return found
@@ -199,7 +201,7 @@ def _rows_of(rows: pl.DataFrame) -> RowFrame:
     columns = [name for name in rows.columns if not name.startswith("_mdm_")]
 
     def find(name: str) -> pl.Series | None:
-        return rows[found] if (found := find_column(name, columns)) else None
+        return rows[found] if (found := find_column(name, columns)) else picked_column(rows, name)
 
     return RowFrame(find, pl.int_range(rows.height, dtype=pl.UInt32, eager=True), [])
 

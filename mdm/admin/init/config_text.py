@@ -136,5 +136,6 @@ def _source(name: str, source: Source, secrets: Secrets) -> Iterator[str]:
         yield f"      {scalar(child)}:"
         for rows in lists:
             yield f"        - each: {scalar(rows.each or '')}"
+            yield from [f"          separator: {scalar(rows.separator)}"] if rows.separator else ()
             yield "          fields:"
             yield from (f"            {scalar(field)}: {_value(value)}" for field, value in rows.fields.items())

@@ -10,6 +10,7 @@ import polars as pl
 import yaml
 from pydantic import BaseModel
 
+from mdm.cleansing.columns import columns_under
 from mdm.model.attributes import Attribute, Origin, kind_of
 from mdm.model.cleansing import CleansingRule, Frequency, visible_fields
 from mdm.model.entity_type import EntityType
@@ -119,7 +120,8 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
 
     with ThreadPoolExecutor(_THREADS) as pool:
         columns = dict(zip(names, pool.map(column, names), strict=True))
-    copied = {field: found.get(value.column) for field, value in mapping.values.items() if value.column}
+    plain = {field: value.column for field, value in mapping.values.items() if value.column}
+    copied = {field: found.get(column) for field, column in plain.items() if not columns_under(column, names)}
     source, entity = mapping.source, mapping.entity
     if source.filter or source.children or entity.profiling.frequencies or len(copied) < len(mapping.values):
         with appending(scratch, records_schema(entity)) as append:

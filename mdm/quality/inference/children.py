@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import polars as pl
 
 from mdm.model.fields import RESERVED_NAMES, ChildList, Field, FieldType
+from mdm.model.nesting import list_text
 from mdm.model.rows import POSITION
 from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.column import columns_of
@@ -25,6 +26,7 @@ _OWN_WORDS = {"alias", "aka", "telecom", "identifier", "identification", "nickna
 _IDLE_WORDS = {"list", "history", "number", "detail", "info", "entry", "item", "tbl", "table", "element", "value"}
 _SAYS_NOTHING = {"value", "number", "no", "num", "text", "line", "address"}
 _SUBTYPES = {"type", "use", "kind", "label", "usage"}
+_ITEMS = {"phone": r"[+(]*(?:\d[-(). ]*){7,15}", "email": r"[^\s@,;|]+@[^\s@,;|]+"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class ListReading:
     members: dict[str, Reading]
     is_own: bool
     """The items are the record's own names, addresses or numbers, and not its orders or its relatives."""
+    separator: str | None = None
+    """Set if the column is text with this between its items."""
+    name: str | None = None
+    """The child list's, if not the column's."""
 
 
 def _singular(word: str) -> str:
@@ -66,6 +72,22 @@ def read_list(rows: pl.LazyFrame, column: str, owner: str, members: Collection[s
     return ListReading(column, readings, holds_details(column, owner))
 
 
+def read_crowded(rows: pl.LazyFrame, column: str) -> ListReading | None:
+    """A column of phones or e-mail addresses, if its cells hold several. Google's export puts `:::` between them."""
+    header = read_header(column)
+    if header.qualifiers or not (item := _ITEMS.get(header.meaning or "")):
+        return None
+    several = pl.col(column).filter(pl.col(column).str.contains(r":::|[;,|\n]"))
+    cells, filled = rows.select(several.implode(), filled=pl.col(column).count()).collect().row(0)
+    for mark in (":::", ";", ",", "|", "\n"):
+        is_list = re.compile(rf"{item}(?: ?{re.escape(mark)} ?{item})+").fullmatch
+        lists = sorted(cell for cell in cells if mark in cell and is_list(cell))
+        if lists and (mark == ":::" or 100 * len(lists) >= filled):
+            name, texts = f"{header.meaning}s", [list_text(cell.split(mark)) for cell in lists[:_LISTS_SEEN]]
+            return replace(read_list(pl.LazyFrame({name: texts}), name, ""), column=column, separator=mark, name=name)
+    return None
+
+
 class ChildLists:
     """An entity type's child lists, which its sources share by name."""
 
@@ -75,7 +97,8 @@ class ChildLists:
 
     def add(self, found: ListReading, carried: Collection[str]) -> tuple[str, dict[str, str]]:
         """The child list's name, and the member that feeds each of its fields."""
-        name = _name(max(found.column.split("."), key=lambda part: holds_details(part) or part.endswith("s")))
+        parts_of_name = found.column.split(".")
+        name = found.name or _name(max(parts_of_name, key=lambda part: holds_details(part) or part.endswith("s")))
         name = f"{name}_list" if name in self._taken or name in RESERVED_NAMES else name
         fields, mapping = self._fields.setdefault(name, {}), dict[str, str]()
         # Only names are trusted here: by its values, a list's `label` could pass for a given name.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from mdm.model.rows import POSITION
 from mdm.model.sources import Join, Source, System, UpdateTime, Value
 from mdm.model.templates import TEMPLATES
 from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
-from mdm.quality.inference.children import ChildLists, ListReading, read_list
+from mdm.quality.inference.children import ChildLists, ListReading, read_crowded, read_list
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
 from mdm.quality.inference.entity import entity_of, likely_entity_of, sure_entity_of
@@ -78,6 +79,13 @@ class SourceFile:
     @property
     def name(self) -> str:
         return self.origin.location.where if self.origin.location else self.system
+
+    @cached_property
+    def crowded(self) -> dict[str, ListReading]:
+        """The columns whose cells hold several values."""
+        passed = {*self.lists, *self.origin.ignored, *self.origin.carried, *self.origin.key, POSITION}
+        found = (read_crowded(self.rows, name) for name in self.rows.collect_schema() if name not in passed)
+        return {listed.column: listed for listed in found if listed}
 
 
 @dataclass(frozen=True)
@@ -165,6 +173,7 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
             for listed in lists[file.system]:
                 name, members = children.add(listed, file.origin.carried)
                 rows = {"each": listed.column, "fields": members}
+                rows |= {"separator": listed.separator} if listed.separator else {}
                 sources[file.system].setdefault("children", {}).setdefault(name, []).append(rows)
         all_fields[entity], child_lists[entity] = fields, children.settings()
 
@@ -231,7 +240,7 @@ def _type_name(structure: Structure) -> str:
 
 
 def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
-    columns = columns_of(file.rows.drop(*file.lists, *file.origin.ignored, strict=False))
+    columns = columns_of(file.rows.drop(*file.lists, *file.crowded, *file.origin.ignored, strict=False))
     secret = [column for column in columns if _SECRET_WORDS & set(column.header.terms)]
     # By itself, salt is an ingredient.
     secret += [column for column in columns if secret and "salt" in column.header.words and column not in secret]
@@ -244,7 +253,7 @@ def _readings(file: SourceFile, notes: list[str]) -> list[Reading]:
 
 
 def _lists(file: SourceFile) -> list[ListReading]:
-    known, found = file.origin.structure.members if file.origin.structure else {}, []
+    known, found = file.origin.structure.members if file.origin.structure else {}, [*file.crowded.values()]
     for column in (name for name in file.rows.collect_schema() if name in file.lists):
         listed = read_list(file.rows, column, file.system, known.get(column, ()))
         members = {name: r for name, r in listed.members.items() if f"{column}.{name}" not in file.origin.ignored}

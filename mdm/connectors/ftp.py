@@ -1,15 +1,17 @@
 """FTP, and FTP with explicit TLS."""
 
 import ftplib
-import posixpath
 import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from mdm.connectors.stores import FileAddress, RemoteFile, Store
+from fsspec import AbstractFileSystem
+
+from mdm.connectors.stores import FileAddress, Store
 from mdm.connectors.tls import tls_context, untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location, scheme_of
@@ -24,12 +26,14 @@ class _SessionKeepingFtps(ftplib.FTP_TLS):
         return self.context.wrap_socket(plain, server_hostname=self.host, session=session), size
 
 
-class _FtpStore(Store):
-    settle_seconds = 10
+class _Server(AbstractFileSystem):  # type: ignore[misc]
+    """fsspec's own checks no certificate, and on some servers gives times only to the minute."""
+
+    cachable = False
 
     def __init__(self, location: Location, folder: Path) -> None:
         self._location, self._folder, self._address = location, folder, FileAddress.of(location)
-        super().__init__(self._address.path)
+        super().__init__()
         self._client = self._connect()
 
     def _connect(self) -> ftplib.FTP:
@@ -61,22 +65,22 @@ class _FtpStore(Store):
             self._client.voidcmd("TYPE I")
         return self._client
 
-    def file(self, name: str) -> RemoteFile | None:
+    def info(self, name: str) -> dict[str, Any]:
         try:
             size = self._ready().size(name or ".") or 0
         except ftplib.error_perm as error:
             if not str(error).startswith("550"):
                 raise
-            return None
+            raise FileNotFoundError(name) from None
         modified = datetime.strptime(self._client.voidcmd(f"MDTM {name}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-        return RemoteFile(name=name, size=size, modified=modified)
+        return {"type": "file", "size": size, "mtime": modified}
 
-    def names(self, folder: str) -> list[str]:
+    def ls(self, folder: str, detail: bool = False) -> list[str]:
         """Lists from inside the folder, since servers differ on what an argument to NLST means."""
         home = (client := self._ready()).pwd()
         try:
             client.cwd(folder or ".")
-            return [posixpath.basename(name) for name in client.nlst()]
+            return client.nlst()
         except ftplib.error_perm as error:
             if not str(error).startswith("550"):
                 raise
@@ -84,20 +88,17 @@ class _FtpStore(Store):
         finally:
             client.cwd(home)
 
-    def fetch(self, name: str, scratch: Path) -> Path:
-        with (copy := scratch / posixpath.basename(name)).open("wb") as file:
+    def get_file(self, name: str, copy: str) -> None:
+        with Path(copy).open("wb") as file:
             self._ready().retrbinary(f"RETR {name}", file.write, 1 << 18)
-        return copy
-
-    def label(self, name: str) -> str:
-        return f"{scheme_of(self._location.path)}://{self._address.host}/{name.lstrip('/')}"
 
 
 @contextmanager
 def open_store(location: Location, folder: Path) -> Iterator[Store]:
+    address = FileAddress.of(location)
     try:
-        with closing(_FtpStore(location, folder)) as store:
-            yield store
+        with closing(_Server(location, folder)) as server:
+            yield Store(server, address.path, f"{scheme_of(location.path)}://{address.host}", settle_seconds=10)
     except ssl.SSLCertVerificationError:
         raise untrusted(location) from None
     except (ftplib.error_perm, ftplib.error_proto, UnicodeError) as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mdm.connectors.combined import combine_nested
 from mdm.connectors.readers import ReadOptions, open_file
-from mdm.connectors.stores import LocalStore, RemoteFile, Store, is_pattern, open_store, settled_files
+from mdm.connectors.stores import RemoteFile, Store, is_pattern, open_store, settled_files
 from mdm.connectors.table import Batch, FromWatermark, Table
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location, scheme_of
@@ -62,7 +62,7 @@ def read_location(
 
 
 def _read_files(location: Location, store: Store, files: list[RemoteFile], reading: ReadOptions) -> Table:
-    if isinstance(store, LocalStore) and len(files) == 1:
+    if not store.server and len(files) == 1:
         return _read_file(store, files[0], reading, Path())
 
     def parts(lists: set[str]) -> Iterator[tuple[str, Table]]:
@@ -93,7 +93,7 @@ def _read_file(store: Store, file: RemoteFile, reading: ReadOptions, scratch: Pa
 
     with unchanged():
         path = store.fetch(file.name, scratch)
-        if isinstance(store, LocalStore):
+        if not store.server:
             table = open_file(path, reading)
             return replace(table, batches=batches(table))
     if path.stat().st_size != file.size:

@@ -10,8 +10,9 @@ from typing import Any
 import boto3
 from botocore import exceptions
 from botocore.config import Config
+from fsspec import AbstractFileSystem
 
-from mdm.connectors.stores import RemoteFile, Store
+from mdm.connectors.stores import Store
 from mdm.connectors.tls import untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
@@ -67,41 +68,54 @@ def s3_client(location: Location, folder: Path) -> Iterator[Any]:
         raise ConfigError(f"{location.where}: {error}") from None
 
 
-class _S3Store(Store):
-    settle_seconds = 0  # An object appears only when it is whole.
+class _Bucket(AbstractFileSystem):  # type: ignore[misc]
+    """s3fs would hold boto3 back to the few versions that aiobotocore allows."""
 
-    def __init__(self, location: Location, client: Any) -> None:
-        self._bucket, _, pattern = location.path.partition("://")[2].partition("/")
-        super().__init__(pattern)
-        self._client = client
+    cachable = False
 
-    def file(self, name: str) -> RemoteFile | None:
+    def __init__(self, client: Any, name: str) -> None:
+        super().__init__()
+        self._client, self._name = client, name
+
+    def info(self, path: str) -> dict[str, Any]:
         try:
-            head = name and not name.endswith("/") and self._client.head_object(Bucket=self._bucket, Key=name)
+            if path and not path.endswith("/"):
+                head = self._client.head_object(Bucket=self._name, Key=path)
+                return {"type": "file", "size": head["ContentLength"], "mtime": head["LastModified"]}
         except exceptions.ClientError as error:
             if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
                 raise
-            return None
-        return RemoteFile(name=name, size=head["ContentLength"], modified=head["LastModified"]) if head else None
+        raise FileNotFoundError(path)
 
-    def names(self, folder: str) -> list[str]:
-        prefix = posixpath.join(folder, "")
-        pages = self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=self._bucket, Prefix=prefix, Delimiter="/"
-        )
-        keys = pages.search("[Contents[].Key, CommonPrefixes[].Prefix][]")
-        return [name for key in keys if key and (name := key.removeprefix(prefix).rstrip("/"))]
+    def ls(self, path: str, detail: bool = False) -> list[str]:
+        keys = self._pages(path, Delimiter="/").search("[Contents[].Key, CommonPrefixes[].Prefix][]")
+        return [key.rstrip("/") for key in keys if key and key != posixpath.join(path, "")]
 
-    def fetch(self, name: str, scratch: Path) -> Path:
-        with (copy := scratch / posixpath.basename(name)).open("wb") as file:
-            file.writelines(self._client.get_object(Bucket=self._bucket, Key=name)["Body"].iter_chunks(1 << 20))
-        return copy
+    def get_file(self, key: str, copy: str) -> None:
+        with Path(copy).open("wb") as file:
+            file.writelines(self._client.get_object(Bucket=self._name, Key=key)["Body"].iter_chunks(1 << 20))
 
-    def label(self, name: str) -> str:
-        return f"s3://{self._bucket}/{name}"
+    def put_file(self, file: str, key: str) -> None:
+        with Path(file).open("rb") as content:
+            self._client.upload_fileobj(content, self._name, key)
+
+    def rm(self, path: str, recursive: bool) -> None:
+        for page in self._pages(path):
+            if keys := [{"Key": item["Key"]} for item in page.get("Contents", [])]:
+                # S3 answers 200 even where it has kept some.
+                for kept in self._client.delete_objects(Bucket=self._name, Delete={"Objects": keys}).get("Errors", ()):
+                    fault = ConfigError if kept["Code"] == "AccessDenied" else PassingError
+                    where = f"s3://{self._name}/{kept['Key']}"
+                    raise fault(f"{where} holds personal data, and cannot be deleted: {kept['Code']}.")
+
+    def _pages(self, folder: str, **options: str) -> Any:
+        listing = self._client.get_paginator("list_objects_v2")
+        return listing.paginate(Bucket=self._name, Prefix=posixpath.join(folder, ""), **options)
 
 
 @contextmanager
 def open_store(location: Location, folder: Path) -> Iterator[Store]:
+    bucket, _, pattern = location.path.partition("://")[2].partition("/")
     with s3_client(location, folder) as client:
-        yield _S3Store(location, client)
+        # An object appears only when it is whole.
+        yield Store(_Bucket(client, bucket), pattern, f"s3://{bucket}", settle_seconds=0)

@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
-from stat import S_ISDIR, S_ISREG
+from pathlib import Path
+from typing import Any
 
 import paramiko
+from fsspec.implementations.sftp import SFTPFileSystem
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 from paramiko.pkey import UnknownKeyType
 from paramiko.ssh_exception import IncompatiblePeer
 
-from mdm.connectors.stores import FileAddress, RemoteFile, Store
+from mdm.connectors.stores import FileAddress, Store
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -167,38 +167,29 @@ def _faults_reported(location: Location) -> Iterator[None]:
         raise PassingError(f"{location.where}: the connection failed: {str(error) or type(error).__name__}") from None
 
 
-class _SftpStore(Store):
-    settle_seconds = 10
+class _Server(SFTPFileSystem):  # type: ignore[misc]
+    """Works on a connection whose host key has been verified."""
 
-    def __init__(self, location: Location, client: paramiko.SFTPClient) -> None:
-        super().__init__((address := FileAddress.of(location)).path)
-        self._client, self._host = client, address.host
+    cachable = False
 
-    def _state(self, name: str) -> paramiko.SFTPAttributes:
-        try:
-            return self._client.stat(name or ".")
-        except FileNotFoundError:
-            return paramiko.SFTPAttributes()
+    def _connect(self) -> None:
+        self.ftp = self.ssh_kwargs["client"]
 
-    def file(self, name: str) -> RemoteFile | None:
-        if not S_ISREG((state := self._state(name)).st_mode or 0):
-            return None
-        return RemoteFile(name=name, size=state.st_size or 0, modified=datetime.fromtimestamp(state.st_mtime or 0, UTC))
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        return path or "."
 
-    def names(self, folder: str) -> list[str]:
-        return self._client.listdir(folder or ".") if S_ISDIR(self._state(folder).st_mode or 0) else []
+    def _decode_stat(self, state: Any, parent_path: str | None = None) -> Any:
+        for name in ("st_mode", "st_atime", "st_mtime"):  # A server may leave any of them out.
+            setattr(state, name, getattr(state, name) or 0)
+        return super()._decode_stat(state, parent_path)
 
-    def fetch(self, name: str, scratch: Path) -> Path:
-        copy = scratch / PurePosixPath(name).name
-        with copy.open("wb") as file:
-            self._client.getfo(name, file, max_concurrent_prefetch_requests=256)
-        return copy
-
-    def label(self, name: str) -> str:
-        return f"sftp://{self._host}/{name.lstrip('/')}"
+    def get_file(self, path: str, copy: str) -> None:
+        self.ftp.get(path, copy, max_concurrent_prefetch_requests=256)
 
 
 @contextmanager
 def open_store(location: Location, folder: Path) -> Iterator[Store]:
+    address = FileAddress.of(location)
     with sftp_client(location, folder) as client:
-        yield _SftpStore(location, client)
+        yield Store(_Server(address.host, client=client), address.path, f"sftp://{address.host}", settle_seconds=10)

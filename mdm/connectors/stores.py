@@ -1,20 +1,22 @@
-"""Places that hold files, and finding the files of a pattern in them."""
+"""Places that hold files, each an fsspec file system: finding the files of a pattern, and copying files in and out."""
 
 import os
 import posixpath
 import re
+import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from importlib import import_module
 from pathlib import Path
-from stat import S_ISREG
 from typing import NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
+from fsspec import AbstractFileSystem
+from fsspec.implementations.local import LocalFileSystem
 from pydantic import BaseModel, ConfigDict
 
 from mdm.model.errors import ConfigError, InputError
@@ -69,27 +71,54 @@ def is_data(name: str) -> bool:
     return not _UNFINISHED.search(posixpath.basename(name)) and posixpath.basename(name) != "object.xml"
 
 
-class Store(ABC):
+@dataclass(frozen=True)
+class Store:
+    system: AbstractFileSystem
+    pattern: str
+    """What a source reads, or the folder that `put`, `get` and `clear` work in."""
+    server: str = ""
+    """Its address, for messages. Empty on this machine."""
+    folder: str = ""
+    """Where a relative name starts."""
     settle_seconds: float | None = None
     """The default, where the kind of store has one."""
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+    """A connection serves one thread at a time."""
 
-    def __init__(self, pattern: str) -> None:
-        self.pattern = pattern
-
-    @abstractmethod
     def file(self, name: str) -> RemoteFile | None:
         """None unless the name is a file's."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if (about := self.system.info(self._path(name)))["type"] == "file":
+                modified = about["mtime"] if self.server else datetime.fromtimestamp(about["mtime"], UTC)
+                return RemoteFile(name=name, size=about["size"] or 0, modified=modified)
+        return None
 
-    @abstractmethod
-    def names(self, folder: str) -> list[str]:
-        """What a folder holds; nothing if there is no such folder."""
-
-    @abstractmethod
     def fetch(self, name: str, scratch: Path) -> Path:
         """The file on this machine: itself, or a copy in `scratch`."""
+        if not self.server:
+            return Path(self._path(name))
+        self.system.get_file(name, str(copy := scratch / posixpath.basename(name)))
+        return copy
 
     def label(self, name: str) -> str:
-        return name
+        return f"{self.server}/{name.lstrip('/')}" if self.server else str(Path(self._path(name)))
+
+    def put(self, file: Path, name: str) -> None:
+        with self._turn:
+            with suppress(FileExistsError):
+                self.system.mkdir(self._path(self.pattern, name.partition("/")[0]), create_parents=False, mode=0o700)
+            self.system.makedirs(posixpath.dirname(path := self._path(self.pattern, name)), exist_ok=True)
+            self.system.put_file(str(file), path)
+
+    def get(self, name: str, file: Path) -> None:
+        with self._turn:
+            self.system.get_file(self._path(self.pattern, name), str(file))
+
+    def clear(self, folder: str) -> None:
+        """Deletes a folder with all that it holds, if it is there."""
+        with suppress(FileNotFoundError):
+            self.system.ls(path := self._path(self.pattern, folder))  # `rm` takes any fault for "no such folder".
+            self.system.rm(path, recursive=True)
 
     def files(self) -> list[RemoteFile]:
         if exact := self.file(self.pattern):
@@ -97,16 +126,30 @@ class Store(ABC):
         steps = [step for step in self.pattern.split("/") if step]
         root = "/" * self.pattern.startswith("/")
         names = set(self._expand(root, steps, 0)) if is_pattern(self.pattern) else set()
-        names = names or {posixpath.join(self.pattern, name) for name in self.names(self.pattern) if is_data(name)}
+        names = names or {posixpath.join(self.pattern, name) for name in self._names(self.pattern) if is_data(name)}
         return [file for name in sorted(names) if (file := self.file(name))]
 
+    def _path(self, *names: str) -> str:
+        return posixpath.join(self.folder, *names)
+
+    def _names(self, folder: str) -> list[str]:
+        """What a folder holds; nothing if there is no such folder."""
+        try:
+            paths = [] if self.file(folder) else self.system.ls(self._path(folder), detail=False)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except PermissionError as error:
+            raise InputError(f"{self.label(folder)} cannot be read: {error.strerror}.") from None
+        return [posixpath.basename(path) for path in paths]
+
     def _expand(self, folder: str, steps: list[str], depth: int) -> Iterator[str]:
+        """fsspec's `glob` passes over a folder that it cannot read, which a sync would take for deletions."""
         step, *rest = steps
         if step == "**":
             yield from self._expand(folder, rest or ["*"], depth)
         names = [step]
         if is_pattern(step):
-            names = [name for name in self.names(folder) if fnmatchcase(name, step) and is_data(name)]
+            names = [name for name in self._names(folder) if fnmatchcase(name, step) and is_data(name)]
         for path in (posixpath.join(folder, name) for name in names):
             if step == "**" and depth < _DEEPEST:
                 yield from self._expand(path, steps, depth + 1)
@@ -114,38 +157,11 @@ class Store(ABC):
                 yield from self._expand(path, rest, depth) if rest else [path]
 
 
-class LocalStore(Store):
-    def __init__(self, pattern: str, folder: Path) -> None:
-        super().__init__(os.path.expanduser(pattern))  # noqa: PTH111
-        self._folder = folder
-
-    def file(self, name: str) -> RemoteFile | None:
-        try:
-            state = (self._folder / name).stat()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        modified = datetime.fromtimestamp(state.st_mtime, UTC)
-        return RemoteFile(name=name, size=state.st_size, modified=modified) if S_ISREG(state.st_mode) else None
-
-    def names(self, folder: str) -> list[str]:
-        try:
-            return [path.name for path in (self._folder / folder).iterdir()]
-        except (FileNotFoundError, NotADirectoryError):
-            return []
-        except OSError as error:
-            raise InputError(f"{self._folder / folder} cannot be read: {error.strerror}.") from None
-
-    def fetch(self, name: str, scratch: Path) -> Path:
-        return self._folder / name
-
-    def label(self, name: str) -> str:
-        return str(self._folder / name)
-
-
 def open_store(location: Location, folder: Path) -> AbstractContextManager[Store]:
     """A kind of server is one module here with `open_store(location, folder)`."""
     if (scheme := scheme_of(location.path)) == "file":
-        return nullcontext(LocalStore(location.path.removeprefix("file://"), folder))
+        pattern = os.path.expanduser(location.path.removeprefix("file://"))  # noqa: PTH111
+        return nullcontext(Store(LocalFileSystem(), pattern, folder=str(folder)))
     module = import_module(f"mdm.connectors.{_MODULES[scheme]}")
     return cast(Callable[[Location, Path], AbstractContextManager[Store]], module.open_store)(location, folder)
 

@@ -13,7 +13,6 @@ import pytest
 from source_servers import PASSWORD
 
 from mdm.connectors import stores
-from mdm.connectors.drop_folders import open_drop_folder
 from mdm.connectors.locations import open_location, read_location
 from mdm.connectors.readers import ReadOptions
 from mdm.connectors.s3 import s3_client
@@ -158,6 +157,21 @@ def test_a_server_that_never_greets_is_given_up(drop, monkeypatch):
         drop.read("a.csv", timeout_seconds=1)
 
 
+@on("local", "sftp", "s3")
+def test_files_are_put_in_a_private_folder_got_back_and_cleared(drop, tmp_path_factory):
+    drop.put("kept.csv", ONE)
+    (file := tmp_path_factory.mktemp("sent") / "a").write_bytes(ONE)
+    with stores.open_store(drop.location(""), Path()) as store:
+        store.clear("work")
+        for name in ("work/job/a.csv", "work/job/out/b.csv"):
+            store.put(file, name)
+        store.get("work/job/out/b.csv", copy := file.with_name("b"))
+        assert copy.read_bytes() == ONE
+        assert not drop.server.folder or not (drop.server.folder / drop.name / "work").stat().st_mode & 0o077
+        store.clear("work")
+    assert drop.read("**/*.csv") == ROWS[:2]
+
+
 @on("s3")
 def test_a_bucket_that_refuses_to_delete_the_exchanges_files_is_an_error(drop):
     drop.put("work/a.csv", ONE)
@@ -165,7 +179,7 @@ def test_a_bucket_that_refuses_to_delete_the_exchanges_files_is_an_error(drop):
     denial = {"Effect": "Deny", "Principal": "*", "Action": "s3:DeleteObject", "Resource": f"arn:aws:s3:::{bucket}/*"}
     with s3_client(drop.location(""), Path()) as client:
         client.put_bucket_policy(Bucket=bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [denial]}))
-    with open_drop_folder(drop.location(""), Path()) as drop, pytest.raises(ConfigError, match="AccessDenied"):
+    with stores.open_store(drop.location(""), Path()) as drop, pytest.raises(ConfigError, match="AccessDenied"):
         drop.clear("work")
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from mdm.connectors.sources import read_source
-from mdm.connectors.stores import LocalStore, RemoteFile, open_store, settled_files
+from mdm.connectors.stores import RemoteFile, open_store, settled_files
 from mdm.connectors.table import FromWatermark, Table
 from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
@@ -55,7 +55,7 @@ def location_state(hub: Hub, location: Location) -> list[object]:
     named = [plugin if plugin.endswith(".py") else None, location.options.get("object")]
     paths = [hub.folder / name for name in named if name]
     with open_store(location, hub.folder) as store:
-        if not isinstance(store, LocalStore):
+        if store.server:
             return [*(file.model_dump(mode="json") for file in store.files()), *map(file_digest, paths)]
         if plugin and local.is_dir():
             paths += sorted(file for file in local.rglob("*") if file.is_file())

@@ -9,8 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from mdm.connectors.drop_folders import DropFolder, open_drop_folder
+from mdm.connectors.stores import Store, open_store
 from mdm.model.config import HubConfig
+from mdm.model.errors import ConfigError
 from mdm.model.locations import Location
 from mdm.pipelines.fingerprints import named_files
 from mdm.pipelines.load.parts import Job, PartContext, finishing, job_config, turn_of
@@ -88,8 +89,10 @@ class Exchange:
         return f"{self.prefix}/{job.folder.name}/{name}"
 
     @contextmanager
-    def _drop(self) -> Iterator[DropFolder]:
-        with open_drop_folder(self.location, self.hub) as drop:
+    def _drop(self) -> Iterator[Store]:
+        with open_store(self.location, self.hub) as drop:
+            if not drop.server and not (path := self.hub / drop.pattern).is_dir():
+                raise ConfigError(f"The exchange folder {path} does not exist. Every machine must mount it there.")
             yield drop
 
 

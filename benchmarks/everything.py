@@ -14,6 +14,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -126,7 +127,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=3, help="for each route and page")
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, prefect_history(Path(scratch)) as history:
+    with tempfile.TemporaryDirectory() as scratch, prefect_history(Path(scratch), timedelta(days=1)) as history:
         run = Run(options, (options.keep or Path(scratch)).resolve())
         history.wait_until_ready()
         for records in options.sizes:

@@ -1,9 +1,12 @@
 """A hub's deployments and their schedules, as `mdm up` and `mdm deploy` register them."""
 
+import re
 import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -47,22 +50,21 @@ _ENGINE = shlex.join([sys.executable, "-P", "-m", "prefect.engine"])
 _ANCHOR = datetime(2024, 1, 1, tzinfo=UTC)  # So that a restart does not move an interval's times.
 
 
-def wanted_deployments(hub: Hub, pool: str) -> list[tuple[Flow[..., Any], str, dict[str, Any], Schedule | None]]:
-    """Each one's flow, name, parameters and schedule."""
+def deployment_name(*parts: str) -> str:
+    """From the pool, the flow, and any source or view. Prefect forbids some marks in a name."""
+    return re.sub("[/%&<>]", "-", "-".join(parts))
+
+
+def _wanted(hub: Hub) -> Iterator[tuple[Flow[..., Any], dict[str, list[str]], Schedule | None]]:
+    """Each deployment's flow, its parameters besides the hub, and its schedule."""
     operations = hub.config.operations
-    wanted: list[tuple[Flow[..., Any], str, dict[str, Any], Schedule | None]] = [
-        (flow, pool, {}, operations.housekeeping if flow is housekeeping else None) for flow in FLOWS
-    ]
-    wanted += [
-        (sync_sources, f"{pool}-{plain_name(source)}", {"sources": [source]}, trigger)
-        for source, trigger in operations.sync.items()
-    ]
-    wanted += [
-        (export_views, f"{pool}-{name}", {"views": [name]}, view.export)
-        for name, view in hub.config.views.items()
-        if view.export
-    ]
-    return wanted
+    for flow in FLOWS:
+        yield flow, {}, operations.housekeeping if flow is housekeeping else None
+    for source, trigger in operations.sync.items():
+        yield sync_sources, {"sources": [source]}, trigger
+    for name, view in hub.config.views.items():
+        if view.export:
+            yield export_views, {"views": [name]}, view.export
 
 
 def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
@@ -77,8 +79,10 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
             client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
-        registered = {
-            f"{flow.name}/{name}": client.create_deployment(
+        registered = {}
+        for flow, parameters, schedule in _wanted(hub):
+            name = deployment_name(pool, flow.name, *chain(*parameters.values()))
+            registered[f"{flow.name}/{name}"] = client.create_deployment(
                 client.create_flow(flow),
                 name,
                 description=flow.description,
@@ -89,11 +93,10 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
                 parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
                 enforce_parameter_schema=True,
                 schedules=_schedules(schedule),
+                paused=False,
                 work_pool_name=pool,
                 job_variables={"env": QUIET} | ({} if shared else {"command": _ENGINE}),
             )
-            for flow, name, parameters, schedule in wanted_deployments(hub, pool)
-        }
         for deployment in known:
             if deployment.id in registered.values():
                 _drop_missed_runs(client, deployment.id)
@@ -103,16 +106,15 @@ def register(hub: Hub, pool: str, *, shared: bool) -> dict[str, UUID]:
     return registered
 
 
-def plain_name(name: str) -> str:
-    return "".join("-" if mark in "/%&<>" else mark for mark in name)
-
-
 def _schedules(schedule: Schedule | None) -> list[DeploymentScheduleCreate]:
+    """Unless `active` is sent, the server keeps a schedule switched off."""
     if schedule and schedule.every:
-        return [DeploymentScheduleCreate(schedule=IntervalSchedule(interval=schedule.every, anchor_date=_ANCHOR))]
-    if schedule and schedule.cron:
-        return [DeploymentScheduleCreate(schedule=CronSchedule(cron=schedule.cron, timezone=schedule.timezone))]
-    return []
+        timing: IntervalSchedule | CronSchedule = IntervalSchedule(interval=schedule.every, anchor_date=_ANCHOR)
+    elif schedule and schedule.cron:
+        timing = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+    else:
+        return []
+    return [DeploymentScheduleCreate(schedule=timing, active=True)]
 
 
 def _drop_missed_runs(client: SyncPrefectClient, deployment: UUID) -> None:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from mdm.flows.operated import hub_flow
+from mdm.flows.operated import fix_parameters, hub_flow
 from mdm.tasks import changes as tasks
-from prefect.runtime import flow_run
+from prefect.client.schemas import State
+from prefect.states import Completed
 
 from mdm.pipelines.rule_changes.ledger import Entry
 from mdm.pipelines.rule_changes.plan import Plan
@@ -22,27 +23,31 @@ def plan(hub: Path, retrain: bool = False) -> Plan:
 
 
 @hub_flow("apply", "apply {hub.name}")
-def apply(hub: Path, plan_id: str = "") -> Entry | None:
+def apply(hub: Path, plan_id: str = "") -> State[Entry | None]:
     """Carries out the last plan, while the index keeps serving.
 
     Args:
         hub: The folder that holds mdm.yaml.
         plan_id: Apply nothing but the plan with this id. Leave it empty for the last.
     """
-    return tasks.apply_plan(hub, plan_id)
+    fix_parameters(plan_id=(plan_id := plan_id or tasks.plan_to_apply(hub)))
+    entry = tasks.apply_plan(hub, plan_id)
+    return Completed(message=tasks.outcome(entry) if entry else "There is nothing to apply.", data=entry)
 
 
 @hub_flow("rollback", "rollback {hub.name}")
-def rollback(hub: Path, plan_id: str = "") -> Entry:
+def rollback(hub: Path, plan_id: str = "") -> State[Entry]:
     """Takes back the last apply: returns to the earlier model and its EUIDs.
 
     Args:
         hub: The folder that holds mdm.yaml.
         plan_id: Take back nothing but the plan with this id. Leave it empty for the last.
     """
-    # The lost run may have committed, and its successor must not take back a second apply.
-    again = any(tag.startswith("attempt-") for tag in flow_run.tags)
-    return tasks.roll_back(hub, plan_id or tasks.last_apply(hub, again))
+    fix_parameters(plan_id=(plan_id := plan_id or tasks.plan_to_roll_back(hub)))
+    entry = tasks.roll_back(hub, plan_id)
+    return Completed(
+        name="AlreadyDone" if entry.committed_at else "Completed", message=tasks.outcome(entry), data=entry
+    )
 
 
 @hub_flow("backout", "backout {hub.name}")

@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
-from uuid import UUID
 
 from mdm.flows.hosting import QUIET, own_server, pointed_at, standing_address
 from mdm.flows.listing import every
@@ -21,12 +21,12 @@ from mdm.model.errors import MdmError
 
 if TYPE_CHECKING:
     from prefect import Flow
-    from prefect.client.schemas.objects import FlowRun
+    from prefect.client.schemas import FlowRun, State
 
 R = TypeVar("R")
 
 _PATIENCE = 120
-_PAGE = 200  # The most task runs that the server lists at once.
+_ENDED = ["COMPLETED", "FAILED", "CRASHED"]
 
 
 @dataclass(frozen=True)
@@ -34,23 +34,15 @@ class History:
     home: Path
     is_own: bool
 
-    def run(self, flow: "Flow[..., R]", **parameters: Any) -> R:
+    def run(self, flow: "Flow[..., State[R]]", **parameters: Any) -> R:
         """Runs a flow of which no other run is alive, and returns once the history holds all of it."""
         self.wait_until_ready()
         self.close_abandoned_runs(flow.name)
-        runs: dict[UUID, set[UUID]] = {}
-
-        def note(record: logging.LogRecord) -> bool:
-            runs.setdefault(UUID(vars(record)["flow_run_id"]), set()).add(UUID(vars(record)["task_run_id"]))
-            return True
-
-        tasks = logging.getLogger("prefect.task_runs")
-        tasks.addFilter(note)
         try:
             return cast(R, flow(**parameters))
         finally:
-            tasks.removeFilter(note)
-            self._wait_until_recorded(runs)
+            if self.is_own:
+                _wait_until_recorded()
 
     def wait_until_ready(self) -> None:
         import httpx
@@ -88,30 +80,25 @@ class History:
                 client.set_flow_run_state(run.id, Crashed(message=why), force=True)
         return runs
 
-    def _wait_until_recorded(self, runs: dict[UUID, set[UUID]]) -> None:
-        """Task states and logs travel in the background, and must arrive before the server stops."""
-        from prefect.client.orchestration import get_client
-        from prefect.client.schemas.filters import FlowRunFilter
-        from prefect.client.schemas.sorting import TaskRunSort
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
 
-        EventsWorker.drain_all(timeout=10)
-        APILogWorker.drain_all(timeout=10)
-        deadline = time.monotonic() + 10
-        with get_client(sync_client=True) as client:
-            for run, expected in runs.items():
-                of_run = FlowRunFilter.model_validate({"id": {"any_": [run]}})
-                while self.is_own and time.monotonic() < deadline:
-                    tasks = client.read_task_runs(flow_run_filter=of_run, sort=TaskRunSort.END_TIME_DESC)
-                    ended = {task.id for task in tasks if task.state and task.state.is_final()}
-                    if len(ended) >= min(len(expected), _PAGE):
-                        break
-                    time.sleep(0.05)
+def _wait_until_recorded() -> None:
+    """Task states and logs travel in the background, and must arrive before the server stops."""
+    from mdm.tasks.stage import latest_task_runs
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import TaskRunFilter
+
+    for handler in logging.getLogger("prefect.flow_runs").handlers:
+        handler.flush()
+    latest, deadline = set(latest_task_runs), time.monotonic() + 10
+    ended = TaskRunFilter.model_validate({"id": {"any_": latest}, "state": {"type": {"any_": _ENDED}}})
+    with get_client(sync_client=True) as client:
+        while len(client.read_task_runs(task_run_filter=ended)) < len(latest) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    latest_task_runs.clear()
 
 
 @contextmanager
-def prefect_history(hub: Path) -> Iterator[History]:
+def prefect_history(hub: Path, keep_runs: timedelta) -> Iterator[History]:
     """Returns while the server is still starting, so that the caller's imports overlap with it."""
     home = hub / "prefect"
     os.environ.update(QUIET, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
@@ -121,5 +108,5 @@ def prefect_history(hub: Path) -> Iterator[History]:
         with pointed_at(address):
             yield History(home, is_own=False)
     else:
-        with own_server(home):
+        with own_server(home, keep_runs):
             yield History(home, is_own=True)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,20 @@ QUIET = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
 """No telemetry."""
+_SERVICES = (
+    "SCHEDULER",
+    "TRIGGERS",
+    "LATE_RUNS",
+    "FOREMAN",
+    "REPOSSESSOR",
+    "PAUSE_EXPIRATIONS",
+    "CANCELLATION_CLEANUP",
+)
+HISTORY_ONLY = {"PREFECT_SERVER_UI_ENABLED": "false"} | {
+    f"PREFECT_SERVER_SERVICES_{service}_ENABLED": "false" for service in _SERVICES
+}
+"""A server that records runs, and starts none."""
+_LEAST_KEPT = timedelta(hours=2)  # Prefect takes nothing up to an hour.
 
 
 class ServerAddress(NamedTuple):
@@ -61,7 +76,9 @@ def pointed_at(address: ServerAddress) -> Iterator[None]:
 
 
 @contextmanager
-def own_server(home: Path, standing_port: int | None = None) -> Iterator[tuple[ServerAddress, subprocess.Popen[bytes]]]:
+def own_server(
+    home: Path, keep_runs: timedelta, standing_port: int | None = None
+) -> Iterator[tuple[ServerAddress, subprocess.Popen[bytes]]]:
     """Returns while the server is still starting. With a port, it has the UI, schedules and a lasting password."""
     home.mkdir(mode=0o700, exist_ok=True)
     standing = standing_port is not None
@@ -72,17 +89,18 @@ def own_server(home: Path, standing_port: int | None = None) -> Iterator[tuple[S
         "PREFECT_SERVER_API_AUTH_STRING": password,
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": str(standing),
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": str(int(max(keep_runs, _LEAST_KEPT).total_seconds())),
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address.url,
         "PREFECT_SERVER_UI_API_URL": "/api",  # Also right through a tunnel.
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
-    }
+    } | ({} if standing else HISTORY_ONLY)
     with pointed_at(address):
         with listener, (home / "server.log").open("w") as log:
             server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mdm.flows.server", str(listener.fileno()), *["--standing"] * standing],
+                [sys.executable, "-P", "-m", "mdm.flows.server", str(listener.fileno())],
                 env=os.environ | settings,
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from mdm.flows.operated import hub_flow
+from mdm.tasks.stage import Progress
 from mdm.tasks.sync import tidy
 
 from mdm.admin.housekeeping import Tidied
@@ -17,5 +18,5 @@ def housekeeping(hub: Path) -> Tidied:
     Args:
         hub: The folder that holds mdm.yaml.
     """
-    with load_lock(Hub.open(hub), wait=True):
+    with load_lock(Hub.open(hub), wait=True, on_wait=Progress("tidy")):
         return tidy(hub)

@@ -2,40 +2,59 @@
 
 from pathlib import Path
 
-from mdm.flows.operated import hub_flow
+from mdm.flows import approvals
+from mdm.flows.operated import fix_parameters, hub_flow
 from mdm.tasks import load as tasks
-from mdm.tasks.artifacts import ProgressBar
+from mdm.tasks.artifacts import ProgressBar, text
 from mdm.tasks.replay import replay_loaded
+from mdm.tasks.stage import Progress
 from mdm.tasks.workers import Workers, workers
 from prefect import unmapped
+from prefect.client.schemas import State
+from prefect.states import Completed
 
 from mdm.model.stages import Stage
-from mdm.pipelines.load.image_stages import Staged
-from mdm.pipelines.load.plan import LoadPlan
+from mdm.pipelines.load.image_stages import Staged, decline_image
+from mdm.pipelines.load.plan import LoadPlan, image_id
 from mdm.pipelines.load.report import LoadReport
 from mdm.pipelines.load.resuming import types_to_match
 from mdm.pipelines.manifest import Manifest
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.load_state import read_state
 
 
 @hub_flow("initial-load", "load {hub.name} until {until}")
-def initial_load(hub: Path, until: Stage = Stage.REPORT) -> LoadReport | None:
+def initial_load(hub: Path, until: Stage = Stage.REPORT, image: str = "") -> State[LoadReport | None]:
     """Extracts, profiles, cleanses and matches a hub's sources, then loads its empty master index.
 
     Args:
         hub: The folder that holds mdm.yaml.
-        until: The last stage to run. After `image`, the next run loads exactly that image.
+        until: The last stage to run. After `image`, the run waits for your sign-off, and then loads exactly that image.
+        image: Load nothing but the image with this id. Leave it empty for any that awaits sign-off, or else a new one.
     """
     opened = Hub.open(hub)
-    with load_lock(opened) as since:
+    with load_lock(opened, on_wait=Progress("plan")) as since:
+        if answers := approvals.answers("image"):
+            image, approved = answers.popitem()
+            if not approved:
+                decline_image(opened, image)
+                return Completed(name="Declined", message=f"The image {image} is deleted. Nothing was loaded.")
+            fix_parameters(until=(until := Stage.REPORT), image=image)
         bar = ProgressBar("Planning")
-        plan = tasks.plan_load(hub, until, since)
+        plan = tasks.plan_load(hub, until, since, image)
+        if plan.image:
+            fix_parameters(until=until, image=image_id(plan.image.content))
         with workers(opened) as crew:
-            image = plan.image or _make_image(plan, until, crew, bar)
-        report = _load(plan, image, until, bar) if image else None
+            made = plan.image or _make_image(plan, until, crew, bar)
+        report = _load(plan, made, until, bar) if made else None
         bar(100, f"Done, up to {until}")
-        return report
+        approvals.withdraw_questions("image", but=[image_id(read_state(opened).signed_off or "")])
+    if made and report and not report.loaded and approvals.can_ask():
+        figures = f"{tasks.image_figures(made)}\n\nReport: {text(report.page)}\n\nApprove loads it. Decline deletes it."
+        notice = f"An image of {tasks.image_headline(made)} awaits sign-off."
+        approvals.ask("image", image_id(made.content), figures, notice)
+    return Completed(message=f"{tasks.image_headline(made)}." if made else f"Stopped after {until}.", data=report)
 
 
 def _make_image(plan: LoadPlan, until: Stage, crew: Workers, bar: ProgressBar) -> Manifest | None:

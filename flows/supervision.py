@@ -5,7 +5,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from mdm.flows.arrivals import Lookout
-from mdm.flows.catalogue import FLOWS, plain_name, register, wanted_deployments
+from mdm.flows.catalogue import FLOWS, deployment_name, register
 from mdm.flows.history import History
 from mdm.flows.operated import after_crash
 from prefect.client.orchestration import get_client
@@ -31,7 +31,7 @@ class Supervisor:
 
     @property
     def first_load(self) -> UUID:
-        return self._deployments[f"initial-load/{self._pool}"]
+        return self._deployments[f"initial-load/{deployment_name(self._pool, 'initial-load')}"]
 
     def stop(self) -> None:
         self._stop.set()
@@ -40,9 +40,8 @@ class Supervisor:
         if self._saved == (stamp := self._stamp()):
             return
         self._saved, hub = stamp, Hub.open(self._hub.folder)
-        if wanted_deployments(hub, self._pool) != wanted_deployments(self._hub, self._pool):
-            self._register(hub)
-            self._say(f"The schedules now follow the new {CONFIG_NAME}.")
+        self._register(hub)
+        self._say(f"The schedules now follow the new {CONFIG_NAME}.")
         self._hub = hub
         self._watch()
 
@@ -54,7 +53,7 @@ class Supervisor:
         self._stop = threading.Event()
         for source, trigger in self._hub.config.operations.sync.items():
             if trigger.on_arrival:
-                deployment = self._deployments[f"sync/{self._pool}-{plain_name(source)}"]
+                deployment = self._deployments[f"sync/{deployment_name(self._pool, 'sync', source)}"]
                 lookout = Lookout(self._hub, source, deployment, self._say)
                 threading.Thread(target=lookout.watch, args=[self._stop], daemon=True).start()
 

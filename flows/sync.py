@@ -2,17 +2,31 @@
 
 from pathlib import Path
 
+from mdm.flows import approvals
+from mdm.flows.announcing import STILL_STOPPED
 from mdm.flows.operated import hub_flow
 from mdm.tasks import sync as tasks
+from mdm.tasks.stage import Progress
+from prefect.client.schemas import State
+from prefect.states import Completed, Failed
 
-from mdm.model.errors import PassingError
+from mdm.model.errors import MdmError
 from mdm.pipelines.sync.runs import Run, SyncError
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 
 
-@hub_flow("sync", "sync {hub.name}")
-def sync_sources(hub: Path, sources: list[str] = [], approve: int = 0, full: bool = False) -> list[Run]:  # noqa: B006
+def _run_name(hub: Path, sources: list[str], approve: int, **_: object) -> str:
+    return f"sync {f'approved run {approve}' if approve else ', '.join(sources) or 'all sources'} of {hub.name}"
+
+
+@hub_flow("sync", _run_name)
+def sync_sources(
+    hub: Path,
+    sources: list[str] = [],  # noqa: B006
+    approve: int = 0,
+    full: bool = False,
+) -> State[list[Run]]:
     """Applies what changed in the sources since the last sync or the load.
 
     Args:
@@ -21,15 +35,40 @@ def sync_sources(hub: Path, sources: list[str] = [], approve: int = 0, full: boo
         approve: The number of a run that stopped for approval, to let it go ahead.
         full: Compare every row with the index, and not only those that changed.
     """
-    runs, unreachable = [], []
-    with load_lock(Hub.open(hub), wait=True):
+    answers = approvals.answers("sync")
+    runs, unreachable, declined = [], [], []
+    with load_lock(Hub.open(hub), wait=True, on_wait=Progress("sync")):
+        stopped_before = tasks.find_stops(hub)
         for source in tasks.choose_sources(hub, sources, approve):
+            answered = max((stop for stop in stopped_before.get(source, ()) if str(stop) in answers), default=0)
+            if answered and not answers[str(answered)]:
+                declined.append(f"{source}: run {answered} was declined, and nothing was changed")
+                continue
+            state = tasks.sync_source(hub, source, answered or approve, full, return_state=True)
             try:
-                runs.append(tasks.sync_source(hub, source, approve, full))
-            except PassingError as error:  # It has had its retries, and must not keep the other sources back.
+                runs.append(state.result())
+            except SyncError as error:
+                runs += error.runs
+            except MdmError as error:  # It has had its retries, and must not keep the other sources back.
                 unreachable.append(f"{source}: {error}")
+        stops = tasks.find_stops(hub)
+        approvals.withdraw_questions("sync", but={str(stop) for numbers in stops.values() for stop in numbers})
     tasks.publish_runs(runs)
+
+    problems = SyncError(runs, unreachable)
+    stopped = [run for run in runs if run.status == "stopped"]
+    is_news = bool(unreachable) or any(run.status == "failed" for run in runs)
+    is_news |= any(run.approves or run.source not in stopped_before for run in stopped)
+    if stopped and approvals.can_ask():
+        asked = {subject for subject, _ in approvals.open_questions("sync")}
+        for run in stopped:
+            if asked.isdisjoint(map(str, stops[run.source])):
+                approvals.ask("sync", str(run.run_id), tasks.stop_figures(run), str(problems) if is_news else None)
+    if is_news:
+        raise problems
+    if stopped:
+        return Failed(name=STILL_STOPPED, message=str(problems), data=problems)
     # A schedule that fires before the load, or while an operator holds the queue, is no cause for alarm.
-    if unreachable or any(run.status in ("failed", "stopped") for run in runs):
-        raise SyncError(runs, unreachable)
-    return runs
+    name = "Declined" if declined else "Postponed" if any(run.problem for run in runs) else "Completed"
+    outcomes = [*declined, *(f"{run}. {run.problem or ''}".strip() for run in runs)]
+    return Completed(name=name, message="\n".join(outcomes), data=runs)

@@ -1,6 +1,7 @@
 """`mdm up`: a hub's Prefect server, worker and HTTP server, started together and stopped together."""
 
 import fcntl
+import itertools
 import os
 import re
 import signal
@@ -57,9 +58,12 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
         with (home / "server.lock").open("w") as lock:
             say("Starting Prefect." if try_lock(lock) else "Waiting for the command that is running in this hub.")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        address, parts["server"] = stack.enter_context(own_server(home, prefect_port))
+        address, parts["server"] = stack.enter_context(
+            own_server(home, hub.config.housekeeping.keep_runs, prefect_port)
+        )
         stack.enter_context(announced(address))
 
+    from mdm.flows.announcing import note_answered_runs
     from mdm.flows.supervision import Supervisor
 
     history = History(home, is_own=address is not None)
@@ -80,9 +84,11 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
         check()
         time.sleep(0.2)
     say(_addresses(address, port, pool, supervisor.first_load))
-    while True:
+    for second in itertools.count():
         time.sleep(1)
         check()
+        if second % 5 == 0:
+            note_answered_runs(hub.folder)
         try:
             without_row_values(supervisor.follow_settings)()
         except MdmError as error:
@@ -105,7 +111,6 @@ def _addresses(address: ServerAddress | None, port: int | None, pool: str, first
         stored = file.exists() and file.read_text().strip() == address.password
         where = f"in {file}" if stored else "as in PREFECT_API_AUTH_STRING"
         lines.append(f"  password     {address.password if stored and sys.stderr.isatty() else where}")
-        # The UI lists ten deployments a page, by a name that most of them share.
         lines.append(f"  first load   {address.url}/deployments/deployment/{first_load}")
     lines.append(f"  work pool    {pool}")
     if port is not None:

@@ -9,7 +9,7 @@ from mdm.interfaces.views.exporting import exported_views
 from mdm.services.hub import Hub
 
 
-@hub_flow("export-views", "export views of {hub.name}")
+@hub_flow("export-views", lambda hub, views: f"export {', '.join(views or ['views'])} of {hub.name}")
 def export_views(hub: Path, views: list[str] | None = None) -> dict[str, int]:
     """Replaces each view's files in the hub's folder `view-exports`.
 

@@ -38,9 +38,14 @@ def apply_plan(hub: Path, plan_id: str) -> Entry | None:
     return None
 
 
+@stage_task("find the plan")
+def plan_to_apply(hub: Path) -> str:
+    return applying.plan_to_apply(Hub.open(hub))
+
+
 @stage_task("find the last apply")
-def last_apply(hub: Path, again: bool) -> str:
-    return rollback.last_plan(Hub.open(hub), again)
+def plan_to_roll_back(hub: Path) -> str:
+    return rollback.plan_to_roll_back(Hub.open(hub))
 
 
 @stage_task("roll back")
@@ -56,6 +61,12 @@ def back_out(hub: Path, run: int, system: str) -> Entry:
 
 
 def _published(entry: Entry, progress: Progress) -> Entry:
-    publish(entry.kind, text(entry.headline), table("Written", ["Change", "Count"], entry.details.done.counts.items()))
-    progress.done(entry.headline)
+    publish(entry.kind, text(outcome(entry)), table("Written", ["Change", "Count"], entry.details.done.counts.items()))
+    progress.done(outcome(entry))
     return entry
+
+
+def outcome(entry: Entry) -> str:
+    """Only an entry that was read back from the ledger has a time."""
+    earlier = entry.committed_at and f" That was committed earlier, at {entry.committed_at:%Y-%m-%d %H:%M} UTC."
+    return entry.headline + (earlier or "")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, table
+from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, table, text
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.stages import Stage
@@ -22,10 +22,10 @@ from mdm.services.queue import hold_for_load
 
 
 @stage_task("plan")
-def plan_load(hub: Path, until: Stage, since: datetime) -> LoadPlan:
+def plan_load(hub: Path, until: Stage, since: datetime, only_image: str) -> LoadPlan:
     opened = Hub.open(hub)
     hold_for_load(opened)
-    plan = load_plan.plan_load(opened, until, since)
+    plan = load_plan.plan_load(opened, until, since, only_image)
     for note in plan.notes:
         Progress("plan")(note, done=True)
     return plan
@@ -112,13 +112,32 @@ def image(plan: LoadPlan, staged: Staged, draft: ImageDraft | Manifest, for_sign
 def load(plan: LoadPlan, image: Manifest) -> float | None:
     """The seconds that it took, if there was anything to do."""
     progress = Progress(Stage.LOAD)
+    publish("load-counts", image_figures(image))
     if not image_stages.load_image(plan, image, progress):
         progress("skipped, as the index already holds this image", done=True)
         return None
-    progress.done("committed, with every constraint validated")
+    progress.done(f"{image_headline(image)} committed, with every constraint validated")
     return progress.seconds
 
 
 @stage_task("report")
 def report(plan: LoadPlan, image: Manifest, loaded: bool, load_seconds: float | None) -> LoadReport:
     return load_report.write_report(plan.open_hub(), image, loaded=loaded, load_seconds=load_seconds)
+
+
+def image_headline(image: Manifest) -> str:
+    matches = image.summary["matches"].values()
+    return " in ".join(f"{sum(match[name] for match in matches):,} {name}" for name in ("records", "entities"))
+
+
+def image_figures(image: Manifest) -> str:
+    """What an operator signs off, and what is then loaded."""
+    summary, counts = image.summary, ("records", "entities", "potential_duplicates")
+    entities = ([name, *(match[count] for count in counts)] for name, match in summary["matches"].items())
+    sections = [
+        f"The image {load_plan.image_id(image.content)} has {image_headline(image)}.",
+        cleansing_tables(summary["sources"])[0],
+        table("Entities", ["Entity type", "Records", "Entities", "Potential duplicates"], entities),
+        *map(text, summary["notes"]),
+    ]
+    return "\n\n".join(sections)

@@ -1,20 +1,38 @@
 """What every task has in common: retries, a readable name, progress, and errors without row values."""
 
+import logging
 import time
+from collections import deque
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
+from prefect.client.schemas import State
+from prefect.runtime import task_run
 from prefect.settings import get_current_settings
 
-from mdm.model.errors import PassingError
+from mdm.model.errors import MdmError, PassingError
 from mdm.pipelines.manifest import Manifest
 from mdm.services.failures import without_row_values
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+latest_task_runs: deque[str] = deque(maxlen=50)
+"""The ids of those that this process has started."""
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """An `MdmError` says all that there is to say."""
+    if record.exc_info and isinstance(record.exc_info[1], MdmError):
+        record.msg, record.args, record.exc_info = str(record.exc_info[1]), (), None
+    return True
+
+
+logging.getLogger("prefect.task_runs").addFilter(_without_traceback)
+logging.getLogger("prefect.flow_runs").addFilter(_without_traceback)
 
 
 def retry_delays() -> list[float]:
@@ -33,6 +51,11 @@ def stage_task(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
     """Manifests decide what is skipped, because Prefect's cache sees neither files nor rules."""
 
     def decorate(function: Callable[P, R]) -> Task[P, R]:
+        @wraps(function)
+        def listed(*args: P.args, **kwargs: P.kwargs) -> R:
+            latest_task_runs.append(task_run.id)
+            return without_row_values(function)(*args, **kwargs)
+
         options = task(
             task_run_name=run_name,
             cache_policy=NO_CACHE,
@@ -42,7 +65,7 @@ def stage_task(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
             retry_jitter_factor=0.2,
             retry_condition_fn=_is_passing,
         )
-        return options(without_row_values(function))
+        return options(listed)
 
     return decorate
 

@@ -129,13 +129,16 @@ def mdm():
 @pytest.fixture(scope="session")
 def prefect_env(tmp_path_factory):
     """The environment in which commands use one shared Prefect server, which saves each its start-up."""
+    from mdm.flows.hosting import HISTORY_ONLY
+
     home = tmp_path_factory.mktemp("prefect")
     env = {"PREFECT_HOME": str(home), "PREFECT_SERVER_ANALYTICS_ENABLED": "false", "DO_NOT_TRACK": "1"}
     env["PREFECT_TASKS_DEFAULT_RETRY_DELAY_SECONDS"] = "0.1,0.1"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         env["PREFECT_API_URL"] = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         command = [sys.executable, "-P", "-m", "mdm.flows.server", str(listener.fileno())]
-        server = subprocess.Popen(command, env=os.environ | env, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
+        settings = os.environ | env | HISTORY_ONLY
+        server = subprocess.Popen(command, env=settings, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
     with server:
         urllib.request.urlopen(f"{env['PREFECT_API_URL']}/health", timeout=120).close()
         yield env

@@ -40,7 +40,7 @@ def note_run(hub: Path, run: FlowRun) -> None:
             old.unlink()
 
 
-def recent_runs(hub: Path, limit: int) -> list[tuple[FlowRun, str | None]]:
+def recent_runs(hub: Path, limit: int = _KEPT) -> list[tuple[FlowRun, str | None]]:
     """Newest first, each with its page in Prefect if that can be reached."""
     runs, own_server = [], None
     for path in (hub / "prefect" / "runs").glob("*.json"):

@@ -14,6 +14,6 @@ def housekeeping(context: typer.Context) -> None:
     from mdm.services.hub_lock import load_lock
 
     hub = open_hub(context)
-    with load_lock(hub, wait=True):
+    with load_lock(hub, wait=True, on_wait=say):
         done = tidy(hub)
     say([*done.notes, f"{done}."])

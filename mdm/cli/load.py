@@ -37,8 +37,9 @@ def load(
 def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = None) -> None:
     from mdm.flows.history import prefect_history
     from mdm.services.hub_lock import load_lock
+    from mdm.services.load_state import read_state
 
-    with load_lock(hub), prefect_history(hub.folder) as history:
+    with load_lock(hub, on_wait=say), prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history:
         say(["Starting Prefect."] * history.is_own)
         from mdm.pipelines.load.plan import choose_database
         from mdm.services.queue import hold_for_load
@@ -58,6 +59,8 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
         _summarize(report)
     if until == Stage.IMAGE:
         say("Stopped for sign-off. Inspect the image with `mdm export --image`; `mdm load` then loads exactly it.")
+    elif read_state(hub).signed_off:
+        say(f"Stopped after {until}. `mdm load` still loads the image that was left for sign-off.")
     elif until != Stage.REPORT:
         say(f"Stopped after {until}. `mdm load` goes on from here.")
 

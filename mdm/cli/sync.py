@@ -29,7 +29,10 @@ def sync(
     from mdm.services.hub_lock import load_lock
 
     hub = open_hub(context)
-    with load_lock(hub, wait=True), prefect_history(hub.folder) as history:
+    with (
+        load_lock(hub, wait=True, on_wait=say),
+        prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history,
+    ):
         say(["Starting Prefect."] * history.is_own)
         from mdm.pipelines.sync.running import choose_sources
         from mdm.pipelines.sync.runs import SyncError

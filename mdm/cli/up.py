@@ -40,7 +40,7 @@ def deploy(context: typer.Context, pool: Pool = None) -> None:
     pool = pool_name(hub, pool)
     if not os.environ.get("PREFECT_API_URL"):
         raise ConfigError("Set PREFECT_API_URL to your Prefect server, or run `mdm up`, which has one of its own.")
-    with prefect_history(hub.folder) as history:
+    with prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history:
         from mdm.flows.catalogue import register
 
         history.wait_until_ready()

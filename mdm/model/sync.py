@@ -80,6 +80,6 @@ class Housekeeping(Settings):
     keep_working_files: Duration = timedelta(days=7)
     """How long the files in `work/` stay."""
     keep_runs: Duration = timedelta(days=365)
-    """How long a sync run stays listed, and can be backed out."""
+    """How long a sync run stays listed, and can be backed out. The hub's own Prefect server keeps its runs as long."""
     rewrite_after_erasure: bool = True
     """After an erasure, rewrite PostgreSQL's tables. Each is locked, even against reads, while it is copied."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Column, Connection, Index, Table, Text
+from sqlalchemy import JSON, Column, Connection, Index, Table, Text, func, select
 
 from mdm.store.rows import select_rows
 from mdm.store.schema import Id, Instant, Name, metadata
@@ -38,6 +38,19 @@ def add_run(connection: Connection, values: Mapping[str, Any]) -> int:
 def last_runs(connection: Connection, columns: Sequence[str], source: str | None, limit: int | None) -> Sequence[Any]:
     query = select_rows(sync_runs, *columns, **({"source": source} if source else {}))
     return connection.execute(query.order_by(sync_runs.c.run_id.desc()).limit(limit)).mappings().all()
+
+
+def stops_since_last_sync(connection: Connection) -> list[tuple[str, int]]:
+    """The source and number of each, oldest first."""
+    run = sync_runs.c
+    synced = select(run.source, func.max(run.run_id).label("run_id")).where(run.status.in_(["applied", "unchanged"]))
+    last = synced.group_by(run.source).subquery()
+    stops = (
+        select(run.source, run.run_id)
+        .outerjoin(last, last.c.source == run.source)
+        .where(run.status.in_(["stopped", "superseded"]), run.run_id > func.coalesce(last.c.run_id, 0))
+    )
+    return [(source, run_id) for source, run_id in connection.execute(stops.order_by(run.run_id))]
 
 
 def delete_runs(connection: Connection, before: datetime, source: str | None) -> int:

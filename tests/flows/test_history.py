@@ -38,19 +38,22 @@ def story(tmp_path_factory, mdm, editing):
 
     (hub / "own.py").write_text("def pick(candidates):\n    raise ValueError(candidates)\n")
     failed = mdm("load", hub=hub, ok=False)
+    earlier = query(hub, "SELECT state_type FROM flow_run ORDER BY created")
+    query(hub, "UPDATE flow_run SET end_time = '2001-01-01 00:00:00.000000' WHERE state_type = 'CRASHED'")
     (hub / "own.py").write_text("def pick(candidates):\n    return None\n")
-    return hub, failed, mdm("load", hub=hub)
+    return hub, failed, mdm("load", hub=hub), earlier
 
 
 def query(hub, statement):
-    with closing(sqlite3.connect(hub / "prefect/prefect.db")) as history:
+    with closing(sqlite3.connect(hub / "prefect/prefect.db")) as history, history:
         return history.execute(statement).fetchall()
 
 
-def test_every_run_and_task_is_kept_with_its_last_state(story):
+def test_every_run_and_task_is_kept_with_its_last_state_until_it_is_old(story):
     hub = story[0]
     runs = query(hub, "SELECT id, state_type FROM flow_run ORDER BY created")
-    assert [state for _, state in runs] == ["CRASHED", "FAILED", "COMPLETED"]
+    assert story[3] == [("CRASHED",), ("FAILED",)]
+    assert [state for _, state in runs] == ["FAILED", "COMPLETED"]
     assert query(hub, "SELECT name FROM task_run WHERE state_type IN ('PENDING', 'RUNNING')") == []
     last = query(hub, f"SELECT name FROM task_run WHERE flow_run_id = '{runs[-1][0]}' ORDER BY start_time")
     names = ["plan", "extract people", "profile", "cleanse", "split person", "number", "image part 0", "image"]
@@ -60,7 +63,7 @@ def test_every_run_and_task_is_kept_with_its_last_state(story):
 
 
 def test_an_error_keeps_its_place_and_loses_its_row_values(story):
-    hub, failed, passed = story
+    hub, failed, passed, _ = story
     assert "ValueError in own.py, line 2" in failed.stderr
     assert query(hub, "SELECT 1 FROM log WHERE message LIKE '%ValueError in own.py%'")
     files = [path for name in ("prefect", "reports") for path in (hub / name).rglob("*") if path.is_file()]

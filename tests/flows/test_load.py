@@ -1,11 +1,9 @@
 """`mdm load`, as a user runs it, against a running Prefect server."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
-import urllib.request
 from collections import Counter
 from pathlib import Path
 
@@ -123,52 +121,28 @@ def test_an_unreachable_database_changes_nothing(hub_folder, load, free_port):
     ],
     ids=["wrong path", "empty file", "missing column"],
 )
-def test_a_bad_source_is_named(hub_folder, load, spoil, message):
+def test_a_bad_source_is_named(hub_folder, operator, spoil, message):
     forget_stages(hub_folder)
     spoil(hub_folder / "sample/clinic.csv")
-    assert message in load(ok=False).stderr.splitlines()[-1]
+    assert message in operator.run("initial-load", hub_folder).state.message
 
 
-def test_headers_alone_load_nothing_and_say_so(hub_folder, load):
+def test_headers_alone_load_nothing_and_say_so(hub_folder, operator):
     forget_stages(hub_folder)
     for path in (hub_folder / "sample").iterdir():
         path.write_text(path.read_text().splitlines()[0])
-    assert "nothing to load" in load(ok=False).stderr
+    assert "nothing to load" in operator.run("initial-load", hub_folder).state.message
 
 
-def test_several_entity_types_share_one_run_of_euids(hub_folder, load, editing):
+def test_several_entity_types_share_one_run_of_euids(hub_folder, operator, editing):
     forget_stages(hub_folder)
     (hub_folder / "firms.csv").write_text("id,name\n1,Acme Tools Inc\n2,Birch Bakery\n")
     with editing(hub_folder) as config:
         config["entity_types"] |= {name: {"fields": {"name": "business_name"}} for name in ("firm", "unused")}
         config["sources"]["firms"] = {"system": "billing", "entity_type": "firm", "path": "firms.csv", "id": "id"}
-    load()
+    assert operator.run("initial-load", hub_folder).state_name == "Completed"
     golden = exported(hub_folder, "golden")
     assert golden["euid"].is_unique().all()
     assert golden.filter(entity_type="firm")["name"].to_list() == ["Acme Tools Inc", "Birch Bakery"]
     assert exported(hub_folder, entity_type="firm").height == 2
     assert faults(hub_folder) == []
-
-
-def test_the_deployment_runs_on_a_work_pool(hub_folder, prefect_env, tmp_path):
-    def prefect(*arguments):
-        command = [Path(sys.executable).with_name("prefect"), "--no-prompt", *arguments]
-        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-        subprocess.run(command, env=os.environ | prefect_env | path, cwd=tmp_path, check=True, timeout=180)
-
-    def api(path, body=None):
-        data = body and json.dumps(body).encode()
-        request = urllib.request.Request(
-            prefect_env["PREFECT_API_URL"] + path, data, {"Content-Type": "application/json"}
-        )
-        with urllib.request.urlopen(request) as response:
-            return json.load(response)
-
-    prefect("work-pool", "create", "mdm", "--type", "process")
-    prefect("deploy", "--all", "--prefect-file", Path(__file__).parents[2] / "deployments" / "prefect.yaml")
-    deployment = api("/deployments/name/initial-load/initial-load")
-    body = {"parameters": {"hub": str(hub_folder)}, "state": {"type": "SCHEDULED"}}
-    run = api(f"/deployments/{deployment['id']}/create_flow_run", body)
-    prefect("worker", "start", "--pool", "mdm", "--run-once")
-    assert api(f"/flow_runs/{run['id']}")["state_type"] == "COMPLETED"
-    assert exported(hub_folder).height == 1500

@@ -1,65 +1,55 @@
-"""Retries, the tuning flows and `mdm deploy`, against a Prefect server that is not the hub's own."""
+"""Retries, the tuning flows, and starting runs on a busy server."""
 
-import os
 import shutil
-import subprocess
-import sys
-
-import httpx
-
-from mdm.services.hub import Hub
-
-FLOWS = """
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from mdm.flows import tuning
+import httpx
+import pytest
 from mdm.flows.operated import hub_flow
-from mdm.model import errors
 from mdm.tasks.stage import stage_task
+from prefect.settings import temporary_settings
 
-tries = []
-
-@stage_task("try")
-def attempt(kind, failures):
-    tries.append(kind)
-    if len(tries) <= failures:
-        raise getattr(errors, kind)("No.")
-
-@hub_flow("trial", "trial")
-def trial(hub: Path, kind: str, failures: int):
-    attempt(kind, failures)
-
-hub = Path(sys.argv[1])
-for kind, failures in [("PassingError", 2), ("PassingError", 3), ("ConfigError", 1)]:
-    tries.clear()
-    print(trial(hub, kind, failures, return_state=True).name, len(tries))
-tuning.profile(hub), tuning.cleanse(hub), tuning.analyze(hub, sample=500)
-"""
+from mdm.model.errors import ConfigError, PassingError
 
 
-def post(env, path):
-    return httpx.post(env["PREFECT_API_URL"] + path, timeout=120, trust_env=False).json()
+@pytest.mark.parametrize(
+    ("error", "failures", "ending"),
+    [(PassingError, 2, ("Completed", 3)), (PassingError, 3, ("Failed", 3)), (ConfigError, 1, ("Failed", 1))],
+)
+def test_only_passing_faults_are_retried_and_none_is_a_traceback(operator, tmp_path, error, failures, ending):
+    tries = []
+
+    def attempt():
+        tries.append(error)
+        if len(tries) <= failures:
+            raise error("No.")
+
+    with temporary_settings({"tasks.default_retry_delay_seconds": [0.01, 0.01]}):
+        task = stage_task("try")(attempt)
+
+    @hub_flow("trial", "trial")
+    def trial(hub: Path):
+        task()
+
+    state = trial(tmp_path, return_state=True)
+    assert (state.name, len(tries)) == ending
+    assert state.message == ("No." if state.is_failed() else None)
+    run = operator.client.read_flow_run(state.state_details.flow_run_id)
+    assert not any("Traceback" in line["message"] for line in operator.read("logs", run))
 
 
-def test_only_passing_faults_are_retried_and_tuning_flows_publish_counts(hub_folder, prefect_env):
+def test_the_tuning_flows_publish_counts(hub_folder, operator):
     shutil.rmtree(hub_folder / "reports")
-    command = [sys.executable, "-P", "-c", FLOWS, hub_folder]
-    result = subprocess.run(command, env=os.environ | prefect_env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines() == ["Completed 3", "Failed 3", "Failed 1"]
-    artifacts = {artifact["key"]: artifact["data"] for artifact in post(prefect_env, "/artifacts/latest/filter")}
     for name, heading in (("profile", "Distinct"), ("cleanse", "Reason"), ("analyze", "Pairs compared")):
-        assert heading in artifacts[name]
+        run = operator.run(name, hub_folder, **({"sample": 500} if name == "analyze" else {}))
+        assert [heading in artifact["data"] for artifact in operator.read("artifacts", run)] == [True]
         assert (hub_folder / "reports" / f"{name}.html").exists()
 
 
-def test_deploy_registers_a_hubs_schedules_and_never_takes_over_anothers(hub_folder, prefect_env, mdm, editing):
-    with editing(hub_folder) as config:
-        config["operations"] = {"sync": {"lab": {"cron": "0 2 29 2 *", "timezone": "Europe/Paris"}}}
-    assert "sync/ward-lab" in mdm("deploy", "--pool", "ward", hub=hub_folder, env=prefect_env).stdout
-    (lab,) = (deployment for deployment in post(prefect_env, "/deployments/filter") if deployment["name"] == "ward-lab")
-    assert lab["parameters"] == {"hub": str(Hub.open(hub_folder).folder), "sources": ["lab"]}
-    assert lab["schedules"][0]["schedule"]["timezone"] == "Europe/Paris"
-    other = hub_folder.rename(hub_folder.with_name("other"))
-    assert "--pool" in mdm("deploy", "--pool", "ward", hub=other, env=prefect_env, ok=False).stderr
+def test_runs_that_start_together_are_all_accepted(operator, prefect_env):
+    """As the UI starts them: with no second try."""
+    url = f"{prefect_env['PREFECT_API_URL']}/deployments/{operator.deployments['replay/tests-replay']}/create_flow_run"
+    with httpx.Client(trust_env=False, timeout=120) as client, ThreadPoolExecutor(5) as pool:
+        answers = list(pool.map(lambda _: client.post(url, json={}), range(25)))
+    assert [answer.status_code for answer in answers] == [201] * 25

@@ -21,6 +21,7 @@ from exports import export_table
 from playwright.sync_api import expect
 
 from mdm.admin.check.faults import check_index
+from mdm.admin.flow_runs import recent_runs
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 
@@ -149,20 +150,24 @@ def sign_in(up, page, path):
     page.get_by_role("button", name="Login").click()
 
 
-def from_the_menu(page, action):
+def open_from_the_menu(page, action):
     page.reload()
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name=action, exact=True).click()
+
+
+def from_the_menu(page, action):
+    open_from_the_menu(page, action)
     page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role("button", name=CONFIRM).click()
 
 
-def test_a_load_from_the_ui_outlives_its_process_fails_and_is_retried_from_the_failed_stage(up, page):
+def test_a_load_from_the_ui_outlives_its_process_fails_is_retried_from_the_failed_stage_and_signed_off(up, page):
     (up.hub / "mood").write_text("die")
-    deployment = up.api.get("/deployments/name/initial-load/mdm-hub").json()["id"]
+    deployment = up.api.get("/deployments/name/initial-load/mdm-hub-initial-load").json()["id"]
     sign_in(up, page, f"/deployments/deployment/{deployment}/run")
     expect(page.get_by_text("The last stage to run")).to_be_visible()
     page.get_by_role("button", name="Submit").click()
-    (run,) = until(lambda: up.runs("mdm-hub", "Failed"))
+    (run,) = until(lambda: up.runs("mdm-hub-initial-load", "Failed"))
     assert run["name"] == "load hub until report"
     assert "attempt-2" in run["tags"]
     page.goto(f"{up.prefect}/v2/runs/flow-run/{run['id']}")
@@ -176,7 +181,15 @@ def test_a_load_from_the_ui_outlives_its_process_fails_and_is_retried_from_the_f
     finished = {path: path.stat().st_mtime_ns for path in (up.hub / "work/load").rglob("manifest.json")}
     assert {path.relative_to(up.hub).parts[2] for path in finished} == {"extract", "profile", "cleanse", "match"}
     (up.hub / "mood").write_text("well")
+    assert not any("Traceback" in line["message"] for line in up.api.post("/logs/filter").json())
+    up.api.patch(f"/flow_runs/{run['id']}", json={"parameters": run["parameters"] | {"until": "image"}})
     from_the_menu(page, "Retry")
+    until(lambda: up.state(run["id"]) == "Suspended")
+    open_from_the_menu(page, "Resume")
+    expect(page.get_by_role("dialog")).to_contain_text("3 records in 2 entities")
+    page.get_by_role("button", name="Select Decision").click()
+    page.get_by_role("option", name="approve").click()
+    page.get_by_role("button", name="Resume").click()
     until(lambda: up.state(run["id"]) == "Completed")
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     assert up.local_ids() == ["1", "2", "5"]
@@ -194,10 +207,10 @@ def test_a_schedule_added_to_mdm_yaml_fires_a_sync(up, editing):
         file.write("6,Cleo,Wren,1991-07-30,513-444-9090\n")
     with editing(up.hub) as config:
         config["operations"]["sync"] = {"people": {"every": "15s"}}
-    until(lambda: up.runs("mdm-hub-people", "Running") + up.runs("mdm-hub-people", "Completed"))
+    until(lambda: up.runs("mdm-hub-sync-people", "Running") + up.runs("mdm-hub-sync-people", "Completed"))
     with editing(up.hub) as config:
         config["operations"]["sync"] = {"people": {}}
-    assert until(lambda: up.runs("mdm-hub-people", "Completed"))[0]["auto_scheduled"]
+    assert until(lambda: up.runs("mdm-hub-sync-people", "Completed"))[0]["auto_scheduled"]
     assert "6" in up.local_ids()
 
 
@@ -207,10 +220,10 @@ def test_an_arriving_file_starts_a_sync(up, editing):
         config["sources"]["late"] = config["sources"]["people"] | {"path": "drop/*.csv", "sync": "new_files"}
         config["sources"]["late"]["connection"] = {"settle_seconds": 0}
         config["operations"]["sync"] = {"late": {"on_arrival": True, "look_every": "1s"}}
-    until(lambda: up.api.get("/deployments/name/sync/mdm-hub-people").status_code == 404)
+    until(lambda: up.api.get("/deployments/name/sync/mdm-hub-sync-people").status_code == 404)
     (drop / "a.part").write_text("id,first_name,last_name,dob,phone\n7,Dov,Marsh,1966-01-09,330-555-7788\n")
     (drop / "a.part").rename(drop / "a.csv")
-    (run,) = until(lambda: up.runs("mdm-hub-late", "Completed"))
+    (run,) = until(lambda: up.runs("mdm-hub-sync-late", "Completed"))
     assert "on-arrival" in run["tags"]
     assert "7" in up.local_ids()
 
@@ -222,7 +235,7 @@ def test_cancelling_a_load_leaves_its_hub_sound(up, page, editing):
     with editing(other) as config:
         del config["sources"]["late"], config["operations"]["sync"]
     (other / "mood").write_text("dawdle")
-    deployment = up.api.get("/deployments/name/initial-load/mdm-hub").json()["id"]
+    deployment = up.api.get("/deployments/name/initial-load/mdm-hub-initial-load").json()["id"]
     run = up.api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": {"hub": str(other)}}).json()[
         "id"
     ]
@@ -237,7 +250,8 @@ def test_cancelling_a_load_leaves_its_hub_sound(up, page, editing):
     with pytest.raises(MdmError, match="index is empty"):
         export_table(Hub.open(other), "xref")
     assert [fault for _, found in check_index(Hub.open(other)) for fault in found] == []
-    assert len(up.notices) == 1
+    assert [notice["state"] for notice in up.notices] == ["Failed", "Suspended"]
+    assert [(noted.name, noted.state) for noted, _ in recent_runs(other)] == [("load other until report", "Cancelled")]
 
 
 def test_a_command_joins_its_server_and_ctrl_c_stops_every_part(up, mdm):

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from mdm.interfaces.views.exporting import remove_exports
 from mdm.pipelines.intake.cleanse import Readings
 from mdm.services.hub import Hub
-from mdm.services.load_state import read_state, update_state
 
 RESTORING = ".restoring-"
 """How the name of a restore's scratch folder starts."""
@@ -30,6 +29,4 @@ def clear_derived(hub: Hub) -> int:
         ]
         for path in files:
             path.unlink(missing_ok=True)
-    if read_state(hub).signed_off:
-        update_state(hub, signed_off=None)
     return len(files) + len(remove_exports(hub))

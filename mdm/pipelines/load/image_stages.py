@@ -12,8 +12,9 @@ from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.load.image import ImageWriter, scan_table
-from mdm.pipelines.load.plan import LoadPlan
+from mdm.pipelines.load.plan import LoadPlan, image_id
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
+from mdm.services.hub import Hub
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.views.publishing import publish_in
@@ -115,6 +116,12 @@ def _balance(staged: Staged, writer: ImageWriter) -> None:
 
 def leave_for_sign_off(plan: LoadPlan, image: Manifest) -> None:
     update_state(plan.open_hub(), signed_off=image.content)
+
+
+def decline_image(hub: Hub, declined: str) -> None:
+    """Deletes the image with this id. The next load is then refused, until a new one has been left for sign-off."""
+    if image_id(read_state(hub).signed_off or "") == declined:
+        start_afresh(stage_folder(hub, Stage.IMAGE))
 
 
 def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:

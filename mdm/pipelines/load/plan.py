@@ -11,7 +11,7 @@ from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint, source_fingerprint
 from mdm.pipelines.manifest import Manifest, digest
 from mdm.services.hub import Hub
-from mdm.services.load_state import read_state, stage_folder, update_state
+from mdm.services.load_state import read_state, stage_folder
 from mdm.services.queue.moving import move_hub, refuse_if_writes_are_stranded
 from mdm.store import schema
 from mdm.store.bulk import IndexNotEmptyError, holds_data
@@ -41,6 +41,11 @@ class LoadPlan(BaseModel):
         return hub
 
 
+def image_id(content: str) -> str:
+    """What operators call the image with this digest."""
+    return content[:12]
+
+
 def choose_database(hub: Hub, url: str | None) -> Hub:
     """Checks that the database answers. A new URL is recorded only then, so a mistyped one changes nothing."""
     expanded = hub.database_url if url is None else os.path.expandvars(url)
@@ -48,8 +53,12 @@ def choose_database(hub: Hub, url: str | None) -> Hub:
         return hub if url is None else move_hub(hub, database, expanded, url)
 
 
-def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> LoadPlan:
-    """`since` dates the extracts. No write that was queued for this load may count as older than they are."""
+def plan_load(hub: Hub, until: Stage, since: datetime | None = None, only_image: str = "") -> LoadPlan:
+    """`since` dates the extracts. No write that was queued for this load may count as older than they are.
+
+    `only_image` is the id of the one image that may be loaded. An image that awaits sign-off stays the one to load,
+    whatever else is run, until another is left in its place.
+    """
     if not hub.config.sources:
         raise ConfigError("mdm.yaml names no sources, so there is nothing to load.")
     with Database(hub.database_url) as database, database.reading() as connection:
@@ -66,6 +75,8 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> LoadPlan
     )
     to_the_end = until in (Stage.LOAD, Stage.REPORT)
     signed_off = read_state(hub).signed_off if to_the_end else None
+    if to_the_end and only_image and only_image not in map(image_id, [signed_off or "", *loaded]):
+        raise MdmError(f"This run is to load the image {only_image}, which no longer awaits sign-off. Start a new run.")
     if full or signed_off:
         image = Manifest.find(stage_folder(hub, Stage.IMAGE))
         if full and not (to_the_end and image and image.content in loaded):
@@ -75,17 +86,16 @@ def plan_load(hub: Hub, until: Stage, since: datetime | None = None) -> LoadPlan
                 raise IndexNotEmptyError(database)
             return plan.model_copy(update={"image": image})
         return _from_sign_off(hub, plan, image, signed_off)
-    update_state(hub, signed_off=None)
     return plan.model_copy(update={"sources": _sources(hub)})
 
 
 def _from_sign_off(hub: Hub, plan: LoadPlan, image: Manifest | None, signed_off: str) -> LoadPlan:
-    remedy = "Run `mdm load --until image` to make a new one."
+    remedy = "Make a new one: run initial-load until image in Prefect, or `mdm load --until image`."
     if image is None or image.content != signed_off:
-        raise MdmError(f"The image left for sign-off has been changed or removed. {remedy}")
+        raise MdmError(f"The image left for sign-off has been declined, changed or removed. {remedy}")
     if not _same_rules(hub, image):
         raise MdmError(f"The release or the rules in mdm.yaml have changed since the image was made. {remedy}")
-    notes = ["Loading the image that was left for sign-off."]
+    notes = [f"Loading the image {image_id(signed_off)}, which was left for sign-off."]
     if not _same_sources(hub, image):
         notes.append("The sources have changed since then, and those changes are not in it.")
     return plan.model_copy(update={"image": image, "notes": notes})

@@ -18,7 +18,7 @@ from mdm.services.live.upgrading import bring_up_to_date
 from mdm.services.matching.frozen_model import active_models
 from mdm.services.queue.storage import Queue
 from mdm.store import schema
-from mdm.store.database import Connection
+from mdm.store.database import Connection, Database
 from mdm.store.index_frames import SCORE
 from mdm.store.models import highest_model_id
 from mdm.store.rows import has_rows
@@ -26,10 +26,22 @@ from mdm.store.rows import has_rows
 _AGAIN = "Nothing was changed. Run `mdm plan` again."
 
 
+def plan_to_apply(hub: Hub) -> str:
+    """Empty if there is none."""
+    with Database(hub.database_url) as database, database.reading() as connection:
+        return _next_plan(connection, PlanFolder(hub).find())
+
+
+def _next_plan(connection: Connection, saved: Plan | None) -> str:
+    """An apply that is unfinished comes before the saved plan."""
+    unfinished = (change.details.plan_id for change in entries(connection) if change.status == "syncing")
+    return next(unfinished, saved.plan_id if saved else None) or ""
+
+
 def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None = None) -> Entry | None:
     """None if there is nothing to do. With `plan_id`, no other plan is applied. After a crash, call it again."""
     saved = PlanFolder(hub)
-    with load_lock(hub, wait=True), Queue.open(hub) as queue:
+    with load_lock(hub, wait=True, on_wait=progress), Queue.open(hub) as queue:
         bring_up_to_date(hub, queue.index)
         release(hub, queue, progress)
         plan = saved.find()
@@ -38,8 +50,7 @@ def apply_plan(hub: Hub, progress: Progress = lambda _: None, plan_id: str | Non
                 change for change in entries(connection) if change.kind == "apply" and change.status != "undone"
             )
             applied = {change.details.plan_id: change for change in standing}
-            entry = next((change for change in applied.values() if change.status == "syncing"), None)
-            entry = entry or (applied.get(wanted) if (wanted := plan_id or (plan and plan.plan_id)) else None)
+            entry = applied.get(plan_id or _next_plan(connection, plan))
             if not entry:
                 _check(hub, connection, plan, plan_id)
         if not entry and plan and not plan.is_empty:

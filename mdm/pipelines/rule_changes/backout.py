@@ -41,7 +41,7 @@ def describe_backout(hub: Hub, run_id: int | None, system: str | None) -> str:
 def back_out(
     hub: Hub, progress: Progress = lambda _: None, *, run_id: int | None = None, system: str | None = None
 ) -> Entry:
-    with load_lock(hub, wait=True), Queue.open(hub) as queue:
+    with load_lock(hub, wait=True, on_wait=progress), Queue.open(hub) as queue:
         describe_backout(hub, run_id, system)
         bring_up_to_date(hub, queue.index)
         with queue.index.reading() as connection:

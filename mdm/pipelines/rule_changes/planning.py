@@ -47,7 +47,7 @@ def make_plan(hub: Hub, progress: Progress = lambda _: None, *, retrain: bool = 
     if out:
         check_destination(out)
     saved, started, report = PlanFolder(hub), time.time(), hub.reports / REPORT
-    with load_lock(hub, wait=True), open_index(hub) as database, database.reading() as connection:
+    with load_lock(hub, wait=True, on_wait=progress), open_index(hub) as database, database.reading() as connection:
         if not (models := {model.entity_type: model for model in active_models(connection, hub.folder)}):
             raise MdmError("The index is empty, so there is nothing to plan. `mdm load` uses the rules in mdm.yaml.")
         refuse_if_unfinished(connection)

@@ -46,11 +46,9 @@ class _Way:
     target: Target
 
 
-def last_plan(hub: Hub, again: bool = False) -> str:
-    """The id of the plan that a rollback takes back. With `again`, that of a rollback which has just been made."""
+def plan_to_roll_back(hub: Hub) -> str:
     with Database(hub.database_url) as database, database.reading() as connection:
-        made = entries(connection)
-    return (made[0] if again and made and made[0].kind == "rollback" else _standing(made)).details.plan_id or ""
+        return _standing(entries(connection)).details.plan_id or ""
 
 
 def _standing(made: Sequence[Entry]) -> Entry:
@@ -62,7 +60,7 @@ def _standing(made: Sequence[Entry]) -> Entry:
 
 def roll_back(hub: Hub, progress: Progress = lambda _: None, plan_id: str | None = None) -> Entry:
     """Takes back the last apply that still stands. With `plan_id` it takes back no other, and so can be repeated."""
-    with load_lock(hub, wait=True), Queue.open(hub) as queue:
+    with load_lock(hub, wait=True, on_wait=progress), Queue.open(hub) as queue:
         bring_up_to_date(hub, queue.index)
         release(hub, queue, progress)
         with queue.index.reading() as connection:

@@ -68,7 +68,9 @@ def sync_source(
         except PostponedError as error:
             _give_up(queue.index, run, "postponed", str(error))
         except ApprovalError as error:
-            remedy = f"Nothing was changed. If it is right, run `mdm sync --approve {run.run_id}`."
+            remedy = (
+                f"Nothing was changed. If it is right, approve it in Prefect or run `mdm sync --approve {run.run_id}`."
+            )
             _give_up(queue.index, run, "stopped", f"{error} {remedy}", error.pending)
         except BaseException as error:
             problem = str(error) if isinstance(error, MdmError) else describe(error)

@@ -17,7 +17,7 @@ from mdm.flows.catalogue import register
 from mdm.flows.views import export_views
 from mdm.services.hub import Hub
 
-print(register(Hub.open(sys.argv[1]), "views", shared=True)["export-views/views-ohio"])
+print(register(Hub.open(sys.argv[1]), "views", shared=True)["export-views/views-export-views-ohio"])
 assert export_views(Path(sys.argv[1])) == {"ohio": 2}
 """
 

@@ -334,15 +334,17 @@ def rewrite(connection: Connection, tables: Sequence[str]) -> str | None:
     run = driver_of(connection.execution_options(isolation_level="AUTOCOMMIT")).execute
     if run(_SEES_ERASED_ROWS).fetchone() == (True,):
         return "A transaction or a replication slot from before the erasure is still open, and keeps the old rows."
-    # Everyone else would queue behind a request for a lock that has to wait.
-    run("SET lock_timeout = '5s'; SET statement_timeout = 0")
+    # Everyone else would queue behind a request for a lock that has to wait. A pooler would pass a setting on to them.
+    vacuum = "VACUUM (FULL, SKIP_LOCKED)" if is_pooled(connection) else "VACUUM FULL"
+    if not is_pooled(connection):
+        run("SET lock_timeout = '5s'; SET statement_timeout = 0")
     try:
         for table in tables:
             old_file = run("SELECT pg_relation_filenode(%s)", [table]).fetchone()
-            run(f"VACUUM FULL {table}")
+            run(f"{vacuum} {table}")
             if run("SELECT pg_relation_filenode(%s)", [table]).fetchone() == old_file:  # It only warns.
-                return f"Only the owner of {table} may rewrite it."
-        run("VACUUM FULL pg_statistic")  # With its earlier samples of values. It takes the database's owner.
+                return f"The table {table} is in use, or the hub's role does not own it."
+        run(f"{vacuum} pg_statistic")  # With its earlier samples of values. It takes the database's owner.
     finally:
         connection.invalidate()  # Its settings are not the pool's.
     return None

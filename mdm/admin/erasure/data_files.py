@@ -7,6 +7,7 @@ from mdm.admin.erasure.erasing import erasure_lock
 from mdm.admin.erasure.places import PLACES, SubjectRows
 from mdm.services.erasure_ledger.copies import on_the_server
 from mdm.services.erasure_ledger.ledger import Ledger, now
+from mdm.services.erasure_ledger.sharing import share_ledger
 from mdm.services.hub import Hub
 from mdm.store.database import Database, DatabaseError
 
@@ -20,7 +21,7 @@ _ONLY_NUMBERS = {
 def rewrite_data_files(hub: Hub) -> str | None:
     """If any erasure awaits that. Gives a note of what came of it. Needs the hub's lock."""
     register = Ledger.of(hub).erasures
-    if not hub.config.housekeeping.rewrite_after_erasure:
+    if not (hub.config.housekeeping.rewrite_after_erasure and on_the_server(hub)):
         return None
     with erasure_lock(hub):
         if not (due := {erasure.id for erasure in register.read() if erasure.finished_at and not erasure.rewritten_at}):
@@ -35,4 +36,5 @@ def rewrite_data_files(hub: Hub) -> str | None:
                 others = [place for place in erasure.remaining if place.kind != "server"]
                 erasure.remaining = [*others, *on_the_server(hub, is_rewritten=True)]
                 register.put(erasure)
+            share_ledger(hub, index)
     return f"The database's files were rewritten, to clear what erasures had left in them: {len(due):,}."

@@ -17,16 +17,18 @@ import psycopg
 from fault_rig import MDM, Process
 
 API = "/api/v1/person"
+REPLAYS, DECISIONS, SYNCS = "replays finished", "stewards' decisions acknowledged", "syncs that ended well"
 # `mdm sync` spends most of its time starting Prefect, where a kill proves little. This is its work alone.
 BARE_SYNC = """
 import sys
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
-from mdm.pipelines.sync.running import sync_source
+from mdm.pipelines.sync import running
+running.LONG_COMMIT = int(sys.argv[2])
 try:
     with load_lock(hub := Hub.open(sys.argv[1]), wait=True):
-        sys.exit(sync_source(hub, "lab").problem)
+        sys.exit(running.sync_source(hub, "lab").problem)
 except (MdmError, OSError) as error:
     sys.exit(str(error))
 """
@@ -69,8 +71,18 @@ class Work:
         finally:
             connection.close()
         self.counts[f"answered {status}" if status else "unanswered"] += 1
-        time.sleep(0.3 if status in (0, 503) else 0.02)
+        # Queueing is far quicker than applying. At full speed, no replay would catch up between two faults.
+        time.sleep({0: 0.3, 503: 0.3, 202: 0.6}.get(status, 0.02))
         return status, answer
+
+    def insist(self, method: str, path: str, body: object = None) -> Any:
+        """Sends it until it is answered 200. None if the run ends first."""
+        while not self.stopping.is_set():
+            status, answer = self.send(method, path, body)
+            if status == 200:
+                return answer
+            time.sleep(0.3)
+        return None
 
     def _note(self, reason: str, answer: dict[str, Any]) -> None:
         if answer.get("outcome") == "queued":
@@ -134,7 +146,7 @@ class Work:
                 choices.append(("POST", f"{API}/duplicates/{pair['duplicate_id']}/decide", decision))
             method, path, body = rng.choice(choices)
             status, _ = self.send(method, path, body | {"reason": reason})
-            self.counts["stewards' decisions acknowledged"] += status in (200, 202)
+            self.counts[DECISIONS] += status in (200, 202)
             if status == 200:
                 self.applied[reason] = 0
             elif status == 202:
@@ -142,21 +154,20 @@ class Work:
 
     def operate(self, rng: random.Random) -> None:
         while not self.stopping.wait(rng.uniform(10, 25)):
-            self.send("POST", "/api/v1/queue/hold")
+            self.insist("POST", "/api/v1/queue/hold")
             time.sleep(rng.uniform(1, 3))
-            while self.send("POST", "/api/v1/queue/replay")[0] != 200 and not self.stopping.is_set():
-                pass
+            self.counts[REPLAYS] += self.insist("POST", "/api/v1/queue/replay") is not None
 
     def erase(self, rng: random.Random) -> None:
         for number in count():
             if self.stopping.wait(8):
                 return
             values = {"first_name": made_up(rng), "last_name": (name := made_up(rng))}
-            status, answer = self.send("PUT", f"{API}/records/clinic/erased-{number}", values)
-            if status == 200 and answer["outcome"] == "created":
-                self.created.append(answer["euid"])
-                if self.send("POST", f"{API}/entities/{answer['euid']}/erase")[0] == 200:
-                    self.erased.append(name)
+            answer = self.insist("PUT", record := f"{API}/records/clinic/erased-{number}", values)
+            if answer and self.insist("POST", f"{API}/entities/{answer['euid']}/erase"):
+                self.erased.append(name)
+                self.created += [answer["euid"]] * (answer["outcome"] == "created")
+                self.send("PUT", record, values)  # Were this taken, the name would be found at the end.
 
     def sync(self, rng: random.Random) -> None:
         ids, place = Counter(row[0] for row in self._rows), self._header.index("addr1")
@@ -170,15 +181,30 @@ class Work:
                 csv.writer(file).writerows([self._header, *self._rows])
             self._lab.with_suffix(".new").replace(self._lab)
             time.sleep(1.2)  # A file that has only just been written is left for the next run.
-            self.sync_once(whole=number % 4 == 3)
+            self.sync_once(whole=number % 4 == 3, holding=number % 4 == 1)
 
-    def sync_once(self, whole: bool) -> bool:
-        command = (MDM, "--hub", self.hub, "sync", "lab") if whole else (sys.executable, "-c", BARE_SYNC, self.hub)
+    def sync_once(self, whole: bool, holding: bool = False) -> bool:
+        """With `holding`, it holds the queue as a large sync does."""
+        bare = sys.executable, "-c", BARE_SYNC, self.hub, 0 if holding else sys.maxsize
+        command = (MDM, "--hub", self.hub, "sync", "lab") if whole else bare
         done = self.syncs.start(*command).wait() == 0
-        self.counts["syncs that ended well" if done else "syncs killed, failed or postponed"] += 1
+        self.counts[SYNCS if done else "syncs killed, failed or postponed"] += 1
         if done:
             self.synced.update(self._edits.values())
         return done
+
+    def shortfalls(self, minutes: float) -> list[str]:
+        """What was done too seldom for the run to prove anything."""
+        done_and_least_a_minute = {
+            "direct writes": (len(self.applied), 100),
+            "queued writes": (len(self.queued), 5),
+            "erasures": (len(self.erased), 0.5),
+            REPLAYS: (self.counts[REPLAYS], 0.5),
+            SYNCS: (self.counts[SYNCS], 0.5),
+            DECISIONS: (self.counts[DECISIONS], 10),
+        }
+        short = [name for name, (done, least) in done_and_least_a_minute.items() if done < least * minutes]
+        return short + ["direct writes, beside queued ones"] * (len(self.applied) < len(self.queued))
 
     def losses(self, url: str) -> dict[str, int]:
         """Read straight from the tables."""

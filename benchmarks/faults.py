@@ -2,8 +2,8 @@
 
     sudo .venv/bin/python benchmarks/faults.py [--minutes 10] [--records 20000] [--seed 1] [--logs DIR]
 
-It prints one line of JSON, and exits non-zero if an acknowledged write was lost or a check fails. It needs root, to
-mount a small disk that only it can see, for its hub and its own PostgreSQL.
+It prints one line of JSON, and exits non-zero if an acknowledged write was lost, a check fails, or some kind of work or
+fault was too rare. It needs root, to mount a small disk that only it can see, for its hub and its own PostgreSQL.
 """
 
 import argparse
@@ -49,20 +49,29 @@ def run(folder: Path, logs: Path, stack: ExitStack, minutes: float, records: int
     stack.callback(server.kill)
     stack.callback(syncs.kill)
     work, faults = Work(hub, folder / "sources", port, token, syncs), Counter[str]()
+    health_on_full_disk: list[int] = []
 
     def mend() -> None:
         postgres.start()
         deadline = time.monotonic() + 180
-        while work.send("GET", "/healthz")[0] != 200:
+        while work.send("GET", "/api/v1/queue")[0] != 200:
             if time.monotonic() > deadline:
                 sys.exit("The server has not recovered.")
             postgres.start()
             if not server.alive:
                 server.start(MDM, "--hub", hub, "serve", "--port", port)
 
+    def let_work_resume(end: float) -> None:
+        """Faults that come faster than the hub recovers would test nothing but its start."""
+        applied, deadline = len(work.applied), min(time.monotonic() + 30, end)
+        while len(work.applied) == applied and time.monotonic() < deadline:
+            time.sleep(0.1)
+        time.sleep(rng.uniform(1, 8))
+
     def inflict(fault: str) -> bool:
         if fault == "disk full":
             with filled(disk):
+                health_on_full_disk.append(work.send("GET", "/healthz")[0])
                 time.sleep(rng.uniform(2, 6))
         elif fault.startswith("database"):
             postgres.stop("immediate" if fault == "database crashed" else "fast")
@@ -80,7 +89,7 @@ def run(folder: Path, logs: Path, stack: ExitStack, minutes: float, records: int
         try:
             end, order = time.monotonic() + 60 * minutes, list[str]()
             while time.monotonic() < end and not any(job.done() for job in jobs):
-                time.sleep(rng.uniform(1, 8))
+                let_work_resume(end)
                 order = order or rng.sample(FAULTS, len(FAULTS))
                 fault = order.pop()
                 faults[fault] += inflict(fault)
@@ -93,19 +102,21 @@ def run(folder: Path, logs: Path, stack: ExitStack, minutes: float, records: int
     server.kill()
     mdm("--hub", hub, "queue", "replay")
     mdm("--hub", hub, "erasure", "finish")
-    checks = {"a last mdm sync": work.sync_once(whole=True)}
+    checks = {"a last mdm sync": work.sync_once(whole=True), "/healthz on a full disk": 200 not in health_on_full_disk}
     for check in (["check"], ["audit", "verify"]):
         checks[f"mdm {' '.join(check)}"] = not mdm("--hub", hub, *check, check=False).returncode
     losses = work.losses(postgres.url)
     acknowledged = {"applied": work.applied, "queued": work.queued, "synced": work.synced, "erased": work.erased}
+    too_few = work.shortfalls(minutes) + [fault for fault in FAULTS if faults[fault] < minutes / 4]
     return {
-        "passed": all(checks.values()) and not any(losses.values()) and bool(work.applied),
+        "passed": all(checks.values()) and not any(losses.values()) and not too_few,
         "minutes": minutes,
         "faults": faults,
         "acknowledged": {name: len(count) for name, count in acknowledged.items()},
         "requests": dict(sorted(work.counts.items())),
         "losses": losses,
         "checks": checks,
+        "too few": too_few,
     }
 
 

@@ -87,6 +87,7 @@ def test_each_transaction_has_the_settings_and_leaves_none_behind(pooled_url):
             assert row[4:] == (
                 ("off", "repeatable read") if transaction == database.reading else ("on", "read committed")
             )
+        database.rewrite(["mdm_records"])
     with psycopg.connect(pooled_url) as other:
         assert other.execute(query).fetchone() == (*map(DEFAULTS.get, names), "serializable")
 

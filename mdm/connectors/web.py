@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from hashlib import file_digest
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +19,7 @@ from mdm.connectors.formats import format_of
 from mdm.connectors.json_document import envelope
 from mdm.connectors.readers import ReadOptions, open_file
 from mdm.connectors.table import Batch, Table
-from mdm.connectors.text_file import TextFile
+from mdm.connectors.text_file import BAD_BYTES, TextFile
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import Location
 
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
 )
 _ROW_COUNT = re.compile(r"total(count|items|results|records|rows|size|elements|entries)?|(record|item)?count")
 _PAGE_COUNT = re.compile(r"(wp)?(total|n|nb|num|numberof)?pages|(total)?pages?count|lastpage")
+_PAGING_HEADER = re.compile(r"(x-(wp-|ms-|pagination-)?)?(total.*|page-count|has-more|next-(page|cursor)|continuation)")
 _DECODED = ("csv", "fixed", "flat", "json", "jsonl", "html")
 
 
@@ -89,14 +91,28 @@ def _in_charset(page: Download, reading: ReadOptions) -> ReadOptions:
     """A server's default of UTF-8 says nothing about the files that it holds."""
     if page.charset in (None, "utf-8", "utf8", "us-ascii", "binary") or reading.is_plugin:
         return reading
-    if "encoding" in (options := reading.options or {}) or (reading.reader or format_of(page.path)) not in _DECODED:
-        return reading
-    return replace(reading, options={**options, "encoding": TextFile.at(page.path, None, page.charset).encoding})
+    options, kind = reading.options or {}, reading.reader or format_of(page.path)
+    if kind == "xml":
+        _recode_xml(page)
+    elif kind in _DECODED and "encoding" not in options:
+        return replace(reading, options={**options, "encoding": TextFile.at(page.path, None, page.charset).encoding})
+    return reading
+
+
+def _recode_xml(page: Download) -> None:
+    """XML that declares no encoding must be UTF-8."""
+    with TextFile.at(page.path, None, page.charset).open() as text:
+        if not re.match(r"\s*<\?xml[^>]*encoding", start := text.read(200)):
+            page.path.unlink()  # The open stream goes on reading the old file.
+            with page.path.open("w", encoding="utf-8") as copy:
+                # XML forbids U+FFFE, so a bad byte is still refused.
+                pieces = chain([start], iter(lambda: text.read(1 << 20), ""))
+                copy.writelines(piece.replace(BAD_BYTES, "\ufffe") for piece in pieces)
 
 
 def _with_envelope(page: Download, reading: ReadOptions) -> tuple[Download, dict[str, Any]]:
     """What stands beside the page's records, and the headers that services add for paging."""
-    members = {name: value for name, value in page.headers.items() if name.startswith(("x-", "total", "next"))}
+    members = {name: value for name, value in page.headers.items() if _PAGING_HEADER.fullmatch(name)}
     match reading.reader or format_of(page.path):
         case "json":
             return page, members | envelope(page.path, (reading.options or {}).get("encoding"))

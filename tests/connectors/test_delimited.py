@@ -146,6 +146,11 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(read, content, cau
         read(content)
 
 
+def test_the_widest_table_may_have_quoted_values(read):
+    batch = read(",".join(f"c{n}" for n in range(2000)) + "\n" + ",".join(['"a\nb"'] * 2000), header_line="1")
+    assert values(batch) == [("a\nb",) * 2000]
+
+
 def test_an_oversized_value_rejects_its_row(read):
     batch = read(f"id,name\n1,{'x' * (delimited.LONGEST_VALUE + 1)}\n2,Ann\n")
     assert (values(batch), len(batch.unreadable)) == ([("2", "Ann")], 1)

@@ -115,7 +115,7 @@ def test_a_first_page_is_not_taken_for_the_whole(serve, sign):
 
 def test_a_whole_reply_may_speak_of_pages_and_a_header_may_show_that_it_is_not_whole(serve):
     whole = {"data": ROWS, "offset": 0, "total_pages": 1, "total": 5, "cursor": None, "last": True}
-    assert read(serve(lambda *_: whole)) == ROWS
+    assert read(serve(lambda *_: (200, {"X-Nextjs-Cache": "HIT"}, whole))) == ROWS
     for header in ("X-Total-Count", "X-WP-TotalPages"):
         with pytest.raises(ConfigError, match=header.lower()):
             read(serve(lambda *_, header=header: (200, {header: 9}, ROWS)))
@@ -131,7 +131,9 @@ def test_a_404_ends_the_pages_unless_more_were_promised(serve):
         read(pages({"total_pages": 3}), paging={"by": "page"})
 
 
-@pytest.mark.parametrize("text", ["id,name\n1,Łuka\n", '{"data": [{"id": 1, "name": "Łuka"}]}'])
+@pytest.mark.parametrize(
+    "text", ["id,name\n1,Łuka\n", '{"data": [{"id": 1, "name": "Łuka"}]}', '<a><p id="1" name="Łuka"/></a>']
+)
 @pytest.mark.parametrize(("real", "stated"), [("cp1250", "windows-1250"), ("utf-8", "ISO-8859-1")])
 def test_the_replys_charset_counts_unless_the_text_is_utf_8(serve, text, real, stated):
     reply = 200, {"Content-Type": f"text/plain; charset={stated}"}, text.encode(real)

@@ -108,10 +108,15 @@ def link_events(connection: Connection, record_ids: Collection[int]) -> Sequence
     return fetch(connection, _LINKS, record_ids)
 
 
+def places_at(links: Sequence[Any], moment: int) -> dict[int, int]:
+    """From records' link events, the entity of each one that was active then."""
+    last = {event.record_id: event for event in links if event.transaction_id <= moment}
+    return {number: event.entity_id for number, event in last.items() if event.kind == "linked"}
+
+
 def members_at(connection: Connection, entity_id: int, moment: int) -> list[int]:
     ever = {event.record_id for event in events_of_entities(connection, [entity_id]) if event.kind == "linked"}
-    last = {event.record_id: event for event in link_events(connection, ever) if event.transaction_id <= moment}
-    return sorted(number for number, event in last.items() if event.kind == "linked" and event.entity_id == entity_id)
+    return sorted(n for n, place in places_at(link_events(connection, ever), moment).items() if place == entity_id)
 
 
 def past_records(connection: Connection, record_ids: Collection[int], moment: int) -> dict[int, Any]:

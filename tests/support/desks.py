@@ -116,7 +116,7 @@ class Desk:
             "golden": {euid: (entity.golden, entity.origins) for euid, entity in entities.items()},
             "matches": {frozenset(match.values()) for match in matches},
             "judgements": {
-                (judgement.same, str(judgement.sides))
+                (judgement.same, frozenset(map(str, judgement.sides)))
                 for euid in entities
                 for judgement in self.index.judgements("person", euid)
             },

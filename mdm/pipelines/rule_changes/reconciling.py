@@ -26,9 +26,15 @@ def paired(reviews: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     return reviews.filter(pl.col("a") != pl.col("b")).unique(["a", "b"], keep="first", maintain_order=True)
 
 
-def reconcile(revision: Revision, frames: Frames, wanted: pl.DataFrame, since: Since, stale: Collection[int]) -> None:
-    """The open ones have followed their entities already. Those of `stale` entities stay, to be scored again."""
-    stored, dismissed = frames.reviews().rename({"entity_a": "a", "entity_b": "b"}), frames.reviews("dismiss")
+def reconcile(
+    revision: Revision, frames: Frames, wanted: pl.DataFrame, since: Since, stale: Collection[int], wanted_at: int = 0
+) -> None:
+    """The open ones have followed their entities already. Those of `stale` entities stay, to be scored again.
+
+    A pair that was dismissed after the transaction `wanted_at` stays closed.
+    """
+    stored = frames.reviews().rename({"entity_a": "a", "entity_b": "b"})
+    dismissed = frames.reviews("dismiss").filter(pl.col("ended_by") > wanted_at)
     places = frames.places(
         {number for rows in (wanted, dismissed) for side in "ab" for number in rows[f"record_{side}"]}
     )

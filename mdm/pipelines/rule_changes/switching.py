@@ -39,7 +39,7 @@ def switch(
     unsettled, stale = revision.regroup(target.groups(), since), set[int]()
     if target.reviews is not None:
         stale = since.entities | frames.entities_of(since.records | unsettled)  # They are not as the target saw them.
-        reconcile(revision, frames, target.reviews, since, stale)
+        reconcile(revision, frames, target.reviews, since, stale, undoes[0] if undoes else 0)
     golden = {
         *(() if target.golden is None else target.golden["entity_id"]),
         *(fresh.entities if any(difference.groups) else ()),

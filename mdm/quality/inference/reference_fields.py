@@ -74,7 +74,7 @@ class ReferenceFields:
         systems = self._systems.setdefault((entity, name), {})
         if not settings.get("by"):
             systems[stating["system"]] = named["system"]
-        others = {own: other for own, other in systems.items() if own != other}
+        others = {source: target for source, target in systems.items() if source != target}
         system = next(iter(others.values())) if others and len(set(systems.values())) == 1 else others or None
         roles = [role for role in _ROLES if role in fields and relation == COMPANY]
         usual = {"relation": relation if relation != name else None, "attributes": roles}

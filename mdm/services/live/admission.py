@@ -65,7 +65,7 @@ class Step:
 
 
 def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
-    """Steps for the first commands, and nearly always for all."""
+    """A step for each command, up to the first whose record has just had an update held."""
     names = [(command.system, text_of(command.local_id) or "") for command in commands]
     records = space.named(set(names))
     latest = {name: (record.version, record.confirmed_at) for name, record in records.items()}
@@ -86,7 +86,7 @@ def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
         holds[hold.record_id].append(hold)
     suspects, waiting = _suspects(space.rules, steps), set[Name]()
     for number, (command, name, step) in enumerate(zip(commands, names, steps, strict=True)):
-        if name in waiting:  # It was planned on values that have turned out to be held.
+        if name in waiting:  # Its plan assumed that the record's earlier update was applied, and not held.
             return steps[:number]
         if step.refusal:
             continue
@@ -211,16 +211,21 @@ def _hold(space: Workspace, command: RecordChange, step: Step, weight: float, ho
     assert sent is not None
     assert step.record is not None
     values = from_json(sent.data)
-    for hold in holds:
-        if hold.status in ("open", "discard") and from_json(hold.data) == values:
-            step.result = "held" if hold.status == "open" else "unchanged"
-            return
-        if hold.status == "open" and _is_older(_times(sent), _times(hold)):
-            step.result = "outdated"
-            return
+    open_hold = next((hold for hold in holds if hold.status == "open"), None)
+    if open_hold and from_json(open_hold.data) == values:
+        return
+    if open_hold and _is_older(_times(sent), _times(open_hold)):
+        step.result = "outdated"
+        return
+    if any(hold.status == "discard" and from_json(hold.data) == values for hold in holds):
+        step.result = "unchanged"
+        if open_hold:
+            step.change = space.begin(command, command.kind)
+            space.end(open_hold, step.change, "moot")
+        return
     step.change = space.begin(command, command.kind)
-    for hold in holds:
-        space.end(hold, step.change, "moot")
+    if open_hold:
+        space.end(open_hold, step.change, "moot")
     held = HoldRow(
         hold_id=space.number(HoldRow), record_id=step.record.record_id, transaction_id=step.change.transaction_id,
         model_id=space.rules.model.model_id, weight=weight,
@@ -250,7 +255,8 @@ def _is_older(sent: Times, stored: Times) -> bool:
 
 def _utc(time: datetime | None) -> datetime | None:
     if time and not 1 < time.year < 9999:
-        return time.replace(year=min(max(time.year, 2), 9998), tzinfo=UTC)  # Placeholders, which zones would overflow.
+        # A placeholder such as 0001-01-01, whose conversion to UTC would overflow.
+        return time.replace(year=min(max(time.year, 2), 9998), tzinfo=UTC)
     return time and time.astimezone(UTC)
 
 

@@ -37,7 +37,7 @@ def decide(space: Workspace, command: commands.Decision) -> Step:
     if result == "unchanged":
         space.changes.clear()
         return Step(result, entity=entity)
-    if not any(touched.changed_by is change for touched in change.touched):  # Matching concludes by itself.
+    if not any(touched.changed_by is change for touched in change.touched):  # Unless `link` has concluded it.
         conclude(space, change)
     return Step(result, change=change, entity=entity)
 
@@ -151,7 +151,7 @@ def _merge_records(space: Workspace, change: Change, command: commands.MergeReco
         judge(space, change, "same", sides_of(record.entity.active, [record]))
     else:
         _merge(space, change, record.entity, survivor.entity)
-    # Whatever it was not, its survivor is not either.
+    # The survivor inherits the judgements that kept the retired record apart from others.
     for old in space.judgements_of([record], "different"):
         if survivor.record_id not in old.sides:
             others = {n: 1 for n, side in old.sides.items() if side != old.sides[record.record_id]}

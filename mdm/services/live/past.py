@@ -1,10 +1,10 @@
 """What history says of records and entities."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mdm.services.live.reader import Reader
 from mdm.services.live.state import Entity, Record, Version
@@ -24,12 +24,6 @@ def versions_at(reader: Reader, records: Sequence[Record], moment: int) -> dict[
             state = row.status, row.updated_at, row.received_at, row.survivor_id, row.transaction_id, row.data
             found[record] = Version(*name, *state)
     return found
-
-
-def places_at(links: Iterable[Any], moment: int) -> dict[int, int]:
-    """From records' `linked` and `unlinked` events, the entity of each one that was active then."""
-    last = {event.record_id: event for event in links if event.transaction_id <= moment}
-    return {number: event.entity_id for number, event in last.items() if event.kind == "linked"}
 
 
 def kinds_of(space: Workspace, transaction_ids: Collection[int]) -> dict[int, str]:

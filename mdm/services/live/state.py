@@ -53,9 +53,9 @@ class Record:
     confirmed_at: datetime | None = None
     stored: Version | None = None
     stored_confirmation: datetime | None = None
-    """Those two are what the database holds."""
+    """The version and the `confirmed_at` that the database holds."""
     linked: bool = False
-    """Whether the cross-reference has it. An inactive record only remembers its entity."""
+    """Whether the cross-reference has it. An inactive record keeps its `entity`, but is not linked."""
     earlier: tuple[Version, ...] = ()
     """The versions that were replaced since it was read."""
     left: "Entity | None" = None

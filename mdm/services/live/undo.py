@@ -13,13 +13,14 @@ from mdm.services.live.commands import DECISIONS, MOST_UNDONE
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError, StaleError
 from mdm.services.live.judgements import held_together, is_obeyed, judge, kept_apart
 from mdm.services.live.membership import copy_lock, locks_of, move, place, retire, revive, rewrite
-from mdm.services.live.past import places_at, versions_at
+from mdm.services.live.past import versions_at
 from mdm.services.live.reviewing import close_review
 from mdm.services.live.reviews import Doubt, Score
 from mdm.services.live.splitting import unmerge
 from mdm.services.live.state import Change, Effect, Entity, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
+from mdm.store.history_queries import places_at
 from mdm.store.live_rows import DuplicateRow, HoldRow, JudgementRow, LockRow, MatchRow, Row
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -279,7 +280,10 @@ def _match_terms(match: MatchRow) -> Hashable:
 
 
 def _judgement_terms(judgement: JudgementRow) -> Hashable:
-    return judgement.verdict, frozenset(judgement.sides.items())
+    sides = defaultdict(set)
+    for record_id, side in judgement.sides.items():
+        sides[side].add(record_id)
+    return judgement.verdict, frozenset(map(frozenset, sides.values()))
 
 
 def _lock_terms(lock: LockRow) -> Hashable:

@@ -152,6 +152,14 @@ def test_a_held_update_lapses_when_the_source_corrects_itself(desk, people):
     assert desk.index.held_updates("person") == []
 
 
+def test_a_held_update_lapses_when_the_source_goes_back_to_one_that_was_discarded(desk, people):
+    for who in ("ann", "bob"):
+        desk.put("a/1", people[who])
+    desk.do("DecideHeld", hold_id=desk.index.held_updates("person")[0].hold_id, decision="discard")
+    assert [desk.put("a/1", people[who]).outcome for who in ("cy", "bob")] == ["held", "unchanged"]
+    assert desk.index.held_updates("person") == []
+
+
 def test_a_bad_command_is_refused_and_the_rest_go_on(either_desk, people):
     desk, ann = either_desk, people["ann"]
     outcomes = desk.index.apply(

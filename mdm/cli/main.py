@@ -38,6 +38,7 @@ from mdm.cli import (
     status,
     subscribers,
     sync,
+    teach,
     token,
     up,
     user,
@@ -89,7 +90,7 @@ _add("Set up a hub", init.init, preview.preview, profile.profile, cleanse.cleans
 _add("Load and keep it current", load.load, sync.sync, corrections.app, runs.app, queue.app)
 _add("Serve it", serve.serve, up.up, up.deploy, subscribers.deliver, subscribers.app)
 _add("Read it", status.status, export.export, link.link, query.query, view.app)
-_add("Change the rules, or take data back", changes.plan, changes.apply, changes.rollback, changes.backout)
+_add("Change the rules, or take data back", teach.teach, changes.plan, changes.apply, changes.rollback, changes.backout)
 _add("Access and privacy", erasure.subject, erasure.erase, erasure.erasures, erasure.holds)
 _add("Access and privacy", token.app, user.app, audit.app)
 _add("Look after it", check.check, housekeeping.housekeeping, backup.backup, backup.restore, reset.reset)

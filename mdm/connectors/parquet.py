@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
-import polars.selectors as cs
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 from mdm.connectors.archives import ALWAYS_ALLOWED
+from mdm.connectors.data_frames import from_arrow, list_columns, unnested
 from mdm.connectors.table import BATCH_ROWS, Table, check_width, column_names, typed_batches
 from mdm.model.errors import ConfigError, InputError
 
@@ -26,8 +26,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
         schema = _flat(file.schema_arrow.empty_table()).schema
     columns = column_names(schema)
     check_width(path, len(columns))
-    lists = [name for name, kind in zip(columns, schema.dtypes(), strict=True) if isinstance(kind, pl.List | pl.Array)]
-    return Table(columns, typed_batches(_frames(path), columns), lists=frozenset(lists))
+    return Table(columns, typed_batches(_frames(path), columns), lists=list_columns(columns, schema))
 
 
 def _frames(path: Path) -> Iterator[pl.DataFrame]:
@@ -68,15 +67,7 @@ def _longest_row(file: ParquetFile) -> int:
 
 
 def _flat(table: pa.Table) -> pl.DataFrame:
-    """A struct's members become columns, and a UUID its usual text."""
-    for place, field in enumerate(table.schema):
-        if field.type == pa.uuid():
-            texts = [value and str(value) for value in table[place].to_pylist()]
-            table = table.set_column(place, field.name, pa.array(texts, pa.string()))
-    frame = pl.DataFrame(table.combine_chunks())
-    while any(isinstance(kind, pl.Struct) for kind in frame.dtypes):
-        frame = frame.unnest(cs.struct(), separator=".")
-    return frame
+    return unnested(from_arrow(table))
 
 
 @contextmanager

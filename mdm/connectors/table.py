@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -121,4 +121,9 @@ def _as_text(series: pl.Series) -> pl.Series:
         return pl.Series([list_text(items or []) for items in series.to_list()], dtype=pl.String)
     if series.dtype == pl.Float32:
         series = series.cast(pl.String).cast(pl.Float64)  # Widening the bits would turn 9.99 into 9.9899997.
+    # pandas holds dates as times, and whole numbers with gaps as floats. Whole columns of them are spelt at once.
+    if isinstance(series.dtype, pl.Datetime) and not series.dtype.time_zone and (series.dt.time() == time.min).all():
+        return series.cast(pl.Date).cast(pl.String)
+    if series.dtype == pl.Float64 and (whole := series.cast(pl.Int64, strict=False)).eq_missing(series).all():
+        return whole.cast(pl.String)
     return pl.Series(map(text_of, series.to_list()), dtype=pl.String)

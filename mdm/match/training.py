@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mdm.match.answers import learn_from_answers
 from mdm.match.arrays import Floats
 from mdm.match.blocks import Blocks
 from mdm.match.competition import Competition
@@ -68,18 +69,10 @@ def learn_matches(
             model.odds, model.rivals, model.prior = untrained.odds, untrained.rivals, untrained.prior
             model.fallback, model.system_pairs = implausible, []
             _Training(evidence, sample, model, by_chance).run()
+        if len(labels.same) and model.settings.prior_weight is None:
+            _Training(evidence, sample, model, by_chance).heed_answers()
     if model.settings.prior_weight is not None:
         model.least_evidence = 0
-    elif len(labels.same):
-        weights = Scorer(evidence, model).score_records(labels.left, labels.right).weight
-        model.calibration = _calibration(weights, labels)
-
-
-def _calibration(weight: Floats, labels: Labels) -> float:
-    """The shift that best fits the labels. Unlike m, it is not biased when they were picked by weight for review."""
-    shifts = np.linspace(-8, 8, 65)
-    margin = (np.clip(weight, -12, 12) + shifts[:, None]) * np.where(labels.same, 1, -1)
-    return float(shifts[np.argmin(np.logaddexp2(0, -margin).sum(axis=1) + shifts**2 / 2)])
 
 
 class _Beliefs(NamedTuple):
@@ -87,6 +80,8 @@ class _Beliefs(NamedTuple):
 
     tables: Tables
     ratio: Floats
+    odds: Floats
+    """Of one entity, among competitors, and whatever was judged."""
     same: Floats
     rivals: Floats
     """By rival and pair, its probability."""
@@ -117,6 +112,16 @@ class _Training:
         rivals = beliefs.rivals.sum(axis=0)
         model.unreliable = {} if model.fallback else self.by_system.unreliable(pairs, certain, beliefs.same, rivals)
         return _implausibility(pairs, beliefs.same, len(self.sample.known))
+
+    def heed_answers(self) -> None:
+        """The pairs that a safeguard holds back are left out, since their weights decide nothing."""
+        sample, judged = self.sample, np.arange(len(self.sample.known))
+        scorer = Scorer(self.evidence, self.model)
+        judged = judged[
+            scorer.judge(sample.found.take(judged), None, sample.left[judged], sample.right[judged]).bar == 0
+        ]
+        level, weight = sample.found.level[:, judged], np.log2(self._expect().odds[judged] + 1e-30)
+        learn_from_answers(self.model, self.evidence.comparisons, level, weight, sample.known[judged])
 
     def _settle(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> _Beliefs:
         """Iterates until the beliefs stand still. The `fixed` roles keep their m."""
@@ -156,7 +161,7 @@ class _Training:
                 without *= np.any([pairs.within(role, 0.5) for role in witnesses], axis=0)
             without[: len(sample.known)] = 1
             certain.append(same * np.clip((without - least) / (full - least), 0, 1))
-        return _Beliefs(tables, ratio, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
+        return _Beliefs(tables, ratio, odds, same, against[1:] / against.sum(axis=0) * (1 - same), certain)
 
     def _update_m(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> None:
         rows = zip(self.evidence.comparisons, self.sample.found.level, beliefs.certain, self.by_chance, strict=True)

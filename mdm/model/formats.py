@@ -44,5 +44,6 @@ class Format:
 
 CONFIGURATION = Format("mdm.yaml", "version")
 MODEL = Format("The match model", steps=(name_the_levels,))
+SAVED_MODEL = Format("The saved model")
 BACKUP = Format("The backup")
 LEDGER = Format("The ledger in access/")

@@ -5,13 +5,17 @@ from pathlib import Path
 import polars as pl
 
 from mdm.connectors.readers import open_table
+from mdm.connectors.table import Table
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
 
 
 def read_columns(path: Path, wanted: tuple[str, ...], optional: tuple[str, ...] = ()) -> pl.DataFrame:
+    return named_columns(str(path), open_table(path), wanted, optional)
+
+
+def named_columns(path: str, table: Table, wanted: tuple[str, ...], optional: tuple[str, ...] = ()) -> pl.DataFrame:
     """The wanted columns, in whatever letter case they are named, with each row's position."""
-    table = open_table(path)
     names = {name.lower(): name for name in table.columns}
     if lacking := [name for name in wanted if name not in names]:
         raise InputError(f"{path} lacks the column {lacking[0]}. It needs: {', '.join(wanted)}.")

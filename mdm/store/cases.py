@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, exists, func, literal, null, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, and_, desc, exists, func, literal, null, or_, select
 from sqlalchemy import case as sql_case
 
 from mdm.model.matching import Threshold
@@ -36,8 +36,8 @@ class CaseFilter(BaseModel, frozen=True):
     most: float | None = Field(None, ge=0, le=100)
     """The bounds of the probability, in percent."""
     show: Literal["open", "mine", "unassigned", "assigned", "later"] = "open"
-    sort: Literal["riskiest", "safest", "newest", "oldest", "sample"] = "riskiest"
-    """`sample` hands out assumed matches at random."""
+    sort: Literal["riskiest", "safest", "newest", "oldest", "sample", "teaching"] = "riskiest"
+    """`sample` hands out assumed matches at random, and `teaching` whichever case would teach the matcher most."""
 
     @property
     def most_counted(self) -> int:
@@ -111,6 +111,30 @@ class Cases:
         sample = select(review_cases.c.case_id).filter_by(kind="assumed", sampled=True).correlate(None)
         query = query.where(rows.c.case_id.in_(sample), is_free(self._steward, self._former))
         return self._read(query.order_by(rows.c.case_id).limit(limit))
+
+    def decided(self, limit: int) -> list[tuple[Case, bool]]:
+        """The latest potential duplicates and assumed matches with a verdict, oldest first, and whether it is same."""
+        rows, duplicates = self._all("duplicate")
+        duplicates = duplicates.add_columns((rows.c.status == "same").label("same"), rows.c.ended_by.label("made"))
+        duplicates = duplicates.where(rows.c.status.in_(("same", "different")))
+        (rows, links), verdicts = self._all("assumed"), schema.match_reviews.alias()
+        links = links.add_columns(verdicts.c.correct.label("same"), verdicts.c.transaction_id.label("made"))
+        links = links.join(verdicts, verdicts.c.match_id == rows.c.case_id)
+        found = [
+            row
+            for query in (duplicates, links)
+            for row in self._connection.execute(query.order_by(desc("made")).limit(limit)).mappings()
+        ]
+        found.sort(key=lambda row: row["made"] or 0)
+        return [(Case.model_validate(row), bool(row["same"])) for row in found[-limit:]]
+
+    def homes(self, record_ids: Collection[int]) -> dict[int, tuple[int, int]]:
+        """Each record's entity, and how many active records that has."""
+        record, fellow = schema.records.c, schema.records.alias().c
+        size = select(func.count()).where(fellow.entity_id == record.entity_id, fellow.status == "active")
+        query = select(record.record_id, record.entity_id, size.scalar_subquery())
+        rows = self._connection.execute(query.where(one_of(record.record_id, [*record_ids])))
+        return {record_id: (entity_id, count) for record_id, entity_id, count in rows}
 
     def count(self, wanted: CaseFilter) -> int:
         """Stops at one more than `most_counted`."""

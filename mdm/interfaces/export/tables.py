@@ -23,6 +23,7 @@ from mdm.store.rows import select_rows
 
 _Read = Callable[[Table, list[str]], pl.DataFrame]
 
+TABLES = ("xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups")
 _SLICE_ENTITIES = 50_000
 _NAMES = "euid", "system", "local_id"
 _SIDES = [f"{name}_{side}" for side in "ab" for name in _NAMES]

@@ -1,37 +1,42 @@
-"""The explanations in the files that `mdm match` writes."""
+"""Explains the links of a bulk match."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from math import isnan
+from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 from mdm.match.arrays import Ints, where_true
 from mdm.match.bars import REASONS
-from mdm.match.explanation import explain
+from mdm.match.explanation import Explanation, explain
 from mdm.match.groups import Members
 from mdm.match.links import Links
 from mdm.match.scoring import Scorer
 from mdm.pipelines.matching.populations import Population
 
 _AT_ONCE = 20_000
+T = TypeVar("T")
 
 
-def explained(scorer: Scorer, parts: Sequence[Population], links: Links, label: Ints) -> pl.Series:
+def explained(
+    scorer: Scorer, parts: Sequence[Population], links: Links, label: Ints, form: Callable[[Explanation], T]
+) -> list[T]:
     """Each link's two groups of `label`, by the model that weighed them. The terms add up to the link's weight."""
-    texts = np.empty(len(links.left), object)
+    found = np.empty(len(links.left), object)
     for part in parts:
         number = np.full(len(label), -1)
         number[part.records] = np.arange(len(part.records))
         inside = where_true((number.take(links.left) >= 0) & (number.take(links.right) >= 0))
         chosen = links.take(inside)
         chosen = chosen._replace(left=number.take(chosen.left), right=number.take(chosen.right))
-        texts[inside] = _texts(part.match.matcher.scorer, chosen, number.take(label.take(part.records)))
-    rest = where_true(~texts.astype(bool))
-    texts[rest] = _texts(scorer, links.take(rest), label)
-    return pl.Series(texts.tolist(), dtype=pl.String)
+        of_part = _explain(part.match.matcher.scorer, chosen, number.take(label.take(part.records)))
+        found[inside] = list(map(form, of_part))
+    rest = where_true(~found.astype(bool))
+    found[rest] = list(map(form, _explain(scorer, links.take(rest), label)))
+    return list(found)
 
 
-def _texts(scorer: Scorer, links: Links, label: Ints) -> list[str]:
+def _explain(scorer: Scorer, links: Links, label: Ints) -> Iterator[Explanation]:
     a, b = label.take(links.left), label.take(links.right)
     members = Members(label, np.concatenate((a, b)))
     found = (
@@ -39,7 +44,6 @@ def _texts(scorer: Scorer, links: Links, label: Ints) -> list[str]:
         for start in range(0, len(a), _AT_ONCE)
         for explanation in explain(scorer, *members.paired(a[start : start + _AT_ONCE], b[start : start + _AT_ONCE]))
     )
-    return [
-        str(explanation.totalling(weight, REASONS[bar] if bar else "their other records"))
-        for explanation, weight, bar in zip(found, links.weight.tolist(), links.bar.tolist(), strict=True)
-    ]
+    for explanation, weight, bar in zip(found, links.weight.tolist(), links.bar.tolist(), strict=True):
+        known = None if isnan(weight) else weight
+        yield explanation.totalling(known, REASONS[bar] if bar else "their other records")

@@ -1,6 +1,9 @@
 """A hub's configuration, applied to the files that `mdm match --config` names."""
 
+from collections.abc import Callable
 from pathlib import Path
+
+import polars as pl
 
 from mdm.connectors.locations import open_location
 from mdm.model.config import HubConfig
@@ -18,8 +21,12 @@ from mdm.services.config_check import check_locale_option
 from mdm.services.hub import read_config
 
 
-def config_for_files(config_file: Path, origins: dict[str, Origin], chosen: Choices) -> HubConfig:
-    """The configuration, with one source for each file and the command's options laid over it."""
+def config_for_files(
+    config_file: Path, origins: dict[str, Origin], chosen: Choices, rows_of: Callable[[str], pl.DataFrame] | None = None
+) -> HubConfig:
+    """The configuration, with one source for each file and the command's options laid over it.
+
+    `rows_of` gives a system's rows, where they are in no file."""
     config = read_config(config_file)
     places = {name: origin.location for name, origin in origins.items() if origin.location}
     known = {name: _source_for(config, name, Path(place.path)) for name, place in places.items()}
@@ -30,7 +37,10 @@ def config_for_files(config_file: Path, origins: dict[str, Origin], chosen: Choi
     templates = list(config.sources_of(entity).values())
     sources, systems = {}, dict(config.systems)
     for name, place in places.items():
-        source, path = known[name] or _new_source(name, place, entity, templates), Path(place.where)
+        if not (source := known[name]):
+            rows = rows_of(name) if rows_of else open_location(place, Path()).collect().rows
+            source = _new_source(name, place, rows, entity, templates)
+        path = Path(place.where)
         if source.entity_type != entity:
             raise ConfigError(f"{config_file}: {path.name} is a source of {source.entity_type}, and not of {entity}.")
         named_id = {"id": Value(columns=[chosen.id_column])} if chosen.id_column else {}
@@ -54,9 +64,8 @@ def _source_for(config: HubConfig, name: str, path: Path) -> Source | None:
     return min(same_file, key=lambda source: source.system != name, default=config.sources.get(name))
 
 
-def _new_source(name: str, place: Location, entity: str, templates: list[Source]) -> Source:
+def _new_source(name: str, place: Location, rows: pl.DataFrame, entity: str, templates: list[Source]) -> Source:
     """A file that the configuration lacks is read like a source whose columns it has, or else by the fields' names."""
-    rows = open_location(place, Path()).collect().rows
     present = set(map(folded, rows.columns))
     fitting = [
         source for source in templates if source.fields and {*map(folded, dict(columns_used(source)))} <= present

@@ -36,6 +36,8 @@ class FileSet:
     rejects: pl.DataFrame
     notes: list[str]
     """What was assumed about the files, and every row that did not become a record."""
+    positions: Mapping[str, pl.Series]
+    """By source, the position of each record's row."""
     columns: pl.DataFrame | None = None
     """If asked for: each record's row, as its file has it."""
 
@@ -60,22 +62,33 @@ def read_files(
 
         config = config_for_files(Path(config_file), origins, chosen.checked())
     sources, found = _read_side_by_side(origins, config, notes)
+    return records_of(sources, found, config, chosen, notes, keep_columns)
+
+
+def records_of(
+    sources: Mapping[str, SourceRows],
+    found: Sequence[SourceFile],
+    config: HubConfig | None,
+    chosen: Choices,
+    notes: list[str],
+    keep_columns: bool = False,
+) -> FileSet:
+    """Without a `config`, one is worked out from the rows."""
+    remedy = TYPE_THE_FIELD if config else NAME_THE_COLUMN
     if config is None:
         proposal = proposal_for(found, chosen)
         config = proposal.config
         notes += [*proposal.notes, *in_brief(proposal)]
     paths = {file.system: Path(file.name) for file in found}
-    del found
     (entity_type,) = {source.entity_type for source in config.sources.values()}
     result = cleanse_rows(config, entity_type, sources, number_rows=True)
     losses = list(_losses(result, config, paths))
     if result.records.is_empty():
         raise InputError(" ".join(["There is nothing to match.", *losses]))
     empty = [column.name for column in result.records if column.null_count() == len(column)]
-    remedy = TYPE_THE_FIELD if config_file else NAME_THE_COLUMN
     refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, empty)
     columns = _rows_as_read(sources, result) if keep_columns else None
-    return FileSet(config, entity_type, result.records, result.rejects, notes + losses, columns)
+    return FileSet(config, entity_type, result.records, result.rejects, notes + losses, result.positions, columns)
 
 
 def _rows_as_read(sources: Mapping[str, SourceRows], result: CleansedRows) -> pl.DataFrame:

@@ -6,21 +6,27 @@ from typing import Self
 
 import polars as pl
 
+from mdm.connectors.readers import open_table
+from mdm.connectors.table import Table
 from mdm.match.arrays import Ints
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
-from mdm.services.named_columns import read_columns
+from mdm.services.named_columns import named_columns
 
 
 @dataclass(frozen=True)
 class Truth:
-    path: Path
+    path: str
     rows: pl.DataFrame
     keys: list[str]
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        rows = read_columns(path, ("entity",), optional=("system", "local_id", "id"))
+        return cls.of(str(path), open_table(path))
+
+    @classmethod
+    def of(cls, path: str, table: Table) -> Self:
+        rows = named_columns(path, table, ("entity",), optional=("system", "local_id", "id"))
         if "local_id" not in rows.columns:
             if "id" not in rows.columns:
                 raise InputError(f"{path} lacks the column local_id. It needs: local_id, entity.")

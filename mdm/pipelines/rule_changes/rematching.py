@@ -9,9 +9,7 @@ import numpy as np
 import polars as pl
 
 from mdm.match.arrays import Ints
-from mdm.match.bulk import BulkMatcher
-from mdm.match.evidence import gather_evidence
-from mdm.match.labels import Labels
+from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.model import MatchModel
 from mdm.match.values import Values
 from mdm.pipelines.rule_changes.reconciling import paired
@@ -22,11 +20,10 @@ from mdm.services.live.euids import Claim, award_euids
 from mdm.services.live.frames import Frames
 from mdm.services.live.reviews import Doubt, Membership, OpenReviews, ScoringModel, scores_of
 from mdm.services.matching.bulk import (
-    BulkMatch,
     encode_records,
+    frozen_matcher,
     inverse,
     new_model,
-    systems_of,
     thread_pool,
     train_matcher,
 )
@@ -74,15 +71,13 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         if train:
             body = _untrained(records, model, body)
         encoded = encode_records(records, config, name, body, pool)
+        numbers = pl.DataFrame({"record_id": ids, "number": inverse(encoded.order)})
         if train:
-            match = train_matcher(encoded, config, name, body, pool, whole=False)
+            match = train_matcher(encoded, config, name, body, pool, whole=False, answers=_answers(frames, numbers))
         else:
-            systems = systems_of(records["system"], config).take(encoded.order)
-            evidence = gather_evidence(model.spec.attributes, encoded.values, systems, body, pool)
-            match = BulkMatch(encoded.ids, encoded.order, BulkMatcher.frozen(evidence, body, pool))
+            match = frozen_matcher(encoded, config, name, body, pool)
         values = encoded.values
         del encoded
-        numbers = pl.DataFrame({"record_id": ids, "number": inverse(match.order)})
         match = replace(match, labels=_labels(frames.judged, numbers))
         kept = _inherited(frames, numbers) if model.spec.stewardship.euids else None
         results = MatchResults.of(match, match.resolve(match.score_all(pool)[0], pool, kept))
@@ -128,6 +123,21 @@ def _judged_pairs(judged: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
 
 def _labels(judged: pl.DataFrame, numbers: pl.DataFrame) -> Labels:
     return Labels(*(column.to_numpy() for column in _judged_pairs(judged, numbers)))
+
+
+def _answers(frames: Frames, numbers: pl.DataFrame) -> Labels:
+    """The judged pairs to learn from: of two whole entities, only the records that put them up for review. Their
+    other records may share little, and would teach that little is enough."""
+    judged = frames.judged.join(numbers, on="record_id", how="semi")
+    reviews = pl.concat([frames.reviews("same"), frames.reviews("different")])
+    asked = reviews.select(a="record_a", b="record_b", verdict="status")
+    for side in "ab":
+        sides = judged.select("verdict", "judgement_id", **{side: "record_id"})
+        asked = asked.join(sides, on=[name for name in sides.columns if name in asked.columns])
+    named = asked.unpivot(["a", "b"], index="judgement_id", value_name="record_id")
+    of_two = judged.filter(pl.len().over("judgement_id") == 2)
+    chosen = pl.concat([of_two, judged.join(named, on=["judgement_id", "record_id"], how="semi")]).unique()
+    return NO_LABELS.overruled_by(_labels(chosen, numbers))
 
 
 def _inherited(frames: Frames, numbers: pl.DataFrame) -> Ints:

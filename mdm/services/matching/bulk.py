@@ -11,6 +11,7 @@ import polars as pl
 
 from mdm.match.arrays import Digests, Ints
 from mdm.match.bulk import BulkMatcher, content_order
+from mdm.match.evidence import gather_evidence
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
@@ -20,7 +21,7 @@ from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import Resolution, resolve
-from mdm.services.matching.labels import labels_digest, read_labels
+from mdm.services.matching.labels import JudgedPairs, labels_digest
 from mdm.standardize import Standardizer, infer_conventions
 
 Standard = Callable[[Attribute], pl.DataFrame]
@@ -142,13 +143,33 @@ def encode_records(
 
 
 def train_matcher(
-    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor, whole: bool = True
+    encoded: Encoded,
+    config: HubConfig,
+    entity_type: str,
+    model: MatchModel,
+    pool: Executor,
+    whole: bool = True,
+    answers: Labels = NO_LABELS,
 ) -> BulkMatch:
-    attributes = [each for each in config.entity_types[entity_type].attributes if each.name in encoded.values]
-    systems = systems_of(encoded.ids["system"], config).take(encoded.order)
-    labels = NO_LABELS
+    """It learns from the `answers`, and from the file of labels that the model's settings name."""
+    labels = answers
     if model.settings.labels:
-        labels = read_labels(config.folder / model.settings.labels, encoded.ids, inverse(encoded.order), whole)
-        model.labels_digest = labels_digest(config.folder / model.settings.labels)
+        file = config.folder / model.settings.labels
+        labels = JudgedPairs.read(file).numbered(encoded.ids, inverse(encoded.order), whole).overruled_by(answers)
+        model.labels_digest = labels_digest(file)
+    attributes, systems = _described(encoded, config, entity_type)
     matcher = BulkMatcher.trained(attributes, encoded.values, encoded.content, systems, model, labels, pool)
     return BulkMatch(encoded.ids, encoded.order, matcher, labels)
+
+
+def frozen_matcher(
+    encoded: Encoded, config: HubConfig, entity_type: str, model: MatchModel, pool: Executor
+) -> BulkMatch:
+    attributes, systems = _described(encoded, config, entity_type)
+    evidence = gather_evidence(attributes, encoded.values, systems, model, pool)
+    return BulkMatch(encoded.ids, encoded.order, BulkMatcher.frozen(evidence, model, pool))
+
+
+def _described(encoded: Encoded, config: HubConfig, entity_type: str) -> tuple[list[Attribute], RecordSystems]:
+    attributes = [each for each in config.entity_types[entity_type].attributes if each.name in encoded.values]
+    return attributes, systems_of(encoded.ids["system"], config).take(encoded.order)

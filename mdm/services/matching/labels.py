@@ -1,17 +1,21 @@
 """Pairs that somebody has judged, from a file shaped like the review file."""
 
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
+from mdm.connectors.readers import open_table
+from mdm.connectors.table import Table
 from mdm.match.arrays import Ints
 from mdm.match.labels import Labels
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
-from mdm.services.named_columns import read_columns
+from mdm.services.named_columns import named_columns
 
-_COLUMNS = ("system_a", "local_id_a", "system_b", "local_id_b", "decision")
+PAIR = ("system_a", "local_id_a", "system_b", "local_id_b")
 _DECISIONS = {
     **dict.fromkeys(("same", "match", "yes", "y", "true", "1"), True),
     **dict.fromkeys(("different", "non-match", "no", "n", "false", "0"), False),
@@ -22,27 +26,45 @@ def labels_digest(path: Path) -> str:
     return sha256(path.read_bytes()).hexdigest()
 
 
-def read_labels(path: Path, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:
-    """`number` is the matcher's number for each row of `ids`. Pairs with no decision are passed over, and so
-    are those of absent records unless `ids` is the `whole` of the data."""
-    rows = read_columns(path, _COLUMNS).drop_nulls("decision")
-    rows = rows.with_columns(same=pl.col("decision").str.to_lowercase().replace_strict(_DECISIONS, default=None))
-    _refuse(path, rows, "same", "the decision must be 'same' or 'different'")
-    records = ids.select("system", "local_id", record=pl.Series(number))
-    for side in "ab":
-        side_records = records.rename({name: f"{name}_{side}" for name in records.columns})
-        rows = rows.join(side_records, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
-        if whole:
-            _refuse(path, rows, f"record_{side}", f"system_{side} and local_id_{side} name no record that was read")
-        rows = rows.drop_nulls(f"record_{side}")
-    pairs = rows.select(
-        left=pl.min_horizontal("record_a", "record_b"), right=pl.max_horizontal("record_a", "record_b"), same="same"
-    )
-    # A later row overrules an earlier one about the same pair.
-    pairs = pairs.filter(pl.col("left") != pl.col("right")).unique(["left", "right"], keep="last").sort("left", "right")
-    return Labels(pairs["left"].to_numpy(), pairs["right"].to_numpy(), pairs["same"].cast(pl.Boolean).to_numpy())
+@dataclass(frozen=True)
+class JudgedPairs:
+    path: str
+    rows: pl.DataFrame
+    """The two records' systems and local ids, `same`, and each row's position."""
+    unsure: pl.DataFrame
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.of(str(path), open_table(path))
+
+    @classmethod
+    def of(cls, path: str, table: Table) -> Self:
+        """Pairs with no decision are passed over."""
+        rows, decision = named_columns(path, table, (*PAIR, "decision")), pl.col("decision").str.to_lowercase()
+        unsure = rows.filter(decision == "unsure").select(POSITION, *PAIR, same=False)
+        same = decision.replace_strict(_DECISIONS, default=None, return_dtype=pl.Boolean)
+        rows = rows.filter(decision != "unsure").select(POSITION, *PAIR, same=same)
+        _refuse(path, rows, "same", "the decision must be 'same' or 'different'")
+        return cls(path, rows, unsure)
+
+    def numbered(self, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:
+        """`number` is the matcher's number for each row of `ids`. Pairs of absent records are passed over, unless
+        `ids` is the `whole` of the data."""
+        rows, records = self.rows, ids.select("system", "local_id", record=pl.Series(number))
+        for side in "ab":
+            side_records = records.rename({name: f"{name}_{side}" for name in records.columns})
+            rows = rows.join(side_records, on=[f"system_{side}", f"local_id_{side}"], how="left", maintain_order="left")
+            if whole:
+                problem = f"system_{side} and local_id_{side} name no record that was read"
+                _refuse(self.path, rows, f"record_{side}", problem)
+            rows = rows.drop_nulls(f"record_{side}")
+        sides = "record_a", "record_b"
+        pairs = rows.select(left=pl.min_horizontal(sides), right=pl.max_horizontal(sides), same="same")
+        # A later row overrules an earlier one about the same pair.
+        pairs = pairs.filter(pl.col("left") != pl.col("right")).unique(["left", "right"], keep="last")
+        return Labels(*(column.to_numpy() for column in pairs.sort("left", "right")))
 
 
-def _refuse(path: Path, rows: pl.DataFrame, column: str, problem: str) -> None:
+def _refuse(path: str, rows: pl.DataFrame, column: str, problem: str) -> None:
     for position in rows.filter(pl.col(column).is_null())[POSITION]:
         raise InputError(f"{path}, line {position}: {problem}.")

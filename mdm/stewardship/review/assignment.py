@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from mdm.services.live.errors import NotFoundError
+from mdm.stewardship.review.teaching import teaching_cases
 from mdm.store import schema
 from mdm.store.cases import Case, CaseFilter, Cases, Kind, is_free, is_unopened, mark_cases, release_cases
 from mdm.store.database import Connection, Database
@@ -35,6 +36,10 @@ class Assignments:
         """The first case that nobody else has, and the steward's own before the rest. It is then the steward's."""
         if wanted.sort == "sample" and wanted.kind == "assumed":
             return self._draw()
+        if wanted.sort == "teaching":
+            with self._database.reading() as connection:
+                found = teaching_cases(self.cases(connection), _AT_ONCE)
+            return next(filter(self.claim, found), None)
         for selection in [wanted.model_copy(update={"show": "mine"}), wanted] if wanted.show == "open" else [wanted]:
             while True:
                 with self._database.reading() as connection:

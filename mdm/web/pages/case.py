@@ -8,6 +8,7 @@ from mdm.stewardship.review.assignment import find_case
 from mdm.stewardship.review.deciding import Verdict
 from mdm.stewardship.review.pairings import euid_of
 from mdm.stewardship.review.recent import KEPT
+from mdm.stewardship.review.teaching import teaching_progress
 from mdm.store.cases import Case, CaseFilter
 from mdm.web.guard import own_address
 from mdm.web.parameters import (
@@ -53,11 +54,12 @@ def show_case(visit: Stewarding, wanted: Wanted, case_id: Number, undone: bool =
     if not visit.decisions.assignments.claim(case):
         case = _find(visit, wanted, case_id)
     with visit.site.database.reading() as connection:
-        left = counted(visit.cases(connection), wanted)
+        left = counted(cases := visit.cases(connection), wanted)
+        progress = teaching_progress(cases) if wanted.sort == "teaching" else None
     shown: dict[str, Any] = {"case": case, "query": query, "left": left, "other": case.other_than(visit.viewer.name)}
     if case.kind == "suspect":
         return _suspect_page(visit, case, shown)
-    return visit.pairing_page("case.html", "review", visit.pairings.of_case(case), **shown)
+    return visit.pairing_page("case.html", "review", visit.pairings.of_case(case), progress=progress, **shown)
 
 
 def _suspect_page(visit: Visit, case: Case, shown: dict[str, Any]) -> Response:

@@ -1,0 +1,1 @@
+"""Matching data frames, with no hub. Start at `matching.match`."""

@@ -1,0 +1,70 @@
+"""All that a match of frames starts from, kept so that answers can be learnt from without reading the rows again."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from mdm.api.data_frames import FrameKind
+from mdm.api.notebook.saved_model import SavedModel
+from mdm.match.labels import NO_LABELS, Labels
+from mdm.match.model import MatchModel
+from mdm.pipelines.load.inheritance import highest_number
+from mdm.pipelines.matching.file_records import FileSet
+from mdm.pipelines.matching.run import MatchRun, training
+from mdm.resolve.euids import format_euids
+from mdm.services.matching.bulk import BulkMatch, Encoded, inverse, thread_pool
+from mdm.services.matching.labels import JudgedPairs
+
+NAME = ["system", "local_id"]
+
+
+@dataclass(frozen=True)
+class Job:
+    frames: dict[str, pl.DataFrame]
+    kind: FrameKind
+    files: FileSet
+    encoded: Encoded
+    model: MatchModel | SavedModel
+    """One to train, or one to use as it is."""
+    judged: JudgedPairs | None
+    previous: pl.DataFrame | None
+    """The EUIDs that records have already."""
+    workers: int | None
+
+    def run(self, progress: Callable[[str], None]) -> MatchRun:
+        with thread_pool(self.workers) as pool:
+            run = MatchRun.of(self.encoded, self.files.config, self.files.entity_type, self._prepare, pool, progress)
+        return run if self.previous is None else replace(run, euids=self._kept_euids(run, self.previous))
+
+    @property
+    def last_entity(self) -> int:
+        saved = self.model.last_entity if isinstance(self.model, SavedModel) else 0
+        return max(saved, 0 if self.previous is None else highest_number(self.previous["euid"], self.files.config.euid))
+
+    def _prepare(self, encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
+        config, entity_type, number = self.files.config, self.files.entity_type, inverse(encoded.order)
+        if isinstance(self.model, SavedModel):
+            match = self.model.matcher(encoded, config, entity_type, whole, pool)
+            match = replace(
+                match, labels=self.judged.numbered(encoded.ids, number, whole) if self.judged else NO_LABELS
+            )
+        else:
+            match = training(config, entity_type, self.model, self.judged)(encoded, whole, pool)
+        if self.previous is None:
+            return match
+        rows = encoded.ids.with_columns(number=number).join(self.previous, on=NAME)
+        rows = rows.select(first=pl.min("number").over("euid"), number="number", same=True)
+        bound = Labels(*(column.to_numpy() for column in rows.filter(pl.col("first") != pl.col("number"))))
+        return replace(match, labels=bound.overruled_by(match.labels))
+
+    def _kept_euids(self, run: MatchRun, previous: pl.DataFrame) -> pl.Series:
+        """Of several EUIDs in one entity, the oldest stays. Of an EUID's parts, the largest keeps it."""
+        rows = run.results.match.ids.with_columns(entity=run.results.entity)
+        claims = rows.join(previous, on=NAME).group_by("entity", "euid").len()
+        claims = claims.sort("len", "entity", descending=[True, False]).unique("euid", keep="first")
+        claims = claims.sort(pl.col("euid").str.len_bytes(), "euid").unique("entity", keep="first")
+        rows = rows.join(claims, on="entity", how="left", maintain_order="left")
+        new = rows.select(pl.when(pl.col("euid").is_null()).then("entity").rank("dense").cast(pl.Int64)).to_series()
+        return rows["euid"].fill_null(format_euids(new.fill_null(0) + self.last_entity, self.files.config.euid))

@@ -1,0 +1,130 @@
+"""One match of records with no hub, and its tables. `mdm match` and `mdm.api.match` both come here."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+import polars as pl
+
+from mdm.match.arrays import Ints
+from mdm.match.explanation import Explanation
+from mdm.match.links import Links
+from mdm.match.model import MatchModel
+from mdm.model.config import HubConfig
+from mdm.model.matching import OrganizationIs
+from mdm.pipelines.matching.explaining import explained
+from mdm.pipelines.matching.file_records import FileSet
+from mdm.pipelines.matching.populations import Population, populations, side_by_side
+from mdm.services.matching.bulk import BulkMatch, Encoded, inverse, new_model, train_matcher
+from mdm.services.matching.labels import JudgedPairs
+from mdm.services.matching.results import MatchResults, MatchSummary, match_notes
+
+Preparer = Callable[[Encoded, bool, Executor], BulkMatch]
+"""Gives records their matcher. It is told whether they are the whole of the data, or only some systems'."""
+T = TypeVar("T")
+
+
+def untrained_model(files: FileSet, organization_is: OrganizationIs | None) -> MatchModel:
+    model = new_model(files.records, files.config, files.entity_type)
+    if organization_is:
+        model.settings = model.settings.model_copy(update={"organization_is": organization_is})
+    return model
+
+
+def training(config: HubConfig, entity_type: str, untrained: MatchModel, judged: JudgedPairs | None) -> Preparer:
+    def train(encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
+        answers = [judged.numbered(encoded.ids, inverse(encoded.order), whole)] if judged else []
+        return train_matcher(encoded, config, entity_type, untrained.model_copy(deep=True), pool, whole, *answers)
+
+    return train
+
+
+@dataclass(frozen=True)
+class MatchRun:
+    results: MatchResults
+    parts: list[Population]
+    links: Links
+    pairs: int
+    euids: pl.Series
+    """By row."""
+    config: HubConfig
+
+    @classmethod
+    def of(
+        cls,
+        encoded: Encoded,
+        config: HubConfig,
+        entity_type: str,
+        prepare: Preparer,
+        pool: Executor,
+        progress: Callable[[str], None] = lambda _: None,
+    ) -> Self:
+        def part_of(records: Ints) -> BulkMatch:
+            return prepare(encoded.part(records, config.entity_types[entity_type], pool), False, pool)
+
+        progress("Learning the weights")
+        match = prepare(encoded, True, pool)
+        progress("Scoring pairs")
+        links, pairs = match.score_all(pool)
+        progress("Forming entities")
+        resolution = match.resolve(links, pool)
+        parts = list(populations(match, resolution, part_of, pool))
+        results = MatchResults.of(match, side_by_side(parts, resolution) if parts else resolution)
+        pool.submit(lambda: results.inspection)  # What follows leaves a core free.
+        return cls(results, parts, links, pairs, results.membership(config.euid)["euid"], config)
+
+    @cached_property
+    def clusters(self) -> pl.DataFrame:
+        return self.results.match.ids.with_columns(self.euids)
+
+    def summary(self) -> MatchSummary:
+        summary = self.results.summary(self.links, self.pairs, self.config.euid)
+        summary.check = self.results.self_check(self.euids.gather(self.results.suspects()["record_a"]))
+        if self.parts:
+            summary.notes = list(dict.fromkeys(note for part in self.parts for note in match_notes(part.match)))
+            apart = "; ".join(", ".join(part.match.matcher.scorer.evidence.systems.names) for part in self.parts)
+            summary.notes.append(f"These systems share no entity with the others, so they were matched apart: {apart}.")
+        return summary
+
+    def suspects(self) -> pl.DataFrame:
+        found = self.results.suspects()
+        sides = self.sides(found["record_a"], found["record_b"])
+        return found.select(sides["euid_a"].alias("euid"), "records", "reason").hstack(sides.drop("euid_a", "euid_b"))
+
+    def reviews(self) -> pl.DataFrame:
+        """Likeliest first. With `decision` filled in, the table can come back as labels."""
+        duplicates, resolution = self.results.duplicates(), self.results.resolution
+        explanations = pl.Series(self.explain(resolution.duplicates, resolution.label, str), dtype=pl.String)
+        table = self.sides(duplicates["record_a"], duplicates["record_b"])
+        table = table.hstack(duplicates.select("weight", "probability", "reason"))
+        table = table.with_columns(explanation=explanations, decision=pl.lit(None, pl.String))
+        return table.sort(["weight", "euid_a", "euid_b"], descending=[True, False, False])
+
+    def assumed(self) -> pl.DataFrame:
+        """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
+        assumed = self.results.assumed()
+        explanations = self.explain(self.results.resolution.merges, np.arange(len(self.euids)), str)
+        table = self.sides(assumed["record"], assumed["partner"])
+        table = table.hstack(assumed.select("weight", "probability", "rule"))
+        table = table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
+        return table.sort("weight", "euid_a", "system_a", "local_id_a")
+
+    def explain(self, links: Links, label: Ints, form: Callable[[Explanation], T]) -> list[T]:
+        return explained(self.results.match.matcher.scorer, self.parts, links, label, form)
+
+    def sides(self, a: pl.Series, b: pl.Series) -> pl.DataFrame:
+        clusters = self.clusters
+        return clusters[a].select(pl.all().name.suffix("_a")).hstack(clusters[b].select(pl.all().name.suffix("_b")))
+
+
+def beside(clusters: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:
+    """A column whose name is taken gets `_field` added."""
+    for name in columns.columns:
+        heading = name
+        while heading in clusters.columns or (heading != name and heading in columns.columns):
+            heading += "_field"
+        clusters = clusters.with_columns(columns[name].alias(heading))
+    return clusters

@@ -13,7 +13,7 @@ from mdm.cli.options import (
 )
 from mdm.cli.terminal import say
 
-_OF_LINKS = ("relationships", "hierarchy", "unresolved", "conflicts")
+_STATED = ("relationships", "hierarchy", "unresolved", "conflicts")
 _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S.%f%z"]
 
 
@@ -22,14 +22,15 @@ def export(
     what: Annotated[
         Literal[
             "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat",
-            "relationships", "hierarchy", "unresolved", "conflicts", "updates",
+            "relationships", "hierarchy", "unresolved", "conflicts", "related", "updates",
         ],
         typer.Argument(
             metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
             "duplicates, entities that look wrong, rejected rows, stewards' judgements, households, or records in "
             "the flat format. Or links between entities, each entity's ancestors, references that lead nowhere, "
-            "or cycles and second parents. Or a source system's rows with golden values.",
+            "cycles and second parents, or pairs that the matcher holds to be related. "
+            "Or a source system's rows with golden values.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .csv, .parquet, .jsonl or, for rejects, .xlsx.")],
@@ -51,8 +52,8 @@ def export(
     """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
     from mdm.interfaces.export.files import export_file
 
-    if (as_of or on) and what not in _OF_LINKS:
-        raise typer.BadParameter(f"--as-of and --on are for: {', '.join(_OF_LINKS)}.")
+    if (as_of or on) and what not in _STATED:
+        raise typer.BadParameter(f"--as-of and --on are for: {', '.join(_STATED)}.")
     if what != "updates" and (system or unchanged):
         raise typer.BadParameter("--system and --all are for updates.")
     if what == "updates" and (not system or image or option):
@@ -62,7 +63,7 @@ def export(
 
         say(export_updates(open_hub(context), system, out, entity, unchanged))
         return
-    if what in _OF_LINKS:
+    if what in (*_STATED, "related"):
         from mdm.interfaces.export.relationships import export_relationships
 
         if image or option:

@@ -88,6 +88,10 @@ class EntityIndex(EntityReader):
     ) -> Answer:
         return self.do("decide_duplicate", duplicate_id=duplicate_id, decision=decision, reason=reason, seen=seen)
 
+    def relate(self, euid: str, relation: str, other: str, decision: str = "add", **details: Any) -> Answer:
+        """`decision` is `add`, `end`, `lock` or `release`. `details` are any `starts`, `ends` and `attributes`."""
+        return self.do("decide_relationship", euid=euid, relation=relation, other=other, decision=decision, **details)
+
     def do(self, kind: str, **arguments: Any) -> Answer:
         """Any command of `mdm.services.live.commands`, by its `kind`. An argument that is None is left out."""
         return _or_raise(self.batch([{"kind": kind, **arguments}])[0])
@@ -152,7 +156,7 @@ class EntityIndex(EntityReader):
         refuse_unapproved(config.entity_types[self.entity_type].stewardship, self.caller, command.kind)
         if any("\0" in value for value in given.values() if isinstance(value, str)):
             raise RejectedError("An id or a reason cannot hold the character NUL.")
-        if MASK in str(given.get("values", "")):
+        if MASK in str([given.get("values"), given.get("attributes")]):
             raise RejectedError("A value is the mask that stands for a hidden one. Send the real value.")
         if (system := given.get("system")) is not None:
             self.caller.require_system(system)

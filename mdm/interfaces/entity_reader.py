@@ -27,10 +27,10 @@ from mdm.services.live.views import (
     TransactionDetail,
 )
 from mdm.services.queue.dead_letters import DeadLetter, list_letters
-from mdm.services.relationships.graph import Graph
 from mdm.stewardship.groupings.finding import EntityGroup, groups_of
+from mdm.stewardship.groupings.lasting import GroupEvent, group_events, with_lasting_ids
 from mdm.stewardship.relationships.disclosure import Disclosure
-from mdm.stewardship.relationships.reading import EntityLinks
+from mdm.stewardship.relationships.reading import EntityLinks, entity_links
 from mdm.stewardship.relationships.views import Hierarchy, Relationships
 from mdm.stewardship.search.ranking import Mode
 from mdm.stewardship.search.searcher import Hits
@@ -86,7 +86,16 @@ class EntityReader:
     def groups(self, euid: str) -> list[EntityGroup]:
         """Its household and other groups, except those that rest on a field that the caller may not see."""
         searcher, hidden = self._opened().searcher, self.access.mask(self.caller, self.entity_type).hidden
-        return groups_of(searcher, self.entity_type, self._filled().entity(self.entity_type, euid, None).euid, hidden)
+        found = groups_of(searcher, self.entity_type, self._filled().entity(self.entity_type, euid, None).euid, hidden)
+        return [with_lasting_ids(searcher, self.entity_type, group) for group in found]
+
+    @_audited("history")
+    def group_events(self, after: int = 0, limit: int = 1000, lasting_id: str | None = None) -> list[GroupEvent]:
+        """Who joined and left which group, oldest first. With a lasting id, that group's history."""
+        opened, hidden = self._opened(), self.access.mask(self.caller, self.entity_type).hidden
+        if not self._live():
+            return []
+        return group_events(opened.searcher, opened.groups_seen, self.entity_type, hidden, after, limit, lasting_id)
 
     @_audited("view")
     def relationships(
@@ -122,9 +131,8 @@ class EntityReader:
     def _links(self, euid: str, as_of: datetime | None, on: date | None) -> Iterator[EntityLinks]:
         opened, database = self._opened(), self._filled().database
         disclosure = Disclosure(partial(self.access.mask, self.caller), opened.hub.config.entity_types)
-        with database.reading() as connection, database.backend.using_indexes(connection):
-            graph = Graph.at(connection, opened.relations, as_of, on)
-            yield (links := EntityLinks(graph, disclosure, self.entity_type, euid))
+        with entity_links(database, opened.relations, disclosure, self.entity_type, euid, as_of, on) as links:
+            yield links
         if disclosure.revealed:
             what = f"relationships: {', '.join(sorted(disclosure.revealed))}"
             self.access.audit(self.caller, "reveal", self.entity_type, [links.euid], what)

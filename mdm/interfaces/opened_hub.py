@@ -42,6 +42,8 @@ class OpenedHub:
         self.admission = Admission(self.live, self.queue, self.must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
         self.relations = Relations(self.hub.config)
+        self.groups_seen: dict[tuple[str, str], int] = {}
+        """By entity type and grouping, the transaction as of which all its lasting ids were last followed."""
         self.access = Access(self.hub)
         self.holders = Holders(self.queue.database, self.hub.config.access)
         self.views = Views(self.hub, self.live.database, self.access, self.is_empty)

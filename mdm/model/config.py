@@ -19,7 +19,7 @@ from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.plugins import pin_plugins, pinned_sources, remember_source
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
-from mdm.model.relations import Relation, check_relations
+from mdm.model.relations import Relation, check_listed, check_relations, relations_in
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -157,6 +157,11 @@ class HubConfig(Settings):
         with inside("fhir"):
             self.fhir.check(self.entity_types, self.systems)
         check_subscribers(self.subscribers, self.inbound, self.entity_types, self.systems, self.views)
+        audiences = [("views", name, view, view.relations) for name, view in self.views.items()]
+        audiences += [("subscribers", n, s.view_in(self.views), s.relations) for n, s in self.subscribers.items()]
+        for section, name, view, listed in audiences:
+            with inside(section, name, "relations"):
+                check_listed(listed, view.type_in(self.entity_types), relations_in(self.entity_types, self.relations))
         check_queries(self.queries, self.query_sources, self.entity_types, self.sources, self.access.grants)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):

@@ -185,3 +185,9 @@ def _check_reference(reference: Reference, entity_types: Mapping[str, EntityType
             must_be_one_of(name, having("date", beside), "field of the type date named", setting)
     for name in field.attributes:
         must_be_one_of(name, beside, "field", "attributes")
+
+
+def check_listed(names: Collection[str], entity_type: str, relations: Mapping[str, RelationRules]) -> None:
+    outgoing = [name for name, relation in relations.items() if entity_type in dict(relation.ends)]
+    for name in names:
+        must_be_one_of(name, outgoing, f"relation from {entity_type} named")

@@ -16,7 +16,7 @@ from mdm.model.entity_type import EntityType
 from mdm.model.locations import Connection, Location, scheme_of, without_secrets
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of, must_name_a_type
 from mdm.model.operations import Email
-from mdm.model.settings import ONE_OR_MORE, Settings, short_form
+from mdm.model.settings import ONE_OR_MORE, Names, Settings, short_form
 from mdm.model.transport import is_this_machine
 from mdm.model.views import View, Where, check_where
 
@@ -166,6 +166,8 @@ class Subscriber(Settings):
     """Needed if there are several, and no `view`."""
     where: Where = []
     """A filter on top of the view's."""
+    relations: Names = []
+    """Those whose outgoing links each message lists in `relationships`, besides the view's."""
     events: Annotated[list[Kind], ONE_OR_MORE, Field(min_length=1)] | None = None
     """The types of message to send; by default all, or by e-mail all but `snapshot`. `erased` is always sent."""
     system: str | None = None

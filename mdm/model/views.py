@@ -156,6 +156,8 @@ class View(Settings):
     """Other fields to mask. It wins over `reveal`."""
     local_ids: Names = []
     """The systems whose active records are listed in `records`, or `all`."""
+    relations: Names = []
+    """Those whose outgoing links are listed in `relationships`, in JSON answers and in messages."""
     export: Export | None = None
     """When it is written to `view-exports/`, and in which formats."""
     sql: bool = False

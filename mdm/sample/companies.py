@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from random import Random
 
@@ -24,7 +25,9 @@ class _Company:
 def write_companies(folder: Path, records: int, seed: int = 1) -> tuple[list[Path], dict[str, str]]:
     """About that many records in three files. Also gives the company or person behind each local id."""
     random = Random(seed)
-    people, companies = Town(random).people(), list[_Company]()
+    # One of each household, since a father and son at one firm could not be told apart.
+    people = (next(members) for _, members in groupby(Town(random).people(), key=lambda person: person.home))
+    companies: list[_Company] = []
     rows: dict[str, list[dict[str, str]]] = {name: [] for name in _FILES}
     truth: dict[str, str] = {}
     suppliers: set[int] = set()
@@ -35,8 +38,7 @@ def write_companies(folder: Path, records: int, seed: int = 1) -> tuple[list[Pat
         brands.add(brand)
         trades = random.sample(_TRADES, random.choice((1, 1, 2, 3, 5, 8)))
         for number, trade in enumerate(["Holdings"] * (len(trades) > 1) + trades, first):
-            while (founder := next(people)).home in (company.office for company in companies[-9:]):
-                pass
+            founder = next(people)
             parent = random.randrange(first, number) if number > first else None
             companies.append(company := _Company(f"{brand} {trade}", random.choice(list(_FORMS)), founder.home, parent))
             rows["companies"].append(_in_sales(number, company))

@@ -58,7 +58,14 @@ COUNTED = {
     "last_entity": schema.entities, "last_record": schema.records,
     "last_transaction": schema.transactions, "last_event": schema.events,
 }  # fmt: skip
-_UNCOUNTED = schema.assumed_matches, schema.potential_duplicates, schema.judgements, schema.held_updates, schema.locks
+_UNCOUNTED = (
+    schema.assumed_matches,
+    schema.potential_duplicates,
+    schema.judgements,
+    schema.held_updates,
+    schema.locks,
+    schema.relationship_decisions,
+)
 _KEYS = [key for table in (*COUNTED.values(), *_UNCOUNTED) for key in table.primary_key]
 
 _READ = select(*(schema.counters.c[name] for name in Counters.model_fields))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Table, Text, cast, select, union_all
 
 from mdm.store import schema
-from mdm.store.live_rows import JudgementRow, Row
+from mdm.store.live_rows import JudgementRow, RelationshipRow, Row
 from mdm.store.statements import among
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -98,3 +98,15 @@ def fetch_judgements(connection: Connection, record_ids: Collection[int]) -> lis
             )
         found[number].sides[record_id] = side
     return list(found.values())
+
+
+def fetch_relationship_decisions(connection: Connection, record_ids: Collection[int]) -> list[RelationshipRow]:
+    """Past and present, on the links that run from these records."""
+    table, sides = schema.relationship_decisions, schema.related_records.c
+    made = select(sides.decision_id).where(among(sides.record_id), sides.side == 0).correlate(None)
+    query = select(*as_text(*table.c), sides.record_id, sides.side).join_from(table, schema.related_records)
+    found: dict[int, RelationshipRow] = {}
+    for *values, record_id, side in fetch(connection, query.where(table.c.decision_id.in_(made)), list(record_ids)):
+        row = RelationshipRow(**dict(zip(table.c.keys(), values, strict=True)), sides={})
+        found.setdefault(row.decision_id, row).sides[record_id] = side
+    return [found[number] for number in sorted(found)]

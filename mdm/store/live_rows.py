@@ -88,3 +88,17 @@ class LockRow(Row):
     field_group: str
     record_id: int | None
     data: str
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class RelationshipRow(Row):
+    table, key = schema.relationship_decisions, "decision_id"
+    decision_id: int
+    relation: str
+    verdict: str
+    starts: str | None
+    """For the verdict `end`: it covers the links that had started by this day."""
+    ends: str | None
+    attributes: str | None
+    sides: dict[int, int]
+    """Each record's side, from `mdm_related_records`."""

@@ -78,7 +78,8 @@ class LinkQueries:
     @cached_property
     def statements_of_entities(self) -> Select[Any]:
         """All that is said of the wanted entities, whether or not it survives, has ended or leads anywhere."""
-        stated, target = self._stated(scoped=True), schema.entities.c
+        stated = union_all(select(self._stated(scoped=True)), select(self._decided(scoped=True))).subquery()
+        target = schema.entities.c
         euid = select(target.euid).where(target.entity_id == stated.c.to_entity).scalar_subquery()
         return select(stated, euid.label("to_euid")).order_by(stated.c.relation, stated.c.record_id)
 
@@ -158,7 +159,7 @@ class LinkQueries:
             decided.c.verdict == "end",
             *(decided.c[name] == said.c[name] for name in ("from_entity", "relation", "to_entity")),
             decided.c.ends < self.day,
-            func.coalesce(said.c.starts, "") <= decided.c.ends,  # A later spell is another link.
+            func.coalesce(said.c.starts, "") <= decided.c.starts,  # A later spell is another link.
         )
         votes = func.count().over(partition_by=said.c["from_entity", "relation", "to_entity"])
         holding = select(said, votes.label("votes")).where(
@@ -211,7 +212,10 @@ class LinkQueries:
         return _kept(query.where(_references.record_id.in_(stating), among(start)), "stated")
 
     def _decided(self, *, scoped: bool) -> CTE:
-        """With the columns of `_stated`. A side is with its oldest record that is still in an entity."""
+        """With the columns of `_stated`. A side is with its oldest record that is still in an entity.
+
+        They count as the oldest of links, so that a cycle is opened elsewhere.
+        """
 
         def side(number: int, column: str | None = None) -> Expression:
             sides, record = schema.related_records.alias(), schema.records.alias()
@@ -228,16 +232,12 @@ class LinkQueries:
             *(_nothing(schema.Instant()).label(name) for name in ("updated_at", "received_at")),
             *_decisions["starts", "ends"], cast(_decisions.attributes, Text).label("attributes"),
             *(_nothing(Text).label(name) for name in unnamed),
-            *_decisions["decision_id", "verdict"], _ZERO.label("locked"), _decisions.transaction_id.label("since"),
+            *_decisions["decision_id", "verdict"], _ZERO.label("locked"), _ZERO.label("since"),
         ).where(self._holds(schema.relationship_decisions), _decisions.relation.in_(self._names))  # fmt: skip
         if scoped:
             made = select(_sides.decision_id).where(_sides.record_id.in_(self._members()), _sides.side == _ZERO)
             query = query.where(_decisions.decision_id.in_(made), among(side(0)))
         return _kept(query, "decided")
-
-    @cached_property
-    def decisions_of_entities(self) -> Select[Any]:
-        return select(self._decided(scoped=True))
 
     def _holder(self, end: End, own: Expression | None) -> Expression:
         """The entity that one end of a reference names. An identifier that its own entity holds names that one."""

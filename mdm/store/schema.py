@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0006"
+REVISION = "0007"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -408,6 +408,30 @@ suspect_marks = Table(
     Column("entity_type", Name, primary_key=True),
     _required("model_id", Id),
     _required("last_event", Id),
+)
+
+# The lasting id of each entity's group, as last looked at. An entity that has always stood alone needs no row.
+group_members = Table(
+    "mdm_group_members",
+    metadata,
+    _key("entity_id"),
+    Column("grouping", Name, primary_key=True),
+    _required("entity_type", Name),
+    _required("lasting_id", Name),
+    Index("mdm_group_members_by_group", "lasting_id"),
+)
+
+group_events = Table(
+    "mdm_group_events",
+    metadata,
+    _key("change_id"),
+    _required("transaction_id", Id),  # the index's last when the change was noticed
+    _required("entity_id", Id),
+    _required("entity_type", Name),
+    _required("grouping", Name),
+    _required("lasting_id", Name),
+    _required("kind", Name),  # joined or left
+    Index("mdm_group_events_by_group", "lasting_id"),
 )
 
 # Who has a case of the review queue. A case gets its row when a steward first touches it.

@@ -22,6 +22,7 @@ from mdm.web.pages import (
     queue,
     records,
     rejects,
+    relationships,
     reports,
     search,
     sign_in,
@@ -32,8 +33,8 @@ from mdm.web.site import Site
 
 LARGEST_FORM = 2 << 20
 _PAGES = (
-    search, entity, erasure, identity, records, locks, queue, case, approvals, rejects, corrections, dead_letters,
-    sign_in, dashboard, subscribers, reports, audit, admin,
+    search, entity, erasure, identity, records, locks, relationships, queue, case, approvals, rejects, corrections,
+    dead_letters, sign_in, dashboard, subscribers, reports, audit, admin,
 )  # fmt: skip
 
 

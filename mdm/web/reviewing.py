@@ -54,12 +54,16 @@ def counted(cases: Cases, wanted: CaseFilter) -> str:
     return f"{wanted.most_counted:,}+" if number > wanted.most_counted else f"{number:,}"
 
 
-def tabs_of(visit: Visit, connection: Connection, here: str) -> list[tuple[str, str, bool, str]]:
+def tabs_of(visit: Visit, connection: Connection, here: str) -> list[tuple[str, str, bool, str | None]]:
     cases, typed = visit.cases(connection), {"type": visit.entity_type}
-    tabs = [
+    tabs: list[tuple[str, str, bool, str | None]] = [
         (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases, CaseFilter(kind=kind)))
         for kind in KINDS
     ]
+    relations = visit.site.master.opened.relations.read(connection).values()
+    if any(relation.hierarchy and visit.entity_type in dict(relation.ends) for relation in relations):
+        # They are found by reading every link, so they are not counted for each page.
+        tabs.append(("Hierarchy conflicts", url("review", "conflicts", **typed), here == "conflicts", None))
     waiting = count_proposals(connection, visit.entity_type)
     if waiting or visit.decisions.need_approval or here == "approvals":
         tabs.append(("Approvals", url("review", "approvals", **typed), here == "approvals", f"{waiting:,}"))

@@ -28,7 +28,7 @@ TRANSACTIONS = {
     "confirm_entity": "Entity confirmed",
     "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",
     "lock": "Value locked", "unlock": "Value unlocked", "undo": "Decision undone",
-    "erase": "Erased", "restore": "Backup restored",
+    "decide_relationship": "Link decided", "erase": "Erased", "restore": "Backup restored",
     "apply": "Rules changed", "rollback": "Rule change rolled back", "backout": "Backed out",
     "rematch": "Matched again", "upgrade": "Upgraded",
 }  # fmt: skip
@@ -54,7 +54,11 @@ RULES = {
     "system_priority": "most trusted system", "most_recent": "most recent", "most_recent_at_source": "most recent",
     "most_frequent": "most frequent", "most_agreed": "most agreed on", "most_complete": "most complete",
     "valid": "the valid value", "union": "all values kept", "locked": "locked by a steward",
-    "mixed_case": "in mixed case",
+    "mixed_case": "in mixed case", "latest_start": "started last",
+}  # fmt: skip
+STATEMENTS = {
+    "waiting": "Not arrived", "ambiguous": "Several fit", "overruled": "Overruled", "ended": "Ended",
+    "future": "Not yet", "ending": "To end",
 }  # fmt: skip
 
 _WRITES = {

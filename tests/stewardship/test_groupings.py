@@ -111,7 +111,7 @@ def test_a_household_is_those_behind_one_door(town):
     for name in PEOPLE:
         wanted = sorted(euids[person] for person in PEOPLE if person[0] == name[0])
         assert members(master, euids[name])["household"] == wanted, name
-        assert table.filter(euid=euids[name]).row(0) == ("household", euids[name], wanted[0], len(wanted), False)
+        assert table.filter(euid=euids[name]).row(0)[:5] == ("household", euids[name], wanted[0], len(wanted), False)
     assert members(master, euids["a1"])["family"] == [euids["a1"], euids["a3"]]
 
 

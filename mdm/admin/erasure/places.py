@@ -75,6 +75,8 @@ PLACES: dict[str, list[Step]] = {
     "mdm_assumed_matches": [SubjectRows(_of_records("record_id", "partner_id"), {})],
     "mdm_potential_duplicates": [SubjectRows(subject_rows.duplicates, {})],
     "mdm_suspects": [SubjectRows(_of_entities("entity_id"))],
+    "mdm_group_members": [SubjectRows(_of_entities("entity_id"))],
+    "mdm_group_events": [SubjectRows(_of_entities("entity_id"), {"lasting_id": "", "kind": "erased"})],
     "mdm_judgements": [SubjectRows(subject_rows.judgements, {})],
     "mdm_judged_records": [SubjectRows(_of_records("record_id"), {})],
 }  # fmt: skip

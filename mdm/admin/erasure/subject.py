@@ -165,10 +165,10 @@ class Subject:
 
     def claims_command(self, command: Mapping[str, Any]) -> bool:
         """Of a command as JSON."""
+        if any(command.get(name) in self.euids for name in ("euid", "other")):  # A link may run from another type.
+            return True
         if command.get("entity_type") != self.entity_type:
             return False
-        if any(command.get(name) in self.euids for name in ("euid", "other")):
-            return True
         names = [part for part in (command, command.get("record"), *command.get("records", ())) if part]
         ids = [(name["system"], name[key]) for name in names for key in ("local_id", "survivor") if key in name]
         if command["kind"] == "put":

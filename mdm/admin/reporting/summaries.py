@@ -27,7 +27,7 @@ _WORK = {
     "Matches undone": ("undo_match",),
     "Merges": ("merge", "merge_records"),
     "Unmerges and splits": ("unmerge", "unmerge_record", "split"),
-    "Locks": ("lock", "unlock"),
+    "Locks": ("lock", "unlock", "decide_relationship"),
     "Taken back": ("undo",),
 }
 

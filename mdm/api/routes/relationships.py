@@ -1,13 +1,15 @@
 """Links between entities, and hierarchies."""
 
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Query
+from fastapi import Query, Response
+from pydantic import Field
 
-from mdm.api.bodies import After, Euid, Limit, Time
+from mdm.api.bodies import MAY_QUEUE, After, Decision, Euid, Limit, Name, Time, answered
 from mdm.api.guard import guarded_router
-from mdm.api.rules import Reading
+from mdm.api.rules import Reading, Stewarding
+from mdm.services.live.outcomes import Outcome
 from mdm.stewardship.relationships.views import Hierarchy, Relationships
 
 router = guarded_router("Relationships and hierarchies")
@@ -41,3 +43,20 @@ def get_hierarchy(
 ) -> Hierarchy:
     """Its ancestors, its ultimate parent, and a page of its descendants."""
     return index.hierarchy(euid, relation, as_of=as_of, on=on, after=after, limit=limit)
+
+
+class LinkDecision(Decision):
+    relation: Name = Field(description="One that starts at the entity's type.")
+    euid: Name = Field(description="The entity that the link leads to.")
+    decision: Literal["add", "end", "lock", "release"] = Field(
+        "add", description="`lock` keeps a link whatever the sources send. `release` hands it back to them."
+    )
+    starts: date | None = Field(None, description="Its first day.")
+    ends: date | None = Field(None, description="Its last day. For `end`, by default yesterday.")
+    attributes: dict[Name, Name] = Field({}, max_length=100, description="Values of the relation's attributes.")
+
+
+@router.post("/entities/{euid}/relationships", response_model=Outcome, responses=MAY_QUEUE)
+def decide_relationship(index: Stewarding, euid: Euid, body: LinkDecision) -> Response:
+    """Adds, ends, locks or releases a link that runs from the entity."""
+    return answered(index, index.relate(euid, other=body.euid, **body.model_dump(exclude={"euid"})))

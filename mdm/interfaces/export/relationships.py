@@ -13,6 +13,7 @@ from mdm.services.hub import Hub
 from mdm.services.relationships.graph import Graph
 from mdm.services.relationships.relations import Relations
 from mdm.stewardship.relationships import tables
+from mdm.stewardship.relationships.found import all_found
 from mdm.store.database import Database
 from mdm.store.models import is_empty
 
@@ -21,6 +22,7 @@ TABLES = {
     "hierarchy": tables.all_ancestors,
     "unresolved": tables.unresolved_references,
     "conflicts": tables.hierarchy_conflicts,
+    "related": all_found,
 }
 
 
@@ -35,7 +37,8 @@ def relationship_table(
             raise MdmError("The index is empty. Run `mdm load` first.")
         graph = Graph.at(connection, Relations(hub.config), as_of, on)
         wanted = (relation for relation in graph.relations if entity_type in (None, *relation.entity_types))
-        return TABLES[what](database, graph.only(wanted))
+        rows = TABLES[what](database, graph.only(wanted))
+    return rows.filter(entity_type=entity_type) if entity_type and what == "related" else rows
 
 
 def export_relationships(

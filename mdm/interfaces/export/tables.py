@@ -181,7 +181,7 @@ def _review_groups(tables: _Tables) -> pl.DataFrame:
 
 
 def _groups(hub: Hub, entity_types: list[str], from_image: bool) -> pl.DataFrame:
-    from mdm.stewardship.groupings.finding import all_groups
+    from mdm.stewardship.groupings.lasting import all_lasting_groups
 
     if from_image:
         raise ConfigError("Groups are worked out from the index, so they take no --image.")
@@ -194,10 +194,10 @@ def _groups(hub: Hub, entity_types: list[str], from_image: bool) -> pl.DataFrame
     ]
     if not named:
         raise ConfigError("There is no address to group by, and mdm.yaml has no `groupings` for these entities.")
-    with Database(hub.database_url) as database, database.reading() as connection:
+    with Database(hub.database_url) as database:
         return pl.concat(
-            all_groups(config, database, connection, record_id, name).select(pl.lit(name).alias("grouping"), pl.all())
-            for record_id, name in named
+            all_lasting_groups(config, database, entity_type, name).select(pl.lit(name).alias("grouping"), pl.all())
+            for entity_type, name in named
         )
 
 

@@ -22,13 +22,17 @@ from mdm.model.access import ALL_FIELDS
 from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 from mdm.model.queries import XREF
+from mdm.model.relations import relations_in
 from mdm.model.rows import POSITION, folded
 from mdm.model.views import View, sql_name
 from mdm.pipelines.intake.extract import list_files
 from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
+from mdm.services.relationships.graph import Graph
+from mdm.services.relationships.relations import Relations
 from mdm.services.views.definition import Lens
 from mdm.stewardship.groupings.finding import all_groups
+from mdm.stewardship.relationships.tables import all_ancestors, all_relationships, attribute_columns
 from mdm.store.database import Connection, Database, frame_schema
 from mdm.store.models import is_empty
 from mdm.store.records import cross_reference
@@ -70,6 +74,8 @@ class QueryTables:
         for entity_type in config.entity_types:
             for name in config.groupings_of(entity_type):
                 self._indexed.setdefault(f"{entity_type}_{name}".lower(), partial(self._groups, entity_type, name))
+        for table in ("relationships", "hierarchy") if relations_in(config.entity_types, config.relations) else ():
+            self._indexed.setdefault(table, partial(self._links, table))
         self._sources = {
             f"source_{name.lower()}" if name.lower() in self._indexed else name.lower(): name
             for name in (*config.sources, *config.query_sources)
@@ -110,6 +116,27 @@ class QueryTables:
             raise QueryError(f"The grouping '{name}' rests on {', '.join(hidden)}, which this query has masked.")
         rows = self._spend(all_groups(config, self._database, connection, entity_type, name))
         return Fetched(rows, rows.columns)
+
+    def _links(self, table: str, connection: Connection, _euid: str | None) -> Fetched:
+        config, hidden = self._hub.config, self._visibility.hidden
+        graph = Graph.at(connection, Relations(config))
+
+        def is_masked(fields: set[tuple[str, str]]) -> bool:
+            return any(entity_type not in hidden or path in hidden[entity_type] for entity_type, path in fields)
+
+        left_out = [relation.name for relation in graph.relations if is_masked(relation.fields())]
+        graph = graph.only(r for r in graph.relations if r.name not in left_out and not is_empty(connection))
+        rows = self._spend((all_ancestors if table == "hierarchy" else all_relationships)(self._database, graph))
+        notes = [f"The relation {name} is left out, since it rests on a masked field." for name in left_out]
+        fetched = Fetched(rows, rows.columns, notes=notes)
+        for name, column in attribute_columns(graph).items() if table == "relationships" else ():
+            if is_masked(fields := {field for relation in graph.relations for field in relation.fields(name)}):
+                fetched.masked.add(column)
+                masked = pl.when(pl.col(column).is_not_null()).then(pl.lit(MASK))
+                fetched.rows = fetched.rows.with_columns(masked.alias(column))
+            elif self._statement.may_read(column):
+                fetched.revealed |= {path for kind, path in fields if config.entity_types[kind].all_fields[path].masked}
+        return fetched
 
     def _entities(self, view: View, name: str, connection: Connection, euid: str | None) -> Fetched:
         config, may_read = self._hub.config, self._statement.may_read

@@ -10,6 +10,7 @@ from mdm.model.config import HubConfig
 from mdm.model.mistakes import choices
 from mdm.model.views import passes
 from mdm.services.live.errors import NotFoundError
+from mdm.services.relationships.relations import Relations
 from mdm.services.views.definition import Lens
 
 
@@ -23,11 +24,15 @@ class Audience:
         self.entity_type = lens.entity_type
         self.clear_fields = [field for field in lens.fields if field not in lens.masked]
         self.masked_fields = sorted(lens.masked)
+        self.relations = sorted({*lens.view.relations, *self.settings.relations})
+        self.known_relations = Relations(config)
         self._kinds, self._systems = self.settings.kinds, {*lens.systems, self.system}
         self._needs = None if self.settings.all_entities else self.system
         seen = lens.entity_type, lens.view.where, self.settings.where, lens.view.local_ids, self.system, self._needs
         place = self.settings.database and self.settings.database.location.where
-        decisive = to_json([seen, sorted(self.clear_fields), self.masked_fields, place], exclude_none=True)
+        decisive = to_json(
+            [seen, sorted(self.clear_fields), self.masked_fields, place, *self.relations], exclude_none=True
+        )
         self.scope = sha256(decisive).hexdigest()[:16]
 
     def wants(self, kind: str) -> bool:

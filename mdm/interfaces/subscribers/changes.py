@@ -87,7 +87,7 @@ class ChangeMessages:
                 kind, body = (
                     ("split", body | {"split_from": past.euids[event.other_id]}) if known else ("created", body)
                 )
-            elif kind == "updated" and audience.view_name:
+            elif kind == "updated" and audience.view_name and not audience.relations:
                 old = past.state(entity_id, moment - 1)
                 if old.whole and now.whole and audience.admits(old) and audience.show(old) == body:
                     return

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Collection
-from itertools import takewhile
+from dataclasses import replace
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from mdm.interfaces.subscribers.audience import Audience
@@ -11,6 +12,8 @@ from mdm.interfaces.subscribers.messages import Outgoing, envelope
 from mdm.interfaces.subscribers.past import Past
 from mdm.interfaces.subscribers.positions import FeedPosition, at_head, committed_at
 from mdm.interfaces.subscribers.window import FeedTransaction, read_window
+from mdm.interfaces.views.links import outgoing_links
+from mdm.services.relationships.graph import Graph
 from mdm.store import schema
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
@@ -46,12 +49,24 @@ def compose(
                 more, end = _of_snapshot(index, audience, position, _within(wanted - len(outgoing)))
             else:
                 more, end = _of_changes(index, audience, position, _within(EVENTS_A_CHANGE * wanted), people)
-            outgoing += more
+            outgoing += _with_links(index, audience, more)
             # A new feed is stored before anything is sent in it, so that ids stay the same at every try.
             if end == position or end.feed != position.feed:
                 return Composed(outgoing, end)
             position = end
     return Composed(outgoing, position)
+
+
+def _with_links(index: Connection, audience: Audience, outgoing: list[Outgoing]) -> list[Outgoing]:
+    """Each entity's, as of its message's version and day."""
+    whole = (item for item in outgoing if audience.relations and item.message.get("golden") is not None)
+    for (moment, when), group in groupby(whole, lambda item: (item.then.last_transaction, item.then.committed_at)):
+        items = [(item.entity_id or 0, item.message) for item in group]
+        graph = replace(Graph.at(index, audience.known_relations, on=when and when.date()), moment=moment)
+        links = outgoing_links(graph, audience.lens, audience.relations, [entity_id for entity_id, _ in items])
+        for entity_id, message in items:
+            message["relationships"] = links[entity_id]
+    return outgoing
 
 
 def _within(size: int) -> int:

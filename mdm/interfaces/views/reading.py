@@ -6,9 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from mdm.interfaces.views.links import outgoing_links
 from mdm.model.plain_values import DATES
 from mdm.model.views import type_of
 from mdm.services.access.masks import MASK
+from mdm.services.relationships.graph import Graph
+from mdm.services.relationships.relations import Relations
 from mdm.services.views.columns import RECORDS, Columns
 from mdm.services.views.definition import Lens
 from mdm.store.database import Connection, Database, Query, frame_schema
@@ -39,8 +42,11 @@ def lasting_euid(connection: Connection, euid: str) -> str:
 class ViewReader:
     """For one transaction. Entities are `wanted` by `entity_id` or `euid`, as in `store.rows`."""
 
-    def __init__(self, database: Database, connection: Connection, lens: Lens) -> None:
-        self._database, self.connection, self.lens = database, connection, lens
+    def __init__(
+        self, database: Database, connection: Connection, lens: Lens, relations: Relations | None = None
+    ) -> None:
+        """With `relations`, its rows have the links that the view lists."""
+        self._database, self.connection, self.lens, self._relations = database, connection, lens, relations
 
     @cached_property
     def columns(self) -> Columns:
@@ -55,6 +61,10 @@ class ViewReader:
                 row[RECORDS] = []
             for entity, system, local_id in self.connection.execute(shown_records(rows, self.lens.systems)):
                 rows[entity][RECORDS].append({"system": system, "local_id": local_id})
+        if self._relations and self.lens.view.relations:
+            graph = Graph.at(self.connection, self._relations)
+            for entity, links in outgoing_links(graph, self.lens, self.lens.view.relations, rows).items():
+                rows[entity]["relationships"] = links
         return rows
 
     def frames(self) -> Iterator[pl.DataFrame]:

@@ -21,6 +21,7 @@ from mdm.services.access.guard import Access
 from mdm.services.access.masks import hidden_fields
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
+from mdm.services.relationships.relations import Relations
 from mdm.services.views.definition import Lens
 from mdm.services.views.publishing import publish_in
 from mdm.stewardship.search.ranking import Mode
@@ -59,7 +60,7 @@ class Views:
         self._hub, self._database, self._access, self._is_empty = hub, database, access, is_empty
         self._searcher = ViewSearcher(hub, database)
         self._published_for: list[str | None] | None = None
-        self._next_try = 0.0
+        self._next_try, self._relations = 0.0, Relations(hub.config)
 
     def keep_published(self) -> None:
         """A server calls this often. The SQL views follow `mdm.yaml`, and each new model's conventions."""
@@ -148,7 +149,7 @@ class Views:
             yield None
             return
         with self._database.reading() as connection:
-            yield ViewReader(self._database, connection, lens)
+            yield ViewReader(self._database, connection, lens, self._relations)
 
     def _audited(self, caller: Caller, action: str, lens: Lens, rows: Collection[Row]) -> list[Row]:
         what, euids = f"view {lens.name}", [row["euid"] for row in rows]

@@ -1,6 +1,7 @@
 """What can be asked of the index. Each command is one transaction, and survives a round trip through JSON."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -163,6 +164,21 @@ class UnlockValue(BaseCommand, frozen=True):
     group: str
 
 
+class DecideRelationship(BaseCommand, frozen=True):
+    """On the link from `euid` to `other`, which may be of another entity type. `lock` keeps a link as it stands,
+    whatever the sources send, and `release` withdraws all that stewards have said of it."""
+
+    kind: Literal["decide_relationship"] = "decide_relationship"
+    euid: str
+    relation: str
+    other: str
+    decision: Literal["add", "end", "lock", "release"]
+    starts: date | None = None
+    ends: date | None = None
+    """Its last day. For `end`, by default yesterday."""
+    attributes: Mapping[str, Annotated[str, Field(max_length=1000)]] = Field(default_factory=dict)
+
+
 class Undo(BaseCommand, frozen=True):
     """Takes back stewards' transactions as if they had not been made, if their entities are as they left them."""
 
@@ -179,7 +195,7 @@ class Undo(BaseCommand, frozen=True):
 RecordChange = Put | Delete | Deactivate | Reactivate
 Decision = (
     Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | ConfirmMatch | DecideDuplicate | DecideHeld
-    | ConfirmEntity | LockValue | UnlockValue | Undo
+    | ConfirmEntity | LockValue | UnlockValue | DecideRelationship | Undo
 )  # fmt: skip
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]
 DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))

@@ -18,7 +18,7 @@ from mdm.services.live.workspace import Workspace
 from mdm.store import schema
 from mdm.store.change_set import ChangeSet, Rows
 from mdm.store.database import Table
-from mdm.store.live_rows import DuplicateRow, JudgementRow, LockRow
+from mdm.store.live_rows import DuplicateRow, JudgementRow, LockRow, RelationshipRow
 
 Tables = dict[Table, list[tuple[Any, ...]]]
 
@@ -49,6 +49,8 @@ def change_set(space: Workspace) -> ChangeSet:
             tables[each.table].append(each.values())
     for judgement in (each for each in space.added if isinstance(each, JudgementRow)):
         added[schema.judged_records] += [(judgement.judgement_id, *side) for side in judgement.sides.items()]
+    for decision in (each for each in space.added if isinstance(each, RelationshipRow)):
+        added[schema.related_records] += [(decision.decision_id, *side) for side in decision.sides.items()]
     changes.old_keys, new_keys = _key_changes(space, rewritten)
     changes.added, changes.replaced = {**added, schema.record_keys: new_keys}, {**replaced}
     changes.old_golden = sorted({e.entity_id for change in space.changes for e in change.touched if not e.born})

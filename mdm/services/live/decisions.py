@@ -15,6 +15,7 @@ from mdm.services.live.linking import link
 from mdm.services.live.membership import conclude, copy_lock, locks_of, move, rewrite, settle
 from mdm.services.live.outcomes import Result
 from mdm.services.live.plugins import consult
+from mdm.services.live.relating import decide_relationship
 from mdm.services.live.reviewing import close_review
 from mdm.services.live.splitting import split, undo_match, unmerge
 from mdm.services.live.state import Change, Entity, Record
@@ -75,6 +76,9 @@ def _carry_out(space: Workspace, change: Change, command: commands.Decision) -> 
             return _decide_duplicate(space, change, command)
         case commands.LockValue() | commands.UnlockValue():
             return _lock(space, change, command)
+        case commands.DecideRelationship():
+            entity = _active(space, command.euid)
+            return "decided" if decide_relationship(space, change, command, entity) else "unchanged", entity
         case commands.Undo():
             return "undone", undo(space, change, command.span)
     raise AssertionError(command.kind)
@@ -220,6 +224,10 @@ def _locked_values(
         raise RejectedError("give either a record or values")
     if not set(command.values or ()) <= set(columns) or not is_unicode(command.values):
         raise RejectedError(f"the values must be text, for the fields {', '.join(columns)}")
+    if not record and any(
+        space.rules.model.spec.all_fields[n].type == "reference" for n in columns if not group.is_child
+    ):
+        raise RejectedError("a typed id says nothing of its system. Lock a record's value, or add the link")
     typed = record.version.row if record else space.rules.layouts.by_fields(command.values or {})
     if not record and (faults := space.rules.layouts.checks.faults_in(typed, columns)):
         raise RejectedError(*faults)

@@ -28,6 +28,7 @@ from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.services.matching.references import ReferenceRows, has_references
+from mdm.services.relationships.relations import Relations
 from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
@@ -86,6 +87,10 @@ class Rules:
             row = read_model(connection, model_id)
             self._models[model_id] = Rules(self._hub, FrozenModel.from_row(row, self._hub.folder))
         return self._models[model_id]
+
+    @cached_property
+    def relations(self) -> Relations:
+        return Relations(self._hub.config)
 
     @cached_property
     def references(self) -> ReferenceRows | None:

@@ -14,6 +14,7 @@ from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
 from mdm.services.live.judgements import held_together, is_obeyed, judge, kept_apart
 from mdm.services.live.membership import copy_lock, locks_of, move, place, retire, revive, rewrite
 from mdm.services.live.past import versions_at
+from mdm.services.live.relating import add_decision
 from mdm.services.live.reviewing import close_review
 from mdm.services.live.reviews import Doubt, Score
 from mdm.services.live.splitting import unmerge
@@ -21,7 +22,8 @@ from mdm.services.live.state import Change, Effect, Entity, Record, Version
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
 from mdm.store.history_queries import places_at
-from mdm.store.live_rows import DuplicateRow, HoldRow, JudgementRow, LockRow, MatchRow, Row
+from mdm.store.live_queries import fetch_relationship_decisions
+from mdm.store.live_rows import DuplicateRow, HoldRow, JudgementRow, LockRow, MatchRow, RelationshipRow, Row
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
@@ -89,6 +91,9 @@ class _Decided:
             self.locks[lock.entity_id].append(lock)
         self.reviews = space.rows(DuplicateRow, ("entity_a", "entity_b"), ids, ended=True)
         self.holds = space.holds(self.records)
+        related = fetch_relationship_decisions(space.connection, [record.record_id for record in self.records])
+        concerned = {row.relation for row in related if row.transaction_id in span or (row.ended_by or 0) in span}
+        self.related = [row for row in related if row.relation in concerned]
 
     def _read_judgements(self) -> list[JudgementRow]:
         """Those on the records, and on any others that shared a judgement which the decisions ended."""
@@ -120,6 +125,8 @@ class _Decided:
         made, ended = _differing(_holding(self.judgements), _holding(self.judgements, self.after), _judgement_terms)
         yield from (f"its records have been judged again (transaction {row.transaction_id})" for row in made)
         yield from (f"a judgement has ended (transaction {row.ended_by})" for row in ended)
+        if any(_differing(_holding(self.related), _holding(self.related, self.after), _relationship_terms)):
+            yield "its links have been decided again"
         open_pairs = {(row.entity_a, row.entity_b) for row in _holding(self.reviews)}
         for row in self.reviews:
             if row.status == "dismiss" and row.ended_by in self.span and (row.entity_a, row.entity_b) in open_pairs:
@@ -152,6 +159,11 @@ class _Decided:
                 space.end(lock, change)
             for lock in lost:
                 copy_lock(space, change, lock, entity)
+        added, ended = _differing(_holding(self.related), _holding(self.related, self.before), _relationship_terms)
+        for decision in added:
+            space.end(decision, change)
+        for decision in ended:
+            add_decision(space, change, decision)
         self._restore_reviews(change)
         for hold in self._decided_holds():
             hold.status, hold.ended_by = "open", None
@@ -284,6 +296,10 @@ def _judgement_terms(judgement: JudgementRow) -> Hashable:
     for record_id, side in judgement.sides.items():
         sides[side].add(record_id)
     return judgement.verdict, frozenset(map(frozenset, sides.values()))
+
+
+def _relationship_terms(row: RelationshipRow) -> Hashable:
+    return row.relation, row.verdict, row.starts, row.ends, row.attributes, frozenset(row.sides.items())
 
 
 def _lock_terms(lock: LockRow) -> Hashable:

@@ -68,9 +68,6 @@ class Graph:
     def statements_of(self, entity_id: int) -> Sequence[Any]:
         return self._fetch(self.queries.statements_of_entities, [entity_id]) if self.relations else ()
 
-    def decisions_of(self, entity_id: int) -> Sequence[Any]:
-        return self._fetch(self.queries.decisions_of_entities, [entity_id]) if self.relations else ()
-
     def links_to(self, entity_ids: Collection[int], after: int, limit: int | None) -> tuple[list[Link], int | None]:
         """In order of the records that state them, with the `after` of the rest. One record's links are not parted."""
         found: list[Link] = []

@@ -38,6 +38,8 @@ class EntityGroup(BaseModel):
     grouping: str
     group_id: str
     """The EUID of its oldest entity. It changes when that one leaves, or an older one joins."""
+    lasting_id: str | None = None
+    """It stays with most of the members, whoever comes and goes."""
     crowded: bool
     """The entity stands alone, because too many share its details to be one group."""
     members: list[Member]

@@ -2,13 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime
 from typing import Literal
 
 from mdm.model.mistakes import choices
 from mdm.model.relations import RelationRules
 from mdm.services.live.errors import NotFoundError, RejectedError
 from mdm.services.relationships.graph import Graph, Link, Position
+from mdm.services.relationships.relations import Relations
 from mdm.stewardship.relationships.disclosure import Disclosure
+from mdm.stewardship.relationships.found import found_for
 from mdm.stewardship.relationships.views import (
     Hierarchy,
     LinkOrigin,
@@ -16,7 +20,9 @@ from mdm.stewardship.relationships.views import (
     Relationships,
     Relative,
     Statement,
+    Status,
 )
+from mdm.store.database import Database
 from mdm.store.entities import entity_with, euids_of, survivor_of
 from mdm.store.history_queries import events_of_entities
 from mdm.store.relationships import AMBIGUOUS
@@ -47,7 +53,7 @@ class EntityLinks:
         return heir, euids_of(connection, [heir])[heir]
 
     def relationships(self, relation: str | None, after: int, limit: int) -> Relationships:
-        graph = self._graph.only([self._named(relation, self.relations)] if relation else self.relations.values())
+        graph = self._graph.only([self.relation(relation)] if relation else self.relations.values())
         outgoing = () if after else sorted(graph.links_from([self.entity_id]), key=lambda k: (k.relation, k.to_entity))
         incoming, rest = graph.links_to([self.entity_id], after, limit)
         return Relationships(
@@ -57,6 +63,7 @@ class EntityLinks:
                 *(self._relationship(link, "incoming") for link in incoming),
             ],
             other_statements=[] if after else list(self._others(graph, outgoing)),
+            found=[] if after or relation or graph.moment else found_for(graph.connection, self.entity_id, self.euid),
             next=rest,
         )
 
@@ -88,6 +95,9 @@ class EntityLinks:
             next=rest and f"{rest.depth}-{rest.after}",
         )
 
+    def relation(self, name: str) -> RelationRules:
+        return self._named(name, self.relations)
+
     @staticmethod
     def _named(relation: str, known: dict[str, RelationRules]) -> RelationRules:
         if relation not in known:
@@ -105,9 +115,17 @@ class EntityLinks:
 
     def _others(self, graph: Graph, golden: Sequence[Link]) -> Iterator[Statement]:
         kept, day = {(link.relation, link.to_entity) for link in golden}, graph.day.isoformat()
-        for said in graph.statements_of(self.entity_id):
-            status: Literal["waiting", "ambiguous", "overruled", "ended", "future"] = "overruled"
-            if said.to_entity in (None, AMBIGUOUS):
+        statements = graph.statements_of(self.entity_id)
+        ended = {(said.relation, said.to_entity) for said in statements if said.verdict == "end" and said.ends < day}
+        for said in statements:
+            status: Status = "overruled"
+            if said.verdict and said.to_entity is None:
+                continue
+            if said.verdict == "end" and said.ends >= day:
+                status = "ending"
+            elif (said.relation, said.to_entity) in ended - kept:
+                status = "ended"
+            elif said.to_entity in (None, AMBIGUOUS):
                 status = "waiting" if said.to_entity is None else "ambiguous"
             elif not (said.starts or day) <= day <= (said.ends or day):
                 status = "future" if (said.starts or day) > day else "ended"
@@ -116,6 +134,15 @@ class EntityLinks:
             yield Statement(
                 relation=said.relation, status=status, system=said.system, local_id=said.local_id,
                 to_entity_type=said.to_type, to_euid=said.to_euid, to_system=said.to_system, to_identifier=said.to_by,
-                to_id=self._disclosure.value(self.relations[said.relation], said.to_id),
-                starts=said.starts, ends=said.ends,
+                to_id=said.to_id and self._disclosure.value(self.relations[said.relation], said.to_id),
+                starts=None if said.verdict == "end" else said.starts, ends=said.ends,
             )  # fmt: skip
+
+
+@contextmanager
+def entity_links(
+    database: Database, relations: Relations, disclosure: Disclosure, entity_type: str, euid: str,
+    as_of: datetime | None = None, on: date | None = None,
+) -> Iterator[EntityLinks]:  # fmt: skip
+    with database.reading() as connection, database.backend.using_indexes(connection):
+        yield EntityLinks(Graph.at(connection, relations, as_of, on), disclosure, entity_type, euid)

@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+Status = Literal["waiting", "ambiguous", "overruled", "ended", "future", "ending"]
+
 
 class LinkOrigin(BaseModel):
     rule: str = Field(description="The survivorship rule that chose it, or `steward` or `locked`.")
@@ -26,28 +28,38 @@ class Relationship(BaseModel):
 
 
 class Statement(BaseModel):
-    """A record's reference that is not among the entity's relationships."""
+    """What a record or a steward says that is not among the entity's relationships."""
 
     relation: str
-    status: Literal["waiting", "ambiguous", "overruled", "ended", "future"] = Field(
+    status: Status = Field(
         description="Its target has not arrived; several entities hold the identifier; survivorship or a steward chose "
-        "otherwise; or its dates do not cover the day."
+        "otherwise; its dates do not cover the day; or a steward has set a last day that is still to come."
     )
-    system: str
-    local_id: str
-    to_entity_type: str
+    system: str | None = Field(description="With `local_id`, the record that says it. None for a steward.")
+    local_id: str | None
+    to_entity_type: str | None
     to_euid: str | None
     to_system: str | None
     to_identifier: str | None = Field(description="The field that `to_id` is a value of, unless it is a local id.")
-    to_id: str
+    to_id: str | None
     starts: date | None
     ends: date | None
+
+
+class FoundRelationship(BaseModel):
+    """The matcher holds the two to be related, and not the same."""
+
+    relation: str
+    euid: str = Field(description="The other entity, which is of the same type.")
+    reason: str
+    review: str = Field(description="`open`, or a steward's `different` or `dismiss`.")
 
 
 class Relationships(BaseModel):
     euid: str
     relationships: list[Relationship] = Field(description="The outgoing ones are all on the first page.")
     other_statements: list[Statement]
+    found: list[FoundRelationship] = Field(description="As they are now, so empty with `as_of`.")
     next: int | None = Field(description="The `after` of the next page of incoming ones.")
 
 

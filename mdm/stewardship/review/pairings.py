@@ -110,7 +110,7 @@ class Pairings:
                 return self.of_items([command.euid, command.other])
             case commands.Split():
                 return self.of_parting(self._live.entity(self._type, command.euid), command.records)
-            case commands.ConfirmEntity():
+            case commands.ConfirmEntity() | commands.DecideRelationship():
                 return self.of_items([command.euid])
             case commands.Unmerge():
                 return self.of_unmerge(command.euid)

@@ -1,6 +1,6 @@
 """The second approver's pages."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
 
@@ -18,9 +18,10 @@ from mdm.web.parameters import (
     Several,
     numbers_in,
 )
+from mdm.web.relatives import disclosure_of, links_of, names_of
 from mdm.web.rendering import url
 from mdm.web.reviewing import tabs_of
-from mdm.web.visit import ROWS_A_PAGE, Stewarding
+from mdm.web.visit import ROWS_A_PAGE, Stewarding, Visit
 
 router = APIRouter()
 
@@ -30,6 +31,7 @@ _PROPOSED = {
     "merge_records": "Merge two records", "unmerge_record": "Unmerge a record", "undo": "Undo a decision",
     "confirm_match": "Same: confirm an assumed match", "undo_match": "Different: undo an assumed match",
     "confirm_entity": "Confirm that an entity is right",
+    "link add": "Add a link", "link end": "End a link", "link lock": "Lock a link", "link release": "Release a link",
     "duplicate same": "Same: merge two entities", "duplicate different": "Different: keep two entities apart",
     "duplicate dismiss": "Dismiss a potential duplicate", "held same": "Same: apply a held update",
     "held different": "Different: apply a held update and match afresh", "held discard": "Discard a held update",
@@ -38,6 +40,8 @@ _PROPOSED = {
 
 def _summary(proposal: ProposedDecision) -> str:
     command = proposal.command
+    if isinstance(command, commands.DecideRelationship):
+        return _PROPOSED[f"link {command.decision}"]
     is_choice = isinstance(command, commands.DecideDuplicate | commands.DecideHeld)
     return _PROPOSED[f"{proposal.kind} {dict(command)['decision']}" if is_choice else command.kind]
 
@@ -63,7 +67,10 @@ def approval(visit: Stewarding, proposal_id: Number) -> Response:
         cases = visit.cases(connection)
         case = find_case(cases, proposal.kind, proposal.case_id) if proposal.kind and proposal.case_id else None
         guard = bases_of(connection, [case])[case.case_id].guard if case else {}
+    link: dict[str, Any] = {}
     try:
+        if isinstance(proposal.command, commands.DecideRelationship):
+            link = _proposed_link(visit, proposal.command)
         pairing = (
             visit.pairings.of_case(case)
             if case and case.kind != "suspect"
@@ -76,8 +83,15 @@ def approval(visit: Stewarding, proposal_id: Number) -> Response:
         changed |= guard.get("seen_records") != proposal.command.seen_records
     stale = changed or bool(case and not case.is_open)
     return visit.pairing_page(
-        "approval.html", "review", pairing, proposal=proposal, summary=_summary(proposal), stale=stale
+        "approval.html", "review", pairing, proposal=proposal, summary=_summary(proposal), stale=stale, **link
     )
+
+
+def _proposed_link(visit: Visit, command: commands.DecideRelationship) -> dict[str, Any]:
+    with links_of(visit, command.euid) as links:
+        relation = links.relation(command.relation)
+    attributes = {name: disclosure_of(visit).value(relation, text, name) for name, text in command.attributes.items()}
+    return {"names": names_of(visit, [command.other]), "attributes": attributes}
 
 
 @router.post("/review/approvals")

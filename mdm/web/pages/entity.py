@@ -20,6 +20,7 @@ from mdm.web.parameters import (
     Number,
     PageNumber,
 )
+from mdm.web.relatives import overview
 from mdm.web.rendering import redirect, url
 from mdm.web.visit import ROWS_A_PAGE, Reading, Stewarding, Visit
 
@@ -60,6 +61,7 @@ def show_entity(
         more=len(entity.records) > number * _RECORDS_A_PAGE, rows=rows,
         legal_holds=holds_in_force(live, visit.entity_type, entity.euid),
         timeline=timeline[:ROWS_A_PAGE], earlier=len(timeline) > ROWS_A_PAGE,
+        **overview(visit, entity.euid, instant),
         **({} if instant else _links(visit, entity) | _surroundings(visit, entity)),
     )  # fmt: skip
 

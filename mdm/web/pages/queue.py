@@ -37,7 +37,7 @@ def queue(visit: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response
         if number == 1 and len(found) <= ROWS_A_PAGE:  # To count them would be to look through every case again.
             total = str(len(found))
         else:
-            total = counted(cases, wanted) if narrowed else next(tab[3] for tab in tabs if tab[2])
+            total = counted(cases, wanted) if narrowed else next(tab[3] or "" for tab in tabs if tab[2])
         put_off = 0 if found else cases.count(CaseFilter(kind=wanted.kind, show="later"))
     return visit.page(
         "queue.html", wanted=wanted, query=query_of(visit, wanted), listed=listed, tabs=tabs, total=total,

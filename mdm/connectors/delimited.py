@@ -46,13 +46,31 @@ def _batches(file: TextFile, layout: FileLayout) -> Iterator[Batch]:
     with file.open() as stream:
         line, held = sum(1 for _ in islice(stream, layout.lines_before_data)) + 1, ""
         while block := held + (more := file.next_block(stream, BLOCK)):
+            is_padded, end = _has_padding(block, layout.separator), line + block.count("\n")
+            if plain := _plain_rows(block, layout, range(line, end), is_padded):
+                line = end
+                yield without_oversized(plain)
+                continue
             rows, held = _rows(block, layout, line), ""
             # A quote that opens near the block's end may close in the next block.
             near_end = pl.col(TEXT).str.len_bytes().cum_sum(reverse=True) < LONGEST_VALUE
             if more and len(unclosed := rows.select(pl.arg_where((pl.col(PROBLEM) == _UNCLOSED) & near_end))):
                 rows, held = rows[: unclosed[0, 0]], "\n".join([*rows[TEXT][unclosed[0, 0] :], ""])
-            line += block.count("\n") - held.count("\n")
-            yield without_oversized(_split(rows, layout, _has_padding(block, layout.separator)))
+            line = end - held.count("\n")
+            yield without_oversized(_split(rows, layout, is_padded))
+
+
+def _plain_rows(block: str, layout: FileLayout, lines: range, is_padded: bool) -> Batch | None:
+    """Where each line is one sound row, as in most files, the block need not be cut up first."""
+    if '"' in block or not is_text(block):
+        return None
+    values, _ = _values(block, layout)
+    if len(values) != len(lines):
+        return None
+    rows = (trimmed(values) if is_padded else values).with_columns(
+        pl.int_range(lines.start, lines.stop).alias(POSITION)
+    )
+    return Batch(rows.filter(pl.any_horizontal(pl.col(pl.String).is_not_null())))
 
 
 def _rows(block: str, layout: FileLayout, line: int) -> pl.DataFrame:
@@ -83,11 +101,11 @@ def _split(rows: pl.DataFrame, layout: FileLayout, is_padded: bool) -> Batch:
     texts = rows[TEXT]
     if is_padded:  # To Arrow, a quote after a space is plain text.
         texts = texts.str.replace_all(f'(^|{mark}) *("(?:[^"]|"")*")', "$1$2")
-    values, misfits = _values(texts, layout)
+    values, misfits = _values(_joined(texts), layout)
     if overlong := {at: count - width for at, count in misfits.items() if count > width}:
         # Empty values past the last column do no harm.
         mended = [_without_last(texts[at], layout.separator, extra) for at, extra in overlong.items()]
-        values, misfits = _values(texts.clone().scatter(list(overlong), mended), layout)
+        values, misfits = _values(_joined(texts.clone().scatter(list(overlong), mended)), layout)
     for at, count in misfits.items():
         problem = f"the row has {count} values where the header has {width}"
         rejected.append(unreadable(rows[POSITION][at], rows[TEXT][at], problem))
@@ -95,7 +113,11 @@ def _split(rows: pl.DataFrame, layout: FileLayout, is_padded: bool) -> Batch:
     return Batch((trimmed(values) if is_padded else values).with_columns(positions), sorted(rejected))
 
 
-def _values(texts: pl.Series, layout: FileLayout) -> tuple[pl.DataFrame, dict[int, int]]:
+def _joined(texts: pl.Series) -> str:
+    return str(pl.concat([texts, pl.Series([""])]).str.join("\n").item())
+
+
+def _values(lines: str, layout: FileLayout) -> tuple[pl.DataFrame, dict[int, int]]:
     """The rows that have the header's columns; and by index, how many values each of the others has."""
     misfits: dict[int, int] = {}
 
@@ -104,7 +126,7 @@ def _values(texts: pl.Series, layout: FileLayout) -> tuple[pl.DataFrame, dict[in
         return "skip"
 
     # Arrow refuses an empty file, and would take the first row's start for a byte-order mark.
-    data = pl.concat([pl.Series(["-"]), texts, pl.Series([""])]).str.join("\n").cast(pl.Binary).item()
+    data = f"-\n{lines}".encode()
     table = csv.read_csv(
         pa.py_buffer(data),
         csv.ReadOptions(column_names=layout.columns, skip_rows=1, use_threads=False, block_size=len(data) + 1),

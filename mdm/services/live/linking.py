@@ -157,8 +157,8 @@ def _pose(space: Workspace, step: Step, record: Record) -> _Problem | None:
     problem = _Problem(step, change, record, [*fellows, *(r for records in others for r in records), record])
     problem.outer = [(other.record_id, record.record_id) for other in step.links if other.entity is not home]
     problem.is_free = bool(fellows) or not record.entity
-    if home and record.left and is_return(step):
-        problem.parted = parted_from(space, home, record.left, entities)
+    if record.left and is_return(step):
+        problem.parted = parted_from(space, record, entities)
     return _regrouped(space, problem, [*fellows, record] if record.entity else fellows, others)
 
 

@@ -28,7 +28,8 @@ def rewrite(space: Workspace, change: Change, record: Record, version: Version) 
 
 def unlink(space: Workspace, change: Change, record: Record) -> None:
     if record.linked and record.entity:
-        record.linked, record.left = False, record.entity if change.kind in ABSENCES else None
+        record.linked, record.left_by = False, change.transaction_id
+        record.left = record.entity if change.kind in ABSENCES else None
         change.touched[record.entity] = None
         change.effects.append(Effect("unlinked", record.entity, record.record_id))
         for match in space.matches_of([record]):

@@ -35,8 +35,9 @@ def kinds_of(space: Workspace, transaction_ids: Collection[int]) -> dict[int, st
 
 class Origin(NamedTuple):
     entity: Entity
+    transaction_id: int
     kind: str
-    """Of the transaction that split it."""
+    """The transaction that split it, and its kind."""
 
 
 def origin_of(space: Workspace, entity: Entity) -> Origin | None:
@@ -46,7 +47,7 @@ def origin_of(space: Workspace, entity: Entity) -> Origin | None:
         first = history.events_of_entities(space.connection, [entity.entity_id])[:2]
         if [event.kind for event in first] == ["created", "split"]:
             origin, born = space.stub(first[1].other_id), first[1].transaction_id
-    return Origin(origin, kinds_of(space, [born])[born]) if origin else None
+    return Origin(origin, born, kinds_of(space, [born])[born]) if origin else None
 
 
 @dataclass(frozen=True)

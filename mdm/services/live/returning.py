@@ -1,16 +1,15 @@
 """A record that comes back after a delete or a deactivation, and what it gets back: its EUID, its locks, and the
 records that parted from its entity while it was away."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mdm.services.live.admission import Step
+from mdm.services.live.commands import RECORD_CHANGES
 from mdm.services.live.membership import copy_lock, locks_of
-from mdm.services.live.past import kinds_of, origin_of
+from mdm.services.live.past import Origin, kinds_of, origin_of
 from mdm.services.live.state import ABSENCES, Change, Entity, Record
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
-
-_OF_SOURCES = (*ABSENCES, "put", "reactivate")
 
 
 def is_return(step: Step) -> bool:
@@ -24,7 +23,7 @@ def recall(space: Workspace, steps: Sequence[Step]) -> None:
     kinds = kinds_of(space, {event.transaction_id for event in exits.values()})
     for number, event in exits.items():
         if event.kind == "unlinked" and kinds[event.transaction_id] in ABSENCES:
-            away[number].left = space.stub(event.entity_id)
+            away[number].left, away[number].left_by = space.stub(event.entity_id), event.transaction_id
     homes = [entity for record in away.values() for entity in (record.left, record.entity) if entity]
     space.complete(homes)
     space.read_ended_locks([*homes, *(entity.heir for entity in homes)])
@@ -35,18 +34,29 @@ def home_of(step: Step, record: Record) -> Entity | None:
     return record.entity or (record.left.heir if record.left and is_return(step) else None)
 
 
-def parted_from(space: Workspace, home: Entity, left: Entity, others: Iterable[Entity]) -> set[Entity]:
-    """Those of the others that were one entity with the record's, until writes parted them."""
-    if not (others := set(others) - {home}):
+def parted_from(space: Workspace, record: Record, others: Iterable[Entity]) -> set[Entity]:
+    """Those of the others that were one entity with the record's, until they parted while it was away.
+
+    If its own entity began when another record left, the one that it was parted from then counts too.
+    """
+    if not (others := {entity for entity in others if entity is not record.entity}):
         return set()
-    roots = {_root(space, home), _root(space, left)}
-    return {entity for entity in others if _root(space, entity) in roots}
+
+    def in_its_absence(origin: Origin) -> bool:
+        return origin.kind in RECORD_CHANGES and origin.transaction_id >= record.left_by
+
+    def in_any_absence(origin: Origin) -> bool:
+        return origin.kind in ABSENCES or in_its_absence(origin)
+
+    homes = {*_with_origins(space, record.entity, in_any_absence), *_with_origins(space, record.left, in_any_absence)}
+    return {entity for entity in others if not homes.isdisjoint(_with_origins(space, entity, in_its_absence))}
 
 
-def _root(space: Workspace, entity: Entity) -> Entity:
-    while (origin := origin_of(space, entity)) and origin.kind in _OF_SOURCES:
-        entity = origin.entity
-    return entity
+def _with_origins(space: Workspace, entity: Entity | None, counts: Callable[[Origin], bool]) -> Iterator[Entity]:
+    while entity:
+        yield entity
+        origin = origin_of(space, entity)
+        entity = origin.entity if origin and counts(origin) else None
 
 
 def restore_locks(space: Workspace, change: Change, entity: Entity, left: Entity) -> None:

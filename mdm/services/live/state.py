@@ -60,6 +60,8 @@ class Record:
     """The versions that were replaced since it was read."""
     left: "Entity | None" = None
     """The entity that it was deleted from or deactivated in. Of a stored record, it is read only if it comes back."""
+    left_by: int = 0
+    """The transaction in which it left."""
 
 
 @dataclass(slots=True, eq=False)

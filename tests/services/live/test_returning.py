@@ -52,3 +52,12 @@ def test_a_return_merges_no_entities_that_were_never_one(desk, people):
     desk.do("Delete", "b/1")
     desk.put("b/1", people["ann"])
     assert desk.xref() == before
+
+
+def test_a_return_leaves_to_a_steward_what_an_earlier_update_parted(desk, people):
+    for name, who in (("a/1", "ann"), ("a/2", "ann"), ("a/1", "ann_home"), ("a/2", "ann_card"), ("a/1", "ann")):
+        desk.put(name, people[who])
+    before = desk.state()
+    assert len(before["reviews"]) == 1
+    desk.index.apply([desk.command(kind, name) for name in ("a/1", "a/2") for kind in ("Deactivate", "Reactivate")])
+    assert desk.state() == before

@@ -12,8 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from mdm.api.fhir.formats import is_fhir, respond
 from mdm.api.logs import log
-from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.resources import outcome
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import outcome
 from mdm.model.access import ForbiddenError
 from mdm.model.errors import MdmError
 from mdm.services.live.errors import RefusedError

@@ -33,7 +33,7 @@ def read_location(
     since: FromWatermark | None = None,
 ) -> Opened:
     """`files` chooses among a pattern's files, and `since` among a database's rows."""
-    reading = replace(reading, reader=location.reader, options=location.options)
+    reading = replace(reading, reader="hl7" if location.is_hl7 else location.reader, options=location.options)
     if location.kind == "database":
         from mdm.connectors.database import read_database
 
@@ -57,6 +57,10 @@ def read_location(
             problem = "no file matches" if is_pattern(store.pattern) or local.is_dir() else "no such file"
             raise InputError(f"{store.label(store.pattern)}: {problem}. Check the path.")
         table = _read_files(location, store, chosen, reading)
+    if location.is_hl7:
+        from mdm.connectors.hl7_files import by_patient
+
+        table = by_patient(table)
     table.notes.extend(f"{store.label(name)} is still being written, and was left alone." for name in waiting)
     return Opened(table, chosen, waiting)
 

@@ -18,6 +18,8 @@ FORMATS = {
     "jsonl": "json_lines",
     "xml": "xml_records",
     "html": "html_tables",
+    "hl7": "hl7_files",
+    "fhir": "fhir_files",
 }
 """The built-in readers, each with its module in `mdm.connectors`."""
 
@@ -139,6 +141,10 @@ class Location(Settings):
     @property
     def kind(self) -> Literal["database", "web", "files"]:
         return "database" if self.database else "web" if scheme_of(self.path) in ("http", "https") else "files"
+
+    @property
+    def is_hl7(self) -> bool:
+        return self.reader == "hl7" or (not self.reader and self.path.lower().endswith(".hl7"))
 
     @property
     def where(self) -> str:

@@ -10,9 +10,9 @@ from fastapi import Request, Response
 
 from mdm.api.bodies import counted
 from mdm.api.fhir.formats import BASE, respond
+from mdm.connectors.patients.resources import Json, element, outcome
 from mdm.interfaces.fhir.domains import resource_id
 from mdm.interfaces.fhir.patients import Patients
-from mdm.interfaces.fhir.resources import Json, element, outcome
 from mdm.interfaces.fhir.writing import Written
 from mdm.services.queue.admission import Queued
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from mdm.api.fhir.formats import JSON, XML
+from mdm.connectors.patients.resources import Json
 from mdm.interfaces.fhir.criteria import PARAMETERS
-from mdm.interfaces.fhir.resources import Json
 
 _STARTED = datetime.now(UTC).isoformat(timespec="seconds")
 _OPERATIONS = {

@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from lxml import etree
 from pydantic_core import to_json
 
-from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.resources import Json
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import Json
 
 BASE = "/fhir"
 JSON, XML = "application/fhir+json", "application/fhir+xml"

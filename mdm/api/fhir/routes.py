@@ -13,12 +13,12 @@ from mdm.api.fhir.capabilities import capabilities
 from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, parameter, respond
 from mdm.api.guard import DEEPEST, GuardedRoute, parse_json, read_body
 from mdm.api.rules import LARGEST_BODY, Master, Public, Rule
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import Parameters, Patient
 from mdm.interfaces.fhir import operations
 from mdm.interfaces.fhir.criteria import PARAMETERS, token
 from mdm.interfaces.fhir.domains import euid_of
-from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.patients import Patients, patient_type, with_identifiers_of
-from mdm.interfaces.fhir.resources import Parameters, Patient
 from mdm.interfaces.fhir.searching import PatientSearch, Query, domains_asked, is_supported
 from mdm.interfaces.fhir.writing import PatientWriter, delete_where
 from mdm.model.access import Permission

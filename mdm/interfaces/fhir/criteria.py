@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.interfaces.fhir.errors import FhirError
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import GENDERS
 from mdm.interfaces.fhir.layout import PatientLayout
-from mdm.interfaces.fhir.to_patient import GENDERS
 from mdm.model.access import ForbiddenError
 from mdm.standardize.text import compact, words
 from mdm.stewardship.search.clauses import Clause, Term, field_clauses, identifier_terms, searchable_fields
@@ -159,7 +159,7 @@ class Criteria:
         return any_of(all_of(map(self._meeting_any, reading)) for reading in readings)
 
     def _mothers_maiden_name(self, text: str) -> Ids:
-        fields = [slot.origin.fields["string"] for slot in self._layout.mothers_maiden_name]
+        fields = [slot.origin.fields["string"] for slot in self._layout.of("mothers_maiden_name")]
         if any(name not in self._fields for name in fields):
             raise FhirError(400, "not-supported", "mothersMaidenName has `match: false`, so it is not searchable.")
         facets = self._facets_of("mothersMaidenName", {self._fields[name][0].name for name in fields})

@@ -1,21 +1,13 @@
 """The URIs that say whose an identifier is, and the EUID as a resource's id."""
 
 import re
-from collections.abc import Iterable
 from urllib.parse import quote
 
-from mdm.interfaces.fhir.resources import Json
+from mdm.connectors.patients.issuers import NATIONAL, Issuers
+from mdm.connectors.patients.resources import Json
 from mdm.model.config import HubConfig
 from mdm.services.live.commands import RecordId
-from mdm.standardize.identifier import issuer_named
 
-_WELL_KNOWN = {
-    "ssn": "http://hl7.org/fhir/sid/us-ssn",
-    "us.ssn": "http://hl7.org/fhir/sid/us-ssn",
-    "nhs": "https://fhir.nhs.uk/Id/nhs-number",
-    "gb.nhs": "https://fhir.nhs.uk/Id/nhs-number",
-}
-_ALIASES = {"urn:oid:2.16.840.1.113883.4.1": _WELL_KNOWN["ssn"]}
 _FOREIGN = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*:[^\s|]+)\|(.+)")
 
 
@@ -29,24 +21,15 @@ def euid_of(resource_id: str) -> str:
 
 
 class Domains:
-    def __init__(self, config: HubConfig, issuers: Iterable[str]) -> None:
+    def __init__(self, config: HubConfig, issuers: Issuers) -> None:
         settings = config.fhir
         self.euid = settings.euid
         self.own_system = settings.system if settings.system in config.systems else None
         self.of_system = {name: settings.systems.get(name, f"urn:mdm:system:{quote(name)}") for name in config.systems}
-        self.of_issuer = {
-            name: settings.identifiers.get(name)
-            or _WELL_KNOWN.get(issuer_named(name), f"urn:mdm:identifier:{quote(name)}")
-            for name in issuers
-        }
+        self.of_issuer, self.issuer = issuers.uris, issuers.named
 
     def system(self, uri: str | None) -> str | None:
         return next((name for name, system_uri in self.of_system.items() if system_uri == uri), None)
-
-    def issuer(self, uri: str | None) -> str | None:
-        return next(
-            (name for name, issuer_uri in self.of_issuer.items() if issuer_uri in (uri, _ALIASES.get(uri or ""))), None
-        )
 
     def knows(self, uri: str | None) -> bool:
         return bool(uri == self.euid or self.system(uri) or self.issuer(uri))
@@ -55,8 +38,7 @@ class Domains:
         """The record that an identifier would name. One of an unknown domain is kept whole, in FHIR's own system."""
         if value and (system := self.system(uri)):
             return RecordId(system=system, local_id=value)
-        national = uri in (*_WELL_KNOWN.values(), *_ALIASES)
-        if self.own_system and not (self.knows(uri) or national) and _FOREIGN.fullmatch(f"{uri}|{value or ''}"):
+        if self.own_system and not (self.knows(uri) or uri in NATIONAL) and _FOREIGN.fullmatch(f"{uri}|{value or ''}"):
             return RecordId(system=self.own_system, local_id=f"{uri}|{value}")
         return None
 

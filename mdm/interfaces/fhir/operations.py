@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.from_patient import read_patient
+from mdm.connectors.patients.resources import Json, Patient, element
 from mdm.interfaces.fhir.domains import euid_of
-from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.from_patient import read_patient
 from mdm.interfaces.fhir.patients import Patients, reference
-from mdm.interfaces.fhir.resources import Json, Patient, element
 from mdm.interfaces.fhir.searching import PatientSearch
 from mdm.standardize.text import compact
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import SUBSETTED, Json, element
 from mdm.interfaces.fhir.domains import euid_of, resource_id
-from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.layout import PatientLayout
-from mdm.interfaces.fhir.resources import SUBSETTED, Json, element
 from mdm.interfaces.fhir.to_patient import demographics, extensions, identifiers
 from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Caller

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.resources import Json
 from mdm.interfaces.fhir.criteria import (
     PARAMETERS,
     TEXTS,
@@ -20,9 +22,7 @@ from mdm.interfaces.fhir.criteria import (
     unescaped,
 )
 from mdm.interfaces.fhir.domains import euid_of
-from mdm.interfaces.fhir.errors import FhirError
 from mdm.interfaces.fhir.patients import Patients
-from mdm.interfaces.fhir.resources import Json
 from mdm.interfaces.fhir.to_patient import demographics, extensions
 from mdm.services.live.layouts import nameable
 from mdm.stewardship.search.searcher import LONGEST_TEXT

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from mdm.connectors.patients.errors import FhirError
+from mdm.connectors.patients.from_patient import read_patient
+from mdm.connectors.patients.resources import SUBSETTED, Json, Patient, Reference
 from mdm.interfaces.fhir.criteria import split, token
 from mdm.interfaces.fhir.domains import euid_of, resource_id
-from mdm.interfaces.fhir.errors import FhirError
-from mdm.interfaces.fhir.from_patient import edited, read_patient
+from mdm.interfaces.fhir.editing import edited
 from mdm.interfaces.fhir.patients import Patients
-from mdm.interfaces.fhir.resources import SUBSETTED, Json, Patient, Reference
 from mdm.interfaces.fhir.searching import PatientSearch, Query
 from mdm.interfaces.fhir.to_patient import demographics, extensions, identifiers
 from mdm.model.access import ForbiddenError, Permission
@@ -202,7 +203,7 @@ class PatientWriter:
         return [
             f"identifier[{place}]"
             for place, identifier in enumerate(self._sent.identifier)
-            if identifier.system != self._domains.euid and not self._domains.issuer(identifier.system)
+            if identifier.system != self._domains.euid and not self._patients.layout.issuer_of(identifier)
             if (name := self._domains.record(identifier.system, identifier.value)) is None
             or (name != record and not self._patients.record(name))
         ]

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from mdm.connectors.formats import format_of, packing_of
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import SCHEMES, Location, scheme_of, without_secrets
+from mdm.pipelines.intake.patient_discovery import authorities_of, with_patient_reader
 from mdm.quality.inference.proposal import Origin
 
 
@@ -39,8 +40,11 @@ def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions,
     structure = next((Path(place) for place in places if _is_structure(place)), None)
     others = [place for place in places if place not in databases and Path(place) != structure]
     found: list[tuple[str, str, Origin]] = []
-    for name, place in name_systems(others).items():
-        location = _location(place, source_options)
+    locations = {name: with_patient_reader(_location(at, source_options)) for name, at in name_systems(others).items()}
+    found += authorities_of({name: location for name, location in locations.items() if location.is_hl7})
+    for name, location in locations.items():
+        if location.is_hl7:
+            continue
         if found_structure := _structure_for(location, structure):
             from mdm.pipelines.intake.flat_discovery import systems_of
 

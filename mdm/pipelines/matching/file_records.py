@@ -21,6 +21,7 @@ from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.quality.cleanser import CleansedRows, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
+from mdm.quality.inference.patients import holds_patients, with_patients
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
 from mdm.services.config_check import check_locale_option
 
@@ -128,7 +129,11 @@ def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Ta
 
 
 def proposal_for(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool = False) -> Proposal:
-    proposal = propose(files, chosen.checked(), several_types=several_types)
+    patients = [file for file in files if holds_patients(file)]
+    others, chosen = [file for file in files if not holds_patients(file)], chosen.checked()
+    proposal = propose(others, chosen, several_types=several_types) if others else None
+    if patients or not proposal:
+        proposal = with_patients(proposal, patients, chosen, several_types)
     check_locale_option(proposal.config)
     return with_organization_is(proposal, "auto")
 

@@ -1,12 +1,11 @@
 """From a Patient to an entity type's fields."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mdm.interfaces.fhir.layout import ElementSlot, PatientLayout
-from mdm.interfaces.fhir.resources import MOTHERS_MAIDEN_NAME, Address, Dated, HumanName, Patient
-from mdm.interfaces.fhir.to_patient import GENDERS
+from mdm.connectors.patients.resources import GENDERS, MOTHERS_MAIDEN_NAME, Address, Dated, HumanName, Patient
+from mdm.connectors.patients.slots import ElementSlot, PatientSlots
 
 Parts = Mapping[str, str | None]
 
@@ -21,20 +20,20 @@ class PatientValues:
     """The elements for which the entity type has no room."""
 
 
-def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
+def read_patient(layout: PatientSlots, patient: Patient) -> PatientValues:
     reading = PatientValues(
         unkept=[name for name in patient.model_extra or () if name not in _NOT_DATA and name.isalnum()]
     )
 
     def keep(label: str, slots: Sequence[ElementSlot], items: Sequence[Any]) -> None:
-        placed = _place(slots, items)
+        placed = _place(slots, items) if items else []
         for slot, item in placed:
             parts = _parts(layout, slot, item)
             row = {name: parts.get(kind) for kind, name in slot.origin.fields.items()}
             if not slot.origin.child:
                 reading.values |= row
             elif any(row.values()):
-                use = {slot.origin.subtype: getattr(item, "use", None)} if slot.origin.subtype else {}
+                use = {slot.origin.subtype: _use(item)} if slot.origin.subtype else {}
                 reading.values.setdefault(slot.origin.child, []).append(row | use)
         if len(placed) < len(items):
             reading.unkept.append(f"{label} ({len(items) - len(placed)} of {len(items)})")
@@ -57,7 +56,12 @@ def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
         for extension in patient.extension
         if extension.url == MOTHERS_MAIDEN_NAME and extension.value_string
     ]
-    keep("mothersMaidenName", layout.mothers_maiden_name, maiden)
+    keep("mothersMaidenName", layout.of("mothers_maiden_name"), maiden)
+    died, is_deceased = patient.deceased_date_time, patient.deceased_boolean
+    keep("deceasedDateTime", layout.of("death_date"), [died[:10]] if died else [])
+    if died and layout.of("deceased"):
+        is_deceased = True
+    keep("deceasedBoolean", layout.of("deceased"), [] if is_deceased is None else ["Y" if is_deceased else "N"])
     reading.unkept += ["extension"] * (len(maiden) < len(patient.extension))
     for kind, systems in (
         ("phone", ("phone", "sms")),
@@ -65,48 +69,11 @@ def read_patient(layout: PatientLayout, patient: Patient) -> PatientValues:
         ("other", ("fax", "pager", "url", "other")),
     ):
         keep(f"telecom: {kind}", layout.of(kind), [o for o in patient.telecom if o.system in systems and o.value])
-    for issuer in layout.domains.of_issuer:
-        sent = [
-            identifier
-            for identifier in patient.identifier
-            if identifier.value and layout.domains.issuer(identifier.system) == issuer
-        ]
+    issued = [(layout.issuer_of(identifier), identifier) for identifier in patient.identifier if identifier.value]
+    for issuer in layout.issuers.uris:
+        sent = [identifier for name, identifier in issued if name == issuer]
         keep(f"identifier: {issuer}", [slot for slot in layout.of("identifier") if slot.attribute.name == issuer], sent)
     return reading
-
-
-def edited(
-    layout: PatientLayout,
-    stored: Mapping[str, Any],
-    shown: Mapping[str, Any],
-    sent: Mapping[str, Any],
-    hidden: Collection[str],
-) -> dict[str, Any]:
-    """The stored values, with those changes that lead from `shown` to `sent`. What the caller could not see stays."""
-    values = dict(stored)
-    for slot in layout.slots:
-        if child := slot.origin.child:
-            before, after, rows = (version.get(child) or [] for version in (shown, sent, stored))
-            if before != after:
-                unseen = any(name.startswith(f"{child}.") for name in hidden)
-                # A stored row may have fields that a Patient lacks.
-                kept = [row for row in rows if unseen or any(_says(layout, slot, row, value) for value in after)]
-                new = [value for value in after if not any(_says(layout, slot, row, value) for row in kept)]
-                values[child] = kept + [value for value in new if not (unseen and value in before)]
-        elif any(shown.get(name) != sent.get(name) for name in slot.origin.fields.values()):
-            values |= {
-                name: sent.get(name) for name in slot.origin.fields.values() if sent.get(name) or name not in hidden
-            }
-    return values
-
-
-def _says(layout: PatientLayout, slot: ElementSlot, row: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
-    """Whether a stored row has what was sent, in any spelling. Its word for the use may be another, such as `cell`."""
-    if slot.origin.subtype and sent.get(slot.origin.subtype) != slot.use(row):
-        return False
-    texts = [{name: version.get(name) for name in slot.origin.fields.values()} for version in (row, sent)]
-    stored, new = (layout.standardizer.record({slot.origin.child or "": [text]}, slot.attribute) for text in texts)
-    return texts[0] == texts[1] or (bool(stored) and stored == new)
 
 
 def _place(slots: Sequence[ElementSlot], items: Sequence[Any]) -> list[tuple[ElementSlot, Any]]:
@@ -121,14 +88,24 @@ def _place(slots: Sequence[ElementSlot], items: Sequence[Any]) -> list[tuple[Ele
             uses = [getattr(element, "use", None) for element in waiting]
             fit = [place for place, use in enumerate(uses) if (use and use == slot.use()) or not by_use]
             if not by_use and lists:  # Only the list can say what use a value has.
-                fit = [place for place in fit if not uses[place] or not lists[0].origin.subtype]
+                fit = [place for place in fit if _needs_no_use(waiting[place]) or not lists[0].origin.subtype]
             if fit:
                 placed.append((slot, waiting.pop(fit[0])))
                 free.remove(slot)
     return placed + [(slot, element) for slot in lists[:1] for element in waiting]
 
 
-def _parts(layout: PatientLayout, slot: ElementSlot, item: Any) -> Parts:
+def _use(item: object) -> str | None:
+    if not isinstance(item, Dated):
+        return None
+    return "old" if item.is_past and item.use != "maiden" else item.use
+
+
+def _needs_no_use(item: object) -> bool:
+    return _use(item) in ((None, "official", "usual", "temp") if isinstance(item, HumanName) else (None,))
+
+
+def _parts(layout: PatientSlots, slot: ElementSlot, item: Any) -> Parts:
     if isinstance(item, str):
         return {slot.attribute.kind: item}
     if isinstance(item, HumanName):
@@ -140,7 +117,7 @@ def _joined(texts: Iterable[str | None], separator: str = " ") -> str | None:
     return separator.join(filter(None, texts)) or None
 
 
-def _name(layout: PatientLayout, slot: ElementSlot, name: HumanName) -> Parts:
+def _name(layout: PatientSlots, slot: ElementSlot, name: HumanName) -> Parts:
     room = slot.origin.fields
     given, middle, family = _joined(name.given[:1]), _joined(name.given[1:]), name.family
     title, generation = _joined(name.prefix), _joined(name.suffix)
@@ -170,7 +147,7 @@ def _name(layout: PatientLayout, slot: ElementSlot, name: HumanName) -> Parts:
     }
 
 
-def _address(layout: PatientLayout, slot: ElementSlot, address: Address) -> Parts:
+def _address(layout: PatientSlots, slot: ElementSlot, address: Address) -> Parts:
     room, lines = slot.origin.fields, [line for line in address.line if line]
     parts = {"city": address.city, "region": address.state, "postcode": address.postal_code, "country": address.country}
     if not lines and not any(parts.values()):

@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from mdm.interfaces.fhir.errors import FhirError
+from mdm.connectors.patients.errors import FhirError
 
 Json = dict[str, Any]
 T = TypeVar("T")
 
 MOTHERS_MAIDEN_NAME = "http://hl7.org/fhir/StructureDefinition/patient-mothersMaidenName"
+GENDERS = {"m": "male", "f": "female", "x": "other"}
 SUBSETTED = "SUBSETTED"
 """The tag of a resource that is shown only in part."""
 
@@ -73,7 +74,7 @@ class Coding(Element):
 
 
 class Concept(Element):
-    coding: Many[Coding] = []
+    coding: Many[Coding] = Field(default_factory=list)
 
 
 class Identifier(Dated):
@@ -82,16 +83,20 @@ class Identifier(Dated):
     type: Concept | None = None
 
     @property
+    def types(self) -> list[str]:
+        return [coding.code for coding in self.type.coding if coding.code] if self.type else []
+
+    @property
     def is_record_number(self) -> bool:
-        return self.type is not None and any(coding.code in ("MR", "PI") for coding in self.type.coding)
+        return any(code in ("MR", "PI") for code in self.types)
 
 
 class HumanName(Dated):
     text: str | None = None
     family: str | None = None
-    given: Many[str | None] = []
-    prefix: Many[str | None] = []
-    suffix: Many[str | None] = []
+    given: Many[str | None] = Field(default_factory=list)
+    prefix: Many[str | None] = Field(default_factory=list)
+    suffix: Many[str | None] = Field(default_factory=list)
 
 
 class ContactPoint(Dated):
@@ -101,7 +106,7 @@ class ContactPoint(Dated):
 
 class Address(Dated):
     text: str | None = None
-    line: Many[str | None] = []
+    line: Many[str | None] = Field(default_factory=list)
     city: str | None = None
     state: str | None = None
     postal_code: str | None = None
@@ -124,23 +129,26 @@ class Extension(Element):
 
 
 class Meta(Element):
-    tag: Many[Coding] = []
+    last_updated: str | None = None
+    tag: Many[Coding] = Field(default_factory=list)
 
 
 class Patient(Resource):
     id: str | None = None
-    meta: Meta = Meta()
-    extension: Many[Extension] = []
-    identifier: Many[Identifier] = []
+    meta: Meta = Field(default_factory=Meta)
+    extension: Many[Extension] = Field(default_factory=list)
+    identifier: Many[Identifier] = Field(default_factory=list)
     active: bool | None = None
-    name: Many[HumanName] = []
-    telecom: Many[ContactPoint] = []
+    name: Many[HumanName] = Field(default_factory=list)
+    telecom: Many[ContactPoint] = Field(default_factory=list)
     gender: Literal["male", "female", "other", "unknown"] | None = None
     birth_date: Date | None = None
-    address: Many[Address] = []
+    deceased_boolean: bool | None = None
+    deceased_date_time: Annotated[str, Field(pattern=r"^\d{4}(-\d\d(-\d\d(T.+)?)?)?$")] | None = None
+    address: Many[Address] = Field(default_factory=list)
     multiple_birth_boolean: bool | None = None
     multiple_birth_integer: Annotated[int, Field(ge=1)] | None = None
-    link: Many[Link] = []
+    link: Many[Link] = Field(default_factory=list)
 
 
 class OperationParameter(Element):
@@ -154,7 +162,7 @@ class OperationParameter(Element):
 
 
 class Parameters(Resource):
-    parameter: Many[OperationParameter] = []
+    parameter: Many[OperationParameter] = Field(default_factory=list)
 
     def named(self, *known: str) -> dict[str, list[OperationParameter]]:
         if any(parameter.name not in known for parameter in self.parameter):

@@ -1,0 +1,1 @@
+"""HL7 v2: its encoding, and the patient in a message."""

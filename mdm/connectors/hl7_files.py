@@ -1,0 +1,169 @@
+"""Files and batches of HL7 v2 messages. `read` gives a row for each message, and `by_patient` one for each record."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mdm.connectors.hl7.events import Number, action_of, prior_numbers, record_numbers, subjects_of
+from mdm.connectors.hl7.message import LARGEST_MESSAGE, NULL, Code, Hl7Error, Message, parse
+from mdm.connectors.hl7.pid import fields_of, row_of
+from mdm.connectors.options import listed, take
+from mdm.connectors.patients.rows import COLUMNS, LISTS, frame_of
+from mdm.connectors.spool import Spool
+from mdm.connectors.table import BATCH_ROWS, Batch, Table, Unreadable
+from mdm.model.errors import InputError
+from mdm.model.rows import POSITION
+
+AUTHORITY, ID, _ACTION, _TIME, _SURVIVOR = "authority", "id", "action", "sent_at", "merged_into"
+_HEAD = [AUTHORITY, ID, _SURVIVOR, _ACTION, _TIME]
+_FRAMING = "\x0b\x1c\x1a \t\n"
+_CHUNK = 2_000
+_OTHERS = "its assigning authority has no source. Add one, or name it in the option other_authorities"
+
+
+def read(path: Path, options: Mapping[str, str]) -> Table:
+    """With an `authority`, only its records. Messages that are nobody's are rejects of the first authority by name."""
+    names = "encoding", "authority", "other_authorities", "details"
+    encoding, authority, others, details = take(path, "hl7", options, *names)
+    known = {authority, *listed(others)} if authority else set()
+    spool, notes = Spool(path), list[str]()
+    rows = _rows(path, encoding, authority, known, details != "none", notes)
+    spool.add(Batch(frame_of([], [*_HEAD, *COLUMNS])))
+    while chunk := list(islice(rows, _CHUNK)):
+        good = [row for row in chunk if isinstance(row, dict)]
+        columns = list(dict.fromkeys(column for row in good for column in row if column != POSITION))
+        spool.add(Batch(frame_of(good, columns), [row for row in chunk if isinstance(row, Unreadable)]))
+    return Table([*spool.filled], spool.batches({name: name for name in spool.filled}), notes, lists=LISTS, sparse=True)
+
+
+def by_patient(table: Table) -> Table:
+    """What the messages leave of each record, in order of time. A retired number has its survivor's details."""
+    whole, key = table.collect(), [AUTHORITY, ID]
+    rows = whole.rows.sort(pl.col(_TIME).forward_fill(), POSITION)
+    deleted = (pl.col(_ACTION) == "delete").cum_sum(reverse=True).over(key) > 0
+    latest = rows.filter(~deleted).group_by(key).agg(pl.all().drop_nulls().last())
+    if gone := rows.select(key).n_unique() - latest.height:
+        table.notes.append(f"Records that were left out, as an A29 deletes them: {gone:,}.")
+    if (merges := rows.filter(~deleted).drop_nulls(_SURVIVOR)).height:
+        retired = _survivors(merges[AUTHORITY, ID, _SURVIVOR].rows())
+        details = latest.drop(_SURVIVOR, POSITION).rename({ID: _SURVIVOR})
+        copies = retired.join(details, on=[AUTHORITY, _SURVIVOR]).join(latest[[*key, POSITION]], on=key)
+        staying = latest.join(copies, on=key, how="anti").with_columns(pl.lit(None, pl.String).alias(_SURVIVOR))
+        latest = pl.concat([staying, copies], how="diagonal")
+    columns = [name for name in table.columns if name not in (_ACTION, _TIME)]
+    latest = latest.select(pl.col(columns).replace(NULL, None), POSITION).sort(POSITION)
+    batches = [Batch(latest.clear(), whole.unreadable), *map(Batch, latest.iter_slices(BATCH_ROWS))]
+    return replace(table, columns=columns, batches=iter(batches), options={})
+
+
+def _survivors(merges: list[tuple[Any, ...]]) -> pl.DataFrame:
+    """Each retired number with the one that stands in the end. A merge that reverses another takes its place."""
+    into: dict[tuple[str, str], str] = {}
+
+    def end_of(authority: str, number: str) -> str:
+        while (authority, number) in into:
+            number = into[authority, number]
+        return number
+
+    for authority, prior, survivor in merges:
+        if end_of(authority, survivor) == prior:
+            into.pop((authority, survivor), None)
+        if (standing := end_of(authority, survivor)) != prior:
+            into[authority, prior] = standing
+    rows = [(authority, prior, end_of(authority, prior)) for authority, prior in into]
+    return pl.DataFrame(rows, dict.fromkeys((AUTHORITY, ID, _SURVIVOR), pl.String), orient="row")
+
+
+def _rows(
+    path: Path, encoding: str | None, authority: str | None, known: set[str], has_details: bool, notes: list[str]
+) -> Iterator[dict[str, Any] | Unreadable]:
+    passed, takes_strays = Counter[str](), authority == min(known, default=None)
+    for line, data, codec in _messages(path, encoding, notes):
+        is_ours = False  # Details are read only for this source's own records.
+        try:
+            rows = list(
+                _rows_of(parse(data, codec), line, lambda name: has_details and authority in (None, name), passed)
+            )
+            yield from (row for row in rows if authority in (None, row[AUTHORITY]))
+            problem = _OTHERS if known and rows and known.isdisjoint(row[AUTHORITY] for row in rows) else None
+        except Hl7Error as error:
+            problem, is_ours = str(error), error.place[:1] == ("PID",) and error.code == Code.DATA_TYPE_ERROR
+        if problem and (takes_strays or is_ours):
+            yield Unreadable(line, data.decode(errors="backslashreplace"), problem)
+    notes += [f"{path.name}: passed over {count:,} {what}." for what, count in passed.items()]
+
+
+def _rows_of(
+    message: Message, line: int, is_wanted: Callable[[str], bool], passed: Counter[str]
+) -> Iterator[dict[str, Any]]:
+    """Each has a line of the message as its position. Those of other authorities have no details."""
+    if not (action := action_of(message)):
+        passed["messages that do not change a patient's identity"] += 1
+        return
+    if action in ("link", "unlink"):
+        passed["links (A24 and A37), which only the live feed follows"] += 1
+    time, last = _sent_at(message), line + len(message.segments) - 1
+
+    def row(number: Number, **columns: str | None) -> dict[str, Any]:
+        head = {AUTHORITY: number.authority, ID: number.value, _ACTION: action, _TIME: time}
+        return {**head, **columns, POSITION: min(line + placed[number.authority], last)}
+
+    placed = Counter[str]()
+    for subject in subjects_of(message):
+        numbers = record_numbers(message, subject.pid)
+        priors = prior_numbers(subject, numbers[0]) if action == "merge" else []
+        for number in numbers:
+            wanted = is_wanted(number.authority)
+            yield row(number, **(row_of(subject, numbers) | fields_of(message, subject) if wanted else {}))
+            placed[number.authority] += 1
+            for prior in priors:
+                if prior.authority == number.authority and prior.value != number.value:
+                    yield row(prior, merged_into=number.value)
+                    placed[number.authority] += 1
+        if {prior.authority for prior in priors} - {number.authority for number in numbers}:
+            passed["merges of numbers of two assigning authorities"] += 1
+
+
+def _sent_at(message: Message) -> str | None:
+    if found := re.fullmatch(r"(\d{8,14})(?:\.\d+)?([-+]\d{4})?", message.header(7)):
+        with suppress(ValueError, OverflowError):
+            time = datetime.strptime(f"{found[1]:0<14}{found[2] or '+0000'}", "%Y%m%d%H%M%S%z")
+            return time.astimezone(UTC).isoformat()
+    return None
+
+
+def _messages(path: Path, codec: str | None, notes: list[str]) -> Iterator[tuple[int, bytes, str | None]]:
+    """Each with its first line and its codec, if that is not left to MSH-18. Latin-1 keeps every byte as it is."""
+    with path.open("rb") as stream:
+        is_wide = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    stored, codec = ("utf-8", "utf-8") if is_wide else ("latin-1", codec)
+    lines: list[str] = []
+    start = size = in_batch = 0
+    with path.open(encoding="utf-16" if is_wide else stored, errors="replace") as text:
+        for number, whole in enumerate(iter(lambda: text.readline(LARGEST_MESSAGE + 1), ""), 1):
+            line = whole.removeprefix("\xef\xbb\xbf").strip(_FRAMING)
+            name = line[:3] if not line[3:4].isalnum() else ""
+            if lines and name in ("MSH", "FHS", "BHS", "BTS", "FTS"):
+                yield start, "\r".join(lines).encode(stored), codec
+                lines, size = [], 0
+            in_batch = 0 if name == "BHS" else in_batch + (name == "MSH")
+            if name == "BTS":
+                if (count := re.match(r"\d{1,9}", line[4:])) and int(count[0]) != in_batch:
+                    notes.append(f"{path.name}: BTS-1 at line {number:,} counts {count[0]} messages, not {in_batch}.")
+                in_batch = 0
+            elif line and name not in ("FHS", "BHS", "FTS"):
+                start, size = start if lines else number, size + len(whole)
+                lines.append(line)
+            if size > LARGEST_MESSAGE:
+                raise InputError(f"{path}: the message at line {start:,} has over {LARGEST_MESSAGE >> 20} MiB.")
+    if lines:
+        yield start, "\r".join(lines).encode(stored), codec

@@ -1,0 +1,77 @@
+"""Which files hold HL7 messages or FHIR Patients, and which assigning authorities the messages have."""
+
+import gzip
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from glob import escape, iglob
+from pathlib import Path
+
+from mdm.connectors.locations import open_location
+from mdm.model.errors import InputError
+from mdm.model.locations import Location, scheme_of
+from mdm.quality.inference.proposal import Origin
+
+_MOST_AUTHORITIES = 100
+_HL7 = re.compile(r"(?m)^\W{0,8}(MSH|FHS|BHS)[^\w\s]{4,6}")
+_FHIR = re.compile(r'"resourceType"\s*:\s*"(Patient|Bundle)"')
+
+
+def with_patient_reader(location: Location) -> Location:
+    """The location, with the reader `hl7` or `fhir` if its first file needs one."""
+    if location.reader or location.options.keys() - {"encoding", "authority"} or scheme_of(location.path) != "file":
+        return location
+    start = ""
+    for path in _files(location)[:1]:
+        with suppress(OSError, EOFError), (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+            start = stream.read(1 << 14).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n").lstrip()
+    is_fhir = start[:1] in ("{", "[") and _FHIR.search(start)
+    reader = "fhir" if is_fhir else "hl7" if _HL7.match(start) or location.is_hl7 else None
+    return location.model_copy(update={"reader": reader})
+
+
+def authorities_of(locations: Mapping[str, Location]) -> Iterator[tuple[str, str, Origin]]:
+    """A source for each assigning authority of each location: the location's name, the authority, and the origin."""
+    found = {name: (location, _authorities(location)) for name, location in _as_patterns(locations).items()}
+    for name, (location, authorities) in found.items():
+        if not authorities:
+            raise InputError(f"{location.where} has no ADT message with a medical record number in PID-3.")
+        for authority in sorted(authorities):
+            others = ", ".join(sorted(authorities - {authority}))
+            options = location.options | {"authority": authority} | ({"other_authorities": others} if others else {})
+            yield name, authority, Origin(location.model_copy(update={"reader": "hl7", "options": options}))
+
+
+def _files(location: Location) -> list[Path]:
+    path = Path(location.path).expanduser()
+    found = [path] if path.is_file() else path.iterdir() if path.is_dir() else map(Path, iglob(str(path)))  # noqa: PTH207
+    return sorted(file for file in found if file.is_file() and (file == path or not file.name.startswith(".")))
+
+
+def _as_patterns(locations: Mapping[str, Location]) -> dict[str, Location]:
+    """Several files that are all of their folder's are one pattern again, as before the shell expanded it."""
+    groups: dict[tuple[Path, str], dict[str, Location]] = defaultdict(dict)
+    for name, location in locations.items():
+        groups[Path(location.path).parent, Path(location.path).suffix][name] = location
+    merged: dict[str, Location] = {}
+    for (folder, suffix), group in groups.items():
+        name, first = next(iter(group.items()))
+        pattern = first.model_copy(update={"path": str(Path(escape(str(folder)), f"*{suffix}"))})
+        is_all = len(group) > 1 and set(_files(pattern)) == {Path(location.path) for location in group.values()}
+        merged |= {name: pattern} if is_all else group
+    return merged
+
+
+def _authorities(location: Location) -> set[str]:
+    from mdm.connectors.hl7_files import AUTHORITY
+
+    if named := location.options.get("authority"):
+        return {named}
+    listing = location.model_copy(update={"options": location.options | {"details": "none"}})
+    found = {name for batch in open_location(listing, Path()).batches for name in batch.rows[AUTHORITY].unique()}
+    if len(found) > _MOST_AUTHORITIES:
+        raise InputError(
+            f"{location.where} has over {_MOST_AUTHORITIES} assigning authorities. Choose with `authority`."
+        )
+    return found

@@ -31,7 +31,7 @@ def pool_name(hub: Hub, chosen: str | None) -> str:
     return chosen or "mdm-" + re.sub(r"[^\w.-]", "-", hub.folder.name)
 
 
-def run_up(hub: Hub, port: int | None, prefect_port: int, pool: str, say: Say) -> None:
+def run_up(hub: Hub, port: int | None, prefect_port: int, pool: str, say: Say, mllp_port: int | None = None) -> None:
     """Returns when it is told to stop. With no `port`, something else runs `mdm serve`."""
     for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         if signal.getsignal(ending) != signal.SIG_IGN or ending == signal.SIGINT:
@@ -39,12 +39,14 @@ def run_up(hub: Hub, port: int | None, prefect_port: int, pool: str, say: Say) -
     os.environ.update(QUIET, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="WARNING")
     with ExitStack() as stack:
         try:
-            _run(stack, hub, port, prefect_port, pool, say)
+            _run(stack, hub, port, prefect_port, pool, say, mllp_port)
         except KeyboardInterrupt:
             say("Stopping.")
 
 
-def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: str, say: Say) -> None:
+def _run(
+    stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: str, say: Say, mllp_port: int | None
+) -> None:
     home, parts, address = hub.folder / "prefect", {}, None
     home.mkdir(mode=0o700, exist_ok=True)
     if not try_lock(stack.enter_context((home / "up.lock").open("w"))):
@@ -53,6 +55,9 @@ def _run(stack: ExitStack, hub: Hub, port: int | None, prefect_port: int, pool: 
         with listen(port, "--port") as free:
             port = free.getsockname()[1]
         serve = ["-c", "from mdm.cli.main import main; main()", "--hub", str(hub.folder), "serve", "--port", str(port)]
+        if mllp_port is not None:
+            with listen(mllp_port, "--mllp-port") as free:
+                serve += ["--mllp-port", str(free.getsockname()[1])]
         parts["serve"] = stack.enter_context(_supervised(serve, None))
     if not os.environ.get("PREFECT_API_URL"):
         with (home / "server.lock").open("w") as lock:

@@ -7,6 +7,7 @@ import socket
 import ssl
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import uvicorn
@@ -17,8 +18,10 @@ from uvicorn.supervisors import Multiprocess
 from mdm.api.app import create_app
 from mdm.api.logs import LOGGING
 from mdm.api.metrics import SHARED_FOLDER
+from mdm.api.mllp_server import MllpServer
 from mdm.api.preparing import SearchPreparer
 from mdm.api.protocol import BoundedProtocol
+from mdm.interfaces.fhir.patients import patient_type
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.errors import ConfigError
@@ -36,18 +39,16 @@ class ServerSettings(BaseModel, frozen=True):
     key: Path | None = None
     proxies: list[str] = []
     deliver: bool = True
+    mllp_port: int | None = None
+    mllp_ca: Path | None = None
 
 
-def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
-    """Runs until interrupted. `announce` gets the address once it accepts connections."""
+def serve(settings: ServerSettings, announce: Callable[[str, str | None], None]) -> None:
+    """Runs until interrupted. `announce` gets the addresses of HTTP and of HL7 once they accept connections."""
     family, address = _check(settings)
     MasterIndex(settings.hub).close()  # So that a wrong setting is told here, and not by each worker.
-    try:
-        listener = socket.create_server((address, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise ConfigError(f"Cannot listen on {settings.host}:{settings.port}: {reason}. Try another --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    tls = _mllp_tls(settings, address)
+    listener = _listen(settings, family, address, settings.port, "--port")
     os.environ[_SETTINGS] = settings.model_dump_json()
     config = uvicorn.Config(
         f"{__name__}:worker_app",
@@ -66,14 +67,53 @@ def serve(settings: ServerSettings, announce: Callable[[str], None]) -> None:
         timeout_graceful_shutdown=20,
         timeout_worker_healthcheck=60,
     )
-    with listener:
+    with listener, ExitStack() as stack:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        announce(f"{'https' if settings.certificate else 'http'}://{host}:{listener.getsockname()[1]}")
+        mllp = None
+        if settings.mllp_port is not None:
+            port = stack.enter_context(_listen(settings, family, address, settings.mllp_port, "--mllp-port"))
+            master = stack.enter_context(MasterIndex(settings.hub, patience=PATIENCE))
+            patient_type(master)
+            stack.enter_context(MllpServer(master, port, tls))
+            mllp = f"{host}:{port.getsockname()[1]}"
+        announce(f"{'https' if settings.certificate else 'http'}://{host}:{listener.getsockname()[1]}", mllp)
         if settings.workers == 1:
             uvicorn.Server(config).run([listener])
             return
         with tempfile.TemporaryDirectory(prefix="mdm-metrics-") as os.environ[SHARED_FOLDER]:
             Multiprocess(config, sockets=[listener]).run()
+
+
+def _listen(
+    settings: ServerSettings, family: socket.AddressFamily, address: str, port: int, option: str
+) -> socket.socket:
+    try:
+        listener = socket.create_server((address, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise ConfigError(f"Cannot listen on {settings.host}:{port}: {reason}. Try another {option}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _mllp_tls(settings: ServerSettings, address: str) -> ssl.SSLContext | None:
+    """HL7 has no tokens, so a client's certificate is all that says who sends."""
+    if not settings.mllp_ca:
+        if settings.mllp_port is not None and not ipaddress.ip_address(address).is_loopback:
+            raise ConfigError(
+                f"On {settings.host}, HL7 needs TLS with client certificates. Give --tls-cert, --tls-key and --mllp-ca."
+            )
+        return None
+    if settings.mllp_port is None or not settings.certificate:
+        raise ConfigError("--mllp-ca needs --mllp-port and --tls-cert.")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_REQUIRED
+    context.load_cert_chain(settings.certificate, settings.key, password="")
+    try:
+        context.load_verify_locations(settings.mllp_ca)
+    except OSError:
+        raise ConfigError(f"--mllp-ca: {settings.mllp_ca} is no file of PEM certificates.") from None
+    return context
 
 
 def worker_app() -> FastAPI:

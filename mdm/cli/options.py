@@ -68,3 +68,8 @@ def open_master(context: typer.Context) -> Iterator["MasterIndex"]:
 
     with MasterIndex(folder) as master:
         yield master
+
+
+MllpPort = Annotated[
+    int | None, typer.Option(min=0, max=65535, metavar="PORT", help="Also listen for HL7 v2 there, such as on 2575.")
+]

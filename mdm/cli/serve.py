@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from mdm.cli.options import (
+    MllpPort,
     open_hub,
 )
 from mdm.cli.terminal import say
@@ -26,6 +27,11 @@ def serve(
         typer.Option(metavar="ADDRESS", help="The address or network of a proxy that does the TLS. Repeatable."),
     ] = None,
     deliver: Annotated[bool, typer.Option(help="Also do the work of `mdm deliver`.")] = True,
+    mllp_port: MllpPort = None,
+    mllp_ca: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The authority that signs HL7 senders' certificates. Needed off loopback."),
+    ] = None,
 ) -> None:
     """Serve the HTTP API and the steward pages."""
     hub = open_hub(context)
@@ -43,5 +49,11 @@ def serve(
         key=tls_key,
         proxies=proxy or [],
         deliver=deliver,
+        mllp_port=mllp_port,
+        mllp_ca=mllp_ca,
     )
-    server.serve(settings, lambda url: say([f"Serving {folder} at {url}", *welcome(hub, url)]))
+
+    def announce(url: str, mllp: str | None) -> None:
+        say([f"Serving {folder} at {url}", *[f"HL7 v2 over MLLP at {mllp}"] * bool(mllp), *welcome(hub, url)])
+
+    server.serve(settings, announce)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mdm.cli.options import (
+    MllpPort,
     open_hub,
 )
 from mdm.cli.terminal import say
@@ -23,12 +24,15 @@ def up(
     prefect_port: Annotated[int, typer.Option(min=0, max=65535, help="Of Prefect's UI and API.")] = 4200,
     pool: Pool = None,
     serve: Annotated[bool, typer.Option(help="Also run `mdm serve`, unless it runs by itself.")] = True,
+    mllp_port: MllpPort = None,
 ) -> None:
     """Start Prefect with its UI, schedules and a worker, and `mdm serve`, for this machine only."""
     from mdm.flows.up import pool_name, run_up
 
     hub = open_hub(context)
-    run_up(hub, port if serve else None, prefect_port, pool_name(hub, pool), say)
+    if mllp_port is not None and not serve:
+        raise ConfigError("--mllp-port does not go with --no-serve. Give it to `mdm serve`.")
+    run_up(hub, port if serve else None, prefect_port, pool_name(hub, pool), say, mllp_port)
 
 
 def deploy(context: typer.Context, pool: Pool = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from mdm.interfaces.entity_reader import EntityReader
 from mdm.interfaces.opened_hub import OpenedHub
@@ -13,7 +13,7 @@ from mdm.model.access import Caller
 from mdm.model.mistakes import choices
 from mdm.services.access.masks import MASK
 from mdm.services.live import commands
-from mdm.services.live.commands import Command, RecordId
+from mdm.services.live.commands import COMMAND, Command, RecordId
 from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError, StaleError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import Answer
@@ -21,8 +21,6 @@ from mdm.services.queue.dead_letters import find_letter, remove_letter
 from mdm.stewardship.review.approval import refuse_unapproved
 
 Seen = Mapping[str, int] | None
-
-_COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
 
 
 class EntityIndex(EntityReader):
@@ -67,6 +65,13 @@ class EntityIndex(EntityReader):
 
     def merge(self, euid: str, other: str, *, reason: str | None = None, seen: Seen = None) -> Answer:
         return self.do("merge", euid=euid, other=other, reason=reason, seen=seen)
+
+    def merge_records(
+        self, system: str, local_id: str, survivor: str, *, reason: str | None = None, seen: Seen = None
+    ) -> Answer:
+        """Retires a record in favour of another of its system. A system's own writer may, as a steward may."""
+        arguments = {"system": system, "local_id": local_id, "survivor": survivor, "reason": reason, "seen": seen}
+        return self.do("merge_records", by_source=self.caller.merges_as_source(system), **arguments)
 
     def unmerge(self, euid: str, *, reason: str | None = None, seen: Seen = None) -> Answer:
         """`euid` is the retired one, which gets its records back."""
@@ -148,7 +153,7 @@ class EntityIndex(EntityReader):
         """Refuses at once what no replay could apply."""
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
-            command = _COMMAND.validate_python(given | {"entity_type": self.entity_type, "actor": self.caller.name})
+            command = COMMAND.validate_python(given | {"entity_type": self.entity_type, "actor": self.caller.name})
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, fault['loc'][1:])) or 'kind'}: {fault['msg']}" for fault in error.errors())
             raise RejectedError(*problems) from None
@@ -158,6 +163,9 @@ class EntityIndex(EntityReader):
             raise RejectedError("An id or a reason cannot hold the character NUL.")
         if MASK in str([given.get("values"), given.get("attributes")]):
             raise RejectedError("A value is the mask that stands for a hidden one. Send the real value.")
+        ends = (given[end] for end in ("record", "other") if command.kind in ("link_records", "unlink_records"))
+        for end in map(RecordId.model_validate, ends):
+            self.caller.require_system(end.system)
         if (system := given.get("system")) is not None:
             self.caller.require_system(system)
             if system not in config.systems:

@@ -106,6 +106,13 @@ class Caller:
             roles = " or ".join(role for role, grant in self.known_roles.items() if permission in grant.permissions)
             raise ForbiddenError(f"This needs the role {roles}, and '{self.name}' has the role {self.role}.")
 
+    def merges_as_source(self, system: str) -> bool:
+        """False for a steward. Anyone else may merge only the records of a system that their token is limited to."""
+        if system in self.systems and self.may(Permission.WRITE) and not self.may(Permission.STEWARD):
+            return True
+        self.require(Permission.STEWARD)
+        return False
+
     def require_system(self, system: str) -> None:
         if self.systems and system not in self.systems:
             raise ForbiddenError(f"'{self.name}' may change only the records of {', '.join(self.systems)}.")

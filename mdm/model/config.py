@@ -15,6 +15,7 @@ from mdm.model.euid import EuidFormat
 from mdm.model.fhir import Fhir
 from mdm.model.formats import CONFIGURATION
 from mdm.model.groupings import Grouping, check_groupings, usual_groupings
+from mdm.model.hl7 import Hl7
 from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.plugins import pin_plugins, pinned_sources, remember_source
@@ -56,6 +57,8 @@ class HubConfig(Settings):
     """Roles, single sign-on and sessions."""
     fhir: Fhir = Field(default_factory=Fhir, exclude=True)
     """What is served as FHIR Patients, and the URIs of their identifiers."""
+    hl7: Hl7 = Field(default_factory=Hl7, exclude=True)
+    """The assigning authorities, senders and limits of the HL7 v2 port."""
     alerts: list[Alert] = Field(default=[], exclude=True)
     """Limits on the hub's measures, which a running server watches."""
     groupings: dict[str, Grouping] = Field(default={}, exclude=True)
@@ -156,6 +159,8 @@ class HubConfig(Settings):
             check_views(self.views, self.entity_types, self.systems)
         with inside("fhir"):
             self.fhir.check(self.entity_types, self.systems)
+        with inside("hl7"):
+            self.hl7.check(self.systems, self.access.grants)
         check_subscribers(self.subscribers, self.inbound, self.entity_types, self.systems, self.views)
         audiences = [("views", name, view, view.relations) for name, view in self.views.items()]
         audiences += [("subscribers", n, s.view_in(self.views), s.relations) for n, s in self.subscribers.items()]

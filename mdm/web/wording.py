@@ -24,6 +24,7 @@ TRANSACTIONS = {
     "deactivate": "Record deactivated", "reactivate": "Record reactivated",
     "merge": "Merged", "unmerge": "Unmerged", "split": "Split",
     "merge_records": "Records merged", "unmerge_record": "Record unmerged",
+    "link_records": "Records linked", "unlink_records": "Records unlinked",
     "undo_match": "Assumed match undone", "confirm_match": "Assumed match confirmed",
     "confirm_entity": "Entity confirmed",
     "decide_duplicate": "Potential duplicate decided", "decide_held": "Held update decided",

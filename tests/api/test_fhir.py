@@ -329,8 +329,7 @@ def test_a_system_feeds_its_records_by_conditional_update(front):
     assert (put("C2").status_code, len(front.index.held_updates())) == (202, 1)
     assert put("C4").json()["id"] == front.index.record("clinic", "C3").euid
     link = [{"type": "replaced-by", "other": {"identifier": {"system": CLINIC, "value": "C3"}}}]
-    assert issue(put("C4", link=link, active=False)) == (403, "forbidden")
-    assert [put("C4", front.admin, link=link, active=False).status_code for _ in "12"] == [200, 200]
+    assert [put("C4", client, link=link, active=False).status_code for client in (clinic, front.admin)] == [200, 200]
     assert front.index.record("clinic", "C4").merged_into == "C3"
     assert issue(clinic.get(f"/Patient/$ihe-pix?sourceIdentifier={CLINIC}|C4")) == (404, "not-found")
     brief = clinic.put(f"/Patient?identifier={CLINIC}|C5", json=CHO, headers={"Prefer": "return=minimal"})

@@ -30,6 +30,7 @@ _GUIDES = {
     "survivorship": "survivorship.md", "stewardship": "live-index.md#settings", "sources.NAME": "sources.md",
     "sources.NAME.sync": "sync.md", "sources.NAME.id": "mappings.md#values", "joins.NAME": "mappings.md#joins",
     "standardization": "standardization.md", "operations": "operations.md", "access": "access.md", "fhir": "fhir.md",
+    "hl7": "hl7.md",
     "alerts[]": "reports.md#alerts", "views.NAME": "views.md", "subscribers.NAME": "subscribers.md",
     "inbound.NAME": "subscribers.md#writes-from-an-amqp-queue", "queries.NAME": "queries.md#saved-queries",
     "query_sources.NAME": "queries.md#sources-for-queries-only",

@@ -25,8 +25,8 @@ _WORK = {
     "Matches confirmed": ("confirm_match",),
     "Entities confirmed": ("confirm_entity",),
     "Matches undone": ("undo_match",),
-    "Merges": ("merge", "merge_records"),
-    "Unmerges and splits": ("unmerge", "unmerge_record", "split"),
+    "Merges": ("merge", "merge_records", "link_records"),
+    "Unmerges and splits": ("unmerge", "unmerge_record", "split", "unlink_records"),
     "Locks": ("lock", "unlock", "decide_relationship"),
     "Taken back": ("undo",),
 }

@@ -83,9 +83,12 @@ def reactivate_record(index: Writing, system: System, local_id: LocalId, reason:
 
 
 @router.post(f"{_RECORD}/merge", response_model=Outcome, responses=MAY_QUEUE)
-def merge_records(index: Stewarding, system: System, local_id: LocalId, body: RecordMerge) -> Response:
-    """Retires this record in favour of another of its system, and merges their entities."""
-    return answered(index, index.do("merge_records", system=system, local_id=local_id, **dict(body)))
+def merge_records(index: Writing, system: System, local_id: LocalId, body: RecordMerge) -> Response:
+    """Retires this record in favour of another of its system, and merges their entities.
+
+    It needs the permission `steward`, or a token that is limited to that system.
+    """
+    return answered(index, index.merge_records(system, local_id, **dict(body)))
 
 
 @router.post(f"{_RECORD}/unmerge", response_model=Outcome, responses=MAY_QUEUE)

@@ -31,6 +31,7 @@ class Code(IntEnum):
     REQUIRED_FIELD_MISSING = 101
     DATA_TYPE_ERROR = 102
     TABLE_VALUE_NOT_FOUND = 103
+    VALUE_TOO_LONG = 104
     UNSUPPORTED_MESSAGE_TYPE = 200
     UNSUPPORTED_EVENT_CODE = 201
     UNSUPPORTED_VERSION_ID = 203
@@ -172,7 +173,7 @@ def parse_text(text: str, codec: str = "utf-8") -> Message:
     text = text.lstrip("\ufeff \r\n")
     if not (found := _HEADER.match(text)) or len(set(found[1] + found[2])) <= len(found[2]):
         raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the text does not start with an MSH segment", rejects=True)
-    field, (component, repetition, escape, subcomponent, *_) = found[1], found[2] + "\0\0"
+    field, (component, repetition, escape, subcomponent, *_) = found[1], [*found[2], "\0", "\0"]
     encoding = Encoding(field, component, repetition, escape, subcomponent, codec)
     lines = [line for line in re.split("[\r\n]+", text.replace("\0", "")) if line.strip()]
     segments = [Segment(line.lstrip().split(field), encoding) for line in lines]

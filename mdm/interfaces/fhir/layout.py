@@ -14,7 +14,8 @@ from mdm.standardize import Standardizer
 
 class PatientLayout(PatientSlots):
     def __init__(self, config: HubConfig, rules: Rules) -> None:
-        super().__init__(*_prepared(rules), config.fhir.identifiers)
+        slots, standardizer = _prepared(rules)
+        super().__init__(slots, standardizer, config.fhir.identifiers)
         self.domains = Domains(config, self.issuers)
 
     def standard(self, slot: ElementSlot, text: str) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from mdm.interfaces.fhir.editing import edited
 from mdm.interfaces.fhir.patients import Patients
 from mdm.interfaces.fhir.searching import PatientSearch, Query
 from mdm.interfaces.fhir.to_patient import demographics, extensions, identifiers
-from mdm.model.access import ForbiddenError, Permission
+from mdm.model.access import ForbiddenError
 from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import NotFoundError, StaleError
 from mdm.services.live.outcomes import Outcome
@@ -141,7 +141,7 @@ class PatientWriter:
     def _write_record(self, name: RecordId, stored: RecordView | None, version: int | None = None) -> Written:
         self._patients.caller.require_system(name.system)
         seen = {stored.euid: version} if stored and stored.euid and version is not None else None
-        if other := self._replacement():
+        if other := self._replacement(name.system):
             survivor = other.identifier and self._domains.record(other.identifier.system, other.identifier.value)
             if not survivor or survivor.system != name.system:
                 raise FhirError(
@@ -149,7 +149,8 @@ class PatientWriter:
                 )
             if stored and stored.merged_into == survivor.local_id:
                 return Written(stored.euid, record=name)
-            return self._apply([{"kind": "merge_records", **dict(name), "survivor": survivor.local_id}], name, seen)
+            merge = {"survivor": survivor.local_id, "by_source": self._patients.caller.merges_as_source(name.system)}
+            return self._apply([{"kind": "merge_records", **dict(name), **merge}], name, seen)
         values = self._values(stored)
         if not any(values.values()):
             raise FhirError(422, "required", "The Patient has no detail that this hub keeps, such as a name.")
@@ -254,11 +255,11 @@ class PatientWriter:
         if version is not None and (euid is None or self._patients.index.entity(euid).version != version):
             raise StaleError("The Patient has changed since it was read. Read it again.")
 
-    def _replacement(self) -> Reference | None:
-        """A merge is a steward's decision, whichever way it comes."""
+    def _replacement(self, system: str = "") -> Reference | None:
+        """A merge is a steward's decision, unless it is of two records of the caller's own `system`."""
         for link in (link for link in self._sent.link if link.type == "replaced-by"):
             patients = self._patients
-            patients.caller.require(Permission.STEWARD)
+            patients.caller.merges_as_source(system)
             settings = patients.master.hub.config.entity_types[patients.entity_type].stewardship
             refuse_unapproved(settings, patients.caller, "merge")  # Before the rest of the Patient is written.
             return link.other

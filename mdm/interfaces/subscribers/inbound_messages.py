@@ -3,19 +3,18 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 
 from mdm.model.config import HubConfig
 from mdm.model.nesting import is_deeper
 from mdm.services.access.masks import MASK
 from mdm.services.live import block_list
-from mdm.services.live.commands import Command, Put
+from mdm.services.live.commands import COMMAND, Put
 from mdm.services.queue.storage import REFUSAL, Stored
 
 LARGEST_MESSAGE, DEEPEST = 32 << 20, 16
 
-_COMMAND: TypeAdapter[Command] = TypeAdapter(Command)
 _NO_NUL = r"^[^\x00]*$"
 _Name = Annotated[str, Field(min_length=1, max_length=1000, pattern=_NO_NUL, coerce_numbers_to_str=True)]
 
@@ -57,7 +56,7 @@ class InboundParser:
             change = _Change.model_validate({"system": self._system} | given if self._system else given)
             if change.updated_at and not change.updated_at.tzinfo:
                 change.updated_at = change.updated_at.replace(tzinfo=UTC)
-            command = _COMMAND.validate_python(
+            command = COMMAND.validate_python(
                 {name: value for name, value in change if value is not None} | self._sender
             )
         except ValidationError as error:

@@ -1,7 +1,8 @@
 """What each command does to its own record. That never depends on entities, so it is settled first, in order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -67,12 +68,14 @@ class Step:
 def admit(space: Workspace, commands: Sequence[RecordChange]) -> list[Step]:
     """A step for each command, up to the first whose record has just had an update held."""
     names = [(command.system, text_of(command.local_id) or "") for command in commands]
-    records = space.named(set(names))
+    forebears = {(put.system, put.inherits) for put in commands if isinstance(put, Put) and put.inherits}
+    records = space.named({*names, *forebears})
     latest = {name: (record.version, record.confirmed_at) for name, record in records.items()}
     steps = []
     for command, name, sent in zip(commands, names, _mapped(space.rules, commands), strict=True):
         try:
-            step = _plan(space.rules, command, sent, *latest.get(name, (None, None)))
+            before, confirmed_at = latest.get(name, (None, None))
+            step = _plan(space.rules, command, sent, before, confirmed_at, _kept(command, name, latest))
         except RefusedError as error:
             step = Step("refused", refusal=error)
         if command.updated_at and not believed(command.updated_at):
@@ -120,12 +123,27 @@ def _mapped(rules: Rules, commands: Sequence[RecordChange]) -> list[Sent]:
             return error
 
     sent = [mapped(command) if isinstance(command, Put) else None for command in commands]
-    rules.layouts.checks.clear([each for each in sent if isinstance(each, Verdict) and not each.judged])
+    whole = (each for put, each in zip(commands, sent, strict=True) if isinstance(put, Put) and not put.keeps)
+    rules.layouts.checks.clear([each for each in whole if isinstance(each, Verdict) and not each.judged])
     return sent
 
 
+def _kept(command: RecordChange, name: Name, latest: Mapping[Name, tuple[Version, object]]) -> dict[str, Any]:
+    """The stored values that a partial update leaves as they are."""
+    if isinstance(command, Put) and command.keeps:
+        for source in (name, (command.system, command.inherits or "")):
+            if source in latest and (version := latest[source][0]).status != "deleted":
+                return {field: version.row[field] for field in command.keeps if version.row.get(field)}
+    return {}
+
+
 def _plan(
-    rules: Rules, command: RecordChange, sent: Sent, before: Version | None, confirmed_at: datetime | None
+    rules: Rules,
+    command: RecordChange,
+    sent: Sent,
+    before: Version | None,
+    confirmed_at: datetime | None,
+    kept: dict[str, Any],
 ) -> Step:
     if isinstance(sent, RefusedError):
         raise sent
@@ -133,7 +151,10 @@ def _plan(
     stored = (believed(before.updated_at), confirmed_at or before.received_at) if before else None
     if isinstance(command, Put):
         assert sent is not None
-        return _plan_put(rules, command, rules.layouts.checks.judge(sent), before, stored, received_at)
+        # The rules judge the whole record, but must not transform a stored value a second time.
+        sent.record |= deepcopy(kept)
+        rules.layouts.checks.judge(sent).record.update(kept)
+        return _plan_put(rules, command, sent, before, stored, received_at)
     rules.layouts.check_system(command.system)
     if before is None or stored is None:
         raise NotFoundError(f"The system {command.system} has no record with that local id.")

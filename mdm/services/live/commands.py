@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 MOST_UNDONE = 1000
 
@@ -45,6 +45,10 @@ class Put(RecordCommand, frozen=True):
     """It is refused if the local id is that of a record with other values."""
     by_steward: bool = False
     """It is a correction and not the source's word, so the record's held update goes on waiting."""
+    keeps: list[str] = Field(default_factory=list)
+    """The fields and child lists that the sender left unsaid. They keep their stored values."""
+    inherits: str | None = None
+    """If the record is new, the local id of the one whose values `keeps` takes."""
 
 
 class Delete(RecordCommand, frozen=True):
@@ -91,6 +95,24 @@ class MergeRecords(BaseCommand, frozen=True):
     system: str
     local_id: str
     survivor: str
+    by_source: bool = False
+    """It is the system's own word, which may be repeated or reversed, or name a survivor that has been retired."""
+
+
+class LinkRecords(BaseCommand, frozen=True):
+    """A source's word that two records are of one entity, which merges their entities."""
+
+    kind: Literal["link_records"] = "link_records"
+    record: RecordId
+    other: RecordId
+
+
+class UnlinkRecords(BaseCommand, frozen=True):
+    """If the two are in one entity, `other` leaves it. They are judged different."""
+
+    kind: Literal["unlink_records"] = "unlink_records"
+    record: RecordId
+    other: RecordId
 
 
 class UnmergeRecord(BaseCommand, frozen=True):
@@ -195,9 +217,10 @@ class Undo(BaseCommand, frozen=True):
 RecordChange = Put | Delete | Deactivate | Reactivate
 Decision = (
     Merge | Unmerge | Split | MergeRecords | UnmergeRecord | UndoMatch | ConfirmMatch | DecideDuplicate | DecideHeld
-    | ConfirmEntity | LockValue | UnlockValue | DecideRelationship | Undo
+    | ConfirmEntity | LockValue | UnlockValue | DecideRelationship | Undo | LinkRecords | UnlinkRecords
 )  # fmt: skip
 Command = Annotated[RecordChange | Decision, Field(discriminator="kind")]
+COMMAND: TypeAdapter[Command] = TypeAdapter(Command, config=ConfigDict(defer_build=True))
 DECISIONS = tuple(command.model_fields["kind"].default for command in get_args(Decision))
 """Their kinds."""
 RECORD_CHANGES = tuple(command.model_fields["kind"].default for command in get_args(RecordChange))

@@ -15,6 +15,7 @@ from mdm.services.live.linking import link
 from mdm.services.live.membership import conclude, copy_lock, locks_of, move, rewrite, settle
 from mdm.services.live.outcomes import Result
 from mdm.services.live.plugins import consult
+from mdm.services.live.record_merges import refuse_if_parted, standing_for, survivor_for
 from mdm.services.live.relating import decide_relationship
 from mdm.services.live.reviewing import close_review
 from mdm.services.live.splitting import split, undo_match, unmerge
@@ -69,7 +70,9 @@ def _carry_out(space: Workspace, change: Change, command: commands.Decision) -> 
             change.touched[entity] = None
             return "decided", entity
         case commands.MergeRecords():
-            return "merged", _merge_records(space, change, command)
+            return _merge_records(space, change, command)
+        case commands.LinkRecords() | commands.UnlinkRecords():
+            return _link_records(space, change, command)
         case commands.UnmergeRecord():
             return "split", _unmerge_record(space, change, space.record(command.system, command.local_id))
         case commands.DecideDuplicate():
@@ -145,8 +148,13 @@ def _decide_held(space: Workspace, change: Change, command: commands.DecideHeld)
     return step
 
 
-def _merge_records(space: Workspace, change: Change, command: commands.MergeRecords) -> Entity:
+def _merge_records(space: Workspace, change: Change, command: commands.MergeRecords) -> tuple[Result, Entity | None]:
     record, survivor = space.record(command.system, command.local_id), space.record(command.system, command.survivor)
+    if command.by_source:
+        if not (standing := survivor_for(space, change, record, survivor)):
+            space.complete([home := standing_for(space, survivor).entity])
+            return "unchanged", home
+        survivor = standing
     if record is survivor or not (record.linked and survivor.linked and record.entity and survivor.entity):
         raise ConflictError("Only two different active records can be merged.")
     space.complete([record.entity, survivor.entity])
@@ -161,7 +169,36 @@ def _merge_records(space: Workspace, change: Change, command: commands.MergeReco
             others = {n: 1 for n, side in old.sides.items() if side != old.sides[record.record_id]}
             judge(space, change, "different", others | sides_of([survivor]))
     rewrite(space, change, record, replace(record.version, status="merged", survivor_id=survivor.record_id))
-    return survivor.entity
+    return "merged", survivor.entity
+
+
+def _link_records(
+    space: Workspace, change: Change, command: commands.LinkRecords | commands.UnlinkRecords
+) -> tuple[Result, Entity]:
+    ends = (command.record, command.other)
+    record, other = (standing_for(space, space.record(end.system, end.local_id)) for end in ends)
+    if not (record.linked and other.linked and record.entity and other.entity):
+        raise ConflictError("Both records must be active.")
+    space.complete([record.entity, other.entity])
+    space.read_matches([record.entity, other.entity])
+    is_one = record.entity is other.entity
+    if isinstance(command, commands.UnlinkRecords):
+        if record is other:
+            raise ConflictError("The two ids are of one record.")
+        if is_one:
+            return "split", split(space, change, record.entity, {other.record_id})
+        if kept_apart(space, [record, other]):
+            return "unchanged", other.entity
+        judge(space, change, "different", sides_of([record], [other]))
+    elif not is_one:
+        refuse_if_parted(space, record, other)
+        return "merged", _merge(space, change, record.entity, other.entity)
+    elif len(set(held_together(space, [record, other]).roots().values())) == 1:
+        return "unchanged", other.entity
+    else:
+        judge(space, change, "same", sides_of([record], [other]))
+    change.touched.update(dict.fromkeys([record.entity, other.entity]))
+    return "decided", other.entity
 
 
 def _unmerge_record(space: Workspace, change: Change, record: Record) -> Entity | None:

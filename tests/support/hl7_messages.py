@@ -10,7 +10,8 @@ _ids = count(1)
 
 def cx(number):
     """`G1` is a number of the authority GENERAL, and `L1` one of LAB."""
-    return f"{number}^^^{dict(G='GENERAL', L='LAB').get(number[0], 'ELSEWHERE')}^MR"
+    authority = {"G": "GENERAL", "L": "LAB"}.get(number[0], "ELSEWHERE")
+    return f"{number}^^^{authority}^MR"
 
 
 def pid(number, details=""):

@@ -173,8 +173,8 @@ def parse_text(text: str, codec: str = "utf-8") -> Message:
     text = text.lstrip("\ufeff \r\n")
     if not (found := _HEADER.match(text)) or len(set(found[1] + found[2])) <= len(found[2]):
         raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the text does not start with an MSH segment", rejects=True)
-    field, (component, repetition, escape, subcomponent, *_) = found[1], [*found[2], "\0", "\0"]
-    encoding = Encoding(field, component, repetition, escape, subcomponent, codec)
+    field, marks = found[1], found[2].ljust(4, "\0")  # The escape and the subcomponent separator may be left out.
+    encoding = Encoding(field, marks[0], marks[1], marks[2], marks[3], codec)
     lines = [line for line in re.split("[\r\n]+", text.replace("\0", "")) if line.strip()]
     segments = [Segment(line.lstrip().split(field), encoding) for line in lines]
     segments[0].fields.insert(1, field)  # MSH-1 is the separator itself.

@@ -25,15 +25,15 @@ def assign_aspects(comparators: Sequence[Comparator]) -> None:
         return
     texts = [each for each in comparators if isinstance(each, TextComparator) and not each.is_long]
     titles = (
-        [text for text in texts if _aspect(text.name) == "title"]
-        or [text for text in texts if _aspect(text.name) is None]
+        [text for text in texts if _aspect_of(text) == "title"]
+        or [text for text in texts if _aspect_of(text) is None]
         or texts
     )
     context = []
     for comparator in comparators:
         if comparator in titles:
             continue
-        aspect, is_plain = _aspect(comparator.name), comparator.comparisons[0].role == "other"
+        aspect, is_plain = _aspect_of(comparator), comparator.comparisons[0].role == "other"
         role: Role = "creator" if aspect == "creator" else "option"
         if comparator in texts:
             comparator.describe("creator" if aspect == "creator" else "detail")
@@ -53,9 +53,15 @@ def _as(role: Role, comparison: Comparison) -> Comparison:
     return replace(comparison, role=role, levels=(best, *lower))
 
 
+def _aspect_of(comparator: Comparator) -> str | None:
+    """By the attribute's name, or else by a field's, so that a name which says nothing turns no safeguard off."""
+    fields = (field for origin in comparator.attribute.origins for field in origin.fields.values())
+    return next(filter(None, map(_aspect, (comparator.name, *fields))), None)
+
+
 @cache
-def _aspect(attribute: str) -> str | None:
-    words = {word.lower() for word in _WORD.findall(attribute)}
+def _aspect(name: str) -> str | None:
+    words = {word.lower() for word in _WORD.findall(name)}
     return next(
         (aspect for aspect in _ASPECTS if words & set(priors("words_of_things")["columns"][aspect].split())), None
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from mdm.match.arrays import Ints, among
 from mdm.match.aspects import assign_aspects
+from mdm.match.comparators.address import AddressComparator
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.registry import build_comparator
@@ -64,6 +65,8 @@ def gather_evidence(
     for name in model.settings.attributes:
         must_be_one_of(name, values, "attribute", "attributes", name)
 
+    of_businesses = any(each.kind == "business_name" and not each.of_another for each in attributes)
+
     def build(attribute: Attribute) -> Comparator:
         kept = _without(values[attribute.name], model.generic.get(attribute.name))
         kept = kept if keys_only else _without(kept, model.later_generic.get(attribute.name))
@@ -74,6 +77,8 @@ def gather_evidence(
             comparator.prepare()
             if isinstance(comparator, BusinessNameComparator) and model.organizations:
                 comparator.read_loosely(systems.among(model.organizations.loosely_named))
+            if isinstance(comparator, AddressComparator):
+                comparator.of_businesses = of_businesses
         return comparator
 
     weighed = [attribute for attribute in attributes if attribute.name != RELATIVES]

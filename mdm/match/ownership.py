@@ -1,6 +1,7 @@
 """Whose value is it? Finds the values that many entities hold, and identifiers that two people hold."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ GENERIC_FROM: Mapping[Kind, int] = {"identifier": 5, "phone": 12, "email": 12, "
 # A default birth date must also stand out from the commonest real ones.
 _SPIKE_SHARE, _SPIKE_RATIO, _SPIKE_RECORDS = 0.002, 8, 25
 _SPIKE_RANK = 12
+# One mark is enough with this many values, none of them usual: no one person is misspelt so.
+_SCATTERED_FROM = 8
 
 Marks = Mapping[Kind, tuple[str, ...]]
 _OF_STRANGERS: Marks = {"person_name": ("given", "family"), "birth_date": ("value",)}
@@ -55,24 +58,42 @@ def find_generic(
         found = is_crowded(attribute, part)
         rows = where_true(found.take(part.codes))
         codes, record, limit = part.codes.take(rows), held.record.take(rows), GENERIC_FROM[attribute.kind]
-        varying = sum(_varies(codes, mark.take(record), len(found), limit) for mark in marks)
+        spreads = [_Spread.of(codes, mark.take(record), len(found)) for mark in marks]
+        varying = sum(spread.varies(limit) for spread in spreads)
         # People differ in two marks at least: strangers who were given one made-up birth date differ in both names.
-        found &= varying >= (min(len(marks) - 1, 2) if is_date else np.clip(len(marks), 1, 2))
+        if is_date:
+            found &= varying >= min(len(marks) - 1, 2)
+        else:
+            scattered = sum(spread.is_scattered(max(limit, _SCATTERED_FROM)) for spread in spreads)
+            found &= (varying >= np.clip(len(marks), 1, 2)) | (scattered > 0)
         if found.any():
             generic[attribute.name] = np.sort(part.words.digest[found])
     return generic
 
 
-def _varies(codes: Ints, marks: Ints, count: int, limit: int) -> Bools:
-    """By code, whether its holders' marks are those of many entities. One entity's many records also differ here and
-    there, but most of them agree."""
-    codes, marks = codes[marks != 0], marks[marks != 0]
-    pairs, copies = np.unique(pack(codes, marks), return_counts=True)
-    variety, bearers = np.bincount(pairs >> 32, minlength=count), np.bincount(codes, minlength=count)
-    commonest = np.zeros(count, np.int64)
-    np.maximum.at(commonest, pairs >> 32, copies)
-    is_spread = (3 * variety >= bearers) | ((variety >= 4 * limit) & (3 * commonest <= 2 * bearers))
-    return (variety >= limit) & is_spread
+class _Spread(NamedTuple):
+    """By code: how many marks its holders have, how many of them have one, and how many have the commonest."""
+
+    variety: Ints
+    bearers: Ints
+    commonest: Ints
+
+    @classmethod
+    def of(cls, codes: Ints, marks: Ints, count: int) -> "_Spread":
+        codes, marks = codes[marks != 0], marks[marks != 0]
+        pairs, copies = np.unique(pack(codes, marks), return_counts=True)
+        commonest = np.zeros(count, np.int64)
+        np.maximum.at(commonest, pairs >> 32, copies)
+        return cls(np.bincount(pairs >> 32, minlength=count), np.bincount(codes, minlength=count), commonest)
+
+    def varies(self, limit: int) -> Bools:
+        """The marks are those of many entities. One entity's records differ here and there, but most agree."""
+        variety, bearers, commonest = self
+        is_spread = (3 * variety >= bearers) | ((variety >= 4 * limit) & (3 * commonest <= 2 * bearers))
+        return (variety >= limit) & is_spread
+
+    def is_scattered(self, limit: int) -> Bools:
+        return self.varies(limit) & (4 * self.commonest <= self.bearers)
 
 
 def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints | None = None) -> bool:

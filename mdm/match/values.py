@@ -19,7 +19,7 @@ _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
     "business_name": (("name",), ("legal_form",)),
     "address": (
         ("house_number",), ("street_name", "extra"), ("direction",), ("unit",), ("po_box",),
-        ("city",), ("region",), ("postcode",),
+        ("city",), ("region",), ("postcode",), ("care_of",),
     ),
     "phone": (("number",),),
     "reference": (("value", "own"), ("scheme",)),
@@ -144,8 +144,9 @@ class Values:
     def as_text(self) -> "Values":
         if len(self.parts) == 1:
             return self
-        _, first, codes = np.unique(self.identity(), return_index=True, return_inverse=True)
-        return replace(self, parts={"value": Part(codes + 1, Words.of(["", *self.texts(first)]))})
+        said = replace(self, parts={name: part for name, part in self.parts.items() if name != "care_of"})
+        _, first, codes = np.unique(said.identity(), return_index=True, return_inverse=True)
+        return replace(self, parts={"value": Part(codes + 1, Words.of(["", *said.texts(first)]))})
 
 
 def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Values:

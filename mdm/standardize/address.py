@@ -17,6 +17,7 @@ PARTS = (
     "house_number", "direction", "street_name", "street_type", "unit", "po_box", "extra",
     "city", "region", "postcode", "country",
 )  # fmt: skip
+QUALIFIERS = ("care_of",)
 
 _PIECE = re.compile(
     r"""(?P<comma>[,;|\n\r])
@@ -101,7 +102,8 @@ class AddressGrammar(ColumnGrammar):
         }
         if number_last:
             patterns |= {"long_number": "[0-9]{4,6}", "short_number": "[0-9]{1,4}"}
-        phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"], *locale["address_care_of"]]
+        phrases = [*self._placeholders, *locale["countries"], *locale["po_boxes"]]
+        phrases += [*locale["address_care_of"], *locale["address_attention"]]
         self.lexicon = Lexicon(lists, patterns, [*phrases, *(name for name in regions if " " in name)])
         # An ordinal that might have ended a postcode, as in G1 1ST, loses its letters only here.
         ordinals = {f"{digit}{letters}": str(digit) for digit in range(10) for letters in ("st", "nd", "rd", "th")}
@@ -116,7 +118,7 @@ class AddressGrammar(ColumnGrammar):
         }
         compass = {f"{a} {b}": a + b for a in "ns" for b in "ew"}
         self.synonyms = {"region": regions, "country": locale["countries"], "direction": compass}
-        self.typed_as = dict.fromkeys(_STREET, "street") | {"plus_four": "postcode"}
+        self.typed_as = dict.fromkeys(_STREET, "street") | {"plus_four": "postcode", "attention": "care_of"}
 
     def _tokens(self, chunk: str) -> list[Token]:
         folded, places = fold_with_places(chunk)
@@ -198,4 +200,5 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     beyond = choose(fields.same(beyond, address["city"]), None, beyond)
     extra = fields.join(first(part("street", "extra"), part("address", "extra")), part("address_2", "extra"))
     address["extra"] = fields.join(extra, *displaced, beyond)
+    address["care_of"] = first(*(part(line, "care_of") for line in lines))
     return [address]

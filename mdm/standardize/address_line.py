@@ -1,7 +1,7 @@
 """The rules that give each token of an address line its role."""
 
 from collections.abc import Iterable
-from itertools import count, takewhile
+from itertools import count, product, takewhile
 
 from mdm.standardize.grammar import COMMA, Shape, phrase_from, phrase_until
 from mdm.standardize.locale import Locale
@@ -67,14 +67,14 @@ class AddressLine:
 
     def _take_care_of(self) -> None:
         """An agent's name is no part of the address. It ends at a comma, a box, a unit or a house number."""
-        for start in range(len(self.shape)):
-            if self.shape[start].word and (length := phrase_from(self.shape, start, self.locale["address_care_of"])):
+        for start, role in product(range(len(self.shape)), ("care_of", "attention")):
+            if self.shape[start].word and (length := phrase_from(self.shape, start, self.locale[f"address_{role}"])):
                 end = start + length
                 while end < len(self.shape) and self.open[end] and not self._has(end, "number", *_DESIGNATORS):
                     end += 1
                 # In "c/o Acme Hauptstr. 5" there is no telling where the street begins.
                 ends_street = self._has(end, "number") and not self._has(end + 1, "word", "letter", "ordinal")
-                self._give(range(start, start + length if ends_street else end), "care_of")
+                self._give(range(start, start + length if ends_street else end), role)
 
     def _take_country(self, end: int) -> int:
         if not (length := phrase_until(self.shape, end, self.locale["countries"])):

@@ -42,7 +42,9 @@ KINDS: Mapping[Kind, Rules] = {
     "business_name": Rules(
         schema_of(business_name.PARTS), business_name.BusinessGrammar, business_name.merge, ("legal_form",)
     ),
-    "address": Rules(schema_of(address.PARTS), address.reader, address.merge),
+    "address": Rules(
+        schema_of((*address.PARTS, *address.QUALIFIERS)), address.reader, address.merge, address.QUALIFIERS
+    ),
     "coordinates": Rules(numbers.CoordinateReader.schema, numbers.CoordinateReader, numbers.merge_coordinates),
     "phone": Rules(phone.PhoneReader.schema, phone.PhoneReader, qualifiers=("country", "extension")),
     "email": Rules(EmailReader.schema, EmailReader),

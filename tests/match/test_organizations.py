@@ -30,7 +30,20 @@ DIFFERENCES = {
         ("Pellam Petro Ltd", "Pellam Petroleum Ltd"),
         ("Pellam Plmbg", "Pellam Plumbing"),
     ],
-    "typo": [("Pelam Manufactuing", "Pellam Mfg"), ("Mueller Bau", "Müller Bau"), ("Zarja Agro", "Заря Агро")],
+    "typo": [
+        ("Pelam Manufactuing", "Pellam Mfg"),
+        ("Mueller Bau", "Müller Bau"),
+        ("Zarja Agro", "Заря Агро"),
+        ("Pellam Advisers", "Pellam Advisors"),
+        ("Pellam Theatre", "Pellam Theater"),
+        ("Pellam Farm", "Pellam Farms"),
+        ("Barton Foods", "Baron Foods"),
+    ],
+    "a like word": [
+        ("Quill Packing LLC", "Quill Parking LLC"),
+        ("Orvane Microsystems", "Orvane Macrosystems"),
+        ("Orlo Employees Association", "Orlo Employers Association"),
+    ],
     "another number": [
         ("Orvane Fund XLI", "Orvane Fund XLII"),
         ("Local 208", "Local 280"),
@@ -39,6 +52,8 @@ DIFFERENCES = {
     ],
     "a sister's word added": [
         ("Orvane", "Orvane Holdings"),
+        ("Hotel Orvane", "Hotel Orvane Restaurant"),
+        ("Ridgeway Church", "Ridgeway Church Preschool"),
         ("Orvane Fund", "Orvane Fund B"),
         ("Selwyn Foods", "Selwyn Foods (NZ)"),
     ],
@@ -49,7 +64,7 @@ DIFFERENCES = {
         ("深圳华兴电子有限公司", "深圳华信电子有限公司"),
     ],
     "more than a registered name": [("Zorya Agro LLC", "Zorya Agro Plus LLC")],
-    "one has more": [("Orvane", "Orvane Logistics Inc")],
+    "one has more": [("Orvane", "Orvane Logistics Inc"), ("Luigi Pizza", "Luigi Pizza Restaurant")],
     "different": [("Tamar Valley Growers Association", "TVGB")],
 }
 
@@ -66,7 +81,7 @@ def test_what_is_left_over_tells_a_respelling_from_a_sister(level, a, b):
 
 def test_two_words_that_many_names_hold_are_no_slip():
     names = Name.of("orvane health", ""), Name.of("orvane wealth", "")
-    assert difference(*names, Counter()) == "typo"
+    assert difference(*names, Counter()) == "a like word"
     assert difference(*names, Counter(health=20, wealth=20)) == "a word replaced"
 
 
@@ -106,6 +121,20 @@ def test_two_equal_names_with_nothing_else_go_to_review(match, tmp_path):
 def test_a_trading_name_in_common_does_not_make_two_owners_one(match):
     rows = "a1|Tarn LLC dba Rook Coffee|14 Mill St|01852\na2|Bixby Inc dba Rook Coffee|14 Mill St|01852"
     assert not match(firms=f"id|company_name|address|zip\n{rows}").together("a1", "a2")
+
+
+def test_a_slip_that_makes_another_word_goes_to_review(match):
+    rows = "a1|Quill Packing LLC|14 Mill St|01852\na2|Quill Parking LLC|14 Mill St|01852"
+    assert match(firms=f"id|company_name|address|zip\n{rows}").reason("a1", "a2") == "possible sister companies"
+
+
+@pytest.mark.parametrize(("before", "merged"), [("c/o Ames Agents", False), ("Attn: Accounts", True)])
+def test_an_agents_address_does_not_bear_out_a_like_name(match, before, merged):
+    names = "Merano Capital LLC", "Merino Capital LLC", "Tarn Foods Inc", "TARN FOODS INC"
+    rows = [f"a{number}|{name}|{before}, 14 Mill St|01852" for number, name in enumerate(names)]
+    found = match(firms="\n".join(["id|company_name|address|zip", *rows]))
+    assert found.together("a0", "a1") == merged
+    assert found.together("a2", "a3")
 
 
 def test_an_office_alone_does_not_say_which_company_a_record_is(match):

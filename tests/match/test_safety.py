@@ -215,3 +215,24 @@ def test_every_prior_gives_its_reason():
     assert [
         (name, table) for name in names for table, held in priors.priors(name).items() if "reason" not in held
     ] == []
+
+
+def test_a_value_is_generic_though_its_holders_differ_in_one_name_alone(match):
+    names = [
+        "Ana",
+        "Bruno",
+        "Celia",
+        "Dario",
+        "Elena",
+        "Fabio",
+        "Gloria",
+        "Hugo",
+        "Ines",
+        "Jorge",
+        "Karla",
+        "Luis",
+        "Marta",
+        "Nestor",
+    ]
+    rows = [f"a{number}|{name}|Garcia|1981-06-06|412-55-9921" for number, name in enumerate(names)]
+    assert len(match(clinic="\n".join(["id|first_name|last_name|dob|ssn", *rows])).groups) == len(names)

@@ -204,3 +204,9 @@ def test_a_company_keeps_its_sites_together_but_not_its_namesakes(match):
     assert sites.reason("b1", "b2") == "possible branches"
     companies = match(firms=COMPANIES, entity={"fields": fields, "matching": {"organization_is": "company"}})
     assert companies.groups == {"a1 a2", "b1 b2", "c1", "d1"}
+
+
+def test_an_attributes_name_does_not_hide_that_a_field_is_an_option(match):
+    fields = {"title": "text", "colour": {"type": "code", "attribute": "a7"}}
+    rows = "a1|Norvo Stock Pot NV-120|Black\na2|Norvo Stock Pot NV-120|Red\nb1|Desk Lamp GL77|Red"
+    assert not match(shop=f"id|title|colour\n{rows}", entity={"fields": fields}).together("a1", "a2")

@@ -216,6 +216,17 @@ def test_people_with_neither_a_name_nor_an_identifier_are_refused(tmp_path, star
         start([tmp_path / "a.csv"])
 
 
+def test_a_guardians_name_and_number_do_not_name_the_child(tmp_path):
+    guardians = {"guardian_name": WHOLE_NAMES, "guardian_ssn": OTHERS["identifier"]}
+    people().select("id", "birth_date", "sex", **guardians).write_csv(tmp_path / "a.csv")
+    with pytest.raises(InputError, match="neither a name nor an identifier"):
+        read_files([tmp_path / "a.csv"])
+
+
+def test_companies_under_the_header_item_are_businesses():
+    assert beside(pl.DataFrame({"id": range(ROWS)}), "item", WHOLE_NAMES + " LLC").type == "business_name"
+
+
 def test_a_column_of_names_that_is_empty_does_not_count(tmp_path):
     people().select("id", "birth_date", "sex", last_name=pl.lit("")).write_csv(tmp_path / "a.csv")
     with pytest.raises(InputError, match="No record has a value for last_name"):

@@ -62,7 +62,9 @@ def test_former_names_and_names_in_other_languages_are_values_too(standardize):
     ["c/o Ames Agents, 12 Mill St", "C/O AMES TRUST CO 12 MILL ST", "12 Mill St c/o Ames", "Attn: Jo, 12 Mill St"],
 )
 def test_whoever_takes_in_the_post_is_no_part_of_an_address(values, text):
-    assert values("address").one(text).standard == values("address").one("12 Mill St").standard
+    standard = values("address").one(text).standard
+    assert bool(standard.pop("care_of", None)) == ("c/o" in text.lower())
+    assert standard == values("address").one("12 Mill St").standard
 
 
 @pytest.mark.parametrize(

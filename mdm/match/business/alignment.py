@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from mdm.match.business.vocabulary import is_label, is_legal_form, kinship, listed, words_of
+from mdm.match.business.vocabulary import are_two_words, is_label, is_legal_form, kinship, listed, words_of
 from mdm.match.priors import priors
 
 _MOST_JOINED, _INITIALS = 3, 3
@@ -54,10 +54,14 @@ def difference(a: Name, b: Name, bearers: Bearers) -> str:
         if _numbers(left) and _numbers(right):
             return "another number"
         return "reworded" if is_informal and not _are_rivals(left, right, bearers) else "a word replaced"
+    if "a like word" in changes and not is_informal:
+        return "a word replaced" if left or right else "a like word"
     if left or right:
         is_informal &= not listed("sisters").issuperset(left or right)
         return "reworded" if is_informal else _addition(left or right, shorter=b if left else a)
-    return next((change for change in ("typo", "abbreviated") if change in changes), "reordered")
+    if changes & {"typo", "a like word"}:
+        return "typo"
+    return "abbreviated" if "abbreviated" in changes else "reordered"
 
 
 def _labels(words: Sequence[str]) -> list[str]:
@@ -112,7 +116,7 @@ def _pair_words(left: list[str], right: list[str], names: tuple[Name, Name], bea
             if change and not (change == "typo" and _are_established(a, b, bearers)):
                 left.remove(a)
                 right.remove(b)
-                changes.add(change)
+                changes.add("a like word" if change == "typo" and _is_like_word(a, b, names) else change)
                 break
     return changes
 
@@ -126,6 +130,12 @@ def _only_start_alike(a: str, b: str, names: tuple[Name, Name], bearers: Bearers
         return True
     # Nor is a rare word of a registered name cut down to a common one, as "Cargo" would be to "Car".
     return all(name.legal_form for name in names) and bearers[short] > 0 and not bearers[long]
+
+
+def _is_like_word(a: str, b: str, names: tuple[Name, Name]) -> bool:
+    # A first word is mostly a proper name, and one that loses a letter is often a word by chance: Barton and Baron.
+    lost_a_letter = len(a) != len(b) and (a, b) == (names[0].words[0], names[1].words[0])
+    return not lost_a_letter and are_two_words(a, b)
 
 
 def _are_established(a: str, b: str, bearers: Bearers) -> bool:
@@ -154,6 +164,7 @@ def _addition(added: list[str], shorter: Name) -> str:
     # The first of a series has no number until there is a second.
     if added == ["1"] and not _labels(shorter.words):
         return "abbreviated"
-    if _labels(added) or not listed("sisters").isdisjoint(added):
+    is_tenant = not listed("hosts").isdisjoint(shorter.words) and not listed("tenants").isdisjoint(added)
+    if is_tenant or _labels(added) or not listed("sisters").isdisjoint(added):
         return "a sister's word added"
     return "more than a registered name" if shorter.legal_form else "one has more"

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from rapidfuzz.distance import OSA, LCSseq
+from spellchecker import SpellChecker
 
 from mdm.match.priors import priors
 from mdm.standardize.locale import DEFAULT_LOCALE, Locales
@@ -26,6 +27,8 @@ _SOUNDS = {
 }  # fmt: skip
 _SOUND = re.compile("|".join(_SOUNDS))
 _DOUBLED = re.compile(r"(.)\1+")
+# A plural, an adjective, and the two ways to end "adviser" or "theater".
+_VARYING_END = re.compile(r"(?:er|or|re|r?al|(?<!e)e)?s?$")
 _VOWELS = frozenset("aeiou")
 # In letters.
 _SHORTEST_ABBREVIATION, _SHORTEST_WITH_SLIP, _SHORT, _SHORTEST_WITH_TWO_SLIPS = 3, 4, 5, 9
@@ -100,6 +103,24 @@ def kinship(a: str, b: str) -> Kinship | None:
         return "typo"
     shortened = any(_abbreviates(short, long) for short, word in ((a, b), (b, a)) for long in _spelt_out(word))
     return "abbreviated" if shortened else None
+
+
+@lru_cache(1 << 14)
+def are_two_words(a: str, b: str) -> bool:
+    """Whether both of two like spellings are English, as "packing" and "parking" are. A slip seldom makes a word."""
+    if _sound(_VARYING_END.sub("", a)) == _sound(_VARYING_END.sub("", b)):
+        return False
+    english = _english()
+    # A dictionary lacks most words that are coined with a prefix, such as "microsystems".
+    cuts = range(_SHORTEST_WITH_SLIP, min(len(a), len(b)) - _SHORTEST_WITH_SLIP + 1)
+    prefixes = ((a[:-cut], b[:-cut]) for cut in cuts if a[-cut:] == b[-cut:] and a[-cut:] in english)
+    return any(map(english.issuperset, ((a, b), *prefixes)))
+
+
+@cache
+def _english() -> frozenset[str]:
+    least = priors("business_names")["english_word"]["uses"]
+    return frozenset(word for word, uses in SpellChecker().word_frequency.items() if uses >= least)
 
 
 @lru_cache(1 << 14)

@@ -23,6 +23,7 @@ _STREET_OFFSET = (_CONTEXTS * DIFFERENT).astype(np.uint8)
 
 class AddressComparator(Comparator):
     defaults = MappingProxyType({"similar": 0.88})
+    of_businesses = False
 
     def arrange(self) -> None:
         self.parts = self.values.parts
@@ -53,6 +54,10 @@ class AddressComparator(Comparator):
         level = np.zeros(len(a), np.uint8)
         lined = where_true(self.has_line.take(a) & self.has_line.take(b))
         level[lined] = self._street(a.take(lined), b.take(lined))
+        if self.of_businesses:
+            # An agent takes in the post of thousands of firms, however few of them the data holds.
+            agent_a, agent_b = self.parts["care_of"].at(a, b)
+            level[(agent_a != 0) & (agent_b != 0) & (level <= OTHER_UNIT)] = MISSING
         chance = np.ones(len(a), np.float32)
         alike = where_true((level != MISSING) & (level <= OTHER_UNIT))
         x, y = a.take(alike), b.take(alike)

@@ -157,6 +157,8 @@ def read_column(column: Column, subject: str | None = None) -> Reading:
         meaning = "birth_order"
     if meaning == "heading" and column.share(shapes.HONORIFIC) >= 0.5:
         meaning = "title"
+    if meaning == "text" and header.weak and has_legal_forms(column):
+        meaning = "name"
     if meaning == "family_name" and header.number == 2 and header.words[0] == "apellido":
         meaning = "second_family_name"
     if meaning in ("own_id", "reference") and column.share(shapes.SSN) >= 0.5:

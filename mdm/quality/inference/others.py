@@ -19,6 +19,7 @@ _RELATIONS = {
     "mother": "mother", "father": "father", "guardian": "guardian", "parent": "guardian", "guarantor": "guarantor",
     "spouse": "spouse", "partner": "spouse", "kin": "next_of_kin", "emergency": "next_of_kin",
 }  # fmt: skip
+_FAMILY = RELATIVES - {"partner", "guarantor"}
 _SAID_OF_RELATIVES = RELATIVES | {"next", "of", "or", "s", "a", "person", "legal", "primary", "secondary", "patient"}
 # An employer is none of these: its address is a work address.
 _INSTITUTIONS = {"school", "insurance", "facility", "hospital", "clinic", "pharmacy", "lab", "store", "branch", "bank"}
@@ -31,12 +32,15 @@ def read_columns(columns: Sequence[Column]) -> list[Reading]:
     # Where the row has a birth date or a number of its own, a name that many rows share is not its subject's.
     is_known = any(reading.meaning in ("birth_date", "sex", "identifier") for reading in readings)
     varied, varied_if_plain = (0.5, 0.2) if is_known else (0.1, 0.04)
+    # Beside a child's birth date, a parent is the only one named, and still not the subject.
+    is_born = any(reading.meaning in ("birth_date", "sex") for reading in readings)
+    subjects = OTHER_PARTIES - _FAMILY if is_born else OTHER_PARTIES
     roles = Counter(
         word
         for column in columns
         if column.header.meaning in (*_NAMES, None) and column.variety > varied
         for word in column.header.qualifiers
-        if word in OTHER_PARTIES and (column.header.meaning or column.share(shapes.HAS_A_WORD) >= 0.6)
+        if word in subjects and (column.header.meaning or column.share(shapes.HAS_A_WORD) >= 0.6)
     )
     named = [reading for reading in readings if reading.meaning in _NAMES and reading.column.variety > varied_if_plain]
     if not roles or not all(map(is_staff, named)):

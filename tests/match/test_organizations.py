@@ -79,6 +79,12 @@ def test_what_is_left_over_tells_a_respelling_from_a_sister(level, a, b):
     assert difference(x, y, Counter()) == difference(y, x, Counter()) == level
 
 
+@pytest.mark.parametrize("names", [("hotel orvane", "hotel orvane restaurant"), ("quill packing", "quill parking")])
+def test_loose_names_excuse_no_tenant_and_no_like_word(names):
+    loose, exact = (difference(*(Name.of(name, "", loose) for name in names), Counter()) for loose in (True, False))
+    assert loose == exact
+
+
 def test_two_words_that_many_names_hold_are_no_slip():
     names = Name.of("orvane health", ""), Name.of("orvane wealth", "")
     assert difference(*names, Counter()) == "a like word"

@@ -54,14 +54,12 @@ def difference(a: Name, b: Name, bearers: Bearers) -> str:
         if _numbers(left) and _numbers(right):
             return "another number"
         return "reworded" if is_informal and not _are_rivals(left, right, bearers) else "a word replaced"
-    if "a like word" in changes and not is_informal:
-        return "a word replaced" if left or right else "a like word"
-    if left or right:
-        is_informal &= not listed("sisters").issuperset(left or right)
-        return "reworded" if is_informal else _addition(left or right, shorter=b if left else a)
-    if changes & {"typo", "a like word"}:
-        return "typo"
-    return "abbreviated" if "abbreviated" in changes else "reordered"
+    if added := left or right:
+        shorter = b if left else a
+        if is_informal and not listed("sisters").issuperset(added) and not _is_tenant(added, shorter):
+            return "reworded"
+        return "a word replaced" if "a like word" in changes else _addition(added, shorter)
+    return next((change for change in ("a like word", "typo", "abbreviated") if change in changes), "reordered")
 
 
 def _labels(words: Sequence[str]) -> list[str]:
@@ -160,11 +158,15 @@ def _telling(left_over: list[str], name: Name, other: Name) -> list[str]:
     return [word for word in left_over if word not in idle and not (word == last and is_legal_form(word))]
 
 
+def _is_tenant(added: list[str], shorter: Name) -> bool:
+    """Whether the added words name a business on the premises of the shorter name's, such as a hotel's restaurant."""
+    return not listed("hosts").isdisjoint(shorter.words) and not listed("tenants").isdisjoint(added)
+
+
 def _addition(added: list[str], shorter: Name) -> str:
     # The first of a series has no number until there is a second.
     if added == ["1"] and not _labels(shorter.words):
         return "abbreviated"
-    is_tenant = not listed("hosts").isdisjoint(shorter.words) and not listed("tenants").isdisjoint(added)
-    if is_tenant or _labels(added) or not listed("sisters").isdisjoint(added):
+    if _is_tenant(added, shorter) or _labels(added) or not listed("sisters").isdisjoint(added):
         return "a sister's word added"
     return "more than a registered name" if shorter.legal_form else "one has more"

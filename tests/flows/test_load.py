@@ -86,13 +86,13 @@ def test_after_a_kill_in_each_stage_the_load_resumes_to_the_same_result(hub_fold
     ]
 
 
-def test_starting_over_needs_confirming_and_reuses_no_euid(loaded_hub, load, mdm):
+def test_starting_over_needs_confirming_and_reuses_no_euid(loaded_hub, operator, mdm):
     folder = loaded_hub.folder
     before = exported(folder)
     assert "--yes" in mdm("reset", hub=folder, input="", ok=False).stderr
     assert_frame_equal(exported(folder), before)
     mdm("reset", "--yes", hub=folder)
-    load()
+    assert operator.run("initial-load", folder).state_name == "Completed"
     after = exported(folder)
     assert after["euid"].n_unique() == before["euid"].n_unique()
     assert set(after["euid"]).isdisjoint(before["euid"])

@@ -46,14 +46,14 @@ def pick(candidates):
         file.with_name("dawdling").touch()
         time.sleep(0.05)
 """
-CONFIRM = re.compile("Retry|Confirm|Cancel .*[Rr]un")
+CONFIRM = re.compile("Retry|Resume|Confirm|Cancel .*[Rr]un")
 
 
 def until(condition):
     deadline = time.monotonic() + 240
     while not (result := condition()):
         assert time.monotonic() < deadline, "Gave up waiting"
-        time.sleep(0.25)
+        time.sleep(0.5)
     return result
 
 
@@ -150,15 +150,20 @@ def sign_in(up, page, path):
     page.get_by_role("button", name="Login").click()
 
 
-def open_from_the_menu(page, action):
-    page.reload()
+def leave(page):
+    """Once the dialog has closed. A run's page redraws its graph without rest, which takes a core."""
+    expect(page.get_by_role("alertdialog").or_(page.get_by_role("dialog"))).to_have_count(0)
+    page.goto("about:blank")
+
+
+def from_the_menu(page, action):
     page.get_by_role("button", name="Open menu").first.click()
     page.get_by_role("menuitem", name=action, exact=True).click()
 
 
-def from_the_menu(page, action):
-    open_from_the_menu(page, action)
+def confirm(page):
     page.get_by_role("alertdialog").or_(page.get_by_role("dialog")).get_by_role("button", name=CONFIRM).click()
+    leave(page)
 
 
 def test_a_load_from_the_ui_outlives_its_process_fails_is_retried_from_the_failed_stage_and_signed_off(up, page):
@@ -167,12 +172,11 @@ def test_a_load_from_the_ui_outlives_its_process_fails_is_retried_from_the_faile
     sign_in(up, page, f"/deployments/deployment/{deployment}/run")
     expect(page.get_by_text("The last stage to run")).to_be_visible()
     page.get_by_role("button", name="Submit").click()
+    until(lambda: up.api.post("/flow_runs/count", json={"deployments": {"id": {"any_": [deployment]}}}).json())
+    leave(page)
     (run,) = until(lambda: up.runs("mdm-hub-initial-load", "Failed"))
     assert run["name"] == "load hub until report"
     assert "attempt-2" in run["tags"]
-    page.goto(f"{up.prefect}/v2/runs/flow-run/{run['id']}")
-    page.get_by_role("tab", name="Details").click()
-    expect(page.get_by_role("tabpanel").get_by_text("ValueError in own.py")).to_be_visible()
     (notice,) = until(lambda: up.notices)
     assert "ValueError in own.py" in notice["text"]
     assert notice["url"].endswith(run["id"])
@@ -183,19 +187,23 @@ def test_a_load_from_the_ui_outlives_its_process_fails_is_retried_from_the_faile
     (up.hub / "mood").write_text("well")
     assert not any("Traceback" in line["message"] for line in up.api.post("/logs/filter").json())
     up.api.patch(f"/flow_runs/{run['id']}", json={"parameters": run["parameters"] | {"until": "image"}})
+    page.goto(notice["url"])
+    page.get_by_role("tab", name="Details").click()
+    expect(page.get_by_role("tabpanel").get_by_text("ValueError in own.py")).to_be_visible()
     from_the_menu(page, "Retry")
+    confirm(page)
     until(lambda: up.state(run["id"]) == "Suspended")
-    open_from_the_menu(page, "Resume")
+    page.goto(notice["url"])
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text("load-matching").first).to_be_visible()
+    from_the_menu(page, "Resume")
     expect(page.get_by_role("dialog")).to_contain_text("3 records in 2 entities")
     page.get_by_role("button", name="Select Decision").click()
     page.get_by_role("option", name="approve").click()
-    page.get_by_role("button", name="Resume").click()
+    confirm(page)
     until(lambda: up.state(run["id"]) == "Completed")
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     assert up.local_ids() == ["1", "2", "5"]
-    page.reload()
-    page.get_by_role("tab", name="Artifacts").click()
-    expect(page.get_by_text("load-matching").first).to_be_visible()
 
     artifacts = {artifact["key"]: artifact["data"] for artifact in up.api.post("/artifacts/latest/filter").json()}
     assert "| people | rejected |" in artifacts["load-rows"]
@@ -243,6 +251,7 @@ def test_cancelling_a_load_leaves_its_hub_sound(up, page, editing):
     sign_in(up, page, f"/runs/flow-run/{run}")
     expect(page.get_by_text("load other until report").first).to_be_visible()
     from_the_menu(page, "Cancel")
+    confirm(page)
     until(lambda: up.state(run) == "Cancelled")
     (other / "mood").write_text("well")
     with (other / "work/turn.lock").open() as lock:

@@ -7,7 +7,7 @@ import polars as pl
 
 from mdm.model.attributes import Attribute, Naming
 from mdm.standardize.reader import Parts
-from mdm.standardize.record_names import identifier_name, local_id_name
+from mdm.standardize.record_names import identifier_name, local_id_name, names_of
 
 _SCHEMA = pl.Schema({"record": pl.UInt32(), **dict.fromkeys(("subtype", "value", "own", "scheme"), pl.String())})
 """`value` names another record, and `own` is a name of the record itself."""
@@ -40,7 +40,7 @@ def references_in_all(records: pl.DataFrame, attribute: Attribute) -> pl.DataFra
             rows = rows.explode("text").with_columns(pl.col("text").struct[naming.field].alias("text"))
         for (system,), own in rows.drop_nulls("text").partition_by("system", as_dict=True).items():
             scheme = _scheme(naming, system or "")
-            names = pl.Series([_name(naming, scheme, text) for text in own["text"].to_list()], dtype=pl.String)
+            names = names_of(own["text"], by_identifier=bool(naming.by)) + f" {scheme}"
             found.append(own.select("record", names.alias(_part(naming)), scheme=pl.lit(scheme)).drop_nulls())
     return pl.concat(found, how="diagonal").sort("record", maintain_order=True)
 

@@ -47,6 +47,7 @@ AMBIGUOUS = 0
 """In place of an entity, where several hold the identifier that a reference gives."""
 _ZERO, _ONE = literal_column("0", Integer), literal_column("1", Integer)
 _MOMENT = bindparam("moment", 0, BigInteger)
+_AFTER, _LIMIT = bindparam("after", type_=BigInteger), bindparam("limit", type_=Integer)
 _references, _decisions, _sides = schema.references.c, schema.relationship_decisions.c, schema.related_records.c
 
 
@@ -54,6 +55,11 @@ def _kept(query: Any, name: str) -> CTE:
     """Worked out once. Otherwise each use of a column would repeat its look-ups."""
     kept: CTE = query.cte(name).prefix_with("MATERIALIZED")
     return kept
+
+
+def _mostly(*conditions: Expression) -> Expression:
+    """In a form that PostgreSQL expects most rows to meet. Expecting one link in all, it would join them by loops."""
+    return case((and_(*conditions), _ONE)).is_not(None)
 
 
 def _nothing(kind: Any) -> Expression:
@@ -86,9 +92,9 @@ class LinkQueries:
     @cached_property
     def incoming(self) -> Executable:
         """The next `limit` records after `after` that may link to a wanted entity."""
-        found = union_all(*self._naming("to"), self._deciding()).subquery()
-        query = select(found.c.record_id).where(found.c.record_id > bindparam("after", type_=BigInteger)).distinct()
-        return query.order_by(found.c.record_id).limit(bindparam("limit"))
+        found = union_all(*self._naming("to", paged=True), self._deciding()).subquery()
+        query = select(found.c.record_id).where(found.c.record_id > _AFTER).distinct()
+        return query.order_by(found.c.record_id).limit(_LIMIT)
 
     @cached_property
     def origins(self) -> Executable:
@@ -122,7 +128,9 @@ class LinkQueries:
     def ancestry(self) -> Select[*tuple[Any, ...]]:
         """Each entity of a hierarchy's types, with itself and each of its ancestors."""
         golden = self.golden(scoped=False)
-        links = _kept(select(*golden.c["relation", "from_entity", "to_entity", "since"]), "links")
+        # SQLite makes itself an index only on a column that has a type.
+        ends = (cast(end, BigInteger).label(end.name) for end in golden.c["from_entity", "to_entity"])
+        links = _kept(select(cast(golden.c.relation, Text).label("relation"), *ends, golden.c.since), "links")
         closing = _closing(links).subquery()
         is_closing = exists().where(closing.c.relation == links.c.relation, closing.c.start == links.c.from_entity)
         parents = _kept(select(*links.c["relation", "from_entity", "to_entity"]).where(~is_closing), "parents")
@@ -139,12 +147,12 @@ class LinkQueries:
         up = start.cte("ancestry", recursive=True)
         step = and_(parents.c.relation == up.c.relation, parents.c.from_entity == up.c.ancestor_id)
         higher = select(up.c.relation, up.c.entity_id, parents.c.to_entity, up.c.depth + _ONE)
-        up = up.union_all(higher.join_from(up, parents, step))
+        up = up.union_all(_along(higher, up, parents, step))
         step = and_(parents.c.relation == up.c.relation, parents.c.from_entity == up.c.ancestor_id)
         return (
             select(
                 up.c.relation, entity.c.entity_type, entity.c.euid, ancestor.c.euid.label("ancestor_euid"), up.c.depth,
-                parents.c.to_entity.is_(None).label("is_ultimate"),
+                _mostly(parents.c.to_entity.is_(None)).label("is_ultimate"),
             )
             .join_from(up, entity, entity.c.entity_id == up.c.entity_id)
             .join(ancestor, ancestor.c.entity_id == up.c.ancestor_id)
@@ -162,15 +170,14 @@ class LinkQueries:
             func.coalesce(said.c.starts, "") <= decided.c.starts,  # A later spell is another link.
         )
         votes = func.count().over(partition_by=said.c["from_entity", "relation", "to_entity"])
-        holding = select(said, votes.label("votes")).where(
+        holds = _mostly(
             said.c.from_entity != AMBIGUOUS,
             said.c.to_entity != AMBIGUOUS,
             said.c.from_entity != said.c.to_entity,
             or_(said.c.starts.is_(None), said.c.starts <= self.day),
             or_(said.c.ends.is_(None), said.c.ends >= self.day),
-            ~ended,
         )
-        candidates = _kept(holding, "candidates")
+        candidates = _kept(select(said, votes.label("votes")).where(holds, ~ended), "candidates")
         return union_all(*(_surviving(candidates, relation) for relation in self.relations)).subquery("golden")
 
     def _named(self, golden: FromClause) -> Select[Any]:
@@ -256,16 +263,24 @@ class LinkQueries:
         holders = holders.where(or_(system.is_(None), record.c.system == system)).correlate_except(held, record)
         return case((by.is_(None), by_id.scalar_subquery()), else_=holders.scalar_subquery())
 
-    def _naming(self, end: End) -> Iterator[Select[Any]]:
-        """The records whose references may name a wanted entity."""
-        naming, record, held = schema.references.alias(), schema.records.alias(), schema.record_identifiers.alias()
-        kind, system, by, name = (naming.c[f"{end}_{part}"] for part in ("type", "system", "by", "id"))
-        query = select(naming.c.record_id).where(
-            record.c.record_id.in_(self._members()), kind == record.c.entity_type, naming.c.relation.in_(self._names)
-        )
-        yield query.where(name == record.c.local_id, system == record.c.system, by.is_(None))
-        if self._by_identifier:
-            yield query.where(held.c.record_id == record.c.record_id, name == held.c.value, by == held.c.field)
+    def _naming(self, end: End, *, paged: bool = False) -> Iterator[Select[Any]]:
+        """The records whose references may name a wanted entity. A page needs only the first few for each name."""
+        naming, ahead = schema.references.alias(), schema.references.alias()
+        record, held = schema.records.alias(), schema.record_identifiers.alias()
+
+        def names(rows: FromClause, by_identifier: bool) -> Expression:
+            kind, system, by, name = (rows.c[f"{end}_{part}"] for part in ("type", "system", "by", "id"))
+            by_id = and_(name == record.c.local_id, system == record.c.system, by.is_(None))
+            is_named = and_(name == held.c.value, by == held.c.field) if by_identifier else by_id
+            return and_(is_named, kind == record.c.entity_type, rows.c.relation.in_(self._names))
+
+        for by_identifier in (False, True) if self._by_identifier else (False,):
+            query = select(naming.c.record_id).where(record.c.record_id.in_(self._members()))
+            query = query.where(names(naming, by_identifier), *[held.c.record_id == record.c.record_id] * by_identifier)
+            first = select(ahead.c.record_id).where(names(ahead, by_identifier), ahead.c.record_id > _AFTER).distinct()
+            page = first.order_by(ahead.c.record_id).limit(_LIMIT).correlate_except(ahead).subquery()
+            last = select(func.max(page.c.record_id)).scalar_subquery()
+            yield query.where(naming.c.record_id <= last) if paged else query
 
     def _deciding(self) -> Select[Any]:
         start, target = schema.related_records.alias(), schema.related_records.alias()
@@ -363,7 +378,7 @@ def _surviving(candidates: CTE, relation: RelationRules) -> Select[Any]:
     """The best statement for each pair of entities and then, unless there may be many, the best pair of each."""
     ends = candidates.c["from_entity", "to_entity"]
     place = func.row_number().over(partition_by=ends, order_by=_order(candidates, relation))
-    pairs = select(candidates, place.label("place")).where(candidates.c.relation == relation.name).subquery()
+    pairs = select(candidates, place.label("place")).where(_mostly(candidates.c.relation == relation.name)).subquery()
     window: dict[str, Any] = {"partition_by": pairs.c.from_entity, "order_by": _order(pairs, relation)}
     rival = _nothing(BigInteger) if relation.many else func.lead(pairs.c.to_entity).over(**window)
     rules: list[tuple[Expression, Any]] = [
@@ -380,8 +395,18 @@ def _surviving(candidates: CTE, relation: RelationRules) -> Select[Any]:
         *pairs.c["attributes", "decision_id", "locked", "since"], rival.label("rival"),
         case(*rules, else_="union" if relation.many else "first_record").label("rule"),
         (_ONE if relation.many else func.row_number().over(**window)).label("rank"),
-    ).where(pairs.c.place == _ONE).subquery()  # fmt: skip
-    return select(*(column for column in ranked.c if column.name != "rank")).where(ranked.c.rank == _ONE)
+    ).where(_mostly(pairs.c.place == _ONE)).subquery()  # fmt: skip
+    return select(*(column for column in ranked.c if column.name != "rank")).where(_mostly(ranked.c.rank == _ONE))
+
+
+def _along(query: Any, walk: CTE, links: CTE, step: Expression) -> Any:
+    """A step of a recursive query. SQLite takes one row at a time, and would read all the links for each.
+
+    It indexes them instead if they come last, as an outer join does, and after a table that it takes to be large.
+    """
+    relations = _kept(select(links.c.relation).distinct(), f"relations_of_{walk.name}")
+    query = query.join_from(walk, relations, _mostly(relations.c.relation == walk.c.relation))
+    return query.outerjoin(links, step).where(_mostly(links.c.to_entity.is_not(None)))
 
 
 def _closing(links: CTE) -> Select[Any]:
@@ -392,8 +417,14 @@ def _closing(links: CTE) -> Select[Any]:
     laps = first.where(is_parent).cte("laps", recursive=True)
     is_older = tuple_(links.c.since, links.c.from_entity) < tuple_(laps.c.since, laps.c.start)
     step = and_(links.c.relation == laps.c.relation, links.c.from_entity == laps.c.at, is_older)
-    laps = laps.union(select(*laps.c["relation", "start", "since"], links.c.to_entity).join_from(laps, links, step))
+    laps = laps.union(_along(select(*laps.c["relation", "start", "since"], links.c.to_entity), laps, links, step))
     return select(laps.c.relation, laps.c.start).where(laps.c.at == laps.c.start)
+
+
+def plan_once(connection: Connection) -> None:
+    """For the rest of the transaction. PostgreSQL takes longer to plan a step along links than to take it."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_generic_plan")
 
 
 def sql_views(connection: Connection, relations: Collection[RelationRules]) -> dict[str, str]:

@@ -74,7 +74,7 @@ def test_the_queue_is_worked_by_keyboard_alone(world, visit):
     expect(tab.get_by_role("dialog")).to_contain_text("Undo")
     tab.keyboard.press("Escape")
     tab.goto(world.page(pair[0]))
-    expect(tab.get_by_role("region", name="Related entities")).to_contain_text("Known to be different")
+    expect(tab.get_by_role("region", name="Duplicates and merges")).to_contain_text("Known to be different")
 
 
 def test_assumed_matches_and_held_updates_are_reviewed_alike(world, visit):

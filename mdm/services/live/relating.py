@@ -86,6 +86,7 @@ def _locked(graph: Graph, entity: Entity, target: Any) -> tuple[str | None, ...]
     links: Sequence[Any] = [*graph.links_from([entity.entity_id]), *stated]
     for link in links:
         if link.to_entity == target.entity_id:
+            _refuse_cycle(graph, entity, target)
             return link.starts, link.ends, link.attributes
     raise ConflictError("There is no such link to lock. Add it instead.")
 
@@ -99,10 +100,14 @@ def _added(graph: Graph, command: DecideRelationship, entity: Entity, target: An
             raise RejectedError(f"the relation has no such attribute. {choices(name, relation.attributes)}")
         if not is_storable(text):
             raise RejectedError("an attribute holds a character that is not text")
-    if relation.hierarchy:
-        day = min(max(graph.day, command.starts or date.min), command.ends or date.max)
-        if entity.entity_id in (link.to_entity for link in replace(graph, day=day).ancestry(target.entity_id).links):
-            raise ConflictError(f"{target.euid} is below {entity.euid}, so that link would close a cycle.")
+    day = min(max(graph.day, command.starts or date.min), command.ends or date.max)
+    _refuse_cycle(replace(graph, day=day), entity, target)
     attributes = {name: text.strip() for name, text in command.attributes.items() if text.strip()}
     starts, ends = (day.isoformat() if day else None for day in (command.starts, command.ends))
     return starts, ends, to_json(attributes).decode() if attributes else None
+
+
+def _refuse_cycle(graph: Graph, entity: Entity, target: Any) -> None:
+    above = graph.ancestry(target.entity_id).links if graph.relations[0].hierarchy else ()
+    if entity.entity_id in (link.to_entity for link in above):
+        raise ConflictError(f"{target.euid} is below {entity.euid}, so that link would close a cycle.")

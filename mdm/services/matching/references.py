@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from mdm.model.attributes import Attribute, Origin
 from mdm.model.config import HubConfig
 from mdm.model.relations import Reference, naming_identifiers, references_of
-from mdm.standardize.record_names import identifier_name, local_id_name
+from mdm.standardize.record_names import identifier_name, local_id_name, names_of
 from mdm.store import schema
 from mdm.store.database import Table, frame_schema
 from mdm.store.rows import select_rows
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 TABLES = schema.references, schema.record_identifiers
 Row = tuple[Any, ...]
 _NO_ORIGIN = None, None, None, None
-_AT_ONCE = 100_000
+_VERSION = {"record_id": "_record_id", "transaction_id": "_transaction_id"}
+_LINK = schema.references.c.keys()[3:]
 
 
 def has_references(config: HubConfig, entity_type: str) -> bool:
@@ -52,20 +53,37 @@ class ReferenceRows:
 
     def of_frame(self, records: pl.DataFrame) -> dict[Table, pl.DataFrame]:
         """`records` is a records frame with `_record_id` and `_transaction_id`."""
-        read = {"system", "_record_id", "_transaction_id", *self._identifiers}
-        for each in self._references:
-            read |= {each.child} if each.child else {each.name, *each.field.companions}
-        frames = {table: [frame_schema(select_rows(table)).to_frame()] for table in TABLES}
-        for part in records.select(read).iter_slices(_AT_ONCE):
-            found: dict[Table, list[Row]] = {table: [] for table in TABLES}
-            for record in part.iter_rows(named=True):
-                for table, row in self.of_record(record["_record_id"], record["_transaction_id"], record):
-                    found[table].append(row)
-            for table, rows in found.items():
-                if rows:
-                    types = frames[table][0].schema
-                    frames[table].append(pl.DataFrame(dict(zip(types, zip(*rows, strict=True), strict=True)), types))
-        return {table: pl.concat(parts) for table, parts in frames.items()}
+        records = records.rename({"system": "_system"})
+        links = [self._links(each, records) for each in self._references]
+        held = [
+            records.select(**_VERSION, field=pl.lit(field), value=names_of(records[field], by_identifier=True))
+            for field in self._identifiers
+        ]
+        position = pl.int_range(pl.len()) - pl.col("record_id").search_sorted(pl.col("record_id"), "left")
+        return {
+            schema.references: _stacked(schema.references, links).with_columns(position=position),
+            schema.record_identifiers: _stacked(schema.record_identifiers, held).drop_nulls("value"),
+        }
+
+    def _links(self, reference: Reference, records: pl.DataFrame) -> pl.DataFrame:
+        """What `_link` gives. All but the names are worked out once for each combination of values."""
+        field, child = reference.field, reference.child
+        ends = {"to": reference, **({"from": reference.origin} if reference.origin else {})}
+        read = list(dict.fromkeys([reference.name, *field.companions]))
+        rows = records.select(*_VERSION.values(), "_system", child or pl.col(read))
+        if child:
+            rows = rows.explode(child).select(*_VERSION.values(), "_system", pl.col(child).struct.field(read))
+        names = {f"_{end}": names_of(rows[each.name], by_identifier=bool(each.field.by)) for end, each in ends.items()}
+        rows = rows.with_columns(**names).drop_nulls(list(names))
+        details = list(dict.fromkeys(["_system", *field.dates, *field.attributes]))
+        kinds = rows.group_by(details).agg(pl.first(name) for name in read if name not in details)
+        found = [self._link(reference, row, row["_system"]) for row in kinds.iter_rows(named=True)]
+        links = pl.DataFrame(found, dict.fromkeys(_LINK, pl.String), orient="row").with_row_index("_kind")
+        rows = rows.join(
+            kinds.select(details).with_row_index("_kind"), details, nulls_equal=True, maintain_order="left"
+        )
+        rows = rows.select("_kind", **_VERSION, **{f"{end}_id": f"_{end}" for end in ends})
+        return rows.join(links.drop(f"{end}_id" for end in ends), "_kind", maintain_order="left").drop("_kind")
 
     def _link(self, reference: Reference, row: Mapping[str, Any], system: str) -> Row | None:
         field = reference.field
@@ -88,6 +106,11 @@ class ReferenceRows:
                 year, month, day = read["value"][:4], read["value"][4:6], read["value"][6:]
                 return f"{year}-{usual[:2] if month == '00' else month}-{_day(year, month, day, usual)}"
         return None
+
+
+def _stacked(table: Table, frames: list[pl.DataFrame]) -> pl.DataFrame:
+    types = frame_schema(select_rows(table))
+    return pl.concat([types.to_frame(), *frames], how="diagonal_relaxed").sort("record_id", maintain_order=True)
 
 
 def _day(year: str, month: str, day: str, usual: str) -> str:

@@ -25,7 +25,7 @@ from mdm.stewardship.relationships.views import (
 from mdm.store.database import Database
 from mdm.store.entities import entity_with, euids_of, survivor_of
 from mdm.store.history_queries import events_of_entities
-from mdm.store.relationships import AMBIGUOUS
+from mdm.store.relationships import AMBIGUOUS, plan_once
 
 
 class EntityLinks:
@@ -145,4 +145,5 @@ def entity_links(
     as_of: datetime | None = None, on: date | None = None,
 ) -> Iterator[EntityLinks]:  # fmt: skip
     with database.reading() as connection, database.backend.using_indexes(connection):
+        plan_once(connection)
         yield EntityLinks(Graph.at(connection, relations, as_of, on), disclosure, entity_type, euid)

@@ -48,6 +48,9 @@ def test_add_lock_and_end_outlast_the_sources_and_are_undone(either_world):
 def test_hierarchies_stand_side_by_side_and_refuse_a_cycle(world):
     with pytest.raises(ConflictError, match="would close a cycle"):
         relate(world, "erp/1", "erp/3")
+    world.put("crm/b", parent_vat="V-600")
+    with pytest.raises(ConflictError, match="would close a cycle"):
+        relate(world, "erp/2", "crm/c", "lock")
     relate(world, "erp/1", "erp/3", relation="sales")
     assert (world.ancestors("erp/1", relation="sales"), world.ancestors("erp/1")) == (["Pacewell"], [])
     with pytest.raises(NotFoundError, match="No organization has that EUID"):

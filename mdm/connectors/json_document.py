@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ _LAX = re.compile(
     r"""|(?P<text>"(?:[^"\\]++|\\.)*+")|(?P<unclosed>".*)|(?P<no_number>NaN|-?Infinity)|(?P<idle>[,\ufeff])|.""",
     re.DOTALL,
 )
+_READY = frozenset({"string", "null", "boolean"})
 _USUAL = {"data", "items", "records", "results", "rows", "value", "entry", "hits", "content"}
 
 
@@ -58,16 +60,22 @@ def envelope(path: Path, encoding: str | None) -> dict[str, Any]:
 class _Document:
     def __init__(self, file: TextFile) -> None:
         self.file, self.items, self.characters, self.is_damaged = file, 0, 0, False
-        self.outermost, self._line, self._item_start = 0, 1, 0
-        self._events = ijson.basic_parse(ijson.from_iter(self._lines()), multiple_values=True)
+        self.outermost, self._item_start = 0, 0
+        pieces = map(str.encode, filter(None, self._strict_pieces()))
+        self._events = ijson.basic_parse(ijson.from_iter(pieces), multiple_values=True)
 
-    def _lines(self) -> Iterator[bytes]:
-        """A line at a time, since ijson does not say where a fault is."""
-        for text in self._strict_pieces():
-            self.is_damaged |= BAD_BYTES in text
-            for line in text.encode().splitlines(keepends=True):
-                yield line
-                self._line += line.endswith(b"\n")
+    def _line_of_fault(self) -> int:
+        """ijson does not say where a fault is, so it is given the document again, a line at a time."""
+        number, again, events = 1, _Document(self.file), ijson.sendable_list()
+        parser = ijson.basic_parse_coro(events, multiple_values=True)
+        with suppress(ijson.JSONError, ValueError):
+            for text in again._strict_pieces():
+                again._item_start = again.characters
+                for line in text.encode().splitlines(keepends=True):
+                    parser.send(line)
+                    events.clear()
+                    number += line.endswith(b"\n")
+        return number
 
     def _strict_pieces(self) -> Iterator[str]:
         """Programs write NaN, a last comma and raw tabs in text, all of which ijson refuses."""
@@ -77,15 +85,16 @@ class _Document:
             if self.characters - self._item_start > LONGEST_RECORD + 2 * PIECE:
                 raise too_long(self.file.path, self.items + 1)
             text = held + piece
+            self.is_damaged |= BAD_BYTES in piece
             cut = max(text.rfind(","), text.rfind("{"), 0) if piece else len(text)
             held = text[cut:]
             for found in _LAX.finditer(text, 0, cut):
                 if found.lastgroup == "unclosed" and piece:
                     held = found[0] + held
                 elif found.lastgroup == "text":
-                    yield json.dumps(
-                        HALF_A_CHARACTER.sub(BAD_BYTES, json.loads(found[0], strict=False)), ensure_ascii=False
-                    )
+                    mended, halves = HALF_A_CHARACTER.subn(BAD_BYTES, json.loads(found[0], strict=False))
+                    self.is_damaged |= halves > 0
+                    yield json.dumps(mended, ensure_ascii=False)
                 else:
                     yield {"no_number": "null", "idle": ""}.get(found.lastgroup or "", found[0])
 
@@ -108,9 +117,8 @@ class _Document:
                 ) from None
             # The error's later lines quote the data.
             problem = "it ends too soon" if "EOF" in str(error) else str(error).partition("\n")[0].rstrip(".")
-            raise InputError(
-                f"{self.file.path}, line {self._line:,}: not valid JSON: {problem}. Mend it, or export it again."
-            ) from None
+            place = f"{self.file.path}, line {self._line_of_fault():,}"
+            raise InputError(f"{place}: not valid JSON: {problem}. Mend it, or export it again.") from None
 
     def _walk(self, event: str, value: Any, place: str, depth: int) -> Iterator[tuple[str, Any, bool]]:
         if depth > DEEPEST:
@@ -140,12 +148,15 @@ class _Document:
             starts = iter(self._events.__next__, ("end_array", None))
             return [self._value(event, value, depth + 1) for event, value in starts]
         if event == "start_map":
-            members = {}
-            for _, key in iter(self._events.__next__, ("end_map", None)):
-                event, value = next(self._events)
-                members[key] = value if event == "string" else self._value(event, value, depth + 1)
-            return members
-        return number_text(str(value)) if event == "number" else value
+            members: dict[str, Any] = {}
+            for event, value in self._events:
+                if event == "map_key":
+                    key = value
+                elif event == "end_map":
+                    return members
+                else:
+                    members[key] = value if event in _READY else self._value(event, value, depth + 1)
+        return str(value) if type(value) is int else number_text(str(value)) if event == "number" else value
 
 
 def _find_records(file: TextFile) -> str:

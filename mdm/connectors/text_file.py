@@ -3,12 +3,10 @@
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import chardetng_py
-
+from mdm.connectors.encoding import WESTERN, encoding_of
 from mdm.connectors.table import Unreadable
 from mdm.model.errors import ConfigError, InputError
 
@@ -16,7 +14,6 @@ LONGEST_LINE = 1 << 24
 NOT_TEXT = "the row has bytes that are not text in the file's encoding, which the option 'encoding' can name"
 BAD_BYTES = "\ufdd0"
 """Leads the digits of a byte that is not text, so that it costs its row alone. It is no character of Unicode."""
-_WESTERN = "windows-1252"
 
 
 def _marked(error: UnicodeError) -> tuple[str, int]:
@@ -36,13 +33,13 @@ class TextFile:
     @classmethod
     def at(cls, path: Path, named: str | None, declared: str | None = None) -> "TextFile":
         """`named` is the user's word on the encoding, and `declared` that of a server or of the file itself."""
-        encoding = named or _encoding(path, declared)
+        encoding = named or encoding_of(path, declared)
         try:
             "".encode(encoding)
         except LookupError:
             raise ConfigError(f"{path}: there is no encoding '{encoding}'. Try utf-8 or cp1252.") from None
         note = f"{path.name} is not UTF-8, and was read as Windows-1252. The option 'encoding' chooses."
-        return cls(path, encoding, [note] * (not named and encoding == _WESTERN))
+        return cls(path, encoding, [note] * (not named and encoding == WESTERN))
 
     def open(self) -> TextIO:
         encoding = "utf-8-sig" if codecs.lookup(self.encoding).name in ("utf-8", "ascii") else self.encoding
@@ -91,26 +88,3 @@ def is_text(text: str) -> bool:
 
 def unreadable(position: int, text: str, reason: str) -> Unreadable:
     return Unreadable(position, text.replace(BAD_BYTES, "\\x"), reason)
-
-
-def _encoding(path: Path, declared: str | None) -> str:
-    """UTF-8 shows itself, even where it is declared as something else. Other encodings can only be guessed."""
-    with path.open("rb") as stream:
-        blocks = iter(lambda: stream.read(1 << 16), b"")
-        start = b"".join(islice((block for block in blocks if not block.isascii()), 16))
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    as_utf8 = start.decode(errors="ignore")
-    letters, strays = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")), len(start) - len(as_utf8.encode())
-    if strays <= letters:
-        return "utf-8"
-    if declared:
-        return _WESTERN if declared == "iso-8859-1" else declared  # As browsers take that name.
-    if (likely := chardetng_py.detect(start)) == _WESTERN and 20 * letters < strays:
-        return _WESTERN
-    if strays == 1 or likely == _WESTERN:
-        return "utf-8"
-    raise InputError(
-        f"{path} is not UTF-8, and its bytes fit several encodings, of which {likely} is the likeliest. "
-        f"Save it as UTF-8, or name its encoding with the option encoding={likely}."
-    )

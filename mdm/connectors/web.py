@@ -141,7 +141,8 @@ def _following(
     if lead is None:
         if sign := _sign_of_more(members, rows, pages) if pages == 1 else _says_more(members):
             raise ConfigError(
-                f"{location.where} seems to have more pages, going by '{sign}'. Set the connection's paging, "
+                f"{location.where} seems to have more pages, going by '{sign}'. Give the connection "
+                f"`paging: {{{_likely_paging(sign, members)}}}`, with the parameter that the service's manual names, "
                 "or `paging: {by: none}` to read this page alone."
             )
         return None
@@ -160,11 +161,31 @@ def _sign_of_more(members: dict[str, Any], rows: int, pages: int) -> str | None:
         number = int(text[:18]) if text.isdecimal() else 0
         if (_ROW_COUNT.fullmatch(word) and number > rows) or (_PAGE_COUNT.fullmatch(word) and number > pages):
             return name
-        # An offset that is a number tells where this page starts; any other leads to the next.
-        is_token = _TOKEN.fullmatch(word) or (word == "offset" and not text.isdecimal())
-        if pages == 1 and is_token and text not in ("", "0", "-1", "false"):
+        if pages == 1 and _is_token(name, value):
             return name
     return _says_more(members)
+
+
+def _likely_paging(sign: str, members: dict[str, Any]) -> str:
+    """Only advice: a service ignores a parameter that it does not know, or may take it for a filter."""
+    for name, value in members.items():
+        last = name.rpartition(".")[2]
+        if _is_token(name, value) and not re.search("prev|start|before", last, re.IGNORECASE):
+            if re.search("next.?(page|offset)$", last, re.IGNORECASE) and str(value).isdecimal():
+                break
+            # `nextPageToken` goes back as `pageToken`, and `next_cursor` as `cursor`.
+            parameter = re.sub("^(?:next|end)[-_]?(.)", lambda found: found[1].lower(), last)
+            return f"by: cursor, next: {name}, parameter: {'cursor' if parameter == 'next' else parameter}"
+    words = {_bare_name(name) for name in members}
+    counter = next((word for word in ("offset", "skip") if word in words and "page" not in _bare_name(sign)), "page")
+    return f"by: {'page' if counter == 'page' else 'offset'}, parameter: {counter}"
+
+
+def _is_token(name: str, value: Any) -> bool:
+    word, text = _bare_name(name), "" if value is None else str(value).lower()
+    # An offset that is a number tells where this page starts; any other leads to the next.
+    is_named_so = _TOKEN.fullmatch(word) or (word == "offset" and not text.isdecimal())
+    return bool(is_named_so) and text not in ("", "0", "-1", "false", "true")
 
 
 def _says_more(members: dict[str, Any]) -> str | None:

@@ -65,6 +65,17 @@ def test_an_accent_far_into_the_file_still_settles_the_encoding(read):
     assert values(read(content.encode("cp1252")))[-1] == ("2", "Hélène Müller")
 
 
+@pytest.mark.parametrize("row", ["Acme® – O’Brien,£5 or £m", "João Simões,12½ m³", "Zoë Muñoz,Rue du 4 Août"])
+def test_western_signs_and_letters_need_no_option(read, row):
+    assert values(read(f"name,note\n{row}\n".encode("cp1252"))) == [tuple(row.split(","))]
+
+
+def test_the_whole_file_decides_its_encoding(read):
+    rows = [f"{n},{'x' * 1000} Müller\n".encode("cp1252") for n in range(1200)]
+    with pytest.raises(InputError, match="several encodings"):
+        read(b"".join([b"id,name\n", *rows, "0,Paweł Wałęsa\n".encode("cp1250")]))
+
+
 def test_a_bad_byte_costs_only_its_row(read):
     batch = read(b"id,name\n1,Zo\xc3\xa9\n2,B\xffb\n3,Cy\n")
     assert values(batch) == [("1", "Zoé"), ("3", "Cy")]
@@ -75,6 +86,8 @@ def test_a_bad_byte_costs_only_its_row(read):
     ("names", "encoding"),
     [
         ("Łukasz Wałęsa,Łódź", "windows-1250"),
+        ("Marek Stępień,Kraków", "windows-1250"),
+        ("Szűcs Ildikó,Győr", "windows-1250"),
         ("Иван Петров,Москва", "windows-1251"),
         ("Ayşe Yıldız,Muğla", "windows-1254"),
     ],

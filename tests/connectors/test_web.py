@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+import yaml
 
 from mdm.connectors import downloads
 from mdm.connectors.locations import open_location
@@ -138,6 +139,26 @@ def test_a_404_ends_the_pages_unless_more_were_promised(serve):
 def test_the_replys_charset_counts_unless_the_text_is_utf_8(serve, text, real, stated):
     reply = 200, {"Content-Type": f"text/plain; charset={stated}"}, text.encode(real)
     assert read(serve(lambda *_: reply)) == [{"id": "1", "name": "Łuka"}]
+
+
+@pytest.mark.parametrize(
+    ("beside", "parameter"),
+    [
+        (lambda at: {"cursor": at and f"c{at}"}, "cursor"),
+        (lambda at: {"offset": f"c{at}"} if at else {}, "offset"),
+        (lambda at: {"has_more": bool(at), "meta": {"nextPageToken": at and f"c{at}"}}, "pageToken"),
+        (lambda at: {"total": 5, "skip": 0}, "skip"),
+        (lambda at: {"total_pages": 3}, "page"),
+    ],
+)
+def test_the_paging_that_a_refusal_advises_reads_every_page(serve, beside, parameter):
+    def answer(query, _):
+        at = 2 * int(query.get("page", 1)) - 2 if parameter == "page" else int(query.get(parameter, "0").lstrip("c"))
+        return {"data": ROWS[at : at + 2], **beside(at + 2 if at < 3 else None)}
+
+    with pytest.raises(ConfigError) as refusal:
+        read(url := serve(answer))
+    assert read(url, **yaml.safe_load(str(refusal.value).split("`")[1])) == ROWS
 
 
 def test_a_feed_that_has_archives_is_not_taken_for_the_whole(serve):

@@ -29,7 +29,7 @@ def groups_of(kind: str, locale: str, number: int) -> list[str]:
         return [kind if kind != "address" else "address, us" if locale == "us" else "address, gb fr au"]
     groups = ["address, world", f"address, world, {locale}"]
     groups += ["address, world, every second row"] * (number % 2)
-    return groups + ["address, world, no word list"] * (not language_files(locale))
+    return groups + ["address, world, no list of its language"] * (language_files(locale) == ["unlisted"])
 
 
 def main() -> None:

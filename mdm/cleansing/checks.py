@@ -117,8 +117,12 @@ class _Valid(_RuleCheck):
     def __init__(self, rule: CleansingRule, entity: EntityType, standardizer: Callable[[], "Standardizer"]) -> None:
         spec = entity.all_fields[rule.field]
         self._child, _, self._field = rule.field.rpartition(".")
-        kind, (country, line) = kind_of(spec.type), country_fields(spec, {} if self._child else entity.fields)
-        origin = Origin({spec.type: self._field}, self._child or None, record_country=country, record_line=line)
+        kind, siblings = kind_of(spec.type), (entity.children[self._child] if self._child else entity).fields
+        country, line, inherits = country_fields(spec, siblings, entity.fields)
+        if self._child and not inherits:
+            country, line = (name and f"{self._child}.{name}" for name in (country, line))
+        # Either way, they come as columns beside the value.
+        origin = Origin({spec.type: self._field}, self._child or None, None, None, country, line, inherits=True)
         complaint = f"is a placeholder or not a valid {spec.issuer or spec.type.replace('_', ' ')}"
         super().__init__(rule, complaint, ["system", *filter(None, [country, line])])
         self._attribute = Attribute(spec.attribute or kind, kind, [origin], spec.issuer, spec.standardizer)

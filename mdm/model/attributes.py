@@ -36,9 +36,11 @@ class Origin:
     """The child list's subtype field."""
     group: str | None = None
     record_country: str | None = None
-    """The record's country field, for a phone or national number of the record itself."""
+    """The country field that says how to read a phone or a national number."""
     record_line: str | None = None
-    """The record's address line, for the same."""
+    """The address line, for the same."""
+    inherits: bool = False
+    """Those two are the record's, since the child list has neither."""
 
     @property
     def country(self) -> str | None:
@@ -108,7 +110,7 @@ def gather_attributes(fields: Mapping[str, Field], children: Mapping[str, ChildL
             attribute = attributes.setdefault(label, Attribute(label, kind, [], spec.issuer, spec.standardizer))
             if attribute.kind != kind:
                 raise ValueError(f"field '{name}' is a {kind}, but the attribute '{label}' is a {attribute.kind}")
-            fresh = Origin({}, child, subtype, spec.group, *country_fields(spec, {} if child else fields))
+            fresh = Origin({}, child, subtype, spec.group, *country_fields(spec, members, fields))
             _origin_with_room(attribute, fresh, spec.type).fields[spec.type] = name
     described = _describing_the_entity(list(attributes.values()))
     return [
@@ -150,10 +152,20 @@ def _describing_the_entity(attributes: list[Attribute]) -> set[str]:
     return set(first.values())
 
 
-def country_fields(spec: Field, fields: Mapping[str, Field]) -> tuple[str | None, str | None]:
-    """The country field and the address line that say how to read a field. Those of its own group come first."""
+def country_fields(
+    spec: Field, siblings: Mapping[str, Field], of_record: Mapping[str, Field]
+) -> tuple[str | None, str | None, bool]:
+    """The country field and the address line that say how to read a field, and whether its child list inherits them."""
     if spec.type != "phone" and (spec.issuer or "").lower().removesuffix("_unchecked") not in _NATIONAL_ISSUERS:
-        return None, None
+        return None, None, False
+    if any(beside := _telling_fields(spec, siblings)):
+        return *beside, False
+    inherited = _telling_fields(spec, of_record)
+    return *inherited, any(inherited)
+
+
+def _telling_fields(spec: Field, fields: Mapping[str, Field]) -> tuple[str | None, str | None]:
+    """Those of the field's own group come first."""
     names = sorted(fields, key=lambda name: fields[name].group != spec.group)
     lines = (name for name in names if fields[name].type == "address" and fields[name].match == spec.match)
     return next((name for name in names if fields[name].type == "country"), None), next(lines, None)

@@ -40,9 +40,12 @@ def _rows(records: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     """A row per record, or per child row, with a column for each type of field."""
     system = pl.col("system") if "system" in records else pl.lit("")
     rows = records.with_row_index("_record").with_columns(_system=system)
+    telling = {"_country": origin.country, "_line": origin.line}
     if origin.child:
-        rows = rows.select("_record", "_system", origin.child).explode(origin.child).unnest(origin.child)
-    names = [*origin.fields.items(), ("subtype", origin.subtype), ("_country", origin.country), ("_line", origin.line)]
+        inherited = {alias: name for alias, name in telling.items() if origin.inherits and name and name in rows}
+        rows = rows.select("_record", "_system", origin.child, **inherited).explode(origin.child).unnest(origin.child)
+        telling = {alias: alias for alias in inherited} if origin.inherits else telling
+    names = [*origin.fields.items(), ("subtype", origin.subtype), *telling.items()]
     texts = {alias: pl.col(name).cast(pl.String) for alias, name in names if name and name in rows}
     rows = rows.select("_system", record="_record", **texts).with_row_index("_row")
     return rows.with_columns(subtype=mapped(rows["subtype"], label)) if "subtype" in rows else rows

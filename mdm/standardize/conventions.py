@@ -15,8 +15,9 @@ from mdm.model.entity_type import EntityType
 from mdm.model.fields import FieldType
 from mdm.model.settings import DateOrder
 from mdm.standardize.dates import DateReader
+from mdm.standardize.identifier import issuer_named
 from mdm.standardize.locale import DEFAULT_LOCALE, Locales, WordLists, read_hub_word_lists
-from mdm.standardize.locale_votes import TELLING_FIELDS, Values, locale_votes, winner
+from mdm.standardize.locale_votes import TELLING_FIELDS, Values, locale_votes, vat_votes, winner
 from mdm.standardize.reader import Context
 from mdm.standardize.text import MAX_LENGTH, words
 
@@ -59,7 +60,12 @@ def telling_columns(entity: EntityType) -> list[str]:
     """All that `infer_conventions` reads."""
     types = (*TELLING_FIELDS, "birth_date", "date")
     children = (name for name, child in entity.children.items() if any(f.type in types for f in child.fields.values()))
-    return ["system", "local_id", *(name for name, field in entity.fields.items() if field.type in types), *children]
+    fields = (name for name, field in entity.fields.items() if field.type in types)
+    return ["system", "local_id", *fields, *_vat_fields(entity), *children]
+
+
+def _vat_fields(entity: EntityType) -> list[str]:
+    return [name for name, field in entity.fields.items() if issuer_named(field.issuer) == "vat"]
 
 
 def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, config: HubConfig) -> Conventions:
@@ -83,6 +89,8 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
             picked = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
             sample = records[picked].filter(pl.col("system") == system)
             votes[system] = locale_votes(_telling_values(sample, entity), len(sample), locales)
+            vat_columns = (sample[name].drop_nulls().cast(pl.String) for name in _vat_fields(entity) if name in sample)
+            votes[system] += vat_votes(text[:MAX_LENGTH] for column in vat_columns for text in column)
     overall = locales[config.locale or winner(sum(votes.values(), Counter[str]()), DEFAULT_LOCALE)].code
     chosen = {system: locales[given[system] or winner(votes[system], overall)].code for system in sizes}
     notes = [

@@ -34,7 +34,7 @@ def country_lists(code: str) -> dict[str, dict[str, str]]:
 
 def language_files(code: str) -> list[str]:
     """Those of the country's official languages, the most spoken first."""
-    return [LANGUAGE_FILES[language] for language in _languages(code) if language in LANGUAGE_FILES]
+    return [LANGUAGE_FILES[language] for language in _languages(code) if language in LANGUAGE_FILES] or ["unlisted"]
 
 
 def _languages(code: str) -> tuple[str, ...]:

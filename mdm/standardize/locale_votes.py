@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mdm.standardize.locale import DEFAULT_LOCALE, Locale, Locales
+from mdm.standardize.national_numbers import vat_countries
 from mdm.standardize.phone import in_plan
-from mdm.standardize.text import words
+from mdm.standardize.text import compact, words
 from mdm.standardize.whereabouts import Whereabouts
 
 TELLING_FIELDS = ("country", "postcode", "region", "address", "street", "phone")
 
 _SHARE_TO_STAND = 0.25
 """Many countries' postcodes and phones look alike, so one is a candidate only if this many records point to it."""
+_SHARE_OF_VAT_NUMBERS, _FEWEST_VAT_NUMBERS = 0.7, 3
 _COUNTRIES_BY_LANGUAGE = {
     "german": ("de", "at", "ch"), "dutch": ("nl", "be"), "italian": ("it",), "spanish": ("es", "mx", "ar"),
     "portuguese": ("br", "pt"), "polish": ("pl",), "french": ("be", "ch"),
@@ -43,6 +45,14 @@ def locale_votes(values: Values, records: int, locales: Locales) -> Counter[str]
         for code in votes if plain else ():
             votes[code] += count * _fit(field_type, text, plain, locales[code])
     return +votes
+
+
+def vat_votes(texts: Iterable[str]) -> Counter[str]:
+    """A bare number keeps a foreign rule one time in ten, so only a rule that most of them keep tells a country."""
+    fitting = [vat_countries(number) for number in sorted(set(map(compact, texts))) if re.search("[0-9]{5}", number)]
+    least = max(_FEWEST_VAT_NUMBERS, _SHARE_OF_VAT_NUMBERS * len(fitting))
+    kept = Counter(code for codes in fitting for code in codes)
+    return Counter({code: count for code, count in kept.items() if count >= least})
 
 
 def winner(votes: Counter[str], default: str) -> str:

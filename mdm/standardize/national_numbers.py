@@ -48,7 +48,14 @@ def vat_number(value: str, country: str) -> tuple[str, bool | None]:
         return value, False
     if _vat_module(country):
         return _prefixed(country, value), False
+    if len(fitting := vat_countries(value)) == 1:
+        return vat_number(value, fitting[0])
     return value, None if re.search("[0-9]{5}", value) else False
+
+
+def vat_countries(value: str) -> list[str]:
+    """The European countries whose rule a number keeps."""
+    return [code for code in EUROPEAN_VAT if (module := _vat_module(code)) and module.is_valid(value.upper())]
 
 
 def _prefixed(country: str, number: str) -> str:

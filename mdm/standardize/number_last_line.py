@@ -94,7 +94,7 @@ class NumberLastLine(AddressLine):
         if not pieces or not self._has(max(place for place in pieces[-1] if place < start), "word"):
             return
         is_set_off = self._has(start, "region_code") or pieces[-1][-1] < start
-        has_street = len(pieces) > 1 or self.roles[pieces[0][0] - 1] == "postcode"
+        has_street = len(pieces) > 1 or "postcode" in self.roles[: pieces[0][0]]
         if is_set_off and has_street and not self._has(start - 1, "particle"):
             self._give(range(start, end), "region")
 
@@ -107,7 +107,7 @@ class NumberLastLine(AddressLine):
         """The first number is the house's, as in "Calle Mayor nº 5". A sign before a later one marks a unit."""
         first = next((place for place, is_open in enumerate(self.open) if is_open and self._has(place, "number")), 0)
         is_abbreviation = self._has(first - 1, "letter") and self._has(first - 2, "comma")
-        if first > 1 and (is_abbreviation or self._has(first - 1, "number_sign")) and not self._has(first - 2, "unit"):
+        if (is_abbreviation or self._has(first - 1, "number_sign")) and not self._has(first - 2, "unit"):
             self._give([first - 1], None)
 
     def _take_street_and_city(self) -> None:
@@ -146,7 +146,7 @@ class NumberLastLine(AddressLine):
                 before and not self._has(before[-1], "number", "letter") and not self._has(before[0], "number")
             )
             is_number = self._has(piece[0], "number") and (
-                len(piece) < 3 or self._has(before[0] if before else -1, "type")
+                len(piece) < 3 or self._are_identifiers(piece) or self._has(before[0] if before else -1, "type")
             )
             lone_number = len(pieces) == 1 and self._has(before[0], "number") and self._are_identifiers(before)
             if (wants_number and is_number and not self._has(piece[0] + 1, "leading_type")) or lone_number:
@@ -201,7 +201,7 @@ class NumberLastLine(AddressLine):
             )
             if index > 1 and closes_name:
                 return index
-        if self._has(places[0], "number") and self._has(places[0] + 1, "leading_type"):
+        if self._has(places[0], "number") and len(places) > 1 and self._has(places[1], "leading_type"):
             return 0
         index = numbers[-1]
         while (earlier := [other for other in numbers if 0 < other < index]) and self._are_identifiers(

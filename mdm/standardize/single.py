@@ -25,16 +25,16 @@ class OriginReader:
             context = self._rulebook.context(system, self._attribute, origin)
             reader = self._by_system[system] = self._rulebook.row_reader(self._attribute, context)
         for row in filter(None, record.get(origin.child) or ()) if origin.child else (record,):
-            for found in self._read(row, reader):
+            for found in self._read(row, record if origin.inherits else row, reader):
                 values.append(value := {part: found.get(part) for part in self._parts})
                 value["subtype"] = label(row.get(origin.subtype)) if origin.subtype else None
         return values
 
-    def _read(self, row: Mapping[str, Any], reader: RowReader) -> list[Parts]:
+    def _read(self, row: Mapping[str, Any], telling: Mapping[str, Any], reader: RowReader) -> list[Parts]:
         texts: dict[str, str] = {
             field: str(text) for field, name in self._fields if (text := row.get(name)) is not None
         }
-        country, line = self._country and row.get(self._country), self._line and row.get(self._line)
+        country, line = self._country and telling.get(self._country), self._line and telling.get(self._line)
         if country or line:
             reader = self._abroad(reader, country, line)
         found = reader.read(texts)

@@ -58,7 +58,7 @@ def _respelt(group: FieldGroup, holders: pl.DataFrame, standardizer: Standardize
         return standardizer.spelling.rows(group.before_choice, holders)
     if not group.before_choice:
         return holders
-    rows = holders.select("_record_id", "system", group.name).explode(group.name).unnest(group.name)
+    rows = holders.select("_record_id", "system", group.name, **group.inherited).explode(group.name).unnest(group.name)
     rows = standardizer.spelling.rows(group.before_choice, rows)
     lists = rows.group_by("_record_id", maintain_order=True).agg(pl.struct(group.fields).alias(group.name))
     return holders.with_columns(lists[group.name])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mdm.model.access import ALL_FIELDS
-from mdm.model.attributes import COMPOSITE_KINDS, Attribute, Kind, kind_of
+from mdm.model.attributes import COMPOSITE_KINDS, Attribute, Kind, country_fields, kind_of
 from mdm.model.config import HubConfig
 from mdm.model.fields import Field
 from mdm.model.relations import RELATION_RULES
@@ -28,6 +28,7 @@ _PUNCTUATED_FREELY = {
 }  # fmt: skip
 _INITIALLED = ("given_name", "middle_name")
 _COUNTED_RESPELT = ("birth_date", "date", "sex", "phone", "number", "website")
+_INHERITED = "_record."
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,18 @@ class FieldGroup:
         """Its members of a record or a golden record."""
         return (self.name,) if self.is_child else self.fields
 
+    @cached_property
+    def inherited(self) -> dict[str, str]:
+        """The record's fields that tell a child row's country, each by the name that the steps know it by."""
+        names = (name for step in self.before_choice for name in (step.country, step.line) if name)
+        return {name: name.removeprefix(_INHERITED) for name in names if name.startswith(_INHERITED)}
+
     @property
     def inputs(self) -> tuple[str, ...]:
         """With the country and address that tell how to read them."""
         readers = (*self.before_choice, *self.after_choice, *(self.attribute.origins if self.attribute else ()))
         telling = (name for reader in readers for name in (reader.country, reader.line) if name and not self.is_child)
-        return tuple(dict.fromkeys((*self.columns, *telling)))
+        return tuple(dict.fromkeys((*self.columns, *telling, *self.inherited.values())))
 
     @property
     def kinds(self) -> set[Kind]:
@@ -92,7 +99,7 @@ def plan_groups(config: HubConfig, entity_type: str) -> list[FieldGroup]:
         loose = frozenset(field for field in fields if types[field].type in _PUNCTUATED_FREELY)
         as_typed = {ALL_FIELDS, name} & set(settings.as_typed)
         respelt = [field for field in fields if not as_typed and (is_child or field not in settings.as_typed)]
-        steps = tuple(_steps(types, respelt, name if is_child else None))
+        steps = tuple(_steps(types, respelt, name if is_child else None, spec.fields))
         after = (
             () if is_child or "union" in rules else tuple(step for step in steps if step.type not in _COUNTED_RESPELT)
         )
@@ -117,12 +124,14 @@ def spellings_of(config: HubConfig, entity_type: str, field: str, text: str) -> 
     return {spelling.row(steps, {name: text}, "")[name] for spelling in spellings}
 
 
-def _steps(types: Mapping[str, Field], fields: Collection[str], child: str | None) -> Iterator[Step]:
+def _steps(
+    types: Mapping[str, Field], fields: Collection[str], child: str | None, of_record: Mapping[str, Field]
+) -> Iterator[Step]:
     """A field that a plug-in standardizes may mean anything, and is left alone."""
     for attribute in natural_groups(types, ()).values():
         (origin,) = attribute.origins
-        country = origin.fields.get("country") if child else origin.country
-        line = origin.fields.get("address") if child else origin.line
+        *telling, inherits = country_fields(types[fields_of(attribute)[0]], types, of_record)
+        country, line = (name and _INHERITED + name for name in telling) if inherits else (origin.country, origin.line)
         kept_fields = {
             kind: name for kind, name in origin.fields.items() if name in fields and not attribute.standardizer
         }

@@ -70,7 +70,9 @@ def spelt(group: FieldGroup, record: Record, standardizer: Standardizer) -> Reco
 def _respelt(group: FieldGroup, steps: Sequence[Step], record: Record, standardizer: Standardizer) -> Record:
     respell, system = standardizer.spelling.row, record.get("system") or ""
     if group.is_child and steps and (rows := record.get(group.name)):
-        return {**record, group.name: [respell(steps, row, system) for row in rows]}
+        inherited = {alias: record.get(name) for alias, name in group.inherited.items()}
+        respelt = (respell(steps, row | inherited, system) for row in rows)
+        return {**record, group.name: [{name: row[name] for name in row if name not in inherited} for row in respelt]}
     return record if group.is_child else respell(steps, record, system)
 
 

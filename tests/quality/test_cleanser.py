@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime
+from textwrap import dedent
 from unittest.mock import patch
 
 import polars as pl
@@ -101,6 +102,36 @@ def test_one_bad_phone_costs_the_value_and_not_the_record(config):
     result = cleanse(config, [GOOD | {"home": "000-000-0000"}], judge)
     assert result.records["phones"].to_list() == [[{"use": "work", "number": "413-555-0142"}]]
     assert result.counts["crm"].blanked == {"phones.number is a placeholder or not a valid phone": 1}
+
+
+@pytest.mark.parametrize(("of_record", "of_row"), [(", land: country", ""), ("", ", land: country")])
+def test_a_child_rows_number_is_judged_by_its_country(tmp_path, of_record, of_row):
+    text = f"""
+    entity_types:
+      firm:
+        fields: {{name: business_name{of_record}}}
+        children:
+          taxes: {{fields: {{vat: {{type: identifier, issuer: vat}}{of_row}}}}}
+        cleansing:
+          rules: [{{field: taxes.vat, valid: true, on_failure: reject}}]
+    systems: {{crm: {{}}}}
+    sources:
+      crm:
+        system: crm
+        entity_type: firm
+        path: crm.csv
+        id: id
+        fields: {{name: id{of_record}}}
+        children:
+          taxes: [{{vat: vat{of_row}}}]
+    """
+    config = parse_config(dedent(text), tmp_path / "mdm.yaml", {})
+    rows = [{"id": country, "vat": "136695976", "country": country} for country in ("DE", "IT")]
+    (batch,) = typed_batches([pl.DataFrame(rows)], list(rows[0]))
+    source = SourceRows(batch.rows, Batch(batch.rows).unreadable_frame)
+    assert cleanse_rows(config, "firm", {"crm": source}, judge).records["local_id"].to_list() == ["DE"]
+    live = RecordCleanser(config, "crm", Standardizer(config, Conventions(locale="us")))
+    assert [bool(live.cleanse(row).reasons) for row in rows] == [False, True]
 
 
 def test_more_values_may_be_missing_than_are_there(config):

@@ -9,6 +9,7 @@ from inferring import GIVEN, businesses, infer, people, taken_for
 from mdm.admin.init.new_hub import init_hub
 from mdm.model.errors import InputError
 from mdm.pipelines.matching.file_records import read_files
+from mdm.quality.inference.headers import read_header
 from mdm.quality.inference.proposal import Choices
 
 ROWS = 150
@@ -205,6 +206,12 @@ def test_headers_in_other_languages(header):
     expected = dict(zip(header.split("|"), frame.columns, strict=True))
     frame.columns = list(expected)
     assert taken_for(infer(a=frame)) == expected
+
+
+def test_a_vat_numbers_header_is_told_from_that_of_the_tax():
+    numbers = ["NIF-IVA", "N.º IVA", "Nº de IVA", "IVA intracomunitario", "Umsatzsteuer-Identifikationsnummer"]
+    taxes = ["Taxa de IVA", "Importe IVA", "Taux TVA", "Montant TVA", "BTW tarief"]
+    assert [name for name in numbers + taxes if read_header(name).issuer == "vat"] == numbers
 
 
 @pytest.mark.parametrize("start", [read_files, lambda files: init_hub(files[0].parent / "hub", files)])

@@ -39,6 +39,13 @@ LINES = [
     ("hu", "1037 Budapest, Bécsi út 5.", "5|becsi ut|||budapest||1037|"),
     ("ru", "Тверская, д. 7, Москва, 125009", "7|tverskaya|||moskva||125009|"),
     ("in", "12 MG Road, Bengaluru 560001, Karnataka", "12|mg|rd||bengaluru|karnataka|560001|"),
+    ("in", "14, Park Street, Kolkata - 700 016", "14|park|st||kolkata||700016|"),
+    ("se", "Storgatan 22 B lgh 1102, 411 36 Göteborg", "22b|storgatan||1102|goteborg||41136|"),
+    ("se", "Box 1234, 751 42 Uppsala", "||||uppsala||75142|"),
+    ("ru", "ул. Тверская, д. 7, кв. 12, Москва, 125009", "7|tverskaya|ul|12|moskva||125009|"),
+    ("my", "No. 5, Jalan SS 2/24, 47300 Petaling Jaya", "5|ss 2/24|jalan||petaling jaya||47300|"),
+    ("tr", "Atatürk Bulvarı No:98 D:4, 06420 Ankara", "98d|ataturk bulvari||4|ankara||06420|"),
+    ("jp", "1-1 Umeda, Osaka 530-0001", "1-1|umeda|||osaka||5300001|"),
     ("ca", "675 avenue Morin, Québec", "675|morin|ave||quebec|||"),
     ("ca", "12 Avenue Road, Toronto", "12|ave|rd||toronto|||"),
 ]
@@ -116,6 +123,20 @@ def test_a_phone_is_read_by_its_records_country(standardize):
     ]  # fmt: skip
 
 
+@pytest.mark.parametrize("row_has_country", [False, True])
+def test_a_child_rows_phone_is_read_by_its_own_country_or_else_its_records(standardize, row_has_country):
+    children = {"phones": {"fields": {"tel": "phone"} | ({"land": "country"} if row_has_country else {})}}
+    rows = [{"land": "DE", "phones": [{"tel": "020 6241111"} | ({"land": "NL"} if row_has_country else {})]}]
+    found = standardize({"land": "country"}, rows, children=children, attribute="phone", locale="us")
+    assert found == [[{"country": "31" if row_has_country else "49", "number": "206241111"}]]
+
+
+def test_bare_vat_numbers_tell_their_country_together(standardize):
+    numbers = ["136695976", "811907980", "129273398", "811128135"]
+    found = standardize({"number": {"type": "identifier", "issuer": "vat"}}, [[number] for number in numbers])
+    assert found == [[{"value": f"de{number}", "valid": True}] for number in numbers]
+
+
 @pytest.mark.parametrize(
     ("issuer", "text", "country", "value", "valid"),
     [
@@ -125,6 +146,8 @@ def test_a_phone_is_read_by_its_records_country(standardize):
         ("vat", "136695977", "Germany", "de136695977", False),
         ("vat_unchecked", "136695977", "Germany", "de136695977", True),
         ("vat", "U13585627", "AT", "atu13585627", True),
+        ("vat", "U13585627", None, "atu13585627", True),
+        ("vat", "004495445B01", None, "nl004495445b01", True),
         ("vat", "403019261", "BE", "be0403019261", True),
         ("vat", "094259216", "Greece", "el094259216", True),
         ("vat", "CHE-107.787.577 IVA", None, "che107787577", True),

@@ -126,6 +126,17 @@ def test_what_depends_on_a_country_that_cannot_be_told_stays_as_typed():
     assert spelt([row]) == [row]
 
 
+def test_a_child_rows_phone_is_spelt_by_its_records_country():
+    entity = {"fields": {"country": "country"}, "children": {"phones": {"fields": {"tel": "phone"}}}}
+    config = HubConfig.model_validate({"entity_types": {"thing": entity}})
+    groups, standardizer = plan_groups(config, "thing"), Standardizer(config, Conventions())
+    row = {"system": "a", "local_id": "1", "updated_at": None, "_received_at": datetime(2026, 1, 1, tzinfo=UTC)}
+    row |= {"_entity_id": 1, "_record_id": 1, "country": "Nederland", "phones": [{"tel": "020 624 1111"}]}
+    expected = {"country": "NL", "phones": [{"tel": "+31206241111"}]}
+    assert golden_record([row], groups, standardizer).values == expected
+    assert golden_records(pl.DataFrame([row]), groups, standardizer)["values"].to_list() == [expected]
+
+
 def test_each_record_is_spelt_by_its_own_country():
     rows = [
         {"phone": "9876543211", "region": "Florida", "country": "Uruguay"},

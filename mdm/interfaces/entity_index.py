@@ -120,6 +120,11 @@ class EntityIndex(EntityReader):
         answers = iter(self._submit(sendable) if sendable else ())
         return [result if isinstance(result, Outcome) else next(answers) for result in checked]
 
+    def together(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
+        """As `batch`, but if one is refused, none is kept. While the queue is held, it raises `HeldError`."""
+        checked = [self._command({"kind": "put", **change}) for change in changes]
+        return self._opened().admission.submit_together(checked) if checked else []
+
     def resend(
         self, ticket: int, values: Mapping[str, Any] | None = None, local_id: str | None = None, *, seen: Seen = None
     ) -> Answer:

@@ -1,5 +1,6 @@
 """What is mastered, and by which rules."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import model_validator
@@ -47,6 +48,24 @@ class EntityType(Settings):
             f"{child}.{name}": field for child, rows in self.children.items() for name, field in rows.fields.items()
         }
 
+    @property
+    def former(self) -> str | None:
+        """The child list of former details."""
+        return next((name for name, rows in self.children.items() if rows.former), None)
+
+    def with_former(self, names: Collection[str]) -> set[str]:
+        """Those fields, and the ones that hold their former values, which must be masked and shown alike."""
+        found = set(names)
+        for attribute in gather_attributes(self.fields, self.children) if found and self.former else ():
+            paths = [
+                (kind, origin.child, f"{origin.child}.{name}" if origin.child else name)
+                for origin in attribute.origins
+                for kind, name in origin.fields.items()
+            ]
+            kinds = {kind for kind, _, path in paths if path in names}
+            found |= {path for kind, child, path in paths if child == self.former and kind in kinds}
+        return found
+
     def referring_to_itself_as(self, name: str) -> "EntityType":
         """With `to` left out wherever it is that name."""
 
@@ -76,6 +95,8 @@ class EntityType(Settings):
         for child, rows in self.children.items():
             for name in rows.fields:
                 must_be_a_name(name, "children", child, "fields")
+        if sum(rows.former for rows in self.children.values()) > 1:
+            raise Mistake(("children",), "only one child list can be `former`.")
         gather_attributes(self.fields, self.children)  # It refuses an attribute of two kinds.
         with inside("profiling"):
             self.profiling.check(self.all_fields)

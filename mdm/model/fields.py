@@ -101,6 +101,8 @@ class ChildList(Settings):
     """Each field's type, or its settings."""
     subtype: str | None = None
     """The field that says what sort of row this is, such as billing or shipping."""
+    former: bool = False
+    """The index fills it, with the values that updates replace in other fields of the same attributes."""
 
     @model_validator(mode="after")
     def _subtype_is_a_field(self) -> "ChildList":

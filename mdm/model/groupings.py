@@ -45,7 +45,12 @@ class Detail:
 
 def detail_of(spec: EntityType, name: str) -> Detail | None:
     """`name` is a matched field or, for the first of its kind, a type of field."""
-    each = [replace(attribute, origins=[origin]) for attribute in spec.attributes for origin in attribute.origins]
+    each = [
+        replace(attribute, origins=[origin])
+        for attribute in spec.attributes
+        for origin in attribute.origins
+        if not (origin.child and origin.child == spec.former)
+    ]
     if field := spec.all_fields.get(name):
         return next((found for detail in each if name in (found := Detail(detail, field.type)).fields), None)
     if name not in get_args(FieldType):

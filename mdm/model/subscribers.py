@@ -23,7 +23,7 @@ from mdm.model.views import View, Where, check_where
 Kind = Literal[
     "created", "updated", "merged", "split", "deactivated", "removed", "erased", "review_decided", "snapshot"
 ]
-CHANNELS = ("webhook", "amqp", "email", "database", "files")
+CHANNELS = ("webhook", "amqp", "email", "database", "files", "mllp")
 
 _AmqpName = Annotated[str, Field(min_length=1, max_length=200)]
 _SHORTEST_KEY = 24
@@ -148,6 +148,31 @@ class Files(Settings):
         return self
 
 
+class Mllp(Settings):
+    host: Annotated[str, Field(pattern=r"^[A-Za-z0-9:][A-Za-z0-9.:_-]*$")]
+    """The receiver. Any but this machine is reached over TLS."""
+    port: int = Field(2575, ge=1, le=65535)
+    """Its MLLP port."""
+    application: str = ""
+    """For MSH-5."""
+    facility: str = ""
+    """For MSH-6."""
+    timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=30)
+    """How long to wait for each acknowledgment."""
+    ca_file: str | None = None
+    """The certificates of an authority of your own."""
+    certificate: str | None = None
+    """The hub's client certificate, as PEM."""
+    key: str | None = None
+    """Its key, if in a file of its own."""
+    unencrypted: bool = False
+    """Does without TLS to another host."""
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.ca_file or self.certificate) or not (self.unencrypted or is_this_machine(self.host))
+
+
 class Subscriber(Settings):
     webhook: Webhook | None = None
     """Posts signed batches."""
@@ -159,6 +184,8 @@ class Subscriber(Settings):
     """Keeps two tables current in another database."""
     files: Files | None = None
     """Writes each batch as a JSON Lines file."""
+    mllp: Mllp | None = None
+    """Sends HL7 v2 notifications of each patient's ids."""
 
     view: str | None = None
     """Its entities, fields, masks and local ids. By default all of them, with sensitive fields masked."""

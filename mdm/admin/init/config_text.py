@@ -78,6 +78,7 @@ def _entity_type(name: str, entity: EntityType, proposal: Proposal) -> Iterator[
     for child, rows in entity.children.items():
         yield f"      {scalar(child)}:"
         yield from [f"        subtype: {scalar(rows.subtype)}"] if rows.subtype else ()
+        yield from ["        former: true  # Keeps what updates replace, for matching and search."] * rows.former
         yield "        fields:"
         yield from (f"          {scalar(field)}: {_field(spec)}" for field, spec in rows.fields.items())
     yield ""

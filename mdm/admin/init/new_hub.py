@@ -11,6 +11,8 @@ from mdm.admin.init.source_text import Secrets
 from mdm.model.anonymity import NAME_THE_COLUMN, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.errors import ConfigError
+from mdm.model.fhir import is_person
+from mdm.model.former import keeping_former
 from mdm.model.locations import Location, scheme_of
 from mdm.model.matching import OrganizationIs
 from mdm.model.rows import POSITION
@@ -59,6 +61,11 @@ def init_hub(
             else (_from_template(chosen), [])
         )
         proposal = with_organization_is(proposal, organization_is or "auto")
+        types = {
+            name: keeping_former(spec) if is_person(name, spec) else spec
+            for name, spec in proposal.config.entity_types.items()
+        }
+        proposal = replace(proposal, config=proposal.config.model_copy(update={"entity_types": types}))
         text = config_text(proposal, database_line(folder, database) if database else None, secrets := Secrets())
         secrets.save(folder / ".env")
     except BaseException:

@@ -10,6 +10,7 @@ from mdm.interfaces.fhir.criteria import PARAMETERS
 _STARTED = datetime.now(UTC).isoformat(timespec="seconds")
 _OPERATIONS = {
     "match": "http://hl7.org/fhir/OperationDefinition/Patient-match",
+    "export": "http://hl7.org/fhir/uv/bulkdata/OperationDefinition/patient-export",
     "ihe-pix": "https://profiles.ihe.net/ITI/PIXm/OperationDefinition/IHE.PIXm.pix",
 }
 
@@ -33,6 +34,7 @@ def capabilities(base: str) -> Json:
         "searchParam": [{"name": name, "type": kind} for name, kind in PARAMETERS.items()],
         "operation": [{"name": name, "definition": definition} for name, definition in _OPERATIONS.items()],
     }
+    bundles = [{"code": "transaction"}, {"code": "batch"}]
     security = {"cors": False, "description": "Send `Authorization: Bearer TOKEN`. `mdm token create` makes one."}
     return {
         "resourceType": "CapabilityStatement",
@@ -44,5 +46,5 @@ def capabilities(base: str) -> Json:
         "implementation": {"description": "Master patient index", "url": base},
         "fhirVersion": "4.0.1",
         "format": [JSON, XML, "json", "xml"],
-        "rest": [{"mode": "server", "security": security, "resource": [patient]}],
+        "rest": [{"mode": "server", "security": security, "resource": [patient], "interaction": bundles}],
     }

@@ -5,29 +5,30 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import JSONResponse
 from starlette.routing import Match
 from starlette.types import Scope
 
+from mdm.api.fhir import exporting
 from mdm.api.fhir.answers import base_of, bundle, prefers, version_headers, written
+from mdm.api.fhir.bundles import answer_bundle
 from mdm.api.fhir.capabilities import capabilities
 from mdm.api.fhir.formats import BASE, JSON, XML, from_xml, media_type, parameter, respond
 from mdm.api.guard import DEEPEST, GuardedRoute, parse_json, read_body
 from mdm.api.rules import LARGEST_BODY, Master, Public, Rule
 from mdm.connectors.patients.errors import FhirError
-from mdm.connectors.patients.resources import Parameters, Patient
+from mdm.connectors.patients.resources import Bundle, Parameters, Patient
 from mdm.interfaces.fhir import operations
-from mdm.interfaces.fhir.criteria import PARAMETERS, token
+from mdm.interfaces.fhir.criteria import token
 from mdm.interfaces.fhir.domains import euid_of
 from mdm.interfaces.fhir.patients import Patients, patient_type, with_identifiers_of
-from mdm.interfaces.fhir.searching import PatientSearch, Query, domains_asked, is_supported
-from mdm.interfaces.fhir.writing import PatientWriter, delete_where
+from mdm.interfaces.fhir.searching import PatientSearch, Query, criteria_in, domains_asked
+from mdm.interfaces.fhir.writing import PatientWriter, delete_where, version_in
 from mdm.model.access import Permission
 
-LARGEST_PAGE = 200
+LARGEST_PAGE, LARGEST_BUNDLE = 200, 32 << 20
 
 _GRADE = "http://hl7.org/fhir/StructureDefinition/match-grade"
-# These shape the answer and choose nobody. A server may give more elements than were asked for.
-_SHAPING = ("_format", "_pretty", "_count", "_after", "_summary", "_elements", "_total", "_totalMethod")
 
 
 class _Route(GuardedRoute):
@@ -38,7 +39,7 @@ class _Route(GuardedRoute):
 
 
 async def _acceptable(request: Request) -> None:
-    if not media_type(request):
+    if not media_type(request) and not request.scope["path"].endswith("/$export-file"):
         raise FhirError(406, "not-supported", f"The answer can be {JSON} or {XML}, of FHIR 4.0.")
 
 
@@ -49,7 +50,7 @@ def _patients(request: Request, master: Master) -> Patients:
 async def _body(request: Request) -> bytes:
     if re.search(r"(?i)turtle|fhirversion=\"?[^4\"]", request.headers.get("content-type", "")):
         raise FhirError(415, "not-supported", f"The body can be {JSON} or {XML}, of FHIR 4.0.")
-    return await read_body(request, LARGEST_BODY)
+    return await read_body(request, LARGEST_BUNDLE if request.scope["path"].rstrip("/") == BASE else LARGEST_BODY)
 
 
 Reading = Annotated[Patients, Depends(_patients), Rule(Permission.READ)]
@@ -64,6 +65,12 @@ def fhir_capabilities(request: Request, master: Public) -> Response:
     """The `CapabilityStatement`."""
     patient_type(master)
     return respond(request, capabilities(base_of(request)))
+
+
+@router.post("")
+def fhir_bundle(request: Request, patients: Writing, body: Body) -> Response:
+    """A batch or transaction Bundle."""
+    return respond(request, answer_bundle(patients, Bundle.parse(_resource(body))))
 
 
 @router.get("/Patient")
@@ -120,7 +127,8 @@ def fhir_pix(request: Request, patients: Reading) -> Response:
 @router.post("/Patient/$ihe-pix")
 def fhir_pix_by_body(request: Request, patients: Reading, body: Body) -> Response:
     """The same, with `Parameters` as the body."""
-    given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem")
+    given = Parameters.parse(_resource(body)).named("sourceIdentifier", "targetSystem", "_format")
+    request.state.form = {"_format": next((parameter.text for parameter in given["_format"]), "")}
     sources = [
         (known.system, known.value or "")
         if (known := parameter.value_identifier)
@@ -133,6 +141,40 @@ def fhir_pix_by_body(request: Request, patients: Reading, body: Body) -> Respons
         sources,
         [parameter.value_uri or parameter.value_string or "" for parameter in given["targetSystem"]],
     )
+
+
+@router.get("/Patient/$export")
+def fhir_export(request: Request, patients: Reading) -> Response:
+    """Starts a bulk export of the golden patients."""
+    return _export(request, patients, request.query_params.multi_items())
+
+
+@router.post("/Patient/$export")
+def fhir_export_by_body(request: Request, patients: Reading, body: Body) -> Response:
+    """The same, with `Parameters` as the body."""
+    given = Parameters.parse(_resource(body)).parameter if body else []
+    return _export(request, patients, [*request.query_params.multi_items(), *((one.name, one.text) for one in given)])
+
+
+@router.get("/Patient/$export-status")
+def fhir_export_status(request: Request, patients: Reading) -> Response:
+    """The export's manifest, which is ready at once."""
+    return JSONResponse(exporting.manifest(patients, base_of(request), request.query_params.get("_since", "")))
+
+
+@router.delete("/Patient/$export-status")
+def fhir_export_end(_: Reading) -> Response:
+    """Does nothing, since an export keeps no files."""
+    return Response(status_code=202)
+
+
+@router.get("/Patient/$export-file")
+def fhir_export_file(request: Request, patients: Reading) -> Response:
+    """One of the manifest's files."""
+    since, after, through = (request.query_params.get(name, "") for name in ("_since", "_after", "_through"))
+    if not re.fullmatch("[0-9]{1,18} [0-9]{1,18}", f"{after} {through}"):
+        raise FhirError(400, "value", "Ask for a file by its URL in the manifest.")
+    return Response(exporting.export_file(patients, since, int(after), int(through)), media_type=exporting.NDJSON)
 
 
 @router.get("/Patient/{euid}")
@@ -154,7 +196,7 @@ def fhir_read_version(request: Request, patients: Reading, euid: str, version: s
 @router.post("/Patient")
 def fhir_create(request: Request, patients: Writing, body: Body) -> Response:
     """Adds a record."""
-    unless = _criteria(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
+    unless = criteria_in(parse_qsl(re.sub(r"^[^=]*\?", "", request.headers.get("if-none-exist", ""))))
     return written(request, patients, PatientWriter(patients, Patient.parse(_resource(body))).create(unless))
 
 
@@ -163,9 +205,9 @@ def fhir_update_where(request: Request, patients: Writing, body: Body) -> Respon
     """Adds or replaces the record that an identifier names, or edits the one Patient found."""
     writer, query = (
         PatientWriter(patients, Patient.parse(_resource(body))),
-        _criteria(request.query_params.multi_items()),
+        criteria_in(request.query_params.multi_items()),
     )
-    return written(request, patients, writer.update_where(query, _version(request)))
+    return written(request, patients, writer.update_where(query, version_in(request.headers.get("if-match", "*"))))
 
 
 @router.put("/Patient/{euid}")
@@ -174,38 +216,28 @@ def fhir_update(request: Request, patients: Writing, euid: str, body: Body) -> R
     sent = Patient.parse(_resource(body))
     if euid_of(sent.id or "") != euid_of(euid):
         raise FhirError(400, "invalid", "The body's id must be the one in the URL.")
-    return written(request, patients, PatientWriter(patients, sent).update(euid, _version(request)))
+    return written(
+        request, patients, PatientWriter(patients, sent).update(euid, version_in(request.headers.get("if-match", "*")))
+    )
 
 
 @router.delete("/Patient")
 def fhir_delete_where(request: Request, patients: Writing) -> Response:
     """Deletes the record that an identifier names."""
-    return written(request, patients, delete_where(patients, _criteria(request.query_params.multi_items())))
+    return written(request, patients, delete_where(patients, criteria_in(request.query_params.multi_items())))
+
+
+def _export(request: Request, patients: Patients, asked: Query) -> Response:
+    status = exporting.status_url(patients, base_of(request), asked, prefers(request, "handling=lenient"))
+    return Response(status_code=202, headers={"Content-Location": status})
 
 
 def _resource(body: bytes) -> Any:
     return from_xml(body, DEEPEST) if body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") else parse_json(body)
 
 
-def _version(request: Request) -> int | None:
-    if (tag := request.headers.get("if-match", "*")) == "*":
-        return None
-    if found := re.fullmatch(r'(?:W/)?"?([0-9]{1,18})"?', tag):
-        return int(found[1])
-    raise FhirError(400, "value", 'If-Match takes the ETag as it came, such as W/"3".')
-
-
-def _criteria(query: Query, lenient: bool = False) -> Query:
-    """An ignored parameter would give other people than were asked for, so that is done only on request."""
-    asked = [(name, value) for name, value in query if name not in _SHAPING and value.strip(", ")]
-    if not lenient and (unknown := [name for name, _ in asked if not is_supported(name)]):
-        known = f"These are: {', '.join(PARAMETERS)}."
-        raise FhirError(400, "not-supported", f"The parameter {unknown[0][:50]!r} is not supported. {known}")
-    return [(name, value) for name, value in asked if is_supported(name)]
-
-
 def _search(request: Request, patients: Patients, query: Query) -> Response:
-    criteria, options = _criteria(query, prefers(request, "handling=lenient")), dict(query)
+    criteria, options = criteria_in(query, prefers(request, "handling=lenient")), dict(query)
     count, after = options.get("_count") or "20", options.get("_after") or "0"
     if not re.fullmatch("[0-9]{1,18} [0-9]{1,18}", f"{count} {after}"):
         raise FhirError(400, "value", "_count and _after are whole numbers.")

@@ -65,7 +65,7 @@ def stated_in(pid: Segment, slots: PatientSlots) -> set[str]:
     if pid(24).upper() == "N":
         stated.add("birth_order")
     kinds = ((slot.attribute.name if slot.kind == "identifier" else slot.kind, slot) for slot in slots.slots)
-    return {name for kind, slot in kinds if kind in stated for name in slot.names}
+    return {name for kind, slot in kinds if kind in stated and not slot.is_former for name in slot.names}
 
 
 def row_of(subject: Subject, record_numbers: Collection[Number]) -> Row:

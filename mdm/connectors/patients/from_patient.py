@@ -26,7 +26,11 @@ def read_patient(layout: PatientSlots, patient: Patient) -> PatientValues:
     )
 
     def keep(label: str, slots: Sequence[ElementSlot], items: Sequence[Any]) -> None:
-        placed = _place(slots, items) if items else []
+        usual, former = ([slot for slot in slots if slot.is_former == wanted] for wanted in (False, True))
+        has_list = any(slot.origin.child for slot in usual)
+        past = [item for item in items if former and not has_list and isinstance(item, Dated) and item.is_past]
+        placed = _place(usual, [item for item in items if item not in past]) if items else []
+        placed += [(former[0], item) for item in past]
         for slot, item in placed:
             parts = _parts(layout, slot, item)
             row = {name: parts.get(kind) for kind, name in slot.origin.fields.items()}

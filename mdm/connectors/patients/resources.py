@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 MOTHERS_MAIDEN_NAME = "http://hl7.org/fhir/StructureDefinition/patient-mothersMaidenName"
 GENDERS = {"m": "male", "f": "female", "x": "other"}
+MOST_ENTRIES = 1000
 SUBSETTED = "SUBSETTED"
 """The tag of a resource that is shown only in part."""
 
@@ -29,9 +30,8 @@ def _on_calendar(text: str) -> str:
 
 
 # XML does not say whether a lone element is one of a list.
-Many = Annotated[
-    list[T], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), Field(max_length=200)
-]
+_ONE_OR_MANY = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Many = Annotated[list[T], _ONE_OR_MANY, Field(max_length=200)]
 Date = Annotated[str, Field(pattern=_DATE), AfterValidator(_on_calendar)]
 
 
@@ -158,7 +158,13 @@ class OperationParameter(Element):
     value_integer: int | None = None
     value_string: str | None = None
     value_uri: str | None = None
+    value_code: str | None = None
+    value_instant: str | None = None
     value_identifier: Identifier | None = None
+
+    @property
+    def text(self) -> str:
+        return self.value_string or self.value_uri or self.value_code or self.value_instant or ""
 
 
 class Parameters(Resource):
@@ -168,6 +174,23 @@ class Parameters(Resource):
         if any(parameter.name not in known for parameter in self.parameter):
             raise FhirError(400, "not-supported", f"This operation takes only the parameters {', '.join(known)}.")
         return {name: [parameter for parameter in self.parameter if parameter.name == name] for name in known}
+
+
+class EntryRequest(Element):
+    method: Literal["GET", "POST", "PUT", "DELETE"]
+    url: str
+    if_match: str = "*"
+    if_none_exist: str = ""
+
+
+class Entry(Element):
+    resource: Json | None = None
+    request: EntryRequest
+
+
+class Bundle(Resource):
+    type: Literal["batch", "transaction"]
+    entry: Annotated[list[Entry], _ONE_OR_MANY, Field(max_length=MOST_ENTRIES)] = Field(default_factory=list)
 
 
 def element(**members: Any) -> Json:

@@ -45,6 +45,7 @@ class ElementSlot:
     origin: Origin
     label: str | None = None
     """What it holds, where the field's name says that and its type does not."""
+    is_former: bool = False
 
     @property
     def kind(self) -> str:
@@ -56,6 +57,8 @@ class ElementSlot:
         return [self.origin.child] if self.origin.child else [*self.origin.fields.values()]
 
     def use(self, row: Mapping[str, Any] | None = None) -> str | None:
+        if self.is_former:
+            return "old"
         said = words((row or {}).get(self.origin.subtype or "") or self.origin.group or "")
         return next((use for use in _USES.get(self.attribute.kind, ()) if use == _SYNONYMS.get(said, said)), None)
 
@@ -91,9 +94,10 @@ def slots_of(spec: EntityType) -> list[ElementSlot]:
     children = {
         name: child.model_copy(update={"fields": matched(child.fields)}) for name, child in spec.children.items()
     }
+    former = [name for name, child in spec.children.items() if child.former]
     places = {name: place for place, name in enumerate([*spec.fields, *spec.children])}
     slots = [
-        ElementSlot(replace(attribute, origins=[origin]), origin)
+        ElementSlot(replace(attribute, origins=[origin]), origin, is_former=origin.child in former)
         for attribute in gather_attributes(matched(spec.fields), children)
         if attribute.kind in _KINDS and (attribute.kind not in POOLED_KINDS or attribute.name == attribute.kind)
         for origin in attribute.origins

@@ -17,6 +17,8 @@ def edited(
     """The stored values, with those changes that lead from `shown` to `sent`. What the caller could not see stays."""
     values = dict(stored)
     for slot in layout.slots:
+        if slot.is_former:
+            continue
         if child := slot.origin.child:
             before, after, rows = (version.get(child) or [] for version in (shown, sent, stored))
             if before != after:

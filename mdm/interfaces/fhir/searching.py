@@ -42,6 +42,8 @@ _ELEMENTS = {
     "family": ("family",), "given": ("given",), "address-city": ("city",), "address-state": ("state",),
     "address-postalcode": ("postalCode",), "address-country": ("country",), "mothersMaidenName": ("valueString",),
 }  # fmt: skip
+# These shape the answer and choose nobody. A server may give more elements than were asked for.
+_SHAPING = ("_format", "_pretty", "_count", "_after", "_summary", "_elements", "_total", "_totalMethod")
 
 Query = Sequence[tuple[str, str]]
 
@@ -63,6 +65,15 @@ def is_supported(parameter: str) -> bool:
     return name in PARAMETERS
 
 
+def criteria_in(query: Query, lenient: bool = False) -> Query:
+    """An ignored parameter would give other people than were asked for, so that is done only on request."""
+    asked = [(name, value) for name, value in query if name not in _SHAPING and value.strip(", ")]
+    if not lenient and (unknown := [name for name, _ in asked if not is_supported(name)]):
+        known = f"These are: {', '.join(PARAMETERS)}."
+        raise FhirError(400, "not-supported", f"The parameter {unknown[0][:50]!r} is not supported. {known}")
+    return [(name, value) for name, value in asked if is_supported(name)]
+
+
 def domains_asked(query: Query) -> set[str]:
     """IHE's ITI-78 shows only the identifiers of the domains that are given with no value."""
     tokens = (token(alternative) for name, value in query if name == "identifier" for alternative in split(value, ","))
@@ -76,6 +87,16 @@ class PatientSearch:
         self._patients = patients
 
     def page(self, query: Query, after: int = 0, count: int = 20) -> Page:
+        found = self.found(query)
+        rest = found[found > after]
+        return Page(
+            len(found),
+            list(self.euids(rest[:count]).values()),
+            int(rest[count - 1]) if 0 < count < len(rest) else None,
+            self._criteria.warnings if self._criteria else {},
+        )
+
+    def found(self, query: Query) -> Ids:
         """All parameters must hold, and any of the values of each. Entities come in the order of their numbers."""
         choices = [
             (name, [alternative for alternative in split(value, ",") if alternative.strip()]) for name, value in query
@@ -86,7 +107,7 @@ class PatientSearch:
                 400, "too-costly", f"A search takes at most {MOST_VALUES} values of {LONGEST_TEXT} characters."
             )
         if not (criteria := self._criteria):
-            return Page(0, [], None, {})
+            return any_of([])
         sets = [
             any_of(self._meeting(criteria, name.partition(":")[0], value) for value in values)
             for name, values in choices
@@ -95,18 +116,12 @@ class PatientSearch:
         for name, values in choices:
             if name.endswith(":exact"):
                 found = self._exactly(found, name.removesuffix(":exact"), set(map(unescaped, values)))
-        rest = found[found > after]
-        return Page(
-            len(found),
-            list(self._euids(rest[:count]).values()),
-            int(rest[count - 1]) if 0 < count < len(rest) else None,
-            criteria.warnings,
-        )
+        return found
 
     def identified(self, uri: str | None, value: str) -> list[str]:
         """The EUIDs of the first few entities that an identifier leads to."""
         found = self._identified(self._criteria, uri, value) if self._criteria and value else any_of([])
-        return list(self._euids(found[:10]).values())
+        return list(self.euids(found[:10]).values())
 
     def knows(self, uri: str) -> bool:
         """Whether the URI is in the settings, or a record has come with it."""
@@ -175,16 +190,17 @@ class PatientSearch:
         """The index knows only standard forms."""
         if len(found) > MOST_COMPARED_EXACTLY:
             raise FhirError(400, "too-costly", f"Over {MOST_COMPARED_EXACTLY:,} Patients are near. Narrow the search.")
-        patients, euids = self._patients, self._euids(found)
+        patients, euids = self._patients, self.euids(found)
         views = patients.live.entities(patients.entity_type, list(euids.values()))
 
         def texts(euid: str) -> Iterator[str]:
-            for record in (record for record in views[euid].records if record.status == "active"):
+            records = [record for record in views[euid].records if record.status == "active"]
+            for values in (views[euid].golden, *(record.values for record in records)):
                 if name in TEXTS:
-                    details = demographics(patients.layout, record.values, [record])
+                    details = demographics(patients.layout, values, records)
                     yield from _texts(details.get("address" if "address" in name else "name", ()), name)
                 else:
-                    yield from _texts(extensions(patients.layout, record.values), name)
+                    yield from _texts(extensions(patients.layout, values), name)
 
         return np.array([n for n, euid in euids.items() if euid in views and wanted & set(texts(euid))], np.int64)
 
@@ -197,7 +213,7 @@ class PatientSearch:
             found = find(connection, entity_type=self._patients.entity_type, **wanted)
             return np.fromiter(filter(None, found), np.int64)
 
-    def _euids(self, numbers: Ids) -> dict[int, str]:
+    def euids(self, numbers: Ids) -> dict[int, str]:
         with self._patients.live.database.reading() as connection:
             return euids_of(connection, numbers.tolist())
 

@@ -14,8 +14,8 @@ _YES_OR_NO = dict.fromkeys(("y", "yes", "true", "1"), True) | dict.fromkeys(("n"
 
 def identifiers(layout: PatientLayout, values: Mapping[str, Any]) -> list[Json]:
     return [
-        {"system": layout.domains.of_issuer[slot.attribute.name], "value": text}
-        for slot, text, _ in _distinct(layout, "identifier", values)
+        element(use=use, system=layout.domains.of_issuer[slot.attribute.name], value=text)
+        for slot, text, use in _distinct(layout, "identifier", values)
     ]
 
 
@@ -78,7 +78,7 @@ def _distinct(layout: PatientLayout, kind: str, values: Mapping[str, Any]) -> li
         for parts, use in held_in(slot, values):
             if standard := layout.standard(slot, parts[kind]):
                 first, text, first_use = found.get(key := (slot.attribute.name, standard), (slot, parts[kind], use))
-                found[key] = first, text, first_use or use
+                found[key] = first, text, first_use if slot.is_former else first_use or use
     return list(found.values())
 
 

@@ -1,5 +1,6 @@
 """Create and update. A Patient is an entity, and only records can be written, so each write finds its records."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +24,7 @@ from mdm.services.live.views import EntityView, RecordView
 from mdm.services.queue.admission import Answer
 from mdm.stewardship.review.approval import refuse_unapproved
 
-_REASON = "Sent as a FHIR Patient"
+_REASON, _DELETED = "Sent as a FHIR Patient", "Deleted through FHIR"
 
 Change = dict[str, Any]
 
@@ -43,20 +44,34 @@ def _named_by(patients: Patients, query: Query) -> RecordId | None:
     return patients.domains.record(*token(query[0][1])) if by_identifier else None
 
 
-def delete_where(patients: Patients, query: Query) -> Written:
+def version_in(tag: str) -> int | None:
+    """That of an If-Match."""
+    if tag == "*":
+        return None
+    if found := re.fullmatch(r'(?:W/)?"?([0-9]{1,18})"?', tag):
+        return int(found[1])
+    raise FhirError(400, "value", 'If-Match takes the ETag as it came, such as W/"3".')
+
+
+def delete_where(patients: Patients, query: Query, plan: list[Change] | None = None) -> Written:
     """Deletes a record, and not its Patient, whose other records are other systems'. One that is gone is no fault."""
     if not (name := _named_by(patients, query)):
         raise FhirError(400, "not-supported", "Only a record can be deleted: Patient?identifier=SYSTEM|LOCAL_ID.")
+    if plan is not None:
+        patients.caller.require_system(name.system)
+        plan += [{"kind": "delete", **dict(name), "reason": _DELETED}] if patients.record(name) else []
+        return Written(None)
     try:
-        return Written(None, [patients.index.delete(name.system, name.local_id, reason="Deleted through FHIR")])
+        return Written(None, [patients.index.delete(name.system, name.local_id, reason=_DELETED)])
     except NotFoundError:
         return Written(None)
 
 
 class PatientWriter:
-    """For one Patient that was sent."""
+    """For one Patient that was sent. With a `plan`, its changes are added to that, for the caller to commit."""
 
-    def __init__(self, patients: Patients, sent: Patient) -> None:
+    def __init__(self, patients: Patients, sent: Patient, plan: list[Change] | None = None) -> None:
+        self._plan = plan
         self._patients, self._sent, self._domains = patients, sent, patients.domains
         self._reading = read_patient(patients.layout, sent)
         if any(tag.code == SUBSETTED for tag in sent.meta.tag):
@@ -187,7 +202,13 @@ class PatientWriter:
 
     def _apply(self, changes: Sequence[Change], record: RecordId | None, seen: dict[str, int] | None) -> Written:
         """The first goes alone, so that nothing is written if it is refused."""
-        index = self._patients.index
+        index, unkept = self._patients.index, [*self._reading.unkept, *self._unkept_identifiers(record)]
+        warnings = [f"Not kept, as the hub has no field for it: {', '.join(unkept)}."] if unkept else []
+        if self._plan is not None:
+            self._plan += [
+                change | {"reason": _REASON, "seen": None if n else seen} for n, change in enumerate(changes)
+            ]
+            return Written(None, [], record, warnings=warnings)
         answers = [index.do(**changes[0], reason=_REASON, seen=seen)]
         answers += index.batch(change | {"reason": _REASON} for change in changes[1:]) if changes[1:] else []
         outcomes = [answer for answer in answers if isinstance(answer, Outcome)]
@@ -195,8 +216,6 @@ class PatientWriter:
             raise FhirError(422, "business-rule", f"Only some of the records were changed: {'; '.join(refused)}")
         if any(outcome.outcome == "outdated" for outcome in outcomes):
             raise FhirError(409, "conflict", "The index holds a newer version of the record.")
-        unkept = [*self._reading.unkept, *self._unkept_identifiers(record)]
-        warnings = [f"Not kept, as the hub has no field for it: {', '.join(unkept)}."] if unkept else []
         warnings += dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
         return Written(answers[-1].euid, answers, record, warnings=warnings)
 

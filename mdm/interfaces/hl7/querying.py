@@ -137,7 +137,8 @@ class _Query:
 
     def _ssn(self, patient: Json) -> str | None:
         uri = self._domains.of_issuer.get("ssn")
-        return next((identifier["value"] for identifier in patient["identifier"] if identifier["system"] == uri), None)
+        present = (identifier for identifier in patient["identifier"] if identifier.get("use") != "old")
+        return next((identifier["value"] for identifier in present if identifier["system"] == uri), None)
 
 
 def _literal(text: str) -> str:

@@ -106,6 +106,11 @@ def _channel(opened: OpenedHub, audience: Audience) -> Channel:
         from mdm.interfaces.subscribers.channels.topic import TopicChannel
 
         return TopicChannel(settings.amqp, name, folder)
+    if settings.mllp:
+        from mdm.interfaces.hl7.authorities import Authorities
+        from mdm.interfaces.subscribers.channels.hl7 import MllpChannel
+
+        return MllpChannel(settings.mllp, Authorities(opened.hub.config), folder)
     if settings.email:
         from mdm.interfaces.subscribers.channels.mail import MailChannel
 

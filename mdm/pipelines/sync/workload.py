@@ -111,6 +111,7 @@ class Workload:
         before, allowed = values_of(present, self._spec).hstack(present[["local_id"]]), self._approved.emptied
         before, after = pl.align_frames(before, records.select(before.columns), on="local_id", how="inner")
         lost = {column.name: int((_filled(column) & ~_filled(after[column.name])).sum()) for column in before}
+        lost.pop(self._spec.former or "", None)  # No source has it, and the index keeps it.
         name = max(lost, key=lambda field: lost[field] - allowed.get(field, 0))
         count, limit = lost[name] - allowed.get(name, 0), self._limits.max_emptied
         if count > 0 and is_unusual(count, held := stored.count_records(self.system, _enough(count, limit)), limit):

@@ -24,7 +24,7 @@ _LONG_NUMBER = re.compile(r"\d(?:[\W_]{0,3}\d){8,}")
 
 
 def sensitive_fields(spec: EntityType) -> frozenset[str]:
-    return frozenset(name for name, field in spec.all_fields.items() if field.masked)
+    return frozenset(spec.with_former([name for name, field in spec.all_fields.items() if field.masked]))
 
 
 def hidden_fields(config: HubConfig, entity_type: str, grants: Iterable[Grant]) -> frozenset[str]:
@@ -34,7 +34,9 @@ def hidden_fields(config: HubConfig, entity_type: str, grants: Iterable[Grant]) 
     for grant in grants:
         if Permission.READ in grant.permissions:
             sees, hides = ({n.removeprefix(f"{entity_type}:") for n in names} for names in (grant.sees, grant.hides))
-            hidden &= (set() if ALL_FIELDS in sees else sensitive - sees) | hides
+            hidden &= (
+                set() if ALL_FIELDS in sees else spec.with_former(sensitive - spec.with_former(sees))
+            ) | spec.with_former(hides)
     return hidden
 
 

@@ -15,6 +15,7 @@ from mdm.quality.live import Verdict
 from mdm.quality.mapping import UNREAD_TIME_WARNING
 from mdm.services.live.commands import Deactivate, Delete, Put, RecordChange
 from mdm.services.live.errors import ConflictError, NotFoundError, RefusedError, RejectedError
+from mdm.services.live.former import with_former
 from mdm.services.live.outcomes import Result
 from mdm.services.live.overtyping import typed_over
 from mdm.services.live.plugins import consult
@@ -48,6 +49,8 @@ class Step:
     confirmed_at: datetime | None = None
     change: Change | None = None
     refusal: RefusedError | None = None
+    sent: Version | None = None
+    """`after` without its former details, where it has any. They must not make a stranger look like the record."""
     warnings: list[str] = field(default_factory=list)
     rematch: bool = True
     released: bool = False
@@ -188,6 +191,8 @@ def _plan_put(
         raise RejectedError(*verdict.reasons)
     present = before.row if before and before.status != "deleted" else None
     values = consult(rules, put, present, rules.values(verdict.record)) or {}
+    if not put.by_steward:  # A steward's edit corrects a value, and may take a former one out.
+        values = with_former(rules, present, values)
     updated_at = believed(_utc(verdict.record["updated_at"] or put.updated_at))
     after = Version(
         put.system, verdict.record["local_id"], "active", updated_at, received_at, None, 0, to_json(values).decode()
@@ -195,6 +200,8 @@ def _plan_put(
     step = Step("created", before=before, after=after, warnings=[*verdict.blanked, *verdict.warnings])
     if before is None or stored is None:
         return step
+    if (former := rules.model.spec.former) and values.get(former) and not put.by_steward:
+        step.sent = replace(after, data=to_json(values | {former: []}).decode())
     differing = [name for name in rules.names if (values[name] or None) != (before.row.get(name) or None)]
     if put.only_new and present is not None and differing:
         raise ConflictError(ID_TAKEN)
@@ -202,7 +209,7 @@ def _plan_put(
     resent = present is None and not differing and updated_at is not None and updated_at == before.updated_at
     if resent or _is_older((updated_at, received_at), stored):
         return Step("outdated", before=before)
-    after.updated_at = updated_at or stored[0]
+    after.updated_at = (step.sent or after).updated_at = updated_at or stored[0]
     if present is not None:
         if not differing and after.updated_at == before.updated_at:
             return Step("unchanged", before=before, confirmed_at=max(received_at, stored[1]), warnings=step.warnings)
@@ -218,7 +225,7 @@ def _plan_put(
 
 def _suspects(rules: Rules, steps: Sequence[Step]) -> dict[Step, float]:
     pairs = {
-        step: (step.before, step.after)
+        step: (step.before, step.sent or step.after)
         for step in steps
         if step.before and step.after and step.rematch and step.before.data != step.after.data
         if rules.stewardship.hold_overtyped or step.before.status == "deleted"
@@ -228,7 +235,7 @@ def _suspects(rules: Rules, steps: Sequence[Step]) -> dict[Step, float]:
 
 
 def _hold(space: Workspace, command: RecordChange, step: Step, weight: float, holds: list[HoldRow]) -> None:
-    sent, step.after, step.result = step.after, None, "held"
+    sent, step.after, step.result = step.sent or step.after, None, "held"
     assert sent is not None
     assert step.record is not None
     values = from_json(sent.data)

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from mdm.model.mistakes import choices
 from mdm.services.live import commands
 from mdm.services.live.admission import Step
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError, StaleError
+from mdm.services.live.former import with_former
 from mdm.services.live.judgements import held_together, judge, judge_same, kept_apart, release, sides_of
 from mdm.services.live.layouts import is_unicode
 from mdm.services.live.linking import link
@@ -139,7 +140,10 @@ def _decide_held(space: Workspace, change: Change, command: commands.DecideHeld)
     step = Step("decided", record, record.version, confirmed_at=record.confirmed_at, change=change)
     if command.decision != "discard":
         times: dict[str, Any] = {"updated_at": hold.updated_at, "received_at": hold.received_at}
-        step.after = replace(record.version, data=hold.data, **times)
+        data = hold.data
+        if command.decision == "same" and space.rules.model.spec.former:  # Otherwise the old values were another's.
+            data = to_json(with_former(space.rules, record.version.row, from_json(data))).decode()
+        step.after = replace(record.version, data=data, **times)
         step.confirmed_at = record.confirmed_at and max(record.confirmed_at, hold.received_at)
         step.stranger = step.released = command.decision == "different"
         if command.decision == "same" and record.entity and record.linked:

@@ -32,6 +32,15 @@ class _ReopenedError(Exception):
     """Nothing was queued."""
 
 
+class HeldError(MdmError):
+    """The queue applies its writes one by one, so it cannot take some that must stand or fall together."""
+
+
+class _RefusalError(Exception):
+    def __init__(self, outcomes: Sequence[Answer]) -> None:
+        self.outcomes = outcomes
+
+
 class Admission:
     """Concurrent callers share one commit. `check` runs under the queue's lock, and may raise to store nothing."""
 
@@ -45,6 +54,13 @@ class Admission:
             raise answers
         return answers
 
+    def submit_together(self, commands: Sequence[Command]) -> list[Answer]:
+        """If one is refused, all are rolled back, and the others' outcomes say only what they would have done."""
+        try:
+            return list(self._submit(list(commands), together=True))
+        except _RefusalError as refusal:
+            return list(refusal.outcomes)
+
     def _submit_all(self, calls: list[Sequence[Command]]) -> list[list[Answer] | Exception]:
         try:
             answers = iter(self._submit([command for call in calls for command in call]))
@@ -54,12 +70,14 @@ class Admission:
             return [error] if len(calls) == 1 else [self._submit_all([call])[0] for call in calls]
         return [list(islice(answers, len(call))) for call in calls]
 
-    def _submit(self, commands: list[Command]) -> Sequence[Answer]:
+    def _submit(self, commands: list[Command], *, together: bool = False) -> Sequence[Answer]:
         state = self._queue.state()
         while True:
             if is_abandoned(self._live.hub, self._queue, state):
                 Replayer(self._queue, lambda: self._live).run()
             elif state.held:
+                if together:
+                    raise HeldError("The queue is held. Send the changes again later, or as a batch.")
                 self._live.follow_ledger()
                 with suppress(_ReopenedError):
                     return self._live.bar.passing(commands, self._enqueue)
@@ -68,7 +86,10 @@ class Admission:
             else:
                 with self._live.writing(commands) as writer:
                     if self._queue.state() == state:
-                        return writer.apply(commands)
+                        outcomes = writer.apply(commands)
+                        if together and any(outcome.refusal for outcome in outcomes):
+                            raise _RefusalError(outcomes)
+                        return outcomes
             state = self._queue.state()
 
     def _enqueue(self, commands: Sequence[Command]) -> list[Queued]:

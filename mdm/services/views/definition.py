@@ -22,8 +22,10 @@ class Lens:
         self.fields = named_fields(spec, view.fields or spec.all_fields)
         """Those that it shows, masked or not, as `FIELD` and `CHILD.FIELD`."""
         sensitive = sensitive_fields(spec)
-        concealed = () if ALL_FIELDS in view.reveal else sensitive - set(named_fields(spec, view.reveal))
-        self.masked = frozenset({*concealed, *named_fields(spec, view.mask), *hidden}) & set(self.fields)
+        concealed = () if ALL_FIELDS in view.reveal else sensitive - spec.with_former(named_fields(spec, view.reveal))
+        self.masked = frozenset(spec.with_former({*concealed, *named_fields(spec, view.mask), *hidden})) & set(
+            self.fields
+        )
         self.revealed = (sensitive & set(self.fields)) - self.masked
         """The sensitive fields that it shows in clear, for the audit log."""
         self.systems = list(config.systems if ALL_FIELDS in view.local_ids else view.local_ids)

@@ -32,7 +32,7 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
         while chunk := list(islice(rows, _CHUNK)):
             good = [row for row in chunk if isinstance(row, dict)]
             yield Batch(frame_of(good, _COLUMNS), [row for row in chunk if isinstance(row, Unreadable)])
-        file.notes.extend(f"{path.name}: passed over {count:,} {what}." for what, count in passed.items())
+        file.notes.extend(f"{path.name}: passed over {what}: {count:,}." for what, count in passed.items())
 
     return Table(_COLUMNS, batches(), file.notes, lists=LISTS)
 

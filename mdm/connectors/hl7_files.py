@@ -3,9 +3,9 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 import polars as pl
 
-from mdm.connectors.hl7.events import Number, action_of, prior_numbers, record_numbers, subjects_of
+from mdm.connectors.hl7.events import Number, action_of, is_oid, prior_numbers, record_numbers, subjects_of
 from mdm.connectors.hl7.message import LARGEST_MESSAGE, NULL, Code, Hl7Error, Message, parse
 from mdm.connectors.hl7.pid import fields_of, row_of
 from mdm.connectors.options import listed, take
@@ -30,13 +30,41 @@ _CHUNK = 2_000
 _OTHERS = "its assigning authority has no source. Add one, or name it in the option other_authorities"
 
 
+@dataclass(frozen=True)
+class _Selection:
+    """Whose records a source takes."""
+
+    authority: str | None
+    oid: str | None
+    others: list[str]
+    is_listing: bool
+
+    @property
+    def takes_strays(self) -> bool:
+        """Messages that are nobody's are rejects of one source: that of the first authority by name."""
+        names = [self.authority, *self.others] if self.authority else []
+        return self.authority == min(names, key=lambda name: (is_oid(name), name), default=None)
+
+    def name_of(self, number: Number) -> str:
+        """An OID decides where both sides have one, since two hospitals may use one namespace."""
+        if self.is_listing:
+            return f"{number.namespace.replace(',', ' ')}&{number.oid}"
+        if self.authority and self.oid and number.oid:
+            if number.oid == self.oid:
+                return self.authority
+            if number.authority == self.authority:
+                return number.oid
+        return number.oid if number.oid in self.others else number.authority
+
+    def takes(self, name: str) -> bool:
+        return self.authority in (None, name)
+
+
 def read(path: Path, options: Mapping[str, str]) -> Table:
-    """With an `authority`, only its records. Messages that are nobody's are rejects of the first authority by name."""
-    names = "encoding", "authority", "other_authorities", "details"
-    encoding, authority, others, details = take(path, "hl7", options, *names)
-    known = {authority, *listed(others)} if authority else set()
+    names = "encoding", "authority", "oid", "other_authorities", "details"
+    encoding, authority, oid, others, details = take(path, "hl7", options, *names)
     spool, notes = Spool(path), list[str]()
-    rows = _rows(path, encoding, authority, known, details != "none", notes)
+    rows = _rows(path, encoding, _Selection(authority, oid, listed(others), details == "none"), notes)
     spool.add(Batch(frame_of([], [*_HEAD, *COLUMNS])))
     while chunk := list(islice(rows, _CHUNK)):
         good = [row for row in chunk if isinstance(row, dict)]
@@ -84,27 +112,25 @@ def _survivors(merges: list[tuple[Any, ...]]) -> pl.DataFrame:
 
 
 def _rows(
-    path: Path, encoding: str | None, authority: str | None, known: set[str], has_details: bool, notes: list[str]
+    path: Path, encoding: str | None, chosen: _Selection, notes: list[str]
 ) -> Iterator[dict[str, Any] | Unreadable]:
-    passed, takes_strays = Counter[str](), authority == min(known, default=None)
+    passed, known = Counter[str](), {chosen.authority, *chosen.others}
     for line, data, codec in _messages(path, encoding, notes):
         is_ours = False  # Details are read only for this source's own records.
         try:
-            rows = list(
-                _rows_of(parse(data, codec), line, lambda name: has_details and authority in (None, name), passed)
+            rows = list(_rows_of(parse(data, codec), line, chosen, passed))
+            yield from (row for row in rows if chosen.takes(row[AUTHORITY]))
+            problem = (
+                _OTHERS if chosen.authority and rows and known.isdisjoint(row[AUTHORITY] for row in rows) else None
             )
-            yield from (row for row in rows if authority in (None, row[AUTHORITY]))
-            problem = _OTHERS if known and rows and known.isdisjoint(row[AUTHORITY] for row in rows) else None
         except Hl7Error as error:
             problem, is_ours = str(error), error.place[:1] == ("PID",) and error.code == Code.DATA_TYPE_ERROR
-        if problem and (takes_strays or is_ours):
+        if problem and (chosen.takes_strays or is_ours):
             yield Unreadable(line, data.decode(errors="backslashreplace"), problem)
-    notes += [f"{path.name}: passed over {count:,} {what}." for what, count in passed.items()]
+    notes += [f"{path.name}: passed over {what}: {count:,}." for what, count in passed.items()]
 
 
-def _rows_of(
-    message: Message, line: int, is_wanted: Callable[[str], bool], passed: Counter[str]
-) -> Iterator[dict[str, Any]]:
+def _rows_of(message: Message, line: int, chosen: _Selection, passed: Counter[str]) -> Iterator[dict[str, Any]]:
     """Each has a line of the message as its position. Those of other authorities have no details."""
     if not (action := action_of(message)):
         passed["messages that do not change a patient's identity"] += 1
@@ -113,23 +139,24 @@ def _rows_of(
         passed["links (A24 and A37), which only the live feed follows"] += 1
     time, last = _sent_at(message), line + len(message.segments) - 1
 
-    def row(number: Number, **columns: str | None) -> dict[str, Any]:
-        head = {AUTHORITY: number.authority, ID: number.value, _ACTION: action, _TIME: time}
-        return {**head, **columns, POSITION: min(line + placed[number.authority], last)}
-
     placed = Counter[str]()
+
+    def row(name: str, number: Number, **columns: str | None) -> dict[str, Any]:
+        placed[name] += 1
+        head = {AUTHORITY: name, ID: number.value, _ACTION: action, _TIME: time}
+        return {**head, **columns, POSITION: min(line + placed[name] - 1, last)}
+
     for subject in subjects_of(message):
         numbers = record_numbers(message, subject.pid)
         priors = prior_numbers(subject, numbers[0]) if action == "merge" else []
-        for number in numbers:
-            wanted = is_wanted(number.authority)
-            yield row(number, **(row_of(subject, numbers) | fields_of(message, subject) if wanted else {}))
-            placed[number.authority] += 1
+        names = list(map(chosen.name_of, numbers))
+        for name, number in zip(names, numbers, strict=True):
+            is_wanted = chosen.takes(name) and not chosen.is_listing
+            yield row(name, number, **(row_of(subject, numbers) | fields_of(message, subject) if is_wanted else {}))
             for prior in priors:
-                if prior.authority == number.authority and prior.value != number.value:
-                    yield row(prior, merged_into=number.value)
-                    placed[number.authority] += 1
-        if {prior.authority for prior in priors} - {number.authority for number in numbers}:
+                if chosen.name_of(prior) == name and prior.value != number.value:
+                    yield row(name, prior, merged_into=number.value)
+        if not chosen.is_listing and set(map(chosen.name_of, priors)) - set(names):
             passed["merges of numbers of two assigning authorities"] += 1
 
 

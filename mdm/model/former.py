@@ -10,7 +10,7 @@ _NAME = "former"
 def keeping_former(spec: EntityType) -> EntityType:
     """With a list that has room for each of its own names, addresses, phones, e-mail addresses and identifiers."""
     fields: dict[str, Field] = {}
-    for attribute in spec.attributes:
+    for attribute in sorted(spec.attributes, key=lambda attribute: attribute.kind != "person_name"):
         if attribute.kind not in _KINDS or attribute.kind not in (attribute.name, "identifier"):
             continue
         for origin in attribute.origins:

@@ -9,11 +9,15 @@ import pytest
 from fastapi.testclient import TestClient
 from fhir.resources.R4B.bundle import Bundle
 from fhir.resources.R4B.patient import Patient
+from hl7_messages import message, pid
 
+from mdm.admin.erasure.erasing import erase
 from mdm.admin.init.new_hub import init_hub
 from mdm.api.app import create_app
+from mdm.interfaces.hl7.receiving import Receiver
 from mdm.interfaces.subscribers.dispatcher import Dispatcher
 from mdm.model.access import Caller
+from mdm.services.access.guard import operator
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
 
@@ -84,7 +88,7 @@ def test_another_person_s_details_and_a_steward_s_corrections_are_not_kept(index
     assert bool(former(people) & {"Quigley", "Okonkwo"}) == bool(people.search("Quigley").hits) == is_kept
 
 
-@pytest.mark.parametrize("given", ["Baby Girl", "BABYGIRL", "Girl A Keisha", "Keishasgirl", "BG-Keisha"])
+@pytest.mark.parametrize("given", ["Baby Girl", "BABYGIRL", "Girl A Keisha", "Keishasgirl", "BG Keisha"])
 def test_a_newborn_gets_her_name_without_being_held(index, given):
     people, baby = index["person"], ANN | {"birth_date": "2026-12-01"}
     people.put("clinic", "C1", baby | {"given_name": given})
@@ -164,3 +168,17 @@ def test_an_mllp_subscriber_is_sent_a_message_until_it_accepts_it(hub, index, ed
     assert ("did not accept" in problems[0], problems[1]) == (True, None)
     assert received[0]["MSH.10"] == received[1]["MSH.10"]
     assert (received[1]["MSH.9.1.2"], received[1]["PID.3"], received[1]["PID.3.2"]) == ("A31", "C|1", euid)
+
+
+def test_an_erasure_takes_former_details_and_a_dead_letter_under_either_name(hub, index):
+    people, receiver = index["person"], Receiver(index)
+    euid = people.put("clinic", "C1", ANN).euid
+    people.put("clinic", "C1", MARRIED)
+    for name in ("Quigley", "Okonkwo"):
+        receiver.answer(message("A04", pid("X1", f"{name}^Annabel||19610314|F")).encode(), None, None)
+    assert len(index.dead_letters()) == 2
+    erase(hub, operator(), [euid])
+    assert "Annabel" not in str(index.dead_letters())
+    assert people.search("Quigley").hits == []
+    stored = b"".join(file.read_bytes() for file in hub.folder.glob("*.db*"))
+    assert b"Larch" not in stored

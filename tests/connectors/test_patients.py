@@ -106,3 +106,10 @@ def test_fhir_exports_and_bundles_give_the_same_patients(tmp_path):
     (tmp_path / "b.json").write_text(json.dumps(bundle, indent=1)[:-90])
     with pytest.raises(InputError, match="cut short"):
         records(tmp_path / "b.json")
+
+
+def test_an_oid_tells_authorities_apart_and_joins_their_spellings(tmp_path):
+    numbers = ["1^^^MRN&2.999.1&ISO", "1^^^MRN&2.999.2&ISO", "2^^^LAB&2.999.3&ISO", "3^^^&2.999.3&ISO", "4^^^LAB"]
+    rows, found = records(hl7(tmp_path, *(message("A04", f"PID|1||{number}||{ANN}") for number in numbers)))
+    assert set(rows) == {("2.999.1", "1"), ("2.999.2", "1"), ("LAB", "2"), ("LAB", "3"), ("LAB", "4")}
+    assert found.rejects.is_empty()

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from mdm.model.entity_type import EntityType
-from mdm.services.erasure_ledger.marks import NAMES, text_in, values_of, words
+from mdm.services.erasure_ledger.marks import NAMES, names_of, values_of, words
 
 ERASED = "(erased)"
 _SHORTEST_CODE, _SHORTEST_NAME = 6, 4
@@ -44,7 +44,7 @@ class Likeness:
 
         self._is_shared = cache(is_shared)
         named = NAMES if values(*NAMES) else ("string", "text")
-        self._names = {frozenset(words(text_in(values_of(spec, record, *named)))) for record in records} - {frozenset()}
+        self._names = {name for record in records for name in names_of(spec, record, *named)}
         self._births = {frozenset(words(value)) for value in values("birth_date")} - {frozenset()}
         codes, contacts = long("identifier", "email"), long("phone", "address")
         self._codes, self._contacts = patterns(codes), patterns(contacts)

@@ -1,5 +1,6 @@
 """What an ADT message is about: its records, and what happens to them."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -50,6 +51,10 @@ class Subject(NamedTuple):
     @property
     def mrg(self) -> Segment:
         return Message(self.segments).required("MRG")
+
+
+def is_oid(text: str) -> bool:
+    return bool(re.fullmatch(r"\d+(\.\d+)+", text))
 
 
 def action_of(message: Message) -> Action | None:

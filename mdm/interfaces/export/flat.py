@@ -60,7 +60,7 @@ def _structure(model: FrozenModel, date_format: str | None) -> ObjectStructure:
         dates = ("birth_date", "date")
         return [ObjectField(name, "date" if spec.type in dates else "string") for name, spec in declared.items()]
 
-    children = {name: fields(child.fields) for name, child in model.spec.children.items()}
+    children = {name: fields(child.fields) for name, child in model.spec.children.items() if not child.former}
     # Values are kept as they came. Under any other default, a 04/07 of unknown order would seem to have a known one.
     return ObjectStructure(model.entity_type, fields(model.spec.fields), children, date_format or "yyyy-MM-dd")
 

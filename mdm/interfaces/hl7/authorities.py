@@ -1,12 +1,8 @@
 """Which system each assigning authority is."""
 
-import re
-
-from mdm.connectors.hl7.events import Number
+from mdm.connectors.hl7.events import Number, is_oid
 from mdm.connectors.hl7.message import escaped
 from mdm.model.config import HubConfig
-
-_OID = re.compile(r"\d+(\.\d+)+")
 
 
 class Authorities:
@@ -14,8 +10,8 @@ class Authorities:
         self._euid = config.hl7.euid
         self._names = {system: [*config.hl7.authorities.get(system, ())] for system in config.systems}
         for source in config.sources.values():
-            if source.is_hl7 and "authority" in source.options:
-                self._names[source.system].append(source.options["authority"])
+            if source.is_hl7:
+                self._names[source.system] += filter(None, map(source.options.get, ("authority", "oid")))
         for system, uri in config.fhir.systems.items():
             if uri.startswith("urn:oid:"):
                 self._names[system].append(uri.removeprefix("urn:oid:"))
@@ -34,12 +30,12 @@ class Authorities:
 
     def record_number(self, system: str, local_id: str) -> str:
         """As a CX."""
-        namespace = next((name for name in self._names.get(system, ()) if not _OID.fullmatch(name)), system)
-        oid = self._oid(system) or (namespace if _OID.fullmatch(namespace) else "")
+        namespace = next((name for name in self._names.get(system, ()) if not is_oid(name)), system)
+        oid = self._oid(system) or (namespace if is_oid(namespace) else "")
         return f"{escaped(local_id)}^^^{'' if namespace == oid else escaped(namespace)}{oid and f'&{oid}&ISO'}^MR"
 
     def euid(self, euid: str) -> str:
-        return f"{escaped(euid)}^^^{f'&{self._euid}&ISO' if _OID.fullmatch(self._euid) else escaped(self._euid)}^PE"
+        return f"{escaped(euid)}^^^{f'&{self._euid}&ISO' if is_oid(self._euid) else escaped(self._euid)}^PE"
 
     def _oid(self, system: str) -> str:
-        return next((name for name in self._names.get(system, ()) if _OID.fullmatch(name)), "")
+        return next((name for name in self._names.get(system, ()) if is_oid(name)), "")

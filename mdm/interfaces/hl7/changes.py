@@ -58,7 +58,7 @@ class Translator:
                 known.setdefault(system, number)
         if allowed := [system for system in known if system in caller.systems]:
             return {RecordId(system=system, local_id=known[system].value): known[system] for system in allowed}
-        problem = "this sender may not write for" if known else "the hub has no system for"
+        problem = "this sender may not write for" if known else "mdm.yaml has no system for"
         place = "PID", 1, 3, numbers[0].place, 4
         raise Hl7Error(Code.UNKNOWN_KEY_IDENTIFIER, f"{problem} that assigning authority", *place, rejects=bool(known))
 

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from glob import escape, iglob
@@ -20,7 +20,11 @@ _FHIR = re.compile(r'"resourceType"\s*:\s*"(Patient|Bundle)"')
 
 def with_patient_reader(location: Location) -> Location:
     """The location, with the reader `hl7` or `fhir` if its first file needs one."""
-    if location.reader or location.options.keys() - {"encoding", "authority"} or scheme_of(location.path) != "file":
+    if (
+        location.reader
+        or location.options.keys() - {"encoding", "authority", "oid"}
+        or scheme_of(location.path) != "file"
+    ):
         return location
     start = ""
     for path in _files(location)[:1]:
@@ -37,9 +41,10 @@ def authorities_of(locations: Mapping[str, Location]) -> Iterator[tuple[str, str
     for name, (location, authorities) in found.items():
         if not authorities:
             raise InputError(f"{location.where} has no ADT message with a medical record number in PID-3.")
-        for authority in sorted(authorities):
-            others = ", ".join(sorted(authorities - {authority}))
-            options = location.options | {"authority": authority} | ({"other_authorities": others} if others else {})
+        for authority, oid in sorted(authorities.items()):
+            others = {text for other in authorities.items() if other[0] != authority for text in other if text}
+            given = {"authority": authority, "oid": oid, "other_authorities": ", ".join(sorted(others))}
+            options = location.options | {option: text for option, text in given.items() if text}
             yield name, authority, Origin(location.model_copy(update={"reader": "hl7", "options": options}))
 
 
@@ -63,15 +68,22 @@ def _as_patterns(locations: Mapping[str, Location]) -> dict[str, Location]:
     return merged
 
 
-def _authorities(location: Location) -> set[str]:
+def _authorities(location: Location) -> dict[str, str]:
+    """Each by its name, with any OID. A namespace that several OIDs share names none of them."""
     from mdm.connectors.hl7_files import AUTHORITY
 
     if named := location.options.get("authority"):
-        return {named}
+        return {named: ""}
     listing = location.model_copy(update={"options": location.options | {"details": "none"}})
     found = {name for batch in open_location(listing, Path()).batches for name in batch.rows[AUTHORITY].unique()}
     if len(found) > _MOST_AUTHORITIES:
         raise InputError(
             f"{location.where} has over {_MOST_AUTHORITIES} assigning authorities. Choose with `authority`."
         )
-    return found
+    pairs = sorted((namespace, oid) for namespace, _, oid in (name.rpartition("&") for name in found))
+    oids = Counter(namespace for namespace, oid in pairs if oid)
+    names: dict[str, str] = {}
+    for namespace, oid in pairs:
+        if oid and names.get(oid, oid) == oid:
+            names[oid] = namespace if namespace and oids[namespace] == 1 else oid
+    return {namespace: "" for namespace, oid in pairs if not oid} | {name: oid for oid, name in names.items()}

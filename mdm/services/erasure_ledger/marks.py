@@ -38,6 +38,18 @@ def values_of(spec: EntityType, record: Mapping[str, Any], *types: str) -> list[
     ]
 
 
+def names_of(spec: EntityType, record: Mapping[str, Any], *types: str) -> set[frozenset[str]]:
+    """The words of all its present names together, and of each name by itself, former ones included."""
+
+    def words_in(part: Mapping[str, Any]) -> frozenset[str]:
+        return frozenset(words(text_in(values_of(spec, part, *types))))
+
+    parts = [{name: record.get(name) for name in spec.fields}]
+    parts += [{child: [row]} for child in spec.children for row in record.get(child) or ()]
+    present = words_in({name: value for name, value in record.items() if name != spec.former})
+    return {present, *(name for name in map(words_in, parts) if len(name) > 1)} - {frozenset()}
+
+
 def marking_key(hub: Hub, entity_type: str) -> str:
     return HubKey(hub).sign("erasure", entity_type)
 
@@ -68,9 +80,9 @@ class Marks:
         return self._marks(f"row\0{system}\0{' '.join(sorted(words(text_in(content))))}")
 
     def _of_likeness(self, spec: EntityType, record: Mapping[str, Any]) -> Iterator[list[str]]:
-        name = sorted(set(words(text_in(values_of(spec, record, *NAMES)))))
-        for value in values_of(spec, record, "birth_date", "identifier") if len(name) > 1 else ():
-            yield self._marks(f"likeness\0{' '.join(name)}\0{''.join(words(value))}")
+        for name in names_of(spec, record, *NAMES):
+            for value in values_of(spec, record, "birth_date", "identifier") if len(name) > 1 else ():
+                yield self._marks(f"likeness\0{' '.join(sorted(name))}\0{''.join(words(value))}")
 
     def add_record(self, system: str, local_id: str) -> None:
         self.known.add(self.of_record(system, local_id)[0])

@@ -46,7 +46,7 @@ def test_the_default_cleansing_leaves_what_match_reads(hub, tmp_path):
     assert counts.warnings["dob is a placeholder or not a valid birth date"] == 1
     for entity_type, name in (("person", "crm.csv"), ("product", "shop.csv")):
         alone = read_files([tmp_path / name])
-        assert pl.read_parquet(records_path(hub.work, entity_type)).equals(alone.records)
+        assert pl.read_parquet(records_path(hub.work, entity_type)).drop("former", strict=False).equals(alone.records)
         assert pl.read_parquet(rejects_path(hub.work, entity_type)).equals(alone.rejects)
     assert pl.read_parquet(rejects_path(hub.work, "person"))["position", "original"].rows() == [(4, f"3,ragged,{SSN}")]
 

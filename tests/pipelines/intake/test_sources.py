@@ -30,12 +30,12 @@ PHONES = [{"type": "home", "number": "617-555-0110"}, {"type": "work", "number":
 
 def records_of(hub, **choice):
     rows = {name: next(slices(extract(hub, name, hub.work, **choice).path)) for name in hub.config.sources}
-    return cleanse_rows(hub.config, next(iter(hub.config.entity_types)), rows).records
+    return cleanse_rows(hub.config, next(iter(hub.config.entity_types)), rows).records.drop("former", strict=False)
 
 
 def evidence(config):
     (entity,) = config.entity_types.values()
-    return {name: field.type for name, field in entity.all_fields.items() if field.match}
+    return {name: field.type for name, field in entity.all_fields.items() if field.match and "former." not in name}
 
 
 def test_every_format_gives_the_records_of_the_same_csv_file(tmp_path):

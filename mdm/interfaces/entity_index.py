@@ -10,6 +10,7 @@ from mdm.interfaces.entity_reader import EntityReader
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.refusals import tally_refusals
 from mdm.model.access import Caller
+from mdm.model.config import HubConfig
 from mdm.model.mistakes import choices
 from mdm.services.access.masks import MASK
 from mdm.services.live import commands
@@ -107,13 +108,13 @@ class EntityIndex(EntityReader):
         A refused change gets the outcome `refused` with its reasons, and the rest go on.
         """
         checked: list[Command | Outcome] = []
-        refused, systems = [], self._opened().hub.config.systems
+        refused, config = [], self._opened().hub.config
         for change in changes:
             try:
-                checked.append(self._command({"kind": "put", **change}))
+                checked.append(self._command({"kind": "put", **change}, config))
             except RefusedError as error:
                 checked.append(Outcome.refused(error))
-                if isinstance(system := change.get("system"), str) and system in systems:
+                if isinstance(system := change.get("system"), str) and system in config.systems:
                     refused.append((self.entity_type, system, checked[-1]))
         tally_refusals(self.access.database, refused)
         sendable = [result for result in checked if not isinstance(result, Outcome)]
@@ -154,7 +155,7 @@ class EntityIndex(EntityReader):
         queue = self._opened().queue
         remove_letter(queue, find_letter(queue, self.entity_type, ticket).ticket)
 
-    def _command(self, arguments: Mapping[str, Any]) -> Command:
+    def _command(self, arguments: Mapping[str, Any], config: HubConfig) -> Command:
         """Refuses at once what no replay could apply."""
         given = {name: value for name, value in arguments.items() if value is not None}
         try:
@@ -162,7 +163,6 @@ class EntityIndex(EntityReader):
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, fault['loc'][1:])) or 'kind'}: {fault['msg']}" for fault in error.errors())
             raise RejectedError(*problems) from None
-        config = self._opened().hub.config
         refuse_unapproved(config.entity_types[self.entity_type].stewardship, self.caller, command.kind)
         if any("\0" in value for value in given.values() if isinstance(value, str)):
             raise RejectedError("An id or a reason cannot hold the character NUL.")

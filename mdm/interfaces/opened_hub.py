@@ -1,8 +1,10 @@
 """The live services of a hub, for as long as its settings and its database stay the same."""
 
+import os
 import shutil
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from mdm.interfaces.views.serving import Views
@@ -69,7 +71,8 @@ class OpenedHub:
 
     def storage_fault(self) -> str | None:
         """Why a write could not be stored now, if it could not. It waits for no lock."""
-        if any(shutil.disk_usage(place).free < _LEAST_FREE for place in (self.hub.folder, *_sqlite_files(self.hub))):
+        places = self.hub.folder, *_sqlite_files(self.hub.database_url)
+        if any(shutil.disk_usage(place).free < _LEAST_FREE for place in places):
             return "The disk is full."
         if any(time.monotonic() < database.unwritable_at + _UNWRITABLE_FOR for database in self._databases):
             return "The database has just refused a write: its disk is full, failing or read-only."
@@ -82,20 +85,22 @@ class OpenedHub:
 
 def stamp_of(hub: Hub) -> Stamp:
     """Changes when `mdm.yaml` or `.env` is edited, an entity is erased, or a SQLite file is deleted or replaced."""
-    return _settings(hub.folder), *(_edition(file)[:1] for file in _sqlite_files(hub))
+    return _settings(hub.folder), *(_edition(file)[:1] for file in _sqlite_files(hub.database_url))
 
 
-def _sqlite_files(hub: Hub) -> list[Path]:
-    urls = [hub.database_url, queue_url(hub.database_url)] if hub.database_url.startswith(_SQLITE) else []
-    return [Path(url.removeprefix(_SQLITE)) for url in urls]
+@cache
+def _sqlite_files(database_url: str) -> tuple[str, ...]:
+    urls = [database_url, queue_url(database_url)] if database_url.startswith(_SQLITE) else []
+    return tuple(url.removeprefix(_SQLITE) for url in urls)
 
 
 def _settings(folder: Path) -> Stamp:
-    return _edition(folder / CONFIG_NAME), _edition(folder / SECRETS_NAME), _edition(folder / ERASURES)
+    return tuple(_edition(f"{folder}/{name}") for name in (CONFIG_NAME, SECRETS_NAME, ERASURES))
 
 
-def _edition(file: Path) -> tuple[int, ...]:
+def _edition(file: str) -> tuple[int, ...]:
+    """Every request asks several times, and making a `Path` would take longer than the answer."""
     with suppress(OSError):
-        status = file.stat()
+        status = os.stat(file)  # noqa: PTH116
         return status.st_ino, status.st_mtime_ns, status.st_size
     return ()

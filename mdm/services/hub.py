@@ -4,6 +4,7 @@ import json
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from mdm.model.config import HubConfig
@@ -44,7 +45,7 @@ class Hub:
     def reports(self) -> Path:
         return self._private("reports")
 
-    @property
+    @cached_property
     def database_url(self) -> str:
         url = self.config.database or f"{_SQLITE}index.db"
         return f"{_SQLITE}{self.folder / url.removeprefix(_SQLITE)}" if url.startswith(_SQLITE) else url

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -26,6 +27,7 @@ _PLANNING = (
     "SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true),"
     " set_config('plan_cache_mode', 'force_custom_plan', true)"
 )
+_waiting = schema.proposals.alias().c
 
 
 class CaseFilter(BaseModel, frozen=True):
@@ -93,7 +95,7 @@ class Cases:
         self._assignee = _unless(review_cases.c.assignee, former)
         self._is_queued = func.coalesce(review_cases.c.ticket, 0) > highest(connection, replay_marks.c.last_ticket)
         # Read first, since the planner would take a join with the models to leave hardly any cases.
-        self._models = read_column(connection, schema.models.c.model_id, entity_type=entity_type)
+        self._models = frozenset(read_column(connection, schema.models.c.model_id, entity_type=entity_type))
         self._few: dict[str, Sequence[int] | None] = {}
         if connection.dialect.name == "postgresql":
             connection.exec_driver_sql(_PLANNING)
@@ -191,8 +193,7 @@ class Cases:
             "unassigned": and_(case_row.deferrer.is_(None), self._assignee.is_(None)),
         }
         # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
-        proposed = schema.proposals.alias().c
-        waits = exists().where(proposed.kind == wanted.kind, proposed.case_id == rows.c.case_id)
+        waits = exists().where(_waiting.kind == wanted.kind, _waiting.case_id == rows.c.case_id)
         query = query.where(_is_open(wanted.kind, rows), ~waits, ~self._is_queued, shown[wanted.show])
         if wanted.show in ("later", "mine", "assigned"):  # Or SQLite would look through every case for these few.
             touched = select(case_row.case_id).where(case_row.kind == wanted.kind, shown[wanted.show]).correlate(None)
@@ -263,7 +264,8 @@ def _bits(percent: float) -> float:
     return Threshold(probability=min(max(percent / 100, 1e-12), 1 - 1e-12)).bits
 
 
-def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
+@lru_cache(64)  # Making its columns takes longer than most queries of them run.
+def _rows(kind: Kind, models: frozenset[int]) -> Subquery:
     """Each kind's table, in the columns of `Case`."""
     columns: tuple[ColumnElement[Any], ...]
     if kind == "duplicate":
@@ -285,7 +287,7 @@ def _rows(kind: Kind, models: Sequence[int]) -> Subquery:
         query = select(*named, row.risk.label("weight"), status.label("status"), null().label("ended_by"))
     else:
         query = select(*named, row.weight, row.status, row.ended_by)
-    return query.where(row.model_id.in_(models)).subquery()
+    return query.where(row.model_id.in_(sorted(models))).subquery()
 
 
 def mark_cases(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, and_, cast, exists, select, true
+from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, cast, exists, select, true
 
 from mdm.store import schema
 from mdm.store.rows import select_rows
@@ -13,6 +13,10 @@ from mdm.store.statements import among
 _records = schema.records.c
 WHOLE_RECORDS = select(schema.records).where(among(_records.record_id)).order_by(_records.record_id)
 WHOLE_VERSIONS = select(schema.record_versions).where(among(schema.record_versions.c.record_id))
+# Given a condition on the system too, SQLite would read all of that system's records.
+_NAMED = select(*_records["entity_id", "entity_type", "system", "local_id", "status"]).where(
+    _records.local_id.in_(bindparam("local_ids", expanding=True))
+)
 
 
 def records_with_euids(connection: Connection, record_ids: Collection[int]) -> Sequence[Any]:
@@ -22,12 +26,10 @@ def records_with_euids(connection: Connection, record_ids: Collection[int]) -> S
 
 def records_named(connection: Connection, entity_type: str, text: str) -> list[Any]:
     """Those that the text names as a local id, or as `SYSTEM/LOCAL_ID`, in order of entity."""
-    records, text = schema.records.c, text.replace("\0", "")
+    text = text.replace("\0", "")
     system, _, local_id = text.partition("/")
     spellings = {text, text.upper(), text.lower()}
-    # Given a condition on the system too, SQLite would read all of that system's records.
-    query = select(*records["entity_id", "entity_type", "system", "local_id", "status"])
-    rows = connection.execute(query.where(records.local_id.in_({*spellings, local_id})))
+    rows = connection.execute(_NAMED, {"local_ids": [*{*spellings, local_id}]})
     held = (row for row in rows if row.entity_type == entity_type and row.entity_id)
     return sorted(record for record in held if record.local_id in spellings or record.system == system)
 

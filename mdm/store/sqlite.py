@@ -44,7 +44,10 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         options, driver = connection.get_execution_options(), _driver(connection)
-        driver.execute(f"PRAGMA foreign_keys = {not options.get('bulk')}")  # Cannot change once begun.
+        # It cannot change once begun. Setting it, even to what it is, makes SQLite compile every statement again.
+        if connection.info.get("foreign keys") != (enforced := not options.get("bulk")):
+            driver.execute(f"PRAGMA foreign_keys = {enforced}")
+            connection.info["foreign keys"] = enforced
         driver.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
     return engine

@@ -14,5 +14,6 @@ def priors(file: str) -> Mapping[str, Mapping[str, Any]]:
     return tomllib.loads(files(__name__).joinpath(f"{file}.toml").read_text("utf-8"))
 
 
+@cache
 def prior_levels(file: str, table: str) -> tuple[Level, ...]:
     return tuple(Level(**level) for level in priors(file)[table]["levels"])

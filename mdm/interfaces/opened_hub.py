@@ -71,7 +71,7 @@ class OpenedHub:
 
     def storage_fault(self) -> str | None:
         """Why a write could not be stored now, if it could not. It waits for no lock."""
-        places = self.hub.folder, *_sqlite_files(self.hub.database_url)
+        places = str(self.hub.folder), *_sqlite_files(self.hub.database_url)
         if any(shutil.disk_usage(place).free < _LEAST_FREE for place in places):
             return "The disk is full."
         if any(time.monotonic() < database.unwritable_at + _UNWRITABLE_FOR for database in self._databases):

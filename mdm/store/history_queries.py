@@ -15,6 +15,7 @@ from mdm.store.statements import among
 _v, _t = schema.events.c, schema.transactions.c
 _LINKS = select(schema.events).where(among(_v.record_id), _v.kind.in_(["linked", "unlinked"])).order_by(_v.event_id)
 _OF_ENTITIES = select(schema.events).where(among(_v.entity_id)).order_by(_v.event_id)
+_TRANSACTIONS = select(schema.transactions).where(among(_t.transaction_id)).order_by(_t.transaction_id.desc())
 _AFTER = select(schema.events).where(_v.event_id > bindparam("after"))
 _RECORD_VERSIONS = select(*as_text(*schema.record_versions.columns)).where(among(schema.record_versions.c.record_id))
 
@@ -65,8 +66,7 @@ def moment_at(connection: Connection, time: datetime) -> int:
 
 def transactions(connection: Connection, ids: Collection[int]) -> Sequence[Any]:
     """Newest first."""
-    query = select(schema.transactions).where(among(_t.transaction_id)).order_by(_t.transaction_id.desc())
-    return fetch(connection, query, [number for number in ids if 0 < number < 2**63])
+    return fetch(connection, _TRANSACTIONS, [number for number in ids if 0 < number < 2**63])
 
 
 def decisions_in(connection: Connection, rows: Sequence[Any]) -> dict[int, str]:

@@ -31,6 +31,16 @@ def test_the_migrations_give_the_declared_tables(database_url):
         assert read_counters(connection) == Counters()
 
 
+def test_sqlite_enforces_foreign_keys_in_all_but_bulk_transactions(tmp_path):
+    with Database(f"sqlite:///{tmp_path / 'index.db'}") as database:
+        for bulk in (False, True, True, False, False):
+            with database.writing(bulk=bulk) as connection:
+                assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == (not bulk)
+        database.engine.dispose()
+        with database.writing() as connection:
+            assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar()
+
+
 def test_a_newer_format_is_refused(database_url):
     with Database(database_url) as database, database.writing() as connection:
         connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))

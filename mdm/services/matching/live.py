@@ -31,8 +31,8 @@ from mdm.resolve.unmerged import without_merges
 from mdm.services.matching.bulk import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
-WORTH_A_FRAME = 1200
-"""Standardizing a frame has a fixed cost, which is that of about so many records one by one."""
+WORTH_A_FRAME = 1800
+"""A frame costs as much as 1,200 records do one by one, and leaves nothing for the later steps of a write to reuse."""
 _THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]

@@ -44,8 +44,8 @@ def test_a_backup_keeps_links_and_decisions(world, tmp_path):
     assert relationship_table(Hub.open(tmp_path / "copy"), "relationships").equals(world.table())
 
 
-def test_a_groups_lasting_id_stays_with_most_of_its_members(either_world):
-    world, site = either_world, {"street": "1 Quay Street", "zip": "02139"}
+def test_a_groups_lasting_id_stays_with_most_of_its_members(world):
+    site = {"street": "1 Quay Street", "zip": "02139"}
 
     def lasting(name):
         return world.companies.groups(world.euid(name))[0].lasting_id

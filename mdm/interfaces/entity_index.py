@@ -123,7 +123,8 @@ class EntityIndex(EntityReader):
 
     def together(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """As `batch`, but if one is refused, none is kept. While the queue is held, it raises `HeldError`."""
-        checked = [self._command({"kind": "put", **change}) for change in changes]
+        config = self._opened().hub.config
+        checked = [self._command({"kind": "put", **change}, config) for change in changes]
         return self._opened().admission.submit_together(checked) if checked else []
 
     def resend(

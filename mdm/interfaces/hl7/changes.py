@@ -23,7 +23,7 @@ class Translator:
     """For as long as the settings and the rules stay the same."""
 
     def __init__(self, config: HubConfig, rules: Rules) -> None:
-        self.authorities, self._names = Authorities(config), rules.names
+        self.authorities, self.entity_type, self._names = Authorities(config), rules.entity_type, rules.names
         self._layout = PatientLayout(config, rules)
         self._sources: dict[str, tuple[str, list[tuple[str, str]]]] = {}
         """By system, its source of HL7 files: the name, and each column with the field or child list that it feeds."""

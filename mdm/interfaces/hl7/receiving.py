@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from mdm.connectors.hl7.events import action_of, record_numbers
 from mdm.connectors.hl7.message import Code, Hl7Error, Message, parse, parse_header
+from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.fhir.patients import Patients, patient_type
 from mdm.interfaces.hl7.changes import Change, Translator
 from mdm.interfaces.hl7.querying import answer_query
@@ -14,6 +15,7 @@ from mdm.interfaces.hl7.replies import reply
 from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.model.access import Caller, ForbiddenError, Permission, Role
+from mdm.model.config import HubConfig
 from mdm.services.batching import Gatherer
 from mdm.services.failures import describe
 from mdm.services.live import block_list
@@ -48,11 +50,12 @@ class Receiver:
         try:
             with suppress(Hl7Error):
                 message = parse_header(data)
-            caller = self._caller(message, sender, address)
+            opened = self._master.opened
+            caller = self._caller(opened.hub.config, message, sender, address)
             try:
                 if fault:
                     raise fault
-                return self._answer(message := parse(data), caller)
+                return self._answer(opened, message := parse(data), caller)
             except Hl7Error as error:
                 if not message or message.type not in ("QBP", "QCN", "QRY"):
                     self._keep_unreadable(data, message, caller, error)
@@ -64,8 +67,7 @@ class Receiver:
             problem = "the hub cannot take the message for now. Send it again"
             return reply(message, Hl7Error(Code.APPLICATION_INTERNAL_ERROR, problem, rejects=True))
 
-    def _caller(self, message: Message | None, sender: str | None, address: str | None) -> Caller:
-        config = self._master.hub.config
+    def _caller(self, config: HubConfig, message: Message | None, sender: str | None, address: str | None) -> Caller:
         if sender is None:
             name = "".join(filter(str.isprintable, message.header(3)))[:60] if message else ""
             return Caller(f"hl7:{name}", Role.WRITER, (*config.systems,), "hl7", address, config.access.grants)
@@ -73,7 +75,7 @@ class Receiver:
             raise ForbiddenError("The name in this certificate is not among hl7.senders.")
         return Caller(f"hl7:{sender}", known.role, (*known.systems,), "hl7", address, config.access.grants)
 
-    def _answer(self, message: Message, caller: Caller) -> bytes:
+    def _answer(self, opened: OpenedHub, message: Message, caller: Caller) -> bytes:
         if message.header(12)[:3] not in _VERSIONS:
             raise Hl7Error(Code.UNSUPPORTED_VERSION_ID, "MSH-12 is no version 2", "MSH", 1, 12, rejects=True)
         if len(list(message.named("MSH"))) > 1:
@@ -82,22 +84,24 @@ class Receiver:
             return reply(message)
         if message.type in ("QBP", "QRY"):
             caller.require(Permission.READ)
-            return answer_query(Patients(self._master, caller), self._translator().authorities, message)
+            return answer_query(Patients(self._master, caller), self._translator(opened).authorities, message)
         if not (action := action_of(message)):
             return reply(message)
         caller.require(Permission.WRITE)
-        if self._is_known(digest := self._digest("applied", message, caller)):
-            return reply(message)
+        digest = _digest(opened, "applied", message, caller)
+        with opened.queue.database.glancing() as connection:
+            if stored_copies(connection, [digest]):
+                return reply(message)
+        translator = self._translator(opened)
         try:
-            changes = list(self._translator().changes(message, action, caller))
+            changes = list(translator.changes(message, action, caller))
         except Hl7Error as error:
             if action == "update" and error.place[:3] == ("PID", 1, 3):  # A visit of somebody else's patient.
                 return reply(message)
             raise
-        return self._write(message, caller, changes, digest)
+        return self._write(self._master.of(translator.entity_type, caller), message, changes, digest)
 
-    def _write(self, message: Message, caller: Caller, changes: list[Change], digest: str) -> bytes:
-        index = self._master.of(patient_type(self._master), caller)
+    def _write(self, index: EntityIndex, message: Message, changes: list[Change], digest: str) -> bytes:
         changes = [change | {"reason": f"HL7 {message.event[:3]}"} for change in changes]
         answers: Sequence[Answer]
         try:
@@ -116,7 +120,8 @@ class Receiver:
         if not refused:
             self._remember(digest)
             return reply(message, warnings=list(dict.fromkeys(warnings)))
-        self._keep(self._digest("refused", message, caller), caller, [(c, "; ".join(a.reasons)) for c, a in refused])
+        digest = _digest(self._master.opened, "refused", message, index.caller)
+        self._keep(digest, index.caller, [(c, "; ".join(a.reasons)) for c, a in refused])
         first = refused[0][1]
         code = _CODES.get(first.refusal or "", Code.APPLICATION_INTERNAL_ERROR)
         if first.refusal == "rejected" and block_list.REFUSAL not in first.reasons:
@@ -129,7 +134,7 @@ class Receiver:
         text = data.decode(message.header.encoding.codec if message else "utf-8", "backslashreplace").replace("\0", "")
         change: Change = {"kind": "put", "system": "", "local_id": "", "values": {"message": text}}
         with suppress(Hl7Error):
-            authorities = self._translator().authorities
+            authorities = self._translator(self._master.opened).authorities
             for number in record_numbers(message, message.required("PID"), authorities.system)[:1] if message else ():
                 change |= {"system": authorities.system(number) or "", "local_id": number.value}
         digest = self._master.access.key.sign("hl7 unreadable", f"{caller.name}\n{text}")
@@ -154,18 +159,10 @@ class Receiver:
         if not state.held:
             Replayer(opened.queue, lambda: opened.live).run(reopen=False)
 
-    def _translator(self) -> Translator:
-        opened = self._master.opened
-        return _translator(opened, opened.live.rules(patient_type(self._master)))
-
-    def _digest(self, fate: str, message: Message, caller: Caller) -> str:
-        """Without MSH-7, which some senders set anew when they send a message again."""
-        head, *rest = (segment.fields for segment in message.segments)
-        return self._master.access.key.sign(f"hl7 {fate}", repr([caller.name, head[:7], head[8:], rest]))
-
-    def _is_known(self, digest: str) -> bool:
-        with self._master.opened.queue.database.glancing() as connection:
-            return bool(stored_copies(connection, [digest]))
+    def _translator(self, opened: OpenedHub) -> Translator:
+        config = opened.hub.config
+        entity_type = config.fhir.patient_type(config.entity_types) or patient_type(self._master)
+        return _translator(opened, opened.live.rules(entity_type))
 
     def _remember_all(self, digests: list[str]) -> list[None]:
         """After the commit. A message that comes again before this does so at once, and finds its own values."""
@@ -177,3 +174,9 @@ class Receiver:
 @lru_cache(maxsize=1)
 def _translator(opened: OpenedHub, rules: Rules) -> Translator:
     return Translator(opened.hub.config, rules)
+
+
+def _digest(opened: OpenedHub, fate: str, message: Message, caller: Caller) -> str:
+    """Without MSH-7, which some senders set anew when they send a message again."""
+    head, *rest = (segment.fields for segment in message.segments)
+    return opened.access.key.sign(f"hl7 {fate}", repr([caller.name, head[:7], head[8:], rest]))

@@ -11,6 +11,8 @@ _MOST = 20_000
 """Values kept for each attribute."""
 
 Known = dict[tuple[Any, ...], list[Any]]
+_Memory = tuple[tuple[str, ...], tuple[str, ...], Known]
+"""The fields and the child lists that an attribute reads, and what their values came to."""
 
 
 class RememberingStandardizer(Standardizer):
@@ -18,21 +20,24 @@ class RememberingStandardizer(Standardizer):
 
     def __init__(self, config: HubConfig, conventions: Conventions) -> None:
         super().__init__(config, conventions)
-        self._known: dict[str, tuple[tuple[str, ...], Known]] = {}
+        self._known: dict[str, _Memory] = {}
 
     def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Any]:
-        names, known = self._known.get(attribute.signature) or self._meet(attribute)
+        names, lists, known = self._known.get(attribute.signature) or self._meet(attribute)
         if not names:
             return super().record(record, attribute)
         key = tuple(map(record.get, names))
+        for child in lists:
+            if rows := record.get(child):
+                key += (child, *(tuple(row.items()) for row in rows if row))
         if (found := known.get(key)) is None:
             if len(known) >= _MOST:
                 known.clear()
             found = known[key] = super().record(record, attribute)
         return found
 
-    def _meet(self, attribute: Attribute) -> tuple[tuple[str, ...], Known]:
-        plain = not attribute.namings and not any(origin.child for origin in attribute.origins)
+    def _meet(self, attribute: Attribute) -> _Memory:
+        lists = tuple(dict.fromkeys(origin.child for origin in attribute.origins if origin.child))
         read = (name for origin in attribute.origins for name in (*origin.fields.values(), origin.country, origin.line))
         names = tuple(dict.fromkeys(("system", *filter(None, read))))
-        return self._known.setdefault(attribute.signature, (names if plain else (), {}))
+        return self._known.setdefault(attribute.signature, (() if attribute.namings else names, lists, {}))

@@ -1,9 +1,11 @@
 """The HL7 port, through the `hl7` package's client and parser."""
 
+import os
 import re
 import socket
 import ssl
 import subprocess
+import time
 from contextlib import contextmanager
 
 import hl7
@@ -13,11 +15,14 @@ from hl7.client import MLLPClient
 from hl7_messages import ANN, BOB, CHO, cx, merge, message, pid
 from loading import load
 
+from mdm.admin.check.faults import check_index
 from mdm.admin.init.new_hub import init_hub
+from mdm.api import MasterIndex
 from mdm.api.app import create_app
 from mdm.api.mllp_server import MllpServer
 from mdm.api.server import ServerSettings, serve
 from mdm.model.errors import ConfigError
+from mdm.pipelines.sync.running import sync_source
 from mdm.services.access.audit_search import search_log
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
@@ -124,6 +129,7 @@ def test_merges_as_systems_send_them_lose_no_record(index, send):
     assert send(merge("G77", "G9"))["ERR.4"] == "W"
     assert (record(index, "G9").euid, len(index.dead_letters())) == (euid, 1)
     assert str(send(pix(cx("L1"), "^^^GENERAL")).segment("PID")[3]) == cx("G9")
+    assert [name for name, found in check_index(index.hub) if found] == []
 
 
 def test_links_are_made_and_unmade(index, send):
@@ -184,8 +190,6 @@ def test_queries_follow_ihe_and_are_masked_and_audited(index, send):
 
 
 def test_a_hub_made_of_hl7_files_takes_the_feed_through_their_mapping(tmp_path, editing):
-    from mdm.api import MasterIndex
-
     (tmp_path / "old.hl7").write_text(message("A04", pid("G1", ANN), "ZPI|1|Ro") + message("A04", pid("L2", BOB)))
     hub = init_hub(tmp_path / "mpi", [tmp_path / "old.hl7"]).hub
     with editing(hub.folder) as config:
@@ -201,6 +205,14 @@ def test_a_hub_made_of_hl7_files_takes_the_feed_through_their_mapping(tmp_path, 
         }  # fmt: skip
         send(message("A04", pid("L1", ANN)))
         assert record(index, "L1").euid == before.euid
+
+        with (tmp_path / "old.hl7").open("a") as file:
+            file.write(message("A08", pid("L2", "Reyes^William")) + message("A04", pid("L3", CHO)))
+        os.utime(file.name, (0, time.time() - 2))  # Or it would seem to be still being written.
+        run = sync_source(Hub.open(hub.folder), "LAB")
+        assert (run.counts.added, run.counts.updated) == (1, 1), run.problem
+        assert send(pdq("@PID.5.1^Muller"))["PID.5"] == "Reyes"
+    assert not any(found for _, found in check_index(Hub.open(hub.folder)))
 
 
 def test_connections_are_bounded_and_must_speak_mllp(hub, index, editing):

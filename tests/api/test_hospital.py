@@ -134,7 +134,8 @@ def test_golden_patients_are_exported_and_a_twin_is_never_certain(fhir):
     assert fhir.get("/Patient", params={"family:exact": served["name"][0]["family"]}).json()["total"] == 1
     grades = [fhir.post("/Patient/$match", json=patient(*sought)).text for sought in (["Jon"], ["Ron"])]
     grades.append(fhir.post("/Patient/$match", json=patient("John", multipleBirthInteger=2)).text)
-    assert ['"certain"' in text for text in grades] == [True, False, False]
+    grades.append(fhir.post("/Patient/$match", json=patient("John", multipleBirthBoolean=True)).text)
+    assert ['"certain"' in text for text in grades] == [True, False, False, False]
     source = {"name": "sourceIdentifier", "valueString": f"{CLINIC}|C1"}
     asked = {"resourceType": "Parameters", "parameter": [source, {"name": "_format", "valueString": "xml"}]}
     assert fhir.post("/Patient/$ihe-pix", json=asked).text.startswith("<Parameters")

@@ -1,6 +1,6 @@
 """`Patient/$match`, and IHE's `$ihe-pix`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mdm.connectors.patients.errors import FhirError
@@ -45,11 +45,26 @@ def match(patients: Patients, sought: Patient, only_certain: bool, count: int) -
     for euid in sorted(named - graded.keys()):
         alone = not any(values.values()) and len(named) == 1
         graded[euid] = (1.0, "certain") if alone else (scores.get(euid, 0.0), "possible")
+    for euid in _may_be_twins(
+        patients, sought, [euid for euid in graded.keys() - named if graded[euid][1] == "certain"]
+    ):
+        graded[euid] = (graded[euid][0], "probable")
     euids = sorted(graded, key=lambda euid: (graded[euid][1] != "certain", -graded[euid][0]))
     if only_certain:
         certain = [euid for euid in euids if graded[euid][1] == "certain"]
         euids = certain if len(certain) == 1 and named <= set(certain) else []
     return [Match(patient, *graded[euid]) for euid, patient in patients.show("match", euids[:count]).items()]
+
+
+def _may_be_twins(patients: Patients, sought: Patient, euids: Sequence[str]) -> Iterator[str]:
+    """Where the hub has no field to tell the matcher of a multiple birth, those with no given name of the Patient's."""
+    is_multiple = sought.multiple_birth_integer or sought.multiple_birth_boolean
+    if is_multiple and euids and not patients.layout.of("multiple_birth"):
+        wanted = {compact(name.given[0] or "") for name in sought.name if name.given}
+        for euid, view in patients.live.entities(patients.entity_type, euids).items():
+            names = patients.details(view).get("name", ())
+            if wanted.isdisjoint(compact(name["given"][0]) for name in names if "given" in name):
+                yield euid
 
 
 def cross_reference(patients: Patients, base: str, uri: str | None, value: str, targets: Sequence[str]) -> Json:

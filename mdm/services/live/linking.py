@@ -8,14 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from mdm.match.bars import Bar
+from mdm.match.links import Links
 from mdm.services.live.admission import Step
 from mdm.services.live.candidates import find_candidates
 from mdm.services.live.generic import heed_generic
 from mdm.services.live.judgements import held_together, kept_apart, release
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
-from mdm.services.live.returning import home_of, is_return, parted_from, recall, restore_locks
+from mdm.services.live.returning import home_of, is_return, may_rejoin, parted_from, recall, restore_locks
 from mdm.services.live.reviewing import follow_reviews
-from mdm.services.live.reviews import Doubt, scores_of
+from mdm.services.live.reviews import Doubt, Score, scores_of
 from mdm.services.live.sampling import sample_records
 from mdm.services.live.state import Change, Effect, Entity, Record, Version
 from mdm.services.live.workspace import Workspace
@@ -221,20 +225,46 @@ def _solve(space: Workspace, problems: Sequence[_Problem]) -> dict[Doubt, Step]:
         labels, merges = resolution.label.tolist(), resolution.merges
         for left, right, score, rule in zip(merges.left, merges.right, scores_of(merges), merges.rule, strict=True):
             (problem, partner), (_, record) = owners[left], owners[right]
-            assert score is not None
-            match = MatchRow(
-                match_id=space.number(MatchRow), record_id=record.record_id, partner_id=partner.record_id,
-                transaction_id=problem.change.transaction_id, model_id=rules.model.model_id,
-                weight=score.weight, probability=score.probability, rule=rules.rule_names[rule],
-            )  # fmt: skip
-            space.index_match(space.add(match))
+            _add_match(space, problem.change, record, partner, score, rule)
     for problem in problems:
         problem.roots = {record_id: labels[places[root]] for record_id, root in problem.roots.items()}
+        if problem.record.left and is_return(problem.step):
+            _rejoin(space, problem)
     doubts, found = {}, resolution.duplicates
     for left, right, score in zip(found.left, found.right, scores_of(found), strict=True):
         (problem, a), (_, b) = owners[left], owners[right]
-        doubts[Doubt(a.record_id, b.record_id, problem.change.transaction_id, score)] = problem.step
+        if problem.roots[a.record_id] != problem.roots[b.record_id]:
+            doubts[Doubt(a.record_id, b.record_id, problem.change.transaction_id, score)] = problem.step
     return doubts
+
+
+def _rejoin(space: Workspace, problem: _Problem) -> None:
+    """A record that comes back as it left need only match one of its old fellows, if those are as they were too.
+
+    The resolver alone may refuse it, since what it joins depends on the order in which it meets the records.
+    """
+    record, roots, homes = problem.record, problem.roots, {problem.record.entity, *problem.parted}
+    for partner, (weight, bar, rule) in sorted(problem.step.links.items(), key=lambda link: -link[1][0]):
+        mine, theirs = roots[record.record_id], roots.get(partner.record_id)
+        if theirs in (None, mine) or bar != Bar.NONE or weight < space.rules.settings.match_threshold.bits:
+            continue
+        side, other = ([r for r in problem.records if roots[r.record_id] == root] for root in (mine, theirs))
+        if all(r.entity in homes for r in (*side, *other)) and may_rejoin(space, record, side, other):
+            (score,) = scores_of(Links(*(np.array([column]) for column in (0, 1, weight, bar, rule))))
+            _add_match(space, problem.change, record, partner, score, rule)
+            roots |= dict.fromkeys((r.record_id for r in other), mine)
+
+
+def _add_match(
+    space: Workspace, change: Change, record: Record, partner: Record, score: Score | None, rule: int
+) -> None:
+    assert score is not None
+    match = MatchRow(
+        match_id=space.number(MatchRow), record_id=record.record_id, partner_id=partner.record_id,
+        transaction_id=change.transaction_id, model_id=space.rules.model.model_id,
+        weight=score.weight, probability=score.probability, rule=space.rules.rule_names[rule],
+    )  # fmt: skip
+    space.index_match(space.add(match))
 
 
 def _apart(space: Workspace, problem: _Problem) -> Iterator[tuple[int, int]]:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mdm.services.live.admission import Step
 from mdm.services.live.commands import RECORD_CHANGES
+from mdm.services.live.judgements import kept_apart
 from mdm.services.live.membership import copy_lock, locks_of
-from mdm.services.live.past import Origin, kinds_of, origin_of
+from mdm.services.live.past import Origin, kinds_of, origin_of, versions_at
 from mdm.services.live.state import ABSENCES, Change, Entity, Record
 from mdm.services.live.workspace import Workspace
 from mdm.store import history_queries as history
@@ -57,6 +58,17 @@ def _with_origins(space: Workspace, entity: Entity | None, counts: Callable[[Ori
         yield entity
         origin = origin_of(space, entity)
         entity = origin.entity if origin and counts(origin) else None
+
+
+def may_rejoin(space: Workspace, record: Record, side: Sequence[Record], other: Sequence[Record]) -> bool:
+    """Whether two parts of a returning record's entity are as they were when it left, with nothing to part them."""
+    records = [*side, *other]
+    if kept_apart(space, records) or space.rules.share_a_seat((r.version for r in side), (r.version for r in other)):
+        return False
+    moment, values = record.left_by - 1, space.rules.values
+    in_memory = {r: v for r in records for v in (*r.earlier, r.version) if v.transaction_id <= moment}
+    then = versions_at(space, [r for r in records if r not in in_memory], moment) | in_memory
+    return all(r in then and values(then[r].row) == values(r.version.row) for r in records)
 
 
 def restore_locks(space: Workspace, change: Change, entity: Entity, left: Entity) -> None:

@@ -12,6 +12,7 @@ from mdm.services.live.errors import ConflictError, NotFoundError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.past import versions_at
 from mdm.store.models import is_empty
+from mdm.store.rejects import discount_last_reject
 
 _REASON = "A correction was withdrawn."
 
@@ -82,3 +83,4 @@ def _list_again(index: MasterIndex, cleanser: RecordCleanser, correction: Correc
     }
     with index.live.writing() as turn:
         enter_rejects(turn, source.entity_type, pl.DataFrame([row], REJECTS), actor, _REASON)
+        discount_last_reject(turn.connection)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -17,9 +18,10 @@ from mdm.services.live import commands
 from mdm.services.live.commands import COMMAND, Command, RecordId
 from mdm.services.live.errors import NotFoundError, RefusedError, RejectedError, StaleError
 from mdm.services.live.outcomes import Outcome
-from mdm.services.queue.admission import Answer
+from mdm.services.queue.admission import Answer, Queued
 from mdm.services.queue.dead_letters import find_letter, remove_letter
 from mdm.stewardship.review.approval import refuse_unapproved
+from mdm.stewardship.review.queued import CASE_DECISIONS, SETTLING, await_replay, refuse_if_queued
 
 Seen = Mapping[str, int] | None
 
@@ -108,18 +110,28 @@ class EntityIndex(EntityReader):
         A refused change gets the outcome `refused` with its reasons, and the rest go on.
         """
         checked: list[Command | Outcome] = []
-        refused, config = [], self._opened().hub.config
+        opened = self._opened()
+        refused, config = [], opened.hub.config
+        may_be_queued = cache(lambda: opened.queue.state().held and not opened.is_empty())
         for change in changes:
             try:
-                checked.append(self._command({"kind": "put", **change}, config))
+                command = self._command({"kind": "put", **change}, config)
+                if isinstance(command, CASE_DECISIONS) and may_be_queued():
+                    refuse_if_queued(opened.live.database, command)
+                checked.append(command)
             except RefusedError as error:
                 checked.append(Outcome.refused(error))
                 if isinstance(system := change.get("system"), str) and system in config.systems:
                     refused.append((self.entity_type, system, checked[-1]))
         tally_refusals(self.access.database, refused)
         sendable = [result for result in checked if not isinstance(result, Outcome)]
-        answers = iter(self._submit(sendable) if sendable else ())
-        return [result if isinstance(result, Outcome) else next(answers) for result in checked]
+        answers = self._submit(sendable) if sendable else []
+        sent = zip(sendable, answers, strict=True)
+        tickets = {a.ticket: command for command, a in sent if isinstance(a, Queued) and isinstance(command, SETTLING)}
+        if tickets and not opened.is_empty():
+            await_replay(opened.live.database, tickets)
+        rest = iter(answers)
+        return [result if isinstance(result, Outcome) else next(rest) for result in checked]
 
     def together(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """As `batch`, but if one is refused, none is kept. While the queue is held, it raises `HeldError`."""

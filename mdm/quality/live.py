@@ -84,6 +84,12 @@ class RecordChecks:
             for name, spec in entity.all_fields.items()
             if spec.type in _OF_TYPE
         ]
+        # A source's invalid value may be let in with a warning, as evidence. Nobody needs to type one.
+        rules += [
+            CleansingRule(field=rule.field, valid=True)
+            for rule in entity.cleansing.rules
+            if rule.valid and not rule.when
+        ]
         checks = (make_check(rule, entity, {}, self._folder, lambda: self._standardizer) for rule in rules)
         return [CleansingStep(check.columns[0], check, None, entity) for check in checks]
 

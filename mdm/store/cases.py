@@ -12,7 +12,7 @@ from sqlalchemy import case as sql_case
 from mdm.model.matching import Threshold
 from mdm.store import schema
 from mdm.store.queue import replay_marks
-from mdm.store.rows import highest, read_column
+from mdm.store.rows import highest, read_column, read_value
 from mdm.store.schema import review_cases
 from mdm.store.statements import one_of, upsert
 from mdm.store.suspects import is_current
@@ -304,6 +304,11 @@ def mark_cases(
     query = upsert(connection, review_cases).values(rows)
     query = query.on_conflict_do_update(index_elements=["kind", "case_id"], set_=marks, where=provided)
     return len(connection.execute(query.returning(review_cases.c.case_id)).all())
+
+
+def is_queued(connection: Connection, kind: Kind, case_id: int) -> bool:
+    ticket = read_value(connection, review_cases.c.ticket, kind=kind, case_id=case_id)
+    return bool(ticket and ticket > highest(connection, replay_marks.c.last_ticket))
 
 
 def release_cases(connection: Connection, steward: str, but: Case) -> None:

@@ -17,6 +17,7 @@ from mdm.model.errors import ConfigError, MdmError, PassingError
 from mdm.store import schema
 from mdm.store.backend import Backend
 from mdm.store.counters import WRITTEN, Counters, stamp_lineage
+from mdm.store.queue import stamp_queue
 
 if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of their time on this import.
     import polars as pl
@@ -80,6 +81,7 @@ class Database:
                 self.backend.lock_schema(connection)
                 upgrade(connection, _revision(connection), VERSION_TABLE)
                 stamp_lineage(connection, self.backend, unless_stamped=True)
+                stamp_queue(connection, self.backend.lineage(connection), unless_stamped=True)
 
     def __enter__(self) -> Self:
         return self

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, Column, Connection, RowMapping, Table, Text, make_url, select
+from sqlalchemy import JSON, Column, Connection, RowMapping, Table, Text, literal_column, make_url, select
 
 from mdm.store.rows import delete_until
 from mdm.store.schema import Id, Instant, Name, metadata
@@ -24,6 +24,8 @@ queue_state = Table(
     Column("held_by", Name),  # load, operator, sync or rule change; null while the index is open
     Column("last_cleared", Id, nullable=False),  # this ticket and those before it are applied and removed
     Column("last_ticket", Id, nullable=False),
+    Column("lineage", Name),  # the database that issued the tickets, as in the counters
+    Column("skipped", JSON),  # the first and last of each run of tickets that a failover may have lost
 )
 
 queue = Table(
@@ -59,6 +61,20 @@ _STATE = select(queue_state)
 def read_queue_state(connection: Connection, *, lock: bool = False) -> RowMapping | None:
     """With `lock`, waits for a write that is being queued, and keeps others out until the transaction ends."""
     return connection.execute(_STATE.with_for_update() if lock else _STATE).mappings().first()
+
+
+def is_copied(connection: Connection, lineage: str) -> bool:
+    """Whether the last tickets were issued in another database. `lineage` is the backend's SQL."""
+    return bool(connection.scalar(select(queue_state.c.lineage != literal_column(lineage))))
+
+
+def stamp_queue(connection: Connection, lineage: str, *, unless_stamped: bool = False) -> None:
+    statement = queue_state.update().values(lineage=literal_column(lineage))
+    connection.execute(statement.filter_by(lineage=None) if unless_stamped else statement)
+
+
+def skipped_tickets(connection: Connection) -> list[list[int]]:
+    return connection.scalar(select(queue_state.c.skipped)) or []
 
 
 def clear_queue(connection: Connection, through: int) -> None:

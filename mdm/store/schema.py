@@ -22,7 +22,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0007"
+REVISION = "0008"
 """The migration that gives these tables."""
 
 metadata = MetaData(naming_convention={"pk": "%(table_name)s_pk", "fk": "%(table_name)s_%(column_0_name)s_fk"})
@@ -376,7 +376,8 @@ rejects = Table(
     _required("data", JSON),  # the row's position, its original text and every reason
 )
 
-# How many of a transaction's rejects have left that list, so that a report still counts them.
+# How many of a transaction's rejects have left that list, so that a report still counts them. It is one less for a
+# row that was listed again.
 cleared_rejects = Table(
     "mdm_cleared_rejects",
     metadata,

@@ -10,6 +10,7 @@ import pytest
 from mdm.admin.check.faults import check_index
 from mdm.api import MasterIndex
 from mdm.services.live.commands import Put
+from mdm.services.live.errors import NotFoundError
 
 
 @pytest.fixture
@@ -42,11 +43,17 @@ def standby(crashing_postgres):
     return copy
 
 
-def test_no_euid_is_issued_twice_and_the_feed_is_rewound(crashing_postgres, standby, make_hub, people, caplog):
+def test_no_number_is_issued_twice_and_the_feed_is_rewound(crashing_postgres, standby, make_hub, people, caplog):
     hub = make_hub(f"{crashing_postgres[0]}/postgres")
 
     def rewinds(index):
         return [(event.event_id, event.rewound_to) for event in index.events()[0] if event.kind == "rewound"]
+
+    def queued_ticket(master):
+        master.hold()
+        ticket = master["person"].put("clinic", "1", people["ann"]).ticket
+        master.replay()
+        return ticket
 
     with MasterIndex(hub.folder) as running:
         index = running["person"]
@@ -59,14 +66,17 @@ def test_no_euid_is_issued_twice_and_the_feed_is_rewound(crashing_postgres, stan
         take_over, kept = standby(), index.events()[1]
         euids.append(index.put("clinic", "2", people["bob"]).euid)
         cursor = index.events()[1]
+        tickets = [queued_ticket(running)]
         take_over(promoted=False)
         euids.append(index.put("clinic", "3", people["cho"]).euid)
         ((number, rewound_to),) = rewinds(index)
         assert (number > cursor, rewound_to) == (True, kept)
 
+        tickets.append(queued_ticket(running))
         take_over, kept = standby(), index.events()[1]
         euids.append(index.put("clinic", "2", people["bob"]).euid)
         cursor = index.events()[1]
+        tickets.append(queued_ticket(running))
     take_over(promoted=True)
 
     with MasterIndex(hub.folder) as restarted:
@@ -74,6 +84,12 @@ def test_no_euid_is_issued_twice_and_the_feed_is_rewound(crashing_postgres, stan
         assert [(event.kind, event.rewound_to) for event in index.events(cursor)[0]] == [("rewound", kept)]
         euids.append(index.put("clinic", "4", people["bob"]).euid)
         assert len(rewinds(index)) == 2
+        tickets.append(queued_ticket(restarted))
+        assert len(set(tickets)) == 4
+        assert [restarted.ticket(ticket).status for ticket in tickets[1::2]] == ["done", "done"]
+        for lost in tickets[::2]:
+            with pytest.raises(NotFoundError, match="Send its write again"):
+                restarted.ticket(lost)
     assert len(set(euids)) == 5
     assert caplog.text.count("may have lost commits") == 2
     assert [faults for _, faults in check_index(hub) if faults] == []

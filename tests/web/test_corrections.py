@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from mdm.admin.erasure.erasing import erase
 from mdm.pipelines.intake.corrections import Corrections
 from mdm.pipelines.intake.rejects import list_rejects
 from mdm.pipelines.sync.running import sync_source
@@ -27,6 +28,11 @@ def sync(people, *rows):
 def ann(people, client, monkeypatch):
     monkeypatch.setattr("mdm.pipelines.sync.reading._SETTLE_SECONDS", 0)
     return client(people.master, "ann")
+
+
+def errors(browser):
+    row = next(csv.DictReader(io.StringIO(browser.get("/reports/errors?format=csv").text)))
+    return row["Rows rejected"], row["Writes refused"], row["Rejected rows now"]
 
 
 def withdraw(browser):
@@ -82,7 +88,18 @@ def test_a_discarded_row_stays_off_the_list_and_in_the_errors_report(people, ann
     assert sync(people, PATIENT, NAMELESS, "51,Ulla,Marsh,1990-01-01") == []
     with pytest.raises(RejectedError, match="mask"):
         people.put("a/0", 0, code=MASK)
-    row = next(csv.DictReader(io.StringIO(ann.get("/reports/errors?format=csv").text)))
-    assert (row["Rows rejected"], row["Writes refused"], row["Rejected rows now"]) == ("1", "1", "0")
+    assert errors(ann) == ("1", "1", "0")
     withdraw(ann)
     assert len(list_rejects(people.master.hub)) == 1
+    assert errors(ann) == ("1", "1", "1")
+
+
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_a_reject_counts_once_however_it_leaves_the_list(people, ann, withdrawn):
+    euid = people.euid("a/1")
+    (reject,) = sync(people, PATIENT, "1,,Quillfeather,1978-11-02")
+    if withdrawn:
+        ann.post(f"/rejects/{reject.reject_id}/discard")
+        withdraw(ann)
+    erase(people.master.hub, people.index.caller, [euid])
+    assert errors(ann) == ("1", "0", "0")

@@ -5,12 +5,13 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from desks import PEOPLE, Desk
 
 from mdm.admin.check.faults import check_index
 from mdm.admin.erasure.holds import place_hold
 from mdm.admin.reporting.precision import precisions
 from mdm.services.access.guard import operator
-from mdm.services.live.errors import RejectedError, StaleError
+from mdm.services.live.errors import ConflictError, RejectedError, StaleError
 
 PAIRS = [(f"a/{number}", f"b/{number}") for number in (1, 2, 3)]
 
@@ -99,6 +100,17 @@ def test_a_queued_decision_closes_its_case_and_keeps_its_verdict(people, ann, bo
     assert len(people.cases(kind="assumed") + people.cases(kind="assumed", show="later")) == 1
 
 
+def test_a_decision_that_a_program_queued_closes_its_case_too(people, ann):
+    people.master.hold()
+    case, *others = people.cases()
+    assert people.index.decide(case.case_id, "same").outcome == "queued"
+    assert people.cases() == others
+    assert ann.post(f"/review/cases/{case.case_id}", data={"verdict": "different"}).status_code == 409
+    with pytest.raises(ConflictError, match="waits in the held queue"):
+        people.index.decide(case.case_id, "different")
+    assert (people.master.replay().dead_letters, people.cases()) == (0, others)
+
+
 def test_a_case_is_open_again_if_its_queued_decision_is_refused(people, ann):
     people.master.hold()
     for name, _ in PAIRS:
@@ -150,6 +162,16 @@ def test_saving_a_lock_again_keeps_its_value_and_a_typed_one_must_be_of_its_type
         with pytest.raises(RejectedError):
             people.index.do("lock", euid=people.euid("a/0"), group=group, values=values)
     people.index.do("lock", euid=people.euid("a/0"), group="born", values={"born": "3/15/1961"})
+
+
+def test_a_typed_lock_must_be_valid_where_a_source_would_only_be_warned(tmp_path):
+    rules = [{"field": "ssn", "valid": True, "on_failure": "warn"}]
+    desk = Desk(tmp_path, "sqlite:///index.db", cleansing={"rules": rules})
+    with desk.index:
+        euid = desk.put("a/1", PEOPLE["ann"], ssn="123").euid
+        with pytest.raises(RejectedError, match="ssn"):
+            desk.do("LockValue", euid=euid, group="ssn", values={"ssn": "123"})
+        desk.do("LockValue", euid=euid, group="ssn", values={"ssn": "536-22-8174"})
 
 
 def test_an_edit_is_not_saved_empty_and_a_stale_one_is_carried_over(people, ann):

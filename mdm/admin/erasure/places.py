@@ -10,6 +10,7 @@ from mdm.admin.erasure.likeness import ERASED
 from mdm.admin.erasure.subject import Subject
 from mdm.store import subject_rows
 from mdm.store.database import Connection, Table
+from mdm.store.rejects import delete_rejects_where
 
 Step = Callable[[Subject, Connection, Table], int]
 """Changes a table, and gives the number of rows that it changed."""
@@ -30,6 +31,11 @@ class SubjectRows:
         return subject_rows.blank_rows(connection, table, self.find(subject, connection, table), self.blank)
 
 
+class _RejectedRows(SubjectRows):
+    def __call__(self, subject: Subject, connection: Connection, table: Table) -> int:
+        return delete_rejects_where(connection, self.find(subject, connection, table))
+
+
 def _of_records(*columns: str) -> Finder:
     return lambda subject, _, table: subject_rows.any_of(table, columns, subject.record_ids)
 
@@ -41,7 +47,7 @@ def _of_entities(*columns: str) -> Finder:
 _EMPTY: dict[str, Any] = {"data": {}}
 
 PLACES: dict[str, list[Step]] = {
-    "mdm_rejects": [SubjectRows(finding.rejects)],
+    "mdm_rejects": [_RejectedRows(finding.rejects)],
     "mdm_dead_letters": [SubjectRows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
     "mdm_queue": [SubjectRows(finding.commands), rewriting.redact_commands],
     "mdm_proposals": [SubjectRows(finding.proposals), rewriting.redact_commands],

@@ -5,9 +5,8 @@ import polars as pl
 from mdm.pipelines.rule_changes.session import Session
 from mdm.services.live.frames import Frames
 from mdm.services.matching.frozen_model import active_models
-from mdm.store import schema
 from mdm.store.history_frames import events_of_merging_writes, link_events
-from mdm.store.rows import delete_rows
+from mdm.store.rejects import delete_rejects_of
 
 _HELD = ("active", "inactive", "merged")
 
@@ -24,7 +23,7 @@ def remove_system(session: Session, entity_type: str, system: str) -> None:
     )
     session.revision(model).delete(frames.record_ids(system, _HELD), _homes(frames, system))
     sources = [name for name, source in session.hub.config.sources_of(entity_type).items() if source.system == system]
-    delete_rows(session.connection, schema.rejects, source=sources)
+    delete_rejects_of(session.connection, sources)
 
 
 def _homes(frames: Frames, system: str) -> dict[int, int]:

@@ -6,6 +6,7 @@ An EUID alone would mislead: while two people were wrongly merged, all that was 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from mdm.services.live.commands import RECORD_CHANGES
@@ -76,7 +77,30 @@ def _links_by_record(connection: Connection, family: Collection[int], events: Se
     links = defaultdict(list)
     for event in history.link_events(connection, members | deleted):
         links[event.record_id].append(event)
-    return {number: found for number, found in links.items() if number in members or found[-1].entity_id in family}
+    homes = _homes(connection, {number: found for number, found in links.items() if number not in members})
+    return {number: found for number, found in links.items() if number in members or homes[number] in family}
+
+
+def _homes(connection: Connection, links: dict[int, list[Any]]) -> dict[int, int]:
+    """Each deleted record's last entity or, if a merge that was later undone took it there, its entity before."""
+    earlier = {event.entity_id for found in links.values() for event in found if event.entity_id != found[-1].entity_id}
+    merges, last_split = set(), dict[int, int]()
+    for event in history.events_of_entities(connection, earlier):
+        if event.kind == "merged":
+            merges.add((event.entity_id, event.transaction_id))
+        elif event.kind == "split":
+            last_split[event.entity_id] = event.transaction_id
+    homes = {}
+    for number, found in links.items():
+        homes[number] = found[-1].entity_id
+        for left, came in reversed([*pairwise(found)]):
+            if left.entity_id == came.entity_id:
+                continue
+            if (left.entity_id, came.transaction_id) not in merges:
+                break
+            if last_split.get(left.entity_id, 0) > found[-1].transaction_id:
+                homes[number] = left.entity_id
+    return homes
 
 
 def _stays(

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from mdm.services.live.commands import Command
 from mdm.services.live.errors import NotFoundError
 from mdm.services.queue.storage import Queue, last_applied
-from mdm.store.queue import dead_letters
+from mdm.store.queue import dead_letters, skipped_tickets
 from mdm.store.rows import delete_rows, read_value, rows_after
 
 
@@ -48,6 +48,9 @@ def trace_ticket(queue: Queue, ticket: int) -> Ticket:
     state = queue.state()
     if not 0 < ticket <= state.last_ticket:
         raise NotFoundError(f"The ticket {ticket} has not been issued.")
+    with queue.database.reading() as connection:
+        if any(first <= ticket <= last for first, last in skipped_tickets(connection)):
+            raise NotFoundError(f"The ticket {ticket} was lost when the database went back. Send its write again.")
     with queue.index.reading() as connection:
         if problem := read_value(connection, dead_letters.c.problem, ticket=ticket):
             return Ticket(ticket=ticket, status="dead", problem=problem)

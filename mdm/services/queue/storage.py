@@ -1,5 +1,6 @@
 """The queue as it is stored. It knows nothing of what a command means."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,18 @@ from pydantic import BaseModel
 
 from mdm.services.hub import Hub
 from mdm.store.database import Connection, Database
-from mdm.store.queue import clear_queue, dead_letters, queue, queue_state, queue_url, read_queue_state, replay_marks
+from mdm.store.queue import (
+    clear_queue,
+    dead_letters,
+    is_copied,
+    queue,
+    queue_state,
+    queue_url,
+    read_queue_state,
+    replay_marks,
+    skipped_tickets,
+    stamp_queue,
+)
 from mdm.store.rows import add_rows, change_rows, count_by, highest, put_row, read_value, rows_after
 
 Holder = Literal["load", "operator", "sync", "rule change"]
@@ -44,6 +56,7 @@ class Queue:
 
     def __init__(self, index: Database, database_url: str) -> None:
         self.index, self.database = index, Database(queue_url(database_url))
+        self._last_given = 0
 
     @classmethod
     @contextmanager
@@ -64,13 +77,27 @@ class Queue:
             if not read_queue_state(connection):
                 first = QueueState(queue_id=uuid4().hex, last_cleared=used, last_ticket=used)
                 add_rows(connection, queue_state, first.model_dump())
+                stamp_queue(connection, self.database.backend.lineage(connection))
         return self.state()
 
     @contextmanager
     def locked(self) -> Iterator[tuple[Connection, QueueState]]:
         """Nobody else can add, hold or reopen until this commits. Call `state` first, which makes the row."""
         with self.database.writing() as connection:
-            yield connection, QueueState.model_validate(read_queue_state(connection, lock=True))
+            state = QueueState.model_validate(read_queue_state(connection, lock=True))
+            yield connection, self._past_lost_tickets(connection, state)
+
+    def _past_lost_tickets(self, connection: Connection, state: QueueState) -> QueueState:
+        """A database that has gone back may lack tickets that senders hold. None of those is issued again."""
+        lineage = self.database.backend.lineage(connection)
+        if state.last_ticket >= self._last_given and not is_copied(connection, lineage):
+            return state
+        # The gap grows with time, so that two copies of one state do not go on from the same number.
+        last = max(state.last_ticket, self._last_given) + time.time_ns() // 1_000_000
+        skipped = [*skipped_tickets(connection), [state.last_ticket + 1, last]]
+        change_rows(connection, queue_state, {"last_ticket": last, "skipped": skipped})
+        stamp_queue(connection, lineage)
+        return state.model_copy(update={"last_ticket": last})
 
     def set_holder(self, holder: Holder | None) -> None:
         with self.database.writing() as connection:
@@ -80,7 +107,10 @@ class Queue:
         """Their tickets, once they are on disk. `before` runs under the lock, and may raise to store nothing."""
         with self.locked() as (connection, state):
             before()
-            return append(connection, state, commands) if state.held else None
+            tickets = append(connection, state, commands) if state.held else None
+        if tickets:
+            self._last_given = max(self._last_given, tickets[-1])
+        return tickets
 
     def after(self, ticket: int, limit: int | None = None) -> list[tuple[int, Stored]]:
         with self.database.reading() as connection:

@@ -1,7 +1,7 @@
 """Who has which case: handing out, assigning and putting off."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -75,12 +75,6 @@ class Assignments:
         provided = None if take_over else is_unopened(self._steward, self._former)
         with self._database.writing() as connection:
             return mark_cases(connection, kind, ids, {"assignee": assignee, "holder": None}, provided)
-
-    def await_replay(self, tickets: Mapping[tuple[Kind, int], int]) -> None:
-        """Each case is nobody's to decide until its ticket has been replayed. If that is refused, it is open again."""
-        with self._database.writing() as connection:
-            for (kind, case_id), ticket in sorted(tickets.items()):
-                mark_cases(connection, kind, [case_id], {"ticket": ticket, "holder": None})
 
     def defer(self, kind: Kind, ids: Sequence[int], note: str | None, at: datetime) -> None:
         marks = {"deferrer": self._steward, "deferred_at": at, "holder": None} | ({"note": note} if note else {})

@@ -17,8 +17,9 @@ from mdm.stewardship.review import proposals
 from mdm.stewardship.review.approval import needs_approval
 from mdm.stewardship.review.assignment import Assignments, find_case
 from mdm.stewardship.review.pairings import euid_of
+from mdm.stewardship.review.queued import ALREADY_QUEUED
 from mdm.stewardship.review.versions import bases_of
-from mdm.store.cases import Case, Kind
+from mdm.store.cases import Case
 
 Verdict = Literal["same", "different", "dismiss", "later"]
 """To dismiss a potential duplicate is to close it for now, and to dismiss a held update is to discard it."""
@@ -182,7 +183,7 @@ class Decisions:
         if not case.is_open:
             return StaleError("The case has been settled in the meantime.")
         if case.is_queued:
-            return ConflictError("The case has been decided, and the decision waits in the held queue.")
+            return ConflictError(ALREADY_QUEUED)
         if case.proposal_id:
             return ConflictError("The case already waits for an approval.")
         if other := case.other_than(self._caller.name):
@@ -229,17 +230,13 @@ class Decisions:
 
     def _apply(self, decisions: Sequence[tuple[Command, Case | None]], receipt: Decided) -> list[bool]:
         answers = self._index.batch([command.model_dump() for command, _ in decisions]) if decisions else []
-        tickets: dict[tuple[Kind, int], int] = {}
         for (_, case), answer in zip(decisions, answers, strict=True):
             if not isinstance(answer, Outcome):
                 receipt.queued += 1
-                tickets |= {(case.kind, case.case_id): answer.ticket} if case else {}
             elif answer.refusal:
                 receipt.refuse(answer, case)
             else:
                 receipt.done.append(answer)
-        if tickets:
-            self.assignments.await_replay(tickets)
         return [not (isinstance(answer, Outcome) and answer.refusal) for answer in answers]
 
     def _defer(self, cases: Sequence[Case], note: str | None, receipt: Decided) -> Decided:

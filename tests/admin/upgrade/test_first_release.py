@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 import pytest
 from exports import export_table
-from sqlalchemy import func, select
+from sqlalchemy import create_engine, func, select
 
 from mdm.admin.backup.restoring import restore
 from mdm.admin.check.faults import check_index
@@ -27,6 +27,7 @@ from mdm.services.live.index import LiveIndex
 from mdm.services.status import index_status
 from mdm.store import schema
 from mdm.store.database import Database
+from mdm.store.rows import read_rows
 
 pytestmark = pytest.mark.slow
 
@@ -111,6 +112,28 @@ def test_it_is_done_once_and_whole_on_both_databases(on_either, held, monkeypatc
             index.database.engine.dispose()
     assert upgrades(on_either) == len(TYPES)
     assert_as_held(on_either, held)
+
+
+def test_frozen_records_are_freed_and_bulk_verdicts_leave_the_sample_on_both_databases(on_either):
+    as_released = create_engine(on_either.database_url.replace("postgresql:", "postgresql+psycopg:"))
+    with as_released.begin() as connection:
+        for statement in (
+            "UPDATE mdm_records SET updated_at = '2072-01-01 00:00:00.000000' WHERE local_id = 'C2'",
+            "UPDATE mdm_records SET updated_at = '2020-01-01 00:00:00.000000' WHERE local_id = 'C1'",
+            "DELETE FROM mdm_match_reviews",
+            "INSERT INTO mdm_match_reviews (match_id, entity_type, correct, sampled, actor, reviewed_at)"
+            " SELECT match_id, 'person', true, true, 'stella', '2020-01-01 00:00:00.000000' FROM mdm_assumed_matches"
+            " WHERE match_id < 4",
+            "INSERT INTO mdm_review_cases (kind, case_id, sampled)"
+            " VALUES ('assumed', 1, true), ('assumed', 2, NULL), ('duplicate', 3, true)",
+        ):
+            connection.exec_driver_sql(statement)
+    as_released.dispose()
+    with Database(on_either.database_url) as database, database.reading() as connection:
+        records = read_rows(connection, schema.records, "local_id", "updated_at", local_id=["C1", "C2"])
+        assert [row["local_id"] for row in records if row["updated_at"]] == ["C1"]
+        verdicts = read_rows(connection, schema.match_reviews, "match_id", "sampled")
+        assert {row["match_id"]: row["sampled"] for row in verdicts} == {1: True, 2: False, 3: False}
 
 
 def test_a_sync_finds_nothing_new(on_sqlite, held, monkeypatch):

@@ -109,6 +109,15 @@ def test_an_administrator_sees_a_lock_out_and_a_new_password_ends_it(door):
     assert door.send(browser, "/sign-in", name="ann", password=PASSWORD).status_code == 303
 
 
+def test_an_operator_sees_a_lock_out_and_ends_it(door, mdm):
+    access, folder = door.world.master.access, door.world.folder
+    for _ in range(5):
+        access.throttle.attempt("ann", "192.0.2.7")
+    assert "`mdm user unlock ann`" in mdm("user", "list", hub=folder).stdout
+    mdm("user", "unlock", "Ann", hub=folder)
+    assert not access.accounts.lock_outs()
+
+
 def test_reloading_the_users_page_leaves_the_link_that_it_showed(door):
     admin = door.user("admin")
     shown = admin.post("/admin/users/link", data={"name": "ann"}, follow_redirects=True)

@@ -50,6 +50,18 @@ def test_what_was_done_during_a_wrong_merge_goes_with_the_records(door_on_both, 
     assert search(auditor, person=merged, action="view", user="SAM") == [("sam", "reveal")]
 
 
+def test_a_record_deleted_during_a_wrong_merge_goes_back_with_its_entity(door):
+    world = door.world
+    added = {world.put(name, 5, code="5150-0001").transaction_id for name in ("a/5", "b/5")}
+    merged = world.euid("a/5")
+    world.index.merge(world.euid("a/0"), merged)
+    changes = added | {world.index.delete("b", "5").transaction_id}
+    assert changes <= timeline(world, "a/0")
+    world.index.unmerge(merged)
+    assert changes <= timeline(world, "a/5")
+    assert not changes & timeline(world, "a/0")
+
+
 def test_a_split_entity_keeps_its_past(door, search):
     world, old = door.world, door.world.euid("a/0")
     added = world.record("b/0").transaction_id

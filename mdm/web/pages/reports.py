@@ -122,7 +122,8 @@ def _download(asked: Asked) -> Response:
     viewer, entity_type, period = asked.viewer, asked.entity_type, asked.period
     dates = f"-{period.start}-{period.end}" if REPORTS[asked.name].dated else ""
     name = f"{entity_type}-{asked.name}{dates}"
-    viewer.access.audit(viewer.caller, "export", entity_type, what=name)
+    # A sheet of counts holds nobody, so it must not show in a person's trail as an export would.
+    viewer.access.audit(viewer.caller, "export" if asked.name in LISTINGS else "report", entity_type, what=name)
     if listing := LISTINGS.get(asked.name):
         mask, rows = viewer.mask(entity_type), listing.whole(asked.site.database, entity_type, period.times)
         noted = (row | {"note": mask.text(row["note"])} if row.get("note") else row for row in rows)

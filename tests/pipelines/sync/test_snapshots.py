@@ -21,7 +21,7 @@ def test_a_missing_row_is_deleted_and_comes_back_on_both_databases(site, lab):
     lab.rows.append(row)
     lab.save()
     assert site.changed() == {"added": 1}
-    assert site.xref().keys() == before.keys()
+    assert site.xref() == before
     site.check()
 
 

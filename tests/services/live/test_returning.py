@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from mdm.services.live.errors import NotFoundError
+from mdm.services.matching.live import Pool
 
 
 @pytest.mark.parametrize("leaving", ["Delete", "Deactivate"])
@@ -61,3 +62,18 @@ def test_a_return_leaves_to_a_steward_what_an_earlier_update_parted(desk, people
     assert len(before["reviews"]) == 1
     desk.index.apply([desk.command(kind, name) for name in ("a/1", "a/2") for kind in ("Deactivate", "Reactivate")])
     assert desk.state() == before
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "it changed", "its fellow changed", "its seat was taken"])
+def test_an_unchanged_record_rejoins_even_if_the_resolver_would_not_have_it(desk, people, monkeypatch, meanwhile):
+    ann = people["ann"]
+    euid = [desk.put(name, ann).euid for name in ("a/1", "u/1")][-1]
+    desk.do("Delete", "u/1")
+    if meanwhile == "its fellow changed":
+        desk.put("a/1", ann, zip="02140")
+    elif meanwhile == "its seat was taken":
+        desk.put("u/2", ann)
+    resolve = Pool.resolve
+    monkeypatch.setattr(Pool, "resolve", lambda pool, entities, *_: resolve(pool, entities, []))
+    back = desk.put("u/1", ann | ({"zip": "02140"} if meanwhile == "it changed" else {}))
+    assert (back.euid == euid) == (meanwhile == "nothing")

@@ -98,6 +98,7 @@ def test_people_are_found_by_name_or_local_id_even_when_out_of_use(door_on_both,
     world.put("a/P4", 4, code="5150-0004")
     world.put("a/P5", 5)
     access.audit(operator(), "export", "person", what="golden, not masked")
+    assert door.user("admin").get("/reports/errors?format=csv").status_code == 200  # It holds nobody.
     world.index.deactivate("a", "P4")
     world.index.delete("a", "P5")
 

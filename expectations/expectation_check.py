@@ -34,7 +34,7 @@ class ExpectationCheck(Check):
     def __init__(self, expectation: Expectation, action: Action, where: str) -> None:
         self.expectation, self._where, self._filter = expectation, where, RowFilter(expectation)
         columns, kind = columns_of(expectation), expectation.expectation_type
-        self._own, reason = list(dict.fromkeys(columns)), f"{', '.join(columns)} fails {kind}"
+        self._judged_columns, reason = list(dict.fromkeys(columns)), f"{', '.join(columns)} fails {kind}"
         super().__init__(list(dict.fromkeys([*columns, *self._filter.columns])), reason, action)
         keys = () if "lengths" in kind else ("min_value", "max_value", "sum_total")
         bounds = {key: bound for key in keys if (bound := getattr(expectation, key, None)) is not None}
@@ -65,7 +65,7 @@ class ExpectationCheck(Check):
     def _judged(self, texts: pl.DataFrame) -> pl.Series:
         try:
             kept = self._filter.keeps(texts)
-            rows = texts.select(self._own).filter(kept)
+            rows = texts.select(self._judged_columns).filter(kept)
             typed = [self._read(column) for column in rows] if self._read else []
             # What is no number, or no date, is outside any bounds.
             verdicts = by_own_values(rows, typed, self._asked, self._asked if self._compares else _failing)

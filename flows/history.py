@@ -14,7 +14,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from mdm.flows.hosting import QUIET, own_server, pointed_at, standing_address
+from mdm.flows.hosting import QUIET, hosted_server, pointed_at, standing_address
 from mdm.flows.listing import every
 
 from mdm.model.errors import MdmError
@@ -32,7 +32,7 @@ _ENDED = ["COMPLETED", "FAILED", "CRASHED"]
 @dataclass(frozen=True)
 class History:
     home: Path
-    is_own: bool
+    is_hosted: bool
 
     def run(self, flow: "Flow[..., State[R]]", **parameters: Any) -> R:
         """Runs a flow of which no other run is alive, and returns once the history holds all of it."""
@@ -41,7 +41,7 @@ class History:
         try:
             return cast(R, flow(**parameters))
         finally:
-            if self.is_own:
+            if self.is_hosted:
                 _wait_until_recorded()
 
     def wait_until_ready(self) -> None:
@@ -52,9 +52,11 @@ class History:
             try:
                 client.read_flows(limit=1)
             except httpx.HTTPError as error:
-                remedy = f"See {self.home / 'server.log'}" if self.is_own else "Check PREFECT_API_URL and its password"
+                remedy = (
+                    f"See {self.home / 'server.log'}" if self.is_hosted else "Check PREFECT_API_URL and its password"
+                )
                 raise MdmError(f"The Prefect server does not answer ({type(error).__name__}). {remedy}.") from None
-        if self.is_own:
+        if self.is_hosted:
             (self.home / "ready").touch()
 
     def close_abandoned_runs(self, *names: str) -> "list[FlowRun]":
@@ -63,7 +65,7 @@ class History:
         from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
         from prefect.states import Crashed
 
-        if not self.is_own:
+        if not self.is_hosted:
             return []
         unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING"]}}}
         flows = FlowFilter.model_validate({"name": {"any_": names}})
@@ -103,10 +105,10 @@ def prefect_history(hub: Path, keep_runs: timedelta) -> Iterator[History]:
     home = hub / "prefect"
     os.environ.update(QUIET, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
     if os.environ.get("PREFECT_API_URL"):
-        yield History(home, is_own=False)
+        yield History(home, is_hosted=False)
     elif address := standing_address(home):
         with pointed_at(address):
-            yield History(home, is_own=False)
+            yield History(home, is_hosted=False)
     else:
-        with own_server(home, keep_runs):
-            yield History(home, is_own=True)
+        with hosted_server(home, keep_runs):
+            yield History(home, is_hosted=True)

@@ -76,7 +76,7 @@ def pointed_at(address: ServerAddress) -> Iterator[None]:
 
 
 @contextmanager
-def own_server(
+def hosted_server(
     home: Path, keep_runs: timedelta, standing_port: int | None = None
 ) -> Iterator[tuple[ServerAddress, subprocess.Popen[bytes]]]:
     """Returns while the server is still starting. With a port, it has the UI, schedules and a lasting password."""

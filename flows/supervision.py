@@ -46,7 +46,7 @@ class Supervisor:
         self._watch()
 
     def _register(self, hub: Hub) -> None:
-        self._deployments = register(hub, self._pool, shared=not self._history.is_own)
+        self._deployments = register(hub, self._pool, shared=not self._history.is_hosted)
 
     def _watch(self) -> None:
         self.stop()

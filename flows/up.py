@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import UUID
 
 from mdm.flows.history import History
-from mdm.flows.hosting import QUIET, ServerAddress, announced, listen, own_server
+from mdm.flows.hosting import QUIET, ServerAddress, announced, hosted_server, listen
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.file_locks import try_lock
@@ -64,14 +64,14 @@ def _run(
             say("Starting Prefect." if try_lock(lock) else "Waiting for the command that is running in this hub.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         address, parts["server"] = stack.enter_context(
-            own_server(home, hub.config.housekeeping.keep_runs, prefect_port)
+            hosted_server(home, hub.config.housekeeping.keep_runs, prefect_port)
         )
         stack.enter_context(announced(address))
 
     from mdm.flows.announcing import note_answered_runs
     from mdm.flows.supervision import Supervisor
 
-    history = History(home, is_own=address is not None)
+    history = History(home, is_hosted=address is not None)
     history.wait_until_ready()
     supervisor = Supervisor(hub, pool, history, say)
     supervisor.start()

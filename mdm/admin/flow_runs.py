@@ -42,14 +42,16 @@ def note_run(hub: Path, run: FlowRun) -> None:
 
 def recent_runs(hub: Path, limit: int = _KEPT) -> list[tuple[FlowRun, str | None]]:
     """Newest first, each with its page in Prefect if that can be reached."""
-    runs, own_server = [], None
+    runs, hosted_address = [], None
     for path in (hub / "prefect" / "runs").glob("*.json"):
         with suppress(OSError, ValidationError):
             runs.append(_as_it_is(FlowRun.model_validate_json(path.read_bytes())))
     with suppress(OSError), (hub / "prefect" / "address").open() as file:  # There while `mdm up` runs.
-        own_server = file.readline().strip()
+        hosted_address = file.readline().strip()
     latest = sorted(runs, key=lambda run: run.started_at.astimezone(UTC), reverse=True)[:limit]
-    return [(run, (base := run.prefect_url or own_server) and f"{base}/runs/flow-run/{run.run_id}") for run in latest]
+    return [
+        (run, (base := run.prefect_url or hosted_address) and f"{base}/runs/flow-run/{run.run_id}") for run in latest
+    ]
 
 
 def _as_it_is(run: FlowRun) -> FlowRun:

@@ -13,12 +13,14 @@ from mdm.interfaces.subscribers.status import read_standings
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 """Names the folder in which several workers add up their counts. It must be set before they start."""
 
-_OWN = CollectorRegistry()
+_REGISTRY = CollectorRegistry()
 _BOUNDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
-REQUESTS = Counter("mdm_http_requests", "Requests answered", ["method", "route", "status"], registry=_OWN)
-SECONDS = Histogram("mdm_http_request_seconds", "Time to answer", ["method", "route"], buckets=_BOUNDS, registry=_OWN)
-WRITES = Counter("mdm_writes", "Writes sent over HTTP", ["entity_type", "outcome"], registry=_OWN)
+REQUESTS = Counter("mdm_http_requests", "Requests answered", ["method", "route", "status"], registry=_REGISTRY)
+SECONDS = Histogram(
+    "mdm_http_request_seconds", "Time to answer", ["method", "route"], buckets=_BOUNDS, registry=_REGISTRY
+)
+WRITES = Counter("mdm_writes", "Writes sent over HTTP", ["entity_type", "outcome"], registry=_REGISTRY)
 
 
 class _QueueGauges:
@@ -46,5 +48,5 @@ class _QueueGauges:
 
 
 def exposition(index: MasterIndex) -> bytes:
-    counts = multiprocess.MultiProcessCollector(None) if SHARED_FOLDER in os.environ else _OWN  # type: ignore[no-untyped-call]
+    counts = multiprocess.MultiProcessCollector(None) if SHARED_FOLDER in os.environ else _REGISTRY  # type: ignore[no-untyped-call]
     return generate_latest(counts) + generate_latest(_QueueGauges(index))

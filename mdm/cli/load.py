@@ -40,7 +40,7 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
     from mdm.services.load_state import read_state
 
     with load_lock(hub, on_wait=say), prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history:
-        say(["Starting Prefect."] * history.is_own)
+        say(["Starting Prefect."] * history.is_hosted)
         from mdm.pipelines.load.plan import choose_database
         from mdm.services.queue import hold_for_load
 
@@ -51,7 +51,7 @@ def run_load(hub: "Hub", until: Stage = Stage.REPORT, database: str | None = Non
         from mdm.flows.load import initial_load
         from mdm.pipelines.load.intake_stages import import_engines
 
-        if history.is_own:
+        if history.is_hosted:
             import_engines(hub)
         with showing_progress():
             report = history.run(initial_load, hub=hub.folder, until=until)

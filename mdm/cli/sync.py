@@ -33,7 +33,7 @@ def sync(
         load_lock(hub, wait=True, on_wait=say),
         prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history,
     ):
-        say(["Starting Prefect."] * history.is_own)
+        say(["Starting Prefect."] * history.is_hosted)
         from mdm.pipelines.sync.running import choose_sources
         from mdm.pipelines.sync.runs import SyncError
 

@@ -65,7 +65,7 @@ class Downloader:
     def close(self) -> None:
         self._client.close()
 
-    def is_own(self, url: httpx.URL) -> bool:
+    def serves(self, url: httpx.URL) -> bool:
         """The source's host and port, or the same host with TLS."""
         upgraded = (url.scheme, url.port, self.start.port) == ("https", None, None)
         return url.host == self.start.host and (
@@ -94,7 +94,7 @@ class Downloader:
     def _once(self, url: httpx.URL, scratch: Path) -> Download:
         secrets = {name: value.get_secret_value() for name, value in self._location.connection.parameters.items()}
         for _ in range(_MOST_REDIRECTS):
-            is_same_origin = self.is_own(url)
+            is_same_origin = self.serves(url)
             whole = url.copy_merge_params(secrets) if is_same_origin and secrets else url
             request = self._client.build_request("GET", whole, headers=self._headers if is_same_origin else None)
             with closing(self._client.send(request, stream=True)) as response:

@@ -25,7 +25,7 @@ def with_joins(table: Table, joins: Mapping[str, Join], open_join: Callable[[Joi
 
 
 def _joined(table: Table, name: str, join: Join, other: Table) -> Table:
-    own_key = _key(list(join.on), table.columns, f"The source that joins '{name}'")
+    source_key = _key(list(join.on), table.columns, f"The source that joins '{name}'")
     other_key = _key(list(join.on.values()), other.columns, f"{join.where} (join '{name}')")
     added = [name] if join.many else [f"{name}.{column}" for column in other.columns]
     if taken := [column for column in added if column in table.columns]:
@@ -36,7 +36,7 @@ def _joined(table: Table, name: str, join: Join, other: Table) -> Table:
         keys, values, used = partners[_KEY], partners[added], np.zeros(partners.height, bool)
         alone = 0
         for batch in table.batches:
-            wanted = batch.rows.select(own_key).to_series()
+            wanted = batch.rows.select(source_key).to_series()
             places = keys.search_sorted(wanted).clip(upper_bound=max(len(keys) - 1, 0))
             found = keys.gather(places).eq_missing(wanted) if len(keys) else wanted.is_in([]).fill_null(False)
             used[places.filter(found).to_numpy()] = True

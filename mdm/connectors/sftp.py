@@ -84,7 +84,7 @@ def sftp_client(location: Location, folder: Path) -> Iterator[paramiko.SFTPClien
 def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey | None) -> None:
     """A server has a host key of each type but shows one, so the others are asked for until the pinned one comes."""
     address, settings, shown = FileAddress.of(location), location.connection, list[paramiko.PKey]()
-    own_keys = not (settings.password or settings.key_file)
+    uses_default_keys = not (settings.password or settings.key_file)
     while True:
         passed = [name for key in shown for name in _ALGORITHMS.get(key.get_name(), [key.get_name()])]
         try:
@@ -94,8 +94,8 @@ def _connect(client: paramiko.SSHClient, location: Location, key: paramiko.PKey 
                 address.user,
                 settings.password.get_secret_value() if settings.password else None,
                 pkey=key,
-                allow_agent=own_keys,
-                look_for_keys=own_keys,
+                allow_agent=uses_default_keys,
+                look_for_keys=uses_default_keys,
                 timeout=settings.timeout_seconds,
                 banner_timeout=settings.timeout_seconds,
                 auth_timeout=settings.timeout_seconds,

@@ -149,7 +149,7 @@ def _following(
     if paging.by == "cursor":
         return site.start.copy_set_param(paging.parameter or "cursor", lead)
     with suppress(httpx.InvalidURL):
-        if site.is_own(url := page.url.join(lead)):
+        if site.serves(url := page.url.join(lead)):
             return url
     raise InputError(f"{location.where} puts its next page on another host, which is not followed.")
 

@@ -21,9 +21,9 @@ class StatedRelatives:
     @classmethod
     def of(cls, values: Values) -> "StatedRelatives | None":
         """None if no record at hand names another. One that gives its own name, as a head office may, names nobody."""
-        given, own = (values.parts[part].codes.astype(np.int64) for part in ("value", "own"))
-        naming = distinct(pack(values.record, given)[(given != 0) & np.isin(given, own)])
-        bearing = distinct(pack(values.record, own)[(own != 0) & np.isin(own, given)])
+        given, borne = (values.parts[part].codes.astype(np.int64) for part in ("value", "own"))
+        naming = distinct(pack(values.record, given)[(given != 0) & np.isin(given, borne)])
+        bearing = distinct(pack(values.record, borne)[(borne != 0) & np.isin(borne, given)])
         naming = naming[~find(bearing, naming)[1]]
         return cls(naming, bearing) if len(naming) else None
 

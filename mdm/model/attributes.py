@@ -63,7 +63,7 @@ class Naming:
     system: str | None = None
     systems: tuple[tuple[str, str], ...] = ()
     """Each stating system, with the one that it names."""
-    is_own: bool = False
+    names_holder: bool = False
     """It names the record that holds it."""
 
 
@@ -133,7 +133,7 @@ def reference_attributes(fields: Mapping[str, Field], children: Mapping[str, Chi
                 system = spec.system if isinstance(spec.system, str) else None
                 namings.setdefault(label, []).append(Naming(name, child, spec.by, system, several))
     for by in dict.fromkeys(naming.by for naming in namings.get(RELATIVES, ())):
-        namings[RELATIVES].append(Naming(by or "local_id", by=by, is_own=True))
+        namings[RELATIVES].append(Naming(by or "local_id", by=by, names_holder=True))
     return [Attribute(label, "reference", [], namings=(*found,)) for label, found in namings.items()]
 
 

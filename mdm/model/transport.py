@@ -30,8 +30,8 @@ def postgres_tls(host: str | None, query: Mapping[str, object]) -> dict[str, str
     is_socket = not named or named.startswith(("/", "@"))
     if is_socket or is_this_machine(named) or "sslmode" in query or "PGSSLMODE" in os.environ:
         return {}
-    has_own = "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists()
-    return {"sslmode": "verify-full"} | ({} if has_own else {"sslrootcert": system_authorities()})
+    has_root_certificate = "PGSSLROOTCERT" in os.environ or Path("~/.postgresql/root.crt").expanduser().exists()
+    return {"sslmode": "verify-full"} | ({} if has_root_certificate else {"sslrootcert": system_authorities()})
 
 
 def postgres_tls_problem(message: str) -> str | None:

@@ -18,7 +18,7 @@ from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION, PROBLEM, TEXT, folded
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, records_schema
-from mdm.quality.steps import CleansingStep, Judge, entity_steps, own_verdicts, suite_steps
+from mdm.quality.steps import CleansingStep, Judge, direct_verdicts, entity_steps, suite_steps
 
 if TYPE_CHECKING:
     from mdm.standardize import Conventions, Standardizer
@@ -78,7 +78,7 @@ class SourceCleanser:
     """Takes a source's slices in order. Of the good rows it keeps only the ids, and a bit for each reason."""
 
     def __init__(
-        self, config: HubConfig, name: str, steps: Sequence[CleansingStep], judge: Judge = own_verdicts
+        self, config: HubConfig, name: str, steps: Sequence[CleansingStep], judge: Judge = direct_verdicts
     ) -> None:
         self.name, self.mapping = name, SourceMapping(config, name)
         self.source = self.mapping.source
@@ -229,7 +229,7 @@ def inferred_conventions(config: HubConfig, entity_type: str, sources: Mapping[s
         samples.append(mapping.frame(rows.collect(engine="streaming")))
     sample = pl.concat(samples)
     for step in entity_steps(config, entity_type, lambda: Standardizer(config, Conventions())):
-        sample = sample if step.check else step.many(sample, own_verdicts).records
+        sample = sample if step.check else step.many(sample, direct_verdicts).records
     return infer_conventions(sample, entity_type, config)
 
 
@@ -253,7 +253,7 @@ def cleanse_rows(
     config: HubConfig,
     entity_type: str,
     sources: Mapping[str, SourceRows],
-    judge: Judge = own_verdicts,
+    judge: Judge = direct_verdicts,
     *,
     number_rows: bool = False,
     standardizer: "Standardizer | None" = None,

@@ -16,7 +16,7 @@ from mdm.model.nesting import TooDeepError, flatten
 from mdm.model.rows import folded
 from mdm.quality.local_ids import id_faults
 from mdm.quality.mapping import FAULT, UNREAD_TIME, UNREAD_TIME_WARNING, SourceMapping, value_schema
-from mdm.quality.steps import CleansingStep, entity_steps, own_verdicts, suite_steps
+from mdm.quality.steps import CleansingStep, direct_verdicts, entity_steps, suite_steps
 from mdm.standardize import Standardizer
 
 FILTERED = "the source's filter leaves the record out"
@@ -100,7 +100,7 @@ class RecordChecks:
         records = pl.DataFrame(
             {name: [verdict.record[name] for verdict in verdicts] for name in self._schema}, self._schema
         )
-        touched = reduce(or_, (step.many(records, own_verdicts).touched.fill_null(True) for step in self._steps))
+        touched = reduce(or_, (step.many(records, direct_verdicts).touched.fill_null(True) for step in self._steps))
         for verdict, is_touched in zip(verdicts, touched.to_list(), strict=True):
             verdict.judged |= not is_touched
 

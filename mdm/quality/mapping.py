@@ -54,8 +54,8 @@ class SourceMapping:
         self.name = name
         self.source = source = config.sources[name]
         self.entity = config.entity_types[source.entity_type]
-        own_names = {field: Value(columns=[field]) for field in self.entity.fields}
-        self.fields = own_names if source.fields is None else source.fields
+        same_named_columns = {field: Value(columns=[field]) for field in self.entity.fields}
+        self.fields = same_named_columns if source.fields is None else source.fields
         self.values = {field: ValueMaker(value, config.lookups) for field, value in self.fields.items()}
         self._id = ValueMaker(source.id, config.lookups) if source.id else None
         self._children = {

@@ -23,7 +23,7 @@ Judge = Callable[[Check, pl.DataFrame], pl.Series]
 _RECORD, _REAL = "_mdm_record", "_mdm_real"
 
 
-def own_verdicts(check: Check, subjects: pl.DataFrame) -> pl.Series:
+def direct_verdicts(check: Check, subjects: pl.DataFrame) -> pl.Series:
     return check.verdicts(subjects)
 
 

@@ -46,4 +46,4 @@ def references_in_all(records: pl.DataFrame, attribute: Attribute) -> pl.DataFra
 
 
 def _part(naming: Naming) -> str:
-    return "own" if naming.is_own else "value"
+    return "own" if naming.names_holder else "value"

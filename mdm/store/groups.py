@@ -23,8 +23,10 @@ def memberships(entity_type: str, grouping: str, euids: Collection[str] | None =
 
 def fellows(connection: Connection, grouping: str, euids: Collection[str]) -> set[str]:
     """The entities that are stored as in one group with any of these."""
-    own = schema.group_members.alias().c
-    ids = select(own.lasting_id).where(own.entity_id == _entities.entity_id, own.grouping == grouping)
+    membership = schema.group_members.alias().c
+    ids = select(membership.lasting_id).where(
+        membership.entity_id == _entities.entity_id, membership.grouping == grouping
+    )
     wanted = ids.where(one_of(_entities.euid, euids)).correlate(None)
     query = select(_entities.euid).where(_entities.entity_id == _members.entity_id, _members.grouping == grouping)
     return set(connection.scalars(query.where(_members.lasting_id.in_(wanted))))

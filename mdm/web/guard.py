@@ -91,7 +91,7 @@ def csrf_token(secret: str) -> str:
     return digest(f"csrf {secret}")
 
 
-def own_address(address: str) -> str:
+def local_address(address: str) -> str:
     """The address if it is one of these pages', or else the dashboard's."""
     local = address.startswith("/") and not address.startswith("//") and "\\" not in address
     return address if local and address.isprintable() else "/"

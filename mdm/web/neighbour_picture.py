@@ -36,13 +36,15 @@ class NeighbourPicture:
         ]
 
     def _placed(self, link: Relationship | None, y: float, is_right: bool) -> Neighbour:
-        own, other = self.y + _HEIGHT / 2, y + _HEIGHT / 2
+        here, there = self.y + _HEIGHT / 2, y + _HEIGHT / 2
         if is_right:
             edge = self.x + _WIDTH
-            path = f"M{edge} {own}C{edge + 24} {own} {edge + 4} {other} {edge + 28} {other}H{edge + _GAP - 2}"
+            path = f"M{edge} {here}C{edge + 24} {here} {edge + 4} {there} {edge + 28} {there}H{edge + _GAP - 2}"
             return Neighbour(edge + _GAP, y, path, edge + _GAP - 54, link)
         edge = self.x
-        path = f"M{edge - _GAP} {other}H{edge - 40}C{edge - 16} {other} {edge - 36} {own} {edge - 12} {own}H{edge - 2}"
+        path = (
+            f"M{edge - _GAP} {there}H{edge - 40}C{edge - 16} {there} {edge - 36} {here} {edge - 12} {here}H{edge - 2}"
+        )
         return Neighbour(edge - _GAP - _WIDTH, y, path, edge - _GAP + 46, link)
 
 

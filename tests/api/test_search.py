@@ -106,7 +106,7 @@ def test_a_server_has_another_process_build_the_index_again_after_an_erasure(ind
     started, popen = [], subprocess.Popen
 
     def saving_however_small(command, **options):
-        code = f"import runpy, {segments.__name__} as own; own.SMALLEST_SAVED = 1; "
+        code = f"import runpy, {segments.__name__} as segments; segments.SMALLEST_SAVED = 1; "
         code += f"runpy.run_module({command[-2]!r}, run_name='__main__')"
         started.append(command)
         return popen([command[0], "-c", code, command[-1]], **options)

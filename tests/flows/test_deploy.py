@@ -51,7 +51,7 @@ def test_a_deployed_hub_is_loaded_by_its_owners_worker_and_no_other_hub_takes_it
 
 def test_any_edit_puts_back_a_schedule_that_was_switched_off(tmp_path, editing, operator):
     (tmp_path / "mdm.yaml").write_text("entity_types: {person: {template: person}}")
-    supervisor = Supervisor(Hub.open(tmp_path), "edits", History(tmp_path, is_own=False), print)
+    supervisor = Supervisor(Hub.open(tmp_path), "edits", History(tmp_path, is_hosted=False), print)
     supervisor.start()
     nightly = operator.client.read_deployment_by_name("housekeeping/edits-housekeeping")
     operator.client.update_deployment_schedule(nightly.id, nightly.schedules[0].id, active=False)

@@ -14,22 +14,24 @@ _COMMANDS = [command_type.model_fields["kind"].default for command_type in get_a
 
 
 def rejects(subject: Subject, connection: Connection, table: Table) -> Condition:
-    def is_own(data: dict[str, Any]) -> bool:
+    def is_claimed(data: dict[str, Any]) -> bool:
         return subject.claims(data["system"], data["local_id"], cells_in(data["original"]) or data["original"])
 
     return with_keys(
-        table, [row for row in stream_rows(connection, table, entity_type=subject.entity_type) if is_own(row.data)]
+        table,
+        [row for row in stream_rows(connection, table, entity_type=subject.entity_type) if is_claimed(row.data)],
     )
 
 
 def commands(subject: Subject, connection: Connection, table: Table) -> Condition:
     cases = {name: set(subject.connection.scalars(case_ids(subject, name))) for name in CASE_KEYS.values()}
 
-    def is_own(command: dict[str, Any]) -> bool:
+    def is_claimed(command: dict[str, Any]) -> bool:
         return subject.claims_command(command) or any(command.get(name) in ids for name, ids in cases.items())
 
     return with_keys(
-        table, [row for row in stream_rows(connection, table, entity_type=subject.entity_type) if is_own(row.command)]
+        table,
+        [row for row in stream_rows(connection, table, entity_type=subject.entity_type) if is_claimed(row.command)],
     )
 
 

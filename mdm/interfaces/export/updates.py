@@ -25,18 +25,18 @@ def export_updates(hub: Hub, system: str, out: Path, entity_type: str | None, un
     """Of several sources of one entity type, the first gives the columns. Gives what to tell the user."""
     check_destination(out)
     sources = hub.config.sources
-    own = {s.entity_type: name for name, s in reversed(sources.items()) if s.system == system}
-    if not own:
+    source_of = {s.entity_type: name for name, s in reversed(sources.items()) if s.system == system}
+    if not source_of:
         known = list(dict.fromkeys(source.system for source in sources.values()))
         raise ConfigError(f"--system: no source gives the columns of '{system}'. {choices(system, known)}")
-    if entity_type and entity_type not in own:
-        raise ConfigError(f"--entity: {system} has no records of '{entity_type}'. {choices(entity_type, own)}")
+    if entity_type and entity_type not in source_of:
+        raise ConfigError(f"--entity: {system} has no records of '{entity_type}'. {choices(entity_type, source_of)}")
     with LiveIndex(hub) as live, live.database.reading() as connection:
         if is_empty(connection):
             raise MdmError("The index is empty. Run `mdm load` first.")
         graph = Graph.at(connection, Relations(hub.config))
-        kinds = [entity_type] if entity_type else list(reversed(own))
-        parts = [Updates(graph, live.rules(kind, connection), own[kind]) for kind in kinds]
+        kinds = [entity_type] if entity_type else list(reversed(source_of))
+        parts = [Updates(graph, live.rules(kind, connection), source_of[kind]) for kind in kinds]
         header = pl.concat((part.schema.to_frame() for part in parts), how="diagonal")
         header = header.with_columns([pl.lit(None, pl.String).alias("entity_type")] * (len(parts) > 1)).clear()
 

@@ -56,7 +56,9 @@ class Narrowing:
             return
         leaves = {alias_of(part): table_of(part) for part in parts if part["type"] == "BASE_TABLE"}
         tables = {
-            a: leaf for a, leaf in leaves.items() if statement.tables[leaf] == 1 and leaf not in statement.own_tables
+            a: leaf
+            for a, leaf in leaves.items()
+            if statement.tables[leaf] == 1 and leaf not in statement.defined_tables
         }
         joins = [part for part in parts if part["type"] == "JOIN"]
         # Two rows are equal even where both are null, as an outer join may make them.

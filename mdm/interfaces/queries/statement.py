@@ -44,7 +44,7 @@ class Statement:
                     f"`query_sources`. The table functions that it may call are {', '.join(_TABLE_FUNCTIONS)}."
                 )
         self.tables = Counter(map(table_of, self.of("BASE_TABLE")))
-        self.own_tables = {
+        self.defined_tables = {
             entry["key"].lower() for node in self._nodes for entry in node.get("cte_map", {}).get("map", ())
         }
         """Those of its WITH clauses."""

@@ -88,7 +88,7 @@ class QueryTables:
 
     def fetch(self, values: Mapping[str, object]) -> dict[str, Fetched]:
         statement, known = self._statement, [*self._indexed, *self._sources]
-        for name in statement.tables.keys() - {*known, *statement.own_tables}:
+        for name in statement.tables.keys() - {*known, *statement.defined_tables}:
             raise QueryError(f"There is no table '{name}'. {choices(name, known)}")
         narrowing, fetched = Narrowing(statement, values), {}
         if indexed := [name for name in statement.tables if name in self._indexed]:

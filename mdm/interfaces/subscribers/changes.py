@@ -41,7 +41,7 @@ class ChangeMessages:
 
     def after(self, position: FeedPosition) -> Iterator[Outgoing]:
         for transaction in self._window:
-            echo = self._audience.echo if self._is_own(transaction) else "all"
+            echo = self._audience.echo if self._is_echo(transaction) else "all"
             if echo == "none":
                 continue
             split = {event.entity_id for event in transaction.events if event.kind == "split"}
@@ -120,7 +120,7 @@ class ChangeMessages:
     def _seen(self, entity_id: int, moment: int) -> bool:
         return self._audience.admits(self._past.state(entity_id, moment))
 
-    def _is_own(self, transaction: FeedTransaction) -> bool:
+    def _is_echo(self, transaction: FeedTransaction) -> bool:
         """Whether the subscriber's system made it, and it moved no record from one EUID to another."""
         past, moment, system = self._past, transaction.transaction_id, self._audience.system
         if not (system and transaction.kind in _OF_SOURCES and transaction.is_small):

@@ -33,8 +33,8 @@ class Column:
 class SourceColumns:
     def __init__(self, config: HubConfig, name: str) -> None:
         self.source = source = config.sources[name]
-        own_names = {field: Value(columns=[field]) for field in config.entity_types[source.entity_type].fields}
-        self._values = own_names if source.fields is None else source.fields
+        field_columns = {field: Value(columns=[field]) for field in config.entity_types[source.entity_type].fields}
+        self._values = field_columns if source.fields is None else source.fields
         self.ids = source.id.columns if source.id and self._is_whole(source.id) else []
         self.fields: dict[str, Column] = {}
         for field, value in self._values.items():

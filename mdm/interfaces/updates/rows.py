@@ -32,10 +32,10 @@ class Updates:
         stated = references_of(self.entity_type, rules.model.spec)
         self._references = [r for r in stated if r.path() in fields and r.relation in single and not r.origin]
         self._graph = graph.only(single[name] for name in sorted({each.relation for each in self._references}))
-        own = self.columns.names
+        source_columns = self.columns.names
         added = ("local_id",) * (not self.columns.ids) + ("euid", "duplicate_of", "changed_columns")
-        self._added = {name: f"mdm_{name}" if name in map(str.lower, own) else name for name in added}
-        self.schema = pl.Schema(dict.fromkeys([*own, *self._added.values()], pl.String()))
+        self._added = {name: f"mdm_{name}" if name in map(str.lower, source_columns) else name for name in added}
+        self.schema = pl.Schema(dict.fromkeys([*source_columns, *self._added.values()], pl.String()))
 
     def rows(self, entity_ids: Collection[int], *, unchanged: bool = False) -> pl.DataFrame:
         """Those of the entities' records that would change, or are duplicates. With `unchanged`, all."""
@@ -48,8 +48,8 @@ class Updates:
         targets = {(link.from_entity, link.relation): link.to_entity for link in self._graph.links_from(members)}
         named = self._members(set(targets.values()))
         for entity_id, records in sorted(members.items()):
-            own = [record for record in records if record.system == self.system]
-            for record in own:
+            of_system = [record for record in records if record.system == self.system]
+            for record in of_system:
                 values, best = from_json(record.data), golden[entity_id]
                 changes = self._golden.changes(record.record_id, values, best.data, best.origins)
                 for reference in self._references:
@@ -59,11 +59,11 @@ class Updates:
                     kept = map(plain, names if reference.field.by else names[:1])
                     if names and plain(values.get(reference.name)) not in kept:
                         changes[reference.name] = names[0]
-                if changes or unchanged or record is not own[0]:
+                if changes or unchanged or record is not of_system[0]:
                     added = {
                         "local_id": record.local_id,
                         "euid": euids[entity_id],
-                        "duplicate_of": None if record is own[0] else own[0].local_id,
+                        "duplicate_of": None if record is of_system[0] else of_system[0].local_id,
                         "changed_columns": "|".join(c.name for n, c in self.columns.fields.items() if n in changes),
                     }
                     row = self.columns.row(record.local_id, record.updated_at, values | changes)
@@ -80,5 +80,5 @@ class Updates:
 
 def _names(records: Sequence[Any], system: str | None, identifier: str | None) -> list[str]:
     """By which a reference could name the records' entity."""
-    own = (record for record in records if system in (None, record.system))
-    return list(filter(None, (from_json(r.data).get(identifier) if identifier else r.local_id for r in own)))
+    of_system = (record for record in records if system in (None, record.system))
+    return list(filter(None, (from_json(r.data).get(identifier) if identifier else r.local_id for r in of_system)))

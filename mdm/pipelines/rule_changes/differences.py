@@ -24,7 +24,7 @@ from mdm.standardize.rereading import ALL_KINDS, DATE_KINDS, kinds_reread
 from mdm.survive.groups import FieldGroup
 
 _SHARED = {"locale", "systems", "lookups", "standardization"}
-_OWN = {"fields", "children", "cleansing", "matching", "survivorship"}
+_MODEL_SETTINGS = {"fields", "children", "cleansing", "matching", "survivorship"}
 _THRESHOLDS = {"match_threshold", "duplicate_threshold"}
 _LONGEST = 120
 
@@ -51,7 +51,7 @@ def settings_of(model: FrozenModel) -> dict[str, Any]:
     """All of `mdm.yaml` that the model freezes."""
     settings = model.config.model_dump(mode="json", by_alias=True, include=_SHARED)
     settings["referred_to_by"] = naming_identifiers(model.config.entity_types, model.entity_type)
-    return settings | model.spec.model_dump(mode="json", by_alias=True, include=_OWN)
+    return settings | model.spec.model_dump(mode="json", by_alias=True, include=_MODEL_SETTINGS)
 
 
 @dataclass(frozen=True)

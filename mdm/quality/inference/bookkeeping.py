@@ -46,8 +46,8 @@ def _rank(reading: Reading, system: str, dated: bool) -> tuple[int, bool] | None
     if reading.meaning == "own_id" and not others:
         plain = not column.height or (mostly_filled and column.uniqueness >= 0.5)
         return (0 if name == "id" else 1, column.repeats > 0) if plain else None
-    own_words = SUBJECTS | {system.lower(), system.lower().rstrip("s")}
-    if reading.by_name and (name in _NAMED_IDS or (others and others <= own_words)):
+    subject_words = SUBJECTS | {system.lower(), system.lower().rstrip("s")}
+    if reading.by_name and (name in _NAMED_IDS or (others and others <= subject_words)):
         nearly_unique = column.repeats <= 1 or column.uniqueness >= (0.5 if dated else 0.98)
         return (2, column.repeats > 0 or column.gaps > 0) if nearly_unique and mostly_filled else None
     if not column.is_full or column.repeats:

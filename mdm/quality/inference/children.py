@@ -22,7 +22,7 @@ from mdm.quality.inference.slots import FIXED_TYPES
 _LISTS_SEEN = 1_000
 _MOST_MEMBERS = 200
 _DETAILS = {*NAME_PARTS, *ADDRESS_PARTS, "name", "alias", "business_name", "phone", "email", "identifier", "own_id"}
-_OWN_WORDS = {"alias", "aka", "telecom", "identifier", "identification", "nickname", "name"}
+_DETAIL_WORDS = {"alias", "aka", "telecom", "identifier", "identification", "nickname", "name"}
 _IDLE_WORDS = {"list", "history", "number", "detail", "info", "entry", "item", "tbl", "table", "element", "value"}
 _SAYS_NOTHING = {"value", "number", "no", "num", "text", "line", "address"}
 _SUBTYPES = {"type", "use", "kind", "label", "usage"}
@@ -33,7 +33,7 @@ _ITEMS = {"phone": r"[+(]*(?:\d[-(). ]*){7,15}", "email": r"[^\s@,;|]+@[^\s@,;|]
 class ListReading:
     column: str
     members: dict[str, Reading]
-    is_own: bool
+    describes_record: bool
     """The items are the record's own names, addresses or numbers, and not its orders or its relatives."""
     separator: str | None = None
     """Set if the column is text with this between its items."""
@@ -51,11 +51,11 @@ def _list_words(name: str) -> list[str]:
 
 def holds_details(name: str, owner: str = "") -> bool:
     """Whether a list or table of this name has its owner's own addresses, phones, names or identifiers."""
-    passed = SUBJECTS - {"contact"} | GROUPS - _OWN_WORDS | _IDLE_WORDS | set(_list_words(owner))
+    passed = SUBJECTS - {"contact"} | GROUPS - _DETAIL_WORDS | _IDLE_WORDS | set(_list_words(owner))
     words = [word for word in _list_words(name) if word not in passed]
     header = read_header(" ".join(words))
     is_detail = header.meaning in _DETAILS - {"own_id"} and not header.qualifiers and "contact" not in words
-    return bool(words) and (is_detail or set(words) <= _OWN_WORDS)
+    return bool(words) and (is_detail or set(words) <= _DETAIL_WORDS)
 
 
 def read_list(rows: pl.LazyFrame, column: str, owner: str, members: Collection[str] = ()) -> ListReading:
@@ -109,13 +109,13 @@ class ChildLists:
             and (reading.by_name or reading.meaning in ("phone", "email", "address", "identifier"))
             and _name(member).split("_")[-1] not in _SUBTYPES
         ]
-        kept = settle(evidence, self._entity) if found.is_own else []
+        kept = settle(evidence, self._entity) if found.describes_record else []
         parts = {label for reading in kept for label in reading.joined}
         for member, reading in found.members.items():
-            field, own_name = _field(reading, reading in kept or reading.column.name in parts), _name(member)
-            while own_name in mapping or fields.setdefault(own_name, field) != field:
-                own_name = f"{own_name}_{field.type}"
-            mapping[own_name] = member
+            field, field_name = _field(reading, reading in kept or reading.column.name in parts), _name(member)
+            while field_name in mapping or fields.setdefault(field_name, field) != field:
+                field_name = f"{field_name}_{field.type}"
+            mapping[field_name] = member
         return name, mapping
 
     def settings(self) -> dict[str, ChildList]:

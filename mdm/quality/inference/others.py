@@ -52,35 +52,35 @@ def read_columns(columns: Sequence[Column]) -> list[Reading]:
     return [read_column(column, subject) for column in columns]
 
 
-def set_others_apart(readings: Sequence[Reading], own_words: set[str]) -> None:
+def set_others_apart(readings: Sequence[Reading], subject_words: set[str]) -> None:
     """A further whole name that has nothing in common with the row's own is someone else's, as are their details."""
     wholes = [reading for reading in readings if reading.meaning == "person_name" and not reading.group]
     parts = [reading for reading in readings if reading.meaning in ("given_name", "family_name") and reading.by_name]
     if len({part.meaning for part in parts}) < 2:
         wholes.sort(
             key=lambda reading: (
-                bool(reading.qualifiers - own_words),
+                bool(reading.qualifiers - subject_words),
                 -round(reading.column.variety * reading.column.filled, 1),
             )
         )
         parts += wholes[:1]
     theirs = set(_INSTITUTIONS)
     for whole in wholes:
-        is_labelled = bool(whole.qualifiers) and whole.qualifiers <= own_words
+        is_labelled = bool(whole.qualifiers) and whole.qualifiers <= subject_words
         if whole not in parts and not is_labelled and not any(whole.column.echoes(part.column) for part in parts):
             whole.meaning = "other_party"
-            theirs |= whole.qualifiers - own_words
+            theirs |= whole.qualifiers - subject_words
     for reading in readings:
         if reading.meaning in (*ADDRESS_PARTS, "phone", "email") and reading.qualifiers & theirs:
             reading.meaning = "other_party"
 
 
-def set_others_numbers_apart(readings: Sequence[Reading], entity: str, own_words: set[str]) -> None:
+def set_others_numbers_apart(readings: Sequence[Reading], entity: str, subject_words: set[str]) -> None:
     """The number of a parent company, a household or an employer is shared by records that are not the same."""
     names = [reading.column for reading in readings if reading.meaning in ("family_name", "person_name")]
-    plain = {r.issuer for r in readings if r.meaning == "identifier" and r.qualifiers <= own_words}
+    plain = {r.issuer for r in readings if r.meaning == "identifier" and r.qualifiers <= subject_words}
     for reading in readings:
-        column, said = reading.column, reading.qualifiers - own_words
+        column, said = reading.column, reading.qualifiers - subject_words
         if reading.meaning in (*_KEYS, "identifier") and said & _KEYED_GROUPS:
             reading.meaning = "other_party"
         elif reading.meaning in _KEYS:

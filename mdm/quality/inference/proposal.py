@@ -126,7 +126,7 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         readings = {file.system: readings.get(file.system) or _readings(file, []) for file in files}
     lists = {file.system: _lists(file) for file in files}
     details = {
-        name: [r for one in child_list if one.is_own for r in one.members.values()]
+        name: [r for one in child_list if one.describes_record for r in one.members.values()]
         for name, child_list in lists.items()
     }
     described = {name: reading + details[name] for name, reading in readings.items()}

@@ -64,8 +64,8 @@ class Table:
         if self.given_key:
             return next((r for r in self.readings if [r.column.name] == list(self.given_key)), None)
         others = {word for words in _WORDS_OF.values() for word in words} - self.words
-        own = [reading for reading in self.readings if others.isdisjoint(reading.column.header.terms)]
-        return find_local_id(own, self.system) or find_local_id(self.readings, self.system)
+        unqualified = [reading for reading in self.readings if others.isdisjoint(reading.column.header.terms)]
+        return find_local_id(unqualified, self.system) or find_local_id(self.readings, self.system)
 
     @property
     def names_things(self) -> bool:

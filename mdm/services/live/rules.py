@@ -108,7 +108,7 @@ class Rules:
         namings = [naming for attribute in self.matcher.attributes for naming in attribute.namings]
         read = {name for origin in origins for name in ([origin.child] if origin.child else origin.fields.values())}
         read |= {origin.record_country for origin in origins if origin.record_country}
-        return read | {naming.child or naming.field for naming in namings if not naming.is_own}
+        return read | {naming.child or naming.field for naming in namings if not naming.names_holder}
 
     def read(self, values: Mapping[str, Any], system: str | None = None) -> Verdict:
         """A record in a system's own columns or, with no system, by the entity type's fields."""

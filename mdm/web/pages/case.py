@@ -10,7 +10,7 @@ from mdm.stewardship.review.pairings import euid_of
 from mdm.stewardship.review.recent import KEPT
 from mdm.stewardship.review.teaching import teaching_progress
 from mdm.store.cases import Case, CaseFilter
-from mdm.web.guard import own_address
+from mdm.web.guard import local_address
 from mdm.web.parameters import (
     Note,
     Number,
@@ -102,7 +102,7 @@ def assign_case(visit: Stewarding, wanted: Wanted, case_id: Number, assignee: Te
 def undo(visit: Stewarding, token: Text, back: Text = "/review") -> Response:
     receipt = visit.decisions.undo(token)
     visit.recent.undone(token)
-    return redirect(own_address(back), outcome_of(receipt, "Undone."), tone=tone_of_decisions(receipt))
+    return redirect(local_address(back), outcome_of(receipt, "Undone."), tone=tone_of_decisions(receipt))
 
 
 @router.get("/decisions")

@@ -13,7 +13,7 @@ from mdm.services.access.signing_in import admit, check_password, open_session
 from mdm.services.access.throttle import ThrottledError
 from mdm.services.live.errors import NotFoundError
 from mdm.web import guard
-from mdm.web.guard import PUBLIC, SignedIn, access_of, address_of, needs, own_address
+from mdm.web.guard import PUBLIC, SignedIn, access_of, address_of, local_address, needs
 from mdm.web.rendering import page, redirect
 from mdm.web.viewer import Viewer
 
@@ -113,14 +113,14 @@ def change_password(
 
 @router.post("/reveal")
 def reveal(request: Request, viewer: Annotated[Viewer, needs(Permission.READ)], back: NextField = "/") -> Response:
-    viewer.access.sessions.reveal_next(guard.cookie(request, guard.SESSION), own_address(back))
-    return redirect(own_address(back))
+    viewer.access.sessions.reveal_next(guard.cookie(request, guard.SESSION), local_address(back))
+    return redirect(local_address(back))
 
 
 def _enter(request: Request, name: str, means: str, back: str, notice: str = "") -> Response:
     access = access_of(request)
     access.sessions.end(guard.cookie(request, guard.SESSION))
-    response = redirect(own_address(back), notice)
+    response = redirect(local_address(back), notice)
     guard.set_cookie(request, response, guard.SESSION, open_session(access, name, address_of(request), means))
     return response
 
@@ -141,7 +141,7 @@ def _typed_twice(password: str, again: str) -> str:
 
 def _sign_in_page(request: Request, status: int = 200, problem: str = "", back: str = "/", name: str = "") -> Response:
     oidc = access_of(request).settings.oidc
-    values = {"problem": problem, "back": own_address(back), "name": name, "provider": oidc and oidc.label}
+    values = {"problem": problem, "back": local_address(back), "name": name, "provider": oidc and oidc.label}
     return _visitor_page(request, "access/sign_in.html", status, **values)
 
 

@@ -21,7 +21,7 @@ function listKeys(dialog) {
   const keys = all("main [data-key], nav [data-key]").map((element) => [element.dataset.key, name(element)]);
   if (all("[data-row]").length) keys.push(["j", "Next row"], ["k", "Previous row"]);
   keys.sort(([a], [b]) => a.length - b.length);
-  const entry = ([key, does]) => [make("dt", ...key.split(" ").map((own) => make("kbd", own))), make("dd", does)];
+  const entry = ([key, does]) => [make("dt", ...key.split(" ").map((stroke) => make("kbd", stroke))), make("dd", does)];
   dialog.querySelector("dl").replaceChildren(...keys.flatMap(entry));
   dialog.querySelector("[data-shortcuts]").checked = shortcutsOn();
 }

@@ -27,7 +27,7 @@ CODE = """
 card = lambda text: text[{n}:]
 is_real = lambda text: len(text) > {n}
 start = lambda name: name[:2 + {n}]
-pick = lambda candidates: sorted(candidates, key=lambda own: own.values["team"])[{n}]
+pick = lambda candidates: sorted(candidates, key=lambda candidate: candidate.values["team"])[{n}]
 """
 ANN = {"name": "Annika Quillfeather", "born": "1961-03-27", "card": "7412209"}
 

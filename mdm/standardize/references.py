@@ -38,10 +38,10 @@ def references_in_all(records: pl.DataFrame, attribute: Attribute) -> pl.DataFra
         rows = records.select("system", text=naming.child or naming.field).with_row_index("record")
         if naming.child:
             rows = rows.explode("text").with_columns(pl.col("text").struct[naming.field].alias("text"))
-        for (system,), own in rows.drop_nulls("text").partition_by("system", as_dict=True).items():
+        for (system,), of_system in rows.drop_nulls("text").partition_by("system", as_dict=True).items():
             scheme = _scheme(naming, system or "")
-            names = names_of(own["text"], by_identifier=bool(naming.by)) + f" {scheme}"
-            found.append(own.select("record", names.alias(_part(naming)), scheme=pl.lit(scheme)).drop_nulls())
+            names = names_of(of_system["text"], by_identifier=bool(naming.by)) + f" {scheme}"
+            found.append(of_system.select("record", names.alias(_part(naming)), scheme=pl.lit(scheme)).drop_nulls())
     return pl.concat(found, how="diagonal").sort("record", maintain_order=True)
 
 

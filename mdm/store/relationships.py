@@ -100,9 +100,9 @@ class LinkQueries:
     def origins(self) -> Executable:
         """The entities that the wanted records' links run from."""
         records = schema.records.alias("origin")
-        own = select(self._place(records)).where(among(records.c.record_id))
+        stating = select(self._place(records)).where(among(records.c.record_id))
         named = select(self._holder("from", None)).where(among(_references.record_id), _references.from_id.is_not(None))
-        return union(own, named)
+        return union(stating, named)
 
     def everything(self) -> Select[Any]:
         return self._named(self.golden(scoped=False))
@@ -192,19 +192,21 @@ class LinkQueries:
 
     def _stated(self, *, scoped: bool) -> CTE:
         record, locks = schema.records.alias("stating"), schema.locks.c
-        own = self._place(record)
-        start = case((_references.from_id.is_(None), own), else_=self._holder("from", None)) if self._by_others else own
+        home = self._place(record)
+        start = (
+            case((_references.from_id.is_(None), home), else_=self._holder("from", None)) if self._by_others else home
+        )
         earlier = schema.references.alias("earlier").c
         since = select(func.min(earlier.transaction_id)).where(
             *(earlier[name] == _references[name] for name in ("record_id", "relation", "to_id"))
         )
         locked = exists().where(
-            locks.entity_id == own, locks.record_id == record.c.record_id, locks.field_group == _references.field,
+            locks.entity_id == home, locks.record_id == record.c.record_id, locks.field_group == _references.field,
             self._holds(schema.locks),
         )  # fmt: skip
         query = select(
             _references.relation, start.label("from_entity"),
-            self._holder("to", None if self._by_others else own).label("to_entity"),
+            self._holder("to", None if self._by_others else home).label("to_entity"),
             *record.c["record_id", "entity_type", "system", "local_id", "updated_at", "received_at"],
             *_references["starts", "ends"], cast(_references.attributes, Text).label("attributes"),
             *_references["to_type", "to_system", "to_by", "to_id", "from_type", "from_system", "from_by", "from_id"],
@@ -246,7 +248,7 @@ class LinkQueries:
             query = query.where(_decisions.decision_id.in_(made), among(side(0)))
         return _kept(query, "decided")
 
-    def _holder(self, end: End, own: Expression | None) -> Expression:
+    def _holder(self, end: End, home: Expression | None) -> Expression:
         """The entity that one end of a reference names. An identifier that its own entity holds names that one."""
         kind, system, by, name = (_references[f"{end}_{part}"] for part in ("type", "system", "by", "id"))
         record, held = schema.records.alias(), schema.record_identifiers.alias()
@@ -256,8 +258,8 @@ class LinkQueries:
         if not self._by_identifier:
             return by_id.scalar_subquery()
         choices = [(func.min(place) == func.max(place), func.min(place)), (func.count(place) > _ZERO, _ZERO)]
-        if own is not None:
-            choices.insert(0, (func.max(case((place == own, _ONE))) == _ONE, func.min(case((place == own, place)))))
+        if home is not None:
+            choices.insert(0, (func.max(case((place == home, _ONE))) == _ONE, func.min(case((place == home, place)))))
         holders = select(case(*choices)).join_from(held, record, self._is_version(held, record))
         holders = holders.where(held.c.value == name, held.c.field == by, record.c.entity_type == kind)
         holders = holders.where(or_(system.is_(None), record.c.system == system)).correlate_except(held, record)

@@ -54,9 +54,12 @@ def test_a_reader_changes_nothing_and_a_writer_decides_nothing(client):
     for route, method, _ in every_route(client):
         if method != "GET" and route.rule.permission in GRANTS["reader"].permissions:
             others = {"search_view", "post_query", "standardize_record", "score_records"}
-            fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body"}
+            fhir = {"fhir_search_by_form", "fhir_match", "fhir_pix_by_body", "fhir_export_by_body", "fhir_export_end"}
             assert route.name in {"match", "get_keys", "search", "look_up", *others, *fhir}
-        if re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path):
+        if (
+            re.search("merge$|split|undo|decide|locks|queue/(hold|replay)", route.path)
+            and route.name != "merge_records"
+        ):
             assert route.rule.permission not in GRANTS["writer"].permissions
 
 
@@ -65,6 +68,8 @@ def test_a_writer_can_be_limited_to_its_system(client, hub, people):
     assert client.put("/records/clinic/1", json=ann, headers=headers).status_code == 200
     assert client.put("/records/lab/1", json=ann, headers=headers).status_code == 403
     assert client.delete("/records/lab/1", headers=headers).status_code == 403
+    of_no_system = bearer(create_token(hub, "any desk", "writer"))
+    assert client.post("/records/clinic/1/merge", json={"survivor": "2"}, headers=of_no_system).status_code == 403
     changes = [{"system": system, "local_id": "2", "values": ann} for system in ("clinic", "lab")]
     assert client.post("/batch", json={"changes": changes}, headers=headers).status_code == 403
     assert client.get("/records/clinic/2").status_code == 404

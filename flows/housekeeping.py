@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mdm.flows.operated import hub_flow
+from mdm.tasks.housekeeping import tidy
 from mdm.tasks.stage import Progress
-from mdm.tasks.sync import tidy
 
 from mdm.admin.housekeeping import Tidied
 from mdm.services.hub import Hub

@@ -1,4 +1,4 @@
-"""The tasks of a sync and of housekeeping. A retry is safe, as a source commits whole or not at all."""
+"""The tasks of a sync. A retry is safe, as a source commits whole or not at all."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,6 @@ from mdm.tasks.artifacts import publish, table, text
 from mdm.tasks.stage import Progress, stage_task
 from prefect.states import Completed, Failed
 
-from mdm.admin import housekeeping
-from mdm.admin.housekeeping import Tidied
 from mdm.pipelines.sync import running
 from mdm.pipelines.sync.runs import COLUMNS, Run, SyncError
 from mdm.pipelines.sync.stops import open_stops
@@ -55,12 +53,3 @@ def publish_runs(runs: list[Run]) -> None:
         table("Reasons", ["Source", "Reason", "Rows"], reasons),
         *(text(f"{run.source}: {line}") for run in runs for line in (*run.notes, run.problem) if line),
     )
-
-
-@stage_task("tidy")
-def tidy(hub: Path) -> Tidied:
-    progress = Progress("tidy")
-    done = housekeeping.tidy(Hub.open(hub))
-    progress.done(str(done))
-    publish("housekeeping", *map(text, [done, *done.notes]))
-    return done

@@ -1,6 +1,5 @@
 """`mdm cleanse`."""
 
-import gc
 import sys
 from threading import Thread
 from typing import TYPE_CHECKING, Annotated
@@ -66,13 +65,12 @@ def cleanse(
 def _import_beside(hub: "Hub") -> None:
     """Importing Great Expectations takes as long as reading a million rows, so the two are done at once."""
     from mdm.pipelines.intake.cleanse import import_expectations
+    from mdm.services.live.garbage import importing
 
     interval = sys.getswitchinterval()
     sys.setswitchinterval(0.0002)  # Or each return from Polars would wait 5 ms for this thread.
-    gc.disable()  # Looking for garbage among its modules is a fifth of the time.
     try:
-        import_expectations(hub)
+        with importing():
+            import_expectations(hub)
     finally:
-        gc.freeze()
-        gc.enable()
         sys.setswitchinterval(interval)

@@ -27,6 +27,7 @@ def sync(
     """Apply what changed in the sources since the last sync or the load."""
     from mdm.flows.history import prefect_history
     from mdm.services.hub_lock import load_lock
+    from mdm.services.live.garbage import importing
 
     hub = open_hub(context)
     with (
@@ -34,13 +35,14 @@ def sync(
         prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history,
     ):
         say(["Starting Prefect."] * history.is_hosted)
-        from mdm.pipelines.sync.running import choose_sources
-        from mdm.pipelines.sync.runs import SyncError
+        with importing():
+            from mdm.pipelines.sync.running import choose_sources
+            from mdm.pipelines.sync.runs import SyncError
 
-        choose_sources(hub, sources or (), approve)
+            choose_sources(hub, sources or (), approve)
 
-        from mdm.cli.progress import showing_progress
-        from mdm.flows.sync import sync_sources
+            from mdm.cli.progress import showing_progress
+            from mdm.flows.sync import sync_sources
 
         try:
             with showing_progress():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from mdm.model.attributes import Attribute, Kind, Origin
@@ -76,7 +76,8 @@ class RowReader:
 
     def __init__(self, rulebook: Rulebook, attribute: Attribute, context: Context, folder: Path) -> None:
         self.context, self._attribute, self._folder, self._rules = context, attribute, folder, KINDS[attribute.kind]
-        self._part = lambda field, text: rulebook.reader(attribute, context, field).one(text)
+        reader_of = cache(partial(rulebook.reader, attribute, context))  # A context is slow to hash.
+        self._part = lambda field, text: reader_of(field).one(text)
         self._known_part = lru_cache(_REMEMBERED)(self._part)
 
     def read(self, texts: Mapping[str, str]) -> list[Parts]:

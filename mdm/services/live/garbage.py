@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector out of a writer's way."""
+"""Keeps Python's garbage collector out of the way of a writer, and of a command that is starting."""
 
 import gc
 from collections.abc import Iterator
@@ -15,3 +15,11 @@ def collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For a command's heavy imports. Modules last as long as the process, so the collector need never visit them."""
+    with collector_paused():
+        yield
+        gc.freeze()

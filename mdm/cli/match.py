@@ -1,6 +1,7 @@
 """`mdm match`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,6 +55,7 @@ def match(
     # Polars' allocator would keep freed memory for over a second, which adds a sixth to the peak.
     inherited = os.environ.get("_RJEM_MALLOC_CONF")  # A parent that uses Polars passes its defaults on.
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [inherited, "dirty_decay_ms:200,muzzy_decay_ms:0"]))
+    sys.setswitchinterval(0.0005)  # Or a thread that leaves NumPy waits 5 ms for one that runs Python.
     if workers:
         os.environ["POLARS_MAX_THREADS"] = str(workers)
     from mdm.pipelines.matching.file_records import read_files

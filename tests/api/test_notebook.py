@@ -138,7 +138,7 @@ def test_one_call_makes_a_hub_that_takes_and_gives_frames(small, tmp_path, prefe
         added, nameless = people.batch(again, system="records")
         assert (added.euid, nameless.outcome) == (taught.clusters["euid"][2], "refused")
         assert len(people.table("golden", "pandas")) == 3
-        assert not list(check_index(master.hub))
+        assert not any(dict(check_index(master.hub)).values())
 
 
 def test_a_column_is_standardized_row_for_row():

@@ -9,7 +9,7 @@ from mdm.match.frequencies import Frequencies
 from mdm.match.values import encode_frame
 from mdm.model.attributes import Attribute
 from mdm.resolve.components import components
-from mdm.standardize.address import PARTS
+from mdm.standardize.address import PARTS, QUALIFIERS
 
 _ADDRESS = Attribute("address", "address", [])
 _SPELLING = ("direction", "street_name", "street_type", "po_box", "extra")
@@ -70,7 +70,8 @@ def _buildings(rows: pl.DataFrame) -> pl.Series:
         return rows["spelling"]
     sides = spellings.select("block", "record", "row")
     pairs = sides.join(sides, on="block").filter(pl.col("record") < pl.col("record_right"))
-    parts = spellings.select("record", *PARTS).with_columns(unit=pl.lit(None, pl.String))
+    parts = spellings.select("record", *PARTS)
+    parts = parts.with_columns(pl.lit(None, pl.String).alias(ignored) for ignored in ("unit", *QUALIFIERS))
     comparator = AddressComparator(_ADDRESS, encode_frame(parts, _ADDRESS, len(parts)), Frequencies({}, "address"), {})
     comparator.prepare()
     _, street = comparator.compare(_numbers(pairs["record"]), _numbers(pairs["record_right"]))

@@ -80,6 +80,8 @@ def test_a_hub_goes_to_postgresql_and_back_unchanged(site, postgres_url, open_si
         assert source.hub.database_url == (url or f"sqlite:///{tmp_path / name / 'index.db'}")
         for table, now in contents(source).items():
             added = table in CHANGED_BY_A_RESTORE
+            if table == "mdm_queue_state":  # Its last columns say which database it is in.
+                now, rows[table] = [now[0][:4]], [rows[table][0][:4]]
             assert table == "mdm_counters" or (now[: len(rows[table])] if added else now) == rows[table], table
         assert as_seen(source) == seen
         assert (source.folder / "plugins" / "rules.py").read_text() == "# mine\n"

@@ -75,7 +75,7 @@ def test_only_the_ways_in_are_public_and_a_reader_changes_nothing(door):
     sent = {route.path for route in routes if route.method != "GET" and route.needs in ("read", "monitor", "session")}
     assert {path.rpartition("/")[2] for path in sent} == {
         "match", "keys", "search", "lookup", "reveal", "sign-out", "password", "_search", "$match", "$ihe-pix",
-        "{query}", "standardize", "score",
+        "{query}", "standardize", "score", "$export", "$export-status",
     }  # fmt: skip
 
 

@@ -58,9 +58,10 @@ def _respelt(group: FieldGroup, holders: pl.DataFrame, standardizer: Standardize
         return standardizer.spelling.rows(group.before_choice, holders)
     if not group.before_choice:
         return holders
-    rows = holders.select("_record_id", "system", group.name, **group.inherited).explode(group.name).unnest(group.name)
-    rows = standardizer.spelling.rows(group.before_choice, rows)
-    lists = rows.group_by("_record_id", maintain_order=True).agg(pl.struct(group.fields).alias(group.name))
+    # By row, since one record may be there several times: once for each state of its entity.
+    rows = holders.select("system", group.name, **group.inherited).with_row_index("_holder")
+    rows = standardizer.spelling.rows(group.before_choice, rows.explode(group.name).unnest(group.name))
+    lists = rows.group_by("_holder", maintain_order=True).agg(pl.struct(group.fields).alias(group.name))
     return holders.with_columns(lists[group.name])
 
 

@@ -2,7 +2,7 @@
 
     PYTHON benchmarks/dedupe_baseline.py DATA_DIR/SET [--unique]
 
-PYTHON has the `dedupe` package. Every column is compared as a string, or as text where its values are long.
+PYTHON has the `dedupe` package, and `BTrees<6.2`. A column is compared as a string, or as text if its values are long.
 """
 
 import argparse

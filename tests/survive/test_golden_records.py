@@ -167,6 +167,16 @@ def test_a_hub_can_ask_for_values_as_typed(as_typed, values):
     assert [*map(golden.values.get, ("first", "last", "born")), golden.values["aliases"][0]["alias"]] == values
 
 
+def test_one_record_may_be_in_several_states_of_its_entity():
+    states = [["ANN LEE"], ["NAN LEE"], ["ANN LEE", "NAN LEE"]]
+    rows = [
+        {"_entity_id": state, "_record_id": 7, "aliases": [{"kind": None, "alias": alias} for alias in aliases]}
+        for state, aliases in enumerate(states)
+    ]
+    found = [[row["alias"].upper() for row in golden.values["aliases"]] for golden in survive(rows)]
+    assert found == states
+
+
 def test_a_union_keeps_each_distinct_value_with_its_record():
     ann, nan = {"kind": "birth", "alias": "Ann Lee"}, {"kind": None, "alias": "Nan Lee"}
     rows = [

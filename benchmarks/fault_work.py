@@ -46,7 +46,8 @@ class Work:
         self.applied: dict[str, int] = {}
         """By the reason that a write was sent with, which is its own: its transaction, or 0 if that was not told."""
         self.queued: list[str] = []
-        self.created: list[str] = []
+        self.created: set[tuple[str, str]] = set()
+        """Each new EUID and its person. A deleted record that comes back rightly gets its EUID again."""
         self.states: dict[str, list[str | None]] = defaultdict(list)
         """By local id, the last acknowledged address and those sent in vain since. None is deleted."""
         self.synced: set[str] = set()
@@ -84,13 +85,13 @@ class Work:
             time.sleep(0.3)
         return None
 
-    def _note(self, reason: str, answer: dict[str, Any]) -> None:
+    def _note(self, reason: str, person: str, answer: dict[str, Any]) -> None:
         if answer.get("outcome") == "queued":
             self.queued.append(reason)
         elif answer.get("transaction_id"):
             self.applied[reason] = answer["transaction_id"]
         if answer.get("outcome") in ("created", "flagged"):
-            self.created.append(answer["euid"])
+            self.created.add((answer["euid"], person))
 
     def write(self, name: str, rng: random.Random) -> None:
         """Adds, updates and deletes records of its own, singly and in batches. They are copies of loaded people."""
@@ -118,7 +119,7 @@ class Work:
                 state, states = change.get("values", {}).get("address"), self.states[change["local_id"]]
                 if values and values["outcome"] != "refused":
                     states[:] = [state]
-                    self._note(change["reason"], values)
+                    self._note(change["reason"], change["local_id"].partition("-")[2], values)
                 else:
                     states[:] = [*(states or [None]), state]
 
@@ -166,7 +167,7 @@ class Work:
             answer = self.insist("PUT", record := f"{API}/records/clinic/erased-{number}", values)
             if answer and self.insist("POST", f"{API}/entities/{answer['euid']}/erase"):
                 self.erased.append(name)
-                self.created += [answer["euid"]] * (answer["outcome"] == "created")
+                self.created.update([(answer["euid"], name)] * (answer["outcome"] == "created"))
                 self.send("PUT", record, values)  # Were this taken, the name would be found at the end.
 
     def sync(self, rng: random.Random) -> None:
@@ -234,6 +235,6 @@ class Work:
             "records not as in their source": sum(
                 now.get(local_id) != address for local_id, address in self._edits.items()
             ),
-            "EUIDs issued twice": len(self.created) - len(set(self.created)),
+            "EUIDs issued twice": len(self.created) - len(dict(self.created)),
             "erased names still held": len(names.intersection(self.erased)),
         }

@@ -4,8 +4,6 @@ The matcher's weights cannot show that the matcher is wrong, so what an entity h
 """
 
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -74,9 +72,7 @@ def oversized_from(sizes: Ints) -> int:
     return max(LEAST_OVERSIZED, _TIMES_THE_USUAL * int(np.quantile(several, _USUAL_QUANTILE)))
 
 
-def inspect(
-    scorer: Scorer, label: Ints, merges: Merges, oversized: int | None = None, pool: Executor | None = None
-) -> Inspection:
+def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None = None) -> Inspection:
     """`label` gives each record the number of one record of its entity. Where these are only some of the entities,
     `oversized` comes from them all, so that an entity is judged alike in any company."""
     sizes = np.bincount(label, minlength=len(label))
@@ -84,10 +80,7 @@ def inspect(
     lighter = where_true(merges.weight < _MOST_TRUSTED)
     np.minimum.at(weakest, label.take(merges.left.take(lighter)), merges.weight.take(lighter).astype(np.float32))
     doubted = where_true((weakest < _MOST_TRUSTED).take(label))
-    of_each = (pool.map if pool else map)(
-        lambda each: [*_several_values(each, label, sizes, doubted)], scorer.comparers
-    )
-    signs = list(chain(*of_each))
+    signs = [sign for comparer in scorer.comparers for sign in _several_values(comparer, label, sizes, doubted)]
     signs += [_too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
 
     shown = distinct(np.concatenate([sign.entity for sign in signs]))

@@ -20,7 +20,7 @@ from mdm.resolve.components import components
 from mdm.resolve.euids import format_euids
 from mdm.resolve.resolver import Resolution
 from mdm.resolve.suspects import Inspection, Merges, inspect
-from mdm.services.matching.bulk import BulkMatch, thread_pool
+from mdm.services.matching.bulk import BulkMatch
 from mdm.services.matching.self_check import SelfCheck
 
 _BIN, _LIGHTEST, _HEAVIEST = 2, -20, 40
@@ -103,9 +103,7 @@ class MatchResults:
         if judged.same.any():  # An entity that judgements alone hold together is no suspect.
             bound, _ = components(len(label), judged.left[judged.same], judged.right[judged.same])
             label = np.where(np.isin(label, label[bound != label]), label, np.arange(len(label)))
-        with thread_pool() as pool:
-            links = Merges(merges.left, merges.right, merges.weight)
-            return inspect(self.match.matcher.scorer, label, links, pool=pool)
+        return inspect(self.match.matcher.scorer, label, Merges(merges.left, merges.right, merges.weight))
 
     def suspects(self) -> pl.DataFrame:
         """`SUSPECTS`, the riskiest first."""

@@ -3,7 +3,7 @@
 The steps hand over through files in `folder`, and each skips what an interrupted run has finished.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,6 @@ import polars as pl
 from pydantic import BaseModel
 
 from mdm.connectors.output import write_table
-from mdm.match.bulk import BulkMatcher
-from mdm.match.evidence import gather_evidence
 from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
@@ -21,7 +19,14 @@ from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.pipelines.load.inheritance import bring_over
 from mdm.pipelines.load.parts import Job, PartContext, forget, remembered
-from mdm.services.matching.bulk import BulkMatch, Encoded, new_model, systems_of, thread_pool, train_matcher
+from mdm.services.matching.bulk import (
+    BulkMatch,
+    Encoded,
+    frozen_matcher,
+    new_model,
+    thread_pool,
+    train_matcher,
+)
 from mdm.services.matching.results import MatchResults, MatchSummary
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
@@ -135,12 +140,10 @@ def _encoded(context: PartContext, done: _Progress) -> Encoded:
 
 def _read_match(context: PartContext) -> BulkMatch:
     config, done = context.config(), _read(context.file(_TRAINED))
-    encoded, attributes = _encoded(context, done), config.entity_types[done.entity_type].attributes
-    systems = systems_of(encoded.ids["system"], config).take(encoded.order)
+    encoded = _encoded(context, done)
     with thread_pool() as pool:
-        evidence = gather_evidence(attributes, encoded.values, systems, done.model, pool)
-        matcher = BulkMatcher.frozen(evidence, done.model, pool)
-    return BulkMatch(encoded.ids, encoded.order, matcher, Labels(*_columns(context.file("labels.parquet"))))
+        match = frozen_matcher(encoded, config, done.entity_type, done.model, pool)
+    return replace(match, labels=Labels(*_columns(context.file("labels.parquet"))))
 
 
 def _standard_files(done: _Progress, attribute: int) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from mdm.pipelines.load.inheritance import highest_number
 from mdm.pipelines.matching.file_records import FileSet
 from mdm.pipelines.matching.run import MatchRun, training
 from mdm.resolve.euids import format_euids
+from mdm.services.live.euids import Claim, award_euids
 from mdm.services.matching.bulk import BulkMatch, Encoded, inverse, thread_pool
 from mdm.services.matching.labels import JudgedPairs
 
@@ -60,11 +62,13 @@ class Job:
         return replace(match, labels=bound.overruled_by(match.labels))
 
     def _kept_euids(self, run: MatchRun, previous: pl.DataFrame) -> pl.Series:
-        """Of several EUIDs in one entity, the oldest stays. Of an EUID's parts, the largest keeps it."""
         rows = run.results.match.ids.with_columns(entity=run.results.entity)
-        claims = rows.join(previous, on=NAME).group_by("entity", "euid").len()
-        claims = claims.sort("len", "entity", descending=[True, False]).unique("euid", keep="first")
-        claims = claims.sort(pl.col("euid").str.len_bytes(), "euid").unique("entity", keep="first")
+        # The shorter or lower EUID is the older, and stands for the entity's number.
+        held = rows.join(previous, on=NAME, maintain_order="right").with_row_index("record")
+        euids = held["euid"].unique().to_frame().sort(pl.col("euid").str.len_bytes(), "euid").with_row_index("age")
+        awarded = award_euids(starmap(Claim, held.join(euids, on="euid")["age", "entity", "record"].iter_rows()))
+        kept = pl.Series([ages[0] for ages in awarded.values()], dtype=pl.UInt32)
+        claims = euids[kept].select("euid", entity=pl.Series([*awarded], dtype=rows["entity"].dtype))
         rows = rows.join(claims, on="entity", how="left", maintain_order="left")
         new = rows.select(pl.when(pl.col("euid").is_null()).then("entity").rank("dense").cast(pl.Int64)).to_series()
         return rows["euid"].fill_null(format_euids(new.fill_null(0) + self.last_entity, self.files.config.euid))

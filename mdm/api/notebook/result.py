@@ -21,10 +21,12 @@ from mdm.match.arrays import Ints, where_true
 from mdm.match.links import Links
 from mdm.model.errors import InputError
 from mdm.model.rows import text_of
+from mdm.pipelines.matching.open_questions import open_questions
 from mdm.pipelines.matching.run import MatchRun, beside
 from mdm.pipelines.matching.truth import Truth
 from mdm.reports.page import render
 from mdm.resolve.accuracy import Accuracy, intervals, intervals_of_pairs
+from mdm.resolve.questions import Question
 from mdm.services.matching.bulk import inverse
 from mdm.services.matching.labels import JudgedPairs
 from mdm.services.matching.results import MatchSummary
@@ -126,12 +128,12 @@ class MatchResult:
 
     def questions(self, count: int = _AT_ONCE) -> Frame:
         """The pairs whose answers would teach most. Fill in `decision`, and give them to `teach`."""
-        return self._job.kind(question_table(self._run, self._lessons.choose(self._results, count), self._row))
+        return self._job.kind(question_table(self._run, self._lessons.choose(self._open, count), self._row))
 
     def teach(self, answers: Frame) -> "MatchResult":
         """A new result, which has learnt from these answers and all earlier ones, and abides by them."""
         new = JudgedPairs.of("The answers", to_table("The answers", answers))
-        lessons = self._lessons.after(self._results, new)
+        lessons = self._lessons.after(self._results, self._open, new)
         earlier = [self._job.judged.rows] if self._job.judged else []
         job = replace(self._job, judged=replace(new, rows=pl.concat([*earlier, new.rows])))
         with showing_progress() as progress:
@@ -141,7 +143,7 @@ class MatchResult:
         """Shows questions one by one, takes the answers from the keyboard, and gives the taught result."""
         result, going = self, True
         while going and count > 0:
-            chosen = result._lessons.choose(result._results, min(count, _AT_ONCE))
+            chosen = result._lessons.choose(result._open, min(count, _AT_ONCE))
             answers, going = ask(question_table(result._run, chosen, result._row), result.explain)
             result, count = result.teach(answers) if len(answers) else result, count - _AT_ONCE
             print(result.progress)
@@ -150,7 +152,7 @@ class MatchResult:
     @property
     def progress(self) -> str:
         """What the answers have changed, and whether more would help."""
-        return self._lessons.progress(self._results)
+        return self._lessons.progress(self._results, self._open)
 
     def save(self, path: Path | str) -> None:
         """Writes the rules and the weights as JSON, for `match(..., model=path)`."""
@@ -175,6 +177,10 @@ class MatchResult:
     @cached_property
     def _summary(self) -> MatchSummary:
         return self._run.summary()
+
+    @cached_property
+    def _open(self) -> list[Question]:
+        return open_questions(self._results)
 
     @cached_property
     def _numbers(self) -> Ints:

@@ -12,7 +12,6 @@ from mdm.api.notebook.views import Pair, Row
 from mdm.match.arrays import Ints
 from mdm.match.scoring import probability
 from mdm.model.errors import InputError
-from mdm.pipelines.matching.open_questions import open_questions
 from mdm.pipelines.matching.run import MatchRun
 from mdm.resolve.accuracy import Accuracy
 from mdm.resolve.questions import Answered, Progress, Question, choose
@@ -30,14 +29,14 @@ class Lessons:
     passed: frozenset[tuple[int, int]] = frozenset()
     """The pairs of rows that were answered as unsure."""
 
-    def choose(self, results: MatchResults, count: int) -> list[Question]:
+    def choose(self, questions: list[Question], count: int) -> list[Question]:
         if not (isinstance(count, int) and count > 0):
             raise InputError("The count of questions must be a whole number from 1.")
-        return choose(self._open(results), self.answers, count)
+        return choose(self._open(questions), self.answers, count)
 
-    def after(self, results: MatchResults, judged: JudgedPairs) -> "Lessons":
+    def after(self, results: MatchResults, questions: list[Question], judged: JudgedPairs) -> "Lessons":
         ids, rows = results.match.ids, np.arange(len(results.entity))
-        asked = {_rows_of(question): question for question in open_questions(results)}
+        asked = {_rows_of(question): question for question in questions}
         answers = [
             Answered(asked.get((a, b)) or Question((a, b), bool(results.entity[a] == results.entity[b]), 0), same)
             for a, b, same in zip(*(column.tolist() for column in judged.numbered(ids, rows, True)), strict=True)
@@ -46,15 +45,15 @@ class Lessons:
         passed = self.passed | set(zip(unsure.left.tolist(), unsure.right.tolist(), strict=True))
         return Lessons(self.untaught, (*self.answers, *answers), passed)
 
-    def progress(self, results: MatchResults) -> str:
+    def progress(self, results: MatchResults, questions: list[Question]) -> str:
         change = Accuracy.of(results.entity, self.untaught)
         return (
-            f"{Progress.of(self.answers, bool(self._open(results)))} With what the model has learnt, "
+            f"{Progress.of(self.answers, bool(self._open(questions)))} With what the model has learnt, "
             f"{change.claimed - change.right:,} pairs of records are joined, and {change.real - change.right:,} parted."
         )
 
-    def _open(self, results: MatchResults) -> list[Question]:
-        return [question for question in open_questions(results) if _rows_of(question) not in self.passed]
+    def _open(self, questions: list[Question]) -> list[Question]:
+        return [question for question in questions if _rows_of(question) not in self.passed]
 
 
 def _rows_of(question: Question) -> tuple[int, int]:

@@ -81,8 +81,7 @@ class MatchRun:
         return self.results.match.ids.with_columns(self.euids)
 
     def summary(self) -> MatchSummary:
-        summary = self.results.summary(self.links, self.pairs, self.config.euid)
-        summary.check = self.results.self_check(self.euids.gather(self.results.suspects()["record_a"]))
+        summary = self.results.summary(self.links, self.pairs, self.config.euid, self.euids)
         if self.parts:
             summary.notes = list(dict.fromkeys(note for part in self.parts for note in match_notes(part.match)))
             apart = "; ".join(", ".join(part.match.matcher.scorer.evidence.systems.names) for part in self.parts)

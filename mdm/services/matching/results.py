@@ -120,7 +120,10 @@ class MatchResults:
         scores = {"weight": links.weight.astype(np.float64).round(2), "probability": probability(links.weight).round(6)}
         return pl.DataFrame(rows).cast(pl.UInt32).hstack(pl.DataFrame(scores))
 
-    def summary(self, links: Links, pairs: int, form: EuidFormat) -> MatchSummary:
+    def summary(self, links: Links, pairs: int, form: EuidFormat, euids: pl.Series | None = None) -> MatchSummary:
+        """`euids` are by row, where they are not the entities' numbers."""
+        rows = self.suspects()["record_a"]
+        suspected = format_euids(pl.Series(self.entity.take(rows)), form) if euids is None else euids.gather(rows)
         settings = self.match.model.settings
         sizes = np.bincount(np.bincount(self.entity)[1:])
         lightest = min(_LIGHTEST, int(settings.duplicate_threshold.bits // _BIN) * _BIN)
@@ -140,7 +143,7 @@ class MatchResults:
             cluster_sizes={size: count for size, count in enumerate(sizes.tolist()) if count},
             keys=[key.summary for key in self.match.matcher.blocks.keys],
             notes=match_notes(self.match),
-            check=self.self_check(format_euids(pl.Series(self.entity.take(self.suspects()["record_a"])), form)),
+            check=self.self_check(suspected),
         )
 
 

@@ -2,24 +2,47 @@
 
     PYTHON benchmarks/dedupe_baseline.py DATA_DIR/SET [--unique]
 
-PYTHON has the `dedupe` package, and `BTrees<6.2`. A column is compared as a string, or as text if its values are long.
+PYTHON has the `dedupe` package, and `BTrees<6.2`. The set-up follows its authors' examples: punctuation is removed,
+short values are compared as strings, values of several words as text with the column as corpus, and prices as prices.
+Two catalogues are joined one to one. A set takes about two minutes.
 """
 
 import argparse
 import csv
 import random
+import re
 from collections import Counter
 from pathlib import Path
 
 import dedupe
 import numpy as np
 
-ANSWERS, LONG = 50, 80
+ANSWERS, LONG, WORDY = 50, 80, 4
+Row = dict[str, str | float | None]
 
 
-def read(path: Path) -> dict[str, dict[str, str | None]]:
+def cleaned(column: str, text: str) -> str | float | None:
+    if column == "price":
+        return float(re.sub(r"[^0-9.]", "", text) or 0) or None
+    return " ".join(re.sub(r"[/:]", " ", re.sub(r"[-',\"]", "", text)).lower().split()) or None
+
+
+def read(path: Path) -> dict[str, Row]:
     with path.open(encoding="utf-8", newline="") as file:
-        return {row["id"]: {k: v.lower().strip() or None for k, v in row.items()} for row in csv.DictReader(file)}
+        return {row["id"]: {name: cleaned(name, text) for name, text in row.items()} for row in csv.DictReader(file)}
+
+
+def variables(column: str, rows: list[Row]) -> list[object]:
+    values = [str(row[column]) for row in rows if row[column]]
+    gaps = len(values) < len(rows)
+    if column == "price":
+        return [dedupe.variables.Price(column, has_missing=gaps)]
+    found = []
+    if np.mean([len(value) for value in values]) <= LONG:
+        found.append(dedupe.variables.String(column, has_missing=gaps))
+    if np.mean([len(value.split()) for value in values]) >= WORDY:
+        found.append(dedupe.variables.Text(column, corpus=values, has_missing=gaps))
+    return found
 
 
 def pairs(labels: list[object]) -> int:
@@ -37,11 +60,8 @@ def main() -> None:
     truth = {name: row["entity"] for name, row in files.pop("truth").items()}
     rows = {name: row for file in files.values() for name, row in file.items()}
     entity_of = {row["id"]: truth[name] for name, row in rows.items()}
-    fields = []
-    for column in sorted(set.intersection(*map(set, rows.values())) - {"id"}):
-        lengths = [len(row[column] or "") for row in rows.values()]
-        kind = dedupe.variables.Text if np.mean(lengths) > LONG else dedupe.variables.String
-        fields.append(kind(column, has_missing=not all(lengths)))
+    columns = sorted(set.intersection(*map(set, rows.values())) - {"id"})
+    fields = [variable for column in columns for variable in variables(column, [*rows.values()])]
     peer = (dedupe.RecordLink if options.unique else dedupe.Dedupe)(fields, num_cores=1)
     peer.prepare_training(*files.values() if options.unique else [rows])
     for _ in range(ANSWERS):
@@ -49,10 +69,14 @@ def main() -> None:
         same = entity_of[a["id"]] == entity_of[b["id"]]
         peer.mark_pairs({"match": [pair] * same, "distinct": [pair] * (not same)})
     peer.train()
-    clusters = peer.join(*files.values(), 0.5) if options.unique else peer.partition(rows, 0.5)
+    clusters = peer.join(*files.values(), 0) if options.unique else peer.partition(rows, 0.5)
     found = {name: name for name in rows} | {name: members[0] for members, _ in clusters for name in members}
     right = pairs([(found[name], truth[name]) for name in rows])
-    print(f"{options.folder.name}: F1 {2 * right / (pairs([*found.values()]) + pairs([*truth.values()])):.4f}")
+    claimed, real = pairs([*found.values()]), pairs([*truth.values()])
+    print(
+        f"{options.folder.name}: F1 {2 * right / (claimed + real):.4f}, precision {right / max(claimed, 1):.4f}, "
+        f"recall {right / real:.4f}; {len(peer.training_pairs['match'])} of its answers were matches"
+    )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,9 @@
 
 The run is suspended, so it keeps no process and no lock. Once it is resumed it starts from the top, and finds the
 answer. A question has a kind and a subject, such as `image` and that image's id. Together they are its pause key.
+
+A schedule goes on while its source awaits an answer, so a mended file is synced with no answer at all. The runs of `mdm
+load` and `mdm sync` are never suspended.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,15 @@
-"""A hub's deployments and their schedules, as `mdm up` and `mdm deploy` register them."""
+"""A hub's deployments and their schedules, as `mdm up` and `mdm deploy` register them.
+
+A deployment is named after the work pool, the flow, and any source or view. Besides Prefect's usual states, a run can
+end in these, and its Details tab has the reason:
+
+- `Postponed` (completed): a source was not synced, as the queue is held or the index is not ready.
+- `Skipped` (completed): the same schedule's last run was still going.
+- `Declined` (completed): an operator said no. After that for an image, loads are refused until a new one is made.
+- `AlreadyDone` (completed): a rollback was repeated.
+- `StillStopped` (failed): a source stopped for approval once more. No notice is sent.
+- `Superseded` (cancelled): it awaited approval, and another run has settled the question.
+"""
 
 import re
 import shlex

@@ -22,6 +22,7 @@ from mdm.web.guard import check_url
 from mdm.web.writer_slots import writer_slot
 
 DEEPEST = 16
+"""Levels of nesting in a body."""
 
 
 async def _with_json(original: Request, limit: int) -> Request:

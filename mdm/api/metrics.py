@@ -35,9 +35,10 @@ class _QueueGauges:
             queued.add_metric([entity_type], backlog.queued)
             dead.add_metric([entity_type], backlog.dead_letters)
         yield from (queued, dead)
-        labels = ["name", "direction"]
-        failures = GaugeMetricFamily("mdm_subscriber_failures", "Tries that have failed in a row", labels=labels)
-        lag = GaugeMetricFamily("mdm_subscriber_lag_seconds", "Age of the oldest event that waits", labels=labels)
+        failures = GaugeMetricFamily("mdm_subscriber_failures", "Failed tries in a row", labels=["name", "direction"])
+        lag = GaugeMetricFamily(
+            "mdm_subscriber_lag_seconds", "Age of the oldest event that waits", labels=["name", "direction"]
+        )
         for standing in read_standings(self._index.opened):
             failures.add_metric([standing.name, standing.direction], standing.failures)
             lag.add_metric(

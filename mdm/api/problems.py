@@ -21,9 +21,24 @@ from mdm.store.database import DatabaseError
 
 MEDIA_TYPE = "application/problem+json"
 
-_REFUSALS = {"not_found": 404, "stale": 409, "conflict": 409, "rejected": 422, "vetoed": 422}
-_CODES = {400: "malformed", 401: "unauthorized", 403: "forbidden", 404: "not_found", 405: "not_allowed"}
-_CODES |= {413: "too_large", 422: "invalid", 500: "failed", 503: "unavailable"}
+_REFUSALS = {
+    "not_found": 404,  # No such entity type, system, record, entity or review.
+    "stale": 409,  # What the caller looked at has changed, or the review has closed.
+    "conflict": 409,  # The request makes no sense in the present state.
+    "rejected": 422,  # A cleansing rule failed.
+    "vetoed": 422,  # A plug-in refused it.
+}
+_CODES = {
+    400: "malformed",  # The body is not JSON in UTF-8 or is nested too deep, or the URL is not UTF-8.
+    401: "unauthorized",  # There is no valid token.
+    403: "forbidden",  # The token's role or systems do not allow this.
+    404: "not_found",  # No such route.
+    405: "not_allowed",  # The route does not take this method.
+    413: "too_large",  # The request is over a limit.
+    422: "invalid",  # A parameter is wrong.
+    500: "failed",  # A fault in the server or its settings.
+    503: "unavailable",  # The database is busy or not answering. Send it again after `Retry-After` seconds.
+}
 _ISSUES = {
     "not_found": "not-found", "stale": "conflict", "conflict": "conflict", "rejected": "business-rule",
     "vetoed": "business-rule", "malformed": "structure", "unauthorized": "login", "forbidden": "forbidden",

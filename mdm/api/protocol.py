@@ -3,6 +3,7 @@
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LARGEST_HEAD = 64 << 10
+"""Bytes in a URL and its headers."""
 
 
 class BoundedProtocol(HttpToolsProtocol):

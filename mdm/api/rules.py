@@ -12,6 +12,7 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.model.access import Permission
 
 LARGEST_BODY = 1 << 20
+"""Bytes in a body. A batch may take 32 MiB."""
 
 
 @dataclass(frozen=True)

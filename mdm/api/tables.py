@@ -12,6 +12,7 @@ from mdm.connectors.streams import MEDIA_TYPES
 from mdm.model.views import Format
 
 MOST_AT_ONCE = 4
+"""Downloads and queries at once in one process. Another waits five seconds for its turn, and then gets 503."""
 _LONGEST_WAIT = 5
 _turns = threading.BoundedSemaphore(MOST_AT_ONCE)
 

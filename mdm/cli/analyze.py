@@ -14,7 +14,12 @@ from mdm.model.counts import count_of
 
 def analyze(
     context: typer.Context,
-    sample: Annotated[int | None, typer.Option(min=2, metavar="N", help="Match about this many records.")] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(
+            min=2, metavar="N", help="Match about this many records, drawn by whole surnames, birth dates or postcodes."
+        ),
+    ] = None,
     truth: TruthFile = None,
 ) -> None:
     """Try the matching rules on the sources, and write an HTML report. Nothing is loaded."""

@@ -45,7 +45,10 @@ def match(
         Path | None, typer.Option(metavar="FILE", help="Where to write the entities that look wrong.")
     ] = None,
     keep_columns: Annotated[
-        bool, typer.Option("--keep-columns", help="Write each row's own columns beside its EUID.")
+        bool,
+        typer.Option(
+            "--keep-columns", help="Write each row's own columns too. Where a name is taken, it gets `_field`."
+        ),
     ] = False,
     truth: TruthFile = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A review file with decisions filled in.")] = None,

@@ -36,7 +36,11 @@ Locale = Annotated[
     typer.Option("--locale", metavar="CODE", help="A country's ISO code, such as de. Default: from the values."),
 ]
 TruthFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Columns local_id and entity. Adds precision, recall and F1.")
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Columns local_id, entity and, if ids repeat, system. Adds pairwise precision, recall and F1.",
+    ),
 ]
 Options = Annotated[
     list[str] | None,

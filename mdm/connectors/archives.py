@@ -14,8 +14,10 @@ from mdm.model.errors import InputError
 from mdm.model.mistakes import choices
 
 MOST_EXPANSION = 200
+"""Times its packed size that gzip, zip, `.xlsx` or an HTTP answer may unpack to, above 32 MB."""
 ALWAYS_ALLOWED = 1 << 25
 MOST_MEMBERS = 10_000
+"""Files in a zip. None may be an archive itself."""
 _ASIDE = re.compile(r"\..*|read_?me.*|licen[cs]e(\.(txt|md|html?|pdf|rst))?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 

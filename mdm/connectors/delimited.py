@@ -1,4 +1,8 @@
-"""Delimited text. The text is cut into rows here, so that a broken quote costs one line; Arrow splits the rows."""
+"""Delimited text. The text is cut into rows here, so that a broken quote costs one line; Arrow splits the rows.
+
+`separator` takes any ASCII character, or `tab`. By default it is a comma, semicolon, tab or `|`, or what a `sep=` line
+says. A row with too few or too many values, an unclosed quote or undecodable bytes is rejected.
+"""
 
 from collections.abc import Iterator, Mapping
 from io import StringIO

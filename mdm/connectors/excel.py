@@ -1,4 +1,11 @@
-"""Excel workbooks: which sheets to read."""
+"""Excel workbooks: which sheets to read.
+
+`sheet` takes names or numbers, with commas. By default it is the largest visible sheet, and any with the same columns.
+
+It reads `.xlsx`, `.xlsm` and `.xls`. A date becomes ISO 8601, and a number has no exponent. In `.xlsx`, the zeros that
+a format such as `00000` shows are kept. Excel keeps only 15 digits of a number, and the run warns of longer ones. A
+formula gives its saved result, and a workbook that has none is refused. A merged cell holds for each of its rows.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice

@@ -1,4 +1,9 @@
-"""Text whose columns lie at fixed places."""
+"""Text whose columns lie at fixed places.
+
+`columns` takes places (`id 1-8, name 9-30, notes 31-`) or widths (`id 8, name 22`), in characters. A file with no
+header needs it. By default the places follow from the header and the gaps under it, and a row whose value runs into the
+next column is rejected.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

@@ -1,6 +1,19 @@
 """The bulk loader's flat format: `GID|SystemCode|LocalID|UpdateDate|UserID|fields#$child$child#$child`.
 
 `#` starts each child type and `$` each child. `~` makes the next character plain text.
+
+A record with another number of fields is rejected, though the last one may be left out. Dates that keep to the stated
+format become ISO 8601. The options are:
+
+- `object`: the structure. By default, `object.xml` beside the file.
+- `system`: the code whose records this source takes. By default, all.
+- `other_systems`: the codes that other sources take. A record with a code in neither option is rejected.
+- `date_format` and `time_format`: Java patterns. By default, the structure's `dateformat` and `HH:mm:ss`.
+- `record_delimiter`: what ends a record, such as `$$$`. By default a line end, which is written `\\n`.
+
+`mdm export flat --out people.txt` takes the last three too, and writes the structure to `people.object.xml`. With
+`object` it follows that structure instead. It places the fields as a flat source maps them, or else by name, and lists
+those that have no place.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""A table in a web page."""
+"""A table in a web page.
+
+`table` takes an id or a number. By default it is the largest table, and later ones with the same first row.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,9 @@
-"""A JSON document of any size, from ijson's stream of events."""
+"""A JSON document of any size, from ijson's stream of events.
+
+It is an array, an object that holds one, or one object after another. `records` takes a dotted path to the array, such
+as `result.people`, or `.` for the document itself. By default it is the largest list of objects. Numbers keep every
+digit, `NaN` is empty, and a last comma is passed over.
+"""
 
 import json
 import re

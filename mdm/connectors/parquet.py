@@ -1,4 +1,8 @@
-"""Parquet files."""
+"""Parquet files.
+
+Values become the text that a CSV file would hold, as a database's do. Bytes that are not UTF-8 text become a UUID if
+there are 16, and otherwise `\\x` and hexadecimal digits.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +20,7 @@ from mdm.model.errors import ConfigError, InputError
 
 # A file stores a repeated value once, so it can hold far more than a zip of its size does.
 _MOST_EXPANSION = 1_000
+"""Times its size that a Parquet file may unpack to, above 32 MB."""
 _BATCH_BYTES = 1 << 25
 
 

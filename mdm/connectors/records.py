@@ -17,6 +17,7 @@ from mdm.model.nesting import DEEPEST, OWN_TEXT, TooDeepError, list_text
 from mdm.model.rows import POSITION, text_of
 
 LONGEST_RECORD = 1 << 22
+"""Characters in a record of JSON, XML, HTML, `.xlsx` or the flat format."""
 _CHUNK = 5_000
 _EMPTY: dict[str, Any] = {}
 

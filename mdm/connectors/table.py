@@ -14,7 +14,9 @@ from mdm.model.rows import POSITION, PROBLEM, TEXT, text_of
 
 BATCH_ROWS = 100_000
 LONGEST_VALUE = 1 << 21
+"""Bytes in a value. A longer one costs only its row."""
 MOST_COLUMNS = 2_000
+"""Columns in a source."""
 
 
 class FromWatermark(NamedTuple):

@@ -11,6 +11,7 @@ from mdm.connectors.table import Unreadable
 from mdm.model.errors import ConfigError, InputError
 
 LONGEST_LINE = 1 << 24
+"""Characters in a line."""
 NOT_TEXT = "the row has bytes that are not text in the file's encoding, which the option 'encoding' can name"
 BAD_BYTES = "\ufdd0"
 """Leads the digits of a byte that is not text, so that it costs its row alone. It is no character of Unicode."""

@@ -1,4 +1,9 @@
-"""XML in which one repeated element is the record. RSS and Atom feeds are such files."""
+"""XML in which one repeated element is the record. RSS and Atom feeds are such files.
+
+`records` names the element that is a record. By default it is the one that is repeated, or the items of an RSS or Atom
+feed. Attributes are columns like elements, and namespaces are dropped. Entities expand within libxml2's limits, and no
+other file or host is ever read.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,8 @@
-"""Whose value is it? Finds the values that many entities hold, and identifiers that two people hold."""
+"""Whose value is it? Finds the values that many entities hold, and identifiers that two people hold.
+
+People are evidently different when two of given name, family name and birth date vary. Except for a generic birth date,
+one is enough if it has eight values or more, and none on over a quarter of the records.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple

@@ -9,9 +9,20 @@ from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.settings import Settings
 
 Measure = Literal[
-    "review_backlog", "held_updates", "queued", "dead_letters", "rejected_rows", "duplicate_rate", "completeness",
-    "precision", "merges_today", "unmerges_today", "deactivations_today", "deletes_today", "errors_today",
-]  # fmt: skip
+    "review_backlog",  # Open potential duplicates and held updates.
+    "held_updates",  # Open held updates.
+    "queued",  # Writes that wait in the queue.
+    "dead_letters",  # Those that stand now.
+    "rejected_rows",  # Those that stand now.
+    "duplicate_rate",  # The share of a system's active records that repeat another of that system.
+    "completeness",  # The share of the matched attributes that a record has, in a fixed sample of 2,000 records.
+    "precision",  # The upper end of its interval, so that it is raised only on evidence.
+    "merges_today",  # Since midnight UTC.
+    "unmerges_today",  # Since midnight UTC.
+    "deactivations_today",  # Since midnight UTC.
+    "deletes_today",  # Since midnight UTC.
+    "errors_today",  # Rejected rows and refused writes since midnight UTC.
+]
 SHARES: tuple[Measure, ...] = ("duplicate_rate", "completeness", "precision")
 BY_SYSTEM: tuple[Measure, ...] = (
     "rejected_rows", "duplicate_rate", "completeness", "deactivations_today", "deletes_today", "errors_today",

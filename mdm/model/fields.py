@@ -29,7 +29,20 @@ _OF_REFERENCES = ("to", "relation", "system", "by", "of", "start", "end", "attri
 
 
 class Field(Settings):
-    """One field. In `mdm.yaml`, its type alone may stand for the whole."""
+    """One field. In `mdm.yaml`, its type alone may stand for the whole.
+
+    Its type decides what it is compared with:
+
+    - `person_name`, `title`, `given_name`, `middle_name`, `family_name` and `generation` make one name. `person_name`
+      holds it whole.
+    - `address`, `address_2`, `house_number`, `street`, `unit`, `city`, `region`, `postcode` and `country` make one
+      address. `address` holds whatever the other fields leave out.
+    - `coordinates`, `latitude` and `longitude` make one place.
+    - A `business_name`, `phone`, `email` or `website` meets any field of its type, so a home phone can match a mobile.
+    - An `identifier` meets those of the same `issuer`.
+    - Any other field meets only itself. A `code` is a category, a `string` a short label, and a `text` a title or
+      description.
+    """
 
     type: FieldType
     """Decides how the field is standardized and compared."""
@@ -43,7 +56,8 @@ class Field(Settings):
     match: bool = True
     """Whether the field is evidence, or only carried into the golden record."""
     sensitive: bool | None = None
-    """Whether it is masked. By default identifiers are, except public ones such as GTIN."""
+    """Whether it is masked. By default identifiers are, except public ones: GTIN, UPC, EAN, ISBN, ISSN, ISIN, LEI,
+    SIREN, SIRET, ABN and ACN."""
     standardizer: str | None = None
     """A plug-in that replaces the type's own standardizer."""
     to: str | None = None
@@ -102,7 +116,10 @@ class ChildList(Settings):
     subtype: str | None = None
     """The field that says what sort of row this is, such as billing or shipping."""
     former: bool = False
-    """The index fills it, with the values that updates replace in other fields of the same attributes."""
+    """The index fills it, with the values that updates replace in other fields of the same attributes. It keeps a
+    newborn's temporary name, but not a name of which only the given name changed, nor a value that was only emptied.
+    Nothing is kept of a steward's edit, of a deleted record, or when a held update is judged to be another person. A
+    former value is masked as the present one is."""
 
     @model_validator(mode="after")
     def _subtype_is_a_field(self) -> "ChildList":

@@ -54,7 +54,14 @@ def without_secrets(address: str) -> str:
 
 
 class Paging(Settings):
-    """How a web service leads to its next page. A `Link` header and the usual `next` members need no setting."""
+    """How a web service leads to its next page. A `Link` header and the usual `next` members need no setting.
+
+    The usual members include `next`, `links.next` and `@odata.nextLink`. In a feed, it is the Atom link `next`, or the
+    relation that `next` names, such as `prev-archive`. Counting also ends at a 404, if no more was promised.
+
+    The run stops if a page comes twice, or if the first shows that there is more and gives no way to follow it. The
+    signs are `has_more`, a cursor or `offset` token, an archive, or a larger `total`, `total_pages` or `X-Total-Count`.
+    """
 
     by: Literal["link", "cursor", "page", "offset", "none"] = "link"
     """`link` follows an address, `cursor` sends back the member `next`, `page` and `offset` count until a page is
@@ -76,7 +83,15 @@ class Paging(Settings):
 
 
 class Connection(Settings):
-    """How to reach and sign in to the server that a `path` names."""
+    """How to reach and sign in to the server that a `path` names.
+
+    - SFTP takes `password`, or `key_file` and `passphrase`. DSA, `ssh-rsa` and SHA-1 key exchange are not supported.
+    - FTPS uses explicit TLS (`AUTH TLS`). Transfers are passive. On SFTP and FTP, `/~/` starts a path from the user's
+      own folder.
+    - HTTP sends credentials only to the source's own host, also after a redirect. It retries time-outs, dropped
+      connections and the statuses 408, 425, 429, 500, 502, 503 and 504, heeding `Retry-After`.
+    - S3 asks no metadata service for keys, unless the named profile says so.
+    """
 
     user: str | None = None
     """For SFTP, FTP, or HTTP's basic authentication."""
@@ -123,7 +138,9 @@ class Connection(Settings):
 
 class Location(Settings):
     path: str = ""
-    """A file, folder or pattern, here or at `sftp://`, `ftp://`, `ftps://` or `s3://`; or an `http(s)://` URL."""
+    """A file, folder or pattern, here or at `sftp://`, `ftp://`, `ftps://` or `s3://`; or an `http(s)://` URL. A
+    pattern takes `*`, `?`, `[abc]` and `**`. It never takes a name that starts with `.`, `_` or `~$`, or ends in
+    `.part`, `.partial`, `.filepart`, `.tmp`, `.temp`, `.crdownload`, `.uploading` or `~`."""
     reader: str | None = None
     """`csv`, `fixed`, `flat`, `excel`, `parquet`, `json`, `jsonl`, `xml`, `html` or a plug-in. By default, worked
     out."""
@@ -132,7 +149,9 @@ class Location(Settings):
     connection: Connection = Connection()
     """How to reach the server that `path` names."""
     database: SecretStr | None = None
-    """An SQLAlchemy URL, in place of `path`."""
+    """An SQLAlchemy URL, in place of `path`. Rows are streamed from one read-only transaction, in the time zone UTC.
+    For MariaDB and MySQL, `?ssl_ca=FILE` names an authority of your own, and `?ssl_disabled=true` does without TLS.
+    `ZEROFILL` keeps its zeros, a `BIT` is a number, and a date such as `infinity` stays as the database shows it."""
     table: str | None = None
     """The database's table or view, after any `SCHEMA.`."""
     query: str | None = None

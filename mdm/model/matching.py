@@ -15,7 +15,8 @@ OrganizationIs = Literal["site", "company"]
 
 
 class Threshold(Settings):
-    """A probability, or the same thing as a weight in bits. A bare number is a probability."""
+    """A probability, or the same thing as a weight in bits. A bare number is a probability. No probability is ever
+    written as more than 0.999999."""
 
     probability: float | None = Field(default=None, gt=0, lt=1)
     """The chance that the two are one."""
@@ -43,7 +44,8 @@ class Threshold(Settings):
 
 class AttributeMatching(Settings):
     comparator: str | None = None
-    """`exact`, `string`, `text`, `identifier` or a plug-in. The default follows the attribute's kind."""
+    """`exact`, `string`, `text`, `identifier` or a plug-in. The default follows the attribute's kind. The others take
+    the attribute as one text."""
     parameters: dict[str, Annotated[float | str, Field(union_mode="left_to_right")]] = {}
     """The comparator's own, such as `close` or `typos`."""
     by_subtype: bool = False
@@ -62,7 +64,8 @@ class Weights(Settings):
     disagreement: float | None = Field(default=None, ge=-60, le=60)
     """The weight of full disagreement in bits."""
     curve: Curve = "linear"
-    """How the weight falls from agreement to disagreement as values grow less alike."""
+    """How the weight falls from agreement to disagreement as values grow less alike. `gentle` is the square root of
+    their closeness, and `steep` the cube."""
     levels: dict[str, float] = {}
     """Weights of single levels, by name."""
 
@@ -104,7 +107,18 @@ class Rule(Settings):
 
 
 class Key(Settings):
-    """Records are compared when they agree on all parts of some key. A bare list stands for its parts."""
+    """Records are compared when they agree on all parts of some key. A bare list stands for its parts.
+
+    An encoding is `:firstN`, `:lastN`, `:soundex`, `:nysiis`, `:metaphone`, `:french` or a plug-in. Besides the
+    standard parts, there are these:
+
+    - `person_name`: `any_order` (given and family, either way round), `any_order_fuzzy` (their first three letters) and
+      `either`.
+    - `address`: `line` (house number and street, or PO box).
+    - `business_name` and `text`: `any_order`, `word_pairs` (of its four rarest words), `rare_words`, `uncommon_words`
+      and `start`.
+    - `coordinates`: `cell`.
+    """
 
     parts: list[str] = Field(min_length=1)
     """Each is `attribute` or `attribute.part`, perhaps with an encoding such as `:soundex` or `:first4`."""
@@ -133,7 +147,13 @@ class Matching(Settings):
     """From here they go to review."""
     organization_is: OrganizationIs | Literal["auto"] = "site"
     """What one organization is. As a `site`, each branch is an entity of its own. As a `company`, its branches and
-    former addresses are one entity. With `auto`, which `mdm init` writes, training works it out from the data."""
+    former addresses are one entity. With `auto`, which `mdm init` writes, training works it out from the data.
+    Companies *move* if at least 10 are seen at a second address with the same name and contact, and at most twice as
+    many with the name alone. `auto` chooses `company` if they move or most names have a legal form, unless names at
+    four or more addresses prevail. A `company` at two addresses with nothing else in common merges only if companies
+    move, the legal form is the same, and the name has a rare word or the city agrees. `auto` is warier: without a
+    shared identifier, it joins two addresses only for names with a legal form, where companies move. A `site` at two
+    addresses merges if the data has no branches, and the phone and the district agree."""
     prior_weight: float | None = Field(default=None, ge=-60, le=60)
     """The weight of a pair before any evidence. Learnt when absent; 0 makes a weight the plain sum of its parts."""
     rivals: bool | None = None
@@ -151,7 +171,8 @@ class Matching(Settings):
     search: SearchLevel = "typical"
     """How widely automatic keys search."""
     max_block: int = Field(default=200, ge=2)
-    """The records in a block before it is split."""
+    """The records in a block before it is split. In a block that large, a live write meets the newest 24. An entity of
+    more than 48 records is compared by its oldest 24, its newest 24, and those that bear on the decision."""
     labels: str | None = None
     """A CSV file of pairs known to be the same or different."""
 

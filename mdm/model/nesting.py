@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from mdm.model.rows import text_of
 
 DEEPEST = 32
+"""Levels of nesting in a record."""
 OWN_TEXT = "#text"
 """The member that holds the text of an XML element which also has attributes."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

@@ -67,7 +67,9 @@ class Email(Settings):
 
 class Notify(Settings):
     webhook: SecretStr | None = None
-    """A URL that is sent each notice as JSON."""
+    """A URL that is sent each notice as JSON. Its members are `hub`, `flow`, `run`, `state`, `message`, `url`, and all
+    of that as `text`, which chat services show. If it answers 400, as Google Chat does, it is sent `text` alone. A
+    refused edit of `mdm.yaml` has the flow `settings` and the state `Refused`, and later `In force`."""
     email: Email | None = None
     """Where each notice is mailed."""
 
@@ -80,7 +82,8 @@ class Notify(Settings):
 
 class Operations(Settings):
     workers: str = "threads"
-    """`threads` suits one machine, `processes` slow plug-ins, and a Dask scheduler's address many machines."""
+    """`threads` suits one machine, `processes` slow plug-ins, and a Dask scheduler's address many machines. Restart
+    Dask workers after changing an installed plug-in."""
     max_workers: int | None = Field(None, gt=0)
     """How many threads or processes. By default, one for each core."""
     slice_records: int = Field(250_000, ge=100)
@@ -88,7 +91,11 @@ class Operations(Settings):
     exchange: Annotated[
         Location | None, BeforeValidator(lambda place: {"path": place} if isinstance(place, str) else place)
     ] = None
-    """Where Dask workers that cannot reach the hub's folder find their input and leave their output."""
+    """Where Dask workers that cannot reach the hub's folder find their input and leave their output. It is a `path`
+    that exists, with any `connection`. The files hold personal data. A hub writes under one folder of its own there,
+    and deletes that when the load ends or, after a kill, when the next starts. Word lists and plug-in files with
+    relative paths travel the same way. Installed plug-ins, the modules that a plug-in imports, and key and certificate
+    files must be on each worker, at absolute paths."""
     sync: dict[str, SyncTrigger] = {}
     """When each source is synced."""
     housekeeping: Schedule = Schedule.model_construct(cron="30 3 * * *")

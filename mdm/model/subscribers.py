@@ -21,7 +21,18 @@ from mdm.model.transport import is_this_machine
 from mdm.model.views import View, Where, check_where
 
 Kind = Literal[
-    "created", "updated", "merged", "split", "deactivated", "removed", "erased", "review_decided", "snapshot"
+    "created",  # The entity began.
+    # It changed, was reactivated, or entered the filter. With a `view`, only if what that shows has changed.
+    "updated",
+    "merged",  # It is gone into `survivor`, whose own message has the records.
+    "split",  # It was parted from `split_from`.
+    "deactivated",  # It has no active record left. `deleted` says whether it has no record at all.
+    "removed",  # It has left the filter.
+    "erased",  # It was erased. Delete all that you hold about it. This is sent whatever the filter.
+    # A steward decided on it. In place of `golden` and `records` there is `review`, with `of` (`potential_duplicate`,
+    # `held_update` or `assumed_match`), `decision` and `other_euid`.
+    "review_decided",
+    "snapshot",  # It is as shown.
 ]
 CHANNELS = ("webhook", "amqp", "email", "database", "files", "mllp")
 

@@ -13,9 +13,18 @@ from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.settings import ONE_OR_MORE, Names, Settings, short_form
 
 RuleName = Literal[
-    "system_priority", "most_recent", "most_recent_at_source", "most_frequent", "most_agreed", "most_complete",
-    "valid", "mixed_case", "union",
-]  # fmt: skip
+    "system_priority",  # The value from the system that is first in `systems`.
+    "most_recent",  # The newest, by the source's update time, or else by when the hub received the record.
+    "most_recent_at_source",  # The newest by the source's update time alone. Records without one come last.
+    "most_frequent",  # The value that most records hold.
+    # The value whose fields, counted one by one, most other records share. An initial agrees with a given or middle
+    # name that starts with it.
+    "most_agreed",
+    "most_complete",  # The value with most fields filled, and then the longest.
+    "valid",  # A real date, an identifier that passes its issuer's check, or a name with given and family parts.
+    "mixed_case",  # A value with both capitals and small letters, such as `MacDonald`.
+    "union",  # Every distinct value. Each field of the group then holds a list.
+]
 
 _NEEDS_SYSTEMS = "system_priority needs `systems`, a list with the most trusted first."
 

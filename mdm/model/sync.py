@@ -26,6 +26,12 @@ Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 
 
 class Sync(Settings):
+    """The three limits always let up to ten records pass, unless those are half of all or the limit is `0`.
+
+    A watermark is stored in the commit that applies the rows. Rows with no value are read each time, and times in the
+    future do not move it. A row is missed only if it commits later than the overlap allows.
+    """
+
     mode: Mode = "changes"
     """What is read, and whether records that the source lacks are deleted. Only `snapshot` deletes."""
     newest_file: bool = False

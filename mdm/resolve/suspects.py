@@ -1,6 +1,9 @@
 """The entities that look wrong, and an estimate of the false merges.
 
-The matcher's weights cannot show that the matcher is wrong, so what an entity holds is weighed by fixed priors.
+The matcher's weights cannot show that the matcher is wrong, so what an entity holds is weighed by fixed priors. A
+giant, or an entity with conflicting values, is always named. A false merge is a link, so an entity of three people
+holds two. The estimate adds up each link's chance of being wrong, and then the entities with several values beyond what
+errors explain.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,12 @@
-"""Addresses, on one line or in fields."""
+"""Addresses, on one line or in fields.
+
+- A line may hold any of the parts, with or without commas. A part's own field wins over a line.
+- A number after a street that has none before it, as in `Via Roma 12`, is the house number.
+- Of two lines, the street is the one with a street type. Building names, floors and other words go to `extra`.
+- `51st` and `First` in a street's name are `51` and `1`. A postcode loses its spaces and its +4, and regains the
+  leading zeros that a spreadsheet dropped.
+- `Hauptstraße`, `Hauptstr.` and `Haupt-Straße` are one street.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""A child's place among those of one birth, and whether there were several."""
+"""A child's place among those of one birth, and whether there were several.
+
+A birth order is written like `2`, `second` or `Twin B`, and a multiple birth like `Y`, `twin` or `singleton`.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""Business names: legal forms, abbreviations, and trading and former names."""
+"""Business names: legal forms, abbreviations, and trading and former names.
+
+A name after `dba`, `formerly` or `;` is a further value, and what follows `c/o` is dropped. A single value's answer
+adds `compact` (no spaces), `sorted` (words in order), `trading_name` and `trading_legal_form`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,10 @@
-"""Dates, in the spellings that people use."""
+"""Dates, in the spellings that people use.
+
+The value is YYYYMMDD, with 00 for an unknown month or day. It reads numbers in any order and with any separator; month
+names in English, French, German and Spanish; partial dates; and five-digit spreadsheet serials. A time of day is
+ignored. A date that is not on the calendar keeps its digits, with `valid` false, and is still evidence. A two-digit
+year in a birth date is the latest such year up to `pivot_year`. In other dates it may be 20 years later.
+"""
 
 import re
 from datetime import date, timedelta

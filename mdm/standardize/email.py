@@ -1,4 +1,7 @@
-"""E-mail addresses."""
+"""E-mail addresses.
+
+Dots and `+tags` stay.
+"""
 
 import re
 

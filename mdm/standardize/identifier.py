@@ -1,4 +1,15 @@
-"""Identifiers, with the validity rule of their issuer."""
+"""Identifiers, with the validity rule of their issuer.
+
+The value keeps its letters and digits. A run of six or more digits, such as `234567`, is invalid under any issuer.
+Leading zeros that a spreadsheet drops from a company's number or a GTIN make no difference, nor does an ISBN's length.
+Besides the issuers listed below, these have a rule:
+
+- `ssn`, `duns`, and any module of python-stdnum, such as `nl.bsn`.
+- `vat`, by its prefix or else by the record's country. The standard form has the prefix. With neither, it gets that of
+  the one European country whose rule it keeps. If it keeps several, it does not equal the prefixed number.
+- `national_id`, by the record's country, for 37 countries. Only a wrong check digit is invalid, since a number of
+  another form may be another document's.
+"""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""Locales: the word lists and habits of a country, read from data files and laid over what is published about it."""
+"""Locales: the word lists and habits of a country, read from data files and laid over what is published about it.
+
+Case, accents and punctuation in an entry do not matter. Entries are single words, except in the lists of placeholders
+and in `name_trailers`, `newborn_openings`, `po_boxes`, `regions`, `countries`, `legal_forms`, `leading_legal_forms`,
+`trading_as`, `business_care_of`, `address_care_of`, `address_attention`, `sexes` and `shared_hosts`.
+"""
 
 import re
 from collections.abc import Mapping
@@ -25,22 +30,24 @@ _BASE = "common"
 _WRITTEN_OUT = ("au", "fr", "gb", "us")
 """Their files say everything, so that they load no published data."""
 _SETTINGS = {
+    # The files whose lists this one starts from. The first wins. Default: the country's languages.
     "inherits": r"\w+(?:, *\w+)*",
-    "date_order": "|".join(get_args(DateOrder)),
-    "calling_code": r"\d{1,3}",
-    "trunk_prefix": r"\d{0,2}",
-    "phone_length": r"[1-9]\d?",
+    "date_order": "|".join(get_args(DateOrder)),  # `dmy` (the default), `mdy` or `ymd`.
+    "calling_code": r"\d{1,3}",  # Digits.
+    "trunk_prefix": r"\d{0,2}",  # Digits. Default: `0`.
+    "phone_length": r"[1-9]\d?",  # Digits in a number, less the trunk prefix. Default: any that the country has.
+    # A golden phone, with `#` for each digit. Several go by the number's start: `4|5 = 0### ### ###; 0# #### ####`.
     "phone_format": r"(?:(?:[0-9#|]+ *=)?[0-9# ().+-]+(?:; *|$))+",
-    "postcode": ".+",
-    "postcode_start": ".+",
-    "postcode_end": ".+",
-    "postcode_digits": r"\d",
-    "postcode_position": "before_city|last",
-    "street_type_position": "first|last",
-    "house_number_position": "first|last",
-    "decimal_mark": "point|comma",
-    "slash_parts_unit": "yes|no",
-    "apostrophe_parts_words": "yes|no",
+    "postcode": ".+",  # A regular expression, for lower case with no spaces. Default: `[0-9]{4,6}`.
+    "postcode_start": ".+",  # The same for the first half of a postcode that is written as two words.
+    "postcode_end": ".+",  # The same for its second half.
+    "postcode_digits": r"\d",  # The length to which a numeric postcode is padded with zeros.
+    "postcode_position": "before_city|last",  # `last` (the default) or `before_city`.
+    "street_type_position": "first|last",  # `first` or `last` (the default).
+    "house_number_position": "first|last",  # `first` or `last`. Default: `first` in English and French.
+    "decimal_mark": "point|comma",  # `point` (the default) or `comma`.
+    "slash_parts_unit": "yes|no",  # `yes` if 2/18 is unit 2 of number 18.
+    "apostrophe_parts_words": "yes|no",  # `yes` if l'Église is two words.
 }
 
 

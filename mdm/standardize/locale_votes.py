@@ -1,4 +1,8 @@
-"""Which locale a sample of a system's values speaks for."""
+"""Which locale a sample of a system's values speaks for.
+
+Countries, regions, postcodes, street types, phones and VAT numbers all count. A country other than `us`, `gb`, `fr` and
+`au` needs a quarter of the records to point to it, or most to name some country.
+"""
 
 import re
 from collections import Counter

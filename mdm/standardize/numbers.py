@@ -1,4 +1,7 @@
-"""Numbers and coordinates."""
+"""Numbers and coordinates.
+
+A number loses currency signs, units and grouping marks. Coordinates are in decimal degrees.
+"""
 
 import math
 import re

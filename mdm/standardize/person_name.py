@@ -1,4 +1,18 @@
-"""Person names, whole or in fields."""
+"""Person names, whole or in fields.
+
+- A whole name is read as "Given Middle Family" or "Family, Given Middle". With no comma, the family name is the last
+  word and any particles before it, so the first of two surnames is read as a middle name. "Wang Wei" is read family
+  name first, as it starts with one of the `leading_family_names`.
+- Titles, credentials, ranks and bracketed nicknames are set aside. A generation is found in any field. `I` and `V`
+  count as one only after a family name.
+- Fields win over a whole name, which supplies what they lack. A whole name with another family name is a second value.
+- A newborn's temporary name, such as `Baby Boy` or `Twin 1`, goes to `temporary` and keeps only its family name.
+- Of two people in one field, such as `Walter & Edith`, the second is `partner`.
+- Other scripts are transliterated. Chinese and Korean names are read family name first. About 200 common Arabic and
+  Hebrew names get their vowels from a list. Kanji are read as Chinese, so they do not meet their Latin spellings.
+- Müller, Muller and Mueller are all `muller`. Only words that look German lose that `e`.
+- Nicknames are not replaced, since one may have several full forms. A single value's answer adds `full_forms`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

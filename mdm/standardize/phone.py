@@ -1,4 +1,7 @@
-"""Phone numbers."""
+"""Phone numbers.
+
+`country` is the calling code, and `number` the national digits.
+"""
 
 import re
 from typing import TYPE_CHECKING

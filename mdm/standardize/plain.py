@@ -1,4 +1,7 @@
-"""Values with no inner structure: sex, codes, labels and free text."""
+"""Values with no inner structure: sex, codes, labels and free text.
+
+A sex is `f`, `m` or `x`. A code loses punctuation and spaces, a string loses punctuation, and a text keeps both.
+"""
 
 import re
 

@@ -1,6 +1,19 @@
 """One spelling for each value, for people and programs to read.
 
 A text that says more than its value, or whose reading is in doubt, stays as typed.
+
+- A date is `1961-03-04` or `1961-03`. A time of day is dropped only at midnight.
+- A sex is `F`, `M` or `X`.
+- A phone of the hub's locale follows its `phone_format`, as `(206) 440-8191 x2`. Any other is like `+442079460958`. A
+  local number, two numbers, or one with a note stays as typed.
+- A part of a name or address that is all in capitals, or has none, gets mixed case: `O'Brien`, `12B NW 51st St`.
+- A region, country and postcode are like `OR`, `DE` and `SW1A 2AA`. A postcode that lost a zero stays as typed.
+- An e-mail address and a website are like `ann@acme.com` and `acme.com`. A website's path stays as typed.
+- An `ssn` or `ein` gets its hyphens. Other identifiers stay as typed.
+- A number is like `1234.50`, unless it has a currency or a unit.
+
+Business names, codes, texts, placeholders and fields with their own `standardizer` stay as typed. So do the phones,
+regions and postcodes of a country that cannot be told.
 """
 
 import re

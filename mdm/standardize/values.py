@@ -71,6 +71,7 @@ class ValueStandardizer:
         self._standardizer = Standardizer(config, conventions)
 
     def one(self, text: str) -> Standardized:
+        """Has `.parts`, `.standard` and `.phonetic`, as `mdm standardize` prints them."""
         values = self._standardizer.record({"text": text}, self._attribute)
         if not values:
             return Standardized({}, {})

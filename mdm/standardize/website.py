@@ -1,4 +1,8 @@
-"""Websites."""
+"""Websites.
+
+The value is the host, without scheme, `www`, port and path. On one of the `shared_hosts`, such as a social network, the
+page counts too: `m.facebook.com/Acme/` is `facebook.com/acme`, and the host alone is no value.
+"""
 
 import re
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""PostgreSQL: fills and indexes copies of the tables side by side, then swaps them in within one short transaction."""
+"""PostgreSQL: fills and indexes copies of the tables side by side, then swaps them in within one short transaction.
+
+Until the swap, readers see an empty index. After a failure the copies are dropped; after a kill, the next load or `mdm
+reset` drops them.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

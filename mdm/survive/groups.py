@@ -1,4 +1,8 @@
-"""Which fields survive together, and by which rules."""
+"""Which fields survive together, and by which rules.
+
+Counting ignores letter case and, in names, addresses, phones and identifiers, spaces and punctuation. Dates, sexes,
+phones, websites and numbers are counted, and reach a plug-in, in their one spelling.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -32,6 +32,7 @@ from mdm.web.rendering import STATIC
 from mdm.web.site import Site
 
 LARGEST_FORM = 2 << 20
+"""Bytes in a page's form."""
 _PAGES = (
     search, entity, erasure, identity, records, locks, relationships, queue, case, approvals, rejects, corrections,
     dead_letters, sign_in, dashboard, subscribers, reports, audit, admin,

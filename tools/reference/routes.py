@@ -15,7 +15,7 @@ from tools.reference.markdown import bounded, code, described, link, table
 Schema = dict[str, Any]
 
 _INTRODUCTION = """\
-Every route, with what it takes and answers. [The API](../api.md) covers tokens, errors and limits. `GET /openapi.json`
+Every route, with what it takes and answers. [The API](../api.md) is the guide. `GET /openapi.json`
 has the same for programs, with the hub's own entity types, systems and columns. `{entity_type}` is a name in
 `mdm.yaml`, and a `{local_id}` may hold slashes."""
 _ORDER = ("Records", "Finding", "Entities", "History", "Reviews", "Erasure", "Views", "Queries", "Subscribers")

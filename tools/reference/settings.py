@@ -45,7 +45,8 @@ def blocks() -> Iterator[str]:
     for section, place in places.items():
         yield f"{'###' if '.' in place.removesuffix('.NAME') else '##'} {code(place) if place else 'Top level'}"
         guides = [f"See [the guide](../{page})." for end, page in _GUIDES.items() if f".{place}".endswith(f".{end}")]
-        yield " ".join([*(section.__doc__ or "").split(), *guides])
+        summary, _, details = inspect.cleandoc(section.__doc__ or "").partition("\n\n")
+        yield from (" ".join([*summary.split(), *guides]), details)
         rows, inherited = [], dict[str, list[str]]()
         for owner, name in ((base, name) for base in section.__mro__ for name in inspect.get_annotations(base)):
             if not (field := section.model_fields.get(name)):

@@ -11,18 +11,23 @@ from mdm.services.snapshot import Snapshot
 from mdm.store.integrity import constraint_faults, missing_tables
 
 INVARIANTS: dict[str, Callable[[Snapshot], Iterator[str]]] = {
+    # Every key, index and foreign key exists and is obeyed.
     "constraints": lambda index: constraint_faults(index.database, index.connection),
-    "EUIDs": identity.euids,
+    "EUIDs": identity.euids,  # Each is its entity's number or came from an older index, and none can be issued again.
+    # Each active record is in one active entity, which assumed matches and judgements connect. The matcher has not
+    # joined two records of a duplicate-free system.
     "membership": identity.membership,
+    # The events give the cross-reference and the redirects. Each change of a record kept the version before.
     "history": identity.history,
+    # Each open pair is there once, with a record of each entity.
     "potential duplicates": identity.potential_duplicates,
-    "judgements": stewardship.judgements,
-    "locks": stewardship.locks,
-    "held updates": stewardship.held_updates,
-    "golden records": derived.golden_records,
-    "child rows": derived.child_rows,
-    "references": derived.references,
-    "keys": derived.keys,
+    "judgements": stewardship.judgements,  # None is broken, and none has an open review against it.
+    "locks": stewardship.locks,  # A value has one at most, and none is on a record that has left.
+    "held updates": stewardship.held_updates,  # A record has one at most, and none if it has left.
+    "golden records": derived.golden_records,  # They are what the records give.
+    "child rows": derived.child_rows,  # They are what the records give.
+    "references": derived.references,  # They are what the records give.
+    "keys": derived.keys,  # They are what the records give.
 }
 
 

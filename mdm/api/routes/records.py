@@ -14,6 +14,7 @@ from mdm.services.live.views import RecordView
 from mdm.services.queue.admission import Queued
 
 LARGEST_BATCH = 10_000
+"""Changes in a batch."""
 
 router = guarded_router("Records")
 

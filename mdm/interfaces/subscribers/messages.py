@@ -1,4 +1,15 @@
-"""What a subscriber is sent."""
+"""What a subscriber is sent.
+
+In `merged`, `deactivated`, `removed` and `erased`, `golden` is null and `records` is empty. Except for `erased`, no
+message names an EUID outside the filter: a merge into such an entity is `removed`, and a split from one is `created`.
+Messages about an erased entity that were still waiting are dropped.
+
+Three notices have no `euid`, and are always sent. Each has a `reason`:
+
+- `snapshot_begin` and `snapshot_end` have every entity between them. Their reason is `start`, `request`, `load`, `view`
+  (the view or filter was edited), `reset` or `restore`.
+- `rewound` says that what follows may be older than what you hold. Its reason is `request`, `reset` or `restore`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Comparators by name, and the one that each kind of attribute gets."""
+"""Comparators by name, and the one that each kind of attribute gets.
+
+The first 400 characters of a text are compared, 128 of a business name, website or string, and 64 of anything else.
+"""
 
 from collections.abc import Mapping
 
@@ -22,24 +25,34 @@ from mdm.model.matching import AttributeMatching
 from mdm.model.mistakes import Mistake, choices
 
 _BY_KIND: Mapping[Kind, type[Comparator]] = {
+    # `.given`, `.middle`, `.family` and `.generation`. `similar` is a Jaro-Winkler similarity.
     "person_name": PersonNameComparator,
+    # As a text, and also `.words` and `.legal_form`. A name that describes somebody else, such as an employer, is
+    # compared only as a text.
     "business_name": BusinessNameComparator,
-    "address": AddressComparator,
-    "coordinates": CoordinatesComparator,
-    "phone": PhoneComparator,
-    "email": EmailComparator,
-    "website": WebsiteComparator,
+    "address": AddressComparator,  # `.place` and `.street`.
+    "coordinates": CoordinatesComparator,  # Same, close or similar, within so many metres.
+    "phone": PhoneComparator,  # Same, typo or different.
+    "email": EmailComparator,  # Same, typo or different.
+    "website": WebsiteComparator,  # Same, typo or different.
+    # The same. A typo in the last three characters is `next number`, as twins have.
     "identifier": IdentifierComparator,
-    "sex": SexComparator,
-    "birth_date": DateComparator,
-    "birth_order": BirthOrderComparator,
-    "multiple_birth": MultipleBirthComparator,
-    "date": DateComparator,
+    "sex": SexComparator,  # Same or different.
+    "birth_date": DateComparator,  # Same, day and month swapped, typo, close or partial.
+    "birth_order": BirthOrderComparator,  # Tells twins apart.
+    "multiple_birth": MultipleBirthComparator,  # Is a sign of twins.
+    "date": DateComparator,  # As a birth date.
+    # Same, close, similar, different, or far apart from twice as much. Limits are shares, unless `scale` is `absolute`.
+    # As a share, zero against another number counts as missing.
     "number": NumberComparator,
-    "code": ExactComparator,
+    "code": ExactComparator,  # Same or different.
+    # Same, close or similar. `measure` may also be `jaro_winkler`, `token_sort` or `token_set`.
     "string": StringComparator,
+    # The TF-IDF cosine of character n-grams, in tenths. `shortest` and `longest` are their sizes, where 0 means 3, or 4
+    # in long texts. A short text also has `.numbers` for model numbers and `.words`. A title has `.coverage` too:
+    # `all`, `nearly all`, `most`, `half` or `little` of it is in the other record.
     "text": TextComparator,
-    "reference": ReferenceComparator,
+    "reference": ReferenceComparator,  # Same or different, for two ids of one system or identifier.
 }
 # These take any attribute as one piece of text.
 _GENERAL: Mapping[str, type[Comparator]] = {

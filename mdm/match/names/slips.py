@@ -1,4 +1,15 @@
-"""A slip or another name? Jayden and Kayden, or Mario and Maria, are a letter apart and yet no typing error."""
+"""A slip or another name? Jayden and Kayden, or Mario and Maria, are a letter apart and yet no typing error.
+
+Two given names one typing error apart are `similar`, and not a `typo`, in any of these cases:
+
+- Each has at least 3% of the other's bearers. A name in the lists counts as two bearers more.
+- One letter replaces another whose key it does not touch, and that makes a known name, a rhyme (Brayan, Trayan) or the
+  other sex's ending (Mario, Maria).
+- One adds an ending to the other, and both are known: Daniel, Danielle.
+- Both are made of Chinese, Korean or Vietnamese syllables: Xiaoming, Xiaoping.
+
+Two unknown words that are each one slip from a known name are a `typo`: Hyaden, Hadyen.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""The records that a full snapshot shows to have gone."""
+"""The records that a full snapshot shows to have gone.
+
+A rejected row that is ragged, or whose id is blank or malformed, protects the records whose id is in its text or whose
+values are its own. A file ends in mid-row if its last row has no line end, and is either unreadable or has lost the end
+of a value that the index holds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

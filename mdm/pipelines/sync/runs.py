@@ -12,30 +12,48 @@ from mdm.store.database import Connection, Database
 from mdm.store.rows import change_rows, read_column, read_value
 from mdm.store.sync_runs import add_run, delete_runs, last_runs, sync_runs
 
-Status = Literal["running", "applied", "unchanged", "stopped", "superseded", "postponed", "failed"]
+Status = Literal[
+    "running",  # It has not ended.
+    "applied",  # It committed changes.
+    "unchanged",  # It found nothing to write.
+    "stopped",  # It awaits approval, and is never purged.
+    "superseded",  # It awaited approval, and a later run has taken its place.
+    "postponed",  # The index was not ready. Nothing was changed.
+    "failed",  # Nothing was changed, and the run says why.
+]
 
 
 class Counts(BaseModel):
-    """read = added + updated + unchanged + outdated + held + rejected + collapsed + filtered."""
+    """What a run did with its rows."""
 
     read: int = 0
+    """Rows: added + updated + unchanged + outdated + held + rejected + collapsed + filtered."""
     added: int = 0
+    """New records."""
     updated: int = 0
+    """Records that got new values."""
     unchanged: int = 0
+    """The same as before. That includes a row which was already among the rejects."""
     outdated: int = 0
     """Older than what the index holds."""
     held: int = 0
     """Left for a steward, as they look like another entity typed over a record."""
     rejected: int = 0
+    """Newly rejected, by a rule or a plug-in. The run fails if their share is over `max_reject_rate`."""
     collapsed: int = 0
+    """Repeats of an id."""
     filtered: int = 0
+    """Left out by the source's `filter`."""
     deleted: int = 0
+    """Records that a snapshot lacks."""
     spared: int = 0
     """Records that a snapshot lacks and that were not deleted."""
     matched: int = 0
     """Added records that joined an entity."""
     merges: int = 0
+    """Entities merged into others, with `auto_merge`."""
     potential_duplicates: int = 0
+    """New pairs left for review."""
     reasons: dict[str, int] = {}
     """Why rows were rejected."""
 

@@ -1,4 +1,7 @@
-"""The records that each changed record must be compared with, as they were when its turn came."""
+"""The records that each changed record must be compared with, as they were when its turn came.
+
+Unlike a load, this sees an identifier to be borrowed only if its other holder shares a key with the new record.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence

@@ -52,6 +52,8 @@ class Put(RecordCommand, frozen=True):
 
 
 class Delete(RecordCommand, frozen=True):
+    """Takes the record out of its entity. Sending the deleted version again does not bring it back."""
+
     kind: Literal["delete"] = "delete"
     inferred: bool = False
     """The record was only missing from a snapshot, so the same version may bring it back."""
@@ -66,7 +68,8 @@ class Reactivate(RecordCommand, frozen=True):
 
 
 class Merge(BaseCommand, frozen=True):
-    """Judges two entities to be one. The older EUID survives."""
+    """Judges two entities to be one. The older EUID survives. It overrides conflicts and duplicate-free systems. The
+    survivor inherits the locks on the groups that it has not locked itself."""
 
     kind: Literal["merge"] = "merge"
     euid: str
@@ -74,14 +77,16 @@ class Merge(BaseCommand, frozen=True):
 
 
 class Unmerge(BaseCommand, frozen=True):
-    """Gives a retired EUID its records back, whoever merged it, and judges them different from the rest."""
+    """Gives a retired EUID its records back, whoever merged it, and judges them different from the rest. It gets its
+    locks back too. Later records go with the side that they are linked to."""
 
     kind: Literal["unmerge"] = "unmerge"
     euid: str
 
 
 class Split(BaseCommand, frozen=True):
-    """Makes some of an entity's records an entity of their own, and judges them different from those that stay."""
+    """Makes some of an entity's records an entity of their own, and judges them different from those that stay. Those
+    keep the EUID and the locks. If it parts an earlier merge, each side has its old EUID and locks back."""
 
     kind: Literal["split"] = "split"
     euid: str
@@ -89,7 +94,8 @@ class Split(BaseCommand, frozen=True):
 
 
 class MergeRecords(BaseCommand, frozen=True):
-    """Retires the record `local_id` in favour of `survivor`, of the same system, and merges their entities."""
+    """Retires the record `local_id` in favour of `survivor`, of the same system, and merges their entities. The retired
+    local id still leads to the entity."""
 
     kind: Literal["merge_records"] = "merge_records"
     system: str
@@ -116,6 +122,8 @@ class UnlinkRecords(BaseCommand, frozen=True):
 
 
 class UnmergeRecord(BaseCommand, frozen=True):
+    """Brings back a record that was merged into another."""
+
     kind: Literal["unmerge_record"] = "unmerge_record"
     system: str
     local_id: str
@@ -133,7 +141,7 @@ class MatchVerdict(DecisionOnRecords, frozen=True):
 
 
 class UndoMatch(MatchVerdict, frozen=True):
-    """Splits an entity at one assumed match."""
+    """Splits an entity at one assumed match. The larger part keeps the EUID."""
 
     kind: Literal["undo_match"] = "undo_match"
 
@@ -152,7 +160,7 @@ class ConfirmEntity(BaseCommand, frozen=True):
 
 
 class DecideDuplicate(BaseCommand, frozen=True):
-    """`different` is for good. `dismiss` is for now: a later change to either entity may raise the pair again."""
+    """`same` merges. `different` is for good. `dismiss` is for now: a later change may raise the pair again."""
 
     kind: Literal["decide_duplicate"] = "decide_duplicate"
     duplicate_id: int
@@ -160,7 +168,8 @@ class DecideDuplicate(BaseCommand, frozen=True):
 
 
 class DecideHeld(DecisionOnRecords, frozen=True):
-    """`same` applies the update and keeps the record in its entity; `different` applies it and matches it afresh."""
+    """`same` applies the update and keeps the record in its entity. `different` applies it, frees the record from its
+    EUID and judgements, and matches it afresh. `discard` drops it, now and whenever the same values come again."""
 
     kind: Literal["decide_held"] = "decide_held"
     hold_id: int
@@ -168,7 +177,8 @@ class DecideHeld(DecisionOnRecords, frozen=True):
 
 
 class LockValue(BaseCommand, frozen=True):
-    """Fixes one group of the golden record, to a record's values or to those given."""
+    """Fixes one group of the golden record, to a record's values or to those given. A lock on a record's values ends
+    when that record leaves the entity. With `keep`, a lock only gets a new reason."""
 
     kind: Literal["lock"] = "lock"
     euid: str
@@ -181,6 +191,8 @@ class LockValue(BaseCommand, frozen=True):
 
 
 class UnlockValue(BaseCommand, frozen=True):
+    """Hands a group back to survivorship."""
+
     kind: Literal["unlock"] = "unlock"
     euid: str
     group: str
@@ -202,7 +214,9 @@ class DecideRelationship(BaseCommand, frozen=True):
 
 
 class Undo(BaseCommand, frozen=True):
-    """Takes back stewards' transactions as if they had not been made, if their entities are as they left them."""
+    """Takes back stewards' transactions as if they had not been made, if their entities are as they left them. It
+    leaves no judgement. With `through`, it takes back up to 1,000 consecutive decisions, all or none. Given a `put`
+    that merged entities, it unmerges them."""
 
     kind: Literal["undo"] = "undo"
     transaction_id: int

@@ -1,4 +1,8 @@
-"""The golden record that each transaction leaves. Many are made as columns, as a load makes them."""
+"""The golden record that each transaction leaves. Many are made as columns, as a load makes them.
+
+An entity of more than 48 records gets one only for the last of a batch's changes to it. So the history of the earlier
+changes shows the golden record from before.
+"""
 
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -8,21 +8,21 @@ from pydantic import BaseModel
 from mdm.services.live.errors import ERRORS, RefusalCode, RefusedError
 
 Result = Literal[
-    "created",  # a new record, which started an entity
-    "flagged",  # the same, and it is a potential duplicate
-    "matched",  # a new record, which joined an entity
-    "merged",  # entities or records became one, by a steward's word or through this record
-    "updated",
-    "unchanged",
-    "outdated",  # older than what the index holds, and so passed over
-    "held",  # looks like another person or thing, and waits for a steward
-    "deleted",
-    "deactivated",
-    "reactivated",
-    "split",
-    "decided",
-    "undone",
-    "refused",
+    "created",  # A new record started an entity, or a deleted one came back to an EUID that had no other.
+    "flagged",  # The same, and it is a potential duplicate of the entities in `potential_duplicates`.
+    "matched",  # A new record joined an entity. Any others that it fits are in `potential_duplicates`.
+    "merged",  # Entities or records became one. `retired` lists the EUIDs that now lead to the survivor.
+    "updated",  # The record has its new values. `euid` says where it is now.
+    "unchanged",  # The index had these values already. No transaction or event is written.
+    "outdated",  # The index holds something newer.
+    "held",  # It looks like another person or thing, and waits for a steward.
+    "deleted",  # The record is deleted. `euid` says where it was.
+    "deactivated",  # The record is out of matching and of the golden record.
+    "reactivated",  # The record has been matched again.
+    "split",  # Records were parted from an entity.
+    "decided",  # A steward's decision was carried out.
+    "undone",  # A decision was taken back.
+    "refused",  # Nothing changed. `refusal` and `reasons` say why.
 ]
 
 

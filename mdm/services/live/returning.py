@@ -1,5 +1,10 @@
 """A record that comes back after a delete or a deactivation, and what it gets back: its EUID, its locks, and the
-records that parted from its entity while it was away."""
+records that parted from its entity while it was away.
+
+It must still fit the records there. Where neither it nor they have changed, it need only match one of them. The EUID
+that the parted records had meanwhile then leads to the old one. A lock holds again unless a steward has locked that
+group since. A record that was backed out is matched as a new one.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 

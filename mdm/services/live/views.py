@@ -10,12 +10,20 @@ from mdm.services.live.commands import RecordId
 
 RecordStatus = Literal["active", "inactive", "deleted", "merged"]
 EventKind = Literal[
-    "linked", "unlinked",  # a record entered or left the cross-reference, or moved within it
-    "created", "updated", "merged", "split", "retired",  # an entity
-    "changed", "held",  # a record's values
-    "review_opened", "review_closed",
-    "erased", "rewound",  # an entity's data is gone; the index went back to a backup
-]  # fmt: skip
+    "linked",  # The record is now in `euid`. A load writes one for each record, and no `created`.
+    "unlinked",  # The record left the cross-reference.
+    "created",  # The entity began, or a deleted record came back to it.
+    "updated",  # The entity's records or locks changed.
+    "merged",  # `euid` now leads to `other_euid`.
+    "split",  # `euid` was parted from `other_euid`, and no longer leads to it.
+    "retired",  # The entity's last record was deleted.
+    "changed",  # The record's values or status changed.
+    "held",  # An update of the record waits for a steward.
+    "review_opened",  # A potential duplicate of `euid` and `other_euid`, or a record's held update, awaits review.
+    "review_closed",  # That review has ended.
+    "erased",  # The entity was erased. Drop all that you hold under `euid`.
+    "rewound",  # The index went back, as to a backup. The events after `rewound_to` are void.
+]
 
 
 class RecordView(BaseModel):

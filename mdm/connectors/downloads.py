@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import httpx
 
 from mdm.connectors.archives import check_expansion
-from mdm.connectors.tls import tls_context, untrusted
+from mdm.connectors.tls import must_allow_clear_text, tls_context, untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -47,6 +47,8 @@ class Downloader:
             self.start = httpx.URL(location.path)
         except httpx.InvalidURL:
             raise ConfigError(f"{location.where} is not a valid URL.") from None
+        if self.start.scheme == "http":
+            must_allow_clear_text(location, self.start.host)
         self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         if settings.token:
             self._headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"

@@ -12,7 +12,7 @@ from typing import Any
 from fsspec import AbstractFileSystem
 
 from mdm.connectors.stores import FileAddress, Store
-from mdm.connectors.tls import tls_context, untrusted
+from mdm.connectors.tls import must_allow_clear_text, tls_context, untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location, scheme_of
 
@@ -96,6 +96,8 @@ class _Server(AbstractFileSystem):  # type: ignore[misc]
 @contextmanager
 def open_store(location: Location, folder: Path) -> Iterator[Store]:
     address = FileAddress.of(location)
+    if scheme_of(location.path) == "ftp":
+        must_allow_clear_text(location, address.host)
     try:
         with closing(_Server(location, folder)) as server:
             yield Store(server, address.path, f"{scheme_of(location.path)}://{address.host}", settle_seconds=10)

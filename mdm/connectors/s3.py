@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import boto3
 from botocore import exceptions
@@ -13,7 +14,7 @@ from botocore.config import Config
 from fsspec import AbstractFileSystem
 
 from mdm.connectors.stores import Store
-from mdm.connectors.tls import untrusted
+from mdm.connectors.tls import must_allow_clear_text, untrusted
 from mdm.model.errors import ConfigError, InputError, PassingError
 from mdm.model.locations import Location
 
@@ -54,6 +55,9 @@ def s3_client(location: Location, folder: Path) -> Iterator[Any]:
         with closing(
             _session(location).client("s3", endpoint_url=settings.endpoint, verify=verify, config=config)
         ) as s3:
+            # The environment or a profile may have named the endpoint.
+            if (endpoint := urlsplit(s3.meta.endpoint_url)).scheme == "http":
+                must_allow_clear_text(location, endpoint.hostname or "")
             yield s3
     except _DROPPED as error:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):

@@ -29,11 +29,11 @@ _S3 = {"endpoint", "region", "access_key", "secret_key", "token", "profile", "re
 _CONNECTION_SETTINGS = {
     "file": {"settle_seconds"},
     "sftp": _FTP | {"key_file", "passphrase", "host_key", "known_hosts"},
-    "ftp": _FTP,
+    "ftp": _FTP | {"unencrypted"},
     "ftps": _FTP | {"ca_file"},
-    "http": _HTTP,
+    "http": _HTTP | {"unencrypted"},
     "https": _HTTP,
-    "s3": _S3,
+    "s3": _S3 | {"unencrypted"},
 }
 SCHEMES = set(_CONNECTION_SETTINGS)
 """Those of a `path`. Any other URL is a database's."""
@@ -105,6 +105,8 @@ class Connection(Settings):
     """How often HTTP and S3 try a failed request again."""
     ca_file: str | None = None
     """The certificates of an authority of your own, for FTPS, HTTPS and S3."""
+    unencrypted: bool = False
+    """Allows `ftp://`, `http://` or an S3 `endpoint` without TLS to another host."""
     settle_seconds: float | None = Field(None, ge=0)
     """How long a file must have stayed the same to count as fully written. By default, 10 on SFTP and FTP."""
 

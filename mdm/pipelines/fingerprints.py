@@ -1,16 +1,12 @@
 """Digests of what each stage depends on. A stage runs again only when its digest changes."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from importlib.metadata import entry_points, version
-from importlib.util import find_spec
-from pathlib import Path
+from importlib.metadata import version
 from typing import Any
 
 from mdm.model.errors import InputError
-from mdm.model.plugins import GROUPS
+from mdm.model.plugin_packages import package_digests
 from mdm.model.stages import Stage
 from mdm.pipelines.intake.extract import location_state
 from mdm.pipelines.manifest import digest, file_digest
@@ -35,7 +31,7 @@ def source_fingerprint(hub: Hub, name: str) -> str:
         files = [location_state(hub, location) for location in (source, *source.joins.values())]
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}. Check sources.{name}.path in mdm.yaml.") from None
-    return digest(version("open-mdm"), settings, files, _installed_plugins(settings))
+    return digest(version("open-mdm"), settings, files, package_digests(_texts(settings)))
 
 
 def rules_fingerprint(hub: Hub, stage: Stage = Stage.IMAGE) -> str:
@@ -43,7 +39,7 @@ def rules_fingerprint(hub: Hub, stage: Stage = Stage.IMAGE) -> str:
     unread: dict[str, Any] = {"database": True, "entity_types": {"__all__": _UNREAD.get(stage, set())}}
     settings = hub.config.model_dump(mode="json", exclude=unread)
     files = {name: file_digest(hub.folder / name) for name in _named_files(hub, settings)}
-    return digest(version("open-mdm"), edition(), settings, files, _installed_plugins(settings))
+    return digest(version("open-mdm"), edition(), settings, files, package_digests(_texts(settings)))
 
 
 def named_files(hub: Hub) -> list[str]:
@@ -68,34 +64,6 @@ def _named_files(hub: Hub, settings: dict[str, Any]) -> list[str]:
     if lists := hub.config.standardization.locales:
         names += [f"{lists}/{file.name}" for file in sorted((hub.folder / lists).glob("*.txt"))]
     return list(dict.fromkeys(names))
-
-
-def _installed_plugins(settings: Any) -> dict[str, str]:
-    """A digest of each package that a setting names, as `package.module:function` or by an entry point."""
-    texts = (text.removeprefix("plugin:") for text in _texts(settings))
-    targets = (target for text in texts for target in (text, *_entry_points().get(text, ())))
-    named = (re.fullmatch(r"(\w+)(\.\w+)*(?<!\.py):[\w.]+", target) for target in targets)
-    return {
-        package: digest
-        for package in sorted({found[1] for found in named if found})
-        if (digest := _code_digest(package))
-    }
-
-
-@cache
-def _entry_points() -> dict[str, list[str]]:
-    installed, targets = entry_points(), dict[str, list[str]]()
-    for point in (point for group in GROUPS for point in installed.select(group=f"mdm.{group}")):
-        targets.setdefault(point.name, []).append(f"{point.module}:{point.attr}")
-    return targets
-
-
-def _code_digest(package: str) -> str | None:
-    if not (spec := find_spec(package)):
-        return None
-    files = [file for folder in spec.submodule_search_locations or () for file in sorted(Path(folder).rglob("*.py"))]
-    files = files or ([Path(spec.origin)] if spec.has_location and spec.origin else [])
-    return digest(*map(file_digest, files)) if files else None
 
 
 def _texts(settings: Any) -> Iterator[str]:

@@ -2,16 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, select
 
 from mdm.store import schema
 
 _models = schema.models.c
-
-
-def has_other_edition(connection: Connection, edition: str) -> bool:
-    other = exists().where(_models.status == "active", _models.edition.is_distinct_from(edition))
-    return bool(connection.scalar(select(other)))
 
 
 def active_bodies(connection: Connection, entity_types: Sequence[str]) -> dict[str, str]:

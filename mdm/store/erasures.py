@@ -18,6 +18,7 @@ erasures = Table(
 )
 
 # The erasures and legal holds, for the other hub folders that use this database.
+# On PostgreSQL, a row policy shows them only to roles that may write.
 ledger_entries = Table(
     "mdm_ledger",
     metadata,

@@ -1,6 +1,7 @@
 """Two hub folders, with different keys, that use one database."""
 
 import shutil
+import uuid
 
 import pytest
 
@@ -69,3 +70,19 @@ def test_erasures_from_before_the_database_had_a_copy_reach_it(hub, index, other
     MasterIndex(hub.folder).close()
     with pytest.raises(RejectedError, match="erased"):
         other["person"].put("clinic", "ann", people["ann"])
+
+
+def test_a_role_that_may_only_read_gets_no_digests_to_test_a_guess_against(make_hub, postgres_url, people):
+    hub = make_hub(postgres_url)
+    with MasterIndex(hub.folder) as index:
+        erase(hub, operator(), [index["person"].put("clinic", "ann", people["ann"]).euid])
+    seen = {}
+    with Database(hub.database_url) as database, database.writing() as connection:
+        for rights in ("SELECT", "SELECT, INSERT, UPDATE"):
+            role = f"role_{uuid.uuid4().hex}"
+            connection.exec_driver_sql(f"CREATE ROLE {role}")
+            connection.exec_driver_sql(f"GRANT {rights} ON ALL TABLES IN SCHEMA public TO {role}")
+            connection.exec_driver_sql(f"SET LOCAL ROLE {role}")
+            seen[rights] = len(read_rows(connection, ledger_entries))
+            connection.exec_driver_sql("RESET ROLE")
+    assert seen == {"SELECT": 0, "SELECT, INSERT, UPDATE": 2}

@@ -233,3 +233,12 @@ def test_a_server_that_is_down_or_silent_is_a_passing_fault(scheme, listening):
             )
         with pytest.raises(PassingError):
             open_location(Location(path=f"{scheme}://{server}/a.csv", connection=connection), Path())
+
+
+@on("ftp", "s3")
+def test_another_host_is_not_read_in_clear_unless_that_is_allowed(drop, monkeypatch):
+    drop.put("a.csv", b"id,name\n1,Ann\n")
+    monkeypatch.setattr("mdm.connectors.tls.is_this_machine", lambda _: False)
+    with pytest.raises(ConfigError, match="unencrypted: true"):
+        drop.read("a.csv")
+    assert drop.read("a.csv", unencrypted=True) == [("1", "Ann")]

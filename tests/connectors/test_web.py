@@ -218,3 +218,13 @@ def test_https_checks_the_certificate(serve, certificate):
 def test_an_answer_that_unpacks_without_end_is_refused(serve):
     with pytest.raises(InputError, match="200 times its size"):
         read(serve(lambda *_: (200, {"Content-Encoding": "gzip"}, gzip.compress(b"0" * (40 << 20)))))
+
+
+def test_another_host_is_asked_nothing_in_clear_unless_that_is_allowed(serve, monkeypatch):
+    asked = []
+    url = serve(lambda *_: asked.append(1) or ROWS)
+    monkeypatch.setattr("mdm.connectors.tls.is_this_machine", lambda _: False)
+    with pytest.raises(ConfigError, match="unencrypted: true"):
+        read(url, token="opensesame")
+    assert asked == []
+    assert read(url, token="opensesame", unencrypted=True) == ROWS

@@ -14,13 +14,14 @@ from mdm.services.live.revision import Revision
 from mdm.services.live.rules import Rules
 from mdm.services.live.turn import Turn, catch_going_back
 from mdm.services.locked_values import with_locks
-from mdm.services.matching.edition import edition
+from mdm.services.matching.edition import edition, stored_edition
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.matching.recounting import recounted
 from mdm.services.snapshot import Snapshot, differing
 from mdm.store import schema
 from mdm.store.database import Connection, Database
-from mdm.store.editions import drop_key_set, has_other_edition, restamp_model
+from mdm.store.editions import drop_key_set, restamp_model
+from mdm.store.rows import read_rows
 
 _log = logging.getLogger(__name__)
 
@@ -37,8 +38,8 @@ def bring_up_to_date(hub: Hub, database: Database) -> None:
     catch_going_back(hub, database)
     share_ledger(hub, database)
     with database.glancing() as connection:
-        is_due = has_other_edition(connection, edition())
-    if is_due:
+        models = read_rows(connection, schema.models, "edition", "config", status="active")
+    if any(model["edition"] != stored_edition(model["config"]) for model in models):
         with database.writing() as connection:
             derive_again(hub, database, connection)
 
@@ -48,7 +49,7 @@ def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
     for model in active_models(connection, hub.folder):
         if model.edition == edition():
             continue
-        _log.warning("Another release wrote the %s index. Bringing it up to date, once.", model.entity_type)
+        _log.warning("Another release or plug-in wrote the %s index. Bringing it up to date, once.", model.entity_type)
         index = Snapshot(database, connection, [model])
         slices = list(index.slices(model))
         nothing = records_schema(model.spec).to_frame()
@@ -75,5 +76,5 @@ def _commit(turn: Turn, rules: Rules, respelt: list[int]) -> None:
     command = BaseCommand(entity_type=model.entity_type, actor="mdm", reason="Upgrade to a new release")
     # What was made under the model's earlier transaction, such as a plan or the search cache, no longer counts.
     number = turn.note("model", command.actor, command.reason)
-    restamp_model(turn.connection, model.model_id, model.body, edition(), number)
+    restamp_model(turn.connection, model.model_id, model.body, model.row()["edition"], number)
     Revision(turn, rules, "upgrade", command).refresh(respelt, reviews=False)

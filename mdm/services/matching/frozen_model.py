@@ -14,7 +14,7 @@ import polars as pl
 from mdm.model.config import HubConfig
 from mdm.model.entity_type import EntityType
 from mdm.quality.mapping import value_schema
-from mdm.services.matching.edition import edition
+from mdm.services.matching.edition import edition, stored_edition
 from mdm.services.matching.references import ReferenceRows, has_references
 from mdm.store import schema
 from mdm.store.database import Connection, Table
@@ -43,6 +43,7 @@ class FrozenModel:
     body: str
     key_set: int | None = None
     edition: str | None = field(default_factory=edition)
+    """None if other code than this process has derived its keys, counts and golden values."""
     later_generic: tuple[GenericValue, ...] = ()
     """The values that writes have made generic. They are kept beside the body, which no write changes."""
 
@@ -51,12 +52,15 @@ class FrozenModel:
         config = HubConfig.from_rules(row["config"], folder)
         generic = tuple(GenericValue(*value) for value in json.loads(row.get("later_generic") or "[]"))
         named = row["model_id"], row["entity_type"]
-        return cls(*named, config, row["body"], row.get("key_set"), row.get("edition"), generic)
+        current = edition() if row.get("edition") == stored_edition(row["config"]) else None
+        return cls(*named, config, row["body"], row.get("key_set"), current, generic)
 
     def row(self) -> dict[str, Any]:
         names = {"model_id": self.model_id, "entity_type": self.entity_type, "key_set": self.key_set}
-        since = {"edition": self.edition, "later_generic": json.dumps(self.later_generic)}
-        return names | since | {"config": self.config.rules(), "body": self.body}
+        rules = self.config.rules()
+        stored = self.edition and stored_edition(json.loads(rules))
+        since = {"edition": stored, "later_generic": json.dumps(self.later_generic)}
+        return names | since | {"config": rules, "body": self.body}
 
     def match_model(self) -> "MatchModel":
         """To score with."""

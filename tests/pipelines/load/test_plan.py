@@ -4,9 +4,9 @@ import sys
 import polars as pl
 import pytest
 
+from mdm.model import plugin_packages
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
-from mdm.pipelines import fingerprints
 from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.load.image import scan_table
 from mdm.pipelines.load.image_stages import Staged, draft_image, finish_image
@@ -67,7 +67,7 @@ def test_upgrading_an_installed_plug_in_repeats_its_stage(hub_folder, with_survi
     (tmp_path / "site/acme/__init__.py").touch()
     (rules := tmp_path / "site/acme/rules.py").write_text("def pick(candidates): return None")
     monkeypatch.syspath_prepend(tmp_path / "site")
-    monkeypatch.setattr(fingerprints, "_entry_points", fingerprints._entry_points.__wrapped__)
+    monkeypatch.setattr(plugin_packages, "_entry_points", plugin_packages._entry_points.__wrapped__)
     hub = with_survivorship(hub_folder, name)
     before = [rules_fingerprint(hub, stage) for stage in (Stage.MATCH, Stage.IMAGE)]
     rules.write_text("def pick(candidates): return candidates[0]")

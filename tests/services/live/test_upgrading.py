@@ -1,10 +1,13 @@
 """An index that another edition of the code wrote."""
 
 import json
+import sys
 
 from sqlalchemy import select
 
+from mdm.model.plugins import forget_plugin_files
 from mdm.services.live.index import LiveIndex
+from mdm.services.matching import edition
 from mdm.store import schema
 
 
@@ -40,3 +43,24 @@ def test_a_frozen_model_that_lacks_tables_does_not_count_what_it_scores(desk, pe
     ann = matcher.standardize(people["ann"] | {"system": "a"})
     alone, crowd = (matcher.pool([ann] * count, ["a"] * count).explain([([0], [1])])[0] for count in (2, 30))
     assert (alone.weight, matcher.model.frequencies) == (crowd.weight, {})
+
+
+def test_a_new_version_of_an_installed_plug_in_has_its_keys_made_again(open_desk, people, tmp_path, monkeypatch):
+    def install(code):
+        (tmp_path / "acme_keys.py").write_text(f"def key(name): return {code}")
+        sys.modules.pop("acme_keys", None)  # As in a new process.
+        forget_plugin_files()
+        edition._packages.cache_clear()
+
+    monkeypatch.syspath_prepend(tmp_path)
+    install("name")
+    desk = open_desk(matching={"keys": [["person_name.family:acme_keys:key"]]})
+    euid = desk.put("a/ann", people["ann"]).euid
+    install("name[::-1]")
+    for _ in range(2):
+        with LiveIndex(desk.hub):
+            pass
+    with desk.index.database.reading() as connection:
+        reasons = connection.scalars(select(schema.transactions.c.reason)).all()
+    assert reasons.count("Upgrade to a new release") == 1
+    assert desk.put("b/ann", people["ann"]).euid == euid

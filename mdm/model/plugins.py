@@ -55,7 +55,7 @@ def pin_plugins(rules: str, folder: Path) -> str:
 
 
 def unpinned(name: str) -> str:
-    return re.sub(r"@[0-9a-f]{12}$", "", name)
+    return re.sub(r"@[0-9a-f]{12}$", "", name) if "@" in name else name
 
 
 def pinned_sources(rules: str) -> list[str]:

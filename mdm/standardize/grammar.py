@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mdm.standardize.reader import Parts
 from mdm.standardize.text import MAX_LENGTH, fold, unescape
@@ -53,7 +53,13 @@ class Lexicon:
 
     def form(self, word: str, *more_tags: str) -> Form:
         matched = [tag for tag, matches in self._compiled if matches(word)]
-        return Form(frozenset((*matched, *self._listed.get(word, ()), *more_tags)), word if word in self._named else "")
+        return _form((*matched, *self._listed.get(word, ()), *more_tags), word if word in self._named else "")
+
+
+@lru_cache(4096)
+def _form(tags: tuple[str, ...], word: str) -> Form:
+    """Words share a few forms. As one object, each takes no room and is quick to compare."""
+    return Form(frozenset(tags), word)
 
 
 def phrase_at(shape: Sequence[Form], start: int, end: int) -> str:
@@ -99,7 +105,7 @@ class Grammar(ABC):
     """Roles that are shown under another name, as typed."""
 
     def __init__(self) -> None:
-        self.tokens = lru_cache(maxsize=4096)(self._tokens)
+        self.tokens = lru_cache(maxsize=16384)(self._tokens)
         self.roles = lru_cache(maxsize=32768)(self._roles)
 
     @abstractmethod
@@ -111,14 +117,17 @@ class Grammar(ABC):
         """The part that each token belongs to."""
 
     def one(self, text: str) -> Parts:
-        tokens = [token for chunk in prepare(text).lower().split(" ") for token in self.tokens(chunk)]
-        parts: Parts = {}
+        tokens: list[Token] = []
+        for chunk in prepare(text).lower().split(" "):
+            tokens += self.tokens(chunk)
+        parts, spellings = dict[str, Any](), self.spellings
         for token, role in zip(tokens, self.roles(tuple([token.form for token in tokens])), strict=True):
             if role:
-                word = self.spellings[role].get(token.text, token.text) if role in self.spellings else token.text
+                word = spellings[role].get(token.text, token.text) if role in spellings else token.text
                 parts[role] = parts[role] + " " * (role not in self.unspaced) + word if role in parts else word
-        for role in parts.keys() & self.synonyms:
-            parts[role] = self.synonyms[role].get(parts[role], parts[role])
+        for role, synonyms in self.synonyms.items():
+            if role in parts:
+                parts[role] = synonyms.get(parts[role], parts[role])
         return parts
 
     def typed(self, text: str) -> dict[str, str]:

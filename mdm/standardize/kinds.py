@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -13,8 +12,7 @@ from mdm.standardize.births import BirthOrderReader, MultipleBirthReader
 from mdm.standardize.dates import DateReader
 from mdm.standardize.email import EmailReader
 from mdm.standardize.identifier import IdentifierReader
-from mdm.standardize.locale import Locale
-from mdm.standardize.merging import Fields
+from mdm.standardize.merging import Merge
 from mdm.standardize.plain import LabelReader, SexReader, TextReader
 from mdm.standardize.reader import Context, Reader, schema_of
 from mdm.standardize.website import WebsiteReader
@@ -25,7 +23,7 @@ class Rules:
     schema: pl.Schema
     reader: Callable[[Context, str], Reader]
     """Makes the reader for a type of field."""
-    merge: Callable[[Fields[Any], Locale], list[dict[str, Any]]] | None = None
+    merge: Merge | None = None
     """Makes values from the fields' parts. Without it, the one field's parts are the value."""
     qualifiers: tuple[str, ...] = ()
     """Parts that make no value on their own."""

@@ -10,7 +10,7 @@ from mdm.model.config import HubConfig
 from mdm.standardize.conventions import Conventions, column_name
 from mdm.standardize.kinds import KINDS
 from mdm.standardize.locale import CONTINENTAL, Locale, Locales
-from mdm.standardize.merging import RecordFields
+from mdm.standardize.merging import RecordMerger
 from mdm.standardize.plugin import run_plugin
 from mdm.standardize.reader import Context, Parts, Reader
 from mdm.standardize.text import MAX_LENGTH, words
@@ -25,7 +25,7 @@ class Rulebook:
         self._conventions = conventions
         self._locales = Locales(conventions.word_lists)
         self._readers: dict[tuple[Context, str], Reader] = {}
-        self._row_readers: dict[tuple[str, Context], RowReader] = {}
+        self._row_readers: dict[tuple[object, ...], RowReader] = {}
         self._whereabouts: dict[Locale, Whereabouts] = {}
         self.systems = sorted({*conventions.locales, *conventions.date_orders, *config.systems})
 
@@ -65,7 +65,7 @@ class Rulebook:
         return self._readers[context, field]
 
     def row_reader(self, attribute: Attribute, context: Context) -> "RowReader":
-        key = attribute.signature, context
+        key = *reading_of(attribute), context
         if key not in self._row_readers:
             self._row_readers[key] = RowReader(self, attribute, context, self._config.folder)
         return self._row_readers[key]
@@ -76,6 +76,8 @@ class RowReader:
 
     def __init__(self, rulebook: Rulebook, attribute: Attribute, context: Context, folder: Path) -> None:
         self.context, self._attribute, self._folder, self._rules = context, attribute, folder, KINDS[attribute.kind]
+        self.whereabouts = rulebook.whereabouts(context.locale)
+        self._merger = self._rules.merge and RecordMerger(self._rules.merge, context.locale)
         reader_of = cache(partial(rulebook.reader, attribute, context))  # A context is slow to hash.
         self._part = lambda field, text: reader_of(field).one(text)
         self._known_part = lru_cache(_REMEMBERED)(self._part)
@@ -85,12 +87,14 @@ class RowReader:
         attribute, rules = self._attribute, self._rules
         if attribute.standardizer:
             values = run_plugin(attribute.standardizer, self._folder, attribute.kind, texts)
-        else:
+        elif self._merger:
             parts = {
                 field: (self._known_part if len(text) <= _SHORT else self._part)(field, text)
                 for field, text in texts.items()
             }
-            values = rules.merge(RecordFields(parts), self.context.locale) if rules.merge else list(parts.values())
+            values = self._merger.merged(parts)
+        else:
+            values = list(map(self._part, texts, texts.values()))
         usable = []
         for value in values:
             for part in rules.essentials:
@@ -98,6 +102,11 @@ class RowReader:
                     usable.append(value)
                     break
         return usable
+
+
+def reading_of(attribute: Attribute) -> tuple[object, ...]:
+    """All of an attribute that bears on how its texts are read."""
+    return attribute.kind, attribute.issuer, attribute.standardizer
 
 
 def label(text: object) -> str | None:

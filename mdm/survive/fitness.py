@@ -24,7 +24,10 @@ def fitness(standardizer: Standardizer, group: FieldGroup, record: Mapping[str, 
         return SOUND
     needed = _NEEDED.get(group.attribute.kind, ())
     values = standardizer.record(record, group.attribute)
-    return max((SOUND if all(value.get(part) for part in needed) else FLAWED for value in values), default=PLACEHOLDER)
+    for value in values:
+        if all(map(value.get, needed)):
+            return SOUND
+    return FLAWED if values else PLACEHOLDER
 
 
 def fitness_column(standardizer: Standardizer, group: FieldGroup, records: pl.DataFrame) -> pl.Series:

@@ -5,11 +5,10 @@ call costs more than a live write may. A property test holds the two to one answ
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -23,7 +22,7 @@ FIRST_RECORD = "first_record"
 LOCKED = "locked"
 
 _PUNCTUATION = " .,'()/-"
-_WITHOUT_PUNCTUATION = str.maketrans("", "", _PUNCTUATION)
+_PUNCTUATED = re.compile(f"[{_PUNCTUATION}]").sub
 _APART = "\x1f"
 _MANY = 1 << 32
 _MIXED_CASE = re.compile("[A-Z][a-z]")
@@ -43,8 +42,11 @@ class Candidate:
 
 def plain(group: FieldGroup, row: Mapping[str, Any]) -> tuple[str, ...]:
     """The row's values, less what does not tell two of them apart."""
-    texts = ((field, (row.get(field) or "").lower()) for field in group.fields)
-    return tuple(text.translate(_WITHOUT_PUNCTUATION) if field in group.loose else text for field, text in texts)
+    texts = []
+    for field in group.fields:
+        text = (row.get(field) or "").lower()
+        texts.append(_PUNCTUATED("", text) if field in group.loose and not text.isalnum() else text)
+    return tuple(texts)
 
 
 def plain_columns(group: FieldGroup, column: Callable[[str], pl.Expr] = pl.col) -> list[pl.Expr]:
@@ -52,11 +54,21 @@ def plain_columns(group: FieldGroup, column: Callable[[str], pl.Expr] = pl.col) 
     return [text.str.replace_all(f"[{_PUNCTUATION}]", "") if field in group.loose else text for field, text in texts]
 
 
-def parts(group: FieldGroup, candidate: Candidate) -> tuple[str, ...]:
+class Entrant(NamedTuple):
+    """A candidate as the built-in rules take it."""
+
+    record: Mapping[str, Any]
+    values: list[Any]
+    """Of the group's columns."""
+    parts: tuple[str, ...]
+    fitness: int
+
+
+def parts(group: FieldGroup, record: Mapping[str, Any]) -> tuple[str, ...]:
     """What the rules count and measure. A child list is one part."""
     if group.is_child:
-        return (_APART.join(_APART.join(plain(group, row)) for row in candidate.values[group.name]),)
-    return plain(group, candidate.values)
+        return (_APART.join(_APART.join(plain(group, row)) for row in record[group.name]),)
+    return plain(group, record)
 
 
 def part_columns(group: FieldGroup) -> list[pl.Expr]:
@@ -68,14 +80,14 @@ def part_columns(group: FieldGroup) -> list[pl.Expr]:
 
 @dataclass(frozen=True)
 class SurvivorshipRule:
-    one: Callable[[FieldGroup, Sequence[Candidate]], Sequence[float]]
+    one: Callable[[FieldGroup, Sequence[Entrant]], Sequence[float]]
     many: Callable[[FieldGroup, Sequence[pl.Expr]], pl.Expr]
     """Takes the columns that hold the parts."""
 
 
-def _priority(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
+def _priority(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
     ranks = {system: len(group.systems) - place for place, system in enumerate(group.systems)}
-    return [ranks.get(candidate.system, 0) for candidate in candidates]
+    return [ranks.get(entrant.record["system"], 0) for entrant in entrants]
 
 
 def _priority_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
@@ -83,25 +95,29 @@ def _priority_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
     return pl.col("system").replace_strict(ranks, default=0) if ranks else pl.lit(0)
 
 
-def _frequency(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
-    values = [parts(group, candidate) for candidate in candidates]
-    counts = Counter(values)
-    return [counts[value] for value in values]
+def _frequency(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
+    counts = _counted(entrant.parts for entrant in entrants)
+    return [counts[entrant.parts] for entrant in entrants]
 
 
-def _agreement(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
-    values = [parts(group, candidate) for candidate in candidates]
-    counts = Counter(pair for value in values for pair in enumerate(value))
+def _counted(items: Iterable[Hashable]) -> dict[Hashable, int]:
+    """For two or three items, a `Counter` takes several times as long."""
+    counts: dict[Hashable, int] = {}
+    for item in items:
+        counts[item] = counts.get(item, 0) + 1
+    return counts
 
-    def sharing(place: int, part: str) -> int:
-        """An initial agrees with each name that starts with it."""
-        if place not in group.initialled:
-            return counts[place, part]
-        if len(part) == 1:
-            return sum(value[place].startswith(part) for value in values)
-        return counts[place, part] + counts[place, part[0]]
 
-    return [sum(sharing(place, part) - 1 for place, part in enumerate(value) if part) for value in values]
+def _agreement(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
+    scores = [0] * len(entrants)
+    for place, column in enumerate(zip(*[entrant.parts for entrant in entrants], strict=True)):
+        counts, is_initialled = _counted(column), place in group.initialled
+        for number, part in enumerate(column):
+            if is_initialled and len(part) == 1:  # An initial agrees with each name that starts with it.
+                scores[number] += sum(other.startswith(part) for other in column) - 1
+            elif part:
+                scores[number] += counts[part] - 1 + (is_initialled and counts.get(part[0], 0))
+    return scores
 
 
 def _agreement_column(group: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
@@ -116,17 +132,16 @@ def _agreement_column(group: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((sharing(place, part) - 1) * (part != "") for place, part in enumerate(columns))
 
 
-def _completeness(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
-    return [sum(_MANY + len(part) for part in parts(group, candidate) if part) for candidate in candidates]
+def _completeness(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
+    return [sum([_MANY + len(part) for part in entrant.parts if part]) for entrant in entrants]
 
 
 def _completeness_column(_: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((part != "").cast(pl.Int64) * _MANY + part.str.len_chars() for part in columns)
 
 
-def _mixed_case(group: FieldGroup, candidates: Sequence[Candidate]) -> list[int]:
-    fields = () if group.is_child else group.fields
-    return [any(_MIXED_CASE.search(candidate.values[field] or "") for field in fields) for candidate in candidates]
+def _mixed_case(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
+    return [not group.is_child and any(map(_MIXED_CASE.search, filter(None, each.values))) for each in entrants]
 
 
 def _mixed_case_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
@@ -138,11 +153,11 @@ def _mixed_case_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
 RULES: Mapping[str, SurvivorshipRule] = {
     "system_priority": SurvivorshipRule(_priority, _priority_column),
     "most_recent": SurvivorshipRule(
-        lambda _, candidates: [(c.updated_at or c.received_at).timestamp() for c in candidates],
+        lambda _, entrants: [(e.record.get("updated_at") or e.record["_received_at"]).timestamp() for e in entrants],
         lambda *_: pl.coalesce("updated_at", "_received_at").dt.epoch("us"),
     ),
     "most_recent_at_source": SurvivorshipRule(
-        lambda _, candidates: [c.updated_at.timestamp() if c.updated_at else float("-inf") for c in candidates],
+        lambda _, entrants: [at.timestamp() if (at := e.record.get("updated_at")) else float("-inf") for e in entrants],
         lambda *_: pl.col("updated_at").dt.epoch("us").fill_null(-(1 << 62)),
     ),
     "most_frequent": SurvivorshipRule(_frequency, lambda _, columns: pl.len().over("_entity_id", *columns)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from mdm.model.plugins import unpinned
@@ -10,7 +11,7 @@ from mdm.standardize.spelling import Step
 from mdm.survive.fitness import PLACEHOLDER, fitness
 from mdm.survive.groups import FieldGroup
 from mdm.survive.plugins import plugin_scores
-from mdm.survive.rules import FIRST_RECORD, LOCKED, NOT_PLACEHOLDER, ONLY_VALUE, RULES, Candidate, plain
+from mdm.survive.rules import FIRST_RECORD, LOCKED, NOT_PLACEHOLDER, ONLY_VALUE, RULES, Candidate, Entrant, parts, plain
 
 Record = Mapping[str, Any]
 """A row of the records frame, with `_record_id` (its id) and `_received_at`. An empty field may be left out."""
@@ -38,26 +39,27 @@ def golden_record(
     standardizer: Standardizer,
     locks: Mapping[str, Lock] | None = None,
 ) -> GoldenRecord:
-    ordered = sorted(records, key=lambda record: (record["system"], record["local_id"]))
-    present = {None, *(record["_record_id"] for record in records)}
+    ordered = sorted(records, key=itemgetter("system", "local_id"))
     golden = GoldenRecord({}, {})
     for group in groups:
-        columns = group.columns
-        holders = [record for record in ordered if any(map(record.get, columns))]
-        if group.before_choice:
-            holders = [_respelt(group, group.before_choice, record, standardizer) for record in holders]
+        columns, holders = group.columns, []
+        for record in ordered:
+            if any(map(record.get, columns)):
+                holders.append(_respelt(group, group.before_choice, record, standardizer))
         values: Mapping[str, Any] = {}
         origin = None
-        if (lock := (locks or {}).get(group.name)) and lock.record_id in present:
+        lock = locks.get(group.name) if locks else None
+        if lock and lock.record_id in (None, *(record["_record_id"] for record in records)):
             values, origin = lock.values, {"rule": LOCKED, "records": [lock.record_id]}
         elif holders and group.is_union:
             values, sources = _union(group, holders)
             origin = {"rule": "union", "records": sources} if sources else None
         elif holders:
-            values, rule = _choose(group, columns, holders, standardizer)
-            origin = {"rule": unpinned(rule), "records": [values["_record_id"]]}
+            values, rule = _choose(group, holders, standardizer) if len(holders) > 1 else (holders[0], ONLY_VALUE)
+            origin = {"rule": rule, "records": [values["_record_id"]]}
             values = _respelt(group, group.after_choice, values, standardizer)
-        golden.values.update({column: values.get(column) for column in columns})
+        for column in columns:
+            golden.values[column] = values.get(column)
         golden.origins[group.name] = origin
     return golden
 
@@ -68,8 +70,10 @@ def spelt(group: FieldGroup, record: Record, standardizer: Standardizer) -> Reco
 
 
 def _respelt(group: FieldGroup, steps: Sequence[Step], record: Record, standardizer: Standardizer) -> Record:
+    if not steps:
+        return record
     respell, system = standardizer.spelling.row, record.get("system") or ""
-    if group.is_child and steps and (rows := record.get(group.name)):
+    if group.is_child and (rows := record.get(group.name)):
         inherited = {alias: record.get(name) for alias, name in group.inherited.items()}
         respelt = (respell(steps, row | inherited, system) for row in rows)
         return {**record, group.name: [{name: row[name] for name in row if name not in inherited} for row in respelt]}
@@ -89,34 +93,41 @@ def _union(group: FieldGroup, holders: list[Record]) -> tuple[dict[str, Any], li
     return values, [source for _, source in kept.values()]
 
 
-def _choose(
-    group: FieldGroup, columns: Sequence[str], holders: list[Record], standardizer: Standardizer
-) -> tuple[Record, str]:
-    running = [(record, _candidate(record, columns)) for record in holders]
-    fit: dict[int, int] = {}
-
-    def narrow(rule: str) -> None:
-        candidates = [candidate for _, candidate in running]
-        scores: Sequence[float]
-        if rule == NOT_PLACEHOLDER:
-            fit.update({record["_record_id"]: fitness(standardizer, group, record) for record, _ in running})
-            scores = [score != PLACEHOLDER for score in fit.values()]
-        elif rule == "valid":
-            scores = [fit[record["_record_id"]] for record, _ in running]
-        else:
-            scores = RULES[rule].one(group, candidates) if rule in RULES else plugin_scores(rule, candidates)
-        best = max(scores)
-        running[:] = [entry for entry, score in zip(running, scores, strict=True) if score == best]
-
+def _choose(group: FieldGroup, holders: list[Record], standardizer: Standardizer) -> tuple[Record, str]:
+    held = [list(map(record.get, group.columns)) for record in holders]
+    agreed = held.count(held[0]) == len(held)
+    if agreed and not group.systems:
+        return holders[0], ONLY_VALUE
+    running = [
+        Entrant(record, values, parts(group, record), fitness(standardizer, group, record))
+        for record, values in zip(holders, held, strict=True)
+    ]
     decided_by = ONLY_VALUE
-    for rule in (NOT_PLACEHOLDER, *group.rules, FIRST_RECORD):
-        if all(candidate.values == running[0][1].values for _, candidate in running):
+    for decided_by in () if agreed else (NOT_PLACEHOLDER, *group.rules, FIRST_RECORD):
+        if decided_by == FIRST_RECORD or len(best := _best(group, decided_by, running)) == len(running):
+            continue
+        running = best
+        if all(entrant.values == best[0].values for entrant in best):
             break
-        decided_by = rule
-        if rule != FIRST_RECORD:
-            narrow(rule)
-    narrow("system_priority")  # Of the records that agree, the most trusted is named as the origin.
-    return running[0][0], decided_by
+    # Of the records that agree, the most trusted is named as the origin.
+    return _best(group, "system_priority", running)[0].record, unpinned(decided_by)
+
+
+def _best(group: FieldGroup, rule: str, entrants: list[Entrant]) -> list[Entrant]:
+    scores: Sequence[float]
+    if rule == "system_priority" and not group.systems:
+        return entrants
+    if rule == NOT_PLACEHOLDER:
+        scores = [entrant.fitness != PLACEHOLDER for entrant in entrants]
+    elif rule == "valid":
+        scores = [entrant.fitness for entrant in entrants]
+    elif rule in RULES:
+        scores = RULES[rule].one(group, entrants)
+    else:
+        scores = plugin_scores(rule, [_candidate(entrant.record, group.columns) for entrant in entrants])
+    if min(scores) == (top := max(scores)):
+        return entrants
+    return [entrant for entrant, score in zip(entrants, scores, strict=True) if score == top]
 
 
 def _candidate(record: Record, columns: Sequence[str]) -> Candidate:

@@ -18,6 +18,8 @@ def with_former(rules: Rules, before: Mapping[str, Any] | None, after: dict[str,
     if not (child := spec.former):
         return after
     earlier = [*((before or {}).get(child) or ()), *(after.get(child) or ())]
+    if not before and not earlier:
+        return after | {child: []}
     system, rows = (before or {}).get("system"), list[Row]()
     for attribute in rules.matcher.attributes:
         if not (place := next((origin for origin in attribute.origins if origin.child == child), None)):

@@ -21,7 +21,6 @@ from mdm.quality.live import Verdict
 from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
-from mdm.services.live.remembering import RememberingStandardizer
 from mdm.services.live.reviews import ScoringModel
 from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
@@ -29,6 +28,7 @@ from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.services.matching.references import ReferenceRows, has_references
 from mdm.services.relationships.relations import Relations
+from mdm.standardize import Standardizer
 from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
@@ -55,7 +55,7 @@ class Rules:
         self.stewardship = hub.config.entity_types.get(self.entity_type, model.spec).stewardship
         self.matcher = LiveMatcher(self.config, self.entity_type, model.match_model())
         self.settings = self.matcher.model.settings
-        self.standardizer = RememberingStandardizer(self.config, self.matcher.model.conventions)
+        self.standardizer = Standardizer(self.config, self.matcher.model.conventions)
         self.layouts = Layouts(self.config, self.entity_type, self.standardizer)
         self.exclusive = exclusive_numbers(self.config)
         self.names = [*model.spec.fields, *model.spec.children]

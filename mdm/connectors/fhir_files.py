@@ -1,6 +1,7 @@
 """FHIR Patients in JSON: a resource on each line, as a bulk export has them, or one Bundle."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -16,9 +17,10 @@ from mdm.connectors.patients.rows import COLUMNS, LISTS, frame_of, patient_row
 from mdm.connectors.table import Batch, Table, Unreadable
 from mdm.connectors.text_file import NOT_TEXT, TextFile, is_text, unreadable
 from mdm.model.errors import InputError
-from mdm.model.rows import POSITION
+from mdm.model.rows import POSITION, text_of
+from mdm.model.statements import ACTIVE, ID, LINKS, Link, links_text
 
-_COLUMNS = ["id", "record_number", "last_updated", *COLUMNS]
+_COLUMNS = [ID, "record_number", "last_updated", *COLUMNS, ACTIVE, LINKS]
 _CHUNK = 5_000
 
 
@@ -48,18 +50,35 @@ def _rows(file: TextFile, passed: Counter[str]) -> Iterator[dict[str, Any] | Unr
             elif resource["resourceType"] != "Patient":
                 passed["resources that are no Patient"] += 1
             else:
-                yield _row(position, resource, address)
+                yield _row(position, resource, address, passed)
 
 
-def _row(position: int, resource: dict[str, Any], address: str) -> dict[str, Any] | Unreadable:
+def _row(position: int, resource: dict[str, Any], address: str, passed: Counter[str]) -> dict[str, Any] | Unreadable:
     try:
         patient = Patient.parse(resource)
     except FhirError as error:
         return unreadable(position, _text(resource), str(error))
     number = next((identifier.value for identifier in patient.identifier if identifier.is_record_number), None)
     local_id = patient.id or number or address.replace(":", "/").rpartition("/")[2]
-    head = {"id": local_id, "record_number": number, "last_updated": patient.meta.last_updated}
-    return {**head, **patient_row(patient), POSITION: position}
+    head = {ID: local_id, "record_number": number, "last_updated": patient.meta.last_updated}
+    links = []
+    for link in patient.link:
+        if other := _id_in(link.other.reference or "", address):
+            ends = (other, local_id) if link.type == "replaces" else (local_id, other)
+            links.append(
+                Link("merge", *ends) if link.type.startswith("replace") else Link("link", min(ends), max(ends))
+            )
+        else:
+            passed["links to anything but the id of a Patient of the same server"] += 1
+    stated = {ACTIVE: text_of(patient.active), LINKS: links_text(links) if local_id else None}
+    return {**head, **patient_row(patient), **stated, POSITION: position}
+
+
+def _id_in(reference: str, address: str) -> str | None:
+    """`address` is the `fullUrl` of the Patient that refers. Another server's Patient 7 is not this one's."""
+    base = re.escape(address.rpartition("Patient/")[0])
+    found = re.fullmatch(f"(?:(?:{base})?Patient/|urn:uuid:)([^/]+)(?:/_history/[^/]+)?", reference)
+    return found[1] if found else None
 
 
 def _resources(entry: Any) -> Iterator[tuple[Any, str]]:

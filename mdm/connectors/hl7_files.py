@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,9 +22,11 @@ from mdm.connectors.spool import Spool
 from mdm.connectors.table import BATCH_ROWS, Batch, Table, Unreadable
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
+from mdm.model.statements import AUTHORITY, DELETED_BY, EMPTIED, ID, LINKS, Link, links_in, links_text, survivors
 
-AUTHORITY, ID, _ACTION, _TIME, _SURVIVOR = "authority", "id", "action", "sent_at", "merged_into"
-_HEAD = [AUTHORITY, ID, _SURVIVOR, _ACTION, _TIME]
+_ACTION, _TIME = "action", "sent_at"
+_KEY = [AUTHORITY, ID]
+_HEAD = [*_KEY, LINKS, DELETED_BY, _ACTION, _TIME]
 _FRAMING = "\x0b\x1c\x1a \t\n"
 _CHUNK = 2_000
 _OTHERS = "its assigning authority has no source. Add one, or name it in the option other_authorities"
@@ -56,6 +58,10 @@ class _Selection:
                 return number.oid
         return number.oid if number.oid in self.others else number.authority
 
+    def end(self, number: Number) -> str:
+        """Its authority, as a link has it."""
+        return "" if self.takes(self.name_of(number)) else f"{number.namespace}&{number.oid}"
+
     def takes(self, name: str) -> bool:
         return self.authority in (None, name)
 
@@ -74,41 +80,54 @@ def read(path: Path, options: Mapping[str, str]) -> Table:
 
 
 def by_patient(table: Table) -> Table:
-    """What the messages leave of each record, in order of time. A retired number has its survivor's details."""
-    whole, key = table.collect(), [AUTHORITY, ID]
-    rows = whole.rows.sort(pl.col(_TIME).forward_fill(), POSITION)
-    deleted = (pl.col(_ACTION) == "delete").cum_sum(reverse=True).over(key) > 0
-    latest = rows.filter(~deleted).group_by(key).agg(pl.all().drop_nulls().last())
-    if gone := rows.select(key).n_unique() - latest.height:
-        table.notes.append(f"Records that were left out, as an A29 deletes them: {gone:,}.")
-    if (merges := rows.filter(~deleted).drop_nulls(_SURVIVOR)).height:
-        retired = _survivors(merges[AUTHORITY, ID, _SURVIVOR].rows())
-        details = latest.drop(_SURVIVOR, POSITION).rename({ID: _SURVIVOR})
-        copies = retired.join(details, on=[AUTHORITY, _SURVIVOR]).join(latest[[*key, POSITION]], on=key)
-        staying = latest.join(copies, on=key, how="anti").with_columns(pl.lit(None, pl.String).alias(_SURVIVOR))
-        latest = pl.concat([staying, copies], how="diagonal")
-    columns = [name for name in table.columns if name not in (_ACTION, _TIME)]
-    latest = latest.select(pl.col(columns).replace(NULL, None), POSITION).sort(POSITION)
+    """What the messages leave of each record, in order of time."""
+    whole = table.collect()
+    rows = whole.rows.with_columns(pl.col(_TIME).forward_fill()).sort(_TIME, POSITION)
+    details = [name for name in table.columns if name not in _HEAD]
+    # A delete empties the record, in case its number is used again.
+    is_delete = pl.col(DELETED_BY).is_not_null()
+    comes_back = is_delete & (pl.int_range(pl.len()) < pl.len() - 1).over(_KEY)
+    rows = rows.with_columns(pl.when(comes_back).then(pl.lit(NULL)).otherwise(name).alias(name) for name in details)
+    latest = rows.group_by(_KEY).agg(
+        pl.col(*details, POSITION).drop_nulls().last(),
+        pl.col(DELETED_BY).filter(pl.col(_ACTION) != "link", pl.col(_ACTION) != "unlink").last(),
+        pl.col(_ACTION).first(),
+        pl.lit(None, pl.String).alias(LINKS),
+    )
+    latest = _with_links(latest, rows, details)
+    if gone := latest[DELETED_BY].count():
+        table.notes.append(f"Records that an A29 deletes: {gone:,}.")
+    emptied = pl.concat_str(
+        (pl.when(pl.col(name) == NULL).then(pl.lit(name)) for name in details), separator=" ", ignore_nulls=True
+    )
+    columns = [*_KEY, *details, LINKS, DELETED_BY, EMPTIED]
+    latest = latest.with_columns(pl.col(details).replace(NULL, None), emptied.replace("", None).alias(EMPTIED))
+    latest = latest.select(*columns, POSITION).sort(POSITION)
     batches = [Batch(latest.clear(), whole.unreadable), *map(Batch, latest.iter_slices(BATCH_ROWS))]
     return replace(table, columns=columns, batches=iter(batches), options={})
 
 
-def _survivors(merges: list[tuple[Any, ...]]) -> pl.DataFrame:
-    """Each retired number with the one that stands in the end. A merge that reverses another takes its place."""
-    into: dict[tuple[str, str], str] = {}
-
-    def end_of(authority: str, number: str) -> str:
-        while (authority, number) in into:
-            number = into[authority, number]
-        return number
-
-    for authority, prior, survivor in merges:
-        if end_of(authority, survivor) == prior:
-            into.pop((authority, survivor), None)
-        if (standing := end_of(authority, survivor)) != prior:
-            into[authority, prior] = standing
-    rows = [(authority, prior, end_of(authority, prior)) for authority, prior in into]
-    return pl.DataFrame(rows, dict.fromkeys((AUTHORITY, ID, _SURVIVOR), pl.String), orient="row")
+def _with_links(latest: pl.DataFrame, rows: pl.DataFrame, details: list[str]) -> pl.DataFrame:
+    """Gathers each record's merges and links. A number that a merge makes starts from the retired one's details, and
+    a retired number is deleted with its survivor."""
+    links, merges = defaultdict(list), []
+    for place, (authority, number, text, time) in enumerate(rows[*_KEY, LINKS, _TIME].drop_nulls(LINKS).iter_rows()):
+        for link in links_in(text):
+            links[authority, number].append(link._replace(sent_at=time or "", place=place))
+            merges += [((authority, link.record), (authority, number))] * (link.kind == "merge")
+    if not links:
+        return latest
+    is_named = pl.col(ID).is_in([number for _, number in (*links, *(prior for prior, _ in merges))])
+    named = {(row[AUTHORITY], row[ID]): row for row in latest.filter(is_named).iter_rows(named=True)}
+    for key, found in links.items():
+        named[key][LINKS] = links_text(found)
+    for prior, survivor in merges:
+        if (row := named[survivor])[_ACTION] == "merge" and prior in named:
+            row |= {name: named[prior][name] for name in details if row[name] is None} | {_ACTION: None}
+    for prior, survivor in survivors(merges).items():
+        if prior in named and survivor in named:
+            named[prior][DELETED_BY] = named[prior][DELETED_BY] or named[survivor][DELETED_BY]
+    return pl.concat([latest.filter(~is_named), pl.DataFrame(list(named.values()), latest.schema)])
 
 
 def _rows(
@@ -135,28 +154,29 @@ def _rows_of(message: Message, line: int, chosen: _Selection, passed: Counter[st
     if not (action := action_of(message)):
         passed["messages that do not change a patient's identity"] += 1
         return
-    if action in ("link", "unlink"):
-        passed["links (A24 and A37), which only the live feed follows"] += 1
     time, last = _sent_at(message), line + len(message.segments) - 1
-
-    placed = Counter[str]()
-
-    def row(name: str, number: Number, **columns: str | None) -> dict[str, Any]:
-        placed[name] += 1
-        head = {AUTHORITY: name, ID: number.value, _ACTION: action, _TIME: time}
-        return {**head, **columns, POSITION: min(line + placed[name] - 1, last)}
-
-    for subject in subjects_of(message):
-        numbers = record_numbers(message, subject.pid)
+    name_of_message, placed = f"{message.header(7)} {message.header(10)}".strip() or message.event, Counter[str]()
+    subjects = [(subject, record_numbers(message, subject.pid)) for subject in subjects_of(message, action)]
+    links = []
+    if action in ("link", "unlink"):
+        a, b = (numbers[0] for _, numbers in subjects)
+        links = [Link(action, a.value, b.value, chosen.end(a), chosen.end(b), name_of_message)]
+    for subject, numbers in subjects:
         priors = prior_numbers(subject, numbers[0]) if action == "merge" else []
         names = list(map(chosen.name_of, numbers))
         for name, number in zip(names, numbers, strict=True):
-            is_wanted = chosen.takes(name) and not chosen.is_listing
-            yield row(name, number, **(row_of(subject, numbers) | fields_of(message, subject) if is_wanted else {}))
-            for prior in priors:
-                if chosen.name_of(prior) == name and prior.value != number.value:
-                    yield row(name, prior, merged_into=number.value)
-        if not chosen.is_listing and set(map(chosen.name_of, priors)) - set(names):
+            placed[name] += 1
+            row = {AUTHORITY: name, ID: number.value, _ACTION: action, _TIME: time}
+            if chosen.takes(name) and not chosen.is_listing:
+                retired = (prior.value for prior in priors if chosen.name_of(prior) == name)
+                merges = (Link("merge", prior, number.value, message=name_of_message) for prior in retired)
+                row |= row_of(subject, numbers) | fields_of(message, subject)
+                row |= {
+                    LINKS: links_text([*links, *merges]),
+                    DELETED_BY: name_of_message if action == "delete" else None,
+                }
+            yield row | {POSITION: min(line + placed[name] - 1, last)}
+        if priors and not chosen.is_listing and set(names).isdisjoint(map(chosen.name_of, priors)):
             passed["merges of numbers of two assigning authorities"] += 1
 
 

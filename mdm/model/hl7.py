@@ -21,7 +21,10 @@ class Sender(Settings):
 
 class Hl7(Settings):
     authorities: dict[str, Names] = {}
-    """Each system's assigning authority, by namespace id, OID or both. By default, the system's name."""
+    """Each system's assigning authority, by namespace id, OID or both. By default, the system's name.
+
+    While this is empty, a port that needs no certificate makes a system of a new authority, and adds it to `systems`.
+    """
     euid: str = "EUID"
     """The assigning authority of the EUID."""
     senders: dict[str, Sender] = {}

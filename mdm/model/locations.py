@@ -168,6 +168,11 @@ class Location(Settings):
         return self.reader == "hl7" or (not self.reader and self.path.lower().endswith(".hl7"))
 
     @property
+    def has_patients(self) -> bool:
+        """Whether it is read as HL7 messages or FHIR Patients."""
+        return self.is_hl7 or self.reader == "fhir"
+
+    @property
     def where(self) -> str:
         """Names the place in a message."""
         if self.database is None:

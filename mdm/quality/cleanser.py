@@ -96,7 +96,7 @@ class SourceCleanser:
         if number_rows and not self.source.id:
             skipped = given.unreadable[POSITION].search_sorted(rows[POSITION])
             numbers = pl.int_range(1, rows.height + 1, eager=True) + skipped
-        if self.source.filter:
+        if self.mapping.drops_rows:
             kept = self.mapping.keeps(rows)
             rows, numbers = rows.filter(kept), None if numbers is None else numbers.filter(kept)
         marks: dict[tuple[str, str], pl.Series] = {}

@@ -16,6 +16,7 @@ from mdm.model.nesting import flatten
 from mdm.model.rows import POSITION, folded, text_of
 from mdm.model.sources import Source, Value
 from mdm.model.sql import formula
+from mdm.model.statements import DELETED_BY
 from mdm.quality.child_rows import NUMBER, ChildMaker, numbers_in
 from mdm.quality.values import RowFrame, SingleRow, ValueMaker
 
@@ -58,6 +59,7 @@ class SourceMapping:
         self.fields = same_named_columns if source.fields is None else source.fields
         self.values = {field: ValueMaker(value, config.lookups) for field, value in self.fields.items()}
         self._id = ValueMaker(source.id, config.lookups) if source.id else None
+        self.drops_rows = bool(source.filter) or source.is_hl7
         self._children = {
             name: [ChildMaker(rows, child, config.lookups) for rows in source.children.get(name, [])]
             for name, child in self.entity.children.items()
@@ -121,11 +123,11 @@ class SourceMapping:
         if self.source.filter:
             kept = (wrapped := _rows_of(rows)).answers(self.source.filter).fill_null(False)
             kept = kept.scatter(wrapped.faults[0][1], True) if wrapped.faults else kept
-        return kept
+        return kept & rows[DELETED_BY].is_null() if self.source.is_hl7 and DELETED_BY in rows else kept
 
     def frame(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A records frame of the rows that pass the filter, with `POSITION`, `UNREAD_TIME` and `FAULT`."""
-        return self.mapped(rows.filter(self.keeps(rows)) if self.source.filter else rows)
+        return self.mapped(rows.filter(self.keeps(rows)) if self.drops_rows else rows)
 
     def mapped(self, rows: pl.DataFrame, numbers: pl.Series | None = None) -> pl.DataFrame:
         """As `frame`, with every row. In a source with no id, a row gets its number if given, or else a digest."""
@@ -174,6 +176,10 @@ class SourceMapping:
             return False
         single = SingleRow(cells_of(row), [])
         return not single.answer(self.source.filter) and not single.faults
+
+    def local_id(self, row: Mapping[str, str | None]) -> str | None:
+        """Of a flat row."""
+        return text_of(self._id.one(SingleRow(cells_of(row), [])) if self._id else _digest(row))
 
     def record(self, row: Mapping[str, object], local_id: str | None = None) -> dict[str, Any]:
         """What `mapped` gives for one row, which may be nested. A column that the row lacks is empty."""

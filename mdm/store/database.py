@@ -107,14 +107,17 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self, *, bulk: bool = False) -> Iterator[Connection]:
-        """Commits at the end, or rolls back. With `bulk`, the caller answers for the foreign keys."""
+    def writing(self, *, bulk: bool = False, flushed: bool = True) -> Iterator[Connection]:
+        """Commits at the end, or rolls back. With `bulk`, the caller answers for the foreign keys.
+
+        A commit that is not `flushed` does not wait for the disk. It outlives this process, but not a loss of power.
+        """
         if not self._writers.acquire(timeout=self._patience):
             raise DatabaseUnavailableError(f"Too many writes are waiting for the database {self.name}.")
         try:
             with self.connection() as connection, self.backend.writing_alone(self.engine.url, self._patience):
                 connection.info.pop(WRITTEN, None)
-                with connection.execution_options(writes=True, bulk=bulk).begin():
+                with connection.execution_options(writes=True, bulk=bulk, flushed=flushed).begin():
                     yield connection
                 self.committed = self.committed.highest(connection.info.get(WRITTEN, self.committed))
         finally:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Column, Connection, Index, Table, select
+from sqlalchemy import Column, Connection, Index, Table, bindparam, select
+from sqlalchemy.dialects import postgresql, sqlite
 
 from mdm.store.schema import Id, Instant, Name, metadata
-from mdm.store.statements import one_of, upsert
+from mdm.store.statements import among
 
 KEPT = timedelta(days=7)
 
@@ -20,18 +21,27 @@ inbound_messages = Table(
     Index("mdm_inbound_messages_by_time", "stored_at"),
 )
 _c = inbound_messages.c
+_COPIES = select(_c.digest, _c.copies).where(among(_c.digest))
+_SPENT = inbound_messages.delete().where(among(_c.digest), _c.copies <= 0)
+_OLD = inbound_messages.delete().where(_c.stored_at < bindparam("before"))
+_ADDING = {
+    name: insert.on_conflict_do_update(index_elements=["digest"], set_={"copies": _c.copies + insert.excluded.copies})
+    for name, insert in (
+        ("sqlite", sqlite.insert(inbound_messages)),
+        ("postgresql", postgresql.insert(inbound_messages)),
+    )
+}
 
 
 def stored_copies(connection: Connection, digests: Collection[str]) -> Counter[str]:
-    rows = connection.execute(select(inbound_messages).where(one_of(_c.digest, digests)))
-    return Counter({row.digest: row.copies for row in rows})
+    return Counter({row.digest: row.copies for row in connection.execute(_COPIES, {"wanted": digests})})
 
 
 def count_copies(connection: Connection, changes: Mapping[str, int]) -> None:
     """Adds to each digest's count. Those that reach nought or grow old are forgotten."""
-    now, insert = datetime.now(UTC), upsert(connection, inbound_messages)
+    now = datetime.now(UTC)
     if rows := [{"digest": digest, "copies": copies, "stored_at": now} for digest, copies in changes.items()]:
-        summed = {"copies": _c.copies + insert.excluded.copies}
-        connection.execute(insert.on_conflict_do_update(index_elements=["digest"], set_=summed), rows)
-        connection.execute(inbound_messages.delete().where(one_of(_c.digest, changes), _c.copies <= 0))
-        connection.execute(inbound_messages.delete().where(_c.stored_at < now - KEPT))
+        connection.execute(_ADDING[connection.dialect.name], rows)
+        if min(changes.values()) <= 0:
+            connection.execute(_SPENT, {"wanted": [*changes]})
+        connection.execute(_OLD, {"before": now - KEPT})

@@ -107,6 +107,8 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
             if driver.isolation_level != psycopg.IsolationLevel.REPEATABLE_READ:  # A query would take its snapshot.
                 statements.append(_DURABLE.format(True))
             driver.execute("; ".join(statements))
+        if not connection.get_execution_options().get("flushed", True):
+            driver_of(connection).execute("SET LOCAL synchronous_commit = off")
 
     @event.listens_for(engine, "checkout")
     def replace_if_closed(driver: psycopg.Connection[Any], *_: object) -> None:

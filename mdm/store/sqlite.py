@@ -48,6 +48,9 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
         if connection.info.get("foreign keys") != (enforced := not options.get("bulk")):
             driver.execute(f"PRAGMA foreign_keys = {enforced}")
             connection.info["foreign keys"] = enforced
+        if connection.info.get("flushed", True) != (flushed := options.get("flushed", True)):
+            driver.execute(f"PRAGMA synchronous = {'FULL' if flushed else 'NORMAL'}")
+            connection.info["flushed"] = flushed
         driver.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
     return engine

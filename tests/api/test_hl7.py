@@ -215,6 +215,35 @@ def test_a_hub_made_of_hl7_files_takes_the_feed_through_their_mapping(tmp_path, 
     assert not any(found for _, found in check_index(Hub.open(hub.folder)))
 
 
+def test_with_no_authorities_listed_a_new_one_becomes_a_system(hub, index, send):
+    path = hub.folder / "mdm.yaml"
+    path.write_text(PLAIN.partition("systems:")[0] + "systems:  # Ours.\n  GENERAL: {}\n")
+    for number in ("1^^^GENERAL", "1^^^MRN&2.999.1&ISO^MR", "1^^^MRN&2.999.2&ISO^MR", "7^^^X Ray~2^^^GENERAL", "1"):
+        send(message("A04", f"PID|1||{number}||{ANN}"))
+    for kind, number in (("A04", "1^^^${HOME}"), ("A04", "1^^^EUID"), ("A29", "1^^^NEW")):
+        assert send(message(kind, f"PID|1||{number}||{ANN}"), "AE")["ERR.3"] == "204"
+    assert (set(index.hub.config.systems), "# Ours." in path.read_text()) == (
+        {"GENERAL", "MRN", "2.999.2", "SITE"},
+        True,
+    )
+    assert str(send(pix("1^^^&2.999.2&ISO", "^^^MRN")).segment("PID")[3]) == "1^^^MRN&2.999.1&ISO^MR"
+
+
+@pytest.mark.parametrize(
+    ("local_id", "expected"),
+    [({"column": "id", "extract": "[0-9]+"}, ["1", "2"]), ("PID-18", ["V1", "V2"])],
+)
+def test_the_feed_follows_a_mapping_s_id(hub, editing, index, send, local_id, expected):
+    with editing(hub.folder) as config:
+        source = {"system": "GENERAL", "entity_type": "person", "path": "adt.hl7", "id": local_id}
+        config["sources"] = {"adt": source}
+    for number in "12":
+        send(message("A04", pid(f"G{number}", f"Roe^Al{'|' * 13}V{number}")))
+    send(message("A40", pid("G1", f"{'|' * 13}V1"), f"MRG|{cx('G2')}||V2"))
+    assert index["person"].record("GENERAL", expected[1]).merged_into == expected[0]
+    assert send(pix("V1^^^GENERAL" if local_id == "PID-18" else cx("G1")))["QAK.2"] == "OK"
+
+
 def test_connections_are_bounded_and_must_speak_mllp(hub, index, editing):
     with editing(hub.folder) as config:
         config["hl7"] |= {"max_connections": 1, "idle": "1s"}

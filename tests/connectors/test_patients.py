@@ -33,7 +33,7 @@ def test_messages_leave_one_record_for_each_number_of_each_authority(tmp_path):
         message("A04", pid("G2", BOB)),
         message("A29", pid("G2")),
         message("A04", pid("G3", CHO)),
-        merge("G3", "G4", CHO),
+        merge("G3", "G4"),
         merge("G4", "G3"),
         message("ORU^R01", pid("G5", BOB)),
         message("A04", pid("L6", "Roe^Al||19841302")),
@@ -47,7 +47,7 @@ def test_messages_leave_one_record_for_each_number_of_each_authority(tmp_path):
     assert [(row["use"], row["family_name"]) for row in ann["names"]] == [("maiden", "Hart")]
     assert [row["address"] for row in ann["addresses"]] == ["1 Elm & Oak", "PO Box 4"]
     assert ann["phones"] == [{"use": "home", "phone": "+1 937 4612278"}]
-    assert rows["GENERAL", "G4"]["family_name"] == "O'Brien"
+    assert rows["GENERAL", "G4"]["family_name"] == "O'Brien"  # It has the details of the number that it replaced.
     assert found.rejects["source", "reasons"].rows() == [("LAB", ["PID-7 is no date such as 19840229"])]
 
 

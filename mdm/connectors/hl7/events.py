@@ -1,12 +1,14 @@
 """What an ADT message is about: its records, and what happens to them."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from mdm.connectors.hl7.message import Code, Hl7Error, Item, Message, Segment
 
 Action = Literal["register", "update", "merge", "delete", "link", "unlink"]
+
+MOST_AUTHORITIES = 100
 
 _ACTIONS: dict[str, Action] = {
     **dict.fromkeys(("A01", "A04", "A05", "A08", "A28", "A31"), "register"),
@@ -16,6 +18,9 @@ _ACTIONS: dict[str, Action] = {
     "A37": "unlink",
 }
 _RECORD_NUMBERS = ("MR", "MRN", "PI", "PT")
+_LESSER_NUMBERS = ("MRT", "PN", "LR", "RRI", "CMRN", "EPI")
+"""Temporary, registry and enterprise numbers, which name the record where there is no other."""
+_PRIOR_FIELDS = {2: 4, 3: 1, 4: 2, 18: 3}
 _NATIONAL_AUTHORITIES = {
     **dict.fromkeys(("USSSA", "SSA", "SSN", "2.16.840.1.113883.4.1"), "SS"),
     **dict.fromkeys(("NHS", "2.16.840.1.113883.2.1.4.1"), "NH"),
@@ -52,6 +57,12 @@ class Subject(NamedTuple):
     def mrg(self) -> Segment:
         return Message(self.segments).required("MRG")
 
+    @property
+    def prior(self) -> "Subject":
+        """The retired record, with MRG's identifiers in the fields that they have in a PID."""
+        fields = ["PID", *(self.mrg.raw(_PRIOR_FIELDS[n]) if n in _PRIOR_FIELDS else "" for n in range(1, 19))]
+        return Subject(pid := Segment(fields, self.mrg.encoding), [pid])
+
 
 def is_oid(text: str) -> bool:
     return bool(re.fullmatch(r"\d+(\.\d+)+", text))
@@ -69,10 +80,14 @@ def action_of(message: Message) -> Action | None:
     return "update" if any(message.named("PID")) and not any(message.named("MRG")) else None
 
 
-def subjects_of(message: Message) -> Iterator[Subject]:
+def subjects_of(message: Message, action: Action) -> list[Subject]:
     starts = [place for place, segment in enumerate(message.segments) if segment.name == "PID"]
-    for start, end in zip(starts, [*starts[1:], None], strict=False):
-        yield Subject(message.segments[start], message.segments[start:end])
+    if action in ("link", "unlink") and len(starts) != 2:
+        raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the message needs two PID segments", "PID", 2)
+    if action in ("register", "delete") and len(starts) > 1:
+        raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the message may have only one PID segment", "PID", 2)
+    spans = zip(starts, [*starts[1:], None], strict=True)
+    return [Subject(message.segments[start], message.segments[start:end]) for start, end in spans]
 
 
 def numbers_in(segment: Segment, field: int) -> list[Number]:
@@ -109,7 +124,7 @@ def _chosen(
         ]
         typed = [number for number in numbers if number.type in _RECORD_NUMBERS]
         untyped = [number for number in numbers if not number.type and (not typed or is_system(number))]
-        if found := typed + untyped:
+        if found := typed + untyped or [number for number in numbers if number.type in _LESSER_NUMBERS]:
             first = {number.authority: number for number in reversed(found)}
             return [number for number in found if not one_each or first[number.authority] is number]
     return []

@@ -128,7 +128,10 @@ class Segment:
         return [Item(item.split(marks.component), marks) for item in text.split(marks.repetition)] if text else []
 
     def __call__(self, field: int, component: int = 1, subcomponent: int = 1) -> str:
-        return next((item(component, subcomponent) for item in self.items(field)), "")
+        if not (text := self.raw(field)):
+            return ""
+        marks = self.encoding
+        return Item(text.partition(marks.repetition)[0].split(marks.component), marks)(component, subcomponent)
 
     def usual(self, field: int) -> str:
         """The field as a message with the usual delimiters has it."""

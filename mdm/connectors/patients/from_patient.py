@@ -26,10 +26,12 @@ def read_patient(layout: PatientSlots, patient: Patient) -> PatientValues:
     )
 
     def keep(label: str, slots: Sequence[ElementSlot], items: Sequence[Any]) -> None:
+        if not items:
+            return
         usual, former = ([slot for slot in slots if slot.is_former == wanted] for wanted in (False, True))
         has_list = any(slot.origin.child for slot in usual)
         past = [item for item in items if former and not has_list and isinstance(item, Dated) and item.is_past]
-        placed = _place(usual, [item for item in items if item not in past]) if items else []
+        placed = _place(usual, [item for item in items if item not in past])
         placed += [(former[0], item) for item in past]
         for slot, item in placed:
             parts = _parts(layout, slot, item)
@@ -74,7 +76,7 @@ def read_patient(layout: PatientSlots, patient: Patient) -> PatientValues:
     ):
         keep(f"telecom: {kind}", layout.of(kind), [o for o in patient.telecom if o.system in systems and o.value])
     issued = [(layout.issuer_of(identifier), identifier) for identifier in patient.identifier if identifier.value]
-    for issuer in layout.issuers.uris:
+    for issuer in layout.issuers.uris if issued else ():
         sent = [identifier for name, identifier in issued if name == issuer]
         keep(f"identifier: {issuer}", [slot for slot in layout.of("identifier") if slot.attribute.name == issuer], sent)
     return reading

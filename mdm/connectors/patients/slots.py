@@ -72,10 +72,11 @@ class PatientSlots:
     def __init__(self, slots: list[ElementSlot], standardizer: Standardizer, uris: Mapping[str, str]) -> None:
         """`uris` are those that the settings give issuers."""
         self.slots, self.standardizer = slots, standardizer
+        self._by_kind = {slot.kind: [other for other in slots if other.kind == slot.kind] for slot in slots}
         self.issuers = Issuers(uris, (slot.attribute.name for slot in self.of("identifier")))
 
     def of(self, kind: str) -> list[ElementSlot]:
-        return [slot for slot in self.slots if slot.kind == kind]
+        return self._by_kind.get(kind, [])
 
     def issuer_of(self, identifier: Identifier) -> str | None:
         """By its system, or else by its type. `NN` is followed by a country's code."""

@@ -1,22 +1,49 @@
 """An ADT message as commands of the index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from mdm.cleansing.columns import cells_of
+from mdm.connectors.hl7.authorities import Authorities
 from mdm.connectors.hl7.events import Action, Number, Subject, prior_numbers, record_numbers, subjects_of
 from mdm.connectors.hl7.message import NULL, Code, Hl7Error, Message
 from mdm.connectors.hl7.pid import fields_of, patient_of, row_of, stated_in
 from mdm.connectors.patients.from_patient import read_patient
+from mdm.connectors.patients.rows import Row
 from mdm.interfaces.fhir.layout import PatientLayout
-from mdm.interfaces.hl7.authorities import Authorities
 from mdm.model.access import Caller
 from mdm.model.config import HubConfig
+from mdm.model.statements import AUTHORITY, ID
 from mdm.quality.mapping import SourceMapping
 from mdm.services.live.commands import RecordId
 from mdm.services.live.rules import Rules
 
 Change = dict[str, Any]
+
+
+class UnknownAuthorityError(Hl7Error):
+    def __init__(self, number: Number) -> None:
+        problem = "mdm.yaml has no system for that assigning authority"
+        super().__init__(Code.UNKNOWN_KEY_IDENTIFIER, problem, "PID", 1, 3, number.place, 4)
+        self.number = number
+
+
+class _Source:
+    def __init__(self, mapping: SourceMapping) -> None:
+        self.mapping, self.uses = mapping, [*mapping.uses()]
+        self.wanted = {column.partition("[")[0].partition(".")[0].casefold() for column, _ in self.uses}
+        self.id_reads = {column for column, target in self.uses if target == "local_id"}
+
+    def row(self, message: Message, subject: Subject, number: Number, numbers: Collection[Number]) -> Row:
+        row = row_of(subject, numbers) | {ID: number.value, AUTHORITY: number.authority}
+        return row if self.wanted <= row.keys() else row | fields_of(message, subject)
+
+    def local_id(self, number: Number, row: Callable[[], Row] = dict) -> str | None:
+        """A source with no `id` has no lasting one but the number."""
+        if not self.id_reads:
+            return number.value
+        cells = {ID: number.value, AUTHORITY: number.authority} | ({} if self.id_reads <= {ID, AUTHORITY} else row())
+        return self.mapping.local_id({name: None if text == NULL else text for name, text in cells.items()})
 
 
 class Translator:
@@ -25,22 +52,18 @@ class Translator:
     def __init__(self, config: HubConfig, rules: Rules) -> None:
         self.authorities, self.entity_type, self._names = Authorities(config), rules.entity_type, rules.names
         self._layout = PatientLayout(config, rules)
-        self._sources: dict[str, tuple[str, list[tuple[str, str]]]] = {}
-        """By system, its source of HL7 files: the name, and each column with the field or child list that it feeds."""
+        self._sources: dict[str, _Source] = {}
+        """By system, its source of HL7 files."""
         for name, source in rules.config.sources_of(rules.entity_type).items():
             if source.is_hl7:
-                self._sources.setdefault(source.system, (name, [*SourceMapping(rules.config, name).uses()]))
+                self._sources.setdefault(source.system, _Source(SourceMapping(rules.config, name)))
 
     def changes(self, message: Message, action: Action, caller: Caller) -> Iterator[Change]:
-        subjects = list(subjects_of(message))
+        subjects = subjects_of(message, action)
         if action in ("link", "unlink"):
-            if len(subjects) != 2:
-                raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the message needs two PID segments", "PID", 2)
             record, other = (next(iter(self.records(message, subject, caller))) for subject in subjects)
             yield {"kind": f"{action}_records", "record": record, "other": other}
             return
-        if len(subjects) > 1 and action in ("register", "delete"):
-            raise Hl7Error(Code.SEGMENT_SEQUENCE_ERROR, "the message may have only one PID segment", "PID", 2)
         for subject in subjects:
             records = self.records(message, subject, caller)
             if action == "delete":
@@ -57,16 +80,37 @@ class Translator:
             if system := self.authorities.system(number):
                 known.setdefault(system, number)
         if allowed := [system for system in known if system in caller.systems]:
-            return {RecordId(system=system, local_id=known[system].value): known[system] for system in allowed}
-        problem = "this sender may not write for" if known else "mdm.yaml has no system for"
-        place = "PID", 1, 3, numbers[0].place, 4
-        raise Hl7Error(Code.UNKNOWN_KEY_IDENTIFIER, f"{problem} that assigning authority", *place, rejects=bool(known))
+            ids = (self._record(message, subject, system, known[system], numbers, "PID") for system in allowed)
+            return {record: known[record.system] for record in ids}
+        if not known:
+            raise UnknownAuthorityError(numbers[0])
+        problem, place = "this sender may not write for that assigning authority", ("PID", 1, 3, numbers[0].place, 4)
+        raise Hl7Error(Code.UNKNOWN_KEY_IDENTIFIER, problem, *place, rejects=True)
+
+    def local_id(self, system: str, number: Number) -> str:
+        """For a query, which has the number alone. Where the mapping reads other fields, the number is the local id."""
+        source = self._sources.get(system)
+        return (source and source.id_reads <= {ID, AUTHORITY} and source.local_id(number)) or number.value
+
+    def _record(
+        self, message: Message, subject: Subject, system: str, number: Number, numbers: list[Number], segment: str
+    ) -> RecordId:
+        local_id: str | None = number.value
+        if source := self._sources.get(system):
+            local_id = source.local_id(number, lambda: source.row(message, subject, number, numbers))
+        if not local_id:
+            raise Hl7Error(Code.REQUIRED_FIELD_MISSING, f"{segment} has nothing for the mapping's id", segment, 1)
+        return RecordId(system=system, local_id=local_id)
 
     def _merges(self, message: Message, subject: Subject, survivors: dict[RecordId, Number]) -> Iterator[Change]:
         """The survivor is written first, since it may be new. It then starts from the retired record's values."""
         priors = prior_numbers(subject, next(iter(survivors.values())), self.authorities.system)
         pairs = {
-            survivor: [prior.value for prior in priors if self.authorities.system(prior) == survivor.system]
+            survivor: [
+                self._record(message, subject.prior, survivor.system, prior, priors, "MRG").local_id
+                for prior in priors
+                if self.authorities.system(prior) == survivor.system
+            ]
             for survivor in survivors
         }
         if not any(pairs.values()):
@@ -80,17 +124,12 @@ class Translator:
     def _put(self, message: Message, subject: Subject, record: RecordId, records: dict[RecordId, Number]) -> Change:
         """Through the mapping of the system's HL7 files or, if it has none, by the types of the fields."""
         values: dict[str, Any]
-        if record.system in self._sources:
-            source, uses = self._sources[record.system]
-            row = row_of(subject, records.values()) | {"id": record.local_id, "authority": records[record].authority}
-            if any(column not in row for column, _ in uses):
-                row |= fields_of(message, subject)
-            cell = cells_of(row)
-            read = {column: cell(column) or cell(column.partition("[")[0]) for column, _ in uses}
-            stated = {target.partition(".")[0] for column, target in uses if read[column]}
-            wanted = {column.partition("[")[0].partition(".")[0].casefold() for column in read}
-            values = {name: None if text == NULL else text for name, text in row.items() if name.casefold() in wanted}
-            how = {"source": source}
+        if source := self._sources.get(record.system):
+            cell = cells_of(row := source.row(message, subject, records[record], records.values()))
+            read = {column: cell(column) or cell(column.partition("[")[0]) for column, _ in source.uses}
+            stated = {target.partition(".")[0] for column, target in source.uses if read[column]}
+            values = {n: None if text == NULL else text for n, text in row.items() if n.casefold() in source.wanted}
+            how = {"source": source.mapping.name}
         else:
             values = read_patient(self._layout, patient_of(subject.pid, records.values())).values
             stated = stated_in(subject.pid, self._layout) | {name for name, value in values.items() if value}

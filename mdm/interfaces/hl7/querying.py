@@ -10,7 +10,7 @@ from mdm.connectors.patients.errors import FhirError
 from mdm.connectors.patients.resources import Json
 from mdm.interfaces.fhir.patients import Patients
 from mdm.interfaces.fhir.searching import PatientSearch
-from mdm.interfaces.hl7.authorities import Authorities
+from mdm.interfaces.hl7.changes import Translator
 from mdm.interfaces.hl7.replies import reply, segment
 from mdm.interfaces.hl7.to_pid import pid_of
 from mdm.model.access import ForbiddenError
@@ -28,12 +28,12 @@ _PSEUDONYM = "~^^^^^^S"
 _HELD = "the queue is held, so writes that wait in it are not shown"
 
 
-def answer_query(patients: Patients, authorities: Authorities, message: Message) -> bytes:
+def answer_query(patients: Patients, translator: Translator, message: Message) -> bytes:
     if message.type != "QBP":
         raise Hl7Error(Code.UNSUPPORTED_MESSAGE_TYPE, "queries are QBP^Q22 and QBP^Q23", "MSH", 1, 9, rejects=True)
     if message.event not in _RESPONSES:
         raise Hl7Error(Code.UNSUPPORTED_EVENT_CODE, "queries are QBP^Q22 and QBP^Q23", "MSH", 1, 9, rejects=True)
-    qpd, query, error = message.required("QPD"), _Query(patients, authorities), None
+    qpd, query, error = message.required("QPD"), _Query(patients, translator), None
     try:
         counts, found = query.identifiers(qpd) if message.event == "Q23" else query.demographics(message, qpd)
     except Hl7Error as fault:
@@ -50,15 +50,16 @@ def answer_query(patients: Patients, authorities: Authorities, message: Message)
 class _Query:
     """Each answer is QAK's further fields, and the segments that follow the query."""
 
-    def __init__(self, patients: Patients, authorities: Authorities) -> None:
-        self._patients, self._domains, self._authorities = patients, patients.domains, authorities
-        self._search = PatientSearch(patients)
+    def __init__(self, patients: Patients, translator: Translator) -> None:
+        self._patients, self._domains, self._authorities = patients, patients.domains, translator.authorities
+        self._search, self._translator = PatientSearch(patients), translator
 
     def identifiers(self, qpd: Segment) -> tuple[dict[int, str], list[str]]:
         number = next(map(Number.of, qpd.items(3)), None)
         if not number or not number.value:
             raise Hl7Error(Code.REQUIRED_FIELD_MISSING, "QPD-3 has no identifier", "QPD", 1, 3)
         uri, wanted = self._uri(number, 3, 1, 4), self._wanted(qpd, 4)
+        number = number._replace(value=self._local_id(number))
         for patient in self._patients.show("search", self._search.identified(uri, number.value)).values():
             pairs = [(identifier["system"], identifier["value"]) for identifier in patient["identifier"]]
             if patient["active"] and (uri, number.value) in pairs:
@@ -110,7 +111,10 @@ class _Query:
         number = Number(identifier.get("3", ""), identifier.get("3.4", ""), identifier.get("3.4.2", ""), "")
         if number.value or number.authority:
             domain = f"{_literal(self._uri(number, 3))}|" if number.authority else ""
-            yield "identifier", domain + _literal(number.value)
+            yield "identifier", domain + _literal(number.value and self._local_id(number))
+
+    def _local_id(self, number: Number) -> str:
+        return self._translator.local_id(self._authorities.system(number) or "", number)
 
     def _wanted(self, qpd: Segment, field: int) -> list[str]:
         numbers = (Number.of(item, place) for place, item in enumerate(qpd.items(field), 1))

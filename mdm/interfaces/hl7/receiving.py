@@ -7,9 +7,11 @@ from functools import lru_cache
 
 from mdm.connectors.hl7.events import action_of, record_numbers
 from mdm.connectors.hl7.message import Code, Hl7Error, Message, parse, parse_header
+from mdm.connectors.hl7.pid import patient_of
 from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.fhir.patients import Patients, patient_type
-from mdm.interfaces.hl7.changes import Change, Translator
+from mdm.interfaces.hl7.changes import Change, Translator, UnknownAuthorityError
+from mdm.interfaces.hl7.new_systems import add_system
 from mdm.interfaces.hl7.querying import answer_query
 from mdm.interfaces.hl7.replies import reply
 from mdm.interfaces.master_index import MasterIndex
@@ -22,6 +24,7 @@ from mdm.services.live import block_list
 from mdm.services.live.commands import COMMAND, Put
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.rules import Rules
+from mdm.services.load_state import read_state
 from mdm.services.queue.admission import Answer
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import REFUSAL, append
@@ -55,7 +58,14 @@ class Receiver:
             try:
                 if fault:
                     raise fault
-                return self._answer(opened, message := parse(data), caller)
+                message = parse(data)
+                try:
+                    return self._answer(opened, message, caller)
+                except UnknownAuthorityError as unknown:
+                    if sender is not None or not _adopts(opened, message, unknown):
+                        raise
+                opened = self._master.opened
+                return self._answer(opened, message, self._caller(opened.hub.config, message, sender, address))
             except Hl7Error as error:
                 if not message or message.type not in ("QBP", "QCN", "QRY"):
                     self._keep_unreadable(data, message, caller, error)
@@ -84,7 +94,7 @@ class Receiver:
             return reply(message)
         if message.type in ("QBP", "QRY"):
             caller.require(Permission.READ)
-            return answer_query(Patients(self._master, caller), self._translator(opened).authorities, message)
+            return answer_query(Patients(self._master, caller), self._translator(opened), message)
         if not (action := action_of(message)):
             return reply(message)
         caller.require(Permission.WRITE)
@@ -160,15 +170,33 @@ class Receiver:
             Replayer(opened.queue, lambda: opened.live).run(reopen=False)
 
     def _translator(self, opened: OpenedHub) -> Translator:
-        config = opened.hub.config
-        entity_type = config.fhir.patient_type(config.entity_types) or patient_type(self._master)
-        return _translator(opened, opened.live.rules(entity_type))
+        with opened.live.database.glancing() as connection:
+            rules = opened.live.rules(_patient_type(opened) or patient_type(self._master), connection)
+        return _translator(opened, rules)
 
     def _remember_all(self, digests: list[str]) -> list[None]:
-        """After the commit. A message that comes again before this does so at once, and finds its own values."""
-        with self._master.opened.queue.database.writing() as connection:
+        """After the commit. A message that comes again before this does so at once, and finds its own values.
+
+        Senders repeat only what has no ACK, so this need not wait for the disk a second time.
+        """
+        with self._master.opened.queue.database.writing(flushed=False) as connection:
             count_copies(connection, dict.fromkeys(digests, 1))
         return [None] * len(digests)
+
+
+def _adopts(opened: OpenedHub, message: Message, unknown: UnknownAuthorityError) -> bool:
+    """Makes a system of the authority under which a patient is registered, on a hub that lists none."""
+    if opened.hub.config.hl7.authorities or action_of(message) != "register":
+        return False
+    patient_of(message.required("PID"), [unknown.number])  # A bad message adds nothing.
+    if opened.is_empty() and (opened.queue.state().held or read_state(opened.hub).signed_off):
+        return False  # An edit of the settings would end the load.
+    return add_system(opened.hub, unknown.number)
+
+
+@lru_cache(maxsize=1)
+def _patient_type(opened: OpenedHub) -> str | None:
+    return opened.hub.config.fhir.patient_type(opened.hub.config.entity_types)
 
 
 @lru_cache(maxsize=1)

@@ -107,7 +107,7 @@ def _channel(opened: OpenedHub, audience: Audience) -> Channel:
 
         return TopicChannel(settings.amqp, name, folder)
     if settings.mllp:
-        from mdm.interfaces.hl7.authorities import Authorities
+        from mdm.connectors.hl7.authorities import Authorities
         from mdm.interfaces.subscribers.channels.hl7 import MllpChannel
 
         return MllpChannel(settings.mllp, Authorities(opened.hub.config), folder)

@@ -8,12 +8,13 @@ from contextlib import suppress
 from glob import escape, iglob
 from pathlib import Path
 
+from mdm.connectors.hl7.events import MOST_AUTHORITIES
 from mdm.connectors.locations import open_location
 from mdm.model.errors import InputError
 from mdm.model.locations import Location, scheme_of
+from mdm.model.statements import AUTHORITY
 from mdm.quality.inference.proposal import Origin
 
-_MOST_AUTHORITIES = 100
 _HL7 = re.compile(r"(?m)^\W{0,8}(MSH|FHS|BHS)[^\w\s]{4,6}")
 _FHIR = re.compile(r'"resourceType"\s*:\s*"(Patient|Bundle)"')
 
@@ -70,15 +71,13 @@ def _as_patterns(locations: Mapping[str, Location]) -> dict[str, Location]:
 
 def _authorities(location: Location) -> dict[str, str]:
     """Each by its name, with any OID. A namespace that several OIDs share names none of them."""
-    from mdm.connectors.hl7_files import AUTHORITY
-
     if named := location.options.get("authority"):
         return {named: ""}
     listing = location.model_copy(update={"options": location.options | {"details": "none"}})
     found = {name for batch in open_location(listing, Path()).batches for name in batch.rows[AUTHORITY].unique()}
-    if len(found) > _MOST_AUTHORITIES:
+    if len(found) > MOST_AUTHORITIES:
         raise InputError(
-            f"{location.where} has over {_MOST_AUTHORITIES} assigning authorities. Choose with `authority`."
+            f"{location.where} has over {MOST_AUTHORITIES} assigning authorities. Choose with `authority`."
         )
     pairs = sorted((namespace, oid) for namespace, _, oid in (name.rpartition("&") for name in found))
     oids = Counter(namespace for namespace, oid in pairs if oid)

@@ -13,6 +13,7 @@ from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
 from mdm.pipelines.load.image import ImageWriter, scan_table
 from mdm.pipelines.load.plan import LoadPlan, image_id
+from mdm.pipelines.load.statements import carry_out_statements, save_statements
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
 from mdm.services.hub import Hub
 from mdm.services.load_state import read_state, stage_folder, update_state
@@ -67,6 +68,7 @@ def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
         table_file = manifest.folder / manifest.summary["file"]
         for table, rows in baseline_rows(hub, Extracted(**manifest.summary, path=table_file)).items():
             writer.write(table, rows)
+    save_statements(hub, {name: m.folder / m.summary["file"] for name, m in staged.extracts.items()}, folder)
     for entity_type in plan.entity_types:
         writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))
     for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
@@ -137,6 +139,8 @@ def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:
             }
             rows[schema.loads] = pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})
             bulk_load(database, rows, before, after, progress)
+        for note in carry_out_statements(hub, database, image.folder):
+            progress(note)
         try:
             publish_in(database, hub.config)
         except MdmError as error:  # The load has succeeded, and the queue must still be replayed.

@@ -19,6 +19,7 @@ from mdm.model.errors import InputError
 from mdm.model.matching import OrganizationIs
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
+from mdm.pipelines.intake.statements import Statement, read_statements
 from mdm.quality.cleanser import CleansedRows, SourceRows, cleanse_rows
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.patients import holds_patients, with_patients
@@ -41,6 +42,7 @@ class FileSet:
     """By source, the position of each record's row."""
     columns: pl.DataFrame | None = None
     """If asked for: each record's row, as its file has it."""
+    statements: Sequence[Statement] = ()
 
 
 def read_files(
@@ -89,7 +91,9 @@ def records_of(
     empty = [column.name for column in result.records if column.null_count() == len(column)]
     refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, empty)
     columns = _rows_as_read(sources, result) if keep_columns else None
-    return FileSet(config, entity_type, result.records, result.rejects, notes + losses, result.positions, columns)
+    stated = read_statements(config, {name: given.rows.lazy() for name, given in sources.items()})
+    notes = list(dict.fromkeys(notes + losses))
+    return FileSet(config, entity_type, result.records, result.rejects, notes, result.positions, columns, stated)
 
 
 def _rows_as_read(sources: Mapping[str, SourceRows], result: CleansedRows) -> pl.DataFrame:
@@ -159,7 +163,7 @@ def _losses(result: CleansedRows, config: HubConfig, paths: dict[str, Path]) -> 
             places = rejects.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
             shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
             yield f"{file.name}: rejected {count_of(count, 'row')} (line{'s' * (count > 1)} {shown}): {reason}."
-        if counts.filtered:
+        if counts.filtered and config.sources[name].filter:
             yield f"{file.name}: the filter left out {count_of(counts.filtered, 'row')}."
         if counts.collapsed:
             yield f"{file.name}: left out {count_of(counts.collapsed, 'row')} whose id a newer row repeats."

@@ -9,6 +9,7 @@ from mdm.model.errors import ConfigError
 from mdm.model.matching import OrganizationIs
 from mdm.pipelines.matching.file_records import FileSet
 from mdm.pipelines.matching.run import MatchRun, beside, training, untrained_model
+from mdm.pipelines.matching.statements import heeding
 from mdm.pipelines.matching.truth import Truth
 from mdm.resolve.accuracy import Accuracy
 from mdm.services.matching.bulk import encode_records, thread_pool
@@ -47,6 +48,7 @@ def match_files(
     notes = truth.coverage_notes(int((true_entities >= 0).sum())) if truth and true_entities is not None else []
     model = untrained_model(files, organization_is)
     prepare = training(config, entity_type, model, JudgedPairs.read(labels) if labels else None)
+    prepare = heeding(files.statements, prepare)
     with thread_pool(workers) as pool:
         encoded = encode_records(files.records, config, entity_type, model, pool)
         del files

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from mdm.model.errors import InputError
+from mdm.pipelines.intake.extract import scan_rows
+from mdm.pipelines.intake.statements import Statement, read_statements
 from mdm.pipelines.sync.digests import by_id, forgetting
 from mdm.pipelines.sync.reading import SourceRead
 from mdm.quality.cleanser import cleanse_rows
@@ -21,6 +23,8 @@ class Changes:
     local_ids: pl.Series
     """Of every row that the rules judged, good or bad."""
     warnings: dict[str, int]
+    statements: list[Statement]
+    """All that the reading has, old or new."""
 
 
 def find_changes(
@@ -50,4 +54,5 @@ def find_changes(
     if settings.sync.mode == "snapshot":  # A row that comes back is news, whatever it says.
         digests = pl.concat([digests, forgetting(known.join(now, on="id", how="anti")["id"])])
     judged = rows.digests.filter(is_judged)["local_id"].drop_nulls()
-    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged, counts.warnings)
+    statements = read_statements(config, {source: scan_rows(rows.path)})
+    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged, counts.warnings, statements)

@@ -16,6 +16,7 @@ from mdm.pipelines.sync.position import Position, write_position
 from mdm.pipelines.sync.reading import fellow_sources
 from mdm.pipelines.sync.rejects import add_rejects
 from mdm.pipelines.sync.runs import Run
+from mdm.pipelines.sync.stating import Stating, reactivations
 from mdm.pipelines.sync.stored import Stored
 from mdm.pipelines.sync.workload import Workload
 from mdm.quality.cleanser import REJECTS
@@ -50,6 +51,7 @@ class Commit:
         reviews = schema.potential_duplicates
         unissued = range(highest(connection, reviews.c.duplicate_id) + 1, 2**62)
         self._write_records()
+        self._carry_out_statements()
         run.counts.potential_duplicates = count_rows(connection, reviews, duplicate_id=unissued, status="open")
         work.check_merges(self.stored, run.counts.merges)
         self._list_refused()
@@ -79,6 +81,17 @@ class Commit:
             run.counts.matched += matched
             self.sent += new.height
         self._send(last)
+
+    def _carry_out_statements(self) -> None:
+        work, run, stated = self.work, self.run, self.work.changes.statements
+        if not work.reading.hub.config.sources[run.source].has_patients:
+            return
+        again = reactivations(self.writer.connection, run.source, work.system, work.reading.rows.digests, stated)
+        stating = Stating(self.writer, self.stored.database, work.entity_type, run.actor, run.reason, run)
+        done = stating.carry_out([*again, *stated])
+        run.counts.deleted += done.done["delete"]
+        run.counts.merges += done.merges
+        run.notes += done.notes()
 
     def _send(self, commands: Iterator[Put | Delete]) -> None:
         while batch := list(islice(commands, RUN)):

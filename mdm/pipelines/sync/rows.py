@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from mdm.model.rows import POSITION
+from mdm.model.statements import EMPTIED
 from mdm.pipelines.intake.cleanse import slices
 from mdm.pipelines.intake.corrections import Corrections
 from mdm.pipelines.sync.digests import digest_records, digest_texts
@@ -29,9 +30,13 @@ class Rows:
         mapping, digests, unreadable = SourceMapping(hub.config, source), [], []
         for given in _corrected(hub, source, path):
             records = mapping.frame(given.rows)
+            marks = [pl.col(FAULT)]
+            if mapping.source.is_hl7:  # To empty a field is other news than to leave it unsaid.
+                records = records.join(given.rows[POSITION, EMPTIED], on=POSITION, how="left", maintain_order="left")
+                marks.append(pl.col(EMPTIED))
             columns = {
                 "id": digest_texts(records["local_id"].fill_null("")),
-                "digest": digest_records(records, mapping.entity, pl.col(FAULT)),
+                "digest": digest_records(records, mapping.entity, *marks),
             }
             digests.append(records[POSITION, "local_id"].with_columns(**columns))
             unreadable.append(given.unreadable)

@@ -15,6 +15,7 @@ from mdm.pipelines.sync.reading import SourceRead
 from mdm.pipelines.sync.rejects import compare_rejects
 from mdm.pipelines.sync.runs import Pending, Run
 from mdm.pipelines.sync.stored import Stored
+from mdm.pipelines.sync.unsaid import with_unsaid
 from mdm.services.live.bulk_adding import suits_bulk
 from mdm.services.live.commands import Delete, Put
 from mdm.services.live.frames import values_of
@@ -53,7 +54,10 @@ class Workload:
 
         found = stored.look_up(changes.records["local_id"])
         present = found.filter(pl.col("status").is_in(PRESENT))
-        records = self._differing(changes.records, present) if compare and present.height else changes.records
+        records = changes.records
+        if self.reading.hub.config.sources[run.source].is_hl7:
+            records = with_unsaid(records, self.reading, changes.statements, stored, self._spec)
+        records = self._differing(records, present) if compare and present.height else records
         if present.height and records.height:
             self._check_emptied(stored, records, present)
         is_new = ~records["local_id"].is_in(found["local_id"].implode())

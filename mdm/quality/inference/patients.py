@@ -15,7 +15,7 @@ from mdm.quality.inference.proposal import Choices, Proposal, SourceFile
 
 
 def holds_patients(file: SourceFile) -> bool:
-    return file.origin.location is not None and file.origin.location.reader in ("hl7", "fhir")
+    return file.origin.location is not None and file.origin.location.has_patients
 
 
 def with_patients(others: Proposal | None, files: Sequence[SourceFile], chosen: Choices, several: bool) -> Proposal:

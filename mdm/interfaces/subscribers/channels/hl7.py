@@ -5,9 +5,9 @@ import ssl
 from hashlib import sha256
 from pathlib import Path
 
+from mdm.connectors.hl7.authorities import Authorities
 from mdm.connectors.hl7.message import LARGEST_MESSAGE, Hl7Error, escaped, parse
 from mdm.connectors.tls import tls_context
-from mdm.interfaces.hl7.authorities import Authorities
 from mdm.interfaces.hl7.mllp import Frames, FramingError
 from mdm.interfaces.hl7.replies import encoded, segment
 from mdm.interfaces.subscribers.channel import UNTRUSTED, Channel, DeliveryError

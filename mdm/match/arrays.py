@@ -52,7 +52,8 @@ def unpack(packed: NDArray[np.int64]) -> tuple[Ints, Ints]:
 
 def is_first(ordered: NDArray[Any]) -> Bools:
     """Marks the first of each run of equal values."""
-    first = np.ones(len(ordered), bool)
+    first = np.empty(len(ordered), bool)
+    first[:1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return first
 
@@ -76,14 +77,14 @@ def order_by(keys: Ints) -> Ints:
 def offsets_of(owners: Ints, count: int) -> Ints:
     """Where each owner's items start in an array sorted by owner, and where the last one's end."""
     offsets = np.zeros(count + 1, np.int32)
-    np.cumsum(np.bincount(owners, minlength=count), out=offsets[1:])
+    np.bincount(owners, minlength=count).cumsum(out=offsets[1:])
     return offsets
 
 
 def spans(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Every position of every span, with the number of its span."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (starts - (np.cumsum(counts) - counts)).take(owner)
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) + (starts - (counts.cumsum() - counts)).take(owner)
 
 
 def items_of(offsets: Ints, owners: Ints) -> tuple[Ints, Ints]:
@@ -103,7 +104,7 @@ def find(ordered: NDArray[Any], wanted: NDArray[Any]) -> tuple[Ints, Bools]:
     """Where each wanted value is in a sorted array, and whether it is there at all."""
     if not len(ordered):
         return np.zeros(len(wanted), np.intp), np.zeros(len(wanted), bool)
-    position = np.minimum(np.searchsorted(ordered, wanted), len(ordered) - 1)
+    position = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
     return position, ordered.take(position) == wanted
 
 

@@ -1,33 +1,29 @@
-"""Compares pairs of records, or of groups of records, attribute by attribute."""
+"""Compares pairs of records, or of groups of records, attribute by attribute.
 
-from collections.abc import Mapping
+For a few pairs the cost is the number of NumPy calls, so all that follows the comparators is done for every comparison
+at once. For many it is the memory that each call touches, so fewer comparisons are taken at a time.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from mdm.match.arrays import Floats, Ints, cross, is_first, where_true
+from mdm.match.arrays import Floats, Ints, cross, where_true
 from mdm.match.comparators.base import Comparator
-from mdm.match.groups import Holdings
+from mdm.match.groups import Groups, Holdings
 from mdm.match.levels import MISSING, Comparison, Levels, Outcome
 from mdm.match.model import MatchModel
-from mdm.match.odds import Ratios
+from mdm.match.odds import Ratios, Scale
 
 # Each doubling of the records on the thinner side makes their disagreement on a stable value this much stronger.
 _REPEATED_DISAGREEMENT = 0.5
 _STRAY = 0.2
 """The share of two entities' pairs of values that may differ as variants do."""
 _TEXTS = ("title", "model_number", "creator", "detail")
-
-
-class Finding(NamedTuple):
-    """One comparison's result, per pair."""
-
-    level: Levels
-    """Of the two values that agree best."""
-    ratio: Floats
-    """The likelihood ratio of one entity against strangers, averaged over all pairs of values."""
-    chance: Floats
+_FEW_PAIRS = 1000
+_NO_OUTCOME = Outcome(np.zeros(1, np.uint8), np.ones(1, np.float32))
 
 
 @dataclass(frozen=True)
@@ -35,17 +31,48 @@ class Findings:
     """Arrays of comparison by pair."""
 
     level: Levels
+    """Of the two values that agree best."""
     ratio: Floats
+    """The likelihood ratio of one entity against strangers, averaged over all pairs of values."""
     chance: Floats
 
     @classmethod
-    def of(cls, findings: list[Finding], pairs: int) -> "Findings":
-        if not findings:
-            return cls(np.zeros((0, pairs), np.uint8), np.ones((0, pairs)), np.ones((0, pairs)))
-        return cls(*(np.stack(arrays) for arrays in zip(*findings, strict=True)))
+    def missing(cls, comparisons: int, pairs: int) -> "Findings":
+        shape = comparisons, pairs
+        return cls(np.zeros(shape, np.uint8), np.ones(shape, np.float32), np.ones(shape, np.float32))
 
     def take(self, pairs: Ints) -> "Findings":
         return Findings(self.level.take(pairs, axis=1), self.ratio.take(pairs, axis=1), self.chance.take(pairs, axis=1))
+
+    def put(self, rows: slice, found: "Findings") -> None:
+        self.level[rows], self.ratio[rows], self.chance[rows] = found.level, found.ratio, found.chance
+
+
+class LevelTables:
+    """The levels of all comparisons end to end, so that one look-up serves several comparisons."""
+
+    def __init__(self, comparisons: Sequence[Comparison], ratios: Mapping[str, Ratios]) -> None:
+        sizes = accumulate((len(each.names) for each in comparisons), initial=0)
+        self.first = dict(zip((each.name for each in comparisons), sizes, strict=False))
+        """By comparison, the place of its missing level."""
+        self.ratios = ratios
+        self.scale = Scale.joined([ratios[each.name].scale for each in comparisons])
+        self.compared = np.concatenate([np.zeros(0, bool), *(each.compared for each in comparisons)])
+        ranks = [np.zeros(0, np.float32), *(_fixed_ranks(each, ratios[each.name]) for each in comparisons)]
+        self.fixed_rank = np.concatenate(ranks)
+        self.ranks_by_ratio = (self.compared & (self.fixed_rank == 0)).astype(np.float32)
+
+
+def _fixed_ranks(comparison: Comparison, ratios: Ratios) -> Floats:
+    """Of several pairs of values, the one with the highest ratio gives the level. These levels rank otherwise."""
+    if not comparison.weighs:
+        return comparison.compared / np.arange(1, len(comparison.names) + 1, dtype=np.float32)
+    # A level such as "temporary name" stands only where no two values could be compared.
+    rank = np.where(comparison.compared, np.float32(0), np.float32(1e-35))
+    rank[MISSING] = 0
+    if ratios.idle is not None:
+        rank[ratios.idle] = 1e-30
+    return rank
 
 
 class AttributeComparer:
@@ -56,68 +83,6 @@ class AttributeComparer:
         settings = model.settings.attributes.get(comparator.name)
         self.subtype = comparator.values.subtype if settings and settings.by_subtype else None
 
-    def of_records(self, left: Ints, right: Ints) -> list[Finding]:
-        values = self.comparator.values
-        if values.only_row is None:
-            holdings = Holdings(values.offsets, np.arange(len(values)), np.ones(len(values), np.float32))
-            return self.of_groups(holdings, left, right, repeated=False)
-        return self._of_rows(values.only_row.take(left), values.only_row.take(right))
-
-    def of_one_value(self, left: Ints, right: Ints) -> list[Finding]:
-        """Each record's first value only, for counting how two values compare."""
-        offsets = self.comparator.values.offsets
-        row = np.where(np.diff(offsets) > 0, offsets[:-1], -1)
-        return self._of_rows(row.take(left), row.take(right))
-
-    def _of_rows(self, a: Ints, b: Ints) -> list[Finding]:
-        both = where_true((a | b) >= 0)
-        if not len(both):
-            return self._missing(len(a))
-        outcomes = self.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
-        return [
-            _spread(Finding(outcome.level, ratios.of(outcome), outcome.chance), both, len(a))
-            for outcome, ratios in zip(outcomes, self.ratios, strict=True)
-        ]
-
-    def of_groups(self, holdings: Holdings, left: Ints, right: Ints, repeated: bool = True) -> list[Finding]:
-        pair, i, j = cross(holdings.offsets, left, right)
-        if not len(pair):
-            return self._missing(len(left))
-        bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
-        outcomes = self.outcomes(holdings.row.take(i), holdings.row.take(j))
-        first = is_first(pair)
-        starts, owner, weights = where_true(first), np.cumsum(first) - 1, bearers_a * bearers_b
-        compared = pair.take(starts)
-        findings = []
-        for comparison, outcome, ratios in zip(self.comparisons, outcomes, self.ratios, strict=True):
-            present = comparison.compared.take(outcome.level)
-            ratio, share = ratios.of(outcome) * present, weights * present
-            total = np.bincount(owner, share)
-            if repeated and comparison.role in _TEXTS:
-                # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
-                mean = np.exp2(np.bincount(owner, np.log2(ratio + ~present) * share) / np.maximum(total, 1))
-            else:
-                mean = (np.bincount(owner, ratio * share) + (total == 0)) / np.maximum(total, 1)
-            if repeated and comparison.stable and not ratios.given and (against := (mean < 1) & (total >= 4)).any():
-                support = np.maximum.reduceat(np.minimum(bearers_a, bearers_b) * present, starts)[against]
-                mean[against] **= 1 + _REPEATED_DISAGREEMENT * np.log2(np.minimum(support, 8))
-            if ratios.idle is not None:
-                ratio = np.where(ratios.idle.take(outcome.level), np.float32(1e-30), ratio)
-            if not comparison.compared[1:].all():
-                # A level such as "temporary name" stands only where no two values could be compared.
-                ratio = np.where(present | (outcome.level == MISSING), ratio, np.float32(1e-35))
-            if repeated and comparison.role in ("wording", "option"):
-                # A record that fits two variants must not join them, nor one stray value part an entity.
-                variant = ratios.clashes.take(outcome.level)
-                ratio = ratio * (variant == (np.bincount(owner, share * variant) > _STRAY * total).take(owner))
-            best = _best(ratio if comparison.weighs else present / (outcome.level + np.float32(1)), starts)
-            finding = Finding(outcome.level.take(best), mean.astype(np.float32), outcome.chance.take(best))
-            findings.append(_spread(finding, compared, len(left)))
-        return findings
-
-    def _missing(self, count: int) -> list[Finding]:
-        return [_all_missing(count) for _ in self.comparisons]
-
     def outcomes(self, a: Ints, b: Ints) -> list[Outcome]:
         outcomes = self.comparator.compare(a, b)
         if self.subtype:
@@ -127,21 +92,109 @@ class AttributeComparer:
         return outcomes
 
 
-def _best(ratio: Floats, starts: Ints) -> Ints:
-    """The position of the largest ratio of each run. Positive floats sort as their bits do."""
-    ranked = ratio.astype(np.float32, copy=False).view(np.int32).astype(np.int64) << 32 | np.arange(len(ratio))
-    best: Ints = np.maximum.reduceat(ranked, starts) & 0xFFFFFFFF
-    return best
+class Comparer:
+    """Compares some attributes. Their comparisons are the rows of its findings."""
+
+    def __init__(self, attributes: Sequence[AttributeComparer], tables: LevelTables) -> None:
+        self._attributes, self._tables = attributes, tables
+        self._bounds = list(accumulate((len(each.comparisons) for each in attributes), initial=0))
+        self._comparisons = [comparison for each in attributes for comparison in each.comparisons]
+        self._first = np.array([tables.first[each.name] for each in self._comparisons], np.intp)
+
+    def of_records(self, left: Ints, right: Ints, first_values: bool = False) -> Findings:
+        """With `first_values`, a record's other values are left out, for counting how two values compare."""
+        found, several = Findings.missing(len(self._first), len(left)), []
+        for attribute, rows in self._rows():
+            values = attribute.comparator.values
+            row = values.only_row
+            if row is None and first_values:
+                row = np.where(np.diff(values.offsets) > 0, values.offsets[:-1], -1)
+            if row is None:
+                several.append((attribute, rows))
+                continue
+            a, b = row.take(left), row.take(right)
+            if len(both := where_true((a | b) >= 0)):
+                outcomes = attribute.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
+                at = slice(None) if len(both) == len(a) else both
+                for level, chance, outcome in zip(found.level[rows], found.chance[rows], outcomes, strict=True):
+                    level[at], chance[at] = outcome
+        for rows in [slice(None)] if len(left) <= _FEW_PAIRS else (slice(n, n + 1) for n in range(len(self._first))):
+            found.ratio[rows] = self._tables.scale.of(found.level[rows] + self._first[rows, None], found.chance[rows])
+        for attribute, rows in several:
+            values = attribute.comparator.values
+            holdings = Holdings(values.offsets, np.arange(len(values)), np.ones(len(values), np.float32))
+            found.put(rows, Comparer([attribute], self._tables)._of_holdings(holdings, left, right, repeated=False))
+        return found
+
+    def of_groups(self, groups: Groups, left: Ints, right: Ints) -> Findings:
+        if len(self._attributes) == 1 or (self._attributes and len(left) <= _FEW_PAIRS):
+            holdings = groups.holdings_of_each([each.comparator.values for each in self._attributes])
+            shifts = np.arange(len(self._attributes))[:, None] * groups.count
+            return self._of_holdings(holdings, (left + shifts).ravel(), (right + shifts).ravel(), repeated=True)
+        found = Findings.missing(len(self._first), len(left))
+        for attribute, rows in self._rows():
+            found.put(rows, Comparer([attribute], self._tables).of_groups(groups, left, right))
+        return found
+
+    def _rows(self) -> Iterator[tuple[AttributeComparer, slice]]:
+        return zip(self._attributes, map(slice, self._bounds, self._bounds[1:]), strict=False)
+
+    def _of_holdings(self, holdings: Holdings, left: Ints, right: Ints, repeated: bool) -> Findings:
+        """`left` and `right` have the pairs once for each attribute. A cell is one comparison of one pair."""
+        tables, shape = self._tables, (len(self._first), count := len(left) // len(self._attributes))
+        pair, i, j = cross(holdings.offsets, left, right)
+        if not len(pair):
+            return Findings.missing(*shape)
+        a, b = holdings.row.take(i), holdings.row.take(j)
+        bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
+        ends = pair.searchsorted(np.arange(len(self._attributes) + 1) * count).tolist()
+        outcomes: list[Outcome] = []
+        spans, shifts = list[slice](), list[int]()
+        for number, (attribute, rows) in enumerate(self._rows()):
+            span = slice(ends[number], ends[number + 1])
+            outcomes += attribute.outcomes(a[span], b[span]) if span.start < span.stop else ()
+            spans += [span] * len(attribute.comparisons)
+            shifts += [(row - number) * count for row in range(rows.start, rows.stop)]
+
+        def by_comparison(of_values: Floats | Ints) -> np.ndarray:
+            return np.concatenate([of_values[span] for span in spans])
+
+        def summed(weights: Floats) -> Floats:
+            return np.bincount(cell, weights, shape[0] * count).reshape(shape)
+
+        lengths = [span.stop - span.start for span in spans]
+        # The last entries are those of the cells that have no values.
+        level = np.concatenate([outcome.level for outcome in (*outcomes, _NO_OUTCOME)])
+        chance = np.concatenate([outcome.chance for outcome in (*outcomes, _NO_OUTCOME)], dtype=np.float32)
+        cell, place = by_comparison(pair) + np.array(shifts).repeat(lengths), level[:-1] + self._first.repeat(lengths)
+        present, ratio = tables.compared.take(place), tables.scale.of(place, chance[:-1])
+        share = by_comparison(bearers_a * bearers_b) * present
+        total = summed(share)
+        divisor = np.maximum(total, 1)
+        mean = (summed(ratio * share) + (total == 0)) / divisor
+        rank = ratio * tables.ranks_by_ratio.take(place) + tables.fixed_rank.take(place)
+        entries = pairwise(accumulate(lengths, initial=0))
+        for row, (comparison, (start, stop)) in enumerate(zip(self._comparisons, entries, strict=True) if repeated else ()):
+            at = slice(start, stop)
+            if comparison.role in _TEXTS:
+                # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
+                bits = np.bincount(cell[at] - row * count, np.log2(ratio[at]) * share[at], count)
+                mean[row] = np.exp2(bits / divisor[row])
+            elif comparison.role in ("wording", "option") and comparison.weighs:
+                # A record that fits two variants must not join them, nor one stray value part an entity.
+                variant, owner = tables.ratios[comparison.name].clashes.take(level[at]), cell[at] - row * count
+                rank[at] *= variant == (np.bincount(owner, share[at] * variant, count) > _STRAY * total[row]).take(owner)
+        if repeated and (against := (mean < 1) & (total >= 4)).any():
+            against &= np.array([[each.stable and not tables.ratios[each.name].given] for each in self._comparisons])
+            support = np.zeros(shape, np.float32)
+            np.maximum.at(support.ravel(), cell, by_comparison(np.minimum(bearers_a, bearers_b)) * present)
+            mean[against] **= 1 + _REPEATED_DISAGREEMENT * np.log2(np.minimum(support[against], 8))
+        best = _best(rank, cell, mean.size).reshape(shape)
+        return Findings(level.take(best), mean.astype(np.float32), chance.take(best))
 
 
-def _all_missing(count: int) -> Finding:
-    return Finding(np.zeros(count, np.uint8), np.ones(count, np.float32), np.ones(count, np.float32))
-
-
-def _spread(finding: Finding, at: Ints, count: int) -> Finding:
-    """The finding for all pairs, missing for those not in `at`."""
-    if len(at) == count:
-        return finding
-    whole = _all_missing(count)
-    whole.level[at], whole.ratio[at], whole.chance[at] = finding
-    return whole
+def _best(rank: Floats, cell: Ints, cells: int) -> Ints:
+    """For each cell, the position of its highest rank, or -1. Positive floats sort as their bits do."""
+    best = np.full(cells, -1, np.int64)
+    np.maximum.at(best, cell, rank.view(np.int32).astype(np.int64) << 32 | np.arange(len(rank)))
+    return best.astype(np.int32)

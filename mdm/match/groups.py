@@ -1,11 +1,12 @@
 """Groups of records, each seen as the distinct values that it holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, offsets_of, order_by, pack, runs, spans, where_true
+from mdm.match.arrays import Bools, Digests, Floats, Ints, offsets_of, order_by, pack, runs, spans, where_true
 from mdm.match.values import Values
 
 # Comparing two groups costs the product of their values, so only the commonest are kept.
@@ -33,20 +34,31 @@ class Groups:
         member, row = values.rows_of(self.record)
         if usable is not None:
             member, row = member[usable.take(row)], row[usable.take(row)]
-        keys = pack(
-            self.group.take(member), (values.identity(row) * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64)
-        )
-        order = np.argsort(keys)
-        starts, bearers = runs(keys.take(order))
-        kept = order.take(starts)
-        group, row = keys.take(kept) >> 32, row.take(kept)
-        offsets = offsets_of(group, self.count)
-        if np.diff(offsets).max(initial=0) > _MOST_VALUES:
-            ranked = np.lexsort((-bearers, group))
-            top = ranked[np.arange(len(group)) - offsets.take(group) < _MOST_VALUES]
-            group, row, bearers = group.take(top), row.take(top), bearers.take(top)
-            offsets = offsets_of(group, self.count)
-        return Holdings(offsets, row, bearers.astype(np.float32))
+        return _holdings(self.group.take(member), row, values.identity(row), self.count)
+
+    def holdings_of_each(self, attributes: Sequence[Values]) -> Holdings:
+        """Those of several attributes end to end: the groups are numbered on from one attribute to the next."""
+        held = []
+        for number, values in enumerate(attributes):
+            member, row = values.rows_of(self.record)
+            held.append((self.group.take(member) + number * self.count, row, values.identity(row)))
+        group, row, identity = map(np.concatenate, zip(*held, strict=True))
+        return _holdings(group, row, identity, len(attributes) * self.count)
+
+
+def _holdings(group: Ints, row: Ints, identity: Digests, count: int) -> Holdings:
+    keys = pack(group, (identity * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64))
+    order = keys.argsort()
+    starts, bearers = runs(keys.take(order))
+    kept = order.take(starts)
+    group, row = keys.take(kept) >> 32, row.take(kept)
+    offsets = offsets_of(group, count)
+    if (offsets[1:] - offsets[:-1]).max(initial=0) > _MOST_VALUES:
+        ranked = np.lexsort((-bearers, group))
+        top = ranked[np.arange(len(group)) - offsets.take(group) < _MOST_VALUES]
+        group, row, bearers = group.take(top), row.take(top), bearers.take(top)
+        offsets = offsets_of(group, count)
+    return Holdings(offsets, row, bearers.astype(np.float32))
 
 
 class Members:

@@ -1,11 +1,12 @@
 """Likelihood ratios per level: learnt, or as the configuration gives them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Floats
+from mdm.match.arrays import Floats, Ints
 from mdm.match.levels import Comparison, Level, Outcome
 from mdm.match.model import LevelOdds, MatchModel
 from mdm.match.priors import priors
@@ -49,6 +50,29 @@ def forbids(comparison: Comparison, conflicts: float, matches: float) -> bool:
     return bool(expected and (comparison.binding or rate <= _CONFLICTS["tolerable"]))
 
 
+class Scale(NamedTuple):
+    """By level, how a likelihood ratio follows from the chance of the value."""
+
+    over_chance: Floats
+    """The ratio times the chance, or infinity where the chance has no bearing."""
+    over_full_chance: Floats
+    """The same for a chance of 1, which is also what a comparator gives when it has no frequency."""
+    least: Floats
+    most: Floats
+
+    @classmethod
+    def joined(cls, scales: Sequence["Scale"]) -> "Scale":
+        return cls(*map(np.concatenate, zip([np.zeros(0, np.float32)] * len(cls._fields), *scales, strict=True)))
+
+    def of(self, level: Ints, chance: Floats) -> Floats:
+        ratio: Floats = self.over_chance.take(level)
+        if (self.over_chance != self.over_full_chance).any():
+            ratio = np.where(chance < 1, ratio, self.over_full_chance.take(level))
+        ratio /= chance
+        np.minimum(ratio, self.most.take(level), out=ratio)
+        return np.maximum(ratio, self.least.take(level), out=ratio)
+
+
 class Ratios:
     """Arrays by level, the missing level first.
 
@@ -76,15 +100,13 @@ class Ratios:
         """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         if weights:
             self._override(comparison, weights)
-        self._capped_by_chance = bool((self.base > self._most_by_chance).any())
+        by_frequency = np.where(self.by_frequency, self.base, np.float32(np.inf))
+        capped = np.where(self.base > self._most_by_chance, self._most_by_chance, by_frequency)
+        most = np.where(self.by_frequency, self._most, np.minimum(self.base, self._most))
+        self.scale = Scale(capped, by_frequency, self._least, most)
 
     def of(self, outcome: Outcome) -> Floats:
-        level = outcome.level.astype(np.intp)
-        ratio: Floats = self.base.take(level) / np.where(self.by_frequency.take(level), outcome.chance, np.float32(1))
-        if self._capped_by_chance:
-            np.minimum(ratio, self._most_by_chance.take(level) / outcome.chance, out=ratio, where=outcome.chance < 1)
-        np.minimum(ratio, self._most.take(level), out=ratio)
-        return np.maximum(ratio, self._least.take(level), out=ratio)
+        return self.scale.of(outcome.level.astype(np.intp), outcome.chance)
 
     def _override(self, comparison: Comparison, weights: Weights) -> None:
         given = np.zeros(len(self.base), bool)

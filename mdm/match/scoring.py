@@ -1,6 +1,7 @@
 """Scores pairs of records or of groups: a weight, the likeliest rival, and whatever bars an automatic link."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from mdm.match.arrays import Bools, Floats, Ints, cross, where_true
 from mdm.match.bars import Bar
-from mdm.match.comparing import AttributeComparer, Findings
+from mdm.match.comparing import AttributeComparer, Comparer, Findings, LevelTables
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
 from mdm.match.levels import Comparison, Levels
@@ -61,6 +62,10 @@ class Tables:
         self.roles = RoleIndex(comparisons, [ratios.informative for ratios in self.ratios.values()])
         self.systems = SystemTables(model)
 
+    @cached_property
+    def levels(self) -> LevelTables:
+        return LevelTables(self.weigher.comparisons, self.ratios)
+
 
 class Scorer:
     def __init__(self, evidence: Evidence, model: MatchModel, tables: Tables | None = None) -> None:
@@ -70,18 +75,19 @@ class Scorer:
             evidence.index(name, "weights")
         tables = tables or Tables(evidence.comparisons, model)
         self.ratios, self.weigher, self.roles = list(tables.ratios.values()), tables.weigher, tables.roles
-        self._systems = tables.systems
+        self._systems, self._levels = tables.systems, tables.levels
         self.comparers = [AttributeComparer(comparator, model, tables.ratios) for comparator in evidence.comparators]
+        self.comparer = Comparer(self.comparers, self._levels)
         self.rules = RuleBook(model.settings.rules, evidence)
 
     def compare_records(self, left: Ints, right: Ints) -> Findings:
-        return Findings.of([found for each in self.comparers for found in each.of_records(left, right)], len(left))
+        return self.comparer.of_records(left, right)
+
+    def compare_attribute(self, attribute: AttributeComparer, left: Ints, right: Ints) -> Findings:
+        return Comparer([attribute], self._levels).of_records(left, right)
 
     def compare_groups(self, groups: Groups, left: Ints, right: Ints) -> Findings:
-        findings = []
-        for comparer in self.comparers:
-            findings += comparer.of_groups(groups.holdings(comparer.comparator.values), left, right)
-        return Findings.of(findings, len(left))
+        return self.comparer.of_groups(groups, left, right)
 
     def system_terms(self, groups: Groups | None, left: Ints, right: Ints) -> SystemTerms:
         return self._systems.of_pairs(self.evidence.systems, groups, left, right)

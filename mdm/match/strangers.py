@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from mdm.match.comparing import Findings
 from mdm.match.evidence import Evidence
 from mdm.match.model import MatchModel
 from mdm.match.priors import priors
@@ -19,7 +18,7 @@ def learn_strangers(evidence: Evidence, model: MatchModel) -> list[float]:
     left = np.sort(rng.integers(evidence.records, size=count))
     right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
     scorer = Scorer(evidence, model)
-    found = Findings.of([finding for each in scorer.comparers for finding in each.of_one_value(left, right)], count)
+    found = scorer.comparer.of_records(left, right, first_values=True)
     # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.
     odds = scorer.weigher.against(found, scorer.weigher.evidence(found.ratio), scorer.system_terms(None, left, right))
     strangers = odds[0] / (1 + odds.sum(axis=0))

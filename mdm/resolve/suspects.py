@@ -83,7 +83,7 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
     lighter = where_true(merges.weight < _MOST_TRUSTED)
     np.minimum.at(weakest, label.take(merges.left.take(lighter)), merges.weight.take(lighter).astype(np.float32))
     doubted = where_true((weakest < _MOST_TRUSTED).take(label))
-    signs = [sign for comparer in scorer.comparers for sign in _several_values(comparer, label, sizes, doubted)]
+    signs = [sign for comparer in scorer.comparers for sign in _several_values(scorer, comparer, label, sizes, doubted)]
     signs += [_too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
 
     shown = distinct(np.concatenate([sign.entity for sign in signs]))
@@ -98,7 +98,7 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
     return Inspection(_with_reasons(named, signs), count, min(false_merges, count))
 
 
-def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints) -> Iterator[_Sign]:
+def _several_values(scorer: Scorer, comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints) -> Iterator[_Sign]:
     """`doubted` are the records of the entities whose links are not all strong."""
     values, traits = comparer.comparator.values, priors("suspects")
     varied = np.zeros(len(label), bool)
@@ -120,15 +120,14 @@ def _several_values(comparer: AttributeComparer, label: Ints, sizes: Ints, doubt
     a, b = (values.record.take(holdings.row.take(side)) for side in (i, j))
     # As a share of the pairs of records that would differ if the entity were two equal halves.
     pairs = holdings.bearers.take(i) * holdings.bearers.take(j) / (sizes.take(entities.take(owner)) ** 2 // 4).clip(1)
-    for comparison, finding, ratios in zip(
-        comparer.comparisons, comparer.of_records(a, b), comparer.ratios, strict=True
-    ):
+    levels = scorer.compare_attribute(comparer, a, b).level
+    for comparison, level, ratios in zip(comparer.comparisons, levels, comparer.ratios, strict=True):
         if comparison.role not in traits:
             continue
         trait = traits[comparison.role]
         clashes = np.array([False, *(level.clash for level in comparison.levels)])
-        unlike = np.maximum(np.nan_to_num(1 - 2 * comparison.closeness), clashes).take(finding.level)
-        conflicts = ratios.conflicts.take(finding.level)
+        unlike = np.maximum(np.nan_to_num(1 - 2 * comparison.closeness), clashes).take(level)
+        conflicts = ratios.conflicts.take(level)
         share = np.bincount(owner, pairs * unlike, len(entities)).clip(max=1)
         conflicting = np.bincount(owner, conflicts, len(entities)) > 0
         found = where_true((share > 0) | conflicting)

@@ -160,7 +160,7 @@ class Comparer:
             return np.concatenate([of_values[span] for span in spans])
 
         def summed(weights: Floats) -> Floats:
-            return np.bincount(cell, weights, shape[0] * count).reshape(shape)
+            return np.asarray(np.bincount(cell, weights, shape[0] * count), np.float64).reshape(shape)
 
         lengths = [span.stop - span.start for span in spans]
         # The last entries are those of the cells that have no values.
@@ -174,7 +174,9 @@ class Comparer:
         mean = (summed(ratio * share) + (total == 0)) / divisor
         rank = ratio * tables.ranks_by_ratio.take(place) + tables.fixed_rank.take(place)
         entries = pairwise(accumulate(lengths, initial=0))
-        for row, (comparison, (start, stop)) in enumerate(zip(self._comparisons, entries, strict=True) if repeated else ()):
+        for row, (comparison, (start, stop)) in enumerate(
+            zip(self._comparisons, entries, strict=True) if repeated else ()
+        ):
             at = slice(start, stop)
             if comparison.role in _TEXTS:
                 # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
@@ -183,7 +185,9 @@ class Comparer:
             elif comparison.role in ("wording", "option") and comparison.weighs:
                 # A record that fits two variants must not join them, nor one stray value part an entity.
                 variant, owner = tables.ratios[comparison.name].clashes.take(level[at]), cell[at] - row * count
-                rank[at] *= variant == (np.bincount(owner, share[at] * variant, count) > _STRAY * total[row]).take(owner)
+                rank[at] *= variant == (np.bincount(owner, share[at] * variant, count) > _STRAY * total[row]).take(
+                    owner
+                )
         if repeated and (against := (mean < 1) & (total >= 4)).any():
             against &= np.array([[each.stable and not tables.ratios[each.name].given] for each in self._comparisons])
             support = np.zeros(shape, np.float32)

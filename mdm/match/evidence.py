@@ -94,4 +94,4 @@ def _without(values: Values, generic: str | None) -> Values:
     if not generic:
         return values
     dropped = among(next(iter(values.parts.values())).digests, digests_from_text(generic))
-    return values.take(np.delete(np.arange(len(values)), dropped))
+    return values.take(np.delete(np.arange(len(values)), dropped)) if len(dropped) else values

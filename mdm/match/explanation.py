@@ -6,6 +6,7 @@ import numpy as np
 
 from mdm.match.arrays import Ints
 from mdm.match.bars import REASONS
+from mdm.match.comparing import Findings
 from mdm.match.groups import Groups
 from mdm.match.rules import NO_RULE
 from mdm.match.scoring import Scorer, probability
@@ -46,13 +47,22 @@ class Explanation:
 
 
 def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Explanation]:
+    return _explained(scorer, scorer.compare_groups(groups, left, right), groups, left, right)
+
+
+def explain_hopeful(scorer: Scorer, groups: Groups, left: Ints, right: Ints, floor: float) -> dict[int, Explanation]:
+    """By the number of the pair, for those that could reach the floor."""
     findings = scorer.compare_groups(groups, left, right)
-    scores = scorer.judge(findings, groups, left, right)
-    weigher = scorer.weigher
-    bits = np.log2(findings.ratio)
-    evidence = weigher.evidence(findings.ratio)
-    systems = scorer.system_terms(groups, left, right)
-    against, affinity = weigher.against(findings, evidence, systems), weigher.affinity(systems)
+    if not len(hopeful := scorer.hopeful(findings, floor)):
+        return {}
+    found = _explained(scorer, findings.take(hopeful), groups, left.take(hopeful), right.take(hopeful))
+    return dict(zip(hopeful.tolist(), found, strict=True))
+
+
+def _explained(scorer: Scorer, findings: Findings, groups: Groups, left: Ints, right: Ints) -> list[Explanation]:
+    systems, evidence, against = weighing = scorer.weigh(findings, groups, left, right)
+    scores, weigher = scorer.judge(findings, groups, left, right, weighing), scorer.weigher
+    bits, affinity = np.log2(findings.ratio), weigher.affinity(systems)
     weight = -np.log2(against.sum(axis=0))
     corrections = np.array(
         [affinity, evidence - bits.sum(axis=0), weight - evidence - weigher.prior - affinity, scores.weight - weight]
@@ -67,7 +77,7 @@ def explain(scorer: Scorer, groups: Groups, left: Ints, right: Ints) -> list[Exp
         steps = [Step("prior", "any two records", weigher.prior + by_system)]
         steps += [
             Step(comparison.name, comparison.names[level], weight)
-            for comparison, level, weight in zip(scorer.evidence.comparisons, levels, weights, strict=True)
+            for comparison, level, weight in zip(weigher.comparisons, levels, weights, strict=True)
         ]
         extras = (("overlap", "counted once", overlap), ("rival", weigher.names[closest], rivalry))
         steps += [Step(*extra) for extra in extras if abs(extra[2]) > _VISIBLE]

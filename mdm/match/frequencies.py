@@ -62,30 +62,42 @@ class FrequencyTable(BaseModel):
         if self._dense is None:
             known, counts = self._arrays
             dense = np.full(buckets, _COMMON / 2, np.float32)
-            dense[known] = counts
+            dense[known] = counts[:-1]
             self._dense = dense
         return self._dense
 
     @cached_property
     def _arrays(self) -> tuple[Digests, Floats]:
-        return digests_from_text(self.digests), np.frombuffer(base64.b64decode(self.counts), "<u4").astype(np.float32)
+        """The counts end with a zero, for all other values."""
+        counts = np.frombuffer(base64.b64decode(self.counts) + bytes(4), "<u4")
+        return digests_from_text(self.digests), counts.astype(np.float32)
+
+    @cached_property
+    def _chances(self) -> dict[Spread, Floats]:
+        return {}
+
+    def _places(self, digests: Digests) -> Ints:
+        """Each value's place in the arrays. That of a value too rare to have been kept is the last."""
+        known = self._arrays[0]
+        if len(known) and len(digests) < _FEW:
+            places = known.searchsorted(digests)
+            places[known.take(places, mode="clip") != digests] = -1
+            return places
+        found, places = among(digests, known), np.full(len(digests), -1)
+        places[found] = known.searchsorted(digests.take(found))
+        return places
 
     def counts_of(self, digests: Digests) -> Floats:
         """Zero for a value too rare to have been kept."""
-        known, counts = self._arrays
-        if len(known) and len(digests) < _FEW:
-            position = known.searchsorted(digests)
-            return np.where(known.take(position, mode="clip") == digests, counts.take(position, mode="clip"), 0)
-        found = among(digests, known)
-        result = np.zeros(len(digests), np.float32)
-        result[found] = counts.take(np.searchsorted(known, digests.take(found)))
-        return result
+        return self._arrays[1].take(self._places(digests))
 
     def chance(self, digests: Digests, spread: Spread) -> Floats:
         """The chance that a stranger holds each value."""
-        rare = min(spread.usual * self.total, 0.2) if spread.personal else 1
-        strangers = np.maximum(self.counts_of(digests) - (_OWN_HOUSEHOLD if spread.personal else _OWN_RECORDS), rare)
-        return ((strangers + _UNSEEN_VALUES * spread.usual) / (self.total + _UNSEEN_VALUES)).astype(np.float32)
+        if spread not in self._chances:
+            rare = min(spread.usual * self.total, 0.2) if spread.personal else 1
+            strangers = np.maximum(self._arrays[1] - (_OWN_HOUSEHOLD if spread.personal else _OWN_RECORDS), rare)
+            self._chances[spread] = (strangers + _UNSEEN_VALUES * spread.usual) / (self.total + _UNSEEN_VALUES)
+        return self._chances[spread].take(self._places(digests))
 
     def share(self, digests: Digests) -> Floats:
         """The same chance for a kind of value that nothing is known of beforehand."""

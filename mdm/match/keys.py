@@ -1,6 +1,6 @@
 """Keys: digests that two records must share to be compared. The same in bulk and for one live record."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -39,6 +39,15 @@ class KeyMaker:
 
     def entries(self, plan: KeyPlan, learn: bool = False) -> Entries:
         """With `learn`, finds the blocks that are too large and notes them in the plan."""
+        record, digest = self._combined(plan, learn)
+        return Entries(record, mix(digest))
+
+    def entries_of_all(self, plans: Sequence[KeyPlan]) -> Entries:
+        """One plan's after another's."""
+        record, digest = map(np.concatenate, zip(*(self._combined(plan, False) for plan in plans), strict=True))
+        return Entries(record, mix(digest))
+
+    def _combined(self, plan: KeyPlan, learn: bool) -> Entries:
         fill = plan.empty == "group"
         first = self._filled(self.part(plan.parts[0])) if fill else self.part(plan.parts[0])
         entries = Entries(first.record, first.digest + _salt(plan.name))
@@ -49,15 +58,18 @@ class KeyMaker:
                 plan.oversized.append(digests_to_text(found))
             if number == len(plan.oversized):
                 break
-            rows = among(entries.digest, digests_from_text(plan.oversized[number]))
+            if not len(rows := among(entries.digest, digests_from_text(plan.oversized[number]))):
+                continue
             # The first value of the further part divides the block; those who lack it stay together.
             further = self.part(spec)
             dense = np.zeros(self.evidence.records, np.uint64)
             dense[further.record[::-1]] = further.digest[::-1]
             entries.digest[rows] = combine(entries.digest.take(rows), dense.take(entries.record.take(rows)))
-        return Entries(entries.record, mix(entries.digest))
+        return entries
 
     def _joined(self, left: Entries, right: Entries) -> Entries:
+        if len(left.record) == len(right.record) == self.evidence.records == 1:
+            return Entries(left.record, combine(left.digest, right.digest)).present()
         if (right.record[1:] == right.record[:-1]).any():
             rows, others = items_of(offsets_of(right.record, self.evidence.records), left.record)
             return Entries(left.record.take(rows), combine(left.digest.take(rows), right.digest.take(others)))

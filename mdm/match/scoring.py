@@ -12,7 +12,7 @@ from mdm.match.bars import Bar
 from mdm.match.comparing import AttributeComparer, Comparer, Findings, LevelTables
 from mdm.match.evidence import Evidence
 from mdm.match.groups import Groups
-from mdm.match.levels import Comparison, Levels
+from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios
 from mdm.match.priors import priors
@@ -37,9 +37,17 @@ class Scores(NamedTuple):
     rule: Ints
 
 
+class Weighing(NamedTuple):
+    systems: SystemTerms
+    evidence: Floats
+    """The bits for one entity against strangers."""
+    against: Floats
+    """By explanation and pair, its odds against one entity."""
+
+
 def probability(weight: Floats) -> Floats:
     """No weight is certainty, so it stops where rounding to six places would make it 1."""
-    result: Floats = np.minimum(1 / (1 + np.exp2(-np.clip(weight, -100, 100).astype(np.float64))), 0.999999)
+    result: Floats = np.minimum(1 / (1 + np.exp2(-np.maximum(weight, -100), dtype=np.float64)), 0.999999)
     return result
 
 
@@ -61,6 +69,9 @@ class Tables:
         self.weigher = Weigher(comparisons, list(self.ratios.values()), model)
         self.roles = RoleIndex(comparisons, [ratios.informative for ratios in self.ratios.values()])
         self.systems = SystemTables(model)
+        self.conflicts = [
+            (row, each.conflicts) for row, each in enumerate(self.ratios.values()) if each.conflicts.any()
+        ]
 
     @cached_property
     def levels(self) -> LevelTables:
@@ -75,7 +86,7 @@ class Scorer:
             evidence.index(name, "weights")
         tables = tables or Tables(evidence.comparisons, model)
         self.ratios, self.weigher, self.roles = list(tables.ratios.values()), tables.weigher, tables.roles
-        self._systems, self._levels = tables.systems, tables.levels
+        self._systems, self._levels, self._conflicts = tables.systems, tables.levels, tables.conflicts
         self.comparers = [AttributeComparer(comparator, model, tables.ratios) for comparator in evidence.comparators]
         self.comparer = Comparer(self.comparers, self._levels)
         self.rules = RuleBook(model.settings.rules, evidence)
@@ -96,29 +107,43 @@ class Scorer:
         return self.judge(self.compare_records(left, right), None, left, right)
 
     def score_hopeful(self, left: Ints, right: Ints, floor: float) -> tuple[Ints, Scores]:
-        """Only the pairs that could reach the floor: overlaps and rivals lower a weight; only a rule raises it."""
+        """Only the pairs that could reach the floor."""
         findings = self.compare_records(left, right)
-        with np.errstate(over="ignore"):
-            bound = np.log2(findings.ratio.prod(axis=0, dtype=np.float64)) + self.weigher.prior
-        reaching = bound >= floor - self._systems.affinity.max() - _ROUNDING
-        hopeful = where_true(reaching | bool(self.rules.rules) | self._for_review(findings.level))
+        hopeful = self.hopeful(findings, floor)
         return hopeful, self.judge(findings.take(hopeful), None, left.take(hopeful), right.take(hopeful))
+
+    def hopeful(self, findings: Findings, floor: float) -> Ints:
+        """Overlaps and rivals lower a weight. Only the systems' affinity, a rule or a call for review raises it."""
+        if self.rules.rules:
+            return np.arange(findings.level.shape[1])
+        least = 2.0 ** np.float64(floor - self.weigher.prior - self._systems.affinity.max() - _ROUNDING)
+        with np.errstate(over="ignore"):
+            reaching = findings.ratio.prod(axis=0, dtype=np.float64) >= least
+        return where_true(reaching | are_namesakes(Pairs(self.roles, findings.level), self.model))
 
     def score_groups(self, groups: Groups, left: Ints, right: Ints) -> Scores:
         return self.judge(self.compare_groups(groups, left, right), groups, left, right)
 
-    def judge(self, findings: Findings, groups: Groups | None, left: Ints, right: Ints) -> Scores:
-        level, systems = findings.level, self.system_terms(groups, left, right)
-        evidence = self.weigher.evidence(findings.ratio)
-        weight = -np.log2(self.weigher.against(findings, evidence, systems).sum(axis=0)).astype(np.float32)
+    def weigh(self, findings: Findings, groups: Groups | None, left: Ints, right: Ints) -> Weighing:
+        systems, evidence = self.system_terms(groups, left, right), self.weigher.evidence(findings.ratio)
+        return Weighing(systems, evidence, self.weigher.against(findings, evidence, systems))
+
+    def judge(
+        self, findings: Findings, groups: Groups | None, left: Ints, right: Ints, weighing: Weighing | None = None
+    ) -> Scores:
+        level, bar = findings.level, np.zeros(len(left), np.uint8)
+        if not len(left):
+            return Scores(np.zeros(0, np.float32), bar, np.zeros(0, np.int16))
+        systems, evidence, against = weighing or self.weigh(findings, groups, left, right)
+        weight, pairs = -np.log2(against.sum(axis=0)).astype(np.float32), Pairs(self.roles, level, systems.unreliable)
+        # A steward should see these, however unlikely duplicates are in this data.
         least = self.model.settings.duplicate_threshold.bits + _ROUNDING
-        np.maximum(weight, least, out=weight, where=self._for_review(level))
-        bar = np.zeros(len(left), np.uint8)
-        slight = where_true(evidence < self.model.least_evidence + 1)
-        agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
-        bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
+        np.maximum(weight, least, out=weight, where=are_namesakes(pairs, self.model))
+        if len(slight := where_true(evidence < self.model.least_evidence + 1)):
+            agreement = np.log2(np.maximum(findings.ratio[:, slight], 1)).sum(axis=0)
+            bar[slight[agreement <= self.model.least_evidence]] = Bar.THIN
         for safeguard in SAFEGUARDS:
-            for reason, held in safeguard(Pairs(self.roles, level, systems.unreliable), self.model):
+            for reason, held in safeguard(pairs, self.model):
                 bar[held] = reason
         rule = self.rules.first_fired(level, groups, left, right)
         for number, match_rule in enumerate(self.rules.rules):
@@ -128,18 +153,13 @@ class Scorer:
                 weight[fired] = np.maximum(weight[fired], max(CERTAIN, self.model.settings.match_threshold.bits))
             elif match_rule.then == "review":
                 weight[fired] = np.maximum(weight[fired], self.model.settings.duplicate_threshold.bits)
-        for ratios, own_level in zip(self.ratios, level, strict=True):
-            if ratios.conflicts.any():
-                bar[ratios.conflicts.take(own_level) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
+        for row, conflicts in self._conflicts:
+            bar[conflicts.take(level[row]) & (bar < Bar.CONFLICT)] = Bar.CONFLICT
         if self.evidence.relatives:
             bar[self.evidence.relatives.between(groups, left, right)] = Bar.STATED_RELATIVES
-        barred = where_true((bar != Bar.NONE) & (rule == NO_RULE))
-        weight[barred] = in_doubt(weight[barred], bar[barred], self.model.settings)
+        if len(barred := where_true(bar.astype(bool) & (rule == NO_RULE))):
+            weight[barred] = in_doubt(weight[barred], bar[barred], self.model.settings)
         return Scores(weight, bar, rule)
-
-    def _for_review(self, level: Levels) -> Bools | bool:
-        """The pairs that a steward should see, however unlikely duplicates are in this data."""
-        return are_namesakes(Pairs(self.roles, level), self.model)
 
     def consistent(self, groups: Groups) -> Bools:
         """Whether no two values within each group conflict or clash."""

@@ -64,8 +64,18 @@ def stored_entries(maker: KeyMaker, key: StoredKey) -> Entries:
     if isinstance(key, Tally):
         record, values = maker.part(key.attribute.name)
         return Entries(record, key.keys(values))
-    record, digests = maker.entries(key)
-    return Entries(record, np.where(digests < _ABOVE_TALLIES, ~digests, digests))
+    return _above_tallies(maker.entries(key))
+
+
+def all_stored_entries(maker: KeyMaker, keys: Sequence[StoredKey]) -> list[Entries]:
+    """The same entries in fewer calls, for a few records. They are in no order."""
+    plans = [key for key in keys if not isinstance(key, Tally)]
+    tallies = [stored_entries(maker, key) for key in keys if isinstance(key, Tally)]
+    return [_above_tallies(maker.entries_of_all(plans)), *tallies] if plans else tallies
+
+
+def _above_tallies(entries: Entries) -> Entries:
+    return Entries(entries.record, np.where(entries.digest < _ABOVE_TALLIES, ~entries.digest, entries.digest))
 
 
 def is_tally(key: int) -> bool:

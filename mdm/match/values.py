@@ -35,6 +35,9 @@ _NUMBER_PARTS: Mapping[Kind, tuple[str, ...]] = {
 _WIDTHS: Mapping[Kind, int] = {"text": 400, "business_name": 128, "string": 128, "website": 128, "reference": 320}
 _USUAL_WIDTH = 64
 
+Rows = Sequence[Mapping[str, Any]]
+"""One record's standard values of one attribute."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -165,25 +168,37 @@ def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Val
     return Values(records, frame["record"].to_numpy().astype(np.int32), parts, numbers, subtype)
 
 
-def encode_rows(records: Sequence[Sequence[Mapping[str, Any]]], attribute: Attribute) -> Values:
-    """Values from the standard rows of a few records, without a dataframe's fixed costs."""
-    rows = [row for record in records for row in record]
-    width = _width(attribute)
-    parts: dict[str, Part] = {}
-    for names in _text_parts(attribute):
-        known = {"": 0}
-        codes = [
-            [known.setdefault(text[:width], len(known)) if (text := row.get(name)) else 0 for row in rows]
-            for name in names
-        ]
-        words = Words.of(known)
-        parts |= {name: Part(np.array(code, np.int32), words) for name, code in zip(names, codes, strict=True)}
-    numbers = {
-        name: np.array([row[name] for row in rows], np.float64) for name in _NUMBER_PARTS.get(attribute.kind, ())
-    }
-    record = np.array([number for number, record in enumerate(records) for _ in record], np.int32)
-    subtype = parts.pop("subtype", None)
-    return Values(len(records), record, parts, numbers, subtype)
+def encode_rows(records: Sequence[Rows], attribute: Attribute) -> Values:
+    return encode_standard([{attribute.name: rows} for rows in records], [attribute])[attribute.name]
+
+
+def encode_standard(records: Sequence[Mapping[str, Rows]], attributes: Sequence[Attribute]) -> dict[str, Values]:
+    """Values from the standard rows of a few records, by attribute, without a dataframe's fixed costs."""
+    rows = {each.name: [row for record in records for row in record[each.name]] for each in attributes}
+    codes: dict[str, list[tuple[str, Ints, int]]] = {each.name: [] for each in attributes}
+    texts: dict[int, list[dict[str, int]]] = {_width(each): [] for each in attributes}
+    for attribute in attributes:
+        width, of_attribute = _width(attribute), rows[attribute.name]
+        for names in _text_parts(attribute):
+            known = {"": 0}
+            for name in names:
+                found = [
+                    known.setdefault(text[:width], len(known)) if (text := row.get(name)) else 0 for row in of_attribute
+                ]
+                codes[attribute.name].append((name, np.array(found, np.intp), len(texts[width])))
+            texts[width].append(known)
+    words, values = {width: Words.of_each(of_width) for width, of_width in texts.items()}, {}
+    for attribute in attributes:
+        name, of_width = attribute.name, words[_width(attribute)]
+        parts = {part: Part(of_part, of_width[place]) for part, of_part, place in codes[name]}
+        numbers = {
+            part: np.array([row[part] for row in rows[name]], np.float64)
+            for part in _NUMBER_PARTS.get(attribute.kind, ())
+        }
+        record = np.array([number for number, record in enumerate(records) for _ in record[name]], np.int32)
+        subtype = parts.pop("subtype", None)
+        values[name] = Values(len(records), record, parts, numbers, subtype)
+    return values
 
 
 def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, Words]:

@@ -1,6 +1,7 @@
 """Turns the comparisons' results into the odds of every other explanation against one entity."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -49,13 +50,13 @@ class Weigher:
         bits = np.log2(ratio)
         total: Floats = bits.sum(axis=0)
         for first, second, share in self.overlaps:
-            total -= share * np.maximum(np.minimum(bits[first].sum(axis=0), bits[second].sum(axis=0)), 0)
+            total -= share * np.maximum(np.minimum(_sum_of(bits, first), _sum_of(bits, second)), 0)
         return total
 
     def against(self, findings: Findings, evidence: Floats, systems: SystemTerms) -> Floats:
         """The odds of each explanation against one entity, as an array of explanation by pair."""
         odds = np.empty((len(self.names), len(evidence)))
-        odds[0] = np.exp2(-np.clip(evidence + self.prior + self.affinity(systems), -500, 500), dtype=np.float64)
+        odds[0] = np.exp2(-(evidence + self.prior + self.affinity(systems)).clip(-500, 500), dtype=np.float64)
         inverse, rivalry = 1 / findings.ratio, np.exp2(systems.rivalry)
         for rival, ratio in enumerate(self.rival_ratios):
             odds[rival + 1] = ratio * rivalry
@@ -88,6 +89,11 @@ class Weigher:
             return np.exp2(bits_for_siblings(self.comparisons, number, likelihood, findings))
         at = findings.level[number].astype(np.intp)
         return np.asarray(likelihood.apart.take(at) * inverse + likelihood.together.take(at))
+
+
+def _sum_of(bits: Floats, rows: Sequence[int]) -> Floats:
+    total: Floats = reduce(np.add, (bits[row] for row in rows))
+    return total
 
 
 def _rivals(comparisons: Sequence[Comparison], model: MatchModel) -> dict[str, RivalOdds]:

@@ -1,7 +1,8 @@
 """The distinct strings of a column, with what makes them quick to compare."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, cached_property
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,12 @@ class Words:
     @classmethod
     def of(cls, strings: Iterable[str]) -> "Words":
         return cls(np.array([string.encode() for string in strings], dtype=np.bytes_))
+
+    @classmethod
+    def of_each(cls, lists: Sequence[Collection[str]]) -> list["Words"]:
+        """For short lists, which share the fixed cost of all that is worked out per word."""
+        whole, bounds = cls.of(chain(*lists)), accumulate(map(len, lists), initial=0)
+        return [_Stretch(whole, slice(*ends)) for ends in pairwise(bounds)]
 
     def __len__(self) -> int:
         return len(self.text)
@@ -137,3 +144,17 @@ class Words:
         left, right = self.text.take(a), self.text.take(b)
         result: Bools = (np.strings.find(left, right) >= 0) | (np.strings.find(right, left) >= 0)
         return result
+
+
+class _Stretch(Words):
+    def __init__(self, whole: Words, span: slice) -> None:
+        self._whole, self._span = whole, span
+        self.text, self.digest, self.length = whole.text[span], whole.digest[span], whole.length[span]
+
+    @cached_property
+    def letters(self) -> Digests:
+        return self._whole.letters[self._span]
+
+    @cached_property
+    def bigrams(self) -> Digests:
+        return self._whole.bigrams[self._span]

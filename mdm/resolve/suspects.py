@@ -98,7 +98,9 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
     return Inspection(_with_reasons(named, signs), count, min(false_merges, count))
 
 
-def _several_values(scorer: Scorer, comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints) -> Iterator[_Sign]:
+def _several_values(
+    scorer: Scorer, comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints
+) -> Iterator[_Sign]:
     """`doubted` are the records of the entities whose links are not all strong."""
     values, traits = comparer.comparator.values, priors("suspects")
     varied = np.zeros(len(label), bool)

@@ -1,6 +1,6 @@
 """What a safeguard sees of some pairs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -43,6 +43,9 @@ class Pairs:
         """A closeness in this range."""
         return self._any(self.index.within(role, least, most))
 
+    def any_within(self, roles: Iterable[Role], least: float, most: float = 1) -> Bools:
+        return self._any([table for role in roles for table in self.index.within(role, least, most)])
+
     def differ(self, role: Role) -> Bools:
         return self.within(role, 0, 0)
 
@@ -54,8 +57,10 @@ class Pairs:
         return self.unreliable_roles.get(role, np.zeros(self.level.shape[1], bool))
 
     def _any(self, tables: list[tuple[int, Bools]]) -> Bools:
-        found = np.zeros(self.level.shape[1], bool)
-        for number, table in tables:
+        if not tables:
+            return np.zeros(self.level.shape[1], bool)
+        found: Bools = tables[0][1].take(self.level[tables[0][0]])
+        for number, table in tables[1:]:
             found |= table.take(self.level[number])
         return found
 

@@ -1,7 +1,5 @@
 """Holds that follow from people's names."""
 
-import numpy as np
-
 from mdm.match.bars import Bar
 from mdm.match.model import MatchModel
 from mdm.match.safeguards.base import Holds, Pairs
@@ -20,7 +18,7 @@ def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
     unnamed = ~pairs.within("given", 0) & ~pairs.within("family", 0)
     yield Bar.THIN, unnamed & reliable & ~identified & ~pairs.within("email", 1)
     # Two who live at one address may have one given name.
-    more = np.any([np.zeros_like(identified), *(pairs.within(role, 0.5) for role in roles - _SHARED_AT_HOME)], axis=0)
+    more = pairs.any_within(roles - _SHARED_AT_HOME, 0.5)
     yield Bar.THIN, (pairs.within("family", 0, 0.5) | pairs.differ("middle")) & reliable & ~more
     # A newborn is often registered under the mother's number.
     born_together = pairs.within("birth_date", 0.5) | ("birth_date" not in roles)

@@ -1,7 +1,5 @@
 """Sister companies, branches, neighbours and namesakes."""
 
-import numpy as np
-
 from mdm.match.arrays import Bools
 from mdm.match.bars import Bar
 from mdm.match.levels import Role
@@ -22,14 +20,14 @@ def apart(pairs: Pairs) -> Bools:
 
 
 def share_a_contact(pairs: Pairs) -> Bools:
-    return np.asarray(np.any([pairs.within(role, 0.5) for role in _CONTACTS], axis=0))
+    return pairs.any_within(_CONTACTS, 0.5)
 
 
 def are_namesakes(pairs: Pairs, model: MatchModel) -> Bools | bool:
     """Equal names with nothing against them, or a company's uncommon name at two addresses."""
     if not _applies(pairs, model):
         return False
-    opposed = np.any([pairs.within(role, 0, 0.4) for role in ("street", *_CONTACTS)], axis=0) | pairs.differ("place")
+    opposed = pairs.any_within(("street", *_CONTACTS), 0, 0.4) | pairs.differ("place")
     found: Bools = pairs.at("business_words", *EQUAL) & ~opposed
     if model.organization_is == "company":
         found |= pairs.at("business_words", *_DISTINCTIVE) & ~pairs.differ("identifier")

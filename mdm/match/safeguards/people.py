@@ -4,8 +4,6 @@ An address, a phone, a surname or a guardian can show that two people are relate
 The individual's own values decide between related and the same.
 """
 
-import numpy as np
-
 from mdm.match.bars import Bar
 from mdm.match.levels import Role
 from mdm.match.model import MatchModel
@@ -28,7 +26,7 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     same_name, other_date = pairs.within("given", 0.5), pairs.differ("birth_date")
     # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date, number or town.
     by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier") & ~pairs.differ("place")
-    yield Bar.THIN, ~np.any([by_name, *(pairs.within(role, 0.4) for role in _BESIDES_A_NAME)], axis=0)
+    yield Bar.THIN, ~by_name & ~pairs.any_within(_BESIDES_A_NAME, 0.4)
     if not model.settings.weighs_rivals:
         return
     other_name = pairs.within("given", 0, 0.49) & ~same_name
@@ -38,8 +36,8 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     other_family = pairs.differ("family") & names_are_reliable
 
     # Many people have one given name and birth date. Whoever changed their surname has kept something else.
-    kept = [pairs.within(role, 0.5) for role in _BESIDES_A_NAME if role != "birth_date"]
-    yield Bar.THIN, other_family & ~(same_name & np.any(kept, axis=0)) & ~same_number
+    kept = pairs.any_within((role for role in _BESIDES_A_NAME if role != "birth_date"), 0.5)
+    yield Bar.THIN, other_family & ~(same_name & kept) & ~same_number
 
     # A spouse's or a parent's number gets onto forms, so an identifier needs an individual's value beside it.
     yield Bar.HOUSEMATES, ~same_name & ~same_date & (names_are_reliable & ~same_number | other_sex)

@@ -48,30 +48,27 @@ def probe(reader: Reader, sought: Sequence[Version], limit: int) -> list[list[Ca
     if not asked:
         return [[] for _ in probes]
     pool = rules.pool(versions, scopes)
-    explanations = pool.explain([([probe.place], probe.entities[euid]) for probe, euid in asked])
-    for (torn_probe, euid), found in zip(asked, explanations, strict=True):
-        torn_probe.found[euid] = found
+    least = settings.duplicate_threshold.bits - _WORTH_SHOWING
+    sides = [([probe.place], probe.entities[euid]) for probe, euid in asked]
+    for number, found in pool.explain_hopeful(sides, least).items():
+        probe, euid = asked[number]
+        probe.found[euid] = found
         if found.weight < settings.duplicate_threshold.bits or found.bar in FORBIDDING:
             continue
-        if not rules.share_a_seat(
-            [versions[torn_probe.place]], [versions[place] for place in torn_probe.entities[euid]]
-        ):
-            torn_probe.possible.add(euid)
+        if not rules.share_a_seat([versions[probe.place]], [versions[place] for place in probe.entities[euid]]):
+            probe.possible.add(euid)
             if found.weight >= settings.match_threshold.bits and not found.bar:
-                torn_probe.joins.add(euid)
-    if torn := [
-        probe for probe in probes if len(probe.joins) > 1
-    ]:  # Only the resolver knows whether they can all be one.
+                probe.joins.add(euid)
+    # Only the resolver knows whether several entities that a record joins can all be one.
+    if torn := [probe for probe in probes if len(probe.joins) > 1]:
         labels = {place: places[0] for probe in torn for places in probe.entities.values() for place in places}
         pairs = [(place, probe.place) for probe in torn for place in probe.near]
         places = range(len(versions))
         homes = None if rules.stewardship.auto_merge else [labels.get(place, -1) + 1 for place in places]
         label = pool.resolve([labels.get(place, place) for place in places], pairs, homes=homes).label
-        for torn_probe in torn:
-            torn_probe.joins = {
-                euid for euid, places in torn_probe.entities.items() if label[places[0]] == label[torn_probe.place]
-            }
-    return [_candidates(probe, settings.duplicate_threshold.bits - _WORTH_SHOWING, limit) for probe in probes]
+        for probe in torn:
+            probe.joins = {euid for euid, places in probe.entities.items() if label[places[0]] == label[probe.place]}
+    return [_candidates(probe, least, limit) for probe in probes]
 
 
 def _gather(reader: Reader, sought: Sequence[Version]) -> tuple[list[_Probe], list[Version], list[int]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mdm.match.arrays import Ints
 from mdm.match.evidence import Evidence, gather_evidence
-from mdm.match.explanation import Explanation, explain
+from mdm.match.explanation import Explanation, explain, explain_hopeful
 from mdm.match.groups import Groups
 from mdm.match.keys import KeyMaker
 from mdm.match.labels import NO_LABELS, Labels
@@ -20,8 +20,8 @@ from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer, Scores, Tables
 from mdm.match.starter import start_model
 from mdm.match.systems import RecordSystems
-from mdm.match.tallies import stored_entries, stored_keys
-from mdm.match.values import Values, encode_frame, encode_rows
+from mdm.match.tallies import all_stored_entries, stored_keys
+from mdm.match.values import Values, encode_frame, encode_standard
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
 from mdm.quality.mapping import records_schema
@@ -37,6 +37,8 @@ _THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
 """A record's standard values, by attribute."""
+Places = tuple[Sequence[int], Sequence[int]]
+"""Two groups of a pool's records."""
 PairScore = tuple[float, int, int]
 """The weight, bar and rule of two records by themselves."""
 
@@ -60,7 +62,7 @@ class LiveMatcher:
 
     def keys_in(self, evidence: Evidence) -> list[set[int]]:
         keys: list[set[int]] = [set() for _ in range(evidence.records)]
-        for entries in map(partial(stored_entries, KeyMaker(evidence)), self.stored_keys):
+        for entries in all_stored_entries(KeyMaker(evidence), self.stored_keys):
             for record, key in zip(entries.record.tolist(), entries.digest.view(np.int64).tolist(), strict=True):
                 keys[record].add(key)
         return keys
@@ -103,13 +105,9 @@ class LiveMatcher:
     def evidence(
         self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False, scopes: Ints | None = None
     ) -> Evidence:
-        values = {
-            attribute.name: encode_rows([record[attribute.name] for record in records], attribute)
-            for attribute in self.attributes
-        }
         return gather_evidence(
             self.attributes,
-            values,
+            encode_standard(records, self.attributes),
             RecordSystems.of(systems, self._exclusive),
             self.model,
             keys_only=keys_only,
@@ -145,12 +143,19 @@ class Pool:
         firsts = np.cumsum(sizes) - sizes
         return Clusters(self.scorer, np.repeat(firsts, sizes), NO_LABELS, None).score(firsts[::2], firsts[1::2])
 
-    def explain(self, pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Explanation]:
+    def explain(self, pairs: Sequence[Places]) -> list[Explanation]:
         """The score of each pair of groups of records. It does not know of judgements or duplicate-free systems."""
-        sides = [side for pair in pairs for side in pair]
-        group = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
-        groups = Groups(len(sides), group, np.array([record for side in sides for record in side], np.intp))
-        return explain(self.scorer, groups, np.arange(0, len(sides), 2), np.arange(1, len(sides), 2))
+        return explain(self.scorer, *_groups(pairs))
+
+    def explain_hopeful(self, pairs: Sequence[Places], floor: float) -> dict[int, Explanation]:
+        return explain_hopeful(self.scorer, *_groups(pairs), floor)
+
+
+def _groups(pairs: Sequence[Places]) -> tuple[Groups, Ints, Ints]:
+    sides = [side for pair in pairs for side in pair]
+    group = np.array([number for number, side in enumerate(sides) for _ in side], np.intp)
+    groups = Groups(len(sides), group, np.array([record for side in sides for record in side], np.intp))
+    return groups, np.arange(0, len(sides), 2), np.arange(1, len(sides), 2)
 
 
 def _apart(pairs: ArrayLike) -> Labels:

@@ -50,14 +50,13 @@ def retrying_while_busy(app: ASGIApp) -> ASGIApp:
 
 
 def serve(listener: socket.socket, home: Path) -> None:
+    from mdm.flows.blank_history import create_history
+    from prefect.server.api.server import create_app
+
     with (home / "server.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # The server of a killed command may still be closing.
-        if not (home / "ready").exists():  # Prefect cannot resume its first migration.
-            for unfinished in home.glob("prefect.db*"):
-                unfinished.unlink()
-
-        from prefect.server.api.server import create_app
-
+        if not (home / "ready").exists():
+            create_history(home / "prefect.db")
         app = create_app(final=True)
         app.add_middleware(retrying_while_busy)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))

@@ -16,6 +16,7 @@ import yaml
 from hypothesis import settings
 
 pytest_plugins = ["browsing", "quick", "source_servers"]
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / "build/cache")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -1,6 +1,7 @@
 """The hub's own Prefect history, with no server set up."""
 
 import fcntl
+import os
 import sqlite3
 import subprocess
 import sys
@@ -76,3 +77,15 @@ def test_an_error_keeps_its_place_and_loses_its_row_values(story):
 def test_the_hubs_files_are_for_their_owner_alone(story):
     hub = story[0]
     assert [path for path in [hub, *hub.rglob("*")] if path.stat().st_mode & 0o077 and path.name != "own.py"] == []
+
+
+def test_a_new_hub_starts_from_a_cached_database_that_holds_nothing_of_another_hub(story):
+    cached = max(Path(os.environ["XDG_CACHE_HOME"], "open-mdm").glob("prefect-*.db"))
+    with closing(sqlite3.connect(f"file:{cached}?immutable=1", uri=True)) as blank:
+        assert blank.execute("SELECT * FROM alembic_version").fetchall() == query(
+            story[0], "SELECT * FROM alembic_version"
+        )
+        assert (
+            blank.execute("SELECT 1 FROM flow_run UNION SELECT 1 FROM configuration WHERE key LIKE '%KEY%'").fetchall()
+            == []
+        )

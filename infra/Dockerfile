@@ -1,12 +1,15 @@
 # One image for every service in compose.yaml. From the repository's root:
 #   docker build --file infra/Dockerfile --tag open-mdm .
-FROM python:3.11-slim-bookworm AS build
-RUN python -m venv /opt/mdm
+# BASE may be any Debian-like image that has Python 3.11 or later, with venv.
+ARG BASE=docker.io/library/python:3.11-slim-bookworm
+
+FROM $BASE AS build
+RUN python3 -m venv /opt/mdm
 WORKDIR /source
 COPY . .
 RUN /opt/mdm/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim-bookworm
+FROM $BASE
 COPY --from=build /opt/mdm /opt/mdm
 RUN useradd --uid 1000 --no-create-home mdm && install --directory --owner mdm --mode 700 /hub
 ENV PATH=/opt/mdm/bin:$PATH \

@@ -30,6 +30,8 @@ from mdm.standardize.text import compact, words
 PARTS = ("title", "given", "middle", "family", "generation", "temporary", "partner")
 QUALIFIERS = ("title", "temporary", "partner")
 
+_SIGNS = {"&": "and", "+": "and", "b/o": "baby of", "b/b": "bb", "b/g": "bg"}
+_SEX_BEFORE_NAME = re.compile(r"^(bg|bb(?=[^aeiouy]))(?=[a-z]{3})")  # BGKEISHA
 _PIECE = re.compile(r"[,;&+]|(?:[^,;&+\x00-\x20.(]|\.(?![a-z]{2})|^\()+\.?|\([^,;\x00-\x20]*")
 _SLASH = re.compile(r"(?<=[a-z]{2})/(?=[a-z]{2})|^/$")
 _INITIALS = re.compile(r"(?:[a-z]\.-?)+[a-z]\.?")
@@ -97,11 +99,13 @@ class NameGrammar(ColumnGrammar):
         tokens = []
         for piece in _PIECE.finditer(folded):
             typed, start, end = piece[0], places[piece.start()], places[piece.end()]
-            text = "and" if typed in "&+" else "baby of" if typed == "b/o" else _respelt(words(typed))
+            text = _SIGNS.get(typed) or _respelt(words(typed))
+            if self._field == "given_name":
+                text = _SEX_BEFORE_NAME.sub(r"\1 ", text)
             if typed in ",;":
                 tokens.append(Token(",", COMMA, start, end))
-            elif text in self._placeholders and not _INITIALS.fullmatch(typed):
-                # So that "N/A" and "Baby-Boy" read as they do with a space.
+            elif (text in self._placeholders or self._names_newborn(text)) and not _INITIALS.fullmatch(typed):
+                # So that "N/A", "Baby-Boy" and "BG-Keisha" read as they do with a space.
                 tokens += [Token(word, self.lexicon.form(word), start, end) for word in text.split()]
             elif text and UNVOWELLED.match(chunk, start) and _VOWELS.isdisjoint(text):
                 # Without its vowels, a name may look like Mr, Dr or an initial.
@@ -109,6 +113,13 @@ class NameGrammar(ColumnGrammar):
             elif text:
                 tokens.append(Token(text, self.lexicon.form(text, *self._marks(typed, text)), start, end))
         return tokens
+
+    def _names_newborn(self, text: str) -> bool:
+        first, *rest = text.split(" ")
+        if not rest or self._field == "family_name":
+            return False
+        is_marked = not self.lexicon.form(first).tags.isdisjoint(("newborn", "maybe_newborn"))
+        return is_marked or first in self._newborn_openings or rest[-1] in self._newborn_openings
 
     def _marks(self, typed: str, text: str) -> Iterator[str]:
         """The tags that a word's punctuation gives it."""

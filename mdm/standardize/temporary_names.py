@@ -52,6 +52,8 @@ def take_newborn_words(name: NameRoles, field: str, openings: Collection[str]) -
     if field != "family_name":
         start = shape.index(COMMA) + 1 if field == "person_name" and name.is_inverted else 0
         marked += range(start, start + phrase_from(shape, start, openings))
+    if field == "given_name" and len(shape) > 1 and shape[-1].word in openings:
+        marked.append(len(shape) - 1)  # Keisha BG
     if marked:
         beside = [place for place in words if tags[place] & {"order", "number"} or shape[place].word == "of"]
         name.give([*marked, *beside], "temporary")

@@ -88,7 +88,7 @@ def test_another_person_s_details_and_a_steward_s_corrections_are_not_kept(index
     assert bool(former(people) & {"Quigley", "Okonkwo"}) == bool(people.search("Quigley").hits) == is_kept
 
 
-@pytest.mark.parametrize("given", ["Baby Girl", "BABYGIRL", "Girl A Keisha", "Keishasgirl", "BG Keisha"])
+@pytest.mark.parametrize("given", ["Baby Girl", "Girl A Keisha", "Keishasgirl", "BGKEISHA", "Keisha-BG"])
 def test_a_newborn_gets_her_name_without_being_held(index, given):
     people, baby = index["person"], ANN | {"birth_date": "2026-12-01"}
     people.put("clinic", "C1", baby | {"given_name": given})

@@ -121,6 +121,17 @@ def test_birth_order_parts_twins_that_nothing_else_does(match):
     assert match(births=text, entity={"fields": fields | {"phone": "phone"}}).groups == {"a1 a2", "b1"}
 
 
+def test_twins_with_like_names_are_told_by_the_names_or_by_their_multiple_birth(match):
+    fields = {name: PERSON[name] for name in ("first_name", "last_name", "dob", "ssn", "address")}
+    text = """id|first_name|last_name|dob|ssn|address|several
+        a1|Sunita|Rao|1981-07-22||18 Larch Way|
+        b1|Sumita|Rao|1981-07-22||18 Larch Way|
+        c1|Zaveon|Thalberg|2021-09-23|530-28-1764|7 Quarry Road|Y
+        d1|Xaveon|Thalberg|2021-09-23|530-28-1764|7 Quarry Road|Y"""
+    found = match(people=text, entity={"fields": fields | {"several": "multiple_birth"}})
+    assert [found.reason("a1", "b1"), found.reason("c1", "d1")] == ["possible twins"] * 2
+
+
 def test_a_slip_in_a_name_and_a_number_is_one_person_unless_the_numbers_are_in_sequence(match):
     fields = {name: PERSON[name] for name in ("first_name", "last_name", "dob", "ssn", "address")}
     text = """id|first_name|last_name|dob|ssn|address

@@ -60,6 +60,8 @@ def test_a_whole_name_is_parsed(values, text, expected):
     [
         ("Smith, Baby Girl A", {"family": "smith", "temporary": "baby girl a"}),
         ("Drummond, BG Keisha", {"family": "drummond", "temporary": "bg keisha"}),
+        ("Drummond, BG-Keisha", {"family": "drummond", "temporary": "bg keisha"}),
+        ("Drummond, Girl-Keisha", {"family": "drummond", "temporary": "girl keisha"}),
         ("Keishasgirl Drummond", {"family": "drummond", "temporary": "keishasgirl"}),
         ("Smith Twin 2", {"family": "smith", "temporary": "twin 2"}),
         ("Walter&Edith Ross", {"given": "walter", "family": "ross", "partner": "edith"}),

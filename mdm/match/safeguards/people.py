@@ -54,5 +54,6 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     unnamed = ~pairs.within("given", 0) & second_sign
     second_name = other_middle & pairs.at("middle", "different")
     twins = named_apart | (named_alike | unnamed | second_name) & ~same_number
-    yield Bar.TWINS, twins & same_date
+    # One number is often entered for both of a multiple birth.
+    yield Bar.TWINS, (twins | named_alike & of_several) & same_date
     yield Bar.HOUSEMATES, twins & ~same_date

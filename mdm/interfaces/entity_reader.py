@@ -95,7 +95,7 @@ class EntityReader:
         opened, hidden = self._opened(), self.access.mask(self.caller, self.entity_type).hidden
         if not self._live():
             return []
-        return group_events(opened.searcher, opened.groups_seen, self.entity_type, hidden, after, limit, lasting_id)
+        return group_events(opened.searcher, self.entity_type, hidden, after, limit, lasting_id)
 
     @_audited("view")
     def relationships(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from mdm.interfaces.following import Followers
 from mdm.interfaces.views.serving import Views
 from mdm.model.errors import MdmError
 from mdm.services.access.guard import Access
@@ -44,8 +45,7 @@ class OpenedHub:
         self.admission = Admission(self.live, self.queue, self.must_be_current)
         self.searcher = Searcher(self.hub, self.live.database)
         self.relations = Relations(self.hub.config)
-        self.groups_seen: dict[tuple[str, str], int] = {}
-        """By entity type and grouping, the transaction as of which all its lasting ids were last followed."""
+        self.followers = Followers(self.searcher, self.relations)
         self.access = Access(self.hub)
         self.holders = Holders(self.queue.database, self.hub.config.access)
         self.views = Views(self.hub, self.live.database, self.access, self.is_empty)

@@ -20,7 +20,7 @@ from mdm.model.mistakes import Mistake, inside, must_be_a_name, must_be_one_of
 from mdm.model.operations import Operations
 from mdm.model.plugins import pin_plugins, pinned_sources, remember_source
 from mdm.model.queries import Query, QueryLimits, QuerySource, check_queries
-from mdm.model.relations import Relation, check_listed, check_relations, relations_in
+from mdm.model.relations import Relation, check_listed, check_relations, references_of, relations_in
 from mdm.model.settings import Settings
 from mdm.model.sources import Source, System
 from mdm.model.standardization import Standardization
@@ -128,6 +128,16 @@ class HubConfig(Settings):
         }
         return usual_groupings(self.entity_types[entity_type]) | of_type
 
+    def type_sent_to(self, subscriber: Subscriber) -> str:
+        return subscriber.view_in(self.views).type_in(self.entity_types)
+
+    def relations_sent_to(self, subscriber: Subscriber) -> list[str]:
+        """Rows of updates point their references at the records to keep, so they follow all that their type states."""
+        entity_type, updates = self.type_sent_to(subscriber), subscriber.files and subscriber.files.updates
+        stated = references_of(entity_type, self.entity_types[entity_type]) if updates else ()
+        listed = *subscriber.view_in(self.views).relations, *subscriber.relations
+        return sorted({*listed, *(reference.relation for reference in stated if not reference.origin)})
+
     def queries_of(self, caller: Caller) -> dict[str, Query]:
         roles = set(caller.role.split(", "))
         return {name: query for name, query in self.queries.items() if not query.roles or roles & set(query.roles)}
@@ -167,6 +177,10 @@ class HubConfig(Settings):
         for section, name, view, listed in audiences:
             with inside(section, name, "relations"):
                 check_listed(listed, view.type_in(self.entity_types), relations_in(self.entity_types, self.relations))
+        for name, subscriber in self.subscribers.items():
+            with inside("subscribers", name, "groupings"):
+                for grouping in subscriber.groupings:
+                    must_be_one_of(grouping, self.groupings_of(self.type_sent_to(subscriber)), "grouping")
         check_queries(self.queries, self.query_sources, self.entity_types, self.sources, self.access.grants)
         for number, alert in enumerate(self.alerts):
             with inside("alerts", number):

@@ -1,7 +1,8 @@
 """Relations: the sorts of link that `reference` fields state, and the `relations` section of `mdm.yaml`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from hashlib import sha256
 
 from mdm.model.entity_type import EntityType
 from mdm.model.fields import Field
@@ -103,6 +104,11 @@ class RelationRules:
         return {name for ends in self.ends for name in ends}
 
     @property
+    def watched_types(self) -> set[str]:
+        """Those whose changes can change its links."""
+        return self.entity_types | {reference.entity_type for reference in self.references}
+
+    @property
     def attributes(self) -> list[str]:
         return list(dict.fromkeys(name for reference in self.references for name in reference.field.attributes))
 
@@ -114,6 +120,12 @@ class RelationRules:
             for name in ({attribute} & {*field.attributes} if attribute else (reference.name, field.of, *field.dates))
             if name
         }
+
+
+def edition_of(relations: Iterable[RelationRules]) -> str:
+    """Differs where the settings would choose other links from the same statements."""
+    decisive = [(each.name, each.ends, each.hierarchy, each.many, each.rules, each.systems) for each in relations]
+    return sha256(repr(decisive).encode()).hexdigest()[:16]
 
 
 def relations_in(entity_types: Mapping[str, EntityType], declared: Mapping[str, Relation]) -> dict[str, RelationRules]:

@@ -206,6 +206,8 @@ class Subscriber(Settings):
     """A filter on top of the view's."""
     relations: Names = []
     """Those whose outgoing links each message lists in `relationships`, besides the view's."""
+    groupings: Names = []
+    """Those, such as `household`, whose lasting id each message gives in `groups`. Their fields must be in clear."""
     events: Annotated[list[Kind], ONE_OR_MORE, Field(min_length=1)] | None = None
     """The types of message to send; by default all, or by e-mail all but `snapshot`. `erased` is always sent."""
     system: str | None = None

@@ -157,7 +157,7 @@ class View(Settings):
     local_ids: Names = []
     """The systems whose active records are listed in `records`, or `all`."""
     relations: Names = []
-    """Those whose outgoing links are listed in `relationships`, in JSON answers and in messages."""
+    """Those whose outgoing links are listed in `relationships`. Their fields must be in clear."""
     export: Export | None = None
     """When it is written to `view-exports/`, and in which formats."""
     sql: bool = False
@@ -193,7 +193,8 @@ def check_views(views: Mapping[str, View], entity_types: Mapping[str, EntityType
         with inside(name):
             view.check(entity_types, systems)
         spec = entity_types[view.type_in(entity_types)]
-        for table in (sql_name(name, part) for part in ("", "records", *spec.children)) if view.sql else ():
+        parts = "", "records", *spec.children, *["relationships"] * bool(view.relations)
+        for table in (sql_name(name, part) for part in parts) if view.sql else ():
             if table in taken or len(table.encode()) > _LONGEST_SQL_NAME:
                 raise Mistake((name,), f"the SQL name {table} is too long, or is another view's. Choose another name.")
             taken.add(table)

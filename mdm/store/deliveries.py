@@ -24,6 +24,7 @@ subscriptions = Table(
     Column("snapshot_after", Id),  # the last entity sent; null before the snapshot's first message
     Column("scope", Name, nullable=False),  # digest of the settings that decide what it sees
     Column("unanswered", Id, nullable=False),  # the size of the batch to send again
+    Column("last_notice", Id),  # of `mdm_notices`
 )
 
 deliveries = Table(

@@ -4,18 +4,16 @@ Links are stored between records and find their entities when they are read. So 
 rewrites one.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from sqlalchemy import (
     CTE,
-    JSON,
     BigInteger,
     ColumnElement,
     Connection,
-    Date,
     FromClause,
     Integer,
     Select,
@@ -103,6 +101,28 @@ class LinkQueries:
         stating = select(self._place(records)).where(among(records.c.record_id))
         named = select(self._holder("from", None)).where(among(_references.record_id), _references.from_id.is_not(None))
         return union(stating, named)
+
+    @cached_property
+    def naming(self) -> Executable:
+        """At most `limit` records whose links may lead to a wanted entity, or start from one that they name."""
+        starts = self._naming("from") if self._by_others else ()
+        return union(*self._naming("to"), *starts, self._deciding()).limit(_LIMIT)
+
+    @cached_property
+    def to_store_of_entities(self) -> Select[Any]:
+        return self.to_store(scoped=True)
+
+    def to_store(self, *, scoped: bool) -> Select[Any]:
+        """As rows of `golden_links`, with no conflict marked yet."""
+        golden, start = self.golden(scoped=scoped), schema.entities.alias("start")
+        link, is_stated = golden.c, golden.c.decision_id.is_(None)
+        hierarchies = [literal(relation.name) for relation in self.relations if relation.hierarchy]
+        is_open = and_(is_stated, link.locked == _ZERO, link.relation.in_(hierarchies))
+        return select(
+            *link["from_entity", "relation", "to_entity"], start.c.entity_type.label("from_entity_type"),
+            case((is_stated, link.record_id)).label("record_id"), *link["starts", "ends", "attributes", "rule", "since"],
+            cast(case((is_open, link.rival)), BigInteger).label("rival"), _nothing(Text).label("conflict"),
+        ).join_from(golden, start, start.c.entity_id == link.from_entity)  # fmt: skip
 
     def everything(self) -> Select[Any]:
         return self._named(self.golden(scoped=False))
@@ -255,7 +275,7 @@ class LinkQueries:
         place = self._place(record)
         by_id = select(place).where(record.c.local_id == name, record.c.system == system, record.c.entity_type == kind)
         by_id = by_id.correlate_except(record)
-        if not self._by_identifier:
+        if not self.by_identifier:
             return by_id.scalar_subquery()
         choices = [(func.min(place) == func.max(place), func.min(place)), (func.count(place) > _ZERO, _ZERO)]
         if home is not None:
@@ -276,7 +296,7 @@ class LinkQueries:
             is_named = and_(name == held.c.value, by == held.c.field) if by_identifier else by_id
             return and_(is_named, kind == record.c.entity_type, rows.c.relation.in_(self._names))
 
-        for by_identifier in (False, True) if self._by_identifier else (False,):
+        for by_identifier in (False, True) if self.by_identifier else (False,):
             query = select(naming.c.record_id).where(record.c.record_id.in_(self._members()))
             query = query.where(names(naming, by_identifier), *[held.c.record_id == record.c.record_id] * by_identifier)
             first = select(ahead.c.record_id).where(names(ahead, by_identifier), ahead.c.record_id > _AFTER).distinct()
@@ -341,7 +361,7 @@ class LinkQueries:
         return any(reference.origin for relation in self.relations for reference in relation.references)
 
     @property
-    def _by_identifier(self) -> bool:
+    def by_identifier(self) -> bool:
         references = (reference for relation in self.relations for reference in relation.references)
         return any(each.field.by or (each.origin and each.origin.field.by) for each in references)
 
@@ -427,23 +447,3 @@ def plan_once(connection: Connection) -> None:
     """For the rest of the transaction. PostgreSQL takes longer to plan a step along links than to take it."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_generic_plan")
-
-
-def sql_views(connection: Connection, relations: Collection[RelationRules]) -> dict[str, str]:
-    """The queries of the views that the hub publishes, by name. They show today's links, in UTC."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    today = literal_column("date('now')" if is_sqlite else "to_char(now() AT TIME ZONE 'UTC', 'YYYY-MM-DD')", Text)
-    views = {}
-    if relations:
-        links = LinkQueries((*relations,), day=today).everything()
-        columns = links.selected_columns
-        views["mdm_relationships"] = links.with_only_columns(
-            *columns["relation", "from_entity_type", "from_euid", "to_entity_type", "to_euid"],
-            *((c if is_sqlite else cast(c, Date)).label(c.name) for c in columns["starts", "ends"]),
-            (columns.attributes if is_sqlite else cast(columns.attributes, JSON)).label("attributes"),
-            *columns["system", "local_id", "rule"],
-        )
-    if hierarchies := tuple(relation for relation in relations if relation.hierarchy):
-        views["mdm_hierarchy"] = LinkQueries(hierarchies, day=today).ancestry()
-    dialect = type(connection.dialect)(paramstyle="named")  # type: ignore[call-arg]  # So that no % is doubled.
-    return {name: str(q.compile(dialect=dialect, compile_kwargs={"literal_binds": True})) for name, q in views.items()}

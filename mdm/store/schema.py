@@ -435,6 +435,64 @@ group_events = Table(
     Index("mdm_group_events_by_group", "lasting_id"),
 )
 
+# The next two are a copy of what `references` and stewards' decisions come to today, as of the mark `links`.
+golden_links = Table(
+    "mdm_golden_links",
+    metadata,
+    _key("from_entity"),
+    Column("relation", Name, primary_key=True),
+    _key("to_entity"),
+    _required("from_entity_type", Name),
+    Column("record_id", Id),  # that states it, unless a steward does
+    Column("starts", Name),
+    Column("ends", Name),
+    Column("attributes", Text),
+    _required("rule", Name),
+    _required("since", Id),  # the transaction that first stated it
+    Column("rival", Id),  # a second parent that no steward has ruled on
+    Column("conflict", Name),  # cycle or second_parent
+    Index("mdm_golden_links_by_target", "to_entity"),
+    Index("mdm_golden_links_by_record", "record_id"),
+    Index("mdm_golden_links_in_conflict", "from_entity_type", **_only("conflict IS NOT NULL")),
+)
+
+ancestors = Table(
+    "mdm_ancestors",
+    metadata,
+    _key("entity_id"),
+    Column("relation", Name, primary_key=True),
+    _key("depth"),
+    _required("ancestor_id", Id),
+    _required("ultimate", Id),  # 1 or 0
+    _required("entity_type", Name),
+    _required("euid", Name),
+    _required("ancestor_euid", Name),
+    Index("mdm_ancestors_by_euid", "euid"),
+    Index("mdm_ancestors_by_ancestor", "ancestor_id"),
+    Index("mdm_ancestors_by_ancestor_euid", "ancestor_euid"),
+)
+
+# How far those two, and the lasting ids of each grouping, have followed the history.
+follower_marks = Table(
+    "mdm_follower_marks",
+    metadata,
+    Column("follower", Name, primary_key=True),
+    _required("last_event", Id),
+    _required("last_transaction", Id),
+    _required("edition", Name),
+    _required("day", Name),
+)
+
+# For subscribers: an entity whose links or group have changed, though it may have no event of its own.
+notices = Table(
+    "mdm_notices",
+    metadata,
+    _key("notice_id"),
+    _required("last_event", Id),  # the index's when the change was noticed
+    _required("entity_id", Id),
+    _required("about", Name),  # a relation or a grouping
+)
+
 # Who has a case of the review queue. A case gets its row when a steward first touches it.
 review_cases = Table(
     "mdm_review_cases",

@@ -21,6 +21,7 @@ from sqlalchemy import (
 
 from mdm.store import audit, schema
 from mdm.store.erasures import ERASED_ID
+from mdm.store.golden_links import LINKS
 from mdm.store.rows import change_rows
 
 Condition = ColumnElement[bool]
@@ -105,6 +106,17 @@ def judgements(subject: Traces, connection: Connection, table: Table) -> Conditi
 def relationship_decisions(subject: Traces, connection: Connection, table: Table) -> Condition:
     sides = schema.related_records.c
     return table.c.decision_id.in_(select(sides.decision_id).where(sides.record_id.in_(subject.record_ids)))
+
+
+def golden_links(subject: Traces, connection: Connection, table: Table) -> Condition:
+    of_entities = any_of(table, ["from_entity", "to_entity"], subject.entity_ids)
+    return of_entities | any_of(table, ["record_id"], subject.record_ids)
+
+
+def outdate_links(subject: Traces, connection: Connection, table: Table) -> int:
+    """Nothing will be left to tell which links led to it, so all are to be worked out again."""
+    change_rows(connection, table, {"edition": ""}, follower=LINKS)
+    return 0
 
 
 def audit_details(subject: Traces, connection: Connection, table: Table) -> Condition:

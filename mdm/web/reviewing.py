@@ -11,6 +11,8 @@ from mdm.services.live.errors import RejectedError
 from mdm.stewardship.review.proposals import count_proposals
 from mdm.store.cases import KINDS, Case, CaseFilter, Cases
 from mdm.store.database import Connection
+from mdm.store.golden_links import count_conflicts
+from mdm.web.relatives import disclosure_of
 from mdm.web.rendering import url
 from mdm.web.visit import Visit
 from mdm.web.wording import KINDS as NAMES
@@ -54,16 +56,21 @@ def counted(cases: Cases, wanted: CaseFilter) -> str:
     return f"{wanted.most_counted:,}+" if number > wanted.most_counted else f"{number:,}"
 
 
+def hierarchies_of(visit: Visit, connection: Connection) -> list[str]:
+    """Those that the viewer may see, in which the entity type has parents."""
+    relations = disclosure_of(visit).visible(visit.site.master.opened.relations.read(connection).values())
+    return [relation.name for relation in relations if relation.hierarchy and visit.entity_type in dict(relation.ends)]
+
+
 def tabs_of(visit: Visit, connection: Connection, here: str) -> list[tuple[str, str, bool, str | None]]:
     cases, typed = visit.cases(connection), {"type": visit.entity_type}
     tabs: list[tuple[str, str, bool, str | None]] = [
         (NAMES[kind], url("review", **typed, kind=kind), kind == here, counted(cases, CaseFilter(kind=kind)))
         for kind in KINDS
     ]
-    relations = visit.site.master.opened.relations.read(connection).values()
-    if any(relation.hierarchy and visit.entity_type in dict(relation.ends) for relation in relations):
-        # They are found by reading every link, so they are not counted for each page.
-        tabs.append(("Hierarchy conflicts", url("review", "conflicts", **typed), here == "conflicts", None))
+    if hierarchies := hierarchies_of(visit, connection):
+        conflicts = count_conflicts(connection, hierarchies).get(visit.entity_type, 0)
+        tabs.append(("Hierarchy conflicts", url("review", "conflicts", **typed), here == "conflicts", f"{conflicts:,}"))
     waiting = count_proposals(connection, visit.entity_type)
     if waiting or visit.decisions.need_approval or here == "approvals":
         tabs.append(("Approvals", url("review", "approvals", **typed), here == "approvals", f"{waiting:,}"))

@@ -7,6 +7,8 @@ from mdm.admin.erasure.erasing import erasure_faults
 from mdm.services.hub import Hub
 from mdm.services.live.upgrading import open_index
 from mdm.services.matching.frozen_model import active_models
+from mdm.services.relationships.following import stale_links
+from mdm.services.relationships.relations import Relations
 from mdm.services.snapshot import Snapshot
 from mdm.store.integrity import constraint_faults, missing_tables
 
@@ -40,4 +42,6 @@ def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
         index = Snapshot(database, connection, active_models(connection, hub.folder))
         for name, invariant in INVARIANTS.items():
             yield name, list(invariant(index))
+        stale = stale_links(database, connection, Relations(hub.config))
+        yield "golden links", [f"entities whose stored links or ancestors are wrong: {stale:,}"] * bool(stale)
         yield "erasures", list(erasure_faults(hub, database, connection))

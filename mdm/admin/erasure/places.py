@@ -69,6 +69,9 @@ PLACES: dict[str, list[Step]] = {
         SubjectRows(subject_rows.relationship_decisions, {"starts": None, "ends": None, "attributes": None})
     ],
     "mdm_related_records": [SubjectRows(_of_records("record_id"), {})],
+    "mdm_follower_marks": [subject_rows.outdate_links],  # First, to wait for a follower that is writing.
+    "mdm_golden_links": [SubjectRows(subject_rows.golden_links, {"starts": None, "ends": None, "attributes": None})],
+    "mdm_ancestors": [SubjectRows(_of_entities("entity_id"), {})],
     "mdm_record_keys": [rewriting.other_models_keys],
     "mdm_models": [uncount],
     "mdm_source_digests": [rewriting.source_digests],
@@ -93,7 +96,7 @@ IMPERSONAL = {
     "mdm_counters", "mdm_loads", "mdm_match_reviews", "mdm_source_positions", "mdm_sync_runs", "mdm_queue_state",
     "mdm_replay_marks", "mdm_audit_subjects", "mdm_history_marks", "mdm_tallies", "mdm_censuses", "mdm_raised_alerts",
     "mdm_erasures", "mdm_rewinds", "mdm_rule_changes", "mdm_subscriptions", "mdm_deliveries", "mdm_sent",
-    "mdm_couriers", "mdm_suspect_marks", "mdm_cleared_rejects", "mdm_inbound_messages",
+    "mdm_couriers", "mdm_suspect_marks", "mdm_cleared_rejects", "mdm_inbound_messages", "mdm_notices",
     # The hub's own users and programs.
     "mdm_users", "mdm_sessions", "mdm_password_links", "mdm_sign_in_attempts", "mdm_tokens",
 }  # fmt: skip

@@ -105,7 +105,7 @@ def _measure(master: MasterIndex, census: Census, alert: Alert, entity_type: str
     counts = census.of(entity_type)
     match alert.measure:
         case "review_backlog":
-            return counts.duplicates + counts.held_updates
+            return counts.backlog
         case "held_updates":
             return counts.held_updates
         case "queued":

@@ -14,6 +14,7 @@ from mdm.store.audit import take_turn
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
 from mdm.store.figures import open_holds_by_type, records_by_system
+from mdm.store.golden_links import count_conflicts
 from mdm.store.models import is_empty
 from mdm.store.queue import dead_letters
 from mdm.store.rows import count_by, last_rows, lowest, put_row, stream_rows
@@ -48,7 +49,13 @@ class TypeCensus(BaseModel):
     entities: int = 0
     duplicates: int = 0
     held_updates: int = 0
+    conflicts: int = 0
+    """Cycles and second parents."""
     systems: dict[str, SystemCensus] = {}
+
+    @property
+    def backlog(self) -> int:
+        return self.duplicates + self.held_updates + self.conflicts
 
     @property
     def total(self) -> SystemCensus:
@@ -110,6 +117,7 @@ def _count_index(
         ("entities", count_by(connection, schema.entities, "entity_type", status="active")),
         ("duplicates", count_by(connection, schema.potential_duplicates, "entity_type", status="open")),
         ("held_updates", open_holds_by_type(connection)),
+        ("conflicts", count_conflicts(connection).items()),
     ):
         for entity_type, number in rows:
             setattr(counts[entity_type], name, number)

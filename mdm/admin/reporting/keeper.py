@@ -1,4 +1,4 @@
-"""A server's background work: the audit log, tallies, census, suspects and alerts, and ending a hold that was left."""
+"""A server's background work: the audit log, tallies, census, suspects, links and alerts, and ending a left hold."""
 
 import logging
 import threading
@@ -58,6 +58,7 @@ class Keeper:
         """For a page. A small index is counted afresh; a large one as it was lately, or not yet."""
         master, small = self._master, self._is_small()
         if small:
+            self.conflicts_listed()
             take_census(master.hub.config, master.live.database, master.access.database)
         else:
             self._asked.set()
@@ -70,6 +71,14 @@ class Keeper:
             return True
         if not (done := update_suspects(master.live, entity_type, FEW_EVENTS)):
             self._examining.add(entity_type)
+            self._asked.set()
+        return done
+
+    def conflicts_listed(self) -> bool:
+        """For a page. False if the newest changes to links are too many to follow now."""
+        if self._master.queue_state().held:
+            return False
+        if not (done := self._master.opened.followers.links_followed(SMALL)):
             self._asked.set()
         return done
 
@@ -113,6 +122,8 @@ class Keeper:
                 self._watch()
                 behind = not copy_writes(self._master.live.database, self._master.access.log, steps=5)
                 self._master.views.keep_published()
+                if not self._master.queue_state().held:
+                    self._master.opened.followers.catch_up()
                 self._examining -= {name for name in list(self._examining) if update_suspects(self._master.live, name)}
                 behind |= bool(self._examining)
                 if asked or time.monotonic() > next_round or mistake != self._master.settings_mistake:

@@ -24,15 +24,18 @@ class Audience:
         self.entity_type = lens.entity_type
         self.clear_fields = [field for field in lens.fields if field not in lens.masked]
         self.masked_fields = sorted(lens.masked)
-        self.relations = sorted({*lens.view.relations, *self.settings.relations})
+        self.relations = config.relations_sent_to(self.settings)
+        groupings, clear = config.groupings_of(self.entity_type), set(self.clear_fields)
+        self.groupings = [name for name in self.settings.groupings if groupings[name].fields(lens.spec) <= clear]
+        self.follows = {*self.relations, *self.groupings}
+        """The relations and groupings whose changes it is told of."""
         self.known_relations = Relations(config)
         self._kinds, self._systems = self.settings.kinds, {*lens.systems, self.system}
         self._needs = None if self.settings.all_entities else self.system
         seen = lens.entity_type, lens.view.where, self.settings.where, lens.view.local_ids, self.system, self._needs
         place = self.settings.database and self.settings.database.location.where
-        decisive = to_json(
-            [seen, sorted(self.clear_fields), self.masked_fields, place, *self.relations], exclude_none=True
-        )
+        listed = *self.relations, *self.groupings
+        decisive = to_json([seen, sorted(self.clear_fields), self.masked_fields, place, *listed], exclude_none=True)
         self.scope = sha256(decisive).hexdigest()[:16]
 
     def wants(self, kind: str) -> bool:

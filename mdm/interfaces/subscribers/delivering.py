@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.interfaces.subscribers.audience import Audience
 from mdm.interfaces.subscribers.channel import Channel, CopyLostError, TooLargeError
-from mdm.interfaces.subscribers.composing import EVENTS_A_CHANGE, compose
+from mdm.interfaces.subscribers.composing import EVENTS_A_CHANGE, compose, due_notices
 from mdm.interfaces.subscribers.health import CourierHealth
 from mdm.interfaces.subscribers.job import CourierJob
 from mdm.interfaces.subscribers.ledger import note_acknowledged, note_try
@@ -15,6 +15,7 @@ from mdm.interfaces.subscribers.positions import FeedPosition, advance, enrol
 from mdm.store.accounts import users
 from mdm.store.counters import read_counters
 from mdm.store.leases import Lease
+from mdm.store.models import is_empty
 from mdm.store.rows import read_column
 
 _FRESH_SECONDS = 2
@@ -28,9 +29,14 @@ class Delivery(CourierJob):
         self._audience, self._health, self._lease = Audience(opened.hub.config, name), health, lease
         self._channel = _channel(opened, self._audience)
         self._size = self._audience.settings.batch_size
-        self._sent_at = float("-inf")
+        self._sent_at, self._opened = float("-inf"), opened
+        self._has_followed = False
 
     def step(self, *, hurry: bool = False) -> bool:
+        # Whoever holds the queue may keep the database to themselves for long.
+        if self._audience.follows and not self._opened.queue.state().held:
+            self._opened.followers.catch_up(hurry=hurry or not self._has_followed)
+            self._has_followed = True
         position = enrol(self._index, self._store, self._audience)
         if not self._is_due(position, hurry):
             if time.monotonic() > self._sent_at + _IDLE_SECONDS:
@@ -59,6 +65,8 @@ class Delivery(CourierJob):
             return True
         with self._index.glancing() as connection:
             waiting = read_counters(connection).last_event - position.last_event
+            if not waiting and self._audience.follows and not is_empty(connection):
+                waiting = len(due_notices(connection, self._audience, position, EVENTS_A_CHANGE * self._size))
         rested = time.monotonic() >= self._sent_at + self._audience.settings.rest.total_seconds()
         return waiting != 0 and (hurry or rested or not 0 < waiting < EVENTS_A_CHANGE * self._size)
 
@@ -118,7 +126,9 @@ def _channel(opened: OpenedHub, audience: Audience) -> Channel:
     if settings.database:
         from mdm.interfaces.subscribers.channels.tables import TablesChannel
 
-        return TablesChannel(settings.database, list(audience.lens.members), folder)
+        return TablesChannel(
+            settings.database, list(audience.lens.members), folder, audience.groupings, links=bool(audience.relations)
+        )
     if settings.files and settings.files.updates:
         from mdm.interfaces.subscribers.channels.updates import UpdatesChannel
 

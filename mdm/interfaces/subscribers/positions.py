@@ -12,6 +12,7 @@ from mdm.store.audit import take_turn
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
 from mdm.store.deliveries import subscriptions
+from mdm.store.followers import last_notice
 from mdm.store.history_ranges import last_before, last_id
 from mdm.store.models import is_empty
 from mdm.store.rows import add_rows, change_rows, read_column, read_rows, read_value
@@ -33,6 +34,7 @@ class FeedPosition(NamedTuple):
     snapshot: str | None = None
     snapshot_after: int | None = None
     unanswered: int = 0
+    last_notice: int | None = None
 
     def afresh(self, snapshot: str | None, rewound: str | None = None) -> "FeedPosition":
         """In a new feed. A notice or a snapshot that it was still owed is not lost."""
@@ -51,13 +53,20 @@ def committed_at(index: Connection, transaction_id: int) -> datetime | None:
 def at_head(index: Connection, audience: Audience) -> FeedPosition:
     last = read_counters(index)
     time = committed_at(index, last.last_transaction)
-    return FeedPosition(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope).afresh(None)
+    head = FeedPosition(audience.name, 0, last.last_event, last.last_transaction, time, audience.scope)
+    return with_notices_until(index, head).afresh(None)
+
+
+def with_notices_until(index: Connection, position: FeedPosition) -> FeedPosition:
+    """Past the notices that tell of its last event, or of earlier ones."""
+    return position._replace(last_notice=None if is_empty(index) else last_notice(index, position.last_event))
 
 
 def back_to(index: Connection, position: FeedPosition, transaction_id: int) -> FeedPosition:
     event = min(last_id(index, schema.events, transaction_id), position.last_event)
     time = committed_at(index, transaction_id)
-    return position._replace(last_event=event, last_transaction=transaction_id, committed_at=time)
+    earlier = position._replace(last_event=event, last_transaction=transaction_id, committed_at=time)
+    return with_notices_until(index, earlier)
 
 
 def _first(index: Connection, audience: Audience) -> FeedPosition:
@@ -78,7 +87,7 @@ def read_position(store: Connection, subscriber: str) -> FeedPosition | None:
 
 def advance(store: Connection, old: FeedPosition, new: FeedPosition) -> bool:
     """False if an operator or another process has moved it since it was read."""
-    unmoved = {name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after")}
+    unmoved = {name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after", "last_notice")}
     return bool(change_rows(store, subscriptions, new._asdict(), **unmoved))
 
 
@@ -98,10 +107,10 @@ def move(
 def enrol(index: Database, store: Database, audience: Audience, *, rescope: bool = True) -> FeedPosition:
     """With `rescope`, one whose view or filter has changed is owed a snapshot: what it holds is out of date."""
 
-    def rescoped(_: Connection, old: FeedPosition) -> FeedPosition:
+    def rescoped(reading: Connection, old: FeedPosition) -> FeedPosition:
         if old.scope == audience.scope or not rescope:
             return old
-        return old._replace(scope=audience.scope).afresh(audience.snapshot_for("view"))
+        return with_notices_until(reading, old._replace(scope=audience.scope)).afresh(audience.snapshot_for("view"))
 
     with store.glancing() as connection:
         position = read_position(connection, audience.name)

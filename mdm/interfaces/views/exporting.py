@@ -13,6 +13,7 @@ from mdm.model.views import Export, Format
 from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
+from mdm.services.relationships.relations import Relations
 from mdm.services.replacing import whole_file
 from mdm.services.views.definition import Lens
 from mdm.store.database import Database
@@ -25,8 +26,8 @@ def write_view(database: Database, lens: Lens, files: Mapping[Format, IO[bytes]]
     """Gives the number of entities."""
     count = 0
     with database.reading() as connection, ExitStack() as stack:
-        reader = ViewReader(database, connection, lens)
-        writers = [stack.enter_context(streaming(file, kind, reader.columns.schema)) for kind, file in files.items()]
+        reader = ViewReader(database, connection, lens, Relations(lens.config))
+        writers = [stack.enter_context(streaming(file, kind, reader.schema)) for kind, file in files.items()]
         for frame in reader.frames():
             count += frame.height
             for write in writers:

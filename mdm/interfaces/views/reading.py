@@ -6,14 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from mdm.interfaces.views.links import outgoing_links
 from mdm.model.plain_values import DATES
 from mdm.model.views import type_of
 from mdm.services.access.masks import MASK
 from mdm.services.relationships.graph import Graph
 from mdm.services.relationships.relations import Relations
-from mdm.services.views.columns import RECORDS, Columns
+from mdm.services.views.columns import RECORDS, RELATIONSHIPS, Columns
 from mdm.services.views.definition import Lens
+from mdm.services.views.links import SHOWN, outgoing_links, shown_relations
 from mdm.store.database import Connection, Database, Query, frame_schema
 from mdm.store.entities import entity_with, survivor_of
 from mdm.store.view_rows import (
@@ -61,15 +61,35 @@ class ViewReader:
                 row[RECORDS] = []
             for entity, system, local_id in self.connection.execute(shown_records(rows, self.lens.systems)):
                 rows[entity][RECORDS].append({"system": system, "local_id": local_id})
-        if self._relations and self.lens.view.relations:
-            graph = Graph.at(self.connection, self._relations)
-            for entity, links in outgoing_links(graph, self.lens, self.lens.view.relations, rows).items():
-                rows[entity]["relationships"] = links
+        if self._links:
+            for entity, links in outgoing_links(self._links, self.lens, self.lens.view.relations, rows).items():
+                rows[entity][RELATIONSHIPS] = links
         return rows
 
+    @cached_property
+    def schema(self) -> pl.Schema:
+        """Of a file."""
+        if not self._links:
+            return self.columns.schema
+        shown = shown_relations(self._links.relations, self.lens, self.lens.view.relations)
+        attributes = dict.fromkeys((name for names in shown.values() for name in names), pl.String)
+        link = dict.fromkeys(SHOWN, pl.String) | ({"attributes": pl.Struct(attributes)} if attributes else {})
+        return pl.Schema({**self.columns.schema, RELATIONSHIPS: pl.List(pl.Struct(link))})
+
     def frames(self) -> Iterator[pl.DataFrame]:
-        """With `columns.schema`: values are as they came."""
-        return (frame.drop(ENTITY_ID) for frame in self._frames({}, list(self.columns.schema), []))
+        """With `schema`: values are as they came."""
+        for frame in self._frames({}, list(self.columns.schema), []):
+            if self._links:
+                links = outgoing_links(self._links, self.lens, self.lens.view.relations, frame[ENTITY_ID].to_list())
+                yield frame.drop(ENTITY_ID).with_columns(
+                    pl.Series(RELATIONSHIPS, list(links.values()), self.schema[RELATIONSHIPS])
+                )
+            else:
+                yield frame.drop(ENTITY_ID)
+
+    @cached_property
+    def _links(self) -> Graph | None:
+        return Graph.at(self.connection, self._relations) if self._relations and self.lens.view.relations else None
 
     def typed_frames(self, names: Collection[str], **wanted: Any) -> Iterator[pl.DataFrame]:
         """At least one, with `ENTITY_ID`, `euid` and the named columns. A date or number has its text beside it."""

@@ -1,6 +1,7 @@
 """Which group keeps a lasting id, and the writing of who joined and left."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import polars as pl
 
@@ -8,39 +9,62 @@ from mdm.store import schema
 from mdm.store.change_set import insert
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database
+from mdm.store.followers import Mark, add_notices, move_mark
 from mdm.store.groups import drop_members, memberships
 from mdm.store.rows import last_rows
 
-_FOUNDED = pl.format("G{}", "entity_id")
+_FOUNDED_AS = "G{}"
+_FOUNDED = pl.format(_FOUNDED_AS, "entity_id")
 """The id of an entity's group until it is first stored."""
 
 
+class Following(NamedTuple):
+    """One look at a grouping, from one mark to the next."""
+
+    entity_type: str
+    grouping: str
+    old: Mark | None
+    new: Mark
+    is_partial: bool = False
+    """It does not cover every change between the two, so the mark stays."""
+
+    @property
+    def follower(self) -> str:
+        return f"groups {self.entity_type} {self.grouping}"
+
+
 def follow_groups(
-    database: Database,
-    entity_type: str,
-    grouping: str,
-    groups: pl.DataFrame,
-    euids: Collection[str] | None,
-    moment: int,
+    database: Database, following: Following, groups: pl.DataFrame, entity_ids: Collection[int] | None
 ) -> pl.DataFrame:
-    """Gives `euid` and `lasting_id`. `groups` has `euid` and `group_id` for the active ones among `euids`, or among
-    all entities, as they were after the transaction `moment`. The writers' lock is taken only if a group has changed.
+    """Gives `euid` and `lasting_id`. `groups` has `euid` and `group_id` for the active ones among `entity_ids`, or
+    among all entities, as they were at the new mark. The writers' lock is taken only if a group has changed.
     """
 
     def awarded(connection: Connection) -> tuple[pl.DataFrame, pl.DataFrame]:
-        stored = database.frame(connection, memberships(entity_type, grouping, euids))
-        members = _awarded(stored.join(groups, on="euid", how="left"), moment)
+        query = memberships(following.entity_type, following.grouping, entity_ids)
+        members = _awarded(database.frame(connection, query).join(groups, on="euid", how="left"), moment)
         is_stored = pl.col("lasting_id").is_not_null() | (pl.len().over("group_id") > 1) | (pl.col("now") != _FOUNDED)
         return members, members.filter(is_stored, pl.col("now").ne_missing(pl.col("lasting_id"))).sort("entity_id")
 
+    moment, moves = following.new.last_transaction, following.old != following.new and not following.is_partial
     with database.reading() as connection:
         members, changed = awarded(connection)
-    if changed.height:
+    if changed.height or moves:
         with database.writing() as connection:
-            read_counters(connection, lock=True)
-            members, changed = awarded(connection)
-            _write(database, connection, changed.with_columns(grouping=pl.lit(grouping)), entity_type, moment)
+            is_written = True
+            if changed.height:
+                read_counters(connection, lock=True)
+                members, changed = awarded(connection)
+                is_written = _write(database, connection, changed, following)
+            if moves and is_written:
+                move_mark(connection, following.follower, following.old, following.new)
     return members.select("euid", lasting_id="now")
+
+
+def lasting_ids(connection: Connection, entity_type: str, grouping: str, entity_ids: Collection[int]) -> dict[int, str]:
+    """As they were last looked at."""
+    rows = connection.execute(memberships(entity_type, grouping, entity_ids))
+    return {row.entity_id: row.lasting_id or _FOUNDED_AS.format(row.entity_id) for row in rows}
 
 
 def _awarded(members: pl.DataFrame, moment: int) -> pl.DataFrame:
@@ -67,15 +91,24 @@ def _awarded(members: pl.DataFrame, moment: int) -> pl.DataFrame:
     return members.with_columns(now=pl.when(pl.col("group_id").is_not_null()).then(pl.coalesce("now", fresh)))
 
 
-def _write(database: Database, connection: Connection, changed: pl.DataFrame, entity_type: str, moment: int) -> None:
-    last = next(iter(last_rows(connection, schema.group_events, 1)), None)
-    if changed.is_empty() or (last and last.transaction_id > moment):  # Another reader has seen a later index.
-        return
-    changed = changed.with_columns(entity_type=pl.lit(entity_type), transaction_id=pl.lit(moment, pl.Int64))
+def _write(database: Database, connection: Connection, changed: pl.DataFrame, following: Following) -> bool:
+    """False if another reader has seen a later index."""
+    last, moment = next(iter(last_rows(connection, schema.group_events, 1)), None), following.new.last_transaction
+    if last and last.transaction_id > moment:
+        return False
+    changed = changed.with_columns(
+        entity_type=pl.lit(following.entity_type),
+        grouping=pl.lit(following.grouping),
+        transaction_id=pl.lit(moment, pl.Int64),
+    )
     left, joined = changed.drop_nulls("lasting_id"), changed.with_columns(lasting_id="now").drop_nulls("lasting_id")
     events = pl.concat([left.with_columns(kind=pl.lit("left")), joined.with_columns(kind=pl.lit("joined"))])
     first = last.change_id + 1 if last else 1
-    drop_members(connection, changed["grouping"][0], left["entity_id"].to_list())
+    drop_members(connection, following.grouping, left["entity_id"].to_list())
     insert(connection, database.backend, schema.group_members, joined)
     events = events.with_columns(change_id=pl.int_range(first, first + events.height, dtype=pl.Int64))
     insert(connection, database.backend, schema.group_events, events)
+    if following.old:  # Before the first look at all groups, no subscriber has been sent one.
+        moved = changed.filter(pl.col("now") != pl.coalesce("lasting_id", _FOUNDED))["entity_id"]
+        add_notices(connection, following.new.last_event, [(entity_id, following.grouping) for entity_id in moved])
+    return True

@@ -63,18 +63,27 @@ class Graph:
         return query.params(day=self.day.isoformat(), moment=self.moment or 0)
 
     def links_from(self, entity_ids: Collection[int]) -> Sequence[Link]:
-        return self._fetch(self.queries.of_entities, entity_ids) if self.relations else ()
+        return self.fetch(self.queries.of_entities, entity_ids) if self.relations else ()
 
     def statements_of(self, entity_id: int) -> Sequence[Any]:
-        return self._fetch(self.queries.statements_of_entities, [entity_id]) if self.relations else ()
+        return self.fetch(self.queries.statements_of_entities, [entity_id]) if self.relations else ()
+
+    def origins(self, record_ids: Collection[int]) -> set[int]:
+        """The entities that these records' links run from."""
+        return {row[0] for row in self.fetch(self.queries.origins, record_ids) if row[0]}
+
+    def records_naming(self, entity_ids: Collection[int], most: int) -> list[int]:
+        """Those that have ever named any record that is or was in one of the entities."""
+        queries = (self.known.queries(self.relations, past=past).naming for past in (False, True))
+        return list({row[0] for query in queries for row in self.fetch(query, entity_ids, limit=most)})
 
     def links_to(self, entity_ids: Collection[int], after: int, limit: int | None) -> tuple[list[Link], int | None]:
         """In order of the records that state them, with the `after` of the rest. One record's links are not parted."""
         found: list[Link] = []
         targets, size = set(entity_ids), max(limit + 1, _LEAST_BATCH) if limit else _WHOLE_BATCH
         while self.relations:
-            records = [row[0] for row in self._fetch(self.queries.incoming, targets, after=after, limit=size)]
-            origins = {row[0] for row in self._fetch(self.queries.origins, records) if row[0]}
+            records = [row[0] for row in self.fetch(self.queries.incoming, targets, after=after, limit=size)]
+            origins = self.origins(records)
             links = [link for link in self.links_from(origins) if link.to_entity in targets]
             links = [link for link in links if after < link.record_id <= records[-1]]
             found += sorted(links, key=lambda link: (link.record_id, link.relation, link.from_entity))
@@ -125,6 +134,6 @@ class Graph:
         links, rest = self.links_to(parents, after, limit and limit + bool(closing))
         return [link for link in links if not closing or link.from_entity != closing.from_entity], rest
 
-    def _fetch(self, query: Any, wanted: Collection[int], **more: int) -> Sequence[Any]:
+    def fetch(self, query: Any, wanted: Collection[int], **more: int) -> Sequence[Any]:
         values = {"wanted": list(wanted), "day": self.day.isoformat(), "moment": self.moment, **more}
         return self.connection.execute(query, values).all() if wanted else ()

@@ -13,7 +13,7 @@ from mdm.services.views.definition import Lens
 from mdm.store.database import Connection
 from mdm.store.view_sql import ViewSql
 
-RECORDS = "records"
+RECORDS, RELATIONSHIPS = "records", "relationships"
 _RECORD_IDS = pl.List(pl.Struct({"system": pl.String, "local_id": pl.String}))
 
 

@@ -1,24 +1,28 @@
 """Keeping the database's SQL views as `mdm.yaml` describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
+from mdm.model.relations import RelationRules
 from mdm.model.views import sql_name
 from mdm.services.access.masks import MASK
 from mdm.services.hub import Hub
-from mdm.services.relationships.relations import index_relations
-from mdm.services.views.columns import RECORDS, Columns
+from mdm.services.relationships.following import follow_links
+from mdm.services.relationships.relations import Relations, index_relations
+from mdm.services.views.columns import RECORDS, RELATIONSHIPS, Columns
 from mdm.services.views.definition import Lens
+from mdm.services.views.links import SHOWN, shown_relations
 from mdm.store.database import Connection, Database
+from mdm.store.golden_links import sql_views
 from mdm.store.published_views import outdated, publish
-from mdm.store.relationships import sql_views
-from mdm.store.view_sql import identifier, quoted
+from mdm.store.view_sql import ViewSql, identifier, quoted
 
 
 def publish_views(hub: Hub) -> list[str]:
     """Gives the names of the SQL views. It changes nothing where they are up to date."""
     with Database(hub.database_url) as database:
+        follow_links(database, Relations(hub.config))
         return publish_in(database, hub.config)
 
 
@@ -26,7 +30,12 @@ def publish_in(database: Database, config: HubConfig) -> list[str]:
     with database.reading() as connection:
         lenses = [Lens.named(config, name) for name, view in config.views.items() if view.sql]
         wanted = {name: query for lens in lenses for name, query in _queries(connection, lens)}
-        wanted |= sql_views(connection, index_relations(connection, config).values())
+        relations = index_relations(connection, config).values()
+        wanted |= (of_links := sql_views(connection, relations))
+        for lens in (lens for lens in lenses if lens.view.relations and of_links):
+            shown = shown_relations(relations, lens, lens.view.relations)
+            query = _links_query(connection, of_links["mdm_relationships"], wanted[sql_name(lens.name)], shown)
+            wanted[sql_name(lens.name, RELATIONSHIPS)] = query
         names = outdated(connection, wanted)
     problems = []
     for name in names:  # One that cannot be changed must not keep the others as they were.
@@ -74,6 +83,19 @@ def _queries(connection: Connection, lens: Lens) -> Iterator[tuple[str, str]]:
         shown = f"r.status = 'active' AND r.system IN ({', '.join(map(quoted, lens.systems))})"
         records = " JOIN mdm_records AS r ON r.entity_id = e.entity_id"
         yield sql_name(lens.name, RECORDS), query(["r.system", "r.local_id"], records, shown)
+
+
+def _links_query(connection: Connection, links: str, entities: str, shown: Mapping[RelationRules, list[str]]) -> str:
+    """The links of a view's entities, with a column for each attribute that it shows."""
+    sql = ViewSql(connection.dialect.name)
+    values = ["l.from_euid AS euid", *(f"l.{column}" for column in SHOWN)]
+    for name in dict.fromkeys(name for attributes in shown.values() for name in attributes):
+        having = ", ".join(quoted(relation.name) for relation, attributes in shown.items() if name in attributes)
+        heading = identifier(f"{name}_field" if name in ("euid", *SHOWN) else name)
+        values.append(f"CASE WHEN l.relation IN ({having}) THEN {sql.member('l.attributes', name)} END AS {heading}")
+    listed = ", ".join(quoted(relation.name) for relation in shown) or "NULL"
+    admitted = f"l.from_euid IN (SELECT euid FROM ({entities}) AS shown)"
+    return f"SELECT {', '.join(values)} FROM ({links}) AS l WHERE l.relation IN ({listed}) AND {admitted}"
 
 
 def _values(columns: Columns, field: str, text: str) -> Iterator[str]:

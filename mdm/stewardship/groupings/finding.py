@@ -24,6 +24,7 @@ from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
 from mdm.store import schema
 from mdm.store.database import Connection, Database
 from mdm.store.entities import active_golden
+from mdm.store.groups import former_golden
 from mdm.store.rows import read_value, select_rows
 
 _SLICE_ENTITIES = 100_000
@@ -70,10 +71,7 @@ def all_groups(
     """`GROUPS` for every active entity, a group's together."""
     if not (models := active_models(connection, config.folder, entity_type)):
         return GROUPS.to_frame()
-    try:
-        grouper = Grouper(config.groupings_of(entity_type)[name], Vocabulary(models[0]))
-    except Mistake:
-        raise ConfigError(f"The grouping '{name}' needs a field that the index lacks. Run `mdm apply` first.") from None
+    grouper = _grouper(config, Vocabulary(models[0]), entity_type, name)
     ids = database.frame(connection, select_rows(schema.entities, "entity_id"))["entity_id"].sort().to_numpy()
     entities, rows = [], []
     for part in np.array_split(ids, len(ids) // _SLICE_ENTITIES + 1):
@@ -83,22 +81,55 @@ def all_groups(
     return grouper.groups(pl.concat(entities), pl.concat(rows))
 
 
+def groups_around(
+    searcher: Searcher, entity_type: str, name: str, entity_ids: Collection[int], since: int | None
+) -> pl.DataFrame:
+    """`entity_id` and `GROUPS` for the active entities, and for all others in their blocks.
+
+    With `since`, also for those in the blocks that they have left since that transaction."""
+    index = searcher.ranking(entity_type) if entity_ids else None
+    if not index:
+        return GROUPS.to_frame().with_columns(entity_id=pl.lit(None, pl.Int64))
+    grouper = _grouper(searcher.hub.config, index[0], entity_type, name)
+    with searcher.database.reading() as connection:
+        ids = np.array(sorted(entity_ids))
+        return _around(grouper, searcher.database, connection, index[1], ids, since).drop("data")
+
+
+def _grouper(config: HubConfig, vocabulary: Vocabulary, entity_type: str, name: str) -> Grouper:
+    try:
+        return Grouper(config.groupings_of(entity_type)[name], vocabulary)
+    except Mistake:
+        raise ConfigError(f"The grouping '{name}' needs a field that the index lacks. Run `mdm apply` first.") from None
+
+
 def _group(
     name: str, grouper: Grouper, database: Database, connection: Connection, ranking: Ranking, number: int
 ) -> EntityGroup:
-    golden, records = _stored(grouper, database, connection, np.array([number]))
-    euid, rows = golden["euid"].item(), grouper.read(golden, records)
-    group_id, crowded, members = euid, False, golden
-    if len(rows):
-        holders, _ = ranking.rank(list(_clauses(grouper, rows.row(0, named=True)))[:MOST_DETAILS], Mode.EXACT)
-        ids = np.unique([number, *holders.tolist()])
-        if len(ids) > 1:
-            golden, records = _stored(grouper, database, connection, ids)
-            groups = grouper.groups(golden.select("entity_id", "euid"), grouper.read(golden, records))
-            group_id, crowded = groups.filter(euid=euid).select("group_id", "crowded").row(0)
-            members = groups.filter(group_id=group_id).join(golden, on="euid", maintain_order="left")
-    listed = [Member(euid=euid, golden=json.loads(data)) for euid, data in members.select("euid", "data").rows()]
+    groups = _around(grouper, database, connection, ranking, np.array([number]), None)
+    group_id, crowded = groups.filter(entity_id=number).select("group_id", "crowded").row(0)
+    members = groups.filter(group_id=group_id).select("euid", "data").rows()
+    listed = [Member(euid=euid, golden=json.loads(data)) for euid, data in members]
     return EntityGroup(grouping=name, group_id=group_id, crowded=crowded, members=listed)
+
+
+def _around(
+    grouper: Grouper, database: Database, connection: Connection, ranking: Ranking, ids: Ids, since: int | None
+) -> pl.DataFrame:
+    golden, records = _stored(grouper, database, connection, ids)
+    rows = blocks = grouper.read(golden, records)
+    if since is not None and (former := database.frame(connection, former_golden(ids.tolist(), since))).height:
+        blocks = pl.concat([rows, grouper.read(former.with_columns(entity_id=pl.int_range(pl.len())), records)])
+    blocks = blocks.select(name for name in blocks.columns if name.startswith(KEY)).unique()
+    searches = (list(_clauses(grouper, block))[:MOST_DETAILS] for block in blocks.iter_rows(named=True))
+    holders = np.unique(np.concatenate([ids, *(ranking.rank(clauses, Mode.EXACT)[0] for clauses in searches)]))
+    if len(holders) > len(ids):
+        golden, records = _stored(grouper, database, connection, holders)
+        # A search also finds parts of other blocks, whose groups it cannot tell.
+        rows = grouper.read(golden, records).join(blocks, blocks.columns, "semi", nulls_equal=True)
+        golden = golden.filter(pl.col("entity_id").is_in([*ids.tolist(), *rows["entity_id"]]))
+    groups = grouper.groups(golden.select("entity_id", "euid"), rows)
+    return groups.join(golden.select("euid", "entity_id", "data"), on="euid", maintain_order="left")
 
 
 def _clauses(grouper: Grouper, row: Mapping[str, Any]) -> Iterator[Clause]:

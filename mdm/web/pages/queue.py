@@ -27,6 +27,7 @@ router = APIRouter()
 
 @router.get("/review")
 def queue(visit: Stewarding, wanted: Wanted, number: PageNumber = 1) -> Response:
+    visit.site.keeper.conflicts_listed()
     behind = not visit.site.keeper.suspects_listed(visit.entity_type) and wanted.kind == "suspect"
     with visit.site.database.reading() as connection:
         cases = visit.cases(connection)

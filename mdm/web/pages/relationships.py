@@ -7,15 +7,14 @@ from pydantic import ValidationError
 
 from mdm.services.live.commands import DecideRelationship
 from mdm.services.live.errors import RejectedError
-from mdm.services.relationships.graph import Graph
-from mdm.stewardship.relationships.tables import hierarchy_conflicts
 from mdm.store.entities import euids_of
+from mdm.store.golden_links import read_conflicts
 from mdm.store.live_queries import RECORDS_BY_LOCAL_ID, fetch
 from mdm.store.models import is_empty
 from mdm.web.parameters import After, Note, PageNumber, Posted, Seen, Text
-from mdm.web.relatives import disclosure_of, links_of, named_in, names_of
+from mdm.web.relatives import links_of, named_in, names_of
 from mdm.web.rendering import url
-from mdm.web.reviewing import tabs_of
+from mdm.web.reviewing import hierarchies_of, tabs_of
 from mdm.web.visit import ROWS_A_PAGE, Reading, Stewarding, Visit
 
 router = APIRouter()
@@ -74,18 +73,13 @@ def _euid(visit: Visit, text: str) -> str:
 
 @router.get("/review/conflicts")
 def list_conflicts(visit: Stewarding, number: PageNumber = 1) -> Response:
-    database, conflicts = visit.site.database, []
-    with database.reading() as connection:
+    behind, conflicts = not visit.site.keeper.conflicts_listed(), []
+    with visit.site.database.reading() as connection:
         if not is_empty(connection):
-            graph = Graph.at(connection, visit.site.master.opened.relations)
-            visible = disclosure_of(visit).visible(graph.relations)
-            found = hierarchy_conflicts(database, graph.only(r for r in visible if visit.entity_type in dict(r.ends)))
-            found = found.filter(from_entity_type=visit.entity_type)
-            conflicts = found.slice((number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1).to_dicts()
+            page = (number - 1) * ROWS_A_PAGE, ROWS_A_PAGE + 1
+            conflicts = [*read_conflicts(connection, visit.entity_type, hierarchies_of(visit, connection), *page)]
         tabs = tabs_of(visit, connection, "conflicts")
     listed = conflicts[:ROWS_A_PAGE]
-    names = names_of(
-        visit, filter(None, (row[end] for row in listed for end in ("from_euid", "to_euid", "other_euid")))
-    )
+    names = names_of(visit, filter(None, (end for row in listed for end in (row.from_euid, row.to_euid, row.other_euid))))
     more = len(conflicts) > ROWS_A_PAGE
-    return visit.page("conflicts.html", listed=listed, names=names, tabs=tabs, number=number, more=more)
+    return visit.page("conflicts.html", listed=listed, names=names, tabs=tabs, number=number, more=more, behind=behind)

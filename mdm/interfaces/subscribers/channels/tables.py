@@ -1,4 +1,4 @@
-"""Two tables kept current in another database: the golden records, and the cross-reference."""
+"""Tables kept current in another database: the golden records, the cross-reference and any links."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -22,7 +22,7 @@ _TEXT = sql.UnicodeText().with_variant(LONGTEXT, "mysql", "mariadb")  # Their TE
 
 
 class TablesChannel(Channel):
-    def __init__(self, settings: TableCopy, fields: Sequence[str], folder: Path) -> None:
+    def __init__(self, settings: TableCopy, fields: Sequence[str], folder: Path, groupings: Sequence[str] = (), *, links: bool = False) -> None:
         self._location, self._fields, self._folder = settings.location, fields, folder
         self._engine: sql.Engine | None = None
         self._ready = False
@@ -33,6 +33,7 @@ class TablesChannel(Channel):
             metadata,
             sql.Column("euid", sql.String(64), primary_key=True),
             *(sql.Column(field, _TEXT) for field in fields),
+            *(sql.Column(f"mdm_{grouping}_id", sql.String(64)) for grouping in groupings),
             sql.Column("mdm_version", sql.BigInteger),
             sql.Column("mdm_as_of", sql.DateTime),
             sql.Column(_FEED, sql.String(14)),
@@ -50,6 +51,20 @@ class TablesChannel(Channel):
             mysql_charset="utf8mb4",
             mariadb_charset="utf8mb4",
         )
+        self._links = sql.Table(
+            f"{name}_links",
+            metadata,
+            sql.Column("euid", sql.String(64), primary_key=True),
+            sql.Column("relation", sql.Unicode(100), primary_key=True),
+            sql.Column("to_euid", sql.String(64), primary_key=True, index=True),
+            sql.Column("to_entity_type", sql.Unicode(100)),
+            *(sql.Column(day, sql.String(10)) for day in ("starts", "ends")),
+            sql.Column("attributes", _TEXT),
+            sql.Column(_FEED, sql.String(14)),
+            mysql_charset="utf8mb4",
+            mariadb_charset="utf8mb4",
+        )
+        self._tables = [self._golden, self._xref, *[self._links] * links]
 
     def send(self, batch: MessageBatch) -> None:
         kinds = {message["type"] for message in batch.messages}
@@ -83,7 +98,7 @@ class TablesChannel(Channel):
         return engine_for(self._location, self._folder)
 
     def _prepare(self, connection: sql.Connection, *, may_create: bool) -> None:
-        inspector, tables = sql.inspect(connection), (self._golden, self._xref)
+        inspector, tables = sql.inspect(connection), self._tables
         columns = {
             table: {column["name"].lower() for column in inspector.get_columns(table.name, table.schema)}
             for table in tables
@@ -117,12 +132,17 @@ class TablesChannel(Channel):
             self._xref: [
                 name | {"euid": euid["euid"], _FEED: euid["feed"]} for euid in present for name in euid["records"]
             ],
+            self._links: [
+                link | {"attributes": _cell(link["attributes"]), "euid": each["euid"], _FEED: each["feed"]}
+                for each in present
+                for link in each.get("relationships", ())
+            ],
         }
-        for table, new in rows.items():
+        for table in self._tables:
             for start in range(0, len(euids), _DELETED_AT_ONCE):
                 connection.execute(table.delete().where(table.c.euid.in_(euids[start : start + _DELETED_AT_ONCE])))
-            if new:
-                connection.execute(table.insert(), new)
+            if rows[table]:
+                connection.execute(table.insert(), rows[table])
             # Only now, so that readers never find the table empty while a snapshot is being sent.
             for end in (message for message in messages if message["type"] == "snapshot_end"):
                 connection.execute(table.delete().where(table.c[_FEED] != end["feed"]))
@@ -130,6 +150,7 @@ class TablesChannel(Channel):
     def _row(self, message: Message) -> dict[str, Any]:
         as_of = message["time"] and datetime.fromisoformat(message["time"]).replace(tzinfo=None)
         values = {field: _cell(message["golden"].get(field)) for field in self._fields}
+        values |= {f"mdm_{grouping}_id": lasting_id for grouping, lasting_id in message.get("groups", {}).items()}
         return values | {
             "euid": message["euid"],
             "mdm_version": message["version"],

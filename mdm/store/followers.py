@@ -58,7 +58,9 @@ def add_notices(connection: Connection, last_event: int, changes: Sequence[tuple
     if changes:
         take_turn(connection, "notices")  # So that their numbers are in commit order.
         numbered = enumerate(changes, highest(connection, _notices.notice_id) + 1)
-        rows = ({"notice_id": n, "last_event": last_event, "entity_id": e, "about": about} for n, (e, about) in numbered)
+        rows = (
+            {"notice_id": n, "last_event": last_event, "entity_id": e, "about": about} for n, (e, about) in numbered
+        )
         add_rows(connection, schema.notices, *rows)
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Date,
     Select,
     Text,
+    case,
     cast,
     exists,
     func,
@@ -97,8 +98,8 @@ def sql_views(connection: Connection, relations: Collection[RelationRules]) -> d
         is_current = _is_current(edition_of(relations), today, {kind for each in used for kind in each.watched_types})
         rows = afresh.with_only_columns(*afresh.selected_columns[(*stored.selected_columns.keys(),)])
         if is_sqlite:  # It would make a subquery's rows before it tests a condition, but not before a limit.
-            limit = literal_column("-1") * (literal_column("1") - is_current)
-            otherwise = select(select(rows.limit(literal_column("-1")).subquery()).limit(limit).subquery())
+            limit = case((is_current, 0), else_=-1)
+            otherwise = select(select(rows.limit(-1).subquery()).limit(limit).subquery())
         else:  # Compiling the query would take seconds, even where it is not run.
             otherwise = select(rows.subquery()).where(~is_current, func.mdm_without_jit(type_=Boolean))
         return select(union_all(stored.where(is_current), otherwise).subquery())

@@ -120,7 +120,8 @@ class LinkQueries:
         is_open = and_(is_stated, link.locked == _ZERO, link.relation.in_(hierarchies))
         return select(
             *link["from_entity", "relation", "to_entity"], start.c.entity_type.label("from_entity_type"),
-            case((is_stated, link.record_id)).label("record_id"), *link["starts", "ends", "attributes", "rule", "since"],
+            case((is_stated, link.record_id)).label("record_id"),
+            *link["starts", "ends", "attributes", "rule", "since"],
             cast(case((is_open, link.rival)), BigInteger).label("rival"), _nothing(Text).label("conflict"),
         ).join_from(golden, start, start.c.entity_id == link.from_entity)  # fmt: skip
 

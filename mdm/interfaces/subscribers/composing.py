@@ -87,7 +87,10 @@ def _with_links(index: Connection, audience: Audience, outgoing: list[Outgoing])
     def when(item: Outgoing) -> tuple[int, date | None]:
         # A link can begin or end on a day with no transaction.
         is_today = "because" in item.message or item.message["type"] == "snapshot" or not item.then.committed_at
-        return item.then.last_transaction, None if is_today else item.then.committed_at and item.then.committed_at.date()
+        return (
+            item.then.last_transaction,
+            None if is_today else item.then.committed_at and item.then.committed_at.date(),
+        )
 
     whole = (item for item in outgoing if audience.relations and item.message.get("golden") is not None)
     for (moment, day), group in groupby(whole, when):

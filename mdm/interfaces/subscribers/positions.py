@@ -87,7 +87,9 @@ def read_position(store: Connection, subscriber: str) -> FeedPosition | None:
 
 def advance(store: Connection, old: FeedPosition, new: FeedPosition) -> bool:
     """False if an operator or another process has moved it since it was read."""
-    unmoved = {name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after", "last_notice")}
+    unmoved = {
+        name: getattr(old, name) for name in ("subscriber", "feed", "last_event", "snapshot_after", "last_notice")
+    }
     return bool(change_rows(store, subscriptions, new._asdict(), **unmoved))
 
 

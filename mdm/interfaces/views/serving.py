@@ -114,7 +114,9 @@ class Views:
 
     def as_table(self, caller: Caller, view: str, rows: list[Row]) -> pl.DataFrame:
         with self._database.reading() as connection:
-            return pl.DataFrame(rows, ViewReader(self._database, connection, self._lens(caller, view), self._relations).schema)
+            return pl.DataFrame(
+                rows, ViewReader(self._database, connection, self._lens(caller, view), self._relations).schema
+            )
 
     def download(self, caller: Caller, view: str, kind: Format) -> IO[bytes]:
         """A file with no name, for the caller to close. So a slow reader holds no transaction open."""

@@ -14,7 +14,6 @@ from mdm.services.relationships.graph import Graph
 from mdm.services.relationships.relations import Relations
 from mdm.store import golden_links as store
 from mdm.store import schema
-from mdm.store.change_set import insert
 from mdm.store.counters import read_counters
 from mdm.store.database import Connection, Database, Query, frame_schema
 from mdm.store.followers import Mark, add_notices, events_since, has_newer_model, move_mark, read_mark
@@ -24,6 +23,7 @@ from mdm.store.view_rows import without_compiling
 
 _MOST_SINGLED_OUT = 20_000
 """Beyond so many events or entities, it is quicker to work out every link."""
+_WRITTEN_AT_ONCE = 100_000
 _LINK = frame_schema(store.stored_links())
 _KEY = ["from_entity", "relation", "to_entity"]
 _TOLD = [*_KEY, "starts", "ends", "attributes"]
@@ -88,10 +88,11 @@ def _write(database: Database, connection: Connection, changes: _Changes) -> Non
     entities = _differing(changes.old, changes.new, _LINK.names())["from_entity"].unique()
     store.drop_links(connection, entities.to_list())
     rows = changes.new.filter(pl.col("from_entity").is_in(entities.implode())).sort(_KEY)
-    insert(connection, database.backend, schema.golden_links, rows)
+    database.backend.copy_in(connection, schema.golden_links, rows.iter_slices(_WRITTEN_AT_ONCE))
     for relation, (moved, rows) in changes.ancestors.items():
         store.drop_ancestors(connection, relation, moved)
-        insert(connection, database.backend, schema.ancestors, rows.sort("entity_id", "depth"))
+        parts = rows.sort("entity_id", "depth").iter_slices(_WRITTEN_AT_ONCE)
+        database.backend.copy_in(connection, schema.ancestors, parts)
 
 
 class _Follower:

@@ -23,7 +23,9 @@ class Relations:
 
     def __init__(self, config: HubConfig) -> None:
         self._config = config
-        self.subscribed = sorted({name for each in config.subscribers.values() for name in config.relations_sent_to(each)})
+        self.subscribed = sorted(
+            {name for each in config.subscribers.values() for name in config.relations_sent_to(each)}
+        )
         """Those of which some subscriber is told."""
         self._known: tuple[object, dict[str, RelationRules]] = None, {}
         self._queries: dict[tuple[tuple[RelationRules, ...], bool], LinkQueries] = {}

@@ -80,6 +80,8 @@ def list_conflicts(visit: Stewarding, number: PageNumber = 1) -> Response:
             conflicts = [*read_conflicts(connection, visit.entity_type, hierarchies_of(visit, connection), *page)]
         tabs = tabs_of(visit, connection, "conflicts")
     listed = conflicts[:ROWS_A_PAGE]
-    names = names_of(visit, filter(None, (end for row in listed for end in (row.from_euid, row.to_euid, row.other_euid))))
+    names = names_of(
+        visit, filter(None, (end for row in listed for end in (row.from_euid, row.to_euid, row.other_euid)))
+    )
     more = len(conflicts) > ROWS_A_PAGE
     return visit.page("conflicts.html", listed=listed, names=names, tabs=tabs, number=number, more=more, behind=behind)

@@ -22,7 +22,15 @@ _TEXT = sql.UnicodeText().with_variant(LONGTEXT, "mysql", "mariadb")  # Their TE
 
 
 class TablesChannel(Channel):
-    def __init__(self, settings: TableCopy, fields: Sequence[str], folder: Path, groupings: Sequence[str] = (), *, links: bool = False) -> None:
+    def __init__(
+        self,
+        settings: TableCopy,
+        fields: Sequence[str],
+        folder: Path,
+        groupings: Sequence[str] = (),
+        *,
+        links: bool = False,
+    ) -> None:
         self._location, self._fields, self._folder = settings.location, fields, folder
         self._engine: sql.Engine | None = None
         self._ready = False

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
@@ -24,6 +24,12 @@ from mdm.stewardship.review.approval import refuse_unapproved
 from mdm.stewardship.review.queued import CASE_DECISIONS, SETTLING, await_replay, refuse_if_queued
 
 Seen = Mapping[str, int] | None
+
+
+class CheckedBatch(NamedTuple):
+    commands: list[Command]
+    answered: Callable[[Sequence[Answer]], list[Answer]]
+    """From the commands' answers to one for each change."""
 
 
 class EntityIndex(EntityReader):
@@ -109,6 +115,11 @@ class EntityIndex(EntityReader):
 
         A refused change gets the outcome `refused` with its reasons, and the rest go on.
         """
+        batch = self.checked(changes)
+        return batch.answered(self._submit(batch.commands) if batch.commands else [])
+
+    def checked(self, changes: Iterable[Mapping[str, Any]]) -> CheckedBatch:
+        """A batch short of its sending, for those who send several callers' together."""
         checked: list[Command | Outcome] = []
         opened = self._opened()
         refused, config = [], opened.hub.config
@@ -125,13 +136,16 @@ class EntityIndex(EntityReader):
                     refused.append((self.entity_type, system, checked[-1]))
         tally_refusals(self.access.database, refused)
         sendable = [result for result in checked if not isinstance(result, Outcome)]
-        answers = self._submit(sendable) if sendable else []
-        sent = zip(sendable, answers, strict=True)
-        tickets = {a.ticket: command for command, a in sent if isinstance(a, Queued) and isinstance(command, SETTLING)}
-        if tickets and not opened.is_empty():
-            await_replay(opened.live.database, tickets)
-        rest = iter(answers)
-        return [result if isinstance(result, Outcome) else next(rest) for result in checked]
+
+        def answered(answers: Sequence[Answer]) -> list[Answer]:
+            sent = zip(sendable, answers, strict=True)
+            tickets = {a.ticket: each for each, a in sent if isinstance(a, Queued) and isinstance(each, SETTLING)}
+            if tickets and not opened.is_empty():
+                await_replay(opened.live.database, tickets)
+            rest = iter(answers)
+            return [result if isinstance(result, Outcome) else next(rest) for result in checked]
+
+        return CheckedBatch(sendable, answered)
 
     def together(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """As `batch`, but if one is refused, none is kept. While the queue is held, it raises `HeldError`."""

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 
 from mdm.connectors.hl7.events import action_of, record_numbers
 from mdm.connectors.hl7.message import Code, Hl7Error, Message, parse, parse_header
 from mdm.connectors.hl7.pid import patient_of
-from mdm.interfaces.entity_index import EntityIndex
 from mdm.interfaces.fhir.patients import Patients, patient_type
-from mdm.interfaces.hl7.changes import Change, Translator, UnknownAuthorityError
+from mdm.interfaces.hl7.changes import Change, UnknownAuthorityError
+from mdm.interfaces.hl7.feed import Arrival, Feed, digest_of
 from mdm.interfaces.hl7.new_systems import add_system
 from mdm.interfaces.hl7.querying import answer_query
 from mdm.interfaces.hl7.replies import reply
@@ -18,24 +17,16 @@ from mdm.interfaces.master_index import MasterIndex
 from mdm.interfaces.opened_hub import OpenedHub
 from mdm.model.access import Caller, ForbiddenError, Permission, Role
 from mdm.model.config import HubConfig
-from mdm.services.batching import Gatherer
 from mdm.services.failures import describe
 from mdm.services.live import block_list
 from mdm.services.live.commands import COMMAND, Put
-from mdm.services.live.outcomes import Outcome
-from mdm.services.live.rules import Rules
 from mdm.services.load_state import read_state
-from mdm.services.queue.admission import Answer
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import REFUSAL, append
 from mdm.store.inbound import count_copies, stored_copies
 
 _VERSIONS = tuple(f"2.{minor}" for minor in range(1, 10))
 _CODES = {"not_found": Code.UNKNOWN_KEY_IDENTIFIER, "conflict": Code.DUPLICATE_KEY_IDENTIFIER}
-_WARNINGS = {
-    "held": "the update looks like another person, and waits for a steward",
-    "outdated": "the index holds a newer version of the record",
-}
 
 _log = logging.getLogger(__name__)
 
@@ -44,8 +35,7 @@ class Receiver:
     """Safe to share between threads."""
 
     def __init__(self, master: MasterIndex) -> None:
-        self._master = master
-        self._remember = Gatherer[str, None](self._remember_all)
+        self._master, self._feed = master, Feed(master)
 
     def answer(self, data: bytes, sender: str | None, address: str | None, fault: Hl7Error | None = None) -> bytes:
         """`sender` is the name in the client's certificate, or None on a port that needs none."""
@@ -94,44 +84,20 @@ class Receiver:
             return reply(message)
         if message.type in ("QBP", "QRY"):
             caller.require(Permission.READ)
-            return answer_query(Patients(self._master, caller), self._translator(opened), message)
+            return answer_query(Patients(self._master, caller), self._feed.translator(opened), message)
         if not (action := action_of(message)):
             return reply(message)
         caller.require(Permission.WRITE)
-        digest = _digest(opened, "applied", message, caller)
-        with opened.queue.database.glancing() as connection:
-            if stored_copies(connection, [digest]):
-                return reply(message)
-        translator = self._translator(opened)
         try:
-            changes = list(translator.changes(message, action, caller))
+            refused, warnings = self._feed.write(Arrival(message, action, caller))
         except Hl7Error as error:
             if action == "update" and error.place[:3] == ("PID", 1, 3):  # A visit of somebody else's patient.
                 return reply(message)
             raise
-        return self._write(self._master.of(translator.entity_type, caller), message, changes, digest)
-
-    def _write(self, index: EntityIndex, message: Message, changes: list[Change], digest: str) -> bytes:
-        changes = [change | {"reason": f"HL7 {message.event[:3]}"} for change in changes]
-        answers: Sequence[Answer]
-        try:
-            answers = index.batch(changes)
-        except ForbiddenError as error:  # It needs a second approver, who can send its dead letters again.
-            answers = [Outcome(outcome="refused", refusal="vetoed", reasons=[str(error)])] * len(changes)
-        refused, warnings = list[tuple[Change, Outcome]](), list[str]()
-        for change, answer in zip(changes, answers, strict=True):
-            if not isinstance(answer, Outcome):
-                continue
-            if answer.refusal == "not_found" and change["kind"] == "merge_records" and not refused:
-                warnings.append("MRG-1 names no record, so only PID-3's was written")
-            elif answer.refusal:
-                refused.append((change, answer))
-            warnings += [*answer.warnings, *filter(None, [_WARNINGS.get(answer.outcome)])]
         if not refused:
-            self._remember(digest)
-            return reply(message, warnings=list(dict.fromkeys(warnings)))
-        digest = _digest(self._master.opened, "refused", message, index.caller)
-        self._keep(digest, index.caller, [(c, "; ".join(a.reasons)) for c, a in refused])
+            return reply(message, warnings=warnings)
+        letters = [(change, "; ".join(outcome.reasons)) for change, outcome in refused]
+        self._keep(digest_of(opened, "refused", message, caller), caller, letters)
         first = refused[0][1]
         code = _CODES.get(first.refusal or "", Code.APPLICATION_INTERNAL_ERROR)
         if first.refusal == "rejected" and block_list.REFUSAL not in first.reasons:
@@ -144,7 +110,7 @@ class Receiver:
         text = data.decode(message.header.encoding.codec if message else "utf-8", "backslashreplace").replace("\0", "")
         change: Change = {"kind": "put", "system": "", "local_id": "", "values": {"message": text}}
         with suppress(Hl7Error):
-            authorities = self._translator(self._master.opened).authorities
+            authorities = self._feed.translator(self._master.opened).authorities
             for number in record_numbers(message, message.required("PID"), authorities.system)[:1] if message else ():
                 change |= {"system": authorities.system(number) or "", "local_id": number.value}
         digest = self._master.access.key.sign("hl7 unreadable", f"{caller.name}\n{text}")
@@ -169,20 +135,6 @@ class Receiver:
         if not state.held:
             Replayer(opened.queue, lambda: opened.live).run(reopen=False)
 
-    def _translator(self, opened: OpenedHub) -> Translator:
-        with opened.live.database.glancing() as connection:
-            rules = opened.live.rules(_patient_type(opened) or patient_type(self._master), connection)
-        return _translator(opened, rules)
-
-    def _remember_all(self, digests: list[str]) -> list[None]:
-        """After the commit. A message that comes again before this does so at once, and finds its own values.
-
-        Senders repeat only what has no ACK, so this need not wait for the disk a second time.
-        """
-        with self._master.opened.queue.database.writing(flushed=False) as connection:
-            count_copies(connection, dict.fromkeys(digests, 1))
-        return [None] * len(digests)
-
 
 def _adopts(opened: OpenedHub, message: Message, unknown: UnknownAuthorityError) -> bool:
     """Makes a system of the authority under which a patient is registered, on a hub that lists none."""
@@ -192,19 +144,3 @@ def _adopts(opened: OpenedHub, message: Message, unknown: UnknownAuthorityError)
     if opened.is_empty() and (opened.queue.state().held or read_state(opened.hub).signed_off):
         return False  # An edit of the settings would end the load.
     return add_system(opened.hub, unknown.number)
-
-
-@lru_cache(maxsize=1)
-def _patient_type(opened: OpenedHub) -> str | None:
-    return opened.hub.config.fhir.patient_type(opened.hub.config.entity_types)
-
-
-@lru_cache(maxsize=1)
-def _translator(opened: OpenedHub, rules: Rules) -> Translator:
-    return Translator(opened.hub.config, rules)
-
-
-def _digest(opened: OpenedHub, fate: str, message: Message, caller: Caller) -> str:
-    """Without MSH-7, which some senders set anew when they send a message again."""
-    head, *rest = (segment.fields for segment in message.segments)
-    return opened.access.key.sign(f"hl7 {fate}", repr([caller.name, head[:7], head[8:], rest]))

@@ -1,4 +1,7 @@
-"""A cleansing rule as an expectation. Its check is the one that judges a live record, so the two cannot disagree."""
+"""A cleansing rule as an expectation. Its check is the one that judges a live record, so the two cannot disagree.
+
+Stock expectations would be a second definition, on regex and date engines that disagree about some values.
+"""
 
 from contextvars import ContextVar
 from typing import Any

@@ -34,10 +34,21 @@ class RoleSettings(Settings):
     hides: Names = []
     """Further fields that are masked for it."""
     reads_notes: bool = False
-    """Shows it notes and reasons although some field is masked for it. A note may quote that field."""
+    """Shows it notes and reasons although some field is masked for it. A note may quote that field. While any field is
+    masked, so is each run of nine or more digits in a note, except an EUID."""
 
 
 class OpenId(Settings):
+    """Single sign-on, by the authorization code flow with PKCE.
+
+    The ID token's signature (RSA or ECDSA), issuer, audience, nonce and expiry are checked. A user is known by the
+    provider's subject and never by name or e-mail, so no local account can be taken over. A name that is taken gets a
+    suffix. Signing out here does not sign out there.
+
+    Entra ID lists no groups for someone who is in over 200, and their sign-in is refused. Have it send only the groups
+    that are assigned to the application, or assign app roles and set `groups_claim: roles`.
+    """
+
     issuer: ProtectedUrl
     """The provider's address."""
     client_id: str

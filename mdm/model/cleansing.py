@@ -63,7 +63,8 @@ class CleansingRule(Transforms):
     field: str
     """A field, or `CHILD.FIELD`."""
     when: Condition | None = None
-    """Limits the rule to the rows for which this SQL condition is true."""
+    """Limits the rule to the rows for which this SQL condition is true. In a child list, it can also name the fields of
+    the same row."""
     required: bool | None = None
     """The value is there. In a child list, the record needs a row and every row needs the value."""
     valid: bool | None = None
@@ -87,7 +88,8 @@ class CleansingRule(Transforms):
     using: list[str] = []
     """Further fields for the validator."""
     on_failure: Action | None = None
-    """Send the row to the bad file, empty the value, or only count it. By default `blank`; for `required`, `reject`."""
+    """Send the row to the bad file, empty the value, or only count it. By default `blank`; for `required`, `reject`. A
+    child row that is left with only its subtype is dropped."""
     message: str | None = None
     """The reason to give, in place of the check's own."""
 
@@ -114,7 +116,19 @@ class CleansingRule(Transforms):
 
 
 class SuiteFile(Settings):
-    """A Great Expectations suite in JSON. In `mdm.yaml`, its path alone may stand for the whole."""
+    """A Great Expectations suite in JSON. In `mdm.yaml`, its path alone may stand for the whole.
+
+    An expectation that fails does this by default. `"meta": {"on_failure": ACTION}` changes it for one expectation.
+
+    - One that values are not null rejects the row. Any other of a column's values blanks the value.
+    - One with `mostly` below 1, with a severity below critical, or of several columns only warns.
+    - One of a whole table or column gives a note. It is checked in a load, and never on a live record or in a sync.
+      With `reject`, it stops the stage.
+
+    Values are text, so an expectation sees numbers, flags or ISO dates only where its own bounds, set or row condition
+    hold them. A `$PARAMETER` comes from the file's `suite_parameters`. An expectation of rows that pandas cannot run
+    stops the run, and one of a whole table counts as failed. No data context, store or checkpoint of yours is touched.
+    """
 
     path: str
     """The suite's file, of Great Expectations 1 or 0."""

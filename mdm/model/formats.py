@@ -1,4 +1,8 @@
-"""Format versions of the documents that outlive a release. The database's are its migrations."""
+"""Format versions of the documents that outlive a release. The database's are its migrations.
+
+`mdm.yaml` has its version in `version`. A model, a backup's manifest and each line of the ledger have it in `format`.
+An older document is converted as it is read, and its file is not changed.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -19,7 +19,25 @@ from typing import Any, cast
 
 from mdm.model.errors import ConfigError
 
-GROUPS = ("standardizer", "comparator", "key", "validator", "survivorship", "reader", "transaction")
+GROUPS = (
+    "standardizer",  # A field's `standardizer`. It takes the field's text as it came. See below for what it returns.
+    # An attribute's `comparator`. It takes two standard values that differ, as text, and returns their similarity from
+    # 0 to 1.
+    "comparator",
+    # A key's part, as `ATTRIBUTE.PART:PLUGIN`. It takes one standard part, and returns the text on which records must
+    # agree to be compared, or `None`.
+    "key",
+    # A cleansing rule's `validator`. It takes the field's text, and then that of each field in `using`. It returns
+    # whether that is acceptable.
+    "validator",
+    "survivorship",  # A survivorship rule. It takes the candidates, and returns one of them or `None`.
+    # A source's `reader`. It takes the `Path`, and the source's `options` as keywords. It returns dicts, or Polars
+    # frames, with the same keys.
+    "reader",
+    # One of `stewardship.plugins`. It takes a proposal, and returns other values or `None`. It vetoes by raising
+    # `VetoedError`.
+    "transaction",
+)
 
 _importing = threading.RLock()
 _hub_folder = Path()

@@ -55,6 +55,9 @@ def _must_be_private(url: SecretStr, plain: str, allowed: bool) -> None:
 
 
 class Webhook(Settings):
+    """Any answer but 2xx is a failure. A `Retry-After` in seconds is honoured up to an hour, and 413 halves the batch.
+    An `https://` request goes through the proxy of `HTTPS_PROXY`, and an `http://` one through none."""
+
     url: SecretStr
     """Each batch is posted here. Redirects are not followed."""
     secret: Annotated[list[SecretStr], ONE_OR_MORE, Field(min_length=1)]
@@ -107,6 +110,9 @@ class Broker(Settings):
 
 
 class Topic(Broker):
+    """Each message is persistent JSON, with the routing key `SUBSCRIBER.ENTITY_TYPE.TYPE`, such as `bus.person.merged`.
+    A batch is one transaction of the broker's. It speaks AMQP 0-9-1, and is tested on RabbitMQ 3.10."""
+
     exchange: _AmqpName = "mdm"
     """A durable topic exchange, made if it is missing."""
     queue: _AmqpName | None = None
@@ -116,6 +122,16 @@ class Topic(Broker):
 
 
 class TableCopy(Settings):
+    """Two tables, which each batch updates in one transaction. PostgreSQL, MariaDB and SQLite are tested.
+
+    `TABLE` has `euid`, each field as text, each list as JSON, `mdm_version`, `mdm_as_of` (UTC) and `mdm_feed`.
+    `TABLE_xref` has `system`, `local_id`, `euid` and `mdm_feed`.
+
+    Rows are replaced whole, so keep columns of your own in another table. A table that the hub did not make is refused,
+    and one that is dropped is filled again at the next change. A field that joins the view gets a column, and one that
+    leaves it is emptied. The tables stay full while a snapshot is sent.
+    """
+
     url: SecretStr
     """The database's SQLAlchemy URL."""
     table: str
@@ -135,8 +151,10 @@ class TableCopy(Settings):
 
 
 class Files(Settings):
+    """A batch is the file `SUBSCRIBER-TIME.jsonl`. In `mdm.yaml`, the path alone may stand for the whole."""
+
     path: Annotated[str, Field(min_length=1)]
-    """A folder that exists, here or at `sftp://`."""
+    """A folder, here or at `sftp://`. It is made if it is missing, though not its parents outside the hub."""
     connection: Connection = Connection()
     """How to reach an SFTP server."""
     updates: bool = False
@@ -160,6 +178,8 @@ class Files(Settings):
 
 
 class Mllp(Settings):
+    """Any answer but `AA` or `CA` fails the batch, which is sent again with the same control ids."""
+
     host: Annotated[str, Field(pattern=r"^[A-Za-z0-9:][A-Za-z0-9.:_-]*$")]
     """The receiver. Any but this machine is reached over TLS."""
     port: int = Field(2575, ge=1, le=65535)
@@ -190,7 +210,8 @@ class Subscriber(Settings):
     amqp: Topic | None = None
     """Publishes on a topic exchange."""
     email: Email | None = None
-    """Mails each batch as plain text."""
+    """Mails each batch as plain text. If the server refuses one address, the batch fails, and the others get it
+    again."""
     database: TableCopy | None = None
     """Keeps two tables current in another database."""
     files: Files | None = None
@@ -211,7 +232,8 @@ class Subscriber(Settings):
     events: Annotated[list[Kind], ONE_OR_MORE, Field(min_length=1)] | None = None
     """The types of message to send; by default all, or by e-mail all but `snapshot`. `erased` is always sent."""
     system: str | None = None
-    """The source system that this subscriber is."""
+    """The source system that this subscriber is. Its own changes are those that came through the API, a sync or an
+    inbound queue, and not a steward's edits. It is shown other systems' ids only if a `view` says so."""
     echo: Literal["none", "ids", "all"] = "none"
     """What a source system is sent of its own changes: nothing, the ids, or the whole messages."""
     all_entities: bool = False
@@ -288,6 +310,10 @@ class Subscriber(Settings):
 
 
 class Inbound(Broker):
+    """Its writes have the actor `amqp:NAME`. A message over 32 MiB or 16 levels deep becomes a dead letter. An
+    unreadable one keeps its text in the column `message`, and one for an erased record keeps neither its id nor its
+    values."""
+
     queue: _AmqpName
     """Made, durable, if it is missing."""
     entity_type: str | None = None

@@ -27,7 +27,16 @@ _LONGEST_SQL_NAME = 63
 
 
 class Criterion(Settings):
-    """What one field must meet. In `mdm.yaml`, a value or a list of them stands for `one_of`."""
+    """What one field must meet. In `mdm.yaml`, a value or a list of them stands for `one_of`.
+
+    Text is compared apart from letter case and spaces at the ends. A country's name stands for its code too. Of a
+    field's several values, one must meet the tests, and none may be in `none_of`. Two tests of one child list may be
+    met by different rows. A value with two readings, such as `03/04/1961`, must be within the bounds both ways.
+
+    `min`, `max` and typed columns read dates like `1984-02-29`, `19840229`, `29/2/1984`, `2/29/1984`, `29 Feb 1984` and
+    `Feb 29, 1984`, perhaps with a time. They read numbers like `-1234.5`, `1,234.50`, `1 234,50` and `1.234,50`,
+    perhaps with `$`, `€` or `£`.
+    """
 
     one_of: _Texts | None = None
     """The field is one of these."""
@@ -161,7 +170,9 @@ class View(Settings):
     export: Export | None = None
     """When it is written to `view-exports/`, and in which formats."""
     sql: bool = False
-    """Whether it is published in the index's database."""
+    """Whether it is published in the index's database. On PostgreSQL a date is a `date`, and a number a `double
+    precision`. On SQLite they are ISO text and `REAL`. Each has `FIELD_text` beside it, and is null if its spelling is
+    unknown or ambiguous. A field that survives by `union` is a JSON array, and all else is text."""
 
     def type_in(self, entity_types: Collection[str]) -> str:
         return self.entity_type or next(iter(entity_types))

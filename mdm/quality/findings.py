@@ -1,4 +1,8 @@
-"""What a profile points out about an entity type's fields, and the rules that it proposes."""
+"""What a profile points out about an entity type's fields, and the rules that it proposes.
+
+A value is suspiciously common at eight times the twentieth commonest. Its rule only warns, since a care home's phone is
+real. A field is too weak to match on if under 5% of rows have it, or over an eighth of pairs agree by chance.
+"""
 
 import math
 import re

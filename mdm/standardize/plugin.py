@@ -1,4 +1,12 @@
-"""Calls a hub's own standardizer, and holds its answer to the kind's parts."""
+"""Calls a hub's own standardizer, and holds its answer to the kind's parts.
+
+A standardizer replaces the built-in one, placeholders included. It returns `None` for a missing value, a dict of the
+kind's standard parts, or a list of those. The main part alone will do for a kind that has one, such as an identifier's
+value. Its texts are brought to lower-case ASCII.
+
+A name, an address or coordinates may span several fields, so name their standardizer on the first. It gets each field
+that has a value as a keyword, named after the field's type: `def name(given_name="", family_name="")`.
+"""
 
 import re
 from collections.abc import Mapping

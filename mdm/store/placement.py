@@ -1,4 +1,7 @@
-"""Every table, and which of a hub's two databases it is used in. On PostgreSQL the two are one."""
+"""Every table, and which of a hub's two databases it is used in. On PostgreSQL the two are one.
+
+A new table that is used through the queue's database must be named here.
+"""
 
 import pkgutil
 from collections.abc import Iterator

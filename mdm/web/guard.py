@@ -1,4 +1,9 @@
-"""Each page's rule: who is asking, whether they may, and that a form came from these pages."""
+"""Each page's rule: who is asking, whether they may, and that a form came from these pages.
+
+A page takes `viewer: Annotated[Viewer, needs(Permission.READ)]`, and passes what it prints through `viewer.show` or
+`viewer.mask`. An API route takes a type of `mdm.api.rules`, such as `index: Reading`, which masks and audits what it
+returns. `tests/web/access/test_every_route.py` walks every route with every role.
+"""
 
 import secrets
 from collections.abc import AsyncIterator

@@ -58,8 +58,10 @@ def of_settings() -> Iterator[str]:
         *([code(kind), code(*rules)] for kind, rules in groups._DEFAULTS.items()),
         ["Any other", code(*groups._USUAL)],
     ]
-    yield table(["Group", "Default rules, in order"], orders)
+    yield from (table(["Group", "Default rules, in order"], orders), "Then comes `mixed_case`.")
     yield from ("### Golden spellings", details("mdm.standardize.spellers"))
+    yield from ("## Plug-ins", "An entry point's group is `mdm.` and the kind.")
+    yield from (_meanings("Kind", catalogue("mdm.model.plugins", "GROUPS")), details("mdm.standardize.plugin"))
     measures = catalogue("mdm.model.alerts", "Measure").items()
     yield "## Alert measures"
     yield table(["Measure", "Is", "Takes `system`"], ([code(m), text, "✓" * (m in BY_SYSTEM)] for m, text in measures))
@@ -109,6 +111,7 @@ def _matching() -> Iterator[str]:
         priors = PACKAGE / "match" / "priors" / f"{file}.toml"
         for section, name in comparisons.items():
             yield _meanings(f"Level of {code(name)}", comments(priors, f"[{section}]"))
+    yield from ("### Typing errors in given names", details("mdm.match.names.slips"))
     meanings = attribute_docs(Bar.__module__, "Bar")
     yield "### Reasons for review"
     yield table(["Reason", "When"], ([REASONS[bar], described(meanings.get(bar.name), repr(bar))] for bar in Bar))
@@ -121,6 +124,8 @@ def of_commands() -> Iterator[str]:
     yield from ("## Sync runs", _meanings("Status", catalogue("mdm.pipelines.sync.runs", "Status")))
     yield _meanings("Count", attribute_docs("mdm.pipelines.sync.runs", "Counts"))
     yield "A run's transactions are all of those from its `first_transaction` to its `last_transaction`."
+    yield from ("## The bad file", details("mdm.pipelines.intake.bad_file"))
+    yield from ("## The subject export", details("mdm.admin.erasure.subject_export"))
     # Read as text, since importing Prefect takes seconds.
     trees = {file.stem: ast.parse(file.read_text("utf-8")) for file in sorted(PACKAGE.with_name("flows").glob("*.py"))}
     yield from ("## Flows", table(["Flow", "Does", "Parameters, besides `hub`"], _flows(trees)))

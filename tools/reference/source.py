@@ -18,10 +18,10 @@ def path_of(module: str) -> Path:
 
 
 def comments(file: Path, start: str) -> dict[str, str]:
-    """The entries of the list or dict after `start`, each with the comment above or beside it."""
+    """The entries of the list, tuple or dict after `start`, each with the comment above or beside it."""
     _, *lines = file.read_text("utf-8").partition(f"\n{start}")[2].splitlines()
     found, above = {}, list[str]()
-    for line in takewhile(lambda line: line not in ("]", "}"), lines):
+    for line in takewhile(lambda line: line not in ("]", "}", ")"), lines):
         if line.startswith("    # "):
             above.append(line.lstrip(" #"))
         elif entry := _ENTRY.match(line):

@@ -1,4 +1,8 @@
-"""Restoring a backup, into the hub that it came from or a new one, on either database."""
+"""Restoring a backup, into the hub that it came from or a new one, on either database.
+
+If the audit log was lost with the database, it goes on from the backup's last entry, and verifies. The restore's own
+entry says how many were lost.
+"""
 
 import os
 import shutil

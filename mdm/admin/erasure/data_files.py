@@ -1,6 +1,9 @@
 """Rewriting PostgreSQL's data files, where an erased row's bytes stay until something is written over them.
 
 That locks each table while it is copied, so it is left to housekeeping. SQLite's files are rewritten by the erasure.
+
+It is put off if a table stays in use for 5 seconds or, behind PgBouncer, at all. The planner's samples of local ids and
+notes are rewritten too, if the hub's role owns the database. Then the receipt gets its `rewritten_at`.
 """
 
 from mdm.admin.erasure.erasing import erasure_lock

@@ -1,4 +1,7 @@
-"""The hub's working files, reports and scheduled exports, all of which can be made again."""
+"""The hub's working files, reports and scheduled exports, all of which can be made again.
+
+Keep a new cache under `work/`, or in memory on `OpenedHub`, and an erasure clears it with the rest.
+"""
 
 import fcntl
 import shutil

@@ -1,4 +1,7 @@
-"""Taking an entity's values out of the models' counts."""
+"""Taking an entity's values out of the models' counts.
+
+A name or word that others bear too keeps its count, as their keys rest on it.
+"""
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,14 @@
-"""Taking an entity's details out of free text that stays: notes about others, and the reason on its receipt."""
+"""Taking an entity's details out of free text that stays: notes about others, and the reason on its receipt.
+
+The details are the names, local ids, identifiers, e-mail addresses, phones, street addresses and birth dates of every
+version of its records, and those typed into a lock. A number is found however it is spaced, and a date in any order. A
+note loses:
+
+- every detail, if it has the person's name or a number that nobody else holds;
+- a birth date or a value of five characters or more, unless the entity that the note is on holds it too;
+- one word of a name, or a shorter id, if it has one of the above, or is on an entity with the same family name, address
+  or phone.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,17 @@
-"""All that is held on one entity, with who has read it. It is found just as an erasure would find it."""
+"""All that is held on one entity, with who has read it. It is found just as an erasure would find it.
+
+The members of what `mdm subject` writes are:
+
+- `golden_records`, `records`, `golden_versions` and `record_versions`: the values, now and earlier.
+- `rejects`, `queue`, `dead_letters`, `held_updates` and `corrections`: what was sent and not applied.
+- `transactions`, `events` and `entities`: what happened, by whom and why.
+- `assumed_matches`, `potential_duplicates`, `judgements`, `judged_records`, `locks`, `proposals`, `review_cases` and
+  `legal_holds`: what the matcher and people decided.
+- `access`: each read and write in the audit log. One with `bulk` is an export, backup or query that may have held it.
+- `sent`: each message to a subscriber.
+
+Over HTTP and in the pages, the caller's role must see every field.
+"""
 
 from typing import Any
 

@@ -1,4 +1,8 @@
-"""What the index holds, counted now and then and kept for each day."""
+"""What the index holds, counted now and then and kept for each day.
+
+No page counts a large table. A census gets at most a twentieth of the time while someone is looking, and a
+two-hundredth otherwise.
+"""
 
 import random
 import time

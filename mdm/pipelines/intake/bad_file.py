@@ -1,4 +1,16 @@
-"""The bad file as a person corrects it: a rejected row on each line, in its source's own columns."""
+"""The bad file as a person corrects it: a rejected row on each line, in its source's own columns.
+
+`mdm export rejects` writes the index's rejects or, before a load, those of the last cleansing. Its columns are:
+
+- `reject`: what `mdm resubmit` knows the row by.
+- `source`, `system` and `local_id`: where the row came from.
+- `position`: the line on which it starts, or its number in a source that is not text.
+- `reasons`: every reason. None quotes a value.
+- The source's own columns, which are empty for a row that could not be split.
+- `original`: the row as a JSON object, or the text that could not be split. You can correct this instead.
+- `check_number` and `check_date`: fixed values, which show whether a spreadsheet reformatted the file. If so, `mdm
+  resubmit` undoes that in the cells that you left alone.
+"""
 
 import csv
 import json

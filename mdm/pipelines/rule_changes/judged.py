@@ -1,4 +1,7 @@
-"""How two models would have decided what stewards have judged."""
+"""How two models would have decided what stewards have judged.
+
+Only the latest 5,000 judgements are looked at.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""One change's database transaction. All that it does to entities goes through the index's revisions."""
+"""One change's database transaction. All that it does to entities goes through the index's revisions.
+
+A planned link is left out if it goes against a judgement, or would join two entities by a record that has changed
+since. Those records are then matched as any update is.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,4 +1,8 @@
-"""Adding to the audit log. Each entry's seal covers the one before it."""
+"""Adding to the audit log. Each entry's seal covers the one before it.
+
+The file `access/audit-head` notes the last entry, so that not even that can be removed unseen. The caller's address is
+in a payload that an erasure can remove, since the seal covers only its salted digest.
+"""
 
 import json
 import os

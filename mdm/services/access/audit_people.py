@@ -1,4 +1,8 @@
-"""The audit log's entries about one entity, and finding that entity when it is no longer in use."""
+"""The audit log's entries about one entity, and finding that entity when it is no longer in use.
+
+An entry is about a person for as long as its EUID held one of their present records. A write to a record shows for
+whoever has that record now. Exports, backups and queries that name no EUIDs count from when the person arrived.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -44,8 +44,8 @@ class Findings:
     def take(self, pairs: Ints) -> "Findings":
         return Findings(self.level.take(pairs, axis=1), self.ratio.take(pairs, axis=1), self.chance.take(pairs, axis=1))
 
-    def put(self, rows: slice, found: "Findings") -> None:
-        self.level[rows], self.ratio[rows], self.chance[rows] = found.level, found.ratio, found.chance
+    def put(self, cells: slice | tuple[slice, Ints], found: "Findings") -> None:
+        self.level[cells], self.ratio[cells], self.chance[cells] = found.level, found.ratio, found.chance
 
 
 class LevelTables:
@@ -103,27 +103,28 @@ class Comparer:
 
     def of_records(self, left: Ints, right: Ints, first_values: bool = False) -> Findings:
         """With `first_values`, a record's other values are left out, for counting how two values compare."""
-        found, several = Findings.missing(len(self._first), len(left)), []
+        found, mixed = Findings.missing(len(self._first), len(left)), []
         for attribute, rows in self._rows():
             values = attribute.comparator.values
-            row = values.only_row
-            if row is None and first_values:
-                row = np.where(np.diff(values.offsets) > 0, values.offsets[:-1], -1)
-            if row is None:
-                several.append((attribute, rows))
-                continue
-            a, b = row.take(left), row.take(right)
-            if len(both := where_true((a | b) >= 0)):
-                outcomes = attribute.outcomes(a.take(both).astype(np.intp), b.take(both).astype(np.intp))
-                at = slice(None) if len(both) == len(a) else both
+            a, b = values.first_row.take(left), values.first_row.take(right)
+            both = (a | b) >= 0
+            if values.only_row is None and not first_values:
+                ends = values.offsets[1:]
+                if len(at := where_true(both & ((ends.take(left) - a) + (ends.take(right) - b) > 2))):
+                    # Few pairs all go the one way, which costs less than going both.
+                    mixed.append((attribute, rows, at := at if len(left) > _FEW_PAIRS else where_true(both)))
+                    both[at] = False
+            if len(at := where_true(both)):
+                outcomes = attribute.outcomes(a.take(at).astype(np.intp), b.take(at).astype(np.intp))
+                places = slice(None) if len(at) == len(a) else at
                 for level, chance, outcome in zip(found.level[rows], found.chance[rows], outcomes, strict=True):
-                    level[at], chance[at] = outcome
+                    level[places], chance[places] = outcome
         for rows in [slice(None)] if len(left) <= _FEW_PAIRS else (slice(n, n + 1) for n in range(len(self._first))):
             found.ratio[rows] = self._tables.scale.of(found.level[rows] + self._first[rows, None], found.chance[rows])
-        for attribute, rows in several:
-            values = attribute.comparator.values
+        for attribute, rows, at in mixed:
+            values, comparer = attribute.comparator.values, Comparer([attribute], self._tables)
             holdings = Holdings(values.offsets, np.arange(len(values)), np.ones(len(values), np.float32))
-            found.put(rows, Comparer([attribute], self._tables)._of_holdings(holdings, left, right, repeated=False))
+            found.put((rows, at), comparer._of_holdings(holdings, left.take(at), right.take(at), repeated=False))
         return found
 
     def of_groups(self, groups: Groups, left: Ints, right: Ints) -> Findings:

@@ -72,13 +72,16 @@ class Values:
         return offsets_of(self.record, self.records)
 
     @cached_property
-    def only_row(self) -> Ints | None:
-        """Each record's row, or -1; None if some record has several."""
-        if (self.record[1:] == self.record[:-1]).any():
-            return None
+    def first_row(self) -> Ints:
+        """By record, or -1."""
         row = np.full(self.records, -1, np.int32)
-        row[self.record] = np.arange(len(self), dtype=np.int32)
+        row[self.record[::-1]] = np.arange(len(self) - 1, -1, -1, dtype=np.int32)
         return row
+
+    @cached_property
+    def only_row(self) -> Ints | None:
+        """The same, unless some record has several."""
+        return None if np.count_nonzero(self.record[1:] == self.record[:-1]) else self.first_row
 
     def identity(self, rows: Ints | None = None) -> Digests:
         """A digest of each whole value."""

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
+from mdm.match import memo
 from mdm.match.blocks import Blocks, make_blocks
 from mdm.match.comparators.base import Entries
 from mdm.match.evidence import gather_evidence
@@ -73,6 +74,38 @@ def test_a_score_is_the_same_either_way_round(trained):
     assert np.isfinite(forth.weight).all()
     np.testing.assert_allclose(forth.weight, back.weight, atol=1e-3)
     assert (forth.bar == back.bar).all()
+
+
+def test_few_pairs_of_groups_compare_as_many_do(trained):
+    _, match, (left, right) = trained
+    label, scorer = np.arange(len(match.order)), match.matcher.scorer
+    label[right[::2]] = left[::2]
+    groups, a, b = Members(label, label).paired(label[left], label[right])
+    assert len(a) > 1000
+    many, few = scorer.compare_groups(groups, a, b), scorer.compare_groups(groups, a[:900], b[:900])
+    assert (many.level[:, :900] == few.level).all()
+    np.testing.assert_allclose(many.ratio[:, :900], few.ratio, rtol=1e-5)
+
+
+def test_remembered_names_compare_as_they_do_afresh(trained, monkeypatch):
+    """Also where pairs share a slot, and where the memo fills up."""
+    monkeypatch.setattr(memo, "_ENTRIES", 1500)
+    monkeypatch.setattr(memo, "_SLOT_BITS", 9)
+    _, match, (left, right) = trained
+    names = match.matcher.scorer.evidence.comparator("person_name")
+    a, b = names.values.first_row[left], names.values.first_row[right]
+    a, b = a[(a | b) >= 0], b[(a | b) >= 0]
+    remembering, asked = memo.Memo(np.unique(names.names, axis=1, return_inverse=True)[1], outcomes=3), []
+
+    def compare(x, y):
+        asked.append(len(x))
+        return names.compare(x, y)[:3]
+
+    for x, y in ((a[:200], b[:200]), (b[:400], a[:400]), (a, b), (a[:900], b[:900])):
+        for found, afresh in zip(remembering.outcomes(x, y, compare), names.compare(x, y), strict=False):
+            assert (found.level == afresh.level).all()
+            np.testing.assert_allclose(found.chance, afresh.chance, rtol=1e-6)
+    assert asked[1] < 300
 
 
 def test_an_explanation_adds_up_to_the_score(trained):

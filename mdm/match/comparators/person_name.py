@@ -1,7 +1,7 @@
 """People's names: given, middle and family name, and generation."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 
 import numpy as np
@@ -9,12 +9,12 @@ import numpy as np
 from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
 from mdm.match.levels import Comparison, Outcome, Role, exact_levels
+from mdm.match.memo import Memo
 from mdm.match.names.regrouping import Regrouper
 from mdm.match.names.stand_ins import StandIns
 from mdm.match.names.vocabulary import Names, Vocabulary
 from mdm.match.priors import prior_levels, priors
 from mdm.match.values import Part
-from mdm.match.words import Words
 
 _ROLES: tuple[Role, ...] = ("given", "family", "middle", "generation")
 _LEVELS = {role: prior_levels("person_name", role) for role in _ROLES}
@@ -33,8 +33,11 @@ class PersonNameComparator(Comparator):
 
     def prepare(self) -> None:
         self.names = Names(self.given.codes, self.middle.codes, self.family.codes)
-        self.vocabulary = self._vocabulary_of(self.words)
-        self.regrouper = Regrouper(self.vocabulary, self.names, self._vocabulary_of)
+        given, family = self.table("given", self.given), self.table("family", self.family)
+        vocabulary_of = partial(Vocabulary, given=given, family=family, similar=self.number("similar"))
+        self.vocabulary = vocabulary_of(self.words)
+        self.regrouper = Regrouper(self.vocabulary, self.names, vocabulary_of)
+        self._memo = Memo.if_worthwhile(self.names, outcomes=3)
         has_stand_ins = any(len(self.values.parts[part].words) > 1 for part in ("temporary", "partner"))
         self.stand_ins = StandIns(self.values) if has_stand_ins else None
         # Somebody else's name, such as a mother's, says nothing about twins and namesakes.
@@ -44,10 +47,6 @@ class PersonNameComparator(Comparator):
             )
             for role, levels in _LEVELS.items()
         )
-
-    def _vocabulary_of(self, words: Words) -> Vocabulary:
-        tables = self.table("given", self.given), self.table("family", self.family)
-        return Vocabulary(words, *tables, self.number("similar"))
 
     @cached_property
     def _generations(self) -> Ints:
@@ -74,17 +73,21 @@ class PersonNameComparator(Comparator):
             self.values = replace(self.values, parts=parts | turned)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
+        outcomes = self._memo.outcomes(a, b, self._compare_names) if self._memo else self._compare_names(a, b)
+        if self.stand_ins:
+            at = where_true(self.stand_ins.rows.take(a) | self.stand_ins.rows.take(b))
+            outcomes[0].level[at] = self.stand_ins.given_levels(a.take(at), b.take(at), outcomes[0].level.take(at))
+        generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
+        return [*outcomes, Outcome(generation, np.ones(len(a), np.float32))]
+
+    def _compare_names(self, a: Ints, b: Ints) -> list[Outcome]:
         left, right = self.names.take(a), self.names.take(b)
         swapped, doubt = self._turn_swapped(left, right)
         outcomes = self.vocabulary.compare(left, right)
         for outcome in outcomes[:2] if len(swapped) else ():
             outcome.chance[swapped] = np.minimum(outcome.chance[swapped] * doubt, 1)
         self.regrouper.look_again(a, b, outcomes, swapped)
-        if self.stand_ins:
-            at = where_true(self.stand_ins.rows.take(a) | self.stand_ins.rows.take(b))
-            outcomes[0].level[at] = self.stand_ins.given_levels(a.take(at), b.take(at), outcomes[0].level.take(at))
-        generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
-        return [*outcomes, Outcome(generation, np.ones(len(a), np.float32))]
+        return outcomes
 
     def _turn_swapped(self, a: Names, b: Names) -> tuple[Ints, Floats]:
         """Turns one side of the pairs whose names are crossed. Gives those pairs, and how much to doubt each."""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import groupby
 from typing import Literal
 
 import numpy as np
@@ -24,6 +23,7 @@ _CLASS_OF_LETTER = {
     **dict.fromkeys(range(128)),
     **{ord(letter): letters[0] for letters in _CONSONANT_CLASSES for letter in letters},
 }
+_REPEATED = re.compile(r"(.)(?=\1)")
 _UNVOWELLED = re.compile("[b-df-hj-np-tv-z]{3,20}")
 _UNVOWELLED_LETTER = re.compile("[dgks]h|th|ts|.")
 
@@ -48,8 +48,11 @@ def consonants(words: Words) -> Ints:
 
 @lru_cache(1 << 15)
 def skeleton(word: str) -> str:
-    """The same classes in order. It is far cheaper than a word's sound, and rules out nearly all other names."""
-    return "".join(letter for letter, _ in groupby(word.translate(_CLASS_OF_LETTER)))
+    """The same classes in order. It is far cheaper than a word's sound, and rules out nearly all other names.
+
+    It leaves out the Arabic article, which a Latin spelling may lack.
+    """
+    return _REPEATED.sub("", word.translate(_CLASS_OF_LETTER)).removeprefix("l")
 
 
 def sounds(words: Sequence[str]) -> list[str]:
@@ -99,14 +102,9 @@ def spell_one_name(a: str, b: str, part: NamePart) -> bool:
     groups = _group_of_word(part)
     if groups.get(a, 0) == groups.get(b):
         return True
-    if _same_consonants(a, b):
+    if skeleton(a) == skeleton(b):
         return _usual_sound(a, part) == _usual_sound(b, part) or spells_with_vowels(a, b) or spells_with_vowels(b, a)
     return False
-
-
-def _same_consonants(a: str, b: str) -> bool:
-    """But for the Arabic article, which a Latin spelling may lack."""
-    return skeleton(a).removeprefix("l") == skeleton(b).removeprefix("l")
 
 
 @lru_cache(1 << 15)
@@ -126,7 +124,7 @@ def is_unvowelled(word: str) -> bool:
 
 def spells_with_vowels(unvowelled: str, other: str) -> bool:
     """Whether the other word is this one with short vowels and doubled consonants: "lkhtyb" and "Al-Khateeb"."""
-    if not is_unvowelled(unvowelled) or is_unvowelled(other) or not _same_consonants(unvowelled, other):
+    if not is_unvowelled(unvowelled) or is_unvowelled(other) or skeleton(unvowelled) != skeleton(other):
         return False
     return bool(_vowelled(unvowelled).fullmatch(other.replace(" ", "")))
 

@@ -1,23 +1,36 @@
 """Times `mdm sync`, and prints a line of JSON for each measure.
 
     python benchmarks/sync.py changes FILE... [--changes 10000] [--database URL] [--hub DIR]
+    python benchmarks/sync.py small FILE... --against OTHER/.venv/bin/mdm [--records N] [--database SERVER]
     python benchmarks/sync.py join FILE... [--new 1000000] [--truth TRUTH.csv] [--database URL] [--check]
 
 The files are those of population.py, and the database must be empty. `changes` loads them, then twice rewrites them
 all with 40% updates, 40% new rows and 20% deletes, and syncs them as full snapshots. `join` loads all but `--new`
 random rows, and syncs those as a new system. The seconds are from the start of the first run to the end of the last.
+
+`small` loads a hub for each of two `mdm` commands, and times each in turn from its start: a sync of ten rows that have
+just been added to a source, with a Prefect server running and with none. Its --database is a PostgreSQL server, where
+each hub gets a database for the while. After the two loads it takes about a minute.
 """
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 import time
-from datetime import datetime
+from collections import defaultdict
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 import yaml
-from load import f1, run
+from load import MDM, f1, run
+from mdm.flows.history import prefect_history
+from timing_rig import new_database
 
 from mdm.interfaces.export.tables import export_frames
 from mdm.pipelines.sync.runs import list_runs
@@ -61,7 +74,7 @@ def changes(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
         moved = moved.with_columns(rest["address", "city", "state", "zip", "phone"].tail(moved.height).reverse())
         rows = pl.concat([moved, arrivals, rest]).reverse()
         write_files(rows, hub)
-        time.sleep(2)  # A sync watches a file that is younger, in case it is still being written.
+        time.sleep(1)  # A sync watches a file that is younger, in case it is still being written.
         print(json.dumps({"measure": "changes", **sync(hub)}), flush=True)
     print(json.dumps({"measure": "no changes", **sync(hub)}), flush=True)
 
@@ -83,12 +96,48 @@ def join(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> None:
     print(json.dumps(result), flush=True)
 
 
+def small(rows: pl.DataFrame, folder: Path, options: argparse.Namespace) -> None:
+    spare, rows = rows[:1000].drop("system").iter_slices(10), rows[1000:].sort("id")[: options.records]
+    commands = {"this": MDM, "other": options.against}
+    quiet = {"check": True, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+    def compare(prefect: str) -> None:
+        seconds = defaultdict(list)
+        for added in islice(spare, options.rounds + 1):
+            for name, command in commands.items():
+                with (file := max((folder / name / "data").iterdir())).open("a") as source:
+                    added.write_csv(source, include_header=False)
+                started = time.perf_counter()
+                subprocess.run([command, "--hub", folder / name, "sync", file.stem], **quiet)
+                seconds[name].append(time.perf_counter() - started)
+        if (count := list_runs(Hub.open(folder / "this"), limit=1)[0].counts.added) != 10:
+            sys.exit(f"The last sync added {count} rows.")
+        medians = {name: round(median(times[1:]), 2) for name, times in seconds.items()}
+        ratio = round(medians["other"] / medians["this"], 2)
+        print(json.dumps({"measure": "small", "records": rows.height, "prefect": prefect, **medians, "ratio": ratio}))
+
+    with ExitStack() as stack:
+        folder.mkdir(parents=True)
+        with prefect_history(folder, timedelta(days=1)) as history:
+            history.wait_until_ready()
+            for name, command in commands.items():
+                database = stack.enter_context(new_database(options.database or "sqlite", kept=False))
+                files = write_files(rows, folder / name)
+                subprocess.run([command, "init", folder / name, *files, "--entity", "person", *database], **quiet)
+                subprocess.run([command, "--hub", folder / name, "load"], **quiet)
+            compare("running")
+        compare("none")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["changes", "join"])
+    parser.add_argument("measure", choices=["changes", "small", "join"])
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--changes", type=int, default=10_000)
     parser.add_argument("--new", type=int, help="default: half of the rows")
+    parser.add_argument("--against", type=Path, help="the `mdm` command of another version")
+    parser.add_argument("--records", type=int, help="default: all")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--truth", type=Path)
     parser.add_argument("--database")
     parser.add_argument("--hub", type=Path, help="a new folder for the hub, which then stays")
@@ -97,7 +146,7 @@ if __name__ == "__main__":
     frames = [pl.read_csv(file, infer_schema=False).with_columns(system=pl.lit(file.stem)) for file in arguments.files]
     with tempfile.TemporaryDirectory() as scratch:
         folder = (arguments.hub or Path(scratch, "hub")).resolve()
-        measure = {"changes": changes, "join": join}[arguments.measure]
+        measure = {"changes": changes, "small": small, "join": join}[arguments.measure]
         measure(pl.concat(frames).sample(fraction=1, shuffle=True, seed=1), folder, arguments)
         if arguments.check:
             run("--hub", folder, "check")

@@ -56,8 +56,6 @@ class History:
                     f"See {self.home / 'server.log'}" if self.is_hosted else "Check PREFECT_API_URL and its password"
                 )
                 raise MdmError(f"The Prefect server does not answer ({type(error).__name__}). {remedy}.") from None
-        if self.is_hosted:
-            (self.home / "ready").touch()
 
     def close_abandoned_runs(self, *names: str) -> "list[FlowRun]":
         """A killed run cannot report its own end. Gives those of these flows that it has marked as crashed."""

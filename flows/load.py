@@ -5,7 +5,8 @@ from pathlib import Path
 from mdm.flows import approvals
 from mdm.flows.operated import fix_parameters, hub_flow
 from mdm.tasks import load as tasks
-from mdm.tasks.artifacts import ProgressBar, text
+from mdm.tasks.artifacts import ProgressBar
+from mdm.tasks.markdown import text
 from mdm.tasks.replay import replay_loaded
 from mdm.tasks.stage import Progress
 from mdm.tasks.workers import Workers, workers

@@ -7,10 +7,12 @@ import os
 import socket
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import uvicorn
+from mdm.flows.logbook import UNRECORDED
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -51,6 +53,7 @@ def retrying_while_busy(app: ASGIApp) -> ASGIApp:
 
 def serve(listener: socket.socket, home: Path) -> None:
     from mdm.flows.blank_history import create_history
+    from mdm.flows.late_entries import taking_in
     from prefect.server.api.server import create_app
 
     with (home / "server.lock").open("w") as lock:
@@ -58,6 +61,16 @@ def serve(listener: socket.socket, home: Path) -> None:
         if not (home / "ready").exists():
             create_history(home / "prefect.db")
         app = create_app(final=True)
+        running = app.router.lifespan_context
+
+        @asynccontextmanager
+        async def lifespan(app: ASGIApp) -> AsyncIterator[None]:
+            async with running(app):
+                (home / "ready").touch()
+                async with taking_in(home / UNRECORDED):
+                    yield
+
+        app.router.lifespan_context = lifespan
         app.add_middleware(retrying_while_busy)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
 

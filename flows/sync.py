@@ -7,6 +7,7 @@ from mdm.flows.announcing import STILL_STOPPED
 from mdm.flows.operated import hub_flow
 from mdm.tasks import sync as tasks
 from mdm.tasks.stage import Progress
+from mdm.tasks.sync_steps import good_ending, run_name
 from prefect.client.schemas import State
 from prefect.states import Completed, Failed
 
@@ -16,11 +17,7 @@ from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
 
 
-def _run_name(hub: Path, sources: list[str], approve: int, **_: object) -> str:
-    return f"sync {f'approved run {approve}' if approve else ', '.join(sources) or 'all sources'} of {hub.name}"
-
-
-@hub_flow("sync", _run_name)
+@hub_flow("sync", run_name)
 def sync_sources(
     hub: Path,
     sources: list[str] = [],  # noqa: B006
@@ -68,7 +65,5 @@ def sync_sources(
         raise problems
     if stopped:
         return Failed(name=STILL_STOPPED, message=str(problems), data=problems)
-    # A schedule that fires before the load, or while an operator holds the queue, is no cause for alarm.
-    name = "Declined" if declined else "Postponed" if any(run.problem for run in runs) else "Completed"
-    outcomes = [*declined, *(f"{run}. {run.problem or ''}".strip() for run in runs)]
-    return Completed(name=name, message="\n".join(outcomes), data=runs)
+    ending = good_ending(runs, declined)
+    return Completed(name=ending.name, message=ending.message, data=runs)

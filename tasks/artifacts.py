@@ -1,27 +1,13 @@
 """What a run shows in Prefect's UI. Counts and reasons only: never a value from a row."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, cast
 from uuid import UUID
 
+from mdm.tasks.markdown import table, text
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 
 from mdm.services.matching.self_check import SelfCheck
-
-
-def text(value: object) -> str:
-    """A name from `mdm.yaml` stays text in Markdown."""
-    if isinstance(value, int):
-        return f"{value:,}"
-    return re.sub(r"[\\`*_\[\]<>|!#&~]", lambda mark: f"\\{mark[0]}", " ".join(str(value).split()))
-
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Empty if there are no rows."""
-    lines = [f"| {' | '.join(map(text, row))} |" for row in rows]
-    head = [f"## {text(title)}", "", f"| {' | '.join(map(text, header))} |", "|---" * len(header) + "|"]
-    return "\n".join([*head, *lines]) if lines else ""
 
 
 def publish(key: str, *sections: str) -> None:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mdm.tasks.artifacts import publish, table, text
+from mdm.tasks.artifacts import publish
+from mdm.tasks.markdown import table, text
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.pipelines.rule_changes import applying, backout, planning, rollback

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from mdm.tasks.artifacts import publish, text
+from mdm.tasks.artifacts import publish
+from mdm.tasks.markdown import text
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.admin import housekeeping

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from mdm.tasks.artifacts import publish, table, text
+from mdm.tasks import sync_steps as steps
+from mdm.tasks.artifacts import publish
+from mdm.tasks.markdown import text
 from mdm.tasks.stage import Progress, stage_task
 from prefect.states import Completed, Failed
 
 from mdm.pipelines.sync import running
-from mdm.pipelines.sync.runs import COLUMNS, Run, SyncError
+from mdm.pipelines.sync.runs import Run, SyncError
 from mdm.pipelines.sync.stops import open_stops
 from mdm.services.hub import Hub
 
@@ -26,16 +28,11 @@ def find_stops(hub: Path) -> dict[str, list[int]]:
 @stage_task("sync {source}")
 def sync_source(hub: Path, source: str, approve: int, full: bool) -> Any:
     """Gives the `Run`. If that failed or stopped, so does the task, with a `SyncError`."""
-    progress = Progress("sync")
-    run = running.sync_source(
-        Hub.open(hub), source, lambda line: progress(f"{source}: {line}"), approve=approve or None, full=full
-    )
-    for note in run.notes:
-        progress(f"{source}: {note}", done=True)
-    progress.done(str(run))
-    if run.status in ("failed", "stopped"):
-        return Failed(name=run.status.title(), message=run.problem, data=SyncError([run]))
-    return Completed(name="Postponed" if run.problem else "Completed", message=run.problem or str(run), data=run)
+    run = steps.sync_source(Hub.open(hub), source, approve, full, Progress("sync"))
+    ending = steps.source_ending(run)
+    if ending.type == "FAILED":
+        return Failed(name=ending.name, message=ending.message, data=SyncError([run]))
+    return Completed(name=ending.name, message=ending.message, data=run)
 
 
 def stop_figures(run: Run) -> str:
@@ -45,11 +42,4 @@ def stop_figures(run: Run) -> str:
 
 
 def publish_runs(runs: list[Run]) -> None:
-    counts = ([run.source, run.run_id, run.status, *(getattr(run.counts, name) for name in COLUMNS)] for run in runs)
-    reasons = ([run.source, reason, rows] for run in runs for reason, rows in run.counts.reasons.items())
-    publish(
-        "sync-counts",
-        table("Rows", ["Source", "Run", "Status", *map(str.title, COLUMNS)], counts),
-        table("Reasons", ["Source", "Reason", "Rows"], reasons),
-        *(text(f"{run.source}: {line}") for run in runs for line in (*run.notes, run.problem) if line),
-    )
+    publish(steps.COUNTS_KEY, steps.counts(runs))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish, table, text
+from mdm.tasks.artifacts import cleansing_tables, matching_tables, publish
+from mdm.tasks.markdown import table, text
 from mdm.tasks.stage import Progress, stage_task
 
 from mdm.model.errors import ConfigError

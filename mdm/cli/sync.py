@@ -1,5 +1,6 @@
 """`mdm sync`."""
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,6 +13,7 @@ from mdm.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
     from mdm.pipelines.sync.runs import Run
+    from mdm.services.hub import Hub
 
 
 def sync(
@@ -25,34 +27,59 @@ def sync(
     ] = False,
 ) -> None:
     """Apply what changed in the sources since the last sync or the load."""
-    from mdm.flows.history import prefect_history
-    from mdm.services.hub_lock import load_lock
     from mdm.services.live.garbage import importing
 
-    hub = open_hub(context)
-    with (
-        load_lock(hub, wait=True, on_wait=say),
-        prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history,
-    ):
-        say(["Starting Prefect."] * history.is_hosted)
+    with ExitStack() as stack:
         with importing():
+            from mdm.flows.logbook import sync_logbook
+            from mdm.services.hub_lock import load_lock
+
+            hub, sources = open_hub(context), sources or []
+            stack.enter_context(load_lock(hub, wait=True, on_wait=say))
+            logbook = stack.enter_context(sync_logbook(hub.folder))
+
+            from mdm.cli.progress import progress_display
+            from mdm.flows.direct_sync import DirectSync
             from mdm.pipelines.sync.running import choose_sources
             from mdm.pipelines.sync.runs import SyncError
 
-            choose_sources(hub, sources or (), approve)
-
-            from mdm.cli.progress import showing_progress
-            from mdm.flows.sync import sync_sources
-
+        choose_sources(hub, sources, approve)
         try:
-            with showing_progress():
-                runs = history.run(sync_sources, hub=hub.folder, sources=sources or [], approve=approve or 0, full=full)
+            # The flow knows which of its runs await an answer, and which stops operators have been told of.
+            if approve or _may_have_stops(hub) or not logbook.is_open():
+                runs = _run_flow(hub, sources, approve or 0, full)
+            else:
+                with progress_display() as show:
+                    runs = DirectSync(hub, sources, full, logbook, show).run()
         except SyncError as error:
             _summarize(error.runs)
             raise
     _summarize(runs)
     if any(run.problem for run in runs):
         raise SyncError(runs)
+
+
+def _may_have_stops(hub: "Hub") -> bool:
+    """Also if the database cannot say: the flow then tries again, and tells operators."""
+    from mdm.model.errors import MdmError
+    from mdm.pipelines.sync.stops import open_stops
+
+    try:
+        return bool(open_stops(hub))
+    except MdmError:
+        return True
+
+
+def _run_flow(hub: "Hub", sources: list[str], approve: int, full: bool) -> "list[Run]":
+    from mdm.flows.history import prefect_history
+
+    with prefect_history(hub.folder, hub.config.housekeeping.keep_runs) as history:
+        say(["Starting Prefect."] * history.is_hosted)
+        from mdm.cli.progress import showing_progress
+        from mdm.flows.sync import sync_sources
+
+        with showing_progress():
+            return history.run(sync_sources, hub=hub.folder, sources=sources, approve=approve, full=full)
 
 
 def _summarize(runs: "list[Run]") -> None:

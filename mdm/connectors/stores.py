@@ -171,7 +171,8 @@ def settled_files(store: Store, location: Location, default_seconds: float = 0) 
     choices = (location.connection.settle_seconds, store.settle_seconds, default_seconds)
     seconds, files, now = next(choice for choice in choices if choice is not None), store.files(), time.time()
     # Some servers give times in whole seconds.
-    waits = {file.name: min(seconds, file.modified.timestamp() + 1 + seconds - now) for file in files}
+    written = {file.name: file.modified.timestamp() + (not file.modified.microsecond) for file in files}
+    waits = {name: min(seconds, latest + seconds - now) for name, latest in written.items()}
     if (longest := max(waits.values(), default=0)) <= 0:
         return files
     time.sleep(longest)

@@ -1,9 +1,10 @@
 """Self-contained HTML pages: no script, and nothing fetched."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 def render(template: str, **values: Any) -> str:
@@ -12,7 +13,9 @@ def render(template: str, **values: Any) -> str:
 
 
 @cache
-def environment() -> Environment:
+def environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Most commands that import this render nothing.
+
     made = Environment(
         loader=PackageLoader("mdm.reports"),
         autoescape=True,

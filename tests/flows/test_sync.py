@@ -2,17 +2,25 @@
 
 import fcntl
 import time
+from datetime import datetime
 from pathlib import Path
+from uuid import uuid4
 
+import httpx
 import pytest
 from mdm.flows.announcing import note_answered_runs
 from mdm.flows.arrivals import Lookout
+from mdm.flows.direct_sync import DirectSync
+from mdm.flows.logbook import UNRECORDED, sync_logbook
+from mdm.tasks import sync_steps
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.states import Cancelling
 
 from mdm.admin.flow_runs import recent_runs
 from mdm.connectors.s3 import s3_client
+from mdm.model.errors import PassingError
 from mdm.model.locations import Location
+from mdm.pipelines.sync.runs import SyncError
 from mdm.services.queue.holding import hold_queue
 from mdm.services.queue.storage import Queue
 
@@ -124,3 +132,74 @@ def test_a_file_that_arrives_on_a_server_is_synced_once(operator, site, kind, re
     assert "L-new" in site.xref()
     assert started() == []
     file.unlink()
+
+
+def history_of(request, run_id):
+    """A run's state, its tasks' states, its log and its artifacts."""
+    ids = {"any_": [run_id]}
+    run = request("/flow_runs/filter", {"flow_runs": {"id": ids}})[0]
+    tasks, artifacts = (request(f"/{what}/filter", {"flow_runs": {"id": ids}}) for what in ("task_runs", "artifacts"))
+    log = [line["message"] for line in request("/logs/filter", {"logs": {"flow_run_id": ids}})]
+    return run, {task["name"]: task["state_name"] for task in tasks}, log, [artifact["data"] for artifact in artifacts]
+
+
+def sync_directly(site, *sources):
+    with sync_logbook(site.folder) as logbook:
+        assert logbook.is_open()
+        return DirectSync(site.hub, list(sources), False, logbook, lambda *_: None).run()
+
+
+def test_the_command_shows_in_prefect_as_the_flow_does_and_tells_of_a_failure(operator, site, prefect_env, monkeypatch):
+    sent = []
+    monkeypatch.setattr("mdm.interfaces.notifications.notify", lambda _, notice: sent.append(notice) or [])
+    monkeypatch.setenv("PREFECT_API_URL", prefect_env["PREFECT_API_URL"])
+    (site.folder / "sample/lab.csv").unlink()
+    site.clinic.add("C-new", last_name="Quillfeather")
+    site.clinic.save()
+    with pytest.raises(SyncError) as failure:
+        sync_directly(site, "lab", "clinic")
+
+    noted, link = recent_runs(site.folder)[0]
+    run, tasks, log, (counts,) = history_of(
+        lambda path, body: operator.client.request("POST", path, json=body).json(), noted.run_id
+    )
+    assert (run["name"], run["state_name"], noted.state) == ("sync lab, clinic of hub", "Failed", "Failed")
+    assert [notice.message for notice in sent] == [run["state"]["message"]] == [str(failure.value)]
+    assert link.endswith(f"/runs/flow-run/{run['id']}")
+    assert tasks == {"sync lab": "Failed", "sync clinic": "Completed"}
+    assert any(line.startswith("clinic: 1 added") for line in log)
+    assert "| clinic | 2 | applied |" in counts
+    assert "Quillfeather" not in str([run, log, counts])
+
+
+def test_runs_made_with_no_server_join_the_history_with_their_own_times(site, prefect_env, monkeypatch):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    faults = [PassingError("The database is restarting.")]
+
+    def flaky(*arguments, sync=sync_steps.sync_source):
+        if faults:
+            raise faults.pop()
+        return sync(*arguments)
+
+    monkeypatch.setattr(sync_steps, "sync_source", flaky)
+    monkeypatch.setattr("mdm.flows.direct_sync._retry_delays", lambda _: [0])
+    (done,) = sync_directly(site, "lab")
+    (whole,) = (site.folder / "prefect" / UNRECORDED).iterdir()
+    lines = whole.read_text().splitlines(keepends=True)
+    killed, folder = str(uuid4()), Path(prefect_env["PREFECT_HOME"], UNRECORDED)
+    folder.mkdir(exist_ok=True)
+    (cut := site.folder / f"{killed}.jsonl").write_text(lines[0] + lines[1][:20])
+    for file in (whole, cut):
+        file.rename(folder / file.name)
+    for _ in range(600):
+        if not any(folder.iterdir()):
+            break
+        time.sleep(0.1)
+
+    with httpx.Client(base_url=prefect_env["PREFECT_API_URL"]) as client:
+        run, tasks, log, artifacts = history_of(lambda path, body: client.post(path, json=body).json(), whole.stem)
+        assert client.get(f"/flow_runs/{killed}").json()["state_name"] == "Crashed"
+    assert (run["state_name"], tasks, len(artifacts)) == ("Completed", {"sync lab": "Completed"}, 1)
+    assert "Trying again" in log[0]
+    assert datetime.fromisoformat(run["start_time"]) < done.started_at < datetime.fromisoformat(run["end_time"])
+    assert recent_runs(site.folder)[0][0].run_id == run["id"]

@@ -63,10 +63,14 @@ def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> 
 
 def slices(extract: Path) -> Iterator[SourceRows]:
     """At least one, even if it is empty."""
-    for _, part in _sliced(scan(extract)):
-        unreadable = part[POSITION, TEXT, PROBLEM].drop_nulls(PROBLEM)
-        readable = part.filter(pl.col(PROBLEM).is_null()) if unreadable.height else part
-        yield SourceRows(readable.drop(TEXT, PROBLEM), unreadable)
+    return (source_rows(part) for _, part in _sliced(scan(extract)))
+
+
+def source_rows(part: pl.DataFrame) -> SourceRows:
+    """Of a part of an extract."""
+    unreadable = part[POSITION, TEXT, PROBLEM].drop_nulls(PROBLEM)
+    readable = part.filter(pl.col(PROBLEM).is_null()) if unreadable.height else part
+    return SourceRows(readable.drop(TEXT, PROBLEM), unreadable)
 
 
 def _sliced(rows: pl.LazyFrame) -> Iterator[tuple[int, pl.DataFrame]]:

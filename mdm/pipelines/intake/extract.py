@@ -1,6 +1,6 @@
 """Stage 1: each source to one Parquet file of text, a batch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from mdm.pipelines.intake.screening import Screen
 from mdm.pipelines.manifest import file_digest
 from mdm.services.hub import Hub
 from mdm.services.replacing import replacing
+
+Follower = Callable[[pl.DataFrame], None]
+"""Is given each part of an extract as it is written. The first is empty."""
 
 
 class Extracted(BaseModel):
@@ -71,6 +74,7 @@ def extract(
     *,
     files: Sequence[RemoteFile] | None = None,
     since: FromWatermark | None = None,
+    follow: Follower = lambda _: None,
 ) -> Extracted:
     """`files` chooses among those of `list_files`, and `since` among a database's rows."""
     taken_at = datetime.now(UTC)
@@ -78,7 +82,7 @@ def extract(
         files = list_files(hub, source)
     opened = read_source(hub.config, source, hub.work, files, since)
     screen, path, notes = Screen(hub, source), folder / f"{source}.parquet", opened.table.notes
-    rows, unreadable = write_extract(opened.table, path, screen)
+    rows, unreadable = write_extract(opened.table, path, screen, follow)
     if screen.dropped:
         notes.append(f"Rows of {source} that were left out, as they have been erased: {screen.dropped:,}.")
     elif not rows and since is None:
@@ -97,14 +101,18 @@ def extract(
     )
 
 
-def write_extract(table: Table, path: Path, screen: Screen | None = None) -> tuple[int, int]:
+def write_extract(
+    table: Table, path: Path, screen: Screen | None = None, follow: Follower = lambda _: None
+) -> tuple[int, int]:
     """Returns how many rows there were, and how many of them were unreadable."""
     empty = pl.DataFrame(schema={**table.schema, TEXT: pl.String, PROBLEM: pl.String})
     rows = unreadable = 0
     with replacing(path) as partial, appending(partial, empty.schema) as append:
+        follow(empty)
         for batch in table.batches:
             frame = pl.concat([empty, batch.rows, batch.unreadable_frame], how="diagonal")
             append(frame := screen(frame) if screen else frame)
+            follow(frame)
             rows, unreadable = rows + frame.height, unreadable + frame[PROBLEM].count()
     return rows, unreadable
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from mdm.connectors.stores import RemoteFile
@@ -56,7 +57,9 @@ def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bo
         elif not (files := before.new_among(listed)):
             return None
     since = mark.since(settings.sync) if mark and not full else None
-    extracted = extract(hub, source, folder, files=files or None, since=since)
+    extracted, rows = Rows.extracting(
+        hub, source, partial(extract, hub, source, folder, files=files or None, since=since)
+    )
     taken_at = extracted.taken_at
     if written := [file.modified for file in before.new_among(extracted.files) or extracted.files]:
         taken_at = min(taken_at, max(written))
@@ -66,7 +69,7 @@ def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bo
         fingerprint=fingerprint,
         watermark=advance(source, settings.sync, extracted.path, mark, extracted.taken_at),
     )
-    return SourceRead(hub, extracted, Rows.of(hub, source, extracted.path), position, taken_at, whole)
+    return SourceRead(hub, extracted, rows, position, taken_at, whole)
 
 
 def fellow_sources(hub: Hub, source: str) -> list[str]:

@@ -1,6 +1,8 @@
 """An extract's rows as a sync compares them: corrected, filtered and mapped, but before any rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +10,16 @@ import polars as pl
 
 from mdm.model.rows import POSITION
 from mdm.model.statements import EMPTIED
-from mdm.pipelines.intake.cleanse import slices
+from mdm.pipelines.intake.cleanse import slices, source_rows
 from mdm.pipelines.intake.corrections import Corrections
+from mdm.pipelines.intake.extract import Extracted
 from mdm.pipelines.sync.digests import digest_records, digest_texts
 from mdm.quality.cleanser import SourceRows
 from mdm.quality.mapping import FAULT, SourceMapping
 from mdm.services.hub import Hub
+
+_Digested = tuple[pl.DataFrame, pl.DataFrame]
+"""A part of `Rows.digests`, and one of `Rows.unreadable`."""
 
 
 @dataclass(frozen=True)
@@ -27,20 +33,33 @@ class Rows:
 
     @classmethod
     def of(cls, hub: Hub, source: str, path: Path) -> "Rows":
-        mapping, digests, unreadable = SourceMapping(hub.config, source), [], []
-        for given in _corrected(hub, source, path):
-            records = mapping.frame(given.rows)
-            marks = [pl.col(FAULT)]
-            if mapping.source.is_hl7:  # To empty a field is other news than to leave it unsaid.
-                records = records.join(given.rows[POSITION, EMPTIED], on=POSITION, how="left", maintain_order="left")
-                marks.append(pl.col(EMPTIED))
-            columns = {
-                "id": digest_texts(records["local_id"].fill_null("")),
-                "digest": digest_records(records, mapping.entity, *marks),
-            }
-            digests.append(records[POSITION, "local_id"].with_columns(**columns))
-            unreadable.append(given.unreadable)
-        return cls(hub, source, path, pl.concat(digests), pl.concat(unreadable))
+        mapping = SourceMapping(hub.config, source)
+        return cls._joined(hub, source, path, [_digested(mapping, given) for given in _corrected(hub, source, path)])
+
+    @classmethod
+    def extracting(cls, hub: Hub, source: str, extract: Callable[..., Extracted]) -> tuple[Extracted, "Rows"]:
+        """Digests each part on a second core, while the next is being read."""
+        corrections = Corrections(hub)
+        if corrections.new_ids(source):  # Whether such a correction holds depends on all the other rows.
+            return (extracted := extract()), cls.of(hub, source, extracted.path)
+        mapping, parts = SourceMapping(hub.config, source), list[Future[_Digested]]()
+
+        def digested(part: pl.DataFrame) -> _Digested:
+            return _digested(mapping, corrections.applied(source, source_rows(part)))
+
+        with ThreadPoolExecutor(1) as pool:
+
+            def follow(part: pl.DataFrame) -> None:
+                for earlier in parts[-2:-1]:  # So that at most two wait in memory.
+                    earlier.result()
+                parts.append(pool.submit(copy_context().run, digested, part))
+
+            extracted = extract(follow=follow)
+        return extracted, cls._joined(hub, source, extracted.path, [part.result() for part in parts])
+
+    @classmethod
+    def _joined(cls, hub: Hub, source: str, path: Path, parts: list[_Digested]) -> "Rows":
+        return cls(hub, source, path, pl.concat(part[0] for part in parts), pl.concat(part[1] for part in parts))
 
     @property
     def local_ids(self) -> pl.Series:
@@ -51,6 +70,18 @@ class Rows:
         wanted = pl.col(POSITION).is_in(self.digests.filter(condition)[POSITION].implode())
         rows = pl.concat(given.rows.filter(wanted) for given in _corrected(self.hub, self.source, self.path))
         return SourceRows(rows, self.unreadable)
+
+
+def _digested(mapping: SourceMapping, given: SourceRows) -> _Digested:
+    records, marks = mapping.frame(given.rows), [pl.col(FAULT)]
+    if mapping.source.is_hl7:  # To empty a field is other news than to leave it unsaid.
+        records = records.join(given.rows[POSITION, EMPTIED], on=POSITION, how="left", maintain_order="left")
+        marks.append(pl.col(EMPTIED))
+    columns = {
+        "id": digest_texts(records["local_id"].fill_null("")),
+        "digest": digest_records(records, mapping.entity, *marks),
+    }
+    return records[POSITION, "local_id"].with_columns(**columns), given.unreadable
 
 
 def _corrected(hub: Hub, source: str, path: Path) -> Iterator[SourceRows]:

@@ -14,7 +14,7 @@ class RecordId(BaseModel, frozen=True, extra="forbid"):
     local_id: str
 
 
-class BaseCommand(BaseModel, frozen=True, extra="forbid"):
+class BaseCommand(BaseModel, frozen=True, extra="forbid", defer_build=True):
     entity_type: str
     actor: str
     reason: str | None = None

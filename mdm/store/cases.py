@@ -105,14 +105,13 @@ class Cases:
 
     def free(self, wanted: CaseFilter, limit: int) -> list[Case]:
         """Those that may be handed to the steward."""
-        return self._read(self._ordered(wanted).where(is_free(self._steward, self._former)).limit(limit))
+        return self._read(self._ordered(wanted, is_free(self._steward, self._former)).limit(limit))
 
     def drawn(self, limit: int) -> list[Case]:
         """The assumed matches of the random sample that still await a verdict, and may be handed to the steward."""
-        rows, query = self._filtered(CaseFilter(kind="assumed"))
+        rows, query = self._filtered(CaseFilter(kind="assumed"), is_free(self._steward, self._former))
         sample = select(review_cases.c.case_id).filter_by(kind="assumed", sampled=True).correlate(None)
-        query = query.where(rows.c.case_id.in_(sample), is_free(self._steward, self._former))
-        return self._read(query.order_by(rows.c.case_id).limit(limit))
+        return self._read(query.where(rows.c.case_id.in_(sample)).order_by(rows.c.case_id).limit(limit))
 
     def decided(self, limit: int) -> list[tuple[Case, bool]]:
         """The latest potential duplicates and assumed matches with a verdict, oldest first, and whether it is same."""
@@ -182,7 +181,8 @@ class Cases:
         query = query.outerjoin(review_cases, and_(cases.kind == kind, cases.case_id == rows.c.case_id))
         return rows, query.outerjoin(schema.proposals, and_(proposed.kind == kind, proposed.case_id == rows.c.case_id))
 
-    def _filtered(self, wanted: CaseFilter) -> tuple[Subquery, Select[Any]]:
+    def _filtered(self, wanted: CaseFilter, *marks: ColumnElement[bool]) -> tuple[Subquery, Select[Any]]:
+        """`marks` are further conditions on the cases that a steward has touched."""
         rows, query = self._all(wanted.kind)
         case_row = review_cases.c
         shown: dict[str, ColumnElement[bool]] = {
@@ -192,10 +192,13 @@ class Cases:
             "assigned": self._assignee.is_not(None),
             "unassigned": and_(case_row.deferrer.is_(None), self._assignee.is_(None)),
         }
-        # A subquery in place of `proposal_id IS NULL`, which PostgreSQL would take to leave hardly any rows.
+        # Subqueries, in place of conditions on the joined tables. PostgreSQL would take those to leave hardly any rows,
+        # and so would sort every case where it could read the first few from an index.
         waits = exists().where(_waiting.kind == wanted.kind, _waiting.case_id == rows.c.case_id)
-        query = query.where(_is_open(wanted.kind, rows), ~waits, ~self._is_queued, shown[wanted.show])
-        if wanted.show in ("later", "mine", "assigned"):  # Or SQLite would look through every case for these few.
+        fits = and_(~self._is_queued, shown[wanted.show], *marks)
+        unfit = exists().where(case_row.kind == wanted.kind, case_row.case_id == rows.c.case_id, fits.is_not(True))
+        query = query.where(_is_open(wanted.kind, rows), ~waits, ~unfit.correlate_except(review_cases))
+        if wanted.show in ("later", "mine", "assigned"):  # No case that is untouched is any of these.
             touched = select(case_row.case_id).where(case_row.kind == wanted.kind, shown[wanted.show]).correlate(None)
             query = query.where(rows.c.case_id.in_(touched))
         if wanted.reason:
@@ -225,8 +228,8 @@ class Cases:
             *(select(records.system).where(records.record_id == side).scalar_subquery() == system for side in sides)
         )
 
-    def _ordered(self, wanted: CaseFilter) -> Select[Any]:
-        rows, query = self._filtered(wanted)
+    def _ordered(self, wanted: CaseFilter, *marks: ColumnElement[bool]) -> Select[Any]:
+        rows, query = self._filtered(wanted, *marks)
         if wanted.show == "later":
             query = query.order_by(review_cases.c.deferred_at)
         if wanted.sort in ("newest", "oldest"):

@@ -17,7 +17,8 @@ from mdm.stewardship.review import assignment
 from mdm.stewardship.review.deciding import Decisions
 from mdm.stewardship.review.proposals import list_proposals
 from mdm.store import schema
-from mdm.store.cases import CaseFilter, Cases
+from mdm.store.cases import CaseFilter, Cases, is_free
+from mdm.store.database import Database
 
 
 def steward(world, name):
@@ -166,3 +167,20 @@ def test_the_api_is_no_way_around_the_second_approver(people, mdm):
     answer = api.post(f"/api/v1/person/entities/{people.euid('a/1')}/merge", json={"euid": people.euid("b/1")})
     assert (answer.status_code, "second approver" in answer.text) == (403, True)
     assert not people.together("a/1", "b/1")
+
+
+@pytest.mark.parametrize("show", ["open", "unassigned"])
+def test_postgresql_expects_most_cases_to_be_free(postgres_url, show):
+    """If it expected a few, it would sort them all for each page, and not read the first from an index."""
+    with Database(postgres_url) as database, database.writing() as connection:
+        connection.exec_driver_sql("""
+            SET LOCAL session_replication_role = replica;
+            INSERT INTO mdm_assumed_matches (match_id, record_id, partner_id, transaction_id, model_id, weight, status)
+            SELECT n, n, n + 1, 1, 1, n / 7, 'active' FROM generate_series(1, 20000) AS n;
+            ANALYZE
+        """)
+        cases = Cases(connection, "person", "ann")
+        cases._models = frozenset([1])
+        query = cases._ordered(CaseFilter(kind="assumed", show=show), is_free("ann", ())).limit(10)
+        statement = query.compile(connection, compile_kwargs={"literal_binds": True})
+        assert "mdm_assumed_matches_by_weight" in str(connection.exec_driver_sql(f"EXPLAIN {statement}").all())

@@ -93,10 +93,23 @@ def test_pages_and_saved_segments_agree_with_a_fresh_index(loaded_hub, monkeypat
         followed = everyone(persons, 200)
     assert followed == [euid for euid in before if euid not in before[::40]]
     saved = loaded_hub.work / "search"
-    for damage in (lambda: None, lambda: next(saved.glob("*/*.npz")).write_text("?"), lambda: shutil.rmtree(saved)):
+    for damage in (lambda: None, lambda: next(saved.glob("*/*.segment")).write_text("?"), lambda: shutil.rmtree(saved)):
         damage()
         with MasterIndex(loaded_hub.folder) as index:
             assert everyone(index["person"], 200) == followed
+
+
+def test_processes_share_the_large_segments_that_one_of_them_builds(loaded_hub, monkeypatch):
+    monkeypatch.setattr(segments, "SMALLEST_SAVED", 20)
+    built, build = [], segments.InvertedIndex._build
+    monkeypatch.setattr(segments.InvertedIndex, "_build", lambda *given: built.append(given[2].size) or build(*given))
+    with MasterIndex(loaded_hub.folder) as first, MasterIndex(loaded_hub.folder) as second:
+        hits = first["person"].search(fields={"sex": "f"}, mode="exact", limit=30)
+        assert second["person"].search(fields={"sex": "f"}, mode="exact", limit=30) == hits
+        first["person"].batch({"kind": "delete", **dict(record)} for hit in hits.hits for record in hit.records)
+        totals = [index["person"].search(fields={"sex": "f"}, mode="exact").total for index in (second, first)]
+    assert totals == [hits.total - 30] * 2
+    assert len(built) == len(list(loaded_hub.work.glob("search/*/*.segment"))) == 2
 
 
 def test_a_server_has_another_process_build_the_index_again_after_an_erasure(index, persons, monkeypatch):

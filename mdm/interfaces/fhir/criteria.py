@@ -15,7 +15,7 @@ from mdm.standardize.text import compact, words
 from mdm.stewardship.search.clauses import Clause, Term, field_clauses, identifier_terms, searchable_fields
 from mdm.stewardship.search.ranking import Mode, Ranking
 from mdm.stewardship.search.searcher import MOST_DETAILS
-from mdm.stewardship.search.segments import Ids
+from mdm.stewardship.search.segment_files import Ids
 from mdm.stewardship.search.terms import Facet, Vocabulary
 
 

@@ -26,7 +26,7 @@ from mdm.interfaces.fhir.patients import Patients
 from mdm.interfaces.fhir.to_patient import demographics, extensions
 from mdm.services.live.layouts import nameable
 from mdm.stewardship.search.searcher import LONGEST_TEXT
-from mdm.stewardship.search.segments import Ids
+from mdm.stewardship.search.segment_files import Ids
 from mdm.store import schema
 from mdm.store.database import Connection
 from mdm.store.entities import Span, entities_changed, entities_not_in_use, euids_of

@@ -21,7 +21,8 @@ from mdm.services.views.definition import Lens
 from mdm.stewardship.search.clauses import searchable_fields
 from mdm.stewardship.search.ranking import Mode
 from mdm.stewardship.search.searcher import checked_search, ranked
-from mdm.stewardship.search.segments import Ids, InvertedIndex, Segment, in_parts
+from mdm.stewardship.search.segment_files import Ids
+from mdm.stewardship.search.segments import Filed, InvertedIndex, in_parts
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store.database import Connection, Database
 from mdm.store.entities import entity_with
@@ -50,7 +51,7 @@ class _ViewIndex(InvertedIndex):
         query = changed_entities(self._lens.entity_type, after)
         return self._database.frame(connection, query)["entity_id"].sort().to_numpy()
 
-    def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
+    def _file(self, connection: Connection, ids: Ids) -> Filed:
         reader = ViewReader(self._database, connection, self._lens)
         frames = (reader.typed_frames(self._names, entity_id=part) for part in in_parts(ids))
         rows = pl.concat(frame for found_rows in frames for frame in found_rows)
@@ -64,9 +65,7 @@ class _ViewIndex(InvertedIndex):
         rows = pl.concat([rows.drop(lists), *(rows[ENTITY_ID, name].explode(name) for name in lists)], how="diagonal")
         places = np.searchsorted(ids, rows[ENTITY_ID].to_numpy()).astype(np.uint32)
         postings = self.vocabulary.postings(rows)
-        return Segment(
-            ids, entities, {n: posting._replace(rows=places[posting.rows]) for n, posting in postings.items()}, through
-        )
+        return entities, {name: posting._replace(rows=places[posting.rows]) for name, posting in postings.items()}
 
 
 class ViewSearcher:

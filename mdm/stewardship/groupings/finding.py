@@ -19,7 +19,8 @@ from mdm.stewardship.groupings.grouper import GROUPS, KEY, Grouper
 from mdm.stewardship.search.clauses import Clause, Term
 from mdm.stewardship.search.ranking import Mode, Ranking
 from mdm.stewardship.search.searcher import MOST_DETAILS, Searcher
-from mdm.stewardship.search.segments import Ids, in_parts
+from mdm.stewardship.search.segment_files import Ids
+from mdm.stewardship.search.segments import in_parts
 from mdm.stewardship.search.terms import WORD, Vocabulary, facets_of
 from mdm.store import schema
 from mdm.store.database import Connection, Database

@@ -34,6 +34,16 @@ class Postings(NamedTuple):
         texts = np.array(terms["text"].cast(pl.Binary).to_list(), np.bytes_)
         return cls(texts, starts, terms["record"].explode().drop_nulls().to_numpy(), as_texts([]))
 
+    @classmethod
+    def merged(cls, parts: Sequence["Postings"]) -> "Postings":
+        """Without their sounds."""
+        if len(parts) == 1:
+            return parts[0]
+        texts, places = np.unique(np.concatenate([part.texts for part in parts]), return_inverse=True)
+        places = np.repeat(places.astype(np.uint32), np.concatenate([np.diff(part.starts) for part in parts]))
+        rows = np.concatenate([part.rows for part in parts])[np.argsort(places, kind="stable")]
+        return cls(texts, np.append(0, np.bincount(places).cumsum()), rows, as_texts([]))
+
     def listed(self, texts: Texts) -> Rows:
         places = np.searchsorted(self.texts, texts.astype(self.texts.dtype)).clip(max=len(self.texts) - 1)
         return self._at(places[self.texts[places] == texts])

@@ -13,7 +13,7 @@ from mdm.standardize import Conventions
 from mdm.standardize.nicknames import full_forms, listed_names
 from mdm.stewardship.search.clauses import Named, Term
 from mdm.stewardship.search.postings import Postings, Rows, Texts, as_texts
-from mdm.stewardship.search.segments import Ids, Segment
+from mdm.stewardship.search.segment_files import Ids, Segment
 from mdm.stewardship.search.terms import Facet, sounds
 
 # What a near miss is worth, beside the text itself.
@@ -45,12 +45,12 @@ class Ranking:
         return self._entities(Term(facet, first), Postings.between, first.encode(), end.encode())
 
     def everyone(self) -> list[Ids]:
-        return [segment.entities[segment.entities > 0] for segment in self._segments]
+        return [entities[entities > 0] for entities in (segment.entities_at(slice(None)) for segment in self._segments)]
 
     def rank(self, clauses: Sequence[Sequence[Term | Named]], mode: Mode) -> tuple[Ids, NDArray[np.float32]]:
         """Entities in order of id, and their scores. A score of 1 meets every clause exactly."""
         named = (max(term.entities) for clause in clauses for term in clause if isinstance(term, Named))
-        size = max([0, *named, *(int(segment.entities.max()) for segment in self._segments)]) + 1
+        size = max([0, *named, *(segment.last_entity for segment in self._segments)]) + 1
         records = sum(len(segment.records) for segment in self._segments)
         total, met, possible = np.zeros(size, np.float32), np.zeros(size, np.uint8), 0.0
         for clause in clauses:
@@ -94,7 +94,7 @@ class Ranking:
     def _entities(self, term: Term, find: Callable[..., Rows], *arguments: object) -> Ids:
         name = term.facet.name
         found = [
-            segment.entities[find(segment.facets[name], *arguments)]
+            segment.entities_at(find(segment.facets[name], *arguments))
             for segment in self._segments
             if name in segment.facets
         ]

@@ -24,7 +24,8 @@ from mdm.stewardship.search.clauses import (
     searchable_fields,
 )
 from mdm.stewardship.search.ranking import Mode, Ranking
-from mdm.stewardship.search.segments import Ids, InvertedIndex
+from mdm.stewardship.search.segment_files import Ids
+from mdm.stewardship.search.segments import InvertedIndex
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store.database import Database
 from mdm.store.entities import golden_of, survivor_of

@@ -1,26 +1,22 @@
 """The inverted index: immutable segments, of which a later one overrides the earlier for the records that it covers.
 
 It is derived from the records and the locked values, and brought up to date before each search, so neither a load nor a
-write pays for it. Large segments are saved, for other processes and the next start. They can be deleted at any time.
+write pays for it. One process builds each large segment and saves it for all. The files can be deleted at any time.
 """
 
 import fcntl
 import json
 import threading
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from uuid import uuid4
-from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
-from pydantic import BaseModel
 
-from mdm.services.replacing import replacing, write_text
 from mdm.stewardship.search.postings import Postings
+from mdm.stewardship.search.segment_files import Ids, Segment, list_saved, read_saved, saved
 from mdm.stewardship.search.terms import Vocabulary
 from mdm.store import schema
 from mdm.store.counters import read_counters
@@ -32,44 +28,15 @@ from mdm.store.rows import read_column, select_rows
 from mdm.survive.groups import FieldGroup
 from mdm.survive.rules import LOCKED
 
-Ids = NDArray[np.int64]
-
 LARGEST = 500_000
+"""Records in a segment. Each further segment slows a search, and a larger one takes more memory to build."""
 SMALLEST_SAVED = 5_000
+_SLICES = 16
+"""A segment's records are read in so many parts, as one that is being read takes twenty times its final room."""
 _LISTED_IDS = 10_000
-_FORMAT = 2
-"""Raise it when segments come to hold more, so that the saved ones are built again."""
 
-
-@dataclass(frozen=True)
-class Segment:
-    records: Ids
-    entities: Ids
-    """For each record; 0 if it is not active, or is overridden."""
-    facets: dict[str, Postings]
-    through: int
-    """The last event when it was built."""
-    name: str = field(default_factory=lambda: uuid4().hex)
-
-    @classmethod
-    def read(cls, file: Path, through: int) -> "Segment":
-        with np.load(file) as arrays:
-            names = [name.removesuffix(" texts") for name in arrays if name.endswith(" texts")]
-            facets = {name: Postings(*(arrays[f"{name} {part}"] for part in Postings._fields)) for name in names}
-            return cls(arrays["records"], arrays["entities"], facets, through, file.stem)
-
-    def write(self, file: Path) -> None:
-        arrays = {
-            f"{name} {part}": array for name, facet in self.facets.items() for part, array in facet._asdict().items()
-        }
-        with replacing(file) as partial, partial.open("wb") as stream:
-            np.savez(stream, allow_pickle=False, records=self.records, entities=self.entities, **arrays)
-
-    def without(self, records: Ids) -> "Segment":
-        places = np.searchsorted(self.records, records).clip(max=len(self.records) - 1)
-        entities = self.entities.copy()
-        entities[places[self.records[places] == records]] = 0
-        return replace(self, entities=entities)
+Filed = tuple[Ids, dict[str, Postings]]
+"""Some rows' entities, and by facet their postings."""
 
 
 def in_parts(ids: Ids) -> list[Collection[int]]:
@@ -100,53 +67,71 @@ def _locked_values(connection: Connection, groups: Sequence[FieldGroup], entitie
     return places[first], texts.to_frame("data").select(system=pl.lit(None, pl.String), data="data")
 
 
-class _Saved(BaseModel):
-    generation: str
-    segments: dict[str, int]
-    format: int = 1
-
-
 class InvertedIndex:
     """Safe to share between threads. `generation` starts with the epoch, and differs after a load or a new model."""
 
     def __init__(self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path) -> None:
         self.vocabulary, self.generation = vocabulary, generation
         self._database, self._folder = database, folder
+        self._largest = LARGEST
         self._segments: list[Segment] = []
         self._through = -1
         self._lock = threading.Lock()
 
     def segments(self) -> list[Segment]:
         """With every change committed before this call."""
-        with self._lock, self._database.reading() as connection:
-            last_event = read_counters(connection).last_event
-            if self._through < 0 or last_event < self._through:
-                with self._folder_lock():  # Another process may be building the same.
-                    saved = self._read_saved()
-                    self._segments = saved if saved and saved[-1].through <= last_event else []
-                    self._through = self._segments[-1].through if self._segments else 0
-                    if self._catch_up(connection, last_event):
-                        self._save()
-            elif self._catch_up(connection, last_event):
+        with self._lock:
+            if not self._catch_up(has_folder=False):
                 with self._folder_lock():
-                    self._save()
+                    self._catch_up(has_folder=True)
             return self._segments
 
-    def _catch_up(self, connection: Connection, last_event: int) -> bool:
-        """True if it made a segment worth saving."""
-        if last_event == self._through:
-            return False
-        kept = list(self._segments)
-        changed = self._changed(connection, self._through if kept else None)
-        if changed.size:
-            kept = [segment.without(changed) for segment in kept]
-            # Each segment stays well above the size of the next, so that there are few.
-            while kept and len(kept[-1].records) <= min(2 * changed.size + 200, LARGEST - changed.size):
-                changed = np.union1d(changed, kept.pop().records)
-            for start in range(0, changed.size, LARGEST):
-                kept.append(self._build(connection, changed[start : start + LARGEST], last_event))
+    def _catch_up(self, has_folder: bool) -> bool:
+        """False if there is so much to do that it needs the folder, where another process may have done it."""
+        with self._database.reading() as connection:
+            kept, through, last_event = self._segments, self._through, read_counters(connection).last_event
+            if has_folder:
+                kept = read_saved(self._folder, self.generation)
+                kept = kept if kept and kept[-1].through <= last_event else []
+                through = kept[-1].through if kept else 0
+            elif not 0 <= through <= last_event:
+                return False
+            if through < last_event and (changed := self._changed(connection, through if kept else None)).size:
+                kept = [segment.without(changed) for segment in kept]
+                # Each segment stays well above the size of the next, so that there are few.
+                while kept and len(kept[-1].records) <= min(2 * changed.size + 200, self._largest - changed.size):
+                    changed = np.union1d(changed, kept.pop().records)
+                if changed.size < SMALLEST_SAVED:
+                    kept.append(self._build(connection, changed, last_event))
+                elif has_folder:
+                    kept = self._saved_with(kept, connection, changed, last_event)
+                else:
+                    return False
         self._segments, self._through = kept, last_event
-        return changed.size >= SMALLEST_SAVED
+        return True
+
+    def _saved_with(self, kept: list[Segment], connection: Connection, ids: Ids, through: int) -> list[Segment]:
+        """An erasure that commits meanwhile waits for the folder, and then empties it."""
+        parts = np.array_split(ids, -(-ids.size // self._largest))
+        if not self.generation.startswith(f"{epoch(connection)} "):  # `kept` may hold what has just been erased.
+            return [*kept, *(self._build(connection, part, through) for part in parts)]
+        segments = [*kept, *(saved(self._build(connection, part, through), self._folder) for part in parts)]
+        list_saved(segments, self._folder, self.generation)
+        return segments
+
+    def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
+        size, entities, parts = self._largest // _SLICES, [], defaultdict(list)
+        for start in range(0, ids.size, size):
+            of_slice, postings = self._file(connection, ids[start : start + size])
+            entities.append(of_slice)
+            for name, part in postings.items():
+                parts[name].append(part._replace(rows=part.rows + np.uint32(start)))
+        facets = {
+            facet.name: self.vocabulary.with_sounds(facet, Postings.merged(parts.pop(facet.name)))
+            for facet in self.vocabulary.facets
+            if facet.name in parts
+        }
+        return Segment(ids, np.concatenate(entities), facets, through)
 
     def _changed(self, connection: Connection, after: int | None) -> Ids:
         """In order: the records that have changed after an event or, with None, all."""
@@ -154,7 +139,7 @@ class InvertedIndex:
         query = everyone if after is None else changed_records(after)
         return self._database.frame(connection, query)["record_id"].unique().sort().to_numpy()
 
-    def _build(self, connection: Connection, ids: Ids, through: int) -> Segment:
+    def _file(self, connection: Connection, ids: Ids) -> Filed:
         model, columns = self.vocabulary.model, ("record_id", "entity_id", "system", "data")
         wanted = {"status": "active", "entity_type": model.entity_type}
         queries = (select_rows(schema.records, *columns, record_id=part, **wanted) for part in in_parts(ids))
@@ -169,7 +154,7 @@ class InvertedIndex:
         if places.size:
             filed = np.append(np.arange(len(ids)), places).astype(np.uint32)
             postings = {name: facet._replace(rows=filed[facet.rows]) for name, facet in postings.items()}
-        return Segment(ids, entities, postings, through)
+        return entities, postings
 
     @contextmanager
     def _folder_lock(self) -> Iterator[None]:
@@ -177,34 +162,3 @@ class InvertedIndex:
         with self._folder.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
-
-    def _read_saved(self) -> list[Segment]:
-        segments: list[Segment] = []
-        try:
-            saved = _Saved.model_validate_json((self._folder / "segments.json").read_bytes())
-            for name, through in (
-                saved.segments.items() if (saved.generation, saved.format) == (self.generation, _FORMAT) else ()
-            ):
-                segment = Segment.read(self._folder / f"{name}.npz", through)
-                segments = [*(held_segment.without(segment.records) for held_segment in segments), segment]
-        except (OSError, EOFError, ValueError, BadZipFile):
-            return []  # What cannot be read is built again.
-        return segments
-
-    def _save(self) -> None:
-        with self._database.glancing() as connection:
-            if not self.generation.startswith(f"{epoch(connection)} "):
-                return  # These segments may hold what has just been erased.
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        saved = _Saved(
-            format=_FORMAT,
-            generation=self.generation,
-            segments={segment.name: segment.through for segment in self._segments},
-        )
-        for segment in self._segments:
-            if not (file := self._folder / f"{segment.name}.npz").exists():
-                segment.write(file)
-        write_text(self._folder / "segments.json", saved.model_dump_json())
-        for file in self._folder.iterdir():
-            if file.stem not in ("segments", *saved.segments):
-                file.unlink()

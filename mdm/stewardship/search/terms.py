@@ -85,8 +85,12 @@ class Vocabulary:
 
     def _postings(self, facet: Facet, values: pl.DataFrame) -> Postings:
         pairs = pl.concat(values.select("record", text=pl.col(part).cast(pl.String)) for part in facet.parts)
+        if facet.in_words:
+            pairs = pairs.with_columns(pl.col("text").str.extract_all(WORD)).explode("text")
+        return Postings.of(pairs)
+
+    def with_sounds(self, facet: Facet, postings: Postings) -> Postings:
         if not facet.in_words:
-            return Postings.of(pairs)
-        postings = Postings.of(pairs.with_columns(pl.col("text").str.extract_all(WORD)).explode("text"))
+            return postings
         codes = [code for word in postings.texts.tolist() for code in sounds(word.decode(), self.conventions)]
         return postings._replace(sounds=as_texts(codes).reshape(-1, 2).T.copy())

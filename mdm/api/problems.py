@@ -15,7 +15,8 @@ from mdm.api.logs import log
 from mdm.connectors.patients.errors import FhirError
 from mdm.connectors.patients.resources import outcome
 from mdm.model.access import ForbiddenError
-from mdm.model.errors import MdmError
+from mdm.model.errors import MdmError, PassingError
+from mdm.services.failures import describe, is_disk_fault
 from mdm.services.live.errors import RefusedError
 from mdm.store.database import DatabaseError
 
@@ -83,7 +84,7 @@ def problem(
 
 
 def answer_errors(app: FastAPI) -> None:
-    for kind in (MdmError, HTTPException, RequestValidationError):
+    for kind in (MdmError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _answer)
 
 
@@ -105,9 +106,14 @@ async def _answer(request: Request, error: Exception) -> Response:
             reasons = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:20]]
             too_many = any(fault["type"] == "too_long" and fault["loc"][-1] == "changes" for fault in error.errors())
             return problem(413 if too_many else 422, "; ".join(reasons), reasons=reasons)
-        case DatabaseError():
+        case DatabaseError() | PassingError():
             log.error("%s", error)
             detail = "The database is busy or not answering. Send the request again; a repeated write changes nothing."
             return problem(503, detail, headers={"Retry-After": "1"})
+        case OSError():
+            if not is_disk_fault(error):
+                raise error
+            log.error("%s", describe(error))
+            return problem(503, "The disk is full, failing or read-only. Try again later.", headers={"Retry-After": "5"})
     log.error("%s", error)
     return problem(500, "The hub's settings keep this from working. The server's log says why.")

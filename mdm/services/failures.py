@@ -1,5 +1,7 @@
 """Errors made fit for a log. A library's own message may quote the row that it choked on."""
 
+import errno
+import os
 import traceback
 from collections.abc import Callable
 from functools import wraps
@@ -10,6 +12,13 @@ from mdm.model.errors import MdmError
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_DISK_FAULTS = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)]
+
+
+def is_disk_fault(error: BaseException) -> bool:
+    """A full, failing or read-only disk. By the text, since Polars' errors have no number."""
+    return isinstance(error, OSError) and any(fault in str(error) for fault in _DISK_FAULTS)
 
 
 def without_row_values(function: Callable[P, R]) -> Callable[P, R]:

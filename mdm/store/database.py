@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import sqlalchemy
 from sqlalchemy import Double, Integer, Select, Text, cast, column, inspect, make_url, select, table
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidRequestError, PendingRollbackError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from mdm.model.errors import ConfigError, MdmError, PassingError
@@ -144,10 +144,16 @@ class Database:
     def connection(self) -> Iterator[Connection]:
         """With no transaction begun."""
         problem = "Cannot reach the database {}: {}. Check the URL, and that the server is running."
+        connection = None
         try:
             with self.engine.connect() as connection:
                 problem = "The database {} failed: {}."
                 yield connection
+        except InvalidRequestError as error:
+            # The pool gives up when two connections in a row prove dead, and a lost one refuses any further use.
+            if connection and not isinstance(error, PendingRollbackError):
+                raise
+            raise DatabaseUnavailableError(problem.format(self.name, "the connection is lost")) from None
         except PoolTimeoutError:
             raise DatabaseUnavailableError(f"Every connection to the database {self.name} is busy.") from None
         except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:

@@ -5,12 +5,14 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from mdm.model.access import ForbiddenError
-from mdm.model.errors import MdmError
+from mdm.model.errors import MdmError, PassingError
+from mdm.services.failures import is_disk_fault
 from mdm.services.live.errors import ConflictError, NotFoundError, StaleError
 from mdm.store.database import DatabaseError
 from mdm.web.rendering import page
 
-_STATUSES = {ForbiddenError: 403, NotFoundError: 404, StaleError: 409, ConflictError: 409, DatabaseError: 503}
+_STATUSES = {ForbiddenError: 403, NotFoundError: 404, StaleError: 409, ConflictError: 409}
+_STATUSES |= {DatabaseError: 503, PassingError: 503}
 _ADVICE = {
     403: ("You may not do that", "An administrator can change your role."),
     404: ("Not found", "Check the address, or search for what you need."),
@@ -43,4 +45,6 @@ def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, MdmError):
         status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
         return error_page(request, status, str(error))
+    if is_disk_fault(error):
+        return error_page(request, 503, "The disk is full, failing or read-only.")
     return error_page(request, 500)

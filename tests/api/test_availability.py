@@ -1,8 +1,13 @@
 """What a server does while it cannot write."""
 
+import errno
+import os
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
+import psycopg
 import pytest
 
 from mdm.api import MasterIndex
@@ -77,3 +82,44 @@ def test_health_fails_while_writes_cannot_be_stored(index, client, monkeypatch):
         connection.exec_driver_sql("PRAGMA query_only = ON" if is_sqlite else "SET TRANSACTION READ ONLY")
         connection.exec_driver_sql("UPDATE mdm_counters SET last_event = 1")
     assert (client.get(HEALTH).status_code, client.get(READY).status_code) == (503, 503)
+
+
+def test_a_full_disk_is_answered_503_and_makes_no_dead_letter(index, client, people, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    euid = client.put("/records/clinic/1", json=people["ann"]).json()["euid"]
+    index.hold()
+    client.put("/records/clinic/2", json=people["bob"])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        patch.setattr("mdm.services.live.block_list.Bar.follow", full)
+        answers = client.post(f"/entities/{euid}/erase"), client.post("http://testserver/api/v1/queue/replay")
+    assert [(answer.status_code, answer.json()["code"]) for answer in answers] == [(503, "unavailable")] * 2
+    assert str(index.replay()) == "1 queued write applied"
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_connection_that_breaks_at_any_moment_gives_503(index, client, people, monkeypatch):
+    wait, left = psycopg.Connection.wait, [-1]
+
+    def breaking(connection, *arguments, **options):
+        left[0] -= 1
+        if left[0] == 0 and not connection.closed:
+            with socket.socket(fileno=os.dup(connection.fileno())) as line:
+                line.shutdown(socket.SHUT_RDWR)
+        return wait(connection, *arguments, **options)
+
+    def statuses(send):
+        found = set()
+        for moment in count(1):
+            left[0] = moment
+            found.add(send(moment).status_code)
+            if left[0] > 0:
+                left[0] = -1
+                return found
+
+    monkeypatch.setattr(psycopg.Connection, "wait", breaking)
+    assert statuses(lambda n: client.put("/records/clinic/1", json=people["ann"] | {"city": f"Town {n}"})) == {200, 503}
+    index.hold()
+    assert statuses(lambda n: client.put(f"/records/clinic/q{n}", json=people["ann"])) == {202, 503}

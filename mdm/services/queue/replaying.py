@@ -106,7 +106,7 @@ class Replayer:
                 with collector_paused():
                     if not self._step(size):
                         return self._done
-            except MdmError:
+            except (MdmError, OSError):  # No write is to blame.
                 raise
             except Exception as error:  # One write breaks the matcher or a plug-in: half the batch to find it.
                 if size > 1:

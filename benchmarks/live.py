@@ -278,7 +278,9 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=int, default=KEPT, help="rows kept back. Each measure sends its share of them")
     parser.add_argument("--splink", metavar="PYTHON", help="a Python that has Splink")
     parser.add_argument("--hubs", type=Path, metavar="FOLDER")
-    parser.add_argument("--only", nargs="+", choices=[*RATES, "large_batches", "search", "splink", "check"], default=RATES)
+    parser.add_argument(
+        "--only", nargs="+", choices=[*RATES, "large_batches", "search", "splink", "check"], default=RATES
+    )
     with ExitStack() as resources:
         for line in run(parser.parse_args(), resources):
             print(json.dumps(line), flush=True)

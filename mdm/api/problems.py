@@ -114,6 +114,8 @@ async def _answer(request: Request, error: Exception) -> Response:
             if not is_disk_fault(error):
                 raise error
             log.error("%s", describe(error))
-            return problem(503, "The disk is full, failing or read-only. Try again later.", headers={"Retry-After": "5"})
+            return problem(
+                503, "The disk is full, failing or read-only. Try again later.", headers={"Retry-After": "5"}
+            )
     log.error("%s", error)
     return problem(500, "The hub's settings keep this from working. The server's log says why.")

@@ -7,6 +7,7 @@ from operator import or_
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 
 from mdm.cleansing.checks import make_check
 from mdm.cleansing.columns import cells_of
@@ -97,9 +98,9 @@ class RecordChecks:
         """Marks those that no rule touches as judged. For many records, that is quicker in columns."""
         if len(verdicts) < _WORTH_A_FRAME or not self._steps:
             return
-        records = pl.DataFrame(
-            {name: [verdict.record[name] for verdict in verdicts] for name in self._schema}, self._schema
-        )
+        # By way of JSON, since Polars would make a frame of each record's child rows.
+        texts = pl.Series([to_json({name: each.record[name] for name in self._schema}).decode() for each in verdicts])
+        records = texts.str.json_decode(pl.Struct(self._schema)).struct.unnest()
         touched = reduce(or_, (step.many(records, direct_verdicts).touched.fill_null(True) for step in self._steps))
         for verdict, is_touched in zip(verdicts, touched.to_list(), strict=True):
             verdict.judged |= not is_touched

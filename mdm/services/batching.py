@@ -9,9 +9,8 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_LINGER = 0.5
-"""How long to wait for the last batch's callers to come back, as a share of the time that it took."""
 _LONGEST_LINGER = 0.02
+"""A batch waits for the last one's callers to come back, for as long as that one took but no more than this."""
 
 
 class Gatherer(Generic[Item, Answer]):
@@ -19,7 +18,8 @@ class Gatherer(Generic[Item, Answer]):
 
     def __init__(self, run: Callable[[list[Item]], Sequence[Answer]]) -> None:
         self._run = run
-        self._turn = threading.Condition()
+        lock = threading.Lock()
+        self._turn, self._gathered = threading.Condition(lock), threading.Condition(lock)
         self._waiting: list[tuple[Item, Future[Answer]]] = []
         self._running = False
         self._crowd, self._patience = 0, 0.0
@@ -29,13 +29,13 @@ class Gatherer(Generic[Item, Answer]):
         with self._turn:
             self._waiting.append((item, answer))
             if len(self._waiting) == self._crowd:
-                self._turn.notify_all()
+                self._gathered.notify()
             self._turn.wait_for(lambda: answer.done() or not self._running)
             if answer.done():
                 return answer.result()
             self._running = True
             # Otherwise steady callers fall into two groups that take turns, and each pays the fixed costs.
-            self._turn.wait_for(lambda: len(self._waiting) >= self._crowd, self._patience - time.monotonic())
+            self._gathered.wait_for(lambda: len(self._waiting) >= self._crowd, self._patience - time.monotonic())
             batch, self._waiting = self._waiting, []
         started = time.monotonic()
         try:
@@ -48,7 +48,7 @@ class Gatherer(Generic[Item, Answer]):
         finally:
             with self._turn:
                 now = time.monotonic()
-                self._patience = now + min(_LINGER * (now - started), _LONGEST_LINGER)
+                self._patience = now + min(now - started, _LONGEST_LINGER)
                 self._running, self._crowd = False, len(batch) + len(self._waiting)
                 self._turn.notify_all()
         return answer.result()

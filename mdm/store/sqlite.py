@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _PATIENCE = 60
+_CACHE_KIB = 32_768  # The pages that a batch of writes changes must fit, or each is written several times.
 _ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
 
 
@@ -32,13 +33,15 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
     except OSError as error:
         raise ConfigError(f"Cannot create the database {url.database}: {error.strerror}.") from None
     options = {"timeout": patience or _PATIENCE, "isolation_level": None}
-    engine = create_engine(url, hide_parameters=True, connect_args=options)
+    # A commit empties the page cache of every other connection, so the one that was used last is used again.
+    engine = create_engine(url, hide_parameters=True, connect_args=options, pool_use_lifo=True)
 
     @event.listens_for(engine, "connect")
     def configure(driver: sqlite3.Connection, _: object) -> None:
         _use_log(driver)
         driver.execute("PRAGMA synchronous = FULL")
         driver.execute("PRAGMA secure_delete = ON")
+        driver.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
 
     # The driver would leave DDL and reads outside the transaction.
     @event.listens_for(engine, "begin")

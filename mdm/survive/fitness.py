@@ -10,6 +10,9 @@ from mdm.survive.groups import FieldGroup
 
 PLACEHOLDER, FLAWED, SOUND = 0, 1, 2
 
+STANDARD = "_standard"
+"""A member that a record may have: by group, the standard values that its caller has at hand."""
+
 # The standard parts that a sound value has.
 _NEEDED = {
     "person_name": ("given", "family"),
@@ -23,7 +26,8 @@ def fitness(standardizer: Standardizer, group: FieldGroup, record: Mapping[str, 
     if group.attribute is None:
         return SOUND
     needed = _NEEDED.get(group.attribute.kind, ())
-    values = standardizer.record(record, group.attribute)
+    if (values := record.get(STANDARD, {}).get(group.name)) is None:
+        values = standardizer.record(record, group.attribute)
     for value in values:
         if all(map(value.get, needed)):
             return SOUND

@@ -111,13 +111,12 @@ def test_a_connection_that_breaks_at_any_moment_gives_503(index, client, people,
         return wait(connection, *arguments, **options)
 
     def statuses(send):
-        found = set()
-        for moment in count(1):
-            left[0] = moment
+        found, moments = set(), count(1)
+        while left[0] <= 0:  # Until a request ends before its moment has come.
+            left[0] = moment = next(moments)
             found.add(send(moment).status_code)
-            if left[0] > 0:
-                left[0] = -1
-                return found
+        left[0] = -1
+        return found
 
     monkeypatch.setattr(psycopg.Connection, "wait", breaking)
     assert statuses(lambda n: client.put("/records/clinic/1", json=people["ann"] | {"city": f"Town {n}"})) == {200, 503}

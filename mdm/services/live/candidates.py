@@ -13,6 +13,7 @@ from mdm.services.live.admission import Step
 from mdm.services.live.reader import Reader
 from mdm.services.live.state import Version
 from mdm.services.live.workspace import Workspace
+from mdm.services.matching.live import WORTH_A_FRAME
 
 NEIGHBOURS = 24
 """In a block that is too large, a record meets this many others, as it does in bulk."""
@@ -38,6 +39,12 @@ def keys_of(version: Version | None) -> set[int]:
     return (version and version.active and version.keys) or set()
 
 
+def recall_standard_values(space: Workspace, steps: Sequence[Step]) -> None:
+    """Of the stored records that have been read so far. Those of a large run are standardized as columns."""
+    if len(steps) < WORTH_A_FRAME:
+        space.rules.standard_file.fill({n: record.stored for n, record in space.records.items() if record.stored})
+
+
 def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
     """Fills in each step's neighbours and links, with one look-up and one pool for all."""
     changing = [(step, step.record, step.after) for step in steps if step.after and step.record]
@@ -57,6 +64,7 @@ def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
             holders[key].add(record.record_id)
         current[record.record_id] = after
     space.numbered({number for found in met.values() for number, _ in found})
+    recall_standard_values(space, steps)
 
     places: dict[Version, int] = {}
     left, right, owners = [], [], {}

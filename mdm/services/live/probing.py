@@ -81,6 +81,7 @@ def _gather(reader: Reader, sought: Sequence[Version]) -> tuple[list[_Probe], li
     for record_id, euid, *state in reader.fetch(MEMBERS_BESIDE, {number for near in nears for number in near}):
         stored[record_id] = euid, Version(*state)
         members[euid].append(record_id)
+    reader.rules.standard_file.fill({record_id: version for record_id, (_, version) in stored.items()})
     probes, versions, scopes = list[_Probe](), list[Version](), list[int]()
     for number, (version, near) in enumerate(zip(sought, nears, strict=True)):
         probes.append(probe := _Probe(len(versions)))

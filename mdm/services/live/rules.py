@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -22,17 +22,21 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
 from mdm.services.live.reviews import ScoringModel
+from mdm.services.live.standard_file import StandardFile
 from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
+from mdm.services.matching.edition import edition
 from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.services.matching.references import ReferenceRows, has_references
 from mdm.services.relationships.relations import Relations
 from mdm.standardize import Standardizer
+from mdm.standardize.rulebook import reading_of
 from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
 from mdm.store.models import read_model
+from mdm.survive.fitness import STANDARD
 from mdm.survive.single import GoldenRecord, Lock, golden_record, spelt
 
 Sides = tuple[Sequence[Version], Sequence[Version]]
@@ -87,6 +91,12 @@ class Rules:
             row = read_model(connection, model_id)
             self._models[model_id] = Rules(self._hub, FrozenModel.from_row(row, self._hub.folder))
         return self._models[model_id]
+
+    @cached_property
+    def standard_file(self) -> StandardFile:
+        systems = {name: (system.locale, system.date_order) for name, system in self.config.systems.items()}
+        reading = f"{edition()} {self.model.edition} {self.matcher.model.conventions!r} {sorted(systems.items())}"
+        return StandardFile(self._hub.work / "standard" / self.entity_type, self.matcher.attributes, reading)
 
     @cached_property
     def relations(self) -> Relations:
@@ -184,13 +194,28 @@ class Rules:
         return list(found)
 
     def _identifiers(self, version: Version, attribute: Attribute) -> set[str]:
-        return {reading["value"] for reading in self.standardizer.record(version.row, attribute)}
+        known = version.standard
+        values = known[attribute.name] if known else self.standardizer.record(version.row, attribute)
+        return {value["value"] for value in values}
 
     def golden(self, versions: Mapping[int, Version], locks: Sequence[LockRow] = ()) -> GoldenRecord:
         """`versions` are by record id. Of two locks on a group, the last holds."""
         rows = [version.row | {"_record_id": number} for number, version in versions.items()]
+        for row, version in zip(rows, versions.values(), strict=True) if len(rows) > 1 else ():
+            if (known := version.standard) and not any(map(row.get, self.model.spec.children)):
+                row[STANDARD] = {group: known[attribute] for group, attribute in self._matched_groups}
         held = {lock.field_group: Lock(from_json(lock.data), lock.record_id) for lock in locks}
         return golden_record(rows, self.model.groups, self.standardizer, held)
+
+    @cached_property
+    def _matched_groups(self) -> list[tuple[str, str]]:
+        """The groups that survivorship reads as the matcher reads an attribute of a record with no child rows."""
+        return [
+            (group.name, attribute.name)
+            for group, attribute in product(self.model.groups, self.matcher.attributes)
+            if group.attribute and not group.before_choice and reading_of(group.attribute) == reading_of(attribute)
+            if group.attribute.origins == [origin for origin in attribute.origins if not origin.child]
+        ]
 
     def spelt(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
         """A record's values as a golden record would have them."""

@@ -6,6 +6,7 @@ which attribute, and whether its holders are compared: most tallies stand in for
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Tally:
     def parts(self) -> list[str]:
         return [self.attribute.name]
 
-    @property
+    @cached_property
     def span(self) -> range:
         """All the keys that it can give."""
         first = self.number << _VALUE_BITS | _COMPARED * self.compared

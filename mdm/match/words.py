@@ -13,6 +13,9 @@ from rapidfuzz.distance import OSA, JaroWinkler
 from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 
 _ROWS_AT_ONCE = 8192
+_FEW_PAIRS = 40
+"""Up to here, measuring every pair costs less than ruling some out first."""
+_ROUNDING = 1e-6
 
 FAR = 9
 """Stands for any edit distance above the one asked about."""
@@ -114,12 +117,11 @@ class Words:
 
     def edits(self, a: Ints, b: Ints, limit: int) -> Ints:
         """The typing errors between pairs of words, or `FAR` above the limit. A transposition is one."""
-        if not len(a):
-            return np.zeros(0, np.int8)
-        # One error takes away at most three bigrams and brings at most three.
-        possible = where_true(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
+        edits, possible = np.full(len(a), FAR, np.int8), np.arange(len(a))
+        if len(a) > _FEW_PAIRS:
+            # One error takes away at most three bigrams and brings at most three.
+            possible = where_true(np.bitwise_count(self.bigrams.take(a) ^ self.bigrams.take(b)) <= 6 * limit)
         found = self.score(a.take(possible), b.take(possible), OSA.distance, score_cutoff=limit)
-        edits = np.full(len(a), FAR, np.int8)
         edits[possible] = np.where(found > limit, FAR, found)
         return edits
 
@@ -133,6 +135,25 @@ class Words:
 
     def similarity(self, a: Ints, b: Ints) -> Floats:
         return self.score(a, b, JaroWinkler.similarity)
+
+    def are_similar(self, a: Ints, b: Ints, least: float) -> Bools:
+        """Whether their `similarity` reaches `least`. The most that it could be rules out most pairs first."""
+        if len(a) <= _FEW_PAIRS:
+            return self.similarity(a, b) >= least
+        matched = self.most_matched(a, b).astype(np.float32)
+        jaro = (matched / np.maximum(self.length.take(a), 1) + matched / np.maximum(self.length.take(b), 1) + 1) / 3
+        start = self.chunks[:, 0][a] ^ self.chunks[:, 0][b]
+        prefix = np.minimum(np.bitwise_count(~start & (start - np.uint64(1))) >> 3, 4)
+        possible, similar = where_true(jaro + prefix * (1 - jaro) / 10 >= least - _ROUNDING), np.zeros(len(a), bool)
+        similar[possible] = self.similarity(a.take(possible), b.take(possible)) >= least
+        return similar
+
+    def most_matched(self, a: Ints, b: Ints) -> Ints:
+        """How many letters two words can have in common at most."""
+        left, right = self.letters.take(a), self.letters.take(b)
+        only_left, only_right = np.bitwise_count(left & ~right), np.bitwise_count(right & ~left)
+        most: Ints = np.minimum(self.length.take(a) - only_left, self.length.take(b) - only_right)
+        return most
 
     def one_starts_other(self, a: Ints, b: Ints) -> Bools:
         mask = leading_bytes(self.text.itemsize).take(np.minimum(self.length.take(a), self.length.take(b)), axis=0)

@@ -55,9 +55,15 @@ def test_the_quick_filter_loses_no_typing_error(word, data):
     other = word[:at] + data.draw(st.text("abz0", max_size=2)) + word[at + data.draw(st.integers(0, 2)) :]
     distance = OSA.distance(word, other)
     for limit in (1, 2):
-        assert Words.of([word, other]).edits(np.array([0]), np.array([1]), limit)[0] == (
+        assert Words.of([word, other]).edits(np.zeros(50, int), np.ones(50, int), limit)[0] == (
             distance if distance <= limit else FAR
         )
+
+
+@given(st.lists(st.text("abcdé! ", min_size=1, max_size=9), min_size=7, max_size=7), st.floats(0.5, 1))
+def test_the_quick_filter_loses_no_similar_word(texts, least):
+    words, (a, b) = Words.of([*texts, *(texts[0] + text[:2] for text in texts)]), np.indices((14, 14)).reshape(2, -1)
+    assert (words.are_similar(a, b, least) == (words.similarity(a, b) >= least)).all()
 
 
 @given(st.lists(st.lists(st.integers(1, 6), min_size=12, max_size=12), max_size=3), st.integers(0, 12))

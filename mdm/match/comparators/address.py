@@ -39,6 +39,7 @@ class AddressComparator(Comparator):
         self.line_chance = self.row_chances("line", line, Spread(1e-5, personal=True))
         self.home_chance = self.row_chances("home", combine_present(line, place), Spread(1e-6, personal=True))
         self.has_line = (line != 0) | (parts["extra"].codes != 0) | (parts["house_number"].codes != 0)
+        self._has_second_lines = bool(np.count_nonzero(parts["extra"].codes))
         self.comparisons = (
             Comparison(f"{self.name}.place", "place", PLACE, key_part=f"{self.name}.postcode"),
             Comparison(f"{self.name}.street", "street", STREET, key_part=f"{self.name}.line"),
@@ -59,28 +60,25 @@ class AddressComparator(Comparator):
             agent_a, agent_b = self.parts["care_of"].at(a, b)
             level[(agent_a != 0) & (agent_b != 0) & (level <= OTHER_UNIT)] = MISSING
         chance = np.ones(len(a), np.float32)
-        alike = where_true((level != MISSING) & (level <= OTHER_UNIT))
-        x, y = a.take(alike), b.take(alike)
-        here = np.maximum(self.home_chance.take(x), self.home_chance.take(y)) / place.chance.take(alike)
-        anywhere = np.maximum(self.line_chance.take(x), self.line_chance.take(y))
-        chance[alike] = np.where(_CONTEXTS.take(place.level.take(alike)) == HERE, np.minimum(here, 1), anywhere)
+        if len(alike := where_true((level != MISSING) & (level <= OTHER_UNIT))):
+            x, y = a.take(alike), b.take(alike)
+            here = np.maximum(self.home_chance.take(x), self.home_chance.take(y)) / place.chance.take(alike)
+            anywhere = np.maximum(self.line_chance.take(x), self.line_chance.take(y))
+            chance[alike] = np.where(_CONTEXTS.take(place.level.take(alike)) == HERE, np.minimum(here, 1), anywhere)
         level += _STREET_OFFSET.take(place.level) * (level != MISSING)
         return [place, Outcome(level, chance)]
 
     def _place(self, a: Ints, b: Ints) -> Outcome:
         postcodes, cities = self.parts["postcode"], self.parts["city"]
         (code_a, code_b), (city_a, city_b) = postcodes.at(a, b), cities.at(a, b)
-        city = exact_levels(city_a, city_b, 3)
-        differing = where_true(city == 3)
-        city[differing[self._alike(cities, city_a.take(differing), city_b.take(differing))]] = 2
-        code = exact_levels(code_a, code_b, 3)
-        differing = where_true(code == 3)
-        code[differing[self._close_postcodes(code_a.take(differing), code_b.take(differing))]] = 2
+        city, code = self._names(cities, city_a, city_b), exact_levels(code_a, code_b, 3)
+        if len(differing := where_true(code == 3)):
+            code[differing[self._close_postcodes(code_a.take(differing), code_b.take(differing))]] = 2
         level = _PLACE_BY_POSTCODE_AND_CITY.take(code * np.uint8(4) + city)
 
         chance = np.maximum(self.postcode_chance.take(code_a), self.postcode_chance.take(code_b))
-        by_city = where_true((code != 1) & ((city == 1) | (city == 2)))
-        chance[by_city] = np.maximum(self.city_chance[city_a.take(by_city)], self.city_chance[city_b.take(by_city)])
+        if len(by_city := where_true((code != 1) & ((city == 1) | (city == 2)))):
+            chance[by_city] = np.maximum(self.city_chance[city_a.take(by_city)], self.city_chance[city_b.take(by_city)])
         unplaced = where_true(level == MISSING)
         if not len(unplaced):
             return Outcome(level, chance)
@@ -109,8 +107,6 @@ class AddressComparator(Comparator):
     def _alike(self, part: Part, a: Ints, b: Ints) -> Bools:
         """Whether differing names are one name mistyped, or cut short."""
         words, alike = part.words, np.zeros(len(a), bool)
-        if not len(a):
-            return alike
         left, right = words.bigrams.take(a), words.bigrams.take(b)
         fewer = np.minimum(np.bitwise_count(left), np.bitwise_count(right))
         shared = np.bitwise_count(left & right)
@@ -118,27 +114,30 @@ class AddressComparator(Comparator):
         if not len(close):
             return alike
         close = close[words.may_resemble(a.take(close), b.take(close))]
-        x, y = a.take(close), b.take(close)
-        long_enough = np.minimum(words.length.take(x), words.length.take(y)) >= 4
-        found = words.one_starts_other(x, y) & long_enough
-        found |= (words.similarity(x, y) >= self.number("similar")) | ((words.edits(x, y, 1) == 1) & long_enough)
+        if not len(close):
+            return alike
         # 63rd and 64th Street are not one street misspelt.
-        found &= words.digits.take(x) == words.digits.take(y)
+        close = close[words.digits.take(a.take(close)) == words.digits.take(b.take(close))]
+        x, y = a.take(close), b.take(close)
+        found = words.are_similar(x, y, self.number("similar"))
+        if len(rest := where_true(~found & (np.minimum(words.length.take(x), words.length.take(y)) >= 4))):
+            x, y = x.take(rest), y.take(rest)
+            found[rest] = words.one_starts_other(x, y) | (words.edits(x, y, 1) == 1)
         alike[close] = found
         return alike
 
-    def _names(self, a: Ints, b: Ints) -> Levels:
+    def _names(self, part: Part, a: Ints, b: Ints) -> Levels:
         """Missing, 1 for the same name, 2 for a like one and 3 for another."""
         level = exact_levels(a, b, 3)
-        differing = where_true(level == 3)
-        level[differing[self._alike(self.parts["street_name"], a.take(differing), b.take(differing))]] = 2
+        if len(differing := where_true(level == 3)):
+            level[differing[self._alike(part, a.take(differing), b.take(differing))]] = 2
         return level
 
     def _street(self, a: Ints, b: Ints) -> Levels:
         parts = self.parts
         street_a, street_b = parts["street_name"].at(a, b)
-        street = self._names(street_a, street_b)
-        if parts["extra"].codes.any():
+        street = self._names(parts["street_name"], street_a, street_b)
+        if self._has_second_lines:
             self._try_second_lines(street, street_a, street_b, *parts["extra"].at(a, b))
         number_a, number_b = parts["house_number"].at(a, b)
         number = exact_levels(number_a, number_b, 3)
@@ -148,10 +147,11 @@ class AddressComparator(Comparator):
             number[doubtful[(words.edits(x, y, 1) == 1) | in_range]] = 2
         level = _STREET_BY_NAME_AND_NUMBER.take(street * np.uint8(4) + number)
 
-        alike = where_true((level == SAME) | (level == CLOSE))
-        x, y = a.take(alike), b.take(alike)
-        level[alike[exact_levels(*parts["direction"].at(x, y), 2) == 2]] = NUMBER_TYPO
-        level[alike[exact_levels(*parts["unit"].at(x, y), 2) == 2]] = OTHER_UNIT
+        if len(alike := where_true((level == SAME) | (level == CLOSE))):
+            x, y = a.take(alike), b.take(alike)
+            for part, lower in ((parts["direction"], NUMBER_TYPO), (parts["unit"], OTHER_UNIT)):
+                if len(part.words) > 1:
+                    level[alike[exact_levels(*part.at(x, y), 2) == 2]] = lower
         if len(parts["po_box"].words) > 1:
             box = exact_levels(*parts["po_box"].at(a, b), DIFFERENT)
             level = np.where((box == SAME) | (level == MISSING), box, level)
@@ -160,8 +160,8 @@ class AddressComparator(Comparator):
     def _try_second_lines(self, street: Levels, street_a: Ints, street_b: Ints, extra_a: Ints, extra_b: Ints) -> None:
         """Lines get swapped or lost, so a building's name may stand in for the street's."""
         rest = where_true(((street == 3) | (street == MISSING)) & ((extra_a != 0) | (extra_b != 0)))
-        for left, right in ((street_a, extra_b), (extra_a, street_b), (extra_a, extra_b)):
-            found = self._names(left.take(rest), right.take(rest))
+        for left, right in ((street_a, extra_b), (extra_a, street_b), (extra_a, extra_b)) if len(rest) else ():
+            found = self._names(self.parts["street_name"], left.take(rest), right.take(rest))
             street[rest[(found == 1) | (found == 2)]] = 2
 
     def key_hints(self) -> list[KeyHint]:

@@ -11,6 +11,11 @@ from mdm.match.levels import MISSING, Comparison, Outcome, Role, exact_levels
 from mdm.match.priors import prior_levels
 
 SAME, SWAPPED, TYPO, CLOSE, TWO_TYPOS, DIFFERENT, FITS, CLASHES = range(1, 9)
+# What each of the eight digits counts in the year, month and day, in the date with those two swapped, and in the date.
+_PLACE_VALUES = np.array([
+    [1000, 100, 10, 1, 0, 0, 0, 0], [0, 0, 0, 0, 10, 1, 0, 0], [0, 0, 0, 0, 0, 0, 10, 1],
+    [10**7, 10**6, 10**5, 10**4, 10, 1, 1000, 100], [10**7, 10**6, 10**5, 10**4, 1000, 100, 10, 1],
+], np.int32)  # fmt: skip
 
 
 class DateComparator(Comparator):
@@ -19,14 +24,12 @@ class DateComparator(Comparator):
     def prepare(self) -> None:
         self.part = self.values.parts["value"]
         digits = self.part.words.bytes[:, :8].astype(np.int32) - ord("0")
-        self.year = digits[:, :4] @ np.array([1000, 100, 10, 1], np.int32)
-        self.month, self.day = digits[:, 4] * 10 + digits[:, 5], digits[:, 6] * 10 + digits[:, 7]
-        months = ((self.year - 1970) * 12 + self.month - 1).astype("datetime64[M]")
+        self.year, self.month, self.day, self.turned, self.straight = _PLACE_VALUES @ digits.T
+        months = (self.year * 12 + self.month - (1970 * 12 + 1)).astype("datetime64[M]")
         self.serial = months.astype("datetime64[D]").astype(np.int32) + self.day
         self.packed = np.ascontiguousarray(self.part.words.chunks[:, 0])
         self.partial = (self.day == 0) & (self.year >= 0)
-        self.turned = (self.year * 100 + self.day) * 100 + self.month
-        self.straight = (self.year * 100 + self.month) * 100 + self.day
+        self._has_partial = bool(np.count_nonzero(self.partial))
         born = self.attribute.kind == "birth_date"
         self.chance = self.chances("value", self.part, Spread(4e-5 if born else 5e-4))
         role: Role = "other" if not born else "relative" if self.attribute.of_another else "birth_date"
@@ -44,11 +47,12 @@ class DateComparator(Comparator):
         level[rest.take(two)] = TWO_TYPOS
         level[rest[np.abs(self.serial.take(x) - self.serial.take(y)) <= self.number("days")]] = CLOSE
         level[rest[wrong == 1]] = TYPO
-        first = (places.take(two) & (places.take(two) >> np.uint64(8))) * np.uint64(255)
-        left, right, byte = left.take(two), right.take(two), np.uint64(8)
-        level[rest[two[(first != 0) & (((left ^ right >> byte) | (right ^ left >> byte)) & first == 0)]]] = TYPO
+        if len(two):
+            first = (places.take(two) & (places.take(two) >> np.uint64(8))) * np.uint64(255)
+            left, right, byte = left.take(two), right.take(two), np.uint64(8)
+            level[rest[two[(first != 0) & (((left ^ right >> byte) | (right ^ left >> byte)) & first == 0)]]] = TYPO
         level[rest[self.turned.take(x) == self.straight.take(y)]] = SWAPPED
-        if self.partial.any():
+        if self._has_partial:
             vague = where_true((self.partial.take(a) | self.partial.take(b)) & (level != MISSING))
             x, y = a.take(vague).astype(np.intp), b.take(vague).astype(np.intp)
             month_fits = (self.month[x] == self.month[y]) | (self.month[x] == 0) | (self.month[y] == 0)

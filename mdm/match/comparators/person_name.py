@@ -77,7 +77,9 @@ class PersonNameComparator(Comparator):
         if self.stand_ins:
             at = where_true(self.stand_ins.rows.take(a) | self.stand_ins.rows.take(b))
             outcomes[0].level[at] = self.stand_ins.given_levels(a.take(at), b.take(at), outcomes[0].level.take(at))
-        generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
+        generation = np.zeros(len(a), np.uint8)
+        if len(self.generation.words) > 1:
+            generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
         return [*outcomes, Outcome(generation, np.ones(len(a), np.float32))]
 
     def _compare_names(self, a: Ints, b: Ints) -> list[Outcome]:

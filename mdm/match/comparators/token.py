@@ -53,10 +53,10 @@ class PhoneComparator(TokenComparator):
         level = super().grade(a, b, x, y)
         # A local number is the end of the full one.
         length, text = self.part.words.length, self.part.words.text
-        uneven = where_true(length.take(x) != length.take(y))
-        left, right = text[x[uneven]], text[y[uneven]]
-        ends = np.strings.endswith(left, right) | np.strings.endswith(right, left)
-        level[uneven[ends & (np.minimum(length[x[uneven]], length[y[uneven]]) >= 7)]] = TYPO
+        if len(uneven := where_true(length.take(x) != length.take(y))):
+            left, right = text[x[uneven]], text[y[uneven]]
+            ends = np.strings.endswith(left, right) | np.strings.endswith(right, left)
+            level[uneven[ends & (np.minimum(length[x[uneven]], length[y[uneven]]) >= 7)]] = TYPO
         return level
 
 

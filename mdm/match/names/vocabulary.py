@@ -9,7 +9,7 @@ from rapidfuzz.distance import OSA
 
 from mdm.match.arrays import Bools, Floats, Ints, distinct, where_true
 from mdm.match.frequencies import FrequencyTable, Spread
-from mdm.match.levels import MISSING, Levels, Outcome, exact_levels
+from mdm.match.levels import Levels, Outcome, exact_levels
 from mdm.match.names.nicknames import Nicknames
 from mdm.match.names.slips import Slips
 from mdm.match.names.spellings import OPENINGS, consonants, sounds, spelling_groups, spells_with_vowels, usual_sounds
@@ -23,7 +23,6 @@ FAMILY_TYPO, FAMILY_PART, FAMILY_SIMILAR, FAMILY_DIFFERENT, FAMILY_RESPELT = ran
 MIDDLE_SIMILAR, MIDDLE_DIFFERENT, MIDDLE_INITIAL, MIDDLE_OTHER_INITIAL = range(2, 6)
 
 _SPREAD = priors("person_name")["spread"]
-_ROUNDING = 1e-6
 _VOWELS = Words.of(["aeiou"]).letters[0]
 
 
@@ -119,10 +118,11 @@ class Vocabulary:
         """Sets the given name's level for those of the differing words that are alike."""
         if like := self._likeness(a, b):
             slip = like.typo & (like.shorter >= 3)
-            starts = like.nested[self.words.one_starts_other(like.a.take(like.nested), like.b.take(like.nested))]
-            short = np.zeros(len(slip), bool)
-            short[starts] = True
+            short, starts = np.zeros(len(slip), bool), like.nested
             if len(starts):
+                starts = starts[self.words.one_starts_other(like.a.take(starts), like.b.take(starts))]
+            if len(starts):
+                short[starts] = True
                 apart = starts[self._slips.one_adds_an_ending(like.a.take(starts), like.b.take(starts))]
                 short[apart], like.similar[apart], slip[apart] = False, True, False
             if len(slips := where_true(slip)):
@@ -168,8 +168,8 @@ class Vocabulary:
         if like := self._likeness(x, y):
             at = rest.take(like.pairs)
             level[at[like.similar | like.typo]] = FAMILY_SIMILAR
-            held = self.words.one_holds_other(like.a.take(like.nested), like.b.take(like.nested))
-            level[at[like.nested[held]]] = FAMILY_PART
+            if len(nested := like.nested):
+                level[at[nested[self.words.one_holds_other(like.a.take(nested), like.b.take(nested))]]] = FAMILY_PART
             level[at[like.typo & (like.shorter >= 3)]] = FAMILY_TYPO
             level[at[like.respelt]] = FAMILY_RESPELT
         level[rest[_in_one_group(self._family_group, x, y)]] = FAMILY_RESPELT
@@ -189,8 +189,8 @@ class Vocabulary:
         return outcome
 
     def _initials(self, level: Levels, a: Ints, b: Ints, same: int, other: int) -> None:
-        short = where_true((self.is_initial.take(a) | self.is_initial.take(b)) & (level != MISSING))
-        level[short] = np.where(self.initial.take(a.take(short)) == self.initial.take(b.take(short)), same, other)
+        if len(short := where_true(np.logical_and(self.is_initial.take(a) | self.is_initial.take(b), level))):
+            level[short] = np.where(self.initial.take(a.take(short)) == self.initial.take(b.take(short)), same, other)
 
     def _likeness(self, a: Ints, b: Ints) -> _Likeness | None:
         close = where_true(self.words.may_resemble(a, b))
@@ -198,33 +198,30 @@ class Vocabulary:
             return None
         x, y = a.take(close), b.take(close)
         length_x, length_y = self.words.length.take(x), self.words.length.take(y)
-        letters_x, letters_y = self.words.letters.take(x), self.words.letters.take(y)
-        only_x, only_y = np.bitwise_count(letters_x & ~letters_y), np.bitwise_count(letters_y & ~letters_x)
         shorter, longer = np.minimum(length_x, length_y), np.maximum(length_x, length_y)
         # The measures are dear. That at most so many letters can be matched rules out most pairs first.
-        matched = np.minimum(length_x - only_x, length_y - only_y)
+        matched = self.words.most_matched(x, y)
         typo, similar, respelt = np.zeros((3, len(close)), bool)
-        rest = where_true(longer - matched <= 1 + (shorter >= 5))
-        edits = self.words.edits(x.take(rest), y.take(rest), 2)
-        typo[rest], similar[rest] = edits == 1, (edits == 2) & (shorter.take(rest) >= 5)
-        rest = where_true(~similar & ~typo & (self.initial.take(x) == self.initial.take(y)))
-        jaro = (matched.take(rest) / length_x.take(rest) + matched.take(rest) / length_y.take(rest) + 1) / 3
-        second = self.words.bytes[:, 1]
-        prefix = np.where(second[x.take(rest)] == second[y.take(rest)], 4, 1)
-        rest = rest[jaro + prefix * (1 - jaro) / 10 >= self._similar - _ROUNDING]
-        similar[rest] = self.words.similarity(x.take(rest), y.take(rest)) >= self._similar
+        if len(rest := where_true(longer - matched <= 1 + (shorter >= 5))):
+            edits = self.words.edits(x.take(rest), y.take(rest), 2)
+            typo[rest], similar[rest] = edits == 1, (edits == 2) & (shorter.take(rest) >= 5)
+        if len(rest := where_true(~(similar | typo) & (self.initial.take(x) == self.initial.take(y)))):
+            similar[rest] = self.words.are_similar(x.take(rest), y.take(rest), self._similar)
         rest = where_true(~typo & (self.consonants.take(x) == self.consonants.take(y)))
-        rest = rest[OPENINGS.take(self.initial.take(x.take(rest))) == OPENINGS.take(self.initial.take(y.take(rest)))]
+        if len(rest):
+            rest = rest[OPENINGS.take(self.initial.take(x[rest])) == OPENINGS.take(self.initial.take(y[rest]))]
         if len(rest):
             far_x, far_y = x.take(rest), y.take(rest)
             respelt[rest] = self._sound_the_same(far_x, far_y) | self._one_lacks_vowels(far_x, far_y)
             # Yousef and Yusuf are one slip apart once they are spelt by the same rules.
             rest = rest[similar.take(rest) & (shorter.take(rest) >= 5)]
+        if len(rest):
             heard = [self._sounds.take(side.take(rest)).tolist() for side in (x, y)]
             typo[rest] = process.cpdist(*heard, scorer=OSA.distance, score_cutoff=1) == 1
-        return _Likeness(
-            close, x, y, shorter, typo, similar, respelt, where_true((matched == shorter) & (shorter >= 3))
-        )
+        nested = where_true((matched == shorter) & (shorter >= 3))
+        if not len(nested) and not (typo | similar | respelt).any():
+            return None
+        return _Likeness(close, x, y, shorter, typo, similar, respelt, nested)
 
     def _sound_the_same(self, a: Ints, b: Ints) -> Bools:
         """A word's sound is worked out when it is first needed, which for most words is never."""

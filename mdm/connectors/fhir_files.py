@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +96,7 @@ def _is_in_lines(file: TextFile) -> bool:
     """Whether any of the first lines is a whole resource and another follows, or the name says so."""
     with file.open() as stream:
         starts = [line[:1] for line in file.read(stream, 1 << 20)[0].split("\n") if line.strip()]
+    starts = list(dropwhile(lambda start: start not in "{[", starts))  # A remark above them is a reject.
     is_named = file.path.suffix.lower() in (".ndjson", ".jsonl")
     return set(starts[:2]) == {"{"} and (is_named or len(starts) > 1)
 

@@ -25,6 +25,8 @@ PATIENT: dict[str, Any] = {
         "names": {"subtype": "use", "fields": _USE | _NAME},
         "addresses": {"subtype": "use", "fields": _USE | _ADDRESS},
         "phones": {"subtype": "use", "fields": _USE | {"phone": "phone"}},
+        # HL7 sends these in a field of their own, so one list may change while the other is left unsaid.
+        "work_phones": {"fields": {"phone": {"type": "phone", "group": "work"}}},
         "emails": {"subtype": "use", "fields": _USE | {"email": "email"}},
         # Numbers of different issuers cannot be compared with each other.
         "identifiers": {"fields": {"type": _LABEL, "issuer": _LABEL, "value": _LABEL | {"sensitive": True}}},

@@ -158,7 +158,8 @@ class View(Settings):
     where: Where = []
     """The entities that meet every line of any one filter. By default, every active one."""
     fields: _Texts | None = None
-    """`FIELD`, `CHILD` or `CHILD.FIELD`, in the order of the columns. By default all, later ones included."""
+    """`FIELD`, `CHILD` or `CHILD.FIELD`, in the order of the columns. By default all, later ones included,
+    except former details."""
     reveal: Names = []
     """The sensitive fields that are shown in clear, or `all`."""
     mask: Names = []

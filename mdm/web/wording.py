@@ -93,6 +93,7 @@ def details_of(spec: EntityType, values: Mapping[str, Any], mask: Mask) -> str:
     """A few values that tell namesakes apart."""
     skipped = _title_fields(spec, values)
     held = {name: field for name, field in spec.fields.items() if values.get(name) and name not in skipped}
+    held = {name: field for name, field in held.items() if field.match or field.type != "code"}  # A flag says nothing.
     # One address, on one line: the main one, or else the first.
     groups = [lock.group for lock in held.values() if lock.type in _PLACE]
     group = None if None in groups else next(iter(groups), None)

@@ -199,9 +199,11 @@ def test_a_hub_made_of_hl7_files_takes_the_feed_through_their_mapping(tmp_path, 
         send, before = sender(client), record(index, "G1")
         send(message("A08", pid("G1", ANN)))
         assert record(index, "G1").transaction_id == before.transaction_id
+        send(message("A08", pid("G1", "|||||||||9375550100")))
+        assert record(index, "G1").values["phones"] == before.values["phones"]
         send(message("A08", pid("G1", '||||||||""'), "ZPI|1|Rosa"))
         assert record(index, "G1").values | {"former": None} == before.values | {
-            "middle_name": "Rosa", "phones": [], "former": None
+            "middle_name": "Rosa", "phones": [], "work_phones": [{"phone": "9375550100"}], "former": None
         }  # fmt: skip
         send(message("A04", pid("L1", ANN)))
         assert record(index, "L1").euid == before.euid

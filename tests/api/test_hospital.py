@@ -40,6 +40,7 @@ def hub(tmp_path, editing):
     with editing(folder) as config:
         config["systems"], config["sources"] = {"clinic": {}, "lab": {}}, {}
         config["entity_types"]["person"]["fields"] |= {"order": "birth_order", "deceased": {"type": "code"}}
+        config["views"] = {"everyone": {}}
         config["access"] = {"roles": {"desk": {"permissions": ["read"], "hides": ["phone"]}}}
     return Hub.open(folder)
 
@@ -67,6 +68,7 @@ def test_former_details_match_are_found_and_are_masked_as_the_present_ones(hub, 
     assert fhir.put(f"/Patient/{euid}", json=patient).status_code == 200
     assert people.record("clinic", "C1").values == before
     desk = Caller("desk", "desk", known_roles=hub.config.access.grants)
+    assert "Quigley" not in str(index.views.entity(operator(), "everyone", euid))
     assert "2278" not in str(index.access.mask(desk, "person").view(people.entity(euid)))
     neighbour = people.put("lab", "L0", ANN | {"given_name": "Tom", "sex": "M", "birth_date": "1990-01-02"}).euid
     assert [len(group.members) for group in people.groups(neighbour)] == [1]
@@ -176,7 +178,7 @@ def test_an_erasure_takes_former_details_and_a_dead_letter_under_either_name(hub
     euid = people.put("clinic", "C1", ANN).euid
     people.put("clinic", "C1", MARRIED)
     for name in ("Quigley", "Okonkwo"):
-        receiver.answer(message("A04", pid("X1", f"{name}^Annabel||19610314|F")).encode(), None, None)
+        receiver.answer(message("A29", pid("X1", f"{name}^Annabel||19610314|F")).encode(), None, None)
     assert len(index.dead_letters()) == 2
     erase(hub, operator(), [euid])
     assert "Annabel" not in str(index.dead_letters())

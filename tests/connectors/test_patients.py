@@ -108,6 +108,16 @@ def test_fhir_exports_and_bundles_give_the_same_patients(tmp_path):
         records(tmp_path / "b.json")
 
 
+def test_a_folder_with_a_whole_bulk_export_gives_its_patients(tmp_path):
+    (folder := tmp_path / "ehr").mkdir()
+    (folder / "Condition.ndjson").write_text('{"resourceType": "Condition", "id": "c"}\n')
+    (folder / "Patient.ndjson").write_text(
+        '# Ours\n{"resourceType": "Patient", "id": "p", "name": [{"text": "Al Roe"}]}'
+    )
+    rows, found = records(folder)
+    assert (rows["ehr", "p"]["family_name"], len(rows), found.rejects.height) == ("Roe", 1, 1)
+
+
 def test_an_oid_tells_authorities_apart_and_joins_their_spellings(tmp_path):
     numbers = ["1^^^MRN&2.999.1&ISO", "1^^^MRN&2.999.2&ISO", "2^^^LAB&2.999.3&ISO", "3^^^&2.999.3&ISO", "4^^^LAB"]
     rows, found = records(hl7(tmp_path, *(message("A04", f"PID|1||{number}||{ANN}") for number in numbers)))

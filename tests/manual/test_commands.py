@@ -78,8 +78,8 @@ def test_the_readme_s_commands_run(shell, tmp_path, free_port):
     assert len(golden) == len({row.rpartition(",")[2] for row in clusters})
 
 
-def test_the_hl7_page_leads_from_a_feed_to_a_pix_query(shell, free_port):
-    steps = blocks("docs/hl7.md")
+def test_the_hospital_page_leads_from_a_feed_to_a_pix_query(shell, free_port):
+    steps = blocks("docs/hospital.md")
     script = "".join(commands for commands, _ in steps).replace("8000", "0").replace("2575", str(free_port))
     with shell(script) as (process, output):
         assert process.wait(900) == 0, output()

@@ -10,10 +10,10 @@ from mdm.connectors.hl7.message import NULL, Code, Hl7Error, Item, Message, Segm
 from mdm.connectors.patients.errors import FhirError
 from mdm.connectors.patients.resources import MOTHERS_MAIDEN_NAME, Json, Patient
 from mdm.connectors.patients.rows import Row, patient_row, usual_slots
-from mdm.connectors.patients.slots import PatientSlots
+from mdm.connectors.patients.slots import ElementSlot, PatientSlots
 from mdm.model.nesting import list_text
 
-SEXES = {"M": "male", "F": "female", "O": "other", "A": "other", "X": "other"}
+SEXES = {"M": "male", "F": "female", "O": "other", "A": "other", "X": "other", "1": "male", "2": "female"}
 NAME_USES = {
     "L": "official", "D": "usual", "M": "maiden", "N": "nickname", "S": "anonymous", "TEMP": "temp", "NOUSE": "old",
     "A": "nickname", "B": "maiden", "BAD": "old", "NB": "temp",
@@ -25,7 +25,8 @@ _YES_OR_NO = {"Y": True, "N": False}
 _CONTACTS = (13, 14, 40)
 _FIELDS_OF = {
     "person_name": (5,), "mothers_maiden_name": (6,), "birth_date": (7,), "sex": (8,), "address": (11,),
-    "phone": _CONTACTS, "email": _CONTACTS, "ssn": (19,), "drivers_license": (20,), "multiple_birth": (24,),
+    "phone": (13, 40), "work phone": (14, 40), "email": (13, 40), "work email": (14, 40),
+    "ssn": (19,), "drivers_license": (20,), "multiple_birth": (24,),
     "birth_order": (25,), "death_date": (29,), "deceased": (30,),
 }  # fmt: skip
 _KEPT_SEGMENTS = ("PID", "PD1", "NK1", "PV1")
@@ -64,8 +65,13 @@ def stated_in(pid: Segment, slots: PatientSlots) -> set[str]:
         stated.add("death_date")
     if pid(24).upper() == "N":
         stated.add("birth_order")
-    kinds = ((slot.attribute.name if slot.kind == "identifier" else slot.kind, slot) for slot in slots.slots)
-    return {name for kind, slot in kinds if kind in stated and not slot.is_former for name in slot.names}
+    return {name for slot in slots.slots if _kind_of(slot) in stated and not slot.is_former for name in slot.names}
+
+
+def _kind_of(slot: ElementSlot) -> str:
+    if slot.kind in ("phone", "email") and slot.origin.group and slot.use() == "work":
+        return f"work {slot.kind}"
+    return slot.attribute.name if slot.kind == "identifier" else slot.kind
 
 
 def row_of(subject: Subject, record_numbers: Collection[Number]) -> Row:
@@ -144,7 +150,7 @@ def _address(item: Item) -> Json:
 
 def _contacts(item: Item, field: int) -> Iterator[Json]:
     equipment = item(3).upper()
-    use = "mobile" if equipment == "CP" else _PHONE_USES.get(item(2).upper(), "work" if field == 14 else "home")
+    use = "work" if field == 14 else "mobile" if equipment == "CP" else _PHONE_USES.get(item(2).upper(), "home")
     about = {"use": use} | _period(item(14))
     if address := item(4) or (item() if "@" in item() else ""):
         yield {"system": "email", "value": address} | about

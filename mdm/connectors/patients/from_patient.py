@@ -98,7 +98,8 @@ def _place(slots: Sequence[ElementSlot], items: Sequence[Any]) -> list[tuple[Ele
             if fit:
                 placed.append((slot, waiting.pop(fit[0])))
                 free.remove(slot)
-    return placed + [(slot, element) for slot in lists[:1] for element in waiting]
+    of_use = {slot.use(): slot for slot in lists if slot.origin.group}
+    return placed + [(of_use.get(_use(element), slot), element) for slot in lists[:1] for element in waiting]
 
 
 def _use(item: object) -> str | None:

@@ -144,7 +144,7 @@ class Patient(Resource):
     gender: Literal["male", "female", "other", "unknown"] | None = None
     birth_date: Date | None = None
     deceased_boolean: bool | None = None
-    deceased_date_time: Annotated[str, Field(pattern=r"^\d{4}(-\d\d(-\d\d(T.+)?)?)?$")] | None = None
+    deceased_date_time: Annotated[str, Field(pattern=r"^\d{4}(-\d\d(-\d\d([T ].+)?)?)?$")] | None = None
     address: Many[Address] = Field(default_factory=list)
     multiple_birth_boolean: bool | None = None
     multiple_birth_integer: Annotated[int, Field(ge=1)] | None = None

@@ -42,7 +42,7 @@ def export_flat(hub: Hub, out: Path, entity_type: str | None, options: Mapping[s
             partial.write_bytes(structure.to_xml())
         notes.append(f"Its object structure is in {beside}.")
     if lost := unplaced(pl.Schema(model.record_type.to_schema()), structure):
-        notes.append(f"{named} has no place for {', '.join(lost)}, which the file therefore lacks.")
+        notes.append(f"{named or 'It'} has no place for {', '.join(lost)}, which the file therefore lacks.")
     return notes
 
 

@@ -16,23 +16,23 @@ from mdm.model.statements import AUTHORITY
 from mdm.quality.inference.proposal import Origin
 
 _HL7 = re.compile(r"(?m)^\W{0,8}(MSH|FHS|BHS)[^\w\s]{4,6}")
+_JSON = re.compile(r"(?m)^[{\[]")
 _FHIR = re.compile(r'"resourceType"\s*:\s*"(Patient|Bundle)"')
 
 
 def with_patient_reader(location: Location) -> Location:
-    """The location, with the reader `hl7` or `fhir` if its first file needs one."""
+    """The location, with the reader `hl7` or `fhir` if its files need one."""
     if (
         location.reader
         or location.options.keys() - {"encoding", "authority", "oid"}
         or scheme_of(location.path) != "file"
     ):
         return location
-    start = ""
-    for path in _files(location)[:1]:
-        with suppress(OSError, EOFError), (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
-            start = stream.read(1 << 14).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n").lstrip()
-    is_fhir = start[:1] in ("{", "[") and _FHIR.search(start)
-    reader = "fhir" if is_fhir else "hl7" if _HL7.match(start) or location.is_hl7 else None
+    # A bulk export has a file for each type of resource.
+    files = _files(location)
+    first, *others = [*map(_start, files[:1] + [file for file in files if "patient" in file.name.lower()][:1])] or [""]
+    is_fhir = any(_JSON.search(start) and _FHIR.search(start) for start in (first, *others))
+    reader = "hl7" if _HL7.match(first) or location.is_hl7 else "fhir" if is_fhir else None
     return location.model_copy(update={"reader": reader})
 
 
@@ -47,6 +47,12 @@ def authorities_of(locations: Mapping[str, Location]) -> Iterator[tuple[str, str
             given = {"authority": authority, "oid": oid, "other_authorities": ", ".join(sorted(others))}
             options = location.options | {option: text for option, text in given.items() if text}
             yield name, authority, Origin(location.model_copy(update={"reader": "hl7", "options": options}))
+
+
+def _start(path: Path) -> str:
+    with suppress(OSError, EOFError), (gzip.open if path.suffix == ".gz" else open)(path, "rb") as stream:
+        return stream.read(1 << 14).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n").lstrip()
+    return ""
 
 
 def _files(location: Location) -> list[Path]:

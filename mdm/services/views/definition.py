@@ -19,7 +19,8 @@ class Lens:
         self.config, self.view, self.name = config, view, name
         self.entity_type = view.type_in(config.entity_types)
         self.spec = spec = config.entity_types[self.entity_type]
-        self.fields = named_fields(spec, view.fields or spec.all_fields)
+        present = [name for name in spec.all_fields if not name.startswith(f"{spec.former}.")]
+        self.fields = named_fields(spec, view.fields or present)
         """Those that it shows, masked or not, as `FIELD` and `CHILD.FIELD`."""
         sensitive = sensitive_fields(spec)
         concealed = () if ALL_FIELDS in view.reveal else sensitive - spec.with_former(named_fields(spec, view.reveal))

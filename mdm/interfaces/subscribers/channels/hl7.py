@@ -55,7 +55,10 @@ class MllpChannel(Channel):
             context = tls_context(self._folder, settings.ca_file)
             if settings.certificate:
                 key = self._folder / settings.key if settings.key else None
-                context.load_cert_chain(self._folder / settings.certificate, key, password="")
+                try:
+                    context.load_cert_chain(self._folder / settings.certificate, key, password="")
+                except OSError:
+                    raise DeliveryError("`certificate` and `key` must be PEM files, with no passphrase.") from None
         connection = socket.create_connection((settings.host, settings.port), self._seconds)
         return context.wrap_socket(connection, server_hostname=settings.host) if context else connection
 

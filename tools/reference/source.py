@@ -26,6 +26,8 @@ def comments(file: Path, start: str) -> dict[str, str]:
             above.append(line.lstrip(" #"))
         elif entry := _ENTRY.match(line):
             found[entry[1]], above = entry[2] or " ".join(above), []
+    if not found:
+        raise SystemExit(f"{file} has no {start} with one entry on each line. Mend it, or tools/reference.")
     return found
 
 

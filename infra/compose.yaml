@@ -82,8 +82,7 @@ services:
 
   dask-worker:
     <<: *mdm
-    command:
-      [dask, worker, "tcp://dask-scheduler:8786", --memory-limit, "0", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
+    command: [dask, worker, "tcp://dask-scheduler:8786", --no-dashboard, --dashboard-address, "127.0.0.1:0"]
     volumes: *hub
     working_dir: /tmp
     networks: [cluster]

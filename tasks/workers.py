@@ -14,10 +14,10 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ProcessPoolTaskRunner, TaskRunner, ThreadPoolTaskRunner
 
 from mdm.model.errors import MdmError, PassingError
+from mdm.model.memory import core_count
 from mdm.pipelines.load.exchange import Exchange
 from mdm.pipelines.load.parts import Job, do_part
 from mdm.services.hub import Hub
-from mdm.services.matching.bulk import core_count
 
 
 @stage_task("{job.name} part {part}")

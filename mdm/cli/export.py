@@ -49,7 +49,13 @@ def export(
     unchanged: Annotated[bool, typer.Option("--all", help="For updates: also the rows that would not change.")] = False,
     option: Options = None,
 ) -> None:  # fmt: skip
-    """Write a table of the index, or of the image that awaits sign-off. Nothing is masked."""
+    """Write a table of the index, or of the image that awaits sign-off. Nothing is masked.
+
+    An export leaves an entry in the audit log. In CSV, lists are written as JSON, and text that a spreadsheet would run
+    as a formula gets an apostrophe in front; the other formats hold every value exactly. `matches` come weakest first,
+    and `duplicates` likeliest first. In `records`, entities that open potential duplicates connect share a
+    `review_group`.
+    """
     from mdm.interfaces.export.files import export_file
 
     if (as_of or on) and what not in _STATED:

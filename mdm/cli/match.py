@@ -20,6 +20,7 @@ from mdm.cli.options import (
 )
 from mdm.cli.terminal import say
 from mdm.model.counts import count_of
+from mdm.model.errors import ConfigError
 
 if TYPE_CHECKING:
     from mdm.pipelines.matching.file_records import FileSet
@@ -53,14 +54,29 @@ def match(
     truth: TruthFile = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="A review file with decisions filled in.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, max=256, help="Threads. Default: one per core.")] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="The most memory to use, such as 4GB. Records that do not fit wait in TMPDIR. "
+            "Default: three quarters of the machine's, or of its container's limit.",
+        ),
+    ] = None,
 ) -> None:
     """Find the records that are the same thing. Needs no hub, database or Prefect."""
     # Polars' allocator would keep freed memory for over a second, which adds a sixth to the peak.
     inherited = os.environ.get("_RJEM_MALLOC_CONF")  # A parent that uses Polars passes its defaults on.
     os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [inherited, "dirty_decay_ms:200,muzzy_decay_ms:0"]))
     sys.setswitchinterval(0.0005)  # Or a thread that leaves NumPy waits 5 ms for one that runs Python.
-    if workers:
-        os.environ["POLARS_MAX_THREADS"] = str(workers)
+    from mdm.model.memory import Budget, size_in_bytes
+    from mdm.model.mistakes import Mistake
+
+    try:
+        limit = None if memory is None else size_in_bytes(memory)
+    except Mistake as mistake:
+        raise ConfigError(f"--memory {mistake.problem}") from None
+    if workers or limit:
+        os.environ["POLARS_MAX_THREADS"] = str(Budget.of(limit, workers).threads)
     from mdm.pipelines.matching.file_records import read_files
     from mdm.pipelines.matching.files import Destinations, match_files
     from mdm.pipelines.matching.truth import Truth
@@ -75,13 +91,15 @@ def match(
             config_file=config,
             options=named_values(option),
             keep_columns=keep_columns,
+            memory=limit,
+            workers=workers,
         )
         say(found.notes)
         return found
 
     destinations = Destinations(out, review, explain, suspects)
     destinations.check([*files, *filter(None, (config, labels, truth))])
-    summary = match_files(read, destinations, labels, workers, organization_is, Truth.read(truth) if truth else None)
+    summary = match_files(read, destinations, labels, organization_is, Truth.read(truth) if truth else None)
     say(summary.notes)
     doubts = count_of(summary.potential_duplicates, "potential duplicate")
     say(f"{summary.records:,} records are {summary.entities:,} entities, written to {out}.")

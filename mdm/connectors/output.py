@@ -1,6 +1,9 @@
 """Writing a table to a file that a user named."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 import polars.selectors as cs
@@ -20,21 +23,39 @@ def check_destination(path: Path) -> None:
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
-    """The file appears whole or not at all."""
+    write_slices([table], path)
+
+
+def write_slices(slices: Iterable[pl.DataFrame], path: Path) -> None:
+    """There must be at least one. The file appears whole or not at all."""
     check_destination(path)
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             match path.suffix.lower():
                 case ".csv":
-                    for_spreadsheets(table).write_csv(file)
+                    for number, table in enumerate(slices):
+                        for_spreadsheets(table).write_csv(file, include_header=not number)
                 case ".parquet":
-                    table.write_parquet(file, compression="snappy")
+                    _write_parquet(iter(slices), file)
                 case _:
-                    table.write_ndjson(file)
+                    for table in slices:
+                        table.write_ndjson(file)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _write_parquet(slices: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
+    first, second = next(slices), next(slices, None)
+    if second is None:  # Importing PyArrow takes longer than most tables do.
+        first.write_parquet(file, compression="snappy")
+        return
+    from pyarrow.parquet import ParquetWriter
+
+    with ParquetWriter(file, first.clear().to_arrow().schema) as writer:
+        for table in chain((first, second), slices):
+            writer.write_table(table.to_arrow())
 
 
 def for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:

@@ -74,6 +74,12 @@ def order_by(keys: Ints) -> Ints:
     return np.sort(pack(keys, np.arange(len(keys)))) & 0xFFFFFFFF
 
 
+def inverse(order: Ints) -> Ints:
+    number = np.empty(len(order), np.int32)
+    number[order] = np.arange(len(order), dtype=np.int32)
+    return number
+
+
 def offsets_of(owners: Ints, count: int) -> Ints:
     """Where each owner's items start in an array sorted by owner, and where the last one's end."""
     offsets = np.zeros(count + 1, np.int32)

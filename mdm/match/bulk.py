@@ -1,119 +1,146 @@
-"""Matching many records at once: values in, a trained model and partitions of candidate pairs out."""
+"""Matching many records at once: a trained model, and partitions of candidate pairs that each fit in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from mdm.match.arrays import Bools, Digests, Ints, mix, where_true
-from mdm.match.blocks import Blocks, KeyBlocks, make_blocks
-from mdm.match.copies import find_copies, identifying_names
-from mdm.match.evidence import Evidence, gather_evidence
-from mdm.match.frequencies import digests_to_text
+from mdm.match.arrays import Bools, Ints, where_true
+from mdm.match.blocks import Blocks, RecordPairs
+from mdm.match.census import count_values
+from mdm.match.corpus import Corpus, Excerpt
 from mdm.match.key_choice import choose_keys
-from mdm.match.keys import KeyMaker
 from mdm.match.labels import Labels
+from mdm.match.levels import Comparison
 from mdm.match.links import Links, find_links
-from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.model import MatchModel
 from mdm.match.organization_survey import survey_organizations
-from mdm.match.ownership import find_generic
-from mdm.match.part_statistics import measure_parts
+from mdm.match.part_statistics import PartStatistics, measure_parts, sampled_records
+from mdm.match.records import Records
 from mdm.match.scoring import Scorer
-from mdm.match.systems import RecordSystems
+from mdm.match.shelf import Kept, Shelf, spread
 from mdm.match.training import learn_chance, learn_matches
-from mdm.match.values import Values
-from mdm.model.attributes import Attribute
+from mdm.model.memory import Room
+
+_LOTS_AT_ONCE = 4
 
 
-def content_order(
-    attributes: Sequence[Attribute], values: Mapping[str, Values], names: Digests, pool: Executor
-) -> tuple[Ints, Digests]:
-    """Records in the order of a digest of their values, so that nothing depends on the order in which they came.
+class Partition(NamedTuple):
+    """Some lots of pairs, which name each record by its place in `numbers`."""
 
-    The identifying values count first, then the others; the digests of their `names` only order records that are
-    alike in everything. Also gives the digests of the identifying values, in order.
-    """
+    numbers: Kept[Ints]
+    lots: list[Kept[RecordPairs]]
 
-    def summed(name: str) -> Digests:
-        total = np.zeros(len(names), np.uint64)
-        np.add.at(total, values[name].record, mix(values[name].identity()))
-        return total
 
-    def digest(chosen: Iterable[str], start: Digests) -> Digests:
-        return reduce(lambda total, more: mix(total + more), pool.map(summed, chosen), start)
+class Scored(NamedTuple):
+    links: list[Kept[Links]]
+    pairs: list[int]
+    """By lot, how many were compared."""
 
-    identifying = identifying_names(attributes)
-    content = digest(identifying, np.zeros(len(names), np.uint64))
-    whole = digest((name for name in values if name not in identifying), content)
-    ranks = content >> 36 << 36 | (whole & 0xFFFF) << 20 | mix(names) >> 44
-    order = pl.Series(ranks).arg_sort().to_numpy().astype(np.intp)
-    return order, content.take(order)
+    def joined(self) -> Links:
+        return Links.joined([links() for links in self.links])
 
 
 @dataclass(frozen=True)
 class BulkMatcher:
-    scorer: Scorer
+    corpus: Corpus
     blocks: Blocks
 
     @classmethod
-    def trained(
-        cls,
-        attributes: Sequence[Attribute],
-        values: Mapping[str, Values],
-        content: Digests,
-        systems: RecordSystems,
-        model: MatchModel,
-        labels: Labels,
-        pool: Executor,
-    ) -> "BulkMatcher":
-        """Fills in a new model from the records, which must be in content order."""
-        model.records, model.duplicate_free = len(content), bool(systems.exclusive.any())
-        copies = find_copies(attributes, values, content)
-        evidence = count_values(attributes, values, copies, systems, model, pool)
-        maker = KeyMaker(evidence)
-        statistics = measure_parts(maker, copies, pool)
-        model.keys = choose_keys(evidence, statistics, model.settings)
-        survey_organizations(evidence, model)
-        chance = pool.submit(learn_chance, evidence, model, statistics)
-        blocks = _blocks(maker, model, pool, learn=True)
-        learn_matches(evidence, blocks, model, labels, chance.result())
-        return cls(Scorer(evidence, model), blocks)
+    def trained(cls, records: Records, model: MatchModel, labels: Labels, pool: Executor) -> "BulkMatcher":
+        """Fills in a new model from the records."""
+        model.records, model.duplicate_free = len(records), bool(records.systems.exclusive.any())
+        copies = count_values(records, model, pool)
+        corpus = Corpus(records, model)
+        comparisons, statistics = _choose_keys(corpus, copies, pool)
+        survey_organizations(corpus, pool)
+        model.frequencies = dict(sorted(model.frequencies.items()))
+        chance = pool.submit(learn_chance, corpus, comparisons, statistics)
+        blocks = Blocks.of(corpus, pool, learn=True)
+        learn_matches(corpus, comparisons, blocks, labels, chance.result(), pool)
+        return cls(corpus, blocks)
 
     @classmethod
-    def frozen(cls, evidence: Evidence, model: MatchModel, pool: Executor) -> "BulkMatcher":
-        return cls(Scorer(evidence, model), _blocks(KeyMaker(evidence), model, pool, learn=False))
+    def frozen(cls, records: Records, model: MatchModel, pool: Executor) -> "BulkMatcher":
+        corpus = Corpus(records, model)
+        return cls(corpus, Blocks.of(corpus, pool))
 
-    def score(self, partition: int) -> tuple[Links, int]:
-        """A partition's links, and the number of pairs that it compared."""
-        left, right = self.blocks.pairs(*self.blocks.bounds[partition : partition + 2])
-        return find_links(self.scorer, left, right), len(left)
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Of all the records, whatever the room."""
+        return Scorer(self.corpus.whole().evidence, self.corpus.model)
+
+    def partitions(self, room: Room, pool: Executor) -> list[Partition]:
+        records = len(self.corpus.records)
+        shelf = Shelf(records > room.records, room.folder)
+        # Most pairs are found by several keys, and most records are in several pairs, so a lot leaves room for more.
+        lots = self.blocks.lots(self.blocks.lot_count(room.records), shelf, pool)
+        if records <= room.records:
+            return [Partition(lambda: np.arange(records), lots)]
+        return list(_gathered(lots, records, room.records, Shelf(True, room.folder), pool))
+
+    def score(self, pool: Executor) -> Scored:
+        partitions, shelf = self.partitions(self.corpus.records.room, pool), self.corpus.records.shelf()
+        excerpts = self.corpus.excerpts((partition.numbers() for partition in partitions), pool)
+        found = [
+            score_lots(excerpt(pool), self.corpus.model, partition.lots, shelf, pool)
+            for partition, excerpt in zip(partitions, excerpts, strict=True)
+        ]
+        return Scored([links for each in found for links in each.links], [n for each in found for n in each.pairs])
 
 
-def count_values(
-    attributes: Sequence[Attribute],
-    values: Mapping[str, Values],
-    copies: Bools,
-    systems: RecordSystems,
-    model: MatchModel,
-    pool: Executor,
-) -> Evidence:
-    """Fills in the model's generic values and frequencies."""
-    counted = values
-    if copies.any():
-        counted = {name: held.take(where_true(~copies.take(held.record))) for name, held in values.items()}
-    model.generic = {name: digests_to_text(found) for name, found in find_generic(attributes, counted).items()}
-    if counted is not values:
-        gather_evidence(attributes, counted, systems, model, pool)
-    evidence = gather_evidence(attributes, values, systems, model, pool)
-    model.frequencies = dict(sorted(model.frequencies.items()))
-    return evidence
+def score_lots(
+    excerpt: Excerpt, model: MatchModel, lots: list[Kept[RecordPairs]], shelf: Shelf, pool: Executor | None
+) -> Scored:
+    scorer = Scorer(excerpt.evidence, model)
+
+    def score(lot: Kept[RecordPairs]) -> tuple[Kept[Links], int]:
+        left, right = lot()
+        return shelf.put(find_links(scorer, left, right).renumbered(excerpt.numbers)), len(left)
+
+    found = spread(pool, score, lots)
+    return Scored([links for links, _ in found], [pairs for _, pairs in found])
 
 
-def _blocks(maker: KeyMaker, model: MatchModel, pool: Executor, learn: bool) -> Blocks:
-    def of(plan: KeyPlan) -> KeyBlocks:
-        return make_blocks(plan, maker.entries(plan, learn))
+def _choose_keys(corpus: Corpus, copies: Bools, pool: Executor) -> tuple[list[Comparison], PartStatistics]:
+    sample = sampled_records(copies)
+    excerpt = corpus.excerpt(sample, pool=pool)
+    statistics = measure_parts(excerpt.keys, excerpt.places(sample), len(copies), pool)
+    corpus.model.keys = choose_keys(excerpt.evidence, len(copies), statistics, corpus.model.settings)
+    return excerpt.evidence.comparisons, statistics
 
-    return Blocks(list(pool.map(of, model.keys)), maker.evidence.records)
+
+def _gathered(
+    lots: list[Kept[RecordPairs]], records: int, room: int, shelf: Shelf, pool: Executor
+) -> Iterator[Partition]:
+    """As many lots at a time as there is room for the records of."""
+    needed, place = np.zeros(records, bool), np.empty(records, np.int32)
+    waiting: list[Kept[RecordPairs]] = []
+
+    def narrow(lot: Kept[RecordPairs]) -> RecordPairs:
+        left, right = lot()
+        return left.astype(np.int32), right.astype(np.int32)
+
+    def placed(lot: Kept[RecordPairs]) -> Kept[RecordPairs]:
+        left, right = lot()
+        return shelf.put((place.take(left), place.take(right)))
+
+    def partition() -> Partition:
+        numbers = where_true(needed).astype(np.int32)
+        place[numbers], needed[numbers] = np.arange(len(numbers)), False
+        return Partition(shelf.put(numbers), spread(pool, placed, waiting))
+
+    for start in range(0, len(lots), _LOTS_AT_ONCE):
+        for pairs in pool.map(narrow, lots[start : start + _LOTS_AT_ONCE]):
+            ends = np.concatenate(pairs)
+            new = ends[~needed.take(ends)]
+            needed[new] = True
+            if waiting and np.count_nonzero(needed) > room:
+                needed[new] = False
+                yield partition()
+                waiting, needed[ends] = [], True
+            waiting.append(shelf.put(pairs))
+    yield partition()

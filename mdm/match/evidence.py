@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from mdm.match.arrays import Ints, among
+from mdm.match.arrays import Digests, Ints, among
 from mdm.match.aspects import assign_aspects
 from mdm.match.comparators.address import AddressComparator
 from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.registry import build_comparator
+from mdm.match.comparators.token import IdentifierComparator
 from mdm.match.frequencies import Frequencies, digests_from_text
 from mdm.match.levels import Comparison
 from mdm.match.model import MatchModel
@@ -60,19 +61,20 @@ def gather_evidence(
     pool: Executor | None = None,
     keys_only: bool = False,
     scopes: Ints | None = None,
+    borrowed: Mapping[str, Digests] | None = None,
 ) -> Evidence:
-    """Until the model is frozen, frequencies that it lacks are counted from these values, and added to it."""
+    """Until the model is frozen, frequencies that it lacks are counted from these values, and added to it.
+
+    Give the `borrowed` identifiers where other records than these may hold them.
+    """
     for name in model.settings.attributes:
         must_be_one_of(name, values, "attribute", "attributes", name)
 
     of_businesses = any(each.kind == "business_name" and not each.of_another for each in attributes)
 
     def build(attribute: Attribute) -> Comparator:
-        kept = _without(values[attribute.name], model.generic.get(attribute.name))
-        kept = kept if keys_only else _without(kept, model.later_generic.get(attribute.name))
-        frequencies = Frequencies(model.frequencies, attribute.name, model.is_frozen)
-        settings = model.settings.attributes.get(attribute.name, _USUAL)
-        comparator = build_comparator(attribute, kept, frequencies, settings)
+        later = None if keys_only else model.later_generic.get(attribute.name)
+        comparator = arranged(attribute, _without(values[attribute.name], later), model)
         if not keys_only:
             comparator.prepare()
             if isinstance(comparator, BusinessNameComparator) and model.organizations:
@@ -85,9 +87,21 @@ def gather_evidence(
     comparators = list(pool.map(build, weighed) if pool else map(build, weighed))
     if not keys_only:
         assign_aspects(comparators)
-    borrowed = not keys_only and doubt_borrowed_identifiers(comparators, scopes)
+    for comparator in comparators if borrowed else ():
+        if borrowed and isinstance(comparator, IdentifierComparator):
+            comparator.doubt(among(comparator.part.digests, borrowed[comparator.name]))
+    bearing = borrowed is None and not keys_only and doubt_borrowed_identifiers(comparators, scopes)
     relatives = StatedRelatives.of(values[RELATIVES]) if RELATIVES in values and not keys_only else None
-    return Evidence(comparators, systems, borrowed, relatives)
+    return Evidence(comparators, systems, bearing, relatives)
+
+
+def arranged(
+    attribute: Attribute, values: Values, model: MatchModel, frequencies: Frequencies | None = None
+) -> Comparator:
+    """A comparator that can make keys, but is not yet prepared to compare."""
+    frequencies = frequencies or Frequencies(model.frequencies, attribute.name, model.is_frozen)
+    settings = model.settings.attributes.get(attribute.name, _USUAL)
+    return build_comparator(attribute, _without(values, model.generic.get(attribute.name)), frequencies, settings)
 
 
 def _without(values: Values, generic: str | None) -> Values:

@@ -14,7 +14,7 @@ _UNSEEN_VALUES = 2000
 # The two records being compared are not strangers to their own value.
 _OWN_RECORDS = 2
 _OWN_HOUSEHOLD = 6
-_COMMON = 4
+COMMON = 4
 _FEW = 1000
 
 
@@ -45,15 +45,10 @@ class FrequencyTable(BaseModel):
     def count(cls, digests: Digests, least: int) -> "FrequencyTable":
         ordered = np.sort(digests[digests != 0])
         starts, counts = runs(ordered)
-        return cls._of_common(ordered[starts], counts, len(ordered), least)
+        return cls.of_common(ordered[starts], counts, len(ordered), least)
 
     @classmethod
-    def of_buckets(cls, counts: Ints, total: int) -> "FrequencyTable":
-        """A table whose digests are small numbers."""
-        return cls._of_common(np.arange(len(counts), dtype=np.uint64), counts, total, _COMMON)
-
-    @classmethod
-    def _of_common(cls, digests: Digests, counts: Ints, total: int, least: int) -> "FrequencyTable":
+    def of_common(cls, digests: Digests, counts: Ints, total: int, least: int) -> "FrequencyTable":
         kept = counts >= least
         encoded = base64.b64encode(counts[kept].astype("<u4").tobytes()).decode()
         return cls(total=total, digests=digests_to_text(digests[kept]), counts=encoded)
@@ -61,7 +56,7 @@ class FrequencyTable(BaseModel):
     def by_bucket(self, buckets: int) -> Floats:
         if self._dense is None:
             known, counts = self._arrays
-            dense = np.full(buckets, _COMMON / 2, np.float32)
+            dense = np.full(buckets, COMMON / 2, np.float32)
             dense[known] = counts[:-1]
             self._dense = dense
         return self._dense
@@ -106,7 +101,7 @@ class FrequencyTable(BaseModel):
         )
 
 
-_NOTHING_COUNTED = FrequencyTable(total=0, digests="", counts="")
+NOTHING_COUNTED = FrequencyTable(total=0, digests="", counts="")
 
 
 class Frequencies:
@@ -126,10 +121,22 @@ class Frequencies:
     def get(self, name: str) -> FrequencyTable:
         return self._tables[f"{self._prefix}.{name}"]
 
-    def put(self, name: str, table: FrequencyTable) -> None:
-        self._tables[f"{self._prefix}.{name}"] = _NOTHING_COUNTED if self._frozen else table
-
     def of(self, name: str, digests: Digests, personal: bool = False) -> FrequencyTable:
         if not self.has(name):
-            self.put(name, FrequencyTable.count(digests, _OWN_HOUSEHOLD + 1 if personal else _COMMON))
+            self._put(name, FrequencyTable.count(digests, least_kept(personal)))
         return self.get(name)
+
+    def of_buckets(self, name: str, buckets: Ints, texts: int) -> FrequencyTable:
+        """A table whose digests are small numbers."""
+        if not self.has(name):
+            counts = np.bincount(buckets)
+            self._put(name, FrequencyTable.of_common(np.arange(len(counts), dtype=np.uint64), counts, texts, COMMON))
+        return self.get(name)
+
+    def _put(self, name: str, table: FrequencyTable) -> None:
+        self._tables[f"{self._prefix}.{name}"] = NOTHING_COUNTED if self._frozen else table
+
+
+def least_kept(personal: bool) -> int:
+    """The bearers that a value needs to be in a table."""
+    return _OWN_HOUSEHOLD + 1 if personal else COMMON

@@ -48,7 +48,7 @@ class Groups:
 
 def _holdings(group: Ints, row: Ints, identity: Digests, count: int) -> Holdings:
     keys = pack(group, (identity * np.uint64(0x9E3779B97F4A7C15) >> 32).view(np.int64))
-    order = keys.argsort()
+    order = keys.argsort(kind="stable")  # The same row stands for equal values in any company.
     starts, bearers = runs(keys.take(order))
     kept = order.take(starts)
     group, row = keys.take(kept) >> 32, row.take(kept)

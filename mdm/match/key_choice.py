@@ -33,12 +33,13 @@ _BUDGETS: Mapping[SearchLevel, _Budget] = {
 }
 
 
-def choose_keys(evidence: Evidence, statistics: PartStatistics, settings: Matching) -> list[KeyPlan]:
+def choose_keys(evidence: Evidence, records: int, statistics: PartStatistics, settings: Matching) -> list[KeyPlan]:
+    """The `evidence` may be of only some of the `records`."""
     options = statistics.parts[:_MOST_PARTS]
     keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
     if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
-        keys += [Key(parts=parts) for parts in _cover(options, evidence.records, _BUDGETS[settings.search])]
-        if evidence.records < _SMALL:
+        keys += [Key(parts=parts) for parts in _cover(options, records, _BUDGETS[settings.search])]
+        if records < _SMALL:
             # An index grows, and keys that suit a handful of records would come to match half of it.
             meant = [each for each in evidence.comparators if not each.has_no_known_meaning] or evidence.comparators
             assumed = assumed_parts(meant, present=0.7)[:_MOST_PARTS]

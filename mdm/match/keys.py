@@ -5,10 +5,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from mdm.match.arrays import Digests, among, combine, items_of, mix, offsets_of, runs
+from mdm.match.arrays import Digests, Ints, among, combine, items_of, mix, offsets_of
 from mdm.match.comparators.base import Comparator, Entries
 from mdm.match.evidence import Evidence
-from mdm.match.frequencies import digests_from_text, digests_to_text
+from mdm.match.frequencies import digests_from_text
 from mdm.match.model import KeyPlan
 from mdm.match.words import Words
 from mdm.model.errors import ConfigError
@@ -37,35 +37,33 @@ class KeyMaker:
             self._parts[spec] = self._make_part(spec).present()
         return self._parts[spec]
 
-    def entries(self, plan: KeyPlan, learn: bool = False) -> Entries:
-        """With `learn`, finds the blocks that are too large and notes them in the plan."""
-        record, digest = self._combined(plan, learn)
+    def entries(self, plan: KeyPlan) -> Entries:
+        record, digest = self.unmixed(plan)
         return Entries(record, mix(digest))
 
     def entries_of_all(self, plans: Sequence[KeyPlan]) -> Entries:
         """One plan's after another's."""
-        record, digest = map(np.concatenate, zip(*(self._combined(plan, False) for plan in plans), strict=True))
+        record, digest = map(np.concatenate, zip(*map(self.unmixed, plans), strict=True))
         return Entries(record, mix(digest))
 
-    def _combined(self, plan: KeyPlan, learn: bool) -> Entries:
+    def unmixed(self, plan: KeyPlan) -> Entries:
+        """In the form in which the plan lists the blocks that were too large."""
         fill = plan.empty == "group"
         first = self._filled(self.part(plan.parts[0])) if fill else self.part(plan.parts[0])
         entries = Entries(first.record, first.digest + _salt(plan.name))
         for spec in plan.parts[1:]:
             entries = self._joined(entries, self._filled(self.part(spec)) if fill else self.part(spec))
-        for number, spec in enumerate(plan.split_by):
-            if learn and (found := _oversized(entries.digest, plan.max_block)).size:
-                plan.oversized.append(digests_to_text(found))
-            if number == len(plan.oversized):
-                break
-            if not len(rows := among(entries.digest, digests_from_text(plan.oversized[number]))):
-                continue
-            # The first value of the further part divides the block; those who lack it stay together.
-            further = self.part(spec)
-            dense = np.zeros(self.evidence.records, np.uint64)
-            dense[further.record[::-1]] = further.digest[::-1]
-            entries.digest[rows] = combine(entries.digest.take(rows), dense.take(entries.record.take(rows)))
+        for spec, oversized in zip(plan.split_by, plan.oversized, strict=False):
+            if len(rows := among(entries.digest, digests_from_text(oversized))):
+                self.split(entries, rows, spec)
         return entries
+
+    def split(self, entries: Entries, rows: Ints, spec: str) -> None:
+        """The first value of a further part divides these entries' blocks; those who lack it stay together."""
+        further = self.part(spec)
+        dense = np.zeros(self.evidence.records, np.uint64)
+        dense[further.record[::-1]] = further.digest[::-1]
+        entries.digest[rows] = combine(entries.digest.take(rows), dense.take(entries.record.take(rows)))
 
     def _joined(self, left: Entries, right: Entries) -> Entries:
         if len(left.record) == len(right.record) == self.evidence.records == 1:
@@ -125,10 +123,3 @@ def _transformed(words: Words, transform: str) -> Words:
     except ConfigError as error:
         valid = choices(transform, ("first3", "last4", *_PHONETIC))
         raise Mistake((), f"there is no transform '{transform}'. {valid} As a plug-in: {error}") from None
-
-
-def _oversized(digests: Digests, limit: int) -> Digests:
-    bucket = (digests >> np.uint64(64 - max(len(digests).bit_length() - 3, 1))).view(np.int64)
-    ordered = np.sort(digests[(np.bincount(bucket) > limit).take(bucket)])  # Few buckets could hold such a block.
-    large: Digests = ordered[limit:][ordered[limit:] == ordered[:-limit]]
-    return large[runs(large)[0]]

@@ -26,6 +26,9 @@ class Links(NamedTuple):
         empty = (np.zeros(0, dtype) for dtype in (np.int32, np.int32, np.float32, np.uint8, np.int16))
         return cls(*(np.concatenate(arrays) for arrays in zip(empty, *parts, strict=True)))
 
+    def renumbered(self, numbers: Ints) -> "Links":
+        return self._replace(left=numbers.take(self.left), right=numbers.take(self.right))
+
     def take(self, chosen: Ints) -> "Links":
         return Links(self.left[chosen], self.right[chosen], self.weight[chosen], self.bar[chosen], self.rule[chosen])
 

@@ -5,9 +5,10 @@ one is enough if it has eight values or more, and none on over a quarter of the 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdm.match.arrays import Bools, Digests, Ints, order_by, pack, where_true
 from mdm.match.comparators.base import Comparator
@@ -24,9 +25,9 @@ _SPIKE_RANK = 12
 _SCATTERED_FROM = 8
 
 Marks = Mapping[Kind, tuple[str, ...]]
-_OF_STRANGERS: Marks = {"person_name": ("given", "family"), "birth_date": ("value",)}
-_OF_RELATIVES: Marks = {"person_name": ("given",), "birth_date": ("value",)}
-_OF_BUSINESSES: Marks = {"business_name": ("name",)}
+OF_STRANGERS: Marks = {"person_name": ("given", "family"), "birth_date": ("value",)}
+OF_RELATIVES: Marks = {"person_name": ("given",), "birth_date": ("value",)}
+OF_BUSINESSES: Marks = {"business_name": ("name",)}
 
 
 def least_bearers(kind: Kind, bearers: Ints) -> float:
@@ -37,42 +38,38 @@ def least_bearers(kind: Kind, bearers: Ints) -> float:
     return float(max(_SPIKE_SHARE * bearers.sum(), _SPIKE_RATIO * usual, _SPIKE_RECORDS))
 
 
-def _is_crowded(attribute: Attribute, part: Part) -> Bools:
-    bearers = np.bincount(part.codes, minlength=len(part.words))
-    return bearers >= least_bearers(attribute.kind, bearers)
-
-
 def find_generic(
-    attributes: Sequence[Attribute],
-    values: Mapping[str, Values],
-    is_crowded: Callable[[Attribute, Part], Bools] = _is_crowded,
+    attributes: Sequence[Attribute], values: Mapping[str, Values], is_crowded: Callable[[Attribute, Part], Bools]
 ) -> dict[str, Digests]:
     """Per attribute, the sorted digests of values that say nothing about who holds them.
 
-    `is_crowded` says which words have `least_bearers`. Give it when the records at hand are not all that there are.
+    `is_crowded` says which words have `least_bearers`.
     """
     described = [(attribute, values[attribute.name]) for attribute in attributes]
-    business = _marks(described, _OF_BUSINESSES)
-    marks = business or _marks(described, _OF_STRANGERS)
+    marks = _marks(described, OF_BUSINESSES) or _marks(described, OF_STRANGERS)
     generic = {}
     for attribute, held in described:
         if attribute.kind not in GENERIC_FROM or not len(held):
             continue
-        part, is_date = next(iter(held.parts.values())), attribute.kind == "birth_date"
+        part = next(iter(held.parts.values()))
         found = is_crowded(attribute, part)
         rows = where_true(found.take(part.codes))
-        codes, record, limit = part.codes.take(rows), held.record.take(rows), GENERIC_FROM[attribute.kind]
-        spreads = [_Spread.of(codes, mark.take(record), len(found)) for mark in marks]
-        varying = sum(spread.varies(limit) for spread in spreads)
-        # People differ in two marks at least: strangers who were given one made-up birth date differ in both names.
-        if is_date:
-            found &= varying >= min(len(marks) - 1, 2)
-        else:
-            scattered = sum(spread.is_scattered(max(limit, _SCATTERED_FROM)) for spread in spreads)
-            found &= (varying >= np.clip(len(marks), 1, 2)) | (scattered > 0)
+        codes, record = part.codes.take(rows), held.record.take(rows)
+        found &= are_generic(attribute.kind, codes, [mark.take(record) for mark in marks], len(found))
         if found.any():
             generic[attribute.name] = np.sort(part.words.digest[found])
     return generic
+
+
+def are_generic(kind: Kind, codes: Ints, marks: Sequence[Ints], count: int) -> Bools:
+    """By code, for values that many records hold. The `marks` are those of each one's holder."""
+    limit, spreads = GENERIC_FROM[kind], [_Spread.of(codes, mark, count) for mark in marks]
+    varying = sum((spread.varies(limit) for spread in spreads), np.zeros(count, int))
+    # People differ in two marks at least: strangers who were given one made-up birth date differ in both names.
+    if kind == "birth_date":
+        return varying >= min(len(marks) - 1, 2)
+    scattered = sum(spread.is_scattered(max(limit, _SCATTERED_FROM)) for spread in spreads)
+    return np.asarray((varying >= np.clip(len(marks), 1, 2)) | (scattered > 0))
 
 
 class _Spread(NamedTuple):
@@ -109,7 +106,7 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
         return False
     people = [(each.attribute, each.values) for each in comparators]
     identifiers = [each for each in comparators if isinstance(each, IdentifierComparator)]
-    marks = _marks(people, _OF_RELATIVES, sparse=scopes is not None) if identifiers else []
+    marks = _marks(people, OF_RELATIVES, sparse=scopes is not None) if identifiers else []
     found = False
     for comparator in identifiers if len(marks) > 1 else ():
         held = comparator.part.codes
@@ -118,24 +115,44 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
         rows = order_by(held)
         codes, record = held.take(rows), comparator.values.record.take(rows)
         borrowed = np.zeros(int(held.max(initial=0)) + 1, bool)
-        for step in (1, 2, 3):
-            same = where_true(codes[step:] == codes[:-step])
-            for mark in marks:
-                a, b = mark.take(record.take(same)), mark.take(record.take(same + step))
-                same = same[(a != b) & (a != 0) & (b != 0)]
-            borrowed[codes.take(same)] = True
+        borrowed[are_borrowed(codes, [mark.take(record) for mark in marks])] = True
         comparator.doubt(where_true(borrowed.take(held)))
         found |= bool(borrowed.any())
     return found
 
 
+def are_borrowed(identifiers: NDArray[Any], marks: Sequence[Ints]) -> NDArray[Any]:
+    """Of identifiers in order, those whose holders differ in all their marks from one that comes soon after."""
+    found = []
+    for step in (1, 2, 3):
+        same = where_true(identifiers[step:] == identifiers[:-step])
+        for mark in marks:
+            a, b = mark.take(same), mark.take(same + step)
+            same = same[(a != b) & (a != 0) & (b != 0)]
+        found.append(identifiers.take(same))
+    return np.concatenate(found)
+
+
+def mark_parts(attributes: Sequence[tuple[Attribute, Values]], parts: Marks) -> list[tuple[Values, Part]]:
+    """The things in which two entities nearly always differ."""
+    return [
+        (values, values.parts[name])
+        for attribute, values in attributes
+        for name in (() if attribute.of_another else parts.get(attribute.kind, ()))
+        if name in values.parts
+    ]
+
+
+def is_usual(filled: Any, records: int) -> Any:
+    """Whether enough records have a mark for it to tell them apart."""
+    return 2 * filled >= records
+
+
 def _marks(attributes: Sequence[tuple[Attribute, Values]], parts: Marks, sparse: bool = False) -> list[Ints]:
-    """Per record, codes of things in which two entities nearly always differ."""
+    """Their codes by record."""
     marks = []
-    for attribute, values in attributes:
-        for name in () if attribute.of_another else parts.get(attribute.kind, ()):
-            if (part := values.parts.get(name)) and (sparse or 2 * np.count_nonzero(part.codes) >= values.records):
-                mark = np.zeros(values.records, part.codes.dtype)
-                mark[values.record] = part.codes
-                marks.append(mark)
+    for values, part in mark_parts(attributes, parts):
+        if sparse or is_usual(np.count_nonzero(part.codes), values.records):
+            marks.append(np.zeros(values.records, part.codes.dtype))
+            marks[-1][values.record] = part.codes
     return marks

@@ -14,6 +14,7 @@ from mdm.match.comparators.base import Comparator
 from mdm.match.keys import KeyMaker
 
 _SAMPLED_RECORDS = 50_000
+_DRAWN_AT_ONCE = 1_000_000
 _SIMULATED_PAIRS = 8000
 # Likely duplicates may be relatives, so they can take only so much from the trust in a name or a date.
 _LEAST_KEPT = 0.6
@@ -42,10 +43,18 @@ class PartStatistics:
     """The chance that two records are one entity."""
 
 
-def measure_parts(maker: KeyMaker, copies: Bools, pool: Executor) -> PartStatistics:
-    records = maker.evidence.records
-    rng = np.random.default_rng(0)
-    sample = where_true((rng.random(records) * records < _SAMPLED_RECORDS) & ~copies).astype(np.int32)
+def sampled_records(copies: Bools) -> Ints:
+    """Of those that are no copies."""
+    rng, records, found = np.random.default_rng(0), len(copies), [np.zeros(0, np.intp)]
+    for start in range(0, records, _DRAWN_AT_ONCE):
+        chosen = copies[start : start + _DRAWN_AT_ONCE]
+        found.append(start + where_true((rng.random(len(chosen)) * records < _SAMPLED_RECORDS) & ~chosen))
+    return np.concatenate(found).astype(np.int32)
+
+
+def measure_parts(maker: KeyMaker, sample: Ints, records: int, pool: Executor) -> PartStatistics:
+    """The `sample` was drawn from so many `records`."""
+    rng = np.random.default_rng(np.random.PCG64(0).advance(records))  # The draws that follow the sample's.
     if len(sample) < 2:
         return PartStatistics([], 0)
     pairs = len(sample) * (len(sample) - 1) / 2

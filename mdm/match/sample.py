@@ -1,5 +1,6 @@
 """The candidate pairs that training looks at. Pairs that are not candidates count as strangers."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from mdm.match.arrays import Bools, Ints, find, pack, where_true
 from mdm.match.blocks import Blocks
 from mdm.match.comparing import Findings
+from mdm.match.corpus import Corpus, Excerpt
 from mdm.match.labels import Labels
 from mdm.match.priors import priors
 from mdm.match.scoring import Scorer
@@ -27,10 +29,11 @@ class TrainingSample:
     """Marks the pairs that are there by chance, and so can be counted."""
     all_pairs: float
     """The pairs of records, candidates or not, that those were drawn from."""
+    excerpt: Excerpt
 
     @classmethod
-    def draw(cls, scorer: Scorer, blocks: Blocks, labels: Labels) -> "TrainingSample":
-        exclusive = scorer.evidence.systems.exclusive
+    def draw(cls, corpus: Corpus, blocks: Blocks, labels: Labels, pool: Executor) -> "TrainingSample":
+        exclusive = corpus.records.systems.exclusive
         stop = blocks.first_records(
             _SIZES["candidate_pairs_if_duplicate_free" if exclusive.any() else "candidate_pairs"]
         )
@@ -39,11 +42,14 @@ class TrainingSample:
         may_match = (exclusive.take(left) == 0) | (exclusive.take(left) != exclusive.take(right))
         free = may_match & ~find(labelled, pack(left, right))[1]
         left, right = np.concatenate((labels.left, left[free])), np.concatenate((labels.right, right[free]))
-        found = scorer.compare_records(left, right)
+        excerpt = corpus.excerpt(left, right, pool=pool)
+        scorer = Scorer(excerpt.evidence, corpus.model)
+        found = scorer.compare_records(excerpt.places(left), excerpt.places(right))
         # Relatives differ in what is their own, and must be counted all the same.
         agreement = scorer.weigher.evidence(np.maximum(found.ratio, 1))
         kept = scorer.weigher.evidence(found.ratio) + scorer.model.prior > _SIZES["hopeless_bits"]
         kept |= agreement + scorer.model.prior > 0
         kept[: len(labels.same)] = True
         left, right, all_pairs = left[kept], right[kept], stop * (len(exclusive) - (stop + 1) / 2)
-        return cls(left, right, found.take(where_true(kept)), labels.same, np.minimum(left, right) < stop, all_pairs)
+        drawn = np.minimum(left, right) < stop
+        return cls(left, right, found.take(where_true(kept)), labels.same, drawn, all_pairs, excerpt)

@@ -14,7 +14,7 @@ _LEAST_EVIDENCE = 18
 
 def start_model(evidence: Evidence, model: MatchModel) -> None:
     """Fill in a model from priors alone, for an index that will grow record by record."""
-    model.keys = choose_keys(evidence, PartStatistics([], 0), model.settings)
+    model.keys = choose_keys(evidence, evidence.records, PartStatistics([], 0), model.settings)
     assume_priors(evidence.comparisons, model)
     model.prior = -float(np.log2(_EXPECTED_RECORDS))
     if model.settings.prior_weight is None:

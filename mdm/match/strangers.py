@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mdm.match.evidence import Evidence
-from mdm.match.model import MatchModel
+from mdm.match.arrays import Ints
+from mdm.match.corpus import Corpus
 from mdm.match.priors import priors
 from mdm.match.scoring import Scorer
 
@@ -11,12 +11,14 @@ _RANDOM_PAIRS = priors("training")["sample"]["random_pairs"]
 _STRENGTH = priors("training")["strength"]["u"]
 
 
-def learn_strangers(evidence: Evidence, model: MatchModel) -> list[float]:
+def learn_strangers(corpus: Corpus) -> list[float]:
     """Fills in each level's u. Gives, for each comparison, the share of strangers who agree by chance."""
-    rng = np.random.default_rng(0)
-    count = min(_RANDOM_PAIRS, evidence.records * (evidence.records - 1) // 2)
-    left = np.sort(rng.integers(evidence.records, size=count))
-    right = (left + rng.integers(1, evidence.records, size=count)) % evidence.records
+    rng, records, model = np.random.default_rng(0), len(corpus.records), corpus.model
+    count = min(_RANDOM_PAIRS, records * (records - 1) // 2)
+    left: Ints = np.sort(rng.integers(records, size=count))
+    right: Ints = (left + rng.integers(1, records, size=count)) % records
+    excerpt = corpus.excerpt(left, right)
+    evidence, left, right = excerpt.evidence, excerpt.places(left), excerpt.places(right)
     scorer = Scorer(evidence, model)
     found = scorer.comparer.of_records(left, right, first_values=True)
     # In a small file, enough random pairs are duplicates or relatives to swamp the rare levels.

@@ -5,6 +5,7 @@ So a value's error rate is learnt only from the pairs that are certain without t
 """
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from mdm.match.answers import learn_from_answers
 from mdm.match.arrays import Floats
 from mdm.match.blocks import Blocks
 from mdm.match.competition import Competition
+from mdm.match.corpus import Corpus
 from mdm.match.dependence import find_overlaps
-from mdm.match.evidence import Evidence
 from mdm.match.labels import Labels
 from mdm.match.levels import INDIVIDUAL_ROLES, TEXT_ROLES, Comparison, Outcome, Role
 from mdm.match.model import MatchModel
@@ -29,6 +30,7 @@ from mdm.match.scoring import Scorer, Tables
 from mdm.match.siblings import PRIOR_RATIO, SIBLINGS, learn_leanings
 from mdm.match.strangers import learn_strangers
 from mdm.match.system_training import SystemCounts
+from mdm.match.systems import RecordSystems
 
 _PRIORS = priors("training")
 _STRENGTH = _PRIORS["strength"]
@@ -46,31 +48,38 @@ def assume_priors(comparisons: Sequence[Comparison], model: MatchModel) -> None:
     model.overlaps = prior_overlaps(comparisons)
 
 
-def learn_chance(evidence: Evidence, model: MatchModel, statistics: PartStatistics) -> list[float]:
+def learn_chance(corpus: Corpus, comparisons: Sequence[Comparison], statistics: PartStatistics) -> list[float]:
     """Fills in how strangers compare, and the overlaps. It needs no blocks, so it can be done while they are made."""
-    assume_priors(evidence.comparisons, model)
-    model.prior = -float(np.log2(max(evidence.records, 2)))
-    model.overlaps += find_overlaps(evidence.comparisons, statistics)
-    return learn_strangers(evidence, model) if evidence.records > 1 else []
+    model, records = corpus.model, len(corpus.records)
+    assume_priors(comparisons, model)
+    model.prior = -float(np.log2(max(records, 2)))
+    model.overlaps += find_overlaps(comparisons, statistics)
+    return learn_strangers(corpus) if records > 1 else []
 
 
 def learn_matches(
-    evidence: Evidence, blocks: Blocks, model: MatchModel, labels: Labels, by_chance: list[float]
+    corpus: Corpus,
+    comparisons: Sequence[Comparison],
+    blocks: Blocks,
+    labels: Labels,
+    by_chance: list[float],
+    pool: Executor,
 ) -> None:
     """Then fills in how one entity's records compare, the prior and the rivals."""
-    if evidence.records > 1:
-        if any(comparison.role != "other" for comparison in evidence.comparisons):
+    model, systems = corpus.model, corpus.records.systems
+    if len(corpus.records) > 1:
+        if any(comparison.role != "other" for comparison in comparisons):
             # Columns of no known meaning must earn their place, or enough of them would hide every match.
-            for comparison in evidence.comparisons:
+            for comparison in comparisons:
                 model.odds[comparison.name].informative = comparison.role != "other"
-        sample = TrainingSample.draw(Scorer(evidence, model), blocks, labels)
+        sample = TrainingSample.draw(corpus, blocks, labels, pool)
         untrained = model.model_copy(update={"frequencies": {}, "keys": []}).model_copy(deep=True)
-        if implausible := _Training(evidence, sample, model, by_chance).run():
+        if implausible := _Training(systems, sample, model, by_chance).run():
             model.odds, model.rivals, model.prior = untrained.odds, untrained.rivals, untrained.prior
             model.fallback, model.system_pairs = implausible, []
-            _Training(evidence, sample, model, by_chance).run()
+            _Training(systems, sample, model, by_chance).run()
         if len(labels.same) and model.settings.prior_weight is None:
-            _Training(evidence, sample, model, by_chance).heed_answers()
+            _Training(systems, sample, model, by_chance).heed_answers()
     if model.settings.prior_weight is not None:
         model.least_evidence = 0
 
@@ -90,13 +99,16 @@ class _Beliefs(NamedTuple):
 
 
 class _Training:
-    def __init__(self, evidence: Evidence, sample: TrainingSample, model: MatchModel, by_chance: list[float]) -> None:
-        self.evidence, self.sample, self.model, self.by_chance = evidence, sample, model, by_chance
-        exclusive = evidence.systems.exclusive
+    def __init__(
+        self, systems: RecordSystems, sample: TrainingSample, model: MatchModel, by_chance: list[float]
+    ) -> None:
+        self.evidence, self.sample, self.model, self.by_chance = sample.excerpt.evidence, sample, model, by_chance
+        self.records = len(systems.code)
+        exclusive = systems.exclusive
         self.competition = Competition((exclusive[sample.left], exclusive[sample.right]), sample.left, sample.right)
         self.set_sizes = np.bincount(exclusive).astype(float)
-        self.by_system = SystemCounts(evidence.systems, sample)
-        self.sides = evidence.systems.take(np.concatenate((sample.left, sample.right)))
+        self.by_system = SystemCounts(systems, sample)
+        self.sides = systems.take(np.concatenate((sample.left, sample.right)))
 
     def run(self) -> str | None:
         """Says what is implausible in the result, if anything is."""
@@ -117,9 +129,8 @@ class _Training:
         """The pairs that a safeguard holds back are left out, since their weights decide nothing."""
         sample, judged = self.sample, np.arange(len(self.sample.known))
         scorer = Scorer(self.evidence, self.model)
-        judged = judged[
-            scorer.judge(sample.found.take(judged), None, sample.left[judged], sample.right[judged]).bar == 0
-        ]
+        left, right = (sample.excerpt.places(side[judged]) for side in (sample.left, sample.right))
+        judged = judged[scorer.judge(sample.found.take(judged), None, left, right).bar == 0]
         level, weight = sample.found.level[:, judged], np.log2(self._expect().odds[judged] + 1e-30)
         learn_from_answers(self.model, self.evidence.comparisons, level, weight, sample.known[judged])
 
@@ -179,7 +190,7 @@ class _Training:
                 odds.informative = _agrees_above_chance(seen[comparison.agrees[1:]].sum(), seen.sum(), by_chance)
 
     def _update_prior(self, beliefs: _Beliefs) -> None:
-        records, all_pairs, same = self.evidence.records, self.sample.all_pairs, beliefs.same * self.sample.drawn
+        records, all_pairs, same = self.records, self.sample.all_pairs, beliefs.same * self.sample.drawn
         open_share = self.competition.open_share(self.set_sizes, same * records * (records - 1) / 2 / all_pairs)
         self.model.prior = float(np.log2((same.sum() + 1) / (all_pairs * open_share + records)))
         if len(self.evidence.comparators) == 1:
@@ -227,7 +238,7 @@ class _Training:
         second_looks = np.array([each.conditional for each in self.evidence.comparisons], bool)[:, None]
         evidence = beliefs.tables.weigher.evidence(np.where(second_looks, 1, beliefs.ratio))
         usual = float(np.average(np.append(evidence, 0), weights=np.append(beliefs.same, 1e-9)))
-        least = limits["bits"] + limits["more_in_a_small_file"] / (1 + self.evidence.records / limits["small_file"])
+        least = limits["bits"] + limits["more_in_a_small_file"] / (1 + self.records / limits["small_file"])
         self.model.least_evidence = min(least, max(usual * limits["share_of_usual"], 0))
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from mdm.match.arrays import Digests, Floats, Ints, combine, items_of, offsets_of, where_true
 from mdm.match.words import Words, leading_bytes
 from mdm.model.attributes import Attribute, Kind
-from mdm.standardize.distinct import distinct
+from mdm.standardize.distinct import distinct, examples_of
 
 # Parts in one tuple share their codes, because people type one in the place of another.
 _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
@@ -117,29 +117,21 @@ class Values:
 
     def compacted(self) -> "Values":
         """Without the words that no value has."""
-        parts: dict[str, Part] = {}
-        for words in dict.fromkeys(part.words for part in self.parts.values()):
-            sharing = {name: part.codes for name, part in self.parts.items() if part.words is words}
-            used = np.unique(np.concatenate([[0], *sharing.values()]))
-            kept = Words(words.text.take(used))
-            parts |= {
-                name: Part(np.searchsorted(used, codes).astype(codes.dtype), kept) for name, codes in sharing.items()
-            }
-        return replace(self, parts={name: parts[name] for name in self.parts})
+        parts, subtype = dict(self.parts), self.subtype
+        for words, names in self._sharing().items():
+            parts |= zip(names, _compacted(words, [parts[name].codes for name in names]), strict=True)
+        return replace(self, parts=parts, subtype=subtype and _compacted(subtype.words, [subtype.codes])[0])
 
     def of_records(self, records: Ints) -> "Values":
         """The values of these records alone, which may repeat. Only their words are kept, as each costs preparation."""
-        values = replace(self.reordered(records), records=len(records))
-        parts = dict(values.parts)
-        for words in {id(part.words): part.words for part in parts.values()}.values():
-            sharing = {name: part for name, part in parts.items() if part.words is words}
-            used = np.zeros(len(words), bool)
-            used[0] = True
-            for part in sharing.values():
-                used[part.codes] = True
-            kept, code = Words(words.text[used]), np.cumsum(used, dtype=np.int32) - 1
-            parts |= {name: Part(code.take(part.codes), kept) for name, part in sharing.items()}
-        return replace(values, parts=parts)
+        return self.reordered(records).compacted()
+
+    def _sharing(self) -> dict[Words, list[str]]:
+        """The names of the parts that have each list of words."""
+        sharing: dict[Words, list[str]] = {}
+        for name, part in self.parts.items():
+            sharing.setdefault(part.words, []).append(name)
+        return sharing
 
     def texts(self, rows: Ints) -> list[str]:
         """Whole values, with their parts in one string."""
@@ -152,7 +144,60 @@ class Values:
             return self
         said = replace(self, parts={name: part for name, part in self.parts.items() if name != "care_of"})
         _, first, codes = np.unique(said.identity(), return_index=True, return_inverse=True)
-        return replace(self, parts={"value": Part(codes + 1, Words.of(["", *said.texts(first)]))})
+        known = {"": 0}
+        numbers = np.array([known.setdefault(text, len(known)) for text in said.texts(first)], np.int32)
+        return replace(self, parts={"value": Part(numbers.take(codes), Words.of(known))})
+
+
+def joined_values(pieces: Sequence[Values]) -> Values:
+    """The records of each piece in turn, with one code for each word."""
+    first, starts = pieces[0], np.cumsum([0, *(piece.records for piece in pieces)]).tolist()
+    if len(pieces) == 1:
+        return first
+    parts = dict(first.parts)
+    for names in first._sharing().values():
+        parts |= zip(names, _joined([[piece.parts[name] for name in names] for piece in pieces]), strict=True)
+    subtypes = [[piece.subtype] for piece in pieces if piece.subtype]
+    record = np.concatenate([piece.record + start for piece, start in zip(pieces, starts, strict=False)])
+    numbers = {name: np.concatenate([piece.numbers[name] for piece in pieces]) for name in first.numbers}
+    return Values(starts[-1], record, parts, numbers, _joined(subtypes)[0] if subtypes else None)
+
+
+def _joined(pieces: list[list[Part]]) -> list[Part]:
+    """The parts of a piece share their words."""
+    lists = [parts[0].words for parts in pieces]
+    digests = np.concatenate([words.digest for words in lists])
+    example = examples_of(digests)
+    example[digests == 0] = 0
+    kept = where_true(example == np.arange(len(example), dtype=example.dtype))
+    code = np.empty(len(example), _code_type(len(kept)))
+    code[kept] = np.arange(len(kept))
+    codes = np.split(code.take(example), np.cumsum([len(words) for words in lists[:-1]]))
+    words = Words(np.concatenate([words.text for words in lists]).take(kept))
+    words.digest = digests.take(kept)
+    return [
+        Part(np.concatenate([new.take(part.codes) for new, part in zip(codes, column, strict=True)]), words)
+        for column in zip(*pieces, strict=True)
+    ]
+
+
+def _compacted(words: Words, columns: list[Ints]) -> list[Part]:
+    if len(words) == 1:
+        return [Part(codes, words) for codes in columns]
+    places = [codes.astype(np.intp) for codes in columns]
+    is_used = np.zeros(len(words), bool)
+    is_used[0] = True
+    for codes in places:
+        is_used[codes] = True
+    used = where_true(is_used)
+    code, kept = np.empty(len(words), _code_type(len(used))), Words(words.text.take(used))
+    code[used] = np.arange(len(used))
+    return [Part(code.take(codes), kept) for codes in places]
+
+
+def _code_type(words: int) -> type[np.integer[Any]]:
+    """Narrow codes stay in the processor's cache, where the look-ups for pairs are several times faster."""
+    return np.uint8 if words < 256 else np.uint16 if words < 65536 else np.int32
 
 
 def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Values:
@@ -211,8 +256,7 @@ def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, W
         series = series.str.slice(0, width)
     strings, positions = distinct(series)
     physical = (positions + 1).fill_null(0).to_numpy()
-    # Narrow codes stay in the processor's cache, where the look-ups for pairs are several times faster.
-    codes: Ints = physical.astype(np.uint8 if len(strings) < 255 else np.uint16 if len(strings) < 65535 else np.int32)
+    codes: Ints = physical.astype(_code_type(len(strings) + 1))
     return codes, words_of(pl.concat([pl.Series([""]), strings]))
 
 

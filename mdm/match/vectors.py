@@ -3,7 +3,7 @@
 import numpy as np
 
 from mdm.match.arrays import Floats, Ints, distinct, offsets_of, pack, unpack
-from mdm.match.frequencies import Frequencies, FrequencyTable
+from mdm.match.frequencies import Frequencies
 from mdm.match.tokens import ngrams
 from mdm.match.words import Words
 
@@ -29,9 +29,7 @@ class Vectors:
             buckets.append(bucket.astype(np.int32))
             counts.append(np.diff(offsets_of(code, len(texts))))
         bucket, self.size = np.concatenate(buckets), np.concatenate(counts)
-        if not frequencies.has(name):
-            frequencies.put(name, FrequencyTable.of_buckets(np.bincount(bucket), total=len(words)))
-        table = frequencies.get(name)
+        table = frequencies.of_buckets(name, bucket, len(words))
         self.texts = table.total
         weight = np.log(np.float32(table.total + 2) / table.by_bucket(1 << _BUCKET_BITS).take(bucket)) + np.float32(1)
         offsets = np.concatenate(([0], np.cumsum(self.size)))

@@ -118,6 +118,6 @@ def _likelihood(name: str, odds: RivalOdds, comparison: Comparison, ratios: Rati
     avoids = np.array([rival.avoids.get(comparison.role, {}).get(level, 1) for level in comparison.names])
     if share in (0, 1) and not alike.any() and (avoids == 1).all():
         return None if share else STRANGERS
-    apart, together = (1 - share - alike.sum()) * avoids, share + alike / ratios.m
+    apart, together = max(1 - share - alike.sum(), 0) * avoids, share + alike / ratios.m
     apart[0], together[0] = 0, 1
     return _Mixture(apart.astype(np.float32), together.astype(np.float32))

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from mdm.model.durations import Duration
 from mdm.model.locations import Location, scheme_of
+from mdm.model.memory import size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.model.settings import ONE_OR_MORE, Settings
 
@@ -86,8 +87,12 @@ class Operations(Settings):
     Dask workers after changing an installed plug-in."""
     max_workers: int | None = Field(None, gt=0)
     """How many threads or processes. By default, one for each core."""
+    memory: Annotated[int | None, BeforeValidator(lambda size: size and size_in_bytes(size))] = None
+    """The most that one process may use for matching, such as `4GB`. Records that do not fit wait on disk. By default,
+    three quarters of the machine's memory, or of its container's limit."""
     slice_records: int = Field(250_000, ge=100)
-    """The records that a worker standardizes, or makes the image of, at once. Lower it to save memory."""
+    """The records that a worker standardizes, or makes the image of, at once. It scores the pairs of up to twice as
+    many. Lower it to save memory."""
     exchange: Annotated[
         Location | None, BeforeValidator(lambda place: {"path": place} if isinstance(place, str) else place)
     ] = None

@@ -95,7 +95,7 @@ class SourceCleanser:
         rows, numbers = given.rows, None
         if number_rows and not self.source.id:
             skipped = given.unreadable[POSITION].search_sorted(rows[POSITION])
-            numbers = pl.int_range(1, rows.height + 1, eager=True) + skipped
+            numbers = pl.int_range(1, rows.height + 1, eager=True) + skipped + self._read
         if self.mapping.drops_rows:
             kept = self.mapping.keeps(rows)
             rows, numbers = rows.filter(kept), None if numbers is None else numbers.filter(kept)
@@ -249,32 +249,43 @@ def newest(cleansers: Sequence[SourceCleanser]) -> list[pl.Series]:
     return masks
 
 
+def cleansers_for(
+    config: HubConfig,
+    entity_type: str,
+    scans: Mapping[str, pl.LazyFrame],
+    judge: Judge = direct_verdicts,
+    standardizer: "Standardizer | None" = None,
+) -> list[SourceCleanser]:
+    """Without a standardizer, the conventions are worked out from the rows, if a rule needs them."""
+
+    @cache
+    def chosen() -> "Standardizer":
+        from mdm.standardize import Standardizer
+
+        return standardizer or Standardizer(config, inferred_conventions(config, entity_type, scans))
+
+    steps = entity_steps(config, entity_type, chosen)
+    return [SourceCleanser(config, name, steps, judge) for name in scans]
+
+
 def cleanse_rows(
     config: HubConfig,
     entity_type: str,
     sources: Mapping[str, SourceRows],
     judge: Judge = direct_verdicts,
     *,
-    number_rows: bool = False,
     standardizer: "Standardizer | None" = None,
 ) -> CleansedRows:
-    """Cleanses rows that fit in memory. Without a standardizer, the conventions are worked out from the rows."""
+    """Cleanses rows that fit in memory."""
 
-    @cache
-    def chosen() -> "Standardizer":
-        from mdm.standardize import Standardizer
-
-        scans = {name: given.rows.lazy() for name, given in sources.items()}
-        return standardizer or Standardizer(config, inferred_conventions(config, entity_type, scans))
-
-    steps = entity_steps(config, entity_type, chosen)
-    cleansers = [SourceCleanser(config, name, steps, judge) for name in sources]
-    results = [cleanser.cleanse(sources[cleanser.name], number_rows) for cleanser in cleansers]
+    scans = {name: given.rows.lazy() for name, given in sources.items()}
+    cleansers = cleansers_for(config, entity_type, scans, judge, standardizer)
+    results = [cleanser.cleanse(sources[cleanser.name]) for cleanser in cleansers]
     kept = newest(cleansers)
     records = [
         chunk
         for (good, _), rows in zip(results, kept, strict=True)
-        for chunk in _chunks(good if rows.all() else good.filter(rows))
+        for chunk in chunks(good if rows.all() else good.filter(rows))
     ]
     return CleansedRows(
         pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
@@ -284,7 +295,7 @@ def cleanse_rows(
     )
 
 
-def _chunks(records: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def chunks(records: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Cuts every column where the reader's batches end. Polars copies a whole frame whose columns are cut unalike."""
     start, columns = 0, records.drop(POSITION, UNREAD_TIME, FAULT).get_columns()
     for length in records[POSITION].chunk_lengths():

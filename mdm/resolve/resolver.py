@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Floats, Ints, is_first, mix, pack, runs, spans, where_true
+from mdm.match.arrays import Bools, Floats, Ints, distinct, is_first, mix, pack, runs, spans, where_true
 from mdm.match.bars import Bar
 from mdm.match.competition import Competition
 from mdm.match.labels import NO_LABELS, Labels
@@ -18,6 +18,7 @@ from mdm.match.scoring import Scorer, in_doubt
 from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.resolve.reviews import shortlisted
+from mdm.resolve.suspects import Sign
 
 _SEED_MARGIN = 8
 """Bits above the match threshold from which a link is near certain."""
@@ -40,6 +41,8 @@ class Resolution(NamedTuple):
     """One link per pair of entities that a steward should see, with the score of the two entities."""
     near_misses: Floats
     """The weights of the pairs of entities that a lower duplicate threshold would add."""
+    signs: list[Sign] | None = None
+    """What looks wrong in the entities' values, if that was seen to while they were at hand."""
 
 
 def resolve(
@@ -49,10 +52,12 @@ def resolve(
     entities: Ints | None = None,
     pool: Executor | None = None,
     arrivals: bool = False,
+    numbers: Ints | None = None,
 ) -> Resolution:
     """`entities` gives each record a record that it is already known to be with.
 
     With `arrivals`, the links are only those of some arriving records, which are their right ends.
+    Where the records are a partition of a match, `numbers` are those that they have in the whole.
     """
     records = scorer.evidence.records
     alone = np.arange(records)
@@ -62,12 +67,12 @@ def resolve(
         np.concatenate((judgements.left[judgements.same], bound)),
         np.concatenate((judgements.right[judgements.same], bound if entities is None else entities[bound])),
     )
-    return _Resolver(Clusters(scorer, label, judgements, pool), links, scattered=entities is None).run(arrivals)
+    return _Resolver(Clusters(scorer, label, judgements, pool), links, entities is None, numbers).run(arrivals)
 
 
 class _Resolver:
-    def __init__(self, clusters: Clusters, links: Links, scattered: bool) -> None:
-        self.scattered = scattered
+    def __init__(self, clusters: Clusters, links: Links, scattered: bool, numbers: Ints | None) -> None:
+        self.scattered, self.numbers = scattered, numbers
         self.clusters = clusters
         self.settings = clusters.scorer.model.settings
         self.threshold = self.settings.match_threshold.bits
@@ -81,13 +86,11 @@ class _Resolver:
 
     def run(self, arrivals: bool) -> Resolution:
         self._merge(self._sound(self._eligible(self.threshold + _SEED_MARGIN)))
-        ambiguous: Ints = np.zeros(0, np.intp)
-        for number in range(_MOST_ROUNDS):
+        for number in range(_MOST_ROUNDS + 1):
             chosen, ambiguous = self._choose(hurry=number >= _PATIENCE)
-            if not len(chosen):
+            if not len(chosen) or number == _MOST_ROUNDS:
                 break
             self._merge(chosen)
-            ambiguous = ambiguous[:0]
         edges = self.edges
         edges.bar[ambiguous] = Bar.AMBIGUOUS
         edges.weight[ambiguous] = in_doubt(edges.weight[ambiguous], edges.bar[ambiguous], self.settings)
@@ -131,9 +134,8 @@ class _Resolver:
         choices = self._ranked(edges[~held])
         best = np.sort(choices.edge[is_first(choices.cluster)])
         mutual = best[1:][best[1:] == best[:-1]]
-        if hurry and len(together := self._sound(best[is_first(best)])) > len(mutual):
-            return together, contested[:0]
-        return mutual, np.concatenate((contested, edges[held]))
+        chosen = distinct(np.concatenate((mutual, self._sound(best[is_first(best)])))) if hurry else mutual
+        return chosen, np.concatenate((contested, edges[held]))
 
     def _outbid(self, edges: Ints) -> Bools:
         """The edges that fall below the threshold once those that want the same seat have had their say."""
@@ -154,7 +156,8 @@ class _Resolver:
         a, b = self._ends(edges)
         # Ties fall by a digest, so that many equal partners pair off instead of all waiting for one.
         # Among earlier entities they fall by order alone, which other problems in the same run do not disturb.
-        pairs = pack(np.minimum(a, b), np.maximum(a, b)).view(np.uint64)
+        x, y = (a, b) if self.numbers is None else (self.numbers.take(a), self.numbers.take(b))
+        pairs = pack(np.minimum(x, y), np.maximum(x, y)).view(np.uint64)
         luck = mix(pairs) if self.scattered else pairs
         order = np.lexsort((luck, -self.edges.weight.take(edges)))
         cluster, partner = np.column_stack((a, b))[order].ravel(), np.column_stack((b, a))[order].ravel()

@@ -57,7 +57,7 @@ class Merges(NamedTuple):
     weight: Floats
 
 
-class _Sign(NamedTuple):
+class Sign(NamedTuple):
     """Something that looks wrong, for each entity that shows it."""
 
     reason: str
@@ -65,8 +65,16 @@ class _Sign(NamedTuple):
     bits: Floats
     record_a: Ints
     record_b: Ints
-    excess: float = 0
-    """How many more entities show it than errors in the data would explain."""
+    comparison: str = ""
+    ordinary: float = 0
+    """The share of entities that show it through errors in the data."""
+    extent: float = 0
+    """How many entities show it, with a faint sign as a fraction."""
+    conflicts: int = 0
+
+    def renumbered(self, numbers: Ints) -> "Sign":
+        entity, a, b = (numbers.take(records) for records in (self.entity, self.record_a, self.record_b))
+        return self._replace(entity=entity, record_a=a, record_b=b)
 
 
 def oversized_from(sizes: Ints) -> int:
@@ -78,14 +86,19 @@ def oversized_from(sizes: Ints) -> int:
 def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None = None) -> Inspection:
     """`label` gives each record the number of one record of its entity. Where these are only some of the entities,
     `oversized` comes from them all, so that an entity is judged alike in any company."""
-    sizes = np.bincount(label, minlength=len(label))
-    weakest = np.full(len(label), _MOST_TRUSTED, np.float32)
-    lighter = where_true(merges.weight < _MOST_TRUSTED)
-    np.minimum.at(weakest, label.take(merges.left.take(lighter)), merges.weight.take(lighter).astype(np.float32))
-    doubted = where_true((weakest < _MOST_TRUSTED).take(label))
-    signs = [sign for comparer in scorer.comparers for sign in _several_values(scorer, comparer, label, sizes, doubted)]
-    signs += [_too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
+    return inspection_from(signs_in_values(scorer, label, merges), label, merges, oversized)
 
+
+def signs_in_values(scorer: Scorer, label: Ints, merges: Merges) -> list[Sign]:
+    """The only part of an inspection that needs values. An entity's signs are the same in any company."""
+    sizes = np.bincount(label, minlength=len(label))
+    doubted = where_true((_weakest(label, merges) < _MOST_TRUSTED).take(label))
+    return [sign for comparer in scorer.comparers for sign in _several_values(scorer, comparer, label, sizes, doubted)]
+
+
+def inspection_from(signs: list[Sign], label: Ints, merges: Merges, oversized: int | None = None) -> Inspection:
+    sizes, weakest = np.bincount(label, minlength=len(label)).astype(np.int32), _weakest(label, merges)
+    signs = [*signs, _too_large(label, sizes, oversized or oversized_from(sizes)), _weak_links(label, merges)]
     shown = distinct(np.concatenate([sign.entity for sign in signs]))
     risk = _BIAS - _TRUST * weakest.take(shown) - _DISCOUNT_FOR_SIZE * np.log2(sizes.take(shown) - 1)
     for sign in signs:
@@ -94,13 +107,31 @@ def inspect(scorer: Scorer, label: Ints, merges: Merges, oversized: int | None =
 
     count = len(label) - int(np.count_nonzero(sizes))
     # One false merge often shows several signs, so only the commonest is counted.
-    false_merges = float((1 - probability(merges.weight)).sum()) + max(sign.excess for sign in signs)
+    false_merges = float((1 - probability(merges.weight)).sum()) + _excess(signs, int(np.count_nonzero(sizes > 1)))
     return Inspection(_with_reasons(named, signs), count, min(false_merges, count))
+
+
+def _weakest(label: Ints, merges: Merges) -> Floats:
+    weakest = np.full(len(label), _MOST_TRUSTED, np.float32)
+    lighter = where_true(merges.weight < _MOST_TRUSTED)
+    np.minimum.at(weakest, label.take(merges.left.take(lighter)), merges.weight.take(lighter).astype(np.float32))
+    return weakest
+
+
+def _excess(signs: list[Sign], entities: int) -> float:
+    """How many more of the entities with several records show one sign than errors in the data would explain."""
+    most = 0.0
+    for comparison in {sign.comparison for sign in signs}:
+        alike = [sign for sign in signs if sign.comparison == comparison]
+        ordinary = alike[0].ordinary * entities
+        beyond = sum(sign.extent for sign in alike) - ordinary - ordinary**0.5
+        most = max(most, beyond, sum(sign.conflicts for sign in alike))
+    return most
 
 
 def _several_values(
     scorer: Scorer, comparer: AttributeComparer, label: Ints, sizes: Ints, doubted: Ints
-) -> Iterator[_Sign]:
+) -> Iterator[Sign]:
     """`doubted` are the records of the entities whose links are not all strong."""
     values, traits = comparer.comparator.values, priors("suspects")
     varied = np.zeros(len(label), bool)
@@ -135,14 +166,16 @@ def _several_values(
         found = where_true((share > 0) | conflicting)
         worst, order = np.zeros(len(entities), np.intp), np.argsort(unlike + conflicts, kind="stable")
         worst[owner.take(order)] = order
-        ordinary = trait["ordinary"] * np.count_nonzero(sizes > 1)
-        yield _Sign(
+        yield Sign(
             f"several {trait['plural'].format(name=comparer.comparator.name)}",
             entities.take(found),
             np.where(conflicting, _DECISIVE, trait["bits"] * share).take(found),
             a.take(worst.take(found)),
             b.take(worst.take(found)),
-            max(float(share.sum() - ordinary - ordinary**0.5), float(conflicting.sum())),
+            comparison.name,
+            trait["ordinary"],
+            float(share.sum()),
+            int(conflicting.sum()),
         )
 
 
@@ -157,22 +190,22 @@ def _holding_several(values: Values, part: Part, label: Ints, records: Ints | No
     return entity.take(where_true(sample.take(entity) != codes))
 
 
-def _too_large(label: Ints, sizes: Ints, oversized: int) -> _Sign:
+def _too_large(label: Ints, sizes: Ints, oversized: int) -> Sign:
     large = where_true(sizes >= oversized)
-    others = where_true((sizes >= oversized).take(label) & (label != np.arange(len(label))))
+    others = where_true((sizes >= oversized).take(label) & (label != np.arange(len(label), dtype=np.int32)))
     other = others.take(np.unique(label.take(others), return_index=True)[1])
-    return _Sign("far larger than the rest", large, np.full(len(large), _DECISIVE), large, other)
+    return Sign("far larger than the rest", large, np.full(len(large), _DECISIVE), large, other)
 
 
-def _weak_links(label: Ints, merges: Merges) -> _Sign:
+def _weak_links(label: Ints, merges: Merges) -> Sign:
     weak = where_true(merges.weight < _WEAK)
     weak = weak.take(np.argsort(merges.weight.take(weak), kind="stable"))
     entities, first = np.unique(label.take(merges.left.take(weak)), return_index=True)
     a, b = (side.take(weak.take(first)) for side in (merges.left, merges.right))
-    return _Sign("held together by one weak link", entities, np.full(len(entities), _WEAK_BITS), a, b)
+    return Sign("held together by one weak link", entities, np.full(len(entities), _WEAK_BITS), a, b)
 
 
-def _with_reasons(named: pl.DataFrame, signs: list[_Sign]) -> pl.DataFrame:
+def _with_reasons(named: pl.DataFrame, signs: list[Sign]) -> pl.DataFrame:
     """An entity's strongest sign comes first, and gives its two records."""
     frames = []
     for sign in signs:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import get_args
 
@@ -68,13 +68,21 @@ def _vat_fields(entity: EntityType) -> list[str]:
     return [name for name, field in entity.fields.items() if issuer_named(field.issuer) == "vat"]
 
 
-def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, config: HubConfig) -> Conventions:
-    """Settles each system's locale and each date column's order. The order of the rows does not matter."""
+def infer_conventions(
+    records: pl.DataFrame | Iterable[pl.DataFrame], entity_type: EntityType | str, config: HubConfig
+) -> Conventions:
+    """Settles each system's locale and each date column's order. The order of the rows does not matter.
+
+    Records that come in slices are gone through twice.
+    """
+    slices = [records] if isinstance(records, pl.DataFrame) else records
     entity = config.entity_types[entity_type] if isinstance(entity_type, str) else entity_type
     word_lists = hub_word_lists(config)
     locales = Locales(word_lists)
     pivot_year = config.standardization.pivot_year or date.today().year
-    sizes = dict(records["system"].value_counts().sort("system").iter_rows())
+    counts = pl.concat(rows["system"].value_counts() for rows in slices)
+    sizes = dict(counts.group_by("system").sum().sort("system").iter_rows())
+    sampled, dates = _gist(slices, entity, sizes)
     given = {
         system: (config.systems[system].locale if system in config.systems else None) or config.locale
         for system in sizes
@@ -82,12 +90,8 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
 
     votes = {system: Counter[str]() for system in sizes}
     if not all(given.values()):
-        # A sample by a hash of the id, so that it is the same in any row order.
-        ids = records["local_id"].hash()
-        for system, size in sizes.items():
-            share = (2**64 - 1) * min(_LOCALE_SAMPLE, size) // size
-            picked = (ids <= pl.Series([share], dtype=pl.UInt64)).arg_true()
-            sample = records[picked].filter(pl.col("system") == system)
+        for system in sizes:
+            sample = sampled.filter(pl.col("system") == system)
             votes[system] = locale_votes(_telling_values(sample, entity), len(sample), locales)
             vat_columns = (sample[name].drop_nulls().cast(pl.String) for name in _vat_fields(entity) if name in sample)
             votes[system] += vat_votes(text[:MAX_LENGTH] for column in vat_columns for text in column)
@@ -100,9 +104,9 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
     ]
 
     date_orders: dict[str, dict[str, DateOrder]] = {}
-    for field_type, name, column in _columns(records, entity, ("birth_date", "date")):
+    for (field_type, name), column in dates.items():
         # Neither a year that comes first nor a month's name leaves a doubt.
-        doubtful = column.filter(pl.col("text").str.contains(r"^\s*(?:[0-9]{1,2}[^0-9A-Za-z]+[0-9]|[0-9]{6})")).unique()
+        doubtful = column.filter(pl.col("text").str.contains(r"^\s*(?:[0-9]{1,2}[^0-9A-Za-z]+[0-9]|[0-9]{6})"))
         for (system,), rows in sorted(doubtful.partition_by("system", as_dict=True).items()):
             if system in config.systems and config.systems[system].date_order:
                 continue
@@ -128,6 +132,23 @@ def infer_conventions(records: pl.DataFrame, entity_type: EntityType | str, conf
         word_lists=word_lists,
         notes=notes,
     )
+
+
+def _gist(
+    slices: Iterable[pl.DataFrame], entity: EntityType, sizes: dict[str, int]
+) -> tuple[pl.DataFrame, dict[tuple[FieldType, str], pl.DataFrame]]:
+    """A sample of each system, by a hash of the id so that it is the same in any order; and the distinct dates."""
+    shares = {system: (2**64 - 1) * min(_LOCALE_SAMPLE, size) // size for system, size in sizes.items()}
+    samples, dates = [], dict[tuple[FieldType, str], pl.DataFrame]()
+    for rows in slices:
+        likely = rows[
+            (rows["local_id"].hash() <= pl.Series([max(shares.values(), default=0)], dtype=pl.UInt64)).arg_true()
+        ]
+        share = pl.col("system").replace_strict(shares, return_dtype=pl.UInt64)
+        samples.append(likely.filter(pl.col("local_id").hash() <= share) if shares else likely)
+        for field_type, name, column in _columns(rows, entity, ("birth_date", "date")):
+            dates[field_type, name] = pl.concat([dates.get((field_type, name), column.clear()), column]).unique()
+    return pl.concat(samples), dates
 
 
 def _columns(

@@ -12,7 +12,7 @@ _SCRAMBLE = 0x9E3779B97F4A7C15
 def distinct(texts: pl.Series, seed: int = 0) -> tuple[pl.Series, pl.Series]:
     """The distinct texts, and each row's position among them (null for a null)."""
     filled = texts.drop_nulls().rechunk()
-    example = _examples(filled.hash(seed).to_numpy())
+    example = examples_of(filled.hash(seed).to_numpy())
     is_example = example == np.arange(len(example), dtype=np.uint32)
     values, numbers = filled.filter(pl.Series(is_example)), np.cumsum(is_example, dtype=np.uint32).take(example) - 1
     positions = pl.Series(texts.name, numbers)
@@ -31,7 +31,7 @@ def mapped(texts: pl.Series, function: Callable[[str], str | None]) -> pl.Series
     return pl.Series([function(value) for value in values], dtype=pl.String).gather(positions)
 
 
-def _examples(hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint32]:
+def examples_of(hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint32]:
     """For each row, the one that stands for all with its hash."""
     rows, waiting = np.arange(len(hashes), dtype=np.uint32), hashes
     example = np.empty_like(rows)

@@ -20,15 +20,13 @@ DASK = Path(sys.executable).with_name("dask")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 DOOMED = """
 import contextlib, os
-from mdm.match.bulk import BulkMatcher
-
-def score(self, partition, score=BulkMatcher.score):
+from mdm.match import bulk
+def find_links(*pairs, find_links=bulk.find_links):
     with contextlib.suppress(FileNotFoundError):
         os.unlink(os.environ["DOOM"])
         os.kill(os.getpid(), 9)
-    return score(self, partition)
-
-BulkMatcher.score = score
+    return find_links(*pairs)
+bulk.find_links = find_links
 """
 # It is loaded wherever golden records are made, and kills the first process of a pool that gets that far.
 RULE = """

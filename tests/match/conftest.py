@@ -64,7 +64,7 @@ def match(tmp_path):
             config = folder / "mdm.yaml"
             config.write_text(yaml.safe_dump(whole, sort_keys=False))
         to = Destinations(*(folder / f"{name}.parquet" for name in ("out", "review", "links")))
-        summary = match_files(lambda: read_files(paths, unique=unique, config_file=config), to, labels, workers)
+        summary = match_files(lambda: read_files(paths, unique=unique, config_file=config, workers=workers), to, labels)
         return Matched(*map(pl.read_parquet, (to.clusters, to.review, to.explanations)), summary)
 
     return run

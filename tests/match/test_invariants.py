@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import OSA
 
 from mdm.match import memo
-from mdm.match.blocks import Blocks, make_blocks
-from mdm.match.comparators.base import Entries
+from mdm.match.blocks import Blocks, make_blocks, with_records
 from mdm.match.evidence import gather_evidence
 from mdm.match.explanation import explain
 from mdm.match.groups import Members
 from mdm.match.keys import KeyMaker
-from mdm.match.model import KeyPlan, MatchModel
+from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
+from mdm.match.shelf import Shelf
 from mdm.match.systems import RecordSystems
 from mdm.match.tallies import stored_entries, stored_keys
 from mdm.match.values import encode_rows, words_of
@@ -26,6 +26,7 @@ from mdm.sample.sources import write_sample
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool, train_matcher
 from mdm.services.matching.keys import record_keys
 from mdm.services.matching.live import LiveMatcher
+from mdm.services.matching.sliced import SlicedTable
 from mdm.standardize import Standardizer
 
 
@@ -35,8 +36,12 @@ def trained(tmp_path_factory):
     with thread_pool() as pool:
         model = new_model(files.records, files.config, files.entity_type)
         encoded = encode_records(files.records, files.config, files.entity_type, model, pool)
-        match = train_matcher(encoded, files.config, files.entity_type, model, pool)
-    return replace(files, records=files.records[match.order]), match, match.matcher.blocks.pairs(0, len(match.order))
+        match = train_matcher(encoded, files.config, model, pool)
+    return (
+        replace(files, table=SlicedTable.of(files.records[match.order])),
+        match,
+        match.matcher.blocks.pairs(0, len(match.order)),
+    )
 
 
 def test_digests_never_change():
@@ -68,8 +73,8 @@ def test_the_quick_filter_loses_no_similar_word(texts, least):
 
 @given(st.lists(st.lists(st.integers(1, 6), min_size=12, max_size=12), max_size=3), st.integers(0, 12))
 def test_partitions_hold_every_pair_that_shares_a_key_once(keys, cut):
-    entries = [Entries(np.arange(12), np.array(key, np.uint64) << np.uint64(40)) for key in keys]
-    blocks = Blocks([make_blocks(KeyPlan(parts=["x"], max_block=99), entry) for entry in entries], 12)
+    entries = [with_records(np.array(key, np.uint64) << np.uint64(40), np.arange(12), 12) for key in keys]
+    blocks = Blocks([Shelf().put(make_blocks(entry, 12, 99)[0]) for entry in entries], [], 12, Shelf())
     pairs = [pair for span in ((0, cut), (cut, 12)) for pair in zip(*blocks.pairs(*span), strict=True)]
     assert pairs == [(a, b) for a, b in combinations(range(12), 2) if any(key[a] == key[b] for key in keys)]
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from mdm.api.data_frames import FrameKind
 from mdm.api.notebook.saved_model import SavedModel
+from mdm.match.arrays import inverse
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.model import MatchModel
 from mdm.pipelines.load.inheritance import highest_number
@@ -16,7 +17,7 @@ from mdm.pipelines.matching.file_records import FileSet
 from mdm.pipelines.matching.run import MatchRun, training
 from mdm.resolve.euids import format_euids
 from mdm.services.live.euids import Claim, award_euids
-from mdm.services.matching.bulk import BulkMatch, Encoded, inverse, thread_pool
+from mdm.services.matching.bulk import BulkMatch, Encoded, thread_pool
 from mdm.services.matching.labels import JudgedPairs
 
 NAME = ["system", "local_id"]
@@ -38,7 +39,7 @@ class Job:
     def run(self, progress: Callable[[str], None]) -> MatchRun:
         with thread_pool(self.workers) as pool:
             run = MatchRun.of(self.encoded, self.files.config, self.files.entity_type, self._prepare, pool, progress)
-        return run if self.previous is None else replace(run, euids=self._kept_euids(run, self.previous))
+        return run if self.previous is None else replace(run, kept_euids=self._kept_euids(run, self.previous))
 
     @property
     def last_entity(self) -> int:
@@ -46,14 +47,12 @@ class Job:
         return max(saved, 0 if self.previous is None else highest_number(self.previous["euid"], self.files.config.euid))
 
     def _prepare(self, encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
-        config, entity_type, number = self.files.config, self.files.entity_type, inverse(encoded.order)
+        number = inverse(encoded.order)
         if isinstance(self.model, SavedModel):
-            match = self.model.matcher(encoded, config, entity_type, whole, pool)
-            match = replace(
-                match, labels=self.judged.numbered(encoded.ids, number, whole) if self.judged else NO_LABELS
-            )
+            match = self.model.matcher(encoded, whole, pool)
+            match = replace(match, labels=encoded.labels(self.judged, whole) if self.judged else NO_LABELS)
         else:
-            match = training(config, entity_type, self.model, self.judged)(encoded, whole, pool)
+            match = training(self.files.config, self.model, self.judged)(encoded, whole, pool)
         if self.previous is None:
             return match
         rows = encoded.ids.with_columns(number=number).join(self.previous, on=NAME)

@@ -19,12 +19,12 @@ from mdm.model.locations import Location
 from mdm.model.matching import OrganizationIs
 from mdm.model.mistakes import Mistake, must_be_a_name
 from mdm.pipelines.matching.file_config import config_for_files
-from mdm.pipelines.matching.file_records import FileSet, records_of
+from mdm.pipelines.matching.file_records import FileSet, SourceTable, records_of
 from mdm.pipelines.matching.run import untrained_model
-from mdm.quality.cleanser import SourceRows
 from mdm.quality.inference.proposal import Choices, Origin, SourceFile
 from mdm.services.matching.bulk import encode_records, thread_pool
 from mdm.services.matching.labels import JudgedPairs
+from mdm.services.matching.sliced import SlicedTable
 from mdm.services.named_columns import named_columns
 
 _ALONE = "records"
@@ -105,11 +105,11 @@ def _read(frames: dict[str, pl.DataFrame], rules: HubConfig | Path | None, chose
         if not frame.width:
             raise InputError(f"The frame {name} has no columns.")
         batch = (table := frame_table(name, frame)).collect()
-        sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
+        sources[name] = SourceTable(SlicedTable.of(batch.rows), batch.unreadable_frame)
         found.append(SourceFile(name, Origin(Location(path=name)), batch.rows.lazy(), table.lists))
     if isinstance(rules, Path):
         origins = {file.system: file.origin for file in found}
-        rules = config_for_files(rules, origins, chosen.checked(), lambda name: sources[name].rows)
+        rules = config_for_files(rules, origins, chosen.checked(), lambda name: sources[name].rows.whole)
     return records_of(sources, found, rules, chosen, [])
 
 

@@ -17,7 +17,7 @@ from mdm.api.notebook.saved_model import SavedModel
 from mdm.api.notebook.teaching import Lessons, ask, question_table
 from mdm.api.notebook.views import Entity, Evaluation, Pair, Row
 from mdm.api.python import MasterIndex
-from mdm.match.arrays import Ints, where_true
+from mdm.match.arrays import Ints, inverse, where_true
 from mdm.match.links import Links
 from mdm.model.errors import InputError
 from mdm.model.rows import text_of
@@ -27,7 +27,6 @@ from mdm.pipelines.matching.truth import Truth
 from mdm.reports.page import render
 from mdm.resolve.accuracy import Accuracy, intervals, intervals_of_pairs
 from mdm.resolve.questions import Question
-from mdm.services.matching.bulk import inverse
 from mdm.services.matching.labels import JudgedPairs
 from mdm.services.matching.results import MatchSummary
 from mdm.services.replacing import write_text

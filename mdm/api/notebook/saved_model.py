@@ -56,9 +56,9 @@ class SavedModel(BaseModel):
         config = HubConfig.from_rules(self.rules | {"plugins": ()}, Path())
         return config.model_copy(update={"sources": {name: self.sources[name] for name in systems}})
 
-    def matcher(self, encoded: Encoded, config: HubConfig, entity_type: str, whole: bool, pool: Executor) -> BulkMatch:
+    def matcher(self, encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
         model = self.model if whole else self.apart.get(_named(encoded.ids["system"].unique().to_list()), self.model)
-        return frozen_matcher(encoded, config, entity_type, model, pool)
+        return frozen_matcher(encoded, model, pool)
 
 
 def _named(systems: list[str]) -> str:

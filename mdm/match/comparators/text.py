@@ -59,6 +59,10 @@ def _graded(
     return outcome
 
 
+def are_long(lengths: Ints) -> bool:
+    return bool(np.median(np.append(lengths, np.int16(0))) > _LONG_TEXT)
+
+
 class TextComparator(Comparator):
     defaults = MappingProxyType({"shortest": 0, "longest": 0})
     context: Sequence[Values] = ()
@@ -71,7 +75,7 @@ class TextComparator(Comparator):
     def prepare(self) -> None:
         words = self.part.words
         self.is_long = self.frequencies.has("long") or (
-            not self.frequencies.has("short") and np.median(np.append(words.length[self.part.codes], 0)) > _LONG_TEXT
+            not self.frequencies.has("short") and are_long(words.length[self.part.codes])
         )
         shortest = longest = 4 if self.is_long else 3
         shortest = min(max(int(self.number("shortest") or shortest), 1), 8)

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from mdm.connectors.output import write_table
-from mdm.match.arrays import Ints
+from mdm.match.arrays import Ints, inverse
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
 from mdm.model.euid import EuidFormat
 from mdm.model.rows import POSITION
 from mdm.resolve.euids import format_euids
-from mdm.services.matching.bulk import BulkMatch, inverse
+from mdm.services.matching.bulk import BulkMatch
 from mdm.services.named_columns import read_columns
 from mdm.store import schema
 from mdm.store.database import Table

@@ -3,36 +3,57 @@
 The steps hand over through files in `folder`, and each skips what an interrupted run has finished.
 """
 
+import os
+import threading
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
 from mdm.connectors.output import write_table
+from mdm.match.blocks import RecordPairs
+from mdm.match.bulk import BulkMatcher, Scored, score_lots
+from mdm.match.census import find_borrowed
+from mdm.match.corpus import Excerpt
 from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
+from mdm.match.records import Selection
+from mdm.match.shelf import Kept, Shelf
+from mdm.match.systems import RecordSystems
+from mdm.match.value_files import as_arrays, from_arrays, read_arrays, write_arrays
 from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
-from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
+from mdm.model.memory import Budget, Room, core_count
 from mdm.pipelines.load.inheritance import bring_over
 from mdm.pipelines.load.parts import Job, PartContext, forget, remembered
 from mdm.services.matching.bulk import (
+    NAME,
     BulkMatch,
     Encoded,
+    EncodedSlice,
+    encode_slice,
+    exclusive_numbers,
     frozen_matcher,
     new_model,
     thread_pool,
     train_matcher,
 )
 from mdm.services.matching.results import MatchResults, MatchSummary
+from mdm.services.matching.sliced import SlicedTable
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
 from mdm.standardize.conventions import telling_columns
 
 _SPLIT, _TRAINED = "split.json", "trained.json"
+_VALUES, _BORROWED = "values.npz", "borrowed.npz"
+_PROBED = 20_000
+"""The records by which the size of all is judged."""
 
 
 class _Progress(BaseModel):
@@ -40,8 +61,11 @@ class _Progress(BaseModel):
 
     entity_type: str
     model: MatchModel
-    starts: list[int]
-    """Each slice's first record."""
+    slices: int
+    room: int
+    """How many records this machine may hold at once."""
+    part_room: int | None
+    """The same for a part that scores. None where the parts are threads, and all the records fit."""
     partitions: int = 0
 
 
@@ -55,99 +79,181 @@ class MatchStage:
         """Infers the conventions, and gives the slices to standardize."""
         if not (self.folder / _SPLIT).exists():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            source, size = pl.scan_parquet(records, glob=False), self.config.operations.slice_records
-            _refuse_anonymous_people(self.entity_type, self.config, source)
-            telling = source.select(telling_columns(self.config.entity_types[self.entity_type])).collect()
-            model, starts = new_model(telling, self.config, self.entity_type), list(range(0, len(telling), size))
-            write_table(telling.select("system", "local_id"), self.folder / "ids.parquet")
-            del telling
-            for number, rows in enumerate(source.collect_batches(chunk_size=size)):
-                rows.write_parquet(self.folder / f"records-{number}.parquet", compression="lz4", statistics=False)
-            done = _Progress(entity_type=self.entity_type, model=model, starts=starts)
-            write_text(self.folder / _SPLIT, done.model_dump_json())
-        slices = len(_read(self.folder / _SPLIT).starts)
-        inputs = (_SPLIT, *(f"records-{number}.parquet" for number in range(slices)))
+            write_text(self.folder / _SPLIT, self._split(pl.scan_parquet(records, glob=False)).model_dump_json())
+        slices = _read(self.folder / _SPLIT).slices
+        inputs = (_SPLIT, *map(_slice_file, range(slices)))
         return Job("standardize", self.folder, _standardize, slices, inputs, self.config.rules(), self.config.folder)
 
     def train(self) -> Job:
         """Learns the model, and gives the partitions to score."""
-        attributes = self.config.entity_types[self.entity_type].attributes
         if not (self.folder / _TRAINED).exists():
             done = _read(self.folder / _SPLIT)
             forget()
-            encoded = _encoded(self._bench(), done)
-            with thread_pool() as pool:
-                match = train_matcher(encoded, self.config, self.entity_type, done.model, pool)
+            with self._pool() as pool:
+                match = train_matcher(_encoded(self._bench(), done, pool), self.config, done.model, pool)
+                if done.part_room:
+                    done.partitions = _write_partitions(match.matcher, Room(done.part_room, self.folder), pool)
+                else:
+                    done.partitions = match.matcher.blocks.lot_count()
             write_table(pl.DataFrame(match.labels._asdict()), self.folder / "labels.parquet")
-            done.partitions = match.matcher.blocks.partitions
             write_text(self.folder / _TRAINED, done.model_dump_json())
-            remembered((self.folder, "score"), lambda: match)
+            remembered((self.folder, "score"), lambda: _Held(match))
         done = _read(self.folder / _TRAINED)
-        standard = (name for number in range(len(attributes)) for name in _standard_files(done, number))
-        inputs = (_TRAINED, "ids.parquet", "labels.parquet", *standard)
-        return Job("score", self.folder, _score, done.partitions, inputs, self.config.rules(), self.config.folder)
+        inputs = (_TRAINED, _BORROWED, *map(_partition_file, range(done.partitions))) if done.part_room else ()
+        work = _score_partition if done.part_room else _score_lot
+        return Job("score", self.folder, work, done.partitions, inputs, self.config.rules(), self.config.folder)
 
-    def resolve(self, scored: Job, out: Path) -> MatchSummary:
+    def resolve(self, job: Job, out: Path) -> MatchSummary:
         """Resolves entities from every partition's links, and leaves the model and the results in `out`."""
-        match = remembered((self.folder, "score"), lambda: _read_match(self._bench()))
+        match = remembered((self.folder, "score"), lambda: _read_match(self._bench())).match
         forget()
-        parts = [scored.output(part) for part in range(scored.parts)]
-        links = Links.joined([Links(*_columns(part / "links.parquet")) for part in parts])
-        pairs = sum(pl.read_parquet(part / "compared.parquet", glob=False).item() for part in parts)
+        parts = [job.output(part) for part in range(job.parts)]
+        pairs = [pl.read_parquet(part / "compared.parquet", glob=False).item() for part in parts]
+        scored = Scored([partial(_read_links, part / "links.parquet") for part in parts], pairs)
         together = bring_over(match, self.config, self.entity_type, out)
-        with thread_pool() as pool:
-            results = MatchResults.of(match, match.resolve(links, pool, together))
+        with self._pool() as pool:
+            results = MatchResults.of(match, match.resolve(scored, pool, together))
         write_text(out / "model.json", _read(self.folder / _TRAINED).model.model_dump_json())
         write_table(results.membership(self.config.euid), out / "membership.parquet")
         write_table(results.assumed(), out / "assumed.parquet")
         write_table(results.duplicates().sort("entity_a", "entity_b"), out / "duplicates.parquet")
         write_table(results.suspects(), out / "suspects.parquet")
-        return results.summary(links, pairs, self.config.euid)
+        return results.summary(scored, self.config.euid)
+
+    def _split(self, source: pl.LazyFrame) -> _Progress:
+        operations, entity = self.config.operations, self.config.entity_types[self.entity_type]
+        records, budget = _count(self.entity_type, self.config, source), self._budget()
+        probe = SlicedTable.of(source.head(_PROBED).collect())
+        room = budget.room(records, probe.working * records // max(len(probe), 1))
+        # Threads share one process's memory.
+        share = room.records // ((operations.max_workers or core_count()) if operations.workers == "threads" else 1)
+        size = min(operations.slice_records, share)
+        telling = SlicedTable(
+            source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)
+        )
+        for number, rows in enumerate(source.collect_batches(chunk_size=size)):
+            rows.write_parquet(self.folder / _slice_file(number), compression="lz4", statistics=False)
+            telling.add(rows)
+        is_shared = operations.workers == "threads" and records <= room.records
+        return _Progress(
+            entity_type=self.entity_type,
+            model=new_model(telling, self.config, self.entity_type),
+            slices=-(-records // size),
+            room=room.records,
+            part_room=None if is_shared else min(2 * operations.slice_records, share),
+        )
+
+    def _budget(self) -> Budget:
+        return Budget.of(self.config.operations.memory)
+
+    def _pool(self) -> ThreadPoolExecutor:
+        return thread_pool(self._budget().threads)
 
     def _bench(self) -> PartContext:
         return PartContext(lambda: self.config, self.folder.joinpath, self.folder)
 
 
+class _Held:
+    """The match in this process, with its lots once a thread asks for one."""
+
+    def __init__(self, match: BulkMatch) -> None:
+        self.match, self._lots, self._turn = match, list[Kept[RecordPairs]](), threading.Lock()
+
+    def lot(self, number: int) -> Kept[RecordPairs]:
+        with self._turn, thread_pool() as pool:
+            self.match.matcher.corpus.whole(pool)
+            self._lots = self._lots or self.match.matcher.partitions(Room(), pool)[0].lots
+        return self._lots[number]
+
+
 def _standardize(context: PartContext, part: int) -> None:
     config, done = context.config(), _read(context.file(_SPLIT))
-    records = pl.read_parquet(context.file(f"records-{part}.parquet"), glob=False)
-    standardizer = Standardizer(config, done.model.conventions)
-
-    def write(number: int, attribute: Attribute) -> None:
-        table = standardizer.attribute(records, attribute).with_columns(pl.col("record") + done.starts[part])
-        table.write_parquet(context.out / f"{number}.parquet", compression="lz4", statistics=False)
-
-    with thread_pool() as pool:
-        list(pool.map(lambda pair: write(*pair), enumerate(config.entity_types[done.entity_type].attributes)))
-
-
-def _score(context: PartContext, partition: int) -> None:
-    links, pairs = remembered(context.key, lambda: _read_match(context)).matcher.score(partition)
-    pl.DataFrame({"pairs": [pairs]}).write_parquet(context.out / "compared.parquet")
-    pl.DataFrame(links._asdict()).write_parquet(context.out / "links.parquet", compression="lz4", statistics=False)
-
-
-def _encoded(context: PartContext, done: _Progress) -> Encoded:
-    attributes = context.config().entity_types[done.entity_type].attributes
-
-    def standard(attribute: Attribute) -> pl.DataFrame:
-        files = [context.file(name) for name in _standard_files(done, attributes.index(attribute))]
-        return pl.read_parquet(files, glob=False)
-
+    records = pl.read_parquet(context.file(_slice_file(part)), glob=False)
+    attributes, standardizer = (
+        config.entity_types[done.entity_type].attributes,
+        Standardizer(config, done.model.conventions),
+    )
     with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
-        return Encoded.of(pl.read_parquet(context.file("ids.parquet"), glob=False), attributes, standard, pool)
+        values, ids = encode_slice(records, attributes, standardizer, pool)
+    write_arrays(context.out / _VALUES, as_arrays(values) | {"ids": ids})
 
 
-def _read_match(context: PartContext) -> BulkMatch:
+def _write_partitions(matcher: BulkMatcher, room: Room, pool: Executor) -> int:
+    """Each file has a partition's pairs, and the values of their records alone."""
+    records, folder = matcher.corpus.records, cast(Path, room.folder)
+    borrowed = matcher.corpus.borrowed
+    write_arrays(folder / _BORROWED, find_borrowed(records, matcher.corpus.model) if borrowed is None else borrowed)
+    partitions = matcher.partitions(room, pool)
+    selections = records.select((each.numbers() for each in partitions), pool)
+
+    def write(number: int) -> None:
+        numbers, values, systems = selections[number](pool)
+        arrays = {"numbers": numbers, "systems": systems.code, "system_names": np.array(systems.names)}
+        lots = {f"lot.{lot}": np.array(pairs(), np.int32) for lot, pairs in enumerate(partitions[number].lots)}
+        write_arrays(file := folder / _partition_file(number), as_arrays(values) | arrays | lots)
+        with file.open("rb") as written:  # A later run trusts it, even after a power cut.
+            os.fsync(written.fileno())
+
+    for number in range(len(partitions)):
+        write(number)
+    return len(partitions)
+
+
+def _score_partition(context: PartContext, partition: int) -> None:
     config, done = context.config(), _read(context.file(_TRAINED))
-    encoded = _encoded(context, done)
+    arrays = read_arrays(context.file(_partition_file(partition)))
+    systems = RecordSystems(arrays["system_names"].tolist(), arrays["systems"], exclusive_numbers(config))
+    selection, attributes = (
+        Selection(arrays["numbers"], from_arrays(arrays), systems),
+        config.entity_types[done.entity_type].attributes,
+    )
+    excerpt = Excerpt.of(selection, attributes, done.model, read_arrays(context.file(_BORROWED)), None)
+    lots = [Shelf().put((pairs[0], pairs[1])) for name, pairs in arrays.items() if name.startswith("lot.")]
+    _write_links(score_lots(excerpt, done.model, lots, Shelf(), None), context.out)
+
+
+def _score_lot(context: PartContext, lot: int) -> None:
+    held = remembered(context.key, lambda: _read_match(context))
+    pairs, corpus = held.lot(lot), held.match.matcher.corpus
+    _write_links(score_lots(corpus.whole(), corpus.model, [pairs], Shelf(), None), context.out)
+
+
+def _write_links(scored: Scored, out: Path) -> None:
+    pl.DataFrame({"pairs": [sum(scored.pairs)]}).write_parquet(out / "compared.parquet")
+    pl.DataFrame(scored.joined()._asdict()).write_parquet(out / "links.parquet", compression="lz4", statistics=False)
+
+
+def _read_links(file: Path) -> Links:
+    return Links(*_columns(file))
+
+
+def _encoded(context: PartContext, done: _Progress, pool: Executor) -> Encoded:
+    config, room = context.config(), Room(done.room, context.file("."))
+    names = SlicedTable(pl.Schema(dict.fromkeys(NAME, pl.String())), Shelf(room.records < Room().records, room.folder))
+    for number in range(done.slices):
+        names.add(pl.read_parquet(context.file(_slice_file(number)), columns=NAME, glob=False))
+
+    def encoded(part: int) -> EncodedSlice:
+        arrays = read_arrays(context.file(f"standardize-{part}/{_VALUES}"))
+        return from_arrays(arrays), arrays["ids"]
+
+    attributes = config.entity_types[done.entity_type].attributes
+    return Encoded.of(names, attributes, map(encoded, range(done.slices)), config, room, pool)
+
+
+def _read_match(context: PartContext) -> _Held:
+    done = _read(context.file(_TRAINED))
     with thread_pool() as pool:
-        match = frozen_matcher(encoded, config, done.entity_type, done.model, pool)
-    return replace(match, labels=Labels(*_columns(context.file("labels.parquet"))))
+        match = frozen_matcher(_encoded(context, done, pool), done.model, pool)
+    return _Held(replace(match, labels=Labels(*_columns(context.file("labels.parquet")))))
 
 
-def _standard_files(done: _Progress, attribute: int) -> list[str]:
-    return [f"standardize-{part}/{attribute}.parquet" for part in range(len(done.starts))]
+def _slice_file(part: int) -> str:
+    return f"records-{part}.parquet"
+
+
+def _partition_file(part: int) -> str:
+    return f"partition-{part}.npz"
 
 
 def _read(path: Path) -> _Progress:
@@ -158,7 +264,9 @@ def _columns(path: Path) -> list[np.ndarray]:
     return [column.to_numpy() for column in pl.read_parquet(path, glob=False)]
 
 
-def _refuse_anonymous_people(entity_type: str, config: HubConfig, records: pl.LazyFrame) -> None:
+def _count(entity_type: str, config: HubConfig, records: pl.LazyFrame) -> int:
+    """Refuses people who have nothing to be known by."""
     counts = records.select(pl.all().count()).collect().row(0, named=True)
     empty = [name for name, count in counts.items() if not count]
     refuse_anonymous_people(entity_type, config.entity_types[entity_type], TYPE_THE_FIELD, empty)
+    return int(counts["local_id"])

@@ -48,7 +48,8 @@ def split_records(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> Match
     inputs = digest(rules_fingerprint(hub, Stage.MATCH), cleansed.files[os.path.relpath(records, cleansed.folder)])
     if finished := Manifest.find(folder, inputs):
         return finished
-    parts = folder / f"parts-{inputs[:32]}"
+    operations = hub.config.operations  # They decide no result, but they do decide what the parts are.
+    parts = folder / f"parts-{digest(inputs, operations.memory, operations.workers == 'threads')[:32]}"
     if not parts.exists():
         start_afresh(folder)
     return MatchRun(entity_type, inputs, started, MatchStage(hub.config, entity_type, parts).split(records))

@@ -88,17 +88,17 @@ class Analyst:
     ) -> None:
         self.match, self.values, self.records, self.entity, self.pool = match, values, records, entity, pool
         self.scorer, self.settings = match.matcher.scorer, match.model.settings
-        self.links, self.compared = match.score_all(pool)
-        self.resolution = match.resolve(self.links, pool)
+        self.scored = match.matcher.score(pool)
+        self.links, self.resolution = self.scored.joined(), match.resolve(self.scored, pool)
 
     def run(
         self, entity_type: str, total: int, sampled_by: str | None, truth: Ints | None, form: EuidFormat
     ) -> Analysis:
         results = MatchResults.of(self.match, self.resolution)
-        summary = results.summary(self.links, self.compared, form)
+        summary = results.summary(self.scored, form)
         truth = truth if truth is not None and (truth >= 0).any() else None
         blocks = [(key.name, block.size, block.record) for key in summary.keys for block in key.largest]
-        work = np.diff(self.match.matcher.blocks.work[self.match.matcher.blocks.bounds])
+        work = np.array(self.scored.pairs)
         bars = np.bincount(self.resolution.duplicates.bar)
         return Analysis(
             entity_type,

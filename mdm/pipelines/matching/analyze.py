@@ -40,7 +40,7 @@ def analyze(hub: Hub, sample: int | None, truth: Path | None, say: Callable[[Ite
             say([f"Matching {len(records):,} records of the type {name}."])
             model = new_model(records, hub.config, name)
             encoded = encode_records(records, hub.config, name, model, pool)
-            match = train_matcher(encoded, hub.config, name, model, pool, whole=sampled_by is None)
+            match = train_matcher(encoded, hub.config, model, pool, whole=sampled_by is None)
             known = None if true_entities is None else true_entities.entities_of(records).take(match.order)
             analyst = Analyst(match, encoded.values, records, entity, pool)
             analyses.append(analyst.run(name, total, sampled_by, known, hub.config.euid))

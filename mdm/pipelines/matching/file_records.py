@@ -1,10 +1,12 @@
 """Files to records with no hub: the front half of `mdm match`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -12,37 +14,70 @@ from mdm.connectors.locations import read_location
 from mdm.connectors.readers import ReadOptions
 from mdm.connectors.sources import joined, open_source
 from mdm.connectors.table import Batch, Table
+from mdm.match.shelf import Shelf
 from mdm.model.anonymity import NAME_THE_COLUMN, TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.counts import count_of
 from mdm.model.errors import InputError
 from mdm.model.matching import OrganizationIs
+from mdm.model.memory import Budget, Room
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.pipelines.intake.statements import Statement, read_statements
-from mdm.quality.cleanser import CleansedRows, SourceRows, cleanse_rows
+from mdm.quality.cleanser import (
+    REJECTS,
+    SourceCounts,
+    SourceRows,
+    chunks,
+    cleansers_for,
+    newest,
+)
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.patients import holds_patients, with_patients
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
+from mdm.quality.mapping import records_schema
 from mdm.services.config_check import check_locale_option
+from mdm.services.matching.sliced import SlicedTable
 
 _POSITIONS_SHOWN = 5
+_POSITIONS = pl.Schema({POSITION: pl.Int64()})
 _FILES_AT_ONCE = 4
+_MEMORY_PER_FILE = 600_000_000
+_UNBOUNDED = Budget(sys.maxsize, 1)
 
 
 @dataclass(frozen=True)
 class FileSet:
     config: HubConfig
     entity_type: str
-    records: pl.DataFrame
+    table: SlicedTable
+    """The records."""
     rejects: pl.DataFrame
     notes: list[str]
     """What was assumed about the files, and every row that did not become a record."""
-    positions: Mapping[str, pl.Series]
+    budget: Budget
+    places: Mapping[str, SlicedTable]
     """By source, the position of each record's row."""
-    columns: pl.DataFrame | None = None
+    columns: SlicedTable | None = None
     """If asked for: each record's row, as its file has it."""
     statements: Sequence[Statement] = ()
+
+    @property
+    def records(self) -> pl.DataFrame:
+        return self.table.whole
+
+    @property
+    def positions(self) -> dict[str, pl.Series]:
+        return {name: table.whole[POSITION] for name, table in self.places.items()}
+
+    @property
+    def room(self) -> Room:
+        return self.budget.room(len(self.table), self.table.working)
+
+
+class SourceTable(NamedTuple):
+    rows: SlicedTable
+    unreadable: pl.DataFrame
 
 
 def read_files(
@@ -55,6 +90,8 @@ def read_files(
     config_file: Path | str | None = None,
     options: Mapping[str, str] | None = None,
     keep_columns: bool = False,
+    memory: int | None = None,
+    workers: int | None = None,
 ) -> FileSet:
     notes: list[str] = []
     origins = find_origins(files, SourceOptions(options or {}), notes)
@@ -64,17 +101,19 @@ def read_files(
         from mdm.pipelines.matching.file_config import config_for_files
 
         config = config_for_files(Path(config_file), origins, chosen.checked())
-    sources, found = _read_side_by_side(origins, config, notes)
-    return records_of(sources, found, config, chosen, notes, keep_columns)
+    budget = Budget.of(memory or (config.operations.memory if config else None), workers)
+    sources, found = _read_side_by_side(origins, config, notes, budget)
+    return records_of(sources, found, config, chosen, notes, keep_columns, budget)
 
 
 def records_of(
-    sources: Mapping[str, SourceRows],
+    sources: Mapping[str, SourceTable],
     found: Sequence[SourceFile],
     config: HubConfig | None,
     chosen: Choices,
     notes: list[str],
     keep_columns: bool = False,
+    budget: Budget = _UNBOUNDED,
 ) -> FileSet:
     """Without a `config`, one is worked out from the rows."""
     remedy = TYPE_THE_FIELD if config else NAME_THE_COLUMN
@@ -84,40 +123,98 @@ def records_of(
         notes += [*proposal.notes, *in_brief(proposal)]
     paths = {file.system: Path(file.name) for file in found}
     (entity_type,) = {source.entity_type for source in config.sources.values()}
-    result = cleanse_rows(config, entity_type, sources, number_rows=True)
-    losses = list(_losses(result, config, paths))
-    if result.records.is_empty():
+    room = budget.room(*_size(source.rows for source in sources.values()))
+    table, places, rejects, counts = _cleansed(config, entity_type, sources, room)
+    losses = list(_losses(counts, rejects, config, paths))
+    if not len(table):
         raise InputError(" ".join(["There is nothing to match.", *losses]))
-    empty = [column.name for column in result.records if column.null_count() == len(column)]
-    refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, empty)
-    columns = _rows_as_read(sources, result) if keep_columns else None
-    stated = read_statements(config, {name: given.rows.lazy() for name, given in sources.items()})
-    notes = list(dict.fromkeys(notes + losses))
-    return FileSet(config, entity_type, result.records, result.rejects, notes, result.positions, columns, stated)
+    filled = {column.name for rows in table for column in rows if column.count()}
+    refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, [*table.schema.keys() - filled])
+    columns = _rows_as_read(sources, places, room) if keep_columns else None
+    stated = read_statements(config, {name: source.rows.lazy() for name, source in sources.items()})
+    notes = list(dict.fromkeys(notes + losses + budget.shortfall(len(table))))
+    return FileSet(config, entity_type, table, rejects, notes, budget, places, columns, stated)
 
 
-def _rows_as_read(sources: Mapping[str, SourceRows], result: CleansedRows) -> pl.DataFrame:
-    frames = (
-        positions.to_frame().join(sources[name].rows, on=POSITION, how="left", maintain_order="left")
-        for name, positions in result.positions.items()
-    )
-    return pl.concat(frames, how="diagonal_relaxed").drop(POSITION)
+def _size(tables: Iterable[SlicedTable]) -> tuple[int, int]:
+    sizes = [(len(table), table.working) for table in tables]
+    return sum(rows for rows, _ in sizes), sum(working for _, working in sizes)
+
+
+def _cleansed(
+    config: HubConfig, entity_type: str, sources: Mapping[str, SourceTable], room: Room
+) -> tuple[SlicedTable, dict[str, SlicedTable], pl.DataFrame, dict[str, SourceCounts]]:
+    """The records, their rows' positions by source, the rejects and the counts."""
+    shelf = Shelf(any(source.rows.shelf.on_disk for source in sources.values()))
+    schema, rejects = records_schema(config.entity_types[entity_type]), [REJECTS.to_frame()]
+    cleansers = cleansers_for(config, entity_type, {name: source.rows.lazy() for name, source in sources.items()})
+    table, places = SlicedTable(schema, shelf), {name: SlicedTable(_POSITIONS, shelf) for name in sources}
+    for cleanser in cleansers:
+        for given in _slices(sources[cleanser.name], room.records):
+            good, bad = cleanser.cleanse(given, number_rows=True)
+            places[cleanser.name].add(good.select(POSITION))
+            rejects.append(bad)
+            for chunk in chunks(good):
+                table.add(chunk)
+    kept = dict(zip(sources, newest(cleansers), strict=True))
+    counts = {cleanser.name: cleanser.counts(kept[cleanser.name]) for cleanser in cleansers}
+    places = {name: positions.filter(kept[name]) for name, positions in places.items()}
+    return table.filter(pl.concat(kept.values())), places, pl.concat(rejects), counts
+
+
+def _slices(source: SourceTable, size: int) -> Iterator[SourceRows]:
+    """Each with the unreadable rows that come before its last, and the last slice with all that are left."""
+    unreadable, remaining = source.unreadable, len(source.rows)
+    for rows in source.rows.regrouped(size):
+        remaining -= len(rows)
+        count = unreadable[POSITION].search_sorted(rows[POSITION].tail(1)).item() if remaining else len(unreadable)
+        yield SourceRows(rows, unreadable.head(count))
+        unreadable = unreadable.slice(count)
+
+
+def _rows_as_read(sources: Mapping[str, SourceTable], places: Mapping[str, SlicedTable], room: Room) -> SlicedTable:
+    none = pl.concat((source.rows.schema.to_frame() for source in sources.values()), how="diagonal").drop(POSITION)
+    table = SlicedTable(none.schema, Shelf(any(source.rows.shelf.on_disk for source in sources.values())))
+    for name, source in sources.items():
+        slices = zip(source.rows.regrouped(room.records), places[name], strict=True)
+        for rows, positions in slices:
+            kept = positions.join(rows, on=POSITION, how="left", maintain_order="left").drop(POSITION)
+            table.add(pl.concat([none, kept], how="diagonal"))
+    return table
 
 
 def _read_side_by_side(
-    origins: Mapping[str, Origin], config: HubConfig | None, notes: list[str]
-) -> tuple[dict[str, SourceRows], list[SourceFile]]:
-    def read(name: str) -> tuple[Origin, Table, Batch]:
-        origin, table = (origins[name], open_source(config, name)) if config else open_origin(origins[name])
-        return origin, table, table.collect()
+    origins: Mapping[str, Origin], config: HubConfig | None, notes: list[str], budget: Budget
+) -> tuple[dict[str, SourceTable], list[SourceFile]]:
+    """The rows stay in memory until they are too many to match there."""
+    tables, shelf, turn = list[SlicedTable](), Shelf(), threading.Lock()
 
-    sources, found = {}, []
-    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-        for name, (origin, table, batch) in zip(origins, pool.map(read, origins), strict=True):
-            sources[name] = SourceRows(batch.rows, batch.unreadable_frame)
-            found.append(SourceFile(name, origin, batch.rows.lazy(), table.lists))
-            notes += table.notes
-    return sources, found
+    def keep(rows: SlicedTable, batch: pl.DataFrame) -> None:
+        nonlocal shelf
+        with turn:
+            rows.add(batch)
+            if not shelf.on_disk and not budget.holds(*_size(tables)):
+                shelf = Shelf(on_disk=True)
+            for table in tables:
+                if table.shelf is not shelf:
+                    table.move_to(shelf)
+
+    def read(name: str) -> tuple[Origin, Table, SourceTable]:
+        origin, table = (origins[name], open_source(config, name)) if config else open_origin(origins[name])
+        tables.append(rows := SlicedTable(table.schema, shelf))
+        unreadable = [Batch(pl.DataFrame()).unreadable_frame]
+        for batch in table.batches:
+            keep(rows, batch.rows)
+            unreadable += [batch.unreadable_frame] if batch.unreadable else []
+        return origin, table, SourceTable(rows, pl.concat(unreadable))
+
+    with ThreadPoolExecutor(min(_FILES_AT_ONCE, 1 + budget.memory // _MEMORY_PER_FILE)) as pool:
+        read_all = dict(zip(origins, pool.map(read, origins), strict=True))
+    notes += [note for _, table, _ in read_all.values() for note in table.notes]
+    found = [
+        SourceFile(name, origin, source.rows.lazy(), table.lists) for name, (origin, table, source) in read_all.items()
+    ]
+    return {name: source for name, (_, _, source) in read_all.items()}, found
 
 
 def open_origin(origin: Origin, scratch: Path | None = None) -> tuple[Origin, Table]:
@@ -152,9 +249,11 @@ def with_organization_is(proposal: Proposal, choice: OrganizationIs | Literal["a
     return replace(proposal, config=config)
 
 
-def _losses(result: CleansedRows, config: HubConfig, paths: dict[str, Path]) -> Iterator[str]:
-    for name, counts in result.counts.items():
-        file, rejects = paths[name], result.rejects.filter(source=name)
+def _losses(
+    by_source: Mapping[str, SourceCounts], rejected: pl.DataFrame, config: HubConfig, paths: dict[str, Path]
+) -> Iterator[str]:
+    for name, counts in by_source.items():
+        file, rejects = paths[name], rejected.filter(source=name)
         if not counts.read:
             yield f"{file} has a header but no rows."
         elif not config.sources[name].id:

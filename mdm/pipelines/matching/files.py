@@ -1,10 +1,13 @@
 """`mdm match`: files in, clusters out, with no hub, database or Prefect."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
-from mdm.connectors.output import check_destination, write_table
+import polars as pl
+
+from mdm.connectors.output import check_destination, write_slices, write_table
 from mdm.model.errors import ConfigError
 from mdm.model.matching import OrganizationIs
 from mdm.pipelines.matching.file_records import FileSet
@@ -12,9 +15,10 @@ from mdm.pipelines.matching.run import MatchRun, beside, training, untrained_mod
 from mdm.pipelines.matching.statements import heeding
 from mdm.pipelines.matching.truth import Truth
 from mdm.resolve.accuracy import Accuracy
-from mdm.services.matching.bulk import encode_records, thread_pool
+from mdm.services.matching.bulk import NAME, encode_records, thread_pool
 from mdm.services.matching.labels import JudgedPairs
 from mdm.services.matching.results import MatchSummary
+from mdm.services.matching.sliced import SlicedTable
 
 
 @dataclass(frozen=True)
@@ -37,23 +41,23 @@ def match_files(
     read: Callable[[], FileSet],
     to: Destinations,
     labels: Path | None = None,
-    workers: int | None = None,
     organization_is: OrganizationIs | None = None,
     truth: Truth | None = None,
 ) -> MatchSummary:
     """Takes a way to read the files rather than their rows, so that the rows can be freed once they are encoded."""
     files = read()
     config, entity_type = files.config, files.entity_type
-    columns, true_entities = files.columns, truth.entities_of(files.records) if truth else None
+    columns = files.columns
+    true_entities = truth.entities_of(files.table.select(NAME).whole) if truth else None
     notes = truth.coverage_notes(int((true_entities >= 0).sum())) if truth and true_entities is not None else []
     model = untrained_model(files, organization_is)
-    prepare = training(config, entity_type, model, JudgedPairs.read(labels) if labels else None)
+    prepare = training(config, model, JudgedPairs.read(labels) if labels else None)
     prepare = heeding(files.statements, prepare)
-    with thread_pool(workers) as pool:
-        encoded = encode_records(files.records, config, entity_type, model, pool)
+    with thread_pool(files.budget.threads) as pool:
+        encoded = encode_records(files.table, config, entity_type, model, pool, files.room)
         del files
         run = MatchRun.of(encoded, config, entity_type, prepare, pool)
-        write_table(run.clusters if columns is None else beside(run.clusters, columns), to.clusters)
+        write_slices(_clusters(run, columns), to.clusters)
     for path, table in ((to.review, run.reviews), (to.explanations, run.assumed), (to.suspects, run.suspects)):
         if path:
             write_table(table(), path)
@@ -61,3 +65,12 @@ def match_files(
     summary.notes += notes
     summary.accuracy = None if true_entities is None else Accuracy.of(run.results.entity, true_entities)
     return summary
+
+
+def _clusters(run: MatchRun, columns: SlicedTable | None) -> Iterator[pl.DataFrame]:
+    match, start = run.results.match, 0
+    size = match.records.room.records
+    rows = repeat(pl.DataFrame()) if columns is None else columns.regrouped(size)
+    for ids, given in zip(match.names.regrouped(size), rows, strict=False):
+        yield beside(ids.with_columns(run.euids_at(slice(start, start + len(ids)))), given)
+        start += len(ids)

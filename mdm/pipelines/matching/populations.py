@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mdm.match.arrays import Ints, distinct, pack, unpack, where_true
+from mdm.match.arrays import Ints, distinct, inverse, pack, where_true
 from mdm.match.links import Links
 from mdm.resolve.components import components
 from mdm.resolve.resolver import Resolution
-from mdm.services.matching.bulk import BulkMatch, inverse
+from mdm.services.matching.bulk import BulkMatch
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,15 @@ def populations(
     whole: BulkMatch, resolution: Resolution, train: Callable[[Ints], BulkMatch], pool: Executor
 ) -> Iterator[Population]:
     """None where all systems are connected. `train` takes some records of the whole, in the order of their rows."""
-    systems = whole.matcher.scorer.evidence.systems
-    root, _ = components(len(systems.names), *unpack(distinct(pack(systems.code, systems.code.take(resolution.label)))))
-    by_row = inverse(whole.order)
+    systems = whole.records.systems
+    joined = np.zeros((len(systems.names),) * 2, bool)
+    joined[systems.code, systems.code[resolution.label]] = True
+    root, _ = components(len(systems.names), *joined.nonzero())
     for population in distinct(root) if root.any() else ():
+        by_row = inverse(whole.order)
         records = by_row[root.take(systems.code.take(by_row)) == population]
         match = train(records)
-        yield Population(match, match.resolve(match.score_all(pool)[0], pool), records.take(match.order))
+        yield Population(match, match.resolve(match.matcher.score(pool), pool), records.take(match.order))
 
 
 def side_by_side(parts: Sequence[Population], whole: Resolution) -> Resolution:
@@ -44,15 +46,12 @@ def side_by_side(parts: Sequence[Population], whole: Resolution) -> Resolution:
         np.minimum.at(lowest, part.resolution.label, part.records)
         label[part.records], population[part.records] = lowest.take(part.resolution.label), number
 
-    def renumbered(part: Population, links: Links) -> Links:
-        return links._replace(left=part.records.take(links.left), right=part.records.take(links.right))
-
     across = whole.duplicates.take(where_true(population[whole.duplicates.left] != population[whole.duplicates.right]))
     a, b = label.take(across.left), label.take(across.right)
     across = across.take(np.unique(pack(np.minimum(a, b), np.maximum(a, b)), return_index=True)[1])
     return Resolution(
         label,
-        Links.joined([renumbered(part, part.resolution.merges) for part in parts]),
-        Links.joined([across, *(renumbered(part, part.resolution.duplicates) for part in parts)]),
+        Links.joined([part.resolution.merges.renumbered(part.records) for part in parts]),
+        Links.joined([across, *(part.resolution.duplicates.renumbered(part.records) for part in parts)]),
         np.concatenate([part.resolution.near_misses for part in parts]),
     )

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from mdm.match.arrays import Ints
+from mdm.match.bulk import Scored
 from mdm.match.explanation import Explanation
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
@@ -18,9 +19,11 @@ from mdm.model.matching import OrganizationIs
 from mdm.pipelines.matching.explaining import explained
 from mdm.pipelines.matching.file_records import FileSet
 from mdm.pipelines.matching.populations import Population, populations, side_by_side
-from mdm.services.matching.bulk import BulkMatch, Encoded, inverse, new_model, train_matcher
+from mdm.resolve.euids import format_euids
+from mdm.services.matching.bulk import BulkMatch, Encoded, new_model, train_matcher
 from mdm.services.matching.labels import JudgedPairs
 from mdm.services.matching.results import MatchResults, MatchSummary, match_notes
+from mdm.standardize.conventions import telling_columns
 
 Preparer = Callable[[Encoded, bool, Executor], BulkMatch]
 """Gives records their matcher. It is told whether they are the whole of the data, or only some systems'."""
@@ -28,16 +31,17 @@ T = TypeVar("T")
 
 
 def untrained_model(files: FileSet, organization_is: OrganizationIs | None) -> MatchModel:
-    model = new_model(files.records, files.config, files.entity_type)
+    telling = telling_columns(files.config.entity_types[files.entity_type])
+    model = new_model(files.table.select(telling), files.config, files.entity_type)
     if organization_is:
         model.settings = model.settings.model_copy(update={"organization_is": organization_is})
     return model
 
 
-def training(config: HubConfig, entity_type: str, untrained: MatchModel, judged: JudgedPairs | None) -> Preparer:
+def training(config: HubConfig, untrained: MatchModel, judged: JudgedPairs | None) -> Preparer:
     def train(encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
-        answers = [judged.numbered(encoded.ids, inverse(encoded.order), whole)] if judged else []
-        return train_matcher(encoded, config, entity_type, untrained.model_copy(deep=True), pool, whole, *answers)
+        answers = [encoded.labels(judged, whole)] if judged else []
+        return train_matcher(encoded, config, untrained.model_copy(deep=True), pool, whole, *answers)
 
     return train
 
@@ -46,11 +50,10 @@ def training(config: HubConfig, entity_type: str, untrained: MatchModel, judged:
 class MatchRun:
     results: MatchResults
     parts: list[Population]
-    links: Links
-    pairs: int
-    euids: pl.Series
-    """By row."""
+    scored: Scored
     config: HubConfig
+    kept_euids: pl.Series | None = None
+    """By row, where they are not the entities' numbers."""
 
     @classmethod
     def of(
@@ -63,28 +66,39 @@ class MatchRun:
         progress: Callable[[str], None] = lambda _: None,
     ) -> Self:
         def part_of(records: Ints) -> BulkMatch:
-            return prepare(encoded.part(records, config.entity_types[entity_type], pool), False, pool)
+            return prepare(encoded.part(records, config, entity_type, pool), False, pool)
 
         progress("Learning the weights")
         match = prepare(encoded, True, pool)
         progress("Scoring pairs")
-        links, pairs = match.score_all(pool)
+        scored = match.matcher.score(pool)
         progress("Forming entities")
-        resolution = match.resolve(links, pool)
+        resolution = match.resolve(scored, pool)
         parts = list(populations(match, resolution, part_of, pool))
         results = MatchResults.of(match, side_by_side(parts, resolution) if parts else resolution)
-        pool.submit(lambda: results.inspection)  # What follows leaves a core free.
-        return cls(results, parts, links, pairs, results.membership(config.euid)["euid"], config)
+        if match.records.fit:
+            pool.submit(lambda: results.inspection)  # What follows leaves a core free.
+        return cls(results, parts, scored, config)
+
+    @cached_property
+    def euids(self) -> pl.Series:
+        """By row."""
+        return self.euids_at(slice(None))
+
+    def euids_at(self, rows: Ints | slice) -> pl.Series:
+        if self.kept_euids is not None:
+            return self.kept_euids[rows]
+        return format_euids(pl.Series(self.results.entity[rows]), self.config.euid)
 
     @cached_property
     def clusters(self) -> pl.DataFrame:
         return self.results.match.ids.with_columns(self.euids)
 
     def summary(self) -> MatchSummary:
-        summary = self.results.summary(self.links, self.pairs, self.config.euid, self.euids)
+        summary = self.results.summary(self.scored, self.config.euid, self.kept_euids)
         if self.parts:
             summary.notes = list(dict.fromkeys(note for part in self.parts for note in match_notes(part.match)))
-            apart = "; ".join(", ".join(part.match.matcher.scorer.evidence.systems.names) for part in self.parts)
+            apart = "; ".join(", ".join(part.match.records.systems.names) for part in self.parts)
             summary.notes.append(f"These systems share no entity with the others, so they were matched apart: {apart}.")
         return summary
 
@@ -105,18 +119,23 @@ class MatchRun:
     def assumed(self) -> pl.DataFrame:
         """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
         assumed = self.results.assumed()
-        explanations = self.explain(self.results.resolution.merges, np.arange(len(self.euids)), str)
+        explanations = self.explain(
+            self.results.resolution.merges, np.arange(len(self.results.entity), dtype=np.int32), str
+        )
         table = self.sides(assumed["record"], assumed["partner"])
         table = table.hstack(assumed.select("weight", "probability", "rule"))
         table = table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
-        return table.sort("weight", "euid_a", "system_a", "local_id_a")
+        return table.sort("weight", "euid_a", "system_a", "local_id_a", "system_b", "local_id_b")
 
     def explain(self, links: Links, label: Ints, form: Callable[[Explanation], T]) -> list[T]:
-        return explained(self.results.match.matcher.scorer, self.parts, links, label, form)
+        return explained(self.results.match.matcher.corpus, self.parts, links, label, form)
 
     def sides(self, a: pl.Series, b: pl.Series) -> pl.DataFrame:
-        clusters = self.clusters
-        return clusters[a].select(pl.all().name.suffix("_a")).hstack(clusters[b].select(pl.all().name.suffix("_b")))
+        def side(rows: Ints, suffix: str) -> pl.DataFrame:
+            named = self.results.match.names.at(rows).with_columns(self.euids_at(rows))
+            return named.select(pl.all().name.suffix(suffix))
+
+        return side(a.to_numpy(), "_a").hstack(side(b.to_numpy(), "_b"))
 
 
 def beside(clusters: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:

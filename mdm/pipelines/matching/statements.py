@@ -9,7 +9,7 @@ import polars as pl
 from mdm.model.statements import survivors
 from mdm.pipelines.intake.statements import Statement
 from mdm.pipelines.matching.run import Preparer
-from mdm.services.matching.bulk import BulkMatch, Encoded, inverse
+from mdm.services.matching.bulk import BulkMatch, Encoded
 from mdm.services.matching.labels import PAIR, JudgedPairs
 
 
@@ -27,7 +27,7 @@ def heeding(statements: Sequence[Statement], prepare: Preparer) -> Preparer:
 
     def prepared(encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
         match = prepare(encoded, whole, pool)
-        stated = JudgedPairs("", rows, rows.clear()).numbered(encoded.ids, inverse(encoded.order), whole=False)
+        stated = encoded.labels(JudgedPairs("", rows, rows.clear()), whole=False)
         return replace(match, labels=stated.overruled_by(match.labels))
 
     return prepared

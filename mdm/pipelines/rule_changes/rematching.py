@@ -8,7 +8,7 @@ from itertools import chain, starmap
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Ints
+from mdm.match.arrays import Ints, inverse
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.model import MatchModel
 from mdm.match.values import Values
@@ -22,7 +22,6 @@ from mdm.services.live.reviews import Doubt, Membership, OpenReviews, ScoringMod
 from mdm.services.matching.bulk import (
     encode_records,
     frozen_matcher,
-    inverse,
     new_model,
     thread_pool,
     train_matcher,
@@ -73,14 +72,14 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
         encoded = encode_records(records, config, name, body, pool)
         numbers = pl.DataFrame({"record_id": ids, "number": inverse(encoded.order)})
         if train:
-            match = train_matcher(encoded, config, name, body, pool, whole=False, answers=_answers(frames, numbers))
+            match = train_matcher(encoded, config, body, pool, whole=False, answers=_answers(frames, numbers))
         else:
-            match = frozen_matcher(encoded, config, name, body, pool)
+            match = frozen_matcher(encoded, body, pool)
         values = encoded.values
         del encoded
         match = replace(match, labels=_labels(frames.judged, numbers))
         kept = _inherited(frames, numbers) if model.spec.stewardship.euids else None
-        results = MatchResults.of(match, match.resolve(match.score_all(pool)[0], pool, kept))
+        results = MatchResults.of(match, match.resolve(match.matcher.score(pool), pool, kept))
         clusters = records.select(record_id=ids, cluster=pl.Series(results.entity), entity_id="_entity_id")
         places = _changed(clusters)
         homes = places.select("record_id", entity_id=pl.coalesce("home", -pl.col("cluster")))

@@ -17,6 +17,7 @@ from mdm.match.arrays import (
     cross,
     distinct,
     find,
+    inverse,
     is_first,
     items_of,
     offsets_of,
@@ -36,7 +37,7 @@ from mdm.services.live.linking import look_ahead
 from mdm.services.live.reviews import Doubt, Membership, OpenReviews, Pair, scores_of
 from mdm.services.live.rules import Rules
 from mdm.services.live.sampling import ENDS
-from mdm.services.matching.bulk import inverse, systems_of, thread_pool
+from mdm.services.matching.bulk import systems_of, thread_pool
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
 from mdm.services.matching.live import Pool
 from mdm.store.counters import Counters

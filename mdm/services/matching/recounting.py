@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from mdm.match.bulk import count_values
-from mdm.match.copies import find_copies
+from mdm.match.blocks import Blocks
+from mdm.match.census import count_values
+from mdm.match.corpus import Corpus
 from mdm.match.keys import KeyMaker
 from mdm.match.model import KeyPlan, MatchModel
 from mdm.model.mistakes import Mistake
-from mdm.services.matching.bulk import encode_records, systems_of, thread_pool
+from mdm.services.matching.bulk import encode_records, thread_pool
 from mdm.services.matching.edition import edition
 from mdm.services.matching.frozen_model import FrozenModel
 
@@ -20,15 +21,15 @@ def recounted(model: FrozenModel, records: pl.DataFrame) -> FrozenModel:
     counted = body.model_copy(update={"frequencies": {}, "odds": {}})
     with thread_pool() as pool:
         encoded = encode_records(records, model.config, model.entity_type, body, pool)
-        systems = systems_of(records["system"], model.config).take(encoded.order)
-        copies = find_copies(model.spec.attributes, encoded.values, encoded.content)
-        evidence = count_values(model.spec.attributes, encoded.values, copies, systems, counted, pool)
-    maker = KeyMaker(evidence)
-    counted.odds, counted.keys = body.odds, [key for plan in body.keys if (key := _split_anew(maker, plan))]
+        count_values(encoded.records, counted, pool)
+        corpus = Corpus(encoded.records, counted)
+        counted.keys = [key for plan in body.keys if (key := _unsplit(corpus.whole(pool).keys, plan))]
+        Blocks.of(corpus, pool, learn=True)
+    counted.odds, counted.frequencies = body.odds, dict(sorted(counted.frequencies.items()))
     return replace(model, body=counted.model_dump_json(), edition=edition())
 
 
-def _split_anew(maker: KeyMaker, plan: KeyPlan) -> KeyPlan | None:
+def _unsplit(maker: KeyMaker, plan: KeyPlan) -> KeyPlan | None:
     """None if it has a part that is no longer made."""
 
     def exists(part: str) -> bool:
@@ -40,6 +41,4 @@ def _split_anew(maker: KeyMaker, plan: KeyPlan) -> KeyPlan | None:
 
     if not all(map(exists, plan.parts)):
         return None
-    plan = plan.model_copy(update={"oversized": [], "split_by": list(filter(exists, plan.split_by))})
-    maker.entries(plan, learn=True)
-    return plan
+    return plan.model_copy(update={"oversized": [], "split_by": list(filter(exists, plan.split_by))})

@@ -10,16 +10,17 @@ from pydantic import BaseModel
 from mdm.match.arrays import Ints
 from mdm.match.bars import REASONS
 from mdm.match.blocks import KeySummary
+from mdm.match.bulk import Scored
 from mdm.match.frequencies import digests_from_text
 from mdm.match.links import Links
 from mdm.match.scoring import probability
 from mdm.model.counts import count_of
 from mdm.model.euid import EuidFormat
 from mdm.resolve.accuracy import Accuracy
-from mdm.resolve.components import components
 from mdm.resolve.euids import format_euids
+from mdm.resolve.partitions import of_the_matcher, signs_of
 from mdm.resolve.resolver import Resolution
-from mdm.resolve.suspects import Inspection, Merges, inspect
+from mdm.resolve.suspects import Inspection, Merges, inspection_from
 from mdm.services.matching.bulk import BulkMatch
 from mdm.services.matching.self_check import SelfCheck
 
@@ -67,14 +68,14 @@ class MatchResults:
 
     @classmethod
     def of(cls, match: BulkMatch, resolution: Resolution) -> "MatchResults":
-        count = len(match.order)
-        label = np.empty(count, np.int32)
+        places = np.arange(len(match.order), dtype=np.int32)
+        label = np.empty_like(places)
         label[match.order] = resolution.label
-        labels = label.take(match.by_id)
-        first = np.full(count, count)
-        np.minimum.at(first, labels, np.arange(count))
-        number = np.cumsum(first.take(labels) == np.arange(count))
-        return cls(match, resolution, number.take(first.take(label)))
+        labels, first = label[match.by_id], np.full_like(places, len(places))
+        np.minimum.at(first, labels, places)
+        number = np.cumsum(first[labels] == places, dtype=np.int32)
+        del labels, places
+        return cls(match, resolution, number[first[label]].astype(np.int64))
 
     def membership(self, form: EuidFormat) -> pl.DataFrame:
         entity = pl.Series("entity", self.entity, pl.Int64)
@@ -99,11 +100,9 @@ class MatchResults:
 
     @cached_property
     def inspection(self) -> Inspection:
-        label, merges, judged = self.resolution.label, self.resolution.merges, self.match.labels
-        if judged.same.any():  # An entity that judgements alone hold together is no suspect.
-            bound, _ = components(len(label), judged.left[judged.same], judged.right[judged.same])
-            label = np.where(np.isin(label, label[bound != label]), label, np.arange(len(label)))
-        return inspect(self.match.matcher.scorer, label, Merges(merges.left, merges.right, merges.weight))
+        label, merges = of_the_matcher(self.resolution.label, self.match.labels), self.resolution.merges
+        signs = signs_of(self.match.matcher, self.resolution, self.match.labels)
+        return inspection_from(signs, label, Merges(merges.left, merges.right, merges.weight))
 
     def suspects(self) -> pl.DataFrame:
         """`SUSPECTS`, the riskiest first."""
@@ -120,7 +119,7 @@ class MatchResults:
         scores = {"weight": links.weight.astype(np.float64).round(2), "probability": probability(links.weight).round(6)}
         return pl.DataFrame(rows).cast(pl.UInt32).hstack(pl.DataFrame(scores))
 
-    def summary(self, links: Links, pairs: int, form: EuidFormat, euids: pl.Series | None = None) -> MatchSummary:
+    def summary(self, scored: Scored, form: EuidFormat, euids: pl.Series | None = None) -> MatchSummary:
         """`euids` are by row, where they are not the entities' numbers."""
         rows = self.suspects()["record_a"]
         suspected = format_euids(pl.Series(self.entity.take(rows)), form) if euids is None else euids.gather(rows)
@@ -128,11 +127,15 @@ class MatchResults:
         sizes = np.bincount(np.bincount(self.entity)[1:])
         lightest = min(_LIGHTEST, int(settings.duplicate_threshold.bits // _BIN) * _BIN)
         heaviest = max(_HEAVIEST, int(settings.match_threshold.bits) + 10)
-        bands = np.bincount(((np.clip(links.weight, lightest, heaviest) - lightest) // _BIN).astype(np.intp))
+        bands = np.zeros((heaviest - lightest) // _BIN + 1, np.int64)
+        for links in scored.links:
+            band = (np.clip(links().weight, lightest, heaviest) - lightest) // _BIN
+            bands += np.bincount(band.astype(np.intp), minlength=len(bands))
+        bands = np.trim_zeros(bands, "b")
         return MatchSummary(
             records=len(self.entity),
             entities=int(sizes.sum()),
-            pairs=pairs,
+            pairs=sum(scored.pairs),
             assumed_matches=len(self.resolution.merges.left),
             potential_duplicates=len(self.resolution.duplicates.left),
             match_threshold=settings.match_threshold.bits,
@@ -141,7 +144,7 @@ class MatchResults:
                 (lightest + _BIN * band, count) for band, count in enumerate(bands.tolist()) if bands[: band + 1].any()
             ],
             cluster_sizes={size: count for size, count in enumerate(sizes.tolist()) if count},
-            keys=[key.summary for key in self.match.matcher.blocks.keys],
+            keys=self.match.matcher.blocks.keys,
             notes=match_notes(self.match),
             check=self.self_check(suspected),
         )
@@ -168,18 +171,21 @@ def match_notes(match: BulkMatch) -> list[str]:
         notes.append(
             f"{_UNRELIABLE[role]} is often wholly wrong in {', '.join(systems)}, so it holds fewer pairs back."
         )
-    for key in (key.summary for key in match.matcher.blocks.keys):
+    for key in match.matcher.blocks.keys:
         if key.sampled:
             notes.append(
                 f"Key {key.name}: {key.sampled} blocks stayed too large after splitting (the largest has "
                 f"{key.largest[0].size:,} records), so each of their records met only some of the others."
             )
-    if model.records > 1 and not any(
-        len(comparator.values) for comparator in match.matcher.scorer.evidence.comparators
-    ):
+    if model.records > 1 and not _has_values(match):
         notes.append("No field has values to match on, so every record is an entity of its own.")
     elif model.records > 1 and not model.converged:
         notes.append(
             f"Training stopped after {model.iterations} iterations without settling; its last weights are used."
         )
     return notes
+
+
+def _has_values(match: BulkMatch) -> bool:
+    slices = match.matcher.corpus.slices(keys_only=True)
+    return any(len(comparator.values) for excerpt in slices for comparator in excerpt.evidence.comparators)

@@ -32,7 +32,7 @@ def unmatched(hub_folder, editing):
 
 
 def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monkeypatch):
-    monkeypatch.setattr("mdm.match.blocks.PARTITION_PAIRS", 5000)
+    monkeypatch.setattr("mdm.match.blocks.LOT_PAIRS", 5000)
     plan, split, whole = unmatched()
     do_part(split().slices, 2)
     assert split().slices.unfinished() == [0, 1, 3]

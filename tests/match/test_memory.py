@@ -1,0 +1,150 @@
+"""The memory that a match is given, and its threads, change nothing in its results."""
+
+import csv
+import tempfile
+from random import Random
+
+import pytest
+
+from mdm.match.bulk import BulkMatcher
+from mdm.model.errors import MdmError
+from mdm.model.memory import Budget, default_memory, size_in_bytes
+from mdm.model.mistakes import Mistake
+from mdm.pipelines.matching.file_records import read_files
+from mdm.pipelines.matching.files import Destinations, match_files
+from mdm.sample.sources import write_sample
+from mdm.services.matching.labels import PAIR
+
+WORDS = [
+    "north",
+    "oak",
+    "river",
+    "stone",
+    "apex",
+    "delta",
+    "iron",
+    "maple",
+    "union",
+    "harbor",
+    "crown",
+    "pine",
+    "atlas",
+    "vista",
+    "metro",
+    "summit",
+]
+
+
+def written(path, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def people(folder, random):
+    """With a default phone, a borrowed number, a test patient, a crowded home, and a file that shares nobody."""
+    files = write_sample(folder, 300, seed=random.randrange(100)).files
+    header = ["first_name", "last_name", "dob", "ssn", "phone", "address", "zip"]
+    rows = [
+        [f"{a}a", f"{b}son", f"19{random.randrange(10, 99)}-03-14", f"212-45-{1000 + number // 2}"]
+        for number, (a, b) in enumerate(random.sample([(a, b) for a in WORDS for b in WORDS], 230))
+    ]
+    rows = [[*row, "518-227-7790", "1 Castle Rd", "12414"] for row in rows]
+    rows += [
+        ["Mickey", random.choice(["Mouse"] * 5 + ["Mous"]), "1928-11-18", "", "", "2 Main St", "32830"]
+        for _ in range(30)
+    ]
+    rows += [["too", "short"], rows[0]]
+    random.shuffle(rows)
+    return [*files, written(folder / "ward.csv", [header, *rows])]
+
+
+def slipped(text, random):
+    at = random.randrange(len(text))
+    return text if random.random() < 0.6 else text[:at] + text[at + 1 :]
+
+
+def firms(folder, random):
+    sites = [
+        (" ".join(random.sample(WORDS, 2)), f"{n} {random.choice(WORDS)} St", f"{10000 + n % 9}") for n in range(150)
+    ]
+    rows = [
+        [number, slipped(name, random) + random.choice(["", " Inc", " LLC"]), street, postcode]
+        for number, (name, street, postcode) in enumerate(random.choices(sites, k=300))
+    ]
+    return [written(folder / "firms.csv", [["id", "company_name", "address", "zip"], *rows])]
+
+
+def products(folder, random):
+    items = [(f"{' '.join(random.sample(WORDS, 3))} X{n}", " ".join(random.choices(WORDS, k=32))) for n in range(70)]
+    return [
+        written(
+            folder / f"{shop}.csv",
+            [
+                ["title", "description"],
+                *([slipped(text, random) for text in item] for item in random.sample(items, 50)),
+            ],
+        )
+        for shop in ("a", "b")
+    ]
+
+
+@pytest.mark.parametrize("make", [people, firms, products])
+def test_results_are_the_same_in_any_memory(make, tmp_path, monkeypatch):
+    random = Random(make.__name__)
+    files, trained, matchers = make(tmp_path, random), BulkMatcher.trained, []
+    monkeypatch.setattr(BulkMatcher, "trained", lambda *given: matchers.append(trained(*given)) or matchers[-1])
+
+    def run(memory, workers, labels):
+        to = Destinations(*(tmp_path / f"{name}.out.csv" for name in ("clusters", "review", "links", "suspects")))
+        options = {"memory": memory, "workers": workers, "unique": make is products, "keep_columns": True}
+        matchers.clear()
+        summary = match_files(lambda: read_files(files, **options), to, labels)
+        assert matchers[0].corpus.records.fit == (memory is None)
+        models = [matcher.corpus.model.model_dump() for matcher in matchers]
+        return models, summary, [path.read_text() for path in vars(to).values()]
+
+    ids = read_files(files).records["system", "local_id"].rows()
+    judged = [[*random.choice(ids), *random.choice(ids), decision] for decision in ("same", "different", "different")]
+    labels = written(tmp_path / "labels.csv", [[*PAIR, "decision"], *judged])
+    whole = run(None, 2, labels)
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", whole[1].records // random.randrange(2, 4))
+    for ours, expected in zip(run(1_000_000, 1, labels), whole, strict=True):
+        assert ours == expected
+
+
+def test_a_full_disk_is_named(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 10)
+    monkeypatch.setattr("mdm.match.shelf.os.pwrite", full)
+    with pytest.raises(MdmError, match=f"{tempfile.gettempdir()}: No space left on device. Set TMPDIR"):
+        read_files(firms(tmp_path, Random(1)), memory=1_000_000)
+
+
+@pytest.mark.parametrize(
+    ("membership", "limits"),
+    [
+        ("0::/pod/app", {"pod/app/memory.max": "max", "pod/memory.max": "400000000"}),
+        ("0::/", {"memory.max": "400000000"}),
+        ("5:cpu:/docker/1\n4:memory:/docker/1", {"memory/memory.limit_in_bytes": "400000000"}),
+    ],
+)
+def test_the_default_heeds_a_containers_limit(membership, limits, tmp_path):
+    for name, text in {"membership": membership, **limits}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert default_memory(tmp_path, tmp_path / "membership") == 300_000_000
+
+
+def test_a_size_needs_its_unit():
+    assert [size_in_bytes(size) for size in ("1GB", "1.5 gb", "800m", "1GiB")] == [10**9, 15 * 10**8, 8 * 10**8, 2**30]
+    for size in ("512", "much", "-1GB", ""):
+        with pytest.raises(Mistake, match="such as 800MB"):
+            size_in_bytes(size)
+
+
+def test_too_little_memory_is_said():
+    assert not Budget.of(10**9).shortfall(5_000_000)
+    assert "50,000,000 records need about" in Budget.of(10**9).shortfall(50_000_000)[0]

@@ -114,7 +114,7 @@ def load(plan: LoadPlan, image: Manifest) -> float | None:
     """The seconds that it took, if there was anything to do."""
     progress = Progress(Stage.LOAD)
     publish("load-counts", image_figures(image))
-    if not image_stages.load_image(plan, image, progress):
+    if not image_stages.load_image(plan, image, progress, lambda note: progress(note, done=True)):
         progress("skipped, as the index already holds this image", done=True)
         return None
     progress.done(f"{image_headline(image)} committed, with every constraint validated")

@@ -14,6 +14,7 @@ from typing import Any
 import polars as pl
 
 from mdm.connectors.hl7.events import Number, action_of, is_oid, prior_numbers, record_numbers, subjects_of
+from mdm.connectors.hl7.former import former_details
 from mdm.connectors.hl7.message import LARGEST_MESSAGE, NULL, Code, Hl7Error, Message, parse
 from mdm.connectors.hl7.pid import fields_of, row_of
 from mdm.connectors.options import listed, take
@@ -94,6 +95,7 @@ def by_patient(table: Table) -> Table:
         pl.col(_ACTION).first(),
         pl.lit(None, pl.String).alias(LINKS),
     )
+    latest = latest.update(former_details(rows, _KEY), on=_KEY)
     latest = _with_links(latest, rows, details)
     if gone := latest[DELETED_BY].count():
         table.notes.append(f"Records that an A29 deletes: {gone:,}.")

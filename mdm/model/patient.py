@@ -30,5 +30,9 @@ PATIENT: dict[str, Any] = {
         "emails": {"subtype": "use", "fields": _USE | {"email": "email"}},
         # Numbers of different issuers cannot be compared with each other.
         "identifiers": {"fields": {"type": _LABEL, "issuer": _LABEL, "value": _LABEL | {"sensitive": True}}},
+        "former": {
+            "former": True,
+            "fields": {name: name for name in (*_NAME, *_ADDRESS, "phone", "email") if name != "title"},
+        },
     },
 }

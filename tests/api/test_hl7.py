@@ -205,6 +205,11 @@ def test_a_hub_made_of_hl7_files_takes_the_feed_through_their_mapping(tmp_path, 
         assert record(index, "G1").values | {"former": None} == before.values | {
             "middle_name": "Rosa", "phones": [], "work_phones": [{"phone": "9375550100"}], "former": None
         }  # fmt: skip
+        headers, held = {"Authorization": f"Bearer {create_token(hub, 'root', 'admin')}"}, record(index, "G1").values
+        with TestClient(create_app(index), headers=headers) as web:
+            served = web.get(address := f"/fhir/Patient/{before.euid}").json()
+            assert (served["telecom"][0]["use"], web.put(address, json=served).status_code) == ("work", 200)
+        assert record(index, "G1").values == held
         send(message("A04", pid("L1", ANN)))
         assert record(index, "L1").euid == before.euid
 

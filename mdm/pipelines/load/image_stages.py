@@ -126,8 +126,11 @@ def decline_image(hub: Hub, declined: str) -> None:
         start_afresh(stage_folder(hub, Stage.IMAGE))
 
 
-def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:
-    """False if the index holds this image already, as it does after a crash that followed the commit."""
+def load_image(plan: LoadPlan, image: Manifest, progress: Progress, say: Progress | None = None) -> bool:
+    """False if the index holds this image already, as it does after a crash that followed the commit.
+
+    `say` takes the notes that should stay in view.
+    """
     hub = plan.open_hub()
     before, after = Counters(**image.summary["before"]), Counters(**image.summary["after"])
     with Database(hub.database_url) as database:
@@ -140,7 +143,7 @@ def load_image(plan: LoadPlan, image: Manifest, progress: Progress) -> bool:
             rows[schema.loads] = pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})
             bulk_load(database, rows, before, after, progress)
         for note in carry_out_statements(hub, database, image.folder):
-            progress(note)
+            (say or progress)(note)
         try:
             publish_in(database, hub.config)
         except MdmError as error:  # The load has succeeded, and the queue must still be replayed.

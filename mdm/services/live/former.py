@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from mdm.model.attributes import Attribute, Origin
+from mdm.model.former import MOST_FORMER
 from mdm.services.live.rules import Rules
-
-MOST_FORMER = 20
 
 Row = dict[str, str | None]
 

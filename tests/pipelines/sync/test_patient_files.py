@@ -57,6 +57,20 @@ def test_a_match_follows_merges_links_and_deletes(tmp_path):
     assert clusters(tmp_path, save(tmp_path / "adt.hl7", *HISTORY)) == [["G1"], ["G2", "G3", "L4"], ["L1"]]
 
 
+def test_earlier_messages_give_former_details_unless_they_are_another_person_s(tmp_path):
+    married = "Okonkwo^Annabel||19610314|F|||5 Cove Street^^Tampa^FL^33602||(813)229-4410"
+    updates = (
+        ("G1", ANN),
+        ("G1", married),
+        ("L1", ANN.removesuffix("212-34-5671")),
+        ("G2", BOB),
+        ("G2", CHO),
+        ("L2", BOB),
+    )
+    path = save(tmp_path / "adt.hl7", *(message("A08", pid(*each)) for each in updates))
+    assert clusters(tmp_path, path) == [["G1", "L1"], ["G2"], ["L2"]]
+
+
 @pytest.mark.slow
 def test_a_load_and_syncs_of_hl7_files_do_what_the_feed_does_and_only_once(tmp_path, editing):
     folder = save(tmp_path / "in" / "1.hl7", *HISTORY).parent

@@ -229,7 +229,7 @@ def rates(benches: dict[str, Bench], measure: str) -> Row:
             bench.settle(0.7)
             totals[name] += records, seconds, bench.cpu_seconds() - cpu
     found: Row = {
-        name: {"per_second": round(records / seconds), "cpu_ms": round(1000 * cpu / records, 2)}
+        name: {"per_second": round(records / seconds), "cpu_ms": round(float(1000 * cpu / records), 2)}
         | spread(requests[name])
         for name, (records, seconds, cpu) in totals.items()
     }

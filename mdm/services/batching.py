@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_LONGEST_LINGER = 0.02
+_LONGEST_LINGER = 0.04
 """A batch waits for the last one's callers to come back, for as long as that one took but no more than this."""
 
 

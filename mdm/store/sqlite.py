@@ -1,15 +1,19 @@
 """What is particular to SQLite."""
 
 import fcntl
+import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC
+from datetime import UTC, datetime
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event
+from sqlalchemy.dialects.sqlite import dialect
 
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.file_locks import try_lock
@@ -21,7 +25,8 @@ if TYPE_CHECKING:
 
 _PATIENCE = 60
 _CACHE_KIB = 32_768  # The pages that a batch of writes changes must fit, or each is written several times.
-_ROWS_PER_INSERT = 200  # Several times faster than a statement for each row.
+_ROWS_PER_INSERT = 256, 64, 16, 4, 1
+"""Several times faster than a statement for each row. With few sizes, the statements stay compiled."""
 
 
 def make_engine(url: URL, patience: float | None = None) -> Engine:
@@ -32,7 +37,7 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
             file.touch(mode=0o600)
     except OSError as error:
         raise ConfigError(f"Cannot create the database {url.database}: {error.strerror}.") from None
-    options = {"timeout": patience or _PATIENCE, "isolation_level": None}
+    options = {"timeout": patience or _PATIENCE, "isolation_level": None, "cached_statements": 256}
     # A commit empties the page cache of every other connection, so the one that was used last is used again.
     engine = create_engine(url, hide_parameters=True, connect_args=options, pool_use_lifo=True)
 
@@ -42,6 +47,7 @@ def make_engine(url: URL, patience: float | None = None) -> Engine:
         driver.execute("PRAGMA synchronous = FULL")
         driver.execute("PRAGMA secure_delete = ON")
         driver.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        driver.execute("PRAGMA wal_autocheckpoint = 8000")  # Pages. By default, every batch would pay for one.
 
     # The driver would leave DDL and reads outside the transaction.
     @event.listens_for(engine, "begin")
@@ -139,18 +145,26 @@ def appending(connection: Connection) -> Iterator[None]:
 def copy_in(connection: Connection, table: Table, batches: Iterable["pl.DataFrame"]) -> None:
     import polars as pl
 
-    driver, names = _driver(connection), table.columns.keys()
-    columns = ", ".join(f'"{name}"' for name in names)
-    insert = f"INSERT INTO {table.name} ({columns}) VALUES "
-    row, width = f"({', '.join('?' * len(names))})", len(names) * _ROWS_PER_INSERT
     for batch in batches:
-        batch = batch.select(names).with_columns(pl.col(pl.Datetime("us", "UTC")).dt.to_string("%F %T%.6f"))
+        batch = batch.select(table.columns.keys())
+        batch = batch.with_columns(pl.col(pl.Datetime("us", "UTC")).dt.to_string("%F %T%.6f"))
         values: list[Any] = [None] * (batch.height * batch.width)
         for place, column in enumerate(batch):
             values[place :: batch.width] = column.to_list()
-        for start in range(0, len(values), width):
-            part = values[start : start + width]
-            driver.execute(insert + ", ".join([row] * (len(part) // batch.width)), part)
+        _insert(connection, table, values, replace=False)
+
+
+def _insert(connection: Connection, table: Table, values: list[Any], replace: bool) -> None:
+    """`values` are those of one row after another."""
+    run, width, start = _driver(connection).execute, len(table.columns), 0
+    for rows in _ROWS_PER_INSERT:
+        while start + rows * width <= len(values):
+            run(_insert_of(table, rows, replace), values[start : (start := start + rows * width)])
+
+
+@cache
+def _insert_of(table: Table, rows: int, replace: bool) -> str:
+    return insert_statement(table, "VALUES " + ", ".join([f"({', '.join('?' * len(table.columns))})"] * rows), replace)
 
 
 def copy_out(connection: Connection, query: Select[Any], schema: "pl.Schema") -> "pl.DataFrame":
@@ -174,13 +188,17 @@ def in_one_trip(connection: Connection) -> Iterator[None]:
 
 
 def write_rows(connection: Connection, table: Table, rows: Sequence[Sequence[Any]], replace: bool) -> None:
-    times = [place for place, column in enumerate(table.columns) if isinstance(column.type, Instant)]
-    values = [list(row) for row in rows]
-    for row in values:
-        for place in times:
-            row[place] = row[place] and row[place].astimezone(UTC).isoformat(" ", "microseconds")[:-6]
-    marks = f"VALUES ({', '.join('?' * len(table.columns))})"
-    _driver(connection).executemany(insert_statement(table, marks, replace), values)
+    values, width = list(chain.from_iterable(rows)), len(table.columns)
+    assert len(values) == len(rows) * width
+    for place in _times(table):
+        times = values[place::width]
+        values[place::width] = [time and time.astimezone(UTC).isoformat(" ", "microseconds")[:-6] for time in times]
+    _insert(connection, table, values, replace)
+
+
+@cache
+def _times(rows: Table | Select[Any]) -> list[int]:
+    return [place for place, column in enumerate(rows.exported_columns) if isinstance(column.type, Instant)]
 
 
 def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> None:
@@ -190,18 +208,27 @@ def drop_keys(connection: Connection, rows: Sequence[tuple[int, int, int]]) -> N
 
 @contextmanager
 def streaming(connection: Connection, query: Select[Any], wanted: Collection[int]) -> Iterator[Iterable[Sequence[Any]]]:
-    yield connection.execute(query, {"wanted": wanted}).all()
+    rows = list(map(list, _driver(connection).execute(_sql(query), [json.dumps(list(wanted))])))
+    for place in _times(query):
+        for row in rows:
+            row[place] = row[place] and datetime.fromisoformat(row[place] + "Z")
+    yield rows
+
+
+@cache
+def _sql(query: Select[Any]) -> str:
+    return str(query.compile(dialect=dialect()))
 
 
 def key_holders(connection: Connection, keys: Collection[int], model_id: int, most: int) -> list[tuple[int, int]]:
     query = """
-        SELECT held.key, held.record_id FROM json_each(:keys) AS wanted CROSS JOIN mdm_record_keys AS held
-        WHERE held.key = wanted.value AND held.model_id = :model AND held.record_id > coalesce((
+        SELECT value, (SELECT group_concat(record_id) FROM (
             SELECT record_id FROM mdm_record_keys WHERE key = wanted.value AND model_id = :model
-            ORDER BY record_id DESC LIMIT 1 OFFSET :most
-        ), 0)
+            ORDER BY record_id DESC LIMIT :most
+        )) FROM json_each(:keys) AS wanted
     """
-    return _driver(connection).execute(query, {"keys": str(list(keys)), "model": model_id, "most": most}).fetchall()
+    found = _driver(connection).execute(query, {"keys": str(sorted(keys)), "model": model_id, "most": most})
+    return [(key, int(holder)) for key, holders in found if holders for holder in holders.split(",")]
 
 
 def empty(connection: Connection, tables: Sequence[Table]) -> None:

@@ -121,8 +121,8 @@ class LiveIndex:
         """With a connection, as its transaction sees them."""
         if connection:
             return self._rulebook.rules(connection, entity_type)
-        with self.reader(entity_type) as reader:
-            return reader.rules
+        with self.database.glancing() as connection:
+            return self._rulebook.rules(connection, entity_type)
 
     @contextmanager
     def reader(self, entity_type: str) -> Iterator[Reader]:

@@ -237,9 +237,10 @@ class Rules:
 
 def _may_differ(versions: Sequence[Version], attribute: Attribute) -> bool:
     """By the texts alone, which is quick."""
-    if any(origin.child for origin in attribute.origins) or attribute.standardizer:
+    children = [origin.child for origin in attribute.origins if origin.child]
+    if attribute.standardizer or any(version.row.get(child) for version in versions for child in children):
         return True
-    names = [name for origin in attribute.origins for name in origin.fields.values()]
+    names = [name for origin in attribute.origins if not origin.child for name in origin.fields.values()]
     return len({version.row.get(name) for version in versions for name in names} - {None}) > 1
 
 

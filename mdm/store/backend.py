@@ -36,8 +36,11 @@ class Backend(Protocol):
     def copy_out(self, connection: Connection, query: Select[Any], schema: "pl.Schema") -> "pl.DataFrame":
         """Runs a query for numbers and text."""
 
-    def using_indexes(self, connection: Connection) -> AbstractContextManager[None]:
-        """Within it, rows are found by index even in a table that the planner believes to be tiny."""
+    def using_indexes(self, connection: Connection, *, to_the_end: bool = False) -> AbstractContextManager[None]:
+        """Within it, rows are found by index even in a table that the planner believes to be tiny.
+
+        `to_the_end` of the transaction saves a trip to the server.
+        """
 
     def in_one_trip(self, connection: Connection) -> AbstractContextManager[None]:
         """For small writes. They are sent without waiting for each other, and a failure is raised at the end."""

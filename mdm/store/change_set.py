@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Table, select
 from mdm.store import schema
 from mdm.store.backend import Backend
 from mdm.store.counters import COUNTED, Counters, Issued, write_counters
+from mdm.store.prepared import run
 from mdm.store.statements import among
 
 Rows = Sequence[Sequence[Any]] | pl.DataFrame
@@ -76,10 +77,10 @@ def commit(connection: Connection, backend: Backend, changes: ChangeSet) -> None
     now = max(filter(None, (datetime.now(UTC), changes.start.committed_at)))
     with _mechanism(connection, backend, sum(map(len, (*changes.added.values(), *changes.replaced.values())))):
         if changes.old_golden:
-            connection.execute(_KEEP_GOLDEN, {"wanted": changes.old_golden})
-            connection.execute(_DROP_GOLDEN, {"wanted": changes.old_golden})
+            run(connection, _KEEP_GOLDEN, wanted=changes.old_golden)
+            run(connection, _DROP_GOLDEN, wanted=changes.old_golden)
         if changes.old_children:
-            connection.execute(_DROP_CHILDREN, {"wanted": changes.old_children})
+            run(connection, _DROP_CHILDREN, wanted=changes.old_children)
         for model_id, values in changes.later_generic.items():
             connection.execute(schema.models.update().filter_by(model_id=model_id).values(later_generic=values))
         if changes.old_keys:

@@ -6,10 +6,11 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Select, func, literal_column, select
+from sqlalchemy import Connection, Select, bindparam, func, literal_column, select
 
 from mdm.store import schema
 from mdm.store.backend import Backend
+from mdm.store.prepared import run
 
 WRITTEN = "counters written"
 """Where a connection's `info` has the counters that its transaction last wrote."""
@@ -22,10 +23,10 @@ class Counters(BaseModel, frozen=True):
     last_event: int = 0
 
     def highest(self, other: Self) -> Self:
-        return self.model_copy(update={name: max(number, getattr(other, name)) for name, number in self})
+        return self.model_copy(update={name: max(getattr(self, name), getattr(other, name)) for name in COUNTED})
 
     def covers(self, other: Self) -> bool:
-        return self.highest(other) == self
+        return all(getattr(self, name) >= getattr(other, name) for name in COUNTED)
 
 
 class Issued(NamedTuple):
@@ -70,6 +71,7 @@ _KEYS = [key for table in (*COUNTED.values(), *_UNCOUNTED) for key in table.prim
 
 _READ = select(*(schema.counters.c[name] for name in Counters.model_fields))
 _LOCK, _WRITE = _READ.with_for_update(), schema.counters.update()
+_SET = _WRITE.values({name: bindparam(name) for name in Counters.model_fields})
 _ISSUED = _READ.add_columns(
     *(
         select(func.max(column)).scalar_subquery()
@@ -80,11 +82,11 @@ _ISSUED = _READ.add_columns(
 
 def read_counters(connection: Connection, *, lock: bool = False) -> Counters:
     """With `lock`, waits for other writers and keeps them out until the transaction ends."""
-    return Counters(**connection.execute(_LOCK if lock else _READ).one()._asdict())
+    return Counters(**run(connection, _LOCK if lock else _READ)[0]._asdict())
 
 
 def read_standing(connection: Connection, backend: Backend, *, lock: bool = False) -> Standing:
-    *numbers, ledger_edition, is_copy = connection.execute(_standing(backend.lineage(connection), lock)).one()
+    *numbers, ledger_edition, is_copy = run(connection, _standing(backend.lineage(connection), lock))[0]
     return Standing(Counters(**dict(zip(COUNTED, numbers, strict=True))), ledger_edition, bool(is_copy))
 
 
@@ -104,11 +106,11 @@ def new_ledger_edition(connection: Connection) -> None:
 
 
 def read_issued(connection: Connection) -> Issued:
-    *numbers, committed_at = connection.execute(_ISSUED).one()
+    *numbers, committed_at = run(connection, _ISSUED)[0]
     last = {key.name: number or 0 for key, number in zip(_KEYS, numbers, strict=True)}
     return Issued(Counters(**dict(zip(COUNTED, numbers, strict=False))), last, committed_at)
 
 
 def write_counters(connection: Connection, counters: Counters) -> None:
-    connection.execute(_WRITE, counters.model_dump())
+    run(connection, _SET, **counters.model_dump())
     connection.info[WRITTEN] = counters

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Connection, bindparam, func, select
 
 from mdm.store import schema
+from mdm.store.prepared import run
 from mdm.store.statements import among
 
 _keys = schema.record_keys.c
@@ -13,7 +14,7 @@ _OF_SOME = _COUNTS.where(among(_keys.key), _keys.model_id == bindparam("model_id
 
 
 def holder_counts(connection: Connection, keys: Collection[int], model_id: int) -> dict[int, int]:
-    return dict(connection.execute(_OF_SOME, {"wanted": keys, "model_id": model_id}).all())
+    return dict(run(connection, _OF_SOME, wanted=keys, model_id=model_id))
 
 
 def holder_counts_in(connection: Connection, keys: range, model_id: int) -> dict[int, int]:

@@ -4,10 +4,23 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import JSON, Column, ColumnElement, Connection, Executable, Table, Text, cast, select, union_all
+from sqlalchemy import (
+    JSON,
+    ClauseElement,
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    Text,
+    cast,
+    select,
+    union_all,
+)
 
 from mdm.store import schema
 from mdm.store.live_rows import JudgementRow, RelationshipRow, Row
+from mdm.store.prepared import run
 from mdm.store.statements import among
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -67,12 +80,13 @@ def fetch_rows(
     connection: Connection, kind: type[AnyRow], by: tuple[str, ...], wanted: Collection[int], ended: bool = False
 ) -> list[AnyRow]:
     """The rows that have a wanted id in any of the columns `by`, oldest first. With `ended`, past ones too."""
-    found = {row[0]: row for row in fetch(connection, _rows_by(kind.table, by, ended), wanted)}
-    return [kind(**row._mapping) for _, row in sorted(found.items())]
+    rows = run(connection, _rows_by(kind.table, by, ended), wanted=wanted) if wanted else ()
+    found = {row[0]: row for row in rows}
+    return [kind(**row._asdict()) for _, row in sorted(found.items())]
 
 
 @cache
-def _rows_by(table: Table, by: tuple[str, ...], ended: bool) -> Executable:
+def _rows_by(table: Table, by: tuple[str, ...], ended: bool) -> ClauseElement:
     query = select(*as_text(*table.columns))
     query = query if ended else query.where(table.c.ended_by.is_(None))
     return union_all(*(query.where(among(table.c[name])) for name in by))  # With OR, the planner would scan the table.

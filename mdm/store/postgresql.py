@@ -248,11 +248,12 @@ def copy_out(connection: Connection, query: Select[Any], schema: "pl.Schema") ->
 
 
 @contextmanager
-def using_indexes(connection: Connection) -> Iterator[None]:
+def using_indexes(connection: Connection, *, to_the_end: bool = False) -> Iterator[None]:
     # A load leaves one transaction, and a session would go on scanning that table for every foreign key as it grew.
     driver_of(connection).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
     yield
-    driver_of(connection).execute("SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL jit TO DEFAULT")
+    if not to_the_end:
+        driver_of(connection).execute("SET LOCAL enable_seqscan TO DEFAULT; SET LOCAL jit TO DEFAULT")
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """The queue's tables. A load neither locks nor fills them, and starting over does not empty them."""
 
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import JSON, Column, Connection, RowMapping, Table, Text, literal_column, make_url, select
+from sqlalchemy import JSON, Column, Connection, Table, Text, literal_column, make_url, select
 
+from mdm.store.prepared import run
 from mdm.store.rows import delete_until
 from mdm.store.schema import Id, Instant, Name, metadata
 
@@ -56,11 +58,12 @@ dead_letters = Table(
 
 
 _STATE = select(queue_state)
+_LOCK = _STATE.with_for_update()
 
 
-def read_queue_state(connection: Connection, *, lock: bool = False) -> RowMapping | None:
+def read_queue_state(connection: Connection, *, lock: bool = False) -> dict[str, Any] | None:
     """With `lock`, waits for a write that is being queued, and keeps others out until the transaction ends."""
-    return connection.execute(_STATE.with_for_update() if lock else _STATE).mappings().first()
+    return next((row._asdict() for row in run(connection, _LOCK if lock else _STATE)), None)
 
 
 def is_copied(connection: Connection, lineage: str) -> bool:

@@ -178,7 +178,7 @@ def copy_out(connection: Connection, query: Select[Any], schema: "pl.Schema") ->
 
 
 @contextmanager
-def using_indexes(connection: Connection) -> Iterator[None]:
+def using_indexes(connection: Connection, *, to_the_end: bool = False) -> Iterator[None]:
     yield
 
 

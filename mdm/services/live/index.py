@@ -95,7 +95,7 @@ class LiveIndex:
             rules = self._rulebook.rules(connection, commands[0].entity_type)
             if rules.model.model_id != UNSTORED:
                 load_plugins(rules)
-                with backend.using_indexes(connection):
+                with backend.using_indexes(connection, to_the_end=True):
                     return Draft(connection, backend, rules, next_run(commands))
         return None
 

@@ -11,6 +11,7 @@ from mdm.services.live.state import Entity, Record, Version
 from mdm.store import live_queries as queries
 from mdm.store.backend import Backend
 from mdm.store.database import Connection, Query
+from mdm.store.prepared import run
 
 Name = tuple[str, str]
 """A system and a local id."""
@@ -25,8 +26,9 @@ class Reader:
         self.entities: dict[int, Entity] = {}
 
     def fetch(self, query: Query, wanted: Collection[int] | Collection[str]) -> Sequence[Any]:
+        """`query` is one of those that are built once."""
         # With no model there is nothing to find, and a running load may have the tables locked.
-        return () if self.rules.model.model_id == UNSTORED else queries.fetch(self.connection, query, wanted)
+        return run(self.connection, query, wanted=wanted) if wanted and self.rules.model.model_id != UNSTORED else ()
 
     def _streaming(self, query: Query, wanted: Collection[int]) -> AbstractContextManager[Iterable[Any]]:
         if self.rules.model.model_id == UNSTORED:

@@ -36,6 +36,7 @@ from mdm.store.database import Connection
 from mdm.store.live_queries import MODELS_AS_THEY_STAND
 from mdm.store.live_rows import LockRow
 from mdm.store.models import read_model
+from mdm.store.prepared import run
 from mdm.survive.fitness import STANDARD
 from mdm.survive.single import GoldenRecord, Lock, golden_record, spelt
 
@@ -252,7 +253,7 @@ class Rulebook:
         self._known: dict[str, tuple[Sequence[Any] | None, Rules]] = {}
 
     def rules(self, connection: Connection, entity_type: str) -> Rules:
-        active = {name: state for name, *state in connection.execute(MODELS_AS_THEY_STAND)}
+        active = {name: state for name, *state in run(connection, MODELS_AS_THEY_STAND)}
         mark, known = active.get(entity_type), self._known.get(entity_type)
         if known is None or known[0] != mark:
             known = self._known[entity_type] = mark, Rules(self._hub, self._model(connection, entity_type, mark))

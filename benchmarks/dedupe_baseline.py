@@ -4,20 +4,21 @@
 
 PYTHON has the `dedupe` package, and `BTrees<6.2`. The set-up follows its authors' examples: punctuation is removed,
 short values are compared as strings, values of several words as text with the column as corpus, and prices as prices.
-Two catalogues are joined one to one. A set takes about two minutes.
+Two catalogues are joined one to one. A set takes about two minutes, and the run stops at 6 GB of memory.
 """
 
 import argparse
 import csv
 import random
 import re
+import resource
 from collections import Counter
 from pathlib import Path
 
 import dedupe
 import numpy as np
 
-ANSWERS, LONG, WORDY = 50, 80, 4
+ANSWERS, LONG, WORDY, COMMON = 50, 80, 4, 0.1
 Row = dict[str, str | float | None]
 
 
@@ -37,6 +38,9 @@ def variables(column: str, rows: list[Row]) -> list[object]:
     gaps = len(values) < len(rows)
     if column == "price":
         return [dedupe.variables.Price(column, has_missing=gaps)]
+    # As a string, a value that many rows share makes each of some thirty blocking rules list millions of pairs.
+    if Counter(values).most_common(1)[0][1] > max(COMMON * len(rows), 200):
+        return [dedupe.variables.Exact(column, has_missing=gaps)]
     found = []
     if np.mean([len(value) for value in values]) <= LONG:
         found.append(dedupe.variables.String(column, has_missing=gaps))
@@ -54,6 +58,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--unique", action="store_true", help="link two files one to one")
     options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
     random.seed(1)
     np.random.seed(1)
     files = {path.stem: read(path) for path in sorted(options.folder.glob("*.csv"))}

@@ -17,7 +17,7 @@ from mdm.match.blocks import Blocks
 from mdm.match.competition import Competition
 from mdm.match.corpus import Corpus
 from mdm.match.dependence import find_overlaps
-from mdm.match.labels import Labels
+from mdm.match.labels import HELD, Labels
 from mdm.match.levels import INDIVIDUAL_ROLES, TEXT_ROLES, Comparison, Outcome, Role
 from mdm.match.model import MatchModel
 from mdm.match.odds import forbids, prior_odds
@@ -79,7 +79,7 @@ def learn_matches(
             model.fallback, model.system_pairs = implausible, []
             _Training(systems, sample, model, by_chance).run()
         if len(labels.same) and model.settings.prior_weight is None:
-            _Training(systems, sample, model, by_chance).heed_answers()
+            _Training(systems, sample, model, by_chance).heed_answers(labels)
     if model.settings.prior_weight is not None:
         model.least_evidence = 0
 
@@ -125,14 +125,15 @@ class _Training:
         model.unreliable = {} if model.fallback else self.by_system.unreliable(pairs, certain, beliefs.same, rivals)
         return _implausibility(pairs, beliefs.same, len(self.sample.known))
 
-    def heed_answers(self) -> None:
-        """The pairs that a safeguard holds back are left out, since their weights decide nothing."""
+    def heed_answers(self, labels: Labels) -> None:
         sample, judged = self.sample, np.arange(len(self.sample.known))
         scorer = Scorer(self.evidence, self.model)
         left, right = (sample.excerpt.places(side[judged]) for side in (sample.left, sample.right))
-        judged = judged[scorer.judge(sample.found.take(judged), None, left, right).bar == 0]
-        level, weight = sample.found.level[:, judged], np.log2(self._expect().odds[judged] + 1e-30)
-        learn_from_answers(self.model, self.evidence.comparisons, level, weight, sample.known[judged])
+        held = scorer.judge(sample.found.take(judged), None, left, right).bar != 0
+        first, second = (sets[judged] for sets in self.competition.sets)
+        held |= (first == second) & (first != 0)  # Of one duplicate-free system, however alike.
+        weight = np.where(held, HELD, np.log2(self._expect().odds[judged] + 1e-30))
+        learn_from_answers(self.model, self.evidence.comparisons, sample.found.level[:, judged], weight, labels)
 
     def _settle(self, beliefs: _Beliefs, fixed: Sequence[Role]) -> _Beliefs:
         """Iterates until the beliefs stand still. The `fixed` roles keep their m."""

@@ -31,6 +31,11 @@ def read_model(connection: Connection, model_id: int) -> Mapping[str, Any]:
     return dict(read_rows(connection, schema.models, model_id=model_id)[0])
 
 
+def calibration_of(connection: Connection, model_id: int) -> float:
+    body = read_value(connection, schema.models.c.body, model_id=model_id)
+    return float(json.loads(body or "{}").get("calibration", 0))
+
+
 def highest_model_id(connection: Connection) -> int:
     return highest(connection, schema.models.c.model_id)
 

@@ -16,6 +16,7 @@ from mdm.api import MdmError, match, standardize
 from mdm.pipelines.matching.file_records import read_files
 from mdm.pipelines.matching.files import Destinations, match_files
 from mdm.resolve.questions import Answered, Progress, Question, choose
+from mdm.services.matching.labels import PAIR, SAME_ENTITY
 
 pytestmark = pytest.mark.slow
 
@@ -34,6 +35,10 @@ PEOPLE = pl.DataFrame(
 
 def groups(clusters):
     return {" ".join(ids) for ids in pl.DataFrame(clusters).group_by("euid").agg(pl.col("local_id").sort())["local_id"]}
+
+
+def pair(a, b, decision):
+    return pl.DataFrame([("records", a, "records", b, decision)], [*PAIR, "decision"], orient="row")
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +108,7 @@ def test_a_saved_model_gives_next_weeks_rows_the_old_euids(small, tmp_path):
     assert later.clusters.filter(id=14)["address"].to_list() == ["2 New Street"]
     twins = small.reviews.with_columns(decision=pl.lit("same"))
     assert later.teach(twins).retired.rows() == [(before["15"], before["14"])]
+    assert not later.teach(pair(1, 13, "different")).explain(1, 13).same_entity
 
 
 def test_answers_are_kept_and_not_asked_for_again(small, monkeypatch, capsys):
@@ -116,14 +122,27 @@ def test_answers_are_kept_and_not_asked_for_again(small, monkeypatch, capsys):
     assert "More would hardly help" in taught.progress
 
 
-def test_questions_follow_the_answers_and_include_likely_non_matches():
-    def sort(reason, weight):
-        return [Question((reason, n), False, weight, reason, 1, (hash(reason) + n,)) for n in range(30)]
+def test_an_answer_covers_two_whole_entities_until_one_is_judged_to_be_two():
+    result = match(pl.concat([PEOPLE, PEOPLE[3:].with_columns(pl.col("id") + 2)]))
+    taught = result.teach(result.questions(1).with_columns(decision=pl.lit("same")))
+    assert "14 15 16 17" in groups(taught.clusters)
+    assert taught.answers["reason"].sort().to_list() == [SAME_ENTITY, SAME_ENTITY, "possible twins"]
+    parted = taught.teach(pair(14, 16, "different"))
+    assert not parted.explain(14, 16).same_entity
 
-    twins, thin, unlikely = sort("twins", 2.5), sort("thin", 0.5), sort("below", -3)
-    assert [question.reason for question in choose(twins + unlikely, [], 4)] == ["twins"] * 3 + ["below"]
+
+def test_questions_follow_the_answers_and_include_likely_non_matches():
+    def sort(level, weight, sizes=(1, 1)):
+        return [Question((level, n), False, weight, "", sizes, (hash(level) + n,), weight, (level,)) for n in range(30)]
+
+    def first(questions, answers, count):
+        return [question.levels[0] for question in choose(questions, answers, count)]
+
+    twins, thin, unlikely, large = sort("twins", 2.5), sort("thin", 0.5), sort("low", -4), sort("large", 0, (2, 9))
+    assert first(twins + unlikely, [], 5) == ["twins"] * 4 + ["low"]
+    assert first(twins + large, [], 1) == ["large"]
     answers = [Answered(question, False) for question in twins[:20]]
-    assert choose(twins[20:] + thin, answers, 1)[0].reason == "thin"
+    assert first(twins[20:] + thin, answers, 1) == ["thin"]
     assert [Progress.of(some, True).is_settled for some in (answers[:19], answers)] == [False, True]
 
 

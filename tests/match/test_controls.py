@@ -1,10 +1,16 @@
 """The `matching` section of mdm.yaml."""
 
 import math
+from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
 import pytest
 
+from mdm.match.answers import learn_from_answers
+from mdm.match.labels import Labels
 from mdm.model.errors import ConfigError, InputError
+from mdm.services.matching.labels import asked_weight
 
 FIELDS = {"first": "given_name", "last": "family_name", "born": "birth_date", "card": "code", "town": "string"}
 PEOPLE = """
@@ -219,6 +225,19 @@ def test_labels_teach_the_model_about_other_pairs(match, tmp_path):
     labels = write_labels(tmp_path / "labels.csv", *((f"{n}a", f"{n}b", "different") for n in range(40)))
     assert match(**run).together("70a", "70b")
     assert not match(**run, labels=labels).together("70a", "70b")
+
+
+@pytest.mark.parametrize(
+    ("reason", "least", "most"),
+    [("below the match threshold", 2, 5), ("possible twins", 0, 0), ("in one entity with a judged record", 0, 0)],
+)
+def test_answers_move_the_weights_from_where_they_were_asked(reason, least, most):
+    reviews = pl.DataFrame({"weight": -1.0, "reason": [reason] * 30})
+    weight = reviews.select(asked_weight(pl.col("weight"), pl.col("reason"))).to_series().to_numpy()
+    labels = Labels(np.arange(30), np.arange(30) + 30, np.arange(30) >= 3, weight).seen
+    model, count = SimpleNamespace(), len(labels.same)
+    learn_from_answers(model, [], np.zeros((0, count), np.uint8), np.full(count, 9.0), labels)
+    assert least <= model.calibration <= most
 
 
 @pytest.mark.parametrize(

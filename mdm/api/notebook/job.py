@@ -56,6 +56,14 @@ class Job:
         if self.previous is None:
             return match
         rows = encoded.ids.with_columns(number=number).join(self.previous, on=NAME)
+        # An entity that holds two records judged different is matched afresh.
+        left, right = (
+            pl.DataFrame({"number": side[~match.labels.same]}, {"number": rows["number"].dtype}).join(
+                rows, on="number", how="left", maintain_order="left"
+            )["euid"]
+            for side in match.labels[:2]
+        )
+        rows = rows.filter(~pl.col("euid").is_in(left.filter(left == right).implode()))
         rows = rows.select(first=pl.min("number").over("euid"), number="number", same=True)
         bound = Labels(*(column.to_numpy() for column in rows.filter(pl.col("first") != pl.col("number"))))
         return replace(match, labels=bound.overruled_by(match.labels))

@@ -4,14 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import polars as pl
 import yaml
 
 from mdm.api.notebook.job import Job
 from mdm.connectors.output import write_table
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.formats import CONFIGURATION
-from mdm.model.rows import POSITION
 from mdm.pipelines.matching.run import MatchRun
 from mdm.services.hub import CONFIG_NAME, database_line
 
@@ -34,9 +32,7 @@ def make_hub(job: Job, run: MatchRun, folder: Path, database: str | None) -> Non
     matching = entity_type.setdefault("matching", {})
     matching["organization_is"] = run.results.match.model.settings.organization_is
     if job.judged:
-        decision = pl.when("same").then(pl.lit("same")).otherwise(pl.lit("different"))
-        labels = job.judged.rows.with_columns(decision=decision).drop(POSITION, "same")
-        write_table(labels, folder / "labels.csv")
+        write_table(job.judged.table(), folder / "labels.csv")
         matching["labels"] = "labels.csv"
     # A load trains one model of its own, and numbers from 1. Where the result did otherwise, it hands its EUIDs over.
     if run.parts or job.last_entity:

@@ -14,7 +14,7 @@ from mdm.api.notebook.job import NAME, Job
 from mdm.api.notebook.new_hub import make_hub
 from mdm.api.notebook.progress import showing_progress
 from mdm.api.notebook.saved_model import SavedModel
-from mdm.api.notebook.teaching import Lessons, ask, question_table
+from mdm.api.notebook.teaching import Lessons, ask, question_table, with_answers
 from mdm.api.notebook.views import Entity, Evaluation, Pair, Row
 from mdm.api.python import MasterIndex
 from mdm.match.arrays import Ints, inverse, where_true
@@ -27,7 +27,7 @@ from mdm.pipelines.matching.truth import Truth
 from mdm.reports.page import render
 from mdm.resolve.accuracy import Accuracy, intervals, intervals_of_pairs
 from mdm.resolve.questions import Question
-from mdm.services.matching.labels import JudgedPairs
+from mdm.services.matching.labels import NO_ANSWERS, JudgedPairs
 from mdm.services.matching.results import MatchSummary
 from mdm.services.replacing import write_text
 from mdm.standardize import Standardizer
@@ -133,8 +133,7 @@ class MatchResult:
         """A new result, which has learnt from these answers and all earlier ones, and abides by them."""
         new = JudgedPairs.of("The answers", to_table("The answers", answers))
         lessons = self._lessons.after(self._results, self._open, new)
-        earlier = [self._job.judged.rows] if self._job.judged else []
-        job = replace(self._job, judged=replace(new, rows=pl.concat([*earlier, new.rows])))
+        job = replace(self._job, judged=with_answers(self._job.judged, new, self._run, self._open))
         with showing_progress() as progress:
             return MatchResult(job, job.run(progress), lessons)
 
@@ -147,6 +146,11 @@ class MatchResult:
             result, count = result.teach(answers) if len(answers) else result, count - _AT_ONCE
             print(result.progress)
         return result
+
+    @property
+    def answers(self) -> Frame:
+        """All the answers so far. They can come back as `labels`, here or in `mdm match`."""
+        return self._job.kind((self._job.judged or NO_ANSWERS).table())
 
     @property
     def progress(self) -> str:
@@ -179,7 +183,7 @@ class MatchResult:
 
     @cached_property
     def _open(self) -> list[Question]:
-        return open_questions(self._results)
+        return open_questions(self._run)
 
     @cached_property
     def _numbers(self) -> Ints:

@@ -95,7 +95,9 @@ class MatchStage:
                     done.partitions = _write_partitions(match.matcher, Room(done.part_room, self.folder), pool)
                 else:
                     done.partitions = match.matcher.blocks.lot_count()
-            write_table(pl.DataFrame(match.labels._asdict()), self.folder / "labels.parquet")
+            write_table(
+                pl.DataFrame(match.labels[:3], ["left", "right", "same"], orient="col"), self.folder / "labels.parquet"
+            )
             write_text(self.folder / _TRAINED, done.model_dump_json())
             remembered((self.folder, "score"), lambda: _Held(match))
         done = _read(self.folder / _TRAINED)

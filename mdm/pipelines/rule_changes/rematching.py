@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from mdm.match.arrays import Ints, inverse
-from mdm.match.labels import NO_LABELS, Labels
+from mdm.match.labels import Labels
 from mdm.match.model import MatchModel
 from mdm.match.values import Values
 from mdm.pipelines.rule_changes.reconciling import paired
@@ -27,8 +27,10 @@ from mdm.services.matching.bulk import (
     train_matcher,
 )
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.services.matching.labels import asked_weight
 from mdm.services.matching.results import MatchResults, match_notes
 from mdm.services.matching.self_check import SelfCheck
+from mdm.store.models import calibration_of
 
 _REVIEWS = {
     "weight": pl.Float64, "probability": pl.Float64, "reason": pl.String, "record_a": pl.Int64, "record_b": pl.Int64,
@@ -129,14 +131,25 @@ def _answers(frames: Frames, numbers: pl.DataFrame) -> Labels:
     other records may share little, and would teach that little is enough."""
     judged = frames.judged.join(numbers, on="record_id", how="semi")
     reviews = pl.concat([frames.reviews("same"), frames.reviews("different")])
-    asked = reviews.select(a="record_a", b="record_b", verdict="status")
+    asked = reviews.select(a="record_a", b="record_b", verdict="status", weight=_uncalibrated(frames, reviews))
     for side in "ab":
         sides = judged.select("verdict", "judgement_id", **{side: "record_id"})
         asked = asked.join(sides, on=[name for name in sides.columns if name in asked.columns])
     named = asked.unpivot(["a", "b"], index="judgement_id", value_name="record_id")
     of_two = judged.filter(pl.len().over("judgement_id") == 2)
     chosen = pl.concat([of_two, judged.join(named, on=["judgement_id", "record_id"], how="semi")]).unique()
-    return NO_LABELS.overruled_by(_labels(chosen, numbers))
+    asked = asked.join(numbers, left_on="a", right_on="record_id").join(numbers, left_on="b", right_on="record_id")
+    weighed = asked.sort("judgement_id", descending=True).select(
+        "number", "number_right", pl.col("verdict") == "same", "weight"
+    )
+    return _labels(chosen, numbers).overruled_by(Labels(*(column.to_numpy() for column in weighed)))
+
+
+def _uncalibrated(frames: Frames, reviews: pl.DataFrame) -> pl.Expr:
+    """Each review's weight, less what earlier answers had added to it, since they are all learnt from again."""
+    added = {number: calibration_of(frames.connection, number) for number in reviews["model_id"].unique()}
+    calibration = pl.col("model_id").replace_strict(added, default=0, return_dtype=pl.Float64)
+    return asked_weight(pl.col("weight") - calibration, pl.col("reason"))
 
 
 def _inherited(frames: Frames, numbers: pl.DataFrame) -> Ints:

@@ -200,7 +200,7 @@ def train_matcher(
         file = config.folder / model.settings.labels
         labels = encoded.labels(JudgedPairs.read(file), whole).overruled_by(answers)
         model.labels_digest = labels_digest(file)
-    return BulkMatch(encoded.names, BulkMatcher.trained(encoded.records, model, labels, pool), labels)
+    return BulkMatch(encoded.names, BulkMatcher.trained(encoded.records, model, labels.seen, pool), labels)
 
 
 def frozen_matcher(encoded: Encoded, model: MatchModel, pool: Executor) -> BulkMatch:

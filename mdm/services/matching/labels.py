@@ -10,16 +10,26 @@ import polars as pl
 from mdm.connectors.readers import open_table
 from mdm.connectors.table import Table
 from mdm.match.arrays import Ints
-from mdm.match.labels import Labels
+from mdm.match.bars import REASONS, Bar
+from mdm.match.labels import HELD, IMPLIED, Labels
 from mdm.model.errors import InputError
 from mdm.model.rows import POSITION
 from mdm.services.named_columns import named_columns
 
 PAIR = ("system_a", "local_id_a", "system_b", "local_id_b")
+WEAK_LINK, SAME_ENTITY = "a weak link", "in one entity with a judged record"
+"""Reasons for a pair to be in the file, beside those of a review."""
 _DECISIONS = {
     **dict.fromkeys(("same", "match", "yes", "y", "true", "1"), True),
     **dict.fromkeys(("different", "non-match", "no", "n", "false", "0"), False),
 }
+
+
+def asked_weight(weight: pl.Expr, reason: pl.Expr) -> pl.Expr:
+    """As `Labels` holds it."""
+    marks = dict.fromkeys(set(REASONS.values()) - {REASONS[Bar.NONE]}, HELD) | {SAME_ENTITY: IMPLIED}
+    weighed = pl.when(reason.is_in([REASONS[Bar.NONE], WEAK_LINK]) & weight.is_finite()).then(weight)
+    return pl.coalesce(weighed, reason.replace_strict(marks, default=float("nan"), return_dtype=pl.Float64))
 
 
 def labels_digest(path: Path) -> str:
@@ -30,7 +40,7 @@ def labels_digest(path: Path) -> str:
 class JudgedPairs:
     path: str
     rows: pl.DataFrame
-    """The two records' systems and local ids, `same`, and each row's position."""
+    """The two records' systems and local ids, `same`, each row's position, and any `weight` and `reason`."""
     unsure: pl.DataFrame
 
     @classmethod
@@ -40,12 +50,19 @@ class JudgedPairs:
     @classmethod
     def of(cls, path: str, table: Table) -> Self:
         """Pairs with no decision are passed over."""
-        rows, decision = named_columns(path, table, (*PAIR, "decision")), pl.col("decision").str.to_lowercase()
+        rows = named_columns(path, table, (*PAIR, "decision"), optional=("weight", "reason"))
+        rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in {"weight", "reason"} - {*rows.columns})
+        decision, weight = pl.col("decision").str.to_lowercase(), pl.col("weight").cast(pl.Float64, strict=False)
         unsure = rows.filter(decision == "unsure").select(POSITION, *PAIR, same=False)
         same = decision.replace_strict(_DECISIONS, default=None, return_dtype=pl.Boolean)
-        rows = rows.filter(decision != "unsure").select(POSITION, *PAIR, same=same)
+        rows = rows.filter(decision != "unsure").select(POSITION, *PAIR, weight, "reason", same=same)
         _refuse(path, rows, "same", "the decision must be 'same' or 'different'")
         return cls(path, rows, unsure)
+
+    def table(self) -> pl.DataFrame:
+        """As `of` takes it."""
+        decision = pl.when("same").then(pl.lit("same")).otherwise(pl.lit("different"))
+        return self.rows.select(*PAIR, pl.col("weight").round(2), "reason", decision=decision)
 
     def numbered(self, ids: pl.DataFrame, number: Ints, whole: bool) -> Labels:
         """`number` is the matcher's number for each row of `ids`. Pairs of absent records are passed over, unless
@@ -60,9 +77,17 @@ class JudgedPairs:
             rows = rows.drop_nulls(f"record_{side}")
         sides = "record_a", "record_b"
         pairs = rows.select(left=pl.min_horizontal(sides), right=pl.max_horizontal(sides), same="same")
+        if "reason" in rows.columns:
+            pairs = pairs.hstack(rows.select(weight=asked_weight(pl.col("weight"), pl.col("reason"))))
         # A later row overrules an earlier one about the same pair.
         pairs = pairs.filter(pl.col("left") != pl.col("right")).unique(["left", "right"], keep="last")
         return Labels(*(column.to_numpy() for column in pairs.sort("left", "right")))
+
+
+_NO_ROWS = pl.DataFrame(
+    schema={**dict.fromkeys((*PAIR, "reason"), pl.String), "weight": pl.Float64, "same": pl.Boolean}
+)
+NO_ANSWERS = JudgedPairs("", _NO_ROWS, _NO_ROWS)
 
 
 def _refuse(path: str, rows: pl.DataFrame, column: str, problem: str) -> None:

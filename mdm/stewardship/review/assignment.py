@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from mdm.services.live.errors import NotFoundError
+from mdm.services.live.index import LiveIndex
 from mdm.stewardship.review.teaching import teaching_cases
 from mdm.store import schema
 from mdm.store.cases import Case, CaseFilter, Cases, Kind, is_free, is_unopened, mark_cases, release_cases
-from mdm.store.database import Connection, Database
+from mdm.store.database import Connection
 from mdm.store.rows import change_rows, highest
 from mdm.store.schema import review_cases
 
@@ -26,8 +27,9 @@ def find_case(cases: Cases, kind: Kind, case_id: int) -> Case:
 
 
 class Assignments:
-    def __init__(self, database: Database, entity_type: str, steward: str, former: Collection[str] = ()) -> None:
-        self._database, self._entity_type, self._steward, self._former = database, entity_type, steward, former
+    def __init__(self, live: LiveIndex, entity_type: str, steward: str, former: Collection[str] = ()) -> None:
+        self._live, self._database = live, live.database
+        self._entity_type, self._steward, self._former = entity_type, steward, former
 
     def cases(self, connection: Connection) -> Cases:
         return Cases(connection, self._entity_type, self._steward, self._former)
@@ -37,8 +39,8 @@ class Assignments:
         if wanted.sort == "sample" and wanted.kind == "assumed":
             return self._draw()
         if wanted.sort == "teaching":
-            with self._database.reading() as connection:
-                found = teaching_cases(self.cases(connection), _AT_ONCE)
+            with self._live.reader(self._entity_type) as reader:
+                found = teaching_cases(self.cases(reader.connection), reader, _AT_ONCE)
             return next(filter(self.claim, found), None)
         for selection in [wanted.model_copy(update={"show": "mine"}), wanted] if wanted.show == "open" else [wanted]:
             while True:

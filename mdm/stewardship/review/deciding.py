@@ -76,7 +76,7 @@ class Decisions:
     def __init__(self, live: LiveIndex, index: EntityWriter, former_stewards: Collection[str] = ()) -> None:
         self._index, self._live, entity_type, caller = index, live, index.entity_type, index.caller
         self._type, self._caller, self._database = entity_type, caller, self._live.database
-        self.assignments = Assignments(self._database, entity_type, caller.name, former_stewards)
+        self.assignments = Assignments(live, entity_type, caller.name, former_stewards)
         self.need_approval = needs_approval(live.hub.config.entity_types[entity_type].stewardship)
 
     def make(self, command: Command) -> Decided:

@@ -69,7 +69,7 @@ def spread(site, command):
     index.merge(stranger, other, reason=f"Their neighbour {name} says so")
     assert site.put("N1").outcome == "held"  # Typed over someone else.
     hold = index.held_updates()[0].hold_id
-    Assignments(master.live.database, "person", "ann").annotate("held", hold, f"Is this Odile {name}?")
+    Assignments(master.live, "person", "ann").annotate("held", hold, f"Is this Odile {name}?")
     with master.live.database.writing() as connection:
         merge = commands.Merge(entity_type="person", actor="ann", euid=site.euid(), other=stranger, reason=name)
         propose(connection, merge, None, datetime.now(UTC))

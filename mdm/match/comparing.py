@@ -103,7 +103,7 @@ class Comparer:
 
     def of_records(self, left: Ints, right: Ints, first_values: bool = False) -> Findings:
         """With `first_values`, a record's other values are left out, for counting how two values compare."""
-        found, mixed = Findings.missing(len(self._first), len(left)), []
+        found, mixed, are_few = Findings.missing(len(self._first), len(left)), [], len(left) <= _FEW_PAIRS
         for attribute, rows in self._rows():
             values = attribute.comparator.values
             a, b = values.first_row.take(left), values.first_row.take(right)
@@ -112,15 +112,17 @@ class Comparer:
                 ends = values.offsets[1:]
                 if len(at := where_true(both & ((ends.take(left) - a) + (ends.take(right) - b) > 2))):
                     # Few pairs all go the one way, which costs less than going both.
-                    mixed.append((attribute, rows, at := at if len(left) > _FEW_PAIRS else where_true(both)))
+                    mixed.append((attribute, rows, at := where_true(both) if are_few else at))
                     both[at] = False
             if len(at := where_true(both)):
                 outcomes = attribute.outcomes(a.take(at).astype(np.intp), b.take(at).astype(np.intp))
                 places = slice(None) if len(at) == len(a) else at
-                for level, chance, outcome in zip(found.level[rows], found.chance[rows], outcomes, strict=True):
-                    level[places], chance[places] = outcome
-        for rows in [slice(None)] if len(left) <= _FEW_PAIRS else (slice(n, n + 1) for n in range(len(self._first))):
-            found.ratio[rows] = self._tables.scale.of(found.level[rows] + self._first[rows, None], found.chance[rows])
+                for row, (outcome, ratios) in enumerate(zip(outcomes, attribute.ratios, strict=True), rows.start):
+                    found.level[row][places], found.chance[row][places] = outcome
+                    if not are_few:
+                        found.ratio[row][places] = ratios.of(outcome)
+        if are_few:
+            found.ratio[:] = self._tables.scale.of(found.level + self._first[:, None], found.chance)
         for attribute, rows, at in mixed:
             values, comparer = attribute.comparator.values, Comparer([attribute], self._tables)
             holdings = Holdings(values.offsets, np.arange(len(values)), np.ones(len(values), np.float32))

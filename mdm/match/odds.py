@@ -56,7 +56,7 @@ class Scale(NamedTuple):
     over_chance: Floats
     """The ratio times the chance, or infinity where the chance has no bearing."""
     over_full_chance: Floats
-    """The same for a chance of 1, which is also what a comparator gives when it has no frequency."""
+    """The same for a chance of 1, which is what a comparator gives when it has no frequency. Infinite, or as above."""
     least: Floats
     most: Floats
 

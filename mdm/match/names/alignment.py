@@ -117,7 +117,7 @@ def _split_joined(joined: list[_Word], apart: list[_Word]) -> bool:
     """Cuts up a word that the other name has as two or three: Xiuying, and Xiu Ying. Says whether there was one."""
     words = [word for word in joined if not word.partner and len(word.text) > 2]
     open_texts, found = tuple(["" if piece.partner else piece.text for piece in apart]), False
-    for span, spellings in _runs(open_texts) if words else ():
+    for span, spellings in _runs(open_texts) if words and len(apart) - open_texts.count("") > 1 else ():
         for word in words:
             for spelling in spellings:
                 # Vowels that one script leaves out may make it shorter by half.

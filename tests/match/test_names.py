@@ -152,7 +152,7 @@ def test_levels(a, b, given, family):
 
 
 def test_a_level_depends_on_neither_the_side_nor_the_other_names():
-    names = [name for pair in (*ONE_PERSON, *TWO_PEOPLE[:19]) for name in pair]
+    names = [name for pair in (*ONE_PERSON, *TWO_PEOPLE[:19], ("Sakuel//Holt", "Samueo//Holt")) for name in pair]
     _, together = compared(*names)
     assert all((level == level.T).all() for level in together)
     for n in range(0, len(names), 2):

@@ -148,7 +148,7 @@ class Slips:
 def _has_a_name_between(a: str, b: str) -> bool:
     near = _slips_from(a, set(b))
     names = near & known_names() | near & listed_names()
-    return not _are_syllables(a) and any(OSA.distance(name, b) == 1 for name in names)
+    return not (_are_syllables(a) or _are_syllables(b)) and any(OSA.distance(name, b) == 1 for name in names)
 
 
 def _slips_from(word: str, letters: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """`mdm match`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -80,6 +81,8 @@ def match(
     from mdm.pipelines.matching.file_records import read_files
     from mdm.pipelines.matching.files import Destinations, match_files
     from mdm.pipelines.matching.truth import Truth
+
+    gc.freeze()  # Or each full collection walks every module.
 
     def read() -> "FileSet":
         found = read_files(

@@ -110,7 +110,7 @@ def doubt_borrowed_identifiers(comparators: Sequence[Comparator], scopes: Ints |
     found = False
     for comparator in identifiers if len(marks) > 1 else ():
         held = comparator.part.codes
-        if scopes is not None:
+        if scopes is not None and scopes.any():
             held = np.unique(pack(scopes.take(comparator.values.record), held), return_inverse=True)[1]
         rows = order_by(held)
         codes, record = held.take(rows), comparator.values.record.take(rows)
@@ -126,7 +126,7 @@ def are_borrowed(identifiers: NDArray[Any], marks: Sequence[Ints]) -> NDArray[An
     found = []
     for step in (1, 2, 3):
         same = where_true(identifiers[step:] == identifiers[:-step])
-        for mark in marks:
+        for mark in marks if len(same) else ():
             a, b = mark.take(same), mark.take(same + step)
             same = same[(a != b) & (a != 0) & (b != 0)]
         found.append(identifiers.take(same))

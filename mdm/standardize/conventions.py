@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import get_args
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +16,7 @@ from mdm.model.entity_type import EntityType
 from mdm.model.fields import FieldType
 from mdm.model.settings import DateOrder
 from mdm.standardize.dates import DateReader
+from mdm.standardize.distinct import examples_of
 from mdm.standardize.identifier import issuer_named
 from mdm.standardize.locale import DEFAULT_LOCALE, Locales, WordLists, read_hub_word_lists
 from mdm.standardize.locale_votes import TELLING_FIELDS, Values, locale_votes, vat_votes, winner
@@ -147,7 +149,10 @@ def _gist(
         share = pl.col("system").replace_strict(shares, return_dtype=pl.UInt64)
         samples.append(likely.filter(pl.col("local_id").hash() <= share) if shares else likely)
         for field_type, name, column in _columns(rows, entity, ("birth_date", "date")):
-            dates[field_type, name] = pl.concat([dates.get((field_type, name), column.clear()), column]).unique()
+            seen = pl.concat([dates.get((field_type, name), column.clear()), column])
+            # A quarter of the cost of `unique`. Two dates with one hash only make the sample smaller by one.
+            example = examples_of(seen.hash_rows().to_numpy())
+            dates[field_type, name] = seen[np.flatnonzero(example == np.arange(len(example)))]
     return pl.concat(samples), dates
 
 

@@ -1,6 +1,7 @@
 """A column's distinct texts. A cast to `Categorical` finds them too, in two to five times as long."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -13,8 +14,9 @@ def distinct(texts: pl.Series, seed: int = 0) -> tuple[pl.Series, pl.Series]:
     """The distinct texts, and each row's position among them (null for a null)."""
     filled = texts.drop_nulls().rechunk()
     example = examples_of(filled.hash(seed).to_numpy())
-    is_example = example == np.arange(len(example), dtype=np.uint32)
-    values, numbers = filled.filter(pl.Series(is_example)), np.cumsum(is_example, dtype=np.uint32).take(example) - 1
+    kept, number = (example == np.arange(len(example))).nonzero()[0], np.empty(len(example), np.uint32)
+    number[kept] = np.arange(len(kept), dtype=np.uint32)
+    values, numbers = filled.gather(kept), number.take(example)
     positions = pl.Series(texts.name, numbers)
     if not values.gather(positions).equals(filled):  # Two texts have one hash.
         return distinct(texts, seed + 1)
@@ -31,17 +33,22 @@ def mapped(texts: pl.Series, function: Callable[[str], str | None]) -> pl.Series
     return pl.Series([function(value) for value in values], dtype=pl.String).gather(positions)
 
 
-def examples_of(hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.uint32]:
+def examples_of(hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.intp]:
     """For each row, the one that stands for all with its hash."""
-    rows, waiting = np.arange(len(hashes), dtype=np.uint32), hashes
-    example = np.empty_like(rows)
-    while len(rows):
-        # One row wins each slot of a table. Those that are unlike their slot's winner try again, in other slots.
-        bits = len(rows).bit_length()
-        slots = ((waiting * np.uint64(pow(_SCRAMBLE, len(rows), 2**64))) >> np.uint64(64 - bits)).view(np.int64)
-        table = np.empty(1 << bits, np.uint32)
-        table[slots] = rows
-        example[rows] = winners = table.take(slots)
-        lost = (hashes.take(winners) != waiting).nonzero()[0]
-        rows, waiting = rows.take(lost), waiting.take(lost)
+    example = _winners(np.arange(len(hashes), dtype=np.uint32), hashes)
+    rows = (hashes.take(example) != hashes).nonzero()[0]
+    while len(rows):  # Those that are unlike their slot's winner try again, in other slots.
+        waiting = hashes.take(rows)
+        example[rows] = winners = _winners(rows, waiting)
+        rows = rows[hashes.take(winners) != waiting]
     return example
+
+
+def _winners(rows: npt.NDArray[np.integer[Any]], hashes: npt.NDArray[np.uint64]) -> npt.NDArray[np.intp]:
+    """One row wins each slot of a table. Gives each row its slot's."""
+    bits = len(rows).bit_length()
+    slots = hashes * np.uint64(pow(_SCRAMBLE, len(rows), 2**64))
+    slots >>= np.uint64(64 - bits)
+    table = np.empty(1 << bits, np.uint32)
+    table[slots.view(np.int64)] = rows
+    return table.take(slots.view(np.int64)).astype(np.intp)

@@ -58,6 +58,8 @@ class FrameKind:
 
     library: Library
     pandas_types: dict[str, Any] = field(default_factory=dict)
+    pandas_index: Any = None
+    """Of a frame that came by itself."""
 
     @classmethod
     def of(cls, frames: list[Frame]) -> "FrameKind":
@@ -66,7 +68,8 @@ class FrameKind:
         types = [{str(name): kind for name, kind in each.dtypes.items()} for each in frames if hasattr(each, "iloc")]
         # Only pandas' own types, such as Int64 and category, would not come back by themselves.
         special = {name: kind for each in types for name, kind in each.items() if library_of(kind)}
-        return cls(library, {n: kind for n, kind in special.items() if all(t.get(n, kind) == kind for t in types)})
+        shared = {name: kind for name, kind in special.items() if all(each.get(name, kind) == kind for each in types)}
+        return cls(library, shared, frames[0].index if len(frames) == 1 else None)
 
     def __call__(self, table: pl.DataFrame) -> Frame:
         if self.library == "polars":
@@ -76,7 +79,13 @@ class FrameKind:
     def with_own_types(self, table: pl.DataFrame, names: list[str]) -> Frame:
         """The columns in `names` are the user's."""
         frame = self(table)
-        for name in self.pandas_types.keys() & names:
-            # By way of Arrow, since a column of whole numbers with gaps has become floats, which lose long ids' ends.
-            frame[name] = table[name].to_arrow().to_pandas(integer_object_nulls=True).astype(self.pandas_types[name])
+        if self.library != "pandas":
+            return frame
+        gappy = {
+            name: f"{kind}" for name in names if (kind := table[name].dtype).is_integer() and table[name].has_nulls()
+        }
+        for name, wanted in (gappy | self.pandas_types).items():
+            if name in names:
+                # By way of Arrow, since whole numbers with gaps have become floats, which lose long ids' ends.
+                frame[name] = table[name].to_arrow().to_pandas(integer_object_nulls=True).astype(wanted)
         return frame

@@ -6,6 +6,7 @@ import typer
 
 from mdm.cli.options import open_master
 from mdm.cli.terminal import say
+from mdm.model.counts import count_of
 from mdm.model.errors import ConfigError, MdmError
 
 if TYPE_CHECKING:
@@ -32,12 +33,12 @@ def teach(
             raise ConfigError(f"Say which entity type with --entity: {', '.join(types)}.")
         index = master[entity or types[0]]
         decisions, pairings = Decisions(master.live, index), Pairings(master.live, index.entity_type)
-        for _ in range(count):
+        for number in range(1, count + 1):
             if not (case := decisions.assignments.next_case(CaseFilter(sort="teaching"))):
                 break
             pairing = pairings.of_case(case)
             master.access.audit(index.caller, "review", index.entity_type, pairing.seen)
-            _show(pairing)
+            _show(f"Pair {number} of {count}", pairing)
             while (key := typer.prompt("(s)ame, (d)ifferent, (l)ater or (q)uit").lower()[:1]) not in (*_VERDICTS, "q"):
                 pass
             if key == "q":
@@ -52,9 +53,10 @@ def teach(
     say([str(progress), "`mdm plan --retrain` shows what the weights would learn from them."])
 
 
-def _show(pairing: "Pairing") -> None:
+def _show(title: str, pairing: "Pairing") -> None:
     a, b = (side.golden or {} for side in pairing.sides)
-    rows = [(name, _text(a.get(name)), _text(b.get(name))) for name in a | b if a.get(name) or b.get(name)]
+    rows = [(title, *(count_of(len(side.records), "record") for side in pairing.sides))]
+    rows += [(name, _text(a.get(name)), _text(b.get(name))) for name in a | b if a.get(name) or b.get(name)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     typer.echo("\n".join(["", *("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)]))
 

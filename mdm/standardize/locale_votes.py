@@ -103,7 +103,9 @@ def _fit(field_type: str, text: str, plain: str, locale: Locale) -> int:
     if field_type == "region":
         return 2 * (plain in locale["regions"])
     if field_type == "postcode":
-        return 2 * any(re.fullmatch(settings["postcode"], code) for code in ("".join(tokens), tokens[0]))
+        if any(re.fullmatch(settings["postcode"], code) for code in ("".join(tokens), tokens[0])):
+            return 2
+        return bool(plain.isdigit() and re.fullmatch(settings["postcode"], f"0{plain}"))  # Once read as a number.
     if field_type == "phone":
         return _phone_fit(text, re.sub(r"\D", "", plain), locale)
     endings = [*tokens[2:][-3:], "".join(tokens[-2:]), "".join(tokens[-3:-1])] if len(tokens) > 3 else []
@@ -124,5 +126,5 @@ def _phone_fit(text: str, digits: str, locale: Locale) -> int:
         return 2 * digits.startswith(settings.get("calling_code", "+"))
     if "phone_length" not in settings:
         return in_plan(digits, locale.code) is not None
-    trunk = "0" if settings["trunk_prefix"] == "0" else "[2-9]"
-    return bool(re.fullmatch(rf"{trunk}[1-9]\d{{{int(settings['phone_length']) - 1 - (trunk != '0')}}}", digits))
+    start = "0[1-9]" if settings["trunk_prefix"] == "0" else "[2-9]"
+    return bool(re.fullmatch(rf"{start}\d{{{int(settings['phone_length']) - 1}}}", digits))

@@ -65,6 +65,19 @@ def test_the_rows_keep_their_types_and_a_column_may_mix_them():
     assert (set(found["euid_field"]), found["ward"][3]) == ({"old"}, "2.5")
 
 
+def test_a_pandas_frame_keeps_its_index_and_its_long_numbers():
+    frame = PEOPLE.to_pandas().iloc[::-1]
+    frame["euid"] = match(frame).clusters["euid"]
+    assert frame.groupby("euid")["id"].agg(set).iloc[0] == {11, 12}
+    both = match({"a": frame.assign(ticket=2**60 + 1), "b": frame[:1]}, id="id")
+    assert set(both.clusters["ticket"].dropna()) == {2**60 + 1}
+
+
+def test_postcodes_that_lost_their_zeros_as_numbers_are_still_american():
+    frame = PEOPLE.with_columns(zip=pl.Series([2134.0, 2134, 1060, 6511, 10027]), phone=2025550143 + pl.col("id"))
+    assert not any("Locale au" in note for note in match(frame).notes)
+
+
 def test_frames_and_files_give_the_same_euids(tmp_path):
     rows = families(400, seed=3, duplicates=0.4).drop("person")
     frames = {"north": rows.gather_every(2), "south": rows.gather_every(2, 1)}
@@ -108,7 +121,10 @@ def test_a_saved_model_gives_next_weeks_rows_the_old_euids(small, tmp_path):
     assert later.clusters.filter(id=14)["address"].to_list() == ["2 New Street"]
     twins = small.reviews.with_columns(decision=pl.lit("same"))
     assert later.teach(twins).retired.rows() == [(before["15"], before["14"])]
-    assert not later.teach(pair(1, 13, "different")).explain(1, 13).same_entity
+    parted = later.teach(pair(1, 13, "different"))
+    parted.save(tmp_path / "model.json")
+    last = match(new, model=tmp_path / "model.json", previous=parted.clusters)
+    assert not any(result.explain(1, 13).same_entity for result in (parted, last))
 
 
 def test_answers_are_kept_and_not_asked_for_again(small, monkeypatch, capsys):
@@ -183,6 +199,10 @@ def test_a_column_is_standardized_row_for_row():
         (lambda _: match(PEOPLE[:0]), "nothing to match"),
         (lambda _: match(PEOPLE, model=__file__), "is not a model"),
         (lambda result: result.explain(11, 99), "no such record"),
+        (lambda _: match(PEOPLE, unique="lab"), "True or False"),
+        (lambda result: match(PEOPLE, previous=result.clusters.cast({"euid": pl.Int64})), "leading zeros"),
+        (lambda result: result.save(None), "Give a path"),
+        (lambda result: result.ask("3"), "whole number"),
         (lambda result: result.entity(1), "no entity"),
         (lambda result: result.evaluate(PEOPLE), "lacks the column entity"),
         (lambda result: result.teach(result.reviews.with_columns(decision=pl.lit("maybe"))), "'same' or 'different'"),

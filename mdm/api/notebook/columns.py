@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -20,7 +21,7 @@ def standardize(
         frame = pa.table({"text": column})
     elif hasattr(column, "to_frame"):
         frame = column.to_frame("text")
-    elif isinstance(column, Sequence) and not isinstance(column, str):
+    elif isinstance(column, Sequence | np.ndarray) and not isinstance(column, str):
         frame = pl.Series("text", column, strict=False).to_frame()
     else:
         raise InputError(f"standardize takes a pandas, Polars or Arrow column, or a list, not {type(column).__name__}.")

@@ -54,6 +54,8 @@ def match(
     _check_options(id=id, entity=entity, locale=locale, config=config, model=model)
     if organization_is not in (None, *get_args(OrganizationIs)):
         raise ConfigError("organization_is must be 'site' or 'company'.")
+    if not isinstance(unique, bool):
+        raise ConfigError("unique must be True or False. To say it of only some systems, give a config.")
     if workers is not None and not (isinstance(workers, int) and workers > 0):
         raise ConfigError("workers must be a whole number from 1.")
     if model and (entity or unique or organization_is or locale or config):
@@ -73,6 +75,8 @@ def match(
         with thread_pool(workers) as pool:
             encoded = encode_records(files.records, files.config, files.entity_type, start, pool)
         judged = None if labels is None else JudgedPairs.of("labels", to_table("labels", labels))
+        if euids is not None and saved:
+            judged = saved.still_apart(encoded.ids, judged)
         job = Job(typed, FrameKind.of([*given.values()]), files, encoded, saved or start, judged, euids, workers)
         return MatchResult(job, job.run(progress))
 
@@ -114,7 +118,10 @@ def _read(frames: dict[str, pl.DataFrame], rules: HubConfig | Path | None, chose
 
 
 def _euids_of(previous: Frame) -> pl.DataFrame:
-    rows = named_columns("previous", to_table("previous", previous), (*NAME, "euid")).select(*NAME, "euid")
+    typed = to_polars("previous", previous)
+    if any(kind.is_numeric() for name, kind in typed.schema.items() if name.lower() == "euid"):
+        raise InputError("previous has its EUIDs as numbers, which lose leading zeros. Read the file's ids as text.")
+    rows = named_columns("previous", frame_table("previous", typed), (*NAME, "euid")).select(*NAME, "euid")
     if rows.null_count().sum_horizontal().item() or rows.select(NAME).is_duplicated().any():
         raise InputError("previous must have one row for each record, with its system, local_id and euid.")
     return rows

@@ -1,5 +1,6 @@
 """What `mdm.api.match` found."""
 
+import re
 from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,7 +15,7 @@ from mdm.api.notebook.job import NAME, Job
 from mdm.api.notebook.new_hub import make_hub
 from mdm.api.notebook.progress import showing_progress
 from mdm.api.notebook.saved_model import SavedModel
-from mdm.api.notebook.teaching import Lessons, ask, question_table, with_answers
+from mdm.api.notebook.teaching import Lessons, ask, checked_count, question_table, with_answers
 from mdm.api.notebook.views import Entity, Evaluation, Pair, Row
 from mdm.api.python import MasterIndex
 from mdm.match.arrays import Ints, inverse, where_true
@@ -37,6 +38,8 @@ from mdm.survive.groups import plan_groups
 RecordName = tuple[str, Any] | str | int
 """A system and a local id, or the id alone if only one system has it."""
 _RECORDS_SHOWN, _LINKS_SHOWN, _AT_ONCE = 50, 5, 10
+_OPTION = re.compile(r"(?:organization_is or )?--(id|entity|locale|unique|organization-is)\b")
+"""As the notes name it for `mdm match`."""
 
 
 class MatchResult:
@@ -51,7 +54,12 @@ class MatchResult:
         """`system`, `local_id`, `euid`, and the rows' own columns."""
         parts = (self._job.frames[name][positions - 1] for name, positions in self._job.files.positions.items())
         table = beside(self._run.clusters, pl.concat(parts, how="diagonal_relaxed"))
-        return self._job.kind.with_own_types(table, table.columns[3:])
+        frame, index = self._job.kind.with_own_types(table, table.columns[3:]), self._job.kind.pandas_index
+        if index is None or [len(given) for given in self._job.frames.values()] != [len(index)]:
+            return frame
+        # pandas assigns by index, so under any other `frame["euid"] = clusters["euid"]` would mix the rows up.
+        (positions,) = self._job.files.positions.values()
+        return frame.set_axis(index[positions.to_numpy() - 1].set_names([None] * index.nlevels))
 
     @cached_property
     def golden(self) -> Frame:
@@ -91,7 +99,8 @@ class MatchResult:
     @property
     def notes(self) -> list[str]:
         """What was assumed about the columns, and what the run worked out."""
-        return [*self._job.files.notes, *self._summary.notes]
+        notes = [*self._job.files.notes, *self._summary.notes]
+        return [_OPTION.sub(lambda option: f"{option[1].replace('-', '_')}=", note) for note in notes]
 
     def explain(self, a: RecordName, b: RecordName) -> Pair:
         """Why two records weigh what they do, whether or not they were ever compared."""
@@ -106,7 +115,7 @@ class MatchResult:
         inside = where_true(np.isin(merges.left, self._numbers[rows]))
         weakest = merges.take(inside[np.argsort(merges.weight[inside], kind="stable")[:_LINKS_SHOWN]])
         golden = _filled(self._golden(rows).drop("euid").row(0, named=True))
-        return Entity(euid, len(rows), list(map(self._row, rows[:_RECORDS_SHOWN])), golden, self._pairs(weakest))
+        return Entity(euid, len(rows), self._aligned(rows[:_RECORDS_SHOWN].tolist()), golden, self._pairs(weakest))
 
     def evaluate(self, truth: Frame) -> Evaluation:
         """`truth` has `local_id` and `entity`, and `system` if systems share ids. Or it has labelled pairs."""
@@ -139,7 +148,7 @@ class MatchResult:
 
     def ask(self, count: int = 50) -> "MatchResult":
         """Shows questions one by one, takes the answers from the keyboard, and gives the taught result."""
-        result, going = self, True
+        result, going, count = self, True, checked_count(count)
         while going and count > 0:
             chosen = result._lessons.choose(result._open, min(count, _AT_ONCE))
             answers, going = ask(question_table(result._run, chosen, result._row), result.explain)
@@ -159,14 +168,14 @@ class MatchResult:
 
     def save(self, path: Path | str) -> None:
         """Writes the rules and the weights as JSON, for `match(..., model=path)`."""
-        saved = SavedModel.of(self._run, self._job.last_entity)
-        write_text(Path(path), saved.model_dump_json(by_alias=True))
+        saved = SavedModel.of(self._run, self._job.last_entity, self._job.judged or NO_ANSWERS)
+        write_text(_path(path), saved.model_dump_json(by_alias=True))
 
     def to_hub(self, folder: Path | str, database: str | None = None) -> MasterIndex:
         """Makes a hub of these rows, with these EUIDs and answers, and loads it."""
         with showing_progress() as progress:
             progress("Loading the hub")
-            make_hub(self._job, self._run, Path(folder).resolve(), database)
+            make_hub(self._job, self._run, _path(folder).resolve(), database)
         return MasterIndex(folder)
 
     def __repr__(self) -> str:
@@ -202,12 +211,18 @@ class MatchResult:
         values = self._job.files.records.row(int(row), named=True)
         return _filled({name: values.pop(name) for name in NAME} | values)
 
+    def _aligned(self, rows: list[int]) -> list[Row]:
+        """Each with every field that any of them fills, in the fields' order."""
+        found = list(map(self._row, rows))
+        names = [name for name in (*NAME, *self._job.files.records.columns) if any(name in row for row in found)]
+        return [{name: row.get(name, "") for name in names} for row in found]
+
     def _pairs(self, links: Links) -> list[Pair]:
         order, entity = self._results.match.order, self._results.entity
         threshold = self._results.match.model.settings.match_threshold.bits
         explanations = self._run.explain(links, np.arange(len(order)), lambda explanation: explanation)
         return [
-            Pair([self._row(a), self._row(b)], explanation, bool(entity[a] == entity[b]), threshold)
+            Pair(self._aligned([a, b]), explanation, bool(entity[a] == entity[b]), threshold)
             for a, b, explanation in zip(order[links.left], order[links.right], explanations, strict=True)
         ]
 
@@ -221,6 +236,12 @@ class MatchResult:
         names = pl.DataFrame({"entity_id": entities, "euid": self._run.euids[rows]}).unique()
         euids = golden.join(names, on="entity_id", maintain_order="left").select("euid")
         return beside(euids, golden["values"].struct.unnest())
+
+
+def _path(given: object) -> Path:
+    if not isinstance(given, str | Path):
+        raise InputError(f"Give a path, not {type(given).__name__}.")
+    return Path(given)
 
 
 def _filled(values: dict[str, Any]) -> Row:

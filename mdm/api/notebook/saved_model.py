@@ -2,11 +2,14 @@
 
 import json
 from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from mdm.connectors.data_frames import frame_table
 from mdm.match.model import MatchModel
 from mdm.model.config import HubConfig
 from mdm.model.errors import InputError
@@ -15,6 +18,7 @@ from mdm.model.sources import Source
 from mdm.pipelines.load.inheritance import highest_number
 from mdm.pipelines.matching.run import MatchRun
 from mdm.services.matching.bulk import BulkMatch, Encoded, frozen_matcher
+from mdm.services.matching.labels import PAIR, JudgedPairs
 
 
 class SavedModel(BaseModel):
@@ -27,8 +31,11 @@ class SavedModel(BaseModel):
     last_entity: int
     """The highest number that an EUID has had."""
 
+    different: list[tuple[str, str, str, str]] = []
+    """The pairs of records that were judged different, by system and local id."""
+
     @classmethod
-    def of(cls, run: MatchRun, last_entity: int) -> Self:
+    def of(cls, run: MatchRun, last_entity: int, judged: JudgedPairs) -> Self:
         rules = json.loads(run.config.rules())
         if "plugins" in rules:
             raise InputError("Rules with plug-in files cannot be saved as a model. Keep their mdm.yaml instead.")
@@ -38,6 +45,7 @@ class SavedModel(BaseModel):
             model=run.results.match.model,
             apart={_named(part.match.ids["system"].unique().to_list()): part.match.model for part in run.parts},
             last_entity=max(last_entity, highest_number(run.euids, run.config.euid)),
+            different=judged.rows.unique(PAIR, keep="last", maintain_order=True).filter(same=False)[PAIR].rows(),
         )
 
     @classmethod
@@ -55,6 +63,16 @@ class SavedModel(BaseModel):
         # A model file holds no code: plug-in files that it carried would otherwise run on being read.
         config = HubConfig.from_rules(self.rules | {"plugins": ()}, Path())
         return config.model_copy(update={"sources": {name: self.sources[name] for name in systems}})
+
+    def still_apart(self, ids: pl.DataFrame, later: JudgedPairs | None) -> JudgedPairs | None:
+        """Its answers about these records, before any `later` ones. Those that said same live on in the EUIDs."""
+        pairs = pl.DataFrame(self.different, dict.fromkeys(PAIR, pl.String), orient="row")
+        for side in (PAIR[:2], PAIR[2:]):
+            pairs = pairs.join(ids, left_on=side, right_on=["system", "local_id"], how="semi")
+        if pairs.is_empty():
+            return later
+        kept = JudgedPairs.of("The model", frame_table("The model", pairs.with_columns(decision=pl.lit("different"))))
+        return replace(later, rows=pl.concat([kept.rows, later.rows])) if later else kept
 
     def matcher(self, encoded: Encoded, whole: bool, pool: Executor) -> BulkMatch:
         model = self.model if whole else self.apart.get(_named(encoded.ids["system"].unique().to_list()), self.model)

@@ -30,9 +30,7 @@ class Lessons:
     """The pairs of rows that were answered as unsure."""
 
     def choose(self, questions: list[Question], count: int) -> list[Question]:
-        if not (isinstance(count, int) and count > 0):
-            raise InputError("The count of questions must be a whole number from 1.")
-        return choose(self._open(questions), self.answers, count)
+        return choose(self._open(questions), self.answers, checked_count(count))
 
     def after(self, results: MatchResults, questions: list[Question], judged: JudgedPairs) -> "Lessons":
         ids, rows = results.match.ids, np.arange(len(results.entity))
@@ -54,6 +52,12 @@ class Lessons:
 
     def _open(self, questions: list[Question]) -> list[Question]:
         return [question for question in questions if _rows_of(question) not in self.passed]
+
+
+def checked_count(count: int) -> int:
+    if not (isinstance(count, int) and count > 0):
+        raise InputError("The count of questions must be a whole number from 1.")
+    return count
 
 
 def _rows_of(question: Question) -> tuple[int, int]:

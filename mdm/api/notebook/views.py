@@ -18,7 +18,7 @@ class Pair:
     threshold: float
 
     def __repr__(self) -> str:
-        cells = [(name, *(row.get(name, "") for row in self.rows)) for name in self.rows[0] | self.rows[1]]
+        cells = [(name, *(row[name] for row in self.rows)) for name in self.rows[0]]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
         return "\n".join([*lines, f"weight {self.explanation.weight:+.1f}: {self.explanation}"])

@@ -10,8 +10,9 @@ from mdm.admin.erasure.subject_export import export_subject
 from mdm.api.data_frames import Frame, FrameKind, Library, library_of, to_table
 from mdm.interfaces import entity_index, master_index
 from mdm.interfaces.export import relationships
-from mdm.interfaces.export.tables import TABLES, export_frames
+from mdm.interfaces.export.tables import export_frames
 from mdm.model.errors import InputError
+from mdm.model.exports import INDEX_TABLES, LINK_TABLES
 from mdm.model.mistakes import choices
 from mdm.model.rows import POSITION
 from mdm.quality.mapping import SourceMapping
@@ -38,13 +39,13 @@ class EntityIndex(entity_index.EntityIndex):
 
     def table(self, name: str, library: Library = "polars") -> Frame:
         """A table of `mdm export`, such as `xref` or `golden`, as a frame of `polars`, `pandas` or `pyarrow`."""
-        if name not in (known := [*TABLES, *relationships.TABLES]):
+        if name not in (known := [*INDEX_TABLES, *LINK_TABLES]):
             raise InputError(f"There is no such table. {choices(str(name), known)}")
         if library not in get_args(Library):
             raise InputError(f"There is no such kind of frame. {choices(str(library), get_args(Library))}")
         hub = self._opened().hub
         self.access.audit(self.caller, "export", self.entity_type, what=f"{name}, not masked")
-        if name in TABLES:
+        if name in INDEX_TABLES:
             return FrameKind(library)(pl.concat(export_frames(hub, name, self.entity_type)))
         return FrameKind(library)(relationships.relationship_table(hub, name, self.entity_type))
 

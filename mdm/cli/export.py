@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -12,18 +12,15 @@ from mdm.cli.options import (
     open_hub,
 )
 from mdm.cli.terminal import say
+from mdm.model.exports import DATED_LINKS, LINK_TABLES, Export
 
-_STATED = ("relationships", "hierarchy", "unresolved", "conflicts")
 _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S.%f%z"]
 
 
 def export(
     context: typer.Context,
     what: Annotated[
-        Literal[
-            "xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups", "flat",
-            "relationships", "hierarchy", "unresolved", "conflicts", "related", "updates",
-        ],
+        Export,
         typer.Argument(
             metavar="WHAT",
             help="The cross-reference, golden records, records with their EUIDs, assumed matches, potential "
@@ -58,8 +55,8 @@ def export(
     """
     from mdm.interfaces.export.files import export_file
 
-    if (as_of or on) and what not in _STATED:
-        raise typer.BadParameter(f"--as-of and --on are for: {', '.join(_STATED)}.")
+    if (as_of or on) and what not in DATED_LINKS:
+        raise typer.BadParameter(f"--as-of and --on are for: {', '.join(DATED_LINKS)}.")
     if what != "updates" and (system or unchanged):
         raise typer.BadParameter("--system and --all are for updates.")
     if what == "updates" and (not system or image or option):
@@ -69,7 +66,7 @@ def export(
 
         say(export_updates(open_hub(context), system, out, entity, unchanged))
         return
-    if what in (*_STATED, "related"):
+    if what in LINK_TABLES:
         from mdm.interfaces.export.relationships import export_relationships
 
         if image or option:

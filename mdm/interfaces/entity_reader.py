@@ -129,9 +129,9 @@ class EntityReader:
 
     @contextmanager
     def _links(self, euid: str, as_of: datetime | None, on: date | None) -> Iterator[EntityLinks]:
-        opened, database = self._opened(), self._filled().database
+        opened, live = self._opened(), self._filled()
         disclosure = Disclosure(partial(self.access.mask, self.caller), opened.hub.config.entity_types)
-        with entity_links(database, opened.relations, disclosure, self.entity_type, euid, as_of, on) as links:
+        with entity_links(live, opened.relations, disclosure, self.entity_type, euid, as_of, on) as links:
             yield links
         if disclosure.revealed:
             what = f"relationships: {', '.join(sorted(disclosure.revealed))}"

@@ -49,6 +49,11 @@ class EntityType(Settings):
         }
 
     @property
+    def holds_links(self) -> bool:
+        """Its records are the rows of a file of links, which say nothing of themselves."""
+        return any(field.of for field in self.fields.values()) and not self.attributes
+
+    @property
     def former(self) -> str | None:
         """The child list of former details."""
         return next((name for name, rows in self.children.items() if rows.former), None)

@@ -68,21 +68,21 @@ class Reference:
         return (given.get(system) if isinstance(given, dict) else given) or (None if self.field.by else system)
 
 
-def _all_references(entity_type: str, spec: EntityType) -> Iterator[Reference]:
+def all_references(entity_type: str, spec: EntityType) -> Iterator[Reference]:
     for child, fields in [(None, spec.fields), *((name, rows.fields) for name, rows in spec.children.items())]:
         yield from (Reference(entity_type, child, n, fields) for n, f in fields.items() if f.type == "reference")
 
 
 def references_of(entity_type: str, spec: EntityType) -> list[Reference]:
     """Those that state links. One that only says where another's link starts is left out."""
-    found = list(_all_references(entity_type, spec))
+    found = list(all_references(entity_type, spec))
     origins = {(reference.child, reference.field.of) for reference in found}
     return [reference for reference in found if (reference.child, reference.name) not in origins]
 
 
 def naming_identifiers(entity_types: Mapping[str, EntityType], entity_type: str) -> list[str]:
     """The fields by which any reference names records of this type."""
-    references = (found for name, spec in entity_types.items() for found in _all_references(name, spec))
+    references = (found for name, spec in entity_types.items() for found in all_references(name, spec))
     return sorted({found.field.by for found in references if found.field.by and found.to_type == entity_type})
 
 
@@ -160,7 +160,7 @@ def check_relations(
     declared: Mapping[str, Relation], entity_types: Mapping[str, EntityType], systems: Collection[str]
 ) -> None:
     for entity_type, spec in entity_types.items():
-        for reference in _all_references(entity_type, spec):
+        for reference in all_references(entity_type, spec):
             child = ("children", reference.child) if reference.child else ()
             with inside("entity_types", entity_type, *child, "fields", reference.name):
                 _check_reference(reference, entity_types, systems)

@@ -42,6 +42,8 @@ class Conventions(BaseModel):
     """The latest year that a birth date's two-digit year may mean."""
     word_lists: dict[str, WordLists] = {}
     """The hub's own, by locale. Frozen too, since an edit changes standard forms and so the stored keys."""
+    aliases: dict[str, str] = {}
+    """By reference, which names lead to one organization. See `aliases.py`."""
     notes: list[str] = []
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from mdm.model.attributes import Attribute, Origin
 from mdm.model.config import HubConfig
+from mdm.standardize.aliases import Aliases
 from mdm.standardize.bulk import standardize_columns
 from mdm.standardize.conventions import Conventions
 from mdm.standardize.reader import Parts
@@ -21,6 +22,7 @@ class Standardizer:
 
     def __init__(self, config: HubConfig, conventions: Conventions) -> None:
         self._rulebook = Rulebook(config, conventions)
+        self._aliases = {name: Aliases(text) for name, text in conventions.aliases.items()}
         self.spelling = Spelling(self._rulebook)
         self._readers: dict[str, list[OriginReader]] = {}
         self._shared: dict[tuple[object, ...], OriginReader] = {}
@@ -28,13 +30,13 @@ class Standardizer:
     def attribute(self, records: pl.DataFrame, attribute: Attribute) -> pl.DataFrame:
         """A row per usable value, in order of record: `record`, `subtype`, and every part of the kind."""
         if attribute.namings:
-            return references_in_all(records, attribute)
+            return references_in_all(records, attribute, self._aliases.get(attribute.name))
         return standardize_columns(self._rulebook, records, attribute)
 
     def record(self, record: Mapping[str, Any], attribute: Attribute) -> list[Parts]:
         """One record's values: `subtype`, and every part of the kind. They are shared, and must not be changed."""
         if attribute.namings:
-            return references_in(record, attribute)
+            return references_in(record, attribute, self._aliases.get(attribute.name))
         if (readers := self._readers.get(attribute.signature)) is None:
             readers = [self._reader(attribute, origin) for origin in attribute.origins]
             self._readers[attribute.signature] = readers

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, cast, exists, select, true
+from sqlalchemy import ColumnElement, Connection, Select, Text, and_, bindparam, cast, exists, func, select, true
 
 from mdm.store import schema
 from mdm.store.rows import select_rows
@@ -91,3 +91,10 @@ def oldest_values(connection: Connection, entity_type: str, system: str, limit: 
     columns = schema.records.c
     query = select(columns.data).filter_by(entity_type=entity_type, system=system, status="active")
     return connection.scalars(query.order_by(columns.record_id).limit(limit)).all()
+
+
+def longest_lists(connection: Connection, entity_type: str, system: str) -> dict[str, int]:
+    """By child list, the most rows that one of a system's records has."""
+    rows, records = schema.child_rows.c, schema.records.c
+    query = select(rows.child, func.max(rows.position) + 1).join(schema.records).group_by(rows.child)
+    return dict(connection.execute(query.where(records.entity_type == entity_type, records.system == system)).all())

@@ -17,6 +17,7 @@ from sqlalchemy import (
     literal,
     or_,
     select,
+    tuple_,
 )
 
 from mdm.store import audit, schema
@@ -106,6 +107,28 @@ def judgements(subject: Traces, connection: Connection, table: Table) -> Conditi
 def relationship_decisions(subject: Traces, connection: Connection, table: Table) -> Condition:
     sides = schema.related_records.c
     return table.c.decision_id.in_(select(sides.decision_id).where(sides.record_id.in_(subject.record_ids)))
+
+
+def identifiers_of_others(
+    connection: Connection, entity_type: str, values: Collection[str], but: Collection[int]
+) -> set[tuple[str, str]]:
+    """The fields and values among these that other active records hold."""
+    held, records = schema.record_identifiers.c, schema.records.c
+    query = select(held.field, held.value).where(held.value.in_(values), held.record_id.not_in(but))
+    query = query.where(records.record_id == held.record_id, records.transaction_id == held.transaction_id)
+    query = query.where(records.entity_type == entity_type, records.status == "active")
+    return {(field, value) for field, value in connection.execute(query)} if values else set()
+
+
+def references_naming(connection: Connection, entity_type: str, names: Collection[tuple[str, str]]) -> list[Any]:
+    """The keys of the links that have one of these schemes and names at either end."""
+    links, found = schema.references.c, list[Any]()
+    for end in ("to", "from"):
+        kind, system, by, name = (links[f"{end}_{part}"] for part in ("type", "system", "by", "id"))
+        is_named = tuple_(func.coalesce("#" + by, system), name).in_(sorted(names))
+        query = select(*schema.references.primary_key).where(name.in_([text for _, text in names]), is_named)
+        found += connection.execute(query.where(kind == entity_type)).all()
+    return found
 
 
 def golden_links(subject: Traces, connection: Connection, table: Table) -> Condition:

@@ -40,7 +40,7 @@ def disclosure_of(visit: Visit) -> Disclosure:
 
 def links_of(visit: Visit, euid: str, instant: datetime | None = None) -> AbstractContextManager[EntityLinks]:
     relations = visit.site.master.opened.relations
-    return entity_links(visit.site.database, relations, disclosure_of(visit), visit.entity_type, euid, instant)
+    return entity_links(visit.site.live, relations, disclosure_of(visit), visit.entity_type, euid, instant)
 
 
 def overview(visit: Visit, euid: str, instant: datetime | None) -> dict[str, Any]:

@@ -36,7 +36,11 @@ class Site:
         types = self.hub.config.entity_types
         if name and name not in types:
             raise NotFoundError(f"This hub has no entity type '{name}'. It has {', '.join(types)}.")
-        return name or next(iter(types))
+        return name or next(iter(self.mastered_types or types))
+
+    @property
+    def mastered_types(self) -> list[str]:
+        return [name for name, spec in self.hub.config.entity_types.items() if not spec.holds_links]
 
 
 async def _site(request: Request) -> Site:

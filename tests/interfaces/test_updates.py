@@ -88,3 +88,42 @@ def test_a_file_subscriber_gets_the_same_without_what_its_view_masks(master):
     master["person"].put("registry", "r1", ANN | {"tier": "gold"})
     count, (row,) = sent()
     assert (count, row["NO"], row["LVL"]) == (2, "7", "1")
+
+
+def test_split_joined_and_child_columns_come_back_and_read_as_the_golden_record(tmp_path):
+    person = {
+        "fields": {name: FIELDS[name] for name in ("given", "family", "born", "street", "card")},
+        "children": {
+            "phones": {"subtype": "use", "fields": {"use": "code", "number": "phone"}},
+            "mail": {"fields": {"to": "email"}},
+        },
+        "matching": {"rules": [{"name": "same card", "when": {"card": "exact"}, "then": "merge"}]},
+        "survivorship": {"systems": ["registry", "crm"]},
+    }
+    parts = {name: {"column": "NAME", "split": {"separator": ",", "part": n}} for n, name in ((1, "family"), (2, "given"))}
+    born = {"columns": ["Y", "M", "D"], "separator": "-"}
+    source = {
+        "system": "crm", "entity_type": "person", "path": "crm.csv", "id": "NO",
+        "fields": parts | {"born": born, "street": ["HOUSE", "ROAD"], "card": "CARD"},
+        "children": {
+            "phones": [{"use": {"constant": use}, "number": use.upper()} for use in ("home", "work")],
+            "mail": {"each": "MAIL", "separator": ";", "fields": {"to": "value"}},
+        },
+    }  # fmt: skip
+    systems = {"crm": {}, "registry": {}}
+    config = {"locale": "us", "entity_types": {"person": person}, "systems": systems, "sources": {"crm": source}}
+    (tmp_path / "mdm.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    old = {"NAME": "Quill, Ann", "Y": "1961", "M": "03", "D": "14", "HOUSE": "12", "ROAD": "Tanner Row"}
+    old |= {"CARD": "7301-5528", "HOME": "(617) 253-4481", "WORK": None, "MAIL": "ann@quill.example"}
+    phones = [{"use": "home", "number": "+1 617 253 4481"}, {"use": "work", "number": "+1 415 554 4000"}]
+    with MasterIndex(tmp_path) as master:
+        master["person"].put("crm", "7", old)
+        assert updates(master, unchanged=True)["7"].items() >= old.items()
+        ann = {name: ANN[name] for name in person["fields"]} | {"phones": phones, "mail": [{"to": "aq@harbor.example"}]}
+        master["person"].put("registry", "r1", ann)
+        row = updates(master)["7"]
+        new = {"NAME": "Quill, Annika", "D": "15", "HOUSE": "900", "ROAD": "Harbor Avenue", "WORK": "(415) 554-4000"}
+        new |= {"MAIL": "ann@quill.example;aq@harbor.example"}
+        assert ({name: row[name] for name in old}, {*row["changed_columns"].split("|")}) == (old | new, {*new})
+        master["person"].put("crm", "7", old | new)
+        assert updates(master) == {}

@@ -47,6 +47,19 @@ def test_ids_of_another_file_and_of_the_same_one_become_references():
     assert list(config.relations) == ["parent"]
 
 
+def test_a_parent_company_and_a_supplier_are_known_in_other_languages():
+    parent = pl.when(N > 9).then(N // 10)
+    config = hub_of(
+        lieferanten=firms().with_columns(Lieferant_Nr=N, Konzernmutter_Nr=parent),
+        fournisseurs=firms().with_columns(code_fournisseur=N + 500, code_maison_mere=parent + 500),
+        partner=contacts().with_columns(Lieferant_Nr=151 - N, contact_id=N),
+    )
+    assert references(config) == {
+        "organization.parent_id": {"relation": "parent"},
+        "person.lieferant_nr": {"to": "organization", "relation": "company", "system": "lieferanten"},
+    }
+
+
 def test_each_system_names_its_own_companies():
     config = hub_of(
         crm_accounts=firms().with_columns(id=N),

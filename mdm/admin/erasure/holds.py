@@ -1,5 +1,8 @@
 """Legal holds. While one stands, the entity cannot be erased."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from mdm.admin.erasure.subject import Subject, find_entity
 from mdm.model.access import Caller
 from mdm.services.access.guard import Access
@@ -10,7 +13,9 @@ from mdm.services.hub import Hub
 from mdm.services.live.errors import ConflictError, NotFoundError, RejectedError
 from mdm.services.live.index import LiveIndex
 from mdm.store.counters import read_counters
-from mdm.store.database import Database
+from mdm.store.database import Connection, Database
+from mdm.store.entities import survivor_of
+from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 
 
 def holds_on(subject: Subject) -> list[MarkedHold]:
@@ -18,6 +23,16 @@ def holds_on(subject: Subject) -> list[MarkedHold]:
     marks = {mark for record in subject.records for mark in subject.marks.of_record(record.system, record.local_id)}
     holds = Ledger.of(subject.hub).holds.read()
     return [hold for hold in holds if hold.euid in subject.euids or not marks.isdisjoint(hold.marks)]
+
+
+def records_on_hold(hub: Hub, connection: Connection, records: Sequence[Any]) -> set[int]:
+    """Of any entity types: those that a hold marks, or whose entity it names."""
+    holds = [hold for hold in Ledger.of(hub).holds.read() if not hold.released_at]
+    entities = fetch(connection, ENTITIES_BY_EUID, {hold.euid for hold in holds})
+    held = {survivor_of(connection, entity).entity_id for entity in entities}
+    known = {mark for hold in holds for mark in hold.marks}
+    marks = {kind: Marks(hub, kind, known) for kind in {record.entity_type for record in records}}
+    return {r.record_id for r in records if r.entity_id in held or marks[r.entity_type].judge(r.system, r.local_id)}
 
 
 def holds_in_force(live: LiveIndex, entity_type: str, euid: str) -> list[LegalHold]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mdm.admin.erasure import finding
+from mdm.admin.erasure.mentions import forget_mentions
 from mdm.admin.erasure.places import PLACES
 from mdm.admin.erasure.subject import Subject, members
 from mdm.model.stewardship import Stewardship
@@ -67,7 +68,9 @@ def find_again(live: LiveIndex, connection: Connection, erasure: Erasure, record
 def remove(subject: Subject, index: Database, queue: Database | Connection, erasure: Erasure) -> Counter[str]:
     """The rows changed in each table. `queue` is its database, or a transaction there that the caller commits."""
     connection, tables = subject.connection, {table.name: table for table in all_tables()}
-    number, changed = _retire(subject, index, erasure), Counter[str]()
+    asked = BaseCommand(entity_type=erasure.entity_type, actor=erasure.actor, reason=f"Erasure {erasure.id}")
+    number, changed = _retire(subject, index, asked), Counter[str]()
+    changed["references in other records"] = forget_mentions(subject, unvetoed(subject.hub, index), asked)
     for name, steps in PLACES.items():
         if name not in WITH_THE_QUEUE:
             changed[name] = sum(step(subject, connection, tables[name]) for step in steps)
@@ -86,12 +89,11 @@ def remove(subject: Subject, index: Database, queue: Database | Connection, eras
     return +changed
 
 
-def _retire(subject: Subject, index: Database, erasure: Erasure) -> int:
+def _retire(subject: Subject, index: Database, asked: BaseCommand) -> int:
     """Deletes its records as one transaction, which ends their keys, links and reviews, and tells the feed."""
     connection, table = subject.connection, schema.held_updates
     holds = [row["hold_id"] for row in found_rows(connection, table, finding.held_updates(subject, connection, table))]
     if not (subject.entity_ids or subject.record_ids or holds):
         return 0
-    asked = BaseCommand(entity_type=erasure.entity_type, actor=erasure.actor, reason=f"Erasure {erasure.id}")
     revision = Revision(Turn(subject.hub, index, connection), subject.rules, "erase", asked)
     return revision.erase(subject.entity_ids, subject.record_ids, holds)

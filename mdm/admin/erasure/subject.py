@@ -27,6 +27,7 @@ from mdm.store.live_queries import ENTITIES_BY_EUID, fetch
 from mdm.store.models import is_empty
 from mdm.store.records import WHOLE_RECORDS, WHOLE_VERSIONS, values_like
 from mdm.store.rows import has_rows, read_column, read_rows
+from mdm.store.subject_rows import identifiers_of_others
 
 
 def find_entity(connection: Connection, entity_type: str | None, euid: str) -> tuple[str, list[Any]]:
@@ -69,6 +70,16 @@ class Subject:
         self._values = [*values, *(rules.spelt(data | {"system": system}) for system, data in held)]
         self.likeness = Likeness(self.spec, self._values, self._is_shared)
         self._mark(values)
+
+    @cached_property
+    def names(self) -> set[tuple[str, str]]:
+        """By which references name it: each scheme and name. An identifier that another entity holds is not its own."""
+        held = read_rows(self.connection, schema.record_identifiers, "field", "value", record_id=self.record_ids)
+        shared = identifiers_of_others(
+            self.connection, self.entity_type, {row["value"] for row in held}, self.record_ids
+        )
+        identifiers = {(row["field"], row["value"]) for row in held} - shared
+        return {*((r.system, r.local_id) for r in self.records), *((f"#{by}", value) for by, value in identifiers)}
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -116,8 +127,8 @@ class Subject:
         ]
 
     def _mark(self, values: Sequence[Mapping[str, Any]]) -> None:
-        for record in self.records:
-            self.marks.add_record(record.system, record.local_id)
+        for scheme, name in self.names:
+            self.marks.add_record(scheme, name)
         for held in values:
             self.marks.add_likeness(self.spec, held)
         for record in fetch(self.connection, WHOLE_RECORDS, self.former):

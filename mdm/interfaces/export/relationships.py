@@ -10,19 +10,18 @@ from mdm.interfaces.export.files import note_export, write_frames
 from mdm.model.errors import ConfigError, MdmError
 from mdm.model.mistakes import choices
 from mdm.services.hub import Hub
+from mdm.services.live.index import LiveIndex
 from mdm.services.relationships.graph import Graph
 from mdm.services.relationships.relations import Relations
 from mdm.stewardship.relationships import tables
 from mdm.stewardship.relationships.found import all_found
-from mdm.store.database import Database
 from mdm.store.models import is_empty
 
-TABLES = {
+_STATED = {
     "relationships": tables.all_relationships,
     "hierarchy": tables.all_ancestors,
     "unresolved": tables.unresolved_references,
     "conflicts": tables.hierarchy_conflicts,
-    "related": all_found,
 }
 
 
@@ -32,13 +31,14 @@ def relationship_table(
     """With an entity type, only the relations that it has a part in."""
     if entity_type and entity_type not in (known := hub.config.entity_types):
         raise ConfigError(f"--entity: there is no entity type '{entity_type}'. {choices(entity_type, known)}")
-    with Database(hub.database_url) as database, database.reading() as connection:
+    with LiveIndex(hub) as live, live.database.reading() as connection:
         if is_empty(connection):
             raise MdmError("The index is empty. Run `mdm load` first.")
         graph = Graph.at(connection, Relations(hub.config), as_of, on)
+        if what == "related":
+            return all_found(live, graph, [entity_type] if entity_type else hub.config.entity_types)
         wanted = (relation for relation in graph.relations if entity_type in (None, *relation.entity_types))
-        rows = TABLES[what](database, graph.only(wanted))
-    return rows.filter(entity_type=entity_type) if entity_type and what == "related" else rows
+        return _STATED[what](live.database, graph.only(wanted))
 
 
 def export_relationships(

@@ -23,7 +23,6 @@ from mdm.store.rows import select_rows
 
 _Read = Callable[[Table, list[str]], pl.DataFrame]
 
-TABLES = ("xref", "golden", "records", "matches", "duplicates", "suspects", "rejects", "labels", "groups")
 _SLICE_ENTITIES = 50_000
 _NAMES = "euid", "system", "local_id"
 _SIDES = [f"{name}_{side}" for side in "ab" for name in _NAMES]
@@ -71,7 +70,9 @@ def export_frames(
         known = list(dict.fromkeys([*hub.config.entity_types, *rows["entity_type"]]))
         if entity_type and entity_type not in known:
             raise ConfigError(f"--entity: there is no entity type '{entity_type}'. {choices(entity_type, known)}")
-        tables = _Tables(read, [entity_type] if entity_type else known)
+        # A file of links has records, which are exported as relationships.
+        of_links = {model.entity_type for model in models if model.spec.holds_links and what != "rejects"}
+        tables = _Tables(read, [entity_type] if entity_type else [name for name in known if name not in of_links])
         wanted = [model for model in models if model.entity_type in tables.entity_types]
         if not models:
             yield _before_the_load(hub, what, tables.entity_types)

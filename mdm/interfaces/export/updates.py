@@ -54,4 +54,6 @@ def export_updates(hub: Hub, system: str, out: Path, entity_type: str | None, un
     notes = [f"Wrote {count:,} rows to {out}."]
     if lost := [name for part in parts for name in part.columns.left_out if name not in header.columns]:
         notes.append(f"The index does not hold {', '.join(dict.fromkeys(lost))} as they came, so the file lacks them.")
+    if rebuilt := [name for part in parts for name in part.columns.fields.rebuilt]:
+        notes.append(f"Put together from fields, and so with no more than those hold: {', '.join(rebuilt)}.")
     return notes

@@ -9,6 +9,7 @@ from mdm.model.attributes import COMPOSITE_KINDS
 from mdm.model.fields import FieldType
 from mdm.services.live.rules import Rules
 from mdm.survive.groups import FieldGroup
+from mdm.survive.rules import plain
 from mdm.survive.single import spelt
 
 Values = Mapping[str, Any]
@@ -18,9 +19,16 @@ _PLACE: tuple[FieldType, ...] = ("city", "region", "postcode", "country")
 
 
 class GoldenValues:
-    """For one system's `fields`. `sample` has some of its records' values."""
+    """For one system's `fields`, and those of its child `lists`. `sample` has some of its records' values."""
 
-    def __init__(self, rules: Rules, system: str, fields: Collection[str], sample: Sequence[Values]) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        system: str,
+        fields: Collection[str],
+        lists: Mapping[str, Sequence[str]],
+        sample: Sequence[Values],
+    ) -> None:
         self._rules, self._system, self._fields, self._sample = rules, system, fields, sample
         self._types = {name: field.type for name, field in rules.model.spec.fields.items()}
         self._groups = [
@@ -29,11 +37,18 @@ class GoldenValues:
             if not (group.is_child or group.is_union or set(fields).isdisjoint(group.fields))
             if all(self._types[name] != "reference" for name in group.fields)
         ]
+        children = rules.model.spec.children
+        self._lists = [
+            (group, lists[group.name])
+            for group in rules.model.groups
+            if group.is_child and group.name in lists and not children[group.name].former
+            if all(field.type != "reference" for field in children[group.name].fields.values())
+        ]
         self._habit = cache(self._learn)
 
-    def changes(self, record_id: int, record: Values, golden: Values, origins: Values) -> dict[str, str | None]:
+    def changes(self, record_id: int, record: Values, golden: Values, origins: Values) -> dict[str, Any]:
         """Only for the values that differ. Another spelling of the same value is no change."""
-        changes: dict[str, str | None] = {}
+        changes: dict[str, Any] = {}
         for group in self._groups:
             origin = origins.get(group.name)
             if origin and origin["records"] != [record_id]:
@@ -44,7 +59,26 @@ class GoldenValues:
                 # A flat's number must not stay on at a new street. Elsewhere, an empty golden value erases nothing.
                 if any(self._types[name] in ("address", "street", "house_number") for name in differing):
                     changes |= {name: None for name, text in new.items() if not text and record.get(name)}
-        return {name: text for name, text in changes.items() if text != record.get(name)}
+        changes |= {group.name: self._rows(group, fields, record, golden) for group, fields in self._lists}
+        return {name: value for name, value in changes.items() if (value or None) != (record.get(name) or None)}
+
+    def _rows(self, group: FieldGroup, fields: Sequence[str], record: Values, golden: Values) -> list[Values]:
+        """The record's rows of a child list, and then the golden ones that it lacks."""
+        subtype = self._rules.model.spec.children[group.name].subtype
+
+        def gist(row: Values) -> tuple[str, ...]:
+            return plain(group, {name: row.get(name) for name in fields if name != subtype})
+
+        rows, wanted = record.get(group.name) or [], {gist(row): row for row in golden.get(group.name) or ()}
+        present = spelt(group, {**record, "system": self._system}, self._rules.standardizer).get(group.name) or []
+        held = list(map(gist, present))
+        # Where survivorship chooses one record's list, the others' rows give way to it.
+        kept = [row for row, key in zip(rows, held, strict=True) if group.is_union or not wanted or key in wanted]
+        return kept + [
+            {name: text and self._habit(name, group.name).spelling(text) for name, text in row.items()}
+            for key, row in wanted.items()
+            if any(key) and key not in held
+        ]
 
     def _arranged(self, group: FieldGroup, values: Values, present: Values) -> Iterator[tuple[str, str | None]]:
         """The values in the system's fields. A whole name or address takes the parts that it has no column for."""
@@ -70,10 +104,16 @@ class GoldenValues:
                 text = " ".join(filter(None, (joined(["house_number"]), text)))
             yield name, text or None
 
-    def _learn(self, name: str) -> Habit:
-        group = next(group for group in self._groups if name in group.fields)
+    def _learn(self, name: str, child: str | None = None) -> Habit:
+        groups = self._rules.model.groups
+        group = next(g for g in groups if (g.name == child if child else not g.is_child and name in g.fields))
 
         def respelt(text: str) -> str | None:
-            return spelt(group, {name: text, "system": self._system}, self._rules.standardizer).get(name)
+            record = {"system": self._system, **({child: [{name: text}]} if child else {name: text})}
+            values = spelt(group, record, self._rules.standardizer)
+            found: str | None = (values[child][0] if child else values).get(name)
+            return found
 
-        return Habit(self._types[name], filter(None, (record.get(name) for record in self._sample)), respelt)
+        rows = (row for record in self._sample for row in ((record.get(child) or ()) if child else [record]))
+        kind = self._rules.model.spec.all_fields[f"{child}.{name}" if child else name].type
+        return Habit(kind, filter(None, (row.get(name) for row in rows)), respelt)

@@ -9,25 +9,30 @@ from pydantic_core import from_json
 
 from mdm.interfaces.updates.columns import SourceColumns
 from mdm.interfaces.updates.golden_values import GoldenValues
+from mdm.model.attributes import Attribute, Origin
 from mdm.model.relations import references_of
 from mdm.services.live.rules import Rules
 from mdm.services.relationships.graph import Graph
 from mdm.standardize.record_names import identifier_name, local_id_name
 from mdm.store.live_queries import ENTITIES_BY_ID, GOLDEN, RECORDS_BY_ENTITY, fetch
-from mdm.store.records import oldest_values
+from mdm.store.records import longest_lists, oldest_values
 
 _SAMPLE = 500
+_NAME = Attribute("name", "person_name", [Origin({"person_name": "name"})])
 
 
 class Updates:
     """For one source, at one moment. `hidden` fields get no column."""
 
     def __init__(self, graph: Graph, rules: Rules, source: str, hidden: Collection[str] = ()) -> None:
-        self._connection, self.columns = graph.connection, SourceColumns(rules.config, source)
-        self.system, self.entity_type = self.columns.source.system, rules.entity_type
-        fields = self.columns.fields = {name: c for name, c in self.columns.fields.items() if name not in hidden}
+        self._connection, self._standardizer = graph.connection, rules.standardizer
+        self.system, self.entity_type = rules.config.sources[source].system, rules.entity_type
         sample = oldest_values(self._connection, self.entity_type, self.system, _SAMPLE)
-        self._golden = GoldenValues(rules, self.system, fields, sample)
+        longest = longest_lists(self._connection, self.entity_type, self.system) if rules.model.spec.children else {}
+        self.columns = SourceColumns(rules.config, source, hidden, longest, self._name_parts)
+        fields = self.columns.fields.values
+        lists = {child: columns.fields for child, columns in self.columns.lists.items()}
+        self._golden = GoldenValues(rules, self.system, fields, lists, sample)
         single = {relation.name: relation for relation in graph.relations if not relation.many}
         stated = references_of(self.entity_type, rules.model.spec)
         self._references = [r for r in stated if r.path() in fields and r.relation in single and not r.origin]
@@ -40,6 +45,9 @@ class Updates:
     def rows(self, entity_ids: Collection[int], *, unchanged: bool = False) -> pl.DataFrame:
         """Those of the entities' records that would change, or are duplicates. With `unchanged`, all."""
         return pl.DataFrame(list(self._rows(entity_ids, unchanged)), self.schema)
+
+    def _name_parts(self, text: str) -> dict[str, str]:
+        return self._standardizer.typed(text, _NAME)
 
     def _rows(self, entity_ids: Collection[int], unchanged: bool) -> Iterator[dict[str, str | None]]:
         members = self._members(entity_ids)
@@ -59,14 +67,17 @@ class Updates:
                     kept = map(plain, names if reference.field.by else names[:1])
                     if names and plain(values.get(reference.name)) not in kept:
                         changes[reference.name] = names[0]
-                if changes or unchanged or record is not of_system[0]:
+                cells = self.columns.cells(values | changes)
+                old = self.columns.cells(values) if changes else cells
+                changed = [name for name, cell in cells.items() if cell != old[name]]
+                if changed or unchanged or record is not of_system[0]:
                     added = {
                         "local_id": record.local_id,
                         "euid": euids[entity_id],
                         "duplicate_of": None if record is of_system[0] else of_system[0].local_id,
-                        "changed_columns": "|".join(c.name for n, c in self.columns.fields.items() if n in changes),
+                        "changed_columns": "|".join(changed),
                     }
-                    row = self.columns.row(record.local_id, record.updated_at, values | changes)
+                    row = self.columns.keys(record.local_id, record.updated_at) | cells
                     yield row | {column: added[name] or None for name, column in self._added.items()}
 
     def _members(self, entity_ids: Collection[int]) -> dict[int, list[Any]]:

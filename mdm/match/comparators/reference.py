@@ -7,7 +7,7 @@ from mdm.match.levels import MISSING, Outcome
 
 
 class ReferenceComparator(ExactComparator):
-    """Two systems have other ids for one company, so only ids of one system, or one identifier, are compared."""
+    """Two systems have other ids for one company, so only names of one scheme are compared."""
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         (outcome,) = super().compare(a, b)

@@ -1,22 +1,47 @@
-"""Drops an erased entity's rows as a source is read, so that they reach no working file, report or reject."""
+"""Drops an erased entity's rows and ids as a source is read, so that they reach no working file, report or reject."""
+
+from functools import partial
 
 import polars as pl
 
+from mdm.cleansing.columns import find_column
+from mdm.model.relations import Reference, all_references
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.quality.cleanser import without_nul
 from mdm.quality.mapping import SourceMapping
+from mdm.services.erasure_ledger.erased_names import is_marked, names_erased
 from mdm.services.hub import Hub
 from mdm.services.live.block_list import standing_marks
 
 
 class Screen:
     def __init__(self, hub: Hub, source: str) -> None:
-        self._marks = standing_marks(hub).get(hub.config.sources[source].entity_type)
+        marks, self._source = standing_marks(hub), hub.config.sources[source]
+        self._marks, self._is_erased = marks.get(entity_type := self._source.entity_type), partial(is_marked, marks)
+        references = all_references(entity_type, hub.config.entity_types[entity_type])
+        self._references = [reference for reference in references if reference.to_type in marks]
         self._mapping = SourceMapping(hub.config, source) if self._marks else None
         self.dropped = 0
 
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         """`frame` is a part of an extract."""
+        frame = self._without_rows(frame)
+        for reference in self._references:
+            for column in filter(None, (find_column(name, frame.columns) for name in self._columns_of(reference))):
+                is_gone = partial(names_erased, reference, self._source.system, self._is_erased)
+                if gone := [text for text in frame[column].drop_nulls().unique() if is_gone(text.strip())]:
+                    frame = frame.with_columns(pl.when(~pl.col(column).is_in(gone)).then(pl.col(column)))
+        return frame
+
+    def _columns_of(self, reference: Reference) -> list[str]:
+        source, name = self._source, reference.name
+        if not reference.child and source.fields is None:
+            return [name]
+        lists = (rows.fields for rows in source.children.get(reference.child, ())) if reference.child else ()
+        mappings = lists if reference.child else [source.fields or {}]
+        return [column for fields in mappings if name in fields for column in fields[name].reads]
+
+    def _without_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         if not (self._marks and self._mapping and frame.height):
             return frame
         marks, mapping, system = self._marks, self._mapping, self._mapping.source.system

@@ -6,6 +6,7 @@ The steps hand over through files in `folder`, and each skips what an interrupte
 import os
 import threading
 from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -83,6 +84,13 @@ class MatchStage:
         slices = _read(self.folder / _SPLIT).slices
         inputs = (_SPLIT, *map(_slice_file, range(slices)))
         return Job("standardize", self.folder, _standardize, slices, inputs, self.config.rules(), self.config.folder)
+
+    def add_aliases(self, aliases: Mapping[str, str]) -> None:
+        """After `split`, and before any slice is standardized."""
+        done = _read(self.folder / _SPLIT)
+        if done.model.conventions.aliases != aliases:
+            done.model.conventions = done.model.conventions.model_copy(update={"aliases": aliases})
+            write_text(self.folder / _SPLIT, done.model_dump_json())
 
     def train(self) -> Job:
         """Learns the model, and gives the partitions to score."""

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from mdm.model.errors import InputError
 from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
@@ -15,6 +17,7 @@ from mdm.pipelines.load.parts import Job
 from mdm.pipelines.load.plan import LoadPlan
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
 from mdm.services.load_state import stage_folder
+from mdm.services.matching.aliases import find_aliases, organizations_named, targets_first
 
 
 def types_to_match(plan: LoadPlan, cleansed: Manifest) -> list[str]:
@@ -24,7 +27,7 @@ def types_to_match(plan: LoadPlan, cleansed: Manifest) -> list[str]:
             "There is nothing to load: the sources have no rows, or every row was rejected. "
             f"See {plan.open_hub().reports / 'cleanse.html'}, or run `mdm export rejects --out rejects.csv`."
         )
-    return [name for name in plan.entity_types if name in filled]
+    return targets_first(plan.open_hub().config, [name for name in plan.entity_types if name in filled])
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,30 @@ def split_records(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> Match
     """Gives the manifest instead, if this match has been finished before."""
     hub, started = plan.open_hub(), time.time()
     folder, records = stage_folder(hub, Stage.MATCH) / entity_type, records_path(cleansed.folder, entity_type)
-    inputs = digest(rules_fingerprint(hub, Stage.MATCH), cleansed.files[os.path.relpath(records, cleansed.folder)])
+    order = types_to_match(plan, cleansed)
+    named = [name for name in order[: order.index(entity_type)] if name in organizations_named(hub.config, entity_type)]
+    files = (os.path.relpath(records_path(cleansed.folder, name), cleansed.folder) for name in (entity_type, *named))
+    inputs = digest(rules_fingerprint(hub, Stage.MATCH), *(cleansed.files[file] for file in files))
     if finished := Manifest.find(folder, inputs):
         return finished
     operations = hub.config.operations  # They decide no result, but they do decide what the parts are.
     parts = folder / f"parts-{digest(inputs, operations.memory, operations.workers == 'threads')[:32]}"
     if not parts.exists():
         start_afresh(folder)
-    return MatchRun(entity_type, inputs, started, MatchStage(hub.config, entity_type, parts).split(records))
+
+    def matched(target: str, fields: list[str]) -> pl.DataFrame | None:
+        if target not in named:
+            return None
+        rows = pl.read_parquet(
+            records_path(cleansed.folder, target), columns=["system", "local_id", *fields], glob=False
+        )
+        return rows.hstack(
+            pl.read_parquet(folder.with_name(target) / "membership.parquet", columns=["entity"], glob=False)
+        )
+
+    slices = (stage := MatchStage(hub.config, entity_type, parts)).split(records)
+    stage.add_aliases(find_aliases(hub.config, entity_type, matched))
+    return MatchRun(entity_type, inputs, started, slices)
 
 
 def distribute_blocks(plan: LoadPlan, matching: MatchRun) -> Job:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, starmap
 
 import numpy as np
@@ -19,6 +20,7 @@ from mdm.resolve.components import components
 from mdm.services.live.euids import Claim, award_euids
 from mdm.services.live.frames import Frames
 from mdm.services.live.reviews import Doubt, Membership, OpenReviews, ScoringModel, scores_of
+from mdm.services.matching.aliases import find_aliases
 from mdm.services.matching.bulk import (
     encode_records,
     frozen_matcher,
@@ -30,7 +32,9 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import asked_weight
 from mdm.services.matching.results import MatchResults, match_notes
 from mdm.services.matching.self_check import SelfCheck
+from mdm.store import schema
 from mdm.store.models import calibration_of
+from mdm.store.rows import select_rows
 
 _REVIEWS = {
     "weight": pl.Float64, "probability": pl.Float64, "reason": pl.String, "record_a": pl.Int64, "record_b": pl.Int64,
@@ -71,6 +75,8 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
     with thread_pool() as pool:
         if train:
             body = _untrained(records, model, body)
+            aliases = find_aliases(config, name, partial(_matched, frames))
+            body.conventions = body.conventions.model_copy(update={"aliases": aliases})
         encoded = encode_records(records, config, name, body, pool)
         numbers = pl.DataFrame({"record_id": ids, "number": inverse(encoded.order)})
         if train:
@@ -97,6 +103,18 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
     suspected = records["_entity_id"].gather(results.suspects()["record_a"])
     check = results.self_check(suspected.replace_strict(frames.euids(suspected.to_list()), return_dtype=pl.String))
     return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, check, values, match.order)
+
+
+def _matched(frames: Frames, entity_type: str, fields: list[str]) -> pl.DataFrame:
+    """Another type's records, in the entities that they have now."""
+    columns = "entity_id", "system", "local_id", *["data"] * bool(fields)
+    query = select_rows(schema.records, *columns, entity_type=entity_type, status="active")
+    rows = frames.database.frame(frames.connection, query).rename({"entity_id": "entity"})
+    if not fields:
+        return rows
+    return rows.drop("data").hstack(
+        rows["data"].str.json_decode(pl.Struct(dict.fromkeys(fields, pl.String))).struct.unnest()
+    )
 
 
 def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -> MatchModel:

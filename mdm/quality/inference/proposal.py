@@ -130,14 +130,15 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         for name, child_list in lists.items()
     }
     described = {name: reading + details[name] for name, reading in readings.items()}
-    tables = [_table(file, readings, chosen.entity or entity_of([described[file.system]]), chosen) for file in files]
-    references = list(find_references(tables)) if several_types else []
+    one_type = chosen.entity or (None if several_types else entity_of(list(described.values())))
+    tables = [_table(file, readings, one_type or entity_of([described[file.system]]), chosen) for file in files]
+    references = [found for found in find_references(tables) if several_types or found.table.names_things]
     links = {table: ends for table in tables if (ends := link_ends(table, references))}
     references = [found for found in references if found.table not in links]
     link_files = [file for file, table in zip(files, tables, strict=True) if table in links]
     files = [file for file, table in zip(files, tables, strict=True) if table not in links]
-    if chosen.entity or not several_types:
-        types = dict.fromkeys(described, chosen.entity or entity_of(list(described.values())))
+    if one_type:
+        types = dict.fromkeys(described, one_type)
     else:
         types = _entity_types(files, {file.system: described[file.system] for file in files}, references)
     for found in references:

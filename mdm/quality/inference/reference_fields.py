@@ -70,6 +70,8 @@ class ReferenceFields:
         key = entity, relation, to, settings.get("by")
         if key not in self._names or self._names[key] in stating["fields"]:
             self._names[key] = _free(name, fields)
+        elif self._names[key] not in (name, common := f"{relation}_{settings.get('by') or 'id'}"):
+            self._names[key] = self._renamed(entity, self._names[key], _free(common, fields))
         name = self._names[key]
         systems = self._systems.setdefault((entity, name), {})
         if not settings.get("by"):
@@ -81,6 +83,15 @@ class ReferenceFields:
         fields[name] = Field(type="reference", to=to if to != entity else None, system=system, **usual | settings)
         stating["fields"][name] = value
         return name
+
+    def _renamed(self, entity: str, old: str, new: str) -> str:
+        """A field that columns of several names feed is named after none of them."""
+        self._fields[entity][new] = self._fields[entity].pop(old)
+        self._systems[entity, new] = self._systems.pop((entity, old))
+        for source in self._sources.values():
+            if source["entity_type"] == entity and old in source["fields"]:
+                source["fields"][new] = source["fields"].pop(old)
+        return new
 
 
 def _date_setting(reading: Reading) -> str | None:

@@ -1,5 +1,6 @@
 """Finds the columns that hold another record's id: by a name that says whose, and by values that bear it out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +17,10 @@ from mdm.standardize.record_names import identifier_name, local_id_name
 COMPANY = "company"
 """The relation from a person to their organization."""
 _KEY_WORDS = {"id", "key", "fk", "uid", "no", "num", "number", "nbr", "nr", "code", "ref", "reference"}
+_EMPLOYERS = COMPANY_WORDS | {"employer", "supplier", "vendor", "customer", "firma", "entreprise", "societe", "empresa"}
+_EMPLOYERS |= {"lieferant", "lieferanten", "kreditor", "fournisseur", "proveedor", "fornitore", "leverancier"}
 _WORDS_OF = {
-    "organization": COMPANY_WORDS | {"employer", "supplier", "vendor", "manufacturer", "maker", "bank", "customer"},
+    "organization": _EMPLOYERS | {"manufacturer", "maker", "bank"},
     "person": {"person", "contact", "patient", "employee", "individual", "member", "owner", "director", "manager"},
     "product": {"product", "item", "article", "sku"},
 }
@@ -28,6 +31,8 @@ _RELATIONS = {
     "supervisor": "manager", "reportsto": "manager", "reports": "manager", "mother": "mother", "father": "father",
     "guardian": "guardian", "guarantor": "guarantor", "spouse": "spouse", "twin": "twin", "sibling": "sibling",
 }  # fmt: skip
+_OF_PARENT_COMPANIES = re.compile("mother|mutter|moeder|^mere$|^matriz$|^capogruppo$|^controllante$")
+"""Other languages call one a mother, often within a longer word."""
 _ABOVE = {"parent", "owner", "holding", "shareholder", "to", "target", "end"}
 _OF_ENDS = _KEY_WORDS | _ABOVE | {"child", "from", "source", "start"}
 _AMOUNTS = {"count", "total", "size", "qty", "quantity", "amount", "age", "year", "years", "score", "of", "type"}
@@ -109,16 +114,18 @@ def _choices(table: Table, reading: Reading, target: Table) -> Iterator[tuple[tu
     column = reading.column
     terms = {*column.header.terms, "".join(column.header.words[:2])}
     relation = next((name for word, name in _RELATIONS.items() if word in terms), None)
+    if table.entity == "organization" and any(map(_OF_PARENT_COMPANIES.search, terms)):
+        relation = relation if relation == "ultimate_parent" else "parent"
     is_same_type = table.entity == target.entity and table.names_things
     is_named = bool(relation and is_same_type) or (not is_same_type and bool(terms & target.words))
-    if terms & _SAME_THING or column.mean_words > 2 or (is_same_type and not relation) or not target.names_things:
+    if (is_same_type and not relation) or terms & _SAME_THING or column.mean_words > 2 or not target.names_things:
         return
     is_numbers = column.share(r"\d{1,7}(\.0)?") >= 0.5
     if terms & _AMOUNTS or reading.meaning in FIXED_TYPES or (is_numbers and not (is_named or terms & _OF_ENDS)):
         return  # Small numbers meet by chance.
     if not is_same_type:
         said = "_".join(word for word in column.header.words if word not in _KEY_WORDS) or target.entity
-        is_employer = table.entity == "person" and said in COMPANY_WORDS | {"employer"}
+        is_employer = table.entity == "person" and said in _EMPLOYERS
         relation = COMPANY if is_employer else relation or said
     identifiers = [other for other in target.readings if other.meaning == "identifier" and other is not reading]
     for named in filter(None, (target.key, *identifiers)):

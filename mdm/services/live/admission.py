@@ -126,6 +126,7 @@ def _mapped(rules: Rules, commands: Sequence[RecordChange]) -> list[Sent]:
             return error
 
     sent = [mapped(command) if isinstance(command, Put) else None for command in commands]
+    rules.empty_erased_names(each.record for each in sent if isinstance(each, Verdict))
     whole = (each for put, each in zip(commands, sent, strict=True) if isinstance(put, Put) and not put.keeps)
     rules.layouts.checks.clear([each for each in whole if isinstance(each, Verdict) and not each.judged])
     return sent

@@ -53,7 +53,7 @@ class Bar:
         return [Outcome.refused(RejectedError(REFUSAL)) if out else next(answers) for out in barred]
 
     def barred(self, commands: Sequence[Command]) -> list[bool]:
-        marks = self._marks()
+        marks = self.marks()
         return [
             isinstance(command, Put)
             and command.entity_type in marks
@@ -61,7 +61,7 @@ class Bar:
             for command in commands
         ]
 
-    def _marks(self) -> dict[str, Marks]:
+    def marks(self) -> dict[str, Marks]:
         with suppress(FileNotFoundError):
             status = self._file.stat()
             if (edition := (status.st_ino, status.st_mtime_ns, status.st_size)) != self._read[0]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,11 @@ from mdm.match.tallies import Tally, only_counts
 from mdm.match.values import Values, encode_rows
 from mdm.model.attributes import Attribute
 from mdm.model.mistakes import choices
+from mdm.model.relations import all_references
 from mdm.quality.live import Verdict
+from mdm.services.erasure_ledger.erased_names import is_marked, without_names
 from mdm.services.hub import Hub
+from mdm.services.live.block_list import Bar
 from mdm.services.live.errors import NotFoundError
 from mdm.services.live.layouts import Layouts
 from mdm.services.live.reviews import ScoringModel
@@ -107,6 +110,17 @@ class Rules:
     def references(self) -> ReferenceRows | None:
         config, entity_type = self.model.config, self.entity_type
         return ReferenceRows(config, entity_type, self.standardizer) if has_references(config, entity_type) else None
+
+    def empty_erased_names(self, records: Iterable[dict[str, Any]]) -> None:
+        """A source may go on naming a record that has been erased."""
+        if self.references and (marks := self._bar.marks()):
+            references, is_erased = list(all_references(self.entity_type, self.model.spec)), partial(is_marked, marks)
+            for record in records:
+                record |= without_names(record, record["system"], references, is_erased)
+
+    @cached_property
+    def _bar(self) -> Bar:
+        return Bar(self._hub)
 
     @cached_property
     def max_block(self) -> int:

@@ -20,18 +20,18 @@ class Disclosure:
         return {field for entity_type in self._types for field in self._mask(entity_type).revealed}
 
     def visible(self, relations: Iterable[RelationRules]) -> list[RelationRules]:
-        return [each for each in relations if each.entity_types <= self._types and not self._hides(each.fields())]
+        return [each for each in relations if each.entity_types <= self._types and not self.hides(each.fields())]
 
     def attributes(self, relation: RelationRules, document: str | None) -> dict[str, str]:
         return {name: self.value(relation, text, name) for name, text in json.loads(document or "{}").items()}
 
     def value(self, relation: RelationRules, text: str, attribute: str | None = None) -> str:
         """An attribute's or, with none, the id by which a reference names its target."""
-        if not (fields := relation.fields(attribute)) or self._hides(fields):
+        if not (fields := relation.fields(attribute)) or self.hides(fields):
             return MASK
         for entity_type, path in fields:
             self._mask(entity_type).value(path, text)
         return text
 
-    def _hides(self, fields: Iterable[tuple[str, str]]) -> bool:
+    def hides(self, fields: Iterable[tuple[str, str]]) -> bool:
         return any(name not in self._types or self._mask(name).hides(path) for name, path in fields)

@@ -9,11 +9,13 @@ from typing import Literal
 from mdm.model.mistakes import choices
 from mdm.model.relations import RelationRules
 from mdm.services.live.errors import NotFoundError, RejectedError
+from mdm.services.live.index import LiveIndex
 from mdm.services.relationships.graph import Graph, Link, Position
 from mdm.services.relationships.relations import Relations
 from mdm.stewardship.relationships.disclosure import Disclosure
 from mdm.stewardship.relationships.found import found_for
 from mdm.stewardship.relationships.views import (
+    FoundRelationship,
     Hierarchy,
     LinkOrigin,
     Relationship,
@@ -22,18 +24,19 @@ from mdm.stewardship.relationships.views import (
     Statement,
     Status,
 )
-from mdm.store.database import Database
 from mdm.store.entities import entity_with, euids_of, survivor_of
 from mdm.store.history_queries import events_of_entities
 from mdm.store.relationships import AMBIGUOUS, plan_once
 
+_UNTOLD = "identifier", "reference"
+
 
 class EntityLinks:
-    def __init__(self, graph: Graph, disclosure: Disclosure, entity_type: str, euid: str) -> None:
+    def __init__(self, live: LiveIndex, graph: Graph, disclosure: Disclosure, entity_type: str, euid: str) -> None:
         found = entity_with(graph.connection, euid.replace("\0", ""))
         if not found or found.entity_type != entity_type:
             raise NotFoundError(f"No {entity_type} has that EUID.")
-        self._graph, self._disclosure = graph, disclosure
+        self._live, self._graph, self._disclosure, self._entity_type = live, graph, disclosure, entity_type
         self.entity_id, self.euid = self._heir(found)
         self.relations = {r.name: r for r in disclosure.visible(graph.relations) if entity_type in r.entity_types}
 
@@ -63,9 +66,17 @@ class EntityLinks:
                 *(self._relationship(link, "incoming") for link in incoming),
             ],
             other_statements=[] if after else list(self._others(graph, outgoing)),
-            found=[] if after or relation or graph.moment else found_for(graph.connection, self.entity_id, self.euid),
+            found=[] if after or relation or graph.moment else self._found(),
             next=rest,
         )
+
+    def _found(self) -> list[FoundRelationship]:
+        """That two are twins or sisters tells that their details agree, so none may be hidden from the reader."""
+        spec = self._live.hub.config.entity_types[self._entity_type]
+        telling = (path for path, field in spec.all_fields.items() if field.match and field.type not in _UNTOLD)
+        if self._disclosure.hides((self._entity_type, path) for path in telling):
+            return []
+        return found_for(self._live, self._graph, self._entity_type, self.entity_id, self.euid)
 
     def hierarchy(self, relation: str | None, after: str | None, limit: int) -> Hierarchy:
         """With no relation, the first by name."""
@@ -141,9 +152,9 @@ class EntityLinks:
 
 @contextmanager
 def entity_links(
-    database: Database, relations: Relations, disclosure: Disclosure, entity_type: str, euid: str,
+    live: LiveIndex, relations: Relations, disclosure: Disclosure, entity_type: str, euid: str,
     as_of: datetime | None = None, on: date | None = None,
 ) -> Iterator[EntityLinks]:  # fmt: skip
-    with database.reading() as connection, database.backend.using_indexes(connection):
+    with live.database.reading() as connection, live.database.backend.using_indexes(connection):
         plan_once(connection)
-        yield EntityLinks(Graph.at(connection, relations, as_of, on), disclosure, entity_type, euid)
+        yield EntityLinks(live, Graph.at(connection, relations, as_of, on), disclosure, entity_type, euid)

@@ -52,7 +52,7 @@ class FoundRelationship(BaseModel):
     relation: str
     euid: str = Field(description="The other entity, which is of the same type.")
     reason: str
-    review: str = Field(description="`open`, or a steward's `different` or `dismiss`.")
+    review: str | None = Field(description="`open`, or a steward's `different` or `dismiss`. None if it needed none.")
 
 
 class Relationships(BaseModel):

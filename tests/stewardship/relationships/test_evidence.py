@@ -7,6 +7,8 @@ from exports import export_table
 from loading import load
 
 from mdm.api import MasterIndex
+from mdm.pipelines.rule_changes.applying import apply_plan
+from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.services.hub import Hub
 
 NORVO = {"name": "Norvo Holdings Ltd", "street": "1 Quay Street", "zip": "02139", "vat": "V-100"}
@@ -55,3 +57,34 @@ def test_a_shared_employer_counts_for_two_contacts_and_another_against(world):
         return world.people.score(person | {"company": "b"}, person | {"company": company}, "people", "people").weight
 
     assert weight("b") > weight(None) > weight("c")
+
+
+def test_a_model_knows_one_employer_by_its_ids_in_two_systems(world, editing):
+    with editing(world.folder) as config:
+        config["entity_types"]["person"]["fields"]["company"]["system"] = {"people": "crm", "buyers": "erp"}
+        config["systems"]["buyers"] = {}
+    make_plan(world.hub), apply_plan(world.hub)
+
+    def weight(vendor):
+        person = {"given": "Ingrid", "family": "Vasterby"}
+        return world.people.score(person | {"company": "b"}, person | {"company": vendor}, "people", "buyers").weight
+
+    assert weight("2") > weight(None) == weight("3") > weight("1")
+
+
+def test_matching_files_with_no_settings_keeps_a_company_from_its_parent(tmp_path, mdm):
+    rows = [NORVO | {"id": "A1", "parent_id": None}, NORVO | {"id": "A2", "parent_id": "A1"}]
+    pl.DataFrame(rows).write_csv(tmp_path / "firms.csv")
+    mdm("match", tmp_path / "firms.csv", "--out", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["euid"].n_unique() == 2
+
+
+def test_sisters_are_found_though_nobody_need_review_them(world):
+    at_the_quay = {"street": "1 Quay Street", "zip": "02139"}
+    sister = world.put("erp/6", name="Norvo Logistics Ltd", vat="V-610", **at_the_quay)
+    world.put("erp/7", name="Norvo Finance Ltd", vat="V-720", parent="1", **at_the_quay)
+    world.put("erp/8", name="Quillfeather Dental LLC", vat="V-830", **at_the_quay)
+    found = world.companies.relationships(world.euid("erp/1")).found
+    assert [(each.relation, each.euid) for each in found] == [("sister_company", sister.euid)]
+    pairs = [(world.euid("erp/1"), sister.euid), (sister.euid, world.euid("erp/7"))]
+    assert world.table("related")["euid_a", "euid_b", "review"].rows() == [(*pair, None) for pair in pairs]

@@ -2,13 +2,18 @@
 
 from datetime import UTC, date, datetime
 
+import polars as pl
 import pytest
+from exports import export_table
 from sqlalchemy import text
 from starlette.testclient import TestClient
 
 from mdm.admin.erasure.erasing import erase
+from mdm.admin.erasure.holds import place_hold
 from mdm.api.app import create_app
 from mdm.model.errors import ConfigError
+from mdm.model.rows import POSITION
+from mdm.pipelines.intake.screening import Screen
 from mdm.pipelines.rule_changes.applying import apply_plan
 from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.pipelines.rule_changes.rollback import roll_back
@@ -132,6 +137,25 @@ def test_an_erased_person_leaves_no_link(world):
     erase(world.hub, operator(), [world.euid("people/p1")])
     assert world.links("employer") == ["Desmond>Fellgear"]
     assert sql(world, "SELECT to_id FROM mdm_references WHERE relation = 'employer'") == [("c",)]
+
+
+def test_an_erased_companys_ids_leave_the_records_that_name_it_and_do_not_come_back(world):
+    world.put("erp/3", street="78 Kiln Road")
+    place_hold(world.hub, operator(), world.euid("people/p1"), "case 12")
+    (receipt,) = erase(world.hub, operator(), [world.euid("erp/2")])
+    assert receipt.removed["references in other records"] == 3
+    world.put("crm/c", street="409 Ferry Lane")
+    tables = "records", "record_versions", "golden_records", "golden_versions"
+    held = str([sql(world, f"SELECT data FROM mdm_{table}") for table in tables]).replace(" ", "")
+    assert ("V-200" in held, '"2.0"' in held, '"company":"b"' in held) == (False, False, True)
+    assert sql(world, "SELECT to_id FROM mdm_references WHERE to_id IN ('2', 'b', 'V200')") == [("b",)]
+    rows = pl.read_csv(world.folder / "shares.csv", infer_schema=False).with_row_index(POSITION)
+    assert Screen(world.hub, "shares")(rows)["owner"].to_list() == ["V-100", None, "V-100"]
+
+
+def test_a_file_of_links_is_not_among_the_entities(world):
+    assert set(export_table(world.hub, "golden")["entity_type"]) == {"organization", "person"}
+    assert export_table(world.hub, "records", entity_type="holding").height == 3
 
 
 def test_the_api_masks_attributes_leaves_out_hidden_relations_and_audits(world, editing):

@@ -26,7 +26,7 @@ class UpdatesChannel(FilesChannel):
         euids = {message["euid"] for message in batch.messages if message.get("records")}
         with live.database.reading() as connection:
             rules = live.rules(audience.entity_type, connection)
-            hidden = set(rules.model.spec.fields) - set(audience.clear_fields)
+            hidden = set(rules.model.spec.all_fields) - set(audience.clear_fields)
             updates = Updates(Graph.at(connection, self._opened.relations), rules, source, hidden)
             rows = updates.rows([entity.entity_id for entity in fetch(connection, ENTITIES_BY_EUID, euids)])
         if rows.height:

@@ -9,7 +9,7 @@ from mdm.model.mistakes import Mistake, must_be_one_of
 from mdm.model.settings import Settings
 
 Measure = Literal[
-    "review_backlog",  # Open potential duplicates and held updates.
+    "review_backlog",  # Open potential duplicates, held updates and hierarchy conflicts.
     "held_updates",  # Open held updates.
     "queued",  # Writes that wait in the queue.
     "dead_letters",  # Those that stand now.

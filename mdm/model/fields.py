@@ -65,13 +65,16 @@ class Field(Settings):
     relation: str | None = None
     """What a reference's links are called, such as `parent`. By default, the field's name."""
     system: str | dict[str, str] | None = None
-    """Whose local id a reference holds: one system, or one for each stating system. By default, the record's own."""
+    """Whose local id a reference holds: one system, or one for each stating system. By default, the record's own.
+    `NULL`, `N/A` and the like name nothing, and `4711.0` is `4711`."""
     by: str | None = None
-    """An identifier field of the other type, such as `lei`, whose value a reference holds in place of a local id."""
+    """An identifier field of the other type, such as `lei`, whose value a reference holds in place of a local id.
+    Letter case, punctuation and leading zeros do not count. It is sensitive unless that identifier is public."""
     of: str | None = None
     """In a file of links, the reference beside this one that names where the link starts."""
     start: str | None = None
-    """The date field with the first day of a reference's link."""
+    """The date field with the first day of a reference's link. A year alone covers that year, and a date that is
+    empty or cannot be read leaves its end open."""
     end: str | None = None
     """The date field with its last day."""
     attributes: Names = []

@@ -70,7 +70,9 @@ class Grouping(Settings):
     """Needed if the hub has several."""
     same: Annotated[Names, Field(min_length=1, max_length=8)] = ["address"]
     """What a group's golden records have in common: fields, or types of field such as `family_name`. A line of an
-    address stands for the whole address."""
+    address stands for the whole address. Of several addresses, the first in `mdm.yaml` counts, or the newest record's
+    of a child list; one whose `group` is `work`, `office` or `employer` comes last. An entity that lacks a value, or
+    holds a placeholder, stands alone."""
     subtype: str | None = None
     """Of a child list, only the rows of this subtype count, such as `home`."""
     most: int | None = Field(None, ge=2, le=10_000)

@@ -20,7 +20,9 @@ class Relation(Settings):
     """Each entity has one parent at a time, and none is its own ancestor."""
     many: bool | None = None
     """Whether an entity keeps every link, or survivorship chooses one. By default it keeps all of a child list or a
-    file of links."""
+    file of links, or under `union`. The choice goes by a lock, by the rules that you list, and then by
+    `system_priority`, `most_frequent`, `most_recent_at_source` and the later start. Rules that judge spellings, and
+    plug-ins, have no say."""
     entity_type: str | None = None
     """The type that the links run from. Needed only for a relation that stewards alone state."""
     to: str | None = None

@@ -23,6 +23,7 @@ from mdm.model.views import View, Where, check_where
 Kind = Literal[
     "created",  # The entity began.
     # It changed, was reactivated, or entered the filter. With a `view`, only if what that shows has changed.
+    # With `because`, its links of that relation or its group of that grouping changed.
     "updated",
     "merged",  # It is gone into `survivor`, whose own message has the records.
     "split",  # It was parted from `split_from`.
@@ -125,7 +126,9 @@ class TableCopy(Settings):
     """Two tables, which each batch updates in one transaction. PostgreSQL, MariaDB and SQLite are tested.
 
     `TABLE` has `euid`, each field as text, each list as JSON, `mdm_version`, `mdm_as_of` (UTC) and `mdm_feed`.
-    `TABLE_xref` has `system`, `local_id`, `euid` and `mdm_feed`.
+    `TABLE_xref` has `system`, `local_id`, `euid` and `mdm_feed`. With `relations`, `TABLE_links` has `euid`,
+    `relation`, `to_euid`, `to_entity_type`, `starts`, `ends` and `attributes`. Each of `groupings` adds a column
+    `mdm_GROUPING_id`.
 
     Rows are replaced whole, so keep columns of your own in another table. A table that the hub did not make is refused,
     and one that is dropped is filled again at the next change. A field that joins the view gets a column, and one that

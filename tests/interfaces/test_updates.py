@@ -100,7 +100,9 @@ def test_split_joined_and_child_columns_come_back_and_read_as_the_golden_record(
         "matching": {"rules": [{"name": "same card", "when": {"card": "exact"}, "then": "merge"}]},
         "survivorship": {"systems": ["registry", "crm"]},
     }
-    parts = {name: {"column": "NAME", "split": {"separator": ",", "part": n}} for n, name in ((1, "family"), (2, "given"))}
+    parts = {
+        name: {"column": "NAME", "split": {"separator": ",", "part": n}} for n, name in ((1, "family"), (2, "given"))
+    }
     born = {"columns": ["Y", "M", "D"], "separator": "-"}
     source = {
         "system": "crm", "entity_type": "person", "path": "crm.csv", "id": "NO",

@@ -68,7 +68,9 @@ def lasting_ids(connection: Connection, entity_type: str, grouping: str, entity_
 
 
 def _awarded(members: pl.DataFrame, moment: int) -> pl.DataFrame:
-    """Adds `now`. An id goes to the group that has most of its members, and a group takes one id."""
+    """Adds `now`. An id goes to the group that has most of its members, and a group takes one id.
+
+    Of two even parts, it stays with the one whose golden record has been unchanged for longer."""
     active = members.drop_nulls("group_id").with_columns(old=pl.coalesce("lasting_id", _FOUNDED))
     claims = active.group_by("group_id", "old").agg(
         pl.len(), pl.min("since", "entity_id"), is_new=pl.col("lasting_id").is_null().all()

@@ -67,6 +67,8 @@ class Comparison:
     weighs: bool = True
     """If not, it looks again at values that another comparison has weighed, and only tells a match from its rivals.
     Of several pairs of values, the one at the earliest level then counts."""
+    collective: bool = False
+    """Strangers have one value as a matter of course, as colleagues have an employer."""
 
     @cached_property
     def names(self) -> list[str]:

@@ -82,7 +82,8 @@ def test_what_says_nothing_about_who_a_person_is_is_carried(header, values):
     ],
 )
 def test_what_says_nothing_about_which_company_it_is_is_carried(header, values):
-    assert not beside(businesses().with_columns(lei=LEIS.reverse()), header, values).match
+    field = beside(businesses().with_columns(lei=LEIS.reverse()), header, values)
+    assert field.type == "reference" if header == "parent_lei" else not field.match
 
 
 def test_a_role_or_an_occasion_in_a_header_may_name_the_subject():

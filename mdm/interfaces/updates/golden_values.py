@@ -54,7 +54,7 @@ class GoldenValues:
             if origin and origin["records"] != [record_id]:
                 present = spelt(group, {**record, "system": self._system}, self._rules.standardizer)
                 old, new = (dict(self._arranged(group, values, present)) for values in (present, golden))
-                differing = {name: text for name, text in new.items() if text and text != old.get(name)}
+                differing = {name: text for name, text in new.items() if text and not _is_as(old.get(name), text)}
                 changes |= {name: self._habit(name).spelling(text) for name, text in differing.items()}
                 # A flat's number must not stay on at a new street. Elsewhere, an empty golden value erases nothing.
                 if any(self._types[name] in ("address", "street", "house_number") for name in differing):
@@ -117,3 +117,8 @@ class GoldenValues:
         rows = (row for record in self._sample for row in ((record.get(child) or ()) if child else [record]))
         kind = self._rules.model.spec.all_fields[f"{child}.{name}" if child else name].type
         return Habit(kind, filter(None, (row.get(name) for row in rows)), respelt)
+
+
+def _is_as(text: str | None, golden: str) -> bool:
+    """A golden value in capitals is no better than the same in mixed case."""
+    return text is not None and golden in (text, text.upper())

@@ -46,6 +46,11 @@ class Pairs:
     def any_within(self, roles: Iterable[Role], least: float, most: float = 1) -> Bools:
         return self._any([table for role in roles for table in self.index.within(role, least, most)])
 
+    def any_personal(self, roles: Iterable[Role], least: float) -> Bools:
+        """As `any_within`, less what is collective."""
+        tables = (table for role in roles for table in self.index.within(role, least, 1))
+        return self._any([table for table in tables if not self.index.comparisons[table[0]].collective])
+
     def differ(self, role: Role) -> Bools:
         return self.within(role, 0, 0)
 

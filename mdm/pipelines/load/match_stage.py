@@ -5,8 +5,8 @@ The steps hand over through files in `folder`, and each skips what an interrupte
 
 import os
 import threading
-from concurrent.futures import Executor, ThreadPoolExecutor
 from collections.abc import Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path

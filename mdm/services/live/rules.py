@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise, product
 from functools import cached_property, partial, reduce
+from itertools import accumulate, pairwise, product
 from typing import Any
 
 import numpy as np

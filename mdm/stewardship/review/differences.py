@@ -88,7 +88,10 @@ class Differ:
             written = spelt({**values, "system": system})
             for row in rows:
                 parts = [name for name in self._parts.get(row.name, ()) if written.get(name) != values.get(name)]
-                if row.name in parts and all(self._agree(name, written.get(name), golden.get(name)) for name in parts):
+                agrees = all(self._agree(name, written.get(name), golden.get(name)) for name in parts)
+                # Each system has its own id for one target. The entity's links say where records disagree.
+                is_reference = row.name in self._spec.fields and self._spec.fields[row.name].type == "reference"
+                if is_reference or (row.name in parts and agrees):
                     for value in row.cells[number]:
                         value.differs, value.pieces = False, [(value.text, False)]
         return rows

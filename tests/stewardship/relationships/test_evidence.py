@@ -59,6 +59,13 @@ def test_a_shared_employer_counts_for_two_contacts_and_another_against(world):
     assert weight("b") > weight(None) > weight("c")
 
 
+def test_two_colleagues_with_one_given_name_stay_two(world):
+    euids = {
+        world.put(f"people/{family}", given="Gudrun", family=family, company="a").euid for family in ("Eccles", "Nagel")
+    }
+    assert (len(euids), world.people.compare(*euids).bar) == (2, "too little evidence")
+
+
 def test_a_model_knows_one_employer_by_its_ids_in_two_systems(world, editing):
     with editing(world.folder) as config:
         config["entity_types"]["person"]["fields"]["company"]["system"] = {"people": "crm", "buyers": "erp"}

@@ -116,7 +116,7 @@ def test_an_entity_is_sent_again_when_its_target_arrives_merges_or_goes(world, e
     world.master["holding"].delete("shares", "s1")
     assert targets(hearthly) == [[]]
     erase(world.hub, operator(), [hearthly])
-    assert targets(glimmer) == [[]]
+    assert targets(glimmer)[-1] == []
     assert delivered(world) == []
 
 

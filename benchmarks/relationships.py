@@ -17,7 +17,7 @@ from random import Random
 
 import polars as pl
 from load import run
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from mdm.api import MasterIndex
 from mdm.interfaces.export.relationships import relationship_table
@@ -26,6 +26,7 @@ from mdm.store import schema
 
 REFERENCES = {"companies": "parent_company_id", "suppliers": "parent_vendor_no", "contacts": "company_id"}
 LOOK_UPS = 100
+ROLL_UP = text("SELECT ancestor_euid, count(*) FROM mdm_hierarchy WHERE is_ultimate GROUP BY ancestor_euid")
 
 
 def write_files(folder: Path, records: int) -> dict[str, list[Path]]:
@@ -68,6 +69,19 @@ def reading(hub: Path) -> dict[str, object]:
             "first page of descendants, ms": milliseconds(companies.hierarchy, [top] * 20),
             "first page of links, ms": milliseconds(companies.relationships, [top] * 20),
         }
+
+        def seconds(call: Callable[[], object]) -> float:
+            started = time.perf_counter()
+            call()
+            return round(time.perf_counter() - started, 2)
+
+        def roll_up() -> None:
+            with master.live.database.reading() as connection:
+                connection.execute(ROLL_UP).all()
+
+        figures["a roll-up in SQL, with no stored copy, s"] = seconds(roll_up)
+        figures["making the stored copy, s"] = seconds(lambda: master.opened.followers.catch_up(hurry=True))
+        figures["a roll-up in SQL, s"] = seconds(roll_up)
 
         def rows_written() -> int:
             with master.live.database.reading() as connection:

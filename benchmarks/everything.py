@@ -27,6 +27,7 @@ import timing_routes as routes
 from mdm.flows.history import prefect_history
 from pages import serving
 from timing_ageing import age
+from timing_links import links
 from timing_rig import Rig
 
 from mdm.admin.reporting.keeper import Keeper
@@ -85,6 +86,7 @@ class Run:
                 self.follow([age], rig)
             Keeper(rig.master).catch_up()  # Or the dashboard would only say that it is counting.
             self.time_server(rig, served)
+            self.follow(self.chosen("command", [links]), rig)
             self.follow(self.chosen("flow", flows.ON_A_LOADED_HUB), rig)
             self.follow(self.chosen("command", commands.ON_A_LOADED_HUB), rig)
         for name, seconds in rig.seconds.items():

@@ -77,6 +77,16 @@ def reading_all(rig: Rig) -> None:
         rig.mdm("export", what, "--out", f"{what}.csv", variant=what)
 
 
+def exporting(rig: Rig) -> None:
+    for what in ("records", "suspects", "labels", "related"):
+        rig.mdm("export", what, "--out", f"{what}.csv", variant=f"{what}, of people")
+    rig.mdm("export", "updates", "--system", "lab", "--out", "updates.csv", variant="updates, of people")
+
+
+def teaching(rig: Rig) -> None:
+    rig.mdm("teach", "--count", 5, typed="s\n" * 5, variant="5 pairs")
+
+
 def syncing(rig: Rig) -> None:
     rig.add_to_source()
     rig.mdm("sync", "lab")
@@ -115,7 +125,8 @@ def admitting(rig: Rig) -> None:
     name = uuid4().hex
     for command in (
         "token create {} --role writer", "token list", "token revoke {}", "user add {} --role reader", "user link {}",
-        "user roles {} --role steward", "user disable {}", "user enable {}", "user list", "audit verify",
+        "user roles {} --role steward", "user disable {}", "user enable {}", "user unlock {}", "user list",
+        "audit verify",
     ):  # fmt: skip
         rig.mdm(*command.format(name).split())
 
@@ -135,4 +146,7 @@ def starting_over(rig: Rig) -> None:
     (rig.folder / "backup.zip").unlink()
 
 
-ON_A_LOADED_HUB = (reading, reading_all, syncing, changing, queueing, subscribing, admitting, erasing, starting_over)
+ON_A_LOADED_HUB = (
+    reading, reading_all, exporting, teaching, syncing, changing, queueing, subscribing, admitting, erasing,
+    starting_over,
+)  # fmt: skip

@@ -1,5 +1,6 @@
 """The recipes of everything.py for the pages. A form's time includes the page that it leads to."""
 
+import json
 import re
 from typing import Any
 from urllib.parse import quote
@@ -90,7 +91,9 @@ def reviewing(user: Visitor) -> None:
     doubt = user.rig.newest(doubts.duplicate_id, doubts.status == "open")
     user.post(f"/review/cases/{doubt}/assign", assignee="")
     user.review("duplicate", f"/review/cases/{doubt}?kind=duplicate")
+    user.get("/decisions")
     user.post("/review/next?kind=assumed&sort=sample")
+    user.ask("teaching", "/review/next?sort=teaching", {})
     user.add(row := user.rig.stranger())
     user.add(row)
     user.post("/review/bulk?kind=assumed", cases=user.rig.newest(links.match_id), verdict="same")
@@ -106,6 +109,8 @@ def correcting(user: Visitor) -> None:
     rejects, cells = schema.rejects.c, {f"cell.{n}": value for n, value in enumerate(user.rig.stranger().values())}
     user.show_and_post(f"/rejects/{user.rig.newest(rejects.reject_id, rejects.source == 'lab')}", **cells)
     user.post(f"/rejects/{user.rig.newest(rejects.reject_id)}/discard")
+    user.post(re.search(r"/corrections/\w+/withdraw", user.get("/corrections"))[0])
+    user.rig.mdm("corrections", "withdraw", json.loads(user.rig.mdm("corrections", "list").splitlines()[0])["key"])
 
 
 def administering(user: Visitor) -> None:

@@ -86,10 +86,11 @@ class Rig:
         yield
         self.seconds[kind, name, variant].append(time.perf_counter() - started)
 
-    def mdm(self, *arguments: object, variant: str = "") -> str:
+    def mdm(self, *arguments: object, variant: str = "", typed: str = "") -> str:
         words = list(map(str, arguments))
         with self.timing("command", command_of(words), variant):
-            done = subprocess.run([MDM, "--hub", self.hub, *words], capture_output=True, text=True, cwd=self.folder)
+            command = [MDM, "--hub", self.hub, *words]
+            done = subprocess.run(command, input=typed, capture_output=True, text=True, cwd=self.folder)
             if done.returncode:
                 raise RuntimeError(f"mdm {' '.join(words)}: {done.stderr}")
         return done.stdout.strip()
@@ -148,6 +149,7 @@ class Rig:
 
     @contextmanager
     def opened(self, server: str, kept: bool) -> Iterator[None]:
+        self.server, self.kept = server, kept
         with ExitStack() as stack:
             if not self.hub.exists():
                 self._make_hub(stack.enter_context(new_database(server, kept)))

@@ -1,5 +1,7 @@
 """The recipes of everything.py for the HTTP API."""
 
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 from uuid import uuid4
@@ -11,6 +13,8 @@ from timing_rig import CHANGES, Rig
 
 from mdm.services.access.tokens import create_token
 from mdm.store import schema
+
+_MINUTE = timedelta(minutes=1)
 
 
 class Caller:
@@ -26,7 +30,7 @@ class Caller:
             answer = self._client.request(method, path, json=body, **more)
             if not answer.is_success:
                 raise RuntimeError(f"{method} {path}: {answer.text}")
-        return answer.json() if answer.content and "json" in answer.headers["content-type"] else None
+        return answer.json() if re.search("[/+]json", answer.headers.get("content-type", "")) and answer.content else None
 
     def add(self, row: dict[str, str] | None = None) -> tuple[str, str]:
         """The new record's local id and EUID."""
@@ -124,6 +128,30 @@ def fhir(call: Caller) -> None:
     call("DELETE", f"/fhir/Patient{named}")
 
 
+def fhir_in_bulk(call: Caller) -> None:
+    for kind in ("batch", "transaction"):
+        entries = [
+            {
+                "request": {"method": "PUT", "url": f"Patient?identifier=urn:mdm:system:lab|{row['id']}"},
+                "resource": {"resourceType": "Patient", "name": [{"family": row["lname"], "given": [row["fname"]]}]},
+            }
+            for row in (call.rig.stranger() for _ in range(CHANGES))
+        ]
+        call("POST", "/fhir", {"resourceType": "Bundle", "type": kind, "entry": entries}, f"a {kind} of {CHANGES}")
+    export = "/fhir/Patient/$export"
+    call("POST", export)
+    for variant, since in (("everyone", ""), ("since a minute ago", f"{datetime.now(UTC) - _MINUTE:%FT%TZ}")):
+        call("GET", f"{export}?_since={since}", variant=variant)
+        file = call("GET", f"{export}-status?_since={since}", variant=variant)["output"][0]["url"]
+        call("GET", f"{export}-file?{file.partition('?')[2]}", variant=variant)
+    call("DELETE", f"{export}-status")
+
+
+def grouping(call: Caller) -> None:
+    call.add()
+    call("GET", "group-events", variant="after a write")
+
+
 def erasing(call: Caller) -> None:
     euid = call.rig.someone().euid
     call("DELETE", f"legal-holds/{call('POST', f'entities/{euid}/legal-holds', {'reason': 'Case 1'})['id']}")
@@ -132,5 +160,5 @@ def erasing(call: Caller) -> None:
     call("POST", f"erasures/{erasure}/lift")
 
 
-REPEATED = (reading, writing, deciding, operating, fhir)
-ONCE = (erasing,)
+REPEATED = (reading, writing, deciding, operating, fhir, grouping)
+ONCE = (fhir_in_bulk, erasing)

@@ -19,6 +19,7 @@ from mdm.pipelines.load.report import LoadReport
 from mdm.pipelines.load.resuming import MatchRun
 from mdm.pipelines.manifest import Manifest
 from mdm.services.hub import Hub
+from mdm.services.matching.self_check import SelfCheck
 from mdm.services.queue import hold_for_load
 
 
@@ -139,6 +140,11 @@ def image_figures(image: Manifest) -> str:
         f"The image {load_plan.image_id(image.content)} has {image_headline(image)}.",
         cleansing_tables(summary["sources"])[0],
         table("Entities", ["Entity type", "Records", "Entities", "Potential duplicates"], entities),
+        *(
+            text(f"{name}: {line}")
+            for name, match in summary["matches"].items()
+            for line in SelfCheck(**match["check"]).lines("the report names them")[:1]
+        ),
         *map(text, summary["notes"]),
     ]
     return "\n\n".join(sections)

@@ -31,6 +31,12 @@ def _without_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
+def _is_no_hook_notice(record: logging.LogRecord) -> bool:
+    """Prefect logs the start and end of each hook, which would bury the reason why a run failed."""
+    return not str(record.msg).startswith(("Running hook ", "Hook "))
+
+
+logging.getLogger("prefect.flow_runs").addFilter(_is_no_hook_notice)
 logging.getLogger("prefect.task_runs").addFilter(_without_traceback)
 logging.getLogger("prefect.flow_runs").addFilter(_without_traceback)
 

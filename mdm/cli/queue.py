@@ -58,14 +58,15 @@ def status(context: typer.Context) -> None:
 @app.command()
 def dead(context: typer.Context) -> None:
     """List the dead letters, one JSON object a line: writes that could not be applied, and why."""
-    from mdm.services.queue.dead_letters import list_letters
+    from mdm.services.queue.dead_letters import every_letter
     from mdm.services.queue.storage import Queue
 
     with Queue.open(open_hub(context)) as queue:
-        letters = list_letters(queue, None, 0, None)
-    for letter in letters:
-        typer.echo(letter.model_dump_json())
-    say(["There are no dead letters."] * (not letters))
+        count = 0
+        for letter in every_letter(queue):
+            typer.echo(letter.model_dump_json())
+            count += 1
+    say(["There are no dead letters."] * (not count))
 
 
 @app.command()
@@ -80,12 +81,13 @@ def resend(
 ) -> None:
     """Send a dead letter again, and print its outcome. It stays listed if it is refused again."""
     from mdm.services.live.errors import RefusedError
+    from mdm.services.queue.dead_letters import every_letter
 
     if every == bool(ticket) or (every and (corrections or local_id)):
         raise ConfigError("Give either a ticket, with any corrections, or --all.")
     values, refused = named_values(corrections), 0
     with open_master(context) as master:
-        for letter in [master.dead_letter(ticket)] if ticket else master.dead_letters():
+        for letter in [master.dead_letter(ticket)] if ticket else every_letter(master.opened.queue):
             try:
                 typer.echo(master[letter.command.entity_type].resend(letter.ticket, values, local_id).model_dump_json())
             except RefusedError as error:

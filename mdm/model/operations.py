@@ -88,8 +88,9 @@ class Operations(Settings):
     max_workers: int | None = Field(None, gt=0)
     """How many threads or processes. By default, one for each core."""
     memory: Annotated[int | None, BeforeValidator(lambda size: size and size_in_bytes(size))] = None
-    """The most that one process may use for matching, such as `4GB`. Records that do not fit wait on disk. By default,
-    three quarters of the machine's memory, or of its container's limit."""
+    """The most that one process may use for matching, replaying the queue or building search's index, such as `4GB`.
+    Records that do not fit wait on disk. By default, three quarters of the machine's memory, or of its container's
+    limit."""
     slice_records: int = Field(250_000, ge=100)
     """The records that a worker standardizes, or makes the image of, at once. It scores the pairs of up to twice as
     many. Lower it to save memory."""

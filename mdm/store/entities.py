@@ -49,12 +49,13 @@ def active_golden(entity_type: str, entity_ids: Collection[int]) -> Select[Any]:
     return query.add_columns(*schema.golden_records.c["data", "origins"]).join(schema.golden_records)
 
 
-def entities_changed(connection: Connection, entity_type: str, spans: Sequence[Span]) -> Sequence[int]:
+def entities_changed(connection: Connection, entity_type: str, spans: Sequence[Span], among: range | None = None) -> Sequence[int]:
     """Those whose golden record was last written within any of the spans."""
     at = schema.transactions.c.committed_at
     within = (and_(at >= start if start else true(), at < end if end else true()) for start, end in spans)
-    changed = select(schema.golden_records.c.entity_id).join(schema.transactions).where(or_(*within))
-    query = select_rows(schema.entities, "entity_id", entity_type=entity_type)
+    some = {} if among is None else {"entity_id": among}
+    changed = select_rows(schema.golden_records, "entity_id", **some).join(schema.transactions).where(or_(*within))
+    query = select_rows(schema.entities, "entity_id", entity_type=entity_type, **some)
     return connection.scalars(query.where(_entities.entity_id.in_(changed), _entities.status != "retired")).all()
 
 

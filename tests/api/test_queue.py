@@ -108,6 +108,17 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
     assert [command.values["city"] for command in applied] == [f"Town {number}" for number in range(5)]
 
 
+def test_a_replay_takes_smaller_batches_in_less_memory(hub, index, editing, monkeypatch):
+    index.hold()
+    index["person"].batch({"kind": "delete", "system": "clinic", "local_id": str(n)} for n in range(600))
+    sizes, apply = [], Writer.apply
+    monkeypatch.setattr(Writer, "apply", lambda writer, commands: sizes.append(len(commands)) or apply(writer, commands))
+    with editing(hub.folder) as config:
+        config["operations"] = {"memory": "300MB"}
+    assert queue.replay(Hub.open(hub.folder)).dead_letters == 600
+    assert sizes == [250, 250, 100]
+
+
 def test_a_write_that_breaks_the_matcher_becomes_a_dead_letter(hub, index, monkeypatch):
     apply = Writer.apply
 

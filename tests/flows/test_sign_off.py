@@ -15,6 +15,7 @@ def test_the_image_outlasts_a_run_of_earlier_stages_and_its_load_shows_the_count
     asking = operator.run("initial-load", hub_folder, until="image")
     assert asking.state_name == "Suspended"
     assert "1,500 records" in operator.form(asking)
+    assert "Estimated false merges" in operator.form(asking)
     assert [(notice.state, "choose Resume" in notice.message) for notice in notices] == [("Suspended", True)]
 
     lab = hub_folder / "sample/lab.csv"

@@ -86,6 +86,7 @@ def test_a_failed_source_is_a_failed_task_with_a_plain_message(operator, site, n
     log = " ".join(line["message"] for line in operator.read("logs", run))
     assert "lab.csv" in log
     assert "Traceback" not in log
+    assert "hook" not in log.lower()
     assert "SyncError" not in log
 
 

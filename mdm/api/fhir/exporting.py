@@ -25,13 +25,13 @@ def status_url(patients: Patients, base: str, asked: Query, lenient: bool) -> st
     if "Patient" not in ",".join(value for name, value in asked if name == "_type").split(",") and "_type" in given:
         raise FhirError(400, "not-supported", "_type must have Patient, which is all that the hub holds.")
     since = given.get("_since", "")
-    PatientSearch(patients).found(_criteria(since))
+    PatientSearch(patients).exported(since, among=range(1))  # A wrong time is refused now.
     return f"{base}/Patient/$export-status?{urlencode({'_since': since})}"
 
 
 def manifest(patients: Patients, base: str, since: str) -> Json:
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    numbers = PatientSearch(patients).found(_criteria(since)).tolist()
+    numbers = PatientSearch(patients).exported(since).tolist()
     ranges = ((numbers[at] - 1, numbers[at : at + _FILE][-1]) for at in range(0, len(numbers), _FILE))
     queries = (urlencode({"_since": since, "_after": after, "_through": last}) for after, last in ranges)
     return {
@@ -45,13 +45,8 @@ def manifest(patients: Patients, base: str, since: str) -> Json:
 
 def export_file(patients: Patients, since: str, after: int, through: int) -> bytes:
     search = PatientSearch(patients)
-    numbers = search.found(_criteria(since))
-    numbers = numbers[(numbers > after) & (numbers <= through)]
+    numbers = search.exported(since, range(after + 1, through + 1))
     if len(numbers) > 2 * _FILE:
         raise FhirError(400, "too-costly", "That file has grown too large. Start the export again.")
     slices = (list(search.euids(numbers[at : at + _SLICE]).values()) for at in range(0, len(numbers), _SLICE))
     return b"".join(to_json(patient) + b"\n" for euids in slices for patient in patients.show("export", euids).values())
-
-
-def _criteria(since: str) -> Query:
-    return [("_lastUpdated", f"ge{since}")] if since else []

@@ -118,6 +118,13 @@ class PatientSearch:
                 found = self._exactly(found, name.removesuffix(":exact"), set(map(unescaped, values)))
         return found
 
+    def exported(self, since: str, among: range | None = None) -> Ids:
+        """The Patients that have changed since a time or, with none, the active ones. `among` has entities' numbers."""
+        if since:
+            return np.sort(self._numbers(entities_changed, spans=_spans(f"ge{since}"), among=among))
+        found = self.found([])
+        return found if among is None else found[(found >= among.start) & (found < among.stop)]
+
     def identified(self, uri: str | None, value: str) -> list[str]:
         """The EUIDs of the first few entities that an identifier leads to."""
         found = self._identified(self._criteria, uri, value) if self._criteria and value else any_of([])

@@ -34,7 +34,7 @@ from mdm.store.view_rows import ENTITY_ID, changed_entities
 class _ViewIndex(InvertedIndex):
     """Its rows are entities."""
 
-    def __init__(self, database: Database, columns: Columns, generation: str, folder: Path) -> None:
+    def __init__(self, database: Database, columns: Columns, generation: str, folder: Path, memory: int | None) -> None:
         assert columns.model
         self._lens = lens = columns.lens
         spec, clear = columns.model.spec, set(lens.fields) - lens.masked
@@ -45,7 +45,7 @@ class _ViewIndex(InvertedIndex):
         }
         vocabulary = Vocabulary(columns.model, gather_attributes(fields, children))
         self._names = {name.partition(".")[0] for name in searchable_fields(vocabulary.attributes)}
-        super().__init__(database, vocabulary, generation, folder)
+        super().__init__(database, vocabulary, generation, folder, memory)
 
     def _changed(self, connection: Connection, after: int | None) -> Ids:
         query = changed_entities(self._lens.entity_type, after)
@@ -98,8 +98,8 @@ class ViewSearcher:
                 return None
             generation += f" {digest(lens.view.model_dump_json(include={'where'}), lens.fields)}"
             if name not in self._indexes or self._indexes[name].generation != generation:
-                folder = self._hub.work / "search" / name
-                self._indexes[name] = _ViewIndex(self._database, Columns(connection, lens), generation, folder)
+                folder, memory = self._hub.work / "search" / name, self._hub.config.operations.memory
+                self._indexes[name] = _ViewIndex(self._database, Columns(connection, lens), generation, folder, memory)
             return self._indexes[name]
 
     def _named(self, lens: Lens, text: str) -> list[int]:

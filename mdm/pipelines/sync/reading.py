@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mdm.connectors.stores import RemoteFile
 from mdm.model.errors import MdmError
+from mdm.model.locations import scheme_of
 from mdm.pipelines.fingerprints import source_fingerprint
 from mdm.pipelines.intake.extract import Extracted, extract, list_files
 from mdm.pipelines.manifest import digest
@@ -46,10 +47,30 @@ class SourceRead:
 def take_reading(hub: Hub, source: str, before: Position, folder: Path, full: bool = False) -> SourceRead | None:
     """None if its files are as they were."""
     settings = hub.config.sources[source]
+    whole = full or settings.sync.reads_everything
+    read = partial(_read, hub, source, before, folder, full)
+    if settings.kind != "files":
+        return read(None)
+    # Local files are read first and watched afterwards, by when they have mostly been still for long enough.
+    if scheme_of(settings.path or "") == "file" and settings.connection.settle_seconds is None:
+        early = list_files(hub, source)
+        try:
+            reading = read(early)
+        except MdmError:
+            if (listed := _settled_files(hub, source, whole)) == early:
+                raise
+            return read(listed)
+        return reading if (listed := _settled_files(hub, source, whole)) == early else read(listed)
+    return read(_settled_files(hub, source, whole))
+
+
+def _read(
+    hub: Hub, source: str, before: Position, folder: Path, full: bool, listed: list[RemoteFile] | None
+) -> SourceRead | None:
+    settings = hub.config.sources[source]
     whole, mark = full or settings.sync.reads_everything, applicable(before.watermark, settings.sync)
-    files = listed = fingerprint = None
-    if settings.kind == "files":
-        files = listed = _settled_files(hub, source, whole)
+    files, fingerprint = listed, None
+    if listed is not None:
         if whole:
             fingerprint = _fingerprint(hub, source)
             if not full and fingerprint and (fingerprint, listed) == (before.fingerprint, before.files):

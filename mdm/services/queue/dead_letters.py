@@ -1,5 +1,6 @@
 """Dead letters: queued writes that could not be applied, kept with the reason until they are resent or discarded."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -30,6 +31,14 @@ def list_letters(queue: Queue, entity_type: str | None, after: int, limit: int |
     wanted = {"entity_type": entity_type} if entity_type else {}
     with queue.index.reading() as connection:
         return [DeadLetter(**row._asdict()) for row in rows_after(connection, dead_letters, after, limit, **wanted)]
+
+
+def every_letter(queue: Queue) -> Iterator[DeadLetter]:
+    """A page at a time, as a wrong rule can make one of every queued write."""
+    after = 0
+    while page := list_letters(queue, None, after, 1000):
+        yield from page
+        after = page[-1].ticket
 
 
 def find_letter(queue: Queue, entity_type: str | None, ticket: int) -> DeadLetter:

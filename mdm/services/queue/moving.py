@@ -9,14 +9,15 @@ from mdm.services.erasure_ledger.copies import note_copy
 from mdm.services.hub import Hub
 from mdm.services.queue.storage import Queue, QueueState, last_applied
 from mdm.store import schema
-from mdm.store.database import Connection, Database, DatabaseError
+from mdm.store.database import Connection, Database, DatabaseError, Table
 from mdm.store.models import is_empty
 from mdm.store.moving import copy_beside_queue
 from mdm.store.queue import dead_letters, queue_state, queue_url
 from mdm.store.queue import queue as queue_table
-from mdm.store.rows import add_rows, change_rows, count_rows, delete_rows, has_rows, read_rows
+from mdm.store.rows import add_rows, change_rows, count_rows, delete_rows, has_rows, rows_after
 
 _SQLITE = "sqlite:///"
+_ROWS_AT_ONCE = 10_000
 
 
 def move_hub(hub: Hub, database: Database, url: str, written_as: str) -> Hub:
@@ -77,17 +78,19 @@ def _copy_writes(old: Queue, state: QueueState, index: Database, target: Connect
     """The waiting ones and the dead letters. They keep their tickets, unless the other queue has those in use."""
     with old.index.reading() as connection:
         applied = last_applied(connection, state)
-        letters = read_rows(connection, dead_letters)
-    waiting = [
-        {"ticket": ticket, "entity_type": command["entity_type"], "command": command}
-        for ticket, command in old.after(applied)
-    ]
     with index.writing() as connection:
         is_free = there.last_cleared == there.last_ticket <= state.last_ticket
         is_free &= last_applied(connection, there.model_copy(update={"last_cleared": 0})) <= applied
         is_free &= not has_rows(connection, dead_letters)
         shift = 0 if is_free else there.last_ticket
-        for into, table, rows in ((connection, dead_letters, letters), (target, queue_table, waiting)):
-            add_rows(into, table, *({**row, "ticket": row["ticket"] + shift} for row in rows))
+        _copy_rows(old.index, connection, dead_letters, 0, shift)
+        _copy_rows(old.database, target, queue_table, applied, shift)
     numbers = {"last_ticket": state.last_ticket + shift, "last_cleared": applied if is_free else there.last_cleared}
     change_rows(target, queue_state, numbers | {"held_by": there.held_by or state.held_by})
+
+
+def _copy_rows(source: Database, target: Connection, table: Table, after: int, shift: int) -> None:
+    with source.reading() as connection:
+        while rows := rows_after(connection, table, after, _ROWS_AT_ONCE):
+            add_rows(target, table, *(row._asdict() | {"ticket": row.ticket + shift} for row in rows))
+            after = rows[-1].ticket

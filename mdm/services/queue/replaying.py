@@ -13,6 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
+from mdm.model.memory import Budget
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
 BATCH = 10_000
 _FIRST_BATCH = 2000
 """Larger ones are quicker, but this shows progress soon."""
+_LEAST_BATCH = 250
+_PER_WRITE = 50_000
+"""The bytes that a write takes, with its candidates, until its batch commits."""
 
 _COMMANDS = TypeAdapter(list[Command])
 
@@ -83,6 +87,11 @@ def _live_index(hub: Hub, queue: Queue) -> "LiveIndex":
     return LiveIndex(hub, queue.index)
 
 
+def _fitting(hub: Hub) -> int:
+    """How many writes a batch may have within `operations.memory`."""
+    return max(Budget.of(hub.config.operations.memory, threads=2).spare(0) // _PER_WRITE, _LEAST_BATCH)
+
+
 class Replayer:
     def __init__(self, queue: Queue, open_index: Callable[[], "LiveIndex"]) -> None:
         self._queue, self._open_index, self._done = queue, open_index, Replayed()
@@ -100,11 +109,12 @@ class Replayer:
                 self._refuse_before_load(connection, state)
         if state.last_cleared < state.last_ticket:  # Not under the lock, as it may bring the index up to date.
             self._live = self._live or self._open_index()
-        self._reopen, size = reopen and state.held, min(_FIRST_BATCH, BATCH)
+        most = min(_fitting(self._live.hub) if self._live else _LEAST_BATCH, BATCH)
+        self._reopen, size = reopen and state.held, min(_FIRST_BATCH, most)
         while True:
             try:
                 with collector_paused():
-                    if not self._step(size):
+                    if not (taken := self._step(size)):
                         return self._done
             except (MdmError, OSError):  # No write is to blame.
                 raise
@@ -112,9 +122,10 @@ class Replayer:
                 if size > 1:
                     size //= 2
                     continue
-                self._step(1, failure=f"It could not be applied: {describe(error)}")
-            size = min(2 * size, BATCH)
-            progress(str(self._done))
+                taken = self._step(1, failure=f"It could not be applied: {describe(error)}")
+            if taken == size:  # Or the caller is about to give the total.
+                progress(str(self._done))
+            size = min(2 * size, most)
 
     def _step(self, size: int, failure: str | None = None) -> int:
         queue = self._queue

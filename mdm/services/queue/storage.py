@@ -112,7 +112,7 @@ class Queue:
             self._last_given = max(self._last_given, tickets[-1])
         return tickets
 
-    def after(self, ticket: int, limit: int | None = None) -> list[tuple[int, Stored]]:
+    def after(self, ticket: int, limit: int) -> list[tuple[int, Stored]]:
         with self.database.reading() as connection:
             return [(row.ticket, row.command) for row in rows_after(connection, queue, ticket, limit)]
 

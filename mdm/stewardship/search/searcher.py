@@ -166,8 +166,8 @@ class Searcher:
                 return None
             if entity_type not in self._indexes or self._indexes[entity_type].generation != generation:
                 vocabulary = Vocabulary(active_models(connection, self.hub.folder, entity_type)[0])
-                folder = self.hub.work / "search" / entity_type
-                self._indexes[entity_type] = InvertedIndex(self.database, vocabulary, generation, folder)
+                folder, memory = self.hub.work / "search" / entity_type, self.hub.config.operations.memory
+                self._indexes[entity_type] = InvertedIndex(self.database, vocabulary, generation, folder, memory)
             return self._indexes[entity_type]
 
     def _named(self, entity_type: str, text: str) -> list[int]:

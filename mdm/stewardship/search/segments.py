@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from mdm.model.memory import Budget
 from mdm.stewardship.search.postings import Postings
 from mdm.stewardship.search.segment_files import Ids, Segment, list_saved, read_saved, saved
 from mdm.stewardship.search.terms import Vocabulary
@@ -30,6 +31,9 @@ from mdm.survive.rules import LOCKED
 
 LARGEST = 500_000
 """Records in a segment. Each further segment slows a search, and a larger one takes more memory to build."""
+_LEAST_LARGEST = 100_000
+_PER_RECORD = 800
+"""The most bytes that building a segment takes for each of its records."""
 SMALLEST_SAVED = 5_000
 _SLICES = 16
 """A segment's records are read in so many parts, as one that is being read takes twenty times its final room."""
@@ -70,10 +74,10 @@ def _locked_values(connection: Connection, groups: Sequence[FieldGroup], entitie
 class InvertedIndex:
     """Safe to share between threads. `generation` starts with the epoch, and differs after a load or a new model."""
 
-    def __init__(self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path) -> None:
+    def __init__(self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path, memory: int | None) -> None:
         self.vocabulary, self.generation = vocabulary, generation
         self._database, self._folder = database, folder
-        self._largest = LARGEST
+        self._largest = min(max(Budget.of(memory, threads=1).spare(0) // _PER_RECORD, _LEAST_LARGEST), LARGEST)
         self._segments: list[Segment] = []
         self._through = -1
         self._lock = threading.Lock()

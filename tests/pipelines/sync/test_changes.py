@@ -1,13 +1,16 @@
 """A sync with no settings, and what it takes for a change."""
 
+import time
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from exports import export_table
 
 from mdm.admin.reset import reset_index
 from mdm.model.errors import ConfigError, PassingError
-from mdm.pipelines.sync.running import choose_sources
+from mdm.pipelines.sync import reading
+from mdm.pipelines.sync.running import choose_sources, sync_source
 from mdm.pipelines.sync.runs import list_runs, purge_runs
 from mdm.services import queue
 from mdm.services.live.commands import Delete
@@ -185,3 +188,23 @@ def test_an_update_time_in_the_future_is_reported_and_freezes_nothing(site):
     clinic.set(row, city="Presenton", updated_at=f"{datetime.now(UTC):%F %T}")
     clinic.save()
     assert site.changed("clinic") == {"updated": 1}
+
+
+def test_a_file_that_goes_on_growing_after_it_was_read_is_not_taken_in_part(site, monkeypatch):
+    lab, path = site.lab, site.folder / "sample/lab.csv"
+
+    def grow(*_):
+        lab.add(f"L-{len(lab.rows)}", lname="Quillfeather")
+        lab.save(path)
+
+    grow()
+    before = site.xref()
+    with monkeypatch.context() as watching:
+        watching.setattr(reading, "_SETTLE_SECONDS", 10**6)
+        watching.setattr("mdm.connectors.stores.time", SimpleNamespace(time=time.time, sleep=grow))
+        assert "still being written" in sync_source(site.hub, "lab").problem
+    assert site.xref() == before
+
+    settled = reading._settled_files
+    monkeypatch.setattr(reading, "_settled_files", lambda *given: grow() or settled(*given))
+    assert site.sync().counts.added == 3

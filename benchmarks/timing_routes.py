@@ -30,7 +30,9 @@ class Caller:
             answer = self._client.request(method, path, json=body, **more)
             if not answer.is_success:
                 raise RuntimeError(f"{method} {path}: {answer.text}")
-        return answer.json() if re.search("[/+]json", answer.headers.get("content-type", "")) and answer.content else None
+        return (
+            answer.json() if re.search("[/+]json", answer.headers.get("content-type", "")) and answer.content else None
+        )
 
     def add(self, row: dict[str, str] | None = None) -> tuple[str, str]:
         """The new record's local id and EUID."""

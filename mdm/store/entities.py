@@ -49,7 +49,9 @@ def active_golden(entity_type: str, entity_ids: Collection[int]) -> Select[Any]:
     return query.add_columns(*schema.golden_records.c["data", "origins"]).join(schema.golden_records)
 
 
-def entities_changed(connection: Connection, entity_type: str, spans: Sequence[Span], among: range | None = None) -> Sequence[int]:
+def entities_changed(
+    connection: Connection, entity_type: str, spans: Sequence[Span], among: range | None = None
+) -> Sequence[int]:
     """Those whose golden record was last written within any of the spans."""
     at = schema.transactions.c.committed_at
     within = (and_(at >= start if start else true(), at < end if end else true()) for start, end in spans)

@@ -112,7 +112,9 @@ def test_a_replay_takes_smaller_batches_in_less_memory(hub, index, editing, monk
     index.hold()
     index["person"].batch({"kind": "delete", "system": "clinic", "local_id": str(n)} for n in range(600))
     sizes, apply = [], Writer.apply
-    monkeypatch.setattr(Writer, "apply", lambda writer, commands: sizes.append(len(commands)) or apply(writer, commands))
+    monkeypatch.setattr(
+        Writer, "apply", lambda writer, commands: sizes.append(len(commands)) or apply(writer, commands)
+    )
     with editing(hub.folder) as config:
         config["operations"] = {"memory": "300MB"}
     assert queue.replay(Hub.open(hub.folder)).dead_letters == 600

@@ -74,7 +74,9 @@ def _locked_values(connection: Connection, groups: Sequence[FieldGroup], entitie
 class InvertedIndex:
     """Safe to share between threads. `generation` starts with the epoch, and differs after a load or a new model."""
 
-    def __init__(self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path, memory: int | None) -> None:
+    def __init__(
+        self, database: Database, vocabulary: Vocabulary, generation: str, folder: Path, memory: int | None
+    ) -> None:
         self.vocabulary, self.generation = vocabulary, generation
         self._database, self._folder = database, folder
         self._largest = min(max(Budget.of(memory, threads=1).spare(0) // _PER_RECORD, _LEAST_LARGEST), LARGEST)

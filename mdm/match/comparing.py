@@ -6,7 +6,7 @@ at once. For many it is the memory that each call touches, so fewer comparisons 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -109,9 +109,9 @@ class Comparer:
             a, b = values.first_row.take(left), values.first_row.take(right)
             both = (a | b) >= 0
             if values.only_row is None and not first_values:
-                ends = values.offsets[1:]
-                if len(at := where_true(both & ((ends.take(left) - a) + (ends.take(right) - b) > 2))):
-                    # Few pairs all go the one way, which costs less than going both.
+                held = values.offsets[1:].take(left) - a + values.offsets[1:].take(right) - b
+                if len(at := where_true(both & (held > 2))):
+                    # Records with several values are compared as groups. Of few pairs, all are: it takes fewer calls.
                     mixed.append((attribute, rows, at := where_true(both) if are_few else at))
                     both[at] = False
             if len(at := where_true(both)):
@@ -143,54 +143,38 @@ class Comparer:
         return zip(self._attributes, map(slice, self._bounds, self._bounds[1:]), strict=False)
 
     def _of_holdings(self, holdings: Holdings, left: Ints, right: Ints, repeated: bool) -> Findings:
-        """`left` and `right` have the pairs once for each attribute. A cell is one comparison of one pair."""
+        """`left` and `right` have the pairs once for each attribute. With `repeated`, the sides are whole entities."""
         tables, shape = self._tables, (len(self._first), count := len(left) // len(self._attributes))
         pair, i, j = cross(holdings.offsets, left, right)
         if not len(pair):
             return Findings.missing(*shape)
-        a, b = holdings.row.take(i), holdings.row.take(j)
-        bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
-        ends = pair.searchsorted(np.arange(len(self._attributes) + 1) * count).tolist()
-        outcomes: list[Outcome] = []
-        spans, shifts = list[slice](), list[int]()
-        for number, (attribute, rows) in enumerate(self._rows()):
-            span = slice(ends[number], ends[number + 1])
-            outcomes += attribute.outcomes(a[span], b[span]) if span.start < span.stop else ()
-            spans += [span] * len(attribute.comparisons)
-            shifts += [(row - number) * count for row in range(rows.start, rows.stop)]
+        spans, cell, (level, chance) = self._cells(pair, holdings.row.take(i), holdings.row.take(j), count)
+        lengths = [span.stop - span.start for span in spans]
 
-        def by_comparison(of_values: Floats | Ints) -> np.ndarray:
+        def by_comparison(of_values: Floats) -> Floats:
             return np.concatenate([of_values[span] for span in spans])
 
-        def summed(weights: Floats) -> Floats:
+        def by_cell(weights: Floats) -> Floats:
             return np.asarray(np.bincount(cell, weights, shape[0] * count), np.float64).reshape(shape)
 
-        lengths = [span.stop - span.start for span in spans]
-        # The last entries are those of the cells that have no values.
-        level = np.concatenate([outcome.level for outcome in (*outcomes, _NO_OUTCOME)])
-        chance = np.concatenate([outcome.chance for outcome in (*outcomes, _NO_OUTCOME)], dtype=np.float32)
-        cell, place = by_comparison(pair) + np.array(shifts).repeat(lengths), level[:-1] + self._first.repeat(lengths)
+        place = level[:-1] + self._first.repeat(lengths)
         present, ratio = tables.compared.take(place), tables.scale.of(place, chance[:-1])
-        share = by_comparison(bearers_a * bearers_b) * present
-        total = summed(share)
-        divisor = np.maximum(total, 1)
-        mean = (summed(ratio * share) + (total == 0)) / divisor
+        bearers_a, bearers_b = holdings.bearers.take(i), holdings.bearers.take(j)
+        total = by_cell(share := by_comparison(bearers_a * bearers_b) * present)
+        mean = (by_cell(ratio * share) + (total == 0)) / np.maximum(total, 1)
         rank = ratio * tables.ranks_by_ratio.take(place) + tables.fixed_rank.take(place)
-        entries = pairwise(accumulate(lengths, initial=0))
-        for row, (comparison, (start, stop)) in enumerate(
-            zip(self._comparisons, entries, strict=True) if repeated else ()
-        ):
-            at = slice(start, stop)
+        bounds = list(accumulate(lengths, initial=0))
+        for row, comparison in enumerate(self._comparisons if repeated else ()):
+            at = slice(bounds[row], bounds[row + 1])
             if comparison.role in _TEXTS:
                 # Texts shade into each other, so the best pair must not speak for all, or unlike ones would chain.
                 bits = np.bincount(cell[at] - row * count, np.log2(ratio[at]) * share[at], count)
-                mean[row] = np.exp2(bits / divisor[row])
+                mean[row] = np.exp2(bits / np.maximum(total[row], 1))
             elif comparison.role in ("wording", "option") and comparison.weighs:
                 # A record that fits two variants must not join them, nor one stray value part an entity.
                 variant, owner = tables.ratios[comparison.name].clashes.take(level[at]), cell[at] - row * count
-                rank[at] *= variant == (np.bincount(owner, share[at] * variant, count) > _STRAY * total[row]).take(
-                    owner
-                )
+                are_variants = np.bincount(owner, share[at] * variant, count) > _STRAY * total[row]
+                rank[at] *= variant == are_variants.take(owner)
         if repeated and (against := (mean < 1) & (total >= 4)).any():
             against &= np.array([[each.stable and not tables.ratios[each.name].given] for each in self._comparisons])
             support = np.zeros(shape, np.float32)
@@ -198,6 +182,24 @@ class Comparer:
             mean[against] **= 1 + _REPEATED_DISAGREEMENT * np.log2(np.minimum(support[against], 8))
         best = _best(rank, cell, mean.size).reshape(shape)
         return Findings(level.take(best), mean.astype(np.float32), chance.take(best))
+
+    def _cells(self, pair: Ints, a: Ints, b: Ints, count: int) -> tuple[list[slice], Ints, Outcome]:
+        """Compares rows `a` and `b`, whose `pair` is numbered on by `count` from one attribute to the next.
+
+        Gives each comparison's span of them; then, comparison after comparison, each one's cell in the findings and
+        its outcome. A missing outcome comes last, for the cells that have no values.
+        """
+        ends = pair.searchsorted(np.arange(len(self._attributes) + 1) * count).tolist()
+        outcomes, spans, shifts = list[Outcome](), list[slice](), list[int]()
+        for number, (attribute, rows) in enumerate(self._rows()):
+            span = slice(ends[number], ends[number + 1])
+            outcomes += attribute.outcomes(a[span], b[span]) if span.start < span.stop else ()
+            spans += [span] * len(attribute.comparisons)
+            shifts += [(row - number) * count for row in range(rows.start, rows.stop)]
+        pairs = [pair[span] for span in spans]
+        levels, chances = zip(*outcomes, _NO_OUTCOME, strict=True)
+        cell = np.concatenate(pairs) + np.array(shifts).repeat(list(map(len, pairs)))
+        return spans, cell, Outcome(np.concatenate(levels), np.concatenate(chances, dtype=np.float32))
 
 
 def _best(rank: Floats, cell: Ints, cells: int) -> Ints:

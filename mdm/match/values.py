@@ -216,10 +216,6 @@ def encode_frame(frame: pl.DataFrame, attribute: Attribute, records: int) -> Val
     return Values(records, frame["record"].to_numpy().astype(np.int32), parts, numbers, subtype)
 
 
-def encode_rows(records: Sequence[Rows], attribute: Attribute) -> Values:
-    return encode_standard([{attribute.name: rows} for rows in records], [attribute])[attribute.name]
-
-
 def encode_standard(records: Sequence[Mapping[str, Rows]], attributes: Sequence[Attribute]) -> dict[str, Values]:
     """Values from the standard rows of a few records, by attribute, without a dataframe's fixed costs."""
     rows = {each.name: [row for record in records for row in record[each.name]] for each in attributes}

@@ -19,7 +19,7 @@ from mdm.match.scoring import Scorer
 from mdm.match.shelf import Shelf
 from mdm.match.systems import RecordSystems
 from mdm.match.tallies import stored_entries, stored_keys
-from mdm.match.values import encode_rows, words_of
+from mdm.match.values import encode_standard, words_of
 from mdm.match.words import FAR, Words
 from mdm.pipelines.matching.file_records import read_files
 from mdm.sample.sources import write_sample
@@ -147,10 +147,8 @@ def test_a_stored_model_gives_a_few_records_the_scores_and_keys_of_the_bulk_run(
     left, right = (side[~np.isin(left, doubted) & ~np.isin(right, doubted)] for side in (left, right))
     for a, b in list(zip(left.tolist(), right.tolist(), strict=True))[:: len(left) // 60]:
         rows = files.records[[a, b]].to_dicts()
-        values = {
-            attribute.name: encode_rows([standardizer.record(row, attribute) for row in rows], attribute)
-            for attribute in attributes
-        }
+        standard = [{each.name: standardizer.record(row, each) for each in attributes} for row in rows]
+        values = encode_standard(standard, attributes)
         evidence = gather_evidence(attributes, values, RecordSystems.of([row["system"] for row in rows]), model)
         alone = Scorer(evidence, model).score_records(np.array([0]), np.array([1])).weight
         assert alone == pytest.approx(match.matcher.scorer.score_records(np.array([a]), np.array([b])).weight, abs=1e-3)

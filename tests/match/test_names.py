@@ -9,7 +9,7 @@ import pytest
 from mdm.match.comparators.registry import build_comparator
 from mdm.match.frequencies import Frequencies
 from mdm.match.names.slips import known_names
-from mdm.match.values import encode_rows
+from mdm.match.values import encode_standard
 from mdm.model.attributes import Attribute, Origin
 from mdm.model.config import HubConfig
 from mdm.model.matching import AttributeMatching
@@ -102,7 +102,8 @@ def compared(*names):
     """The levels of every pair of the names."""
     attribute = Attribute("name", "person_name", [Origin(FIELDS)])
     standardizer = Standardizer(HubConfig.model_construct(entity_types={}), Conventions())
-    values = encode_rows([standardizer.record(fields(name), attribute)[:1] for name in names], attribute)
+    records = [{"name": standardizer.record(fields(name), attribute)[:1]} for name in names]
+    values = encode_standard(records, [attribute])["name"]
     comparator = build_comparator(attribute, values, Frequencies({}, "name"), AttributeMatching())
     comparator.prepare()
     a, b = np.array(list(product(range(len(values)), repeat=2))).T

@@ -16,7 +16,7 @@ from mdm.match.levels import Outcome
 from mdm.match.model import MatchModel
 from mdm.match.odds import Ratios, prior_odds
 from mdm.match.systems import RecordSystems
-from mdm.match.values import encode_rows
+from mdm.match.values import encode_standard
 from mdm.model.entity_type import EntityType
 from mdm.sample.sources import write_sample
 from mdm.standardize import Conventions
@@ -206,7 +206,7 @@ EVERY_KIND = EntityType(
 @given(st.integers(0, 2**32 - 1))
 def test_whatever_was_learnt_agreement_never_counts_against_and_closer_never_weighs_less(seed):
     random, model = np.random.default_rng(seed), MatchModel(settings=EVERY_KIND.matching, conventions=Conventions())
-    values = {attribute.name: encode_rows([], attribute) for attribute in EVERY_KIND.attributes}
+    values = encode_standard([], EVERY_KIND.attributes)
     for comparison in gather_evidence(EVERY_KIND.attributes, values, RecordSystems.unknown(0), model).comparisons:
         odds = model.odds[comparison.name] = prior_odds(comparison)
         odds.m, odds.u = (10 ** random.uniform(-5, 0, (2, len(odds.m)))).tolist()

@@ -8,7 +8,7 @@ from mdm.match.links import find_links
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
 from mdm.match.systems import RecordSystems
-from mdm.match.values import encode_rows
+from mdm.match.values import encode_standard
 from mdm.model.entity_type import EntityType
 from mdm.resolve.resolver import resolve
 from mdm.standardize import Conventions
@@ -34,9 +34,7 @@ pairs = st.lists(
 
 def resolved(rows, judged, same):
     model = MatchModel(settings=ENTITY.matching, conventions=Conventions(), prior=-3)
-    values = {
-        attribute.name: encode_rows([row[attribute.name] for row in rows], attribute) for attribute in ENTITY.attributes
-    }
+    values = encode_standard(rows, ENTITY.attributes)
     systems = RecordSystems.of([str(row["set"]) for row in rows], {str(row["set"]): row["set"] for row in rows})
     scorer = Scorer(gather_evidence(ENTITY.attributes, values, systems, model), model)
     judgements = Labels(*np.array(judged, np.intp).reshape(-1, 2).T, np.full(len(judged), same))

@@ -14,7 +14,7 @@ from mdm.match.evidence import Evidence
 from mdm.match.explanation import Explanation
 from mdm.match.frequencies import digests_from_text
 from mdm.match.tallies import Tally, only_counts
-from mdm.match.values import Values, encode_rows
+from mdm.match.values import Values, encode_standard
 from mdm.model.attributes import Attribute
 from mdm.model.mistakes import choices
 from mdm.model.relations import all_references
@@ -152,8 +152,7 @@ class Rules:
         return version.standard
 
     def values_of(self, versions: Sequence[Version]) -> dict[str, Values]:
-        records = list(map(self.standard, versions))
-        return {each.name: encode_rows([row[each.name] for row in records], each) for each in self.matcher.attributes}
+        return encode_standard(list(map(self.standard, versions)), self.matcher.attributes)
 
     def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
         """Without scopes, no record bears on the score of two others."""

@@ -5,7 +5,7 @@ from mdm.match.keys import KeyMaker
 from mdm.match.model import MatchModel
 from mdm.match.scoring import Scorer
 from mdm.match.systems import RecordSystems
-from mdm.match.values import encode_rows
+from mdm.match.values import encode_standard
 from mdm.model.entity_type import EntityType
 from mdm.model.mistakes import Mistake
 from mdm.standardize import Conventions
@@ -14,7 +14,7 @@ from mdm.standardize import Conventions
 def check_matching(entity: EntityType, *place: str) -> None:
     """Raises a `Mistake` whose place continues from `place`, that of the section."""
     model = MatchModel(settings=entity.matching, conventions=Conventions())
-    values = {attribute.name: encode_rows([], attribute) for attribute in entity.attributes}
+    values = encode_standard([], entity.attributes)
     within: tuple[str | int, ...] = place
     try:
         evidence = gather_evidence(entity.attributes, values, RecordSystems.unknown(0), model)

@@ -26,14 +26,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    files = [path for path in sorted(options.folder.glob("*.csv")) if path.name != "truth.csv"]
+    given = [path for path in sorted(options.folder.glob("*.csv")) if path.name != "truth.csv"]
     readers = {
         "pandas": partial(pd.read_csv, low_memory=False, keep_default_na=False, na_values=[""]),
         "Polars": partial(pl.read_csv, infer_schema_length=None),
         "Arrow": pyarrow.csv.read_csv,
     }
     with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch) / "clusters.csv"
+        out, files = Path(scratch) / "clusters.csv", [Path(scratch) / path.name for path in given]
+        for path, copy in zip(given, files, strict=True):  # So that the files lose the leading zeros that frames do.
+            readers["Polars"](path).write_csv(copy)
         ways = {"Files": lambda: match_files(lambda: read_files(files), Destinations(out))}
         for name, read in readers.items():
             frames = {path.stem: read(path) for path in files}

@@ -55,6 +55,8 @@ class SearchPreparer:
         with live.database.glancing() as connection:
             if is_empty(connection) or read_counters(connection).last_record <= FEW_RECORDS:
                 return
+        if self._master.queue_state().held:  # A replay or a sync is about to outdate it, and needs the processors.
+            return
         outdated = standard_keeping.outdated_files(live)
         is_new, self._last_outdated = outdated != self._last_outdated, outdated  # A failure is not tried again.
         if outdated and is_new:

@@ -25,7 +25,8 @@ async def writer_slot(request: Request, permission: Permission | None) -> AsyncI
     if not hasattr(state := request.app.state, "writer_slots"):
         state.writer_slots = asyncio.Semaphore(_SLOTS)
     try:
-        await asyncio.wait_for(state.writer_slots.acquire(), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            await state.writer_slots.acquire()
     except TimeoutError:
         raise DatabaseUnavailableError("Too many writes are waiting for the index.") from None
     (threads := current_default_thread_limiter()).total_tokens += 1

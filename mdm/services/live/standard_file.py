@@ -22,10 +22,11 @@ from pydantic_core import from_json
 from mdm.model.attributes import Attribute
 from mdm.services.live.state import Version
 from mdm.standardize import Standardizer
+from mdm.store.counters import Counters
 
 _DIGEST, _LONGEST = 16, 1 << 20  # Bytes.
-_HEADER = struct.Struct(f"<{_DIGEST}s{_DIGEST}sQ")
-"""The digests of the rules and of the occasion, and the number of slots."""
+_HEADER = struct.Struct(f"<{_DIGEST}s{_DIGEST}sQQ")
+"""The digests of the rules and of the index's generation, its last transaction, and the number of slots."""
 _SLOT = struct.Struct("<QQ")
 """Where an entry starts, and its length. That is 0 for a record with none."""
 
@@ -47,7 +48,7 @@ class StandardFile:
             return
         # Opened for each use, so that no process holds on to a file that an erasure has deleted.
         with suppress(OSError, ValueError, OverflowError, struct.error), self.path.open("rb", buffering=0) as file:
-            rules, _, slots = _HEADER.unpack(file.read(_HEADER.size))
+            rules, _, _, slots = _HEADER.unpack(file.read(_HEADER.size))
             descriptor = file.fileno()
             for number, version in wanted if rules == self._rules else ():
                 if number < slots:
@@ -57,18 +58,20 @@ class StandardFile:
                         values = from_json(entry[_DIGEST:], cache_strings="keys")
                         version.standard = dict(zip(self._attributes, values, strict=True))
 
-    def was_written_on(self, occasion: str) -> bool:
-        with suppress(OSError), self.path.open("rb") as file:
-            return file.read(2 * _DIGEST) == self._rules + _digest(occasion)
-        return False
+    def as_of(self, generation: str) -> int | None:
+        """The last transaction before it was written. None unless that was by these rules, and in this generation."""
+        with suppress(OSError, struct.error), self.path.open("rb") as file:
+            rules, made_in, transaction, _ = _HEADER.unpack(file.read(_HEADER.size))
+            return int(transaction) if (rules, made_in) == (self._rules, _digest(generation)) else None
+        return None
 
     def write(
-        self, file: IO[bytes], occasion: str, last_record: int, standardizer: Standardizer,
+        self, file: IO[bytes], generation: str, counters: Counters, standardizer: Standardizer,
         slices: Iterable[tuple[pl.DataFrame, pl.Series]],
     ) -> None:  # fmt: skip
         """Each slice is a records frame of its own range of `_record_id`, and those records' `data`."""
-        file.write(_HEADER.pack(self._rules, _digest(occasion), last_record + 1))
-        end = _HEADER.size + (last_record + 1) * _SLOT.size
+        file.write(_HEADER.pack(self._rules, _digest(generation), counters.last_transaction, counters.last_record + 1))
+        end = _HEADER.size + (counters.last_record + 1) * _SLOT.size
         for records, data in slices:
             if records.is_empty():
                 continue

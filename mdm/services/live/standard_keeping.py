@@ -1,6 +1,5 @@
 """When the files of standard values are written. A server runs this module as a process of low priority."""
 
-import math
 import shutil
 import sys
 from pathlib import Path
@@ -10,24 +9,25 @@ from mdm.services.live.frames import Frames, decoded
 from mdm.services.live.index import LiveIndex
 from mdm.services.replacing import whole_file
 from mdm.store.counters import read_counters
-from mdm.store.database import Connection
 from mdm.store.models import generation_of
 
-_GROWTH = 1.25
-"""A file is written again whenever the index's records and transactions have grown by this factor."""
+_STALE = 0.25
+"""A file is written again once there have been so many transactions for each record."""
 _ROOM = 2000
 """The bytes that must be free for each record. A file takes about a fifth of that."""
 
 
-def outdated_files(live: LiveIndex) -> dict[str, str]:
-    """The entity types whose file is due, each with its occasion."""
+def outdated_files(live: LiveIndex) -> dict[str, tuple[str, int | None]]:
+    """The entity types whose file is due, each with the index's generation and the transaction that it is as of."""
+    due = {}
     with live.database.reading() as connection:
-        return {
-            name: occasion
-            for name in live.hub.config.entity_types
-            if (occasion := _occasion(connection, name))
-            and not live.rules(name, connection).standard_file.was_written_on(occasion)
-        }
+        counters = read_counters(connection)
+        for name in live.hub.config.entity_types:
+            if generation := generation_of(connection, name):
+                as_of = live.rules(name, connection).standard_file.as_of(generation)
+                if as_of is None or counters.last_transaction - as_of > _STALE * counters.last_record:
+                    due[name] = generation, as_of
+    return due
 
 
 def write_file(live: LiveIndex, entity_type: str) -> None:
@@ -43,18 +43,11 @@ def write_file(live: LiveIndex, entity_type: str) -> None:
         rules, generation = live.rules(entity_type, connection), generation_of(connection, entity_type)
         rows = Frames(live.database, connection, entity_type).slices("active")
         slices = ((decoded(some, rules.model), some["data"]) for some in rows)
-        occasion, last_record = _occasion(connection, entity_type) or "", read_counters(connection).last_record
-        rules.standard_file.write(file, occasion, last_record, rules.standardizer, slices)
+        rules.standard_file.write(file, generation or "", read_counters(connection), rules.standardizer, slices)
+    # Such an erasure may have missed it just as it was renamed.
     with live.database.reading() as connection:
-        if (
-            generation_of(connection, entity_type) != generation
-        ):  # Such an erasure may have missed it as it was renamed.
+        if generation_of(connection, entity_type) != generation:
             path.unlink(missing_ok=True)
-
-
-def _occasion(connection: Connection, entity_type: str) -> str | None:
-    counters, generation = read_counters(connection), generation_of(connection, entity_type)
-    return generation and f"{generation} {int(math.log(1 + counters.last_record + counters.last_transaction, _GROWTH))}"
 
 
 if __name__ == "__main__":

@@ -40,6 +40,8 @@ def test_it_has_the_values_of_the_records_that_have_not_changed(filed):
     filed.put("a/ann", PEOPLE["ann"], street="7 Pine Street")
     filed.put("b/bob", PEOPLE["bob"])
     filled, read = stored(filed)
+    filed.put("b/bob", PEOPLE["bob"], note="moved")
+    assert list(standard_keeping.outdated_files(filed.index)) == ["person"]
     assert (sorted(filled), len(read)) == ([2, 3, 4, 5, 6, 7], 8)
     assert filled == {number: present(read[number]) for number in filled}
 
@@ -60,7 +62,7 @@ def test_a_write_standardizes_no_stored_record_and_ends_the_same(filed, open_des
 def test_a_file_that_is_damaged_or_of_other_rules_is_passed_over(filed):
     file = filed.index.rules("person").standard_file
     whole = file.path.read_bytes()
-    for damaged in (whole[:20], whole[:100], whole[:-5], whole[:50] + b"\xff" * 200, b"?" + whole[1:]):
+    for damaged in (whole[:20], whole[:100], whole[:-5], whole[:56] + b"\xff" * 200, b"?" + whole[1:]):
         file.path.write_bytes(damaged)
         filled, read = stored(filed)
         assert len(filled) < len(read)

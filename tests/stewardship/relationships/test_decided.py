@@ -123,6 +123,8 @@ def test_on_the_pages_a_link_is_proposed_approved_shown_and_its_conflict_settled
     assert ("Owner" in page, "••••••" in page) == (False, True)
 
     world.put("erp/2", parent="5")
+    assert re.search(r"Hierarchy conflicts\s*<[^>]*>1<", ann.get("/review?type=organization").text)
+    assert "wait for a steward: 1" in bob.get("/?type=organization").text
     assert "Second parent" in ann.get("/review/conflicts?type=organization").text
     choice = {"relation": "parent", "other": world.euid("erp/5"), "decision": "lock", "listing": "1"}
     ann.post(f"/entities/organization/{world.euid('erp/2')}/relationships", data=choice)

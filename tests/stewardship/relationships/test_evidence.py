@@ -86,6 +86,21 @@ def test_matching_files_with_no_settings_keeps_a_company_from_its_parent(tmp_pat
     assert pl.read_csv(tmp_path / "out.csv")["euid"].n_unique() == 2
 
 
+def test_twins_are_found_though_their_numbers_spared_them_a_review(tmp_path):
+    fields = {"given": "given_name", "family": "family_name", "born": "birth_date", "street": "address", "sex": "sex"}
+    person = {"fields": fields | {"ssn": {"type": "identifier", "issuer": "ssn"}}}
+    person["matching"] = {"rules": [{"name": "two numbers", "when": {"ssn": "different"}, "then": "forbid"}]}
+    config = {"locale": "us", "entity_types": {"person": person}, "systems": {"a": {}}}
+    (tmp_path / "mdm.yaml").write_text(yaml.safe_dump(config))
+    home = {"family": "Quillfeather", "born": "2021-03-14", "street": "12 Tanner Row"}
+    with MasterIndex(tmp_path) as master:
+        people = master["person"]
+        first = people.put("a", "1", home | {"given": "Ingrid", "sex": "F", "ssn": "412-55-8307"})
+        second = people.put("a", "2", home | {"given": "Casimir", "sex": "M", "ssn": "538-21-9964"})
+        (found,) = people.relationships(first.euid).found
+    assert (found.euid, found.reason, found.review) == (second.euid, "possible twins", None)
+
+
 def test_sisters_are_found_though_nobody_need_review_them(world):
     at_the_quay = {"street": "1 Quay Street", "zip": "02139"}
     sister = world.put("erp/6", name="Norvo Logistics Ltd", vat="V-610", **at_the_quay)

@@ -64,10 +64,11 @@ def test_the_copy_equals_the_links_worked_out_afresh_after_any_change(world):
         lambda: companies.split(world.euid("crm/b"), [("crm", "b")]),
         lambda: companies.relate(euid(), "parent", euid(), random.choice(["add", "end", "lock"])),
     ]
-    world.put("erp/1", parent="3")
-    for _ in range(20):
+    conflicting = [lambda: world.put("erp/1", parent="3"), lambda: world.put("crm/b", parent_vat="V-500")]
+    follow(world)
+    for change in (*conflicting, *random.choices(changes, k=16)):
         with suppress(MdmError):
-            random.choice(changes)()
+            change()
         follow(world)
         with master.live.database.reading() as connection:
             assert stale_links(master.live.database, connection, master.opened.relations) == 0

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -25,7 +26,7 @@ _PUNCTUATION = " .,'()/-"
 _PUNCTUATED = re.compile(f"[{_PUNCTUATION}]").sub
 _APART = "\x1f"
 _MANY = 1 << 32
-_MIXED_CASE = re.compile("[A-Z][a-z]")
+_MIXED_CASE = r"\p{Uppercase}\p{Lowercase}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,14 +141,18 @@ def _completeness_column(_: FieldGroup, columns: Sequence[pl.Expr]) -> pl.Expr:
     return pl.sum_horizontal((part != "").cast(pl.Int64) * _MANY + part.str.len_chars() for part in columns)
 
 
+def _is_mixed_case(text: str) -> bool:
+    return not text.isupper() and any(a.isupper() and b.islower() for a, b in pairwise(text))
+
+
 def _mixed_case(group: FieldGroup, entrants: Sequence[Entrant]) -> list[int]:
-    return [not group.is_child and any(map(_MIXED_CASE.search, filter(None, each.values))) for each in entrants]
+    return [not group.is_child and any(map(_is_mixed_case, filter(None, each.values))) for each in entrants]
 
 
 def _mixed_case_column(group: FieldGroup, _: Sequence[pl.Expr]) -> pl.Expr:
     if group.is_child:
         return pl.repeat(0, pl.len())
-    return pl.any_horizontal(pl.col(group.fields).str.contains(_MIXED_CASE.pattern).fill_null(False))
+    return pl.any_horizontal(pl.col(group.fields).str.contains(_MIXED_CASE).fill_null(False))
 
 
 RULES: Mapping[str, SurvivorshipRule] = {

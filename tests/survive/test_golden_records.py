@@ -147,9 +147,10 @@ def test_two_spellings_of_a_value_count_as_one():
     assert (golden.values["born"], golden.origins["born"]) == ("1961-03-04", {"rule": "most_frequent", "records": [2]})
 
 
-def test_a_name_in_its_owners_letters_beats_the_same_in_capitals():
-    (golden,) = survive([{"first": "DEAN", "last": "MACDONALD"}, {"first": "Dean", "last": "MacDonald"}])
-    assert (golden.values["last"], golden.origins["person_name"]["rule"]) == ("MacDonald", "mixed_case")
+@pytest.mark.parametrize("name", ["MacDonald", "Jägersmann", "Öztürk", "Петров"])
+def test_a_name_in_its_owners_letters_beats_the_same_in_capitals(name):
+    (golden,) = survive([{"last": name.upper()}, {"last": name}])
+    assert (golden.values["last"], golden.origins["person_name"]["rule"]) == (name, "mixed_case")
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,8 @@ class Run:
         slowest = sorted(self.figures.items(), key=lambda timing: -max(map(median, timing[1].values())))
         for name, seconds in sorted(slowest, key=lambda timing: KINDS.index(timing[0].partition("|")[0])):
             print("|", " | ".join([*name.split("|"), *(cell(seconds.get(hub)) for hub in hubs)]), "|")
-        for name in sorted(self.known - {name.rpartition("|")[0] for name in self.figures}):
+        untimed = self.known - {name.rpartition("|")[0] for name in self.figures}
+        for name in sorted(name for name in untimed if name.partition("|")[0] in self.options.only):
             print("Not timed:", name.replace("|", " "))
 
 

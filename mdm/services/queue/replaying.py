@@ -37,6 +37,8 @@ _FIRST_BATCH = 2000
 _LEAST_BATCH = 250
 _PER_WRITE = 50_000
 """The bytes that a write takes, with its candidates, until its batch commits."""
+_CACHES = 100_000_000
+"""Room for the standardizer's caches, which a long replay fills."""
 
 _COMMANDS = TypeAdapter(list[Command])
 
@@ -89,7 +91,8 @@ def _live_index(hub: Hub, queue: Queue) -> "LiveIndex":
 
 def _fitting(hub: Hub) -> int:
     """How many writes a batch may have within `operations.memory`."""
-    return max(Budget.of(hub.config.operations.memory, threads=2).spare(0) // _PER_WRITE, _LEAST_BATCH)
+    spare = Budget.of(hub.config.operations.memory, threads=2).spare(0) - _CACHES
+    return max(spare // _PER_WRITE, _LEAST_BATCH)
 
 
 class Replayer:

@@ -27,7 +27,8 @@ Entity = Annotated[
     typer.Option(
         "--entity",
         metavar="TYPE",
-        help="person, organization, product, or any other name for a generic type. Default: from the columns.",
+        help="person, organization, product, or item for anything else. Under any other name, people and organizations "
+        "are still told from the columns. Default: from the columns.",
     ),
 ]
 Unique = Annotated[bool, typer.Option("--unique", help="No file holds two records of one entity.")]

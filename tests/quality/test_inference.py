@@ -299,3 +299,16 @@ def test_websites_are_told_from_links_into_one_site(header):
     found = taken_for(infer(a=frame))
     assert found[header] == "website"
     assert found["logo_url"] != "website"
+
+
+@pytest.mark.parametrize(
+    ("rows", "kind", "name"), [(people, "person", "patient"), (businesses, "organization", "supplier")]
+)
+def test_a_type_with_a_name_of_the_users_is_read_as_what_it_holds(rows, kind, name):
+    frame = rows().drop("contact_name", strict=False)
+    frame = (
+        frame.select(name=pl.format("{} {}", "given_name", "family_name"), born="birth_date")
+        if kind == "person"
+        else frame
+    )
+    assert infer(a=frame, chosen=Choices(entity=name)).entity_types == {name: infer(a=frame).entity_types[kind]}

@@ -24,7 +24,7 @@ from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
 from mdm.quality.inference.children import ChildLists, ListReading, read_crowded, read_list
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
-from mdm.quality.inference.entity import entity_of, likely_entity_of, sure_entity_of
+from mdm.quality.inference.entity import GENERIC, entity_of, likely_entity_of, sure_entity_of
 from mdm.quality.inference.fields import field_name, field_of
 from mdm.quality.inference.lookups import lookup_for
 from mdm.quality.inference.meanings import Reading
@@ -130,7 +130,7 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         for name, child_list in lists.items()
     }
     described = {name: reading + details[name] for name, reading in readings.items()}
-    one_type = chosen.entity or (None if several_types else entity_of(list(described.values())))
+    one_type = None if several_types and not chosen.entity else _kind_of(chosen.entity, list(described.values()))
     tables = [_table(file, readings, one_type or entity_of([described[file.system]]), chosen) for file in files]
     references = [found for found in find_references(tables) if several_types or found.table.names_things]
     links = {table: ends for table in tables if (ends := link_ends(table, references))}
@@ -144,7 +144,9 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
     for found in references:
         readings[found.table.source].remove(found.reading)
     readings = {file.system: readings[file.system] for file in files}
-    names = {types[f.system]: _type_name(f.origin.structure) for f in files if f.origin.structure and not chosen.entity}
+    names = {types[f.system]: _type_name(f.origin.structure) for f in files if f.origin.structure}
+    if one_type and chosen.entity:
+        names = {one_type: chosen.entity}
     sources: dict[str, dict[str, Any]] = {}
     for file in files:
         sources[file.system], source_fields = _source(file, readings[file.system], chosen, notes)
@@ -202,6 +204,14 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         locale=chosen.locale, entity_types=entity_types, systems=systems, sources=placed, relations=referring.relations
     )
     return Proposal(config, not_evidence, notes)
+
+
+def _kind_of(name: str | None, files: Sequence[Sequence[Reading]]) -> str:
+    """People and organizations keep their safeguards under a name of the user's, such as `patient`."""
+    if name in (*TEMPLATES, GENERIC):
+        return str(name)
+    found = entity_of(files)
+    return found if not name or found in map(likely_entity_of, files) else GENERIC
 
 
 def _parts(file: SourceFile, readings: dict[str, list[Reading]], notes: list[str]) -> list[SourceFile]:

@@ -19,7 +19,7 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
     schema = pl.Schema({"record": pl.UInt32(), "subtype": pl.String(), **KINDS[attribute.kind].schema})
     pieces = []
     for origin in attribute.origins:
-        if records.is_empty() or (origin.child and origin.child not in records):
+        if records.is_empty() or (origin.child and not _has_rows(records, origin.child)):
             continue
         rows = _rows(records, origin)
         found = [
@@ -34,6 +34,10 @@ def standardize_columns(rulebook: Rulebook, records: pl.DataFrame, attribute: At
     if len(pieces) > 1:
         return pl.concat(pieces).sort("record", maintain_order=True)
     return pieces[0] if pieces else pl.DataFrame(schema=schema)
+
+
+def _has_rows(records: pl.DataFrame, child: str) -> bool:
+    return child in records and bool(records[child].list.len().sum())
 
 
 def _rows(records: pl.DataFrame, origin: Origin) -> pl.DataFrame:

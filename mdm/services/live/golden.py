@@ -18,7 +18,7 @@ from mdm.store.change_set import Rows
 from mdm.store.database import Table
 from mdm.survive.rules import RULES
 
-_WORTH_A_FRAME = 400
+_WORTH_A_FRAME = 1000
 _TIME = pl.Datetime("us", "UTC")
 _COLUMNS = {
     "_entity_id": pl.Int64(), "_record_id": pl.Int64(), "system": pl.String(), "local_id": pl.String(),

@@ -14,7 +14,7 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ProcessPoolTaskRunner, TaskRunner, ThreadPoolTaskRunner
 
 from mdm.model.errors import MdmError, PassingError
-from mdm.model.memory import core_count
+from mdm.model.memory import core_count, give_back
 from mdm.pipelines.load.exchange import Exchange
 from mdm.pipelines.load.parts import Job, do_part
 from mdm.services.hub import Hub
@@ -39,6 +39,7 @@ class Workers:
         self._runner: TaskRunner[Any] | None = None
 
     def run(self, job: Job, step: str) -> None:
+        give_back()
         progress, delays = Progress(step), iter(retry_delays())
         if done := job.parts - len(job.unfinished()):
             progress(f"{job.name}: {done} of {job.parts} parts were done by an earlier run", done=True)
@@ -51,6 +52,7 @@ class Workers:
                     raise
                 progress(f"{error} Trying again in {delay:g} s.", done=True)
                 time.sleep(delay)
+        give_back()
 
     def stop(self) -> None:
         """Returns once no thread or process of ours is writing."""
@@ -75,10 +77,10 @@ class Workers:
             progress(f"{job.name}: part {number} of {job.parts}")
 
     def _start(self) -> TaskRunner[Any]:
-        count = self._operations.max_workers or core_count()
         if self._operations.workers == "threads":
-            return self._stack.enter_context(ThreadPoolTaskRunner(max_workers=count))
+            return self._stack.enter_context(ThreadPoolTaskRunner(max_workers=self._operations.budget.threads))
         if self._operations.workers == "processes":
+            count = self._operations.max_workers or core_count()
             return self._stack.enter_context(ProcessPoolTaskRunner(count, initializer=_end_with_parent))
         from mdm.tasks.cluster import cluster
 

@@ -1,19 +1,22 @@
-"""Chooses keys from the data's statistics: the most matches found for a level number of candidates per record."""
+"""Chooses keys from the data's statistics: the most matches found for a budget of candidates per record."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from math import prod
+from math import log2, prod
 
 import numpy as np
 
 from mdm.match.evidence import Evidence
 from mdm.match.model import KeyPlan
-from mdm.match.part_statistics import PartSample, PartStatistics, assumed_parts
+from mdm.match.part_statistics import LARGE, PartSample, PartStatistics, assumed_parts
 from mdm.match.rules import allowed_levels
 from mdm.model.matching import Key, Matching, SearchLevel, Similar
 
 _MOST_PARTS = 16
+_USUAL = 1_000_000
+_MORE_KEYS, _MORE_STRANGERS = 0.21, 0.55
+"""The shares that a budget gains each time that the records double from the usual, so that work grows as n log n."""
 _SMALL, _GROWN = 5000, 500_000
 
 
@@ -23,6 +26,12 @@ class _Budget:
     strangers_per_record: float
     least_pairs: int
     """Small data can afford a much wider search than its size alone would allow."""
+
+    def grown_to(self, records: int) -> "_Budget":
+        """With a level budget, a large population would lose its broadest keys, and the matches that only they find."""
+        doublings = log2(records / _USUAL) if records >= LARGE else 0
+        keys, strangers = 1 + _MORE_KEYS * doublings, 1 + _MORE_STRANGERS * doublings
+        return _Budget(round(self.keys * keys), self.strangers_per_record * strangers, self.least_pairs)
 
 
 _BUDGETS: Mapping[SearchLevel, _Budget] = {
@@ -38,7 +47,7 @@ def choose_keys(evidence: Evidence, records: int, statistics: PartStatistics, se
     options = statistics.parts[:_MOST_PARTS]
     keys = [*settings.keys, *_keys_for_rules(evidence, settings)]
     if settings.automatic_keys or (settings.automatic_keys is None and not settings.keys):
-        keys += [Key(parts=parts) for parts in _cover(options, records, _BUDGETS[settings.search])]
+        keys += [Key(parts=parts) for parts in _cover(options, records, _BUDGETS[settings.search].grown_to(records))]
         if records < _SMALL:
             # An index grows, and keys that suit a handful of records would come to match half of it.
             meant = [each for each in evidence.comparators if not each.has_no_known_meaning] or evidence.comparators

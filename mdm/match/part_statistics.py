@@ -13,6 +13,8 @@ from mdm.match.arrays import Bools, Digests, Floats, Ints, combine_present, runs
 from mdm.match.comparators.base import Comparator
 from mdm.match.keys import KeyMaker
 
+LARGE = 1_500_000
+"""From so many records on, the broadest keys gather too many strangers, and several narrower ones take their place."""
 _SAMPLED_RECORDS = 50_000
 _DRAWN_AT_ONCE = 1_000_000
 _SIMULATED_PAIRS = 8000
@@ -71,7 +73,11 @@ def measure_parts(maker: KeyMaker, sample: Ints, records: int, pool: Executor) -
             simulated, first=first, agrees=agrees, collision=colliding(entries.digest.take(position)) / pairs
         )
 
-    parts = [part for part in pool.map(measured, assumed_parts(maker.evidence.comparators, 1)) if part.agrees.any()]
+    parts = [
+        part
+        for part in pool.map(measured, assumed_parts(maker.evidence.comparators, 1, records >= LARGE))
+        if part.agrees.any()
+    ]
     unknown = {each.name for each in maker.evidence.comparators if each.has_no_known_meaning}
     parts.sort(key=_usefulness)
     known = [part for part in parts if part.attribute not in unknown]
@@ -95,7 +101,7 @@ def measure_parts(maker: KeyMaker, sample: Ints, records: int, pool: Executor) -
     )
 
 
-def assumed_parts(comparators: Sequence[Comparator], present: float) -> list[PartSample]:
+def assumed_parts(comparators: Sequence[Comparator], present: float, large: bool = False) -> list[PartSample]:
     """The parts as their comparators expect them, in records that have each attribute with the chance `present`."""
     # Errors come together, and it is the worst records that need further keys.
     wear = np.random.default_rng(1).choice([1.0, 4.0], _SIMULATED_PAIRS, p=[0.85, 0.15])
@@ -105,7 +111,7 @@ def assumed_parts(comparators: Sequence[Comparator], present: float) -> list[Par
         rng = np.random.default_rng(crc32(comparator.name.encode()))
         draws: dict[str, Floats] = {}
         both = rng.random(_SIMULATED_PAIRS) < present**2
-        for hint in comparator.key_hints():
+        for hint in (hint for hint in comparator.key_hints() if large or not hint.narrowing):
             agrees = both
             for fact, chance in hint.facts.items():
                 agrees = agrees & (draws.setdefault(fact, rng.random(_SIMULATED_PAIRS)) < chance**wear)

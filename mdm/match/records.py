@@ -19,7 +19,7 @@ from mdm.match.shelf import Buckets, Kept, Shelf, spread
 from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, joined_values
 from mdm.model.attributes import Attribute
-from mdm.model.memory import Room
+from mdm.model.memory import Room, give_back
 
 _KINDS_OF_NO_KNOWN_MEANING = ("reference", "code", "string", "number", "date")
 _SLICES_PER_BUCKET = 2
@@ -100,6 +100,9 @@ class Records:
         return len(self) <= self.room.records
 
     def shelf(self) -> Shelf:
+        """For a step to start with."""
+        if not self.fit:
+            give_back()
         return Shelf(not self.fit, self.room.folder)
 
     def buckets(self, shelf: Shelf) -> Buckets:

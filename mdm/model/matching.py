@@ -169,7 +169,7 @@ class Matching(Settings):
     automatic_keys: bool | None = None
     """Choose keys from the data. By default, only when none are configured."""
     search: SearchLevel = "typical"
-    """How widely automatic keys search."""
+    """How widely automatic keys search. From 1.5 million records on, each level allows more keys and candidates."""
     max_block: int = Field(default=200, ge=2)
     """The records in a block before it is split. In a block that large, a live write meets the newest 24. An entity of
     more than 48 records is compared by its oldest 24, its newest 24, and those that bear on the decision."""

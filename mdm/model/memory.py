@@ -1,5 +1,6 @@
 """How much memory a process may use, and how many records it can then work on at once."""
 
+import ctypes
 import os
 import sys
 from contextlib import suppress
@@ -18,6 +19,7 @@ _PER_RECORD = 30
 """The few integers that are kept for every record, even while its values are on disk."""
 _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
+_PER_IMAGED_RECORD = 4000
 _LEAST_RECORDS, _MOST_SLICES = 20_000, 50
 """With less room than these allow, more time is spent and no memory saved."""
 _MOST_RECORDS = 2_000_000
@@ -41,6 +43,12 @@ def default_memory(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Pa
             with suppress(OSError, ValueError):  # No limit is written as "max".
                 limits.append(int(root.joinpath(*folder.parts[1:], name).read_text()))
     return int(min(limits) * _SHARE_OF_MACHINE)
+
+
+def give_back() -> None:
+    """The GNU C library keeps what threads have freed, where large arrays cannot use it."""
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def core_count() -> int:
@@ -74,6 +82,10 @@ class Budget:
 
     def spare(self, records: int) -> int:
         return self.memory - _PROGRAM - _PER_THREAD * self.threads - _PER_RECORD * records
+
+    def slice_records(self, shared: bool) -> int:
+        """How many records each worker of a load has room for, where they share a process or have one each."""
+        return max(self.spare(0) // (self.threads if shared else 1) // _PER_IMAGED_RECORD, _LEAST_RECORDS)
 
     def holds(self, records: int, working: int) -> bool:
         """`working` is their `working_bytes`."""

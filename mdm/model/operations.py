@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
 from mdm.model.durations import Duration
 from mdm.model.locations import Location, scheme_of
-from mdm.model.memory import size_in_bytes
+from mdm.model.memory import Budget, size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.model.settings import ONE_OR_MORE, Settings
 
@@ -108,6 +108,15 @@ class Operations(Settings):
     """When housekeeping runs. `{}` switches it off."""
     notify: Notify = Notify.model_construct()
     """Who hears of a failed run or an alert."""
+
+    @property
+    def budget(self) -> Budget:
+        return Budget.of(self.memory, self.max_workers if self.workers == "threads" else None)
+
+    @property
+    def slice_size(self) -> int:
+        """`slice_records`, or fewer if the memory is short."""
+        return min(self.slice_records, self.budget.slice_records(shared=self.workers == "threads"))
 
     @property
     def on_dask(self) -> bool:

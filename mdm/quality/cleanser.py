@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
@@ -33,7 +34,15 @@ REJECTS = pl.Schema(
         "original": pl.String(),
     }
 )
-_KEY = ["system", "local_id", "updated_at"]
+_DIGESTS = ["high", "low"]
+"""Of a system and a local id. Two of 64 bits are as good as the text, in far less memory."""
+_KEY = [
+    *(
+        (pl.col("system").hash(seed) ^ pl.col("local_id").hash(seed + 2)).alias(name)
+        for seed, name in enumerate(_DIGESTS)
+    ),
+    pl.col("updated_at"),
+]
 _EXAMPLES = 20
 _SAMPLE = 30_000
 
@@ -75,7 +84,7 @@ class CleansedRows:
 
 
 class SourceCleanser:
-    """Takes a source's slices in order. Of the good rows it keeps only the ids, and a bit for each reason."""
+    """Takes a source's slices in order. Of the good rows it keeps only digests of ids, and a bit for each reason."""
 
     def __init__(
         self, config: HubConfig, name: str, steps: Sequence[CleansingStep], judge: Judge = direct_verdicts
@@ -85,7 +94,7 @@ class SourceCleanser:
         self.tallies: dict[Check, CheckTally] = defaultdict(CheckTally)
         self.column_steps, self.steps = suite_steps(self.source.suites, config.folder), steps
         self._judge, self._id_rule = judge, config.systems[self.source.system].local_id
-        self.keys = records_schema(self.mapping.entity).to_frame()[_KEY]
+        self.keys = records_schema(self.mapping.entity).to_frame().select(_KEY)
         self._marks: dict[tuple[str, str], list[tuple[int, pl.Series]]] = defaultdict(list)
         self._read = self._filtered = self._rejected = 0
         self._reasons = Counter[str]()
@@ -117,7 +126,7 @@ class SourceCleanser:
         good = records if refused is None else records.filter(~refused)
         for key, mask in marks.items():
             self._marks[key].append((self.keys.height, mask if refused is None else mask.filter(~refused)))
-        self.keys = pl.concat([self.keys, good[_KEY]], rechunk=False)
+        self.keys = pl.concat([self.keys, good.select(_KEY)], rechunk=False)
         self._read += given.rows.height + given.unreadable.height
         self._filtered += given.rows.height - rows.height
         self._rejected += rejects.height
@@ -238,11 +247,12 @@ def newest(cleansers: Sequence[SourceCleanser]) -> list[pl.Series]:
     if not cleansers:
         return []
     keys = pl.concat([cleanser.keys for cleanser in cleansers], rechunk=False)
-    digests = keys.select(pl.col("system").hash() ^ pl.col("local_id").hash(1)).to_series()
+    digests = np.concatenate([chunk.to_numpy() for chunk in keys["high"].get_chunks()])
+    digests.sort()
     kept, start, masks = pl.repeat(True, keys.height, eager=True), 0, []
-    if digests.n_unique() < keys.height:
-        repeats = keys.with_row_index("row").filter(digests.is_duplicated()).sort("updated_at", "row")
-        kept.scatter(repeats.filter(~pl.struct("system", "local_id").is_last_distinct())["row"], False)
+    if len(repeated := digests[1:][digests[1:] == digests[:-1]]):
+        repeats = keys.with_row_index("row").filter(pl.col("high").is_in(pl.Series(repeated).implode()))
+        kept.scatter(repeats.sort("updated_at", "row").filter(~pl.struct(_DIGESTS).is_last_distinct())["row"], False)
     for cleanser in cleansers:
         masks.append(kept.slice(start, cleanser.keys.height))
         start += cleanser.keys.height

@@ -7,12 +7,16 @@ from random import Random
 import pytest
 
 from mdm.match.bulk import BulkMatcher
+from mdm.match.corpus import Corpus
+from mdm.match.key_choice import choose_keys
+from mdm.match.part_statistics import LARGE, PartStatistics, assumed_parts
 from mdm.model.errors import MdmError
 from mdm.model.memory import Budget, default_memory, size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.pipelines.matching.file_records import read_files
 from mdm.pipelines.matching.files import Destinations, match_files
 from mdm.sample.sources import write_sample
+from mdm.services.matching.bulk import encode_records, new_model, thread_pool
 from mdm.services.matching.labels import PAIR
 
 WORDS = [
@@ -148,3 +152,19 @@ def test_a_size_needs_its_unit():
 def test_too_little_memory_is_said():
     assert not Budget.of(10**9).shortfall(5_000_000)
     assert "50,000,000 records need about" in Budget.of(10**9).shortfall(50_000_000)[0]
+
+
+def test_a_large_population_gets_more_keys_and_narrower_ones(tmp_path):
+    files = read_files(write_sample(tmp_path, 300).files)
+    with thread_pool() as pool:
+        model = new_model(files.records, files.config, files.entity_type)
+        records = encode_records(files.records, files.config, files.entity_type, model, pool).records
+        excerpt = Corpus(records, model).whole()
+
+    def keys(count):
+        parts = assumed_parts(excerpt.evidence.comparators, 0.9, large=count >= LARGE)
+        return choose_keys(excerpt.evidence, count, PartStatistics(parts, 0), model.settings)
+
+    usual, large = keys(1_000_000), keys(30_000_000)
+    assert len(large) > len(usual)
+    assert [any(":last4" in key.name for key in each) for each in (usual, large)] == [False, True]

@@ -33,6 +33,8 @@ class KeyHint:
     """The facts that the part rests on, each with the chance that two records of one entity agree on it."""
     collision: float
     """The chance that two strangers share the part, where the data cannot say."""
+    narrowing: bool = False
+    """It only narrows keys that a large population would crowd, such as a name alone."""
 
 
 class Comparator(ABC):

@@ -61,5 +61,9 @@ class DateComparator(Comparator):
 
     def key_hints(self) -> list[KeyHint]:
         if self.attribute.kind == "birth_date":
-            return [KeyHint("value", {"value": 0.85}, 4e-5), KeyHint("value:first4", {"value": 0.93}, 0.015)]
+            return [
+                KeyHint("value", {"value": 0.85}, 4e-5),
+                KeyHint("value:first4", {"value": 0.93}, 0.015),
+                KeyHint("value:last4", {"value": 0.98, "birthday": 0.88}, 0.003, narrowing=True),
+            ]
         return [KeyHint("value", {"value": 0.68}, 5e-4), KeyHint("value:first4", {"value": 0.75}, 0.1)]

@@ -127,6 +127,7 @@ class PersonNameComparator(Comparator):
             KeyHint("family:first3", {"family": 0.86}, 4e-3),
             KeyHint("given", {"given": 0.66}, 3e-3),
             KeyHint("given:first2", {"given": 0.8}, 0.02),
+            KeyHint("middle:first1", {"middle": 0.9}, 0.06, narrowing=True),
         ]
 
     def derived_parts(self) -> list[str]:

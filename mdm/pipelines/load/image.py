@@ -63,7 +63,7 @@ class ImageWriter:
     def add_entities(self, model: FrozenModel, records: Path, matched: Path) -> None:
         self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]).drop("key_set"))
         size, taken_over = (
-            model.config.operations.slice_records,
+            model.config.operations.slice_size,
             Inheritance.read(matched, self.counters.last_entity, model.config.euid),
         )
         # Numbered by entity, so that an entity's records lie together on disk. A slice holds whole entities.

@@ -30,7 +30,7 @@ from mdm.match.systems import RecordSystems
 from mdm.match.value_files import as_arrays, from_arrays, read_arrays, write_arrays
 from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.config import HubConfig
-from mdm.model.memory import Budget, Room, core_count
+from mdm.model.memory import Room
 from mdm.pipelines.load.inheritance import bring_over
 from mdm.pipelines.load.parts import Job, PartContext, forget, remembered
 from mdm.services.matching.bulk import (
@@ -132,11 +132,11 @@ class MatchStage:
 
     def _split(self, source: pl.LazyFrame) -> _Progress:
         operations, entity = self.config.operations, self.config.entity_types[self.entity_type]
-        records, budget = _count(self.entity_type, self.config, source), self._budget()
+        records, budget = _count(self.entity_type, self.config, source), operations.budget
         probe = SlicedTable.of(source.head(_PROBED).collect())
         room = budget.room(records, probe.working * records // max(len(probe), 1))
         # Threads share one process's memory.
-        share = room.records // ((operations.max_workers or core_count()) if operations.workers == "threads" else 1)
+        share = room.records // (budget.threads if operations.workers == "threads" else 1)
         size = min(operations.slice_records, share)
         telling = SlicedTable(
             source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)
@@ -153,11 +153,8 @@ class MatchStage:
             part_room=None if is_shared else min(2 * operations.slice_records, share),
         )
 
-    def _budget(self) -> Budget:
-        return Budget.of(self.config.operations.memory)
-
     def _pool(self) -> ThreadPoolExecutor:
-        return thread_pool(self._budget().threads)
+        return thread_pool(self.config.operations.budget.threads)
 
     def _bench(self) -> PartContext:
         return PartContext(lambda: self.config, self.folder.joinpath, self.folder)

@@ -58,7 +58,9 @@ def match_files(
         del files
         run = MatchRun.of(encoded, config, entity_type, prepare, pool)
         write_slices(_clusters(run, columns), to.clusters)
-    for path, table in ((to.review, run.reviews), (to.explanations, run.assumed), (to.suspects, run.suspects)):
+    if to.explanations:
+        write_slices(run.assumed_slices(), to.explanations)
+    for path, table in ((to.review, run.reviews), (to.suspects, run.suspects)):
         if path:
             write_table(table(), path)
     summary = run.summary()

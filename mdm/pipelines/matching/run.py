@@ -1,6 +1,6 @@
 """One match of records with no hub, and its tables. `mdm match` and `mdm.api.match` both come here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from mdm.match.arrays import Ints
+from mdm.match.arrays import Ints, inverse
 from mdm.match.bulk import Scored
 from mdm.match.explanation import Explanation
 from mdm.match.links import Links
@@ -28,6 +28,8 @@ from mdm.standardize.conventions import telling_columns
 Preparer = Callable[[Encoded, bool, Executor], BulkMatch]
 """Gives records their matcher. It is told whether they are the whole of the data, or only some systems'."""
 T = TypeVar("T")
+_ROOM_PER_LINK = 3
+"""An explained link takes the room of so many records."""
 
 
 def untrained_model(files: FileSet, organization_is: OrganizationIs | None) -> MatchModel:
@@ -117,15 +119,21 @@ class MatchRun:
         return table.sort(["weight", "euid_a", "euid_b"], descending=[True, False, False])
 
     def assumed(self) -> pl.DataFrame:
-        """Each link that made an entity: the weight of the two clusters as they were, and the two records explained."""
-        assumed = self.results.assumed()
-        explanations = self.explain(
-            self.results.resolution.merges, np.arange(len(self.results.entity), dtype=np.int32), str
-        )
-        table = self.sides(assumed["record"], assumed["partner"])
-        table = table.hstack(assumed.select("weight", "probability", "rule"))
-        table = table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
-        return table.sort("weight", "euid_a", "system_a", "local_id_a", "system_b", "local_id_b")
+        return pl.concat(self.assumed_slices())
+
+    def assumed_slices(self) -> Iterator[pl.DataFrame]:
+        """Each link that made an entity: the weight of the two clusters as they were, and the two records explained.
+
+        The weakest come first.
+        """
+        results, assumed = self.results, self.results.assumed()
+        a, b, place = assumed["record"].to_numpy(), assumed["partner"].to_numpy(), inverse(results.match.by_id)
+        order = np.lexsort((place[b], place[a], results.entity[a], assumed["weight"].to_numpy()))
+        alone = np.arange(len(place), dtype=np.int32)
+        for chosen in np.array_split(order, len(order) * _ROOM_PER_LINK // results.match.records.room.records + 1):
+            explanations, rows = self.explain(results.resolution.merges.take(chosen), alone, str), assumed[chosen]
+            table = self.sides(rows["record"], rows["partner"]).hstack(rows.select("weight", "probability", "rule"))
+            yield table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
 
     def explain(self, links: Links, label: Ints, form: Callable[[Explanation], T]) -> list[T]:
         return explained(self.results.match.matcher.corpus, self.parts, links, label, form)

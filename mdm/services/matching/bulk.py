@@ -13,11 +13,12 @@ from mdm.match.bulk import BulkMatcher, Scored
 from mdm.match.labels import NO_LABELS, Labels
 from mdm.match.model import MatchModel
 from mdm.match.records import Records, Selected
+from mdm.match.shelf import Shelf
 from mdm.match.systems import RecordSystems
 from mdm.match.values import Values, encode_frame, encode_series, words_of
 from mdm.model.attributes import Attribute
 from mdm.model.config import HubConfig
-from mdm.model.memory import Room, core_count
+from mdm.model.memory import Room, core_count, give_back
 from mdm.resolve.partitions import resolve_all
 from mdm.resolve.resolver import Resolution
 from mdm.services.matching.labels import JudgedPairs, labels_digest
@@ -154,7 +155,10 @@ class BulkMatch:
     def resolve(self, scored: Scored, pool: Executor, entities: Ints | None = None) -> Resolution:
         if self.records.fit:
             pool.submit(lambda: self.by_id)  # Numbering wants it next, and the resolver starts on one core.
-        return resolve_all(self.matcher, scored, self.labels, entities, pool)
+        resolution = resolve_all(self.matcher, scored, self.labels, entities, pool)
+        if not self.records.fit:
+            give_back()
+        return resolution
 
 
 def new_model(records: pl.DataFrame | Iterable[pl.DataFrame], config: HubConfig, entity_type: str) -> MatchModel:
@@ -183,7 +187,9 @@ def encode_records(
     table = SlicedTable.of(records) if isinstance(records, pl.DataFrame) else records
     attributes, standardizer = config.entity_types[entity_type].attributes, Standardizer(config, model.conventions)
     encode = partial(encode_slice, attributes=attributes, standardizer=standardizer, pool=pool)
-    return Encoded.of(table.select(NAME), attributes, map(encode, table.regrouped(room.records)), config, room, pool)
+    names = table.select(NAME)
+    names.move_to(Shelf(table.shelf.on_disk, room.folder))  # So that the other columns' space is given back.
+    return Encoded.of(names, attributes, map(encode, table.regrouped(room.records)), config, room, pool)
 
 
 def train_matcher(

@@ -15,7 +15,7 @@ from mdm.model.matching import Key, Matching, SearchLevel, Similar
 
 _MOST_PARTS = 16
 _USUAL = 1_000_000
-_MORE_KEYS, _MORE_STRANGERS = 0.21, 0.55
+_MORE_KEYS, _MORE_STRANGERS = 0.24, 0.2
 """The shares that a budget gains each time that the records double from the usual, so that work grows as n log n."""
 _SMALL, _GROWN = 5000, 500_000
 

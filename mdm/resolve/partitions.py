@@ -2,21 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from mdm.match.arrays import Ints, distinct, pack, where_true
+from mdm.match.arrays import Bools, Ints, distinct, pack, where_true
 from mdm.match.bulk import BulkMatcher, Scored
 from mdm.match.corpus import Corpus, Excerpt
 from mdm.match.labels import Labels
 from mdm.match.links import Links
+from mdm.match.part_statistics import LARGE
+from mdm.match.rules import NO_RULE
 from mdm.match.scoring import Scorer
 from mdm.match.shelf import Buckets, Kept
 from mdm.resolve.components import components
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.resolve.suspects import Merges, Sign, signs_in_values
 
+_LONGEST_CHAIN = 100_000
+_CUTS = (4, 2, 0)
+"""Bits below the duplicate threshold."""
+_LINKS_AT_ONCE = 1_000_000
 _LINKS_PER_RECORD = 4
 """So many take the room of one record."""
 
@@ -26,6 +33,9 @@ def resolve_all(
 ) -> Resolution:
     """`entities` gives each record a record that it is already known to be with."""
     corpus = matcher.corpus
+    if len(corpus.records) >= LARGE:
+        least = corpus.model.settings.duplicate_threshold.bits
+        scored = scored._replace(links=without_long_chains(scored.links, len(corpus.records), least))
     if corpus.records.fit:
         return resolve(matcher.scorer, _in_order(scored.joined()), judged, entities, pool)
     bound = np.zeros(0, np.intp) if entities is None else where_true(entities != np.arange(len(entities)))
@@ -47,6 +57,27 @@ def resolve_all(
     return Resolution(
         label, Links.joined(merges), Links.joined(duplicates), np.concatenate(near_misses), [*chain(*signs)]
     )
+
+
+def without_long_chains(links: list[Kept[Links]], records: int, least: float) -> list[Kept[Links]]:
+    """In a large population, faint links between namesakes can chain a good part of all records into one component.
+
+    Such a component loses its faintest links, whatever the room, but none that has the `least` weight of a review.
+    """
+
+    def cut(piece: Kept[Links], chained: Bools, floor: float) -> Links:
+        found = piece()
+        return found.take(where_true(~chained.take(found.left) | (found.weight >= floor) | (found.rule != NO_RULE)))
+
+    for below in _CUTS:
+        root = np.arange(records, dtype=np.int32)
+        for batch in _batches(links, _LINKS_AT_ONCE):
+            _join(root, batch.left, batch.right)
+        if not (is_long := np.bincount(root) > _LONGEST_CHAIN).any():
+            break
+        chained = is_long[root]
+        links = [partial(cut, piece, chained, least - below) for piece in links]
+    return links
 
 
 def signs_of(matcher: BulkMatcher, resolution: Resolution, judged: Labels) -> list[Sign]:
@@ -122,7 +153,7 @@ def _batches(links: list[Kept[Links]], size: int) -> Iterator[Links]:
 
 def _divided(records: int, links: list[Kept[Links]], ties: list[tuple[Ints, Ints]], room: int) -> tuple[Ints, int]:
     """Each record's partition, and their number, which also stands for none."""
-    ends: Iterable[tuple[Ints, Ints]] = chain(ties, (batch[:2] for batch in _batches(links, room * _LINKS_PER_RECORD)))
+    ends: Iterable[tuple[Ints, Ints]] = chain(ties, (batch[:2] for batch in _batches(links, _LINKS_AT_ONCE)))
     root, load = np.arange(records, dtype=np.int32), np.zeros(records, np.int32)
     for left, right in ends:
         np.add.at(load, left, np.int32(1))

@@ -4,17 +4,21 @@ import csv
 import tempfile
 from random import Random
 
+import numpy as np
 import pytest
 
 from mdm.match.bulk import BulkMatcher
 from mdm.match.corpus import Corpus
 from mdm.match.key_choice import choose_keys
+from mdm.match.links import Links
 from mdm.match.part_statistics import LARGE, PartStatistics, assumed_parts
+from mdm.match.rules import NO_RULE
 from mdm.model.errors import MdmError
 from mdm.model.memory import Budget, default_memory, size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.pipelines.matching.file_records import read_files
 from mdm.pipelines.matching.files import Destinations, match_files
+from mdm.resolve.partitions import without_long_chains
 from mdm.sample.sources import write_sample
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool
 from mdm.services.matching.labels import PAIR
@@ -168,3 +172,11 @@ def test_a_large_population_gets_more_keys_and_narrower_ones(tmp_path):
     usual, large = keys(1_000_000), keys(30_000_000)
     assert len(large) > len(usual)
     assert [any(":last4" in key.name for key in each) for each in (usual, large)] == [False, True]
+
+
+def test_a_long_chain_loses_only_its_faintest_links(monkeypatch):
+    monkeypatch.setattr("mdm.resolve.partitions._LONGEST_CHAIN", 3)
+    left, weight = np.array([0, 1, 2, 3, 4, 7], np.int32), np.array([9, -5, 9, -1, -3, -5], np.float32)
+    links = Links(left, left + 1, weight, np.zeros(6, np.uint8), np.full(6, NO_RULE, np.int16))
+    (kept,) = without_long_chains([lambda: links], 9, 0)
+    assert kept().left.tolist() == [0, 2, 3, 7]

@@ -51,6 +51,20 @@ def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monke
     assert all(resumed[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
 
 
+def test_a_match_in_little_memory_is_the_same(unmatched, monkeypatch):
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 1200)
+    plan, split, whole = unmatched(memory="1MB", max_workers=1)
+    for part in split().slices.unfinished():
+        do_part(split().slices, part)
+    scoring = resuming.distribute_blocks(plan, split())
+    assert "partition-1.npz" in scoring.inputs
+    for part in scoring.unfinished():
+        do_part(scoring, part)
+    forget()
+    files = resuming.resolve_entities(plan, split(), scoring).files
+    assert all(files[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
+
+
 def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder, editing):
     _, split, _ = unmatched()
     do_part(stale := split().slices, 0)

@@ -20,6 +20,11 @@ _PER_RECORD = 30
 _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
 _PER_IMAGED_RECORD = 4000
+_PER_WRITE = 50_000
+"""The bytes that a live write takes, with its candidates, until its batch commits."""
+_CACHES = 100_000_000
+"""Room for the standardizer's caches, which many batches fill."""
+LEAST_BATCH = 250
 _LEAST_RECORDS, _MOST_SLICES = 20_000, 50
 """With less room than these allow, more time is spent and no memory saved."""
 _MOST_RECORDS = 2_000_000
@@ -86,6 +91,11 @@ class Budget:
     def slice_records(self, shared: bool) -> int:
         """How many records each worker of a load has room for, where they share a process or have one each."""
         return max(self.spare(0) // (self.threads if shared else 1) // _PER_IMAGED_RECORD, _LEAST_RECORDS)
+
+    @property
+    def batch_writes(self) -> int:
+        """How many writes a replay or a sync may work out at once."""
+        return max((self.spare(0) - _CACHES) // _PER_WRITE, LEAST_BATCH)
 
     def holds(self, records: int, working: int) -> bool:
         """`working` is their `working_bytes`."""

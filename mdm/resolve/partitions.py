@@ -14,8 +14,9 @@ from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.part_statistics import LARGE
 from mdm.match.rules import NO_RULE
-from mdm.match.scoring import Scorer
+from mdm.match.scoring import Scorer, Scores
 from mdm.match.shelf import Buckets, Kept
+from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
 from mdm.resolve.resolver import Resolution, resolve
 from mdm.resolve.suspects import Merges, Sign, signs_in_values
@@ -24,6 +25,7 @@ _LONGEST_CHAIN = 100_000
 _CUTS = (4, 2, 0)
 """Bits below the duplicate threshold."""
 _LINKS_AT_ONCE = 1_000_000
+_RECORDS_PER_PAIR = 8
 _LINKS_PER_RECORD = 4
 """So many take the room of one record."""
 
@@ -78,6 +80,22 @@ def without_long_chains(links: list[Kept[Links]], records: int, least: float) ->
         chained = is_long[root]
         links = [partial(cut, piece, chained, least - below) for piece in links]
     return links
+
+
+def score_entities(corpus: Corpus, label: Ints, judged: Labels, pairs: Ints, pool: Executor) -> Scores:
+    """Each row of `pairs` has the labels of two entities."""
+
+    def scored(some: Ints) -> Scores:
+        wanted = np.isin(label, some)
+        excerpt, inside = corpus.excerpt(where_true(wanted), pool=pool), wanted[judged.left] & wanted[judged.right]
+        labels = Labels(excerpt.places(judged.left[inside]), excerpt.places(judged.right[inside]), judged.same[inside])
+        scorer = Scorer(excerpt.evidence, corpus.model)
+        return Clusters(scorer, excerpt.places(label.take(excerpt.numbers)), labels, pool).score(
+            *excerpt.places(some).T
+        )
+
+    parts = np.array_split(pairs, len(pairs) * _RECORDS_PER_PAIR // corpus.records.room.records + 1)
+    return Scores(*map(np.concatenate, zip(*map(scored, parts), strict=True)))
 
 
 def signs_of(matcher: BulkMatcher, resolution: Resolution, judged: Labels) -> list[Sign]:

@@ -18,7 +18,7 @@ from mdm.store.statements import among
 PRESENT = ("active", "inactive")
 SCORE = ["weight", "probability", "reason", "model_id"]
 _MOST_LOOKUPS = 50_000
-_SLICES, _LEAST_SLICE = 16, 50_000
+_SLICE = 100_000
 _IDS_PER_TEXT = 1_000_000
 _KEYS_AT_ONCE = 200_000
 
@@ -50,9 +50,8 @@ class IndexFrames:
     def slices(self, status: str) -> Iterator[pl.DataFrame]:
         """All the records of that status, in one frame or more."""
         low, high = self.connection.execute(select(func.min(_records.record_id), func.max(_records.record_id))).one()
-        step = max(((high or 0) - (low or 0)) // _SLICES + 1, _LEAST_SLICE)
-        for start in range(low or 0, (high or 0) + 1, step):
-            yield self.read(self._rows(status).where(_records.record_id.between(start, start + step - 1)))
+        for start in range(low or 0, (high or 0) + 1, _SLICE):
+            yield self.read(self._rows(status).where(_records.record_id.between(start, start + _SLICE - 1)))
 
     def places(self, record_ids: Collection[int]) -> pl.DataFrame:
         """`record_id` and `entity_id` of those that are active."""

@@ -10,6 +10,7 @@ import polars as pl
 from mdm.match.model import MatchModel
 from mdm.match.values import Values
 from mdm.pipelines.rule_changes.differences import Difference
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
@@ -19,6 +20,13 @@ from mdm.survive.groups import FieldGroup
 
 _IDENTITY = ("_entity_id", "_record_id", "system", "local_id", "updated_at", "_received_at")
 _EXAMPLES = 2
+
+
+def all_key_changes(
+    difference: Difference, before: StoredRecords, after: StoredRecords, read: Mapping[str, Values] | None = None
+) -> pl.DataFrame:
+    """`read` is given only where the records are one slice."""
+    return pl.concat(key_changes(difference, *pair, read) for pair in zip(before.slices(), after.slices(), strict=True))
 
 
 def key_changes(
@@ -74,10 +82,28 @@ class GoldenChanges:
 
 
 def golden_changes(
-    difference: Difference, before: pl.DataFrame, after: pl.DataFrame, locks: pl.DataFrame, regrouped: pl.Series
+    difference: Difference,
+    before: StoredRecords,
+    after: StoredRecords,
+    locks: pl.DataFrame,
+    places: pl.DataFrame | None,
 ) -> GoldenChanges:
-    """`regrouped` marks the rows, of both frames, whose entities change."""
-    found, (old, new) = GoldenChanges(), (difference.old, difference.new)
+    """`places` has the `record_id` and `group` of the records whose entities change."""
+    found, ids = GoldenChanges(), before.ids["_record_id"]
+    groups = pl.repeat(None, len(ids), dtype=pl.Int64, eager=True)
+    if places is not None and places.height:
+        groups = ids.replace_strict(places["record_id"], places["group"], default=None, return_dtype=pl.Int64)
+    for rows in before.partitions(groups):
+        _add_changes(found, difference, before.at(rows), after.at(rows), locks, groups.gather(rows).is_not_null())
+    return found
+
+
+def _add_changes(
+    found: GoldenChanges, difference: Difference, before: pl.DataFrame, after: pl.DataFrame, locks: pl.DataFrame,
+    regrouped: pl.Series,
+) -> None:  # fmt: skip
+    """The frames have the same rows, of whole entities."""
+    old, new = difference.old, difference.new
     alike = [group for group in difference.groups[0] if group in difference.groups[1] and not group.is_child]
     edited = [[group for group in groups if group not in alike] for groups in difference.groups]
     # Those that are only read otherwise are few, and are made again whole.
@@ -92,7 +118,6 @@ def golden_changes(
     shapes = [{(group.name, group.fields) for group in groups} for groups in difference.groups]
     moved = locks.filter(pl.col("field_group").is_in([name for name, _ in shapes[0] ^ shapes[1]]))
     found.rewritten |= set(moved.join(before, left_on="entity_id", right_on="_entity_id", how="semi")["entity_id"])
-    return found
 
 
 def _in_reread_entities(

@@ -75,7 +75,7 @@ class Illustrator:
     def _reviews(self, found: Rematch) -> list[Sides]:
         ends = _spread(found.reviews.filter("is_new").sort("weight", descending=True)["record_a", "record_b"].rows())
         places = dict(self.new.among([([a], [b]) for a, b in ends])["_record_id", "_entity_id"].iter_rows())
-        members = self.new.records["_record_id", "_entity_id"].filter(pl.col("_entity_id").is_in(list(places.values())))
+        members = self.new.records.ids.filter(pl.col("_entity_id").is_in(list(places.values())))
         return [(_ids(members, _entity_id=places[a]), _ids(members, _entity_id=places[b])) for a, b in ends]
 
     def _pairs(self, pairs: Sequence[Sides], judged: Sequence[str] = ()) -> list[ExamplePair]:

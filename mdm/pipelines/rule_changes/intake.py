@@ -13,6 +13,7 @@ from mdm.model.config import HubConfig
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.differences import Difference
 from mdm.pipelines.rule_changes.reconciling import paired
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.pipelines.sync.digests import add_digests, by_id, digest_texts, read_digests
 from mdm.pipelines.sync.new_system import conventions_with
 from mdm.pipelines.sync.position import Position, read_position
@@ -46,7 +47,7 @@ class Arrival(BaseModel):
 
 @dataclass(frozen=True)
 class Filling:
-    records: pl.DataFrame
+    records: StoredRecords
     """With the new fields' values."""
     values: pl.DataFrame
     digests: pl.DataFrame
@@ -88,7 +89,7 @@ def _feeding(config: HubConfig, frames: Frames, names: list[str]) -> list[str]:
     ]
 
 
-def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame) -> Filling | None:
+def fill(hub: Hub, frames: Frames, difference: Difference, records: StoredRecords) -> Filling | None:
     """Takes only the new fields, and only from rows that are otherwise as they were last synced."""
     names, found, digests, left = difference.gained, [], [], 0
     for source in _feeding(hub.config, frames, names) if names else ():
@@ -108,8 +109,9 @@ def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame
     new = pl.concat(found).with_columns(pl.when(column).then(name) for column, name in zip(held, names, strict=True))
     if len(found) > 1 and new.select(pl.struct(_NAME).is_duplicated().any()).item():
         new = new.group_by(_NAME).agg(pl.col(names).drop_nulls().last())
-    present = pl.concat([records, *frames.records(difference.new, status="inactive")])
-    both = present[*_NAME, "_record_id", *names].join(new, on=_NAME, suffix=" new")
+    columns = [*_NAME, "_record_id", *names]
+    present = pl.concat([*records.table.select(columns), frames.records(difference.new, "inactive")[columns]])
+    both = present.join(new, on=_NAME, suffix=" new")
     both = both.filter(
         pl.any_horizontal(
             (pl.col(f"{name} new") != pl.col(name)).fill_null(pl.col(f"{name} new").is_not_null()) for name in names
@@ -117,7 +119,7 @@ def fill(hub: Hub, frames: Frames, difference: Difference, records: pl.DataFrame
     )
     both = both.select("_record_id", *(pl.coalesce(f"{name} new", name).alias(name) for name in names))
     values = both.select(record_id="_record_id", data=pl.struct(names).struct.json_encode())
-    return Filling(records.update(both, on="_record_id"), values, pl.concat(digests), left)
+    return Filling(records.updated(both), values, pl.concat(digests), left)
 
 
 def digests_back(hub: Hub, frames: Frames, difference: Difference) -> pl.DataFrame | None:

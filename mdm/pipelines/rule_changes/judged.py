@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from mdm.match.bars import FORBIDDING
 from mdm.match.explanation import Explanation
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.services.live.rules import Rules
 from mdm.services.live.state import Version
 
@@ -39,11 +40,11 @@ class Scale:
     """A model, with the records as it reads them."""
 
     rules: Rules
-    records: pl.DataFrame
+    records: StoredRecords
 
     def among(self, pairs: Sequence[Sides]) -> pl.DataFrame:
         wanted = pl.Series([number for pair in pairs for side in pair for number in side], dtype=pl.Int64)
-        return self.records.filter(pl.col("_record_id").is_in(wanted.implode()))
+        return self.records.among(wanted)
 
     def weigh(self, pairs: Sequence[Sides]) -> list[tuple[Verdict, Explanation]]:
         columns = "_record_id", "system", "local_id", "updated_at", "_received_at"
@@ -69,7 +70,7 @@ class Scale:
 
 def score_judgements(judged: pl.DataFrame, old: Scale, new: Scale) -> tuple[list[Agreement], list[tuple[str, Sides]]]:
     """For the latest ones. Also gives those on which the new model is further from the steward than the old."""
-    judged = judged.join(old.records, left_on="record_id", right_on="_record_id", how="semi")
+    judged = judged.join(old.records.ids, left_on="record_id", right_on="_record_id", how="semi")
     first = pl.col("side") == pl.min("side")
     sides = judged.group_by("judgement_id", "verdict").agg(
         a=pl.col("record_id").filter(first), b=pl.col("record_id").filter(~first)

@@ -13,7 +13,7 @@ from mdm.connectors.output import check_destination, write_table
 from mdm.model.errors import MdmError
 from mdm.pipelines.manifest import digest
 from mdm.pipelines.rule_changes import intake
-from mdm.pipelines.rule_changes.derived import golden_changes, key_changes
+from mdm.pipelines.rule_changes.derived import all_key_changes, golden_changes
 from mdm.pipelines.rule_changes.differences import Difference, edited, settings_of
 from mdm.pipelines.rule_changes.examples import Examples, Illustrator
 from mdm.pipelines.rule_changes.judged import MOST_JUDGEMENTS, Scale, score_judgements
@@ -21,6 +21,7 @@ from mdm.pipelines.rule_changes.ledger import refuse_if_unfinished
 from mdm.pipelines.rule_changes.plan import REPORT, Forecast, Plan, PlanFolder
 from mdm.pipelines.rule_changes.rematching import Rematch, rematch
 from mdm.pipelines.rule_changes.session import Progress
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.pipelines.rule_changes.target import Target
 from mdm.reports.page import render
 from mdm.services.erasure_ledger.copies import note_copy
@@ -113,8 +114,8 @@ class _Planner:
         if not (forecast.edits or retrain or arriving is not None):
             return
         self.progress(f"{name}: reading the index")
-        before, stored = self.frames.records(old, difference.new)
-        forecast.records, forecast.entities = stored.height, stored["_entity_id"].n_unique()
+        before, stored = StoredRecords.read(self.hub, self.frames, old, difference.new)
+        forecast.records, forecast.entities = len(stored), stored.ids["_entity_id"].n_unique()
         target, after, found = Target(), stored, None
         if filling := intake.fill(self.hub, self.frames, difference, stored):
             after, target.values, target.digests = filling.records, filling.values, filling.digests
@@ -124,14 +125,16 @@ class _Planner:
                     f"{filling.left:,} rows are new or changed. `mdm sync --full` brings their new fields."
                 )
         if forecast.retrained or not difference.matches_alike:
-            self.progress(f"{name}: {'training on' if forecast.retrained else 'matching'} {stored.height:,} records")
+            self.progress(f"{name}: {'training on' if forecast.retrained else 'matching'} {len(stored):,} records")
             found = rematch(self.frames, after, difference.new, forecast.retrained)
             difference, after = Difference(old, found.model), self._regrouped(found, after, target)
         self.progress(f"{name}: comparing keys and golden records")
         with thread_pool(1) as beside:
             read = found.read if found and not filling else dict
             keys = (
-                beside.submit(lambda: key_changes(difference, before, stored, read())) if any(difference.keys) else None
+                beside.submit(lambda: all_key_changes(difference, before, stored, read()))
+                if any(difference.keys)
+                else None
             )
             self._compare(difference, before, after, found, target)
         if keys:
@@ -141,7 +144,7 @@ class _Planner:
         if arriving is not None:
             self.progress(f"{name}: matching {arriving.height:,} new records")
             reviews = found.reviews if found else self.frames.reviews()
-            intake.rehearse(forecast.arrival, self.hub, self.frames, difference.new, after, reviews, arriving)
+            intake.rehearse(forecast.arrival, self.hub, self.frames, difference.new, after.whole(), reviews, arriving)
         forecast.new_model = bool(forecast.edits or forecast.moved) or not difference.matches_alike
         forecast.new_model |= bool(forecast.reviews_opened or forecast.reviews_closed)
         if forecast.new_model:
@@ -160,7 +163,7 @@ class _Planner:
                     f"mdm.yaml no longer has '{system}'. Its records stay until `mdm backout --system {system}`."
                 )
 
-    def _regrouped(self, found: Rematch, records: pl.DataFrame, target: Target) -> pl.DataFrame:
+    def _regrouped(self, found: Rematch, records: StoredRecords, target: Target) -> StoredRecords:
         """The records in their new entities."""
         forecast, places = self.forecast, found.places
         target.places, target.links = places.drop("entity_id"), found.links
@@ -173,7 +176,8 @@ class _Planner:
         forecast.check = found.check
         euids = self.frames.euids(places["entity_id"].unique().to_list())
         fresh = pl.format("new {}", pl.when(pl.col("home").is_null()).then("cluster").rank("dense"))
-        named = moved.join(records["_record_id", "system", "local_id"], left_on="record_id", right_on="_record_id")
+        names = records.select(["_record_id", "system", "local_id"]).among(moved["record_id"])
+        named = moved.join(names, left_on="record_id", right_on="_record_id")
         euid, home = (
             pl.col(name).replace_strict(euids, default=None, return_dtype=pl.String) for name in ("entity_id", "home")
         )
@@ -181,14 +185,13 @@ class _Planner:
             entity_type=pl.lit(self.frames.entity_type), euid=euid, new_euid=home.fill_null(fresh)
         )
         self.moves = named.select(_MOVES.names()).sort("system", "local_id")
-        return records.with_columns(_entity_id=found.entities)
+        return records.in_entities(found.entities)
 
     def _compare(
-        self, difference: Difference, before: pl.DataFrame, after: pl.DataFrame, found: Rematch | None, target: Target
+        self, difference: Difference, before: StoredRecords, after: StoredRecords, found: Rematch | None, target: Target
     ) -> None:
-        forecast, ids = self.forecast, before["_record_id"]
-        regrouped = ids.is_in((found.places["record_id"] if found else ids.clear()).implode())
-        golden = golden_changes(difference, before, after, self.frames.locks, regrouped)
+        forecast = self.forecast
+        golden = golden_changes(difference, before, after, self.frames.locks, found.places if found else None)
         rewritten = golden.rewritten - set(found.places["entity_id"] if found else ())
         target.golden = pl.DataFrame({"entity_id": sorted(rewritten)}, {"entity_id": pl.Int64})
         forecast.golden_changed, forecast.golden_fields = len(golden.entities), dict(golden.fields.most_common())

@@ -1,6 +1,5 @@
 """Matching the whole index again, by the bulk matcher, with every judgement held."""
 
-from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +11,13 @@ import polars as pl
 from mdm.match.arrays import Ints, inverse
 from mdm.match.labels import Labels
 from mdm.match.model import MatchModel
+from mdm.match.records import Records
 from mdm.match.values import Values
 from mdm.pipelines.rule_changes.reconciling import paired
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.pipelines.rule_changes.target import with_groups
-from mdm.resolve.clusters import Clusters
 from mdm.resolve.components import components
+from mdm.resolve.partitions import score_entities
 from mdm.services.live.euids import Claim, award_euids
 from mdm.services.live.frames import Frames
 from mdm.services.live.reviews import Doubt, Membership, OpenReviews, ScoringModel, scores_of
@@ -32,6 +33,7 @@ from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.labels import asked_weight
 from mdm.services.matching.results import MatchResults, match_notes
 from mdm.services.matching.self_check import SelfCheck
+from mdm.standardize.conventions import telling_columns
 from mdm.store import schema
 from mdm.store.models import calibration_of
 from mdm.store.rows import select_rows
@@ -57,38 +59,36 @@ class Rematch:
     closed: int
     notes: list[str]
     check: SelfCheck
-    values: Mapping[str, Values]
-    """The records as the matcher read them: by attribute, and in its `order`."""
-    order: Ints
+    encoded: Records
 
     def read(self) -> dict[str, Values]:
-        """The same by signature, and by row."""
+        """The values as the matcher read them, by signature and by row, if it had room for them all."""
+        if not self.encoded.fit:
+            return {}
         with thread_pool() as pool:
-            attributes, numbers = self.model.spec.attributes, inverse(self.order)
-            found = pool.map(lambda attribute: self.values[attribute.name].reordered(numbers), attributes)
+            attributes, numbers, held = self.model.spec.attributes, inverse(self.encoded.order), self.encoded.whole()
+            found = pool.map(lambda attribute: held.values[attribute.name].reordered(numbers), attributes)
             return {attribute.signature: values for attribute, values in zip(attributes, found, strict=True)}
 
 
-def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bool) -> Rematch:
-    config, name, ids = model.config, model.entity_type, records["_record_id"]
+def rematch(frames: Frames, records: StoredRecords, model: FrozenModel, train: bool) -> Rematch:
+    config, name, ids = model.config, model.entity_type, records.ids["_record_id"]
     body = model.match_model()
     with thread_pool() as pool:
         if train:
             body = _untrained(records, model, body)
             aliases = find_aliases(config, name, partial(_matched, frames))
             body.conventions = body.conventions.model_copy(update={"aliases": aliases})
-        encoded = encode_records(records, config, name, body, pool)
+        encoded = encode_records(records.table, config, name, body, pool, records.room)
         numbers = pl.DataFrame({"record_id": ids, "number": inverse(encoded.order)})
         if train:
             match = train_matcher(encoded, config, body, pool, whole=False, answers=_answers(frames, numbers))
         else:
             match = frozen_matcher(encoded, body, pool)
-        values = encoded.values
-        del encoded
         match = replace(match, labels=_labels(frames.judged, numbers))
         kept = _inherited(frames, numbers) if model.spec.stewardship.euids else None
         results = MatchResults.of(match, match.resolve(match.matcher.score(pool), pool, kept))
-        clusters = records.select(record_id=ids, cluster=pl.Series(results.entity), entity_id="_entity_id")
+        clusters = records.ids.select(record_id=ids, cluster=pl.Series(results.entity), entity_id="_entity_id")
         places = _changed(clusters)
         homes = places.select("record_id", entity_id=pl.coalesce("home", -pl.col("cluster")))
         entities = clusters["record_id", "entity_id"].update(homes, on="record_id")
@@ -100,9 +100,9 @@ def rematch(frames: Frames, records: pl.DataFrame, model: FrozenModel, train: bo
     ).join(places, on="record_id", how="semi", maintain_order="left")  # fmt: skip
     trained = replace(model, body=body.model_dump_json(), later_generic=()) if train else model
     notes = match_notes(match) if train else []
-    suspected = records["_entity_id"].gather(results.suspects()["record_a"])
+    suspected = records.ids["_entity_id"].gather(results.suspects()["record_a"])
     check = results.self_check(suspected.replace_strict(frames.euids(suspected.to_list()), return_dtype=pl.String))
-    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, check, values, match.order)
+    return Rematch(trained, entities["entity_id"], places, links, reviews, closed, notes, check, match.records)
 
 
 def _matched(frames: Frames, entity_type: str, fields: list[str]) -> pl.DataFrame:
@@ -117,9 +117,10 @@ def _matched(frames: Frames, entity_type: str, fields: list[str]) -> pl.DataFram
     )
 
 
-def _untrained(records: pl.DataFrame, model: FrozenModel, earlier: MatchModel) -> MatchModel:
+def _untrained(records: StoredRecords, model: FrozenModel, earlier: MatchModel) -> MatchModel:
     """A system with no active record keeps the conventions that it had."""
-    body, old = new_model(records, model.config, model.entity_type), earlier.conventions
+    telling = records.table.select(telling_columns(model.spec))
+    body, old = new_model(telling, model.config, model.entity_type), earlier.conventions
     absent = [system for system in old.locales if system not in body.conventions.locales]
     kept = {
         "locales": body.conventions.locales | {system: old.locales[system] for system in absent},
@@ -198,14 +199,16 @@ def _reviews(
     changed = {number: 1 for row in stored for number in (row.entity_a, row.entity_b)}
     firsts = rows.filter(pl.col("entity_id").is_in(list(changed))).sort("record_id").unique("entity_id", keep="first")
     named = pl.concat([named, firsts])
-    clusters = Clusters(match.matcher.scorer, results.resolution.label, match.labels, pool)
-    label_of = dict(zip(named["entity_id"], clusters.label.take(named["number"].to_numpy()).tolist(), strict=True))
+    label = results.resolution.label
+    label_of = dict(zip(named["entity_id"], label.take(named["number"].to_numpy()).tolist(), strict=True))
     reviews = OpenReviews()
     reviews.add(stored)
     now = Membership(
         dict(named["record_id", "entity_id"].iter_rows()).get,
         dict(firsts["entity_id", "record_id"].iter_rows()).get,
-        lambda pairs: clusters.score(*np.array([(label_of[a], label_of[b]) for a, b in pairs]).T),
+        lambda pairs: score_entities(
+            match.matcher.corpus, label, match.labels, np.array([(label_of[a], label_of[b]) for a, b in pairs]), pool
+        ),
     )
     dismissed = set(paired(frames.reviews("dismiss"), places)["a", "b"].iter_rows())
     after = [

@@ -7,7 +7,7 @@ import polars as pl
 
 from mdm.match.model import MatchModel
 from mdm.model.errors import MdmError
-from mdm.pipelines.rule_changes.derived import golden_changes, key_changes
+from mdm.pipelines.rule_changes.derived import all_key_changes, golden_changes
 from mdm.pipelines.rule_changes.differences import Difference
 from mdm.pipelines.rule_changes.intake import digests_back
 from mdm.pipelines.rule_changes.ledger import (
@@ -22,6 +22,7 @@ from mdm.pipelines.rule_changes.ledger import (
 from mdm.pipelines.rule_changes.past import Since, as_before, named_entities, of_transactions_with
 from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.pipelines.rule_changes.session import Progress, changing
+from mdm.pipelines.rule_changes.stored import StoredRecords
 from mdm.pipelines.rule_changes.switching import switch
 from mdm.pipelines.rule_changes.systems import count_records, remove_system
 from mdm.pipelines.rule_changes.target import Target
@@ -100,7 +101,7 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
         FrozenModel.from_row(read_model(connection, n), hub.folder) for n in applied.details.models[name]
     )
     if earlier.edition != present.edition:
-        earlier = recounted(earlier, *frames.records(earlier))
+        earlier = recounted(earlier, frames.records(earlier))
     earlier = replace(earlier, later_generic=tuple(dict.fromkeys((*earlier.later_generic, *present.later_generic))))
     added = {system for entity_type, system in applied.details.systems if entity_type == name}
     difference = Difference(present, _with_later_systems(earlier, present, added))
@@ -111,9 +112,9 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
         target.reviews = pl.DataFrame(reviews, frames.reviews("")["record_a", "record_b", *SCORE].schema)
     if any(difference.keys) or any(difference.groups):
         progress(f"{name}: comparing keys and golden records")
-        before, after = frames.records(present, earlier)
-        target.keys = key_changes(difference, before, after) if any(difference.keys) else None
-        golden = golden_changes(difference, before, after, frames.locks, pl.repeat(False, before.height, eager=True))
+        before, after = StoredRecords.read(hub, frames, present, earlier)
+        target.keys = all_key_changes(difference, before, after) if any(difference.keys) else None
+        golden = golden_changes(difference, before, after, frames.locks, None)
         target.golden = pl.DataFrame({"entity_id": list(golden.rewritten)}, {"entity_id": pl.Int64})
     try:
         target.digests = digests_back(hub, frames, difference)

@@ -65,12 +65,12 @@ def _write_children(frames: Frames, difference: Difference) -> None:
     names, model = difference.reshaped, difference.new
     rows = pl.DataFrame()
     if any(name in model.spec.children for name in names):
-        rows = model.child_rows(*frames.records(model)).filter(pl.col("child").is_in(names))
+        rows = model.child_rows(frames.records(model)).filter(pl.col("child").is_in(names))
     frames.replace_child_rows(names, rows)
 
 
 def _write_references(frames: Frames, difference: Difference) -> None:
-    (records,) = frames.records(difference.new)
+    records = frames.records(difference.new)
     records = records.join(frames.versions().select(pl.all().name.prefix("_")), on="_record_id")
     rows = difference.new.reference_rows(records, pl.col("_transaction_id"))
     for table in TABLES:

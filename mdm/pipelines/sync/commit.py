@@ -94,7 +94,8 @@ class Commit:
         run.notes += done.notes()
 
     def _send(self, commands: Iterator[Put | Delete]) -> None:
-        while batch := list(islice(commands, RUN)):
+        size = min(RUN, self.work.reading.hub.config.operations.budget.batch_writes)
+        while batch := list(islice(commands, size)):
             for command, outcome in zip(batch, self.writer.apply(batch), strict=True):
                 self._count(command, outcome)
             self.sent += len(batch)

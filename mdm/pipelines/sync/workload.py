@@ -65,7 +65,7 @@ class Workload:
         self.existing = set(found.filter(pl.col("status") != "deleted")["local_id"])
         self._newer = set(found.filter(pl.col("as_of") > self.reading.taken_at)["local_id"])
         self.is_new_system = rules.model.model_id != UNSTORED and self.new.height > 0 and not stored.has_records()
-        self.in_bulk = suits_bulk(rules, stored, self.new.height)
+        self.in_bulk = suits_bulk(rules, stored, self.new.height, self.reading.hub.config.operations.budget)
         self.size = records.height + self.missing.gone.height
         # An entity may have room for only one record of the system. Elsewhere it must not fall empty and lose its EUID.
         self._deletes_first = self.system in rules.exclusive

@@ -7,6 +7,7 @@ from operator import attrgetter
 import polars as pl
 
 from mdm.match.scoring import probability
+from mdm.model.memory import Budget
 from mdm.resolve.euids import format_euids
 from mdm.services.live.bulk_linking import Linked, link_in_bulk
 from mdm.services.live.commands import BaseCommand
@@ -24,17 +25,23 @@ from mdm.store.live_rows import DuplicateRow
 LEAST_RECORDS = 1000
 _SHARE = 30
 """Reading so many records of the index costs what adding one singly does."""
+_PER_RECORD = 2000
+"""The bytes that each stored or new record takes meanwhile."""
 _ACTIVE = pl.lit("active")
 _REVIEW_EVENTS = pl.Schema({"transaction_id": pl.Int64(), "entity_id": pl.Int64(), "other_id": pl.Int64()})
 
 
-def suits_bulk(rules: Rules, frames: Frames, count: int) -> bool:
-    """Whether so many new records are added sooner in bulk. Their entities and reviews are the same either way."""
+def suits_bulk(rules: Rules, frames: Frames, count: int, budget: Budget) -> bool:
+    """Whether so many new records are added sooner in bulk, and the index fits in memory with them.
+
+    Their entities and reviews are the same either way.
+    """
     if count < LEAST_RECORDS or rules.model.model_id == UNSTORED:
         return False
     if rules.stewardship.plugins or rules.stewardship.auto_merge:  # Only single steps call plug-ins and merge entities.
         return False
-    return frames.count_records(None, _SHARE * count) < _SHARE * count
+    most = min(_SHARE * count, budget.spare(0) // _PER_RECORD - count)
+    return most > 0 and frames.count_records(None, most) < most
 
 
 def add_in_bulk(
@@ -48,7 +55,7 @@ def add_in_bulk(
     revision = Revision(turn, rules, "rematch", command)
     revision.heed_generic(new)
     rules, start = revision.rules, read_issued(turn.connection)
-    (stored,) = frames.records(rules.model)
+    stored = frames.records(rules.model)
     progress(f"matching them with {stored.height:,} records")
     linked = link_in_bulk(rules, stored, new, frames.open_reviews(), frames.judged, start.counters)
     del stored

@@ -15,16 +15,10 @@ _IDS = {name: f"_{name}" for name in ("record_id", "entity_id", "received_at")}
 
 
 class Frames(IndexFrames):
-    def records(self, *models: FrozenModel, status: str = "active") -> list[pl.DataFrame]:
-        """All of them, as each model takes them. A slice is decoded while the next is read."""
-        shapes = {str(model.record_type): model for model in models}
+    def records(self, model: FrozenModel, status: str = "active") -> pl.DataFrame:
+        """All of them, as the model takes them. A slice is decoded while the next is read."""
         with thread_pool() as pool:
-            parts = [
-                {shape: pool.submit(_decoded, rows, model) for shape, model in shapes.items()}
-                for rows in self.slices(status)
-            ]
-            found = {shape: pl.concat(part[shape].result() for part in parts) for shape in shapes}
-        return [found[str(model.record_type)] for model in models]
+            return pl.concat(pool.map(partial(_decoded, model=model), self.slices(status)))
 
 
 def values_of(rows: pl.DataFrame, entity: EntityType) -> pl.DataFrame:

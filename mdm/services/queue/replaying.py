@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
-from mdm.model.memory import Budget
+from mdm.model.memory import LEAST_BATCH
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
@@ -34,11 +34,6 @@ if TYPE_CHECKING:
 BATCH = 10_000
 _FIRST_BATCH = 2000
 """Larger ones are quicker, but this shows progress soon."""
-_LEAST_BATCH = 250
-_PER_WRITE = 50_000
-"""The bytes that a write takes, with its candidates, until its batch commits."""
-_CACHES = 100_000_000
-"""Room for the standardizer's caches, which a long replay fills."""
 
 _COMMANDS = TypeAdapter(list[Command])
 
@@ -89,12 +84,6 @@ def _live_index(hub: Hub, queue: Queue) -> "LiveIndex":
     return LiveIndex(hub, queue.index)
 
 
-def _fitting(hub: Hub) -> int:
-    """How many writes a batch may have within `operations.memory`."""
-    spare = Budget.of(hub.config.operations.memory, threads=2).spare(0) - _CACHES
-    return max(spare // _PER_WRITE, _LEAST_BATCH)
-
-
 class Replayer:
     def __init__(self, queue: Queue, open_index: Callable[[], "LiveIndex"]) -> None:
         self._queue, self._open_index, self._done = queue, open_index, Replayed()
@@ -112,7 +101,7 @@ class Replayer:
                 self._refuse_before_load(connection, state)
         if state.last_cleared < state.last_ticket:  # Not under the lock, as it may bring the index up to date.
             self._live = self._live or self._open_index()
-        most = min(_fitting(self._live.hub) if self._live else _LEAST_BATCH, BATCH)
+        most = min(self._live.hub.config.operations.budget.batch_writes if self._live else LEAST_BATCH, BATCH)
         self._reopen, size = reopen and state.held, min(_FIRST_BATCH, most)
         while True:
             try:

@@ -13,8 +13,10 @@ from sqlalchemy import func, select
 from mdm.api import MasterIndex
 from mdm.model.errors import MdmError
 from mdm.pipelines.rule_changes.applying import apply_plan
+from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.pipelines.rule_changes.rollback import roll_back
+from mdm.pipelines.rule_changes.target import Target
 from mdm.services.live.commands import Put
 from mdm.services.queue import queue_state
 from mdm.store import schema
@@ -378,4 +380,29 @@ def test_a_new_system_is_planned_added_and_rolled_back(site):
     site.check()
     assert site.roll_back().deleted == done.added
     assert site.state() == before
+    site.check()
+
+
+def test_a_plan_is_the_same_in_any_memory(site, monkeypatch):
+    first, second = sorted(site.clusters())[:2]
+    site.do("Merge", euid=first, other=second)
+    site.edit(matching=BY_SURNAME | {"search": "narrow"}, survivorship={"systems": ["lab"]})
+
+    def saved():
+        forecast = site.plan(retrain=True)
+        target = vars(Target.read(PlanFolder(site.hub).folder / "person"))
+        return forecast, {name: Counter(rows.rows()) for name, rows in target.items() if rows is not None}
+
+    whole = saved()
+    assert all((whole[0].merges, whole[0].golden_changed, whole[0].keys_dropped))
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 400)
+    monkeypatch.setattr("mdm.store.index_frames._SLICE", 300)
+    monkeypatch.setattr("mdm.match.corpus.Corpus.whole", None)
+    monkeypatch.setattr("mdm.pipelines.rule_changes.stored.StoredRecords.whole", None)
+    with site.editing() as config:
+        config["operations"] = {"memory": "100MB"}
+    assert saved() == whole
+    site.apply()
+    site.check()
+    site.roll_back()
     site.check()

@@ -72,6 +72,14 @@ def by_large_sync(site, rows):
         by_sync(site, rows, in_bulk=True)
 
 
+def by_large_sync_in_little_memory(site, rows):
+    with site.editing() as config:
+        config["operations"] = {"memory": "100MB"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mdm.services.live.bulk_adding.LEAST_RECORDS", 1)
+        by_sync(site, rows, in_bulk=False)
+
+
 def outcome(site, way, seed):
     xref = site.xref()
     sizes = Counter(xref.values())
@@ -108,7 +116,15 @@ def small_samples(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("way", "seed"), [(in_a_batch, 0), (by_replay, 1), (by_sync, 1), (by_large_sync, 0), (by_large_sync, 1)]
+    ("way", "seed"),
+    [
+        (in_a_batch, 0),
+        (by_replay, 1),
+        (by_sync, 1),
+        (by_large_sync, 0),
+        (by_large_sync, 1),
+        (by_large_sync_in_little_memory, 0),
+    ],
 )
 def test_it_gives_what_single_writes_give_on_both_databases(site, one_by_one, way, seed):
     xref, reviews = outcome(site, way, seed)

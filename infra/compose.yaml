@@ -1,4 +1,4 @@
-# One hub on one host. docs/operations.md says how to set it up.
+# One hub on one host. docs/how-to/operations.md says how to set it up.
 name: mdm
 
 x-mdm: &mdm

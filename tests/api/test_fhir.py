@@ -489,7 +489,7 @@ def test_a_client_library_and_the_manual_work_on_a_hub_as_init_wrote_it(hub_fold
     patient = Patient.read(euid, server)
     patient.address[0].city = "Eugene"
     patient.update(server)
-    manual = (Path(__file__).parents[2] / "docs" / "fhir.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/fhir.md").read_text()
     path, body = re.search(r"(/fhir/Patient\?identifier=.*?)'.*?-d '(.*?)'", manual, re.DOTALL).groups()
     other = server.session.put(running.url + path, data=body)
     assert other.status_code == 201

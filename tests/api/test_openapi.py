@@ -7,7 +7,7 @@ from pathlib import Path
 from mdm.services import queue
 from mdm.services.hub import Hub
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/how-to/api.md").read_text()
 
 
 def test_the_document_describes_every_route(client):

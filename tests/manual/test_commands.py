@@ -43,7 +43,7 @@ def shell(tmp_path, prefect_env):
 
 
 def test_the_tutorial_prints_what_it_shows(shell, free_port):
-    steps = blocks("docs/tutorial.md")
+    steps = blocks("docs/get-started/tutorial.md")
     script = "".join(f"{commands}echo '{END_OF_BLOCK}'\n" for commands, _ in steps)
     with shell(re.sub(r"\b8000\b", str(free_port), script)) as (process, output):
         assert process.wait(900) == 0, output()
@@ -79,7 +79,7 @@ def test_the_readme_s_commands_run(shell, tmp_path, free_port):
 
 
 def test_the_hospital_page_leads_from_a_feed_to_a_pix_query(shell, free_port):
-    steps = blocks("docs/hospital.md")
+    steps = blocks("docs/get-started/hospital.md")
     script = "".join(commands for commands, _ in steps).replace("8000", "0").replace("2575", str(free_port))
     with shell(script) as (process, output):
         assert process.wait(900) == 0, output()

@@ -1,4 +1,4 @@
-"""Plug-ins, and the worked example of docs/extending.md."""
+"""Plug-ins, and the worked example of docs/how-to/extending.md."""
 
 import csv
 import json
@@ -14,7 +14,7 @@ from mdm.model.plugins import load_plugin
 @pytest.fixture
 def example(tmp_path):
     """Each code block that follows a line such as **`rules.py`** is that file."""
-    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/extending.md").read_text(encoding="utf-8")
     for name, text in re.findall(r"^\*\*`(.+?)`\*\*\n\n```\w*\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8")

@@ -47,7 +47,7 @@ def of_settings() -> Iterator[str]:
     yield table(["Template", "Fields"], ([code(name), code(*fields)] for name, fields in TEMPLATES.items()))
     yield from ("## Readers", details("mdm.connectors.options"))
     for name, module in FORMATS.items():
-        guide = f"See [the guide](../{name}.md)." if name in ("hl7", "fhir") else None
+        guide = f"See [the guide](../how-to/{name}.md)." if name in ("hl7", "fhir") else None
         yield from (f"### Reader {code(name)}", guide or details(f"mdm.connectors.{module}"))
     yield from ("### Limits of sources", "Past a limit, the file is refused.", _limits(_SOURCE_LIMITS))
     yield from _standardization()

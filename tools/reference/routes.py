@@ -15,7 +15,7 @@ from tools.reference.markdown import bounded, code, described, link, table
 Schema = dict[str, Any]
 
 _INTRODUCTION = """\
-Every route, with what it takes and answers. [The API](../api.md) is the guide. `GET /openapi.json`
+Every route, with what it takes and answers. [The API](../how-to/api.md) is the guide. `GET /openapi.json`
 has the same for programs, with the hub's own entity types, systems and columns. `{entity_type}` is a name in
 `mdm.yaml`, and a `{local_id}` may hold slashes."""
 _ORDER = ("Records", "Finding", "Entities", "History", "Reviews", "Erasure", "Views", "Queries", "Subscribers")
@@ -33,7 +33,7 @@ def blocks() -> Iterator[str]:
     yield " · ".join(f"[{tag}]({link(tag)})" for tag in (*groups, "FHIR", "Objects"))
     for tag, group in groups.items():
         yield from (f"## {tag}", *group)
-    yield from ("## FHIR", "[FHIR](../fhir.md) covers their parameters and resources.")
+    yield from ("## FHIR", "[FHIR](../how-to/fhir.md) covers their parameters and resources.")
     yield table(["Route", "Needs", "Does"], _fhir())
     yield "## Objects"
     for name in sorted(_objects(str(groups), schemas, set())):

@@ -18,22 +18,22 @@ from tools.reference.markdown import bounded, code, described, link, table
 Section = type[Settings]
 
 _INTRODUCTION = """\
-Every setting of `mdm.yaml`. [Configuration](../configuration.md) introduces the file. In a heading, `NAME` is a name of
+Every setting of `mdm.yaml`. [Configuration](../how-to/configuration.md) introduces the file. In a heading, `NAME` is a name of
 your choice and `[]` an item of a list. A duration is written `30s`, `15m`, `6h` or `1d`. Keep a secret
-[out of the file](../configuration.md#secrets), as `${NAME}`."""
+[out of the file](../how-to/configuration.md#secrets), as `${NAME}`."""
 _KINDS = {
     str: "text", int: "integer", float: "number", bool: "`true`, `false`",
     SecretStr: "secret", timedelta: "duration", date: "date",
 }  # fmt: skip
 _GUIDES = {
-    "cleansing": "data-quality.md#cleanse", "profiling": "data-quality.md#profile", "matching": "matching.md#settings",
-    "survivorship": "survivorship.md", "stewardship": "live-index.md#settings", "sources.NAME": "sources.md",
-    "sources.NAME.sync": "sync.md", "sources.NAME.id": "mappings.md#values", "joins.NAME": "mappings.md#joins",
-    "standardization": "standardization.md", "operations": "operations.md", "access": "access.md", "fhir": "fhir.md",
-    "hl7": "hl7.md",
-    "alerts[]": "reports.md#alerts", "views.NAME": "views.md", "subscribers.NAME": "subscribers.md",
-    "inbound.NAME": "subscribers.md#writes-from-an-amqp-queue", "queries.NAME": "queries.md#saved-queries",
-    "query_sources.NAME": "queries.md#sources-for-queries-only",
+    "cleansing": "how-to/data-quality.md#cleanse", "profiling": "how-to/data-quality.md#profile", "matching": "how-it-works/matching.md#settings",
+    "survivorship": "how-to/survivorship.md", "stewardship": "how-it-works/live-index.md#settings", "sources.NAME": "how-to/sources.md",
+    "sources.NAME.sync": "how-to/sync.md", "sources.NAME.id": "how-to/mappings.md#values", "joins.NAME": "how-to/mappings.md#joins",
+    "standardization": "how-to/standardization.md", "operations": "how-to/operations.md", "access": "how-to/access.md", "fhir": "how-to/fhir.md",
+    "hl7": "how-to/hl7.md",
+    "alerts[]": "how-to/reports.md#alerts", "views.NAME": "how-to/views.md", "subscribers.NAME": "how-to/subscribers.md",
+    "inbound.NAME": "how-to/subscribers.md#writes-from-an-amqp-queue", "queries.NAME": "how-to/queries.md#saved-queries",
+    "query_sources.NAME": "how-to/queries.md#sources-for-queries-only",
 }  # fmt: skip
 
 

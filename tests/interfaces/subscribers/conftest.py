@@ -28,7 +28,7 @@ PEOPLE = {
 
 
 class Consumer:
-    """Applies messages as docs/subscribers.md says."""
+    """Applies messages as docs/how-to/subscribers.md says."""
 
     def __init__(self):
         self.messages, self.held, self.versions, self.stale = [], {}, {}, set()

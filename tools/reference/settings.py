@@ -18,23 +18,35 @@ from tools.reference.markdown import bounded, code, described, link, table
 Section = type[Settings]
 
 _INTRODUCTION = """\
-Every setting of `mdm.yaml`. [Configuration](../how-to/configuration.md) introduces the file. In a heading, `NAME` is a name of
-your choice and `[]` an item of a list. A duration is written `30s`, `15m`, `6h` or `1d`. Keep a secret
+Every setting of `mdm.yaml`. [Configuration](../how-to/configuration.md) introduces the file. In a heading, `NAME` is a
+name of your choice and `[]` an item of a list. A duration is written `30s`, `15m`, `6h` or `1d`. Keep a secret
 [out of the file](../how-to/configuration.md#secrets), as `${NAME}`."""
 _KINDS = {
     str: "text", int: "integer", float: "number", bool: "`true`, `false`",
     SecretStr: "secret", timedelta: "duration", date: "date",
 }  # fmt: skip
 _GUIDES = {
-    "cleansing": "how-to/data-quality.md#cleanse", "profiling": "how-to/data-quality.md#profile", "matching": "how-it-works/matching.md#settings",
-    "survivorship": "how-to/survivorship.md", "stewardship": "how-it-works/live-index.md#settings", "sources.NAME": "how-to/sources.md",
-    "sources.NAME.sync": "how-to/sync.md", "sources.NAME.id": "how-to/mappings.md#values", "joins.NAME": "how-to/mappings.md#joins",
-    "standardization": "how-to/standardization.md", "operations": "how-to/operations.md", "access": "how-to/access.md", "fhir": "how-to/fhir.md",
+    "cleansing": "how-to/data-quality.md#cleanse",
+    "profiling": "how-to/data-quality.md#profile",
+    "matching": "how-it-works/matching.md#settings",
+    "survivorship": "how-to/survivorship.md",
+    "stewardship": "how-it-works/live-index.md#settings",
+    "sources.NAME": "how-to/sources.md",
+    "sources.NAME.sync": "how-to/sync.md",
+    "sources.NAME.id": "how-to/mappings.md#values",
+    "joins.NAME": "how-to/mappings.md#joins",
+    "standardization": "how-to/standardization.md",
+    "operations": "how-to/operations.md",
+    "access": "how-to/access.md",
+    "fhir": "how-to/fhir.md",
     "hl7": "how-to/hl7.md",
-    "alerts[]": "how-to/reports.md#alerts", "views.NAME": "how-to/views.md", "subscribers.NAME": "how-to/subscribers.md",
-    "inbound.NAME": "how-to/subscribers.md#writes-from-an-amqp-queue", "queries.NAME": "how-to/queries.md#saved-queries",
+    "alerts[]": "how-to/reports.md#alerts",
+    "views.NAME": "how-to/views.md",
+    "subscribers.NAME": "how-to/subscribers.md",
+    "inbound.NAME": "how-to/subscribers.md#writes-from-an-amqp-queue",
+    "queries.NAME": "how-to/queries.md#saved-queries",
     "query_sources.NAME": "how-to/queries.md#sources-for-queries-only",
-}  # fmt: skip
+}
 
 
 def blocks() -> Iterator[str]:

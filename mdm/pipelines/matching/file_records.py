@@ -1,8 +1,7 @@
 """Files to records with no hub: the front half of `mdm match`."""
 
 import sys
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,7 +36,7 @@ from mdm.quality.inference.patients import holds_patients, with_patients
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
 from mdm.quality.mapping import records_schema
 from mdm.services.config_check import check_locale_option
-from mdm.services.matching.sliced import SlicedTable
+from mdm.services.matching.sliced import GrowingTables, SlicedTable, total_size
 
 _POSITIONS_SHOWN = 5
 _POSITIONS = pl.Schema({POSITION: pl.Int64()})
@@ -123,7 +122,7 @@ def records_of(
         notes += [*proposal.notes, *in_brief(proposal)]
     paths = {file.system: Path(file.name) for file in found}
     (entity_type,) = {source.entity_type for source in config.sources.values()}
-    room = budget.room(*_size(source.rows for source in sources.values()))
+    room = budget.room(*total_size([source.rows for source in sources.values()]))
     table, places, rejects, counts = _cleansed(config, entity_type, sources, room)
     losses = list(_losses(counts, rejects, config, paths))
     if not len(table):
@@ -134,11 +133,6 @@ def records_of(
     stated = read_statements(config, {name: source.rows.lazy() for name, source in sources.items()})
     notes = list(dict.fromkeys(notes + losses + budget.shortfall(len(table))))
     return FileSet(config, entity_type, table, rejects, notes, budget, places, columns, stated)
-
-
-def _size(tables: Iterable[SlicedTable]) -> tuple[int, int]:
-    sizes = [(len(table), table.working) for table in tables]
-    return sum(rows for rows, _ in sizes), sum(working for _, working in sizes)
 
 
 def _cleansed(
@@ -186,25 +180,14 @@ def _rows_as_read(sources: Mapping[str, SourceTable], places: Mapping[str, Slice
 def _read_side_by_side(
     origins: Mapping[str, Origin], config: HubConfig | None, notes: list[str], budget: Budget
 ) -> tuple[dict[str, SourceTable], list[SourceFile]]:
-    """The rows stay in memory until they are too many to match there."""
-    tables, shelf, turn = list[SlicedTable](), Shelf(), threading.Lock()
-
-    def keep(rows: SlicedTable, batch: pl.DataFrame) -> None:
-        nonlocal shelf
-        with turn:
-            rows.add(batch)
-            if not shelf.on_disk and not budget.holds(*_size(tables)):
-                shelf = Shelf(on_disk=True)
-            for table in tables:
-                if table.shelf is not shelf:
-                    table.move_to(shelf)
+    growing = GrowingTables(budget)
 
     def read(name: str) -> tuple[Origin, Table, SourceTable]:
         origin, table = (origins[name], open_source(config, name)) if config else open_origin(origins[name])
-        tables.append(rows := SlicedTable(table.schema, shelf))
+        rows = growing.table(name, table.schema)
         unreadable = [Batch(pl.DataFrame()).unreadable_frame]
         for batch in table.batches:
-            keep(rows, batch.rows)
+            growing.add(name, batch.rows)
             unreadable += [batch.unreadable_frame] if batch.unreadable else []
         return origin, table, SourceTable(rows, pl.concat(unreadable))
 

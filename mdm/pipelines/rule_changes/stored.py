@@ -1,19 +1,17 @@
 """An entity type's active records, as one model reads them. Their values wait on disk if memory is short."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
-from mdm.match.shelf import Shelf
 from mdm.model.memory import Room
 from mdm.services.hub import Hub
 from mdm.services.live.frames import Frames, decoded
 from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel
-from mdm.services.matching.sliced import SlicedTable
+from mdm.services.matching.sliced import GrowingTables, SlicedTable
 
 _MODELS_AT_ONCE = 2
 """A plan compares two models, so it needs twice the room of a match."""
@@ -30,29 +28,22 @@ class StoredRecords:
     @classmethod
     def read(cls, hub: Hub, frames: Frames, *models: FrozenModel) -> list[Self]:
         """For each model, the same rows. A slice is decoded while the next is read."""
-        budget, shapes = hub.config.operations.budget, {str(model.record_type): model for model in models}
-        tables: dict[str, SlicedTable] = {}
-        ids: list[pl.DataFrame] = []
+        shapes = {str(model.record_type): model for model in models}
+        growing, ids = GrowingTables(hub.config.operations.budget, hub.work, _size), list[pl.DataFrame]()
 
-        def add(rows: pl.DataFrame) -> Room:
+        def add(rows: pl.DataFrame) -> None:
             ids.append(rows.select(_record_id="record_id", _entity_id="entity_id"))
             for shape, model in shapes.items():
-                records = decoded(rows, model).drop("_entity_id")
-                tables.setdefault(shape, SlicedTable(records.schema)).add(records)
-            count = sum(map(len, ids))
-            room = budget.room(count, _MODELS_AT_ONCE * max(table.working for table in tables.values()))
-            for table in tables.values():
-                if count > room.records and not table.shelf.on_disk:
-                    table.move_to(Shelf(True, hub.work))
-            return replace(room, folder=hub.work)
+                growing.add(shape, decoded(rows, model).drop("_entity_id"))
 
         with thread_pool(1) as beside:
-            adding: Future[Room] = beside.submit(Room)
+            adding = beside.submit(lambda: None)
             for rows in frames.slices("active"):
                 adding.result()
                 adding = beside.submit(add, rows)
-            room, places = adding.result(), pl.concat(ids, rechunk=True)
-        return [cls(places, tables[str(model.record_type)], room) for model in models]
+            adding.result()
+        places = pl.concat(ids, rechunk=True)
+        return [cls(places, growing.tables[str(model.record_type)], growing.room) for model in models]
 
     def __len__(self) -> int:
         return self.ids.height
@@ -97,3 +88,8 @@ class StoredRecords:
         for records in self.slices():
             table.add(records.update(values, on="_record_id"))
         return replace(self, table=table)
+
+
+def _size(shapes: Collection[SlicedTable]) -> tuple[int, int]:
+    """Each table has the same records."""
+    return max(map(len, shapes)), _MODELS_AT_ONCE * max(table.working for table in shapes)

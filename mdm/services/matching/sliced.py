@@ -1,9 +1,11 @@
 """A table in slices, which may be on disk."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,7 @@ import polars as pl
 
 from mdm.match.arrays import Ints, inverse, pack, unpack
 from mdm.match.shelf import Kept, Shelf, rows_by_bucket
-from mdm.model.memory import Room, working_bytes
+from mdm.model.memory import Budget, Room, working_bytes
 
 _SAMPLED_PER_RANGE = 200
 
@@ -124,6 +126,40 @@ class SlicedTable:
         return np.concatenate(
             [pl.concat(piece() for piece in pieces).sort("key")["row"].to_numpy() for pieces in ranges]
         )
+
+
+def total_size(tables: Collection[SlicedTable]) -> tuple[int, int]:
+    """The rows of all the tables, and their working bytes."""
+    return sum(map(len, tables)), sum(table.working for table in tables)
+
+
+@dataclass
+class GrowingTables:
+    """Tables that stay in memory until they are too large to match there, and then all move to disk."""
+
+    budget: Budget
+    folder: Path | None = None
+    size: Callable[[Collection[SlicedTable]], tuple[int, int]] = total_size
+    tables: dict[str, SlicedTable] = field(default_factory=dict)
+    _shelf: Shelf = field(default_factory=Shelf)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def table(self, name: str, schema: pl.Schema) -> SlicedTable:
+        with self._turn:
+            return self.tables.setdefault(name, SlicedTable(schema, self._shelf))
+
+    def add(self, name: str, frame: pl.DataFrame) -> None:
+        table = self.table(name, frame.schema)
+        with self._turn:
+            table.add(frame)
+            if not self._shelf.on_disk and not self.budget.holds(*self.size(self.tables.values())):
+                self._shelf = Shelf(True, self.folder)
+                for each in self.tables.values():
+                    each.move_to(self._shelf)
+
+    @property
+    def room(self) -> Room:
+        return replace(self.budget.room(*self.size(self.tables.values())), folder=self.folder)
 
 
 def _alone(column: pl.Series) -> pl.Series:

@@ -29,6 +29,8 @@ from pathlib import Path
 import psutil
 import yaml
 
+from mdm.model.stages import Stage
+
 BIN = Path(sys.executable).parent
 HOST = "10.77.0.1"
 _INSIDE = "MDM_SCALE_INSIDE"
@@ -38,16 +40,24 @@ def sources(folder: Path) -> list[Path]:
     return sorted(set(folder.glob("*.csv")) - {folder / "truth.csv"})
 
 
+def high_water_gb(pid: int) -> float:
+    return round(int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9, 2)
+
+
 def measured(*arguments: object, look: Callable[[], None] = lambda: None) -> dict[str, object]:
-    """Of one `mdm` command. The peak is that of its largest process."""
+    """Of one `mdm` command. The peak is that of its largest process; a stage's is that of the leading one, on Linux."""
     started, free = time.perf_counter(), shutil.disk_usage(tempfile.gettempdir()).free
-    least = free
+    least, peaks = free, dict[str, float]()
     with tempfile.TemporaryFile("w+") as messages:
         pid = subprocess.Popen([BIN / "mdm", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=messages).pid
         while not (ended := os.wait4(pid, os.WNOHANG))[0]:
             least = min(least, shutil.disk_usage(tempfile.gettempdir()).free)
             look()
+            stage = re.findall(rf"(?m)^({'|'.join(Stage)}) ", os.pread(messages.fileno(), 1 << 24, 0).decode())
             time.sleep(0.1)
+            with suppress(OSError, IndexError):  # No stage has begun, or the command has just ended.
+                peaks[stage[-1]] = max(peaks.get(stage[-1], 0), high_water_gb(pid))
+                Path(f"/proc/{pid}/clear_refs").write_text("5")  # The peak starts anew.
         _, status, usage = ended
         messages.seek(0)
         said = messages.read()
@@ -57,9 +67,9 @@ def measured(*arguments: object, look: Callable[[], None] = lambda: None) -> dic
     return {
         "seconds": round(time.perf_counter() - started, 1),
         "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
-        "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 2),
+        "peak_gb": max([round(usage.ru_maxrss * 1024 / 1e9, 2), *peaks.values()]),
         "disk_gb": round((free - least) / 1e9, 2),
-    } | ({"stages": stages} if stages else {})
+    } | ({"stages": stages, "stage_peaks_gb": peaks} if stages else {})
 
 
 def digest(file: Path) -> str:
@@ -168,8 +178,7 @@ def servers(scratch: Path) -> Iterator[None]:
 
 
 def peak_gb(nanny: int) -> float:
-    statuses = (Path(f"/proc/{child.pid}/status").read_text() for child in psutil.Process(nanny).children())
-    return round(max(int(text.split("VmHWM:")[1].split()[0]) for text in statuses) * 1024 / 1e9, 2)
+    return max(high_water_gb(child.pid) for child in psutil.Process(nanny).children())
 
 
 def busy_seconds(tasks: list[dict[str, list[dict[str, float]]]]) -> float:

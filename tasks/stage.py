@@ -14,6 +14,7 @@ from prefect.runtime import task_run
 from prefect.settings import get_current_settings
 
 from mdm.model.errors import MdmError, PassingError
+from mdm.model.memory import give_back
 from mdm.pipelines.manifest import Manifest
 from mdm.services.failures import without_row_values
 
@@ -60,7 +61,10 @@ def stage_task(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
         @wraps(function)
         def listed(*args: P.args, **kwargs: P.kwargs) -> R:
             latest_task_runs.append(task_run.id)
-            return without_row_values(function)(*args, **kwargs)
+            try:
+                return without_row_values(function)(*args, **kwargs)
+            finally:
+                give_back()
 
         options = task(
             task_run_name=run_name,

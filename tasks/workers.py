@@ -14,7 +14,7 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ProcessPoolTaskRunner, TaskRunner, ThreadPoolTaskRunner
 
 from mdm.model.errors import MdmError, PassingError
-from mdm.model.memory import core_count, give_back
+from mdm.model.memory import core_count
 from mdm.pipelines.load.exchange import Exchange
 from mdm.pipelines.load.parts import Job, do_part
 from mdm.services.hub import Hub
@@ -39,7 +39,6 @@ class Workers:
         self._runner: TaskRunner[Any] | None = None
 
     def run(self, job: Job, step: str) -> None:
-        give_back()
         progress, delays = Progress(step), iter(retry_delays())
         if done := job.parts - len(job.unfinished()):
             progress(f"{job.name}: {done} of {job.parts} parts were done by an earlier run", done=True)
@@ -52,7 +51,6 @@ class Workers:
                     raise
                 progress(f"{error} Trying again in {delay:g} s.", done=True)
                 time.sleep(delay)
-        give_back()
 
     def stop(self) -> None:
         """Returns once no thread or process of ours is writing."""

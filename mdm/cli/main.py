@@ -45,6 +45,7 @@ from mdm.cli import (
     view,
 )
 from mdm.cli.program import Program
+from mdm.model.allocators import free_promptly
 from mdm.model.errors import MdmError
 
 app = typer.Typer(
@@ -100,6 +101,7 @@ def main() -> None:
     os.umask(0o077)  # Whatever a command writes may hold personal data.
     atexit.register(gc.freeze)  # Or Python takes every module apart as it exits, for up to a second.
     gc.set_threshold(20_000)  # Looking for garbage among new modules is a tenth of a small command.
+    free_promptly()
     try:
         app()
     except MdmError as error:

@@ -65,9 +65,6 @@ def match(
     ] = None,
 ) -> None:
     """Find the records that are the same thing. Needs no hub, database or Prefect."""
-    # Polars' allocator would keep freed memory for over a second, which adds a sixth to the peak.
-    inherited = os.environ.get("_RJEM_MALLOC_CONF")  # A parent that uses Polars passes its defaults on.
-    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, [inherited, "dirty_decay_ms:200,muzzy_decay_ms:0"]))
     sys.setswitchinterval(0.0005)  # Or a thread that leaves NumPy waits 5 ms for one that runs Python.
     from mdm.model.memory import Budget, size_in_bytes
     from mdm.model.mistakes import Mistake

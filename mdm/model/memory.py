@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
@@ -14,12 +15,15 @@ from mdm.model.mistakes import Mistake
 _SHARE_OF_MACHINE = 0.75
 _PROGRAM = 280_000_000
 """Bytes for the interpreter, its libraries and what their allocators keep back."""
+_HUB_PROGRAM = 450_000_000
+"""The same in a hub's flows, which also have Prefect and Great Expectations."""
 _PER_THREAD = 60_000_000
 _PER_RECORD = 30
 """The few integers that are kept for every record, even while its values are on disk."""
 _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
-_PER_IMAGED_RECORD = 4000
+_PER_SOURCE = 200_000_000
+"""The bytes that reading a source takes."""
 _PER_WRITE = 50_000
 """The bytes that a live write takes, with its candidates, until its batch commits."""
 _CACHES = 100_000_000
@@ -38,6 +42,7 @@ def size_in_bytes(size: object) -> int:
     raise Mistake((), "must be a size with its unit, such as 800MB or 4GB.")
 
 
+@cache
 def default_memory(cgroups: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
     """A share of the machine's memory, or of the lowest limit on the control groups that the process is in."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
@@ -78,6 +83,7 @@ class Room:
 class Budget:
     memory: int
     threads: int
+    program: int = _PROGRAM
 
     @classmethod
     def of(cls, memory: int | None = None, threads: int | None = None) -> "Budget":
@@ -85,12 +91,19 @@ class Budget:
         memory = memory or default_memory()
         return cls(memory, min(threads or core_count(), max(memory // (4 * _PER_THREAD), 2)))
 
-    def spare(self, records: int) -> int:
-        return self.memory - _PROGRAM - _PER_THREAD * self.threads - _PER_RECORD * records
+    def in_hub(self) -> "Budget":
+        return Budget(self.memory, self.threads, _HUB_PROGRAM)
 
-    def slice_records(self, shared: bool) -> int:
-        """How many records each worker of a load has room for, where they share a process or have one each."""
-        return max(self.spare(0) // (self.threads if shared else 1) // _PER_IMAGED_RECORD, _LEAST_RECORDS)
+    def spare(self, records: int) -> int:
+        return self.memory - self.program - _PER_THREAD * self.threads - _PER_RECORD * records
+
+    def at_once(self, each: int, records: int = 0) -> int:
+        """How many of the `records` there is room for, if each takes so many bytes."""
+        return max(self.spare(records) // max(each, 1), _LEAST_RECORDS)
+
+    @property
+    def sources_at_once(self) -> int:
+        return max(self.spare(0) // _PER_SOURCE, 1)
 
     @property
     def batch_writes(self) -> int:

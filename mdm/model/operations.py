@@ -88,9 +88,9 @@ class Operations(Settings):
     max_workers: int | None = Field(None, gt=0)
     """How many threads or processes. By default, one for each core."""
     memory: Annotated[int | None, BeforeValidator(lambda size: size and size_in_bytes(size))] = None
-    """The most that one process may use for matching, replaying the queue or building search's index, such as `4GB`.
-    Records that do not fit wait on disk. By default, three quarters of the machine's memory, or of its container's
-    limit."""
+    """The most that one process may use for a load, a sync, a change of rules, a replay of the queue or search's index,
+    such as `4GB`. Records that do not fit wait on disk. By default, three quarters of the machine's memory, or of its
+    container's limit."""
     slice_records: int = Field(250_000, ge=100)
     """The records that a worker standardizes, or makes the image of, at once. It scores the pairs of up to twice as
     many. Lower it to save memory."""
@@ -111,12 +111,12 @@ class Operations(Settings):
 
     @property
     def budget(self) -> Budget:
-        return Budget.of(self.memory, self.max_workers if self.workers == "threads" else None)
+        return Budget.of(self.memory, self.max_workers if self.workers == "threads" else None).in_hub()
 
-    @property
-    def slice_size(self) -> int:
-        """`slice_records`, or fewer if the memory is short."""
-        return min(self.slice_records, self.budget.slice_records(shared=self.workers == "threads"))
+    def slice_size(self, each: int, records: int) -> int:
+        """`slice_records`, or fewer if the memory is short for records of `each` bytes. Threads share it."""
+        sharing = self.budget.threads if self.workers == "threads" else 1
+        return min(self.slice_records, self.budget.at_once(each * sharing, records))
 
     @property
     def on_dask(self) -> bool:

@@ -1,19 +1,19 @@
 """Filling an empty index and emptying a full one, each all or nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import polars as pl
-from sqlalchemy import Connection, Table, exists, select
+from sqlalchemy import Connection, Integer, Table, exists, select
 
 from mdm.model.errors import MdmError
 from mdm.store import schema
 from mdm.store.counters import Counters, read_counters, write_counters
 from mdm.store.database import Database
 
-_BATCH_ROWS = 100_000
-_PROGRESS_ROWS = 2_000_000
+_BATCH_ROWS, _BATCH_ROWS_OF_NUMBERS = 12_500, 250_000
+_PROGRESS_ROWS, _LEAST_SHOWN = 2_000_000, 100_000
 
 
 class IndexNotEmptyError(MdmError):
@@ -29,32 +29,33 @@ def holds_data(connection: Connection) -> bool:
     return any(connection.scalar(select(exists().select_from(table))) for table in schema.INDEX_TABLES)
 
 
+def batch_rows(table: Table) -> int:
+    """How many rows are loaded at once. A file is read soonest if its row groups have as many."""
+    return _BATCH_ROWS_OF_NUMBERS if all(isinstance(column.type, Integer) for column in table.c) else _BATCH_ROWS
+
+
 def bulk_load(
     database: Database,
-    rows: Mapping[Table, pl.LazyFrame],
+    rows: Mapping[Table, Sequence[pl.LazyFrame]],
     before: Counters,
     after: Counters,
     progress: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Loads rows whose ids lie between the counters `before` and `after`. `committed_at` is filled in here."""
     now = pl.lit(datetime.now(UTC)).alias("committed_at")
-    sizes = {table: frame.select(pl.len()).collect().item() for table, frame in rows.items()}
+    sizes = {table: [part.select(pl.len()).collect().item() for part in parts] for table, parts in rows.items()}
     small = [schema.loads, schema.models]
     large = [table for table in schema.INDEX_TABLES if table not in small]
 
     def batches(table: Table) -> Iterator[pl.DataFrame]:
-        if table not in rows:
-            return
-        frame, done, total = (
-            rows[table].with_columns(now) if "committed_at" in table.c else rows[table],
-            0,
-            sizes[table],
-        )
-        for batch in frame.collect_batches(chunk_size=_BATCH_ROWS):
-            yield batch
-            done += batch.height
-            if done % _PROGRESS_ROWS == 0 or done == total >= _BATCH_ROWS:
-                progress(f"{table.name.removeprefix('mdm_').replace('_', ' ')}: {done:,} of {total:,} rows")
+        size, done, total = batch_rows(table), 0, sum(sizes.get(table, ()))
+        for part, height in zip(rows.get(table, ()), sizes.get(table, ()), strict=True):
+            for start in range(0, height, size):  # Polars' own batches would read far ahead of the database.
+                batch = part.slice(start, size).collect()
+                yield batch.with_columns(now) if "committed_at" in table.c else batch
+                done += batch.height
+                if done % _PROGRESS_ROWS < batch.height or done == total >= _LEAST_SHOWN:
+                    progress(f"{table.name.removeprefix('mdm_').replace('_', ' ')}: {done:,} of {total:,} rows")
 
     def copy(connection: Connection, tables: list[Table]) -> None:
         for table in filter(rows.__contains__, tables):
@@ -71,7 +72,7 @@ def bulk_load(
     if _stages(database, large, before):
         from mdm.store.staging import staging
 
-        with staging(database, sorted(large, key=lambda table: -sizes.get(table, 0))) as staged:
+        with staging(database, sorted(large, key=lambda table: -sum(sizes.get(table, ())))) as staged:
             progress("filling and indexing staging tables")
             staged.fill(batches, progress)
             with committing() as connection:

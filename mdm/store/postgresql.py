@@ -8,7 +8,6 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 import psycopg
-from psycopg.copy import QueuedLibpqWriter
 from pydantic_core import to_json
 from sqlalchemy import URL, Connection, Engine, Select, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import DisconnectionError
@@ -200,9 +199,7 @@ def copy_in(connection: Connection, table: Table, batches: Iterable["pl.DataFram
     binary = set(types) <= set(_INTEGERS) and not any(column.nullable for column in table.columns)
     batches = (batch.select(table.columns.keys()) for batch in batches)
     statement = f"COPY {table.name} ({columns}) FROM STDIN (FORMAT {'binary' if binary else 'text'}, FREEZE {new})"
-    cursor = driver_of(connection).cursor()
-    # A thread sends each batch while the next is being encoded.
-    with cursor.copy(statement, writer=QueuedLibpqWriter(cursor)) as copy:
+    with driver_of(connection).cursor().copy(statement) as copy:
         for chunk in _as_binary(batches, types) if binary else _as_text(batches):
             copy.write(chunk)
 

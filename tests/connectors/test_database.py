@@ -135,7 +135,7 @@ def test_init_finds_tables_keys_and_child_tables(url, tmp_path):
     assert "Left out the table visits" in " ".join(made.notes)
     if password := sql.make_url(url).password:
         assert password not in (tmp_path / "hub" / "mdm.yaml").read_text() + " ".join(made.notes)
-    rows = next(slices(extract(made.hub, "patients", tmp_path).path))
+    rows = next(slices(made.hub, extract(made.hub, "patients", tmp_path).path))
     record = cleanse_rows(config, "person", {"patients": rows}).records.filter(local_id="01|1").row(0, named=True)
     types = {name: field.type for name, field in config.entity_types["person"].all_fields.items() if field.match}
     assert {types[name]: record[name] for name in types if name in record} == {

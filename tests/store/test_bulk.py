@@ -53,12 +53,11 @@ def rows(local_ids, entity_id=1):
         data=pl.struct(name=pl.col("local_id") + "\0").struct.json_encode(),
     )
     entity = {"entity_id": 1, "entity_type": "person", "euid": "18", "status": "active", "survivor_id": None}
+    transaction = {"transaction_id": 1, "kind": "load", "actor": "me", "reason": None}
     return {
-        schema.transactions: pl.LazyFrame(
-            [{"transaction_id": 1, "kind": "load", "actor": "me", "reason": None}]
-        ).with_columns(first_event=None, last_event=None),
-        schema.entities: pl.LazyFrame([entity]),
-        schema.records: records.lazy(),
+        schema.transactions: [pl.LazyFrame([transaction]).with_columns(first_event=None, last_event=None)],
+        schema.entities: [pl.LazyFrame([entity])],
+        schema.records: [records[:1].lazy(), records[1:].lazy()],
     }
 
 
@@ -69,7 +68,8 @@ def structure(database):
         return [re.sub(" at 0x[0-9a-f]+", "", repr(sorted(read().items()))) for read in readers]
 
 
-def test_every_value_comes_back_as_it_went_in(database):
+def test_every_value_comes_back_as_it_went_in(database, monkeypatch):
+    monkeypatch.setattr("mdm.store.bulk._BATCH_ROWS", 200)
     local_ids = AWKWARD + [f"id{number}" for number in range(450)]
     bulk_load(database, rows(local_ids), Counters(), AFTER)
     query = select(schema.records).order_by(schema.records.c.record_id)
@@ -147,14 +147,14 @@ def die(message):
     if message.startswith("restoring"):
         os.kill(os.getpid(), signal.SIGKILL)
 
-rows = {schema.metadata.tables[name]: frame.lazy() for name, frame in pickle.load(sys.stdin.buffer).items()}
+rows = {schema.metadata.tables[name]: [frame.lazy()] for name, frame in pickle.load(sys.stdin.buffer).items()}
 bulk_load(Database(sys.argv[1]), rows, Counters(), Counters(last_entity=1), die)
 """
 
 
 def test_a_kill_with_the_constraints_dropped_loses_none_of_them(database, database_url):
     before = structure(database)
-    image = pickle.dumps({table.name: frame.collect() for table, frame in rows(["1", "2"]).items()})
+    image = pickle.dumps({table.name: pl.concat(parts).collect() for table, parts in rows(["1", "2"]).items()})
     assert subprocess.run([sys.executable, "-c", KILLED_LOAD, database_url], input=image).returncode == -signal.SIGKILL
     assert structure(database) == before
     bulk_load(database, rows(["1", "2"]), Counters(), AFTER)

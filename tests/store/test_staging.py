@@ -14,7 +14,7 @@ from mdm.store.counters import Counters
 from mdm.store.database import Database, DatabaseError
 
 TRANSACTION = dict.fromkeys(schema.transactions.c.keys()) | {"transaction_id": 1, "kind": "load", "actor": "me"}
-ROWS = {schema.transactions: pl.LazyFrame([TRANSACTION])}
+ROWS = {schema.transactions: [pl.LazyFrame([TRANSACTION])]}
 STAGING = "SELECT nspname FROM pg_namespace WHERE nspname LIKE 'mdm_staging%'"
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from mdm.model.errors import InputError
+from mdm.model.memory import Budget
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.pipelines.intake.appending import appending
 from mdm.pipelines.intake.corrections import Corrections
@@ -24,6 +25,9 @@ from mdm.standardize import Conventions, Standardizer
 
 REPORT, DATA_DOCS = "cleanse.html", "data-docs.html"
 SLICE_CELLS = 6_000_000
+"""Larger slices are no quicker."""
+_PER_CELL = 150
+"""The bytes that cleansing takes."""
 _REJECTS_LISTED = 50
 
 
@@ -61,9 +65,8 @@ def scan_good(folder: Path, counts: Mapping[str, SourceCounts], source: str) -> 
     return scan(records_path(folder, current.entity_type)).slice(start, current.good)
 
 
-def slices(extract: Path) -> Iterator[SourceRows]:
-    """At least one, even if it is empty."""
-    return (source_rows(part) for _, part in _sliced(scan(extract)))
+def slices(hub: Hub, extract: Path) -> Iterator[SourceRows]:
+    return map(source_rows, sliced(extract, hub.config.operations.budget))
 
 
 def source_rows(part: pl.DataFrame) -> SourceRows:
@@ -73,10 +76,13 @@ def source_rows(part: pl.DataFrame) -> SourceRows:
     return SourceRows(readable.drop(TEXT, PROBLEM), unreadable)
 
 
-def _sliced(rows: pl.LazyFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-    size = max(SLICE_CELLS // len(rows.collect_schema()), 1)
-    for start in range(0, rows.select(pl.len()).collect().item() or 1, size):
-        yield start, rows.slice(start, size).collect()
+def sliced(file: Path, budget: Budget) -> Iterator[pl.DataFrame]:
+    """At least one slice, even if it is empty."""
+    rows = scan(file)
+    count, width = rows.select(pl.len()).collect().item(), len(rows.collect_schema())
+    size = min(max(SLICE_CELLS // width, 1), budget.at_once(_PER_CELL * width, count))
+    for start in range(0, count or 1, size):
+        yield rows.slice(start, size).collect()
 
 
 def uses_expectations(hub: Hub) -> bool:
@@ -166,7 +172,7 @@ def _split(
     with replacing(records_path(folder, entity_type)) as good, replacing(rejects_path(folder, entity_type)) as bad:
         with appending(good, schema) as add_records, appending(bad, REJECTS) as add_rejects:
             for cleanser in cleansers:
-                for given in corrections.corrected(cleanser.name, partial(slices, paths[cleanser.name])):
+                for given in corrections.corrected(cleanser.name, partial(slices, hub, paths[cleanser.name])):
                     records, rejects = cleanser.cleanse(given)
                     add_records(records)
                     add_rejects(rejects)
@@ -175,6 +181,7 @@ def _split(
         if not all(rows.all() for rows in kept):
             with replacing(good) as collapsed, appending(collapsed, schema) as add_records:
                 stays = pl.concat(kept)
-                for start, records in _sliced(scan(good)):
-                    add_records(records.filter(stays.slice(start, records.height)))
+                for records in sliced(good, hub.config.operations.budget):
+                    add_records(records.filter(stays[: records.height]))
+                    stays = stays[records.height :]
     return {cleanser.name: cleanser.counts(rows) for cleanser, rows in zip(cleansers, kept, strict=True)}

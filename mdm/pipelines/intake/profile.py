@@ -125,7 +125,7 @@ def _profile_source(hub: Hub, name: str, path: Path, scratch: Path) -> tuple[Sou
     source, entity = mapping.source, mapping.entity
     if source.filter or source.children or entity.profiling.frequencies or len(copied) < len(mapping.values):
         with appending(scratch, records_schema(entity)) as append:
-            for part in slices(path):
+            for part in slices(hub, path):
                 append(mapping.frame(part.rows))
         records = scan(scratch)
     else:  # Every field is a column, so nothing need be written.

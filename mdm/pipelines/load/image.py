@@ -5,22 +5,32 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
+import numpy as np
 import polars as pl
 
-from mdm.pipelines.load.image_slices import KEY_BUCKETS, SLICING, Slicing, keys_file, make_slice, slice_file, write_rows
+from mdm.match.arrays import inverse, order_by
+from mdm.match.shelf import rows_by_bucket
+from mdm.pipelines.load.image_keys import sorted_keys
+from mdm.pipelines.load.image_slices import SLICING, Slicing, make_slice, slice_file, write_rows
 from mdm.pipelines.load.inheritance import Inheritance
-from mdm.pipelines.load.parts import Job
+from mdm.pipelines.load.parts import Job, forget
 from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.self_check import MOST_NAMED
+from mdm.services.matching.sliced import SlicedTable
 from mdm.services.system_user import system_user
 from mdm.store import schema
 from mdm.store.counters import Counters
 from mdm.store.database import Table
 
-_BATCH_RECORDS = 500_000
+_PROBED = 20_000
+"""The records by which the size of all is judged."""
+_TIMES_A_MATCH = 3
+"""Making golden records, keys and JSON takes so many times the memory of matching the same records."""
+_LINKS_AT_ONCE = 500_000
 
 
 def table_folder(image: Path, table: Table) -> Path:
@@ -28,8 +38,15 @@ def table_folder(image: Path, table: Table) -> Path:
 
 
 def scan_table(image: Path, table: Table) -> pl.LazyFrame | None:
-    files = sorted(table_folder(image, table).glob("*.parquet"))
-    return pl.scan_parquet(files, glob=False) if files else None
+    return pl.scan_parquet(files, glob=False) if (files := _files(image, table)) else None
+
+
+def scan_parts(image: Path, table: Table) -> list[pl.LazyFrame]:
+    return [pl.scan_parquet(file, glob=False) for file in _files(image, table)]
+
+
+def _files(image: Path, table: Table) -> list[Path]:
+    return sorted(table_folder(image, table).glob("*.parquet"))
 
 
 @dataclass
@@ -62,26 +79,18 @@ class ImageWriter:
 
     def add_entities(self, model: FrozenModel, records: Path, matched: Path) -> None:
         self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]).drop("key_set"))
-        size, taken_over = (
-            model.config.operations.slice_size,
-            Inheritance.read(matched, self.counters.last_entity, model.config.euid),
+        taken_over = Inheritance.read(matched, self.counters.last_entity, model.config.euid)
+        probe = SlicedTable.of(pl.read_parquet(records, n_rows=_PROBED, glob=False))
+        size = model.config.operations.slice_size(
+            _TIMES_A_MATCH * probe.working // len(probe), len(taken_over.entities)
         )
-        # Numbered by entity, so that an entity's records lie together on disk. A slice holds whole entities.
-        members = (
-            pl.DataFrame({"_entity_id": taken_over.entities, "_euid": taken_over.euids()})
-            .with_row_index("record")
-            .sort("_entity_id", "record")
-            .with_columns(_record_id=_numbers(self.counters.last_record))
-        )
-        entities = members["_entity_id"]
-        firsts = entities.gather_every(size).unique(maintain_order=True)
-        members = members.with_columns(_slice=firsts.search_sorted(entities, "right") - 1).sort("record").drop("record")
-        linked, retired = taken_over.mergers(members["_record_id"])
+        record_ids, firsts = _numbered(taken_over.entities, self.counters.last_record, size)
+        linked, retired = taken_over.mergers(record_ids)
         self._add_events(linked.with_columns(kind=pl.lit("linked")))
 
         folder = self.folder / f"parts-{uuid4().hex}"
         folder.mkdir(mode=0o700)
-        _split(records, members, folder)
+        _split(records, size, taken_over, record_ids, firsts, folder)
         slicing = Slicing(
             model_id=model.model_id,
             entity_type=model.entity_type,
@@ -94,24 +103,24 @@ class ImageWriter:
         self.jobs.append(
             Job("image", folder, make_slice, len(firsts), inputs, model.config.rules(), model.config.folder)
         )
-        self._add_links(model, matched, members["_record_id"], taken_over)
+        self._add_links(model, matched, record_ids, taken_over)
         numbered = taken_over.last_entity - self.counters.last_entity
-        self._advance(last_entity=numbered, last_record=members.height, last_event=members.height)
+        self._advance(last_entity=numbered, last_record=len(record_ids), last_event=len(record_ids))
         self.write(
             schema.entities, retired.with_columns(entity_type=pl.lit(model.entity_type), status=pl.lit("retired"))
         )
         self._add_events(retired.select("entity_id", other_id="survivor_id", kind=pl.lit("merged")))
-        self._add_suspects(model, matched, members)
+        self._add_suspects(model, matched, record_ids, taken_over)
 
     def finish(self) -> None:
         """Gathers the slices, and sorts the keys a range at a time. Their index then builds several times faster."""
+        forget()
         parts = [job.output(part) for job in self.jobs for part in range(job.parts)]
         for table in schema.INDEX_TABLES:
             for file in filter(Path.exists, (part / f"{table.name}.parquet" for part in parts)):
                 file.rename(self._next_file(table, pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()))
-        for bucket in range(KEY_BUCKETS):
-            if files := [file for part in parts if (file := part / keys_file(bucket)).exists()]:
-                self.write(schema.record_keys, pl.read_parquet(files, glob=False).sort("key", maintain_order=True))
+        for keys in sorted_keys(parts):
+            self.write(schema.record_keys, keys)
         for job in self.jobs:
             shutil.rmtree(job.folder)
 
@@ -132,19 +141,23 @@ class ImageWriter:
         )
         self.write(schema.assumed_matches, kept.with_columns(match_id=self._next_ids(schema.assumed_matches)))
 
-        assumed = pl.read_parquet(matched / "assumed.parquet", glob=False)
         evidence = [
             pl.col("weight", "probability").cast(pl.Float64),
             pl.lit(model.model_id, pl.Int64).alias("model_id"),
         ]
-        assumed = assumed.select(
-            *evidence,
-            pl.col("rule").cast(pl.String),
-            record_id=record_ids.gather(assumed["record"]),
-            partner_id=record_ids.gather(assumed["partner"]),
-            status=pl.lit("active"),
-        ).sort("record_id", "partner_id")
-        self.write(schema.assumed_matches, assumed.with_columns(match_id=self._next_ids(schema.assumed_matches)))
+        assumed = pl.read_parquet(matched / "assumed.parquet", glob=False)
+        ends = pl.DataFrame({f"{name}_id": record_ids.gather(assumed[name]) for name in ("record", "partner")})
+        order = ends.select(pl.arg_sort_by(ends.columns)).to_series()
+        for start in range(0, len(order), _LINKS_AT_ONCE):
+            chosen = order.slice(start, _LINKS_AT_ONCE)
+            links = assumed[chosen].select(
+                *evidence,
+                pl.col("rule").cast(pl.String),
+                *ends[chosen],
+                match_id=self._next_ids(schema.assumed_matches),
+                status=pl.lit("active"),
+            )
+            self.write(schema.assumed_matches, links)
 
         duplicates = pl.read_parquet(matched / "duplicates.parquet", glob=False)
         # Old EUIDs are numbered out of the matcher's order.
@@ -163,14 +176,17 @@ class ImageWriter:
         )
         self.write(schema.potential_duplicates, duplicates)
 
-    def _add_suspects(self, model: FrozenModel, matched: Path, members: pl.DataFrame) -> None:
+    def _add_suspects(self, model: FrozenModel, matched: Path, record_ids: pl.Series, taken_over: Inheritance) -> None:
         found = pl.read_parquet(matched / "suspects.parquet", glob=False)
-        a, b = members[found["record_a"]], members[found["record_b"]]
+        entities = taken_over.entities.gather(found["record_a"])
         model_id = pl.lit(model.model_id, pl.Int64)
         found = found.with_columns(
-            entity_id=a["_entity_id"], record_a=a["_record_id"], record_b=b["_record_id"], model_id=model_id,
-            euid=a["_euid"].fill_null(format_euids(a["_entity_id"], model.config.euid)), status=pl.lit("open"),
-        )  # fmt: skip
+            **{name: record_ids.gather(found[name]) for name in ("record_a", "record_b")},
+            entity_id=entities,
+            euid=taken_over.euids(entities).fill_null(format_euids(entities, model.config.euid)),
+            model_id=model_id,
+            status=pl.lit("open"),
+        )
         self.write(schema.suspects, found)
         mark = pl.DataFrame({"entity_type": [model.entity_type], "last_event": [self.counters.last_event]})
         self.write(schema.suspect_marks, mark.with_columns(model_id=model_id))
@@ -194,21 +210,35 @@ def _numbers(last: int) -> pl.Expr:
     return pl.int_range(pl.len(), dtype=pl.Int64) + last + 1
 
 
-def _split(records: Path, members: pl.DataFrame, folder: Path) -> None:
-    """Deals the records to their slices in one pass. `members` has a row for each, in the same order."""
-    from pyarrow.parquet import ParquetWriter
+def _numbered(entities: pl.Series, last_record: int, size: int) -> tuple[pl.Series, pl.Series]:
+    """Each record's id, by row, and each slice's first entity. An entity's records lie together, and in one slice."""
+    order = order_by((entities - entities.min()).to_numpy())
+    record_ids = np.add(inverse(order), last_record + 1, dtype=np.int64)
+    return pl.Series(record_ids), entities.gather(order[::size]).unique(maintain_order=True)
 
-    writers: dict[int, ParquetWriter] = {}
+
+def _split(
+    records: Path, size: int, taken_over: Inheritance, record_ids: pl.Series, firsts: pl.Series, folder: Path
+) -> None:
+    """Deals the records to their slices in one pass. Unlike Parquet, a stream keeps nothing of each piece in memory."""
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
     with ExitStack() as files:
-        start = 0
-        for batch in pl.scan_parquet(records, glob=False).collect_batches(chunk_size=_BATCH_RECORDS):
-            numbered = batch.hstack(members.slice(start, batch.height)).rechunk()
-            start += batch.height
-            for (part,), rows in numbered.partition_by("_slice", as_dict=True, include_key=False).items():
-                table = rows.to_arrow()
-                if part not in writers:
-                    options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
-                    writers[part] = files.enter_context(
-                        ParquetWriter(folder / slice_file(part), table.schema, **options)
-                    )
-                writers[part].write_table(table)
+        source, start, writers = files.enter_context(ParquetFile(records, pre_buffer=False)), 0, list[Any]()
+        for batch in source.iter_batches(size, use_threads=False):
+            entities, ids = (column.slice(start, len(batch)) for column in (taken_over.entities, record_ids))
+            start += len(batch)
+            for name, column in {
+                "_entity_id": entities,
+                "_euid": taken_over.euids(entities),
+                "_record_id": ids,
+            }.items():
+                batch = batch.append_column(name, column.rechunk().to_arrow())
+            writers = writers or [
+                files.enter_context(pa.ipc.new_stream(str(folder / slice_file(part)), batch.schema))
+                for part in range(len(firsts))
+            ]
+            slices = firsts.search_sorted(entities, "right").to_numpy() - 1
+            for writer, rows in zip(writers, rows_by_bucket(slices, len(firsts)), strict=True):
+                writer.write_batch(batch[rows] if isinstance(rows, slice) else batch.take(rows))

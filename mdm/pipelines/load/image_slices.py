@@ -8,17 +8,18 @@ from pathlib import Path
 import polars as pl
 from pydantic import BaseModel
 
-from mdm.pipelines.load.parts import PartContext, forget
+from mdm.pipelines.load.image_keys import save_keys
+from mdm.pipelines.load.parts import PartContext, remembered
 from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
+from mdm.standardize import Standardizer
 from mdm.store import schema
+from mdm.store.bulk import batch_rows
 from mdm.store.counters import Counters
 from mdm.store.database import Table, frame_schema
 from mdm.store.rows import select_rows
 
 SLICING = "slicing.json"
-KEY_BUCKETS = 16
-_KEY_RANGE = 2**64 // KEY_BUCKETS
 
 
 class Slicing(BaseModel):
@@ -33,22 +34,18 @@ class Slicing(BaseModel):
 
 
 def slice_file(part: int) -> str:
-    return f"records-{part}.parquet"
-
-
-def keys_file(bucket: int) -> str:
-    return f"keys-{bucket}.parquet"
+    return f"records-{part}.arrows"
 
 
 def make_slice(context: PartContext, part: int) -> None:
-    forget()
     slicing = Slicing.model_validate_json(context.file(SLICING).read_bytes())
     model = FrozenModel(slicing.model_id, slicing.entity_type, context.config(), slicing.body)
-    records = pl.read_parquet(context.file(slice_file(part)), glob=False).sort("_record_id")
+    standardizer = remembered(context.key, lambda: Standardizer(model.config, model.match_model().conventions))
+    records = pl.read_ipc_stream(context.file(slice_file(part))).sort("_record_id")
     records = records.with_columns(_received_at=pl.lit(slicing.received_at))
     with ThreadPoolExecutor(1) as beside:
-        keys = beside.submit(_write_keys, model, records, context.out)
-        for table, rows in _tables(model, records, slicing.counters):
+        keys = beside.submit(lambda: save_keys(model.key_rows(records, standardizer), context.out))
+        for table, rows in _tables(model, standardizer, records, slicing.counters):
             if rows.height:
                 write_rows(table, rows, slicing.counters.last_transaction, context.out / f"{table.name}.parquet")
         keys.result()
@@ -62,10 +59,12 @@ def write_rows(table: Table, rows: pl.DataFrame, transaction: int, file: Path) -
     )
     rows = rows.with_columns(pl.lit(None, types[name]).alias(name) for name in absent)
     rows = rows.select(column.name for column in table.columns if column.name != "committed_at")
-    rows.write_parquet(file, compression="lz4", statistics=False)
+    rows.write_parquet(file, compression="lz4", statistics=False, row_group_size=batch_rows(table))
 
 
-def _tables(model: FrozenModel, records: pl.DataFrame, last: Counters) -> Iterator[tuple[Table, pl.DataFrame]]:
+def _tables(
+    model: FrozenModel, standardizer: Standardizer, records: pl.DataFrame, last: Counters
+) -> Iterator[tuple[Table, pl.DataFrame]]:
     same = {"entity_type": pl.lit(model.entity_type), "status": pl.lit("active")}
     ids = {"record_id": "_record_id", "entity_id": "_entity_id"}
     entities = records.select("_euid", entity_id="_entity_id").unique("entity_id", maintain_order=True)
@@ -77,10 +76,4 @@ def _tables(model: FrozenModel, records: pl.DataFrame, last: Counters) -> Iterat
     yield schema.events, records.select(**ids, event_id=event, kind=pl.lit("linked"))
     yield schema.child_rows, model.child_rows(records)
     yield from model.reference_rows(records, pl.lit(last.last_transaction)).items()
-    yield schema.golden_records, model.golden_rows(records)
-
-
-def _write_keys(model: FrozenModel, records: pl.DataFrame, out: Path) -> None:
-    keys = model.key_rows(records).with_columns(bucket=pl.col("key") // _KEY_RANGE + KEY_BUCKETS // 2)
-    for (bucket,), rows in keys.partition_by("bucket", as_dict=True, include_key=False).items():
-        rows.write_parquet(out / keys_file(bucket), compression="uncompressed", statistics=False)
+    yield schema.golden_records, model.golden_rows(records, standardizer)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mdm.model.errors import MdmError
 from mdm.model.stages import Stage
 from mdm.pipelines.fingerprints import rules_fingerprint
-from mdm.pipelines.load.image import ImageWriter, scan_table
+from mdm.pipelines.load.image import ImageWriter, scan_parts
 from mdm.pipelines.load.plan import LoadPlan, image_id
 from mdm.pipelines.load.statements import carry_out_statements, save_statements
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
@@ -50,7 +50,7 @@ class ImageDraft:
 
 def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
     """Gives the manifest instead, if this image has been finished before and its EUIDs are still free."""
-    from mdm.pipelines.intake.cleanse import records_path, rejects_path
+    from mdm.pipelines.intake.cleanse import records_path, rejects_path, sliced
     from mdm.pipelines.intake.extract import Extracted
     from mdm.pipelines.sync.baseline import baseline_rows
 
@@ -70,7 +70,8 @@ def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
             writer.write(table, rows)
     save_statements(hub, {name: m.folder / m.summary["file"] for name, m in staged.extracts.items()}, folder)
     for entity_type in plan.entity_types:
-        writer.add_rejects(entity_type, pl.read_parquet(rejects_path(staged.cleansed.folder, entity_type), glob=False))
+        for rejects in sliced(rejects_path(staged.cleansed.folder, entity_type), hub.config.operations.budget):
+            writer.add_rejects(entity_type, rejects)
     for number, (entity_type, match) in enumerate(staged.matches.items(), 1):
         model = FrozenModel(number, entity_type, hub.config, (match.folder / "model.json").read_text("utf-8"))
         writer.add_entities(model, records_path(staged.cleansed.folder, entity_type), match.folder)
@@ -137,10 +138,8 @@ def load_image(plan: LoadPlan, image: Manifest, progress: Progress, say: Progres
         with database.reading() as connection:
             wanted = not has_rows(connection, schema.loads, image=image.content)
         if wanted:
-            rows = {
-                table: frame for table in schema.INDEX_TABLES if (frame := scan_table(image.folder, table)) is not None
-            }
-            rows[schema.loads] = pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})
+            rows = {table: parts for table in schema.INDEX_TABLES if (parts := scan_parts(image.folder, table))}
+            rows[schema.loads] = [pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})]
             bulk_load(database, rows, before, after, progress)
         for note in carry_out_statements(hub, database, image.folder):
             (say or progress)(note)

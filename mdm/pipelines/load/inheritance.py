@@ -69,7 +69,7 @@ class Inheritance:
     entities: pl.Series
     """Each record's entity id, by row."""
     old: pl.DataFrame
-    """`record`, `euid` and `old_id`, for each record that had an EUID."""
+    """`record`, `euid` and `old_id`, for each record that had an EUID, in order of `old_id`."""
     judged: pl.DataFrame
     last_entity: int
 
@@ -77,7 +77,7 @@ class Inheritance:
     def read(cls, matched: Path, last_entity: int, form: EuidFormat) -> "Inheritance":
         """Old EUIDs are numbered first, in their own order, so that the older of two survives a merge."""
         entity = pl.read_parquet(matched / "membership.parquet", columns=["record", "entity"], glob=False)
-        entity = entity.sort("record")
+        entity = entity if entity["record"].is_sorted() else entity.sort("record")
         judged = pl.read_parquet(matched / _JUDGED, glob=False)
         if not (matched / _EUIDS).exists():
             ids = entity["entity"] + last_entity
@@ -95,10 +95,12 @@ class Inheritance:
         ids = oldest.select(pl.coalesce("old_id", fresh)).to_series()
         return cls(ids, old, judged, last + oldest.filter(pl.col("old_id").is_null())["entity"].n_unique())
 
-    def euids(self) -> pl.Series:
-        """By row, the old EUID of each record's entity, or null."""
-        names = self.old.unique("old_id")
-        return self.entities.replace_strict(names["old_id"], names["euid"], default=None, return_dtype=pl.String)
+    def euids(self, entities: pl.Series) -> pl.Series:
+        """The old EUID of each, or null."""
+        if self.old.is_empty():
+            return pl.repeat(None, len(entities), dtype=pl.String, eager=True)
+        rows = self.old["old_id"].search_sorted(entities).clip(upper_bound=self.old.height - 1)
+        return self.old[rows].select(pl.when(pl.col("old_id") == entities).then("euid")).to_series()
 
     def links(self, record_ids: pl.Series) -> pl.DataFrame:
         rows = self.old.select("old_id", record_id=record_ids.gather(self.old["record"]))

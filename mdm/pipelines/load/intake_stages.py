@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 from mdm.model.stages import Stage
@@ -29,7 +31,8 @@ def extract_source(plan: LoadPlan, source: str) -> Manifest:
     hub = plan.open_hub()
 
     def make(folder: Path) -> dict[str, Any]:
-        done = extract(hub, source, folder)
+        with _turns(hub.config.operations.budget.sources_at_once):
+            done = extract(hub, source, folder)
         summary = done.model_dump(mode="json", exclude={"path"})
         return summary | {"file": done.path.name, "started_at": plan.started_at.isoformat()}
 
@@ -72,6 +75,12 @@ def cleanse_sources(plan: LoadPlan, extracts: Extracts) -> Manifest:
     keys = [entity.matching.model_dump(include={"keys", "max_block"}) for entity in hub.config.entity_types.values()]
     inputs = digest(_inputs(hub, Stage.CLEANSE, extracts), keys, corrections.exists() and file_digest(corrections))
     return _with_page(hub, once(stage_folder(hub, Stage.CLEANSE), inputs, make))
+
+
+@cache
+def _turns(count: int) -> Semaphore:
+    """Each source has a task of its own, and all of them start at once."""
+    return Semaphore(count)
 
 
 def _paths(extracts: Extracts) -> dict[str, Path]:

@@ -141,7 +141,8 @@ class MatchStage:
         telling = SlicedTable(
             source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)
         )
-        for number, rows in enumerate(source.collect_batches(chunk_size=size)):
+        for number, start in enumerate(range(0, records, size)):
+            rows = source.slice(start, size).collect()
             rows.write_parquet(self.folder / _slice_file(number), compression="lz4", statistics=False)
             telling.add(rows)
         is_shared = operations.workers == "threads" and records <= room.records
@@ -178,7 +179,7 @@ def _standardize(context: PartContext, part: int) -> None:
     records = pl.read_parquet(context.file(_slice_file(part)), glob=False)
     attributes, standardizer = (
         config.entity_types[done.entity_type].attributes,
-        Standardizer(config, done.model.conventions),
+        remembered(context.key, lambda: Standardizer(config, done.model.conventions)),
     )
     with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
         values, ids = encode_slice(records, attributes, standardizer, pool)

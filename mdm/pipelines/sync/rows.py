@@ -85,4 +85,4 @@ def _digested(mapping: SourceMapping, given: SourceRows) -> _Digested:
 
 
 def _corrected(hub: Hub, source: str, path: Path) -> Iterator[SourceRows]:
-    return Corrections(hub).corrected(source, lambda: slices(path))
+    return Corrections(hub).corrected(source, lambda: slices(hub, path))

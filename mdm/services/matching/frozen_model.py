@@ -115,10 +115,10 @@ class FrozenModel:
             "entity_id", data=pl.col("values").struct.json_encode(), origins=pl.col("origins").struct.json_encode()
         )
 
-    def key_rows(self, records: pl.DataFrame) -> pl.DataFrame:
+    def key_rows(self, records: pl.DataFrame, standardizer: "Standardizer | None" = None) -> pl.DataFrame:
         from mdm.services.matching.keys import record_keys
 
-        keys = record_keys(records, self.config, self.entity_type, self.body)
+        keys = record_keys(records, self.config, self.entity_type, self.body, standardizer)
         return keys.select(
             "key",
             record_id=records["_record_id"].cast(pl.Int32).gather(keys["record"]),

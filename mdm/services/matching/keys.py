@@ -20,11 +20,17 @@ from mdm.standardize import Standardizer
 NO_KEYS = pl.DataFrame(schema={"record": pl.UInt32, "key": pl.Int64})
 
 
-def record_keys(records: pl.DataFrame, config: HubConfig, entity_type: str, model_json: str) -> pl.DataFrame:
+def record_keys(
+    records: pl.DataFrame,
+    config: HubConfig,
+    entity_type: str,
+    model_json: str,
+    standardizer: Standardizer | None = None,
+) -> pl.DataFrame:
     """Distinct (record, key) rows, where a record is its row in `records`. Any slice gives its own records' keys."""
     model = MatchModel.model_validate_json(model_json)
     keys = stored_keys(model, config.entity_types[entity_type].attributes)
-    return pl.concat([NO_KEYS, *keys_by_name(records, config, entity_type, model, keys, {}).values()])
+    return pl.concat([NO_KEYS, *keys_by_name(records, config, entity_type, model, keys, {}, standardizer).values()])
 
 
 def keys_by_name(
@@ -34,6 +40,7 @@ def keys_by_name(
     model: MatchModel,
     keys: Sequence[StoredKey],
     read: dict[str, Values],
+    standardizer: Standardizer | None = None,
 ) -> dict[str, pl.DataFrame]:
     """The same rows, for each of these keys. `read` keeps the values, for another model that reads them alike."""
     parts = [part for plan in keys for part in (*plan.parts, *plan.split_by)]
@@ -46,7 +53,7 @@ def keys_by_name(
         attribute.name: chosen for attribute in attributes if (chosen := model.settings.attributes.get(attribute.name))
     }
     model = model.model_copy(update={"settings": model.settings.model_copy(update={"attributes": settings})})
-    standardizer = Standardizer(config, model.conventions)
+    standardizer = standardizer or Standardizer(config, model.conventions)
 
     def encoded(attribute: Attribute) -> tuple[str, Values]:
         if attribute.signature not in read:

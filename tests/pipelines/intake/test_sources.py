@@ -29,7 +29,7 @@ PHONES = [{"type": "home", "number": "617-555-0110"}, {"type": "work", "number":
 
 
 def records_of(hub, **choice):
-    rows = {name: next(slices(extract(hub, name, hub.work, **choice).path)) for name in hub.config.sources}
+    rows = {name: next(slices(hub, extract(hub, name, hub.work, **choice).path)) for name in hub.config.sources}
     return cleanse_rows(hub.config, next(iter(hub.config.entity_types)), rows).records.drop("former", strict=False)
 
 

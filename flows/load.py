@@ -90,9 +90,10 @@ def _match(plan: LoadPlan, cleansed: Manifest, entity_type: str, crew: Workers) 
     if isinstance(matching, Manifest):
         return matching
     crew.run(matching.slices, Stage.MATCH)
-    partitions = tasks.distribute(plan, matching)
-    crew.run(partitions, Stage.MATCH)
-    return tasks.resolve(plan, matching, partitions)
+    for step in (tasks.distribute, tasks.divide):
+        for job in step(plan, matching):
+            crew.run(job, Stage.MATCH)
+    return tasks.resolve(plan, matching)
 
 
 def _load(plan: LoadPlan, image: Manifest, until: Stage, bar: ProgressBar) -> LoadReport | None:

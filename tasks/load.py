@@ -74,16 +74,22 @@ def split(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> MatchRun | Ma
 
 
 @stage_task("distribute {matching.entity_type}")
-def distribute(plan: LoadPlan, matching: MatchRun) -> Job:
+def distribute(plan: LoadPlan, matching: MatchRun) -> list[Job]:
     Progress(Stage.MATCH)(f"{matching.entity_type}: learning weights and distributing blocks")
     return resuming.distribute_blocks(plan, matching)
 
 
+@stage_task("divide {matching.entity_type}")
+def divide(plan: LoadPlan, matching: MatchRun) -> list[Job]:
+    Progress(Stage.MATCH)(f"{matching.entity_type}: distributing linked records")
+    return resuming.distribute_components(plan, matching)
+
+
 @stage_task("resolve {matching.entity_type}")
-def resolve(plan: LoadPlan, matching: MatchRun, scored: Job) -> Manifest:
+def resolve(plan: LoadPlan, matching: MatchRun) -> Manifest:
     progress = Progress(Stage.MATCH)
     progress(f"{matching.entity_type}: resolving entities")
-    manifest = resuming.resolve_entities(plan, matching, scored)
+    manifest = resuming.gather_entities(plan, matching)
     _matched(matching.entity_type, manifest, progress)
     return manifest
 

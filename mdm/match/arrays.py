@@ -123,3 +123,28 @@ def among(wanted: Digests, ordered: Digests) -> Ints:
     sieve[(mix(ordered) >> np.uint64(44)).view(np.int64)] = True
     likely = where_true(sieve.take((mix(wanted) >> np.uint64(44)).view(np.int64)))
     return likely[find(ordered, wanted.take(likely))[1]]
+
+
+class DigestIndex:
+    """Finds digests in a sorted array at a cost that does not grow with it, as a binary search's misses of cache do."""
+
+    _SHARED = -2
+
+    def __init__(self, ordered: Digests) -> None:
+        self._ordered, bits = ordered, len(ordered).bit_length() + 2
+        self._shift, self._place = np.uint64(64 - bits), np.full(1 << bits, -1, np.int32)
+        slots, places = self._slots(ordered), np.arange(len(ordered), dtype=np.int32)
+        self._place[slots] = places
+        self._place[slots[self._place.take(slots) != places]] = self._SHARED
+
+    def places(self, wanted: Digests) -> Ints:
+        """-1 for those that are absent."""
+        places = self._place.take(self._slots(wanted)).astype(np.intp)
+        shared = where_true(places == self._SHARED)
+        places[shared] = self._ordered.searchsorted(wanted.take(shared))
+        if len(self._ordered):
+            places[self._ordered.take(places, mode="clip") != wanted] = -1
+        return places
+
+    def _slots(self, digests: Digests) -> Ints:
+        return (digests * _FACTORS[0] >> self._shift).view(np.int64)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from mdm.match.arrays import Digests, Floats, Ints, among, runs
+from mdm.match.arrays import DigestIndex, Digests, Floats, Ints, runs
 
 # A small file is a sample of a larger world, in which its values are about as common as their kind's usually are.
 _UNSEEN_VALUES = 2000
@@ -78,9 +78,11 @@ class FrequencyTable(BaseModel):
             places = known.searchsorted(digests)
             places[known.take(places, mode="clip") != digests] = -1
             return places
-        found, places = among(digests, known), np.full(len(digests), -1)
-        places[found] = known.searchsorted(digests.take(found))
-        return places
+        return self._index.places(digests)
+
+    @cached_property
+    def _index(self) -> DigestIndex:
+        return DigestIndex(self._arrays[0])
 
     def counts_of(self, digests: Digests) -> Floats:
         """Zero for a value too rare to have been kept."""

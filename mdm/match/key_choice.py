@@ -7,6 +7,8 @@ from math import log2, prod
 
 import numpy as np
 
+from mdm.match.comparators.base import Comparator
+from mdm.match.comparators.person_name import PersonNameComparator
 from mdm.match.evidence import Evidence
 from mdm.match.model import KeyPlan
 from mdm.match.part_statistics import LARGE, PartSample, PartStatistics, assumed_parts
@@ -53,6 +55,10 @@ def choose_keys(evidence: Evidence, records: int, statistics: PartStatistics, se
             meant = [each for each in evidence.comparators if not each.has_no_known_meaning] or evidence.comparators
             assumed = assumed_parts(meant, present=0.7)[:_MOST_PARTS]
             keys += [Key(parts=parts) for parts in _cover(assumed, _GROWN, _BUDGETS[settings.search])]
+        if records >= LARGE:
+            # A whole name gathers too many strangers by then, but a rare one is still enough to match by.
+            names = [each.name for each in evidence.comparators if _is_name_of_the_person(each)]
+            keys += [Key(parts=[f"{name}.rare"]) for name in names if Key(parts=[f"{name}.any_order"]) not in keys]
         # Whatever the statistics say, those who hold one identifier must meet.
         keys += [
             Key(parts=[f"{comparator.name}.value"])
@@ -67,6 +73,10 @@ def choose_keys(evidence: Evidence, records: int, statistics: PartStatistics, se
             tuple(sorted(key.parts)), KeyPlan(parts=key.parts, split_by=split_by, max_block=limit, empty=key.empty)
         )
     return list(plans.values())
+
+
+def _is_name_of_the_person(comparator: Comparator) -> bool:
+    return isinstance(comparator, PersonNameComparator) and not comparator.attribute.of_another
 
 
 def _cover(options: list[PartSample], records: int, budget: _Budget) -> list[list[str]]:

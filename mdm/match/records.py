@@ -129,14 +129,10 @@ class Records:
         shelf, orders = self.shelf(), []
         requests: list[list[tuple[int, Kept[Ints]]]] = [[] for _ in self._slices]
         for selection, numbers in enumerate(wanted):
-            rows, places = unpack(
-                np.sort(pack(numbers if self.fit else self.order.take(numbers), np.arange(len(numbers))))
-            )
-            orders.append(shelf.put((numbers.astype(np.int32), inverse(places))))
-            for number, (first, stop) in enumerate(pairwise(rows.searchsorted(self._starts).tolist())):
-                if stop > first or not (len(rows) or number):
-                    within = (rows[first:stop] - self._starts[number]).astype(np.int32)
-                    requests[number].append((selection, shelf.put(within)))
+            places, within = located(numbers if self.fit else self.order.take(numbers), self._starts)
+            orders.append(shelf.put((numbers.astype(np.int32), places)))
+            for number, rows in within.items():
+                requests[number].append((selection, shelf.put(rows)))
 
         def pieces_of(name: str) -> list[list[Kept[Values]]]:
             pieces: list[list[Kept[Values]]] = [[] for _ in orders]
@@ -158,10 +154,24 @@ class Records:
         self, order: Kept[tuple[Ints, Ints]], pieces: Mapping[str, list[Kept[Values]]], pool: Executor | None
     ) -> Selection:
         numbers, places = order()
-        values = spread(
-            pool, lambda kept: joined_values([piece() for piece in kept]).reordered(places), pieces.values()
-        )
+        values = spread(pool, lambda kept: assembled([piece() for piece in kept], places), pieces.values())
         return Selection(numbers, dict(zip(pieces, values, strict=True)), self.systems.take(numbers))
+
+
+def located(rows: Ints, starts: Sequence[int]) -> tuple[Ints, dict[int, Ints]]:
+    """Each row's place once they are in order, and by slice those that it holds. At least one slice is named."""
+    ordered, places = unpack(np.sort(pack(rows, np.arange(len(rows)))))
+    within: dict[int, Ints] = {
+        number: (ordered[first:stop] - starts[number]).astype(np.int32)
+        for number, (first, stop) in enumerate(pairwise(ordered.searchsorted(starts).tolist()))
+        if stop > first or not (len(rows) or number)
+    }
+    return inverse(places), within
+
+
+def assembled(pieces: Sequence[Values], places: Ints) -> Values:
+    """The `pieces` and `places` are those of some `located` rows."""
+    return joined_values(pieces).reordered(places)
 
 
 def _ranks(

@@ -1,5 +1,6 @@
 """Where the parts of a match wait for their turn: in memory or, if there is no room, on disk."""
 
+import io
 import os
 import pickle
 import tempfile
@@ -26,6 +27,12 @@ Columns = tuple[NDArray[Any], ...]
 _ALIGNMENT = 16
 
 
+class _Packer(pickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        # Pickle would make a copy of the type, with which `ufunc.at` takes eight times as long.
+        return (np.dtype, (thing.str,)) if isinstance(thing, np.dtype) else NotImplemented
+
+
 class Shelf:
     """Its file has no name, so no other process reads it, and no personal data outlives even a killed one.
 
@@ -43,8 +50,8 @@ class Shelf:
         if not self.on_disk:
             return lambda: thing
         buffers: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(thing, 5, buffer_callback=buffers.append)
-        pieces = [memoryview(outline), *(buffer.raw() for buffer in buffers)]
+        _Packer(outline := io.BytesIO(), 5, buffer_callback=buffers.append).dump(thing)
+        pieces = [outline.getbuffer(), *(buffer.raw() for buffer in buffers)]
         sizes = [len(piece) for piece in pieces]
         starts = _starts(sizes)
         with self._lock:

@@ -112,8 +112,8 @@ class Key(Settings):
     An encoding is `:firstN`, `:lastN`, `:soundex`, `:nysiis`, `:metaphone`, `:french` or a plug-in. Besides the
     standard parts, there are these:
 
-    - `person_name`: `any_order` (given and family, either way round), `any_order_fuzzy` (their first three letters) and
-      `either`.
+    - `person_name`: `any_order` (given and family, either way round), `any_order_fuzzy` (their first three letters),
+      `either`, and `rare` (`any_order`, where a namesake is unlikely).
     - `address`: `line` (house number and street, or PO box).
     - `business_name` and `text`: `any_order`, `word_pairs` (of its four rarest words), `rare_words`, `uncommon_words`
       and `start`.

@@ -65,7 +65,7 @@ def load_with(original, mdm, prefect_env, editing):
         with editing(folder) as config:
             config["operations"] = {"slice_records": 3000, **operations}
         messages = mdm("load", "--until", "image", hub=folder, env=prefect_env, timeout=600).stderr
-        assert all(f"{job}: part 2 of" in messages for job in ("standardize", "score", "image")), messages
+        assert all(f"{job}: part 2 of" in messages for job in ("standardize", "score", "resolve", "image")), messages
         for ours, expected in zip(image(folder), original[1], strict=True):
             assert_frame_equal(ours, expected)
         return messages

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
+from mdm.match.arrays import DigestIndex
 from mdm.match.bulk import BulkMatcher
 from mdm.match.corpus import Corpus
 from mdm.match.key_choice import choose_keys
@@ -18,6 +19,7 @@ from mdm.model.memory import Budget, default_memory, size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.pipelines.matching.file_records import read_files
 from mdm.pipelines.matching.files import Destinations, match_files
+from mdm.resolve.components import components, roots_of
 from mdm.resolve.partitions import without_long_chains
 from mdm.sample.sources import write_sample
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool
@@ -172,6 +174,35 @@ def test_a_large_population_gets_more_keys_and_narrower_ones(tmp_path):
     usual, large = keys(1_000_000), keys(30_000_000)
     assert len(large) > len(usual)
     assert [any(":last4" in key.name for key in each) for each in (usual, large)] == [False, True]
+    assert ["person_name.rare" in [key.name for key in each] for each in (usual, large)] == [False, True]
+
+
+def test_only_a_name_with_no_likely_namesake_is_rare(tmp_path):
+    names = [("Odile", "Quarrington"), ("Quarrington", "Odile"), ("Odile", "Smith"), *[("John", "Smith")] * 97]
+    rows = [[number, *name, f"p{number}@example.org"] for number, name in enumerate(names)]
+    files = read_files([written(tmp_path / "people.csv", [["id", "first_name", "last_name", "email"], *rows])])
+    with thread_pool() as pool:
+        model = new_model(files.records, files.config, files.entity_type)
+        records = encode_records(files.records, files.config, files.entity_type, model, pool).records
+    record, digest = Corpus(records, model).whole().keys.part("person_name.rare")
+    assert sorted(records.order[record]) == [0, 1]
+    assert digest[0] == digest[1]
+
+
+def test_components_are_the_same_from_any_batches():
+    rng = np.random.default_rng(0)
+    for edges in (0, 40, 200):
+        a, b = rng.integers(300, size=(2, edges))
+        batches = zip(np.array_split(a, 7), np.array_split(b, 7), strict=True)
+        assert (roots_of(300, batches) == components(300, a, b)[0]).all()
+
+
+def test_an_index_finds_digests_where_a_search_does():
+    rng = np.random.default_rng(0)
+    for count in (0, 1, 5000):
+        known = np.unique(rng.integers(2**64, size=count, dtype=np.uint64))
+        wanted = np.concatenate((known, rng.integers(2**64, size=5000, dtype=np.uint64)))
+        assert DigestIndex(known).places(wanted).tolist() == [*range(count), *[-1] * 5000]
 
 
 def test_a_long_chain_loses_only_its_faintest_links(monkeypatch):

@@ -14,6 +14,13 @@ def _done(job):
     return job
 
 
+def finish_match(plan, run, do=_done):
+    for step in (resuming.distribute_blocks, resuming.distribute_components):
+        for job in step(plan, run):
+            do(job)
+    return resuming.gather_entities(plan, run)
+
+
 def load(hub):
     plan = plan_load(hub, Stage.LOAD, datetime.now(UTC))
     extracts = {source: intake_stages.extract_source(plan, source) for source in plan.sources}
@@ -22,7 +29,7 @@ def load(hub):
     for entity_type in resuming.types_to_match(plan, cleansed):
         run = resuming.split_records(plan, cleansed, entity_type)
         _done(run.slices)
-        matches[entity_type] = resuming.resolve_entities(plan, run, _done(resuming.distribute_blocks(plan, run)))
+        matches[entity_type] = finish_match(plan, run)
     staged = image_stages.Staged(extracts=extracts, profiled=profiled, cleansed=cleansed, matches=matches)
     draft = image_stages.draft_image(plan, staged)
     for job in draft.writer.jobs:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mdm.match.arrays import Bools, Digests, Floats, Ints, mix, where_true
 from mdm.match.comparators.base import Comparator, Entries, KeyHint
+from mdm.match.frequencies import COMMON
 from mdm.match.levels import Comparison, Outcome, Role, exact_levels
 from mdm.match.memo import Memo
 from mdm.match.names.regrouping import Regrouper
@@ -19,6 +20,8 @@ from mdm.match.values import Part
 _ROLES: tuple[Role, ...] = ("given", "family", "middle", "generation")
 _LEVELS = {role: prior_levels("person_name", role) for role in _ROLES}
 _SWAPS = priors("person_name")["swaps"]
+_RARE = 1 / 16
+"""The namesakes that a rare name is expected to have. With more, the name alone begins to merge strangers."""
 
 
 class PersonNameComparator(Comparator):
@@ -131,11 +134,24 @@ class PersonNameComparator(Comparator):
         ]
 
     def derived_parts(self) -> list[str]:
-        return ["any_order", "any_order_fuzzy", "either"]
+        return ["any_order", "any_order_fuzzy", "either", "rare"]
 
     def derived(self, part: str) -> Entries:
         digest: Digests = self.words.prefixes(3).digest if part == "any_order_fuzzy" else self.words.digest
         given, family = digest.take(self.given.codes), digest.take(self.family.codes)
         if part == "either":
             return Entries(np.repeat(self.values.record, 2), np.column_stack((given, family)).ravel())
-        return Entries(self.values.record, np.where((given == 0) | (family == 0), np.uint64(0), mix(given + family)))
+        lacking = (given == 0) | (family == 0)
+        if part == "rare":
+            lacking |= self._are_common()
+        return Entries(self.values.record, np.where(lacking, np.uint64(0), mix(given + family)))
+
+    def _are_common(self) -> Bools:
+        """By row, whether a namesake is to be expected. It rests on counts that an erasure leaves as they are."""
+        given, family = self.table("given", self.given), self.table("family", self.family)
+        bearers = [
+            np.maximum(table.counts_of(self.words.digest), COMMON / 2).take(part.codes)
+            for table, part in ((given, self.given), (family, self.family))
+        ]
+        result: Bools = bearers[0] * bearers[1] > _RARE * given.total
+        return result

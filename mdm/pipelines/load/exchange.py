@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,6 +27,8 @@ class Exchange:
     """The hub's own corner, which is all that it ever deletes."""
     hub_files: tuple[str, ...]
     """The word lists and plug-ins that `mdm.yaml` names by relative paths."""
+    left: dict[str, str] = field(default_factory=dict)
+    """Where workers left the outputs of finished parts, which later jobs need not be sent."""
 
     @classmethod
     def of(cls, hub: Hub) -> "Exchange | None":
@@ -41,11 +43,14 @@ class Exchange:
 
     def send(self, job: Job) -> None:
         with self._drop() as drop:
-            drop.clear(self.prefix)
+            if not any(name.startswith(self._name(job, "")) for name in self.left):
+                self.left.clear()
+                drop.clear(self.prefix)
             for number, name in enumerate(self.hub_files):
                 drop.put(self.hub / name, self._name(job, f"hub-{number}"))
             for name in job.inputs:
-                drop.put(job.folder / name, self._name(job, name))
+                if self._place(job, name) == self._name(job, name):
+                    drop.put(job.folder / name, self._name(job, name))
 
     def do_part(self, job: Job, part: int) -> list[str]:
         """Runs on a worker, and leaves no personal data on its disk."""
@@ -54,7 +59,7 @@ class Exchange:
             def fetch(name: str, to: Path | None = None) -> Path:
                 file = to or Path(scratch, "in", name)
                 file.parent.mkdir(parents=True, exist_ok=True)
-                drop.get(self._name(job, name), file)
+                drop.get(self._place(job, name), file)
                 return file
 
             @cache
@@ -80,10 +85,17 @@ class Exchange:
         with self._drop() as drop, finishing(job, part) as out:
             for name in files:
                 drop.get(name, out / Path(name).name)
+        for name in files[:1]:
+            self.left[self._name(job, job.output(part).name)] = name.rpartition("/")[0]
 
     def clear(self) -> None:
+        self.left.clear()
         with self._drop() as drop:
             drop.clear(self.prefix)
+
+    def _place(self, job: Job, name: str) -> str:
+        folder, _, file = self._name(job, name).rpartition("/")
+        return f"{self.left.get(folder, folder)}/{file}"
 
     def _name(self, job: Job, name: str) -> str:
         return f"{self.prefix}/{job.folder.name}/{name}"

@@ -1,73 +1,52 @@
-"""The load's match stage: split, standardize, train, score, resolve. Any worker can do the second and the fourth.
+"""The load's match stage: split, standardize, train, score, divide, resolve, and number the entities.
 
-The steps hand over through files in `folder`, and each skips what an interrupted run has finished.
+These are the steps of the leading machine. Each gives the jobs that workers do before the next. They hand over through
+files in `folder`, and each skips what an interrupted run has finished.
 """
 
-import os
-import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
 
 from mdm.connectors.output import write_table
-from mdm.match.blocks import RecordPairs
-from mdm.match.bulk import BulkMatcher, Scored, score_lots
+from mdm.match.arrays import Ints, order_by
+from mdm.match.bulk import BulkMatcher, Partition, Scored
 from mdm.match.census import find_borrowed
-from mdm.match.corpus import Excerpt
-from mdm.match.labels import Labels
-from mdm.match.links import Links
-from mdm.match.model import MatchModel
-from mdm.match.records import Selection
-from mdm.match.shelf import Kept, Shelf
-from mdm.match.systems import RecordSystems
-from mdm.match.value_files import as_arrays, from_arrays, read_arrays, write_arrays
+from mdm.match.shelf import Shelf
+from mdm.match.value_files import Arrays, read_arrays, write_arrays
 from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.config import HubConfig
 from mdm.model.memory import Room
+from mdm.pipelines.load import match_parts
 from mdm.pipelines.load.inheritance import bring_over
-from mdm.pipelines.load.parts import Job, PartContext, forget, remembered
-from mdm.services.matching.bulk import (
-    NAME,
-    BulkMatch,
-    Encoded,
-    EncodedSlice,
-    encode_slice,
-    exclusive_numbers,
-    frozen_matcher,
-    new_model,
-    thread_pool,
-    train_matcher,
+from mdm.pipelines.load.match_parts import (
+    BORROWED,
+    LABELS,
+    RESOLUTION,
+    SPLIT,
+    TRAINED,
+    Held,
+    Partitioned,
+    Progress,
+    slice_file,
 )
+from mdm.pipelines.load.parts import Job, PartContext, flush, forget, remembered
+from mdm.resolve.partitions import divide, joined_resolutions
+from mdm.resolve.share_files import resolution_from_arrays, share_as_arrays
+from mdm.services.matching.bulk import new_model, thread_pool, train_matcher
 from mdm.services.matching.results import MatchResults, MatchSummary
 from mdm.services.matching.sliced import SlicedTable
 from mdm.services.replacing import write_text
-from mdm.standardize import Standardizer
 from mdm.standardize.conventions import telling_columns
 
-_SPLIT, _TRAINED = "split.json", "trained.json"
-_VALUES, _BORROWED = "values.npz", "borrowed.npz"
+_DIVIDED = "divided.txt"
+_FAMILY = "trained"
 _PROBED = 20_000
 """The records by which the size of all is judged."""
-
-
-class _Progress(BaseModel):
-    """Written last by a step."""
-
-    entity_type: str
-    model: MatchModel
-    slices: int
-    room: int
-    """How many records this machine may hold at once."""
-    part_room: int | None
-    """The same for a part that scores. None where the parts are threads, and all the records fit."""
-    partitions: int = 0
 
 
 @dataclass(frozen=True)
@@ -78,59 +57,116 @@ class MatchStage:
 
     def split(self, records: Path) -> Job:
         """Infers the conventions, and gives the slices to standardize."""
-        if not (self.folder / _SPLIT).exists():
+        if not (self.folder / SPLIT).exists():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            write_text(self.folder / _SPLIT, self._split(pl.scan_parquet(records, glob=False)).model_dump_json())
-        slices = _read(self.folder / _SPLIT).slices
-        inputs = (_SPLIT, *map(_slice_file, range(slices)))
-        return Job("standardize", self.folder, _standardize, slices, inputs, self.config.rules(), self.config.folder)
+            write_text(self.folder / SPLIT, self._split(pl.scan_parquet(records, glob=False)).model_dump_json())
+        slices = Progress.read(self.folder / SPLIT).slices
+        return self._job("standardize", match_parts.standardize, slices, [SPLIT, *map(slice_file, range(slices))], "")
 
     def add_aliases(self, aliases: Mapping[str, str]) -> None:
         """After `split`, and before any slice is standardized."""
-        done = _read(self.folder / _SPLIT)
+        done = Progress.read(self.folder / SPLIT)
         if done.model.conventions.aliases != aliases:
             done.model.conventions = done.model.conventions.model_copy(update={"aliases": aliases})
-            write_text(self.folder / _SPLIT, done.model_dump_json())
+            write_text(self.folder / SPLIT, done.model_dump_json())
 
-    def train(self) -> Job:
-        """Learns the model, and gives the partitions to score."""
-        if not (self.folder / _TRAINED).exists():
-            done = _read(self.folder / _SPLIT)
+    def train(self) -> list[Job]:
+        """Learns the model, and gives the jobs that score the pairs."""
+        if not (self.folder / TRAINED).exists():
+            done, bench = Progress.read(self.folder / SPLIT), self._bench()
             forget()
             with self._pool() as pool:
-                match = train_matcher(_encoded(self._bench(), done, pool), self.config, done.model, pool)
-                if done.part_room:
-                    done.partitions = _write_partitions(match.matcher, Room(done.part_room, self.folder), pool)
-                else:
-                    done.partitions = match.matcher.blocks.lot_count()
-            write_table(
-                pl.DataFrame(match.labels[:3], ["left", "right", "same"], orient="col"), self.folder / "labels.parquet"
-            )
-            write_text(self.folder / _TRAINED, done.model_dump_json())
-            remembered((self.folder, "score"), lambda: _Held(match))
-        done = _read(self.folder / _TRAINED)
-        inputs = (_TRAINED, _BORROWED, *map(_partition_file, range(done.partitions))) if done.part_room else ()
-        work = _score_partition if done.part_room else _score_lot
-        return Job("score", self.folder, work, done.partitions, inputs, self.config.rules(), self.config.folder)
+                match = train_matcher(match_parts.encoded_records(bench, done, pool), self.config, done.model, pool)
+                done.partitions = self._order_scoring(match.matcher, done, pool)
+            write_table(pl.DataFrame(match.labels[:3], ["left", "right", "same"], orient="col"), self.folder / LABELS)
+            write_text(self.folder / TRAINED, done.model_dump_json())
+            remembered(bench.key, lambda: Held(done, match))
+        return self._scoring()
 
-    def resolve(self, job: Job, out: Path) -> MatchSummary:
-        """Resolves entities from every partition's links, and leaves the model and the results in `out`."""
-        match = remembered((self.folder, "score"), lambda: _read_match(self._bench())).match
+    def divide(self, out: Path) -> list[Job]:
+        """Gives the jobs that resolve the components of the links; none, if threads can share all the records."""
+        held = Held.of(bench := self._bench())
+        if not held.trained.part_room:
+            return []
+        if not (self.folder / _DIVIDED).exists():
+            match = held.match(bench)
+            corpus, together = match.matcher.corpus, bring_over(match, self.config, self.entity_type, out)
+            # A record takes more room to resolve than to score.
+            division = divide(corpus, self._scored(), match.labels, together, Room(held.trained.part_room // 2))
+            shares = (division[number] for number in range(len(division)))
+            partitions = ((share.numbers, share_as_arrays(share)) for share in shares)
+            held.trained.dealing("resolve").order(self.folder, corpus.records, partitions)
+            write_text(self.folder / _DIVIDED, str(len(division)))
+        return self._dealt("resolve", match_parts.resolve_partition, int((self.folder / _DIVIDED).read_text()))
+
+    def finish(self, out: Path) -> MatchSummary:
+        """Numbers the entities, and leaves the model and the results in `out`."""
+        held = Held.of(bench := self._bench())
+        match, scored, resolving = held.match(bench), self._scored(), self.divide(out)
+        model = held.trained.model
+        del held
         forget()
-        parts = [job.output(part) for part in range(job.parts)]
-        pairs = [pl.read_parquet(part / "compared.parquet", glob=False).item() for part in parts]
-        scored = Scored([partial(_read_links, part / "links.parquet") for part in parts], pairs)
-        together = bring_over(match, self.config, self.entity_type, out)
-        with self._pool() as pool:
-            results = MatchResults.of(match, match.resolve(scored, pool, together))
-        write_text(out / "model.json", _read(self.folder / _TRAINED).model.model_dump_json())
+        if resolving:
+            shares = (read_arrays(output / RESOLUTION) for output in _outputs(resolving[-1]))
+            found = joined_resolutions(
+                len(match.records), ((share["numbers"], resolution_from_arrays(share)) for share in shares)
+            )
+        else:
+            with self._pool() as pool:
+                found = match.resolve(scored, pool, bring_over(match, self.config, self.entity_type, out))
+        # By entity, so that their order does not depend on the partitions.
+        found = found._replace(merges=found.merges.take(order_by(found.label.take(found.merges.left))))
+        results = MatchResults.of(match, found)
+        write_text(out / "model.json", model.model_dump_json())
         write_table(results.membership(self.config.euid), out / "membership.parquet")
         write_table(results.assumed(), out / "assumed.parquet")
         write_table(results.duplicates().sort("entity_a", "entity_b"), out / "duplicates.parquet")
         write_table(results.suspects(), out / "suspects.parquet")
         return results.summary(scored, self.config.euid)
 
-    def _split(self, source: pl.LazyFrame) -> _Progress:
+    def _order_scoring(self, matcher: BulkMatcher, done: Progress, pool: Executor) -> int:
+        """Gives the number of parts."""
+        if not done.part_room:
+            return matcher.blocks.lot_count()
+        records, borrowed = matcher.corpus.records, matcher.corpus.borrowed
+        write_arrays(self.folder / BORROWED, find_borrowed(records, done.model) if borrowed is None else borrowed)
+        flush(self.folder / BORROWED)
+        partitions = matcher.partitions(Room(done.part_room, self.folder), pool)
+
+        def ordered(partition: Partition) -> tuple[Ints, Arrays]:
+            lots = {f"lot.{lot}": np.array(pairs(), np.int32) for lot, pairs in enumerate(partition.lots)}
+            return partition.numbers(), lots
+
+        done.dealing("score").order(self.folder, records, map(ordered, partitions))
+        return len(partitions)
+
+    def _scoring(self) -> list[Job]:
+        done = Held.of(self._bench()).trained
+        if done.part_room:
+            return self._dealt("score", match_parts.score_partition, done.partitions)
+        return [self._job("score", match_parts.score_lot, done.partitions, [])]
+
+    def _scored(self) -> Scored:
+        return match_parts.read_scored(_outputs(self._scoring()[-1]))
+
+    def _dealt(self, name: Partitioned, work: Callable[[PartContext, int], None], partitions: int) -> list[Job]:
+        dealing = Held.of(self._bench()).trained.dealing(name)
+        return [
+            self._job(dealing.name, dealing.deal, len(dealing.groups), dealing.inputs),
+            self._job(name, work, partitions, [TRAINED, BORROWED, *dealing.outputs(partitions)]),
+        ]
+
+    def _job(
+        self,
+        name: str,
+        work: Callable[[PartContext, int], None],
+        parts: int,
+        inputs: Iterable[str],
+        family: str = _FAMILY,
+    ) -> Job:
+        return Job(name, self.folder, work, parts, tuple(inputs), self.config.rules(), self.config.folder, family)
+
+    def _split(self, source: pl.LazyFrame) -> Progress:
         operations, entity = self.config.operations, self.config.entity_types[self.entity_type]
         records, budget = _count(self.entity_type, self.config, source), operations.budget
         probe = SlicedTable.of(source.head(_PROBED).collect())
@@ -143,13 +179,14 @@ class MatchStage:
         )
         for number, start in enumerate(range(0, records, size)):
             rows = source.slice(start, size).collect()
-            rows.write_parquet(self.folder / _slice_file(number), compression="lz4", statistics=False)
+            rows.write_parquet(self.folder / slice_file(number), compression="lz4", statistics=False)
             telling.add(rows)
         is_shared = operations.workers == "threads" and records <= room.records
-        return _Progress(
+        return Progress(
             entity_type=self.entity_type,
             model=new_model(telling, self.config, self.entity_type),
             slices=-(-records // size),
+            slice_records=size,
             room=room.records,
             part_room=None if is_shared else min(2 * operations.slice_records, share),
         )
@@ -158,118 +195,11 @@ class MatchStage:
         return thread_pool(self.config.operations.budget.threads)
 
     def _bench(self) -> PartContext:
-        return PartContext(lambda: self.config, self.folder.joinpath, self.folder)
+        return PartContext(lambda: self.config, self.folder.joinpath, self.folder, (self.folder, _FAMILY))
 
 
-class _Held:
-    """The match in this process, with its lots once a thread asks for one."""
-
-    def __init__(self, match: BulkMatch) -> None:
-        self.match, self._lots, self._turn = match, list[Kept[RecordPairs]](), threading.Lock()
-
-    def lot(self, number: int) -> Kept[RecordPairs]:
-        with self._turn, thread_pool() as pool:
-            self.match.matcher.corpus.whole(pool)
-            self._lots = self._lots or self.match.matcher.partitions(Room(), pool)[0].lots
-        return self._lots[number]
-
-
-def _standardize(context: PartContext, part: int) -> None:
-    config, done = context.config(), _read(context.file(_SPLIT))
-    records = pl.read_parquet(context.file(_slice_file(part)), glob=False)
-    attributes, standardizer = (
-        config.entity_types[done.entity_type].attributes,
-        remembered(context.key, lambda: Standardizer(config, done.model.conventions)),
-    )
-    with thread_pool(2) as pool:  # An attribute's text is large until it is encoded.
-        values, ids = encode_slice(records, attributes, standardizer, pool)
-    write_arrays(context.out / _VALUES, as_arrays(values) | {"ids": ids})
-
-
-def _write_partitions(matcher: BulkMatcher, room: Room, pool: Executor) -> int:
-    """Each file has a partition's pairs, and the values of their records alone."""
-    records, folder = matcher.corpus.records, cast(Path, room.folder)
-    borrowed = matcher.corpus.borrowed
-    write_arrays(folder / _BORROWED, find_borrowed(records, matcher.corpus.model) if borrowed is None else borrowed)
-    partitions = matcher.partitions(room, pool)
-    selections = records.select((each.numbers() for each in partitions), pool)
-
-    def write(number: int) -> None:
-        numbers, values, systems = selections[number](pool)
-        arrays = {"numbers": numbers, "systems": systems.code, "system_names": np.array(systems.names)}
-        lots = {f"lot.{lot}": np.array(pairs(), np.int32) for lot, pairs in enumerate(partitions[number].lots)}
-        write_arrays(file := folder / _partition_file(number), as_arrays(values) | arrays | lots)
-        with file.open("rb") as written:  # A later run trusts it, even after a power cut.
-            os.fsync(written.fileno())
-
-    for number in range(len(partitions)):
-        write(number)
-    return len(partitions)
-
-
-def _score_partition(context: PartContext, partition: int) -> None:
-    config, done = context.config(), _read(context.file(_TRAINED))
-    arrays = read_arrays(context.file(_partition_file(partition)))
-    systems = RecordSystems(arrays["system_names"].tolist(), arrays["systems"], exclusive_numbers(config))
-    selection, attributes = (
-        Selection(arrays["numbers"], from_arrays(arrays), systems),
-        config.entity_types[done.entity_type].attributes,
-    )
-    excerpt = Excerpt.of(selection, attributes, done.model, read_arrays(context.file(_BORROWED)), None)
-    lots = [Shelf().put((pairs[0], pairs[1])) for name, pairs in arrays.items() if name.startswith("lot.")]
-    _write_links(score_lots(excerpt, done.model, lots, Shelf(), None), context.out)
-
-
-def _score_lot(context: PartContext, lot: int) -> None:
-    held = remembered(context.key, lambda: _read_match(context))
-    pairs, corpus = held.lot(lot), held.match.matcher.corpus
-    _write_links(score_lots(corpus.whole(), corpus.model, [pairs], Shelf(), None), context.out)
-
-
-def _write_links(scored: Scored, out: Path) -> None:
-    pl.DataFrame({"pairs": [sum(scored.pairs)]}).write_parquet(out / "compared.parquet")
-    pl.DataFrame(scored.joined()._asdict()).write_parquet(out / "links.parquet", compression="lz4", statistics=False)
-
-
-def _read_links(file: Path) -> Links:
-    return Links(*_columns(file))
-
-
-def _encoded(context: PartContext, done: _Progress, pool: Executor) -> Encoded:
-    config, room = context.config(), Room(done.room, context.file("."))
-    names = SlicedTable(pl.Schema(dict.fromkeys(NAME, pl.String())), Shelf(room.records < Room().records, room.folder))
-    for number in range(done.slices):
-        names.add(pl.read_parquet(context.file(_slice_file(number)), columns=NAME, glob=False))
-
-    def encoded(part: int) -> EncodedSlice:
-        arrays = read_arrays(context.file(f"standardize-{part}/{_VALUES}"))
-        return from_arrays(arrays), arrays["ids"]
-
-    attributes = config.entity_types[done.entity_type].attributes
-    return Encoded.of(names, attributes, map(encoded, range(done.slices)), config, room, pool)
-
-
-def _read_match(context: PartContext) -> _Held:
-    done = _read(context.file(_TRAINED))
-    with thread_pool() as pool:
-        match = frozen_matcher(_encoded(context, done, pool), done.model, pool)
-    return _Held(replace(match, labels=Labels(*_columns(context.file("labels.parquet")))))
-
-
-def _slice_file(part: int) -> str:
-    return f"records-{part}.parquet"
-
-
-def _partition_file(part: int) -> str:
-    return f"partition-{part}.npz"
-
-
-def _read(path: Path) -> _Progress:
-    return _Progress.model_validate_json(path.read_bytes())
-
-
-def _columns(path: Path) -> list[np.ndarray]:
-    return [column.to_numpy() for column in pl.read_parquet(path, glob=False)]
+def _outputs(job: Job) -> list[Path]:
+    return [job.output(part) for part in range(job.parts)]
 
 
 def _count(entity_type: str, config: HubConfig, records: pl.LazyFrame) -> int:

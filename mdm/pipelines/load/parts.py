@@ -29,10 +29,12 @@ class Job:
     rules: str
     """From `HubConfig.rules`."""
     hub: Path
+    family: str = ""
+    """The jobs of one family share what a process remembers."""
 
     @property
     def key(self) -> object:
-        return self.folder, self.name
+        return self.folder, self.family or self.name
 
     def output(self, part: int) -> Path:
         """It exists once the part is done."""
@@ -103,6 +105,12 @@ def job_config(job: Job, hub: Path) -> HubConfig:
     return HubConfig.from_rules(json.loads(job.rules), hub)
 
 
+def flush(file: Path) -> None:
+    """A later run trusts it, even after a power cut."""
+    with file.open("rb") as written:
+        os.fsync(written.fileno())
+
+
 @contextmanager
 def finishing(job: Job, part: int) -> Iterator[Path]:
     """Gives a folder to fill, which becomes the part's output unless another worker's got there first."""
@@ -110,8 +118,7 @@ def finishing(job: Job, part: int) -> Iterator[Path]:
     try:
         yield partial
         for file in partial.iterdir():
-            with file.open("rb") as written:  # A later run trusts it, even after a power cut.
-                os.fsync(written.fileno())
+            flush(file)
         try:
             partial.rename(job.output(part))
         except OSError:

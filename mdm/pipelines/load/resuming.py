@@ -74,13 +74,18 @@ def split_records(plan: LoadPlan, cleansed: Manifest, entity_type: str) -> Match
     return MatchRun(entity_type, inputs, started, slices)
 
 
-def distribute_blocks(plan: LoadPlan, matching: MatchRun) -> Job:
+def distribute_blocks(plan: LoadPlan, matching: MatchRun) -> list[Job]:
     return _stage(plan, matching).train()
 
 
-def resolve_entities(plan: LoadPlan, matching: MatchRun, scored: Job) -> Manifest:
-    summary = _stage(plan, matching).resolve(scored, matching.folder).model_dump(mode="json")
-    shutil.rmtree(scored.folder.rename(matching.folder / "spent"))  # Renamed, so that no run resumes from half of it.
+def distribute_components(plan: LoadPlan, matching: MatchRun) -> list[Job]:
+    return _stage(plan, matching).divide(matching.folder)
+
+
+def gather_entities(plan: LoadPlan, matching: MatchRun) -> Manifest:
+    summary = _stage(plan, matching).finish(matching.folder).model_dump(mode="json")
+    # Renamed, so that no run resumes from half of it.
+    shutil.rmtree(matching.slices.folder.rename(matching.folder / "spent"))
     return Manifest.seal(matching.folder, matching.inputs, summary, time.time() - matching.started)
 
 

@@ -127,7 +127,7 @@ def records_of(
     losses = list(_losses(counts, rejects, config, paths))
     if not len(table):
         raise InputError(" ".join(["There is nothing to match.", *losses]))
-    filled = {column.name for rows in table for column in rows if column.count()}
+    filled = {name for name in table.schema if any(rows[name].count() for rows in table.select([name]))}
     refuse_anonymous_people(entity_type, config.entity_types[entity_type], remedy, [*table.schema.keys() - filled])
     columns = _rows_as_read(sources, places, room) if keep_columns else None
     stated = read_statements(config, {name: source.rows.lazy() for name, source in sources.items()})

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from loading import finish_match
 
 from mdm.model.plugins import load_plugin
 from mdm.model.stages import Stage
@@ -38,31 +39,34 @@ def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monke
     assert split().slices.unfinished() == [0, 1, 3]
     for part in (0, 1, 3):
         do_part(split().slices, part)
-    do_part(resuming.distribute_blocks(plan, split()), 1)
+    do_part(*resuming.distribute_blocks(plan, split()), 1)
 
     forget()
     monkeypatch.setattr("mdm.pipelines.load.match_stage.train_matcher", None)
-    scoring = resuming.distribute_blocks(plan, split())
+    (scoring,) = resuming.distribute_blocks(plan, split())
     assert scoring.unfinished() == [0, *range(2, scoring.parts)]
     for part in [*scoring.unfinished(), 1]:  # A part may be done twice.
         do_part(scoring, part)
-    resumed = resuming.resolve_entities(plan, split(), scoring).files
-    assert resumed.keys() == whole.keys()
-    assert all(resumed[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
+    assert resuming.gather_entities(plan, split()).files == whole
 
 
 def test_a_match_in_little_memory_is_the_same(unmatched, monkeypatch):
     monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 1200)
+    monkeypatch.setattr("mdm.pipelines.load.dealing._LEAST_GROUPS", 2)
     plan, split, whole = unmatched(memory="1MB", max_workers=1)
     for part in split().slices.unfinished():
         do_part(split().slices, part)
-    scoring = resuming.distribute_blocks(plan, split())
-    assert "partition-1.npz" in scoring.inputs
-    for part in scoring.unfinished():
-        do_part(scoring, part)
-    forget()
-    files = resuming.resolve_entities(plan, split(), scoring).files
-    assert all(files[name] == whole[name] for name in ("model.json", "membership.parquet", "duplicates.parquet"))
+    parts = {}
+
+    def do_and_restart(job):
+        parts[job.name] = job.parts
+        for part in job.unfinished():
+            do_part(job, part)
+        forget()
+
+    assert finish_match(plan, split(), do_and_restart).files == whole
+    assert parts["deal-to-score"] == parts["deal-to-resolve"] == 2
+    assert min(parts["score"], parts["resolve"]) > 1
 
 
 def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder, editing):
@@ -112,8 +116,8 @@ def test_parts_are_done_through_an_exchange_with_the_hub_out_of_reach(unmatched,
         return job
 
     run(split().slices)
-    scored = run(resuming.distribute_blocks(plan, split()))
-    assert resuming.resolve_entities(plan, split(), scored).files == whole
+    assert finish_match(plan, split(), run).files == whole
+    assert len(list(drop.rglob("values.npz"))) == 4  # What workers left there is not sent again.
     assert (drop / exchange.prefix).stat().st_mode & 0o077 == 0
     exchange.clear()
     assert [path.name for path in drop.iterdir()] == ["theirs"]

@@ -24,6 +24,7 @@ from mdm.api.routes import (
     subscribers,
     views,
 )
+from mdm.api.single_writes import SingleWrites
 from mdm.interfaces.master_index import MasterIndex
 from mdm.web.app import create_pages
 
@@ -52,7 +53,7 @@ def create_app(index: MasterIndex, *, behind_proxy: bool = False) -> FastAPI:
         # FastAPI's own telemetry records URLs and exception messages, which may hold personal data.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.index = index
+    app.state.index, app.state.single_writes = index, SingleWrites(index)
     described = lru_cache(1)(lambda _stamp: describe_api(app, index.hub.config))  # Until mdm.yaml changes.
     app.openapi = lambda: described(index.opened.stamp)  # type: ignore[method-assign]
     app.add_middleware(Observer, behind_proxy=behind_proxy)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import wraps
+from inspect import iscoroutinefunction, signature
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -79,6 +80,10 @@ async def _admit(request: Request, rule: Rule) -> None:
 
 def _disclosing(endpoint: Callable[..., Any], rule: Rule) -> Callable[..., Any]:
     """Every answer about an entity type is masked for its caller and audited here, so that no route can forget to."""
+    if iscoroutinefunction(endpoint):
+        if signature(endpoint).return_annotation is not Response:
+            raise TypeError(f"The route {endpoint.__name__} must not be async: auditing its answer would block.")
+        return endpoint
 
     @wraps(endpoint)
     def disclosed(**arguments: Any) -> Any:

@@ -108,7 +108,7 @@ class EntityIndex(EntityReader):
 
     def do(self, kind: str, **arguments: Any) -> Answer:
         """Any command of `mdm.services.live.commands`, by its `kind`. An argument that is None is left out."""
-        return _or_raise(self.batch([{"kind": kind, **arguments}])[0])
+        return or_raise(self.batch([{"kind": kind, **arguments}])[0])
 
     def batch(self, changes: Iterable[Mapping[str, Any]]) -> list[Answer]:
         """Each change has the arguments of `do`, and `kind` is `put` unless given. One commit takes them all, in order.
@@ -205,5 +205,5 @@ class EntityIndex(EntityReader):
         return command
 
 
-def _or_raise(answer: Answer) -> Answer:
+def or_raise(answer: Answer) -> Answer:
     return answer.or_raise() if isinstance(answer, Outcome) else answer

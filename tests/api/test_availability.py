@@ -4,7 +4,7 @@ import errno
 import os
 import socket
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 
 import psycopg
@@ -45,13 +45,36 @@ def test_waiting_writers_stop_no_read_and_are_told_to_retry(hub, index, client, 
     monkeypatch.setattr(index, "submit", stuck)
     with Database(hub.database_url) as other, other.writing() as connection, ThreadPoolExecutor(70) as threads:
         read_counters(connection, lock=True)
-        writes = [threads.submit(client.put, f"/records/clinic/n{n}", json=people["bob"]) for n in range(70)]
+        batches = ({"changes": [{"system": "clinic", "local_id": n, "values": people["bob"]}]} for n in range(10, 80))
+        writes = [threads.submit(client.post, "/batch", json=batch) for batch in batches]
         while len(entered) < 64 and not all(write.done() for write in writes):
             time.sleep(0.05)
         reads += client.get("/records/clinic/1"), client.post("/search", json={"q": "quigley"}), client.get(HEALTH)
         assert (len(entered), [read.status_code for read in reads]) == (64, [200] * 3)
+        wait(writes)
+        writes += [threads.submit(client.put, f"/records/clinic/n{n}", json=people["bob"]) for n in range(3)]
         assert {(write.result().status_code, write.result().headers["retry-after"]) for write in writes} == {(503, "1")}
     assert client.put("/records/clinic/2", json=people["bob"]).status_code == 200
+
+
+def test_single_writes_that_share_a_commit_each_get_their_own_answer(hub, index, client, people, monkeypatch):
+    submit = index.submit
+
+    def touchy(commands):
+        if any(command.local_id == "breaks" for command in commands):
+            raise RuntimeError
+        return submit(commands)
+
+    monkeypatch.setattr(index, "submit", touchy)
+    client.put("/records/clinic/1", json=people["ann"]).raise_for_status()
+    gathered = client.app.state.single_writes._gathered
+    monkeypatch.setattr(gathered, "_crowd", 4)
+    monkeypatch.setattr(gathered, "_patience", time.monotonic() + 60)
+    places = ["clinic/2", "nowhere/1", "clinic/breaks", "clinic/3"]
+    with ThreadPoolExecutor(4) as threads:
+        answers = list(threads.map(lambda place: client.put(f"/records/{place}", json=people["ann"]), places))
+    assert [answer.status_code for answer in answers] == [200, 404, 500, 200]
+    assert answers[0].json()["euid"] == answers[3].json()["euid"] == client.get("/records/clinic/1").json()["euid"]
 
 
 def test_a_hold_ends_with_the_commit_that_took_it(hub, client, people):

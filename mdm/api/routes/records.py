@@ -1,13 +1,14 @@
 """Reading and changing records."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import Path, Query, Response
+from fastapi import Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from mdm.api.bodies import MAY_QUEUE, Body, Decision, Name, Reason, Time, Values, answered, as_json, counted
 from mdm.api.guard import guarded_router
 from mdm.api.rules import Index, Reading, Rule, Stewarding, Writing
+from mdm.interfaces.entity_index import EntityIndex
 from mdm.model.access import Permission
 from mdm.services.live.outcomes import Outcome
 from mdm.services.live.views import RecordView
@@ -49,12 +50,18 @@ class RecordMerge(Decision):
     survivor: Name = Field(description="The local id of the record that stays, in the same system.")
 
 
+async def _change(request: Request, index: EntityIndex, kind: str, **arguments: Any) -> Response:
+    return answered(index, await request.app.state.single_writes.do(index, kind, **arguments))
+
+
 @router.put(_RECORD, response_model=Outcome, responses=MAY_QUEUE)
-def put_record(
-    index: Writing, system: System, local_id: LocalId, values: Values, updated_at: UpdatedAt = None, reason: Why = None
-) -> Response:
+async def put_record(
+    request: Request, index: Writing, system: System, local_id: LocalId, values: Values,
+    updated_at: UpdatedAt = None, reason: Why = None,
+) -> Response:  # fmt: skip
     """Adds a record, or replaces all of its values. The body has the columns of the system's files."""
-    return answered(index, index.put(system, local_id, values, updated_at=updated_at, reason=reason))
+    record = {"system": system, "local_id": local_id, "values": values}
+    return await _change(request, index, "put", **record, updated_at=updated_at, reason=reason)
 
 
 @router.get(_RECORD)
@@ -64,23 +71,34 @@ def get_record(index: Reading, system: System, local_id: LocalId) -> RecordView:
 
 
 @router.delete(_RECORD, response_model=Outcome, responses=MAY_QUEUE)
-def delete_record(
-    index: Writing, system: System, local_id: LocalId, updated_at: UpdatedAt = None, reason: Why = None
+async def delete_record(
+    request: Request,
+    index: Writing,
+    system: System,
+    local_id: LocalId,
+    updated_at: UpdatedAt = None,
+    reason: Why = None,
 ) -> Response:
     """Removes the record from its entity. Its history stays."""
-    return answered(index, index.delete(system, local_id, updated_at=updated_at, reason=reason))
+    return await _change(
+        request, index, "delete", system=system, local_id=local_id, updated_at=updated_at, reason=reason
+    )
 
 
 @router.post(f"{_RECORD}/deactivate", response_model=Outcome, responses=MAY_QUEUE)
-def deactivate_record(index: Writing, system: System, local_id: LocalId, reason: Why = None) -> Response:
+async def deactivate_record(
+    request: Request, index: Writing, system: System, local_id: LocalId, reason: Why = None
+) -> Response:
     """Keeps the record out of matching and of the golden record until it is reactivated."""
-    return answered(index, index.deactivate(system, local_id, reason=reason))
+    return await _change(request, index, "deactivate", system=system, local_id=local_id, reason=reason)
 
 
 @router.post(f"{_RECORD}/reactivate", response_model=Outcome, responses=MAY_QUEUE)
-def reactivate_record(index: Writing, system: System, local_id: LocalId, reason: Why = None) -> Response:
+async def reactivate_record(
+    request: Request, index: Writing, system: System, local_id: LocalId, reason: Why = None
+) -> Response:
     """Takes back a deactivation."""
-    return answered(index, index.reactivate(system, local_id, reason=reason))
+    return await _change(request, index, "reactivate", system=system, local_id=local_id, reason=reason)
 
 
 @router.post(f"{_RECORD}/merge", response_model=Outcome, responses=MAY_QUEUE)

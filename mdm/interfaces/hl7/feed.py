@@ -41,26 +41,16 @@ class Feed:
     """Safe to share between threads."""
 
     def __init__(self, master: MasterIndex) -> None:
-        self._master, self._gathered = master, Gatherer(self._write_or_fail)
+        self._master, self._gathered = master, Gatherer[Arrival, Written](self._write_all)
 
     def write(self, arrival: Arrival) -> Written:
         """Returns after the commit. A message that was applied before changes nothing."""
-        if isinstance(written := self._gathered(arrival), Exception):
-            raise written
-        return written
+        return self._gathered(arrival)
 
     def translator(self, opened: OpenedHub) -> Translator:
         entity_type = _patient_type(opened) or patient_type(self._master)
         with opened.live.database.glancing() as connection:
             return _translator(opened, opened.live.rules(entity_type, connection))
-
-    def _write_or_fail(self, arrivals: list[Arrival]) -> list[Written | Exception]:
-        try:
-            return self._write_all(arrivals)
-        except MdmError:
-            raise
-        except Exception as error:  # One message's fault must not fail the others.
-            return [error] if len(arrivals) == 1 else [self._write_or_fail([arrival])[0] for arrival in arrivals]
 
     def _write_all(self, arrivals: list[Arrival]) -> list[Written | Exception]:
         opened = self._master.opened

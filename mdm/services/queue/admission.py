@@ -49,10 +49,7 @@ class Admission:
         self._gathered = Gatherer(self._submit_all)
 
     def submit(self, commands: Sequence[Command]) -> list[Answer]:
-        answers = self._gathered(commands)
-        if isinstance(answers, Exception):
-            raise answers
-        return answers
+        return self._gathered(commands)
 
     def submit_together(self, commands: Sequence[Command]) -> list[Answer]:
         """If one is refused, all are rolled back, and the others' outcomes say only what they would have done."""
@@ -61,13 +58,8 @@ class Admission:
         except _RefusalError as refusal:
             return list(refusal.outcomes)
 
-    def _submit_all(self, calls: list[Sequence[Command]]) -> list[list[Answer] | Exception]:
-        try:
-            answers = iter(self._submit([command for call in calls for command in call]))
-        except MdmError:
-            raise
-        except Exception as error:  # Nothing was written, and one caller's fault must not fail the others.
-            return [error] if len(calls) == 1 else [self._submit_all([call])[0] for call in calls]
+    def _submit_all(self, calls: list[Sequence[Command]]) -> list[list[Answer]]:
+        answers = iter(self._submit([command for call in calls for command in call]))
         return [list(islice(answers, len(call))) for call in calls]
 
     def _submit(self, commands: list[Command], *, together: bool = False) -> Sequence[Answer]:

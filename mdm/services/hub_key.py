@@ -27,10 +27,12 @@ class HubKey:
                 print(secrets.token_hex(32), file=fresh, flush=True)
                 os.fsync(fresh.fileno())
                 os.link(fresh.name, path)
-        self._key = path.read_bytes().strip()
+        self._keyed = hmac.new(path.read_bytes().strip(), digestmod="sha256")
 
     def sign(self, purpose: str, text: str) -> str:
-        return hmac.digest(self._key, f"{purpose}\n{text}".encode(errors="replace"), "sha256").hex()
+        signer = self._keyed.copy()
+        signer.update(f"{purpose}\n{text}".encode(errors="replace"))
+        return signer.hexdigest()
 
 
 def digest(text: str) -> str:

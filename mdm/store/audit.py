@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, Index, Table, Text, select, text
 
+from mdm.store.prepared import run
 from mdm.store.schema import Id, Instant, Name, metadata
 from mdm.store.statements import column_list
 
@@ -52,7 +53,7 @@ def take_turn(connection: Connection, name: str) -> None:
 
 def last_entry(connection: Connection) -> Sequence[Any]:
     """Its number and seal. Empty if there is none."""
-    return connection.execute(_LAST).first() or ()
+    return next(iter(run(connection, _LAST)), ())
 
 
 def add_if_next(connection: Connection, row: Mapping[str, Any], euids: Collection[str]) -> bool:

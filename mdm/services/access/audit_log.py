@@ -82,10 +82,10 @@ class AuditLog:
 
     def witnessed(self) -> Head:
         try:
-            found = re.fullmatch(r"(\d{20}) ([0-9a-f]{64})\n", self._witness.read_text())
+            found = re.fullmatch(rb"(\d{20}) ([0-9a-f]{64})\n", self._witness.read_bytes())
         except FileNotFoundError:
             found = None
-        return Head(int(found[1]), found[2]) if found else Head()
+        return Head(int(found[1]), found[2].decode()) if found else Head()
 
     def _commit(self, calls: list[tuple[AuditEntry, ...]]) -> list[None]:
         new = [entry for call in calls for entry in call]

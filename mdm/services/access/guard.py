@@ -1,9 +1,10 @@
 """What stands between a caller and the index's data: accounts, masks and the audit log."""
 
 from collections.abc import Iterable, Set
+from functools import lru_cache
 from typing import Self
 
-from mdm.model.access import ALL_FIELDS, Caller, Permission, Role
+from mdm.model.access import ALL_FIELDS, Caller, Grant, Permission, Role
 from mdm.model.mistakes import choices
 from mdm.services.access.accounts import Accounts
 from mdm.services.access.audit_log import AuditEntry, AuditLog
@@ -30,6 +31,7 @@ class Access:
         self.throttle = Throttle(self.database, self.key)
         self.accounts = Accounts(self.database, self.settings, self.throttle)
         self.log = AuditLog(self.database, self.key, access_folder(hub))
+        self._masks = lru_cache(256)(self._make_mask)
 
     def __enter__(self) -> Self:
         return self
@@ -46,14 +48,17 @@ class Access:
 
     def mask(self, caller: Caller, entity_type: str, *, reveal: bool = True) -> Mask:
         """Without `reveal`, even the sensitive fields that the caller may see are masked."""
+        return self._masks(tuple(caller.grants), entity_type, reveal).unused()
+
+    def _make_mask(self, grants: tuple[Grant, ...], entity_type: str, reveal: bool) -> Mask:
         config = self.hub.config
         if entity_type not in config.entity_types:
             raise NotFoundError(f"There is no such entity type. {choices(entity_type, config.entity_types)}")
-        hidden = hidden_fields(config, entity_type, caller.grants)
-        reads_notes = not hidden or any(grant.reads_notes for grant in caller.grants)
+        hidden = hidden_fields(config, entity_type, grants)
+        reads_notes = not hidden or any(grant.reads_notes for grant in grants)
         if not reveal:
             hidden |= sensitive_fields(config.entity_types[entity_type])
-        sees_all = reveal and any(ALL_FIELDS in grant.sees for grant in caller.grants)
+        sees_all = reveal and any(ALL_FIELDS in grant.sees for grant in grants)
         return Mask(config, entity_type, hidden, sees_all, reads_notes)
 
     def show(self, caller: Caller, action: str, entity_type: str, view: View, euids: Iterable[str] = ()) -> View:

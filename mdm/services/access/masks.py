@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import is_dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
@@ -56,6 +57,12 @@ class Mask:
         """The entities of a `view` whose sensitive values it let through."""
         self._unclaimed = 0
         """The values let through that no entity has been found for."""
+
+    def unused(self) -> Self:
+        """The same mask for another answer. Making one afresh would take a tenth of a match's time."""
+        mask = copy(self)
+        mask.revealed, mask.euids, mask._exposed, mask._unclaimed = set(), set(), set(), 0
+        return mask
 
     def hides(self, field: str) -> bool:
         # Values stored under a name that has left mdm.yaml may have been sensitive.

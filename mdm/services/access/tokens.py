@@ -79,16 +79,21 @@ def revoke_token(hub: Hub, name: str, by: Caller | None = None) -> None:
 
 
 class Holders:
-    """Whose a token is. A steady caller's is looked up twice a second, and a revocation waits that out."""
+    """Whose a token is. A look-up is trusted for half a second, and a revocation waits that out."""
 
     def __init__(self, database: Database, settings: AccessSettings) -> None:
         self._database, self._settings = database, settings
         self._lately: dict[str, tuple[Caller | None, float]] = {}
+        self._renewing: set[str] = set()
 
     def known(self, secret: str) -> Caller | None:
-        """Never waits for the database."""
-        caller, until = self._lately.get(digest(secret), (None, 0))
-        return caller if time.monotonic() < until else None
+        """Never waits for the database. One caller is sent there early, so that all who share a token need not go."""
+        caller, until = self._lately.get(known_as := digest(secret), (None, 0))
+        left = until - time.monotonic()
+        if 0 < left < _TRUSTED_SECONDS / 4 and known_as not in self._renewing:
+            self._renewing.add(known_as)
+            return None
+        return caller if left > 0 else None
 
     def look_up(self, secret: str) -> Caller | None:
         known_as, until = digest(secret), time.monotonic() + _TRUSTED_SECONDS
@@ -99,6 +104,7 @@ class Holders:
             name = f"{row.name} (token)" if _is_a_user(connection, row.name) else row.name
         caller = self._settings.caller(name, [row.role], row.systems)
         self._lately[known_as] = caller, until
+        self._renewing.discard(known_as)
         return caller
 
 

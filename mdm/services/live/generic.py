@@ -67,13 +67,15 @@ def crowded_keys(space: Workspace, arriving: Mapping[int, int]) -> list[int]:
 def _crowded(space: Workspace, tally: Tally, keys: Sequence[int], counts: Mapping[int, int]) -> list[int]:
     kind, span, known = tally.attribute.kind, tally.span, space.rules.least_bearers
     keys = [key for key in keys if key in span and counts[key] >= known.get(tally.number, GENERIC_FROM[kind])]
-    if not keys or kind != "birth_date":
-        return keys
-    # A date must stand out from all the others. That bar rises as the index grows, so they are seldom counted.
-    bearers = holder_counts_in(space.connection, span, space.rules.model.keyed_as)
-    bearers |= {key: count for key, count in counts.items() if key in span}
-    known[tally.number] = least = least_bearers(kind, np.array(list(bearers.values())))
-    return [key for key in keys if counts[key] >= least]
+    # A date must stand out from all the others. More dates only raise that bar, so a few mostly settle it.
+    for others in (span[: len(span) // 32], span) if kind == "birth_date" else ():
+        if keys:
+            bearers = holder_counts_in(space.connection, others, space.rules.model.keyed_as)
+            bearers |= {key: count for key, count in counts.items() if key in span}
+            least = least_bearers(kind, np.array(list(bearers.values())))
+            keys = [key for key in keys if counts[key] >= least]
+            known[tally.number] = least
+    return keys
 
 
 def drop_generic(space: Workspace, crowded: Mapping[int, Sequence[Version]], steps: Sequence[Step] = ()) -> list[Step]:

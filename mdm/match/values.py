@@ -33,7 +33,7 @@ _NUMBER_PARTS: Mapping[Kind, tuple[str, ...]] = {
 }
 # Characters that are compared. Values are held at one width, so a runaway value must not set it.
 _WIDTHS: Mapping[Kind, int] = {"text": 400, "business_name": 128, "string": 128, "website": 128, "reference": 320}
-_USUAL_WIDTH = 64
+USUAL_WIDTH = 64
 
 Rows = Sequence[Mapping[str, Any]]
 """One record's standard values of one attribute."""
@@ -245,7 +245,7 @@ def encode_standard(records: Sequence[Mapping[str, Rows]], attributes: Sequence[
     return values
 
 
-def encode_series(series: pl.Series, width: int = _USUAL_WIDTH) -> tuple[Ints, Words]:
+def encode_series(series: pl.Series, width: int = USUAL_WIDTH) -> tuple[Ints, Words]:
     if series.null_count() == len(series):
         return np.zeros(len(series), np.uint8), Words.of([""])
     if (series.str.len_bytes() > width).any():
@@ -273,4 +273,4 @@ def _text_parts(attribute: Attribute) -> tuple[tuple[str, ...], ...]:
 
 
 def _width(attribute: Attribute) -> int:
-    return _WIDTHS.get(attribute.kind, _USUAL_WIDTH)
+    return _WIDTHS.get(attribute.kind, USUAL_WIDTH)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import JSON, Column, Connection, Table, Text, literal_column, make_url, select
+from sqlalchemy import JSON, Column, Connection, Table, Text, bindparam, cast, literal_column, make_url, select
 
 from mdm.store.prepared import run
 from mdm.store.rows import delete_until
@@ -59,11 +59,22 @@ dead_letters = Table(
 
 _STATE = select(queue_state)
 _LOCK = _STATE.with_for_update()
+_AFTER = (
+    select(queue.c.ticket, cast(queue.c.command, Text))
+    .where(queue.c.ticket > bindparam("ticket"))
+    .order_by(queue.c.ticket)
+    .limit(bindparam("most"))
+)
 
 
 def read_queue_state(connection: Connection, *, lock: bool = False) -> dict[str, Any] | None:
     """With `lock`, waits for a write that is being queued, and keeps others out until the transaction ends."""
     return next((row._asdict() for row in run(connection, _LOCK if lock else _STATE)), None)
+
+
+def queued_after(connection: Connection, ticket: int, limit: int) -> list[tuple[int, str]]:
+    """The next tickets, each with its command as JSON."""
+    return run(connection, _AFTER, ticket=ticket, most=limit)
 
 
 def is_copied(connection: Connection, lineage: str) -> bool:

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
 
 _PATIENCE = 60
 _CACHE_KIB = 32_768  # The pages that a batch of writes changes must fit, or each is written several times.
-_ROWS_PER_INSERT = 256, 64, 16, 4, 1
-"""Several times faster than a statement for each row. With few sizes, the statements stay compiled."""
+_PAGE_KIB, _LARGEST_CACHE_KIB = 4, 131_072
+_ROWS_PER_INSERT = 1024, 256, 64, 16, 4, 1
+"""Several times faster than a statement for each row, and other threads run meanwhile. Few sizes stay compiled."""
 
 
 def make_engine(url: URL, patience: float | None = None) -> Engine:
@@ -100,9 +102,9 @@ def writing_alone(url: URL, patience: float | None) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if a child process has inherited the file.
 
 
-def _lock_file(url: URL) -> IO[str]:
+def _lock_file(url: URL) -> IO[bytes]:
     try:
-        return Path(f"{Path(url.database or '').resolve()}.lock").open("a")
+        return Path(f"{os.path.realpath(url.database or '')}.lock").open("ab", buffering=0)
     except OSError as error:
         raise _failure(f"its lock file cannot be opened: {error.strerror}", "SQLITE_READONLY") from None
 
@@ -227,6 +229,8 @@ def key_holders(connection: Connection, keys: Collection[int], model_id: int, mo
             ORDER BY record_id DESC LIMIT :most
         )) FROM json_each(:keys) AS wanted
     """
+    if (pages := min(len(keys) * _PAGE_KIB, _LARGEST_CACHE_KIB)) > _CACHE_KIB:  # The commit will change them.
+        _driver(connection).execute(f"PRAGMA cache_size = -{pages}")
     found = _driver(connection).execute(query, {"keys": str(sorted(keys)), "model": model_id, "most": most})
     return [(key, int(holder)) for key, holders in found if holders for holder in holders.split(",")]
 

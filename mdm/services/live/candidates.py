@@ -13,7 +13,6 @@ from mdm.services.live.admission import Step
 from mdm.services.live.reader import Reader
 from mdm.services.live.state import Version
 from mdm.services.live.workspace import Workspace
-from mdm.services.matching.live import WORTH_A_FRAME
 
 NEIGHBOURS = 24
 """In a block that is too large, a record meets this many others, as it does in bulk."""
@@ -39,12 +38,6 @@ def keys_of(version: Version | None) -> set[int]:
     return (version and version.active and version.keys) or set()
 
 
-def recall_standard_values(space: Workspace, steps: Sequence[Step]) -> None:
-    """Of the stored records that have been read so far. Those of a large run are standardized as columns."""
-    if len(steps) < WORTH_A_FRAME:
-        space.rules.standard_file.fill({n: record.stored for n, record in space.records.items() if record.stored})
-
-
 def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
     """Fills in each step's neighbours and links, with one look-up and one pool for all."""
     changing = [(step, step.record, step.after) for step in steps if step.after and step.record]
@@ -53,18 +46,19 @@ def find_candidates(space: Workspace, steps: Sequence[Step]) -> None:
     leaving = Counter(key for step, *_ in changing for key in keys_of(step.before))
     holders = holders_of(space, wanted, max(leaving.values(), default=0))
     current: dict[int, Version] = {}
+    compared, max_block = set(space.rules.comparing(wanted)), space.rules.max_block
     met: dict[Step, list[tuple[int, Version | None]]] = {}
     for step, record, after in changing:
         for key in keys_of(step.before):
             holders[key].discard(record.record_id)
+        keys = keys_of(after) & compared
         if step.rematch:
-            found = neighbours_of(space.rules.comparing(keys_of(after)), holders, space.rules.max_block)
-            met[step] = [(number, current.get(number)) for number in found]
-        for key in keys_of(after):
+            met[step] = [(number, current.get(number)) for number in neighbours_of(keys, holders, max_block)]
+        for key in keys:
             holders[key].add(record.record_id)
         current[record.record_id] = after
     space.numbered({number for found in met.values() for number, _ in found})
-    recall_standard_values(space, steps)
+    space.recall_standard_values()
 
     places: dict[Version, int] = {}
     left, right, owners = [], [], {}

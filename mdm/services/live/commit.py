@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from operator import attrgetter
 from typing import Any
 
@@ -135,11 +136,13 @@ def _key_changes(space: Workspace, records: Sequence[Record]) -> tuple[list[tupl
     """The rows of keys to drop, and those to add. Sorted, they fill their index page by page."""
     versions = (version for record in records for version in (record.stored, record.version))
     space.rules.find_keys([version for version in versions if version and version.active])
-    model_id, dropped, added = space.rules.model.keyed_as, [], []
+    model_id, keys, holders = space.rules.model.keyed_as, list[int](), list[int]()
+    dropped: list[tuple[int, int, int]] = []
     for record in records:
         old, new = keys_of(record.stored), keys_of(record.version)
-        dropped += [(key, record.record_id, model_id) for key in old - new]
-        added += [(key, record.record_id, model_id) for key in new - old]
-    if len(added) < _KEYS_WORTH_A_FRAME:
-        return dropped, sorted(added)
-    return dropped, pl.DataFrame(added, dict.fromkeys(schema.record_keys.c.keys(), pl.Int64), orient="row").sort("key")
+        dropped += [(key, record.record_id, model_id) for key in old - new] if old else ()
+        keys += new - old
+        holders += [record.record_id] * (len(keys) - len(holders))
+    if len(keys) < _KEYS_WORTH_A_FRAME:
+        return dropped, sorted(zip(keys, holders, repeat(model_id)))
+    return dropped, pl.DataFrame({"key": keys, "record_id": holders}).sort("key").with_columns(model_id=model_id)

@@ -61,7 +61,7 @@ class Draft:
                 return False
             if event.entity_id in self._entities or event.other_id in self._entities:
                 return False
-        if events and any(set(reader.key_holders(keys, most)) != found for keys, most, found in self._keys):
+        if events and any(set(reader.key_holders(keys, most)) != set(found) for keys, most, found in self._keys):
             return False
         # A record that is sent again unchanged gets a new time of receipt, but no event.
         names, stored = self._confirmations

@@ -13,7 +13,7 @@ import numpy as np
 from mdm.match.bars import Bar
 from mdm.match.links import Links
 from mdm.services.live.admission import Step
-from mdm.services.live.candidates import find_candidates, recall_standard_values
+from mdm.services.live.candidates import find_candidates
 from mdm.services.live.generic import heed_generic
 from mdm.services.live.judgements import held_together, kept_apart, release
 from mdm.services.live.membership import conclude, place, rewrite, settle, unlink
@@ -65,7 +65,7 @@ def link(space: Workspace, steps: Sequence[Step], promised: Mapping[int, int] | 
     recall(space, steps)
     reach = {step: [record, *step.links, *_mates(space, step, record)] for step, record in waiting}
     space.complete(record.entity for records in reach.values() for record in records)
-    recall_standard_values(space, steps)
+    space.recall_standard_values()
     homes = {home for step, record in waiting if step.after and (home := home_of(step, record))}
     space.read_matches(homes)
     met = {other.entity for step in reach if step.after for other in reach[step] if other.entity}

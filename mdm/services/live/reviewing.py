@@ -54,6 +54,7 @@ def _note(space: Workspace, change: Change, kind: EventKind, row: DuplicateRow) 
 
 
 def _weigh(space: Workspace, pairs: Sequence[Pair]) -> Scores:
+    space.recall_standard_values()
     shown = {number: sample_records(space, space.entities[number].active) for number in set(chain(*pairs))}
     versions = {number: [record.version for record in records] for number, records in shown.items()}
     pool, sizes = space.rules.pool_of_pairs([(versions[a], versions[b]) for a, b in pairs])

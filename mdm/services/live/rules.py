@@ -14,8 +14,7 @@ from mdm.match.evidence import Evidence
 from mdm.match.explanation import Explanation
 from mdm.match.frequencies import digests_from_text
 from mdm.match.tallies import Tally, only_counts
-from mdm.match.values import Values, encode_standard
-from mdm.model.attributes import Attribute
+from mdm.match.values import USUAL_WIDTH, Values, encode_standard
 from mdm.model.mistakes import choices
 from mdm.model.relations import all_references
 from mdm.quality.live import Verdict
@@ -29,6 +28,7 @@ from mdm.services.live.standard_file import StandardFile
 from mdm.services.live.state import Version
 from mdm.services.matching.bulk import exclusive_numbers
 from mdm.services.matching.edition import edition
+from mdm.services.matching.encoded import Encoded, Place, values_at
 from mdm.services.matching.frozen_model import FrozenModel, GenericValue
 from mdm.services.matching.live import WORTH_A_FRAME, LiveMatcher, Pool, Standard, starter_model
 from mdm.services.matching.references import ReferenceRows, has_references
@@ -47,6 +47,8 @@ Sides = tuple[Sequence[Version], Sequence[Version]]
 
 UNSTORED = 0
 """The id of a starter model until the first write stores it."""
+_WORTH_GATHERING = 30
+"""Fewer records than this are standardized again sooner than they are taken out of their columns."""
 
 
 class Rules:
@@ -151,17 +153,29 @@ class Rules:
             }
         return version.standard
 
+    def recall(self, stored: Mapping[int, Version]) -> None:
+        """Gets these, which are by record id, ready to be compared."""
+        lacking = {number: version for number, version in stored.items() if not (version.standard or version.encoded)}
+        if len(lacking) >= WORTH_A_FRAME:
+            self._encode(list(lacking.values()))
+        else:
+            self.standard_file.fill(lacking)
+
     def values_of(self, versions: Sequence[Version]) -> dict[str, Values]:
-        return encode_standard(list(map(self.standard, versions)), self.matcher.attributes)
+        lacking = {version: None for version in versions if not (version.standard or version.encoded)}
+        if len(lacking) >= WORTH_A_FRAME:
+            self._encode(list(lacking))
+        if sum(not version.standard and bool(version.encoded) for version in versions) < _WORTH_GATHERING:
+            return encode_standard(list(map(self.standard, versions)), self.matcher.attributes)
+        if rest := list({version: None for version in versions if not version.encoded}):
+            _place(rest, encode_standard(list(map(self.standard, rest)), self.matcher.attributes))
+        return values_at([version.encoded for version in versions if version.encoded])
 
     def pool(self, versions: Sequence[Version], scopes: Sequence[int] | None = None) -> Pool:
         """Without scopes, no record bears on the score of two others."""
         scope_numbers = np.arange(len(versions)) if scopes is None else np.array(scopes, np.intp)
-        if self._many(versions):
-            return self.matcher.pool_of(self._frame(versions), scope_numbers)
-        return self.matcher.pool(
-            list(map(self.standard, versions)), [version.system for version in versions], scope_numbers
-        )
+        systems = self.matcher.systems([version.system for version in versions])
+        return self.matcher.pool_from(self.values_of(versions), systems, scope_numbers)
 
     def pool_of_pairs(self, pairs: Sequence[Sides]) -> tuple[Pool, list[int]]:
         """No pair bears on another. Also gives the number of records of each side, in the pool's order."""
@@ -184,10 +198,7 @@ class Rules:
 
     def find_keys(self, versions: Sequence[Version]) -> None:
         if wanted := [version for version in dict.fromkeys(versions) if version.keys is None]:
-            if self._many(wanted):
-                found = self.matcher.keys_of(self._frame(wanted))
-            else:
-                found = self.matcher.keys(list(map(self.standard, wanted)))
+            found = self.matcher.keys_from(self.values_of(wanted), len(wanted))
             for version, keys in zip(wanted, found, strict=True):
                 version.keys = keys
 
@@ -200,17 +211,20 @@ class Rules:
     def witnesses(self, inside: Sequence[Version], outside: Sequence[Version]) -> list[Version]:
         """Where the identifiers of some records differ, the others that hold one, and may show that it was borrowed."""
         found: dict[Version, None] = {}
-        for attribute in self.matcher.attributes if outside else ():
-            if attribute.kind == "identifier" and _may_differ(inside, attribute):
-                held = {value for version in inside for value in self._identifiers(version, attribute)}
-                if len(held) > 1:
-                    found |= {item: None for item in outside if held & self._identifiers(item, attribute)}
+        for attribute in self._identifying if outside else ():
+            held = {value for version in inside for value in self._identifiers(version, attribute)}
+            if len(held) > 1:
+                found |= {item: None for item in outside if not held.isdisjoint(self._identifiers(item, attribute))}
         return list(found)
 
-    def _identifiers(self, version: Version, attribute: Attribute) -> set[str]:
-        known = version.standard
-        values = known[attribute.name] if known else self.standardizer.record(version.row, attribute)
-        return {value["value"] for value in values}
+    @cached_property
+    def _identifying(self) -> list[str]:
+        return [attribute.name for attribute in self.matcher.attributes if attribute.kind == "identifier"]
+
+    def _identifiers(self, version: Version, attribute: str) -> list[str]:
+        if place := version.encoded:
+            return place.among.texts(attribute)[place.record]
+        return [value["value"][:USUAL_WIDTH] for value in self.standard(version)[attribute]]
 
     def golden(self, versions: Mapping[int, Version], locks: Sequence[LockRow] = ()) -> GoldenRecord:
         """`versions` are by record id. Of two locks on a group, the last holds."""
@@ -235,27 +249,20 @@ class Rules:
         """A record's values as a golden record would have them."""
         return reduce(lambda spelt_row, group: spelt(group, spelt_row, self.standardizer), self.model.groups, row)
 
-    def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
+    def _encode(self, versions: Sequence[Version]) -> None:
         texts = pl.LazyFrame({"data": [version.data for version in versions]})
         # The streaming engine shares the rows between the cores.
         values = texts.select(pl.col("data").str.json_decode(self.model.record_type).struct.unnest()).collect(
             engine="streaming"
         )
         names = {name: [getattr(version, name) for version in versions] for name in ("system", "local_id")}
-        return values.with_columns(pl.DataFrame(names))
-
-    @staticmethod
-    def _many(versions: Sequence[Version]) -> bool:
-        return len(versions) >= WORTH_A_FRAME and sum(version.standard is None for version in versions) >= WORTH_A_FRAME
+        _place(versions, self.matcher.encode(values.with_columns(pl.DataFrame(names))))
 
 
-def _may_differ(versions: Sequence[Version], attribute: Attribute) -> bool:
-    """By the texts alone, which is quick."""
-    children = [origin.child for origin in attribute.origins if origin.child]
-    if attribute.standardizer or any(version.row.get(child) for version in versions for child in children):
-        return True
-    names = [name for origin in attribute.origins if not origin.child for name in origin.fields.values()]
-    return len({version.row.get(name) for version in versions for name in names} - {None}) > 1
+def _place(versions: Sequence[Version], values: dict[str, Values]) -> None:
+    among = Encoded(values)
+    for record, version in enumerate(versions):
+        version.encoded = Place(among, record)
 
 
 class Rulebook:

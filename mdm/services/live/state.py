@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from mdm.services.live.views import EventKind, RecordStatus
+from mdm.services.matching.encoded import Place
 from mdm.services.matching.live import Standard
 from mdm.store.live_rows import LockRow
 
@@ -28,6 +29,8 @@ class Version:
     data: str
     _row: dict[str, Any] | None = field(default=None, init=False)
     standard: Standard | None = field(default=None, init=False)
+    encoded: Place | None = field(default=None, init=False)
+    """In a large run, this takes the place of `standard`."""
     keys: set[int] | None = field(default=None, init=False)
 
     @property

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import islice
 from typing import Any, TypeVar
 
 from mdm.services.live.commands import BaseCommand
@@ -46,9 +47,10 @@ class Workspace(Reader):
         self.found_generic = False
         """Whether its rules have gained generic values."""
         self.sought_names: set[Name] = set()
-        self.sought_keys: list[tuple[Collection[int], int, set[tuple[int, int]]]] = []
+        self.sought_keys: list[tuple[Collection[int], int, list[tuple[int, int]]]] = []
         """Each look-up of keys, its limit and its answer. A record that gains such a name or key outdates the work."""
         self._rows: dict[tuple[type[Row], int], Any] = {}
+        self._recalled = 0
         self._judged: set[int] = set()
         self._matched: set[int] = set()
         self._reviewed: set[int] = set()
@@ -60,8 +62,13 @@ class Workspace(Reader):
 
     def key_holders(self, keys: Collection[int], most: int) -> list[tuple[int, int]]:
         found = super().key_holders(keys, most)
-        self.sought_keys.append((keys, most, set(found)))
+        self.sought_keys.append((keys, most, found))
         return found
+
+    def recall_standard_values(self) -> None:
+        """Of the stored records that have been read since the last call."""
+        fresh, self._recalled = islice(self.records.items(), self._recalled, None), len(self.records)
+        self.rules.recall({number: record.stored for number, record in fresh if record.stored})
 
     def confirmations(self) -> tuple[set[Name], dict[Name, datetime | None]]:
         """The names of the records that it sought or will write, and when each stored one was last sent."""

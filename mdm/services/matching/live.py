@@ -32,7 +32,7 @@ from mdm.services.matching.bulk import exclusive_numbers, new_model
 from mdm.standardize import Standardizer
 
 WORTH_A_FRAME = 1800
-"""A frame costs as much as 1,200 records do one by one, and leaves nothing for the later steps of a write to reuse."""
+"""A frame costs as much as 1,200 records do one by one, and leaves nothing for their golden records to reuse."""
 _THREADS = 3
 
 Standard = Mapping[str, Sequence[Mapping[str, Any]]]
@@ -58,7 +58,11 @@ class LiveMatcher:
         return {attribute.name: self._standardizer.record(record, attribute) for attribute in self.attributes}
 
     def keys(self, records: Sequence[Standard]) -> list[set[int]]:
-        return self.keys_in(self.evidence(records, [""] * len(records), keys_only=True))
+        return self.keys_from(encode_standard(records, self.attributes), len(records))
+
+    def keys_from(self, values: Mapping[str, Values], records: int) -> list[set[int]]:
+        systems = RecordSystems.unknown(records)
+        return self.keys_in(gather_evidence(self.attributes, values, systems, self.model, keys_only=True))
 
     def keys_in(self, evidence: Evidence) -> list[set[int]]:
         keys: list[set[int]] = [set() for _ in range(evidence.records)]
@@ -69,18 +73,16 @@ class LiveMatcher:
 
     def pool(self, records: Sequence[Standard], systems: Sequence[str], scopes: Ints | None = None) -> "Pool":
         """`scopes` numbers the problems that share the pool, so that none bears on another."""
-        return Pool(Scorer(self.evidence(records, systems, scopes=scopes), self.model, self._tables))
+        return self.pool_from(encode_standard(records, self.attributes), self.systems(systems), scopes)
 
     def pool_of(self, records: pl.DataFrame, scopes: Ints | None = None) -> "Pool":
         """The same pool from a records frame. For many records, that is a fraction of the cost."""
-        return Pool(Scorer(self._evidence_of(records, scopes), self.model, self._tables))
-
-    def keys_of(self, records: pl.DataFrame) -> list[set[int]]:
-        return self.keys_in(self._evidence_of(records, keys_only=True))
+        return self.pool_from(self.encode(records), self.systems(records["system"].to_list()), scopes)
 
     def pool_from(
-        self, values: Mapping[str, Values], systems: RecordSystems, scopes: Ints, threads: Executor | None = None
-    ) -> "Pool":
+        self, values: Mapping[str, Values], systems: RecordSystems, scopes: Ints | None,
+        threads: Executor | None = None,
+    ) -> "Pool":  # fmt: skip
         """The same pool from values that have been encoded already."""
         evidence = gather_evidence(self.attributes, values, systems, self.model, threads, scopes=scopes)
         return Pool(Scorer(evidence, self.model, self._tables))
@@ -94,25 +96,16 @@ class LiveMatcher:
         with ThreadPoolExecutor(_THREADS) as threads:
             return dict(threads.map(encoded, self.attributes))
 
-    def _evidence_of(self, records: pl.DataFrame, scopes: Ints | None = None, keys_only: bool = False) -> Evidence:
-        values, systems = self.encode(records), RecordSystems.of(records["system"].to_list(), self._exclusive)
-        return gather_evidence(self.attributes, values, systems, self.model, keys_only=keys_only, scopes=scopes)
+    def systems(self, names: Sequence[str]) -> RecordSystems:
+        return RecordSystems.of(names, self._exclusive)
 
     @cached_property
     def _tables(self) -> Tables:
         return Tables(self.evidence([], []).comparisons, self.model)
 
-    def evidence(
-        self, records: Sequence[Standard], systems: Sequence[str], keys_only: bool = False, scopes: Ints | None = None
-    ) -> Evidence:
-        return gather_evidence(
-            self.attributes,
-            encode_standard(records, self.attributes),
-            RecordSystems.of(systems, self._exclusive),
-            self.model,
-            keys_only=keys_only,
-            scopes=scopes,
-        )
+    def evidence(self, records: Sequence[Standard], systems: Sequence[str]) -> Evidence:
+        values = encode_standard(records, self.attributes)
+        return gather_evidence(self.attributes, values, self.systems(systems), self.model)
 
 
 class Pool:

@@ -4,10 +4,11 @@ A batch, its dead letters and the mark of how far the queue has been applied com
 The batch is read again under the index's lock, so any number of processes may replay, and any may be killed.
 """
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -37,8 +38,15 @@ _FIRST_BATCH = 2000
 
 _COMMANDS = TypeAdapter(list[Command])
 
-Batch = list[tuple[int, Stored]]
+Batch = list[tuple[int, str]]
 Progress = Callable[[str], None]
+
+
+class _Parsed(NamedTuple):
+    batch: Batch
+    stored: list[Stored]
+    commands: list[Command]
+    """Of those that were not refused as they were queued."""
 
 
 class Replayed(BaseModel):
@@ -89,7 +97,7 @@ class Replayer:
         self._queue, self._open_index, self._done = queue, open_index, Replayed()
         self._live: LiveIndex | None = None
         self._reopen = False
-        self._parsed: tuple[Batch, list[Command]] = [], []
+        self._parsed = _Parsed([], [], [])
 
     def run(self, progress: Progress = lambda _: None, *, reopen: bool = True) -> Replayed:
         """Reopens on catching up. What slips in meanwhile is applied next, by this or by the first direct writer."""
@@ -154,27 +162,30 @@ class Replayer:
         state = self._queue.state()
         with self._queue.index.glancing() as connection:
             through = last_applied(connection, state)
-        return self._live.draft(self._commands(self._queue.after(through, size)))
+        return self._live.draft(self._parse(self._queue.after(through, size)).commands)
 
-    def _commands(self, batch: Batch) -> list[Command]:
-        if batch != self._parsed[0]:
-            self._parsed = batch, _COMMANDS.validate_python([stored for _, stored in batch if REFUSAL not in stored])
-        return self._parsed[1]
+    def _parse(self, batch: Batch) -> _Parsed:
+        if batch != self._parsed.batch:
+            stored = _decoded(batch)
+            commands = _COMMANDS.validate_python([each for each in stored if REFUSAL not in each])
+            self._parsed = _Parsed(batch, stored, commands)
+        return self._parsed
 
     def _apply(self, connection: Connection, batch: Batch, failure: str | None, draft: "Draft | None") -> list[Outcome]:
         if failure:
-            outcomes = [Outcome.refused(RejectedError(failure))]
+            stored, outcomes = _decoded(batch), [Outcome.refused(RejectedError(failure))]
         else:
             self._live = self._live or self._open_index()
-            applied = iter(self._live.writer(connection, draft).apply(self._commands(batch)))
+            _, stored, commands = self._parse(batch)
+            applied = iter(self._live.writer(connection, draft).apply(commands))
             outcomes = [
-                Outcome.refused(RejectedError(each[REFUSAL])) if REFUSAL in each else next(applied) for _, each in batch
+                Outcome.refused(RejectedError(each[REFUSAL])) if REFUSAL in each else next(applied) for each in stored
             ]
         letters = [
             {"ticket": ticket, "entity_type": command["entity_type"], "failed_at": datetime.now(UTC)}
             | {"command": {name: value for name, value in command.items() if name != REFUSAL}}
             | {"problem": "; ".join(outcome.reasons).replace("\0", "")}
-            for (ticket, command), outcome in zip(batch, outcomes, strict=True)
+            for (ticket, _), command, outcome in zip(batch, stored, outcomes, strict=True)
             if outcome.refusal
         ]
         if letters:
@@ -188,3 +199,8 @@ class Replayer:
                 "The queue is held for a load that has not finished. `mdm load` replays it at the end. "
                 "To use the index with no load, run `mdm queue replay --without-load`."
             )
+
+
+def _decoded(batch: Batch) -> list[Stored]:
+    stored: list[Stored] = json.loads(f"[{','.join(text for _, text in batch)}]")
+    return stored

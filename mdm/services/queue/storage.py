@@ -18,12 +18,13 @@ from mdm.store.queue import (
     queue,
     queue_state,
     queue_url,
+    queued_after,
     read_queue_state,
     replay_marks,
     skipped_tickets,
     stamp_queue,
 )
-from mdm.store.rows import add_rows, change_rows, count_by, highest, put_row, read_value, rows_after
+from mdm.store.rows import add_rows, change_rows, count_by, highest, put_row, read_value
 
 Holder = Literal["load", "operator", "sync", "rule change"]
 PASSING: tuple[Holder, ...] = ("sync", "rule change")
@@ -112,9 +113,9 @@ class Queue:
             self._last_given = max(self._last_given, tickets[-1])
         return tickets
 
-    def after(self, ticket: int, limit: int) -> list[tuple[int, Stored]]:
-        with self.database.reading() as connection:
-            return [(row.ticket, row.command) for row in rows_after(connection, queue, ticket, limit)]
+    def after(self, ticket: int, limit: int) -> list[tuple[int, str]]:
+        with self.database.glancing() as connection:
+            return queued_after(connection, ticket, limit)
 
     def clear(self, through: int) -> None:
         """Removes what the index has taken."""

@@ -32,6 +32,7 @@ def test_every_sequence_of_commands_agrees_with_the_model(database, request, tmp
 def test_a_batch_gives_what_single_writes_give(postgres_url, open_desk, people, seed, monkeypatch):
     monkeypatch.setattr("mdm.quality.live._WORTH_A_FRAME", 10)
     monkeypatch.setattr("mdm.services.live.rules.WORTH_A_FRAME", 60)
+    monkeypatch.setattr("mdm.services.live.rules._WORTH_GATHERING", 5)
     monkeypatch.setattr("mdm.services.live.golden._WORTH_A_FRAME", 60)
     monkeypatch.setattr("mdm.store.postgresql._CHUNK", 2)
     monkeypatch.setattr("mdm.services.live.drafting.LARGE_RUN", 10)

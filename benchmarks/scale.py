@@ -181,12 +181,14 @@ def peak_gb(nanny: int) -> float:
     return max(high_water_gb(child.pid) for child in psutil.Process(nanny).children())
 
 
-def busy_seconds(tasks: list[dict[str, list[dict[str, float]]]]) -> float:
-    """The time in which any worker had a part."""
-    total = end = 0.0
-    for start, stop in sorted((span["start"], span["stop"]) for task in tasks for span in task["startstops"]):
-        total, end = total + max(stop - max(start, end), 0), max(end, stop)
-    return round(total, 1)
+def gaps(tasks: list[dict[str, list[dict[str, float]]]], began: float, ended: float) -> list[float]:
+    """In order, the stretches in which no worker had a part. The leading process has its steps in these."""
+    spans = sorted((span["start"], span["stop"]) for task in tasks for span in task["startstops"])
+    found, end = [], began
+    for start, stop in [*spans, (ended, ended)]:
+        found.append(max(start - end, 0))
+        end = max(end, stop)
+    return found
 
 
 def on_workers(options: argparse.Namespace, hub: Path, count: int, scratch: Path) -> dict[str, object]:
@@ -203,12 +205,19 @@ def on_workers(options: argparse.Namespace, hub: Path, count: int, scratch: Path
         nannies = [stack.enter_context(worker(number, options.worker_memory, scratch)) for number in range(count)]
         client = stack.enter_context(Client(f"tcp://{HOST}:8786", timeout=120))
         client.wait_for_workers(count, timeout=300)
+        # A cluster outlives a load. Otherwise the first run alone would pay for the scheduler's imports.
+        client.run_on_scheduler(exec, "import mdm.tasks.workers", {})
+        client.run(exec, "import mdm.tasks.workers", {})
         with get_task_stream(client) as stream:
+            began = time.time()
             result = measured("--hub", hub, "load", "--until", options.until or "image", look=look)
+            ended = time.time()
+        idle = gaps(stream.data, began, ended)
         links = psutil.net_io_counters(pernic=True)
         sent = sum(size for file, size in sizes.items() if file.parent.name.startswith("parts-"))
         return result | {
-            "parts_seconds": busy_seconds(stream.data),
+            "parts_seconds": round(ended - began - sum(idle), 1),
+            "gaps_seconds": [round(gap, 1) for gap in idle if gap >= 0.3],
             "worker_peaks_gb": list(map(peak_gb, nannies)),
             "network_mb": round(sum(sum(links[f"v{pid}"][:2]) for pid in nannies) / 1e6, 1),
             "files_to_workers_mb": round(sent / 1e6),

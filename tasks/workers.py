@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from mdm.tasks.stage import Progress, retry_delays, stage_task
@@ -63,8 +64,9 @@ class Workers:
             self._exchange.send(job)
         # Prefect has no retry of its own to add here: this loop covers the worker as well as the task.
         task = work.with_options(retries=0, retry_delay_seconds=0)
+        bare = replace(job, inputs=())  # Prefect walks every parameter of every task, and the inputs may be thousands.
         with self._losses():
-            futures = [runner.submit(task, {"job": job, "part": part, "exchange": self._exchange}) for part in parts]
+            futures = [runner.submit(task, {"job": bare, "part": part, "exchange": self._exchange}) for part in parts]
         for number, (part, future) in enumerate(zip(parts, futures, strict=True), job.parts - len(parts) + 1):
             with self._losses():
                 files = self._result(future)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mdm.match.arrays import Bools, Ints, where_true
+from mdm.match.arrays import Bools, Ints, distinct, is_first, pack, unpack
 from mdm.match.blocks import Blocks, RecordPairs
 from mdm.match.census import count_values
 from mdm.match.corpus import Corpus, Excerpt
@@ -80,7 +80,7 @@ class BulkMatcher:
         lots = self.blocks.lots(self.blocks.lot_count(room.records), shelf, pool)
         if records <= room.records:
             return [Partition(lambda: np.arange(records), lots)]
-        return list(_gathered(lots, records, room.records, Shelf(True, room.folder), pool))
+        return list(_gathered(lots, self.corpus.records.order, room.partition, Shelf(True, room.folder), pool))
 
     def score(self, pool: Executor) -> Scored:
         partitions, shelf = self.partitions(self.corpus.records.room, pool), self.corpus.records.shelf()
@@ -114,33 +114,34 @@ def _choose_keys(corpus: Corpus, copies: Bools, pool: Executor) -> tuple[list[Co
 
 
 def _gathered(
-    lots: list[Kept[RecordPairs]], records: int, room: int, shelf: Shelf, pool: Executor
+    lots: list[Kept[RecordPairs]], order: Ints, room: int, shelf: Shelf, pool: Executor
 ) -> Iterator[Partition]:
-    """As many lots at a time as there is room for the records of."""
-    needed, place = np.zeros(records, bool), np.empty(records, np.int32)
+    """As many lots at a time as there is room for the records of. These go by their rows, as slices hold them."""
+    needed, place = np.zeros(len(order), bool), np.empty(len(order), np.int32)
     waiting: list[Kept[RecordPairs]] = []
+    members: list[Ints] = []
 
-    def narrow(lot: Kept[RecordPairs]) -> RecordPairs:
-        left, right = lot()
-        return left.astype(np.int32), right.astype(np.int32)
+    def narrow(lot: Kept[RecordPairs]) -> tuple[RecordPairs, Ints]:
+        left, right = (side.astype(np.int32) for side in lot())
+        return (left, right), distinct(np.concatenate((left[is_first(left)], right)))
 
     def placed(lot: Kept[RecordPairs]) -> Kept[RecordPairs]:
         left, right = lot()
         return shelf.put((place.take(left), place.take(right)))
 
     def partition() -> Partition:
-        numbers = where_true(needed).astype(np.int32)
+        numbers = np.concatenate(members)
+        numbers = unpack(np.sort(pack(order.take(numbers), numbers)))[1].astype(np.int32)
         place[numbers], needed[numbers] = np.arange(len(numbers)), False
         return Partition(shelf.put(numbers), spread(pool, placed, waiting))
 
     for start in range(0, len(lots), _LOTS_AT_ONCE):
-        for pairs in pool.map(narrow, lots[start : start + _LOTS_AT_ONCE]):
-            ends = np.concatenate(pairs)
+        for pairs, ends in pool.map(narrow, lots[start : start + _LOTS_AT_ONCE]):
             new = ends[~needed.take(ends)]
-            needed[new] = True
-            if waiting and np.count_nonzero(needed) > room:
-                needed[new] = False
+            if waiting and sum(map(len, members)) + len(new) > room:
                 yield partition()
-                waiting, needed[ends] = [], True
+                waiting, members, new = [], [], ends
+            needed[new] = True
+            members.append(new)
             waiting.append(shelf.put(pairs))
     yield partition()

@@ -62,7 +62,7 @@ class Corpus:
         return self._whole
 
     def excerpts(self, wanted: Iterable[Ints], pool: Executor | None = None) -> list[Excerpted]:
-        """For each list of records, in order and with no repeats, a way to get an excerpt that has them."""
+        """For each list of distinct records, a way to get an excerpt that has them."""
         if self.records.fit:
             return [self.whole for _ in wanted]
         return [partial(self._excerpt, selected) for selected in self.records.select(wanted, pool)]

@@ -171,7 +171,8 @@ def located(rows: Ints, starts: Sequence[int]) -> tuple[Ints, dict[int, Ints]]:
 
 def assembled(pieces: Sequence[Values], places: Ints) -> Values:
     """The `pieces` and `places` are those of some `located` rows."""
-    return joined_values(pieces).reordered(places)
+    values = joined_values(pieces)
+    return values if (places[1:] > places[:-1]).all() else values.reordered(places)
 
 
 def _ranks(

@@ -33,6 +33,8 @@ _LEAST_RECORDS, _MOST_SLICES = 20_000, 50
 """With less room than these allow, more time is spent and no memory saved."""
 _MOST_RECORDS = 2_000_000
 """Larger slices are no quicker."""
+_MOST_COMPARED = 600_000
+"""Comparing reads records at random, and slows down once their values outgrow the processor's cache."""
 
 
 def size_in_bytes(size: object) -> int:
@@ -77,6 +79,11 @@ class Room:
     """How many it may hold at once."""
     folder: Path | None = None
     """Where the others wait; by default, where temporary files go."""
+
+    @property
+    def partition(self) -> int:
+        """How many records to score or resolve at once, where not all fit."""
+        return min(self.records, _MOST_COMPARED)
 
 
 @dataclass(frozen=True)

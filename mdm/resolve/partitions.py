@@ -93,7 +93,7 @@ def resolve_all(
 
 def divide(corpus: Corpus, scored: Scored, judged: Labels, entities: Ints | None, room: Room) -> Division:
     links, records = _unchained(corpus, scored), corpus.records
-    return Division(len(records), links, judged, entities, room.records, records.shelf())
+    return Division(len(records), links, judged, entities, room.partition, records.shelf())
 
 
 def resolve_share(excerpt: Excerpt, model: MatchModel, share: Share, pool: Executor | None) -> Resolution:

@@ -19,6 +19,7 @@ from mdm.model.memory import Budget, default_memory, size_in_bytes
 from mdm.model.mistakes import Mistake
 from mdm.pipelines.matching.file_records import read_files
 from mdm.pipelines.matching.files import Destinations, match_files
+from mdm.pipelines.matching.truth import Truth
 from mdm.resolve.components import components, roots_of
 from mdm.resolve.partitions import without_long_chains
 from mdm.sample.sources import write_sample
@@ -121,6 +122,23 @@ def test_results_are_the_same_in_any_memory(make, tmp_path, monkeypatch):
     monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", whole[1].records // random.randrange(2, 4))
     for ours, expected in zip(run(1_000_000, 1, labels), whole, strict=True):
         assert ours == expected
+
+
+def test_rejects_and_truth_are_the_same_in_any_memory(tmp_path, monkeypatch):
+    rows = [["" if n % 20 == 7 else n, "Ada", f"Byron{n // 2}", f"a{n // 2}@example.org"] for n in range(60)]
+    file = written(tmp_path / "people.csv", [["id", "first_name", "last_name", "email"], *rows])
+    truth = Truth.read(written(tmp_path / "truth.csv", [["ID", "entity"], [2, "a"], [0, "a"], [1, ""], [99, "a"]]))
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 10)
+    whole, sliced = (read_files([file], id_column="id", memory=memory) for memory in (None, 1_000_000))
+    assert sliced.rejected.shelf.on_disk
+    assert sliced.rejects.equals(whole.rejects)
+    for files in (whole, sliced):
+        assert any("rejected 3 rows (lines 9, 29, 49)" in note for note in files.notes)
+        assert (truth.entities_of(files.table) >= 0).nonzero()[0].tolist() == [0, 2]
+    with pytest.raises(MdmError, match="several systems have a record"):
+        truth.entities_of(whole.records[[0, 0]])
+    with pytest.raises(MdmError, match="repeats an id on line 4"):
+        Truth.read(written(tmp_path / "twice.csv", [["id", "entity"], [1, "a"], [2, "a"], [1, "b"], [2, "b"]]))
 
 
 def test_a_full_disk_is_named(tmp_path, monkeypatch):

@@ -51,7 +51,7 @@ class FileSet:
     entity_type: str
     table: SlicedTable
     """The records."""
-    rejects: pl.DataFrame
+    rejected: SlicedTable
     notes: list[str]
     """What was assumed about the files, and every row that did not become a record."""
     budget: Budget
@@ -64,6 +64,10 @@ class FileSet:
     @property
     def records(self) -> pl.DataFrame:
         return self.table.whole
+
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return self.rejected.whole
 
     @property
     def positions(self) -> dict[str, pl.Series]:
@@ -137,23 +141,23 @@ def records_of(
 
 def _cleansed(
     config: HubConfig, entity_type: str, sources: Mapping[str, SourceTable], room: Room
-) -> tuple[SlicedTable, dict[str, SlicedTable], pl.DataFrame, dict[str, SourceCounts]]:
+) -> tuple[SlicedTable, dict[str, SlicedTable], SlicedTable, dict[str, SourceCounts]]:
     """The records, their rows' positions by source, the rejects and the counts."""
     shelf = Shelf(any(source.rows.shelf.on_disk for source in sources.values()))
-    schema, rejects = records_schema(config.entity_types[entity_type]), [REJECTS.to_frame()]
+    schema, rejects = records_schema(config.entity_types[entity_type]), SlicedTable(REJECTS, shelf)
     cleansers = cleansers_for(config, entity_type, {name: source.rows.lazy() for name, source in sources.items()})
     table, places = SlicedTable(schema, shelf), {name: SlicedTable(_POSITIONS, shelf) for name in sources}
     for cleanser in cleansers:
         for given in _slices(sources[cleanser.name], room.records):
             good, bad = cleanser.cleanse(given, number_rows=True)
             places[cleanser.name].add(good.select(POSITION))
-            rejects.append(bad)
+            rejects.add(bad)
             for chunk in chunks(good):
                 table.add(chunk)
     kept = dict(zip(sources, newest(cleansers), strict=True))
     counts = {cleanser.name: cleanser.counts(kept[cleanser.name]) for cleanser in cleansers}
     places = {name: positions.filter(kept[name]) for name, positions in places.items()}
-    return table.filter(pl.concat(kept.values())), places, pl.concat(rejects), counts
+    return table.filter(pl.concat(kept.values())), places, rejects, counts
 
 
 def _slices(source: SourceTable, size: int) -> Iterator[SourceRows]:
@@ -233,16 +237,17 @@ def with_organization_is(proposal: Proposal, choice: OrganizationIs | Literal["a
 
 
 def _losses(
-    by_source: Mapping[str, SourceCounts], rejected: pl.DataFrame, config: HubConfig, paths: dict[str, Path]
+    by_source: Mapping[str, SourceCounts], rejected: SlicedTable, config: HubConfig, paths: dict[str, Path]
 ) -> Iterator[str]:
     for name, counts in by_source.items():
-        file, rejects = paths[name], rejected.filter(source=name)
+        file = paths[name]
         if not counts.read:
             yield f"{file} has a header but no rows."
         elif not config.sources[name].id:
             yield f"{file.name} has no column that plainly is an id, so its rows are numbered from 1. --id names one."
         for reason, count in counts.reasons.items():
-            places = rejects.filter(pl.col("reasons").list.contains(reason))["position"].head(_POSITIONS_SHOWN)
+            rejects = rejected.lazy().filter(pl.col("reasons").list.contains(reason), source=name)
+            places = rejects.select("position").collect().to_series().head(_POSITIONS_SHOWN)
             shown = ", ".join(map(str, places)) + (", ..." if count > _POSITIONS_SHOWN else "")
             yield f"{file.name}: rejected {count_of(count, 'row')} (line{'s' * (count > 1)} {shown}): {reason}."
         if counts.filtered and config.sources[name].filter:

@@ -15,7 +15,7 @@ from mdm.pipelines.matching.run import MatchRun, beside, training, untrained_mod
 from mdm.pipelines.matching.statements import heeding
 from mdm.pipelines.matching.truth import Truth
 from mdm.resolve.accuracy import Accuracy
-from mdm.services.matching.bulk import NAME, encode_records, thread_pool
+from mdm.services.matching.bulk import encode_records, thread_pool
 from mdm.services.matching.labels import JudgedPairs
 from mdm.services.matching.results import MatchSummary
 from mdm.services.matching.sliced import SlicedTable
@@ -48,8 +48,9 @@ def match_files(
     files = read()
     config, entity_type = files.config, files.entity_type
     columns = files.columns
-    true_entities = truth.entities_of(files.table.select(NAME).whole) if truth else None
+    true_entities = truth.entities_of(files.table) if truth else None
     notes = truth.coverage_notes(int((true_entities >= 0).sum())) if truth and true_entities is not None else []
+    del truth
     model = untrained_model(files, organization_is)
     prepare = training(config, model, JudgedPairs.read(labels) if labels else None)
     prepare = heeding(files.statements, prepare)
@@ -58,11 +59,11 @@ def match_files(
         del files
         run = MatchRun.of(encoded, config, entity_type, prepare, pool)
         write_slices(_clusters(run, columns), to.clusters)
-    if to.explanations:
-        write_slices(run.assumed_slices(), to.explanations)
-    for path, table in ((to.review, run.reviews), (to.suspects, run.suspects)):
+    for path, slices in ((to.explanations, run.assumed_slices), (to.review, run.review_slices)):
         if path:
-            write_table(table(), path)
+            write_slices(slices(), path)
+    if to.suspects:
+        write_table(run.suspects(), to.suspects)
     summary = run.summary()
     summary.notes += notes
     summary.accuracy = None if true_entities is None else Accuracy.of(run.results.entity, true_entities)

@@ -110,13 +110,22 @@ class MatchRun:
         return found.select(sides["euid_a"].alias("euid"), "records", "reason").hstack(sides.drop("euid_a", "euid_b"))
 
     def reviews(self) -> pl.DataFrame:
+        return pl.concat(self.review_slices())
+
+    def review_slices(self) -> Iterator[pl.DataFrame]:
         """Likeliest first. With `decision` filled in, the table can come back as labels."""
         duplicates, resolution = self.results.duplicates(), self.results.resolution
-        explanations = pl.Series(self.explain(resolution.duplicates, resolution.label, str), dtype=pl.String)
-        table = self.sides(duplicates["record_a"], duplicates["record_b"])
-        table = table.hstack(duplicates.select("weight", "probability", "reason"))
-        table = table.with_columns(explanation=explanations, decision=pl.lit(None, pl.String))
-        return table.sort(["weight", "euid_a", "euid_b"], descending=[True, False, False])
+        euids = {side: self.euids_at(duplicates[f"record_{side}"].to_numpy()) for side in "ab"}
+        order = duplicates.with_columns(**euids).select(pl.arg_sort_by(-pl.col("weight"), "a", "b")).to_series()
+        for chosen in self._in_slices(order.to_numpy()):
+            explanations = self.explain(resolution.duplicates.take(chosen), resolution.label, str)
+            rows = duplicates[chosen]
+            table = self.sides(rows["record_a"], rows["record_b"]).hstack(
+                rows.select("weight", "probability", "reason")
+            )
+            yield table.with_columns(
+                explanation=pl.Series(explanations, dtype=pl.String), decision=pl.lit(None, pl.String)
+            )
 
     def assumed(self) -> pl.DataFrame:
         return pl.concat(self.assumed_slices())
@@ -130,10 +139,13 @@ class MatchRun:
         a, b, place = assumed["record"].to_numpy(), assumed["partner"].to_numpy(), inverse(results.match.by_id)
         order = np.lexsort((place[b], place[a], results.entity[a], assumed["weight"].to_numpy()))
         alone = np.arange(len(place), dtype=np.int32)
-        for chosen in np.array_split(order, len(order) * _ROOM_PER_LINK // results.match.records.room.records + 1):
+        for chosen in self._in_slices(order):
             explanations, rows = self.explain(results.resolution.merges.take(chosen), alone, str), assumed[chosen]
             table = self.sides(rows["record"], rows["partner"]).hstack(rows.select("weight", "probability", "rule"))
             yield table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
+
+    def _in_slices(self, links: Ints) -> list[Ints]:
+        return np.array_split(links, len(links) * _ROOM_PER_LINK // self.results.match.records.room.records + 1)
 
     def explain(self, links: Links, label: Ints, form: Callable[[Explanation], T]) -> list[T]:
         return explained(self.results.match.matcher.corpus, self.parts, links, label, form)

@@ -5,7 +5,8 @@ from mdm.services.erasure_ledger.ledger import Ledger
 from mdm.services.erasure_ledger.sharing import share_ledger
 from mdm.services.hub import Hub
 from mdm.services.hub_lock import load_lock
-from mdm.services.load_state import read_state, update_state
+from mdm.services.issued_mark import note_issued
+from mdm.services.load_state import update_state
 from mdm.services.status import index_status
 from mdm.store.bulk import empty_index
 from mdm.store.database import Database
@@ -24,5 +25,5 @@ def reset_index(hub: Hub) -> None:
         for hold in Ledger.of(hub).holds.read():
             if not hold.released_at:
                 raise MdmError(f"The legal hold {hold.id} is in force, so nothing was deleted. Release it first.")
-        issued = empty_index(database)
-        update_state(hub, signed_off=None, issued=read_state(hub).issued.highest(issued))
+        note_issued(hub, database.name, empty_index(database))
+        update_state(hub, signed_off=None)

@@ -15,7 +15,7 @@ class LoadState(BaseModel):
     signed_off: str | None = None
     """The content digest of the image that `--until image` left for the next load."""
     issued: Counters = Counters()
-    """The highest numbers loaded into any database, so that replacing it does not free its EUIDs."""
+    """The highest numbers that the first release loaded into any database. `issued_mark` has the later ones."""
 
 
 def stage_folder(hub: Hub, stage: Stage) -> Path:

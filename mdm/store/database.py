@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # Most commands read no frame, and would spend a fifth of the
 
 VERSION_TABLE = "mdm_version"
 _MOST_WRITERS = 5  # Of the 15 connections in a pool.
+_ON_ISSUING = "on issuing"
 
 # For code outside the store, which passes these on and does not import SQLAlchemy.
 Connection: TypeAlias = sqlalchemy.Connection
@@ -69,8 +70,6 @@ class Database:
         self._patience, self._writers = patience, threading.Semaphore(_MOST_WRITERS if patience else sys.maxsize)
         self.unwritable_at = -math.inf
         """When a full, failing or read-only disk last refused a write, by the monotonic clock."""
-        self.committed = Counters()
-        """The highest numbers that were committed through this object."""
         sqlalchemy.event.listen(self.engine, "rollback_savepoint", lambda undone, *_: undone.info.pop(WRITTEN, None))
         with self.reading() as connection:
             revision = _revision(connection)
@@ -117,9 +116,11 @@ class Database:
         try:
             with self.connection() as connection, self.backend.writing_alone(self.engine.url, self._patience):
                 connection.info.pop(WRITTEN, None)
+                connection.info.pop(_ON_ISSUING, None)
                 with connection.execution_options(writes=True, bulk=bulk, flushed=flushed).begin():
                     yield connection
-                self.committed = self.committed.highest(connection.info.get(WRITTEN, self.committed))
+                if WRITTEN in connection.info and _ON_ISSUING in connection.info:
+                    connection.info[_ON_ISSUING](connection.info[WRITTEN])
         finally:
             self._writers.release()
 
@@ -175,6 +176,11 @@ class Database:
         frame = self.backend.copy_out(connection, query.with_only_columns(*as_text), types)
         instants = [name for name, c in query.selected_columns.items() if isinstance(c.type, schema.Instant)]
         return frame.with_columns(_instant(name, self.engine.name) for name in instants)
+
+
+def on_issuing(connection: Connection, call: Callable[[Counters], None]) -> None:
+    """Once this writing transaction has committed, `call` gets the counters, if it wrote them."""
+    connection.info[_ON_ISSUING] = call
 
 
 def frame_schema(query: Select[Any]) -> "pl.Schema":

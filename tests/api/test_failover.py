@@ -1,7 +1,9 @@
 """A database that lacks commits which were acknowledged."""
 
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -9,8 +11,11 @@ import pytest
 
 from mdm.admin.check.faults import check_index
 from mdm.api import MasterIndex
+from mdm.services.issued_mark import MARK, issued_anywhere
 from mdm.services.live.commands import Put
 from mdm.services.live.errors import NotFoundError
+from mdm.services.live.index import LiveIndex
+from mdm.services.live.turn import catch_going_back
 
 
 @pytest.fixture
@@ -104,3 +109,50 @@ def test_numbers_that_were_rolled_back_are_not_missed(index, people):
         raise ZeroDivisionError
     index.live.write(put)
     assert "rewound" not in {event.kind for event in index["person"].events()[0]}
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)
+
+
+@pytest.mark.parametrize("case", ["stopped", "idle", "another address"])
+def test_an_older_copy_that_is_put_back_issues_no_euid_again(case, hub, people, tmp_path):
+    with MasterIndex(hub.folder) as idle:
+        euids = [idle["person"].put("clinic", "1", people["ann"]).euid]
+        kept = idle["person"].events()[1]
+        copy_database(hub.folder / "index.db", tmp_path / "old.db")
+        with MasterIndex(hub.folder) as other:
+            euids.append(other["person"].put("clinic", "2", people["bob"]).euid)
+            cursor = other["person"].events()[1]
+        if case == "another address":
+            hub = hub.with_database(f"sqlite:///{tmp_path / 'old.db'}")
+        else:
+            copy_database(tmp_path / "old.db", hub.folder / "index.db")
+        if case == "idle":
+            euids.append(idle["person"].put("clinic", "3", people["cho"]).euid)
+    for _ in range(2):
+        with MasterIndex(hub.folder) as restarted:
+            euids.append(restarted["person"].put("clinic", "3", people["cho"]).euid)
+            events = restarted["person"].events(cursor)[0]
+        assert [event.rewound_to for event in events if event.kind == "rewound"] == [kept]
+    assert len(set(euids)) == 3
+    assert [faults for _, faults in check_index(hub) if faults] == []
+
+
+def test_a_process_on_the_database_that_the_hub_has_left_skips_nothing(hub, people, tmp_path):
+    with LiveIndex(hub) as left:
+        left.write(Put(entity_type="person", actor="tester", system="clinic", local_id="1", values=people["ann"]))
+        copy_database(hub.folder / "index.db", tmp_path / "new.db")
+        with MasterIndex(hub.with_database(f"sqlite:///{tmp_path / 'new.db'}").folder) as moved:
+            moved["person"].put("clinic", "2", people["bob"])
+        catch_going_back(hub, left.database)
+    assert issued_anywhere(hub).last_entity == 2
+
+
+def test_a_damaged_mark_is_made_again(hub, people):
+    with MasterIndex(hub.folder) as master:
+        master["person"].put("clinic", "1", people["ann"])
+    (hub.folder / MARK).write_bytes(bytes(256))
+    with MasterIndex(hub.folder):
+        assert issued_anywhere(hub).last_entity == 1

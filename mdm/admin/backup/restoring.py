@@ -25,10 +25,11 @@ from mdm.services.erasure_ledger.copies import note_copy, source_files
 from mdm.services.erasure_ledger.sharing import pull_ledger, push_ledger
 from mdm.services.hub import CONFIG_NAME, COPY_MARK, Hub
 from mdm.services.hub_lock import load_lock
+from mdm.services.issued_mark import issued_anywhere, note_issued
 from mdm.services.live.skipping import skipped
 from mdm.services.live.turn import Turn
 from mdm.services.live.upgrading import derive_again
-from mdm.services.load_state import read_state, update_state
+from mdm.services.load_state import update_state
 from mdm.services.queue.storage import Queue
 from mdm.services.views.publishing import publish_views
 from mdm.store.audit import entries, marks
@@ -118,7 +119,7 @@ class _Restorer:
         self._target, standing = _open_target(hub, archive.manifest, overwrite, stack)
         self._is_hubs = self._is_same or standing.continues
         self.done = Restored(archive.manifest, standing.name)
-        self._issued = read_state(hub).issued.highest(read_state(placed).issued).highest(standing.counters)
+        self._issued = issued_anywhere(hub).highest(issued_anywhere(placed)).highest(standing.counters)
         # The hub's database until now, which is the target unless the hub is moving.
         self._former: Queue | None = self._target if self._is_same else None
         self._before: ExistingIndex | None = standing if self._is_same else None
@@ -190,10 +191,12 @@ class _Restorer:
                 ]
                 apply_again(self._hub, target.index, connection, aside, due)
                 self.done.erasures = len(due)
-            update_state(self._hub, signed_off=None, issued=read_counters(connection))
+            update_state(self._hub, signed_off=None)
+            issued = read_counters(connection)
             last_entry = highest(aside, entries.c.entry_id)
             for name in move_in(self._hub.folder, self._placed.folder):
                 self.done.notes.append(f"{name} differed from the backup's, and is kept as {name}{SET_ASIDE}.")
+        note_issued(self._placed, target.index.name, issued)
         self._conclude(last_entry)
 
     @contextmanager

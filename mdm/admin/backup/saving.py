@@ -19,6 +19,7 @@ from mdm.pipelines.intake.rejects import latest_cleansing
 from mdm.services.access.guard import Access, operator
 from mdm.services.erasure_ledger.copies import note_copy, source_files, user_files
 from mdm.services.hub import CONFIG_NAME, SECRETS_NAME, Hub
+from mdm.services.issued_mark import MARK
 from mdm.services.queue.storage import Queue
 from mdm.services.replacing import replacing, sync_folder
 from mdm.store import schema
@@ -117,6 +118,7 @@ def _hub_files(hub: Hub) -> list[Path]:
     named = [*named_files(hub), *files_named_in(hub, [section.model_dump(mode="json") for section in sections])]
     files = [hub.folder / name for name in (CONFIG_NAME, SECRETS_NAME, "state.json", CORRECTIONS, *named)]
     files += [file for file in (hub.folder / "access").iterdir() if not file.name.startswith(".")]
+    files = [file for file in files if file != hub.folder / MARK]  # A restore must not take it back.
     # The sources' columns, which the bad file gives for a row that could not be split.
     files += [folder / Readings.FILE] if (folder := latest_cleansing(hub)) else []
     files += [file for file in user_files(hub) if file.suffix == ".py"]

@@ -16,6 +16,7 @@ from mdm.pipelines.load.plan import LoadPlan, image_id
 from mdm.pipelines.load.statements import carry_out_statements, save_statements
 from mdm.pipelines.manifest import Manifest, digest, start_afresh
 from mdm.services.hub import Hub
+from mdm.services.issued_mark import issued_anywhere, note_issued
 from mdm.services.load_state import read_state, stage_folder, update_state
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.views.publishing import publish_in
@@ -60,7 +61,7 @@ def draft_image(plan: LoadPlan, staged: Staged) -> ImageDraft | Manifest:
     if (image := Manifest.find(folder, inputs)) and Counters(**image.summary["before"]).covers(plan.issued):
         return image
     start_afresh(folder)
-    before = plan.issued.highest(read_state(hub).issued)
+    before = plan.issued.highest(issued_anywhere(hub))
     extracted = min(datetime.fromisoformat(extract.summary["started_at"]) for extract in staged.extracts.values())
     writer = ImageWriter(folder, before, extracted)
     writer.begin()
@@ -141,11 +142,12 @@ def load_image(plan: LoadPlan, image: Manifest, progress: Progress, say: Progres
             rows = {table: parts for table in schema.INDEX_TABLES if (parts := scan_parts(image.folder, table))}
             rows[schema.loads] = [pl.LazyFrame({"image": [image.content], "inputs": [image.inputs]})]
             bulk_load(database, rows, before, after, progress)
+        note_issued(hub, database.name, after)
         for note in carry_out_statements(hub, database, image.folder):
             (say or progress)(note)
         try:
             publish_in(database, hub.config)
         except MdmError as error:  # The load has succeeded, and the queue must still be replayed.
             progress(f"the SQL views do not agree with mdm.yaml. {error}")
-    update_state(hub, signed_off=None, issued=read_state(hub).issued.highest(after))
+    update_state(hub, signed_off=None)
     return wanted

@@ -2,41 +2,51 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from mdm.services.hub import Hub
+from mdm.services.issued_mark import issued_anywhere, issued_in, note_issued
 from mdm.services.live.skipping import skipped
 from mdm.store import schema
 from mdm.store.change_set import ChangeSet, commit
 from mdm.store.counters import Counters, read_counters, read_issued, read_standing, stamp_lineage, write_counters
-from mdm.store.database import Connection, Database
+from mdm.store.database import Connection, Database, on_issuing
 from mdm.store.erasures import add_rewinds
 from mdm.store.models import is_empty
 
-_WENT_BACK = "The database may have lost commits, as in a failover"
+_WENT_BACK = "The database may have lost commits, as in a failover or when an older copy is put back"
 
 _log = logging.getLogger(__name__)
 
 
-def catch_going_back(hub: Hub, database: Database) -> None:
-    """Takes a turn if the database has gone back, since that puts it right. Call it outside any transaction."""
-    committed = database.committed
+def catch_going_back(hub: Hub, database: Database, *, opening: bool = False) -> None:
+    """Takes a turn if the database has gone back, since that puts it right. Call it outside any transaction.
+
+    A hub that is `opening` also sees an older copy at another address.
+    """
+    issued = issued_anywhere(hub) if opening else issued_in(hub, database.name)
     with database.glancing() as connection:
-        went_back = read_standing(connection, database.backend).is_behind(committed)
+        standing = read_standing(connection, database.backend)
+        # An empty index is left alone, so that the image which it held can be loaded again with its EUIDs.
+        went_back = standing.is_behind(issued) and (standing.is_copy or not is_empty(connection))
     if went_back:
         with database.writing() as connection:
-            Turn(hub, database, connection)
+            Turn(hub, database, connection, issued)
+    else:
+        note_issued(hub, database.name, standing.counters)
 
 
 class Turn:
     """Holds the lock on the counters from its making to the end of the database transaction."""
 
-    def __init__(self, hub: Hub, database: Database, connection: Connection) -> None:
+    def __init__(self, hub: Hub, database: Database, connection: Connection, issued: Counters | None = None) -> None:
         self.connection, self.backend = connection, database.backend
         standing = read_standing(connection, self.backend, lock=True)
         self.ledger_edition, self.before = standing.ledger_edition, standing.counters
         """`before` is the numbers that had been issued when it began."""
-        if standing.is_behind(database.committed):
-            self._skip_lost(hub, database.committed)
+        on_issuing(connection, partial(note_issued, hub, database.name))
+        if standing.is_behind(issued := issued or issued_in(hub, database.name)):
+            self._skip_lost(hub, issued)
             self.before = read_counters(connection)
 
     def note(self, kind: str, actor: str, reason: str | None) -> int:

@@ -35,7 +35,7 @@ def open_index(hub: Hub) -> Iterator[Database]:
 
 def bring_up_to_date(hub: Hub, database: Database) -> None:
     """Call it before using the index, outside any transaction. It commits whole, and only the first caller has work."""
-    catch_going_back(hub, database)
+    catch_going_back(hub, database, opening=True)
     share_ledger(hub, database)
     with database.glancing() as connection:
         models = read_rows(connection, schema.models, "edition", "config", status="active")

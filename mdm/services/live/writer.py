@@ -6,6 +6,7 @@ from itertools import islice
 
 from mdm.model.errors import MdmError
 from mdm.services.hub import Hub
+from mdm.services.issued_mark import issued_anywhere
 from mdm.services.live.block_list import Bar
 from mdm.services.live.commands import Command, RecordCommand
 from mdm.services.live.drafting import Draft
@@ -18,7 +19,6 @@ from mdm.services.live.reader import Reader
 from mdm.services.live.rules import UNSTORED, Rulebook, Rules
 from mdm.services.live.turn import Turn
 from mdm.services.live.verdicts import keep_verdict
-from mdm.services.load_state import read_state
 from mdm.store.counters import read_issued
 from mdm.store.database import Connection, Database
 from mdm.store.models import activate_model, highest_model_id
@@ -81,7 +81,7 @@ class Writer(Turn):
     def _start(self, rules: Rules, commands: list[Command]) -> list[Outcome]:
         """Stores the starter model with the first change. Refusals alone leave the index empty, to be loaded."""
         with self.connection.begin_nested() as attempt:
-            self.skip_to(read_state(self._hub).issued)
+            self.skip_to(issued_anywhere(self._hub))
             # Above a load's numbers: should this roll back, no load's model can be mistaken for it.
             number = max(highest_model_id(self.connection), len(self._hub.config.entity_types)) + 1
             model = replace(rules.model, model_id=number)

@@ -60,6 +60,28 @@ def test_a_parent_company_and_a_supplier_are_known_in_other_languages():
     }
 
 
+@pytest.mark.parametrize(
+    "header", ["Cod. Fornitore", "Crediteurnr", "Lieferantennummer", "ID do fornecedor", "vendorid"]
+)
+def test_contacts_share_one_relation_however_their_files_name_the_company(header):
+    config = hub_of(
+        erp_vendors=firms().with_columns(id=N),
+        crm_accounts=firms().with_columns(id=N + 500),
+        erp_contacts=contacts().with_columns((151 - N).alias(header), contact_id=N),
+        crm_contacts=contacts().with_columns(contact_id=N, account_id=651 - N),
+    )
+    assert [settings["relation"] for settings in references(config).values()] == ["company"]
+
+
+@pytest.mark.parametrize(
+    ("header", "settings"),
+    [("Spółka nadrzędna", {"relation": "parent"}), ("Moderbolag", {"relation": "parent"}), ("Emo", {"match": False})],
+)
+def test_ids_of_other_rows_are_no_evidence_that_sisters_are_one(header, settings):
+    rows = firms().with_columns(pl.when(N > 9).then(pl.format("D/{}", N // 10)).alias(header), id=pl.format("D/{}", N))
+    assert list(references(hub_of(firms=rows.with_columns(copy="id"))).values()) == [settings]
+
+
 def test_each_system_names_its_own_companies():
     config = hub_of(
         crm_accounts=firms().with_columns(id=N),

@@ -104,7 +104,7 @@ def read_header(name: str) -> Header:
     others = [word for word in words[:start] + words[end:] if word not in _FILLER]
     key = next((word for word in others if word in _KEY_WORDS), None)
     if key and (meaning in _CAN_OWN_A_KEY or (meaning in _CAN_OWN_AN_ID and _KEY_WORDS[key] == "own_id")):
-        meaning, weak, others = _KEY_WORDS[key], True, [word for word in words if word != key]
+        meaning, weak, others = _KEY_WORDS[key], True, [w for w in words if w != key and w not in _FILLER]
     other_meanings = {_vocabulary().get(word, ("",))[0] for word in others}
     others = [_in_english(word) for word in others]
     if meaning == "birth_date" and other_meanings & ADDRESS_PARTS:

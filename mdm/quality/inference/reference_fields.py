@@ -35,6 +35,8 @@ class ReferenceFields:
             by = None
         if found.by and by and is_register(found.by.issuer):
             settings["sensitive"] = False if Field(type="reference", by=by).masked else None
+        if not found.is_evidence:
+            settings["match"] = False
         if found.is_hierarchy and "of" not in settings:
             self.relations[found.relation] = Relation(hierarchy=True)
         name, value = "_".join(column.header.words), Value(columns=[column.name])

@@ -17,8 +17,9 @@ from mdm.standardize.record_names import identifier_name, local_id_name
 COMPANY = "company"
 """The relation from a person to their organization."""
 _KEY_WORDS = {"id", "key", "fk", "uid", "no", "num", "number", "nbr", "nr", "code", "ref", "reference"}
+_KEY_WORDS |= {"nummer", "numero", "nro", "cod", "codice", "codigo", "kod"}
 _EMPLOYERS = COMPANY_WORDS | {"employer", "supplier", "vendor", "customer", "firma", "entreprise", "societe", "empresa"}
-_EMPLOYERS |= {"lieferant", "lieferanten", "kreditor", "fournisseur", "proveedor", "fornitore", "leverancier"}
+_EMPLOYERS |= {"azienda", "bedrijf", "bedrijfs", "firmy", "firmen"}
 _WORDS_OF = {
     "organization": _EMPLOYERS | {"manufacturer", "maker", "bank"},
     "person": {"person", "contact", "patient", "employee", "individual", "member", "owner", "director", "manager"},
@@ -31,7 +32,7 @@ _RELATIONS = {
     "supervisor": "manager", "reportsto": "manager", "reports": "manager", "mother": "mother", "father": "father",
     "guardian": "guardian", "guarantor": "guarantor", "spouse": "spouse", "twin": "twin", "sibling": "sibling",
 }  # fmt: skip
-_OF_PARENT_COMPANIES = re.compile("mother|mutter|moeder|^mere$|^matriz$|^capogruppo$|^controllante$")
+_OF_PARENT_COMPANIES = re.compile("mother|mutter|moeder|^moder(?:bolag|selskab)|^morselskap|^nadrzedn")
 """Other languages call one a mother, often within a longer word."""
 _ABOVE = {"parent", "owner", "holding", "shareholder", "to", "target", "end"}
 _OF_ENDS = _KEY_WORDS | _ABOVE | {"child", "from", "source", "start"}
@@ -85,6 +86,7 @@ class Found:
     by: Reading | None
     """The target's identifier, unless the column holds local ids."""
     relation: str
+    is_evidence: bool = True
 
     @property
     def is_hierarchy(self) -> bool:
@@ -118,14 +120,20 @@ def _choices(table: Table, reading: Reading, target: Table) -> Iterator[tuple[tu
         relation = relation if relation == "ultimate_parent" else "parent"
     is_same_type = table.entity == target.entity and table.names_things
     is_named = bool(relation and is_same_type) or (not is_same_type and bool(terms & target.words))
-    if (is_same_type and not relation) or terms & _SAME_THING or column.mean_words > 2 or not target.names_things:
+    if terms & _SAME_THING or column.mean_words > 2 or not target.names_things:
         return
     is_numbers = column.share(r"\d{1,7}(\.0)?") >= 0.5
     if terms & _AMOUNTS or reading.meaning in FIXED_TYPES or (is_numbers and not (is_named or terms & _OF_ENDS)):
         return  # Small numbers meet by chance.
+    said = "_".join(word for word in column.header.words if word not in _KEY_WORDS) or target.entity
+    if is_same_type and not relation:
+        # Its name does not say how they are related. As a mere code, it would count for those who name one record.
+        if target is table and not is_numbers and _names_other_rows(table, reading):
+            yield (False,), Found(table, reading, table, None, said, is_evidence=False)
+        return
     if not is_same_type:
-        said = "_".join(word for word in column.header.words if word not in _KEY_WORDS) or target.entity
-        is_employer = table.entity == "person" and said in _EMPLOYERS
+        whose = set(column.header.qualifiers) - _KEY_WORDS or {said}
+        is_employer = table.entity == "person" and len(whose) == 1 and whose <= _EMPLOYERS
         relation = COMPANY if is_employer else relation or said
     identifiers = [other for other in target.readings if other.meaning == "identifier" and other is not reading]
     for named in filter(None, (target.key, *identifiers)):
@@ -141,6 +149,12 @@ def _choices(table: Table, reading: Reading, target: Table) -> Iterator[tuple[tu
             kinship = len(table.name_words & target.name_words), len(terms & target.name_words)
             rank = is_named, round(share, 1), target is table, *kinship, bool(by)
             yield rank, Found(table, reading, target, by, relation or target.entity)
+
+
+def _names_other_rows(table: Table, reading: Reading) -> bool:
+    if not table.key or _share_found(reading, table, table.key, False) < _LEAST_FOUND_UNNAMED:
+        return False
+    return table.rows.filter(pl.col(reading.column.name) == pl.col(table.key.column.name)).head(1).collect().is_empty()
 
 
 def _share_found(reading: Reading, target: Table, named: Reading, is_identifier: bool) -> float:

@@ -45,7 +45,11 @@ TruthFile = Annotated[
 ]
 Options = Annotated[
     list[str] | None,
-    typer.Option("--option", metavar="NAME=VALUE", help="For the file's format, such as sheet=People. Repeatable."),
+    typer.Option(
+        "--option",
+        metavar="NAME=VALUE",
+        help="For the format, such as sheet=People or, for one file of several, b.xlsx:sheet=People. Repeatable.",
+    ),
 ]
 Sources = Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help="As named in mdm.yaml. Default: all.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]

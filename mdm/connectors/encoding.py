@@ -47,5 +47,6 @@ def encoding_of(path: Path, declared: str | None) -> str:
     raise InputError(
         f"{path} is not UTF-8, and its bytes fit several encodings. Save it as UTF-8, or name its encoding with the "
         f"option encoding={'windows-1250' if likely == WESTERN else likely}, if that is the one. "
+        f"For one file of several, write --option {path.name}:encoding=NAME. "
         "Western European is windows-1252, Central European windows-1250, Turkish windows-1254 and Baltic windows-1257."
     )

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -23,7 +23,7 @@ class SourceOptions:
     """What the command's options say about every source."""
 
     options: Mapping[str, str] = field(default_factory=dict)
-    """For the reader, which `reader` names."""
+    """For the reader, which `reader` names. One called `FILE:NAME` is for that file alone."""
     connection: Mapping[str, str] = field(default_factory=dict)
     """A dot leads into a section, as in `paging.by`."""
     tables: Sequence[str] = ()
@@ -40,7 +40,11 @@ def find_origins(arguments: Sequence[Path | str], source_options: SourceOptions,
     structure = next((Path(place) for place in places if _is_structure(place)), None)
     others = [place for place in places if place not in databases and Path(place) != structure]
     found: list[tuple[str, str, Origin]] = []
-    locations = {name: with_patient_reader(_location(at, source_options)) for name, at in name_systems(others).items()}
+    options = _options_by_place(others, source_options.options)
+    locations = {
+        name: with_patient_reader(_location(place, replace(source_options, options=options[place])))
+        for name, place in name_systems(others).items()
+    }
     found += authorities_of({name: location for name, location in locations.items() if location.is_hl7})
     for name, location in locations.items():
         if location.is_hl7:
@@ -100,6 +104,18 @@ def name_systems(places: Sequence[str]) -> dict[str, str]:
     if len(named := {system(path): place for place, path in paths.items()}) < len(paths):
         raise InputError("Two files would give one system name. Rename one of them.")
     return named
+
+
+def _options_by_place(places: Sequence[str], options: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """A file is named as it was given, or without its folder. Its options win over those for all."""
+    by_place = {place: {name: value for name, value in options.items() if ":" not in name} for place in places}
+    for scoped in filter(lambda name: ":" in name, options):
+        file, _, name = scoped.rpartition(":")
+        if not (named := [place for place in places if Path(file) in (Path(place), Path(Path(place).name))]):
+            raise ConfigError(f"--option: {without_secrets(file)} is not one of the files.")
+        for place in named:
+            by_place[place][name] = options[scoped]
+    return by_place
 
 
 def _usable(name: str) -> str:

@@ -14,7 +14,7 @@ from source_servers import PASSWORD
 from mdm.admin.init.new_hub import init_hub
 from mdm.connectors.object_structure import ObjectField, ObjectStructure
 from mdm.interfaces.export.flat import export_flat
-from mdm.model.errors import InputError
+from mdm.model.errors import ConfigError, InputError
 from mdm.pipelines.fingerprints import source_fingerprint
 from mdm.pipelines.intake.cleanse import slices
 from mdm.pipelines.intake.discovery import SourceOptions
@@ -66,6 +66,20 @@ def test_every_format_gives_the_records_of_the_same_csv_file(tmp_path):
     for path in tmp_path.glob("a.*"):
         assert read_files([path]).records.equals(expected), path
         assert records_of(init_hub(tmp_path / f"hub-{path.name}", [path]).hub).equals(expected), path
+
+
+def test_an_option_can_be_for_one_file_of_several(tmp_path):
+    names = {"windows-1250": "Paweł Woźniak", "windows-1252": "Niccolò Bruno"}
+    files = [tmp_path / f"{encoding}.csv" for encoding in names]
+    for file, name in zip(files, names.values(), strict=True):
+        file.write_text(f"id;full_name;city\n1;{name};Kraków\n2;{name};Kraków\n", file.stem)
+    with pytest.raises(InputError, match=r"--option windows-1250\.csv:encoding=NAME"):
+        init_hub(tmp_path / "hub", files)
+    with pytest.raises(ConfigError, match=r"other\.csv is not one of the files"):
+        init_hub(tmp_path / "hub", files, source_options=SourceOptions({"other.csv:encoding": "windows-1250"}))
+    init_hub(tmp_path / "hub", files, source_options=SourceOptions({"windows-1250.csv:encoding": "windows-1250"}))
+    options = [source.options for source in Hub.open(tmp_path / "hub").config.sources.values()]
+    assert options == [{"encoding": "windows-1250"}, {}]
 
 
 def test_lists_become_child_lists_and_only_the_records_own_are_evidence(tmp_path):

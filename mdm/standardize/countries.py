@@ -7,7 +7,7 @@ import i18naddress
 
 from mdm.standardize.text import compact, words
 
-_LANGUAGES = ("pt", "nl", "it", "es", "fr", "de", "en")
+_LANGUAGES = ("pl", "sv", "da", "no", "pt", "nl", "it", "es", "fr", "de", "en")
 """Every country is known by its name in these. Where two share a name, the later language wins."""
 
 

@@ -1,9 +1,10 @@
 """Which country a record is in: the one that it names, or else the one that its address line betrays.
 
 A country field takes a code of two or three letters, or a name in English, German, French, Spanish, Italian, Dutch,
-Portuguese or, for most large countries, its own language. `NA` counts as missing, except in the locale `na`. On a line,
-`Lebanon` straight after a street is a town, and `Georgia` or `DE` after a city is a state. A phone or number in a child
-list goes by its own row's country and line or, if the list has neither field, by the record's.
+Portuguese, Polish, Swedish, Danish, Norwegian or, for most large countries, its own language. `NA` counts as missing,
+except in the locale `na`. On a line, `Lebanon` straight after a street is a town, and `Georgia` or `DE` after a city is
+a state. A phone or number in a child list goes by its own row's country and line or, if the list has neither field, by
+the record's.
 """
 
 import re

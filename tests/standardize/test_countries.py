@@ -92,7 +92,7 @@ def test_every_country_reads_its_own_postcode(values):
 @pytest.mark.parametrize(
     ("code", "names"),
     [
-        ("de", ["DE", "DEU", "Germany", "Deutschland", "Alemania", "Duitsland"]),
+        ("de", ["DE", "DEU", "Germany", "Deutschland", "Alemania", "Duitsland", "Niemcy", "Tyskland"]),
         ("kr", ["KOR", "South Korea", "Korea, Republic of", "대한민국"]),
         ("ci", ["Côte d'Ivoire", "Ivory Coast"]),
         ("ba", ["Bosnia and Herzegovina", "Bosnia & Herzegovina"]),

@@ -129,3 +129,26 @@ def test_split_joined_and_child_columns_come_back_and_read_as_the_golden_record(
         assert ({name: row[name] for name in old}, {*row["changed_columns"].split("|")}) == (old | new, {*new})
         master["person"].put("crm", "7", old | new)
         assert updates(master) == {}
+
+
+def test_another_form_of_a_vat_number_or_of_a_legal_form_is_no_change(tmp_path):
+    fields = {"name": "business_name", "vat": {"type": "identifier", "issuer": "vat"}, "country": "country"}
+    firm = {
+        "fields": fields,
+        "matching": {"rules": [{"name": "same number", "when": {"vat": "exact"}, "then": "merge"}]},
+        "survivorship": {"systems": ["registry", "crm"]},
+    }
+    config = {
+        "entity_types": {"firm": firm},
+        "systems": {"crm": {}, "registry": {}},
+        "sources": {"crm": {"system": "crm", "entity_type": "firm", "path": "crm.csv", "id": "NO"}},
+    }
+    (tmp_path / "mdm.yaml").write_text(yaml.safe_dump(config))
+    golden = {"name": "Kowal Stal SA", "vat": "PL0630638773", "country": "PL"}
+    with MasterIndex(tmp_path) as master:
+        euid = master["firm"].put("registry", "r1", golden).euid
+        typed = {"name": "Kowal Stal S.A.", "vat": "063-063-87-73", "country": "Polska"}
+        assert master["firm"].put("crm", "1", typed).euid == euid
+        assert updates(master) == {}
+        master["firm"].put("crm", "1", typed | {"name": "Kowal Stal"})
+        assert [updates(master)["1"][name] for name in ("changed_columns", "vat")] == ["name", typed["vat"]]

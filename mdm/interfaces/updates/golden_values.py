@@ -55,12 +55,23 @@ class GoldenValues:
                 present = spelt(group, {**record, "system": self._system}, self._rules.standardizer)
                 old, new = (dict(self._arranged(group, values, present)) for values in (present, golden))
                 differing = {name: text for name, text in new.items() if text and not _is_as(old.get(name), text)}
-                changes |= {name: self._habit(name).spelling(text) for name, text in differing.items()}
+                spellings = {name: self._habit(name).spelling(text) for name, text in differing.items()}
+                changes |= {} if self._is_respelling(group, record, spellings) else spellings
                 # A flat's number must not stay on at a new street. Elsewhere, an empty golden value erases nothing.
                 if any(self._types[name] in ("address", "street", "house_number") for name in differing):
                     changes |= {name: None for name, text in new.items() if not text and record.get(name)}
         changes |= {group.name: self._rows(group, fields, record, golden) for group, fields in self._lists}
         return {name: value for name, value in changes.items() if (value or None) != (record.get(name) or None)}
+
+    def _is_respelling(self, group: FieldGroup, record: Values, new: Mapping[str, str]) -> bool:
+        """Golden identifiers and business names are as some system typed them, which is no better than this one's way."""
+        if new and group.attribute and group.attribute.kind == "identifier":
+            read, held = self._rules.standardizer.record, {**record, "system": self._system}
+            return bool(old := read(held, group.attribute)) and old == read({**held, **new}, group.attribute)
+        return all(
+            self._types[name] == "business_name" and _bare(text) == _bare(record.get(name) or "")
+            for name, text in new.items()
+        )
 
     def _rows(self, group: FieldGroup, fields: Sequence[str], record: Values, golden: Values) -> list[Values]:
         """The record's rows of a child list, and then the golden ones that it lacks."""
@@ -117,6 +128,10 @@ class GoldenValues:
         rows = (row for record in self._sample for row in ((record.get(child) or ()) if child else [record]))
         kind = self._rules.model.spec.all_fields[f"{child}.{name}" if child else name].type
         return Habit(kind, filter(None, (row.get(name) for row in rows)), respelt)
+
+
+def _bare(text: str) -> str:
+    return text.replace(".", "").replace(",", "")
 
 
 def _is_as(text: str | None, golden: str) -> bool:

@@ -54,6 +54,11 @@ class Pairs:
     def differ(self, role: Role) -> Bools:
         return self.within(role, 0, 0)
 
+    def differ_collectively(self) -> Bools:
+        """In what many have in common, such as an employer."""
+        tables = (table for role in self.index.roles for table in self.index.within(role, 0, 0))
+        return self._any([table for table in tables if self.index.comparisons[table[0]].collective])
+
     def at(self, role: Role, *levels: str) -> Bools:
         return self._any(self.index.named(role, levels))
 

@@ -59,6 +59,23 @@ def test_a_shared_employer_counts_for_two_contacts_and_another_against(world):
     assert weight("b") > weight(None) > weight("c")
 
 
+def test_namesakes_with_nothing_else_alike_are_held_back_by_two_employers_or_by_all_their_contacts(world, editing):
+    with editing(world.folder) as config:
+        config["entity_types"]["person"]["fields"] |= {"email": "email", "phone": "phone"}
+    make_plan(world.hub), apply_plan(world.hub)
+    ingrid = {"given": "Ingrid", "family": "Vasterby"}
+    first = ingrid | {"company": "b", "email": "iv@trelling.com", "phone": "617-253-4481"}
+
+    def bar(**others):
+        return world.people.score(first, ingrid | others, "people", "people").bar
+
+    email, phone = "ingrid@fellgear.com", "206-684-7712"
+    assert bar(company="c") == bar(email=email, phone=phone) == "too little evidence"
+    assert {bar(email=email), bar(company="c", phone=first["phone"]), bar(company="b", email=email, phone=phone)} == {
+        None
+    }
+
+
 def test_two_colleagues_with_one_given_name_stay_two(world):
     euids = {
         world.put(f"people/{family}", given="Gudrun", family=family, company="a").euid for family in ("Eccles", "Nagel")

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from mdm.admin.erasure.subject import Subject
+from mdm.admin.erasure.waiting_mentions import in_corrections
 from mdm.connectors.readers import open_table
 from mdm.model.errors import MdmError
 from mdm.pipelines.intake.corrections import CORRECTIONS, Correction, Corrections, cells_in
@@ -46,6 +47,7 @@ def clear_files(subject: Subject) -> tuple[Counter[str], list[Remaining]]:
     if corrections := subject_corrections(subject):
         Corrections(hub).remove(corrections)
         removed["corrections"] = len(corrections)
+    removed += Counter({"references in corrections": in_corrections(subject)})
 
     kinds, sources = {Path(copy.id): copy.kind for copy in Ledger.of(hub).copies.read()}, source_files(hub)
     for file in without_databases(hub, user_files(hub)):

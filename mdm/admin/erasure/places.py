@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mdm.admin.erasure import finding, rewriting
+from mdm.admin.erasure import finding, rewriting, waiting_mentions
 from mdm.admin.erasure.frequencies import uncount
 from mdm.admin.erasure.likeness import ERASED
 from mdm.admin.erasure.subject import Subject
@@ -45,11 +45,12 @@ def _of_entities(*columns: str) -> Finder:
 
 
 _EMPTY: dict[str, Any] = {"data": {}}
+_WRITES: list[Step] = [SubjectRows(finding.commands), rewriting.redact_commands, waiting_mentions.in_commands]
 
 PLACES: dict[str, list[Step]] = {
-    "mdm_rejects": [_RejectedRows(finding.rejects)],
-    "mdm_dead_letters": [SubjectRows(finding.commands), rewriting.redact_commands, rewriting.redacting("problem")],
-    "mdm_queue": [SubjectRows(finding.commands), rewriting.redact_commands],
+    "mdm_rejects": [_RejectedRows(finding.rejects), waiting_mentions.in_rejects],
+    "mdm_dead_letters": [*_WRITES, rewriting.redacting("problem")],
+    "mdm_queue": _WRITES,
     "mdm_proposals": [SubjectRows(finding.proposals), rewriting.redact_commands],
     "mdm_review_cases": [SubjectRows(subject_rows.cases), rewriting.redacting("note")],
     "mdm_recent_decisions": [rewriting.redacting("outcome")],

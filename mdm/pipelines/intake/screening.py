@@ -5,11 +5,11 @@ from functools import partial
 import polars as pl
 
 from mdm.cleansing.columns import find_column
-from mdm.model.relations import Reference, all_references
+from mdm.model.relations import all_references
 from mdm.model.rows import POSITION, PROBLEM, TEXT
 from mdm.quality.cleanser import without_nul
 from mdm.quality.mapping import SourceMapping
-from mdm.services.erasure_ledger.erased_names import is_marked, names_erased
+from mdm.services.erasure_ledger.erased_names import columns_of, is_marked, names_erased
 from mdm.services.hub import Hub
 from mdm.services.live.block_list import standing_marks
 
@@ -27,19 +27,12 @@ class Screen:
         """`frame` is a part of an extract."""
         frame = self._without_rows(frame)
         for reference in self._references:
-            for column in filter(None, (find_column(name, frame.columns) for name in self._columns_of(reference))):
+            names = columns_of(self._source, reference)
+            for column in filter(None, (find_column(name, frame.columns) for name in names)):
                 is_gone = partial(names_erased, reference, self._source.system, self._is_erased)
                 if gone := [text for text in frame[column].drop_nulls().unique() if is_gone(text.strip())]:
                     frame = frame.with_columns(pl.when(~pl.col(column).is_in(gone)).then(pl.col(column)))
         return frame
-
-    def _columns_of(self, reference: Reference) -> list[str]:
-        source, name = self._source, reference.name
-        if not reference.child and source.fields is None:
-            return [name]
-        lists = (rows.fields for rows in source.children.get(reference.child, ())) if reference.child else ()
-        mappings = lists if reference.child else [source.fields or {}]
-        return [column for fields in mappings if name in fields for column in fields[name].reads]
 
     def _without_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         if not (self._marks and self._mapping and frame.height):

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from mdm.model.relations import Reference
+from mdm.model.sources import Source
 from mdm.services.erasure_ledger.marks import Marks
 from mdm.standardize.record_names import identifier_name, local_id_name
 
@@ -22,6 +23,15 @@ def names_erased(reference: Reference, system: str, is_erased: IsErased, text: s
     return bool(
         name and is_erased(reference.to_type, f"#{by}" if by else reference.system_named_by(system) or "", name)
     )
+
+
+def columns_of(source: Source, reference: Reference) -> list[str]:
+    name = reference.name
+    if not reference.child and source.fields is None:
+        return [name]
+    lists = (rows.fields for rows in source.children.get(reference.child, ())) if reference.child else ()
+    mappings = lists if reference.child else [source.fields or {}]
+    return [column for fields in mappings if name in fields for column in fields[name].reads]
 
 
 def without_names(

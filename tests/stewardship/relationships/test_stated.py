@@ -1,5 +1,6 @@
 """Links that records state, through every change to the index."""
 
+import json
 from datetime import UTC, date, datetime
 
 import polars as pl
@@ -13,10 +14,13 @@ from mdm.admin.erasure.holds import place_hold
 from mdm.api.app import create_app
 from mdm.model.errors import ConfigError
 from mdm.model.rows import POSITION
+from mdm.pipelines.intake.corrections import Correction, Corrections
+from mdm.pipelines.intake.rejects import enter_rejects
 from mdm.pipelines.intake.screening import Screen
 from mdm.pipelines.rule_changes.applying import apply_plan
 from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.pipelines.rule_changes.rollback import roll_back
+from mdm.quality.cleanser import original_of
 from mdm.services.access.guard import operator
 from mdm.services.access.masks import MASK
 from mdm.services.access.tokens import create_token
@@ -151,6 +155,29 @@ def test_an_erased_companys_ids_leave_the_records_that_name_it_and_do_not_come_b
     assert sql(world, "SELECT to_id FROM mdm_references WHERE to_id IN ('2', 'b', 'V200')") == [("b",)]
     rows = pl.read_csv(world.folder / "shares.csv", infer_schema=False).with_row_index(POSITION)
     assert Screen(world.hub, "shares")(rows)["owner"].to_list() == ["V-100", None, "V-100"]
+
+
+def test_an_erased_companys_ids_leave_others_rejects_corrections_and_waiting_writes(world):
+    rows = [{"id": f"x{n}", "given": "Ines", "company": company} for n, company in enumerate("bc")]
+    rejects = pl.DataFrame({"local_id": ["x0", "x1"], "original": map(original_of, rows)})
+    with world.master.live.writing() as turn:
+        enter_rejects(turn, "person", rejects.with_columns(source=pl.lit("people"), system=pl.lit("people")), "a", None)
+    Corrections(world.hub).add(Correction(source="people", original=original_of(row), row=row) for row in rows)
+    world.master.hold()
+    world.put("people/" + "too long" * 200, given="Ines", company="b")
+    world.master.replay()
+    world.master.hold()
+    for local_id in ("p1", "p2"):
+        world.put(f"people/{local_id}", company="b", role="Clerk")
+    place_hold(world.hub, operator(), world.euid("people/p1"), "case 12")
+
+    erase(world.hub, operator(), [world.euid("erp/2")])
+    left = [original_of(rows[0] | {"company": None}), original_of(rows[1])]
+    assert sorted(json.loads(data)["original"] for (data,) in sql(world, "SELECT data FROM mdm_rejects")) == left
+    assert sorted((fix.original, original_of(fix.row)) for fix in Corrections(world.hub)) == [(t, t) for t in left]
+    letters = sql(world, "SELECT command FROM mdm_dead_letters")
+    assert [json.loads(command)["values"]["company"] for (command,) in letters] == [None]
+    assert [command["values"]["company"] for _, command in world.master.opened.queue.after(0, 9)] == ["b", None]
 
 
 def test_a_file_of_links_is_not_among_the_entities(world):

@@ -7,6 +7,9 @@ database that is behind it at all skips far beyond it.
 import fcntl
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,16 +18,20 @@ from mdm.services.hub_key import access_folder, digest
 from mdm.services.load_state import read_state
 from mdm.store.counters import Counters
 
-MARK = "access/issued"
+_NAME = "issued"
+MARK = f"access/{_NAME}"
 _BYTES = 256  # Each note covers the last whole, so a full disk does not stop it.
 
 _log = logging.getLogger(__name__)
 
 
-class _Note(BaseModel):
-    database: str = ""
+class _Note(BaseModel, frozen=True):
+    database: str
     """A digest of its address."""
-    counters: Counters = Counters()
+    counters: Counters
+
+
+_NOTHING = _Note(database="", counters=Counters())
 
 
 def issued_anywhere(hub: Hub) -> Counters:
@@ -42,29 +49,34 @@ def note_issued(hub: Hub, database: str, counters: Counters) -> None:
     """Call it once they are committed. It cannot fail, since the commit stands either way."""
     new = _Note(database=digest(database), counters=counters)
     try:
-        access_folder(hub)
-        with open(os.open(hub.folder / MARK, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if (old := _parse(file.read(_BYTES))) != new and counters.covers(old.counters):
-                os.pwrite(file.fileno(), new.model_dump_json().encode().ljust(_BYTES), 0)
-            fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if a child process has inherited the file.
+        with _locked(access_folder(hub) / _NAME, os.O_RDWR | os.O_CREAT, fcntl.LOCK_EX) as file:
+            if (old := _note_in(file)) != new and counters.covers(old.counters):
+                os.pwrite(file, new.model_dump_json().encode().ljust(_BYTES), 0)
     except OSError as error:
         _log.warning("%s cannot be written: %s.", MARK, error.strerror)
 
 
 def _read(hub: Hub) -> _Note:
     try:
-        with (hub.folder / MARK).open("rb", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            text = file.read(_BYTES)
-            fcntl.flock(file, fcntl.LOCK_UN)
+        with _locked(hub.folder / MARK, os.O_RDONLY, fcntl.LOCK_SH) as file:
+            return _note_in(file)
     except FileNotFoundError:
-        return _Note()
-    return _parse(text)
+        return _NOTHING
 
 
-def _parse(text: bytes) -> _Note:
+@contextmanager
+def _locked(path: Path, flags: int, lock: int) -> Iterator[int]:
+    file = os.open(path, flags, 0o600)
     try:
-        return _Note.model_validate_json(text)
+        fcntl.flock(file, lock)
+        yield file
+    finally:
+        fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if a child process has inherited the file.
+        os.close(file)
+
+
+def _note_in(file: int) -> _Note:
+    try:
+        return _Note.model_validate_json(os.pread(file, _BYTES, 0))
     except ValidationError:  # New, or emptied by a loss of power.
-        return _Note()
+        return _NOTHING

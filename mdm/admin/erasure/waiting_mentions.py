@@ -22,7 +22,7 @@ from mdm.store.rows import change_rows, stream_rows
 
 
 def in_rejects(subject: Subject, connection: Connection, table: Table) -> int:
-    cleared = {}
+    cleared: dict[int, dict[str, Any]] = {}
     for row in stream_rows(connection, table, entity_type=_naming_types(subject)):
         if cells := cells_in(row.data["original"]):
             new = _without(subject, row.entity_type, row.data["system"], row.data["local_id"], cells)
@@ -31,7 +31,7 @@ def in_rejects(subject: Subject, connection: Connection, table: Table) -> int:
 
 
 def in_commands(subject: Subject, connection: Connection, table: Table) -> int:
-    cleared = {}
+    cleared: dict[int, dict[str, Any]] = {}
     for row in stream_rows(connection, table, entity_type=_naming_types(subject)):
         if (command := row.command)["kind"] == "put":
             new = _without(subject, row.entity_type, command["system"], command["local_id"], command["values"])

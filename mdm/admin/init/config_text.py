@@ -36,7 +36,7 @@ def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> I
     yield "# By default the index is the SQLite file index.db in this folder."
     yield database_line or "# database: postgresql://mdm:${MDM_DATABASE_PASSWORD}@localhost/mdm"
     yield ""
-    yield "# The country whose addresses, phones and dates a record has, unless it names one. By default it is worked out."
+    yield "# The country of the records that name none, for addresses, phones and dates. By default it is worked out."
     yield f"locale: {config.locale}" if config.locale else "# locale: us"
     yield ""
     yield "# Each entity's lasting id. Settle its form before the first load."

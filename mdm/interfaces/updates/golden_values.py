@@ -64,7 +64,7 @@ class GoldenValues:
         return {name: value for name, value in changes.items() if (value or None) != (record.get(name) or None)}
 
     def _is_respelling(self, group: FieldGroup, record: Values, new: Mapping[str, str]) -> bool:
-        """Golden identifiers and business names are as some system typed them, which is no better than this one's way."""
+        """Golden identifiers and business names are as some system typed them, which is no better a way."""
         if new and group.attribute and group.attribute.kind == "identifier":
             read, held = self._rules.standardizer.record, {**record, "system": self._system}
             return bool(old := read(held, group.attribute)) and old == read({**held, **new}, group.attribute)

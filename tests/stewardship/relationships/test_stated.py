@@ -177,7 +177,8 @@ def test_an_erased_companys_ids_leave_others_rejects_corrections_and_waiting_wri
     assert sorted((fix.original, original_of(fix.row)) for fix in Corrections(world.hub)) == [(t, t) for t in left]
     letters = sql(world, "SELECT command FROM mdm_dead_letters")
     assert [json.loads(command)["values"]["company"] for (command,) in letters] == [None]
-    assert [command["values"]["company"] for _, command in world.master.opened.queue.after(0, 9)] == ["b", None]
+    queued = world.master.opened.queue.after(0, 9)
+    assert [json.loads(command)["values"]["company"] for _, command in queued] == ["b", None]
 
 
 def test_a_file_of_links_is_not_among_the_entities(world):

@@ -36,6 +36,6 @@ def list_group_events(
     limit: Limit = 1000,
     lasting_id: Annotated[str | None, Query(max_length=100, description="One group's history.")] = None,
 ) -> GroupEvents:
-    """Who joined and left which household or other group. After any write, it first looks at every group again."""
+    """Who joined and left which household or other group. It first catches up with the latest writes."""
     events = index.group_events(after, limit, lasting_id)
     return GroupEvents(events=events, next=events[-1].change_id if events else after)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import is_dataclass, replace
-from typing import Any, Self, TypeVar, cast
+from functools import cache
+from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import BaseModel
 
@@ -19,6 +20,7 @@ MASK = "••••••"
 View = TypeVar("View")
 
 _VALUES = ("values", "golden")
+_EUIDS = frozenset(("euid", "euid_a", "euid_b", "other_euid", "from_euid", "to_euid", "parent_euid"))
 _BOOKKEEPING = ("local_id", "updated_at")
 _NUMERIC = ("phone", "identifier", "postcode", "number", "date", "birth_date", "coordinates", "latitude", "longitude")
 _LONG_NUMBER = re.compile(r"\d(?:[\W_]{0,3}\d){8,}")
@@ -113,33 +115,36 @@ class Mask:
         return {name: _restored(value, stored.get(name)) for name, value in posted.items()}
 
     def view(self, view: View) -> View:
-        """A copy of any nest of models, dataclasses and collections, in which all `values` and `golden` are masked."""
-        if isinstance(view, str | float | int | None):
+        """Any nest of models, dataclasses and collections, with all `values` and `golden` masked. It is not changed."""
+        return cast(View, self._shown(view))
+
+    def _shown(self, view: Any) -> Any:
+        if (nest := _nest(view.__class__)) is None:
             return view
-        if isinstance(view, BaseModel):
-            return cast(View, view.model_copy(update=self._members(dict(view))))
-        if isinstance(view, Mapping):
-            return cast(View, self._members(view))
-        if isinstance(view, list | tuple):
-            items = map(self.view, view)
-            return cast(View, view._make(items) if hasattr(view, "_make") else type(view)(items))
-        if is_dataclass(view) and not isinstance(view, type):
-            return replace(view, **self._members({name: getattr(view, name) for name in view.__dataclass_fields__}))
-        return view
+        if nest == "mapping":
+            return self._members(view)
+        if nest == "sequence":
+            items = map(self._shown, view)
+            return view._make(items) if hasattr(view, "_make") else type(view)(items)
+        members = dict(iter(view)) if nest == "model" else {n: getattr(view, n) for n in view.__dataclass_fields__}
+        masked = {name: value for name, value in self._members(members).items() if value is not members[name]}
+        if not masked:
+            return view
+        return view.model_copy(update=masked) if nest == "model" else replace(view, **masked)
 
     def _members(self, members: Mapping[Any, Any]) -> dict[Any, Any]:
         shown: dict[Any, Any] = {}
         unclaimed = self._unclaimed
         for name, value in members.items():
-            if name in _VALUES and isinstance(value, Mapping):
+            if isinstance(value, str):
+                shown[name] = self.text(value) if _is_free_text(name, members) else value
+                if name in _EUIDS:
+                    self.euids.add(value)
+            elif name in _VALUES and isinstance(value, Mapping):
                 raw = members.get("layout") == "source"
                 shown[name] = self.row(members.get("source") or members["system"], value) if raw else self.values(value)
-            elif isinstance(value, str):
-                shown[name] = self.text(value) if _is_free_text(name, members) else value
-                if name in ("euid", "euid_a", "euid_b", "other_euid", "from_euid", "to_euid", "parent_euid"):
-                    self.euids.add(value)
             else:
-                shown[name] = self.view(value)
+                shown[name] = self._shown(value)
         if self._unclaimed > unclaimed and (euid := members.get("euid")):
             self._exposed.add(euid)
             self._unclaimed = unclaimed
@@ -178,6 +183,18 @@ class Mask:
         # A bad row is often one whose values have slipped into the wrong columns.
         numeric = any(field in _BOOKKEEPING or self._fields[field].type in _NUMERIC for field in fields)
         return self.numbers(value) if isinstance(value, str) and not numeric else value
+
+
+@cache
+def _nest(kind: type) -> Literal["model", "mapping", "sequence", "dataclass"] | None:
+    """How a value of this type holds others. Asking each value would be half of a large answer's time."""
+    if issubclass(kind, BaseModel):
+        return "model"
+    if issubclass(kind, Mapping):
+        return "mapping"
+    if issubclass(kind, list | tuple):
+        return "sequence"
+    return "dataclass" if is_dataclass(kind) else None
 
 
 def _is_free_text(name: str, members: Mapping[Any, Any]) -> bool:

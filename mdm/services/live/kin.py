@@ -8,6 +8,7 @@ import numpy as np
 from mdm.match.bars import Bar
 from mdm.match.kinship import kinship
 from mdm.services.live.candidates import holders_of, keys_of, neighbours_of
+from mdm.services.live.garbage import collector_paused
 from mdm.services.live.reader import Reader
 from mdm.services.live.rules import Rules
 from mdm.store import schema
@@ -15,6 +16,7 @@ from mdm.store.database import Connection, Database
 from mdm.store.rows import read_column
 
 
+@collector_paused()
 def kin_of(
     database: Database, connection: Connection, rules: Rules, entity_ids: Collection[int]
 ) -> dict[tuple[int, int], Bar]:
@@ -27,7 +29,7 @@ def kin_of(
     )
     rules.find_keys([record.version for record in records])
     holders = holders_of(reader, {key for record in records for key in keys_of(record.version)})
-    met = {r: neighbours_of(rules.comparing(keys_of(r.version)), holders, rules.max_block) for r in records}
+    met = {record: neighbours_of(keys_of(record.version), holders, rules.max_block) for record in records}
     reader.numbered({number for numbers in met.values() for number in numbers})
     places: dict[int, int] = defaultdict(lambda: len(places))
     pairs = {

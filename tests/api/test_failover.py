@@ -9,6 +9,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from mdm.admin.backup.restoring import restore
+from mdm.admin.backup.saving import back_up
 from mdm.admin.check.faults import check_index
 from mdm.api import MasterIndex
 from mdm.services.issued_mark import MARK, issued_anywhere
@@ -138,6 +140,14 @@ def test_an_older_copy_that_is_put_back_issues_no_euid_again(case, hub, people, 
         assert [event.rewound_to for event in events if event.kind == "rewound"] == [kept]
     assert len(set(euids)) == 3
     assert [faults for _, faults in check_index(hub) if faults] == []
+
+
+def test_a_restore_skips_as_told_where_nothing_shows_the_loss(hub, people, tmp_path):
+    with MasterIndex(hub.folder) as master:
+        master["person"].put("clinic", "1", people["ann"])
+    back_up(hub, tmp_path / "now.zip")
+    assert restore(tmp_path / "now.zip", hub.folder, overwrite=True, skip_euids=500).rewound
+    assert issued_anywhere(hub).last_entity == 501
 
 
 def test_a_process_on_the_database_that_the_hub_has_left_skips_nothing(hub, people, tmp_path):

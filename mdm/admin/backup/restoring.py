@@ -172,7 +172,7 @@ class _Restorer:
 
             taken = self._manifest.counters
             issued = issued.highest(taken).highest(before.counters if before else taken)
-            if not (before and before.continues):
+            if skip_euids is not None or not (before and before.continues):
                 issued = skipped(issued, self._manifest.taken_at, self._hub.config.euid, skip_euids)
                 self.done.notes.append(
                     "The database that issued EUIDs after this backup cannot be asked how many, "

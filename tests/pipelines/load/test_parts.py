@@ -2,8 +2,9 @@
 
 import shutil
 
+import polars as pl
 import pytest
-from loading import finish_match
+from loading import finish_match, load
 
 from mdm.model.plugins import load_plugin
 from mdm.model.stages import Stage
@@ -67,6 +68,25 @@ def test_a_match_in_little_memory_is_the_same(unmatched, monkeypatch):
     assert finish_match(plan, split(), do_and_restart).files == whole
     assert parts["deal-to-score"] == parts["deal-to-resolve"] == 2
     assert min(parts["score"], parts["resolve"]) > 1
+
+
+@pytest.mark.parametrize("people", [1, 6])
+def test_workers_keep_old_euids_and_judgements_among_records_with_no_link(people, mdm, editing, tmp_path):
+    names = ["Ada,Byron", "Tom,Okafor", "Mei,Lindqvist", "Raj,Duarte", "Eve,Novak", "Sam,Haddad"][:people]
+    rows = [f"{number},{name},{1950 + 7 * number}-03-1{number}" for number, name in enumerate(names)]
+    (tmp_path / "crm.csv").write_text("\n".join(["id,first_name,last_name,dob", *rows]))
+    mdm("init", folder := tmp_path / "hub", tmp_path / "crm.csv", "--id", "id")
+    with editing(folder) as config:
+        config["operations"] = {"workers": "processes"}
+        if people > 1:
+            (folder / "old.csv").write_text("system,local_id,euid\ncrm,1,A\ncrm,4,A")
+            (folder / "labels.csv").write_text("system_a,local_id_a,system_b,local_id_b,decision\ncrm,2,crm,5,same")
+            config["entity_types"]["person"] |= {
+                "stewardship": {"euids": "old.csv"},
+                "matching": {"labels": "labels.csv"},
+            }
+    matched = stage_folder(load(Hub.open(folder)), Stage.MATCH) / "person"
+    assert pl.read_parquet(matched / "membership.parquet")["entity"].to_list() == [1, 2, 3, 4, 2, 3][:people]
 
 
 def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder, editing):

@@ -162,8 +162,9 @@ class EntityIndex(EntityReader):
         that, and it counts as sent now.
         """
         queue = self._opened().queue
-        command = find_letter(queue, self.entity_type, ticket).command
-        fixes: dict[str, Any] = {"actor": self.caller.name}
+        if (letter := find_letter(queue, self.entity_type, ticket)).is_unreadable:
+            raise RejectedError("The message could not be read. Its sender must mend it and send it again.")
+        command, fixes = letter.command, dict[str, Any](actor=self.caller.name)
         if isinstance(command, commands.RecordCommand):  # Its first `seen` can never hold again.
             fixes |= {"seen": seen} | ({"received_at": None} if seen else {})
         if values:

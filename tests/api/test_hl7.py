@@ -26,6 +26,7 @@ from mdm.pipelines.sync.running import sync_source
 from mdm.services.access.audit_search import search_log
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
+from mdm.services.live.errors import RejectedError
 from mdm.store.audit_queries import Question
 
 pytestmark = pytest.mark.slow
@@ -155,7 +156,10 @@ def test_a_bad_message_gets_its_code_and_one_dead_letter_and_the_feed_goes_on(in
     ]
     for text, status, code in bad * 2:
         assert send(text, status)["ERR.3"] == code
-    assert len(index.dead_letters()) == len(bad)
+    letters = index.dead_letters()
+    assert len(letters) == len(bad)
+    with pytest.raises(RejectedError, match="Its sender must mend it"):  # One typed value would replace the record.
+        index["person"].resend(letters[3].ticket, {"family_name": "Roe"})
     assert str(send(message("A04", pid("X1", ANN), version="2.3.1"), "AE").segment("ERR")).startswith(
         "ERR|PID^1^3^204&"
     )

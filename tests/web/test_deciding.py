@@ -11,6 +11,7 @@ from mdm.admin.check.faults import check_index
 from mdm.admin.erasure.holds import place_hold
 from mdm.admin.reporting.precision import precisions
 from mdm.services.access.guard import operator
+from mdm.services.live.commands import Put
 from mdm.services.live.errors import ConflictError, RejectedError, StaleError
 
 PAIRS = [(f"a/{number}", f"b/{number}") for number in (1, 2, 3)]
@@ -184,6 +185,15 @@ def test_an_edit_is_not_saved_empty_and_a_stale_one_is_carried_over(people, ann)
     send(ann, refused)
     values = people.record("a/0").values
     assert (values["zip"], values["remark"], values["code"]) == ("01853", "sent meanwhile", "7301-5528")
+
+
+def test_an_unreadable_message_is_shown_as_text_and_cannot_be_resent(people, ann):
+    people.master.hold()
+    sent = {"entity_type": "person", "actor": "hl7:ADT", "system": "a", "local_id": "9"}
+    people.master.submit([Put(**sent, values={"message": "MSH|<b>"})])
+    people.master.replay()
+    page = ann.get("/dead-letters/1").text
+    assert ("Ask its sender" in page, "Resend" in page, "MSH|<b>" in page) == (True, False, False)
 
 
 def test_the_dead_letter_of_a_stale_edit_is_resent_onto_the_record_as_it_is_now(people, ann):

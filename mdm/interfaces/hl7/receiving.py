@@ -21,6 +21,7 @@ from mdm.services.failures import describe
 from mdm.services.live import block_list
 from mdm.services.live.commands import COMMAND, Put
 from mdm.services.load_state import read_state
+from mdm.services.queue.dead_letters import WHOLE_MESSAGE
 from mdm.services.queue.replaying import Replayer
 from mdm.services.queue.storage import REFUSAL, append
 from mdm.store.inbound import count_copies, stored_copies
@@ -108,7 +109,7 @@ class Receiver:
     def _keep_unreadable(self, data: bytes, message: Message | None, caller: Caller, error: Hl7Error) -> None:
         """Under its record's name, if that can be told, so that an erasure finds it."""
         text = data.decode(message.header.encoding.codec if message else "utf-8", "backslashreplace").replace("\0", "")
-        change: Change = {"kind": "put", "system": "", "local_id": "", "values": {"message": text}}
+        change: Change = {"kind": "put", "system": "", "local_id": "", "values": {WHOLE_MESSAGE: text}}
         with suppress(Hl7Error):
             authorities = self._feed.translator(self._master.opened).authorities
             for number in record_numbers(message, message.required("PID"), authorities.system)[:1] if message else ():

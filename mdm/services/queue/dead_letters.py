@@ -6,11 +6,14 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from mdm.services.live.commands import Command
+from mdm.services.live.commands import Command, Put
 from mdm.services.live.errors import NotFoundError
 from mdm.services.queue.storage import Queue, last_applied
 from mdm.store.queue import dead_letters, skipped_tickets
 from mdm.store.rows import delete_rows, read_value, rows_after
+
+WHOLE_MESSAGE = "message"
+"""The only value of a letter that keeps an HL7 message which could not be read."""
 
 
 class DeadLetter(BaseModel):
@@ -18,6 +21,11 @@ class DeadLetter(BaseModel):
     command: Command
     problem: str
     failed_at: datetime
+
+    @property
+    def is_unreadable(self) -> bool:
+        put = self.command
+        return isinstance(put, Put) and put.actor.startswith("hl7:") and list(put.values) == [WHOLE_MESSAGE]
 
 
 class Ticket(BaseModel):

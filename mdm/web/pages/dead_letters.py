@@ -98,6 +98,8 @@ def _cells(visit: Visit, letter: DeadLetter, edit: _Edit | None) -> Cells:
         return Cells(edit.values, visit.mask.values(edit.values))
     if not isinstance(put := letter.command, Put):
         return Cells({}, {})
+    if letter.is_unreadable:
+        return Cells(put.values, visit.mask.row(put.system, put.values))
     if put.layout != "source":
         return Cells(dict.fromkeys(visit.spec.fields) | dict(put.values), visit.mask.values(put.values))
     return Cells.of_row(visit, put.source or put.system, put.values)

@@ -166,3 +166,18 @@ def test_a_damaged_mark_is_made_again(hub, people):
     (hub.folder / MARK).write_bytes(bytes(256))
     with MasterIndex(hub.folder):
         assert issued_anywhere(hub).last_entity == 1
+
+
+def test_an_older_copy_of_the_queues_file_loses_no_later_write(hub, people, tmp_path):
+    def queued_and_replayed(name):
+        with MasterIndex(hub.folder) as master:
+            master.hold()
+            ticket = master["person"].put("clinic", name, people[name]).ticket
+            assert master.replay().applied == 1
+        return ticket
+
+    queued_and_replayed("ann")
+    copy_database(hub.folder / "index.queue.db", tmp_path / "old.db")
+    ticket = queued_and_replayed("bob")
+    copy_database(tmp_path / "old.db", hub.folder / "index.queue.db")
+    assert queued_and_replayed("cho") > ticket

@@ -57,7 +57,7 @@ class Queue:
 
     def __init__(self, index: Database, database_url: str) -> None:
         self.index, self.database = index, Database(queue_url(database_url))
-        self._last_given = 0
+        self._last_given: int | None = None
 
     @classmethod
     @contextmanager
@@ -71,8 +71,7 @@ class Queue:
         with self.database.glancing() as connection:
             if row := read_queue_state(connection):
                 return QueueState.model_validate(row)
-        with self.index.reading() as connection:
-            used = highest(connection, replay_marks.c.last_ticket)
+        used = self._last_replayed()
         with self.database.writing() as connection:
             self.database.backend.lock_schema(connection)
             if not read_queue_state(connection):
@@ -84,17 +83,24 @@ class Queue:
     @contextmanager
     def locked(self) -> Iterator[tuple[Connection, QueueState]]:
         """Nobody else can add, hold or reopen until this commits. Call `state` first, which makes the row."""
+        if self._last_given is None:
+            self._last_given = self._last_replayed()
         with self.database.writing() as connection:
             state = QueueState.model_validate(read_queue_state(connection, lock=True))
-            yield connection, self._past_lost_tickets(connection, state)
+            yield connection, self._past_lost_tickets(connection, state, self._last_given)
 
-    def _past_lost_tickets(self, connection: Connection, state: QueueState) -> QueueState:
+    def _last_replayed(self) -> int:
+        """A replay would pass over any ticket up to this."""
+        with self.index.reading() as connection:
+            return highest(connection, replay_marks.c.last_ticket)
+
+    def _past_lost_tickets(self, connection: Connection, state: QueueState, given: int) -> QueueState:
         """A database that has gone back may lack tickets that senders hold. None of those is issued again."""
         lineage = self.database.backend.lineage(connection)
-        if state.last_ticket >= self._last_given and not is_copied(connection, lineage):
+        if state.last_ticket >= given and not is_copied(connection, lineage):
             return state
         # The gap grows with time, so that two copies of one state do not go on from the same number.
-        last = max(state.last_ticket, self._last_given) + time.time_ns() // 1_000_000
+        last = max(state.last_ticket, given) + time.time_ns() // 1_000_000
         skipped = [*skipped_tickets(connection), [state.last_ticket + 1, last]]
         change_rows(connection, queue_state, {"last_ticket": last, "skipped": skipped})
         stamp_queue(connection, lineage)
@@ -110,7 +116,7 @@ class Queue:
             before()
             tickets = append(connection, state, commands) if state.held else None
         if tickets:
-            self._last_given = max(self._last_given, tickets[-1])
+            self._last_given = max(self._last_given or 0, tickets[-1])
         return tickets
 
     def after(self, ticket: int, limit: int) -> list[tuple[int, str]]:

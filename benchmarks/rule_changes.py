@@ -1,6 +1,7 @@
 """Times `mdm plan`, `mdm apply` and `mdm rollback` beside `mdm match`, and prints a line of JSON for each edit.
 
-    python benchmarks/rule_changes.py FILE... [--database URL] [--hub DIR] [--edit NAME]... [--check] [--plan-only]
+    python benchmarks/rule_changes.py FILE... [--database URL] [--hub DIR] [--edit NAME]... [--memory SIZE] [--check]
+        [--plan-only]
 
 The files are those of population.py, and the database must be empty. A `--hub` that is loaded already is used as it is.
 Each edit is rolled back before the next, and `same` says whether that gave back the cross-reference and golden records.
@@ -62,6 +63,7 @@ def edited(config: dict, name: str) -> dict:
 def measure(hub: Path, name: str, match_seconds: float, before: list[int]) -> dict[str, object]:
     settings = hub / "mdm.yaml"
     config = yaml.safe_load(original := settings.read_text())
+    config |= {"operations": {"memory": options.memory}} if options.memory else {}
     settings.write_text(yaml.safe_dump(edited(config, name), sort_keys=False))
     try:
         seconds, memory, _ = run("--hub", hub, "plan", *["--retrain"] * (name == "retrain"))
@@ -76,7 +78,7 @@ def measure(hub: Path, name: str, match_seconds: float, before: list[int]) -> di
         if plan.is_empty or options.plan_only:
             return result
         for command in ("apply", "rollback"):
-            result[f"{command}_seconds"] = run("--hub", hub, command)[0]
+            result[f"{command}_seconds"], result[f"{command}_peak_gb"], _ = run("--hub", hub, command)
             if options.check:
                 run("--hub", hub, "check")
         return result | {"same": state(hub) == before}
@@ -91,6 +93,7 @@ if __name__ == "__main__":
     parser.add_argument("--hub", type=Path, help="a folder for the hub, which then stays")
     parser.add_argument("--edit", action="append", choices=EDITS, help="default: all")
     parser.add_argument("--check", action="store_true", help="run `mdm check` after each apply and rollback")
+    parser.add_argument("--memory", metavar="SIZE", help="operations.memory, for each edit")
     parser.add_argument("--plan-only", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

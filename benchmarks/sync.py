@@ -30,6 +30,7 @@ import polars as pl
 import yaml
 from load import MDM, f1, run
 from mdm.flows.history import prefect_history
+from scale import set_operations
 from timing_rig import new_database
 
 from mdm.interfaces.export.tables import export_frames
@@ -49,6 +50,8 @@ def write_files(rows: pl.DataFrame, hub: Path) -> list[Path]:
 def load(rows: pl.DataFrame, hub: Path, options: argparse.Namespace) -> float:
     database = ["--database", options.database] if options.database else []
     run("init", hub, *write_files(rows, hub), "--entity", "person", *database)
+    if options.memory:
+        set_operations(hub, memory=options.memory)
     return run("--hub", hub, "load")[0]
 
 
@@ -140,6 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--truth", type=Path)
     parser.add_argument("--database")
+    parser.add_argument("--memory", metavar="SIZE", help="operations.memory, for `changes` and `join`")
     parser.add_argument("--hub", type=Path, help="a new folder for the hub, which then stays")
     parser.add_argument("--check", action="store_true", help="run `mdm check` afterwards")
     arguments = parser.parse_args()

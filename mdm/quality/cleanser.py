@@ -74,15 +74,6 @@ class SourceRows:
     """`POSITION`, `TEXT` and `PROBLEM`."""
 
 
-@dataclass(frozen=True)
-class CleansedRows:
-    records: pl.DataFrame
-    rejects: pl.DataFrame
-    counts: dict[str, SourceCounts]
-    positions: dict[str, pl.Series]
-    """By source, the position of the row that each record came from."""
-
-
 class SourceCleanser:
     """Takes a source's slices in order. Of the good rows it keeps only digests of ids, and a bit for each reason."""
 
@@ -276,33 +267,6 @@ def cleansers_for(
 
     steps = entity_steps(config, entity_type, chosen)
     return [SourceCleanser(config, name, steps, judge) for name in scans]
-
-
-def cleanse_rows(
-    config: HubConfig,
-    entity_type: str,
-    sources: Mapping[str, SourceRows],
-    judge: Judge = direct_verdicts,
-    *,
-    standardizer: "Standardizer | None" = None,
-) -> CleansedRows:
-    """Cleanses rows that fit in memory."""
-
-    scans = {name: given.rows.lazy() for name, given in sources.items()}
-    cleansers = cleansers_for(config, entity_type, scans, judge, standardizer)
-    results = [cleanser.cleanse(sources[cleanser.name]) for cleanser in cleansers]
-    kept = newest(cleansers)
-    records = [
-        chunk
-        for (good, _), rows in zip(results, kept, strict=True)
-        for chunk in chunks(good if rows.all() else good.filter(rows))
-    ]
-    return CleansedRows(
-        pl.concat(records or [records_schema(config.entity_types[entity_type]).to_frame()], rechunk=False),
-        pl.concat([REJECTS.to_frame(), *(rejects for _, rejects in results)]),
-        {cleanser.name: cleanser.counts(rows) for cleanser, rows in zip(cleansers, kept, strict=True)},
-        {name: good[POSITION].filter(rows) for name, (good, _), rows in zip(sources, results, kept, strict=True)},
-    )
 
 
 def chunks(records: pl.DataFrame) -> Iterator[pl.DataFrame]:

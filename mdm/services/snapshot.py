@@ -1,6 +1,7 @@
 """The whole index at one moment, as frames."""
 
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ class Snapshot:
     database: Database
     connection: Connection
     models: list[FrozenModel]
+    room: int = sys.maxsize
+    """The most records that a slice may have."""
     _last: tuple[tuple[int, int], pl.DataFrame] | None = None
 
     def read(self, table: Table, *columns: str, **wanted: Any) -> pl.DataFrame:
@@ -51,7 +54,7 @@ class Snapshot:
     def slices(self, model: FrozenModel) -> Iterator[tuple[int, int, pl.DataFrame]]:
         """The lowest and highest entity id of a slice, and its active records as `FrozenModel` takes them."""
         ids = self.members.filter(entity_type=model.entity_type)["entity_id"].drop_nulls().sort()
-        lows = ids.gather_every(SLICE_RECORDS).unique(maintain_order=True).to_list()
+        lows = ids.gather_every(min(SLICE_RECORDS, self.room)).unique(maintain_order=True).to_list()
         for low, above in zip(lows, [*lows[1:], ids[-1] + 1] if lows else [], strict=True):
             yield low, above - 1, self._records(model, low, above - 1)
 

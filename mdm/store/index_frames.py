@@ -1,6 +1,6 @@
 """One entity type's records, reviews and decisions, as frames. JSON comes as text."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -115,30 +115,31 @@ class IndexFrames:
         columns = schema.locks.c["lock_id", "entity_id", "field_group", "record_id", "data"]
         return self.read(select(*columns).where(schema.locks.c.ended_by.is_(None)))
 
-    def replace_keys(self, dropped: pl.DataFrame, added: pl.DataFrame) -> None:
+    def replace_keys(self, dropped: Iterable[pl.DataFrame], added: Iterable[pl.DataFrame]) -> None:
         backend, connection = self.database.backend, self.connection
         with backend.using_indexes(connection), backend.appending(connection):
-            for part in dropped.iter_slices(_KEYS_AT_ONCE):
+            for part in (part for rows in dropped for part in rows.iter_slices(_KEYS_AT_ONCE)):
                 backend.drop_keys(connection, part.rows())
-            insert(connection, backend, schema.record_keys, added)
+            for rows in added:
+                self.add(schema.record_keys, rows)
 
-    def replace_child_rows(self, children: Collection[str], rows: pl.DataFrame) -> None:
+    def add(self, table: Table, rows: pl.DataFrame) -> None:
+        insert(self.connection, self.database.backend, table, rows)
+
+    def drop_child_rows(self, children: Collection[str]) -> None:
         table, record_ids = schema.child_rows, select(_records.record_id).where(*self._of(None, ()))
         self.connection.execute(table.delete().where(table.c.child.in_(children), table.c.record_id.in_(record_ids)))
-        insert(self.connection, self.database.backend, table, rows)
 
     def versions(self) -> pl.DataFrame:
         """`record_id` and `transaction_id` of the active records."""
         return self.read(select(_records.record_id, _records.transaction_id).where(*self._of(None, ["active"])))
 
-    def replace_derived(self, table: Table, rows: pl.DataFrame | None) -> None:
+    def drop_derived(self, table: Table) -> None:
         """In a table with rows for each version of a record, those of the present versions."""
         present = select(_records.record_id).where(
             _records.record_id == table.c.record_id, _records.transaction_id == table.c.transaction_id
         )
         self.connection.execute(table.delete().where(present.where(*self._of(None, ())).exists()))
-        if rows is not None:
-            insert(self.connection, self.database.backend, table, rows)
 
     def _of(self, system: str | None, statuses: Collection[str]) -> Iterator[ColumnElement[bool]]:
         """With no system or no statuses, of any."""

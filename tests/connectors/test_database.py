@@ -6,6 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 import sqlalchemy as sql
+from cleansed_rows import cleanse_rows
 
 from mdm.admin.init.new_hub import init_hub
 from mdm.connectors import database
@@ -16,7 +17,6 @@ from mdm.model.locations import Location
 from mdm.pipelines.intake.cleanse import slices
 from mdm.pipelines.intake.discovery import SourceOptions
 from mdm.pipelines.intake.extract import extract
-from mdm.quality.cleanser import cleanse_rows
 
 CLINIC = """
 CREATE TABLE address (id INTEGER PRIMARY KEY, street VARCHAR(40), city VARCHAR(40), zip VARCHAR(9));

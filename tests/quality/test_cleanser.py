@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import polars as pl
 import pytest
+from cleansed_rows import cleanse_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mdm.expectations.passes_rule import judge
@@ -13,7 +14,7 @@ from mdm.cleansing.timestamps import parse_time, parse_times
 from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError
-from mdm.quality.cleanser import SourceRows, cleanse_rows
+from mdm.quality.cleanser import SourceRows
 from mdm.quality.live import RecordChecks, RecordCleanser
 from mdm.standardize import Conventions, Standardizer
 

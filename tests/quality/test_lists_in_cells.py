@@ -2,12 +2,13 @@ import json
 
 import polars as pl
 import pytest
+from cleansed_rows import cleanse_rows
 
 from mdm.admin.init.new_hub import init_hub
 from mdm.connectors.sources import open_source
 from mdm.model.config_file import parse_config
 from mdm.model.errors import InputError
-from mdm.quality.cleanser import SourceRows, cleanse_rows
+from mdm.quality.cleanser import SourceRows
 from mdm.quality.mapping import SourceMapping
 
 CONFIG = """

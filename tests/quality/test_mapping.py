@@ -2,6 +2,7 @@ import json
 
 import polars as pl
 import pytest
+from cleansed_rows import cleanse_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from mdm.connectors.table import Batch, typed_batches
 from mdm.model.config_file import parse_config
 from mdm.model.errors import ConfigError, InputError
 from mdm.model.transforms import Transforms
-from mdm.quality.cleanser import SourceRows, cleanse_rows
+from mdm.quality.cleanser import SourceRows
 from mdm.quality.live import FILTERED, RecordCleanser
 from mdm.quality.mapping import SourceMapping
 from mdm.standardize import Conventions, Standardizer

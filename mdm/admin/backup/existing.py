@@ -1,17 +1,20 @@
 """What a database holds before a restore: what would be lost, and which numbers it has issued."""
 
 from dataclasses import dataclass
-from typing import Any
+
+import polars as pl
 
 from mdm.admin.backup.archive import BackupManifest
+from mdm.match.shelf import Kept, Shelf
 from mdm.services.queue.storage import Queue, QueueState, last_applied
 from mdm.store import schema
 from mdm.store.accounts import users
 from mdm.store.counters import Counters, read_counters
+from mdm.store.dumping import dump
 from mdm.store.models import is_empty
 from mdm.store.queue import dead_letters
 from mdm.store.queue import queue as queue_table
-from mdm.store.rows import count_rows, has_rows, read_value, rows_after
+from mdm.store.rows import count_rows, has_rows, read_value
 from mdm.store.tokens import tokens
 
 
@@ -20,7 +23,8 @@ class ExistingIndex:
     name: str
     counters: Counters
     queue: QueueState
-    waiting: list[dict[str, Any]]
+    waiting: list[Kept[pl.DataFrame]]
+    """The queued writes, on disk."""
     records: int
     has_data: bool
     has_accounts: bool
@@ -34,13 +38,14 @@ class ExistingIndex:
         state = queue.state()
         number, time = manifest.last_commit or (0, None)
         with queue.index.reading() as index, queue.database.reading() as aside:
-            waiting = rows_after(aside, queue_table, last_applied(index, state), None)
+            unapplied, shelf = pl.col("ticket") > last_applied(index, state), Shelf(on_disk=True)
+            parts = (rows.filter(unapplied) for rows in dump(queue.database, aside, queue_table))
             stored = read_value(index, schema.transactions.c.committed_at, transaction_id=number)
             return cls(
                 name=queue.index.name,
                 counters=read_counters(index),
                 queue=state,
-                waiting=[row._asdict() for row in waiting],
+                waiting=[shelf.put(rows) for rows in parts if rows.height],
                 records=count_rows(index, schema.records),
                 has_data=not is_empty(index) or has_rows(index, dead_letters),
                 has_accounts=has_rows(aside, users) or has_rows(aside, tokens),

@@ -168,7 +168,7 @@ class _Restorer:
             if former and former is not target:
                 before = self._leave(former, left)
             self._fill_aside(aside, tables)
-            settle_queue(connection, aside, tables, before)
+            settle_queue(target.index, connection, aside, tables, before)
 
             taken = self._manifest.counters
             issued = issued.highest(taken).highest(before.counters if before else taken)

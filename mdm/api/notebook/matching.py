@@ -18,8 +18,9 @@ from mdm.model.errors import ConfigError, InputError
 from mdm.model.locations import Location
 from mdm.model.matching import OrganizationIs
 from mdm.model.mistakes import Mistake, must_be_a_name
+from mdm.pipelines.intake.tables import SourceTable
 from mdm.pipelines.matching.file_config import config_for_files
-from mdm.pipelines.matching.file_records import FileSet, SourceTable, records_of
+from mdm.pipelines.matching.file_records import FileSet, records_of
 from mdm.pipelines.matching.run import untrained_model
 from mdm.quality.inference.proposal import Choices, Origin, SourceFile
 from mdm.services.matching.bulk import encode_records, thread_pool

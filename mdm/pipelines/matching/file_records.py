@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import polars as pl
 
@@ -23,23 +23,17 @@ from mdm.model.memory import Budget, Room
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.pipelines.intake.statements import Statement, read_statements
+from mdm.pipelines.intake.tables import SourceTable, cleanse_tables
 from mdm.quality.cleanser import (
-    REJECTS,
     SourceCounts,
-    SourceRows,
-    chunks,
-    cleansers_for,
-    newest,
 )
 from mdm.quality.inference.account import in_brief
 from mdm.quality.inference.patients import holds_patients, with_patients
 from mdm.quality.inference.proposal import Choices, Origin, Proposal, SourceFile, propose
-from mdm.quality.mapping import records_schema
 from mdm.services.config_check import check_locale_option
 from mdm.services.matching.sliced import GrowingTables, SlicedTable, total_size
 
 _POSITIONS_SHOWN = 5
-_POSITIONS = pl.Schema({POSITION: pl.Int64()})
 _FILES_AT_ONCE = 4
 _MEMORY_PER_FILE = 600_000_000
 _UNBOUNDED = Budget(sys.maxsize, 1)
@@ -76,11 +70,6 @@ class FileSet:
     @property
     def room(self) -> Room:
         return self.budget.room(len(self.table), self.table.working)
-
-
-class SourceTable(NamedTuple):
-    rows: SlicedTable
-    unreadable: pl.DataFrame
 
 
 def read_files(
@@ -127,7 +116,7 @@ def records_of(
     paths = {file.system: Path(file.name) for file in found}
     (entity_type,) = {source.entity_type for source in config.sources.values()}
     room = budget.room(*total_size([source.rows for source in sources.values()]))
-    table, places, rejects, counts = _cleansed(config, entity_type, sources, room)
+    table, places, rejects, counts = cleanse_tables(config, entity_type, sources, room, number_rows=True)
     losses = list(_losses(counts, rejects, config, paths))
     if not len(table):
         raise InputError(" ".join(["There is nothing to match.", *losses]))
@@ -137,37 +126,6 @@ def records_of(
     stated = read_statements(config, {name: source.rows.lazy() for name, source in sources.items()})
     notes = list(dict.fromkeys(notes + losses + budget.shortfall(len(table))))
     return FileSet(config, entity_type, table, rejects, notes, budget, places, columns, stated)
-
-
-def _cleansed(
-    config: HubConfig, entity_type: str, sources: Mapping[str, SourceTable], room: Room
-) -> tuple[SlicedTable, dict[str, SlicedTable], SlicedTable, dict[str, SourceCounts]]:
-    """The records, their rows' positions by source, the rejects and the counts."""
-    shelf = Shelf(any(source.rows.shelf.on_disk for source in sources.values()))
-    schema, rejects = records_schema(config.entity_types[entity_type]), SlicedTable(REJECTS, shelf)
-    cleansers = cleansers_for(config, entity_type, {name: source.rows.lazy() for name, source in sources.items()})
-    table, places = SlicedTable(schema, shelf), {name: SlicedTable(_POSITIONS, shelf) for name in sources}
-    for cleanser in cleansers:
-        for given in _slices(sources[cleanser.name], room.records):
-            good, bad = cleanser.cleanse(given, number_rows=True)
-            places[cleanser.name].add(good.select(POSITION))
-            rejects.add(bad)
-            for chunk in chunks(good):
-                table.add(chunk)
-    kept = dict(zip(sources, newest(cleansers), strict=True))
-    counts = {cleanser.name: cleanser.counts(kept[cleanser.name]) for cleanser in cleansers}
-    places = {name: positions.filter(kept[name]) for name, positions in places.items()}
-    return table.filter(pl.concat(kept.values())), places, rejects, counts
-
-
-def _slices(source: SourceTable, size: int) -> Iterator[SourceRows]:
-    """Each with the unreadable rows that come before its last, and the last slice with all that are left."""
-    unreadable, remaining = source.unreadable, len(source.rows)
-    for rows in source.rows.regrouped(size):
-        remaining -= len(rows)
-        count = unreadable[POSITION].search_sorted(rows[POSITION].tail(1)).item() if remaining else len(unreadable)
-        yield SourceRows(rows, unreadable.head(count))
-        unreadable = unreadable.slice(count)
 
 
 def _rows_as_read(sources: Mapping[str, SourceTable], places: Mapping[str, SlicedTable], room: Room) -> SlicedTable:

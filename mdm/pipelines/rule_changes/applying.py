@@ -82,8 +82,10 @@ def _check(hub: Hub, connection: Connection, plan: Plan | None, plan_id: str | N
 
 
 def _commit(hub: Hub, queue: Queue, plan: Plan, progress: Progress) -> Entry:
-    saved, forecasts = PlanFolder(hub), plan.entity_types
-    targets = {name: Target.read(saved.folder / name) for name, forecast in forecasts.items() if forecast.new_model}
+    saved, forecasts, budget = PlanFolder(hub), plan.entity_types, hub.config.operations.budget
+    targets = {
+        name: Target.read(saved.folder / name, budget) for name, forecast in forecasts.items() if forecast.new_model
+    }
     size = sum(target.size + forecasts[name].reviews_opened for name, target in targets.items())
     details, reviews = Details(plan_id=plan.plan_id), {}
     details.sources = [source for forecast in forecasts.values() for source in forecast.arrival.sources]

@@ -8,12 +8,15 @@ import numpy as np
 import polars as pl
 
 from mdm.match.model import MatchModel
+from mdm.match.shelf import Shelf
 from mdm.match.values import Values
 from mdm.pipelines.rule_changes.differences import Difference
 from mdm.pipelines.rule_changes.stored import StoredRecords
+from mdm.pipelines.rule_changes.target import KEY_CHANGES
 from mdm.services.matching.bulk import thread_pool
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.keys import NO_KEYS, keys_by_name
+from mdm.services.matching.sliced import SlicedTable
 from mdm.standardize import Standardizer
 from mdm.survive.bulk import golden_records, readings
 from mdm.survive.groups import FieldGroup
@@ -24,9 +27,12 @@ _EXAMPLES = 2
 
 def all_key_changes(
     difference: Difference, before: StoredRecords, after: StoredRecords, read: Mapping[str, Values] | None = None
-) -> pl.DataFrame:
+) -> SlicedTable:
     """`read` is given only where the records are one slice."""
-    return pl.concat(key_changes(difference, *pair, read) for pair in zip(before.slices(), after.slices(), strict=True))
+    changes = SlicedTable(KEY_CHANGES, Shelf(not before.fit, before.room.folder))
+    for pair in zip(before.slices(), after.slices(), strict=True):
+        changes.add(key_changes(difference, *pair, read))
+    return changes
 
 
 def key_changes(

@@ -19,6 +19,7 @@ from mdm.pipelines.rule_changes.examples import Examples, Illustrator
 from mdm.pipelines.rule_changes.judged import MOST_JUDGEMENTS, Scale, score_judgements
 from mdm.pipelines.rule_changes.ledger import refuse_if_unfinished
 from mdm.pipelines.rule_changes.plan import REPORT, Forecast, Plan, PlanFolder
+from mdm.pipelines.rule_changes.rehearsing import rehearse
 from mdm.pipelines.rule_changes.rematching import Rematch, rematch
 from mdm.pipelines.rule_changes.session import Progress
 from mdm.pipelines.rule_changes.stored import StoredRecords
@@ -136,15 +137,17 @@ class _Planner:
                 if any(difference.keys)
                 else None
             )
+            if keys and not stored.fit:  # Each of the two takes all the room.
+                keys.result()
             self._compare(difference, before, after, found, target)
         if keys:
             target.keys = keys.result()
-            forecast.keys_added = int(target.keys["added"].sum())
-            forecast.keys_dropped = target.keys.height - forecast.keys_added
+            forecast.keys_added = sum(int(some["added"].sum()) for some in target.keys.select(["added"]))
+            forecast.keys_dropped = len(target.keys) - forecast.keys_added
         if arriving is not None:
-            self.progress(f"{name}: matching {arriving.height:,} new records")
+            self.progress(f"{name}: matching {len(arriving):,} new records")
             reviews = found.reviews if found else self.frames.reviews()
-            intake.rehearse(forecast.arrival, self.hub, self.frames, difference.new, after.whole(), reviews, arriving)
+            rehearse(forecast.arrival, self.hub, difference.new, after, arriving, reviews, self.frames.judged)
         forecast.new_model = bool(forecast.edits or forecast.moved) or not difference.matches_alike
         forecast.new_model |= bool(forecast.reviews_opened or forecast.reviews_closed)
         if forecast.new_model:

@@ -101,7 +101,9 @@ def _way_back(hub: Hub, frames: Frames, applied: Entry, progress: Progress) -> _
         FrozenModel.from_row(read_model(connection, n), hub.folder) for n in applied.details.models[name]
     )
     if earlier.edition != present.edition:
-        earlier = recounted(earlier, frames.records(earlier))
+        (stored,) = StoredRecords.read(hub, frames, earlier)
+        earlier = recounted(earlier, stored.table, stored.room)
+        del stored
     earlier = replace(earlier, later_generic=tuple(dict.fromkeys((*earlier.later_generic, *present.later_generic))))
     added = {system for entity_type, system in applied.details.systems if entity_type == name}
     difference = Difference(present, _with_later_systems(earlier, present, added))

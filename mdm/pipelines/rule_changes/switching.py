@@ -1,5 +1,7 @@
 """Putting one model in the place of another, with all that follows from it."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from mdm.pipelines.rule_changes.derived import key_changes
@@ -10,9 +12,14 @@ from mdm.pipelines.rule_changes.past import Since
 from mdm.pipelines.rule_changes.reconciling import reconcile
 from mdm.pipelines.rule_changes.session import Session
 from mdm.pipelines.rule_changes.target import Target
+from mdm.pipelines.sync.stored import LOOKUPS
 from mdm.services.live.frames import Frames, decoded
 from mdm.services.matching.references import TABLES
+from mdm.services.matching.sliced import SlicedTable
+from mdm.store import schema
 from mdm.store.models import activate_model
+
+_KEYS_AT_ONCE = 2_000_000
 
 
 def switch(
@@ -50,28 +57,36 @@ def switch(
         revision.rematch(frames.places(since.records | unsettled)["record_id"].to_list(), merging=True)
 
 
-def _write_keys(session: Session, frames: Frames, difference: Difference, keys: pl.DataFrame, fresh: Since) -> None:
-    if later := fresh.changed | fresh.moved:
-        rows = frames.rows(later)
-        changes = key_changes(difference, decoded(rows, difference.old), decoded(rows, difference.new))
-        keys = pl.concat([keys.filter(~pl.col("record_id").is_in(list(later))), changes])
-    keys = keys.with_columns(model_id=pl.lit(difference.new.keyed_as, pl.Int64)).sort("key")
-    dropped, added = keys.filter(~pl.col("added")).drop("added"), keys.filter("added")
-    session.progress(f"{frames.entity_type}: dropping {dropped.height:,} keys, and adding {added.height:,}")
-    frames.replace_keys(dropped, added)
+def _write_keys(session: Session, frames: Frames, difference: Difference, keys: SlicedTable, fresh: Since) -> None:
+    """The records that have been written since the plan get theirs anew."""
+    later = sorted(fresh.changed | fresh.moved)
+    keys = keys.filter(pl.concat(~some["record_id"].is_in(later) for some in keys.select(["record_id"])))
+    for start in range(0, len(later), LOOKUPS):
+        rows = frames.rows(later[start : start + LOOKUPS])
+        keys.add(key_changes(difference, decoded(rows, difference.old), decoded(rows, difference.new)))
+    added = sum(int(some["added"].sum()) for some in keys.select(["added"]))
+    session.progress(f"{frames.entity_type}: dropping {len(keys) - added:,} keys, and adding {added:,}")
+
+    def rows_where(condition: pl.Expr) -> Iterator[pl.DataFrame]:
+        model_id = pl.lit(difference.new.keyed_as, pl.Int64)
+        for some in keys.regrouped(_KEYS_AT_ONCE):
+            yield some.filter(condition).select("key", "record_id", model_id=model_id).sort("key")
+
+    frames.replace_keys(rows_where(~pl.col("added")), rows_where(pl.col("added")))
 
 
 def _write_children(frames: Frames, difference: Difference) -> None:
     names, model = difference.reshaped, difference.new
-    rows = pl.DataFrame()
-    if any(name in model.spec.children for name in names):
-        rows = model.child_rows(frames.records(model)).filter(pl.col("child").is_in(names))
-    frames.replace_child_rows(names, rows)
+    frames.drop_child_rows(names)
+    for rows in frames.slices("active") if any(name in model.spec.children for name in names) else ():
+        frames.add(schema.child_rows, model.child_rows(decoded(rows, model)).filter(pl.col("child").is_in(names)))
 
 
 def _write_references(frames: Frames, difference: Difference) -> None:
-    records = frames.records(difference.new)
-    records = records.join(frames.versions().select(pl.all().name.prefix("_")), on="_record_id")
-    rows = difference.new.reference_rows(records, pl.col("_transaction_id"))
+    model, versions = difference.new, frames.versions().select(pl.all().name.prefix("_"))
     for table in TABLES:
-        frames.replace_derived(table, rows.get(table))
+        frames.drop_derived(table)
+    for rows in frames.slices("active"):
+        records = decoded(rows, model).join(versions, on="_record_id")
+        for table, derived in model.reference_rows(records, pl.col("_transaction_id")).items():
+            frames.add(table, derived)

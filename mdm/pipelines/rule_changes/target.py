@@ -8,8 +8,15 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from mdm.model.memory import Budget
+from mdm.pipelines.intake.appending import appending
+from mdm.pipelines.intake.cleanse import sliced
 from mdm.resolve.components import components
 from mdm.services.live.regrouping import Group
+from mdm.services.matching.sliced import GrowingTables, SlicedTable
+
+KEY_CHANGES = pl.Schema({"key": pl.Int64(), "record_id": pl.Int64(), "added": pl.Boolean()})
+"""A key that is not added is dropped."""
 
 
 @dataclass
@@ -25,8 +32,8 @@ class Target:
     """`record_a`, `record_b` and the score of every review that is open afterwards."""
     golden: pl.DataFrame | None = None
     """`entity_id` of the others whose golden record changes."""
-    keys: pl.DataFrame | None = None
-    """`key`, `record_id`, and whether it is `added` or dropped."""
+    keys: SlicedTable | None = None
+    """As in `KEY_CHANGES`. There may be many for each record."""
     values: pl.DataFrame | None = None
     """`record_id` and `data`, the values of its new fields."""
     digests: pl.DataFrame | None = None
@@ -37,7 +44,7 @@ class Target:
         """About as many records as are written."""
         rows = (self.places, self.golden, self.values)
         return sum(each.height for each in rows if each is not None) + (
-            0 if self.keys is None else self.keys.height // 10
+            0 if self.keys is None else len(self.keys) // 10
         )
 
     def groups(self) -> list[Group]:
@@ -56,13 +63,21 @@ class Target:
     def write(self, folder: Path) -> None:
         folder.mkdir(mode=0o700)
         for name, frame in vars(self).items():
-            if frame is not None:
+            if isinstance(frame, SlicedTable):
+                with appending(folder / f"{name}.parquet", frame.schema) as append:
+                    for some in frame:
+                        append(some)
+            elif frame is not None:
                 frame.write_parquet(folder / f"{name}.parquet", compression="lz4", statistics=False)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, budget: Budget) -> Self:
         files = {part.name: folder / f"{part.name}.parquet" for part in fields(cls)}
-        return cls(**{name: pl.read_parquet(file, glob=False) for name, file in files.items() if file.exists()})
+        files, keys = {name: file for name, file in files.items() if file.exists()}, GrowingTables(budget, folder)
+        for some in sliced(files.pop("keys"), budget) if "keys" in files else ():
+            keys.add("keys", some)
+        frames = {name: pl.read_parquet(file, glob=False) for name, file in files.items()}
+        return cls(**frames, keys=keys.tables.get("keys"))
 
 
 def with_groups(places: pl.DataFrame, other: str) -> pl.DataFrame:

@@ -9,13 +9,13 @@ from mdm.pipelines.intake.extract import scan_rows
 from mdm.pipelines.intake.statements import Statement, read_statements
 from mdm.pipelines.sync.digests import by_id, forgetting
 from mdm.pipelines.sync.reading import SourceRead
-from mdm.quality.cleanser import cleanse_rows
+from mdm.services.matching.sliced import SlicedTable
 from mdm.standardize import Standardizer
 
 
 @dataclass(frozen=True)
 class Changes:
-    records: pl.DataFrame
+    records: SlicedTable
     rejects: pl.DataFrame
     collapsed: int
     digests: pl.DataFrame
@@ -39,7 +39,7 @@ def find_changes(
     digests = now.join(known, on=["id", "digest"], how="anti")
     is_changed = pl.col("id").is_in(digests["id"].implode())
     is_judged = is_changed | pl.col("local_id").is_in(rejected.implode()).fill_null(True)
-    cleansed = cleanse_rows(config, settings.entity_type, {source: rows.where(is_judged)}, standardizer=standardizer)
+    cleansed = rows.cleansed(is_judged, standardizer)
 
     counts, limit = cleansed.counts[source], config.entity_types[settings.entity_type].cleansing.max_reject_rate
     if counts.rejected > limit * (read := rows.digests.height + rows.unreadable.height):
@@ -48,11 +48,13 @@ def find_changes(
             f"max_reject_rate ({limit:.1%}). The commonest reason: {next(iter(counts.reasons))}. "
             "Run `mdm cleanse` for a report, then mend the source."
         )
+    rejects = cleansed.rejects.whole
     # A good row that only shares its id with an old reject is no news.
-    as_before = rows.digests.filter(~is_changed).join(cleansed.rejects, on="local_id", how="semi")
-    records = cleansed.records.filter(~pl.col("local_id").is_in(as_before["local_id"].implode()))
+    as_before = rows.digests.filter(~is_changed).join(rejects, on="local_id", how="semi")
+    good = cleansed.records.select(["local_id"]).whole["local_id"]
+    records = cleansed.records.filter(~good.is_in(as_before["local_id"].implode()))
     if settings.sync.mode == "snapshot":  # A row that comes back is news, whatever it says.
         digests = pl.concat([digests, forgetting(known.join(now, on="id", how="anti")["id"])])
     judged = rows.digests.filter(is_judged)["local_id"].drop_nulls()
     statements = read_statements(config, {source: scan_rows(rows.path)})
-    return Changes(records, cleansed.rejects, counts.collapsed, digests, judged, counts.warnings, statements)
+    return Changes(records, rejects, counts.collapsed, digests, judged, counts.warnings, statements)

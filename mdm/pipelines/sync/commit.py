@@ -74,7 +74,7 @@ class Commit:
         first, last = work.commands()
         self._send(first)
         if work.in_bulk:
-            new = work.new.with_columns(_received_at=pl.lit(run.started_at))
+            new = work.new.whole.with_columns(_received_at=pl.lit(run.started_at))
             command = BaseCommand(entity_type=work.entity_type, actor=run.actor, reason=run.reason)
             matched = add_in_bulk(writer, self.stored, writer.rules(work.entity_type), new, command, self.progress)
             run.counts.added += new.height
@@ -96,12 +96,13 @@ class Commit:
     def _send(self, commands: Iterator[Put | Delete]) -> None:
         size = min(RUN, self.work.reading.hub.config.operations.budget.batch_writes)
         while batch := list(islice(commands, size)):
+            existing = self.work.existing([command.local_id for command in batch])
             for command, outcome in zip(batch, self.writer.apply(batch), strict=True):
-                self._count(command, outcome)
+                self._count(command, outcome, command.local_id not in existing)
             self.sent += len(batch)
             self.progress(f"{self.sent:,} of {self.work.size:,} changes")
 
-    def _count(self, command: Put | Delete, outcome: Outcome) -> None:
+    def _count(self, command: Put | Delete, outcome: Outcome, added: bool) -> None:
         counts, result = self.run.counts, outcome.outcome
         counts.merges += len(outcome.retired)
         if isinstance(command, Delete):
@@ -115,7 +116,6 @@ class Commit:
         elif result == "held":
             counts.held += 1
         elif result != "unchanged":
-            added = command.local_id not in self.work.existing
             counts.added += added
             counts.matched += added and result in ("matched", "merged")
             counts.updated += not added

@@ -15,7 +15,7 @@ from mdm.pipelines.sync.digests import digest_values
 from mdm.pipelines.sync.position import Position
 from mdm.pipelines.sync.reading import SourceRead, fellow_sources, take_reading
 from mdm.pipelines.sync.rejects import listed_rejects
-from mdm.pipelines.sync.stored import Stored
+from mdm.pipelines.sync.stored import LOOKUPS, Stored
 from mdm.quality.local_ids import id_failures
 from mdm.quality.mapping import SourceMapping
 from mdm.services.erasure_ledger.marks import text_in
@@ -45,18 +45,21 @@ def find_missing(snapshot: list[SourceRead], stored: Stored, rejects: int) -> Mi
     """`rejects` counts those of the first reading's source, once it is synced."""
     held = stored.local_ids(stored.system)
     present = pl.concat(reading.rows.local_ids for reading in snapshot)
-    absent = stored.look_up(held.filter(~held.is_in(present.implode())))
-    older = absent.filter(pl.col("as_of") <= min(reading.complete_at for reading in snapshot))
-    gone = older
-    for reading in snapshot if gone.height else ():
-        listed = rejects if reading is snapshot[0] else listed_rejects(stored, reading.source).height
-        gone = gone.filter(~_may_be_rejected(gone, reading, listed))
-    notes = []
-    if count := absent.height - older.height:
+    absent, complete_at = held.filter(~held.is_in(present.implode())), min(each.complete_at for each in snapshot)
+    parts, older = [], 0
+    for start in range(0, len(absent) or 1, LOOKUPS):
+        some = stored.look_up(absent.slice(start, LOOKUPS)).filter(pl.col("as_of") <= complete_at)
+        older += some.height
+        for reading in snapshot if some.height else ():
+            listed = rejects if reading is snapshot[0] else listed_rejects(stored, reading.source).height
+            some = some.filter(~_may_be_rejected(some, reading, listed))
+        parts.append(some.select("local_id", "record_id"))
+    gone, notes = pl.concat(parts), []
+    if count := len(absent) - older:
         notes.append(f"Not deleted, as they were written after the snapshot was taken: {count:,}.")
-    if count := older.height - gone.height:
+    if count := older - gone.height:
         notes.append(f"Not deleted, as they may be among the rows whose id cannot be read: {count:,}.")
-    return Missing(gone.select("local_id", "record_id"), absent.height - gone.height, len(held), notes)
+    return Missing(gone, len(absent) - gone.height, len(held), notes)
 
 
 def ends_in_mid_row(reading: SourceRead, stored: Stored, changed: pl.Series) -> bool:
@@ -69,7 +72,7 @@ def ends_in_mid_row(reading: SourceRead, stored: Stored, changed: pl.Series) -> 
     if found.is_empty():
         return False
     mapping = SourceMapping(reading.hub.config, reading.source)
-    sent = {row["local_id"]: row for row in mapping.frame(reading.rows.where(is_last).rows).iter_rows(named=True)}
+    sent = {row["local_id"]: row for row in mapping.frame(reading.rows.where(is_last)).iter_rows(named=True)}
     for held in values_of(found, mapping.entity).hstack(found["local_id", "updated_at"]).iter_rows(named=True):
         row, time = sent[held["local_id"]], held.pop("updated_at")
         texts = ((text_in(value).casefold(), text_in(row[name]).casefold()) for name, value in held.items())
@@ -95,5 +98,5 @@ def _may_be_rejected(records: pl.DataFrame, reading: SourceRead, rejects: int) -
     words = texts.str.to_lowercase().str.extract_all(_WORD).explode().drop_nulls().unique()
     id_words = records["local_id"].str.to_lowercase().str.extract_all(_WORD)
     named = (id_words.list.len() > 0) & id_words.list.eval(pl.element().is_in(words.implode())).list.all()
-    alike = digest_values(mapping.frame(reading.rows.where(malformed).rows), mapping.entity)
+    alike = digest_values(mapping.frame(reading.rows.where(malformed)), mapping.entity)
     return named | digest_values(values_of(records, mapping.entity), mapping.entity).is_in(alike.implode())

@@ -13,10 +13,13 @@ from mdm.model.statements import EMPTIED
 from mdm.pipelines.intake.cleanse import slices, source_rows
 from mdm.pipelines.intake.corrections import Corrections
 from mdm.pipelines.intake.extract import Extracted
+from mdm.pipelines.intake.tables import CleansedTables, SourceTable, cleanse_tables
 from mdm.pipelines.sync.digests import digest_records, digest_texts
 from mdm.quality.cleanser import SourceRows
 from mdm.quality.mapping import FAULT, SourceMapping
 from mdm.services.hub import Hub
+from mdm.services.matching.sliced import GrowingTables
+from mdm.standardize import Standardizer
 
 _Digested = tuple[pl.DataFrame, pl.DataFrame]
 """A part of `Rows.digests`, and one of `Rows.unreadable`."""
@@ -65,11 +68,23 @@ class Rows:
     def local_ids(self) -> pl.Series:
         return self.digests["local_id"].drop_nulls()
 
-    def where(self, condition: pl.Expr) -> SourceRows:
-        """In the source's own columns, and with all that are unreadable."""
+    def where(self, condition: pl.Expr) -> pl.DataFrame:
+        """In the source's own columns."""
+        return pl.concat(self._slices_where(condition))
+
+    def cleansed(self, condition: pl.Expr, standardizer: Standardizer | None = None) -> CleansedTables:
+        """The rows that meet the condition, and all that are unreadable. Many wait on disk."""
+        config = self.hub.config
+        growing = GrowingTables(config.operations.budget, self.hub.work)
+        for rows in self._slices_where(condition):
+            growing.add(self.source, rows)
+        tables = {self.source: SourceTable(growing.tables[self.source], self.unreadable)}
+        entity_type = config.sources[self.source].entity_type
+        return cleanse_tables(config, entity_type, tables, growing.room, standardizer=standardizer)
+
+    def _slices_where(self, condition: pl.Expr) -> Iterator[pl.DataFrame]:
         wanted = pl.col(POSITION).is_in(self.digests.filter(condition)[POSITION].implode())
-        rows = pl.concat(given.rows.filter(wanted) for given in _corrected(self.hub, self.source, self.path))
-        return SourceRows(rows, self.unreadable)
+        return (given.rows.filter(wanted) for given in _corrected(self.hub, self.source, self.path))
 
 
 def _digested(mapping: SourceMapping, given: SourceRows) -> _Digested:

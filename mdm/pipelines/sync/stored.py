@@ -10,6 +10,8 @@ from mdm.store import schema
 from mdm.store.rows import lowest, read_rows, read_value
 from mdm.store.sync_runs import sync_runs
 
+LOOKUPS = 25_000
+"""How many records are looked up at once, since they come with their values."""
 _UNSOURCED = ["apply", "rollback", "backout"]
 """These write a record without any new word from its source."""
 _LONG_AGO = datetime(1, 1, 2, tzinfo=UTC)

@@ -28,7 +28,7 @@ def with_unsaid(
     donors = ids.zip_with(ids.is_in(found["local_id"].implode()), forebears).to_frame()
     held = donors.join(held, on="local_id", how="left", maintain_order="left")
 
-    rows = reading.rows.where(pl.col("local_id").is_in(ids.implode())).rows
+    rows = reading.rows.where(pl.col("local_id").is_in(ids.implode()))
     places = reading.rows.digests[POSITION, "local_id"].unique("local_id", keep="last")
     rows = ids.to_frame().join(places, on="local_id", how="left", maintain_order="left")[[POSITION]].join(
         rows, on=POSITION, how="left", maintain_order="left"

@@ -1,11 +1,13 @@
 """What a sync has to write, worked out from one moment of the index and without the writers' lock."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from mdm.match.shelf import Shelf
 from mdm.model.errors import MdmError
 from mdm.model.sync import is_unusual
 from mdm.pipelines.sync.changes import Changes
@@ -14,15 +16,18 @@ from mdm.pipelines.sync.missing import Missing, ends_in_mid_row, find_missing
 from mdm.pipelines.sync.reading import SourceRead
 from mdm.pipelines.sync.rejects import compare_rejects
 from mdm.pipelines.sync.runs import Pending, Run
-from mdm.pipelines.sync.stored import Stored
+from mdm.pipelines.sync.stored import LOOKUPS, Stored
 from mdm.pipelines.sync.unsaid import with_unsaid
 from mdm.services.live.bulk_adding import suits_bulk
 from mdm.services.live.commands import Delete, Put
 from mdm.services.live.frames import values_of
 from mdm.services.live.rules import UNSTORED, Rules
+from mdm.services.matching.sliced import SlicedTable
 from mdm.store.counters import read_counters
 from mdm.store.index_frames import PRESENT
 
+_NEWER = "_mdm_newer"
+"""Whether the index has later word on a record than the source."""
 _NOTHING_MISSING = Missing(pl.DataFrame(schema={"local_id": pl.String, "record_id": pl.Int64}), 0, 0, [])
 
 
@@ -52,21 +57,18 @@ class Workload:
         self.missing = find_missing(snapshot, stored, self.rejects.total) if is_snapshot else _NOTHING_MISSING
         self._check_deletes(snapshot, stored)
 
-        found = stored.look_up(changes.records["local_id"])
-        present = found.filter(pl.col("status").is_in(PRESENT))
-        records = changes.records
-        if self.reading.hub.config.sources[run.source].is_hl7:
-            records = with_unsaid(records, self.reading, changes.statements, stored, self._spec)
-        records = self._differing(records, present) if compare and present.height else records
-        if present.height and records.height:
-            self._check_emptied(stored, records, present)
-        is_new = ~records["local_id"].is_in(found["local_id"].implode())
-        self.new, self._known = records.filter(is_new), records.filter(~is_new)
-        self.existing = set(found.filter(pl.col("status") != "deleted")["local_id"])
-        self._newer = set(found.filter(pl.col("as_of") > self.reading.taken_at)["local_id"])
-        self.is_new_system = rules.model.model_id != UNSTORED and self.new.height > 0 and not stored.has_records()
-        self.in_bulk = suits_bulk(rules, stored, self.new.height, self.reading.hub.config.operations.budget)
-        self.size = records.height + self.missing.gone.height
+        shape, shelf = changes.records.schema, Shelf(changes.records.shelf.on_disk, self.reading.hub.work)
+        self.new, self._known = (
+            SlicedTable(shape, shelf),
+            SlicedTable(pl.Schema({**shape, _NEWER: pl.Boolean()}), shelf),
+        )
+        self._existing, emptied = list[pl.Series](), Counter[str]()
+        for records in changes.records.regrouped(LOOKUPS):
+            emptied.update(self._sort_out(stored, records, compare))
+        self._check_emptied(stored, emptied)
+        self.is_new_system = rules.model.model_id != UNSTORED and len(self.new) > 0 and not stored.has_records()
+        self.in_bulk = suits_bulk(rules, stored, len(self.new), self.reading.hub.config.operations.budget)
+        self.size = len(self.new) + len(self._known) + self.missing.gone.height
         # An entity may have room for only one record of the system. Elsewhere it must not fall empty and lose its EUID.
         self._deletes_first = self.system in rules.exclusive
 
@@ -83,6 +85,11 @@ class Workload:
             return puts, deletes
         return chain(puts, deletes), iter(())
 
+    def existing(self, local_ids: Sequence[str]) -> set[str]:
+        """Those that had a record before, other than a deleted one."""
+        held = pl.concat(self._existing)
+        return set(held.filter(held.is_in(local_ids)))
+
     def check_merges(self, stored: Stored, merges: int) -> None:
         limit = self._limits.max_merges
         if merges <= self._approved.merges:
@@ -94,6 +101,20 @@ class Workload:
                 f"({limit * 100:g}%). A column may hold the wrong values.",
                 self._pending(merges=merges),
             )
+
+    def _sort_out(self, stored: Stored, records: pl.DataFrame, compare: bool) -> dict[str, int]:
+        """Adds a slice to the new records and the known ones. Gives how often it would empty each field."""
+        found = stored.look_up(records["local_id"])
+        present = found.filter(pl.col("status").is_in(PRESENT))
+        if self.reading.hub.config.sources[self._run.source].is_hl7:
+            records = with_unsaid(records, self.reading, self.changes.statements, stored, self._spec)
+        records = self._differing(records, present) if compare and present.height else records
+        is_new = ~records["local_id"].is_in(found["local_id"].implode())
+        newer = found.filter(pl.col("as_of") > self.reading.taken_at)["local_id"]
+        self.new.add(records.filter(is_new))
+        self._known.add(records.filter(~is_new).with_columns(pl.col("local_id").is_in(newer.implode()).alias(_NEWER)))
+        self._existing.append(found.filter(pl.col("status") != "deleted")["local_id"])
+        return self._emptied(records, present) if present.height and records.height else {}
 
     def _check_deletes(self, snapshot: list[SourceRead], stored: Stored) -> None:
         numbers, held, limit = set(self.missing.gone["record_id"]), self.missing.held, self._limits.max_deletes
@@ -111,18 +132,24 @@ class Workload:
             self._pending(),
         )
 
-    def _check_emptied(self, stored: Stored, records: pl.DataFrame, present: pl.DataFrame) -> None:
-        before, allowed = values_of(present, self._spec).hstack(present[["local_id"]]), self._approved.emptied
+    def _emptied(self, records: pl.DataFrame, present: pl.DataFrame) -> dict[str, int]:
+        before = values_of(present, self._spec).hstack(present[["local_id"]])
         before, after = pl.align_frames(before, records.select(before.columns), on="local_id", how="inner")
         lost = {column.name: int((_filled(column) & ~_filled(after[column.name])).sum()) for column in before}
         lost.pop(self._spec.former or "", None)  # No source has it, and the index keeps it.
+        return lost
+
+    def _check_emptied(self, stored: Stored, lost: Mapping[str, int]) -> None:
+        if not lost:
+            return
+        allowed = self._approved.emptied
         name = max(lost, key=lambda field: lost[field] - allowed.get(field, 0))
         count, limit = lost[name] - allowed.get(name, 0), self._limits.max_emptied
         if count > 0 and is_unusual(count, held := stored.count_records(self.system, _enough(count, limit)), limit):
             raise ApprovalError(
                 f"It would empty {name} in {lost[name]:,} of the {held:,} records of {self.system}, which is "
                 f"over max_emptied ({limit * 100:g}%). The column may have been left out of the export.",
-                self._pending(emptied=lost),
+                self._pending(emptied=dict(lost)),
             )
 
     def _pending(self, **more: object) -> Pending:
@@ -134,13 +161,13 @@ class Workload:
         sent = records.with_columns(_digest=digest_records(records, self._spec))
         return sent.join(held, on=["local_id", "_digest"], how="anti", maintain_order="left").drop("_digest")
 
-    def _puts(self, records: pl.DataFrame) -> Iterator[Put]:
+    def _puts(self, records: SlicedTable) -> Iterator[Put]:
         """Where the index has later word than the source, the row carries the source's date, and loses to it."""
-        for row in records.drop("system").iter_rows(named=True):
-            local_id, updated_at = row.pop("local_id"), row.pop("updated_at")
+        for row in (row for some in records for row in some.drop("system").iter_rows(named=True)):
+            local_id, updated_at, is_newer = row.pop("local_id"), row.pop("updated_at"), row.pop(_NEWER, False)
             yield Put(
                 **self._common(local_id), values=row, layout="cleansed", updated_at=updated_at,
-                received_at=self.reading.taken_at if local_id in self._newer else self._run.started_at,
+                received_at=self.reading.taken_at if is_newer else self._run.started_at,
             )  # fmt: skip
 
     def _common(self, local_id: str) -> dict[str, Any]:

@@ -25,8 +25,8 @@ from mdm.store.live_rows import DuplicateRow
 LEAST_RECORDS = 1000
 _SHARE = 30
 """Reading so many records of the index costs what adding one singly does."""
-_PER_RECORD = 2000
-"""The bytes that each stored or new record takes meanwhile."""
+_PER_STORED, _PER_NEW = 2000, 4000
+"""The bytes that each record takes meanwhile."""
 _ACTIVE = pl.lit("active")
 _REVIEW_EVENTS = pl.Schema({"transaction_id": pl.Int64(), "entity_id": pl.Int64(), "other_id": pl.Int64()})
 
@@ -40,7 +40,7 @@ def suits_bulk(rules: Rules, frames: Frames, count: int, budget: Budget) -> bool
         return False
     if rules.stewardship.plugins or rules.stewardship.auto_merge:  # Only single steps call plug-ins and merge entities.
         return False
-    most = min(_SHARE * count, budget.spare(0) // _PER_RECORD - count)
+    most = min(_SHARE * count, (budget.spare(0) - _PER_NEW * count) // _PER_STORED)
     return most > 0 and frames.count_records(None, most) < most
 
 

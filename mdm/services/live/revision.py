@@ -1,5 +1,6 @@
 """Changes to many entities that no command expresses: those of a rule change, a back-out or an erasure."""
 
+import gc
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -176,6 +177,8 @@ class Revision:
             with collector_paused(), backend.using_indexes(connection):
                 yield (space := Workspace(connection, backend, self.rules)), items[start : start + _RUN]
                 commit(connection, backend, change_set(space))
+                if start:  # Only a full collection frees the run before, which the caller's loop kept for a while.
+                    gc.collect()
             self._count(space)
             self.progress(f"{self.rules.entity_type}: {label}, {min(start + _RUN, len(items)):,} of {len(items):,}")
 

@@ -14,6 +14,8 @@ from mdm.store import suspects as store
 from mdm.store.database import Connection, Query, frame_schema
 
 _AT_ONCE = 50_000
+_PER_ENTITY = 20_000
+"""The bytes that examining one takes."""
 _IDS = pl.Schema({"record_a": pl.Int64(), "record_b": pl.Int64()})
 
 
@@ -21,8 +23,9 @@ def check_changes(index: LiveIndex, entity_type: str, after: int, until: int) ->
     """Of the entities that the events after one and up to another changed. No other entity is read."""
     with index.database.reading() as connection:
         rules, changed = index.rules(entity_type, connection), store.entities_changed(connection, after, until)
-        starts = range(0, max(len(changed), 1), _AT_ONCE)
-        found = [_examine(connection, rules, changed[start : start + _AT_ONCE]) for start in starts]
+        size = min(_AT_ONCE, index.hub.config.operations.budget.at_once(_PER_ENTITY))
+        starts = range(0, max(len(changed), 1), size)
+        found = [_examine(connection, rules, changed[start : start + size]) for start in starts]
     suspects, merges, false_merges = zip(*found, strict=True)
     return SelfCheck.of(pl.concat(suspects), sum(merges), sum(false_merges))
 

@@ -17,12 +17,15 @@ from mdm.services.locked_values import with_locks
 from mdm.services.matching.edition import edition, stored_edition
 from mdm.services.matching.frozen_model import FrozenModel, active_models
 from mdm.services.matching.recounting import recounted
+from mdm.services.matching.sliced import GrowingTables
 from mdm.services.snapshot import Snapshot, differing
 from mdm.store import schema
 from mdm.store.database import Connection, Database
 from mdm.store.editions import drop_key_set, restamp_model
 from mdm.store.rows import read_rows
 
+_PER_RECORD = 4000
+"""The bytes that making a record's keys and golden values takes."""
 _log = logging.getLogger(__name__)
 
 
@@ -50,17 +53,23 @@ def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
         if model.edition == edition():
             continue
         _log.warning("Another release or plug-in wrote the %s index. Bringing it up to date, once.", model.entity_type)
-        index = Snapshot(database, connection, [model])
-        slices = list(index.slices(model))
-        nothing = records_schema(model.spec).to_frame()
-        model = recounted(model, pl.concat(records for *_, records in slices) if slices else nothing)
+        index = Snapshot(database, connection, [model], hub.config.operations.budget.at_once(_PER_RECORD))
+        model = _recounted(hub, index, model)
         respelt: list[int] = []
         with database.backend.appending(connection):
             drop_key_set(connection, model.keyed_as)
-            for low, high, records in slices:
+            for low, high, records in index.slices(model):
                 database.backend.copy_in(connection, schema.record_keys, [model.key_rows(records).sort("key")])
                 respelt += _respelt(index, model, low, high, records)
         _commit(turn, Rules(hub, model), respelt)
+
+
+def _recounted(hub: Hub, index: Snapshot, model: FrozenModel) -> FrozenModel:
+    growing = GrowingTables(hub.config.operations.budget, hub.work)
+    table = growing.table("records", records_schema(model.spec))
+    for *_, records in index.slices(model):
+        growing.add("records", records[table.schema.names()])
+    return recounted(model, table, growing.room)
 
 
 def _respelt(index: Snapshot, model: FrozenModel, low: int, high: int, records: pl.DataFrame) -> list[int]:

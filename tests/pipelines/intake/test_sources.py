@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 import polars as pl
 import pytest
 import xlsxwriter
+from cleansed_rows import cleanse_rows
 from exports import export_table
 from source_servers import PASSWORD
 
@@ -20,7 +21,6 @@ from mdm.pipelines.intake.cleanse import slices
 from mdm.pipelines.intake.discovery import SourceOptions
 from mdm.pipelines.intake.extract import extract, list_files
 from mdm.pipelines.matching.file_records import read_files
-from mdm.quality.cleanser import cleanse_rows
 from mdm.sample.sources import write_sample
 from mdm.services.hub import Hub
 

@@ -1,6 +1,7 @@
 """Plan, apply and rollback."""
 
 import copy
+import random
 import signal
 import subprocess
 import sys
@@ -16,7 +17,6 @@ from mdm.pipelines.rule_changes.applying import apply_plan
 from mdm.pipelines.rule_changes.plan import PlanFolder
 from mdm.pipelines.rule_changes.planning import make_plan
 from mdm.pipelines.rule_changes.rollback import roll_back
-from mdm.pipelines.rule_changes.target import Target
 from mdm.services.live.commands import Put
 from mdm.services.queue import queue_state
 from mdm.store import schema
@@ -36,6 +36,16 @@ def planned(site, tmp_path):
     """The plan, and its moves by local id."""
     forecast = site.plan(out=tmp_path / "moves.parquet")
     return forecast, dict(pl.read_parquet(tmp_path / "moves.parquet")["local_id", "new_euid"].rows())
+
+
+def shorten_memory(site, monkeypatch, room):
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", room)
+    monkeypatch.setattr("mdm.store.index_frames._SLICE", 300)
+    monkeypatch.setattr("mdm.match.corpus.Corpus.whole", None)
+    monkeypatch.setattr("mdm.pipelines.rule_changes.stored.StoredRecords.whole", None)
+    monkeypatch.setattr("mdm.services.live.frames.Frames.records", None)
+    with site.editing() as config:
+        config["operations"] = {"memory": "100MB"}
 
 
 def count(site, table):
@@ -292,7 +302,7 @@ def test_a_plan_that_no_longer_fits_is_refused(site):
     assert site.xref() == before
 
 
-def test_a_new_field_and_child_list_are_filled_from_the_sources(site):
+def test_a_new_field_and_child_list_are_filled_from_the_sources_in_any_memory(site, monkeypatch):
     corrected = site.lab.plain[0]
     site.put(corrected, fname=f"{corrected[2]}a")
     before, original = site.state(), (site.folder / "mdm.yaml").read_text()
@@ -311,7 +321,10 @@ def test_a_new_field_and_child_list_are_filled_from_the_sources(site):
     assert site.changed().keys() | site.changed("clinic").keys() <= {"rejected"}
     assert site.state() == before
 
+    whole = site.plan()
+    shorten_memory(site, monkeypatch, 500)
     plan, done = site.plan(), site.apply()
+    assert plan == whole
     assert plan.retrained
     assert done.updated == plan.filled > len(site.lab.plain) / 2
     assert set(plan.golden_fields) >= {"card", "pets", "places"}
@@ -383,6 +396,26 @@ def test_a_new_system_is_planned_added_and_rolled_back(site):
     site.check()
 
 
+def test_a_new_system_is_rehearsed_alike_in_any_memory(site, monkeypatch):
+    with site.editing() as config:
+        config["systems"]["ward"] = {}
+        config["sources"]["ward"] = copy.deepcopy(config["sources"]["lab"]) | {"system": "ward", "path": "ward.csv"}
+    # Few people, each many times and in part, so that later turns meet the records and reviews of earlier ones.
+    pick = random.Random(1)
+    known = [row[1:] for row in site.lab.plain if all(row[:8])]
+    people = known[:20] + [[pick.choice(known)[column] for column in range(len(known[0]))] for _ in range(20)]
+    rows = [
+        [f"W{number}", person[0], *(value * (pick.random() < 0.6) for value in person[1:])]
+        for number, person in enumerate(pick.choices(people, k=300))
+    ]
+    site.lab.save(site.folder / "ward.csv", rows)
+    whole = site.plan().arrival
+    assert min(whole.matched, whole.entities, whole.reviews) > 10
+    shorten_memory(site, monkeypatch, 150)
+    monkeypatch.setattr("mdm.pipelines.rule_changes.rehearsing._LEAST_TURN", 50)
+    assert site.plan().arrival == whole
+
+
 def test_a_plan_is_the_same_in_any_memory(site, monkeypatch):
     first, second = sorted(site.clusters())[:2]
     site.do("Merge", euid=first, other=second)
@@ -390,17 +423,12 @@ def test_a_plan_is_the_same_in_any_memory(site, monkeypatch):
 
     def saved():
         forecast = site.plan(retrain=True)
-        target = vars(Target.read(PlanFolder(site.hub).folder / "person"))
-        return forecast, {name: Counter(rows.rows()) for name, rows in target.items() if rows is not None}
+        files = (PlanFolder(site.hub).folder / "person").glob("*.parquet")
+        return forecast, {file.stem: Counter(pl.read_parquet(file).rows()) for file in files}
 
     whole = saved()
     assert all((whole[0].merges, whole[0].golden_changed, whole[0].keys_dropped))
-    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 400)
-    monkeypatch.setattr("mdm.store.index_frames._SLICE", 300)
-    monkeypatch.setattr("mdm.match.corpus.Corpus.whole", None)
-    monkeypatch.setattr("mdm.pipelines.rule_changes.stored.StoredRecords.whole", None)
-    with site.editing() as config:
-        config["operations"] = {"memory": "100MB"}
+    shorten_memory(site, monkeypatch, 400)
     assert saved() == whole
     site.apply()
     site.check()

@@ -77,6 +77,8 @@ def by_large_sync_in_little_memory(site, rows):
         config["operations"] = {"memory": "100MB"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mdm.services.live.bulk_adding.LEAST_RECORDS", 1)
+        patch.setattr("mdm.model.memory._LEAST_RECORDS", 30)
+        patch.setattr("mdm.pipelines.sync.workload.LOOKUPS", 25)
         by_sync(site, rows, in_bulk=False)
 
 

@@ -30,7 +30,9 @@ def fill(folder: Path, hub: Path, database: str | None) -> int:
         loaded.drop("system").write_csv(hub / "data" / f"{system}.csv")
     measured("init", hub, *sources(hub / "data"), "--entity", "person", *(["--database", database] if database else []))
     measured("--hub", hub, "load")
-    writes = pl.concat([rows[:cut].with_columns(phone=None), rows[cut:]]).sample(fraction=1, shuffle=True, seed=2)
+    writes = pl.concat([rows[:cut].with_columns(phone=pl.lit(None, pl.String)), rows[cut:]]).sample(
+        fraction=1, shuffle=True, seed=2
+    )
     with MasterIndex(hub) as index:
         index.hold()
         for part in writes.iter_slices(10_000):

@@ -27,6 +27,7 @@ _SCHEMA_LOCK = 0x6D646D
 _CHUNK = 1000
 # PostgreSQL's text cannot hold NUL, which a backup made on SQLite may.
 _ESCAPES = {"\0": "\ufffd", "\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+_TO_ESCAPE = "|".join(f"\\x{ord(character):02x}" for character in _ESCAPES)
 _QUOTED = """
     mdm_records (local_id), mdm_transactions (reason), mdm_review_cases (note), mdm_dead_letters (problem),
     mdm_child_rows (subtype), mdm_references (to_id, from_id, starts, ends), mdm_record_identifiers (value)
@@ -210,7 +211,9 @@ def _as_text(batches: Iterable["pl.DataFrame"]) -> Iterator[bytes]:
 
     for batch in batches:
         buffer = io.BytesIO()
-        escaped = batch.with_columns(pl.col(pl.String).str.replace_many(_ESCAPES))
+        # Finding that a column has nothing to escape takes an eighth of the time of escaping it.
+        found = batch.select(pl.col(pl.String).str.contains(_TO_ESCAPE).any())
+        escaped = batch.with_columns(pl.col(each.name).str.replace_many(_ESCAPES) for each in found if each.item())
         escaped.write_csv(buffer, include_header=False, separator="\t", quote_style="never", null_value="\\N")
         yield buffer.getvalue()
 

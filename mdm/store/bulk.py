@@ -31,6 +31,8 @@ def holds_data(connection: Connection) -> bool:
 
 def batch_rows(table: Table) -> int:
     """How many rows are loaded at once. A file is read soonest if its row groups have as many."""
+    if table is schema.source_digests:  # Each has megabytes.
+        return 1
     return _BATCH_ROWS_OF_NUMBERS if all(isinstance(column.type, Integer) for column in table.c) else _BATCH_ROWS
 
 

@@ -1,5 +1,6 @@
 """The master image: every table of the index, as Parquet. All numbering is done here, and the slices by any worker."""
 
+import gc
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ import polars as pl
 
 from mdm.match.arrays import inverse, order_by
 from mdm.match.shelf import rows_by_bucket
+from mdm.model.memory import give_back
 from mdm.pipelines.load.image_keys import sorted_keys
 from mdm.pipelines.load.image_slices import SLICING, Slicing, make_slice, slice_file, write_rows
 from mdm.pipelines.load.inheritance import Inheritance
@@ -30,7 +32,7 @@ _PROBED = 20_000
 """The records by which the size of all is judged."""
 _TIMES_A_MATCH = 3
 """Making golden records, keys and JSON takes so many times the memory of matching the same records."""
-_LINKS_AT_ONCE = 500_000
+_LINKS_AT_ONCE = 200_000
 
 
 def table_folder(image: Path, table: Table) -> Path:
@@ -90,7 +92,9 @@ class ImageWriter:
 
         folder = self.folder / f"parts-{uuid4().hex}"
         folder.mkdir(mode=0o700)
+        give_back()
         _split(records, size, taken_over, record_ids, firsts, folder)
+        give_back()
         slicing = Slicing(
             model_id=model.model_id,
             entity_type=model.entity_type,
@@ -115,6 +119,7 @@ class ImageWriter:
     def finish(self) -> None:
         """Gathers the slices, and sorts the keys a range at a time. Their index then builds several times faster."""
         forget()
+        gc.collect()  # The standardizer's caches are in cycles.
         parts = [job.output(part) for job in self.jobs for part in range(job.parts)]
         for table in schema.INDEX_TABLES:
             for file in filter(Path.exists, (part / f"{table.name}.parquet" for part in parts)):

@@ -17,7 +17,7 @@ from mdm.store.schema import source_digests
 
 SCHEMA = pl.Schema({"id": pl.UInt64(), "digest": pl.UInt64()})
 _FORGOTTEN = 0
-_PART_ROWS = 1_000_000
+_PART_ROWS = 200_000
 _SPARE_PARTS = 50
 
 
@@ -80,7 +80,7 @@ def add_digests(connection: Connection, source: str, digests: pl.DataFrame) -> N
         return
     last = max(read_column(connection, source_digests.c.part, source=source), default=0)
     add_rows(connection, source_digests, *digest_parts(source, digests, last).to_dicts())
-    if last % _SPARE_PARTS == _SPARE_PARTS - 1 or (last and digests.height > _PART_ROWS // 10):
+    if last % _SPARE_PARTS == _SPARE_PARTS - 1 or (last and digests.height > _PART_ROWS // 2):
         known = read_digests(connection, source)
         delete_rows(connection, source_digests, source=source)
         add_rows(connection, source_digests, *digest_parts(source, known).to_dicts())

@@ -2,7 +2,7 @@
 
     python benchmarks/held_queue.py FOLDER [--memory 1GB] [--database URL]
 
-A FOLDER is one that population.py wrote. A tenth of its rows are loaded. The queue then takes a write for every row, in
+A FOLDER is one that population.py wrote. Half of its rows are loaded. The queue then takes a write for every row, in
 random order: the others as new records, and the loaded ones with a phone number lost.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from scale import measured, set_operations, sources
 
-LOADED = 0.1
+LOADED = 0.5
 
 
 def fill(folder: Path, hub: Path, database: str | None) -> int:

@@ -24,11 +24,11 @@ _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
 _PER_SOURCE = 200_000_000
 """The bytes that reading a source takes."""
-_PER_WRITE = 50_000
-"""The bytes that a live write takes, with its candidates, until its batch commits."""
-_CACHES = 100_000_000
-"""Room for the standardizer's caches, which many batches fill."""
-LEAST_BATCH = 250
+_PER_LIVE_RECORD = 4000
+"""The bytes that a record takes while live writes are compared with it."""
+_CACHES = 200_000_000
+"""Room for the standardizer's caches and SQLite's, which many writes fill."""
+_LEAST_WRITES = 250
 _LEAST_RECORDS, _MOST_SLICES = 20_000, 50
 """With less room than these allow, more time is spent and no memory saved."""
 _MOST_RECORDS = 2_000_000
@@ -112,10 +112,9 @@ class Budget:
     def sources_at_once(self) -> int:
         return max(self.spare(0) // _PER_SOURCE, 1)
 
-    @property
-    def batch_writes(self) -> int:
-        """How many writes a replay or a sync may work out at once."""
-        return max((self.spare(0) - _CACHES) // _PER_WRITE, LEAST_BATCH)
+    def writes_at_once(self, reach: float) -> int:
+        """How many live writes may be worked out together, if each reads so many records."""
+        return max(int((self.spare(0) - _CACHES) / _PER_LIVE_RECORD / reach), _LEAST_WRITES)
 
     def holds(self, records: int, working: int) -> bool:
         """`working` is their `working_bytes`."""

@@ -94,8 +94,7 @@ class Commit:
         run.notes += done.notes()
 
     def _send(self, commands: Iterator[Put | Delete]) -> None:
-        size = min(RUN, self.work.reading.hub.config.operations.budget.batch_writes)
-        while batch := list(islice(commands, size)):
+        while batch := list(islice(commands, RUN)):
             existing = self.work.existing([command.local_id for command in batch])
             for command, outcome in zip(batch, self.writer.apply(batch), strict=True):
                 self._count(command, outcome, command.local_id not in existing)

@@ -25,6 +25,7 @@ from mdm.store.history_queries import events_after
 from mdm.store.live_queries import CONFIRMATIONS, GOLDEN
 
 LARGE_RUN = 300
+_TELLING_RUN = 200
 _MOST_EVENTS = 20_000
 """After so many events of other writers, deciding again is quicker than reading them."""
 
@@ -34,7 +35,9 @@ class Draft:
 
     def __init__(self, connection: Connection, backend: Backend, rules: Rules, commands: Sequence[Command]) -> None:
         space = Workspace(connection, backend, rules)
-        steps = _work_out(space, commands)
+        steps = _work_out(space, commands[: rules.most_writes])
+        if len(steps) >= _TELLING_RUN:
+            rules.reach = max(len(space.records) / len(steps), 1)
         self.rules, self.commands, self._changes = rules, list(commands[: len(steps)]), change_set(space)
         self._entities = {number for number, entity in space.entities.items() if not entity.born}
         self._records = {number for number, record in space.records.items() if record.stored}

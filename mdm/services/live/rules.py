@@ -47,6 +47,8 @@ Sides = tuple[Sequence[Version], Sequence[Version]]
 
 UNSTORED = 0
 """The id of a starter model until the first write stores it."""
+_ASSUMED_REACH = 30.0
+_ENCODED_AT_ONCE = 40_000
 _WORTH_GATHERING = 30
 """Fewer records than this are standardized again sooner than they are taken out of their columns."""
 
@@ -75,6 +77,13 @@ class Rules:
         self.tallies = [key for key in self.matcher.stored_keys if isinstance(key, Tally)]
         self.least_bearers: dict[int, float] = {}
         """By tally, the holders that a generic value needed when they were last counted."""
+        self.reach = _ASSUMED_REACH
+        """The records that each write of the last large run read. It grows with the index."""
+
+    @property
+    def most_writes(self) -> int:
+        """That a run has room for."""
+        return self._hub.config.operations.budget.writes_at_once(self.reach)
 
     def with_generic(self, values: Sequence[GenericValue]) -> "Rules":
         return Rules(self._hub, replace(self.model, later_generic=(*self.model.later_generic, *values)))
@@ -250,13 +259,18 @@ class Rules:
         return reduce(lambda spelt_row, group: spelt(group, spelt_row, self.standardizer), self.model.groups, row)
 
     def _encode(self, versions: Sequence[Version]) -> None:
+        for start in range(0, len(versions), _ENCODED_AT_ONCE):
+            some = versions[start : start + _ENCODED_AT_ONCE]
+            _place(some, self.matcher.encode(self._frame(some)))
+
+    def _frame(self, versions: Sequence[Version]) -> pl.DataFrame:
         texts = pl.LazyFrame({"data": [version.data for version in versions]})
         # The streaming engine shares the rows between the cores.
         values = texts.select(pl.col("data").str.json_decode(self.model.record_type).struct.unnest()).collect(
             engine="streaming"
         )
         names = {name: [getattr(version, name) for version in versions] for name in ("system", "local_id")}
-        _place(versions, self.matcher.encode(values.with_columns(pl.DataFrame(names))))
+        return values.with_columns(pl.DataFrame(names))
 
 
 def _place(versions: Sequence[Version], values: dict[str, Values]) -> None:

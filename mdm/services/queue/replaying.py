@@ -14,7 +14,6 @@ from pydantic import BaseModel, TypeAdapter
 
 from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
-from mdm.model.memory import LEAST_BATCH
 from mdm.services.failures import describe
 from mdm.services.hub import Hub
 from mdm.services.live.commands import Command
@@ -109,8 +108,7 @@ class Replayer:
                 self._refuse_before_load(connection, state)
         if state.last_cleared < state.last_ticket:  # Not under the lock, as it may bring the index up to date.
             self._live = self._live or self._open_index()
-        most = min(self._live.hub.config.operations.budget.batch_writes if self._live else LEAST_BATCH, BATCH)
-        self._reopen, size = reopen and state.held, min(_FIRST_BATCH, most)
+        self._reopen, size = reopen and state.held, min(_FIRST_BATCH, BATCH)
         while True:
             try:
                 with collector_paused():
@@ -125,7 +123,7 @@ class Replayer:
                 taken = self._step(1, failure=f"It could not be applied: {describe(error)}")
             if taken == size:  # Or the caller is about to give the total.
                 progress(str(self._done))
-            size = min(2 * size, most)
+            size = min(2 * size, BATCH)
 
     def _step(self, size: int, failure: str | None = None) -> int:
         queue = self._queue

@@ -73,3 +73,19 @@ def test_the_work_of_a_batch_of_one_person_grows_in_step_with_it(desk, people, m
     assert len({outcome.euid for outcome in outcomes}) == 1
     assert sum(compared) < 60 * 200
     assert len(desk.entity("a/0").records) == 200
+
+
+def test_runs_shorten_as_each_write_reads_more_records(open_desk, people, decisions, monkeypatch):
+    desk, at_once = open_desk(), open_desk()
+    commands = [desk.command("Put", f"a/{number}", values=people["ann"]) for number in range(8)]
+    earlier = [desk.command("Put", f"b/{number}", values=people["ann"]) for number in range(12)]
+    at_once.index.apply(earlier)
+    desk.index.apply(earlier)
+    expected = at_once.index.apply(commands)
+    monkeypatch.setattr(drafting, "_TELLING_RUN", 1)
+    monkeypatch.setattr("mdm.model.memory.Budget.writes_at_once", lambda _, reach: max(int(16 / reach), 1))
+    desk.index.rules("person").reach = 4
+    decisions.clear()
+    assert desk.index.apply(commands) == expected
+    assert decisions == ["0", "4"]
+    assert desk.index.rules("person").most_writes == 3

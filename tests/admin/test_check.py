@@ -8,7 +8,10 @@ from mdm.store.database import Database
 LINKED = "(SELECT min(record_id) FROM mdm_assumed_matches)"
 CORRUPTIONS = {
     "constraints": ["DROP INDEX mdm_records_one_per_local_id", "DROP TABLE mdm_events"],
-    "EUIDs": ["UPDATE mdm_entities SET euid = 'x' WHERE entity_id = 5", "UPDATE mdm_counters SET last_entity = 3"],
+    "EUIDs": [
+        "UPDATE mdm_entities SET euid = 'x' WHERE entity_id = 5",
+        "UPDATE mdm_events SET event_id = 999999 WHERE event_id = 1",
+    ],
     "membership": [
         "UPDATE mdm_records SET entity_id = 400 WHERE record_id = 1",
         "UPDATE mdm_entities SET status = 'retired' WHERE entity_id = 2",

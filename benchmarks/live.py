@@ -82,7 +82,7 @@ def spread(seconds: list[float]) -> Row:
 class Bench:
     def __init__(self, python: Path, hub: Path, database: str | None, options: argparse.Namespace) -> None:
         self.command = [python.with_name("mdm"), "--hub", hub]
-        self.hub, self.options, self.port = hub, options, 0
+        self.hub, self.database, self.options, self.port = hub, database, options, 0
         self.is_new = not (hub / "mdm.yaml").exists()
         if self.is_new:
             self._make_hub(database)
@@ -142,6 +142,18 @@ class Bench:
             time.sleep(quiet)
             if self.cpu_seconds() - before < 0.1 * quiet and not self.server.children():
                 return
+
+    def warm(self) -> None:
+        """Or the hub that was loaded first would be timed from disk, and beside the other's checkpoint."""
+        for file in self.hub.glob("work/standard/*"):
+            file.read_bytes()
+        if self.database:
+            with psycopg.connect(self.database, autocommit=True) as connection:
+                connection.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm; CHECKPOINT")
+                connection.execute("""
+                    SELECT pg_prewarm(oid, 'read') FROM pg_class
+                    WHERE relname LIKE 'mdm%' AND relkind IN ('r', 'i')
+                """)
 
     def load(self) -> Row:
         """Ten writes a second, from the moment that the load holds the queue until it has reopened the index."""
@@ -263,6 +275,8 @@ def run(options: argparse.Namespace, stack: ExitStack) -> Iterator[Row]:
                 yield {"measure": "load", name: bench.load()}
             bench.settle(2.5)
             bench.client().batches(bench.take(200))
+    for bench in benches.values():
+        bench.warm()
     for measure in options.only:
         if measure in (*RATES, "large_batches"):
             yield {"measure": measure, **rates(benches, measure)}
@@ -273,7 +287,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> Iterator[Row]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--database", metavar="URL", help="of a role that may create databases")
+    parser.add_argument("--database", metavar="URL", help="of a superuser")
     parser.add_argument("--peer-python", type=Path, metavar="PYTHON", help="the Python of another installation")
     parser.add_argument("--keep", type=int, default=KEPT, help="rows kept back. Each measure sends its share of them")
     parser.add_argument("--splink", metavar="PYTHON", help="a Python that has Splink")

@@ -15,6 +15,7 @@ from mdm.services.access.audit_search import verify_log
 from mdm.services.access.guard import Access, operator
 from mdm.services.access.tokens import create_token
 from mdm.services.hub import Hub
+from mdm.services.live import drafting
 from mdm.services.live.writer import Writer
 from mdm.services.queue import replaying
 from mdm.services.queue.storage import Queue
@@ -108,13 +109,12 @@ def test_a_replay_that_dies_after_its_commit_applies_nothing_twice(hub, index, m
     assert [command.values["city"] for command in applied] == [f"Town {number}" for number in range(5)]
 
 
-def test_a_replay_takes_smaller_batches_in_less_memory(hub, index, editing, monkeypatch):
+def test_a_replay_takes_shorter_runs_in_less_memory(hub, index, editing, people, monkeypatch):
+    index["person"].put("clinic", "first", people["ann"])
     index.hold()
     index["person"].batch({"kind": "delete", "system": "clinic", "local_id": str(n)} for n in range(600))
-    sizes, apply = [], Writer.apply
-    monkeypatch.setattr(
-        Writer, "apply", lambda writer, commands: sizes.append(len(commands)) or apply(writer, commands)
-    )
+    sizes, work_out = [], drafting._work_out
+    monkeypatch.setattr(drafting, "_work_out", lambda space, run: sizes.append(len(run)) or work_out(space, run))
     with editing(hub.folder) as config:
         config["operations"] = {"memory": "300MB"}
     assert queue.replay(Hub.open(hub.folder)).dead_letters == 600

@@ -99,6 +99,7 @@ _add("Look after it", check.check, housekeeping.housekeeping, backup.backup, bac
 
 def main() -> None:
     os.umask(0o077)  # Whatever a command writes may hold personal data.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # They would see every record, and are slow to find.
     atexit.register(gc.freeze)  # Or Python takes every module apart as it exits, for up to a second.
     gc.set_threshold(20_000)  # Looking for garbage among new modules is a tenth of a small command.
     free_promptly()

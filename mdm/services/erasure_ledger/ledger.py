@@ -23,7 +23,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class LedgerEntry(BaseModel):
+class LedgerEntry(BaseModel, defer_build=True):
     id: str = Field(default_factory=lambda: secrets.token_hex(5))
     changed_at: datetime = Field(default_factory=now)
 
@@ -31,7 +31,7 @@ class LedgerEntry(BaseModel):
         return json.dumps({"format": LEDGER.current} | self.model_dump(mode="json"))
 
 
-class Remaining(BaseModel):
+class Remaining(BaseModel, defer_build=True):
     """A place that may still hold the data, and that is not the hub's to change."""
 
     kind: Literal["source", "backup", "export", "file", "server"]

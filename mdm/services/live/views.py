@@ -26,7 +26,7 @@ EventKind = Literal[
 ]
 
 
-class RecordView(BaseModel):
+class RecordView(BaseModel, defer_build=True):
     system: str
     local_id: str
     euid: str | None
@@ -40,13 +40,13 @@ class RecordView(BaseModel):
     """The local id of the record that took its place."""
 
 
-class Origin(BaseModel):
+class Origin(BaseModel, defer_build=True):
     rule: str
     records: list[RecordId]
     """Empty for a value that a steward typed."""
 
 
-class EntityView(BaseModel):
+class EntityView(BaseModel, defer_build=True):
     euid: str
     version: int
     """The last transaction that changed it. Send it back in a command's `seen`."""
@@ -57,7 +57,7 @@ class EntityView(BaseModel):
     records: list[RecordView]
 
 
-class Candidate(BaseModel):
+class Candidate(BaseModel, defer_build=True):
     euid: str
     probability: float
     weight: float
@@ -66,7 +66,7 @@ class Candidate(BaseModel):
     explanation: Explanation
 
 
-class AssumedMatch(BaseModel):
+class AssumedMatch(BaseModel, defer_build=True):
     match_id: int
     record: RecordId
     partner: RecordId
@@ -80,14 +80,14 @@ class AssumedMatch(BaseModel):
     """By the model that made it."""
 
 
-class Judgement(BaseModel):
+class Judgement(BaseModel, defer_build=True):
     judgement_id: int
     same: bool
     sides: list[list[RecordId]]
     transaction_id: int
 
 
-class PotentialDuplicate(BaseModel):
+class PotentialDuplicate(BaseModel, defer_build=True):
     duplicate_id: int
     euid_a: str
     euid_b: str
@@ -100,7 +100,7 @@ class PotentialDuplicate(BaseModel):
     """`open`; a steward's `same`, `different` or `dismiss`; or `moot`."""
 
 
-class HeldUpdate(BaseModel):
+class HeldUpdate(BaseModel, defer_build=True):
     hold_id: int
     record: RecordView
     values: dict[str, Any]
@@ -111,7 +111,7 @@ class HeldUpdate(BaseModel):
     """`open`; a steward's `same`, `different` or `discard`; or `moot`."""
 
 
-class Event(BaseModel):
+class Event(BaseModel, defer_build=True):
     """`linked` sets a record's EUID and `unlinked` removes it: those two alone rebuild the cross-reference."""
 
     event_id: int
@@ -128,7 +128,7 @@ class Event(BaseModel):
     """Of `rewound`: the last event that still holds. Those between it and this one are void."""
 
 
-class Transaction(BaseModel):
+class Transaction(BaseModel, defer_build=True):
     transaction_id: int
     kind: str
     """`load`, `model` or a command's kind."""

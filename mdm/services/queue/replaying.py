@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from mdm.model.counts import count_of
 from mdm.model.errors import MdmError
@@ -35,7 +35,7 @@ BATCH = 10_000
 _FIRST_BATCH = 2000
 """Larger ones are quicker, but this shows progress soon."""
 
-_COMMANDS = TypeAdapter(list[Command])
+_COMMANDS = TypeAdapter(list[Command], config=ConfigDict(defer_build=True))
 
 Batch = list[tuple[int, str]]
 Progress = Callable[[str], None]

@@ -9,7 +9,6 @@ With --peer-python, a Python that has Splink, it also times Splink's matching of
 
 import argparse
 import json
-import os
 import re
 import subprocess
 import sys
@@ -23,19 +22,22 @@ from mdm.sample.sources import write_sample
 
 MDM = Path(sys.executable).with_name("mdm")
 
+_PEAK_OF = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+"""A child's peak starts from its parent's, so a small process starts the command."""
+
 
 def run(*arguments: object) -> tuple[float, float, str]:
     """The command's seconds, its peak memory in GB, and its messages."""
     started = time.perf_counter()
-    with subprocess.Popen(
-        [MDM, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as process:
-        assert process.stderr
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(messages)
-    return round(time.perf_counter() - started, 1), round(usage.ru_maxrss * 1024 / 1e9, 2), messages
+    done = subprocess.run([sys.executable, "-S", "-c", _PEAK_OF, MDM, *map(str, arguments)], capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    return round(time.perf_counter() - started, 1), round(int(done.stdout) * 1024 / 1e9, 2), done.stderr.decode()
 
 
 def f1(xref: pl.DataFrame, truth: pl.DataFrame) -> float:

@@ -3,19 +3,20 @@
 A source's rows are screened alike as it is read, so a reject or a correction still equals its row afterwards.
 """
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from mdm.admin.erasure.holds import records_on_hold
 from mdm.admin.erasure.subject import Subject
-from mdm.cleansing.columns import find_column
+from mdm.model.nesting import TooDeepError
 from mdm.model.relations import all_references
 from mdm.model.rows import text_of
 from mdm.pipelines.intake.corrections import Corrections, cells_in
 from mdm.quality.cleanser import original_of
 from mdm.quality.mapping import SourceMapping
-from mdm.services.erasure_ledger.erased_names import columns_of, names_erased
+from mdm.services.erasure_ledger.erased_cells import ErasedCells
+from mdm.services.erasure_ledger.erased_names import without_names
 from mdm.store import schema
 from mdm.store.database import Connection, Table
 from mdm.store.rows import change_rows, stream_rows
@@ -34,7 +35,8 @@ def in_commands(subject: Subject, connection: Connection, table: Table) -> int:
     cleared: dict[int, dict[str, Any]] = {}
     for row in stream_rows(connection, table, entity_type=_naming_types(subject)):
         if (command := row.command)["kind"] == "put":
-            new = _without(subject, row.entity_type, command["system"], command["local_id"], command["values"])
+            record = row.entity_type, command["system"], command["local_id"]
+            new = _without(subject, *record, command["values"], command.get("layout", "source"))
             cleared |= {row.ticket: command | {"values": new}} if new != command["values"] else {}
     return sum(change_rows(connection, table, {"command": new}, ticket=n) for n, new in cleared.items())
 
@@ -64,28 +66,23 @@ def _naming_types(subject: Subject) -> list[str]:
 
 
 def _without(
-    subject: Subject, entity_type: str, system: str, local_id: str | None, values: Mapping[str, Any]
-) -> dict[str, Any]:
-    """`values` are in a source's columns, or by field. Those of a record under a legal hold stay."""
+    subject: Subject, entity_type: str, system: str, local_id: str | None, values: Mapping[str, Any],
+    layout: str = "source",
+) -> dict[str, Any]:  # fmt: skip
+    """Those of a record under a legal hold stay."""
     config, emptied = subject.hub.config, dict(values)
-    sources = [each for each in config.sources.values() if (each.system, each.entity_type) == (system, entity_type)]
+    references = list(all_references(entity_type, config.entity_types[entity_type]))
+    sources = [name for name, source in config.sources_of(entity_type).items() if source.system == system]
 
     def is_erased(to_type: str, *name: str) -> bool:
         return to_type == subject.entity_type and name in subject.names
 
-    for reference in all_references(entity_type, config.entity_types[entity_type]):
-        names = {reference.name, *(column for source in sources for column in columns_of(source, reference))}
-        emptied = _emptied(emptied, names, partial(names_erased, reference, system, is_erased))
+    if layout != "source" or not sources:
+        emptied = dict(without_names(values, system, references, is_erased))
+    for source in sources if layout == "source" else ():
+        with suppress(TooDeepError):  # No mapping reads such a write.
+            emptied = ErasedCells(SourceMapping(config, source), references, is_erased).emptied(emptied)
     if emptied == values or not local_id:
         return emptied
     records = list(stream_rows(subject.connection, schema.records, system=system, local_id=text_of(local_id)))
     return dict(values) if records_on_hold(subject.hub, subject.connection, records) else emptied
-
-
-def _emptied(held: Any, names: set[str], is_gone: Callable[[str | None], bool], *, is_named: bool = False) -> Any:
-    if isinstance(held, dict):
-        columns = {find_column(name, held) for name in names}
-        return {column: _emptied(cell, names, is_gone, is_named=column in columns) for column, cell in held.items()}
-    if isinstance(held, list):
-        return [_emptied(item, names, is_gone, is_named=is_named) for item in held]
-    return None if is_named and is_gone(text_of(held)) else held

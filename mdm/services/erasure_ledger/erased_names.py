@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mdm.model.relations import Reference
-from mdm.model.sources import Source
+from mdm.model.rows import text_of
 from mdm.services.erasure_ledger.marks import Marks
 from mdm.standardize.record_names import identifier_name, local_id_name
 
@@ -25,30 +25,21 @@ def names_erased(reference: Reference, system: str, is_erased: IsErased, text: s
     )
 
 
-def columns_of(source: Source, reference: Reference) -> list[str]:
-    name = reference.name
-    if not reference.child and source.fields is None:
-        return [name]
-    lists = (rows.fields for rows in source.children.get(reference.child, ())) if reference.child else ()
-    mappings = lists if reference.child else [source.fields or {}]
-    return [column for fields in mappings if name in fields for column in fields[name].reads]
-
-
 def without_names(
     values: Mapping[str, Any], system: str, references: Iterable[Reference], is_erased: IsErased
 ) -> Mapping[str, Any]:
-    """Of a record, a golden record or a lock."""
+    """Of a record, a golden record, a lock, or a write by field, which nothing may have checked yet."""
 
-    def emptied(row: Mapping[str, Any], name: str, is_gone: Callable[[str | None], bool]) -> Mapping[str, Any]:
-        held = row.get(name)
+    def emptied(row: Any, name: str, is_gone: Callable[[str | None], bool]) -> Any:
+        held = row.get(name) if isinstance(row, Mapping) else None
         if isinstance(held, list):  # A golden field that keeps all its values.
-            return {**row, name: [None if is_gone(text) else text for text in held]}
-        return {**row, name: None} if is_gone(held) else row
+            return {**row, name: [None if is_gone(text_of(text)) else text for text in held]}
+        return {**row, name: None} if is_gone(text_of(held)) else row
 
     for reference in references:
         is_gone = partial(names_erased, reference, system, is_erased)
         if not reference.child:
             values = emptied(values, reference.name, is_gone)
-        elif rows := values.get(reference.child):
-            values = {**values, reference.child: [row and emptied(row, reference.name, is_gone) for row in rows]}
+        elif isinstance(rows := values.get(reference.child), list):
+            values = {**values, reference.child: [emptied(row, reference.name, is_gone) for row in rows]}
     return values

@@ -1,21 +1,24 @@
 """The whole index at one moment, as frames."""
 
 import json
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any
 
 import polars as pl
 
+from mdm.model.memory import Budget
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.store import schema
 from mdm.store.database import Connection, Database, Table
 from mdm.store.rows import select_rows
 
 SLICE_RECORDS = 1_000_000
-"""Records held in memory at once. A slice holds whole entities."""
+"""Larger slices are no quicker."""
+_PER_RECORD = 4000
+"""The bytes that making a record's keys and golden values takes."""
 
 
 @dataclass
@@ -23,9 +26,8 @@ class Snapshot:
     database: Database
     connection: Connection
     models: list[FrozenModel]
-    room: int = sys.maxsize
-    """The most records that a slice may have."""
-    _last: tuple[tuple[int, int], pl.DataFrame] | None = None
+    budget: Budget
+    _last: tuple[tuple[int, dict[str, range]], pl.DataFrame] | None = None
 
     def read(self, table: Table, *columns: str, **wanted: Any) -> pl.DataFrame:
         return self.database.frame(self.connection, select_rows(table, *columns, **wanted))
@@ -51,22 +53,27 @@ class Snapshot:
         columns = "lock_id", "entity_id", "field_group", "record_id", "data"
         return self.read(schema.locks, *columns, ended_by=None)
 
-    def slices(self, model: FrozenModel) -> Iterator[tuple[int, int, pl.DataFrame]]:
-        """The lowest and highest entity id of a slice, and its active records as `FrozenModel` takes them."""
-        ids = self.members.filter(entity_type=model.entity_type)["entity_id"].drop_nulls().sort()
-        lows = ids.gather_every(min(SLICE_RECORDS, self.room)).unique(maintain_order=True).to_list()
-        for low, above in zip(lows, [*lows[1:], ids[-1] + 1] if lows else [], strict=True):
-            yield low, above - 1, self._records(model, low, above - 1)
+    @property
+    def room(self) -> int:
+        """The most records that a slice may have."""
+        return min(SLICE_RECORDS, self.budget.at_once(_PER_RECORD, self.members.height))
 
-    def _records(self, model: FrozenModel, low: int, high: int) -> pl.DataFrame:
+    def slices(self, model: FrozenModel, by: str = "entity_id") -> Iterator[tuple[range, pl.DataFrame]]:
+        """A range of entity ids, or of record ids, with its active records as `FrozenModel` takes them."""
+        ids = self.members.filter(entity_type=model.entity_type)[by].drop_nulls().sort()
+        lows = ids.gather_every(self.room).unique(maintain_order=True).to_list()
+        for span in starmap(range, pairwise([*lows, ids[-1] + 1] if lows else [])):
+            yield span, self._records(model, {by: span} if len(lows) > 1 else {})
+
+    def _records(self, model: FrozenModel, part: dict[str, range]) -> pl.DataFrame:
         # An index of one slice is read and decoded once, however many invariants ask.
-        if self._last is None or self._last[0] != (model.model_id, low):
-            wanted = {"status": "active", "entity_type": model.entity_type, "entity_id": range(low, high + 1)}
+        if self._last is None or self._last[0] != (model.model_id, part):
+            wanted = {"status": "active", "entity_type": model.entity_type, **part}
             columns = "record_id", "entity_id", "received_at", "system", "local_id", "updated_at", "data"
             rows = self.read(schema.records, *columns, **wanted).sort("record_id")
             rows = rows.rename({"record_id": "_record_id", "entity_id": "_entity_id", "received_at": "_received_at"})
             values = rows["data"].str.json_decode(model.record_type).struct.unnest()
-            self._last = (model.model_id, low), rows.drop("data").hstack(values)
+            self._last = (model.model_id, part), rows.drop("data").hstack(values)
         return self._last[1]
 
 

@@ -79,6 +79,9 @@ def test_the_rules_of_the_load_decide_and_not_those_now_in_the_file(loaded_hub, 
 def test_an_index_is_checked_alike_in_slices(loaded_hub, monkeypatch):
     monkeypatch.setattr("mdm.services.snapshot.SLICE_RECORDS", 400)
     assert broken(loaded_hub) == []
+    execute(loaded_hub, "UPDATE mdm_record_keys SET key = key + 1 WHERE key = (SELECT max(key) FROM mdm_record_keys)")
+    execute(loaded_hub, "DELETE FROM mdm_child_rows WHERE record_id > 900")
+    assert broken(loaded_hub) == ["child rows", "keys"]
 
 
 def test_an_empty_index_is_sound(hub_folder, database_url):

@@ -3,14 +3,23 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import wraps
+from itertools import pairwise, starmap
 
+import numpy as np
 import polars as pl
 from polars.exceptions import ComputeError
 
+from mdm.match.arrays import Digests
 from mdm.services.locked_values import with_locks
 from mdm.services.matching.references import TABLES, has_references
 from mdm.services.snapshot import Snapshot, differing, fault
 from mdm.store import schema
+from mdm.store.rows import highest
+
+_ALL_KEYS = range(1 - 2**63, 2**63)
+_KEYS_PER_RECORD = 20
+_ONE_KEY_IN = 1000
+"""Is sampled, to find ranges that hold equally many."""
 
 Invariant = Callable[[Snapshot], Iterator[str]]
 
@@ -30,8 +39,8 @@ def _if_readable(invariant: Invariant) -> Invariant:
 def golden_records(index: Snapshot) -> Iterator[str]:
     table, wrong = schema.golden_records, [pl.Series("entity_id", [], pl.Int64)]
     for model in index.models:
-        for low, high, records in index.slices(model):
-            stored = index.read(table, "entity_id", "data", "origins", entity_id=range(low, high + 1))
+        for entity_ids, records in index.slices(model):
+            stored = index.read(table, "entity_id", "data", "origins", entity_id=entity_ids)
             expected = with_locks(model, model.golden_rows(records), index.locks)
             wrong.append(differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"])
     yield from fault(pl.concat(wrong), "entities whose golden record is not what their records give")
@@ -41,40 +50,67 @@ def golden_records(index: Snapshot) -> Iterator[str]:
 
 @_if_readable
 def child_rows(index: Snapshot) -> Iterator[str]:
-    key = ["record_id", "child", "position", "subtype"]
-    stored = index.read(schema.child_rows, *key, "data")
+    table, key = schema.child_rows, ["record_id", "child", "position", "subtype"]
     models = [model for model in index.models if model.spec.children]
-    expected = pl.concat([stored.clear(), *(m.child_rows(records) for m in models for *_, records in index.slices(m))])
-    wrong = pl.concat([differing(expected, stored, key, ["data"]), differing(stored, expected, key, [])])
-    yield from fault(wrong["record_id"], "records whose child rows are not those in their values")
+    holders = index.members.filter(pl.col("entity_type").is_in([model.entity_type for model in models]))
+    wrong = [index.read(table, "record_id").join(holders, on="record_id", how="anti")["record_id"]]
+    for model in models:
+        for record_ids, records in index.slices(model, by="record_id"):
+            stored = index.read(table, *key, "data", record_id=record_ids)
+            stored = stored.filter(pl.col("record_id").is_in(records["_record_id"].implode()))
+            wrong.append(_unlike(model.child_rows(records), stored, key, ["data"]))
+    yield from fault(pl.concat(wrong), "records whose child rows are not those in their values")
 
 
 @_if_readable
 def references(index: Snapshot) -> Iterator[str]:
     versions = index.read(schema.records, "record_id", "transaction_id")
-    stored = {table: index.read(table).join(versions, on=versions.columns, how="semi") for table in TABLES}
-    expected = {table: [rows.clear()] for table, rows in stored.items()}
-    for model in (model for model in index.models if has_references(model.config, model.entity_type)):
-        for *_, records in index.slices(model):
-            written = records.join(versions, left_on="_record_id", right_on="record_id", maintain_order="left")
-            for table, rows in model.reference_rows(records, written["transaction_id"]).items():
-                expected[table].append(rows)
-    for table, rows in stored.items():
-        documents = [name for name in rows.columns if name == "attributes"]
-        key, right = [name for name in rows.columns if name not in documents], pl.concat(expected[table])
-        right, rows = (side.with_columns(pl.col(documents).fill_null("{}")) for side in (right, rows))
-        wrong = pl.concat([differing(right, rows, key, documents), differing(rows, right, key, [])])
-        yield from fault(wrong["record_id"], f"records whose rows in {table.name} are not what their values give")
+    models = [model for model in index.models if has_references(model.config, model.entity_type)]
+    holders = index.members.filter(pl.col("entity_type").is_in([model.entity_type for model in models]))
+    others = versions.join(holders, on="record_id", how="anti")
+    wrong = {
+        table: [index.read(table, *versions.columns).join(others, on=versions.columns)["record_id"]] for table in TABLES
+    }
+    for model in models:
+        for record_ids, records in index.slices(model, by="record_id"):
+            written = records.select(record_id="_record_id").join(versions, on="record_id", maintain_order="left")
+            expected = model.reference_rows(records, written["transaction_id"])
+            for table in TABLES:
+                stored = index.read(table, record_id=record_ids).join(written, on=versions.columns, how="semi")
+                documents = [name for name in stored.columns if name == "attributes"]
+                key = [name for name in stored.columns if name not in documents]
+                sides = expected.get(table, stored.clear()), stored
+                right, stored = (side.with_columns(pl.col(documents).fill_null("{}")) for side in sides)
+                wrong[table].append(_unlike(right, stored, key, documents))
+    for table, ids in wrong.items():
+        yield from fault(pl.concat(ids), f"records whose rows in {table.name} are not what their values give")
+
+
+def _unlike(expected: pl.DataFrame, stored: pl.DataFrame, key: list[str], documents: list[str]) -> pl.Series:
+    """The records with a row that is missing, different or spare."""
+    return pl.concat([differing(expected, stored, key, documents), differing(stored, expected, key, [])])["record_id"]
 
 
 @_if_readable
 def keys(index: Snapshot) -> Iterator[str]:
-    table, wrong = schema.record_keys, [pl.Series("record_id", [], pl.Int64)]
-    stored = index.read(table, "key", "record_id", "model_id")
+    """Keys are made in order of record and stored in order of key, so each side adds up a checksum for each record."""
+    balance = np.zeros(highest(index.connection, schema.records.c.record_id) + 1, np.uint64)
+    samples, wrong = [pl.Series("key", [_ALL_KEYS.start])], list[pl.Series]()
     for model in index.models:
-        for *_, records in index.slices(model):
-            here = pl.col("record_id").is_in(records["_record_id"].implode()) & (pl.col("model_id") == model.keyed_as)
-            both = pl.concat([stored.filter(here), model.key_rows(records).cast(pl.Int64)])
-            wrong.append(both.filter(pl.struct("key", "record_id").is_unique())["record_id"])
-            stored = stored.filter(~here)
-    yield from fault(pl.concat([*wrong, stored["record_id"]]), "records whose keys are not what their values give")
+        for _, records in index.slices(model):
+            expected = model.key_rows(records)
+            np.add.at(balance, expected["record_id"].to_numpy(), _digests(expected))
+            samples.append(expected["key"].sample(expected.height // _ONE_KEY_IN, seed=0))
+    lows = pl.concat(samples).sort().gather_every(_KEYS_PER_RECORD * index.room // _ONE_KEY_IN).unique().sort()
+    for span in starmap(range, pairwise([*lows, _ALL_KEYS.stop])):
+        stored = index.read(schema.record_keys, "key", "record_id", "model_id", key=span)
+        is_known = stored["record_id"].is_between(0, len(balance), closed="left")
+        wrong.append(stored["record_id"].filter(~is_known))
+        stored = stored.filter(is_known)
+        np.subtract.at(balance, stored["record_id"].to_numpy(), _digests(stored))
+    unbalanced = pl.Series("record_id", np.flatnonzero(balance))
+    yield from fault(pl.concat([unbalanced, *wrong]), "records whose keys are not what their values give")
+
+
+def _digests(keys: pl.DataFrame) -> Digests:
+    return keys.select(pl.col("key", "model_id").cast(pl.Int64)).hash_rows().to_numpy()

@@ -39,7 +39,7 @@ def check_index(hub: Hub) -> Iterator[tuple[str, list[str]]]:
         if missing := missing_tables(connection):
             yield "constraints", [f"the table {name} is missing" for name in missing]
             return
-        index = Snapshot(database, connection, active_models(connection, hub.folder))
+        index = Snapshot(database, connection, active_models(connection, hub.folder), hub.config.operations.budget)
         for name, invariant in INVARIANTS.items():
             yield name, list(invariant(index))
         stale = stale_links(database, connection, Relations(hub.config))

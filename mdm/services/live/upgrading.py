@@ -24,8 +24,6 @@ from mdm.store.database import Connection, Database
 from mdm.store.editions import drop_key_set, restamp_model
 from mdm.store.rows import read_rows
 
-_PER_RECORD = 4000
-"""The bytes that making a record's keys and golden values takes."""
 _log = logging.getLogger(__name__)
 
 
@@ -53,28 +51,28 @@ def derive_again(hub: Hub, database: Database, connection: Connection) -> None:
         if model.edition == edition():
             continue
         _log.warning("Another release or plug-in wrote the %s index. Bringing it up to date, once.", model.entity_type)
-        index = Snapshot(database, connection, [model], hub.config.operations.budget.at_once(_PER_RECORD))
+        index = Snapshot(database, connection, [model], hub.config.operations.budget)
         model = _recounted(hub, index, model)
         respelt: list[int] = []
         with database.backend.appending(connection):
             drop_key_set(connection, model.keyed_as)
-            for low, high, records in index.slices(model):
+            for entity_ids, records in index.slices(model):
                 database.backend.copy_in(connection, schema.record_keys, [model.key_rows(records).sort("key")])
-                respelt += _respelt(index, model, low, high, records)
+                respelt += _respelt(index, model, entity_ids, records)
         _commit(turn, Rules(hub, model), respelt)
 
 
 def _recounted(hub: Hub, index: Snapshot, model: FrozenModel) -> FrozenModel:
     growing = GrowingTables(hub.config.operations.budget, hub.work)
     table = growing.table("records", records_schema(model.spec))
-    for *_, records in index.slices(model):
+    for _, records in index.slices(model):
         growing.add("records", records[table.schema.names()])
     return recounted(model, table, growing.room)
 
 
-def _respelt(index: Snapshot, model: FrozenModel, low: int, high: int, records: pl.DataFrame) -> list[int]:
+def _respelt(index: Snapshot, model: FrozenModel, entity_ids: range, records: pl.DataFrame) -> list[int]:
     table = schema.golden_records
-    stored = index.read(table, "entity_id", "data", "origins", entity_id=range(low, high + 1))
+    stored = index.read(table, "entity_id", "data", "origins", entity_id=entity_ids)
     expected = with_locks(model, model.golden_rows(records), index.locks)
     return differing(expected, stored, ["entity_id"], ["data", "origins"])["entity_id"].to_list()
 

@@ -125,6 +125,13 @@ def test_a_transaction_is_all_or_nothing_and_a_batch_is_not(index, fhir):
     assert (statuses(done), done.json()["entry"][0]["resource"]["total"]) == ([200, 201], 1)
     other = {"request": {"method": "GET", "url": "Observation/1"}}
     assert statuses(post("batch", refused, put("C2", patient("Zed")), other)) == [422, 201, 404]
+    # Entries that share a commit answer as if each had come alone.
+    zed, roberta = patient("Zed", birthDate="1950-01-02"), patient("Roberta", gender="female", birthDate="1977-08-09")
+    entries = put("C3", roberta), refused, put("C4", roberta), put("C3", roberta), put("C5", zed)
+    done = post("batch", *entries, {"request": {"method": "GET", "url": f"Patient?identifier={CLINIC}|C5"}})
+    assert (statuses(done), done.json()["entry"][-1]["resource"]["total"]) == ([201, 422, 201, 200, 201, 200], 1)
+    places = [entry["response"].get("location") for entry in done.json()["entry"]]
+    assert places[0] == places[2] == places[3] != places[4]
     index.hold()
     assert (post("transaction", good).status_code, statuses(post("batch", good))) == (503, [202])
 

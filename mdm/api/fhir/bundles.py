@@ -1,6 +1,7 @@
 """Batch and transaction Bundles."""
 
 import re
+from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
@@ -10,8 +11,9 @@ from mdm.connectors.patients.resources import Bundle, Entry, Json, Patient, elem
 from mdm.interfaces.fhir.domains import euid_of, resource_id
 from mdm.interfaces.fhir.patients import Patients
 from mdm.interfaces.fhir.searching import PatientSearch, criteria_in
-from mdm.interfaces.fhir.writing import Change, PatientWriter, Written, delete_where, version_in
+from mdm.interfaces.fhir.writing import Change, PatientWriter, Written, delete_where, named_by, version_in
 from mdm.model.access import ForbiddenError, Permission
+from mdm.services.live.commands import RecordId
 from mdm.services.live.errors import RefusedError
 from mdm.services.live.outcomes import Outcome
 from mdm.services.queue.admission import HeldError, Queued
@@ -31,18 +33,56 @@ def answer_bundle(patients: Patients, bundle: Bundle) -> Json:
 
 
 def _batch(patients: Patients, entries: list[Entry]) -> list[Json]:
-    responses = []
+    """As if each entry were sent by itself, in order. Plain writes in a row share a commit."""
+    responses: list[Json] = []
+    waiting: dict[RecordId, tuple[Written, Change]] = {}
+
+    def commit() -> None:
+        answers = patients.index.batch(change for _, change in waiting.values()) if waiting else []
+        for (written, _), answer in zip(waiting.values(), answers, strict=True):
+            try:
+                responses.append(_response(patients, written.answered([answer])))
+            except (FhirError, RefusedError) as error:
+                responses.append(_failure(error))
+        waiting.clear()
+
     for entry in entries:
-        try:
-            is_read = entry.request.method == "GET"
-            responses.append(_read(patients, entry) if is_read else _response(patients, _write(patients, entry, None)))
-        except (FhirError, RefusedError, ForbiddenError) as error:
-            if isinstance(error, ForbiddenError):
-                patients.master.access.audit(patients.caller, "denied", patients.entity_type, what="fhir_bundle")
-            fault = _as_fhir(error)
-            problem = outcome("error", fault.issue, [str(fault)])
-            responses.append({"response": {"status": _status(fault.status), "outcome": problem}})
+        written, change = _plain_write(patients, entry)
+        if written.record and change and written.record not in waiting:
+            waiting[written.record] = written, change
+        else:
+            commit()
+            responses.append(_alone(patients, entry))
+    commit()
     return responses
+
+
+def _plain_write(patients: Patients, entry: Entry) -> tuple[Written, Change | None]:
+    """Has a change only if the entry puts one record, and depends on no other."""
+    request, changes = entry.request, list[Change]()
+    with suppress(FhirError, RefusedError, ForbiddenError):  # It gets its refusal when it is sent alone.
+        patient_id, query = _target(entry)
+        by_local_id = request.method == "PUT" and not patient_id and named_by(patients, criteria_in(query))
+        if (by_local_id or request.method == "POST") and not request.if_none_exist and request.if_match == "*":
+            written = _write(patients, entry, changes)
+            if [change["kind"] for change in changes] == ["put"]:
+                return written, changes[0]
+    return Written(None), None
+
+
+def _alone(patients: Patients, entry: Entry) -> Json:
+    try:
+        is_read = entry.request.method == "GET"
+        return _read(patients, entry) if is_read else _response(patients, _write(patients, entry, None))
+    except (FhirError, RefusedError, ForbiddenError) as error:
+        if isinstance(error, ForbiddenError):
+            patients.master.access.audit(patients.caller, "denied", patients.entity_type, what="fhir_bundle")
+        return _failure(error)
+
+
+def _failure(error: FhirError | RefusedError | ForbiddenError) -> Json:
+    fault = _as_fhir(error)
+    return {"response": {"status": _status(fault.status), "outcome": outcome("error", fault.issue, [str(fault)])}}
 
 
 def _transaction(patients: Patients, entries: list[Entry]) -> list[Json]:
@@ -74,7 +114,7 @@ def _transaction(patients: Patients, entries: list[Entry]) -> list[Json]:
             except RefusedError as error:
                 raise _in_entry(place, error) from None
     return [
-        _response(patients, planned[place][0]) if place in planned else _batch(patients, [entry])[0]
+        _response(patients, planned[place][0]) if place in planned else _alone(patients, entry)
         for place, entry in enumerate(entries)
     ]
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
 from mdm.connectors.patients.errors import FhirError
 from mdm.connectors.patients.from_patient import read_patient
 from mdm.connectors.patients.resources import SUBSETTED, Json, Patient, Reference
+from mdm.interfaces.entity_index import or_raise
 from mdm.interfaces.fhir.criteria import split, token
 from mdm.interfaces.fhir.domains import euid_of, resource_id
 from mdm.interfaces.fhir.editing import edited
@@ -37,8 +38,19 @@ class Written:
     is_new: bool = False
     warnings: list[str] = field(default_factory=list)
 
+    def answered(self, answers: list[Answer]) -> "Written":
+        """Raises unless each of its changes was taken."""
+        or_raise(answers[0])
+        outcomes = [answer for answer in answers if isinstance(answer, Outcome)]
+        if refused := [reason for outcome in outcomes for reason in outcome.reasons]:
+            raise FhirError(422, "business-rule", f"Only some of the records were changed: {'; '.join(refused)}")
+        if any(outcome.outcome == "outdated" for outcome in outcomes):
+            raise FhirError(409, "conflict", "The index holds a newer version of the record.")
+        warnings = dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
+        return replace(self, euid=answers[-1].euid, answers=answers, warnings=[*self.warnings, *warnings])
 
-def _named_by(patients: Patients, query: Query) -> RecordId | None:
+
+def named_by(patients: Patients, query: Query) -> RecordId | None:
     """The record, if the condition is one local id and no more."""
     by_identifier = len(query) == 1 and query[0][0] == "identifier" and len(split(query[0][1], ",")) == 1
     return patients.domains.record(*token(query[0][1])) if by_identifier else None
@@ -55,7 +67,7 @@ def version_in(tag: str) -> int | None:
 
 def delete_where(patients: Patients, query: Query, plan: list[Change] | None = None) -> Written:
     """Deletes a record, and not its Patient, whose other records are other systems'. One that is gone is no fault."""
-    if not (name := _named_by(patients, query)):
+    if not (name := named_by(patients, query)):
         raise FhirError(400, "not-supported", "Only a record can be deleted: Patient?identifier=SYSTEM|LOCAL_ID.")
     if plan is not None:
         patients.caller.require_system(name.system)
@@ -89,7 +101,7 @@ class PatientWriter:
 
     def update_where(self, query: Query, version: int | None) -> Written:
         """By one local id, it replaces that record. By anything else, it updates the Patient that is found."""
-        if name := _named_by(self._patients, query):
+        if name := named_by(self._patients, query):
             stored = self._patients.record(name)
             self._check_version(stored.euid if stored else None, version)
             return self._write_record(name, stored, version)
@@ -204,20 +216,15 @@ class PatientWriter:
         """The first goes alone, so that nothing is written if it is refused."""
         index, unkept = self._patients.index, [*self._reading.unkept, *self._unkept_identifiers(record)]
         warnings = [f"Not kept, as the hub has no field for it: {', '.join(unkept)}."] if unkept else []
+        written = Written(None, [], record, warnings=warnings)
         if self._plan is not None:
             self._plan += [
                 change | {"reason": _REASON, "seen": None if n else seen} for n, change in enumerate(changes)
             ]
-            return Written(None, [], record, warnings=warnings)
+            return written
         answers = [index.do(**changes[0], reason=_REASON, seen=seen)]
         answers += index.batch(change | {"reason": _REASON} for change in changes[1:]) if changes[1:] else []
-        outcomes = [answer for answer in answers if isinstance(answer, Outcome)]
-        if refused := [reason for outcome in outcomes for reason in outcome.reasons]:
-            raise FhirError(422, "business-rule", f"Only some of the records were changed: {'; '.join(refused)}")
-        if any(outcome.outcome == "outdated" for outcome in outcomes):
-            raise FhirError(409, "conflict", "The index holds a newer version of the record.")
-        warnings += dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)
-        return Written(answers[-1].euid, answers, record, warnings=warnings)
+        return written.answered(answers)
 
     def _unkept_identifiers(self, record: RecordId | None) -> list[str]:
         return [

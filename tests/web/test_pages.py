@@ -45,6 +45,19 @@ def test_a_value_that_lacks_a_part_or_differs_all_over_is_marked_whole(people):
     assert [row.cells[0][0].pieces for row in rows] == [[(text, True)] for text in one.values()]
 
 
+def test_child_rows_that_differ_only_in_spelling_are_not_marked():
+    homes = {"fields": {"street": "address", "country": "country"}}
+    config = HubConfig.model_validate(
+        {"entity_types": {"firm": {"fields": {"name": "string"}, "children": {"homes": homes}}}}
+    )
+    differ = Differ(config.entity_types["firm"], Standardizer(config, Conventions()), dict)
+    columns = [
+        [(None, {"homes": [{"street": street, "country": country}]})]
+        for street, country in (("12 TANNER ST", "AUS"), ("12 Tanner Street", "AU"), ("12 Tanner Street", "AT"))
+    ]
+    assert [differ.rows(pair)[0].agreement for pair in (columns[:2], columns[1:])] == ["same", "different"]
+
+
 def test_no_single_key_merges_strangers(people, client):
     ann = client(people.master, "ann")
     strangers, alike = (ann.get(f"/compare?item={people.euid('a/1')}&item={people.euid(b)}") for b in ("a/2", "b/1"))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from mdm.model.entity_type import EntityType
 from mdm.standardize import Standardizer
+from mdm.standardize.countries import country_named
 
 Agreement = Literal["same", "partly", "different", "alone"]
 Values = Mapping[str, Any]
@@ -42,10 +43,9 @@ class Differ:
     def __init__(self, spec: EntityType, standardizer: Standardizer, shown: Callable[[Values], Values]) -> None:
         self._spec, self._standardizer, self._shown = spec, standardizer, shown
         self._attributes = {
-            name: attribute
+            (origin.child, name): attribute
             for attribute in spec.attributes
             for origin in attribute.origins
-            if not origin.child
             for name in origin.fields.values()
         }
         self._parts = {
@@ -55,7 +55,7 @@ class Differ:
             if not origin.child
             for name in origin.fields.values()
         }
-        self._keys: dict[tuple[str, str, str | None], str | None] = {}
+        self._keys: dict[tuple[str | None, str, str, str | None], str | None] = {}
 
     def rows(
         self, columns: Sequence[Sequence[tuple[str | None, Values]]], against_first: bool = False
@@ -105,30 +105,42 @@ class Differ:
     ) -> list[ShownValue]:
         values: dict[str | None, ShownValue] = {}
         for system, raw, shown in records:
-            held, visible = texts_of(raw.get(name)), texts_of(shown.get(name))
-            for text, seen in zip(
+            held, visible = _items(raw.get(name)), texts_of(shown.get(name))
+            for (item, text), seen in zip(
                 held, visible if len(visible) == len(held) else visible[:1] * len(held), strict=False
             ):
-                key = self._key(name, text, system or systems.get(text))
+                key_of = self._row_key if isinstance(item, Mapping) else self._key
+                key = key_of(name, item, system or systems.get(text))
                 values.setdefault(key, ShownValue(seen, key, system, pieces=[(seen, False)]))
         return list(values.values())
 
-    def _key(self, name: str, text: str, system: str | None) -> str | None:
-        if (name, text, system) not in self._keys:
-            attribute = self._attributes.get(name)
-            found = self._standardizer.record({"system": system or "", name: text}, attribute) if attribute else []
+    def _row_key(self, child: str, row: Values, system: str | None) -> str | None:
+        keys = {name: self._key(name, row[name], system, child) for name in sorted(row) if row[name]}
+        return "\n".join(f"{name} {key}" for name, key in keys.items() if key is not None) or None
+
+    def _key(self, name: str, text: str, system: str | None, child: str | None = None) -> str | None:
+        if (asked := (child, name, text, system)) not in self._keys:
+            attribute = self._attributes.get((child, name))
+            record = {"system": system or ""} | ({child: [{name: text}]} if child else {name: text})
+            found = self._standardizer.record(record, attribute) if attribute else []
             parts = [str(part) for label, part in found[0].items() if part and label != "subtype"] if found else []
-            is_placeholder = attribute and not found and self._spec.fields[name].type not in _DEPENDENT
-            key = "|".join(parts) or " ".join(text.casefold().split())
-            self._keys[name, text, system] = None if is_placeholder else key
-        return self._keys[name, text, system]
+            declared = (self._spec.children[child] if child else self._spec).fields.get(name)
+            field_type = declared and declared.type
+            is_placeholder = attribute and not found and field_type not in _DEPENDENT
+            key = "|".join(parts) or (field_type == "country" and country_named(text)) or text
+            self._keys[asked] = None if is_placeholder else " ".join(key.casefold().split())
+        return self._keys[asked]
 
 
 def texts_of(value: Any) -> list[str]:
-    """A field's value, the several that a union keeps, or a child list's rows."""
+    return [text for _, text in _items(value)]
+
+
+def _items(value: Any) -> list[tuple[Any, str]]:
+    """A field's value, the several that a union keeps, or a child list's rows, each with its text."""
     items = value if isinstance(value, list) else [value]
     texts = (", ".join(filter(None, item.values())) if isinstance(item, Mapping) else item for item in items)
-    return [text for text in texts if text]
+    return [(item, text) for item, text in zip(items, texts, strict=True) if text]
 
 
 def _agreement(cells: Sequence[list[ShownValue]]) -> Agreement:

@@ -9,6 +9,7 @@ from mdm.match.comparators.base import Comparator
 from mdm.match.comparators.text import TextComparator
 from mdm.match.levels import Comparison, Role
 from mdm.match.priors import priors
+from mdm.match.siblings import SETTING_APART
 
 _ASPECTS = ("creator", "option", "detail", "grouping", "title")
 _LABELS = ("string", "code")
@@ -37,8 +38,10 @@ def assign_aspects(comparators: Sequence[Comparator]) -> None:
         role: Role = "creator" if aspect == "creator" else "option"
         if comparator in texts:
             comparator.describe("creator" if aspect == "creator" else "detail")
-        elif aspect in ("option", "creator") and comparator.attribute.kind in (*_LABELS, "number") and is_plain:
+        elif aspect in ("option", "creator") and comparator.attribute.kind in (*_LABELS, "number", "date") and is_plain:
             comparator.comparisons = tuple(_as(role, each) for each in comparator.comparisons)
+        elif comparator.attribute.kind == "identifier":
+            comparator.comparisons = tuple(_as(each.role, each) for each in comparator.comparisons)
         if aspect != "grouping" and (comparator.attribute.kind in _LABELS or (comparator in texts and aspect)):
             context.append(comparator.values)
     for title in titles:
@@ -47,9 +50,9 @@ def assign_aspects(comparators: Sequence[Comparator]) -> None:
 
 def _as(role: Role, comparison: Comparison) -> Comparison:
     best, *lower = comparison.levels
-    if role == "option":
+    if role in SETTING_APART:
         most = priors("things")["option"]["most_at_a_lower_level"]
-        lower = [replace(level, most=most, clash=True) for level in lower]
+        lower = [replace(level, most=min(most, level.most), clash=True) for level in lower]
     return replace(comparison, role=role, levels=(best, *lower))
 
 

@@ -14,6 +14,8 @@ from mdm.match.model import Leaning, MatchModel
 from mdm.match.priors import priors
 
 SIBLINGS = "similar items"
+SETTING_APART = ("option", "identifier")
+"""The roles in which siblings of one title differ."""
 _PRIORS = priors("things")["siblings"]
 _MOST = priors("things")["most_siblings"]
 PRIOR_RATIO: float = _PRIORS["ratio"]
@@ -46,7 +48,7 @@ def _leaning(comparison: Comparison, m: Floats, seen: Floats, most: Floats) -> L
     if comparison.role == "wording":
         likelier = _chances(seen, np.array([level.u for level in comparison.levels])) / m
         return _by_level(comparison, np.clip(likelier, priors("things")["least_siblings"]["likelier"], most))
-    if comparison.role == "option":
+    if comparison.role in SETTING_APART:
         same = _PRIORS["same_option"]
         return _by_level(comparison, _chances(seen, np.array([same, *[(1 - same) / (len(m) - 1)] * (len(m) - 1)])) / m)
     return _by_slope(comparison, m, seen)
@@ -93,8 +95,8 @@ def bits_for_siblings(comparisons: Sequence[Comparison], number: int, leaning: L
             # A graded level's chance tells where in its tenth of the range the pair falls.
             bits += leaning.slope / 10 * np.log2(findings.chance[number]) * graded.take(level)
     if comparison.role in ("title", "wording", "coverage"):
-        # Siblings that differ in an option may well have one title.
+        # Siblings that differ in an option or a serial number may well have one title.
         for other, other_level in zip(comparisons, findings.level, strict=True):
-            if other.role == "option":
+            if other.role in SETTING_APART:
                 np.maximum(bits, 0, out=bits, where=other_level > 1)
     return np.asarray(bits)

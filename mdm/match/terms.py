@@ -29,6 +29,8 @@ _SPELLINGS = (
     (re.compile(r"(?<![\w.-])0+(?=\d{1,2}\b)"), ""),
     (re.compile(r"(?<=\d)(?:\.0+)+(?!\.?\d)"), ""),
     (re.compile(r"\b(?:x|extra)[- ]large\b"), "xl"),
+    (re.compile(r"\b(?:pack|box|case) of (\d+)\b"), r"\1 pack"),
+    (re.compile(r"\b(m\d\d?)x(?=\d)"), r"\1 x "),  # A metric thread and a length, not a model number.
     (re.compile(r"(?<=[a-z])\+"), " plus "),
 )
 

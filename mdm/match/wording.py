@@ -22,6 +22,9 @@ _LONG_WORD = 7
 _YEAR = re.compile(r"\b(?:19|20)\d\d(?=[a-c]?\b)")
 _ENDINGS = ("s", "es", "d", "ed", "ing")
 _VOWELS = frozenset("aeiou")
+_SYLLABLE = re.compile("[aeiou]+")
+_MOST_SYLLABLES = 3
+"""Of an abbreviation."""
 
 
 class Rarity(NamedTuple):
@@ -192,6 +195,7 @@ def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) ->
     if long.startswith(short):
         return len(long) > 3 and short not in known.kind and not (a_is_established and b_is_established)
     is_contracted = short[0] == long[0] and LCSseq.similarity(short, long) == len(short)
+    is_contracted &= len(_SYLLABLE.findall(short)) <= _MOST_SYLLABLES  # Prednisone is not short for prednisolone.
     if is_contracted and (not established or _VOWELS.isdisjoint(short[1:])):
         return True
     if a[:-1] == b[:-1] and a_is_established == b_is_established:

@@ -135,8 +135,9 @@ class NameRoles:
         left, tags = self.left, self.tags
         if all("family_first" in tags[place] for place in left):
             return left[:1]
-        if "leading_family" in tags[left[0]] and "leading_family" not in tags[left[-1]]:
-            return left[:1]  # "Nguyen Van Minh"
+        leads = len(left) > 2 and "may_lead" in tags[left[0]] and "inner" in tags[left[1]]
+        if (leads or "leading_family" in tags[left[0]]) and "leading_family" not in tags[left[-1]]:
+            return left[:1]  # "Nguyen Van Minh", "Le Thi Hoa"
         if len(left) > 2 and "initial" in tags[left[-1]] and "initial" not in tags[left[0]]:
             return left[:1]  # "Smith John A."
         for index in range(1, len(left) - 1):

@@ -69,6 +69,8 @@ class NameGrammar(ColumnGrammar):
             "rank": locale["ranks"],
             "style": locale["styles"],
             "leading_family": locale["leading_family_names"],
+            "may_lead": locale["leading_family_names_also_names"],
+            "inner": locale["inner_names"],
             "conjunction": locale["name_conjunctions"],
         }
         patterns = {"initial": "[a-z]", "ordinal": "[0-9]+(?:st|nd|rd|th)", **temporary_patterns(locale)}

@@ -173,3 +173,15 @@ def test_a_derived_column_is_not_counted_twice(match, sample, tmp_path):
     for found in (match(plain), match(wide)):
         truth = found.clusters["local_id"].replace_strict(sample.truth, default=-1).to_numpy()
         assert Accuracy.of(found.clusters["euid"].rank("dense").to_numpy(), truth).precision > 0.97
+
+
+@pytest.mark.parametrize("other", ["orla.quillfeather58", "orla.quillfeather67", "orla.quillfeather"])
+def test_a_number_in_a_mailbox_may_tell_namesakes_apart(match, other):
+    rows = f"a|Orla Quillfeather|orla.quillfeather59@gmail.com\nb|Orla Quillfeather|{other}@gmail.com"
+    assert match(crm=f"id|name|email\n{rows}").reason("a", "b") == "too little evidence"
+
+
+def test_twins_whose_family_name_comes_first_stay_apart(match):
+    home = "1984-10-17|88 Larch Court|45402|937-461-2278"
+    rows = f"a|Phan Hữu Hà|{home}\nb|Phan Văn Hoa|{home}\nc|PHAN VAN HOA|{home}"
+    assert match(clinic=f"id|name|dob|address|zip|phone\n{rows}").groups == {"a", "b c"}

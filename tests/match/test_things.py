@@ -1,8 +1,12 @@
 """Organizations, products and other things that are known by their text."""
 
+from itertools import product
+
 import polars as pl
 import pytest
 from catalogue import write_catalogue
+
+from mdm.match.wording import same_option
 
 pytestmark = pytest.mark.slow
 
@@ -210,3 +214,45 @@ def test_an_attributes_name_does_not_hide_that_a_field_is_an_option(match):
     fields = {"title": "text", "colour": {"type": "code", "attribute": "a7"}}
     rows = "a1|Norvo Stock Pot NV-120|Black\na2|Norvo Stock Pot NV-120|Red\nb1|Desk Lamp GL77|Red"
     assert not match(shop=f"id|title|colour\n{rows}", entity={"fields": fields}).together("a1", "a2")
+
+
+def table(header, rows):
+    """Each row twice if it is a fifth one, under the ids `a7` and `b7`."""
+    lines = [f"{copy}{n}|{'|'.join(map(str, row))}" for n, row in enumerate(rows) for copy in ("a" if n % 5 else "ab")]
+    return "\n".join([f"id|{header}", *lines])
+
+
+def only_copies_merge(found, rows):
+    return found.groups == {f"a{n}" if n % 5 else f"a{n} b{n}" for n in range(len(rows))}
+
+
+def test_machines_of_one_model_are_told_apart_by_their_serial_numbers(match):
+    rows = [(f"{WORDS[n % 3]} Infusion Pump", f"KV{700000 + 3 * n}") for n in range(150)]
+    assert only_copies_merge(match(assets=table("name|serial_number", rows)), rows)
+    keyed = "\n".join(["name|serial_number", *map("|".join, rows)])
+    assert len(match(assets=keyed).groups) == len(rows)
+
+
+@pytest.mark.parametrize("header", ["name|potency|presentation|labeler", "Bezeichnung|Stärke|Darreichung|Anbieter"])
+def test_columns_that_vary_under_one_title_tell_variants_apart(match, header):
+    names = ["Prednisone", "Prednisolone", "Metformin", "Tramadol", "Clonidine"]
+    rows = list(product(names, ["5 mg", "25 mg", "50 mg"], ["tablet", "capsule", "syrup"], WORDS[:3]))
+    assert only_copies_merge(match(drugs=table(header, rows)), rows)
+
+
+def test_a_warehouse_makes_no_variant(match):
+    titles = [f"{one} {two} Stock Pot" for one, two in product(WORDS, ["Enamel", "Copper", "Steel", "Granite"])]
+    rows = [f"{word}{n}|{title}|{word}" for n, title in enumerate(titles) for word in WORDS]
+    assert len(match(stock="\n".join(["id|name|warehouse", *rows])).groups) == len(titles)
+
+
+def test_things_with_no_name_merge_only_if_nothing_differs(match):
+    rows = [(f"N{200 + 7 * n}UA", WORDS[n % 6], f"A3{n % 30}0", 100 + n % 30) for n in range(150)]
+    found = match(planes=table("tail|manufacturer|model|seats", rows))
+    assert all(len({name[1:] for name in group.split()}) == 1 for group in found.groups)
+
+
+@pytest.mark.parametrize(("one", "other"), [("bolt m4x12", "bolt m4 x 12"), ("bolt, pack of 50", "bolt 50pk")])
+def test_threads_and_packs_are_read_in_either_spelling(one, other):
+    assert same_option(one, other)
+    assert not same_option(one, other.replace("12", "16").replace("50", "100"))

@@ -239,3 +239,33 @@ def test_a_column_of_names_that_is_empty_does_not_count(tmp_path):
     people().select("id", "birth_date", "sex", last_name=pl.lit("")).write_csv(tmp_path / "a.csv")
     with pytest.raises(InputError, match="No record has a value for last_name"):
         read_files([tmp_path / "a.csv"])
+
+
+@pytest.mark.parametrize(
+    ("header", "meaning"),
+    [
+        ("Doğum Tarihi", "birth_date"),
+        ("SOYADI", "family_name"),
+        ("Địa chỉ", "address"),
+        ("تاريخ الميلاد", "birth_date"),
+        ("Ημερομηνία γέννησης", "birth_date"),
+        ("जन्म तिथि", "birth_date"),
+        ("생년월일", "birth_date"),
+    ],
+)
+def test_headers_are_read_in_other_scripts(header, meaning):
+    assert read_header(header).meaning == meaning
+
+
+def test_dates_that_span_a_lifetime_tell_people_from_firms():
+    def word(seed):
+        return drawn(lambda pick: "".join(pick.choice("zvrk") + pick.choice("uy") for _ in range(4)).title(), seed)
+
+    born = drawn(lambda pick: f"{pick.randint(1935, 2015)}-03-{pick.randint(10, 28)}")
+    frame = pl.DataFrame({"vardas": word(1), "pavarde": word(2), "gimimo": born, "phone": numbers(10**9, 10**10)})
+    assert list(infer(a=frame).entity_types) == ["person"]
+
+
+def test_initials_beside_a_family_name_alone_are_the_given_name():
+    initials = drawn(lambda pick: f"{pick.choice('ABCDEFGHJKLM')}.")
+    assert beside(people().select("family_name", "birth_date"), "voorletters", initials).type == "given_name"

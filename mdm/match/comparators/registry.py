@@ -33,7 +33,7 @@ _BY_KIND: Mapping[Kind, type[Comparator]] = {
     "address": AddressComparator,  # `.place` and `.street`.
     "coordinates": CoordinatesComparator,  # Same, close or similar, within so many metres.
     "phone": PhoneComparator,  # Same, typo or different.
-    "email": EmailComparator,  # Same, typo or different.
+    "email": EmailComparator,  # Same, typo or different, or `another number` if only one or two digits differ.
     "website": WebsiteComparator,  # Same, typo or different.
     # The same. A typo in the last three characters is `next number`, as twins have.
     "identifier": IdentifierComparator,

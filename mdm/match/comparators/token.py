@@ -1,5 +1,6 @@
 """Values that belong to one entity and are mistyped rather than reworded: identifiers, phones, e-mail and websites."""
 
+import re
 from types import MappingProxyType
 
 import numpy as np
@@ -12,6 +13,9 @@ from mdm.match.priors import prior_levels
 from mdm.standardize.identifier import is_register
 
 SAME, TYPO, DIFFERENT, TWO_TYPOS, DOUBTFUL, NEXT_NUMBER = range(1, 7)
+RENUMBERED = 4
+"""The last level of an e-mail address."""
+_DIGITS, _MAILBOX_DIGITS = re.compile(r"\d+"), 2
 _SERIAL_END = 3
 """Numbers given out one after another differ in so many last characters, a check digit included."""
 
@@ -63,6 +67,16 @@ class PhoneComparator(TokenComparator):
 class EmailComparator(TokenComparator):
     role, reliability = "email", 0.7
     levels = prior_levels("token", "email")
+
+    def grade(self, a: Ints, b: Ints, x: Ints, y: Ints) -> Levels:
+        typos, words = int(self.number("typos")), self.part.words
+        edits = words.edits(x, y, max(typos, _MAILBOX_DIGITS))
+        level = np.where(edits <= typos, np.uint8(TYPO), np.uint8(DIFFERENT))
+        # A host tells namesakes apart by a number: jsmith, jsmith2, jsmith31.
+        if len(near := where_true(edits <= _MAILBOX_DIGITS)):
+            pairs = zip(words.strings(x.take(near)), words.strings(y.take(near)), strict=True)
+            level[near[[_DIGITS.sub("", one) == _DIGITS.sub("", other) for one, other in pairs]]] = RENUMBERED
+        return level
 
 
 class WebsiteComparator(TokenComparator):

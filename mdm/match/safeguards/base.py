@@ -54,6 +54,10 @@ class Pairs:
     def differ(self, role: Role) -> Bools:
         return self.within(role, 0, 0)
 
+    def differ_anywhere(self) -> Bools:
+        """By more than a slip, even in what training found to be no evidence."""
+        return self._any([(number, each.closeness <= 0.5) for number, each in enumerate(self.index.comparisons)])
+
     def differ_collectively(self) -> Bools:
         """In what many have in common, such as an employer."""
         tables = (table for role in self.index.roles for table in self.index.within(role, 0, 0))

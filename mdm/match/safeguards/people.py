@@ -28,6 +28,7 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier") & ~pairs.differ("place")
     # Many have two mailboxes or two phones. Another of both, or another employer, suggests a namesake.
     by_name &= ~(pairs.differ("email") & pairs.differ("phone")) & ~pairs.differ_collectively()
+    by_name &= ~pairs.at("email", "another number")
     yield Bar.THIN, ~by_name & ~pairs.any_within(_BESIDES_A_NAME, 0.4)
     if not model.settings.weighs_rivals:
         return

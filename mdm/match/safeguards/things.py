@@ -12,6 +12,8 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
     is_work = "creator" in pairs.index.roles
     by_model = pairs.at("wording", "reworded around one model number")
     held = pairs.within("option", 0, 0.99) | pairs.at("wording", "another option")
+    # Two machines of one model differ in nothing else, and may have the next serial number.
+    held |= pairs.within("identifier", 0, 0.99)
     if not is_work:
         held |= pairs.at("detail_wording", "another option")
     # At twice the price or weight, it is mostly another edition or pack.
@@ -24,3 +26,10 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
         subtitled = is_work & pairs.within("coverage", 0.8) & ~pairs.differ("creator")
         held |= pairs.at("wording", "one has more", "reworded") & ~subtitled
     yield Bar.VARIANTS, held & ~pairs.within("identifier", 1)
+
+
+def hold_nameless(pairs: Pairs, model: MatchModel) -> Holds:
+    """Where no column names the thing, nothing tells which differences are errors."""
+    if pairs.index.roles <= {"other", "identifier"} and model.settings.weighs_rivals:
+        differ = pairs.differ_anywhere() | pairs.within("identifier", 0, 0.99)
+        yield Bar.VARIANTS, differ & ~pairs.within("identifier", 1)

@@ -78,6 +78,16 @@ class Column:
         """The share of sampled values that are distinct."""
         return len(self._counts) / (len(self.values) or 1)
 
+    @cached_property
+    def years_spanned(self) -> int:
+        """Births spread over generations. A column that starts before computers kept records counts as spread too."""
+        found = filter(None, (re.search(r"(?<!\d)(1[5-9]|20)\d\d|(?<=[-/. ])\d\d$", value) for value in self.values))
+        years = sorted(int(year[0]) if len(year[0]) == 4 else 1930 + (int(year[0]) - 30) % 100 for year in found)
+        if not years:
+            return 0
+        early, late = years[len(years) // 20], years[-1 - len(years) // 20]
+        return late - early + 15 * (early < 1995)
+
     @property
     def sampled(self) -> list[str | None]:
         """The cells of the sampled rows, which are the same for each column of a file."""

@@ -1,6 +1,5 @@
 """Settles each column's meaning in the light of the entity type and of the file's other columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import filterfalse
@@ -12,6 +11,7 @@ from mdm.quality.inference.circumstances import carry_by_name, carry_by_values
 from mdm.quality.inference.entity import is_seldom_filled, is_staff
 from mdm.quality.inference.headers import ADDRESS_PARTS
 from mdm.quality.inference.meanings import NAME_PARTS, Reading, person_share
+from mdm.quality.inference.options import mark_options
 from mdm.quality.inference.others import name_relatives, set_others_apart, set_others_numbers_apart
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile"}
@@ -58,7 +58,9 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
         _names_of_things(file, entity)
     if entity == "organization":
         carry_by_name(file.readings)
-    if is_party or not all(map(is_seldom_filled, file.all("address", "street", "postcode"))):
+    # A thing's code may look like a postcode.
+    located = [*file.all("address", "street"), *(reading for reading in file.all("postcode") if reading.by_name)]
+    if is_party or not all(map(is_seldom_filled, located)):
         _unnamed_address_parts(file)
         _unnamed_numbers(file, entity)
         _address_lines(file)
@@ -67,6 +69,8 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
     _coordinates(file)
     if is_party:
         carry_by_values(file.readings, entity)
+    else:
+        mark_options(file.readings)
     if entity == "person":
         _places_of_work(file)
     for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
@@ -127,6 +131,10 @@ def _person_names(file: _File) -> None:
     _take(file.all("business_name"), "string")
     _take(file.all("heading"), "circumstance")  # A job title.
 
+    # Initials that stand beside a family name alone are those of the given names.
+    if file.all("family_name") and not file.all("given_name", "person_name"):
+        _take([reading for reading in file.all("middle_name") if not reading.by_name][:1], "given_name")
+
     # Of two columns of given names that only their values revealed, the emptier holds middle names.
     givens = sorted(file.all("given_name"), key=lambda r: (not r.by_name, -round(r.column.filled, 1), r.column.place))
     for reading in givens[1:]:
@@ -153,7 +161,7 @@ def _person_names(file: _File) -> None:
 
 def _unnamed_birth_parts(file: _File) -> None:
     """Years that spread over generations, with months and days beside them."""
-    for year in (reading for reading in file.all("year") if not reading.by_name and _years_spanned(reading) >= 15):
+    for year in (reading for reading in file.all("year") if not reading.by_name and reading.column.years_spanned >= 15):
         near = [
             reading
             for reading in file.open("unknown", shapes.DAY, 0.95)
@@ -177,20 +185,11 @@ def _birth_date(file: _File) -> None:
     _take(file.all("birth_year", "birth_month", "birth_day"), "aside")
     if not file.all("birth_date"):
         # Under a name that says something else, only a lifetime's spread will do.
-        dates = [r for r in file.all("date", "year") if not (r.by_name and r.qualifiers) or _years_spanned(r) >= 65]
-        if (best := max(dates, key=_years_spanned, default=None)) and _years_spanned(best) >= 15:
+        dates = file.all("date", "year")
+        dates = [r for r in dates if not (r.by_name and r.qualifiers) or r.column.years_spanned >= 65]
+        if (best := max(dates, key=lambda r: r.column.years_spanned, default=None)) and best.column.years_spanned >= 15:
             best.meaning = "birth_date"
     _take(file.all("birth_date")[1:], "aside")
-
-
-def _years_spanned(reading: Reading) -> int:
-    """Births spread over generations. A column that starts before computers kept records counts as spread too."""
-    found = (re.search(r"(?<!\d)(1[5-9]|20)\d\d|(?<=[-/. ])\d\d$", value) for value in reading.column.values)
-    years = sorted(int(year[0]) if len(year[0]) == 4 else 1930 + (int(year[0]) - 30) % 100 for year in found if year)
-    if not years:
-        return 0
-    early, late = years[len(years) // 20], years[-1 - len(years) // 20]
-    return late - early + 15 * (early < 1995)
 
 
 def _names_of_things(file: _File, entity: str) -> None:
@@ -212,12 +211,15 @@ def _names_of_things(file: _File, entity: str) -> None:
         _take(file.all("title", "heading"), "circumstance")
     else:
         _take(file.all("alias"), "text")
+        _take((reading for reading in file.readings if reading.is_serial_number), "identifier")
         # A thing's provider or agent describes it, and so do the words that are only circumstances of people.
         described = [
             r for r in file.all("other_party") if "parent" not in r.qualifiers and r.column.share(shapes.CODE) < 0.5
         ]
         _take([*described, *file.all("circumstance")], "string")
-        _take(names[:1], "heading")
+        # A description is the title where nothing else is, however short it is and however many variants share it.
+        is_titled = any(r.column.mean_words >= 2 and r.column.variety > 0.3 for r in file.all("text"))
+        _take(names[:1] or ([] if is_titled else [r for r in file.all("text") if r.by_name][:1]), "heading")
         _take((reading for reading in names[1:] if reading.column.mean_words >= 3), "text")
         _take((reading for reading in names[1:] if reading.meaning == "heading"), "string")
     for reading in file.all("name", *NAME_PARTS, *([] if entity == "organization" else ["business_name"])):

@@ -14,6 +14,7 @@ _OF_GOODS = {"product", "sku", "asin", "article"}
 _OF_WORKS = {"author", "editor", "venue", "journal", "booktitle", "publisher", "pages", "isbn", "issn", "doi"}
 _NAMING = ("name", "business_name")
 _SELDOM_FILLED = 0.25
+_LIFETIME = 50
 
 
 def is_staff(reading: Reading) -> bool:
@@ -67,7 +68,9 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
             points["person" if plain and unmarked else "organization"] += 1.5 if plain and unmarked else 2.6
     if reachable:
         points["organization"] += 1
-        points["person"] += 0.95
+        # In a language that the lists lack, dates that span a lifetime may be all that tells people from firms.
+        born = any(r.meaning == "date" and r.column.years_spanned >= _LIFETIME for r in readings)
+        points["person"] += 1.05 if born else 0.95
         points["product"] /= 2
     if titles and len(words & _OF_WORKS) >= 2:
         # A work's authors, and its publisher's town, are not what the row describes.

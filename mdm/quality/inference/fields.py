@@ -78,6 +78,12 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
     return Field(type=_loose_type(first.meaning, columns), match=reason is None, sensitive=sensitive), reason
 
 
+def as_option(slot: Slot, field: Field, name: str) -> Field:
+    """The matcher knows an option by a word of its attribute's name."""
+    is_option = field.match and any(reading.is_option for reading in slot.readings.values())
+    return field.model_copy(update={"attribute": f"{name}_option"}) if is_option else field
+
+
 def _loose_type(meaning: str, columns: list[Column]) -> FieldType:
     def most(pattern: str) -> bool:
         return bool(columns) and all(column.share(pattern) >= 0.8 for column in columns)

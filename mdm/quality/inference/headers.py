@@ -65,7 +65,7 @@ def _vocabulary(shortest_abroad: int = 0) -> dict[str, tuple[str, bool]]:
 def _spellings(name: str) -> dict[str, tuple[str, bool]]:
     entries = (line.split(": ") for line in lines(name))
     return {
-        unaccented(spelling).rstrip("?"): (meaning, word.endswith("?"))
+        unaccented(spelling).casefold().rstrip("?"): (meaning, word.endswith("?"))
         for meaning, words in entries
         for word in words.split()
         for spelling in ((word,) if word.isascii() else (word, word.translate(_UMLAUTS_SPELT_OUT)))

@@ -3,8 +3,9 @@
 from mdm.model.fields import FieldType
 from mdm.quality.inference.column import Column
 
-_MALE = "MASCHIO UOMO HOMEM VARÓN VARON MANN MAND MĘŻCZYZNA М МУЖ МУЖСКОЙ 男 男性"
+_MALE = "MASCHIO UOMO HOMEM VARÓN VARON MANN MAND MĘŻCZYZNA М МУЖ МУЖСКОЙ 男 男性 ERKEK NAM LAKI-LAKI KARL ذكر 남"
 _FEMALE = "V VROUW K KVINNA KVINNE KVINDE KOBIETA FEMMINA DONNA FEMININO MULHER Ж ЖЕН ЖЕНСКИЙ 女 女性"
+_FEMALE += " KADIN NỮ PEREMPUAN KONA أنثى انثى 여"
 _CODES = dict.fromkeys(_MALE.split(), "M") | dict.fromkeys(_FEMALE.split(), "F")
 
 
@@ -21,4 +22,5 @@ def _sex_codes(column: Column) -> dict[str, str]:
     # In Spanish, M is a woman beside H or V, and a man only beside F.
     is_spanish = "H" in seen or ("V" in seen and not {"sexo", "genero"}.isdisjoint(column.header.words))
     codes = _CODES | ({"H": "M", "V": "M", "M": "F"} if is_spanish and "M" in seen and "F" not in seen else {})
+    codes |= {"E": "M"} if seen == {"E", "K"} else {}  # Turkish.
     return {code: codes[code] for code in sorted(seen) if code in codes}

@@ -36,10 +36,18 @@ class Reading:
     joined: list[str] = field(default_factory=list)
     """The columns that make the value, where it takes several."""
     separator: str = " "
+    is_option: bool = False
+    """It tells a thing's variants apart."""
 
     @property
     def qualifiers(self) -> set[str]:
         return set(self.column.header.qualifiers)
+
+    @property
+    def is_serial_number(self) -> bool:
+        """A maker's, and not the count of rows that often has the same name."""
+        is_named = any(word.startswith(("serial", "serien")) or word == "serie" for word in self.column.header.words)
+        return is_named and self.meaning == "reference" and self.column.share(r"\d{1,6}") < 0.5
 
 
 def _is_words(column: Column) -> bool:
@@ -234,9 +242,14 @@ def _street_share(column: Column) -> float:
     return max(typed, column.share(shapes.NUMBERED_STREET) if typed > 0.05 or column.variety > 0.5 else 0)
 
 
+def _is_category(column: Column) -> bool:
+    """Among a handful of colours or towns, one Amber or Florence is a large share."""
+    return len(column.distinct) <= min(5, len(column.values) / 20)
+
+
 def person_share(column: Column) -> float:
     """How much the values look like people's whole names, less how much they look like businesses'."""
-    if column.mean_words > 4.5:
+    if column.mean_words > 4.5 or _is_category(column):
         return 0
     known = max(column.share_with_word("given_names"), column.share_with_word("family_names"))
     return known * column.share(shapes.WORDS) - 2 * max(column.share_with_word("businesses"), _legal_form_share(column))
@@ -267,7 +280,7 @@ def _kind_of_words(column: Column) -> str:
             return "person_name"
         if names_businesses(column) and column.variety > 0.3:
             return "business_name"
-    elif _is_words(column):
+    elif _is_words(column) and not _is_category(column):
         given, family = column.share_with_word("given_names", 0), column.share_with_word("family_names")
         if max(given, family) > column.share_with_word("places"):
             if given >= 0.12 and given > 1.5 * family:

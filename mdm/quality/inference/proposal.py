@@ -25,7 +25,7 @@ from mdm.quality.inference.children import ChildLists, ListReading, read_crowded
 from mdm.quality.inference.column import columns_of
 from mdm.quality.inference.context import settle
 from mdm.quality.inference.entity import GENERIC, entity_of, likely_entity_of, sure_entity_of
-from mdm.quality.inference.fields import field_name, field_of
+from mdm.quality.inference.fields import as_option, field_name, field_of
 from mdm.quality.inference.lookups import lookup_for
 from mdm.quality.inference.meanings import Reading
 from mdm.quality.inference.others import read_columns
@@ -163,7 +163,8 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         attributes = {name for slot in slots if (name := slot.first.issuer or slot.first.attribute)}
         for slot in slots:
             spec, reason = field_of(slot)
-            fields[name := field_name(slot, spec, fields, attributes)] = spec
+            name = field_name(slot, spec, fields, attributes)
+            fields[name] = as_option(slot, spec, name)
             not_evidence |= {(entity, name): reason} if reason else {}
             for system, part in slot.readings.items():
                 value = Value(columns=part.joined or [part.column.name], separator=part.separator)
@@ -298,11 +299,11 @@ def _source(
     elif chosen.for_hub and not file.sparse:
         columns = file.rows.drop(POSITION).collect_schema()
         settings["columns"] = [name for name in columns if name.partition(".")[0] not in file.origin.joins]
-    # A key such as an e-mail address or a register's number is evidence too.
+    # A key such as an e-mail address, a register's number or a serial number is evidence too.
     spent = [
-        reading
-        for reading in key
-        if not ((file.origin.key and reading.meaning in FIXED_TYPES) or is_register(reading.issuer))
+        r
+        for r in key
+        if not ((file.origin.key and r.meaning in FIXED_TYPES) or is_register(r.issuer) or r.is_serial_number)
     ]
     return settings, [r for r in readings if r not in spent and not (updated_at and r.column.name == updated_at.column)]
 

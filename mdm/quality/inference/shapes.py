@@ -49,6 +49,7 @@ DECIMAL = _EXPONENT + r"|-?[$€£]? ?(\d[\d, ]{0,15}[.,]|\d{1,3}(\.\d{3})+,)\d{
 PRICE = _EXPONENT + r"|[$€£] ?\d[\d,. ]*|\d[\d,]*[.,]\d\d( ?[$€£])?"
 FRACTION = r"-?\d+[.,]\d\d?"
 MEASUREMENT = r"[-+<>]?(\d{1,4}|\d*[.,]\d+|\d{2,3}/\d{2,3})( ?(%|[a-zµ]+/[a-z]+|kg|lbs?|cm|mm|mg|ml|mmhg|bpm))?"
+AMOUNT_WITH_UNIT = r"\d+([.,]\d+)? ?(mcg|[mµμk]?g|[mc]?l|[mc]?m|iu|[mgt]b|k?w|v|oz|lbs?|inch)(/\d* ?[a-z]{1,4})?"
 DIGITS = r"\d+"
 INITIAL = r"[^\W\d_]\.?"
 WORDS = r"[^\W\d_]([^\W\d_]|[-'’., \u0300-\u036f])*"

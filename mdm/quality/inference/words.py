@@ -21,7 +21,8 @@ def word_list(name: str) -> frozenset[str]:
 def unaccented(text: str) -> str:
     if text.isascii():
         return text
-    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    # The vowel signs of Indian scripts go too, or they would cut a word into pieces.
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if unicodedata.category(letter)[0] != "M")
 
 
 def words_of(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Texts cut into words and character n-grams, as digests, with no Python loop over them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ _KEPT = np.array([chr(byte).isalnum() or byte > 127 for byte in range(256)])
 _PLACE_VALUES = mix(np.arange(1, 65, dtype=np.uint64)) | np.uint64(1)
 _EDGE = ord("^")
 _SHORTEST_NUMBER = 4
+_BYTES_AT_ONCE = 250_000
 
 
 class Pieces(NamedTuple):
@@ -21,6 +23,12 @@ class Pieces(NamedTuple):
     digest: Digests
 
 
+def in_batches(words: Words) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    """Each batch's first code, and its bytes. Cutting a text up takes some fifty times its size."""
+    step = max(_BYTES_AT_ONCE // words.text.itemsize, 1)
+    return ((start, words.bytes[start : start + step]) for start in range(0, max(len(words), 1), step))
+
+
 def squeezed(words: Words) -> Words:
     """Letters and digits only, so that `DCR-HC52` is `DCRHC52` and `auto motion` is `automotion`."""
     return _keeping(words, _KEPT[words.bytes])
@@ -28,7 +36,7 @@ def squeezed(words: Words) -> Words:
 
 def numbered(words: Words) -> tuple[Words, Words]:
     """Of each text, the words that look like a model or part number, squeezed together; and the longest alone."""
-    code, flat, first = _letters(words)
+    code, flat, first = _letters(words.bytes)
     word = np.cumsum(first) - 1
     is_digit = (flat >= ord("0")) & (flat <= ord("9"))
     digits = np.bincount(word, is_digit)
@@ -50,17 +58,23 @@ def numbered(words: Words) -> tuple[Words, Words]:
 
 def split(words: Words) -> Pieces:
     """Each text's words, without their punctuation."""
-    code, flat, first = _letters(words)
+    batches = [_split(texts, start) for start, texts in in_batches(words)]
+    return Pieces(*map(np.concatenate, zip(*batches, strict=True)))
+
+
+def _split(texts: NDArray[np.uint8], first_code: int) -> Pieces:
+    code, flat, first = _letters(texts)
     starts = where_true(first)
     if not len(starts):
-        return Pieces(starts, np.zeros(0, np.uint64))
+        return Pieces(code, np.zeros(0, np.uint64))
     place = np.arange(len(flat)) - starts.take(np.cumsum(first) - 1)
-    return Pieces(code.take(starts), mix(np.add.reduceat(_PLACE_VALUES.take(place % 64) * flat, starts)))
+    digests = mix(np.add.reduceat(_PLACE_VALUES.take(place % 64) * flat, starts))
+    return Pieces(code.take(starts) + first_code, digests)
 
 
-def _letters(words: Words) -> tuple[Ints, NDArray[np.uint8], Bools]:
+def _letters(texts: NDArray[np.uint8]) -> tuple[Ints, NDArray[np.uint8], Bools]:
     """All letters and digits in a row: each one's text, its byte, and whether it starts a word."""
-    code, flat = _flattened(words.bytes, words.bytes != 0)
+    code, flat = _flattened(texts, texts != 0)
     word = np.cumsum((flat == ord(" ")) | (flat == ord(",")) | is_first(code), dtype=np.int32)
     kept = _KEPT[flat]
     return code[kept], flat[kept], is_first(word[kept])

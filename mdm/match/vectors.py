@@ -4,24 +4,21 @@ import numpy as np
 
 from mdm.match.arrays import Floats, Ints, distinct, offsets_of, pack, unpack
 from mdm.match.frequencies import Frequencies
-from mdm.match.tokens import ngrams
+from mdm.match.tokens import in_batches, ngrams
 from mdm.match.words import Words
 
 _BUCKET_BITS = 20
-_BYTES_AT_ONCE = 2_000_000
-_GRAMS_AT_ONCE = 2_000_000
+_GRAMS_AT_ONCE = 500_000
 
 
 class Vectors:
     """An n-gram counts once per text, and its rarity is among distinct texts."""
 
     def __init__(self, words: Words, sizes: range, frequencies: Frequencies, name: str) -> None:
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, get_index_dtype
 
-        step = max(_BYTES_AT_ONCE // words.text.itemsize, 1)
         buckets, counts = [], []
-        for start in range(0, len(words), step):
-            texts = words.bytes[start : start + step]
+        for _, texts in in_batches(words):
             grams = ngrams(texts, sizes)
             code, bucket = unpack(
                 distinct(pack(grams.code, (grams.digest >> np.uint64(64 - _BUCKET_BITS)).view(np.int64)))
@@ -29,13 +26,18 @@ class Vectors:
             buckets.append(bucket.astype(np.int32))
             counts.append(np.diff(offsets_of(code, len(texts))))
         bucket, self.size = np.concatenate(buckets), np.concatenate(counts)
+        del buckets
         table = frequencies.of_buckets(name, bucket, len(words))
         self.texts = table.total
-        weight = np.log(np.float32(table.total + 2) / table.by_bucket(1 << _BUCKET_BITS).take(bucket)) + np.float32(1)
-        offsets = np.concatenate(([0], np.cumsum(self.size)))
+        weight = table.by_bucket(1 << _BUCKET_BITS)[bucket]
+        np.log(np.divide(np.float32(table.total + 2), weight, out=weight), out=weight)
+        weight += np.float32(1)
+        # With offsets of a wider type, SciPy would widen the buckets too.
+        offsets = np.concatenate(([0], np.cumsum(self.size))).astype(get_index_dtype(maxval=len(bucket)))
         self.matrix = csr_array((weight, bucket, offsets), shape=(len(words), 1 << _BUCKET_BITS))
         self.matrix.has_canonical_format = True
-        self.norm = np.maximum(np.sqrt(self.matrix.power(2).sum(axis=1)), 1e-6)
+        squares = csr_array((np.square(weight), bucket, offsets), shape=self.matrix.shape)
+        self.norm = np.maximum(np.sqrt(squares.sum(axis=1)), 1e-6)
 
     def cosine(self, a: Ints, b: Ints) -> Floats:
         pairs, position = np.unique(pack(np.minimum(a, b), np.maximum(a, b)), return_inverse=True)

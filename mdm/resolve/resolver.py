@@ -59,7 +59,12 @@ def resolve(
     With `arrivals`, the links are only those of some arriving records, which are their right ends.
     Where the records are a partition of a match, `numbers` are those that they have in the whole.
     """
-    records = scorer.evidence.records
+    label = bound_together(scorer.evidence.records, judgements, entities)
+    return _Resolver(Clusters(scorer, label, judgements, pool), links, entities is None, numbers).run(arrivals)
+
+
+def bound_together(records: int, judgements: Labels, entities: Ints | None) -> Ints:
+    """For each record, the lowest that judgements and earlier membership join it with."""
     alone = np.arange(records)
     bound = alone[:0] if entities is None else where_true(entities != alone)
     label, _ = components(
@@ -67,7 +72,7 @@ def resolve(
         np.concatenate((judgements.left[judgements.same], bound)),
         np.concatenate((judgements.right[judgements.same], bound if entities is None else entities[bound])),
     )
-    return _Resolver(Clusters(scorer, label, judgements, pool), links, entities is None, numbers).run(arrivals)
+    return label
 
 
 class _Resolver:

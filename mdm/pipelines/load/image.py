@@ -139,7 +139,7 @@ class ImageWriter:
 
     def _add_links(self, model: FrozenModel, matched: Path, record_ids: pl.Series, taken_over: Inheritance) -> None:
         last = self.rows.get(schema.judgements.name, 0)
-        for table, rows in taken_over.judgements(record_ids, last, model.spec.matching.labels):
+        for table, rows in taken_over.judgements(record_ids, last):
             self.write(table, rows)
         kept = taken_over.links(record_ids).with_columns(
             model_id=pl.lit(model.model_id, pl.Int64), status=pl.lit("active")

@@ -14,7 +14,9 @@ from mdm.model.errors import InputError
 from mdm.model.euid import EuidFormat
 from mdm.model.rows import POSITION
 from mdm.resolve.euids import format_euids
+from mdm.resolve.resolver import bound_together
 from mdm.services.matching.bulk import BulkMatch
+from mdm.services.matching.labels import PAIR, JudgedPairs
 from mdm.services.named_columns import read_columns
 from mdm.store import schema
 from mdm.store.database import Table
@@ -22,6 +24,7 @@ from mdm.store.database import Table
 KEPT = "kept from the older index"
 _EUIDS, _JUDGED = "euids.parquet", "judged.parquet"
 _NAME = ["system", "local_id"]
+_LINES_SHOWN = 10
 
 
 def bring_over(match: BulkMatch, config: HubConfig, entity_type: str, out: Path) -> Ints | None:
@@ -30,15 +33,38 @@ def bring_over(match: BulkMatch, config: HubConfig, entity_type: str, out: Path)
     write_table(
         pl.DataFrame({"a": order.take(labels.left), "b": order.take(labels.right), "same": labels.same}), out / _JUDGED
     )
-    if not (name := config.entity_types[entity_type].stewardship.euids):
-        return None
+    entity = config.entity_types[entity_type]
+    entities = _old_entities(match, config.folder / entity.stewardship.euids, out) if entity.stewardship.euids else None
+    if entity.matching.labels:
+        _refuse_contradictions(match, entities, config.folder / entity.matching.labels)
+    return entities
+
+
+def _refuse_contradictions(match: BulkMatch, entities: Ints | None, path: Path) -> None:
+    labels = match.labels
+    bound = bound_together(len(match.order), labels, entities)
+    joined = ~labels.same & (bound.take(labels.left) == bound.take(labels.right))
+    if not joined.any():
+        return
+    a, b = (match.names.at(match.order.take(side[joined])) for side in (labels.left, labels.right))
+    pairs = [pl.DataFrame(dict(zip(PAIR, (*x, *y), strict=True))) for x, y in ((a, b), (b, a))]
+    rows = JudgedPairs.read(path).rows.filter(~pl.col("same"))
+    lines = rows.join(pl.concat(pairs), on=PAIR, how="semi")[POSITION].sort()
+    shown = ", ".join(map(str, lines.head(_LINES_SHOWN))) + (", ..." if len(lines) > _LINES_SHOWN else "")
+    raise InputError(
+        f"{path}, line{'s' * (len(lines) > 1)} {shown}: judged different, but other judgements or one old EUID join "
+        "the two records. Remove one or the other."
+    )
+
+
+def _old_entities(match: BulkMatch, path: Path, out: Path) -> Ints:
     # A record that was not loaded keeps its row, with no number, so that its EUID is still never issued.
-    rows = read_euids(config.folder / name).join(match.ids.with_row_index("record"), on=_NAME, how="left")
+    rows = read_euids(path).join(match.ids.with_row_index("record"), on=_NAME, how="left")
     if rows.height and rows["record"].null_count() == rows.height:
-        raise InputError(f"{config.folder / name}: none of its systems and local ids names a record that was read.")
+        raise InputError(f"{path}: none of its systems and local ids names a record that was read.")
     write_table(rows.select("record", "euid"), out / _EUIDS)
     rows = rows.drop_nulls("record").with_columns(first=pl.col("record").min().over("euid"))
-    entities, number = np.arange(len(order)), inverse(order)
+    entities, number = np.arange(len(match.order)), inverse(match.order)
     entities[number.take(rows["record"].to_numpy())] = number.take(rows["first"].to_numpy())
     return entities
 
@@ -116,14 +142,8 @@ class Inheritance:
         retired = rows.filter(pl.col("entity_id") != pl.col("survivor_id")).unique("entity_id", maintain_order=True)
         return rows.select("entity_id", "record_id"), retired.select("entity_id", "euid", "survivor_id")
 
-    def judgements(self, record_ids: pl.Series, last: int, labels: str | None) -> Iterator[tuple[Table, pl.DataFrame]]:
+    def judgements(self, record_ids: pl.Series, last: int) -> Iterator[tuple[Table, pl.DataFrame]]:
         judged = self.judged.with_columns(judgement_id=pl.int_range(pl.len(), dtype=pl.Int64) + last + 1)
-        together = self.entities.gather(judged["a"]) == self.entities.gather(judged["b"])
-        if count := (together != judged["same"]).sum():
-            raise InputError(
-                f"{labels}: {count:,} pairs are judged different, but other judgements or one old EUID join them. "
-                "Remove one or the other."
-            )
         verdict = pl.when("same").then(pl.lit("same")).otherwise(pl.lit("different"))
         yield schema.judgements, judged.select("judgement_id", verdict=verdict)
         sides = [

@@ -110,9 +110,14 @@ class Blocks:
 
         return _distinct_pairs([partial(led, piece) for piece in self._pieces])
 
+    @property
+    def pair_count(self) -> int:
+        """With repeats."""
+        return sum(key.pairs for key in self.keys)
+
     def lot_count(self, most_pairs: int = LOT_PAIRS) -> int:
         # In fours for any work worth sharing, whatever the number of workers, so that none works on alone.
-        total, most = sum(key.pairs for key in self.keys), min(most_pairs, LOT_PAIRS)
+        total, most = self.pair_count, min(most_pairs, LOT_PAIRS)
         return max(min(total // 50_000, -(-total // (4 * most)) * 4), -(-total // most), 1)
 
     def lots(self, count: int, shelf: Shelf, pool: Executor) -> list[Kept[RecordPairs]]:

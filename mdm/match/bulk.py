@@ -26,6 +26,8 @@ from mdm.match.training import learn_chance, learn_matches
 from mdm.model.memory import Room
 
 _LOTS_AT_ONCE = 4
+_PAIRS_PER_RECORD = 32
+"""So many take the room of one record."""
 
 
 class Partition(NamedTuple):
@@ -61,12 +63,20 @@ class BulkMatcher:
         chance = pool.submit(learn_chance, corpus, comparisons, statistics)
         blocks = Blocks.of(corpus, pool, learn=True)
         learn_matches(corpus, comparisons, blocks, labels, chance.result(), pool)
-        return cls(corpus, blocks)
+        return cls._with_room_for(blocks, corpus)
 
     @classmethod
     def frozen(cls, records: Records, model: MatchModel, pool: Executor) -> "BulkMatcher":
         corpus = Corpus(records, model)
-        return cls(corpus, Blocks.of(corpus, pool))
+        return cls._with_room_for(Blocks.of(corpus, pool), corpus)
+
+    @classmethod
+    def _with_room_for(cls, blocks: Blocks, corpus: Corpus) -> "BulkMatcher":
+        """Where entities have many records each, the records may fit and their pairs not. Then both wait on disk."""
+        records = corpus.records
+        if records.fit and blocks.pair_count > records.room.pairs:
+            corpus = Corpus(records.in_slices(-(-len(records) // 2)), corpus.model)
+        return cls(corpus, blocks)
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -75,10 +85,10 @@ class BulkMatcher:
 
     def partitions(self, room: Room, pool: Executor) -> list[Partition]:
         records = len(self.corpus.records)
-        shelf = Shelf(records > room.records, room.folder)
+        shelf = Shelf(max(records, self.blocks.pair_count // _PAIRS_PER_RECORD) > room.records, room.folder)
         # Most pairs are found by several keys, and most records are in several pairs, so a lot leaves room for more.
         lots = self.blocks.lots(self.blocks.lot_count(room.records), shelf, pool)
-        if records <= room.records:
+        if not shelf.on_disk:
             return [Partition(lambda: np.arange(records), lots)]
         return list(_gathered(lots, self.corpus.records.order, room.partition, Shelf(True, room.folder), pool))
 
@@ -116,10 +126,11 @@ def _choose_keys(corpus: Corpus, copies: Bools, pool: Executor) -> tuple[list[Co
 def _gathered(
     lots: list[Kept[RecordPairs]], order: Ints, room: int, shelf: Shelf, pool: Executor
 ) -> Iterator[Partition]:
-    """As many lots at a time as there is room for the records of. These go by their rows, as slices hold them."""
+    """As many lots at a time as there is room for, with their records. These go by their rows, as slices hold them."""
     needed, place = np.zeros(len(order), bool), np.empty(len(order), np.int32)
     waiting: list[Kept[RecordPairs]] = []
     members: list[Ints] = []
+    pair_count = 0
 
     def narrow(lot: Kept[RecordPairs]) -> tuple[RecordPairs, Ints]:
         left, right = (side.astype(np.int32) for side in lot())
@@ -138,9 +149,10 @@ def _gathered(
     for start in range(0, len(lots), _LOTS_AT_ONCE):
         for pairs, ends in pool.map(narrow, lots[start : start + _LOTS_AT_ONCE]):
             new = ends[~needed.take(ends)]
-            if waiting and sum(map(len, members)) + len(new) > room:
+            pair_count += len(pairs[0])
+            if waiting and max(sum(map(len, members)) + len(new), pair_count // _PAIRS_PER_RECORD) > room:
                 yield partition()
-                waiting, members, new = [], [], ends
+                waiting, members, new, pair_count = [], [], ends, len(pairs[0])
             needed[new] = True
             members.append(new)
             waiting.append(shelf.put(pairs))

@@ -6,7 +6,7 @@ the rows came. The identifying values count first, then the others; ids only ord
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -98,6 +98,15 @@ class Records:
     def fit(self) -> bool:
         """Whether they are all in memory, as one slice in the order of their numbers."""
         return len(self) <= self.room.records
+
+    def in_slices(self, size: int) -> "Records":
+        """Records that fit, on disk as if there were room for only so many."""
+        shelf, values, held = Shelf(True, self.room.folder), self.whole().values, []
+        starts = [*range(0, len(self), size), len(self)]
+        for numbers in np.split(inverse(self.order), starts[1:-1]):
+            kept = {name: shelf.put(each.of_records(numbers)) for name, each in values.items()}
+            held.append(_Slice(shelf.put(numbers), kept))
+        return replace(self, room=Room(size, self.room.folder), _slices=held, _starts=starts)
 
     def shelf(self) -> Shelf:
         """For a step to start with."""

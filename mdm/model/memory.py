@@ -22,6 +22,8 @@ _PER_RECORD = 30
 """The few integers that are kept for every record, even while its values are on disk."""
 _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
+_PER_PAIR, _USUAL_PAIRS = 30, 10
+"""The bytes for a candidate pair and what becomes of it, and the pairs of a record that its cells allow for."""
 _PER_SOURCE = 200_000_000
 """The bytes that reading a source takes."""
 _PER_LIVE_RECORD = 4000
@@ -79,6 +81,8 @@ class Room:
     """How many it may hold at once."""
     folder: Path | None = None
     """Where the others wait; by default, where temporary files go."""
+    pairs: int = sys.maxsize
+    """How many candidate pairs it may hold beside all the records."""
 
     @property
     def partition(self) -> int:
@@ -129,6 +133,7 @@ class Budget:
 
     def room(self, records: int, working: int) -> Room:
         if self.holds(records, working):
-            return Room()
+            usual = _USUAL_PAIRS * max(records, _LEAST_RECORDS)
+            return Room(pairs=usual + max(self.spare(records) - working, 0) // _PER_PAIR)
         fitting = min(self.spare(records) * records // max(working, 1), _MOST_RECORDS)
         return Room(max(fitting, _LEAST_RECORDS, records // _MOST_SLICES))

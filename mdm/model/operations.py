@@ -118,6 +118,10 @@ class Operations(Settings):
         sharing = self.budget.threads if self.workers == "threads" else 1
         return min(self.slice_records, self.budget.at_once(each * sharing, records))
 
+    def share_of(self, records: int) -> int:
+        """A worker's share of the records that a process has room for. Threads are in one process."""
+        return max(records // (self.budget.threads if self.workers == "threads" else 1), 1)
+
     @property
     def on_dask(self) -> bool:
         return scheme_of(self.workers) in ("tcp", "tls")

@@ -10,10 +10,14 @@ import pytest
 from mdm.match.arrays import DigestIndex
 from mdm.match.bulk import BulkMatcher
 from mdm.match.corpus import Corpus
+from mdm.match.frequencies import Frequencies
 from mdm.match.key_choice import choose_keys
 from mdm.match.links import Links
 from mdm.match.part_statistics import LARGE, PartStatistics, assumed_parts
 from mdm.match.rules import NO_RULE
+from mdm.match.tokens import split
+from mdm.match.vectors import Vectors
+from mdm.match.words import Words
 from mdm.model.errors import MdmError
 from mdm.model.memory import Budget, default_memory, size_in_bytes
 from mdm.model.mistakes import Mistake
@@ -119,9 +123,11 @@ def test_results_are_the_same_in_any_memory(make, tmp_path, monkeypatch):
     judged = [[*random.choice(ids), *random.choice(ids), decision] for decision in ("same", "different", "different")]
     labels = written(tmp_path / "labels.csv", [[*PAIR, "decision"], *judged])
     whole = run(None, 2, labels)
-    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", whole[1].records // random.randrange(2, 4))
-    for ours, expected in zip(run(1_000_000, 1, labels), whole, strict=True):
-        assert ours == expected
+    # First the records fit and their pairs do not; then neither does.
+    for name, value in {"_USUAL_PAIRS": 0, "_LEAST_RECORDS": whole[1].records // random.randrange(2, 4)}.items():
+        monkeypatch.setattr(f"mdm.model.memory.{name}", value)
+        for ours, expected in zip(run(1_000_000, 1, labels), whole, strict=True):
+            assert ours == expected
 
 
 def test_rejects_and_truth_are_the_same_in_any_memory(tmp_path, monkeypatch):
@@ -213,6 +219,20 @@ def test_components_are_the_same_from_any_batches():
         a, b = rng.integers(300, size=(2, edges))
         batches = zip(np.array_split(a, 7), np.array_split(b, 7), strict=True)
         assert (roots_of(300, batches) == components(300, a, b)[0]).all()
+
+
+def test_texts_are_cut_up_alike_in_any_batches(monkeypatch):
+    words = Words.of(["", *(" ".join(WORDS[:count]) for count in range(1, 9)), "-", "oak"])
+
+    def cut_up():
+        vectors = Vectors(words, range(3, 5), Frequencies({}, "text"), "short")
+        cosines = vectors.cosine(np.arange(10), np.arange(1, 11))
+        return [column.tolist() for column in (*split(words), cosines)]
+
+    whole = cut_up()
+    monkeypatch.setattr("mdm.match.tokens._BYTES_AT_ONCE", 1)
+    assert cut_up() == whole
+    assert np.bincount(whole[0]).tolist() == [*range(9), 0, 1]
 
 
 def test_an_index_finds_digests_where_a_search_does():

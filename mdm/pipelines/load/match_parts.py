@@ -17,9 +17,11 @@ from mdm.match.corpus import Excerpt
 from mdm.match.labels import Labels
 from mdm.match.links import Links
 from mdm.match.model import MatchModel
+from mdm.match.records import Records
 from mdm.match.shelf import Kept, Shelf
 from mdm.match.value_files import Arrays, as_arrays, from_arrays, named, read_arrays, write_arrays
 from mdm.model.memory import Room
+from mdm.model.operations import Operations
 from mdm.pipelines.load.dealing import VALUES, Dealing, standardized_file
 from mdm.pipelines.load.parts import PartContext, remembered
 from mdm.resolve.partitions import resolve_share
@@ -52,13 +54,20 @@ class Progress(BaseModel):
     slice_records: int
     room: int
     """How many records the leading machine may hold at once."""
-    part_room: int | None
+    pair_room: int
+    """The same for candidate pairs, if the records fit."""
+    part_room: int | None = None
     """The same for a part that scores or resolves. None where the parts are threads, and all the records fit."""
     partitions: int = 0
 
     @classmethod
     def read(cls, path: Path) -> "Progress":
         return cls.model_validate_json(path.read_bytes())
+
+    def share_out(self, records: Records, operations: Operations) -> None:
+        """Sets a part's room, once it is known whether the records' pairs fit too."""
+        self.room, is_shared = records.room.records, operations.workers == "threads" and records.fit
+        self.part_room = None if is_shared else min(2 * operations.slice_records, operations.share_of(self.room))
 
     def dealing(self, job: Partitioned) -> Dealing:
         return Dealing(job, self.slices, self.slice_records)
@@ -104,7 +113,7 @@ def standardize(context: PartContext, part: int) -> None:
 
 
 def encoded_records(context: PartContext, done: Progress, pool: Executor) -> Encoded:
-    config, room = context.config(), Room(done.room, context.file("."))
+    config, room = context.config(), Room(done.room, context.file("."), done.pair_room)
     names = SlicedTable(pl.Schema(dict.fromkeys(NAME, pl.String())), Shelf(room.records < Room().records, room.folder))
     for number in range(done.slices):
         names.add(pl.read_parquet(context.file(slice_file(number)), columns=NAME, glob=False))

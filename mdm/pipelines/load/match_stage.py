@@ -77,6 +77,7 @@ class MatchStage:
             forget()
             with self._pool() as pool:
                 match = train_matcher(match_parts.encoded_records(bench, done, pool), self.config, done.model, pool)
+                done.share_out(match.records, self.config.operations)
                 done.partitions = self._order_scoring(match.matcher, done, pool)
             write_table(pl.DataFrame(match.labels[:3], ["left", "right", "same"], orient="col"), self.folder / LABELS)
             write_text(self.folder / TRAINED, done.model_dump_json())
@@ -171,9 +172,7 @@ class MatchStage:
         records, budget = _count(self.entity_type, self.config, source), operations.budget
         probe = SlicedTable.of(source.head(_PROBED).collect())
         room = budget.room(records, probe.working * records // max(len(probe), 1))
-        # Threads share one process's memory.
-        share = room.records // (budget.threads if operations.workers == "threads" else 1)
-        size = min(operations.slice_records, share)
+        size = min(operations.slice_records, operations.share_of(room.records))
         telling = SlicedTable(
             source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)
         )
@@ -181,14 +180,13 @@ class MatchStage:
             rows = source.slice(start, size).collect()
             rows.write_parquet(self.folder / slice_file(number), compression="lz4", statistics=False)
             telling.add(rows)
-        is_shared = operations.workers == "threads" and records <= room.records
         return Progress(
             entity_type=self.entity_type,
             model=new_model(telling, self.config, self.entity_type),
             slices=-(-records // size),
             slice_records=size,
             room=room.records,
-            part_room=None if is_shared else min(2 * operations.slice_records, share),
+            pair_room=room.pairs,
         )
 
     def _pool(self) -> ThreadPoolExecutor:

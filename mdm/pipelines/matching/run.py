@@ -145,7 +145,7 @@ class MatchRun:
             yield table.with_columns(explanation=pl.Series(explanations, dtype=pl.String))
 
     def _in_slices(self, links: Ints) -> list[Ints]:
-        return np.array_split(links, len(links) * _ROOM_PER_LINK // self.results.match.records.room.records + 1)
+        return np.array_split(links, len(links) * _ROOM_PER_LINK // self.results.match.records.room.partition + 1)
 
     def explain(self, links: Links, label: Ints, form: Callable[[Explanation], T]) -> list[T]:
         return explained(self.results.match.matcher.corpus, self.parts, links, label, form)

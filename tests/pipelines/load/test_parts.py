@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from loading import finish_match, load
 
+from mdm.model.errors import InputError
 from mdm.model.plugins import load_plugin
 from mdm.model.stages import Stage
 from mdm.pipelines.load import resuming
@@ -51,8 +52,9 @@ def test_an_interrupted_match_does_only_the_parts_that_are_left(unmatched, monke
     assert resuming.gather_entities(plan, split()).files == whole
 
 
-def test_a_match_in_little_memory_is_the_same(unmatched, monkeypatch):
-    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 1200)
+@pytest.mark.parametrize(("least", "room"), [("_LEAST_RECORDS", 1200), ("_USUAL_PAIRS", 0)])
+def test_a_match_in_little_memory_is_the_same(least, room, unmatched, monkeypatch):
+    monkeypatch.setattr(f"mdm.model.memory.{least}", room)
     monkeypatch.setattr("mdm.pipelines.load.dealing._LEAST_GROUPS", 2)
     plan, split, whole = unmatched(memory="1MB", max_workers=1)
     for part in split().slices.unfinished():
@@ -87,6 +89,18 @@ def test_workers_keep_old_euids_and_judgements_among_records_with_no_link(people
             }
     matched = stage_folder(load(Hub.open(folder)), Stage.MATCH) / "person"
     assert pl.read_parquet(matched / "membership.parquet")["entity"].to_list() == [1, 2, 3, 4, 2, 3][:people]
+
+
+def test_a_judgement_that_others_contradict_is_named_by_its_line(mdm, editing, tmp_path):
+    (tmp_path / "crm.csv").write_text("id,first_name,last_name\n1,Ada,Byron\n2,Tom,Okafor\n3,Eve,Novak\n4,Raj,Duarte")
+    mdm("init", folder := tmp_path / "hub", tmp_path / "crm.csv", "--id", "id")
+    (folder / "old.csv").write_text("system,local_id,euid\ncrm,1,A\ncrm,2,A")
+    pairs = "crm,1,crm,4,different\ncrm,2,crm,3,same\ncrm,3,crm,1,different"
+    (folder / "labels.csv").write_text(f"system_a,local_id_a,system_b,local_id_b,decision\n{pairs}")
+    with editing(folder) as config:
+        config["entity_types"]["person"] |= {"stewardship": {"euids": "old.csv"}, "matching": {"labels": "labels.csv"}}
+    with pytest.raises(InputError, match=r"labels.csv, line 4: judged different, but"):
+        load(Hub.open(folder))
 
 
 def test_parts_made_under_other_rules_are_not_resumed_from(unmatched, hub_folder, editing):

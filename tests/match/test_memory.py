@@ -5,6 +5,7 @@ import tempfile
 from random import Random
 
 import numpy as np
+import polars as pl
 import pytest
 
 from mdm.match.arrays import DigestIndex
@@ -29,6 +30,7 @@ from mdm.resolve.partitions import without_long_chains
 from mdm.sample.sources import write_sample
 from mdm.services.matching.bulk import encode_records, new_model, thread_pool
 from mdm.services.matching.labels import PAIR
+from mdm.services.matching.sliced import SlicedTable, working_per_row
 
 WORDS = [
     "north",
@@ -182,6 +184,11 @@ def test_a_size_needs_its_unit():
 def test_too_little_memory_is_said():
     assert not Budget.of(10**9).shortfall(5_000_000)
     assert "50,000,000 records need about" in Budget.of(10**9).shortfall(50_000_000)[0]
+
+
+def test_the_size_of_records_is_judged_by_late_ones_too():
+    rows = pl.DataFrame({"description": [None] * 30_000 + ["long " * 100] * 30_000})
+    assert working_per_row(rows.lazy(), len(rows)) == pytest.approx(SlicedTable.of(rows).working / len(rows), rel=0.1)
 
 
 def test_a_large_population_gets_more_keys_and_narrower_ones(tmp_path):

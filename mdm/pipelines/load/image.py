@@ -22,14 +22,12 @@ from mdm.pipelines.load.parts import Job, forget
 from mdm.resolve.euids import format_euids
 from mdm.services.matching.frozen_model import FrozenModel
 from mdm.services.matching.self_check import MOST_NAMED
-from mdm.services.matching.sliced import SlicedTable
+from mdm.services.matching.sliced import working_per_row
 from mdm.services.system_user import system_user
 from mdm.store import schema
 from mdm.store.counters import Counters
 from mdm.store.database import Table
 
-_PROBED = 20_000
-"""The records by which the size of all is judged."""
 _TIMES_A_MATCH = 3
 """Making golden records, keys and JSON takes so many times the memory of matching the same records."""
 _LINKS_AT_ONCE = 200_000
@@ -82,10 +80,9 @@ class ImageWriter:
     def add_entities(self, model: FrozenModel, records: Path, matched: Path) -> None:
         self.write(schema.models, pl.DataFrame([model.row() | {"status": "active"}]).drop("key_set"))
         taken_over = Inheritance.read(matched, self.counters.last_entity, model.config.euid)
-        probe = SlicedTable.of(pl.read_parquet(records, n_rows=_PROBED, glob=False))
-        size = model.config.operations.slice_size(
-            _TIMES_A_MATCH * probe.working // len(probe), len(taken_over.entities)
-        )
+        count = len(taken_over.entities)
+        each = _TIMES_A_MATCH * working_per_row(pl.scan_parquet(records, glob=False), count)
+        size = model.config.operations.slice_size(each, count)
         record_ids, firsts = _numbered(taken_over.entities, self.counters.last_record, size)
         linked, retired = taken_over.mergers(record_ids)
         self._add_events(linked.with_columns(kind=pl.lit("linked")))

@@ -39,14 +39,12 @@ from mdm.resolve.partitions import divide, joined_resolutions
 from mdm.resolve.share_files import resolution_from_arrays, share_as_arrays
 from mdm.services.matching.bulk import new_model, thread_pool, train_matcher
 from mdm.services.matching.results import MatchResults, MatchSummary
-from mdm.services.matching.sliced import SlicedTable
+from mdm.services.matching.sliced import SlicedTable, working_per_row
 from mdm.services.replacing import write_text
 from mdm.standardize.conventions import telling_columns
 
 _DIVIDED = "divided.txt"
 _FAMILY = "trained"
-_PROBED = 20_000
-"""The records by which the size of all is judged."""
 
 
 @dataclass(frozen=True)
@@ -170,8 +168,7 @@ class MatchStage:
     def _split(self, source: pl.LazyFrame) -> Progress:
         operations, entity = self.config.operations, self.config.entity_types[self.entity_type]
         records, budget = _count(self.entity_type, self.config, source), operations.budget
-        probe = SlicedTable.of(source.head(_PROBED).collect())
-        room = budget.room(records, probe.working * records // max(len(probe), 1))
+        room = budget.room(records, working_per_row(source, records) * records)
         size = min(operations.slice_records, operations.share_of(room.records))
         telling = SlicedTable(
             source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)

@@ -16,6 +16,7 @@ from mdm.match.shelf import Kept, Shelf, rows_by_bucket
 from mdm.model.memory import Budget, Room, working_bytes
 
 _SAMPLED_PER_RANGE = 200
+_PROBES, _PROBED_ROWS = 8, 2500
 
 
 @dataclass
@@ -126,6 +127,13 @@ class SlicedTable:
         return np.concatenate(
             [pl.concat(piece() for piece in pieces).sort("key")["row"].to_numpy() for pieces in ranges]
         )
+
+
+def working_per_row(rows: pl.LazyFrame, count: int) -> int:
+    """Judged by rows from all along the table, since one source's may be much longer than another's."""
+    starts = range(0, count or 1, max(-(-count // _PROBES), _PROBED_ROWS))
+    probe = SlicedTable.of(pl.concat([rows.slice(start, _PROBED_ROWS).collect() for start in starts]))
+    return probe.working // max(len(probe), 1)
 
 
 def total_size(tables: Collection[SlicedTable]) -> tuple[int, int]:

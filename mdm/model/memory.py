@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from mdm.model.attributes import Attribute
 from mdm.model.mistakes import Mistake
 
 _SHARE_OF_MACHINE = 0.75
@@ -22,6 +24,8 @@ _PER_RECORD = 30
 """The few integers that are kept for every record, even while its values are on disk."""
 _PER_CELL, _PER_BYTE = 45, 8
 """The most that matching needs at one time, for each cell and each byte of the text that it has in hand."""
+_PER_TEXT = 3500
+"""What a title or a description takes beyond that, for its terms and its n-grams."""
 _PER_PAIR, _USUAL_PAIRS = 30, 10
 """The bytes for a candidate pair and what becomes of it, and the pairs of a record that its cells allow for."""
 _PER_SOURCE = 200_000_000
@@ -71,6 +75,11 @@ def core_count() -> int:
 
 def working_bytes(cells: int, text_bytes: int) -> int:
     return _PER_CELL * cells + _PER_BYTE * text_bytes
+
+
+def bytes_for_texts(records: int, attributes: Iterable[Attribute]) -> int:
+    """To add to the `working_bytes` of records that are to be matched."""
+    return _PER_TEXT * records * sum(attribute.kind == "text" for attribute in attributes)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import csv
 import tempfile
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -189,6 +190,14 @@ def test_too_little_memory_is_said():
 def test_the_size_of_records_is_judged_by_late_ones_too():
     rows = pl.DataFrame({"description": [None] * 30_000 + ["long " * 100] * 30_000})
     assert working_per_row(rows.lazy(), len(rows)) == pytest.approx(SlicedTable.of(rows).working / len(rows), rel=0.1)
+
+
+def test_texts_are_allowed_room_for_their_terms(tmp_path, monkeypatch):
+    monkeypatch.setattr("mdm.model.memory._LEAST_RECORDS", 10)
+    files = read_files(products(tmp_path, Random(1)), workers=1)
+    taken = files.budget.memory - files.budget.spare(len(files.table))
+    tight = replace(files, budget=Budget(taken + 2 * files.table.working, 1))
+    assert tight.room.records < len(files.table) < files.room.records
 
 
 def test_a_large_population_gets_more_keys_and_narrower_ones(tmp_path):

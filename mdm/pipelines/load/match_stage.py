@@ -20,7 +20,7 @@ from mdm.match.shelf import Shelf
 from mdm.match.value_files import Arrays, read_arrays, write_arrays
 from mdm.model.anonymity import TYPE_THE_FIELD, refuse_anonymous_people
 from mdm.model.config import HubConfig
-from mdm.model.memory import Room
+from mdm.model.memory import Room, bytes_for_texts
 from mdm.pipelines.load import match_parts
 from mdm.pipelines.load.inheritance import bring_over
 from mdm.pipelines.load.match_parts import (
@@ -168,7 +168,8 @@ class MatchStage:
     def _split(self, source: pl.LazyFrame) -> Progress:
         operations, entity = self.config.operations, self.config.entity_types[self.entity_type]
         records, budget = _count(self.entity_type, self.config, source), operations.budget
-        room = budget.room(records, working_per_row(source, records) * records)
+        working = working_per_row(source, records) * records + bytes_for_texts(records, entity.attributes)
+        room = budget.room(records, working)
         size = min(operations.slice_records, operations.share_of(room.records))
         telling = SlicedTable(
             source.select(telling_columns(entity)).collect_schema(), Shelf(records > room.records, self.folder)

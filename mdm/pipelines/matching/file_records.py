@@ -19,7 +19,7 @@ from mdm.model.config import HubConfig
 from mdm.model.counts import count_of
 from mdm.model.errors import InputError
 from mdm.model.matching import OrganizationIs
-from mdm.model.memory import Budget, Room
+from mdm.model.memory import Budget, Room, bytes_for_texts
 from mdm.model.rows import POSITION
 from mdm.pipelines.intake.discovery import SourceOptions, find_origins
 from mdm.pipelines.intake.statements import Statement, read_statements
@@ -69,7 +69,8 @@ class FileSet:
 
     @property
     def room(self) -> Room:
-        return self.budget.room(len(self.table), self.table.working)
+        texts = bytes_for_texts(len(self.table), self.config.entity_types[self.entity_type].attributes)
+        return self.budget.room(len(self.table), self.table.working + texts)
 
 
 def read_files(

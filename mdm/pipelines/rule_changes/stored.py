@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import polars as pl
 
-from mdm.model.memory import Room
+from mdm.model.memory import Room, bytes_for_texts
 from mdm.services.hub import Hub
 from mdm.services.live.frames import Frames, decoded
 from mdm.services.matching.bulk import thread_pool
@@ -29,7 +30,8 @@ class StoredRecords:
     def read(cls, hub: Hub, frames: Frames, *models: FrozenModel) -> list[Self]:
         """For each model, the same rows. A slice is decoded while the next is read."""
         shapes = {str(model.record_type): model for model in models}
-        growing, ids = GrowingTables(hub.config.operations.budget, hub.work, _size), list[pl.DataFrame]()
+        growing = GrowingTables(hub.config.operations.budget, hub.work, partial(_size, models))
+        ids = list[pl.DataFrame]()
 
         def add(rows: pl.DataFrame) -> None:
             ids.append(rows.select(_record_id="record_id", _entity_id="entity_id"))
@@ -90,6 +92,8 @@ class StoredRecords:
         return replace(self, table=table)
 
 
-def _size(shapes: Collection[SlicedTable]) -> tuple[int, int]:
+def _size(models: Sequence[FrozenModel], shapes: Collection[SlicedTable]) -> tuple[int, int]:
     """Each table has the same records."""
-    return max(map(len, shapes)), _MODELS_AT_ONCE * max(table.working for table in shapes)
+    records = max(map(len, shapes))
+    texts = max(bytes_for_texts(records, model.spec.attributes) for model in models)
+    return records, _MODELS_AT_ONCE * max(table.working for table in shapes) + texts

@@ -19,7 +19,9 @@ _MODEL_NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_FRACTION = re.compile(r"(?<![\d./])(?:(?<![a-wyz])(\d\d?)[- ])?(\d?[13579])/(2|4|8|16|32|64)(?![\d/])")
 _SPELLINGS = (
+    (re.compile(r"(?<![^\s,(])-(?=\d+\.\d)"), "minus "),
     (re.compile(r"'s\b"), "s"),
     (re.compile(r"\((?:r|c|tm)\)"), " "),
     (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
@@ -32,6 +34,7 @@ _SPELLINGS = (
     (re.compile(r"\b(?:pack|box|case) of (\d+)\b"), r"\1 pack"),
     (re.compile(r"\b(m\d\d?)x(?=\d)"), r"\1 x "),  # A metric thread and a length, not a model number.
     (re.compile(r"(?<=[a-z])\+"), " plus "),
+    (re.compile(r"\bvol(?:ume)?\.? ?(\d\d?)\b"), r"\1 volume"),
 )
 
 
@@ -71,9 +74,17 @@ def vocabulary() -> Vocabulary:
     )
 
 
+def _as_decimal(found: re.Match[str]) -> str:
+    """Term by term, 1-1/2 would be 1/2, and hardly other than 2."""
+    whole, part = int(found[1] or 0), int(found[2]) / int(found[3])
+    # The space keeps a comma before it from being read as a decimal point.
+    return f" {whole + part}" if part < 1 else found[0]
+
+
 @lru_cache(1 << 15)
 def read_terms(text: str) -> Terms:
     known = vocabulary()
+    text = _FRACTION.sub(_as_decimal, text)
     for pattern, spelling in _SPELLINGS:
         text = pattern.sub(spelling, text)
     written: list[str] = []

@@ -33,6 +33,8 @@ class Rarity(NamedTuple):
     bits: Mapping[str, float]
     established: Set[str]
     """So many titles hold these that they are hardly typing errors."""
+    commonplace: Set[str]
+    """So many hold these that they name a material or a standard, such as SS304, and no model."""
 
     def of(self, terms: Iterable[str]) -> float:
         return fsum(map(self.bits.__getitem__, terms))
@@ -84,8 +86,12 @@ class _Difference:
         pairs = product(self.numbers_a, self.numbers_b)
         return [(x, y) for x, y in pairs if OSA.distance(x, y, score_cutoff=2) <= 2 and x not in y and y not in x]
 
-    def shares_a_model(self) -> bool:
+    def has_other_numbers(self) -> bool:
+        return _has_number(self.words_a) and _has_number(self.words_b)
+
+    def shares_a_model(self, rarity: Rarity) -> bool:
         shared = (self.a.model_numbers - self.numbers_a) | (self.b.model_numbers - self.numbers_b)
+        shared -= rarity.established if self.has_other_numbers() else rarity.commonplace
         if not shared or (self.numbers_a and self.numbers_b) or self.is_suffixed():
             return False
         if self.a.order[-1] == self.b.order[-1] in shared or not self.is_only_change():
@@ -110,9 +116,10 @@ def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> t
     left_a, left_b = _outside(spare_a, b.context, rarity.established), _outside(spare_b, a.context, rarity.established)
     lacking = min(rarity.of(left_a) / a.bits, rarity.of(left_b) / b.bits) if left_a and left_b else 0
     if not (spare_a or spare_b):
-        level = OTHER_OPTION if _other_option(a.terms, b.terms) else SAME
+        level = OTHER_OPTION if _other_option(a.terms, b.terms) or _numbers_moved(a.terms, b.terms) else SAME
     else:
-        level = _level(_Difference(a.terms, b.terms, spare_a, spare_b), _Difference(a.terms, b.terms, left_a, left_b))
+        in_titles = _Difference(a.terms, b.terms, spare_a, spare_b)
+        level = _level(in_titles, _Difference(a.terms, b.terms, left_a, left_b), rarity)
     return level, 1 - lacking
 
 
@@ -126,7 +133,7 @@ def same_option(a: str, b: str) -> bool:
     return not any(_unanswered(read_terms(a), read_terms(b), frozenset()))
 
 
-def _level(in_titles: _Difference, in_records: _Difference) -> int:
+def _level(in_titles: _Difference, in_records: _Difference, rarity: Rarity) -> int:
     """The second leaves out the terms that the other record has in a column."""
     if _other_option(in_titles.a, in_titles.b):
         return OTHER_OPTION
@@ -141,9 +148,9 @@ def _level(in_titles: _Difference, in_records: _Difference) -> int:
     left = in_records
     if not (left.left_a or left.left_b):
         return SAME
-    if left.shares_a_model():
+    if left.shares_a_model(rarity):
         return SAME_MODEL
-    if _has_number(left.words_a) and _has_number(left.words_b):
+    if left.has_other_numbers():
         # Where much else differs too, the two numbers need not be of one thing.
         return OTHER_NUMBER if min(len(left.words_a), len(left.words_b)) <= _REPLACEMENT else OPTION
     if series:
@@ -212,6 +219,13 @@ def _other_option(a: Terms, b: Terms) -> bool:
         if kind in b.options and not (options <= b.options[kind] or options >= b.options[kind]):
             return True
     return False
+
+
+def _numbers_moved(a: Terms, b: Terms) -> bool:
+    """The words stand in the same places, and the same numbers in others: 2 pole 4 way, and 4 pole 2 way."""
+    if a.order == b.order or a.every != b.every or len(a.order) != len(b.order):
+        return False
+    return all(x == y or (x[0] + y[0]).isdigit() for x, y in zip(a.order, b.order, strict=True))
 
 
 def _outside(spare: Set[str], context: Set[str], established: Set[str]) -> Set[str]:

@@ -25,6 +25,8 @@ _SAME, _REORDERED = 0.9999, 0.97
 _SOMEWHAT_ALIKE, _MUCH_ALIKE = 9, 6
 """The last levels at which titles, and other texts, are compared term by term."""
 _LONG_TEXT = 100
+_COMMONPLACE = 30
+"""More titles than one thing is known by."""
 _KEY_WORDS, _PAIRED_WORDS = 8, 4
 _PRIORS = priors("things")
 _MOST_BEARERS = {"rare_words": 10, "uncommon_words": 60}
@@ -165,7 +167,8 @@ class TextComparator(Comparator):
         counts = self.word_counts.counts_of(split(Words.of(["", *terms])).digest)
         bits = np.log2((self.vectors.texts + 4) / np.maximum(counts, 2) + 1)
         established = {terms[number] for number in where_true(counts).tolist()}
-        return wording.Rarity(dict(zip(terms, bits.tolist(), strict=True)), established)
+        commonplace = {terms[number] for number in where_true(counts >= _COMMONPLACE).tolist()}
+        return wording.Rarity(dict(zip(terms, bits.tolist(), strict=True)), established, commonplace)
 
     def key_hints(self) -> list[KeyHint]:
         keys = _PRIORS["text_keys"]

@@ -30,6 +30,6 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
 
 def hold_nameless(pairs: Pairs, model: MatchModel) -> Holds:
     """Where no column names the thing, nothing tells which differences are errors."""
-    if pairs.index.roles <= {"other", "identifier"} and model.settings.weighs_rivals:
+    if pairs.index.roles <= {"other", "identifier", "place", "street"} and model.settings.weighs_rivals:
         differ = pairs.differ_anywhere() | pairs.within("identifier", 0, 0.99)
         yield Bar.VARIANTS, differ & ~pairs.within("identifier", 1)

@@ -27,6 +27,8 @@ class Rival:
     and they share at least as much."""
     alike: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
     """Levels that such a pair reaches by design rather than by error, with their chances."""
+    most_per_match: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
+    """For some of those levels, the most such pairs for each pair of one entity at that level."""
     avoids: Mapping[Role, Mapping[str, float]] = field(default_factory=dict)
     """Levels that such a pair reaches less often than strangers do, with the factors."""
     fixed: Sequence[Role] = ("identifier",)

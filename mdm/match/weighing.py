@@ -119,5 +119,9 @@ def _likelihood(name: str, odds: RivalOdds, comparison: Comparison, ratios: Rati
     if share in (0, 1) and not alike.any() and (avoids == 1).all():
         return None if share else STRANGERS
     apart, together = max(1 - share - alike.sum(), 0) * avoids, share + alike / ratios.m
+    for level, most in rival.most_per_match.get(comparison.role, {}).items():
+        at = comparison.names.index(level)
+        excess = max(1, odds.ratio * (apart[at] + together[at]) / most)
+        apart[at], together[at] = apart[at] / excess, together[at] / excess
     apart[0], together[0] = 0, 1
     return _Mixture(apart.astype(np.float32), together.astype(np.float32))

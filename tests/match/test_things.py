@@ -256,3 +256,52 @@ def test_things_with_no_name_merge_only_if_nothing_differs(match):
 def test_threads_and_packs_are_read_in_either_spelling(one, other):
     assert same_option(one, other)
     assert not same_option(one, other.replace("12", "16").replace("50", "100"))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "alike"),
+    [
+        ("pipe,1-1/2in", "pipe 1.5 in", True),
+        ("pipe,1 1/2in", "pipe,1-1/2in", True),
+        ("pipe,1-1/2in", "pipe,1/2in", False),
+        ("pipe,2-1/2in", "pipe,1/2in", False),
+        ("lens -1.00", "lens +1.00", False),
+    ],
+)
+def test_fractions_and_signs_belong_to_their_number(one, other, alike):
+    assert same_option(one, other) == alike
+
+
+def test_a_grade_of_steel_is_no_model_number(match):
+    sizes = product(["BALL", "GATE"], ["1/2", "3/4", "1", "1-1/2", "2", "2-1/2"], [150, 300, 600], ["SS304", "SS316"])
+    rows = [(f"VLV,{kind},{size}IN,{rating}#,{steel}", "EA") for kind, size, rating, steel in sizes]
+    assert only_copies_merge(match(parts=table("description|uom", rows)), rows)
+
+
+def test_the_same_numbers_in_other_places_make_a_variant(match):
+    rows = [(f"{word} Rotary Switch {a} Pole {b} Way",) for word in WORDS for a, b in ((2, 4), (4, 2))]
+    assert only_copies_merge(match(parts=table("title", rows)), rows)
+
+
+def test_duplicates_are_found_in_a_file_full_of_sisters(match):
+    wards = ["Cardiology", "Radiology", "Oncology", "Pediatrics", "Pharmacy", "Surgery", "Maternity", "Dialysis"]
+    sites = enumerate(product(WORDS, ["Memorial Hospital", "Medical Center", "Infirmary"]))
+    rows = [(f"{a} {b} {ward}", f"{n + 3} {a} Rd", f"018{n + 10}") for n, (a, b) in sites for ward in wards]
+    assert only_copies_merge(match(wards=table("business_name|address|zip", rows)), rows)
+
+
+@pytest.mark.parametrize(("name", "alike"), [("Quill Coffee #419", True), ("Quill Coffee 2", False)])
+def test_a_branch_may_go_without_its_store_number(match, name, alike):
+    rows = f"a1|Quill Coffee|14 Mill St|01852\na2|{name}|14 Mill St|01852"
+    assert match(sites=f"id|business_name|address|zip\n{rows}").together("a1", "a2") == alike
+
+
+@pytest.mark.parametrize(
+    ("issuer", "number", "other"),
+    [("vat", "DE136695976", "Orvane Bau GmbH"), ("iban", "DE89370400440532013000", "Pellam Druck GmbH")],
+)
+def test_a_groups_vat_number_or_a_factors_account_joins_no_two_companies(match, issuer, number, other):
+    fields = {"name": {"type": "business_name"}, issuer: {"type": "identifier", "issuer": issuer}}
+    names = {"a1": "Orvane Logistik GmbH", "a2": "ORVANE LOGISTIK", "b1": other}
+    rows = "\n".join(f"{key}|{name}|{number}" for key, name in names.items())
+    assert match(vendors=f"id|name|{issuer}\n{rows}", entity={"fields": fields}).groups == {"a1 a2", "b1"}

@@ -1,5 +1,6 @@
 """Pairs off the words of two business names, and judges what is left over."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from mdm.match.business.vocabulary import are_two_words, is_label, is_legal_form
 from mdm.match.priors import priors
 
 _MOST_JOINED, _INITIALS = 3, 3
+_STORE_NUMBER = re.compile(r"(?:(?:store|branch|no) )?(?!(?:19|20)\d\d$)\d{3,6}")
 _ESTABLISHED = priors("business_names")["established_word"]
 
 Bearers = Mapping[str, float]
@@ -55,10 +57,10 @@ def difference(a: Name, b: Name, bearers: Bearers) -> str:
             return "another number"
         return "reworded" if is_informal and not _are_rivals(left, right, bearers) else "a word replaced"
     if added := left or right:
-        shorter = b if left else a
+        shorter, longer = (b, a) if left else (a, b)
         if is_informal and not listed("sisters").issuperset(added) and not _is_tenant(added, shorter):
             return "reworded"
-        return "a word replaced" if "a like word" in changes else _addition(added, shorter)
+        return "a word replaced" if "a like word" in changes else _addition(added, shorter, longer)
     return next((change for change in ("a like word", "typo", "abbreviated") if change in changes), "reordered")
 
 
@@ -163,10 +165,18 @@ def _is_tenant(added: list[str], shorter: Name) -> bool:
     return not listed("hosts").isdisjoint(shorter.words) and not listed("tenants").isdisjoint(added)
 
 
-def _addition(added: list[str], shorter: Name) -> str:
+def _is_store_number(added: list[str], shorter: Name) -> bool:
+    """A chain numbers its branches in the hundreds, and often omits that. A series has low numbers, or years."""
+    is_plain = not (shorter.legal_form or _labels(shorter.words)) and listed("corporate").isdisjoint(shorter.words)
+    return is_plain and _STORE_NUMBER.fullmatch(" ".join(added)) is not None
+
+
+def _addition(added: list[str], shorter: Name, longer: Name) -> str:
     # The first of a series has no number until there is a second.
     if added == ["1"] and not _labels(shorter.words):
         return "abbreviated"
+    if _is_store_number(added, shorter) and not longer.legal_form:
+        return "one has more"
     if _is_tenant(added, shorter) or _labels(added) or not listed("sisters").isdisjoint(added):
         return "a sister's word added"
     return "more than a registered name" if shorter.legal_form else "one has more"

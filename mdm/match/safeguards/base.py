@@ -1,6 +1,6 @@
 """What a safeguard sees of some pairs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -50,6 +50,11 @@ class Pairs:
         """As `any_within`, less what is collective."""
         tables = (table for role in roles for table in self.index.within(role, least, 1))
         return self._any([table for table in tables if not self.index.comparisons[table[0]].collective])
+
+    def agree_besides(self, role: Role, words: Set[str]) -> Bools:
+        """Wholly, in an attribute whose name has none of these words."""
+        tables, comparisons = self.index.within(role, 1, 1), self.index.comparisons
+        return self._any([each for each in tables if words.isdisjoint(comparisons[each[0]].name.lower().split("_"))])
 
     def differ(self, role: Role) -> Bools:
         return self.within(role, 0, 0)

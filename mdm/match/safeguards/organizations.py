@@ -2,6 +2,7 @@
 
 from mdm.match.arrays import Bools
 from mdm.match.bars import Bar
+from mdm.match.business.vocabulary import listed
 from mdm.match.levels import Role
 from mdm.match.model import MatchModel
 from mdm.match.priors import priors
@@ -10,6 +11,7 @@ from mdm.match.safeguards.base import Holds, Pairs
 _CONTACTS: tuple[Role, ...] = ("identifier", "phone", "email", "website")
 _WAYS_TO_REACH: tuple[Role, ...] = ("street", "place", "phone", "email", "website")
 _BRANCHES = priors("business_names")["branches"]
+_ACCOUNTS, _OF_A_GROUP = listed("accounts"), listed("accounts") | listed("group_numbers")
 _DISTINCTIVE = ("same", "a former name")
 EQUAL = (*_DISTINCTIVE, "same common words")
 
@@ -43,8 +45,9 @@ def hold_related_organizations(pairs: Pairs, model: MatchModel) -> Holds:
     nameless = ~pairs.within("business_words", 0) & ~pairs.within("given", 0)
     yield Bar.THIN, (firms & _only_names_agree(pairs, model)) | (nameless & unproven)
     yield Bar.BRANCHES, _may_be_branches(pairs, model) & unproven
-    yield Bar.NEIGHBOURS, pairs.differ("business_words") & unproven
-    yield Bar.SISTERS, (pairs.within("business_words", 0.05, 0.45) | pairs.differ("legal_form")) & unproven
+    yield Bar.NEIGHBOURS, firms & pairs.differ("business_words") & ~pairs.agree_besides("identifier", _ACCOUNTS)
+    akin = pairs.within("business_words", 0.05, 0.45) | pairs.differ("legal_form")
+    yield Bar.SISTERS, firms & akin & ~pairs.agree_besides("identifier", _OF_A_GROUP)
     # A numbered series may have one tax number.
     yield Bar.SISTERS, firms & pairs.at("business_words", "another number")
     # Neighbours share a street and often a word of their names, but no door and no phone.

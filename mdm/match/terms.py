@@ -22,6 +22,7 @@ _MODEL_NUMBER = re.compile(
 _FRACTION = re.compile(r"(?<![\d./])(?:(?<![a-wyz])(\d\d?)[- ])?(\d?[13579])/(2|4|8|16|32|64)(?![\d/])")
 _SPELLINGS = (
     (re.compile(r"(?<![^\s,(])-(?=\d+\.\d)"), "minus "),
+    (re.compile(r"(?<![^\s(])(?=\.\d)"), "0"),
     (re.compile(r"'s\b"), "s"),
     (re.compile(r"\((?:r|c|tm)\)"), " "),
     (re.compile(r"(?<=\d),(?=\d{3}\b)"), ""),
@@ -57,6 +58,8 @@ class Terms(NamedTuple):
     """The dimension and amount that a number or its unit stands for."""
     joined: Mapping[str, tuple[str, ...]]
     """Neighbouring terms as one word, as another source may write them."""
+    leads_from: str | None
+    """The word before "to", as in an adapter's title."""
 
 
 @cache
@@ -115,4 +118,5 @@ def read_terms(text: str) -> Terms:
         if not (len(first) < 3 and first.isdigit() and second.isdigit()):
             joined["".join(written[start : start + 3])] = tuple(spelt[start : start + 3])
             joined[first + second] = spelt[start], spelt[start + 1]
-    return Terms(order, frozenset(order), frozenset(model_numbers), options, amounts, joined)
+    leads_from = next((word for word, following in pairwise(spelt) if following == "to"), None)
+    return Terms(order, frozenset(order), frozenset(model_numbers), options, amounts, joined, leads_from)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, LCSseq
 
+from mdm.match.business.vocabulary import are_two_terms
 from mdm.match.priors import prior_levels
 from mdm.match.terms import Terms, read_terms, vocabulary
 
@@ -18,7 +19,7 @@ SAME, SAME_MODEL, MORE, REWORDED, OPTION, OPTION_ADDED, REPLACED, OTHER_NUMBER, 
 _REPLACEMENT = 2
 """The most words on each side of a replacement, as in "sky blue" for "sand"."""
 _WORTH_A_SEARCH = 0.35
-_LONG_WORD = 7
+_TERM_OF_ART, _LONG_WORD = 6, 7
 _YEAR = re.compile(r"\b(?:19|20)\d\d(?=[a-c]?\b)")
 _ENDINGS = ("s", "es", "d", "ed", "ing")
 _VOWELS = frozenset("aeiou")
@@ -116,7 +117,7 @@ def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> t
     left_a, left_b = _outside(spare_a, b.context, rarity.established), _outside(spare_b, a.context, rarity.established)
     lacking = min(rarity.of(left_a) / a.bits, rarity.of(left_b) / b.bits) if left_a and left_b else 0
     if not (spare_a or spare_b):
-        level = OTHER_OPTION if _other_option(a.terms, b.terms) or _numbers_moved(a.terms, b.terms) else SAME
+        level = OTHER_OPTION if _other_option(a.terms, b.terms) or _changed_places(a.terms, b.terms) else SAME
     else:
         in_titles = _Difference(a.terms, b.terms, spare_a, spare_b)
         level = _level(in_titles, _Difference(a.terms, b.terms, left_a, left_b), rarity)
@@ -210,7 +211,9 @@ def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) ->
         return False
     if len(long) < 4 or (a_is_established and b_is_established and len(short) < _LONG_WORD):
         return False
-    return OSA.distance(a, b, score_cutoff=2) <= 1 + (len(short) >= _LONG_WORD and a_is_established != b_is_established)
+    most = 1 + (len(short) >= _LONG_WORD and a_is_established != b_is_established)
+    # A slip seldom turns one long word into another: nitrate and nitrite.
+    return OSA.distance(a, b, score_cutoff=2) <= most and not (len(short) >= _TERM_OF_ART and are_two_terms(a, b))
 
 
 def _other_option(a: Terms, b: Terms) -> bool:
@@ -221,10 +224,12 @@ def _other_option(a: Terms, b: Terms) -> bool:
     return False
 
 
-def _numbers_moved(a: Terms, b: Terms) -> bool:
-    """The words stand in the same places, and the same numbers in others: 2 pole 4 way, and 4 pole 2 way."""
+def _changed_places(a: Terms, b: Terms) -> bool:
+    """The same terms say something else: 2 pole 4 way and 4 pole 2 way, or HDMI to VGA and VGA to HDMI."""
     if a.order == b.order or a.every != b.every or len(a.order) != len(b.order):
         return False
+    if a.leads_from and b.leads_from and a.leads_from != b.leads_from:
+        return True
     return all(x == y or (x[0] + y[0]).isdigit() for x, y in zip(a.order, b.order, strict=True))
 
 

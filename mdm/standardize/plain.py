@@ -1,6 +1,7 @@
 """Values with no inner structure: sex, codes, labels and free text.
 
 A sex is `f`, `m` or `x`. A code loses punctuation and spaces, a string loses punctuation, and a text keeps both.
+A measure keeps its point, stroke and sign in all of them, so 2.5 is not 25.
 """
 
 import re
@@ -11,6 +12,16 @@ from mdm.standardize.reader import Context, Parts, ValueReader
 from mdm.standardize.text import MAX_LENGTH, fold, squeeze, unescape, words
 
 _TAG = re.compile(r"</?(?:br|p|b|i|u|em|strong|span|div|li|ul|ol|sub|sup) ?/?>")
+_MEASURE = re.compile(
+    r"(?<![\w.,/])((?:(?<!\S)-)?(?:\d{1,3}[.,]\d\d?|0[.,]\d+|(?<!\S)\.\d+)|\d\d?/\d\d?)(?![.,/]?\d)", re.ASCII
+)
+_MICRO = re.compile("\N{GREEK SMALL LETTER MU}(?=[a-z])")
+
+
+def _folded(text: str) -> str:
+    """A Greek mu before a unit is micro. Transliterated, it would be milli."""
+    text = unescape(text)
+    return fold(text if text.isascii() else _MICRO.sub("u", text.lower()))
 
 
 class SexReader(ValueReader):
@@ -28,7 +39,9 @@ class LabelReader(ValueReader):
         self._placeholders = {entry.replace(" ", self._separator) for entry in context.locale.placeholders("text")}
 
     def one(self, text: str) -> Parts:
-        value = words(text).replace(" ", self._separator)
+        pieces = _MEASURE.split(_folded(text))
+        kept = (piece.replace(",", ".") if n % 2 else words(piece) for n, piece in enumerate(pieces))
+        value = self._separator.join(" ".join(kept).split())
         return {"value": value} if value and value not in self._placeholders else {}
 
     def ordinary(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
@@ -46,6 +59,6 @@ class TextReader(ValueReader):
 
     def one(self, text: str) -> Parts:
         # A space after each & and < leaves nothing that a second pass could take for markup.
-        value = squeeze(_TAG.sub(" ", fold(unescape(text))).replace("&", " & ").replace("<", "< "))
+        value = squeeze(_TAG.sub(" ", _folded(text)).replace("&", " & ").replace("<", "< "))
         named = words(value[:MAX_LENGTH])
         return {"value": value} if (named or len(value) > MAX_LENGTH) and named not in self._placeholders else {}

@@ -266,6 +266,8 @@ def test_threads_and_packs_are_read_in_either_spelling(one, other):
         ("pipe,1-1/2in", "pipe,1/2in", False),
         ("pipe,2-1/2in", "pipe,1/2in", False),
         ("lens -1.00", "lens +1.00", False),
+        ("bit .5mm", "bit 5mm", False),
+        ("bit .5mm", "bit 0.5 mm", True),
     ],
 )
 def test_fractions_and_signs_belong_to_their_number(one, other, alike):
@@ -278,8 +280,18 @@ def test_a_grade_of_steel_is_no_model_number(match):
     assert only_copies_merge(match(parts=table("description|uom", rows)), rows)
 
 
-def test_the_same_numbers_in_other_places_make_a_variant(match):
-    rows = [(f"{word} Rotary Switch {a} Pole {b} Way",) for word in WORDS for a, b in ((2, 4), (4, 2))]
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ("Switch 2 Pole 4 Way", "Switch 4 Pole 2 Way"),
+        ("Adapter HDMI to VGA", "Adapter VGA to HDMI"),
+        ("Sodium Nitrate 500g", "Sodium Nitrite 500g"),
+        ("Digoxin 125 mg", "Digoxin 125 mcg"),
+        ("Digoxin 125 mg", "Digoxin 125 \N{GREEK SMALL LETTER MU}g"),
+    ],
+)
+def test_titles_that_are_nearly_the_same_letters_may_be_two_things(match, titles):
+    rows = [(f"{word} {title}",) for word in WORDS for title in titles]
     assert only_copies_merge(match(parts=table("title", rows)), rows)
 
 
@@ -305,3 +317,17 @@ def test_a_groups_vat_number_or_a_factors_account_joins_no_two_companies(match, 
     names = {"a1": "Orvane Logistik GmbH", "a2": "ORVANE LOGISTIK", "b1": other}
     rows = "\n".join(f"{key}|{name}|{number}" for key, name in names.items())
     assert match(vendors=f"id|name|{issuer}\n{rows}", entity={"fields": fields}).groups == {"a1 a2", "b1"}
+
+
+@pytest.mark.parametrize(
+    "strengths",
+    [
+        ("2.5 mg", "25 mg", "0.5 mg", "5 mg"),
+        ("1,25mg", "12,5mg", "125mg"),
+        ("1/2", "12", "-1.25", "+1.25"),
+        ("125 \N{GREEK SMALL LETTER MU}g", "125 mg"),
+    ],
+)
+def test_a_measure_in_a_column_keeps_its_point_and_its_unit(match, strengths):
+    rows = list(product(["Warfarin", "Ramipril", "Apixaban", "Digoxin", "Tramadol"], strengths, ["tablet", "syrup"]))
+    assert only_copies_merge(match(drugs=table("name|strength|form", rows)), rows)

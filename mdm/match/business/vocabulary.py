@@ -108,19 +108,27 @@ def kinship(a: str, b: str) -> Kinship | None:
 @lru_cache(1 << 14)
 def are_two_words(a: str, b: str) -> bool:
     """Whether both of two like spellings are English, as "packing" and "parking" are. A slip seldom makes a word."""
-    if _sound(_VARYING_END.sub("", a)) == _sound(_VARYING_END.sub("", b)):
+    if _are_spellings(a, b):
         return False
-    english = _english()
+    english = _english(priors("business_names")["english_word"]["uses"])
     # A dictionary lacks most words that are coined with a prefix, such as "microsystems".
     cuts = range(_SHORTEST_WITH_SLIP, min(len(a), len(b)) - _SHORTEST_WITH_SLIP + 1)
     prefixes = ((a[:-cut], b[:-cut]) for cut in cuts if a[-cut:] == b[-cut:] and a[-cut:] in english)
     return any(map(english.issuperset, ((a, b), *prefixes)))
 
 
+def are_two_terms(a: str, b: str) -> bool:
+    """The same for the words of a catalogue, which may be as rare as "hexane"."""
+    return not _are_spellings(a, b) and _english(0).issuperset((a, b))
+
+
+def _are_spellings(a: str, b: str) -> bool:
+    return _sound(_VARYING_END.sub("", a)) == _sound(_VARYING_END.sub("", b))
+
+
 @cache
-def _english() -> frozenset[str]:
-    least = priors("business_names")["english_word"]["uses"]
-    return frozenset(word for word, uses in SpellChecker().word_frequency.items() if uses >= least)
+def _english(least_uses: int) -> frozenset[str]:
+    return frozenset(word for word, uses in SpellChecker().word_frequency.items() if uses >= least_uses)
 
 
 @lru_cache(1 << 14)

@@ -28,9 +28,10 @@ class Bar(IntEnum):
     """The birth date agrees, and the given or middle names differ. A typing error in the given name is enough with one
     more sign, such as another sex or a multiple birth."""
     HOUSEMATES = 5
-    """The birth dates or given names are wholly different, or only what relatives share agrees."""
+    """The birth dates or given names are wholly different, or only what relatives share agrees. That includes an
+    initial, and a name that only one has Jr after."""
     TWO_PEOPLE = 6
-    """One names a couple, and the other one person or another couple."""
+    """One names a couple, a firm or an estate, and the other one person or another couple."""
     BRANCHES = 7
     """The street addresses differ."""
     NEIGHBOURS = 8

@@ -70,6 +70,9 @@ def _fixed_ranks(comparison: Comparison, ratios: Ratios) -> Floats:
     # A level such as "temporary name" stands only where no two values could be compared.
     rank = np.where(comparison.compared, np.float32(0), np.float32(1e-35))
     rank[MISSING] = 0
+    for number, level in enumerate(comparison.levels, 1):
+        if level.vague:
+            rank[number] = 1e-30 * (1 + level.closeness)
     if ratios.idle is not None:
         rank[ratios.idle] = 1e-30
     return rank

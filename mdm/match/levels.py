@@ -48,6 +48,8 @@ class Level:
     """Two records at this level cannot be one entity."""
     clash: bool = False
     """Two records at this level are not joined merely because a third fits both."""
+    vague: bool = False
+    """Of several pairs of values, it gives the level only if no others compare: an initial fits many names."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from mdm.standardize.distinct import distinct, examples_of
 
 # Parts in one tuple share their codes, because people type one in the place of another.
 _TEXT_PARTS: Mapping[Kind, tuple[tuple[str, ...], ...]] = {
-    "person_name": (("given", "middle", "family"), ("generation",), ("temporary",), ("partner",)),
+    "person_name": (("given", "middle", "family"), ("generation",), ("temporary",), ("partner",), ("title",)),
     "business_name": (("name",), ("legal_form",)),
     "address": (
         ("house_number",), ("street_name", "extra"), ("direction",), ("unit",), ("po_box",),
@@ -142,7 +142,9 @@ class Values:
     def as_text(self) -> "Values":
         if len(self.parts) == 1:
             return self
-        said = replace(self, parts={name: part for name, part in self.parts.items() if name != "care_of"})
+        said = replace(
+            self, parts={name: part for name, part in self.parts.items() if name not in ("care_of", "title")}
+        )
         _, first, codes = np.unique(said.identity(), return_index=True, return_inverse=True)
         known = {"": 0}
         numbers = np.array([known.setdefault(text, len(known)) for text in said.texts(first)], np.int32)

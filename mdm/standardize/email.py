@@ -1,6 +1,6 @@
 """E-mail addresses.
 
-Dots and `+tags` stay.
+Dots and `+tags` stay. A masked address, such as `k***@example.com`, counts as missing.
 """
 
 import re
@@ -11,6 +11,7 @@ from mdm.standardize.reader import Context, Parts, ValueReader
 from mdm.standardize.text import MAX_LENGTH, compact, fold, unescape
 
 _ADDRESS = re.compile(r"[a-z0-9._%+'=-]+@[a-z0-9.-]+")
+_MASKED = re.compile(r"\*\*\S*@")
 _NOISE = re.compile(r"[^a-z0-9._%+'=@-]")
 
 
@@ -25,6 +26,8 @@ class EmailReader(ValueReader):
 
     def one(self, text: str) -> Parts:
         text = fold(unescape(text[:MAX_LENGTH]))[:MAX_LENGTH]
+        if _MASKED.search(text):
+            return {}
         found = _ADDRESS.search(text) if "<" in text or ":" in text or text.count("@") > 1 else None
         # An address that lost its @ is still evidence.
         address = (found[0] if found else _NOISE.sub("", text)).strip(".'")

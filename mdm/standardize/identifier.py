@@ -1,6 +1,7 @@
 """Identifiers, with the validity rule of their issuer.
 
 The value keeps its letters and digits. A run of six or more digits, such as `234567`, is invalid under any issuer.
+So is a masked number, such as `***-**-1234`.
 Leading zeros that a spreadsheet drops from a company's number or a GTIN make no difference, nor does an ISBN's length.
 Besides the issuers listed below, these have a rule:
 
@@ -51,6 +52,7 @@ _LENGTHS: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("company_number", "kvk"), (8,)),
 }
 _MOST_ZEROS_LOST = 3
+_MASK = "[*•#]{2}|^[Xx]{3}[Xx -]*[0-9]{2,4}$"
 # Typed to get past a required number. Each may also be somebody's, so it is kept and marked.
 _RUNS = frozenset(
     (cycle * 12)[start : start + length]
@@ -119,14 +121,14 @@ class IdentifierReader(ValueReader):
             value = f"0{value}" if "-" not in text else value  # A spreadsheet drops the leading zero.
         if not value or value in self._placeholders:
             return {}
-        is_run, value = value in _RUNS, self._in_one_form(value)
+        is_void, value = value in _RUNS or bool(re.search(_MASK, text)), self._in_one_form(value)
         if self._issuer == "vat":
             value, verdict = vat_number(value, self.context.locale.code)
         elif self._issuer == "national_id":
             verdict = keeps_national_rule(value, self.context.locale.code) if self._is_checked else None
         else:
             verdict = self._rule(value) if self._rule else None
-        return {"value": value, "valid": not is_run and (verdict is not False or not self._is_checked)}
+        return {"value": value, "valid": not is_void and (verdict is not False or not self._is_checked)}
 
     def _in_one_form(self, value: str) -> str:
         """Two forms of a register's number would otherwise be taken for two entities."""
@@ -149,7 +151,7 @@ class IdentifierReader(ValueReader):
         plain = value.str.contains(f"^{_SSN}$") if ssn else texts.str.contains("^[A-Za-z0-9][A-Za-z0-9-]*$")
         plain &= ~value.is_in([*self._placeholders, *_RUNS]) & (texts.str.len_bytes() <= MAX_LENGTH)
         if not ssn:
-            plain &= ~texts.str.contains(ZERO_FILLED)
+            plain &= ~texts.str.contains(f"{ZERO_FILLED}|{_MASK}")
             plain &= value.str.contains("^[0-9]{9}$") if self._issuer == "duns" else self._rule is None
         if (lengths := _LENGTHS.get(self._issuer)) is not None:
             plain &= ~value.str.starts_with("0") & (value.str.len_bytes().is_in(lengths) if lengths else True)

@@ -26,6 +26,16 @@ class NameRoles:
     def is_inverted(self) -> bool:
         return COMMA in self.shape
 
+    def take_body(self) -> None:
+        """Sets aside what makes "Ann Ross Inc" or "Estate of Ann Ross" another party than Ann Ross."""
+        marks = [place for place in self.left if "body" in self.tags[place]]
+        # Trust is also a given name.
+        names = [place for place in self.left if "title" not in self.tags[place]]
+        if marks == names[:1] and [self.shape[place].word for place in names[1:2]] != ["of"]:
+            return
+        if len(marks) < len(self.left):
+            self.give(marks, "partner")
+
     def take_partner(self, field: str, trailers: Collection[str]) -> None:
         """Sets aside the second of two people: "Walter and Edith Ross", "Walter Ross and Edith Lee", "Mr and Mrs"."""
         words, tags = self.left, self.tags
@@ -102,7 +112,7 @@ class NameRoles:
         self.give(self.left[:1], "given")
         self.give(self.left, "middle")
 
-    def read_whole(self, trades: Collection[str]) -> None:
+    def read_whole(self, trades: Collection[str], family_first: bool) -> None:
         self._take_nickname()
         self._take_titles(names_needed=2)
         for place in self.left[2:]:
@@ -116,6 +126,9 @@ class NameRoles:
             self.give([place for place in self.left if place < commas[0]], "family")
             self._take_titles(names_needed=1)
             self.give([place for place in self.left if commas[1:] and place >= commas[1]], "middle")
+        elif family_first and self.left:
+            names = (at for at, place in enumerate(self.left[:-1]) if "particle" not in self.tags[place])
+            self.give(self.left[: next(names, 0) + 1], "family")
         elif self.left:
             self.give(self._family_places(), "family")
         joined = (
@@ -135,7 +148,9 @@ class NameRoles:
         left, tags = self.left, self.tags
         if all("family_first" in tags[place] for place in left):
             return left[:1]
-        leads = len(left) > 2 and "may_lead" in tags[left[0]] and "inner" in tags[left[1]]
+        rest = [tags[place] for place in left[1:]]
+        is_syllabic = sum(1 if "syllable" in each else 2 if "syllables" in each else 3 for each in rest) == 2
+        leads = "may_lead" in tags[left[0]] and (is_syllabic or (len(rest) > 1 and "inner" in rest[0]))
         if (leads or "leading_family" in tags[left[0]]) and "leading_family" not in tags[left[-1]]:
             return left[:1]  # "Nguyen Van Minh", "Le Thi Hoa"
         if len(left) > 2 and "initial" in tags[left[-1]] and "initial" not in tags[left[0]]:

@@ -7,7 +7,16 @@ from functools import cache
 def _formal_names() -> dict[str, frozenset[str]]:
     from nicknames import NickNamer
 
-    return {name: frozenset({name, *formal}) for name, formal in NickNamer().canonical_lookup.items()}
+    formal = NickNamer().canonical_lookup
+
+    def is_reversed(name: str, other: str) -> bool:
+        """Some pairs are listed both ways round, which would make William and Robert two forms of Bill."""
+        return len(other) < len(name) and name in formal.get(other, ())
+
+    return {
+        name: frozenset({name, *(other for other in others if not is_reversed(name, other))})
+        for name, others in formal.items()
+    }
 
 
 def full_forms(given: str) -> frozenset[str]:

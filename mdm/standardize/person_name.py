@@ -2,12 +2,14 @@
 
 - A whole name is read as "Given Middle Family" or "Family, Given Middle". With no comma, the family name is the last
   word and any particles before it, so the first of two surnames is read as a middle name. "Wang Wei" is read family
-  name first, as it starts with one of the `leading_family_names`.
+  name first, as it starts with one of the `leading_family_names`. So are all names of the systems in
+  `standardization.family_name_first`.
 - Titles, credentials, ranks and bracketed nicknames are set aside. A generation is found in any field. `I` and `V`
   count as one only after a family name.
 - Fields win over a whole name, which supplies what they lack. A whole name with another family name is a second value.
 - A newborn's temporary name, such as `Baby Boy` or `Twin 1`, goes to `temporary` and keeps only its family name.
-- Of two people in one field, such as `Walter & Edith`, the second is `partner`.
+- Of two people in one field, such as `Walter & Edith`, the second is `partner`. So is the word that makes a firm or a
+  trust of a person's name.
 - Other scripts are transliterated. Chinese and Korean names are read family name first. About 200 common Arabic and
   Hebrew names get their vowels from a list. Kanji are read as Chinese, so they do not meet their Latin spellings.
 - Müller, Muller and Mueller are all `muller`. Only words that look German lose that `e`.
@@ -38,6 +40,8 @@ _INITIALS = re.compile(r"(?:[a-z]\.-?)+[a-z]\.?")
 _VOWELS = frozenset("aeiou")
 _FAMILY_FIRST = re.compile("[\u3400-\u9fff\uac00-\ud7a3]+")
 """Chinese characters and Hangul."""
+_WIDE_SPACED = re.compile("([\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3]+)\u3000+(\\w+)")
+"""A family name and a given name, as Japanese systems write them."""
 # An umlaut spelt out, in the first syllable of a word that looks German: Mueller and Juergen, but not Fuentes.
 _UMLAUT = re.compile(
     r"\b((?!shoe|[a-z]*?(?:que|gue(?!n[tz])|[ao]r?\b))[^aeiouy ]*[aou])e(?=[^aeiouy ])"
@@ -54,7 +58,7 @@ class NameGrammar(ColumnGrammar):
     def __init__(self, context: Context, field: str) -> None:
         super().__init__()
         locale = context.locale
-        self._field = field
+        self._field, self._family_first = field, context.family_name_first
         self._placeholders = locale.placeholders("name")
         self._trades, self._newborn_openings = locale["name_trailers"], locale["newborn_openings"]
         generations = {**locale["generations"], **locale["generations_also_names"]}
@@ -71,6 +75,8 @@ class NameGrammar(ColumnGrammar):
             "leading_family": locale["leading_family_names"],
             "may_lead": locale["leading_family_names_also_names"],
             "inner": locale["inner_names"],
+            "syllable": locale["name_syllables"],
+            "body": locale["names_of_bodies"],
             "conjunction": locale["name_conjunctions"],
         }
         patterns = {"initial": "[a-z]", "ordinal": "[0-9]+(?:st|nd|rd|th)", **temporary_patterns(locale)}
@@ -86,6 +92,9 @@ class NameGrammar(ColumnGrammar):
         self.synonyms = {"generation": {f"{name} {name}": name for name in generations.values()}}
 
     def _tokens(self, chunk: str) -> list[Token]:
+        if self._field == "person_name" and (parted := _WIDE_SPACED.fullmatch(chunk)):
+            halves = ((family_name(parted[1]), parted.span(1)), (compact(parted[2]), parted.span(2)))
+            return [Token(text, self.lexicon.form(text, "family_first"), *span) for text, span in halves if text]
         if _FAMILY_FIRST.fullmatch(chunk):
             # Written with no space, the family name is the first character, or the first two of four.
             cut = len(chunk) // 2 if self._field == "person_name" and len(chunk) <= 4 else 0
@@ -131,6 +140,8 @@ class NameGrammar(ColumnGrammar):
             yield "closes"
         if " " in text and all("title" in self.lexicon.form(word).tags for word in text.split()):
             yield "title"  # Major-General
+        if " " in text and all("syllable" in self.lexicon.form(word).tags for word in text.split()):
+            yield "syllables"  # Seo-yeon
         if _INITIALS.fullmatch(typed):
             yield "initial"
         if "." in typed.rstrip(".") and "credential" in self.lexicon.form(text.replace(" ", "")).tags:
@@ -144,11 +155,13 @@ class NameGrammar(ColumnGrammar):
         is_newborn = take_newborn_words(name, self._field, self._newborn_openings)
         if not is_newborn and phrase_at(shape, 0, len(shape)) in self._placeholders:
             return name.roles
+        if self._field == "person_name":
+            name.take_body()
         name.take_partner(self._field, self._trades)
         name.take_peerage()
         match self._field:
             case "person_name":
-                name.read_whole(self._trades)
+                name.read_whole(self._trades, self._family_first)
             case "title" | "generation":
                 name.read_affixes()
             case "given_name":
@@ -192,9 +205,10 @@ def merge(fields: Fields[T], locale: Locale) -> list[dict[str, T | None]]:
     given = unless(given, part("person_name", "title"))
     family = fields.join(family_start, part("family_name", "family"))
     whole_given, whole_family = part("person_name", "given"), part("person_name", "family")
+    whole_middle = unless(part("person_name", "middle"), given, family)
     given, family = first(given, unless(whole_given, family)), first(family, unless(whole_family, given))
     middle = first(part("middle_name", "middle"), part("given_name", "middle"), part("family_name", "middle"))
-    middle = first(middle, unless(part("person_name", "middle"), given, family))
+    middle = first(middle, whole_middle)
     name = {"given": given, "middle": middle, "family": family}
     name |= {key: anywhere(key) for key in ("generation", *QUALIFIERS)}
 

@@ -29,6 +29,7 @@ class Context:
     pivot_year: int
     date_order: DateOrder | None = None
     issuer: str | None = None
+    family_name_first: bool = False
 
 
 class Reader(Protocol):

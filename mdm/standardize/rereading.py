@@ -19,7 +19,7 @@ KINDS_BY_LIST: Mapping[str, frozenset[Kind]] = {
     **_lists("name_placeholders full_name_placeholders name_spellings particles particles_also_names", "person_name"),
     **_lists("unidentified_words code_words code_words_also_names name_conjunctions", "person_name"),
     **_lists("newborn_words newborn_words_also_names newborn_openings leading_family_names", "person_name"),
-    **_lists("leading_family_names_also_names inner_names", "person_name"),
+    **_lists("leading_family_names_also_names inner_names name_syllables names_of_bodies", "person_name"),
     **_lists("business_placeholders business_words trading_as", "business_name"),
     **_lists("address_placeholders street_types street_types_also_names regions units po_boxes", "address"),
     **_lists("phone_placeholders", "phone"),

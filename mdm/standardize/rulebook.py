@@ -43,7 +43,8 @@ class Rulebook:
         if attribute.kind in ("birth_date", "date"):
             inferred = conventions.date_orders.get(system, {}).get(column_name(origin, next(iter(origin.fields))))
             order = inferred or (settings.date_order if settings else None)
-        return Context(self.locale(system), conventions.pivot_year, order, attribute.issuer)
+        turned = attribute.kind == "person_name" and system in self._config.standardization.family_name_first
+        return Context(self.locale(system), conventions.pivot_year, order, attribute.issuer, turned)
 
     def whereabouts(self, home: Locale) -> Whereabouts:
         if home not in self._whereabouts:

@@ -108,7 +108,7 @@ def test_the_cases_beside_a_population(match, sample):
     [
         ("twins", ("a1", "b1"), "possible twins"),
         ("father and son without suffixes", ("a1", "b1"), "possibly two people of one household"),
-        ("a record that fits father and son", ("a1", "c1"), "fits more than one entity"),
+        ("a record that fits father and son", ("a1", "c1"), "possibly two people of one household"),
         ("a sparse record does not bridge namesakes", ("b1", "c1"), "fits more than one entity"),
         ("conflicting identifiers", ("a1", "b1"), "conflicting values"),
     ],

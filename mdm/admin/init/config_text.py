@@ -39,6 +39,10 @@ def _lines(proposal: Proposal, database_line: str | None, secrets: Secrets) -> I
     yield "# The country of the records that name none, for addresses, phones and dates. By default it is worked out."
     yield f"locale: {config.locale}" if config.locale else "# locale: us"
     yield ""
+    if turned := config.standardization.family_name_first:
+        yield "# These systems write a whole name with the family name first."
+        yield f"standardization: {{family_name_first: [{', '.join(map(scalar, turned))}]}}"
+        yield ""
     yield "# Each entity's lasting id. Settle its form before the first load."
     yield f'euid: {{prefix: "", length: {config.euid.length}, check_digit: {config.euid.check_digit}}}'
     yield ""

@@ -13,13 +13,25 @@ from mdm.match.levels import Comparison, Outcome, Role, exact_levels
 from mdm.match.memo import Memo
 from mdm.match.names.regrouping import Regrouper
 from mdm.match.names.stand_ins import StandIns
-from mdm.match.names.vocabulary import Names, Vocabulary
+from mdm.match.names.vocabulary import (
+    INITIAL,
+    MISTYPED_NICKNAME,
+    NICKNAME,
+    OTHER_INITIAL,
+    SHORT,
+    SIMILAR,
+    TYPO,
+    Names,
+    Vocabulary,
+)
 from mdm.match.priors import prior_levels, priors
 from mdm.match.values import Part
 
 _ROLES: tuple[Role, ...] = ("given", "family", "middle", "generation")
 _LEVELS = {role: prior_levels("person_name", role) for role in _ROLES}
 _SWAPS = priors("person_name")["swaps"]
+_OF_MEN, _OF_WOMEN = (frozenset(priors("person_name")["titles"][sex]) for sex in ("men", "women"))
+_ONE_IS_MARKED = 3
 _RARE = 1 / 16
 """The namesakes that a rare name is expected to have. With more, the name alone begins to merge strangers."""
 
@@ -32,7 +44,7 @@ class PersonNameComparator(Comparator):
         self._put_in_order()
         parts = self.values.parts
         self.given, self.middle, self.family = parts["given"], parts["middle"], parts["family"]
-        self.generation = parts["generation"]
+        self.generation, self.title = parts["generation"], parts["title"]
 
     def prepare(self) -> None:
         self.names = Names(self.given.codes, self.middle.codes, self.family.codes)
@@ -58,6 +70,13 @@ class PersonNameComparator(Comparator):
         first, senior = (where_true(words.text == word) for word in (b"i", b"sr"))
         return np.where(codes == first[0], senior[0], codes).astype(codes.dtype) if len(first) * len(senior) else codes
 
+    @cached_property
+    def _sexes(self) -> Ints:
+        """By row, 1 for a man's title and -1 for a woman's."""
+        titles = (set(text.split()) for text in self.title.words.strings())
+        sexes = [bool(words & _OF_MEN) - bool(words & _OF_WOMEN) for words in titles]
+        return np.array(sexes, np.int8).take(self.title.codes)
+
     def _put_in_order(self) -> None:
         """Names typed into each other's fields go where the data usually has them, so that keys find them too."""
         parts, digest = self.values.parts, self.words.digest
@@ -82,7 +101,14 @@ class PersonNameComparator(Comparator):
             outcomes[0].level[at] = self.stand_ins.given_levels(a.take(at), b.take(at), outcomes[0].level.take(at))
         generation = np.zeros(len(a), np.uint8)
         if len(self.generation.words) > 1:
-            generation = exact_levels(self._generations.take(a), self._generations.take(b), 2)
+            x, y = self._generations.take(a), self._generations.take(b)
+            generation = exact_levels(x, y, 2)
+            generation[(x == 0) != (y == 0)] = _ONE_IS_MARKED
+        if len(self.title.words) > 1:
+            # Mr and Mrs may share an initial, or have names as alike as Daniel and Daniele.
+            given, opposite = outcomes[0].level, self._sexes.take(a) * self._sexes.take(b) < 0
+            given[opposite & (given == INITIAL)] = OTHER_INITIAL
+            given[opposite & np.isin(given, (NICKNAME, TYPO, SHORT, MISTYPED_NICKNAME))] = SIMILAR
         return [*outcomes, Outcome(generation, np.ones(len(a), np.float32))]
 
     def _compare_names(self, a: Ints, b: Ints) -> list[Outcome]:

@@ -20,6 +20,11 @@ def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
     # Two who live at one address may have one given name.
     more = pairs.any_within(roles - _SHARED_AT_HOME, 0.5)
     yield Bar.THIN, (pairs.within("family", 0, 0.5) | pairs.differ("middle")) & reliable & ~more
+    # Jr is written down because there is a namesake, and an initial fits several at one home.
+    own = pairs.within("identifier", 0.5) | pairs.within("birth_date", 0.5) | pairs.within("email", 1)
+    yield Bar.HOUSEMATES, pairs.at("generation", "one is marked") & reliable & ~own
+    if "birth_date" in roles:
+        yield Bar.HOUSEMATES, pairs.at("given", "same initial") & reliable & ~own
     # A newborn is often registered under the mother's number.
     born_together = pairs.within("birth_date", 0.5) | ("birth_date" not in roles)
     yield Bar.TEMPORARY_NAME, pairs.at("given", "temporary name") & ~(identified & born_together)

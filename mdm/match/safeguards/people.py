@@ -38,8 +38,9 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     names_are_reliable, dates_are_reliable = ~pairs.unreliable("given") | of_several, ~pairs.unreliable("birth_date")
     other_family = pairs.differ("family") & names_are_reliable
 
-    # Many people have one given name and birth date. Whoever changed their surname has kept something else.
-    kept = pairs.any_personal((role for role in _BESIDES_A_NAME if role != "birth_date"), 0.5)
+    # Many people have one given name and birth date. Whoever changed their surname has kept more than a town.
+    kept = pairs.any_personal((role for role in _BESIDES_A_NAME if role not in ("birth_date", "place")), 0.5)
+    kept |= pairs.at("place", "same postcode")
     yield Bar.THIN, other_family & ~(same_name & kept) & ~same_number
 
     # A spouse's or a parent's number gets onto forms, so an identifier needs an individual's value beside it.

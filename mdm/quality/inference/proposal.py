@@ -19,6 +19,7 @@ from mdm.model.locations import Location
 from mdm.model.mistakes import Mistake, choices, must_be_a_name
 from mdm.model.rows import POSITION
 from mdm.model.sources import Join, Source, System, UpdateTime, Value
+from mdm.model.standardization import Standardization
 from mdm.model.templates import TEMPLATES
 from mdm.quality.inference.bookkeeping import find_local_id, find_update_time
 from mdm.quality.inference.children import ChildLists, ListReading, read_crowded, read_list
@@ -28,6 +29,7 @@ from mdm.quality.inference.entity import GENERIC, entity_of, likely_entity_of, s
 from mdm.quality.inference.fields import as_option, field_name, field_of
 from mdm.quality.inference.lookups import lookup_for
 from mdm.quality.inference.meanings import Reading
+from mdm.quality.inference.name_order import is_family_name_first
 from mdm.quality.inference.others import read_columns
 from mdm.quality.inference.parts import Part, kept_by, parts_of
 from mdm.quality.inference.reference_fields import ReferenceFields
@@ -201,8 +203,15 @@ def propose(files: Sequence[SourceFile], chosen: Choices, *, several_types: bool
         if file.origin.location
     }
     systems = {source.system: System(unique=chosen.unique) for source in placed.values()}
+    turned = [file.system for file in files if is_family_name_first(file.rows, readings[file.system])]
+    notes += [f"{system}: whole names are read family name first." for system in turned]
     config = HubConfig(
-        locale=chosen.locale, entity_types=entity_types, systems=systems, sources=placed, relations=referring.relations
+        locale=chosen.locale,
+        entity_types=entity_types,
+        systems=systems,
+        sources=placed,
+        relations=referring.relations,
+        standardization=Standardization(family_name_first=[placed[s].system if s in placed else s for s in turned]),
     )
     return Proposal(config, not_evidence, notes)
 

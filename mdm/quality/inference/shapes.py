@@ -52,7 +52,7 @@ MEASUREMENT = r"[-+<>]?(\d{1,4}|\d*[.,]\d+|\d{2,3}/\d{2,3})( ?(%|[a-zµ]+/[a-z]+
 AMOUNT_WITH_UNIT = r"\d+([.,]\d+)? ?(mcg|[mµμk]?g|[mc]?l|[mc]?m|iu|[mgt]b|k?w|v|oz|lbs?|inch)(/\d* ?[a-z]{1,4})?"
 DIGITS = r"\d+"
 INITIAL = r"[^\W\d_]\.?"
-WORDS = r"[^\W\d_]([^\W\d_]|[-'’., \u0300-\u036f])*"
+WORDS = r"[^\W\d_]([^\W\d_]|[-'’., \u3000\u30fb\u0300-\u036f\u0900-\u0e4e])*"
 HAS_A_WORD = r"(?s).*[^\W\d_]{2}.*"
 DOTTED_OR_UNSPACED_LEGAL_FORM = (
     r".* (s\.a|s\.p\.a|s\.r\.l|s\.l|s\.a\.s|[bn]\.v|l\.p|l\.l\.c|n\.a|a/s)\.?|.*(公司|会社|회사).*"

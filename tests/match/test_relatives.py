@@ -1,0 +1,64 @@
+"""People who live together and are named alike. They are invented, and the cases model-labelled."""
+
+import pytest
+
+HEADER = "id|name|dob|address|zip|phone\n"
+HOME = "31 Alder Way|03431|603-555-0142"
+
+
+def people(*rows):
+    return HEADER + "\n".join(f"{row}|{HOME}" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Lee Seo Yan|2011-02-17", "Lee Seo Ming|2011-02-17"),
+        ("Kim Ji-woo|2011-02-17", "Kim Ji-hoon|2011-02-17"),
+        ("村上\u3000翼|2011-02-17", "村上\u3000健一|2011-02-17"),
+        ("J. Voskuil|1961-02-17", "J. Voskuil|"),
+        ("Osric Pellham Jr|", "Osric Pellham|"),
+        ("Mr W Tarrant|1961-02-17", "Mrs W Tarrant|1961-02-17"),
+        ("William Tarrant|1961-02-17", "Robert Tarrant|1961-02-17"),
+        ("Imogen Tarrant|1961-02-17", "Imogen Tarrant Inc|"),
+        ("Imogen Tarrant|1961-02-17", "Estate of Imogen Tarrant|"),
+    ],
+)
+def test_two_at_one_home_stay_apart(match, one, other):
+    assert not match(people=people(f"a|{one}", f"b|{other}")).together("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Lee Seo Yan", "Seo Yan Lee"),
+        ("J. Voskuil", "Joost Voskuil"),
+        ("Osric Pellham Jr", "Osric Pellham"),
+        ("William Tarrant", "Bill Tarrant"),
+        ("Trust Moyo", "Mr Trust Moyo"),
+    ],
+)
+def test_one_person_with_one_birth_date_merges(match, one, other):
+    assert match(people=people(f"a|{one}|1961-02-17", f"b|{other}|1961-02-17")).together("a", "b")
+
+
+def test_an_initial_does_not_join_two_names(match):
+    names = {"a": "Robert", "b": "Relda", "c": "R"}
+    rows = [f"{key}|{name} Tarrant|1961-02-17" for key, name in names.items()]
+    assert not match(people=people(*rows)).together("a", "b")
+
+
+def test_housemates_show_that_the_family_name_comes_first(match):
+    lines = ["id|full_name|dob|address|zip"]
+    for n, letter in enumerate("bcdfghjklmnp"):
+        for key, given in (("a", "Zsombor"), ("b", "Kincső"), ("c", "Zsombor")):
+            lines.append(
+                f"{key}{n}|{letter.upper()}arkasfi {given}|19{50 + n}-03-{10 + n}|{n + 1} Alder Way|034{10 + n}"
+            )
+    assert match(people="\n".join(lines)).groups == {group for n in range(12) for group in (f"a{n} c{n}", f"b{n}")}
+
+
+def test_masked_values_prove_nothing(match):
+    rows = [f"{key}|{given}|Tarrant|2011-02-17|***-**-4417|k***@mail.org" for key, given in ("aA", "bB")]
+    text = "\n".join(["id|first_name|last_name|dob|member_id|email", *rows])
+    assert not match(people=text.replace("|A|", "|Kaia|").replace("|B|", "|Keeley|")).together("a", "b")

@@ -14,7 +14,7 @@ MISSING = 0
 
 Role = Literal[
     "given", "middle", "family", "generation", "sex", "birth_date", "birth_order", "multiple_birth", "relative",
-    "identifier", "place", "street", "phone", "email", "website",
+    "age", "identifier", "place", "street", "phone", "email", "website",
     "business_name", "business_words", "legal_form",
     "title", "model_number", "wording", "coverage", "option", "creator", "detail", "detail_wording",
     "other",

@@ -67,6 +67,8 @@ class Naming:
     """It names the record that holds it."""
 
 
+AGE = "age_in_years"
+"""The attribute of a number that is a person's age."""
 RELATIVES = "stated relatives"
 """The attribute of the references within an entity type. It has no weight, but keeps their two ends apart."""
 

@@ -62,3 +62,8 @@ def test_masked_values_prove_nothing(match):
     rows = [f"{key}|{given}|Tarrant|2011-02-17|***-**-4417|k***@mail.org" for key, given in ("aA", "bB")]
     text = "\n".join(["id|first_name|last_name|dob|member_id|email", *rows])
     assert not match(people=text.replace("|A|", "|Kaia|").replace("|B|", "|Keeley|")).together("a", "b")
+
+
+def test_an_age_tells_father_from_son(match):
+    rows = [f"{key}|Anselm Brockway|{age}|{HOME}" for key, age in (("a1", 61), ("a2", 62), ("b1", 33))]
+    assert match(people="\n".join(["id|name|age|address|zip|phone", *rows])).groups == {"a1 a2", "b1"}

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from mdm.match.comparators.address import AddressComparator
 from mdm.match.comparators.base import Comparator
-from mdm.match.comparators.birth import BirthOrderComparator, MultipleBirthComparator
+from mdm.match.comparators.birth import AgeComparator, BirthOrderComparator, MultipleBirthComparator
 from mdm.match.comparators.business_name import BusinessNameComparator
 from mdm.match.comparators.date import DateComparator
 from mdm.match.comparators.exact import ExactComparator, SexComparator
@@ -19,7 +19,7 @@ from mdm.match.comparators.text import TextComparator
 from mdm.match.comparators.token import EmailComparator, IdentifierComparator, PhoneComparator, WebsiteComparator
 from mdm.match.frequencies import Frequencies
 from mdm.match.values import Values
-from mdm.model.attributes import Attribute, Kind
+from mdm.model.attributes import AGE, Attribute, Kind
 from mdm.model.errors import ConfigError
 from mdm.model.matching import AttributeMatching
 from mdm.model.mistakes import Mistake, choices
@@ -43,7 +43,7 @@ _BY_KIND: Mapping[Kind, type[Comparator]] = {
     "multiple_birth": MultipleBirthComparator,  # Is a sign of twins.
     "date": DateComparator,  # As a birth date.
     # Same, close, similar, different, or far apart from twice as much. Limits are shares, unless `scale` is `absolute`.
-    # As a share, zero against another number counts as missing.
+    # As a share, zero against another number counts as missing. The attribute `age_in_years` is a person's age instead.
     "number": NumberComparator,
     "code": ExactComparator,  # Same or different.
     # Same, close or similar. `measure` may also be `jaro_winkler`, `token_sort` or `token_set`.
@@ -67,6 +67,8 @@ def build_comparator(
     attribute: Attribute, values: Values, frequencies: Frequencies, settings: AttributeMatching
 ) -> Comparator:
     name, parameters = settings.comparator, settings.parameters
+    if name is None and (attribute.kind, attribute.name) == ("number", AGE):
+        return AgeComparator(attribute, values, frequencies, parameters)
     if name is None or name == attribute.kind:
         return _BY_KIND[attribute.kind](attribute, values, frequencies, parameters)
     if name in _GENERAL:

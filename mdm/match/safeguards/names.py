@@ -24,7 +24,7 @@ def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
     own = pairs.within("identifier", 0.5) | pairs.within("birth_date", 0.5) | pairs.within("email", 1)
     yield Bar.HOUSEMATES, pairs.at("generation", "one is marked") & reliable & ~own
     if "birth_date" in roles:
-        yield Bar.HOUSEMATES, pairs.at("given", "same initial") & reliable & ~own
+        yield Bar.HOUSEMATES, pairs.at("given", "same initial") & reliable & ~own & ~pairs.within("middle", 0.5)
     # A newborn is often registered under the mother's number.
     born_together = pairs.within("birth_date", 0.5) | ("birth_date" not in roles)
     yield Bar.TEMPORARY_NAME, pairs.at("given", "temporary name") & ~(identified & born_together)

@@ -50,6 +50,8 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     yield Bar.HOUSEMATES, other_name & ~same_date & (names_are_reliable | other_date & ~all_else)
     yield Bar.HOUSEMATES, other_date & ~(same_name & same_number) & (dates_are_reliable | ~same_name & ~same_number)
 
+    yield Bar.HOUSEMATES, pairs.differ("age") & ~same_date & ~(same_name & same_number)
+
     # Twins' names may be a letter apart, or differ only in the second, so one more difference is enough.
     second_sign = other_sex | other_middle | of_several
     next_number = pairs.at("identifier", "next number", "two typos") & names_are_reliable

@@ -54,6 +54,7 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
         _person_names(file)
         set_others_apart(file.readings, GROUPS | SUBJECTS - {"account", "acct", "company", "org", "organization"})
         _birth_date(file)
+        _age(file)
     else:
         _names_of_things(file, entity)
     if entity == "organization":
@@ -190,6 +191,13 @@ def _birth_date(file: _File) -> None:
         if (best := max(dates, key=lambda r: r.column.years_spanned, default=None)) and best.column.years_spanned >= 15:
             best.meaning = "birth_date"
     _take(file.all("birth_date")[1:], "aside")
+
+
+def _age(file: _File) -> None:
+    """Where there is no birth date, nothing else tells a parent from a child of the same name."""
+    ages = [r for r in file.all("bookkeeping") if set(r.column.header.words) - SUBJECTS - {"years"} == {"age"}]
+    if not file.all("birth_date"):
+        _take([reading for reading in ages if reading.column.share(r"\d{1,3}") >= 0.9][:1], "age")
 
 
 def _names_of_things(file: _File, entity: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import chain, count
 from typing import cast
 
-from mdm.model.attributes import POOLED_KINDS, kind_of
+from mdm.model.attributes import AGE, POOLED_KINDS, kind_of
 from mdm.model.fields import PUBLIC_ISSUERS, RESERVED_NAMES, Field, FieldType
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
@@ -47,6 +47,8 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
     meanings = {reading.meaning for reading in slot.readings.values()}
     if first.meaning in FIXED_TYPES:
         return Field(type=cast(FieldType, first.meaning), group=first.group, attribute=first.attribute), None
+    if first.meaning == "age":
+        return Field(type="number", attribute=AGE), None
     if first.meaning == "identifier":
         if counts_rows(columns):
             return Field(type="code", match=False, sensitive=True), "it only counts the rows"

@@ -15,7 +15,7 @@ LOOSE_TYPES = {"string", "text", "number", "code", "date", "identifier", "refere
 """Types of which a record may have many unrelated fields."""
 FIXED_TYPES = set(get_args(FieldType)) - LOOSE_TYPES
 NEVER_EVIDENCE = {"own_id", "row_number", "serial", "bookkeeping", "updated_at", "aside", "other_party", "circumstance"}
-_ONE_OF_A_KIND = {"heading", "price", "year", "model", "brand"}
+_ONE_OF_A_KIND = {"age", "heading", "price", "year", "model", "brand"}
 # `national_id` in one file may be `ssn` in the next.
 _VAGUE_ISSUERS = {None, "national_id", "tax_id", "company_number"}
 _ALIKE = 0.4

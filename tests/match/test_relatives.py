@@ -1,6 +1,11 @@
 """People who live together and are named alike. They are invented, and the cases model-labelled."""
 
+import re
+
+import polars as pl
 import pytest
+
+from mdm import api
 
 HEADER = "id|name|dob|address|zip|phone\n"
 HOME = "31 Alder Way|03431|603-555-0142"
@@ -67,3 +72,15 @@ def test_masked_values_prove_nothing(match):
 def test_an_age_tells_father_from_son(match):
     rows = [f"{key}|Anselm Brockway|{age}|{HOME}" for key, age in (("a1", 61), ("a2", 62), ("b1", 33))]
     assert match(people="\n".join(["id|name|age|address|zip|phone", *rows])).groups == {"a1 a2", "b1"}
+
+
+def test_a_default_birthday_weighs_no_more_than_its_year():
+    def weight(day):
+        rows = [
+            {"id": str(n), "name": f"Ana Tarrant{n}", "dob": f"{1930 + n % 60}-{n % 11 + 2:02}-17"} for n in range(900)
+        ]
+        rows += [{"id": f"x{n}", "name": "Hodan Warsame", "dob": day} for n in range(5)]
+        explained = str(api.match({"a": pl.DataFrame(rows)}, id="id").explain(("a", "x0"), ("a", "x1")))
+        return float(re.search(r"dob: same \+([\d.]+)", explained)[1])
+
+    assert weight("1992-01-01") < 6.5 < weight("1992-01-05")

@@ -9,8 +9,10 @@ from mdm.match.comparators.base import Comparator, KeyHint
 from mdm.match.frequencies import Spread
 from mdm.match.levels import MISSING, Comparison, Outcome, Role, exact_levels
 from mdm.match.priors import prior_levels
+from mdm.match.words import Words
 
 SAME, SWAPPED, TYPO, CLOSE, TWO_TYPOS, DIFFERENT, FITS, CLASHES = range(1, 9)
+_DEFAULT_FROM, _CHANCE_OF_A_YEAR = 4, 0.015
 # What each of the eight digits counts in the year, month and day, in the date with those two swapped, and in the date.
 _PLACE_VALUES = np.array([
     [1000, 100, 10, 1, 0, 0, 0, 0], [0, 0, 0, 0, 10, 1, 0, 0], [0, 0, 0, 0, 0, 0, 10, 1],
@@ -32,8 +34,17 @@ class DateComparator(Comparator):
         self._has_partial = bool(np.count_nonzero(self.partial))
         born = self.attribute.kind == "birth_date"
         self.chance = self.chances("value", self.part, Spread(4e-5 if born else 5e-4))
+        if born and len(firsts := where_true((self.month == 1) & (self.day == 1))):
+            self._doubt_new_years_days(firsts)
         role: Role = "other" if not born else "relative" if self.attribute.of_another else "birth_date"
         self.comparisons = (Comparison(self.name, role, prior_levels("date", self.attribute.kind), born),)
+
+    def _doubt_new_years_days(self, codes: Ints) -> None:
+        """Where the first of January stands in for an unknown birthday, it tells no more than its year."""
+        table, words = self.table("value", self.part), self.part.words
+        next_days = Words.of([f"{text[:4]}0102" for text in words.strings(codes)])
+        is_default = table.counts_of(words.digest.take(codes)) > _DEFAULT_FROM * table.counts_of(next_days.digest)
+        self.chance[codes[is_default]] = np.maximum(self.chance[codes[is_default]], _CHANCE_OF_A_YEAR)
 
     def compare(self, a: Ints, b: Ints) -> list[Outcome]:
         a, b = self.part.at(a, b)

@@ -331,3 +331,24 @@ def test_a_groups_vat_number_or_a_factors_account_joins_no_two_companies(match, 
 def test_a_measure_in_a_column_keeps_its_point_and_its_unit(match, strengths):
     rows = list(product(["Warfarin", "Ramipril", "Apixaban", "Digoxin", "Tramadol"], strengths, ["tablet", "syrup"]))
     assert only_copies_merge(match(drugs=table("name|strength|form", rows)), rows)
+
+
+def test_namesakes_in_a_list_of_codes_stay_apart(match):
+    names = [f"{one} {two}" for one, two in product(WORDS[1:], ["Uplands", "Basin", "Coast", "Plateau", "Isles"])]
+    rows = [(f"{'ABCDEFG'[n % 7]}X-{'KLMNO'[n // 7]}", name, "Province") for n, name in enumerate(names + names[:4])]
+    assert only_copies_merge(match(provinces=table("code|name|type", rows)), rows)
+
+
+def test_two_lists_with_codes_of_their_own_still_match(match):
+    names = [f"{one} {two}" for one, two in product(WORDS[1:], ["Uplands", "Basin", "Coast", "Plateau", "Isles"])]
+    files = {
+        side: "\n".join(["id|kz|name", *(f"{side}{n}|{side}x{chr(97 + n)}|{name}" for n, name in enumerate(names))])
+        for side in "ab"
+    }
+    assert match(**files).groups == {f"a{n} b{n}" for n in range(len(names))}
+
+
+def test_the_flats_of_a_building_with_a_persons_name_stay_apart(match):
+    flats = product(enumerate(["Holland", "Cohen", "Miller", "Taylor"]), ["1A", "1B", "2A", "2B", "3C"])
+    rows = [f"{name} Court|{n + 3} Mill St|{unit}|0185{n}" for (n, name), unit in flats]
+    assert len(match(flats="\n".join(["property_name|address|unit|zip", *rows])).groups) == len(rows)

@@ -15,6 +15,8 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
     # Two machines of one model differ in nothing else, and may have the next serial number.
     held |= pairs.within("identifier", 0, 0.99)
     if not is_work:
+        # The flats of a building have its name.
+        held |= pairs.within("street", 0, 0.5)
         held |= pairs.at("detail_wording", "another option")
     # At twice the price or weight, it is mostly another edition or pack.
     held |= pairs.at("other", "far apart") & ~(by_model | pairs.within("model_number", 1))

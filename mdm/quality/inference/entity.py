@@ -12,6 +12,7 @@ BUSINESS_ISSUERS |= {"charter", "fdic", "rssd", "cik", "uei", "cage", "ccn", "fi
 _STAFF = {"contact", "owner", "director", "ceo", "president", "officer"}
 _OF_GOODS = {"product", "sku", "asin", "article"}
 _OF_WORKS = {"author", "editor", "venue", "journal", "booktitle", "publisher", "pages", "isbn", "issn", "doi"}
+_NAMED_AFTER_PEOPLE = {"property", "estate", "vessel", "boat"}
 _NAMING = ("name", "business_name")
 _SELDOM_FILLED = 0.25
 _LIFETIME = 50
@@ -43,6 +44,8 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
         r.meaning == "business_name" and r.column.variety > 0.6 for r in readings
     )
 
+    is_named_once = sum(r.meaning in (*_NAMING, "person_name", "family_name") for r in readings) == 1
+
     points = dict.fromkeys((GENERIC, "organization", "person", "product"), 0.0)
     points["person"] += 3 * bool(meanings & {"birth_date", "birth_year"}) + 2 * ("sex" in meanings)
     points["person"] += 3 * bool(issuers & _PERSON_ISSUERS) + 2 * len(present & {"given_name", "family_name"})
@@ -57,7 +60,9 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
     for column in (
         reading.column for reading in readings if reading.meaning == "name" and not (employed and is_staff(reading))
     ):
-        if person_share(column) >= 0.2:
+        if is_named_once and " ".join(column.header.qualifiers) in _NAMED_AFTER_PEOPLE:
+            points[GENERIC] += 2
+        elif person_share(column) >= 0.2:
             points["person"] += 3
         elif has_legal_forms(column) or (names_businesses(column) and not prose):
             points["organization"] += 2.6

@@ -10,6 +10,7 @@ from mdm.model.fields import PUBLIC_ISSUERS, RESERVED_NAMES, Field, FieldType
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
 from mdm.quality.inference.issuers import checked_or_not
+from mdm.quality.inference.options import LEAST_CODE_VARIETY
 from mdm.quality.inference.overlap import counts_rows, links_like_rows
 from mdm.quality.inference.slots import FIXED_TYPES, NEVER_EVIDENCE, Slot
 
@@ -83,6 +84,9 @@ def field_of(slot: Slot) -> tuple[Field, str | None]:
 def as_option(slot: Slot, field: Field, name: str) -> Field:
     """The matcher knows an option by a word of its attribute's name."""
     is_option = field.match and any(reading.is_option for reading in slot.readings.values())
+    columns = [column for column in slot.columns if column.values]
+    if is_option and len(columns) > 1 and all(column.uniqueness > LEAST_CODE_VARIETY for column in columns):
+        is_option = links_like_rows(columns)  # Or each file has codes of its own.
     return field.model_copy(update={"attribute": f"{name}_option"}) if is_option else field
 
 

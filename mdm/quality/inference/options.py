@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from mdm.quality.inference import shapes
 from mdm.quality.inference.column import Column
 from mdm.quality.inference.meanings import Reading
+from mdm.quality.inference.overlap import links_like_rows
 from mdm.quality.inference.words import word_list
 
 _LOOSE = {"unknown", "words", "string", "number", "brand", "model", "year"}
 _OF_WORKS = {"author", "artist", "editor", "journal", "venue"}
 _WHERE_SOLD = {"warehouse", "plant", "depot", "bin", "seller", "shop", "retailer", "market", "country", "region"}
 _TITLES_REPEAT_BELOW = 0.25
-_MOST_VARIETY = 0.5
+_MOST_VARIETY, LEAST_CODE_VARIETY = 0.5, 0.7
+_WORDS_OF_A_NAME = 3
+_FEWEST_REPEATS, _LEAST_MNEMONIC = 3, 0.25
+_SHORT_CODE = r"[a-z]{2,4}|[a-z]{1,3}-[a-z\d]{1,4}"
 
 
 def mark_options(readings: Sequence[Reading]) -> None:
@@ -23,6 +27,9 @@ def mark_options(readings: Sequence[Reading]) -> None:
     if title is None or any(_OF_WORKS.intersection(reading.column.header.terms) for reading in readings):
         return
     titles_repeat = title.uniqueness < _TITLES_REPEAT_BELOW
+    is_list_of_names = title.mean_words < _WORDS_OF_A_NAME and title.share(shapes.WORDS) > 0.5
+    # Goods are listed again under another seller's or plant's code.
+    is_list_of_names &= not any(reading.meaning in ("price", "brand", "model") for reading in readings)
     for reading in readings:
         column = reading.column
         if reading.meaning in _LOOSE and not _is_circumstance(column):
@@ -31,6 +38,19 @@ def mark_options(readings: Sequence[Reading]) -> None:
             is_nominal = has_unit and column.header.meaning != "number"
             may_be = has_unit or (titles_repeat and _has_few_values(column))
             reading.is_option = is_nominal or (may_be and title.repeats_differ_in(column))
+            reading.is_option |= is_list_of_names and _is_entry_code(reading)
+
+
+def _is_entry_code(reading: Reading) -> bool:
+    """Provinces, languages and ships have namesakes, and a code each. A number may be only the row's key."""
+    column = reading.column
+    if reading.meaning not in ("unknown", "words") or column.is_numbering or column.filled < 0.5:
+        return False
+    if column.uniqueness <= LEAST_CODE_VARIETY:
+        return False
+    if any(column.share(rf"\d{{{digits}}}") >= 0.99 for digits in range(3, 13)):
+        return column.repeats >= _FEWEST_REPEATS and links_like_rows([column])
+    return column.share(_SHORT_CODE) >= 0.95 and column.share(r"\D+") >= _LEAST_MNEMONIC
 
 
 def _has_few_values(column: Column) -> bool:

@@ -53,7 +53,7 @@ _SLAVIC_ENDING = re.compile(r"(?<=sk)(?:i[yij]|y[yij])\b")
 class NameGrammar(ColumnGrammar):
     """Reads one field of a name, or the whole."""
 
-    respelt = "[aou]e[^aeiouy]|sk[iy][yij]"
+    respelt = "[aou]e[^aeiouy]|sk[iy][yij]|^b[bg]"
 
     def __init__(self, context: Context, field: str) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ LOCALES = st.sampled_from(["us", "us", "gb", "fr", "au", "de", "nl", "it", "ca",
 NAME_WORDS = """
     John MARY smith Doe doe J J. J.D. V Jr Jr. III 3rd 5th Dr. Sir Major Earl of the van de Al MD Ma Ph.D. and &
     Baby Boy Unknown N/A Null O'Leary Muñoz-Ruiz (Bob) "Bo" Mueller Junior Bt. Иван 王 王伟 attorney Smith, Lee, , Inc
-    Co. L.L.C. dba Intl limited BG Twin1 Trauma Kilo y I Ann&Bo Ann/Bo B/O Wang 박 عمر مر राम
+    Co. L.L.C. dba Intl limited BG BGKeisha BBMaria Twin1 Trauma Kilo y I Ann&Bo Ann/Bo B/O Wang 박 عمر مر राम
 """
 ADDRESS_WORDS = """
     1 12 12B 1/2 2/18 612-624 51st 1ST 3150 12203 07306-2210 SW1A 2AA N W. North NE Main Oak Park St St. Street Ave

@@ -126,7 +126,7 @@ def lock_schema(connection: Connection) -> None:
 @contextmanager
 def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Iterator[None]:
     run, names = _driver(connection).execute, {table.name for table in tables}
-    run("PRAGMA cache_size = -262144")
+    run(f"PRAGMA cache_size = -{_LARGEST_CACHE_KIB}")
     catalogue = run("SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL")
     indexes = [(name, definition) for table, name, definition in catalogue.fetchall() if table in names]
     for name, _ in indexes:
@@ -140,7 +140,7 @@ def constraints_lifted(connection: Connection, tables: Sequence[Table]) -> Itera
 
 @contextmanager
 def appending(connection: Connection) -> Iterator[None]:
-    _driver(connection).execute("PRAGMA cache_size = -262144")
+    _driver(connection).execute(f"PRAGMA cache_size = -{_LARGEST_CACHE_KIB}")
     yield
 
 

@@ -109,12 +109,17 @@ def _rules_for(
     date_order: DateOrder | None,
     say: Callable[[list[str]], None],
 ) -> Rules:
-    """The index's rules, with the file as their one source, and its own locale and order of dates."""
+    """The index's rules, with the file as their one source, and its own locale and order of dates and names."""
     entity_type = stored.entity_type
-    source, spec = layout_of(file, stored.config, entity_type, columns)
+    source, spec, is_family_first = layout_of(file, stored.config, entity_type, columns)
     like, source = source.system, source.model_copy(update={"system": _FILE})
     changes = {"sources": {_FILE: source}, "systems": stored.config.systems | {_FILE: System(date_order=date_order)}}
-    config = stored.config.model_copy(update=changes | {"entity_types": {entity_type: spec}})
+    standardization = stored.config.standardization
+    turned = {"family_name_first": [*standardization.family_name_first, *[_FILE] * is_family_first]}
+    config = stored.config.model_copy(
+        update=changes
+        | {"entity_types": {entity_type: spec}, "standardization": standardization.model_copy(update=turned)}
+    )
     mapping, rows = SourceMapping(config, _FILE), file.rows.collect()
     feeds = mapping.feeds(rows.drop(POSITION).columns)
     if not any(feeds.values()):

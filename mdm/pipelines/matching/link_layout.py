@@ -20,10 +20,11 @@ _WHOLE = ("person_name", "address")
 
 def layout_of(
     file: SourceFile, config: HubConfig, entity_type: str, named: Mapping[str, str]
-) -> tuple[Source, EntityType]:
+) -> tuple[Source, EntityType, bool]:
     """`named` gives some fields' columns. The source has the system whose layout the file has, if any.
 
     The entity type gains a field where the file has a name or address whole, and the index has only the parts.
+    The last says whether whole names have the family name first.
     """
     spec, columns = config.entity_types[entity_type], file.rows.drop(POSITION).collect_schema().names()
     present = set(map(folded, columns))
@@ -44,8 +45,10 @@ def layout_of(
     by_name = {name: Value(columns=[name]) for name in spec.fields if folded(name) in present}
     for found in (source.fields or {}, by_name):
         fields |= _unused(found, fields)
-    found, spec = _by_meaning(file, spec, entity_type)
-    return source.model_copy(update={"fields": fields | _unused(found, fields)}), spec
+    proposed = propose([file], Choices(None, entity_type, False, None).checked()).config
+    found, spec = _by_meaning(proposed, spec, entity_type)
+    turned = source.system in config.standardization.family_name_first or proposed.standardization.family_name_first
+    return source.model_copy(update={"fields": fields | _unused(found, fields)}), spec, bool(turned)
 
 
 def _unused(found: Mapping[str, Value], fields: Mapping[str, Value]) -> dict[str, Value]:
@@ -57,9 +60,8 @@ def _unused(found: Mapping[str, Value], fields: Mapping[str, Value]) -> dict[str
     }
 
 
-def _by_meaning(file: SourceFile, spec: EntityType, entity_type: str) -> tuple[dict[str, Value], EntityType]:
+def _by_meaning(proposed: HubConfig, spec: EntityType, entity_type: str) -> tuple[dict[str, Value], EntityType]:
     """Takes the columns for what `mdm init` would."""
-    proposed = propose([file], Choices(None, entity_type, False, None).checked()).config
     meanings = proposed.entity_types[entity_type].fields
     found, fields = dict[str, Value](), dict(spec.fields)
     for name, value in (next(iter(proposed.sources.values())).fields or {}).items():

@@ -83,3 +83,11 @@ def test_a_mistake_is_explained(hub_folder, link, request):
     ]:
         with pytest.raises(MdmError, match=message):
             link(hub, rows, **options)
+
+
+def test_a_file_may_put_the_family_name_first(hub, patients, link):
+    rows = patients.select(Name=pl.concat_str("last_name", "first_name", separator=" "), Born="date_of_birth")
+    turned = link(hub, [rows.columns, *rows.rows()])
+    rows = rows.with_columns(Name=patients["first_name"] + " " + patients["last_name"])
+    assert turned["mdm_probability"].equals(link(hub, [rows.columns, *rows.rows()])["mdm_probability"])
+    assert turned["mdm_euid"].count() > 30

@@ -4,7 +4,7 @@ from mdm.match.bars import Bar
 from mdm.match.model import MatchModel
 from mdm.match.safeguards.base import Holds, Pairs
 
-_SHARED_AT_HOME = frozenset({"given", "middle", "family", "generation", "sex", "place", "street", "relative"})
+_SHARED = frozenset({"given", "middle", "family", "generation", "sex", "place", "street", "relative", "other"})
 
 
 def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
@@ -17,8 +17,8 @@ def hold_unproven_names(pairs: Pairs, model: MatchModel) -> Holds:
     # A shelter's or a hospital's address, a sex and an estimated birth date fit many.
     unnamed = ~pairs.within("given", 0) & ~pairs.within("family", 0)
     yield Bar.THIN, unnamed & reliable & ~identified & ~pairs.within("email", 1)
-    # Two who live at one address may have one given name.
-    more = pairs.any_within(roles - _SHARED_AT_HOME, 0.5)
+    # Two who live or work at one address may have one given name.
+    more = pairs.any_personal(roles - _SHARED, 0.5)
     yield Bar.THIN, (pairs.within("family", 0, 0.5) | pairs.differ("middle")) & reliable & ~more
     # Jr is written down because there is a namesake, and an initial fits several at one home.
     own = pairs.within("identifier", 0.5) | pairs.within("birth_date", 0.5) | pairs.within("email", 1)

@@ -10,9 +10,10 @@ from mdm.quality.inference.bookkeeping import SUBJECTS
 from mdm.quality.inference.circumstances import carry_by_name, carry_by_values
 from mdm.quality.inference.entity import is_seldom_filled, is_staff
 from mdm.quality.inference.headers import ADDRESS_PARTS
-from mdm.quality.inference.meanings import NAME_PARTS, Reading, person_share
+from mdm.quality.inference.meanings import NAME_PARTS, Reading, names_businesses, person_share
 from mdm.quality.inference.options import mark_options
 from mdm.quality.inference.others import name_relatives, set_others_apart, set_others_numbers_apart
+from mdm.quality.inference.subject import leading, of_owner
 
 _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical", "domicile"}
 _FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other"}
@@ -49,6 +50,7 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
     is_party = entity in ("person", "organization")
     set_others_numbers_apart(file.readings, entity, GROUPS | SUBJECTS)
     if entity == "person":
+        _switchboards(file)
         carry_by_name(file.readings)
         _aliases(file)
         _person_names(file)
@@ -91,6 +93,13 @@ def _split_values(file: _File) -> None:
             _join(file, line, [line, *last], ", ")
     _take(file.all("last_line"), "address")
     _take(file.all("family_prefix", "second_family_name"), "string")
+
+
+def _switchboards(file: _File) -> None:
+    """A phone or mailbox that comes with the company says no more than the company does."""
+    owners = of_owner(file.readings)
+    if any(reading.meaning == "business_name" for reading in owners):
+        _take((reading for reading in owners if reading.meaning in ("phone", "email", "website")), "other_party")
 
 
 def _aliases(file: _File) -> None:
@@ -206,7 +215,11 @@ def _names_of_things(file: _File, entity: str) -> None:
     _take(file.all("sex", "birth_month", "birth_day", "birth_order", "multiple_birth"), "string")
     names = [r for r in file.all("name", "heading") if not is_staff(r)]
     names.sort(key=lambda reading: (len(reading.qualifiers - GROUPS), reading.meaning != "name"))
+    lead, owners = leading(file.readings), of_owner(file.readings)
     if entity == "organization":
+        if lead and lead.meaning == "name" and names_businesses(lead.column):
+            # Funds are not their manager.
+            _take((reading for reading in owners if reading.meaning == "business_name"), "other_party")
         if not any(reading.by_name for reading in file.all("business_name")):
             varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
             varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))
@@ -218,6 +231,7 @@ def _names_of_things(file: _File, entity: str) -> None:
         _take(filter(is_staff, staff), "other_party")
         _take(file.all("title", "heading"), "circumstance")
     else:
+        names = [lead] if lead and owners else names
         _take(file.all("alias"), "text")
         _take((reading for reading in file.readings if reading.is_serial_number), "identifier")
         # A thing's provider or agent describes it, and so do the words that are only circumstances of people.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mdm.quality.inference.meanings import Reading, has_legal_forms, names_businesses, person_share
+from mdm.quality.inference.subject import OF_GOODS, of_owner
 
 GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
@@ -10,7 +11,6 @@ _PERSON_ISSUERS |= {"medicaid", "health_number"}
 BUSINESS_ISSUERS = {"ein", "vat", "siren", "siret", "abn", "acn", "duns", "lei", "company_number", "charity_number"}
 BUSINESS_ISSUERS |= {"charter", "fdic", "rssd", "cik", "uei", "cage", "ccn", "finess", "kvk", "cnpj", "cif"}
 _STAFF = {"contact", "owner", "director", "ceo", "president", "officer"}
-_OF_GOODS = {"product", "sku", "asin", "article"}
 _OF_WORKS = {"author", "editor", "venue", "journal", "booktitle", "publisher", "pages", "isbn", "issn", "doi"}
 _NAMED_AFTER_PEOPLE = {"property", "estate", "vessel", "boat"}
 _NAMING = ("name", "business_name")
@@ -29,6 +29,8 @@ def is_seldom_filled(reading: Reading) -> bool:
 
 def signs(readings: Sequence[Reading]) -> dict[str, float]:
     """Points for each entity type that the file's columns suggest."""
+    owners = of_owner(readings)
+    readings = [reading for reading in readings if reading not in owners]
     titles = [r for r in readings if r.meaning == "heading" and r.column.mean_words >= 3 and not is_seldom_filled(r)]
     words = {word for reading in readings for word in reading.column.header.terms}
     readings = [reading for reading in readings if not (titles and is_seldom_filled(reading))]
@@ -55,7 +57,7 @@ def signs(readings: Sequence[Reading]) -> dict[str, float]:
         0.5 if prose and is_named_otherwise and not reachable else 2.5
     )
     points["product"] += 2 * len(meanings & {"price", "model"}) + 1.5 * ("brand" in meanings)
-    points["product"] += 3 * ("gtin" in issuers) + 2 * bool(words & _OF_GOODS)
+    points["product"] += 3 * ("gtin" in issuers) + 2 * bool(words & OF_GOODS)
     points[GENERIC] += 0.9
     for column in (
         reading.column for reading in readings if reading.meaning == "name" and not (employed and is_staff(reading))

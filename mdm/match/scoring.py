@@ -169,7 +169,7 @@ class Scorer:
         for comparer in self.comparers:
             if not any(ratios.clashes.any() for ratios in comparer.ratios):
                 continue
-            holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_conflict())
+            holdings = groups.holdings(comparer.comparator.values)
             mixed = where_true(np.diff(holdings.offsets) > 1)
             if not len(mixed):
                 continue

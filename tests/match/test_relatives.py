@@ -47,10 +47,11 @@ def test_one_person_with_one_birth_date_merges(match, one, other):
     assert match(people=people(f"a|{one}|1961-02-17", f"b|{other}|1961-02-17")).together("a", "b")
 
 
-def test_an_initial_does_not_join_two_names(match):
-    names = {"a": "Robert", "b": "Relda", "c": "R"}
-    rows = [f"{key}|{name} Tarrant|1961-02-17" for key, name in names.items()]
-    assert not match(people=people(*rows)).together("a", "b")
+@pytest.mark.parametrize(("column", "shared"), [("dob", "1961-02-17"), ("ssn", "536-22-8841")])
+@pytest.mark.parametrize("names", [("Robert", "Relda", "R"), ("Albert", "Alison", "Al")])
+def test_an_initial_or_a_nickname_does_not_join_two_names(match, column, shared, names):
+    rows = [f"{key}|{name} Tarrant|{shared}" for key, name in zip("abc", names, strict=True)]
+    assert not match(people=people(*rows).replace("dob", column)).together("a", "b")
 
 
 def test_housemates_show_that_the_family_name_comes_first(match):

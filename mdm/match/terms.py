@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from mdm.match.priors import priors
@@ -21,7 +21,11 @@ _MODEL_NUMBER = re.compile(
 )
 _FRACTION = re.compile(r"(?<![\d./])(?:(?<![a-wyz])(\d\d?)[- ])?(\d?[13579])/(2|4|8|16|32|64)(?![\d/])")
 _SPELLINGS = (
-    (re.compile(r"(?<![^\s,(])-(?=\d+\.\d)"), "minus "),
+    (re.compile(r"(?<![^\s,(])-(?=\d)|\(-\)"), "minus "),
+    (re.compile(r"\(\+\)"), "plus "),
+    (re.compile(r"<=? ?(?=\d)"), " under "),
+    (re.compile(r">=? ?(?=\d)"), " over "),
+    (re.compile(r"(?<![\w/-])([a-g])#(?!\d)"), r"\1sharp "),
     (re.compile(r"(?<![^\s(])(?=\.\d)"), "0"),
     (re.compile(r"'s\b"), "s"),
     (re.compile(r"\((?:r|c|tm)\)"), " "),
@@ -46,6 +50,8 @@ class Vocabulary(NamedTuple):
     """Of each option, such as "colour"."""
     qualifiers: frozenset[str]
     units: Mapping[str, tuple[str, float]]
+    endings: frozenset[frozenset[str]]
+    """Pairs that make different terms of one stem."""
 
 
 class Terms(NamedTuple):
@@ -74,6 +80,7 @@ def vocabulary() -> Vocabulary:
         {entry.split("=")[0]: kind for kind, words in options.items() for entry in words.split()},
         frozenset(entry.split("=")[0] for entry in qualifiers.split()),
         {word: tuple(unit) for entry, unit in lists["units"].items() if entry != "reason" for word in entry.split("=")},
+        frozenset(frozenset(pair) for each in lists["endings"]["sets"] for pair in combinations(each.split(), 2)),
     )
 
 

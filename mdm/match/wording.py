@@ -196,6 +196,8 @@ def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) ->
         return len(short) > 3 and long.endswith(short) and long.removesuffix(short).isalpha()
     if a in known.kind and b in known.kind:
         return False
+    if _are_other_substances(a, b):
+        return False
     if long.removeprefix(short) in _ENDINGS:
         return len(short) > 2
     if len(short) == 1:
@@ -214,6 +216,10 @@ def _one_word(a: str, b: str, a_is_established: bool, b_is_established: bool) ->
     most = 1 + (len(short) >= _LONG_WORD and a_is_established != b_is_established)
     # A slip seldom turns one long word into another: nitrate and nitrite.
     return OSA.distance(a, b, score_cutoff=2) <= most and not (len(short) >= _TERM_OF_ART and are_two_terms(a, b))
+
+
+def _are_other_substances(a: str, b: str) -> bool:
+    return any(a[:-size] == b[:-size] and {a[-size:], b[-size:]} in vocabulary().endings for size in (2, 3))
 
 
 def _other_option(a: Terms, b: Terms) -> bool:

@@ -1,10 +1,13 @@
 """Values with no inner structure: sex, codes, labels and free text.
 
 A sex is `f`, `m` or `x`. A code loses punctuation and spaces, a string loses punctuation, and a text keeps both.
-A measure keeps its point, stroke and sign in all of them, so 2.5 is not 25.
+A measure keeps its point, stroke and sign in all of them, so 2.5 is not 25. Many Chinese characters sound alike, so a
+text that has some ends in a made-up word, which is the same only for the same characters.
 """
 
 import re
+import zlib
+from string import ascii_lowercase
 
 import polars as pl
 
@@ -15,6 +18,7 @@ _TAG = re.compile(r"</?(?:br|p|b|i|u|em|strong|span|div|li|ul|ol|sub|sup) ?/?>")
 _MEASURE = re.compile(
     r"(?<![\w.,/])((?:(?<!\S)-)?(?:\d{1,3}[.,]\d\d?|0[.,]\d+|(?<!\S)\.\d+)|\d\d?/\d\d?)(?![.,/]?\d)", re.ASCII
 )
+_HAN = re.compile("[\u3400-\u9fff]")
 _MICRO = re.compile("\N{GREEK SMALL LETTER MU}(?=[a-z])")
 
 
@@ -22,6 +26,13 @@ def _folded(text: str) -> str:
     """A Greek mu before a unit is micro. Transliterated, it would be milli."""
     text = unescape(text)
     return fold(text if text.isascii() else _MICRO.sub("u", text.lower()))
+
+
+def _word_for_characters(text: str) -> str:
+    if not (characters := sorted(set(_HAN.findall(text)))):
+        return ""
+    digest = zlib.crc32("".join(characters).encode())
+    return " " + "".join(ascii_lowercase[digest // 26**place % 26] for place in range(6))
 
 
 class SexReader(ValueReader):
@@ -61,4 +72,5 @@ class TextReader(ValueReader):
         # A space after each & and < leaves nothing that a second pass could take for markup.
         value = squeeze(_TAG.sub(" ", _folded(text)).replace("&", " & ").replace("<", "< "))
         named = words(value[:MAX_LENGTH])
-        return {"value": value} if (named or len(value) > MAX_LENGTH) and named not in self._placeholders else {}
+        is_given = (named or len(value) > MAX_LENGTH) and named not in self._placeholders
+        return {"value": value + _word_for_characters(text)} if is_given else {}

@@ -8,8 +8,8 @@ MAX_LENGTH = 500
 
 _SPACE = re.compile(r"[\x00-\x20\x7f]+")
 _WORD = re.compile(r"[a-z0-9]+")
-_PICTURE = re.compile("[\u2600-\u27bf\U0001f000-\U0001faff]")
-"""Emoji, which would be transliterated as their names."""
+_PICTURE = re.compile("[\u2600-\u266c\u2670-\u27bf\U0001f000-\U0001faff]")
+"""Emoji, which would be transliterated as their names. Music's flat and sharp are left out."""
 _ENTITY = re.compile(r"&(?:amp;)*(#?\w{1,12};)?")
 
 

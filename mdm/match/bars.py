@@ -39,8 +39,8 @@ class Bar(IntEnum):
     SISTERS = 9
     """A number, a word or the legal form differs."""
     VARIANTS = 10
-    """Two things differ in an option, an identifier, a model number or a word of their titles. Things with no name
-    or title differ in anything."""
+    """Two things differ in an option, a creator, an identifier, a model number or a word of their titles. Things
+    with no name or title differ in anything."""
     REVIEW_RULE = 11
     """One of `matching.rules` says `review`."""
     CONFLICT = 12

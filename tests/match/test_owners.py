@@ -53,3 +53,8 @@ def test_the_owners_are_matched_if_they_are_asked_for():
 def test_a_list_that_starts_with_its_companies_is_of_companies(match):
     rows = [f"r{n}|{FIRMS[n % len(FIRMS)]}|{name}" for n, name in enumerate(THINGS)]
     assert len(match(rows="\n".join(["id|supplier|address|phone|description", *rows])).groups) == len(FIRMS)
+
+
+def test_goods_may_follow_their_suppliers_name(match):
+    rows = [f"r{n}|{FIRMS[n % len(FIRMS)]}|{name}" for n, name in enumerate(THINGS)]
+    assert len(match(rows="\n".join(["id|supplier|address|phone|product_name", *rows])).groups) == len(THINGS)

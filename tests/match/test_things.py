@@ -360,3 +360,13 @@ def test_the_flats_of_a_building_with_a_persons_name_stay_apart(match):
     flats = product(enumerate(["Holland", "Cohen", "Miller", "Taylor"]), ["1A", "1B", "2A", "2B", "3C"])
     rows = [f"{name} Court|{n + 3} Mill St|{unit}|0185{n}" for (n, name), unit in flats]
     assert len(match(flats="\n".join(["property_name|address|unit|zip", *rows])).groups) == len(rows)
+
+
+def test_works_of_one_title_by_other_creators_stay_apart(match):
+    rows = list(product([f"{word} Morning" for word in WORDS], ["Orla Venn", "Piet Maas", "Ida Brandt"]))
+    assert only_copies_merge(match(songs=table("title|artist", rows)), rows)
+
+
+def test_a_small_catalogue_has_its_options_found(match):
+    rows = [(f"{WORDS[n // 3 % 6]} {('Runner', 'Loafer')[n // 18]}", 36 + n % 7) for n in range(36)]
+    assert only_copies_merge(match(shoes=table("product_name|eu", rows)), rows)

@@ -269,3 +269,17 @@ def test_dates_that_span_a_lifetime_tell_people_from_firms():
 def test_initials_beside_a_family_name_alone_are_the_given_name():
     initials = drawn(lambda pick: f"{pick.choice('ABCDEFGHJKLM')}.")
     assert beside(people().select("family_name", "birth_date"), "voorletters", initials).type == "given_name"
+
+
+@pytest.mark.parametrize(
+    ("header", "meaning"),
+    [
+        ("hostname", "name"),
+        ("drugname", "name"),
+        ("teamname", "name"),
+        ("custfname", "given_name"),
+        ("motherlname", "family_name"),
+    ],
+)
+def test_a_word_before_name_is_not_cut_to_make_an_abbreviation(header, meaning):
+    assert read_header(header).meaning == meaning

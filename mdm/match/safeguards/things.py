@@ -18,6 +18,8 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
         # The flats of a building have its name.
         held |= pairs.within("street", 0, 0.5)
         held |= pairs.at("detail_wording", "another option")
+    # Many songs and books have one title.
+    held |= pairs.differ("creator")
     # At twice the price or weight, it is mostly another edition or pack.
     held |= pairs.at("other", "far apart") & ~(by_model | pairs.within("model_number", 1))
     # Where systems are duplicate-free, a doubtful variant has a better partner of its own.
@@ -25,7 +27,7 @@ def hold_variants(pairs: Pairs, model: MatchModel) -> Holds:
         held |= pairs.within("wording", 0, 0.4) | pairs.within("title", 0, 0.1)
         held |= pairs.within("model_number", 0, 0.99) & ~by_model
         # A work may gain a subtitle. A product that gains words may be its own spare part.
-        subtitled = is_work & pairs.within("coverage", 0.8) & ~pairs.differ("creator")
+        subtitled = is_work & pairs.within("coverage", 0.8)
         held |= pairs.at("wording", "one has more", "reworded") & ~subtitled
     yield Bar.VARIANTS, held & ~pairs.within("identifier", 1)
 

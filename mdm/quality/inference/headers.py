@@ -22,6 +22,8 @@ _CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
 _OWNERS = {"business_name"}
+_CLIPPED_NAME = re.compile("[a-z]{1,2}name")
+"""Such as `lname`, in which `modelname` ends too."""
 _STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", "work", "bill", "ship", "mail"}
 _WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5, "name/owner": -1}
 _HALVES = {"given_name", "family_name"}
@@ -140,6 +142,10 @@ def _qualified(word: str) -> list[str] | None:
     return None
 
 
+def _is_known(word: str) -> bool:
+    return len(word) == 1 or word in _STEMS or word in _qualifiers() or word in _vocabulary()
+
+
 def _unglued(word: str) -> list[str]:
     """Splits `custfirstname` or `PATDOB` around the longest spelling at either end."""
     if compound := _qualified(word):
@@ -147,6 +153,8 @@ def _unglued(word: str) -> list[str]:
     vocabulary = _vocabulary(shortest_abroad=8)  # Or `marketing` would start with the German for a brand.
     for size in range(len(word) - 1, 1, -1):
         tail, head = word[-size:], word[:size]
+        if _CLIPPED_NAME.fullmatch(tail) and not _is_known(word[:-size]):
+            continue
         if tail in vocabulary and (size > 4 or tail in ("dob", "ssn", "zip", "name", "addr", "date")):
             return [word[:-size], tail]
         if tail in ("nr", "nummer") and len(word) - size > 2 and word[:-size] not in vocabulary:

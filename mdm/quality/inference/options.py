@@ -11,7 +11,8 @@ from mdm.quality.inference.words import word_list
 _LOOSE = {"unknown", "words", "string", "number", "brand", "model", "year"}
 _OF_WORKS = {"author", "artist", "editor", "journal", "venue"}
 _WHERE_SOLD = {"warehouse", "plant", "depot", "bin", "seller", "shop", "retailer", "market", "country", "region"}
-_TITLES_REPEAT_BELOW = 0.25
+_TITLES_REPEAT_BELOW = 0.5
+"""Two sources in one file cannot repeat their titles more than that."""
 _MOST_VARIETY, LEAST_CODE_VARIETY = 0.5, 0.7
 _WORDS_OF_A_NAME = 3
 _FEWEST_REPEATS, _LEAST_MNEMONIC = 3, 0.25

@@ -13,9 +13,17 @@ _ROWS_PER_PARTY = 3
 
 
 def leading(readings: Sequence[Reading]) -> Reading | None:
-    """A file starts with what it is about: its first column that could name something."""
-    naming = (r for r in readings if r.meaning in _PARTY_NAMES | _TITLES and (r.by_name or r.column.mean_words >= 1.5))
-    return min(naming, key=lambda reading: reading.column.place, default=None)
+    """A file starts with what it is about. Only a list of goods is often sorted under their supplier's name."""
+    naming = [r for r in readings if r.meaning in _PARTY_NAMES | _TITLES and (r.by_name or r.column.mean_words >= 1.5)]
+    naming.sort(key=lambda reading: reading.column.place)
+    if any(not OF_GOODS.isdisjoint(reading.column.header.terms) for reading in readings):
+        titles = [r for r in naming if r.meaning == "text" and _is_shared(naming[0], among=r)]
+        naming = titles or naming
+    return naming[0] if naming else None
+
+
+def _is_shared(reading: Reading, among: Reading) -> bool:
+    return _ROWS_PER_PARTY * reading.column.uniqueness <= among.column.uniqueness
 
 
 def of_owner(readings: Sequence[Reading]) -> list[Reading]:
@@ -29,7 +37,7 @@ def of_owner(readings: Sequence[Reading]) -> list[Reading]:
     details = [r for r in readings if r is not lead and r.meaning in _PARTY_DETAILS and r.column.values]
     if lead.meaning == "text" and not OF_GOODS.isdisjoint(lead.column.header.terms):
         return details
-    shared = [r for r in details if _ROWS_PER_PARTY * r.column.uniqueness <= lead.column.uniqueness]
+    shared = [r for r in details if _is_shared(r, among=lead)]
     names = [reading for reading in shared if reading.meaning in _PARTY_NAMES]
     # Branches share their company's name, but each has an address of its own.
     are_branches = any(reading.meaning in ("address", "street") and reading not in shared for reading in details)

@@ -18,7 +18,7 @@ from mdm.store.statements import among
 PRESENT = ("active", "inactive")
 SCORE = ["weight", "probability", "reason", "model_id"]
 _MOST_LOOKUPS = 50_000
-_SLICE = 100_000
+_SLICE = 25_000
 _IDS_PER_TEXT = 1_000_000
 _KEYS_AT_ONCE = 200_000
 

@@ -166,10 +166,11 @@ class Scorer:
         sound = np.ones(groups.count, bool)
         if self.evidence.relatives:
             sound[self.evidence.relatives.within(groups)] = False
+        misnamed = self.evidence.systems.among(self.model.unreliable.get("given", ()))
         for comparer in self.comparers:
             if not any(ratios.clashes.any() for ratios in comparer.ratios):
                 continue
-            holdings = groups.holdings(comparer.comparator.values)
+            holdings = groups.holdings(comparer.comparator.values, comparer.comparator.may_clash(misnamed))
             mixed = where_true(np.diff(holdings.offsets) > 1)
             if not len(mixed):
                 continue

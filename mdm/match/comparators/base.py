@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from mdm.match.arrays import Digests, Floats, Ints, where_true
+from mdm.match.arrays import Bools, Digests, Floats, Ints, where_true
 from mdm.match.frequencies import Frequencies, FrequencyTable, Spread
 from mdm.match.levels import Comparison, Outcome
 from mdm.match.values import Part, Values
@@ -72,6 +72,10 @@ class Comparator(ABC):
     @property
     def has_no_known_meaning(self) -> bool:
         return all(comparison.role == "other" for comparison in self.comparisons)
+
+    def may_clash(self, misnamed: Bools) -> Bools | None:
+        """The rows that can conflict or clash, if not all. `misnamed` records often have a wholly wrong given name."""
+        return None
 
     def key_hints(self) -> list[KeyHint]:
         return []

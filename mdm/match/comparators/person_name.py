@@ -146,6 +146,9 @@ class PersonNameComparator(Comparator):
         # The digest settles ties.
         return plausible(family, given) / plausible(given, family) * (1 + self.words.digest[given] / 2.0**80)
 
+    def may_clash(self, misnamed: Bools) -> Bools:
+        return np.not_equal(self.generation.codes, 0) | ~misnamed.take(self.values.record)
+
     def key_hints(self) -> list[KeyHint]:
         return [
             KeyHint("any_order", {"given": 0.68, "family": 0.82}, 2e-6),

@@ -283,3 +283,34 @@ def test_initials_beside_a_family_name_alone_are_the_given_name():
 )
 def test_a_word_before_name_is_not_cut_to_make_an_abbreviation(header, meaning):
     assert read_header(header).meaning == meaning
+
+
+@pytest.mark.parametrize("before", ["Dr. ", "Mrs ", "Ing. ", "J "])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_title_does_not_change_the_order_of_names(before, is_turned):
+    # Some surnames are given names too.
+    family = OTHERS["family_name"].scatter(range(0, ROWS, 3), "Thomas")
+    name = family + " " + OTHERS["given_name"] if is_turned else OTHERS["given_name"] + " " + family
+    name = name.str.replace("^Thomas", "Barkelmon")
+    config = infer(a=pl.DataFrame({"name": before + name, "birth_date": DATES}))
+    assert bool(config.standardization.family_name_first) == is_turned
+
+
+def test_a_school_is_neither_its_principal_nor_its_district():
+    schools = people().select("address", "phone", school_name=pl.col("family_name") + " High School")
+    districts = OTHERS["family_name"].gather([n // 2 for n in range(ROWS)]) + " Public Schools"
+    config = infer(a=schools.with_columns(principal=WHOLE_NAMES, district=districts))
+    assert list(config.entity_types) == ["organization"]
+    assert not field_of(config, "district").match
+
+
+def test_delegates_of_one_company_are_people():
+    companies = people().select("address", "phone", company=pl.col("family_name") + " Ltd")
+    delegates = companies[[n // 2 for n in range(ROWS)]].with_columns(delegate=WHOLE_NAMES)
+    assert list(infer(a=delegates).entity_types) == ["person"]
+
+
+def test_machines_are_not_their_few_owners():
+    owners = among(*WHOLE_NAMES.head(8))
+    machines = pl.DataFrame({"hostname": drawn(lambda pick: f"web-{pick.randint(1, 9999)}"), "owner": owners})
+    assert list(infer(a=machines).entity_types) == ["item"]

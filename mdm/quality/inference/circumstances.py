@@ -9,6 +9,7 @@ from mdm.quality.inference.words import word_list
 
 _LOOSE = {"unknown", "words", "string", "text", "year", "date", "price", "number", "model", "brand"}
 _NAMES = {*NAME_PARTS, "name", "business_name"}
+_IDENTIFYING = {*ADDRESS_PARTS, "birth_date", "age", "identifier", "phone", "email", "website"}
 _FEWEST_VALUES = 20
 _CATEGORY_VARIETY, _CODE_VARIETY = 0.12, 0.3
 _PROSE_WORDS = 6
@@ -57,3 +58,14 @@ def carry_by_values(readings: Sequence[Reading], entity: str) -> None:
         is_prose = entity == "person" and column.mean_words >= _PROSE_WORDS
         if reading.meaning in ("date", "year", "price", "number") or is_category or is_amount or is_prose:
             reading.meaning = "circumstance"
+
+
+def keep_beside_bare_names(readings: Sequence[Reading]) -> None:
+    """Where people have only names, a job or a department is all that tells namesakes apart."""
+    if any(reading.meaning in _IDENTIFYING and reading.column.values for reading in readings):
+        return
+    for reading in readings:
+        column = reading.column
+        is_of_an_event = not word_list("circumstances").isdisjoint(column.header.terms)
+        if reading.meaning == "circumstance" and not is_of_an_event and column.share(shapes.WORDS) >= 0.8:
+            reading.meaning = "string"

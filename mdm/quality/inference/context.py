@@ -7,7 +7,7 @@ from itertools import filterfalse
 from mdm.model.groupings import AT_WORK
 from mdm.quality.inference import shapes
 from mdm.quality.inference.bookkeeping import SUBJECTS
-from mdm.quality.inference.circumstances import carry_by_name, carry_by_values
+from mdm.quality.inference.circumstances import carry_by_name, carry_by_values, keep_beside_bare_names
 from mdm.quality.inference.entity import is_seldom_filled, is_staff
 from mdm.quality.inference.headers import ADDRESS_PARTS
 from mdm.quality.inference.meanings import NAME_PARTS, Reading, names_businesses, person_share
@@ -19,6 +19,8 @@ _MAIN = {"home", "primary", "main", "current", "legal", "residential", "physical
 _FORMER = {"previous", "prev", "prior", "former", "old", "alias", "aka", "alt", "alternate", "other"}
 GROUPS = _MAIN | _FORMER | AT_WORK | {"business", "billing", "bill", "shipping", "ship", "delivery", "mailing"}
 GROUPS |= {"mail", "postal", "registered", "secondary", "nick", "nickname", "preferred"}
+_SHARED = 0.8
+"""A column with a smaller share of the subject's distinct names is about something that several have in common."""
 _NEVER_MAIN = _FORMER | {"dba", "trading", "short"}
 _KINDS_OF_NAME = GROUPS | _NEVER_MAIN | {"long", "full", "local", "english", "official", "original", "common"}
 
@@ -75,6 +77,7 @@ def settle(readings: list[Reading], entity: str) -> list[Reading]:
     else:
         mark_options(file.readings)
     if entity == "person":
+        keep_beside_bare_names(file.readings)
         _places_of_work(file)
     for family in (NAME_PARTS, ADDRESS_PARTS, {"phone"}, {"email"}, {"business_name"}):
         _tell_apart(file.all(*family))
@@ -220,7 +223,13 @@ def _names_of_things(file: _File, entity: str) -> None:
         if lead and lead.meaning == "name" and names_businesses(lead.column):
             # Funds are not their manager.
             _take((reading for reading in owners if reading.meaning == "business_name"), "other_party")
-        if not any(reading.by_name for reading in file.all("business_name")):
+        if own := next((reading.column for reading in file.all("business_name") if reading.by_name), None):
+            # Nor are schools their district.
+            guessed = [reading for reading in file.all("business_name") if not reading.by_name]
+            _take(
+                (reading for reading in guessed if reading.column.uniqueness < _SHARED * own.uniqueness), "other_party"
+            )
+        else:
             varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
             varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))
             _take(names[:1] or ([] if file.all("business_name") else varied[:1]), "business_name")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mdm.quality.inference.meanings import Reading, has_legal_forms, names_businesses, person_share
-from mdm.quality.inference.subject import OF_GOODS, of_owner
+from mdm.quality.inference.subject import OF_GOODS, in_charge, of_owner
 
 GENERIC = "item"
 _PERSON_ISSUERS = {"ssn", "nhs", "nir", "nino", "tfn", "medicare", "passport", "driving_licence", "national_id"}
@@ -29,8 +29,8 @@ def is_seldom_filled(reading: Reading) -> bool:
 
 def signs(readings: Sequence[Reading]) -> dict[str, float]:
     """Points for each entity type that the file's columns suggest."""
-    owners = of_owner(readings)
-    readings = [reading for reading in readings if reading not in owners]
+    others = [*of_owner(readings), *in_charge(readings)]
+    readings = [reading for reading in readings if reading not in others]
     titles = [r for r in readings if r.meaning == "heading" and r.column.mean_words >= 3 and not is_seldom_filled(r)]
     words = {word for reading in readings for word in reading.column.header.terms}
     readings = [reading for reading in readings if not (titles and is_seldom_filled(reading))]

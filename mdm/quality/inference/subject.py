@@ -10,6 +10,8 @@ _PARTY_NAMES = {"business_name", "name", *NAME_PARTS}
 _PARTY_DETAILS = {*_PARTY_NAMES, *ADDRESS_PARTS, "phone", "email", "website"}
 _TITLES = {"heading", "text", "circumstance", "words"}
 _ROWS_PER_PARTY = 3
+_FEW_NAMES, _ENOUGH_ROWS = 0.1, 100
+_AS_VARIED = 1.05
 
 
 def leading(readings: Sequence[Reading]) -> Reading | None:
@@ -24,6 +26,17 @@ def leading(readings: Sequence[Reading]) -> Reading | None:
 
 def _is_shared(reading: Reading, among: Reading) -> bool:
     return _ROWS_PER_PARTY * reading.column.uniqueness <= among.column.uniqueness
+
+
+def in_charge(readings: Sequence[Reading]) -> list[Reading]:
+    """Names under a header that the lists lack, such as a school's principal, where the row is not about them."""
+    guessed = [reading for reading in readings if reading.meaning == "person_name" and not reading.by_name]
+    lead = leading(readings)
+    if lead and lead.meaning == "business_name" and lead.by_name:
+        # In a list of contacts, the company and its address repeat, and they do not.
+        sites = max(r.column.uniqueness for r in readings if r is lead or r.meaning == "address")
+        return [reading for reading in guessed if reading.column.uniqueness <= _AS_VARIED * sites]
+    return [r for r in guessed if len(r.column.values) >= _ENOUGH_ROWS and r.column.variety < _FEW_NAMES]
 
 
 def of_owner(readings: Sequence[Reading]) -> list[Reading]:

@@ -96,6 +96,8 @@ class Ratios:
         conflicts = np.array([False, *(level.conflict for level in comparison.levels)])
         self.conflicts = conflicts & (odds.forbids or comparison.binding)
         self.clashes = self.conflicts | np.array([False, *(level.clash for level in comparison.levels)])
+        self.vague = np.array([False, *(level.vague for level in comparison.levels)])
+        self.unlike = comparison.closeness < 0.5
         self.idle = (comparison.closeness == 0) & ~self.conflicts if self.conflicts.any() else None
         """Disagreements short of a conflict. Unlike agreement, they do not excuse one between other values."""
         if weights:

@@ -162,7 +162,7 @@ class Scorer:
         return Scores(weight, bar, rule)
 
     def consistent(self, groups: Groups) -> Bools:
-        """Whether no two values within each group conflict or clash."""
+        """Whether no two values within each group conflict or clash, or are unlike beside an initial."""
         sound = np.ones(groups.count, bool)
         if self.evidence.relatives:
             sound[self.evidence.relatives.within(groups)] = False
@@ -175,7 +175,9 @@ class Scorer:
             if not len(mixed):
                 continue
             pair, i, j = cross(holdings.offsets, mixed, mixed)
-            a, b = holdings.row.take(i[i < j]), holdings.row.take(j[i < j])
+            a, b, group = holdings.row.take(i[i < j]), holdings.row.take(j[i < j]), mixed.take(pair[i < j])
             for outcome, ratios in zip(comparer.outcomes(a, b), comparer.ratios, strict=True):
-                sound[mixed[pair[i < j][ratios.clashes.take(outcome.level)]]] = False
+                sound[group[ratios.clashes.take(outcome.level)]] = False
+                unlike, vague = (group[marked.take(outcome.level)] for marked in (ratios.unlike, ratios.vague))
+                sound[unlike[np.isin(unlike, vague)]] = False
         return sound

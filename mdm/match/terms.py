@@ -20,6 +20,7 @@ _MODEL_NUMBER = re.compile(
     re.VERBOSE,
 )
 _FRACTION = re.compile(r"(?<![\d./])(?:(?<![a-wyz])(\d\d?)[- ])?(\d?[13579])/(2|4|8|16|32|64)(?![\d/])")
+_MARK = re.compile(r"""(?<=\d)['"]""")
 _SPELLINGS = (
     (re.compile(r"(?<![^\s,(])-(?=\d)|\(-\)"), "minus "),
     (re.compile(r"\(\+\)"), "plus "),
@@ -66,6 +67,8 @@ class Terms(NamedTuple):
     """Neighbouring terms as one word, as another source may write them."""
     leads_from: str | None
     """The word before "to", as in an adapter's title."""
+    marks: tuple[str, ...]
+    """Of feet and inches. They are no terms, as shops drop them and put one for the other."""
 
 
 @cache
@@ -126,4 +129,5 @@ def read_terms(text: str) -> Terms:
             joined["".join(written[start : start + 3])] = tuple(spelt[start : start + 3])
             joined[first + second] = spelt[start], spelt[start + 1]
     leads_from = next((word for word, following in pairwise(spelt) if following == "to"), None)
-    return Terms(order, frozenset(order), frozenset(model_numbers), options, amounts, joined, leads_from)
+    marks = tuple(sorted(_MARK.findall(text.replace("''", '"'))))
+    return Terms(order, frozenset(order), frozenset(model_numbers), options, amounts, joined, leads_from, marks)

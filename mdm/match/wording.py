@@ -117,7 +117,7 @@ def compare_wording(a: Title, b: Title, rarity: Rarity, hardly_alike: bool) -> t
     left_a, left_b = _outside(spare_a, b.context, rarity.established), _outside(spare_b, a.context, rarity.established)
     lacking = min(rarity.of(left_a) / a.bits, rarity.of(left_b) / b.bits) if left_a and left_b else 0
     if not (spare_a or spare_b):
-        level = OTHER_OPTION if _other_option(a.terms, b.terms) or _changed_places(a.terms, b.terms) else SAME
+        level = OTHER_OPTION if _other_option(a.terms, b.terms) or _say_otherwise(a.terms, b.terms) else SAME
     else:
         in_titles = _Difference(a.terms, b.terms, spare_a, spare_b)
         level = _level(in_titles, _Difference(a.terms, b.terms, left_a, left_b), rarity)
@@ -230,8 +230,10 @@ def _other_option(a: Terms, b: Terms) -> bool:
     return False
 
 
-def _changed_places(a: Terms, b: Terms) -> bool:
-    """The same terms say something else: 2 pole 4 way and 4 pole 2 way, or HDMI to VGA and VGA to HDMI."""
+def _say_otherwise(a: Terms, b: Terms) -> bool:
+    """With the same terms: 6' and 6", 2 pole 4 way and 4 pole 2 way, or HDMI to VGA and VGA to HDMI."""
+    if len(a.marks) == len(b.marks) and a.marks != b.marks:
+        return True
     if a.order == b.order or a.every != b.every or len(a.order) != len(b.order):
         return False
     if a.leads_from and b.leads_from and a.leads_from != b.leads_from:

@@ -20,12 +20,15 @@ _MEASURE = re.compile(
 )
 _HAN = re.compile("[\u3400-\u9fff]")
 _MICRO = re.compile("\N{GREEK SMALL LETTER MU}(?=[a-z])")
+_OHM = re.compile(r"(?<=\d) ?([Mmk]?) ?[\N{GREEK CAPITAL LETTER OMEGA}\N{OHM SIGN}](?!\w)", re.IGNORECASE)
 
 
 def _folded(text: str) -> str:
-    """A Greek mu before a unit is micro. Transliterated, it would be milli."""
-    text = unescape(text)
-    return fold(text if text.isascii() else _MICRO.sub("u", text.lower()))
+    """Spells out the signs of units first. Folded, micro and mega would both be milli."""
+    if not (text := unescape(text)).isascii():
+        text = _OHM.sub(lambda found: f" {found[1].replace('M', 'meg')}ohm", text)
+        text = _MICRO.sub("u", text.lower())
+    return fold(text)
 
 
 def _word_for_characters(text: str) -> str:

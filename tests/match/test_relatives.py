@@ -25,6 +25,7 @@ def people(*rows):
         ("Osric Pellham Jr|", "Osric Pellham|"),
         ("Mr W Tarrant|1961-02-17", "Mrs W Tarrant|1961-02-17"),
         ("William Tarrant|1961-02-17", "Robert Tarrant|1961-02-17"),
+        ("Dawn Tarrant|2011-02-17", "Danielle Tarrant|2011-02-17"),
         ("Imogen Tarrant|1961-02-17", "Imogen Tarrant Inc|"),
         ("Imogen Tarrant|1961-02-17", "Estate of Imogen Tarrant|"),
     ],
@@ -48,7 +49,14 @@ def test_one_person_with_one_birth_date_merges(match, one, other):
 
 
 @pytest.mark.parametrize(("column", "shared"), [("dob", "1961-02-17"), ("ssn", "536-22-8841")])
-@pytest.mark.parametrize("names", [("Robert", "Relda", "R"), ("Albert", "Alison", "Al")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Robert", "Relda", "R"),
+        ("Albert", "Alison", "Al"),
+        ("Daniel", "Danielle", "D"),
+    ],
+)
 def test_an_initial_or_a_nickname_does_not_join_two_names(match, column, shared, names):
     rows = [f"{key}|{name} Tarrant|{shared}" for key, name in zip("abc", names, strict=True)]
     assert not match(people=people(*rows).replace("dob", column)).together("a", "b")
@@ -62,6 +70,16 @@ def test_housemates_show_that_the_family_name_comes_first(match):
                 f"{key}{n}|{letter.upper()}arkasfi {given}|19{50 + n}-03-{10 + n}|{n + 1} Alder Way|034{10 + n}"
             )
     assert match(people="\n".join(lines)).groups == {group for n in range(12) for group in (f"a{n} c{n}", f"b{n}")}
+
+
+def test_another_department_tells_namesakes_apart_where_there_are_only_names(match):
+    families = ["Tarrant", "Voskuil", "Pellham", "Brockway", "Moyo"]
+    names = [f"{given}|{family}" for given in ("Imogen", "Osric", "Anselm", "Relda") for family in families]
+    places = ["Finance", "Radiology", "Estates", "Catering", "Legal", "Payroll"]
+    rows = [f"{copy}{n}|{name}|{places[n % 6]}" for n, name in enumerate(names) for copy in "ab"]
+    found = match(staff="\n".join(["id|first_name|last_name|department", *rows, f"c0|{names[0]}|{places[1]}"]))
+    assert found.together("a0", "b0")
+    assert not found.together("a0", "c0")
 
 
 def test_masked_values_prove_nothing(match):

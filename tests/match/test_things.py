@@ -240,6 +240,22 @@ def test_columns_that_vary_under_one_title_tell_variants_apart(match, header):
     assert only_copies_merge(match(drugs=table(header, rows)), rows)
 
 
+def test_a_specimen_makes_another_test(match):
+    rows = list(product(["Sodium", "Cortisol", "Albumin", "Lactate", "Copper"], ["Serum", "Urine", "Plasma"]))
+    assert only_copies_merge(match(tests=table("test_name|specimen", rows)), rows)
+
+
+def test_a_format_makes_another_book(match):
+    rows = [(f"The {word} Garden", f"Imogen {word}wick", form) for word in WORDS for form in ("Hardcover", "Paperback")]
+    assert only_copies_merge(match(books=table("title|author|format", rows)), rows)
+
+
+def test_accounts_of_one_name_are_told_apart_by_one_digit(match):
+    names = enumerate(["Petty cash", "Inventory", "Travel", "Depreciation", "Legal fees", "Rent", "Utilities", "Sales"])
+    rows = [(f"{unit}1{n}30", name) for n, name in names for unit in range(1, 6)]
+    assert only_copies_merge(match(ledger=table("account_code|account_name", rows)), rows)
+
+
 def test_a_warehouse_makes_no_variant(match):
     titles = [f"{one} {two} Stock Pot" for one, two in product(WORDS, ["Enamel", "Copper", "Steel", "Granite"])]
     rows = [f"{word}{n}|{title}|{word}" for n, title in enumerate(titles) for word in WORDS]
@@ -294,6 +310,8 @@ def test_a_grade_of_steel_is_no_model_number(match):
         ("Sonata in B\N{MUSIC FLAT SIGN} major", "Sonata in B major"),
         ("不锈钢杯子", "不锈钢被子"),
         ("牛奶饲料", "奶牛饲料"),
+        ("Patch Cable 6' black", 'Patch Cable 6" black'),
+        ("Resistor 5 m\N{OHM SIGN}", "Resistor 5 M\N{GREEK CAPITAL LETTER OMEGA}"),
         ("Digoxin 125 mg", "Digoxin 125 mcg"),
         ("Digoxin 125 mg", "Digoxin 125 \N{GREEK SMALL LETTER MU}g"),
     ],

@@ -70,9 +70,10 @@ def _only_names_agree(pairs: Pairs, model: MatchModel) -> Bools:
     """Unrelated firms share a name, however rare it is in this data."""
     elsewhere = apart(pairs)
     equal = pairs.at("business_words", *EQUAL)
-    borne_out = (
-        share_a_contact(pairs) | pairs.within("street", 0.45) | (equal & pairs.within("place", 0.5) & ~elsewhere)
-    )
+    # Accounts and units of one name are often numbered a digit apart, so only a firm's number may be mistyped.
+    numbered = pairs.within("identifier", 1) | (pairs.within("identifier", 0.5) & pairs.within("legal_form", 0.5))
+    borne_out = numbered | pairs.any_within(("phone", "email", "website"), 0.5) | pairs.within("street", 0.45)
+    borne_out |= equal & pairs.within("place", 0.5) & ~elsewhere
     if pairs.index.roles.isdisjoint(_WAYS_TO_REACH):
         borne_out |= equal & pairs.within("other", 1)
     if _companies_move(model):

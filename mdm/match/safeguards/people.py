@@ -26,9 +26,9 @@ def _holds(pairs: Pairs, model: MatchModel) -> Holds:
     same_name, other_date = pairs.within("given", 0.5), pairs.differ("birth_date")
     # An initial and a surname are nobody in particular. Nor does a whole name outweigh another date, number or town.
     by_name = pairs.within("given", 0.55) & ~other_date & ~pairs.differ("identifier") & ~pairs.differ("place")
-    # Many have two mailboxes or two phones. Another of both, or another employer, suggests a namesake.
+    # Many have two mailboxes or two phones. Another of both, or another employer or job, suggests a namesake.
     by_name &= ~(pairs.differ("email") & pairs.differ("phone")) & ~pairs.differ_collectively()
-    by_name &= ~pairs.at("email", "another number")
+    by_name &= ~pairs.at("email", "another number") & ~pairs.differ("other")
     yield Bar.THIN, ~by_name & ~pairs.any_within(_BESIDES_A_NAME, 0.4)
     if not model.settings.weighs_rivals:
         return

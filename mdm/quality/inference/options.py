@@ -11,6 +11,8 @@ from mdm.quality.inference.words import word_list
 _LOOSE = {"unknown", "words", "string", "number", "brand", "model", "year"}
 _OF_WORKS = {"author", "artist", "editor", "journal", "venue"}
 _WHERE_SOLD = {"warehouse", "plant", "depot", "bin", "seller", "shop", "retailer", "market", "country", "region"}
+_PROPERTIES = {"specimen", "dose", "level", "temperature", "pressure", "plan", "tier", "coverage", "room"}
+"""These are a person's circumstances, but make a thing what it is."""
 _TITLES_REPEAT_BELOW = 0.5
 """Two sources in one file cannot repeat their titles more than that."""
 _MOST_VARIETY, LEAST_CODE_VARIETY = 0.5, 0.7
@@ -62,4 +64,4 @@ def _has_few_values(column: Column) -> bool:
 def _is_circumstance(column: Column) -> bool:
     header = column.header
     is_place = header.meaning in ("address", "business_name", "circumstance")
-    return is_place or not (word_list("circumstances") | _WHERE_SOLD).isdisjoint(header.terms)
+    return is_place or not (word_list("circumstances") - _PROPERTIES | _WHERE_SOLD).isdisjoint(header.terms)

@@ -279,9 +279,12 @@ def test_initials_beside_a_family_name_alone_are_the_given_name():
         ("teamname", "name"),
         ("custfname", "given_name"),
         ("motherlname", "family_name"),
+        ("resident", None),
+        ("president", None),
+        ("custident", "own_id"),
     ],
 )
-def test_a_word_before_name_is_not_cut_to_make_an_abbreviation(header, meaning):
+def test_a_word_is_not_cut_to_make_an_abbreviation(header, meaning):
     assert read_header(header).meaning == meaning
 
 

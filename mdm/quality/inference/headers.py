@@ -22,8 +22,8 @@ _CAN_OWN_A_KEY = {"name", "business_name", "text", "heading", "string", "brand"}
 _CAN_OWN_AN_ID = {"address", "family_name", "city", "region", "country", "house_number", "person_name", "unit"}
 # In `company_phone` or `product_weight`, the first word only says whose it is.
 _OWNERS = {"business_name"}
-_CLIPPED_NAME = re.compile("[a-z]{1,2}name")
-"""Such as `lname`, in which `modelname` ends too."""
+_CHANCE_ENDING = re.compile("[a-z]{1,2}name|ident")
+"""Such as `lname`, in which `modelname` ends too. Nor is a `resident` an id."""
 _STEMS = {"cust", "pat", "pt", "emp", "acct", "account", "mem", "prod", "home", "work", "bill", "ship", "mail"}
 _WEAK_RANKS = {"address": 2, "date": 2, "nom": 1.5, "name/owner": -1}
 _HALVES = {"given_name", "family_name"}
@@ -153,7 +153,7 @@ def _unglued(word: str) -> list[str]:
     vocabulary = _vocabulary(shortest_abroad=8)  # Or `marketing` would start with the German for a brand.
     for size in range(len(word) - 1, 1, -1):
         tail, head = word[-size:], word[:size]
-        if _CLIPPED_NAME.fullmatch(tail) and not _is_known(word[:-size]):
+        if _CHANCE_ENDING.fullmatch(tail) and not _is_known(word[:-size]):
             continue
         if tail in vocabulary and (size > 4 or tail in ("dob", "ssn", "zip", "name", "addr", "date")):
             return [word[:-size], tail]

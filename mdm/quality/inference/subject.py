@@ -32,7 +32,7 @@ def in_charge(readings: Sequence[Reading]) -> list[Reading]:
     """Names under a header that the lists lack, such as a school's principal, where the row is not about them."""
     guessed = [reading for reading in readings if reading.meaning == "person_name" and not reading.by_name]
     lead = leading(readings)
-    if lead and lead.meaning == "business_name" and lead.by_name:
+    if lead and lead.meaning == "business_name":
         # In a list of contacts, the company and its address repeat, and they do not.
         sites = max(r.column.uniqueness for r in readings if r is lead or r.meaning == "address")
         return [reading for reading in guessed if reading.column.uniqueness <= _AS_VARIED * sites]

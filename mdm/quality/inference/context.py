@@ -225,10 +225,8 @@ def _names_of_things(file: _File, entity: str) -> None:
             _take((reading for reading in owners if reading.meaning == "business_name"), "other_party")
         if own := next((reading.column for reading in file.all("business_name") if reading.by_name), None):
             # Nor are schools their district.
-            guessed = [reading for reading in file.all("business_name") if not reading.by_name]
-            _take(
-                (reading for reading in guessed if reading.column.uniqueness < _SHARED * own.uniqueness), "other_party"
-            )
+            shared = [r for r in file.all("business_name") if r.column.uniqueness < _SHARED * own.uniqueness]
+            _take((reading for reading in shared if not reading.by_name), "other_party")
         else:
             varied = [r for r in file.all("words", "person_name", "family_name") if r.column.variety > 0.3]
             varied.sort(key=lambda reading: (reading.by_name, -reading.column.variety * reading.column.filled))

@@ -64,4 +64,4 @@ def _has_few_values(column: Column) -> bool:
 def _is_circumstance(column: Column) -> bool:
     header = column.header
     is_place = header.meaning in ("address", "business_name", "circumstance")
-    return is_place or not (word_list("circumstances") - _PROPERTIES | _WHERE_SOLD).isdisjoint(header.terms)
+    return is_place or not ((word_list("circumstances") - _PROPERTIES) | _WHERE_SOLD).isdisjoint(header.terms)
